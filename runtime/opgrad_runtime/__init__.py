@@ -1,0 +1,1 @@
+"""Tensors, the dispatcher and the engine. Internal: programs use `opgrad`."""

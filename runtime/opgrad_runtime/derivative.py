@@ -1,0 +1,278 @@
+"""An operator's declared derivative: recording it, and running and checking its formulas."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opgrad_runtime.backends import Shape
+from opgrad_runtime.blame import blame
+from opgrad_runtime.dtypes import DTYPES, FLOAT32, FLOAT64, ArrayDType, real_of
+from opgrad_runtime.graph import Edges, Node, Rule, make_node, make_shared, result_node
+from opgrad_runtime.patterns import broadcasts_to
+from opgrad_runtime.roles import roles
+from opgrad_runtime.state import state
+from opgrad_runtime.tensor import Tensor, zeros_like
+
+if TYPE_CHECKING:
+    from opgrad_runtime.operators import Operator
+    from opgrad_runtime.tape import Tape
+
+
+class Derivative(Rule):
+    """`inputs` maps each differentiable argument to its formula's line, and `saved` names what
+    `save(edges, *arguments, *results)` returns. `results` are the differentiable ones' positions.
+    """
+
+    declared = True
+    op: Operator
+
+    def __init__(
+        self,
+        origin: str,
+        inputs: dict[str, str],
+        *,
+        results: tuple[int, ...] = (0,),
+        saved: tuple[str, ...] = (),
+        holds_values: bool = False,
+        save: Callable[..., tuple[Any, ...]] | None = None,
+        backward: Callable[..., Sequence[Any]] | None = None,
+        on_arrays: Callable[..., Sequence[Any]] | None = None,
+        add_into: Callable[..., None] | None = None,
+        absent_grads: tuple[int, ...] = (),
+        tangent: Callable[..., Any] | None = None,
+        tangent_origins: tuple[str, ...] = (),
+    ) -> None:
+        self.origin, self.inputs, self.results = origin, inputs, results
+        self.saved, self.holds_values, self.save = saved, holds_values, save
+        self.backward, self.on_arrays, self.add_into = backward, on_arrays, add_into
+        self.absent_grads = absent_grads  # the formula takes None, not zeros, for these
+        self.tangent, self.tangent_origins = tangent, tangent_origins
+
+    def attach(self, op: Operator) -> None:
+        self.op = op
+        self.name = f"{op.name.rpartition('.')[2].title().replace('_', '')}Backward"
+
+    @cached_property
+    def positions(self) -> tuple[int, ...]:
+        return tuple(self.op.schema.positions[name] for name in self.inputs)
+
+    @cached_property
+    def _off_fast_path(self) -> Derivative:
+        """This rule for nodes whose saved values may not be CPU arrays."""
+        rule = copy.copy(self)
+        rule.on_arrays = rule.add_into = None
+        return rule
+
+    def blame(self, error: Exception) -> Exception:
+        name = f"the derivative of {self.op.name}"
+        return blame(error, name, self.origin, private=False, builtin=self.op.builtin)
+
+    # Recording
+
+    def differentiable(self, args: Sequence[Any]) -> list[Any]:
+        """The argument behind each edge; a list contributes its items."""
+        found = []
+        for position in self.positions:
+            arg = args[position]
+            found += arg if type(arg) is list else (arg,)
+        return found
+
+    def record(self, edges: Edges, saved: Any, results: Sequence[Tensor]) -> None:
+        """Give the differentiable ones among `results` their nodes."""
+        rule = self._off_fast_path
+        chosen = [results[position] for position in self.results]
+        if len(chosen) == 1:
+            data = chosen[0]._data
+            if data.dtype.kind in "fc":
+                chosen[0]._node = make_node(rule, edges, saved, data.shape, data.dtype)
+            return
+        shared = make_shared(rule, edges, saved, [result._data for result in chosen])
+        for position, result in enumerate(chosen):
+            if result._data.dtype.kind in "fc":
+                result._node = result_node(shared, position)
+
+    def record_on_tape(self, args: Sequence[Any], result: Any) -> None:
+        edges = [None if arg is None else arg._node for arg in self.differentiable(args)]
+        if any(edges):
+            results = (result,) if isinstance(result, Tensor) else result
+            saved = self.save(edges, *args, *results) if self.save else ()
+            self.record(edges, tuple([_payload(value) for value in saved]), results)
+
+    # Reverse mode
+
+    def _edges_by_name(self, edges: Edges) -> dict[str, Any]:
+        """Undo `differentiable`, which is possible because at most one input is a list."""
+        found: dict[str, Any] = {}
+        start = 0
+        for name in self.inputs:
+            is_list = self.op.schema.by_name[name].is_list
+            stop = start + (len(edges) - len(self.inputs) + 1 if is_list else 1)
+            found[name], start = edges[start:stop] if is_list else edges[start], stop
+        return found
+
+    @cached_property
+    def _saved_tensors(self) -> list[tuple[int, str, int | None]]:
+        """For each saved tensor: its slot, its name and its place among differentiable results."""
+        schema = self.op.schema
+        results = [result.name for result in schema.results]
+        live = [results[position] for position in self.results]
+        tensors = {*results, *(argument.name for argument in schema.tensors)}
+        return [
+            (slot, name, live.index(name) if name in live else None)
+            for slot, name in enumerate(self.saved)
+            if name in tensors
+        ]
+
+    def _restore(self, node: Node, tape: Tape) -> list[Any]:
+        values = list(node.saved)
+        edges = self._edges_by_name(node.edges) if tape.create_graph else {}
+        for slot, name, result in self._saved_tensors:
+            value, history = values[slot], edges.get(name)
+            if result is not None and tape.create_graph:
+                history = node if len(self.results) == 1 else result_node(node, result)
+            if type(value) is list:
+                pairs = zip(value, history or [None] * len(value), strict=True)
+                values[slot] = [None if v is None else tape.restore(v, h) for v, h in pairs]
+            elif value is not None:
+                values[slot] = tape.restore(value, history)
+        return values
+
+    def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
+        if len(self.results) > 1:
+            device = next(iter(grad.values())).device
+            grad = [
+                grad.get(position)
+                if position in grad or position in self.absent_grads
+                else roles.full(shape, 0, DTYPES[dtype], device)
+                for position, (shape, dtype, _) in enumerate(node.shape)
+            ]
+        dtype = node.dtype or node.shape[0][1]
+        grads = run_formula(self.backward, dtype, grad, edges, self._restore(node, tape))
+        if len(grads) != len(edges):
+            raise RuntimeError(f"it gave {len(grads)} gradients for {len(edges)} tensors")
+        return grads
+
+    def fit(self, node: Node, position: int, grad: Any) -> Any:
+        edge = node.edges[position]
+        assert edge is not None
+        names = list(self.inputs)
+        if len(names) != len(node.edges):
+            groups = self._edges_by_name(node.edges).items()
+            names = [name for name, e in groups for _ in (e if isinstance(e, Sequence) else (e,))]
+        return self.fit_gradient(names[position], grad, edge.shape, edge.dtype, node.shape)
+
+    def fit_gradient(
+        self, name: str, grad: Any, shape: Shape, dtype: ArrayDType, result_shape: Any
+    ) -> Any:
+        """Sum over the dimensions that the declaration lets broadcast, and cast."""
+        if not isinstance(grad, Tensor | np.ndarray | np.generic):
+            raise self._fault(self.inputs[name], f"the gradient of `{name}`", type(grad).__name__)
+        data = grad._data if isinstance(grad, Tensor) else grad
+        if data.shape != shape:
+            if not self._may_sum(name, data.shape, shape, result_shape):
+                what = f"the gradient of `{name}`, which has shape {shape}"
+                raise self._fault(self.inputs[name], what, f"shape {data.shape}")
+            extra = data.ndim - len(shape)
+            dims = (*range(extra), *[axis for axis, n in enumerate(shape, extra) if n == 1])
+            if data is grad:
+                grad = np.add.reduce(grad, dims).reshape(shape)
+            else:
+                grad = roles.reshape(roles.sum(grad, dims), shape)
+        if data.dtype == dtype:
+            return grad
+        if isinstance(grad, Tensor):
+            return roles.cast(grad, DTYPES[dtype])
+        return (grad if dtype.kind == "c" else grad.real).astype(dtype)
+
+    def _may_sum(self, name: str, given: Shape, shape: Shape, result_shape: Any) -> bool:
+        if self.op.family == "pointwise":
+            return given == (result_shape if len(self.results) == 1 else result_shape[0][0])  # type: ignore[no-any-return]
+        core = self.op.pattern.core[name] if self.op.pattern else None
+        if core is None or len(given) < len(shape):
+            return False
+        whole = result_shape if len(self.results) == 1 else result_shape[0][0]
+        leading = given[: len(given) - core]
+        same_core = given[len(leading) :] == shape[len(shape) - core :]
+        return same_core and broadcasts_to(shape, given) and whole[: len(leading)] == leading
+
+    def _fault(self, origin: str, what: str, got: str) -> Exception:
+        return RuntimeError(f"{self.op.name}: the formula at {origin} gave {got} for {what}")
+
+    # Forward mode
+
+    def fit_tangent(self, position: int, tangent: Any, result: Tensor) -> Tensor:
+        """Broadcast over the dimensions that the declaration lets broadcast, and cast."""
+        origin = self.tangent_origins[position] if self.tangent_origins else self.origin
+        if not isinstance(tangent, Tensor):
+            raise self._fault(origin, "a tangent", type(tangent).__name__)
+        given, shape = tangent._data.shape, result._data.shape
+        if given != shape:
+            core = 0 if self.op.family == "pointwise" else self._result_core(position)
+            fits = core is not None and len(given) >= core and broadcasts_to(given, shape)
+            if not fits or given[len(given) - (core or 0) :] != shape[len(shape) - (core or 0) :]:
+                raise self._fault(origin, f"a tangent of shape {shape}", f"shape {given}")
+            tangent = roles.expand(tangent, shape)
+        return tangent if tangent.dtype is result.dtype else roles.cast(tangent, result.dtype)
+
+    def _result_core(self, position: int) -> int | None:
+        return self.op.pattern.result_core[self.results[position]] if self.op.pattern else None
+
+
+class NoDerivative(Derivative):
+    """Stands in for a derivative that was not given, so that asking for it raises."""
+
+    declared = False
+
+    def __init__(self, origin: str, inputs: Sequence[str], results: tuple[int, ...] = (0,)) -> None:
+        super().__init__(origin, dict.fromkeys(inputs, origin), results=results)
+        self.backward = self.tangent = self._refuse
+
+    def _refuse(self, *_: Any) -> Any:
+        raise NotImplementedError(f"{self.op.qualified_name} has no derivative")
+
+
+def run_formula(formula: Any, dtype: ArrayDType, *args: Any) -> Any:
+    """Call a formula on tensors, with Python numbers taking the precision of `dtype`."""
+    outer = state.formula_float
+    state.formula_float = FLOAT64 if real_of(dtype) is FLOAT64 else FLOAT32
+    try:
+        return formula(*args)
+    finally:
+        state.formula_float = outer
+
+
+def _payload(value: Any) -> Any:
+    if type(value) is list:
+        return [_payload(item) for item in value]
+    return value._data if isinstance(value, Tensor) else value
+
+
+# What generated formulas call
+
+
+def conjugate(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return roles.conjugate(value) if value._data.dtype.kind == "c" else value
+    return value.conjugate()
+
+
+def or_zeros(tangent: Any, primal: Any) -> Any:
+    """A tangent with zeros in place of what is absent."""
+    if type(primal) is list:
+        return [
+            or_zeros(*pair) for pair in zip(tangent or [None] * len(primal), primal, strict=True)
+        ]
+    return zeros_like(primal) if tangent is None and primal is not None else tangent
+
+
+def plus(total: Tensor | None, term: Tensor) -> Tensor:
+    return term if total is None else roles.add(total, term)
+
+
+def not_implemented(name: str) -> Any:
+    raise NotImplementedError(f"there is no formula with respect to `{name}`")

@@ -1,0 +1,166 @@
+"""Every call off the fast path: through the levels, onto the tape, to a backend's kernel."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.backends import CPU, DEVICES, META, STALE, Backend, Device, Spec
+from opgrad_runtime.levels.level import Level
+from opgrad_runtime.operators import Kernel, Operator
+from opgrad_runtime.roles import roles
+from opgrad_runtime.state import Recording, quiet, state
+from opgrad_runtime.table import AMBIGUOUS, IMPLICIT, MISSING
+from opgrad_runtime.tensor import Tensor, backend, current, tensors_in, wrap
+from opgrad_runtime.views import link_view, shares_memory
+
+
+class _Running(threading.local):
+    # Operators inside their own autograd kernel: calling one again reaches its backend.
+    autograd_kernels: tuple[Operator, ...] = ()
+
+
+_running = _Running()
+
+
+def dispatch(op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+    """Call `op` on checked arguments. With several results, `shape` and `dtype` are tuples."""
+    tensors = tensors_in(args)
+    top: Level | None = None
+    for tensor in tensors:
+        gate = tensor._gate
+        if gate.key:
+            level = gate.level
+            if gate.key & STALE or (level is not None and level.finished):
+                level = current(tensor)._gate.level
+            if level is not None and (top is None or level.depth > top.depth):
+                top = level
+    if op.random and state.observers and (top is None or state.observers[-1].depth > top.depth):
+        top = state.observers[-1]
+
+    if op.detour or op.fused or IMPLICIT in op.kernels:
+        kernel = _autograd_kernel(op, tensors, args, top is not None)
+        if kernel is not None:
+            return _run_autograd_kernel(op, kernel, args)
+    if top is not None:
+        result = top.apply(op, args, shape, dtype)
+    else:
+        result = run_backend(op, _backend_for(op, tensors, args), args, shape, dtype)
+        if op.derivative is not None and state.recording:
+            op.derivative.record_on_tape(args, result)
+    if op.is_view and shares_memory(result, args[0]):
+        link_view(result, args[0], op, tuple(args[1:]))
+    return result
+
+
+def _backend_for(op: Operator, tensors: list[Tensor], args: Sequence[Any]) -> Backend:
+    """A backend other than the CPU wins. Only 0-d CPU tensors may meet another device."""
+    if not tensors:
+        return next((DEVICES[arg.type] for arg in args if type(arg) is Device), CPU)
+    found = CPU
+    for tensor in tensors:
+        if tensor._gate.key and (own := backend(tensor)) is not CPU:
+            found = own
+    if found is not CPU:
+        for tensor in tensors:
+            own = backend(tensor)
+            if own.device.type != found.device.type and (tensor.ndim or own is not CPU):
+                raise op.refusal(f"the tensors are on both {own.device} and {found.device}")
+    return found
+
+
+def _autograd_kernel(
+    op: Operator, tensors: list[Tensor], args: Sequence[Any], in_level: bool
+) -> Kernel | None:
+    """The kernel that takes over differentiation, if the declared derivative does not."""
+    owner = _backend_for(op, tensors, args)
+    entry = op.table.entries[owner.autograd_key]
+    if op.fused:
+        recorded = state.recording and any(tensor._node for tensor in tensors)
+        if in_level or recorded or op.table.entries[owner.name] == IMPLICIT:
+            return op.kernels[IMPLICIT]
+    elif entry == AMBIGUOUS:
+        raise RuntimeError(op.table.ambiguity())
+    if entry != IMPLICIT and op in _running.autograd_kernels:
+        return None
+    return op.kernels.get(entry)
+
+
+def _run_autograd_kernel(op: Operator, kernel: Kernel, args: Sequence[Any]) -> Any:
+    assert kernel.function is not None
+    outer = _running.autograd_kernels
+    _running.autograd_kernels = (*outer, op)
+    try:
+        result = kernel.function(*args)
+    except Exception as error:
+        raise op.blame(error) from error.__cause__
+    finally:
+        _running.autograd_kernels = outer
+    return op.pack(result) if len(op.schema.results) > 1 else result
+
+
+def run_backend(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+    """Run the kernel that the table gives for `owner`. The results have no history."""
+    entry = op.table.entries[owner.name]
+    if entry == MISSING:
+        having = ", ".join(op.kernels) or "none"
+        raise NotImplementedError(
+            f"{op.qualified_name} has no kernel for the {owner.name} backend; it has: {having}"
+        )
+    kernel, several = op.kernels[entry], len(op.schema.results) > 1
+    try:
+        if kernel.function is None:
+            return _infer(op, args, shape, dtype)
+        if not kernel.on_payloads:
+            with Recording(False):
+                result = kernel.function(*args)
+            if dtype is None:  # defined at run time, with nothing declared to hold it to
+                return _without_history(op, result, args)
+            result = [each._data for each in result] if several else result._data
+        else:
+            if owner.device.type != CPU.device.type:
+                args = [_moved(arg, owner) for arg in args]
+            result = quiet().run(kernel.function, owner.xp, *op.payloads(owner.xp, args))
+    except Exception as error:
+        raise op.blame(error) from error.__cause__
+    if not several:
+        return wrap(op.conform(result, shape, dtype, args))
+    if not isinstance(result, tuple | list) or len(result) != len(dtype):
+        raise op.refusal(f"the kernel at {kernel.origin} must return {len(dtype)} arrays")
+    results: list[Tensor] = []
+    for declared in zip(result, shape or [None] * len(dtype), dtype, strict=True):
+        results.append(wrap(op.conform(*declared, (*args, results))))
+    return op.pack(results)
+
+
+def _moved(arg: Any, owner: Backend) -> Any:
+    if isinstance(arg, Tensor) and backend(arg) is CPU:
+        return wrap(owner.receive(arg._data))
+    return arg
+
+
+def _without_history(op: Operator, result: Any, args: Sequence[Any]) -> Any:
+    if isinstance(result, tuple | list):
+        results = [_without_history(op, each, args) for each in result]
+        return op.pack(results) if len(op.schema.results) > 1 else results
+    if not isinstance(result, Tensor):
+        return result
+    aliased = any(shares_memory(result, tensor) for tensor in tensors_in(args))
+    return roles.clone(result.detach()) if aliased else wrap(result._data)
+
+
+def _infer(op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+    """The Meta kernel. A view's shape comes from running it on an array that takes no memory."""
+    if op.is_view and shape is None:
+        kernel = op.kernels[CPU.name].function
+        assert kernel is not None
+        hollow = np.broadcast_to(np.empty((), args[0]._data.dtype), args[0]._data.shape)
+        shape = kernel(np, hollow, *args[1:]).shape
+    if shape is None:
+        raise NotImplementedError(f"its shape depends on values, which {META.name} tensors lack")
+    if len(op.schema.results) > 1:
+        return op.pack([wrap(Spec(tuple(s), d)) for s, d in zip(shape, dtype, strict=True)])
+    return wrap(Spec(tuple(shape), dtype))

@@ -1,0 +1,236 @@
+"""The backward pass: visit nodes from newest to oldest, adding up their gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from heapq import heappop, heappush
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.backends import PAYLOADS
+from opgrad_runtime.graph import Bundle, Edges, Node
+from opgrad_runtime.memory import note_write, writes, written_since
+from opgrad_runtime.roles import roles
+from opgrad_runtime.tape import Tape
+from opgrad_runtime.tensor import Tensor, bottom, describe, wrap
+
+
+def as_tensor(grad: Any) -> Any:
+    return grad if isinstance(grad, Tensor | Bundle) else wrap(grad)
+
+
+class BackwardPass:
+    """One pass. On a bare tape a dense CPU gradient is an array; any other is a tensor."""
+
+    def __init__(self, tape: Tape, retain_graph: bool) -> None:
+        self.tape, self.retain_graph = tape, retain_graph
+        self.pending: dict[Node, Any] = {}
+        self.queue: list[tuple[int, Node]] = []
+        self.owned: set[Node] = set()  # whose pending array nothing else refers to
+
+    def run(
+        self, roots: Sequence[Node], grads: Sequence[Tensor], targets: Collection[Node] | None
+    ) -> dict[Node, Tensor]:
+        """Return the gradients that reach `targets` or, given none, add to the leaves' `grad`."""
+        for root, grad in zip(roots, grads, strict=True):
+            self.send(root, self.unwrap(grad))
+        with np.errstate(all="ignore"):
+            return self._visit(targets, None if targets is None else _useful(roots, targets))
+
+    def _visit(
+        self, targets: Collection[Node] | None, useful: set[Node] | None
+    ) -> dict[Node, Tensor]:
+        pending, queue, owned = self.pending, self.queue, self.owned
+        bare, release = self.tape.bare, not self.retain_graph
+        found = {}
+        while queue:
+            node = heappop(queue)[1]
+            grad, rule, edges = pending.pop(node), node.rule, node.edges
+            if rule.hooks:
+                grad = self._run_hooks(node, grad)
+            if targets is not None:
+                if node in targets:
+                    owned.discard(node)
+                    found[node] = as_tensor(grad)
+                if useful is not None:
+                    edges = [edge if edge in useful else None for edge in edges]
+                    if not any(edges):
+                        continue
+            if not edges:
+                if targets is None and (leaf := node.saved()) is not None:
+                    deposit(leaf, grad, node in owned)
+                continue
+            if rule.holds_values and (node.saved is None or writes.latest < node.order):
+                _check_saved(node)
+
+            on_arrays = bare and type(grad) is not Tensor
+            if on_arrays and rule.add_into and (total := self._buffer(edges[0])) is not None:
+                rule.add_into(total, grad, node.saved)
+            elif on_arrays and rule.on_arrays is not None:
+                grads: Sequence[Any] = ()
+                try:
+                    if rule.consumes:
+                        self._consume(node, grad, edges)
+                    else:
+                        grads = rule.on_arrays(grad, edges, node.saved)
+                except Exception as error:
+                    raise rule.blame(error) from error.__cause__
+                position = -1
+                for grad in grads:
+                    position += 1
+                    edge = edges[position]
+                    if edge is None or grad is None:
+                        continue
+                    try:
+                        fits = grad.shape == edge.shape and grad.dtype is edge.dtype
+                    except AttributeError:
+                        fits = False
+                    if not fits:
+                        grad = rule.fit(node, position, grad)
+                    if edge in pending:
+                        self.send(edge, grad)
+                    else:
+                        pending[edge] = grad
+                        heappush(queue, (edge.order, edge))
+            else:
+                self._step_on_tensors(node, as_tensor(grad), edges)
+            if release and rule.holds_values:
+                node.saved = None
+        return found
+
+    def _step_on_tensors(self, node: Node, grad: Any, edges: Edges) -> None:
+        rule = node.rule
+        try:
+            grads = rule.on_tensors(node, grad, edges, self.tape)
+        except Exception as error:
+            raise rule.blame(error) from error.__cause__
+        for position, (edge, each) in enumerate(zip(edges, grads, strict=True)):
+            if edge is None or each is None:
+                continue
+            if type(each) is not Bundle:
+                data = each._data if isinstance(each, Tensor) else None
+                fits = data is not None and data.shape == edge.shape and data.dtype == edge.dtype
+                each = self.unwrap(each if fits else rule.fit(node, position, each))
+            self.send(edge, each)
+
+    def unwrap(self, grad: Tensor) -> Any:
+        if self.tape.bare and not grad._gate.key:
+            return grad._data
+        return grad if type(grad) is Tensor else roles.alias(grad)
+
+    def send(self, node: Node, grad: Any) -> None:
+        earlier = self.pending.get(node)
+        if earlier is None:
+            self.pending[node] = grad
+            heappush(self.queue, (node.order, node))
+        elif type(grad) is Bundle:
+            for position, each in grad.items():
+                before = earlier.get(position)
+                earlier[position] = each if before is None else roles.add(before, each)
+        elif type(grad) is Tensor or type(earlier) is Tensor:
+            self.pending[node] = self.unwrap(roles.add(as_tensor(earlier), as_tensor(grad)))
+            self.owned.discard(node)
+        elif node in self.owned:
+            earlier += grad
+        else:
+            total = self.pending[node] = earlier + grad
+            if type(total) is np.ndarray:
+                self.owned.add(node)
+
+    def _buffer(self, node: Node | None) -> Any:
+        """The pending gradient of `node` as an array to add into, or None if it is a tensor."""
+        assert node is not None
+        total = self.pending.get(node)
+        if type(total) is Tensor:
+            return None
+        if total is None:
+            total = np.zeros(node.shape, node.dtype)
+            self.send(node, total)
+        elif node not in self.owned:
+            total = self.pending[node] = np.array(total)
+        self.owned.add(node)
+        return total
+
+    def _consume(self, node: Node, grad: Any, edges: Edges) -> None:
+        assert node.rule.on_arrays is not None
+        own = grad if node in self.owned else np.array(grad, order="C")
+        for edge, each in zip(edges, node.rule.on_arrays(own, edges, node.saved), strict=True):
+            if edge is not None:
+                first = edge not in self.pending
+                self.send(edge, each)
+                if first and each is own:
+                    self.owned.add(edge)
+
+    def _run_hooks(self, node: Node, grad: Any) -> Any:
+        assert node.rule.hooks is not None
+        self.owned.discard(node)
+        grad = as_tensor(grad)
+        if not grad._gate.key and grad._node is None:
+            grad = roles.clone(grad)  # other edges may hold the same array, and a hook may write
+        for hook in list(node.rule.hooks.values()):
+            changed = hook(grad)
+            if changed is None:
+                continue
+            if not isinstance(changed, Tensor):
+                raise TypeError(
+                    f"a hook must return a tensor or None, not {type(changed).__name__}"
+                )
+            if (changed.shape, changed.dtype) != (grad.shape, grad.dtype):
+                raise RuntimeError(
+                    f"a hook was given {describe(grad)} but gave {describe(changed)}"
+                )
+            grad = changed
+        return self.unwrap(grad)
+
+
+def deposit(leaf: Tensor, grad: Any, owned: bool = False) -> None:
+    """Add to `leaf.grad`, which never shares memory with another gradient."""
+    earlier = leaf._grad
+    if isinstance(grad, Tensor):
+        leaf._grad = roles.clone(grad) if earlier is None else roles.add(earlier, grad)
+    elif earlier is None:
+        leaf._grad = wrap(grad if owned else np.array(grad, order="C"))
+    elif earlier._gate.key or earlier._node is not None or 0 in earlier._data.strides:
+        leaf._grad = roles.add(earlier, wrap(grad))
+    else:
+        earlier._data += grad
+        note_write(earlier._data)
+
+
+def _useful(roots: Sequence[Node], targets: Collection[Node]) -> set[Node] | None:
+    """The nodes from which a target can be reached, or None if that is all of them."""
+    oldest = max((target.order for target in targets), default=0)
+    seen, stack, complete = set(roots), list(roots), True
+    while stack:
+        node = stack.pop()
+        if node.order > oldest or not node.edges:
+            complete = complete and node in targets
+            continue
+        for edge in node.edges:
+            if edge is not None and edge not in seen:
+                seen.add(edge)
+                stack.append(edge)
+    if complete:
+        return None
+    useful = set(targets)
+    for node in sorted(seen, key=lambda node: -node.order):
+        if not useful.isdisjoint(node.edges):
+            useful.add(node)
+    return useful
+
+
+def _check_saved(node: Node) -> None:
+    if node.saved is None:
+        raise RuntimeError(
+            f"{node.rule.name} released its saved values in an earlier backward pass; "
+            "give that pass retain_graph=True to go through the graph again"
+        )
+    for entry in node.saved:
+        for value in entry if type(entry) is list else (entry,):
+            payload = bottom(value)._data if isinstance(value, Tensor) else value
+            if type(payload) in PAYLOADS and written_since(payload, node.order):
+                raise RuntimeError(
+                    f"{node.rule.name} needs a {value.dtype} tensor of shape {tuple(value.shape)} "
+                    "that has since been modified by an inplace operation; write to a clone"
+                )

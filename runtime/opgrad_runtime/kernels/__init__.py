@@ -1,0 +1,1 @@
+"""Functions on arrays and shapes that the built-in declarations name."""

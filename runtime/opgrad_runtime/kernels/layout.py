@@ -1,0 +1,42 @@
+"""Views that, unlike NumPy's own, can be written through."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.backends import Shape
+from opgrad_runtime.kernels import shapes
+
+
+def _writable_like(view: Any, source: Any) -> Any:
+    if type(view) is np.ndarray and source.flags.writeable:
+        view.flags.writeable = True
+    return view
+
+
+def reshape(xp: Any, array: Any, shape: Shape) -> Any:
+    return array.reshape(shapes.resolved(shape, array.shape))
+
+
+def expand(xp: Any, array: Any, size: Shape) -> Any:
+    if size == array.shape:
+        return array.view()
+    target = shapes.expanded(array.shape, size)
+    if xp is not np or not array.flags.c_contiguous or not array.size:
+        return _writable_like(xp.broadcast_to(array, target), array)
+    # Several times quicker than `broadcast_to`, and the gradient of every sum comes this way.
+    strides = [0 if n == 1 else step for n, step in zip(array.shape, array.strides, strict=True)]
+    return np.ndarray(target, array.dtype, array, 0, [0] * (len(target) - array.ndim) + strides)
+
+
+def diagonal(xp: Any, array: Any, offset: int, dim1: int, dim2: int) -> Any:
+    return _writable_like(array.diagonal(offset, dim1, dim2), array)
+
+
+def pairs_as_complex(xp: Any, pairs: Any) -> Any:
+    """A view if each pair is adjacent in memory, and else a copy."""
+    if pairs.strides[-1] != pairs.itemsize:
+        pairs = pairs.copy("C")
+    return pairs.view(f"complex{16 * pairs.itemsize}")[..., 0]

@@ -1,0 +1,120 @@
+"""The level behind `func.vmap`: the tensor below has one more dimension, in front."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from opgrad_runtime import batching
+from opgrad_runtime.backends import Spec, start_epoch
+from opgrad_runtime.levels.level import Level
+from opgrad_runtime.roles import roles
+from opgrad_runtime.state import Recording, state
+from opgrad_runtime.tensor import Tensor, bottom, layers, new, tensors_in
+from opgrad_runtime.views import twin
+from opgrad_runtime.writes import assign
+
+if TYPE_CHECKING:
+    from opgrad_runtime.operators import Operator
+
+
+class BatchLevel(Level):
+    name = "vmap"
+
+    def __init__(self, size: int, randomness: str = "error") -> None:
+        super().__init__()
+        self.size, self.randomness = size, randomness
+
+    def __enter__(self) -> Self:
+        start_epoch()
+        self._outer_observers = state.observers
+        state.observers += (self,)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        state.observers = self._outer_observers
+        super().__exit__()
+
+    def wrap(self, inner: Tensor) -> Tensor:
+        tensor = new(Tensor)
+        tensor._data = Spec(inner._data.shape[1:], inner._data.dtype)
+        tensor._gate, tensor._node, tensor._inner = self.gate, None, inner
+        return tensor
+
+    def stacked(self, value: Any) -> Any:
+        """The tensor below, or a lower tensor repeated to look like one. Lists go item by item."""
+        if type(value) is list:
+            return [self.stacked(item) for item in value]
+        if not isinstance(value, Tensor):
+            return value
+        if self.owns(value):
+            return value._inner
+        return roles.expand(value, (self.size, *value._data.shape))
+
+    def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+        if op.random:
+            return self._draw(op, args, shape, dtype)
+        return self._apply(op, args, shape, dtype)
+
+    def _apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+        try:
+            result = op.batch(self, op, args, shape) if op.batch else NotImplemented
+        except Exception as error:
+            raise op.blame(error) from error.__cause__
+        if result is NotImplemented:
+            result = batching.loop(self, op, args, shape, dtype)
+        if isinstance(result, Tensor):
+            return self._checked(op, result, shape)
+        shapes = shape or [None] * len(result)
+        return op.pack([self._checked(op, *pair) for pair in zip(result, shapes, strict=True)])
+
+    def _checked(self, op: Operator, result: Tensor, shape: Any) -> Tensor:
+        tensor = self.wrap(result)
+        if shape is not None and result._data.shape != (self.size, *shape):
+            raise op.refusal(
+                f"batching {self.size} results of shape {shape} gave {result._data.shape}"
+            )
+        return tensor
+
+    def _draw(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+        if self.randomness == "error":
+            raise op.refusal("it is random, so vmap needs randomness='different' or 'same'")
+        if self.randomness == "same" and any(map(self.owns, tensors_in(args))):
+            raise op.refusal("randomness='same' cannot draw once from parameters that are batched")
+        observers = state.observers
+        state.observers = tuple(level for level in observers if level.depth < self.depth)
+        try:
+            return (
+                op.call(*args) if self.randomness == "same" else self._apply(op, args, shape, dtype)
+            )
+        finally:
+            state.observers = observers
+
+    def storage_for(self, base: Tensor) -> Tensor:
+        # This moves the tensor to new memory, which nothing else could follow.
+        if bottom(base)._gate.born > self.gate.born:
+            raise RuntimeError("vmap: cannot write batched values into a tensor made outside it")
+        if any(layer._aliased or layer._view for layer in layers(base)):
+            raise RuntimeError(
+                "vmap: cannot write batched values into an unbatched tensor that shares its "
+                "memory, as after detach(); clone it first"
+            )
+        with Recording(True):
+            if not self.size:
+                return roles.clone(self.stacked(twin(base)))
+            return roles.stack([twin(base)] * self.size)  # this keeps the order of the strides
+
+    def write(self, base: Tensor, value: Tensor) -> None:
+        assign(base._inner, self.stacked(value))
+
+    def detach(self, tensor: Tensor) -> Tensor:
+        return self.wrap(tensor._inner.detach())
+
+    def read(self, tensor: Tensor) -> Tensor:
+        raise RuntimeError(
+            "vmap: a batched tensor has one value per sample, so Python cannot read or branch "
+            "on it; use `where`"
+        )
+
+    def release(self, tensor: Tensor) -> Tensor:
+        raise RuntimeError("this batched tensor has escaped from vmap; return it from the function")

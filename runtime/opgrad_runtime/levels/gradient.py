@@ -1,0 +1,103 @@
+"""The level behind `func.grad` and `func.vjp`: a graph of its own, over the tensors below."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from opgrad_runtime.engine import BackwardPass
+from opgrad_runtime.graph import Node, make_leaf
+from opgrad_runtime.levels.level import Level
+from opgrad_runtime.state import Recording, state
+from opgrad_runtime.tape import Tape
+from opgrad_runtime.tensor import Tensor, current, set_history
+from opgrad_runtime.writes import assign
+
+if TYPE_CHECKING:
+    from opgrad_runtime.operators import Operator
+
+
+class GradLevel(Level):
+    """It records even under an outer `no_grad`, which still holds for the levels below."""
+
+    name = "func.grad"
+
+    def __enter__(self) -> Self:
+        self.outer_recording = state.recording
+        state.recording = True
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        state.recording = self.outer_recording
+        super().__exit__()
+
+    def watch(self, inner: Tensor) -> Tensor:
+        """Wrap an input as a leaf of this level's graph."""
+        tensor = self.admit(inner)
+        tensor._node = make_leaf(tensor)
+        return tensor
+
+    def node_of(self, value: Any) -> Node | None:
+        return value._node if self.owns(value) else None
+
+    def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+        inner = self.below(args)
+        if self.outer_recording:
+            result = op.call(*inner)
+        else:
+            with Recording(False):
+                result = op.call(*inner)
+        derivative = op.derivative
+        if derivative is not None and state.recording:
+            edges = [
+                arg._node if arg is not None and arg._gate.level is self else None
+                for arg in derivative.differentiable(args)
+            ]
+            if any(edges):
+                results = (result,) if isinstance(result, Tensor) else result
+                saved = derivative.save(edges, *inner, *results) if derivative.save else ()
+                wrapped = [self.wrap(each) for each in results]
+                derivative.record(edges, saved, wrapped)
+                return wrapped[0] if isinstance(result, Tensor) else op.pack(wrapped)
+        return self.wrap(result) if op.is_view else result
+
+    def write(self, base: Tensor, value: Tensor) -> None:
+        mine = self.owns(value)
+        with Recording(state.recording and self.outer_recording):
+            assign(base._inner, value._inner if mine else value)
+        if state.recording:
+            set_history(base, value._node if mine else None)
+
+    def tape(self, create_graph: bool) -> Tape:
+        return _LevelTape(self, create_graph)
+
+    def pull_back(
+        self,
+        roots: Sequence[Node | None],
+        cotangents: Sequence[Tensor],
+        leaves: Sequence[Node | None],
+        retain_graph: bool,
+    ) -> list[Tensor | None]:
+        """Gradients on the level below, which differentiates them in turn."""
+        pairs = [(r, current(c)) for r, c in zip(roots, cotangents, strict=True) if r is not None]
+        found = BackwardPass(_LevelTape(self, False), retain_graph).run(
+            [root for root, _ in pairs],
+            [cotangent for _, cotangent in pairs],
+            {leaf for leaf in leaves if leaf is not None},
+        )
+        return [None if leaf is None else found.get(leaf) for leaf in leaves]
+
+
+class _LevelTape(Tape):
+    """Nodes of a level save the tensors below it."""
+
+    def __init__(self, level: GradLevel, create_graph: bool) -> None:
+        super().__init__(create_graph)
+        self.level, self.bare = level, False
+
+    def restore(self, saved: Any, node: Node | None) -> Tensor:
+        tensor: Tensor = saved
+        if self.create_graph and node is not None:
+            tensor = self.level.wrap(tensor)
+            tensor._node = node
+        return tensor

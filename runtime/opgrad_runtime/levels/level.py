@@ -1,0 +1,96 @@
+"""What all levels share: a lifetime, a gate, and tensors that wrap those of the level below."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from opgrad_runtime.backends import WRAPPED, Gate
+from opgrad_runtime.tape import Tape
+from opgrad_runtime.tensor import Tensor, adopt, base_of, current, new, outdate_views
+from opgrad_runtime.views import twin
+
+if TYPE_CHECKING:
+    from opgrad_runtime.operators import Operator
+
+
+class Level:
+    """One transform in progress, as a context manager. The newest sees an operator first."""
+
+    name = ""
+
+    def __init__(self) -> None:
+        self.gate = Gate(WRAPPED, self)
+        self.depth = -self.gate.born
+        self.finished = False
+        self._inputs: list[Tensor] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.finished = True
+        self._inputs.clear()
+
+    def wrap(self, inner: Tensor) -> Tensor:
+        tensor = new(Tensor)
+        tensor._data, tensor._gate, tensor._node = inner._data, self.gate, None
+        tensor._inner = inner
+        return tensor
+
+    def admit(self, inner: Tensor) -> Tensor:
+        """Wrap an input of the transform."""
+        self._inputs.append(base_of(inner))
+        return self.wrap(inner)
+
+    def owns(self, value: Any) -> bool:
+        return isinstance(value, Tensor) and current(value)._gate.level is self
+
+    def below(self, args: Sequence[Any]) -> list[Any]:
+        """Up-to-date arguments, with this level's tensors unwrapped."""
+        found = list(args)
+        for position, arg in enumerate(args):
+            if isinstance(arg, Tensor):
+                if arg._gate.level is self:
+                    found[position] = arg._inner
+            elif type(arg) is list:
+                found[position] = self.below(arg)
+        return found
+
+    def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+        """Call `op`. A view must come back wrapped, so that it has the level of its base."""
+        raise NotImplementedError
+
+    def lift(self, base: Tensor) -> None:
+        """Make a lower tensor one of this level's, in place, because it is about to be written."""
+        if any(base is each for each in self._inputs):
+            raise RuntimeError(
+                f"{self.name}: an input is written both as an argument and through a closure"
+            )
+        adopt(base, self.wrap(self.storage_for(base)))
+        outdate_views(base)
+
+    def storage_for(self, base: Tensor) -> Tensor:
+        """What lies under `base` once it is lifted."""
+        return twin(base)
+
+    def write(self, base: Tensor, value: Tensor) -> None:
+        """Assign `value`, of this level or a lower one, to one of this level's tensors."""
+        raise NotImplementedError
+
+    def detach(self, tensor: Tensor) -> Tensor:
+        return tensor._inner.detach()
+
+    def read(self, tensor: Tensor) -> Tensor:
+        """The tensor below, for Python to read its elements."""
+        return tensor._inner
+
+    def release(self, tensor: Tensor) -> Tensor:
+        """What a tensor that outlived this level stands for."""
+        return tensor._inner
+
+    def tape(self, create_graph: bool) -> Tape:
+        """The tape for a backward pass that starts from this level's tensors."""
+        raise RuntimeError(
+            f"backward() and autograd.grad() cannot run inside {self.name}; use func.grad"
+        )

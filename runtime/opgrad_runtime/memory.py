@@ -1,0 +1,59 @@
+"""Version counters, kept per block of memory and only for blocks that were written.
+
+So a result needs no counter of its own, a node saves bare arrays, and every alias is covered.
+"""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+from opgrad_runtime.state import tick
+
+
+class _Version(weakref.ref[Any]):
+    __slots__ = ("count", "key", "time")
+    count: int
+    key: int
+    time: int
+
+
+class _Writes:
+    latest = 0  # lets the engine skip the check for nodes newer than every write
+
+
+writes = _Writes()
+_VERSIONS: dict[int, _Version] = {}
+
+
+def owner(payload: Any) -> Any:
+    """The array that `payload` is a view of, or else `payload`."""
+    found = payload
+    while (payload := getattr(payload, "base", None)) is not None:
+        if type(payload) is type(found):
+            found = payload
+    return found
+
+
+def note_write(payload: Any) -> None:
+    block = owner(payload)
+    version = _VERSIONS.get(id(block))
+    if version is None:
+        version = _VERSIONS[id(block)] = _Version(block, _forget)
+        version.key, version.count = id(block), 0
+    version.count += 1
+    version.time = writes.latest = tick()
+
+
+def _forget(version: _Version, versions: dict[int, _Version] = _VERSIONS) -> None:
+    versions.pop(version.key, None)  # the default outlives the module's globals at exit
+
+
+def version_of(payload: Any) -> int:
+    version = _VERSIONS.get(id(owner(payload)))
+    return 0 if version is None else version.count
+
+
+def written_since(payload: Any, time: int) -> bool:
+    version = _VERSIONS.get(id(owner(payload)))
+    return version is not None and version.time < time

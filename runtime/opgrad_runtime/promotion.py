@@ -1,0 +1,138 @@
+"""The `dtype` rule of a declaration: which type an operator computes in, and the casts to it."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime import dtypes
+from opgrad_runtime.arguments import NUMBERS, from_numpy
+from opgrad_runtime.dtypes import DTYPES, ArrayDType, DType
+from opgrad_runtime.roles import roles
+from opgrad_runtime.state import default_float, quiet
+from opgrad_runtime.tensor import Tensor, wrap
+
+# Each rule, with the kinds of dtype that it computes in.
+RULES = {
+    "promote": "buifc",
+    "float": "fc",
+    "accumulate": "uifc",
+    "integral": "bui",
+    "same": "buifc",
+    "inexact": "fc",
+    "keep": "buifc",
+}
+
+
+@functools.cache
+def accepted(rule: str, complex_too: bool, refused: tuple[str, ...]) -> frozenset[ArrayDType]:
+    """The dtypes that need no cast under `rule`."""
+    return frozenset(
+        dtype
+        for dtype in DTYPES
+        if dtype.kind in RULES[rule]
+        and (complex_too or dtype.kind != "c")
+        and dtype.name not in refused
+        and (rule != "accumulate" or dtype.kind in "fc" or dtype == dtypes.INT64)
+    )
+
+
+def number_type(value: Any) -> ArrayDType:
+    if isinstance(value, bool | np.bool_):
+        return dtypes.BOOL
+    if isinstance(value, int | np.integer):
+        return dtypes.INT64
+    is_complex = isinstance(value, complex | np.complexfloating)
+    return dtypes.complex_of(default_float()) if is_complex else default_float()
+
+
+def result_type(values: Sequence[Any]) -> ArrayDType:
+    """Tensors with dimensions outrank 0-d tensors, which outrank Python numbers."""
+    tiers: tuple[list[ArrayDType], ...] = ([], [], [])
+    for value in values:
+        if isinstance(value, Tensor):
+            tiers[not value._data.ndim].append(value._data.dtype)
+        else:
+            tiers[2].append(number_type(value))
+    return dtypes.promote_tiers(tiers)
+
+
+def constant(value: Any, dtype: ArrayDType) -> Tensor:
+    """A number as a read-only 0-d tensor, so that kernels and formulas see only tensors."""
+    if not value and type(value) is not int:
+        return _constant.__wrapped__(value, dtype)  # a cache would confuse 0.0 with -0.0
+    return _constant(value, dtype)
+
+
+@functools.lru_cache(maxsize=4096)
+def _constant(value: Any, dtype: ArrayDType) -> Tensor:
+    if isinstance(value, complex) and dtype.kind != "c":
+        raise RuntimeError(f"the complex number {value} does not fit {dtype}")
+    if dtype.kind in "fc":
+        array = quiet().run(np.array, value, dtype)
+    elif math.isfinite(value) and -(2**63) <= value < 2**64:
+        array = np.array(int(value) if dtype.kind != "b" else bool(value)).astype(dtype)
+    else:
+        raise RuntimeError(f"{value} does not fit {dtype}")
+    array.flags.writeable = False
+    tensor = wrap(array)
+    tensor._number = array.item()
+    return tensor
+
+
+def number_in(tensor: Tensor) -> Any:
+    """The Python number that promotion turned into `tensor`, or None if it was a tensor."""
+    return tensor._number
+
+
+def cast(value: Any, dtype: ArrayDType) -> Any:
+    """A tensor, number, array, list of tensors or None, with the given dtype."""
+    if isinstance(value, Tensor):
+        return value if value._data.dtype == dtype else roles.cast(value, DTYPES[dtype])
+    if isinstance(value, NUMBERS):
+        return constant(value, dtype)
+    if isinstance(value, list):
+        return [cast(item, dtype) for item in value]
+    return None if value is None else cast(from_numpy(value), dtype)
+
+
+def common_dtype(rule: str, values: Sequence[Any], requested: DType | None) -> ArrayDType:
+    """The dtype that `values`, which are tensors and numbers, are computed in."""
+    if requested is not None:
+        return requested.dtype
+    if not values:
+        return default_float()
+    if rule in ("same", "inexact"):
+        found = {value._data.dtype for value in values if isinstance(value, Tensor)}
+        if len(found) > 1:
+            names = " and ".join(sorted(dtype.name for dtype in found))
+            raise RuntimeError(f"the tensors must have one dtype, got {names}")
+    dtype = result_type(values)
+    if dtype.kind in "bui" and rule in ("float", "accumulate"):
+        return default_float() if rule == "float" else dtypes.INT64
+    return dtype
+
+
+def holds(dtype: ArrayDType, value: Any) -> bool:
+    """Whether a Python number survives a cast to `dtype`, up to rounding."""
+    if dtype.kind in "ui" and type(value) is int:
+        return bool(np.iinfo(dtype).min <= value <= np.iinfo(dtype).max)
+    if dtype == dtypes.FLOAT16 and type(value) in (int, float) and math.isfinite(value):
+        return not value or 6.2e-5 <= abs(value) <= 65504
+    return True
+
+
+def dtype_of_numbers(numbers: Sequence[Any]) -> DType:
+    return DTYPES[result_type(numbers)]
+
+
+def element(value: Any, dtype: DType | None) -> Any:
+    """A number as a 0-d array of `dtype`, or of the default float."""
+    target = default_float() if dtype is None else dtype.dtype
+    if target.kind == "i" and not holds(target, value):
+        raise RuntimeError(f"{value} does not fit {target}")
+    return constant(value, target)._data

@@ -1,0 +1,62 @@
+"""What a call depends on besides its arguments."""
+
+from __future__ import annotations
+
+import contextvars
+import itertools
+import threading
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from opgrad_runtime.dtypes import FLOAT32, ArrayDType
+
+if TYPE_CHECKING:
+    from opgrad_runtime.levels.level import Level
+
+
+class ThreadState(threading.local):
+    recording = True
+    # Levels that see random operators even when no argument is theirs.
+    observers: tuple[Level, ...] = ()
+    # Inside a derivative formula this replaces the default float, so that `mask * 0.1`
+    # has the precision of the operator and not of the program.
+    formula_float: ArrayDType | None = None
+
+
+class Settings:
+    default_float: ArrayDType = FLOAT32
+
+
+state = ThreadState()
+settings = Settings()
+
+# One clock orders nodes, writes and levels. It counts down, so a heap pops the newest first.
+tick = itertools.count(-1, -1).__next__
+
+# `quiet().run(kernel, ...)` silences NumPy's floating-point warnings at a tenth of the cost of
+# `np.errstate`. It copies the context because one cannot be entered twice.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
+quiet = _QUIET.copy
+
+
+def default_float() -> ArrayDType:
+    inside = state.formula_float
+    return settings.default_float if inside is None else inside
+
+
+class Recording:
+    """Turns this thread's recording on or off for a block."""
+
+    __slots__ = ("_enabled", "_previous")
+
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled
+
+    def __enter__(self) -> None:
+        self._previous = state.recording
+        state.recording = self._enabled
+
+    def __exit__(self, *_: object) -> None:
+        state.recording = self._previous

@@ -1,0 +1,36 @@
+"""Everything that generated code takes from the runtime."""
+
+from numpy import ndarray
+
+from opgrad_runtime import batching
+from opgrad_runtime.arguments import OPERANDS, overloaded
+from opgrad_runtime.backends import CPU, Device
+from opgrad_runtime.derivative import (
+    Derivative,
+    NoDerivative,
+    conjugate,
+    not_implemented,
+    or_zeros,
+    plus,
+)
+from opgrad_runtime.dispatcher import dispatch
+from opgrad_runtime.dtypes import BOOL, DTYPES, INT64, NAMED, DType, complex_of, real_of
+from opgrad_runtime.generators import Generator
+from opgrad_runtime.graph import Node
+from opgrad_runtime.lazy import LazyModule
+from opgrad_runtime.memory import owner
+from opgrad_runtime.operators import Kernel, Operator, named
+from opgrad_runtime.patterns import Pattern, reduced_shape
+from opgrad_runtime.state import default_float, quiet, state, tick
+from opgrad_runtime.tensor import Tensor, new
+from opgrad_runtime.views import become_view, link_view
+from opgrad_runtime.writes import preserved, update, write_out
+
+__all__ = [
+    "BOOL", "CPU", "DTYPES", "INT64", "NAMED", "OPERANDS", "DType", "Derivative", "Device",
+    "Generator", "Kernel", "LazyModule", "NoDerivative", "Node", "Operator", "Pattern", "Tensor",
+    "batching", "become_view", "complex_of", "conjugate", "default_float", "dispatch",
+    "link_view", "named", "ndarray", "new", "not_implemented", "or_zeros", "overloaded", "owner",
+    "plus", "preserved", "quiet", "real_of", "reduced_shape", "state", "tick", "update",
+    "write_out",
+]  # fmt: skip

@@ -1,0 +1,394 @@
+"""The tensor: a payload, a place in the graph and a gate. Its operator methods are generated."""
+
+from __future__ import annotations
+
+import builtins
+import math
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self, overload
+
+import numpy as np
+
+from opgrad_runtime.backends import CPU, PAYLOADS, STALE, Backend, Device, Gate
+from opgrad_runtime.dtypes import DTYPES, DType
+from opgrad_runtime.graph import Hook, Node, RemovableHandle, add_hook, make_leaf
+from opgrad_runtime.memory import version_of
+from opgrad_runtime.roles import roles
+from opgrad_runtime.state import Recording
+
+if TYPE_CHECKING:
+    from opgrad_ops._methods import TensorMethods
+    from opgrad_runtime.views import View
+else:
+    TensorMethods = object
+
+new = object.__new__
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape."""
+
+    __slots__ = ()
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+    def __repr__(self) -> str:
+        return f"opgrad.Size({list(self)})"
+
+
+class Tensor(TensorMethods):
+    """A multi-dimensional array that can be differentiated."""
+
+    __slots__ = ("__dict__", "__weakref__", "_data", "_gate", "_node")
+    # The payload. A level's tensor has one only for its shape and dtype.
+    _data: Any
+    _gate: Gate
+    _node: Node | None
+    # Rarer fields have their default here, so that making a tensor costs three stores.
+    _inner: Tensor  # of a level's tensor: the tensor one level down
+    _tangent: Tensor | None = None
+    _view: View | None = None
+    _siblings: Gate | None = None  # of a base: the gate that its views share
+    _positions: Tensor | None = None  # of a base: its elements' flat positions
+    _aliased = False  # whether something that is not a view may share the memory
+    _number: Any = None  # of a Python number that promotion made a tensor: its value
+    _grad: Tensor | None = None
+    _retainer: RemovableHandle | None = None
+
+    @property
+    def shape(self) -> Size:
+        return Size(self._data.shape)
+
+    @property
+    def ndim(self) -> builtins.int:
+        rank: int = self._data.ndim
+        return rank
+
+    @property
+    def dtype(self) -> DType:
+        return DTYPES[self._data.dtype]
+
+    @property
+    def device(self) -> Device:
+        return backend(self).device
+
+    @overload
+    def size(self, dim: None = None) -> Size: ...
+    @overload
+    def size(self, dim: builtins.int) -> builtins.int: ...
+    def size(self, dim: builtins.int | None = None) -> Size | builtins.int:
+        """The shape, or its length along `dim`."""
+        if dim is None:
+            return self.shape
+        if not -self.ndim <= dim < self.ndim:
+            raise IndexError(f"size: dim {dim} is out of range for {self.ndim} dimensions")
+        return self.shape[dim]
+
+    def dim(self) -> builtins.int:
+        return self.ndim
+
+    def numel(self) -> builtins.int:
+        return math.prod(self._data.shape)
+
+    def is_floating_point(self) -> builtins.bool:
+        return self.dtype.is_floating_point
+
+    def is_complex(self) -> builtins.bool:
+        return self.dtype.is_complex
+
+    def is_contiguous(self, memory_format: Any = None) -> builtins.bool:
+        """Whether the rows lie one after another in memory."""
+        data = bottom(self)._data
+        return not hasattr(data, "flags") or bool(data.flags.c_contiguous)
+
+    def __len__(self) -> builtins.int:
+        if not self._data.ndim:
+            raise TypeError("a 0-d tensor has no length")
+        length: int = self._data.shape[0]
+        return length
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (roles.slice(self, (row, ...)) for row in range(len(self)))
+
+    __hash__ = object.__hash__
+
+    # Reading elements
+
+    def numpy(self, *, force: builtins.bool = False) -> np.ndarray[Any, Any]:
+        """An array on the same memory. With `force`, detach and copy to the host as needed."""
+        if not force:
+            if self.requires_grad or any(layer._tangent is not None for layer in layers(self)):
+                raise RuntimeError("numpy() would lose this tensor's derivatives; detach() first")
+            if backend(self) is not CPU:
+                raise TypeError(f"numpy() needs a dense CPU tensor, not {backend(self).name}")
+        base_of(self)._aliased = True
+        return elements(self).view()
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
+        return elements(self).tolist()
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self._data.size != 1:
+            raise RuntimeError(f"a tensor with {self._data.size} elements is not one number")
+        return elements(self).item()
+
+    def __bool__(self) -> builtins.bool:
+        return bool(self.item())
+
+    def __int__(self) -> builtins.int:
+        return int(self.item())
+
+    def __float__(self) -> builtins.float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> builtins.int:
+        if self._data.dtype.kind not in "bui" or self._data.size != 1:
+            raise TypeError("only an integer tensor of one element can be an index")
+        return int(self.item())
+
+    # Differentiation
+
+    @property
+    def requires_grad(self) -> builtins.bool:
+        return taped(self)._node is not None
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: builtins.bool) -> None:
+        self.requires_grad_(wanted)
+
+    def requires_grad_(self, requires_grad: builtins.bool = True) -> Self:
+        """Start or stop recording the operators applied to this leaf."""
+        holder = taped(self)
+        if requires_grad == (holder._node is not None):
+            return self
+        if not self.is_leaf:
+            raise RuntimeError("only a leaf can stop requiring grad; use detach() for others")
+        if self._data.dtype.kind not in "fc":
+            raise RuntimeError(f"only floating and complex tensors require grad, not {self.dtype}")
+        for layer in layers(self):
+            leave_base(layer)
+            outdate_views(layer)
+            if layer is holder:
+                break
+        holder._node = make_leaf(holder) if requires_grad else None
+        return self
+
+    @property
+    def is_leaf(self) -> builtins.bool:
+        return self.grad_fn is None
+
+    @property
+    def grad_fn(self) -> Node | None:
+        node = taped(self)._node
+        return node if node is not None and node.edges else None
+
+    @property
+    def grad(self) -> Tensor | None:
+        return taped(self)._grad if self._gate.key else self._grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if grad is not None:
+            if not isinstance(grad, Tensor):
+                raise TypeError(f"grad must be a tensor or None, not {type(grad).__name__}")
+            if (grad.shape, grad.dtype, grad.device) != (self.shape, self.dtype, self.device):
+                raise RuntimeError(f"{describe(grad)} cannot be the grad of {describe(self)}")
+        (taped(self) if self._gate.key else self)._grad = grad
+
+    @property
+    def _version(self) -> builtins.int:
+        return version_of(bottom(self)._data)
+
+    def detach(self) -> Tensor:
+        """A tensor on the same memory that is constant to every derivative."""
+        level = current(self)._gate.level
+        if level is not None:
+            return level.detach(self)
+        alias = wrap(self._data.view() if type(self._data) is np.ndarray else self._data)
+        alias._aliased = base_of(self)._aliased = True
+        return alias
+
+    def detach_(self) -> Self:
+        """Cut this tensor from its history."""
+        if self._view is not None:
+            raise RuntimeError("a view cannot be detached in place; use detach()")
+        adopt(self, self.detach())
+        outdate_views(self)
+        return self
+
+    def register_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook` with this tensor's gradient; what it returns, unless None, replaces it."""
+        node = taped(self)._node
+        if node is None:
+            raise RuntimeError("a tensor that does not require grad has no gradient to hook")
+        return add_hook(node, hook)
+
+    def retain_grad(self) -> None:
+        """Fill `grad` during backward, although this is not a leaf."""
+        holder = taped(self)
+        if holder._retainer is not None or (self.is_leaf and self.requires_grad):
+            return
+        reference = weakref.ref(holder)
+
+        def keep(grad: Tensor) -> None:
+            if (tensor := reference()) is not None:
+                earlier = tensor._grad
+                tensor._grad = roles.clone(grad) if earlier is None else roles.add(earlier, grad)
+
+        holder._retainer = self.register_hook(keep)
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+        inputs: Tensor | Sequence[Tensor] | None = None,
+    ) -> None:
+        """Add this tensor's gradient to the `grad` of every leaf behind it, or of `inputs`."""
+        from opgrad_runtime.reverse import backward
+
+        backward([self], [gradient], retain_graph, create_graph, inputs)
+
+
+def wrap(payload: Any, node: Node | None = None) -> Tensor:
+    """A tensor on `payload`, which may also be the scalar that NumPy gives for 0-d results."""
+    owner = PAYLOADS.get(type(payload))
+    if owner is None:
+        owner, payload = CPU, np.asarray(payload)
+    tensor = new(Tensor)
+    tensor._data, tensor._gate, tensor._node = payload, owner.gate, node
+    return tensor
+
+
+def describe(tensor: Tensor) -> str:
+    return f"a {tensor.dtype.name} tensor of shape {tensor._data.shape} on {tensor.device}"
+
+
+def adopt(tensor: Tensor, source: Tensor) -> None:
+    """Make `tensor` stand for the value, history and level of `source`."""
+    tensor._data, tensor._gate, tensor._tangent = source._data, source._gate, source._tangent
+    if source._gate.level is not None:
+        tensor._inner = source._inner
+    set_history(tensor, source._node)
+
+
+def set_history(tensor: Tensor, node: Node | None) -> None:
+    tensor._node = node
+    if tensor._retainer is not None:
+        tensor._retainer.remove()
+        tensor._retainer = None
+        if node is not None:
+            tensor.retain_grad()
+
+
+def current(tensor: Tensor) -> Tensor:
+    """`tensor`, brought up to date if it is a stale view or has outlived its level."""
+    gate = tensor._gate
+    if gate.key & STALE or (gate.level is not None and gate.level.finished):
+        if tensor._view is None:
+            assert gate.level is not None
+            inner = current(gate.level.release(tensor))
+            adopt(tensor, inner)
+            tensor._view = inner._view
+            outdate_views(tensor)
+        else:
+            base = current(base_of(tensor))
+            with Recording(tensor._view[2]):
+                fresh = replay(tensor._view, base)
+            tensor._view, view = None, tensor._view  # reading it meanwhile must not replay again
+            adopt(tensor, fresh)
+            tensor._view, tensor._gate = view, siblings(base)
+    return tensor
+
+
+def replay(view: View, tensor: Tensor) -> Tensor:
+    """Apply the steps that made a view to `tensor`."""
+    steps, step = [], view[1]
+    while step is not None:
+        step, operator, args = step
+        steps.append((operator, args))
+    for operator, args in reversed(steps):
+        tensor = operator.call(tensor, *args)
+    return tensor
+
+
+def base_of(tensor: Tensor) -> Tensor:
+    # A base is itself a view only after an in-place change of shape, such as `t_()`.
+    while tensor._view is not None:
+        tensor = tensor._view[0]
+    return tensor
+
+
+def siblings(base: Tensor) -> Gate:
+    gate = base._siblings
+    if gate is None:
+        gate = base._siblings = Gate(base._gate.key, base._gate.level)
+        gate.born = base._gate.born
+    return gate
+
+
+def outdate_views(base: Tensor) -> None:
+    if base._siblings is not None:
+        base._siblings.key |= STALE
+        base._siblings = None
+
+
+def leave_base(tensor: Tensor) -> None:
+    if tensor._view is not None:
+        tensor._aliased = base_of(tensor)._aliased = True
+        tensor._view, tensor._gate = None, Gate(tensor._gate.key, tensor._gate.level)
+
+
+def layers(tensor: Tensor) -> Iterator[Tensor]:
+    """`tensor` and the tensors below it, one for each level."""
+    yield current(tensor)
+    while tensor._gate.level is not None:
+        tensor = current(tensor._inner)
+        yield tensor
+
+
+def bottom(tensor: Tensor) -> Tensor:
+    """The tensor under all levels, which holds the memory."""
+    while tensor._gate.key and current(tensor)._gate.level is not None:
+        tensor = tensor._inner
+    return tensor
+
+
+def taped(tensor: Tensor) -> Tensor:
+    """The topmost layer that has a node, or else the bottom one."""
+    while tensor._gate.key and current(tensor)._node is None and tensor._gate.level is not None:
+        tensor = tensor._inner
+    return tensor
+
+
+def backend(tensor: Tensor) -> Backend:
+    return PAYLOADS[type(bottom(tensor)._data)]
+
+
+def elements(tensor: Tensor) -> np.ndarray[Any, Any]:
+    """The values on the host, without their derivatives."""
+    while tensor._gate.key and (level := current(tensor)._gate.level) is not None:
+        tensor = level.read(tensor)
+    return PAYLOADS[type(tensor._data)].to_host(tensor._data)
+
+
+def tensors_in(values: Sequence[Any]) -> list[Tensor]:
+    """The tensors among an operator's arguments. Tensors come in lists, and numbers in tuples."""
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif type(value) is list:
+            found += [item for item in value if isinstance(item, Tensor)]
+    return found
+
+
+def zeros_like(tensor: Tensor) -> Tensor:
+    return roles.full(tensor._data.shape, 0, tensor.dtype, tensor.device)
