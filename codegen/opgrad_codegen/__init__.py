@@ -1,0 +1,1 @@
+"""The generator: parse YAML, analyse it, render Python. Internal: programs use `opgrad`."""

@@ -1,0 +1,1 @@
+"""From records to every decision about the generated code."""

@@ -1,0 +1,186 @@
+"""The generated package as a whole: its modules, namespaces and tensor methods."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from opgrad_codegen import model
+from opgrad_codegen.analyse import signature
+from opgrad_codegen.analyse.operators import OperatorPlan, plan_operator
+from opgrad_codegen.analyse.symbols import Symbol, SymbolTable
+from opgrad_codegen.analyse.syntax import Function, literal
+from opgrad_codegen.analyse.translate import Context, helper_function, helper_on_arrays
+from opgrad_codegen.diagnostics import Report
+from opgrad_codegen.model import Declaration, DerivativeEntry, Import, Topic
+from opgrad_runtime.schema import did_you_mean
+
+
+@dataclass(frozen=True)
+class Overloads:
+    identifier: str
+    name: str
+    choices: Sequence[str]
+
+
+@dataclass(frozen=True)
+class TopicPlan:
+    topic: Topic
+    imports: dict[str, str]  # the line that binds each name, for those that the code uses
+    helpers: Sequence[Function]
+    operators: Sequence[OperatorPlan]
+    overloads: Sequence[Overloads]
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    target: str
+    form: str  # "plain", "property", "binary" or "reflected"
+    signatures: Sequence[tuple[Sequence[str], str]]  # parameters after `self`, and the result
+    doc: str = ""
+
+
+@dataclass(frozen=True)
+class PackagePlan:
+    table: SymbolTable
+    topics: Sequence[TopicPlan]
+    namespaces: dict[str, dict[str, Symbol]]  # the root is ""
+    methods: Sequence[Method]
+    local_modules: dict[str, Path]  # beside the YAML, to be copied in
+
+
+def plan_package(table: SymbolTable, report: Report) -> PackagePlan:
+    entries = _entries(table, report)
+    local_modules: dict[str, Path] = {}
+    topics = []
+    for topic in table.library.topics:
+        context = Context(table, topic, report)
+        helpers, operators = [], []
+        for helper in topic.helpers:
+            with report.catching():
+                helpers.append(helper_function(context, helper))
+                helpers += filter(None, [helper_on_arrays(table, topic, helper)])
+        for declaration in topic.declarations:
+            if table.declarations.get(declaration.full_name) is declaration:
+                with report.catching():
+                    operators.append(
+                        plan_operator(context, declaration, entries.get(declaration.full_name))
+                    )
+        imports = _imports(table, topic, local_modules, report)
+        topics.append(TopicPlan(topic, imports, helpers, operators, _overloads(table, topic)))
+    report.raise_if_any()
+    return PackagePlan(table, topics, _namespaces(table), _methods(table), local_modules)
+
+
+def _entries(table: SymbolTable, report: Report) -> dict[str, DerivativeEntry]:
+    entries: dict[str, DerivativeEntry] = {}
+    for topic in table.library.topics:
+        for name, entry in topic.derivatives.items():
+            if name in entries:
+                report.add(name.origin, f"{name} already has an entry, at {entries[name].origin}")
+            elif (
+                name in table.declarations and table.topic_of(table.declarations[name]) is not topic
+            ):
+                report.add(
+                    name.origin, f"this entry belongs beside {table.declarations[name].origin}"
+                )
+            elif name not in table.declarations and name not in table.library.unreadable:
+                report.add(
+                    name.origin,
+                    f"no operator is named `{name}`{did_you_mean(name, table.declarations)}",
+                )
+            entries.setdefault(name, entry)
+    return entries
+
+
+def _imports(
+    table: SymbolTable, topic: Topic, local_modules: dict[str, Path], report: Report
+) -> dict[str, str]:
+    lines = {}
+    for other in table.tables():
+        source = "." if other is table else f"{other.library.package}._topics"
+        for each in other.library.topics:
+            alias = table.module_alias(other, each)
+            lines[alias] = f"from {source} import {each.name} as {alias}"
+    by_name: dict[str, list[Import]] = {}
+    for imported in topic.imports:
+        by_name.setdefault(imported.bound, []).append(imported)
+    for name, group in by_name.items():
+        root = group[0].module.partition(".")[0]
+        beside = [table.library.folder / Path(topic.files[0]).parent, table.library.folder]
+        paths = [
+            path
+            for folder in beside
+            for path in (folder / f"{root}.py", folder / root / "__init__.py")
+        ]
+        local = next((path for path in paths if path.is_file()), None)
+        if local is not None:
+            local_modules[root] = local.parent if local.name == "__init__.py" else local
+        elif importlib.util.find_spec(root) is None:
+            report.add(
+                group[0].module.origin,
+                f"there is no module `{root}`, installed or beside this file",
+            )
+        prefix = ".._modules." if local is not None else ""
+        target = group[0].module if group[0].alias else root
+        parts = [
+            prefix + each for each in (target, *(e.module for e in group if e.module != target))
+        ]
+        lines[name] = f"{name} = LazyModule(globals(), {', '.join(map(literal, [name, *parts]))})"
+    return lines
+
+
+def _overloads(table: SymbolTable, topic: Topic) -> list[Overloads]:
+    found = {}
+    for symbol in (*table.functions.values(), *table.methods.values()):
+        if symbol.topic is topic and len(symbol.declarations) > 1:
+            prefix = "in_place" if symbol.in_place else "op"
+            choices = [
+                f"(OP_{stem}, {prefix}_{stem})" for stem in map(table.stem, symbol.declarations)
+            ]
+            name = symbol.declarations[0].name + "_" * symbol.in_place
+            found[symbol.identifier] = Overloads(symbol.identifier, name, choices)
+    return list(found.values())
+
+
+def _namespaces(table: SymbolTable) -> dict[str, dict[str, Symbol]]:
+    namespaces: dict[str, dict[str, Symbol]] = {"": {}}
+    for declared in table.library.namespaces:
+        parts = declared.split(".")
+        namespaces.update({".".join(parts[:n]): {} for n in range(1, len(parts) + 1)})
+    for spelling, symbol in sorted(table.functions.items()):
+        namespace, _, name = spelling.rpartition(".")
+        namespaces[namespace][name] = symbol
+    return namespaces
+
+
+def _methods(table: SymbolTable) -> list[Method]:
+    def signatures(group: Sequence[Declaration], in_place: bool) -> list[tuple[Sequence[str], str]]:
+        aliases = table.library.keyword_aliases
+        return [
+            (signature.parameters(d, aliases, in_place)[1:], signature.returns(d)) for d in group
+        ]
+
+    methods = [
+        Method(
+            name,
+            f"{symbol.topic.name}.{symbol.identifier}",
+            "property" if symbol.is_property else "plain",
+            signatures(symbol.declarations, symbol.in_place),
+            symbol.declarations[0].doc,
+        )
+        for name, symbol in table.methods.items()
+    ]
+    for declaration in table.declarations.values():
+        module, stem = table.topic_of(declaration).name, table.stem(declaration)
+        for name in declaration.operators:
+            target = f"{module}.{'in_place' if name in model.IN_PLACE_OPERATORS else 'op'}_{stem}"
+            if name in model.UNARY_OPERATORS:
+                methods.append(Method(name, target, "plain", [((), "Tensor")]))
+            else:
+                form = "reflected" if name in model.REFLECTED_OPERATORS else "binary"
+                methods.append(Method(name, target, form, [(("other: Any",), "Tensor")]))
+    return sorted(methods, key=lambda method: method.name)

@@ -1,0 +1,155 @@
+"""What each name of a library stands for, and what it is called in the generated code."""
+
+from __future__ import annotations
+
+import keyword
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from opgrad_codegen.analyse.syntax import Function
+from opgrad_codegen.diagnostics import Origin, Report
+from opgrad_codegen.model import METHODS_ONLY, Declaration, Helper, Library, Topic
+from opgrad_runtime.tensor import Tensor
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """Something that a formula can call: an operator with its overloads, or a helper."""
+
+    table: SymbolTable
+    topic: Topic
+    identifier: str
+    declarations: tuple[Declaration, ...] = ()
+    helper: Helper | None = None
+    in_place: bool = False
+    is_property: bool = False
+
+
+class SymbolTable:
+    def __init__(
+        self, library: Library, report: Report, uses: tuple[SymbolTable, ...] = ()
+    ) -> None:
+        self.library, self.uses, self._report = library, uses, report
+        self.functions: dict[str, Symbol] = {}  # public names, with their namespaces
+        self.methods: dict[str, Symbol] = {}
+        self.callables: dict[str, Symbol] = {}  # all that this library adds for formulas
+        self.declarations: dict[str, Declaration] = {}
+        self.groups: dict[str, list[Declaration]] = {}
+        self.array_helpers: dict[str, Function | None] = {}  # filled as formulas ask
+        self._topics: dict[str, Topic] = {}
+        self._stems: dict[str, str] = {}
+        self.stems: set[str] = set()
+        for topic in library.topics:
+            for declaration in topic.declarations:
+                self._declare(topic, declaration)
+        for name, group in self.groups.items():
+            self._expose(name, tuple(group))
+        for topic in library.topics:
+            for helper in topic.helpers:
+                symbol = Symbol(self, topic, f"helper_{helper.name}", helper=helper)
+                self._add(self.callables, helper.name, symbol, helper.parameters.origin)
+
+    def stem(self, declaration: Declaration) -> str:
+        """What follows the prefix in the names of everything generated for `declaration`."""
+        return self._stems[declaration.full_name]
+
+    def topic_of(self, declaration: Declaration) -> Topic:
+        return self._topics[declaration.full_name]
+
+    def tables(self) -> Iterator[SymbolTable]:
+        """In the order in which a name is looked up."""
+        yield self
+        yield from self.uses
+
+    def find(self, name: str) -> Symbol | None:
+        return next((t.callables[name] for t in self.tables() if name in t.callables), None)
+
+    def find_method(self, name: str) -> Symbol | None:
+        return next((t.methods[name] for t in self.tables() if name in t.methods), None)
+
+    def module_alias(self, table: SymbolTable, topic: Topic) -> str:
+        """The name by which this library's code refers to the module of `topic`."""
+        return f"{'topic' if table is self else table.library.name}_{topic.name}"
+
+    def _declare(self, topic: Topic, declaration: Declaration) -> None:
+        name = declaration.full_name
+        group = self.groups.setdefault(declaration.name, [])
+        if name in self.declarations:
+            first = self.declarations[name].origin
+            self._report.add(declaration.origin, f"{name} is already declared, at {first}")
+        elif group and self.topic_of(group[0]) is not topic:
+            self._report.add(declaration.origin, f"overloads share a file; see {group[0].origin}")
+        else:
+            stem = name.replace(".", "_")
+            while stem in self.stems:
+                stem += "_"
+            self.stems.add(stem)
+            self.declarations[name], self._topics[name], self._stems[name] = (
+                declaration,
+                topic,
+                stem,
+            )
+            group.append(declaration)
+
+    def _expose(self, name: str, group: tuple[Declaration, ...]) -> None:
+        first = group[0]
+        symbol = self._symbol(group, "op", "overloads")
+        writers = tuple(each for each in group if "in_place" in each.variants)
+        in_place = writers and replace(
+            self._symbol(writers, "in_place", "in_place_overloads"), in_place=True
+        )
+        variants = {variant for each in group for variant in each.variants}
+        for spelling in dict.fromkeys((name, *(a for each in group for a in each.aliases))):
+            namespace, _, base = spelling.rpartition(".")
+            as_method = namespace == METHODS_ONLY or (
+                not variants.isdisjoint(("method", "property"))
+                and (spelling == name or not namespace)
+            )
+            if namespace not in ("", METHODS_ONLY, *self.library.namespaces):
+                self._report.add(first.origin, f"list `{namespace}` under `namespaces`")
+                continue
+            if (
+                keyword.iskeyword(base)
+                or not base.isidentifier()
+                or spelling in self.library.namespaces
+            ):
+                self._report.add(first.origin, f"`{base}` cannot name an operator in Python")
+                continue
+            for suffix, each in (("", symbol), ("_", in_place)):
+                if not each:
+                    continue
+                # `special.expit` is an alias, but there is no `special.expit_`.
+                if namespace != METHODS_ONLY and (not suffix or spelling == name or not namespace):
+                    self._add(self.callables, spelling + suffix, each, first.origin)
+                    self.functions[spelling + suffix] = each
+                if as_method:
+                    method = replace(each, is_property="property" in variants and not suffix)
+                    self._add_method(base + suffix, method, first.origin)
+        for each in group:
+            if each.full_name != name:
+                self.callables[each.full_name] = self._symbol((each,), "op", "")
+
+    def _symbol(self, group: tuple[Declaration, ...], alone: str, several: str) -> Symbol:
+        identifier = f"{several if len(group) > 1 else alone}_{self.stem(group[0])}"
+        return Symbol(self, self.topic_of(group[0]), identifier, group)
+
+    def _add_method(self, name: str, symbol: Symbol, origin: Origin) -> None:
+        inherited = any(name in table.methods for table in self.uses)
+        if inherited or (self.uses and name in TENSOR_ATTRIBUTES):
+            self._report.add(origin, f"tensors already have `{name}`; only functions may shadow")
+        else:
+            self._add(self.methods, name, symbol, origin)
+
+    def _add(self, names: dict[str, Symbol], name: str, symbol: Symbol, origin: Origin) -> None:
+        earlier = names.setdefault(name, symbol)
+        if earlier is not symbol:
+            first = earlier.helper.body.origin if earlier.helper else earlier.declarations[0].origin
+            self._report.add(origin, f"the name `{name}` is already taken, at {first}")
+
+
+# Leaves out generated methods, so that it is the same whatever has been imported.
+TENSOR_ATTRIBUTES = frozenset(
+    name
+    for name, value in vars(Tensor).items()
+    if getattr(getattr(value, "fget", value), "__module__", None) == Tensor.__module__
+)

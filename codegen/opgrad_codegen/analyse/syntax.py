@@ -1,0 +1,159 @@
+"""Formulas as syntax trees."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from opgrad_codegen.diagnostics import Mistake, Origin
+from opgrad_codegen.parse.nodes import Text
+
+_Tree = TypeVar("_Tree", bound=ast.AST)
+
+
+@dataclass(frozen=True)
+class Function:
+    """A generated function, down to its lines."""
+
+    name: str
+    parameters: Sequence[str]
+    lines: Sequence[str]
+
+
+def statements(code: Text) -> list[ast.stmt]:
+    try:
+        return ast.parse(code.strip()).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        line = min(getattr(error, "lineno", None) or 1, code.strip().count("\n") + 1)
+        cause = getattr(error, "msg", None) or "it is malformed or nested too deeply"
+        raise Mistake(code.origin.below(line - 1), f"not valid Python: {cause}") from None
+
+
+def expression(code: Text) -> ast.expr:
+    body = statements(code)
+    if len(body) != 1 or not isinstance(body[0], ast.Expr):
+        raise Mistake(code.origin, "expected one expression; statements go in `let` or a helper")
+    return body[0].value
+
+
+def function_body(code: Text) -> list[ast.stmt]:
+    """An expression, or a block with `return`."""
+    body = statements(code)
+    if len(body) == 1 and isinstance(body[0], ast.Expr):
+        return [ast.copy_location(ast.Return(body[0].value), body[0])]
+    if not any(isinstance(node, ast.Return) for each in body for node in ast.walk(each)):
+        raise Mistake(code.origin, "expected an expression, or a block with `return`")
+    return body
+
+
+def sole_expression(code: Text) -> ast.expr | None:
+    body = statements(code)
+    return body[0].value if len(body) == 1 and isinstance(body[0], ast.Expr) else None
+
+
+def parsed(source: str) -> ast.expr:
+    """The tree of an expression that the generator wrote."""
+    return ast.parse(source, mode="eval").body
+
+
+def names_read(trees: Iterable[ast.AST]) -> set[str]:
+    return {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def names_bound(trees: Iterable[ast.AST]) -> set[str]:
+    found = set()
+    for tree in trees:
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+                found.add(node.id)
+            elif isinstance(node, ast.arg):
+                found.add(node.arg)
+            elif isinstance(node, ast.FunctionDef):
+                found.add(node.name)
+    return found
+
+
+def dotted(node: ast.expr) -> list[str] | None:
+    """The parts of `a.b.c`, if that is all that `node` is."""
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return [node.id, *reversed(parts)] if isinstance(node, ast.Name) else None
+
+
+class Rewriter:
+    """Like `ast.NodeTransformer`, but it builds a new tree, so that trees can be shared."""
+
+    def visit(self, node: Any) -> Any:
+        return getattr(self, f"on_{type(node).__name__}", self.descend)(node)
+
+    def on_Constant(self, node: ast.Constant) -> ast.expr:
+        return node
+
+    def descend(self, node: _Tree) -> _Tree:
+        if not node._fields:
+            return node
+        made = type(node).__new__(type(node))
+        for name, value in vars(node).items():
+            if isinstance(value, ast.AST):
+                value = self.visit(value)
+            elif isinstance(value, list):
+                value = [self.visit(item) if isinstance(item, ast.AST) else item for item in value]
+            setattr(made, name, value)
+        return made
+
+
+class _Substitution(Rewriter):
+    def __init__(self, values: Mapping[str, ast.expr]) -> None:
+        self.values = values
+
+    def on_Name(self, node: ast.Name) -> ast.expr:
+        return self.values.get(node.id, node)
+
+
+def substitute(tree: _Tree, values: Mapping[str, ast.expr]) -> _Tree:
+    made: _Tree = _Substitution(values).visit(tree)
+    return made
+
+
+def lines_of(trees: Iterable[ast.AST]) -> list[str]:
+    return [line for tree in trees for line in ast.unparse(tree).split("\n") if line]
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
+
+
+def origin_comment(origin: Origin, label: str) -> str:
+    """The runtime finds the YAML line behind an exception by this comment."""
+    printable = "".join(char if char.isprintable() else " " for char in f"{origin}: {label}")
+    return f"# {' '.join(printable.split())}"
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, float) and math.isinf(value):
+        return "math.inf" if value > 0 else "-math.inf"
+    if isinstance(value, str) and value.isprintable() and not set(value) & {'"', "\\"}:
+        return f'"{value}"'
+    if isinstance(value, tuple):
+        return tuple_of([literal(item) for item in value])
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{literal(k)}: {literal(v)}' for k, v in value.items())}}}"
+    return repr(str(value) if isinstance(value, str) else value)
+
+
+def tuple_of(items: Sequence[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
+
+
+def docstring(text: str) -> list[str]:
+    """Lines of a string literal that reads as `text`, whatever characters that holds."""
+    escaped = "".join(
+        char if char == "\n" or (char.isprintable() and char != "\\") else ascii(char)[1:-1]
+        for char in text
+    ).replace('"', '\\"')
+    return f'"""{escaped}{chr(10) * (chr(10) in text)}"""'.split("\n")

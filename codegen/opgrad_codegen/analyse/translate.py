@@ -1,0 +1,369 @@
+"""Resolving and checking the names in a formula or kernel, to run on tensors or on bare arrays."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from opgrad_codegen.analyse import syntax
+from opgrad_codegen.analyse.symbols import TENSOR_ATTRIBUTES, Symbol, SymbolTable
+from opgrad_codegen.analyse.syntax import Function, Rewriter, dotted, parsed
+from opgrad_codegen.diagnostics import Mistake, Origin, Report
+from opgrad_codegen.model import Declaration, Helper, Topic
+from opgrad_codegen.parse.nodes import Text
+from opgrad_runtime.backends import Device
+from opgrad_runtime.dtypes import NAMED, DType
+from opgrad_runtime.schema import REQUIRED, did_you_mean
+
+_MODULES = ("math", "builtins")
+_CONSTANTS = {
+    **{name: f"math.{name}" for name in ("pi", "inf", "nan")},
+    **{f"{name}_" if name == "bool" else name: f"NAMED[{name!r}]" for name in NAMED},
+    "Tensor": "Tensor",
+}
+_OTHER_ATTRIBUTES = {
+    name
+    for kind in (list, tuple, dict, set, str, float, int, slice, range, DType, Device)
+    for name in dir(kind)
+}
+_FORBIDDEN = (ast.Import, ast.ImportFrom, ast.Global, ast.Nonlocal, ast.ClassDef, ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFunctionDef)  # fmt: skip
+
+
+class NoArrayForm(Exception):
+    """Something in a formula means its declared operator only on tensors."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where code stands: its library and topic, and the local names that it may read."""
+
+    table: SymbolTable
+    topic: Topic
+    report: Report
+    names: frozenset[str] = frozenset()
+    plain: frozenset[str] = frozenset()  # those of `names` that never hold a tensor
+
+    def with_names(self, names: Iterable[str], plain: Iterable[str] = ()) -> Context:
+        plain = frozenset(plain)
+        return replace(self, names=self.names.union(names, plain), plain=self.plain | plain)
+
+    def with_arguments(self, declaration: Declaration) -> Context:
+        arguments = declaration.schema.arguments
+        plain = [each.name for each in arguments if each.kind not in ("Tensor", "Any")]
+        return self.with_names([each.name for each in arguments], plain)
+
+    def reference(self, table: SymbolTable, topic: Topic, identifier: str) -> ast.expr:
+        if topic is self.topic:
+            return ast.Name(identifier, ast.Load())
+        return parsed(f"{self.table.module_alias(table, topic)}.{identifier}")
+
+    def on_tensors(self, trees: Sequence[ast.AST], origin: Origin) -> list[Any]:
+        return _OnTensors(self, trees, origin).run()
+
+    def on_arrays(self, trees: Sequence[ast.AST], origin: Origin) -> list[Any]:
+        """Raises `NoArrayForm` if the formula must run on tensors."""
+        return _OnArrays(replace(self, report=Report()), trees, origin).run()
+
+    def as_kernel(self, trees: Sequence[ast.AST], origin: Origin) -> list[Any]:
+        return _Kernel(self.with_names(["xp", "np"]), trees, origin).run()
+
+    def source(self, code: Text) -> str:
+        """An expression on tensors, as text."""
+        return ast.unparse(self.on_tensors([syntax.expression(code)], code.origin)[0])
+
+
+class _Resolver(Rewriter):
+    def __init__(self, context: Context, trees: Sequence[ast.AST], origin: Origin) -> None:
+        self.context, self.trees, self.origin = context, trees, origin
+        self.bound = syntax.names_bound(trees)
+        self.locals = context.names | self.bound
+        self.modules = {*_MODULES, *(each.bound for each in context.topic.imports)}
+
+    def run(self) -> list[Any]:
+        return [self.visit(tree) for tree in self.trees]
+
+    def descend(self, node: Any) -> Any:
+        if isinstance(node, _FORBIDDEN):
+            self.complain(node, f"`{type(node).__name__}` has no place in a formula or a kernel")
+        return super().descend(node)
+
+    def complain(self, node: ast.AST, cause: str) -> None:
+        self.context.report.add(self.origin.below(getattr(node, "lineno", 1) - 1), cause)
+
+    def unknown(self, node: ast.expr, name: str, known: Collection[str]) -> ast.expr:
+        if not any(name in table.library.unreadable for table in self.context.table.tables()):
+            nearby = did_you_mean(name, self.locals) or did_you_mean(name, {*known, *self.modules})
+            self.complain(node, f"unknown name `{name}`{nearby}")
+        return node
+
+
+class _Kernel(_Resolver):
+    def on_Name(self, node: ast.Name) -> ast.expr:
+        if node.id in self.locals or node.id in self.modules or hasattr(builtins, node.id):
+            return node
+        if self.context.table.find(node.id):
+            self.complain(
+                node, f"a kernel runs on arrays, so `{node.id}` needs `xp.` or `composite`"
+            )
+            return node
+        return self.unknown(node, node.id, ())
+
+
+class _OnTensors(_Resolver):
+    def symbol(self, node: ast.expr) -> Symbol | None:
+        parts = dotted(node)
+        if parts is None or parts[0] in self.locals:
+            return None
+        return self.context.table.find(".".join(parts))
+
+    def is_module_member(self, node: ast.expr) -> bool:
+        parts = dotted(node)
+        return parts is not None and parts[0] not in self.locals and parts[0] in self.modules
+
+    def refer(self, symbol: Symbol) -> ast.expr:
+        return self.context.reference(symbol.table, symbol.topic, symbol.identifier)
+
+    def on_Name(self, node: ast.Name) -> ast.expr:
+        if symbol := self.symbol(node):
+            return self.refer(symbol)
+        if node.id in self.locals or node.id in self.modules:
+            return node
+        if node.id in _CONSTANTS:
+            return parsed(_CONSTANTS[node.id])
+        return node if hasattr(builtins, node.id) else self.unknown_callable(node, node.id)
+
+    def unknown_callable(self, node: ast.expr, name: str) -> ast.expr:
+        known = [each for table in self.context.table.tables() for each in table.callables]
+        return self.unknown(node, name, [*known, *_CONSTANTS])
+
+    def on_Attribute(self, node: ast.Attribute) -> ast.expr:
+        if symbol := self.symbol(node):
+            return self.refer(symbol)
+        if self.is_module_member(node):
+            return node
+        parts = dotted(node)
+        if (
+            parts
+            and parts[0] not in self.locals | set(_CONSTANTS)
+            and not hasattr(builtins, parts[0])
+        ):
+            return self.unknown_callable(node, ".".join(parts))
+        table = self.context.table
+        if not (
+            table.find_method(node.attr)
+            or node.attr in TENSOR_ATTRIBUTES
+            or node.attr in _OTHER_ATTRIBUTES
+        ):
+            fields = {
+                r.name
+                for t in table.tables()
+                for d in t.declarations.values()
+                for r in d.schema.results
+            }
+            if node.attr not in fields:
+                known = [*TENSOR_ATTRIBUTES, *(name for t in table.tables() for name in t.methods)]
+                self.complain(
+                    node, f"tensors have no `{node.attr}`{did_you_mean(node.attr, known)}"
+                )
+        return self.descend(node)  # type: ignore[no-any-return]
+
+    def on_Call(self, node: ast.Call) -> ast.expr:
+        symbol, args = self.callee(node)
+        if symbol is not None and not _fitting(symbol, args, node.keywords):
+            forms = [each.schema.text for each in symbol.declarations]
+            if symbol.helper:
+                forms = [f"{symbol.helper.name}({symbol.helper.parameters})"]
+            self.complain(node, f"these arguments do not fit {' or '.join(forms)}")
+        return self.descend(node)  # type: ignore[no-any-return]
+
+    def callee(self, node: ast.Call) -> tuple[Symbol | None, list[ast.expr]]:
+        """The declared operator or helper behind a call, and its positional arguments."""
+        function = node.func
+        symbol = self.symbol(function)
+        if symbol or not isinstance(function, ast.Attribute) or self.is_module_member(function):
+            return symbol, node.args
+        if (
+            function.attr in _OTHER_ATTRIBUTES
+            and dotted(function.value) not in self.known_tensors()
+        ):
+            return None, node.args
+        return self.context.table.find_method(function.attr), [function.value, *node.args]
+
+    def known_tensors(self) -> list[list[str]]:
+        return [[name] for name in self.context.names - self.context.plain]
+
+
+class _OnArrays(_OnTensors):
+    """Python's arithmetic and basic indexing mean the same on arrays. All else needs a form."""
+
+    def is_plain(self, *nodes: ast.AST) -> bool:
+        for node in nodes:
+            if isinstance(node, ast.Attribute) and node.attr in ("shape", "ndim"):
+                continue
+            if isinstance(node, ast.Name):
+                if node.id in self.locals and node.id not in self.context.plain:
+                    return False
+            elif not self.is_plain(*ast.iter_child_nodes(node)):
+                return False
+        return True
+
+    def on_Name(self, node: ast.Name) -> ast.expr:
+        if self.symbol(node) or node.id == "Tensor":
+            raise NoArrayForm
+        return super().on_Name(node)
+
+    def on_Attribute(self, node: ast.Attribute) -> ast.expr:
+        if self.symbol(node):
+            raise NoArrayForm
+        if self.is_module_member(node):
+            return node
+        if self.is_plain(node):
+            return Rewriter.descend(self, node)
+        if node.attr == "dtype":
+            return ast.Subscript(parsed("DTYPES"), Rewriter.descend(self, node), ast.Load())
+        symbol = self.context.table.find_method(node.attr)
+        if symbol is None or not symbol.is_property:
+            raise NoArrayForm
+        return self.form(symbol, [node.value], [])
+
+    def on_Subscript(self, node: ast.Subscript) -> ast.expr:
+        if not self.is_plain(node.value):
+            index = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+            unusual = any(isinstance(i, ast.List) or getattr(i, "step", None) for i in index)
+            if unusual or not self.is_plain(node.slice) or not isinstance(node.ctx, ast.Load):
+                raise NoArrayForm
+        return Rewriter.descend(self, node)
+
+    def on_Call(self, node: ast.Call) -> ast.expr:
+        symbol, args = self.callee(node)
+        if symbol is not None:
+            return self.form(symbol, args, node.keywords)
+        if not self.is_plain(node):
+            raise NoArrayForm
+        return Rewriter.descend(self, node)
+
+    def form(self, symbol: Symbol, args: list[ast.expr], keywords: list[ast.keyword]) -> ast.expr:
+        if symbol.helper is not None:
+            if helper_on_arrays(symbol.table, symbol.topic, symbol.helper) is None:
+                raise NoArrayForm
+            callee = self.context.reference(
+                symbol.table, symbol.topic, f"array_{symbol.identifier}"
+            )
+            return ast.Call(
+                callee, [self.visit(a) for a in args], [self.visit(k) for k in keywords]
+            )
+        fitting = _fitting(symbol, args, keywords)
+        code = array_code(fitting[0][0]) if len(fitting) == 1 and not symbol.in_place else None
+        if code is None or fitting[0][1] is None:
+            raise NoArrayForm
+        declaration, given = fitting[0]
+        values = {
+            each.name: self.visit(given[each.name])
+            if each.name in given
+            else parsed(syntax.literal(each.default))
+            for each in declaration.schema.arguments
+        }
+        inline = _inlined(code, values)
+        if inline is not None:
+            return inline
+        prefix = "kernel" if code is declaration.cpu_kernel else "on_arrays"
+        identifier = f"{prefix}_{symbol.table.stem(declaration)}"
+        callee = self.context.reference(symbol.table, symbol.topic, identifier)
+        return ast.Call(callee, [parsed("np"), *values.values()], [])
+
+
+def array_code(declaration: Declaration) -> Text | None:
+    """The code that stands for a call of this operator in a formula on bare arrays."""
+    kernel = declaration.cpu_kernel
+    if declaration.on_arrays is not None:
+        return kernel if declaration.on_arrays == "kernel" else declaration.on_arrays
+    if (
+        declaration.family != "pointwise"
+        or kernel is None
+        or declaration.checks
+        or declaration.random
+    ):
+        return None
+    # A formula may pass Python numbers, which have no attributes of arrays.
+    tensors = [[each.name] for each in declaration.schema.tensors]
+    nodes = [node for tree in syntax.statements(kernel) for node in ast.walk(tree)]
+    needs_arrays = any(
+        isinstance(n, ast.Attribute | ast.Subscript) and dotted(n.value) in tensors for n in nodes
+    )
+    return None if needs_arrays or len(declaration.schema.results) > 1 else kernel
+
+
+def _inlined(code: Text, values: dict[str, ast.expr]) -> ast.expr | None:
+    """The code with its arguments put in, if that repeats no work and needs no other module."""
+    tree = syntax.sole_expression(code)
+    if tree is None or syntax.names_bound([tree]):
+        return None
+    uses = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    costly = [name for name, v in values.items() if not isinstance(v, ast.Name | ast.Constant)]
+    if not set(uses) <= {*values, "xp"} or any(uses.count(name) > 1 for name in costly):
+        return None
+    return syntax.substitute(tree, {**values, "xp": parsed("np")})
+
+
+def helper_signature(helper: Helper) -> ast.arguments:
+    try:
+        [tree] = ast.parse(f"lambda {helper.parameters}: 0").body
+        return tree.value.args  # type: ignore[attr-defined,no-any-return]
+    except (SyntaxError, ValueError, AttributeError):
+        raise Mistake(helper.parameters.origin, "these are not a function's parameters") from None
+
+
+def helper_function(context: Context, helper: Helper, on_arrays: bool = False) -> Function:
+    signature = helper_signature(helper)
+    inside = context.with_names(syntax.names_bound([signature]))
+    translate = inside.on_arrays if on_arrays else inside.on_tensors
+    [parameters] = translate([signature], helper.parameters.origin)
+    body = translate(syntax.function_body(helper.body), helper.body.origin)
+    comment = syntax.origin_comment(helper.parameters.origin, helper.name)
+    name = f"{'array_' * on_arrays}helper_{helper.name}"
+    return Function(name, [ast.unparse(parameters)], [comment, *syntax.lines_of(body)])
+
+
+def helper_on_arrays(table: SymbolTable, topic: Topic, helper: Helper) -> Function | None:
+    known = table.array_helpers
+    if helper.name not in known:
+        known[helper.name] = None  # a helper that calls itself stays on tensors
+        try:
+            known[helper.name] = helper_function(Context(table, topic, Report()), helper, True)
+        except (NoArrayForm, Mistake):
+            return None
+    return known[helper.name]
+
+
+def _fitting(
+    symbol: Symbol, args: Sequence[ast.expr], keywords: Sequence[ast.keyword]
+) -> list[Any]:
+    """The overloads that take these arguments, each with them by name where that is known."""
+    if any(isinstance(a, ast.Starred) for a in args) or any(k.arg is None for k in keywords):
+        return [(each, None) for each in symbol.declarations or [None]]
+    if symbol.helper is not None:
+        signature = helper_signature(symbol.helper)
+        most = len(signature.args)
+        least = most - len(signature.defaults)
+        fits = signature.vararg or (len(args) <= most and least <= len(args) + len(keywords))
+        return [(None, None)] if fits else []
+    found: list[Any] = []
+    for declaration in symbol.declarations:
+        arguments = declaration.schema.arguments
+        positional = [each.name for each in arguments if not each.keyword_only]
+        given = dict(zip(positional, args, strict=False))
+        names = [str(keyword.arg) for keyword in keywords]
+        if any(name in given or name not in declaration.schema.by_name for name in names):
+            continue
+        given.update(zip(names, [keyword.value for keyword in keywords], strict=True))
+        if any(each.default is REQUIRED and each.name not in given for each in arguments):
+            continue
+        if len(args) <= len(positional):
+            found.append((declaration, given))
+        elif declaration.variadic:
+            rest = ast.Tuple(list(args[len(positional) - 1 :]), ast.Load())
+            found.append((declaration, {**given, positional[-1]: rest}))
+    return found

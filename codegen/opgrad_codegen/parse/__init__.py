@@ -1,0 +1,1 @@
+"""From YAML files to frozen records that remember their lines."""

@@ -1,0 +1,129 @@
+"""YAML as text, lists and maps that know their line. No scalar is interpreted here."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TypeAlias
+
+import yaml
+
+from opgrad_codegen.diagnostics import Mistake, Origin, Report
+from opgrad_runtime.schema import did_you_mean
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class Text(str):
+    origin: Origin  # of the first line of the text
+
+
+class Items(list["Value"]):
+    origin: Origin
+
+
+class Fields(dict[Text, "Value"]):
+    origin: Origin
+
+    def find(self, key: str) -> Value | None:
+        return self.get(Text(key))
+
+
+Value: TypeAlias = Text | Items | Fields
+
+
+def text_at(origin: Origin, content: str) -> Text:
+    text = Text(content)
+    text.origin = origin
+    return text
+
+
+def fields_at(origin: Origin) -> Fields:
+    fields = Fields()
+    fields.origin = origin
+    return fields
+
+
+def read_yaml(folder: Path, file: str, report: Report) -> Fields:
+    start = Origin(folder, file, 1)
+    try:
+        root = yaml.compose((folder / file).read_bytes(), _LOADER)
+    except OSError as error:
+        raise Mistake(start, f"cannot read this file: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        cause = ", ".join(part for part in (error.context, error.problem) if part)
+        raise Mistake(start.below(mark.line if mark else 0), f"not valid YAML: {cause}") from None
+    except yaml.YAMLError as error:
+        raise Mistake(start, f"not valid YAML: {str(error).splitlines()[0]}") from None
+    return fields_at(start) if root is None else as_fields(_convert(root, start, report), "a file")
+
+
+def _convert(node: yaml.Node, start: Origin, report: Report) -> Value:
+    origin = Origin(start.folder, start.file, node.start_mark.line + 1)
+    if isinstance(node, yaml.ScalarNode):
+        return text_at(origin.below(1) if node.style in ("|", ">") else origin, node.value)
+    if isinstance(node, yaml.SequenceNode):
+        items = Items(_convert(item, start, report) for item in node.value)
+        items.origin = origin
+        return items
+    fields, merged = fields_at(origin), []
+    for key_node, value_node in node.value:
+        key = as_text(_convert(key_node, start, report), "a key")
+        value = _convert(value_node, start, report)
+        if key == "<<":
+            merged += [as_fields(each, "`<<`") for each in as_items(value)]
+        elif key in fields:
+            report.add(key.origin, f"`{key}` is given twice")
+        else:
+            fields[key] = value
+    for defaults in merged:
+        for key, value in defaults.items():
+            fields.setdefault(key, value)
+    return fields
+
+
+def as_text(value: Value, what: str) -> Text:
+    if not isinstance(value, Text):
+        raise Mistake(value.origin, f"{what} must be text; quote it if it starts with [ or {{")
+    return value
+
+
+def as_fields(value: Value, what: str) -> Fields:
+    if isinstance(value, Text) and not value:
+        return fields_at(value.origin)
+    if not isinstance(value, Fields):
+        raise Mistake(value.origin, f"{what} must hold `name: value` entries")
+    return value
+
+
+def as_items(value: Value | None) -> list[Value]:
+    """A list, for which one bare item may stand."""
+    if value is None or value == "":
+        return []
+    return value if isinstance(value, Items) else [value]
+
+
+def as_texts(value: Value | None, what: str) -> tuple[Text, ...]:
+    return tuple(as_text(item, f"each of {what}") for item in as_items(value))
+
+
+def as_choice(value: Value, what: str, choices: Collection[str]) -> Text:
+    text = as_text(value, what)
+    if text not in choices:
+        hint = did_you_mean(text, choices) or f"; it can be {', '.join(choices)}"
+        raise Mistake(text.origin, f"{what} cannot be `{text}`{hint}")
+    return text
+
+
+def as_flag(value: Value | None, what: str) -> bool:
+    if value is None:
+        return False
+    word = text_at(value.origin, as_text(value, what).lower())
+    return as_choice(word, what, ("true", "false", "yes", "no")) in ("true", "yes")
+
+
+def refuse_unknown(fields: Fields, known: Collection[str], what: str, report: Report) -> None:
+    for key in fields:
+        if key not in known:
+            report.add(key.origin, f"{what} has no field `{key}`{did_you_mean(key, known)}")

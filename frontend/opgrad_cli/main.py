@@ -1,0 +1,24 @@
+"""The command line. Each subcommand is a module, imported only when it runs."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="opgrad", description="Operators from YAML.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    gen = commands.add_parser("gen", help="generate a library's package")
+    gen.add_argument("folder", nargs="?", type=Path, default=Path(), help="holds ops.yaml")
+    gen.add_argument("--check", action="store_true", help="write nothing; exit 1 if it is stale")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = vars(_parser().parse_args(argv))
+    command = importlib.import_module(f"opgrad_cli.{options.pop('command')}")
+    status: int = command.run(**options)
+    return status
