@@ -1,0 +1,38 @@
+"""Differentiable operators, generated from YAML. The API follows PyTorch's."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import opgrad_ops as _operators
+from opgrad import _core
+from opgrad._core import *  # noqa: F403
+from opgrad_ops import *  # noqa: F403
+
+__version__ = "0.1.0"
+__all__ = [*_core.__all__, *_operators.__all__]
+
+# Loaded on first use, to keep the import short.
+_SUBMODULES = (
+    "autograd",
+    "fft",
+    "func",
+    "linalg",
+    "nn",
+    "signal",
+    "special",
+)
+
+if TYPE_CHECKING:
+    from opgrad import autograd as autograd
+    from opgrad import fft as fft
+    from opgrad import func as func
+    from opgrad import linalg as linalg
+    from opgrad import nn as nn
+    from opgrad import signal as signal
+    from opgrad import special as special
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBMODULES:
+            return importlib.import_module(f"opgrad.{name}")
+        raise AttributeError(f"module 'opgrad' has no attribute {name!r}")

@@ -1,0 +1,37 @@
+"""Gradients that are returned, and not added to `grad`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from opgrad_runtime.reverse import gradients, listed
+from opgrad_runtime.tensor import Tensor, zeros_like
+
+
+def grad(
+    outputs: Tensor | Sequence[Tensor],
+    inputs: Tensor | Sequence[Tensor],
+    grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    """The gradient of `outputs`, weighted by `grad_outputs`, for each of `inputs`.
+
+    An input that the outputs do not depend on is an error, unless `allow_unused` asks for None
+    or `materialize_grads` for zeros.
+    """
+    sources = listed(inputs)
+    found = gradients(outputs, sources, grad_outputs, retain_graph, create_graph)
+    for position, each in enumerate(found):
+        if each is None and materialize_grads:
+            found[position] = zeros_like(sources[position]).requires_grad_(create_graph)
+        elif each is None and not allow_unused:
+            raise RuntimeError(
+                f"the outputs do not depend on input {position}; allow_unused=True gives None for it"
+            )
+    return tuple(found)

@@ -1,0 +1,5 @@
+"""Neural networks."""
+
+from opgrad.nn import functional
+
+__all__ = ["functional"]

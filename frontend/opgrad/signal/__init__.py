@@ -1,0 +1,5 @@
+"""Signal processing."""
+
+from opgrad.signal import windows
+
+__all__ = ["windows"]

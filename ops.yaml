@@ -1,0 +1,144 @@
+# The core operators: copies and conversions. Each folder under ops/ adds a topic.
+format: 1
+package: opgrad_ops
+namespaces: [fft, linalg, nn.functional, signal.windows, sparse, special]
+keyword_aliases: {axis: dim, keepdims: keepdim}
+include: [ops/*]
+imports:
+  - opgrad_runtime.backends as backends
+  - opgrad_runtime.kernels.shapes as shapes
+  - opgrad_runtime.writes as writes
+
+ops:
+  - op: clone(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: A copy on memory of its own, through which derivatives flow.
+    family: pointwise
+    complex: true
+    role: clone
+    variants: [method]
+    kernel: input.copy("K")
+
+  - op: Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor
+    doc: The tensor itself if its rows lie one after another in memory, and else a copy that does.
+    composite: input if input.is_contiguous() else _row_major(input)
+
+  - op: _row_major(Tensor input) -> Tensor
+    family: pointwise
+    complex: true
+    kernel: input.copy("C")
+
+  - op: _cast(Tensor input, ScalarType dtype) -> Tensor
+    family: pointwise
+    dtype: {inputs: keep, result: dtype}
+    complex: true
+    role: cast
+    kernel: (input if dtype.dtype.kind in "bc" else input.real).astype(dtype.dtype)
+
+  - op: _transfer(Tensor input, Device device) -> Tensor
+    family: pointwise
+    complex: true
+    role: transfer
+    kernel:
+      CPU: &transfer backends.DEVICES[device.type].receive(input)
+      CUDA: *transfer
+      Meta: *transfer
+
+  - op: >-
+      Tensor.to(Tensor input, Device? device=None, ScalarType? dtype=None, bool non_blocking=False,
+      bool copy=False, *, Any memory_format=None) -> Tensor
+    doc: The tensor on a device and with a dtype; the tensor itself if nothing changes, unless `copy`.
+    composite: |
+      moved = input
+      if device is not None and device.type != input.device.type:
+          moved = _transfer(moved, device)
+      if dtype is not None and dtype is not input.dtype:
+          moved = _cast(moved, dtype)
+      return clone(input) if copy and moved is input else moved
+
+  - op: Tensor.to.dtype(Tensor input, ScalarType dtype, bool non_blocking=False, bool copy=False) -> Tensor
+    doc: The tensor with another dtype.
+    composite: input if dtype is input.dtype and not copy else _cast(input, dtype)
+
+  - op: Tensor.to.other(Tensor input, Tensor other, bool non_blocking=False, bool copy=False) -> Tensor
+    doc: The tensor with the device and dtype of `other`.
+    composite: input.to(other.device, other.dtype, copy=copy)
+
+  - op: Tensor.type_as(Tensor input, Tensor other) -> Tensor
+    doc: The tensor with the device and dtype of `other`.
+    composite: input.to(other.device, other.dtype)
+
+  - op: Tensor.cpu(Tensor input) -> Tensor
+    doc: The tensor on the CPU.
+    composite: input.to("cpu")
+
+  - op: Tensor.bool(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: The tensor as bool.
+    composite: input.to(bool_)
+
+  - op: Tensor.byte(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: The tensor as uint8.
+    composite: input.to(uint8)
+
+  - op: Tensor.char(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: The tensor as int8.
+    composite: input.to(int8)
+
+  - op: Tensor.short(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: The tensor as int16.
+    composite: input.to(int16)
+
+  - op: Tensor.int(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: The tensor as int32.
+    composite: input.to(int32)
+
+  - op: Tensor.long(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: The tensor as int64.
+    composite: input.to(int64)
+
+  - op: Tensor.half(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: The tensor as float16.
+    composite: input.to(float16)
+
+  - op: Tensor.float(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: The tensor as float32.
+    composite: input.to(float32)
+
+  - op: Tensor.double(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: The tensor as float64.
+    composite: input.to(float64)
+
+  - op: Tensor.cfloat(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: The tensor as complex64.
+    composite: input.to(complex64)
+
+  - op: Tensor.cdouble(Tensor input, *, Any memory_format=None) -> Tensor
+    doc: The tensor as complex128.
+    composite: input.to(complex128)
+
+  - op: Tensor.copy_(Tensor input, Tensor src, bool non_blocking=False) -> Tensor
+    doc: Overwrite the tensor with `src`, broadcast and converted to fit.
+    dtype: {src: follow}
+    complex: true
+    # Expanding also gives the written value a node of its own.
+    composite: writes.assign(input, src.to(input.device).expand(input.shape))
+
+  - op: fill(Tensor input, Tensor value) -> Tensor
+    doc: A tensor like `input` in which every element is `value`, a number or a 0-d tensor.
+    dtype: {value: follow}
+    complex: true
+    variants: [method, in_place]
+    check:
+      value.ndim == 0: the value must be a number or 0-d, got shape {value.shape}
+    composite: where(full_like(input, True, dtype=bool_), value, input)
+    in_place: _filled(input, value)
+
+  - op: _filled(Tensor input, Tensor value) -> Tensor
+    dtype: {value: follow}
+    complex: true
+    check:
+      value.ndim == 0: the value must be a number or 0-d, got shape {value.shape}
+    composite: value.to(input.device).expand(input.shape)
+
+  - op: Tensor.zero_(Tensor input) -> Tensor
+    doc: Set every element to zero.
+    composite: input.fill_(0)

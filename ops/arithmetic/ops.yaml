@@ -1,0 +1,129 @@
+imports: [opgrad_runtime.promotion as promotion]
+
+templates:
+  - &pointwise {family: pointwise, complex: true}
+  - &variants {variants: [method, in_place, out]}
+
+ops:
+  - op: _add(Tensor input, Tensor other) -> Tensor
+    <<: *pointwise
+    role: add
+    operators: [__add__, __radd__, __iadd__]
+    kernel: xp.add(input, other)
+
+  - op: add(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor
+    doc: input + alpha * other.
+    <<: [*pointwise, *variants]
+    check: &alpha_fits
+      isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex):
+        an alpha of {alpha} does not fit {input.dtype}
+    composite: _add(input, other if alpha == 1 else other * full((), alpha, dtype=other.dtype))
+
+  - op: _sub(Tensor input, Tensor other) -> Tensor
+    <<: *pointwise
+    dtype: {refuse: bool}
+    operators: [__sub__, __rsub__, __isub__]
+    kernel: xp.subtract(input, other)
+
+  - op: sub(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor
+    doc: input - alpha * other.
+    <<: [*pointwise, *variants]
+    aliases: [subtract]
+    check: *alpha_fits
+    composite: _sub(input, other if alpha == 1 else other * alpha)
+
+  - op: mul(Tensor input, Tensor other) -> Tensor
+    doc: input * other.
+    <<: [*pointwise, *variants]
+    aliases: [multiply]
+    operators: [__mul__, __rmul__, __imul__]
+    kernel: xp.multiply(input, other)
+
+  - op: true_divide(Tensor input, Tensor other) -> Tensor
+    doc: input / other, in floating point even for integers.
+    <<: [*pointwise, *variants]
+    dtype: float
+    operators: [__truediv__, __rtruediv__, __rdiv__, __itruediv__]
+    kernel: xp.divide(input, other)
+
+  - op: neg(Tensor input) -> Tensor
+    doc: The negative of each element.
+    <<: [*pointwise, *variants]
+    dtype: {refuse: bool}
+    aliases: [negative]
+    operators: [__neg__]
+    kernel: xp.negative(input)
+
+  - op: pow(Tensor input, Tensor exponent) -> Tensor
+    doc: input ** exponent. Either may be a number.
+    complex: true
+    family: pointwise
+    <<: *variants
+    operators: [__pow__, __rpow__, __ipow__]
+    composite: |
+      number = promotion.number_in(exponent)
+      return _pow(input, exponent) if number is None else _pow_by_number(input, number)
+
+  - op: _pow(Tensor input, Tensor exponent) -> Tensor
+    <<: *pointwise
+    kernel: |
+      if input.dtype.kind != "i":
+          return input**exponent
+      # Whole powers below zero round towards zero, which leaves only the bases 1 and -1.
+      return xp.where((exponent < 0) & (abs(input) != 1), 0, input ** abs(exponent))
+
+  - op: _pow_by_number(Tensor input, Scalar exponent) -> Tensor
+    <<: *pointwise
+    check:
+      exponent.real >= 0 or input.is_floating_point() or input.is_complex(): integers have no negative powers
+    kernel: input**exponent
+    on_arrays: kernel
+
+  - op: abs(Tensor input) -> Tensor
+    doc: The magnitude of each element.
+    <<: [*pointwise, *variants]
+    dtype: {result: real, refuse: bool}
+    aliases: [absolute]
+    operators: [__abs__]
+    kernel: xp.absolute(input)
+
+  - op: sgn(Tensor input) -> Tensor
+    doc: Each element divided by its magnitude, and 0 at 0.
+    <<: [*pointwise, *variants]
+    kernel: input if input.dtype == bool else xp.sign(input)
+    on_arrays: xp.sign(input)
+
+  - op: _conjugate(Tensor input) -> Tensor
+    <<: *pointwise
+    role: conjugate
+    kernel: xp.conjugate(input)
+
+  - op: conj(Tensor input) -> Tensor
+    doc: The complex conjugate, as a copy. A real tensor is returned as it is.
+    variants: [method]
+    aliases: [conj_physical]
+    composite: _conjugate(input) if input.is_complex() else input
+    on_arrays: input.conjugate()
+
+  - op: maximum(Tensor input, Tensor other) -> Tensor
+    doc: The larger of two elements, or NaN if either is.
+    family: pointwise
+    variants: [method, out]
+    kernel: xp.maximum(input, other)
+
+  - op: minimum(Tensor input, Tensor other) -> Tensor
+    doc: The smaller of two elements, or NaN if either is.
+    family: pointwise
+    variants: [method, out]
+    kernel: xp.minimum(input, other)
+
+  - op: clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor
+    doc: Each element moved into [min, max]. Where min exceeds max, the result is max.
+    family: pointwise
+    <<: *variants
+    aliases: [clip]
+    check:
+      min is not None or max is not None: give `min`, `max` or both
+    kernel: |
+      raised = input if min is None else xp.maximum(input, min)
+      return raised if max is None else xp.minimum(raised, max)

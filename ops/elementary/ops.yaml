@@ -1,0 +1,40 @@
+templates:
+  - &analytic {family: pointwise, dtype: float, complex: true, variants: [method, in_place, out]}
+
+ops:
+  - op: exp(Tensor input) -> Tensor
+    doc: e to the power of each element.
+    <<: *analytic
+    kernel: xp.exp(input)
+
+  - op: log(Tensor input) -> Tensor
+    doc: The natural logarithm.
+    <<: *analytic
+    domain: {input: [0.1, 5]}
+    kernel: xp.log(input)
+
+  - op: sqrt(Tensor input) -> Tensor
+    doc: The square root.
+    <<: *analytic
+    domain: {input: [0.1, 5]}
+    kernel: xp.sqrt(input)
+
+  - op: sin(Tensor input) -> Tensor
+    doc: The sine of an angle in radians.
+    <<: *analytic
+    kernel: xp.sin(input)
+
+  - op: cos(Tensor input) -> Tensor
+    doc: The cosine of an angle in radians.
+    <<: *analytic
+    kernel: xp.cos(input)
+
+  - op: tanh(Tensor input) -> Tensor
+    doc: The hyperbolic tangent.
+    <<: *analytic
+    kernel: xp.tanh(input)
+
+  - op: sigmoid(Tensor input) -> Tensor
+    doc: The logistic function, 1 / (1 + exp(-input)).
+    <<: *analytic
+    kernel: 1 / (1 + xp.exp(-input))

@@ -1,0 +1,47 @@
+ops:
+  - op: cat(Tensor[] tensors, int dim=0) -> Tensor
+    doc: The tensors joined along a dimension. Those of shape (0,) are passed over.
+    dtype: promote
+    complex: true
+    variants: [out]
+    aliases: [concat, concatenate]
+    check:
+      len(tensors) > 0: {ValueError: there are no tensors to join}
+    composite: |
+      kept = [each for each in tensors if each.shape != (0,)]
+      return _cat(kept, dim) if kept else _cat(tensors, 0)
+
+  - op: _cat(Tensor[] tensors, int dim) -> Tensor
+    complex: true
+    dims: {dim: "tensors[0].ndim"}
+    shape: shapes.joined([each.shape for each in tensors], dim)
+    kernel: xp.concatenate(tensors, dim)
+    batch: along
+
+  - op: stack(Tensor[] tensors, int dim=0) -> Tensor
+    doc: Tensors of one shape, joined along a new dimension.
+    complex: true
+    role: stack
+    variants: [out]
+    dims: {dim: "tensors[0].ndim + 1 if tensors else 1"}
+    shape: shapes.stacked([each._data.shape for each in tensors], dim)
+    kernel: xp.stack(tensors, dim) if dim or tensors[0].ndim > 1 else xp.array(tensors)
+    batch: along
+
+  - op: unbind(Tensor input, int dim=0) -> Tensor[]
+    doc: A view of each position along `dim`.
+    dims: dim
+    variants: [method]
+    check:
+      input.ndim > 0: {IndexError: a 0-d tensor has no dimension to unbind}
+    composite: tuple([_slice(input, shapes.key_along(dim, at)) for at in range(input.shape[dim])])
+
+  - op: flip(Tensor input, int[] dims) -> Tensor
+    doc: A copy with the given dimensions reversed.
+    complex: true
+    dims: dims
+    variadic: true
+    variants: [method]
+    shape: input.shape
+    kernel: xp.flip(input, dims if input.ndim else ()).copy()
+    batch: flip(input, [dim + 1 for dim in dims if input.ndim > 1])

@@ -1,0 +1,128 @@
+templates:
+  - &comparison {family: pointwise, dtype: bool, variants: [method, in_place, out]}
+  - &logical {family: pointwise, dtype: bool, complex: true, variants: [method, in_place, out]}
+  - &bitwise {family: pointwise, dtype: integral, variants: [method, in_place, out]}
+  - &test {family: pointwise, dtype: bool, complex: true, variants: [method]}
+
+ops:
+  - op: eq(Tensor input, Tensor other) -> Tensor
+    doc: Whether input == other, element by element.
+    <<: *logical
+    operators: [__eq__]
+    kernel: xp.equal(input, other)
+
+  - op: ne(Tensor input, Tensor other) -> Tensor
+    doc: Whether input != other, element by element.
+    <<: *logical
+    aliases: [not_equal]
+    operators: [__ne__]
+    kernel: xp.not_equal(input, other)
+
+  - op: lt(Tensor input, Tensor other) -> Tensor
+    doc: Whether input < other, element by element.
+    <<: *comparison
+    aliases: [less]
+    operators: [__lt__]
+    kernel: xp.less(input, other)
+
+  - op: le(Tensor input, Tensor other) -> Tensor
+    doc: Whether input <= other, element by element.
+    <<: *comparison
+    aliases: [less_equal]
+    operators: [__le__]
+    kernel: xp.less_equal(input, other)
+
+  - op: gt(Tensor input, Tensor other) -> Tensor
+    doc: Whether input > other, element by element.
+    <<: *comparison
+    aliases: [greater]
+    operators: [__gt__]
+    kernel: xp.greater(input, other)
+
+  - op: ge(Tensor input, Tensor other) -> Tensor
+    doc: Whether input >= other, element by element.
+    <<: *comparison
+    aliases: [greater_equal]
+    operators: [__ge__]
+    kernel: xp.greater_equal(input, other)
+
+  - op: logical_and(Tensor input, Tensor other) -> Tensor
+    doc: Whether both elements are nonzero.
+    <<: *logical
+    kernel: xp.logical_and(input, other)
+
+  - op: logical_or(Tensor input, Tensor other) -> Tensor
+    doc: Whether either element is nonzero.
+    <<: *logical
+    kernel: xp.logical_or(input, other)
+
+  - op: logical_xor(Tensor input, Tensor other) -> Tensor
+    doc: Whether exactly one of two elements is nonzero.
+    <<: *logical
+    kernel: xp.logical_xor(input, other)
+
+  - op: logical_not(Tensor input) -> Tensor
+    doc: Whether each element is zero.
+    <<: *logical
+    kernel: xp.logical_not(input)
+
+  - op: bitwise_and(Tensor input, Tensor other) -> Tensor
+    doc: The bits that are set in both of two integers or booleans.
+    <<: *bitwise
+    operators: [__and__, __rand__, __iand__]
+    kernel: xp.bitwise_and(input, other)
+
+  - op: bitwise_or(Tensor input, Tensor other) -> Tensor
+    doc: The bits that are set in either of two integers or booleans.
+    <<: *bitwise
+    operators: [__or__, __ror__, __ior__]
+    kernel: xp.bitwise_or(input, other)
+
+  - op: bitwise_xor(Tensor input, Tensor other) -> Tensor
+    doc: The bits that are set in exactly one of two integers or booleans.
+    <<: *bitwise
+    operators: [__xor__, __rxor__, __ixor__]
+    kernel: xp.bitwise_xor(input, other)
+
+  - op: bitwise_not(Tensor input) -> Tensor
+    doc: Each integer or boolean with its bits flipped.
+    <<: *bitwise
+    operators: [__invert__]
+    kernel: xp.invert(input)
+
+  - op: isnan(Tensor input) -> Tensor
+    doc: Whether each element is NaN.
+    <<: *test
+    kernel: xp.isnan(input)
+
+  - op: isinf(Tensor input) -> Tensor
+    doc: Whether each element is infinite.
+    <<: *test
+    kernel: xp.isinf(input)
+
+  - op: isfinite(Tensor input) -> Tensor
+    doc: Whether each element is neither infinite nor NaN.
+    <<: *test
+    kernel: xp.isfinite(input)
+
+  - op: where(Tensor condition, Tensor input, Tensor other) -> Tensor
+    doc: The element of `input` where `condition` holds, and of `other` elsewhere.
+    family: pointwise
+    dtype: {condition: bool}
+    complex: true
+    variants: [out]
+    kernel: xp.where(condition, input, other)
+
+  - op: Tensor.where(Tensor input, Tensor condition, Any other) -> Tensor
+    doc: The tensor's own element where `condition` holds, and that of `other` elsewhere.
+    composite: where(condition, input, other)
+
+  - op: masked_fill(Tensor input, Tensor mask, Tensor value) -> Tensor
+    doc: The input with `value`, a number or a 0-d tensor, where `mask` holds.
+    dtype: {mask: bool, value: follow}
+    complex: true
+    variants: [method, in_place]
+    check:
+      value.ndim == 0: the value must be a number or 0-d, got shape {value.shape}
+    composite: where(mask, value, input)
+    on_arrays: xp.where(mask, value, input)

@@ -1,0 +1,5 @@
+_matmul:
+  backward:
+    input: _matmul(grad, other.mH)
+    other: _matmul(input.mH, grad)
+  forward: multilinear

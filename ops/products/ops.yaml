@@ -1,0 +1,28 @@
+ops:
+  - op: _matmul(Tensor input, Tensor other) -> Tensor
+    shape: (..., m, k), (..., k, n) -> (..., m, n)
+    dtype: {inputs: same, refuse: bool}
+    complex: true
+    kernel: xp.matmul(input, other)
+    on_arrays: kernel
+
+  - op: matmul(Tensor input, Tensor other) -> Tensor
+    doc: The matrix product, over broadcast leading dimensions. A vector acts as a row or a column.
+    variants: [method, out]
+    aliases: [linalg.matmul]
+    operators: [__matmul__, __rmatmul__]
+    composite: |
+      left, right = input.ndim, other.ndim
+      if left == right == 2:
+          return _matmul(input, other)
+      if not left or not right:
+          raise RuntimeError(f"both tensors need a dimension, got {left} and {right}")
+      if right == 1:
+          return matmul(input, other[:, None])[..., 0]
+      if left == 1:
+          return matmul(input[None], other)[..., 0, :]
+      if right == 2 and input.shape[-1] == other.shape[0]:
+          # One large product, whose gradient for `other` needs no sum over the batch.
+          return reshape(_matmul(flatten(input, 0, -2), other), (*input.shape[:-1], other.shape[1]))
+      return _matmul(input, other)
+    on_arrays: input @ other

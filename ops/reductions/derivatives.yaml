@@ -1,0 +1,22 @@
+sum:
+  backward:
+    input: _keep(grad, input.shape, dim).expand(input.shape)
+  forward: linear
+
+mean:
+  backward:
+    input: (_keep(grad, input.shape, dim) / shapes.count(input.shape, dim)).expand(input.shape)
+  forward: linear
+
+# Tied extremes share the derivative equally.
+share_of_extreme(input, result, dim): |
+  extreme = _keep(result, input.shape, dim)
+  hits = ((input == extreme) | isnan(input)).to(input.dtype)
+  return hits / sum(hits, dim, True)
+
+amax: &extreme
+  backward:
+    input: _keep(grad, input.shape, dim) * share_of_extreme(input, result, dim)
+  forward: sum(input_t * share_of_extreme(input, result, dim), dim, keepdim)
+
+amin: *extreme
