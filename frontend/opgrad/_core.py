@@ -13,6 +13,8 @@ from opgrad._grad_mode import (
 from opgrad._seeding import initial_seed, manual_seed, seed
 from opgrad_runtime.arguments import from_numpy
 from opgrad_runtime.backends import Device as device
+from opgrad_runtime.compiled.policy import compiled_kernels
+from opgrad_runtime.compiled.threads import get_num_threads, set_num_threads
 from opgrad_runtime.dtypes import NAMED
 from opgrad_runtime.dtypes import DType as dtype
 from opgrad_runtime.generators import Generator, default_generator
@@ -38,6 +40,7 @@ __all__ = [
     "bool",
     "cdouble",
     "cfloat",
+    "compiled_kernels",
     "complex64",
     "complex128",
     "default_generator",
@@ -51,6 +54,7 @@ __all__ = [
     "float32",
     "float64",
     "from_numpy",
+    "get_num_threads",
     "half",
     "inf",
     "inference_mode",
@@ -68,6 +72,7 @@ __all__ = [
     "pi",
     "seed",
     "set_grad_enabled",
+    "set_num_threads",
     "short",
     "tensor",
     "uint8",

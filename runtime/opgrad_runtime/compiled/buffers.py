@@ -1,0 +1,96 @@
+"""Large arrays in recycled memory. Fresh pages cost more to fault in than most loops take.
+
+There are no locks, since a block can come back in the middle of anything: each step is one
+operation on a dict.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+_SMALLEST = 1 << 17  # below this, malloc recycles by itself
+_MOST_IDLE_BYTES = 1 << 28
+_MOST_IDLE_BLOCKS = 128
+_HEADROOM = 1.25  # the pool, idle blocks included, stays within this factor of its peak use
+_ALIGNMENT = 64
+
+
+class _Block:
+    __slots__ = ("address", "memory", "size")
+
+    def __init__(self, size: int) -> None:
+        self.size, self.memory = size, np.empty(size + _ALIGNMENT, np.uint8)
+        self.address = -(-self.memory.ctypes.data // _ALIGNMENT) * _ALIGNMENT
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.idle: dict[_Block, int] = {}  # oldest first
+        self.busy: dict[_Block, int] = {}
+        self.peak = 0
+
+    def take(self, size: int) -> _Block:
+        for block in reversed(list(self.idle)):  # the newest is likeliest to be in the cache
+            if block.size == size and self.idle.pop(block, 0):
+                break
+        else:
+            needed = sum(self.busy.values()) + size
+            self.trim(max(self.peak, needed) * _HEADROOM - needed)
+            block = _Block(size)
+            self.peak = max(self.peak, needed)
+        self.busy[block] = size
+        return block
+
+    def give_back(self, block: _Block) -> None:
+        self.idle[block] = self.busy.pop(block)
+        self.trim(_MOST_IDLE_BYTES)
+
+    def trim(self, most_bytes: float) -> None:
+        excess = sum(self.idle.values()) - most_bytes
+        for block in list(self.idle):
+            if excess <= 0 and len(self.idle) <= _MOST_IDLE_BLOCKS:
+                break
+            excess -= self.idle.pop(block, 0)
+
+
+class _Lease:
+    """The base of a recycled array, which dies with the array's last view.
+
+    It is no array itself, so each use of a block has its own `memory.owner` and version.
+    """
+
+    __slots__ = ("__array_interface__", "_block")
+    _pool = _Pool()
+
+    def __init__(self, block: _Block, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self._block = block
+        data = block.address, False
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": shape,
+            "typestr": dtype.str,
+            "data": data,
+        }
+
+    def __del__(self) -> None:
+        self._pool.give_back(self._block)
+
+
+def empty(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray[Any, Any]:
+    """As `np.empty`, for a numeric dtype."""
+    shape, dtype = tuple(shape) if isinstance(shape, tuple | list) else (shape,), np.dtype(dtype)
+    size = int(math.prod(shape)) * dtype.itemsize
+    if not _SMALLEST <= size <= _MOST_IDLE_BYTES:
+        return np.empty(shape, dtype)
+    step = 1 << (size.bit_length() - 4)  # eight sizes to an octave, so that near ones share
+    return np.asarray(_Lease(_Lease._pool.take(-(-size // step) * step), shape, dtype))
+
+
+def zeros(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray[Any, Any]:
+    """As `np.zeros`, for a numeric dtype."""
+    array = empty(shape, dtype)
+    array.fill(0)
+    return array

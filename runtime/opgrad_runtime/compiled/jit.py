@@ -1,0 +1,99 @@
+"""Everything that touches Numba's compiler. It is imported when the first loop is called."""
+
+from __future__ import annotations
+
+import types as python_types
+from typing import Any
+
+import numba
+from numba.core import compiler, lowering, serialize, typed_passes, types
+from numba.core.caching import NullCache
+from numba.core.compiler_machinery import register_pass
+from numba.core.runtime import rtsys
+from numba.extending import lower_builtin, type_callable
+
+from opgrad_runtime.compiled import cache, scalar
+from opgrad_runtime.compiled.loops import Loop
+from opgrad_runtime.compiled.values import Value
+
+
+def dispatcher(loop: Loop) -> Any:
+    source, key = loop.function, cache.fingerprint(loop)
+    function = python_types.FunctionType(
+        source.__code__, source.__globals__, None, source.__defaults__, source.__closure__
+    )
+    # Symbols are named after this, and those of two cached loops must never be the same.
+    function.__qualname__ = f"{source.__name__}_{key[:16]}"
+    native = numba.njit(
+        function,
+        nogil=True,
+        error_model="numpy",
+        fastmath={"contract", "reassoc"} if loop.reassociate else {"contract"},
+        forceinline=loop.inline,
+        no_cfunc_wrapper=True,
+        pipeline_class=_Compiler,
+    )
+    native._cache = _DiskCache(key)
+    return native
+
+
+class _WideLower(lowering.Lower):  # type: ignore[misc]
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        # LLVM stops at 256 bits on Intel unless asked. llvmlite's own `add` refuses this name.
+        set.add(self.function.attributes, '"prefer-vector-width"="512"')
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _WideLowering(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name = "opgrad_wide_lowering"
+    lowering_class = _WideLower
+
+
+class _Compiler(compiler.CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (_WideLowering if step is typed_passes.NativeLowering else step, description)
+            for step, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class _DiskCache(NullCache):  # type: ignore[misc]
+    """Numba's own cache misses a change in a callee, and raises on a damaged file."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+
+    def _name(self, signature: Any, codegen: Any) -> str:
+        return cache.digest(self._key, signature, codegen.magic_tuple(), numba.__version__)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        content = cache.read(self._name(signature, context.codegen()))
+        if content is None:
+            return None
+        context.refresh()
+        rtsys.initialize(context)
+        return compiler.CompileResult._rebuild(context, *serialize.pickle.loads(content))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if not result.library.has_dynamic_globals:  # addresses are of this process alone
+            cache.write(self._name(signature, result.codegen), serialize.dumps(result._reduce()))
+
+
+def _register(function: Any) -> None:
+    """Let loops call a function of `scalar`, which writes its instructions in their midst."""
+
+    @type_callable(function)  # type: ignore[untyped-decorator]
+    def infer(_context: Any) -> Any:
+        return lambda x: x if isinstance(x, types.Float) else None
+
+    @lower_builtin(function, types.Float)  # type: ignore[untyped-decorator]
+    def lower(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return function(Value(builder, args[0])).ir
+
+
+for _name in scalar.__all__:
+    _register(getattr(scalar, _name))

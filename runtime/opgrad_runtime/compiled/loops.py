@@ -1,0 +1,49 @@
+"""Functions that Numba compiles when they are first called."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, overload
+
+from opgrad_runtime.compiled.policy import runs
+
+
+class Loop:
+    """A function for Numba, callable from Python and from other loops."""
+
+    def __init__(
+        self, function: Any, name: str | None = None, *, reassociate: bool, inline: bool = False
+    ) -> None:
+        self.function, self.reassociate, self.inline = function, reassociate, inline
+        topic = function.__module__.rpartition(".")[2]
+        self.name = name or f"{topic}.{function.__name__.lstrip('_')}"
+
+    @functools.cached_property
+    def native(self) -> Any:
+        from opgrad_runtime.compiled import jit
+
+        return jit.dispatcher(self)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.native._numba_type_
+
+    def __call__(self, *args: Any) -> Any:
+        runs[self.name] += 1
+        return self.native(*args)
+
+
+@overload
+def loop(function: Callable[..., Any], /) -> Loop: ...
+@overload
+def loop(*, name: str | None = None, reassociate: bool = False) -> Callable[[Any], Loop]: ...
+def loop(function: Any = None, /, *, name: str | None = None, reassociate: bool = False) -> Any:
+    """Compile a function on first call. `reassociate` lets sums be reordered, to vectorise."""
+    make = functools.partial(Loop, name=name, reassociate=reassociate)
+    return make if function is None else make(function)
+
+
+def inline(function: Callable[..., Any], /) -> Loop:
+    """A helper that is always inlined into the loops that call it, so that they vectorise."""
+    return Loop(function, reassociate=False, inline=True)

@@ -1,0 +1,191 @@
+"""Elementary functions for compiled loops, which unlike libm's let them vectorise.
+
+Each takes a float32 or a float64 and gives the same, with IEEE's results for zeros, subnormals,
+infinities and NaN. docs/compiled-kernels.md lists their errors. They cannot be called from Python.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+__all__ = ["erf", "erfc", "exp", "expm1", "log", "log1p", "sigmoid", "tanh"]
+
+# Chebyshev interpolants, lowest power first, for float32 and for float64.
+# (exp(r) - 1 - r) / r**2 in r, for |r| <= log(2) / 2
+_EXP = (
+    (
+        0.5, 0.166665734, 0.0416665501, 0.00836377387, 0.00139269266,
+    ),
+    (
+        0.5, 0.1666666666666667, 0.04166666666666667,
+        0.008333333333325544, 0.0013888888888883327, 0.00019841269876864356,
+        2.4801587327007187e-05, 2.755725283351691e-06, 2.75572718102198e-07,
+        2.5106274733573296e-08, 2.0915442297780116e-09,
+    ),
+)  # fmt: skip
+# (2 atanh(s) - 2 s) / s**3 in s**2, for |s| <= 3 - sqrt(8)
+_LOG = (
+    (
+        0.666666852, 0.399887318, 0.295821589,
+    ),
+    (
+        0.666666666666667, 0.3999999999989819, 0.28571428626570206,
+        0.2222221103781659, 0.18182896183483085, 0.15331487235865734,
+        0.14619343453512615,
+    ),
+)  # fmt: skip
+# erf(x) / x - 1 in x**2, for |x| <= 1
+_ERF = (
+    (
+        0.128379166, -0.376126267, 0.112835947, -0.026854212, 0.00518908742,
+        -0.000801686429, 7.87587506e-05,
+    ),
+    (
+        0.1283791670955126, -0.3761263890318375, 0.11283791670954879,
+        -0.026866170645076792, 0.0052239776248180145, -0.000854832698083379,
+        0.0001205533111164271, -1.4925595266831182e-05, 1.6461000484121368e-06,
+        -1.6350312701054695e-07, 1.4659775274047436e-08, -1.1372848856791674e-09,
+        5.957176147748911e-11,
+    ),
+)  # fmt: skip
+# (x + 2) exp(x**2) erfc(x) in (x - 2) / (x + 2), from 0 until erfc(x) underflows
+_ERFC = (
+    (
+        1.0215827, -0.687160938, 0.279472628, -0.036435608, -0.0215135476,
+        0.00643105644, 0.00307681041, -0.000707082202, -0.000563434307, -7.22638467e-05,
+    ),
+    (
+        1.021582705242023, -0.6871606844138141, 0.27947209255606137,
+        -0.03644223150649098, -0.021510661889750017, 0.006479185054863281,
+        0.0030906120620545646, -0.0008372958643663605, -0.0006630734969874115,
+        3.4369734376003106e-05, 0.00014447035869521416, 3.4157867089718384e-05,
+        -2.169281701637969e-05, -1.6151384820665932e-05, -1.1411910828087126e-06,
+        3.7116890782481675e-06, 2.0456231192131716e-06, -9.624265770982965e-08,
+        -6.485227770891389e-07, -2.364639491491267e-07, 8.239934892330874e-08,
+        6.826588462165647e-08, 1.4628668038663958e-09, -4.948637710835258e-09,
+    ),
+)  # fmt: skip
+
+# log(2) in two parts, the first so short that its product with an exponent is exact.
+_LOG_2 = (0.693359375, -2.1219444005469057e-4), (0.6931471803691238, 1.9082149292705877e-10)
+_FRACTION_BITS = 23, 52
+_EXPONENT_BIAS = 127, 1023
+
+
+def exp(x: Any) -> Any:
+    return _exp_of_sum(x)
+
+
+def expm1(x: Any) -> Any:
+    bounded = _at_most(x, x.by_width(89, 710)).replaced(x < -40, -40)
+    exponent, rest = _reduce(bounded)
+    half = _power_of_two(exponent - 1)  # the whole power may overflow where the result does not
+    return (2 * (half * rest + (half - 0.5))).replaced(abs(x) < 1e-20, x)
+
+
+def log(x: Any) -> Any:
+    subnormal = x < x.by_width(2.0**-126, 2.0**-1022)
+    exponent, fraction = _split(x.replaced(subnormal, x * 2.0**54))
+    return _with_log_edges(x, _log(exponent.replaced(subnormal, exponent - 54), fraction))
+
+
+def log1p(x: Any) -> Any:
+    total = 1 + x
+    lost = (x - (total - 1)) / total  # what rounding the sum takes from its logarithm
+    return _with_log_edges(total, _log(*_split(total), lost)).replaced(abs(x) < 1e-20, x)
+
+
+def tanh(x: Any) -> Any:
+    exponent, rest = _reduce(2 * _at_most(abs(x), 20))
+    power = _power_of_two(exponent)
+    grown = power * rest + (power - 1)
+    return (grown / (grown + 2)).with_sign_of(x)
+
+
+def sigmoid(x: Any) -> Any:
+    small = exp(-abs(x))
+    return small.replaced(x > 0, 1) / (1 + small)
+
+
+def erf(x: Any) -> Any:
+    size = abs(x)
+    near_zero = size * _polynomial(size * size, _ERF) + size
+    far = _at_most(size, x.by_width(4, 6))  # from here on it rounds to 1
+    exponent, rest = _reduce(-far * far)
+    power = _power_of_two(exponent)
+    return (
+        (1 - (power * rest + power) * _scaled_erfc(far))
+        .replaced(size < 1, near_zero)
+        .with_sign_of(x)
+    )
+
+
+def erfc(x: Any) -> Any:
+    size = _at_most(abs(x), x.by_width(10.25, 27.5))
+    head = (size.bits() & -(1 << x.by_width(12, 27))).as_float()  # its square is exact
+    tail = _exp_of_sum(-head * head, (head - size) * (head + size)) * _scaled_erfc(size)
+    return tail.replaced(x < 0, 2 - tail)
+
+
+def _at_most(x: Any, limit: float) -> Any:
+    return x.replaced(x > limit, limit)
+
+
+def _polynomial(x: Any, tables: tuple[tuple[float, ...], ...]) -> Any:
+    *lower, total = x.by_width(*tables)
+    for coefficient in reversed(lower):
+        total = total * x + coefficient
+    return total
+
+
+def _power_of_two(exponent: Any) -> Any:
+    biased = exponent + exponent.by_width(*_EXPONENT_BIAS)
+    return (biased << exponent.by_width(*_FRACTION_BITS)).as_float()
+
+
+def _reduce(x: Any, correction: Any = None) -> tuple[Any, Any]:
+    """An integer n and a small p such that exp(x + correction) = 2**n (1 + p)."""
+    shift = x.like(1.5 * 2.0 ** x.by_width(*_FRACTION_BITS))  # adding this rounds to an integer
+    shifted = (x if correction is None else x + correction) * math.log2(math.e) + shift
+    whole, (high, low) = shifted - shift, x.by_width(*_LOG_2)
+    rest = x - whole * high - whole * low
+    if correction is not None:
+        rest = rest + correction
+    return shifted.bits() - shift.bits(), rest * rest * _polynomial(rest, _EXP) + rest
+
+
+def _exp_of_sum(x: Any, correction: Any = None) -> Any:
+    # Some processors underflow slowly, and masks make -inf common: it never enters the sums.
+    vanishes = x < x.by_width(-104, -746)
+    exponent, rest = _reduce(_at_most(x, x.by_width(89, 710)).replaced(vanishes, 0), correction)
+    half = exponent >> 1  # two steps reach the subnormals and infinity
+    first = _power_of_two(half)
+    return ((first * rest + first) * _power_of_two(exponent - half)).replaced(vanishes, 0)
+
+
+def _split(x: Any) -> tuple[Any, Any]:
+    """A whole n and a small f such that x = 2**n (1 + f), for a positive normal x."""
+    bits = x.by_width(*_FRACTION_BITS)
+    exponent = (x.bits() - x.like(math.sqrt(0.5)).bits()) >> bits
+    return exponent.to_float(), (x.bits() - (exponent << bits)).as_float() - 1
+
+
+def _log(exponent: Any, fraction: Any, correction: Any = None) -> Any:
+    # log(1 + f) = 2 atanh(s) for s = f / (2 + f), and 2 s = f - s f keeps the leading term exact.
+    s = fraction / (2 + fraction)
+    high, low = s.by_width(*_LOG_2)
+    small = exponent * low if correction is None else exponent * low + correction
+    return exponent * high + (
+        fraction + (s * (s * s * _polynomial(s * s, _LOG) - fraction) + small)
+    )
+
+
+def _with_log_edges(x: Any, logarithm: Any) -> Any:
+    edge = x.replaced(x < 0, math.nan).replaced(x.equals(0), -math.inf)
+    return edge.replaced((x > 0) & (x < math.inf), logarithm)
+
+
+def _scaled_erfc(x: Any) -> Any:
+    inverse = 1 / (x + 2)
+    return inverse * _polynomial((x - 2) * inverse, _ERFC)

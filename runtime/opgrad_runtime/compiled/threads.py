@@ -1,0 +1,115 @@
+"""A small pool of threads that share out a range. They sleep when idle, leaving BLAS the cores."""
+
+from __future__ import annotations
+
+import operator
+import os
+import queue
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from opgrad_runtime.compiled.loops import Loop
+from opgrad_runtime.compiled.policy import limits, runs
+from opgrad_runtime.state import quiet
+
+# A part must outlast the waking of its thread: it is at least this many times `limits.large`.
+_GRAIN = 2
+
+
+class _Part:
+    """Run by whoever claims it first, so that a busy or sleepy pool never holds a caller up."""
+
+    __slots__ = ("call", "claim", "error", "finished", "result")
+
+    def __init__(self, *call: Any) -> None:
+        self.call = call
+        self.result: Any = None
+        self.error: BaseException | None = None
+        self.claim, self.finished = threading.Lock(), threading.Lock()
+        self.finished.acquire()
+
+    def attempt(self) -> None:
+        if self.claim.acquire(blocking=False):
+            try:
+                self.result = quiet().run(*self.call)
+            except BaseException as error:  # raised again in the caller's thread
+                self.error = error
+            self.call = ()  # an idle worker must not keep arrays alive
+            self.finished.release()
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.size = _default_size()
+        self.forget_workers()
+
+    def forget_workers(self) -> None:
+        self.parts: queue.SimpleQueue[_Part] = queue.SimpleQueue()
+        self.workers = 0
+
+    def hire(self, workers: int) -> None:
+        while self.workers < workers:
+            self.workers += 1
+            threading.Thread(target=self._serve, name="opgrad", daemon=True).start()
+
+    def _serve(self) -> None:
+        while True:
+            self.parts.get().attempt()
+
+
+def _default_size() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(asked)) if asked.isdecimal() and int(asked) else cores
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.forget_workers)
+
+
+def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> list[Any]:
+    """Call `function(start, stop, *args)` on parts of `range(count)`, and list the results.
+
+    `work` is the whole job's size in elements. The parts depend on nothing but it, `count` and
+    the number of threads, so results repeat exactly.
+    """
+    if isinstance(function, Loop):
+        runs[function.name] += 1
+        function = function.native
+    shares = min(_pool.size, count, work // (_GRAIN * limits.large))
+    if shares <= 1:
+        return [function(0, count, *args)]
+    parts = [
+        _Part(function, count * share // shares, count * (share + 1) // shares, *args)
+        for share in range(shares)
+    ]
+    _pool.hire(shares - 1)
+    for part in parts[1:]:
+        _pool.parts.put(part)
+    for part in parts:
+        part.attempt()
+    for part in parts:
+        part.finished.acquire()
+    for part in parts:
+        if part.error is not None:
+            raise part.error
+    return [part.result for part in parts]
+
+
+def get_num_threads() -> int:
+    """The number of threads that one operator may use on the CPU."""
+    return _pool.size
+
+
+def set_num_threads(threads: int, /) -> None:
+    """Set the number of threads that one operator may use on the CPU, BLAS's included."""
+    import scipy.linalg  # noqa: F401  # it has a BLAS of its own, which must be loaded to be set
+    import threadpoolctl
+
+    if operator.index(threads) < 1:
+        raise RuntimeError(f"set_num_threads: needs at least one thread, got {threads}")
+    _pool.size = int(threads)
+    threadpoolctl.threadpool_limits(_pool.size, user_api="blas")

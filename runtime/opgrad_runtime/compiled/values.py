@@ -1,0 +1,90 @@
+"""Arithmetic that writes LLVM instructions, for the functions of `scalar`.
+
+A Python number takes the type of the value that it meets, so float32 never widens. No branch can
+be written, so the result always vectorises.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+# Numba adds a loop's own flags only to instructions that have none. These must keep their order.
+_FLAGS = ("contract",)
+
+
+def _arithmetic(on_floats: str | None, on_integers: str | None, *, swap: bool = False) -> Any:
+    def method(self: Value, other: Any) -> Value:
+        operands = (self.ir, self.like(other).ir)[:: -1 if swap else 1]
+        if self.is_float:
+            return self.wrap(getattr(self.builder, str(on_floats))(*operands, flags=_FLAGS))
+        return self.wrap(getattr(self.builder, str(on_integers))(*operands))
+
+    return method
+
+
+def _comparison(symbol: str) -> Any:
+    def method(self: Value, other: Any) -> Value:
+        compare = self.builder.fcmp_ordered if self.is_float else self.builder.icmp_signed
+        return self.wrap(compare(symbol, self.ir, self.like(other).ir))
+
+    return method
+
+
+class Value:
+    """A float, an integer or a truth value in the function that `builder` is writing."""
+
+    def __init__(self, builder: Any, ir: Any) -> None:
+        self.builder, self.ir = builder, ir
+        self.is_float = str(ir.type) in ("float", "double")
+        self.width = 64 if str(ir.type) in ("double", "i64") else 32
+
+    __add__ = __radd__ = _arithmetic("fadd", "add")
+    __mul__ = __rmul__ = _arithmetic("fmul", "mul")
+    __sub__, __rsub__ = _arithmetic("fsub", "sub"), _arithmetic("fsub", "sub", swap=True)
+    __truediv__, __rtruediv__ = _arithmetic("fdiv", None), _arithmetic("fdiv", None, swap=True)
+    __and__, __or__ = _arithmetic(None, "and_"), _arithmetic(None, "or_")
+    __lshift__, __rshift__ = _arithmetic(None, "shl"), _arithmetic(None, "ashr")
+    __lt__, __gt__, equals = _comparison("<"), _comparison(">"), _comparison("==")
+
+    def __neg__(self) -> Value:
+        return self.wrap(self.builder.fneg(self.ir, flags=_FLAGS))
+
+    def __abs__(self) -> Value:
+        return (self.bits() & (1 << self.width - 1) - 1).as_float()
+
+    def wrap(self, ir: Any) -> Value:
+        return Value(self.builder, ir)
+
+    def like(self, other: Any) -> Value:
+        if isinstance(other, Value):
+            return other
+        return self.wrap(self.ir.type(float(other) if self.is_float else other))
+
+    def by_width(self, single: Any, double: Any) -> Any:
+        return single if self.width == 32 else double
+
+    def replaced(self, condition: Value, other: Any) -> Value:
+        """`other` where the condition holds, and else this."""
+        return self.wrap(self.builder.select(condition.ir, self.like(other).ir, self.ir))
+
+    def with_sign_of(self, other: Value) -> Value:
+        """For a value that is not negative."""
+        return (self.bits() | other.bits() & -(1 << self.width - 1)).as_float()
+
+    def bits(self) -> Value:
+        from llvmlite import ir
+
+        return self.wrap(self.builder.bitcast(self.ir, ir.IntType(self.width)))
+
+    def as_float(self) -> Value:
+        """The float that has these bits."""
+        return self.wrap(self.builder.bitcast(self.ir, self._float_type()))
+
+    def to_float(self) -> Value:
+        """The float that equals this integer."""
+        return self.wrap(self.builder.sitofp(self.ir, self._float_type()))
+
+    def _float_type(self) -> Any:
+        from llvmlite import ir
+
+        return self.by_width(ir.FloatType, ir.DoubleType)()

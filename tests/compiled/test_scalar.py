@@ -1,0 +1,76 @@
+"""The error bounds that docs/compiled-kernels.md states, and the edges."""
+
+import numpy as np
+import pytest
+import scipy.special
+
+from opgrad_runtime import compiled
+from opgrad_runtime.compiled import scalar
+
+pytest.importorskip("numba")
+mpmath = pytest.importorskip("mpmath")
+
+# name: bound in ulps, the function in float64, the function at any precision
+FUNCTIONS = {
+    "exp": (1.5, np.exp, mpmath.exp),
+    "log": (1.5, np.log, mpmath.log),
+    "log1p": (1.5, np.log1p, mpmath.log1p),
+    "expm1": (2.5, np.expm1, mpmath.expm1),
+    "erf": (2.5, scipy.special.erf, mpmath.erf),
+    "tanh": (3.5, np.tanh, mpmath.tanh),
+    "sigmoid": (3.5, scipy.special.expit, lambda x: 1 / (1 + mpmath.exp(-x))),
+    "erfc": (6, scipy.special.erfc, mpmath.erfc),
+}
+
+
+def apply(name, x):
+    function = getattr(scalar, name)
+
+    @compiled.loop(reassociate=True)  # which must not reach the function's own arithmetic
+    def each(x, out):
+        for i in range(len(x)):
+            out[i] = function(x[i])
+
+    out = np.empty_like(x)
+    each(x, out)
+    return out
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_float32_error(name, rng):
+    bound, reference, _ = FUNCTIONS[name]
+    any_bits = rng.integers(0, 2**32, 500_000, np.uint32).view(np.float32)
+    x = np.concatenate([any_bits, *(rng.uniform(-n, n, 200_000) for n in (1, 11, 105))], dtype="f4")
+    with np.errstate(all="ignore"):
+        exact = reference(x.astype(np.float64))
+        rounded, found = exact.astype(np.float32), apply(name, x)
+        finite = np.isfinite(rounded)
+        ulps = abs(found - exact)[finite] / np.spacing(abs(rounded[finite]))
+    np.testing.assert_array_equal(found[~finite], rounded[~finite])
+    assert ulps.max() <= bound
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_float64_error(name, rng):
+    bound, reference, precise = FUNCTIONS[name]
+    spread = rng.choice([-1, 1], 400) * 10 ** rng.uniform(-320, 300 if "log" in name else 2, 400)
+    x = np.concatenate([spread, *(rng.uniform(-n, n, 400) for n in (1, 4, 28, 750))])
+    with np.errstate(all="ignore"):
+        x = x[np.isfinite(reference(x))]
+    with mpmath.workdps(40):
+        for point, found in zip(x, apply(name, x), strict=True):
+            exact = precise(mpmath.mpf(point))
+            assert abs(found - exact) / np.spacing(abs(float(exact))) <= bound, point
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_edges(name, dtype):
+    info = np.finfo(dtype)
+    sizes = [0, info.smallest_subnormal, info.tiny, 1, 2, info.max, np.inf, np.nan]
+    x = np.array([*sizes, *(-float(size) for size in sizes)], dtype)
+    with np.errstate(all="ignore"):
+        expected = FUNCTIONS[name][1](x.astype(np.float64)).astype(dtype)
+    found = apply(name, x)
+    np.testing.assert_allclose(found, expected, rtol=6 * info.eps)
+    np.testing.assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]))
