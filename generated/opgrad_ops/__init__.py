@@ -19,6 +19,7 @@ from ._topics.indexing import op__index as _index
 from ._topics.indexing import op__index_put as _index_put
 from ._topics.indexing import op__index_sum as _index_sum
 from ._topics.reductions import op__keep as _keep
+from ._topics.matrix_products import op__linear as _linear
 from ._topics.products import op__matmul as _matmul
 from ._topics.indexing import op__nonzero as _nonzero
 from ._topics.arithmetic import op__pow as _pow
@@ -30,15 +31,26 @@ from ._topics.arithmetic import op__sub as _sub
 from ._topics.core import op__transfer as _transfer
 from ._topics.views import op__undiagonal as _undiagonal
 from ._topics.views import op__unslice as _unslice
+from ._topics.norms import op__vector_norm as _vector_norm
 from ._topics.arithmetic import op_abs as abs
 from ._topics.arithmetic import in_place_abs as abs_
 from ._topics.arithmetic import op_abs as absolute
 from ._topics.arithmetic import in_place_abs as absolute_
 from ._topics.arithmetic import op_add as add
 from ._topics.arithmetic import in_place_add as add_
+from ._topics.matrix_products import op_addbmm as addbmm
+from ._topics.matrix_products import in_place_addbmm as addbmm_
+from ._topics.matrix_products import op_addmm as addmm
+from ._topics.matrix_products import in_place_addmm as addmm_
+from ._topics.matrix_products import op_addmv as addmv
+from ._topics.matrix_products import in_place_addmv as addmv_
+from ._topics.matrix_products import op_addr as addr
+from ._topics.matrix_products import in_place_addr as addr_
 from ._topics.reductions import op_amax as amax
 from ._topics.reductions import op_amin as amin
 from ._topics.factories import op_arange as arange
+from ._topics.matrix_products import op_baddbmm as baddbmm
+from ._topics.matrix_products import in_place_baddbmm as baddbmm_
 from ._topics.logic import op_bitwise_and as bitwise_and
 from ._topics.logic import in_place_bitwise_and as bitwise_and_
 from ._topics.logic import op_bitwise_not as bitwise_not
@@ -47,6 +59,7 @@ from ._topics.logic import op_bitwise_or as bitwise_or
 from ._topics.logic import in_place_bitwise_or as bitwise_or_
 from ._topics.logic import op_bitwise_xor as bitwise_xor
 from ._topics.logic import in_place_bitwise_xor as bitwise_xor_
+from ._topics.matrix_products import op_bmm as bmm
 from ._topics.views import op_Tensor_expand as broadcast_to
 from ._topics.joining import op_cat as cat
 from ._topics.arithmetic import op_clamp as clamp
@@ -60,7 +73,12 @@ from ._topics.arithmetic import op_conj as conj
 from ._topics.arithmetic import op_conj as conj_physical
 from ._topics.elementary import op_cos as cos
 from ._topics.elementary import in_place_cos as cos_
+from ._topics.norms import op_nn_functional_cosine_similarity as cosine_similarity
+from ._topics.contractions import op_cross as cross
 from ._topics.views import op_diagonal as diagonal
+from ._topics.norms import op_dist as dist
+from ._topics.matrix_products import op_dot as dot
+from ._topics.contractions import op_einsum as einsum
 from ._topics.factories import op_empty as empty
 from ._topics.factories import op_empty_like as empty_like
 from ._topics.logic import op_eq as eq
@@ -76,6 +94,7 @@ from ._topics.factories import op_full as full
 from ._topics.factories import op_full_like as full_like
 from ._topics.logic import op_ge as ge
 from ._topics.logic import in_place_ge as ge_
+from ._topics.matrix_products import op_outer as ger
 from ._topics.logic import op_gt as greater
 from ._topics.logic import in_place_gt as greater_
 from ._topics.logic import op_ge as greater_equal
@@ -85,9 +104,11 @@ from ._topics.logic import in_place_gt as gt_
 from ._topics.views import op_imag as imag
 from ._topics.indexing import op_index_put as index_put
 from ._topics.indexing import in_place_index_put as index_put_
+from ._topics.contractions import op_inner as inner
 from ._topics.logic import op_isfinite as isfinite
 from ._topics.logic import op_isinf as isinf
 from ._topics.logic import op_isnan as isnan
+from ._topics.contractions import op_kron as kron
 from ._topics.logic import op_le as le
 from ._topics.logic import in_place_le as le_
 from ._topics.logic import op_lt as less
@@ -112,12 +133,14 @@ from ._topics.products import op_matmul as matmul
 from ._topics.arithmetic import op_maximum as maximum
 from ._topics.reductions import op_mean as mean
 from ._topics.arithmetic import op_minimum as minimum
+from ._topics.matrix_products import op_mm as mm
 from ._topics.views import op_movedim as moveaxis
 from ._topics.views import op_movedim as movedim
 from ._topics.arithmetic import op_mul as mul
 from ._topics.arithmetic import in_place_mul as mul_
 from ._topics.arithmetic import op_mul as multiply
 from ._topics.arithmetic import in_place_mul as multiply_
+from ._topics.matrix_products import op_mv as mv
 from ._topics.views import op_narrow as narrow
 from ._topics.logic import op_ne as ne
 from ._topics.logic import in_place_ne as ne_
@@ -125,16 +148,21 @@ from ._topics.arithmetic import op_neg as neg
 from ._topics.arithmetic import in_place_neg as neg_
 from ._topics.arithmetic import op_neg as negative
 from ._topics.arithmetic import in_place_neg as negative_
+from ._topics.norms import op_norm as norm
 from ._topics.logic import op_ne as not_equal
 from ._topics.logic import in_place_ne as not_equal_
 from ._topics.factories import op_ones as ones
 from ._topics.factories import op_ones_like as ones_like
+from ._topics.matrix_products import op_outer as outer
+from ._topics.norms import op_nn_functional_pairwise_distance as pairwise_distance
 from ._topics.views import op_permute as permute
 from ._topics.arithmetic import op_pow as pow
 from ._topics.arithmetic import in_place_pow as pow_
 from ._topics.indexing import op_put as put
 from ._topics.indexing import in_place_put as put_
 from ._topics.views import op_real as real
+from ._topics.norms import op_renorm as renorm
+from ._topics.norms import in_place_renorm as renorm_
 from ._topics.views import op_reshape as reshape
 from ._topics.views import op_select as select
 from ._topics.arithmetic import op_sgn as sgn
@@ -162,6 +190,7 @@ from ._topics.views import in_place_t as t_
 from ._topics.indexing import op_take as take
 from ._topics.elementary import op_tanh as tanh
 from ._topics.elementary import in_place_tanh as tanh_
+from ._topics.contractions import op_tensordot as tensordot
 from ._topics.views import op_transpose as transpose
 from ._topics.views import in_place_transpose as transpose_
 from ._topics.arithmetic import op_true_divide as true_divide
@@ -169,6 +198,7 @@ from ._topics.arithmetic import in_place_true_divide as true_divide_
 from ._topics.joining import op_unbind as unbind
 from ._topics.views import op_unsqueeze as unsqueeze
 from ._topics.views import in_place_unsqueeze as unsqueeze_
+from ._topics.matrix_products import op_vdot as vdot
 from ._topics.views import op_view_as_complex as view_as_complex
 from ._topics.views import op_view_as_real as view_as_real
 from ._topics.logic import op_where as where
@@ -182,9 +212,19 @@ __all__ = [
     "absolute_",
     "add",
     "add_",
+    "addbmm",
+    "addbmm_",
+    "addmm",
+    "addmm_",
+    "addmv",
+    "addmv_",
+    "addr",
+    "addr_",
     "amax",
     "amin",
     "arange",
+    "baddbmm",
+    "baddbmm_",
     "bitwise_and",
     "bitwise_and_",
     "bitwise_not",
@@ -193,6 +233,7 @@ __all__ = [
     "bitwise_or_",
     "bitwise_xor",
     "bitwise_xor_",
+    "bmm",
     "broadcast_to",
     "cat",
     "clamp",
@@ -206,7 +247,12 @@ __all__ = [
     "conj_physical",
     "cos",
     "cos_",
+    "cosine_similarity",
+    "cross",
     "diagonal",
+    "dist",
+    "dot",
+    "einsum",
     "empty",
     "empty_like",
     "eq",
@@ -222,6 +268,7 @@ __all__ = [
     "full_like",
     "ge",
     "ge_",
+    "ger",
     "greater",
     "greater_",
     "greater_equal",
@@ -231,9 +278,11 @@ __all__ = [
     "imag",
     "index_put",
     "index_put_",
+    "inner",
     "isfinite",
     "isinf",
     "isnan",
+    "kron",
     "le",
     "le_",
     "less",
@@ -258,12 +307,14 @@ __all__ = [
     "maximum",
     "mean",
     "minimum",
+    "mm",
     "moveaxis",
     "movedim",
     "mul",
     "mul_",
     "multiply",
     "multiply_",
+    "mv",
     "narrow",
     "ne",
     "ne_",
@@ -271,16 +322,21 @@ __all__ = [
     "neg_",
     "negative",
     "negative_",
+    "norm",
     "not_equal",
     "not_equal_",
     "ones",
     "ones_like",
+    "outer",
+    "pairwise_distance",
     "permute",
     "pow",
     "pow_",
     "put",
     "put_",
     "real",
+    "renorm",
+    "renorm_",
     "reshape",
     "select",
     "sgn",
@@ -308,6 +364,7 @@ __all__ = [
     "take",
     "tanh",
     "tanh_",
+    "tensordot",
     "transpose",
     "transpose_",
     "true_divide",
@@ -315,6 +372,7 @@ __all__ = [
     "unbind",
     "unsqueeze",
     "unsqueeze_",
+    "vdot",
     "view_as_complex",
     "view_as_real",
     "where",

@@ -5,12 +5,15 @@ from opgrad_runtime.support import OPERANDS, Tensor
 
 from ._topics import (
     arithmetic,
+    contractions,
     core,
     elementary,
     factories,
     indexing,
     joining,
     logic,
+    matrix_products,
+    norms,
     products,
     reductions,
     views,
@@ -260,8 +263,18 @@ Tensor.absolute = arithmetic.op_abs
 Tensor.absolute_ = arithmetic.in_place_abs
 Tensor.add = arithmetic.op_add
 Tensor.add_ = arithmetic.in_place_add
+Tensor.addbmm = matrix_products.op_addbmm
+Tensor.addbmm_ = matrix_products.in_place_addbmm
+Tensor.addmm = matrix_products.op_addmm
+Tensor.addmm_ = matrix_products.in_place_addmm
+Tensor.addmv = matrix_products.op_addmv
+Tensor.addmv_ = matrix_products.in_place_addmv
+Tensor.addr = matrix_products.op_addr
+Tensor.addr_ = matrix_products.in_place_addr
 Tensor.amax = reductions.op_amax
 Tensor.amin = reductions.op_amin
+Tensor.baddbmm = matrix_products.op_baddbmm
+Tensor.baddbmm_ = matrix_products.in_place_baddbmm
 Tensor.bitwise_and = logic.op_bitwise_and
 Tensor.bitwise_and_ = logic.in_place_bitwise_and
 Tensor.bitwise_not = logic.op_bitwise_not
@@ -270,6 +283,7 @@ Tensor.bitwise_or = logic.op_bitwise_or
 Tensor.bitwise_or_ = logic.in_place_bitwise_or
 Tensor.bitwise_xor = logic.op_bitwise_xor
 Tensor.bitwise_xor_ = logic.in_place_bitwise_xor
+Tensor.bmm = matrix_products.op_bmm
 Tensor.bool = core.op_Tensor_bool
 Tensor.byte = core.op_Tensor_byte
 Tensor.cdouble = core.op_Tensor_cdouble
@@ -287,7 +301,10 @@ Tensor.copy_ = core.op_Tensor_copy_
 Tensor.cos = elementary.op_cos
 Tensor.cos_ = elementary.in_place_cos
 Tensor.cpu = core.op_Tensor_cpu
+Tensor.cross = contractions.op_cross
 Tensor.diagonal = views.op_diagonal
+Tensor.dist = norms.op_dist
+Tensor.dot = matrix_products.op_dot
 Tensor.double = core.op_Tensor_double
 Tensor.eq = logic.op_eq
 Tensor.eq_ = logic.in_place_eq
@@ -301,6 +318,7 @@ Tensor.flip = joining.op_flip
 Tensor.float = core.op_Tensor_float
 Tensor.ge = logic.op_ge
 Tensor.ge_ = logic.in_place_ge
+Tensor.ger = matrix_products.op_outer
 Tensor.greater = logic.op_gt
 Tensor.greater_ = logic.in_place_gt
 Tensor.greater_equal = logic.op_ge
@@ -311,10 +329,12 @@ Tensor.half = core.op_Tensor_half
 Tensor.imag = property(views.op_imag)
 Tensor.index_put = indexing.op_index_put
 Tensor.index_put_ = indexing.in_place_index_put
+Tensor.inner = contractions.op_inner
 Tensor.int = core.op_Tensor_int
 Tensor.isfinite = logic.op_isfinite
 Tensor.isinf = logic.op_isinf
 Tensor.isnan = logic.op_isnan
+Tensor.kron = contractions.op_kron
 Tensor.le = logic.op_le
 Tensor.le_ = logic.in_place_le
 Tensor.less = logic.op_lt
@@ -342,12 +362,14 @@ Tensor.matmul = products.op_matmul
 Tensor.maximum = arithmetic.op_maximum
 Tensor.mean = reductions.op_mean
 Tensor.minimum = arithmetic.op_minimum
+Tensor.mm = matrix_products.op_mm
 Tensor.moveaxis = views.op_movedim
 Tensor.movedim = views.op_movedim
 Tensor.mul = arithmetic.op_mul
 Tensor.mul_ = arithmetic.in_place_mul
 Tensor.multiply = arithmetic.op_mul
 Tensor.multiply_ = arithmetic.in_place_mul
+Tensor.mv = matrix_products.op_mv
 Tensor.narrow = views.op_narrow
 Tensor.ne = logic.op_ne
 Tensor.ne_ = logic.in_place_ne
@@ -359,14 +381,18 @@ Tensor.new_empty = factories.op_Tensor_new_empty
 Tensor.new_full = factories.op_Tensor_new_full
 Tensor.new_ones = factories.op_Tensor_new_ones
 Tensor.new_zeros = factories.op_Tensor_new_zeros
+Tensor.norm = norms.op_norm
 Tensor.not_equal = logic.op_ne
 Tensor.not_equal_ = logic.in_place_ne
+Tensor.outer = matrix_products.op_outer
 Tensor.permute = views.op_permute
 Tensor.pow = arithmetic.op_pow
 Tensor.pow_ = arithmetic.in_place_pow
 Tensor.put = indexing.op_put
 Tensor.put_ = indexing.in_place_put
 Tensor.real = property(views.op_real)
+Tensor.renorm = norms.op_renorm
+Tensor.renorm_ = norms.in_place_renorm
 Tensor.reshape = views.op_reshape
 Tensor.select = views.op_select
 Tensor.sgn = arithmetic.op_sgn
@@ -404,6 +430,7 @@ Tensor.type_as = core.op_Tensor_type_as
 Tensor.unbind = joining.op_unbind
 Tensor.unsqueeze = views.op_unsqueeze
 Tensor.unsqueeze_ = views.in_place_unsqueeze
+Tensor.vdot = matrix_products.op_vdot
 Tensor.view = views.op_Tensor_view
 Tensor.where = logic.op_Tensor_where
 Tensor.zero_ = core.op_Tensor_zero_

@@ -140,7 +140,7 @@ def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> l
     variadic = variadic_argument(declaration)
     for each in declaration.schema.arguments:
         name = each.name
-        if name in skipped or each.kind == "Any":
+        if name in skipped or (each.kind == "Any" and not each.is_list):
             continue
         convert = f'{name} = {operator}.convert("{name}", {name}{", _more" * (each is variadic)})'
         tests = [f"{name} is not None"] * each.optional

@@ -3,11 +3,14 @@
 
 from . import core as core
 from . import arithmetic as arithmetic
+from . import contractions as contractions
 from . import elementary as elementary
 from . import factories as factories
 from . import indexing as indexing
 from . import joining as joining
 from . import logic as logic
+from . import matrix_products as matrix_products
+from . import norms as norms
 from . import products as products
 from . import reductions as reductions
 from . import views as views
