@@ -16,6 +16,7 @@ ops:
     complex: true
     role: clone
     variants: [method]
+    sparse: values
     kernel: input.copy("K")
 
   - op: Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor
@@ -32,6 +33,7 @@ ops:
     dtype: {inputs: keep, result: dtype}
     complex: true
     role: cast
+    sparse: values
     kernel: (input if dtype.dtype.kind in "bc" else input.real).astype(dtype.dtype)
 
   - op: _transfer(Tensor input, Device device) -> Tensor

@@ -50,6 +50,7 @@ class Declaration:
     checks: tuple[Check, ...] = ()
     kernels: Mapping[str, Text] = field(default_factory=dict)  # a bare kernel has the key ""
     composite: Text | None = None
+    sparse: Text | None = None
     on_arrays: Text | None = None
     batch: Text | None = None
     in_place: Text | None = None

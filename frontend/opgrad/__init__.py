@@ -16,9 +16,12 @@ _SUBMODULES = (
     "autograd",
     "fft",
     "func",
+    "library",
     "linalg",
     "nn",
+    "ops",
     "signal",
+    "sparse",
     "special",
 )
 
@@ -26,9 +29,12 @@ if TYPE_CHECKING:
     from opgrad import autograd as autograd
     from opgrad import fft as fft
     from opgrad import func as func
+    from opgrad import library as library
     from opgrad import linalg as linalg
     from opgrad import nn as nn
+    from opgrad import ops as ops
     from opgrad import signal as signal
+    from opgrad import sparse as sparse
     from opgrad import special as special
 else:
 

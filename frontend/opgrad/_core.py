@@ -2,7 +2,6 @@
 
 from math import e, inf, nan, pi
 
-from opgrad._creation import as_tensor, tensor
 from opgrad._grad_mode import (
     enable_grad,
     inference_mode,
@@ -15,6 +14,7 @@ from opgrad_runtime.arguments import from_numpy
 from opgrad_runtime.backends import Device as device
 from opgrad_runtime.compiled.policy import compiled_kernels
 from opgrad_runtime.compiled.threads import get_num_threads, set_num_threads
+from opgrad_runtime.creation import as_tensor, tensor
 from opgrad_runtime.dtypes import NAMED
 from opgrad_runtime.dtypes import DType as dtype
 from opgrad_runtime.generators import Generator, default_generator

@@ -12,6 +12,7 @@ from ._topics.arithmetic import op__add as _add
 from ._topics.views import op__alias as _alias
 from ._topics.core import op__cast as _cast
 from ._topics.joining import op__cat as _cat
+from ._topics.sparse import op__coalesce as _coalesce
 from ._topics.arithmetic import op__conjugate as _conjugate
 from ._topics.core import op__filled as _filled
 from ._topics.factories import op__full as _full
@@ -25,9 +26,18 @@ from ._topics.indexing import op__nonzero as _nonzero
 from ._topics.arithmetic import op__pow as _pow
 from ._topics.arithmetic import op__pow_by_number as _pow_by_number
 from ._topics.core import op__row_major as _row_major
+from ._topics.sparse import op__sampled_product as _sampled_product
 from ._topics.views import op__slice as _slice
+from ._topics.sparse import op__sparse_at as _sparse_at
+from ._topics.sparse import op__sparse_from as _sparse_from
+from ._topics.sparse import op__sparse_indices as _sparse_indices
+from ._topics.sparse import op__sparse_product as _sparse_product
 from ._topics.factories import op__steps as _steps
+from ._topics.sparse import op__stored_values as _stored_values
+from ._topics.sparse import op__stretch as _stretch
 from ._topics.arithmetic import op__sub as _sub
+from ._topics.sparse import op__to_dense as _to_dense
+from ._topics.sparse import op__to_sparse as _to_sparse
 from ._topics.core import op__transfer as _transfer
 from ._topics.views import op__undiagonal as _undiagonal
 from ._topics.views import op__unslice as _unslice
@@ -171,6 +181,7 @@ from ._topics.elementary import op_sigmoid as sigmoid
 from ._topics.elementary import in_place_sigmoid as sigmoid_
 from ._topics.elementary import op_sin as sin
 from ._topics.elementary import in_place_sin as sin_
+from ._topics.sparse import op_sparse_coo_tensor as sparse_coo_tensor
 from ._topics.elementary import op_sqrt as sqrt
 from ._topics.elementary import in_place_sqrt as sqrt_
 from ._topics.views import op_squeeze as squeeze
@@ -345,6 +356,7 @@ __all__ = [
     "sigmoid_",
     "sin",
     "sin_",
+    "sparse_coo_tensor",
     "sqrt",
     "sqrt_",
     "squeeze",

@@ -16,6 +16,7 @@ from ._topics import (
     norms,
     products,
     reductions,
+    sparse,
     views,
 )
 
@@ -257,6 +258,9 @@ Tensor.__setitem__ = indexing.op_Tensor___setitem__
 Tensor.__sub__ = __sub__
 Tensor.__truediv__ = __truediv__
 Tensor.__xor__ = __xor__
+Tensor._indices = sparse.op_Tensor__indices
+Tensor._nnz = sparse.op_Tensor__nnz
+Tensor._values = sparse.op_Tensor__values
 Tensor.abs = arithmetic.op_abs
 Tensor.abs_ = arithmetic.in_place_abs
 Tensor.absolute = arithmetic.op_abs
@@ -294,6 +298,7 @@ Tensor.clamp_ = arithmetic.in_place_clamp
 Tensor.clip = arithmetic.op_clamp
 Tensor.clip_ = arithmetic.in_place_clamp
 Tensor.clone = core.op_clone
+Tensor.coalesce = sparse.op_Tensor_coalesce
 Tensor.conj = arithmetic.op_conj
 Tensor.conj_physical = arithmetic.op_conj
 Tensor.contiguous = core.op_Tensor_contiguous
@@ -329,6 +334,7 @@ Tensor.half = core.op_Tensor_half
 Tensor.imag = property(views.op_imag)
 Tensor.index_put = indexing.op_index_put
 Tensor.index_put_ = indexing.in_place_index_put
+Tensor.indices = sparse.op_Tensor_indices
 Tensor.inner = contractions.op_inner
 Tensor.int = core.op_Tensor_int
 Tensor.isfinite = logic.op_isfinite
@@ -402,6 +408,7 @@ Tensor.sigmoid = elementary.op_sigmoid
 Tensor.sigmoid_ = elementary.in_place_sigmoid
 Tensor.sin = elementary.op_sin
 Tensor.sin_ = elementary.in_place_sin
+Tensor.sparse_mask = sparse.op_Tensor_sparse_mask
 Tensor.sqrt = elementary.op_sqrt
 Tensor.sqrt_ = elementary.in_place_sqrt
 Tensor.squeeze = views.op_squeeze
@@ -422,6 +429,8 @@ Tensor.take = indexing.op_take
 Tensor.tanh = elementary.op_tanh
 Tensor.tanh_ = elementary.in_place_tanh
 Tensor.to = core.overloads_Tensor_to
+Tensor.to_dense = sparse.op_Tensor_to_dense
+Tensor.to_sparse = sparse.op_Tensor_to_sparse
 Tensor.transpose = views.op_transpose
 Tensor.transpose_ = views.in_place_transpose
 Tensor.true_divide = arithmetic.op_true_divide
@@ -430,6 +439,7 @@ Tensor.type_as = core.op_Tensor_type_as
 Tensor.unbind = joining.op_unbind
 Tensor.unsqueeze = views.op_unsqueeze
 Tensor.unsqueeze_ = views.in_place_unsqueeze
+Tensor.values = sparse.op_Tensor_values
 Tensor.vdot = matrix_products.op_vdot
 Tensor.view = views.op_Tensor_view
 Tensor.where = logic.op_Tensor_where

@@ -9,6 +9,7 @@ ops:
     <<: *pointwise
     role: add
     operators: [__add__, __radd__, __iadd__]
+    sparse: sparse_add(input, other)
     kernel: xp.add(input, other)
 
   - op: add(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor
@@ -23,6 +24,7 @@ ops:
     <<: *pointwise
     dtype: {refuse: bool}
     operators: [__sub__, __rsub__, __isub__]
+    sparse: sparse_add(input, -other)
     kernel: xp.subtract(input, other)
 
   - op: sub(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor
@@ -37,6 +39,7 @@ ops:
     <<: [*pointwise, *variants]
     aliases: [multiply]
     operators: [__mul__, __rmul__, __imul__]
+    sparse: sparse_mul(input, other)
     kernel: xp.multiply(input, other)
 
   - op: true_divide(Tensor input, Tensor other) -> Tensor
@@ -44,6 +47,7 @@ ops:
     <<: [*pointwise, *variants]
     dtype: float
     operators: [__truediv__, __rtruediv__, __rdiv__, __itruediv__]
+    sparse: sparse_divide(input, other)
     kernel: xp.divide(input, other)
 
   - op: neg(Tensor input) -> Tensor
@@ -52,6 +56,7 @@ ops:
     dtype: {refuse: bool}
     aliases: [negative]
     operators: [__neg__]
+    sparse: values
     kernel: xp.negative(input)
 
   - op: pow(Tensor input, Tensor exponent) -> Tensor
@@ -76,6 +81,10 @@ ops:
     <<: *pointwise
     check:
       exponent.real >= 0 or input.is_floating_point() or input.is_complex(): integers have no negative powers
+    sparse: |
+      if not exponent.real > 0:
+          raise RuntimeError(f"the power {exponent} does not keep a sparse tensor's zeros")
+      return with_values(input, lambda values: values**exponent)
     kernel: input**exponent
     on_arrays: kernel
 
@@ -85,17 +94,20 @@ ops:
     dtype: {result: real, refuse: bool}
     aliases: [absolute]
     operators: [__abs__]
+    sparse: values
     kernel: xp.absolute(input)
 
   - op: sgn(Tensor input) -> Tensor
     doc: Each element divided by its magnitude, and 0 at 0.
     <<: [*pointwise, *variants]
+    sparse: values
     kernel: input if input.dtype == bool else xp.sign(input)
     on_arrays: xp.sign(input)
 
   - op: _conjugate(Tensor input) -> Tensor
     <<: *pointwise
     role: conjugate
+    sparse: values
     kernel: xp.conjugate(input)
 
   - op: conj(Tensor input) -> Tensor

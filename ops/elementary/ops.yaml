@@ -17,11 +17,13 @@ ops:
     doc: The square root.
     <<: *analytic
     domain: {input: [0.1, 5]}
+    sparse: values
     kernel: xp.sqrt(input)
 
   - op: sin(Tensor input) -> Tensor
     doc: The sine of an angle in radians.
     <<: *analytic
+    sparse: values
     kernel: xp.sin(input)
 
   - op: cos(Tensor input) -> Tensor
@@ -32,6 +34,7 @@ ops:
   - op: tanh(Tensor input) -> Tensor
     doc: The hyperbolic tangent.
     <<: *analytic
+    sparse: values
     kernel: xp.tanh(input)
 
   - op: sigmoid(Tensor input) -> Tensor

@@ -3,6 +3,7 @@ ops:
     shape: (..., m, k), (..., k, n) -> (..., m, n)
     dtype: {inputs: same, refuse: bool}
     complex: true
+    sparse: sparse_matmul(input, other)
     kernel: xp.matmul(input, other)
     on_arrays: kernel
 

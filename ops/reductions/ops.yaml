@@ -16,6 +16,7 @@ ops:
     dtype: accumulate
     complex: true
     role: sum
+    sparse: sparse_sum(input, dim, keepdim)
     kernel: input.sum(dim, "float32" if input.dtype == "float16" else input.dtype, None, keepdim)
     on_arrays: xp.sum(input, shapes.axes(dim), dtype, None, keepdim)
 

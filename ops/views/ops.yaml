@@ -6,6 +6,7 @@ ops:
   - op: _alias(Tensor input) -> Tensor
     family: view
     role: alias
+    sparse: clone(input)
     kernel: input.view()
     batch: _alias(input)
 
@@ -54,6 +55,7 @@ ops:
     role: expand
     variadic: true
     aliases: [broadcast_to]
+    sparse: sparse_expand(input, size)
     kernel: layout.expand(xp, input, size)
     on_arrays: layout.expand(xp, xp.asarray(input), tuple(size))
     batch: |
@@ -69,6 +71,7 @@ ops:
     variants: [method]
     check:
       len(dims) == input.ndim: "{dims} is not an order of {input.ndim} dimensions"
+    sparse: sparse_permute(input, dims)
     kernel: input.transpose(dims)
     on_arrays: kernel
     batch: permute(input, (0, *[dim + 1 for dim in dims]))
@@ -79,6 +82,7 @@ ops:
     dims: [dim0, dim1]
     variants: [method, in_place]
     aliases: [swapdims, swapaxes]
+    sparse: sparse_transpose(input, dim0, dim1)
     kernel: input.swapaxes(dim0, dim1) if input.ndim else input.view()
     on_arrays: input.swapaxes(dim0, dim1) if input.ndim else input
     batch: transpose(input, dim0 + 1, dim1 + 1) if input.ndim > 1 else _alias(input)

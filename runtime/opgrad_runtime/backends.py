@@ -99,7 +99,7 @@ class Backend:
 
     def to_host(self, payload: Any) -> np.ndarray[Any, Any]:
         if self.xp is None:
-            raise NotImplementedError(f"a tensor on {self.device} has no elements to read")
+            raise NotImplementedError(f"a {self.name} tensor has no dense elements to read")
         return np.asarray(payload)
 
 
@@ -109,7 +109,7 @@ PAYLOADS: dict[type, Backend] = {}
 CPU = Backend("CPU", "cpu", np.ndarray, np, own_autograd_key=True)
 CUDA = Backend("CUDA", "cuda", None, own_autograd_key=True)
 META = Backend("Meta", "meta", Spec, own_autograd_key=True)
-SPARSE_CPU = Backend("SparseCPU", "cpu", None, np)
+SPARSE_CPU = Backend("SparseCPU", "cpu", None)
 
 
 def backend_of(payload: Any) -> Backend:

@@ -13,7 +13,7 @@ from opgrad_runtime.levels.level import Level
 from opgrad_runtime.operators import Kernel, Operator
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording, quiet, state
-from opgrad_runtime.table import AMBIGUOUS, IMPLICIT, MISSING
+from opgrad_runtime.table import AMBIGUOUS, IMPLICIT, MISSING, NO_DERIVATIVE
 from opgrad_runtime.tensor import Tensor, backend, current, tensors_in, wrap
 from opgrad_runtime.views import link_view, shares_memory
 
@@ -24,12 +24,14 @@ class _Running(threading.local):
 
 
 _running = _Running()
+_DENSE = (np.ndarray, Spec)
 
 
 def dispatch(op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
     """Call `op` on checked arguments. With several results, `shape` and `dtype` are tuples."""
     tensors = tensors_in(args)
     top: Level | None = None
+    own_autograd = op.has_own_autograd
     for tensor in tensors:
         gate = tensor._gate
         if gate.key:
@@ -38,10 +40,12 @@ def dispatch(op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
                 level = current(tensor)._gate.level
             if level is not None and (top is None or level.depth > top.depth):
                 top = level
+            if type(tensor._data) not in _DENSE:
+                own_autograd = True
     if op.random and state.observers and (top is None or state.observers[-1].depth > top.depth):
         top = state.observers[-1]
 
-    if op.detour or op.fused or IMPLICIT in op.kernels:
+    if own_autograd:
         kernel = _autograd_kernel(op, tensors, args, top is not None)
         if kernel is not None:
             return _run_autograd_kernel(op, kernel, args)
@@ -78,15 +82,19 @@ def _autograd_kernel(
     """The kernel that takes over differentiation, if the declared derivative does not."""
     owner = _backend_for(op, tensors, args)
     entry = op.table.entries[owner.autograd_key]
+    tracked = in_level or (state.recording and any(tensor._node for tensor in tensors))
     if op.fused:
-        recorded = state.recording and any(tensor._node for tensor in tensors)
-        if in_level or recorded or op.table.entries[owner.name] == IMPLICIT:
+        if tracked or op.table.entries[owner.name] == IMPLICIT:
             return op.kernels[IMPLICIT]
     elif entry == AMBIGUOUS:
         raise RuntimeError(op.table.ambiguity())
-    if entry != IMPLICIT and op in _running.autograd_kernels:
-        return None
-    return op.kernels.get(entry)
+    if entry in op.kernels and (entry == IMPLICIT or op not in _running.autograd_kernels):
+        return op.kernels[entry]
+    if entry == NO_DERIVATIVE and tracked and not op.schema.is_functional:
+        # There is no one result to carry the refusal to the backward pass.
+        raise NotImplementedError(f"{op.qualified_name} has no derivative, nor a rule for vmap")
+    kernel = op.kernels.get(owner.name)
+    return kernel if kernel is not None and kernel.is_composite else None
 
 
 def _run_autograd_kernel(op: Operator, kernel: Kernel, args: Sequence[Any]) -> Any:
@@ -119,11 +127,13 @@ def run_backend(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, d
                 result = kernel.function(*args)
             if dtype is None:  # defined at run time, with nothing declared to hold it to
                 return _without_history(op, result, args)
-            result = [each._data for each in result] if several else result._data
+            result = [_payload(each) for each in result] if several else _payload(result)
         else:
             if owner.device.type != CPU.device.type:
                 args = [_moved(arg, owner) for arg in args]
-            result = quiet().run(kernel.function, owner.xp, *op.payloads(owner.xp, args))
+            result = quiet().run(
+                kernel.function, owner.xp or np, *op.payloads(owner.xp or np, args)
+            )
     except Exception as error:
         raise op.blame(error) from error.__cause__
     if not several:
@@ -134,6 +144,10 @@ def run_backend(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, d
     for declared in zip(result, shape or [None] * len(dtype), dtype, strict=True):
         results.append(wrap(op.conform(*declared, (*args, results))))
     return op.pack(results)
+
+
+def _payload(result: Any) -> Any:
+    return result._data if isinstance(result, Tensor) else result
 
 
 def _moved(arg: Any, owner: Backend) -> Any:
@@ -149,7 +163,7 @@ def _without_history(op: Operator, result: Any, args: Sequence[Any]) -> Any:
     if not isinstance(result, Tensor):
         return result
     aliased = any(shares_memory(result, tensor) for tensor in tensors_in(args))
-    return roles.clone(result.detach()) if aliased else wrap(result._data)
+    return roles.clone(result.detach()) if aliased and not result._gate.key else wrap(result._data)
 
 
 def _infer(op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:

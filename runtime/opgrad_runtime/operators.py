@@ -6,24 +6,22 @@ import collections
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from opgrad_runtime import arguments, promotion
 from opgrad_runtime.backends import PAYLOADS, Shape
 from opgrad_runtime.blame import blame
+from opgrad_runtime.derivative import Derivative, NoDerivative
 from opgrad_runtime.dtypes import CATEGORY, FLOAT32, FLOAT64, INT64, ArrayDType, DType
 from opgrad_runtime.memory import owner
 from opgrad_runtime.patterns import Pattern, broadcast_shapes
 from opgrad_runtime.roles import roles
 from opgrad_runtime.schema import Schema, parse_schema
 from opgrad_runtime.state import quiet
-from opgrad_runtime.table import AUTOGRAD, DispatchTable, compute_table
+from opgrad_runtime.table import AUTOGRAD, IMPLICIT, DispatchTable, compute_table
 from opgrad_runtime.tensor import Tensor, tensors_in
-
-if TYPE_CHECKING:
-    from opgrad_runtime.derivative import Derivative
 
 BUILTIN_LIBRARY = "opgrad"
 OPERATORS: dict[str, Operator] = {}  # by `library::name`
@@ -36,6 +34,7 @@ class Kernel:
     function: Callable[..., Any] | None  # None if the declaration itself serves the key
     origin: str
     on_payloads: bool = False
+    is_composite: bool = False  # a backend's kernel that is differentiated through
 
 
 class Operator:
@@ -80,6 +79,9 @@ class Operator:
         # Above 0, even calls on plain tensors go to the dispatcher.
         self.detour = 0
         self._table: DispatchTable | None = None
+        self._overridden: dict[str, list[Kernel]] = {}
+        # Whether a kernel may take differentiation over, even on dense CPU tensors.
+        self.has_own_autograd = any(key == IMPLICIT or AUTOGRAD in key for key in self.kernels)
         OPERATORS[self.qualified_name] = self
         if derivative is not None:
             derivative.attach(self)
@@ -107,12 +109,37 @@ class Operator:
             self._table = compute_table(self.qualified_name, origins)
         return self._table
 
-    def register(self, key: str, kernel: Kernel | None) -> None:
-        """Set or remove the kernel for `key`."""
-        self.kernels.pop(key, None)
-        if kernel is not None:
-            self.kernels[key] = kernel
+    def forget_table(self) -> None:
         self._table = None
+
+    def override(self, key: str, kernel: Kernel) -> None:
+        """Put `kernel` over whatever serves `key`, until it is withdrawn."""
+        if (
+            self.derivative is None
+            and not self.fused
+            and (not self.kernels or IMPLICIT in self.kernels)
+        ):
+            self._expect_no_derivative()
+        stack = self._overridden.setdefault(key, [self.kernels[key]] if key in self.kernels else [])
+        stack.append(kernel)
+        self.kernels[key] = kernel
+        self.detour += 1
+        self.has_own_autograd = True
+        self.forget_table()
+
+    def withdraw(self, key: str, kernel: Kernel) -> None:
+        stack = self._overridden[key]
+        stack.remove(kernel)
+        del self.kernels[key]
+        self.kernels.update({key: stack[-1]} if stack else {})
+        self.detour -= 1
+        self.forget_table()
+
+    def _expect_no_derivative(self) -> None:
+        """A kernel that bypasses the composite must not pass for a constant."""
+        results = tuple(i for i, result in enumerate(self.schema.results) if result.is_tensor)
+        self.derivative = NoDerivative(self.origin, [t.name for t in self.schema.tensors], results)
+        self.derivative.attach(self)
 
     def blame(self, error: Exception) -> Exception:
         return blame(error, self.name, self.origin, private=self.private, builtin=self.builtin)

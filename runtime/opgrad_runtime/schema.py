@@ -67,6 +67,12 @@ class Schema:
     arguments: tuple[Parameter, ...]
     results: tuple[Parameter, ...]
 
+    @property
+    def is_functional(self) -> bool:
+        """Whether it returns a fixed number of tensors, and writes to no argument."""
+        plain = all(result.is_tensor and not result.is_list for result in self.results)
+        return plain and bool(self.results) and "!)" not in self.text
+
     @cached_property
     def by_name(self) -> dict[str, Parameter]:
         return {argument.name: argument for argument in self.arguments}

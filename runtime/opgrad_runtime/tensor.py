@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
-from opgrad_runtime.backends import CPU, PAYLOADS, STALE, Backend, Device, Gate
+from opgrad_runtime.backends import CPU, PAYLOADS, SPARSE_CPU, STALE, Backend, Device, Gate
 from opgrad_runtime.dtypes import DTYPES, DType
 from opgrad_runtime.graph import Hook, Node, RemovableHandle, add_hook, make_leaf
 from opgrad_runtime.memory import version_of
@@ -73,6 +73,23 @@ class Tensor(TensorMethods):
     @property
     def device(self) -> Device:
         return backend(self).device
+
+    @property
+    def is_sparse(self) -> builtins.bool:
+        return backend(self) is SPARSE_CPU
+
+    def sparse_dim(self) -> builtins.int:
+        """How many leading dimensions are sparse."""
+        return len(bottom(self)._data.indices) if self.is_sparse else 0
+
+    def dense_dim(self) -> builtins.int:
+        return self.ndim - self.sparse_dim()
+
+    def is_coalesced(self) -> builtins.bool:
+        """Whether a sparse tensor's entries are known to be sorted and distinct."""
+        if not self.is_sparse:
+            raise RuntimeError(f"expected a sparse tensor, got {describe(self)}")
+        return bool(bottom(self)._data.coalesced)
 
     @overload
     def size(self, dim: None = None) -> Size: ...

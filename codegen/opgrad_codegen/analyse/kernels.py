@@ -10,13 +10,14 @@ import numpy as np
 
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.shapes import ShapePlan
+from opgrad_codegen.analyse.signature import call_with
 from opgrad_codegen.analyse.syntax import Function, dotted, literal, origin_comment
 from opgrad_codegen.analyse.translate import Context
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import Declaration, DerivativeEntry
-from opgrad_codegen.parse.nodes import Text
+from opgrad_codegen.parse.nodes import Text, text_at
 from opgrad_runtime import table
-from opgrad_runtime.backends import BACKENDS, CPU, CUDA, META
+from opgrad_runtime.backends import BACKENDS, CPU, CUDA, META, SPARSE_CPU
 from opgrad_runtime.schema import did_you_mean
 
 
@@ -77,6 +78,9 @@ def plan_kernels(
         functions.append(
             _on_arrays(context, f"on_arrays_{stem}", names, declaration.on_arrays, "on_arrays")
         )
+    if declaration.sparse is not None:
+        functions.append(_sparse_kernel(context, declaration, declaration.sparse))
+        found[SPARSE_CPU.name] = f"sparse_{stem}", declaration.sparse, False
     differentiated = entry is None or entry.whole == "composite"
     if declaration.composite is not None:
         functions.append(
@@ -96,7 +100,7 @@ def plan_kernels(
     )
     if table.AMBIGUOUS in computed.entries.values():
         raise Mistake(declaration.origin, computed.ambiguity())
-    if entry is None and declaration.composite is not None and declaration.cpu_kernel is not None:
+    if entry is None and declaration.composite is not None and declaration.kernels:
         raise Mistake(
             declaration.origin,
             f"{declaration.full_name} has a kernel and a composite, so it needs an entry in "
@@ -106,7 +110,23 @@ def plan_kernels(
         key: f"Kernel({name}, {literal(origins[key])}{', on_payloads=True' * on_payloads})"
         for key, (name, _, on_payloads) in found.items()
     }
+    if declaration.sparse is not None:
+        registrations[SPARSE_CPU.name] = (
+            registrations[SPARSE_CPU.name][:-1] + ", is_composite=True)"
+        )
     return KernelPlan(functions, registrations, is_implicit)
+
+
+def _sparse_kernel(context: Context, declaration: Declaration, code: Text) -> Function:
+    """`values` is short for applying an operator that keeps zeros to the stored entries."""
+    schema, stem = declaration.schema, context.table.stem(declaration)
+    if code == "values":
+        if declaration.family != "pointwise" or len(schema.tensors) != 1:
+            raise Mistake(code.origin, "`sparse: values` needs a pointwise operator of one tensor")
+        first = schema.tensors[0].name
+        call = call_with(declaration.full_name, declaration)
+        code = text_at(code.origin, f"with_values({first}, lambda {first}: {call})")
+    return on_tensors(context, f"sparse_{stem}", list(schema.by_name), code, "sparse")
 
 
 def _is_portable(context: Context, declaration: Declaration, code: Text) -> bool:

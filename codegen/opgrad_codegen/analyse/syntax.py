@@ -44,7 +44,9 @@ def function_body(code: Text) -> list[ast.stmt]:
     body = statements(code)
     if len(body) == 1 and isinstance(body[0], ast.Expr):
         return [ast.copy_location(ast.Return(body[0].value), body[0])]
-    if not any(isinstance(node, ast.Return) for each in body for node in ast.walk(each)):
+    if not any(
+        isinstance(node, ast.Return | ast.Raise) for each in body for node in ast.walk(each)
+    ):
         raise Mistake(code.origin, "expected an expression, or a block with `return`")
     return body
 

@@ -25,7 +25,16 @@ from opgrad_runtime.promotion import RULES
 from opgrad_runtime.roles import Roles
 from opgrad_runtime.schema import Schema, SchemaError, did_you_mean, parse_schema
 
-_CODE_FIELDS = ("shape", "composite", "on_arrays", "batch", "in_place", "reference", "process")
+_CODE_FIELDS = (
+    "shape",
+    "composite",
+    "sparse",
+    "on_arrays",
+    "batch",
+    "in_place",
+    "reference",
+    "process",
+)
 _LIST_FIELDS = ("aliases", "samples", "invalid")
 _FLAG_FIELDS = ("complex", "random", "variadic")
 FIELDS = (

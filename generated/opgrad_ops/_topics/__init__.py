@@ -13,4 +13,5 @@ from . import matrix_products as matrix_products
 from . import norms as norms
 from . import products as products
 from . import reductions as reductions
+from . import sparse as sparse
 from . import views as views

@@ -31,12 +31,14 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
+    wrap,
     write_out,
 )
 
 from . import elementary as topic_elementary
 from . import factories as topic_factories
 from . import logic as topic_logic
+from . import sparse as topic_sparse
 from . import views as topic_views
 promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 
@@ -102,8 +104,13 @@ def in_place__add(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel__add(xp, input, other):
-    # ops/arithmetic/ops.yaml:12: kernel
+    # ops/arithmetic/ops.yaml:13: kernel
     return xp.add(input, other)
+
+
+def sparse__add(input, other):
+    # ops/arithmetic/ops.yaml:12: sparse
+    return topic_sparse.helper_sparse_add(input, other)
 
 
 def backward__add(grad, _edges, _saved):
@@ -156,14 +163,15 @@ OP__add = Operator(
     complex=True,
     role="add",
     kernels={
-        "CPU": Kernel(kernel__add, "ops/arithmetic/ops.yaml:12", on_payloads=True),
-        "CUDA": Kernel(kernel__add, "ops/arithmetic/ops.yaml:12", on_payloads=True),
+        "CPU": Kernel(kernel__add, "ops/arithmetic/ops.yaml:13", on_payloads=True),
+        "CUDA": Kernel(kernel__add, "ops/arithmetic/ops.yaml:13", on_payloads=True),
+        "SparseCPU": Kernel(sparse__add, "ops/arithmetic/ops.yaml:12", is_composite=True),
         "Meta": Kernel(None, "ops/arithmetic/ops.yaml:8"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:14, add
+# ops/arithmetic/ops.yaml:15, add
 
 
 @named("add", "opgrad_ops")
@@ -185,7 +193,7 @@ def op_add(
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP_add.promote(input, other)
-    # ops/arithmetic/ops.yaml:18: isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex)
+    # ops/arithmetic/ops.yaml:19: isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (isinstance(alpha, int) or input.is_complex() or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))):
         raise OP_add.refusal("an alpha of {} does not fit {}".format(alpha, input.dtype))
     _shape = input._data.shape
@@ -206,14 +214,14 @@ def in_place_add(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
 
 
 def composite_add(input, other, alpha):
-    # ops/arithmetic/ops.yaml:20: composite
+    # ops/arithmetic/ops.yaml:21: composite
     return op__add(input, other if alpha == 1 else other * topic_factories.op_full((), alpha, dtype=other.dtype))
 
 
 OP_add = Operator(
     "opgrad",
     "add(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/arithmetic/ops.yaml:14",
+    "ops/arithmetic/ops.yaml:15",
     op_add,
     call=lambda input, other, alpha: op_add(input, other, alpha=alpha),
     family="pointwise",
@@ -221,12 +229,12 @@ OP_add = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_add, "ops/arithmetic/ops.yaml:20"),
+        "CompositeImplicitAutograd": Kernel(composite_add, "ops/arithmetic/ops.yaml:21"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:22, _sub
+# ops/arithmetic/ops.yaml:23, _sub
 
 
 @named("_sub", "opgrad_ops")
@@ -267,8 +275,13 @@ def in_place__sub(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel__sub(xp, input, other):
-    # ops/arithmetic/ops.yaml:26: kernel
+    # ops/arithmetic/ops.yaml:28: kernel
     return xp.subtract(input, other)
+
+
+def sparse__sub(input, other):
+    # ops/arithmetic/ops.yaml:27: sparse
+    return topic_sparse.helper_sparse_add(input, -other)
 
 
 def backward__sub(grad, _edges, _saved):
@@ -311,7 +324,7 @@ DERIVATIVE__sub = Derivative(
 OP__sub = Operator(
     "opgrad",
     "_sub(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:22",
+    "ops/arithmetic/ops.yaml:23",
     op__sub,
     family="pointwise",
     derivative=DERIVATIVE__sub,
@@ -321,14 +334,15 @@ OP__sub = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:26", on_payloads=True),
-        "CUDA": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:26", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:22"),
+        "CPU": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:28", on_payloads=True),
+        "SparseCPU": Kernel(sparse__sub, "ops/arithmetic/ops.yaml:27", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:23"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:28, sub
+# ops/arithmetic/ops.yaml:30, sub
 
 
 @named("sub", "opgrad_ops")
@@ -350,7 +364,7 @@ def op_sub(
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP_sub.promote(input, other)
-    # ops/arithmetic/ops.yaml:18: isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex)
+    # ops/arithmetic/ops.yaml:19: isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (isinstance(alpha, int) or input.is_complex() or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))):
         raise OP_sub.refusal("an alpha of {} does not fit {}".format(alpha, input.dtype))
     _shape = input._data.shape
@@ -371,14 +385,14 @@ def in_place_sub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
 
 
 def composite_sub(input, other, alpha):
-    # ops/arithmetic/ops.yaml:33: composite
+    # ops/arithmetic/ops.yaml:35: composite
     return op__sub(input, other if alpha == 1 else other * alpha)
 
 
 OP_sub = Operator(
     "opgrad",
     "sub(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/arithmetic/ops.yaml:28",
+    "ops/arithmetic/ops.yaml:30",
     op_sub,
     call=lambda input, other, alpha: op_sub(input, other, alpha=alpha),
     family="pointwise",
@@ -386,12 +400,12 @@ OP_sub = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/arithmetic/ops.yaml:33"),
+        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/arithmetic/ops.yaml:35"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:35, mul
+# ops/arithmetic/ops.yaml:37, mul
 
 
 @named("mul", "opgrad_ops")
@@ -435,8 +449,13 @@ def in_place_mul(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_mul(xp, input, other):
-    # ops/arithmetic/ops.yaml:40: kernel
+    # ops/arithmetic/ops.yaml:43: kernel
     return xp.multiply(input, other)
+
+
+def sparse_mul(input, other):
+    # ops/arithmetic/ops.yaml:42: sparse
+    return topic_sparse.helper_sparse_mul(input, other)
 
 
 def save_mul(_edges, input, other, result):
@@ -489,7 +508,7 @@ DERIVATIVE_mul = Derivative(
 OP_mul = Operator(
     "opgrad",
     "mul(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:35",
+    "ops/arithmetic/ops.yaml:37",
     op_mul,
     family="pointwise",
     derivative=DERIVATIVE_mul,
@@ -498,14 +517,15 @@ OP_mul = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:40", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:35"),
+        "CPU": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:43", on_payloads=True),
+        "SparseCPU": Kernel(sparse_mul, "ops/arithmetic/ops.yaml:42", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:37"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:42, true_divide
+# ops/arithmetic/ops.yaml:45, true_divide
 
 
 @named("true_divide", "opgrad_ops")
@@ -549,8 +569,13 @@ def in_place_true_divide(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_true_divide(xp, input, other):
-    # ops/arithmetic/ops.yaml:47: kernel
+    # ops/arithmetic/ops.yaml:51: kernel
     return xp.divide(input, other)
+
+
+def sparse_true_divide(input, other):
+    # ops/arithmetic/ops.yaml:50: sparse
+    return topic_sparse.helper_sparse_divide(input, other)
 
 
 def save_true_divide(_edges, input, other, result):
@@ -603,7 +628,7 @@ DERIVATIVE_true_divide = Derivative(
 OP_true_divide = Operator(
     "opgrad",
     "true_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:42",
+    "ops/arithmetic/ops.yaml:45",
     op_true_divide,
     family="pointwise",
     derivative=DERIVATIVE_true_divide,
@@ -612,14 +637,15 @@ OP_true_divide = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:47", on_payloads=True),
-        "CUDA": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:47", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:42"),
+        "CPU": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:51", on_payloads=True),
+        "CUDA": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:51", on_payloads=True),
+        "SparseCPU": Kernel(sparse_true_divide, "ops/arithmetic/ops.yaml:50", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:45"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:49, neg
+# ops/arithmetic/ops.yaml:53, neg
 
 
 @named("neg", "opgrad_ops")
@@ -659,8 +685,13 @@ def in_place_neg(input: Tensor) -> Tensor:
 
 
 def kernel_neg(xp, input):
-    # ops/arithmetic/ops.yaml:55: kernel
+    # ops/arithmetic/ops.yaml:60: kernel
     return xp.negative(input)
+
+
+def sparse_neg(input):
+    # ops/arithmetic/ops.yaml:59: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_neg(input))
 
 
 def backward_neg(grad, _edges, _saved):
@@ -691,7 +722,7 @@ DERIVATIVE_neg = Derivative(
 OP_neg = Operator(
     "opgrad",
     "neg(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:49",
+    "ops/arithmetic/ops.yaml:53",
     op_neg,
     family="pointwise",
     derivative=DERIVATIVE_neg,
@@ -701,14 +732,15 @@ OP_neg = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:55", on_payloads=True),
-        "CUDA": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:55", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:49"),
+        "CPU": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:60", on_payloads=True),
+        "SparseCPU": Kernel(sparse_neg, "ops/arithmetic/ops.yaml:59", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:53"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:57, pow
+# ops/arithmetic/ops.yaml:62, pow
 
 
 @named("pow", "opgrad_ops")
@@ -740,7 +772,7 @@ def in_place_pow(input: Tensor, exponent: Tensor | complex) -> Tensor:
 
 
 def composite_pow(input, exponent):
-    # ops/arithmetic/ops.yaml:64: composite
+    # ops/arithmetic/ops.yaml:69: composite
     number = promotion.number_in(exponent)
     return op__pow(input, exponent) if number is None else op__pow_by_number(input, number)
 
@@ -748,19 +780,19 @@ def composite_pow(input, exponent):
 OP_pow = Operator(
     "opgrad",
     "pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:57",
+    "ops/arithmetic/ops.yaml:62",
     op_pow,
     family="pointwise",
     promoted=("input", "exponent"),
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/arithmetic/ops.yaml:64"),
+        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/arithmetic/ops.yaml:69"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:67, _pow
+# ops/arithmetic/ops.yaml:72, _pow
 
 
 @named("_pow", "opgrad_ops")
@@ -780,9 +812,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__pow, np, input._data, exponent._data)
     except Exception as _error:
         raise OP__pow.blame(_error) from _error.__cause__
-    result = OP__pow.conform(result, _shape, _dtype, (input, exponent))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
     _exponent_edge = exponent._node
     if (_input_edge or _exponent_edge) and state.recording:
@@ -794,7 +824,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
 
 
 def kernel__pow(xp, input, exponent):
-    # ops/arithmetic/ops.yaml:70: kernel
+    # ops/arithmetic/ops.yaml:75: kernel
     if input.dtype.kind != 'i':
         return input ** exponent
     return xp.where((exponent < 0) & (abs(input) != 1), 0, input ** abs(exponent))
@@ -850,7 +880,7 @@ DERIVATIVE__pow = Derivative(
 OP__pow = Operator(
     "opgrad",
     "_pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:67",
+    "ops/arithmetic/ops.yaml:72",
     op__pow,
     family="pointwise",
     derivative=DERIVATIVE__pow,
@@ -859,14 +889,14 @@ OP__pow = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:67"),
+        "CPU": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:75", on_payloads=True),
+        "CUDA": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:75", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:72"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:75, _pow_by_number
+# ops/arithmetic/ops.yaml:80, _pow_by_number
 
 
 @named("_pow_by_number", "opgrad_ops")
@@ -878,7 +908,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__pow_by_number.dtypes
     ):
         _dtype, input = OP__pow_by_number.promote(input)
-    # ops/arithmetic/ops.yaml:78: exponent.real >= 0 or input.is_floating_point() or input.is_complex()
+    # ops/arithmetic/ops.yaml:83: exponent.real >= 0 or input.is_floating_point() or input.is_complex()
     if not (exponent.real >= 0 or input.is_floating_point() or input.is_complex()):
         raise OP__pow_by_number.refusal("integers have no negative powers")
     _shape = input._data.shape
@@ -888,9 +918,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         result = quiet().run(kernel__pow_by_number, np, input._data, exponent)
     except Exception as _error:
         raise OP__pow_by_number.blame(_error) from _error.__cause__
-    result = OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -901,8 +929,15 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
 
 
 def kernel__pow_by_number(xp, input, exponent):
-    # ops/arithmetic/ops.yaml:79: kernel
+    # ops/arithmetic/ops.yaml:88: kernel
     return input ** exponent
+
+
+def sparse__pow_by_number(input, exponent):
+    # ops/arithmetic/ops.yaml:85: sparse
+    if not exponent.real > 0:
+        raise RuntimeError(f"the power {exponent} does not keep a sparse tensor's zeros")
+    return topic_sparse.helper_with_values(input, lambda values: values ** exponent)
 
 
 def save__pow_by_number(_edges, input, exponent, result):
@@ -942,7 +977,7 @@ DERIVATIVE__pow_by_number = Derivative(
 OP__pow_by_number = Operator(
     "opgrad",
     "_pow_by_number(Tensor input, Scalar exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:75",
+    "ops/arithmetic/ops.yaml:80",
     op__pow_by_number,
     family="pointwise",
     derivative=DERIVATIVE__pow_by_number,
@@ -951,14 +986,15 @@ OP__pow_by_number = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:79", on_payloads=True),
-        "CUDA": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:79", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:75"),
+        "CPU": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:88", on_payloads=True),
+        "CUDA": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:88", on_payloads=True),
+        "SparseCPU": Kernel(sparse__pow_by_number, "ops/arithmetic/ops.yaml:85", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:80"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:82, abs
+# ops/arithmetic/ops.yaml:91, abs
 
 
 @named("abs", "opgrad_ops")
@@ -999,8 +1035,13 @@ def in_place_abs(input: Tensor) -> Tensor:
 
 
 def kernel_abs(xp, input):
-    # ops/arithmetic/ops.yaml:88: kernel
+    # ops/arithmetic/ops.yaml:98: kernel
     return xp.absolute(input)
+
+
+def sparse_abs(input):
+    # ops/arithmetic/ops.yaml:97: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_abs(input))
 
 
 def save_abs(_edges, input, result):
@@ -1041,7 +1082,7 @@ DERIVATIVE_abs = Derivative(
 OP_abs = Operator(
     "opgrad",
     "abs(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:82",
+    "ops/arithmetic/ops.yaml:91",
     op_abs,
     family="pointwise",
     derivative=DERIVATIVE_abs,
@@ -1051,14 +1092,15 @@ OP_abs = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:88", on_payloads=True),
-        "CUDA": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:88", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:82"),
+        "CPU": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:98", on_payloads=True),
+        "CUDA": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:98", on_payloads=True),
+        "SparseCPU": Kernel(sparse_abs, "ops/arithmetic/ops.yaml:97", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:91"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:90, sgn
+# ops/arithmetic/ops.yaml:100, sgn
 
 
 @named("sgn", "opgrad_ops")
@@ -1078,9 +1120,7 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_sgn, np, input._data)
     except Exception as _error:
         raise OP_sgn.blame(_error) from _error.__cause__
-    result = OP_sgn.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP_sgn.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1097,13 +1137,18 @@ def in_place_sgn(input: Tensor) -> Tensor:
 
 
 def kernel_sgn(xp, input):
-    # ops/arithmetic/ops.yaml:93: kernel
+    # ops/arithmetic/ops.yaml:104: kernel
     return input if input.dtype == bool else xp.sign(input)
 
 
 def on_arrays_sgn(xp, input):
-    # ops/arithmetic/ops.yaml:94: on_arrays
+    # ops/arithmetic/ops.yaml:105: on_arrays
     return xp.sign(input)
+
+
+def sparse_sgn(input):
+    # ops/arithmetic/ops.yaml:103: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_sgn(input))
 
 
 def save_sgn(_edges, input, result):
@@ -1144,7 +1189,7 @@ DERIVATIVE_sgn = Derivative(
 OP_sgn = Operator(
     "opgrad",
     "sgn(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:90",
+    "ops/arithmetic/ops.yaml:100",
     op_sgn,
     family="pointwise",
     derivative=DERIVATIVE_sgn,
@@ -1153,14 +1198,15 @@ OP_sgn = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:93", on_payloads=True),
-        "CUDA": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:93", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:90"),
+        "CPU": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:104", on_payloads=True),
+        "CUDA": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:104", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sgn, "ops/arithmetic/ops.yaml:103", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:100"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:96, _conjugate
+# ops/arithmetic/ops.yaml:107, _conjugate
 
 
 @named("_conjugate", "opgrad_ops")
@@ -1191,8 +1237,13 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
 
 
 def kernel__conjugate(xp, input):
-    # ops/arithmetic/ops.yaml:99: kernel
+    # ops/arithmetic/ops.yaml:111: kernel
     return xp.conjugate(input)
+
+
+def sparse__conjugate(input):
+    # ops/arithmetic/ops.yaml:110: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op__conjugate(input))
 
 
 def backward__conjugate(grad, _edges, _saved):
@@ -1223,7 +1274,7 @@ DERIVATIVE__conjugate = Derivative(
 OP__conjugate = Operator(
     "opgrad",
     "_conjugate(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:96",
+    "ops/arithmetic/ops.yaml:107",
     op__conjugate,
     family="pointwise",
     derivative=DERIVATIVE__conjugate,
@@ -1233,14 +1284,15 @@ OP__conjugate = Operator(
     complex=True,
     role="conjugate",
     kernels={
-        "CPU": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:99", on_payloads=True),
-        "CUDA": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:99", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:96"),
+        "CPU": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:111", on_payloads=True),
+        "CUDA": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:111", on_payloads=True),
+        "SparseCPU": Kernel(sparse__conjugate, "ops/arithmetic/ops.yaml:110", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:107"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:101, conj
+# ops/arithmetic/ops.yaml:113, conj
 
 
 @named("conj", "opgrad_ops")
@@ -1257,27 +1309,27 @@ def op_conj(input: Tensor) -> Tensor:
 
 
 def on_arrays_conj(xp, input):
-    # ops/arithmetic/ops.yaml:106: on_arrays
+    # ops/arithmetic/ops.yaml:118: on_arrays
     return input.conjugate()
 
 
 def composite_conj(input):
-    # ops/arithmetic/ops.yaml:105: composite
+    # ops/arithmetic/ops.yaml:117: composite
     return op__conjugate(input) if input.is_complex() else input
 
 
 OP_conj = Operator(
     "opgrad",
     "conj(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:101",
+    "ops/arithmetic/ops.yaml:113",
     op_conj,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:105"),
+        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:117"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:108, maximum
+# ops/arithmetic/ops.yaml:120, maximum
 
 
 @named("maximum", "opgrad_ops")
@@ -1315,7 +1367,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_maximum(xp, input, other):
-    # ops/arithmetic/ops.yaml:112: kernel
+    # ops/arithmetic/ops.yaml:124: kernel
     return xp.maximum(input, other)
 
 
@@ -1365,7 +1417,7 @@ DERIVATIVE_maximum = Derivative(
 OP_maximum = Operator(
     "opgrad",
     "maximum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:108",
+    "ops/arithmetic/ops.yaml:120",
     op_maximum,
     family="pointwise",
     derivative=DERIVATIVE_maximum,
@@ -1373,14 +1425,14 @@ OP_maximum = Operator(
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:112", on_payloads=True),
-        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:112", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:108"),
+        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:124", on_payloads=True),
+        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:124", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:120"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:114, minimum
+# ops/arithmetic/ops.yaml:126, minimum
 
 
 @named("minimum", "opgrad_ops")
@@ -1418,7 +1470,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_minimum(xp, input, other):
-    # ops/arithmetic/ops.yaml:118: kernel
+    # ops/arithmetic/ops.yaml:130: kernel
     return xp.minimum(input, other)
 
 
@@ -1468,7 +1520,7 @@ DERIVATIVE_minimum = Derivative(
 OP_minimum = Operator(
     "opgrad",
     "minimum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:114",
+    "ops/arithmetic/ops.yaml:126",
     op_minimum,
     family="pointwise",
     derivative=DERIVATIVE_minimum,
@@ -1476,14 +1528,14 @@ OP_minimum = Operator(
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:118", on_payloads=True),
-        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:118", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:114"),
+        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:130", on_payloads=True),
+        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:130", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:126"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:120, clamp
+# ops/arithmetic/ops.yaml:132, clamp
 
 
 @named("clamp", "opgrad_ops")
@@ -1504,7 +1556,7 @@ def op_clamp(
         and (max is None or (isinstance(max, Tensor) and max._data.dtype is _dtype))
     ):
         _dtype, input, min, max = OP_clamp.promote(input, min, max)
-    # ops/arithmetic/ops.yaml:126: min is not None or max is not None
+    # ops/arithmetic/ops.yaml:138: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(input, min, max)
@@ -1514,9 +1566,7 @@ def op_clamp(
         result = quiet().run(kernel_clamp, np, input._data, None if min is None else min._data, None if max is None else max._data)
     except Exception as _error:
         raise OP_clamp.blame(_error) from _error.__cause__
-    result = OP_clamp.conform(result, _shape, _dtype, (input, min, max))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP_clamp.conform(result, _shape, _dtype, (input, min, max)))
     _input_edge = input._node
     _min_edge = None if min is None else min._node
     _max_edge = None if max is None else max._node
@@ -1539,7 +1589,7 @@ def in_place_clamp(
 
 
 def kernel_clamp(xp, input, min, max):
-    # ops/arithmetic/ops.yaml:128: kernel
+    # ops/arithmetic/ops.yaml:140: kernel
     raised = input if min is None else xp.maximum(input, min)
     return raised if max is None else xp.minimum(raised, max)
 
@@ -1601,7 +1651,7 @@ DERIVATIVE_clamp = Derivative(
 OP_clamp = Operator(
     "opgrad",
     "clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor",
-    "ops/arithmetic/ops.yaml:120",
+    "ops/arithmetic/ops.yaml:132",
     op_clamp,
     family="pointwise",
     derivative=DERIVATIVE_clamp,
@@ -1609,8 +1659,8 @@ OP_clamp = Operator(
     promoted=("input", "min", "max"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:128", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:128", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:120"),
+        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:140", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:140", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:132"),
     },
 )

@@ -26,8 +26,11 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
+    wrap,
     write_out,
 )
+
+from . import sparse as topic_sparse
 
 
 # ops/elementary/ops.yaml:5, exp
@@ -264,8 +267,13 @@ def in_place_sqrt(input: Tensor) -> Tensor:
 
 
 def kernel_sqrt(xp, input):
-    # ops/elementary/ops.yaml:20: kernel
+    # ops/elementary/ops.yaml:21: kernel
     return xp.sqrt(input)
+
+
+def sparse_sqrt(input):
+    # ops/elementary/ops.yaml:20: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_sqrt(input))
 
 
 def save_sqrt(_edges, input, result):
@@ -314,14 +322,15 @@ OP_sqrt = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:20", on_payloads=True),
+        "CPU": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:21", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sqrt, "ops/elementary/ops.yaml:20", is_composite=True),
         "Meta": Kernel(None, "ops/elementary/ops.yaml:16"),
     },
 )
 
 
-# ops/elementary/ops.yaml:22, sin
+# ops/elementary/ops.yaml:23, sin
 
 
 @named("sin", "opgrad_ops")
@@ -361,8 +370,13 @@ def in_place_sin(input: Tensor) -> Tensor:
 
 
 def kernel_sin(xp, input):
-    # ops/elementary/ops.yaml:25: kernel
+    # ops/elementary/ops.yaml:27: kernel
     return xp.sin(input)
+
+
+def sparse_sin(input):
+    # ops/elementary/ops.yaml:26: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_sin(input))
 
 
 def save_sin(_edges, input, result):
@@ -402,7 +416,7 @@ DERIVATIVE_sin = Derivative(
 OP_sin = Operator(
     "opgrad",
     "sin(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:22",
+    "ops/elementary/ops.yaml:23",
     op_sin,
     family="pointwise",
     derivative=DERIVATIVE_sin,
@@ -411,14 +425,15 @@ OP_sin = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_sin, "ops/elementary/ops.yaml:25", on_payloads=True),
-        "CUDA": Kernel(kernel_sin, "ops/elementary/ops.yaml:25", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:22"),
+        "CPU": Kernel(kernel_sin, "ops/elementary/ops.yaml:27", on_payloads=True),
+        "CUDA": Kernel(kernel_sin, "ops/elementary/ops.yaml:27", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sin, "ops/elementary/ops.yaml:26", is_composite=True),
+        "Meta": Kernel(None, "ops/elementary/ops.yaml:23"),
     },
 )
 
 
-# ops/elementary/ops.yaml:27, cos
+# ops/elementary/ops.yaml:29, cos
 
 
 @named("cos", "opgrad_ops")
@@ -458,7 +473,7 @@ def in_place_cos(input: Tensor) -> Tensor:
 
 
 def kernel_cos(xp, input):
-    # ops/elementary/ops.yaml:30: kernel
+    # ops/elementary/ops.yaml:32: kernel
     return xp.cos(input)
 
 
@@ -499,7 +514,7 @@ DERIVATIVE_cos = Derivative(
 OP_cos = Operator(
     "opgrad",
     "cos(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:27",
+    "ops/elementary/ops.yaml:29",
     op_cos,
     family="pointwise",
     derivative=DERIVATIVE_cos,
@@ -508,14 +523,14 @@ OP_cos = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_cos, "ops/elementary/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(kernel_cos, "ops/elementary/ops.yaml:30", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:27"),
+        "CPU": Kernel(kernel_cos, "ops/elementary/ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(kernel_cos, "ops/elementary/ops.yaml:32", on_payloads=True),
+        "Meta": Kernel(None, "ops/elementary/ops.yaml:29"),
     },
 )
 
 
-# ops/elementary/ops.yaml:32, tanh
+# ops/elementary/ops.yaml:34, tanh
 
 
 @named("tanh", "opgrad_ops")
@@ -555,8 +570,13 @@ def in_place_tanh(input: Tensor) -> Tensor:
 
 
 def kernel_tanh(xp, input):
-    # ops/elementary/ops.yaml:35: kernel
+    # ops/elementary/ops.yaml:38: kernel
     return xp.tanh(input)
+
+
+def sparse_tanh(input):
+    # ops/elementary/ops.yaml:37: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_tanh(input))
 
 
 def save_tanh(_edges, input, result):
@@ -596,7 +616,7 @@ DERIVATIVE_tanh = Derivative(
 OP_tanh = Operator(
     "opgrad",
     "tanh(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:32",
+    "ops/elementary/ops.yaml:34",
     op_tanh,
     family="pointwise",
     derivative=DERIVATIVE_tanh,
@@ -605,14 +625,15 @@ OP_tanh = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_tanh, "ops/elementary/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(kernel_tanh, "ops/elementary/ops.yaml:35", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:32"),
+        "CPU": Kernel(kernel_tanh, "ops/elementary/ops.yaml:38", on_payloads=True),
+        "CUDA": Kernel(kernel_tanh, "ops/elementary/ops.yaml:38", on_payloads=True),
+        "SparseCPU": Kernel(sparse_tanh, "ops/elementary/ops.yaml:37", is_composite=True),
+        "Meta": Kernel(None, "ops/elementary/ops.yaml:34"),
     },
 )
 
 
-# ops/elementary/ops.yaml:37, sigmoid
+# ops/elementary/ops.yaml:40, sigmoid
 
 
 @named("sigmoid", "opgrad_ops")
@@ -632,9 +653,7 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_sigmoid, np, input._data)
     except Exception as _error:
         raise OP_sigmoid.blame(_error) from _error.__cause__
-    result = OP_sigmoid.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP_sigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -651,7 +670,7 @@ def in_place_sigmoid(input: Tensor) -> Tensor:
 
 
 def kernel_sigmoid(xp, input):
-    # ops/elementary/ops.yaml:40: kernel
+    # ops/elementary/ops.yaml:43: kernel
     return 1 / (1 + xp.exp(-input))
 
 
@@ -692,7 +711,7 @@ DERIVATIVE_sigmoid = Derivative(
 OP_sigmoid = Operator(
     "opgrad",
     "sigmoid(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:37",
+    "ops/elementary/ops.yaml:40",
     op_sigmoid,
     family="pointwise",
     derivative=DERIVATIVE_sigmoid,
@@ -701,8 +720,8 @@ OP_sigmoid = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:40", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:37"),
+        "CPU": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:43", on_payloads=True),
+        "Meta": Kernel(None, "ops/elementary/ops.yaml:40"),
     },
 )

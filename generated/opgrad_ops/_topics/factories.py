@@ -22,8 +22,8 @@ from opgrad_runtime.support import (
     default_float,
     dispatch,
     named,
-    new,
     quiet,
+    wrap,
     write_out,
 )
 
@@ -65,9 +65,7 @@ def op__full(
         result = quiet().run(kernel__full, np, size, value, dtype, device)
     except Exception as _error:
         raise OP__full.blame(_error) from _error.__cause__
-    result = OP__full.conform(result, _shape, _dtype, (size, value, dtype, device))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP__full.conform(result, _shape, _dtype, (size, value, dtype, device)))
     return _out
 
 
@@ -717,9 +715,7 @@ def op__steps(
         result = quiet().run(kernel__steps, np, start, step, count, dtype, device)
     except Exception as _error:
         raise OP__steps.blame(_error) from _error.__cause__
-    result = OP__steps.conform(result, _shape, _dtype, (start, step, count, dtype, device))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP__steps.conform(result, _shape, _dtype, (start, step, count, dtype, device)))
     return _out
 
 

@@ -23,12 +23,12 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch,
     named,
-    new,
     or_zeros,
     quiet,
     state,
     tick,
     update,
+    wrap,
     write_out,
 )
 
@@ -269,9 +269,7 @@ def op__index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
         result = quiet().run(kernel__index, np, input._data, [_item._data for _item in indices])
     except Exception as _error:
         raise OP__index.blame(_error) from _error.__cause__
-    result = OP__index.conform(result, _shape, _dtype, (input, indices))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP__index.conform(result, _shape, _dtype, (input, indices)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -382,9 +380,7 @@ def op__index_put(
         result = quiet().run(kernel__index_put, np, input._data, [_item._data for _item in indices], values._data, accumulate)
     except Exception as _error:
         raise OP__index_put.blame(_error) from _error.__cause__
-    result = OP__index_put.conform(result, _shape, _dtype, (input, indices, values, accumulate))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP__index_put.conform(result, _shape, _dtype, (input, indices, values, accumulate)))
     _input_edge = input._node
     _values_edge = values._node
     if (_input_edge or _values_edge) and state.recording:
@@ -485,9 +481,7 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
         result = quiet().run(kernel__index_sum, np, input._data, [_item._data for _item in indices], size)
     except Exception as _error:
         raise OP__index_sum.blame(_error) from _error.__cause__
-    result = OP__index_sum.conform(result, _shape, _dtype, (input, indices, size))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP__index_sum.conform(result, _shape, _dtype, (input, indices, size)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -582,9 +576,7 @@ def op__nonzero(input: Tensor) -> Tensor:
         result = quiet().run(np.argwhere, input._data)
     except Exception as _error:
         raise OP__nonzero.blame(_error) from _error.__cause__
-    result = OP__nonzero.conform(result, None, _dtype, (input,))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP__nonzero.conform(result, None, _dtype, (input,)))
     return _out
 
 

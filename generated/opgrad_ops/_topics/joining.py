@@ -20,11 +20,11 @@ from opgrad_runtime.support import (
     batching,
     dispatch,
     named,
-    new,
     or_zeros,
     quiet,
     state,
     tick,
+    wrap,
     write_out,
 )
 
@@ -108,9 +108,7 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
         result = quiet().run(np.concatenate, [_item._data for _item in tensors], dim)
     except Exception as _error:
         raise OP__cat.blame(_error) from _error.__cause__
-    result = OP__cat.conform(result, _shape, _dtype, (tensors, dim))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP__cat.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
     if any(_tensors_edge) and state.recording:
         _out._node = _node = Node()
@@ -220,9 +218,7 @@ def op_stack(
         result = quiet().run(kernel_stack, np, [_item._data for _item in tensors], dim)
     except Exception as _error:
         raise OP_stack.blame(_error) from _error.__cause__
-    result = OP_stack.conform(result, _shape, _dtype, (tensors, dim))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP_stack.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
     if any(_tensors_edge) and state.recording:
         _out._node = _node = Node()
@@ -352,9 +348,7 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
         result = quiet().run(kernel_flip, np, input._data, dims)
     except Exception as _error:
         raise OP_flip.blame(_error) from _error.__cause__
-    result = OP_flip.conform(result, _shape, _dtype, (input, dims))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP_flip.conform(result, _shape, _dtype, (input, dims)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

@@ -27,6 +27,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
+    wrap,
     write_out,
 )
 
@@ -1033,9 +1034,7 @@ def op_where(
         result = quiet().run(np.where, condition._data, input._data, other._data)
     except Exception as _error:
         raise OP_where.blame(_error) from _error.__cause__
-    result = OP_where.conform(result, _shape, _dtype, (condition, input, other))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:

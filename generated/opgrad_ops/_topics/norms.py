@@ -24,7 +24,6 @@ from opgrad_runtime.support import (
     batching,
     dispatch,
     named,
-    new,
     preserved,
     quiet,
     real_of,
@@ -32,6 +31,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
+    wrap,
     write_out,
 )
 
@@ -109,9 +109,7 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
         result = quiet().run(kernel__vector_norm, np, input._data, dim, keepdim, ord)
     except Exception as _error:
         raise OP__vector_norm.blame(_error) from _error.__cause__
-    result = OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

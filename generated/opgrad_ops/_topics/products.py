@@ -28,6 +28,7 @@ from opgrad_runtime.support import (
     write_out,
 )
 
+from . import sparse as topic_sparse
 from . import views as topic_views
 
 
@@ -67,8 +68,13 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__matmul(xp, input, other):
-    # ops/products/ops.yaml:6: kernel
+    # ops/products/ops.yaml:7: kernel
     return xp.matmul(input, other)
+
+
+def sparse__matmul(input, other):
+    # ops/products/ops.yaml:6: sparse
+    return topic_sparse.helper_sparse_matmul(input, other)
 
 
 def shape__matmul(input, other):
@@ -136,14 +142,15 @@ OP__matmul = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__matmul, "ops/products/ops.yaml:6", on_payloads=True),
-        "CUDA": Kernel(kernel__matmul, "ops/products/ops.yaml:6", on_payloads=True),
+        "CPU": Kernel(kernel__matmul, "ops/products/ops.yaml:7", on_payloads=True),
+        "CUDA": Kernel(kernel__matmul, "ops/products/ops.yaml:7", on_payloads=True),
+        "SparseCPU": Kernel(sparse__matmul, "ops/products/ops.yaml:6", is_composite=True),
         "Meta": Kernel(None, "ops/products/ops.yaml:2"),
     },
 )
 
 
-# ops/products/ops.yaml:9, matmul
+# ops/products/ops.yaml:10, matmul
 
 
 @named("matmul", "opgrad_ops")
@@ -164,12 +171,12 @@ def op_matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def on_arrays_matmul(xp, input, other):
-    # ops/products/ops.yaml:28: on_arrays
+    # ops/products/ops.yaml:29: on_arrays
     return input @ other
 
 
 def composite_matmul(input, other):
-    # ops/products/ops.yaml:15: composite
+    # ops/products/ops.yaml:16: composite
     left, right = (input.ndim, other.ndim)
     if left == right == 2:
         return op__matmul(input, other)
@@ -187,9 +194,9 @@ def composite_matmul(input, other):
 OP_matmul = Operator(
     "opgrad",
     "matmul(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:9",
+    "ops/products/ops.yaml:10",
     op_matmul,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:15"),
+        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:16"),
     },
 )

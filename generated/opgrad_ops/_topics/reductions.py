@@ -21,15 +21,16 @@ from opgrad_runtime.support import (
     batching,
     dispatch,
     named,
-    new,
     quiet,
     reduced_shape,
     state,
     tick,
+    wrap,
     write_out,
 )
 
 from . import logic as topic_logic
+from . import sparse as topic_sparse
 from . import views as topic_views
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
@@ -124,9 +125,7 @@ def op_sum(
         result = quiet().run(kernel_sum, np, input._data, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_sum.blame(_error) from _error.__cause__
-    result = OP_sum.conform(result, _shape, _dtype, (input, dim, keepdim, dtype))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP_sum.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
     if _input_edge and state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -137,13 +136,18 @@ def op_sum(
 
 
 def kernel_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:19: kernel
+    # ops/reductions/ops.yaml:20: kernel
     return input.sum(dim, 'float32' if input.dtype == 'float16' else input.dtype, None, keepdim)
 
 
 def on_arrays_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:20: on_arrays
+    # ops/reductions/ops.yaml:21: on_arrays
     return xp.sum(input, shapes.axes(dim), dtype, None, keepdim)
+
+
+def sparse_sum(input, dim, keepdim, dtype):
+    # ops/reductions/ops.yaml:19: sparse
+    return topic_sparse.helper_sparse_sum(input, dim, keepdim)
 
 
 def save_sum(_edges, input, dim, keepdim, dtype, result):
@@ -194,14 +198,15 @@ OP_sum = Operator(
     complex=True,
     role="sum",
     kernels={
-        "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:19", on_payloads=True),
-        "CUDA": Kernel(kernel_sum, "ops/reductions/ops.yaml:19", on_payloads=True),
+        "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:20", on_payloads=True),
+        "CUDA": Kernel(kernel_sum, "ops/reductions/ops.yaml:20", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sum, "ops/reductions/ops.yaml:19", is_composite=True),
         "Meta": Kernel(None, "ops/reductions/ops.yaml:13"),
     },
 )
 
 
-# ops/reductions/ops.yaml:22, mean
+# ops/reductions/ops.yaml:23, mean
 
 
 @named("mean", "opgrad_ops")
@@ -244,9 +249,7 @@ def op_mean(
         result = quiet().run(kernel_mean, np, input._data, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_mean.blame(_error) from _error.__cause__
-    result = OP_mean.conform(result, _shape, _dtype, (input, dim, keepdim, dtype))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP_mean.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
     if _input_edge and state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -257,7 +260,7 @@ def op_mean(
 
 
 def kernel_mean(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:28: kernel
+    # ops/reductions/ops.yaml:29: kernel
     total = input.sum(dim, 'float32' if input.dtype == 'float16' else None, None, keepdim)
     return total / shapes.count(input.shape, dim)
 
@@ -298,7 +301,7 @@ DERIVATIVE_mean = Derivative(
 OP_mean = Operator(
     "opgrad",
     "mean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:22",
+    "ops/reductions/ops.yaml:23",
     op_mean,
     call=lambda input, dim, keepdim, dtype: op_mean(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -309,13 +312,13 @@ OP_mean = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:28", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:22"),
+        "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:29", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:23"),
     },
 )
 
 
-# ops/reductions/ops.yaml:31, Tensor.sum_to_size
+# ops/reductions/ops.yaml:32, Tensor.sum_to_size
 
 
 @named("Tensor.sum_to_size", "opgrad_ops")
@@ -333,12 +336,12 @@ def op_Tensor_sum_to_size(input: Tensor, size: int | Sequence[int], *_more: int)
 
 
 def on_arrays_Tensor_sum_to_size(xp, input, size):
-    # ops/reductions/ops.yaml:37: on_arrays
+    # ops/reductions/ops.yaml:38: on_arrays
     return input.sum(shapes.stretched(size, input.shape)).reshape(size)
 
 
 def composite_Tensor_sum_to_size(input, size):
-    # ops/reductions/ops.yaml:35: composite
+    # ops/reductions/ops.yaml:36: composite
     dims = shapes.stretched(size, input.shape)
     return topic_views.op_reshape(op_sum(input, dims), size) if dims else input
 
@@ -346,15 +349,15 @@ def composite_Tensor_sum_to_size(input, size):
 OP_Tensor_sum_to_size = Operator(
     "opgrad",
     "Tensor.sum_to_size(Tensor input, int[] size) -> Tensor",
-    "ops/reductions/ops.yaml:31",
+    "ops/reductions/ops.yaml:32",
     op_Tensor_sum_to_size,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:35"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:36"),
     },
 )
 
 
-# ops/reductions/ops.yaml:39, amax
+# ops/reductions/ops.yaml:40, amax
 
 
 @named("amax", "opgrad_ops")
@@ -383,7 +386,7 @@ def op_amax(
     ):
         _dtype, input = OP_amax.promote(input)
     dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
-    # ops/reductions/ops.yaml:43: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:44: shapes.count(input.shape, dim) > 0
     if not shapes.count(input.shape, dim) > 0:
         raise OP_amax.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
@@ -395,9 +398,7 @@ def op_amax(
         result = quiet().run(kernel_amax, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_amax.blame(_error) from _error.__cause__
-    result = OP_amax.conform(result, _shape, _dtype, (input, dim, keepdim))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP_amax.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -408,7 +409,7 @@ def op_amax(
 
 
 def kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:45: kernel
+    # ops/reductions/ops.yaml:46: kernel
     return input.max(dim, None, keepdim)
 
 
@@ -442,7 +443,7 @@ DERIVATIVE_amax = Derivative(
 OP_amax = Operator(
     "opgrad",
     "amax(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:39",
+    "ops/reductions/ops.yaml:40",
     op_amax,
     family="reduction",
     derivative=DERIVATIVE_amax,
@@ -451,14 +452,14 @@ OP_amax = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:45", on_payloads=True),
-        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:45", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:39"),
+        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:46", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:40"),
     },
 )
 
 
-# ops/reductions/ops.yaml:47, amin
+# ops/reductions/ops.yaml:48, amin
 
 
 @named("amin", "opgrad_ops")
@@ -487,7 +488,7 @@ def op_amin(
     ):
         _dtype, input = OP_amin.promote(input)
     dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
-    # ops/reductions/ops.yaml:43: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:44: shapes.count(input.shape, dim) > 0
     if not shapes.count(input.shape, dim) > 0:
         raise OP_amin.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
@@ -499,9 +500,7 @@ def op_amin(
         result = quiet().run(kernel_amin, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_amin.blame(_error) from _error.__cause__
-    result = OP_amin.conform(result, _shape, _dtype, (input, dim, keepdim))
-    _out = new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out = wrap(OP_amin.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -512,7 +511,7 @@ def op_amin(
 
 
 def kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:51: kernel
+    # ops/reductions/ops.yaml:52: kernel
     return input.min(dim, None, keepdim)
 
 
@@ -546,7 +545,7 @@ DERIVATIVE_amin = Derivative(
 OP_amin = Operator(
     "opgrad",
     "amin(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:47",
+    "ops/reductions/ops.yaml:48",
     op_amin,
     family="reduction",
     derivative=DERIVATIVE_amin,
@@ -555,8 +554,8 @@ OP_amin = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:51", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:47"),
+        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:48"),
     },
 )

@@ -1,0 +1,47 @@
+"""Every operator by its qualified name, as in `opgrad.ops.mylib.scale(x)`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opgrad_runtime.arguments import overloaded as _overloaded
+from opgrad_runtime.operators import OPERATORS as _OPERATORS
+from opgrad_runtime.schema import did_you_mean as _did_you_mean
+
+__all__: list[str] = []
+
+
+class _Name:
+    """A library, a namespace, an operator or an overload. It is looked up when it is used."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, part: str) -> _Name:
+        name = f"{self._name}{'.' if '::' in self._name else '::'}{part}"
+        if name.removesuffix(".default") not in _OPERATORS and not self._below(name):
+            raise AttributeError(f"there is no operator {name}{_did_you_mean(name, _OPERATORS)}")
+        return _Name(name)
+
+    @staticmethod
+    def _below(name: str) -> list[str]:
+        return [each for each in _OPERATORS if each.startswith(f"{name}.")]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        exact = self._name.removesuffix(".default")
+        names = [exact] if exact != self._name else [exact, *self._below(exact)]
+        found = [_OPERATORS[name] for name in names if name in _OPERATORS]
+        if not found:
+            raise TypeError(f"{self._name} is not an operator")
+        if len(found) == 1:
+            return found[0].function(*args, **kwargs)
+        return _overloaded(exact, __name__, [(op, op.function) for op in found])(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<operator name {self._name}>"
+
+
+def __getattr__(library: str) -> _Name:
+    if library.startswith("__"):
+        raise AttributeError(library)
+    return _Name(library)
