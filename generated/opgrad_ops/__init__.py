@@ -10,36 +10,56 @@ from . import sparse as sparse
 from . import special as special
 from ._topics.arithmetic import op__add as _add
 from ._topics.views import op__alias as _alias
+from ._topics.dropout import op__alpha_dropout as _alpha_dropout
 from ._topics.core import op__cast as _cast
 from ._topics.joining import op__cat as _cat
+from ._topics.random import op__categories as _categories
 from ._topics.sparse import op__coalesce as _coalesce
 from ._topics.arithmetic import op__conjugate as _conjugate
+from ._topics.random import op__earliest as _earliest
+from ._topics.activations import op__elu_keeping_result as _elu_keeping_result
+from ._topics.random import op__exponential as _exponential
 from ._topics.core import op__filled as _filled
 from ._topics.factories import op__full as _full
+from ._topics.activations import op__gelu as _gelu
 from ._topics.indexing import op__index as _index
 from ._topics.indexing import op__index_put as _index_put
 from ._topics.indexing import op__index_sum as _index_sum
+from ._topics.random import op__integers as _integers
 from ._topics.reductions import op__keep as _keep
+from ._topics.dropout import op__keep_scaled as _keep_scaled
 from ._topics.matrix_products import op__linear as _linear
+from ._topics.powers import op__logaddexp as _logaddexp
+from ._topics.powers import op__logit as _logit
 from ._topics.products import op__matmul as _matmul
 from ._topics.indexing import op__nonzero as _nonzero
+from ._topics.random import op__normal as _normal
+from ._topics.random import op__permutations as _permutations
 from ._topics.arithmetic import op__pow as _pow
 from ._topics.arithmetic import op__pow_by_number as _pow_by_number
+from ._topics.activations import op__prelu as _prelu
 from ._topics.core import op__row_major as _row_major
 from ._topics.sparse import op__sampled_product as _sampled_product
 from ._topics.views import op__slice as _slice
+from ._topics.activations import op__softsign as _softsign
+from ._topics.ranges import op__spaced as _spaced
 from ._topics.sparse import op__sparse_at as _sparse_at
 from ._topics.sparse import op__sparse_from as _sparse_from
 from ._topics.sparse import op__sparse_indices as _sparse_indices
 from ._topics.sparse import op__sparse_product as _sparse_product
+from ._topics.random import op__spread as _spread
 from ._topics.factories import op__steps as _steps
 from ._topics.sparse import op__stored_values as _stored_values
 from ._topics.sparse import op__stretch as _stretch
 from ._topics.arithmetic import op__sub as _sub
+from ._topics.random import op__successes as _successes
+from ._topics.activations import op__tanh_gelu as _tanh_gelu
 from ._topics.sparse import op__to_dense as _to_dense
 from ._topics.sparse import op__to_sparse as _to_sparse
 from ._topics.core import op__transfer as _transfer
+from ._topics.rounding import op__trunc_divide as _trunc_divide
 from ._topics.views import op__undiagonal as _undiagonal
+from ._topics.random import op__uniform as _uniform
 from ._topics.views import op__unslice as _unslice
 from ._topics.norms import op__vector_norm as _vector_norm
 from ._topics.arithmetic import op_abs as abs
@@ -50,6 +70,10 @@ from ._topics.arithmetic import op_add as add
 from ._topics.arithmetic import in_place_add as add_
 from ._topics.matrix_products import op_addbmm as addbmm
 from ._topics.matrix_products import in_place_addbmm as addbmm_
+from ._topics.mixing import op_addcdiv as addcdiv
+from ._topics.mixing import in_place_addcdiv as addcdiv_
+from ._topics.mixing import op_addcmul as addcmul
+from ._topics.mixing import in_place_addcmul as addcmul_
 from ._topics.matrix_products import op_addmm as addmm
 from ._topics.matrix_products import in_place_addmm as addmm_
 from ._topics.matrix_products import op_addmv as addmv
@@ -58,25 +82,41 @@ from ._topics.matrix_products import op_addr as addr
 from ._topics.matrix_products import in_place_addr as addr_
 from ._topics.reductions import op_amax as amax
 from ._topics.reductions import op_amin as amin
+from ._topics.complex_numbers import op_angle as angle
 from ._topics.factories import op_arange as arange
 from ._topics.matrix_products import op_baddbmm as baddbmm
 from ._topics.matrix_products import in_place_baddbmm as baddbmm_
+from ._topics.random import op_bernoulli as bernoulli
+from ._topics.random import op_binomial as binomial
 from ._topics.logic import op_bitwise_and as bitwise_and
 from ._topics.logic import in_place_bitwise_and as bitwise_and_
+from ._topics.rounding import op_bitwise_left_shift as bitwise_left_shift
+from ._topics.rounding import in_place_bitwise_left_shift as bitwise_left_shift_
 from ._topics.logic import op_bitwise_not as bitwise_not
 from ._topics.logic import in_place_bitwise_not as bitwise_not_
 from ._topics.logic import op_bitwise_or as bitwise_or
 from ._topics.logic import in_place_bitwise_or as bitwise_or_
+from ._topics.rounding import op_bitwise_right_shift as bitwise_right_shift
+from ._topics.rounding import in_place_bitwise_right_shift as bitwise_right_shift_
 from ._topics.logic import op_bitwise_xor as bitwise_xor
 from ._topics.logic import in_place_bitwise_xor as bitwise_xor_
 from ._topics.matrix_products import op_bmm as bmm
 from ._topics.views import op_Tensor_expand as broadcast_to
 from ._topics.joining import op_cat as cat
+from ._topics.rounding import op_ceil as ceil
+from ._topics.rounding import in_place_ceil as ceil_
+from ._topics.activations import op_celu as celu
+from ._topics.activations import in_place_celu as celu_
 from ._topics.arithmetic import op_clamp as clamp
 from ._topics.arithmetic import in_place_clamp as clamp_
+from ._topics.mixing import op_clamp_max as clamp_max
+from ._topics.mixing import in_place_clamp_max as clamp_max_
+from ._topics.mixing import op_clamp_min as clamp_min
+from ._topics.mixing import in_place_clamp_min as clamp_min_
 from ._topics.arithmetic import op_clamp as clip
 from ._topics.arithmetic import in_place_clamp as clip_
 from ._topics.core import op_clone as clone
+from ._topics.complex_numbers import op_complex as complex
 from ._topics.joining import op_cat as concat
 from ._topics.joining import op_cat as concatenate
 from ._topics.arithmetic import op_conj as conj
@@ -87,21 +127,51 @@ from ._topics.norms import op_nn_functional_cosine_similarity as cosine_similari
 from ._topics.contractions import op_cross as cross
 from ._topics.views import op_diagonal as diagonal
 from ._topics.norms import op_dist as dist
+from ._topics.rounding import op_div as div
+from ._topics.rounding import in_place_div as div_
+from ._topics.rounding import op_div as divide
+from ._topics.rounding import in_place_div as divide_
 from ._topics.matrix_products import op_dot as dot
 from ._topics.contractions import op_einsum as einsum
 from ._topics.factories import op_empty as empty
 from ._topics.factories import op_empty_like as empty_like
 from ._topics.logic import op_eq as eq
 from ._topics.logic import in_place_eq as eq_
+from ._topics.error_function import op_erf as erf
+from ._topics.error_function import in_place_erf as erf_
+from ._topics.error_function import op_erfc as erfc
+from ._topics.error_function import in_place_erfc as erfc_
+from ._topics.error_function import op_erfinv as erfinv
+from ._topics.error_function import in_place_erfinv as erfinv_
 from ._topics.elementary import op_exp as exp
+from ._topics.powers import op_exp2 as exp2
+from ._topics.powers import in_place_exp2 as exp2_
 from ._topics.elementary import in_place_exp as exp_
+from ._topics.powers import op_expm1 as expm1
+from ._topics.powers import in_place_expm1 as expm1_
 from ._topics.factories import op_eye as eye
 from ._topics.core import op_fill as fill
 from ._topics.core import in_place_fill as fill_
+from ._topics.rounding import op_trunc as fix
+from ._topics.rounding import in_place_trunc as fix_
 from ._topics.views import op_flatten as flatten
 from ._topics.joining import op_flip as flip
+from ._topics.powers import op_float_power as float_power
+from ._topics.powers import in_place_float_power as float_power_
+from ._topics.rounding import op_floor as floor
+from ._topics.rounding import in_place_floor as floor_
+from ._topics.rounding import op_floor_divide as floor_divide
+from ._topics.rounding import in_place_floor_divide as floor_divide_
+from ._topics.mixing import op_fmax as fmax
+from ._topics.mixing import op_fmin as fmin
+from ._topics.rounding import op_fmod as fmod
+from ._topics.rounding import in_place_fmod as fmod_
+from ._topics.rounding import op_frac as frac
+from ._topics.rounding import in_place_frac as frac_
 from ._topics.factories import op_full as full
 from ._topics.factories import op_full_like as full_like
+from ._topics.rounding import op_gcd as gcd
+from ._topics.rounding import in_place_gcd as gcd_
 from ._topics.logic import op_ge as ge
 from ._topics.logic import in_place_ge as ge_
 from ._topics.matrix_products import op_outer as ger
@@ -111,6 +181,9 @@ from ._topics.logic import op_ge as greater_equal
 from ._topics.logic import in_place_ge as greater_equal_
 from ._topics.logic import op_gt as gt
 from ._topics.logic import in_place_gt as gt_
+from ._topics.activations import op_hardshrink as hardshrink
+from ._topics.mixing import op_heaviside as heaviside
+from ._topics.mixing import in_place_heaviside as heaviside_
 from ._topics.views import op_imag as imag
 from ._topics.indexing import op_index_put as index_put
 from ._topics.indexing import in_place_index_put as index_put_
@@ -118,15 +191,29 @@ from ._topics.contractions import op_inner as inner
 from ._topics.logic import op_isfinite as isfinite
 from ._topics.logic import op_isinf as isinf
 from ._topics.logic import op_isnan as isnan
+from ._topics.complex_numbers import op_isreal as isreal
 from ._topics.contractions import op_kron as kron
+from ._topics.rounding import op_lcm as lcm
+from ._topics.rounding import in_place_lcm as lcm_
 from ._topics.logic import op_le as le
 from ._topics.logic import in_place_le as le_
+from ._topics.mixing import op_lerp as lerp
+from ._topics.mixing import in_place_lerp as lerp_
 from ._topics.logic import op_lt as less
 from ._topics.logic import in_place_lt as less_
 from ._topics.logic import op_le as less_equal
 from ._topics.logic import in_place_le as less_equal_
+from ._topics.ranges import op_linspace as linspace
 from ._topics.elementary import op_log as log
+from ._topics.powers import op_log10 as log10
+from ._topics.powers import in_place_log10 as log10_
+from ._topics.powers import op_log1p as log1p
+from ._topics.powers import in_place_log1p as log1p_
+from ._topics.powers import op_log2 as log2
+from ._topics.powers import in_place_log2 as log2_
 from ._topics.elementary import in_place_log as log_
+from ._topics.powers import op_logaddexp as logaddexp
+from ._topics.powers import op_logaddexp2 as logaddexp2
 from ._topics.logic import op_logical_and as logical_and
 from ._topics.logic import in_place_logical_and as logical_and_
 from ._topics.logic import op_logical_not as logical_not
@@ -135,6 +222,9 @@ from ._topics.logic import op_logical_or as logical_or
 from ._topics.logic import in_place_logical_or as logical_or_
 from ._topics.logic import op_logical_xor as logical_xor
 from ._topics.logic import in_place_logical_xor as logical_xor_
+from ._topics.powers import op_logit as logit
+from ._topics.powers import in_place_logit as logit_
+from ._topics.ranges import op_logspace as logspace
 from ._topics.logic import op_lt as lt
 from ._topics.logic import in_place_lt as lt_
 from ._topics.logic import op_masked_fill as masked_fill
@@ -148,6 +238,7 @@ from ._topics.views import op_movedim as moveaxis
 from ._topics.views import op_movedim as movedim
 from ._topics.arithmetic import op_mul as mul
 from ._topics.arithmetic import in_place_mul as mul_
+from ._topics.random import op_multinomial as multinomial
 from ._topics.arithmetic import op_mul as multiply
 from ._topics.arithmetic import in_place_mul as multiply_
 from ._topics.matrix_products import op_mv as mv
@@ -159,6 +250,7 @@ from ._topics.arithmetic import in_place_neg as neg_
 from ._topics.arithmetic import op_neg as negative
 from ._topics.arithmetic import in_place_neg as negative_
 from ._topics.norms import op_norm as norm
+from ._topics.random import overloads_normal as normal
 from ._topics.logic import op_ne as not_equal
 from ._topics.logic import in_place_ne as not_equal_
 from ._topics.factories import op_ones as ones
@@ -166,24 +258,57 @@ from ._topics.factories import op_ones_like as ones_like
 from ._topics.matrix_products import op_outer as outer
 from ._topics.norms import op_nn_functional_pairwise_distance as pairwise_distance
 from ._topics.views import op_permute as permute
+from ._topics.random import op_poisson as poisson
+from ._topics.complex_numbers import op_polar as polar
+from ._topics.mixing import op_positive as positive
 from ._topics.arithmetic import op_pow as pow
 from ._topics.arithmetic import in_place_pow as pow_
+from ._topics.activations import op_prelu as prelu
 from ._topics.indexing import op_put as put
 from ._topics.indexing import in_place_put as put_
+from ._topics.random import op_rand as rand
+from ._topics.random import op_rand_like as rand_like
+from ._topics.random import overloads_randint as randint
+from ._topics.random import overloads_randint_like as randint_like
+from ._topics.random import op_randn as randn
+from ._topics.random import op_randn_like as randn_like
+from ._topics.random import op_randperm as randperm
 from ._topics.views import op_real as real
+from ._topics.powers import op_reciprocal as reciprocal
+from ._topics.powers import in_place_reciprocal as reciprocal_
+from ._topics.activations import op_relu as relu
+from ._topics.activations import in_place_relu as relu_
+from ._topics.rounding import op_remainder as remainder
+from ._topics.rounding import in_place_remainder as remainder_
 from ._topics.norms import op_renorm as renorm
 from ._topics.norms import in_place_renorm as renorm_
 from ._topics.views import op_reshape as reshape
+from ._topics.complex_numbers import op_resolve_conj as resolve_conj
+from ._topics.complex_numbers import op_resolve_neg as resolve_neg
+from ._topics.rounding import op_round as round
+from ._topics.rounding import in_place_round as round_
+from ._topics.dropout import op_nn_functional_rrelu as rrelu
+from ._topics.dropout import in_place_nn_functional_rrelu as rrelu_
+from ._topics.powers import op_rsqrt as rsqrt
+from ._topics.powers import in_place_rsqrt as rsqrt_
+from ._topics.mixing import op_rsub as rsub
+from ._topics.ranges import op_scalar_tensor as scalar_tensor
 from ._topics.views import op_select as select
+from ._topics.activations import op_selu as selu
+from ._topics.activations import in_place_selu as selu_
 from ._topics.arithmetic import op_sgn as sgn
 from ._topics.arithmetic import in_place_sgn as sgn_
 from ._topics.elementary import op_sigmoid as sigmoid
 from ._topics.elementary import in_place_sigmoid as sigmoid_
+from ._topics.rounding import op_sign as sign
+from ._topics.rounding import in_place_sign as sign_
 from ._topics.elementary import op_sin as sin
 from ._topics.elementary import in_place_sin as sin_
 from ._topics.sparse import op_sparse_coo_tensor as sparse_coo_tensor
 from ._topics.elementary import op_sqrt as sqrt
 from ._topics.elementary import in_place_sqrt as sqrt_
+from ._topics.powers import op_square as square
+from ._topics.powers import in_place_square as square_
 from ._topics.views import op_squeeze as squeeze
 from ._topics.views import in_place_squeeze as squeeze_
 from ._topics.joining import op_stack as stack
@@ -202,10 +327,14 @@ from ._topics.indexing import op_take as take
 from ._topics.elementary import op_tanh as tanh
 from ._topics.elementary import in_place_tanh as tanh_
 from ._topics.contractions import op_tensordot as tensordot
+from ._topics.activations import op_nn_functional_threshold as threshold
+from ._topics.activations import in_place_nn_functional_threshold as threshold_
 from ._topics.views import op_transpose as transpose
 from ._topics.views import in_place_transpose as transpose_
 from ._topics.arithmetic import op_true_divide as true_divide
 from ._topics.arithmetic import in_place_true_divide as true_divide_
+from ._topics.rounding import op_trunc as trunc
+from ._topics.rounding import in_place_trunc as trunc_
 from ._topics.joining import op_unbind as unbind
 from ._topics.views import op_unsqueeze as unsqueeze
 from ._topics.views import in_place_unsqueeze as unsqueeze_
@@ -213,6 +342,8 @@ from ._topics.matrix_products import op_vdot as vdot
 from ._topics.views import op_view_as_complex as view_as_complex
 from ._topics.views import op_view_as_real as view_as_real
 from ._topics.logic import op_where as where
+from ._topics.powers import op_xlogy as xlogy
+from ._topics.powers import in_place_xlogy as xlogy_
 from ._topics.factories import op_zeros as zeros
 from ._topics.factories import op_zeros_like as zeros_like
 
@@ -225,6 +356,10 @@ __all__ = [
     "add_",
     "addbmm",
     "addbmm_",
+    "addcdiv",
+    "addcdiv_",
+    "addcmul",
+    "addcmul_",
     "addmm",
     "addmm_",
     "addmv",
@@ -233,25 +368,41 @@ __all__ = [
     "addr_",
     "amax",
     "amin",
+    "angle",
     "arange",
     "baddbmm",
     "baddbmm_",
+    "bernoulli",
+    "binomial",
     "bitwise_and",
     "bitwise_and_",
+    "bitwise_left_shift",
+    "bitwise_left_shift_",
     "bitwise_not",
     "bitwise_not_",
     "bitwise_or",
     "bitwise_or_",
+    "bitwise_right_shift",
+    "bitwise_right_shift_",
     "bitwise_xor",
     "bitwise_xor_",
     "bmm",
     "broadcast_to",
     "cat",
+    "ceil",
+    "ceil_",
+    "celu",
+    "celu_",
     "clamp",
     "clamp_",
+    "clamp_max",
+    "clamp_max_",
+    "clamp_min",
+    "clamp_min_",
     "clip",
     "clip_",
     "clone",
+    "complex",
     "concat",
     "concatenate",
     "conj",
@@ -262,21 +413,51 @@ __all__ = [
     "cross",
     "diagonal",
     "dist",
+    "div",
+    "div_",
+    "divide",
+    "divide_",
     "dot",
     "einsum",
     "empty",
     "empty_like",
     "eq",
     "eq_",
+    "erf",
+    "erf_",
+    "erfc",
+    "erfc_",
+    "erfinv",
+    "erfinv_",
     "exp",
+    "exp2",
+    "exp2_",
     "exp_",
+    "expm1",
+    "expm1_",
     "eye",
     "fill",
     "fill_",
+    "fix",
+    "fix_",
     "flatten",
     "flip",
+    "float_power",
+    "float_power_",
+    "floor",
+    "floor_",
+    "floor_divide",
+    "floor_divide_",
+    "fmax",
+    "fmin",
+    "fmod",
+    "fmod_",
+    "frac",
+    "frac_",
     "full",
     "full_like",
+    "gcd",
+    "gcd_",
     "ge",
     "ge_",
     "ger",
@@ -286,6 +467,9 @@ __all__ = [
     "greater_equal_",
     "gt",
     "gt_",
+    "hardshrink",
+    "heaviside",
+    "heaviside_",
     "imag",
     "index_put",
     "index_put_",
@@ -293,15 +477,29 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "isreal",
     "kron",
+    "lcm",
+    "lcm_",
     "le",
     "le_",
+    "lerp",
+    "lerp_",
     "less",
     "less_",
     "less_equal",
     "less_equal_",
+    "linspace",
     "log",
+    "log10",
+    "log10_",
+    "log1p",
+    "log1p_",
+    "log2",
+    "log2_",
     "log_",
+    "logaddexp",
+    "logaddexp2",
     "logical_and",
     "logical_and_",
     "logical_not",
@@ -310,6 +508,9 @@ __all__ = [
     "logical_or_",
     "logical_xor",
     "logical_xor_",
+    "logit",
+    "logit_",
+    "logspace",
     "lt",
     "lt_",
     "masked_fill",
@@ -323,6 +524,7 @@ __all__ = [
     "movedim",
     "mul",
     "mul_",
+    "multinomial",
     "multiply",
     "multiply_",
     "mv",
@@ -334,6 +536,7 @@ __all__ = [
     "negative",
     "negative_",
     "norm",
+    "normal",
     "not_equal",
     "not_equal_",
     "ones",
@@ -341,24 +544,57 @@ __all__ = [
     "outer",
     "pairwise_distance",
     "permute",
+    "poisson",
+    "polar",
+    "positive",
     "pow",
     "pow_",
+    "prelu",
     "put",
     "put_",
+    "rand",
+    "rand_like",
+    "randint",
+    "randint_like",
+    "randn",
+    "randn_like",
+    "randperm",
     "real",
+    "reciprocal",
+    "reciprocal_",
+    "relu",
+    "relu_",
+    "remainder",
+    "remainder_",
     "renorm",
     "renorm_",
     "reshape",
+    "resolve_conj",
+    "resolve_neg",
+    "round",
+    "round_",
+    "rrelu",
+    "rrelu_",
+    "rsqrt",
+    "rsqrt_",
+    "rsub",
+    "scalar_tensor",
     "select",
+    "selu",
+    "selu_",
     "sgn",
     "sgn_",
     "sigmoid",
     "sigmoid_",
+    "sign",
+    "sign_",
     "sin",
     "sin_",
     "sparse_coo_tensor",
     "sqrt",
     "sqrt_",
+    "square",
+    "square_",
     "squeeze",
     "squeeze_",
     "stack",
@@ -377,10 +613,14 @@ __all__ = [
     "tanh",
     "tanh_",
     "tensordot",
+    "threshold",
+    "threshold_",
     "transpose",
     "transpose_",
     "true_divide",
     "true_divide_",
+    "trunc",
+    "trunc_",
     "unbind",
     "unsqueeze",
     "unsqueeze_",
@@ -388,6 +628,8 @@ __all__ = [
     "view_as_complex",
     "view_as_real",
     "where",
+    "xlogy",
+    "xlogy_",
     "zeros",
     "zeros_like",
 ]

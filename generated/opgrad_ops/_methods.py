@@ -4,18 +4,25 @@
 from opgrad_runtime.support import OPERANDS, Tensor
 
 from ._topics import (
+    activations,
     arithmetic,
+    complex_numbers,
     contractions,
     core,
     elementary,
+    error_function,
     factories,
     indexing,
     joining,
     logic,
     matrix_products,
+    mixing,
     norms,
+    powers,
     products,
+    random,
     reductions,
+    rounding,
     sparse,
     views,
 )
@@ -36,6 +43,12 @@ def __and__(self, other):
 def __eq__(self, other):
     if isinstance(other, OPERANDS):
         return logic.op_eq(self, other)
+    return NotImplemented
+
+
+def __floordiv__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.op_floor_divide(self, other)
     return NotImplemented
 
 
@@ -63,6 +76,24 @@ def __iand__(self, other):
     return NotImplemented
 
 
+def __ifloordiv__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.in_place_floor_divide(self, other)
+    return NotImplemented
+
+
+def __ilshift__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.in_place_bitwise_left_shift(self, other)
+    return NotImplemented
+
+
+def __imod__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.in_place_remainder(self, other)
+    return NotImplemented
+
+
 def __imul__(self, other):
     if isinstance(other, OPERANDS):
         return arithmetic.in_place_mul(self, other)
@@ -78,6 +109,12 @@ def __ior__(self, other):
 def __ipow__(self, other):
     if isinstance(other, OPERANDS):
         return arithmetic.in_place_pow(self, other)
+    return NotImplemented
+
+
+def __irshift__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.in_place_bitwise_right_shift(self, other)
     return NotImplemented
 
 
@@ -105,6 +142,12 @@ def __le__(self, other):
     return NotImplemented
 
 
+def __lshift__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.op_bitwise_left_shift(self, other)
+    return NotImplemented
+
+
 def __lt__(self, other):
     if isinstance(other, OPERANDS):
         return logic.op_lt(self, other)
@@ -114,6 +157,12 @@ def __lt__(self, other):
 def __matmul__(self, other):
     if isinstance(other, OPERANDS):
         return products.op_matmul(self, other)
+    return NotImplemented
+
+
+def __mod__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.op_remainder(self, other)
     return NotImplemented
 
 
@@ -159,9 +208,27 @@ def __rdiv__(self, other):
     return NotImplemented
 
 
+def __rfloordiv__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.op_floor_divide(other, self)
+    return NotImplemented
+
+
+def __rlshift__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.op_bitwise_left_shift(other, self)
+    return NotImplemented
+
+
 def __rmatmul__(self, other):
     if isinstance(other, OPERANDS):
         return products.op_matmul(other, self)
+    return NotImplemented
+
+
+def __rmod__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.op_remainder(other, self)
     return NotImplemented
 
 
@@ -180,6 +247,18 @@ def __ror__(self, other):
 def __rpow__(self, other):
     if isinstance(other, OPERANDS):
         return arithmetic.op_pow(other, self)
+    return NotImplemented
+
+
+def __rrshift__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.op_bitwise_right_shift(other, self)
+    return NotImplemented
+
+
+def __rshift__(self, other):
+    if isinstance(other, OPERANDS):
+        return rounding.op_bitwise_right_shift(self, other)
     return NotImplemented
 
 
@@ -224,33 +303,46 @@ Tensor.__abs__ = arithmetic.op_abs
 Tensor.__add__ = __add__
 Tensor.__and__ = __and__
 Tensor.__eq__ = __eq__
+Tensor.__floordiv__ = __floordiv__
 Tensor.__ge__ = __ge__
 Tensor.__getitem__ = indexing.op_Tensor___getitem__
 Tensor.__gt__ = __gt__
 Tensor.__iadd__ = __iadd__
 Tensor.__iand__ = __iand__
+Tensor.__ifloordiv__ = __ifloordiv__
+Tensor.__ilshift__ = __ilshift__
+Tensor.__imod__ = __imod__
 Tensor.__imul__ = __imul__
 Tensor.__invert__ = logic.op_bitwise_not
 Tensor.__ior__ = __ior__
 Tensor.__ipow__ = __ipow__
+Tensor.__irshift__ = __irshift__
 Tensor.__isub__ = __isub__
 Tensor.__itruediv__ = __itruediv__
 Tensor.__ixor__ = __ixor__
 Tensor.__le__ = __le__
+Tensor.__lshift__ = __lshift__
 Tensor.__lt__ = __lt__
 Tensor.__matmul__ = __matmul__
+Tensor.__mod__ = __mod__
 Tensor.__mul__ = __mul__
 Tensor.__ne__ = __ne__
 Tensor.__neg__ = arithmetic.op_neg
 Tensor.__or__ = __or__
+Tensor.__pos__ = mixing.op_positive
 Tensor.__pow__ = __pow__
 Tensor.__radd__ = __radd__
 Tensor.__rand__ = __rand__
 Tensor.__rdiv__ = __rdiv__
+Tensor.__rfloordiv__ = __rfloordiv__
+Tensor.__rlshift__ = __rlshift__
 Tensor.__rmatmul__ = __rmatmul__
+Tensor.__rmod__ = __rmod__
 Tensor.__rmul__ = __rmul__
 Tensor.__ror__ = __ror__
 Tensor.__rpow__ = __rpow__
+Tensor.__rrshift__ = __rrshift__
+Tensor.__rshift__ = __rshift__
 Tensor.__rsub__ = __rsub__
 Tensor.__rtruediv__ = __rtruediv__
 Tensor.__rxor__ = __rxor__
@@ -269,6 +361,10 @@ Tensor.add = arithmetic.op_add
 Tensor.add_ = arithmetic.in_place_add
 Tensor.addbmm = matrix_products.op_addbmm
 Tensor.addbmm_ = matrix_products.in_place_addbmm
+Tensor.addcdiv = mixing.op_addcdiv
+Tensor.addcdiv_ = mixing.in_place_addcdiv
+Tensor.addcmul = mixing.op_addcmul
+Tensor.addcmul_ = mixing.in_place_addcmul
 Tensor.addmm = matrix_products.op_addmm
 Tensor.addmm_ = matrix_products.in_place_addmm
 Tensor.addmv = matrix_products.op_addmv
@@ -277,24 +373,38 @@ Tensor.addr = matrix_products.op_addr
 Tensor.addr_ = matrix_products.in_place_addr
 Tensor.amax = reductions.op_amax
 Tensor.amin = reductions.op_amin
+Tensor.angle = complex_numbers.op_angle
 Tensor.baddbmm = matrix_products.op_baddbmm
 Tensor.baddbmm_ = matrix_products.in_place_baddbmm
+Tensor.bernoulli = random.op_bernoulli
+Tensor.bernoulli_ = random.overloads_Tensor_bernoulli_
 Tensor.bitwise_and = logic.op_bitwise_and
 Tensor.bitwise_and_ = logic.in_place_bitwise_and
+Tensor.bitwise_left_shift = rounding.op_bitwise_left_shift
+Tensor.bitwise_left_shift_ = rounding.in_place_bitwise_left_shift
 Tensor.bitwise_not = logic.op_bitwise_not
 Tensor.bitwise_not_ = logic.in_place_bitwise_not
 Tensor.bitwise_or = logic.op_bitwise_or
 Tensor.bitwise_or_ = logic.in_place_bitwise_or
+Tensor.bitwise_right_shift = rounding.op_bitwise_right_shift
+Tensor.bitwise_right_shift_ = rounding.in_place_bitwise_right_shift
 Tensor.bitwise_xor = logic.op_bitwise_xor
 Tensor.bitwise_xor_ = logic.in_place_bitwise_xor
 Tensor.bmm = matrix_products.op_bmm
 Tensor.bool = core.op_Tensor_bool
 Tensor.byte = core.op_Tensor_byte
+Tensor.cauchy_ = random.op_Tensor_cauchy_
 Tensor.cdouble = core.op_Tensor_cdouble
+Tensor.ceil = rounding.op_ceil
+Tensor.ceil_ = rounding.in_place_ceil
 Tensor.cfloat = core.op_Tensor_cfloat
 Tensor.char = core.op_Tensor_char
 Tensor.clamp = arithmetic.op_clamp
 Tensor.clamp_ = arithmetic.in_place_clamp
+Tensor.clamp_max = mixing.op_clamp_max
+Tensor.clamp_max_ = mixing.in_place_clamp_max
+Tensor.clamp_min = mixing.op_clamp_min
+Tensor.clamp_min_ = mixing.in_place_clamp_min
 Tensor.clip = arithmetic.op_clamp
 Tensor.clip_ = arithmetic.in_place_clamp
 Tensor.clone = core.op_clone
@@ -309,20 +419,52 @@ Tensor.cpu = core.op_Tensor_cpu
 Tensor.cross = contractions.op_cross
 Tensor.diagonal = views.op_diagonal
 Tensor.dist = norms.op_dist
+Tensor.div = rounding.op_div
+Tensor.div_ = rounding.in_place_div
+Tensor.divide = rounding.op_div
+Tensor.divide_ = rounding.in_place_div
 Tensor.dot = matrix_products.op_dot
 Tensor.double = core.op_Tensor_double
 Tensor.eq = logic.op_eq
 Tensor.eq_ = logic.in_place_eq
+Tensor.erf = error_function.op_erf
+Tensor.erf_ = error_function.in_place_erf
+Tensor.erfc = error_function.op_erfc
+Tensor.erfc_ = error_function.in_place_erfc
+Tensor.erfinv = error_function.op_erfinv
+Tensor.erfinv_ = error_function.in_place_erfinv
 Tensor.exp = elementary.op_exp
+Tensor.exp2 = powers.op_exp2
+Tensor.exp2_ = powers.in_place_exp2
 Tensor.exp_ = elementary.in_place_exp
 Tensor.expand = views.op_Tensor_expand
+Tensor.expm1 = powers.op_expm1
+Tensor.expm1_ = powers.in_place_expm1
+Tensor.exponential_ = random.op_Tensor_exponential_
 Tensor.fill = core.op_fill
 Tensor.fill_ = core.in_place_fill
+Tensor.fix = rounding.op_trunc
+Tensor.fix_ = rounding.in_place_trunc
 Tensor.flatten = views.op_flatten
 Tensor.flip = joining.op_flip
 Tensor.float = core.op_Tensor_float
+Tensor.float_power = powers.op_float_power
+Tensor.float_power_ = powers.in_place_float_power
+Tensor.floor = rounding.op_floor
+Tensor.floor_ = rounding.in_place_floor
+Tensor.floor_divide = rounding.op_floor_divide
+Tensor.floor_divide_ = rounding.in_place_floor_divide
+Tensor.fmax = mixing.op_fmax
+Tensor.fmin = mixing.op_fmin
+Tensor.fmod = rounding.op_fmod
+Tensor.fmod_ = rounding.in_place_fmod
+Tensor.frac = rounding.op_frac
+Tensor.frac_ = rounding.in_place_frac
+Tensor.gcd = rounding.op_gcd
+Tensor.gcd_ = rounding.in_place_gcd
 Tensor.ge = logic.op_ge
 Tensor.ge_ = logic.in_place_ge
+Tensor.geometric_ = random.op_Tensor_geometric_
 Tensor.ger = matrix_products.op_outer
 Tensor.greater = logic.op_gt
 Tensor.greater_ = logic.in_place_gt
@@ -331,6 +473,9 @@ Tensor.greater_equal_ = logic.in_place_ge
 Tensor.gt = logic.op_gt
 Tensor.gt_ = logic.in_place_gt
 Tensor.half = core.op_Tensor_half
+Tensor.hardshrink = activations.op_hardshrink
+Tensor.heaviside = mixing.op_heaviside
+Tensor.heaviside_ = mixing.in_place_heaviside
 Tensor.imag = property(views.op_imag)
 Tensor.index_put = indexing.op_index_put
 Tensor.index_put_ = indexing.in_place_index_put
@@ -340,15 +485,29 @@ Tensor.int = core.op_Tensor_int
 Tensor.isfinite = logic.op_isfinite
 Tensor.isinf = logic.op_isinf
 Tensor.isnan = logic.op_isnan
+Tensor.isreal = complex_numbers.op_isreal
 Tensor.kron = contractions.op_kron
+Tensor.lcm = rounding.op_lcm
+Tensor.lcm_ = rounding.in_place_lcm
 Tensor.le = logic.op_le
 Tensor.le_ = logic.in_place_le
+Tensor.lerp = mixing.op_lerp
+Tensor.lerp_ = mixing.in_place_lerp
 Tensor.less = logic.op_lt
 Tensor.less_ = logic.in_place_lt
 Tensor.less_equal = logic.op_le
 Tensor.less_equal_ = logic.in_place_le
 Tensor.log = elementary.op_log
+Tensor.log10 = powers.op_log10
+Tensor.log10_ = powers.in_place_log10
+Tensor.log1p = powers.op_log1p
+Tensor.log1p_ = powers.in_place_log1p
+Tensor.log2 = powers.op_log2
+Tensor.log2_ = powers.in_place_log2
 Tensor.log_ = elementary.in_place_log
+Tensor.log_normal_ = random.op_Tensor_log_normal_
+Tensor.logaddexp = powers.op_logaddexp
+Tensor.logaddexp2 = powers.op_logaddexp2
 Tensor.logical_and = logic.op_logical_and
 Tensor.logical_and_ = logic.in_place_logical_and
 Tensor.logical_not = logic.op_logical_not
@@ -357,6 +516,8 @@ Tensor.logical_or = logic.op_logical_or
 Tensor.logical_or_ = logic.in_place_logical_or
 Tensor.logical_xor = logic.op_logical_xor
 Tensor.logical_xor_ = logic.in_place_logical_xor
+Tensor.logit = powers.op_logit
+Tensor.logit_ = powers.in_place_logit
 Tensor.long = core.op_Tensor_long
 Tensor.lt = logic.op_lt
 Tensor.lt_ = logic.in_place_lt
@@ -373,6 +534,7 @@ Tensor.moveaxis = views.op_movedim
 Tensor.movedim = views.op_movedim
 Tensor.mul = arithmetic.op_mul
 Tensor.mul_ = arithmetic.in_place_mul
+Tensor.multinomial = random.op_multinomial
 Tensor.multiply = arithmetic.op_mul
 Tensor.multiply_ = arithmetic.in_place_mul
 Tensor.mv = matrix_products.op_mv
@@ -388,29 +550,49 @@ Tensor.new_full = factories.op_Tensor_new_full
 Tensor.new_ones = factories.op_Tensor_new_ones
 Tensor.new_zeros = factories.op_Tensor_new_zeros
 Tensor.norm = norms.op_norm
+Tensor.normal_ = random.op_Tensor_normal_
 Tensor.not_equal = logic.op_ne
 Tensor.not_equal_ = logic.in_place_ne
 Tensor.outer = matrix_products.op_outer
 Tensor.permute = views.op_permute
+Tensor.positive = mixing.op_positive
 Tensor.pow = arithmetic.op_pow
 Tensor.pow_ = arithmetic.in_place_pow
+Tensor.prelu = activations.op_prelu
 Tensor.put = indexing.op_put
 Tensor.put_ = indexing.in_place_put
+Tensor.random_ = random.overloads_Tensor_random_
 Tensor.real = property(views.op_real)
+Tensor.reciprocal = powers.op_reciprocal
+Tensor.reciprocal_ = powers.in_place_reciprocal
+Tensor.relu = activations.op_relu
+Tensor.relu_ = activations.in_place_relu
+Tensor.remainder = rounding.op_remainder
+Tensor.remainder_ = rounding.in_place_remainder
 Tensor.renorm = norms.op_renorm
 Tensor.renorm_ = norms.in_place_renorm
 Tensor.reshape = views.op_reshape
+Tensor.resolve_conj = complex_numbers.op_resolve_conj
+Tensor.resolve_neg = complex_numbers.op_resolve_neg
+Tensor.round = rounding.op_round
+Tensor.round_ = rounding.in_place_round
+Tensor.rsqrt = powers.op_rsqrt
+Tensor.rsqrt_ = powers.in_place_rsqrt
 Tensor.select = views.op_select
 Tensor.sgn = arithmetic.op_sgn
 Tensor.sgn_ = arithmetic.in_place_sgn
 Tensor.short = core.op_Tensor_short
 Tensor.sigmoid = elementary.op_sigmoid
 Tensor.sigmoid_ = elementary.in_place_sigmoid
+Tensor.sign = rounding.op_sign
+Tensor.sign_ = rounding.in_place_sign
 Tensor.sin = elementary.op_sin
 Tensor.sin_ = elementary.in_place_sin
 Tensor.sparse_mask = sparse.op_Tensor_sparse_mask
 Tensor.sqrt = elementary.op_sqrt
 Tensor.sqrt_ = elementary.in_place_sqrt
+Tensor.square = powers.op_square
+Tensor.square_ = powers.in_place_square
 Tensor.squeeze = views.op_squeeze
 Tensor.squeeze_ = views.in_place_squeeze
 Tensor.sub = arithmetic.op_sub
@@ -435,12 +617,17 @@ Tensor.transpose = views.op_transpose
 Tensor.transpose_ = views.in_place_transpose
 Tensor.true_divide = arithmetic.op_true_divide
 Tensor.true_divide_ = arithmetic.in_place_true_divide
+Tensor.trunc = rounding.op_trunc
+Tensor.trunc_ = rounding.in_place_trunc
 Tensor.type_as = core.op_Tensor_type_as
 Tensor.unbind = joining.op_unbind
+Tensor.uniform_ = random.op_Tensor_uniform_
 Tensor.unsqueeze = views.op_unsqueeze
 Tensor.unsqueeze_ = views.in_place_unsqueeze
 Tensor.values = sparse.op_Tensor_values
 Tensor.vdot = matrix_products.op_vdot
 Tensor.view = views.op_Tensor_view
 Tensor.where = logic.op_Tensor_where
+Tensor.xlogy = powers.op_xlogy
+Tensor.xlogy_ = powers.in_place_xlogy
 Tensor.zero_ = core.op_Tensor_zero_

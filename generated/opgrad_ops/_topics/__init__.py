@@ -2,16 +2,25 @@
 """One module for each pair of YAML files."""
 
 from . import core as core
+from . import activations as activations
 from . import arithmetic as arithmetic
+from . import complex_numbers as complex_numbers
 from . import contractions as contractions
+from . import dropout as dropout
 from . import elementary as elementary
+from . import error_function as error_function
 from . import factories as factories
 from . import indexing as indexing
 from . import joining as joining
 from . import logic as logic
 from . import matrix_products as matrix_products
+from . import mixing as mixing
 from . import norms as norms
+from . import powers as powers
 from . import products as products
+from . import random as random
+from . import ranges as ranges
 from . import reductions as reductions
+from . import rounding as rounding
 from . import sparse as sparse
 from . import views as views

@@ -1,0 +1,13 @@
+complex:
+  backward:
+    real: grad.real
+    imag: grad.imag
+  forward: linear
+
+# The angle has no derivative at 0, and gets 0 there.
+over_nonzero(change, input): where(input == 0, 0, change / where(input == 0, 1, input))
+
+angle:
+  backward:
+    input: over_nonzero(grad * 1j, conj(input)) if input.dtype.is_complex else zeros_like(grad)
+  forward: imag(over_nonzero(input_t, input)) if input.is_complex() else zeros_like(input_t)

@@ -1,0 +1,4 @@
+_keep_scaled:
+  backward:
+    input: _keep_scaled(grad, keep, scale)
+  forward: linear

@@ -1,0 +1,1 @@
+_spaced: non_differentiable
