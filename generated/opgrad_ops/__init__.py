@@ -16,15 +16,21 @@ from ._topics.joining import op__cat as _cat
 from ._topics.random import op__categories as _categories
 from ._topics.sparse import op__coalesce as _coalesce
 from ._topics.arithmetic import op__conjugate as _conjugate
+from ._topics.scans import op__cumsum_from_end as _cumsum_from_end
 from ._topics.random import op__earliest as _earliest
 from ._topics.activations import op__elu_keeping_result as _elu_keeping_result
 from ._topics.random import op__exponential as _exponential
+from ._topics.extremes import op__extreme_at as _extreme_at
 from ._topics.core import op__filled as _filled
 from ._topics.factories import op__full as _full
+from ._topics.gathering import op__gather as _gather
 from ._topics.activations import op__gelu as _gelu
 from ._topics.indexing import op__index as _index
+from ._topics.selecting import op__index_add as _index_add
 from ._topics.indexing import op__index_put as _index_put
+from ._topics.selecting import op__index_select as _index_select
 from ._topics.indexing import op__index_sum as _index_sum
+from ._topics.selecting import op__index_total as _index_total
 from ._topics.random import op__integers as _integers
 from ._topics.reductions import op__keep as _keep
 from ._topics.dropout import op__keep_scaled as _keep_scaled
@@ -38,8 +44,16 @@ from ._topics.random import op__permutations as _permutations
 from ._topics.arithmetic import op__pow as _pow
 from ._topics.arithmetic import op__pow_by_number as _pow_by_number
 from ._topics.activations import op__prelu as _prelu
+from ._topics.aggregates import op__product_of_others as _product_of_others
+from ._topics.scans import op__recurrence as _recurrence
+from ._topics.tiling import op__roll as _roll
 from ._topics.core import op__row_major as _row_major
+from ._topics.scans import op__running_extreme_at as _running_extreme_at
 from ._topics.sparse import op__sampled_product as _sampled_product
+from ._topics.gathering import op__scatter as _scatter
+from ._topics.gathering import op__scatter_extreme as _scatter_extreme
+from ._topics.gathering import op__scatter_product as _scatter_product
+from ._topics.gathering import op__scatter_sum as _scatter_sum
 from ._topics.views import op__slice as _slice
 from ._topics.activations import op__softsign as _softsign
 from ._topics.ranges import op__spaced as _spaced
@@ -48,20 +62,26 @@ from ._topics.sparse import op__sparse_from as _sparse_from
 from ._topics.sparse import op__sparse_indices as _sparse_indices
 from ._topics.sparse import op__sparse_product as _sparse_product
 from ._topics.random import op__spread as _spread
+from ._topics.moments import op__std as _std
 from ._topics.factories import op__steps as _steps
 from ._topics.sparse import op__stored_values as _stored_values
 from ._topics.sparse import op__stretch as _stretch
 from ._topics.arithmetic import op__sub as _sub
 from ._topics.random import op__successes as _successes
+from ._topics.splitting import op__sum_windows as _sum_windows
 from ._topics.activations import op__tanh_gelu as _tanh_gelu
 from ._topics.sparse import op__to_dense as _to_dense
 from ._topics.sparse import op__to_sparse as _to_sparse
 from ._topics.core import op__transfer as _transfer
 from ._topics.rounding import op__trunc_divide as _trunc_divide
+from ._topics.aggregates import op__truth as _truth
 from ._topics.views import op__undiagonal as _undiagonal
 from ._topics.random import op__uniform as _uniform
 from ._topics.views import op__unslice as _unslice
+from ._topics.moments import op__var as _var
 from ._topics.norms import op__vector_norm as _vector_norm
+from ._topics.splitting import op__windows as _windows
+from ._topics.gathering import op__written_last as _written_last
 from ._topics.arithmetic import op_abs as abs
 from ._topics.arithmetic import in_place_abs as abs_
 from ._topics.arithmetic import op_abs as absolute
@@ -80,10 +100,17 @@ from ._topics.matrix_products import op_addmv as addmv
 from ._topics.matrix_products import in_place_addmv as addmv_
 from ._topics.matrix_products import op_addr as addr
 from ._topics.matrix_products import in_place_addr as addr_
+from ._topics.aggregates import op_all as all
 from ._topics.reductions import op_amax as amax
 from ._topics.reductions import op_amin as amin
+from ._topics.extremes import op_aminmax as aminmax
 from ._topics.complex_numbers import op_angle as angle
+from ._topics.aggregates import op_any as any
 from ._topics.factories import op_arange as arange
+from ._topics.extremes import op_argmax as argmax
+from ._topics.extremes import op_argmin as argmin
+from ._topics.sorting import op_argsort as argsort
+from ._topics.sorting import op_argwhere as argwhere
 from ._topics.matrix_products import op_baddbmm as baddbmm
 from ._topics.matrix_products import in_place_baddbmm as baddbmm_
 from ._topics.random import op_bernoulli as bernoulli
@@ -101,12 +128,14 @@ from ._topics.rounding import in_place_bitwise_right_shift as bitwise_right_shif
 from ._topics.logic import op_bitwise_xor as bitwise_xor
 from ._topics.logic import in_place_bitwise_xor as bitwise_xor_
 from ._topics.matrix_products import op_bmm as bmm
+from ._topics.reshaping import op_broadcast_tensors as broadcast_tensors
 from ._topics.views import op_Tensor_expand as broadcast_to
 from ._topics.joining import op_cat as cat
 from ._topics.rounding import op_ceil as ceil
 from ._topics.rounding import in_place_ceil as ceil_
 from ._topics.activations import op_celu as celu
 from ._topics.activations import in_place_celu as celu_
+from ._topics.splitting import op_chunk as chunk
 from ._topics.arithmetic import op_clamp as clamp
 from ._topics.arithmetic import in_place_clamp as clamp_
 from ._topics.mixing import op_clamp_max as clamp_max
@@ -121,10 +150,19 @@ from ._topics.joining import op_cat as concat
 from ._topics.joining import op_cat as concatenate
 from ._topics.arithmetic import op_conj as conj
 from ._topics.arithmetic import op_conj as conj_physical
+from ._topics.tiling import op_constant_pad_nd as constant_pad_nd
 from ._topics.elementary import op_cos as cos
 from ._topics.elementary import in_place_cos as cos_
 from ._topics.norms import op_nn_functional_cosine_similarity as cosine_similarity
+from ._topics.aggregates import op_count_nonzero as count_nonzero
 from ._topics.contractions import op_cross as cross
+from ._topics.scans import op_cummax as cummax
+from ._topics.scans import op_cummin as cummin
+from ._topics.scans import op_cumprod as cumprod
+from ._topics.scans import in_place_cumprod as cumprod_
+from ._topics.scans import op_cumsum as cumsum
+from ._topics.scans import in_place_cumsum as cumsum_
+from ._topics.triangles import op_diag_embed as diag_embed
 from ._topics.views import op_diagonal as diagonal
 from ._topics.norms import op_dist as dist
 from ._topics.rounding import op_div as div
@@ -170,6 +208,7 @@ from ._topics.rounding import op_frac as frac
 from ._topics.rounding import in_place_frac as frac_
 from ._topics.factories import op_full as full
 from ._topics.factories import op_full_like as full_like
+from ._topics.gathering import op_gather as gather
 from ._topics.rounding import op_gcd as gcd
 from ._topics.rounding import in_place_gcd as gcd_
 from ._topics.logic import op_ge as ge
@@ -185,8 +224,11 @@ from ._topics.activations import op_hardshrink as hardshrink
 from ._topics.mixing import op_heaviside as heaviside
 from ._topics.mixing import in_place_heaviside as heaviside_
 from ._topics.views import op_imag as imag
+from ._topics.selecting import op_index_add as index_add
+from ._topics.selecting import in_place_index_add as index_add_
 from ._topics.indexing import op_index_put as index_put
 from ._topics.indexing import in_place_index_put as index_put_
+from ._topics.selecting import op_index_select as index_select
 from ._topics.contractions import op_inner as inner
 from ._topics.logic import op_isfinite as isfinite
 from ._topics.logic import op_isinf as isinf
@@ -214,6 +256,7 @@ from ._topics.powers import in_place_log2 as log2_
 from ._topics.elementary import in_place_log as log_
 from ._topics.powers import op_logaddexp as logaddexp
 from ._topics.powers import op_logaddexp2 as logaddexp2
+from ._topics.scans import op_logcumsumexp as logcumsumexp
 from ._topics.logic import op_logical_and as logical_and
 from ._topics.logic import in_place_logical_and as logical_and_
 from ._topics.logic import op_logical_not as logical_not
@@ -225,23 +268,29 @@ from ._topics.logic import in_place_logical_xor as logical_xor_
 from ._topics.powers import op_logit as logit
 from ._topics.powers import in_place_logit as logit_
 from ._topics.ranges import op_logspace as logspace
+from ._topics.aggregates import op_logsumexp as logsumexp
 from ._topics.logic import op_lt as lt
 from ._topics.logic import in_place_lt as lt_
 from ._topics.logic import op_masked_fill as masked_fill
 from ._topics.logic import in_place_masked_fill as masked_fill_
 from ._topics.products import op_matmul as matmul
+from ._topics.extremes import overloads_max as max
 from ._topics.arithmetic import op_maximum as maximum
 from ._topics.reductions import op_mean as mean
+from ._topics.extremes import overloads_min as min
 from ._topics.arithmetic import op_minimum as minimum
 from ._topics.matrix_products import op_mm as mm
 from ._topics.views import op_movedim as moveaxis
 from ._topics.views import op_movedim as movedim
+from ._topics.sorting import op_msort as msort
 from ._topics.arithmetic import op_mul as mul
 from ._topics.arithmetic import in_place_mul as mul_
 from ._topics.random import op_multinomial as multinomial
 from ._topics.arithmetic import op_mul as multiply
 from ._topics.arithmetic import in_place_mul as multiply_
 from ._topics.matrix_products import op_mv as mv
+from ._topics.aggregates import op_nanmean as nanmean
+from ._topics.aggregates import op_nansum as nansum
 from ._topics.views import op_narrow as narrow
 from ._topics.logic import op_ne as ne
 from ._topics.logic import in_place_ne as ne_
@@ -249,6 +298,7 @@ from ._topics.arithmetic import op_neg as neg
 from ._topics.arithmetic import in_place_neg as neg_
 from ._topics.arithmetic import op_neg as negative
 from ._topics.arithmetic import in_place_neg as negative_
+from ._topics.sorting import op_nonzero as nonzero
 from ._topics.norms import op_norm as norm
 from ._topics.random import overloads_normal as normal
 from ._topics.logic import op_ne as not_equal
@@ -264,6 +314,7 @@ from ._topics.mixing import op_positive as positive
 from ._topics.arithmetic import op_pow as pow
 from ._topics.arithmetic import in_place_pow as pow_
 from ._topics.activations import op_prelu as prelu
+from ._topics.aggregates import op_prod as prod
 from ._topics.indexing import op_put as put
 from ._topics.indexing import in_place_put as put_
 from ._topics.random import op_rand as rand
@@ -285,6 +336,7 @@ from ._topics.norms import in_place_renorm as renorm_
 from ._topics.views import op_reshape as reshape
 from ._topics.complex_numbers import op_resolve_conj as resolve_conj
 from ._topics.complex_numbers import op_resolve_neg as resolve_neg
+from ._topics.tiling import op_roll as roll
 from ._topics.rounding import op_round as round
 from ._topics.rounding import in_place_round as round_
 from ._topics.dropout import op_nn_functional_rrelu as rrelu
@@ -293,6 +345,12 @@ from ._topics.powers import op_rsqrt as rsqrt
 from ._topics.powers import in_place_rsqrt as rsqrt_
 from ._topics.mixing import op_rsub as rsub
 from ._topics.ranges import op_scalar_tensor as scalar_tensor
+from ._topics.gathering import overloads_scatter as scatter
+from ._topics.gathering import in_place_overloads_scatter as scatter_
+from ._topics.gathering import op_scatter_add as scatter_add
+from ._topics.gathering import in_place_scatter_add as scatter_add_
+from ._topics.gathering import op_scatter_reduce as scatter_reduce
+from ._topics.gathering import in_place_scatter_reduce as scatter_reduce_
 from ._topics.views import op_select as select
 from ._topics.activations import op_selu as selu
 from ._topics.activations import in_place_selu as selu_
@@ -304,7 +362,10 @@ from ._topics.rounding import op_sign as sign
 from ._topics.rounding import in_place_sign as sign_
 from ._topics.elementary import op_sin as sin
 from ._topics.elementary import in_place_sin as sin_
+from ._topics.sorting import op_sort as sort
 from ._topics.sparse import op_sparse_coo_tensor as sparse_coo_tensor
+from ._topics.splitting import overloads_split as split
+from ._topics.splitting import op_split_with_sizes as split_with_sizes
 from ._topics.elementary import op_sqrt as sqrt
 from ._topics.elementary import in_place_sqrt as sqrt_
 from ._topics.powers import op_square as square
@@ -312,6 +373,8 @@ from ._topics.powers import in_place_square as square_
 from ._topics.views import op_squeeze as squeeze
 from ._topics.views import in_place_squeeze as squeeze_
 from ._topics.joining import op_stack as stack
+from ._topics.moments import overloads_std as std
+from ._topics.moments import overloads_std_mean as std_mean
 from ._topics.arithmetic import op_sub as sub
 from ._topics.arithmetic import in_place_sub as sub_
 from ._topics.arithmetic import op_sub as subtract
@@ -324,20 +387,29 @@ from ._topics.views import in_place_transpose as swapdims_
 from ._topics.views import op_t as t
 from ._topics.views import in_place_t as t_
 from ._topics.indexing import op_take as take
+from ._topics.gathering import op_take_along_dim as take_along_dim
 from ._topics.elementary import op_tanh as tanh
 from ._topics.elementary import in_place_tanh as tanh_
 from ._topics.contractions import op_tensordot as tensordot
 from ._topics.activations import op_nn_functional_threshold as threshold
 from ._topics.activations import in_place_nn_functional_threshold as threshold_
+from ._topics.tiling import op_tile as tile
 from ._topics.views import op_transpose as transpose
 from ._topics.views import in_place_transpose as transpose_
+from ._topics.triangles import op_tril as tril
+from ._topics.triangles import in_place_tril as tril_
+from ._topics.triangles import op_triu as triu
+from ._topics.triangles import in_place_triu as triu_
 from ._topics.arithmetic import op_true_divide as true_divide
 from ._topics.arithmetic import in_place_true_divide as true_divide_
 from ._topics.rounding import op_trunc as trunc
 from ._topics.rounding import in_place_trunc as trunc_
 from ._topics.joining import op_unbind as unbind
+from ._topics.reshaping import op_unflatten as unflatten
 from ._topics.views import op_unsqueeze as unsqueeze
 from ._topics.views import in_place_unsqueeze as unsqueeze_
+from ._topics.moments import overloads_var as var
+from ._topics.moments import overloads_var_mean as var_mean
 from ._topics.matrix_products import op_vdot as vdot
 from ._topics.views import op_view_as_complex as view_as_complex
 from ._topics.views import op_view_as_real as view_as_real
@@ -366,10 +438,17 @@ __all__ = [
     "addmv_",
     "addr",
     "addr_",
+    "all",
     "amax",
     "amin",
+    "aminmax",
     "angle",
+    "any",
     "arange",
+    "argmax",
+    "argmin",
+    "argsort",
+    "argwhere",
     "baddbmm",
     "baddbmm_",
     "bernoulli",
@@ -387,12 +466,14 @@ __all__ = [
     "bitwise_xor",
     "bitwise_xor_",
     "bmm",
+    "broadcast_tensors",
     "broadcast_to",
     "cat",
     "ceil",
     "ceil_",
     "celu",
     "celu_",
+    "chunk",
     "clamp",
     "clamp_",
     "clamp_max",
@@ -407,10 +488,19 @@ __all__ = [
     "concatenate",
     "conj",
     "conj_physical",
+    "constant_pad_nd",
     "cos",
     "cos_",
     "cosine_similarity",
+    "count_nonzero",
     "cross",
+    "cummax",
+    "cummin",
+    "cumprod",
+    "cumprod_",
+    "cumsum",
+    "cumsum_",
+    "diag_embed",
     "diagonal",
     "dist",
     "div",
@@ -456,6 +546,7 @@ __all__ = [
     "frac_",
     "full",
     "full_like",
+    "gather",
     "gcd",
     "gcd_",
     "ge",
@@ -471,8 +562,11 @@ __all__ = [
     "heaviside",
     "heaviside_",
     "imag",
+    "index_add",
+    "index_add_",
     "index_put",
     "index_put_",
+    "index_select",
     "inner",
     "isfinite",
     "isinf",
@@ -500,6 +594,7 @@ __all__ = [
     "log_",
     "logaddexp",
     "logaddexp2",
+    "logcumsumexp",
     "logical_and",
     "logical_and_",
     "logical_not",
@@ -511,23 +606,29 @@ __all__ = [
     "logit",
     "logit_",
     "logspace",
+    "logsumexp",
     "lt",
     "lt_",
     "masked_fill",
     "masked_fill_",
     "matmul",
+    "max",
     "maximum",
     "mean",
+    "min",
     "minimum",
     "mm",
     "moveaxis",
     "movedim",
+    "msort",
     "mul",
     "mul_",
     "multinomial",
     "multiply",
     "multiply_",
     "mv",
+    "nanmean",
+    "nansum",
     "narrow",
     "ne",
     "ne_",
@@ -535,6 +636,7 @@ __all__ = [
     "neg_",
     "negative",
     "negative_",
+    "nonzero",
     "norm",
     "normal",
     "not_equal",
@@ -550,6 +652,7 @@ __all__ = [
     "pow",
     "pow_",
     "prelu",
+    "prod",
     "put",
     "put_",
     "rand",
@@ -571,6 +674,7 @@ __all__ = [
     "reshape",
     "resolve_conj",
     "resolve_neg",
+    "roll",
     "round",
     "round_",
     "rrelu",
@@ -579,6 +683,12 @@ __all__ = [
     "rsqrt_",
     "rsub",
     "scalar_tensor",
+    "scatter",
+    "scatter_",
+    "scatter_add",
+    "scatter_add_",
+    "scatter_reduce",
+    "scatter_reduce_",
     "select",
     "selu",
     "selu_",
@@ -590,7 +700,10 @@ __all__ = [
     "sign_",
     "sin",
     "sin_",
+    "sort",
     "sparse_coo_tensor",
+    "split",
+    "split_with_sizes",
     "sqrt",
     "sqrt_",
     "square",
@@ -598,6 +711,8 @@ __all__ = [
     "squeeze",
     "squeeze_",
     "stack",
+    "std",
+    "std_mean",
     "sub",
     "sub_",
     "subtract",
@@ -610,20 +725,29 @@ __all__ = [
     "t",
     "t_",
     "take",
+    "take_along_dim",
     "tanh",
     "tanh_",
     "tensordot",
     "threshold",
     "threshold_",
+    "tile",
     "transpose",
     "transpose_",
+    "tril",
+    "tril_",
+    "triu",
+    "triu_",
     "true_divide",
     "true_divide_",
     "trunc",
     "trunc_",
     "unbind",
+    "unflatten",
     "unsqueeze",
     "unsqueeze_",
+    "var",
+    "var_mean",
     "vdot",
     "view_as_complex",
     "view_as_real",

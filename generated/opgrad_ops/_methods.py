@@ -5,25 +5,36 @@ from opgrad_runtime.support import OPERANDS, Tensor
 
 from ._topics import (
     activations,
+    aggregates,
     arithmetic,
     complex_numbers,
     contractions,
     core,
     elementary,
     error_function,
+    extremes,
     factories,
+    gathering,
     indexing,
     joining,
     logic,
     matrix_products,
     mixing,
+    moments,
     norms,
     powers,
     products,
     random,
     reductions,
+    reshaping,
     rounding,
+    scans,
+    selecting,
+    sorting,
     sparse,
+    splitting,
+    tiling,
+    triangles,
     views,
 )
 
@@ -371,9 +382,16 @@ Tensor.addmv = matrix_products.op_addmv
 Tensor.addmv_ = matrix_products.in_place_addmv
 Tensor.addr = matrix_products.op_addr
 Tensor.addr_ = matrix_products.in_place_addr
+Tensor.all = aggregates.op_all
 Tensor.amax = reductions.op_amax
 Tensor.amin = reductions.op_amin
+Tensor.aminmax = extremes.op_aminmax
 Tensor.angle = complex_numbers.op_angle
+Tensor.any = aggregates.op_any
+Tensor.argmax = extremes.op_argmax
+Tensor.argmin = extremes.op_argmin
+Tensor.argsort = sorting.op_argsort
+Tensor.argwhere = sorting.op_argwhere
 Tensor.baddbmm = matrix_products.op_baddbmm
 Tensor.baddbmm_ = matrix_products.in_place_baddbmm
 Tensor.bernoulli = random.op_bernoulli
@@ -399,6 +417,7 @@ Tensor.ceil = rounding.op_ceil
 Tensor.ceil_ = rounding.in_place_ceil
 Tensor.cfloat = core.op_Tensor_cfloat
 Tensor.char = core.op_Tensor_char
+Tensor.chunk = splitting.op_chunk
 Tensor.clamp = arithmetic.op_clamp
 Tensor.clamp_ = arithmetic.in_place_clamp
 Tensor.clamp_max = mixing.op_clamp_max
@@ -415,8 +434,16 @@ Tensor.contiguous = core.op_Tensor_contiguous
 Tensor.copy_ = core.op_Tensor_copy_
 Tensor.cos = elementary.op_cos
 Tensor.cos_ = elementary.in_place_cos
+Tensor.count_nonzero = aggregates.op_count_nonzero
 Tensor.cpu = core.op_Tensor_cpu
 Tensor.cross = contractions.op_cross
+Tensor.cummax = scans.op_cummax
+Tensor.cummin = scans.op_cummin
+Tensor.cumprod = scans.op_cumprod
+Tensor.cumprod_ = scans.in_place_cumprod
+Tensor.cumsum = scans.op_cumsum
+Tensor.cumsum_ = scans.in_place_cumsum
+Tensor.diag_embed = triangles.op_diag_embed
 Tensor.diagonal = views.op_diagonal
 Tensor.dist = norms.op_dist
 Tensor.div = rounding.op_div
@@ -438,6 +465,7 @@ Tensor.exp2 = powers.op_exp2
 Tensor.exp2_ = powers.in_place_exp2
 Tensor.exp_ = elementary.in_place_exp
 Tensor.expand = views.op_Tensor_expand
+Tensor.expand_as = reshaping.op_Tensor_expand_as
 Tensor.expm1 = powers.op_expm1
 Tensor.expm1_ = powers.in_place_expm1
 Tensor.exponential_ = random.op_Tensor_exponential_
@@ -460,6 +488,7 @@ Tensor.fmod = rounding.op_fmod
 Tensor.fmod_ = rounding.in_place_fmod
 Tensor.frac = rounding.op_frac
 Tensor.frac_ = rounding.in_place_frac
+Tensor.gather = gathering.op_gather
 Tensor.gcd = rounding.op_gcd
 Tensor.gcd_ = rounding.in_place_gcd
 Tensor.ge = logic.op_ge
@@ -477,8 +506,11 @@ Tensor.hardshrink = activations.op_hardshrink
 Tensor.heaviside = mixing.op_heaviside
 Tensor.heaviside_ = mixing.in_place_heaviside
 Tensor.imag = property(views.op_imag)
+Tensor.index_add = selecting.op_index_add
+Tensor.index_add_ = selecting.in_place_index_add
 Tensor.index_put = indexing.op_index_put
 Tensor.index_put_ = indexing.in_place_index_put
+Tensor.index_select = selecting.op_index_select
 Tensor.indices = sparse.op_Tensor_indices
 Tensor.inner = contractions.op_inner
 Tensor.int = core.op_Tensor_int
@@ -508,6 +540,7 @@ Tensor.log_ = elementary.in_place_log
 Tensor.log_normal_ = random.op_Tensor_log_normal_
 Tensor.logaddexp = powers.op_logaddexp
 Tensor.logaddexp2 = powers.op_logaddexp2
+Tensor.logcumsumexp = scans.op_logcumsumexp
 Tensor.logical_and = logic.op_logical_and
 Tensor.logical_and_ = logic.in_place_logical_and
 Tensor.logical_not = logic.op_logical_not
@@ -518,6 +551,7 @@ Tensor.logical_xor = logic.op_logical_xor
 Tensor.logical_xor_ = logic.in_place_logical_xor
 Tensor.logit = powers.op_logit
 Tensor.logit_ = powers.in_place_logit
+Tensor.logsumexp = aggregates.op_logsumexp
 Tensor.long = core.op_Tensor_long
 Tensor.lt = logic.op_lt
 Tensor.lt_ = logic.in_place_lt
@@ -526,18 +560,23 @@ Tensor.mT = property(views.op_Tensor_mT)
 Tensor.masked_fill = logic.op_masked_fill
 Tensor.masked_fill_ = logic.in_place_masked_fill
 Tensor.matmul = products.op_matmul
+Tensor.max = extremes.overloads_max
 Tensor.maximum = arithmetic.op_maximum
 Tensor.mean = reductions.op_mean
+Tensor.min = extremes.overloads_min
 Tensor.minimum = arithmetic.op_minimum
 Tensor.mm = matrix_products.op_mm
 Tensor.moveaxis = views.op_movedim
 Tensor.movedim = views.op_movedim
+Tensor.msort = sorting.op_msort
 Tensor.mul = arithmetic.op_mul
 Tensor.mul_ = arithmetic.in_place_mul
 Tensor.multinomial = random.op_multinomial
 Tensor.multiply = arithmetic.op_mul
 Tensor.multiply_ = arithmetic.in_place_mul
 Tensor.mv = matrix_products.op_mv
+Tensor.nanmean = aggregates.op_nanmean
+Tensor.nansum = aggregates.op_nansum
 Tensor.narrow = views.op_narrow
 Tensor.ne = logic.op_ne
 Tensor.ne_ = logic.in_place_ne
@@ -549,6 +588,7 @@ Tensor.new_empty = factories.op_Tensor_new_empty
 Tensor.new_full = factories.op_Tensor_new_full
 Tensor.new_ones = factories.op_Tensor_new_ones
 Tensor.new_zeros = factories.op_Tensor_new_zeros
+Tensor.nonzero = sorting.op_nonzero
 Tensor.norm = norms.op_norm
 Tensor.normal_ = random.op_Tensor_normal_
 Tensor.not_equal = logic.op_ne
@@ -559,6 +599,7 @@ Tensor.positive = mixing.op_positive
 Tensor.pow = arithmetic.op_pow
 Tensor.pow_ = arithmetic.in_place_pow
 Tensor.prelu = activations.op_prelu
+Tensor.prod = aggregates.op_prod
 Tensor.put = indexing.op_put
 Tensor.put_ = indexing.in_place_put
 Tensor.random_ = random.overloads_Tensor_random_
@@ -571,13 +612,22 @@ Tensor.remainder = rounding.op_remainder
 Tensor.remainder_ = rounding.in_place_remainder
 Tensor.renorm = norms.op_renorm
 Tensor.renorm_ = norms.in_place_renorm
+Tensor.repeat = tiling.op_Tensor_repeat
 Tensor.reshape = views.op_reshape
+Tensor.reshape_as = reshaping.op_Tensor_reshape_as
 Tensor.resolve_conj = complex_numbers.op_resolve_conj
 Tensor.resolve_neg = complex_numbers.op_resolve_neg
+Tensor.roll = tiling.op_roll
 Tensor.round = rounding.op_round
 Tensor.round_ = rounding.in_place_round
 Tensor.rsqrt = powers.op_rsqrt
 Tensor.rsqrt_ = powers.in_place_rsqrt
+Tensor.scatter = gathering.overloads_scatter
+Tensor.scatter_ = gathering.in_place_overloads_scatter
+Tensor.scatter_add = gathering.op_scatter_add
+Tensor.scatter_add_ = gathering.in_place_scatter_add
+Tensor.scatter_reduce = gathering.op_scatter_reduce
+Tensor.scatter_reduce_ = gathering.in_place_scatter_reduce
 Tensor.select = views.op_select
 Tensor.sgn = arithmetic.op_sgn
 Tensor.sgn_ = arithmetic.in_place_sgn
@@ -588,13 +638,17 @@ Tensor.sign = rounding.op_sign
 Tensor.sign_ = rounding.in_place_sign
 Tensor.sin = elementary.op_sin
 Tensor.sin_ = elementary.in_place_sin
+Tensor.sort = sorting.op_sort
 Tensor.sparse_mask = sparse.op_Tensor_sparse_mask
+Tensor.split = splitting.overloads_split
+Tensor.split_with_sizes = splitting.op_split_with_sizes
 Tensor.sqrt = elementary.op_sqrt
 Tensor.sqrt_ = elementary.in_place_sqrt
 Tensor.square = powers.op_square
 Tensor.square_ = powers.in_place_square
 Tensor.squeeze = views.op_squeeze
 Tensor.squeeze_ = views.in_place_squeeze
+Tensor.std = moments.overloads_std
 Tensor.sub = arithmetic.op_sub
 Tensor.sub_ = arithmetic.in_place_sub
 Tensor.subtract = arithmetic.op_sub
@@ -608,25 +662,35 @@ Tensor.swapdims_ = views.in_place_transpose
 Tensor.t = views.op_t
 Tensor.t_ = views.in_place_t
 Tensor.take = indexing.op_take
+Tensor.take_along_dim = gathering.op_take_along_dim
 Tensor.tanh = elementary.op_tanh
 Tensor.tanh_ = elementary.in_place_tanh
+Tensor.tile = tiling.op_tile
 Tensor.to = core.overloads_Tensor_to
 Tensor.to_dense = sparse.op_Tensor_to_dense
 Tensor.to_sparse = sparse.op_Tensor_to_sparse
 Tensor.transpose = views.op_transpose
 Tensor.transpose_ = views.in_place_transpose
+Tensor.tril = triangles.op_tril
+Tensor.tril_ = triangles.in_place_tril
+Tensor.triu = triangles.op_triu
+Tensor.triu_ = triangles.in_place_triu
 Tensor.true_divide = arithmetic.op_true_divide
 Tensor.true_divide_ = arithmetic.in_place_true_divide
 Tensor.trunc = rounding.op_trunc
 Tensor.trunc_ = rounding.in_place_trunc
 Tensor.type_as = core.op_Tensor_type_as
 Tensor.unbind = joining.op_unbind
+Tensor.unflatten = reshaping.op_unflatten
+Tensor.unfold = splitting.op_Tensor_unfold
 Tensor.uniform_ = random.op_Tensor_uniform_
 Tensor.unsqueeze = views.op_unsqueeze
 Tensor.unsqueeze_ = views.in_place_unsqueeze
 Tensor.values = sparse.op_Tensor_values
+Tensor.var = moments.overloads_var
 Tensor.vdot = matrix_products.op_vdot
 Tensor.view = views.op_Tensor_view
+Tensor.view_as = reshaping.op_Tensor_view_as
 Tensor.where = logic.op_Tensor_where
 Tensor.xlogy = powers.op_xlogy
 Tensor.xlogy_ = powers.in_place_xlogy

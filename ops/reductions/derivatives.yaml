@@ -11,8 +11,8 @@ mean:
 # Tied extremes share the derivative equally.
 share_of_extreme(input, result, dim): |
   extreme = _keep(result, input.shape, dim)
-  hits = ((input == extreme) | isnan(input)).to(input.dtype)
-  return hits / sum(hits, dim, True)
+  hits = (input == extreme) | isnan(input)
+  return hits / sum(hits, dim, True, dtype=input.dtype)
 
 amax: &extreme
   backward:

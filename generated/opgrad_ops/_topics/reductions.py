@@ -11,6 +11,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     CPU,
+    DTYPES,
     DType,
     Derivative,
     Kernel,
@@ -39,8 +40,15 @@ patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 def helper_share_of_extreme(input, result, dim):
     # ops/reductions/derivatives.yaml:12: share_of_extreme
     extreme = op__keep(result, input.shape, dim)
-    hits = ((input == extreme) | topic_logic.op_isnan(input)).to(input.dtype)
-    return hits / op_sum(hits, dim, True)
+    hits = (input == extreme) | topic_logic.op_isnan(input)
+    return hits / op_sum(hits, dim, True, dtype=input.dtype)
+
+
+def array_helper_share_of_extreme(input, result, dim):
+    # ops/reductions/derivatives.yaml:12: share_of_extreme
+    extreme = on_arrays__keep(np, result, input.shape, dim)
+    hits = (input == extreme) | np.isnan(input)
+    return hits / on_arrays_sum(np, hits, dim, True, DTYPES[input.dtype])
 
 
 # ops/reductions/ops.yaml:8, _keep
@@ -424,6 +432,13 @@ def backward_amax(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def array_backward_amax(grad, _edges, _saved):
+    input, dim, result, _input_shape = _saved
+    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input, result, dim)
+    _input_grad = on_arrays__keep(np, grad, _input_shape, dim) * array_helper_share_of_extreme(input, result, dim)
+    return (_input_grad,)
+
+
 def tangent_amax(input, dim, keepdim, result, input_t):
     # ops/reductions/derivatives.yaml:20: sum(input_t * share_of_extreme(input, result, dim), dim, keepdim)
     _result_t = op_sum(input_t * helper_share_of_extreme(input, result, dim), dim, keepdim)
@@ -437,6 +452,7 @@ DERIVATIVE_amax = Derivative(
     save=save_amax,
     holds_values=True,
     backward=backward_amax,
+    on_arrays=array_backward_amax,
     tangent=tangent_amax,
     tangent_origins=("ops/reductions/derivatives.yaml:20",),
 )
@@ -526,6 +542,13 @@ def backward_amin(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def array_backward_amin(grad, _edges, _saved):
+    input, dim, result, _input_shape = _saved
+    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input, result, dim)
+    _input_grad = on_arrays__keep(np, grad, _input_shape, dim) * array_helper_share_of_extreme(input, result, dim)
+    return (_input_grad,)
+
+
 def tangent_amin(input, dim, keepdim, result, input_t):
     # ops/reductions/derivatives.yaml:20: sum(input_t * share_of_extreme(input, result, dim), dim, keepdim)
     _result_t = op_sum(input_t * helper_share_of_extreme(input, result, dim), dim, keepdim)
@@ -539,6 +562,7 @@ DERIVATIVE_amin = Derivative(
     save=save_amin,
     holds_values=True,
     backward=backward_amin,
+    on_arrays=array_backward_amin,
     tangent=tangent_amin,
     tangent_origins=("ops/reductions/derivatives.yaml:20",),
 )

@@ -12,6 +12,7 @@ from .._topics.powers import op_expm1 as expm1
 from .._topics.powers import op_log1p as log1p
 from .._topics.error_function import op_special_log_ndtr as log_ndtr
 from .._topics.powers import op_logit as logit
+from .._topics.aggregates import op_logsumexp as logsumexp
 from .._topics.error_function import op_special_ndtr as ndtr
 from .._topics.error_function import op_special_ndtri as ndtri
 from .._topics.rounding import op_round as round
@@ -30,6 +31,7 @@ __all__ = [
     "log1p",
     "log_ndtr",
     "logit",
+    "logsumexp",
     "ndtr",
     "ndtri",
     "round",

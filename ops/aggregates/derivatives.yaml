@@ -1,0 +1,28 @@
+# A zero factor is an ordinary point, at every order.
+prod:
+  backward:
+    let: &others |
+      last = range(input.ndim - len(dim), input.ndim)
+      moved = movedim(input, dim, last)
+      merged = reshape(moved, (*moved.shape[: -len(dim)], shapes.count(input.shape, dim)))
+      others = movedim(reshape(_product_of_others(merged), moved.shape), last, dim)
+    input: _keep(grad, input.shape, dim) * conj(others)
+  forward:
+    let: *others
+    result: sum(input_t * others, dim, keepdim)
+
+_product_of_others: composite
+
+# Dividing by the weights' sum undoes the rounding of a large result. Terms of -inf get 0, even
+# where there are no others.
+logsumexp:
+  backward:
+    let: &weights |
+      level = _keep(result, input.shape, dim)
+      empty = level == -inf
+      weights = exp(input - where(empty, 0, level))
+      total = sum(weights, dim, True) + empty
+    input: (_keep(grad, input.shape, dim) / conj(total)) * conj(weights)
+  forward:
+    let: *weights
+    result: reshape(sum(input_t * weights, dim, True) / total, result.shape)

@@ -1,0 +1,103 @@
+imports: [opgrad_runtime.kernels.reducing as reducing]
+
+templates:
+  - &truth
+    variants: [method, out]
+    samples: ["mask(3, 4)", "mask(3, 2), 1", "t(2, 3) * mask(2, 3), (0, -1), True", "t(0, 2), 0"]
+    invalid: ["mask(3), 1"]
+
+helpers:
+  # Unlike in other reductions, an empty `dim` reduces nothing.
+  truth_of(input, dim, keepdim, every): |
+    truth = input != 0 if dim == () else _truth(input, dim, keepdim, every)
+    return truth.to(uint8) if input.dtype is uint8 else truth
+
+  without_nan(input): where(isnan(input), 0, input) if input.dtype.is_floating_point or input.is_complex() else input
+
+  # The dimensions in `dims` as one, at the end.
+  merged_last(input, dims): |
+    kept = [axis for axis in range(input.ndim) if axis not in dims]
+    lengths = [input.shape[axis] for axis in kept]
+    return reshape(permute(input, (*kept, *dims)), (*lengths, shapes.count(input.shape, dims)))
+
+ops:
+  - op: _truth(Tensor input, int[1]? dim, bool keepdim, bool every) -> Tensor
+    family: reduction
+    dtype: bool
+    complex: true
+    kernel: (input.all if every else input.any)(dim, keepdims=keepdim)
+
+  - op: any(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor
+    doc: Whether some element is nonzero, over the given dimensions or over all.
+    <<: *truth
+    composite: truth_of(input, dim, keepdim, False)
+    on_arrays: xp.any(input, shapes.axes(dim), keepdims=keepdim)
+    reference: np.any(input, dim, keepdims=keepdim)
+
+  - op: all(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor
+    doc: Whether every element is nonzero, over the given dimensions or over all.
+    <<: *truth
+    composite: truth_of(input, dim, keepdim, True)
+    on_arrays: xp.all(input, shapes.axes(dim), keepdims=keepdim)
+    reference: np.all(input, dim, keepdims=keepdim)
+
+  - op: count_nonzero(Tensor input, int[1]? dim=None) -> Tensor
+    doc: How many elements are nonzero, over the given dimensions or over all.
+    variants: [method]
+    composite: sum(input != 0, dim)
+    samples: ["t(3, 4) * mask(3, 4)", "mask(3, 4), 1"]
+    reference: np.count_nonzero(input, dim)
+
+  - op: prod(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+    doc: The product over the given dimensions, or over all. Integers are multiplied as int64.
+    family: reduction
+    dtype: accumulate
+    complex: true
+    variants: [method, out]
+    kernel: input.prod(dim, "float32" if input.dtype == "float16" else input.dtype, None, keepdim)
+    on_arrays: xp.prod(input, shapes.axes(dim), dtype, None, keepdim)
+    samples: ["t(3, 2)", "t(2, 3, 2), 1, True", "t(3, 4) * mask(3, 4), 0", "t(2, 0), 1", "t()"]
+    reference: np.prod(input, dim or None, keepdims=keepdim)
+
+  - op: _product_of_others(Tensor input) -> Tensor
+    doc: For each element, the product of the others along the last dimension.
+    shape: (..., n) -> (..., n)
+    complex: true
+    kernel: reducing.product_of_others(xp, input)
+    on_arrays: kernel
+    composite: |
+      before = cumprod(constant_pad_nd(input, (1, -1), 1), -1)
+      return before * flip(cumprod(constant_pad_nd(flip(input, -1), (1, -1), 1), -1), -1)
+
+  - op: logsumexp(Tensor input, int[1] dim, bool keepdim=False) -> Tensor
+    doc: log(sum(exp(input))) over the given dimensions, without overflow.
+    family: reduction
+    dtype: float
+    complex: true
+    variants: [method, out]
+    aliases: [special.logsumexp]
+    kernel: reducing.logsumexp(xp, input, dim, keepdim)
+    samples: ["t(3, 4), 1", "t(2, 3, 2), (0, -1), True", "t(), 0"]
+    invalid: ["t(3), 1"]
+    reference: np.log(np.exp(input).sum(dim if input.ndim else None, keepdims=keepdim))
+
+  - op: nansum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+    doc: The sum of the elements that are not NaN, over the given dimensions or over all.
+    variants: [method, out]
+    composite: sum(without_nan(input), dim, keepdim, dtype=dtype)
+    samples: &with_gaps
+      - t(3, 4)
+      - t(2, 3).masked_fill(tensor([True, False, False]), float("nan")), 1, True
+    reference: np.nansum(input, dim, keepdims=keepdim)
+
+  - op: nanmean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+    doc: The mean of the elements that are not NaN, over the given dimensions or over all.
+    dtype: inexact
+    complex: true
+    variants: [method, out]
+    composite: |
+      wide = input.float() if input.dtype is float16 else input
+      return (sum(without_nan(wide), dim, keepdim) / sum(~isnan(input), dim, keepdim)).to(input.dtype)
+    samples: *with_gaps
+    invalid: ["index(3, 4)"]
+    reference: np.nanmean(input, dim, keepdims=keepdim)

@@ -1,0 +1,51 @@
+_gather:
+  backward:
+    input: _scatter_sum(grad, dim, index, input.shape)
+  forward: linear
+
+_scatter_sum:
+  backward:
+    input: _gather(grad, dim, index)
+  forward: linear
+
+# Of values written to one place, only the last reaches the result.
+_scatter:
+  backward:
+    input: >-
+      grad if accumulate else _scatter(grad, dim, index, zeros_like(index, dtype=grad.dtype), False)
+    src: >-
+      _gather(grad, dim, index) if accumulate else
+      where(_written_last(index, dim, input.shape[dim]), _gather(grad, dim, index), 0)
+  forward: linear
+
+# For each element of `src`, the product of the others that share its place. Sorting brings them
+# together, and nothing is divided, so a zero factor is an ordinary point at every order.
+fellow_factors(src, dim, index): |
+  places, order = sort(index, dim)
+  factors = _gather(src, dim, order)
+  first, last = stepped(places, dim, 1, -1) != places, stepped(places, dim, -1, -1) != places
+  before = _recurrence(where(first, 0, stepped(factors, dim, 1, 0)), first.to(src.dtype), dim, False)
+  after = _recurrence(where(first, 0, factors), last.to(src.dtype), dim, True)
+  return _scatter_sum(before * after, dim, order, src.shape)
+
+_scatter_product:
+  backward:
+    input: _scatter_product(grad, dim, index, conj(src))
+    src: _gather(grad * conj(input), dim, index) * conj(fellow_factors(src, dim, index))
+  forward: >-
+    _scatter_product(input_t, dim, index, src) +
+    input * _scatter_sum(src_t * fellow_factors(src, dim, index), dim, index, input.shape)
+
+# Tied extremes share the derivative equally.
+_scatter_extreme:
+  backward:
+    let: &winners |
+      kept = (input == result) | isnan(input)
+      own = kept if include_self else _scatter(kept, dim, index, zeros_like(index, dtype=bool_), False)
+      hits = (src == _gather(result, dim, index)) | isnan(src)
+      ties = _scatter(where(own, 1, 0), dim, index, where(hits, 1, 0), True)
+    input: where(own, grad / ties, 0)
+    src: where(hits, _gather(grad / ties, dim, index), 0)
+  forward:
+    let: *winners
+    result: _scatter(where(own, input_t, 0), dim, index, where(hits, src_t, 0), True) / ties

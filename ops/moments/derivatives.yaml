@@ -1,0 +1,20 @@
+_var:
+  backward:
+    let: &centred |
+      centred = input - mean(input, dim, True)
+      freedom = reducing.degrees_of_freedom(input.shape, dim, correction)
+    input: (_keep(grad, input.shape, dim) * 2 / freedom) * centred
+  forward:
+    let: *centred
+    result: sum(real(input_t * conj(centred)), dim, keepdim) * 2 / freedom
+
+# Where all elements are equal, the subgradient 0.
+over_deviation(change, result): where(result == 0, 0, change / where(result == 0, 1, result))
+
+_std:
+  backward:
+    let: *centred
+    input: _keep(over_deviation(grad, result) / freedom, input.shape, dim) * centred
+  forward:
+    let: *centred
+    result: over_deviation(sum(real(input_t * conj(centred)), dim, keepdim), result) / freedom

@@ -1,0 +1,63 @@
+"""Reductions that NumPy lacks, or computes too narrowly."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from opgrad_runtime.kernels import gathering
+
+
+def widened(xp: Any, array: Any) -> Any:
+    """float16 as float32, in which sums of many terms neither stall nor overflow."""
+    return array.astype(xp.float32) if array.dtype.char == "e" else array
+
+
+def extreme(xp: Any, array: Any, dim: int, keepdim: bool, largest: bool) -> tuple[Any, Any]:
+    """The extreme along `dim`, and where it first occurs."""
+    indices = (array.argmax if largest else array.argmin)(dim, keepdims=True)
+    values = gathering.pick(xp, array, dim, indices)
+    return (values, indices) if keepdim else (values.squeeze(dim), indices.squeeze(dim))
+
+
+def logsumexp(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
+    array = widened(xp, array)
+    if not array.size:
+        return xp.log(array.sum(dims, None, None, keepdim))
+    top = array.real.max(dims, None, True)
+    top[~xp.isfinite(top)] = 0
+    terms = array - top
+    result = xp.log(xp.exp(terms, terms).sum(dims, None, None, True))
+    result += top
+    return result if keepdim else result.squeeze(dims)
+
+
+def degrees_of_freedom(shape: Sequence[int], dims: Sequence[int], correction: float) -> float:
+    return max(math.prod([shape[dim] for dim in dims]) - correction, 0)
+
+
+def variance(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool, correction: float) -> Any:
+    array = widened(xp, array)
+    count = math.prod([array.shape[dim] for dim in dims])
+    squares = array - array.sum(dims, None, None, True) / count
+    # The deviations' own sum is the rounding error of the mean, which this takes out again.
+    squares -= squares.sum(dims, None, None, True) / count
+    if array.dtype.kind == "c":
+        squares = squares.real**2 + squares.imag**2
+    else:
+        squares *= squares
+    return squares.sum(dims, None, None, keepdim) / max(count - correction, 0)
+
+
+def product_of_others(xp: Any, array: Any) -> Any:
+    """For each element, the product of the others along the last dimension."""
+    array = widened(xp, array)
+    whole = array.prod(-1, None, None, True)
+    size = abs(whole)
+    if ((size >= xp.finfo(size.dtype).tiny) & (size < math.inf)).all():
+        return whole / array
+    others = xp.ones_like(array)
+    others[..., 1:] = array[..., :-1].cumprod(-1)
+    others[..., :-1] *= array[..., :0:-1].cumprod(-1)[..., ::-1]
+    return others

@@ -1,0 +1,81 @@
+"""Copies and views that repeat, pad or cut up an array."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.backends import Shape
+from opgrad_runtime.kernels.shapes import key_along
+
+
+def _margins(rank: int, pad: Sequence[int]) -> list[tuple[int, int]]:
+    """(before, after) for each dimension. `pad` starts from the last one."""
+    return [(0, 0)] * (rank - len(pad) // 2) + list(zip(pad[-2::-2], pad[::-2], strict=True))
+
+
+def padded_shape(shape: Shape, pad: Sequence[int]) -> Shape:
+    if len(pad) % 2 or len(pad) > 2 * len(shape):
+        raise RuntimeError(f"`pad` must hold at most {len(shape)} pairs, got {tuple(pad)}")
+    margins = zip(shape, _margins(len(shape), pad), strict=True)
+    padded = tuple([length + before + after for length, (before, after) in margins])
+    if min(padded, default=0) < 0:
+        raise RuntimeError(f"{tuple(pad)} takes more from the shape {tuple(shape)} than it has")
+    return padded
+
+
+def pad_constant(xp: Any, array: Any, pad: Sequence[int], value: Any) -> Any:
+    result = xp.full(padded_shape(array.shape, pad), value, array.dtype)
+    kept, placed = [], []
+    for length, (before, after) in zip(array.shape, _margins(array.ndim, pad), strict=True):
+        start = max(-before, 0)
+        stop = max(length + min(after, 0), start)
+        kept.append(slice(start, stop))
+        placed.append(slice(start + before, stop + before))
+    result[tuple(placed)] = array[tuple(kept)]
+    return result
+
+
+def windows(xp: Any, array: Any, dim: int, size: int, step: int) -> Any:
+    """A view of sliding windows. Where they overlap, it is read-only."""
+    count = (array.shape[dim] - size) // step + 1
+    shape = (*array.shape[:dim], count, *array.shape[dim + 1 :], size)
+    stride = array.strides[dim]
+    strides = (*array.strides[:dim], stride * step, *array.strides[dim + 1 :], stride)
+    view = xp.lib.stride_tricks.as_strided(array, shape, strides)
+    if xp is np and step < size and count > 1:
+        view.flags.writeable = False
+    return view
+
+
+def sum_windows(xp: Any, pieces: Any, shape: Shape, dim: int, step: int) -> Any:
+    """The transpose of `windows`."""
+    total = xp.zeros(shape, pieces.dtype)
+    count, size = pieces.shape[dim], pieces.shape[-1]
+    # Each pass adds a set of elements that do not overlap: whichever takes fewer passes.
+    if count * step < size:
+        for at in range(count):
+            piece = xp.moveaxis(pieces[key_along(dim, at)], -1, dim)
+            total[key_along(dim, slice(at * step, at * step + size))] += piece
+        return total
+    for start in range(0, size, step):
+        width = min(step, size - start)
+        rest = total[key_along(dim, slice(start, start + (count - 1) * step + width))]
+        windows(xp, rest, dim, width, step)[...] += pieces[..., start : start + width]
+    return total
+
+
+def spans(dim: int, ends: Sequence[int | None]) -> list[tuple[Any, ...]]:
+    """The basic index of each stretch between neighbours in `ends`."""
+    return [key_along(dim, slice(*span)) for span in itertools.pairwise(ends)]
+
+
+def spans_of_lengths(dim: int, lengths: Sequence[int]) -> list[tuple[Any, ...]]:
+    return spans(dim, list(itertools.accumulate(lengths, initial=0)))
+
+
+def negated(pad: Sequence[int]) -> tuple[int, ...]:
+    return tuple([-width for width in pad])
