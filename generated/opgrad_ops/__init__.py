@@ -8,14 +8,25 @@ from . import nn as nn
 from . import signal as signal
 from . import sparse as sparse
 from . import special as special
+from ._topics.distances import op__above_diagonal as _above_diagonal
 from ._topics.arithmetic import op__add as _add
 from ._topics.views import op__alias as _alias
+from ._topics.ctc import op__alignment_states as _alignment_states
 from ._topics.dropout import op__alpha_dropout as _alpha_dropout
+from ._topics.attention import op__attention_weights as _attention_weights
+from ._topics.normalisation_kernels import op__batch_norm as _batch_norm
+from ._topics.normalisation_kernels import op__batch_norm_backward as _batch_norm_backward
 from ._topics.core import op__cast as _cast
 from ._topics.joining import op__cat as _cat
 from ._topics.random import op__categories as _categories
+from ._topics.distances import op__cdist_backward as _cdist_backward
+from ._topics.distances import op__cdist_tangent as _cdist_tangent
+from ._topics.normalisation_kernels import op__channel_affine as _channel_affine
+from ._topics.normalisation_kernels import op__channel_affine_backward as _channel_affine_backward
 from ._topics.sparse import op__coalesce as _coalesce
 from ._topics.arithmetic import op__conjugate as _conjugate
+from ._topics.class_losses import op__cross_entropy as _cross_entropy
+from ._topics.class_losses import op__cross_entropy_backward as _cross_entropy_backward
 from ._topics.scans import op__cumsum_from_end as _cumsum_from_end
 from ._topics.random import op__earliest as _earliest
 from ._topics.activations import op__elu_keeping_result as _elu_keeping_result
@@ -25,6 +36,7 @@ from ._topics.core import op__filled as _filled
 from ._topics.factories import op__full as _full
 from ._topics.gathering import op__gather as _gather
 from ._topics.activations import op__gelu as _gelu
+from ._topics.pointwise_losses import op__huber as _huber
 from ._topics.indexing import op__index as _index
 from ._topics.selecting import op__index_add as _index_add
 from ._topics.indexing import op__index_put as _index_put
@@ -34,13 +46,24 @@ from ._topics.selecting import op__index_total as _index_total
 from ._topics.random import op__integers as _integers
 from ._topics.reductions import op__keep as _keep
 from ._topics.dropout import op__keep_scaled as _keep_scaled
+from ._topics.pointwise_losses import op__kept_nonnegative as _kept_nonnegative
+from ._topics.margin_losses import op__label_counts as _label_counts
+from ._topics.normalisation_kernels import op__layer_norm as _layer_norm
+from ._topics.normalisation_kernels import op__layer_norm_backward as _layer_norm_backward
+from ._topics.ctc import op__length_tensor as _length_tensor
 from ._topics.matrix_products import op__linear as _linear
+from ._topics.pointwise_losses import op__log_loss as _log_loss
+from ._topics.softmax import op__log_softmax_backward as _log_softmax_backward
 from ._topics.powers import op__logaddexp as _logaddexp
+from ._topics.pointwise_losses import op__logistic_loss as _logistic_loss
 from ._topics.powers import op__logit as _logit
 from ._topics.products import op__matmul as _matmul
 from ._topics.indexing import op__nonzero as _nonzero
 from ._topics.random import op__normal as _normal
 from ._topics.random import op__permutations as _permutations
+from ._topics.class_losses import op__pick_class as _pick_class
+from ._topics.distances import op__place_above_diagonal as _place_above_diagonal
+from ._topics.class_losses import op__place_class as _place_class
 from ._topics.arithmetic import op__pow as _pow
 from ._topics.arithmetic import op__pow_by_number as _pow_by_number
 from ._topics.activations import op__prelu as _prelu
@@ -55,6 +78,7 @@ from ._topics.gathering import op__scatter_extreme as _scatter_extreme
 from ._topics.gathering import op__scatter_product as _scatter_product
 from ._topics.gathering import op__scatter_sum as _scatter_sum
 from ._topics.views import op__slice as _slice
+from ._topics.softmax import op__softmax_backward as _softmax_backward
 from ._topics.activations import op__softsign as _softsign
 from ._topics.ranges import op__spaced as _spaced
 from ._topics.sparse import op__sparse_at as _sparse_at
@@ -62,6 +86,7 @@ from ._topics.sparse import op__sparse_from as _sparse_from
 from ._topics.sparse import op__sparse_indices as _sparse_indices
 from ._topics.sparse import op__sparse_product as _sparse_product
 from ._topics.random import op__spread as _spread
+from ._topics.pointwise_losses import op__squared_error as _squared_error
 from ._topics.moments import op__std as _std
 from ._topics.factories import op__steps as _steps
 from ._topics.sparse import op__stored_values as _stored_values
@@ -131,6 +156,7 @@ from ._topics.matrix_products import op_bmm as bmm
 from ._topics.reshaping import op_broadcast_tensors as broadcast_tensors
 from ._topics.views import op_Tensor_expand as broadcast_to
 from ._topics.joining import op_cat as cat
+from ._topics.distances import op_cdist as cdist
 from ._topics.rounding import op_ceil as ceil
 from ._topics.rounding import in_place_ceil as ceil_
 from ._topics.activations import op_celu as celu
@@ -218,6 +244,7 @@ from ._topics.logic import op_gt as greater
 from ._topics.logic import in_place_gt as greater_
 from ._topics.logic import op_ge as greater_equal
 from ._topics.logic import in_place_ge as greater_equal_
+from ._topics.normalisation import op_nn_functional_group_norm as group_norm
 from ._topics.logic import op_gt as gt
 from ._topics.logic import in_place_gt as gt_
 from ._topics.activations import op_hardshrink as hardshrink
@@ -235,6 +262,7 @@ from ._topics.logic import op_isinf as isinf
 from ._topics.logic import op_isnan as isnan
 from ._topics.complex_numbers import op_isreal as isreal
 from ._topics.contractions import op_kron as kron
+from ._topics.normalisation import op_nn_functional_layer_norm as layer_norm
 from ._topics.rounding import op_lcm as lcm
 from ._topics.rounding import in_place_lcm as lcm_
 from ._topics.logic import op_le as le
@@ -254,6 +282,7 @@ from ._topics.powers import in_place_log1p as log1p_
 from ._topics.powers import op_log2 as log2
 from ._topics.powers import in_place_log2 as log2_
 from ._topics.elementary import in_place_log as log_
+from ._topics.softmax import op_log_softmax as log_softmax
 from ._topics.powers import op_logaddexp as logaddexp
 from ._topics.powers import op_logaddexp2 as logaddexp2
 from ._topics.scans import op_logcumsumexp as logcumsumexp
@@ -307,6 +336,7 @@ from ._topics.factories import op_ones as ones
 from ._topics.factories import op_ones_like as ones_like
 from ._topics.matrix_products import op_outer as outer
 from ._topics.norms import op_nn_functional_pairwise_distance as pairwise_distance
+from ._topics.distances import op_pdist as pdist
 from ._topics.views import op_permute as permute
 from ._topics.random import op_poisson as poisson
 from ._topics.complex_numbers import op_polar as polar
@@ -336,6 +366,7 @@ from ._topics.norms import in_place_renorm as renorm_
 from ._topics.views import op_reshape as reshape
 from ._topics.complex_numbers import op_resolve_conj as resolve_conj
 from ._topics.complex_numbers import op_resolve_neg as resolve_neg
+from ._topics.normalisation import op_nn_functional_rms_norm as rms_norm
 from ._topics.tiling import op_roll as roll
 from ._topics.rounding import op_round as round
 from ._topics.rounding import in_place_round as round_
@@ -362,6 +393,7 @@ from ._topics.rounding import op_sign as sign
 from ._topics.rounding import in_place_sign as sign_
 from ._topics.elementary import op_sin as sin
 from ._topics.elementary import in_place_sin as sin_
+from ._topics.softmax import op_softmax as softmax
 from ._topics.sorting import op_sort as sort
 from ._topics.sparse import op_sparse_coo_tensor as sparse_coo_tensor
 from ._topics.splitting import overloads_split as split
@@ -469,6 +501,7 @@ __all__ = [
     "broadcast_tensors",
     "broadcast_to",
     "cat",
+    "cdist",
     "ceil",
     "ceil_",
     "celu",
@@ -556,6 +589,7 @@ __all__ = [
     "greater_",
     "greater_equal",
     "greater_equal_",
+    "group_norm",
     "gt",
     "gt_",
     "hardshrink",
@@ -573,6 +607,7 @@ __all__ = [
     "isnan",
     "isreal",
     "kron",
+    "layer_norm",
     "lcm",
     "lcm_",
     "le",
@@ -592,6 +627,7 @@ __all__ = [
     "log2",
     "log2_",
     "log_",
+    "log_softmax",
     "logaddexp",
     "logaddexp2",
     "logcumsumexp",
@@ -645,6 +681,7 @@ __all__ = [
     "ones_like",
     "outer",
     "pairwise_distance",
+    "pdist",
     "permute",
     "poisson",
     "polar",
@@ -674,6 +711,7 @@ __all__ = [
     "reshape",
     "resolve_conj",
     "resolve_neg",
+    "rms_norm",
     "roll",
     "round",
     "round_",
@@ -700,6 +738,7 @@ __all__ = [
     "sign_",
     "sin",
     "sin_",
+    "softmax",
     "sort",
     "sparse_coo_tensor",
     "split",

@@ -30,6 +30,7 @@ from ._topics import (
     rounding,
     scans,
     selecting,
+    softmax,
     sorting,
     sparse,
     splitting,
@@ -538,6 +539,7 @@ Tensor.log2 = powers.op_log2
 Tensor.log2_ = powers.in_place_log2
 Tensor.log_ = elementary.in_place_log
 Tensor.log_normal_ = random.op_Tensor_log_normal_
+Tensor.log_softmax = softmax.op_log_softmax
 Tensor.logaddexp = powers.op_logaddexp
 Tensor.logaddexp2 = powers.op_logaddexp2
 Tensor.logcumsumexp = scans.op_logcumsumexp
@@ -638,6 +640,7 @@ Tensor.sign = rounding.op_sign
 Tensor.sign_ = rounding.in_place_sign
 Tensor.sin = elementary.op_sin
 Tensor.sin_ = elementary.in_place_sin
+Tensor.softmax = softmax.op_softmax
 Tensor.sort = sorting.op_sort
 Tensor.sparse_mask = sparse.op_Tensor_sparse_mask
 Tensor.split = splitting.overloads_split

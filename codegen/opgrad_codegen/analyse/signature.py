@@ -33,7 +33,8 @@ _RESERVED = {
     *("type", "int", "float", "bool", "str", "tuple"),
 }
 _GENERATED = re.compile(
-    r"_.*|(op|OP|kernel|composite|shape|batch|save|backward|tangent|helper|topic|overloads)_(?P<stem>.*)"
+    r"_(?!stacklevel$).*|"  # `_stacklevel` is part of some of PyTorch's signatures
+    r"(op|OP|kernel|composite|shape|batch|save|backward|tangent|helper|topic|overloads)_(?P<stem>.*)"
 )
 
 

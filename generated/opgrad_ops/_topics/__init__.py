@@ -5,8 +5,12 @@ from . import core as core
 from . import activations as activations
 from . import aggregates as aggregates
 from . import arithmetic as arithmetic
+from . import attention as attention
+from . import class_losses as class_losses
 from . import complex_numbers as complex_numbers
 from . import contractions as contractions
+from . import ctc as ctc
+from . import distances as distances
 from . import dropout as dropout
 from . import elementary as elementary
 from . import error_function as error_function
@@ -16,10 +20,14 @@ from . import gathering as gathering
 from . import indexing as indexing
 from . import joining as joining
 from . import logic as logic
+from . import margin_losses as margin_losses
 from . import matrix_products as matrix_products
 from . import mixing as mixing
 from . import moments as moments
+from . import normalisation as normalisation
+from . import normalisation_kernels as normalisation_kernels
 from . import norms as norms
+from . import pointwise_losses as pointwise_losses
 from . import powers as powers
 from . import products as products
 from . import random as random
@@ -29,6 +37,7 @@ from . import reshaping as reshaping
 from . import rounding as rounding
 from . import scans as scans
 from . import selecting as selecting
+from . import softmax as softmax
 from . import sorting as sorting
 from . import sparse as sparse
 from . import splitting as splitting

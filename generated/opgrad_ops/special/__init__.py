@@ -11,11 +11,13 @@ from .._topics.powers import op_special_expit as expit
 from .._topics.powers import op_expm1 as expm1
 from .._topics.powers import op_log1p as log1p
 from .._topics.error_function import op_special_log_ndtr as log_ndtr
+from .._topics.softmax import op_log_softmax as log_softmax
 from .._topics.powers import op_logit as logit
 from .._topics.aggregates import op_logsumexp as logsumexp
 from .._topics.error_function import op_special_ndtr as ndtr
 from .._topics.error_function import op_special_ndtri as ndtri
 from .._topics.rounding import op_round as round
+from .._topics.softmax import op_softmax as softmax
 from .._topics.powers import op_special_xlog1py as xlog1py
 from .._topics.powers import op_xlogy as xlogy
 
@@ -30,11 +32,13 @@ __all__ = [
     "expm1",
     "log1p",
     "log_ndtr",
+    "log_softmax",
     "logit",
     "logsumexp",
     "ndtr",
     "ndtri",
     "round",
+    "softmax",
     "xlog1py",
     "xlogy",
 ]

@@ -2,9 +2,15 @@
 """The operators in opgrad_ops.nn.functional."""
 
 from ..._topics.dropout import op_nn_functional_alpha_dropout as alpha_dropout
+from ..._topics.normalisation import op_nn_functional_batch_norm as batch_norm
 from ..._topics.matrix_products import op_nn_functional_bilinear as bilinear
+from ..._topics.pointwise_losses import op_nn_functional_binary_cross_entropy as binary_cross_entropy
+from ..._topics.pointwise_losses import op_nn_functional_binary_cross_entropy_with_logits as binary_cross_entropy_with_logits
 from ..._topics.activations import op_celu as celu
+from ..._topics.margin_losses import op_nn_functional_cosine_embedding_loss as cosine_embedding_loss
 from ..._topics.norms import op_nn_functional_cosine_similarity as cosine_similarity
+from ..._topics.class_losses import op_nn_functional_cross_entropy as cross_entropy
+from ..._topics.ctc import op_nn_functional_ctc_loss as ctc_loss
 from ..._topics.dropout import op_nn_functional_dropout as dropout
 from ..._topics.dropout import op_nn_functional_dropout1d as dropout1d
 from ..._topics.dropout import op_nn_functional_dropout2d as dropout2d
@@ -12,28 +18,52 @@ from ..._topics.dropout import op_nn_functional_dropout3d as dropout3d
 from ..._topics.activations import op_nn_functional_elu as elu
 from ..._topics.activations import in_place_nn_functional_elu as elu_
 from ..._topics.dropout import op_nn_functional_feature_alpha_dropout as feature_alpha_dropout
+from ..._topics.pointwise_losses import op_nn_functional_gaussian_nll_loss as gaussian_nll_loss
 from ..._topics.activations import op_nn_functional_gelu as gelu
 from ..._topics.activations import op_nn_functional_glu as glu
+from ..._topics.normalisation import op_nn_functional_group_norm as group_norm
 from ..._topics.activations import op_hardshrink as hardshrink
 from ..._topics.activations import op_nn_functional_hardsigmoid as hardsigmoid
 from ..._topics.activations import op_nn_functional_hardswish as hardswish
 from ..._topics.activations import op_nn_functional_hardtanh as hardtanh
 from ..._topics.activations import in_place_nn_functional_hardtanh as hardtanh_
+from ..._topics.margin_losses import op_nn_functional_hinge_embedding_loss as hinge_embedding_loss
+from ..._topics.pointwise_losses import op_nn_functional_huber_loss as huber_loss
+from ..._topics.normalisation import op_nn_functional_instance_norm as instance_norm
+from ..._topics.pointwise_losses import op_nn_functional_kl_div as kl_div
+from ..._topics.pointwise_losses import op_nn_functional_l1_loss as l1_loss
+from ..._topics.normalisation import op_nn_functional_layer_norm as layer_norm
 from ..._topics.activations import op_nn_functional_leaky_relu as leaky_relu
 from ..._topics.activations import in_place_nn_functional_leaky_relu as leaky_relu_
 from ..._topics.matrix_products import op_nn_functional_linear as linear
+from ..._topics.normalisation import op_nn_functional_local_response_norm as local_response_norm
+from ..._topics.softmax import op_nn_functional_log_softmax as log_softmax
 from ..._topics.activations import op_nn_functional_logsigmoid as logsigmoid
+from ..._topics.margin_losses import op_nn_functional_margin_ranking_loss as margin_ranking_loss
 from ..._topics.activations import op_nn_functional_mish as mish
+from ..._topics.pointwise_losses import op_nn_functional_mse_loss as mse_loss
+from ..._topics.margin_losses import op_nn_functional_multi_margin_loss as multi_margin_loss
+from ..._topics.margin_losses import op_nn_functional_multilabel_margin_loss as multilabel_margin_loss
+from ..._topics.pointwise_losses import op_nn_functional_multilabel_soft_margin_loss as multilabel_soft_margin_loss
+from ..._topics.class_losses import op_nn_functional_nll_loss as nll_loss
 from ..._topics.norms import op_nn_functional_normalize as normalize
 from ..._topics.norms import op_nn_functional_pairwise_distance as pairwise_distance
+from ..._topics.distances import op_pdist as pdist
+from ..._topics.pointwise_losses import op_nn_functional_poisson_nll_loss as poisson_nll_loss
 from ..._topics.activations import op_prelu as prelu
 from ..._topics.activations import op_relu as relu
 from ..._topics.activations import op_nn_functional_relu6 as relu6
+from ..._topics.normalisation import op_nn_functional_rms_norm as rms_norm
 from ..._topics.dropout import op_nn_functional_rrelu as rrelu
 from ..._topics.dropout import in_place_nn_functional_rrelu as rrelu_
+from ..._topics.attention import op_nn_functional_scaled_dot_product_attention as scaled_dot_product_attention
 from ..._topics.activations import op_selu as selu
 from ..._topics.activations import op_nn_functional_sigmoid as sigmoid
 from ..._topics.activations import op_nn_functional_silu as silu
+from ..._topics.pointwise_losses import op_nn_functional_smooth_l1_loss as smooth_l1_loss
+from ..._topics.pointwise_losses import op_nn_functional_soft_margin_loss as soft_margin_loss
+from ..._topics.softmax import op_nn_functional_softmax as softmax
+from ..._topics.softmax import op_nn_functional_softmin as softmin
 from ..._topics.activations import op_nn_functional_softplus as softplus
 from ..._topics.activations import op_nn_functional_softshrink as softshrink
 from ..._topics.activations import op_nn_functional_softsign as softsign
@@ -41,12 +71,20 @@ from ..._topics.activations import op_nn_functional_tanh as tanh
 from ..._topics.activations import op_nn_functional_tanhshrink as tanhshrink
 from ..._topics.activations import op_nn_functional_threshold as threshold
 from ..._topics.activations import in_place_nn_functional_threshold as threshold_
+from ..._topics.margin_losses import op_nn_functional_triplet_margin_loss as triplet_margin_loss
+from ..._topics.margin_losses import op_nn_functional_triplet_margin_with_distance_loss as triplet_margin_with_distance_loss
 
 __all__ = [
     "alpha_dropout",
+    "batch_norm",
     "bilinear",
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
     "celu",
+    "cosine_embedding_loss",
     "cosine_similarity",
+    "cross_entropy",
+    "ctc_loss",
     "dropout",
     "dropout1d",
     "dropout2d",
@@ -54,28 +92,52 @@ __all__ = [
     "elu",
     "elu_",
     "feature_alpha_dropout",
+    "gaussian_nll_loss",
     "gelu",
     "glu",
+    "group_norm",
     "hardshrink",
     "hardsigmoid",
     "hardswish",
     "hardtanh",
     "hardtanh_",
+    "hinge_embedding_loss",
+    "huber_loss",
+    "instance_norm",
+    "kl_div",
+    "l1_loss",
+    "layer_norm",
     "leaky_relu",
     "leaky_relu_",
     "linear",
+    "local_response_norm",
+    "log_softmax",
     "logsigmoid",
+    "margin_ranking_loss",
     "mish",
+    "mse_loss",
+    "multi_margin_loss",
+    "multilabel_margin_loss",
+    "multilabel_soft_margin_loss",
+    "nll_loss",
     "normalize",
     "pairwise_distance",
+    "pdist",
+    "poisson_nll_loss",
     "prelu",
     "relu",
     "relu6",
+    "rms_norm",
     "rrelu",
     "rrelu_",
+    "scaled_dot_product_attention",
     "selu",
     "sigmoid",
     "silu",
+    "smooth_l1_loss",
+    "soft_margin_loss",
+    "softmax",
+    "softmin",
     "softplus",
     "softshrink",
     "softsign",
@@ -83,4 +145,6 @@ __all__ = [
     "tanhshrink",
     "threshold",
     "threshold_",
+    "triplet_margin_loss",
+    "triplet_margin_with_distance_loss",
 ]

@@ -1,0 +1,66 @@
+"""Losses whose targets are class indices, of which one value may mean "ignore"."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opgrad_runtime.kernels.softmax import log_softmax, softmax
+
+
+def checked_classes(xp: Any, target: Any, classes: int, ignore_index: int) -> tuple[Any, Any]:
+    """The targets with 0 in place of ignored ones, and a mask of those, or None without any."""
+    ignored = target == ignore_index
+    if xp.count_nonzero(ignored):
+        target = xp.where(ignored, 0, target)
+    else:
+        ignored = None
+    # Negative numbers are huge when read as unsigned, so one comparison checks both ends.
+    outside = target.view(f"u{target.itemsize}") >= classes
+    if xp.count_nonzero(outside):
+        raise IndexError(f"the target {target[outside][0]} is not among the {classes} classes")
+    return target, ignored
+
+
+def counted(xp: Any, target: Any, ignored: Any) -> int:
+    return int(target.size if ignored is None else target.size - xp.count_nonzero(ignored))
+
+
+def _places(xp: Any, target: Any) -> tuple[Any, ...]:
+    """The index of each target's element in an array that has the classes in dimension 1."""
+    if target.ndim == 1:
+        return xp.arange(len(target)), target
+    first, *others = xp.indices(target.shape, sparse=True)
+    return first, target, *others
+
+
+def pick(xp: Any, input: Any, target: Any, ignore_index: int) -> Any:
+    target, ignored = checked_classes(xp, target, input.shape[1], ignore_index)
+    picked = input[_places(xp, target)]
+    return picked if ignored is None else xp.where(ignored, 0, picked)
+
+
+def place(xp: Any, input: Any, target: Any, classes: int, ignore_index: int) -> Any:
+    target, ignored = checked_classes(xp, target, classes, ignore_index)
+    result = xp.zeros((len(target), classes, *target.shape[1:]), input.dtype)
+    result[_places(xp, target)] = input if ignored is None else xp.where(ignored, 0, input)
+    return result
+
+
+def cross_entropy(xp: Any, input: Any, target: Any, ignore_index: int, average: bool) -> Any:
+    target, ignored = checked_classes(xp, target, input.shape[1], ignore_index)
+    losses = 0 - log_softmax(xp, input, 1)[_places(xp, target)]
+    if ignored is not None:
+        losses[ignored] = 0
+    return losses.sum() / counted(xp, target, ignored) if average else losses
+
+
+def cross_entropy_backward(
+    xp: Any, grad: Any, input: Any, target: Any, ignore_index: int, average: bool
+) -> Any:
+    target, ignored = checked_classes(xp, target, input.shape[1], ignore_index)
+    result = softmax(xp, input, 1)
+    result[_places(xp, target)] -= 1
+    result *= grad / counted(xp, target, ignored) if average else grad[:, None]
+    if ignored is not None:
+        result[ignored] = 0
+    return result

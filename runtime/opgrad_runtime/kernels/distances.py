@@ -1,0 +1,111 @@
+"""Distances between all pairs of points, which never hold all their differences at once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.kernels.softmax import widened
+
+# How many differences to hold at a time: what fits a CPU's cache, or keeps a GPU busy.
+_HOST_BLOCK, _DEVICE_BLOCK = 1 << 16, 1 << 24
+
+
+def _stacked(xp: Any, leading: tuple[int, ...], *arrays: Any) -> list[Any]:
+    """The arrays with their leading dimensions broadcast and merged into one."""
+    merged = []
+    for array in map(widened, arrays):
+        core = array.shape[-2:]
+        if array.shape[:-2] != leading:
+            array = xp.broadcast_to(array, leading + core)
+        merged.append(array.reshape(math.prod(leading), *core))
+    return merged
+
+
+def _blocks(xp: Any, x1: Any, x2: Any) -> Iterator[tuple[slice, slice, slice]]:
+    """Slices of the batch, of the first points and of the second, which cover all pairs."""
+    (batch, firsts, length), seconds = x1.shape, x2.shape[1]
+    if not x1.size or not x2.size:
+        return
+    pairs = max(1, (_HOST_BLOCK if xp is np else _DEVICE_BLOCK) // length)
+    rows = max(1, pairs // seconds)
+    matrices = max(1, rows // firsts)
+    for b in range(0, batch, matrices):
+        for i in range(0, firsts, rows):
+            for j in range(0, seconds, pairs):
+                yield slice(b, b + matrices), slice(i, i + rows), slice(j, j + pairs)
+
+
+def _norms(xp: Any, gaps: Any, p: float) -> Any:
+    if p == 2:
+        return xp.sqrt(xp.einsum("...m,...m->...", gaps, gaps))
+    xp.abs(gaps, gaps)
+    if p in (0, 1):
+        return xp.einsum("...m->...", gaps if p else xp.sign(gaps))
+    largest = gaps.max(-1)
+    if p == math.inf:
+        return largest
+    unit = xp.where((largest > 0) & (largest < math.inf), largest, 1)  # so powers stay in range
+    gaps /= unit[..., None]
+    gaps **= p
+    return unit * gaps.sum(-1) ** (1 / p)
+
+
+def _slopes(xp: Any, gaps: Any, distances: Any, p: float) -> Any:
+    """Each distance's derivative by its differences, for p above 0."""
+    if p == 1:
+        return xp.sign(gaps)
+    distances = xp.where(distances == 0, 1, distances)[..., None]
+    if p == 2:
+        return xp.divide(gaps, distances, gaps)
+    sizes = xp.abs(gaps)
+    if p == math.inf:
+        largest = (sizes == sizes.max(-1, None, True)).astype(gaps.dtype)
+        return xp.sign(gaps) * largest / largest.sum(-1, None, None, True)
+    return xp.sign(gaps) * xp.where(gaps == 0, 1, sizes / distances) ** (p - 1)
+
+
+def cdist(xp: Any, x1: Any, x2: Any, p: float) -> Any:
+    leading = x1.shape[:-2]
+    x1, x2 = _stacked(xp, leading, x1, x2)
+    result = xp.zeros((*x1.shape[:2], x2.shape[1]), x1.dtype)
+    for b, i, j in _blocks(xp, x1, x2):
+        result[b, i, j] = _norms(xp, x1[b, i, None] - x2[b, None, j], p)
+    return result.reshape(leading + result.shape[1:])
+
+
+def cdist_backward(
+    xp: Any, grad: Any, x1: Any, x2: Any, distances: Any, p: float
+) -> tuple[Any, Any]:
+    """The gradients of both sets of points, with the leading dimensions of `grad`."""
+    leading = grad.shape[:-2]
+    grad, x1, x2, distances = _stacked(xp, leading, grad, x1, x2, distances)
+    first, second = xp.zeros(x1.shape, x1.dtype), xp.zeros(x2.shape, x2.dtype)
+    for b, i, j in _blocks(xp, x1, x2) if p else ():
+        slopes = _slopes(xp, x1[b, i, None] - x2[b, None, j], distances[b, i, j], p)
+        first[b, i] += (grad[b, i, None, j] @ slopes)[:, :, 0]
+        second[b, j] -= (grad[b, i, j].swapaxes(1, 2)[:, :, None] @ slopes.swapaxes(1, 2))[:, :, 0]
+    return first.reshape(leading + x1.shape[1:]), second.reshape(leading + x2.shape[1:])
+
+
+def cdist_tangent(xp: Any, x1: Any, x2: Any, t1: Any, t2: Any, distances: Any, p: float) -> Any:
+    shape = distances.shape
+    x1, x2, t1, t2, distances = _stacked(xp, shape[:-2], x1, x2, t1, t2, distances)
+    result = xp.zeros(distances.shape, distances.dtype)
+    for b, i, j in _blocks(xp, x1, x2) if p else ():
+        slopes = _slopes(xp, x1[b, i, None] - x2[b, None, j], distances[b, i, j], p)
+        result[b, i, j] = xp.einsum("...m,...m->...", slopes, t1[b, i, None] - t2[b, None, j])
+    return result.reshape(shape)
+
+
+def above_diagonal(xp: Any, input: Any) -> Any:
+    return input[..., ~xp.tri(input.shape[-1], dtype=bool)]
+
+
+def place_above_diagonal(xp: Any, input: Any, size: int) -> Any:
+    result = xp.zeros((*input.shape[:-1], size, size), input.dtype)
+    result[..., ~xp.tri(size, dtype=bool)] = input
+    return result

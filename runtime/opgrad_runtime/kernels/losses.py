@@ -1,0 +1,57 @@
+"""The checks on values, and the bookkeeping of labels, that losses need."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+
+def warn_of_broadcast(input_shape: Sequence[int], target_shape: Sequence[int]) -> None:
+    warnings.warn(
+        f"the input has shape {tuple(input_shape)} and the target {tuple(target_shape)}; "
+        "the loss broadcasts them, which is seldom what is meant",
+        stacklevel=6,
+    )
+
+
+def check_probabilities(xp: Any, name: str, values: Any) -> None:
+    values = xp.asarray(values)
+    if values.size and not (values.min() >= 0 and values.max() <= 1):
+        wrong = values[~((values >= 0) & (values <= 1))][0]
+        raise RuntimeError(f"every element of `{name}` must be between 0 and 1, got {wrong}")
+
+
+def _listed_labels(xp: Any, target: Any) -> Any:
+    """Which entries of each row come before its first negative one."""
+    if target.size and not -1 <= int(target.min()) <= int(target.max()) < target.shape[-1]:
+        raise RuntimeError(f"each target must be -1 or one of the {target.shape[-1]} classes")
+    return xp.cumsum(target < 0, -1) == 0
+
+
+def label_counts(xp: Any, target: Any) -> Any:
+    """How often each row lists each class."""
+    listed, classes = _listed_labels(xp, target), target.shape[-1]
+    starts = xp.arange(0, target.size, classes).reshape(*target.shape[:-1], 1)
+    counts = xp.zeros(target.size, "int64")
+    xp.add.at(counts, (starts + target)[listed], 1)
+    return counts.reshape(target.shape)
+
+
+def alignment_states(
+    xp: Any, targets: Any, lengths: Sequence[int], blank: int, classes: int, concatenated: bool
+) -> Any:
+    """Each sequence's labels with blanks around and between them, padded with blanks."""
+    longest = max(lengths, default=0)
+    places, counts = xp.arange(longest), xp.asarray(lengths, "int64")[:, None]
+    used = places < counts
+    if concatenated:
+        labels = targets[..., xp.where(used, xp.cumsum(counts, 0) - counts + places, 0)]
+    else:
+        labels = targets[..., :longest]
+    labels = xp.where(used, labels, blank)
+    if labels.size and not 0 <= int(labels.min()) <= int(labels.max()) < classes:
+        raise IndexError(f"a target is not among the {classes} classes")
+    states = xp.full((*labels.shape[:-1], 2 * longest + 1), blank, "int64")
+    states[..., 1::2] = labels
+    return states

@@ -1,0 +1,63 @@
+"""Softmax and what is built on it, forward and backward."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+
+def widened(array: Any) -> Any:
+    """float16 has too few digits and too little range for sums."""
+    return array.astype("float32") if array.dtype.char == "e" else array
+
+
+def implicit_dim(rank: int) -> int:
+    warnings.warn("softmax without `dim` guesses the dimension; give `dim`", stacklevel=5)
+    return 0 if rank in (0, 1, 3) else 1
+
+
+def _below_peak(input: Any, dim: int) -> Any:
+    input = widened(input)
+    return input - input.max(dim, None, True) if input.size else input.copy()
+
+
+def softmax(xp: Any, input: Any, dim: int) -> Any:
+    result = _below_peak(input, dim)
+    xp.exp(result, result)
+    result /= result.sum(dim, None, None, True)
+    return result
+
+
+def log_softmax(xp: Any, input: Any, dim: int) -> Any:
+    result = _below_peak(input, dim)
+    result -= xp.log(xp.exp(result).sum(dim, None, None, True))
+    return result
+
+
+def attention_weights(xp: Any, scores: Any, bias: Any, scale: float) -> Any:
+    """The softmax of each row of `scores * scale + bias`, or zeros if the row is all -inf."""
+    result = widened(scores) * scale
+    if not result.size:
+        return result
+    if bias is not None:
+        result += bias
+    peak = result.max(-1, None, True)
+    result -= xp.where(peak == -xp.inf, 0, peak)
+    xp.exp(result, result)
+    result /= xp.maximum(result.sum(-1, None, None, True), 1)  # the peak alone adds 1
+    return result
+
+
+def softmax_backward(xp: Any, grad: Any, output: Any, dim: int, scale: float) -> Any:
+    grad = widened(grad)
+    result = grad - (grad * output).sum(dim, None, None, True)
+    result *= output
+    if scale != 1:
+        result *= scale
+    return result
+
+
+def log_softmax_backward(xp: Any, grad: Any, output: Any, dim: int) -> Any:
+    result = xp.exp(widened(output))
+    result *= widened(grad).sum(dim, None, None, True)
+    return xp.subtract(grad, result, result)
