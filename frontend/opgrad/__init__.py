@@ -23,6 +23,7 @@ _SUBMODULES = (
     "signal",
     "sparse",
     "special",
+    "testing",
 )
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from opgrad import signal as signal
     from opgrad import sparse as sparse
     from opgrad import special as special
+    from opgrad import testing as testing
 else:
 
     def __getattr__(name: str) -> Any:

@@ -9,6 +9,7 @@ from opgrad._grad_mode import (
     no_grad,
     set_grad_enabled,
 )
+from opgrad._loading import load_ops
 from opgrad._seeding import initial_seed, manual_seed, seed
 from opgrad_runtime.arguments import from_numpy
 from opgrad_runtime.backends import Device as device
@@ -65,6 +66,7 @@ __all__ = [
     "int32",
     "int64",
     "is_grad_enabled",
+    "load_ops",
     "long",
     "manual_seed",
     "nan",

@@ -14,6 +14,11 @@ def _parser() -> argparse.ArgumentParser:
     gen = commands.add_parser("gen", help="generate a library's package")
     gen.add_argument("folder", nargs="?", type=Path, default=Path(), help="holds ops.yaml")
     gen.add_argument("--check", action="store_true", help="write nothing; exit 1 if it is stale")
+    check = commands.add_parser("check", help="test a library's operators")
+    check.add_argument("folder", nargs="?", type=Path, default=Path(), help="holds ops.yaml")
+    check.add_argument("--op", action="append", metavar="NAME", help="only this one; may repeat")
+    check.add_argument("--seed", type=int, default=0, help="of every random sample")
+    check.add_argument("--device", default="cpu", help="where the samples are made")
     return parser
 
 

@@ -1,0 +1,199 @@
+"""Running every check on one operator, and reporting what fails and what it supports."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+import traceback
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import opgrad
+from opgrad.testing import _values
+from opgrad.testing._calls import Call, Fault, described
+from opgrad.testing._derivatives import DerivativeChecks
+from opgrad.testing._derived import Sample
+from opgrad.testing._records import Catalogue, Record
+from opgrad.testing._variants import check_variants
+from opgrad_codegen.diagnostics import Mistake
+from opgrad_runtime.dtypes import NAMED
+
+# A sample's main dtype is the first of these that it runs in.
+DTYPES = [NAMED[name] for name in ("float64", "complex128", "int64", "bool", "float32")]
+_REFUSALS = (RuntimeError, ValueError, IndexError, TypeError, ZeroDivisionError)
+_REDRAWS = 5
+
+
+@dataclass
+class Outcome:
+    failures: list[str] = field(default_factory=list)
+    samples: int = 0
+    dtypes: set[str] = field(default_factory=set)
+    gradient_dtypes: set[str] = field(default_factory=set)
+    features: set[str] = field(default_factory=set)  # the checks that applied and passed
+
+
+def check_operator(catalogue: Catalogue, name: str, seed: int = 0, device: str = "cpu") -> Outcome:
+    outcome = Outcome()
+    with isolated():
+        for record in catalogue.records[name]:
+            _Checker(record, seed, device, outcome).run()
+    if outcome.failures:
+        folder = [] if catalogue.folder is None else [str(catalogue.folder)]
+        words = ["opgrad", "check", *folder, "--op", name, "--seed", str(seed)]
+        words += ["--device", device] * (device != "cpu")
+        outcome.failures.append(f"With seed {seed}. Repeat with: {shlex.join(words)}")
+    return outcome
+
+
+@contextlib.contextmanager
+def isolated() -> Iterator[None]:
+    """Checks reseed and go outside domains, and the caller should notice neither."""
+    generator = vars(opgrad.default_generator).copy()
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings(), opgrad.enable_grad():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        vars(opgrad.default_generator).update(generator)
+
+
+def _is_refusal(error: Exception) -> bool:
+    """Whether the operator declined its input, as opposed to breaking on it."""
+    if not isinstance(error, _REFUSALS) or "the kernel at" in str(error):
+        return False
+    return not any(
+        isinstance(each, TypeError) and ("ufunc" in str(each) or "numpy" in str(each))
+        for each in (error, error.__cause__)
+    )
+
+
+class _Checker:
+    def __init__(self, record: Record, seed: int, device: str, outcome: Outcome) -> None:
+        self.record, self.seed, self.device, self.outcome = record, seed, device, outcome
+        self.derivatives = DerivativeChecks()
+        self.blamed: set[object] = set()
+
+    def run(self) -> None:
+        record, declaration = self.record, self.record.declaration
+        ran = 0
+        for sample in record.samples:
+            calls = self._calls(sample)
+            ran += bool(calls)
+            for call in calls:
+                with self._reporting(call):
+                    self._check(call, is_main=call is calls[0])
+                if self.blamed:  # one fault would show again in most later checks
+                    return
+        self.outcome.samples += ran
+        if not ran and not self.blamed:
+            cause = "it has no samples, and none follow from its declaration; add `samples`"
+            self._report(Fault(declaration.origin, cause))
+        self._settle_unsure()
+        self.outcome.features |= self.derivatives.modes
+        for text in declaration.invalid:
+            self._check_invalid(Sample(text, text.origin))
+
+    def _calls(self, sample: Sample) -> list[Call]:
+        """The sample in each dtype that the operator takes it in."""
+        calls: list[Call] = []
+        errors = []
+        for dtype in DTYPES:
+            call = None
+            try:
+                call = Call(self.record, sample, dtype, self.seed, self.device)
+                call.values  # noqa: B018
+                calls.append(call)
+            except Exception as error:
+                errors.append((call, error))
+                if call is not None and not _is_refusal(error):
+                    cause = f"the call raises {described(error)}"
+                    self._report(Fault(self.record.implementation, cause), call)
+                    return []
+            if dtype is opgrad.float64 and calls and not calls[0].inputs:
+                break
+        if not calls and not sample.tentative:
+            call, first = errors[0]
+            cause = f"the sample `{sample.text}` raises {described(first)}"
+            self._report(Fault(sample.origin, cause), call)
+            return []
+        return calls
+
+    def _check(self, call: Call, is_main: bool) -> None:
+        outcome = self.outcome
+        outcome.dtypes.add(call.dtype.name)
+        if _values.check_reference(call, is_main):
+            outcome.features.add("reference")
+        if not is_main and call.dtype is not opgrad.complex128:
+            return
+        _values.check_inputs_kept(call)
+        if call.dtype.dtype.kind in "fc":
+            for fault in self.derivatives.run(call):
+                self._report(fault, call)
+            if self.derivatives.modes:
+                outcome.gradient_dtypes.add(call.dtype.name)
+        if is_main and not self.blamed:
+            check_variants(call)
+            _values.check_strided(call)
+            if _values.check_meta(call):
+                outcome.features.add("meta")
+            if _values.check_vmap(call):
+                outcome.features.add("vmap")
+
+    def _settle_unsure(self) -> None:
+        """Each gradient must be confirmed somewhere, or a bad domain would pass any formula."""
+        checks = self.derivatives
+        for argument, first in list(checks.unsure.items()):
+            for draw in range(1, _REDRAWS + 1):
+                if argument not in checks.verified and not self.blamed:
+                    call = first.redrawn(draw)
+                    with self._reporting(call):
+                        self._check(call, is_main=not call.dtype.is_complex)
+            if argument not in checks.verified and not self.blamed:
+                cause = (
+                    f"finite differences cannot confirm the gradient of `{argument}`, as no sample "
+                    "is finite and smooth in it; give a `domain` or other `samples`"
+                )
+                self._report(Fault(first.sample.origin, cause), first)
+
+    def _check_invalid(self, sample: Sample) -> None:
+        dtype = next((d for d in DTYPES if d.name in self.outcome.dtypes), DTYPES[0])
+        try:
+            call = Call(self.record, sample, dtype, self.seed, self.device)
+        except Exception as error:
+            self._report(Fault(sample.origin, f"its arguments raise {described(error)}"))
+            return
+        try:
+            self.record.function(*call.args, **call.kwargs)
+        except Exception as error:
+            if not isinstance(error, _REFUSALS) or "the kernel at" in str(error):
+                cause = f"an invalid call is not refused, but breaks with {described(error)}"
+                self._report(Fault(sample.origin, cause), call)
+        else:
+            self._report(Fault(sample.origin, "an invalid call does not raise"), call)
+
+    @contextlib.contextmanager
+    def _reporting(self, call: Call) -> Iterator[None]:
+        try:
+            yield
+        except Fault as fault:
+            self._report(fault, call)
+        except Exception as error:
+            step = _step_of(error)
+            self._report(Fault(self.record.implementation, f"{step} raises {described(error)}"), call)
+
+    def _report(self, fault: Fault, call: Call | None = None) -> None:
+        if fault.origin not in self.blamed:
+            self.blamed.add(fault.origin)
+            located = Mistake(fault.origin, f"{self.record.declaration.full_name}: {fault.cause}")
+            self.outcome.failures.append(f"{located}\n{call}" if call else str(located))
+
+
+def _step_of(error: Exception) -> str:
+    """The check that an error came out of."""
+    names = [frame.name for frame in traceback.extract_tb(error.__traceback__)]
+    found = [name.removeprefix("check_") for name in names if name.startswith("check_")]
+    return f"the check of {found[0].replace('_', ' ')}" if found else "differentiating it"

@@ -1,0 +1,44 @@
+"""The harness for a whole library. It loads the generator, so it is imported only when used."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+def check_ops(
+    folder: Path | str | None = None, *, op: str | None = None, seed: int = 0, device: str = "cpu"
+) -> None:
+    """Test the operators declared in `folder`, or the built-in ones, or only the one named `op`.
+
+    Raises `AssertionError` with every failure.
+    """
+    from opgrad.testing._checking import check_operator
+    from opgrad.testing._records import Catalogue
+
+    catalogue = Catalogue(folder)
+    outcomes = [check_operator(catalogue, name, seed, device) for name in catalogue.select(op)]
+    if failures := [failure for outcome in outcomes for failure in outcome.failures]:
+        raise AssertionError("\n".join(failures))
+
+
+def operator_tests(folder: Path | str | None = None, *, device: str = "cpu") -> Callable[..., None]:
+    """A pytest test with a case for each operator in `folder`. Assign it to a name like `test_ops`.
+
+    It takes its seed from pytest's `--seed` option, if the suite defines one.
+    """
+    import pytest
+
+    from opgrad.testing._checking import check_operator
+    from opgrad.testing._records import Catalogue
+
+    catalogue = Catalogue(folder)
+
+    @pytest.mark.parametrize("name", list(catalogue.records))
+    def test(name: str, request: Any) -> None:
+        seed = int(request.config.getoption("--seed", None) or 0)
+        if failures := check_operator(catalogue, name, seed, device).failures:
+            pytest.fail("\n".join(failures), pytrace=False)
+
+    return test

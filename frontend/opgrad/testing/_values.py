@@ -1,0 +1,190 @@
+"""Checks of what an operator returns: its reference, its memory layouts, `vmap` and `meta`."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any
+
+import numpy as np
+
+import opgrad
+from opgrad.func import vmap
+from opgrad.testing._calls import Array, Call, Fault, described, flatten, is_inexact
+from opgrad.testing._close import is_sparse, to_array
+from opgrad_codegen.analyse.shapes import DYNAMIC
+from opgrad_runtime.tensor import Tensor
+
+# Which of two draws each row of a batch holds. Its length is unlike any usual dimension.
+_ROWS = (0, 1, 1, 0, 1, 0, 0)
+_NEEDS_VALUES = re.compile("depends on values|no elements to read|no kernel for the Meta backend")
+_UNBATCHABLE = re.compile("shape differs between samples|cannot batch a sparse tensor")
+
+
+def check_reference(call: Call, is_main: bool) -> bool:
+    """Whether it was compared. A reference need only serve a sample's main dtype."""
+    code = call.record.declaration.reference
+    if code is None or (call.dtype is opgrad.bool and not is_main):
+        return False
+    given = [each.array for each in call.inputs]
+    attempts = [given]
+    if not is_main and any(map(is_inexact, call.values)):
+        # NumPy has its own ideas of precision, and of what integers promote to.
+        wide = np.result_type(call.dtype.dtype, np.float64)
+        attempts.append([a.astype(wide) if a.dtype == call.dtype.dtype else a for a in given])
+    causes = []
+    for inputs in attempts:
+        try:
+            expected = _expected(call, inputs)
+        except Exception as error:
+            if is_main and not call.sample.tentative:
+                raise Fault(code.origin, f"the reference raises {described(error)}") from error
+            continue
+        if not is_main and not all(np.isfinite(to_array(each)).all() for each in expected):
+            continue  # integers land on the edges of a domain, where conventions differ
+        causes.append(call.mismatch(call.outputs, expected))
+        if causes[-1] is None:
+            return True
+    if causes:
+        cause = f"the value differs from the reference at {code.origin}: {causes[-1]}"
+        raise Fault(call.record.implementation, cause)
+    return False
+
+
+def _expected(call: Call, inputs: list[Array]) -> list[Any]:
+    record, declaration = call.record, call.record.declaration
+    assert record.reference is not None
+    lifted = declaration.family in ("reduction", "along") and not inputs[0].ndim
+    copies = [np.atleast_1d(each.copy()) if lifted else each.copy() for each in inputs]
+    arguments = call.bound(*call.arguments(dict(enumerate(copies))))
+    for each in declaration.schema.tensors:
+        if isinstance(arguments[each.name], int | float | complex):
+            arguments[each.name] = np.asarray(arguments[each.name])
+    if declaration.family == "reduction" and arguments.get("dim") == ():
+        arguments["dim"] = None
+    result = record.reference(**arguments)
+
+    def converted(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return tuple(map(converted, value))
+        if lifted and np.shape(value) == (1,):
+            value = value[0]
+        return call.tensor(value) if record.process and value is not None else value
+
+    return call.processed(converted(result), *call.arguments({}))
+
+
+def check_inputs_kept(call: Call) -> None:
+    tensors = {i: each.tensor.clone() for i, each in enumerate(call.inputs)}
+    call.run(tensors)
+    for each, tensor in zip(call.inputs, tensors.values(), strict=True):
+        # A write by an in-place operator, as to running statistics, shows in the version.
+        if to_array(tensor).tobytes() != each.array.tobytes() and not tensor._version:
+            raise Fault(call.record.implementation, f"the kernel writes to `{each.argument}`")
+
+
+def check_strided(call: Call) -> None:
+    """Inputs whose elements lie apart, and in reverse order of dimensions, change nothing."""
+
+    def scattered(array: Array) -> Tensor:
+        doubled = np.stack([array.T, np.zeros_like(array.T)], -1)
+        return call.tensor(np.ascontiguousarray(doubled))[..., 0].permute(range(array.ndim)[::-1])
+
+    replaced = {
+        i: scattered(each.array) for i, each in enumerate(call.inputs) if not is_sparse(each.tensor)
+    }
+    try:
+        outputs = call.run(replaced)
+    except RuntimeError as error:
+        if "stride" in str(error) or "contiguous" in str(error):  # a view may not exist
+            return
+        raise
+    if (cause := call.mismatch(outputs, call.outputs)) and not call.is_random:
+        raise Fault(call.record.implementation, f"non-contiguous input changes the value: {cause}")
+
+
+def check_meta(call: Call) -> bool | None:
+    """Whether shapes can be inferred without values, or None if the question does not arise."""
+    function = call.record.function
+    if not call.inputs and call.can_take("device"):
+        function = lambda *args, **kwargs: call.record.function(*args, **kwargs | {"device": "meta"})  # noqa: E731
+    elif not call.inputs or call.has_sparse:
+        return None
+    hollow = {i: each.tensor.to("meta") for i, each in enumerate(call.inputs)}
+    try:
+        args, kwargs = call.arguments(hollow)
+        inferred = flatten(function(*args, **kwargs))
+    except NotImplementedError as error:
+        if _NEEDS_VALUES.search(str(error)):
+            return False
+        raise
+    args, kwargs = call.arguments({})
+    real = flatten(call.record.function(*args, **kwargs))
+    if any(map(is_sparse, real)):
+        return None
+    found, due = (
+        [f"{each.dtype.name}{tuple(each.shape)}" for each in outputs if isinstance(each, Tensor)]
+        for outputs in (inferred, real)
+    )
+    if found != due:
+        declaration = call.record.declaration
+        origin = declaration.shape.origin if declaration.shape else declaration.origin
+        raise Fault(origin, f"on `meta` it gives {', '.join(found)}, and else {', '.join(due)}")
+    return True
+
+
+def check_vmap(call: Call) -> bool | None:
+    """Batch each input alone and all together. Returns whether the operator allows it."""
+    if not call.inputs or not call.outputs or call.has_sparse:
+        return None
+    if not all(isinstance(each, Tensor) for each in call.outputs):
+        return None
+    other = call.redrawn(call.draw + 100)
+    if [each.array.shape for each in other.inputs] != [each.array.shape for each in call.inputs]:
+        other = call
+    free = tuple(i for i, each in enumerate(call.inputs) if not each.constant)
+    choices = dict.fromkeys([*((i,) for i in free[:4]), free])
+    return any([_batched(call, other, chosen) for chosen in choices if chosen])
+
+
+def _batched(call: Call, other: Call, chosen: tuple[int, ...]) -> bool:
+    declaration = call.record.declaration
+    try:
+        rows = [call.outputs, call.run({i: other.inputs[i].tensor.clone() for i in chosen})]
+    except (RuntimeError, ValueError, IndexError):  # the two draws do not go together
+        other, rows = call, [call.outputs] * 2
+    if [each.shape for each in rows[0]] != [each.shape for each in rows[1]]:
+        return False
+    batches = [
+        call.tensor(np.stack([(call, other)[row].inputs[i].array for row in _ROWS])) for i in chosen
+    ]
+    expected = [np.stack([to_array(pair[row]) for row in _ROWS]) for pair in zip(*rows, strict=True)]
+
+    def sample(*inputs: Tensor) -> tuple[Any, ...]:
+        return tuple(call.run(dict(zip(chosen, inputs, strict=True))))
+
+    origin = declaration.batch.origin if declaration.batch else call.record.implementation
+    over = f"vmap over {', '.join(f'`{call.inputs[i].argument}`' for i in chosen)}"
+    mapped = functools.partial(vmap, sample)
+    try:
+        try:
+            outputs = list(mapped()(*batches))
+        except RuntimeError as error:
+            if "randomness" not in str(error):
+                raise
+            outputs = list(mapped(randomness="different")(*batches))
+            # Other numbers are drawn than in a loop, so only the shapes can be compared.
+            outputs = [opgrad.zeros_like(each) for each in outputs]
+            expected = [np.zeros_like(each) for each in expected]
+    except Exception as error:
+        is_exact = not all(is_inexact(call.inputs[i].array) for i in chosen)
+        may_read = is_exact or declaration.shape == DYNAMIC
+        if _UNBATCHABLE.search(str(error)) or (may_read and "cannot read or branch" in str(error)):
+            return False
+        raise Fault(origin, f"{over} raises {described(error)}") from error
+    cause = call.mismatch(outputs, expected)
+    if cause is None and [each.dtype for each in outputs] != [each.dtype for each in rows[0]]:
+        cause = f"dtypes {[each.dtype.name for each in outputs]}"
+    if cause:
+        raise Fault(origin, f"{over} differs from a loop: {cause}")
+    return True

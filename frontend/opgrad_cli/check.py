@@ -1,0 +1,44 @@
+"""`opgrad check`."""
+
+from __future__ import annotations
+
+import sys
+import textwrap
+from pathlib import Path
+
+from opgrad_codegen.diagnostics import DeclarationError
+from opgrad_codegen.generate import generate
+
+_FEATURES = ("reference", "reverse", "forward", "second", "vmap", "meta", "compiled")
+
+
+def run(folder: Path, op: list[str] | None, seed: int, device: str) -> int:
+    try:
+        generate(folder)  # before opgrad is imported, as this may be its own library
+        from opgrad.testing._checking import check_operator
+        from opgrad.testing._records import Catalogue
+
+        catalogue = Catalogue(folder)
+    except DeclarationError as error:
+        print(error, file=sys.stderr)
+        return 1
+    try:
+        names = [name for each in op or [None] for name in catalogue.select(each)]
+    except ValueError as error:
+        print(error, file=sys.stderr)
+        return 2
+    failed = []
+    width = max(map(len, names), default=0)
+    for position, name in enumerate(names, 1):
+        count = f"{position:{len(str(len(names)))}}/{len(names)}"
+        print(f"[{count}] {name:{width}}  ", end="", flush=True)
+        outcome = check_operator(catalogue, name, seed, device)
+        if outcome.failures:
+            failed.append(name)
+            print("FAILED", textwrap.indent("\n".join(outcome.failures), "    "), sep="\n")
+        else:
+            features = "".join(f", {each}" for each in _FEATURES if each in outcome.features)
+            print(f"ok: {outcome.samples} sample{'s' * (outcome.samples != 1)}{features}")
+    listed = f": {', '.join(failed)}" if failed else ""
+    print(f"{len(names) - len(failed)} passed, {len(failed)} failed{listed}")
+    return 1 if failed else 0
