@@ -18,10 +18,13 @@ ops:
     variants: [method]
     sparse: values
     kernel: input.copy("K")
+    reference: input
 
   - op: Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor
     doc: The tensor itself if its rows lie one after another in memory, and else a copy that does.
     composite: input if input.is_contiguous() else _row_major(input)
+    samples: ["t(3, 4)", "t(2, 3, 4).mT"]
+    reference: input
 
   - op: _row_major(Tensor input) -> Tensor
     family: pointwise
@@ -56,66 +59,99 @@ ops:
       if dtype is not None and dtype is not input.dtype:
           moved = _cast(moved, dtype)
       return clone(input) if copy and moved is input else moved
+    samples: ['t(3, 4), "cpu"', "t(3), dtype=complex128, copy=True"]
+    invalid: ['t(3), "nowhere"']
+    reference: input
 
   - op: Tensor.to.dtype(Tensor input, ScalarType dtype, bool non_blocking=False, bool copy=False) -> Tensor
     doc: The tensor with another dtype.
     composite: input if dtype is input.dtype and not copy else _cast(input, dtype)
+    samples: ["t(3, 4), complex128", "t(3), dtype, copy=True"]
+    reference: input
 
   - op: Tensor.to.other(Tensor input, Tensor other, bool non_blocking=False, bool copy=False) -> Tensor
     doc: The tensor with the device and dtype of `other`.
     composite: input.to(other.device, other.dtype, copy=copy)
+    samples: ["t(3, 4), t(2, dtype=complex128)"]
+    reference: input
 
   - op: Tensor.type_as(Tensor input, Tensor other) -> Tensor
     doc: The tensor with the device and dtype of `other`.
     composite: input.to(other.device, other.dtype)
+    samples: ["t(3, 4), t(2, dtype=complex128)"]
+    reference: input
 
   - op: Tensor.cpu(Tensor input) -> Tensor
     doc: The tensor on the CPU.
     composite: input.to("cpu")
+    samples: ["t(3, 4)"]
+    reference: input
 
   - op: Tensor.bool(Tensor input, *, Any memory_format=None) -> Tensor
     doc: The tensor as bool.
     composite: input.to(bool_)
+    samples: ["t(3, 4)"]
+    reference: input.astype(bool)
 
   - op: Tensor.byte(Tensor input, *, Any memory_format=None) -> Tensor
     doc: The tensor as uint8.
     composite: input.to(uint8)
+    samples: ["t(3, 4, low=0, high=9)"]
+    reference: input.astype(np.uint8)
 
   - op: Tensor.char(Tensor input, *, Any memory_format=None) -> Tensor
     doc: The tensor as int8.
     composite: input.to(int8)
+    samples: ["t(3, 4, low=0, high=9)"]
+    reference: input.astype(np.int8)
 
   - op: Tensor.short(Tensor input, *, Any memory_format=None) -> Tensor
     doc: The tensor as int16.
     composite: input.to(int16)
+    samples: ["t(3, 4, low=0, high=9)"]
+    reference: input.astype(np.int16)
 
   - op: Tensor.int(Tensor input, *, Any memory_format=None) -> Tensor
     doc: The tensor as int32.
     composite: input.to(int32)
+    samples: ["t(3, 4, low=0, high=9)"]
+    reference: input.astype(np.int32)
 
   - op: Tensor.long(Tensor input, *, Any memory_format=None) -> Tensor
     doc: The tensor as int64.
     composite: input.to(int64)
+    samples: ["t(3, 4, low=0, high=9)"]
+    reference: input.astype(np.int64)
 
   - op: Tensor.half(Tensor input, *, Any memory_format=None) -> Tensor
     doc: The tensor as float16.
     composite: input.to(float16)
+    samples: ["t(3, 4)"]
+    reference: input.astype(np.float16)
 
   - op: Tensor.float(Tensor input, *, Any memory_format=None) -> Tensor
     doc: The tensor as float32.
     composite: input.to(float32)
+    samples: ["t(3, 4)"]
+    reference: input.astype(np.float32)
 
   - op: Tensor.double(Tensor input, *, Any memory_format=None) -> Tensor
     doc: The tensor as float64.
     composite: input.to(float64)
+    samples: ["t(3, 4)"]
+    reference: input.astype(np.float64)
 
   - op: Tensor.cfloat(Tensor input, *, Any memory_format=None) -> Tensor
     doc: The tensor as complex64.
     composite: input.to(complex64)
+    samples: ["t(3, 4)"]
+    reference: input.astype(np.complex64)
 
   - op: Tensor.cdouble(Tensor input, *, Any memory_format=None) -> Tensor
     doc: The tensor as complex128.
     composite: input.to(complex128)
+    samples: ["t(3, 4)"]
+    reference: input.astype(np.complex128)
 
   - op: Tensor.copy_(Tensor input, Tensor src, bool non_blocking=False) -> Tensor
     doc: Overwrite the tensor with `src`, broadcast and converted to fit.
@@ -123,6 +159,9 @@ ops:
     complex: true
     # Expanding also gives the written value a node of its own.
     composite: writes.assign(input, src.to(input.device).expand(input.shape))
+    samples: ["t(3, 4), t(3, 4)", "t(2, 3), t(3)", "t(), t()"]
+    invalid: ["t(3), t(2, 3)"]
+    reference: np.broadcast_to(src, input.shape)
 
   - op: fill(Tensor input, Tensor value) -> Tensor
     doc: A tensor like `input` in which every element is `value`, a number or a 0-d tensor.
@@ -133,6 +172,9 @@ ops:
       value.ndim == 0: the value must be a number or 0-d, got shape {value.shape}
     composite: where(full_like(input, True, dtype=bool_), value, input)
     in_place: _filled(input, value)
+    samples: ["t(3, 4), t()", "t(3), 1"]
+    invalid: ["t(3), t(3)"]
+    reference: np.full_like(input, value)
 
   - op: _filled(Tensor input, Tensor value) -> Tensor
     dtype: {value: follow}
@@ -144,3 +186,5 @@ ops:
   - op: Tensor.zero_(Tensor input) -> Tensor
     doc: Set every element to zero.
     composite: input.fill_(0)
+    samples: ["t(3, 4)"]
+    reference: 0 * input

@@ -11,6 +11,7 @@ ops:
     operators: [__add__, __radd__, __iadd__]
     sparse: sparse_add(input, other)
     kernel: xp.add(input, other)
+    reference: input + other
 
   - op: add(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor
     doc: input + alpha * other.
@@ -19,6 +20,9 @@ ops:
       isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex):
         an alpha of {alpha} does not fit {input.dtype}
     composite: _add(input, other if alpha == 1 else other * full((), alpha, dtype=other.dtype))
+    samples: ["t(3, 4), t(4), alpha=3"]
+    invalid: ["t(3), t(4)", "index(5, 3), index(5, 3), alpha=0.5"]
+    reference: input + alpha * other
 
   - op: _sub(Tensor input, Tensor other) -> Tensor
     <<: *pointwise
@@ -26,6 +30,7 @@ ops:
     operators: [__sub__, __rsub__, __isub__]
     sparse: sparse_add(input, -other)
     kernel: xp.subtract(input, other)
+    reference: input - other
 
   - op: sub(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor
     doc: input - alpha * other.
@@ -33,6 +38,9 @@ ops:
     aliases: [subtract]
     check: *alpha_fits
     composite: _sub(input, other if alpha == 1 else other * alpha)
+    samples: ["t(3, 4), t(4), alpha=3"]
+    invalid: ["t(3), t(4)", "mask(3), mask(3)"]
+    reference: input - alpha * other
 
   - op: mul(Tensor input, Tensor other) -> Tensor
     doc: input * other.
@@ -41,6 +49,8 @@ ops:
     operators: [__mul__, __rmul__, __imul__]
     sparse: sparse_mul(input, other)
     kernel: xp.multiply(input, other)
+    invalid: ["t(3), t(4)"]
+    reference: input * other
 
   - op: true_divide(Tensor input, Tensor other) -> Tensor
     doc: input / other, in floating point even for integers.
@@ -49,6 +59,8 @@ ops:
     operators: [__truediv__, __rtruediv__, __rdiv__, __itruediv__]
     sparse: sparse_divide(input, other)
     kernel: xp.divide(input, other)
+    invalid: ["t(3), t(4)"]
+    reference: input / other
 
   - op: neg(Tensor input) -> Tensor
     doc: The negative of each element.
@@ -58,6 +70,8 @@ ops:
     operators: [__neg__]
     sparse: values
     kernel: xp.negative(input)
+    invalid: ["mask(3)"]
+    reference: 0 - input
 
   - op: pow(Tensor input, Tensor exponent) -> Tensor
     doc: input ** exponent. Either may be a number.
@@ -68,9 +82,20 @@ ops:
     composite: |
       number = promotion.number_in(exponent)
       return _pow(input, exponent) if number is None else _pow_by_number(input, number)
+    samples:
+      - t(3, 4, low=-2, high=2), 3
+      - t(3), 2
+      - t(3), 0
+      - t(3), -1.5
+      - 2.5, t(3)
+      - tensor([0.0, -1.0]), 2
+    invalid: ["index(5, 3), -1"]
+    reference: np.float_power(input, exponent) if input.dtype.kind in 'fc' else input**exponent
+    domain: {input: [0.2, 3]}
 
   - op: _pow(Tensor input, Tensor exponent) -> Tensor
     <<: *pointwise
+    dtype: {refuse: bool}
     kernel: |
       if input.dtype.kind != "i":
           return input**exponent
@@ -96,6 +121,9 @@ ops:
     operators: [__abs__]
     sparse: values
     kernel: xp.absolute(input)
+    samples: ["tensor([0.0, -1.0, 2.0])"]
+    invalid: ["mask(3)"]
+    reference: np.hypot(input.real, input.imag)
 
   - op: sgn(Tensor input) -> Tensor
     doc: Each element divided by its magnitude, and 0 at 0.
@@ -103,6 +131,7 @@ ops:
     sparse: values
     kernel: input if input.dtype == bool else xp.sign(input)
     on_arrays: xp.sign(input)
+    reference: input / np.where(input == 0, 1, abs(input))
 
   - op: _conjugate(Tensor input) -> Tensor
     <<: *pointwise
@@ -116,18 +145,26 @@ ops:
     aliases: [conj_physical]
     composite: _conjugate(input) if input.is_complex() else input
     on_arrays: input.conjugate()
+    samples: ["t(3, 4)", "t()"]
+    reference: input.real - 1j * input.imag
 
   - op: maximum(Tensor input, Tensor other) -> Tensor
     doc: The larger of two elements, or NaN if either is.
     family: pointwise
     variants: [method, out]
     kernel: xp.maximum(input, other)
+    samples: ["tensor([1.0, 2.0]), tensor([1.0, 3.0])"]
+    invalid: ["t(3), t(4)"]
+    reference: np.where(input > other, input, other)
 
   - op: minimum(Tensor input, Tensor other) -> Tensor
     doc: The smaller of two elements, or NaN if either is.
     family: pointwise
     variants: [method, out]
     kernel: xp.minimum(input, other)
+    samples: ["tensor([1.0, 2.0]), tensor([1.0, 3.0])"]
+    invalid: ["t(3), t(4)"]
+    reference: np.where(input < other, input, other)
 
   - op: clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor
     doc: Each element moved into [min, max]. Where min exceeds max, the result is max.
@@ -139,3 +176,6 @@ ops:
     kernel: |
       raised = input if min is None else xp.maximum(input, min)
       return raised if max is None else xp.minimum(raised, max)
+    samples: ["t(3, 4), -1, 1", "t(3, 4), t(4)", "t(3, 4), max=t(3, 1)", "t(5), 1, -1"]
+    invalid: ["t(3)"]
+    reference: np.clip(input, min, max)

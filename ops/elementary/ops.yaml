@@ -6,12 +6,14 @@ ops:
     doc: e to the power of each element.
     <<: *analytic
     kernel: xp.exp(input)
+    reference: np.e**input
 
   - op: log(Tensor input) -> Tensor
     doc: The natural logarithm.
     <<: *analytic
     domain: {input: [0.1, 5]}
     kernel: xp.log(input)
+    reference: scipy.special.xlogy(1, input)
 
   - op: sqrt(Tensor input) -> Tensor
     doc: The square root.
@@ -19,25 +21,30 @@ ops:
     domain: {input: [0.1, 5]}
     sparse: values
     kernel: xp.sqrt(input)
+    reference: input**0.5
 
   - op: sin(Tensor input) -> Tensor
     doc: The sine of an angle in radians.
     <<: *analytic
     sparse: values
     kernel: xp.sin(input)
+    reference: (np.exp(1j * input) - np.exp(-1j * input)) / 2j
 
   - op: cos(Tensor input) -> Tensor
     doc: The cosine of an angle in radians.
     <<: *analytic
     kernel: xp.cos(input)
+    reference: (np.exp(1j * input) + np.exp(-1j * input)) / 2
 
   - op: tanh(Tensor input) -> Tensor
     doc: The hyperbolic tangent.
     <<: *analytic
     sparse: values
     kernel: xp.tanh(input)
+    reference: np.sinh(input) / np.cosh(input)
 
   - op: sigmoid(Tensor input) -> Tensor
     doc: The logistic function, 1 / (1 + exp(-input)).
     <<: *analytic
     kernel: 1 / (1 + xp.exp(-input))
+    reference: (1 + np.tanh(input / 2)) / 2

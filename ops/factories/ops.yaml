@@ -19,6 +19,9 @@ ops:
     doc: A tensor with one value throughout, whose type gives the dtype unless that is named.
     <<: *factory
     composite: _full(size, fill_value, dtype or dtype_for(fill_value), device)
+    samples: ["(2, 3), 1.5", "(), 2, dtype=int32", "(2,), 1j"]
+    invalid: ["(-1,), 0", "(2,), 300, dtype=int8"]
+    reference: np.full(size, fill_value)
 
   - op: >-
       full_like(Tensor input, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None,
@@ -27,6 +30,8 @@ ops:
     <<: *like
     composite: _full(input.shape, fill_value, dtype or input.dtype, device or input.device)
     on_arrays: xp.full_like(input, fill_value, dtype)
+    samples: ["t(2, 3), 1", "t(3), 2.5, dtype=float32"]
+    reference: np.full(input.shape, fill_value)
 
   - op: >-
       Tensor.new_full(Tensor input, int[] size, Scalar fill_value, *, ScalarType? dtype=None,
@@ -34,12 +39,18 @@ ops:
     doc: A tensor with one value throughout, and with this tensor's dtype and device.
     <<: *like
     composite: _full(size, fill_value, dtype or input.dtype, device or input.device)
+    samples: ["t(4), (2, 3), 1"]
+    invalid: ["t(3), (-1,), 0"]
+    reference: np.full(size, fill_value)
 
   - op: zeros(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: A tensor of zeros.
     <<: *factory
     variadic: true
     composite: _full(size, 0, dtype, device)
+    samples: ["2, 3", "(0, 2), dtype=int32", "()"]
+    invalid: ["-1"]
+    reference: np.full(size, 0)
 
   - op: >-
       zeros_like(Tensor input, *, ScalarType? dtype=None, Device? device=None,
@@ -48,18 +59,26 @@ ops:
     <<: *like
     composite: _full(input.shape, 0, dtype or input.dtype, device or input.device)
     on_arrays: xp.zeros_like(input, dtype)
+    samples: ["t(2, 3)", "t(), dtype=int32"]
+    reference: np.full(input.shape, 0)
 
   - op: Tensor.new_zeros(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: A tensor of zeros, with this tensor's dtype and device.
     <<: *like
     variadic: true
     composite: _full(size, 0, dtype or input.dtype, device or input.device)
+    samples: ["t(4), 2, 3", "t(), (), dtype=int32"]
+    invalid: ["t(3), -1"]
+    reference: np.full(size, 0)
 
   - op: ones(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: A tensor of ones.
     <<: *factory
     variadic: true
     composite: _full(size, 1, dtype, device)
+    samples: ["2, 3", "(0, 2), dtype=int32", "()"]
+    invalid: ["-1"]
+    reference: np.full(size, 1)
 
   - op: >-
       ones_like(Tensor input, *, ScalarType? dtype=None, Device? device=None,
@@ -68,18 +87,27 @@ ops:
     <<: *like
     composite: _full(input.shape, 1, dtype or input.dtype, device or input.device)
     on_arrays: xp.ones_like(input, dtype)
+    samples: ["t(2, 3)", "t(), dtype=int32"]
+    reference: np.full(input.shape, 1)
 
   - op: Tensor.new_ones(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: A tensor of ones, with this tensor's dtype and device.
     <<: *like
     variadic: true
     composite: _full(size, 1, dtype or input.dtype, device or input.device)
+    samples: ["t(4), 2, 3", "t(), (), dtype=int32"]
+    invalid: ["t(3), -1"]
+    reference: np.full(size, 1)
 
   - op: empty(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: A tensor whose elements are not to be relied on.
     <<: *factory
     variadic: true
     composite: _full(size, 0, dtype, device)
+    samples: ["2, 3", "(0, 2), dtype=int32", "()"]
+    invalid: ["-1"]
+    reference: np.full(size, 0)
+    process: zeros_like(result)
 
   - op: >-
       empty_like(Tensor input, *, ScalarType? dtype=None, Device? device=None,
@@ -88,12 +116,19 @@ ops:
     <<: *like
     composite: _full(input.shape, 0, dtype or input.dtype, device or input.device)
     on_arrays: xp.zeros_like(input, dtype)
+    samples: ["t(2, 3)", "t(), dtype=int32"]
+    reference: np.full(input.shape, 0)
+    process: zeros_like(result)
 
   - op: Tensor.new_empty(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: A tensor whose elements are not to be relied on, with this tensor's dtype and device.
     <<: *like
     variadic: true
     composite: _full(size, 0, dtype or input.dtype, device or input.device)
+    samples: ["t(4), 2, 3", "t(), (), dtype=int32"]
+    invalid: ["t(3), -1"]
+    reference: np.full(size, 0)
+    process: zeros_like(result)
 
   - op: _steps(Scalar start, Scalar step, int count, ScalarType? dtype, Device? device) -> Tensor
     shape: (count,)
@@ -108,6 +143,9 @@ ops:
       first, last = (0, start) if end is None else (start or 0, end)
       count = shapes.steps_between(first, last, step)
       return _steps(first, step, count, dtype or dtype_for(0, first, last, step), device)
+    samples: ["5", "1, 7, 2", "1, -1, -0.25", "0"]
+    invalid: ["0, 5, 0", "0, 5, -1", "inf"]
+    reference: np.arange(start, end, step)
 
   - op: eye(int n, int? m=None, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: A matrix with ones on its diagonal and zeros elsewhere.
@@ -115,3 +153,6 @@ ops:
     composite: |
       size = shapes.checked((n, n if m is None else m))
       return _undiagonal(_full((builtins.min(size),), 1, dtype, device), size, 0, 0, 1)
+    samples: ["3", "2, 4, dtype=int64", "0"]
+    invalid: ["-1"]
+    reference: np.eye(n, m)

@@ -54,6 +54,16 @@ ops:
       picked = _index(to_front(view, dims), positions)
       source, destination = landing(dims, picked.ndim - view.ndim + len(dims))
       return picked if source == destination else movedim(picked, source, destination)
+    samples:
+      - t(3, 4), 1
+      - t(2, 3, 4), (..., None, slice(1, None, 2))
+      - t(3, 4), index(3, 2, 5)
+      - t(3, 4), mask(3, 4)
+      - t(3, 4), (slice(None), [0, 3, 3])
+      - t(3, 2, 4), (index(3, 5), slice(None), index(4, 5))
+      - t(), None
+    invalid: ["t(3), 3", "t(3), (0, 0)", "t(3), mask(4)", "t(3), tensor([3])"]
+    reference: input[key]
 
   - op: Tensor.__setitem__(Tensor input, Any key, Tensor value) -> Tensor
     doc: Write `value`, broadcast, to the elements that `key` selects.
@@ -68,6 +78,15 @@ ops:
           view.masked_fill_(indices[0], value)  # this has a static shape, so it works under vmap
       else:
           view.index_put_(indices, value)
+      return input
+    samples:
+      - t(3, 4), 1, t(4)
+      - t(3, 4), (slice(None), slice(1, 3)), t(3, 1)
+      - t(3, 4), perm(3)[:2], t(2, 4)
+      - t(3, 4), mask(3, 4), t()
+    invalid: ["t(3), 3, 0", "t(3, 4), 0, t(3)"]
+    reference: |
+      input[key] = value
       return input
 
   - op: index_put(Tensor input, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor
@@ -89,6 +108,19 @@ ops:
       spread = movedim(trimmed(values, len(landed)).to(input.device).expand(landed), destination, source)
       written = _index_put(front, positions, spread, accumulate)
       return written if front is input else movedim(written, range(len(dims)), dims)
+    samples:
+      - t(3, 4), [perm(3)[:2]], t(2, 4)
+      - t(3, 4), [index(3, 6), index(4, 6)], t(6), True
+      - t(3, 4), [None, perm(4)[:2]], t(3, 1)
+      - t(3, 4), [mask(3, 4)], t()
+    invalid: ["t(3), [tensor([3])], t(1)", "t(3), [], t()"]
+    reference: |
+      key = tuple(slice(None) if each is None else each for each in indices)
+      if accumulate:
+          np.add.at(input, key, values)
+      else:
+          input[key] = values
+      return input
 
   - op: _index(Tensor input, Tensor[] indices) -> Tensor
     doc: Index the leading dimensions.
@@ -132,6 +164,9 @@ ops:
     check:
       index.dtype is int64: the index must be int64, got {index.dtype}
     composite: _index(reshape(input, input.numel()), [index])
+    samples: ["t(3, 4), index(12, 2, 5)", "t(3), tensor(-1)", "t(3), index(3, 0)"]
+    invalid: ["t(3), tensor([3])", "t(3), t(2)"]
+    reference: np.take(input, index)
 
   - op: put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor
     doc: The input with `source` at `index`, or added there, counting as if all three were flat.
@@ -146,3 +181,9 @@ ops:
       flat, count = reshape(input, input.numel()), index.numel()
       written = _index_put(flat, [reshape(index, count)], reshape(source, count), accumulate)
       return reshape(written, input.shape)
+    samples: ["t(3, 4), perm(12)[:5], t(5)", "t(2, 3), index(6, 2, 4), t(8), True"]
+    invalid: ["t(3), index(3, 2), t(3)", "t(3), tensor([3]), t(1)"]
+    reference: |
+      flat = input.flatten()
+      (np.add.at if accumulate else np.put)(flat, index.ravel(), source.ravel())
+      return flat.reshape(input.shape)

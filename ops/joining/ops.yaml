@@ -10,6 +10,9 @@ ops:
     composite: |
       kept = [each for each in tensors if each.shape != (0,)]
       return _cat(kept, dim) if kept else _cat(tensors, 0)
+    samples: ["[t(2, 3), t(4, 3)]", "[t(2, 3), t(2, 0), t(2, 1)], -1", "[t(3)]"]
+    invalid: ["[]", "[t(2, 3), t(2, 4)]", "[t(), t()]"]
+    reference: np.concatenate(tensors, dim)
 
   - op: _cat(Tensor[] tensors, int dim) -> Tensor
     complex: true
@@ -27,6 +30,9 @@ ops:
     shape: shapes.stacked([each._data.shape for each in tensors], dim)
     kernel: xp.stack(tensors, dim) if dim or tensors[0].ndim > 1 else xp.array(tensors)
     batch: along
+    samples: ["[t(2, 3), t(2, 3)]", "[t(4), t(4), t(4)], -1", "[t(), t()]"]
+    invalid: ["[]", "[t(2), t(3)]"]
+    reference: np.concatenate([np.expand_dims(each, dim) for each in tensors], dim)
 
   - op: unbind(Tensor input, int dim=0) -> Tensor[]
     doc: A view of each position along `dim`.
@@ -35,6 +41,9 @@ ops:
     check:
       input.ndim > 0: {IndexError: a 0-d tensor has no dimension to unbind}
     composite: tuple([_slice(input, shapes.key_along(dim, at)) for at in range(input.shape[dim])])
+    samples: ["t(3, 4)", "t(2, 3, 4), -2"]
+    invalid: ["t()", "t(3), 1"]
+    reference: list(np.moveaxis(input, dim, 0))
 
   - op: flip(Tensor input, int[] dims) -> Tensor
     doc: A copy with the given dimensions reversed.
@@ -45,3 +54,6 @@ ops:
     shape: input.shape
     kernel: xp.flip(input, dims if input.ndim else ()).copy()
     batch: flip(input, [dim + 1 for dim in dims if input.ndim > 1])
+    samples: ["t(3, 4), [0]", "t(2, 3, 4), [0, -1]", "t(3), []"]
+    invalid: ["t(3), [1]", "t(3, 4), [0, 0]"]
+    reference: np.flip(input, dims)

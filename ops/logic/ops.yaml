@@ -10,6 +10,9 @@ ops:
     <<: *logical
     operators: [__eq__]
     kernel: xp.equal(input, other)
+    samples: ["tensor([1.0, 2.0, 3.0]), tensor([2.0, 2.0, 2.0])"]
+    invalid: ["t(3), t(4)"]
+    reference: input == other
 
   - op: ne(Tensor input, Tensor other) -> Tensor
     doc: Whether input != other, element by element.
@@ -17,6 +20,9 @@ ops:
     aliases: [not_equal]
     operators: [__ne__]
     kernel: xp.not_equal(input, other)
+    samples: ["tensor([1.0, 2.0, 3.0]), tensor([2.0, 2.0, 2.0])"]
+    invalid: ["t(3), t(4)"]
+    reference: input != other
 
   - op: lt(Tensor input, Tensor other) -> Tensor
     doc: Whether input < other, element by element.
@@ -24,6 +30,9 @@ ops:
     aliases: [less]
     operators: [__lt__]
     kernel: xp.less(input, other)
+    samples: ["tensor([1.0, 2.0, 3.0]), tensor([2.0, 2.0, 2.0])"]
+    invalid: ["t(3), t(4)"]
+    reference: input < other
 
   - op: le(Tensor input, Tensor other) -> Tensor
     doc: Whether input <= other, element by element.
@@ -31,6 +40,9 @@ ops:
     aliases: [less_equal]
     operators: [__le__]
     kernel: xp.less_equal(input, other)
+    samples: ["tensor([1.0, 2.0, 3.0]), tensor([2.0, 2.0, 2.0])"]
+    invalid: ["t(3), t(4)"]
+    reference: input <= other
 
   - op: gt(Tensor input, Tensor other) -> Tensor
     doc: Whether input > other, element by element.
@@ -38,6 +50,9 @@ ops:
     aliases: [greater]
     operators: [__gt__]
     kernel: xp.greater(input, other)
+    samples: ["tensor([1.0, 2.0, 3.0]), tensor([2.0, 2.0, 2.0])"]
+    invalid: ["t(3), t(4)"]
+    reference: input > other
 
   - op: ge(Tensor input, Tensor other) -> Tensor
     doc: Whether input >= other, element by element.
@@ -45,65 +60,90 @@ ops:
     aliases: [greater_equal]
     operators: [__ge__]
     kernel: xp.greater_equal(input, other)
+    samples: ["tensor([1.0, 2.0, 3.0]), tensor([2.0, 2.0, 2.0])"]
+    invalid: ["t(3), t(4)"]
+    reference: input >= other
 
   - op: logical_and(Tensor input, Tensor other) -> Tensor
     doc: Whether both elements are nonzero.
     <<: *logical
     kernel: xp.logical_and(input, other)
+    samples: ["tensor([0.0, 0.0, 1.5, 2.0]), tensor([0.0, -1.0, 0.0, 2.0])"]
+    reference: (input != 0) & (other != 0)
 
   - op: logical_or(Tensor input, Tensor other) -> Tensor
     doc: Whether either element is nonzero.
     <<: *logical
     kernel: xp.logical_or(input, other)
+    samples: ["tensor([0.0, 0.0, 1.5, 2.0]), tensor([0.0, -1.0, 0.0, 2.0])"]
+    reference: (input != 0) | (other != 0)
 
   - op: logical_xor(Tensor input, Tensor other) -> Tensor
     doc: Whether exactly one of two elements is nonzero.
     <<: *logical
     kernel: xp.logical_xor(input, other)
+    samples: ["tensor([0.0, 0.0, 1.5, 2.0]), tensor([0.0, -1.0, 0.0, 2.0])"]
+    reference: (input != 0) ^ (other != 0)
 
   - op: logical_not(Tensor input) -> Tensor
     doc: Whether each element is zero.
     <<: *logical
     kernel: xp.logical_not(input)
+    samples: ["tensor([0.0, 1.5])"]
+    reference: input == 0
 
   - op: bitwise_and(Tensor input, Tensor other) -> Tensor
     doc: The bits that are set in both of two integers or booleans.
     <<: *bitwise
     operators: [__and__, __rand__, __iand__]
     kernel: xp.bitwise_and(input, other)
+    invalid: ["t(3, dtype=float32), t(3)"]
+    reference: input & other
 
   - op: bitwise_or(Tensor input, Tensor other) -> Tensor
     doc: The bits that are set in either of two integers or booleans.
     <<: *bitwise
     operators: [__or__, __ror__, __ior__]
     kernel: xp.bitwise_or(input, other)
+    invalid: ["t(3, dtype=float32), t(3)"]
+    reference: input | other
 
   - op: bitwise_xor(Tensor input, Tensor other) -> Tensor
     doc: The bits that are set in exactly one of two integers or booleans.
     <<: *bitwise
     operators: [__xor__, __rxor__, __ixor__]
     kernel: xp.bitwise_xor(input, other)
+    invalid: ["t(3, dtype=float32), t(3)"]
+    reference: input ^ other
 
   - op: bitwise_not(Tensor input) -> Tensor
     doc: Each integer or boolean with its bits flipped.
     <<: *bitwise
     operators: [__invert__]
     kernel: xp.invert(input)
+    invalid: ["t(3, dtype=float32)"]
+    reference: ~input
 
   - op: isnan(Tensor input) -> Tensor
     doc: Whether each element is NaN.
     <<: *test
     kernel: xp.isnan(input)
+    samples: ["tensor([1.0, inf, -inf, nan])"]
+    reference: input != input
 
   - op: isinf(Tensor input) -> Tensor
     doc: Whether each element is infinite.
     <<: *test
     kernel: xp.isinf(input)
+    samples: ["tensor([1.0, inf, -inf, nan])"]
+    reference: abs(input) == inf
 
   - op: isfinite(Tensor input) -> Tensor
     doc: Whether each element is neither infinite nor NaN.
     <<: *test
     kernel: xp.isfinite(input)
+    samples: ["tensor([1.0, inf, -inf, nan])"]
+    reference: abs(input) < inf
 
   - op: where(Tensor condition, Tensor input, Tensor other) -> Tensor
     doc: The element of `input` where `condition` holds, and of `other` elsewhere.
@@ -112,10 +152,15 @@ ops:
     complex: true
     variants: [out]
     kernel: xp.where(condition, input, other)
+    samples: ["mask(3, 4), 1, t(4)"]
+    invalid: ["t(3), t(3), t(3)", "mask(3), t(4), t(3)"]
+    reference: condition * input + ~condition * other
 
   - op: Tensor.where(Tensor input, Tensor condition, Any other) -> Tensor
     doc: The tensor's own element where `condition` holds, and that of `other` elsewhere.
     composite: where(condition, input, other)
+    samples: ["t(3, 4), mask(4), t(3, 1)", "t(3), mask(3), 2"]
+    reference: np.where(condition, input, other)
 
   - op: masked_fill(Tensor input, Tensor mask, Tensor value) -> Tensor
     doc: The input with `value`, a number or a 0-d tensor, where `mask` holds.
@@ -126,3 +171,6 @@ ops:
       value.ndim == 0: the value must be a number or 0-d, got shape {value.shape}
     composite: where(mask, value, input)
     on_arrays: xp.where(mask, value, input)
+    samples: ["t(3, 4), mask(4), t()", "t(3, 4), mask(3, 4), 2", "t(), mask(), 1"]
+    invalid: ["t(3), mask(3), t(3)", "t(3), t(3), 1"]
+    reference: np.where(mask, value, input)

@@ -27,3 +27,13 @@ ops:
           return reshape(_matmul(flatten(input, 0, -2), other), (*input.shape[:-1], other.shape[1]))
       return _matmul(input, other)
     on_arrays: input @ other
+    samples:
+      - t(3, 4), t(4, 2)
+      - t(4), t(4)
+      - t(3, 4), t(4)
+      - t(4), t(2, 4, 3)
+      - t(2, 3, 4), t(4, 5)
+      - t(2, 1, 3, 4), t(5, 4, 2)
+      - t(3, 0), t(0, 2)
+    invalid: ["t(3, 4), t(3, 4)", "t(), t(3)", "t(3), t(3, dtype=float32)"]
+    reference: input @ other

@@ -19,6 +19,9 @@ ops:
     sparse: sparse_sum(input, dim, keepdim)
     kernel: input.sum(dim, "float32" if input.dtype == "float16" else input.dtype, None, keepdim)
     on_arrays: xp.sum(input, shapes.axes(dim), dtype, None, keepdim)
+    samples: ["t(3, 4), 0, dtype=complex128"]
+    invalid: ["t(3), 1", "t(3, 4), (0, 0)"]
+    reference: np.sum(input, dim, keepdims=keepdim)
 
   - op: mean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
     doc: The mean over the given dimensions, or over all.
@@ -28,6 +31,8 @@ ops:
     kernel: |
       total = input.sum(dim, "float32" if input.dtype == "float16" else None, None, keepdim)
       return total / shapes.count(input.shape, dim)
+    invalid: ["t(3), 1", "index(5, 3)"]
+    reference: np.mean(input, dim, keepdims=keepdim)
 
   - op: Tensor.sum_to_size(Tensor input, int[] size) -> Tensor
     doc: The sum over the dimensions along which a tensor of `size` would broadcast to this one.
@@ -36,6 +41,11 @@ ops:
       dims = shapes.stretched(size, input.shape)
       return reshape(sum(input, dims), size) if dims else input
     on_arrays: input.sum(shapes.stretched(size, input.shape)).reshape(size)
+    samples: ["t(2, 3, 4), 3, 1", "t(3), 3", "t(3), ()"]
+    invalid: ["t(3, 4), 2, 4"]
+    reference: |
+      total = input.sum(tuple(range(input.ndim - len(size))))
+      return total.sum(tuple(i for i, n in enumerate(size) if n == 1), keepdims=True)
 
   - op: amax(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor
     doc: The largest element over the given dimensions, or over all.
@@ -44,9 +54,15 @@ ops:
       shapes.count(input.shape, dim) > 0:
         IndexError: dimensions {dim} of shape {input.shape} hold no elements
     kernel: input.max(dim, None, keepdim)
+    samples: ["tensor([[1.0, 3.0, 3.0], [1.0, 1.0, 2.0]]), 1"]
+    invalid: ["t(3, 0), 1"]
+    reference: np.max(input, dim, keepdims=keepdim)
 
   - op: amin(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor
     doc: The smallest element over the given dimensions, or over all.
     <<: *reduction
     check: *not_empty
     kernel: input.min(dim, None, keepdim)
+    samples: ["tensor([[1.0, 3.0, 3.0], [1.0, 1.0, 2.0]]), 1"]
+    invalid: ["t(3, 0), 1"]
+    reference: np.min(input, dim, keepdims=keepdim)

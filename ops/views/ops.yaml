@@ -38,6 +38,9 @@ ops:
     kernel: layout.reshape(xp, input, shape)
     on_arrays: input.reshape(shape)
     batch: reshape(input, (batch_size, *shapes.resolved(shape, input.shape[1:])))
+    samples: ["t(3, 4), (2, -1)", "t(2, 3).T, 6", "t(), (1, 1)", "t(0, 3), (3, 0)"]
+    invalid: ["t(3, 4), (5, -1)", "t(4), (-1, -1)"]
+    reference: np.reshape(input, shape)
 
   - op: Tensor.view(Tensor input, int[] size) -> Tensor
     doc: Like `reshape`, but it raises where that would copy.
@@ -48,6 +51,9 @@ ops:
           raise RuntimeError(f"the strides do not allow a view of shape {size}; use reshape")
       return viewed
     on_arrays: input.reshape(size)
+    samples: ["t(3, 4), 2, -1", "t(1), ()"]
+    invalid: ["t(3, 4).T, 12"]
+    reference: np.reshape(input, size)
 
   - op: Tensor.expand(Tensor input, int[] size) -> Tensor
     doc: A view that repeats dimensions of length 1 and may add some in front. -1 keeps a length.
@@ -62,6 +68,9 @@ ops:
       padding = (1,) * (len(size) + 1 - input.ndim)
       target = shapes.expanded(input.shape[1:], size)
       return input.reshape(batch_size, *padding, *input.shape[1:]).expand(batch_size, *target)
+    samples: ["t(3, 1), (2, 3, 4)", "t(), (2,)", "t(1, 3), (0, 3)"]
+    invalid: ["t(3, 2), 3, 4", "t(3), -1, 3"]
+    reference: np.broadcast_to(input, size)
 
   - op: permute(Tensor input, int[] dims) -> Tensor
     doc: A view with the dimensions in the given order.
@@ -75,6 +84,9 @@ ops:
     kernel: input.transpose(dims)
     on_arrays: kernel
     batch: permute(input, (0, *[dim + 1 for dim in dims]))
+    samples: ["t(2, 3, 4), (2, 0, -2)", "t(), ()"]
+    invalid: ["t(2, 3), (0, 0)", "t(2, 3), (0,)"]
+    reference: np.transpose(input, dims)
 
   - op: transpose(Tensor input, int dim0, int dim1) -> Tensor
     doc: A view with two dimensions swapped.
@@ -86,6 +98,9 @@ ops:
     kernel: input.swapaxes(dim0, dim1) if input.ndim else input.view()
     on_arrays: input.swapaxes(dim0, dim1) if input.ndim else input
     batch: transpose(input, dim0 + 1, dim1 + 1) if input.ndim > 1 else _alias(input)
+    samples: ["t(2, 3, 4), 0, -1", "t(3, 4), 1, 1", "t(), 0, -1"]
+    invalid: ["t(2, 3), 0, 2"]
+    reference: np.swapaxes(input, dim0, dim1) if input.ndim else input
 
   - op: t(Tensor input) -> Tensor
     doc: The transpose of a matrix. A vector or a scalar stays as it is.
@@ -95,12 +110,17 @@ ops:
       input.ndim <= 2: expected at most 2 dimensions, got {input.ndim}
     composite: transpose(input, 0, -1)
     on_arrays: input.T
+    samples: ["t(3, 4)", "t(3)", "t()"]
+    invalid: ["t(2, 3, 4)"]
+    reference: input.T
 
   - op: Tensor.T(Tensor input) -> Tensor
     doc: A view with all dimensions reversed.
     variants: [property]
     composite: permute(input, range(input.ndim)[::-1])
     on_arrays: input.T
+    samples: ["t(3, 4)", "t(2, 3, 4)", "t()"]
+    reference: input.T
 
   - op: Tensor.mT(Tensor input) -> Tensor
     doc: A view with the last two dimensions swapped.
@@ -109,6 +129,9 @@ ops:
       input.ndim != 1: a vector has no matrix transpose
     composite: transpose(input, -2, -1) if input.ndim else input
     on_arrays: input.swapaxes(-2, -1)
+    samples: ["t(3, 4)", "t(2, 3, 4)"]
+    invalid: ["t(3)"]
+    reference: input.mT
 
   - op: Tensor.mH(Tensor input) -> Tensor
     doc: The conjugate transpose over the last two dimensions.
@@ -116,6 +139,9 @@ ops:
     check: *matrices
     composite: conj(input.mT)
     on_arrays: input.swapaxes(-2, -1).conjugate()
+    samples: ["t(3, 4)", "t(2, 3, 4)"]
+    invalid: ["t(3)"]
+    reference: input.mT.conj()
 
   - op: movedim(Tensor input, int[1] source, int[1] destination) -> Tensor
     doc: A view with the `source` dimensions at `destination`, and the others in their order.
@@ -126,6 +152,9 @@ ops:
       len(source) == len(destination): "{source} and {destination} differ in length"
     composite: permute(input, shapes.moved(input.ndim, source, destination))
     on_arrays: xp.moveaxis(input, source, destination)
+    samples: ["t(2, 3, 4), 0, -1", "t(2, 3, 4), (0, 1), (2, 0)"]
+    invalid: ["t(2, 3), (0, 1), 0", "t(2, 3), 2, 0"]
+    reference: np.moveaxis(input, source, destination)
 
   - op: unsqueeze(Tensor input, int dim) -> Tensor
     doc: A view with a new dimension of length 1 at `dim`.
@@ -134,6 +163,9 @@ ops:
     variants: [method, in_place]
     composite: _slice(input, shapes.key_along(dim, None))
     on_arrays: input[shapes.key_along(dim % (input.ndim + 1), None)]
+    samples: ["t(3, 4), 1", "t(3, 4), -1", "t(), 0"]
+    invalid: ["t(3), 2"]
+    reference: np.expand_dims(input, dim)
 
   - op: squeeze(Tensor input, int[1]? dim=None) -> Tensor
     doc: A view without the dimensions of length 1, or without those of them in `dim`.
@@ -143,6 +175,9 @@ ops:
     variants: [method, in_place]
     composite: >-
       reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or (dim is not None and axis not in dim)])
+    samples: ["t(1, 3, 1)", "t(1, 3, 1), -1", "t(1, 3, 1), (0, 2)", "t()"]
+    invalid: ["t(3), 1"]
+    reference: np.squeeze(input, dim)
 
   - op: select(Tensor input, int dim, int index) -> Tensor
     doc: A view of one position along `dim`, without that dimension.
@@ -151,6 +186,9 @@ ops:
     check:
       input.ndim > 0: {IndexError: a 0-d tensor has no dimension to select from}
     composite: _slice(input, shapes.key_along(dim, index))
+    samples: ["t(2, 3, 4), 1, -1", "t(3), 0, 1"]
+    invalid: ["t(3), 0, 3", "t(), 0, 0"]
+    reference: np.take(input, index, dim)
 
   - op: narrow(Tensor input, int dim, int start, int length) -> Tensor
     doc: A view of `length` positions along `dim`, from `start`.
@@ -165,6 +203,9 @@ ops:
     composite: |
       first = start + input.shape[dim] if start < 0 else start
       return _slice(input, shapes.key_along(dim, builtins.slice(first, first + length)))
+    samples: ["t(3, 5), 1, 1, 3", "t(4, 2), 0, -3, 2", "t(3), 0, 3, 0"]
+    invalid: ["t(3), 0, 2, 2", "t(3), 0, 4, 0", "t(3), 0, 0, -1"]
+    reference: np.take(input, np.arange(start, start + length), dim)
 
   - op: flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor
     doc: The dimensions from `start_dim` to `end_dim` merged into one.
@@ -175,6 +216,9 @@ ops:
     composite: |
       size = input.shape
       return reshape(input, (*size[:start_dim], math.prod(size[start_dim : end_dim + 1]), *size[end_dim + 1 :]))
+    samples: ["t(2, 3, 4)", "t(2, 3, 4), 1", "t(2, 3, 4), 0, 1", "t()"]
+    invalid: ["t(2, 3), 1, 0"]
+    reference: input.reshape(*input.shape[:start_dim], -1, *input.shape[end_dim:][1:])
 
   - op: diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor
     doc: A view of a diagonal of `dim1` and `dim2`, as the last dimension. A positive offset is above.
@@ -186,6 +230,9 @@ ops:
     kernel: layout.diagonal(xp, input, offset, dim1, dim2)
     on_arrays: input.diagonal(offset, dim1, dim2)
     batch: diagonal(input, offset, dim1 + 1, dim2 + 1)
+    samples: ["t(3, 4)", "t(3, 2, 4), 1, 2, 0", "t(3, 4), -1", "t(2, 3), 5"]
+    invalid: ["t(3, 3), 0, 1, 1", "t(3)"]
+    reference: np.diagonal(input, offset, dim1, dim2)
 
   - op: _undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor
     doc: Zeros of the given size, with `input` on a diagonal.
@@ -208,6 +255,9 @@ ops:
       input.is_complex(): expected a complex tensor, got {input.dtype}
     kernel: input[..., None].view(input.real.dtype)
     batch: view_as_real(input)
+    samples: ["t(3, 4)", "t()"]
+    invalid: ["t(3, dtype=float32)"]
+    reference: np.stack([input.real, input.imag], -1)
 
   - op: view_as_complex(Tensor input) -> Tensor
     doc: A complex view of a tensor whose last dimension holds real and imaginary parts.
@@ -218,15 +268,23 @@ ops:
       input.shape[-1:] == (2,): the last dimension must have length 2, got shape {input.shape}
     kernel: layout.pairs_as_complex(xp, input)
     batch: view_as_complex(input)
+    samples: ["t(3, 2)", "t(2)"]
+    invalid: ["t(2, 3)"]
+    reference: input[..., 0] + 1j * input[..., 1]
 
   - op: real(Tensor input) -> Tensor
     doc: A view of the real part. A real tensor is returned as it is.
     variants: [property]
     composite: _slice(view_as_real(input), (..., 0)) if input.is_complex() else input
     on_arrays: input.real
+    samples: ["t(3, 4)", "t()"]
+    reference: np.real(input)
 
   - op: imag(Tensor input) -> Tensor
     doc: A view of the imaginary part of a complex tensor.
     variants: [property]
     composite: _slice(view_as_real(input), (..., 1))
     on_arrays: input.imag
+    samples: ["t(3, 4)", "t()"]
+    invalid: ["t(3, dtype=float32)"]
+    reference: np.imag(input)

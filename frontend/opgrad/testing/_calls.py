@@ -175,7 +175,9 @@ class Call:
         moves = [0.0] * len(self.values)
         for _ in range(3):
             nudged = {
-                i: self.tensor((a * (1 + 4 * epsilon(a) * self.rng.normal(size=a.shape))).astype(a.dtype))
+                i: self.tensor(
+                    (a * (1 + 4 * epsilon(a) * self.rng.normal(size=a.shape))).astype(a.dtype)
+                )
                 for i, a in enumerate(each.array for each in self.inputs)
                 if is_inexact(a)
             }

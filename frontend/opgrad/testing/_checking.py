@@ -183,7 +183,9 @@ class _Checker:
             self._report(fault, call)
         except Exception as error:
             step = _step_of(error)
-            self._report(Fault(self.record.implementation, f"{step} raises {described(error)}"), call)
+            self._report(
+                Fault(self.record.implementation, f"{step} raises {described(error)}"), call
+            )
 
     def _report(self, fault: Fault, call: Call | None = None) -> None:
         if fault.origin not in self.blamed:

@@ -65,14 +65,19 @@ def noise(call: Call, like: Array) -> Array:
 
 
 def pull_back(
-    outputs: Sequence[Tensor], inputs: Sequence[Tensor], weights: Sequence[Tensor], graph: bool = False
+    outputs: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+    weights: Sequence[Tensor],
+    graph: bool = False,
 ) -> tuple[Tensor, ...]:
     live = [i for i, output in enumerate(outputs) if output.requires_grad]
     found: Sequence[Tensor | None] = [None] * len(inputs)
     if live:
         chosen = [outputs[i] for i in live]
         found = grad(chosen, inputs, [weights[i] for i in live], True, graph, allow_unused=True)
-    return tuple(opgrad.zeros_like(x) if g is None else g for x, g in zip(inputs, found, strict=True))
+    return tuple(
+        opgrad.zeros_like(x) if g is None else g for x, g in zip(inputs, found, strict=True)
+    )
 
 
 class _Slice:
@@ -135,7 +140,9 @@ class _Slice:
         return f"; it passes through {', '.join(sorted(lines))}" if lines else ""
 
 
-def _weighted(line: Line, gradients: Sequence[Array], weights: Sequence[Array]) -> tuple[Verdict, str]:
+def _weighted(
+    line: Line, gradients: Sequence[Array], weights: Sequence[Array]
+) -> tuple[Verdict, str]:
     terms = (joined(gradients).conj() * joined(line.direction)).real
     verdict = line.judge(terms.sum()[None], np.abs(terms).sum()[None], joined(weights))
     if verdict is not Verdict.WRONG:
@@ -155,7 +162,11 @@ def _elementwise(line: Line, tangents: Sequence[Array]) -> tuple[Verdict, str, i
         return verdict, "", 0
     at = int(np.argmax(np.where(line.finite, np.abs(claim - line.estimate), 0)))
     output = int(np.searchsorted(np.cumsum([each.size for each in tangents]), at, "right"))
-    return verdict, f"it gives {claim[at]:.8g}, and finite differences {line.estimate[at]:.8g}", output
+    return (
+        verdict,
+        f"it gives {claim[at]:.8g}, and finite differences {line.estimate[at]:.8g}",
+        output,
+    )
 
 
 class DerivativeChecks:

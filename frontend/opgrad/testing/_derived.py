@@ -23,7 +23,9 @@ class Sample:
     tentative: bool = False
 
 
-def derived_samples(declaration: Declaration, pattern: dict[str, Sequence[str | int]] | None) -> list[Sample]:
+def derived_samples(
+    declaration: Declaration, pattern: dict[str, Sequence[str | int]] | None
+) -> list[Sample]:
     schema, family = declaration.schema, declaration.family
     along = [name for name in ("dim", "dims") if name in schema.by_name][:1]
     filled = along if family in ("reduction", "along") and pattern is None else []

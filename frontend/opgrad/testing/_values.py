@@ -17,7 +17,9 @@ from opgrad_runtime.tensor import Tensor
 
 # Which of two draws each row of a batch holds. Its length is unlike any usual dimension.
 _ROWS = (0, 1, 1, 0, 1, 0, 0)
-_NEEDS_VALUES = re.compile("depends on values|no elements to read|no kernel for the Meta backend")
+_NEEDS_VALUES = re.compile(
+    "depends on values|no (dense )?elements to read|no kernel for the Meta backend"
+)
 _UNBATCHABLE = re.compile("shape differs between samples|cannot batch a sparse tensor")
 
 
@@ -107,7 +109,9 @@ def check_meta(call: Call) -> bool | None:
     """Whether shapes can be inferred without values, or None if the question does not arise."""
     function = call.record.function
     if not call.inputs and call.can_take("device"):
-        function = lambda *args, **kwargs: call.record.function(*args, **kwargs | {"device": "meta"})  # noqa: E731
+        function = lambda *args, **kwargs: call.record.function(
+            *args, **kwargs | {"device": "meta"}
+        )  # noqa: E731
     elif not call.inputs or call.has_sparse:
         return None
     hollow = {i: each.tensor.to("meta") for i, each in enumerate(call.inputs)}
@@ -158,7 +162,9 @@ def _batched(call: Call, other: Call, chosen: tuple[int, ...]) -> bool:
     batches = [
         call.tensor(np.stack([(call, other)[row].inputs[i].array for row in _ROWS])) for i in chosen
     ]
-    expected = [np.stack([to_array(pair[row]) for row in _ROWS]) for pair in zip(*rows, strict=True)]
+    expected = [
+        np.stack([to_array(pair[row]) for row in _ROWS]) for pair in zip(*rows, strict=True)
+    ]
 
     def sample(*inputs: Tensor) -> tuple[Any, ...]:
         return tuple(call.run(dict(zip(chosen, inputs, strict=True))))

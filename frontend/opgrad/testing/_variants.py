@@ -8,7 +8,13 @@ from typing import Any, TypeAlias
 import opgrad
 from opgrad.testing._calls import Array, Call, Fault, arrays, described, difference, flatten
 from opgrad.testing._close import is_sparse
-from opgrad.testing._derivatives import differentiable, is_declined, noise, pull_back, smooth_outputs
+from opgrad.testing._derivatives import (
+    differentiable,
+    is_declined,
+    noise,
+    pull_back,
+    smooth_outputs,
+)
 from opgrad_codegen import model
 from opgrad_runtime.tensor import Tensor
 

@@ -171,7 +171,7 @@ OP__add = Operator(
 )
 
 
-# ops/arithmetic/ops.yaml:15, add
+# ops/arithmetic/ops.yaml:16, add
 
 
 @named("add", "opgrad_ops")
@@ -193,7 +193,7 @@ def op_add(
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP_add.promote(input, other)
-    # ops/arithmetic/ops.yaml:19: isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex)
+    # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (isinstance(alpha, int) or input.is_complex() or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))):
         raise OP_add.refusal("an alpha of {} does not fit {}".format(alpha, input.dtype))
     _shape = input._data.shape
@@ -214,14 +214,14 @@ def in_place_add(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
 
 
 def composite_add(input, other, alpha):
-    # ops/arithmetic/ops.yaml:21: composite
+    # ops/arithmetic/ops.yaml:22: composite
     return op__add(input, other if alpha == 1 else other * topic_factories.op_full((), alpha, dtype=other.dtype))
 
 
 OP_add = Operator(
     "opgrad",
     "add(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/arithmetic/ops.yaml:15",
+    "ops/arithmetic/ops.yaml:16",
     op_add,
     call=lambda input, other, alpha: op_add(input, other, alpha=alpha),
     family="pointwise",
@@ -229,12 +229,12 @@ OP_add = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_add, "ops/arithmetic/ops.yaml:21"),
+        "CompositeImplicitAutograd": Kernel(composite_add, "ops/arithmetic/ops.yaml:22"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:23, _sub
+# ops/arithmetic/ops.yaml:27, _sub
 
 
 @named("_sub", "opgrad_ops")
@@ -275,12 +275,12 @@ def in_place__sub(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel__sub(xp, input, other):
-    # ops/arithmetic/ops.yaml:28: kernel
+    # ops/arithmetic/ops.yaml:32: kernel
     return xp.subtract(input, other)
 
 
 def sparse__sub(input, other):
-    # ops/arithmetic/ops.yaml:27: sparse
+    # ops/arithmetic/ops.yaml:31: sparse
     return topic_sparse.helper_sparse_add(input, -other)
 
 
@@ -324,7 +324,7 @@ DERIVATIVE__sub = Derivative(
 OP__sub = Operator(
     "opgrad",
     "_sub(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:23",
+    "ops/arithmetic/ops.yaml:27",
     op__sub,
     family="pointwise",
     derivative=DERIVATIVE__sub,
@@ -334,15 +334,15 @@ OP__sub = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:28", on_payloads=True),
-        "SparseCPU": Kernel(sparse__sub, "ops/arithmetic/ops.yaml:27", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:23"),
+        "CPU": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:32", on_payloads=True),
+        "SparseCPU": Kernel(sparse__sub, "ops/arithmetic/ops.yaml:31", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:27"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:30, sub
+# ops/arithmetic/ops.yaml:35, sub
 
 
 @named("sub", "opgrad_ops")
@@ -364,7 +364,7 @@ def op_sub(
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP_sub.promote(input, other)
-    # ops/arithmetic/ops.yaml:19: isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex)
+    # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (isinstance(alpha, int) or input.is_complex() or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))):
         raise OP_sub.refusal("an alpha of {} does not fit {}".format(alpha, input.dtype))
     _shape = input._data.shape
@@ -385,14 +385,14 @@ def in_place_sub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
 
 
 def composite_sub(input, other, alpha):
-    # ops/arithmetic/ops.yaml:35: composite
+    # ops/arithmetic/ops.yaml:40: composite
     return op__sub(input, other if alpha == 1 else other * alpha)
 
 
 OP_sub = Operator(
     "opgrad",
     "sub(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/arithmetic/ops.yaml:30",
+    "ops/arithmetic/ops.yaml:35",
     op_sub,
     call=lambda input, other, alpha: op_sub(input, other, alpha=alpha),
     family="pointwise",
@@ -400,12 +400,12 @@ OP_sub = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/arithmetic/ops.yaml:35"),
+        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/arithmetic/ops.yaml:40"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:37, mul
+# ops/arithmetic/ops.yaml:45, mul
 
 
 @named("mul", "opgrad_ops")
@@ -449,12 +449,12 @@ def in_place_mul(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_mul(xp, input, other):
-    # ops/arithmetic/ops.yaml:43: kernel
+    # ops/arithmetic/ops.yaml:51: kernel
     return xp.multiply(input, other)
 
 
 def sparse_mul(input, other):
-    # ops/arithmetic/ops.yaml:42: sparse
+    # ops/arithmetic/ops.yaml:50: sparse
     return topic_sparse.helper_sparse_mul(input, other)
 
 
@@ -508,7 +508,7 @@ DERIVATIVE_mul = Derivative(
 OP_mul = Operator(
     "opgrad",
     "mul(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:37",
+    "ops/arithmetic/ops.yaml:45",
     op_mul,
     family="pointwise",
     derivative=DERIVATIVE_mul,
@@ -517,15 +517,15 @@ OP_mul = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:43", on_payloads=True),
-        "SparseCPU": Kernel(sparse_mul, "ops/arithmetic/ops.yaml:42", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:37"),
+        "CPU": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:51", on_payloads=True),
+        "CUDA": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:51", on_payloads=True),
+        "SparseCPU": Kernel(sparse_mul, "ops/arithmetic/ops.yaml:50", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:45"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:45, true_divide
+# ops/arithmetic/ops.yaml:55, true_divide
 
 
 @named("true_divide", "opgrad_ops")
@@ -569,12 +569,12 @@ def in_place_true_divide(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_true_divide(xp, input, other):
-    # ops/arithmetic/ops.yaml:51: kernel
+    # ops/arithmetic/ops.yaml:61: kernel
     return xp.divide(input, other)
 
 
 def sparse_true_divide(input, other):
-    # ops/arithmetic/ops.yaml:50: sparse
+    # ops/arithmetic/ops.yaml:60: sparse
     return topic_sparse.helper_sparse_divide(input, other)
 
 
@@ -628,7 +628,7 @@ DERIVATIVE_true_divide = Derivative(
 OP_true_divide = Operator(
     "opgrad",
     "true_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:45",
+    "ops/arithmetic/ops.yaml:55",
     op_true_divide,
     family="pointwise",
     derivative=DERIVATIVE_true_divide,
@@ -637,15 +637,15 @@ OP_true_divide = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:51", on_payloads=True),
-        "SparseCPU": Kernel(sparse_true_divide, "ops/arithmetic/ops.yaml:50", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:45"),
+        "CPU": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:61", on_payloads=True),
+        "SparseCPU": Kernel(sparse_true_divide, "ops/arithmetic/ops.yaml:60", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:55"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:53, neg
+# ops/arithmetic/ops.yaml:65, neg
 
 
 @named("neg", "opgrad_ops")
@@ -685,12 +685,12 @@ def in_place_neg(input: Tensor) -> Tensor:
 
 
 def kernel_neg(xp, input):
-    # ops/arithmetic/ops.yaml:60: kernel
+    # ops/arithmetic/ops.yaml:72: kernel
     return xp.negative(input)
 
 
 def sparse_neg(input):
-    # ops/arithmetic/ops.yaml:59: sparse
+    # ops/arithmetic/ops.yaml:71: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_neg(input))
 
 
@@ -722,7 +722,7 @@ DERIVATIVE_neg = Derivative(
 OP_neg = Operator(
     "opgrad",
     "neg(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:53",
+    "ops/arithmetic/ops.yaml:65",
     op_neg,
     family="pointwise",
     derivative=DERIVATIVE_neg,
@@ -732,15 +732,15 @@ OP_neg = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:60", on_payloads=True),
-        "SparseCPU": Kernel(sparse_neg, "ops/arithmetic/ops.yaml:59", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:53"),
+        "CPU": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:72", on_payloads=True),
+        "CUDA": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:72", on_payloads=True),
+        "SparseCPU": Kernel(sparse_neg, "ops/arithmetic/ops.yaml:71", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:65"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:62, pow
+# ops/arithmetic/ops.yaml:76, pow
 
 
 @named("pow", "opgrad_ops")
@@ -772,7 +772,7 @@ def in_place_pow(input: Tensor, exponent: Tensor | complex) -> Tensor:
 
 
 def composite_pow(input, exponent):
-    # ops/arithmetic/ops.yaml:69: composite
+    # ops/arithmetic/ops.yaml:83: composite
     number = promotion.number_in(exponent)
     return op__pow(input, exponent) if number is None else op__pow_by_number(input, number)
 
@@ -780,19 +780,19 @@ def composite_pow(input, exponent):
 OP_pow = Operator(
     "opgrad",
     "pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:62",
+    "ops/arithmetic/ops.yaml:76",
     op_pow,
     family="pointwise",
     promoted=("input", "exponent"),
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/arithmetic/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/arithmetic/ops.yaml:83"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:72, _pow
+# ops/arithmetic/ops.yaml:96, _pow
 
 
 @named("_pow", "opgrad_ops")
@@ -824,7 +824,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
 
 
 def kernel__pow(xp, input, exponent):
-    # ops/arithmetic/ops.yaml:75: kernel
+    # ops/arithmetic/ops.yaml:100: kernel
     if input.dtype.kind != 'i':
         return input ** exponent
     return xp.where((exponent < 0) & (abs(input) != 1), 0, input ** abs(exponent))
@@ -880,7 +880,7 @@ DERIVATIVE__pow = Derivative(
 OP__pow = Operator(
     "opgrad",
     "_pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:72",
+    "ops/arithmetic/ops.yaml:96",
     op__pow,
     family="pointwise",
     derivative=DERIVATIVE__pow,
@@ -888,15 +888,16 @@ OP__pow = Operator(
     promoted=("input", "exponent"),
     dtype="promote",
     complex=True,
+    refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:75", on_payloads=True),
-        "CUDA": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:75", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:72"),
+        "CPU": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:100", on_payloads=True),
+        "CUDA": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:100", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:96"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:80, _pow_by_number
+# ops/arithmetic/ops.yaml:105, _pow_by_number
 
 
 @named("_pow_by_number", "opgrad_ops")
@@ -908,7 +909,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__pow_by_number.dtypes
     ):
         _dtype, input = OP__pow_by_number.promote(input)
-    # ops/arithmetic/ops.yaml:83: exponent.real >= 0 or input.is_floating_point() or input.is_complex()
+    # ops/arithmetic/ops.yaml:108: exponent.real >= 0 or input.is_floating_point() or input.is_complex()
     if not (exponent.real >= 0 or input.is_floating_point() or input.is_complex()):
         raise OP__pow_by_number.refusal("integers have no negative powers")
     _shape = input._data.shape
@@ -929,12 +930,12 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
 
 
 def kernel__pow_by_number(xp, input, exponent):
-    # ops/arithmetic/ops.yaml:88: kernel
+    # ops/arithmetic/ops.yaml:113: kernel
     return input ** exponent
 
 
 def sparse__pow_by_number(input, exponent):
-    # ops/arithmetic/ops.yaml:85: sparse
+    # ops/arithmetic/ops.yaml:110: sparse
     if not exponent.real > 0:
         raise RuntimeError(f"the power {exponent} does not keep a sparse tensor's zeros")
     return topic_sparse.helper_with_values(input, lambda values: values ** exponent)
@@ -977,7 +978,7 @@ DERIVATIVE__pow_by_number = Derivative(
 OP__pow_by_number = Operator(
     "opgrad",
     "_pow_by_number(Tensor input, Scalar exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:80",
+    "ops/arithmetic/ops.yaml:105",
     op__pow_by_number,
     family="pointwise",
     derivative=DERIVATIVE__pow_by_number,
@@ -986,15 +987,15 @@ OP__pow_by_number = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:88", on_payloads=True),
-        "CUDA": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:88", on_payloads=True),
-        "SparseCPU": Kernel(sparse__pow_by_number, "ops/arithmetic/ops.yaml:85", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:80"),
+        "CPU": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:113", on_payloads=True),
+        "CUDA": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:113", on_payloads=True),
+        "SparseCPU": Kernel(sparse__pow_by_number, "ops/arithmetic/ops.yaml:110", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:105"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:91, abs
+# ops/arithmetic/ops.yaml:116, abs
 
 
 @named("abs", "opgrad_ops")
@@ -1035,12 +1036,12 @@ def in_place_abs(input: Tensor) -> Tensor:
 
 
 def kernel_abs(xp, input):
-    # ops/arithmetic/ops.yaml:98: kernel
+    # ops/arithmetic/ops.yaml:123: kernel
     return xp.absolute(input)
 
 
 def sparse_abs(input):
-    # ops/arithmetic/ops.yaml:97: sparse
+    # ops/arithmetic/ops.yaml:122: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_abs(input))
 
 
@@ -1082,7 +1083,7 @@ DERIVATIVE_abs = Derivative(
 OP_abs = Operator(
     "opgrad",
     "abs(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:91",
+    "ops/arithmetic/ops.yaml:116",
     op_abs,
     family="pointwise",
     derivative=DERIVATIVE_abs,
@@ -1092,15 +1093,15 @@ OP_abs = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:98", on_payloads=True),
-        "CUDA": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:98", on_payloads=True),
-        "SparseCPU": Kernel(sparse_abs, "ops/arithmetic/ops.yaml:97", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:91"),
+        "CPU": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:123", on_payloads=True),
+        "CUDA": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:123", on_payloads=True),
+        "SparseCPU": Kernel(sparse_abs, "ops/arithmetic/ops.yaml:122", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:116"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:100, sgn
+# ops/arithmetic/ops.yaml:128, sgn
 
 
 @named("sgn", "opgrad_ops")
@@ -1137,17 +1138,17 @@ def in_place_sgn(input: Tensor) -> Tensor:
 
 
 def kernel_sgn(xp, input):
-    # ops/arithmetic/ops.yaml:104: kernel
+    # ops/arithmetic/ops.yaml:132: kernel
     return input if input.dtype == bool else xp.sign(input)
 
 
 def on_arrays_sgn(xp, input):
-    # ops/arithmetic/ops.yaml:105: on_arrays
+    # ops/arithmetic/ops.yaml:133: on_arrays
     return xp.sign(input)
 
 
 def sparse_sgn(input):
-    # ops/arithmetic/ops.yaml:103: sparse
+    # ops/arithmetic/ops.yaml:131: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_sgn(input))
 
 
@@ -1189,7 +1190,7 @@ DERIVATIVE_sgn = Derivative(
 OP_sgn = Operator(
     "opgrad",
     "sgn(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:100",
+    "ops/arithmetic/ops.yaml:128",
     op_sgn,
     family="pointwise",
     derivative=DERIVATIVE_sgn,
@@ -1198,15 +1199,15 @@ OP_sgn = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:104", on_payloads=True),
-        "CUDA": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:104", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sgn, "ops/arithmetic/ops.yaml:103", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:100"),
+        "CPU": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:132", on_payloads=True),
+        "CUDA": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:132", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sgn, "ops/arithmetic/ops.yaml:131", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:128"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:107, _conjugate
+# ops/arithmetic/ops.yaml:136, _conjugate
 
 
 @named("_conjugate", "opgrad_ops")
@@ -1237,12 +1238,12 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
 
 
 def kernel__conjugate(xp, input):
-    # ops/arithmetic/ops.yaml:111: kernel
+    # ops/arithmetic/ops.yaml:140: kernel
     return xp.conjugate(input)
 
 
 def sparse__conjugate(input):
-    # ops/arithmetic/ops.yaml:110: sparse
+    # ops/arithmetic/ops.yaml:139: sparse
     return topic_sparse.helper_with_values(input, lambda input: op__conjugate(input))
 
 
@@ -1274,7 +1275,7 @@ DERIVATIVE__conjugate = Derivative(
 OP__conjugate = Operator(
     "opgrad",
     "_conjugate(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:107",
+    "ops/arithmetic/ops.yaml:136",
     op__conjugate,
     family="pointwise",
     derivative=DERIVATIVE__conjugate,
@@ -1284,15 +1285,15 @@ OP__conjugate = Operator(
     complex=True,
     role="conjugate",
     kernels={
-        "CPU": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:111", on_payloads=True),
-        "CUDA": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:111", on_payloads=True),
-        "SparseCPU": Kernel(sparse__conjugate, "ops/arithmetic/ops.yaml:110", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:107"),
+        "CPU": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:140", on_payloads=True),
+        "CUDA": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:140", on_payloads=True),
+        "SparseCPU": Kernel(sparse__conjugate, "ops/arithmetic/ops.yaml:139", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:136"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:113, conj
+# ops/arithmetic/ops.yaml:142, conj
 
 
 @named("conj", "opgrad_ops")
@@ -1309,27 +1310,27 @@ def op_conj(input: Tensor) -> Tensor:
 
 
 def on_arrays_conj(xp, input):
-    # ops/arithmetic/ops.yaml:118: on_arrays
+    # ops/arithmetic/ops.yaml:147: on_arrays
     return input.conjugate()
 
 
 def composite_conj(input):
-    # ops/arithmetic/ops.yaml:117: composite
+    # ops/arithmetic/ops.yaml:146: composite
     return op__conjugate(input) if input.is_complex() else input
 
 
 OP_conj = Operator(
     "opgrad",
     "conj(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:113",
+    "ops/arithmetic/ops.yaml:142",
     op_conj,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:117"),
+        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:146"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:120, maximum
+# ops/arithmetic/ops.yaml:151, maximum
 
 
 @named("maximum", "opgrad_ops")
@@ -1367,7 +1368,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_maximum(xp, input, other):
-    # ops/arithmetic/ops.yaml:124: kernel
+    # ops/arithmetic/ops.yaml:155: kernel
     return xp.maximum(input, other)
 
 
@@ -1417,7 +1418,7 @@ DERIVATIVE_maximum = Derivative(
 OP_maximum = Operator(
     "opgrad",
     "maximum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:120",
+    "ops/arithmetic/ops.yaml:151",
     op_maximum,
     family="pointwise",
     derivative=DERIVATIVE_maximum,
@@ -1425,14 +1426,14 @@ OP_maximum = Operator(
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:124", on_payloads=True),
-        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:124", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:120"),
+        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:155", on_payloads=True),
+        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:155", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:151"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:126, minimum
+# ops/arithmetic/ops.yaml:160, minimum
 
 
 @named("minimum", "opgrad_ops")
@@ -1470,7 +1471,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_minimum(xp, input, other):
-    # ops/arithmetic/ops.yaml:130: kernel
+    # ops/arithmetic/ops.yaml:164: kernel
     return xp.minimum(input, other)
 
 
@@ -1520,7 +1521,7 @@ DERIVATIVE_minimum = Derivative(
 OP_minimum = Operator(
     "opgrad",
     "minimum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:126",
+    "ops/arithmetic/ops.yaml:160",
     op_minimum,
     family="pointwise",
     derivative=DERIVATIVE_minimum,
@@ -1528,14 +1529,14 @@ OP_minimum = Operator(
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:130", on_payloads=True),
-        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:130", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:126"),
+        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:164", on_payloads=True),
+        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:164", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:160"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:132, clamp
+# ops/arithmetic/ops.yaml:169, clamp
 
 
 @named("clamp", "opgrad_ops")
@@ -1556,7 +1557,7 @@ def op_clamp(
         and (max is None or (isinstance(max, Tensor) and max._data.dtype is _dtype))
     ):
         _dtype, input, min, max = OP_clamp.promote(input, min, max)
-    # ops/arithmetic/ops.yaml:138: min is not None or max is not None
+    # ops/arithmetic/ops.yaml:175: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(input, min, max)
@@ -1589,7 +1590,7 @@ def in_place_clamp(
 
 
 def kernel_clamp(xp, input, min, max):
-    # ops/arithmetic/ops.yaml:140: kernel
+    # ops/arithmetic/ops.yaml:177: kernel
     raised = input if min is None else xp.maximum(input, min)
     return raised if max is None else xp.minimum(raised, max)
 
@@ -1651,7 +1652,7 @@ DERIVATIVE_clamp = Derivative(
 OP_clamp = Operator(
     "opgrad",
     "clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor",
-    "ops/arithmetic/ops.yaml:132",
+    "ops/arithmetic/ops.yaml:169",
     op_clamp,
     family="pointwise",
     derivative=DERIVATIVE_clamp,
@@ -1659,8 +1660,8 @@ OP_clamp = Operator(
     promoted=("input", "min", "max"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:140", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:140", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:132"),
+        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:177", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:177", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:169"),
     },
 )

@@ -122,7 +122,7 @@ OP_clone = Operator(
 )
 
 
-# ops.yaml:22, Tensor.contiguous
+# ops.yaml:23, Tensor.contiguous
 
 
 @named("Tensor.contiguous", "opgrad_ops")
@@ -139,22 +139,22 @@ def op_Tensor_contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_contiguous(input, memory_format):
-    # ops.yaml:24: composite
+    # ops.yaml:25: composite
     return input if input.is_contiguous() else op__row_major(input)
 
 
 OP_Tensor_contiguous = Operator(
     "opgrad",
     "Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor",
-    "ops.yaml:22",
+    "ops.yaml:23",
     op_Tensor_contiguous,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:24"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:25"),
     },
 )
 
 
-# ops.yaml:26, _row_major
+# ops.yaml:29, _row_major
 
 
 @named("_row_major", "opgrad_ops")
@@ -182,7 +182,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
 
 
 def kernel__row_major(xp, input):
-    # ops.yaml:29: kernel
+    # ops.yaml:32: kernel
     return input.copy('C')
 
 
@@ -214,7 +214,7 @@ DERIVATIVE__row_major = Derivative(
 OP__row_major = Operator(
     "opgrad",
     "_row_major(Tensor input) -> Tensor",
-    "ops.yaml:26",
+    "ops.yaml:29",
     op__row_major,
     family="pointwise",
     derivative=DERIVATIVE__row_major,
@@ -223,14 +223,14 @@ OP__row_major = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__row_major, "ops.yaml:29", on_payloads=True),
-        "CUDA": Kernel(kernel__row_major, "ops.yaml:29", on_payloads=True),
-        "Meta": Kernel(None, "ops.yaml:26"),
+        "CPU": Kernel(kernel__row_major, "ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(kernel__row_major, "ops.yaml:32", on_payloads=True),
+        "Meta": Kernel(None, "ops.yaml:29"),
     },
 )
 
 
-# ops.yaml:31, _cast
+# ops.yaml:34, _cast
 
 
 @named("_cast", "opgrad_ops")
@@ -261,12 +261,12 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
 
 
 def kernel__cast(xp, input, dtype):
-    # ops.yaml:37: kernel
+    # ops.yaml:40: kernel
     return (input if dtype.dtype.kind in 'bc' else input.real).astype(dtype.dtype)
 
 
 def sparse__cast(input, dtype):
-    # ops.yaml:36: sparse
+    # ops.yaml:39: sparse
     return topic_sparse.helper_with_values(input, lambda input: op__cast(input, dtype))
 
 
@@ -298,7 +298,7 @@ DERIVATIVE__cast = Derivative(
 OP__cast = Operator(
     "opgrad",
     "_cast(Tensor input, ScalarType dtype) -> Tensor",
-    "ops.yaml:31",
+    "ops.yaml:34",
     op__cast,
     family="pointwise",
     derivative=DERIVATIVE__cast,
@@ -307,15 +307,15 @@ OP__cast = Operator(
     complex=True,
     role="cast",
     kernels={
-        "CPU": Kernel(kernel__cast, "ops.yaml:37", on_payloads=True),
-        "CUDA": Kernel(kernel__cast, "ops.yaml:37", on_payloads=True),
-        "SparseCPU": Kernel(sparse__cast, "ops.yaml:36", is_composite=True),
-        "Meta": Kernel(None, "ops.yaml:31"),
+        "CPU": Kernel(kernel__cast, "ops.yaml:40", on_payloads=True),
+        "CUDA": Kernel(kernel__cast, "ops.yaml:40", on_payloads=True),
+        "SparseCPU": Kernel(sparse__cast, "ops.yaml:39", is_composite=True),
+        "Meta": Kernel(None, "ops.yaml:34"),
     },
 )
 
 
-# ops.yaml:39, _transfer
+# ops.yaml:42, _transfer
 
 
 @named("_transfer", "opgrad_ops")
@@ -345,17 +345,17 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
 
 
 def kernel__transfer(xp, input, device):
-    # ops.yaml:44: CPU kernel
+    # ops.yaml:47: CPU kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def CUDA_kernel__transfer(xp, input, device):
-    # ops.yaml:44: CUDA kernel
+    # ops.yaml:47: CUDA kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def Meta_kernel__transfer(xp, input, device):
-    # ops.yaml:44: Meta kernel
+    # ops.yaml:47: Meta kernel
     return backends.DEVICES[device.type].receive(input)
 
 
@@ -395,7 +395,7 @@ DERIVATIVE__transfer = Derivative(
 OP__transfer = Operator(
     "opgrad",
     "_transfer(Tensor input, Device device) -> Tensor",
-    "ops.yaml:39",
+    "ops.yaml:42",
     op__transfer,
     family="pointwise",
     derivative=DERIVATIVE__transfer,
@@ -405,14 +405,14 @@ OP__transfer = Operator(
     complex=True,
     role="transfer",
     kernels={
-        "CPU": Kernel(kernel__transfer, "ops.yaml:44", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:44", on_payloads=True),
-        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:44", on_payloads=True),
+        "CPU": Kernel(kernel__transfer, "ops.yaml:47", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:47", on_payloads=True),
+        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:47", on_payloads=True),
     },
 )
 
 
-# ops.yaml:49, Tensor.to
+# ops.yaml:52, Tensor.to
 
 
 @named("Tensor.to", "opgrad_ops")
@@ -445,7 +445,7 @@ def op_Tensor_to(
 
 
 def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format):
-    # ops.yaml:53: composite
+    # ops.yaml:56: composite
     moved = input
     if device is not None and device.type != input.device.type:
         moved = op__transfer(moved, device)
@@ -457,16 +457,16 @@ def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format)
 OP_Tensor_to = Operator(
     "opgrad",
     "Tensor.to(Tensor input, Device? device=None, ScalarType? dtype=None, bool non_blocking=False, bool copy=False, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:49",
+    "ops.yaml:52",
     op_Tensor_to,
     call=lambda input, device, dtype, non_blocking, copy, memory_format: op_Tensor_to(input, device, dtype, non_blocking, copy, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:53"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:56"),
     },
 )
 
 
-# ops.yaml:60, Tensor.to.dtype
+# ops.yaml:66, Tensor.to.dtype
 
 
 @named("Tensor.to", "opgrad_ops")
@@ -494,22 +494,22 @@ def op_Tensor_to_dtype(
 
 
 def composite_Tensor_to_dtype(input, dtype, non_blocking, copy):
-    # ops.yaml:62: composite
+    # ops.yaml:68: composite
     return input if dtype is input.dtype and (not copy) else op__cast(input, dtype)
 
 
 OP_Tensor_to_dtype = Operator(
     "opgrad",
     "Tensor.to.dtype(Tensor input, ScalarType dtype, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:60",
+    "ops.yaml:66",
     op_Tensor_to_dtype,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:62"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:68"),
     },
 )
 
 
-# ops.yaml:64, Tensor.to.other
+# ops.yaml:72, Tensor.to.other
 
 
 @named("Tensor.to", "opgrad_ops")
@@ -537,22 +537,22 @@ def op_Tensor_to_other(
 
 
 def composite_Tensor_to_other(input, other, non_blocking, copy):
-    # ops.yaml:66: composite
+    # ops.yaml:74: composite
     return input.to(other.device, other.dtype, copy=copy)
 
 
 OP_Tensor_to_other = Operator(
     "opgrad",
     "Tensor.to.other(Tensor input, Tensor other, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:64",
+    "ops.yaml:72",
     op_Tensor_to_other,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:66"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:74"),
     },
 )
 
 
-# ops.yaml:68, Tensor.type_as
+# ops.yaml:78, Tensor.type_as
 
 
 @named("Tensor.type_as", "opgrad_ops")
@@ -571,22 +571,22 @@ def op_Tensor_type_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_type_as(input, other):
-    # ops.yaml:70: composite
+    # ops.yaml:80: composite
     return input.to(other.device, other.dtype)
 
 
 OP_Tensor_type_as = Operator(
     "opgrad",
     "Tensor.type_as(Tensor input, Tensor other) -> Tensor",
-    "ops.yaml:68",
+    "ops.yaml:78",
     op_Tensor_type_as,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:70"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:80"),
     },
 )
 
 
-# ops.yaml:72, Tensor.cpu
+# ops.yaml:84, Tensor.cpu
 
 
 @named("Tensor.cpu", "opgrad_ops")
@@ -603,22 +603,22 @@ def op_Tensor_cpu(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_cpu(input):
-    # ops.yaml:74: composite
+    # ops.yaml:86: composite
     return input.to('cpu')
 
 
 OP_Tensor_cpu = Operator(
     "opgrad",
     "Tensor.cpu(Tensor input) -> Tensor",
-    "ops.yaml:72",
+    "ops.yaml:84",
     op_Tensor_cpu,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:86"),
     },
 )
 
 
-# ops.yaml:76, Tensor.bool
+# ops.yaml:90, Tensor.bool
 
 
 @named("Tensor.bool", "opgrad_ops")
@@ -635,23 +635,23 @@ def op_Tensor_bool(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_bool(input, memory_format):
-    # ops.yaml:78: composite
+    # ops.yaml:92: composite
     return input.to(NAMED['bool'])
 
 
 OP_Tensor_bool = Operator(
     "opgrad",
     "Tensor.bool(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:76",
+    "ops.yaml:90",
     op_Tensor_bool,
     call=lambda input, memory_format: op_Tensor_bool(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:78"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:92"),
     },
 )
 
 
-# ops.yaml:80, Tensor.byte
+# ops.yaml:96, Tensor.byte
 
 
 @named("Tensor.byte", "opgrad_ops")
@@ -668,23 +668,23 @@ def op_Tensor_byte(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_byte(input, memory_format):
-    # ops.yaml:82: composite
+    # ops.yaml:98: composite
     return input.to(NAMED['uint8'])
 
 
 OP_Tensor_byte = Operator(
     "opgrad",
     "Tensor.byte(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:80",
+    "ops.yaml:96",
     op_Tensor_byte,
     call=lambda input, memory_format: op_Tensor_byte(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:98"),
     },
 )
 
 
-# ops.yaml:84, Tensor.char
+# ops.yaml:102, Tensor.char
 
 
 @named("Tensor.char", "opgrad_ops")
@@ -701,23 +701,23 @@ def op_Tensor_char(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_char(input, memory_format):
-    # ops.yaml:86: composite
+    # ops.yaml:104: composite
     return input.to(NAMED['int8'])
 
 
 OP_Tensor_char = Operator(
     "opgrad",
     "Tensor.char(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:84",
+    "ops.yaml:102",
     op_Tensor_char,
     call=lambda input, memory_format: op_Tensor_char(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:104"),
     },
 )
 
 
-# ops.yaml:88, Tensor.short
+# ops.yaml:108, Tensor.short
 
 
 @named("Tensor.short", "opgrad_ops")
@@ -734,23 +734,23 @@ def op_Tensor_short(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_short(input, memory_format):
-    # ops.yaml:90: composite
+    # ops.yaml:110: composite
     return input.to(NAMED['int16'])
 
 
 OP_Tensor_short = Operator(
     "opgrad",
     "Tensor.short(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:88",
+    "ops.yaml:108",
     op_Tensor_short,
     call=lambda input, memory_format: op_Tensor_short(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:110"),
     },
 )
 
 
-# ops.yaml:92, Tensor.int
+# ops.yaml:114, Tensor.int
 
 
 @named("Tensor.int", "opgrad_ops")
@@ -767,23 +767,23 @@ def op_Tensor_int(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_int(input, memory_format):
-    # ops.yaml:94: composite
+    # ops.yaml:116: composite
     return input.to(NAMED['int32'])
 
 
 OP_Tensor_int = Operator(
     "opgrad",
     "Tensor.int(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:92",
+    "ops.yaml:114",
     op_Tensor_int,
     call=lambda input, memory_format: op_Tensor_int(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:94"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:116"),
     },
 )
 
 
-# ops.yaml:96, Tensor.long
+# ops.yaml:120, Tensor.long
 
 
 @named("Tensor.long", "opgrad_ops")
@@ -800,23 +800,23 @@ def op_Tensor_long(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_long(input, memory_format):
-    # ops.yaml:98: composite
+    # ops.yaml:122: composite
     return input.to(NAMED['int64'])
 
 
 OP_Tensor_long = Operator(
     "opgrad",
     "Tensor.long(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:96",
+    "ops.yaml:120",
     op_Tensor_long,
     call=lambda input, memory_format: op_Tensor_long(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:122"),
     },
 )
 
 
-# ops.yaml:100, Tensor.half
+# ops.yaml:126, Tensor.half
 
 
 @named("Tensor.half", "opgrad_ops")
@@ -833,23 +833,23 @@ def op_Tensor_half(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_half(input, memory_format):
-    # ops.yaml:102: composite
+    # ops.yaml:128: composite
     return input.to(NAMED['float16'])
 
 
 OP_Tensor_half = Operator(
     "opgrad",
     "Tensor.half(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:100",
+    "ops.yaml:126",
     op_Tensor_half,
     call=lambda input, memory_format: op_Tensor_half(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:102"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:128"),
     },
 )
 
 
-# ops.yaml:104, Tensor.float
+# ops.yaml:132, Tensor.float
 
 
 @named("Tensor.float", "opgrad_ops")
@@ -866,23 +866,23 @@ def op_Tensor_float(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_float(input, memory_format):
-    # ops.yaml:106: composite
+    # ops.yaml:134: composite
     return input.to(NAMED['float32'])
 
 
 OP_Tensor_float = Operator(
     "opgrad",
     "Tensor.float(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:104",
+    "ops.yaml:132",
     op_Tensor_float,
     call=lambda input, memory_format: op_Tensor_float(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:134"),
     },
 )
 
 
-# ops.yaml:108, Tensor.double
+# ops.yaml:138, Tensor.double
 
 
 @named("Tensor.double", "opgrad_ops")
@@ -899,23 +899,23 @@ def op_Tensor_double(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_double(input, memory_format):
-    # ops.yaml:110: composite
+    # ops.yaml:140: composite
     return input.to(NAMED['float64'])
 
 
 OP_Tensor_double = Operator(
     "opgrad",
     "Tensor.double(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:108",
+    "ops.yaml:138",
     op_Tensor_double,
     call=lambda input, memory_format: op_Tensor_double(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:110"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:140"),
     },
 )
 
 
-# ops.yaml:112, Tensor.cfloat
+# ops.yaml:144, Tensor.cfloat
 
 
 @named("Tensor.cfloat", "opgrad_ops")
@@ -932,23 +932,23 @@ def op_Tensor_cfloat(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cfloat(input, memory_format):
-    # ops.yaml:114: composite
+    # ops.yaml:146: composite
     return input.to(NAMED['complex64'])
 
 
 OP_Tensor_cfloat = Operator(
     "opgrad",
     "Tensor.cfloat(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:112",
+    "ops.yaml:144",
     op_Tensor_cfloat,
     call=lambda input, memory_format: op_Tensor_cfloat(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:146"),
     },
 )
 
 
-# ops.yaml:116, Tensor.cdouble
+# ops.yaml:150, Tensor.cdouble
 
 
 @named("Tensor.cdouble", "opgrad_ops")
@@ -965,23 +965,23 @@ def op_Tensor_cdouble(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cdouble(input, memory_format):
-    # ops.yaml:118: composite
+    # ops.yaml:152: composite
     return input.to(NAMED['complex128'])
 
 
 OP_Tensor_cdouble = Operator(
     "opgrad",
     "Tensor.cdouble(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:116",
+    "ops.yaml:150",
     op_Tensor_cdouble,
     call=lambda input, memory_format: op_Tensor_cdouble(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:118"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:152"),
     },
 )
 
 
-# ops.yaml:120, Tensor.copy_
+# ops.yaml:156, Tensor.copy_
 
 
 @named("Tensor.copy_", "opgrad_ops")
@@ -1002,22 +1002,22 @@ def op_Tensor_copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = F
 
 
 def composite_Tensor_copy_(input, src, non_blocking):
-    # ops.yaml:125: composite
+    # ops.yaml:161: composite
     return writes.assign(input, src.to(input.device).expand(input.shape))
 
 
 OP_Tensor_copy_ = Operator(
     "opgrad",
     "Tensor.copy_(Tensor input, Tensor src, bool non_blocking=False) -> Tensor",
-    "ops.yaml:120",
+    "ops.yaml:156",
     op_Tensor_copy_,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:125"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:161"),
     },
 )
 
 
-# ops.yaml:127, fill
+# ops.yaml:166, fill
 
 
 @named("fill", "opgrad_ops")
@@ -1027,7 +1027,7 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP_fill.convert("input", input)
     _dtype = input._data.dtype
     value = OP_fill.follow("value", value, _dtype)
-    # ops.yaml:133: value.ndim == 0
+    # ops.yaml:172: value.ndim == 0
     if not value.ndim == 0:
         raise OP_fill.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP_fill.detour:
@@ -1041,27 +1041,27 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
 @named("fill_", "opgrad_ops")
 def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
     """`fill`, in place on `input`, which it returns."""
-    # ops.yaml:135: in_place
+    # ops.yaml:174: in_place
     return update("fill_", input, op__filled(input, value))
 
 
 def composite_fill(input, value):
-    # ops.yaml:134: composite
+    # ops.yaml:173: composite
     return topic_logic.op_where(topic_factories.op_full_like(input, True, dtype=NAMED['bool']), value, input)
 
 
 OP_fill = Operator(
     "opgrad",
     "fill(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:127",
+    "ops.yaml:166",
     op_fill,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:134"),
+        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:173"),
     },
 )
 
 
-# ops.yaml:137, _filled
+# ops.yaml:179, _filled
 
 
 @named("_filled", "opgrad_ops")
@@ -1070,7 +1070,7 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP__filled.convert("input", input)
     _dtype = input._data.dtype
     value = OP__filled.follow("value", value, _dtype)
-    # ops.yaml:141: value.ndim == 0
+    # ops.yaml:183: value.ndim == 0
     if not value.ndim == 0:
         raise OP__filled.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP__filled.detour:
@@ -1082,22 +1082,22 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
 
 
 def composite__filled(input, value):
-    # ops.yaml:142: composite
+    # ops.yaml:184: composite
     return value.to(input.device).expand(input.shape)
 
 
 OP__filled = Operator(
     "opgrad",
     "_filled(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:137",
+    "ops.yaml:179",
     op__filled,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:142"),
+        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:184"),
     },
 )
 
 
-# ops.yaml:144, Tensor.zero_
+# ops.yaml:186, Tensor.zero_
 
 
 @named("Tensor.zero_", "opgrad_ops")
@@ -1114,17 +1114,17 @@ def op_Tensor_zero_(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_zero_(input):
-    # ops.yaml:146: composite
+    # ops.yaml:188: composite
     return input.fill_(0)
 
 
 OP_Tensor_zero_ = Operator(
     "opgrad",
     "Tensor.zero_(Tensor input) -> Tensor",
-    "ops.yaml:144",
+    "ops.yaml:186",
     op_Tensor_zero_,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:146"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:188"),
     },
 )
 

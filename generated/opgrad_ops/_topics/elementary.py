@@ -130,7 +130,7 @@ OP_exp = Operator(
 )
 
 
-# ops/elementary/ops.yaml:10, log
+# ops/elementary/ops.yaml:11, log
 
 
 @named("log", "opgrad_ops")
@@ -170,7 +170,7 @@ def in_place_log(input: Tensor) -> Tensor:
 
 
 def kernel_log(xp, input):
-    # ops/elementary/ops.yaml:14: kernel
+    # ops/elementary/ops.yaml:15: kernel
     return xp.log(input)
 
 
@@ -211,7 +211,7 @@ DERIVATIVE_log = Derivative(
 OP_log = Operator(
     "opgrad",
     "log(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:10",
+    "ops/elementary/ops.yaml:11",
     op_log,
     family="pointwise",
     derivative=DERIVATIVE_log,
@@ -220,14 +220,14 @@ OP_log = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_log, "ops/elementary/ops.yaml:14", on_payloads=True),
-        "CUDA": Kernel(kernel_log, "ops/elementary/ops.yaml:14", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:10"),
+        "CPU": Kernel(kernel_log, "ops/elementary/ops.yaml:15", on_payloads=True),
+        "CUDA": Kernel(kernel_log, "ops/elementary/ops.yaml:15", on_payloads=True),
+        "Meta": Kernel(None, "ops/elementary/ops.yaml:11"),
     },
 )
 
 
-# ops/elementary/ops.yaml:16, sqrt
+# ops/elementary/ops.yaml:18, sqrt
 
 
 @named("sqrt", "opgrad_ops")
@@ -267,12 +267,12 @@ def in_place_sqrt(input: Tensor) -> Tensor:
 
 
 def kernel_sqrt(xp, input):
-    # ops/elementary/ops.yaml:21: kernel
+    # ops/elementary/ops.yaml:23: kernel
     return xp.sqrt(input)
 
 
 def sparse_sqrt(input):
-    # ops/elementary/ops.yaml:20: sparse
+    # ops/elementary/ops.yaml:22: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_sqrt(input))
 
 
@@ -313,7 +313,7 @@ DERIVATIVE_sqrt = Derivative(
 OP_sqrt = Operator(
     "opgrad",
     "sqrt(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:16",
+    "ops/elementary/ops.yaml:18",
     op_sqrt,
     family="pointwise",
     derivative=DERIVATIVE_sqrt,
@@ -322,15 +322,15 @@ OP_sqrt = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:21", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sqrt, "ops/elementary/ops.yaml:20", is_composite=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:16"),
+        "CPU": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:23", on_payloads=True),
+        "CUDA": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:23", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sqrt, "ops/elementary/ops.yaml:22", is_composite=True),
+        "Meta": Kernel(None, "ops/elementary/ops.yaml:18"),
     },
 )
 
 
-# ops/elementary/ops.yaml:23, sin
+# ops/elementary/ops.yaml:26, sin
 
 
 @named("sin", "opgrad_ops")
@@ -370,12 +370,12 @@ def in_place_sin(input: Tensor) -> Tensor:
 
 
 def kernel_sin(xp, input):
-    # ops/elementary/ops.yaml:27: kernel
+    # ops/elementary/ops.yaml:30: kernel
     return xp.sin(input)
 
 
 def sparse_sin(input):
-    # ops/elementary/ops.yaml:26: sparse
+    # ops/elementary/ops.yaml:29: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_sin(input))
 
 
@@ -416,7 +416,7 @@ DERIVATIVE_sin = Derivative(
 OP_sin = Operator(
     "opgrad",
     "sin(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:23",
+    "ops/elementary/ops.yaml:26",
     op_sin,
     family="pointwise",
     derivative=DERIVATIVE_sin,
@@ -425,15 +425,15 @@ OP_sin = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_sin, "ops/elementary/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel_sin, "ops/elementary/ops.yaml:27", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sin, "ops/elementary/ops.yaml:26", is_composite=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:23"),
+        "CPU": Kernel(kernel_sin, "ops/elementary/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel_sin, "ops/elementary/ops.yaml:30", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sin, "ops/elementary/ops.yaml:29", is_composite=True),
+        "Meta": Kernel(None, "ops/elementary/ops.yaml:26"),
     },
 )
 
 
-# ops/elementary/ops.yaml:29, cos
+# ops/elementary/ops.yaml:33, cos
 
 
 @named("cos", "opgrad_ops")
@@ -473,7 +473,7 @@ def in_place_cos(input: Tensor) -> Tensor:
 
 
 def kernel_cos(xp, input):
-    # ops/elementary/ops.yaml:32: kernel
+    # ops/elementary/ops.yaml:36: kernel
     return xp.cos(input)
 
 
@@ -514,7 +514,7 @@ DERIVATIVE_cos = Derivative(
 OP_cos = Operator(
     "opgrad",
     "cos(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:29",
+    "ops/elementary/ops.yaml:33",
     op_cos,
     family="pointwise",
     derivative=DERIVATIVE_cos,
@@ -523,14 +523,14 @@ OP_cos = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_cos, "ops/elementary/ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(kernel_cos, "ops/elementary/ops.yaml:32", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:29"),
+        "CPU": Kernel(kernel_cos, "ops/elementary/ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(kernel_cos, "ops/elementary/ops.yaml:36", on_payloads=True),
+        "Meta": Kernel(None, "ops/elementary/ops.yaml:33"),
     },
 )
 
 
-# ops/elementary/ops.yaml:34, tanh
+# ops/elementary/ops.yaml:39, tanh
 
 
 @named("tanh", "opgrad_ops")
@@ -570,12 +570,12 @@ def in_place_tanh(input: Tensor) -> Tensor:
 
 
 def kernel_tanh(xp, input):
-    # ops/elementary/ops.yaml:38: kernel
+    # ops/elementary/ops.yaml:43: kernel
     return xp.tanh(input)
 
 
 def sparse_tanh(input):
-    # ops/elementary/ops.yaml:37: sparse
+    # ops/elementary/ops.yaml:42: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_tanh(input))
 
 
@@ -616,7 +616,7 @@ DERIVATIVE_tanh = Derivative(
 OP_tanh = Operator(
     "opgrad",
     "tanh(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:34",
+    "ops/elementary/ops.yaml:39",
     op_tanh,
     family="pointwise",
     derivative=DERIVATIVE_tanh,
@@ -625,15 +625,15 @@ OP_tanh = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_tanh, "ops/elementary/ops.yaml:38", on_payloads=True),
-        "CUDA": Kernel(kernel_tanh, "ops/elementary/ops.yaml:38", on_payloads=True),
-        "SparseCPU": Kernel(sparse_tanh, "ops/elementary/ops.yaml:37", is_composite=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:34"),
+        "CPU": Kernel(kernel_tanh, "ops/elementary/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel_tanh, "ops/elementary/ops.yaml:43", on_payloads=True),
+        "SparseCPU": Kernel(sparse_tanh, "ops/elementary/ops.yaml:42", is_composite=True),
+        "Meta": Kernel(None, "ops/elementary/ops.yaml:39"),
     },
 )
 
 
-# ops/elementary/ops.yaml:40, sigmoid
+# ops/elementary/ops.yaml:46, sigmoid
 
 
 @named("sigmoid", "opgrad_ops")
@@ -670,7 +670,7 @@ def in_place_sigmoid(input: Tensor) -> Tensor:
 
 
 def kernel_sigmoid(xp, input):
-    # ops/elementary/ops.yaml:43: kernel
+    # ops/elementary/ops.yaml:49: kernel
     return 1 / (1 + xp.exp(-input))
 
 
@@ -711,7 +711,7 @@ DERIVATIVE_sigmoid = Derivative(
 OP_sigmoid = Operator(
     "opgrad",
     "sigmoid(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:40",
+    "ops/elementary/ops.yaml:46",
     op_sigmoid,
     family="pointwise",
     derivative=DERIVATIVE_sigmoid,
@@ -720,8 +720,8 @@ OP_sigmoid = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:40"),
+        "CPU": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:49", on_payloads=True),
+        "CUDA": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:49", on_payloads=True),
+        "Meta": Kernel(None, "ops/elementary/ops.yaml:46"),
     },
 )

@@ -144,7 +144,7 @@ OP_full = Operator(
 )
 
 
-# ops/factories/ops.yaml:24, full_like
+# ops/factories/ops.yaml:27, full_like
 
 
 @named("full_like", "opgrad_ops")
@@ -177,28 +177,28 @@ def op_full_like(
 
 
 def on_arrays_full_like(xp, input, fill_value, dtype, device, memory_format):
-    # ops/factories/ops.yaml:29: on_arrays
+    # ops/factories/ops.yaml:32: on_arrays
     return xp.full_like(input, fill_value, dtype)
 
 
 def composite_full_like(input, fill_value, dtype, device, memory_format):
-    # ops/factories/ops.yaml:28: composite
+    # ops/factories/ops.yaml:31: composite
     return op__full(input.shape, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_full_like = Operator(
     "opgrad",
     "full_like(Tensor input, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:24",
+    "ops/factories/ops.yaml:27",
     op_full_like,
     call=lambda input, fill_value, dtype, device, memory_format: op_full_like(input, fill_value, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_full_like, "ops/factories/ops.yaml:28"),
+        "CompositeImplicitAutograd": Kernel(composite_full_like, "ops/factories/ops.yaml:31"),
     },
 )
 
 
-# ops/factories/ops.yaml:32, Tensor.new_full
+# ops/factories/ops.yaml:37, Tensor.new_full
 
 
 @named("Tensor.new_full", "opgrad_ops")
@@ -232,23 +232,23 @@ def op_Tensor_new_full(
 
 
 def composite_Tensor_new_full(input, size, fill_value, dtype, device):
-    # ops/factories/ops.yaml:36: composite
+    # ops/factories/ops.yaml:41: composite
     return op__full(size, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_full = Operator(
     "opgrad",
     "Tensor.new_full(Tensor input, int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:32",
+    "ops/factories/ops.yaml:37",
     op_Tensor_new_full,
     call=lambda input, size, fill_value, dtype, device: op_Tensor_new_full(input, size, fill_value, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_full, "ops/factories/ops.yaml:36"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_full, "ops/factories/ops.yaml:41"),
     },
 )
 
 
-# ops/factories/ops.yaml:38, zeros
+# ops/factories/ops.yaml:46, zeros
 
 
 @named("zeros", "opgrad_ops")
@@ -279,23 +279,23 @@ def op_zeros(
 
 
 def composite_zeros(size, dtype, device):
-    # ops/factories/ops.yaml:42: composite
+    # ops/factories/ops.yaml:50: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_zeros = Operator(
     "opgrad",
     "zeros(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:38",
+    "ops/factories/ops.yaml:46",
     op_zeros,
     call=lambda size, dtype, device: op_zeros(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/factories/ops.yaml:42"),
+        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/factories/ops.yaml:50"),
     },
 )
 
 
-# ops/factories/ops.yaml:45, zeros_like
+# ops/factories/ops.yaml:56, zeros_like
 
 
 @named("zeros_like", "opgrad_ops")
@@ -325,28 +325,28 @@ def op_zeros_like(
 
 
 def on_arrays_zeros_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:50: on_arrays
+    # ops/factories/ops.yaml:61: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_zeros_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:49: composite
+    # ops/factories/ops.yaml:60: composite
     return op__full(input.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_zeros_like = Operator(
     "opgrad",
     "zeros_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:45",
+    "ops/factories/ops.yaml:56",
     op_zeros_like,
     call=lambda input, dtype, device, memory_format: op_zeros_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros_like, "ops/factories/ops.yaml:49"),
+        "CompositeImplicitAutograd": Kernel(composite_zeros_like, "ops/factories/ops.yaml:60"),
     },
 )
 
 
-# ops/factories/ops.yaml:52, Tensor.new_zeros
+# ops/factories/ops.yaml:65, Tensor.new_zeros
 
 
 @named("Tensor.new_zeros", "opgrad_ops")
@@ -377,23 +377,23 @@ def op_Tensor_new_zeros(
 
 
 def composite_Tensor_new_zeros(input, size, dtype, device):
-    # ops/factories/ops.yaml:56: composite
+    # ops/factories/ops.yaml:69: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_zeros = Operator(
     "opgrad",
     "Tensor.new_zeros(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:52",
+    "ops/factories/ops.yaml:65",
     op_Tensor_new_zeros,
     call=lambda input, size, dtype, device: op_Tensor_new_zeros(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_zeros, "ops/factories/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_zeros, "ops/factories/ops.yaml:69"),
     },
 )
 
 
-# ops/factories/ops.yaml:58, ones
+# ops/factories/ops.yaml:74, ones
 
 
 @named("ones", "opgrad_ops")
@@ -424,23 +424,23 @@ def op_ones(
 
 
 def composite_ones(size, dtype, device):
-    # ops/factories/ops.yaml:62: composite
+    # ops/factories/ops.yaml:78: composite
     return op__full(size, 1, dtype, device)
 
 
 OP_ones = Operator(
     "opgrad",
     "ones(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:58",
+    "ops/factories/ops.yaml:74",
     op_ones,
     call=lambda size, dtype, device: op_ones(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/factories/ops.yaml:62"),
+        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/factories/ops.yaml:78"),
     },
 )
 
 
-# ops/factories/ops.yaml:65, ones_like
+# ops/factories/ops.yaml:84, ones_like
 
 
 @named("ones_like", "opgrad_ops")
@@ -470,28 +470,28 @@ def op_ones_like(
 
 
 def on_arrays_ones_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:70: on_arrays
+    # ops/factories/ops.yaml:89: on_arrays
     return xp.ones_like(input, dtype)
 
 
 def composite_ones_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:69: composite
+    # ops/factories/ops.yaml:88: composite
     return op__full(input.shape, 1, dtype or input.dtype, device or input.device)
 
 
 OP_ones_like = Operator(
     "opgrad",
     "ones_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:65",
+    "ops/factories/ops.yaml:84",
     op_ones_like,
     call=lambda input, dtype, device, memory_format: op_ones_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones_like, "ops/factories/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(composite_ones_like, "ops/factories/ops.yaml:88"),
     },
 )
 
 
-# ops/factories/ops.yaml:72, Tensor.new_ones
+# ops/factories/ops.yaml:93, Tensor.new_ones
 
 
 @named("Tensor.new_ones", "opgrad_ops")
@@ -522,23 +522,23 @@ def op_Tensor_new_ones(
 
 
 def composite_Tensor_new_ones(input, size, dtype, device):
-    # ops/factories/ops.yaml:76: composite
+    # ops/factories/ops.yaml:97: composite
     return op__full(size, 1, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_ones = Operator(
     "opgrad",
     "Tensor.new_ones(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:72",
+    "ops/factories/ops.yaml:93",
     op_Tensor_new_ones,
     call=lambda input, size, dtype, device: op_Tensor_new_ones(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_ones, "ops/factories/ops.yaml:76"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_ones, "ops/factories/ops.yaml:97"),
     },
 )
 
 
-# ops/factories/ops.yaml:78, empty
+# ops/factories/ops.yaml:102, empty
 
 
 @named("empty", "opgrad_ops")
@@ -569,23 +569,23 @@ def op_empty(
 
 
 def composite_empty(size, dtype, device):
-    # ops/factories/ops.yaml:82: composite
+    # ops/factories/ops.yaml:106: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_empty = Operator(
     "opgrad",
     "empty(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:78",
+    "ops/factories/ops.yaml:102",
     op_empty,
     call=lambda size, dtype, device: op_empty(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/factories/ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/factories/ops.yaml:106"),
     },
 )
 
 
-# ops/factories/ops.yaml:85, empty_like
+# ops/factories/ops.yaml:113, empty_like
 
 
 @named("empty_like", "opgrad_ops")
@@ -615,28 +615,28 @@ def op_empty_like(
 
 
 def on_arrays_empty_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:90: on_arrays
+    # ops/factories/ops.yaml:118: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_empty_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:89: composite
+    # ops/factories/ops.yaml:117: composite
     return op__full(input.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_empty_like = Operator(
     "opgrad",
     "empty_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:85",
+    "ops/factories/ops.yaml:113",
     op_empty_like,
     call=lambda input, dtype, device, memory_format: op_empty_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty_like, "ops/factories/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(composite_empty_like, "ops/factories/ops.yaml:117"),
     },
 )
 
 
-# ops/factories/ops.yaml:92, Tensor.new_empty
+# ops/factories/ops.yaml:123, Tensor.new_empty
 
 
 @named("Tensor.new_empty", "opgrad_ops")
@@ -667,23 +667,23 @@ def op_Tensor_new_empty(
 
 
 def composite_Tensor_new_empty(input, size, dtype, device):
-    # ops/factories/ops.yaml:96: composite
+    # ops/factories/ops.yaml:127: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_empty = Operator(
     "opgrad",
     "Tensor.new_empty(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:92",
+    "ops/factories/ops.yaml:123",
     op_Tensor_new_empty,
     call=lambda input, size, dtype, device: op_Tensor_new_empty(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_empty, "ops/factories/ops.yaml:96"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_empty, "ops/factories/ops.yaml:127"),
     },
 )
 
 
-# ops/factories/ops.yaml:98, _steps
+# ops/factories/ops.yaml:133, _steps
 
 
 @named("_steps", "opgrad_ops")
@@ -720,30 +720,30 @@ def op__steps(
 
 
 def kernel__steps(xp, start, step, count, dtype, device):
-    # ops/factories/ops.yaml:100: kernel
+    # ops/factories/ops.yaml:135: kernel
     return (start + step * xp.arange(count)).astype(dtype.dtype)
 
 
 def shape__steps(start, step, count, dtype, device):
-    # ops/factories/ops.yaml:99: (count,)
+    # ops/factories/ops.yaml:134: (count,)
     return (count,)
 
 
 OP__steps = Operator(
     "opgrad",
     "_steps(Scalar start, Scalar step, int count, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/factories/ops.yaml:98",
+    "ops/factories/ops.yaml:133",
     op__steps,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__steps, "ops/factories/ops.yaml:100", on_payloads=True),
-        "CUDA": Kernel(kernel__steps, "ops/factories/ops.yaml:100", on_payloads=True),
-        "Meta": Kernel(None, "ops/factories/ops.yaml:98"),
+        "CPU": Kernel(kernel__steps, "ops/factories/ops.yaml:135", on_payloads=True),
+        "CUDA": Kernel(kernel__steps, "ops/factories/ops.yaml:135", on_payloads=True),
+        "Meta": Kernel(None, "ops/factories/ops.yaml:133"),
     },
 )
 
 
-# ops/factories/ops.yaml:103, arange
+# ops/factories/ops.yaml:138, arange
 
 
 @named("arange", "opgrad_ops")
@@ -781,7 +781,7 @@ def op_arange(
 
 
 def composite_arange(start, end, step, dtype, device):
-    # ops/factories/ops.yaml:108: composite
+    # ops/factories/ops.yaml:143: composite
     first, last = (0, start) if end is None else (start or 0, end)
     count = shapes.steps_between(first, last, step)
     return op__steps(first, step, count, dtype or helper_dtype_for(0, first, last, step), device)
@@ -790,16 +790,16 @@ def composite_arange(start, end, step, dtype, device):
 OP_arange = Operator(
     "opgrad",
     "arange(Scalar? start=None, Scalar? end=None, Scalar step=1, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:103",
+    "ops/factories/ops.yaml:138",
     op_arange,
     call=lambda start, end, step, dtype, device: op_arange(start, end, step, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_arange, "ops/factories/ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(composite_arange, "ops/factories/ops.yaml:143"),
     },
 )
 
 
-# ops/factories/ops.yaml:112, eye
+# ops/factories/ops.yaml:150, eye
 
 
 @named("eye", "opgrad_ops")
@@ -834,7 +834,7 @@ def op_eye(
 
 
 def composite_eye(n, m, dtype, device):
-    # ops/factories/ops.yaml:116: composite
+    # ops/factories/ops.yaml:154: composite
     size = shapes.checked((n, n if m is None else m))
     return topic_views.op__undiagonal(op__full((builtins.min(size),), 1, dtype, device), size, 0, 0, 1)
 
@@ -842,10 +842,10 @@ def composite_eye(n, m, dtype, device):
 OP_eye = Operator(
     "opgrad",
     "eye(int n, int? m=None, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:112",
+    "ops/factories/ops.yaml:150",
     op_eye,
     call=lambda n, m, dtype, device: op_eye(n, m, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/factories/ops.yaml:116"),
+        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/factories/ops.yaml:154"),
     },
 )

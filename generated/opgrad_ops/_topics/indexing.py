@@ -138,7 +138,7 @@ OP_Tensor___getitem__ = Operator(
 )
 
 
-# ops/indexing/ops.yaml:58, Tensor.__setitem__
+# ops/indexing/ops.yaml:68, Tensor.__setitem__
 
 
 @named("Tensor.__setitem__", "opgrad_ops")
@@ -157,7 +157,7 @@ def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> T
 
 
 def composite_Tensor___setitem__(input, key, value):
-    # ops/indexing/ops.yaml:63: composite
+    # ops/indexing/ops.yaml:73: composite
     basic, indices = keys.split(key, input.ndim)
     view = topic_views.op__slice(input, basic)
     if not indices:
@@ -172,15 +172,15 @@ def composite_Tensor___setitem__(input, key, value):
 OP_Tensor___setitem__ = Operator(
     "opgrad",
     "Tensor.__setitem__(Tensor input, Any key, Tensor value) -> Tensor",
-    "ops/indexing/ops.yaml:58",
+    "ops/indexing/ops.yaml:68",
     op_Tensor___setitem__,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor___setitem__, "ops/indexing/ops.yaml:63"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor___setitem__, "ops/indexing/ops.yaml:73"),
     },
 )
 
 
-# ops/indexing/ops.yaml:73, index_put
+# ops/indexing/ops.yaml:92, index_put
 
 
 @named("index_put", "opgrad_ops")
@@ -216,12 +216,12 @@ def in_place_index_put(
     accumulate: bool = False,
 ) -> Tensor:
     """`index_put`, in place on `input`, which it returns."""
-    # ops/indexing/ops.yaml:80: in_place
+    # ops/indexing/ops.yaml:99: in_place
     return update("index_put_", input, op_index_put(input, indices, values, accumulate))
 
 
 def composite_index_put(input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:82: composite
+    # ops/indexing/ops.yaml:101: composite
     dims, positions = helper_positions_of(input, indices)
     if not dims:
         raise IndexError('there must be at least one index')
@@ -237,18 +237,18 @@ def composite_index_put(input, indices, values, accumulate):
 OP_index_put = Operator(
     "opgrad",
     "index_put(Tensor input, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
-    "ops/indexing/ops.yaml:73",
+    "ops/indexing/ops.yaml:92",
     op_index_put,
     promoted=("input", "values"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_put, "ops/indexing/ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(composite_index_put, "ops/indexing/ops.yaml:101"),
     },
 )
 
 
-# ops/indexing/ops.yaml:93, _index
+# ops/indexing/ops.yaml:125, _index
 
 
 @named("_index", "opgrad_ops")
@@ -280,12 +280,12 @@ def op__index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
 
 
 def kernel__index(xp, input, indices):
-    # ops/indexing/ops.yaml:98: kernel
+    # ops/indexing/ops.yaml:130: kernel
     return indexing.pick(xp, input, indices)
 
 
 def shape__index(input, indices):
-    # ops/indexing/ops.yaml:97: shapes.picked(input.shape, [each.shape for each in indices])
+    # ops/indexing/ops.yaml:129: shapes.picked(input.shape, [each.shape for each in indices])
     return shapes.picked(input.shape, [each.shape for each in indices])
 
 
@@ -294,7 +294,7 @@ def batch__index(_level, _op, _args, _shape):
     input_batched = _level.owns(input)
     [input] = _level.below([input])
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:101: batch
+    # ops/indexing/ops.yaml:133: batch
     if input_batched:
         return op__index(input, helper_with_sample_index(indices))
     return op__index(input, helper_aligned(indices, builtins.max((each.ndim for each in indices))))
@@ -337,19 +337,19 @@ DERIVATIVE__index = Derivative(
 OP__index = Operator(
     "opgrad",
     "_index(Tensor input, Tensor[] indices) -> Tensor",
-    "ops/indexing/ops.yaml:93",
+    "ops/indexing/ops.yaml:125",
     op__index,
     derivative=DERIVATIVE__index,
     batch=batch__index,
     kernels={
-        "CPU": Kernel(kernel__index, "ops/indexing/ops.yaml:98", on_payloads=True),
-        "CUDA": Kernel(kernel__index, "ops/indexing/ops.yaml:98", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:93"),
+        "CPU": Kernel(kernel__index, "ops/indexing/ops.yaml:130", on_payloads=True),
+        "CUDA": Kernel(kernel__index, "ops/indexing/ops.yaml:130", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:125"),
     },
 )
 
 
-# ops/indexing/ops.yaml:105, _index_put
+# ops/indexing/ops.yaml:137, _index_put
 
 
 @named("_index_put", "opgrad_ops")
@@ -392,12 +392,12 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:110: kernel
+    # ops/indexing/ops.yaml:142: kernel
     return indexing.put(xp, input.copy('K'), indices, values, accumulate)
 
 
 def shape__index_put(input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:109: input.shape
+    # ops/indexing/ops.yaml:141: input.shape
     return input.shape
 
 
@@ -406,7 +406,7 @@ def batch__index_put(_level, _op, _args, _shape):
     input = _level.stacked(input)
     indices = _level.stacked(indices)
     values = _level.stacked(values)
-    # ops/indexing/ops.yaml:111: batch
+    # ops/indexing/ops.yaml:143: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate)
 
 
@@ -444,7 +444,7 @@ DERIVATIVE__index_put = Derivative(
 OP__index_put = Operator(
     "opgrad",
     "_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate) -> Tensor",
-    "ops/indexing/ops.yaml:105",
+    "ops/indexing/ops.yaml:137",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     batch=batch__index_put,
@@ -452,14 +452,14 @@ OP__index_put = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:110", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:110", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:105"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:142", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:142", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:137"),
     },
 )
 
 
-# ops/indexing/ops.yaml:113, _index_sum
+# ops/indexing/ops.yaml:145, _index_sum
 
 
 @named("_index_sum", "opgrad_ops")
@@ -492,12 +492,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/ops.yaml:118: kernel
+    # ops/indexing/ops.yaml:150: kernel
     return indexing.put(xp, xp.zeros(size, input.dtype), indices, input, True)
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/ops.yaml:117: size
+    # ops/indexing/ops.yaml:149: size
     return size
 
 
@@ -506,7 +506,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:120: batch
+    # ops/indexing/ops.yaml:152: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -547,19 +547,19 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/ops.yaml:113",
+    "ops/indexing/ops.yaml:145",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     batch=batch__index_sum,
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:118", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:118", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:113"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:150", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:150", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:145"),
     },
 )
 
 
-# ops/indexing/ops.yaml:122, _nonzero
+# ops/indexing/ops.yaml:154, _nonzero
 
 
 @named("_nonzero", "opgrad_ops")
@@ -581,26 +581,26 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/ops.yaml:126: kernel
+    # ops/indexing/ops.yaml:158: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/ops.yaml:122",
+    "ops/indexing/ops.yaml:154",
     op__nonzero,
     promoted=("input",),
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:126", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:126", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:158", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:158", on_payloads=True),
     },
 )
 
 
-# ops/indexing/ops.yaml:128, take
+# ops/indexing/ops.yaml:160, take
 
 
 @named("take", "opgrad_ops")
@@ -612,7 +612,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
         index = OP_take.convert("index", index)
     if out is not None:
         return write_out(OP_take.name, out, op_take(input, index))
-    # ops/indexing/ops.yaml:133: index.dtype is int64
+    # ops/indexing/ops.yaml:165: index.dtype is int64
     if not index.dtype is NAMED['int64']:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -624,23 +624,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/ops.yaml:134: composite
+    # ops/indexing/ops.yaml:166: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/ops.yaml:128",
+    "ops/indexing/ops.yaml:160",
     op_take,
     role="take",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:134"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:166"),
     },
 )
 
 
-# ops/indexing/ops.yaml:136, put
+# ops/indexing/ops.yaml:171, put
 
 
 @named("put", "opgrad_ops")
@@ -654,10 +654,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
         source = OP_put.convert("source", source)
     if type(accumulate) is not bool:
         accumulate = OP_put.convert("accumulate", accumulate)
-    # ops/indexing/ops.yaml:142: index.dtype is int64
+    # ops/indexing/ops.yaml:177: index.dtype is int64
     if not index.dtype is NAMED['int64']:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/ops.yaml:143: index.numel() == source.numel()
+    # ops/indexing/ops.yaml:178: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal("there are {} indices for {} values".format(index.numel(), source.numel()), IndexError)
     if OP_put.detour:
@@ -671,12 +671,12 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
 @named("put_", "opgrad_ops")
 def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """`put`, in place on `input`, which it returns."""
-    # ops/indexing/ops.yaml:140: in_place
+    # ops/indexing/ops.yaml:175: in_place
     return update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/ops.yaml:146: composite
+    # ops/indexing/ops.yaml:181: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(flat, [topic_views.op_reshape(index, count)], topic_views.op_reshape(source, count), accumulate)
     return topic_views.op_reshape(written, input.shape)
@@ -685,10 +685,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/ops.yaml:136",
+    "ops/indexing/ops.yaml:171",
     op_put,
     role="put",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:146"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:181"),
     },
 )

@@ -82,7 +82,7 @@ OP_cat = Operator(
 )
 
 
-# ops/joining/ops.yaml:14, _cat
+# ops/joining/ops.yaml:17, _cat
 
 
 @named("_cat", "opgrad_ops")
@@ -119,12 +119,12 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
 
 
 def kernel__cat(xp, tensors, dim):
-    # ops/joining/ops.yaml:18: kernel
+    # ops/joining/ops.yaml:21: kernel
     return xp.concatenate(tensors, dim)
 
 
 def shape__cat(tensors, dim):
-    # ops/joining/ops.yaml:17: shapes.joined([each.shape for each in tensors], dim)
+    # ops/joining/ops.yaml:20: shapes.joined([each.shape for each in tensors], dim)
     return shapes.joined([each.shape for each in tensors], dim)
 
 
@@ -165,7 +165,7 @@ DERIVATIVE__cat = Derivative(
 OP__cat = Operator(
     "opgrad",
     "_cat(Tensor[] tensors, int dim) -> Tensor",
-    "ops/joining/ops.yaml:14",
+    "ops/joining/ops.yaml:17",
     op__cat,
     derivative=DERIVATIVE__cat,
     batch=batching.along,
@@ -174,14 +174,14 @@ OP__cat = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__cat, "ops/joining/ops.yaml:18", on_payloads=True),
-        "CUDA": Kernel(kernel__cat, "ops/joining/ops.yaml:18", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:14"),
+        "CPU": Kernel(kernel__cat, "ops/joining/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel__cat, "ops/joining/ops.yaml:21", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:17"),
     },
 )
 
 
-# ops/joining/ops.yaml:21, stack
+# ops/joining/ops.yaml:24, stack
 
 
 @named("stack", "opgrad_ops")
@@ -229,12 +229,12 @@ def op_stack(
 
 
 def kernel_stack(xp, tensors, dim):
-    # ops/joining/ops.yaml:28: kernel
+    # ops/joining/ops.yaml:31: kernel
     return xp.stack(tensors, dim) if dim or tensors[0].ndim > 1 else xp.array(tensors)
 
 
 def shape_stack(tensors, dim):
-    # ops/joining/ops.yaml:27: shapes.stacked([each._data.shape for each in tensors], dim)
+    # ops/joining/ops.yaml:30: shapes.stacked([each._data.shape for each in tensors], dim)
     return shapes.stacked([each._data.shape for each in tensors], dim)
 
 
@@ -267,7 +267,7 @@ DERIVATIVE_stack = Derivative(
 OP_stack = Operator(
     "opgrad",
     "stack(Tensor[] tensors, int dim=0) -> Tensor",
-    "ops/joining/ops.yaml:21",
+    "ops/joining/ops.yaml:24",
     op_stack,
     derivative=DERIVATIVE_stack,
     batch=batching.along,
@@ -277,14 +277,14 @@ OP_stack = Operator(
     complex=True,
     role="stack",
     kernels={
-        "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel_stack, "ops/joining/ops.yaml:28", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:21"),
+        "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:31", on_payloads=True),
+        "CUDA": Kernel(kernel_stack, "ops/joining/ops.yaml:31", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:24"),
     },
 )
 
 
-# ops/joining/ops.yaml:31, unbind
+# ops/joining/ops.yaml:37, unbind
 
 
 @named("unbind", "opgrad_ops")
@@ -298,7 +298,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
         dim = OP_unbind.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_unbind.wrap_dim("dim", dim, input._data.ndim)
-    # ops/joining/ops.yaml:36: input.ndim > 0
+    # ops/joining/ops.yaml:42: input.ndim > 0
     if not input.ndim > 0:
         raise OP_unbind.refusal("a 0-d tensor has no dimension to unbind", IndexError)
     if OP_unbind.detour:
@@ -310,22 +310,22 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
 
 
 def composite_unbind(input, dim):
-    # ops/joining/ops.yaml:37: composite
+    # ops/joining/ops.yaml:43: composite
     return tuple([topic_views.op__slice(input, shapes.key_along(dim, at)) for at in range(input.shape[dim])])
 
 
 OP_unbind = Operator(
     "opgrad",
     "unbind(Tensor input, int dim=0) -> Tensor[]",
-    "ops/joining/ops.yaml:31",
+    "ops/joining/ops.yaml:37",
     op_unbind,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:37"),
+        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:43"),
     },
 )
 
 
-# ops/joining/ops.yaml:39, flip
+# ops/joining/ops.yaml:48, flip
 
 
 @named("flip", "opgrad_ops")
@@ -359,19 +359,19 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_flip(xp, input, dims):
-    # ops/joining/ops.yaml:46: kernel
+    # ops/joining/ops.yaml:55: kernel
     return xp.flip(input, dims if input.ndim else ()).copy()
 
 
 def shape_flip(input, dims):
-    # ops/joining/ops.yaml:45: input.shape
+    # ops/joining/ops.yaml:54: input.shape
     return input.shape
 
 
 def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
     input = _level.stacked(input)
-    # ops/joining/ops.yaml:47: batch
+    # ops/joining/ops.yaml:56: batch
     return op_flip(input, [dim + 1 for dim in dims if input.ndim > 1])
 
 
@@ -403,7 +403,7 @@ DERIVATIVE_flip = Derivative(
 OP_flip = Operator(
     "opgrad",
     "flip(Tensor input, int[] dims) -> Tensor",
-    "ops/joining/ops.yaml:39",
+    "ops/joining/ops.yaml:48",
     op_flip,
     derivative=DERIVATIVE_flip,
     batch=batch_flip,
@@ -411,8 +411,8 @@ OP_flip = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:46", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:39"),
+        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:55", on_payloads=True),
+        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:55", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:48"),
     },
 )

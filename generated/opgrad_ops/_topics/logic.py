@@ -92,7 +92,7 @@ OP_eq = Operator(
 )
 
 
-# ops/logic/ops.yaml:14, ne
+# ops/logic/ops.yaml:17, ne
 
 
 @named("ne", "opgrad_ops")
@@ -130,14 +130,14 @@ def in_place_ne(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_ne(xp, input, other):
-    # ops/logic/ops.yaml:19: kernel
+    # ops/logic/ops.yaml:22: kernel
     return xp.not_equal(input, other)
 
 
 OP_ne = Operator(
     "opgrad",
     "ne(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:14",
+    "ops/logic/ops.yaml:17",
     op_ne,
     family="pointwise",
     batch=batching.pointwise,
@@ -145,14 +145,14 @@ OP_ne = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_ne, "ops/logic/ops.yaml:19", on_payloads=True),
-        "CUDA": Kernel(kernel_ne, "ops/logic/ops.yaml:19", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:14"),
+        "CPU": Kernel(kernel_ne, "ops/logic/ops.yaml:22", on_payloads=True),
+        "CUDA": Kernel(kernel_ne, "ops/logic/ops.yaml:22", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:17"),
     },
 )
 
 
-# ops/logic/ops.yaml:21, lt
+# ops/logic/ops.yaml:27, lt
 
 
 @named("lt", "opgrad_ops")
@@ -190,28 +190,28 @@ def in_place_lt(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_lt(xp, input, other):
-    # ops/logic/ops.yaml:26: kernel
+    # ops/logic/ops.yaml:32: kernel
     return xp.less(input, other)
 
 
 OP_lt = Operator(
     "opgrad",
     "lt(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:21",
+    "ops/logic/ops.yaml:27",
     op_lt,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_lt, "ops/logic/ops.yaml:26", on_payloads=True),
-        "CUDA": Kernel(kernel_lt, "ops/logic/ops.yaml:26", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:21"),
+        "CPU": Kernel(kernel_lt, "ops/logic/ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(kernel_lt, "ops/logic/ops.yaml:32", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:27"),
     },
 )
 
 
-# ops/logic/ops.yaml:28, le
+# ops/logic/ops.yaml:37, le
 
 
 @named("le", "opgrad_ops")
@@ -249,28 +249,28 @@ def in_place_le(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_le(xp, input, other):
-    # ops/logic/ops.yaml:33: kernel
+    # ops/logic/ops.yaml:42: kernel
     return xp.less_equal(input, other)
 
 
 OP_le = Operator(
     "opgrad",
     "le(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:28",
+    "ops/logic/ops.yaml:37",
     op_le,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_le, "ops/logic/ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel_le, "ops/logic/ops.yaml:33", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:28"),
+        "CPU": Kernel(kernel_le, "ops/logic/ops.yaml:42", on_payloads=True),
+        "CUDA": Kernel(kernel_le, "ops/logic/ops.yaml:42", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:37"),
     },
 )
 
 
-# ops/logic/ops.yaml:35, gt
+# ops/logic/ops.yaml:47, gt
 
 
 @named("gt", "opgrad_ops")
@@ -308,28 +308,28 @@ def in_place_gt(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_gt(xp, input, other):
-    # ops/logic/ops.yaml:40: kernel
+    # ops/logic/ops.yaml:52: kernel
     return xp.greater(input, other)
 
 
 OP_gt = Operator(
     "opgrad",
     "gt(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:35",
+    "ops/logic/ops.yaml:47",
     op_gt,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_gt, "ops/logic/ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(kernel_gt, "ops/logic/ops.yaml:40", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:35"),
+        "CPU": Kernel(kernel_gt, "ops/logic/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel_gt, "ops/logic/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:47"),
     },
 )
 
 
-# ops/logic/ops.yaml:42, ge
+# ops/logic/ops.yaml:57, ge
 
 
 @named("ge", "opgrad_ops")
@@ -367,28 +367,28 @@ def in_place_ge(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_ge(xp, input, other):
-    # ops/logic/ops.yaml:47: kernel
+    # ops/logic/ops.yaml:62: kernel
     return xp.greater_equal(input, other)
 
 
 OP_ge = Operator(
     "opgrad",
     "ge(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:42",
+    "ops/logic/ops.yaml:57",
     op_ge,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_ge, "ops/logic/ops.yaml:47", on_payloads=True),
-        "CUDA": Kernel(kernel_ge, "ops/logic/ops.yaml:47", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:42"),
+        "CPU": Kernel(kernel_ge, "ops/logic/ops.yaml:62", on_payloads=True),
+        "CUDA": Kernel(kernel_ge, "ops/logic/ops.yaml:62", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:57"),
     },
 )
 
 
-# ops/logic/ops.yaml:49, logical_and
+# ops/logic/ops.yaml:67, logical_and
 
 
 @named("logical_and", "opgrad_ops")
@@ -426,14 +426,14 @@ def in_place_logical_and(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_logical_and(xp, input, other):
-    # ops/logic/ops.yaml:52: kernel
+    # ops/logic/ops.yaml:70: kernel
     return xp.logical_and(input, other)
 
 
 OP_logical_and = Operator(
     "opgrad",
     "logical_and(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:49",
+    "ops/logic/ops.yaml:67",
     op_logical_and,
     family="pointwise",
     batch=batching.pointwise,
@@ -441,14 +441,14 @@ OP_logical_and = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_logical_and, "ops/logic/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_and, "ops/logic/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:49"),
+        "CPU": Kernel(kernel_logical_and, "ops/logic/ops.yaml:70", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_and, "ops/logic/ops.yaml:70", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:67"),
     },
 )
 
 
-# ops/logic/ops.yaml:54, logical_or
+# ops/logic/ops.yaml:74, logical_or
 
 
 @named("logical_or", "opgrad_ops")
@@ -486,14 +486,14 @@ def in_place_logical_or(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_logical_or(xp, input, other):
-    # ops/logic/ops.yaml:57: kernel
+    # ops/logic/ops.yaml:77: kernel
     return xp.logical_or(input, other)
 
 
 OP_logical_or = Operator(
     "opgrad",
     "logical_or(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:54",
+    "ops/logic/ops.yaml:74",
     op_logical_or,
     family="pointwise",
     batch=batching.pointwise,
@@ -501,14 +501,14 @@ OP_logical_or = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_logical_or, "ops/logic/ops.yaml:57", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_or, "ops/logic/ops.yaml:57", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:54"),
+        "CPU": Kernel(kernel_logical_or, "ops/logic/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_or, "ops/logic/ops.yaml:77", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:74"),
     },
 )
 
 
-# ops/logic/ops.yaml:59, logical_xor
+# ops/logic/ops.yaml:81, logical_xor
 
 
 @named("logical_xor", "opgrad_ops")
@@ -546,14 +546,14 @@ def in_place_logical_xor(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_logical_xor(xp, input, other):
-    # ops/logic/ops.yaml:62: kernel
+    # ops/logic/ops.yaml:84: kernel
     return xp.logical_xor(input, other)
 
 
 OP_logical_xor = Operator(
     "opgrad",
     "logical_xor(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:59",
+    "ops/logic/ops.yaml:81",
     op_logical_xor,
     family="pointwise",
     batch=batching.pointwise,
@@ -561,14 +561,14 @@ OP_logical_xor = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:62", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:62", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:59"),
+        "CPU": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:84", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:84", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:81"),
     },
 )
 
 
-# ops/logic/ops.yaml:64, logical_not
+# ops/logic/ops.yaml:88, logical_not
 
 
 @named("logical_not", "opgrad_ops")
@@ -603,14 +603,14 @@ def in_place_logical_not(input: Tensor) -> Tensor:
 
 
 def kernel_logical_not(xp, input):
-    # ops/logic/ops.yaml:67: kernel
+    # ops/logic/ops.yaml:91: kernel
     return xp.logical_not(input)
 
 
 OP_logical_not = Operator(
     "opgrad",
     "logical_not(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:64",
+    "ops/logic/ops.yaml:88",
     op_logical_not,
     family="pointwise",
     batch=batching.pointwise,
@@ -618,14 +618,14 @@ OP_logical_not = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_logical_not, "ops/logic/ops.yaml:67", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_not, "ops/logic/ops.yaml:67", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:64"),
+        "CPU": Kernel(kernel_logical_not, "ops/logic/ops.yaml:91", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_not, "ops/logic/ops.yaml:91", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:88"),
     },
 )
 
 
-# ops/logic/ops.yaml:69, bitwise_and
+# ops/logic/ops.yaml:95, bitwise_and
 
 
 @named("bitwise_and", "opgrad_ops")
@@ -662,28 +662,28 @@ def in_place_bitwise_and(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_and(xp, input, other):
-    # ops/logic/ops.yaml:73: kernel
+    # ops/logic/ops.yaml:99: kernel
     return xp.bitwise_and(input, other)
 
 
 OP_bitwise_and = Operator(
     "opgrad",
     "bitwise_and(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:69",
+    "ops/logic/ops.yaml:95",
     op_bitwise_and,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     kernels={
-        "CPU": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:73", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:73", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:69"),
+        "CPU": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:99", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:99", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:95"),
     },
 )
 
 
-# ops/logic/ops.yaml:75, bitwise_or
+# ops/logic/ops.yaml:103, bitwise_or
 
 
 @named("bitwise_or", "opgrad_ops")
@@ -720,28 +720,28 @@ def in_place_bitwise_or(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_or(xp, input, other):
-    # ops/logic/ops.yaml:79: kernel
+    # ops/logic/ops.yaml:107: kernel
     return xp.bitwise_or(input, other)
 
 
 OP_bitwise_or = Operator(
     "opgrad",
     "bitwise_or(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:75",
+    "ops/logic/ops.yaml:103",
     op_bitwise_or,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     kernels={
-        "CPU": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:79", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:79", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:75"),
+        "CPU": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:107", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:107", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:103"),
     },
 )
 
 
-# ops/logic/ops.yaml:81, bitwise_xor
+# ops/logic/ops.yaml:111, bitwise_xor
 
 
 @named("bitwise_xor", "opgrad_ops")
@@ -778,28 +778,28 @@ def in_place_bitwise_xor(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_xor(xp, input, other):
-    # ops/logic/ops.yaml:85: kernel
+    # ops/logic/ops.yaml:115: kernel
     return xp.bitwise_xor(input, other)
 
 
 OP_bitwise_xor = Operator(
     "opgrad",
     "bitwise_xor(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:81",
+    "ops/logic/ops.yaml:111",
     op_bitwise_xor,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     kernels={
-        "CPU": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:85", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:85", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:81"),
+        "CPU": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:115", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:115", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:111"),
     },
 )
 
 
-# ops/logic/ops.yaml:87, bitwise_not
+# ops/logic/ops.yaml:119, bitwise_not
 
 
 @named("bitwise_not", "opgrad_ops")
@@ -833,28 +833,28 @@ def in_place_bitwise_not(input: Tensor) -> Tensor:
 
 
 def kernel_bitwise_not(xp, input):
-    # ops/logic/ops.yaml:91: kernel
+    # ops/logic/ops.yaml:123: kernel
     return xp.invert(input)
 
 
 OP_bitwise_not = Operator(
     "opgrad",
     "bitwise_not(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:87",
+    "ops/logic/ops.yaml:119",
     op_bitwise_not,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input",),
     dtype="integral",
     kernels={
-        "CPU": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:91", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:91", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:87"),
+        "CPU": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:123", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:123", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:119"),
     },
 )
 
 
-# ops/logic/ops.yaml:93, isnan
+# ops/logic/ops.yaml:127, isnan
 
 
 @named("isnan", "opgrad_ops")
@@ -881,14 +881,14 @@ def op_isnan(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isnan(xp, input):
-    # ops/logic/ops.yaml:96: kernel
+    # ops/logic/ops.yaml:130: kernel
     return xp.isnan(input)
 
 
 OP_isnan = Operator(
     "opgrad",
     "isnan(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:93",
+    "ops/logic/ops.yaml:127",
     op_isnan,
     family="pointwise",
     batch=batching.pointwise,
@@ -896,14 +896,14 @@ OP_isnan = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_isnan, "ops/logic/ops.yaml:96", on_payloads=True),
-        "CUDA": Kernel(kernel_isnan, "ops/logic/ops.yaml:96", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:93"),
+        "CPU": Kernel(kernel_isnan, "ops/logic/ops.yaml:130", on_payloads=True),
+        "CUDA": Kernel(kernel_isnan, "ops/logic/ops.yaml:130", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:127"),
     },
 )
 
 
-# ops/logic/ops.yaml:98, isinf
+# ops/logic/ops.yaml:134, isinf
 
 
 @named("isinf", "opgrad_ops")
@@ -930,14 +930,14 @@ def op_isinf(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isinf(xp, input):
-    # ops/logic/ops.yaml:101: kernel
+    # ops/logic/ops.yaml:137: kernel
     return xp.isinf(input)
 
 
 OP_isinf = Operator(
     "opgrad",
     "isinf(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:98",
+    "ops/logic/ops.yaml:134",
     op_isinf,
     family="pointwise",
     batch=batching.pointwise,
@@ -945,14 +945,14 @@ OP_isinf = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_isinf, "ops/logic/ops.yaml:101", on_payloads=True),
-        "CUDA": Kernel(kernel_isinf, "ops/logic/ops.yaml:101", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:98"),
+        "CPU": Kernel(kernel_isinf, "ops/logic/ops.yaml:137", on_payloads=True),
+        "CUDA": Kernel(kernel_isinf, "ops/logic/ops.yaml:137", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:134"),
     },
 )
 
 
-# ops/logic/ops.yaml:103, isfinite
+# ops/logic/ops.yaml:141, isfinite
 
 
 @named("isfinite", "opgrad_ops")
@@ -979,14 +979,14 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isfinite(xp, input):
-    # ops/logic/ops.yaml:106: kernel
+    # ops/logic/ops.yaml:144: kernel
     return xp.isfinite(input)
 
 
 OP_isfinite = Operator(
     "opgrad",
     "isfinite(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:103",
+    "ops/logic/ops.yaml:141",
     op_isfinite,
     family="pointwise",
     batch=batching.pointwise,
@@ -994,14 +994,14 @@ OP_isfinite = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_isfinite, "ops/logic/ops.yaml:106", on_payloads=True),
-        "CUDA": Kernel(kernel_isfinite, "ops/logic/ops.yaml:106", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:103"),
+        "CPU": Kernel(kernel_isfinite, "ops/logic/ops.yaml:144", on_payloads=True),
+        "CUDA": Kernel(kernel_isfinite, "ops/logic/ops.yaml:144", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:141"),
     },
 )
 
 
-# ops/logic/ops.yaml:108, where
+# ops/logic/ops.yaml:148, where
 
 
 @named("where", "opgrad_ops")
@@ -1046,7 +1046,7 @@ def op_where(
 
 
 def kernel_where(xp, condition, input, other):
-    # ops/logic/ops.yaml:114: kernel
+    # ops/logic/ops.yaml:154: kernel
     return xp.where(condition, input, other)
 
 
@@ -1095,7 +1095,7 @@ DERIVATIVE_where = Derivative(
 OP_where = Operator(
     "opgrad",
     "where(Tensor condition, Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:108",
+    "ops/logic/ops.yaml:148",
     op_where,
     family="pointwise",
     derivative=DERIVATIVE_where,
@@ -1104,14 +1104,14 @@ OP_where = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_where, "ops/logic/ops.yaml:114", on_payloads=True),
-        "CUDA": Kernel(kernel_where, "ops/logic/ops.yaml:114", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:108"),
+        "CPU": Kernel(kernel_where, "ops/logic/ops.yaml:154", on_payloads=True),
+        "CUDA": Kernel(kernel_where, "ops/logic/ops.yaml:154", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:148"),
     },
 )
 
 
-# ops/logic/ops.yaml:116, Tensor.where
+# ops/logic/ops.yaml:159, Tensor.where
 
 
 @named("Tensor.where", "opgrad_ops")
@@ -1130,22 +1130,22 @@ def op_Tensor_where(input: Tensor, condition: Tensor, other: Any) -> Tensor:
 
 
 def composite_Tensor_where(input, condition, other):
-    # ops/logic/ops.yaml:118: composite
+    # ops/logic/ops.yaml:161: composite
     return op_where(condition, input, other)
 
 
 OP_Tensor_where = Operator(
     "opgrad",
     "Tensor.where(Tensor input, Tensor condition, Any other) -> Tensor",
-    "ops/logic/ops.yaml:116",
+    "ops/logic/ops.yaml:159",
     op_Tensor_where,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_where, "ops/logic/ops.yaml:118"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_where, "ops/logic/ops.yaml:161"),
     },
 )
 
 
-# ops/logic/ops.yaml:120, masked_fill
+# ops/logic/ops.yaml:165, masked_fill
 
 
 @named("masked_fill", "opgrad_ops")
@@ -1159,7 +1159,7 @@ def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tens
     if mask._data.dtype is not BOOL:
         OP_masked_fill.require("mask", mask, "bool")
     value = OP_masked_fill.follow("value", value, _dtype)
-    # ops/logic/ops.yaml:126: value.ndim == 0
+    # ops/logic/ops.yaml:171: value.ndim == 0
     if not value.ndim == 0:
         raise OP_masked_fill.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP_masked_fill.detour:
@@ -1177,21 +1177,21 @@ def in_place_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -
 
 
 def on_arrays_masked_fill(xp, input, mask, value):
-    # ops/logic/ops.yaml:128: on_arrays
+    # ops/logic/ops.yaml:173: on_arrays
     return xp.where(mask, value, input)
 
 
 def composite_masked_fill(input, mask, value):
-    # ops/logic/ops.yaml:127: composite
+    # ops/logic/ops.yaml:172: composite
     return op_where(mask, value, input)
 
 
 OP_masked_fill = Operator(
     "opgrad",
     "masked_fill(Tensor input, Tensor mask, Tensor value) -> Tensor",
-    "ops/logic/ops.yaml:120",
+    "ops/logic/ops.yaml:165",
     op_masked_fill,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_fill, "ops/logic/ops.yaml:127"),
+        "CompositeImplicitAutograd": Kernel(composite_masked_fill, "ops/logic/ops.yaml:172"),
     },
 )

@@ -214,7 +214,7 @@ OP_sum = Operator(
 )
 
 
-# ops/reductions/ops.yaml:23, mean
+# ops/reductions/ops.yaml:26, mean
 
 
 @named("mean", "opgrad_ops")
@@ -268,7 +268,7 @@ def op_mean(
 
 
 def kernel_mean(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:29: kernel
+    # ops/reductions/ops.yaml:32: kernel
     total = input.sum(dim, 'float32' if input.dtype == 'float16' else None, None, keepdim)
     return total / shapes.count(input.shape, dim)
 
@@ -309,7 +309,7 @@ DERIVATIVE_mean = Derivative(
 OP_mean = Operator(
     "opgrad",
     "mean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:23",
+    "ops/reductions/ops.yaml:26",
     op_mean,
     call=lambda input, dim, keepdim, dtype: op_mean(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -320,13 +320,13 @@ OP_mean = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:29", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:23"),
+        "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:32", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:26"),
     },
 )
 
 
-# ops/reductions/ops.yaml:32, Tensor.sum_to_size
+# ops/reductions/ops.yaml:37, Tensor.sum_to_size
 
 
 @named("Tensor.sum_to_size", "opgrad_ops")
@@ -344,12 +344,12 @@ def op_Tensor_sum_to_size(input: Tensor, size: int | Sequence[int], *_more: int)
 
 
 def on_arrays_Tensor_sum_to_size(xp, input, size):
-    # ops/reductions/ops.yaml:38: on_arrays
+    # ops/reductions/ops.yaml:43: on_arrays
     return input.sum(shapes.stretched(size, input.shape)).reshape(size)
 
 
 def composite_Tensor_sum_to_size(input, size):
-    # ops/reductions/ops.yaml:36: composite
+    # ops/reductions/ops.yaml:41: composite
     dims = shapes.stretched(size, input.shape)
     return topic_views.op_reshape(op_sum(input, dims), size) if dims else input
 
@@ -357,15 +357,15 @@ def composite_Tensor_sum_to_size(input, size):
 OP_Tensor_sum_to_size = Operator(
     "opgrad",
     "Tensor.sum_to_size(Tensor input, int[] size) -> Tensor",
-    "ops/reductions/ops.yaml:32",
+    "ops/reductions/ops.yaml:37",
     op_Tensor_sum_to_size,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:36"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:41"),
     },
 )
 
 
-# ops/reductions/ops.yaml:40, amax
+# ops/reductions/ops.yaml:50, amax
 
 
 @named("amax", "opgrad_ops")
@@ -394,7 +394,7 @@ def op_amax(
     ):
         _dtype, input = OP_amax.promote(input)
     dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
-    # ops/reductions/ops.yaml:44: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:54: shapes.count(input.shape, dim) > 0
     if not shapes.count(input.shape, dim) > 0:
         raise OP_amax.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
@@ -417,7 +417,7 @@ def op_amax(
 
 
 def kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:46: kernel
+    # ops/reductions/ops.yaml:56: kernel
     return input.max(dim, None, keepdim)
 
 
@@ -459,7 +459,7 @@ DERIVATIVE_amax = Derivative(
 OP_amax = Operator(
     "opgrad",
     "amax(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:40",
+    "ops/reductions/ops.yaml:50",
     op_amax,
     family="reduction",
     derivative=DERIVATIVE_amax,
@@ -468,14 +468,14 @@ OP_amax = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:46", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:40"),
+        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:56", on_payloads=True),
+        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:56", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:50"),
     },
 )
 
 
-# ops/reductions/ops.yaml:48, amin
+# ops/reductions/ops.yaml:61, amin
 
 
 @named("amin", "opgrad_ops")
@@ -504,7 +504,7 @@ def op_amin(
     ):
         _dtype, input = OP_amin.promote(input)
     dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
-    # ops/reductions/ops.yaml:44: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:54: shapes.count(input.shape, dim) > 0
     if not shapes.count(input.shape, dim) > 0:
         raise OP_amin.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
@@ -527,7 +527,7 @@ def op_amin(
 
 
 def kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:52: kernel
+    # ops/reductions/ops.yaml:65: kernel
     return input.min(dim, None, keepdim)
 
 
@@ -569,7 +569,7 @@ DERIVATIVE_amin = Derivative(
 OP_amin = Operator(
     "opgrad",
     "amin(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:48",
+    "ops/reductions/ops.yaml:61",
     op_amin,
     family="reduction",
     derivative=DERIVATIVE_amin,
@@ -578,8 +578,8 @@ OP_amin = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:48"),
+        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:65", on_payloads=True),
+        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:65", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:61"),
     },
 )

@@ -432,7 +432,7 @@ OP_reshape = Operator(
 )
 
 
-# ops/views/ops.yaml:42, Tensor.view
+# ops/views/ops.yaml:45, Tensor.view
 
 
 @named("Tensor.view", "opgrad_ops")
@@ -450,12 +450,12 @@ def op_Tensor_view(input: Tensor, size: int | Sequence[int], *_more: int) -> Ten
 
 
 def on_arrays_Tensor_view(xp, input, size):
-    # ops/views/ops.yaml:50: on_arrays
+    # ops/views/ops.yaml:53: on_arrays
     return input.reshape(size)
 
 
 def composite_Tensor_view(input, size):
-    # ops/views/ops.yaml:46: composite
+    # ops/views/ops.yaml:49: composite
     viewed = op_reshape(input, size)
     if not views.shares_memory(viewed, input):
         raise RuntimeError(f'the strides do not allow a view of shape {size}; use reshape')
@@ -465,15 +465,15 @@ def composite_Tensor_view(input, size):
 OP_Tensor_view = Operator(
     "opgrad",
     "Tensor.view(Tensor input, int[] size) -> Tensor",
-    "ops/views/ops.yaml:42",
+    "ops/views/ops.yaml:45",
     op_Tensor_view,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/views/ops.yaml:46"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/views/ops.yaml:49"),
     },
 )
 
 
-# ops/views/ops.yaml:52, Tensor.expand
+# ops/views/ops.yaml:58, Tensor.expand
 
 
 @named("Tensor.expand", "opgrad_ops")
@@ -505,17 +505,17 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
 
 
 def kernel_Tensor_expand(xp, input, size):
-    # ops/views/ops.yaml:59: kernel
+    # ops/views/ops.yaml:65: kernel
     return layout.expand(xp, input, size)
 
 
 def on_arrays_Tensor_expand(xp, input, size):
-    # ops/views/ops.yaml:60: on_arrays
+    # ops/views/ops.yaml:66: on_arrays
     return layout.expand(xp, xp.asarray(input), tuple(size))
 
 
 def sparse_Tensor_expand(input, size):
-    # ops/views/ops.yaml:58: sparse
+    # ops/views/ops.yaml:64: sparse
     return topic_sparse.helper_sparse_expand(input, size)
 
 
@@ -523,7 +523,7 @@ def batch_Tensor_expand(_level, _op, _args, _shape):
     (input, size) = _args
     batch_size = _level.size
     input = _level.stacked(input)
-    # ops/views/ops.yaml:62: batch
+    # ops/views/ops.yaml:68: batch
     padding = (1,) * (len(size) + 1 - input.ndim)
     target = shapes.expanded(input.shape[1:], size)
     return input.reshape(batch_size, *padding, *input.shape[1:]).expand(batch_size, *target)
@@ -565,22 +565,22 @@ DERIVATIVE_Tensor_expand = Derivative(
 OP_Tensor_expand = Operator(
     "opgrad",
     "Tensor.expand(Tensor input, int[] size) -> Tensor",
-    "ops/views/ops.yaml:52",
+    "ops/views/ops.yaml:58",
     op_Tensor_expand,
     family="view",
     derivative=DERIVATIVE_Tensor_expand,
     batch=batch_Tensor_expand,
     role="expand",
     kernels={
-        "CPU": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:59", on_payloads=True),
-        "CUDA": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:59", on_payloads=True),
-        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/views/ops.yaml:58", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:52"),
+        "CPU": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:65", on_payloads=True),
+        "CUDA": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:65", on_payloads=True),
+        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/views/ops.yaml:64", is_composite=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:58"),
     },
 )
 
 
-# ops/views/ops.yaml:66, permute
+# ops/views/ops.yaml:75, permute
 
 
 @named("permute", "opgrad_ops")
@@ -591,7 +591,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     dims = OP_permute.convert("dims", dims, _more)
     _dtype = input._data.dtype
     dims = OP_permute.wrap_dim("dims", dims, input._data.ndim)
-    # ops/views/ops.yaml:73: len(dims) == input.ndim
+    # ops/views/ops.yaml:82: len(dims) == input.ndim
     if not len(dims) == input.ndim:
         raise OP_permute.refusal("{} is not an order of {} dimensions".format(dims, input.ndim))
     if input._gate.key or OP_permute.detour:
@@ -616,19 +616,19 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_permute(xp, input, dims):
-    # ops/views/ops.yaml:75: kernel
+    # ops/views/ops.yaml:84: kernel
     return input.transpose(dims)
 
 
 def sparse_permute(input, dims):
-    # ops/views/ops.yaml:74: sparse
+    # ops/views/ops.yaml:83: sparse
     return topic_sparse.helper_sparse_permute(input, dims)
 
 
 def batch_permute(_level, _op, _args, _shape):
     (input, dims) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:77: batch
+    # ops/views/ops.yaml:86: batch
     return op_permute(input, (0, *[dim + 1 for dim in dims]))
 
 
@@ -668,21 +668,21 @@ DERIVATIVE_permute = Derivative(
 OP_permute = Operator(
     "opgrad",
     "permute(Tensor input, int[] dims) -> Tensor",
-    "ops/views/ops.yaml:66",
+    "ops/views/ops.yaml:75",
     op_permute,
     family="view",
     derivative=DERIVATIVE_permute,
     batch=batch_permute,
     kernels={
-        "CPU": Kernel(kernel_permute, "ops/views/ops.yaml:75", on_payloads=True),
-        "CUDA": Kernel(kernel_permute, "ops/views/ops.yaml:75", on_payloads=True),
-        "SparseCPU": Kernel(sparse_permute, "ops/views/ops.yaml:74", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:66"),
+        "CPU": Kernel(kernel_permute, "ops/views/ops.yaml:84", on_payloads=True),
+        "CUDA": Kernel(kernel_permute, "ops/views/ops.yaml:84", on_payloads=True),
+        "SparseCPU": Kernel(sparse_permute, "ops/views/ops.yaml:83", is_composite=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:75"),
     },
 )
 
 
-# ops/views/ops.yaml:79, transpose
+# ops/views/ops.yaml:91, transpose
 
 
 @named("transpose", "opgrad_ops")
@@ -727,24 +727,24 @@ def in_place_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 
 def kernel_transpose(xp, input, dim0, dim1):
-    # ops/views/ops.yaml:86: kernel
+    # ops/views/ops.yaml:98: kernel
     return input.swapaxes(dim0, dim1) if input.ndim else input.view()
 
 
 def on_arrays_transpose(xp, input, dim0, dim1):
-    # ops/views/ops.yaml:87: on_arrays
+    # ops/views/ops.yaml:99: on_arrays
     return input.swapaxes(dim0, dim1) if input.ndim else input
 
 
 def sparse_transpose(input, dim0, dim1):
-    # ops/views/ops.yaml:85: sparse
+    # ops/views/ops.yaml:97: sparse
     return topic_sparse.helper_sparse_transpose(input, dim0, dim1)
 
 
 def batch_transpose(_level, _op, _args, _shape):
     (input, dim0, dim1) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:88: batch
+    # ops/views/ops.yaml:100: batch
     return op_transpose(input, dim0 + 1, dim1 + 1) if input.ndim > 1 else op__alias(input)
 
 
@@ -784,21 +784,21 @@ DERIVATIVE_transpose = Derivative(
 OP_transpose = Operator(
     "opgrad",
     "transpose(Tensor input, int dim0, int dim1) -> Tensor",
-    "ops/views/ops.yaml:79",
+    "ops/views/ops.yaml:91",
     op_transpose,
     family="view",
     derivative=DERIVATIVE_transpose,
     batch=batch_transpose,
     kernels={
-        "CPU": Kernel(kernel_transpose, "ops/views/ops.yaml:86", on_payloads=True),
-        "CUDA": Kernel(kernel_transpose, "ops/views/ops.yaml:86", on_payloads=True),
-        "SparseCPU": Kernel(sparse_transpose, "ops/views/ops.yaml:85", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:79"),
+        "CPU": Kernel(kernel_transpose, "ops/views/ops.yaml:98", on_payloads=True),
+        "CUDA": Kernel(kernel_transpose, "ops/views/ops.yaml:98", on_payloads=True),
+        "SparseCPU": Kernel(sparse_transpose, "ops/views/ops.yaml:97", is_composite=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:91"),
     },
 )
 
 
-# ops/views/ops.yaml:90, t
+# ops/views/ops.yaml:105, t
 
 
 @named("t", "opgrad_ops")
@@ -806,7 +806,7 @@ def op_t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a scalar stays as it is."""
     if not isinstance(input, Tensor):
         input = OP_t.convert("input", input)
-    # ops/views/ops.yaml:95: input.ndim <= 2
+    # ops/views/ops.yaml:110: input.ndim <= 2
     if not input.ndim <= 2:
         raise OP_t.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
     if OP_t.detour:
@@ -824,28 +824,28 @@ def in_place_t(input: Tensor) -> Tensor:
 
 
 def on_arrays_t(xp, input):
-    # ops/views/ops.yaml:97: on_arrays
+    # ops/views/ops.yaml:112: on_arrays
     return input.T
 
 
 def composite_t(input):
-    # ops/views/ops.yaml:96: composite
+    # ops/views/ops.yaml:111: composite
     return op_transpose(input, 0, -1)
 
 
 OP_t = Operator(
     "opgrad",
     "t(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:90",
+    "ops/views/ops.yaml:105",
     op_t,
     family="view",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_t, "ops/views/ops.yaml:96"),
+        "CompositeImplicitAutograd": Kernel(composite_t, "ops/views/ops.yaml:111"),
     },
 )
 
 
-# ops/views/ops.yaml:99, Tensor.T
+# ops/views/ops.yaml:117, Tensor.T
 
 
 @named("Tensor.T", "opgrad_ops")
@@ -862,27 +862,27 @@ def op_Tensor_T(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_T(xp, input):
-    # ops/views/ops.yaml:103: on_arrays
+    # ops/views/ops.yaml:121: on_arrays
     return input.T
 
 
 def composite_Tensor_T(input):
-    # ops/views/ops.yaml:102: composite
+    # ops/views/ops.yaml:120: composite
     return op_permute(input, range(input.ndim)[::-1])
 
 
 OP_Tensor_T = Operator(
     "opgrad",
     "Tensor.T(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:99",
+    "ops/views/ops.yaml:117",
     op_Tensor_T,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/views/ops.yaml:102"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/views/ops.yaml:120"),
     },
 )
 
 
-# ops/views/ops.yaml:105, Tensor.mT
+# ops/views/ops.yaml:125, Tensor.mT
 
 
 @named("Tensor.mT", "opgrad_ops")
@@ -890,7 +890,7 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
     """A view with the last two dimensions swapped."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_mT.convert("input", input)
-    # ops/views/ops.yaml:109: input.ndim != 1
+    # ops/views/ops.yaml:129: input.ndim != 1
     if not input.ndim != 1:
         raise OP_Tensor_mT.refusal("a vector has no matrix transpose")
     if OP_Tensor_mT.detour:
@@ -902,27 +902,27 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mT(xp, input):
-    # ops/views/ops.yaml:111: on_arrays
+    # ops/views/ops.yaml:131: on_arrays
     return input.swapaxes(-2, -1)
 
 
 def composite_Tensor_mT(input):
-    # ops/views/ops.yaml:110: composite
+    # ops/views/ops.yaml:130: composite
     return op_transpose(input, -2, -1) if input.ndim else input
 
 
 OP_Tensor_mT = Operator(
     "opgrad",
     "Tensor.mT(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:105",
+    "ops/views/ops.yaml:125",
     op_Tensor_mT,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/views/ops.yaml:110"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/views/ops.yaml:130"),
     },
 )
 
 
-# ops/views/ops.yaml:113, Tensor.mH
+# ops/views/ops.yaml:136, Tensor.mH
 
 
 @named("Tensor.mH", "opgrad_ops")
@@ -930,7 +930,7 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
     """The conjugate transpose over the last two dimensions."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_mH.convert("input", input)
-    # ops/views/ops.yaml:109: input.ndim != 1
+    # ops/views/ops.yaml:129: input.ndim != 1
     if not input.ndim != 1:
         raise OP_Tensor_mH.refusal("a vector has no matrix transpose")
     if OP_Tensor_mH.detour:
@@ -942,27 +942,27 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mH(xp, input):
-    # ops/views/ops.yaml:118: on_arrays
+    # ops/views/ops.yaml:141: on_arrays
     return input.swapaxes(-2, -1).conjugate()
 
 
 def composite_Tensor_mH(input):
-    # ops/views/ops.yaml:117: composite
+    # ops/views/ops.yaml:140: composite
     return topic_arithmetic.op_conj(input.mT)
 
 
 OP_Tensor_mH = Operator(
     "opgrad",
     "Tensor.mH(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:113",
+    "ops/views/ops.yaml:136",
     op_Tensor_mH,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/views/ops.yaml:117"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/views/ops.yaml:140"),
     },
 )
 
 
-# ops/views/ops.yaml:120, movedim
+# ops/views/ops.yaml:146, movedim
 
 
 @named("movedim", "opgrad_ops")
@@ -978,7 +978,7 @@ def op_movedim(
     destination = OP_movedim.convert("destination", destination)
     source = OP_movedim.wrap_dim("source", source, input._data.ndim)
     destination = OP_movedim.wrap_dim("destination", destination, input._data.ndim)
-    # ops/views/ops.yaml:126: len(source) == len(destination)
+    # ops/views/ops.yaml:152: len(source) == len(destination)
     if not len(source) == len(destination):
         raise OP_movedim.refusal("{} and {} differ in length".format(source, destination))
     if OP_movedim.detour:
@@ -990,27 +990,27 @@ def op_movedim(
 
 
 def on_arrays_movedim(xp, input, source, destination):
-    # ops/views/ops.yaml:128: on_arrays
+    # ops/views/ops.yaml:154: on_arrays
     return xp.moveaxis(input, source, destination)
 
 
 def composite_movedim(input, source, destination):
-    # ops/views/ops.yaml:127: composite
+    # ops/views/ops.yaml:153: composite
     return op_permute(input, shapes.moved(input.ndim, source, destination))
 
 
 OP_movedim = Operator(
     "opgrad",
     "movedim(Tensor input, int[1] source, int[1] destination) -> Tensor",
-    "ops/views/ops.yaml:120",
+    "ops/views/ops.yaml:146",
     op_movedim,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/views/ops.yaml:127"),
+        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/views/ops.yaml:153"),
     },
 )
 
 
-# ops/views/ops.yaml:130, unsqueeze
+# ops/views/ops.yaml:159, unsqueeze
 
 
 @named("unsqueeze", "opgrad_ops")
@@ -1037,28 +1037,28 @@ def in_place_unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 
 def on_arrays_unsqueeze(xp, input, dim):
-    # ops/views/ops.yaml:136: on_arrays
+    # ops/views/ops.yaml:165: on_arrays
     return input[shapes.key_along(dim % (input.ndim + 1), None)]
 
 
 def composite_unsqueeze(input, dim):
-    # ops/views/ops.yaml:135: composite
+    # ops/views/ops.yaml:164: composite
     return op__slice(input, shapes.key_along(dim, None))
 
 
 OP_unsqueeze = Operator(
     "opgrad",
     "unsqueeze(Tensor input, int dim) -> Tensor",
-    "ops/views/ops.yaml:130",
+    "ops/views/ops.yaml:159",
     op_unsqueeze,
     family="view",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/views/ops.yaml:135"),
+        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/views/ops.yaml:164"),
     },
 )
 
 
-# ops/views/ops.yaml:138, squeeze
+# ops/views/ops.yaml:170, squeeze
 
 
 @named("squeeze", "opgrad_ops")
@@ -1092,23 +1092,23 @@ def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_mo
 
 
 def composite_squeeze(input, dim):
-    # ops/views/ops.yaml:145: composite
+    # ops/views/ops.yaml:177: composite
     return op_reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or (dim is not None and axis not in dim)])
 
 
 OP_squeeze = Operator(
     "opgrad",
     "squeeze(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/views/ops.yaml:138",
+    "ops/views/ops.yaml:170",
     op_squeeze,
     family="view",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/views/ops.yaml:145"),
+        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/views/ops.yaml:177"),
     },
 )
 
 
-# ops/views/ops.yaml:147, select
+# ops/views/ops.yaml:182, select
 
 
 @named("select", "opgrad_ops")
@@ -1122,7 +1122,7 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
         index = OP_select.convert("index", index)
     if not 0 <= dim < input._data.ndim:
         dim = OP_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/views/ops.yaml:152: input.ndim > 0
+    # ops/views/ops.yaml:187: input.ndim > 0
     if not input.ndim > 0:
         raise OP_select.refusal("a 0-d tensor has no dimension to select from", IndexError)
     if OP_select.detour:
@@ -1134,22 +1134,22 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
 
 
 def composite_select(input, dim, index):
-    # ops/views/ops.yaml:153: composite
+    # ops/views/ops.yaml:188: composite
     return op__slice(input, shapes.key_along(dim, index))
 
 
 OP_select = Operator(
     "opgrad",
     "select(Tensor input, int dim, int index) -> Tensor",
-    "ops/views/ops.yaml:147",
+    "ops/views/ops.yaml:182",
     op_select,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_select, "ops/views/ops.yaml:153"),
+        "CompositeImplicitAutograd": Kernel(composite_select, "ops/views/ops.yaml:188"),
     },
 )
 
 
-# ops/views/ops.yaml:155, narrow
+# ops/views/ops.yaml:193, narrow
 
 
 @named("narrow", "opgrad_ops")
@@ -1165,13 +1165,13 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
         length = OP_narrow.convert("length", length)
     if not 0 <= dim < input._data.ndim:
         dim = OP_narrow.wrap_dim("dim", dim, input._data.ndim)
-    # ops/views/ops.yaml:160: input.ndim > 0
+    # ops/views/ops.yaml:198: input.ndim > 0
     if not input.ndim > 0:
         raise OP_narrow.refusal("a 0-d tensor has no dimension to narrow")
-    # ops/views/ops.yaml:161: -input.shape[dim] <= start <= input.shape[dim]
+    # ops/views/ops.yaml:199: -input.shape[dim] <= start <= input.shape[dim]
     if not -input.shape[dim] <= start <= input.shape[dim]:
         raise OP_narrow.refusal("start {} is outside a length of {}".format(start, input.shape[dim]), IndexError)
-    # ops/views/ops.yaml:163: 0 <= length <= (-start if start < 0 else input.shape[dim] - start)
+    # ops/views/ops.yaml:201: 0 <= length <= (-start if start < 0 else input.shape[dim] - start)
     if not 0 <= length <= (-start if start < 0 else input.shape[dim] - start):
         raise OP_narrow.refusal("{} positions from {} do not fit a length of {}".format(length, start, input.shape[dim]))
     if OP_narrow.detour:
@@ -1183,7 +1183,7 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 
 
 def composite_narrow(input, dim, start, length):
-    # ops/views/ops.yaml:166: composite
+    # ops/views/ops.yaml:204: composite
     first = start + input.shape[dim] if start < 0 else start
     return op__slice(input, shapes.key_along(dim, builtins.slice(first, first + length)))
 
@@ -1191,15 +1191,15 @@ def composite_narrow(input, dim, start, length):
 OP_narrow = Operator(
     "opgrad",
     "narrow(Tensor input, int dim, int start, int length) -> Tensor",
-    "ops/views/ops.yaml:155",
+    "ops/views/ops.yaml:193",
     op_narrow,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/views/ops.yaml:166"),
+        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/views/ops.yaml:204"),
     },
 )
 
 
-# ops/views/ops.yaml:169, flatten
+# ops/views/ops.yaml:210, flatten
 
 
 @named("flatten", "opgrad_ops")
@@ -1215,7 +1215,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
     if not 0 <= end_dim < input._data.ndim:
         end_dim = OP_flatten.wrap_dim("end_dim", end_dim, input._data.ndim)
-    # ops/views/ops.yaml:174: start_dim <= end_dim
+    # ops/views/ops.yaml:215: start_dim <= end_dim
     if not start_dim <= end_dim:
         raise OP_flatten.refusal("start_dim {} comes after end_dim {}".format(start_dim, end_dim))
     if OP_flatten.detour:
@@ -1227,7 +1227,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def composite_flatten(input, start_dim, end_dim):
-    # ops/views/ops.yaml:176: composite
+    # ops/views/ops.yaml:217: composite
     size = input.shape
     return op_reshape(input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:]))
 
@@ -1235,15 +1235,15 @@ def composite_flatten(input, start_dim, end_dim):
 OP_flatten = Operator(
     "opgrad",
     "flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor",
-    "ops/views/ops.yaml:169",
+    "ops/views/ops.yaml:210",
     op_flatten,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:176"),
+        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:217"),
     },
 )
 
 
-# ops/views/ops.yaml:179, diagonal
+# ops/views/ops.yaml:223, diagonal
 
 
 @named("diagonal", "opgrad_ops")
@@ -1262,7 +1262,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
         dim2 = OP_diagonal.wrap_dim("dim2", dim2, input._data.ndim)
-    # ops/views/ops.yaml:185: dim1 != dim2
+    # ops/views/ops.yaml:229: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._gate.key or OP_diagonal.detour:
@@ -1287,19 +1287,19 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
 
 
 def kernel_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:186: kernel
+    # ops/views/ops.yaml:230: kernel
     return layout.diagonal(xp, input, offset, dim1, dim2)
 
 
 def on_arrays_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:187: on_arrays
+    # ops/views/ops.yaml:231: on_arrays
     return input.diagonal(offset, dim1, dim2)
 
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:188: batch
+    # ops/views/ops.yaml:232: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
 
@@ -1339,20 +1339,20 @@ DERIVATIVE_diagonal = Derivative(
 OP_diagonal = Operator(
     "opgrad",
     "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/views/ops.yaml:179",
+    "ops/views/ops.yaml:223",
     op_diagonal,
     family="view",
     derivative=DERIVATIVE_diagonal,
     batch=batch_diagonal,
     kernels={
-        "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:186", on_payloads=True),
-        "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:186", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:179"),
+        "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:230", on_payloads=True),
+        "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:230", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:223"),
     },
 )
 
 
-# ops/views/ops.yaml:190, _undiagonal
+# ops/views/ops.yaml:237, _undiagonal
 
 
 @named("_undiagonal", "opgrad_ops")
@@ -1391,14 +1391,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
 
 
 def kernel__undiagonal(xp, input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:195: kernel
+    # ops/views/ops.yaml:242: kernel
     whole = xp.zeros(size, input.dtype)
     layout.diagonal(xp, whole, offset, dim1, dim2)[...] = input
     return whole
 
 
 def shape__undiagonal(input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:193: size
+    # ops/views/ops.yaml:240: size
     return size
 
 
@@ -1406,7 +1406,7 @@ def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
     input = _level.stacked(input)
-    # ops/views/ops.yaml:199: batch
+    # ops/views/ops.yaml:246: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
 
@@ -1446,7 +1446,7 @@ DERIVATIVE__undiagonal = Derivative(
 OP__undiagonal = Operator(
     "opgrad",
     "_undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor",
-    "ops/views/ops.yaml:190",
+    "ops/views/ops.yaml:237",
     op__undiagonal,
     derivative=DERIVATIVE__undiagonal,
     batch=batch__undiagonal,
@@ -1454,14 +1454,14 @@ OP__undiagonal = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__undiagonal, "ops/views/ops.yaml:195", on_payloads=True),
-        "CUDA": Kernel(kernel__undiagonal, "ops/views/ops.yaml:195", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:190"),
+        "CPU": Kernel(kernel__undiagonal, "ops/views/ops.yaml:242", on_payloads=True),
+        "CUDA": Kernel(kernel__undiagonal, "ops/views/ops.yaml:242", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:237"),
     },
 )
 
 
-# ops/views/ops.yaml:201, view_as_real
+# ops/views/ops.yaml:248, view_as_real
 
 
 @named("view_as_real", "opgrad_ops")
@@ -1470,7 +1470,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_view_as_real.convert("input", input)
     _dtype = input._data.dtype
-    # ops/views/ops.yaml:208: input.is_complex()
+    # ops/views/ops.yaml:255: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = real_of(_dtype)
@@ -1496,14 +1496,14 @@ def op_view_as_real(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_real(xp, input):
-    # ops/views/ops.yaml:209: kernel
+    # ops/views/ops.yaml:256: kernel
     return input[..., None].view(input.real.dtype)
 
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:210: batch
+    # ops/views/ops.yaml:257: batch
     return op_view_as_real(input)
 
 
@@ -1528,21 +1528,21 @@ DERIVATIVE_view_as_real = Derivative(
 OP_view_as_real = Operator(
     "opgrad",
     "view_as_real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:201",
+    "ops/views/ops.yaml:248",
     op_view_as_real,
     family="view",
     derivative=DERIVATIVE_view_as_real,
     batch=batch_view_as_real,
     role="pairs_from_complex",
     kernels={
-        "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:209", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_real, "ops/views/ops.yaml:209", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:201"),
+        "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:256", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_real, "ops/views/ops.yaml:256", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:248"),
     },
 )
 
 
-# ops/views/ops.yaml:212, view_as_complex
+# ops/views/ops.yaml:262, view_as_complex
 
 
 @named("view_as_complex", "opgrad_ops")
@@ -1553,7 +1553,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
         and (_dtype := input._data.dtype) in OP_view_as_complex.dtypes
     ):
         _dtype, input = OP_view_as_complex.promote(input)
-    # ops/views/ops.yaml:218: input.shape[-1:] == (2,)
+    # ops/views/ops.yaml:268: input.shape[-1:] == (2,)
     if not input.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal("the last dimension must have length 2, got shape {}".format(tuple(input.shape)))
     _dtype = complex_of(_dtype)
@@ -1579,14 +1579,14 @@ def op_view_as_complex(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_complex(xp, input):
-    # ops/views/ops.yaml:219: kernel
+    # ops/views/ops.yaml:269: kernel
     return layout.pairs_as_complex(xp, input)
 
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:220: batch
+    # ops/views/ops.yaml:270: batch
     return op_view_as_complex(input)
 
 
@@ -1611,7 +1611,7 @@ DERIVATIVE_view_as_complex = Derivative(
 OP_view_as_complex = Operator(
     "opgrad",
     "view_as_complex(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:212",
+    "ops/views/ops.yaml:262",
     op_view_as_complex,
     family="view",
     derivative=DERIVATIVE_view_as_complex,
@@ -1621,14 +1621,14 @@ OP_view_as_complex = Operator(
     refuse=("float16",),
     role="complex_from_pairs",
     kernels={
-        "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:219", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:219", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:212"),
+        "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:269", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:269", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:262"),
     },
 )
 
 
-# ops/views/ops.yaml:222, real
+# ops/views/ops.yaml:275, real
 
 
 @named("real", "opgrad_ops")
@@ -1645,27 +1645,27 @@ def op_real(input: Tensor) -> Tensor:
 
 
 def on_arrays_real(xp, input):
-    # ops/views/ops.yaml:226: on_arrays
+    # ops/views/ops.yaml:279: on_arrays
     return input.real
 
 
 def composite_real(input):
-    # ops/views/ops.yaml:225: composite
+    # ops/views/ops.yaml:278: composite
     return op__slice(op_view_as_real(input), (..., 0)) if input.is_complex() else input
 
 
 OP_real = Operator(
     "opgrad",
     "real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:222",
+    "ops/views/ops.yaml:275",
     op_real,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:225"),
+        "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:278"),
     },
 )
 
 
-# ops/views/ops.yaml:228, imag
+# ops/views/ops.yaml:283, imag
 
 
 @named("imag", "opgrad_ops")
@@ -1682,21 +1682,21 @@ def op_imag(input: Tensor) -> Tensor:
 
 
 def on_arrays_imag(xp, input):
-    # ops/views/ops.yaml:232: on_arrays
+    # ops/views/ops.yaml:287: on_arrays
     return input.imag
 
 
 def composite_imag(input):
-    # ops/views/ops.yaml:231: composite
+    # ops/views/ops.yaml:286: composite
     return op__slice(op_view_as_real(input), (..., 1))
 
 
 OP_imag = Operator(
     "opgrad",
     "imag(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:228",
+    "ops/views/ops.yaml:283",
     op_imag,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:231"),
+        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:286"),
     },
 )
