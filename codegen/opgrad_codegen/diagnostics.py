@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,9 +29,11 @@ class Mistake(Exception):
 
     def __str__(self) -> str:
         path = self.origin.folder / self.origin.file
-        lines = path.read_bytes().splitlines() if path.is_file() else []
+        lines = path.read_bytes().splitlines() if os.path.isfile(path) else []
         quoted = lines[self.origin.line - 1 : self.origin.line]
-        shown = "".join(f"\n    {line.decode(errors='replace').strip()[:200]}" for line in quoted)
+        shown = "".join(
+            f"\n    {line.decode('utf-8-sig', 'replace').strip()[:200]}" for line in quoted
+        )
         return f"{path}:{self.origin.line}: {self.cause}{shown}"
 
 
@@ -53,11 +56,16 @@ class Report:
         self.mistakes.append(Mistake(origin, cause))
 
     @contextlib.contextmanager
-    def catching(self) -> Iterator[None]:
+    def catching(self, origin: Origin | None = None) -> Iterator[None]:
+        """Note a mistake and go on. With `origin`, a formula too deep to analyse is one."""
         try:
             yield
         except Mistake as mistake:
             self.mistakes.append(mistake)
+        except RecursionError:
+            if origin is None:
+                raise
+            self.add(origin, "a formula here is nested too deeply; split it with `let`")
 
     def error(self) -> DeclarationError:
         return DeclarationError(self.mistakes)

@@ -1,25 +1,42 @@
-"""Generating a library's package, and putting it in place whole or not at all."""
+"""From a folder of declarations to its package."""
 
 from __future__ import annotations
 
 import functools
-import shutil
-import tempfile
 from pathlib import Path
 
+from opgrad_codegen.analyse.imports import declarations_of, local_module
 from opgrad_codegen.analyse.package import PackagePlan, plan_package
 from opgrad_codegen.analyse.symbols import SymbolTable
 from opgrad_codegen.diagnostics import Report
+from opgrad_codegen.model import Library
+from opgrad_codegen.output import is_current, replace_package, with_manifest
 from opgrad_codegen.parse.library import BUILTIN_PACKAGE, builtin_folder, parse_library
 from opgrad_codegen.render import render_package
 
 
-@functools.cache
-def _builtin_symbols() -> SymbolTable:
+def _symbols(folder: Path) -> SymbolTable:
     report = Report()
-    table = SymbolTable(parse_library(builtin_folder(), report), report)
+    with report.catching():
+        table = SymbolTable(parse_library(folder, report), report)
     report.raise_if_any()
     return table
+
+
+@functools.cache
+def _builtin_symbols() -> SymbolTable:
+    return _symbols(builtin_folder())
+
+
+def _imported_libraries(library: Library) -> dict[str, SymbolTable]:
+    """Other generated packages under `imports`, so that calls into them can be checked."""
+    folders = {
+        each.bound: declarations_of(each.module)
+        for topic in library.topics
+        for each in topic.imports
+        if "." not in each.module and not local_module(library, topic, each.module)
+    }
+    return {name: _symbols(folder) for name, folder in folders.items() if folder is not None}
 
 
 def analyse(folder: Path) -> PackagePlan:
@@ -28,35 +45,18 @@ def analyse(folder: Path) -> PackagePlan:
     with report.catching():
         library = parse_library(folder, report)
         uses = () if library.package == BUILTIN_PACKAGE else (_builtin_symbols(),)
-        return plan_package(SymbolTable(library, report, uses), report)
+        table = SymbolTable(library, report, uses)
+        table.imported = _imported_libraries(library)
+        return plan_package(table, report)
     raise report.error()
 
 
-def generate(folder: Path, *, write: bool = True) -> tuple[Path, bool]:
-    """The package's path, and whether it was stale."""
+def generate(folder: Path, *, write: bool = True, into: Path | None = None) -> tuple[Path, bool]:
+    """The package's path, by default under `folder/generated`, and whether it was stale."""
     plan = analyse(folder)
-    target = folder / "generated" / plan.table.library.package
-    files = render_package(plan)
-    stale = _files_in(target) != files
+    target = (into or folder / "generated") / plan.table.library.package
+    files = with_manifest(render_package(plan))
+    stale = not is_current(target, files)
     if stale and write:
-        _replace(target, files)
+        replace_package(target, files)
     return target, stale
-
-
-def _files_in(folder: Path) -> dict[str, bytes]:
-    paths = [
-        path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts
-    ]
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-
-
-def _replace(target: Path, files: dict[str, bytes]) -> None:
-    target.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".opgrad-", dir=target.parent) as scratch:
-        fresh = Path(scratch, "new")
-        for name, content in files.items():
-            (fresh / name).parent.mkdir(parents=True, exist_ok=True)
-            (fresh / name).write_bytes(content)
-        if target.exists():
-            shutil.move(target, Path(scratch, "old"))
-        fresh.rename(target)

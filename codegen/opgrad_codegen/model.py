@@ -11,6 +11,7 @@ from opgrad_codegen.parse.nodes import Text
 from opgrad_runtime.schema import Parameter, Schema
 
 FORMAT = 1
+SOURCE_FOLDER = "_source"  # in a user's generated package: its declarations and local modules
 FAMILIES = ("pointwise", "reduction", "along", "view")
 VARIANTS = ("method", "property", "in_place", "inplace_argument", "out", "requires_grad")
 ARGUMENT_DTYPES = ("bool", "index", "any", "follow")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,10 +12,14 @@ import jinja2
 
 from opgrad_codegen.analyse.package import PackagePlan, TopicPlan
 from opgrad_codegen.analyse.syntax import literal
+from opgrad_codegen.diagnostics import DeclarationError, Mistake, Origin
+from opgrad_codegen.internals import internals_version
+from opgrad_codegen.model import SOURCE_FOLDER
 from opgrad_runtime import support
 
 WIDTH = 100
 _IDENTIFIER = re.compile(r"(?<![\w.])[^\W\d]\w*")
+_ORIGIN = re.compile(r"^ *# (\S.*?\.yaml):(\d+)", re.MULTILINE)
 _NOT_CODE = re.compile(r'^ *#.*$|^ *"""(?s:.*?)"""$', re.MULTILINE)
 
 
@@ -68,15 +73,37 @@ def render_package(plan: PackagePlan) -> dict[str, bytes]:
             children=sorted(child for parent, _, child in children if parent == namespace),
         )
     files["py.typed"] = ""
-    contents = {path: text.encode() for path, text in files.items()}
-    for name, source in plan.local_modules.items():
-        contents["_modules/__init__.py"] = b""
-        for file in sorted(source.rglob("*.py")) if source.is_dir() else [source]:
-            inside = (
-                f"{name}/{file.relative_to(source).as_posix()}" if source.is_dir() else file.name
-            )
-            contents[f"_modules/{inside}"] = file.read_bytes()
-    return contents
+    if not plan.table.uses:  # the built-in package ships with its runtime
+        return {path: text.encode() for path, text in files.items()}
+    for topic in plan.topics:
+        _check_syntax(plan, topic, files[f"_topics/{topic.topic.name}.py"])
+    files["_exports.py"] = files["__init__.py"]
+    files["__init__.py"] = _render("entry.py", package=package, internals=internals_version())
+    return {path: text.encode() for path, text in files.items()} | _sources(plan)
+
+
+def _sources(plan: PackagePlan) -> dict[str, bytes]:
+    """All that it takes to generate the package again."""
+    folder = plan.table.library.folder
+    paths = {name: folder / name for each in plan.topics for name in each.topic.files}
+    for source in plan.local_modules.values():
+        inside = sorted(source.rglob("*")) if source.is_dir() else [source]
+        kept = [file for file in inside if file.is_file() and file.suffix != ".pyc"]
+        paths |= {file.relative_to(source.parent).as_posix(): file for file in kept}
+    sources = {"__init__.py": b""} | {name: path.read_bytes() for name, path in paths.items()}
+    return {f"{SOURCE_FOLDER}/{name}": content for name, content in sources.items()}
+
+
+def _check_syntax(plan: PackagePlan, topic: TopicPlan, text: str) -> None:
+    """Some mistakes, such as `break` outside a loop, parse but do not compile."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(text, topic.topic.name, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        above = "\n".join(text.split("\n")[: error.lineno])
+        file, line = [(topic.topic.files[0], "1"), *_ORIGIN.findall(above)][-1]
+        origin = Origin(plan.table.library.folder, file, int(line))
+        raise DeclarationError([Mistake(origin, f"not valid Python: {error.msg}")]) from None
 
 
 def _topic(package: str, plan: TopicPlan) -> str:

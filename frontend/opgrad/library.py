@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Self
 
+from opgrad._loading import open_generated
 from opgrad_runtime.backends import BACKENDS, PAYLOADS, Backend
 from opgrad_runtime.dispatcher import dispatch
 from opgrad_runtime.operators import BUILTIN_LIBRARY, OPERATORS, Kernel, Operator, named
@@ -15,7 +16,7 @@ from opgrad_runtime.schema import REQUIRED, Schema, did_you_mean, parse_schema
 from opgrad_runtime.table import IMPLICIT, DispatchTable, dispatch_keys
 from opgrad_runtime.tensor import Tensor, backend, bottom, wrap
 
-__all__ = ["Library", "RegisteredBackend", "dispatch_table", "register_backend"]
+__all__ = ["Library", "RegisteredBackend", "dispatch_table", "open_generated", "register_backend"]
 
 _KINDS = ("DEF", "FRAGMENT", "IMPL")
 _defined: set[str] = set()  # namespaces that have a "DEF" library

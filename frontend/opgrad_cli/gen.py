@@ -5,16 +5,11 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from opgrad_codegen.diagnostics import DeclarationError
 from opgrad_codegen.generate import generate
 
 
 def run(folder: Path, check: bool) -> int:
-    try:
-        package, stale = generate(folder, write=not check)
-    except DeclarationError as error:
-        print(error, file=sys.stderr)
-        return 1
+    package, stale = generate(folder, write=not check)
     if stale and check:
         print(f"{package} is stale; run `opgrad gen`", file=sys.stderr)
         return 1

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+
+from opgrad_codegen.diagnostics import DeclarationError
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -19,11 +22,22 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--op", action="append", metavar="NAME", help="only this one; may repeat")
     check.add_argument("--seed", type=int, default=0, help="of every random sample")
     check.add_argument("--device", default="cpu", help="where the samples are made")
+    explain = commands.add_parser("explain", help="show how an operator is dispatched and run")
+    explain.add_argument("name", help="such as `elu`, `max.dim` or `mylib::scale`")
+    explain.add_argument("folder", nargs="?", type=Path, default=Path(), help="holds ops.yaml")
+    new = commands.add_parser("new", help="start a library that pip can install")
+    new.add_argument("folder", type=Path)
+    schema = commands.add_parser("schema", help="print a file's JSON Schema, for editors")
+    schema.add_argument("file", choices=("ops", "derivatives"))
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(argv))
     command = importlib.import_module(f"opgrad_cli.{options.pop('command')}")
-    status: int = command.run(**options)
+    try:
+        status: int = command.run(**options)
+    except (DeclarationError, OSError, ImportError) as error:
+        print(error, file=sys.stderr)
+        return 1
     return status

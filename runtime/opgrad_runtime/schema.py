@@ -30,6 +30,12 @@ _ENTRY = re.compile(
     re.DOTALL,
 )
 _PIECE = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\[[^\]]*\]|\([^)]*\)|[^,])+""")
+_DEFAULTS: dict[str, Any] = {
+    **dict.fromkeys(("Tensor", "float", "Scalar"), int | float | complex),
+    **dict.fromkeys(("str", "Device"), str),
+    **dict.fromkeys(("int", "bool"), int),
+    "Any": object,
+}
 REQUIRED: Any = object()
 
 
@@ -134,6 +140,11 @@ def _parse_entry(text: str, unnamed: str, keyword_only: bool) -> Parameter:
     default = REQUIRED if match["default"] is None else _parse_default(match["default"])
     if default is None and not match["optional"] and kind != "Any":
         raise SchemaError(f"`{match['name']}` defaults to None, so its type needs a `?`")
+    items = default if type(default) is tuple and match["length"] is not None else (default,)
+    if default not in (REQUIRED, None) and not all(
+        isinstance(i, _DEFAULTS.get(kind, ())) for i in items
+    ):
+        raise SchemaError(f"the default of `{match['name']}` is not of type {kind}")
     if kind == "float" and type(default) is int:
         default = float(default)
     if length and type(default) in (int, float):

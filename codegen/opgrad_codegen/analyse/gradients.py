@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from opgrad_codegen.analyse import syntax
+from opgrad_codegen.analyse.signature import is_reserved
 from opgrad_codegen.analyse.syntax import Function, Rewriter, indented, origin_comment, parsed
 from opgrad_codegen.analyse.translate import Context, NoArrayForm
 from opgrad_codegen.diagnostics import Mistake
@@ -56,6 +57,8 @@ class SharedStatements:
         self.names = syntax.names_bound(trees)
         if code is not None and (clash := sorted(self.names.intersection(taken))):
             raise Mistake(code.origin, f"`let` cannot assign to `{clash[0]}`; use a new name")
+        if code is not None and (clash := sorted(filter(is_reserved, self.names - {"_"}))):
+            raise Mistake(code.origin, f"the generated code uses the name `{clash[0]}`; rename it")
         if code is not None and any(isinstance(n, ast.Return) for t in trees for n in ast.walk(t)):
             raise Mistake(code.origin, "`let` holds assignments, and cannot `return`")
         self.trees = [prepare.visit(tree) for tree in trees] if prepare else trees

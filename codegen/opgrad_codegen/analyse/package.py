@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from opgrad_codegen import model
 from opgrad_codegen.analyse import signature
+from opgrad_codegen.analyse.imports import import_lines
 from opgrad_codegen.analyse.operators import OperatorPlan, plan_operator
 from opgrad_codegen.analyse.symbols import Symbol, SymbolTable
-from opgrad_codegen.analyse.syntax import Function, literal
+from opgrad_codegen.analyse.syntax import Function
 from opgrad_codegen.analyse.translate import Context, helper_function, helper_on_arrays
 from opgrad_codegen.diagnostics import Report
-from opgrad_codegen.model import Declaration, DerivativeEntry, Import, Topic
+from opgrad_codegen.model import Declaration, DerivativeEntry, Topic
 from opgrad_runtime.schema import did_you_mean
 
 
@@ -60,12 +60,12 @@ def plan_package(table: SymbolTable, report: Report) -> PackagePlan:
         context = Context(table, topic, report)
         helpers, operators = [], []
         for helper in topic.helpers:
-            with report.catching():
+            with report.catching(helper.body.origin):
                 helpers.append(helper_function(context, helper))
                 helpers += filter(None, [helper_on_arrays(table, topic, helper)])
         for declaration in topic.declarations:
             if table.declarations.get(declaration.full_name) is declaration:
-                with report.catching():
+                with report.catching(declaration.origin):
                     operators.append(
                         plan_operator(context, declaration, entries.get(declaration.full_name))
                     )
@@ -105,32 +105,7 @@ def _imports(
         for each in other.library.topics:
             alias = table.module_alias(other, each)
             lines[alias] = f"from {source} import {each.name} as {alias}"
-    by_name: dict[str, list[Import]] = {}
-    for imported in topic.imports:
-        by_name.setdefault(imported.bound, []).append(imported)
-    for name, group in by_name.items():
-        root = group[0].module.partition(".")[0]
-        beside = [table.library.folder / Path(topic.files[0]).parent, table.library.folder]
-        paths = [
-            path
-            for folder in beside
-            for path in (folder / f"{root}.py", folder / root / "__init__.py")
-        ]
-        local = next((path for path in paths if path.is_file()), None)
-        if local is not None:
-            local_modules[root] = local.parent if local.name == "__init__.py" else local
-        elif importlib.util.find_spec(root) is None:
-            report.add(
-                group[0].module.origin,
-                f"there is no module `{root}`, installed or beside this file",
-            )
-        prefix = ".._modules." if local is not None else ""
-        target = group[0].module if group[0].alias else root
-        parts = [
-            prefix + each for each in (target, *(e.module for e in group if e.module != target))
-        ]
-        lines[name] = f"{name} = LazyModule(globals(), {', '.join(map(literal, [name, *parts]))})"
-    return lines
+    return lines | import_lines(table.library, topic, local_modules, report)
 
 
 def _overloads(table: SymbolTable, topic: Topic) -> list[Overloads]:

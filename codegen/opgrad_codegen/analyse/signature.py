@@ -38,6 +38,12 @@ _GENERATED = re.compile(
 )
 
 
+def is_reserved(name: str) -> bool:
+    """Whether a local of this name would break a generated derivative."""
+    used = ("np", "math", "conjugate", "plus", "or_zeros", "any", "len", "bool", "DTYPES", "NAMED")
+    return name in used or name.startswith("_")
+
+
 def check_names(declaration: Declaration, stems: Collection[str]) -> None:
     """Refuse arguments that would collide with a name in the generated code."""
     schema = declaration.schema

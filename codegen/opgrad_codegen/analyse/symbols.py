@@ -35,6 +35,7 @@ class SymbolTable:
         self.callables: dict[str, Symbol] = {}  # all that this library adds for formulas
         self.declarations: dict[str, Declaration] = {}
         self.groups: dict[str, list[Declaration]] = {}
+        self.imported: dict[str, SymbolTable] = {}  # other libraries, by their name in `imports`
         self.array_helpers: dict[str, Function | None] = {}  # filled as formulas ask
         self._topics: dict[str, Topic] = {}
         self._stems: dict[str, str] = {}

@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.symbols import TENSOR_ATTRIBUTES, Symbol, SymbolTable
 from opgrad_codegen.analyse.syntax import Function, Rewriter, dotted, parsed
@@ -29,6 +31,9 @@ _OTHER_ATTRIBUTES = {
     for kind in (list, tuple, dict, set, str, float, int, slice, range, DType, Device)
     for name in dir(kind)
 }
+# A misspelt argument must not turn into one of Python's that has no use in a formula.
+_BUILTINS = set(dir(builtins)) - {"input", "id", "dir", "vars", "help", "exit", "quit", "open"}
+_NUMPY = frozenset(dir(np))
 _FORBIDDEN = (ast.Import, ast.ImportFrom, ast.Global, ast.Nonlocal, ast.ClassDef, ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFunctionDef)  # fmt: skip
 
 
@@ -101,8 +106,14 @@ class _Resolver(Rewriter):
 
 
 class _Kernel(_Resolver):
+    def on_Attribute(self, node: ast.Attribute) -> ast.expr:
+        owner = node.value.id if isinstance(node.value, ast.Name) else None
+        if owner in ("xp", "np") and owner not in self.bound and node.attr not in _NUMPY:
+            self.complain(node, f"NumPy has no `{node.attr}`{did_you_mean(node.attr, _NUMPY)}")
+        return self.descend(node)  # type: ignore[no-any-return]
+
     def on_Name(self, node: ast.Name) -> ast.expr:
-        if node.id in self.locals or node.id in self.modules or hasattr(builtins, node.id):
+        if node.id in self.locals or node.id in self.modules or node.id in _BUILTINS:
             return node
         if self.context.table.find(node.id):
             self.complain(
@@ -123,6 +134,12 @@ class _OnTensors(_Resolver):
         parts = dotted(node)
         return parts is not None and parts[0] not in self.locals and parts[0] in self.modules
 
+    def imported_symbol(self, node: ast.expr) -> Symbol | None:
+        """An operator of another library, as in `other.lambertw`."""
+        root, *rest = dotted(node) or [""]
+        other = None if root in self.locals else self.context.table.imported.get(root)
+        return None if other is None else other.functions.get(".".join(rest))
+
     def refer(self, symbol: Symbol) -> ast.expr:
         return self.context.reference(symbol.table, symbol.topic, symbol.identifier)
 
@@ -133,7 +150,7 @@ class _OnTensors(_Resolver):
             return node
         if node.id in _CONSTANTS:
             return parsed(_CONSTANTS[node.id])
-        return node if hasattr(builtins, node.id) else self.unknown_callable(node, node.id)
+        return node if node.id in _BUILTINS else self.unknown_callable(node, node.id)
 
     def unknown_callable(self, node: ast.expr, name: str) -> ast.expr:
         known = [each for table in self.context.table.tables() for each in table.callables]
@@ -142,14 +159,14 @@ class _OnTensors(_Resolver):
     def on_Attribute(self, node: ast.Attribute) -> ast.expr:
         if symbol := self.symbol(node):
             return self.refer(symbol)
-        if self.is_module_member(node):
-            return node
         parts = dotted(node)
-        if (
-            parts
-            and parts[0] not in self.locals | set(_CONSTANTS)
-            and not hasattr(builtins, parts[0])
-        ):
+        if parts and self.is_module_member(node):
+            other = self.context.table.imported.get(parts[0])
+            if other is not None and self.imported_symbol(node) is None:
+                known = [f"{parts[0]}.{name}" for name in other.functions]
+                return self.unknown(node, ".".join(parts), known)
+            return node
+        if parts and parts[0] not in self.locals | set(_CONSTANTS) and not parts[0] in _BUILTINS:
             return self.unknown_callable(node, ".".join(parts))
         table = self.context.table
         if not (
@@ -172,6 +189,7 @@ class _OnTensors(_Resolver):
 
     def on_Call(self, node: ast.Call) -> ast.expr:
         symbol, args = self.callee(node)
+        symbol = symbol or self.imported_symbol(node.func)
         if symbol is not None and not _fitting(symbol, args, node.keywords):
             forms = [each.schema.text for each in symbol.declarations]
             if symbol.helper:

@@ -35,14 +35,14 @@ _CODE_FIELDS = (
     "reference",
     "process",
 )
-_LIST_FIELDS = ("aliases", "samples", "invalid")
-_FLAG_FIELDS = ("complex", "random", "variadic")
+LIST_FIELDS = ("aliases", "samples", "invalid")
+FLAG_FIELDS = ("complex", "random", "variadic")
 FIELDS = (
     *("op", "doc", "family", "dtype", "dims", "check", "kernel", "domain"),
-    *("variants", "operators", "role", *_CODE_FIELDS, *_LIST_FIELDS, *_FLAG_FIELDS),
+    *("variants", "operators", "role", *_CODE_FIELDS, *LIST_FIELDS, *FLAG_FIELDS),
 )
 _ERRORS = ("RuntimeError", "ValueError", "IndexError", "TypeError", "NotImplementedError")
-_OPERATORS = (
+OPERATORS = (
     *model.BINARY_OPERATORS,
     *model.REFLECTED_OPERATORS,
     *model.IN_PLACE_OPERATORS,
@@ -65,7 +65,7 @@ def parse_declaration(fields: Fields, namespaces: Collection[str], report: Repor
     family_name = None if family is None else as_choice(family, "`family`", model.FAMILIES)
     # A view has its input's dtype, and a composite leaves dtypes to the operators that it calls.
     keeps = family_name == "view" or (not kernels and family_name is None)
-    flags = {key: as_flag(fields.find(key), f"`{key}`") for key in _FLAG_FIELDS}
+    flags = {key: as_flag(fields.find(key), f"`{key}`") for key in FLAG_FIELDS}
     if keeps and "dtype" not in fields and "complex" not in fields:
         flags["complex"] = True
     return Declaration(
@@ -80,9 +80,9 @@ def parse_declaration(fields: Fields, namespaces: Collection[str], report: Repor
         checks=_checks(fields.find("check")),
         kernels=kernels,
         variants=frozenset(_choices(fields, "variants", model.VARIANTS)),
-        operators=_choices(fields, "operators", _OPERATORS),
+        operators=_choices(fields, "operators", OPERATORS),
         domain=_domain(fields.find("domain"), schema),
-        **{key: as_texts(fields.find(key), f"`{key}`") for key in _LIST_FIELDS},  # type: ignore[arg-type]
+        **{key: as_texts(fields.find(key), f"`{key}`") for key in LIST_FIELDS},  # type: ignore[arg-type]
         **{str(key): code for key, code in codes.items()},  # type: ignore[arg-type]
         **flags,  # type: ignore[arg-type]
     )

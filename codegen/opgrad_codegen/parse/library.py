@@ -19,14 +19,15 @@ from opgrad_codegen.parse.nodes import (
     as_text,
     as_texts,
     fields_at,
-    read_yaml,
     refuse_unknown,
     text_at,
 )
+from opgrad_codegen.parse.reader import read_yaml
 from opgrad_runtime.operators import BUILTIN_LIBRARY
 
 OPS, DERIVATIVES = "ops.yaml", "derivatives.yaml"
 BUILTIN_PACKAGE = "opgrad_ops"
+_OWN_PACKAGES = ("opgrad", "opgrad_cli", "opgrad_codegen", "opgrad_runtime", "topic")
 TOPIC_FIELDS = ("format", "imports", "templates", "helpers", "ops")
 ROOT_FIELDS = (*TOPIC_FIELDS, "package", "include", "namespaces", "keyword_aliases")
 
@@ -44,6 +45,8 @@ def parse_library(folder: Path, report: Report) -> Library:
     if package is None:
         raise Mistake(root.origin, f"{OPS} needs `package`, the name to import it by")
     package = _identifiers(as_text(package, "`package`"), dotted=False)
+    if package in _OWN_PACKAGES:
+        raise Mistake(package.origin, f"`{package}` is a name that opgrad uses itself")
     namespaces = tuple(_identifiers(n) for n in as_texts(root.find("namespaces"), "`namespaces`"))
     aliases = _section(root, "keyword_aliases")
     reader = _TopicReader(folder, namespaces, _imports(root), report)

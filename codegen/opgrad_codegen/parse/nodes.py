@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from pathlib import Path
 from typing import TypeAlias
-
-import yaml
 
 from opgrad_codegen.diagnostics import Mistake, Origin, Report
 from opgrad_runtime.schema import did_you_mean
-
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Text(str):
@@ -41,45 +36,6 @@ def text_at(origin: Origin, content: str) -> Text:
 def fields_at(origin: Origin) -> Fields:
     fields = Fields()
     fields.origin = origin
-    return fields
-
-
-def read_yaml(folder: Path, file: str, report: Report) -> Fields:
-    start = Origin(folder, file, 1)
-    try:
-        root = yaml.compose((folder / file).read_bytes(), _LOADER)
-    except OSError as error:
-        raise Mistake(start, f"cannot read this file: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        cause = ", ".join(part for part in (error.context, error.problem) if part)
-        raise Mistake(start.below(mark.line if mark else 0), f"not valid YAML: {cause}") from None
-    except yaml.YAMLError as error:
-        raise Mistake(start, f"not valid YAML: {str(error).splitlines()[0]}") from None
-    return fields_at(start) if root is None else as_fields(_convert(root, start, report), "a file")
-
-
-def _convert(node: yaml.Node, start: Origin, report: Report) -> Value:
-    origin = Origin(start.folder, start.file, node.start_mark.line + 1)
-    if isinstance(node, yaml.ScalarNode):
-        return text_at(origin.below(1) if node.style in ("|", ">") else origin, node.value)
-    if isinstance(node, yaml.SequenceNode):
-        items = Items(_convert(item, start, report) for item in node.value)
-        items.origin = origin
-        return items
-    fields, merged = fields_at(origin), []
-    for key_node, value_node in node.value:
-        key = as_text(_convert(key_node, start, report), "a key")
-        value = _convert(value_node, start, report)
-        if key == "<<":
-            merged += [as_fields(each, "`<<`") for each in as_items(value)]
-        elif key in fields:
-            report.add(key.origin, f"`{key}` is given twice")
-        else:
-            fields[key] = value
-    for defaults in merged:
-        for key, value in defaults.items():
-            fields.setdefault(key, value)
     return fields
 
 

@@ -349,12 +349,12 @@ def kernel__transfer(xp, input, device):
     return backends.DEVICES[device.type].receive(input)
 
 
-def CUDA_kernel__transfer(xp, input, device):
+def kernel__transfer(xp, input, device):
     # ops.yaml:47: CUDA kernel
     return backends.DEVICES[device.type].receive(input)
 
 
-def Meta_kernel__transfer(xp, input, device):
+def kernel__transfer(xp, input, device):
     # ops.yaml:47: Meta kernel
     return backends.DEVICES[device.type].receive(input)
 
@@ -406,8 +406,8 @@ OP__transfer = Operator(
     role="transfer",
     kernels={
         "CPU": Kernel(kernel__transfer, "ops.yaml:47", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:47", on_payloads=True),
-        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:47", on_payloads=True),
+        "CUDA": Kernel(kernel__transfer, "ops.yaml:47", on_payloads=True),
+        "Meta": Kernel(kernel__transfer, "ops.yaml:47", on_payloads=True),
     },
 )
 

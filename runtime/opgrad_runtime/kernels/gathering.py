@@ -115,9 +115,7 @@ def with_length(shape: Shape, dim: int, length: int) -> Shape:
 def check_fit(index: Shape, other: Shape, name: str, except_dim: int | None = None) -> None:
     """Raise unless an index of shape `index` fits inside the tensor `name` of shape `other`."""
     if len(index) != len(other):
-        raise RuntimeError(
-            f"the index has {len(index)} dimensions, but `{name}` has {len(other)}"
-        )
+        raise RuntimeError(f"the index has {len(index)} dimensions, but `{name}` has {len(other)}")
     for axis, length in enumerate(index):
         if length > other[axis] and axis != except_dim:
             raise RuntimeError(
