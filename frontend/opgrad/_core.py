@@ -10,7 +10,7 @@ from opgrad._grad_mode import (
     set_grad_enabled,
 )
 from opgrad._loading import load_ops
-from opgrad._seeding import initial_seed, manual_seed, seed
+from opgrad._seeding import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from opgrad_runtime.arguments import from_numpy
 from opgrad_runtime.backends import Device as device
 from opgrad_runtime.compiled.policy import compiled_kernels
@@ -56,6 +56,7 @@ __all__ = [
     "float64",
     "from_numpy",
     "get_num_threads",
+    "get_rng_state",
     "half",
     "inf",
     "inference_mode",
@@ -75,6 +76,7 @@ __all__ = [
     "seed",
     "set_grad_enabled",
     "set_num_threads",
+    "set_rng_state",
     "short",
     "tensor",
     "uint8",

@@ -10,12 +10,14 @@ from . import sparse as sparse
 from . import special as special
 from ._topics.distances import op__above_diagonal as _above_diagonal
 from ._topics.arithmetic import op__add as _add
+from ._topics.bessel import op__airy_slope as _airy_slope
 from ._topics.views import op__alias as _alias
 from ._topics.ctc import op__alignment_states as _alignment_states
 from ._topics.dropout import op__alpha_dropout as _alpha_dropout
 from ._topics.attention import op__attention_weights as _attention_weights
 from ._topics.normalisation_kernels import op__batch_norm as _batch_norm
 from ._topics.normalisation_kernels import op__batch_norm_backward as _batch_norm_backward
+from ._topics.bessel import op__bessel as _bessel
 from ._topics.core import op__cast as _cast
 from ._topics.joining import op__cat as _cat
 from ._topics.random import op__categories as _categories
@@ -33,7 +35,9 @@ from ._topics.activations import op__elu_keeping_result as _elu_keeping_result
 from ._topics.random import op__exponential as _exponential
 from ._topics.extremes import op__extreme_at as _extreme_at
 from ._topics.core import op__filled as _filled
+from ._topics.floats import op__finite as _finite
 from ._topics.factories import op__full as _full
+from ._topics.gamma import op__gamma_tail_moment as _gamma_tail_moment
 from ._topics.gathering import op__gather as _gather
 from ._topics.activations import op__gelu as _gelu
 from ._topics.pointwise_losses import op__huber as _huber
@@ -50,6 +54,7 @@ from ._topics.pointwise_losses import op__kept_nonnegative as _kept_nonnegative
 from ._topics.margin_losses import op__label_counts as _label_counts
 from ._topics.normalisation_kernels import op__layer_norm as _layer_norm
 from ._topics.normalisation_kernels import op__layer_norm_backward as _layer_norm_backward
+from ._topics.floats import op__ldexp as _ldexp
 from ._topics.ctc import op__length_tensor as _length_tensor
 from ._topics.matrix_products import op__linear as _linear
 from ._topics.pointwise_losses import op__log_loss as _log_loss
@@ -64,10 +69,12 @@ from ._topics.random import op__permutations as _permutations
 from ._topics.class_losses import op__pick_class as _pick_class
 from ._topics.distances import op__place_above_diagonal as _place_above_diagonal
 from ._topics.class_losses import op__place_class as _place_class
+from ._topics.polynomials import op__polynomial as _polynomial
 from ._topics.arithmetic import op__pow as _pow
 from ._topics.arithmetic import op__pow_by_number as _pow_by_number
 from ._topics.activations import op__prelu as _prelu
 from ._topics.aggregates import op__product_of_others as _product_of_others
+from ._topics.ranges import op__range_end as _range_end
 from ._topics.scans import op__recurrence as _recurrence
 from ._topics.tiling import op__roll as _roll
 from ._topics.core import op__row_major as _row_major
@@ -77,6 +84,7 @@ from ._topics.gathering import op__scatter as _scatter
 from ._topics.gathering import op__scatter_extreme as _scatter_extreme
 from ._topics.gathering import op__scatter_product as _scatter_product
 from ._topics.gathering import op__scatter_sum as _scatter_sum
+from ._topics.trigonometry import op__sine_ratio as _sine_ratio
 from ._topics.views import op__slice as _slice
 from ._topics.softmax import op__softmax_backward as _softmax_backward
 from ._topics.activations import op__softsign as _softsign
@@ -105,12 +113,18 @@ from ._topics.random import op__uniform as _uniform
 from ._topics.views import op__unslice as _unslice
 from ._topics.moments import op__var as _var
 from ._topics.norms import op__vector_norm as _vector_norm
+from ._topics.windows import op__window as _window
+from ._topics.windows import op__window_points as _window_points
 from ._topics.splitting import op__windows as _windows
 from ._topics.gathering import op__written_last as _written_last
 from ._topics.arithmetic import op_abs as abs
 from ._topics.arithmetic import in_place_abs as abs_
 from ._topics.arithmetic import op_abs as absolute
 from ._topics.arithmetic import in_place_abs as absolute_
+from ._topics.trigonometry import op_acos as acos
+from ._topics.trigonometry import in_place_acos as acos_
+from ._topics.trigonometry import op_acosh as acosh
+from ._topics.trigonometry import in_place_acosh as acosh_
 from ._topics.arithmetic import op_add as add
 from ._topics.arithmetic import in_place_add as add_
 from ._topics.matrix_products import op_addbmm as addbmm
@@ -132,12 +146,37 @@ from ._topics.extremes import op_aminmax as aminmax
 from ._topics.complex_numbers import op_angle as angle
 from ._topics.aggregates import op_any as any
 from ._topics.factories import op_arange as arange
+from ._topics.trigonometry import op_acos as arccos
+from ._topics.trigonometry import in_place_acos as arccos_
+from ._topics.trigonometry import op_acosh as arccosh
+from ._topics.trigonometry import in_place_acosh as arccosh_
+from ._topics.trigonometry import op_asin as arcsin
+from ._topics.trigonometry import in_place_asin as arcsin_
+from ._topics.trigonometry import op_asinh as arcsinh
+from ._topics.trigonometry import in_place_asinh as arcsinh_
+from ._topics.trigonometry import op_atan as arctan
+from ._topics.trigonometry import op_atan2 as arctan2
+from ._topics.trigonometry import in_place_atan2 as arctan2_
+from ._topics.trigonometry import in_place_atan as arctan_
+from ._topics.trigonometry import op_atanh as arctanh
+from ._topics.trigonometry import in_place_atanh as arctanh_
 from ._topics.extremes import op_argmax as argmax
 from ._topics.extremes import op_argmin as argmin
 from ._topics.sorting import op_argsort as argsort
 from ._topics.sorting import op_argwhere as argwhere
+from ._topics.trigonometry import op_asin as asin
+from ._topics.trigonometry import in_place_asin as asin_
+from ._topics.trigonometry import op_asinh as asinh
+from ._topics.trigonometry import in_place_asinh as asinh_
+from ._topics.trigonometry import op_atan as atan
+from ._topics.trigonometry import op_atan2 as atan2
+from ._topics.trigonometry import in_place_atan2 as atan2_
+from ._topics.trigonometry import in_place_atan as atan_
+from ._topics.trigonometry import op_atanh as atanh
+from ._topics.trigonometry import in_place_atanh as atanh_
 from ._topics.matrix_products import op_baddbmm as baddbmm
 from ._topics.matrix_products import in_place_baddbmm as baddbmm_
+from ._topics.windows import op_bartlett_window as bartlett_window
 from ._topics.random import op_bernoulli as bernoulli
 from ._topics.random import op_binomial as binomial
 from ._topics.logic import op_bitwise_and as bitwise_and
@@ -152,6 +191,7 @@ from ._topics.rounding import op_bitwise_right_shift as bitwise_right_shift
 from ._topics.rounding import in_place_bitwise_right_shift as bitwise_right_shift_
 from ._topics.logic import op_bitwise_xor as bitwise_xor
 from ._topics.logic import in_place_bitwise_xor as bitwise_xor_
+from ._topics.windows import op_blackman_window as blackman_window
 from ._topics.matrix_products import op_bmm as bmm
 from ._topics.reshaping import op_broadcast_tensors as broadcast_tensors
 from ._topics.views import op_Tensor_expand as broadcast_to
@@ -177,8 +217,12 @@ from ._topics.joining import op_cat as concatenate
 from ._topics.arithmetic import op_conj as conj
 from ._topics.arithmetic import op_conj as conj_physical
 from ._topics.tiling import op_constant_pad_nd as constant_pad_nd
+from ._topics.floats import op_copysign as copysign
+from ._topics.floats import in_place_copysign as copysign_
 from ._topics.elementary import op_cos as cos
 from ._topics.elementary import in_place_cos as cos_
+from ._topics.trigonometry import op_cosh as cosh
+from ._topics.trigonometry import in_place_cosh as cosh_
 from ._topics.norms import op_nn_functional_cosine_similarity as cosine_similarity
 from ._topics.aggregates import op_count_nonzero as count_nonzero
 from ._topics.contractions import op_cross as cross
@@ -188,8 +232,12 @@ from ._topics.scans import op_cumprod as cumprod
 from ._topics.scans import in_place_cumprod as cumprod_
 from ._topics.scans import op_cumsum as cumsum
 from ._topics.scans import in_place_cumsum as cumsum_
+from ._topics.trigonometry import op_deg2rad as deg2rad
+from ._topics.trigonometry import in_place_deg2rad as deg2rad_
 from ._topics.triangles import op_diag_embed as diag_embed
 from ._topics.views import op_diagonal as diagonal
+from ._topics.gamma import op_digamma as digamma
+from ._topics.gamma import in_place_digamma as digamma_
 from ._topics.norms import op_dist as dist
 from ._topics.rounding import op_div as div
 from ._topics.rounding import in_place_div as div_
@@ -220,8 +268,8 @@ from ._topics.rounding import op_trunc as fix
 from ._topics.rounding import in_place_trunc as fix_
 from ._topics.views import op_flatten as flatten
 from ._topics.joining import op_flip as flip
-from ._topics.powers import op_float_power as float_power
-from ._topics.powers import in_place_float_power as float_power_
+from ._topics.powers import overloads_float_power as float_power
+from ._topics.powers import in_place_overloads_float_power as float_power_
 from ._topics.rounding import op_floor as floor
 from ._topics.rounding import in_place_floor as floor_
 from ._topics.rounding import op_floor_divide as floor_divide
@@ -232,6 +280,7 @@ from ._topics.rounding import op_fmod as fmod
 from ._topics.rounding import in_place_fmod as fmod_
 from ._topics.rounding import op_frac as frac
 from ._topics.rounding import in_place_frac as frac_
+from ._topics.floats import op_frexp as frexp
 from ._topics.factories import op_full as full
 from ._topics.factories import op_full_like as full_like
 from ._topics.gathering import op_gather as gather
@@ -247,9 +296,19 @@ from ._topics.logic import in_place_ge as greater_equal_
 from ._topics.normalisation import op_nn_functional_group_norm as group_norm
 from ._topics.logic import op_gt as gt
 from ._topics.logic import in_place_gt as gt_
+from ._topics.windows import op_hamming_window as hamming_window
+from ._topics.windows import op_hann_window as hann_window
 from ._topics.activations import op_hardshrink as hardshrink
 from ._topics.mixing import op_heaviside as heaviside
 from ._topics.mixing import in_place_heaviside as heaviside_
+from ._topics.trigonometry import op_hypot as hypot
+from ._topics.trigonometry import in_place_hypot as hypot_
+from ._topics.bessel import op_i0 as i0
+from ._topics.bessel import in_place_i0 as i0_
+from ._topics.gamma import op_igamma as igamma
+from ._topics.gamma import in_place_igamma as igamma_
+from ._topics.gamma import op_igammac as igammac
+from ._topics.gamma import in_place_igammac as igammac_
 from ._topics.views import op_imag as imag
 from ._topics.selecting import op_index_add as index_add
 from ._topics.selecting import in_place_index_add as index_add_
@@ -257,14 +316,20 @@ from ._topics.indexing import op_index_put as index_put
 from ._topics.indexing import in_place_index_put as index_put_
 from ._topics.selecting import op_index_select as index_select
 from ._topics.contractions import op_inner as inner
+from ._topics.floats import op_isclose as isclose
 from ._topics.logic import op_isfinite as isfinite
 from ._topics.logic import op_isinf as isinf
 from ._topics.logic import op_isnan as isnan
+from ._topics.floats import op_isneginf as isneginf
+from ._topics.floats import op_isposinf as isposinf
 from ._topics.complex_numbers import op_isreal as isreal
+from ._topics.windows import op_kaiser_window as kaiser_window
 from ._topics.contractions import op_kron as kron
 from ._topics.normalisation import op_nn_functional_layer_norm as layer_norm
 from ._topics.rounding import op_lcm as lcm
 from ._topics.rounding import in_place_lcm as lcm_
+from ._topics.floats import op_ldexp as ldexp
+from ._topics.floats import in_place_ldexp as ldexp_
 from ._topics.logic import op_le as le
 from ._topics.logic import in_place_le as le_
 from ._topics.mixing import op_lerp as lerp
@@ -273,7 +338,9 @@ from ._topics.logic import op_lt as less
 from ._topics.logic import in_place_lt as less_
 from ._topics.logic import op_le as less_equal
 from ._topics.logic import in_place_le as less_equal_
-from ._topics.ranges import op_linspace as linspace
+from ._topics.gamma import op_lgamma as lgamma
+from ._topics.gamma import in_place_lgamma as lgamma_
+from ._topics.ranges import overloads_linspace as linspace
 from ._topics.elementary import op_log as log
 from ._topics.powers import op_log10 as log10
 from ._topics.powers import in_place_log10 as log10_
@@ -296,7 +363,7 @@ from ._topics.logic import op_logical_xor as logical_xor
 from ._topics.logic import in_place_logical_xor as logical_xor_
 from ._topics.powers import op_logit as logit
 from ._topics.powers import in_place_logit as logit_
-from ._topics.ranges import op_logspace as logspace
+from ._topics.ranges import overloads_logspace as logspace
 from ._topics.aggregates import op_logsumexp as logsumexp
 from ._topics.logic import op_lt as lt
 from ._topics.logic import in_place_lt as lt_
@@ -318,6 +385,10 @@ from ._topics.random import op_multinomial as multinomial
 from ._topics.arithmetic import op_mul as multiply
 from ._topics.arithmetic import in_place_mul as multiply_
 from ._topics.matrix_products import op_mv as mv
+from ._topics.gamma import op_mvlgamma as mvlgamma
+from ._topics.gamma import in_place_mvlgamma as mvlgamma_
+from ._topics.floats import op_nan_to_num as nan_to_num
+from ._topics.floats import in_place_nan_to_num as nan_to_num_
 from ._topics.aggregates import op_nanmean as nanmean
 from ._topics.aggregates import op_nansum as nansum
 from ._topics.views import op_narrow as narrow
@@ -327,6 +398,8 @@ from ._topics.arithmetic import op_neg as neg
 from ._topics.arithmetic import in_place_neg as neg_
 from ._topics.arithmetic import op_neg as negative
 from ._topics.arithmetic import in_place_neg as negative_
+from ._topics.floats import op_nextafter as nextafter
+from ._topics.floats import in_place_nextafter as nextafter_
 from ._topics.sorting import op_nonzero as nonzero
 from ._topics.norms import op_norm as norm
 from ._topics.random import overloads_normal as normal
@@ -340,6 +413,7 @@ from ._topics.distances import op_pdist as pdist
 from ._topics.views import op_permute as permute
 from ._topics.random import op_poisson as poisson
 from ._topics.complex_numbers import op_polar as polar
+from ._topics.gamma import op_polygamma as polygamma
 from ._topics.mixing import op_positive as positive
 from ._topics.arithmetic import op_pow as pow
 from ._topics.arithmetic import in_place_pow as pow_
@@ -347,6 +421,8 @@ from ._topics.activations import op_prelu as prelu
 from ._topics.aggregates import op_prod as prod
 from ._topics.indexing import op_put as put
 from ._topics.indexing import in_place_put as put_
+from ._topics.trigonometry import op_rad2deg as rad2deg
+from ._topics.trigonometry import in_place_rad2deg as rad2deg_
 from ._topics.random import op_rand as rand
 from ._topics.random import op_rand_like as rand_like
 from ._topics.random import overloads_randint as randint
@@ -391,8 +467,13 @@ from ._topics.elementary import op_sigmoid as sigmoid
 from ._topics.elementary import in_place_sigmoid as sigmoid_
 from ._topics.rounding import op_sign as sign
 from ._topics.rounding import in_place_sign as sign_
+from ._topics.floats import op_signbit as signbit
 from ._topics.elementary import op_sin as sin
 from ._topics.elementary import in_place_sin as sin_
+from ._topics.trigonometry import op_sinc as sinc
+from ._topics.trigonometry import in_place_sinc as sinc_
+from ._topics.trigonometry import op_sinh as sinh
+from ._topics.trigonometry import in_place_sinh as sinh_
 from ._topics.softmax import op_softmax as softmax
 from ._topics.sorting import op_sort as sort
 from ._topics.sparse import op_sparse_coo_tensor as sparse_coo_tensor
@@ -420,6 +501,8 @@ from ._topics.views import op_t as t
 from ._topics.views import in_place_t as t_
 from ._topics.indexing import op_take as take
 from ._topics.gathering import op_take_along_dim as take_along_dim
+from ._topics.trigonometry import op_tan as tan
+from ._topics.trigonometry import in_place_tan as tan_
 from ._topics.elementary import op_tanh as tanh
 from ._topics.elementary import in_place_tanh as tanh_
 from ._topics.contractions import op_tensordot as tensordot
@@ -456,6 +539,10 @@ __all__ = [
     "abs_",
     "absolute",
     "absolute_",
+    "acos",
+    "acos_",
+    "acosh",
+    "acosh_",
     "add",
     "add_",
     "addbmm",
@@ -477,12 +564,37 @@ __all__ = [
     "angle",
     "any",
     "arange",
+    "arccos",
+    "arccos_",
+    "arccosh",
+    "arccosh_",
+    "arcsin",
+    "arcsin_",
+    "arcsinh",
+    "arcsinh_",
+    "arctan",
+    "arctan2",
+    "arctan2_",
+    "arctan_",
+    "arctanh",
+    "arctanh_",
     "argmax",
     "argmin",
     "argsort",
     "argwhere",
+    "asin",
+    "asin_",
+    "asinh",
+    "asinh_",
+    "atan",
+    "atan2",
+    "atan2_",
+    "atan_",
+    "atanh",
+    "atanh_",
     "baddbmm",
     "baddbmm_",
+    "bartlett_window",
     "bernoulli",
     "binomial",
     "bitwise_and",
@@ -497,6 +609,7 @@ __all__ = [
     "bitwise_right_shift_",
     "bitwise_xor",
     "bitwise_xor_",
+    "blackman_window",
     "bmm",
     "broadcast_tensors",
     "broadcast_to",
@@ -522,8 +635,12 @@ __all__ = [
     "conj",
     "conj_physical",
     "constant_pad_nd",
+    "copysign",
+    "copysign_",
     "cos",
     "cos_",
+    "cosh",
+    "cosh_",
     "cosine_similarity",
     "count_nonzero",
     "cross",
@@ -533,8 +650,12 @@ __all__ = [
     "cumprod_",
     "cumsum",
     "cumsum_",
+    "deg2rad",
+    "deg2rad_",
     "diag_embed",
     "diagonal",
+    "digamma",
+    "digamma_",
     "dist",
     "div",
     "div_",
@@ -577,6 +698,7 @@ __all__ = [
     "fmod_",
     "frac",
     "frac_",
+    "frexp",
     "full",
     "full_like",
     "gather",
@@ -592,9 +714,19 @@ __all__ = [
     "group_norm",
     "gt",
     "gt_",
+    "hamming_window",
+    "hann_window",
     "hardshrink",
     "heaviside",
     "heaviside_",
+    "hypot",
+    "hypot_",
+    "i0",
+    "i0_",
+    "igamma",
+    "igamma_",
+    "igammac",
+    "igammac_",
     "imag",
     "index_add",
     "index_add_",
@@ -602,14 +734,20 @@ __all__ = [
     "index_put_",
     "index_select",
     "inner",
+    "isclose",
     "isfinite",
     "isinf",
     "isnan",
+    "isneginf",
+    "isposinf",
     "isreal",
+    "kaiser_window",
     "kron",
     "layer_norm",
     "lcm",
     "lcm_",
+    "ldexp",
+    "ldexp_",
     "le",
     "le_",
     "lerp",
@@ -618,6 +756,8 @@ __all__ = [
     "less_",
     "less_equal",
     "less_equal_",
+    "lgamma",
+    "lgamma_",
     "linspace",
     "log",
     "log10",
@@ -663,6 +803,10 @@ __all__ = [
     "multiply",
     "multiply_",
     "mv",
+    "mvlgamma",
+    "mvlgamma_",
+    "nan_to_num",
+    "nan_to_num_",
     "nanmean",
     "nansum",
     "narrow",
@@ -672,6 +816,8 @@ __all__ = [
     "neg_",
     "negative",
     "negative_",
+    "nextafter",
+    "nextafter_",
     "nonzero",
     "norm",
     "normal",
@@ -685,6 +831,7 @@ __all__ = [
     "permute",
     "poisson",
     "polar",
+    "polygamma",
     "positive",
     "pow",
     "pow_",
@@ -692,6 +839,8 @@ __all__ = [
     "prod",
     "put",
     "put_",
+    "rad2deg",
+    "rad2deg_",
     "rand",
     "rand_like",
     "randint",
@@ -736,8 +885,13 @@ __all__ = [
     "sigmoid_",
     "sign",
     "sign_",
+    "signbit",
     "sin",
     "sin_",
+    "sinc",
+    "sinc_",
+    "sinh",
+    "sinh_",
     "softmax",
     "sort",
     "sparse_coo_tensor",
@@ -765,6 +919,8 @@ __all__ = [
     "t_",
     "take",
     "take_along_dim",
+    "tan",
+    "tan_",
     "tanh",
     "tanh_",
     "tensordot",

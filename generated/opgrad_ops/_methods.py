@@ -7,6 +7,7 @@ from ._topics import (
     activations,
     aggregates,
     arithmetic,
+    bessel,
     complex_numbers,
     contractions,
     core,
@@ -14,6 +15,8 @@ from ._topics import (
     error_function,
     extremes,
     factories,
+    floats,
+    gamma,
     gathering,
     indexing,
     joining,
@@ -36,6 +39,7 @@ from ._topics import (
     splitting,
     tiling,
     triangles,
+    trigonometry,
     views,
 )
 
@@ -369,6 +373,10 @@ Tensor.abs = arithmetic.op_abs
 Tensor.abs_ = arithmetic.in_place_abs
 Tensor.absolute = arithmetic.op_abs
 Tensor.absolute_ = arithmetic.in_place_abs
+Tensor.acos = trigonometry.op_acos
+Tensor.acos_ = trigonometry.in_place_acos
+Tensor.acosh = trigonometry.op_acosh
+Tensor.acosh_ = trigonometry.in_place_acosh
 Tensor.add = arithmetic.op_add
 Tensor.add_ = arithmetic.in_place_add
 Tensor.addbmm = matrix_products.op_addbmm
@@ -389,10 +397,34 @@ Tensor.amin = reductions.op_amin
 Tensor.aminmax = extremes.op_aminmax
 Tensor.angle = complex_numbers.op_angle
 Tensor.any = aggregates.op_any
+Tensor.arccos = trigonometry.op_acos
+Tensor.arccos_ = trigonometry.in_place_acos
+Tensor.arccosh = trigonometry.op_acosh
+Tensor.arccosh_ = trigonometry.in_place_acosh
+Tensor.arcsin = trigonometry.op_asin
+Tensor.arcsin_ = trigonometry.in_place_asin
+Tensor.arcsinh = trigonometry.op_asinh
+Tensor.arcsinh_ = trigonometry.in_place_asinh
+Tensor.arctan = trigonometry.op_atan
+Tensor.arctan2 = trigonometry.op_atan2
+Tensor.arctan2_ = trigonometry.in_place_atan2
+Tensor.arctan_ = trigonometry.in_place_atan
+Tensor.arctanh = trigonometry.op_atanh
+Tensor.arctanh_ = trigonometry.in_place_atanh
 Tensor.argmax = extremes.op_argmax
 Tensor.argmin = extremes.op_argmin
 Tensor.argsort = sorting.op_argsort
 Tensor.argwhere = sorting.op_argwhere
+Tensor.asin = trigonometry.op_asin
+Tensor.asin_ = trigonometry.in_place_asin
+Tensor.asinh = trigonometry.op_asinh
+Tensor.asinh_ = trigonometry.in_place_asinh
+Tensor.atan = trigonometry.op_atan
+Tensor.atan2 = trigonometry.op_atan2
+Tensor.atan2_ = trigonometry.in_place_atan2
+Tensor.atan_ = trigonometry.in_place_atan
+Tensor.atanh = trigonometry.op_atanh
+Tensor.atanh_ = trigonometry.in_place_atanh
 Tensor.baddbmm = matrix_products.op_baddbmm
 Tensor.baddbmm_ = matrix_products.in_place_baddbmm
 Tensor.bernoulli = random.op_bernoulli
@@ -433,8 +465,12 @@ Tensor.conj = arithmetic.op_conj
 Tensor.conj_physical = arithmetic.op_conj
 Tensor.contiguous = core.op_Tensor_contiguous
 Tensor.copy_ = core.op_Tensor_copy_
+Tensor.copysign = floats.op_copysign
+Tensor.copysign_ = floats.in_place_copysign
 Tensor.cos = elementary.op_cos
 Tensor.cos_ = elementary.in_place_cos
+Tensor.cosh = trigonometry.op_cosh
+Tensor.cosh_ = trigonometry.in_place_cosh
 Tensor.count_nonzero = aggregates.op_count_nonzero
 Tensor.cpu = core.op_Tensor_cpu
 Tensor.cross = contractions.op_cross
@@ -444,8 +480,12 @@ Tensor.cumprod = scans.op_cumprod
 Tensor.cumprod_ = scans.in_place_cumprod
 Tensor.cumsum = scans.op_cumsum
 Tensor.cumsum_ = scans.in_place_cumsum
+Tensor.deg2rad = trigonometry.op_deg2rad
+Tensor.deg2rad_ = trigonometry.in_place_deg2rad
 Tensor.diag_embed = triangles.op_diag_embed
 Tensor.diagonal = views.op_diagonal
+Tensor.digamma = gamma.op_digamma
+Tensor.digamma_ = gamma.in_place_digamma
 Tensor.dist = norms.op_dist
 Tensor.div = rounding.op_div
 Tensor.div_ = rounding.in_place_div
@@ -477,8 +517,8 @@ Tensor.fix_ = rounding.in_place_trunc
 Tensor.flatten = views.op_flatten
 Tensor.flip = joining.op_flip
 Tensor.float = core.op_Tensor_float
-Tensor.float_power = powers.op_float_power
-Tensor.float_power_ = powers.in_place_float_power
+Tensor.float_power = powers.overloads_float_power
+Tensor.float_power_ = powers.in_place_overloads_float_power
 Tensor.floor = rounding.op_floor
 Tensor.floor_ = rounding.in_place_floor
 Tensor.floor_divide = rounding.op_floor_divide
@@ -489,6 +529,7 @@ Tensor.fmod = rounding.op_fmod
 Tensor.fmod_ = rounding.in_place_fmod
 Tensor.frac = rounding.op_frac
 Tensor.frac_ = rounding.in_place_frac
+Tensor.frexp = floats.op_frexp
 Tensor.gather = gathering.op_gather
 Tensor.gcd = rounding.op_gcd
 Tensor.gcd_ = rounding.in_place_gcd
@@ -506,6 +547,14 @@ Tensor.half = core.op_Tensor_half
 Tensor.hardshrink = activations.op_hardshrink
 Tensor.heaviside = mixing.op_heaviside
 Tensor.heaviside_ = mixing.in_place_heaviside
+Tensor.hypot = trigonometry.op_hypot
+Tensor.hypot_ = trigonometry.in_place_hypot
+Tensor.i0 = bessel.op_i0
+Tensor.i0_ = bessel.in_place_i0
+Tensor.igamma = gamma.op_igamma
+Tensor.igamma_ = gamma.in_place_igamma
+Tensor.igammac = gamma.op_igammac
+Tensor.igammac_ = gamma.in_place_igammac
 Tensor.imag = property(views.op_imag)
 Tensor.index_add = selecting.op_index_add
 Tensor.index_add_ = selecting.in_place_index_add
@@ -515,13 +564,18 @@ Tensor.index_select = selecting.op_index_select
 Tensor.indices = sparse.op_Tensor_indices
 Tensor.inner = contractions.op_inner
 Tensor.int = core.op_Tensor_int
+Tensor.isclose = floats.op_isclose
 Tensor.isfinite = logic.op_isfinite
 Tensor.isinf = logic.op_isinf
 Tensor.isnan = logic.op_isnan
+Tensor.isneginf = floats.op_isneginf
+Tensor.isposinf = floats.op_isposinf
 Tensor.isreal = complex_numbers.op_isreal
 Tensor.kron = contractions.op_kron
 Tensor.lcm = rounding.op_lcm
 Tensor.lcm_ = rounding.in_place_lcm
+Tensor.ldexp = floats.op_ldexp
+Tensor.ldexp_ = floats.in_place_ldexp
 Tensor.le = logic.op_le
 Tensor.le_ = logic.in_place_le
 Tensor.lerp = mixing.op_lerp
@@ -530,6 +584,8 @@ Tensor.less = logic.op_lt
 Tensor.less_ = logic.in_place_lt
 Tensor.less_equal = logic.op_le
 Tensor.less_equal_ = logic.in_place_le
+Tensor.lgamma = gamma.op_lgamma
+Tensor.lgamma_ = gamma.in_place_lgamma
 Tensor.log = elementary.op_log
 Tensor.log10 = powers.op_log10
 Tensor.log10_ = powers.in_place_log10
@@ -577,6 +633,10 @@ Tensor.multinomial = random.op_multinomial
 Tensor.multiply = arithmetic.op_mul
 Tensor.multiply_ = arithmetic.in_place_mul
 Tensor.mv = matrix_products.op_mv
+Tensor.mvlgamma = gamma.op_mvlgamma
+Tensor.mvlgamma_ = gamma.in_place_mvlgamma
+Tensor.nan_to_num = floats.op_nan_to_num
+Tensor.nan_to_num_ = floats.in_place_nan_to_num
 Tensor.nanmean = aggregates.op_nanmean
 Tensor.nansum = aggregates.op_nansum
 Tensor.narrow = views.op_narrow
@@ -590,6 +650,8 @@ Tensor.new_empty = factories.op_Tensor_new_empty
 Tensor.new_full = factories.op_Tensor_new_full
 Tensor.new_ones = factories.op_Tensor_new_ones
 Tensor.new_zeros = factories.op_Tensor_new_zeros
+Tensor.nextafter = floats.op_nextafter
+Tensor.nextafter_ = floats.in_place_nextafter
 Tensor.nonzero = sorting.op_nonzero
 Tensor.norm = norms.op_norm
 Tensor.normal_ = random.op_Tensor_normal_
@@ -597,6 +659,8 @@ Tensor.not_equal = logic.op_ne
 Tensor.not_equal_ = logic.in_place_ne
 Tensor.outer = matrix_products.op_outer
 Tensor.permute = views.op_permute
+Tensor.polygamma = gamma.op_Tensor_polygamma
+Tensor.polygamma_ = gamma.in_place_Tensor_polygamma
 Tensor.positive = mixing.op_positive
 Tensor.pow = arithmetic.op_pow
 Tensor.pow_ = arithmetic.in_place_pow
@@ -604,6 +668,8 @@ Tensor.prelu = activations.op_prelu
 Tensor.prod = aggregates.op_prod
 Tensor.put = indexing.op_put
 Tensor.put_ = indexing.in_place_put
+Tensor.rad2deg = trigonometry.op_rad2deg
+Tensor.rad2deg_ = trigonometry.in_place_rad2deg
 Tensor.random_ = random.overloads_Tensor_random_
 Tensor.real = property(views.op_real)
 Tensor.reciprocal = powers.op_reciprocal
@@ -638,8 +704,13 @@ Tensor.sigmoid = elementary.op_sigmoid
 Tensor.sigmoid_ = elementary.in_place_sigmoid
 Tensor.sign = rounding.op_sign
 Tensor.sign_ = rounding.in_place_sign
+Tensor.signbit = floats.op_signbit
 Tensor.sin = elementary.op_sin
 Tensor.sin_ = elementary.in_place_sin
+Tensor.sinc = trigonometry.op_sinc
+Tensor.sinc_ = trigonometry.in_place_sinc
+Tensor.sinh = trigonometry.op_sinh
+Tensor.sinh_ = trigonometry.in_place_sinh
 Tensor.softmax = softmax.op_softmax
 Tensor.sort = sorting.op_sort
 Tensor.sparse_mask = sparse.op_Tensor_sparse_mask
@@ -666,6 +737,8 @@ Tensor.t = views.op_t
 Tensor.t_ = views.in_place_t
 Tensor.take = indexing.op_take
 Tensor.take_along_dim = gathering.op_take_along_dim
+Tensor.tan = trigonometry.op_tan
+Tensor.tan_ = trigonometry.in_place_tan
 Tensor.tanh = elementary.op_tanh
 Tensor.tanh_ = elementary.in_place_tanh
 Tensor.tile = tiling.op_tile

@@ -92,3 +92,20 @@ ops:
       return _prelu(input, _uniform(input.shape, lower, upper, input.dtype, input.device, None))
     samples: ["t(3, 4)", "t(3, 4), training=True"]
     invalid: ["t(3), 0.5, 0.1"]
+
+  - op: >-
+      nn.functional.gumbel_softmax(Tensor logits, float tau=1.0, bool hard=False, float eps=1e-10,
+      int dim=-1) -> Tensor
+    doc: >-
+      A draw from the categories along `dim`, softened by the temperature `tau`. With `hard` it is
+      one-hot, and has the derivatives of the soft one. `eps` has no effect.
+    dtype: inexact
+    dims: [dim]
+    random: true
+    composite: |
+      noise = -log(_exponential(logits.shape, logits.dtype, logits.device, None))
+      soft = softmax((logits + noise) / tau, dim)
+      if not hard:
+          return soft
+      return scatter(zeros_like(soft), dim, argmax(soft, dim, True), 1.0) + (soft - soft.detach())
+    samples: ["t(3, 4)", "t(3, 4), tau=0.5, dim=0"]

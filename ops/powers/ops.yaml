@@ -32,14 +32,25 @@ ops:
 
   - op: float_power(Tensor input, Tensor exponent) -> Tensor
     doc: input ** exponent, computed in double precision.
-    family: pointwise
-    dtype: {inputs: keep}
-    complex: true
     variants: [method, in_place, out]
-    domain: {input: [0.2, 3]}
     composite: |
       wide = complex128 if input.is_complex() or exponent.is_complex() else float64
       return pow(input.to(wide), exponent.to(wide))
+    samples: ["t(3, 4, low=0.2, high=3), t(4)"]
+    reference: np.float_power(input, exponent)
+
+  - op: float_power.number(Tensor input, Scalar exponent) -> Tensor
+    doc: Each element to the power of a number, computed in double precision.
+    variants: [method, in_place, out]
+    composite: pow(input.to(complex128 if input.is_complex() else float64), exponent)
+    samples: ["t(3, 4, low=0.2, high=3), 0.1"]
+    reference: np.float_power(input, exponent)
+
+  - op: float_power.of_number(Scalar input, Tensor exponent) -> Tensor
+    doc: A number to the power of each element, computed in double precision.
+    variants: [out]
+    composite: pow(input, exponent.to(complex128 if exponent.is_complex() else float64))
+    samples: ["1.1, t(3, 4)"]
     reference: np.float_power(input, exponent)
 
   - op: exp2(Tensor input) -> Tensor

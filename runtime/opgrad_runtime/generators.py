@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import operator
 import os
-from typing import TYPE_CHECKING, Self
+import struct
+from typing import Any, Self
+
+import numpy as np
 
 from opgrad_runtime.backends import Device
+from opgrad_runtime.tensor import Tensor, wrap
 
-if TYPE_CHECKING:
-    import numpy as np
+# The seed, PCG64's position and increment, and whether it holds a spare 32 bits, and which.
+_STATE = struct.Struct("<Q16s16s?I")
 
 
 class Generator:
@@ -30,6 +34,45 @@ class Generator:
 
     def initial_seed(self) -> int:
         return self._seed
+
+    def get_state(self) -> Tensor:
+        """The seed and the position in the stream, as a tensor of bytes for `set_state`."""
+        state = source_of(self).bit_generator.state
+        counters = (state["state"][key].to_bytes(16, "little") for key in ("state", "inc"))
+        packed = _STATE.pack(self._seed, *counters, state["has_uint32"], state["uinteger"])
+        return wrap(np.frombuffer(packed, np.uint8).copy())
+
+    def set_state(self, new_state: Tensor) -> Self:
+        """Go on from where `get_state` was called."""
+        if not isinstance(new_state, Tensor) or new_state._data.dtype != np.uint8:
+            raise TypeError("a generator's state is a tensor of uint8, as get_state returns")
+        if new_state._data.shape != (_STATE.size,):
+            raise RuntimeError(
+                f"a generator's state has {_STATE.size} bytes, got shape {new_state._data.shape}"
+            )
+        seed, position, increment, has_spare, spare = _STATE.unpack(new_state.numpy().tobytes())
+        if not increment[0] % 2:
+            raise RuntimeError("these bytes are not a generator's state")
+        source_of(self.manual_seed(seed)).bit_generator.state = {
+            "bit_generator": "PCG64",
+            "state": {
+                "state": int.from_bytes(position, "little"),
+                "inc": int.from_bytes(increment, "little"),
+            },
+            "has_uint32": has_spare,
+            "uinteger": spare,
+        }
+        return self
+
+    def clone_state(self) -> Generator:
+        """A generator that will draw the same numbers as this one."""
+        return Generator(self.device).set_state(self.get_state())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self.device),), self.get_state().numpy().tobytes()
+
+    def __setstate__(self, packed: bytes) -> None:
+        self.set_state(wrap(np.frombuffer(packed, np.uint8)))
 
 
 default_generator = Generator()

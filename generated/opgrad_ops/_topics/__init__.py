@@ -6,6 +6,7 @@ from . import activations as activations
 from . import aggregates as aggregates
 from . import arithmetic as arithmetic
 from . import attention as attention
+from . import bessel as bessel
 from . import class_losses as class_losses
 from . import complex_numbers as complex_numbers
 from . import contractions as contractions
@@ -16,6 +17,8 @@ from . import elementary as elementary
 from . import error_function as error_function
 from . import extremes as extremes
 from . import factories as factories
+from . import floats as floats
+from . import gamma as gamma
 from . import gathering as gathering
 from . import indexing as indexing
 from . import joining as joining
@@ -28,6 +31,7 @@ from . import normalisation as normalisation
 from . import normalisation_kernels as normalisation_kernels
 from . import norms as norms
 from . import pointwise_losses as pointwise_losses
+from . import polynomials as polynomials
 from . import powers as powers
 from . import products as products
 from . import random as random
@@ -43,4 +47,6 @@ from . import sparse as sparse
 from . import splitting as splitting
 from . import tiling as tiling
 from . import triangles as triangles
+from . import trigonometry as trigonometry
 from . import views as views
+from . import windows as windows

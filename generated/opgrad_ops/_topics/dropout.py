@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +31,13 @@ from opgrad_runtime.support import (
 )
 
 from . import activations as topic_activations
+from . import elementary as topic_elementary
+from . import extremes as topic_extremes
+from . import factories as topic_factories
+from . import gathering as topic_gathering
 from . import logic as topic_logic
 from . import random as topic_random
+from . import softmax as topic_softmax
 
 
 def helper_spared(input, size, p):
@@ -618,5 +624,67 @@ OP_nn_functional_rrelu = Operator(
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nn_functional_rrelu, "ops/dropout/ops.yaml:90"),
+    },
+)
+
+
+# ops/dropout/ops.yaml:97, nn.functional.gumbel_softmax
+
+
+@named("nn.functional.gumbel_softmax", "opgrad_ops")
+def op_nn_functional_gumbel_softmax(
+    logits: Tensor,
+    tau: float = 1.0,
+    hard: bool = False,
+    eps: float = 1e-10,
+    dim: int = -1,
+    *,
+    axis: Any = None,
+) -> Tensor:
+    """A draw from the categories along `dim`, softened by the temperature `tau`. With `hard` it is one-hot, and has the derivatives of the soft one. `eps` has no effect."""
+    if axis is not None:
+        dim = axis
+    if type(tau) is not float:
+        tau = OP_nn_functional_gumbel_softmax.convert("tau", tau)
+    if type(hard) is not bool:
+        hard = OP_nn_functional_gumbel_softmax.convert("hard", hard)
+    if type(eps) is not float:
+        eps = OP_nn_functional_gumbel_softmax.convert("eps", eps)
+    if type(dim) is not int:
+        dim = OP_nn_functional_gumbel_softmax.convert("dim", dim)
+    if not (
+        isinstance(logits, Tensor)
+        and (_dtype := logits._data.dtype) in OP_nn_functional_gumbel_softmax.dtypes
+    ):
+        _dtype, logits = OP_nn_functional_gumbel_softmax.promote(logits)
+    if not 0 <= dim < logits._data.ndim:
+        dim = OP_nn_functional_gumbel_softmax.wrap_dim("dim", dim, logits._data.ndim)
+    if OP_nn_functional_gumbel_softmax.detour:
+        return dispatch(OP_nn_functional_gumbel_softmax, (logits, tau, hard, eps, dim), None, None)
+    try:
+        return composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim)
+    except Exception as _error:
+        raise OP_nn_functional_gumbel_softmax.blame(_error) from _error.__cause__
+
+
+def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
+    # ops/dropout/ops.yaml:106: composite
+    noise = -topic_elementary.op_log(topic_random.op__exponential(logits.shape, logits.dtype, logits.device, None))
+    soft = topic_softmax.op_softmax((logits + noise) / tau, dim)
+    if not hard:
+        return soft
+    return topic_gathering.overloads_scatter(topic_factories.op_zeros_like(soft), dim, topic_extremes.op_argmax(soft, dim, True), 1.0) + (soft - soft.detach())
+
+
+OP_nn_functional_gumbel_softmax = Operator(
+    "opgrad",
+    "nn.functional.gumbel_softmax(Tensor logits, float tau=1.0, bool hard=False, float eps=1e-10, int dim=-1) -> Tensor",
+    "ops/dropout/ops.yaml:97",
+    op_nn_functional_gumbel_softmax,
+    promoted=("logits",),
+    dtype="inexact",
+    random=True,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:106"),
     },
 )

@@ -23,6 +23,7 @@ from opgrad_runtime.support import (
     named,
     ndarray,
     new,
+    overloaded,
     plus,
     preserved,
     quiet,
@@ -298,26 +299,16 @@ OP_rsqrt = Operator(
 
 
 @named("float_power", "opgrad_ops")
-def op_float_power(
-    input: Tensor | complex,
-    exponent: Tensor | complex,
-    *,
-    out: Any = None,
-) -> Tensor:
+def op_float_power(input: Tensor, exponent: Tensor, *, out: Any = None) -> Tensor:
     """input ** exponent, computed in double precision."""
+    if not isinstance(input, Tensor):
+        input = OP_float_power.convert("input", input)
+    if not isinstance(exponent, Tensor):
+        exponent = OP_float_power.convert("exponent", exponent)
     if out is not None:
         return write_out(OP_float_power.name, out, op_float_power(input, exponent))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_float_power.dtypes
-        and isinstance(exponent, Tensor) and exponent._data.dtype is _dtype
-    ):
-        _dtype, input, exponent = OP_float_power.promote(input, exponent)
-    _shape = input._data.shape
-    if exponent._data.ndim and exponent._data.shape != _shape:
-        _shape = OP_float_power.broadcast(input, exponent)
     if OP_float_power.detour:
-        return dispatch(OP_float_power, (input, exponent), _shape, None)
+        return dispatch(OP_float_power, (input, exponent), None, None)
     try:
         return composite_float_power(input, exponent)
     except Exception as _error:
@@ -325,13 +316,13 @@ def op_float_power(
 
 
 @named("float_power_", "opgrad_ops")
-def in_place_float_power(input: Tensor, exponent: Tensor | complex) -> Tensor:
+def in_place_float_power(input: Tensor, exponent: Tensor) -> Tensor:
     """`float_power`, in place on `input`, which it returns."""
     return update("float_power_", input, op_float_power(preserved(input, exponent), exponent))
 
 
 def composite_float_power(input, exponent):
-    # ops/powers/ops.yaml:41: composite
+    # ops/powers/ops.yaml:37: composite
     wide = NAMED['complex128'] if input.is_complex() or exponent.is_complex() else NAMED['float64']
     return topic_arithmetic.op_pow(input.to(wide), exponent.to(wide))
 
@@ -341,16 +332,91 @@ OP_float_power = Operator(
     "float_power(Tensor input, Tensor exponent) -> Tensor",
     "ops/powers/ops.yaml:33",
     op_float_power,
-    family="pointwise",
-    promoted=("input", "exponent"),
-    complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_float_power, "ops/powers/ops.yaml:41"),
+        "CompositeImplicitAutograd": Kernel(composite_float_power, "ops/powers/ops.yaml:37"),
     },
 )
 
 
-# ops/powers/ops.yaml:45, exp2
+# ops/powers/ops.yaml:42, float_power.number
+
+
+@named("float_power", "opgrad_ops")
+def op_float_power_number(input: Tensor, exponent: complex, *, out: Any = None) -> Tensor:
+    """Each element to the power of a number, computed in double precision."""
+    if not isinstance(input, Tensor):
+        input = OP_float_power_number.convert("input", input)
+    if type(exponent) is not int and type(exponent) is not float:
+        exponent = OP_float_power_number.convert("exponent", exponent)
+    if out is not None:
+        return write_out(OP_float_power_number.name, out, op_float_power_number(input, exponent))
+    if OP_float_power_number.detour:
+        return dispatch(OP_float_power_number, (input, exponent), None, None)
+    try:
+        return composite_float_power_number(input, exponent)
+    except Exception as _error:
+        raise OP_float_power_number.blame(_error) from _error.__cause__
+
+
+@named("float_power_", "opgrad_ops")
+def in_place_float_power_number(input: Tensor, exponent: complex) -> Tensor:
+    """`float_power`, in place on `input`, which it returns."""
+    return update("float_power_", input, op_float_power_number(preserved(input), exponent))
+
+
+def composite_float_power_number(input, exponent):
+    # ops/powers/ops.yaml:45: composite
+    return topic_arithmetic.op_pow(input.to(NAMED['complex128'] if input.is_complex() else NAMED['float64']), exponent)
+
+
+OP_float_power_number = Operator(
+    "opgrad",
+    "float_power.number(Tensor input, Scalar exponent) -> Tensor",
+    "ops/powers/ops.yaml:42",
+    op_float_power_number,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_float_power_number, "ops/powers/ops.yaml:45"),
+    },
+)
+
+
+# ops/powers/ops.yaml:49, float_power.of_number
+
+
+@named("float_power", "opgrad_ops")
+def op_float_power_of_number(input: complex, exponent: Tensor, *, out: Any = None) -> Tensor:
+    """A number to the power of each element, computed in double precision."""
+    if type(input) is not int and type(input) is not float:
+        input = OP_float_power_of_number.convert("input", input)
+    if not isinstance(exponent, Tensor):
+        exponent = OP_float_power_of_number.convert("exponent", exponent)
+    if out is not None:
+        return write_out(OP_float_power_of_number.name, out, op_float_power_of_number(input, exponent))
+    if OP_float_power_of_number.detour:
+        return dispatch(OP_float_power_of_number, (input, exponent), None, None)
+    try:
+        return composite_float_power_of_number(input, exponent)
+    except Exception as _error:
+        raise OP_float_power_of_number.blame(_error) from _error.__cause__
+
+
+def composite_float_power_of_number(input, exponent):
+    # ops/powers/ops.yaml:52: composite
+    return topic_arithmetic.op_pow(input, exponent.to(NAMED['complex128'] if exponent.is_complex() else NAMED['float64']))
+
+
+OP_float_power_of_number = Operator(
+    "opgrad",
+    "float_power.of_number(Scalar input, Tensor exponent) -> Tensor",
+    "ops/powers/ops.yaml:49",
+    op_float_power_of_number,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_float_power_of_number, "ops/powers/ops.yaml:52"),
+    },
+)
+
+
+# ops/powers/ops.yaml:56, exp2
 
 
 @named("exp2", "opgrad_ops")
@@ -390,7 +456,7 @@ def in_place_exp2(input: Tensor) -> Tensor:
 
 
 def kernel_exp2(xp, input):
-    # ops/powers/ops.yaml:49: kernel
+    # ops/powers/ops.yaml:60: kernel
     return xp.exp2(input)
 
 
@@ -431,7 +497,7 @@ DERIVATIVE_exp2 = Derivative(
 OP_exp2 = Operator(
     "opgrad",
     "exp2(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:45",
+    "ops/powers/ops.yaml:56",
     op_exp2,
     family="pointwise",
     derivative=DERIVATIVE_exp2,
@@ -440,14 +506,14 @@ OP_exp2 = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_exp2, "ops/powers/ops.yaml:49", on_payloads=True),
-        "CUDA": Kernel(kernel_exp2, "ops/powers/ops.yaml:49", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:45"),
+        "CPU": Kernel(kernel_exp2, "ops/powers/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel_exp2, "ops/powers/ops.yaml:60", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:56"),
     },
 )
 
 
-# ops/powers/ops.yaml:52, expm1
+# ops/powers/ops.yaml:63, expm1
 
 
 @named("expm1", "opgrad_ops")
@@ -487,7 +553,7 @@ def in_place_expm1(input: Tensor) -> Tensor:
 
 
 def kernel_expm1(xp, input):
-    # ops/powers/ops.yaml:56: kernel
+    # ops/powers/ops.yaml:67: kernel
     return xp.expm1(input)
 
 
@@ -528,7 +594,7 @@ DERIVATIVE_expm1 = Derivative(
 OP_expm1 = Operator(
     "opgrad",
     "expm1(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:52",
+    "ops/powers/ops.yaml:63",
     op_expm1,
     family="pointwise",
     derivative=DERIVATIVE_expm1,
@@ -537,14 +603,14 @@ OP_expm1 = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_expm1, "ops/powers/ops.yaml:56", on_payloads=True),
-        "CUDA": Kernel(kernel_expm1, "ops/powers/ops.yaml:56", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:52"),
+        "CPU": Kernel(kernel_expm1, "ops/powers/ops.yaml:67", on_payloads=True),
+        "CUDA": Kernel(kernel_expm1, "ops/powers/ops.yaml:67", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:63"),
     },
 )
 
 
-# ops/powers/ops.yaml:59, log2
+# ops/powers/ops.yaml:70, log2
 
 
 @named("log2", "opgrad_ops")
@@ -584,7 +650,7 @@ def in_place_log2(input: Tensor) -> Tensor:
 
 
 def kernel_log2(xp, input):
-    # ops/powers/ops.yaml:63: kernel
+    # ops/powers/ops.yaml:74: kernel
     return xp.log2(input)
 
 
@@ -625,7 +691,7 @@ DERIVATIVE_log2 = Derivative(
 OP_log2 = Operator(
     "opgrad",
     "log2(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:59",
+    "ops/powers/ops.yaml:70",
     op_log2,
     family="pointwise",
     derivative=DERIVATIVE_log2,
@@ -634,14 +700,14 @@ OP_log2 = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_log2, "ops/powers/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel_log2, "ops/powers/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:59"),
+        "CPU": Kernel(kernel_log2, "ops/powers/ops.yaml:74", on_payloads=True),
+        "CUDA": Kernel(kernel_log2, "ops/powers/ops.yaml:74", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:70"),
     },
 )
 
 
-# ops/powers/ops.yaml:66, log10
+# ops/powers/ops.yaml:77, log10
 
 
 @named("log10", "opgrad_ops")
@@ -681,7 +747,7 @@ def in_place_log10(input: Tensor) -> Tensor:
 
 
 def kernel_log10(xp, input):
-    # ops/powers/ops.yaml:70: kernel
+    # ops/powers/ops.yaml:81: kernel
     return xp.log10(input)
 
 
@@ -722,7 +788,7 @@ DERIVATIVE_log10 = Derivative(
 OP_log10 = Operator(
     "opgrad",
     "log10(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:66",
+    "ops/powers/ops.yaml:77",
     op_log10,
     family="pointwise",
     derivative=DERIVATIVE_log10,
@@ -731,14 +797,14 @@ OP_log10 = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_log10, "ops/powers/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel_log10, "ops/powers/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:66"),
+        "CPU": Kernel(kernel_log10, "ops/powers/ops.yaml:81", on_payloads=True),
+        "CUDA": Kernel(kernel_log10, "ops/powers/ops.yaml:81", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:77"),
     },
 )
 
 
-# ops/powers/ops.yaml:73, log1p
+# ops/powers/ops.yaml:84, log1p
 
 
 @named("log1p", "opgrad_ops")
@@ -778,7 +844,7 @@ def in_place_log1p(input: Tensor) -> Tensor:
 
 
 def kernel_log1p(xp, input):
-    # ops/powers/ops.yaml:78: kernel
+    # ops/powers/ops.yaml:89: kernel
     return xp.log1p(input)
 
 
@@ -819,7 +885,7 @@ DERIVATIVE_log1p = Derivative(
 OP_log1p = Operator(
     "opgrad",
     "log1p(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:73",
+    "ops/powers/ops.yaml:84",
     op_log1p,
     family="pointwise",
     derivative=DERIVATIVE_log1p,
@@ -828,14 +894,14 @@ OP_log1p = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_log1p, "ops/powers/ops.yaml:78", on_payloads=True),
-        "CUDA": Kernel(kernel_log1p, "ops/powers/ops.yaml:78", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:73"),
+        "CPU": Kernel(kernel_log1p, "ops/powers/ops.yaml:89", on_payloads=True),
+        "CUDA": Kernel(kernel_log1p, "ops/powers/ops.yaml:89", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:84"),
     },
 )
 
 
-# ops/powers/ops.yaml:81, special.expit
+# ops/powers/ops.yaml:92, special.expit
 
 
 @named("special.expit", "opgrad_ops")
@@ -866,7 +932,7 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_expit(xp, input):
-    # ops/powers/ops.yaml:87: kernel
+    # ops/powers/ops.yaml:98: kernel
     return 1 / (1 + xp.exp(-input))
 
 
@@ -907,7 +973,7 @@ DERIVATIVE_special_expit = Derivative(
 OP_special_expit = Operator(
     "opgrad",
     "special.expit(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:81",
+    "ops/powers/ops.yaml:92",
     op_special_expit,
     family="pointwise",
     derivative=DERIVATIVE_special_expit,
@@ -916,14 +982,14 @@ OP_special_expit = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_special_expit, "ops/powers/ops.yaml:87", on_payloads=True),
-        "CUDA": Kernel(kernel_special_expit, "ops/powers/ops.yaml:87", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:81"),
+        "CPU": Kernel(kernel_special_expit, "ops/powers/ops.yaml:98", on_payloads=True),
+        "CUDA": Kernel(kernel_special_expit, "ops/powers/ops.yaml:98", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:92"),
     },
 )
 
 
-# ops/powers/ops.yaml:90, logit
+# ops/powers/ops.yaml:101, logit
 
 
 @named("logit", "opgrad_ops")
@@ -954,7 +1020,7 @@ def in_place_logit(input: Tensor, eps: float | None = None) -> Tensor:
 
 
 def composite_logit(input, eps):
-    # ops/powers/ops.yaml:97: composite
+    # ops/powers/ops.yaml:108: composite
     if eps is None or eps < 0:
         return op__logit(input)
     return op__logit(topic_logic.op_where(input < eps, eps, topic_mixing.op_clamp_max(input, 1 - eps)))
@@ -963,18 +1029,18 @@ def composite_logit(input, eps):
 OP_logit = Operator(
     "opgrad",
     "logit(Tensor input, float? eps=None) -> Tensor",
-    "ops/powers/ops.yaml:90",
+    "ops/powers/ops.yaml:101",
     op_logit,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logit, "ops/powers/ops.yaml:97"),
+        "CompositeImplicitAutograd": Kernel(composite_logit, "ops/powers/ops.yaml:108"),
     },
 )
 
 
-# ops/powers/ops.yaml:103, _logit
+# ops/powers/ops.yaml:114, _logit
 
 
 @named("_logit", "opgrad_ops")
@@ -1002,7 +1068,7 @@ def op__logit(input: Tensor | complex) -> Tensor:
 
 
 def kernel__logit(xp, input):
-    # ops/powers/ops.yaml:105: kernel
+    # ops/powers/ops.yaml:116: kernel
     return xp.where(input < 0.25, xp.log(input / (1 - input)), xp.log1p((2 * input - 1) / (1 - input)))
 
 
@@ -1043,7 +1109,7 @@ DERIVATIVE__logit = Derivative(
 OP__logit = Operator(
     "opgrad",
     "_logit(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:103",
+    "ops/powers/ops.yaml:114",
     op__logit,
     family="pointwise",
     derivative=DERIVATIVE__logit,
@@ -1051,14 +1117,14 @@ OP__logit = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__logit, "ops/powers/ops.yaml:105", on_payloads=True),
-        "CUDA": Kernel(kernel__logit, "ops/powers/ops.yaml:105", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:103"),
+        "CPU": Kernel(kernel__logit, "ops/powers/ops.yaml:116", on_payloads=True),
+        "CUDA": Kernel(kernel__logit, "ops/powers/ops.yaml:116", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:114"),
     },
 )
 
 
-# ops/powers/ops.yaml:107, logaddexp
+# ops/powers/ops.yaml:118, logaddexp
 
 
 @named("logaddexp", "opgrad_ops")
@@ -1084,12 +1150,12 @@ def op_logaddexp(input: Tensor | complex, other: Tensor | complex, *, out: Any =
 
 
 def on_arrays_logaddexp(xp, input, other):
-    # ops/powers/ops.yaml:117: on_arrays
+    # ops/powers/ops.yaml:128: on_arrays
     return xp.logaddexp(input, other)
 
 
 def composite_logaddexp(input, other):
-    # ops/powers/ops.yaml:112: composite
+    # ops/powers/ops.yaml:123: composite
     if not input.is_complex():
         return op__logaddexp(input, other)
     first_leads = topic_views.op_real(input) >= topic_views.op_real(other)
@@ -1100,19 +1166,19 @@ def composite_logaddexp(input, other):
 OP_logaddexp = Operator(
     "opgrad",
     "logaddexp(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:107",
+    "ops/powers/ops.yaml:118",
     op_logaddexp,
     family="pointwise",
     promoted=("input", "other"),
     dtype="float",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logaddexp, "ops/powers/ops.yaml:112"),
+        "CompositeImplicitAutograd": Kernel(composite_logaddexp, "ops/powers/ops.yaml:123"),
     },
 )
 
 
-# ops/powers/ops.yaml:121, _logaddexp
+# ops/powers/ops.yaml:132, _logaddexp
 
 
 @named("_logaddexp", "opgrad_ops")
@@ -1144,7 +1210,7 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
 
 
 def kernel__logaddexp(xp, input, other):
-    # ops/powers/ops.yaml:124: kernel
+    # ops/powers/ops.yaml:135: kernel
     return xp.maximum(input, other) + xp.log1p(xp.exp(-xp.absolute(xp.where(input == other, 0, input - other))))
 
 
@@ -1197,7 +1263,7 @@ DERIVATIVE__logaddexp = Derivative(
 OP__logaddexp = Operator(
     "opgrad",
     "_logaddexp(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:121",
+    "ops/powers/ops.yaml:132",
     op__logaddexp,
     family="pointwise",
     derivative=DERIVATIVE__logaddexp,
@@ -1205,14 +1271,14 @@ OP__logaddexp = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:124", on_payloads=True),
-        "CUDA": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:124", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:121"),
+        "CPU": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:135", on_payloads=True),
+        "CUDA": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:135", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:132"),
     },
 )
 
 
-# ops/powers/ops.yaml:127, logaddexp2
+# ops/powers/ops.yaml:138, logaddexp2
 
 
 @named("logaddexp2", "opgrad_ops")
@@ -1250,7 +1316,7 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
 
 
 def kernel_logaddexp2(xp, input, other):
-    # ops/powers/ops.yaml:131: kernel
+    # ops/powers/ops.yaml:142: kernel
     return xp.logaddexp2(input, other)
 
 
@@ -1303,7 +1369,7 @@ DERIVATIVE_logaddexp2 = Derivative(
 OP_logaddexp2 = Operator(
     "opgrad",
     "logaddexp2(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:127",
+    "ops/powers/ops.yaml:138",
     op_logaddexp2,
     family="pointwise",
     derivative=DERIVATIVE_logaddexp2,
@@ -1311,14 +1377,14 @@ OP_logaddexp2 = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:131", on_payloads=True),
-        "CUDA": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:131", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:127"),
+        "CPU": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:142", on_payloads=True),
+        "CUDA": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:142", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:138"),
     },
 )
 
 
-# ops/powers/ops.yaml:134, xlogy
+# ops/powers/ops.yaml:145, xlogy
 
 
 @named("xlogy", "opgrad_ops")
@@ -1359,7 +1425,7 @@ def in_place_xlogy(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_xlogy(xp, input, other):
-    # ops/powers/ops.yaml:140: kernel
+    # ops/powers/ops.yaml:151: kernel
     return xp.where((input == 0) & (other == other), 0, input * xp.log(other))
 
 
@@ -1418,7 +1484,7 @@ DERIVATIVE_xlogy = Derivative(
 OP_xlogy = Operator(
     "opgrad",
     "xlogy(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:134",
+    "ops/powers/ops.yaml:145",
     op_xlogy,
     family="pointwise",
     derivative=DERIVATIVE_xlogy,
@@ -1426,14 +1492,14 @@ OP_xlogy = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_xlogy, "ops/powers/ops.yaml:140", on_payloads=True),
-        "CUDA": Kernel(kernel_xlogy, "ops/powers/ops.yaml:140", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:134"),
+        "CPU": Kernel(kernel_xlogy, "ops/powers/ops.yaml:151", on_payloads=True),
+        "CUDA": Kernel(kernel_xlogy, "ops/powers/ops.yaml:151", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:145"),
     },
 )
 
 
-# ops/powers/ops.yaml:143, special.xlog1py
+# ops/powers/ops.yaml:154, special.xlog1py
 
 
 @named("special.xlog1py", "opgrad_ops")
@@ -1473,7 +1539,7 @@ def op_special_xlog1py(
 
 
 def kernel_special_xlog1py(xp, input, other):
-    # ops/powers/ops.yaml:148: kernel
+    # ops/powers/ops.yaml:159: kernel
     return xp.where((input == 0) & (other == other), 0, input * xp.log1p(other))
 
 
@@ -1532,7 +1598,7 @@ DERIVATIVE_special_xlog1py = Derivative(
 OP_special_xlog1py = Operator(
     "opgrad",
     "special.xlog1py(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:143",
+    "ops/powers/ops.yaml:154",
     op_special_xlog1py,
     family="pointwise",
     derivative=DERIVATIVE_special_xlog1py,
@@ -1540,14 +1606,14 @@ OP_special_xlog1py = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:148", on_payloads=True),
-        "CUDA": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:148", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:143"),
+        "CPU": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:159", on_payloads=True),
+        "CUDA": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:159", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:154"),
     },
 )
 
 
-# ops/powers/ops.yaml:151, special.entr
+# ops/powers/ops.yaml:162, special.entr
 
 
 @named("special.entr", "opgrad_ops")
@@ -1578,7 +1644,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_entr(xp, input):
-    # ops/powers/ops.yaml:156: kernel
+    # ops/powers/ops.yaml:167: kernel
     return xp.where(input <= 0, xp.where(input == 0, input, -math.inf), -input * xp.log(input))
 
 
@@ -1619,7 +1685,7 @@ DERIVATIVE_special_entr = Derivative(
 OP_special_entr = Operator(
     "opgrad",
     "special.entr(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:151",
+    "ops/powers/ops.yaml:162",
     op_special_entr,
     family="pointwise",
     derivative=DERIVATIVE_special_entr,
@@ -1627,8 +1693,24 @@ OP_special_entr = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_entr, "ops/powers/ops.yaml:156", on_payloads=True),
-        "CUDA": Kernel(kernel_special_entr, "ops/powers/ops.yaml:156", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:151"),
+        "CPU": Kernel(kernel_special_entr, "ops/powers/ops.yaml:167", on_payloads=True),
+        "CUDA": Kernel(kernel_special_entr, "ops/powers/ops.yaml:167", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:162"),
     },
+)
+
+
+overloads_float_power = overloaded(
+    "float_power",
+    "opgrad_ops",
+    [
+        (OP_float_power, op_float_power),
+        (OP_float_power_number, op_float_power_number),
+        (OP_float_power_of_number, op_float_power_of_number),
+    ],
+)
+in_place_overloads_float_power = overloaded(
+    "float_power_",
+    "opgrad_ops",
+    [(OP_float_power, in_place_float_power), (OP_float_power_number, in_place_float_power_number)],
 )

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import builtins
 from typing import Any
 
 import numpy as np
@@ -14,21 +15,44 @@ from opgrad_runtime.support import (
     Device,
     Kernel,
     LazyModule,
+    NAMED,
     Operator,
     Tensor,
     default_float,
     dispatch,
     named,
+    overloaded,
     quiet,
     wrap,
     write_out,
 )
 
+from . import arithmetic as topic_arithmetic
 from . import factories as topic_factories
+from . import logic as topic_logic
+from . import rounding as topic_rounding
 ranges = LazyModule(globals(), "ranges", "opgrad_runtime.kernels.ranges")
 
 
-# ops/ranges/ops.yaml:8, _spaced
+def helper_range_end(end, dtype):
+    # ops/ranges/ops.yaml:7: range_end
+    if isinstance(end, (int, float, builtins.complex)):
+        return op__range_end(topic_factories.op_full((), end, dtype=NAMED['complex128'] if dtype.is_complex else NAMED['float64']), dtype)
+    return op__range_end(end, dtype)
+
+
+def helper_evenly_between(start, end, steps, dtype, device):
+    # ops/ranges/ops.yaml:11: evenly_between
+    first, last = (helper_range_end(start, dtype), helper_range_end(end, dtype))
+    place = device or (last if first.device.type == 'cpu' else first).device
+    counts = op__spaced(0, steps - 1, steps, None, NAMED['float64'], place)
+    first, last = (first.to(place), last.to(place))
+    step = (last - first) / builtins.max(steps - 1, 1)
+    from_first = counts < builtins.max(steps // 2, 1)
+    return topic_logic.op_where(from_first, first + step * counts, last - step * (steps - 1 - counts))
+
+
+# ops/ranges/ops.yaml:22, _spaced
 
 
 @named("_spaced", "opgrad_ops")
@@ -53,7 +77,7 @@ def op__spaced(
     if device is not None and type(device) is not Device:
         device = OP__spaced.convert("device", device)
     _dtype = default_float() if dtype is None else dtype.dtype
-    # ops/ranges/ops.yaml:11: steps >= 0
+    # ops/ranges/ops.yaml:25: steps >= 0
     if not steps >= 0:
         raise OP__spaced.refusal("the number of steps must not be negative, got {}".format(steps))
     try:
@@ -71,30 +95,30 @@ def op__spaced(
 
 
 def kernel__spaced(xp, start, end, steps, base, dtype, device):
-    # ops/ranges/ops.yaml:13: kernel
+    # ops/ranges/ops.yaml:27: kernel
     return ranges.spaced(xp, start, end, steps, base, dtype.dtype)
 
 
 def shape__spaced(start, end, steps, base, dtype, device):
-    # ops/ranges/ops.yaml:12: (steps,)
+    # ops/ranges/ops.yaml:26: (steps,)
     return (steps,)
 
 
 OP__spaced = Operator(
     "opgrad",
     "_spaced(Scalar start, Scalar end, int steps, float? base, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/ranges/ops.yaml:8",
+    "ops/ranges/ops.yaml:22",
     op__spaced,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__spaced, "ops/ranges/ops.yaml:13", on_payloads=True),
-        "CUDA": Kernel(kernel__spaced, "ops/ranges/ops.yaml:13", on_payloads=True),
-        "Meta": Kernel(None, "ops/ranges/ops.yaml:8"),
+        "CPU": Kernel(kernel__spaced, "ops/ranges/ops.yaml:27", on_payloads=True),
+        "CUDA": Kernel(kernel__spaced, "ops/ranges/ops.yaml:27", on_payloads=True),
+        "Meta": Kernel(None, "ops/ranges/ops.yaml:22"),
     },
 )
 
 
-# ops/ranges/ops.yaml:16, linspace
+# ops/ranges/ops.yaml:30, linspace
 
 
 @named("linspace", "opgrad_ops")
@@ -132,23 +156,23 @@ def op_linspace(
 
 
 def composite_linspace(start, end, steps, dtype, device):
-    # ops/ranges/ops.yaml:20: composite
+    # ops/ranges/ops.yaml:34: composite
     return op__spaced(start, end, steps, None, ranges.dtype_between(start, end, dtype), device)
 
 
 OP_linspace = Operator(
     "opgrad",
     "linspace(Scalar start, Scalar end, int steps, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:16",
+    "ops/ranges/ops.yaml:30",
     op_linspace,
     call=lambda start, end, steps, dtype, device: op_linspace(start, end, steps, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linspace, "ops/ranges/ops.yaml:20"),
+        "CompositeImplicitAutograd": Kernel(composite_linspace, "ops/ranges/ops.yaml:34"),
     },
 )
 
 
-# ops/ranges/ops.yaml:26, logspace
+# ops/ranges/ops.yaml:40, logspace
 
 
 @named("logspace", "opgrad_ops")
@@ -189,23 +213,166 @@ def op_logspace(
 
 
 def composite_logspace(start, end, steps, base, dtype, device):
-    # ops/ranges/ops.yaml:30: composite
+    # ops/ranges/ops.yaml:44: composite
     return op__spaced(start, end, steps, base, ranges.dtype_between(start, end, dtype), device)
 
 
 OP_logspace = Operator(
     "opgrad",
     "logspace(Scalar start, Scalar end, int steps, float base=10.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:26",
+    "ops/ranges/ops.yaml:40",
     op_logspace,
     call=lambda start, end, steps, base, dtype, device: op_logspace(start, end, steps, base, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logspace, "ops/ranges/ops.yaml:30"),
+        "CompositeImplicitAutograd": Kernel(composite_logspace, "ops/ranges/ops.yaml:44"),
     },
 )
 
 
-# ops/ranges/ops.yaml:35, scalar_tensor
+# ops/ranges/ops.yaml:50, linspace.tensors
+
+
+@named("linspace", "opgrad_ops")
+def op_linspace_tensors(
+    start: Any,
+    end: Any,
+    steps: int,
+    *,
+    dtype: DType | None = None,
+    device: Device | str | None = None,
+    out: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """The same between ends that may be 0-d tensors, through which derivatives flow."""
+    if type(steps) is not int:
+        steps = OP_linspace_tensors.convert("steps", steps)
+    if dtype is not None and type(dtype) is not DType:
+        dtype = OP_linspace_tensors.convert("dtype", dtype)
+    if device is not None and type(device) is not Device:
+        device = OP_linspace_tensors.convert("device", device)
+    if out is not None:
+        return write_out(OP_linspace_tensors.name, out, op_linspace_tensors(start, end, steps, dtype=dtype, device=device))
+    if requires_grad:
+        return op_linspace_tensors(start, end, steps, dtype=dtype, device=device).requires_grad_()
+    if OP_linspace_tensors.detour:
+        return dispatch(OP_linspace_tensors, (start, end, steps, dtype, device), None, None)
+    try:
+        return composite_linspace_tensors(start, end, steps, dtype, device)
+    except Exception as _error:
+        raise OP_linspace_tensors.blame(_error) from _error.__cause__
+
+
+def composite_linspace_tensors(start, end, steps, dtype, device):
+    # ops/ranges/ops.yaml:55: composite
+    target = ranges.dtype_between(start, end, dtype)
+    return helper_evenly_between(start, end, steps, target, device).to(target)
+
+
+OP_linspace_tensors = Operator(
+    "opgrad",
+    "linspace.tensors(Any start, Any end, int steps, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
+    "ops/ranges/ops.yaml:50",
+    op_linspace_tensors,
+    call=lambda start, end, steps, dtype, device: op_linspace_tensors(start, end, steps, dtype=dtype, device=device),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_linspace_tensors, "ops/ranges/ops.yaml:55"),
+    },
+)
+
+
+# ops/ranges/ops.yaml:61, logspace.tensors
+
+
+@named("logspace", "opgrad_ops")
+def op_logspace_tensors(
+    start: Any,
+    end: Any,
+    steps: int,
+    base: float = 10.0,
+    *,
+    dtype: DType | None = None,
+    device: Device | str | None = None,
+    out: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """The same between ends that may be 0-d tensors, through which derivatives flow."""
+    if type(steps) is not int:
+        steps = OP_logspace_tensors.convert("steps", steps)
+    if type(base) is not float:
+        base = OP_logspace_tensors.convert("base", base)
+    if dtype is not None and type(dtype) is not DType:
+        dtype = OP_logspace_tensors.convert("dtype", dtype)
+    if device is not None and type(device) is not Device:
+        device = OP_logspace_tensors.convert("device", device)
+    if out is not None:
+        return write_out(OP_logspace_tensors.name, out, op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device))
+    if requires_grad:
+        return op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device).requires_grad_()
+    if OP_logspace_tensors.detour:
+        return dispatch(OP_logspace_tensors, (start, end, steps, base, dtype, device), None, None)
+    try:
+        return composite_logspace_tensors(start, end, steps, base, dtype, device)
+    except Exception as _error:
+        raise OP_logspace_tensors.blame(_error) from _error.__cause__
+
+
+def composite_logspace_tensors(start, end, steps, base, dtype, device):
+    # ops/ranges/ops.yaml:66: composite
+    target = ranges.dtype_between(start, end, dtype)
+    return topic_arithmetic.op_pow(base, helper_evenly_between(start, end, steps, target, device)).to(target)
+
+
+OP_logspace_tensors = Operator(
+    "opgrad",
+    "logspace.tensors(Any start, Any end, int steps, float base=10.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
+    "ops/ranges/ops.yaml:61",
+    op_logspace_tensors,
+    call=lambda start, end, steps, base, dtype, device: op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_logspace_tensors, "ops/ranges/ops.yaml:66"),
+    },
+)
+
+
+# ops/ranges/ops.yaml:70, _range_end
+
+
+@named("_range_end", "opgrad_ops")
+def op__range_end(end: Tensor, dtype: DType) -> Tensor:
+    if not isinstance(end, Tensor):
+        end = OP__range_end.convert("end", end)
+    if type(dtype) is not DType:
+        dtype = OP__range_end.convert("dtype", dtype)
+    # ops/ranges/ops.yaml:72: end.ndim == 0
+    if not end.ndim == 0:
+        raise OP__range_end.refusal("an end must be a number or 0-d, got shape {}".format(tuple(end.shape)))
+    if OP__range_end.detour:
+        return dispatch(OP__range_end, (end, dtype), None, None)
+    try:
+        return composite__range_end(end, dtype)
+    except Exception as _error:
+        raise OP__range_end.blame(_error) from _error.__cause__
+
+
+def composite__range_end(end, dtype):
+    # ops/ranges/ops.yaml:74: composite
+    if dtype.is_complex:
+        return end.to(NAMED['complex128'])
+    return end.to(NAMED['float64']) if dtype.is_floating_point else topic_rounding.op_trunc(end.to(NAMED['float64']))
+
+
+OP__range_end = Operator(
+    "opgrad",
+    "_range_end(Tensor end, ScalarType dtype) -> Tensor",
+    "ops/ranges/ops.yaml:70",
+    op__range_end,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite__range_end, "ops/ranges/ops.yaml:74"),
+    },
+)
+
+
+# ops/ranges/ops.yaml:78, scalar_tensor
 
 
 @named("scalar_tensor", "opgrad_ops")
@@ -234,17 +401,29 @@ def op_scalar_tensor(
 
 
 def composite_scalar_tensor(s, dtype, device):
-    # ops/ranges/ops.yaml:38: composite
+    # ops/ranges/ops.yaml:81: composite
     return topic_factories.op__full((), s, dtype, device)
 
 
 OP_scalar_tensor = Operator(
     "opgrad",
     "scalar_tensor(Scalar s, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:35",
+    "ops/ranges/ops.yaml:78",
     op_scalar_tensor,
     call=lambda s, dtype, device: op_scalar_tensor(s, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scalar_tensor, "ops/ranges/ops.yaml:38"),
+        "CompositeImplicitAutograd": Kernel(composite_scalar_tensor, "ops/ranges/ops.yaml:81"),
     },
+)
+
+
+overloads_linspace = overloaded(
+    "linspace",
+    "opgrad_ops",
+    [(OP_linspace, op_linspace), (OP_linspace_tensors, op_linspace_tensors)],
+)
+overloads_logspace = overloaded(
+    "logspace",
+    "opgrad_ops",
+    [(OP_logspace, op_logspace), (OP_logspace_tensors, op_logspace_tensors)],
 )

@@ -22,6 +22,7 @@ from ..._topics.pointwise_losses import op_nn_functional_gaussian_nll_loss as ga
 from ..._topics.activations import op_nn_functional_gelu as gelu
 from ..._topics.activations import op_nn_functional_glu as glu
 from ..._topics.normalisation import op_nn_functional_group_norm as group_norm
+from ..._topics.dropout import op_nn_functional_gumbel_softmax as gumbel_softmax
 from ..._topics.activations import op_hardshrink as hardshrink
 from ..._topics.activations import op_nn_functional_hardsigmoid as hardsigmoid
 from ..._topics.activations import op_nn_functional_hardswish as hardswish
@@ -96,6 +97,7 @@ __all__ = [
     "gelu",
     "glu",
     "group_norm",
+    "gumbel_softmax",
     "hardshrink",
     "hardsigmoid",
     "hardswish",

@@ -1,0 +1,4 @@
+_polynomial:
+  partials:
+    x: _polynomial(x, n, kind, order + 1)
+    n: 0
