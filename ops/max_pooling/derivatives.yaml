@@ -1,0 +1,21 @@
+in_rows(array, rank): array.reshape((*array.shape[:-rank], math.prod(array.shape[-rank:])))
+
+# Of tied maxima, the first takes the whole derivative.
+_window_maxima:
+  backward:
+    let: |
+      rank = len(tables)
+      length = math.prod(input.shape[-rank:])
+    input: _spread(in_rows(grad_values, rank), in_rows(indices, rank), length).reshape(input.shape)
+  forward:
+    values: _pick(in_rows(input_t, len(tables)), in_rows(indices, len(tables))).reshape(values.shape)
+
+_pick:
+  backward:
+    input: _spread(grad, positions, input.shape[-1])
+  forward: linear
+
+_spread:
+  backward:
+    input: _pick(grad, positions)
+  forward: linear

@@ -1,0 +1,4 @@
+_resample:
+  backward:
+    input: _resample(grad, resampling.transposed(maps))
+  forward: linear

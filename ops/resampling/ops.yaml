@@ -1,0 +1,93 @@
+imports:
+  - opgrad_runtime.kernels.interpolation as interpolation
+  - opgrad_runtime.kernels.resampling as resampling
+
+ops:
+  - op: _resample(Tensor input, Any maps) -> Tensor
+    doc: Apply a sparse matrix along each of the last dimensions.
+    dtype: keep
+    complex: true
+    shape: resampling.shape_after(input.shape, maps)
+    kernel: resampling.resample(xp, input, maps)
+    on_arrays: kernel
+    batch: _resample(input, maps)
+
+  - op: >-
+      nn.functional.interpolate(Tensor input, Any size=None, Any scale_factor=None,
+      str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None,
+      bool antialias=False) -> Tensor
+    doc: >-
+      Resize the dimensions after (N, C) to `size`, or by `scale_factor`. The modes are 'nearest',
+      'nearest-exact', 'area', 'linear', 'bilinear', 'trilinear', 'bicubic' and 'lanczos'.
+      `align_corners` lines up the centres of the outer samples, not their edges. `antialias`
+      widens the filter when shrinking.
+    aliases: [nn.functional.upsample]
+    composite: |
+      picks = mode.startswith("nearest")
+      if not (input.is_floating_point() or input.dtype is uint8):
+          raise NotImplementedError(f"expected a floating or uint8 tensor, got {input.dtype}")
+      maps = interpolation.maps(
+          input.shape, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
+      )
+      if input.dtype is uint8 and not picks:
+          return clamp(_resample(input.float(), maps) + 0.5, 0, 255).to(uint8)
+      return _resample(input, maps)
+    samples:
+      - t(2, 2, 3), scale_factor=1.7
+      - t(1, 2, 4, 3), (3, 5), mode='nearest-exact'
+      - t(1, 2, 5), 3, mode='area'
+      - t(1, 2, 3), 5, mode='linear', align_corners=True
+      - t(1, 1, 3, 4), scale_factor=(2, 0.6), mode='bilinear'
+      - t(1, 1, 5, 4), (2, 5), mode='bicubic', antialias=True
+      - t(1, 1, 3, 3), 4, mode='bicubic'
+      - t(1, 1, 2, 3, 2), 3, mode='trilinear'
+    invalid:
+      - t(1, 1, 3)
+      - t(1, 1, 3), 2, 2.0
+      - t(1, 1, 3), 2, mode='bilinear'
+      - t(1, 1, 3), 2, align_corners=True
+
+  - op: nn.functional.pixel_shuffle(Tensor input, int upscale_factor) -> Tensor
+    doc: Move channels into blocks of pixels, from (..., C * r * r, H, W) to (..., C, H * r, W * r).
+    aliases: [pixel_shuffle]
+    check:
+      input.ndim >= 3: &planes expected at least 3 dimensions, got shape {input.shape}
+      upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0: >-
+        {input.shape[-3]} channels cannot form blocks with a side of {upscale_factor}
+    composite: |
+      *batch, channels, height, width = input.shape
+      side = upscale_factor
+      blocks = reshape(input, (*batch, channels // side**2, side, side, height, width))
+      pixels = _row_major(movedim(blocks, (-4, -3), (-3, -1)))
+      return reshape(pixels, (*batch, channels // side**2, height * side, width * side))
+    samples: ["t(2, 8, 2, 3), 2", "t(2, 1, 2), 1"]
+    invalid: ["t(3, 2, 2), 2", "t(4, 2), 2"]
+
+  - op: nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor
+    doc: Move blocks of pixels into channels, which undoes `pixel_shuffle`.
+    aliases: [pixel_unshuffle]
+    check:
+      input.ndim >= 3: *planes
+      downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0: >-
+        shape {input.shape} cannot be cut into blocks with a side of {downscale_factor}
+    composite: |
+      *batch, channels, height, width = input.shape
+      side = downscale_factor
+      pixels = reshape(input, (*batch, channels, height // side, side, width // side, side))
+      blocks = _row_major(movedim(pixels, (-3, -1), (-4, -3)))
+      return reshape(blocks, (*batch, channels * side**2, height // side, width // side))
+    samples: ["t(2, 2, 4, 2), 2", "t(1, 3, 6), 3"]
+    invalid: ["t(1, 3, 2), 2"]
+
+  - op: nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor
+    doc: Split the channels of (N, C, ...) into groups, and interleave those.
+    aliases: [channel_shuffle]
+    check:
+      input.ndim >= 3: *planes
+      groups > 0 and input.shape[1] % groups == 0: >-
+        {input.shape[1]} channels cannot be split into {groups} groups
+    composite: |
+      split = reshape(input, (input.shape[0], groups, input.shape[1] // groups, *input.shape[2:]))
+      return reshape(_row_major(transpose(split, 1, 2)), input.shape)
+    samples: ["t(2, 6, 2), 2", "t(1, 6, 2, 2), 3"]
+    invalid: ["t(1, 3, 2), 2"]

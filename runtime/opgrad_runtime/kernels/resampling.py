@@ -1,0 +1,112 @@
+"""Sparse linear maps along the last dimensions: averaging, interpolation and padding."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.backends import Shape
+from opgrad_runtime.kernels import sliding
+
+
+class Taps:
+    """Output `rows[i]` adds `weights[i]` times input `columns[i]`. The rows are sorted.
+
+    Only the listed inputs are read, so a NaN stays in the outputs that depend on it.
+    """
+
+    def __init__(self, source: int, target: int, rows: Any, columns: Any, weights: Any) -> None:
+        self.source, self.target = source, target
+        self.rows, self.columns, self.weights = rows, columns, weights
+        self.starts = np.searchsorted(rows, np.arange(target + 1))
+        counts = np.diff(self.starts)
+        self.single, self.complete = bool((counts <= 1).all()), bool(counts.all())
+        self.weighted = bool((weights != 1).any())
+
+    @classmethod
+    def of_table(cls, source: int, columns: Any, weights: Any) -> Taps:
+        """From a row of columns for each output. Taps of weight 0 are left out."""
+        weights = np.broadcast_to(np.asarray(weights, np.float64), columns.shape)
+        kept = np.nonzero(weights)
+        rows = np.ascontiguousarray(kept[0])
+        return cls(source, len(columns), rows, columns[kept].astype(np.int64), weights[kept])
+
+    @functools.cached_property
+    def transposed(self) -> Taps:
+        order = np.argsort(self.columns, kind="stable")
+        rows, columns = self.columns[order], self.rows[order]
+        return Taps(self.target, self.source, rows, columns, self.weights[order])
+
+
+def transposed(maps: Sequence[Taps]) -> tuple[Taps, ...]:
+    return tuple([taps.transposed for taps in maps])
+
+
+def shape_after(shape: Shape, maps: Sequence[Taps]) -> Shape:
+    return sliding.resized(shape, tuple([taps.target for taps in maps]))
+
+
+def along_middle(xp: Any, array: Any, taps: Taps) -> Any:
+    """Apply a map to the middle one of three dimensions."""
+    terms = xp.take(array, xp.asarray(taps.columns), 1)
+    if taps.weighted:
+        terms *= xp.asarray(taps.weights[:, None], terms.real.dtype)
+    present = slice(None) if taps.complete else xp.asarray(np.flatnonzero(np.diff(taps.starts)))
+    if not taps.single:
+        terms = xp.add.reduceat(terms, xp.asarray(taps.starts[:-1])[present], 1, terms.dtype)
+    if taps.complete:
+        return terms
+    result = xp.zeros((len(array), taps.target, array.shape[2]), array.dtype)
+    result[:, present] = terms
+    return result
+
+
+def resample(xp: Any, input: Any, maps: Sequence[Taps]) -> Any:
+    array = input.astype("float32") if input.dtype == "float16" else input
+    *outer, last = enumerate(maps, input.ndim - len(maps))
+    # The last dimension is the slowest to work along, so it goes when the array is smallest.
+    for axis, taps in [last, *outer] if last[1].target > last[1].source else [*outer, last]:
+        before, after = array.shape[:axis], array.shape[axis + 1 :]
+        array = array.reshape(math.prod(before), taps.source, math.prod(after))
+        array = along_middle(xp, array, taps).reshape(*before, taps.target, *after)
+    return array.astype(input.dtype, copy=False)
+
+
+def _border(length: int, front: int, back: int, mode: str) -> Taps:
+    widest = {"reflect": length - 1, "circular": length, "replicate": math.inf}[mode]
+    if max(front, back) > widest:
+        raise RuntimeError(
+            f"mode {mode!r} cannot pad a length of {length} by {front} and {back}; "
+            f"the most is {widest}"
+        )
+    if length + front + back < 1:
+        raise RuntimeError(f"padding by {front} and {back} leaves nothing of a length of {length}")
+    places = np.arange(-front, length + back)
+    if mode == "reflect":
+        places = length - 1 - abs(length - 1 - abs(places))
+    elif mode == "replicate":
+        places = places.clip(0, length - 1)
+    else:  # what wraps around is what cropping leaves
+        first, end = max(-front, 0), length + min(back, 0)
+        places = first + (places - first) % (end - first)
+    return Taps.of_table(length, places[:, None], 1)
+
+
+@functools.lru_cache(256)
+def borders(shape: Shape, pad: Shape, mode: str) -> tuple[Taps, ...]:
+    if mode not in ("reflect", "replicate", "circular"):
+        raise NotImplementedError(
+            f"`mode` must be 'constant', 'reflect', 'replicate' or 'circular', got {mode!r}"
+        )
+    rank = len(pad) // 2
+    if not rank or len(shape) not in (rank + 1, rank + 2):
+        raise NotImplementedError(
+            f"mode {mode!r} pads all dimensions but the first one or two, "
+            f"got {len(pad)} amounts for shape {tuple(shape)}"
+        )
+    sides = zip(sliding.filled(shape, rank), pad[-2::-2], pad[::-2], strict=True)
+    return tuple([_border(*side, mode) for side in sides])
