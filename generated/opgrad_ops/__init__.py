@@ -27,9 +27,12 @@ from ._topics.normalisation_kernels import op__channel_affine as _channel_affine
 from ._topics.normalisation_kernels import op__channel_affine_backward as _channel_affine_backward
 from ._topics.sparse import op__coalesce as _coalesce
 from ._topics.arithmetic import op__conjugate as _conjugate
+from ._topics.convolution import op__convolve as _convolve
+from ._topics.convolution import op__correlate as _correlate
 from ._topics.class_losses import op__cross_entropy as _cross_entropy
 from ._topics.class_losses import op__cross_entropy_backward as _cross_entropy_backward
 from ._topics.scans import op__cumsum_from_end as _cumsum_from_end
+from ._topics.convolution import op__deconvolve as _deconvolve
 from ._topics.random import op__earliest as _earliest
 from ._topics.activations import op__elu_keeping_result as _elu_keeping_result
 from ._topics.random import op__exponential as _exponential
@@ -65,7 +68,10 @@ from ._topics.powers import op__logit as _logit
 from ._topics.products import op__matmul as _matmul
 from ._topics.indexing import op__nonzero as _nonzero
 from ._topics.random import op__normal as _normal
+from ._topics.convolution import op__overlap_add as _overlap_add
+from ._topics.convolution import op__patches as _patches
 from ._topics.random import op__permutations as _permutations
+from ._topics.max_pooling import op__pick as _pick
 from ._topics.class_losses import op__pick_class as _pick_class
 from ._topics.distances import op__place_above_diagonal as _place_above_diagonal
 from ._topics.class_losses import op__place_class as _place_class
@@ -76,6 +82,7 @@ from ._topics.activations import op__prelu as _prelu
 from ._topics.aggregates import op__product_of_others as _product_of_others
 from ._topics.ranges import op__range_end as _range_end
 from ._topics.scans import op__recurrence as _recurrence
+from ._topics.resampling import op__resample as _resample
 from ._topics.tiling import op__roll as _roll
 from ._topics.core import op__row_major as _row_major
 from ._topics.scans import op__running_extreme_at as _running_extreme_at
@@ -107,13 +114,16 @@ from ._topics.sparse import op__to_dense as _to_dense
 from ._topics.sparse import op__to_sparse as _to_sparse
 from ._topics.core import op__transfer as _transfer
 from ._topics.rounding import op__trunc_divide as _trunc_divide
+from ._topics.average_pooling import op__truncated_averages as _truncated_averages
 from ._topics.aggregates import op__truth as _truth
 from ._topics.views import op__undiagonal as _undiagonal
 from ._topics.random import op__uniform as _uniform
+from ._topics.max_pooling import op__unpick as _unpick
 from ._topics.views import op__unslice as _unslice
 from ._topics.moments import op__var as _var
 from ._topics.norms import op__vector_norm as _vector_norm
 from ._topics.windows import op__window as _window
+from ._topics.max_pooling import op__window_maxima as _window_maxima
 from ._topics.windows import op__window_points as _window_points
 from ._topics.splitting import op__windows as _windows
 from ._topics.gathering import op__written_last as _written_last
@@ -125,6 +135,7 @@ from ._topics.trigonometry import op_acos as acos
 from ._topics.trigonometry import in_place_acos as acos_
 from ._topics.trigonometry import op_acosh as acosh
 from ._topics.trigonometry import in_place_acosh as acosh_
+from ._topics.average_pooling import op_nn_functional_adaptive_avg_pool1d as adaptive_avg_pool1d
 from ._topics.arithmetic import op_add as add
 from ._topics.arithmetic import in_place_add as add_
 from ._topics.matrix_products import op_addbmm as addbmm
@@ -174,6 +185,7 @@ from ._topics.trigonometry import in_place_atan2 as atan2_
 from ._topics.trigonometry import in_place_atan as atan_
 from ._topics.trigonometry import op_atanh as atanh
 from ._topics.trigonometry import in_place_atanh as atanh_
+from ._topics.average_pooling import op_nn_functional_avg_pool1d as avg_pool1d
 from ._topics.matrix_products import op_baddbmm as baddbmm
 from ._topics.matrix_products import in_place_baddbmm as baddbmm_
 from ._topics.windows import op_bartlett_window as bartlett_window
@@ -201,6 +213,7 @@ from ._topics.rounding import op_ceil as ceil
 from ._topics.rounding import in_place_ceil as ceil_
 from ._topics.activations import op_celu as celu
 from ._topics.activations import in_place_celu as celu_
+from ._topics.resampling import op_nn_functional_channel_shuffle as channel_shuffle
 from ._topics.splitting import op_chunk as chunk
 from ._topics.arithmetic import op_clamp as clamp
 from ._topics.arithmetic import in_place_clamp as clamp_
@@ -217,6 +230,12 @@ from ._topics.joining import op_cat as concatenate
 from ._topics.arithmetic import op_conj as conj
 from ._topics.arithmetic import op_conj as conj_physical
 from ._topics.tiling import op_constant_pad_nd as constant_pad_nd
+from ._topics.convolution import op_nn_functional_conv1d as conv1d
+from ._topics.convolution import op_nn_functional_conv2d as conv2d
+from ._topics.convolution import op_nn_functional_conv3d as conv3d
+from ._topics.convolution import op_nn_functional_conv_transpose1d as conv_transpose1d
+from ._topics.convolution import op_nn_functional_conv_transpose2d as conv_transpose2d
+from ._topics.convolution import op_nn_functional_conv_transpose3d as conv_transpose3d
 from ._topics.floats import op_copysign as copysign
 from ._topics.floats import in_place_copysign as copysign_
 from ._topics.elementary import op_cos as cos
@@ -371,6 +390,9 @@ from ._topics.logic import op_masked_fill as masked_fill
 from ._topics.logic import in_place_masked_fill as masked_fill_
 from ._topics.products import op_matmul as matmul
 from ._topics.extremes import overloads_max as max
+from ._topics.max_pooling import op_nn_functional_max_pool1d as max_pool1d
+from ._topics.max_pooling import op_nn_functional_max_pool2d as max_pool2d
+from ._topics.max_pooling import op_nn_functional_max_pool3d as max_pool3d
 from ._topics.arithmetic import op_maximum as maximum
 from ._topics.reductions import op_mean as mean
 from ._topics.extremes import overloads_min as min
@@ -411,6 +433,8 @@ from ._topics.matrix_products import op_outer as outer
 from ._topics.norms import op_nn_functional_pairwise_distance as pairwise_distance
 from ._topics.distances import op_pdist as pdist
 from ._topics.views import op_permute as permute
+from ._topics.resampling import op_nn_functional_pixel_shuffle as pixel_shuffle
+from ._topics.resampling import op_nn_functional_pixel_unshuffle as pixel_unshuffle
 from ._topics.random import op_poisson as poisson
 from ._topics.complex_numbers import op_polar as polar
 from ._topics.gamma import op_polygamma as polygamma
@@ -543,6 +567,7 @@ __all__ = [
     "acos_",
     "acosh",
     "acosh_",
+    "adaptive_avg_pool1d",
     "add",
     "add_",
     "addbmm",
@@ -592,6 +617,7 @@ __all__ = [
     "atan_",
     "atanh",
     "atanh_",
+    "avg_pool1d",
     "baddbmm",
     "baddbmm_",
     "bartlett_window",
@@ -619,6 +645,7 @@ __all__ = [
     "ceil_",
     "celu",
     "celu_",
+    "channel_shuffle",
     "chunk",
     "clamp",
     "clamp_",
@@ -635,6 +662,12 @@ __all__ = [
     "conj",
     "conj_physical",
     "constant_pad_nd",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
     "copysign",
     "copysign_",
     "cos",
@@ -789,6 +822,9 @@ __all__ = [
     "masked_fill_",
     "matmul",
     "max",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
     "maximum",
     "mean",
     "min",
@@ -829,6 +865,8 @@ __all__ = [
     "pairwise_distance",
     "pdist",
     "permute",
+    "pixel_shuffle",
+    "pixel_unshuffle",
     "poisson",
     "polar",
     "polygamma",

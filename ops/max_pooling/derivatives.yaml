@@ -6,16 +6,16 @@ _window_maxima:
     let: |
       rank = len(tables)
       length = math.prod(input.shape[-rank:])
-    input: _spread(in_rows(grad_values, rank), in_rows(indices, rank), length).reshape(input.shape)
+    input: _unpick(in_rows(grad_values, rank), in_rows(indices, rank), length).reshape(input.shape)
   forward:
     values: _pick(in_rows(input_t, len(tables)), in_rows(indices, len(tables))).reshape(values.shape)
 
 _pick:
   backward:
-    input: _spread(grad, positions, input.shape[-1])
+    input: _unpick(grad, positions, input.shape[-1])
   forward: linear
 
-_spread:
+_unpick:
   backward:
     input: _pick(grad, positions)
   forward: linear

@@ -14,6 +14,41 @@ helpers:
     values, indices = _window_maxima(input, tables)
     return (values, indices) if return_indices else values
 
+  # Each plane has windows of its own, spaced evenly but for a random offset.
+  fractional_max_pooled(rank, input, kernel, size, ratio, return_indices, offsets): |
+    source, planes = sliding.filled(input.shape, rank), input.shape[:-rank]
+    kernel = sliding.per_dimension("kernel_size", kernel, rank, 1)
+    size = pooling.fractional_size(source, kernel, size, ratio)
+    if offsets is None:
+        offsets = rand((*planes, rank), dtype=input.dtype, device=input.device)
+    offsets = reshape(offsets.detach(), (*planes, rank, 1))
+    places = zeros((*planes, 1, 1), dtype=int64, device=input.device)
+    for axis, (length, width, count) in enumerate(zip(source, kernel, size)):
+        # In two dimensions, the width's offset comes first.
+        offset, last = offsets[..., 1 - axis if rank == 2 else axis, :], length - width
+        outputs, step = arange(count, device=input.device), last / builtins.max(count - 1, 1)
+        starts = ((outputs + offset) * step).long() - (offset * step).long()
+        starts = where(outputs == count - 1, last, clamp(starts, 0, last))
+        taps = starts[..., None] + arange(width, device=input.device)
+        places = places[..., :, None, :, None] * length + taps[..., None, :, None, :]
+        places = flatten(flatten(places, -2), -3, -2)
+    windows = reshape(_pick(flatten(input, -rank), flatten(places, -2)), places.shape)
+    values, best = _window_maxima(windows, pooling.adaptive_candidates(places.shape[-1:], (1,)))
+    values = reshape(values, (*planes, *size))
+    return (values, reshape(_pick(places, best), values.shape)) if return_indices else values
+
+  unpooled(rank, input, indices, kernel, stride, padding, size): |
+    size = pooling.unpooled_size(rank, input.shape, kernel, stride, padding, size)
+    if indices.shape != input.shape or indices.dtype is not int64:
+        raise RuntimeError(
+            f"the indices must be int64 of shape {tuple(input.shape)}, "
+            f"got {indices.dtype} of shape {tuple(indices.shape)}"
+        )
+    planes = input.shape[:-rank]
+    blank = zeros((*planes, math.prod(size)), dtype=input.dtype, device=input.device)
+    filled = scatter(blank, -1, flatten(indices, -rank), flatten(input, -rank))
+    return reshape(filled, (*planes, *size))
+
 ops:
   # Each table lists, for one of the last dimensions, the positions in every window.
   - op: _window_maxima(Tensor input, Any tables) -> (Tensor values, Tensor indices)
@@ -29,10 +64,10 @@ ops:
     kernel: pooling.pick(xp, input, positions)
     on_arrays: kernel
 
-  - op: _spread(Tensor input, Tensor positions, int length) -> Tensor
+  - op: _unpick(Tensor input, Tensor positions, int length) -> Tensor
     dtype: {inputs: keep, positions: index}
     shape: (..., p), (..., p) -> (..., length)
-    kernel: pooling.spread(xp, input, positions, length)
+    kernel: pooling.unpick(xp, input, positions, length)
     on_arrays: kernel
 
   - op: >-
@@ -103,3 +138,57 @@ ops:
     composite: adaptive_max_pooled(3, input, output_size, return_indices)
     samples: ["t(2, 2, 3, 4, 3), 1", "t(2, 3, 4, 3), (2, 3, 4), True"]
     invalid: ["t(3, 4, 3), 1", "t(1, 3, 4, 3), -1"]
+
+  - op: >-
+      nn.functional.fractional_max_pool2d(Tensor input, int[2] kernel_size,
+      int[2]? output_size=None, float[2]? output_ratio=None, bool return_indices=False,
+      Tensor? random_samples=None) -> Tensor
+    doc: >-
+      The largest element of windows at random steps, so that the result has `output_size`, or
+      `output_ratio` times the input's size.
+    composite: >-
+      fractional_max_pooled(2, input, kernel_size, output_size, output_ratio, return_indices,
+      random_samples)
+    samples:
+      - t(1, 2, 5, 4), 2, 2, None, True, tensor([[[0.3, 0.8], [0.9, 0.1]]])
+    invalid: ["t(1, 5, 4), 2", "t(1, 5, 4), 2, 5"]
+
+  - op: >-
+      nn.functional.fractional_max_pool3d(Tensor input, int[3] kernel_size,
+      int[3]? output_size=None, float[3]? output_ratio=None, bool return_indices=False,
+      Tensor? random_samples=None) -> Tensor
+    doc: >-
+      The largest element of windows at random steps, so that the result has `output_size`, or
+      `output_ratio` times the input's size.
+    composite: >-
+      fractional_max_pooled(3, input, kernel_size, output_size, output_ratio, return_indices,
+      random_samples)
+    samples:
+      - t(1, 2, 3, 4, 3), 2, 2, None, True, tensor([[[0.3, 0.8, 0.5], [0.9, 0.1, 0.6]]])
+    invalid: ["t(1, 3, 4, 3), 2", "t(1, 3, 4, 3), 2, 5"]
+
+  - op: >-
+      nn.functional.max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size,
+      int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor
+    doc: Zeros of the size before `max_pool1d`, with the input at the indices that it returned.
+    composite: unpooled(1, input, indices, kernel_size, stride, padding, output_size)
+    samples: ["t(2, 2), index(4, 2, 2), 2"]
+    invalid: ["t(2, 2), index(4, 1, 2), 2", "t(1, 2), index(4, 1, 2) + 64, 2"]
+
+  - op: >-
+      nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size,
+      int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor
+    doc: Zeros of the size before `max_pool2d`, with the input at the indices that it returned.
+    composite: unpooled(2, input, indices, kernel_size, stride, padding, output_size)
+    samples: ["t(2, 2, 2), index(16, 2, 2, 2), 2"]
+    invalid: ["t(2, 2, 2), index(4, 1, 2, 2), 2", "t(1, 2, 2), index(4, 1, 2, 2) + 64, 2"]
+
+  - op: >-
+      nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size,
+      int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor
+    doc: Zeros of the size before `max_pool3d`, with the input at the indices that it returned.
+    composite: unpooled(3, input, indices, kernel_size, stride, padding, output_size)
+    samples: ["t(2, 2, 2, 2), index(64, 2, 2, 2, 2), 2"]
+    invalid:
+      - t(2, 2, 2, 2), index(4, 1, 2, 2, 2), 2
+      - t(1, 2, 2, 2), index(4, 1, 2, 2, 2) + 64, 2

@@ -12,6 +12,26 @@ ops:
     on_arrays: kernel
     batch: _resample(input, maps)
 
+  - op: nn.functional.pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor
+    doc: >-
+      Extend the last dimensions. `pad` has the amounts before and after, from the last dimension
+      backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and
+      'circular'.
+    check:
+      len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim: >-
+        expected a pair of amounts for each of at most {input.ndim} dimensions, got {pad}
+      mode == "constant" or not value: mode {mode} takes no value
+    composite: |
+      if mode == "constant":
+          return constant_pad_nd(input, pad, 0 if value is None else value)
+      return _resample(input, resampling.borders(input.shape, pad, mode))
+    samples:
+      - t(2, 3), (1, 2, 0, 1), value=2
+      - t(2, 3, 4), (3, 1, 0, 2), 'reflect'
+      - t(2, 1, 3), (4, 1), 'replicate'
+      - t(1, 2, 2, 3), (1, 3, 2, 0), 'circular'
+    invalid: ["t(3), (1,)", "t(1, 3), (3, 0), 'reflect'", "t(1, 3), (1, 1), 'mirror'"]
+
   - op: >-
       nn.functional.interpolate(Tensor input, Any size=None, Any scale_factor=None,
       str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None,

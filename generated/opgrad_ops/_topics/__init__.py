@@ -6,10 +6,12 @@ from . import activations as activations
 from . import aggregates as aggregates
 from . import arithmetic as arithmetic
 from . import attention as attention
+from . import average_pooling as average_pooling
 from . import bessel as bessel
 from . import class_losses as class_losses
 from . import complex_numbers as complex_numbers
 from . import contractions as contractions
+from . import convolution as convolution
 from . import ctc as ctc
 from . import distances as distances
 from . import dropout as dropout
@@ -20,11 +22,13 @@ from . import factories as factories
 from . import floats as floats
 from . import gamma as gamma
 from . import gathering as gathering
+from . import grid_sampling as grid_sampling
 from . import indexing as indexing
 from . import joining as joining
 from . import logic as logic
 from . import margin_losses as margin_losses
 from . import matrix_products as matrix_products
+from . import max_pooling as max_pooling
 from . import mixing as mixing
 from . import moments as moments
 from . import normalisation as normalisation
@@ -37,6 +41,7 @@ from . import products as products
 from . import random as random
 from . import ranges as ranges
 from . import reductions as reductions
+from . import resampling as resampling
 from . import reshaping as reshaping
 from . import rounding as rounding
 from . import scans as scans

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LazyModule,
+    NAMED,
     Node,
     Operator,
     Pattern,
@@ -29,7 +31,14 @@ from opgrad_runtime.support import (
     wrap,
 )
 
+from . import arithmetic as topic_arithmetic
+from . import factories as topic_factories
+from . import gathering as topic_gathering
+from . import logic as topic_logic
+from . import random as topic_random
+from . import views as topic_views
 pooling = LazyModule(globals(), "pooling", "opgrad_runtime.kernels.pooling")
+sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.sliding")
 
 
 def helper_max_pooled(rank, input, kernel, stride, padding, dilation, ceil_mode, return_indices):
@@ -47,12 +56,46 @@ def helper_adaptive_max_pooled(rank, input, size, return_indices):
     return (values, indices) if return_indices else values
 
 
+def helper_fractional_max_pooled(rank, input, kernel, size, ratio, return_indices, offsets):
+    # ops/max_pooling/ops.yaml:18: fractional_max_pooled
+    source, planes = (sliding.filled(input.shape, rank), input.shape[:-rank])
+    kernel = sliding.per_dimension('kernel_size', kernel, rank, 1)
+    size = pooling.fractional_size(source, kernel, size, ratio)
+    if offsets is None:
+        offsets = topic_random.op_rand((*planes, rank), dtype=input.dtype, device=input.device)
+    offsets = topic_views.op_reshape(offsets.detach(), (*planes, rank, 1))
+    places = topic_factories.op_zeros((*planes, 1, 1), dtype=NAMED['int64'], device=input.device)
+    for axis, (length, width, count) in enumerate(zip(source, kernel, size)):
+        offset, last = (offsets[..., 1 - axis if rank == 2 else axis, :], length - width)
+        outputs, step = (topic_factories.op_arange(count, device=input.device), last / builtins.max(count - 1, 1))
+        starts = ((outputs + offset) * step).long() - (offset * step).long()
+        starts = topic_logic.op_where(outputs == count - 1, last, topic_arithmetic.op_clamp(starts, 0, last))
+        taps = starts[..., None] + topic_factories.op_arange(width, device=input.device)
+        places = places[..., :, None, :, None] * length + taps[..., None, :, None, :]
+        places = topic_views.op_flatten(topic_views.op_flatten(places, -2), -3, -2)
+    windows = topic_views.op_reshape(op__pick(topic_views.op_flatten(input, -rank), topic_views.op_flatten(places, -2)), places.shape)
+    values, best = op__window_maxima(windows, pooling.adaptive_candidates(places.shape[-1:], (1,)))
+    values = topic_views.op_reshape(values, (*planes, *size))
+    return (values, topic_views.op_reshape(op__pick(places, best), values.shape)) if return_indices else values
+
+
+def helper_unpooled(rank, input, indices, kernel, stride, padding, size):
+    # ops/max_pooling/ops.yaml:40: unpooled
+    size = pooling.unpooled_size(rank, input.shape, kernel, stride, padding, size)
+    if indices.shape != input.shape or indices.dtype is not NAMED['int64']:
+        raise RuntimeError(f'the indices must be int64 of shape {tuple(input.shape)}, got {indices.dtype} of shape {tuple(indices.shape)}')
+    planes = input.shape[:-rank]
+    blank = topic_factories.op_zeros((*planes, math.prod(size)), dtype=input.dtype, device=input.device)
+    filled = topic_gathering.overloads_scatter(blank, -1, topic_views.op_flatten(indices, -rank), topic_views.op_flatten(input, -rank))
+    return topic_views.op_reshape(filled, (*planes, *size))
+
+
 def helper_in_rows(array, rank):
     # ops/max_pooling/derivatives.yaml:1: in_rows
     return array.reshape((*array.shape[:-rank], math.prod(array.shape[-rank:])))
 
 
-# ops/max_pooling/ops.yaml:19, _window_maxima
+# ops/max_pooling/ops.yaml:54, _window_maxima
 
 
 @named("_window_maxima", "opgrad_ops")
@@ -71,19 +114,19 @@ def op__window_maxima(input: Tensor, tables: Any) -> tuple[Tensor, Tensor]:
 
 
 def kernel__window_maxima(xp, input, tables):
-    # ops/max_pooling/ops.yaml:22: kernel
+    # ops/max_pooling/ops.yaml:57: kernel
     return pooling.maxima(xp, input, tables)
 
 
 def shape__window_maxima(input, tables):
-    # ops/max_pooling/ops.yaml:21: (pooling.shape_after(input.shape, tables),) * 2
+    # ops/max_pooling/ops.yaml:56: (pooling.shape_after(input.shape, tables),) * 2
     return (pooling.shape_after(input.shape, tables),) * 2
 
 
 def batch__window_maxima(_level, _op, _args, _shape):
     (input, tables) = _args
     input = _level.stacked(input)
-    # ops/max_pooling/ops.yaml:23: batch
+    # ops/max_pooling/ops.yaml:58: batch
     return op__window_maxima(input, tables)
 
 
@@ -96,8 +139,8 @@ def backward__window_maxima(grad_values, _edges, _saved):
     # ops/max_pooling/derivatives.yaml:7: let
     rank = len(tables)
     length = math.prod(_input_shape[-rank:])
-    # ops/max_pooling/derivatives.yaml:9: _spread(in_rows(grad_values, rank), in_rows(indices, rank), length).reshape(input.shape)
-    _input_grad = op__spread(helper_in_rows(grad_values, rank), helper_in_rows(indices, rank), length).reshape(_input_shape)
+    # ops/max_pooling/derivatives.yaml:9: _unpick(in_rows(grad_values, rank), in_rows(indices, rank), length).reshape(input.shape)
+    _input_grad = op__unpick(helper_in_rows(grad_values, rank), helper_in_rows(indices, rank), length).reshape(_input_shape)
     return (_input_grad,)
 
 
@@ -120,21 +163,21 @@ DERIVATIVE__window_maxima = Derivative(
 OP__window_maxima = Operator(
     "opgrad",
     "_window_maxima(Tensor input, Any tables) -> (Tensor values, Tensor indices)",
-    "ops/max_pooling/ops.yaml:19",
+    "ops/max_pooling/ops.yaml:54",
     op__window_maxima,
     derivative=DERIVATIVE__window_maxima,
     batch=batch__window_maxima,
     promoted=("input",),
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:22", on_payloads=True),
-        "CUDA": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:22", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:19"),
+        "CPU": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:57", on_payloads=True),
+        "CUDA": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:57", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:54"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:26, _pick
+# ops/max_pooling/ops.yaml:61, _pick
 
 
 @named("_pick", "opgrad_ops")
@@ -169,12 +212,12 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
 
 
 def kernel__pick(xp, input, positions):
-    # ops/max_pooling/ops.yaml:29: kernel
+    # ops/max_pooling/ops.yaml:64: kernel
     return pooling.pick(xp, input, positions)
 
 
 def shape__pick(input, positions):
-    # ops/max_pooling/ops.yaml:28: (..., n), (..., p) -> (..., p)
+    # ops/max_pooling/ops.yaml:63: (..., n), (..., p) -> (..., p)
     _leading, _lengths = OP__pick.pattern.match(input._data.shape, positions._data.shape)
     return (*_leading, _lengths['p'])
 
@@ -185,15 +228,15 @@ def save__pick(_edges, input, positions, result):
 
 def backward__pick(grad, _edges, _saved):
     positions, _input_shape = _saved
-    # ops/max_pooling/derivatives.yaml:15: _spread(grad, positions, input.shape[-1])
-    _input_grad = op__spread(grad, positions, _input_shape[-1])
+    # ops/max_pooling/derivatives.yaml:15: _unpick(grad, positions, input.shape[-1])
+    _input_grad = op__unpick(grad, positions, _input_shape[-1])
     return (_input_grad,)
 
 
 def array_backward__pick(grad, _edges, _saved):
     positions, _input_shape = _saved
-    # ops/max_pooling/derivatives.yaml:15: _spread(grad, positions, input.shape[-1])
-    _input_grad = kernel__spread(np, grad, positions, _input_shape[-1])
+    # ops/max_pooling/derivatives.yaml:15: _unpick(grad, positions, input.shape[-1])
+    _input_grad = kernel__unpick(np, grad, positions, _input_shape[-1])
     return (_input_grad,)
 
 
@@ -216,119 +259,119 @@ DERIVATIVE__pick = Derivative(
 OP__pick = Operator(
     "opgrad",
     "_pick(Tensor input, Tensor positions) -> Tensor",
-    "ops/max_pooling/ops.yaml:26",
+    "ops/max_pooling/ops.yaml:61",
     op__pick,
     derivative=DERIVATIVE__pick,
     batch=batching.leading,
     pattern=Pattern({"input": ("...", "n"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:29", on_payloads=True),
-        "CUDA": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:29", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:26"),
+        "CPU": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:64", on_payloads=True),
+        "CUDA": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:64", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:61"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:32, _spread
+# ops/max_pooling/ops.yaml:67, _unpick
 
 
-@named("_spread", "opgrad_ops")
-def op__spread(input: Tensor, positions: Tensor, length: int) -> Tensor:
+@named("_unpick", "opgrad_ops")
+def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
     if not isinstance(positions, Tensor):
-        positions = OP__spread.convert("positions", positions)
+        positions = OP__unpick.convert("positions", positions)
     if type(length) is not int:
-        length = OP__spread.convert("length", length)
+        length = OP__unpick.convert("length", length)
     if not (
         isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP__spread.dtypes
+        and (_dtype := input._data.dtype) in OP__unpick.dtypes
     ):
-        _dtype, input = OP__spread.promote(input)
+        _dtype, input = OP__unpick.promote(input)
     if positions._data.dtype is not INT64:
-        OP__spread.require("positions", positions, "index")
+        OP__unpick.require("positions", positions, "index")
     try:
-        _shape = shape__spread(input, positions, length)
+        _shape = shape__unpick(input, positions, length)
     except Exception as _error:
-        raise OP__spread.blame(_error) from _error.__cause__
-    if input._gate.key or positions._gate.key or OP__spread.detour:
-        return dispatch(OP__spread, (input, positions, length), _shape, _dtype)
+        raise OP__unpick.blame(_error) from _error.__cause__
+    if input._gate.key or positions._gate.key or OP__unpick.detour:
+        return dispatch(OP__unpick, (input, positions, length), _shape, _dtype)
     try:
-        result = quiet().run(kernel__spread, np, *OP__spread.payloads(np, (input, positions, length)))
+        result = quiet().run(kernel__unpick, np, *OP__unpick.payloads(np, (input, positions, length)))
     except Exception as _error:
-        raise OP__spread.blame(_error) from _error.__cause__
-    _out = wrap(OP__spread.conform(result, _shape, _dtype, (input, positions, length)))
+        raise OP__unpick.blame(_error) from _error.__cause__
+    _out = wrap(OP__unpick.conform(result, _shape, _dtype, (input, positions, length)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__spread, (_input_edge,)
+        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__unpick, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (positions._data,)
     return _out
 
 
-def kernel__spread(xp, input, positions, length):
-    # ops/max_pooling/ops.yaml:35: kernel
-    return pooling.spread(xp, input, positions, length)
+def kernel__unpick(xp, input, positions, length):
+    # ops/max_pooling/ops.yaml:70: kernel
+    return pooling.unpick(xp, input, positions, length)
 
 
-def shape__spread(input, positions, length):
-    # ops/max_pooling/ops.yaml:34: (..., p), (..., p) -> (..., length)
-    _leading, _lengths = OP__spread.pattern.match(input._data.shape, positions._data.shape)
+def shape__unpick(input, positions, length):
+    # ops/max_pooling/ops.yaml:69: (..., p), (..., p) -> (..., length)
+    _leading, _lengths = OP__unpick.pattern.match(input._data.shape, positions._data.shape)
     return (*_leading, length)
 
 
-def save__spread(_edges, input, positions, length, result):
+def save__unpick(_edges, input, positions, length, result):
     return (positions,)
 
 
-def backward__spread(grad, _edges, _saved):
+def backward__unpick(grad, _edges, _saved):
     positions, = _saved
     # ops/max_pooling/derivatives.yaml:20: _pick(grad, positions)
     _input_grad = op__pick(grad, positions)
     return (_input_grad,)
 
 
-def array_backward__spread(grad, _edges, _saved):
+def array_backward__unpick(grad, _edges, _saved):
     positions, = _saved
     # ops/max_pooling/derivatives.yaml:20: _pick(grad, positions)
     _input_grad = kernel__pick(np, grad, positions)
     return (_input_grad,)
 
 
-def tangent__spread(input, positions, length, result, input_t):
+def tangent__unpick(input, positions, length, result, input_t):
     # ops/max_pooling/derivatives.yaml:21: linear
-    return op__spread(input_t, positions, length)
+    return op__unpick(input_t, positions, length)
 
 
-DERIVATIVE__spread = Derivative(
+DERIVATIVE__unpick = Derivative(
     "ops/max_pooling/derivatives.yaml:18",
     {"input": "ops/max_pooling/derivatives.yaml:20"},
     saved=("positions",),
-    save=save__spread,
+    save=save__unpick,
     holds_values=True,
-    backward=backward__spread,
-    on_arrays=array_backward__spread,
-    tangent=tangent__spread,
+    backward=backward__unpick,
+    on_arrays=array_backward__unpick,
+    tangent=tangent__unpick,
     tangent_origins=("ops/max_pooling/derivatives.yaml:21",),
 )
-OP__spread = Operator(
+OP__unpick = Operator(
     "opgrad",
-    "_spread(Tensor input, Tensor positions, int length) -> Tensor",
-    "ops/max_pooling/ops.yaml:32",
-    op__spread,
-    derivative=DERIVATIVE__spread,
+    "_unpick(Tensor input, Tensor positions, int length) -> Tensor",
+    "ops/max_pooling/ops.yaml:67",
+    op__unpick,
+    derivative=DERIVATIVE__unpick,
     batch=batching.leading,
     pattern=Pattern({"input": ("...", "p"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__spread, "ops/max_pooling/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(kernel__spread, "ops/max_pooling/ops.yaml:35", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:32"),
+        "CPU": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:70", on_payloads=True),
+        "CUDA": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:70", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:67"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:39, nn.functional.max_pool1d
+# ops/max_pooling/ops.yaml:74, nn.functional.max_pool1d
 
 
 @named("nn.functional.max_pool1d", "opgrad_ops")
@@ -370,22 +413,22 @@ def composite_nn_functional_max_pool1d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:46: composite
+    # ops/max_pooling/ops.yaml:81: composite
     return helper_max_pooled(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
 OP_nn_functional_max_pool1d = Operator(
     "opgrad",
     "nn.functional.max_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[1] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:39",
+    "ops/max_pooling/ops.yaml:74",
     op_nn_functional_max_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:46"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:81"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:51, nn.functional.max_pool2d
+# ops/max_pooling/ops.yaml:86, nn.functional.max_pool2d
 
 
 @named("nn.functional.max_pool2d", "opgrad_ops")
@@ -427,22 +470,22 @@ def composite_nn_functional_max_pool2d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:58: composite
+    # ops/max_pooling/ops.yaml:93: composite
     return helper_max_pooled(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
 OP_nn_functional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.max_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:51",
+    "ops/max_pooling/ops.yaml:86",
     op_nn_functional_max_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:58"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:93"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:63, nn.functional.max_pool3d
+# ops/max_pooling/ops.yaml:98, nn.functional.max_pool3d
 
 
 @named("nn.functional.max_pool3d", "opgrad_ops")
@@ -484,22 +527,22 @@ def composite_nn_functional_max_pool3d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:70: composite
+    # ops/max_pooling/ops.yaml:105: composite
     return helper_max_pooled(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
 OP_nn_functional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.max_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:63",
+    "ops/max_pooling/ops.yaml:98",
     op_nn_functional_max_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:70"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:105"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:78, nn.functional.adaptive_max_pool1d
+# ops/max_pooling/ops.yaml:113, nn.functional.adaptive_max_pool1d
 
 
 @named("nn.functional.adaptive_max_pool1d", "opgrad_ops")
@@ -522,22 +565,22 @@ def op_nn_functional_adaptive_max_pool1d(
 
 
 def composite_nn_functional_adaptive_max_pool1d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:83: composite
+    # ops/max_pooling/ops.yaml:118: composite
     return helper_adaptive_max_pooled(1, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool1d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool1d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:78",
+    "ops/max_pooling/ops.yaml:113",
     op_nn_functional_adaptive_max_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:83"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:118"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:88, nn.functional.adaptive_max_pool2d
+# ops/max_pooling/ops.yaml:123, nn.functional.adaptive_max_pool2d
 
 
 @named("nn.functional.adaptive_max_pool2d", "opgrad_ops")
@@ -560,22 +603,22 @@ def op_nn_functional_adaptive_max_pool2d(
 
 
 def composite_nn_functional_adaptive_max_pool2d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:93: composite
+    # ops/max_pooling/ops.yaml:128: composite
     return helper_adaptive_max_pooled(2, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool2d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool2d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:88",
+    "ops/max_pooling/ops.yaml:123",
     op_nn_functional_adaptive_max_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:93"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:128"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:98, nn.functional.adaptive_max_pool3d
+# ops/max_pooling/ops.yaml:133, nn.functional.adaptive_max_pool3d
 
 
 @named("nn.functional.adaptive_max_pool3d", "opgrad_ops")
@@ -598,16 +641,267 @@ def op_nn_functional_adaptive_max_pool3d(
 
 
 def composite_nn_functional_adaptive_max_pool3d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:103: composite
+    # ops/max_pooling/ops.yaml:138: composite
     return helper_adaptive_max_pooled(3, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool3d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool3d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:98",
+    "ops/max_pooling/ops.yaml:133",
     op_nn_functional_adaptive_max_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:103"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:138"),
+    },
+)
+
+
+# ops/max_pooling/ops.yaml:143, nn.functional.fractional_max_pool2d
+
+
+@named("nn.functional.fractional_max_pool2d", "opgrad_ops")
+def op_nn_functional_fractional_max_pool2d(
+    input: Tensor,
+    kernel_size: int | Sequence[int],
+    output_size: int | Sequence[int] | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    random_samples: Tensor | None = None,
+) -> Tensor:
+    """The largest element of windows at random steps, so that the result has `output_size`, or `output_ratio` times the input's size."""
+    if not isinstance(input, Tensor):
+        input = OP_nn_functional_fractional_max_pool2d.convert("input", input)
+    kernel_size = OP_nn_functional_fractional_max_pool2d.convert("kernel_size", kernel_size)
+    if output_size is not None:
+        output_size = OP_nn_functional_fractional_max_pool2d.convert("output_size", output_size)
+    if output_ratio is not None:
+        output_ratio = OP_nn_functional_fractional_max_pool2d.convert("output_ratio", output_ratio)
+    if type(return_indices) is not bool:
+        return_indices = OP_nn_functional_fractional_max_pool2d.convert("return_indices", return_indices)
+    if random_samples is not None and not isinstance(random_samples, Tensor):
+        random_samples = OP_nn_functional_fractional_max_pool2d.convert("random_samples", random_samples)
+    if OP_nn_functional_fractional_max_pool2d.detour:
+        return dispatch(OP_nn_functional_fractional_max_pool2d, (input, kernel_size, output_size, output_ratio, return_indices, random_samples), None, None)
+    try:
+        return composite_nn_functional_fractional_max_pool2d(input, kernel_size, output_size, output_ratio, return_indices, random_samples)
+    except Exception as _error:
+        raise OP_nn_functional_fractional_max_pool2d.blame(_error) from _error.__cause__
+
+
+def composite_nn_functional_fractional_max_pool2d(
+    input,
+    kernel_size,
+    output_size,
+    output_ratio,
+    return_indices,
+    random_samples,
+):
+    # ops/max_pooling/ops.yaml:150: composite
+    return helper_fractional_max_pooled(2, input, kernel_size, output_size, output_ratio, return_indices, random_samples)
+
+
+OP_nn_functional_fractional_max_pool2d = Operator(
+    "opgrad",
+    "nn.functional.fractional_max_pool2d(Tensor input, int[2] kernel_size, int[2]? output_size=None, float[2]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
+    "ops/max_pooling/ops.yaml:143",
+    op_nn_functional_fractional_max_pool2d,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:150"),
+    },
+)
+
+
+# ops/max_pooling/ops.yaml:157, nn.functional.fractional_max_pool3d
+
+
+@named("nn.functional.fractional_max_pool3d", "opgrad_ops")
+def op_nn_functional_fractional_max_pool3d(
+    input: Tensor,
+    kernel_size: int | Sequence[int],
+    output_size: int | Sequence[int] | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    random_samples: Tensor | None = None,
+) -> Tensor:
+    """The largest element of windows at random steps, so that the result has `output_size`, or `output_ratio` times the input's size."""
+    if not isinstance(input, Tensor):
+        input = OP_nn_functional_fractional_max_pool3d.convert("input", input)
+    kernel_size = OP_nn_functional_fractional_max_pool3d.convert("kernel_size", kernel_size)
+    if output_size is not None:
+        output_size = OP_nn_functional_fractional_max_pool3d.convert("output_size", output_size)
+    if output_ratio is not None:
+        output_ratio = OP_nn_functional_fractional_max_pool3d.convert("output_ratio", output_ratio)
+    if type(return_indices) is not bool:
+        return_indices = OP_nn_functional_fractional_max_pool3d.convert("return_indices", return_indices)
+    if random_samples is not None and not isinstance(random_samples, Tensor):
+        random_samples = OP_nn_functional_fractional_max_pool3d.convert("random_samples", random_samples)
+    if OP_nn_functional_fractional_max_pool3d.detour:
+        return dispatch(OP_nn_functional_fractional_max_pool3d, (input, kernel_size, output_size, output_ratio, return_indices, random_samples), None, None)
+    try:
+        return composite_nn_functional_fractional_max_pool3d(input, kernel_size, output_size, output_ratio, return_indices, random_samples)
+    except Exception as _error:
+        raise OP_nn_functional_fractional_max_pool3d.blame(_error) from _error.__cause__
+
+
+def composite_nn_functional_fractional_max_pool3d(
+    input,
+    kernel_size,
+    output_size,
+    output_ratio,
+    return_indices,
+    random_samples,
+):
+    # ops/max_pooling/ops.yaml:164: composite
+    return helper_fractional_max_pooled(3, input, kernel_size, output_size, output_ratio, return_indices, random_samples)
+
+
+OP_nn_functional_fractional_max_pool3d = Operator(
+    "opgrad",
+    "nn.functional.fractional_max_pool3d(Tensor input, int[3] kernel_size, int[3]? output_size=None, float[3]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
+    "ops/max_pooling/ops.yaml:157",
+    op_nn_functional_fractional_max_pool3d,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:164"),
+    },
+)
+
+
+# ops/max_pooling/ops.yaml:171, nn.functional.max_unpool1d
+
+
+@named("nn.functional.max_unpool1d", "opgrad_ops")
+def op_nn_functional_max_unpool1d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = (0,),
+    output_size: Sequence[int] | None = None,
+) -> Tensor:
+    """Zeros of the size before `max_pool1d`, with the input at the indices that it returned."""
+    if not isinstance(input, Tensor):
+        input = OP_nn_functional_max_unpool1d.convert("input", input)
+    if not isinstance(indices, Tensor):
+        indices = OP_nn_functional_max_unpool1d.convert("indices", indices)
+    kernel_size = OP_nn_functional_max_unpool1d.convert("kernel_size", kernel_size)
+    if stride is not None:
+        stride = OP_nn_functional_max_unpool1d.convert("stride", stride)
+    padding = OP_nn_functional_max_unpool1d.convert("padding", padding)
+    if output_size is not None:
+        output_size = OP_nn_functional_max_unpool1d.convert("output_size", output_size)
+    if OP_nn_functional_max_unpool1d.detour:
+        return dispatch(OP_nn_functional_max_unpool1d, (input, indices, kernel_size, stride, padding, output_size), None, None)
+    try:
+        return composite_nn_functional_max_unpool1d(input, indices, kernel_size, stride, padding, output_size)
+    except Exception as _error:
+        raise OP_nn_functional_max_unpool1d.blame(_error) from _error.__cause__
+
+
+def composite_nn_functional_max_unpool1d(input, indices, kernel_size, stride, padding, output_size):
+    # ops/max_pooling/ops.yaml:174: composite
+    return helper_unpooled(1, input, indices, kernel_size, stride, padding, output_size)
+
+
+OP_nn_functional_max_unpool1d = Operator(
+    "opgrad",
+    "nn.functional.max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor",
+    "ops/max_pooling/ops.yaml:171",
+    op_nn_functional_max_unpool1d,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:174"),
+    },
+)
+
+
+# ops/max_pooling/ops.yaml:179, nn.functional.max_unpool2d
+
+
+@named("nn.functional.max_unpool2d", "opgrad_ops")
+def op_nn_functional_max_unpool2d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = (0, 0),
+    output_size: Sequence[int] | None = None,
+) -> Tensor:
+    """Zeros of the size before `max_pool2d`, with the input at the indices that it returned."""
+    if not isinstance(input, Tensor):
+        input = OP_nn_functional_max_unpool2d.convert("input", input)
+    if not isinstance(indices, Tensor):
+        indices = OP_nn_functional_max_unpool2d.convert("indices", indices)
+    kernel_size = OP_nn_functional_max_unpool2d.convert("kernel_size", kernel_size)
+    if stride is not None:
+        stride = OP_nn_functional_max_unpool2d.convert("stride", stride)
+    padding = OP_nn_functional_max_unpool2d.convert("padding", padding)
+    if output_size is not None:
+        output_size = OP_nn_functional_max_unpool2d.convert("output_size", output_size)
+    if OP_nn_functional_max_unpool2d.detour:
+        return dispatch(OP_nn_functional_max_unpool2d, (input, indices, kernel_size, stride, padding, output_size), None, None)
+    try:
+        return composite_nn_functional_max_unpool2d(input, indices, kernel_size, stride, padding, output_size)
+    except Exception as _error:
+        raise OP_nn_functional_max_unpool2d.blame(_error) from _error.__cause__
+
+
+def composite_nn_functional_max_unpool2d(input, indices, kernel_size, stride, padding, output_size):
+    # ops/max_pooling/ops.yaml:182: composite
+    return helper_unpooled(2, input, indices, kernel_size, stride, padding, output_size)
+
+
+OP_nn_functional_max_unpool2d = Operator(
+    "opgrad",
+    "nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor",
+    "ops/max_pooling/ops.yaml:179",
+    op_nn_functional_max_unpool2d,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:182"),
+    },
+)
+
+
+# ops/max_pooling/ops.yaml:187, nn.functional.max_unpool3d
+
+
+@named("nn.functional.max_unpool3d", "opgrad_ops")
+def op_nn_functional_max_unpool3d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = (0, 0, 0),
+    output_size: Sequence[int] | None = None,
+) -> Tensor:
+    """Zeros of the size before `max_pool3d`, with the input at the indices that it returned."""
+    if not isinstance(input, Tensor):
+        input = OP_nn_functional_max_unpool3d.convert("input", input)
+    if not isinstance(indices, Tensor):
+        indices = OP_nn_functional_max_unpool3d.convert("indices", indices)
+    kernel_size = OP_nn_functional_max_unpool3d.convert("kernel_size", kernel_size)
+    if stride is not None:
+        stride = OP_nn_functional_max_unpool3d.convert("stride", stride)
+    padding = OP_nn_functional_max_unpool3d.convert("padding", padding)
+    if output_size is not None:
+        output_size = OP_nn_functional_max_unpool3d.convert("output_size", output_size)
+    if OP_nn_functional_max_unpool3d.detour:
+        return dispatch(OP_nn_functional_max_unpool3d, (input, indices, kernel_size, stride, padding, output_size), None, None)
+    try:
+        return composite_nn_functional_max_unpool3d(input, indices, kernel_size, stride, padding, output_size)
+    except Exception as _error:
+        raise OP_nn_functional_max_unpool3d.blame(_error) from _error.__cause__
+
+
+def composite_nn_functional_max_unpool3d(input, indices, kernel_size, stride, padding, output_size):
+    # ops/max_pooling/ops.yaml:190: composite
+    return helper_unpooled(3, input, indices, kernel_size, stride, padding, output_size)
+
+
+OP_nn_functional_max_unpool3d = Operator(
+    "opgrad",
+    "nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor",
+    "ops/max_pooling/ops.yaml:187",
+    op_nn_functional_max_unpool3d,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:190"),
     },
 )

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from opgrad_runtime.support import (
 
 from . import core as topic_core
 from . import arithmetic as topic_arithmetic
+from . import tiling as topic_tiling
 from . import views as topic_views
 interpolation = LazyModule(globals(), "interpolation", "opgrad_runtime.kernels.interpolation")
 resampling = LazyModule(globals(), "resampling", "opgrad_runtime.kernels.resampling")
@@ -119,7 +121,57 @@ OP__resample = Operator(
 )
 
 
-# ops/resampling/ops.yaml:16, nn.functional.interpolate
+# ops/resampling/ops.yaml:15, nn.functional.pad
+
+
+@named("nn.functional.pad", "opgrad_ops")
+def op_nn_functional_pad(
+    input: Tensor,
+    pad: Sequence[int],
+    mode: str = "constant",
+    value: complex | None = None,
+) -> Tensor:
+    """Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'."""
+    if not isinstance(input, Tensor):
+        input = OP_nn_functional_pad.convert("input", input)
+    pad = OP_nn_functional_pad.convert("pad", pad)
+    if type(mode) is not str:
+        mode = OP_nn_functional_pad.convert("mode", mode)
+    if value is not None and type(value) is not int and type(value) is not float:
+        value = OP_nn_functional_pad.convert("value", value)
+    # ops/resampling/ops.yaml:21: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
+    if not (len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim):
+        raise OP_nn_functional_pad.refusal("expected a pair of amounts for each of at most {} dimensions, got {}".format(input.ndim, pad))
+    # ops/resampling/ops.yaml:23: mode == "constant" or not value
+    if not (mode == 'constant' or not value):
+        raise OP_nn_functional_pad.refusal("mode {} takes no value".format(mode))
+    if OP_nn_functional_pad.detour:
+        return dispatch(OP_nn_functional_pad, (input, pad, mode, value), None, None)
+    try:
+        return composite_nn_functional_pad(input, pad, mode, value)
+    except Exception as _error:
+        raise OP_nn_functional_pad.blame(_error) from _error.__cause__
+
+
+def composite_nn_functional_pad(input, pad, mode, value):
+    # ops/resampling/ops.yaml:25: composite
+    if mode == 'constant':
+        return topic_tiling.op_constant_pad_nd(input, pad, 0 if value is None else value)
+    return op__resample(input, resampling.borders(input.shape, pad, mode))
+
+
+OP_nn_functional_pad = Operator(
+    "opgrad",
+    'nn.functional.pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor',
+    "ops/resampling/ops.yaml:15",
+    op_nn_functional_pad,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pad, "ops/resampling/ops.yaml:25"),
+    },
+)
+
+
+# ops/resampling/ops.yaml:36, nn.functional.interpolate
 
 
 @named("nn.functional.interpolate", "opgrad_ops")
@@ -160,7 +212,7 @@ def composite_nn_functional_interpolate(
     recompute_scale_factor,
     antialias,
 ):
-    # ops/resampling/ops.yaml:26: composite
+    # ops/resampling/ops.yaml:46: composite
     picks = mode.startswith('nearest')
     if not (input.is_floating_point() or input.dtype is NAMED['uint8']):
         raise NotImplementedError(f'expected a floating or uint8 tensor, got {input.dtype}')
@@ -173,15 +225,15 @@ def composite_nn_functional_interpolate(
 OP_nn_functional_interpolate = Operator(
     "opgrad",
     'nn.functional.interpolate(Tensor input, Any size=None, Any scale_factor=None, str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor',
-    "ops/resampling/ops.yaml:16",
+    "ops/resampling/ops.yaml:36",
     op_nn_functional_interpolate,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_interpolate, "ops/resampling/ops.yaml:26"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_interpolate, "ops/resampling/ops.yaml:46"),
     },
 )
 
 
-# ops/resampling/ops.yaml:50, nn.functional.pixel_shuffle
+# ops/resampling/ops.yaml:70, nn.functional.pixel_shuffle
 
 
 @named("nn.functional.pixel_shuffle", "opgrad_ops")
@@ -191,10 +243,10 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
         input = OP_nn_functional_pixel_shuffle.convert("input", input)
     if type(upscale_factor) is not int:
         upscale_factor = OP_nn_functional_pixel_shuffle.convert("upscale_factor", upscale_factor)
-    # ops/resampling/ops.yaml:54: input.ndim >= 3
+    # ops/resampling/ops.yaml:74: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_pixel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:55: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
+    # ops/resampling/ops.yaml:75: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
     if not (upscale_factor > 0 and input.shape[-3] % upscale_factor ** 2 == 0):
         raise OP_nn_functional_pixel_shuffle.refusal("{} channels cannot form blocks with a side of {}".format(input.shape[-3], upscale_factor))
     if OP_nn_functional_pixel_shuffle.detour:
@@ -206,7 +258,7 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
 
 
 def composite_nn_functional_pixel_shuffle(input, upscale_factor):
-    # ops/resampling/ops.yaml:58: composite
+    # ops/resampling/ops.yaml:78: composite
     *batch, channels, height, width = input.shape
     side = upscale_factor
     blocks = topic_views.op_reshape(input, (*batch, channels // side ** 2, side, side, height, width))
@@ -217,15 +269,15 @@ def composite_nn_functional_pixel_shuffle(input, upscale_factor):
 OP_nn_functional_pixel_shuffle = Operator(
     "opgrad",
     "nn.functional.pixel_shuffle(Tensor input, int upscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:50",
+    "ops/resampling/ops.yaml:70",
     op_nn_functional_pixel_shuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:58"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:78"),
     },
 )
 
 
-# ops/resampling/ops.yaml:66, nn.functional.pixel_unshuffle
+# ops/resampling/ops.yaml:86, nn.functional.pixel_unshuffle
 
 
 @named("nn.functional.pixel_unshuffle", "opgrad_ops")
@@ -235,10 +287,10 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
         input = OP_nn_functional_pixel_unshuffle.convert("input", input)
     if type(downscale_factor) is not int:
         downscale_factor = OP_nn_functional_pixel_unshuffle.convert("downscale_factor", downscale_factor)
-    # ops/resampling/ops.yaml:70: input.ndim >= 3
+    # ops/resampling/ops.yaml:90: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_pixel_unshuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:71: downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0
+    # ops/resampling/ops.yaml:91: downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0
     if not (downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0):
         raise OP_nn_functional_pixel_unshuffle.refusal("shape {} cannot be cut into blocks with a side of {}".format(tuple(input.shape), downscale_factor))
     if OP_nn_functional_pixel_unshuffle.detour:
@@ -250,7 +302,7 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
 
 
 def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
-    # ops/resampling/ops.yaml:74: composite
+    # ops/resampling/ops.yaml:94: composite
     *batch, channels, height, width = input.shape
     side = downscale_factor
     pixels = topic_views.op_reshape(input, (*batch, channels, height // side, side, width // side, side))
@@ -261,15 +313,15 @@ def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
 OP_nn_functional_pixel_unshuffle = Operator(
     "opgrad",
     "nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:66",
+    "ops/resampling/ops.yaml:86",
     op_nn_functional_pixel_unshuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:94"),
     },
 )
 
 
-# ops/resampling/ops.yaml:82, nn.functional.channel_shuffle
+# ops/resampling/ops.yaml:102, nn.functional.channel_shuffle
 
 
 @named("nn.functional.channel_shuffle", "opgrad_ops")
@@ -279,10 +331,10 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
         input = OP_nn_functional_channel_shuffle.convert("input", input)
     if type(groups) is not int:
         groups = OP_nn_functional_channel_shuffle.convert("groups", groups)
-    # ops/resampling/ops.yaml:86: input.ndim >= 3
+    # ops/resampling/ops.yaml:106: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_channel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:87: groups > 0 and input.shape[1] % groups == 0
+    # ops/resampling/ops.yaml:107: groups > 0 and input.shape[1] % groups == 0
     if not (groups > 0 and input.shape[1] % groups == 0):
         raise OP_nn_functional_channel_shuffle.refusal("{} channels cannot be split into {} groups".format(input.shape[1], groups))
     if OP_nn_functional_channel_shuffle.detour:
@@ -294,7 +346,7 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
 
 
 def composite_nn_functional_channel_shuffle(input, groups):
-    # ops/resampling/ops.yaml:90: composite
+    # ops/resampling/ops.yaml:110: composite
     split = topic_views.op_reshape(input, (input.shape[0], groups, input.shape[1] // groups, *input.shape[2:]))
     return topic_views.op_reshape(topic_core.op__row_major(topic_views.op_transpose(split, 1, 2)), input.shape)
 
@@ -302,9 +354,9 @@ def composite_nn_functional_channel_shuffle(input, groups):
 OP_nn_functional_channel_shuffle = Operator(
     "opgrad",
     "nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor",
-    "ops/resampling/ops.yaml:82",
+    "ops/resampling/ops.yaml:102",
     op_nn_functional_channel_shuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:110"),
     },
 )

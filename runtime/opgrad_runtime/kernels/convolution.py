@@ -7,12 +7,15 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from opgrad_runtime import compiled
 from opgrad_runtime.backends import Shape
 from opgrad_runtime.kernels import sliding
 from opgrad_runtime.kernels.sliding import Window
 
 # Patches are built for a few samples at a time, to stay in the cache.
 _PATCH_ELEMENTS = 1 << 18
+_PRODUCTS_PER_ELEMENT = 64  # as many multiplications take as long as a pointwise operator does
+_MOST_PHASES = 16  # the compiled transpose reads its input once for each phase of the stride
 
 
 def _check_layer(
@@ -83,6 +86,19 @@ def transposed_window(
     return Window(source, kernel, target, stride, padding, dilation)
 
 
+def _work(samples: int, channels: Shape, window: Window) -> int:
+    """The size of a job in elements, for so many output channels and inputs to each."""
+    outputs, inputs = channels
+    taps = inputs * math.prod(window.kernel)
+    return samples * outputs * math.prod(window.target) * -(-taps // _PRODUCTS_PER_ELEMENT)
+
+
+def _loops() -> Any:
+    from opgrad_runtime.kernels import convolution_loops
+
+    return convolution_loops
+
+
 def _widened(array: Any) -> Any:
     return array.astype("float32") if array.dtype == "float16" else array
 
@@ -110,6 +126,9 @@ def _add_bias(result: Any, bias: Any) -> Any:
 
 
 def convolve(xp: Any, input: Any, weight: Any, bias: Any, window: Window, groups: int) -> Any:
+    work = _work(len(input), weight.shape[:2], window)
+    if compiled.worthwhile(work, input, weight, bias):
+        return _loops().convolve(input, weight, bias, window, groups, work)
     matrices = _matrices(weight, groups)
     result = xp.empty((len(input), len(weight), *window.target), matrices.dtype)
     for batch in _batches(len(input), input.shape[1], window) if result.size else ():
@@ -119,6 +138,11 @@ def convolve(xp: Any, input: Any, weight: Any, bias: Any, window: Window, groups
 
 
 def transpose(xp: Any, input: Any, weight: Any, bias: Any, window: Window, groups: int) -> Any:
+    work = _work(len(input), weight.shape[:2], window)
+    suits = math.prod(window.stride) <= _MOST_PHASES
+    # The loops multiply by zeros outside the output, which would spread an infinity as NaN.
+    if suits and compiled.worthwhile(work, input, weight, bias) and xp.isfinite(weight).all():
+        return _loops().transpose(input, weight, bias, window, groups, work)
     matrices = _matrices(weight, groups).swapaxes(1, 2)
     channels = weight.shape[1] * groups
     result = xp.empty((len(input), channels, *window.source), matrices.dtype)
@@ -132,6 +156,11 @@ def transpose(xp: Any, input: Any, weight: Any, bias: Any, window: Window, group
 def correlate(xp: Any, input: Any, output: Any, window: Window, groups: int) -> Any:
     """The gradient of the weight, where `output` is that of the result."""
     shape = (output.shape[1], input.shape[1] // groups, *window.kernel)
+    work = _work(len(input), shape[:2], window)
+    if compiled.worthwhile(work, input, output):
+        total = _loops().correlate(input, output, window, groups, work)
+        if xp.isfinite(total).all():  # as above, a NaN may have come from a zero outside
+            return total
     total = _widened(xp.zeros(shape, input.dtype))
     for batch in _batches(len(input), input.shape[1], window) if output.size else ():
         columns = _grouped(sliding.patches(xp, _widened(input[batch]), window), groups, window)

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime import compiled
 from opgrad_runtime.backends import Shape
-from opgrad_runtime.kernels import sliding
+from opgrad_runtime.kernels import pooling_loops, sliding
 from opgrad_runtime.kernels.resampling import Taps, resample
 from opgrad_runtime.kernels.sliding import Window
 
@@ -146,6 +147,9 @@ def shape_after(shape: Shape, tables: Sequence[Any]) -> Shape:
 
 def maxima(xp: Any, input: Any, tables: Sequence[Any]) -> tuple[Any, Any]:
     """The first maximum, or the last NaN, of each window, and its flat position."""
+    work = math.prod(shape_after(input.shape, tables)) * math.prod([t.shape[1] for t in tables])
+    if compiled.worthwhile(work, input):
+        return pooling_loops.maxima(input, tables, work)
     values, positions, step = input, None, 1
     for axis, table in zip(range(-1, -len(tables) - 1, -1), tables[::-1], strict=True):
         taps = xp.take(values, xp.asarray(table), axis)
@@ -171,11 +175,17 @@ def _flat_positions(xp: Any, positions: Any, length: int) -> Any:
 
 def pick(xp: Any, input: Any, positions: Any) -> Any:
     """The elements at `positions` along the last dimension. They are known to be in range."""
+    positions = xp.broadcast_to(positions, (*input.shape[:-1], positions.shape[-1]))
+    if compiled.worthwhile(positions.size, input):
+        return pooling_loops.pick(input, positions)
     return input.ravel().take(_flat_positions(xp, positions, input.shape[-1]))
 
 
-def spread(xp: Any, input: Any, positions: Any, length: int) -> Any:
+def unpick(xp: Any, input: Any, positions: Any, length: int) -> Any:
     """The transpose of `pick`."""
+    positions = xp.broadcast_to(positions, input.shape)
+    if compiled.worthwhile(positions.size, input):
+        return pooling_loops.unpick(input, positions, length)
     total = xp.zeros((*input.shape[:-1], length), input.dtype)
     xp.add.at(total.ravel(), _flat_positions(xp, positions, length).ravel(), input.ravel())
     return total

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime import compiled
 from opgrad_runtime.backends import Shape
 from opgrad_runtime.kernels import sliding
 
@@ -50,8 +51,56 @@ def shape_after(shape: Shape, maps: Sequence[Taps]) -> Shape:
     return sliding.resized(shape, tuple([taps.target for taps in maps]))
 
 
+@compiled.loop(name="resampling.rows")
+def _combine_rows(
+    start: int, stop: int, array: Any, starts: Any, columns: Any, weights: Any, out: Any
+) -> None:
+    plane, output = divmod(start, out.shape[1])
+    for _ in range(start, stop):
+        total = out[plane, output]
+        for i in range(len(total)):
+            total[i] = 0
+        for tap in range(starts[output], starts[output + 1]):
+            row, weight = array[plane, columns[tap]], weights[tap]
+            for i in range(len(total)):
+                total[i] += weight * row[i]
+        output += 1
+        if output == out.shape[1]:
+            plane, output = plane + 1, 0
+
+
+@compiled.loop(name="resampling.columns")
+def _combine_columns(
+    start: int, stop: int, array: Any, starts: Any, columns: Any, weights: Any, out: Any
+) -> None:
+    # Four rows at a time share the reading of each tap.
+    last = np.uint64(len(out) - 1)
+    for four in range(start, stop):
+        a, b = np.uint64(4 * four), min(np.uint64(4 * four + 1), last)
+        c, d = min(np.uint64(4 * four + 2), last), min(np.uint64(4 * four + 3), last)
+        for output in range(out.shape[1]):
+            first = second = third = fourth = array.dtype.type(0)
+            for tap in range(np.uint64(starts[output]), np.uint64(starts[output + 1])):
+                column, weight = np.uint64(columns[tap]), weights[tap]
+                first += weight * array[a, column, 0]
+                second += weight * array[b, column, 0]
+                third += weight * array[c, column, 0]
+                fourth += weight * array[d, column, 0]
+            out[a, output, 0], out[b, output, 0] = first, second
+            out[c, output, 0], out[d, output, 0] = third, fourth
+
+
 def along_middle(xp: Any, array: Any, taps: Taps) -> Any:
     """Apply a map to the middle one of three dimensions."""
+    planes, _, inner = array.shape
+    work = planes * len(taps.columns) * inner
+    if compiled.worthwhile(work, array):
+        out = compiled.empty((planes, taps.target, inner), array.dtype)
+        job = np.ascontiguousarray(array), taps.starts, taps.columns
+        loop = _combine_rows if inner > 1 else _combine_columns
+        count = planes * taps.target if inner > 1 else -(-planes // 4)
+        compiled.split(loop, count, *job, taps.weights.astype(array.dtype), out, work=work)
+        return out
     terms = xp.take(array, xp.asarray(taps.columns), 1)
     if taps.weighted:
         terms *= xp.asarray(taps.weights[:, None], terms.real.dtype)

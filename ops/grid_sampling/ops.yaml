@@ -1,0 +1,108 @@
+helpers:
+  # On the border itself the derivative is 0, as it is beyond.
+  held_inside(place, length): where(place <= 0, 0, where(place >= length - 1, length - 1, place))
+
+  padded_place(place, length, padding_mode, corners): |
+    if padding_mode == "zeros":
+        return place
+    if padding_mode == "reflection" and length > 1:
+        edge, span = (0, length - 1) if corners else (-0.5, length)
+        lap = place - edge
+        lap = lap - 2 * span * floor(lap.detach() / (2 * span))
+        place = where(lap < span, lap, 2 * span - lap) + edge
+    return held_inside(place, length)
+
+  # Keys's cubic with a slope of -3/4, for the neighbours at -1, 0, 1 and 2.
+  cubic_weights(share): |
+    rest = 1 - share
+    inner = [(1.25 * each - 2.25) * each * each + 1 for each in (share, rest)]
+    return [-0.75 * share * rest * rest, *inner, -0.75 * rest * share * share]
+
+  # The places read along one dimension, each with its weight. At a whole number, the derivative is
+  # that towards the next one up.
+  neighbours(coordinate, length, mode, padding_mode, corners): |
+    place = (coordinate + 1) * ((length - 1) / 2) if corners else ((coordinate + 1) * length - 1) / 2
+    if padding_mode != "reflection":
+        place = clamp(place, -4, length + 3)  # nothing changes further out
+    if mode != "bicubic":
+        place = padded_place(place, length, padding_mode, corners)
+    if mode == "nearest":
+        return [(round(place), None)]
+    below = floor(place.detach())
+    share = place - below
+    if mode == "bilinear":
+        return [(below, 1 - share), (below + 1, share)]
+    places = [padded_place(below + step, length, padding_mode, corners) for step in range(-1, 3)]
+    return list(zip(places, cubic_weights(share)))
+
+  # Interpolate along the first of `axes`, between values interpolated along the others.
+  read_between(planes, axes, start): |
+    if not axes:
+        return _pick(planes, clamp(start, None, planes.shape[-1] - 1))
+    terms = [(read_between(planes, axes[1:], start + step), weight) for step, weight in axes[0]]
+    first, *rest = [value if weight is None else value * weight for value, weight in terms]
+    return builtins.sum(rest, first)
+
+ops:
+  - op: >-
+      nn.functional.grid_sample(Tensor input, Tensor grid, str mode="bilinear",
+      str padding_mode="zeros", bool? align_corners=None) -> Tensor
+    doc: >-
+      Read images (N, C, [D,] H, W) at the points of a grid (N, [d,] h, w, 2 or 3), given as x, y[, z]
+      from -1 to 1. The modes are 'bilinear', 'nearest' and 'bicubic'. Outside lie 'zeros', the
+      'border' or a 'reflection'. With `align_corners`, -1 and 1 are the centres of the outer
+      pixels, not their edges.
+    dtype: inexact
+    check:
+      mode in ("bilinear", "nearest", "bicubic"):
+        ValueError: "`mode` must be 'bilinear', 'nearest' or 'bicubic', got {mode}"
+      padding_mode in ("zeros", "border", "reflection"):
+        ValueError: "`padding_mode` must be 'zeros', 'border' or 'reflection', got {padding_mode}"
+      input.ndim in (4, 5) and 0 not in input.shape[2:]: >-
+        expected 4 or 5 dimensions, none empty after the channels, got shape {input.shape}
+      grid.ndim == input.ndim and (len(grid), grid.shape[-1]) == (len(input), input.ndim - 2): >-
+        a grid of shape {grid.shape} does not suit an input of shape {input.shape}
+    composite: |
+      size, samples = input.shape[2:], len(input)
+      points = reshape(grid, (samples, 1, math.prod(grid.shape[1:-1]), len(size)))
+      points = points.float() if grid.dtype is float16 else points
+      # Every place outside leads to one zero, behind the pixels.
+      planes, outside, axes = constant_pad_nd(flatten(input, 2), (0, 1)), math.prod(size), []
+      for axis, length in enumerate(size):
+          pitch, taps = math.prod(size[axis + 1 :]), []
+          coordinate = points[..., -1 - axis]
+          for place, weight in neighbours(coordinate, length, mode, padding_mode, align_corners):
+              inside = (place >= 0) & (place < length)
+              taps.append((where(inside, place.long() * pitch, outside), weight))
+          axes.append(taps)
+      result = read_between(planes, axes, 0).to(input.dtype)
+      return reshape(result, (*input.shape[:2], *grid.shape[1:-1]))
+    domain: {grid: [-1.5, 1.5]}
+    samples:
+      - t(2, 2, 3, 4), t(2, 2, 2, 2)
+      - t(1, 2, 3, 4), t(1, 2, 3, 2), 'bicubic', 'reflection', True
+      - t(1, 2, 3, 4), t(1, 2, 3, 2), 'nearest', 'reflection'
+      - t(1, 1, 2, 3, 2), t(1, 2, 1, 2, 3), padding_mode='border'
+    invalid: ["t(1, 1, 2, 2), t(2, 1, 1, 2)", "t(1, 1, 2, 2), t(1, 1, 1, 2), 'cubic'"]
+
+  - op: nn.functional.affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor
+    doc: >-
+      The grid for `grid_sample` that gives a result of `size`, with each point moved by an affine
+      map (N, 2, 3) or (N, 3, 4).
+    check:
+      theta.is_floating_point(): {ValueError: "`theta` must be floating, got {theta.dtype}"}
+      len(size) in (4, 5): {NotImplementedError: "`size` must have 4 or 5 lengths, got {size}"}
+      builtins.min(size) > 0: {ValueError: "`size` must be positive, got {size}"}
+      theta.shape == (size[0], len(size) - 2, len(size) - 1):
+        ValueError: a `theta` of shape {theta.shape} does not suit a size of {size}
+    composite: |
+      rank = len(size) - 2
+      maps = reshape(theta, (size[0], *(1,) * rank, rank, rank + 1))
+      points = maps[..., rank]
+      for axis, length in enumerate(size[:1:-1]):
+          steps = arange(1 - length, length, 2, dtype=theta.dtype, device=theta.device)
+          steps = steps / builtins.max(length - 1 if align_corners else length, 1)
+          points = points + maps[..., axis] * reshape(steps, (length, *(1,) * (axis + 1)))
+      return points
+    samples: ["t(2, 2, 3), (2, 1, 3, 2)", "t(1, 3, 4), (1, 2, 2, 1, 3), True"]
+    invalid: ["t(1, 2, 3), (2, 1, 3, 2)", "t(1, 2, 3), (1, 1, 3)"]

@@ -1,0 +1,199 @@
+"""Inner loops on explicit vectors, whose sums stay in registers. Importing this loads Numba.
+
+The arrays are flat and contiguous. A tile's shape is fixed at compile time, so it is passed as a
+pair of tuples whose lengths are its rows and columns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import binding, ir
+from numba.core import cgutils, config, types
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+
+Tile: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
+
+
+def _register_file() -> tuple[int, int]:
+    features = config.CPU_FEATURES
+    features = (get_host_cpu_features() if features is None else features).split(",")
+    if "+avx512f" in features:
+        return 64, 32
+    if "+avx" in features:
+        return 32, 16
+    return 16, 16 if binding.get_process_triple().startswith("x86") else 32
+
+
+VECTOR_BYTES, REGISTERS = _register_file()
+_INDEX, _LANE = ir.IntType(64), ir.IntType(32)
+
+
+def tile(rows: int, columns: int) -> Tile:
+    return (0,) * rows, (0,) * columns
+
+
+class _Emitter:
+    """Writes vector instructions on the element type of a call's first array."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
+        self.builder = builder
+        self.args = [
+            context.make_array(kind)(context, builder, arg).data
+            if isinstance(kind, types.Array)
+            else arg
+            for kind, arg in zip(signature.args, args, strict=True)
+        ]
+        dtype = signature.args[0].dtype
+        self.itemsize = dtype.bitwidth // 8
+        self.lanes = VECTOR_BYTES // self.itemsize
+        self.type = ir.VectorType(context.get_value_type(dtype), self.lanes)
+        self.suffix = f"v{self.lanes}f{dtype.bitwidth}"
+
+    def at(self, pointer: Any, *offsets: Any) -> Any:
+        for offset in offsets:
+            pointer = self.builder.gep(pointer, [_INDEX(offset) if type(offset) is int else offset])
+        return pointer
+
+    def times(self, index: Any, factor: int) -> Any:
+        return self.builder.mul(index, _INDEX(factor))
+
+    def item(self, pointer: Any, *offsets: Any) -> Any:
+        return self.builder.load(self.at(pointer, *offsets))
+
+    def address(self, pointer: Any, *offsets: Any) -> Any:
+        return self.builder.bitcast(self.at(pointer, *offsets), self.type.as_pointer())
+
+    def load(self, pointer: Any, *offsets: Any) -> Any:
+        return self.builder.load(self.address(pointer, *offsets), align=self.itemsize)
+
+    def store(self, vector: Any, pointer: Any, *offsets: Any) -> None:
+        self.builder.store(vector, self.address(pointer, *offsets), align=self.itemsize)
+
+    def splat(self, scalar: Any) -> Any:
+        blank = ir.VectorType(scalar.type, self.lanes)(ir.Undefined)
+        first = self.builder.insert_element(blank, scalar, _LANE(0))
+        return self.builder.shuffle_vector(first, blank, ir.VectorType(_LANE, self.lanes)(None))
+
+    def call(self, name: str, result: Any, *args: Any, **options: Any) -> Any:
+        kind = ir.FunctionType(result, [arg.type for arg in args])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
+        return self.builder.call(function, args, **options)
+
+    def register(self, initial: Any) -> Any:
+        return cgutils.alloca_once_value(self.builder, initial)
+
+    def add_product(self, register: Any, left: Any, right: Any) -> None:
+        total = self.builder.load(register)
+        fused = self.call(f"fmuladd.{self.suffix}", self.type, left, right, total)
+        self.builder.store(fused, register)
+
+
+def _emitted(write: Callable[..., None], *kinds: Any) -> tuple[Any, Any]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        emitter = _Emitter(context, builder, signature, args)
+        write(emitter, *emitter.args)
+        return context.get_dummy_value()
+
+    return types.void(*[types.int64 if isinstance(k, types.Integer) else k for k in kinds]), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy(_typing: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
+    """`target[to : to + count] = source[start : start + count]`, quick for short runs."""
+
+    def write(emit: _Emitter, target: Any, to: Any, source: Any, start: Any, count: Any) -> None:
+        builder = emit.builder
+        ramp = ir.VectorType(_LANE, emit.lanes)(list(range(emit.lanes)))
+        with cgutils.for_range_slice(builder, _INDEX(0), count, _INDEX(emit.lanes)) as (done, _):
+            # Masking every step also keeps LLVM from calling memcpy for a few elements.
+            left = emit.call("smin.i64", _INDEX, builder.sub(count, done), _INDEX(emit.lanes))
+            mask = builder.icmp_signed("<", ramp, emit.splat(builder.trunc(left, _LANE)))
+            options = _LANE(emit.itemsize), mask
+            origin, destination = emit.address(source, start, done), emit.address(target, to, done)
+            suffix = f"{emit.suffix}.p0"
+            vector = emit.call(f"masked.load.{suffix}", emit.type, origin, *options, emit.type(None))
+            emit.call(f"masked.store.{suffix}", ir.VoidType(), vector, destination, *options)
+
+    return _emitted(write, target, to, source, start, count)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def weighted_sums(
+    _typing: Any, out: Any, pitch: Any, source: Any, starts: Any, offsets: Any, depth: Any,
+    weights: Any, bias: Any, shape: Any,
+) -> Any:  # fmt: skip
+    """For each row r, and the vector at each column's start s, with k below `depth`:
+
+    `out[r * pitch + s] = bias[r] + sum(weights[k * rows + r] * source[offsets[k] + s])`
+    """
+    rows, columns = map(len, shape)
+
+    def write(emit: _Emitter, *args: Any) -> None:
+        out, pitch, source, starts, offsets, depth, weights, bias, _ = args
+        places = [emit.item(starts, column) for column in range(columns)]
+        sums = [
+            [emit.register(emit.splat(emit.item(bias, row))) for _ in places] for row in range(rows)
+        ]
+        with cgutils.for_range(emit.builder, depth) as step:
+            offset = emit.item(offsets, step.index)
+            vectors = [emit.load(source, place, offset) for place in places]
+            for row, registers in enumerate(sums):
+                weight = emit.splat(emit.item(weights, emit.times(step.index, rows), row))
+                for register, vector in zip(registers, vectors, strict=True):
+                    emit.add_product(register, weight, vector)
+        for row, registers in enumerate(sums):
+            for register, place in zip(registers, places, strict=True):
+                emit.store(emit.builder.load(register), out, emit.times(pitch, row), place)
+
+    return _emitted(write, out, pitch, source, starts, offsets, depth, weights, bias, shape)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_dots(
+    _typing: Any, out: Any, left: Any, pitch: Any, right: Any, offsets: Any, starts: Any,
+    count: Any, shape: Any,
+) -> Any:  # fmt: skip
+    """For each row r and column c, over the vectors at the first `count` starts s:
+
+    `out[c * rows + r] += sum(left[r * pitch + s] * right[offsets[c] + s])`
+    """
+    rows, columns = map(len, shape)
+
+    def write(emit: _Emitter, *args: Any) -> None:
+        out, left, pitch, right, offsets, starts, count, _ = args
+        builder = emit.builder
+        lines = [emit.at(right, emit.item(offsets, column)) for column in range(columns)]
+        sums = [[emit.register(emit.type(None)) for _ in range(rows)] for _ in lines]
+        with cgutils.for_range(builder, count) as step:
+            start = emit.item(starts, step.index)
+            factors = [emit.load(left, emit.times(pitch, row), start) for row in range(rows)]
+            for line, registers in zip(lines, sums, strict=True):
+                vector = emit.load(line, start)
+                for register, factor in zip(registers, factors, strict=True):
+                    emit.add_product(register, factor, vector)
+        vectors = [builder.load(register) for registers in sums for register in registers]
+        for first in range(0, len(vectors), emit.lanes):
+            batch = vectors[first : first + emit.lanes]
+            totals = _lane_sums(emit, batch)
+            for lane in range(len(batch)):
+                total = builder.extract_element(totals, _LANE(lane))
+                place = emit.at(out, first + lane)
+                builder.store(builder.fadd(builder.load(place), total), place)
+
+    return _emitted(write, out, left, pitch, right, offsets, starts, count, shape)
+
+
+def _lane_sums(emit: _Emitter, vectors: list[Any]) -> Any:
+    """A vector whose lane i is the sum of `vectors[i]`. Merging pairs shares the shuffles."""
+    vectors = vectors + [emit.type(None)] * (emit.lanes - len(vectors))
+    pattern = ir.VectorType(_LANE, emit.lanes)
+    halves = [pattern(list(range(odd, 2 * emit.lanes, 2))) for odd in (0, 1)]
+    while len(vectors) > 1:
+        vectors = [
+            emit.builder.fadd(*[emit.builder.shuffle_vector(*pair, half) for half in halves])
+            for pair in zip(vectors[::2], vectors[1::2], strict=True)
+        ]
+    return vectors[0]

@@ -1,0 +1,107 @@
+"""The compiled twins of the kernels in `pooling`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime import compiled
+
+_MOST_UNROLLED = 3
+
+
+@compiled.loop(name="pooling.maxima")
+def _maxima(
+    start: int, stop: int, planes: Any, rows: Any, columns: Any, unrolled: Any, values: Any,
+    positions: Any,
+) -> None:  # fmt: skip
+    # A tuple's length is known when compiling, so LLVM unrolls a small window's loops.
+    height, width = len(unrolled[0]) or rows.shape[1], len(unrolled[1]) or columns.shape[1]
+    plane, row = divmod(start, len(rows))
+    for line in range(start, stop):
+        source, heads = planes[plane], rows[row]
+        for column in range(len(columns)):
+            at = heads[0] + columns[column, 0]
+            best, missing = source[at], False
+            for i in range(height):
+                for j in range(width):
+                    place = heads[i] + columns[column, j]
+                    value = source[place]
+                    # Later places are higher, so `max` picks without an unpredictable branch.
+                    at = max(at, place * np.uint64(value > best))
+                    best = value if value > best else best
+                    missing |= value != value
+            if missing:
+                for i in range(height):
+                    for j in range(width):
+                        place = heads[i] + columns[column, j]
+                        if source[place] != source[place]:
+                            at, best = place, source[place]
+            values[np.uint64(line), column], positions[np.uint64(line), column] = best, at
+        row += 1
+        if row == len(rows):
+            plane, row = plane + 1, 0
+
+
+def maxima(input: Any, tables: Sequence[Any], work: int) -> tuple[Any, Any]:
+    *outer, columns = tables
+    source = input.shape[-len(tables) :]
+    rows = np.zeros((1, 1), np.int64)  # for each row of outputs, where its rows of taps begin
+    for table, length in zip(outer, source[1:], strict=True):
+        rows = (rows[:, None, :, None] + table[:, None]) * length
+        rows = rows.reshape(rows.shape[0] * rows.shape[1], -1)
+    planes = np.ascontiguousarray(input).reshape(-1, math.prod(source))
+    shape = len(planes) * len(rows), len(columns)
+    values, positions = compiled.empty(shape, input.dtype), compiled.empty(shape, np.int64)
+    unrolled = tuple([(0,) * n * (n <= _MOST_UNROLLED) for n in (rows.shape[1], columns.shape[1])])
+    job = planes, rows.astype(np.uint64), columns.astype(np.uint64), unrolled, values, positions
+    compiled.split(_maxima, len(values), *job, work=work)
+    result = (*input.shape[: -len(tables)], *map(len, tables))
+    return values.reshape(result), positions.reshape(result)
+
+
+def _rows(array: Any) -> Any:
+    return np.ascontiguousarray(array).reshape(-1, array.shape[-1])
+
+
+def _shared_rows(positions: Any) -> tuple[Any, int]:
+    """The rows of positions, each once where it is broadcast over channels, and their repeats."""
+    if positions.ndim > 1 and not positions.strides[-2]:
+        return _rows(positions[..., 0, :]), positions.shape[-2]
+    return _rows(positions), 1
+
+
+@compiled.loop(name="pooling.pick")
+def _pick(start: int, stop: int, rows: Any, positions: Any, repeats: int, out: Any) -> None:
+    for row in range(start, stop):
+        source, places, picked = rows[row], positions[row // repeats], out[row]
+        for i in range(len(places)):
+            picked[i] = source[np.uint64(places[i])]
+
+
+@compiled.loop(name="pooling.unpick")
+def _unpick(start: int, stop: int, rows: Any, positions: Any, repeats: int, out: Any) -> None:
+    for row in range(start, stop):
+        source, places, total = rows[row], positions[row // repeats], out[row]
+        for i in range(len(total)):
+            total[i] = 0
+        for i in range(len(places)):
+            total[np.uint64(places[i])] += source[i]
+
+
+def _row_by_row(loop: Any, input: Any, positions: Any, length: int) -> Any:
+    out = compiled.empty((*input.shape[:-1], length), input.dtype)
+    rows, work = _rows(input), positions.size + out.size
+    compiled.split(loop, len(rows), rows, *_shared_rows(positions), _rows(out), work=work)
+    return out
+
+
+def pick(input: Any, positions: Any) -> Any:
+    return _row_by_row(_pick, input, positions, positions.shape[-1])
+
+
+def unpick(input: Any, positions: Any, length: int) -> Any:
+    return _row_by_row(_unpick, input, positions, length)

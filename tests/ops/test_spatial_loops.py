@@ -1,0 +1,102 @@
+"""The compiled convolution, pooling and resampling against their NumPy twins."""
+
+import numpy as np
+import pytest
+
+import opgrad
+import opgrad.nn.functional as F
+from opgrad_runtime import compiled
+
+pytest.importorskip("numba")
+
+
+@pytest.fixture(autouse=True)
+def three_threads(monkeypatch):
+    monkeypatch.setattr(compiled.threads._pool, "size", 3)
+
+
+def results_and_gradients(function, arrays):
+    leaves = [opgrad.from_numpy(each).requires_grad_() for each in arrays]
+    result = function(*leaves)
+    result, *extra = result if isinstance(result, tuple) else (result,)
+    cotangent = np.cos(np.arange(result.numel())).reshape(result.shape).astype(arrays[0].dtype)
+    gradients = opgrad.autograd.grad(result, leaves, opgrad.from_numpy(cotangent))
+    return [each.detach().numpy() for each in (result, *extra, *gradients)]
+
+
+def assert_twins_agree(function, arrays, loops):
+    with compiled.disabled():
+        expected = results_and_gradients(function, arrays)
+    before = compiled.runs.copy()
+    with compiled.forced():
+        actual = results_and_gradients(function, arrays)
+    assert set(loops) <= set(compiled.runs - before)
+    for found, wanted in zip(actual, expected, strict=True):
+        scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
+        tolerance = 100 * np.finfo(arrays[0].dtype).eps * scale
+        np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance, strict=True)
+
+
+def random_layer(rng, rank, dtype):
+    groups, inputs, outputs = rng.choice([1, 1, 3]), *rng.choice([1, 3, 9], 2)
+    kernel, dilation = rng.integers(1, 5, rank), rng.integers(1, 4, rank)
+    size = (kernel - 1) * dilation + rng.integers(1, (900, 40, 9)[rank - 1], rank)
+    shapes = (rng.integers(1, 4), groups * inputs, *size), (groups * outputs, inputs, *kernel)
+    arrays = [rng.normal(size=shape).astype(dtype) for shape in (*shapes, groups * outputs)]
+    stride, padding = rng.integers(1, 3 if rank == 3 else 5, rank), rng.integers(0, 5, rank)
+    return arrays, (stride.tolist(), padding.tolist(), dilation.tolist(), groups)
+
+
+@pytest.mark.parametrize(("rank", "dtype"), [(1, "float32"), (2, "float32"), (3, "float64")])
+def test_convolution(rng, rank, dtype):
+    convolve = getattr(F, f"conv{rank}d")
+    for _ in range(25):
+        arrays, options = random_layer(rng, rank, dtype)
+        loops = "convolution.filter", "convolution.correlate"
+        assert_twins_agree(lambda *leaves, o=options: convolve(*leaves, *o), arrays, loops)
+
+
+def test_transposed_convolution_adds_its_bias_where_no_tap_reaches(rng):
+    arrays = [rng.normal(size=s).astype("float32") for s in ((2, 4, 5, 6), (4, 3, 2, 1), 6)]
+
+    def layer(*leaves):
+        return F.conv_transpose2d(*leaves, stride=3, output_padding=2, groups=2)
+
+    assert_twins_agree(layer, arrays, ["convolution.filter"])
+
+
+@pytest.mark.parametrize("which", [0, 1])
+def test_an_infinity_reaches_only_what_depends_on_it(rng, which):
+    arrays = [rng.normal(size=s).astype("float32") for s in ((2, 2, 6, 6), (3, 2, 3, 3))]
+    arrays[which][0, 0, 0, -1] = np.inf
+    assert_twins_agree(F.conv2d, arrays, ["convolution.filter"])
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        lambda x: F.max_pool2d(x, 2, return_indices=True),
+        lambda x: F.max_pool2d(x, (2, 3), 2, 1, (3, 2), True, True),
+        lambda x: F.max_pool1d(x[0], 5, 1, 2, return_indices=True),
+        lambda x: F.max_pool3d(x, 3, 2, 1, return_indices=True),
+        lambda x: F.adaptive_max_pool3d(x, (2, 3, 4), True),
+    ],
+)
+def test_max_pooling_with_ties_and_nan(rng, pool):
+    array = rng.choice([0, 1, 2, -np.inf, np.nan], (2, 5, 8, 11), p=[0.3, 0.3, 0.1, 0.28, 0.02])
+    assert_twins_agree(pool, [array.astype("float32")], ["pooling.maxima", "pooling.unpick"])
+
+
+@pytest.mark.parametrize(
+    "resample",
+    [
+        lambda x: F.avg_pool2d(x, 3, 2, 1, True, False),
+        lambda x: F.avg_pool3d(x, 2, 3),
+        lambda x: F.adaptive_avg_pool2d(x, (3, 13)),
+        lambda x: F.interpolate(x, (15, 4), mode="bicubic"),
+    ],
+)
+def test_resampling(rng, resample):
+    array = rng.normal(size=(3, 5, 7, 11)).astype("float32")
+    array[0, 0, 3, 3] = np.nan
+    assert_twins_agree(resample, [array], ["resampling.rows", "resampling.columns"])
