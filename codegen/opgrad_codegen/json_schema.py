@@ -32,6 +32,7 @@ def ops_schema() -> dict[str, Any]:
     operator_fields = {
         "op": {**_TEXT, "description": "name(Tensor x, float scale=1.0) -> Tensor"},
         "family": {"enum": list(model.FAMILIES)},
+        "numbers": {"enum": list(model.NUMBERS)},
         "dtype": {"anyOf": [_TEXT, _map(_one_or_more(_TEXT))]},
         "dims": {"anyOf": [_one_or_more(_TEXT), _map(_CODE)]},
         "check": _map({"anyOf": [_TEXT, _map(_TEXT)]}),

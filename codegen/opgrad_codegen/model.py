@@ -14,6 +14,7 @@ FORMAT = 1
 SOURCE_FOLDER = "_source"  # in a user's generated package: its declarations and local modules
 FAMILIES = ("pointwise", "reduction", "along", "view")
 VARIANTS = ("method", "property", "in_place", "inplace_argument", "out", "requires_grad")
+NUMBERS = ("none", "last", "not_all")
 ARGUMENT_DTYPES = ("bool", "index", "any", "follow")
 METHODS_ONLY = "Tensor"  # the namespace of operators that are not functions
 NON_DIFFERENTIABLE, NOT_IMPLEMENTED = "non_differentiable", "not_implemented"
@@ -46,6 +47,7 @@ class Declaration:
     random: bool = False
     variadic: bool = False
     role: str | None = None
+    numbers: str | None = None  # which tensors a caller may give as numbers, if not all
     shape: Text | None = None
     dims: Mapping[Text, Text] = field(default_factory=dict)
     checks: tuple[Check, ...] = ()

@@ -75,6 +75,7 @@ ops:
 
   - op: pow(Tensor input, Tensor exponent) -> Tensor
     doc: input ** exponent. Either may be a number.
+    numbers: not_all
     complex: true
     family: pointwise
     <<: *variants
@@ -150,6 +151,7 @@ ops:
 
   - op: maximum(Tensor input, Tensor other) -> Tensor
     doc: The larger of two elements, or NaN if either is.
+    numbers: none
     family: pointwise
     variants: [method, out]
     kernel: xp.maximum(input, other)
@@ -159,6 +161,7 @@ ops:
 
   - op: minimum(Tensor input, Tensor other) -> Tensor
     doc: The smaller of two elements, or NaN if either is.
+    numbers: none
     family: pointwise
     variants: [method, out]
     kernel: xp.minimum(input, other)

@@ -1,6 +1,7 @@
 ops:
   - op: complex(Tensor real, Tensor imag) -> Tensor
     doc: The complex numbers with these real and imaginary parts.
+    numbers: none
     family: pointwise
     dtype: {inputs: inexact, refuse: float16, result: complex}
     variants: [out]
@@ -15,6 +16,7 @@ ops:
 
   - op: polar(Tensor abs, Tensor angle) -> Tensor
     doc: The complex numbers with these magnitudes and angles.
+    numbers: none
     family: pointwise
     dtype: {inputs: inexact, refuse: float16}
     variants: [out]

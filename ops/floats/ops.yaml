@@ -26,6 +26,7 @@ ops:
       isclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False)
       -> Tensor
     doc: Whether abs(input - other) <= atol + rtol * abs(other). Only itself is close to an infinity.
+    numbers: none
     family: pointwise
     dtype: {inputs: same, result: bool}
     complex: true
@@ -39,6 +40,7 @@ ops:
 
   - op: copysign(Tensor input, Tensor other) -> Tensor
     doc: The magnitude of `input` with the sign of `other`.
+    numbers: last
     family: pointwise
     dtype: float
     <<: *variants
@@ -47,6 +49,7 @@ ops:
 
   - op: nextafter(Tensor input, Tensor other) -> Tensor
     doc: The floating-point number next to `input`, in the direction of `other`.
+    numbers: none
     family: pointwise
     dtype: float
     <<: *variants

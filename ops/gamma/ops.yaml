@@ -58,6 +58,7 @@ ops:
 
   - op: igamma(Tensor input, Tensor other) -> Tensor
     doc: The regularised lower incomplete gamma function, of shape `input`, up to `other`.
+    numbers: none
     <<: *incomplete
     aliases: [special.gammainc]
     kernel: scipy.special.gammainc(input, other)
@@ -65,6 +66,7 @@ ops:
 
   - op: igammac(Tensor input, Tensor other) -> Tensor
     doc: 1 - igamma(input, other), accurate for large `other`.
+    numbers: none
     <<: *incomplete
     aliases: [special.gammaincc]
     kernel: scipy.special.gammaincc(input, other)
@@ -76,6 +78,7 @@ ops:
 
   - op: special.zeta(Tensor input, Tensor other) -> Tensor
     doc: The Hurwitz zeta function, the sum of (other + k) ** -input over k = 0, 1, 2 and so on.
+    numbers: not_all
     family: pointwise
     dtype: float
     variants: [out]

@@ -7,6 +7,7 @@ templates:
 ops:
   - op: eq(Tensor input, Tensor other) -> Tensor
     doc: Whether input == other, element by element.
+    numbers: last
     <<: *logical
     operators: [__eq__]
     kernel: xp.equal(input, other)
@@ -16,6 +17,7 @@ ops:
 
   - op: ne(Tensor input, Tensor other) -> Tensor
     doc: Whether input != other, element by element.
+    numbers: last
     <<: *logical
     aliases: [not_equal]
     operators: [__ne__]
@@ -26,6 +28,7 @@ ops:
 
   - op: lt(Tensor input, Tensor other) -> Tensor
     doc: Whether input < other, element by element.
+    numbers: last
     <<: *comparison
     aliases: [less]
     operators: [__lt__]
@@ -36,6 +39,7 @@ ops:
 
   - op: le(Tensor input, Tensor other) -> Tensor
     doc: Whether input <= other, element by element.
+    numbers: last
     <<: *comparison
     aliases: [less_equal]
     operators: [__le__]
@@ -46,6 +50,7 @@ ops:
 
   - op: gt(Tensor input, Tensor other) -> Tensor
     doc: Whether input > other, element by element.
+    numbers: last
     <<: *comparison
     aliases: [greater]
     operators: [__gt__]
@@ -56,6 +61,7 @@ ops:
 
   - op: ge(Tensor input, Tensor other) -> Tensor
     doc: Whether input >= other, element by element.
+    numbers: last
     <<: *comparison
     aliases: [greater_equal]
     operators: [__ge__]
@@ -66,6 +72,7 @@ ops:
 
   - op: logical_and(Tensor input, Tensor other) -> Tensor
     doc: Whether both elements are nonzero.
+    numbers: none
     <<: *logical
     kernel: xp.logical_and(input, other)
     samples: ["tensor([0.0, 0.0, 1.5, 2.0]), tensor([0.0, -1.0, 0.0, 2.0])"]
@@ -73,6 +80,7 @@ ops:
 
   - op: logical_or(Tensor input, Tensor other) -> Tensor
     doc: Whether either element is nonzero.
+    numbers: none
     <<: *logical
     kernel: xp.logical_or(input, other)
     samples: ["tensor([0.0, 0.0, 1.5, 2.0]), tensor([0.0, -1.0, 0.0, 2.0])"]
@@ -80,6 +88,7 @@ ops:
 
   - op: logical_xor(Tensor input, Tensor other) -> Tensor
     doc: Whether exactly one of two elements is nonzero.
+    numbers: none
     <<: *logical
     kernel: xp.logical_xor(input, other)
     samples: ["tensor([0.0, 0.0, 1.5, 2.0]), tensor([0.0, -1.0, 0.0, 2.0])"]
@@ -94,6 +103,7 @@ ops:
 
   - op: bitwise_and(Tensor input, Tensor other) -> Tensor
     doc: The bits that are set in both of two integers or booleans.
+    numbers: not_all
     <<: *bitwise
     operators: [__and__, __rand__, __iand__]
     kernel: xp.bitwise_and(input, other)
@@ -102,6 +112,7 @@ ops:
 
   - op: bitwise_or(Tensor input, Tensor other) -> Tensor
     doc: The bits that are set in either of two integers or booleans.
+    numbers: not_all
     <<: *bitwise
     operators: [__or__, __ror__, __ior__]
     kernel: xp.bitwise_or(input, other)
@@ -110,6 +121,7 @@ ops:
 
   - op: bitwise_xor(Tensor input, Tensor other) -> Tensor
     doc: The bits that are set in exactly one of two integers or booleans.
+    numbers: not_all
     <<: *bitwise
     operators: [__xor__, __rxor__, __ixor__]
     kernel: xp.bitwise_xor(input, other)

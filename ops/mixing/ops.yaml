@@ -17,6 +17,7 @@ ops:
 
   - op: rsub(Tensor input, Tensor other, Scalar alpha=1) -> Tensor
     doc: other - alpha * input.
+    numbers: last
     family: pointwise
     complex: true
     composite: sub(other, input, alpha=alpha)
@@ -57,18 +58,21 @@ ops:
 
   - op: clamp_min(Tensor input, Tensor min) -> Tensor
     doc: Each element raised to `min` if it is below.
+    numbers: last
     <<: *ordered
     kernel: xp.maximum(input, min)
     reference: np.where(input < min, min, input)
 
   - op: clamp_max(Tensor input, Tensor max) -> Tensor
     doc: Each element lowered to `max` if it is above.
+    numbers: last
     <<: *ordered
     kernel: xp.minimum(input, max)
     reference: np.where(input > max, max, input)
 
   - op: fmax(Tensor input, Tensor other) -> Tensor
     doc: The larger of two elements, ignoring one that is NaN.
+    numbers: none
     family: pointwise
     variants: [method, out]
     kernel: xp.fmax(input, other)
@@ -76,6 +80,7 @@ ops:
 
   - op: fmin(Tensor input, Tensor other) -> Tensor
     doc: The smaller of two elements, ignoring one that is NaN.
+    numbers: none
     family: pointwise
     variants: [method, out]
     kernel: xp.fmin(input, other)
@@ -83,6 +88,7 @@ ops:
 
   - op: heaviside(Tensor input, Tensor values) -> Tensor
     doc: 0 below zero, 1 above it, and `values` at zero.
+    numbers: none
     <<: *ordered
     dtype: same
     kernel: xp.where(input == 0, values, input > 0)

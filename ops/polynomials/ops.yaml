@@ -15,42 +15,49 @@ ops:
 
   - op: special.chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor
     doc: The Chebyshev polynomial of the first kind, of degree `n`.
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "T", 0)
     reference: scipy.special.eval_chebyt(n, x)
 
   - op: special.chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor
     doc: The Chebyshev polynomial of the second kind, of degree `n`.
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "U", 0)
     reference: scipy.special.eval_chebyu(n, x)
 
   - op: special.chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor
     doc: The Chebyshev polynomial of the third kind, of degree `n`.
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "V", 0)
     reference: scipy.special.eval_chebyu(n, x) - scipy.special.eval_chebyu(n - 1, x)
 
   - op: special.chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor
     doc: The Chebyshev polynomial of the fourth kind, of degree `n`.
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "W", 0)
     reference: scipy.special.eval_chebyu(n, x) + scipy.special.eval_chebyu(n - 1, x)
 
   - op: special.shifted_chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor
     doc: "`chebyshev_polynomial_t` of 2 * x - 1."
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(2 * x - 1, n, "T", 0)
     reference: scipy.special.eval_chebyt(n, 2 * x - 1)
 
   - op: special.shifted_chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor
     doc: "`chebyshev_polynomial_u` of 2 * x - 1."
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(2 * x - 1, n, "U", 0)
     reference: scipy.special.eval_chebyu(n, 2 * x - 1)
 
   - op: special.shifted_chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor
     doc: "`chebyshev_polynomial_v` of 2 * x - 1."
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(2 * x - 1, n, "V", 0)
     reference: >-
@@ -58,6 +65,7 @@ ops:
 
   - op: special.shifted_chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor
     doc: "`chebyshev_polynomial_w` of 2 * x - 1."
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(2 * x - 1, n, "W", 0)
     reference: >-
@@ -65,6 +73,7 @@ ops:
 
   - op: special.hermite_polynomial_h(Tensor x, Tensor n) -> Tensor
     doc: The physicists' Hermite polynomial of degree `n`.
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "H", 0)
     reference: >-
@@ -72,6 +81,7 @@ ops:
 
   - op: special.hermite_polynomial_he(Tensor x, Tensor n) -> Tensor
     doc: The probabilists' Hermite polynomial of degree `n`.
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "He", 0)
     reference: >-
@@ -79,6 +89,7 @@ ops:
 
   - op: special.laguerre_polynomial_l(Tensor x, Tensor n) -> Tensor
     doc: The Laguerre polynomial of degree `n`.
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "L", 0)
     reference: >-
@@ -86,6 +97,7 @@ ops:
 
   - op: special.legendre_polynomial_p(Tensor x, Tensor n) -> Tensor
     doc: The Legendre polynomial of degree `n`.
+    numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "P", 0)
     reference: >-

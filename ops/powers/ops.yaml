@@ -117,6 +117,7 @@ ops:
 
   - op: logaddexp(Tensor input, Tensor other) -> Tensor
     doc: log(exp(input) + exp(other)), without overflow.
+    numbers: none
     <<: *analytic
     variants: [method, out]
     composite: |
@@ -137,6 +138,7 @@ ops:
 
   - op: logaddexp2(Tensor input, Tensor other) -> Tensor
     doc: log2(2 ** input + 2 ** other), without overflow.
+    numbers: none
     <<: *real
     variants: [method, out]
     kernel: xp.logaddexp2(input, other)
@@ -144,6 +146,7 @@ ops:
 
   - op: xlogy(Tensor input, Tensor other) -> Tensor
     doc: input * log(other), and 0 where `input` is 0 unless `other` is NaN.
+    numbers: not_all
     <<: *real
     variants: [method, in_place, out]
     aliases: [special.xlogy]
@@ -153,6 +156,7 @@ ops:
 
   - op: special.xlog1py(Tensor input, Tensor other) -> Tensor
     doc: input * log1p(other), and 0 where `input` is 0 unless `other` is NaN.
+    numbers: not_all
     <<: *real
     variants: [out]
     domain: {other: [-0.8, 5]}

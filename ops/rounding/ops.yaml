@@ -91,6 +91,7 @@ ops:
 
   - op: remainder(Tensor input, Tensor other) -> Tensor
     doc: What floor division leaves over. It has the sign of `other`.
+    numbers: not_all
     <<: *numeric
     operators: [__mod__, __rmod__, __imod__]
     kernel: xp.remainder(input, division.divisor(xp, other))
@@ -100,6 +101,7 @@ ops:
 
   - op: fmod(Tensor input, Tensor other) -> Tensor
     doc: What division rounded towards zero leaves over. It has the sign of `input`.
+    numbers: last
     <<: *numeric
     kernel: xp.fmod(input, division.divisor(xp, other))
     samples: *divisions
@@ -108,6 +110,7 @@ ops:
 
   - op: gcd(Tensor input, Tensor other) -> Tensor
     doc: The greatest common divisor of two integers.
+    numbers: none
     <<: *whole
     kernel: xp.gcd(input, other)
     samples: ["index(60, 3, 4) - 30, index(60, 4)"]
@@ -115,6 +118,7 @@ ops:
 
   - op: lcm(Tensor input, Tensor other) -> Tensor
     doc: The least common multiple of two integers.
+    numbers: none
     <<: *whole
     kernel: xp.lcm(input, other)
     samples: ["index(20, 3, 4) - 10, index(10, 4)"]
@@ -122,6 +126,7 @@ ops:
 
   - op: bitwise_left_shift(Tensor input, Tensor other) -> Tensor
     doc: The bits of each integer, moved `other` places to the left.
+    numbers: not_all
     <<: *whole
     operators: [__lshift__, __rlshift__, __ilshift__]
     kernel: xp.left_shift(input, other)
@@ -130,6 +135,7 @@ ops:
 
   - op: bitwise_right_shift(Tensor input, Tensor other) -> Tensor
     doc: The bits of each integer, moved `other` places to the right. The sign is kept.
+    numbers: not_all
     <<: *whole
     operators: [__rshift__, __rrshift__, __irshift__]
     kernel: xp.right_shift(input, other)

@@ -73,6 +73,7 @@ ops:
 
   - op: atan2(Tensor input, Tensor other) -> Tensor
     doc: The angle of the point whose y is `input` and whose x is `other`, between -pi and pi.
+    numbers: none
     <<: *real
     aliases: [arctan2]
     kernel: xp.arctan2(input, other)
@@ -80,6 +81,7 @@ ops:
 
   - op: hypot(Tensor input, Tensor other) -> Tensor
     doc: sqrt(input ** 2 + other ** 2), without overflow.
+    numbers: none
     <<: *real
     kernel: xp.hypot(input, other)
     reference: np.sqrt(1.0 * input**2 + other**2)

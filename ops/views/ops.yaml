@@ -207,6 +207,17 @@ ops:
     invalid: ["t(3), 0, 2, 2", "t(3), 0, 4, 0", "t(3), 0, 0, -1"]
     reference: np.take(input, np.arange(start, start + length), dim)
 
+  - op: narrow.Tensor(Tensor input, int dim, Tensor start, int length) -> Tensor
+    doc: The same, with `start` in a 0-d tensor.
+    variants: [method]
+    check:
+      start.ndim == 0 and start.dtype in (int8, int16, int32, int64, uint8):
+        the start must be a 0-d tensor of integers
+    composite: narrow(input, dim, start.item(), length)
+    samples: ["t(3, 5), 1, tensor(1), 3"]
+    invalid: ["t(3), 0, index(2, 2), 1", "t(3), 0, mask(), 1"]
+    reference: np.take(input, np.arange(start, start + length), dim)
+
   - op: flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor
     doc: The dimensions from `start_dim` to `end_dim` merged into one.
     dims: [start_dim, end_dim]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import numbers
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 NUMBERS = (bool, int, float, complex, np.number, np.bool_)
 OPERANDS = (Tensor, *NUMBERS, np.ndarray)  # for others, a Python operator gives NotImplemented
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _PYTHON_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 
 
@@ -157,6 +159,23 @@ def _matches(parameter: Parameter, value: Any, exactly: bool) -> bool:
         return not (parameter.kind == "int" and isinstance(value, bool))
     numeric = parameter.kind in ("Tensor", "int", "float", "Scalar")
     return not exactly and numeric and isinstance(value, OPERANDS)
+
+
+def refusing_numbers(op: Operator, function: _Function, allowed: str) -> _Function:
+    """`function`, taking Python numbers for `none` of its tensors, the `last`, or `not_all`."""
+
+    @functools.wraps(function)
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 2 and not kwargs and type(args[0]) is type(args[1]) is Tensor:
+            return function(*args)
+        given = dict(zip(op.schema.by_name, args, strict=False), **kwargs)
+        tensors = op.schema.tensors[: -1 if allowed == "last" else None]
+        wrong = [each for each in tensors if isinstance(given.get(each.name), NUMBERS)]
+        if wrong and (allowed != "not_all" or len(wrong) == len(tensors)):
+            raise wrong_type(op.name, wrong[0], given[wrong[0].name])
+        return function(*args, **kwargs)
+
+    return cast(_Function, guarded)
 
 
 def overloaded(

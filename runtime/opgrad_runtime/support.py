@@ -3,7 +3,7 @@
 from numpy import ndarray
 
 from opgrad_runtime import batching
-from opgrad_runtime.arguments import OPERANDS, overloaded
+from opgrad_runtime.arguments import OPERANDS, overloaded, refusing_numbers
 from opgrad_runtime.backends import CPU, Device
 from opgrad_runtime.derivative import (
     Derivative,
@@ -32,5 +32,5 @@ __all__ = [
     "batching", "become_view", "complex_of", "conjugate", "default_float", "dispatch",
     "link_view", "named", "ndarray", "new", "not_implemented", "or_zeros", "overloaded", "owner",
     "plus", "preserved", "quiet", "real_of", "reduced_shape", "state", "tick", "update",
-    "wrap", "write_out",
+    "refusing_numbers", "wrap", "write_out",
 ]  # fmt: skip

@@ -32,6 +32,7 @@ class TopicPlan:
     helpers: Sequence[Function]
     operators: Sequence[OperatorPlan]
     overloads: Sequence[Overloads]
+    guarded: Sequence[Symbol]  # those that refuse some numbers
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,11 @@ def plan_package(table: SymbolTable, report: Report) -> PackagePlan:
                         plan_operator(context, declaration, entries.get(declaration.full_name))
                     )
         imports = _imports(table, topic, local_modules, report)
-        topics.append(TopicPlan(topic, imports, helpers, operators, _overloads(table, topic)))
+        topics.append(
+            TopicPlan(
+                topic, imports, helpers, operators, _overloads(table, topic), _guarded(table, topic)
+            )
+        )
     report.raise_if_any()
     return PackagePlan(table, topics, _namespaces(table), _methods(table), local_modules)
 
@@ -121,6 +126,11 @@ def _overloads(table: SymbolTable, topic: Topic) -> list[Overloads]:
     return list(found.values())
 
 
+def _guarded(table: SymbolTable, topic: Topic) -> list[Symbol]:
+    symbols = (*table.functions.values(), *table.methods.values())
+    return list({s.public: s for s in symbols if s.topic is topic and s.numbers}.values())
+
+
 def _namespaces(table: SymbolTable) -> dict[str, dict[str, Symbol]]:
     namespaces: dict[str, dict[str, Symbol]] = {"": {}}
     for declared in table.library.namespaces:
@@ -142,7 +152,7 @@ def _methods(table: SymbolTable) -> list[Method]:
     methods = [
         Method(
             name,
-            f"{symbol.topic.name}.{symbol.identifier}",
+            f"{symbol.topic.name}.{symbol.public}",
             "property" if symbol.is_property else "plain",
             signatures(symbol.declarations, symbol.in_place),
             symbol.declarations[0].doc,

@@ -24,6 +24,15 @@ class Symbol:
     in_place: bool = False
     is_property: bool = False
 
+    @property
+    def numbers(self) -> str | None:
+        return self.declarations[0].numbers if len(self.declarations) == 1 else None
+
+    @property
+    def public(self) -> str:
+        """What callers get. Formulas take `identifier`, as they may pass numbers for any tensor."""
+        return f"public_{self.identifier}" if self.numbers else self.identifier
+
 
 class SymbolTable:
     def __init__(

@@ -38,7 +38,7 @@ _CODE_FIELDS = (
 LIST_FIELDS = ("aliases", "samples", "invalid")
 FLAG_FIELDS = ("complex", "random", "variadic")
 FIELDS = (
-    *("op", "doc", "family", "dtype", "dims", "check", "kernel", "domain"),
+    *("op", "doc", "family", "dtype", "dims", "check", "kernel", "domain", "numbers"),
     *("variants", "operators", "role", *_CODE_FIELDS, *LIST_FIELDS, *FLAG_FIELDS),
 )
 _ERRORS = ("RuntimeError", "ValueError", "IndexError", "TypeError", "NotImplementedError")
@@ -76,6 +76,7 @@ def parse_declaration(fields: Fields, namespaces: Collection[str], report: Repor
         family=family_name and str(family_name),
         dtype=_dtype(fields.find("dtype"), schema, "keep" if keeps else "promote"),
         role=None if role is None else as_choice(role, "`role`", Roles.__annotations__),
+        numbers=next(iter(_choices(fields, "numbers", model.NUMBERS)), None),
         dims=_dims(fields.find("dims"), schema),
         checks=_checks(fields.find("check")),
         kernels=kernels,

@@ -2300,7 +2300,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
 def composite_nn_functional_glu(input, dim):
     # ops/activations/ops.yaml:229: composite
     half = input.shape[dim] // 2
-    return topic_views.op_narrow(input, dim, 0, half) * topic_elementary.op_sigmoid(topic_views.op_narrow(input, dim, half, half))
+    return topic_views.overloads_narrow(input, dim, 0, half) * topic_elementary.op_sigmoid(topic_views.overloads_narrow(input, dim, half, half))
 
 
 OP_nn_functional_glu = Operator(

@@ -28,6 +28,7 @@ from opgrad_runtime.support import (
     preserved,
     quiet,
     real_of,
+    refusing_numbers,
     state,
     tick,
     update,
@@ -772,7 +773,7 @@ def in_place_pow(input: Tensor, exponent: Tensor | complex) -> Tensor:
 
 
 def composite_pow(input, exponent):
-    # ops/arithmetic/ops.yaml:83: composite
+    # ops/arithmetic/ops.yaml:84: composite
     number = promotion.number_in(exponent)
     return op__pow(input, exponent) if number is None else op__pow_by_number(input, number)
 
@@ -787,12 +788,12 @@ OP_pow = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/arithmetic/ops.yaml:83"),
+        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/arithmetic/ops.yaml:84"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:96, _pow
+# ops/arithmetic/ops.yaml:97, _pow
 
 
 @named("_pow", "opgrad_ops")
@@ -824,7 +825,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
 
 
 def kernel__pow(xp, input, exponent):
-    # ops/arithmetic/ops.yaml:100: kernel
+    # ops/arithmetic/ops.yaml:101: kernel
     if input.dtype.kind != 'i':
         return input ** exponent
     return xp.where((exponent < 0) & (abs(input) != 1), 0, input ** abs(exponent))
@@ -880,7 +881,7 @@ DERIVATIVE__pow = Derivative(
 OP__pow = Operator(
     "opgrad",
     "_pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:96",
+    "ops/arithmetic/ops.yaml:97",
     op__pow,
     family="pointwise",
     derivative=DERIVATIVE__pow,
@@ -890,14 +891,14 @@ OP__pow = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:100", on_payloads=True),
-        "CUDA": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:100", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:96"),
+        "CPU": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:101", on_payloads=True),
+        "CUDA": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:101", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:97"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:105, _pow_by_number
+# ops/arithmetic/ops.yaml:106, _pow_by_number
 
 
 @named("_pow_by_number", "opgrad_ops")
@@ -909,7 +910,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__pow_by_number.dtypes
     ):
         _dtype, input = OP__pow_by_number.promote(input)
-    # ops/arithmetic/ops.yaml:108: exponent.real >= 0 or input.is_floating_point() or input.is_complex()
+    # ops/arithmetic/ops.yaml:109: exponent.real >= 0 or input.is_floating_point() or input.is_complex()
     if not (exponent.real >= 0 or input.is_floating_point() or input.is_complex()):
         raise OP__pow_by_number.refusal("integers have no negative powers")
     _shape = input._data.shape
@@ -930,12 +931,12 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
 
 
 def kernel__pow_by_number(xp, input, exponent):
-    # ops/arithmetic/ops.yaml:113: kernel
+    # ops/arithmetic/ops.yaml:114: kernel
     return input ** exponent
 
 
 def sparse__pow_by_number(input, exponent):
-    # ops/arithmetic/ops.yaml:110: sparse
+    # ops/arithmetic/ops.yaml:111: sparse
     if not exponent.real > 0:
         raise RuntimeError(f"the power {exponent} does not keep a sparse tensor's zeros")
     return topic_sparse.helper_with_values(input, lambda values: values ** exponent)
@@ -978,7 +979,7 @@ DERIVATIVE__pow_by_number = Derivative(
 OP__pow_by_number = Operator(
     "opgrad",
     "_pow_by_number(Tensor input, Scalar exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:105",
+    "ops/arithmetic/ops.yaml:106",
     op__pow_by_number,
     family="pointwise",
     derivative=DERIVATIVE__pow_by_number,
@@ -987,15 +988,15 @@ OP__pow_by_number = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:113", on_payloads=True),
-        "CUDA": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:113", on_payloads=True),
-        "SparseCPU": Kernel(sparse__pow_by_number, "ops/arithmetic/ops.yaml:110", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:105"),
+        "CPU": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:114", on_payloads=True),
+        "CUDA": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:114", on_payloads=True),
+        "SparseCPU": Kernel(sparse__pow_by_number, "ops/arithmetic/ops.yaml:111", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:106"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:116, abs
+# ops/arithmetic/ops.yaml:117, abs
 
 
 @named("abs", "opgrad_ops")
@@ -1036,12 +1037,12 @@ def in_place_abs(input: Tensor) -> Tensor:
 
 
 def kernel_abs(xp, input):
-    # ops/arithmetic/ops.yaml:123: kernel
+    # ops/arithmetic/ops.yaml:124: kernel
     return xp.absolute(input)
 
 
 def sparse_abs(input):
-    # ops/arithmetic/ops.yaml:122: sparse
+    # ops/arithmetic/ops.yaml:123: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_abs(input))
 
 
@@ -1083,7 +1084,7 @@ DERIVATIVE_abs = Derivative(
 OP_abs = Operator(
     "opgrad",
     "abs(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:116",
+    "ops/arithmetic/ops.yaml:117",
     op_abs,
     family="pointwise",
     derivative=DERIVATIVE_abs,
@@ -1093,15 +1094,15 @@ OP_abs = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:123", on_payloads=True),
-        "CUDA": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:123", on_payloads=True),
-        "SparseCPU": Kernel(sparse_abs, "ops/arithmetic/ops.yaml:122", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:116"),
+        "CPU": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:124", on_payloads=True),
+        "CUDA": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:124", on_payloads=True),
+        "SparseCPU": Kernel(sparse_abs, "ops/arithmetic/ops.yaml:123", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:117"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:128, sgn
+# ops/arithmetic/ops.yaml:129, sgn
 
 
 @named("sgn", "opgrad_ops")
@@ -1138,17 +1139,17 @@ def in_place_sgn(input: Tensor) -> Tensor:
 
 
 def kernel_sgn(xp, input):
-    # ops/arithmetic/ops.yaml:132: kernel
+    # ops/arithmetic/ops.yaml:133: kernel
     return input if input.dtype == bool else xp.sign(input)
 
 
 def on_arrays_sgn(xp, input):
-    # ops/arithmetic/ops.yaml:133: on_arrays
+    # ops/arithmetic/ops.yaml:134: on_arrays
     return xp.sign(input)
 
 
 def sparse_sgn(input):
-    # ops/arithmetic/ops.yaml:131: sparse
+    # ops/arithmetic/ops.yaml:132: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_sgn(input))
 
 
@@ -1190,7 +1191,7 @@ DERIVATIVE_sgn = Derivative(
 OP_sgn = Operator(
     "opgrad",
     "sgn(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:128",
+    "ops/arithmetic/ops.yaml:129",
     op_sgn,
     family="pointwise",
     derivative=DERIVATIVE_sgn,
@@ -1199,15 +1200,15 @@ OP_sgn = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:132", on_payloads=True),
-        "CUDA": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:132", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sgn, "ops/arithmetic/ops.yaml:131", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:128"),
+        "CPU": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:133", on_payloads=True),
+        "CUDA": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:133", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sgn, "ops/arithmetic/ops.yaml:132", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:129"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:136, _conjugate
+# ops/arithmetic/ops.yaml:137, _conjugate
 
 
 @named("_conjugate", "opgrad_ops")
@@ -1238,12 +1239,12 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
 
 
 def kernel__conjugate(xp, input):
-    # ops/arithmetic/ops.yaml:140: kernel
+    # ops/arithmetic/ops.yaml:141: kernel
     return xp.conjugate(input)
 
 
 def sparse__conjugate(input):
-    # ops/arithmetic/ops.yaml:139: sparse
+    # ops/arithmetic/ops.yaml:140: sparse
     return topic_sparse.helper_with_values(input, lambda input: op__conjugate(input))
 
 
@@ -1275,7 +1276,7 @@ DERIVATIVE__conjugate = Derivative(
 OP__conjugate = Operator(
     "opgrad",
     "_conjugate(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:136",
+    "ops/arithmetic/ops.yaml:137",
     op__conjugate,
     family="pointwise",
     derivative=DERIVATIVE__conjugate,
@@ -1285,15 +1286,15 @@ OP__conjugate = Operator(
     complex=True,
     role="conjugate",
     kernels={
-        "CPU": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:140", on_payloads=True),
-        "CUDA": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:140", on_payloads=True),
-        "SparseCPU": Kernel(sparse__conjugate, "ops/arithmetic/ops.yaml:139", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:136"),
+        "CPU": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:141", on_payloads=True),
+        "CUDA": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:141", on_payloads=True),
+        "SparseCPU": Kernel(sparse__conjugate, "ops/arithmetic/ops.yaml:140", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:137"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:142, conj
+# ops/arithmetic/ops.yaml:143, conj
 
 
 @named("conj", "opgrad_ops")
@@ -1310,27 +1311,27 @@ def op_conj(input: Tensor) -> Tensor:
 
 
 def on_arrays_conj(xp, input):
-    # ops/arithmetic/ops.yaml:147: on_arrays
+    # ops/arithmetic/ops.yaml:148: on_arrays
     return input.conjugate()
 
 
 def composite_conj(input):
-    # ops/arithmetic/ops.yaml:146: composite
+    # ops/arithmetic/ops.yaml:147: composite
     return op__conjugate(input) if input.is_complex() else input
 
 
 OP_conj = Operator(
     "opgrad",
     "conj(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:142",
+    "ops/arithmetic/ops.yaml:143",
     op_conj,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:146"),
+        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:147"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:151, maximum
+# ops/arithmetic/ops.yaml:152, maximum
 
 
 @named("maximum", "opgrad_ops")
@@ -1368,7 +1369,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_maximum(xp, input, other):
-    # ops/arithmetic/ops.yaml:155: kernel
+    # ops/arithmetic/ops.yaml:157: kernel
     return xp.maximum(input, other)
 
 
@@ -1418,7 +1419,7 @@ DERIVATIVE_maximum = Derivative(
 OP_maximum = Operator(
     "opgrad",
     "maximum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:151",
+    "ops/arithmetic/ops.yaml:152",
     op_maximum,
     family="pointwise",
     derivative=DERIVATIVE_maximum,
@@ -1426,14 +1427,14 @@ OP_maximum = Operator(
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:155", on_payloads=True),
-        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:155", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:151"),
+        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:157", on_payloads=True),
+        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:157", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:152"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:160, minimum
+# ops/arithmetic/ops.yaml:162, minimum
 
 
 @named("minimum", "opgrad_ops")
@@ -1471,7 +1472,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_minimum(xp, input, other):
-    # ops/arithmetic/ops.yaml:164: kernel
+    # ops/arithmetic/ops.yaml:167: kernel
     return xp.minimum(input, other)
 
 
@@ -1521,7 +1522,7 @@ DERIVATIVE_minimum = Derivative(
 OP_minimum = Operator(
     "opgrad",
     "minimum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:160",
+    "ops/arithmetic/ops.yaml:162",
     op_minimum,
     family="pointwise",
     derivative=DERIVATIVE_minimum,
@@ -1529,14 +1530,14 @@ OP_minimum = Operator(
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:164", on_payloads=True),
-        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:164", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:160"),
+        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:167", on_payloads=True),
+        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:167", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:162"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:169, clamp
+# ops/arithmetic/ops.yaml:172, clamp
 
 
 @named("clamp", "opgrad_ops")
@@ -1557,7 +1558,7 @@ def op_clamp(
         and (max is None or (isinstance(max, Tensor) and max._data.dtype is _dtype))
     ):
         _dtype, input, min, max = OP_clamp.promote(input, min, max)
-    # ops/arithmetic/ops.yaml:175: min is not None or max is not None
+    # ops/arithmetic/ops.yaml:178: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(input, min, max)
@@ -1590,7 +1591,7 @@ def in_place_clamp(
 
 
 def kernel_clamp(xp, input, min, max):
-    # ops/arithmetic/ops.yaml:177: kernel
+    # ops/arithmetic/ops.yaml:180: kernel
     raised = input if min is None else xp.maximum(input, min)
     return raised if max is None else xp.minimum(raised, max)
 
@@ -1652,7 +1653,7 @@ DERIVATIVE_clamp = Derivative(
 OP_clamp = Operator(
     "opgrad",
     "clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor",
-    "ops/arithmetic/ops.yaml:169",
+    "ops/arithmetic/ops.yaml:172",
     op_clamp,
     family="pointwise",
     derivative=DERIVATIVE_clamp,
@@ -1660,8 +1661,14 @@ OP_clamp = Operator(
     promoted=("input", "min", "max"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:177", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:177", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:169"),
+        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:180", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:180", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:172"),
     },
 )
+
+
+public_op_pow = refusing_numbers(OP_pow, op_pow, "not_all")
+public_in_place_pow = refusing_numbers(OP_pow, in_place_pow, "not_all")
+public_op_maximum = refusing_numbers(OP_maximum, op_maximum, "none")
+public_op_minimum = refusing_numbers(OP_minimum, op_minimum, "none")

@@ -24,6 +24,7 @@ from opgrad_runtime.support import (
     or_zeros,
     quiet,
     real_of,
+    refusing_numbers,
     state,
     tick,
     wrap,
@@ -83,14 +84,14 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
 
 
 def kernel_complex(xp, real, imag):
-    # ops/complex_numbers/ops.yaml:9: kernel
+    # ops/complex_numbers/ops.yaml:10: kernel
     joined = xp.empty(xp.broadcast(real, imag).shape, xp.result_type(real.dtype, 'complex64'))
     joined.real, joined.imag = (real, imag)
     return joined
 
 
 def on_arrays_complex(xp, real, imag):
-    # ops/complex_numbers/ops.yaml:12: on_arrays
+    # ops/complex_numbers/ops.yaml:13: on_arrays
     return real + 1j * imag
 
 
@@ -139,14 +140,14 @@ OP_complex = Operator(
     dtype="inexact",
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel_complex, "ops/complex_numbers/ops.yaml:9", on_payloads=True),
-        "CUDA": Kernel(kernel_complex, "ops/complex_numbers/ops.yaml:9", on_payloads=True),
+        "CPU": Kernel(kernel_complex, "ops/complex_numbers/ops.yaml:10", on_payloads=True),
+        "CUDA": Kernel(kernel_complex, "ops/complex_numbers/ops.yaml:10", on_payloads=True),
         "Meta": Kernel(None, "ops/complex_numbers/ops.yaml:2"),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:16, polar
+# ops/complex_numbers/ops.yaml:17, polar
 
 
 @named("polar", "opgrad_ops")
@@ -172,26 +173,26 @@ def op_polar(abs: Tensor | complex, angle: Tensor | complex, *, out: Any = None)
 
 
 def composite_polar(abs, angle):
-    # ops/complex_numbers/ops.yaml:22: composite
+    # ops/complex_numbers/ops.yaml:24: composite
     return op_complex(abs * topic_elementary.op_cos(angle), abs * topic_elementary.op_sin(angle))
 
 
 OP_polar = Operator(
     "opgrad",
     "polar(Tensor abs, Tensor angle) -> Tensor",
-    "ops/complex_numbers/ops.yaml:16",
+    "ops/complex_numbers/ops.yaml:17",
     op_polar,
     family="pointwise",
     promoted=("abs", "angle"),
     dtype="inexact",
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_polar, "ops/complex_numbers/ops.yaml:22"),
+        "CompositeImplicitAutograd": Kernel(composite_polar, "ops/complex_numbers/ops.yaml:24"),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:25, angle
+# ops/complex_numbers/ops.yaml:27, angle
 
 
 @named("angle", "opgrad_ops")
@@ -223,7 +224,7 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_angle(xp, input):
-    # ops/complex_numbers/ops.yaml:32: kernel
+    # ops/complex_numbers/ops.yaml:34: kernel
     if input.dtype.kind == 'c':
         return xp.arctan2(input.imag, input.real)
     return xp.where(input < 0, math.pi, xp.where(input == input, 0, input))
@@ -267,7 +268,7 @@ DERIVATIVE_angle = Derivative(
 OP_angle = Operator(
     "opgrad",
     "angle(Tensor input) -> Tensor",
-    "ops/complex_numbers/ops.yaml:25",
+    "ops/complex_numbers/ops.yaml:27",
     op_angle,
     family="pointwise",
     derivative=DERIVATIVE_angle,
@@ -276,14 +277,14 @@ OP_angle = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_angle, "ops/complex_numbers/ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(kernel_angle, "ops/complex_numbers/ops.yaml:32", on_payloads=True),
-        "Meta": Kernel(None, "ops/complex_numbers/ops.yaml:25"),
+        "CPU": Kernel(kernel_angle, "ops/complex_numbers/ops.yaml:34", on_payloads=True),
+        "CUDA": Kernel(kernel_angle, "ops/complex_numbers/ops.yaml:34", on_payloads=True),
+        "Meta": Kernel(None, "ops/complex_numbers/ops.yaml:27"),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:37, isreal
+# ops/complex_numbers/ops.yaml:39, isreal
 
 
 @named("isreal", "opgrad_ops")
@@ -307,14 +308,14 @@ def op_isreal(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isreal(xp, input):
-    # ops/complex_numbers/ops.yaml:43: kernel
+    # ops/complex_numbers/ops.yaml:45: kernel
     return input.imag == 0
 
 
 OP_isreal = Operator(
     "opgrad",
     "isreal(Tensor input) -> Tensor",
-    "ops/complex_numbers/ops.yaml:37",
+    "ops/complex_numbers/ops.yaml:39",
     op_isreal,
     family="pointwise",
     batch=batching.pointwise,
@@ -322,14 +323,14 @@ OP_isreal = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_isreal, "ops/complex_numbers/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel_isreal, "ops/complex_numbers/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/complex_numbers/ops.yaml:37"),
+        "CPU": Kernel(kernel_isreal, "ops/complex_numbers/ops.yaml:45", on_payloads=True),
+        "CUDA": Kernel(kernel_isreal, "ops/complex_numbers/ops.yaml:45", on_payloads=True),
+        "Meta": Kernel(None, "ops/complex_numbers/ops.yaml:39"),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:46, resolve_conj
+# ops/complex_numbers/ops.yaml:48, resolve_conj
 
 
 @named("resolve_conj", "opgrad_ops")
@@ -346,22 +347,22 @@ def op_resolve_conj(input: Tensor) -> Tensor:
 
 
 def composite_resolve_conj(input):
-    # ops/complex_numbers/ops.yaml:49: composite
+    # ops/complex_numbers/ops.yaml:51: composite
     return input
 
 
 OP_resolve_conj = Operator(
     "opgrad",
     "resolve_conj(Tensor input) -> Tensor",
-    "ops/complex_numbers/ops.yaml:46",
+    "ops/complex_numbers/ops.yaml:48",
     op_resolve_conj,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_resolve_conj, "ops/complex_numbers/ops.yaml:49"),
+        "CompositeImplicitAutograd": Kernel(composite_resolve_conj, "ops/complex_numbers/ops.yaml:51"),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:53, resolve_neg
+# ops/complex_numbers/ops.yaml:55, resolve_neg
 
 
 @named("resolve_neg", "opgrad_ops")
@@ -378,16 +379,20 @@ def op_resolve_neg(input: Tensor) -> Tensor:
 
 
 def composite_resolve_neg(input):
-    # ops/complex_numbers/ops.yaml:56: composite
+    # ops/complex_numbers/ops.yaml:58: composite
     return input
 
 
 OP_resolve_neg = Operator(
     "opgrad",
     "resolve_neg(Tensor input) -> Tensor",
-    "ops/complex_numbers/ops.yaml:53",
+    "ops/complex_numbers/ops.yaml:55",
     op_resolve_neg,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_resolve_neg, "ops/complex_numbers/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(composite_resolve_neg, "ops/complex_numbers/ops.yaml:58"),
     },
 )
+
+
+public_op_complex = refusing_numbers(OP_complex, op_complex, "none")
+public_op_polar = refusing_numbers(OP_polar, op_polar, "none")

@@ -27,6 +27,7 @@ from opgrad_runtime.support import (
     plus,
     preserved,
     quiet,
+    refusing_numbers,
     state,
     tick,
     update,
@@ -209,7 +210,7 @@ def op_isclose(
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP_isclose.promote(input, other)
-    # ops/floats/ops.yaml:34: rtol >= 0 and atol >= 0
+    # ops/floats/ops.yaml:35: rtol >= 0 and atol >= 0
     if not (rtol >= 0 and atol >= 0):
         raise OP_isclose.refusal("tolerances must not be negative, got rtol={} and atol={}".format(rtol, atol))
     _shape = input._data.shape
@@ -227,7 +228,7 @@ def op_isclose(
 
 
 def kernel_isclose(xp, input, other, rtol, atol, equal_nan):
-    # ops/floats/ops.yaml:35: kernel
+    # ops/floats/ops.yaml:36: kernel
     return xp.isclose(input, other, rtol, atol, equal_nan)
 
 
@@ -242,14 +243,14 @@ OP_isclose = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_isclose, "ops/floats/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(kernel_isclose, "ops/floats/ops.yaml:35", on_payloads=True),
+        "CPU": Kernel(kernel_isclose, "ops/floats/ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(kernel_isclose, "ops/floats/ops.yaml:36", on_payloads=True),
         "Meta": Kernel(None, "ops/floats/ops.yaml:26"),
     },
 )
 
 
-# ops/floats/ops.yaml:40, copysign
+# ops/floats/ops.yaml:41, copysign
 
 
 @named("copysign", "opgrad_ops")
@@ -293,7 +294,7 @@ def in_place_copysign(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_copysign(xp, input, other):
-    # ops/floats/ops.yaml:45: kernel
+    # ops/floats/ops.yaml:47: kernel
     return xp.copysign(input, other)
 
 
@@ -336,7 +337,7 @@ DERIVATIVE_copysign = Derivative(
 OP_copysign = Operator(
     "opgrad",
     "copysign(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:40",
+    "ops/floats/ops.yaml:41",
     op_copysign,
     family="pointwise",
     derivative=DERIVATIVE_copysign,
@@ -344,14 +345,14 @@ OP_copysign = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_copysign, "ops/floats/ops.yaml:45", on_payloads=True),
-        "CUDA": Kernel(kernel_copysign, "ops/floats/ops.yaml:45", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:40"),
+        "CPU": Kernel(kernel_copysign, "ops/floats/ops.yaml:47", on_payloads=True),
+        "CUDA": Kernel(kernel_copysign, "ops/floats/ops.yaml:47", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:41"),
     },
 )
 
 
-# ops/floats/ops.yaml:48, nextafter
+# ops/floats/ops.yaml:50, nextafter
 
 
 @named("nextafter", "opgrad_ops")
@@ -395,7 +396,7 @@ def in_place_nextafter(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_nextafter(xp, input, other):
-    # ops/floats/ops.yaml:53: kernel
+    # ops/floats/ops.yaml:56: kernel
     return xp.nextafter(input, other)
 
 
@@ -439,7 +440,7 @@ DERIVATIVE_nextafter = Derivative(
 OP_nextafter = Operator(
     "opgrad",
     "nextafter(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:48",
+    "ops/floats/ops.yaml:50",
     op_nextafter,
     family="pointwise",
     derivative=DERIVATIVE_nextafter,
@@ -447,14 +448,14 @@ OP_nextafter = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_nextafter, "ops/floats/ops.yaml:53", on_payloads=True),
-        "CUDA": Kernel(kernel_nextafter, "ops/floats/ops.yaml:53", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:48"),
+        "CPU": Kernel(kernel_nextafter, "ops/floats/ops.yaml:56", on_payloads=True),
+        "CUDA": Kernel(kernel_nextafter, "ops/floats/ops.yaml:56", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:50"),
     },
 )
 
 
-# ops/floats/ops.yaml:55, ldexp
+# ops/floats/ops.yaml:58, ldexp
 
 
 @named("ldexp", "opgrad_ops")
@@ -481,7 +482,7 @@ def in_place_ldexp(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_ldexp(input, other):
-    # ops/floats/ops.yaml:59: composite
+    # ops/floats/ops.yaml:62: composite
     if input.is_complex() or other.is_floating_point() or other.is_complex():
         return input * topic_powers.op_exp2(other + topic_factories.op_zeros_like(topic_views.op_real(input)))
     return op__ldexp(input, other.long())
@@ -490,15 +491,15 @@ def composite_ldexp(input, other):
 OP_ldexp = Operator(
     "opgrad",
     "ldexp(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:55",
+    "ops/floats/ops.yaml:58",
     op_ldexp,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ldexp, "ops/floats/ops.yaml:59"),
+        "CompositeImplicitAutograd": Kernel(composite_ldexp, "ops/floats/ops.yaml:62"),
     },
 )
 
 
-# ops/floats/ops.yaml:65, _ldexp
+# ops/floats/ops.yaml:68, _ldexp
 
 
 @named("_ldexp", "opgrad_ops")
@@ -535,7 +536,7 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
 
 
 def kernel__ldexp(xp, input, exponent):
-    # ops/floats/ops.yaml:68: kernel
+    # ops/floats/ops.yaml:71: kernel
     return xp.ldexp(input, exponent)
 
 
@@ -576,7 +577,7 @@ DERIVATIVE__ldexp = Derivative(
 OP__ldexp = Operator(
     "opgrad",
     "_ldexp(Tensor input, Tensor exponent) -> Tensor",
-    "ops/floats/ops.yaml:65",
+    "ops/floats/ops.yaml:68",
     op__ldexp,
     family="pointwise",
     derivative=DERIVATIVE__ldexp,
@@ -584,14 +585,14 @@ OP__ldexp = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__ldexp, "ops/floats/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel__ldexp, "ops/floats/ops.yaml:68", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:65"),
+        "CPU": Kernel(kernel__ldexp, "ops/floats/ops.yaml:71", on_payloads=True),
+        "CUDA": Kernel(kernel__ldexp, "ops/floats/ops.yaml:71", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:68"),
     },
 )
 
 
-# ops/floats/ops.yaml:70, frexp
+# ops/floats/ops.yaml:73, frexp
 
 
 @named("frexp", "opgrad_ops")
@@ -611,7 +612,7 @@ def op_frexp(input: Tensor | complex, *, out: Any = None) -> tuple[Tensor, Tenso
 
 
 def kernel_frexp(xp, input):
-    # ops/floats/ops.yaml:75: kernel
+    # ops/floats/ops.yaml:78: kernel
     return xp.frexp(input)
 
 
@@ -653,7 +654,7 @@ DERIVATIVE_frexp = Derivative(
 OP_frexp = Operator(
     "opgrad",
     "frexp(Tensor input) -> (Tensor mantissa, Tensor exponent)",
-    "ops/floats/ops.yaml:70",
+    "ops/floats/ops.yaml:73",
     op_frexp,
     family="pointwise",
     derivative=DERIVATIVE_frexp,
@@ -661,14 +662,14 @@ OP_frexp = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_frexp, "ops/floats/ops.yaml:75", on_payloads=True),
-        "CUDA": Kernel(kernel_frexp, "ops/floats/ops.yaml:75", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:70"),
+        "CPU": Kernel(kernel_frexp, "ops/floats/ops.yaml:78", on_payloads=True),
+        "CUDA": Kernel(kernel_frexp, "ops/floats/ops.yaml:78", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:73"),
     },
 )
 
 
-# ops/floats/ops.yaml:77, nan_to_num
+# ops/floats/ops.yaml:80, nan_to_num
 
 
 @named("nan_to_num", "opgrad_ops")
@@ -715,7 +716,7 @@ def in_place_nan_to_num(
 
 
 def composite_nan_to_num(input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:83: composite
+    # ops/floats/ops.yaml:86: composite
     if input.is_complex():
         return topic_views.op_view_as_complex(op__finite(topic_views.op_view_as_real(input), nan or 0.0, posinf, neginf).contiguous())
     return op__finite(input, nan or 0.0, posinf, neginf)
@@ -724,19 +725,19 @@ def composite_nan_to_num(input, nan, posinf, neginf):
 OP_nan_to_num = Operator(
     "opgrad",
     "nan_to_num(Tensor input, float? nan=0.0, float? posinf=None, float? neginf=None) -> Tensor",
-    "ops/floats/ops.yaml:77",
+    "ops/floats/ops.yaml:80",
     op_nan_to_num,
     family="pointwise",
     promoted=("input",),
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nan_to_num, "ops/floats/ops.yaml:83"),
+        "CompositeImplicitAutograd": Kernel(composite_nan_to_num, "ops/floats/ops.yaml:86"),
     },
 )
 
 
-# ops/floats/ops.yaml:89, _finite
+# ops/floats/ops.yaml:92, _finite
 
 
 @named("_finite", "opgrad_ops")
@@ -775,7 +776,7 @@ def op__finite(
 
 
 def kernel__finite(xp, input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:91: kernel
+    # ops/floats/ops.yaml:94: kernel
     return xp.nan_to_num(input, True, nan, posinf, neginf)
 
 
@@ -816,7 +817,7 @@ DERIVATIVE__finite = Derivative(
 OP__finite = Operator(
     "opgrad",
     "_finite(Tensor input, float nan, float? posinf, float? neginf) -> Tensor",
-    "ops/floats/ops.yaml:89",
+    "ops/floats/ops.yaml:92",
     op__finite,
     family="pointwise",
     derivative=DERIVATIVE__finite,
@@ -824,8 +825,15 @@ OP__finite = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__finite, "ops/floats/ops.yaml:91", on_payloads=True),
-        "CUDA": Kernel(kernel__finite, "ops/floats/ops.yaml:91", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:89"),
+        "CPU": Kernel(kernel__finite, "ops/floats/ops.yaml:94", on_payloads=True),
+        "CUDA": Kernel(kernel__finite, "ops/floats/ops.yaml:94", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:92"),
     },
 )
+
+
+public_op_isclose = refusing_numbers(OP_isclose, op_isclose, "none")
+public_op_copysign = refusing_numbers(OP_copysign, op_copysign, "last")
+public_in_place_copysign = refusing_numbers(OP_copysign, in_place_copysign, "last")
+public_op_nextafter = refusing_numbers(OP_nextafter, op_nextafter, "none")
+public_in_place_nextafter = refusing_numbers(OP_nextafter, in_place_nextafter, "none")

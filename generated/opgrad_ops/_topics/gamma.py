@@ -23,6 +23,7 @@ from opgrad_runtime.support import (
     plus,
     preserved,
     quiet,
+    refusing_numbers,
     state,
     tick,
     update,
@@ -460,7 +461,7 @@ def in_place_igamma(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igamma(xp, input, other):
-    # ops/gamma/ops.yaml:63: kernel
+    # ops/gamma/ops.yaml:64: kernel
     return scipy.special.gammainc(input, other)
 
 
@@ -521,13 +522,13 @@ OP_igamma = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_igamma, "ops/gamma/ops.yaml:63", on_payloads=True),
+        "CPU": Kernel(kernel_igamma, "ops/gamma/ops.yaml:64", on_payloads=True),
         "Meta": Kernel(None, "ops/gamma/ops.yaml:59"),
     },
 )
 
 
-# ops/gamma/ops.yaml:66, igammac
+# ops/gamma/ops.yaml:67, igammac
 
 
 @named("igammac", "opgrad_ops")
@@ -568,7 +569,7 @@ def in_place_igammac(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igammac(xp, input, other):
-    # ops/gamma/ops.yaml:70: kernel
+    # ops/gamma/ops.yaml:72: kernel
     return scipy.special.gammaincc(input, other)
 
 
@@ -621,7 +622,7 @@ DERIVATIVE_igammac = Derivative(
 OP_igammac = Operator(
     "opgrad",
     "igammac(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:66",
+    "ops/gamma/ops.yaml:67",
     op_igammac,
     family="pointwise",
     derivative=DERIVATIVE_igammac,
@@ -629,13 +630,13 @@ OP_igammac = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_igammac, "ops/gamma/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:66"),
+        "CPU": Kernel(kernel_igammac, "ops/gamma/ops.yaml:72", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:67"),
     },
 )
 
 
-# ops/gamma/ops.yaml:73, _gamma_tail_moment
+# ops/gamma/ops.yaml:75, _gamma_tail_moment
 
 
 @named("_gamma_tail_moment", "opgrad_ops")
@@ -669,7 +670,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
 
 
 def kernel__gamma_tail_moment(xp, a, x, power):
-    # ops/gamma/ops.yaml:75: kernel
+    # ops/gamma/ops.yaml:77: kernel
     return gamma_functions.tail_moment(a, x, power)
 
 
@@ -711,7 +712,7 @@ DERIVATIVE__gamma_tail_moment = Derivative(
 OP__gamma_tail_moment = Operator(
     "opgrad",
     "_gamma_tail_moment(Tensor a, Tensor x, int power) -> Tensor",
-    "ops/gamma/ops.yaml:73",
+    "ops/gamma/ops.yaml:75",
     op__gamma_tail_moment,
     family="pointwise",
     derivative=DERIVATIVE__gamma_tail_moment,
@@ -719,13 +720,13 @@ OP__gamma_tail_moment = Operator(
     promoted=("a", "x"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__gamma_tail_moment, "ops/gamma/ops.yaml:75", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:73"),
+        "CPU": Kernel(kernel__gamma_tail_moment, "ops/gamma/ops.yaml:77", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:75"),
     },
 )
 
 
-# ops/gamma/ops.yaml:77, special.zeta
+# ops/gamma/ops.yaml:79, special.zeta
 
 
 @named("special.zeta", "opgrad_ops")
@@ -760,7 +761,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
 
 
 def kernel_special_zeta(xp, input, other):
-    # ops/gamma/ops.yaml:83: kernel
+    # ops/gamma/ops.yaml:86: kernel
     return scipy.special.zeta(input, other)
 
 
@@ -802,7 +803,7 @@ DERIVATIVE_special_zeta = Derivative(
 OP_special_zeta = Operator(
     "opgrad",
     "special.zeta(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:77",
+    "ops/gamma/ops.yaml:79",
     op_special_zeta,
     family="pointwise",
     derivative=DERIVATIVE_special_zeta,
@@ -810,7 +811,14 @@ OP_special_zeta = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:83", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:77"),
+        "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:86", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:79"),
     },
 )
+
+
+public_op_igamma = refusing_numbers(OP_igamma, op_igamma, "none")
+public_in_place_igamma = refusing_numbers(OP_igamma, in_place_igamma, "none")
+public_op_igammac = refusing_numbers(OP_igammac, op_igammac, "none")
+public_in_place_igammac = refusing_numbers(OP_igammac, in_place_igammac, "none")
+public_op_special_zeta = refusing_numbers(OP_special_zeta, op_special_zeta, "not_all")

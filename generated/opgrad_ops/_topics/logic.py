@@ -24,6 +24,7 @@ from opgrad_runtime.support import (
     or_zeros,
     preserved,
     quiet,
+    refusing_numbers,
     state,
     tick,
     update,
@@ -70,7 +71,7 @@ def in_place_eq(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_eq(xp, input, other):
-    # ops/logic/ops.yaml:12: kernel
+    # ops/logic/ops.yaml:13: kernel
     return xp.equal(input, other)
 
 
@@ -85,14 +86,14 @@ OP_eq = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_eq, "ops/logic/ops.yaml:12", on_payloads=True),
-        "CUDA": Kernel(kernel_eq, "ops/logic/ops.yaml:12", on_payloads=True),
+        "CPU": Kernel(kernel_eq, "ops/logic/ops.yaml:13", on_payloads=True),
+        "CUDA": Kernel(kernel_eq, "ops/logic/ops.yaml:13", on_payloads=True),
         "Meta": Kernel(None, "ops/logic/ops.yaml:8"),
     },
 )
 
 
-# ops/logic/ops.yaml:17, ne
+# ops/logic/ops.yaml:18, ne
 
 
 @named("ne", "opgrad_ops")
@@ -130,14 +131,14 @@ def in_place_ne(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_ne(xp, input, other):
-    # ops/logic/ops.yaml:22: kernel
+    # ops/logic/ops.yaml:24: kernel
     return xp.not_equal(input, other)
 
 
 OP_ne = Operator(
     "opgrad",
     "ne(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:17",
+    "ops/logic/ops.yaml:18",
     op_ne,
     family="pointwise",
     batch=batching.pointwise,
@@ -145,14 +146,14 @@ OP_ne = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_ne, "ops/logic/ops.yaml:22", on_payloads=True),
-        "CUDA": Kernel(kernel_ne, "ops/logic/ops.yaml:22", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:17"),
+        "CPU": Kernel(kernel_ne, "ops/logic/ops.yaml:24", on_payloads=True),
+        "CUDA": Kernel(kernel_ne, "ops/logic/ops.yaml:24", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:18"),
     },
 )
 
 
-# ops/logic/ops.yaml:27, lt
+# ops/logic/ops.yaml:29, lt
 
 
 @named("lt", "opgrad_ops")
@@ -190,28 +191,28 @@ def in_place_lt(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_lt(xp, input, other):
-    # ops/logic/ops.yaml:32: kernel
+    # ops/logic/ops.yaml:35: kernel
     return xp.less(input, other)
 
 
 OP_lt = Operator(
     "opgrad",
     "lt(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:27",
+    "ops/logic/ops.yaml:29",
     op_lt,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_lt, "ops/logic/ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(kernel_lt, "ops/logic/ops.yaml:32", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:27"),
+        "CPU": Kernel(kernel_lt, "ops/logic/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(kernel_lt, "ops/logic/ops.yaml:35", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:29"),
     },
 )
 
 
-# ops/logic/ops.yaml:37, le
+# ops/logic/ops.yaml:40, le
 
 
 @named("le", "opgrad_ops")
@@ -249,28 +250,28 @@ def in_place_le(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_le(xp, input, other):
-    # ops/logic/ops.yaml:42: kernel
+    # ops/logic/ops.yaml:46: kernel
     return xp.less_equal(input, other)
 
 
 OP_le = Operator(
     "opgrad",
     "le(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:37",
+    "ops/logic/ops.yaml:40",
     op_le,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_le, "ops/logic/ops.yaml:42", on_payloads=True),
-        "CUDA": Kernel(kernel_le, "ops/logic/ops.yaml:42", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:37"),
+        "CPU": Kernel(kernel_le, "ops/logic/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel_le, "ops/logic/ops.yaml:46", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:40"),
     },
 )
 
 
-# ops/logic/ops.yaml:47, gt
+# ops/logic/ops.yaml:51, gt
 
 
 @named("gt", "opgrad_ops")
@@ -308,28 +309,28 @@ def in_place_gt(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_gt(xp, input, other):
-    # ops/logic/ops.yaml:52: kernel
+    # ops/logic/ops.yaml:57: kernel
     return xp.greater(input, other)
 
 
 OP_gt = Operator(
     "opgrad",
     "gt(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:47",
+    "ops/logic/ops.yaml:51",
     op_gt,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_gt, "ops/logic/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel_gt, "ops/logic/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:47"),
+        "CPU": Kernel(kernel_gt, "ops/logic/ops.yaml:57", on_payloads=True),
+        "CUDA": Kernel(kernel_gt, "ops/logic/ops.yaml:57", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:51"),
     },
 )
 
 
-# ops/logic/ops.yaml:57, ge
+# ops/logic/ops.yaml:62, ge
 
 
 @named("ge", "opgrad_ops")
@@ -367,28 +368,28 @@ def in_place_ge(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_ge(xp, input, other):
-    # ops/logic/ops.yaml:62: kernel
+    # ops/logic/ops.yaml:68: kernel
     return xp.greater_equal(input, other)
 
 
 OP_ge = Operator(
     "opgrad",
     "ge(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:57",
+    "ops/logic/ops.yaml:62",
     op_ge,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_ge, "ops/logic/ops.yaml:62", on_payloads=True),
-        "CUDA": Kernel(kernel_ge, "ops/logic/ops.yaml:62", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:57"),
+        "CPU": Kernel(kernel_ge, "ops/logic/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel_ge, "ops/logic/ops.yaml:68", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:62"),
     },
 )
 
 
-# ops/logic/ops.yaml:67, logical_and
+# ops/logic/ops.yaml:73, logical_and
 
 
 @named("logical_and", "opgrad_ops")
@@ -426,14 +427,14 @@ def in_place_logical_and(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_logical_and(xp, input, other):
-    # ops/logic/ops.yaml:70: kernel
+    # ops/logic/ops.yaml:77: kernel
     return xp.logical_and(input, other)
 
 
 OP_logical_and = Operator(
     "opgrad",
     "logical_and(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:67",
+    "ops/logic/ops.yaml:73",
     op_logical_and,
     family="pointwise",
     batch=batching.pointwise,
@@ -441,14 +442,14 @@ OP_logical_and = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_logical_and, "ops/logic/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_and, "ops/logic/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:67"),
+        "CPU": Kernel(kernel_logical_and, "ops/logic/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_and, "ops/logic/ops.yaml:77", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:73"),
     },
 )
 
 
-# ops/logic/ops.yaml:74, logical_or
+# ops/logic/ops.yaml:81, logical_or
 
 
 @named("logical_or", "opgrad_ops")
@@ -486,14 +487,14 @@ def in_place_logical_or(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_logical_or(xp, input, other):
-    # ops/logic/ops.yaml:77: kernel
+    # ops/logic/ops.yaml:85: kernel
     return xp.logical_or(input, other)
 
 
 OP_logical_or = Operator(
     "opgrad",
     "logical_or(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:74",
+    "ops/logic/ops.yaml:81",
     op_logical_or,
     family="pointwise",
     batch=batching.pointwise,
@@ -501,14 +502,14 @@ OP_logical_or = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_logical_or, "ops/logic/ops.yaml:77", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_or, "ops/logic/ops.yaml:77", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:74"),
+        "CPU": Kernel(kernel_logical_or, "ops/logic/ops.yaml:85", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_or, "ops/logic/ops.yaml:85", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:81"),
     },
 )
 
 
-# ops/logic/ops.yaml:81, logical_xor
+# ops/logic/ops.yaml:89, logical_xor
 
 
 @named("logical_xor", "opgrad_ops")
@@ -546,14 +547,14 @@ def in_place_logical_xor(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_logical_xor(xp, input, other):
-    # ops/logic/ops.yaml:84: kernel
+    # ops/logic/ops.yaml:93: kernel
     return xp.logical_xor(input, other)
 
 
 OP_logical_xor = Operator(
     "opgrad",
     "logical_xor(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:81",
+    "ops/logic/ops.yaml:89",
     op_logical_xor,
     family="pointwise",
     batch=batching.pointwise,
@@ -561,14 +562,14 @@ OP_logical_xor = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:84", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:84", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:81"),
+        "CPU": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:93", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:93", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:89"),
     },
 )
 
 
-# ops/logic/ops.yaml:88, logical_not
+# ops/logic/ops.yaml:97, logical_not
 
 
 @named("logical_not", "opgrad_ops")
@@ -603,14 +604,14 @@ def in_place_logical_not(input: Tensor) -> Tensor:
 
 
 def kernel_logical_not(xp, input):
-    # ops/logic/ops.yaml:91: kernel
+    # ops/logic/ops.yaml:100: kernel
     return xp.logical_not(input)
 
 
 OP_logical_not = Operator(
     "opgrad",
     "logical_not(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:88",
+    "ops/logic/ops.yaml:97",
     op_logical_not,
     family="pointwise",
     batch=batching.pointwise,
@@ -618,14 +619,14 @@ OP_logical_not = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_logical_not, "ops/logic/ops.yaml:91", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_not, "ops/logic/ops.yaml:91", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:88"),
+        "CPU": Kernel(kernel_logical_not, "ops/logic/ops.yaml:100", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_not, "ops/logic/ops.yaml:100", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:97"),
     },
 )
 
 
-# ops/logic/ops.yaml:95, bitwise_and
+# ops/logic/ops.yaml:104, bitwise_and
 
 
 @named("bitwise_and", "opgrad_ops")
@@ -662,28 +663,28 @@ def in_place_bitwise_and(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_and(xp, input, other):
-    # ops/logic/ops.yaml:99: kernel
+    # ops/logic/ops.yaml:109: kernel
     return xp.bitwise_and(input, other)
 
 
 OP_bitwise_and = Operator(
     "opgrad",
     "bitwise_and(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:95",
+    "ops/logic/ops.yaml:104",
     op_bitwise_and,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     kernels={
-        "CPU": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:99", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:99", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:95"),
+        "CPU": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:109", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:109", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:104"),
     },
 )
 
 
-# ops/logic/ops.yaml:103, bitwise_or
+# ops/logic/ops.yaml:113, bitwise_or
 
 
 @named("bitwise_or", "opgrad_ops")
@@ -720,28 +721,28 @@ def in_place_bitwise_or(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_or(xp, input, other):
-    # ops/logic/ops.yaml:107: kernel
+    # ops/logic/ops.yaml:118: kernel
     return xp.bitwise_or(input, other)
 
 
 OP_bitwise_or = Operator(
     "opgrad",
     "bitwise_or(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:103",
+    "ops/logic/ops.yaml:113",
     op_bitwise_or,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     kernels={
-        "CPU": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:107", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:107", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:103"),
+        "CPU": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:118", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:118", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:113"),
     },
 )
 
 
-# ops/logic/ops.yaml:111, bitwise_xor
+# ops/logic/ops.yaml:122, bitwise_xor
 
 
 @named("bitwise_xor", "opgrad_ops")
@@ -778,28 +779,28 @@ def in_place_bitwise_xor(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_xor(xp, input, other):
-    # ops/logic/ops.yaml:115: kernel
+    # ops/logic/ops.yaml:127: kernel
     return xp.bitwise_xor(input, other)
 
 
 OP_bitwise_xor = Operator(
     "opgrad",
     "bitwise_xor(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:111",
+    "ops/logic/ops.yaml:122",
     op_bitwise_xor,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     kernels={
-        "CPU": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:115", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:115", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:111"),
+        "CPU": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:127", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:127", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:122"),
     },
 )
 
 
-# ops/logic/ops.yaml:119, bitwise_not
+# ops/logic/ops.yaml:131, bitwise_not
 
 
 @named("bitwise_not", "opgrad_ops")
@@ -833,28 +834,28 @@ def in_place_bitwise_not(input: Tensor) -> Tensor:
 
 
 def kernel_bitwise_not(xp, input):
-    # ops/logic/ops.yaml:123: kernel
+    # ops/logic/ops.yaml:135: kernel
     return xp.invert(input)
 
 
 OP_bitwise_not = Operator(
     "opgrad",
     "bitwise_not(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:119",
+    "ops/logic/ops.yaml:131",
     op_bitwise_not,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("input",),
     dtype="integral",
     kernels={
-        "CPU": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:123", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:123", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:119"),
+        "CPU": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:135", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:135", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:131"),
     },
 )
 
 
-# ops/logic/ops.yaml:127, isnan
+# ops/logic/ops.yaml:139, isnan
 
 
 @named("isnan", "opgrad_ops")
@@ -881,14 +882,14 @@ def op_isnan(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isnan(xp, input):
-    # ops/logic/ops.yaml:130: kernel
+    # ops/logic/ops.yaml:142: kernel
     return xp.isnan(input)
 
 
 OP_isnan = Operator(
     "opgrad",
     "isnan(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:127",
+    "ops/logic/ops.yaml:139",
     op_isnan,
     family="pointwise",
     batch=batching.pointwise,
@@ -896,14 +897,14 @@ OP_isnan = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_isnan, "ops/logic/ops.yaml:130", on_payloads=True),
-        "CUDA": Kernel(kernel_isnan, "ops/logic/ops.yaml:130", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:127"),
+        "CPU": Kernel(kernel_isnan, "ops/logic/ops.yaml:142", on_payloads=True),
+        "CUDA": Kernel(kernel_isnan, "ops/logic/ops.yaml:142", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:139"),
     },
 )
 
 
-# ops/logic/ops.yaml:134, isinf
+# ops/logic/ops.yaml:146, isinf
 
 
 @named("isinf", "opgrad_ops")
@@ -930,14 +931,14 @@ def op_isinf(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isinf(xp, input):
-    # ops/logic/ops.yaml:137: kernel
+    # ops/logic/ops.yaml:149: kernel
     return xp.isinf(input)
 
 
 OP_isinf = Operator(
     "opgrad",
     "isinf(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:134",
+    "ops/logic/ops.yaml:146",
     op_isinf,
     family="pointwise",
     batch=batching.pointwise,
@@ -945,14 +946,14 @@ OP_isinf = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_isinf, "ops/logic/ops.yaml:137", on_payloads=True),
-        "CUDA": Kernel(kernel_isinf, "ops/logic/ops.yaml:137", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:134"),
+        "CPU": Kernel(kernel_isinf, "ops/logic/ops.yaml:149", on_payloads=True),
+        "CUDA": Kernel(kernel_isinf, "ops/logic/ops.yaml:149", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:146"),
     },
 )
 
 
-# ops/logic/ops.yaml:141, isfinite
+# ops/logic/ops.yaml:153, isfinite
 
 
 @named("isfinite", "opgrad_ops")
@@ -979,14 +980,14 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isfinite(xp, input):
-    # ops/logic/ops.yaml:144: kernel
+    # ops/logic/ops.yaml:156: kernel
     return xp.isfinite(input)
 
 
 OP_isfinite = Operator(
     "opgrad",
     "isfinite(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:141",
+    "ops/logic/ops.yaml:153",
     op_isfinite,
     family="pointwise",
     batch=batching.pointwise,
@@ -994,14 +995,14 @@ OP_isfinite = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_isfinite, "ops/logic/ops.yaml:144", on_payloads=True),
-        "CUDA": Kernel(kernel_isfinite, "ops/logic/ops.yaml:144", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:141"),
+        "CPU": Kernel(kernel_isfinite, "ops/logic/ops.yaml:156", on_payloads=True),
+        "CUDA": Kernel(kernel_isfinite, "ops/logic/ops.yaml:156", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:153"),
     },
 )
 
 
-# ops/logic/ops.yaml:148, where
+# ops/logic/ops.yaml:160, where
 
 
 @named("where", "opgrad_ops")
@@ -1046,7 +1047,7 @@ def op_where(
 
 
 def kernel_where(xp, condition, input, other):
-    # ops/logic/ops.yaml:154: kernel
+    # ops/logic/ops.yaml:166: kernel
     return xp.where(condition, input, other)
 
 
@@ -1095,7 +1096,7 @@ DERIVATIVE_where = Derivative(
 OP_where = Operator(
     "opgrad",
     "where(Tensor condition, Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:148",
+    "ops/logic/ops.yaml:160",
     op_where,
     family="pointwise",
     derivative=DERIVATIVE_where,
@@ -1104,14 +1105,14 @@ OP_where = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_where, "ops/logic/ops.yaml:154", on_payloads=True),
-        "CUDA": Kernel(kernel_where, "ops/logic/ops.yaml:154", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:148"),
+        "CPU": Kernel(kernel_where, "ops/logic/ops.yaml:166", on_payloads=True),
+        "CUDA": Kernel(kernel_where, "ops/logic/ops.yaml:166", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:160"),
     },
 )
 
 
-# ops/logic/ops.yaml:159, Tensor.where
+# ops/logic/ops.yaml:171, Tensor.where
 
 
 @named("Tensor.where", "opgrad_ops")
@@ -1130,22 +1131,22 @@ def op_Tensor_where(input: Tensor, condition: Tensor, other: Any) -> Tensor:
 
 
 def composite_Tensor_where(input, condition, other):
-    # ops/logic/ops.yaml:161: composite
+    # ops/logic/ops.yaml:173: composite
     return op_where(condition, input, other)
 
 
 OP_Tensor_where = Operator(
     "opgrad",
     "Tensor.where(Tensor input, Tensor condition, Any other) -> Tensor",
-    "ops/logic/ops.yaml:159",
+    "ops/logic/ops.yaml:171",
     op_Tensor_where,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_where, "ops/logic/ops.yaml:161"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_where, "ops/logic/ops.yaml:173"),
     },
 )
 
 
-# ops/logic/ops.yaml:165, masked_fill
+# ops/logic/ops.yaml:177, masked_fill
 
 
 @named("masked_fill", "opgrad_ops")
@@ -1159,7 +1160,7 @@ def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tens
     if mask._data.dtype is not BOOL:
         OP_masked_fill.require("mask", mask, "bool")
     value = OP_masked_fill.follow("value", value, _dtype)
-    # ops/logic/ops.yaml:171: value.ndim == 0
+    # ops/logic/ops.yaml:183: value.ndim == 0
     if not value.ndim == 0:
         raise OP_masked_fill.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP_masked_fill.detour:
@@ -1177,21 +1178,47 @@ def in_place_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -
 
 
 def on_arrays_masked_fill(xp, input, mask, value):
-    # ops/logic/ops.yaml:173: on_arrays
+    # ops/logic/ops.yaml:185: on_arrays
     return xp.where(mask, value, input)
 
 
 def composite_masked_fill(input, mask, value):
-    # ops/logic/ops.yaml:172: composite
+    # ops/logic/ops.yaml:184: composite
     return op_where(mask, value, input)
 
 
 OP_masked_fill = Operator(
     "opgrad",
     "masked_fill(Tensor input, Tensor mask, Tensor value) -> Tensor",
-    "ops/logic/ops.yaml:165",
+    "ops/logic/ops.yaml:177",
     op_masked_fill,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_fill, "ops/logic/ops.yaml:172"),
+        "CompositeImplicitAutograd": Kernel(composite_masked_fill, "ops/logic/ops.yaml:184"),
     },
 )
+
+
+public_op_eq = refusing_numbers(OP_eq, op_eq, "last")
+public_in_place_eq = refusing_numbers(OP_eq, in_place_eq, "last")
+public_op_ne = refusing_numbers(OP_ne, op_ne, "last")
+public_in_place_ne = refusing_numbers(OP_ne, in_place_ne, "last")
+public_op_lt = refusing_numbers(OP_lt, op_lt, "last")
+public_in_place_lt = refusing_numbers(OP_lt, in_place_lt, "last")
+public_op_le = refusing_numbers(OP_le, op_le, "last")
+public_in_place_le = refusing_numbers(OP_le, in_place_le, "last")
+public_op_gt = refusing_numbers(OP_gt, op_gt, "last")
+public_in_place_gt = refusing_numbers(OP_gt, in_place_gt, "last")
+public_op_ge = refusing_numbers(OP_ge, op_ge, "last")
+public_in_place_ge = refusing_numbers(OP_ge, in_place_ge, "last")
+public_op_logical_and = refusing_numbers(OP_logical_and, op_logical_and, "none")
+public_in_place_logical_and = refusing_numbers(OP_logical_and, in_place_logical_and, "none")
+public_op_logical_or = refusing_numbers(OP_logical_or, op_logical_or, "none")
+public_in_place_logical_or = refusing_numbers(OP_logical_or, in_place_logical_or, "none")
+public_op_logical_xor = refusing_numbers(OP_logical_xor, op_logical_xor, "none")
+public_in_place_logical_xor = refusing_numbers(OP_logical_xor, in_place_logical_xor, "none")
+public_op_bitwise_and = refusing_numbers(OP_bitwise_and, op_bitwise_and, "not_all")
+public_in_place_bitwise_and = refusing_numbers(OP_bitwise_and, in_place_bitwise_and, "not_all")
+public_op_bitwise_or = refusing_numbers(OP_bitwise_or, op_bitwise_or, "not_all")
+public_in_place_bitwise_or = refusing_numbers(OP_bitwise_or, in_place_bitwise_or, "not_all")
+public_op_bitwise_xor = refusing_numbers(OP_bitwise_xor, op_bitwise_xor, "not_all")
+public_in_place_bitwise_xor = refusing_numbers(OP_bitwise_xor, in_place_bitwise_xor, "not_all")

@@ -24,6 +24,7 @@ from opgrad_runtime.support import (
     plus,
     preserved,
     quiet,
+    refusing_numbers,
     state,
     tick,
     update,
@@ -100,7 +101,7 @@ def op_rsub(input: Tensor | complex, other: Tensor | complex, alpha: complex = 1
 
 
 def composite_rsub(input, other, alpha):
-    # ops/mixing/ops.yaml:22: composite
+    # ops/mixing/ops.yaml:23: composite
     return topic_arithmetic.op_sub(other, input, alpha=alpha)
 
 
@@ -114,12 +115,12 @@ OP_rsub = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rsub, "ops/mixing/ops.yaml:22"),
+        "CompositeImplicitAutograd": Kernel(composite_rsub, "ops/mixing/ops.yaml:23"),
     },
 )
 
 
-# ops/mixing/ops.yaml:26, addcmul
+# ops/mixing/ops.yaml:27, addcmul
 
 
 @named("addcmul", "opgrad_ops")
@@ -167,7 +168,7 @@ def in_place_addcmul(
 
 
 def composite_addcmul(input, tensor1, tensor2, value):
-    # ops/mixing/ops.yaml:31: composite
+    # ops/mixing/ops.yaml:32: composite
     factor = value if input.is_floating_point() or input.is_complex() else int(value)
     return input + (tensor1 if factor == 1 else tensor1 * factor) * tensor2
 
@@ -175,7 +176,7 @@ def composite_addcmul(input, tensor1, tensor2, value):
 OP_addcmul = Operator(
     "opgrad",
     "addcmul(Tensor input, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
-    "ops/mixing/ops.yaml:26",
+    "ops/mixing/ops.yaml:27",
     op_addcmul,
     call=lambda input, tensor1, tensor2, value: op_addcmul(input, tensor1, tensor2, value=value),
     family="pointwise",
@@ -184,12 +185,12 @@ OP_addcmul = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addcmul, "ops/mixing/ops.yaml:31"),
+        "CompositeImplicitAutograd": Kernel(composite_addcmul, "ops/mixing/ops.yaml:32"),
     },
 )
 
 
-# ops/mixing/ops.yaml:36, addcdiv
+# ops/mixing/ops.yaml:37, addcdiv
 
 
 @named("addcdiv", "opgrad_ops")
@@ -213,7 +214,7 @@ def op_addcdiv(
         and isinstance(tensor2, Tensor) and tensor2._data.dtype is _dtype
     ):
         _dtype, input, tensor1, tensor2 = OP_addcdiv.promote(input, tensor1, tensor2)
-    # ops/mixing/ops.yaml:41: input.is_floating_point() or input.is_complex()
+    # ops/mixing/ops.yaml:42: input.is_floating_point() or input.is_complex()
     if not (input.is_floating_point() or input.is_complex()):
         raise OP_addcdiv.refusal("integers would lose the quotient's fraction")
     _shape = input._data.shape
@@ -240,14 +241,14 @@ def in_place_addcdiv(
 
 
 def composite_addcdiv(input, tensor1, tensor2, value):
-    # ops/mixing/ops.yaml:42: composite
+    # ops/mixing/ops.yaml:43: composite
     return input + (tensor1 if value == 1 else tensor1 * value) / tensor2
 
 
 OP_addcdiv = Operator(
     "opgrad",
     "addcdiv(Tensor input, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
-    "ops/mixing/ops.yaml:36",
+    "ops/mixing/ops.yaml:37",
     op_addcdiv,
     call=lambda input, tensor1, tensor2, value: op_addcdiv(input, tensor1, tensor2, value=value),
     family="pointwise",
@@ -255,12 +256,12 @@ OP_addcdiv = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addcdiv, "ops/mixing/ops.yaml:42"),
+        "CompositeImplicitAutograd": Kernel(composite_addcdiv, "ops/mixing/ops.yaml:43"),
     },
 )
 
 
-# ops/mixing/ops.yaml:46, lerp
+# ops/mixing/ops.yaml:47, lerp
 
 
 @named("lerp", "opgrad_ops")
@@ -309,7 +310,7 @@ def in_place_lerp(input: Tensor, end: Tensor | complex, weight: Tensor | complex
 
 
 def kernel_lerp(xp, input, end, weight):
-    # ops/mixing/ops.yaml:51: kernel
+    # ops/mixing/ops.yaml:52: kernel
     span = end - input
     if not weight.ndim:
         return input + weight * span if abs(weight) < 0.5 else end - (1 - weight) * span
@@ -373,7 +374,7 @@ DERIVATIVE_lerp = Derivative(
 OP_lerp = Operator(
     "opgrad",
     "lerp(Tensor input, Tensor end, Tensor weight) -> Tensor",
-    "ops/mixing/ops.yaml:46",
+    "ops/mixing/ops.yaml:47",
     op_lerp,
     family="pointwise",
     derivative=DERIVATIVE_lerp,
@@ -383,14 +384,14 @@ OP_lerp = Operator(
     complex=True,
     refuse=("bool", "uint8", "int8", "int16", "int32", "int64"),
     kernels={
-        "CPU": Kernel(kernel_lerp, "ops/mixing/ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(kernel_lerp, "ops/mixing/ops.yaml:51", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:46"),
+        "CPU": Kernel(kernel_lerp, "ops/mixing/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel_lerp, "ops/mixing/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:47"),
     },
 )
 
 
-# ops/mixing/ops.yaml:58, clamp_min
+# ops/mixing/ops.yaml:59, clamp_min
 
 
 @named("clamp_min", "opgrad_ops")
@@ -434,7 +435,7 @@ def in_place_clamp_min(input: Tensor, min: Tensor | complex) -> Tensor:
 
 
 def kernel_clamp_min(xp, input, min):
-    # ops/mixing/ops.yaml:61: kernel
+    # ops/mixing/ops.yaml:63: kernel
     return xp.maximum(input, min)
 
 
@@ -487,7 +488,7 @@ DERIVATIVE_clamp_min = Derivative(
 OP_clamp_min = Operator(
     "opgrad",
     "clamp_min(Tensor input, Tensor min) -> Tensor",
-    "ops/mixing/ops.yaml:58",
+    "ops/mixing/ops.yaml:59",
     op_clamp_min,
     family="pointwise",
     derivative=DERIVATIVE_clamp_min,
@@ -495,14 +496,14 @@ OP_clamp_min = Operator(
     promoted=("input", "min"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:58"),
+        "CPU": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:63", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:63", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:59"),
     },
 )
 
 
-# ops/mixing/ops.yaml:64, clamp_max
+# ops/mixing/ops.yaml:66, clamp_max
 
 
 @named("clamp_max", "opgrad_ops")
@@ -546,7 +547,7 @@ def in_place_clamp_max(input: Tensor, max: Tensor | complex) -> Tensor:
 
 
 def kernel_clamp_max(xp, input, max):
-    # ops/mixing/ops.yaml:67: kernel
+    # ops/mixing/ops.yaml:70: kernel
     return xp.minimum(input, max)
 
 
@@ -599,7 +600,7 @@ DERIVATIVE_clamp_max = Derivative(
 OP_clamp_max = Operator(
     "opgrad",
     "clamp_max(Tensor input, Tensor max) -> Tensor",
-    "ops/mixing/ops.yaml:64",
+    "ops/mixing/ops.yaml:66",
     op_clamp_max,
     family="pointwise",
     derivative=DERIVATIVE_clamp_max,
@@ -607,14 +608,14 @@ OP_clamp_max = Operator(
     promoted=("input", "max"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:67", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:67", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:64"),
+        "CPU": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:70", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:70", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:66"),
     },
 )
 
 
-# ops/mixing/ops.yaml:70, fmax
+# ops/mixing/ops.yaml:73, fmax
 
 
 @named("fmax", "opgrad_ops")
@@ -652,7 +653,7 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
 
 
 def kernel_fmax(xp, input, other):
-    # ops/mixing/ops.yaml:74: kernel
+    # ops/mixing/ops.yaml:78: kernel
     return xp.fmax(input, other)
 
 
@@ -711,7 +712,7 @@ DERIVATIVE_fmax = Derivative(
 OP_fmax = Operator(
     "opgrad",
     "fmax(Tensor input, Tensor other) -> Tensor",
-    "ops/mixing/ops.yaml:70",
+    "ops/mixing/ops.yaml:73",
     op_fmax,
     family="pointwise",
     derivative=DERIVATIVE_fmax,
@@ -719,14 +720,14 @@ OP_fmax = Operator(
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_fmax, "ops/mixing/ops.yaml:74", on_payloads=True),
-        "CUDA": Kernel(kernel_fmax, "ops/mixing/ops.yaml:74", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:70"),
+        "CPU": Kernel(kernel_fmax, "ops/mixing/ops.yaml:78", on_payloads=True),
+        "CUDA": Kernel(kernel_fmax, "ops/mixing/ops.yaml:78", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:73"),
     },
 )
 
 
-# ops/mixing/ops.yaml:77, fmin
+# ops/mixing/ops.yaml:81, fmin
 
 
 @named("fmin", "opgrad_ops")
@@ -764,7 +765,7 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
 
 
 def kernel_fmin(xp, input, other):
-    # ops/mixing/ops.yaml:81: kernel
+    # ops/mixing/ops.yaml:86: kernel
     return xp.fmin(input, other)
 
 
@@ -823,7 +824,7 @@ DERIVATIVE_fmin = Derivative(
 OP_fmin = Operator(
     "opgrad",
     "fmin(Tensor input, Tensor other) -> Tensor",
-    "ops/mixing/ops.yaml:77",
+    "ops/mixing/ops.yaml:81",
     op_fmin,
     family="pointwise",
     derivative=DERIVATIVE_fmin,
@@ -831,14 +832,14 @@ OP_fmin = Operator(
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_fmin, "ops/mixing/ops.yaml:81", on_payloads=True),
-        "CUDA": Kernel(kernel_fmin, "ops/mixing/ops.yaml:81", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:77"),
+        "CPU": Kernel(kernel_fmin, "ops/mixing/ops.yaml:86", on_payloads=True),
+        "CUDA": Kernel(kernel_fmin, "ops/mixing/ops.yaml:86", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:81"),
     },
 )
 
 
-# ops/mixing/ops.yaml:84, heaviside
+# ops/mixing/ops.yaml:89, heaviside
 
 
 @named("heaviside", "opgrad_ops")
@@ -879,7 +880,7 @@ def in_place_heaviside(input: Tensor, values: Tensor | complex) -> Tensor:
 
 
 def kernel_heaviside(xp, input, values):
-    # ops/mixing/ops.yaml:88: kernel
+    # ops/mixing/ops.yaml:94: kernel
     return xp.where(input == 0, values, input > 0)
 
 
@@ -933,7 +934,7 @@ DERIVATIVE_heaviside = Derivative(
 OP_heaviside = Operator(
     "opgrad",
     "heaviside(Tensor input, Tensor values) -> Tensor",
-    "ops/mixing/ops.yaml:84",
+    "ops/mixing/ops.yaml:89",
     op_heaviside,
     family="pointwise",
     derivative=DERIVATIVE_heaviside,
@@ -941,8 +942,19 @@ OP_heaviside = Operator(
     promoted=("input", "values"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:88", on_payloads=True),
-        "CUDA": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:88", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:84"),
+        "CPU": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:94", on_payloads=True),
+        "CUDA": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:94", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:89"),
     },
 )
+
+
+public_op_rsub = refusing_numbers(OP_rsub, op_rsub, "last")
+public_op_clamp_min = refusing_numbers(OP_clamp_min, op_clamp_min, "last")
+public_in_place_clamp_min = refusing_numbers(OP_clamp_min, in_place_clamp_min, "last")
+public_op_clamp_max = refusing_numbers(OP_clamp_max, op_clamp_max, "last")
+public_in_place_clamp_max = refusing_numbers(OP_clamp_max, in_place_clamp_max, "last")
+public_op_fmax = refusing_numbers(OP_fmax, op_fmax, "none")
+public_op_fmin = refusing_numbers(OP_fmin, op_fmin, "none")
+public_op_heaviside = refusing_numbers(OP_heaviside, op_heaviside, "none")
+public_in_place_heaviside = refusing_numbers(OP_heaviside, in_place_heaviside, "none")

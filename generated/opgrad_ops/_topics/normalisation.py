@@ -405,9 +405,9 @@ def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
         return topic_core.op_clone(input)
     margin = input.new_zeros((len(input), size // 2, *input.shape[2:]))
     squares, channels = (topic_joining.op_cat([margin, input * input, margin], 1), input.shape[1])
-    total = topic_views.op_narrow(squares, 1, 0, channels)
+    total = topic_views.overloads_narrow(squares, 1, 0, channels)
     for start in range(1, size):
-        total = total + topic_views.op_narrow(squares, 1, start, channels)
+        total = total + topic_views.overloads_narrow(squares, 1, start, channels)
     return input * (total * (alpha / size) + k) ** (-beta)
 
 

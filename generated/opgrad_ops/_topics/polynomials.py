@@ -21,6 +21,7 @@ from opgrad_runtime.support import (
     named,
     plus,
     quiet,
+    refusing_numbers,
     state,
     tick,
     wrap,
@@ -166,7 +167,7 @@ def op_special_chebyshev_polynomial_t(
 
 
 def composite_special_chebyshev_polynomial_t(x, n):
-    # ops/polynomials/ops.yaml:19: composite
+    # ops/polynomials/ops.yaml:20: composite
     return op__polynomial(x, n, 'T', 0)
 
 
@@ -179,12 +180,12 @@ OP_special_chebyshev_polynomial_t = Operator(
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:19"),
+        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:20"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:22, special.chebyshev_polynomial_u
+# ops/polynomials/ops.yaml:23, special.chebyshev_polynomial_u
 
 
 @named("special.chebyshev_polynomial_u", "opgrad_ops")
@@ -215,25 +216,25 @@ def op_special_chebyshev_polynomial_u(
 
 
 def composite_special_chebyshev_polynomial_u(x, n):
-    # ops/polynomials/ops.yaml:25: composite
+    # ops/polynomials/ops.yaml:27: composite
     return op__polynomial(x, n, 'U', 0)
 
 
 OP_special_chebyshev_polynomial_u = Operator(
     "opgrad",
     "special.chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:22",
+    "ops/polynomials/ops.yaml:23",
     op_special_chebyshev_polynomial_u,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:25"),
+        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:27"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:28, special.chebyshev_polynomial_v
+# ops/polynomials/ops.yaml:30, special.chebyshev_polynomial_v
 
 
 @named("special.chebyshev_polynomial_v", "opgrad_ops")
@@ -264,25 +265,25 @@ def op_special_chebyshev_polynomial_v(
 
 
 def composite_special_chebyshev_polynomial_v(x, n):
-    # ops/polynomials/ops.yaml:31: composite
+    # ops/polynomials/ops.yaml:34: composite
     return op__polynomial(x, n, 'V', 0)
 
 
 OP_special_chebyshev_polynomial_v = Operator(
     "opgrad",
     "special.chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:28",
+    "ops/polynomials/ops.yaml:30",
     op_special_chebyshev_polynomial_v,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:31"),
+        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:34"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:34, special.chebyshev_polynomial_w
+# ops/polynomials/ops.yaml:37, special.chebyshev_polynomial_w
 
 
 @named("special.chebyshev_polynomial_w", "opgrad_ops")
@@ -313,25 +314,25 @@ def op_special_chebyshev_polynomial_w(
 
 
 def composite_special_chebyshev_polynomial_w(x, n):
-    # ops/polynomials/ops.yaml:37: composite
+    # ops/polynomials/ops.yaml:41: composite
     return op__polynomial(x, n, 'W', 0)
 
 
 OP_special_chebyshev_polynomial_w = Operator(
     "opgrad",
     "special.chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:34",
+    "ops/polynomials/ops.yaml:37",
     op_special_chebyshev_polynomial_w,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:37"),
+        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:41"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:40, special.shifted_chebyshev_polynomial_t
+# ops/polynomials/ops.yaml:44, special.shifted_chebyshev_polynomial_t
 
 
 @named("special.shifted_chebyshev_polynomial_t", "opgrad_ops")
@@ -362,25 +363,25 @@ def op_special_shifted_chebyshev_polynomial_t(
 
 
 def composite_special_shifted_chebyshev_polynomial_t(x, n):
-    # ops/polynomials/ops.yaml:43: composite
+    # ops/polynomials/ops.yaml:48: composite
     return op__polynomial(2 * x - 1, n, 'T', 0)
 
 
 OP_special_shifted_chebyshev_polynomial_t = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:40",
+    "ops/polynomials/ops.yaml:44",
     op_special_shifted_chebyshev_polynomial_t,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:43"),
+        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:48"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:46, special.shifted_chebyshev_polynomial_u
+# ops/polynomials/ops.yaml:51, special.shifted_chebyshev_polynomial_u
 
 
 @named("special.shifted_chebyshev_polynomial_u", "opgrad_ops")
@@ -411,25 +412,25 @@ def op_special_shifted_chebyshev_polynomial_u(
 
 
 def composite_special_shifted_chebyshev_polynomial_u(x, n):
-    # ops/polynomials/ops.yaml:49: composite
+    # ops/polynomials/ops.yaml:55: composite
     return op__polynomial(2 * x - 1, n, 'U', 0)
 
 
 OP_special_shifted_chebyshev_polynomial_u = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:46",
+    "ops/polynomials/ops.yaml:51",
     op_special_shifted_chebyshev_polynomial_u,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:49"),
+        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:55"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:52, special.shifted_chebyshev_polynomial_v
+# ops/polynomials/ops.yaml:58, special.shifted_chebyshev_polynomial_v
 
 
 @named("special.shifted_chebyshev_polynomial_v", "opgrad_ops")
@@ -460,25 +461,25 @@ def op_special_shifted_chebyshev_polynomial_v(
 
 
 def composite_special_shifted_chebyshev_polynomial_v(x, n):
-    # ops/polynomials/ops.yaml:55: composite
+    # ops/polynomials/ops.yaml:62: composite
     return op__polynomial(2 * x - 1, n, 'V', 0)
 
 
 OP_special_shifted_chebyshev_polynomial_v = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:52",
+    "ops/polynomials/ops.yaml:58",
     op_special_shifted_chebyshev_polynomial_v,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:55"),
+        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:62"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:59, special.shifted_chebyshev_polynomial_w
+# ops/polynomials/ops.yaml:66, special.shifted_chebyshev_polynomial_w
 
 
 @named("special.shifted_chebyshev_polynomial_w", "opgrad_ops")
@@ -509,25 +510,25 @@ def op_special_shifted_chebyshev_polynomial_w(
 
 
 def composite_special_shifted_chebyshev_polynomial_w(x, n):
-    # ops/polynomials/ops.yaml:62: composite
+    # ops/polynomials/ops.yaml:70: composite
     return op__polynomial(2 * x - 1, n, 'W', 0)
 
 
 OP_special_shifted_chebyshev_polynomial_w = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:59",
+    "ops/polynomials/ops.yaml:66",
     op_special_shifted_chebyshev_polynomial_w,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:62"),
+        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:70"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:66, special.hermite_polynomial_h
+# ops/polynomials/ops.yaml:74, special.hermite_polynomial_h
 
 
 @named("special.hermite_polynomial_h", "opgrad_ops")
@@ -558,25 +559,25 @@ def op_special_hermite_polynomial_h(
 
 
 def composite_special_hermite_polynomial_h(x, n):
-    # ops/polynomials/ops.yaml:69: composite
+    # ops/polynomials/ops.yaml:78: composite
     return op__polynomial(x, n, 'H', 0)
 
 
 OP_special_hermite_polynomial_h = Operator(
     "opgrad",
     "special.hermite_polynomial_h(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:66",
+    "ops/polynomials/ops.yaml:74",
     op_special_hermite_polynomial_h,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_h, "ops/polynomials/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_h, "ops/polynomials/ops.yaml:78"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:73, special.hermite_polynomial_he
+# ops/polynomials/ops.yaml:82, special.hermite_polynomial_he
 
 
 @named("special.hermite_polynomial_he", "opgrad_ops")
@@ -607,25 +608,25 @@ def op_special_hermite_polynomial_he(
 
 
 def composite_special_hermite_polynomial_he(x, n):
-    # ops/polynomials/ops.yaml:76: composite
+    # ops/polynomials/ops.yaml:86: composite
     return op__polynomial(x, n, 'He', 0)
 
 
 OP_special_hermite_polynomial_he = Operator(
     "opgrad",
     "special.hermite_polynomial_he(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:73",
+    "ops/polynomials/ops.yaml:82",
     op_special_hermite_polynomial_he,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_he, "ops/polynomials/ops.yaml:76"),
+        "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_he, "ops/polynomials/ops.yaml:86"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:80, special.laguerre_polynomial_l
+# ops/polynomials/ops.yaml:90, special.laguerre_polynomial_l
 
 
 @named("special.laguerre_polynomial_l", "opgrad_ops")
@@ -656,25 +657,25 @@ def op_special_laguerre_polynomial_l(
 
 
 def composite_special_laguerre_polynomial_l(x, n):
-    # ops/polynomials/ops.yaml:83: composite
+    # ops/polynomials/ops.yaml:94: composite
     return op__polynomial(x, n, 'L', 0)
 
 
 OP_special_laguerre_polynomial_l = Operator(
     "opgrad",
     "special.laguerre_polynomial_l(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:80",
+    "ops/polynomials/ops.yaml:90",
     op_special_laguerre_polynomial_l,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_laguerre_polynomial_l, "ops/polynomials/ops.yaml:83"),
+        "CompositeImplicitAutograd": Kernel(composite_special_laguerre_polynomial_l, "ops/polynomials/ops.yaml:94"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:87, special.legendre_polynomial_p
+# ops/polynomials/ops.yaml:98, special.legendre_polynomial_p
 
 
 @named("special.legendre_polynomial_p", "opgrad_ops")
@@ -705,19 +706,33 @@ def op_special_legendre_polynomial_p(
 
 
 def composite_special_legendre_polynomial_p(x, n):
-    # ops/polynomials/ops.yaml:90: composite
+    # ops/polynomials/ops.yaml:102: composite
     return op__polynomial(x, n, 'P', 0)
 
 
 OP_special_legendre_polynomial_p = Operator(
     "opgrad",
     "special.legendre_polynomial_p(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:87",
+    "ops/polynomials/ops.yaml:98",
     op_special_legendre_polynomial_p,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_legendre_polynomial_p, "ops/polynomials/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(composite_special_legendre_polynomial_p, "ops/polynomials/ops.yaml:102"),
     },
 )
+
+
+public_op_special_chebyshev_polynomial_t = refusing_numbers(OP_special_chebyshev_polynomial_t, op_special_chebyshev_polynomial_t, "not_all")
+public_op_special_chebyshev_polynomial_u = refusing_numbers(OP_special_chebyshev_polynomial_u, op_special_chebyshev_polynomial_u, "not_all")
+public_op_special_chebyshev_polynomial_v = refusing_numbers(OP_special_chebyshev_polynomial_v, op_special_chebyshev_polynomial_v, "not_all")
+public_op_special_chebyshev_polynomial_w = refusing_numbers(OP_special_chebyshev_polynomial_w, op_special_chebyshev_polynomial_w, "not_all")
+public_op_special_shifted_chebyshev_polynomial_t = refusing_numbers(OP_special_shifted_chebyshev_polynomial_t, op_special_shifted_chebyshev_polynomial_t, "not_all")
+public_op_special_shifted_chebyshev_polynomial_u = refusing_numbers(OP_special_shifted_chebyshev_polynomial_u, op_special_shifted_chebyshev_polynomial_u, "not_all")
+public_op_special_shifted_chebyshev_polynomial_v = refusing_numbers(OP_special_shifted_chebyshev_polynomial_v, op_special_shifted_chebyshev_polynomial_v, "not_all")
+public_op_special_shifted_chebyshev_polynomial_w = refusing_numbers(OP_special_shifted_chebyshev_polynomial_w, op_special_shifted_chebyshev_polynomial_w, "not_all")
+public_op_special_hermite_polynomial_h = refusing_numbers(OP_special_hermite_polynomial_h, op_special_hermite_polynomial_h, "not_all")
+public_op_special_hermite_polynomial_he = refusing_numbers(OP_special_hermite_polynomial_he, op_special_hermite_polynomial_he, "not_all")
+public_op_special_laguerre_polynomial_l = refusing_numbers(OP_special_laguerre_polynomial_l, op_special_laguerre_polynomial_l, "not_all")
+public_op_special_legendre_polynomial_p = refusing_numbers(OP_special_legendre_polynomial_p, op_special_legendre_polynomial_p, "not_all")

@@ -27,6 +27,7 @@ from opgrad_runtime.support import (
     plus,
     preserved,
     quiet,
+    refusing_numbers,
     state,
     tick,
     update,
@@ -1150,12 +1151,12 @@ def op_logaddexp(input: Tensor | complex, other: Tensor | complex, *, out: Any =
 
 
 def on_arrays_logaddexp(xp, input, other):
-    # ops/powers/ops.yaml:128: on_arrays
+    # ops/powers/ops.yaml:129: on_arrays
     return xp.logaddexp(input, other)
 
 
 def composite_logaddexp(input, other):
-    # ops/powers/ops.yaml:123: composite
+    # ops/powers/ops.yaml:124: composite
     if not input.is_complex():
         return op__logaddexp(input, other)
     first_leads = topic_views.op_real(input) >= topic_views.op_real(other)
@@ -1173,12 +1174,12 @@ OP_logaddexp = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logaddexp, "ops/powers/ops.yaml:123"),
+        "CompositeImplicitAutograd": Kernel(composite_logaddexp, "ops/powers/ops.yaml:124"),
     },
 )
 
 
-# ops/powers/ops.yaml:132, _logaddexp
+# ops/powers/ops.yaml:133, _logaddexp
 
 
 @named("_logaddexp", "opgrad_ops")
@@ -1210,7 +1211,7 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
 
 
 def kernel__logaddexp(xp, input, other):
-    # ops/powers/ops.yaml:135: kernel
+    # ops/powers/ops.yaml:136: kernel
     return xp.maximum(input, other) + xp.log1p(xp.exp(-xp.absolute(xp.where(input == other, 0, input - other))))
 
 
@@ -1263,7 +1264,7 @@ DERIVATIVE__logaddexp = Derivative(
 OP__logaddexp = Operator(
     "opgrad",
     "_logaddexp(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:132",
+    "ops/powers/ops.yaml:133",
     op__logaddexp,
     family="pointwise",
     derivative=DERIVATIVE__logaddexp,
@@ -1271,14 +1272,14 @@ OP__logaddexp = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:135", on_payloads=True),
-        "CUDA": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:135", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:132"),
+        "CPU": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:136", on_payloads=True),
+        "CUDA": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:136", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:133"),
     },
 )
 
 
-# ops/powers/ops.yaml:138, logaddexp2
+# ops/powers/ops.yaml:139, logaddexp2
 
 
 @named("logaddexp2", "opgrad_ops")
@@ -1316,7 +1317,7 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
 
 
 def kernel_logaddexp2(xp, input, other):
-    # ops/powers/ops.yaml:142: kernel
+    # ops/powers/ops.yaml:144: kernel
     return xp.logaddexp2(input, other)
 
 
@@ -1369,7 +1370,7 @@ DERIVATIVE_logaddexp2 = Derivative(
 OP_logaddexp2 = Operator(
     "opgrad",
     "logaddexp2(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:138",
+    "ops/powers/ops.yaml:139",
     op_logaddexp2,
     family="pointwise",
     derivative=DERIVATIVE_logaddexp2,
@@ -1377,14 +1378,14 @@ OP_logaddexp2 = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:142", on_payloads=True),
-        "CUDA": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:142", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:138"),
+        "CPU": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:144", on_payloads=True),
+        "CUDA": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:144", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:139"),
     },
 )
 
 
-# ops/powers/ops.yaml:145, xlogy
+# ops/powers/ops.yaml:147, xlogy
 
 
 @named("xlogy", "opgrad_ops")
@@ -1425,7 +1426,7 @@ def in_place_xlogy(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_xlogy(xp, input, other):
-    # ops/powers/ops.yaml:151: kernel
+    # ops/powers/ops.yaml:154: kernel
     return xp.where((input == 0) & (other == other), 0, input * xp.log(other))
 
 
@@ -1484,7 +1485,7 @@ DERIVATIVE_xlogy = Derivative(
 OP_xlogy = Operator(
     "opgrad",
     "xlogy(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:145",
+    "ops/powers/ops.yaml:147",
     op_xlogy,
     family="pointwise",
     derivative=DERIVATIVE_xlogy,
@@ -1492,14 +1493,14 @@ OP_xlogy = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_xlogy, "ops/powers/ops.yaml:151", on_payloads=True),
-        "CUDA": Kernel(kernel_xlogy, "ops/powers/ops.yaml:151", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:145"),
+        "CPU": Kernel(kernel_xlogy, "ops/powers/ops.yaml:154", on_payloads=True),
+        "CUDA": Kernel(kernel_xlogy, "ops/powers/ops.yaml:154", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:147"),
     },
 )
 
 
-# ops/powers/ops.yaml:154, special.xlog1py
+# ops/powers/ops.yaml:157, special.xlog1py
 
 
 @named("special.xlog1py", "opgrad_ops")
@@ -1539,7 +1540,7 @@ def op_special_xlog1py(
 
 
 def kernel_special_xlog1py(xp, input, other):
-    # ops/powers/ops.yaml:159: kernel
+    # ops/powers/ops.yaml:163: kernel
     return xp.where((input == 0) & (other == other), 0, input * xp.log1p(other))
 
 
@@ -1598,7 +1599,7 @@ DERIVATIVE_special_xlog1py = Derivative(
 OP_special_xlog1py = Operator(
     "opgrad",
     "special.xlog1py(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:154",
+    "ops/powers/ops.yaml:157",
     op_special_xlog1py,
     family="pointwise",
     derivative=DERIVATIVE_special_xlog1py,
@@ -1606,14 +1607,14 @@ OP_special_xlog1py = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:159", on_payloads=True),
-        "CUDA": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:159", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:154"),
+        "CPU": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:163", on_payloads=True),
+        "CUDA": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:163", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:157"),
     },
 )
 
 
-# ops/powers/ops.yaml:162, special.entr
+# ops/powers/ops.yaml:166, special.entr
 
 
 @named("special.entr", "opgrad_ops")
@@ -1644,7 +1645,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_entr(xp, input):
-    # ops/powers/ops.yaml:167: kernel
+    # ops/powers/ops.yaml:171: kernel
     return xp.where(input <= 0, xp.where(input == 0, input, -math.inf), -input * xp.log(input))
 
 
@@ -1685,7 +1686,7 @@ DERIVATIVE_special_entr = Derivative(
 OP_special_entr = Operator(
     "opgrad",
     "special.entr(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:162",
+    "ops/powers/ops.yaml:166",
     op_special_entr,
     family="pointwise",
     derivative=DERIVATIVE_special_entr,
@@ -1693,9 +1694,9 @@ OP_special_entr = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_entr, "ops/powers/ops.yaml:167", on_payloads=True),
-        "CUDA": Kernel(kernel_special_entr, "ops/powers/ops.yaml:167", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:162"),
+        "CPU": Kernel(kernel_special_entr, "ops/powers/ops.yaml:171", on_payloads=True),
+        "CUDA": Kernel(kernel_special_entr, "ops/powers/ops.yaml:171", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:166"),
     },
 )
 
@@ -1714,3 +1715,8 @@ in_place_overloads_float_power = overloaded(
     "opgrad_ops",
     [(OP_float_power, in_place_float_power), (OP_float_power_number, in_place_float_power_number)],
 )
+public_op_logaddexp = refusing_numbers(OP_logaddexp, op_logaddexp, "none")
+public_op_logaddexp2 = refusing_numbers(OP_logaddexp2, op_logaddexp2, "none")
+public_op_xlogy = refusing_numbers(OP_xlogy, op_xlogy, "not_all")
+public_in_place_xlogy = refusing_numbers(OP_xlogy, in_place_xlogy, "not_all")
+public_op_special_xlog1py = refusing_numbers(OP_special_xlog1py, op_special_xlog1py, "not_all")

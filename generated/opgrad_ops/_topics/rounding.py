@@ -24,6 +24,7 @@ from opgrad_runtime.support import (
     plus,
     preserved,
     quiet,
+    refusing_numbers,
     state,
     tick,
     update,
@@ -850,7 +851,7 @@ def in_place_remainder(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_remainder(xp, input, other):
-    # ops/rounding/ops.yaml:96: kernel
+    # ops/rounding/ops.yaml:97: kernel
     return xp.remainder(input, division.divisor(xp, other))
 
 
@@ -913,14 +914,14 @@ OP_remainder = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_remainder, "ops/rounding/ops.yaml:96", on_payloads=True),
-        "CUDA": Kernel(kernel_remainder, "ops/rounding/ops.yaml:96", on_payloads=True),
+        "CPU": Kernel(kernel_remainder, "ops/rounding/ops.yaml:97", on_payloads=True),
+        "CUDA": Kernel(kernel_remainder, "ops/rounding/ops.yaml:97", on_payloads=True),
         "Meta": Kernel(None, "ops/rounding/ops.yaml:92"),
     },
 )
 
 
-# ops/rounding/ops.yaml:101, fmod
+# ops/rounding/ops.yaml:102, fmod
 
 
 @named("fmod", "opgrad_ops")
@@ -961,7 +962,7 @@ def in_place_fmod(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_fmod(xp, input, other):
-    # ops/rounding/ops.yaml:104: kernel
+    # ops/rounding/ops.yaml:106: kernel
     return xp.fmod(input, division.divisor(xp, other))
 
 
@@ -1004,7 +1005,7 @@ DERIVATIVE_fmod = Derivative(
 OP_fmod = Operator(
     "opgrad",
     "fmod(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:101",
+    "ops/rounding/ops.yaml:102",
     op_fmod,
     family="pointwise",
     derivative=DERIVATIVE_fmod,
@@ -1013,14 +1014,14 @@ OP_fmod = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_fmod, "ops/rounding/ops.yaml:104", on_payloads=True),
-        "CUDA": Kernel(kernel_fmod, "ops/rounding/ops.yaml:104", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:101"),
+        "CPU": Kernel(kernel_fmod, "ops/rounding/ops.yaml:106", on_payloads=True),
+        "CUDA": Kernel(kernel_fmod, "ops/rounding/ops.yaml:106", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:102"),
     },
 )
 
 
-# ops/rounding/ops.yaml:109, gcd
+# ops/rounding/ops.yaml:111, gcd
 
 
 @named("gcd", "opgrad_ops")
@@ -1057,14 +1058,14 @@ def in_place_gcd(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_gcd(xp, input, other):
-    # ops/rounding/ops.yaml:112: kernel
+    # ops/rounding/ops.yaml:115: kernel
     return xp.gcd(input, other)
 
 
 OP_gcd = Operator(
     "opgrad",
     "gcd(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:109",
+    "ops/rounding/ops.yaml:111",
     op_gcd,
     family="pointwise",
     batch=batching.pointwise,
@@ -1072,14 +1073,14 @@ OP_gcd = Operator(
     dtype="integral",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_gcd, "ops/rounding/ops.yaml:112", on_payloads=True),
-        "CUDA": Kernel(kernel_gcd, "ops/rounding/ops.yaml:112", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:109"),
+        "CPU": Kernel(kernel_gcd, "ops/rounding/ops.yaml:115", on_payloads=True),
+        "CUDA": Kernel(kernel_gcd, "ops/rounding/ops.yaml:115", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:111"),
     },
 )
 
 
-# ops/rounding/ops.yaml:116, lcm
+# ops/rounding/ops.yaml:119, lcm
 
 
 @named("lcm", "opgrad_ops")
@@ -1116,14 +1117,14 @@ def in_place_lcm(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_lcm(xp, input, other):
-    # ops/rounding/ops.yaml:119: kernel
+    # ops/rounding/ops.yaml:123: kernel
     return xp.lcm(input, other)
 
 
 OP_lcm = Operator(
     "opgrad",
     "lcm(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:116",
+    "ops/rounding/ops.yaml:119",
     op_lcm,
     family="pointwise",
     batch=batching.pointwise,
@@ -1131,14 +1132,14 @@ OP_lcm = Operator(
     dtype="integral",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_lcm, "ops/rounding/ops.yaml:119", on_payloads=True),
-        "CUDA": Kernel(kernel_lcm, "ops/rounding/ops.yaml:119", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:116"),
+        "CPU": Kernel(kernel_lcm, "ops/rounding/ops.yaml:123", on_payloads=True),
+        "CUDA": Kernel(kernel_lcm, "ops/rounding/ops.yaml:123", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:119"),
     },
 )
 
 
-# ops/rounding/ops.yaml:123, bitwise_left_shift
+# ops/rounding/ops.yaml:127, bitwise_left_shift
 
 
 @named("bitwise_left_shift", "opgrad_ops")
@@ -1180,14 +1181,14 @@ def in_place_bitwise_left_shift(input: Tensor, other: Tensor | complex) -> Tenso
 
 
 def kernel_bitwise_left_shift(xp, input, other):
-    # ops/rounding/ops.yaml:127: kernel
+    # ops/rounding/ops.yaml:132: kernel
     return xp.left_shift(input, other)
 
 
 OP_bitwise_left_shift = Operator(
     "opgrad",
     "bitwise_left_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:123",
+    "ops/rounding/ops.yaml:127",
     op_bitwise_left_shift,
     family="pointwise",
     batch=batching.pointwise,
@@ -1195,14 +1196,14 @@ OP_bitwise_left_shift = Operator(
     dtype="integral",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:127", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:127", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:123"),
+        "CPU": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:132", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:132", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:127"),
     },
 )
 
 
-# ops/rounding/ops.yaml:131, bitwise_right_shift
+# ops/rounding/ops.yaml:136, bitwise_right_shift
 
 
 @named("bitwise_right_shift", "opgrad_ops")
@@ -1244,14 +1245,14 @@ def in_place_bitwise_right_shift(input: Tensor, other: Tensor | complex) -> Tens
 
 
 def kernel_bitwise_right_shift(xp, input, other):
-    # ops/rounding/ops.yaml:135: kernel
+    # ops/rounding/ops.yaml:141: kernel
     return xp.right_shift(input, other)
 
 
 OP_bitwise_right_shift = Operator(
     "opgrad",
     "bitwise_right_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:131",
+    "ops/rounding/ops.yaml:136",
     op_bitwise_right_shift,
     family="pointwise",
     batch=batching.pointwise,
@@ -1259,8 +1260,22 @@ OP_bitwise_right_shift = Operator(
     dtype="integral",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:135", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:135", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:131"),
+        "CPU": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:141", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:141", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:136"),
     },
 )
+
+
+public_op_remainder = refusing_numbers(OP_remainder, op_remainder, "not_all")
+public_in_place_remainder = refusing_numbers(OP_remainder, in_place_remainder, "not_all")
+public_op_fmod = refusing_numbers(OP_fmod, op_fmod, "last")
+public_in_place_fmod = refusing_numbers(OP_fmod, in_place_fmod, "last")
+public_op_gcd = refusing_numbers(OP_gcd, op_gcd, "none")
+public_in_place_gcd = refusing_numbers(OP_gcd, in_place_gcd, "none")
+public_op_lcm = refusing_numbers(OP_lcm, op_lcm, "none")
+public_in_place_lcm = refusing_numbers(OP_lcm, in_place_lcm, "none")
+public_op_bitwise_left_shift = refusing_numbers(OP_bitwise_left_shift, op_bitwise_left_shift, "not_all")
+public_in_place_bitwise_left_shift = refusing_numbers(OP_bitwise_left_shift, in_place_bitwise_left_shift, "not_all")
+public_op_bitwise_right_shift = refusing_numbers(OP_bitwise_right_shift, op_bitwise_right_shift, "not_all")
+public_in_place_bitwise_right_shift = refusing_numbers(OP_bitwise_right_shift, in_place_bitwise_right_shift, "not_all")

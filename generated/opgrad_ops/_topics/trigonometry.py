@@ -26,6 +26,7 @@ from opgrad_runtime.support import (
     plus,
     preserved,
     quiet,
+    refusing_numbers,
     state,
     tick,
     update,
@@ -955,7 +956,7 @@ def in_place_atan2(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_atan2(xp, input, other):
-    # ops/trigonometry/ops.yaml:78: kernel
+    # ops/trigonometry/ops.yaml:79: kernel
     return xp.arctan2(input, other)
 
 
@@ -1022,14 +1023,14 @@ OP_atan2 = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:78", on_payloads=True),
-        "CUDA": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:78", on_payloads=True),
+        "CPU": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:79", on_payloads=True),
+        "CUDA": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:79", on_payloads=True),
         "Meta": Kernel(None, "ops/trigonometry/ops.yaml:74"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:81, hypot
+# ops/trigonometry/ops.yaml:82, hypot
 
 
 @named("hypot", "opgrad_ops")
@@ -1073,7 +1074,7 @@ def in_place_hypot(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_hypot(xp, input, other):
-    # ops/trigonometry/ops.yaml:84: kernel
+    # ops/trigonometry/ops.yaml:86: kernel
     return xp.hypot(input, other)
 
 
@@ -1133,7 +1134,7 @@ DERIVATIVE_hypot = Derivative(
 OP_hypot = Operator(
     "opgrad",
     "hypot(Tensor input, Tensor other) -> Tensor",
-    "ops/trigonometry/ops.yaml:81",
+    "ops/trigonometry/ops.yaml:82",
     op_hypot,
     family="pointwise",
     derivative=DERIVATIVE_hypot,
@@ -1141,14 +1142,14 @@ OP_hypot = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:84", on_payloads=True),
-        "CUDA": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:84", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:81"),
+        "CPU": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:86", on_payloads=True),
+        "CUDA": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:86", on_payloads=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:82"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:87, deg2rad
+# ops/trigonometry/ops.yaml:89, deg2rad
 
 
 @named("deg2rad", "opgrad_ops")
@@ -1177,25 +1178,25 @@ def in_place_deg2rad(input: Tensor) -> Tensor:
 
 
 def composite_deg2rad(input):
-    # ops/trigonometry/ops.yaml:90: composite
+    # ops/trigonometry/ops.yaml:92: composite
     return input * (math.pi / 180)
 
 
 OP_deg2rad = Operator(
     "opgrad",
     "deg2rad(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:87",
+    "ops/trigonometry/ops.yaml:89",
     op_deg2rad,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_deg2rad, "ops/trigonometry/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(composite_deg2rad, "ops/trigonometry/ops.yaml:92"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:93, rad2deg
+# ops/trigonometry/ops.yaml:95, rad2deg
 
 
 @named("rad2deg", "opgrad_ops")
@@ -1224,25 +1225,25 @@ def in_place_rad2deg(input: Tensor) -> Tensor:
 
 
 def composite_rad2deg(input):
-    # ops/trigonometry/ops.yaml:96: composite
+    # ops/trigonometry/ops.yaml:98: composite
     return input * (180 / math.pi)
 
 
 OP_rad2deg = Operator(
     "opgrad",
     "rad2deg(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:93",
+    "ops/trigonometry/ops.yaml:95",
     op_rad2deg,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rad2deg, "ops/trigonometry/ops.yaml:96"),
+        "CompositeImplicitAutograd": Kernel(composite_rad2deg, "ops/trigonometry/ops.yaml:98"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:99, sinc
+# ops/trigonometry/ops.yaml:101, sinc
 
 
 @named("sinc", "opgrad_ops")
@@ -1271,26 +1272,26 @@ def in_place_sinc(input: Tensor) -> Tensor:
 
 
 def composite_sinc(input):
-    # ops/trigonometry/ops.yaml:103: composite
+    # ops/trigonometry/ops.yaml:105: composite
     return op__sine_ratio(input * math.pi, 0)
 
 
 OP_sinc = Operator(
     "opgrad",
     "sinc(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:99",
+    "ops/trigonometry/ops.yaml:101",
     op_sinc,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sinc, "ops/trigonometry/ops.yaml:103"),
+        "CompositeImplicitAutograd": Kernel(composite_sinc, "ops/trigonometry/ops.yaml:105"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:106, special.spherical_bessel_j0
+# ops/trigonometry/ops.yaml:108, special.spherical_bessel_j0
 
 
 @named("special.spherical_bessel_j0", "opgrad_ops")
@@ -1313,25 +1314,25 @@ def op_special_spherical_bessel_j0(input: Tensor | complex, *, out: Any = None) 
 
 
 def composite_special_spherical_bessel_j0(input):
-    # ops/trigonometry/ops.yaml:110: composite
+    # ops/trigonometry/ops.yaml:112: composite
     return op__sine_ratio(input, 0)
 
 
 OP_special_spherical_bessel_j0 = Operator(
     "opgrad",
     "special.spherical_bessel_j0(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:106",
+    "ops/trigonometry/ops.yaml:108",
     op_special_spherical_bessel_j0,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_spherical_bessel_j0, "ops/trigonometry/ops.yaml:110"),
+        "CompositeImplicitAutograd": Kernel(composite_special_spherical_bessel_j0, "ops/trigonometry/ops.yaml:112"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:114, _sine_ratio
+# ops/trigonometry/ops.yaml:116, _sine_ratio
 
 
 @named("_sine_ratio", "opgrad_ops")
@@ -1361,7 +1362,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
 
 
 def kernel__sine_ratio(xp, input, order):
-    # ops/trigonometry/ops.yaml:117: kernel
+    # ops/trigonometry/ops.yaml:119: kernel
     return cardinal_sine.derivative(xp, input, order)
 
 
@@ -1402,7 +1403,7 @@ DERIVATIVE__sine_ratio = Derivative(
 OP__sine_ratio = Operator(
     "opgrad",
     "_sine_ratio(Tensor input, int order) -> Tensor",
-    "ops/trigonometry/ops.yaml:114",
+    "ops/trigonometry/ops.yaml:116",
     op__sine_ratio,
     family="pointwise",
     derivative=DERIVATIVE__sine_ratio,
@@ -1411,8 +1412,14 @@ OP__sine_ratio = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__sine_ratio, "ops/trigonometry/ops.yaml:117", on_payloads=True),
-        "CUDA": Kernel(kernel__sine_ratio, "ops/trigonometry/ops.yaml:117", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:114"),
+        "CPU": Kernel(kernel__sine_ratio, "ops/trigonometry/ops.yaml:119", on_payloads=True),
+        "CUDA": Kernel(kernel__sine_ratio, "ops/trigonometry/ops.yaml:119", on_payloads=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:116"),
     },
 )
+
+
+public_op_atan2 = refusing_numbers(OP_atan2, op_atan2, "none")
+public_in_place_atan2 = refusing_numbers(OP_atan2, in_place_atan2, "none")
+public_op_hypot = refusing_numbers(OP_hypot, op_hypot, "none")
+public_in_place_hypot = refusing_numbers(OP_hypot, in_place_hypot, "none")

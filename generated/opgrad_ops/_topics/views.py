@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LazyModule,
+    NAMED,
     Node,
     Operator,
     Tensor,
@@ -26,6 +27,7 @@ from opgrad_runtime.support import (
     named,
     ndarray,
     new,
+    overloaded,
     owner,
     quiet,
     real_of,
@@ -1199,7 +1201,48 @@ OP_narrow = Operator(
 )
 
 
-# ops/views/ops.yaml:210, flatten
+# ops/views/ops.yaml:210, narrow.Tensor
+
+
+@named("narrow", "opgrad_ops")
+def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Tensor:
+    """The same, with `start` in a 0-d tensor."""
+    if not isinstance(input, Tensor):
+        input = OP_narrow_Tensor.convert("input", input)
+    if type(dim) is not int:
+        dim = OP_narrow_Tensor.convert("dim", dim)
+    if not isinstance(start, Tensor):
+        start = OP_narrow_Tensor.convert("start", start)
+    if type(length) is not int:
+        length = OP_narrow_Tensor.convert("length", length)
+    # ops/views/ops.yaml:214: start.ndim == 0 and start.dtype in (int8, int16, int32, int64, uint8)
+    if not (start.ndim == 0 and start.dtype in (NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'], NAMED['uint8'])):
+        raise OP_narrow_Tensor.refusal("the start must be a 0-d tensor of integers")
+    if OP_narrow_Tensor.detour:
+        return dispatch(OP_narrow_Tensor, (input, dim, start, length), None, None)
+    try:
+        return composite_narrow_Tensor(input, dim, start, length)
+    except Exception as _error:
+        raise OP_narrow_Tensor.blame(_error) from _error.__cause__
+
+
+def composite_narrow_Tensor(input, dim, start, length):
+    # ops/views/ops.yaml:216: composite
+    return overloads_narrow(input, dim, start.item(), length)
+
+
+OP_narrow_Tensor = Operator(
+    "opgrad",
+    "narrow.Tensor(Tensor input, int dim, Tensor start, int length) -> Tensor",
+    "ops/views/ops.yaml:210",
+    op_narrow_Tensor,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_narrow_Tensor, "ops/views/ops.yaml:216"),
+    },
+)
+
+
+# ops/views/ops.yaml:221, flatten
 
 
 @named("flatten", "opgrad_ops")
@@ -1215,7 +1258,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
     if not 0 <= end_dim < input._data.ndim:
         end_dim = OP_flatten.wrap_dim("end_dim", end_dim, input._data.ndim)
-    # ops/views/ops.yaml:215: start_dim <= end_dim
+    # ops/views/ops.yaml:226: start_dim <= end_dim
     if not start_dim <= end_dim:
         raise OP_flatten.refusal("start_dim {} comes after end_dim {}".format(start_dim, end_dim))
     if OP_flatten.detour:
@@ -1227,7 +1270,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def composite_flatten(input, start_dim, end_dim):
-    # ops/views/ops.yaml:217: composite
+    # ops/views/ops.yaml:228: composite
     size = input.shape
     return op_reshape(input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:]))
 
@@ -1235,15 +1278,15 @@ def composite_flatten(input, start_dim, end_dim):
 OP_flatten = Operator(
     "opgrad",
     "flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor",
-    "ops/views/ops.yaml:210",
+    "ops/views/ops.yaml:221",
     op_flatten,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:217"),
+        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:228"),
     },
 )
 
 
-# ops/views/ops.yaml:223, diagonal
+# ops/views/ops.yaml:234, diagonal
 
 
 @named("diagonal", "opgrad_ops")
@@ -1262,7 +1305,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
         dim2 = OP_diagonal.wrap_dim("dim2", dim2, input._data.ndim)
-    # ops/views/ops.yaml:229: dim1 != dim2
+    # ops/views/ops.yaml:240: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._gate.key or OP_diagonal.detour:
@@ -1287,19 +1330,19 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
 
 
 def kernel_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:230: kernel
+    # ops/views/ops.yaml:241: kernel
     return layout.diagonal(xp, input, offset, dim1, dim2)
 
 
 def on_arrays_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:231: on_arrays
+    # ops/views/ops.yaml:242: on_arrays
     return input.diagonal(offset, dim1, dim2)
 
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:232: batch
+    # ops/views/ops.yaml:243: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
 
@@ -1339,20 +1382,20 @@ DERIVATIVE_diagonal = Derivative(
 OP_diagonal = Operator(
     "opgrad",
     "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/views/ops.yaml:223",
+    "ops/views/ops.yaml:234",
     op_diagonal,
     family="view",
     derivative=DERIVATIVE_diagonal,
     batch=batch_diagonal,
     kernels={
-        "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:230", on_payloads=True),
-        "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:230", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:223"),
+        "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:241", on_payloads=True),
+        "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:241", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:234"),
     },
 )
 
 
-# ops/views/ops.yaml:237, _undiagonal
+# ops/views/ops.yaml:248, _undiagonal
 
 
 @named("_undiagonal", "opgrad_ops")
@@ -1391,14 +1434,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
 
 
 def kernel__undiagonal(xp, input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:242: kernel
+    # ops/views/ops.yaml:253: kernel
     whole = xp.zeros(size, input.dtype)
     layout.diagonal(xp, whole, offset, dim1, dim2)[...] = input
     return whole
 
 
 def shape__undiagonal(input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:240: size
+    # ops/views/ops.yaml:251: size
     return size
 
 
@@ -1406,7 +1449,7 @@ def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
     input = _level.stacked(input)
-    # ops/views/ops.yaml:246: batch
+    # ops/views/ops.yaml:257: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
 
@@ -1446,7 +1489,7 @@ DERIVATIVE__undiagonal = Derivative(
 OP__undiagonal = Operator(
     "opgrad",
     "_undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor",
-    "ops/views/ops.yaml:237",
+    "ops/views/ops.yaml:248",
     op__undiagonal,
     derivative=DERIVATIVE__undiagonal,
     batch=batch__undiagonal,
@@ -1454,14 +1497,14 @@ OP__undiagonal = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__undiagonal, "ops/views/ops.yaml:242", on_payloads=True),
-        "CUDA": Kernel(kernel__undiagonal, "ops/views/ops.yaml:242", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:237"),
+        "CPU": Kernel(kernel__undiagonal, "ops/views/ops.yaml:253", on_payloads=True),
+        "CUDA": Kernel(kernel__undiagonal, "ops/views/ops.yaml:253", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:248"),
     },
 )
 
 
-# ops/views/ops.yaml:248, view_as_real
+# ops/views/ops.yaml:259, view_as_real
 
 
 @named("view_as_real", "opgrad_ops")
@@ -1470,7 +1513,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_view_as_real.convert("input", input)
     _dtype = input._data.dtype
-    # ops/views/ops.yaml:255: input.is_complex()
+    # ops/views/ops.yaml:266: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = real_of(_dtype)
@@ -1496,14 +1539,14 @@ def op_view_as_real(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_real(xp, input):
-    # ops/views/ops.yaml:256: kernel
+    # ops/views/ops.yaml:267: kernel
     return input[..., None].view(input.real.dtype)
 
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:257: batch
+    # ops/views/ops.yaml:268: batch
     return op_view_as_real(input)
 
 
@@ -1528,21 +1571,21 @@ DERIVATIVE_view_as_real = Derivative(
 OP_view_as_real = Operator(
     "opgrad",
     "view_as_real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:248",
+    "ops/views/ops.yaml:259",
     op_view_as_real,
     family="view",
     derivative=DERIVATIVE_view_as_real,
     batch=batch_view_as_real,
     role="pairs_from_complex",
     kernels={
-        "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:256", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_real, "ops/views/ops.yaml:256", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:248"),
+        "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:267", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_real, "ops/views/ops.yaml:267", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:259"),
     },
 )
 
 
-# ops/views/ops.yaml:262, view_as_complex
+# ops/views/ops.yaml:273, view_as_complex
 
 
 @named("view_as_complex", "opgrad_ops")
@@ -1553,7 +1596,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
         and (_dtype := input._data.dtype) in OP_view_as_complex.dtypes
     ):
         _dtype, input = OP_view_as_complex.promote(input)
-    # ops/views/ops.yaml:268: input.shape[-1:] == (2,)
+    # ops/views/ops.yaml:279: input.shape[-1:] == (2,)
     if not input.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal("the last dimension must have length 2, got shape {}".format(tuple(input.shape)))
     _dtype = complex_of(_dtype)
@@ -1579,14 +1622,14 @@ def op_view_as_complex(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_complex(xp, input):
-    # ops/views/ops.yaml:269: kernel
+    # ops/views/ops.yaml:280: kernel
     return layout.pairs_as_complex(xp, input)
 
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:270: batch
+    # ops/views/ops.yaml:281: batch
     return op_view_as_complex(input)
 
 
@@ -1611,7 +1654,7 @@ DERIVATIVE_view_as_complex = Derivative(
 OP_view_as_complex = Operator(
     "opgrad",
     "view_as_complex(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:262",
+    "ops/views/ops.yaml:273",
     op_view_as_complex,
     family="view",
     derivative=DERIVATIVE_view_as_complex,
@@ -1621,14 +1664,14 @@ OP_view_as_complex = Operator(
     refuse=("float16",),
     role="complex_from_pairs",
     kernels={
-        "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:269", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:269", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:262"),
+        "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:280", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:280", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:273"),
     },
 )
 
 
-# ops/views/ops.yaml:275, real
+# ops/views/ops.yaml:286, real
 
 
 @named("real", "opgrad_ops")
@@ -1645,27 +1688,27 @@ def op_real(input: Tensor) -> Tensor:
 
 
 def on_arrays_real(xp, input):
-    # ops/views/ops.yaml:279: on_arrays
+    # ops/views/ops.yaml:290: on_arrays
     return input.real
 
 
 def composite_real(input):
-    # ops/views/ops.yaml:278: composite
+    # ops/views/ops.yaml:289: composite
     return op__slice(op_view_as_real(input), (..., 0)) if input.is_complex() else input
 
 
 OP_real = Operator(
     "opgrad",
     "real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:275",
+    "ops/views/ops.yaml:286",
     op_real,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:278"),
+        "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:289"),
     },
 )
 
 
-# ops/views/ops.yaml:283, imag
+# ops/views/ops.yaml:294, imag
 
 
 @named("imag", "opgrad_ops")
@@ -1682,21 +1725,28 @@ def op_imag(input: Tensor) -> Tensor:
 
 
 def on_arrays_imag(xp, input):
-    # ops/views/ops.yaml:287: on_arrays
+    # ops/views/ops.yaml:298: on_arrays
     return input.imag
 
 
 def composite_imag(input):
-    # ops/views/ops.yaml:286: composite
+    # ops/views/ops.yaml:297: composite
     return op__slice(op_view_as_real(input), (..., 1))
 
 
 OP_imag = Operator(
     "opgrad",
     "imag(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:283",
+    "ops/views/ops.yaml:294",
     op_imag,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:286"),
+        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:297"),
     },
+)
+
+
+overloads_narrow = overloaded(
+    "narrow",
+    "opgrad_ops",
+    [(OP_narrow, op_narrow), (OP_narrow_Tensor, op_narrow_Tensor)],
 )

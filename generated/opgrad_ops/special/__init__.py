@@ -6,10 +6,10 @@ from .._topics.bessel import op_special_bessel_j0 as bessel_j0
 from .._topics.bessel import op_special_bessel_j1 as bessel_j1
 from .._topics.bessel import op_special_bessel_y0 as bessel_y0
 from .._topics.bessel import op_special_bessel_y1 as bessel_y1
-from .._topics.polynomials import op_special_chebyshev_polynomial_t as chebyshev_polynomial_t
-from .._topics.polynomials import op_special_chebyshev_polynomial_u as chebyshev_polynomial_u
-from .._topics.polynomials import op_special_chebyshev_polynomial_v as chebyshev_polynomial_v
-from .._topics.polynomials import op_special_chebyshev_polynomial_w as chebyshev_polynomial_w
+from .._topics.polynomials import public_op_special_chebyshev_polynomial_t as chebyshev_polynomial_t
+from .._topics.polynomials import public_op_special_chebyshev_polynomial_u as chebyshev_polynomial_u
+from .._topics.polynomials import public_op_special_chebyshev_polynomial_v as chebyshev_polynomial_v
+from .._topics.polynomials import public_op_special_chebyshev_polynomial_w as chebyshev_polynomial_w
 from .._topics.gamma import op_digamma as digamma
 from .._topics.powers import op_special_entr as entr
 from .._topics.error_function import op_erf as erf
@@ -19,17 +19,17 @@ from .._topics.error_function import op_erfinv as erfinv
 from .._topics.powers import op_exp2 as exp2
 from .._topics.powers import op_special_expit as expit
 from .._topics.powers import op_expm1 as expm1
-from .._topics.gamma import op_igamma as gammainc
-from .._topics.gamma import op_igammac as gammaincc
+from .._topics.gamma import public_op_igamma as gammainc
+from .._topics.gamma import public_op_igammac as gammaincc
 from .._topics.gamma import op_lgamma as gammaln
-from .._topics.polynomials import op_special_hermite_polynomial_h as hermite_polynomial_h
-from .._topics.polynomials import op_special_hermite_polynomial_he as hermite_polynomial_he
+from .._topics.polynomials import public_op_special_hermite_polynomial_h as hermite_polynomial_h
+from .._topics.polynomials import public_op_special_hermite_polynomial_he as hermite_polynomial_he
 from .._topics.bessel import op_i0 as i0
 from .._topics.bessel import op_special_i0e as i0e
 from .._topics.bessel import op_special_i1 as i1
 from .._topics.bessel import op_special_i1e as i1e
-from .._topics.polynomials import op_special_laguerre_polynomial_l as laguerre_polynomial_l
-from .._topics.polynomials import op_special_legendre_polynomial_p as legendre_polynomial_p
+from .._topics.polynomials import public_op_special_laguerre_polynomial_l as laguerre_polynomial_l
+from .._topics.polynomials import public_op_special_legendre_polynomial_p as legendre_polynomial_p
 from .._topics.powers import op_log1p as log1p
 from .._topics.error_function import op_special_log_ndtr as log_ndtr
 from .._topics.softmax import op_log_softmax as log_softmax
@@ -47,16 +47,16 @@ from .._topics.gamma import op_digamma as psi
 from .._topics.rounding import op_round as round
 from .._topics.bessel import op_special_scaled_modified_bessel_k0 as scaled_modified_bessel_k0
 from .._topics.bessel import op_special_scaled_modified_bessel_k1 as scaled_modified_bessel_k1
-from .._topics.polynomials import op_special_shifted_chebyshev_polynomial_t as shifted_chebyshev_polynomial_t
-from .._topics.polynomials import op_special_shifted_chebyshev_polynomial_u as shifted_chebyshev_polynomial_u
-from .._topics.polynomials import op_special_shifted_chebyshev_polynomial_v as shifted_chebyshev_polynomial_v
-from .._topics.polynomials import op_special_shifted_chebyshev_polynomial_w as shifted_chebyshev_polynomial_w
+from .._topics.polynomials import public_op_special_shifted_chebyshev_polynomial_t as shifted_chebyshev_polynomial_t
+from .._topics.polynomials import public_op_special_shifted_chebyshev_polynomial_u as shifted_chebyshev_polynomial_u
+from .._topics.polynomials import public_op_special_shifted_chebyshev_polynomial_v as shifted_chebyshev_polynomial_v
+from .._topics.polynomials import public_op_special_shifted_chebyshev_polynomial_w as shifted_chebyshev_polynomial_w
 from .._topics.trigonometry import op_sinc as sinc
 from .._topics.softmax import op_softmax as softmax
 from .._topics.trigonometry import op_special_spherical_bessel_j0 as spherical_bessel_j0
-from .._topics.powers import op_special_xlog1py as xlog1py
-from .._topics.powers import op_xlogy as xlogy
-from .._topics.gamma import op_special_zeta as zeta
+from .._topics.powers import public_op_special_xlog1py as xlog1py
+from .._topics.powers import public_op_xlogy as xlogy
+from .._topics.gamma import public_op_special_zeta as zeta
 
 __all__ = [
     "airy_ai",
