@@ -75,7 +75,7 @@ ops:
           return _vector_norm(values, dim, keepdim, 2)
       matrices = movedim(values, dim, (-2, -1))
       if ord in ("nuc", 2, -2):
-          raise NotImplementedError("norms of singular values are not declared yet")
+          sizes = linalg.svdvals(matrices)
       else:
           sizes = sum(abs(matrices), -2 if ord in (1, -1) else -1)
       found = sum(sizes, -1) if ord == "nuc" else extreme_size(sizes, -1, ord > 0, False)

@@ -1,0 +1,126 @@
+"""Eigenvalues and singular values, and the matrix functions that are computed from them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.dtypes import DType
+from opgrad_runtime.kernels import solvers
+
+
+def epsilon(dtype: DType) -> float:
+    return float(np.finfo(dtype.dtype).eps)
+
+
+def decompose(xp: Any, routine: str, matrices: Any, **options: Any) -> Any:
+    """Call an iterative routine of `xp.linalg`, which may never end on elements that are not finite."""
+    if not xp.isfinite(matrices).all():
+        raise solvers.LinAlgError("the matrix holds infinities or NaNs")
+    cause = "the decomposition did not converge"
+    found = solvers.attempt(cause, getattr(xp.linalg, routine), matrices, **options)
+    return tuple(found) if isinstance(found, tuple) else found
+
+
+def adjoint(matrices: Any) -> Any:
+    return matrices.swapaxes(-2, -1).conj()
+
+
+def svd(xp: Any, matrices: Any, full: bool) -> tuple[Any, ...]:
+    """The thin factors, then the further columns of U and rows of Vh."""
+    left, values, right = decompose(xp, "svd", matrices, full_matrices=full)
+    count = values.shape[-1]
+    parts = left[..., :count], values, right[..., :count, :], left[..., count:], right[..., count:, :]
+    return tuple(part.copy() for part in parts)
+
+
+def anchors(xp: Any, vectors: Any) -> Any:
+    """A mask of each column's first large element. The largest would often be a tie."""
+    sizes = abs(vectors)
+    if not sizes.size:
+        return sizes > 0
+    first = (sizes >= 0.618 * sizes.max(-2, keepdims=True)).argmax(-2)
+    return xp.arange(vectors.shape[-2])[:, None] == first[..., None, :]
+
+
+def pseudoinverse(xp: Any, matrices: Any, atol: Any, rtol: Any, hermitian: bool) -> tuple[Any, ...]:
+    """The pseudoinverse, the rank, and whether all that was cut off is rounding noise."""
+    if hermitian:
+        values, left = decompose(xp, "eigh", xp.tril(matrices))
+        right = adjoint(left)
+    else:
+        left, values, right = decompose(xp, "svd", matrices, full_matrices=False)
+    sizes = abs(values)
+    kept = sizes > xp.maximum(atol[..., None], rtol[..., None] * sizes.max(-1, keepdims=True, initial=0))
+    weights = xp.where(kept, 1 / values, 0)
+    cut = xp.where(kept, 0, sizes).max(-1, initial=0) * abs(weights).max(-1, initial=0)
+    inverse = (adjoint(right) * weights[..., None, :]) @ adjoint(left)
+    return inverse, kept.sum(-1), cut <= math.sqrt(np.finfo(sizes.dtype).eps)
+
+
+def _products_without_each(xp: Any, values: Any) -> Any:
+    before, after = xp.ones_like(values), xp.ones_like(values)
+    before[..., 1:] = xp.cumprod(values[..., :-1], -1)
+    after[..., :-1] = xp.cumprod(values[..., :0:-1], -1)[..., ::-1]
+    return before * after
+
+
+def _diagonalised(xp: Any, matrices: Any) -> tuple[Any, ...]:
+    """The SVD with its factors conjugated, and their determinant, which is NaN if an element is."""
+    finite = xp.isfinite(matrices).all((-2, -1), keepdims=True)
+    left, values, right = decompose(xp, "svd", xp.where(finite, matrices, 0))
+    phase = (xp.linalg.det(left) * xp.linalg.det(right))[..., None, None]
+    return left.conj(), values, right.conj(), xp.where(finite, phase, xp.nan)
+
+
+def cofactors(xp: Any, matrices: Any) -> Any:
+    """The derivative of the determinant. Only singular matrices pay for an SVD."""
+    determinant = xp.linalg.det(matrices)[..., None, None]
+    found = determinant * solvers.inverse(xp, matrices, False).swapaxes(-2, -1)
+    usable = xp.isfinite(found) & (abs(determinant) >= np.finfo(found.dtype).tiny)
+    singular = ~usable.all((-2, -1))
+    if singular.any():
+        left, values, right, phase = _diagonalised(xp, matrices[singular])
+        found[singular] = phase * (left * _products_without_each(xp, values)[..., None, :]) @ right
+    return found
+
+
+def cofactor_change(xp: Any, matrices: Any, change: Any) -> Any:
+    """The derivative of the cofactors along `change`, without dividing by a singular value."""
+    left, values, right, phase = _diagonalised(xp, matrices)
+    diagonal = xp.eye(values.shape[-1], dtype=bool)
+    others = _products_without_each(xp, xp.where(diagonal, 1, values[..., None, :]))
+    others = xp.where(diagonal, 0, others)
+    turned = right @ change.swapaxes(-2, -1) @ left
+    inner = xp.where(diagonal, others @ turned.diagonal(0, -2, -1)[..., None], -turned * others)
+    return phase * (left @ inner @ right)
+
+
+_PADE = [math.comb(13, k) / math.perm(26, k) for k in range(14)]
+_PADE_REACH = 5.37  # the 1-norm up to which the [13/13] approximant is exact in float64
+
+
+def exponential(xp: Any, matrices: Any) -> Any:
+    """Scaling and squaring (Higham, 2005), with each matrix of a batch scaled for itself."""
+    if matrices.shape[-1] <= 1 or not matrices.size:
+        return xp.exp(matrices)
+    norms = abs(matrices).sum(-2, keepdims=True).max(-1, keepdims=True)
+    finite = xp.isfinite(norms)
+    halvings = xp.ceil(xp.log2(xp.where(finite, norms / _PADE_REACH, 1).clip(1)))
+    scaled = xp.where(finite, matrices, 0) * 0.5**halvings
+    second = scaled @ scaled
+    fourth = second @ second
+    sixth = fourth @ second
+    identity = xp.eye(matrices.shape[-1], dtype=matrices.dtype)
+
+    def in_squares(c: list[float]) -> Any:
+        high = sixth @ (c[6] * sixth + c[5] * fourth + c[4] * second)
+        return high + c[3] * sixth + c[2] * fourth + c[1] * second + c[0] * identity
+
+    even, odd = in_squares(_PADE[::2]), scaled @ in_squares(_PADE[1::2])
+    found = xp.linalg.solve(even - odd, even + odd)
+    for done in range(int(halvings.max())):
+        found = xp.where(halvings > done, found @ found, found)
+    return xp.where(finite, found, xp.nan)
