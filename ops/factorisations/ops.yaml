@@ -10,7 +10,7 @@ helpers:
     rows, count = packed.shape[-2], builtins.min(packed.shape[-2:])
     return tril(packed[..., :count], -1) + identity_like(packed, rows, count)
 
-  upper_factor(packed): triu(packed[..., : builtins.min(packed.shape[-2:]), :])
+  upper_factor(packed): triu(narrow(packed, -2, 0, builtins.min(packed.shape[-2:])))
 
   permutation_matrix(packed, pivots): |
     rows = packed.shape[-2]

@@ -1,0 +1,7 @@
+_overlap_add:
+  backward:
+    frames: grad.unfold(-1, frames.shape[-1], hop)
+  forward: linear
+
+_covering:
+  partials: {envelope: 1}

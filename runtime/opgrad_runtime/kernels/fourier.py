@@ -1,0 +1,76 @@
+"""Discrete Fourier transforms: reading their arguments, and the arrays that go with them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.backends import Shape
+
+_OPPOSITE = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
+
+
+def routines(xp: Any) -> Any:
+    """SciPy's transforms on the CPU, which unlike NumPy's vectorise across a batch."""
+    if xp is not np:
+        return xp.fft
+    import scipy.fft
+
+    return scipy.fft
+
+
+def normalisation(norm: str | None) -> str:
+    if norm is not None and norm not in _OPPOSITE:
+        raise RuntimeError(f'`norm` must be "backward", "forward" or "ortho", got {norm!r}')
+    return norm or "backward"
+
+
+def opposite(norm: str | None) -> str:
+    """The normalisation under which the inverse transform is the adjoint."""
+    return _OPPOSITE[normalisation(norm)]
+
+
+def extent(
+    shape: Shape, sizes: Sequence[int | None] | None, dims: Sequence[int] | None, halved: bool
+) -> tuple[Shape, Shape]:
+    """The dimensions to transform and the signal's length in each.
+
+    If `halved`, the last of them holds only the first half of a Hermitian signal.
+    """
+    rank = len(shape)
+    if dims is None:
+        dims = range(0 if sizes is None else rank - len(sizes), rank)
+    if not all(0 <= dim < rank for dim in dims):
+        raise IndexError(f"the shape {tuple(shape)} has too few dimensions for this transform")
+    if sizes is not None and len(sizes) != len(dims):
+        raise RuntimeError(f"there are {len(sizes)} lengths for {len(dims)} dimensions")
+    lengths = [shape[dim] for dim in dims]
+    if halved and lengths:
+        lengths[-1] = 2 * (lengths[-1] - 1)
+    for at, size in enumerate(sizes or ()):
+        lengths[at] = lengths[at] if size is None or size == -1 else size
+    if min(lengths, default=1) < 1:
+        raise RuntimeError(f"a transform needs at least one point, got lengths {lengths}")
+    return tuple(dims), tuple(lengths)
+
+
+def with_lengths(shape: Shape, dims: Sequence[int], lengths: Sequence[int]) -> Shape:
+    changed = dict(zip(dims, lengths, strict=True))
+    return tuple(changed.get(dim, length) for dim, length in enumerate(shape))
+
+
+def overlap(first: Shape, second: Shape) -> tuple[slice, ...]:
+    return tuple(slice(min(pair)) for pair in zip(first, second, strict=True))
+
+
+def overlap_add(xp: Any, frames: Any, hop: int) -> Any:
+    """The sum of the rows of `frames`, each laid `hop` positions after the last."""
+    *batch, count, width = frames.shape
+    spans = -(-width // hop)
+    total = xp.zeros((*batch, count + spans - 1, hop), frames.dtype)
+    for span in range(spans):
+        piece = frames[..., span * hop : (span + 1) * hop]
+        total[..., span : span + count, : piece.shape[-1]] += piece
+    return total.reshape(*batch, (count + spans - 1) * hop)[..., : width + hop * (count - 1)]
