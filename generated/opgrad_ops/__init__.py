@@ -14,6 +14,7 @@ from ._topics.bessel import op__airy_slope as _airy_slope
 from ._topics.views import op__alias as _alias
 from ._topics.ctc import op__alignment_states as _alignment_states
 from ._topics.dropout import op__alpha_dropout as _alpha_dropout
+from ._topics.spectra import op__anchors as _anchors
 from ._topics.attention import op__attention_weights as _attention_weights
 from ._topics.normalisation_kernels import op__batch_norm as _batch_norm
 from ._topics.normalisation_kernels import op__batch_norm_backward as _batch_norm_backward
@@ -25,18 +26,26 @@ from ._topics.distances import op__cdist_backward as _cdist_backward
 from ._topics.distances import op__cdist_tangent as _cdist_tangent
 from ._topics.normalisation_kernels import op__channel_affine as _channel_affine
 from ._topics.normalisation_kernels import op__channel_affine_backward as _channel_affine_backward
+from ._topics.factorisations import op__cholesky as _cholesky
 from ._topics.sparse import op__coalesce as _coalesce
+from ._topics.determinants import op__cofactor_change as _cofactor_change
+from ._topics.determinants import op__cofactors as _cofactors
+from ._topics.factorisations import op__complement as _complement
 from ._topics.arithmetic import op__conjugate as _conjugate
 from ._topics.convolution import op__convolve as _convolve
 from ._topics.convolution import op__correlate as _correlate
+from ._topics.short_time_fourier import op__covering as _covering
 from ._topics.class_losses import op__cross_entropy as _cross_entropy
 from ._topics.class_losses import op__cross_entropy_backward as _cross_entropy_backward
 from ._topics.scans import op__cumsum_from_end as _cumsum_from_end
 from ._topics.convolution import op__deconvolve as _deconvolve
 from ._topics.random import op__earliest as _earliest
+from ._topics.spectra import op__eig as _eig
+from ._topics.spectra import op__eigh as _eigh
 from ._topics.activations import op__elu_keeping_result as _elu_keeping_result
 from ._topics.random import op__exponential as _exponential
 from ._topics.extremes import op__extreme_at as _extreme_at
+from ._topics.fourier import op__fft as _fft
 from ._topics.core import op__filled as _filled
 from ._topics.floats import op__finite as _finite
 from ._topics.factories import op__full as _full
@@ -51,6 +60,9 @@ from ._topics.selecting import op__index_select as _index_select
 from ._topics.indexing import op__index_sum as _index_sum
 from ._topics.selecting import op__index_total as _index_total
 from ._topics.random import op__integers as _integers
+from ._topics.solvers import op__inverse as _inverse
+from ._topics.fourier import op__irfft as _irfft
+from ._topics.short_time_fourier import op__join_frames as _join_frames
 from ._topics.reductions import op__keep as _keep
 from ._topics.dropout import op__keep_scaled as _keep_scaled
 from ._topics.pointwise_losses import op__kept_nonnegative as _kept_nonnegative
@@ -65,6 +77,7 @@ from ._topics.softmax import op__log_softmax_backward as _log_softmax_backward
 from ._topics.powers import op__logaddexp as _logaddexp
 from ._topics.pointwise_losses import op__logistic_loss as _logistic_loss
 from ._topics.powers import op__logit as _logit
+from ._topics.factorisations import op__lu_factor as _lu_factor
 from ._topics.products import op__matmul as _matmul
 from ._topics.indexing import op__nonzero as _nonzero
 from ._topics.random import op__normal as _normal
@@ -73,6 +86,7 @@ from ._topics.convolution import op__patches as _patches
 from ._topics.random import op__permutations as _permutations
 from ._topics.max_pooling import op__pick as _pick
 from ._topics.class_losses import op__pick_class as _pick_class
+from ._topics.matrix_functions import op__pinv as _pinv
 from ._topics.distances import op__place_above_diagonal as _place_above_diagonal
 from ._topics.class_losses import op__place_class as _place_class
 from ._topics.polynomials import op__polynomial as _polynomial
@@ -80,9 +94,11 @@ from ._topics.arithmetic import op__pow as _pow
 from ._topics.arithmetic import op__pow_by_number as _pow_by_number
 from ._topics.activations import op__prelu as _prelu
 from ._topics.aggregates import op__product_of_others as _product_of_others
+from ._topics.factorisations import op__qr as _qr
 from ._topics.ranges import op__range_end as _range_end
 from ._topics.scans import op__recurrence as _recurrence
 from ._topics.resampling import op__resample as _resample
+from ._topics.fourier import op__rfft as _rfft
 from ._topics.tiling import op__roll as _roll
 from ._topics.core import op__row_major as _row_major
 from ._topics.scans import op__running_extreme_at as _running_extreme_at
@@ -95,6 +111,8 @@ from ._topics.trigonometry import op__sine_ratio as _sine_ratio
 from ._topics.views import op__slice as _slice
 from ._topics.softmax import op__softmax_backward as _softmax_backward
 from ._topics.activations import op__softsign as _softsign
+from ._topics.solvers import op__solve as _solve
+from ._topics.solvers import op__solve_triangular as _solve_triangular
 from ._topics.ranges import op__spaced as _spaced
 from ._topics.sparse import op__sparse_at as _sparse_at
 from ._topics.sparse import op__sparse_from as _sparse_from
@@ -109,6 +127,8 @@ from ._topics.sparse import op__stretch as _stretch
 from ._topics.arithmetic import op__sub as _sub
 from ._topics.random import op__successes as _successes
 from ._topics.splitting import op__sum_windows as _sum_windows
+from ._topics.spectra import op__svd as _svd
+from ._topics.factorisations import op__swap_rows as _swap_rows
 from ._topics.activations import op__tanh_gelu as _tanh_gelu
 from ._topics.sparse import op__to_dense as _to_dense
 from ._topics.sparse import op__to_sparse as _to_sparse
@@ -116,6 +136,7 @@ from ._topics.core import op__transfer as _transfer
 from ._topics.rounding import op__trunc_divide as _trunc_divide
 from ._topics.average_pooling import op__truncated_averages as _truncated_averages
 from ._topics.aggregates import op__truth as _truth
+from ._topics.factorisations import op__undefined as _undefined
 from ._topics.views import op__undiagonal as _undiagonal
 from ._topics.random import op__uniform as _uniform
 from ._topics.max_pooling import op__unpick as _unpick
@@ -214,6 +235,9 @@ from ._topics.rounding import in_place_ceil as ceil_
 from ._topics.activations import op_celu as celu
 from ._topics.activations import in_place_celu as celu_
 from ._topics.resampling import op_nn_functional_channel_shuffle as channel_shuffle
+from ._topics.factorisations import op_cholesky as cholesky
+from ._topics.solvers import op_cholesky_inverse as cholesky_inverse
+from ._topics.solvers import op_cholesky_solve as cholesky_solve
 from ._topics.splitting import op_chunk as chunk
 from ._topics.arithmetic import op_clamp as clamp
 from ._topics.arithmetic import in_place_clamp as clamp_
@@ -253,6 +277,7 @@ from ._topics.scans import op_cumsum as cumsum
 from ._topics.scans import in_place_cumsum as cumsum_
 from ._topics.trigonometry import op_deg2rad as deg2rad
 from ._topics.trigonometry import in_place_deg2rad as deg2rad_
+from ._topics.determinants import op_det as det
 from ._topics.triangles import op_diag_embed as diag_embed
 from ._topics.views import op_diagonal as diagonal
 from ._topics.gamma import op_digamma as digamma
@@ -335,6 +360,7 @@ from ._topics.indexing import op_index_put as index_put
 from ._topics.indexing import in_place_index_put as index_put_
 from ._topics.selecting import op_index_select as index_select
 from ._topics.contractions import op_inner as inner
+from ._topics.solvers import op_inverse as inverse
 from ._topics.floats import public_op_isclose as isclose
 from ._topics.logic import op_isfinite as isfinite
 from ._topics.logic import op_isinf as isinf
@@ -342,6 +368,7 @@ from ._topics.logic import op_isnan as isnan
 from ._topics.floats import op_isneginf as isneginf
 from ._topics.floats import op_isposinf as isposinf
 from ._topics.complex_numbers import op_isreal as isreal
+from ._topics.short_time_fourier import op_istft as istft
 from ._topics.windows import op_kaiser_window as kaiser_window
 from ._topics.contractions import op_kron as kron
 from ._topics.normalisation import op_nn_functional_layer_norm as layer_norm
@@ -372,6 +399,7 @@ from ._topics.softmax import op_log_softmax as log_softmax
 from ._topics.powers import public_op_logaddexp as logaddexp
 from ._topics.powers import public_op_logaddexp2 as logaddexp2
 from ._topics.scans import op_logcumsumexp as logcumsumexp
+from ._topics.determinants import op_logdet as logdet
 from ._topics.logic import public_op_logical_and as logical_and
 from ._topics.logic import public_in_place_logical_and as logical_and_
 from ._topics.logic import op_logical_not as logical_not
@@ -386,9 +414,12 @@ from ._topics.ranges import overloads_logspace as logspace
 from ._topics.aggregates import op_logsumexp as logsumexp
 from ._topics.logic import public_op_lt as lt
 from ._topics.logic import public_in_place_lt as lt_
+from ._topics.factorisations import op_lu_unpack as lu_unpack
 from ._topics.logic import op_masked_fill as masked_fill
 from ._topics.logic import in_place_masked_fill as masked_fill_
 from ._topics.products import op_matmul as matmul
+from ._topics.matrix_functions import op_matrix_exp as matrix_exp
+from ._topics.matrix_functions import op_matrix_power as matrix_power
 from ._topics.extremes import overloads_max as max
 from ._topics.max_pooling import op_nn_functional_max_pool1d as max_pool1d
 from ._topics.max_pooling import op_nn_functional_max_pool2d as max_pool2d
@@ -429,10 +460,12 @@ from ._topics.logic import public_op_ne as not_equal
 from ._topics.logic import public_in_place_ne as not_equal_
 from ._topics.factories import op_ones as ones
 from ._topics.factories import op_ones_like as ones_like
+from ._topics.factorisations import op_linalg_householder_product as orgqr
 from ._topics.matrix_products import op_outer as outer
 from ._topics.norms import op_nn_functional_pairwise_distance as pairwise_distance
 from ._topics.distances import op_pdist as pdist
 from ._topics.views import op_permute as permute
+from ._topics.matrix_functions import op_pinverse as pinverse
 from ._topics.resampling import op_nn_functional_pixel_shuffle as pixel_shuffle
 from ._topics.resampling import op_nn_functional_pixel_unshuffle as pixel_unshuffle
 from ._topics.random import op_poisson as poisson
@@ -498,6 +531,7 @@ from ._topics.trigonometry import op_sinc as sinc
 from ._topics.trigonometry import in_place_sinc as sinc_
 from ._topics.trigonometry import op_sinh as sinh
 from ._topics.trigonometry import in_place_sinh as sinh_
+from ._topics.determinants import op_slogdet as slogdet
 from ._topics.softmax import op_softmax as softmax
 from ._topics.sorting import op_sort as sort
 from ._topics.sparse import op_sparse_coo_tensor as sparse_coo_tensor
@@ -512,11 +546,13 @@ from ._topics.views import in_place_squeeze as squeeze_
 from ._topics.joining import op_stack as stack
 from ._topics.moments import overloads_std as std
 from ._topics.moments import overloads_std_mean as std_mean
+from ._topics.short_time_fourier import op_stft as stft
 from ._topics.arithmetic import op_sub as sub
 from ._topics.arithmetic import in_place_sub as sub_
 from ._topics.arithmetic import op_sub as subtract
 from ._topics.arithmetic import in_place_sub as subtract_
 from ._topics.reductions import op_sum as sum
+from ._topics.spectra import op_svd as svd
 from ._topics.views import op_transpose as swapaxes
 from ._topics.views import in_place_transpose as swapaxes_
 from ._topics.views import op_transpose as swapdims
@@ -646,6 +682,9 @@ __all__ = [
     "celu",
     "celu_",
     "channel_shuffle",
+    "cholesky",
+    "cholesky_inverse",
+    "cholesky_solve",
     "chunk",
     "clamp",
     "clamp_",
@@ -685,6 +724,7 @@ __all__ = [
     "cumsum_",
     "deg2rad",
     "deg2rad_",
+    "det",
     "diag_embed",
     "diagonal",
     "digamma",
@@ -767,6 +807,7 @@ __all__ = [
     "index_put_",
     "index_select",
     "inner",
+    "inverse",
     "isclose",
     "isfinite",
     "isinf",
@@ -774,6 +815,7 @@ __all__ = [
     "isneginf",
     "isposinf",
     "isreal",
+    "istft",
     "kaiser_window",
     "kron",
     "layer_norm",
@@ -804,6 +846,7 @@ __all__ = [
     "logaddexp",
     "logaddexp2",
     "logcumsumexp",
+    "logdet",
     "logical_and",
     "logical_and_",
     "logical_not",
@@ -818,9 +861,12 @@ __all__ = [
     "logsumexp",
     "lt",
     "lt_",
+    "lu_unpack",
     "masked_fill",
     "masked_fill_",
     "matmul",
+    "matrix_exp",
+    "matrix_power",
     "max",
     "max_pool1d",
     "max_pool2d",
@@ -861,10 +907,12 @@ __all__ = [
     "not_equal_",
     "ones",
     "ones_like",
+    "orgqr",
     "outer",
     "pairwise_distance",
     "pdist",
     "permute",
+    "pinverse",
     "pixel_shuffle",
     "pixel_unshuffle",
     "poisson",
@@ -930,6 +978,7 @@ __all__ = [
     "sinc_",
     "sinh",
     "sinh_",
+    "slogdet",
     "softmax",
     "sort",
     "sparse_coo_tensor",
@@ -944,11 +993,13 @@ __all__ = [
     "stack",
     "std",
     "std_mean",
+    "stft",
     "sub",
     "sub_",
     "subtract",
     "subtract_",
     "sum",
+    "svd",
     "swapaxes",
     "swapaxes_",
     "swapdims",

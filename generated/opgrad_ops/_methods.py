@@ -11,16 +11,19 @@ from ._topics import (
     complex_numbers,
     contractions,
     core,
+    determinants,
     elementary,
     error_function,
     extremes,
     factories,
+    factorisations,
     floats,
     gamma,
     gathering,
     indexing,
     joining,
     logic,
+    matrix_functions,
     matrix_products,
     mixing,
     moments,
@@ -33,9 +36,12 @@ from ._topics import (
     rounding,
     scans,
     selecting,
+    short_time_fourier,
     softmax,
+    solvers,
     sorting,
     sparse,
+    spectra,
     splitting,
     tiling,
     triangles,
@@ -450,6 +456,9 @@ Tensor.ceil = rounding.op_ceil
 Tensor.ceil_ = rounding.in_place_ceil
 Tensor.cfloat = core.op_Tensor_cfloat
 Tensor.char = core.op_Tensor_char
+Tensor.cholesky = factorisations.op_cholesky
+Tensor.cholesky_inverse = solvers.op_cholesky_inverse
+Tensor.cholesky_solve = solvers.op_cholesky_solve
 Tensor.chunk = splitting.op_chunk
 Tensor.clamp = arithmetic.op_clamp
 Tensor.clamp_ = arithmetic.in_place_clamp
@@ -482,6 +491,7 @@ Tensor.cumsum = scans.op_cumsum
 Tensor.cumsum_ = scans.in_place_cumsum
 Tensor.deg2rad = trigonometry.op_deg2rad
 Tensor.deg2rad_ = trigonometry.in_place_deg2rad
+Tensor.det = determinants.op_det
 Tensor.diag_embed = triangles.op_diag_embed
 Tensor.diagonal = views.op_diagonal
 Tensor.digamma = gamma.op_digamma
@@ -564,6 +574,7 @@ Tensor.index_select = selecting.op_index_select
 Tensor.indices = sparse.op_Tensor_indices
 Tensor.inner = contractions.op_inner
 Tensor.int = core.op_Tensor_int
+Tensor.inverse = solvers.op_inverse
 Tensor.isclose = floats.public_op_isclose
 Tensor.isfinite = logic.op_isfinite
 Tensor.isinf = logic.op_isinf
@@ -571,6 +582,7 @@ Tensor.isnan = logic.op_isnan
 Tensor.isneginf = floats.op_isneginf
 Tensor.isposinf = floats.op_isposinf
 Tensor.isreal = complex_numbers.op_isreal
+Tensor.istft = short_time_fourier.op_istft
 Tensor.kron = contractions.op_kron
 Tensor.lcm = rounding.public_op_lcm
 Tensor.lcm_ = rounding.public_in_place_lcm
@@ -599,6 +611,7 @@ Tensor.log_softmax = softmax.op_log_softmax
 Tensor.logaddexp = powers.public_op_logaddexp
 Tensor.logaddexp2 = powers.public_op_logaddexp2
 Tensor.logcumsumexp = scans.op_logcumsumexp
+Tensor.logdet = determinants.op_logdet
 Tensor.logical_and = logic.public_op_logical_and
 Tensor.logical_and_ = logic.public_in_place_logical_and
 Tensor.logical_not = logic.op_logical_not
@@ -618,6 +631,8 @@ Tensor.mT = property(views.op_Tensor_mT)
 Tensor.masked_fill = logic.op_masked_fill
 Tensor.masked_fill_ = logic.in_place_masked_fill
 Tensor.matmul = products.op_matmul
+Tensor.matrix_exp = matrix_functions.op_matrix_exp
+Tensor.matrix_power = matrix_functions.op_matrix_power
 Tensor.max = extremes.overloads_max
 Tensor.maximum = arithmetic.public_op_maximum
 Tensor.mean = reductions.op_mean
@@ -659,6 +674,7 @@ Tensor.not_equal = logic.public_op_ne
 Tensor.not_equal_ = logic.public_in_place_ne
 Tensor.outer = matrix_products.op_outer
 Tensor.permute = views.op_permute
+Tensor.pinverse = matrix_functions.op_pinverse
 Tensor.polygamma = gamma.op_Tensor_polygamma
 Tensor.polygamma_ = gamma.in_place_Tensor_polygamma
 Tensor.positive = mixing.op_positive
@@ -711,6 +727,7 @@ Tensor.sinc = trigonometry.op_sinc
 Tensor.sinc_ = trigonometry.in_place_sinc
 Tensor.sinh = trigonometry.op_sinh
 Tensor.sinh_ = trigonometry.in_place_sinh
+Tensor.slogdet = determinants.op_slogdet
 Tensor.softmax = softmax.op_softmax
 Tensor.sort = sorting.op_sort
 Tensor.sparse_mask = sparse.op_Tensor_sparse_mask
@@ -723,12 +740,14 @@ Tensor.square_ = powers.in_place_square
 Tensor.squeeze = views.op_squeeze
 Tensor.squeeze_ = views.in_place_squeeze
 Tensor.std = moments.overloads_std
+Tensor.stft = short_time_fourier.op_stft
 Tensor.sub = arithmetic.op_sub
 Tensor.sub_ = arithmetic.in_place_sub
 Tensor.subtract = arithmetic.op_sub
 Tensor.subtract_ = arithmetic.in_place_sub
 Tensor.sum = reductions.op_sum
 Tensor.sum_to_size = reductions.op_Tensor_sum_to_size
+Tensor.svd = spectra.op_svd
 Tensor.swapaxes = views.op_transpose
 Tensor.swapaxes_ = views.in_place_transpose
 Tensor.swapdims = views.op_transpose

@@ -119,7 +119,7 @@ ops:
     doc: A linear map that does not exist. It gives zeros for a matrix of zeros, and else NaNs.
     complex: true
     shape: (..., m, n) -> (..., rows, columns)
-    kernel: xp.where(input.any((-2, -1), keepdims=True), nan, xp.zeros((rows, columns), input.dtype))
+    kernel: xp.where(input.any((-2, -1), keepdims=True), xp.nan, xp.zeros((rows, columns), input.dtype))
 
   - op: _complement(Tensor basis, Tensor rest, bool determined) -> Tensor
     doc: >-

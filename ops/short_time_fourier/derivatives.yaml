@@ -1,4 +1,4 @@
-_overlap_add:
+_join_frames:
   backward:
     frames: grad.unfold(-1, frames.shape[-1], hop)
   forward: linear

@@ -57,7 +57,7 @@ ops:
       found = np.stack([padded[..., at : at + n_fft] @ waves.T for at in starts], -1)
       return found if onesided is False or np.iscomplexobj(input) else found[..., : n_fft // 2 + 1, :]
 
-  - op: _overlap_add(Tensor frames, int hop) -> Tensor
+  - op: _join_frames(Tensor frames, int hop) -> Tensor
     complex: true
     shape: (..., count, width) -> (..., width + hop * (count - 1))
     kernel: fourier.overlap_add(xp, frames, hop)
@@ -95,8 +95,8 @@ ops:
       if halved if return_complex else weights.is_complex():
           raise RuntimeError("a complex signal needs `return_complex` and a spectrum with both sides")
       frames = (fft.ifft if return_complex else fft.irfft)(input.mT, n_fft, -1, "ortho" if normalized else None)
-      total = _overlap_add(frames * conj(weights), hop)
-      envelope = _overlap_add(real(weights * conj(weights)).expand(count, n_fft), hop)
+      total = _join_frames(frames * conj(weights), hop)
+      envelope = _join_frames(real(weights * conj(weights)).expand(count, n_fft), hop)
       start = n_fft // 2 * center
       size = len(envelope) - 2 * start if length is None else length
       found = total[..., start : start + size] / _covering(envelope[start : start + size])

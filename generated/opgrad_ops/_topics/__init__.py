@@ -13,13 +13,16 @@ from . import complex_numbers as complex_numbers
 from . import contractions as contractions
 from . import convolution as convolution
 from . import ctc as ctc
+from . import determinants as determinants
 from . import distances as distances
 from . import dropout as dropout
 from . import elementary as elementary
 from . import error_function as error_function
 from . import extremes as extremes
 from . import factories as factories
+from . import factorisations as factorisations
 from . import floats as floats
+from . import fourier as fourier
 from . import gamma as gamma
 from . import gathering as gathering
 from . import grid_sampling as grid_sampling
@@ -27,6 +30,7 @@ from . import indexing as indexing
 from . import joining as joining
 from . import logic as logic
 from . import margin_losses as margin_losses
+from . import matrix_functions as matrix_functions
 from . import matrix_products as matrix_products
 from . import max_pooling as max_pooling
 from . import mixing as mixing
@@ -46,9 +50,12 @@ from . import reshaping as reshaping
 from . import rounding as rounding
 from . import scans as scans
 from . import selecting as selecting
+from . import short_time_fourier as short_time_fourier
 from . import softmax as softmax
+from . import solvers as solvers
 from . import sorting as sorting
 from . import sparse as sparse
+from . import spectra as spectra
 from . import splitting as splitting
 from . import tiling as tiling
 from . import triangles as triangles

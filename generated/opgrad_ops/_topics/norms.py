@@ -38,6 +38,7 @@ from opgrad_runtime.support import (
 from . import arithmetic as topic_arithmetic
 from . import logic as topic_logic
 from . import reductions as topic_reductions
+from . import spectra as topic_spectra
 from . import views as topic_views
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 norms = LazyModule(globals(), "norms", "opgrad_runtime.kernels.norms")
@@ -303,7 +304,7 @@ def composite_linalg_matrix_norm(A, ord, dim, keepdim, dtype):
         return op__vector_norm(values, dim, keepdim, 2)
     matrices = topic_views.op_movedim(values, dim, (-2, -1))
     if ord in ('nuc', 2, -2):
-        raise NotImplementedError('norms of singular values are not declared yet')
+        sizes = topic_spectra.op_linalg_svdvals(matrices)
     else:
         sizes = topic_reductions.op_sum(topic_arithmetic.op_abs(matrices), -2 if ord in (1, -1) else -1)
     found = topic_reductions.op_sum(sizes, -1) if ord == 'nuc' else helper_extreme_size(sizes, -1, ord > 0, False)
