@@ -9,7 +9,7 @@ from opgrad._core import *  # noqa: F403
 from opgrad_ops import *  # noqa: F403
 
 __version__ = "0.1.0"
-__all__ = [*_core.__all__, *_operators.__all__]
+__all__ = [*_core.__all__, *_operators.__all__, "vmap"]
 
 # Loaded on first use, to keep the import short.
 _SUBMODULES = (
@@ -24,6 +24,7 @@ _SUBMODULES = (
     "sparse",
     "special",
     "testing",
+    "utils",
 )
 
 if TYPE_CHECKING:
@@ -38,9 +39,13 @@ if TYPE_CHECKING:
     from opgrad import sparse as sparse
     from opgrad import special as special
     from opgrad import testing as testing
+    from opgrad import utils as utils
+    from opgrad.func import vmap as vmap
 else:
 
     def __getattr__(name: str) -> Any:
         if name in _SUBMODULES:
             return importlib.import_module(f"opgrad.{name}")
+        if name == "vmap":
+            return importlib.import_module("opgrad.func").vmap
         raise AttributeError(f"module 'opgrad' has no attribute {name!r}")

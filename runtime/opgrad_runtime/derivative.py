@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from opgrad_runtime import anomaly
 from opgrad_runtime.backends import Shape
 from opgrad_runtime.blame import blame
 from opgrad_runtime.dtypes import DTYPES, FLOAT32, FLOAT64, ArrayDType, real_of
@@ -84,7 +85,7 @@ class Derivative(Rule):
 
     def record(self, edges: Edges, saved: Any, results: Sequence[Tensor]) -> None:
         """Give the differentiable ones among `results` their nodes."""
-        rule = self._off_fast_path
+        rule = anomaly.watched(self._off_fast_path) if anomaly.mode.enabled else self._off_fast_path
         chosen = [results[position] for position in self.results]
         if len(chosen) == 1:
             data = chosen[0]._data

@@ -30,13 +30,20 @@ class BackwardPass:
         self.owned: set[Node] = set()  # whose pending array nothing else refers to
 
     def run(
-        self, roots: Sequence[Node], grads: Sequence[Tensor], targets: Collection[Node] | None
+        self,
+        roots: Sequence[Node],
+        grads: Sequence[Tensor],
+        targets: Collection[Node] | None,
+        prune: bool = True,
     ) -> dict[Node, Tensor]:
-        """Return the gradients that reach `targets` or, given none, add to the leaves' `grad`."""
+        """Return the gradients that reach `targets` or, given none, add to the leaves' `grad`.
+
+        `prune` first finds the edges that reach no target, to skip them.
+        """
         for root, grad in zip(roots, grads, strict=True):
             self.send(root, self.unwrap(grad))
         with np.errstate(all="ignore"):
-            return self._visit(targets, None if targets is None else _useful(roots, targets))
+            return self._visit(targets, _useful(roots, targets) if targets and prune else None)
 
     def _visit(
         self, targets: Collection[Node] | None, useful: set[Node] | None
@@ -226,11 +233,18 @@ def _check_saved(node: Node) -> None:
             f"{node.rule.name} released its saved values in an earlier backward pass; "
             "give that pass retain_graph=True to go through the graph again"
         )
+    if (value := overwritten(node)) is not None:
+        raise RuntimeError(
+            f"{node.rule.name} needs a {value.dtype} tensor of shape {tuple(value.shape)} "
+            "that has since been modified by an inplace operation; write to a clone"
+        )
+
+
+def overwritten(node: Node) -> Any:
+    """A saved value that has been written to since `node` was made, or None."""
     for entry in node.saved:
         for value in entry if type(entry) is list else (entry,):
             payload = bottom(value)._data if isinstance(value, Tensor) else value
             if type(payload) in PAYLOADS and written_since(payload, node.order):
-                raise RuntimeError(
-                    f"{node.rule.name} needs a {value.dtype} tensor of shape {tuple(value.shape)} "
-                    "that has since been modified by an inplace operation; write to a clone"
-                )
+                return value
+    return None

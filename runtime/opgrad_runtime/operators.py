@@ -40,6 +40,8 @@ class Kernel:
 class Operator:
     """One signature with its kernels and rules."""
 
+    diversions = 0  # the part of `detour` that all operators share, even those not yet loaded
+
     def __init__(
         self,
         library: str,
@@ -77,7 +79,7 @@ class Operator:
         self.promoted, self.dtype_rule = promoted, dtype
         self.dtypes = promotion.accepted(dtype, complex, refuse)
         # Above 0, even calls on plain tensors go to the dispatcher.
-        self.detour = 0
+        self.detour = Operator.diversions
         self._table: DispatchTable | None = None
         self._overridden: dict[str, list[Kernel]] = {}
         # Whether a kernel may take differentiation over, even on dense CPU tensors.
@@ -290,6 +292,13 @@ class Operator:
     def _kernel_fault(self, what: str) -> Exception:
         origin = self.kernels["CPU"].origin if "CPU" in self.kernels else self.origin
         return self.refusal(f"the kernel at {origin} returned {what}")
+
+
+def divert_all(change: int) -> None:
+    """Add to every operator's `detour`: 1 sends all calls to the dispatcher, and -1 undoes that."""
+    Operator.diversions += change
+    for op in list(OPERATORS.values()):
+        op.detour += change
 
 
 def named(name: str, module: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

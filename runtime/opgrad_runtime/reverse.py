@@ -70,7 +70,7 @@ def _differentiate(
     roots = [_node_of(each, "output") for each in ends]
     tape = _tape_of(ends, create_graph)
     with Recording(create_graph):
-        grads = [_seed(*pair) for pair in zip(ends, given, strict=True)]
+        grads = [seed_for(*pair) for pair in zip(ends, given, strict=True)]
         retain = create_graph if retain_graph is None else retain_graph
         return BackwardPass(tape, retain).run(roots, grads, targets)
 
@@ -104,7 +104,8 @@ def _tape_of(outputs: Sequence[Tensor], create_graph: bool) -> Tape:
     return levels.pop().tape(create_graph) if levels else Tape(create_graph)
 
 
-def _seed(output: Tensor, given: Tensor | None) -> Tensor:
+def seed_for(output: Tensor, given: Tensor | None) -> Tensor:
+    """The gradient that a backward pass starts from: `given`, checked, or else one."""
     data = output._data
     if given is None:
         if data.size != 1 or data.dtype.kind != "f":
@@ -116,6 +117,10 @@ def _seed(output: Tensor, given: Tensor | None) -> Tensor:
         return wrap(np.ones(data.shape, data.dtype))
     if not isinstance(given, Tensor):
         raise TypeError(f"an output's gradient must be a tensor, not {type(given).__name__}")
-    if given._data.shape != data.shape or given.is_complex() != output.is_complex():
+    if (given.shape, given.is_complex(), given.device) != (
+        data.shape,
+        output.is_complex(),
+        output.device,
+    ):
         raise RuntimeError(f"{describe(given)} cannot be the gradient of {describe(output)}")
     return given if given._data.dtype == data.dtype else roles.cast(given, DTYPES[data.dtype])

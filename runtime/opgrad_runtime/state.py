@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import itertools
 import threading
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -44,6 +46,15 @@ quiet = _QUIET.copy
 def default_float() -> ArrayDType:
     inside = state.formula_float
     return settings.default_float if inside is None else inside
+
+
+@contextlib.contextmanager
+def observed_by(observers: tuple[Level, ...]) -> Iterator[None]:
+    outer, state.observers = state.observers, observers
+    try:
+        yield
+    finally:
+        state.observers = outer
 
 
 class Recording:

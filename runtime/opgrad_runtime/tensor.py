@@ -15,7 +15,7 @@ from opgrad_runtime.dtypes import DTYPES, DType
 from opgrad_runtime.graph import Hook, Node, RemovableHandle, add_hook, make_leaf
 from opgrad_runtime.memory import version_of
 from opgrad_runtime.roles import roles
-from opgrad_runtime.state import Recording
+from opgrad_runtime.state import Recording, state
 
 if TYPE_CHECKING:
     from opgrad_ops._methods import TensorMethods
@@ -136,7 +136,8 @@ class Tensor(TensorMethods):
     def numpy(self, *, force: builtins.bool = False) -> np.ndarray[Any, Any]:
         """An array on the same memory. With `force`, detach and copy to the host as needed."""
         if not force:
-            if self.requires_grad or any(layer._tangent is not None for layer in layers(self)):
+            recorded = state.recording and self.requires_grad
+            if recorded or any(layer._tangent is not None for layer in layers(self)):
                 raise RuntimeError("numpy() would lose this tensor's derivatives; detach() first")
             if backend(self) is not CPU:
                 raise TypeError(f"numpy() needs a dense CPU tensor, not {backend(self).name}")

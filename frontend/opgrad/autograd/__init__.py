@@ -1,7 +1,27 @@
 """Derivatives of recorded computations."""
 
-from opgrad.autograd import forward_ad
+from opgrad._grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from opgrad.autograd import forward_ad, function, functional
+from opgrad.autograd._anomaly import detect_anomaly, set_detect_anomaly
 from opgrad.autograd._grad import grad
+from opgrad.autograd._gradcheck import GradcheckError, gradcheck, gradgradcheck
+from opgrad.autograd.function import Function
 from opgrad_runtime.reverse import backward
 
-__all__ = ["backward", "forward_ad", "grad"]
+__all__ = [
+    "Function",
+    "GradcheckError",
+    "backward",
+    "detect_anomaly",
+    "enable_grad",
+    "forward_ad",
+    "function",
+    "functional",
+    "grad",
+    "gradcheck",
+    "gradgradcheck",
+    "inference_mode",
+    "no_grad",
+    "set_detect_anomaly",
+    "set_grad_enabled",
+]

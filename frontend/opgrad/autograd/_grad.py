@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from opgrad_runtime.levels.batch import BatchLevel
 from opgrad_runtime.reverse import gradients, listed
 from opgrad_runtime.tensor import Tensor, zeros_like
 
@@ -23,15 +24,30 @@ def grad(
     """The gradient of `outputs`, weighted by `grad_outputs`, for each of `inputs`.
 
     An input that the outputs do not depend on is an error, unless `allow_unused` asks for None
-    or `materialize_grads` for zeros.
+    or `materialize_grads` for zeros. With `is_grads_batched`, `grad_outputs` and the results have
+    one more dimension in front, and one batched pass serves all its rows.
     """
     sources = listed(inputs)
+    if not sources:
+        raise RuntimeError("grad: inputs is empty")
+    if materialize_grads and allow_unused is False:
+        raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
+    if is_grads_batched:
+        seeds = [] if grad_outputs is None else listed(grad_outputs)
+        sizes = {each.shape[:1] if isinstance(each, Tensor) else () for each in seeds}
+        if len(sizes) != 1 or () in sizes:
+            raise RuntimeError("grad: batched grad_outputs must all have one first dimension")
+        with BatchLevel(*sizes.pop()) as level:
+            rows = [level.admit(each) for each in seeds if each is not None]
+            options = retain_graph, create_graph, only_inputs, allow_unused
+            batched = grad(outputs, sources, rows, *options, materialize_grads=materialize_grads)
+            return tuple(level.stacked(list(batched)))
     found = gradients(outputs, sources, grad_outputs, retain_graph, create_graph)
     for position, each in enumerate(found):
         if each is None and materialize_grads:
             found[position] = zeros_like(sources[position]).requires_grad_(create_graph)
         elif each is None and not allow_unused:
             raise RuntimeError(
-                f"the outputs do not depend on input {position}; allow_unused=True gives None for it"
+                f"the outputs do not depend on input {position}; allow_unused=True gives it None"
             )
     return tuple(found)

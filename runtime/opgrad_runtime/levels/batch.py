@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self
 
 from opgrad_runtime import batching
 from opgrad_runtime.backends import Spec, start_epoch
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.roles import roles
-from opgrad_runtime.state import Recording, state
+from opgrad_runtime.state import Recording, observed_by, state
 from opgrad_runtime.tensor import Tensor, bottom, layers, new, tensors_in
 from opgrad_runtime.views import twin
 from opgrad_runtime.writes import assign
 
 if TYPE_CHECKING:
+    from opgrad_runtime.custom import CustomCall
     from opgrad_runtime.operators import Operator
 
 
@@ -81,14 +83,17 @@ class BatchLevel(Level):
             raise op.refusal("it is random, so vmap needs randomness='different' or 'same'")
         if self.randomness == "same" and any(map(self.owns, tensors_in(args))):
             raise op.refusal("randomness='same' cannot draw once from parameters that are batched")
-        observers = state.observers
-        state.observers = tuple(level for level in observers if level.depth < self.depth)
-        try:
+        with self.unobserved():
             return (
                 op.call(*args) if self.randomness == "same" else self._apply(op, args, shape, dtype)
             )
-        finally:
-            state.observers = observers
+
+    def unobserved(self) -> AbstractContextManager[None]:
+        """A block in which only the levels below see random operators."""
+        return observed_by(tuple(level for level in state.observers if level.depth < self.depth))
+
+    def apply_custom(self, call: CustomCall, args: Sequence[Tensor]) -> list[Tensor]:
+        return call.batch(self, args)
 
     def storage_for(self, base: Tensor) -> Tensor:
         # This moves the tensor to new memory, which nothing else could follow.

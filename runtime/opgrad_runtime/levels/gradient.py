@@ -14,6 +14,7 @@ from opgrad_runtime.tensor import Tensor, current, set_history
 from opgrad_runtime.writes import assign
 
 if TYPE_CHECKING:
+    from opgrad_runtime.custom import CustomCall
     from opgrad_runtime.operators import Operator
 
 
@@ -61,6 +62,16 @@ class GradLevel(Level):
                 return wrapped[0] if isinstance(result, Tensor) else op.pack(wrapped)
         return self.wrap(result) if op.is_view else result
 
+    def apply_custom(self, call: CustomCall, args: Sequence[Tensor]) -> list[Tensor]:
+        inner, edges = self.below(args), [self.node_of(arg) for arg in args]
+        with Recording(state.recording and self.outer_recording):
+            results = call.run(inner)
+        if not (state.recording and any(edges)):
+            return results
+        values, wrapped = (*inner, *results), [self.wrap(each) for each in results]
+        call.record(edges, [values[position] for position in call.kept], wrapped)
+        return wrapped
+
     def write(self, base: Tensor, value: Tensor) -> None:
         mine = self.owns(value)
         with Recording(state.recording and self.outer_recording):
@@ -84,6 +95,7 @@ class GradLevel(Level):
             [root for root, _ in pairs],
             [cotangent for _, cotangent in pairs],
             {leaf for leaf in leaves if leaf is not None},
+            prune=False,  # this graph has no other leaves
         )
         return [None if leaf is None else found.get(leaf) for leaf in leaves]
 

@@ -11,6 +11,7 @@ from opgrad_runtime.tensor import Tensor, adopt, base_of, current, new, outdate_
 from opgrad_runtime.views import twin
 
 if TYPE_CHECKING:
+    from opgrad_runtime.custom import CustomCall
     from opgrad_runtime.operators import Operator
 
 
@@ -46,6 +47,10 @@ class Level:
     def owns(self, value: Any) -> bool:
         return isinstance(value, Tensor) and current(value)._gate.level is self
 
+    def lower(self, value: Any) -> Any:
+        """The tensor below, if `value` is one of this level's, and else `value`."""
+        return value._inner if self.owns(value) else value
+
     def below(self, args: Sequence[Any]) -> list[Any]:
         """Up-to-date arguments, with this level's tensors unwrapped."""
         found = list(args)
@@ -60,6 +65,10 @@ class Level:
     def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
         """Call `op`. A view must come back wrapped, so that it has the level of its base."""
         raise NotImplementedError
+
+    def apply_custom(self, call: CustomCall, args: Sequence[Tensor]) -> list[Tensor]:
+        """Serve a call that brings its own derivatives, by `call.run` on the level below."""
+        raise NotImplementedError(f"{call.name} cannot run inside {self.name}")
 
     def lift(self, base: Tensor) -> None:
         """Make a lower tensor one of this level's, in place, because it is about to be written."""

@@ -15,6 +15,7 @@ from opgrad_runtime.tensor import Tensor, current, describe, tensors_in, zeros_l
 from opgrad_runtime.writes import assign
 
 if TYPE_CHECKING:
+    from opgrad_runtime.custom import CustomCall
     from opgrad_runtime.operators import Operator
 
 
@@ -102,6 +103,18 @@ class TangentLevel(Level):
         if primal._node is not None:
             self.note_saved(args, results)
         return results[0] if isinstance(result, Tensor) else op.pack(results)
+
+    def apply_custom(self, call: CustomCall, args: Sequence[Tensor]) -> list[Tensor]:
+        primals, tangents = self.below(args), [self.tangent_of(arg) for arg in args]
+        results = call.run(primals)
+        if any(each is not None for each in tangents):
+            pushed = call.tangent(self, (*primals, *results), tangents)
+            results = [self.wrap(each) for each in results]
+            for result, tangent in zip(results, pushed, strict=True):
+                result._tangent = tangent
+            if any(result._inner._node for result in results):
+                self.note_saved(args, results)
+        return results
 
     def note_saved(self, args: Sequence[Any], results: Sequence[Tensor]) -> None:
         for tensor in tensors_in((*args, *results)):

@@ -1,0 +1,296 @@
+"""One call of an `autograd.Function`, in the flat form that the levels take.
+
+A saved tensor that is neither an input nor an output becomes a *hidden* result. So it is batched
+like any other, and a derivative that would have to pass through it is noticed and refused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opgrad._trees import extract_tensors, flatten, flatten_like, unflatten
+from opgrad.autograd import _function_batching
+from opgrad.autograd._context import FunctionCtx, Stash
+from opgrad.autograd._transposition import transposed
+from opgrad_ops import zeros
+from opgrad_runtime.custom import CustomCall
+from opgrad_runtime.levels.batch import BatchLevel
+from opgrad_runtime.levels.level import Level
+from opgrad_runtime.memory import note_write, written_since
+from opgrad_runtime.patterns import broadcasts_to
+from opgrad_runtime.state import tick
+from opgrad_runtime.tensor import Tensor, bottom, layers
+from opgrad_runtime.views import shares_memory
+from opgrad_runtime.writes import assign
+
+if TYPE_CHECKING:
+    from opgrad.autograd.function import Function
+
+
+class _Layout:
+    """Where the tensors lie among arguments or outputs, and what they are like."""
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self._items: list[tuple[Any, list[bool]]] = []
+        self.specs = []
+        for value in values:
+            leaves, structure = flatten(value)
+            is_tensor = [isinstance(leaf, Tensor) for leaf in leaves]
+            self._items.append((structure, is_tensor) if any(is_tensor) else (None, [False]))
+            self.specs += [(x.shape, x.dtype, x.device) for x in leaves if isinstance(x, Tensor)]
+
+    def spread(self, flat: Iterable[Any]) -> list[Any]:
+        """One entry per tensor, arranged like the values, with None for the other leaves."""
+        supply = iter(flat)
+        return [
+            unflatten(structure, [next(supply) if each else None for each in is_tensor])
+            for structure, is_tensor in self._items
+        ]
+
+    def flags(self, flat: Iterable[bool]) -> tuple[bool, ...]:
+        return tuple(any(flatten(each)[0]) for each in self.spread(flat))
+
+    def gather(self, who: str, returned: Any) -> list[Tensor | None]:
+        """Undo `spread`, for what the method `who` returned."""
+        values, count = returned if isinstance(returned, tuple) else (returned,), len(self._items)
+        if len(values) < count or any(each is not None for each in values[count:]):
+            raise RuntimeError(f"{who} must return {count} values, not {len(values)}")
+        flat = []
+        for position, (structure, is_tensor) in enumerate(self._items):
+            value = values[position]
+            leaves = flatten_like(structure, value, prefix=value is None)
+            if leaves is None or any(
+                leaf is not None and not (wanted and isinstance(leaf, Tensor))
+                for leaf, wanted in zip(leaves, is_tensor, strict=True)
+            ):
+                expected = "a tensor for each tensor, or None" if any(is_tensor) else "None"
+                kind = type(value).__name__
+                raise RuntimeError(f"{who} gave a {kind} at position {position}, not {expected}")
+            flat += [leaf for leaf, wanted in zip(leaves, is_tensor, strict=True) if wanted]
+        return flat
+
+    def own_copies(self, flat: Sequence[Tensor | None], materialize: bool) -> list[Any]:
+        """Gradients or tangents for the user's method, which may write to them."""
+        return self.spread(
+            each.clone()
+            if each is not None
+            else zeros(shape, dtype=dtype, device=device)
+            if materialize
+            else None
+            for each, (shape, dtype, device) in zip(flat, self.specs, strict=False)
+        )
+
+
+class FunctionCall(CustomCall):
+    def __init__(self, function: type[Function], args: tuple[Any, ...]) -> None:
+        self.function, self.name = function, function.__name__
+        self.given, self.fill_inputs = extract_tensors(args)
+        self._args: tuple[Any, ...] | None = args
+        self.inputs = _Layout(args)
+        self.needs = self.inputs.flags(map(_is_differentiated, self.given))
+        self.user_backward = getattr(function, "backward", None) or getattr(function, "vjp", None)
+        self.once = not getattr(self.user_backward, "_differentiable", True)
+        self.blind: list[Level] = []  # forward levels that lack the hidden results' tangents
+        self.unusable: str | None = None  # why no derivative can read the context
+
+    def apply(self) -> Any:
+        given = self.given
+        try:
+            results = self.run(given)
+        finally:
+            self.given, self._args = [], None  # the graph keeps this object
+        for result, position in self.dirty.items():
+            results[result] = assign(given[position], results[result])
+        return self.fill_output(results)
+
+    # The call
+
+    def is_outermost(self, args: Sequence[Tensor]) -> bool:
+        return self._args is not None and all(
+            a is b for a, b in zip(args, self.given, strict=False)
+        )
+
+    def forward(self, args: Sequence[Tensor]) -> list[Tensor]:
+        inputs = self._args if self.is_outermost(args) else self.fill_inputs(args)
+        ctx, start = FunctionCtx(self.needs), tick()
+        if hasattr(self.function, "setup_context"):
+            output = self.function.forward(*inputs or ())
+            self.function.setup_context(ctx, inputs, output)
+        else:
+            output = self.function.forward(ctx, *inputs or ())
+        for arg in args:
+            if any(arg is each for each in ctx._dirty):
+                note_write(bottom(arg)._data)  # it may have been written through NumPy
+            elif not arg.is_leaf and not ctx._dirty and written_since(bottom(arg)._data, start):
+                raise RuntimeError(f"{self.name}.forward overwrote an input without mark_dirty")
+        return self.absorb(ctx, args, output, start)
+
+    def absorb(
+        self, ctx: FunctionCtx, args: Sequence[Tensor], output: Any, start: int
+    ) -> list[Tensor]:
+        """Take in what a forward call begun at `start` left behind, and give the flat results."""
+        results, self.fill_output = extract_tensors(output)
+        self.outputs = _Layout(output if isinstance(output, tuple) else (output,))
+        self.visible = len(results)
+        self.dirty: dict[int, int] = {}
+        for each in ctx._dirty:
+            result, position = _index(results, each), _index(args, each)
+            if result is None or position is None:
+                raise RuntimeError(f"{self.name}: a dirty tensor must be an input, and be returned")
+            self.dirty[result] = position
+        untraceable = False
+
+        def locate(tensor: Tensor) -> int | Tensor:
+            nonlocal untraceable
+            position, result = _index(args, tensor), _index(results, tensor)
+            if position is not None and position not in self.dirty.values():
+                return position
+            if result is None:
+                if tensor._node is not None:  # from a closure, or in a graph that forward made
+                    untraceable |= tensor._node.order < start
+                    return tensor
+                result = len(results)
+                results.append(tensor)
+            return len(args) + result
+
+        self.for_backward = Stash(ctx, ctx._saved, locate)
+        self.for_forward = self.for_backward
+        if ctx._for_forward is not None:
+            self.for_forward = Stash(ctx, ctx._for_forward, locate)
+        arrays = [each for each in self.for_backward.contents() if isinstance(each, np.ndarray)]
+        if arrays:
+            passed = flatten(self.fill_inputs(args))[0]
+            untraceable |= any(x.dtype.kind in "fc" and _index(passed, x) is None for x in arrays)
+        # An empty hidden result stands for whatever a derivative reads that is no tensor of ours.
+        self.untraceable, self.token = untraceable, None
+        kept = set(self.for_backward.positions)
+        if untraceable or self.once:
+            self.token = len(args) + len(results)
+            kept.add(self.token)
+            results.append(zeros(0))
+        self.kept = sorted(kept)
+        self.constant = {
+            position
+            for position, each in enumerate(results)
+            if each._data.dtype.kind not in "fc" or _index(ctx._constant, each) is not None
+        }
+        self.hidden = set(range(self.visible, len(results))) - self.constant
+        for position, each in enumerate(results[: self.visible]):
+            if any(shares_memory(each, other) for other in (*args, *results[:position])):
+                results[position] = each.clone()  # no view could follow writes through this call
+        return results
+
+    def batch(self, level: BatchLevel, args: Sequence[Tensor]) -> list[Tensor]:
+        return _function_batching.batch(self, level, args)
+
+    # Its derivatives
+
+    def backward(
+        self, values: Mapping[int, Tensor], grads: Sequence[Tensor | None], wanted: Sequence[bool]
+    ) -> Sequence[Tensor | None]:
+        if any(grads[position] is not None for position in self.hidden):
+            raise self._not_twice()
+        if self.user_backward is None:
+            raise NotImplementedError(f"{self.name} has no backward")
+        ctx = self._context(self.for_backward, self.kept, values, self.inputs.flags(wanted))
+        given = self.outputs.own_copies(grads, self.for_backward.materialize)
+        found = self.inputs.gather(f"{self.name}.backward", self.user_backward(ctx, *given))
+        fitted = [
+            self._fitted("gradient", each, spec) if each is not None and want else None
+            for each, spec, want in zip(found, self.inputs.specs, wanted, strict=True)
+        ]
+        if self.token is None:
+            return fitted
+        sources = [*values.values(), *grads] if self.once else [values[self.token]]
+        return _Refusal(self).after(fitted, sources)
+
+    def tangent(
+        self, level: Level, values: Sequence[Tensor], tangents: Sequence[Tensor | None]
+    ) -> Sequence[Tensor | None]:
+        found: Sequence[Tensor | None]
+        if hasattr(self.function, "jvp"):
+            token = [self.token] if self.untraceable and self.token is not None else []
+            ctx = self._context(
+                self.for_forward, [*self.for_forward.positions, *token], values, self.needs
+            )
+            given = self.inputs.own_copies(tangents, self.for_forward.materialize)
+            found = self.outputs.gather(f"{self.name}.jvp", self.function.jvp(ctx, *given))
+            found = [
+                None if each is None or i in self.constant else self._fitted("tangent", each, spec)
+                for i, (each, spec) in enumerate(zip(found, self.outputs.specs, strict=True))
+            ]
+            found = _Refusal(self).after(found, [values[each] for each in token])
+        elif self.user_backward is None or self.once:
+            raise NotImplementedError(f"{self.name} has no jvp, nor a backward to derive it from")
+        else:
+            found = transposed(self, values, tangents, self.visible)
+        self.blind.append(level)
+        # A copy, because a tangent must never change and the method may have returned any tensor.
+        copies = [None if each is None else each.clone() for each in found]
+        return copies + [None] * (len(values) - len(tangents) - self.visible)
+
+    def _context(
+        self, stash: Stash, positions: Sequence[int], values: Any, needs: tuple[bool, ...]
+    ) -> FunctionCtx:
+        if self.unusable is not None:
+            raise RuntimeError(f"{self.name}: {self.unusable}")
+        reads_hidden = any(each - len(self.inputs.specs) in self.hidden for each in positions)
+        if reads_hidden and not all(level.finished for level in self.blind):
+            raise self._not_twice()
+        return stash.restore(values, needs)
+
+    def _fitted(self, what: str, found: Tensor, spec: tuple[Any, ...]) -> Tensor:
+        shape, dtype, device = spec
+        was_broadcast = what == "gradient" and any(found.shape == s[0] for s in self.outputs.specs)
+        if was_broadcast and found.shape != shape and broadcasts_to(shape, found.shape):
+            found = found.sum_to_size(shape)
+        if found.shape != shape or found.device != device:
+            raise RuntimeError(
+                f"{self.name} gave a {what} of shape {tuple(found.shape)} on {found.device} "
+                f"for a tensor of shape {tuple(shape)} on {device}"
+            )
+        return found.to(dtype)
+
+    def _not_twice(self) -> RuntimeError:
+        if self.once:
+            return RuntimeError(f"cannot differentiate twice: {self.name} is once_differentiable")
+        return RuntimeError(
+            f"cannot differentiate twice: {self.name} keeps an intermediate value or an array in "
+            "its context, whose own derivative is unknown. Save only inputs and outputs, or pass "
+            "a tensor that is constant to ctx.mark_non_differentiable"
+        )
+
+
+class _Refusal(CustomCall):
+    """Makes derivatives depend on what they were computed from, by a step that cannot be taken."""
+
+    def __init__(self, call: FunctionCall) -> None:
+        self.name, self._error = call.name, call._not_twice
+
+    def after(self, found: Sequence[Tensor | None], sources: Sequence[Tensor | None]) -> list[Any]:
+        live = [each for each in sources if each is not None and _is_differentiated(each)]
+        if not live:
+            return list(found)
+        return [None if each is None else self.run([each, *live])[0] for each in found]
+
+    def forward(self, args: Sequence[Tensor]) -> list[Tensor]:
+        return [args[0].clone()]
+
+    def backward(self, *_: Any) -> Any:  # type: ignore[override]
+        raise self._error()
+
+    tangent = backward
+
+    def batch(self, level: BatchLevel, args: Sequence[Tensor]) -> list[Tensor]:
+        return [level.wrap(self.run([level.stacked(args[0]), *level.below(args[1:])])[0])]
+
+
+def _is_differentiated(tensor: Tensor) -> bool:
+    return any(each._node is not None or each._tangent is not None for each in layers(tensor))
+
+
+def _index(items: Sequence[Any], item: Any) -> int | None:
+    return next((position for position, each in enumerate(items) if each is item), None)

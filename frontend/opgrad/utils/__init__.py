@@ -1,0 +1,5 @@
+"""Tools for training."""
+
+from opgrad.utils import checkpoint
+
+__all__ = ["checkpoint"]

@@ -1,0 +1,177 @@
+"""Trading time for memory: drop what a function saves for backward, and compute it again."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrad._trees import extract_tensors
+from opgrad_runtime.engine import overwritten
+from opgrad_runtime.generators import default_generator
+from opgrad_runtime.graph import Edges, Node
+from opgrad_runtime.memory import written_since
+from opgrad_runtime.state import Recording, observed_by, state, tick
+from opgrad_runtime.tape import Tape
+from opgrad_runtime.tensor import Tensor, current
+
+__all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
+
+
+class CheckpointError(RuntimeError):
+    """The second run of a checkpointed function would not repeat the first."""
+
+
+def checkpoint(
+    function: Callable[..., Any],
+    *args: Any,
+    use_reentrant: bool | None = None,
+    preserve_rng_state: bool = True,
+    **kwargs: Any,
+) -> Any:
+    """`function(*args, **kwargs)`, which runs again during backward in place of saving values.
+
+    The graph is recorded as usual, so `autograd.grad`, higher derivatives and tensors that the
+    function captures all work, whatever `use_reentrant` is. With `preserve_rng_state` the second
+    run draws the same numbers from the default generator. Inside a transform, or if the function
+    overwrites an argument, the values are kept.
+    """
+    if not state.recording:
+        return function(*args, **kwargs)
+    run = functools.partial(function, *args, **kwargs)
+    return _Segment(run, extract_tensors((args, kwargs))[0], preserve_rng_state).first_run()
+
+
+def checkpoint_sequential(
+    functions: Iterable[Callable[[Any], Any]],
+    segments: int,
+    input: Any,
+    use_reentrant: bool | None = None,
+    *,
+    preserve_rng_state: bool = True,
+) -> Any:
+    """Apply `functions` in turn, as `segments` equal runs. All but the last are checkpointed."""
+    steps = list(functions)
+    if not 1 <= segments <= len(steps):
+        raise ValueError(f"{len(steps)} functions cannot form {segments} segments")
+
+    def run(part: Sequence[Callable[[Any], Any]], value: Any) -> Any:
+        for step in part:
+            value = step(value)
+        return value
+
+    length = len(steps) // segments
+    last = length * (segments - 1)
+    for start in range(0, last, length):
+        part = steps[start : start + length]
+        input = checkpoint(run, part, input, preserve_rng_state=preserve_rng_state)
+    return run(steps[last:], input)
+
+
+class _Segment:
+    """The nodes of one call keep their edges, and fetch their saved values from a second run."""
+
+    def __init__(self, run: Callable[[], Any], inputs: list[Tensor], same_random: bool) -> None:
+        self.run, self.inputs = run, [current(each) for each in inputs]
+        self.random_state = default_generator.get_state() if same_random else None
+        self.start = tick()
+        self.recomputed: dict[int, Any] = {}
+
+    def first_run(self) -> Any:
+        output = self.run()
+        results = [current(each) for each in extract_tensors(output)[0]]
+        in_transform = state.observers or any(x._gate.level for x in (*self.inputs, *results))
+        if not in_transform and not self._inputs_changed():
+            nodes = _holders(results, self.start)
+            self.outline = [node.rule.name for node in nodes]
+            self.digests = [_digest(each) for each in results]
+            for position, node in enumerate(nodes):
+                self._defer(node, position)
+        return output
+
+    def _inputs_changed(self) -> bool:
+        return any(written_since(each._data, self.start) for each in self.inputs)
+
+    def _defer(self, node: Node, position: int) -> None:
+        rule = node.rule
+
+        def on_arrays(grad: Any, edges: Edges, _: Any) -> Sequence[Any]:
+            assert rule.on_arrays is not None
+            return rule.on_arrays(grad, edges, self._take(position))
+
+        def on_tensors(node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
+            node.saved = self._take(position)
+            try:
+                return rule.on_tensors(node, grad, edges, tape)
+            finally:
+                node.saved = ()
+
+        def blame(error: Exception) -> Exception:
+            return error if isinstance(error, CheckpointError) else rule.blame(error)
+
+        node.rule, node.saved = copy.copy(rule), ()
+        vars(node.rule).update(on_arrays=rule.on_arrays and on_arrays, on_tensors=on_tensors)
+        vars(node.rule).update(blame=blame, add_into=None, holds_values=False)
+
+    def _take(self, position: int) -> Any:
+        if position not in self.recomputed:
+            self._second_run()
+        return self.recomputed.pop(position)
+
+    def _second_run(self) -> None:
+        if self._inputs_changed():
+            raise CheckpointError(
+                "an argument of checkpoint has since been modified by an inplace operation"
+            )
+        start, resumed = tick(), default_generator.get_state()
+        try:
+            if self.random_state is not None:
+                default_generator.set_state(self.random_state)
+            with Recording(True), observed_by(()):
+                results = [current(each) for each in extract_tensors(self.run())[0]]
+        finally:
+            default_generator.set_state(resumed)
+        nodes = _holders(results, start)
+        if (
+            [node.rule.name for node in nodes] != self.outline
+            or len(results) != len(self.digests)
+            or not all(map(_matches, results, self.digests))
+        ):
+            raise CheckpointError(
+                "the function given to checkpoint computed something else when it ran again: "
+                "a tensor or a variable that it captures has changed, or it draws other numbers"
+            )
+        self.recomputed = {position: node.saved for position, node in enumerate(nodes)}
+
+
+def _holders(results: Sequence[Tensor], start: int) -> list[Node]:
+    """The nodes behind `results` that are newer than `start` and hold intact values, in order."""
+    seen: set[Node] = set()
+    stack = [each._node for each in results]
+    while stack:
+        node = stack.pop()
+        if node is not None and node.order < start and node not in seen:
+            seen.add(node)
+            stack += node.edges
+    holders = [node for node in seen if node.rule.holds_values and node.saved is not None]
+    return sorted([n for n in holders if overwritten(n) is None], key=lambda node: node.order)
+
+
+def _digest(result: Tensor) -> tuple[Any, ...]:
+    """The shape and a few evenly spread elements, which tell a different run at little cost."""
+    data = result._data
+    if type(data) is not np.ndarray or data.dtype.kind not in "fc":
+        return data.shape, np.zeros(0)
+    return data.shape, data.flat[np.linspace(0, data.size - 1, min(data.size, 256), dtype=int)]
+
+
+def _matches(result: Tensor, digest: tuple[Any, ...]) -> bool:
+    shape, sample = _digest(result)
+    if shape != digest[0]:
+        return False
+    # Sums may round differently from run to run.
+    slack = np.finfo(sample.dtype).eps ** 0.5 * np.abs(sample[np.isfinite(sample)]).max(initial=0)
+    return bool(np.allclose(sample, digest[1], 0, slack, equal_nan=True))

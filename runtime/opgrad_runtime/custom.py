@@ -1,0 +1,92 @@
+"""Calls that bring their own derivatives, as `autograd.Function` makes, through the levels."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from opgrad_runtime import anomaly
+from opgrad_runtime.graph import Edges, Node, Rule, make_shared, result_node
+from opgrad_runtime.state import Recording, state
+from opgrad_runtime.tensor import Tensor, current, wrap
+
+if TYPE_CHECKING:
+    from opgrad_runtime.levels.batch import BatchLevel
+    from opgrad_runtime.levels.level import Level
+    from opgrad_runtime.tape import Tape
+
+
+class CustomCall:
+    """One call from flat tensors to flat tensors. Its *values* are the arguments, then the results.
+
+    A derivative reads tensors only by their position among the values. So each level can hand it
+    that level's own, which the levels below differentiate in turn.
+    """
+
+    name = ""
+    # These two are known once the results are.
+    kept: Sequence[int] = ()  # the values that `backward` reads
+    constant: Collection[int] = ()  # the results that have no derivative
+
+    def forward(self, args: Sequence[Tensor]) -> list[Tensor]:
+        raise NotImplementedError
+
+    def backward(
+        self, values: Mapping[int, Tensor], grads: Sequence[Tensor | None], wanted: Sequence[bool]
+    ) -> Sequence[Tensor | None]:
+        """A gradient for each argument, of its shape and dtype, from one for each result."""
+        raise NotImplementedError
+
+    def tangent(
+        self, level: Level, values: Sequence[Tensor], tangents: Sequence[Tensor | None]
+    ) -> Sequence[Tensor | None]:
+        """A tangent for each result, of its shape and dtype, from one for each argument."""
+        raise NotImplementedError
+
+    def batch(self, level: BatchLevel, args: Sequence[Tensor]) -> list[Tensor]:
+        """The results for arguments of which some are in `level`."""
+        raise NotImplementedError
+
+    def run(self, args: Sequence[Tensor]) -> list[Tensor]:
+        """The results, with their derivatives on every level."""
+        levels = [level for arg in args if (level := current(arg)._gate.level) is not None]
+        if levels:
+            return max(levels, key=lambda level: level.depth).apply_custom(self, args)
+        edges = [arg._node for arg in args]
+        with Recording(False):
+            results = self.forward(args)
+        for result in results:
+            if (level := current(result)._gate.level) is not None:
+                raise RuntimeError(
+                    f"{self.name}.forward uses a tensor of {level.name} that is not among its "
+                    "arguments; pass it to apply"
+                )
+        results = [wrap(result._data) for result in results]
+        if state.recording and any(edges):
+            values = (*args, *results)
+            self.record(edges, [values[position]._data for position in self.kept], results)
+        return results
+
+    def record(self, edges: Edges, saved: Sequence[Any], results: Sequence[Tensor]) -> None:
+        rule = anomaly.watched(_CustomRule(self))
+        shared = make_shared(rule, edges, tuple(saved), [result._data for result in results])
+        for position, result in enumerate(results):
+            if position not in self.constant:
+                result._node = result_node(shared, position)
+
+
+class _CustomRule(Rule):
+    def __init__(self, call: CustomCall) -> None:
+        self.call, self.name, self.holds_values = call, f"{call.name}Backward", bool(call.kept)
+
+    def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
+        values = {}
+        for position, saved in zip(self.call.kept, node.saved, strict=True):
+            result, history = position - len(edges), None
+            if result < 0:
+                history = node.edges[position]
+            elif tape.create_graph and result not in self.call.constant:
+                history = result_node(node, result)
+            values[position] = tape.restore(saved, history)
+        grads = [grad.get(position) for position in range(len(node.shape))]
+        return self.call.backward(values, grads, [edge is not None for edge in edges])
