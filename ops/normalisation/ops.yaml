@@ -54,6 +54,8 @@ ops:
     check:
       eps > 0 or not training and eps == 0: {ValueError: "eps must be positive, got {eps}"}
     composite: |
+      if input.shape == (0,):  # an empty batch, as an empty list gives
+          return clone(input)
       check_channels(input, weight, bias, running_mean, running_var)
       if not training:
           return by_running_statistics(input, running_mean, running_var, weight, bias, eps)

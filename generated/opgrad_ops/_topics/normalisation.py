@@ -116,6 +116,8 @@ def composite_nn_functional_batch_norm(
     eps,
 ):
     # ops/normalisation/ops.yaml:57: composite
+    if input.shape == (0,):
+        return topic_core.op_clone(input)
     helper_check_channels(input, weight, bias, running_mean, running_var)
     if not training:
         return helper_by_running_statistics(input, running_mean, running_var, weight, bias, eps)
@@ -141,7 +143,7 @@ OP_nn_functional_batch_norm = Operator(
 )
 
 
-# ops/normalisation/ops.yaml:88, nn.functional.instance_norm
+# ops/normalisation/ops.yaml:90, nn.functional.instance_norm
 
 
 @named("nn.functional.instance_norm", "opgrad_ops")
@@ -190,7 +192,7 @@ def composite_nn_functional_instance_norm(
     momentum,
     eps,
 ):
-    # ops/normalisation/ops.yaml:95: composite
+    # ops/normalisation/ops.yaml:97: composite
     helper_check_channels(input, weight, bias, running_mean, running_var)
     if not use_input_stats:
         return helper_by_running_statistics(input, running_mean, running_var, weight, bias, eps)
@@ -210,15 +212,15 @@ def composite_nn_functional_instance_norm(
 OP_nn_functional_instance_norm = Operator(
     "opgrad",
     "nn.functional.instance_norm(Tensor input, Tensor? running_mean=None, Tensor? running_var=None, Tensor? weight=None, Tensor? bias=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:88",
+    "ops/normalisation/ops.yaml:90",
     op_nn_functional_instance_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_instance_norm, "ops/normalisation/ops.yaml:95"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_instance_norm, "ops/normalisation/ops.yaml:97"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:123, nn.functional.layer_norm
+# ops/normalisation/ops.yaml:125, nn.functional.layer_norm
 
 
 @named("nn.functional.layer_norm", "opgrad_ops")
@@ -248,22 +250,22 @@ def op_nn_functional_layer_norm(
 
 
 def composite_nn_functional_layer_norm(input, normalized_shape, weight, bias, eps):
-    # ops/normalisation/ops.yaml:129: composite
+    # ops/normalisation/ops.yaml:131: composite
     return helper_over_trailing(input, normalized_shape, weight, bias, eps, True)
 
 
 OP_nn_functional_layer_norm = Operator(
     "opgrad",
     "nn.functional.layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:123",
+    "ops/normalisation/ops.yaml:125",
     op_nn_functional_layer_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_layer_norm, "ops/normalisation/ops.yaml:129"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_layer_norm, "ops/normalisation/ops.yaml:131"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:143, nn.functional.rms_norm
+# ops/normalisation/ops.yaml:145, nn.functional.rms_norm
 
 
 @named("nn.functional.rms_norm", "opgrad_ops")
@@ -290,7 +292,7 @@ def op_nn_functional_rms_norm(
 
 
 def composite_nn_functional_rms_norm(input, normalized_shape, weight, eps):
-    # ops/normalisation/ops.yaml:150: composite
+    # ops/normalisation/ops.yaml:152: composite
     if eps is None:
         eps = 2.0 ** (-52) if input.dtype in (NAMED['float64'], NAMED['complex128']) else 2.0 ** (-23)
     if not input.is_complex():
@@ -304,15 +306,15 @@ def composite_nn_functional_rms_norm(input, normalized_shape, weight, eps):
 OP_nn_functional_rms_norm = Operator(
     "opgrad",
     "nn.functional.rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor",
-    "ops/normalisation/ops.yaml:143",
+    "ops/normalisation/ops.yaml:145",
     op_nn_functional_rms_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rms_norm, "ops/normalisation/ops.yaml:150"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rms_norm, "ops/normalisation/ops.yaml:152"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:165, nn.functional.group_norm
+# ops/normalisation/ops.yaml:167, nn.functional.group_norm
 
 
 @named("nn.functional.group_norm", "opgrad_ops")
@@ -343,7 +345,7 @@ def op_nn_functional_group_norm(
 
 
 def composite_nn_functional_group_norm(input, num_groups, weight, bias, eps):
-    # ops/normalisation/ops.yaml:172: composite
+    # ops/normalisation/ops.yaml:174: composite
     helper_check_channels(input, weight, bias)
     if num_groups < 1 or input.shape[1] % num_groups:
         raise RuntimeError(f'{input.shape[1]} channels do not split into {num_groups} groups')
@@ -355,15 +357,15 @@ def composite_nn_functional_group_norm(input, num_groups, weight, bias, eps):
 OP_nn_functional_group_norm = Operator(
     "opgrad",
     "nn.functional.group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:165",
+    "ops/normalisation/ops.yaml:167",
     op_nn_functional_group_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_group_norm, "ops/normalisation/ops.yaml:172"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_group_norm, "ops/normalisation/ops.yaml:174"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:187, nn.functional.local_response_norm
+# ops/normalisation/ops.yaml:189, nn.functional.local_response_norm
 
 
 @named("nn.functional.local_response_norm", "opgrad_ops")
@@ -385,10 +387,10 @@ def op_nn_functional_local_response_norm(
         beta = OP_nn_functional_local_response_norm.convert("beta", beta)
     if type(k) is not float:
         k = OP_nn_functional_local_response_norm.convert("k", k)
-    # ops/normalisation/ops.yaml:193: input.ndim >= 3
+    # ops/normalisation/ops.yaml:195: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_local_response_norm.refusal("the input needs at least 3 dimensions, got {}".format(input.ndim), ValueError)
-    # ops/normalisation/ops.yaml:194: size > 0
+    # ops/normalisation/ops.yaml:196: size > 0
     if not size > 0:
         raise OP_nn_functional_local_response_norm.refusal("size must be positive, got {}".format(size))
     if OP_nn_functional_local_response_norm.detour:
@@ -400,7 +402,7 @@ def op_nn_functional_local_response_norm(
 
 
 def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
-    # ops/normalisation/ops.yaml:196: composite
+    # ops/normalisation/ops.yaml:198: composite
     if not input.numel():
         return topic_core.op_clone(input)
     margin = input.new_zeros((len(input), size // 2, *input.shape[2:]))
@@ -414,9 +416,9 @@ def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
 OP_nn_functional_local_response_norm = Operator(
     "opgrad",
     "nn.functional.local_response_norm(Tensor input, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor",
-    "ops/normalisation/ops.yaml:187",
+    "ops/normalisation/ops.yaml:189",
     op_nn_functional_local_response_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:196"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:198"),
     },
 )

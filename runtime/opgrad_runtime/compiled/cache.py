@@ -63,7 +63,7 @@ def fingerprint(loop: Loop) -> str:
 @functools.cache
 def _toolchain() -> str:
     here = Path(__file__).parent
-    sources = [(here / name).read_bytes() for name in ("jit.py", "scalar.py", "tiles.py", "values.py")]
+    sources = [(here / name).read_bytes() for name in ("jit.py", "lanes_ir.py", "scalar.py", "tiles.py", "values.py")]
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
     return digest(sys.version, np.__version__, settings, *sources)
 

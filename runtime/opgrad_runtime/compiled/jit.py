@@ -12,7 +12,7 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.runtime import rtsys
 from numba.extending import lower_builtin, type_callable
 
-from opgrad_runtime.compiled import cache, scalar
+from opgrad_runtime.compiled import cache, lanes_ir, scalar  # noqa: F401  # lanes_ir registers
 from opgrad_runtime.compiled.loops import Loop
 from opgrad_runtime.compiled.values import Value
 

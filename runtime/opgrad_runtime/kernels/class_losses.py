@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from opgrad_runtime import compiled
+from opgrad_runtime.kernels import softmax_loops
 from opgrad_runtime.kernels.softmax import log_softmax, softmax
 
 
@@ -48,7 +50,10 @@ def place(xp: Any, input: Any, target: Any, classes: int, ignore_index: int) -> 
 
 def cross_entropy(xp: Any, input: Any, target: Any, ignore_index: int, average: bool) -> Any:
     target, ignored = checked_classes(xp, target, input.shape[1], ignore_index)
-    losses = 0 - log_softmax(xp, input, 1)[_places(xp, target)]
+    if compiled.worthwhile(input.size, input):
+        losses = softmax_loops.cross_entropy(input, target)
+    else:
+        losses = 0 - log_softmax(xp, input, 1)[_places(xp, target)]
     if ignored is not None:
         losses[ignored] = 0
     return losses.sum() / counted(xp, target, ignored) if average else losses
@@ -58,9 +63,13 @@ def cross_entropy_backward(
     xp: Any, grad: Any, input: Any, target: Any, ignore_index: int, average: bool
 ) -> Any:
     target, ignored = checked_classes(xp, target, input.shape[1], ignore_index)
-    result = softmax(xp, input, 1)
-    result[_places(xp, target)] -= 1
-    result *= grad / counted(xp, target, ignored) if average else grad[:, None]
+    factors = grad / counted(xp, target, ignored) if average else grad
+    if compiled.worthwhile(input.size, input):
+        result = softmax_loops.cross_entropy_backward(factors, input, target)
+    else:
+        result = softmax(xp, input, 1)
+        result[_places(xp, target)] -= 1
+        result *= factors if average else factors[:, None]
     if ignored is not None:
         result[ignored] = 0
     return result

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime import compiled
+from opgrad_runtime.kernels import distance_loops
 from opgrad_runtime.kernels.softmax import widened
 
 # How many differences to hold at a time: what fits a CPU's cache, or keeps a GPU busy.
@@ -21,7 +23,7 @@ def _stacked(xp: Any, leading: tuple[int, ...], *arrays: Any) -> list[Any]:
         core = array.shape[-2:]
         if array.shape[:-2] != leading:
             array = xp.broadcast_to(array, leading + core)
-        merged.append(array.reshape(math.prod(leading), *core))
+        merged.append(xp.ascontiguousarray(array).reshape(math.prod(leading), *core))
     return merged
 
 
@@ -71,9 +73,12 @@ def _slopes(xp: Any, gaps: Any, distances: Any, p: float) -> Any:
 def cdist(xp: Any, x1: Any, x2: Any, p: float) -> Any:
     leading = x1.shape[:-2]
     x1, x2 = _stacked(xp, leading, x1, x2)
-    result = xp.zeros((*x1.shape[:2], x2.shape[1]), x1.dtype)
-    for b, i, j in _blocks(xp, x1, x2):
-        result[b, i, j] = _norms(xp, x1[b, i, None] - x2[b, None, j], p)
+    if compiled.worthwhile(x1.size * x2.shape[1], x1, x2):
+        result = distance_loops.cdist(x1, x2, p)
+    else:
+        result = xp.zeros((*x1.shape[:2], x2.shape[1]), x1.dtype)
+        for b, i, j in _blocks(xp, x1, x2):
+            result[b, i, j] = _norms(xp, x1[b, i, None] - x2[b, None, j], p)
     return result.reshape(leading + result.shape[1:])
 
 
@@ -83,12 +88,20 @@ def cdist_backward(
     """The gradients of both sets of points, with the leading dimensions of `grad`."""
     leading = grad.shape[:-2]
     grad, x1, x2, distances = _stacked(xp, leading, grad, x1, x2, distances)
+    if p and compiled.worthwhile(x1.size * x2.shape[1], grad, x1, x2):
+        first, second = distance_loops.cdist_backward(grad, x1, x2, distances, p)
+    else:
+        first, second = _gradients(xp, grad, x1, x2, distances, p)
+    return first.reshape(leading + x1.shape[1:]), second.reshape(leading + x2.shape[1:])
+
+
+def _gradients(xp: Any, grad: Any, x1: Any, x2: Any, distances: Any, p: float) -> tuple[Any, Any]:
     first, second = xp.zeros(x1.shape, x1.dtype), xp.zeros(x2.shape, x2.dtype)
     for b, i, j in _blocks(xp, x1, x2) if p else ():
         slopes = _slopes(xp, x1[b, i, None] - x2[b, None, j], distances[b, i, j], p)
         first[b, i] += (grad[b, i, None, j] @ slopes)[:, :, 0]
         second[b, j] -= (grad[b, i, j].swapaxes(1, 2)[:, :, None] @ slopes.swapaxes(1, 2))[:, :, 0]
-    return first.reshape(leading + x1.shape[1:]), second.reshape(leading + x2.shape[1:])
+    return first, second
 
 
 def cdist_tangent(xp: Any, x1: Any, x2: Any, t1: Any, t2: Any, distances: Any, p: float) -> Any:

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+from opgrad_runtime import compiled
+from opgrad_runtime.kernels import column_loops, normalisation_loops
 from opgrad_runtime.kernels.softmax import widened
+
+_SHORT_PLANE = 128  # with fewer values a sample, a channel fills too few vectors
+
+
+def _channel_loops(input: Any) -> Any:
+    return column_loops if input[0, 0].size < _SHORT_PLANE else normalisation_loops
 
 
 def outside_channels(rank: int) -> tuple[int, ...]:
@@ -26,6 +34,8 @@ def _standardised_rows(xp: Any, input: Any, eps: float, centre: bool) -> tuple[A
 
 
 def layer_norm(xp: Any, input: Any, weight: Any, bias: Any, eps: float, centre: bool) -> Any:
+    if compiled.worthwhile(input.size, input):
+        return normalisation_loops.layer_norm(input, weight, bias, eps, centre)
     result, _ = _standardised_rows(xp, input, eps, centre)
     if weight is not None:
         result *= weight
@@ -36,8 +46,10 @@ def layer_norm(xp: Any, input: Any, weight: Any, bias: Any, eps: float, centre: 
 
 def layer_norm_backward(
     xp: Any, grad: Any, input: Any, weight: Any, eps: float, centre: bool
-) -> tuple[Any, Any, Any]:
+) -> Any:
     """The gradients of the input, the weight and the bias."""
+    if compiled.worthwhile(input.size, grad, input):
+        return normalisation_loops.layer_norm_backward(grad, input, weight, eps, centre)
     unit, factor = _standardised_rows(xp, input, eps, centre)
     grad, length, leading = widened(grad), input.shape[-1], tuple(range(input.ndim - 1))
     product = grad * unit
@@ -59,7 +71,7 @@ def _channel_means(array: Any) -> Any:
     return array.sum(outside_channels(array.ndim), "float64", None, True) / count
 
 
-def _centred_channels(input: Any) -> tuple[Any, Any, Any]:
+def _centred_channels(input: Any) -> Any:
     """The centred input, and each channel's mean and variance."""
     input = widened(input)
     mean = _channel_means(input)
@@ -69,8 +81,10 @@ def _centred_channels(input: Any) -> tuple[Any, Any, Any]:
     return centred, mean, _channel_means(centred * centred)
 
 
-def batch_norm(xp: Any, input: Any, weight: Any, bias: Any, eps: float) -> tuple[Any, Any, Any]:
+def batch_norm(xp: Any, input: Any, weight: Any, bias: Any, eps: float) -> Any:
     """The result, and each channel's mean and variance."""
+    if compiled.worthwhile(input.size, input):
+        return _channel_loops(input).batch_norm(input, weight, bias, eps)
     result, mean, variance = _centred_channels(input)
     scale = (variance + eps) ** -0.5
     if weight is not None:
@@ -83,8 +97,10 @@ def batch_norm(xp: Any, input: Any, weight: Any, bias: Any, eps: float) -> tuple
 
 def batch_norm_backward(
     xp: Any, grad: Any, input: Any, weight: Any, eps: float
-) -> tuple[Any, Any, Any]:
+) -> Any:
     """The gradients of the input, the weight and the bias."""
+    if compiled.worthwhile(input.size, grad, input):
+        return _channel_loops(input).batch_norm_backward(grad, input, weight, eps)
     result, _, variance = _centred_channels(input)
     count, dtype = input.size // input.shape[1], result.dtype
     factor = (variance + eps) ** -0.5
@@ -98,6 +114,8 @@ def batch_norm_backward(
 
 
 def channel_affine(xp: Any, input: Any, centre: Any, scale: Any, shift: Any) -> Any:
+    if compiled.worthwhile(input.size, input):
+        return _channel_loops(input).channel_affine(input, centre, scale, shift)
     result = widened(input) - _along_channels(centre, input.ndim)
     result *= _along_channels(scale, input.ndim)
     if shift is not None:
@@ -107,8 +125,10 @@ def channel_affine(xp: Any, input: Any, centre: Any, scale: Any, shift: Any) -> 
 
 def channel_affine_backward(
     xp: Any, grad: Any, input: Any, centre: Any, scale: Any
-) -> tuple[Any, Any, Any]:
+) -> Any:
     """The gradients of the input, the scale and the shift."""
+    if compiled.worthwhile(input.size, grad, input):
+        return _channel_loops(input).channel_affine_backward(grad, input, centre, scale)
     product, others = widened(input) - _along_channels(centre, input.ndim), outside_channels(input.ndim)
     product *= grad
     sums = [each.sum(others, "float64").astype(product.dtype) for each in (product, grad)]

@@ -5,6 +5,9 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
+from opgrad_runtime import compiled
+from opgrad_runtime.kernels import softmax_loops
+
 
 def widened(array: Any) -> Any:
     """float16 has too few digits and too little range for sums."""
@@ -22,6 +25,8 @@ def _below_peak(input: Any, dim: int) -> Any:
 
 
 def softmax(xp: Any, input: Any, dim: int) -> Any:
+    if compiled.worthwhile(input.size, input):
+        return softmax_loops.softmax(input, dim, False)
     result = _below_peak(input, dim)
     xp.exp(result, result)
     result /= result.sum(dim, None, None, True)
@@ -29,6 +34,8 @@ def softmax(xp: Any, input: Any, dim: int) -> Any:
 
 
 def log_softmax(xp: Any, input: Any, dim: int) -> Any:
+    if compiled.worthwhile(input.size, input):
+        return softmax_loops.softmax(input, dim, True)
     result = _below_peak(input, dim)
     result -= xp.log(xp.exp(result).sum(dim, None, None, True))
     return result
@@ -36,6 +43,8 @@ def log_softmax(xp: Any, input: Any, dim: int) -> Any:
 
 def attention_weights(xp: Any, scores: Any, bias: Any, scale: float) -> Any:
     """The softmax of each row of `scores * scale + bias`, or zeros if the row is all -inf."""
+    if compiled.worthwhile(scores.size, scores, bias):
+        return softmax_loops.attention_weights(scores, bias, scale)
     result = widened(scores) * scale
     if not result.size:
         return result
@@ -49,6 +58,8 @@ def attention_weights(xp: Any, scores: Any, bias: Any, scale: float) -> Any:
 
 
 def softmax_backward(xp: Any, grad: Any, output: Any, dim: int, scale: float) -> Any:
+    if compiled.worthwhile(output.size, grad, output):
+        return softmax_loops.softmax_backward(grad, output, dim, scale, False)
     grad = widened(grad)
     result = grad - (grad * output).sum(dim, None, None, True)
     result *= output
@@ -58,6 +69,8 @@ def softmax_backward(xp: Any, grad: Any, output: Any, dim: int, scale: float) ->
 
 
 def log_softmax_backward(xp: Any, grad: Any, output: Any, dim: int) -> Any:
+    if compiled.worthwhile(output.size, grad, output):
+        return softmax_loops.softmax_backward(grad, output, dim, 1, True)
     result = xp.exp(widened(output))
     result *= widened(grad).sum(dim, None, None, True)
     return xp.subtract(grad, result, result)
