@@ -101,3 +101,17 @@ ops:
     samples: *with_gaps
     invalid: ["index(3, 4)"]
     reference: np.nanmean(input, dim, keepdims=keepdim)
+
+  - op: equal(Tensor input, Tensor other) -> bool
+    doc: Whether two tensors have the same shape and equal elements.
+    variants: [method]
+    composite: input.shape == other.shape and bool(all(input == other))
+    samples: ["t(3), t(3)", "t(3), t(1, 3)", "tensor([1, 2]), tensor([1.0, 2.0])"]
+    reference: np.array_equal(input, other)
+
+  - op: allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool
+    doc: Whether `isclose` holds for every element.
+    variants: [method]
+    composite: bool(all(isclose(input, other, rtol, atol, equal_nan)))
+    samples: ["t(3), t(3)", "t(2, 3), t(3), 0, 100"]
+    reference: np.allclose(input, other, rtol, atol)

@@ -85,3 +85,52 @@ ops:
     <<: *over_all
     composite: std_mean(input, None, unbiased)
     reference: (np.std(input, ddof=int(unbiased)), np.mean(input))
+
+  - op: cov(Tensor input, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor
+    doc: >-
+      The covariances between the rows of a matrix whose columns are observations. `fweights` says
+      how often each observation occurred, and `aweights` how much it counts.
+    variants: [method]
+    check:
+      input.ndim <= 2: expected at most 2 dimensions, got {input.ndim}
+      input.dtype is not bool_: bool input is not supported
+      fweights is None or fweights.dtype in (uint8, int8, int16, int32, int64): "`fweights` must be integers"
+      aweights is None or aweights.is_floating_point(): "`aweights` must be floating"
+    composite: |
+      rows, weights = atleast_2d(input), None
+      for each in (fweights, aweights):
+          if each is not None:
+              if each.ndim > 1 or each.numel() != rows.shape[1]:
+                  raise RuntimeError(f"weights of shape {tuple(each.shape)} do not fit {rows.shape[1]} observations")
+              _ensure(~(each < 0), "weights cannot be negative")
+              weights = each if weights is None else weights * each
+      if weights is None:
+          centred = rows - sum(rows, 1, True) / rows.shape[1]
+          return squeeze(centred @ centred.mH / builtins.max(rows.shape[1] - correction, 0))
+      total = sum(weights)
+      _ensure((total != 0) | (rows.shape[1] == 0), "the weights add up to zero")
+      centred = rows - sum(rows * weights, 1, True) / total
+      lost = correction if aweights is None else correction * sum(weights * aweights) / total
+      return squeeze(centred @ (centred * weights).mH / clamp(total - lost, 0))
+    samples:
+      - t(3, 5)
+      - t(4), correction=0
+      - t(2, 4), fweights=index(3, 4) + 1, aweights=t(4, low=0.5, high=2)
+    invalid: ["t(2, 2, 2)", "t(2, 2), fweights=tensor([1, -1])", "t(2, 3), fweights=tensor([1, 1])"]
+    reference: np.cov(input, ddof=correction, fweights=fweights, aweights=aweights)
+
+  - op: corrcoef(Tensor input) -> Tensor
+    doc: The correlations between the rows of a matrix whose columns are observations.
+    variants: [method]
+    composite: |
+      covariance = cov(input)
+      if not covariance.ndim:
+          return covariance / covariance
+      spread = sqrt(real(diagonal(covariance)))
+      ratios = covariance / spread / unsqueeze(spread, 1)
+      # Rounding may leave [-1, 1]. Moving back by a constant keeps the derivative.
+      parts = view_as_real(ratios) if ratios.is_complex() else ratios
+      parts = parts + (clamp(parts, -1, 1) - parts).detach()
+      return view_as_complex(parts) if ratios.is_complex() else parts
+    samples: ["t(3, 5)"]
+    reference: np.corrcoef(input)

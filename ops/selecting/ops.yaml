@@ -85,3 +85,127 @@ ops:
       result = input.copy()
       np.add.at(np.moveaxis(result, dim, 0), index, alpha * np.moveaxis(source, dim, 0))
       return result
+
+  - op: _in_range(Tensor index, int length) -> Tensor
+    doc: The index, once it is known to be at least 0 and below `length`.
+    dtype: {inputs: integral, refuse: [bool, uint8, int8, int16], result: int64}
+    shape: index.shape
+    kernel: |
+      gathering.check_range(xp, index, length)
+      return index
+    batch: _in_range(index, length)
+
+  - op: index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor
+    doc: The input with each slice of `source` at `index` along `dim`. The last of repeats wins.
+    dims: dim
+    variants: [method, in_place, out]
+    in_place: index_copy(input, dim, index, source)
+    composite: |
+      target, index, slices = matched_slices(input, dim, index, source)
+      positions = [_in_range(index, target.shape[dim])]
+      result = _index_put(transpose(target, 0, dim), positions, transpose(slices, 0, dim), False)
+      return reshape(transpose(result, 0, dim), input.shape)
+    samples: ["t(4, 2), 0, perm(4)[:3], t(3, 2)", "t(2, 3), 1, index(3, 4), t(2, 4)"]
+    invalid: ["t(3), 0, tensor([-1]), t(1)", "t(3), 0, index(3, 2), t(3)"]
+    reference: |
+      result = input.copy()
+      np.moveaxis(result, dim, 0)[index] = np.moveaxis(source, dim, 0)
+      return result
+
+  - op: index_fill(Tensor input, int dim, Tensor index, Tensor value) -> Tensor
+    doc: The input with `value`, a number or a 0-d tensor, in the slices at `index` along `dim`.
+    dims: dim
+    dtype: {index: index, value: follow}
+    complex: true
+    variants: [method, in_place]
+    check:
+      index.ndim <= 1: {IndexError: "the index must be a vector, got shape {index.shape}"}
+    composite: |
+      untouched = input.new_zeros(as_vector(input).shape[dim], dtype=bool_)
+      chosen = _index_put(untouched, [index], ones_like(index, dtype=bool_), False)
+      return masked_fill(input, lying_along(chosen, dim, input.ndim) if input.ndim else chosen[0], value)
+    samples: ["t(4, 2), 0, index(4, 2), 3", "t(2, 3), 1, index(3, 2) - 3, t()"]
+    invalid: ["t(3), 0, tensor([3]), 1"]
+    reference: |
+      result = input.copy()
+      np.moveaxis(result, dim, 0)[index] = value
+      return result
+
+  - op: >-
+      index_reduce(Tensor input, int dim, Tensor index, Tensor source, str reduce, *,
+      bool include_self=True) -> Tensor
+    doc: >-
+      Like `index_add`, but slices that meet are reduced by "prod", "mean", "amax" or "amin".
+      Without `include_self`, the input's own slice takes no part where others arrive.
+    dims: dim
+    variants: [method, in_place, out]
+    check:
+      reduce in ("prod", "mean", "amax", "amin"): "`reduce` must be prod, mean, amax or amin, got {reduce}"
+    composite: |
+      target, index, slices = matched_slices(input, dim, index, source)
+      places = spread_along(_in_range(index, target.shape[dim]), dim, slices.shape)
+      return reshape(scattered(target, dim, places, slices, reduce, include_self), input.shape)
+    samples:
+      - t(3, 2), 0, index(3, 4), t(4, 2), "prod"
+      - t(3, 2), 0, index(3, 4), t(4, 2), "amax", include_self=False
+      - t(3, 2), 0, index(3, 4), t(4, 2), "mean"
+    invalid: ["t(3), 0, index(3, 2), t(2), 'sum'"]
+    reference: |
+      met = [[own] * (include_self or at not in index) + list(source[index == at]) for at, own in enumerate(input)]
+      reduced = np.array([getattr(np, reduce)(rows, 0) for rows in met])
+      return np.floor(reduced) if input.dtype.kind in "iu" else reduced
+
+  - op: masked_select(Tensor input, Tensor mask) -> Tensor
+    doc: A vector of the elements where `mask` holds. The two broadcast.
+    dtype: {mask: bool}
+    complex: true
+    variants: [method, out]
+    composite: |
+      input, mask = broadcast_tensors(input, mask)
+      return _index_select(flatten(input), 0, _nonzero(flatten(mask))[:, 0])
+    samples: ["t(3, 4), mask(3, 4)", "t(3), mask(2, 1)"]
+    invalid: ["t(3), index(2, 3)"]
+    reference: np.extract(*np.broadcast_arrays(mask, input))
+
+  - op: _repeated_positions(Tensor repeats, int? total) -> Tensor
+    dtype: {inputs: integral, refuse: [bool, uint8, int8, int16]}
+    check:
+      repeats.ndim == 1: the repeats must be a vector, got shape {repeats.shape}
+    shape: None if total is None else (total,)
+    kernel: gathering.repeated_positions(xp, repeats, total)
+
+  - op: repeat_interleave(Tensor input, int repeats, int? dim=None, *, int? output_size=None) -> Tensor
+    doc: Each slice along `dim` repeated where it stands. Without `dim`, the input is flattened.
+    dims: dim
+    variants: [method]
+    check:
+      repeats >= 0: "`repeats` cannot be negative, got {repeats}"
+    composite: |
+      items, along = (flatten(input), 0) if dim is None or not input.ndim else (input, dim)
+      length = items.shape[along] * repeats
+      if output_size not in (None, length):
+          raise RuntimeError(f"`output_size` is {output_size}, but the repeats add up to {length}")
+      copies = unsqueeze(items, along + 1).expand((*items.shape[: along + 1], repeats, *items.shape[along + 1 :]))
+      return reshape(_row_major(copies), gathering.with_length(items.shape, along, length))
+    samples: ["t(2, 3), 2", "t(2, 3), 3, 0"]
+    invalid: ["t(3), -1", "t(3), 2, output_size=5"]
+    reference: np.repeat(input, repeats, dim)
+
+  - op: repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor
+    doc: The same, with a count for each slice.
+    dims: dim
+    variants: [method]
+    composite: |
+      items, along = (flatten(input), 0) if dim is None or not input.ndim else (input, dim)
+      if repeats.shape not in ((), (1,), (items.shape[along],)):
+          raise RuntimeError(f"repeats of shape {tuple(repeats.shape)} do not fit {items.shape[along]} slices")
+      return _index_select(items, along, _repeated_positions(repeats.expand(items.shape[along]), output_size))
+    samples: ["t(2, 3), tensor([2, 0, 1]), 1, output_size=3", "t(2, 2), tensor([2]), output_size=8"]
+    invalid: ["t(2), tensor([1, -1])", "t(3), tensor([1, 1])"]
+    reference: np.repeat(input, repeats, dim)
+
+  - op: repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor
+    doc: 0, 1, 2 and so on, each as often as `repeats` says.
+    composite: _repeated_positions(repeats, output_size)
+    samples: ["tensor([2, 0, 1]), output_size=3"]
+    reference: np.repeat(np.arange(len(repeats)), repeats)

@@ -16,6 +16,14 @@ helpers:
         raise RuntimeError("a 0-d tensor cannot be split")
     return input.shape[dim]
 
+  split_evenly(input, indices_or_sections, dim, least_rank): |
+    if input.ndim < least_rank:
+        raise RuntimeError(f"expected at least {least_rank} dimensions, got {input.ndim}")
+    pieces = tensor_split(input, indices_or_sections, dim)
+    if not isinstance(indices_or_sections, tuple | list) and input.shape[dim] % len(pieces):
+        raise RuntimeError(f"a length of {input.shape[dim]} has no {len(pieces)} equal sections")
+    return pieces
+
 ops:
   - op: split(Tensor tensor, int split_size_or_sections, int dim=0) -> Tensor[]
     doc: Views of consecutive pieces of one length along `dim`. The last may be shorter.
@@ -60,6 +68,59 @@ ops:
     reference: |
       size = int(np.ceil(input.shape[dim] / chunks))
       return np.split(input, range(size, input.shape[dim], size), dim)
+
+  - op: tensor_split(Tensor input, int sections, int dim=0) -> Tensor[]
+    doc: Views of exactly `sections` pieces along `dim`, whose lengths differ by at most 1.
+    <<: *split
+    check:
+      sections > 0: the number of sections must be positive, got {sections}
+    composite: |
+      size, longer = divmod(length_to_split(input, dim), sections)
+      return split_with_sizes(input, [size + (at < longer) for at in range(sections)], dim)
+    samples: ["t(5, 2), 3", "t(2, 2), 3, 1"]
+    invalid: ["t(3), 0"]
+    reference: np.array_split(input, sections, dim)
+
+  - op: tensor_split.indices(Tensor input, int[] indices, int dim=0) -> Tensor[]
+    doc: Views of the pieces between the given positions.
+    <<: *split
+    composite: pieces_at(input, tiling.spans(dim, [None, *indices, None]))
+    samples: ["t(5, 2), [1, 3]", "t(2, 4), [3, 1, 9], 1"]
+    reference: np.split(input, indices, dim)
+
+  - op: tensor_split.tensor(Tensor input, Tensor tensor_indices_or_sections, int dim=0) -> Tensor[]
+    doc: The same, with the number of sections or the positions in a tensor.
+    <<: *split
+    check:
+      tensor_indices_or_sections.dtype is int64 and tensor_indices_or_sections.ndim <= 1:
+        the sections or positions must be int64 with at most one dimension
+    composite: tensor_split(input, tensor_indices_or_sections.tolist(), dim)
+    samples: ["t(5), tensor(2)", "t(5), tensor([1, 3])"]
+    reference: np.array_split(input, tensor_indices_or_sections)
+
+  - op: hsplit(Tensor input, Any indices_or_sections) -> Tensor[]
+    doc: Like `tensor_split` along the second dimension, or a vector's only one, but sections must be equal.
+    variants: [method]
+    composite: split_evenly(input, indices_or_sections, 1 if input.ndim > 1 else 0, 1)
+    samples: ["t(4, 4, 4), 2", "t(3, 3, 3), [1, 2]"]
+    invalid: ["t(3, 3, 3), 2", "t(), 1"]
+    reference: np.hsplit(input, indices_or_sections)
+
+  - op: vsplit(Tensor input, Any indices_or_sections) -> Tensor[]
+    doc: Like `tensor_split` along the first dimension, but sections must be equal.
+    variants: [method]
+    composite: split_evenly(input, indices_or_sections, 0, 2)
+    samples: ["t(4, 4, 4), 2", "t(3, 3, 3), [1, 2]"]
+    invalid: ["t(3, 3, 3), 2", "t(2), 1"]
+    reference: np.vsplit(input, indices_or_sections)
+
+  - op: dsplit(Tensor input, Any indices_or_sections) -> Tensor[]
+    doc: Like `tensor_split` along the third dimension, but sections must be equal.
+    variants: [method]
+    composite: split_evenly(input, indices_or_sections, 2, 3)
+    samples: ["t(4, 4, 4), 2", "t(3, 3, 3), [1, 2]"]
+    invalid: ["t(3, 3, 3), 2", "t(2, 2), 1"]
+    reference: np.dsplit(input, indices_or_sections)
 
   - op: Tensor.unfold(Tensor input, int dimension, int size, int step) -> Tensor
     doc: >-

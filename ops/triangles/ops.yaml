@@ -1,3 +1,5 @@
+imports: [opgrad_runtime.kernels.tiling as tiling]
+
 templates:
   - &triangle
     shape: (..., m, n) -> (..., m, n)
@@ -37,3 +39,51 @@ ops:
     reference: |
       matrices = np.apply_along_axis(np.diag, -1, input, offset)
       return np.moveaxis(matrices, (-2, -1), (dim1, dim2))
+
+  - op: diag(Tensor input, int diagonal=0) -> Tensor
+    doc: A square matrix with a vector on a diagonal, or a copy of a matrix's diagonal.
+    variants: [method, out]
+    check:
+      input.ndim in (1, 2): expected a vector or a matrix, got shape {input.shape}
+    composite: diag_embed(input, diagonal) if input.ndim == 1 else clone(input.diagonal(diagonal))
+    samples: ["t(3), -1", "t(3, 4), 1"]
+    invalid: ["t(2, 2, 2)"]
+    reference: np.diag(input, diagonal)
+
+  - op: diagflat(Tensor input, int offset=0) -> Tensor
+    doc: A square matrix with all the elements on a diagonal.
+    variants: [method]
+    composite: diag_embed(flatten(input), offset)
+    samples: ["t(2, 2)", "t(3), 1"]
+    reference: np.diagflat(input, offset)
+
+  - op: trace(Tensor input) -> Tensor
+    doc: The sum of a matrix's diagonal.
+    variants: [method]
+    check:
+      input.ndim == 2: expected a matrix, got shape {input.shape}
+    composite: sum(diagonal(input))
+    samples: ["t(3, 4)"]
+    invalid: ["t(3)"]
+    reference: np.trace(input)
+
+  - op: _triangle_indices(int row, int col, int offset, bool lower, ScalarType? dtype, Device? device) -> Tensor
+    check:
+      row >= 0 and col >= 0: a matrix cannot have {row} rows and {col} columns
+    shape: |
+      below = tiling.triangle_size(row, col, offset if lower else offset - 1)
+      return (2, below if lower else row * col - below)
+    kernel: xp.stack((xp.tril_indices if lower else xp.triu_indices)(row, offset, col))
+
+  - op: tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+    doc: The rows and the columns of the elements that `tril` keeps, as the two rows of the result.
+    composite: _triangle_indices(row, col, offset, True, dtype or int64, device)
+    samples: &sizes ["3, 4", "4, 3, -1", "3, 3, 5"]
+    invalid: ["-1, 2"]
+    reference: np.argwhere(np.tril(np.ones((row, col)), offset)).T
+
+  - op: triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+    doc: The rows and the columns of the elements that `triu` keeps, as the two rows of the result.
+    composite: _triangle_indices(row, col, offset, False, dtype or int64, device)
+    samples: *sizes
+    reference: np.argwhere(np.triu(np.ones((row, col)), offset)).T

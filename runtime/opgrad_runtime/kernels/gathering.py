@@ -122,3 +122,12 @@ def check_fit(index: Shape, other: Shape, name: str, except_dim: int | None = No
                 f"in dimension {axis}, an index of shape {tuple(index)} is longer than "
                 f"`{name}` of shape {tuple(other)}"
             )
+
+
+def repeated_positions(xp: Any, repeats: Any, total: int | None) -> Any:
+    """0, 1, 2 and so on, each as often as `repeats` says."""
+    if repeats.size and repeats.min() < 0:
+        raise RuntimeError(f"a count of repeats cannot be negative, got {repeats.min()}")
+    if total is not None and total != repeats.sum():
+        raise RuntimeError(f"`output_size` is {total}, but the repeats add up to {repeats.sum()}")
+    return xp.repeat(xp.arange(repeats.size), repeats)

@@ -79,3 +79,21 @@ def spans_of_lengths(dim: int, lengths: Sequence[int]) -> list[tuple[Any, ...]]:
 
 def negated(pad: Sequence[int]) -> tuple[int, ...]:
     return tuple([-width for width in pad])
+
+
+def combinations(xp: Any, count: int, r: int, with_replacement: bool) -> Any:
+    """Each choice of `r` positions below `count` as a row, in lexicographic order."""
+    chosen = xp.arange(count)[:, None]
+    for taken in range(1, r):
+        lowest = chosen[:, -1] + (not with_replacement)
+        # Positions too late to be followed by enough others are left out at once.
+        options = xp.maximum(count - lowest - (0 if with_replacement else r - 1 - taken), 0)
+        parents = xp.repeat(xp.arange(len(chosen)), options)
+        following = xp.arange(len(parents)) + (lowest + options - options.cumsum())[parents]
+        chosen = xp.column_stack([chosen[parents], following])
+    return chosen
+
+
+def triangle_size(rows: int, columns: int, offset: int) -> int:
+    """The number of elements on or below a diagonal."""
+    return int(np.clip(np.arange(rows) + offset + 1, 0, columns).sum())

@@ -1,0 +1,101 @@
+# Differences and integrals of sampled functions.
+helpers:
+  stretch(input, dim, start, stop): _slice(input, shapes.key_along(dim, builtins.slice(start, stop)))
+
+  # A vector, shaped to broadcast along `dim` of a tensor with `rank` dimensions.
+  lying_along(vector, dim, rank): reshape(vector, (len(vector), *(1,) * (rank - 1 - dim)))
+
+  # The trapezoids' areas, and the dimension along which they lie, counted from the end.
+  trapezoids(y, x, dx, dim): |
+    if not y.ndim:
+        raise IndexError("a 0-d tensor has no dimension to integrate along")
+    if x is not None and dx is not None:
+        raise TypeError("give `x` or `dx`, not both")
+    if y.dtype is bool_ or (x is not None and x.dtype is bool_):
+        raise RuntimeError("bool input is not supported")
+    heights = (stretch(y, dim, 1, None) + stretch(y, dim, None, -1)) / 2
+    if x is None:
+        return heights if dx is None else heights * dx, dim - y.ndim
+    if x.ndim == 1:
+        if len(x) != y.shape[dim]:
+            raise RuntimeError(f"there are {len(x)} positions for {y.shape[dim]} values")
+        x = lying_along(x, dim, y.ndim)
+    x = reshape(x, (*(1,) * (y.ndim - x.ndim), *x.shape))
+    return heights * diff(x, 1, dim - y.ndim), dim - y.ndim
+
+  # `spacing` is the step between samples, or a vector of their positions.
+  slope_along(input, dim, spacing, edge_order): |
+    if not input.ndim or input.shape[dim] <= edge_order:
+        raise RuntimeError(f"dimension {dim} of shape {tuple(input.shape)} needs {edge_order + 1} samples")
+    steps = before = after = first = last = spacing
+    if isinstance(spacing, Tensor) and spacing.ndim:
+        if spacing.shape != (input.shape[dim],):
+            raise RuntimeError(f"positions of shape {tuple(spacing.shape)} do not fit {input.shape[dim]} samples")
+        steps = lying_along(diff(spacing), dim, input.ndim)
+        before, after, first, last = steps[:-1], steps[1:], steps[:1], steps[-1:]
+    secants = diff(input, 1, dim) / steps
+    # The slope of the parabola through three samples follows from their divided differences.
+    bends = diff(secants, 1, dim) / (before + after)
+    start, end = stretch(secants, dim, 0, 1), stretch(secants, dim, -1, None)
+    if edge_order == 2:
+        start, end = start - stretch(bends, dim, 0, 1) * first, end + stretch(bends, dim, -1, None) * last
+    return _cat([start, stretch(secants, dim, None, -1) + bends * before, end], dim)
+
+ops:
+  - op: diff(Tensor input, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor
+    doc: The differences between neighbours along `dim`, taken `n` times, after joining on the ends.
+    dims: dim
+    variants: [method, out]
+    check:
+      input.ndim > 0: a 0-d tensor has no neighbours
+      n >= 0: "`n` cannot be negative, got {n}"
+    composite: |
+      if not n:
+          return clone(input)
+      if prepend is not None or append is not None:
+          input = _cat([each for each in (prepend, input, append) if each is not None], dim)
+      for _ in range(n):
+          later, earlier = stretch(input, dim, 1, None), stretch(input, dim, None, -1)
+          input = later != earlier if input.dtype is bool_ else later - earlier
+      return input
+    samples: ["t(2, 4)", "t(4, 2), 2, 0", "t(2, 3), 1, 1, t(2, 1), t(2, 2)", "mask(5)"]
+    invalid: ["t()", "t(3), -1"]
+    reference: np.diff(np.concatenate([x for x in (prepend, input, append) if x is not None], dim), n, dim)
+
+  - op: trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor
+    doc: The integral along `dim` by the trapezoid rule, of samples at `x` or `dx` (by default 1) apart.
+    dims: dim
+    aliases: [trapz]
+    composite: sum(*trapezoids(y, x, dx, dim))
+    samples: &integrands ["t(2, 4)", "t(4, 2), t(4), dim=0", "t(2, 3), t(2, 3)", "t(4), dx=0.5"]
+    invalid: ["t(4), t(3)"]
+    reference: scipy.integrate.trapezoid(y, x, dx or 1, dim)
+
+  - op: cumulative_trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor
+    doc: The integrals that `trapezoid` gives up to each sample after the first.
+    dims: dim
+    composite: cumsum(*trapezoids(y, x, dx, dim))
+    samples: *integrands
+    reference: scipy.integrate.cumulative_trapezoid(y, x, dx or 1, dim)
+
+  - op: gradient(Tensor input, *, Any spacing=None, int[1]? dim=None, int edge_order=1) -> Tensor[]
+    doc: >-
+      The slope along each of the given dimensions, or along all, estimated from neighbouring
+      samples. `spacing` is one step, or for each dimension a step or a vector of positions.
+      `edge_order`, 1 or 2, is the order of accuracy at the ends.
+    dims: dim
+    check:
+      edge_order in (1, 2): "`edge_order` must be 1 or 2, got {edge_order}"
+      input.dtype not in (uint8, bool_): "{input.dtype} input is not supported"
+    composite: |
+      dims = range(input.ndim) if dim is None else dim
+      spacings = spacing if isinstance(spacing, tuple | list) else [1 if spacing is None else spacing] * len(dims)
+      if len(spacings) != len(dims):
+          raise RuntimeError(f"there are {len(spacings)} spacings for {len(dims)} dimensions")
+      return tuple([slope_along(input, *pair, edge_order) for pair in zip(dims, spacings)])
+    samples:
+      - t(3, 4)
+      - t(3, 4), spacing=[2, 0.5], edge_order=2
+      - t(4, 2), spacing=[tensor([0, 1, 3, 7])], dim=0, edge_order=2
+    invalid: ["t(1)", "t(3), edge_order=3", "t(3), spacing=[1, 2]"]
+    reference: np.gradient(input, *(spacing or ()), axis=dim, edge_order=edge_order)

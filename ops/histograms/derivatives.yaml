@@ -1,0 +1,2 @@
+histc: non_differentiable
+_even_edges: non_differentiable
