@@ -11,6 +11,7 @@ from opgrad._grad_mode import (
 )
 from opgrad._loading import load_ops
 from opgrad._seeding import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
+from opgrad._shapes import broadcast_shapes
 from opgrad_runtime.arguments import from_numpy
 from opgrad_runtime.backends import Device as device
 from opgrad_runtime.compiled.policy import compiled_kernels
@@ -39,6 +40,7 @@ __all__ = [
     "Tensor",
     "as_tensor",
     "bool",
+    "broadcast_shapes",
     "cdouble",
     "cfloat",
     "compiled_kernels",

@@ -19,6 +19,7 @@ from ._topics.attention import op__attention_weights as _attention_weights
 from ._topics.normalisation_kernels import op__batch_norm as _batch_norm
 from ._topics.normalisation_kernels import op__batch_norm_backward as _batch_norm_backward
 from ._topics.bessel import op__bessel as _bessel
+from ._topics.histograms import op__bincount as _bincount
 from ._topics.core import op__cast as _cast
 from ._topics.joining import op__cat as _cat
 from ._topics.random import op__categories as _categories
@@ -30,6 +31,7 @@ from ._topics.factorisations import op__cholesky as _cholesky
 from ._topics.sparse import op__coalesce as _coalesce
 from ._topics.determinants import op__cofactor_change as _cofactor_change
 from ._topics.determinants import op__cofactors as _cofactors
+from ._topics.stacking import op__combinations as _combinations
 from ._topics.factorisations import op__complement as _complement
 from ._topics.arithmetic import op__conjugate as _conjugate
 from ._topics.convolution import op__convolve as _convolve
@@ -39,10 +41,13 @@ from ._topics.class_losses import op__cross_entropy as _cross_entropy
 from ._topics.class_losses import op__cross_entropy_backward as _cross_entropy_backward
 from ._topics.scans import op__cumsum_from_end as _cumsum_from_end
 from ._topics.convolution import op__deconvolve as _deconvolve
+from ._topics.searching import op__distinct as _distinct
 from ._topics.random import op__earliest as _earliest
 from ._topics.spectra import op__eig as _eig
 from ._topics.spectra import op__eigh as _eigh
 from ._topics.activations import op__elu_keeping_result as _elu_keeping_result
+from ._topics.ranks import op__ensure as _ensure
+from ._topics.histograms import op__even_edges as _even_edges
 from ._topics.random import op__exponential as _exponential
 from ._topics.extremes import op__extreme_at as _extreme_at
 from ._topics.fourier import op__fft as _fft
@@ -53,6 +58,7 @@ from ._topics.gamma import op__gamma_tail_moment as _gamma_tail_moment
 from ._topics.gathering import op__gather as _gather
 from ._topics.activations import op__gelu as _gelu
 from ._topics.pointwise_losses import op__huber as _huber
+from ._topics.selecting import op__in_range as _in_range
 from ._topics.indexing import op__index as _index
 from ._topics.selecting import op__index_add as _index_add
 from ._topics.indexing import op__index_put as _index_put
@@ -66,6 +72,7 @@ from ._topics.short_time_fourier import op__join_frames as _join_frames
 from ._topics.reductions import op__keep as _keep
 from ._topics.dropout import op__keep_scaled as _keep_scaled
 from ._topics.pointwise_losses import op__kept_nonnegative as _kept_nonnegative
+from ._topics.ranks import op__kth_at as _kth_at
 from ._topics.margin_losses import op__label_counts as _label_counts
 from ._topics.normalisation_kernels import op__layer_norm as _layer_norm
 from ._topics.normalisation_kernels import op__layer_norm_backward as _layer_norm_backward
@@ -79,6 +86,9 @@ from ._topics.pointwise_losses import op__logistic_loss as _logistic_loss
 from ._topics.powers import op__logit as _logit
 from ._topics.factorisations import op__lu_factor as _lu_factor
 from ._topics.products import op__matmul as _matmul
+from ._topics.ranks import op__median as _median
+from ._topics.ranks import op__median_at as _median_at
+from ._topics.ranks import op__mode_at as _mode_at
 from ._topics.indexing import op__nonzero as _nonzero
 from ._topics.random import op__normal as _normal
 from ._topics.convolution import op__overlap_add as _overlap_add
@@ -97,16 +107,20 @@ from ._topics.aggregates import op__product_of_others as _product_of_others
 from ._topics.factorisations import op__qr as _qr
 from ._topics.ranges import op__range_end as _range_end
 from ._topics.scans import op__recurrence as _recurrence
+from ._topics.views import op__reinterpret as _reinterpret
+from ._topics.selecting import op__repeated_positions as _repeated_positions
 from ._topics.resampling import op__resample as _resample
 from ._topics.fourier import op__rfft as _rfft
 from ._topics.tiling import op__roll as _roll
 from ._topics.core import op__row_major as _row_major
 from ._topics.scans import op__running_extreme_at as _running_extreme_at
 from ._topics.sparse import op__sampled_product as _sampled_product
+from ._topics.embedding import op__scale_derivative as _scale_derivative
 from ._topics.gathering import op__scatter as _scatter
 from ._topics.gathering import op__scatter_extreme as _scatter_extreme
 from ._topics.gathering import op__scatter_product as _scatter_product
 from ._topics.gathering import op__scatter_sum as _scatter_sum
+from ._topics.searching import op__search as _search
 from ._topics.trigonometry import op__sine_ratio as _sine_ratio
 from ._topics.views import op__slice as _slice
 from ._topics.softmax import op__softmax_backward as _softmax_backward
@@ -132,7 +146,9 @@ from ._topics.factorisations import op__swap_rows as _swap_rows
 from ._topics.activations import op__tanh_gelu as _tanh_gelu
 from ._topics.sparse import op__to_dense as _to_dense
 from ._topics.sparse import op__to_sparse as _to_sparse
+from ._topics.ranks import op__top_at as _top_at
 from ._topics.core import op__transfer as _transfer
+from ._topics.triangles import op__triangle_indices as _triangle_indices
 from ._topics.rounding import op__trunc_divide as _trunc_divide
 from ._topics.average_pooling import op__truncated_averages as _truncated_averages
 from ._topics.aggregates import op__truth as _truth
@@ -171,7 +187,9 @@ from ._topics.matrix_products import op_addmv as addmv
 from ._topics.matrix_products import in_place_addmv as addmv_
 from ._topics.matrix_products import op_addr as addr
 from ._topics.matrix_products import in_place_addr as addr_
+from ._topics.reshaping import op_adjoint as adjoint
 from ._topics.aggregates import op_all as all
+from ._topics.aggregates import op_allclose as allclose
 from ._topics.reductions import op_amax as amax
 from ._topics.reductions import op_amin as amin
 from ._topics.extremes import op_aminmax as aminmax
@@ -206,11 +224,15 @@ from ._topics.trigonometry import public_in_place_atan2 as atan2_
 from ._topics.trigonometry import in_place_atan as atan_
 from ._topics.trigonometry import op_atanh as atanh
 from ._topics.trigonometry import in_place_atanh as atanh_
+from ._topics.stacking import overloads_atleast_1d as atleast_1d
+from ._topics.stacking import overloads_atleast_2d as atleast_2d
+from ._topics.stacking import overloads_atleast_3d as atleast_3d
 from ._topics.average_pooling import op_nn_functional_avg_pool1d as avg_pool1d
 from ._topics.matrix_products import op_baddbmm as baddbmm
 from ._topics.matrix_products import in_place_baddbmm as baddbmm_
 from ._topics.windows import op_bartlett_window as bartlett_window
 from ._topics.random import op_bernoulli as bernoulli
+from ._topics.histograms import op_bincount as bincount
 from ._topics.random import op_binomial as binomial
 from ._topics.logic import public_op_bitwise_and as bitwise_and
 from ._topics.logic import public_in_place_bitwise_and as bitwise_and_
@@ -225,9 +247,12 @@ from ._topics.rounding import public_in_place_bitwise_right_shift as bitwise_rig
 from ._topics.logic import public_op_bitwise_xor as bitwise_xor
 from ._topics.logic import public_in_place_bitwise_xor as bitwise_xor_
 from ._topics.windows import op_blackman_window as blackman_window
+from ._topics.stacking import op_block_diag as block_diag
 from ._topics.matrix_products import op_bmm as bmm
 from ._topics.reshaping import op_broadcast_tensors as broadcast_tensors
 from ._topics.views import op_Tensor_expand as broadcast_to
+from ._topics.searching import overloads_bucketize as bucketize
+from ._topics.stacking import op_cartesian_prod as cartesian_prod
 from ._topics.joining import op_cat as cat
 from ._topics.distances import op_cdist as cdist
 from ._topics.rounding import op_ceil as ceil
@@ -248,6 +273,8 @@ from ._topics.mixing import public_in_place_clamp_min as clamp_min_
 from ._topics.arithmetic import op_clamp as clip
 from ._topics.arithmetic import in_place_clamp as clip_
 from ._topics.core import op_clone as clone
+from ._topics.stacking import op_column_stack as column_stack
+from ._topics.stacking import op_combinations as combinations
 from ._topics.complex_numbers import public_op_complex as complex
 from ._topics.joining import op_cat as concat
 from ._topics.joining import op_cat as concatenate
@@ -262,12 +289,14 @@ from ._topics.convolution import op_nn_functional_conv_transpose2d as conv_trans
 from ._topics.convolution import op_nn_functional_conv_transpose3d as conv_transpose3d
 from ._topics.floats import public_op_copysign as copysign
 from ._topics.floats import public_in_place_copysign as copysign_
+from ._topics.moments import op_corrcoef as corrcoef
 from ._topics.elementary import op_cos as cos
 from ._topics.elementary import in_place_cos as cos_
 from ._topics.trigonometry import op_cosh as cosh
 from ._topics.trigonometry import in_place_cosh as cosh_
 from ._topics.norms import op_nn_functional_cosine_similarity as cosine_similarity
 from ._topics.aggregates import op_count_nonzero as count_nonzero
+from ._topics.moments import op_cov as cov
 from ._topics.contractions import op_cross as cross
 from ._topics.scans import op_cummax as cummax
 from ._topics.scans import op_cummin as cummin
@@ -275,11 +304,16 @@ from ._topics.scans import op_cumprod as cumprod
 from ._topics.scans import in_place_cumprod as cumprod_
 from ._topics.scans import op_cumsum as cumsum
 from ._topics.scans import in_place_cumsum as cumsum_
+from ._topics.calculus import op_cumulative_trapezoid as cumulative_trapezoid
 from ._topics.trigonometry import op_deg2rad as deg2rad
 from ._topics.trigonometry import in_place_deg2rad as deg2rad_
 from ._topics.determinants import op_det as det
+from ._topics.triangles import op_diag as diag
 from ._topics.triangles import op_diag_embed as diag_embed
+from ._topics.triangles import op_diagflat as diagflat
 from ._topics.views import op_diagonal as diagonal
+from ._topics.replacing import op_diagonal_scatter as diagonal_scatter
+from ._topics.calculus import op_diff as diff
 from ._topics.gamma import op_digamma as digamma
 from ._topics.gamma import in_place_digamma as digamma_
 from ._topics.norms import op_dist as dist
@@ -288,11 +322,14 @@ from ._topics.rounding import in_place_div as div_
 from ._topics.rounding import op_div as divide
 from ._topics.rounding import in_place_div as divide_
 from ._topics.matrix_products import op_dot as dot
+from ._topics.splitting import op_dsplit as dsplit
+from ._topics.stacking import op_dstack as dstack
 from ._topics.contractions import op_einsum as einsum
 from ._topics.factories import op_empty as empty
 from ._topics.factories import op_empty_like as empty_like
 from ._topics.logic import public_op_eq as eq
 from ._topics.logic import public_in_place_eq as eq_
+from ._topics.aggregates import op_equal as equal
 from ._topics.error_function import op_erf as erf
 from ._topics.error_function import in_place_erf as erf_
 from ._topics.error_function import op_erfc as erfc
@@ -312,6 +349,8 @@ from ._topics.rounding import op_trunc as fix
 from ._topics.rounding import in_place_trunc as fix_
 from ._topics.views import op_flatten as flatten
 from ._topics.joining import op_flip as flip
+from ._topics.reshaping import op_fliplr as fliplr
+from ._topics.reshaping import op_flipud as flipud
 from ._topics.powers import overloads_float_power as float_power
 from ._topics.powers import in_place_overloads_float_power as float_power_
 from ._topics.rounding import op_floor as floor
@@ -333,6 +372,7 @@ from ._topics.rounding import public_in_place_gcd as gcd_
 from ._topics.logic import public_op_ge as ge
 from ._topics.logic import public_in_place_ge as ge_
 from ._topics.matrix_products import op_outer as ger
+from ._topics.calculus import op_gradient as gradient
 from ._topics.logic import public_op_gt as greater
 from ._topics.logic import public_in_place_gt as greater_
 from ._topics.logic import public_op_ge as greater_equal
@@ -345,6 +385,11 @@ from ._topics.windows import op_hann_window as hann_window
 from ._topics.activations import op_hardshrink as hardshrink
 from ._topics.mixing import public_op_heaviside as heaviside
 from ._topics.mixing import public_in_place_heaviside as heaviside_
+from ._topics.histograms import op_histc as histc
+from ._topics.histograms import overloads_histogram as histogram
+from ._topics.histograms import overloads_histogramdd as histogramdd
+from ._topics.splitting import op_hsplit as hsplit
+from ._topics.stacking import op_hstack as hstack
 from ._topics.trigonometry import public_op_hypot as hypot
 from ._topics.trigonometry import public_in_place_hypot as hypot_
 from ._topics.bessel import op_i0 as i0
@@ -356,13 +401,20 @@ from ._topics.gamma import public_in_place_igammac as igammac_
 from ._topics.views import op_imag as imag
 from ._topics.selecting import op_index_add as index_add
 from ._topics.selecting import in_place_index_add as index_add_
+from ._topics.selecting import op_index_copy as index_copy
+from ._topics.selecting import in_place_index_copy as index_copy_
+from ._topics.selecting import op_index_fill as index_fill
+from ._topics.selecting import in_place_index_fill as index_fill_
 from ._topics.indexing import op_index_put as index_put
 from ._topics.indexing import in_place_index_put as index_put_
+from ._topics.selecting import op_index_reduce as index_reduce
+from ._topics.selecting import in_place_index_reduce as index_reduce_
 from ._topics.selecting import op_index_select as index_select
 from ._topics.contractions import op_inner as inner
 from ._topics.solvers import op_inverse as inverse
 from ._topics.floats import public_op_isclose as isclose
 from ._topics.logic import op_isfinite as isfinite
+from ._topics.searching import overloads_isin as isin
 from ._topics.logic import op_isinf as isinf
 from ._topics.logic import op_isnan as isnan
 from ._topics.floats import op_isneginf as isneginf
@@ -371,6 +423,7 @@ from ._topics.complex_numbers import op_isreal as isreal
 from ._topics.short_time_fourier import op_istft as istft
 from ._topics.windows import op_kaiser_window as kaiser_window
 from ._topics.contractions import op_kron as kron
+from ._topics.ranks import op_kthvalue as kthvalue
 from ._topics.normalisation import op_nn_functional_layer_norm as layer_norm
 from ._topics.rounding import public_op_lcm as lcm
 from ._topics.rounding import public_in_place_lcm as lcm_
@@ -417,6 +470,9 @@ from ._topics.logic import public_in_place_lt as lt_
 from ._topics.factorisations import op_lu_unpack as lu_unpack
 from ._topics.logic import op_masked_fill as masked_fill
 from ._topics.logic import in_place_masked_fill as masked_fill_
+from ._topics.replacing import op_masked_scatter as masked_scatter
+from ._topics.replacing import in_place_masked_scatter as masked_scatter_
+from ._topics.selecting import op_masked_select as masked_select
 from ._topics.products import op_matmul as matmul
 from ._topics.matrix_functions import op_matrix_exp as matrix_exp
 from ._topics.matrix_functions import op_matrix_power as matrix_power
@@ -426,9 +482,12 @@ from ._topics.max_pooling import op_nn_functional_max_pool2d as max_pool2d
 from ._topics.max_pooling import op_nn_functional_max_pool3d as max_pool3d
 from ._topics.arithmetic import public_op_maximum as maximum
 from ._topics.reductions import op_mean as mean
+from ._topics.ranks import overloads_median as median
+from ._topics.stacking import op_meshgrid as meshgrid
 from ._topics.extremes import overloads_min as min
 from ._topics.arithmetic import public_op_minimum as minimum
 from ._topics.matrix_products import op_mm as mm
+from ._topics.ranks import op_mode as mode
 from ._topics.views import op_movedim as moveaxis
 from ._topics.views import op_movedim as movedim
 from ._topics.sorting import op_msort as msort
@@ -443,6 +502,8 @@ from ._topics.gamma import in_place_mvlgamma as mvlgamma_
 from ._topics.floats import op_nan_to_num as nan_to_num
 from ._topics.floats import in_place_nan_to_num as nan_to_num_
 from ._topics.aggregates import op_nanmean as nanmean
+from ._topics.ranks import overloads_nanmedian as nanmedian
+from ._topics.ranks import overloads_nanquantile as nanquantile
 from ._topics.aggregates import op_nansum as nansum
 from ._topics.views import overloads_narrow as narrow
 from ._topics.logic import public_op_ne as ne
@@ -458,6 +519,7 @@ from ._topics.norms import op_norm as norm
 from ._topics.random import overloads_normal as normal
 from ._topics.logic import public_op_ne as not_equal
 from ._topics.logic import public_in_place_ne as not_equal_
+from ._topics.reshaping import op_numel as numel
 from ._topics.factories import op_ones as ones
 from ._topics.factories import op_ones_like as ones_like
 from ._topics.factorisations import op_linalg_householder_product as orgqr
@@ -478,6 +540,7 @@ from ._topics.activations import op_prelu as prelu
 from ._topics.aggregates import op_prod as prod
 from ._topics.indexing import op_put as put
 from ._topics.indexing import in_place_put as put_
+from ._topics.ranks import overloads_quantile as quantile
 from ._topics.trigonometry import op_rad2deg as rad2deg
 from ._topics.trigonometry import in_place_rad2deg as rad2deg_
 from ._topics.random import op_rand as rand
@@ -487,6 +550,7 @@ from ._topics.random import overloads_randint_like as randint_like
 from ._topics.random import op_randn as randn
 from ._topics.random import op_randn_like as randn_like
 from ._topics.random import op_randperm as randperm
+from ._topics.reshaping import op_ravel as ravel
 from ._topics.views import op_real as real
 from ._topics.powers import op_reciprocal as reciprocal
 from ._topics.powers import in_place_reciprocal as reciprocal_
@@ -496,13 +560,16 @@ from ._topics.rounding import public_op_remainder as remainder
 from ._topics.rounding import public_in_place_remainder as remainder_
 from ._topics.norms import op_renorm as renorm
 from ._topics.norms import in_place_renorm as renorm_
+from ._topics.selecting import overloads_repeat_interleave as repeat_interleave
 from ._topics.views import op_reshape as reshape
 from ._topics.complex_numbers import op_resolve_conj as resolve_conj
 from ._topics.complex_numbers import op_resolve_neg as resolve_neg
 from ._topics.normalisation import op_nn_functional_rms_norm as rms_norm
 from ._topics.tiling import op_roll as roll
+from ._topics.reshaping import op_rot90 as rot90
 from ._topics.rounding import op_round as round
 from ._topics.rounding import in_place_round as round_
+from ._topics.stacking import op_vstack as row_stack
 from ._topics.dropout import op_nn_functional_rrelu as rrelu
 from ._topics.dropout import in_place_nn_functional_rrelu as rrelu_
 from ._topics.powers import op_rsqrt as rsqrt
@@ -515,7 +582,9 @@ from ._topics.gathering import op_scatter_add as scatter_add
 from ._topics.gathering import in_place_scatter_add as scatter_add_
 from ._topics.gathering import op_scatter_reduce as scatter_reduce
 from ._topics.gathering import in_place_scatter_reduce as scatter_reduce_
+from ._topics.searching import overloads_searchsorted as searchsorted
 from ._topics.views import op_select as select
+from ._topics.replacing import op_select_scatter as select_scatter
 from ._topics.activations import op_selu as selu
 from ._topics.activations import in_place_selu as selu_
 from ._topics.arithmetic import op_sgn as sgn
@@ -531,6 +600,7 @@ from ._topics.trigonometry import op_sinc as sinc
 from ._topics.trigonometry import in_place_sinc as sinc_
 from ._topics.trigonometry import op_sinh as sinh
 from ._topics.trigonometry import in_place_sinh as sinh_
+from ._topics.replacing import op_slice_scatter as slice_scatter
 from ._topics.determinants import op_slogdet as slogdet
 from ._topics.softmax import op_softmax as softmax
 from ._topics.sorting import op_sort as sort
@@ -565,22 +635,32 @@ from ._topics.trigonometry import op_tan as tan
 from ._topics.trigonometry import in_place_tan as tan_
 from ._topics.elementary import op_tanh as tanh
 from ._topics.elementary import in_place_tanh as tanh_
+from ._topics.splitting import overloads_tensor_split as tensor_split
 from ._topics.contractions import op_tensordot as tensordot
 from ._topics.activations import op_nn_functional_threshold as threshold
 from ._topics.activations import in_place_nn_functional_threshold as threshold_
 from ._topics.tiling import op_tile as tile
+from ._topics.ranks import op_topk as topk
+from ._topics.triangles import op_trace as trace
 from ._topics.views import op_transpose as transpose
 from ._topics.views import in_place_transpose as transpose_
+from ._topics.calculus import op_trapezoid as trapezoid
+from ._topics.calculus import op_trapezoid as trapz
 from ._topics.triangles import op_tril as tril
 from ._topics.triangles import in_place_tril as tril_
+from ._topics.triangles import op_tril_indices as tril_indices
 from ._topics.triangles import op_triu as triu
 from ._topics.triangles import in_place_triu as triu_
+from ._topics.triangles import op_triu_indices as triu_indices
 from ._topics.arithmetic import op_true_divide as true_divide
 from ._topics.arithmetic import in_place_true_divide as true_divide_
 from ._topics.rounding import op_trunc as trunc
 from ._topics.rounding import in_place_trunc as trunc_
 from ._topics.joining import op_unbind as unbind
 from ._topics.reshaping import op_unflatten as unflatten
+from ._topics.searching import op_unique as unique
+from ._topics.searching import op_unique_consecutive as unique_consecutive
+from ._topics.reshaping import op_unravel_index as unravel_index
 from ._topics.views import op_unsqueeze as unsqueeze
 from ._topics.views import in_place_unsqueeze as unsqueeze_
 from ._topics.moments import overloads_var as var
@@ -588,7 +668,9 @@ from ._topics.moments import overloads_var_mean as var_mean
 from ._topics.matrix_products import op_vdot as vdot
 from ._topics.views import op_view_as_complex as view_as_complex
 from ._topics.views import op_view_as_real as view_as_real
-from ._topics.logic import op_where as where
+from ._topics.splitting import op_vsplit as vsplit
+from ._topics.stacking import op_vstack as vstack
+from ._topics.logic import overloads_where as where
 from ._topics.powers import public_op_xlogy as xlogy
 from ._topics.powers import public_in_place_xlogy as xlogy_
 from ._topics.factories import op_zeros as zeros
@@ -618,7 +700,9 @@ __all__ = [
     "addmv_",
     "addr",
     "addr_",
+    "adjoint",
     "all",
+    "allclose",
     "amax",
     "amin",
     "aminmax",
@@ -653,11 +737,15 @@ __all__ = [
     "atan_",
     "atanh",
     "atanh_",
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
     "avg_pool1d",
     "baddbmm",
     "baddbmm_",
     "bartlett_window",
     "bernoulli",
+    "bincount",
     "binomial",
     "bitwise_and",
     "bitwise_and_",
@@ -672,9 +760,12 @@ __all__ = [
     "bitwise_xor",
     "bitwise_xor_",
     "blackman_window",
+    "block_diag",
     "bmm",
     "broadcast_tensors",
     "broadcast_to",
+    "bucketize",
+    "cartesian_prod",
     "cat",
     "cdist",
     "ceil",
@@ -695,6 +786,8 @@ __all__ = [
     "clip",
     "clip_",
     "clone",
+    "column_stack",
+    "combinations",
     "complex",
     "concat",
     "concatenate",
@@ -709,12 +802,14 @@ __all__ = [
     "conv_transpose3d",
     "copysign",
     "copysign_",
+    "corrcoef",
     "cos",
     "cos_",
     "cosh",
     "cosh_",
     "cosine_similarity",
     "count_nonzero",
+    "cov",
     "cross",
     "cummax",
     "cummin",
@@ -722,11 +817,16 @@ __all__ = [
     "cumprod_",
     "cumsum",
     "cumsum_",
+    "cumulative_trapezoid",
     "deg2rad",
     "deg2rad_",
     "det",
+    "diag",
     "diag_embed",
+    "diagflat",
     "diagonal",
+    "diagonal_scatter",
+    "diff",
     "digamma",
     "digamma_",
     "dist",
@@ -735,11 +835,14 @@ __all__ = [
     "divide",
     "divide_",
     "dot",
+    "dsplit",
+    "dstack",
     "einsum",
     "empty",
     "empty_like",
     "eq",
     "eq_",
+    "equal",
     "erf",
     "erf_",
     "erfc",
@@ -759,6 +862,8 @@ __all__ = [
     "fix_",
     "flatten",
     "flip",
+    "fliplr",
+    "flipud",
     "float_power",
     "float_power_",
     "floor",
@@ -780,6 +885,7 @@ __all__ = [
     "ge",
     "ge_",
     "ger",
+    "gradient",
     "greater",
     "greater_",
     "greater_equal",
@@ -792,6 +898,11 @@ __all__ = [
     "hardshrink",
     "heaviside",
     "heaviside_",
+    "histc",
+    "histogram",
+    "histogramdd",
+    "hsplit",
+    "hstack",
     "hypot",
     "hypot_",
     "i0",
@@ -803,13 +914,20 @@ __all__ = [
     "imag",
     "index_add",
     "index_add_",
+    "index_copy",
+    "index_copy_",
+    "index_fill",
+    "index_fill_",
     "index_put",
     "index_put_",
+    "index_reduce",
+    "index_reduce_",
     "index_select",
     "inner",
     "inverse",
     "isclose",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
     "isneginf",
@@ -818,6 +936,7 @@ __all__ = [
     "istft",
     "kaiser_window",
     "kron",
+    "kthvalue",
     "layer_norm",
     "lcm",
     "lcm_",
@@ -864,6 +983,9 @@ __all__ = [
     "lu_unpack",
     "masked_fill",
     "masked_fill_",
+    "masked_scatter",
+    "masked_scatter_",
+    "masked_select",
     "matmul",
     "matrix_exp",
     "matrix_power",
@@ -873,9 +995,12 @@ __all__ = [
     "max_pool3d",
     "maximum",
     "mean",
+    "median",
+    "meshgrid",
     "min",
     "minimum",
     "mm",
+    "mode",
     "moveaxis",
     "movedim",
     "msort",
@@ -890,6 +1015,8 @@ __all__ = [
     "nan_to_num",
     "nan_to_num_",
     "nanmean",
+    "nanmedian",
+    "nanquantile",
     "nansum",
     "narrow",
     "ne",
@@ -905,6 +1032,7 @@ __all__ = [
     "normal",
     "not_equal",
     "not_equal_",
+    "numel",
     "ones",
     "ones_like",
     "orgqr",
@@ -925,6 +1053,7 @@ __all__ = [
     "prod",
     "put",
     "put_",
+    "quantile",
     "rad2deg",
     "rad2deg_",
     "rand",
@@ -934,6 +1063,7 @@ __all__ = [
     "randn",
     "randn_like",
     "randperm",
+    "ravel",
     "real",
     "reciprocal",
     "reciprocal_",
@@ -943,13 +1073,16 @@ __all__ = [
     "remainder_",
     "renorm",
     "renorm_",
+    "repeat_interleave",
     "reshape",
     "resolve_conj",
     "resolve_neg",
     "rms_norm",
     "roll",
+    "rot90",
     "round",
     "round_",
+    "row_stack",
     "rrelu",
     "rrelu_",
     "rsqrt",
@@ -962,7 +1095,9 @@ __all__ = [
     "scatter_add_",
     "scatter_reduce",
     "scatter_reduce_",
+    "searchsorted",
     "select",
+    "select_scatter",
     "selu",
     "selu_",
     "sgn",
@@ -978,6 +1113,7 @@ __all__ = [
     "sinc_",
     "sinh",
     "sinh_",
+    "slice_scatter",
     "slogdet",
     "softmax",
     "sort",
@@ -1012,22 +1148,32 @@ __all__ = [
     "tan_",
     "tanh",
     "tanh_",
+    "tensor_split",
     "tensordot",
     "threshold",
     "threshold_",
     "tile",
+    "topk",
+    "trace",
     "transpose",
     "transpose_",
+    "trapezoid",
+    "trapz",
     "tril",
     "tril_",
+    "tril_indices",
     "triu",
     "triu_",
+    "triu_indices",
     "true_divide",
     "true_divide_",
     "trunc",
     "trunc_",
     "unbind",
     "unflatten",
+    "unique",
+    "unique_consecutive",
+    "unravel_index",
     "unsqueeze",
     "unsqueeze_",
     "var",
@@ -1035,6 +1181,8 @@ __all__ = [
     "vdot",
     "view_as_complex",
     "view_as_real",
+    "vsplit",
+    "vstack",
     "where",
     "xlogy",
     "xlogy_",

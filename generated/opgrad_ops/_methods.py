@@ -8,6 +8,7 @@ from ._topics import (
     aggregates,
     arithmetic,
     bessel,
+    calculus,
     complex_numbers,
     contractions,
     core,
@@ -20,6 +21,7 @@ from ._topics import (
     floats,
     gamma,
     gathering,
+    histograms,
     indexing,
     joining,
     logic,
@@ -31,10 +33,13 @@ from ._topics import (
     powers,
     products,
     random,
+    ranks,
     reductions,
+    replacing,
     reshaping,
     rounding,
     scans,
+    searching,
     selecting,
     short_time_fourier,
     softmax,
@@ -320,6 +325,7 @@ def __xor__(self, other):
     return NotImplemented
 
 
+Tensor.H = property(reshaping.op_Tensor_H)
 Tensor.T = property(views.op_Tensor_T)
 Tensor.__abs__ = arithmetic.op_abs
 Tensor.__add__ = __add__
@@ -397,7 +403,9 @@ Tensor.addmv = matrix_products.op_addmv
 Tensor.addmv_ = matrix_products.in_place_addmv
 Tensor.addr = matrix_products.op_addr
 Tensor.addr_ = matrix_products.in_place_addr
+Tensor.adjoint = reshaping.op_adjoint
 Tensor.all = aggregates.op_all
+Tensor.allclose = aggregates.op_allclose
 Tensor.amax = reductions.op_amax
 Tensor.amin = reductions.op_amin
 Tensor.aminmax = extremes.op_aminmax
@@ -435,6 +443,7 @@ Tensor.baddbmm = matrix_products.op_baddbmm
 Tensor.baddbmm_ = matrix_products.in_place_baddbmm
 Tensor.bernoulli = random.op_bernoulli
 Tensor.bernoulli_ = random.overloads_Tensor_bernoulli_
+Tensor.bincount = histograms.op_bincount
 Tensor.bitwise_and = logic.public_op_bitwise_and
 Tensor.bitwise_and_ = logic.public_in_place_bitwise_and
 Tensor.bitwise_left_shift = rounding.public_op_bitwise_left_shift
@@ -476,11 +485,13 @@ Tensor.contiguous = core.op_Tensor_contiguous
 Tensor.copy_ = core.op_Tensor_copy_
 Tensor.copysign = floats.public_op_copysign
 Tensor.copysign_ = floats.public_in_place_copysign
+Tensor.corrcoef = moments.op_corrcoef
 Tensor.cos = elementary.op_cos
 Tensor.cos_ = elementary.in_place_cos
 Tensor.cosh = trigonometry.op_cosh
 Tensor.cosh_ = trigonometry.in_place_cosh
 Tensor.count_nonzero = aggregates.op_count_nonzero
+Tensor.cov = moments.op_cov
 Tensor.cpu = core.op_Tensor_cpu
 Tensor.cross = contractions.op_cross
 Tensor.cummax = scans.op_cummax
@@ -492,8 +503,12 @@ Tensor.cumsum_ = scans.in_place_cumsum
 Tensor.deg2rad = trigonometry.op_deg2rad
 Tensor.deg2rad_ = trigonometry.in_place_deg2rad
 Tensor.det = determinants.op_det
+Tensor.diag = triangles.op_diag
 Tensor.diag_embed = triangles.op_diag_embed
+Tensor.diagflat = triangles.op_diagflat
 Tensor.diagonal = views.op_diagonal
+Tensor.diagonal_scatter = replacing.op_diagonal_scatter
+Tensor.diff = calculus.op_diff
 Tensor.digamma = gamma.op_digamma
 Tensor.digamma_ = gamma.in_place_digamma
 Tensor.dist = norms.op_dist
@@ -503,8 +518,10 @@ Tensor.divide = rounding.op_div
 Tensor.divide_ = rounding.in_place_div
 Tensor.dot = matrix_products.op_dot
 Tensor.double = core.op_Tensor_double
+Tensor.dsplit = splitting.op_dsplit
 Tensor.eq = logic.public_op_eq
 Tensor.eq_ = logic.public_in_place_eq
+Tensor.equal = aggregates.op_equal
 Tensor.erf = error_function.op_erf
 Tensor.erf_ = error_function.in_place_erf
 Tensor.erfc = error_function.op_erfc
@@ -522,10 +539,13 @@ Tensor.expm1_ = powers.in_place_expm1
 Tensor.exponential_ = random.op_Tensor_exponential_
 Tensor.fill = core.op_fill
 Tensor.fill_ = core.in_place_fill
+Tensor.fill_diagonal_ = replacing.op_Tensor_fill_diagonal_
 Tensor.fix = rounding.op_trunc
 Tensor.fix_ = rounding.in_place_trunc
 Tensor.flatten = views.op_flatten
 Tensor.flip = joining.op_flip
+Tensor.fliplr = reshaping.op_fliplr
+Tensor.flipud = reshaping.op_flipud
 Tensor.float = core.op_Tensor_float
 Tensor.float_power = powers.overloads_float_power
 Tensor.float_power_ = powers.in_place_overloads_float_power
@@ -557,6 +577,9 @@ Tensor.half = core.op_Tensor_half
 Tensor.hardshrink = activations.op_hardshrink
 Tensor.heaviside = mixing.public_op_heaviside
 Tensor.heaviside_ = mixing.public_in_place_heaviside
+Tensor.histc = histograms.op_histc
+Tensor.histogram = histograms.overloads_histogram
+Tensor.hsplit = splitting.op_hsplit
 Tensor.hypot = trigonometry.public_op_hypot
 Tensor.hypot_ = trigonometry.public_in_place_hypot
 Tensor.i0 = bessel.op_i0
@@ -568,8 +591,14 @@ Tensor.igammac_ = gamma.public_in_place_igammac
 Tensor.imag = property(views.op_imag)
 Tensor.index_add = selecting.op_index_add
 Tensor.index_add_ = selecting.in_place_index_add
+Tensor.index_copy = selecting.op_index_copy
+Tensor.index_copy_ = selecting.in_place_index_copy
+Tensor.index_fill = selecting.op_index_fill
+Tensor.index_fill_ = selecting.in_place_index_fill
 Tensor.index_put = indexing.op_index_put
 Tensor.index_put_ = indexing.in_place_index_put
+Tensor.index_reduce = selecting.op_index_reduce
+Tensor.index_reduce_ = selecting.in_place_index_reduce
 Tensor.index_select = selecting.op_index_select
 Tensor.indices = sparse.op_Tensor_indices
 Tensor.inner = contractions.op_inner
@@ -584,6 +613,7 @@ Tensor.isposinf = floats.op_isposinf
 Tensor.isreal = complex_numbers.op_isreal
 Tensor.istft = short_time_fourier.op_istft
 Tensor.kron = contractions.op_kron
+Tensor.kthvalue = ranks.op_kthvalue
 Tensor.lcm = rounding.public_op_lcm
 Tensor.lcm_ = rounding.public_in_place_lcm
 Tensor.ldexp = floats.op_ldexp
@@ -630,15 +660,20 @@ Tensor.mH = property(views.op_Tensor_mH)
 Tensor.mT = property(views.op_Tensor_mT)
 Tensor.masked_fill = logic.op_masked_fill
 Tensor.masked_fill_ = logic.in_place_masked_fill
+Tensor.masked_scatter = replacing.op_masked_scatter
+Tensor.masked_scatter_ = replacing.in_place_masked_scatter
+Tensor.masked_select = selecting.op_masked_select
 Tensor.matmul = products.op_matmul
 Tensor.matrix_exp = matrix_functions.op_matrix_exp
 Tensor.matrix_power = matrix_functions.op_matrix_power
 Tensor.max = extremes.overloads_max
 Tensor.maximum = arithmetic.public_op_maximum
 Tensor.mean = reductions.op_mean
+Tensor.median = ranks.overloads_median
 Tensor.min = extremes.overloads_min
 Tensor.minimum = arithmetic.public_op_minimum
 Tensor.mm = matrix_products.op_mm
+Tensor.mode = ranks.op_mode
 Tensor.moveaxis = views.op_movedim
 Tensor.movedim = views.op_movedim
 Tensor.msort = sorting.op_msort
@@ -653,6 +688,8 @@ Tensor.mvlgamma_ = gamma.in_place_mvlgamma
 Tensor.nan_to_num = floats.op_nan_to_num
 Tensor.nan_to_num_ = floats.in_place_nan_to_num
 Tensor.nanmean = aggregates.op_nanmean
+Tensor.nanmedian = ranks.overloads_nanmedian
+Tensor.nanquantile = ranks.overloads_nanquantile
 Tensor.nansum = aggregates.op_nansum
 Tensor.narrow = views.overloads_narrow
 Tensor.ne = logic.public_op_ne
@@ -684,9 +721,11 @@ Tensor.prelu = activations.op_prelu
 Tensor.prod = aggregates.op_prod
 Tensor.put = indexing.op_put
 Tensor.put_ = indexing.in_place_put
+Tensor.quantile = ranks.overloads_quantile
 Tensor.rad2deg = trigonometry.op_rad2deg
 Tensor.rad2deg_ = trigonometry.in_place_rad2deg
 Tensor.random_ = random.overloads_Tensor_random_
+Tensor.ravel = reshaping.op_ravel
 Tensor.real = property(views.op_real)
 Tensor.reciprocal = powers.op_reciprocal
 Tensor.reciprocal_ = powers.in_place_reciprocal
@@ -697,11 +736,13 @@ Tensor.remainder_ = rounding.public_in_place_remainder
 Tensor.renorm = norms.op_renorm
 Tensor.renorm_ = norms.in_place_renorm
 Tensor.repeat = tiling.op_Tensor_repeat
+Tensor.repeat_interleave = selecting.overloads_repeat_interleave
 Tensor.reshape = views.op_reshape
 Tensor.reshape_as = reshaping.op_Tensor_reshape_as
 Tensor.resolve_conj = complex_numbers.op_resolve_conj
 Tensor.resolve_neg = complex_numbers.op_resolve_neg
 Tensor.roll = tiling.op_roll
+Tensor.rot90 = reshaping.op_rot90
 Tensor.round = rounding.op_round
 Tensor.round_ = rounding.in_place_round
 Tensor.rsqrt = powers.op_rsqrt
@@ -713,6 +754,7 @@ Tensor.scatter_add_ = gathering.in_place_scatter_add
 Tensor.scatter_reduce = gathering.op_scatter_reduce
 Tensor.scatter_reduce_ = gathering.in_place_scatter_reduce
 Tensor.select = views.op_select
+Tensor.select_scatter = replacing.op_select_scatter
 Tensor.sgn = arithmetic.op_sgn
 Tensor.sgn_ = arithmetic.in_place_sgn
 Tensor.short = core.op_Tensor_short
@@ -727,6 +769,7 @@ Tensor.sinc = trigonometry.op_sinc
 Tensor.sinc_ = trigonometry.in_place_sinc
 Tensor.sinh = trigonometry.op_sinh
 Tensor.sinh_ = trigonometry.in_place_sinh
+Tensor.slice_scatter = replacing.op_slice_scatter
 Tensor.slogdet = determinants.op_slogdet
 Tensor.softmax = softmax.op_softmax
 Tensor.sort = sorting.op_sort
@@ -760,10 +803,13 @@ Tensor.tan = trigonometry.op_tan
 Tensor.tan_ = trigonometry.in_place_tan
 Tensor.tanh = elementary.op_tanh
 Tensor.tanh_ = elementary.in_place_tanh
+Tensor.tensor_split = splitting.overloads_tensor_split
 Tensor.tile = tiling.op_tile
 Tensor.to = core.overloads_Tensor_to
 Tensor.to_dense = sparse.op_Tensor_to_dense
 Tensor.to_sparse = sparse.op_Tensor_to_sparse
+Tensor.topk = ranks.op_topk
+Tensor.trace = triangles.op_trace
 Tensor.transpose = views.op_transpose
 Tensor.transpose_ = views.in_place_transpose
 Tensor.tril = triangles.op_tril
@@ -779,13 +825,16 @@ Tensor.unbind = joining.op_unbind
 Tensor.unflatten = reshaping.op_unflatten
 Tensor.unfold = splitting.op_Tensor_unfold
 Tensor.uniform_ = random.op_Tensor_uniform_
+Tensor.unique = searching.op_unique
+Tensor.unique_consecutive = searching.op_unique_consecutive
 Tensor.unsqueeze = views.op_unsqueeze
 Tensor.unsqueeze_ = views.in_place_unsqueeze
 Tensor.values = sparse.op_Tensor_values
 Tensor.var = moments.overloads_var
 Tensor.vdot = matrix_products.op_vdot
-Tensor.view = views.op_Tensor_view
+Tensor.view = views.overloads_Tensor_view
 Tensor.view_as = reshaping.op_Tensor_view_as
+Tensor.vsplit = splitting.op_vsplit
 Tensor.where = logic.op_Tensor_where
 Tensor.xlogy = powers.public_op_xlogy
 Tensor.xlogy_ = powers.public_in_place_xlogy

@@ -168,6 +168,12 @@ ops:
     invalid: ["t(3), t(3), t(3)", "mask(3), t(4), t(3)"]
     reference: condition * input + ~condition * other
 
+  - op: where.positions(Tensor condition) -> Tensor[]
+    doc: The positions of the nonzero elements, as one vector per dimension.
+    composite: nonzero(condition, as_tuple=True)
+    samples: ["mask(3, 4)"]
+    reference: np.nonzero(condition)
+
   - op: Tensor.where(Tensor input, Tensor condition, Any other) -> Tensor
     doc: The tensor's own element where `condition` holds, and that of `other` elsewhere.
     composite: where(condition, input, other)

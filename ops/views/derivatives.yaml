@@ -52,3 +52,5 @@ view_as_complex:
   backward:
     input: view_as_real(grad)
   forward: linear
+
+_reinterpret: non_differentiable

@@ -55,6 +55,23 @@ ops:
     invalid: ["t(3, 4).T, 12"]
     reference: np.reshape(input, size)
 
+  - op: Tensor.view.dtype(Tensor input, ScalarType dtype) -> Tensor
+    doc: >-
+      The same memory read as another dtype, outside differentiation. If the elements differ in
+      size, the last dimension changes its length.
+    # Detached at both ends, so that no write is traced through the change of dtype.
+    composite: _reinterpret(input.detach(), dtype).detach()
+    samples: ["index(9, 2, 3), int32", "index(9, 3), uint64"]
+    invalid: ["tensor(1), int32", "mask(3), int16"]
+    reference: input.view(dtype)
+
+  - op: _reinterpret(Tensor input, ScalarType dtype) -> Tensor
+    family: view
+    dtype: {inputs: keep, result: dtype}
+    shape: layout.reinterpreted(input._data.shape, input._data.dtype.itemsize, dtype.dtype.itemsize)
+    kernel: input.view(dtype.dtype)
+    batch: _reinterpret(input, dtype)
+
   - op: Tensor.expand(Tensor input, int[] size) -> Tensor
     doc: A view that repeats dimensions of length 1 and may add some in front. -1 keeps a length.
     family: view

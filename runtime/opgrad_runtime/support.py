@@ -22,7 +22,8 @@ from opgrad_runtime.memory import owner
 from opgrad_runtime.operators import Kernel, Operator, named
 from opgrad_runtime.patterns import Pattern, reduced_shape
 from opgrad_runtime.state import default_float, quiet, state, tick
-from opgrad_runtime.tensor import Tensor, new, wrap
+from opgrad_runtime.tensor import Tensor, new
+from opgrad_runtime.tensor import wrap as wrap_payload
 from opgrad_runtime.views import become_view, link_view
 from opgrad_runtime.writes import preserved, update, write_out
 
@@ -32,5 +33,5 @@ __all__ = [
     "batching", "become_view", "complex_of", "conjugate", "default_float", "dispatch",
     "link_view", "named", "ndarray", "new", "not_implemented", "or_zeros", "overloaded", "owner",
     "plus", "preserved", "quiet", "real_of", "reduced_shape", "state", "tick", "update",
-    "refusing_numbers", "wrap", "write_out",
+    "refusing_numbers", "wrap_payload", "write_out",
 ]  # fmt: skip

@@ -8,6 +8,7 @@ from . import arithmetic as arithmetic
 from . import attention as attention
 from . import average_pooling as average_pooling
 from . import bessel as bessel
+from . import calculus as calculus
 from . import class_losses as class_losses
 from . import complex_numbers as complex_numbers
 from . import contractions as contractions
@@ -17,6 +18,7 @@ from . import determinants as determinants
 from . import distances as distances
 from . import dropout as dropout
 from . import elementary as elementary
+from . import embedding as embedding
 from . import error_function as error_function
 from . import extremes as extremes
 from . import factories as factories
@@ -26,6 +28,7 @@ from . import fourier as fourier
 from . import gamma as gamma
 from . import gathering as gathering
 from . import grid_sampling as grid_sampling
+from . import histograms as histograms
 from . import indexing as indexing
 from . import joining as joining
 from . import logic as logic
@@ -44,11 +47,14 @@ from . import powers as powers
 from . import products as products
 from . import random as random
 from . import ranges as ranges
+from . import ranks as ranks
 from . import reductions as reductions
+from . import replacing as replacing
 from . import resampling as resampling
 from . import reshaping as reshaping
 from . import rounding as rounding
 from . import scans as scans
+from . import searching as searching
 from . import selecting as selecting
 from . import short_time_fourier as short_time_fourier
 from . import softmax as softmax
@@ -57,6 +63,7 @@ from . import sorting as sorting
 from . import sparse as sparse
 from . import spectra as spectra
 from . import splitting as splitting
+from . import stacking as stacking
 from . import tiling as tiling
 from . import triangles as triangles
 from . import trigonometry as trigonometry

@@ -26,7 +26,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -61,7 +61,7 @@ def op_relu(input: Tensor | complex, inplace: bool = False) -> Tensor:
         result = quiet().run(kernel_relu, np, input._data)
     except Exception as _error:
         raise OP_relu.blame(_error) from _error.__cause__
-    _out = wrap(OP_relu.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_relu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -89,7 +89,7 @@ def save_relu(_edges, input, result):
 def backward_relu(grad, _edges, _saved):
     result, = _saved
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
-    _input_grad = topic_logic.op_where(result <= 0, 0, grad)
+    _input_grad = topic_logic.overloads_where(result <= 0, 0, grad)
     return (_input_grad,)
 
 
@@ -102,7 +102,7 @@ def array_backward_relu(grad, _edges, _saved):
 
 def tangent_relu(input, result, input_t):
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
-    return topic_logic.op_where(result <= 0, 0, input_t)
+    return topic_logic.overloads_where(result <= 0, 0, input_t)
 
 
 DERIVATIVE_relu = Derivative(
@@ -161,7 +161,7 @@ def op_nn_functional_leaky_relu(
         result = quiet().run(kernel_nn_functional_leaky_relu, np, input._data, negative_slope)
     except Exception as _error:
         raise OP_nn_functional_leaky_relu.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope)))
+    _out = wrap_payload(OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -189,7 +189,7 @@ def save_nn_functional_leaky_relu(_edges, input, negative_slope, result):
 def backward_nn_functional_leaky_relu(grad, _edges, _saved):
     input, negative_slope = _saved
     # ops/activations/derivatives.yaml:9: where(input > 0, grad, grad * negative_slope)
-    _input_grad = topic_logic.op_where(input > 0, grad, grad * negative_slope)
+    _input_grad = topic_logic.overloads_where(input > 0, grad, grad * negative_slope)
     return (_input_grad,)
 
 
@@ -202,7 +202,7 @@ def array_backward_nn_functional_leaky_relu(grad, _edges, _saved):
 
 def tangent_nn_functional_leaky_relu(input, negative_slope, result, input_t):
     # ops/activations/derivatives.yaml:10: where(input > 0, input_t, input_t * negative_slope)
-    _result_t = topic_logic.op_where(input > 0, input_t, input_t * negative_slope)
+    _result_t = topic_logic.overloads_where(input > 0, input_t, input_t * negative_slope)
     return _result_t
 
 
@@ -300,7 +300,7 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__prelu, np, input._data, slope._data)
     except Exception as _error:
         raise OP__prelu.blame(_error) from _error.__cause__
-    _out = wrap(OP__prelu.conform(result, _shape, _dtype, (input, slope)))
+    _out = wrap_payload(OP__prelu.conform(result, _shape, _dtype, (input, slope)))
     _input_edge = input._node
     _slope_edge = slope._node
     if (_input_edge or _slope_edge) and state.recording:
@@ -325,9 +325,9 @@ def backward__prelu(grad, _edges, _saved):
     input, slope = _saved
     _input_edge, _slope_edge = _edges
     # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
-    _input_grad = grad * topic_logic.op_where(input > 0, 1, slope) if _input_edge else None
+    _input_grad = grad * topic_logic.overloads_where(input > 0, 1, slope) if _input_edge else None
     # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
-    _slope_grad = topic_logic.op_where(input > 0, 0, grad * input) if _slope_edge else None
+    _slope_grad = topic_logic.overloads_where(input > 0, 0, grad * input) if _slope_edge else None
     return (_input_grad, _slope_grad)
 
 
@@ -345,10 +345,10 @@ def tangent__prelu(input, slope, result, input_t, slope_t):
     _total = None
     # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
     if input_t is not None:
-        _total = input_t * topic_logic.op_where(input > 0, 1, slope)
+        _total = input_t * topic_logic.overloads_where(input > 0, 1, slope)
     # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
     if slope_t is not None:
-        _total = plus(_total, topic_logic.op_where(input > 0, 0, slope_t * input))
+        _total = plus(_total, topic_logic.overloads_where(input > 0, 0, slope_t * input))
     return _total
 
 
@@ -410,7 +410,7 @@ def op_nn_functional_threshold(
         result = quiet().run(kernel_nn_functional_threshold, np, input._data, threshold, value)
     except Exception as _error:
         raise OP_nn_functional_threshold.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value)))
+    _out = wrap_payload(OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -438,7 +438,7 @@ def save_nn_functional_threshold(_edges, input, threshold, value, result):
 def backward_nn_functional_threshold(grad, _edges, _saved):
     input, threshold = _saved
     # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
-    _input_grad = topic_logic.op_where(input <= threshold, 0, grad)
+    _input_grad = topic_logic.overloads_where(input <= threshold, 0, grad)
     return (_input_grad,)
 
 
@@ -451,7 +451,7 @@ def array_backward_nn_functional_threshold(grad, _edges, _saved):
 
 def tangent_nn_functional_threshold(input, threshold, value, result, input_t):
     # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
-    return topic_logic.op_where(input <= threshold, 0, input_t)
+    return topic_logic.overloads_where(input <= threshold, 0, input_t)
 
 
 DERIVATIVE_nn_functional_threshold = Derivative(
@@ -516,7 +516,7 @@ def op_nn_functional_hardtanh(
         result = quiet().run(kernel_nn_functional_hardtanh, np, input._data, min_val, max_val)
     except Exception as _error:
         raise OP_nn_functional_hardtanh.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val)))
+    _out = wrap_payload(OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -548,7 +548,7 @@ def save_nn_functional_hardtanh(_edges, input, min_val, max_val, result):
 def backward_nn_functional_hardtanh(grad, _edges, _saved):
     input, min_val, max_val = _saved
     # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
-    _input_grad = topic_logic.op_where((input <= min_val) | (input >= max_val), 0, grad)
+    _input_grad = topic_logic.overloads_where((input <= min_val) | (input >= max_val), 0, grad)
     return (_input_grad,)
 
 
@@ -561,7 +561,7 @@ def array_backward_nn_functional_hardtanh(grad, _edges, _saved):
 
 def tangent_nn_functional_hardtanh(input, min_val, max_val, result, input_t):
     # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
-    return topic_logic.op_where((input <= min_val) | (input >= max_val), 0, input_t)
+    return topic_logic.overloads_where((input <= min_val) | (input >= max_val), 0, input_t)
 
 
 DERIVATIVE_nn_functional_hardtanh = Derivative(
@@ -662,7 +662,7 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
         result = quiet().run(kernel_nn_functional_hardsigmoid, np, input._data)
     except Exception as _error:
         raise OP_nn_functional_hardsigmoid.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_hardsigmoid.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_nn_functional_hardsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -690,7 +690,7 @@ def save_nn_functional_hardsigmoid(_edges, input, result):
 def backward_nn_functional_hardsigmoid(grad, _edges, _saved):
     input, = _saved
     # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
-    _input_grad = topic_logic.op_where(topic_arithmetic.op_abs(input) < 3, grad / 6, 0)
+    _input_grad = topic_logic.overloads_where(topic_arithmetic.op_abs(input) < 3, grad / 6, 0)
     return (_input_grad,)
 
 
@@ -703,7 +703,7 @@ def array_backward_nn_functional_hardsigmoid(grad, _edges, _saved):
 
 def tangent_nn_functional_hardsigmoid(input, result, input_t):
     # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
-    return topic_logic.op_where(topic_arithmetic.op_abs(input) < 3, input_t / 6, 0)
+    return topic_logic.overloads_where(topic_arithmetic.op_abs(input) < 3, input_t / 6, 0)
 
 
 DERIVATIVE_nn_functional_hardsigmoid = Derivative(
@@ -755,7 +755,7 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
         result = quiet().run(kernel_nn_functional_hardswish, np, input._data)
     except Exception as _error:
         raise OP_nn_functional_hardswish.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_hardswish.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_nn_functional_hardswish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -783,7 +783,7 @@ def save_nn_functional_hardswish(_edges, input, result):
 def backward_nn_functional_hardswish(grad, _edges, _saved):
     input, = _saved
     # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 + 0.5))
-    _input_grad = topic_logic.op_where(input <= -3, 0, grad * topic_logic.op_where(input >= 3, 1, input / 3 + 0.5))
+    _input_grad = topic_logic.overloads_where(input <= -3, 0, grad * topic_logic.overloads_where(input >= 3, 1, input / 3 + 0.5))
     return (_input_grad,)
 
 
@@ -796,7 +796,7 @@ def array_backward_nn_functional_hardswish(grad, _edges, _saved):
 
 def tangent_nn_functional_hardswish(input, result, input_t):
     # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 + 0.5))
-    return topic_logic.op_where(input <= -3, 0, input_t * topic_logic.op_where(input >= 3, 1, input / 3 + 0.5))
+    return topic_logic.overloads_where(input <= -3, 0, input_t * topic_logic.overloads_where(input >= 3, 1, input / 3 + 0.5))
 
 
 DERIVATIVE_nn_functional_hardswish = Derivative(
@@ -850,7 +850,7 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
         result = quiet().run(kernel_hardshrink, np, input._data, lambd)
     except Exception as _error:
         raise OP_hardshrink.blame(_error) from _error.__cause__
-    _out = wrap(OP_hardshrink.conform(result, _shape, _dtype, (input, lambd)))
+    _out = wrap_payload(OP_hardshrink.conform(result, _shape, _dtype, (input, lambd)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -872,7 +872,7 @@ def save_hardshrink(_edges, input, lambd, result):
 def backward_hardshrink(grad, _edges, _saved):
     input, lambd = _saved
     # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
-    _input_grad = topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, grad)
+    _input_grad = topic_logic.overloads_where(topic_arithmetic.op_abs(input) <= lambd, 0, grad)
     return (_input_grad,)
 
 
@@ -885,7 +885,7 @@ def array_backward_hardshrink(grad, _edges, _saved):
 
 def tangent_hardshrink(input, lambd, result, input_t):
     # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
-    return topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
+    return topic_logic.overloads_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
 
 
 DERIVATIVE_hardshrink = Derivative(
@@ -940,7 +940,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
         result = quiet().run(kernel_nn_functional_softshrink, np, input._data, lambd)
     except Exception as _error:
         raise OP_nn_functional_softshrink.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd)))
+    _out = wrap_payload(OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -962,7 +962,7 @@ def save_nn_functional_softshrink(_edges, input, lambd, result):
 def backward_nn_functional_softshrink(grad, _edges, _saved):
     input, lambd = _saved
     # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
-    _input_grad = topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, grad)
+    _input_grad = topic_logic.overloads_where(topic_arithmetic.op_abs(input) <= lambd, 0, grad)
     return (_input_grad,)
 
 
@@ -975,7 +975,7 @@ def array_backward_nn_functional_softshrink(grad, _edges, _saved):
 
 def tangent_nn_functional_softshrink(input, lambd, result, input_t):
     # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
-    return topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
+    return topic_logic.overloads_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
 
 
 DERIVATIVE_nn_functional_softshrink = Derivative(
@@ -1033,7 +1033,7 @@ def op_nn_functional_elu(
         result = quiet().run(kernel_nn_functional_elu, np, input._data, alpha)
     except Exception as _error:
         raise OP_nn_functional_elu.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_elu.conform(result, _shape, _dtype, (input, alpha)))
+    _out = wrap_payload(OP_nn_functional_elu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1062,7 +1062,7 @@ def save_nn_functional_elu(_edges, input, alpha, result):
 def backward_nn_functional_elu(grad, _edges, _saved):
     input, alpha = _saved
     # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
-    _input_grad = grad * topic_logic.op_where(input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    _input_grad = grad * topic_logic.overloads_where(input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
     return (_input_grad,)
 
 
@@ -1075,7 +1075,7 @@ def array_backward_nn_functional_elu(grad, _edges, _saved):
 
 def tangent_nn_functional_elu(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
-    return input_t * topic_logic.op_where(input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    return input_t * topic_logic.overloads_where(input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
 
 
 DERIVATIVE_nn_functional_elu = Derivative(
@@ -1126,7 +1126,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
         result = quiet().run(kernel__elu_keeping_result, np, input._data, alpha)
     except Exception as _error:
         raise OP__elu_keeping_result.blame(_error) from _error.__cause__
-    _out = wrap(OP__elu_keeping_result.conform(result, _shape, _dtype, (input, alpha)))
+    _out = wrap_payload(OP__elu_keeping_result.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1148,7 +1148,7 @@ def save__elu_keeping_result(_edges, input, alpha, result):
 def backward__elu_keeping_result(grad, _edges, _saved):
     alpha, result = _saved
     # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
-    _input_grad = grad * topic_logic.op_where(result > 0, 1, result + alpha)
+    _input_grad = grad * topic_logic.overloads_where(result > 0, 1, result + alpha)
     return (_input_grad,)
 
 
@@ -1161,7 +1161,7 @@ def array_backward__elu_keeping_result(grad, _edges, _saved):
 
 def tangent__elu_keeping_result(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
-    return input_t * topic_logic.op_where(result > 0, 1, result + alpha)
+    return input_t * topic_logic.overloads_where(result > 0, 1, result + alpha)
 
 
 DERIVATIVE__elu_keeping_result = Derivative(
@@ -1218,7 +1218,7 @@ def op_celu(input: Tensor | complex, alpha: float = 1.0, inplace: bool = False) 
         result = quiet().run(kernel_celu, np, input._data, alpha)
     except Exception as _error:
         raise OP_celu.blame(_error) from _error.__cause__
-    _out = wrap(OP_celu.conform(result, _shape, _dtype, (input, alpha)))
+    _out = wrap_payload(OP_celu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1246,7 +1246,7 @@ def save_celu(_edges, input, alpha, result):
 def backward_celu(grad, _edges, _saved):
     input, alpha = _saved
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
-    _input_grad = grad * topic_logic.op_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
+    _input_grad = grad * topic_logic.overloads_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
     return (_input_grad,)
 
 
@@ -1259,7 +1259,7 @@ def array_backward_celu(grad, _edges, _saved):
 
 def tangent_celu(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
-    return input_t * topic_logic.op_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
+    return input_t * topic_logic.overloads_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
 
 
 DERIVATIVE_celu = Derivative(
@@ -1311,7 +1311,7 @@ def op_selu(input: Tensor | complex, inplace: bool = False) -> Tensor:
         result = quiet().run(kernel_selu, np, input._data)
     except Exception as _error:
         raise OP_selu.blame(_error) from _error.__cause__
-    _out = wrap(OP_selu.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_selu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1339,7 +1339,7 @@ def save_selu(_edges, input, result):
 def backward_selu(grad, _edges, _saved):
     input, = _saved
     # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
-    _input_grad = grad * topic_logic.op_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    _input_grad = grad * topic_logic.overloads_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
     return (_input_grad,)
 
 
@@ -1352,7 +1352,7 @@ def array_backward_selu(grad, _edges, _saved):
 
 def tangent_selu(input, result, input_t):
     # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
-    return input_t * topic_logic.op_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    return input_t * topic_logic.overloads_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
 
 
 DERIVATIVE_selu = Derivative(
@@ -1445,7 +1445,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__gelu, np, input._data)
     except Exception as _error:
         raise OP__gelu.blame(_error) from _error.__cause__
-    _out = wrap(OP__gelu.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP__gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1528,7 +1528,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__tanh_gelu, np, input._data)
     except Exception as _error:
         raise OP__tanh_gelu.blame(_error) from _error.__cause__
-    _out = wrap(OP__tanh_gelu.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP__tanh_gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1627,7 +1627,7 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
         result = quiet().run(kernel_nn_functional_silu, np, input._data)
     except Exception as _error:
         raise OP_nn_functional_silu.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_silu.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_nn_functional_silu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1721,7 +1721,7 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
         result = quiet().run(kernel_nn_functional_mish, np, input._data)
     except Exception as _error:
         raise OP_nn_functional_mish.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_mish.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_nn_functional_mish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1829,7 +1829,7 @@ def op_nn_functional_softplus(
         result = quiet().run(kernel_nn_functional_softplus, np, input._data, beta, threshold)
     except Exception as _error:
         raise OP_nn_functional_softplus.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold)))
+    _out = wrap_payload(OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1851,7 +1851,7 @@ def save_nn_functional_softplus(_edges, input, beta, threshold, result):
 def backward_nn_functional_softplus(grad, _edges, _saved):
     input, beta, threshold = _saved
     # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input * beta))
-    _input_grad = grad * topic_logic.op_where(input * beta > threshold, 1, topic_powers.op_special_expit(input * beta))
+    _input_grad = grad * topic_logic.overloads_where(input * beta > threshold, 1, topic_powers.op_special_expit(input * beta))
     return (_input_grad,)
 
 
@@ -1864,7 +1864,7 @@ def array_backward_nn_functional_softplus(grad, _edges, _saved):
 
 def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
     # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input * beta))
-    return input_t * topic_logic.op_where(input * beta > threshold, 1, topic_powers.op_special_expit(input * beta))
+    return input_t * topic_logic.overloads_where(input * beta > threshold, 1, topic_powers.op_special_expit(input * beta))
 
 
 DERIVATIVE_nn_functional_softplus = Derivative(
@@ -1916,7 +1916,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
         result = quiet().run(kernel_nn_functional_logsigmoid, np, input._data)
     except Exception as _error:
         raise OP_nn_functional_logsigmoid.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_logsigmoid.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_nn_functional_logsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -2040,7 +2040,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__softsign, np, input._data)
     except Exception as _error:
         raise OP__softsign.blame(_error) from _error.__cause__
-    _out = wrap(OP__softsign.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP__softsign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -2131,7 +2131,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
         result = quiet().run(kernel_nn_functional_tanhshrink, np, input._data)
     except Exception as _error:
         raise OP_nn_functional_tanhshrink.blame(_error) from _error.__cause__
-    _out = wrap(OP_nn_functional_tanhshrink.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_nn_functional_tanhshrink.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

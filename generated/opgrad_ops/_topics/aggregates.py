@@ -29,12 +29,13 @@ from opgrad_runtime.support import (
     reduced_shape,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
 from . import arithmetic as topic_arithmetic
 from . import elementary as topic_elementary
+from . import floats as topic_floats
 from . import joining as topic_joining
 from . import logic as topic_logic
 from . import reductions as topic_reductions
@@ -53,7 +54,7 @@ def helper_truth_of(input, dim, keepdim, every):
 
 def helper_without_nan(input):
     # ops/aggregates/ops.yaml:15: without_nan
-    return topic_logic.op_where(topic_logic.op_isnan(input), 0, input) if input.dtype.is_floating_point or input.is_complex() else input
+    return topic_logic.overloads_where(topic_logic.op_isnan(input), 0, input) if input.dtype.is_floating_point or input.is_complex() else input
 
 
 def helper_merged_last(input, dims):
@@ -90,7 +91,7 @@ def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, eve
         result = quiet().run(kernel__truth, np, input._data, dim, keepdim, every)
     except Exception as _error:
         raise OP__truth.blame(_error) from _error.__cause__
-    _out = wrap(OP__truth.conform(result, _shape, _dtype, (input, dim, keepdim, every)))
+    _out = wrap_payload(OP__truth.conform(result, _shape, _dtype, (input, dim, keepdim, every)))
     return _out
 
 
@@ -312,7 +313,7 @@ def op_prod(
         result = quiet().run(kernel_prod, np, input._data, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_prod.blame(_error) from _error.__cause__
-    _out = wrap(OP_prod.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
+    _out = wrap_payload(OP_prod.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
     if _input_edge and state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -424,7 +425,7 @@ def op__product_of_others(input: Tensor) -> Tensor:
         result = quiet().run(kernel__product_of_others, np, *OP__product_of_others.payloads(np, (input,)))
     except Exception as _error:
         raise OP__product_of_others.blame(_error) from _error.__cause__
-    _out = wrap(OP__product_of_others.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP__product_of_others.conform(result, _shape, _dtype, (input,)))
     return _out
 
 
@@ -500,7 +501,7 @@ def op_logsumexp(
         result = quiet().run(kernel_logsumexp, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_logsumexp.blame(_error) from _error.__cause__
-    _out = wrap(OP_logsumexp.conform(result, _shape, _dtype, (input, dim, keepdim)))
+    _out = wrap_payload(OP_logsumexp.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -524,7 +525,7 @@ def backward_logsumexp(grad, _edges, _saved):
     # ops/aggregates/derivatives.yaml:21: let
     level = topic_reductions.op__keep(result, _input_shape, dim)
     empty = level == -math.inf
-    weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
+    weights = topic_elementary.op_exp(input - topic_logic.overloads_where(empty, 0, level))
     total = topic_reductions.op_sum(weights, dim, True) + empty
     # ops/aggregates/derivatives.yaml:25: (_keep(grad, input.shape, dim) / conj(total)) * conj(weights)
     _input_grad = topic_reductions.op__keep(grad, _input_shape, dim) / topic_arithmetic.op_conj(total) * topic_arithmetic.op_conj(weights)
@@ -547,7 +548,7 @@ def tangent_logsumexp(input, dim, keepdim, result, input_t):
     # ops/aggregates/derivatives.yaml:21: let
     level = topic_reductions.op__keep(result, input.shape, dim)
     empty = level == -math.inf
-    weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
+    weights = topic_elementary.op_exp(input - topic_logic.overloads_where(empty, 0, level))
     total = topic_reductions.op_sum(weights, dim, True) + empty
     # ops/aggregates/derivatives.yaml:28: reshape(sum(input_t * weights, dim, True) / total, result.shape)
     _result_t = topic_views.op_reshape(topic_reductions.op_sum(input_t * weights, dim, True) / total, result.shape)
@@ -697,5 +698,85 @@ OP_nanmean = Operator(
     complex=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nanmean, "ops/aggregates/ops.yaml:99"),
+    },
+)
+
+
+# ops/aggregates/ops.yaml:105, equal
+
+
+@named("equal", "opgrad_ops")
+def op_equal(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same shape and equal elements."""
+    if not isinstance(input, Tensor):
+        input = OP_equal.convert("input", input)
+    if not isinstance(other, Tensor):
+        other = OP_equal.convert("other", other)
+    if OP_equal.detour:
+        return dispatch(OP_equal, (input, other), None, None)
+    try:
+        return composite_equal(input, other)
+    except Exception as _error:
+        raise OP_equal.blame(_error) from _error.__cause__
+
+
+def composite_equal(input, other):
+    # ops/aggregates/ops.yaml:108: composite
+    return input.shape == other.shape and bool(op_all(input == other))
+
+
+OP_equal = Operator(
+    "opgrad",
+    "equal(Tensor input, Tensor other) -> bool",
+    "ops/aggregates/ops.yaml:105",
+    op_equal,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_equal, "ops/aggregates/ops.yaml:108"),
+    },
+)
+
+
+# ops/aggregates/ops.yaml:112, allclose
+
+
+@named("allclose", "opgrad_ops")
+def op_allclose(
+    input: Tensor,
+    other: Tensor,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+) -> bool:
+    """Whether `isclose` holds for every element."""
+    if not isinstance(input, Tensor):
+        input = OP_allclose.convert("input", input)
+    if not isinstance(other, Tensor):
+        other = OP_allclose.convert("other", other)
+    if type(rtol) is not float:
+        rtol = OP_allclose.convert("rtol", rtol)
+    if type(atol) is not float:
+        atol = OP_allclose.convert("atol", atol)
+    if type(equal_nan) is not bool:
+        equal_nan = OP_allclose.convert("equal_nan", equal_nan)
+    if OP_allclose.detour:
+        return dispatch(OP_allclose, (input, other, rtol, atol, equal_nan), None, None)
+    try:
+        return composite_allclose(input, other, rtol, atol, equal_nan)
+    except Exception as _error:
+        raise OP_allclose.blame(_error) from _error.__cause__
+
+
+def composite_allclose(input, other, rtol, atol, equal_nan):
+    # ops/aggregates/ops.yaml:115: composite
+    return bool(op_all(topic_floats.op_isclose(input, other, rtol, atol, equal_nan)))
+
+
+OP_allclose = Operator(
+    "opgrad",
+    "allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool",
+    "ops/aggregates/ops.yaml:112",
+    op_allclose,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_allclose, "ops/aggregates/ops.yaml:115"),
     },
 )

@@ -32,7 +32,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -46,7 +46,7 @@ promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 
 def helper_turned(change, input, unit):
     # ops/arithmetic/derivatives.yaml:39: turned
-    return topic_logic.op_where(input == 0, 0, (change - unit * topic_views.op_real(change * op_conj(unit))) / topic_logic.op_where(input == 0, 1, op_abs(input)))
+    return topic_logic.overloads_where(input == 0, 0, (change - unit * topic_views.op_real(change * op_conj(unit))) / topic_logic.overloads_where(input == 0, 1, op_abs(input)))
 
 
 def array_helper_turned(change, input, unit):
@@ -56,7 +56,7 @@ def array_helper_turned(change, input, unit):
 
 def helper_larger_share(change, first, second):
     # ops/arithmetic/derivatives.yaml:52: larger_share
-    return topic_logic.op_where(first < second, 0, topic_logic.op_where(first == second, change / 2, change))
+    return topic_logic.overloads_where(first < second, 0, topic_logic.overloads_where(first == second, change / 2, change))
 
 
 def array_helper_larger_share(change, first, second):
@@ -813,7 +813,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__pow, np, input._data, exponent._data)
     except Exception as _error:
         raise OP__pow.blame(_error) from _error.__cause__
-    _out = wrap(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
+    _out = wrap_payload(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
     _exponent_edge = exponent._node
     if (_input_edge or _exponent_edge) and state.recording:
@@ -840,9 +840,9 @@ def backward__pow(grad, _edges, _saved):
     input, exponent, result = _saved
     _input_edge, _exponent_edge = _edges
     # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0), 0, exponent - 1)
-    _input_grad = grad * conjugate(exponent * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1)) if _input_edge else None
+    _input_grad = grad * conjugate(exponent * input ** topic_logic.overloads_where((exponent == 0) & (input == 0), 0, exponent - 1)) if _input_edge else None
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
-    _exponent_grad = grad * conjugate(result * topic_elementary.op_log(topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))) if _exponent_edge else None
+    _exponent_grad = grad * conjugate(result * topic_elementary.op_log(topic_logic.overloads_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))) if _exponent_edge else None
     return (_input_grad, _exponent_grad)
 
 
@@ -860,10 +860,10 @@ def tangent__pow(input, exponent, result, input_t, exponent_t):
     _total = None
     # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0), 0, exponent - 1)
     if input_t is not None:
-        _total = input_t * (exponent * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1))
+        _total = input_t * (exponent * input ** topic_logic.overloads_where((exponent == 0) & (input == 0), 0, exponent - 1))
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
     if exponent_t is not None:
-        _total = plus(_total, exponent_t * (result * topic_elementary.op_log(topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))))
+        _total = plus(_total, exponent_t * (result * topic_elementary.op_log(topic_logic.overloads_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))))
     return _total
 
 
@@ -920,7 +920,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         result = quiet().run(kernel__pow_by_number, np, input._data, exponent)
     except Exception as _error:
         raise OP__pow_by_number.blame(_error) from _error.__cause__
-    _out = wrap(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
+    _out = wrap_payload(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1122,7 +1122,7 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_sgn, np, input._data)
     except Exception as _error:
         raise OP_sgn.blame(_error) from _error.__cause__
-    _out = wrap(OP_sgn.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_sgn.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1568,7 +1568,7 @@ def op_clamp(
         result = quiet().run(kernel_clamp, np, input._data, None if min is None else min._data, None if max is None else max._data)
     except Exception as _error:
         raise OP_clamp.blame(_error) from _error.__cause__
-    _out = wrap(OP_clamp.conform(result, _shape, _dtype, (input, min, max)))
+    _out = wrap_payload(OP_clamp.conform(result, _shape, _dtype, (input, min, max)))
     _input_edge = input._node
     _min_edge = None if min is None else min._node
     _max_edge = None if max is None else max._node
@@ -1605,11 +1605,11 @@ def backward_clamp(grad, _edges, _saved):
     input, min, max, result, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
     # ops/arithmetic/derivatives.yaml:69: where(input == result, 1, 0)
-    _input_grad = topic_logic.op_where(input == result, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.overloads_where(input == result, grad, 0) if _input_edge else None
     # ops/arithmetic/derivatives.yaml:70: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
-    _min_grad = (topic_logic.op_where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0)) if _min_edge else None
+    _min_grad = (topic_logic.overloads_where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0)) if _min_edge else None
     # ops/arithmetic/derivatives.yaml:71: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
-    _max_grad = (topic_logic.op_where(input > max if _min_shape is None else (input > max) | (input < max) & (min >= max), grad, 0)) if _max_edge else None
+    _max_grad = (topic_logic.overloads_where(input > max if _min_shape is None else (input > max) | (input < max) & (min >= max), grad, 0)) if _max_edge else None
     return (_input_grad, _min_grad, _max_grad)
 
 
@@ -1629,13 +1629,13 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     _total = None
     # ops/arithmetic/derivatives.yaml:69: where(input == result, 1, 0)
     if input_t is not None:
-        _total = topic_logic.op_where(input == result, input_t, 0)
+        _total = topic_logic.overloads_where(input == result, input_t, 0)
     # ops/arithmetic/derivatives.yaml:70: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
     if min_t is not None:
-        _total = plus(_total, topic_logic.op_where(input < min if max is None else (input < min) & (min < max), min_t, 0))
+        _total = plus(_total, topic_logic.overloads_where(input < min if max is None else (input < min) & (min < max), min_t, 0))
     # ops/arithmetic/derivatives.yaml:71: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
-        _total = plus(_total, topic_logic.op_where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
+        _total = plus(_total, topic_logic.overloads_where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
     return _total
 
 

@@ -26,7 +26,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import dropout as topic_dropout
@@ -51,7 +51,7 @@ def helper_shared_heads(input, heads):
 
 def helper_additive_mask(allowed, like):
     # ops/attention/ops.yaml:14: additive_mask
-    return topic_logic.op_where(allowed, like.new_zeros(()), -math.inf)
+    return topic_logic.overloads_where(allowed, like.new_zeros(()), -math.inf)
 
 
 # ops/attention/ops.yaml:17, _attention_weights
@@ -78,7 +78,7 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
         result = quiet().run(kernel__attention_weights, np, *OP__attention_weights.payloads(np, (scores, bias, scale)))
     except Exception as _error:
         raise OP__attention_weights.blame(_error) from _error.__cause__
-    _out = wrap(OP__attention_weights.conform(result, _shape, _dtype, (scores, bias, scale)))
+    _out = wrap_payload(OP__attention_weights.conform(result, _shape, _dtype, (scores, bias, scale)))
     _scores_edge = scores._node
     _bias_edge = None if bias is None else bias._node
     if (_scores_edge or _bias_edge) and state.recording:
@@ -242,7 +242,7 @@ def composite_nn_functional_scaled_dot_product_attention(
             bias = bias.expand(*bias.shape[:-1], keys)
     if is_causal:
         earlier = topic_factories.op_arange(keys, device=key.device) <= topic_factories.op_arange(queries, device=key.device)[:, None]
-        bias = helper_additive_mask(earlier, scores) if bias is None else topic_logic.op_where(earlier, bias, -math.inf)
+        bias = helper_additive_mask(earlier, scores) if bias is None else topic_logic.overloads_where(earlier, bias, -math.inf)
     if scale is None:
         scale = builtins.max(query.shape[-1], 1) ** (-0.5)
     weights = op__attention_weights(scores, bias, scale).to(value.dtype)

@@ -21,7 +21,7 @@ from opgrad_runtime.support import (
     dispatch,
     named,
     quiet,
-    wrap,
+    wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -65,7 +65,7 @@ def helper_power_pooled(rank, input, power, kernel, stride, ceil_mode):
     totals = means * math.prod(kernel) ** (rank // len(kernel))
     if power <= 1:
         return totals ** (1 / power)
-    return topic_logic.op_where(totals == 0, 0, topic_logic.op_where(totals == 0, 1, totals) ** (1 / power))
+    return topic_logic.overloads_where(totals == 0, 0, topic_logic.overloads_where(totals == 0, 1, totals) ** (1 / power))
 
 
 # ops/average_pooling/ops.yaml:37, _truncated_averages
@@ -98,7 +98,7 @@ def op__truncated_averages(
         result = quiet().run(kernel__truncated_averages, np, input._data, window, include_padding, divisor)
     except Exception as _error:
         raise OP__truncated_averages.blame(_error) from _error.__cause__
-    _out = wrap(OP__truncated_averages.conform(result, _shape, _dtype, (input, window, include_padding, divisor)))
+    _out = wrap_payload(OP__truncated_averages.conform(result, _shape, _dtype, (input, window, include_padding, divisor)))
     return _out
 
 

@@ -24,7 +24,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -67,7 +67,7 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
         result = quiet().run(kernel__bessel, np, input._data, kind, order)
     except Exception as _error:
         raise OP__bessel.blame(_error) from _error.__cause__
-    _out = wrap(OP__bessel.conform(result, _shape, _dtype, (input, kind, order)))
+    _out = wrap_payload(OP__bessel.conform(result, _shape, _dtype, (input, kind, order)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -643,7 +643,7 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_special_airy_ai, np, input._data)
     except Exception as _error:
         raise OP_special_airy_ai.blame(_error) from _error.__cause__
-    _out = wrap(OP_special_airy_ai.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_special_airy_ai.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -726,7 +726,7 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__airy_slope, np, input._data)
     except Exception as _error:
         raise OP__airy_slope.blame(_error) from _error.__cause__
-    _out = wrap(OP__airy_slope.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP__airy_slope.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

@@ -22,7 +22,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -104,7 +104,7 @@ def helper_cross_entropy_slopes(input, target, ignore_index):
     # ops/class_losses/derivatives.yaml:12: cross_entropy_slopes
     counts = (target != ignore_index)[:, None]
     chosen = target[:, None] == topic_factories.op_arange(input.shape[1], device=input.device)
-    return topic_logic.op_where(counts, topic_softmax.op_softmax(topic_logic.op_where(counts, input, 0), 1) - chosen.to(input.dtype), 0)
+    return topic_logic.overloads_where(counts, topic_softmax.op_softmax(topic_logic.overloads_where(counts, input, 0), 1) - chosen.to(input.dtype), 0)
 
 
 # ops/class_losses/ops.yaml:57, _pick_class
@@ -134,7 +134,7 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         result = quiet().run(kernel__pick_class, np, input._data, target._data, ignore_index)
     except Exception as _error:
         raise OP__pick_class.blame(_error) from _error.__cause__
-    _out = wrap(OP__pick_class.conform(result, _shape, _dtype, (input, target, ignore_index)))
+    _out = wrap_payload(OP__pick_class.conform(result, _shape, _dtype, (input, target, ignore_index)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -242,7 +242,7 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
         result = quiet().run(kernel__place_class, np, input._data, target._data, classes, ignore_index)
     except Exception as _error:
         raise OP__place_class.blame(_error) from _error.__cause__
-    _out = wrap(OP__place_class.conform(result, _shape, _dtype, (input, target, classes, ignore_index)))
+    _out = wrap_payload(OP__place_class.conform(result, _shape, _dtype, (input, target, classes, ignore_index)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -351,7 +351,7 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
         result = quiet().run(kernel__cross_entropy, np, input._data, target._data, ignore_index, average)
     except Exception as _error:
         raise OP__cross_entropy.blame(_error) from _error.__cause__
-    _out = wrap(OP__cross_entropy.conform(result, _shape, _dtype, (input, target, ignore_index, average)))
+    _out = wrap_payload(OP__cross_entropy.conform(result, _shape, _dtype, (input, target, ignore_index, average)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -470,7 +470,7 @@ def op__cross_entropy_backward(
         result = quiet().run(kernel__cross_entropy_backward, np, change._data, input._data, target._data, ignore_index, average)
     except Exception as _error:
         raise OP__cross_entropy_backward.blame(_error) from _error.__cause__
-    _out = wrap(OP__cross_entropy_backward.conform(result, _shape, _dtype, (change, input, target, ignore_index, average)))
+    _out = wrap_payload(OP__cross_entropy_backward.conform(result, _shape, _dtype, (change, input, target, ignore_index, average)))
     return _out
 
 
@@ -645,11 +645,11 @@ def composite_nn_functional_cross_entropy(
             raise RuntimeError('ignore_index needs class indices, but the target has probabilities')
         if label_smoothing:
             target = target * (1 - label_smoothing) + label_smoothing / count
-        return helper_reduced_loss(-topic_reductions.op_sum(topic_logic.op_where(topic_logic.op_isinf(logs) & (target == 0), 0, logs) * target, dim), how)
+        return helper_reduced_loss(-topic_reductions.op_sum(topic_logic.overloads_where(topic_logic.op_isinf(logs) & (target == 0), 0, logs) * target, dim), how)
     rows, classes = helper_with_class_indices(logs, target)
     losses = 0 - op__pick_class(rows, classes, ignore_index)
     if label_smoothing:
-        uniform = topic_logic.op_where(classes == ignore_index, 0, topic_reductions.op_mean(rows, 1))
+        uniform = topic_logic.overloads_where(classes == ignore_index, 0, topic_reductions.op_mean(rows, 1))
         losses = losses * (1 - label_smoothing) - uniform * label_smoothing
     weights = None if weight is None else helper_target_weights(classes, weight, ignore_index)
     return helper_reduced_over_targets(losses, classes, weights, ignore_index, how, dim)

@@ -27,7 +27,7 @@ from opgrad_runtime.support import (
     refusing_numbers,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -40,7 +40,7 @@ from . import views as topic_views
 
 def helper_over_nonzero(change, input):
     # ops/complex_numbers/derivatives.yaml:8: over_nonzero
-    return topic_logic.op_where(input == 0, 0, change / topic_logic.op_where(input == 0, 1, input))
+    return topic_logic.overloads_where(input == 0, 0, change / topic_logic.overloads_where(input == 0, 1, input))
 
 
 def array_helper_over_nonzero(change, input):
@@ -72,7 +72,7 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
         result = quiet().run(kernel_complex, np, real._data, imag._data)
     except Exception as _error:
         raise OP_complex.blame(_error) from _error.__cause__
-    _out = wrap(OP_complex.conform(result, _shape, _dtype, (real, imag)))
+    _out = wrap_payload(OP_complex.conform(result, _shape, _dtype, (real, imag)))
     _real_edge = real._node
     _imag_edge = imag._node
     if (_real_edge or _imag_edge) and state.recording:
@@ -213,7 +213,7 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_angle, np, input._data)
     except Exception as _error:
         raise OP_angle.blame(_error) from _error.__cause__
-    _out = wrap(OP_angle.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_angle.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -303,7 +303,7 @@ def op_isreal(input: Tensor | complex) -> Tensor:
         result = quiet().run(kernel_isreal, np, input._data)
     except Exception as _error:
         raise OP_isreal.blame(_error) from _error.__cause__
-    _out = wrap(OP_isreal.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_isreal.conform(result, _shape, _dtype, (input,)))
     return _out
 
 

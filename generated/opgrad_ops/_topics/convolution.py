@@ -24,7 +24,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -128,7 +128,7 @@ def op__convolve(
         result = quiet().run(kernel__convolve, np, input._data, weight._data, None if bias is None else bias._data, window, groups)
     except Exception as _error:
         raise OP__convolve.blame(_error) from _error.__cause__
-    _out = wrap(OP__convolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups)))
+    _out = wrap_payload(OP__convolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups)))
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
@@ -267,7 +267,7 @@ def op__deconvolve(
         result = quiet().run(kernel__deconvolve, np, input._data, weight._data, None if bias is None else bias._data, window, groups)
     except Exception as _error:
         raise OP__deconvolve.blame(_error) from _error.__cause__
-    _out = wrap(OP__deconvolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups)))
+    _out = wrap_payload(OP__deconvolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups)))
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
@@ -399,7 +399,7 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
         result = quiet().run(kernel__correlate, np, input._data, output._data, window, groups)
     except Exception as _error:
         raise OP__correlate.blame(_error) from _error.__cause__
-    _out = wrap(OP__correlate.conform(result, _shape, _dtype, (input, output, window, groups)))
+    _out = wrap_payload(OP__correlate.conform(result, _shape, _dtype, (input, output, window, groups)))
     _input_edge = input._node
     _output_edge = output._node
     if (_input_edge or _output_edge) and state.recording:
@@ -841,7 +841,7 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
         result = quiet().run(kernel__patches, np, input._data, window)
     except Exception as _error:
         raise OP__patches.blame(_error) from _error.__cause__
-    _out = wrap(OP__patches.conform(result, _shape, _dtype, (input, window)))
+    _out = wrap_payload(OP__patches.conform(result, _shape, _dtype, (input, window)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -939,7 +939,7 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
         result = quiet().run(kernel__overlap_add, np, input._data, window)
     except Exception as _error:
         raise OP__overlap_add.blame(_error) from _error.__cause__
-    _out = wrap(OP__overlap_add.conform(result, _shape, _dtype, (input, window)))
+    _out = wrap_payload(OP__overlap_add.conform(result, _shape, _dtype, (input, window)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

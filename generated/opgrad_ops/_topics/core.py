@@ -27,7 +27,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
 )
 
 from . import factories as topic_factories
@@ -55,7 +55,7 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
         result = quiet().run(kernel_clone, np, input._data, memory_format)
     except Exception as _error:
         raise OP_clone.blame(_error) from _error.__cause__
-    _out = wrap(OP_clone.conform(result, _shape, _dtype, (input, memory_format)))
+    _out = wrap_payload(OP_clone.conform(result, _shape, _dtype, (input, memory_format)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -171,7 +171,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__row_major, np, input._data)
     except Exception as _error:
         raise OP__row_major.blame(_error) from _error.__cause__
-    _out = wrap(OP__row_major.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP__row_major.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -250,7 +250,7 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
         result = quiet().run(kernel__cast, np, input._data, dtype)
     except Exception as _error:
         raise OP__cast.blame(_error) from _error.__cause__
-    _out = wrap(OP__cast.conform(result, _shape, _dtype, (input, dtype)))
+    _out = wrap_payload(OP__cast.conform(result, _shape, _dtype, (input, dtype)))
     _input_edge = input._node
     if _input_edge and state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -334,7 +334,7 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
         result = quiet().run(kernel__transfer, np, input._data, device)
     except Exception as _error:
         raise OP__transfer.blame(_error) from _error.__cause__
-    _out = wrap(OP__transfer.conform(result, _shape, _dtype, (input, device)))
+    _out = wrap_payload(OP__transfer.conform(result, _shape, _dtype, (input, device)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1047,7 +1047,7 @@ def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
 
 def composite_fill(input, value):
     # ops.yaml:173: composite
-    return topic_logic.op_where(topic_factories.op_full_like(input, True, dtype=NAMED['bool']), value, input)
+    return topic_logic.overloads_where(topic_factories.op_full_like(input, True, dtype=NAMED['bool']), value, input)
 
 
 OP_fill = Operator(

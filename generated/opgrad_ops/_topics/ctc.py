@@ -24,7 +24,7 @@ from opgrad_runtime.support import (
     dispatch,
     named,
     quiet,
-    wrap,
+    wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -59,8 +59,8 @@ def helper_forward_variables(emissions, states, never):
     _, batch, width = emissions.shape
     padding = emissions.new_zeros((batch, 2)) + never
     two_back = topic_joining.op_cat([states[:, :1], states[:, :1], states], 1)[:, :width]
-    skip = topic_logic.op_where(states != two_back, padding.new_zeros(()), never)
-    start = topic_logic.op_where(topic_factories.op_arange(width + 2, device=states.device) == 2, padding.new_zeros(()), never)
+    skip = topic_logic.overloads_where(states != two_back, padding.new_zeros(()), never)
+    start = topic_logic.overloads_where(topic_factories.op_arange(width + 2, device=states.device) == 2, padding.new_zeros(()), never)
     rows = [start.expand(batch, width + 2)]
     for emission in topic_joining.op_unbind(emissions):
         last = rows[-1]
@@ -89,7 +89,7 @@ def op__length_tensor(values: Sequence[int], device: Device | str) -> Tensor:
         result = quiet().run(kernel__length_tensor, np, values, device)
     except Exception as _error:
         raise OP__length_tensor.blame(_error) from _error.__cause__
-    _out = wrap(OP__length_tensor.conform(result, _shape, _dtype, (values, device)))
+    _out = wrap_payload(OP__length_tensor.conform(result, _shape, _dtype, (values, device)))
     return _out
 
 
@@ -152,7 +152,7 @@ def op__alignment_states(
         result = quiet().run(kernel__alignment_states, np, targets._data, lengths, blank, classes, concatenated)
     except Exception as _error:
         raise OP__alignment_states.blame(_error) from _error.__cause__
-    _out = wrap(OP__alignment_states.conform(result, _shape, _dtype, (targets, lengths, blank, classes, concatenated)))
+    _out = wrap_payload(OP__alignment_states.conform(result, _shape, _dtype, (targets, lengths, blank, classes, concatenated)))
     return _out
 
 
@@ -265,9 +265,9 @@ def composite_nn_functional_ctc_loss(
     samples, never = (topic_factories.op_arange(batch, device=device), -1e+30)
     emissions = frames[:longest, samples[:, None], states]
     live = (topic_factories.op_arange(longest, device=device)[:, None] < ends)[:, :, None]
-    table = helper_forward_variables(topic_arithmetic.op_clamp(topic_logic.op_where(live, emissions, 0), never), states, never)
+    table = helper_forward_variables(topic_arithmetic.op_clamp(topic_logic.overloads_where(live, emissions, 0), never), states, never)
     losses = 0 - helper_log_of_sum([table[ends, samples, 2 * sizes + last] for last in (1, 2)])
-    losses = topic_logic.op_where(losses > -never / 2, 0 if zero_infinity else math.inf, losses).to(log_probs.dtype)
+    losses = topic_logic.overloads_where(losses > -never / 2, 0 if zero_infinity else math.inf, losses).to(log_probs.dtype)
     if how == 'mean':
         return topic_reductions.op_mean(losses / topic_arithmetic.op_clamp(sizes, 1))
     return losses if how == 'none' and log_probs.ndim == 3 else topic_reductions.op_sum(losses)

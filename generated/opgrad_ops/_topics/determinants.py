@@ -25,7 +25,7 @@ from opgrad_runtime.support import (
     real_of,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -42,8 +42,8 @@ spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 def helper_cofactor_curvature(A, first, second):
     # ops/determinants/derivatives.yaml:14: cofactor_curvature
     row = topic_factories.op_eye(A.shape[-1], dtype=NAMED['bool'], device=A.device)[..., None]
-    replaced = topic_logic.op_where(row, topic_views.op_unsqueeze(second, -3), topic_views.op_unsqueeze(A, -3))
-    return topic_reductions.op_sum(topic_logic.op_where(row, 0, op__cofactor_change(replaced, topic_logic.op_where(row, 0, topic_views.op_unsqueeze(first, -3)))), -3)
+    replaced = topic_logic.overloads_where(row, topic_views.op_unsqueeze(second, -3), topic_views.op_unsqueeze(A, -3))
+    return topic_reductions.op_sum(topic_logic.overloads_where(row, 0, op__cofactor_change(replaced, topic_logic.overloads_where(row, 0, topic_views.op_unsqueeze(first, -3)))), -3)
 
 
 # ops/determinants/ops.yaml:7, linalg.det
@@ -69,7 +69,7 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_linalg_det, np, *OP_linalg_det.payloads(np, (A,)))
     except Exception as _error:
         raise OP_linalg_det.blame(_error) from _error.__cause__
-    _out = wrap(OP_linalg_det.conform(result, _shape, _dtype, (A,)))
+    _out = wrap_payload(OP_linalg_det.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
     if _A_edge and state.recording:
         _out._node = _node = Node()
@@ -189,7 +189,7 @@ def op__cofactors(A: Tensor) -> Tensor:
         result = quiet().run(kernel__cofactors, np, *OP__cofactors.payloads(np, (A,)))
     except Exception as _error:
         raise OP__cofactors.blame(_error) from _error.__cause__
-    _out = wrap(OP__cofactors.conform(result, _shape, _dtype, (A,)))
+    _out = wrap_payload(OP__cofactors.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
     if _A_edge and state.recording:
         _out._node = _node = Node()
@@ -278,7 +278,7 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
         result = quiet().run(kernel__cofactor_change, np, *OP__cofactor_change.payloads(np, (A, change)))
     except Exception as _error:
         raise OP__cofactor_change.blame(_error) from _error.__cause__
-    _out = wrap(OP__cofactor_change.conform(result, _shape, _dtype, (A, change)))
+    _out = wrap_payload(OP__cofactor_change.conform(result, _shape, _dtype, (A, change)))
     _A_edge = A._node
     _change_edge = change._node
     if (_A_edge or _change_edge) and state.recording:

@@ -24,7 +24,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -49,7 +49,7 @@ def helper_distance_slopes(x1, x2, lengths, p):
     # ops/distances/ops.yaml:8: distance_slopes
     gaps, lengths = (helper_all_differences(x1, x2), lengths.unsqueeze(-1))
     if p == 2:
-        return topic_logic.op_where(lengths == 0, 0, gaps / topic_logic.op_where(lengths == 0, 1, lengths))
+        return topic_logic.overloads_where(lengths == 0, 0, gaps / topic_logic.overloads_where(lengths == 0, 1, lengths))
     if p == 0:
         return topic_factories.op_zeros_like(gaps)
     if p == 1 or not gaps.shape[-1]:
@@ -57,7 +57,7 @@ def helper_distance_slopes(x1, x2, lengths, p):
     if p == math.inf:
         largest = (topic_arithmetic.op_abs(gaps) == topic_reductions.op_amax(topic_arithmetic.op_abs(gaps), -1, True)).to(gaps.dtype)
         return topic_arithmetic.op_sgn(gaps) * largest / topic_reductions.op_sum(largest, -1, True)
-    return topic_arithmetic.op_sgn(gaps) * topic_logic.op_where(gaps == 0, 1, topic_arithmetic.op_abs(gaps) / topic_logic.op_where(lengths == 0, 1, lengths)) ** (p - 1)
+    return topic_arithmetic.op_sgn(gaps) * topic_logic.overloads_where(gaps == 0, 1, topic_arithmetic.op_abs(gaps) / topic_logic.overloads_where(lengths == 0, 1, lengths)) ** (p - 1)
 
 
 # ops/distances/ops.yaml:23, cdist
@@ -97,7 +97,7 @@ def op_cdist(
         result = quiet().run(kernel_cdist, np, *OP_cdist.payloads(np, (x1, x2, p, compute_mode)))
     except Exception as _error:
         raise OP_cdist.blame(_error) from _error.__cause__
-    _out = wrap(OP_cdist.conform(result, _shape, _dtype, (x1, x2, p, compute_mode)))
+    _out = wrap_payload(OP_cdist.conform(result, _shape, _dtype, (x1, x2, p, compute_mode)))
     _x1_edge = x1._node
     _x2_edge = x2._node
     if (_x1_edge or _x2_edge) and state.recording:
@@ -282,7 +282,7 @@ def op__cdist_tangent(
         result = quiet().run(kernel__cdist_tangent, np, *OP__cdist_tangent.payloads(np, (x1, x2, t1, t2, lengths, p)))
     except Exception as _error:
         raise OP__cdist_tangent.blame(_error) from _error.__cause__
-    _out = wrap(OP__cdist_tangent.conform(result, _shape, _dtype, (x1, x2, t1, t2, lengths, p)))
+    _out = wrap_payload(OP__cdist_tangent.conform(result, _shape, _dtype, (x1, x2, t1, t2, lengths, p)))
     return _out
 
 
@@ -341,7 +341,7 @@ def op__above_diagonal(input: Tensor) -> Tensor:
         result = quiet().run(kernel__above_diagonal, np, *OP__above_diagonal.payloads(np, (input,)))
     except Exception as _error:
         raise OP__above_diagonal.blame(_error) from _error.__cause__
-    _out = wrap(OP__above_diagonal.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP__above_diagonal.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -435,7 +435,7 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
         result = quiet().run(kernel__place_above_diagonal, np, *OP__place_above_diagonal.payloads(np, (input, size)))
     except Exception as _error:
         raise OP__place_above_diagonal.blame(_error) from _error.__cause__
-    _out = wrap(OP__place_above_diagonal.conform(result, _shape, _dtype, (input, size)))
+    _out = wrap_payload(OP__place_above_diagonal.conform(result, _shape, _dtype, (input, size)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

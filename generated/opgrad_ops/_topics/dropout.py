@@ -27,7 +27,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
 )
 
 from . import activations as topic_activations
@@ -90,7 +90,7 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
         result = quiet().run(kernel__keep_scaled, np, input._data, keep._data, scale)
     except Exception as _error:
         raise OP__keep_scaled.blame(_error) from _error.__cause__
-    _out = wrap(OP__keep_scaled.conform(result, _shape, _dtype, (input, keep, scale)))
+    _out = wrap_payload(OP__keep_scaled.conform(result, _shape, _dtype, (input, keep, scale)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -422,7 +422,7 @@ def composite__alpha_dropout(input, size, p):
     # ops/dropout/ops.yaml:62: composite
     floor = -1.7580993408473766
     scale = ((1 - p) * (1 + p * floor ** 2)) ** (-0.5) if p < 1 else 0.0
-    return (topic_logic.op_where(helper_spared(input, size, p), input, floor) - p * floor) * scale
+    return (topic_logic.overloads_where(helper_spared(input, size, p), input, floor) - p * floor) * scale
 
 
 OP__alpha_dropout = Operator(

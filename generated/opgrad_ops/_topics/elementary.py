@@ -26,7 +26,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -653,7 +653,7 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_sigmoid, np, input._data)
     except Exception as _error:
         raise OP_sigmoid.blame(_error) from _error.__cause__
-    _out = wrap(OP_sigmoid.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_sigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

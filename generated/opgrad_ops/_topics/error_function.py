@@ -25,7 +25,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -66,7 +66,7 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_erf, np, input._data)
     except Exception as _error:
         raise OP_erf.blame(_error) from _error.__cause__
-    _out = wrap(OP_erf.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_erf.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -158,7 +158,7 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_erfc, np, input._data)
     except Exception as _error:
         raise OP_erfc.blame(_error) from _error.__cause__
-    _out = wrap(OP_erfc.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_erfc.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -250,7 +250,7 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_erfinv, np, input._data)
     except Exception as _error:
         raise OP_erfinv.blame(_error) from _error.__cause__
-    _out = wrap(OP_erfinv.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_erfinv.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -342,7 +342,7 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_special_erfcx, np, input._data)
     except Exception as _error:
         raise OP_special_erfcx.blame(_error) from _error.__cause__
-    _out = wrap(OP_special_erfcx.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_special_erfcx.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -365,12 +365,12 @@ def backward_special_erfcx(grad, _edges, _saved):
     input, result = _saved
     # ops/error_function/derivatives.yaml:19: let
     is_far = input > 12
-    u = 0.5 / topic_powers.op_square(topic_logic.op_where(is_far, input, 12))
+    u = 0.5 / topic_powers.op_square(topic_logic.overloads_where(is_far, input, 12))
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
-    near = topic_logic.op_where(is_far, 0, input)
+    near = topic_logic.overloads_where(is_far, 0, input)
     # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near * result - 2 / math.sqrt(pi))
-    _input_grad = grad * topic_logic.op_where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
+    _input_grad = grad * topic_logic.overloads_where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
     return (_input_grad,)
 
 
@@ -390,12 +390,12 @@ def array_backward_special_erfcx(grad, _edges, _saved):
 def tangent_special_erfcx(input, result, input_t):
     # ops/error_function/derivatives.yaml:19: let
     is_far = input > 12
-    u = 0.5 / topic_powers.op_square(topic_logic.op_where(is_far, input, 12))
+    u = 0.5 / topic_powers.op_square(topic_logic.overloads_where(is_far, input, 12))
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
-    near = topic_logic.op_where(is_far, 0, input)
+    near = topic_logic.overloads_where(is_far, 0, input)
     # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near * result - 2 / math.sqrt(pi))
-    return input_t * topic_logic.op_where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
+    return input_t * topic_logic.overloads_where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
 
 
 DERIVATIVE_special_erfcx = Derivative(
@@ -446,7 +446,7 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_special_ndtr, np, input._data)
     except Exception as _error:
         raise OP_special_ndtr.blame(_error) from _error.__cause__
-    _out = wrap(OP_special_ndtr.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_special_ndtr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -532,7 +532,7 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_special_log_ndtr, np, input._data)
     except Exception as _error:
         raise OP_special_log_ndtr.blame(_error) from _error.__cause__
-    _out = wrap(OP_special_log_ndtr.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_special_log_ndtr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -556,7 +556,7 @@ def backward_special_log_ndtr(grad, _edges, _saved):
     # ops/error_function/derivatives.yaml:34: let
     below, above = (topic_mixing.op_clamp_max(input, 0), topic_mixing.op_clamp_min(input, 0))
     # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) / special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    _input_grad = grad * topic_logic.op_where(input < 0, math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)), helper_normal_density(above) / op_special_ndtr(above))
+    _input_grad = grad * topic_logic.overloads_where(input < 0, math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)), helper_normal_density(above) / op_special_ndtr(above))
     return (_input_grad,)
 
 
@@ -573,7 +573,7 @@ def tangent_special_log_ndtr(input, result, input_t):
     # ops/error_function/derivatives.yaml:34: let
     below, above = (topic_mixing.op_clamp_max(input, 0), topic_mixing.op_clamp_min(input, 0))
     # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) / special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    return input_t * topic_logic.op_where(input < 0, math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)), helper_normal_density(above) / op_special_ndtr(above))
+    return input_t * topic_logic.overloads_where(input < 0, math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)), helper_normal_density(above) / op_special_ndtr(above))
 
 
 DERIVATIVE_special_log_ndtr = Derivative(
@@ -624,7 +624,7 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_special_ndtri, np, input._data)
     except Exception as _error:
         raise OP_special_ndtri.blame(_error) from _error.__cause__
-    _out = wrap(OP_special_ndtri.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_special_ndtri.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

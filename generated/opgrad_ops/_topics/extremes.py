@@ -22,7 +22,7 @@ from opgrad_runtime.support import (
     overloaded,
     quiet,
     reduced_shape,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -414,7 +414,7 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
         result = quiet().run(kernel__extreme_at, np, input._data, dim, keepdim, largest)
     except Exception as _error:
         raise OP__extreme_at.blame(_error) from _error.__cause__
-    _out = wrap(OP__extreme_at.conform(result, _shape, _dtype, (input, dim, keepdim, largest)))
+    _out = wrap_payload(OP__extreme_at.conform(result, _shape, _dtype, (input, dim, keepdim, largest)))
     return _out
 
 

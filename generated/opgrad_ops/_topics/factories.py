@@ -23,7 +23,7 @@ from opgrad_runtime.support import (
     dispatch,
     named,
     quiet,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -65,7 +65,7 @@ def op__full(
         result = quiet().run(kernel__full, np, size, value, dtype, device)
     except Exception as _error:
         raise OP__full.blame(_error) from _error.__cause__
-    _out = wrap(OP__full.conform(result, _shape, _dtype, (size, value, dtype, device)))
+    _out = wrap_payload(OP__full.conform(result, _shape, _dtype, (size, value, dtype, device)))
     return _out
 
 
@@ -715,7 +715,7 @@ def op__steps(
         result = quiet().run(kernel__steps, np, start, step, count, dtype, device)
     except Exception as _error:
         raise OP__steps.blame(_error) from _error.__cause__
-    _out = wrap(OP__steps.conform(result, _shape, _dtype, (start, step, count, dtype, device)))
+    _out = wrap_payload(OP__steps.conform(result, _shape, _dtype, (start, step, count, dtype, device)))
     return _out
 
 

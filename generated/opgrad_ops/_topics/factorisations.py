@@ -26,7 +26,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -101,7 +101,7 @@ def op__cholesky(A: Tensor) -> Tensor:
         result = quiet().run(kernel__cholesky, np, *OP__cholesky.payloads(np, (A,)))
     except Exception as _error:
         raise OP__cholesky.blame(_error) from _error.__cause__
-    _out = wrap(OP__cholesky.conform(result, _shape, _dtype, (A,)))
+    _out = wrap_payload(OP__cholesky.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
     if _A_edge and state.recording:
         _out._node = _node = Node()
@@ -371,7 +371,7 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
         result = quiet().run(kernel__swap_rows, np, *OP__swap_rows.payloads(np, (input, pivots, undo)))
     except Exception as _error:
         raise OP__swap_rows.blame(_error) from _error.__cause__
-    _out = wrap(OP__swap_rows.conform(result, _shape, _dtype, (input, pivots, undo)))
+    _out = wrap_payload(OP__swap_rows.conform(result, _shape, _dtype, (input, pivots, undo)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -655,7 +655,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
         result = quiet().run(kernel__undefined, np, *OP__undefined.payloads(np, (input, rows, columns)))
     except Exception as _error:
         raise OP__undefined.blame(_error) from _error.__cause__
-    _out = wrap(OP__undefined.conform(result, _shape, _dtype, (input, rows, columns)))
+    _out = wrap_payload(OP__undefined.conform(result, _shape, _dtype, (input, rows, columns)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -744,7 +744,7 @@ def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
         result = quiet().run(kernel__complement, np, *OP__complement.payloads(np, (basis, rest, determined)))
     except Exception as _error:
         raise OP__complement.blame(_error) from _error.__cause__
-    _out = wrap(OP__complement.conform(result, _shape, _dtype, (basis, rest, determined)))
+    _out = wrap_payload(OP__complement.conform(result, _shape, _dtype, (basis, rest, determined)))
     _basis_edge = basis._node
     if _basis_edge and state.recording:
         _out._node = _node = Node()

@@ -31,7 +31,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -113,7 +113,7 @@ def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_isposinf, np, input._data)
     except Exception as _error:
         raise OP_isposinf.blame(_error) from _error.__cause__
-    _out = wrap(OP_isposinf.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_isposinf.conform(result, _shape, _dtype, (input,)))
     return _out
 
 
@@ -160,7 +160,7 @@ def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_isneginf, np, input._data)
     except Exception as _error:
         raise OP_isneginf.blame(_error) from _error.__cause__
-    _out = wrap(OP_isneginf.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_isneginf.conform(result, _shape, _dtype, (input,)))
     return _out
 
 
@@ -223,7 +223,7 @@ def op_isclose(
         result = quiet().run(np.isclose, input._data, other._data, rtol, atol, equal_nan)
     except Exception as _error:
         raise OP_isclose.blame(_error) from _error.__cause__
-    _out = wrap(OP_isclose.conform(result, _shape, _dtype, (input, other, rtol, atol, equal_nan)))
+    _out = wrap_payload(OP_isclose.conform(result, _shape, _dtype, (input, other, rtol, atol, equal_nan)))
     return _out
 
 
@@ -765,7 +765,7 @@ def op__finite(
         result = quiet().run(kernel__finite, np, input._data, nan, posinf, neginf)
     except Exception as _error:
         raise OP__finite.blame(_error) from _error.__cause__
-    _out = wrap(OP__finite.conform(result, _shape, _dtype, (input, nan, posinf, neginf)))
+    _out = wrap_payload(OP__finite.conform(result, _shape, _dtype, (input, nan, posinf, neginf)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -787,7 +787,7 @@ def save__finite(_edges, input, nan, posinf, neginf, result):
 def backward__finite(grad, _edges, _saved):
     input, = _saved
     # ops/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
-    _input_grad = topic_logic.op_where(topic_logic.op_isfinite(input), grad, 0)
+    _input_grad = topic_logic.overloads_where(topic_logic.op_isfinite(input), grad, 0)
     return (_input_grad,)
 
 
@@ -800,7 +800,7 @@ def array_backward__finite(grad, _edges, _saved):
 
 def tangent__finite(input, nan, posinf, neginf, result, input_t):
     # ops/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
-    return topic_logic.op_where(topic_logic.op_isfinite(input), input_t, 0)
+    return topic_logic.overloads_where(topic_logic.op_isfinite(input), input_t, 0)
 
 
 DERIVATIVE__finite = Derivative(

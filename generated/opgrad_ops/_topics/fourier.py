@@ -27,7 +27,7 @@ from opgrad_runtime.support import (
     real_of,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -111,7 +111,7 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
         result = quiet().run(kernel__fft, np, input._data, dims, norm, inverse)
     except Exception as _error:
         raise OP__fft.blame(_error) from _error.__cause__
-    _out = wrap(OP__fft.conform(result, _shape, _dtype, (input, dims, norm, inverse)))
+    _out = wrap_payload(OP__fft.conform(result, _shape, _dtype, (input, dims, norm, inverse)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -204,7 +204,7 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
         result = quiet().run(kernel__rfft, np, input._data, dims, norm)
     except Exception as _error:
         raise OP__rfft.blame(_error) from _error.__cause__
-    _out = wrap(OP__rfft.conform(result, _shape, _dtype, (input, dims, norm)))
+    _out = wrap_payload(OP__rfft.conform(result, _shape, _dtype, (input, dims, norm)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -296,7 +296,7 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
         result = quiet().run(kernel__irfft, np, input._data, dims, norm, length)
     except Exception as _error:
         raise OP__irfft.blame(_error) from _error.__cause__
-    _out = wrap(OP__irfft.conform(result, _shape, _dtype, (input, dims, norm, length)))
+    _out = wrap_payload(OP__irfft.conform(result, _shape, _dtype, (input, dims, norm, length)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

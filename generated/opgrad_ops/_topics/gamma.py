@@ -27,7 +27,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -88,7 +88,7 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_lgamma, np, input._data)
     except Exception as _error:
         raise OP_lgamma.blame(_error) from _error.__cause__
-    _out = wrap(OP_lgamma.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_lgamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -180,7 +180,7 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_digamma, np, input._data)
     except Exception as _error:
         raise OP_digamma.blame(_error) from _error.__cause__
-    _out = wrap(OP_digamma.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_digamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -269,7 +269,7 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_polygamma, np, n, input._data)
     except Exception as _error:
         raise OP_polygamma.blame(_error) from _error.__cause__
-    _out = wrap(OP_polygamma.conform(result, _shape, _dtype, (n, input)))
+    _out = wrap_payload(OP_polygamma.conform(result, _shape, _dtype, (n, input)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -443,7 +443,7 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
         result = quiet().run(kernel_igamma, np, input._data, other._data)
     except Exception as _error:
         raise OP_igamma.blame(_error) from _error.__cause__
-    _out = wrap(OP_igamma.conform(result, _shape, _dtype, (input, other)))
+    _out = wrap_payload(OP_igamma.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:
@@ -551,7 +551,7 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         result = quiet().run(kernel_igammac, np, input._data, other._data)
     except Exception as _error:
         raise OP_igammac.blame(_error) from _error.__cause__
-    _out = wrap(OP_igammac.conform(result, _shape, _dtype, (input, other)))
+    _out = wrap_payload(OP_igammac.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:
@@ -658,7 +658,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
         result = quiet().run(kernel__gamma_tail_moment, np, a._data, x._data, power)
     except Exception as _error:
         raise OP__gamma_tail_moment.blame(_error) from _error.__cause__
-    _out = wrap(OP__gamma_tail_moment.conform(result, _shape, _dtype, (a, x, power)))
+    _out = wrap_payload(OP__gamma_tail_moment.conform(result, _shape, _dtype, (a, x, power)))
     _a_edge = a._node
     _x_edge = x._node
     if (_a_edge or _x_edge) and state.recording:
@@ -749,7 +749,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
         result = quiet().run(kernel_special_zeta, np, input._data, other._data)
     except Exception as _error:
         raise OP_special_zeta.blame(_error) from _error.__cause__
-    _out = wrap(OP_special_zeta.conform(result, _shape, _dtype, (input, other)))
+    _out = wrap_payload(OP_special_zeta.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:
@@ -773,7 +773,7 @@ def backward_special_zeta(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/gamma/derivatives.yaml:50: zeta_slope(where(input > 1, input, nan), other)
-    _input_grad = grad * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other) if _input_edge else None
+    _input_grad = grad * helper_zeta_slope(topic_logic.overloads_where(input > 1, input, math.nan), other) if _input_edge else None
     # ops/gamma/derivatives.yaml:51: -input * special.zeta(input + 1, other)
     _other_grad = grad * (-input * op_special_zeta(input + 1, other)) if _other_edge else None
     return (_input_grad, _other_grad)
@@ -783,7 +783,7 @@ def tangent_special_zeta(input, other, result, input_t, other_t):
     _total = None
     # ops/gamma/derivatives.yaml:50: zeta_slope(where(input > 1, input, nan), other)
     if input_t is not None:
-        _total = input_t * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
+        _total = input_t * helper_zeta_slope(topic_logic.overloads_where(input > 1, input, math.nan), other)
     # ops/gamma/derivatives.yaml:51: -input * special.zeta(input + 1, other)
     if other_t is not None:
         _total = plus(_total, other_t * (-input * op_special_zeta(input + 1, other)))

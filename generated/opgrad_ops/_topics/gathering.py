@@ -32,7 +32,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -103,8 +103,8 @@ def helper_fellow_factors(src, dim, index):
     places, order = topic_sorting.op_sort(index, dim)
     factors = op__gather(src, dim, order)
     first, last = (topic_scans.helper_stepped(places, dim, 1, -1) != places, topic_scans.helper_stepped(places, dim, -1, -1) != places)
-    before = topic_scans.op__recurrence(topic_logic.op_where(first, 0, topic_scans.helper_stepped(factors, dim, 1, 0)), first.to(src.dtype), dim, False)
-    after = topic_scans.op__recurrence(topic_logic.op_where(first, 0, factors), last.to(src.dtype), dim, True)
+    before = topic_scans.op__recurrence(topic_logic.overloads_where(first, 0, topic_scans.helper_stepped(factors, dim, 1, 0)), first.to(src.dtype), dim, False)
+    after = topic_scans.op__recurrence(topic_logic.overloads_where(first, 0, factors), last.to(src.dtype), dim, True)
     return op__scatter_sum(before * after, dim, order, src.shape)
 
 
@@ -138,7 +138,7 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
         result = quiet().run(kernel__gather, np, input._data, dim, index._data)
     except Exception as _error:
         raise OP__gather.blame(_error) from _error.__cause__
-    _out = wrap(OP__gather.conform(result, _shape, _dtype, (input, dim, index)))
+    _out = wrap_payload(OP__gather.conform(result, _shape, _dtype, (input, dim, index)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -238,7 +238,7 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         result = quiet().run(kernel__scatter_sum, np, input._data, dim, index._data, size)
     except Exception as _error:
         raise OP__scatter_sum.blame(_error) from _error.__cause__
-    _out = wrap(OP__scatter_sum.conform(result, _shape, _dtype, (input, dim, index, size)))
+    _out = wrap_payload(OP__scatter_sum.conform(result, _shape, _dtype, (input, dim, index, size)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -346,7 +346,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
         result = quiet().run(kernel__scatter, np, input._data, dim, index._data, src._data, accumulate)
     except Exception as _error:
         raise OP__scatter.blame(_error) from _error.__cause__
-    _out = wrap(OP__scatter.conform(result, _shape, _dtype, (input, dim, index, src, accumulate)))
+    _out = wrap_payload(OP__scatter.conform(result, _shape, _dtype, (input, dim, index, src, accumulate)))
     _input_edge = input._node
     _src_edge = src._node
     if (_input_edge or _src_edge) and state.recording:
@@ -372,7 +372,7 @@ def backward__scatter(grad, _edges, _saved):
     # ops/gathering/derivatives.yaml:15: grad if accumulate else _scatter(grad, dim, index, zeros_like(index, dtype=grad.dtype), False)
     _input_grad = (grad if accumulate else op__scatter(grad, dim, index, topic_factories.op_zeros_like(index, dtype=grad.dtype), False)) if _input_edge else None
     # ops/gathering/derivatives.yaml:17: _gather(grad, dim, index) if accumulate else where(_written_last(index, dim, input.shape[dim]), _gather(grad, dim, index), 0)
-    _src_grad = (op__gather(grad, dim, index) if accumulate else topic_logic.op_where(op__written_last(index, dim, _input_shape[dim]), op__gather(grad, dim, index), 0)) if _src_edge else None
+    _src_grad = (op__gather(grad, dim, index) if accumulate else topic_logic.overloads_where(op__written_last(index, dim, _input_shape[dim]), op__gather(grad, dim, index), 0)) if _src_edge else None
     return (_input_grad, _src_grad)
 
 
@@ -452,7 +452,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
         result = quiet().run(kernel__scatter_product, np, input._data, dim, index._data, src._data)
     except Exception as _error:
         raise OP__scatter_product.blame(_error) from _error.__cause__
-    _out = wrap(OP__scatter_product.conform(result, _shape, _dtype, (input, dim, index, src)))
+    _out = wrap_payload(OP__scatter_product.conform(result, _shape, _dtype, (input, dim, index, src)))
     _input_edge = input._node
     _src_edge = src._node
     if (_input_edge or _src_edge) and state.recording:
@@ -560,7 +560,7 @@ def op__scatter_extreme(
         result = quiet().run(kernel__scatter_extreme, np, input._data, dim, index._data, src._data, how, include_self)
     except Exception as _error:
         raise OP__scatter_extreme.blame(_error) from _error.__cause__
-    _out = wrap(OP__scatter_extreme.conform(result, _shape, _dtype, (input, dim, index, src, how, include_self)))
+    _out = wrap_payload(OP__scatter_extreme.conform(result, _shape, _dtype, (input, dim, index, src, how, include_self)))
     _input_edge = input._node
     _src_edge = src._node
     if (_input_edge or _src_edge) and state.recording:
@@ -590,11 +590,11 @@ def backward__scatter_extreme(grad, _edges, _saved):
     kept = (input == result) | topic_logic.op_isnan(input)
     own = kept if include_self else op__scatter(kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED['bool']), False)
     hits = (src == op__gather(result, dim, index)) | topic_logic.op_isnan(src)
-    ties = op__scatter(topic_logic.op_where(own, 1, 0), dim, index, topic_logic.op_where(hits, 1, 0), True)
+    ties = op__scatter(topic_logic.overloads_where(own, 1, 0), dim, index, topic_logic.overloads_where(hits, 1, 0), True)
     # ops/gathering/derivatives.yaml:47: where(own, grad / ties, 0)
-    _input_grad = topic_logic.op_where(own, grad / ties, 0) if _input_edge else None
+    _input_grad = topic_logic.overloads_where(own, grad / ties, 0) if _input_edge else None
     # ops/gathering/derivatives.yaml:48: where(hits, _gather(grad / ties, dim, index), 0)
-    _src_grad = topic_logic.op_where(hits, op__gather(grad / ties, dim, index), 0) if _src_edge else None
+    _src_grad = topic_logic.overloads_where(hits, op__gather(grad / ties, dim, index), 0) if _src_edge else None
     return (_input_grad, _src_grad)
 
 
@@ -620,9 +620,9 @@ def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, 
     kept = (input == result) | topic_logic.op_isnan(input)
     own = kept if include_self else op__scatter(kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED['bool']), False)
     hits = (src == op__gather(result, dim, index)) | topic_logic.op_isnan(src)
-    ties = op__scatter(topic_logic.op_where(own, 1, 0), dim, index, topic_logic.op_where(hits, 1, 0), True)
+    ties = op__scatter(topic_logic.overloads_where(own, 1, 0), dim, index, topic_logic.overloads_where(hits, 1, 0), True)
     # ops/gathering/derivatives.yaml:51: _scatter(where(own, input_t, 0), dim, index, where(hits, src_t, 0), True) / ties
-    _result_t = op__scatter(topic_logic.op_where(own, input_t, 0), dim, index, topic_logic.op_where(hits, src_t, 0), True) / ties
+    _result_t = op__scatter(topic_logic.overloads_where(own, input_t, 0), dim, index, topic_logic.overloads_where(hits, src_t, 0), True) / ties
     return _result_t
 
 
@@ -683,7 +683,7 @@ def op__written_last(index: Tensor, dim: int, length: int) -> Tensor:
         result = quiet().run(kernel__written_last, np, index._data, dim, length)
     except Exception as _error:
         raise OP__written_last.blame(_error) from _error.__cause__
-    _out = wrap(OP__written_last.conform(result, _shape, _dtype, (index, dim, length)))
+    _out = wrap_payload(OP__written_last.conform(result, _shape, _dtype, (index, dim, length)))
     return _out
 
 
@@ -816,7 +816,7 @@ def composite_take_along_dim(input, indices, dim):
     source, indices = (helper_as_vector(input), helper_as_vector(indices))
     length = source.shape[dim]
     common = patterns.broadcast_shapes(*[gathering.with_length(x.shape, dim, 1) for x in (source, indices)])
-    positions = topic_logic.op_where(indices < 0, indices + length, indices)
+    positions = topic_logic.overloads_where(indices < 0, indices + length, indices)
     positions = positions.expand(gathering.with_length(common, dim, -1))
     picked = op__gather(source.expand(gathering.with_length(common, dim, length)), dim, positions)
     return picked if input.ndim else topic_views.op_reshape(picked, ())

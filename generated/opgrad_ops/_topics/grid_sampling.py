@@ -23,7 +23,7 @@ from . import views as topic_views
 
 def helper_held_inside(place, length):
     # ops/grid_sampling/ops.yaml:3: held_inside
-    return topic_logic.op_where(place <= 0, 0, topic_logic.op_where(place >= length - 1, length - 1, place))
+    return topic_logic.overloads_where(place <= 0, 0, topic_logic.overloads_where(place >= length - 1, length - 1, place))
 
 
 def array_helper_held_inside(place, length):
@@ -39,7 +39,7 @@ def helper_padded_place(place, length, padding_mode, corners):
         edge, span = (0, length - 1) if corners else (-0.5, length)
         lap = place - edge
         lap = lap - 2 * span * topic_rounding.op_floor(lap.detach() / (2 * span))
-        place = topic_logic.op_where(lap < span, lap, 2 * span - lap) + edge
+        place = topic_logic.overloads_where(lap < span, lap, 2 * span - lap) + edge
     return helper_held_inside(place, length)
 
 
@@ -138,7 +138,7 @@ def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_c
         coordinate = points[..., -1 - axis]
         for place, weight in helper_neighbours(coordinate, length, mode, padding_mode, align_corners):
             inside = (place >= 0) & (place < length)
-            taps.append((topic_logic.op_where(inside, place.long() * pitch, outside), weight))
+            taps.append((topic_logic.overloads_where(inside, place.long() * pitch, outside), weight))
         axes.append(taps)
     result = helper_read_between(planes, axes, 0).to(input.dtype)
     return topic_views.op_reshape(result, (*input.shape[:2], *grid.shape[1:-1]))

@@ -28,7 +28,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -94,7 +94,7 @@ def helper_survivors(grad, indices):
     order = topic_factories.op_arange(math.prod(leading), device=grad.device).reshape(leading)
     board = topic_factories.op_zeros(grad.shape[:len(indices)], dtype=NAMED['int64'], device=grad.device)
     survives = op__index(op__index_put(board, indices, order, False), indices) == order
-    return topic_logic.op_where(survives.reshape(leading + (1,) * (grad.ndim - len(indices))), picked, 0)
+    return topic_logic.overloads_where(survives.reshape(leading + (1,) * (grad.ndim - len(indices))), picked, 0)
 
 
 # ops/indexing/ops.yaml:44, Tensor.__getitem__
@@ -269,7 +269,7 @@ def op__index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
         result = quiet().run(kernel__index, np, input._data, [_item._data for _item in indices])
     except Exception as _error:
         raise OP__index.blame(_error) from _error.__cause__
-    _out = wrap(OP__index.conform(result, _shape, _dtype, (input, indices)))
+    _out = wrap_payload(OP__index.conform(result, _shape, _dtype, (input, indices)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -380,7 +380,7 @@ def op__index_put(
         result = quiet().run(kernel__index_put, np, input._data, [_item._data for _item in indices], values._data, accumulate)
     except Exception as _error:
         raise OP__index_put.blame(_error) from _error.__cause__
-    _out = wrap(OP__index_put.conform(result, _shape, _dtype, (input, indices, values, accumulate)))
+    _out = wrap_payload(OP__index_put.conform(result, _shape, _dtype, (input, indices, values, accumulate)))
     _input_edge = input._node
     _values_edge = values._node
     if (_input_edge or _values_edge) and state.recording:
@@ -481,7 +481,7 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
         result = quiet().run(kernel__index_sum, np, input._data, [_item._data for _item in indices], size)
     except Exception as _error:
         raise OP__index_sum.blame(_error) from _error.__cause__
-    _out = wrap(OP__index_sum.conform(result, _shape, _dtype, (input, indices, size)))
+    _out = wrap_payload(OP__index_sum.conform(result, _shape, _dtype, (input, indices, size)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -576,7 +576,7 @@ def op__nonzero(input: Tensor) -> Tensor:
         result = quiet().run(np.argwhere, input._data)
     except Exception as _error:
         raise OP__nonzero.blame(_error) from _error.__cause__
-    _out = wrap(OP__nonzero.conform(result, None, _dtype, (input,)))
+    _out = wrap_payload(OP__nonzero.conform(result, None, _dtype, (input,)))
     return _out
 
 

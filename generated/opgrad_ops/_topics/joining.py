@@ -24,7 +24,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -108,7 +108,7 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
         result = quiet().run(np.concatenate, [_item._data for _item in tensors], dim)
     except Exception as _error:
         raise OP__cat.blame(_error) from _error.__cause__
-    _out = wrap(OP__cat.conform(result, _shape, _dtype, (tensors, dim)))
+    _out = wrap_payload(OP__cat.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
     if any(_tensors_edge) and state.recording:
         _out._node = _node = Node()
@@ -218,7 +218,7 @@ def op_stack(
         result = quiet().run(kernel_stack, np, [_item._data for _item in tensors], dim)
     except Exception as _error:
         raise OP_stack.blame(_error) from _error.__cause__
-    _out = wrap(OP_stack.conform(result, _shape, _dtype, (tensors, dim)))
+    _out = wrap_payload(OP_stack.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
     if any(_tensors_edge) and state.recording:
         _out._node = _node = Node()
@@ -348,7 +348,7 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
         result = quiet().run(kernel_flip, np, input._data, dims)
     except Exception as _error:
         raise OP_flip.blame(_error) from _error.__cause__
-    _out = wrap(OP_flip.conform(result, _shape, _dtype, (input, dims)))
+    _out = wrap_payload(OP_flip.conform(result, _shape, _dtype, (input, dims)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

@@ -22,15 +22,18 @@ from opgrad_runtime.support import (
     ndarray,
     new,
     or_zeros,
+    overloaded,
     preserved,
     quiet,
     refusing_numbers,
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
+
+from . import sorting as topic_sorting
 
 
 # ops/logic/ops.yaml:8, eq
@@ -1035,7 +1038,7 @@ def op_where(
         result = quiet().run(np.where, condition._data, input._data, other._data)
     except Exception as _error:
         raise OP_where.blame(_error) from _error.__cause__
-    _out = wrap(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
+    _out = wrap_payload(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:
@@ -1059,9 +1062,9 @@ def backward_where(grad, _edges, _saved):
     condition, = _saved
     _input_edge, _other_edge = _edges
     # ops/logic/derivatives.yaml:3: where(condition, grad, 0)
-    _input_grad = op_where(condition, grad, 0) if _input_edge else None
+    _input_grad = overloads_where(condition, grad, 0) if _input_edge else None
     # ops/logic/derivatives.yaml:4: where(condition, 0, grad)
-    _other_grad = op_where(condition, 0, grad) if _other_edge else None
+    _other_grad = overloads_where(condition, 0, grad) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -1112,7 +1115,39 @@ OP_where = Operator(
 )
 
 
-# ops/logic/ops.yaml:171, Tensor.where
+# ops/logic/ops.yaml:171, where.positions
+
+
+@named("where", "opgrad_ops")
+def op_where_positions(condition: Tensor) -> tuple[Tensor, ...]:
+    """The positions of the nonzero elements, as one vector per dimension."""
+    if not isinstance(condition, Tensor):
+        condition = OP_where_positions.convert("condition", condition)
+    if OP_where_positions.detour:
+        return dispatch(OP_where_positions, (condition,), None, None)
+    try:
+        return composite_where_positions(condition)
+    except Exception as _error:
+        raise OP_where_positions.blame(_error) from _error.__cause__
+
+
+def composite_where_positions(condition):
+    # ops/logic/ops.yaml:173: composite
+    return topic_sorting.op_nonzero(condition, as_tuple=True)
+
+
+OP_where_positions = Operator(
+    "opgrad",
+    "where.positions(Tensor condition) -> Tensor[]",
+    "ops/logic/ops.yaml:171",
+    op_where_positions,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_where_positions, "ops/logic/ops.yaml:173"),
+    },
+)
+
+
+# ops/logic/ops.yaml:177, Tensor.where
 
 
 @named("Tensor.where", "opgrad_ops")
@@ -1131,22 +1166,22 @@ def op_Tensor_where(input: Tensor, condition: Tensor, other: Any) -> Tensor:
 
 
 def composite_Tensor_where(input, condition, other):
-    # ops/logic/ops.yaml:173: composite
-    return op_where(condition, input, other)
+    # ops/logic/ops.yaml:179: composite
+    return overloads_where(condition, input, other)
 
 
 OP_Tensor_where = Operator(
     "opgrad",
     "Tensor.where(Tensor input, Tensor condition, Any other) -> Tensor",
-    "ops/logic/ops.yaml:171",
+    "ops/logic/ops.yaml:177",
     op_Tensor_where,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_where, "ops/logic/ops.yaml:173"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_where, "ops/logic/ops.yaml:179"),
     },
 )
 
 
-# ops/logic/ops.yaml:177, masked_fill
+# ops/logic/ops.yaml:183, masked_fill
 
 
 @named("masked_fill", "opgrad_ops")
@@ -1160,7 +1195,7 @@ def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tens
     if mask._data.dtype is not BOOL:
         OP_masked_fill.require("mask", mask, "bool")
     value = OP_masked_fill.follow("value", value, _dtype)
-    # ops/logic/ops.yaml:183: value.ndim == 0
+    # ops/logic/ops.yaml:189: value.ndim == 0
     if not value.ndim == 0:
         raise OP_masked_fill.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP_masked_fill.detour:
@@ -1178,26 +1213,31 @@ def in_place_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -
 
 
 def on_arrays_masked_fill(xp, input, mask, value):
-    # ops/logic/ops.yaml:185: on_arrays
+    # ops/logic/ops.yaml:191: on_arrays
     return xp.where(mask, value, input)
 
 
 def composite_masked_fill(input, mask, value):
-    # ops/logic/ops.yaml:184: composite
-    return op_where(mask, value, input)
+    # ops/logic/ops.yaml:190: composite
+    return overloads_where(mask, value, input)
 
 
 OP_masked_fill = Operator(
     "opgrad",
     "masked_fill(Tensor input, Tensor mask, Tensor value) -> Tensor",
-    "ops/logic/ops.yaml:177",
+    "ops/logic/ops.yaml:183",
     op_masked_fill,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_fill, "ops/logic/ops.yaml:184"),
+        "CompositeImplicitAutograd": Kernel(composite_masked_fill, "ops/logic/ops.yaml:190"),
     },
 )
 
 
+overloads_where = overloaded(
+    "where",
+    "opgrad_ops",
+    [(OP_where, op_where), (OP_where_positions, op_where_positions)],
+)
 public_op_eq = refusing_numbers(OP_eq, op_eq, "last")
 public_in_place_eq = refusing_numbers(OP_eq, in_place_eq, "last")
 public_op_ne = refusing_numbers(OP_ne, op_ne, "last")

@@ -22,7 +22,7 @@ from opgrad_runtime.support import (
     dispatch,
     named,
     quiet,
-    wrap,
+    wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -68,7 +68,7 @@ def op__label_counts(target: Tensor) -> Tensor:
         result = quiet().run(kernel__label_counts, np, *OP__label_counts.payloads(np, (target,)))
     except Exception as _error:
         raise OP__label_counts.blame(_error) from _error.__cause__
-    _out = wrap(OP__label_counts.conform(result, _shape, _dtype, (target,)))
+    _out = wrap_payload(OP__label_counts.conform(result, _shape, _dtype, (target,)))
     return _out
 
 
@@ -142,7 +142,7 @@ def composite_nn_functional_hinge_embedding_loss(
     reduction,
 ):
     # ops/margin_losses/ops.yaml:24: composite
-    losses = topic_logic.op_where(target != 1, topic_arithmetic.op_clamp(margin - input, 0), 0) + topic_logic.op_where(target != -1, input, 0)
+    losses = topic_logic.overloads_where(target != 1, topic_arithmetic.op_clamp(margin - input, 0), 0) + topic_logic.overloads_where(target != -1, input, 0)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -273,7 +273,7 @@ def composite_nn_functional_cosine_embedding_loss(
     # ops/margin_losses/ops.yaml:59: composite
     first, second = (topic_elementary.op_sqrt(topic_reductions.op_sum(each * each, -1) + 1e-12) for each in (input1, input2))
     cosine = topic_reductions.op_sum(input1 * input2, -1) / (first * second)
-    losses = topic_logic.op_where(target == 1, 1 - cosine, topic_logic.op_where(target == -1, topic_arithmetic.op_clamp(cosine - margin, 0), 0))
+    losses = topic_logic.overloads_where(target == 1, 1 - cosine, topic_logic.overloads_where(target == -1, topic_arithmetic.op_clamp(cosine - margin, 0), 0))
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -355,7 +355,7 @@ def composite_nn_functional_multi_margin_loss(
     no_class = -2 ** 63
     excess = topic_arithmetic.op_clamp(rows + (margin - topic_class_losses.op__pick_class(rows, right, no_class))[:, None], 0)
     wrong = right[:, None] != topic_factories.op_arange(classes, device=input.device)
-    losses = topic_reductions.op_mean(topic_logic.op_where(wrong, excess if p == 1 else excess * excess, 0), 1)
+    losses = topic_reductions.op_mean(topic_logic.overloads_where(wrong, excess if p == 1 else excess * excess, 0), 1)
     if weight is not None:
         losses = losses * topic_class_losses.helper_target_weights(right, weight, no_class)
     return topic_class_losses.helper_reduced_loss(losses if target.ndim else losses[0], reduction, size_average, reduce)
@@ -413,8 +413,8 @@ def composite_nn_functional_multilabel_margin_loss(input, target, size_average, 
     if target.shape != input.shape and (not (input.ndim < 2 and target.numel() == input.numel() == 1)):
         raise RuntimeError(f'the target must have shape {tuple(input.shape)}, got {tuple(target.shape)}')
     counts = op__label_counts(topic_views.op_reshape(target, rows.shape))
-    wrong = topic_logic.op_where(counts == 0, rows, -math.inf)
-    excess = topic_reductions.op_sum(topic_arithmetic.op_clamp(wrong[:, None, :] + topic_logic.op_where(counts == 0, 0, 1 - rows)[:, :, None], 0), 2)
+    wrong = topic_logic.overloads_where(counts == 0, rows, -math.inf)
+    excess = topic_reductions.op_sum(topic_arithmetic.op_clamp(wrong[:, None, :] + topic_logic.overloads_where(counts == 0, 0, 1 - rows)[:, :, None], 0), 2)
     losses = topic_reductions.op_mean(excess * counts, 1)
     return topic_class_losses.helper_reduced_loss(losses if input.ndim == 2 else losses[0], reduction, size_average, reduce)
 

@@ -28,7 +28,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -53,7 +53,7 @@ def helper_tolerances(A, atol, rtol):
     zero = topic_factories.op_zeros((), dtype=A.dtype.to_real(), device=A.device)
     absolute = zero + (0 if atol is None else atol)
     default = zero + spectra.epsilon(A.dtype) * builtins.max(A.shape[-2:])
-    relative = topic_logic.op_where(absolute > 0, 0, default) if rtol is None else zero + rtol
+    relative = topic_logic.overloads_where(absolute > 0, 0, default) if rtol is None else zero + rtol
     if absolute.is_complex() or relative.is_complex():
         raise RuntimeError('a tolerance must be real')
     return (absolute, relative)
@@ -74,7 +74,7 @@ def helper_pseudoinverse_change(A, P, change, exact):
     inner = P @ change
     left, right = (P @ P.mH @ change.mH, inner.mH @ P)
     total = left - left @ A @ P + right - P @ A @ right - inner @ P
-    return total * topic_logic.op_where(exact, 1, math.nan)[..., None, None]
+    return total * topic_logic.overloads_where(exact, 1, math.nan)[..., None, None]
 
 
 # ops/matrix_functions/ops.yaml:19, linalg.matrix_exp
@@ -98,7 +98,7 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
         result = quiet().run(kernel_linalg_matrix_exp, np, *OP_linalg_matrix_exp.payloads(np, (A,)))
     except Exception as _error:
         raise OP_linalg_matrix_exp.blame(_error) from _error.__cause__
-    _out = wrap(OP_linalg_matrix_exp.conform(result, _shape, _dtype, (A,)))
+    _out = wrap_payload(OP_linalg_matrix_exp.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
     if _A_edge and state.recording:
         _out._node = _node = Node()
@@ -224,7 +224,7 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
 def composite_linalg_matrix_power(A, n):
     # ops/matrix_functions/ops.yaml:42: composite
     if n == 0:
-        return topic_logic.op_where(topic_factories.op_ones((), dtype=NAMED['bool'], device=A.device), topic_solvers.helper_identity_like(A, *A.shape[-2:]), A)
+        return topic_logic.overloads_where(topic_factories.op_ones((), dtype=NAMED['bool'], device=A.device), topic_solvers.helper_identity_like(A, *A.shape[-2:]), A)
     base = topic_solvers.op__inverse(A, True) if n < 0 else A
     power = base
     for digit in bin(builtins.abs(n))[3:]:
@@ -606,7 +606,7 @@ def composite_linalg_cond(A, p):
         size = topic_norms.op_linalg_matrix_norm(A, p)
         if A.shape[-2] != A.shape[-1]:
             raise RuntimeError(f'the norm {p} needs square matrices, got shape {tuple(A.shape)}')
-        return topic_logic.op_where(topic_logic.op_isnan(size * inverted) & ~topic_logic.op_isnan(size), math.inf, size * inverted)
+        return topic_logic.overloads_where(topic_logic.op_isnan(size * inverted) & ~topic_logic.op_isnan(size), math.inf, size * inverted)
     values = topic_spectra.op_linalg_svdvals(A)
     if not values.shape[-1]:
         return topic_reductions.op_sum(values, -1)

@@ -28,7 +28,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -207,7 +207,7 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
         result = quiet().run(np.dot, input._data, tensor._data)
     except Exception as _error:
         raise OP_dot.blame(_error) from _error.__cause__
-    _out = wrap(OP_dot.conform(result, _shape, _dtype, (input, tensor)))
+    _out = wrap_payload(OP_dot.conform(result, _shape, _dtype, (input, tensor)))
     _input_edge = input._node
     _tensor_edge = tensor._node
     if (_input_edge or _tensor_edge) and state.recording:
@@ -829,7 +829,7 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         result = quiet().run(kernel__linear, np, input._data, weight._data, None if bias is None else bias._data)
     except Exception as _error:
         raise OP__linear.blame(_error) from _error.__cause__
-    _out = wrap(OP__linear.conform(result, _shape, _dtype, (input, weight, bias)))
+    _out = wrap_payload(OP__linear.conform(result, _shape, _dtype, (input, weight, bias)))
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node

@@ -28,7 +28,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -69,7 +69,7 @@ def helper_fractional_max_pooled(rank, input, kernel, size, ratio, return_indice
         offset, last = (offsets[..., 1 - axis if rank == 2 else axis, :], length - width)
         outputs, step = (topic_factories.op_arange(count, device=input.device), last / builtins.max(count - 1, 1))
         starts = ((outputs + offset) * step).long() - (offset * step).long()
-        starts = topic_logic.op_where(outputs == count - 1, last, topic_arithmetic.op_clamp(starts, 0, last))
+        starts = topic_logic.overloads_where(outputs == count - 1, last, topic_arithmetic.op_clamp(starts, 0, last))
         taps = starts[..., None] + topic_factories.op_arange(width, device=input.device)
         places = places[..., :, None, :, None] * length + taps[..., None, :, None, :]
         places = topic_views.op_flatten(topic_views.op_flatten(places, -2), -3, -2)
@@ -201,7 +201,7 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
         result = quiet().run(kernel__pick, np, *OP__pick.payloads(np, (input, positions)))
     except Exception as _error:
         raise OP__pick.blame(_error) from _error.__cause__
-    _out = wrap(OP__pick.conform(result, _shape, _dtype, (input, positions)))
+    _out = wrap_payload(OP__pick.conform(result, _shape, _dtype, (input, positions)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -299,7 +299,7 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
         result = quiet().run(kernel__unpick, np, *OP__unpick.payloads(np, (input, positions, length)))
     except Exception as _error:
         raise OP__unpick.blame(_error) from _error.__cause__
-    _out = wrap(OP__unpick.conform(result, _shape, _dtype, (input, positions, length)))
+    _out = wrap_payload(OP__unpick.conform(result, _shape, _dtype, (input, positions, length)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

@@ -28,7 +28,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -291,7 +291,7 @@ def op_lerp(
         result = quiet().run(kernel_lerp, np, input._data, end._data, weight._data)
     except Exception as _error:
         raise OP_lerp.blame(_error) from _error.__cause__
-    _out = wrap(OP_lerp.conform(result, _shape, _dtype, (input, end, weight)))
+    _out = wrap_payload(OP_lerp.conform(result, _shape, _dtype, (input, end, weight)))
     _input_edge = input._node
     _end_edge = end._node
     _weight_edge = weight._node
@@ -447,9 +447,9 @@ def backward_clamp_min(grad, _edges, _saved):
     input, min = _saved
     _input_edge, _min_edge = _edges
     # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
-    _input_grad = topic_logic.op_where(input >= min, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.overloads_where(input >= min, grad, 0) if _input_edge else None
     # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
-    _min_grad = topic_logic.op_where(input < min, grad, 0) if _min_edge else None
+    _min_grad = topic_logic.overloads_where(input < min, grad, 0) if _min_edge else None
     return (_input_grad, _min_grad)
 
 
@@ -467,10 +467,10 @@ def tangent_clamp_min(input, min, result, input_t, min_t):
     _total = None
     # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
     if input_t is not None:
-        _total = topic_logic.op_where(input >= min, input_t, 0)
+        _total = topic_logic.overloads_where(input >= min, input_t, 0)
     # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
     if min_t is not None:
-        _total = plus(_total, topic_logic.op_where(input < min, min_t, 0))
+        _total = plus(_total, topic_logic.overloads_where(input < min, min_t, 0))
     return _total
 
 
@@ -559,9 +559,9 @@ def backward_clamp_max(grad, _edges, _saved):
     input, max = _saved
     _input_edge, _max_edge = _edges
     # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
-    _input_grad = topic_logic.op_where(input <= max, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.overloads_where(input <= max, grad, 0) if _input_edge else None
     # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
-    _max_grad = topic_logic.op_where(input > max, grad, 0) if _max_edge else None
+    _max_grad = topic_logic.overloads_where(input > max, grad, 0) if _max_edge else None
     return (_input_grad, _max_grad)
 
 
@@ -579,10 +579,10 @@ def tangent_clamp_max(input, max, result, input_t, max_t):
     _total = None
     # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
     if input_t is not None:
-        _total = topic_logic.op_where(input <= max, input_t, 0)
+        _total = topic_logic.overloads_where(input <= max, input_t, 0)
     # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
     if max_t is not None:
-        _total = plus(_total, topic_logic.op_where(input > max, max_t, 0))
+        _total = plus(_total, topic_logic.overloads_where(input > max, max_t, 0))
     return _total
 
 
@@ -667,9 +667,9 @@ def backward_fmax(grad, _edges, _saved):
     # ops/mixing/derivatives.yaml:21: let
     first_wins = (input >= other) | topic_logic.op_isnan(other)
     # ops/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
-    _input_grad = topic_logic.op_where(first_wins, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.overloads_where(first_wins, grad, 0) if _input_edge else None
     # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
-    _other_grad = topic_logic.op_where(first_wins, 0, grad) if _other_edge else None
+    _other_grad = topic_logic.overloads_where(first_wins, 0, grad) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -691,10 +691,10 @@ def tangent_fmax(input, other, result, input_t, other_t):
     _total = None
     # ops/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
     if input_t is not None:
-        _total = topic_logic.op_where(first_wins, input_t, 0)
+        _total = topic_logic.overloads_where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = plus(_total, topic_logic.op_where(first_wins, 0, other_t))
+        _total = plus(_total, topic_logic.overloads_where(first_wins, 0, other_t))
     return _total
 
 
@@ -779,9 +779,9 @@ def backward_fmin(grad, _edges, _saved):
     # ops/mixing/derivatives.yaml:27: let
     first_wins = (input <= other) | topic_logic.op_isnan(other)
     # ops/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
-    _input_grad = topic_logic.op_where(first_wins, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.overloads_where(first_wins, grad, 0) if _input_edge else None
     # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
-    _other_grad = topic_logic.op_where(first_wins, 0, grad) if _other_edge else None
+    _other_grad = topic_logic.overloads_where(first_wins, 0, grad) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -803,10 +803,10 @@ def tangent_fmin(input, other, result, input_t, other_t):
     _total = None
     # ops/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
     if input_t is not None:
-        _total = topic_logic.op_where(first_wins, input_t, 0)
+        _total = topic_logic.overloads_where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = plus(_total, topic_logic.op_where(first_wins, 0, other_t))
+        _total = plus(_total, topic_logic.overloads_where(first_wins, 0, other_t))
     return _total
 
 
@@ -862,7 +862,7 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
         result = quiet().run(kernel_heaviside, np, input._data, values._data)
     except Exception as _error:
         raise OP_heaviside.blame(_error) from _error.__cause__
-    _out = wrap(OP_heaviside.conform(result, _shape, _dtype, (input, values)))
+    _out = wrap_payload(OP_heaviside.conform(result, _shape, _dtype, (input, values)))
     _input_edge = input._node
     _values_edge = values._node
     if (_input_edge or _values_edge) and state.recording:
@@ -895,7 +895,7 @@ def backward_heaviside(grad, _edges, _saved):
     # ops/mixing/derivatives.yaml:34: 0
     _input_grad = topic_factories.op_zeros_like(grad) if _input_edge else None
     # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
-    _values_grad = topic_logic.op_where(input == 0, grad, 0) if _values_edge else None
+    _values_grad = topic_logic.overloads_where(input == 0, grad, 0) if _values_edge else None
     return (_input_grad, _values_grad)
 
 
@@ -916,7 +916,7 @@ def tangent_heaviside(input, values, result, input_t, values_t):
         _total = topic_factories.op_zeros_like(input_t)
     # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
     if values_t is not None:
-        _total = plus(_total, topic_logic.op_where(input == 0, values_t, 0))
+        _total = plus(_total, topic_logic.overloads_where(input == 0, values_t, 0))
     return _total
 
 

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LazyModule,
+    NAMED,
     Node,
     Operator,
     Tensor,
@@ -26,13 +28,16 @@ from opgrad_runtime.support import (
     reduced_shape,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
 from . import arithmetic as topic_arithmetic
+from . import elementary as topic_elementary
 from . import logic as topic_logic
+from . import ranks as topic_ranks
 from . import reductions as topic_reductions
+from . import stacking as topic_stacking
 from . import views as topic_views
 reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
 
@@ -53,7 +58,7 @@ def array_helper_correction_from(unbiased, correction):
 
 def helper_over_deviation(change, result):
     # ops/moments/derivatives.yaml:12: over_deviation
-    return topic_logic.op_where(result == 0, 0, change / topic_logic.op_where(result == 0, 1, result))
+    return topic_logic.overloads_where(result == 0, 0, change / topic_logic.overloads_where(result == 0, 1, result))
 
 
 def array_helper_over_deviation(change, result):
@@ -93,7 +98,7 @@ def op__var(
         result = quiet().run(kernel__var, np, input._data, dim, keepdim, correction)
     except Exception as _error:
         raise OP__var.blame(_error) from _error.__cause__
-    _out = wrap(OP__var.conform(result, _shape, _dtype, (input, dim, keepdim, correction)))
+    _out = wrap_payload(OP__var.conform(result, _shape, _dtype, (input, dim, keepdim, correction)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -193,7 +198,7 @@ def op__std(
         result = quiet().run(kernel__std, np, input._data, dim, keepdim, correction)
     except Exception as _error:
         raise OP__std.blame(_error) from _error.__cause__
-    _out = wrap(OP__std.conform(result, _shape, _dtype, (input, dim, keepdim, correction)))
+    _out = wrap_payload(OP__std.conform(result, _shape, _dtype, (input, dim, keepdim, correction)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -615,6 +620,116 @@ OP_std_mean_all = Operator(
     op_std_mean_all,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_std_mean_all, "ops/moments/ops.yaml:86"),
+    },
+)
+
+
+# ops/moments/ops.yaml:89, cov
+
+
+@named("cov", "opgrad_ops")
+def op_cov(
+    input: Tensor,
+    *,
+    correction: int = 1,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+) -> Tensor:
+    """The covariances between the rows of a matrix whose columns are observations. `fweights` says how often each observation occurred, and `aweights` how much it counts."""
+    if not isinstance(input, Tensor):
+        input = OP_cov.convert("input", input)
+    if type(correction) is not int:
+        correction = OP_cov.convert("correction", correction)
+    if fweights is not None and not isinstance(fweights, Tensor):
+        fweights = OP_cov.convert("fweights", fweights)
+    if aweights is not None and not isinstance(aweights, Tensor):
+        aweights = OP_cov.convert("aweights", aweights)
+    # ops/moments/ops.yaml:95: input.ndim <= 2
+    if not input.ndim <= 2:
+        raise OP_cov.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
+    # ops/moments/ops.yaml:96: input.dtype is not bool_
+    if not input.dtype is not NAMED['bool']:
+        raise OP_cov.refusal("bool input is not supported")
+    # ops/moments/ops.yaml:97: fweights is None or fweights.dtype in (uint8, int8, int16, int32, int64)
+    if not (fweights is None or fweights.dtype in (NAMED['uint8'], NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'])):
+        raise OP_cov.refusal("`fweights` must be integers")
+    # ops/moments/ops.yaml:98: aweights is None or aweights.is_floating_point()
+    if not (aweights is None or aweights.is_floating_point()):
+        raise OP_cov.refusal("`aweights` must be floating")
+    if OP_cov.detour:
+        return dispatch(OP_cov, (input, correction, fweights, aweights), None, None)
+    try:
+        return composite_cov(input, correction, fweights, aweights)
+    except Exception as _error:
+        raise OP_cov.blame(_error) from _error.__cause__
+
+
+def composite_cov(input, correction, fweights, aweights):
+    # ops/moments/ops.yaml:100: composite
+    rows, weights = (topic_stacking.overloads_atleast_2d(input), None)
+    for each in (fweights, aweights):
+        if each is not None:
+            if each.ndim > 1 or each.numel() != rows.shape[1]:
+                raise RuntimeError(f'weights of shape {tuple(each.shape)} do not fit {rows.shape[1]} observations')
+            topic_ranks.op__ensure(~(each < 0), 'weights cannot be negative')
+            weights = each if weights is None else weights * each
+    if weights is None:
+        centred = rows - topic_reductions.op_sum(rows, 1, True) / rows.shape[1]
+        return topic_views.op_squeeze(centred @ centred.mH / builtins.max(rows.shape[1] - correction, 0))
+    total = topic_reductions.op_sum(weights)
+    topic_ranks.op__ensure((total != 0) | (rows.shape[1] == 0), 'the weights add up to zero')
+    centred = rows - topic_reductions.op_sum(rows * weights, 1, True) / total
+    lost = correction if aweights is None else correction * topic_reductions.op_sum(weights * aweights) / total
+    return topic_views.op_squeeze(centred @ (centred * weights).mH / topic_arithmetic.op_clamp(total - lost, 0))
+
+
+OP_cov = Operator(
+    "opgrad",
+    "cov(Tensor input, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor",
+    "ops/moments/ops.yaml:89",
+    op_cov,
+    call=lambda input, correction, fweights, aweights: op_cov(input, correction=correction, fweights=fweights, aweights=aweights),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_cov, "ops/moments/ops.yaml:100"),
+    },
+)
+
+
+# ops/moments/ops.yaml:122, corrcoef
+
+
+@named("corrcoef", "opgrad_ops")
+def op_corrcoef(input: Tensor) -> Tensor:
+    """The correlations between the rows of a matrix whose columns are observations."""
+    if not isinstance(input, Tensor):
+        input = OP_corrcoef.convert("input", input)
+    if OP_corrcoef.detour:
+        return dispatch(OP_corrcoef, (input,), None, None)
+    try:
+        return composite_corrcoef(input)
+    except Exception as _error:
+        raise OP_corrcoef.blame(_error) from _error.__cause__
+
+
+def composite_corrcoef(input):
+    # ops/moments/ops.yaml:126: composite
+    covariance = op_cov(input)
+    if not covariance.ndim:
+        return covariance / covariance
+    spread = topic_elementary.op_sqrt(topic_views.op_real(topic_views.op_diagonal(covariance)))
+    ratios = covariance / spread / topic_views.op_unsqueeze(spread, 1)
+    parts = topic_views.op_view_as_real(ratios) if ratios.is_complex() else ratios
+    parts = parts + (topic_arithmetic.op_clamp(parts, -1, 1) - parts).detach()
+    return topic_views.op_view_as_complex(parts) if ratios.is_complex() else parts
+
+
+OP_corrcoef = Operator(
+    "opgrad",
+    "corrcoef(Tensor input) -> Tensor",
+    "ops/moments/ops.yaml:122",
+    op_corrcoef,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_corrcoef, "ops/moments/ops.yaml:126"),
     },
 )
 

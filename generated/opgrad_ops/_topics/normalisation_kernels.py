@@ -23,7 +23,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import reductions as topic_reductions
@@ -117,7 +117,7 @@ def op__layer_norm(
         result = quiet().run(kernel__layer_norm, np, *OP__layer_norm.payloads(np, (input, weight, bias, eps, centre)))
     except Exception as _error:
         raise OP__layer_norm.blame(_error) from _error.__cause__
-    _out = wrap(OP__layer_norm.conform(result, _shape, _dtype, (input, weight, bias, eps, centre)))
+    _out = wrap_payload(OP__layer_norm.conform(result, _shape, _dtype, (input, weight, bias, eps, centre)))
     _input_edge = input._node
     _weight_edge = None if weight is None else weight._node
     _bias_edge = None if bias is None else bias._node
@@ -521,7 +521,7 @@ def op__channel_affine(
         result = quiet().run(kernel__channel_affine, np, input._data, centre._data, scale._data, None if shift is None else shift._data)
     except Exception as _error:
         raise OP__channel_affine.blame(_error) from _error.__cause__
-    _out = wrap(OP__channel_affine.conform(result, _shape, _dtype, (input, centre, scale, shift)))
+    _out = wrap_payload(OP__channel_affine.conform(result, _shape, _dtype, (input, centre, scale, shift)))
     _input_edge = input._node
     _centre_edge = centre._node
     _scale_edge = scale._node

@@ -31,7 +31,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -68,10 +68,10 @@ def helper_norm_slope(input, result, dim, ord):
     # ops/norms/derivatives.yaml:3: norm_slope
     size = topic_reductions.op__keep(result, input.shape, dim)
     if ord == 2:
-        return input / topic_logic.op_where(size == 0, math.inf, size)
+        return input / topic_logic.overloads_where(size == 0, math.inf, size)
     flat = (input == 0) | (size == 0) | (ord == 0)
-    ratio = topic_logic.op_where(flat, 1, topic_arithmetic.op_abs(input)) / topic_logic.op_where(size == 0, 1, size)
-    return topic_logic.op_where(flat, 0, topic_arithmetic.op_sgn(input) * topic_logic.op_where(flat, 1, ratio) ** (ord - 1))
+    ratio = topic_logic.overloads_where(flat, 1, topic_arithmetic.op_abs(input)) / topic_logic.overloads_where(size == 0, 1, size)
+    return topic_logic.overloads_where(flat, 0, topic_arithmetic.op_sgn(input) * topic_logic.overloads_where(flat, 1, ratio) ** (ord - 1))
 
 
 def array_helper_norm_slope(input, result, dim, ord):
@@ -110,7 +110,7 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
         result = quiet().run(kernel__vector_norm, np, input._data, dim, keepdim, ord)
     except Exception as _error:
         raise OP__vector_norm.blame(_error) from _error.__cause__
-    _out = wrap(OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord)))
+    _out = wrap_payload(OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -527,7 +527,7 @@ def composite_renorm(input, p, dim, maxnorm):
     # ops/norms/ops.yaml:144: composite
     sizes = op_linalg_vector_norm(input, p, [axis for axis in range(input.ndim) if axis != dim], True)
     too_long = sizes > maxnorm
-    return input * topic_logic.op_where(too_long, maxnorm / topic_logic.op_where(too_long, sizes + 1e-07, 1), 1)
+    return input * topic_logic.overloads_where(too_long, maxnorm / topic_logic.overloads_where(too_long, sizes + 1e-07, 1), 1)
 
 
 OP_renorm = Operator(

@@ -24,7 +24,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -71,7 +71,7 @@ def helper_reduced_by_weight(losses, weight, how):
 
 def helper_nonzero_probability(probability):
     # ops/pointwise_losses/derivatives.yaml:15: nonzero_probability
-    return topic_logic.op_where(probability < 1e-37, 1e-12, probability)
+    return topic_logic.overloads_where(probability < 1e-37, 1e-12, probability)
 
 
 def array_helper_nonzero_probability(probability):
@@ -81,7 +81,7 @@ def array_helper_nonzero_probability(probability):
 
 def helper_floored_log(probability):
     # ops/pointwise_losses/derivatives.yaml:16: floored_log
-    return topic_logic.op_where(probability == 0, -100, topic_elementary.op_log(topic_logic.op_where(probability == 0, 1, probability)))
+    return topic_logic.overloads_where(probability == 0, -100, topic_elementary.op_log(topic_logic.overloads_where(probability == 0, 1, probability)))
 
 
 def array_helper_floored_log(probability):
@@ -109,7 +109,7 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
         result = quiet().run(kernel__squared_error, np, input._data, target._data)
     except Exception as _error:
         raise OP__squared_error.blame(_error) from _error.__cause__
-    _out = wrap(OP__squared_error.conform(result, _shape, _dtype, (input, target)))
+    _out = wrap_payload(OP__squared_error.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
     if (_input_edge or _target_edge) and state.recording:
@@ -217,7 +217,7 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
         result = quiet().run(kernel__huber, np, input._data, target._data, delta)
     except Exception as _error:
         raise OP__huber.blame(_error) from _error.__cause__
-    _out = wrap(OP__huber.conform(result, _shape, _dtype, (input, target, delta)))
+    _out = wrap_payload(OP__huber.conform(result, _shape, _dtype, (input, target, delta)))
     _input_edge = input._node
     _target_edge = target._node
     if (_input_edge or _target_edge) and state.recording:
@@ -312,7 +312,7 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__log_loss, np, input._data, target._data)
     except Exception as _error:
         raise OP__log_loss.blame(_error) from _error.__cause__
-    _out = wrap(OP__log_loss.conform(result, _shape, _dtype, (input, target)))
+    _out = wrap_payload(OP__log_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
     if (_input_edge or _target_edge) and state.recording:
@@ -404,7 +404,7 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
         result = quiet().run(kernel__logistic_loss, np, input._data, target._data)
     except Exception as _error:
         raise OP__logistic_loss.blame(_error) from _error.__cause__
-    _out = wrap(OP__logistic_loss.conform(result, _shape, _dtype, (input, target)))
+    _out = wrap_payload(OP__logistic_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
     if (_input_edge or _target_edge) and state.recording:
@@ -504,7 +504,7 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__kept_nonnegative, np, input._data)
     except Exception as _error:
         raise OP__kept_nonnegative.blame(_error) from _error.__cause__
-    _out = wrap(OP__kept_nonnegative.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP__kept_nonnegative.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1039,10 +1039,10 @@ def op_nn_functional_kl_div(
 def composite_nn_functional_kl_div(input, target, size_average, reduce, reduction, log_target):
     # ops/pointwise_losses/ops.yaml:196: composite
     if log_target:
-        losses = topic_elementary.op_exp(target) * topic_logic.op_where(target == -math.inf, 0, target - input)
+        losses = topic_elementary.op_exp(target) * topic_logic.overloads_where(target == -math.inf, 0, target - input)
     else:
         absent = target == 0
-        losses = target * (topic_elementary.op_log(topic_logic.op_where(absent, 1, target)) - topic_logic.op_where(absent & topic_logic.op_isinf(input), 0, input))
+        losses = target * (topic_elementary.op_log(topic_logic.overloads_where(absent, 1, target)) - topic_logic.overloads_where(absent & topic_logic.op_isinf(input), 0, input))
     if reduction == 'batchmean' and size_average is None and (reduce is None):
         return topic_reductions.op_sum(losses) / len(input) if input.ndim else topic_reductions.op_sum(losses)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
@@ -1113,9 +1113,9 @@ def composite_nn_functional_poisson_nll_loss(
     # ops/pointwise_losses/ops.yaml:220: composite
     losses = topic_elementary.op_exp(input) - target * input if log_input else input - target * topic_elementary.op_log(input + eps)
     if full:
-        count = topic_logic.op_where(target > 1, target, 1)
+        count = topic_logic.overloads_where(target > 1, target, 1)
         stirling = count * topic_elementary.op_log(count) - count + 0.5 * topic_elementary.op_log(2 * math.pi * count)
-        losses = losses + topic_logic.op_where(target > 1, stirling, 0)
+        losses = losses + topic_logic.overloads_where(target > 1, stirling, 0)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -1173,7 +1173,7 @@ def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, red
         elif var.ndim != input.ndim or [n for n, m in zip(var.shape, input.shape) if n != m] != [1]:
             raise ValueError(f'a var of shape {tuple(var.shape)} does not fit {tuple(input.shape)}')
     var = op__kept_nonnegative(var)
-    var = topic_logic.op_where(var < eps, var - var.detach() + eps, var)
+    var = topic_logic.overloads_where(var < eps, var - var.detach() + eps, var)
     losses = 0.5 * (topic_elementary.op_log(var) + op__squared_error(input, target) / var)
     return topic_class_losses.helper_reduced_loss(losses + 0.5 * math.log(2 * math.pi) if full else losses, reduction)
 

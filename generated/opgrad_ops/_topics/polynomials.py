@@ -24,7 +24,7 @@ from opgrad_runtime.support import (
     refusing_numbers,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -56,7 +56,7 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
         result = quiet().run(kernel__polynomial, np, x._data, n._data, kind, order)
     except Exception as _error:
         raise OP__polynomial.blame(_error) from _error.__cause__
-    _out = wrap(OP__polynomial.conform(result, _shape, _dtype, (x, n, kind, order)))
+    _out = wrap_payload(OP__polynomial.conform(result, _shape, _dtype, (x, n, kind, order)))
     _x_edge = x._node
     _n_edge = n._node
     if (_x_edge or _n_edge) and state.recording:

@@ -31,7 +31,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -44,7 +44,7 @@ from . import views as topic_views
 
 def helper_log_odds(first, second):
     # ops/powers/ops.yaml:8: log_odds
-    return topic_logic.op_where((first == second) & topic_logic.op_isinf(first), 0, first - second)
+    return topic_logic.overloads_where((first == second) & topic_logic.op_isinf(first), 0, first - second)
 
 
 def array_helper_log_odds(first, second):
@@ -222,7 +222,7 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_rsqrt, np, input._data)
     except Exception as _error:
         raise OP_rsqrt.blame(_error) from _error.__cause__
-    _out = wrap(OP_rsqrt.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_rsqrt.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -922,7 +922,7 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_special_expit, np, input._data)
     except Exception as _error:
         raise OP_special_expit.blame(_error) from _error.__cause__
-    _out = wrap(OP_special_expit.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_special_expit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1024,7 +1024,7 @@ def composite_logit(input, eps):
     # ops/powers/ops.yaml:108: composite
     if eps is None or eps < 0:
         return op__logit(input)
-    return op__logit(topic_logic.op_where(input < eps, eps, topic_mixing.op_clamp_max(input, 1 - eps)))
+    return op__logit(topic_logic.overloads_where(input < eps, eps, topic_mixing.op_clamp_max(input, 1 - eps)))
 
 
 OP_logit = Operator(
@@ -1058,7 +1058,7 @@ def op__logit(input: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__logit, np, input._data)
     except Exception as _error:
         raise OP__logit.blame(_error) from _error.__cause__
-    _out = wrap(OP__logit.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP__logit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1080,7 +1080,7 @@ def save__logit(_edges, input, result):
 def backward__logit(grad, _edges, _saved):
     input, = _saved
     # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
-    _input_grad = grad / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
+    _input_grad = grad / topic_logic.overloads_where((input < 0) | (input > 1), math.nan, input * (1 - input))
     return (_input_grad,)
 
 
@@ -1093,7 +1093,7 @@ def array_backward__logit(grad, _edges, _saved):
 
 def tangent__logit(input, result, input_t):
     # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
-    return input_t / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
+    return input_t / topic_logic.overloads_where((input < 0) | (input > 1), math.nan, input * (1 - input))
 
 
 DERIVATIVE__logit = Derivative(
@@ -1160,7 +1160,7 @@ def composite_logaddexp(input, other):
     if not input.is_complex():
         return op__logaddexp(input, other)
     first_leads = topic_views.op_real(input) >= topic_views.op_real(other)
-    larger, smaller = (topic_logic.op_where(first_leads, input, other), topic_logic.op_where(first_leads, other, input))
+    larger, smaller = (topic_logic.overloads_where(first_leads, input, other), topic_logic.overloads_where(first_leads, other, input))
     return larger + op_log1p(topic_elementary.op_exp(helper_log_odds(smaller, larger)))
 
 
@@ -1199,7 +1199,7 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__logaddexp, np, input._data, other._data)
     except Exception as _error:
         raise OP__logaddexp.blame(_error) from _error.__cause__
-    _out = wrap(OP__logaddexp.conform(result, _shape, _dtype, (input, other)))
+    _out = wrap_payload(OP__logaddexp.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:
@@ -1408,7 +1408,7 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         result = quiet().run(kernel_xlogy, np, input._data, other._data)
     except Exception as _error:
         raise OP_xlogy.blame(_error) from _error.__cause__
-    _out = wrap(OP_xlogy.conform(result, _shape, _dtype, (input, other)))
+    _out = wrap_payload(OP_xlogy.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:
@@ -1438,7 +1438,7 @@ def backward_xlogy(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:51: let
-    argument = topic_logic.op_where((input == 0) & (other <= 0), 1, other)
+    argument = topic_logic.overloads_where((input == 0) & (other <= 0), 1, other)
     # ops/powers/derivatives.yaml:52: log(argument)
     _input_grad = grad * topic_elementary.op_log(argument) if _input_edge else None
     # ops/powers/derivatives.yaml:53: input / argument
@@ -1460,7 +1460,7 @@ def array_backward_xlogy(grad, _edges, _saved):
 
 def tangent_xlogy(input, other, result, input_t, other_t):
     # ops/powers/derivatives.yaml:51: let
-    argument = topic_logic.op_where((input == 0) & (other <= 0), 1, other)
+    argument = topic_logic.overloads_where((input == 0) & (other <= 0), 1, other)
     _total = None
     # ops/powers/derivatives.yaml:52: log(argument)
     if input_t is not None:
@@ -1528,7 +1528,7 @@ def op_special_xlog1py(
         result = quiet().run(kernel_special_xlog1py, np, input._data, other._data)
     except Exception as _error:
         raise OP_special_xlog1py.blame(_error) from _error.__cause__
-    _out = wrap(OP_special_xlog1py.conform(result, _shape, _dtype, (input, other)))
+    _out = wrap_payload(OP_special_xlog1py.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:
@@ -1552,7 +1552,7 @@ def backward_special_xlog1py(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:57: let
-    argument = topic_logic.op_where((input == 0) & (other <= -1), 0, other)
+    argument = topic_logic.overloads_where((input == 0) & (other <= -1), 0, other)
     # ops/powers/derivatives.yaml:58: log1p(argument)
     _input_grad = grad * op_log1p(argument) if _input_edge else None
     # ops/powers/derivatives.yaml:59: input / (1 + argument)
@@ -1574,7 +1574,7 @@ def array_backward_special_xlog1py(grad, _edges, _saved):
 
 def tangent_special_xlog1py(input, other, result, input_t, other_t):
     # ops/powers/derivatives.yaml:57: let
-    argument = topic_logic.op_where((input == 0) & (other <= -1), 0, other)
+    argument = topic_logic.overloads_where((input == 0) & (other <= -1), 0, other)
     _total = None
     # ops/powers/derivatives.yaml:58: log1p(argument)
     if input_t is not None:
@@ -1634,7 +1634,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_special_entr, np, input._data)
     except Exception as _error:
         raise OP_special_entr.blame(_error) from _error.__cause__
-    _out = wrap(OP_special_entr.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_special_entr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

@@ -33,7 +33,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -1013,7 +1013,7 @@ def op__spread(std: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__spread, np, std._data)
     except Exception as _error:
         raise OP__spread.blame(_error) from _error.__cause__
-    _out = wrap(OP__spread.conform(result, _shape, _dtype, (std,)))
+    _out = wrap_payload(OP__spread.conform(result, _shape, _dtype, (std,)))
     _std_edge = std._node
     if _std_edge and state.recording:
         _out._node = _node = Node()
@@ -1205,7 +1205,7 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__successes, np, draws._data, chances._data)
     except Exception as _error:
         raise OP__successes.blame(_error) from _error.__cause__
-    _out = wrap(OP__successes.conform(result, _shape, _dtype, (draws, chances)))
+    _out = wrap_payload(OP__successes.conform(result, _shape, _dtype, (draws, chances)))
     return _out
 
 
@@ -1319,7 +1319,7 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
         result = quiet().run(kernel__categories, np, *OP__categories.payloads(np, (weights, uniforms)))
     except Exception as _error:
         raise OP__categories.blame(_error) from _error.__cause__
-    _out = wrap(OP__categories.conform(result, _shape, _dtype, (weights, uniforms)))
+    _out = wrap_payload(OP__categories.conform(result, _shape, _dtype, (weights, uniforms)))
     return _out
 
 
@@ -1376,7 +1376,7 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
         result = quiet().run(kernel__earliest, np, *OP__earliest.payloads(np, (weights, waits, count)))
     except Exception as _error:
         raise OP__earliest.blame(_error) from _error.__cause__
-    _out = wrap(OP__earliest.conform(result, _shape, _dtype, (weights, waits, count)))
+    _out = wrap_payload(OP__earliest.conform(result, _shape, _dtype, (weights, waits, count)))
     return _out
 
 

@@ -23,7 +23,7 @@ from opgrad_runtime.support import (
     named,
     overloaded,
     quiet,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -49,7 +49,7 @@ def helper_evenly_between(start, end, steps, dtype, device):
     first, last = (first.to(place), last.to(place))
     step = (last - first) / builtins.max(steps - 1, 1)
     from_first = counts < builtins.max(steps // 2, 1)
-    return topic_logic.op_where(from_first, first + step * counts, last - step * (steps - 1 - counts))
+    return topic_logic.overloads_where(from_first, first + step * counts, last - step * (steps - 1 - counts))
 
 
 # ops/ranges/ops.yaml:22, _spaced
@@ -90,7 +90,7 @@ def op__spaced(
         result = quiet().run(kernel__spaced, np, start, end, steps, base, dtype, device)
     except Exception as _error:
         raise OP__spaced.blame(_error) from _error.__cause__
-    _out = wrap(OP__spaced.conform(result, _shape, _dtype, (start, end, steps, base, dtype, device)))
+    _out = wrap_payload(OP__spaced.conform(result, _shape, _dtype, (start, end, steps, base, dtype, device)))
     return _out
 
 

@@ -26,7 +26,7 @@ from opgrad_runtime.support import (
     reduced_shape,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -133,7 +133,7 @@ def op_sum(
         result = quiet().run(kernel_sum, np, input._data, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_sum.blame(_error) from _error.__cause__
-    _out = wrap(OP_sum.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
+    _out = wrap_payload(OP_sum.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
     if _input_edge and state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -257,7 +257,7 @@ def op_mean(
         result = quiet().run(kernel_mean, np, input._data, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_mean.blame(_error) from _error.__cause__
-    _out = wrap(OP_mean.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
+    _out = wrap_payload(OP_mean.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
     if _input_edge and state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -406,7 +406,7 @@ def op_amax(
         result = quiet().run(kernel_amax, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_amax.blame(_error) from _error.__cause__
-    _out = wrap(OP_amax.conform(result, _shape, _dtype, (input, dim, keepdim)))
+    _out = wrap_payload(OP_amax.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -516,7 +516,7 @@ def op_amin(
         result = quiet().run(kernel_amin, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_amin.blame(_error) from _error.__cause__
-    _out = wrap(OP_amin.conform(result, _shape, _dtype, (input, dim, keepdim)))
+    _out = wrap_payload(OP_amin.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

@@ -24,7 +24,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import core as topic_core
@@ -54,7 +54,7 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
         result = quiet().run(kernel__resample, np, input._data, maps)
     except Exception as _error:
         raise OP__resample.blame(_error) from _error.__cause__
-    _out = wrap(OP__resample.conform(result, _shape, _dtype, (input, maps)))
+    _out = wrap_payload(OP__resample.conform(result, _shape, _dtype, (input, maps)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

@@ -4,10 +4,13 @@
 
 from __future__ import annotations
 
+import builtins
+import math
 from collections.abc import Sequence
 
-from opgrad_runtime.support import (Kernel, LazyModule, Operator, Tensor, dispatch, named)
+from opgrad_runtime.support import (Kernel, LazyModule, NAMED, Operator, Tensor, dispatch, named)
 
+from . import joining as topic_joining
 from . import views as topic_views
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
@@ -163,7 +166,10 @@ OP_Tensor_view_as = Operator(
 
 
 @named("broadcast_tensors", "opgrad_ops")
-def op_broadcast_tensors(tensors: Tensor | Sequence[Tensor], *_more: Tensor) -> tuple[Tensor, ...]:
+def op_broadcast_tensors(
+    tensors: Tensor | Sequence[Tensor] = (),
+    *_more: Tensor,
+) -> tuple[Tensor, ...]:
     """Views of the tensors, all expanded to their common shape."""
     tensors = OP_broadcast_tensors.convert("tensors", tensors, _more)
     if OP_broadcast_tensors.detour:
@@ -182,10 +188,291 @@ def composite_broadcast_tensors(tensors):
 
 OP_broadcast_tensors = Operator(
     "opgrad",
-    "broadcast_tensors(Tensor[] tensors) -> Tensor[]",
+    "broadcast_tensors(Tensor[] tensors=[]) -> Tensor[]",
     "ops/reshaping/ops.yaml:38",
     op_broadcast_tensors,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_broadcast_tensors, "ops/reshaping/ops.yaml:42"),
+    },
+)
+
+
+# ops/reshaping/ops.yaml:48, numel
+
+
+@named("numel", "opgrad_ops")
+def op_numel(input: Tensor) -> int:
+    """The number of elements."""
+    if not isinstance(input, Tensor):
+        input = OP_numel.convert("input", input)
+    if OP_numel.detour:
+        return dispatch(OP_numel, (input,), None, None)
+    try:
+        return composite_numel(input)
+    except Exception as _error:
+        raise OP_numel.blame(_error) from _error.__cause__
+
+
+def composite_numel(input):
+    # ops/reshaping/ops.yaml:50: composite
+    return input.numel()
+
+
+OP_numel = Operator(
+    "opgrad",
+    "numel(Tensor input) -> int",
+    "ops/reshaping/ops.yaml:48",
+    op_numel,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_numel, "ops/reshaping/ops.yaml:50"),
+    },
+)
+
+
+# ops/reshaping/ops.yaml:54, ravel
+
+
+@named("ravel", "opgrad_ops")
+def op_ravel(input: Tensor) -> Tensor:
+    """The elements as a contiguous vector. A view where that is possible."""
+    if not isinstance(input, Tensor):
+        input = OP_ravel.convert("input", input)
+    if OP_ravel.detour:
+        return dispatch(OP_ravel, (input,), None, None)
+    try:
+        return composite_ravel(input)
+    except Exception as _error:
+        raise OP_ravel.blame(_error) from _error.__cause__
+
+
+def composite_ravel(input):
+    # ops/reshaping/ops.yaml:57: composite
+    return topic_views.op_flatten(input).contiguous()
+
+
+OP_ravel = Operator(
+    "opgrad",
+    "ravel(Tensor input) -> Tensor",
+    "ops/reshaping/ops.yaml:54",
+    op_ravel,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_ravel, "ops/reshaping/ops.yaml:57"),
+    },
+)
+
+
+# ops/reshaping/ops.yaml:61, Tensor.H
+
+
+@named("Tensor.H", "opgrad_ops")
+def op_Tensor_H(input: Tensor) -> Tensor:
+    """The conjugate transpose of a matrix."""
+    if not isinstance(input, Tensor):
+        input = OP_Tensor_H.convert("input", input)
+    # ops/reshaping/ops.yaml:65: input.ndim in (0, 2)
+    if not input.ndim in (0, 2):
+        raise OP_Tensor_H.refusal("expected a matrix, got shape {}; `mH` takes batches".format(tuple(input.shape)))
+    if OP_Tensor_H.detour:
+        return dispatch(OP_Tensor_H, (input,), None, None)
+    try:
+        return composite_Tensor_H(input)
+    except Exception as _error:
+        raise OP_Tensor_H.blame(_error) from _error.__cause__
+
+
+def composite_Tensor_H(input):
+    # ops/reshaping/ops.yaml:66: composite
+    return input.mH
+
+
+OP_Tensor_H = Operator(
+    "opgrad",
+    "Tensor.H(Tensor input) -> Tensor",
+    "ops/reshaping/ops.yaml:61",
+    op_Tensor_H,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_H, "ops/reshaping/ops.yaml:66"),
+    },
+)
+
+
+# ops/reshaping/ops.yaml:71, adjoint
+
+
+@named("adjoint", "opgrad_ops")
+def op_adjoint(input: Tensor) -> Tensor:
+    """The conjugate transpose over the last two dimensions."""
+    if not isinstance(input, Tensor):
+        input = OP_adjoint.convert("input", input)
+    if OP_adjoint.detour:
+        return dispatch(OP_adjoint, (input,), None, None)
+    try:
+        return composite_adjoint(input)
+    except Exception as _error:
+        raise OP_adjoint.blame(_error) from _error.__cause__
+
+
+def composite_adjoint(input):
+    # ops/reshaping/ops.yaml:74: composite
+    return input.mH
+
+
+OP_adjoint = Operator(
+    "opgrad",
+    "adjoint(Tensor input) -> Tensor",
+    "ops/reshaping/ops.yaml:71",
+    op_adjoint,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_adjoint, "ops/reshaping/ops.yaml:74"),
+    },
+)
+
+
+# ops/reshaping/ops.yaml:79, fliplr
+
+
+@named("fliplr", "opgrad_ops")
+def op_fliplr(input: Tensor) -> Tensor:
+    """A copy with the second dimension reversed."""
+    if not isinstance(input, Tensor):
+        input = OP_fliplr.convert("input", input)
+    # ops/reshaping/ops.yaml:83: input.ndim >= 2
+    if not input.ndim >= 2:
+        raise OP_fliplr.refusal("expected at least 2 dimensions, got {}".format(input.ndim))
+    if OP_fliplr.detour:
+        return dispatch(OP_fliplr, (input,), None, None)
+    try:
+        return composite_fliplr(input)
+    except Exception as _error:
+        raise OP_fliplr.blame(_error) from _error.__cause__
+
+
+def composite_fliplr(input):
+    # ops/reshaping/ops.yaml:84: composite
+    return topic_joining.op_flip(input, 1)
+
+
+OP_fliplr = Operator(
+    "opgrad",
+    "fliplr(Tensor input) -> Tensor",
+    "ops/reshaping/ops.yaml:79",
+    op_fliplr,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_fliplr, "ops/reshaping/ops.yaml:84"),
+    },
+)
+
+
+# ops/reshaping/ops.yaml:89, flipud
+
+
+@named("flipud", "opgrad_ops")
+def op_flipud(input: Tensor) -> Tensor:
+    """A copy with the first dimension reversed."""
+    if not isinstance(input, Tensor):
+        input = OP_flipud.convert("input", input)
+    # ops/reshaping/ops.yaml:93: input.ndim >= 1
+    if not input.ndim >= 1:
+        raise OP_flipud.refusal("a 0-d tensor has no dimension to reverse")
+    if OP_flipud.detour:
+        return dispatch(OP_flipud, (input,), None, None)
+    try:
+        return composite_flipud(input)
+    except Exception as _error:
+        raise OP_flipud.blame(_error) from _error.__cause__
+
+
+def composite_flipud(input):
+    # ops/reshaping/ops.yaml:94: composite
+    return topic_joining.op_flip(input, 0)
+
+
+OP_flipud = Operator(
+    "opgrad",
+    "flipud(Tensor input) -> Tensor",
+    "ops/reshaping/ops.yaml:89",
+    op_flipud,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_flipud, "ops/reshaping/ops.yaml:94"),
+    },
+)
+
+
+# ops/reshaping/ops.yaml:99, rot90
+
+
+@named("rot90", "opgrad_ops")
+def op_rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    """A copy turned by `k` quarter turns, from the first of `dims` towards the second."""
+    if not isinstance(input, Tensor):
+        input = OP_rot90.convert("input", input)
+    if type(k) is not int:
+        k = OP_rot90.convert("k", k)
+    dims = OP_rot90.convert("dims", dims)
+    dims = OP_rot90.wrap_dim("dims", dims, input._data.ndim)
+    # ops/reshaping/ops.yaml:104: len(dims) == 2
+    if not len(dims) == 2:
+        raise OP_rot90.refusal("a turn takes two dimensions, got {}".format(dims))
+    if OP_rot90.detour:
+        return dispatch(OP_rot90, (input, k, dims), None, None)
+    try:
+        return composite_rot90(input, k, dims)
+    except Exception as _error:
+        raise OP_rot90.blame(_error) from _error.__cause__
+
+
+def composite_rot90(input, k, dims):
+    # ops/reshaping/ops.yaml:106: composite
+    turned = topic_joining.op_flip(input, [(), dims[1:], dims, dims[:1]][k % 4])
+    return topic_views.op_transpose(turned, *dims) if k % 2 else turned
+
+
+OP_rot90 = Operator(
+    "opgrad",
+    "rot90(Tensor input, int k=1, int[] dims=[0, 1]) -> Tensor",
+    "ops/reshaping/ops.yaml:99",
+    op_rot90,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_rot90, "ops/reshaping/ops.yaml:106"),
+    },
+)
+
+
+# ops/reshaping/ops.yaml:112, unravel_index
+
+
+@named("unravel_index", "opgrad_ops")
+def op_unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """For positions in a flattened tensor of `shape`, the position along each dimension."""
+    if not isinstance(indices, Tensor):
+        indices = OP_unravel_index.convert("indices", indices)
+    shape = OP_unravel_index.convert("shape", shape)
+    # ops/reshaping/ops.yaml:115: indices.dtype in (uint8, int8, int16, int32, int64)
+    if not indices.dtype in (NAMED['uint8'], NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64']):
+        raise OP_unravel_index.refusal("the indices must be integers, got {}".format(indices.dtype), TypeError)
+    # ops/reshaping/ops.yaml:117: builtins.min(shape, default=0) >= 0
+    if not builtins.min(shape, default=0) >= 0:
+        raise OP_unravel_index.refusal("the shape {} has a negative length".format(shape), ValueError)
+    if OP_unravel_index.detour:
+        return dispatch(OP_unravel_index, (indices, shape), None, None)
+    try:
+        return composite_unravel_index(indices, shape)
+    except Exception as _error:
+        raise OP_unravel_index.blame(_error) from _error.__cause__
+
+
+def composite_unravel_index(indices, shape):
+    # ops/reshaping/ops.yaml:119: composite
+    wide = indices.long()
+    return tuple([wide // math.prod(shape[dim + 1:]) % length for dim, length in enumerate(shape)])
+
+
+OP_unravel_index = Operator(
+    "opgrad",
+    "unravel_index(Tensor indices, int[1] shape) -> Tensor[]",
+    "ops/reshaping/ops.yaml:112",
+    op_unravel_index,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_unravel_index, "ops/reshaping/ops.yaml:119"),
     },
 )

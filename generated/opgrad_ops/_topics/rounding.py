@@ -28,7 +28,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -57,7 +57,7 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_sign, np, input._data)
     except Exception as _error:
         raise OP_sign.blame(_error) from _error.__cause__
-    _out = wrap(OP_sign.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_sign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -141,7 +141,7 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_floor, np, input._data)
     except Exception as _error:
         raise OP_floor.blame(_error) from _error.__cause__
-    _out = wrap(OP_floor.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_floor.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -226,7 +226,7 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_ceil, np, input._data)
     except Exception as _error:
         raise OP_ceil.blame(_error) from _error.__cause__
-    _out = wrap(OP_ceil.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_ceil.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -311,7 +311,7 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_trunc, np, input._data)
     except Exception as _error:
         raise OP_trunc.blame(_error) from _error.__cause__
-    _out = wrap(OP_trunc.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_trunc.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -398,7 +398,7 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
         result = quiet().run(kernel_round, np, input._data, decimals)
     except Exception as _error:
         raise OP_round.blame(_error) from _error.__cause__
-    _out = wrap(OP_round.conform(result, _shape, _dtype, (input, decimals)))
+    _out = wrap_payload(OP_round.conform(result, _shape, _dtype, (input, decimals)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -484,7 +484,7 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_frac, np, input._data)
     except Exception as _error:
         raise OP_frac.blame(_error) from _error.__cause__
-    _out = wrap(OP_frac.conform(result, _shape, _dtype, (input,)))
+    _out = wrap_payload(OP_frac.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -637,7 +637,7 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
         result = quiet().run(kernel__trunc_divide, np, input._data, other._data)
     except Exception as _error:
         raise OP__trunc_divide.blame(_error) from _error.__cause__
-    _out = wrap(OP__trunc_divide.conform(result, _shape, _dtype, (input, other)))
+    _out = wrap_payload(OP__trunc_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:
@@ -732,7 +732,7 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
         result = quiet().run(kernel_floor_divide, np, input._data, other._data)
     except Exception as _error:
         raise OP_floor_divide.blame(_error) from _error.__cause__
-    _out = wrap(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
+    _out = wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:
@@ -833,7 +833,7 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         result = quiet().run(kernel_remainder, np, input._data, other._data)
     except Exception as _error:
         raise OP_remainder.blame(_error) from _error.__cause__
-    _out = wrap(OP_remainder.conform(result, _shape, _dtype, (input, other)))
+    _out = wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:
@@ -944,7 +944,7 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         result = quiet().run(kernel_fmod, np, input._data, other._data)
     except Exception as _error:
         raise OP_fmod.blame(_error) from _error.__cause__
-    _out = wrap(OP_fmod.conform(result, _shape, _dtype, (input, other)))
+    _out = wrap_payload(OP_fmod.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and state.recording:

@@ -29,7 +29,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -80,7 +80,7 @@ def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any =
         result = quiet().run(kernel_cumsum, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_cumsum.blame(_error) from _error.__cause__
-    _out = wrap(OP_cumsum.conform(result, _shape, _dtype, (input, dim, dtype)))
+    _out = wrap_payload(OP_cumsum.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
     if _input_edge and state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -183,7 +183,7 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
         result = quiet().run(kernel__cumsum_from_end, np, input._data, dim)
     except Exception as _error:
         raise OP__cumsum_from_end.blame(_error) from _error.__cause__
-    _out = wrap(OP__cumsum_from_end.conform(result, _shape, _dtype, (input, dim)))
+    _out = wrap_payload(OP__cumsum_from_end.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -280,7 +280,7 @@ def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any 
         result = quiet().run(kernel_cumprod, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_cumprod.blame(_error) from _error.__cause__
-    _out = wrap(OP_cumprod.conform(result, _shape, _dtype, (input, dim, dtype)))
+    _out = wrap_payload(OP_cumprod.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
     if _input_edge and state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -384,7 +384,7 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
         result = quiet().run(kernel__recurrence, np, factors._data, terms._data, dim, reverse)
     except Exception as _error:
         raise OP__recurrence.blame(_error) from _error.__cause__
-    _out = wrap(OP__recurrence.conform(result, _shape, _dtype, (factors, terms, dim, reverse)))
+    _out = wrap_payload(OP__recurrence.conform(result, _shape, _dtype, (factors, terms, dim, reverse)))
     _factors_edge = factors._node
     _terms_edge = terms._node
     if (_factors_edge or _terms_edge) and state.recording:
@@ -496,7 +496,7 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_logcumsumexp, np, input._data, dim)
     except Exception as _error:
         raise OP_logcumsumexp.blame(_error) from _error.__cause__
-    _out = wrap(OP_logcumsumexp.conform(result, _shape, _dtype, (input, dim)))
+    _out = wrap_payload(OP_logcumsumexp.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -519,7 +519,7 @@ def backward_logcumsumexp(grad, _edges, _saved):
     input, dim, result = _saved
     # ops/scans/derivatives.yaml:39: let
     empty = result == -math.inf
-    level = topic_logic.op_where(empty, 0, result)
+    level = topic_logic.overloads_where(empty, 0, result)
     old, new = (topic_elementary.op_exp(helper_stepped(result, dim, 1, -math.inf) - level), topic_elementary.op_exp(input - level))
     total = old + new + empty
     # ops/scans/derivatives.yaml:43: conj(new / total) * _recurrence(conj(old / total), grad, dim, True)
@@ -542,7 +542,7 @@ def array_backward_logcumsumexp(grad, _edges, _saved):
 def tangent_logcumsumexp(input, dim, result, input_t):
     # ops/scans/derivatives.yaml:39: let
     empty = result == -math.inf
-    level = topic_logic.op_where(empty, 0, result)
+    level = topic_logic.overloads_where(empty, 0, result)
     old, new = (topic_elementary.op_exp(helper_stepped(result, dim, 1, -math.inf) - level), topic_elementary.op_exp(input - level))
     total = old + new + empty
     # ops/scans/derivatives.yaml:46: _recurrence(old / total, input_t * (new / total), dim, False)
@@ -607,7 +607,7 @@ def op__running_extreme_at(input: Tensor, dim: int, largest: bool) -> Tensor:
         result = quiet().run(kernel__running_extreme_at, np, input._data, dim, largest)
     except Exception as _error:
         raise OP__running_extreme_at.blame(_error) from _error.__cause__
-    _out = wrap(OP__running_extreme_at.conform(result, _shape, _dtype, (input, dim, largest)))
+    _out = wrap_payload(OP__running_extreme_at.conform(result, _shape, _dtype, (input, dim, largest)))
     return _out
 
 

@@ -10,26 +10,36 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    BOOL,
     CPU,
     Derivative,
     INT64,
     Kernel,
     LazyModule,
+    NAMED,
     Node,
     Operator,
     Tensor,
     dispatch,
     named,
     or_zeros,
+    overloaded,
+    preserved,
     quiet,
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
+from . import core as topic_core
+from . import calculus as topic_calculus
+from . import factories as topic_factories
 from . import gathering as topic_gathering
+from . import indexing as topic_indexing
+from . import logic as topic_logic
+from . import reshaping as topic_reshaping
 from . import views as topic_views
 gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
 
@@ -75,7 +85,7 @@ def op__index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
         result = quiet().run(kernel__index_select, np, input._data, dim, index._data)
     except Exception as _error:
         raise OP__index_select.blame(_error) from _error.__cause__
-    _out = wrap(OP__index_select.conform(result, _shape, _dtype, (input, dim, index)))
+    _out = wrap_payload(OP__index_select.conform(result, _shape, _dtype, (input, dim, index)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -182,7 +192,7 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         result = quiet().run(kernel__index_total, np, input._data, dim, index._data, size)
     except Exception as _error:
         raise OP__index_total.blame(_error) from _error.__cause__
-    _out = wrap(OP__index_total.conform(result, _shape, _dtype, (input, dim, index, size)))
+    _out = wrap_payload(OP__index_total.conform(result, _shape, _dtype, (input, dim, index, size)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -290,7 +300,7 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
         result = quiet().run(kernel__index_add, np, input._data, dim, index._data, source._data)
     except Exception as _error:
         raise OP__index_add.blame(_error) from _error.__cause__
-    _out = wrap(OP__index_add.conform(result, _shape, _dtype, (input, dim, index, source)))
+    _out = wrap_payload(OP__index_add.conform(result, _shape, _dtype, (input, dim, index, source)))
     _input_edge = input._node
     _source_edge = source._node
     if (_input_edge or _source_edge) and state.recording:
@@ -503,4 +513,505 @@ OP_index_add = Operator(
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_index_add, "ops/selecting/ops.yaml:78"),
     },
+)
+
+
+# ops/selecting/ops.yaml:89, _in_range
+
+
+@named("_in_range", "opgrad_ops")
+def op__in_range(index: Tensor, length: int) -> Tensor:
+    """The index, once it is known to be at least 0 and below `length`."""
+    if type(length) is not int:
+        length = OP__in_range.convert("length", length)
+    if not (
+        isinstance(index, Tensor)
+        and (_dtype := index._data.dtype) in OP__in_range.dtypes
+    ):
+        _dtype, index = OP__in_range.promote(index)
+    try:
+        _shape = shape__in_range(index, length)
+    except Exception as _error:
+        raise OP__in_range.blame(_error) from _error.__cause__
+    _dtype = INT64
+    if index._gate.key or OP__in_range.detour:
+        return dispatch(OP__in_range, (index, length), _shape, _dtype)
+    try:
+        result = quiet().run(kernel__in_range, np, index._data, length)
+    except Exception as _error:
+        raise OP__in_range.blame(_error) from _error.__cause__
+    _out = wrap_payload(OP__in_range.conform(result, _shape, _dtype, (index, length)))
+    return _out
+
+
+def kernel__in_range(xp, index, length):
+    # ops/selecting/ops.yaml:94: kernel
+    gathering.check_range(xp, index, length)
+    return index
+
+
+def shape__in_range(index, length):
+    # ops/selecting/ops.yaml:92: index.shape
+    return index.shape
+
+
+def batch__in_range(_level, _op, _args, _shape):
+    (index, length) = _args
+    index = _level.stacked(index)
+    # ops/selecting/ops.yaml:96: batch
+    return op__in_range(index, length)
+
+
+OP__in_range = Operator(
+    "opgrad",
+    "_in_range(Tensor index, int length) -> Tensor",
+    "ops/selecting/ops.yaml:89",
+    op__in_range,
+    batch=batch__in_range,
+    promoted=("index",),
+    dtype="integral",
+    refuse=("bool", "uint8", "int8", "int16"),
+    kernels={
+        "CPU": Kernel(kernel__in_range, "ops/selecting/ops.yaml:94", on_payloads=True),
+        "CUDA": Kernel(kernel__in_range, "ops/selecting/ops.yaml:94", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:89"),
+    },
+)
+
+
+# ops/selecting/ops.yaml:98, index_copy
+
+
+@named("index_copy", "opgrad_ops")
+def op_index_copy(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    *,
+    out: Any = None,
+) -> Tensor:
+    """The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
+    if not isinstance(input, Tensor):
+        input = OP_index_copy.convert("input", input)
+    if type(dim) is not int:
+        dim = OP_index_copy.convert("dim", dim)
+    if not isinstance(index, Tensor):
+        index = OP_index_copy.convert("index", index)
+    if not isinstance(source, Tensor):
+        source = OP_index_copy.convert("source", source)
+    if out is not None:
+        return write_out(OP_index_copy.name, out, op_index_copy(input, dim, index, source))
+    if not 0 <= dim < input._data.ndim:
+        dim = OP_index_copy.wrap_dim("dim", dim, input._data.ndim)
+    if OP_index_copy.detour:
+        return dispatch(OP_index_copy, (input, dim, index, source), None, None)
+    try:
+        return composite_index_copy(input, dim, index, source)
+    except Exception as _error:
+        raise OP_index_copy.blame(_error) from _error.__cause__
+
+
+@named("index_copy_", "opgrad_ops")
+def in_place_index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """`index_copy`, in place on `input`, which it returns."""
+    # ops/selecting/ops.yaml:102: in_place
+    return update("index_copy_", input, op_index_copy(input, dim, index, source))
+
+
+def composite_index_copy(input, dim, index, source):
+    # ops/selecting/ops.yaml:104: composite
+    target, index, slices = helper_matched_slices(input, dim, index, source)
+    positions = [op__in_range(index, target.shape[dim])]
+    result = topic_indexing.op__index_put(topic_views.op_transpose(target, 0, dim), positions, topic_views.op_transpose(slices, 0, dim), False)
+    return topic_views.op_reshape(topic_views.op_transpose(result, 0, dim), input.shape)
+
+
+OP_index_copy = Operator(
+    "opgrad",
+    "index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
+    "ops/selecting/ops.yaml:98",
+    op_index_copy,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_index_copy, "ops/selecting/ops.yaml:104"),
+    },
+)
+
+
+# ops/selecting/ops.yaml:115, index_fill
+
+
+@named("index_fill", "opgrad_ops")
+def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | complex) -> Tensor:
+    """The input with `value`, a number or a 0-d tensor, in the slices at `index` along `dim`."""
+    if not isinstance(input, Tensor):
+        input = OP_index_fill.convert("input", input)
+    if type(dim) is not int:
+        dim = OP_index_fill.convert("dim", dim)
+    if not isinstance(index, Tensor):
+        index = OP_index_fill.convert("index", index)
+    _dtype = input._data.dtype
+    if index._data.dtype is not INT64:
+        OP_index_fill.require("index", index, "index")
+    value = OP_index_fill.follow("value", value, _dtype)
+    if not 0 <= dim < input._data.ndim:
+        dim = OP_index_fill.wrap_dim("dim", dim, input._data.ndim)
+    # ops/selecting/ops.yaml:122: index.ndim <= 1
+    if not index.ndim <= 1:
+        raise OP_index_fill.refusal("the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError)
+    if OP_index_fill.detour:
+        return dispatch(OP_index_fill, (input, dim, index, value), None, None)
+    try:
+        return composite_index_fill(input, dim, index, value)
+    except Exception as _error:
+        raise OP_index_fill.blame(_error) from _error.__cause__
+
+
+@named("index_fill_", "opgrad_ops")
+def in_place_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | complex) -> Tensor:
+    """`index_fill`, in place on `input`, which it returns."""
+    return update("index_fill_", input, op_index_fill(preserved(input, index, value), dim, index, value))
+
+
+def composite_index_fill(input, dim, index, value):
+    # ops/selecting/ops.yaml:124: composite
+    untouched = input.new_zeros(topic_gathering.helper_as_vector(input).shape[dim], dtype=NAMED['bool'])
+    chosen = topic_indexing.op__index_put(untouched, [index], topic_factories.op_ones_like(index, dtype=NAMED['bool']), False)
+    return topic_logic.op_masked_fill(input, topic_calculus.helper_lying_along(chosen, dim, input.ndim) if input.ndim else chosen[0], value)
+
+
+OP_index_fill = Operator(
+    "opgrad",
+    "index_fill(Tensor input, int dim, Tensor index, Tensor value) -> Tensor",
+    "ops/selecting/ops.yaml:115",
+    op_index_fill,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_index_fill, "ops/selecting/ops.yaml:124"),
+    },
+)
+
+
+# ops/selecting/ops.yaml:135, index_reduce
+
+
+@named("index_reduce", "opgrad_ops")
+def op_index_reduce(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: str,
+    *,
+    include_self: bool = True,
+    out: Any = None,
+) -> Tensor:
+    """Like `index_add`, but slices that meet are reduced by \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own slice takes no part where others arrive."""
+    if not isinstance(input, Tensor):
+        input = OP_index_reduce.convert("input", input)
+    if type(dim) is not int:
+        dim = OP_index_reduce.convert("dim", dim)
+    if not isinstance(index, Tensor):
+        index = OP_index_reduce.convert("index", index)
+    if not isinstance(source, Tensor):
+        source = OP_index_reduce.convert("source", source)
+    if type(reduce) is not str:
+        reduce = OP_index_reduce.convert("reduce", reduce)
+    if type(include_self) is not bool:
+        include_self = OP_index_reduce.convert("include_self", include_self)
+    if out is not None:
+        return write_out(OP_index_reduce.name, out, op_index_reduce(input, dim, index, source, reduce, include_self=include_self))
+    if not 0 <= dim < input._data.ndim:
+        dim = OP_index_reduce.wrap_dim("dim", dim, input._data.ndim)
+    # ops/selecting/ops.yaml:143: reduce in ("prod", "mean", "amax", "amin")
+    if not reduce in ('prod', 'mean', 'amax', 'amin'):
+        raise OP_index_reduce.refusal("`reduce` must be prod, mean, amax or amin, got {}".format(reduce))
+    if OP_index_reduce.detour:
+        return dispatch(OP_index_reduce, (input, dim, index, source, reduce, include_self), None, None)
+    try:
+        return composite_index_reduce(input, dim, index, source, reduce, include_self)
+    except Exception as _error:
+        raise OP_index_reduce.blame(_error) from _error.__cause__
+
+
+@named("index_reduce_", "opgrad_ops")
+def in_place_index_reduce(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: str,
+    *,
+    include_self: bool = True,
+) -> Tensor:
+    """`index_reduce`, in place on `input`, which it returns."""
+    return update("index_reduce_", input, op_index_reduce(preserved(input, index, source), dim, index, source, reduce, include_self=include_self))
+
+
+def composite_index_reduce(input, dim, index, source, reduce, include_self):
+    # ops/selecting/ops.yaml:145: composite
+    target, index, slices = helper_matched_slices(input, dim, index, source)
+    places = helper_spread_along(op__in_range(index, target.shape[dim]), dim, slices.shape)
+    return topic_views.op_reshape(topic_gathering.helper_scattered(target, dim, places, slices, reduce, include_self), input.shape)
+
+
+OP_index_reduce = Operator(
+    "opgrad",
+    "index_reduce(Tensor input, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor",
+    "ops/selecting/ops.yaml:135",
+    op_index_reduce,
+    call=lambda input, dim, index, source, reduce, include_self: op_index_reduce(input, dim, index, source, reduce, include_self=include_self),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_index_reduce, "ops/selecting/ops.yaml:145"),
+    },
+)
+
+
+# ops/selecting/ops.yaml:158, masked_select
+
+
+@named("masked_select", "opgrad_ops")
+def op_masked_select(input: Tensor, mask: Tensor, *, out: Any = None) -> Tensor:
+    """A vector of the elements where `mask` holds. The two broadcast."""
+    if not isinstance(input, Tensor):
+        input = OP_masked_select.convert("input", input)
+    if not isinstance(mask, Tensor):
+        mask = OP_masked_select.convert("mask", mask)
+    if out is not None:
+        return write_out(OP_masked_select.name, out, op_masked_select(input, mask))
+    if mask._data.dtype is not BOOL:
+        OP_masked_select.require("mask", mask, "bool")
+    if OP_masked_select.detour:
+        return dispatch(OP_masked_select, (input, mask), None, None)
+    try:
+        return composite_masked_select(input, mask)
+    except Exception as _error:
+        raise OP_masked_select.blame(_error) from _error.__cause__
+
+
+def composite_masked_select(input, mask):
+    # ops/selecting/ops.yaml:164: composite
+    input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
+    return op__index_select(topic_views.op_flatten(input), 0, topic_indexing.op__nonzero(topic_views.op_flatten(mask))[:, 0])
+
+
+OP_masked_select = Operator(
+    "opgrad",
+    "masked_select(Tensor input, Tensor mask) -> Tensor",
+    "ops/selecting/ops.yaml:158",
+    op_masked_select,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_masked_select, "ops/selecting/ops.yaml:164"),
+    },
+)
+
+
+# ops/selecting/ops.yaml:170, _repeated_positions
+
+
+@named("_repeated_positions", "opgrad_ops")
+def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
+    if total is not None and type(total) is not int:
+        total = OP__repeated_positions.convert("total", total)
+    if not (
+        isinstance(repeats, Tensor)
+        and (_dtype := repeats._data.dtype) in OP__repeated_positions.dtypes
+    ):
+        _dtype, repeats = OP__repeated_positions.promote(repeats)
+    # ops/selecting/ops.yaml:173: repeats.ndim == 1
+    if not repeats.ndim == 1:
+        raise OP__repeated_positions.refusal("the repeats must be a vector, got shape {}".format(tuple(repeats.shape)))
+    try:
+        _shape = shape__repeated_positions(repeats, total)
+    except Exception as _error:
+        raise OP__repeated_positions.blame(_error) from _error.__cause__
+    if repeats._gate.key or OP__repeated_positions.detour:
+        return dispatch(OP__repeated_positions, (repeats, total), _shape, _dtype)
+    try:
+        result = quiet().run(kernel__repeated_positions, np, repeats._data, total)
+    except Exception as _error:
+        raise OP__repeated_positions.blame(_error) from _error.__cause__
+    _out = wrap_payload(OP__repeated_positions.conform(result, _shape, _dtype, (repeats, total)))
+    return _out
+
+
+def kernel__repeated_positions(xp, repeats, total):
+    # ops/selecting/ops.yaml:175: kernel
+    return gathering.repeated_positions(xp, repeats, total)
+
+
+def shape__repeated_positions(repeats, total):
+    # ops/selecting/ops.yaml:174: None if total is None else (total,)
+    return None if total is None else (total,)
+
+
+OP__repeated_positions = Operator(
+    "opgrad",
+    "_repeated_positions(Tensor repeats, int? total) -> Tensor",
+    "ops/selecting/ops.yaml:170",
+    op__repeated_positions,
+    promoted=("repeats",),
+    dtype="integral",
+    refuse=("bool", "uint8", "int8", "int16"),
+    kernels={
+        "CPU": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:175", on_payloads=True),
+        "CUDA": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:175", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:170"),
+    },
+)
+
+
+# ops/selecting/ops.yaml:177, repeat_interleave
+
+
+@named("repeat_interleave", "opgrad_ops")
+def op_repeat_interleave(
+    input: Tensor,
+    repeats: int,
+    dim: int | None = None,
+    *,
+    output_size: int | None = None,
+    axis: Any = None,
+) -> Tensor:
+    """Each slice along `dim` repeated where it stands. Without `dim`, the input is flattened."""
+    if axis is not None:
+        dim = axis
+    if not isinstance(input, Tensor):
+        input = OP_repeat_interleave.convert("input", input)
+    if type(repeats) is not int:
+        repeats = OP_repeat_interleave.convert("repeats", repeats)
+    if dim is not None and type(dim) is not int:
+        dim = OP_repeat_interleave.convert("dim", dim)
+    if output_size is not None and type(output_size) is not int:
+        output_size = OP_repeat_interleave.convert("output_size", output_size)
+    if dim is not None and not 0 <= dim < input._data.ndim:
+        dim = OP_repeat_interleave.wrap_dim("dim", dim, input._data.ndim)
+    # ops/selecting/ops.yaml:182: repeats >= 0
+    if not repeats >= 0:
+        raise OP_repeat_interleave.refusal("`repeats` cannot be negative, got {}".format(repeats))
+    if OP_repeat_interleave.detour:
+        return dispatch(OP_repeat_interleave, (input, repeats, dim, output_size), None, None)
+    try:
+        return composite_repeat_interleave(input, repeats, dim, output_size)
+    except Exception as _error:
+        raise OP_repeat_interleave.blame(_error) from _error.__cause__
+
+
+def composite_repeat_interleave(input, repeats, dim, output_size):
+    # ops/selecting/ops.yaml:184: composite
+    items, along = (topic_views.op_flatten(input), 0) if dim is None or not input.ndim else (input, dim)
+    length = items.shape[along] * repeats
+    if output_size not in (None, length):
+        raise RuntimeError(f'`output_size` is {output_size}, but the repeats add up to {length}')
+    copies = topic_views.op_unsqueeze(items, along + 1).expand((*items.shape[:along + 1], repeats, *items.shape[along + 1:]))
+    return topic_views.op_reshape(topic_core.op__row_major(copies), gathering.with_length(items.shape, along, length))
+
+
+OP_repeat_interleave = Operator(
+    "opgrad",
+    "repeat_interleave(Tensor input, int repeats, int? dim=None, *, int? output_size=None) -> Tensor",
+    "ops/selecting/ops.yaml:177",
+    op_repeat_interleave,
+    call=lambda input, repeats, dim, output_size: op_repeat_interleave(input, repeats, dim, output_size=output_size),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave, "ops/selecting/ops.yaml:184"),
+    },
+)
+
+
+# ops/selecting/ops.yaml:194, repeat_interleave.each
+
+
+@named("repeat_interleave", "opgrad_ops")
+def op_repeat_interleave_each(
+    input: Tensor,
+    repeats: Tensor,
+    dim: int | None = None,
+    *,
+    output_size: int | None = None,
+    axis: Any = None,
+) -> Tensor:
+    """The same, with a count for each slice."""
+    if axis is not None:
+        dim = axis
+    if not isinstance(input, Tensor):
+        input = OP_repeat_interleave_each.convert("input", input)
+    if not isinstance(repeats, Tensor):
+        repeats = OP_repeat_interleave_each.convert("repeats", repeats)
+    if dim is not None and type(dim) is not int:
+        dim = OP_repeat_interleave_each.convert("dim", dim)
+    if output_size is not None and type(output_size) is not int:
+        output_size = OP_repeat_interleave_each.convert("output_size", output_size)
+    if dim is not None and not 0 <= dim < input._data.ndim:
+        dim = OP_repeat_interleave_each.wrap_dim("dim", dim, input._data.ndim)
+    if OP_repeat_interleave_each.detour:
+        return dispatch(OP_repeat_interleave_each, (input, repeats, dim, output_size), None, None)
+    try:
+        return composite_repeat_interleave_each(input, repeats, dim, output_size)
+    except Exception as _error:
+        raise OP_repeat_interleave_each.blame(_error) from _error.__cause__
+
+
+def composite_repeat_interleave_each(input, repeats, dim, output_size):
+    # ops/selecting/ops.yaml:199: composite
+    items, along = (topic_views.op_flatten(input), 0) if dim is None or not input.ndim else (input, dim)
+    if repeats.shape not in ((), (1,), (items.shape[along],)):
+        raise RuntimeError(f'repeats of shape {tuple(repeats.shape)} do not fit {items.shape[along]} slices')
+    return op__index_select(items, along, op__repeated_positions(repeats.expand(items.shape[along]), output_size))
+
+
+OP_repeat_interleave_each = Operator(
+    "opgrad",
+    "repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor",
+    "ops/selecting/ops.yaml:194",
+    op_repeat_interleave_each,
+    call=lambda input, repeats, dim, output_size: op_repeat_interleave_each(input, repeats, dim, output_size=output_size),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_each, "ops/selecting/ops.yaml:199"),
+    },
+)
+
+
+# ops/selecting/ops.yaml:207, repeat_interleave.positions
+
+
+@named("repeat_interleave", "opgrad_ops")
+def op_repeat_interleave_positions(repeats: Tensor, *, output_size: int | None = None) -> Tensor:
+    """0, 1, 2 and so on, each as often as `repeats` says."""
+    if not isinstance(repeats, Tensor):
+        repeats = OP_repeat_interleave_positions.convert("repeats", repeats)
+    if output_size is not None and type(output_size) is not int:
+        output_size = OP_repeat_interleave_positions.convert("output_size", output_size)
+    if OP_repeat_interleave_positions.detour:
+        return dispatch(OP_repeat_interleave_positions, (repeats, output_size), None, None)
+    try:
+        return composite_repeat_interleave_positions(repeats, output_size)
+    except Exception as _error:
+        raise OP_repeat_interleave_positions.blame(_error) from _error.__cause__
+
+
+def composite_repeat_interleave_positions(repeats, output_size):
+    # ops/selecting/ops.yaml:209: composite
+    return op__repeated_positions(repeats, output_size)
+
+
+OP_repeat_interleave_positions = Operator(
+    "opgrad",
+    "repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor",
+    "ops/selecting/ops.yaml:207",
+    op_repeat_interleave_positions,
+    call=lambda repeats, output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_positions, "ops/selecting/ops.yaml:209"),
+    },
+)
+
+
+overloads_repeat_interleave = overloaded(
+    "repeat_interleave",
+    "opgrad_ops",
+    [
+        (OP_repeat_interleave, op_repeat_interleave),
+        (OP_repeat_interleave_each, op_repeat_interleave_each),
+        (OP_repeat_interleave_positions, op_repeat_interleave_positions),
+    ],
 )

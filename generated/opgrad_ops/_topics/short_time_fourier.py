@@ -23,7 +23,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -167,7 +167,7 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
         result = quiet().run(kernel__join_frames, np, *OP__join_frames.payloads(np, (frames, hop)))
     except Exception as _error:
         raise OP__join_frames.blame(_error) from _error.__cause__
-    _out = wrap(OP__join_frames.conform(result, _shape, _dtype, (frames, hop)))
+    _out = wrap_payload(OP__join_frames.conform(result, _shape, _dtype, (frames, hop)))
     _frames_edge = frames._node
     if _frames_edge and state.recording:
         _out._node = _node = Node()
@@ -250,7 +250,7 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
         result = quiet().run(kernel__covering, np, envelope._data)
     except Exception as _error:
         raise OP__covering.blame(_error) from _error.__cause__
-    _out = wrap(OP__covering.conform(result, _shape, _dtype, (envelope,)))
+    _out = wrap_payload(OP__covering.conform(result, _shape, _dtype, (envelope,)))
     _envelope_edge = envelope._node
     if _envelope_edge and state.recording:
         _out._node = _node = Node()

@@ -23,7 +23,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -61,7 +61,7 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
         result = quiet().run(kernel_softmax, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_softmax.blame(_error) from _error.__cause__
-    _out = wrap(OP_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
+    _out = wrap_payload(OP_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
     if _input_edge and state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -165,7 +165,7 @@ def op_log_softmax(
         result = quiet().run(kernel_log_softmax, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_log_softmax.blame(_error) from _error.__cause__
-    _out = wrap(OP_log_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
+    _out = wrap_payload(OP_log_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
     if _input_edge and state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -260,7 +260,7 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
         result = quiet().run(kernel__softmax_backward, np, change._data, output._data, dim, scale)
     except Exception as _error:
         raise OP__softmax_backward.blame(_error) from _error.__cause__
-    _out = wrap(OP__softmax_backward.conform(result, _shape, _dtype, (change, output, dim, scale)))
+    _out = wrap_payload(OP__softmax_backward.conform(result, _shape, _dtype, (change, output, dim, scale)))
     return _out
 
 
@@ -319,7 +319,7 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
         result = quiet().run(kernel__log_softmax_backward, np, change._data, output._data, dim)
     except Exception as _error:
         raise OP__log_softmax_backward.blame(_error) from _error.__cause__
-    _out = wrap(OP__log_softmax_backward.conform(result, _shape, _dtype, (change, output, dim)))
+    _out = wrap_payload(OP__log_softmax_backward.conform(result, _shape, _dtype, (change, output, dim)))
     return _out
 
 

@@ -25,7 +25,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -68,7 +68,7 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
         result = quiet().run(kernel__solve, np, *OP__solve.payloads(np, (A, B)))
     except Exception as _error:
         raise OP__solve.blame(_error) from _error.__cause__
-    _out = wrap(OP__solve.conform(result, _shape, _dtype, (A, B)))
+    _out = wrap_payload(OP__solve.conform(result, _shape, _dtype, (A, B)))
     _A_edge = A._node
     _B_edge = B._node
     if (_A_edge or _B_edge) and state.recording:
@@ -209,7 +209,7 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
         result = quiet().run(kernel__inverse, np, *OP__inverse.payloads(np, (A, strict)))
     except Exception as _error:
         raise OP__inverse.blame(_error) from _error.__cause__
-    _out = wrap(OP__inverse.conform(result, _shape, _dtype, (A, strict)))
+    _out = wrap_payload(OP__inverse.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
     if _A_edge and state.recording:
         _out._node = _node = Node()
@@ -378,7 +378,7 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
         result = quiet().run(kernel__solve_triangular, np, *OP__solve_triangular.payloads(np, (A, B, upper, unit)))
     except Exception as _error:
         raise OP__solve_triangular.blame(_error) from _error.__cause__
-    _out = wrap(OP__solve_triangular.conform(result, _shape, _dtype, (A, B, upper, unit)))
+    _out = wrap_payload(OP__solve_triangular.conform(result, _shape, _dtype, (A, B, upper, unit)))
     _A_edge = A._node
     _B_edge = B._node
     if (_A_edge or _B_edge) and state.recording:

@@ -19,7 +19,7 @@ from opgrad_runtime.support import (
     dispatch,
     named,
     quiet,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -70,7 +70,7 @@ def op_argsort(
         result = quiet().run(kernel_argsort, np, input._data, dim, descending, stable)
     except Exception as _error:
         raise OP_argsort.blame(_error) from _error.__cause__
-    _out = wrap(OP_argsort.conform(result, _shape, _dtype, (input, dim, descending, stable)))
+    _out = wrap_payload(OP_argsort.conform(result, _shape, _dtype, (input, dim, descending, stable)))
     return _out
 
 

@@ -28,7 +28,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -187,7 +187,7 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
         result = quiet().run(kernel__sparse_from, np, indices._data, values._data, size, trusted)
     except Exception as _error:
         raise OP__sparse_from.blame(_error) from _error.__cause__
-    _out = wrap(OP__sparse_from.conform(result, _shape, _dtype, (indices, values, size, trusted)))
+    _out = wrap_payload(OP__sparse_from.conform(result, _shape, _dtype, (indices, values, size, trusted)))
     _values_edge = values._node
     if _values_edge and state.recording:
         _out._node = _node = Node()
@@ -412,7 +412,7 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
         result = quiet().run(kernel__to_sparse, np, input._data, sparse_dim)
     except Exception as _error:
         raise OP__to_sparse.blame(_error) from _error.__cause__
-    _out = wrap(OP__to_sparse.conform(result, _shape, _dtype, (input, sparse_dim)))
+    _out = wrap_payload(OP__to_sparse.conform(result, _shape, _dtype, (input, sparse_dim)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -679,7 +679,7 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
         result = quiet().run(kernel__sparse_product, np, indices._data, values._data, dense._data, rows)
     except Exception as _error:
         raise OP__sparse_product.blame(_error) from _error.__cause__
-    _out = wrap(OP__sparse_product.conform(result, _shape, _dtype, (indices, values, dense, rows)))
+    _out = wrap_payload(OP__sparse_product.conform(result, _shape, _dtype, (indices, values, dense, rows)))
     _values_edge = values._node
     _dense_edge = dense._node
     if (_values_edge or _dense_edge) and state.recording:
@@ -778,7 +778,7 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
         result = quiet().run(kernel__sampled_product, np, indices._data, left._data, right._data)
     except Exception as _error:
         raise OP__sampled_product.blame(_error) from _error.__cause__
-    _out = wrap(OP__sampled_product.conform(result, _shape, _dtype, (indices, left, right)))
+    _out = wrap_payload(OP__sampled_product.conform(result, _shape, _dtype, (indices, left, right)))
     _left_edge = left._node
     _right_edge = right._node
     if (_left_edge or _right_edge) and state.recording:

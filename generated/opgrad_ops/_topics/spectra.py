@@ -26,7 +26,7 @@ from opgrad_runtime.support import (
     quiet,
     real_of,
     state,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -44,7 +44,7 @@ spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 
 def helper_phase_fix(vectors):
     # ops/spectra/ops.yaml:12: phase_fix
-    return topic_arithmetic.op_conj(topic_arithmetic.op_sgn(topic_reductions.op_sum(topic_logic.op_where(op__anchors(vectors), vectors, 0), -2, True)))
+    return topic_arithmetic.op_conj(topic_arithmetic.op_sgn(topic_reductions.op_sum(topic_logic.overloads_where(op__anchors(vectors), vectors, 0), -2, True)))
 
 
 def helper_phase_fixed(vectors):
@@ -107,19 +107,19 @@ def array_helper_paired(columns):
 def helper_denoised(divisor, values, matters):
     # ops/spectra/derivatives.yaml:18: denoised
     noise = 16 * spectra.epsilon(values.dtype) * topic_norms.helper_extreme_size(topic_arithmetic.op_abs(values), -1, True, False)
-    return topic_logic.op_where((topic_arithmetic.op_abs(divisor) <= noise[..., None, None]) & matters, 0, divisor)
+    return topic_logic.overloads_where((topic_arithmetic.op_abs(divisor) <= noise[..., None, None]) & matters, 0, divisor)
 
 
 def helper_over_gaps(matrix, values, matters):
     # ops/spectra/derivatives.yaml:23: over_gaps
     gaps = helper_denoised(values[..., None, :] - values[..., None], values, matters)
-    return topic_logic.op_where(helper_on_diagonal(matrix), 0, matrix) / topic_logic.op_where(helper_on_diagonal(matrix), 1, gaps)
+    return topic_logic.overloads_where(helper_on_diagonal(matrix), 0, matrix) / topic_logic.overloads_where(helper_on_diagonal(matrix), 1, gaps)
 
 
 def helper_over_sums(matrix, values, matters):
     # ops/spectra/derivatives.yaml:28: over_sums
     sums = helper_denoised(values[..., None, :] + values[..., None], values, matters)
-    return matrix / (sums if matrix.is_complex() else topic_logic.op_where(helper_on_diagonal(matrix), 1, sums))
+    return matrix / (sums if matrix.is_complex() else topic_logic.overloads_where(helper_on_diagonal(matrix), 1, sums))
 
 
 def helper_outside(matrix, basis, values, matters):
@@ -140,7 +140,7 @@ def helper_eigh_gradient(values, vectors, grad_values, grad_vectors):
 def helper_dual_vectors(vectors):
     # ops/spectra/derivatives.yaml:54: dual_vectors
     dual = topic_solvers.op__inverse(vectors, False)
-    return dual * topic_logic.op_where(topic_arithmetic.op_abs(dual) > spectra.epsilon(vectors.dtype) ** (-0.75), math.nan, 1)
+    return dual * topic_logic.overloads_where(topic_arithmetic.op_abs(dual) > spectra.epsilon(vectors.dtype) ** (-0.75), math.nan, 1)
 
 
 def helper_keeping_length(change, vectors):
@@ -187,7 +187,7 @@ def op__anchors(vectors: Tensor) -> Tensor:
         result = quiet().run(kernel__anchors, np, *OP__anchors.payloads(np, (vectors,)))
     except Exception as _error:
         raise OP__anchors.blame(_error) from _error.__cause__
-    _out = wrap(OP__anchors.conform(result, _shape, _dtype, (vectors,)))
+    _out = wrap_payload(OP__anchors.conform(result, _shape, _dtype, (vectors,)))
     return _out
 
 
@@ -374,7 +374,7 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
         result = quiet().run(kernel_linalg_eigvalsh, np, *OP_linalg_eigvalsh.payloads(np, (A, UPLO)))
     except Exception as _error:
         raise OP_linalg_eigvalsh.blame(_error) from _error.__cause__
-    _out = wrap(OP_linalg_eigvalsh.conform(result, _shape, _dtype, (A, UPLO)))
+    _out = wrap_payload(OP_linalg_eigvalsh.conform(result, _shape, _dtype, (A, UPLO)))
     return _out
 
 
@@ -559,7 +559,7 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_linalg_eigvals, np, *OP_linalg_eigvals.payloads(np, (A,)))
     except Exception as _error:
         raise OP_linalg_eigvals.blame(_error) from _error.__cause__
-    _out = wrap(OP_linalg_eigvals.conform(result, _shape, _dtype, (A,)))
+    _out = wrap_payload(OP_linalg_eigvals.conform(result, _shape, _dtype, (A,)))
     return _out
 
 
@@ -816,7 +816,7 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
         result = quiet().run(kernel_linalg_svdvals, np, *OP_linalg_svdvals.payloads(np, (A, driver)))
     except Exception as _error:
         raise OP_linalg_svdvals.blame(_error) from _error.__cause__
-    _out = wrap(OP_linalg_svdvals.conform(result, _shape, _dtype, (A, driver)))
+    _out = wrap_payload(OP_linalg_svdvals.conform(result, _shape, _dtype, (A, driver)))
     return _out
 
 

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LazyModule,
+    NAMED,
     Node,
     Operator,
     Tensor,
@@ -28,7 +29,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import views as topic_views
@@ -56,7 +57,17 @@ def array_helper_length_to_split(input, dim):
     return input.shape[dim]
 
 
-# ops/splitting/ops.yaml:20, split
+def helper_split_evenly(input, indices_or_sections, dim, least_rank):
+    # ops/splitting/ops.yaml:19: split_evenly
+    if input.ndim < least_rank:
+        raise RuntimeError(f'expected at least {least_rank} dimensions, got {input.ndim}')
+    pieces = overloads_tensor_split(input, indices_or_sections, dim)
+    if not isinstance(indices_or_sections, tuple | list) and input.shape[dim] % len(pieces):
+        raise RuntimeError(f'a length of {input.shape[dim]} has no {len(pieces)} equal sections')
+    return pieces
+
+
+# ops/splitting/ops.yaml:28, split
 
 
 @named("split", "opgrad_ops")
@@ -87,7 +98,7 @@ def op_split(
 
 
 def composite_split(tensor, split_size_or_sections, dim):
-    # ops/splitting/ops.yaml:24: composite
+    # ops/splitting/ops.yaml:32: composite
     length, size = (helper_length_to_split(tensor, dim), split_size_or_sections)
     if size < 0 or (length and (not size)):
         raise RuntimeError(f'pieces of length {size} cannot cover a length of {length}')
@@ -97,15 +108,15 @@ def composite_split(tensor, split_size_or_sections, dim):
 OP_split = Operator(
     "opgrad",
     "split(Tensor tensor, int split_size_or_sections, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:20",
+    "ops/splitting/ops.yaml:28",
     op_split,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_split, "ops/splitting/ops.yaml:24"),
+        "CompositeImplicitAutograd": Kernel(composite_split, "ops/splitting/ops.yaml:32"),
     },
 )
 
 
-# ops/splitting/ops.yaml:32, split.sizes
+# ops/splitting/ops.yaml:40, split.sizes
 
 
 @named("split", "opgrad_ops")
@@ -135,22 +146,22 @@ def op_split_sizes(
 
 
 def composite_split_sizes(tensor, split_size_or_sections, dim):
-    # ops/splitting/ops.yaml:35: composite
+    # ops/splitting/ops.yaml:43: composite
     return op_split_with_sizes(tensor, split_size_or_sections, dim)
 
 
 OP_split_sizes = Operator(
     "opgrad",
     "split.sizes(Tensor tensor, int[] split_size_or_sections, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:32",
+    "ops/splitting/ops.yaml:40",
     op_split_sizes,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_split_sizes, "ops/splitting/ops.yaml:35"),
+        "CompositeImplicitAutograd": Kernel(composite_split_sizes, "ops/splitting/ops.yaml:43"),
     },
 )
 
 
-# ops/splitting/ops.yaml:38, split_with_sizes
+# ops/splitting/ops.yaml:46, split_with_sizes
 
 
 @named("split_with_sizes", "opgrad_ops")
@@ -180,7 +191,7 @@ def op_split_with_sizes(
 
 
 def composite_split_with_sizes(input, split_sizes, dim):
-    # ops/splitting/ops.yaml:42: composite
+    # ops/splitting/ops.yaml:50: composite
     length = helper_length_to_split(input, dim)
     if builtins.sum(split_sizes) != length or builtins.min(split_sizes, default=0) < 0:
         raise RuntimeError(f'the lengths {split_sizes} do not divide up a length of {length}')
@@ -190,15 +201,15 @@ def composite_split_with_sizes(input, split_sizes, dim):
 OP_split_with_sizes = Operator(
     "opgrad",
     "split_with_sizes(Tensor input, int[] split_sizes, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:38",
+    "ops/splitting/ops.yaml:46",
     op_split_with_sizes,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_split_with_sizes, "ops/splitting/ops.yaml:42"),
+        "CompositeImplicitAutograd": Kernel(composite_split_with_sizes, "ops/splitting/ops.yaml:50"),
     },
 )
 
 
-# ops/splitting/ops.yaml:50, chunk
+# ops/splitting/ops.yaml:58, chunk
 
 
 @named("chunk", "opgrad_ops")
@@ -214,7 +225,7 @@ def op_chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: Any = None) -> t
         dim = OP_chunk.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_chunk.wrap_dim("dim", dim, input._data.ndim)
-    # ops/splitting/ops.yaml:54: chunks > 0
+    # ops/splitting/ops.yaml:62: chunks > 0
     if not chunks > 0:
         raise OP_chunk.refusal("`chunks` must be positive, got {}".format(chunks))
     if OP_chunk.detour:
@@ -226,7 +237,7 @@ def op_chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: Any = None) -> t
 
 
 def composite_chunk(input, chunks, dim):
-    # ops/splitting/ops.yaml:56: composite
+    # ops/splitting/ops.yaml:64: composite
     length = helper_length_to_split(input, dim)
     return overloads_split(input, -(-length // chunks), dim) if length else overloads_split(input, [0] * chunks, dim)
 
@@ -234,15 +245,255 @@ def composite_chunk(input, chunks, dim):
 OP_chunk = Operator(
     "opgrad",
     "chunk(Tensor input, int chunks, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:50",
+    "ops/splitting/ops.yaml:58",
     op_chunk,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_chunk, "ops/splitting/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(composite_chunk, "ops/splitting/ops.yaml:64"),
     },
 )
 
 
-# ops/splitting/ops.yaml:64, Tensor.unfold
+# ops/splitting/ops.yaml:72, tensor_split
+
+
+@named("tensor_split", "opgrad_ops")
+def op_tensor_split(
+    input: Tensor,
+    sections: int,
+    dim: int = 0,
+    *,
+    axis: Any = None,
+) -> tuple[Tensor, ...]:
+    """Views of exactly `sections` pieces along `dim`, whose lengths differ by at most 1."""
+    if axis is not None:
+        dim = axis
+    if not isinstance(input, Tensor):
+        input = OP_tensor_split.convert("input", input)
+    if type(sections) is not int:
+        sections = OP_tensor_split.convert("sections", sections)
+    if type(dim) is not int:
+        dim = OP_tensor_split.convert("dim", dim)
+    if not 0 <= dim < input._data.ndim:
+        dim = OP_tensor_split.wrap_dim("dim", dim, input._data.ndim)
+    # ops/splitting/ops.yaml:76: sections > 0
+    if not sections > 0:
+        raise OP_tensor_split.refusal("the number of sections must be positive, got {}".format(sections))
+    if OP_tensor_split.detour:
+        return dispatch(OP_tensor_split, (input, sections, dim), None, None)
+    try:
+        return composite_tensor_split(input, sections, dim)
+    except Exception as _error:
+        raise OP_tensor_split.blame(_error) from _error.__cause__
+
+
+def composite_tensor_split(input, sections, dim):
+    # ops/splitting/ops.yaml:78: composite
+    size, longer = divmod(helper_length_to_split(input, dim), sections)
+    return op_split_with_sizes(input, [size + (at < longer) for at in range(sections)], dim)
+
+
+OP_tensor_split = Operator(
+    "opgrad",
+    "tensor_split(Tensor input, int sections, int dim=0) -> Tensor[]",
+    "ops/splitting/ops.yaml:72",
+    op_tensor_split,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_tensor_split, "ops/splitting/ops.yaml:78"),
+    },
+)
+
+
+# ops/splitting/ops.yaml:84, tensor_split.indices
+
+
+@named("tensor_split", "opgrad_ops")
+def op_tensor_split_indices(
+    input: Tensor,
+    indices: Sequence[int],
+    dim: int = 0,
+    *,
+    axis: Any = None,
+) -> tuple[Tensor, ...]:
+    """Views of the pieces between the given positions."""
+    if axis is not None:
+        dim = axis
+    if not isinstance(input, Tensor):
+        input = OP_tensor_split_indices.convert("input", input)
+    indices = OP_tensor_split_indices.convert("indices", indices)
+    if type(dim) is not int:
+        dim = OP_tensor_split_indices.convert("dim", dim)
+    if not 0 <= dim < input._data.ndim:
+        dim = OP_tensor_split_indices.wrap_dim("dim", dim, input._data.ndim)
+    if OP_tensor_split_indices.detour:
+        return dispatch(OP_tensor_split_indices, (input, indices, dim), None, None)
+    try:
+        return composite_tensor_split_indices(input, indices, dim)
+    except Exception as _error:
+        raise OP_tensor_split_indices.blame(_error) from _error.__cause__
+
+
+def composite_tensor_split_indices(input, indices, dim):
+    # ops/splitting/ops.yaml:87: composite
+    return helper_pieces_at(input, tiling.spans(dim, [None, *indices, None]))
+
+
+OP_tensor_split_indices = Operator(
+    "opgrad",
+    "tensor_split.indices(Tensor input, int[] indices, int dim=0) -> Tensor[]",
+    "ops/splitting/ops.yaml:84",
+    op_tensor_split_indices,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_tensor_split_indices, "ops/splitting/ops.yaml:87"),
+    },
+)
+
+
+# ops/splitting/ops.yaml:91, tensor_split.tensor
+
+
+@named("tensor_split", "opgrad_ops")
+def op_tensor_split_tensor(
+    input: Tensor,
+    tensor_indices_or_sections: Tensor,
+    dim: int = 0,
+    *,
+    axis: Any = None,
+) -> tuple[Tensor, ...]:
+    """The same, with the number of sections or the positions in a tensor."""
+    if axis is not None:
+        dim = axis
+    if not isinstance(input, Tensor):
+        input = OP_tensor_split_tensor.convert("input", input)
+    if not isinstance(tensor_indices_or_sections, Tensor):
+        tensor_indices_or_sections = OP_tensor_split_tensor.convert("tensor_indices_or_sections", tensor_indices_or_sections)
+    if type(dim) is not int:
+        dim = OP_tensor_split_tensor.convert("dim", dim)
+    if not 0 <= dim < input._data.ndim:
+        dim = OP_tensor_split_tensor.wrap_dim("dim", dim, input._data.ndim)
+    # ops/splitting/ops.yaml:95: tensor_indices_or_sections.dtype is int64 and tensor_indices_or_sections.ndim <= 1
+    if not (tensor_indices_or_sections.dtype is NAMED['int64'] and tensor_indices_or_sections.ndim <= 1):
+        raise OP_tensor_split_tensor.refusal("the sections or positions must be int64 with at most one dimension")
+    if OP_tensor_split_tensor.detour:
+        return dispatch(OP_tensor_split_tensor, (input, tensor_indices_or_sections, dim), None, None)
+    try:
+        return composite_tensor_split_tensor(input, tensor_indices_or_sections, dim)
+    except Exception as _error:
+        raise OP_tensor_split_tensor.blame(_error) from _error.__cause__
+
+
+def composite_tensor_split_tensor(input, tensor_indices_or_sections, dim):
+    # ops/splitting/ops.yaml:97: composite
+    return overloads_tensor_split(input, tensor_indices_or_sections.tolist(), dim)
+
+
+OP_tensor_split_tensor = Operator(
+    "opgrad",
+    "tensor_split.tensor(Tensor input, Tensor tensor_indices_or_sections, int dim=0) -> Tensor[]",
+    "ops/splitting/ops.yaml:91",
+    op_tensor_split_tensor,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_tensor_split_tensor, "ops/splitting/ops.yaml:97"),
+    },
+)
+
+
+# ops/splitting/ops.yaml:101, hsplit
+
+
+@named("hsplit", "opgrad_ops")
+def op_hsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+    """Like `tensor_split` along the second dimension, or a vector's only one, but sections must be equal."""
+    if not isinstance(input, Tensor):
+        input = OP_hsplit.convert("input", input)
+    if OP_hsplit.detour:
+        return dispatch(OP_hsplit, (input, indices_or_sections), None, None)
+    try:
+        return composite_hsplit(input, indices_or_sections)
+    except Exception as _error:
+        raise OP_hsplit.blame(_error) from _error.__cause__
+
+
+def composite_hsplit(input, indices_or_sections):
+    # ops/splitting/ops.yaml:104: composite
+    return helper_split_evenly(input, indices_or_sections, 1 if input.ndim > 1 else 0, 1)
+
+
+OP_hsplit = Operator(
+    "opgrad",
+    "hsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
+    "ops/splitting/ops.yaml:101",
+    op_hsplit,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_hsplit, "ops/splitting/ops.yaml:104"),
+    },
+)
+
+
+# ops/splitting/ops.yaml:109, vsplit
+
+
+@named("vsplit", "opgrad_ops")
+def op_vsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+    """Like `tensor_split` along the first dimension, but sections must be equal."""
+    if not isinstance(input, Tensor):
+        input = OP_vsplit.convert("input", input)
+    if OP_vsplit.detour:
+        return dispatch(OP_vsplit, (input, indices_or_sections), None, None)
+    try:
+        return composite_vsplit(input, indices_or_sections)
+    except Exception as _error:
+        raise OP_vsplit.blame(_error) from _error.__cause__
+
+
+def composite_vsplit(input, indices_or_sections):
+    # ops/splitting/ops.yaml:112: composite
+    return helper_split_evenly(input, indices_or_sections, 0, 2)
+
+
+OP_vsplit = Operator(
+    "opgrad",
+    "vsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
+    "ops/splitting/ops.yaml:109",
+    op_vsplit,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_vsplit, "ops/splitting/ops.yaml:112"),
+    },
+)
+
+
+# ops/splitting/ops.yaml:117, dsplit
+
+
+@named("dsplit", "opgrad_ops")
+def op_dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+    """Like `tensor_split` along the third dimension, but sections must be equal."""
+    if not isinstance(input, Tensor):
+        input = OP_dsplit.convert("input", input)
+    if OP_dsplit.detour:
+        return dispatch(OP_dsplit, (input, indices_or_sections), None, None)
+    try:
+        return composite_dsplit(input, indices_or_sections)
+    except Exception as _error:
+        raise OP_dsplit.blame(_error) from _error.__cause__
+
+
+def composite_dsplit(input, indices_or_sections):
+    # ops/splitting/ops.yaml:120: composite
+    return helper_split_evenly(input, indices_or_sections, 2, 3)
+
+
+OP_dsplit = Operator(
+    "opgrad",
+    "dsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
+    "ops/splitting/ops.yaml:117",
+    op_dsplit,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_dsplit, "ops/splitting/ops.yaml:120"),
+    },
+)
+
+
+# ops/splitting/ops.yaml:125, Tensor.unfold
 
 
 @named("Tensor.unfold", "opgrad_ops")
@@ -258,10 +509,10 @@ def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Ten
         step = OP_Tensor_unfold.convert("step", step)
     if not 0 <= dimension < input._data.ndim:
         dimension = OP_Tensor_unfold.wrap_dim("dimension", dimension, input._data.ndim)
-    # ops/splitting/ops.yaml:70: 0 <= size <= (input.shape[dimension] if input.ndim else 1)
+    # ops/splitting/ops.yaml:131: 0 <= size <= (input.shape[dimension] if input.ndim else 1)
     if not 0 <= size <= (input.shape[dimension] if input.ndim else 1):
         raise OP_Tensor_unfold.refusal("a window of {} does not fit dimension {} of shape {}".format(size, dimension, tuple(input.shape)))
-    # ops/splitting/ops.yaml:72: step > 0
+    # ops/splitting/ops.yaml:133: step > 0
     if not step > 0:
         raise OP_Tensor_unfold.refusal("`step` must be positive, got {}".format(step))
     if OP_Tensor_unfold.detour:
@@ -273,22 +524,22 @@ def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Ten
 
 
 def composite_Tensor_unfold(input, dimension, size, step):
-    # ops/splitting/ops.yaml:73: composite
+    # ops/splitting/ops.yaml:134: composite
     return op__windows(input, dimension, size, step) if input.ndim else input[None][:size]
 
 
 OP_Tensor_unfold = Operator(
     "opgrad",
     "Tensor.unfold(Tensor input, int dimension, int size, int step) -> Tensor",
-    "ops/splitting/ops.yaml:64",
+    "ops/splitting/ops.yaml:125",
     op_Tensor_unfold,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_unfold, "ops/splitting/ops.yaml:73"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_unfold, "ops/splitting/ops.yaml:134"),
     },
 )
 
 
-# ops/splitting/ops.yaml:81, _windows
+# ops/splitting/ops.yaml:142, _windows
 
 
 @named("_windows", "opgrad_ops")
@@ -324,14 +575,14 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
 
 
 def kernel__windows(xp, input, dim, size, step):
-    # ops/splitting/ops.yaml:83: kernel
+    # ops/splitting/ops.yaml:144: kernel
     return tiling.windows(xp, input, dim, size, step)
 
 
 def batch__windows(_level, _op, _args, _shape):
     (input, dim, size, step) = _args
     input = _level.stacked(input)
-    # ops/splitting/ops.yaml:85: batch
+    # ops/splitting/ops.yaml:146: batch
     return op__windows(input, dim + 1, size, step)
 
 
@@ -371,20 +622,20 @@ DERIVATIVE__windows = Derivative(
 OP__windows = Operator(
     "opgrad",
     "_windows(Tensor input, int dim, int size, int step) -> Tensor",
-    "ops/splitting/ops.yaml:81",
+    "ops/splitting/ops.yaml:142",
     op__windows,
     family="view",
     derivative=DERIVATIVE__windows,
     batch=batch__windows,
     kernels={
-        "CPU": Kernel(kernel__windows, "ops/splitting/ops.yaml:83", on_payloads=True),
-        "CUDA": Kernel(kernel__windows, "ops/splitting/ops.yaml:83", on_payloads=True),
-        "Meta": Kernel(None, "ops/splitting/ops.yaml:81"),
+        "CPU": Kernel(kernel__windows, "ops/splitting/ops.yaml:144", on_payloads=True),
+        "CUDA": Kernel(kernel__windows, "ops/splitting/ops.yaml:144", on_payloads=True),
+        "Meta": Kernel(None, "ops/splitting/ops.yaml:142"),
     },
 )
 
 
-# ops/splitting/ops.yaml:87, _sum_windows
+# ops/splitting/ops.yaml:148, _sum_windows
 
 
 @named("_sum_windows", "opgrad_ops")
@@ -409,7 +660,7 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
         result = quiet().run(kernel__sum_windows, np, input._data, size, dim, step)
     except Exception as _error:
         raise OP__sum_windows.blame(_error) from _error.__cause__
-    _out = wrap(OP__sum_windows.conform(result, _shape, _dtype, (input, size, dim, step)))
+    _out = wrap_payload(OP__sum_windows.conform(result, _shape, _dtype, (input, size, dim, step)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -420,12 +671,12 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
 
 
 def kernel__sum_windows(xp, input, size, dim, step):
-    # ops/splitting/ops.yaml:90: kernel
+    # ops/splitting/ops.yaml:151: kernel
     return tiling.sum_windows(xp, input, size, dim, step)
 
 
 def shape__sum_windows(input, size, dim, step):
-    # ops/splitting/ops.yaml:89: size
+    # ops/splitting/ops.yaml:150: size
     return size
 
 
@@ -433,7 +684,7 @@ def batch__sum_windows(_level, _op, _args, _shape):
     (input, size, dim, step) = _args
     batch_size = _level.size
     input = _level.stacked(input)
-    # ops/splitting/ops.yaml:92: batch
+    # ops/splitting/ops.yaml:153: batch
     return op__sum_windows(input, (batch_size, *size), dim + 1, step)
 
 
@@ -473,7 +724,7 @@ DERIVATIVE__sum_windows = Derivative(
 OP__sum_windows = Operator(
     "opgrad",
     "_sum_windows(Tensor input, int[] size, int dim, int step) -> Tensor",
-    "ops/splitting/ops.yaml:87",
+    "ops/splitting/ops.yaml:148",
     op__sum_windows,
     derivative=DERIVATIVE__sum_windows,
     batch=batch__sum_windows,
@@ -481,9 +732,9 @@ OP__sum_windows = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__sum_windows, "ops/splitting/ops.yaml:90", on_payloads=True),
-        "CUDA": Kernel(kernel__sum_windows, "ops/splitting/ops.yaml:90", on_payloads=True),
-        "Meta": Kernel(None, "ops/splitting/ops.yaml:87"),
+        "CPU": Kernel(kernel__sum_windows, "ops/splitting/ops.yaml:151", on_payloads=True),
+        "CUDA": Kernel(kernel__sum_windows, "ops/splitting/ops.yaml:151", on_payloads=True),
+        "Meta": Kernel(None, "ops/splitting/ops.yaml:148"),
     },
 )
 
@@ -492,4 +743,13 @@ overloads_split = overloaded(
     "split",
     "opgrad_ops",
     [(OP_split, op_split), (OP_split_sizes, op_split_sizes)],
+)
+overloads_tensor_split = overloaded(
+    "tensor_split",
+    "opgrad_ops",
+    [
+        (OP_tensor_split, op_tensor_split),
+        (OP_tensor_split_indices, op_tensor_split_indices),
+        (OP_tensor_split_tensor, op_tensor_split_tensor),
+    ],
 )

@@ -23,7 +23,7 @@ from opgrad_runtime.support import (
     quiet,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import core as topic_core
@@ -175,7 +175,7 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
         result = quiet().run(np.roll, input._data, shift, dim)
     except Exception as _error:
         raise OP__roll.blame(_error) from _error.__cause__
-    _out = wrap(OP__roll.conform(result, _shape, _dtype, (input, shift, dim)))
+    _out = wrap_payload(OP__roll.conform(result, _shape, _dtype, (input, shift, dim)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -267,7 +267,7 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
         result = quiet().run(kernel_constant_pad_nd, np, input._data, pad, value)
     except Exception as _error:
         raise OP_constant_pad_nd.blame(_error) from _error.__cause__
-    _out = wrap(OP_constant_pad_nd.conform(result, _shape, _dtype, (input, pad, value)))
+    _out = wrap_payload(OP_constant_pad_nd.conform(result, _shape, _dtype, (input, pad, value)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

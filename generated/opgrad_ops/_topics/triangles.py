@@ -11,27 +11,35 @@ import numpy as np
 
 from opgrad_runtime.support import (
     CPU,
+    DType,
     Derivative,
+    Device,
     Kernel,
+    LazyModule,
+    NAMED,
     Node,
     Operator,
     Pattern,
     Tensor,
     batching,
+    default_float,
     dispatch,
     named,
     quiet,
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
+from . import core as topic_core
+from . import reductions as topic_reductions
 from . import views as topic_views
+tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 
 
-# ops/triangles/ops.yaml:11, tril
+# ops/triangles/ops.yaml:13, tril
 
 
 @named("tril", "opgrad_ops")
@@ -56,7 +64,7 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_tril, np, *OP_tril.payloads(np, (input, diagonal)))
     except Exception as _error:
         raise OP_tril.blame(_error) from _error.__cause__
-    _out = wrap(OP_tril.conform(result, _shape, _dtype, (input, diagonal)))
+    _out = wrap_payload(OP_tril.conform(result, _shape, _dtype, (input, diagonal)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -73,12 +81,12 @@ def in_place_tril(input: Tensor, diagonal: int = 0) -> Tensor:
 
 
 def kernel_tril(xp, input, diagonal):
-    # ops/triangles/ops.yaml:14: kernel
+    # ops/triangles/ops.yaml:16: kernel
     return xp.tril(input, max(min(diagonal, input.shape[-1]), -input.shape[-2]))
 
 
 def shape_tril(input, diagonal):
-    # ops/triangles/ops.yaml:3: (..., m, n) -> (..., m, n)
+    # ops/triangles/ops.yaml:5: (..., m, n) -> (..., m, n)
     _leading, _lengths = OP_tril.pattern.match(input._data.shape)
     return (*_leading, _lengths['m'], _lengths['n'])
 
@@ -119,7 +127,7 @@ DERIVATIVE_tril = Derivative(
 OP_tril = Operator(
     "opgrad",
     "tril(Tensor input, int diagonal=0) -> Tensor",
-    "ops/triangles/ops.yaml:11",
+    "ops/triangles/ops.yaml:13",
     op_tril,
     derivative=DERIVATIVE_tril,
     batch=batching.leading,
@@ -128,14 +136,14 @@ OP_tril = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_tril, "ops/triangles/ops.yaml:14", on_payloads=True),
-        "CUDA": Kernel(kernel_tril, "ops/triangles/ops.yaml:14", on_payloads=True),
-        "Meta": Kernel(None, "ops/triangles/ops.yaml:11"),
+        "CPU": Kernel(kernel_tril, "ops/triangles/ops.yaml:16", on_payloads=True),
+        "CUDA": Kernel(kernel_tril, "ops/triangles/ops.yaml:16", on_payloads=True),
+        "Meta": Kernel(None, "ops/triangles/ops.yaml:13"),
     },
 )
 
 
-# ops/triangles/ops.yaml:17, triu
+# ops/triangles/ops.yaml:19, triu
 
 
 @named("triu", "opgrad_ops")
@@ -160,7 +168,7 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         result = quiet().run(kernel_triu, np, *OP_triu.payloads(np, (input, diagonal)))
     except Exception as _error:
         raise OP_triu.blame(_error) from _error.__cause__
-    _out = wrap(OP_triu.conform(result, _shape, _dtype, (input, diagonal)))
+    _out = wrap_payload(OP_triu.conform(result, _shape, _dtype, (input, diagonal)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -177,12 +185,12 @@ def in_place_triu(input: Tensor, diagonal: int = 0) -> Tensor:
 
 
 def kernel_triu(xp, input, diagonal):
-    # ops/triangles/ops.yaml:20: kernel
+    # ops/triangles/ops.yaml:22: kernel
     return xp.triu(input, max(min(diagonal, input.shape[-1]), -input.shape[-2]))
 
 
 def shape_triu(input, diagonal):
-    # ops/triangles/ops.yaml:3: (..., m, n) -> (..., m, n)
+    # ops/triangles/ops.yaml:5: (..., m, n) -> (..., m, n)
     _leading, _lengths = OP_triu.pattern.match(input._data.shape)
     return (*_leading, _lengths['m'], _lengths['n'])
 
@@ -223,7 +231,7 @@ DERIVATIVE_triu = Derivative(
 OP_triu = Operator(
     "opgrad",
     "triu(Tensor input, int diagonal=0) -> Tensor",
-    "ops/triangles/ops.yaml:17",
+    "ops/triangles/ops.yaml:19",
     op_triu,
     derivative=DERIVATIVE_triu,
     batch=batching.leading,
@@ -232,14 +240,14 @@ OP_triu = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_triu, "ops/triangles/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel_triu, "ops/triangles/ops.yaml:20", on_payloads=True),
-        "Meta": Kernel(None, "ops/triangles/ops.yaml:17"),
+        "CPU": Kernel(kernel_triu, "ops/triangles/ops.yaml:22", on_payloads=True),
+        "CUDA": Kernel(kernel_triu, "ops/triangles/ops.yaml:22", on_payloads=True),
+        "Meta": Kernel(None, "ops/triangles/ops.yaml:19"),
     },
 )
 
 
-# ops/triangles/ops.yaml:23, diag_embed
+# ops/triangles/ops.yaml:25, diag_embed
 
 
 @named("diag_embed", "opgrad_ops")
@@ -257,10 +265,10 @@ def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1
         dim1 = OP_diag_embed.wrap_dim("dim1", dim1, input.ndim + 1)
     if not 0 <= dim2 < input.ndim + 1:
         dim2 = OP_diag_embed.wrap_dim("dim2", dim2, input.ndim + 1)
-    # ops/triangles/ops.yaml:28: input.ndim > 0
+    # ops/triangles/ops.yaml:30: input.ndim > 0
     if not input.ndim > 0:
         raise OP_diag_embed.refusal("a 0-d tensor has no dimension to put on a diagonal", IndexError)
-    # ops/triangles/ops.yaml:29: dim1 != dim2
+    # ops/triangles/ops.yaml:31: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diag_embed.refusal("dim1 and dim2 are both {}".format(dim1))
     if OP_diag_embed.detour:
@@ -272,7 +280,7 @@ def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1
 
 
 def composite_diag_embed(input, offset, dim1, dim2):
-    # ops/triangles/ops.yaml:31: composite
+    # ops/triangles/ops.yaml:33: composite
     size = list(input.shape[:-1])
     for dim in sorted((dim1, dim2)):
         size.insert(dim, input.shape[-1] + builtins.abs(offset))
@@ -282,9 +290,280 @@ def composite_diag_embed(input, offset, dim1, dim2):
 OP_diag_embed = Operator(
     "opgrad",
     "diag_embed(Tensor input, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
-    "ops/triangles/ops.yaml:23",
+    "ops/triangles/ops.yaml:25",
     op_diag_embed,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diag_embed, "ops/triangles/ops.yaml:31"),
+        "CompositeImplicitAutograd": Kernel(composite_diag_embed, "ops/triangles/ops.yaml:33"),
+    },
+)
+
+
+# ops/triangles/ops.yaml:43, diag
+
+
+@named("diag", "opgrad_ops")
+def op_diag(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
+    """A square matrix with a vector on a diagonal, or a copy of a matrix's diagonal."""
+    if not isinstance(input, Tensor):
+        input = OP_diag.convert("input", input)
+    if type(diagonal) is not int:
+        diagonal = OP_diag.convert("diagonal", diagonal)
+    if out is not None:
+        return write_out(OP_diag.name, out, op_diag(input, diagonal))
+    # ops/triangles/ops.yaml:47: input.ndim in (1, 2)
+    if not input.ndim in (1, 2):
+        raise OP_diag.refusal("expected a vector or a matrix, got shape {}".format(tuple(input.shape)))
+    if OP_diag.detour:
+        return dispatch(OP_diag, (input, diagonal), None, None)
+    try:
+        return composite_diag(input, diagonal)
+    except Exception as _error:
+        raise OP_diag.blame(_error) from _error.__cause__
+
+
+def composite_diag(input, diagonal):
+    # ops/triangles/ops.yaml:48: composite
+    return op_diag_embed(input, diagonal) if input.ndim == 1 else topic_core.op_clone(input.diagonal(diagonal))
+
+
+OP_diag = Operator(
+    "opgrad",
+    "diag(Tensor input, int diagonal=0) -> Tensor",
+    "ops/triangles/ops.yaml:43",
+    op_diag,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_diag, "ops/triangles/ops.yaml:48"),
+    },
+)
+
+
+# ops/triangles/ops.yaml:53, diagflat
+
+
+@named("diagflat", "opgrad_ops")
+def op_diagflat(input: Tensor, offset: int = 0) -> Tensor:
+    """A square matrix with all the elements on a diagonal."""
+    if not isinstance(input, Tensor):
+        input = OP_diagflat.convert("input", input)
+    if type(offset) is not int:
+        offset = OP_diagflat.convert("offset", offset)
+    if OP_diagflat.detour:
+        return dispatch(OP_diagflat, (input, offset), None, None)
+    try:
+        return composite_diagflat(input, offset)
+    except Exception as _error:
+        raise OP_diagflat.blame(_error) from _error.__cause__
+
+
+def composite_diagflat(input, offset):
+    # ops/triangles/ops.yaml:56: composite
+    return op_diag_embed(topic_views.op_flatten(input), offset)
+
+
+OP_diagflat = Operator(
+    "opgrad",
+    "diagflat(Tensor input, int offset=0) -> Tensor",
+    "ops/triangles/ops.yaml:53",
+    op_diagflat,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_diagflat, "ops/triangles/ops.yaml:56"),
+    },
+)
+
+
+# ops/triangles/ops.yaml:60, trace
+
+
+@named("trace", "opgrad_ops")
+def op_trace(input: Tensor) -> Tensor:
+    """The sum of a matrix's diagonal."""
+    if not isinstance(input, Tensor):
+        input = OP_trace.convert("input", input)
+    # ops/triangles/ops.yaml:64: input.ndim == 2
+    if not input.ndim == 2:
+        raise OP_trace.refusal("expected a matrix, got shape {}".format(tuple(input.shape)))
+    if OP_trace.detour:
+        return dispatch(OP_trace, (input,), None, None)
+    try:
+        return composite_trace(input)
+    except Exception as _error:
+        raise OP_trace.blame(_error) from _error.__cause__
+
+
+def composite_trace(input):
+    # ops/triangles/ops.yaml:65: composite
+    return topic_reductions.op_sum(topic_views.op_diagonal(input))
+
+
+OP_trace = Operator(
+    "opgrad",
+    "trace(Tensor input) -> Tensor",
+    "ops/triangles/ops.yaml:60",
+    op_trace,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_trace, "ops/triangles/ops.yaml:65"),
+    },
+)
+
+
+# ops/triangles/ops.yaml:70, _triangle_indices
+
+
+@named("_triangle_indices", "opgrad_ops")
+def op__triangle_indices(
+    row: int,
+    col: int,
+    offset: int,
+    lower: bool,
+    dtype: DType | None,
+    device: Device | str | None,
+) -> Tensor:
+    if type(row) is not int:
+        row = OP__triangle_indices.convert("row", row)
+    if type(col) is not int:
+        col = OP__triangle_indices.convert("col", col)
+    if type(offset) is not int:
+        offset = OP__triangle_indices.convert("offset", offset)
+    if type(lower) is not bool:
+        lower = OP__triangle_indices.convert("lower", lower)
+    if dtype is not None and type(dtype) is not DType:
+        dtype = OP__triangle_indices.convert("dtype", dtype)
+    if device is not None and type(device) is not Device:
+        device = OP__triangle_indices.convert("device", device)
+    _dtype = default_float() if dtype is None else dtype.dtype
+    # ops/triangles/ops.yaml:72: row >= 0 and col >= 0
+    if not (row >= 0 and col >= 0):
+        raise OP__triangle_indices.refusal("a matrix cannot have {} rows and {} columns".format(row, col))
+    try:
+        _shape = shape__triangle_indices(row, col, offset, lower, dtype, device)
+    except Exception as _error:
+        raise OP__triangle_indices.blame(_error) from _error.__cause__
+    if (device is not None and device.type != "cpu") or OP__triangle_indices.detour:
+        return dispatch(OP__triangle_indices, (row, col, offset, lower, dtype, device), _shape, _dtype)
+    try:
+        result = quiet().run(kernel__triangle_indices, np, row, col, offset, lower, dtype, device)
+    except Exception as _error:
+        raise OP__triangle_indices.blame(_error) from _error.__cause__
+    _out = wrap_payload(OP__triangle_indices.conform(result, _shape, _dtype, (row, col, offset, lower, dtype, device)))
+    return _out
+
+
+def kernel__triangle_indices(xp, row, col, offset, lower, dtype, device):
+    # ops/triangles/ops.yaml:76: kernel
+    return xp.stack((xp.tril_indices if lower else xp.triu_indices)(row, offset, col))
+
+
+def shape__triangle_indices(row, col, offset, lower, dtype, device):
+    # ops/triangles/ops.yaml:74: shape
+    below = tiling.triangle_size(row, col, offset if lower else offset - 1)
+    return (2, below if lower else row * col - below)
+
+
+OP__triangle_indices = Operator(
+    "opgrad",
+    "_triangle_indices(int row, int col, int offset, bool lower, ScalarType? dtype, Device? device) -> Tensor",
+    "ops/triangles/ops.yaml:70",
+    op__triangle_indices,
+    dtype="promote",
+    kernels={
+        "CPU": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:76", on_payloads=True),
+        "CUDA": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:76", on_payloads=True),
+        "Meta": Kernel(None, "ops/triangles/ops.yaml:70"),
+    },
+)
+
+
+# ops/triangles/ops.yaml:78, tril_indices
+
+
+@named("tril_indices", "opgrad_ops")
+def op_tril_indices(
+    row: int,
+    col: int,
+    offset: int = 0,
+    *,
+    dtype: DType | None = None,
+    device: Device | str | None = None,
+) -> Tensor:
+    """The rows and the columns of the elements that `tril` keeps, as the two rows of the result."""
+    if type(row) is not int:
+        row = OP_tril_indices.convert("row", row)
+    if type(col) is not int:
+        col = OP_tril_indices.convert("col", col)
+    if type(offset) is not int:
+        offset = OP_tril_indices.convert("offset", offset)
+    if dtype is not None and type(dtype) is not DType:
+        dtype = OP_tril_indices.convert("dtype", dtype)
+    if device is not None and type(device) is not Device:
+        device = OP_tril_indices.convert("device", device)
+    if OP_tril_indices.detour:
+        return dispatch(OP_tril_indices, (row, col, offset, dtype, device), None, None)
+    try:
+        return composite_tril_indices(row, col, offset, dtype, device)
+    except Exception as _error:
+        raise OP_tril_indices.blame(_error) from _error.__cause__
+
+
+def composite_tril_indices(row, col, offset, dtype, device):
+    # ops/triangles/ops.yaml:80: composite
+    return op__triangle_indices(row, col, offset, True, dtype or NAMED['int64'], device)
+
+
+OP_tril_indices = Operator(
+    "opgrad",
+    "tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
+    "ops/triangles/ops.yaml:78",
+    op_tril_indices,
+    call=lambda row, col, offset, dtype, device: op_tril_indices(row, col, offset, dtype=dtype, device=device),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_tril_indices, "ops/triangles/ops.yaml:80"),
+    },
+)
+
+
+# ops/triangles/ops.yaml:85, triu_indices
+
+
+@named("triu_indices", "opgrad_ops")
+def op_triu_indices(
+    row: int,
+    col: int,
+    offset: int = 0,
+    *,
+    dtype: DType | None = None,
+    device: Device | str | None = None,
+) -> Tensor:
+    """The rows and the columns of the elements that `triu` keeps, as the two rows of the result."""
+    if type(row) is not int:
+        row = OP_triu_indices.convert("row", row)
+    if type(col) is not int:
+        col = OP_triu_indices.convert("col", col)
+    if type(offset) is not int:
+        offset = OP_triu_indices.convert("offset", offset)
+    if dtype is not None and type(dtype) is not DType:
+        dtype = OP_triu_indices.convert("dtype", dtype)
+    if device is not None and type(device) is not Device:
+        device = OP_triu_indices.convert("device", device)
+    if OP_triu_indices.detour:
+        return dispatch(OP_triu_indices, (row, col, offset, dtype, device), None, None)
+    try:
+        return composite_triu_indices(row, col, offset, dtype, device)
+    except Exception as _error:
+        raise OP_triu_indices.blame(_error) from _error.__cause__
+
+
+def composite_triu_indices(row, col, offset, dtype, device):
+    # ops/triangles/ops.yaml:87: composite
+    return op__triangle_indices(row, col, offset, False, dtype or NAMED['int64'], device)
+
+
+OP_triu_indices = Operator(
+    "opgrad",
+    "triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
+    "ops/triangles/ops.yaml:85",
+    op_triu_indices,
+    call=lambda row, col, offset, dtype, device: op_triu_indices(row, col, offset, dtype=dtype, device=device),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_triu_indices, "ops/triangles/ops.yaml:87"),
     },
 )

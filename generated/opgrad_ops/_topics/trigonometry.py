@@ -30,7 +30,7 @@ from opgrad_runtime.support import (
     state,
     tick,
     update,
-    wrap,
+    wrap_payload,
     write_out,
 )
 
@@ -968,7 +968,7 @@ def backward_atan2(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/trigonometry/derivatives.yaml:41: let
-    radius = op_hypot(input, topic_logic.op_where((input == 0) & (other == 0), 1, other))
+    radius = op_hypot(input, topic_logic.overloads_where((input == 0) & (other == 0), 1, other))
     # ops/trigonometry/derivatives.yaml:42: other / radius / radius
     _input_grad = grad * (other / radius / radius) if _input_edge else None
     # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
@@ -990,7 +990,7 @@ def array_backward_atan2(grad, _edges, _saved):
 
 def tangent_atan2(input, other, result, input_t, other_t):
     # ops/trigonometry/derivatives.yaml:41: let
-    radius = op_hypot(input, topic_logic.op_where((input == 0) & (other == 0), 1, other))
+    radius = op_hypot(input, topic_logic.overloads_where((input == 0) & (other == 0), 1, other))
     _total = None
     # ops/trigonometry/derivatives.yaml:42: other / radius / radius
     if input_t is not None:
@@ -1087,7 +1087,7 @@ def backward_hypot(grad, _edges, _saved):
     input, other, result = _saved
     _input_edge, _other_edge = _edges
     # ops/trigonometry/derivatives.yaml:47: let
-    radius = topic_logic.op_where(result == 0, 1, result)
+    radius = topic_logic.overloads_where(result == 0, 1, result)
     # ops/trigonometry/derivatives.yaml:48: input / radius
     _input_grad = grad * (input / radius) if _input_edge else None
     # ops/trigonometry/derivatives.yaml:49: other / radius
@@ -1109,7 +1109,7 @@ def array_backward_hypot(grad, _edges, _saved):
 
 def tangent_hypot(input, other, result, input_t, other_t):
     # ops/trigonometry/derivatives.yaml:47: let
-    radius = topic_logic.op_where(result == 0, 1, result)
+    radius = topic_logic.overloads_where(result == 0, 1, result)
     _total = None
     # ops/trigonometry/derivatives.yaml:48: input / radius
     if input_t is not None:
@@ -1351,7 +1351,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
         result = quiet().run(kernel__sine_ratio, np, input._data, order)
     except Exception as _error:
         raise OP__sine_ratio.blame(_error) from _error.__cause__
-    _out = wrap(OP__sine_ratio.conform(result, _shape, _dtype, (input, order)))
+    _out = wrap_payload(OP__sine_ratio.conform(result, _shape, _dtype, (input, order)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()

@@ -13,6 +13,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     CPU,
+    DType,
     Derivative,
     Kernel,
     LazyModule,
@@ -33,7 +34,7 @@ from opgrad_runtime.support import (
     real_of,
     state,
     tick,
-    wrap,
+    wrap_payload,
 )
 
 from . import core as topic_core
@@ -254,7 +255,7 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
         result = quiet().run(kernel__unslice, np, input._data, size, key)
     except Exception as _error:
         raise OP__unslice.blame(_error) from _error.__cause__
-    _out = wrap(OP__unslice.conform(result, _shape, _dtype, (input, size, key)))
+    _out = wrap_payload(OP__unslice.conform(result, _shape, _dtype, (input, size, key)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -475,7 +476,103 @@ OP_Tensor_view = Operator(
 )
 
 
-# ops/views/ops.yaml:58, Tensor.expand
+# ops/views/ops.yaml:58, Tensor.view.dtype
+
+
+@named("Tensor.view", "opgrad_ops")
+def op_Tensor_view_dtype(input: Tensor, dtype: DType) -> Tensor:
+    """The same memory read as another dtype, outside differentiation. If the elements differ in size, the last dimension changes its length."""
+    if not isinstance(input, Tensor):
+        input = OP_Tensor_view_dtype.convert("input", input)
+    if type(dtype) is not DType:
+        dtype = OP_Tensor_view_dtype.convert("dtype", dtype)
+    if OP_Tensor_view_dtype.detour:
+        return dispatch(OP_Tensor_view_dtype, (input, dtype), None, None)
+    try:
+        return composite_Tensor_view_dtype(input, dtype)
+    except Exception as _error:
+        raise OP_Tensor_view_dtype.blame(_error) from _error.__cause__
+
+
+def composite_Tensor_view_dtype(input, dtype):
+    # ops/views/ops.yaml:63: composite
+    return op__reinterpret(input.detach(), dtype).detach()
+
+
+OP_Tensor_view_dtype = Operator(
+    "opgrad",
+    "Tensor.view.dtype(Tensor input, ScalarType dtype) -> Tensor",
+    "ops/views/ops.yaml:58",
+    op_Tensor_view_dtype,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_view_dtype, "ops/views/ops.yaml:63"),
+    },
+)
+
+
+# ops/views/ops.yaml:68, _reinterpret
+
+
+@named("_reinterpret", "opgrad_ops")
+def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
+    if type(dtype) is not DType:
+        dtype = OP__reinterpret.convert("dtype", dtype)
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__reinterpret.dtypes
+    ):
+        _dtype, input = OP__reinterpret.promote(input)
+    try:
+        _shape = shape__reinterpret(input, dtype)
+    except Exception as _error:
+        raise OP__reinterpret.blame(_error) from _error.__cause__
+    _dtype = dtype.dtype
+    if input._gate.key or OP__reinterpret.detour:
+        return dispatch(OP__reinterpret, (input, dtype), _shape, _dtype)
+    try:
+        result = quiet().run(kernel__reinterpret, np, input._data, dtype)
+    except Exception as _error:
+        raise OP__reinterpret.blame(_error) from _error.__cause__
+    _out = wrap_payload(OP__reinterpret.conform(result, _shape, _dtype, (input, dtype)))
+    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+        link_view(_out, input, OP__reinterpret, (dtype,))
+    return _out
+
+
+def kernel__reinterpret(xp, input, dtype):
+    # ops/views/ops.yaml:72: kernel
+    return input.view(dtype.dtype)
+
+
+def shape__reinterpret(input, dtype):
+    # ops/views/ops.yaml:71: layout.reinterpreted(input._data.shape, input._data.dtype.itemsize, dtype.dtype.itemsize)
+    return layout.reinterpreted(input._data.shape, input._data.dtype.itemsize, dtype.dtype.itemsize)
+
+
+def batch__reinterpret(_level, _op, _args, _shape):
+    (input, dtype) = _args
+    input = _level.stacked(input)
+    # ops/views/ops.yaml:73: batch
+    return op__reinterpret(input, dtype)
+
+
+OP__reinterpret = Operator(
+    "opgrad",
+    "_reinterpret(Tensor input, ScalarType dtype) -> Tensor",
+    "ops/views/ops.yaml:68",
+    op__reinterpret,
+    family="view",
+    batch=batch__reinterpret,
+    promoted=("input",),
+    kernels={
+        "CPU": Kernel(kernel__reinterpret, "ops/views/ops.yaml:72", on_payloads=True),
+        "CUDA": Kernel(kernel__reinterpret, "ops/views/ops.yaml:72", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:68"),
+    },
+)
+
+
+# ops/views/ops.yaml:75, Tensor.expand
 
 
 @named("Tensor.expand", "opgrad_ops")
@@ -507,17 +604,17 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
 
 
 def kernel_Tensor_expand(xp, input, size):
-    # ops/views/ops.yaml:65: kernel
+    # ops/views/ops.yaml:82: kernel
     return layout.expand(xp, input, size)
 
 
 def on_arrays_Tensor_expand(xp, input, size):
-    # ops/views/ops.yaml:66: on_arrays
+    # ops/views/ops.yaml:83: on_arrays
     return layout.expand(xp, xp.asarray(input), tuple(size))
 
 
 def sparse_Tensor_expand(input, size):
-    # ops/views/ops.yaml:64: sparse
+    # ops/views/ops.yaml:81: sparse
     return topic_sparse.helper_sparse_expand(input, size)
 
 
@@ -525,7 +622,7 @@ def batch_Tensor_expand(_level, _op, _args, _shape):
     (input, size) = _args
     batch_size = _level.size
     input = _level.stacked(input)
-    # ops/views/ops.yaml:68: batch
+    # ops/views/ops.yaml:85: batch
     padding = (1,) * (len(size) + 1 - input.ndim)
     target = shapes.expanded(input.shape[1:], size)
     return input.reshape(batch_size, *padding, *input.shape[1:]).expand(batch_size, *target)
@@ -567,22 +664,22 @@ DERIVATIVE_Tensor_expand = Derivative(
 OP_Tensor_expand = Operator(
     "opgrad",
     "Tensor.expand(Tensor input, int[] size) -> Tensor",
-    "ops/views/ops.yaml:58",
+    "ops/views/ops.yaml:75",
     op_Tensor_expand,
     family="view",
     derivative=DERIVATIVE_Tensor_expand,
     batch=batch_Tensor_expand,
     role="expand",
     kernels={
-        "CPU": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:65", on_payloads=True),
-        "CUDA": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:65", on_payloads=True),
-        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/views/ops.yaml:64", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:58"),
+        "CPU": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:82", on_payloads=True),
+        "CUDA": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:82", on_payloads=True),
+        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/views/ops.yaml:81", is_composite=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:75"),
     },
 )
 
 
-# ops/views/ops.yaml:75, permute
+# ops/views/ops.yaml:92, permute
 
 
 @named("permute", "opgrad_ops")
@@ -593,7 +690,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     dims = OP_permute.convert("dims", dims, _more)
     _dtype = input._data.dtype
     dims = OP_permute.wrap_dim("dims", dims, input._data.ndim)
-    # ops/views/ops.yaml:82: len(dims) == input.ndim
+    # ops/views/ops.yaml:99: len(dims) == input.ndim
     if not len(dims) == input.ndim:
         raise OP_permute.refusal("{} is not an order of {} dimensions".format(dims, input.ndim))
     if input._gate.key or OP_permute.detour:
@@ -618,19 +715,19 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_permute(xp, input, dims):
-    # ops/views/ops.yaml:84: kernel
+    # ops/views/ops.yaml:101: kernel
     return input.transpose(dims)
 
 
 def sparse_permute(input, dims):
-    # ops/views/ops.yaml:83: sparse
+    # ops/views/ops.yaml:100: sparse
     return topic_sparse.helper_sparse_permute(input, dims)
 
 
 def batch_permute(_level, _op, _args, _shape):
     (input, dims) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:86: batch
+    # ops/views/ops.yaml:103: batch
     return op_permute(input, (0, *[dim + 1 for dim in dims]))
 
 
@@ -670,21 +767,21 @@ DERIVATIVE_permute = Derivative(
 OP_permute = Operator(
     "opgrad",
     "permute(Tensor input, int[] dims) -> Tensor",
-    "ops/views/ops.yaml:75",
+    "ops/views/ops.yaml:92",
     op_permute,
     family="view",
     derivative=DERIVATIVE_permute,
     batch=batch_permute,
     kernels={
-        "CPU": Kernel(kernel_permute, "ops/views/ops.yaml:84", on_payloads=True),
-        "CUDA": Kernel(kernel_permute, "ops/views/ops.yaml:84", on_payloads=True),
-        "SparseCPU": Kernel(sparse_permute, "ops/views/ops.yaml:83", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:75"),
+        "CPU": Kernel(kernel_permute, "ops/views/ops.yaml:101", on_payloads=True),
+        "CUDA": Kernel(kernel_permute, "ops/views/ops.yaml:101", on_payloads=True),
+        "SparseCPU": Kernel(sparse_permute, "ops/views/ops.yaml:100", is_composite=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:92"),
     },
 )
 
 
-# ops/views/ops.yaml:91, transpose
+# ops/views/ops.yaml:108, transpose
 
 
 @named("transpose", "opgrad_ops")
@@ -729,24 +826,24 @@ def in_place_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 
 def kernel_transpose(xp, input, dim0, dim1):
-    # ops/views/ops.yaml:98: kernel
+    # ops/views/ops.yaml:115: kernel
     return input.swapaxes(dim0, dim1) if input.ndim else input.view()
 
 
 def on_arrays_transpose(xp, input, dim0, dim1):
-    # ops/views/ops.yaml:99: on_arrays
+    # ops/views/ops.yaml:116: on_arrays
     return input.swapaxes(dim0, dim1) if input.ndim else input
 
 
 def sparse_transpose(input, dim0, dim1):
-    # ops/views/ops.yaml:97: sparse
+    # ops/views/ops.yaml:114: sparse
     return topic_sparse.helper_sparse_transpose(input, dim0, dim1)
 
 
 def batch_transpose(_level, _op, _args, _shape):
     (input, dim0, dim1) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:100: batch
+    # ops/views/ops.yaml:117: batch
     return op_transpose(input, dim0 + 1, dim1 + 1) if input.ndim > 1 else op__alias(input)
 
 
@@ -786,21 +883,21 @@ DERIVATIVE_transpose = Derivative(
 OP_transpose = Operator(
     "opgrad",
     "transpose(Tensor input, int dim0, int dim1) -> Tensor",
-    "ops/views/ops.yaml:91",
+    "ops/views/ops.yaml:108",
     op_transpose,
     family="view",
     derivative=DERIVATIVE_transpose,
     batch=batch_transpose,
     kernels={
-        "CPU": Kernel(kernel_transpose, "ops/views/ops.yaml:98", on_payloads=True),
-        "CUDA": Kernel(kernel_transpose, "ops/views/ops.yaml:98", on_payloads=True),
-        "SparseCPU": Kernel(sparse_transpose, "ops/views/ops.yaml:97", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:91"),
+        "CPU": Kernel(kernel_transpose, "ops/views/ops.yaml:115", on_payloads=True),
+        "CUDA": Kernel(kernel_transpose, "ops/views/ops.yaml:115", on_payloads=True),
+        "SparseCPU": Kernel(sparse_transpose, "ops/views/ops.yaml:114", is_composite=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:108"),
     },
 )
 
 
-# ops/views/ops.yaml:105, t
+# ops/views/ops.yaml:122, t
 
 
 @named("t", "opgrad_ops")
@@ -808,7 +905,7 @@ def op_t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a scalar stays as it is."""
     if not isinstance(input, Tensor):
         input = OP_t.convert("input", input)
-    # ops/views/ops.yaml:110: input.ndim <= 2
+    # ops/views/ops.yaml:127: input.ndim <= 2
     if not input.ndim <= 2:
         raise OP_t.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
     if OP_t.detour:
@@ -826,28 +923,28 @@ def in_place_t(input: Tensor) -> Tensor:
 
 
 def on_arrays_t(xp, input):
-    # ops/views/ops.yaml:112: on_arrays
+    # ops/views/ops.yaml:129: on_arrays
     return input.T
 
 
 def composite_t(input):
-    # ops/views/ops.yaml:111: composite
+    # ops/views/ops.yaml:128: composite
     return op_transpose(input, 0, -1)
 
 
 OP_t = Operator(
     "opgrad",
     "t(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:105",
+    "ops/views/ops.yaml:122",
     op_t,
     family="view",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_t, "ops/views/ops.yaml:111"),
+        "CompositeImplicitAutograd": Kernel(composite_t, "ops/views/ops.yaml:128"),
     },
 )
 
 
-# ops/views/ops.yaml:117, Tensor.T
+# ops/views/ops.yaml:134, Tensor.T
 
 
 @named("Tensor.T", "opgrad_ops")
@@ -864,27 +961,27 @@ def op_Tensor_T(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_T(xp, input):
-    # ops/views/ops.yaml:121: on_arrays
+    # ops/views/ops.yaml:138: on_arrays
     return input.T
 
 
 def composite_Tensor_T(input):
-    # ops/views/ops.yaml:120: composite
+    # ops/views/ops.yaml:137: composite
     return op_permute(input, range(input.ndim)[::-1])
 
 
 OP_Tensor_T = Operator(
     "opgrad",
     "Tensor.T(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:117",
+    "ops/views/ops.yaml:134",
     op_Tensor_T,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/views/ops.yaml:120"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/views/ops.yaml:137"),
     },
 )
 
 
-# ops/views/ops.yaml:125, Tensor.mT
+# ops/views/ops.yaml:142, Tensor.mT
 
 
 @named("Tensor.mT", "opgrad_ops")
@@ -892,7 +989,7 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
     """A view with the last two dimensions swapped."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_mT.convert("input", input)
-    # ops/views/ops.yaml:129: input.ndim != 1
+    # ops/views/ops.yaml:146: input.ndim != 1
     if not input.ndim != 1:
         raise OP_Tensor_mT.refusal("a vector has no matrix transpose")
     if OP_Tensor_mT.detour:
@@ -904,27 +1001,27 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mT(xp, input):
-    # ops/views/ops.yaml:131: on_arrays
+    # ops/views/ops.yaml:148: on_arrays
     return input.swapaxes(-2, -1)
 
 
 def composite_Tensor_mT(input):
-    # ops/views/ops.yaml:130: composite
+    # ops/views/ops.yaml:147: composite
     return op_transpose(input, -2, -1) if input.ndim else input
 
 
 OP_Tensor_mT = Operator(
     "opgrad",
     "Tensor.mT(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:125",
+    "ops/views/ops.yaml:142",
     op_Tensor_mT,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/views/ops.yaml:130"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/views/ops.yaml:147"),
     },
 )
 
 
-# ops/views/ops.yaml:136, Tensor.mH
+# ops/views/ops.yaml:153, Tensor.mH
 
 
 @named("Tensor.mH", "opgrad_ops")
@@ -932,7 +1029,7 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
     """The conjugate transpose over the last two dimensions."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_mH.convert("input", input)
-    # ops/views/ops.yaml:129: input.ndim != 1
+    # ops/views/ops.yaml:146: input.ndim != 1
     if not input.ndim != 1:
         raise OP_Tensor_mH.refusal("a vector has no matrix transpose")
     if OP_Tensor_mH.detour:
@@ -944,27 +1041,27 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mH(xp, input):
-    # ops/views/ops.yaml:141: on_arrays
+    # ops/views/ops.yaml:158: on_arrays
     return input.swapaxes(-2, -1).conjugate()
 
 
 def composite_Tensor_mH(input):
-    # ops/views/ops.yaml:140: composite
+    # ops/views/ops.yaml:157: composite
     return topic_arithmetic.op_conj(input.mT)
 
 
 OP_Tensor_mH = Operator(
     "opgrad",
     "Tensor.mH(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:136",
+    "ops/views/ops.yaml:153",
     op_Tensor_mH,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/views/ops.yaml:140"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/views/ops.yaml:157"),
     },
 )
 
 
-# ops/views/ops.yaml:146, movedim
+# ops/views/ops.yaml:163, movedim
 
 
 @named("movedim", "opgrad_ops")
@@ -980,7 +1077,7 @@ def op_movedim(
     destination = OP_movedim.convert("destination", destination)
     source = OP_movedim.wrap_dim("source", source, input._data.ndim)
     destination = OP_movedim.wrap_dim("destination", destination, input._data.ndim)
-    # ops/views/ops.yaml:152: len(source) == len(destination)
+    # ops/views/ops.yaml:169: len(source) == len(destination)
     if not len(source) == len(destination):
         raise OP_movedim.refusal("{} and {} differ in length".format(source, destination))
     if OP_movedim.detour:
@@ -992,27 +1089,27 @@ def op_movedim(
 
 
 def on_arrays_movedim(xp, input, source, destination):
-    # ops/views/ops.yaml:154: on_arrays
+    # ops/views/ops.yaml:171: on_arrays
     return xp.moveaxis(input, source, destination)
 
 
 def composite_movedim(input, source, destination):
-    # ops/views/ops.yaml:153: composite
+    # ops/views/ops.yaml:170: composite
     return op_permute(input, shapes.moved(input.ndim, source, destination))
 
 
 OP_movedim = Operator(
     "opgrad",
     "movedim(Tensor input, int[1] source, int[1] destination) -> Tensor",
-    "ops/views/ops.yaml:146",
+    "ops/views/ops.yaml:163",
     op_movedim,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/views/ops.yaml:153"),
+        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/views/ops.yaml:170"),
     },
 )
 
 
-# ops/views/ops.yaml:159, unsqueeze
+# ops/views/ops.yaml:176, unsqueeze
 
 
 @named("unsqueeze", "opgrad_ops")
@@ -1039,28 +1136,28 @@ def in_place_unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 
 def on_arrays_unsqueeze(xp, input, dim):
-    # ops/views/ops.yaml:165: on_arrays
+    # ops/views/ops.yaml:182: on_arrays
     return input[shapes.key_along(dim % (input.ndim + 1), None)]
 
 
 def composite_unsqueeze(input, dim):
-    # ops/views/ops.yaml:164: composite
+    # ops/views/ops.yaml:181: composite
     return op__slice(input, shapes.key_along(dim, None))
 
 
 OP_unsqueeze = Operator(
     "opgrad",
     "unsqueeze(Tensor input, int dim) -> Tensor",
-    "ops/views/ops.yaml:159",
+    "ops/views/ops.yaml:176",
     op_unsqueeze,
     family="view",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/views/ops.yaml:164"),
+        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/views/ops.yaml:181"),
     },
 )
 
 
-# ops/views/ops.yaml:170, squeeze
+# ops/views/ops.yaml:187, squeeze
 
 
 @named("squeeze", "opgrad_ops")
@@ -1094,23 +1191,23 @@ def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_mo
 
 
 def composite_squeeze(input, dim):
-    # ops/views/ops.yaml:177: composite
+    # ops/views/ops.yaml:194: composite
     return op_reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or (dim is not None and axis not in dim)])
 
 
 OP_squeeze = Operator(
     "opgrad",
     "squeeze(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/views/ops.yaml:170",
+    "ops/views/ops.yaml:187",
     op_squeeze,
     family="view",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/views/ops.yaml:177"),
+        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/views/ops.yaml:194"),
     },
 )
 
 
-# ops/views/ops.yaml:182, select
+# ops/views/ops.yaml:199, select
 
 
 @named("select", "opgrad_ops")
@@ -1124,7 +1221,7 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
         index = OP_select.convert("index", index)
     if not 0 <= dim < input._data.ndim:
         dim = OP_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/views/ops.yaml:187: input.ndim > 0
+    # ops/views/ops.yaml:204: input.ndim > 0
     if not input.ndim > 0:
         raise OP_select.refusal("a 0-d tensor has no dimension to select from", IndexError)
     if OP_select.detour:
@@ -1136,22 +1233,22 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
 
 
 def composite_select(input, dim, index):
-    # ops/views/ops.yaml:188: composite
+    # ops/views/ops.yaml:205: composite
     return op__slice(input, shapes.key_along(dim, index))
 
 
 OP_select = Operator(
     "opgrad",
     "select(Tensor input, int dim, int index) -> Tensor",
-    "ops/views/ops.yaml:182",
+    "ops/views/ops.yaml:199",
     op_select,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_select, "ops/views/ops.yaml:188"),
+        "CompositeImplicitAutograd": Kernel(composite_select, "ops/views/ops.yaml:205"),
     },
 )
 
 
-# ops/views/ops.yaml:193, narrow
+# ops/views/ops.yaml:210, narrow
 
 
 @named("narrow", "opgrad_ops")
@@ -1167,13 +1264,13 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
         length = OP_narrow.convert("length", length)
     if not 0 <= dim < input._data.ndim:
         dim = OP_narrow.wrap_dim("dim", dim, input._data.ndim)
-    # ops/views/ops.yaml:198: input.ndim > 0
+    # ops/views/ops.yaml:215: input.ndim > 0
     if not input.ndim > 0:
         raise OP_narrow.refusal("a 0-d tensor has no dimension to narrow")
-    # ops/views/ops.yaml:199: -input.shape[dim] <= start <= input.shape[dim]
+    # ops/views/ops.yaml:216: -input.shape[dim] <= start <= input.shape[dim]
     if not -input.shape[dim] <= start <= input.shape[dim]:
         raise OP_narrow.refusal("start {} is outside a length of {}".format(start, input.shape[dim]), IndexError)
-    # ops/views/ops.yaml:201: 0 <= length <= (-start if start < 0 else input.shape[dim] - start)
+    # ops/views/ops.yaml:218: 0 <= length <= (-start if start < 0 else input.shape[dim] - start)
     if not 0 <= length <= (-start if start < 0 else input.shape[dim] - start):
         raise OP_narrow.refusal("{} positions from {} do not fit a length of {}".format(length, start, input.shape[dim]))
     if OP_narrow.detour:
@@ -1185,7 +1282,7 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 
 
 def composite_narrow(input, dim, start, length):
-    # ops/views/ops.yaml:204: composite
+    # ops/views/ops.yaml:221: composite
     first = start + input.shape[dim] if start < 0 else start
     return op__slice(input, shapes.key_along(dim, builtins.slice(first, first + length)))
 
@@ -1193,15 +1290,15 @@ def composite_narrow(input, dim, start, length):
 OP_narrow = Operator(
     "opgrad",
     "narrow(Tensor input, int dim, int start, int length) -> Tensor",
-    "ops/views/ops.yaml:193",
+    "ops/views/ops.yaml:210",
     op_narrow,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/views/ops.yaml:204"),
+        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/views/ops.yaml:221"),
     },
 )
 
 
-# ops/views/ops.yaml:210, narrow.Tensor
+# ops/views/ops.yaml:227, narrow.Tensor
 
 
 @named("narrow", "opgrad_ops")
@@ -1215,7 +1312,7 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
         start = OP_narrow_Tensor.convert("start", start)
     if type(length) is not int:
         length = OP_narrow_Tensor.convert("length", length)
-    # ops/views/ops.yaml:214: start.ndim == 0 and start.dtype in (int8, int16, int32, int64, uint8)
+    # ops/views/ops.yaml:231: start.ndim == 0 and start.dtype in (int8, int16, int32, int64, uint8)
     if not (start.ndim == 0 and start.dtype in (NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'], NAMED['uint8'])):
         raise OP_narrow_Tensor.refusal("the start must be a 0-d tensor of integers")
     if OP_narrow_Tensor.detour:
@@ -1227,22 +1324,22 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
 
 
 def composite_narrow_Tensor(input, dim, start, length):
-    # ops/views/ops.yaml:216: composite
+    # ops/views/ops.yaml:233: composite
     return overloads_narrow(input, dim, start.item(), length)
 
 
 OP_narrow_Tensor = Operator(
     "opgrad",
     "narrow.Tensor(Tensor input, int dim, Tensor start, int length) -> Tensor",
-    "ops/views/ops.yaml:210",
+    "ops/views/ops.yaml:227",
     op_narrow_Tensor,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_narrow_Tensor, "ops/views/ops.yaml:216"),
+        "CompositeImplicitAutograd": Kernel(composite_narrow_Tensor, "ops/views/ops.yaml:233"),
     },
 )
 
 
-# ops/views/ops.yaml:221, flatten
+# ops/views/ops.yaml:238, flatten
 
 
 @named("flatten", "opgrad_ops")
@@ -1258,7 +1355,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
     if not 0 <= end_dim < input._data.ndim:
         end_dim = OP_flatten.wrap_dim("end_dim", end_dim, input._data.ndim)
-    # ops/views/ops.yaml:226: start_dim <= end_dim
+    # ops/views/ops.yaml:243: start_dim <= end_dim
     if not start_dim <= end_dim:
         raise OP_flatten.refusal("start_dim {} comes after end_dim {}".format(start_dim, end_dim))
     if OP_flatten.detour:
@@ -1270,7 +1367,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def composite_flatten(input, start_dim, end_dim):
-    # ops/views/ops.yaml:228: composite
+    # ops/views/ops.yaml:245: composite
     size = input.shape
     return op_reshape(input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:]))
 
@@ -1278,15 +1375,15 @@ def composite_flatten(input, start_dim, end_dim):
 OP_flatten = Operator(
     "opgrad",
     "flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor",
-    "ops/views/ops.yaml:221",
+    "ops/views/ops.yaml:238",
     op_flatten,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:228"),
+        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:245"),
     },
 )
 
 
-# ops/views/ops.yaml:234, diagonal
+# ops/views/ops.yaml:251, diagonal
 
 
 @named("diagonal", "opgrad_ops")
@@ -1305,7 +1402,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
         dim2 = OP_diagonal.wrap_dim("dim2", dim2, input._data.ndim)
-    # ops/views/ops.yaml:240: dim1 != dim2
+    # ops/views/ops.yaml:257: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._gate.key or OP_diagonal.detour:
@@ -1330,19 +1427,19 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
 
 
 def kernel_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:241: kernel
+    # ops/views/ops.yaml:258: kernel
     return layout.diagonal(xp, input, offset, dim1, dim2)
 
 
 def on_arrays_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:242: on_arrays
+    # ops/views/ops.yaml:259: on_arrays
     return input.diagonal(offset, dim1, dim2)
 
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:243: batch
+    # ops/views/ops.yaml:260: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
 
@@ -1382,20 +1479,20 @@ DERIVATIVE_diagonal = Derivative(
 OP_diagonal = Operator(
     "opgrad",
     "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/views/ops.yaml:234",
+    "ops/views/ops.yaml:251",
     op_diagonal,
     family="view",
     derivative=DERIVATIVE_diagonal,
     batch=batch_diagonal,
     kernels={
-        "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:241", on_payloads=True),
-        "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:241", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:234"),
+        "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:258", on_payloads=True),
+        "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:258", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:251"),
     },
 )
 
 
-# ops/views/ops.yaml:248, _undiagonal
+# ops/views/ops.yaml:265, _undiagonal
 
 
 @named("_undiagonal", "opgrad_ops")
@@ -1423,7 +1520,7 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
         result = quiet().run(kernel__undiagonal, np, input._data, size, offset, dim1, dim2)
     except Exception as _error:
         raise OP__undiagonal.blame(_error) from _error.__cause__
-    _out = wrap(OP__undiagonal.conform(result, _shape, _dtype, (input, size, offset, dim1, dim2)))
+    _out = wrap_payload(OP__undiagonal.conform(result, _shape, _dtype, (input, size, offset, dim1, dim2)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
@@ -1434,14 +1531,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
 
 
 def kernel__undiagonal(xp, input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:253: kernel
+    # ops/views/ops.yaml:270: kernel
     whole = xp.zeros(size, input.dtype)
     layout.diagonal(xp, whole, offset, dim1, dim2)[...] = input
     return whole
 
 
 def shape__undiagonal(input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:251: size
+    # ops/views/ops.yaml:268: size
     return size
 
 
@@ -1449,7 +1546,7 @@ def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
     input = _level.stacked(input)
-    # ops/views/ops.yaml:257: batch
+    # ops/views/ops.yaml:274: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
 
@@ -1489,7 +1586,7 @@ DERIVATIVE__undiagonal = Derivative(
 OP__undiagonal = Operator(
     "opgrad",
     "_undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor",
-    "ops/views/ops.yaml:248",
+    "ops/views/ops.yaml:265",
     op__undiagonal,
     derivative=DERIVATIVE__undiagonal,
     batch=batch__undiagonal,
@@ -1497,14 +1594,14 @@ OP__undiagonal = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__undiagonal, "ops/views/ops.yaml:253", on_payloads=True),
-        "CUDA": Kernel(kernel__undiagonal, "ops/views/ops.yaml:253", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:248"),
+        "CPU": Kernel(kernel__undiagonal, "ops/views/ops.yaml:270", on_payloads=True),
+        "CUDA": Kernel(kernel__undiagonal, "ops/views/ops.yaml:270", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:265"),
     },
 )
 
 
-# ops/views/ops.yaml:259, view_as_real
+# ops/views/ops.yaml:276, view_as_real
 
 
 @named("view_as_real", "opgrad_ops")
@@ -1513,7 +1610,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_view_as_real.convert("input", input)
     _dtype = input._data.dtype
-    # ops/views/ops.yaml:266: input.is_complex()
+    # ops/views/ops.yaml:283: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = real_of(_dtype)
@@ -1539,14 +1636,14 @@ def op_view_as_real(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_real(xp, input):
-    # ops/views/ops.yaml:267: kernel
+    # ops/views/ops.yaml:284: kernel
     return input[..., None].view(input.real.dtype)
 
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:268: batch
+    # ops/views/ops.yaml:285: batch
     return op_view_as_real(input)
 
 
@@ -1571,21 +1668,21 @@ DERIVATIVE_view_as_real = Derivative(
 OP_view_as_real = Operator(
     "opgrad",
     "view_as_real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:259",
+    "ops/views/ops.yaml:276",
     op_view_as_real,
     family="view",
     derivative=DERIVATIVE_view_as_real,
     batch=batch_view_as_real,
     role="pairs_from_complex",
     kernels={
-        "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:267", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_real, "ops/views/ops.yaml:267", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:259"),
+        "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:284", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_real, "ops/views/ops.yaml:284", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:276"),
     },
 )
 
 
-# ops/views/ops.yaml:273, view_as_complex
+# ops/views/ops.yaml:290, view_as_complex
 
 
 @named("view_as_complex", "opgrad_ops")
@@ -1596,7 +1693,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
         and (_dtype := input._data.dtype) in OP_view_as_complex.dtypes
     ):
         _dtype, input = OP_view_as_complex.promote(input)
-    # ops/views/ops.yaml:279: input.shape[-1:] == (2,)
+    # ops/views/ops.yaml:296: input.shape[-1:] == (2,)
     if not input.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal("the last dimension must have length 2, got shape {}".format(tuple(input.shape)))
     _dtype = complex_of(_dtype)
@@ -1622,14 +1719,14 @@ def op_view_as_complex(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_complex(xp, input):
-    # ops/views/ops.yaml:280: kernel
+    # ops/views/ops.yaml:297: kernel
     return layout.pairs_as_complex(xp, input)
 
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:281: batch
+    # ops/views/ops.yaml:298: batch
     return op_view_as_complex(input)
 
 
@@ -1654,7 +1751,7 @@ DERIVATIVE_view_as_complex = Derivative(
 OP_view_as_complex = Operator(
     "opgrad",
     "view_as_complex(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:273",
+    "ops/views/ops.yaml:290",
     op_view_as_complex,
     family="view",
     derivative=DERIVATIVE_view_as_complex,
@@ -1664,14 +1761,14 @@ OP_view_as_complex = Operator(
     refuse=("float16",),
     role="complex_from_pairs",
     kernels={
-        "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:280", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:280", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:273"),
+        "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:297", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:297", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:290"),
     },
 )
 
 
-# ops/views/ops.yaml:286, real
+# ops/views/ops.yaml:303, real
 
 
 @named("real", "opgrad_ops")
@@ -1688,27 +1785,27 @@ def op_real(input: Tensor) -> Tensor:
 
 
 def on_arrays_real(xp, input):
-    # ops/views/ops.yaml:290: on_arrays
+    # ops/views/ops.yaml:307: on_arrays
     return input.real
 
 
 def composite_real(input):
-    # ops/views/ops.yaml:289: composite
+    # ops/views/ops.yaml:306: composite
     return op__slice(op_view_as_real(input), (..., 0)) if input.is_complex() else input
 
 
 OP_real = Operator(
     "opgrad",
     "real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:286",
+    "ops/views/ops.yaml:303",
     op_real,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:289"),
+        "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:306"),
     },
 )
 
 
-# ops/views/ops.yaml:294, imag
+# ops/views/ops.yaml:311, imag
 
 
 @named("imag", "opgrad_ops")
@@ -1725,22 +1822,22 @@ def op_imag(input: Tensor) -> Tensor:
 
 
 def on_arrays_imag(xp, input):
-    # ops/views/ops.yaml:298: on_arrays
+    # ops/views/ops.yaml:315: on_arrays
     return input.imag
 
 
 def composite_imag(input):
-    # ops/views/ops.yaml:297: composite
+    # ops/views/ops.yaml:314: composite
     return op__slice(op_view_as_real(input), (..., 1))
 
 
 OP_imag = Operator(
     "opgrad",
     "imag(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:294",
+    "ops/views/ops.yaml:311",
     op_imag,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:297"),
+        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:314"),
     },
 )
 
@@ -1749,4 +1846,9 @@ overloads_narrow = overloaded(
     "narrow",
     "opgrad_ops",
     [(OP_narrow, op_narrow), (OP_narrow_Tensor, op_narrow_Tensor)],
+)
+overloads_Tensor_view = overloaded(
+    "Tensor.view",
+    "opgrad_ops",
+    [(OP_Tensor_view, op_Tensor_view), (OP_Tensor_view_dtype, op_Tensor_view_dtype)],
 )

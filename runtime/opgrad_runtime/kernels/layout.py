@@ -40,3 +40,12 @@ def pairs_as_complex(xp: Any, pairs: Any) -> Any:
     if pairs.strides[-1] != pairs.itemsize:
         pairs = pairs.copy("C")
     return pairs.view(f"complex{16 * pairs.itemsize}")[..., 0]
+
+
+def reinterpreted(shape: Shape, old_bytes: int, new_bytes: int) -> Shape:
+    """The shape that the same memory has with elements of another size."""
+    if old_bytes == new_bytes:
+        return shape
+    if not shape or shape[-1] * old_bytes % new_bytes:
+        raise RuntimeError(f"the rows of shape {shape} hold no whole elements of {new_bytes} bytes")
+    return (*shape[:-1], shape[-1] * old_bytes // new_bytes)

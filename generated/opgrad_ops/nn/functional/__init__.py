@@ -34,6 +34,8 @@ from ..._topics.dropout import op_nn_functional_dropout2d as dropout2d
 from ..._topics.dropout import op_nn_functional_dropout3d as dropout3d
 from ..._topics.activations import op_nn_functional_elu as elu
 from ..._topics.activations import in_place_nn_functional_elu as elu_
+from ..._topics.embedding import op_nn_functional_embedding as embedding
+from ..._topics.embedding import op_nn_functional_embedding_bag as embedding_bag
 from ..._topics.dropout import op_nn_functional_feature_alpha_dropout as feature_alpha_dropout
 from ..._topics.convolution import op_nn_functional_fold as fold
 from ..._topics.max_pooling import op_nn_functional_fractional_max_pool2d as fractional_max_pool2d
@@ -79,6 +81,7 @@ from ..._topics.margin_losses import op_nn_functional_multilabel_margin_loss as 
 from ..._topics.pointwise_losses import op_nn_functional_multilabel_soft_margin_loss as multilabel_soft_margin_loss
 from ..._topics.class_losses import op_nn_functional_nll_loss as nll_loss
 from ..._topics.norms import op_nn_functional_normalize as normalize
+from ..._topics.embedding import op_nn_functional_one_hot as one_hot
 from ..._topics.resampling import op_nn_functional_pad as pad
 from ..._topics.norms import op_nn_functional_pairwise_distance as pairwise_distance
 from ..._topics.distances import op_pdist as pdist
@@ -145,6 +148,8 @@ __all__ = [
     "dropout3d",
     "elu",
     "elu_",
+    "embedding",
+    "embedding_bag",
     "feature_alpha_dropout",
     "fold",
     "fractional_max_pool2d",
@@ -190,6 +195,7 @@ __all__ = [
     "multilabel_soft_margin_loss",
     "nll_loss",
     "normalize",
+    "one_hot",
     "pad",
     "pairwise_distance",
     "pdist",
