@@ -12,12 +12,15 @@ import numpy as np
 from opgrad_runtime import anomaly
 from opgrad_runtime.backends import Shape
 from opgrad_runtime.blame import blame
+from opgrad_runtime.compiled import pointwise
+from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.dtypes import DTYPES, FLOAT32, FLOAT64, ArrayDType, real_of
 from opgrad_runtime.graph import Edges, Node, Rule, make_node, make_shared, result_node
 from opgrad_runtime.patterns import broadcasts_to
+from opgrad_runtime.programs import Program
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import state
-from opgrad_runtime.tensor import Tensor, zeros_like
+from opgrad_runtime.tensor import Tensor, wrap, zeros_like
 
 if TYPE_CHECKING:
     from opgrad_runtime.operators import Operator
@@ -44,6 +47,7 @@ class Derivative(Rule):
         backward: Callable[..., Sequence[Any]] | None = None,
         on_arrays: Callable[..., Sequence[Any]] | None = None,
         add_into: Callable[..., None] | None = None,
+        loop: Program | None = None,
         absent_grads: tuple[int, ...] = (),
         tangent: Callable[..., Any] | None = None,
         tangent_origins: tuple[str, ...] = (),
@@ -51,6 +55,7 @@ class Derivative(Rule):
         self.origin, self.inputs, self.results = origin, inputs, results
         self.saved, self.holds_values, self.save = saved, holds_values, save
         self.backward, self.on_arrays, self.add_into = backward, on_arrays, add_into
+        self.loop = loop  # the backward formulas on one real element, with a result per edge
         self.absent_grads = absent_grads  # the formula takes None, not zeros, for these
         self.tangent, self.tangent_origins = tangent, tangent_origins
 
@@ -143,7 +148,19 @@ class Derivative(Rule):
                 values[slot] = tape.restore(value, history)
         return values
 
+    def run_large(self, grad: Any, edges: Edges, saved: Sequence[Any]) -> list[Any] | None:
+        """As `on_arrays`, in one fused loop; or None if that does not apply."""
+        assert self.loop is not None
+        values = dict(zip(self.saved, saved, strict=True), grad=grad)
+        wanted = [name for name, edge in zip(self.loop.results, edges, strict=True) if edge]
+        name = f"{self.op.name} backward"
+        found = pointwise.run(name, self.loop, values, wanted, grad.shape, may_alias=True)
+        return found and [found.pop(0) if edge else None for edge in edges]
+
     def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
+        is_large = self.loop and tape.bare and grad._data.size >= limits.large
+        if is_large and not grad._gate.key and (found := self.run_large(grad._data, edges, node.saved)):
+            return [None if each is None else wrap(each) for each in found]
         if len(self.results) > 1:
             device = next(iter(grad.values())).device
             grad = [

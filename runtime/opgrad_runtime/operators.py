@@ -14,9 +14,11 @@ from opgrad_runtime import arguments, promotion
 from opgrad_runtime.backends import PAYLOADS, Shape
 from opgrad_runtime.blame import blame
 from opgrad_runtime.derivative import Derivative, NoDerivative
+from opgrad_runtime.compiled import pointwise
 from opgrad_runtime.dtypes import CATEGORY, FLOAT32, FLOAT64, INT64, ArrayDType, DType
 from opgrad_runtime.memory import owner
 from opgrad_runtime.patterns import Pattern, broadcast_shapes
+from opgrad_runtime.programs import Program
 from opgrad_runtime.roles import roles
 from opgrad_runtime.schema import Schema, parse_schema
 from opgrad_runtime.state import quiet
@@ -53,6 +55,8 @@ class Operator:
         family: str | None = None,
         kernels: dict[str, Kernel] | None = None,
         derivative: Derivative | None = None,
+        chained: Derivative | None = None,
+        loop: Program | None = None,
         fused: bool = False,
         batch: Callable[..., Any] | None = None,
         pattern: Pattern | None = None,
@@ -74,6 +78,7 @@ class Operator:
         self.family, self.is_view = family, family == "view"
         self.kernels = kernels or {}
         self.derivative = derivative
+        self.loop = loop  # what it does to one real element, if it is pointwise and that is known
         self.fused = fused  # whether the composite runs only to be differentiated
         self.batch, self.pattern, self.dims, self.random = batch, pattern, dims, random
         self.promoted, self.dtype_rule = promoted, dtype
@@ -87,6 +92,8 @@ class Operator:
         OPERATORS[self.qualified_name] = self
         if derivative is not None:
             derivative.attach(self)
+        if chained is not None:  # a composite's own derivative, which only its fast path records
+            chained.attach(self)
         if role is not None:
             setattr(roles, role, function)
 
@@ -261,6 +268,13 @@ class Operator:
                     if shape != found[i].shape:
                         found[i] = xp.broadcast_to(found[i], shape)
         return found
+
+    def run_large(self, kernel: Callable[..., Any], shape: Shape, *payloads: Any) -> Any:
+        """The result on large CPU arrays: from the fused loop if it applies, else the kernel."""
+        assert self.loop is not None
+        values = dict(zip(self.loop.arguments, payloads, strict=True))
+        found = pointwise.run(self.name, self.loop, values, self.loop.results, shape)
+        return kernel(np, *payloads) if found is None else found[0]
 
     # After the kernel
 

@@ -5,6 +5,8 @@ from numpy import ndarray
 from opgrad_runtime import batching
 from opgrad_runtime.arguments import OPERANDS, overloaded, refusing_numbers
 from opgrad_runtime.backends import CPU, Device
+from opgrad_runtime.compiled.policy import FLOATS as LOOP_DTYPES
+from opgrad_runtime.compiled.policy import limits as LIMITS
 from opgrad_runtime.derivative import (
     Derivative,
     NoDerivative,
@@ -21,6 +23,7 @@ from opgrad_runtime.lazy import LazyModule
 from opgrad_runtime.memory import owner
 from opgrad_runtime.operators import Kernel, Operator, named
 from opgrad_runtime.patterns import Pattern, reduced_shape
+from opgrad_runtime.programs import Program
 from opgrad_runtime.state import default_float, quiet, state, tick
 from opgrad_runtime.tensor import Tensor, new
 from opgrad_runtime.tensor import wrap as wrap_payload
@@ -28,8 +31,10 @@ from opgrad_runtime.views import become_view, link_view
 from opgrad_runtime.writes import preserved, update, write_out
 
 __all__ = [
-    "BOOL", "CPU", "DTYPES", "INT64", "NAMED", "OPERANDS", "DType", "Derivative", "Device",
-    "Generator", "Kernel", "LazyModule", "NoDerivative", "Node", "Operator", "Pattern", "Tensor",
+    "BOOL", "CPU", "DTYPES", "INT64", "LIMITS", "LOOP_DTYPES",
+    "NAMED", "OPERANDS", "DType", "Derivative", "Device",
+    "Generator", "Kernel", "LazyModule", "NoDerivative", "Node", "Operator", "Pattern",
+    "Program", "Tensor",
     "batching", "become_view", "complex_of", "conjugate", "default_float", "dispatch",
     "link_view", "named", "ndarray", "new", "not_implemented", "or_zeros", "overloaded", "owner",
     "plus", "preserved", "quiet", "real_of", "reduced_shape", "state", "tick", "update",

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from opgrad_codegen.analyse.fusion import backward_program
 from opgrad_codegen.analyse.gradients import Backward, BackwardPlanner
 from opgrad_codegen.analyse.syntax import Function, literal
 from opgrad_codegen.analyse.tangents import TangentPlanner
@@ -28,6 +29,7 @@ class DerivativePlan:
     inputs: Sequence[Parameter]
     functions: Sequence[Function] = ()
     backward: Backward | None = None
+    program: Sequence[str] | None = None  # the arguments of its scalar program
 
 
 def candidates(declaration: Declaration) -> tuple[list[Parameter], list[Parameter]]:
@@ -101,13 +103,26 @@ def plan_derivative(
     }
     arguments += [option for option, applies in options.items() if applies]
     functions = list(backward.functions)
+    saved = [each.name for each in backward.saved]
+    program = backward_program(context, declaration, entry, list(lines), saved)
+    if program is not None:
+        arguments.append(f"loop=BACKWARD_LOOP_{stem}")
+        functions = [_trying_the_loop(each, stem) for each in functions]
     if tangent is not None:
         functions.append(tangent[0])
         arguments += [
             f"tangent=tangent_{stem}",
             f"tangent_origins={literal(tuple(map(str, tangent[1])))}",
         ]
-    return DerivativePlan("Derivative", arguments, inputs, functions, backward)
+    return DerivativePlan("Derivative", arguments, inputs, functions, backward, program)
+
+
+def _trying_the_loop(function: Function, stem: str) -> Function:
+    if function.name != f"array_backward_{stem}":
+        return function
+    call = f"DERIVATIVE_{stem}.run_large(grad, _edges, _saved)"
+    attempt = [f"if grad.size >= LIMITS.large and (_grads := {call}):", "    return _grads"]
+    return replace(function, lines=[*attempt, *function.lines])
 
 
 def _differentiable(

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opgrad_codegen import model
-from opgrad_codegen.analyse import kernels, signature, syntax
+from opgrad_codegen.analyse import fusion, kernels, signature, syntax
 from opgrad_codegen.analyse.derivatives import DerivativePlan, plan_derivative
 from opgrad_codegen.analyse.gradients import edge_of, wanted
 from opgrad_codegen.analyse.prelude import Prelude, dims_of, result_dtypes
@@ -37,6 +37,7 @@ class FastPath:
     misfit: str | None  # when the result needs `conform`; None for always
     recording: Recording | None
     view_arguments: str | None
+    large: tuple[str, str] | None = None  # the size that decides on the loop, and the call of it
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class OperatorPlan:
     derivative: DerivativePlan | None
     registration: Sequence[str]
     kernels: dict[str, str]
+    program: Sequence[str] | None = None  # the arguments of its scalar program
 
 
 def plan_operator(
@@ -79,6 +81,10 @@ def plan_operator(
     with context.report.catching():
         derivative = plan_derivative(context, declaration, entry)
     served = kernels.plan_kernels(context, declaration, entry, shape)
+    chain = fusion.chain(context, declaration, entry)
+    program = chain.program if chain else fusion.forward_program(context, declaration)
+    if chain is not None:
+        derivative = plan_derivative(context, declaration, chain.entry)
     if not served.is_implicit and (
         not schema.results or any(not r.is_tensor or r.is_list for r in schema.results)
     ):
@@ -99,7 +105,8 @@ def plan_operator(
         if any(each.keyword_only for each in schema.arguments)
         else None,
         "family": declaration.family and literal(declaration.family),
-        "derivative": derivative and f"DERIVATIVE_{stem}",
+        "chained" if chain else "derivative": derivative and f"DERIVATIVE_{stem}",
+        "loop": program and f"LOOP_{stem}",
         "fused": fused,
         "batch": None if served.is_implicit else batch,
         "pattern": shape.pattern,
@@ -116,11 +123,18 @@ def plan_operator(
     )
     functions = [
         *served.functions,
+        chain and chain.kernel,
         shape.function,
         batch_function,
         *(derivative.functions if derivative else ()),
     ]
+    path = _fast_path(declaration, stem, shape, derivative, fused) if inline or chain else None
+    if path is not None and program is not None:
+        path = replace(path, large=_large(declaration, stem))
+    if path is not None and chain is not None:  # the dispatcher runs the composite itself
+        path = replace(path, detour=f"_dtype not in LOOP_DTYPES or {path.detour}")
     return OperatorPlan(
+        program=program,
         declaration=declaration,
         stem=stem,
         parameters=signature.parameters(declaration, aliases),
@@ -130,8 +144,8 @@ def plan_operator(
         arguments=tuple_of(list(schema.by_name)),
         shape="_shape" if shape.lines else "None",
         dtype=dtype,
-        composite_call=f"composite_{stem}({names})" if served.is_implicit else None,
-        fast_path=_fast_path(declaration, stem, shape, derivative, fused) if inline else None,
+        composite_call=f"composite_{stem}({names})" if served.is_implicit and not path else None,
+        fast_path=path,
         in_place=_in_place(context, declaration, derivative, served.is_implicit or fused),
         functions=[each for each in functions if each is not None],
         derivative=derivative,
@@ -233,6 +247,13 @@ def _fast_path(
         recording=derivative and _recording(declaration, derivative),
         view_arguments=tuple_of(list(schema.by_name)[1:]) if is_view else None,
     )
+
+
+def _large(declaration: Declaration, stem: str) -> tuple[str, str]:
+    first, *others = declaration.schema.tensors
+    size = "math.prod(_shape)" if others or first.optional else f"{first.name}._data.size"
+    payloads = ", ".join(map(_payload, declaration.schema.arguments))
+    return size, f"OP_{stem}.run_large, kernel_{stem}, _shape, {payloads}"
 
 
 def _recording(declaration: Declaration, derivative: DerivativePlan) -> Recording:

@@ -43,6 +43,7 @@ class SymbolTable:
         self.methods: dict[str, Symbol] = {}
         self.callables: dict[str, Symbol] = {}  # all that this library adds for formulas
         self.declarations: dict[str, Declaration] = {}
+        self.special_methods: dict[str, Declaration] = {}  # as `__add__`
         self.groups: dict[str, list[Declaration]] = {}
         self.imported: dict[str, SymbolTable] = {}  # other libraries, by their name in `imports`
         self.array_helpers: dict[str, Function | None] = {}  # filled as formulas ask
@@ -100,6 +101,7 @@ class SymbolTable:
                 stem,
             )
             group.append(declaration)
+            self.special_methods.update(dict.fromkeys(declaration.operators, declaration))
 
     def _expose(self, name: str, group: tuple[Declaration, ...]) -> None:
         first = group[0]

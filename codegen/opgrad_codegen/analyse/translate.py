@@ -190,7 +190,7 @@ class _OnTensors(_Resolver):
     def on_Call(self, node: ast.Call) -> ast.expr:
         symbol, args = self.callee(node)
         symbol = symbol or self.imported_symbol(node.func)
-        if symbol is not None and not _fitting(symbol, args, node.keywords):
+        if symbol is not None and not fitting_overloads(symbol, args, node.keywords):
             forms = [each.schema.text for each in symbol.declarations]
             if symbol.helper:
                 forms = [f"{symbol.helper.name}({symbol.helper.parameters})"]
@@ -273,7 +273,7 @@ class _OnArrays(_OnTensors):
             return ast.Call(
                 callee, [self.visit(a) for a in args], [self.visit(k) for k in keywords]
             )
-        fitting = _fitting(symbol, args, keywords)
+        fitting = fitting_overloads(symbol, args, keywords)
         code = array_code(fitting[0][0]) if len(fitting) == 1 and not symbol.in_place else None
         if code is None or fitting[0][1] is None:
             raise NoArrayForm
@@ -356,7 +356,7 @@ def helper_on_arrays(table: SymbolTable, topic: Topic, helper: Helper) -> Functi
     return known[helper.name]
 
 
-def _fitting(
+def fitting_overloads(
     symbol: Symbol, args: Sequence[ast.expr], keywords: Sequence[ast.keyword]
 ) -> list[Any]:
     """The overloads that take these arguments, each with them by name where that is known."""

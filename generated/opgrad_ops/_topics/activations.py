@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     conjugate,
@@ -58,7 +61,10 @@ def op_relu(input: Tensor | complex, inplace: bool = False) -> Tensor:
     if input._gate.key or OP_relu.detour:
         return dispatch(OP_relu, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_relu, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_relu, np, input._data)
+        else:
+            result = quiet().run(OP_relu.run_large, kernel_relu, _shape, input._data)
     except Exception as _error:
         raise OP_relu.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_relu.conform(result, _shape, _dtype, (input,)))
@@ -94,6 +100,8 @@ def backward_relu(grad, _edges, _saved):
 
 
 def array_backward_relu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_relu.run_large(grad, _edges, _saved)):
+        return _grads
     result, = _saved
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
     _input_grad = np.where(result <= 0, 0, grad)
@@ -105,6 +113,12 @@ def tangent_relu(input, result, input_t):
     return topic_logic.overloads_where(result <= 0, 0, input_t)
 
 
+LOOP_relu = Program({"input": "real"}, ("result",), "result = maximum(input, 0)")
+BACKWARD_LOOP_relu = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = where(result <= 0, 0, grad)",
+)
 DERIVATIVE_relu = Derivative(
     "ops/activations/derivatives.yaml:3",
     {"input": "ops/activations/derivatives.yaml:5"},
@@ -113,6 +127,7 @@ DERIVATIVE_relu = Derivative(
     holds_values=True,
     backward=backward_relu,
     on_arrays=array_backward_relu,
+    loop=BACKWARD_LOOP_relu,
     tangent=tangent_relu,
     tangent_origins=("ops/activations/derivatives.yaml:5",),
 )
@@ -123,6 +138,7 @@ OP_relu = Operator(
     op_relu,
     family="pointwise",
     derivative=DERIVATIVE_relu,
+    loop=LOOP_relu,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -158,7 +174,10 @@ def op_nn_functional_leaky_relu(
     if input._gate.key or OP_nn_functional_leaky_relu.detour:
         return dispatch(OP_nn_functional_leaky_relu, (input, negative_slope), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_leaky_relu, np, input._data, negative_slope)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_leaky_relu, np, input._data, negative_slope)
+        else:
+            result = quiet().run(OP_nn_functional_leaky_relu.run_large, kernel_nn_functional_leaky_relu, _shape, input._data, negative_slope)
     except Exception as _error:
         raise OP_nn_functional_leaky_relu.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope)))
@@ -194,6 +213,8 @@ def backward_nn_functional_leaky_relu(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_leaky_relu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_leaky_relu.run_large(grad, _edges, _saved)):
+        return _grads
     input, negative_slope = _saved
     # ops/activations/derivatives.yaml:9: where(input > 0, grad, grad * negative_slope)
     _input_grad = np.where(input > 0, grad, grad * negative_slope)
@@ -206,6 +227,16 @@ def tangent_nn_functional_leaky_relu(input, negative_slope, result, input_t):
     return _result_t
 
 
+LOOP_nn_functional_leaky_relu = Program(
+    {"input": "real", "negative_slope": "number"},
+    ("result",),
+    "result = where(input > 0, input, input * negative_slope)",
+)
+BACKWARD_LOOP_nn_functional_leaky_relu = Program(
+    {"grad": "real", "input": "real", "negative_slope": "number"},
+    ("_input_grad",),
+    "_input_grad = where(input > 0, grad, grad * negative_slope)",
+)
 DERIVATIVE_nn_functional_leaky_relu = Derivative(
     "ops/activations/derivatives.yaml:7",
     {"input": "ops/activations/derivatives.yaml:9"},
@@ -214,6 +245,7 @@ DERIVATIVE_nn_functional_leaky_relu = Derivative(
     holds_values=True,
     backward=backward_nn_functional_leaky_relu,
     on_arrays=array_backward_nn_functional_leaky_relu,
+    loop=BACKWARD_LOOP_nn_functional_leaky_relu,
     tangent=tangent_nn_functional_leaky_relu,
     tangent_origins=("ops/activations/derivatives.yaml:10",),
 )
@@ -224,6 +256,7 @@ OP_nn_functional_leaky_relu = Operator(
     op_nn_functional_leaky_relu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_leaky_relu,
+    loop=LOOP_nn_functional_leaky_relu,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -297,7 +330,10 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
     if input._gate.key or slope._gate.key or OP__prelu.detour:
         return dispatch(OP__prelu, (input, slope), _shape, _dtype)
     try:
-        result = quiet().run(kernel__prelu, np, input._data, slope._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel__prelu, np, input._data, slope._data)
+        else:
+            result = quiet().run(OP__prelu.run_large, kernel__prelu, _shape, input._data, slope._data)
     except Exception as _error:
         raise OP__prelu.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__prelu.conform(result, _shape, _dtype, (input, slope)))
@@ -332,6 +368,8 @@ def backward__prelu(grad, _edges, _saved):
 
 
 def array_backward__prelu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__prelu.run_large(grad, _edges, _saved)):
+        return _grads
     input, slope = _saved
     _input_edge, _slope_edge = _edges
     # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
@@ -352,6 +390,18 @@ def tangent__prelu(input, slope, result, input_t, slope_t):
     return _total
 
 
+LOOP__prelu = Program(
+    {"input": "real", "slope": "real"},
+    ("result",),
+    "result = where(input > 0, input, input * slope)",
+)
+BACKWARD_LOOP__prelu = Program(
+    {"grad": "real", "input": "real", "slope": "real"},
+    ("_input_grad", "_slope_grad"),
+    "v1 = input > 0",
+    "_input_grad = grad * where(v1, 1, slope)",
+    "_slope_grad = where(v1, 0, grad * input)",
+)
 DERIVATIVE__prelu = Derivative(
     "ops/activations/derivatives.yaml:12",
     {"input": "ops/activations/derivatives.yaml:14", "slope": "ops/activations/derivatives.yaml:15"},
@@ -360,6 +410,7 @@ DERIVATIVE__prelu = Derivative(
     holds_values=True,
     backward=backward__prelu,
     on_arrays=array_backward__prelu,
+    loop=BACKWARD_LOOP__prelu,
     tangent=tangent__prelu,
     tangent_origins=("ops/activations/derivatives.yaml:14",),
 )
@@ -370,6 +421,7 @@ OP__prelu = Operator(
     op__prelu,
     family="pointwise",
     derivative=DERIVATIVE__prelu,
+    loop=LOOP__prelu,
     batch=batching.pointwise,
     promoted=("input", "slope"),
     dtype="inexact",
@@ -407,7 +459,10 @@ def op_nn_functional_threshold(
     if input._gate.key or OP_nn_functional_threshold.detour:
         return dispatch(OP_nn_functional_threshold, (input, threshold, value), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_threshold, np, input._data, threshold, value)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_threshold, np, input._data, threshold, value)
+        else:
+            result = quiet().run(OP_nn_functional_threshold.run_large, kernel_nn_functional_threshold, _shape, input._data, threshold, value)
     except Exception as _error:
         raise OP_nn_functional_threshold.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value)))
@@ -443,6 +498,8 @@ def backward_nn_functional_threshold(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_threshold(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_threshold.run_large(grad, _edges, _saved)):
+        return _grads
     input, threshold = _saved
     # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
     _input_grad = np.where(input <= threshold, 0, grad)
@@ -454,6 +511,16 @@ def tangent_nn_functional_threshold(input, threshold, value, result, input_t):
     return topic_logic.overloads_where(input <= threshold, 0, input_t)
 
 
+LOOP_nn_functional_threshold = Program(
+    {"input": "real", "threshold": "number", "value": "number"},
+    ("result",),
+    "result = where(input <= threshold, value, input)",
+)
+BACKWARD_LOOP_nn_functional_threshold = Program(
+    {"grad": "real", "input": "real", "threshold": "number"},
+    ("_input_grad",),
+    "_input_grad = where(input <= threshold, 0, grad)",
+)
 DERIVATIVE_nn_functional_threshold = Derivative(
     "ops/activations/derivatives.yaml:17",
     {"input": "ops/activations/derivatives.yaml:19"},
@@ -462,6 +529,7 @@ DERIVATIVE_nn_functional_threshold = Derivative(
     holds_values=True,
     backward=backward_nn_functional_threshold,
     on_arrays=array_backward_nn_functional_threshold,
+    loop=BACKWARD_LOOP_nn_functional_threshold,
     tangent=tangent_nn_functional_threshold,
     tangent_origins=("ops/activations/derivatives.yaml:19",),
 )
@@ -472,6 +540,7 @@ OP_nn_functional_threshold = Operator(
     op_nn_functional_threshold,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_threshold,
+    loop=LOOP_nn_functional_threshold,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -513,7 +582,10 @@ def op_nn_functional_hardtanh(
     if input._gate.key or OP_nn_functional_hardtanh.detour:
         return dispatch(OP_nn_functional_hardtanh, (input, min_val, max_val), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_hardtanh, np, input._data, min_val, max_val)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_hardtanh, np, input._data, min_val, max_val)
+        else:
+            result = quiet().run(OP_nn_functional_hardtanh.run_large, kernel_nn_functional_hardtanh, _shape, input._data, min_val, max_val)
     except Exception as _error:
         raise OP_nn_functional_hardtanh.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val)))
@@ -553,6 +625,8 @@ def backward_nn_functional_hardtanh(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_hardtanh(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_hardtanh.run_large(grad, _edges, _saved)):
+        return _grads
     input, min_val, max_val = _saved
     # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
     _input_grad = np.where((input <= min_val) | (input >= max_val), 0, grad)
@@ -564,6 +638,16 @@ def tangent_nn_functional_hardtanh(input, min_val, max_val, result, input_t):
     return topic_logic.overloads_where((input <= min_val) | (input >= max_val), 0, input_t)
 
 
+LOOP_nn_functional_hardtanh = Program(
+    {"input": "real", "min_val": "number", "max_val": "number"},
+    ("result",),
+    "result = minimum(maximum(input, min_val), max_val)",
+)
+BACKWARD_LOOP_nn_functional_hardtanh = Program(
+    {"grad": "real", "input": "real", "min_val": "number", "max_val": "number"},
+    ("_input_grad",),
+    "_input_grad = where((input <= min_val) | (input >= max_val), 0, grad)",
+)
 DERIVATIVE_nn_functional_hardtanh = Derivative(
     "ops/activations/derivatives.yaml:21",
     {"input": "ops/activations/derivatives.yaml:23"},
@@ -572,6 +656,7 @@ DERIVATIVE_nn_functional_hardtanh = Derivative(
     holds_values=True,
     backward=backward_nn_functional_hardtanh,
     on_arrays=array_backward_nn_functional_hardtanh,
+    loop=BACKWARD_LOOP_nn_functional_hardtanh,
     tangent=tangent_nn_functional_hardtanh,
     tangent_origins=("ops/activations/derivatives.yaml:23",),
 )
@@ -582,6 +667,7 @@ OP_nn_functional_hardtanh = Operator(
     op_nn_functional_hardtanh,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardtanh,
+    loop=LOOP_nn_functional_hardtanh,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -659,7 +745,10 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
     if input._gate.key or OP_nn_functional_hardsigmoid.detour:
         return dispatch(OP_nn_functional_hardsigmoid, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_hardsigmoid, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_hardsigmoid, np, input._data)
+        else:
+            result = quiet().run(OP_nn_functional_hardsigmoid.run_large, kernel_nn_functional_hardsigmoid, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_hardsigmoid.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_hardsigmoid.conform(result, _shape, _dtype, (input,)))
@@ -695,6 +784,8 @@ def backward_nn_functional_hardsigmoid(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_hardsigmoid(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_hardsigmoid.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
     _input_grad = np.where(np.absolute(input) < 3, grad / 6, 0)
@@ -706,6 +797,16 @@ def tangent_nn_functional_hardsigmoid(input, result, input_t):
     return topic_logic.overloads_where(topic_arithmetic.op_abs(input) < 3, input_t / 6, 0)
 
 
+LOOP_nn_functional_hardsigmoid = Program(
+    {"input": "real"},
+    ("result",),
+    "result = minimum(maximum(input + 3, 0), 6) / 6",
+)
+BACKWARD_LOOP_nn_functional_hardsigmoid = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = where(absolute(input) < 3, grad / 6, 0)",
+)
 DERIVATIVE_nn_functional_hardsigmoid = Derivative(
     "ops/activations/derivatives.yaml:25",
     {"input": "ops/activations/derivatives.yaml:27"},
@@ -714,6 +815,7 @@ DERIVATIVE_nn_functional_hardsigmoid = Derivative(
     holds_values=True,
     backward=backward_nn_functional_hardsigmoid,
     on_arrays=array_backward_nn_functional_hardsigmoid,
+    loop=BACKWARD_LOOP_nn_functional_hardsigmoid,
     tangent=tangent_nn_functional_hardsigmoid,
     tangent_origins=("ops/activations/derivatives.yaml:27",),
 )
@@ -724,6 +826,7 @@ OP_nn_functional_hardsigmoid = Operator(
     op_nn_functional_hardsigmoid,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardsigmoid,
+    loop=LOOP_nn_functional_hardsigmoid,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -752,7 +855,10 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
     if input._gate.key or OP_nn_functional_hardswish.detour:
         return dispatch(OP_nn_functional_hardswish, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_hardswish, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_hardswish, np, input._data)
+        else:
+            result = quiet().run(OP_nn_functional_hardswish.run_large, kernel_nn_functional_hardswish, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_hardswish.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_hardswish.conform(result, _shape, _dtype, (input,)))
@@ -788,6 +894,8 @@ def backward_nn_functional_hardswish(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_hardswish(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_hardswish.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 + 0.5))
     _input_grad = np.where(input <= -3, 0, grad * np.where(input >= 3, 1, input / 3 + 0.5))
@@ -799,6 +907,16 @@ def tangent_nn_functional_hardswish(input, result, input_t):
     return topic_logic.overloads_where(input <= -3, 0, input_t * topic_logic.overloads_where(input >= 3, 1, input / 3 + 0.5))
 
 
+LOOP_nn_functional_hardswish = Program(
+    {"input": "real"},
+    ("result",),
+    "result = maximum(input, -3) * (minimum(maximum(input + 3, 0), 6) / 6)",
+)
+BACKWARD_LOOP_nn_functional_hardswish = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = where(input <= -3, 0, grad * where(input >= 3, 1, input / 3 + 0.5))",
+)
 DERIVATIVE_nn_functional_hardswish = Derivative(
     "ops/activations/derivatives.yaml:29",
     {"input": "ops/activations/derivatives.yaml:31"},
@@ -807,6 +925,7 @@ DERIVATIVE_nn_functional_hardswish = Derivative(
     holds_values=True,
     backward=backward_nn_functional_hardswish,
     on_arrays=array_backward_nn_functional_hardswish,
+    loop=BACKWARD_LOOP_nn_functional_hardswish,
     tangent=tangent_nn_functional_hardswish,
     tangent_origins=("ops/activations/derivatives.yaml:31",),
 )
@@ -817,6 +936,7 @@ OP_nn_functional_hardswish = Operator(
     op_nn_functional_hardswish,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardswish,
+    loop=LOOP_nn_functional_hardswish,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -847,7 +967,10 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
     if input._gate.key or OP_hardshrink.detour:
         return dispatch(OP_hardshrink, (input, lambd), _shape, _dtype)
     try:
-        result = quiet().run(kernel_hardshrink, np, input._data, lambd)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_hardshrink, np, input._data, lambd)
+        else:
+            result = quiet().run(OP_hardshrink.run_large, kernel_hardshrink, _shape, input._data, lambd)
     except Exception as _error:
         raise OP_hardshrink.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_hardshrink.conform(result, _shape, _dtype, (input, lambd)))
@@ -877,6 +1000,8 @@ def backward_hardshrink(grad, _edges, _saved):
 
 
 def array_backward_hardshrink(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_hardshrink.run_large(grad, _edges, _saved)):
+        return _grads
     input, lambd = _saved
     # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
     _input_grad = np.where(np.absolute(input) <= lambd, 0, grad)
@@ -888,6 +1013,16 @@ def tangent_hardshrink(input, lambd, result, input_t):
     return topic_logic.overloads_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
 
 
+LOOP_hardshrink = Program(
+    {"input": "real", "lambd": "number"},
+    ("result",),
+    "result = where(absolute(input) <= lambd, 0, input)",
+)
+BACKWARD_LOOP_hardshrink = Program(
+    {"grad": "real", "input": "real", "lambd": "number"},
+    ("_input_grad",),
+    "_input_grad = where(absolute(input) <= lambd, 0, grad)",
+)
 DERIVATIVE_hardshrink = Derivative(
     "ops/activations/derivatives.yaml:33",
     {"input": "ops/activations/derivatives.yaml:35"},
@@ -896,6 +1031,7 @@ DERIVATIVE_hardshrink = Derivative(
     holds_values=True,
     backward=backward_hardshrink,
     on_arrays=array_backward_hardshrink,
+    loop=BACKWARD_LOOP_hardshrink,
     tangent=tangent_hardshrink,
     tangent_origins=("ops/activations/derivatives.yaml:35",),
 )
@@ -906,6 +1042,7 @@ OP_hardshrink = Operator(
     op_hardshrink,
     family="pointwise",
     derivative=DERIVATIVE_hardshrink,
+    loop=LOOP_hardshrink,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -937,7 +1074,10 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
     if input._gate.key or OP_nn_functional_softshrink.detour:
         return dispatch(OP_nn_functional_softshrink, (input, lambd), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_softshrink, np, input._data, lambd)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_softshrink, np, input._data, lambd)
+        else:
+            result = quiet().run(OP_nn_functional_softshrink.run_large, kernel_nn_functional_softshrink, _shape, input._data, lambd)
     except Exception as _error:
         raise OP_nn_functional_softshrink.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd)))
@@ -967,6 +1107,8 @@ def backward_nn_functional_softshrink(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_softshrink(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_softshrink.run_large(grad, _edges, _saved)):
+        return _grads
     input, lambd = _saved
     # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
     _input_grad = np.where(np.absolute(input) <= lambd, 0, grad)
@@ -978,6 +1120,16 @@ def tangent_nn_functional_softshrink(input, lambd, result, input_t):
     return topic_logic.overloads_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
 
 
+LOOP_nn_functional_softshrink = Program(
+    {"input": "real", "lambd": "number"},
+    ("result",),
+    "result = input - minimum(maximum(input, -lambd), lambd)",
+)
+BACKWARD_LOOP_nn_functional_softshrink = Program(
+    {"grad": "real", "input": "real", "lambd": "number"},
+    ("_input_grad",),
+    "_input_grad = where(absolute(input) <= lambd, 0, grad)",
+)
 DERIVATIVE_nn_functional_softshrink = Derivative(
     "ops/activations/derivatives.yaml:37",
     {"input": "ops/activations/derivatives.yaml:39"},
@@ -986,6 +1138,7 @@ DERIVATIVE_nn_functional_softshrink = Derivative(
     holds_values=True,
     backward=backward_nn_functional_softshrink,
     on_arrays=array_backward_nn_functional_softshrink,
+    loop=BACKWARD_LOOP_nn_functional_softshrink,
     tangent=tangent_nn_functional_softshrink,
     tangent_origins=("ops/activations/derivatives.yaml:39",),
 )
@@ -996,6 +1149,7 @@ OP_nn_functional_softshrink = Operator(
     op_nn_functional_softshrink,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softshrink,
+    loop=LOOP_nn_functional_softshrink,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -1030,7 +1184,10 @@ def op_nn_functional_elu(
     if input._gate.key or OP_nn_functional_elu.detour:
         return dispatch(OP_nn_functional_elu, (input, alpha), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_elu, np, input._data, alpha)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_elu, np, input._data, alpha)
+        else:
+            result = quiet().run(OP_nn_functional_elu.run_large, kernel_nn_functional_elu, _shape, input._data, alpha)
     except Exception as _error:
         raise OP_nn_functional_elu.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_elu.conform(result, _shape, _dtype, (input, alpha)))
@@ -1067,6 +1224,8 @@ def backward_nn_functional_elu(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_elu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_elu.run_large(grad, _edges, _saved)):
+        return _grads
     input, alpha = _saved
     # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
     _input_grad = grad * np.where(input > 0, 1, alpha * np.exp(np.minimum(input, 0)))
@@ -1078,6 +1237,16 @@ def tangent_nn_functional_elu(input, alpha, result, input_t):
     return input_t * topic_logic.overloads_where(input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
 
 
+LOOP_nn_functional_elu = Program(
+    {"input": "real", "alpha": "number"},
+    ("result",),
+    "result = maximum(input, 0) + alpha * expm1(minimum(input, 0))",
+)
+BACKWARD_LOOP_nn_functional_elu = Program(
+    {"grad": "real", "input": "real", "alpha": "number"},
+    ("_input_grad",),
+    "_input_grad = grad * where(input > 0, 1, alpha * exp(minimum(input, 0)))",
+)
 DERIVATIVE_nn_functional_elu = Derivative(
     "ops/activations/derivatives.yaml:42",
     {"input": "ops/activations/derivatives.yaml:44"},
@@ -1086,6 +1255,7 @@ DERIVATIVE_nn_functional_elu = Derivative(
     holds_values=True,
     backward=backward_nn_functional_elu,
     on_arrays=array_backward_nn_functional_elu,
+    loop=BACKWARD_LOOP_nn_functional_elu,
     tangent=tangent_nn_functional_elu,
     tangent_origins=("ops/activations/derivatives.yaml:44",),
 )
@@ -1096,6 +1266,7 @@ OP_nn_functional_elu = Operator(
     op_nn_functional_elu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_elu,
+    loop=LOOP_nn_functional_elu,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -1123,7 +1294,10 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
     if input._gate.key or OP__elu_keeping_result.detour:
         return dispatch(OP__elu_keeping_result, (input, alpha), _shape, _dtype)
     try:
-        result = quiet().run(kernel__elu_keeping_result, np, input._data, alpha)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel__elu_keeping_result, np, input._data, alpha)
+        else:
+            result = quiet().run(OP__elu_keeping_result.run_large, kernel__elu_keeping_result, _shape, input._data, alpha)
     except Exception as _error:
         raise OP__elu_keeping_result.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__elu_keeping_result.conform(result, _shape, _dtype, (input, alpha)))
@@ -1153,6 +1327,8 @@ def backward__elu_keeping_result(grad, _edges, _saved):
 
 
 def array_backward__elu_keeping_result(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__elu_keeping_result.run_large(grad, _edges, _saved)):
+        return _grads
     alpha, result = _saved
     # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
     _input_grad = grad * np.where(result > 0, 1, result + alpha)
@@ -1164,6 +1340,16 @@ def tangent__elu_keeping_result(input, alpha, result, input_t):
     return input_t * topic_logic.overloads_where(result > 0, 1, result + alpha)
 
 
+LOOP__elu_keeping_result = Program(
+    {"input": "real", "alpha": "number"},
+    ("result",),
+    "result = maximum(input, 0) + alpha * expm1(minimum(input, 0))",
+)
+BACKWARD_LOOP__elu_keeping_result = Program(
+    {"grad": "real", "alpha": "number", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * where(result > 0, 1, result + alpha)",
+)
 DERIVATIVE__elu_keeping_result = Derivative(
     "ops/activations/derivatives.yaml:46",
     {"input": "ops/activations/derivatives.yaml:48"},
@@ -1172,6 +1358,7 @@ DERIVATIVE__elu_keeping_result = Derivative(
     holds_values=True,
     backward=backward__elu_keeping_result,
     on_arrays=array_backward__elu_keeping_result,
+    loop=BACKWARD_LOOP__elu_keeping_result,
     tangent=tangent__elu_keeping_result,
     tangent_origins=("ops/activations/derivatives.yaml:48",),
 )
@@ -1182,6 +1369,7 @@ OP__elu_keeping_result = Operator(
     op__elu_keeping_result,
     family="pointwise",
     derivative=DERIVATIVE__elu_keeping_result,
+    loop=LOOP__elu_keeping_result,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -1215,7 +1403,10 @@ def op_celu(input: Tensor | complex, alpha: float = 1.0, inplace: bool = False) 
     if input._gate.key or OP_celu.detour:
         return dispatch(OP_celu, (input, alpha), _shape, _dtype)
     try:
-        result = quiet().run(kernel_celu, np, input._data, alpha)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_celu, np, input._data, alpha)
+        else:
+            result = quiet().run(OP_celu.run_large, kernel_celu, _shape, input._data, alpha)
     except Exception as _error:
         raise OP_celu.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_celu.conform(result, _shape, _dtype, (input, alpha)))
@@ -1251,6 +1442,8 @@ def backward_celu(grad, _edges, _saved):
 
 
 def array_backward_celu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_celu.run_large(grad, _edges, _saved)):
+        return _grads
     input, alpha = _saved
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     _input_grad = grad * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
@@ -1262,6 +1455,16 @@ def tangent_celu(input, alpha, result, input_t):
     return input_t * topic_logic.overloads_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
 
 
+LOOP_celu = Program(
+    {"input": "real", "alpha": "number"},
+    ("result",),
+    "result = maximum(input, 0) + alpha * expm1(minimum(input, 0) / alpha)",
+)
+BACKWARD_LOOP_celu = Program(
+    {"grad": "real", "input": "real", "alpha": "number"},
+    ("_input_grad",),
+    "_input_grad = grad * where(input > 0, 1, exp(minimum(input, 0) / alpha))",
+)
 DERIVATIVE_celu = Derivative(
     "ops/activations/derivatives.yaml:50",
     {"input": "ops/activations/derivatives.yaml:52"},
@@ -1270,6 +1473,7 @@ DERIVATIVE_celu = Derivative(
     holds_values=True,
     backward=backward_celu,
     on_arrays=array_backward_celu,
+    loop=BACKWARD_LOOP_celu,
     tangent=tangent_celu,
     tangent_origins=("ops/activations/derivatives.yaml:52",),
 )
@@ -1280,6 +1484,7 @@ OP_celu = Operator(
     op_celu,
     family="pointwise",
     derivative=DERIVATIVE_celu,
+    loop=LOOP_celu,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -1308,7 +1513,10 @@ def op_selu(input: Tensor | complex, inplace: bool = False) -> Tensor:
     if input._gate.key or OP_selu.detour:
         return dispatch(OP_selu, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_selu, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_selu, np, input._data)
+        else:
+            result = quiet().run(OP_selu.run_large, kernel_selu, _shape, input._data)
     except Exception as _error:
         raise OP_selu.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_selu.conform(result, _shape, _dtype, (input,)))
@@ -1344,6 +1552,8 @@ def backward_selu(grad, _edges, _saved):
 
 
 def array_backward_selu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_selu.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
     _input_grad = grad * np.where(input > 0, 1.0507009873554805, 1.7580993408473766 * np.exp(np.minimum(input, 0)))
@@ -1355,6 +1565,16 @@ def tangent_selu(input, result, input_t):
     return input_t * topic_logic.overloads_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
 
 
+LOOP_selu = Program(
+    {"input": "real"},
+    ("result",),
+    "result = 1.0507009873554805 * maximum(input, 0) + 1.7580993408473766 * expm1(minimum(input, 0))",
+)
+BACKWARD_LOOP_selu = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(minimum(input, 0)))",
+)
 DERIVATIVE_selu = Derivative(
     "ops/activations/derivatives.yaml:54",
     {"input": "ops/activations/derivatives.yaml:56"},
@@ -1363,6 +1583,7 @@ DERIVATIVE_selu = Derivative(
     holds_values=True,
     backward=backward_selu,
     on_arrays=array_backward_selu,
+    loop=BACKWARD_LOOP_selu,
     tangent=tangent_selu,
     tangent_origins=("ops/activations/derivatives.yaml:56",),
 )
@@ -1373,6 +1594,7 @@ OP_selu = Operator(
     op_selu,
     family="pointwise",
     derivative=DERIVATIVE_selu,
+    loop=LOOP_selu,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -1442,7 +1664,10 @@ def op__gelu(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP__gelu.detour:
         return dispatch(OP__gelu, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__gelu, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel__gelu, np, input._data)
+        else:
+            result = quiet().run(OP__gelu.run_large, kernel__gelu, _shape, input._data)
     except Exception as _error:
         raise OP__gelu.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__gelu.conform(result, _shape, _dtype, (input,)))
@@ -1472,6 +1697,8 @@ def backward__gelu(grad, _edges, _saved):
 
 
 def array_backward__gelu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__gelu.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) * 0.3989422804014327
     _input_grad = grad * (topic_error_function.kernel_special_ndtr(np, input) + input * np.exp(-0.5 * input * input) * 0.3989422804014327)
@@ -1483,6 +1710,16 @@ def tangent__gelu(input, result, input_t):
     return input_t * (topic_error_function.op_special_ndtr(input) + input * topic_elementary.op_exp(-0.5 * input * input) * 0.3989422804014327)
 
 
+LOOP__gelu = Program(
+    {"input": "real"},
+    ("result",),
+    "result = input * (0.5 * erfc(input * -0.7071067811865476))",
+)
+BACKWARD_LOOP__gelu = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (0.5 * erfc(input * -0.7071067811865476) + input * exp(-0.5 * input * input) * 0.3989422804014327)",
+)
 DERIVATIVE__gelu = Derivative(
     "ops/activations/derivatives.yaml:58",
     {"input": "ops/activations/derivatives.yaml:60"},
@@ -1491,6 +1728,7 @@ DERIVATIVE__gelu = Derivative(
     holds_values=True,
     backward=backward__gelu,
     on_arrays=array_backward__gelu,
+    loop=BACKWARD_LOOP__gelu,
     tangent=tangent__gelu,
     tangent_origins=("ops/activations/derivatives.yaml:60",),
 )
@@ -1501,6 +1739,7 @@ OP__gelu = Operator(
     op__gelu,
     family="pointwise",
     derivative=DERIVATIVE__gelu,
+    loop=LOOP__gelu,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -1525,7 +1764,10 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP__tanh_gelu.detour:
         return dispatch(OP__tanh_gelu, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__tanh_gelu, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel__tanh_gelu, np, input._data)
+        else:
+            result = quiet().run(OP__tanh_gelu.run_large, kernel__tanh_gelu, _shape, input._data)
     except Exception as _error:
         raise OP__tanh_gelu.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__tanh_gelu.conform(result, _shape, _dtype, (input,)))
@@ -1559,6 +1801,8 @@ def backward__tanh_gelu(grad, _edges, _saved):
 
 
 def array_backward__tanh_gelu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__tanh_gelu.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:66: let
     x = np.minimum(np.maximum(input, -30), 30)
@@ -1578,6 +1822,18 @@ def tangent__tanh_gelu(input, result, input_t):
     return input_t * (topic_powers.op_special_expit(inner) * (1 + x * inner_slope * topic_powers.op_special_expit(-inner)))
 
 
+LOOP__tanh_gelu = Program(
+    {"input": "real"},
+    ("result",),
+    "result = input / (1 + exp(-1.5957691216057308 * input * (1 + 0.044715 * input * input)))",
+)
+BACKWARD_LOOP__tanh_gelu = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "v1 = minimum(maximum(input, -30), 30)",
+    "v2 = -(1.5957691216057308 * v1 * (1 + 0.044715 * v1 * v1))",
+    "_input_grad = grad * (1 / (1 + exp(v2)) * (1 + v1 * (1.5957691216057308 * (1 + 0.134145 * v1 * v1)) * (1 / (1 + exp(-v2)))))",
+)
 DERIVATIVE__tanh_gelu = Derivative(
     "ops/activations/derivatives.yaml:63",
     {"input": "ops/activations/derivatives.yaml:69"},
@@ -1586,6 +1842,7 @@ DERIVATIVE__tanh_gelu = Derivative(
     holds_values=True,
     backward=backward__tanh_gelu,
     on_arrays=array_backward__tanh_gelu,
+    loop=BACKWARD_LOOP__tanh_gelu,
     tangent=tangent__tanh_gelu,
     tangent_origins=("ops/activations/derivatives.yaml:65",),
 )
@@ -1596,6 +1853,7 @@ OP__tanh_gelu = Operator(
     op__tanh_gelu,
     family="pointwise",
     derivative=DERIVATIVE__tanh_gelu,
+    loop=LOOP__tanh_gelu,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -1624,7 +1882,10 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
     if input._gate.key or OP_nn_functional_silu.detour:
         return dispatch(OP_nn_functional_silu, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_silu, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_silu, np, input._data)
+        else:
+            result = quiet().run(OP_nn_functional_silu.run_large, kernel_nn_functional_silu, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_silu.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_silu.conform(result, _shape, _dtype, (input,)))
@@ -1660,6 +1921,8 @@ def backward_nn_functional_silu(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_silu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_silu.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input * special.expit(-input))
     _input_grad = grad * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input))))).conjugate()
@@ -1671,6 +1934,17 @@ def tangent_nn_functional_silu(input, result, input_t):
     return input_t * (topic_powers.op_special_expit(input) * (1 + input * topic_powers.op_special_expit(-input)))
 
 
+LOOP_nn_functional_silu = Program(
+    {"input": "real"},
+    ("result",),
+    "result = input / (1 + exp(-input))",
+)
+BACKWARD_LOOP_nn_functional_silu = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "v1 = -input",
+    "_input_grad = grad * (1 / (1 + exp(v1)) * (1 + input * (1 / (1 + exp(-v1)))))",
+)
 DERIVATIVE_nn_functional_silu = Derivative(
     "ops/activations/derivatives.yaml:71",
     {"input": "ops/activations/derivatives.yaml:73"},
@@ -1679,6 +1953,7 @@ DERIVATIVE_nn_functional_silu = Derivative(
     holds_values=True,
     backward=backward_nn_functional_silu,
     on_arrays=array_backward_nn_functional_silu,
+    loop=BACKWARD_LOOP_nn_functional_silu,
     tangent=tangent_nn_functional_silu,
     tangent_origins=("ops/activations/derivatives.yaml:73",),
 )
@@ -1689,6 +1964,7 @@ OP_nn_functional_silu = Operator(
     op_nn_functional_silu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_silu,
+    loop=LOOP_nn_functional_silu,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -1718,7 +1994,10 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
     if input._gate.key or OP_nn_functional_mish.detour:
         return dispatch(OP_nn_functional_mish, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_mish, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_mish, np, input._data)
+        else:
+            result = quiet().run(OP_nn_functional_mish.run_large, kernel_nn_functional_mish, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_mish.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_mish.conform(result, _shape, _dtype, (input,)))
@@ -1757,6 +2036,8 @@ def backward_nn_functional_mish(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_mish(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_mish.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:79: let
     p, q = (1 / (1 + np.exp(-input)), 1 / (1 + np.exp(--input)))
@@ -1774,6 +2055,19 @@ def tangent_nn_functional_mish(input, result, input_t):
     return input_t * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
 
 
+LOOP_nn_functional_mish = Program(
+    {"input": "real"},
+    ("result",),
+    "result = input * tanh(log1p(exp(input)))",
+)
+BACKWARD_LOOP_nn_functional_mish = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "v1 = -input",
+    "v2 = 1 / (1 + exp(-v1))",
+    "v3 = 1 + v2 * v2",
+    "_input_grad = grad * (1 / (1 + exp(v1)) * (1 + v2 + 4 * (input * v2) * v2 / v3) / v3)",
+)
 DERIVATIVE_nn_functional_mish = Derivative(
     "ops/activations/derivatives.yaml:76",
     {"input": "ops/activations/derivatives.yaml:81"},
@@ -1782,6 +2076,7 @@ DERIVATIVE_nn_functional_mish = Derivative(
     holds_values=True,
     backward=backward_nn_functional_mish,
     on_arrays=array_backward_nn_functional_mish,
+    loop=BACKWARD_LOOP_nn_functional_mish,
     tangent=tangent_nn_functional_mish,
     tangent_origins=("ops/activations/derivatives.yaml:78",),
 )
@@ -1792,6 +2087,7 @@ OP_nn_functional_mish = Operator(
     op_nn_functional_mish,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_mish,
+    loop=LOOP_nn_functional_mish,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -1826,7 +2122,10 @@ def op_nn_functional_softplus(
     if input._gate.key or OP_nn_functional_softplus.detour:
         return dispatch(OP_nn_functional_softplus, (input, beta, threshold), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_softplus, np, input._data, beta, threshold)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_softplus, np, input._data, beta, threshold)
+        else:
+            result = quiet().run(OP_nn_functional_softplus.run_large, kernel_nn_functional_softplus, _shape, input._data, beta, threshold)
     except Exception as _error:
         raise OP_nn_functional_softplus.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold)))
@@ -1856,6 +2155,8 @@ def backward_nn_functional_softplus(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_softplus(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_softplus.run_large(grad, _edges, _saved)):
+        return _grads
     input, beta, threshold = _saved
     # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input * beta))
     _input_grad = grad * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
@@ -1867,6 +2168,18 @@ def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
     return input_t * topic_logic.overloads_where(input * beta > threshold, 1, topic_powers.op_special_expit(input * beta))
 
 
+LOOP_nn_functional_softplus = Program(
+    {"input": "real", "beta": "number", "threshold": "number"},
+    ("result",),
+    "v1 = input * beta",
+    "result = where(v1 > threshold, input, (maximum(v1, 0) + log1p(exp(-absolute(v1)))) / beta)",
+)
+BACKWARD_LOOP_nn_functional_softplus = Program(
+    {"grad": "real", "input": "real", "beta": "number", "threshold": "number"},
+    ("_input_grad",),
+    "v1 = input * beta",
+    "_input_grad = grad * where(v1 > threshold, 1, 1 / (1 + exp(-v1)))",
+)
 DERIVATIVE_nn_functional_softplus = Derivative(
     "ops/activations/derivatives.yaml:83",
     {"input": "ops/activations/derivatives.yaml:85"},
@@ -1875,6 +2188,7 @@ DERIVATIVE_nn_functional_softplus = Derivative(
     holds_values=True,
     backward=backward_nn_functional_softplus,
     on_arrays=array_backward_nn_functional_softplus,
+    loop=BACKWARD_LOOP_nn_functional_softplus,
     tangent=tangent_nn_functional_softplus,
     tangent_origins=("ops/activations/derivatives.yaml:85",),
 )
@@ -1885,6 +2199,7 @@ OP_nn_functional_softplus = Operator(
     op_nn_functional_softplus,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softplus,
+    loop=LOOP_nn_functional_softplus,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -1913,7 +2228,10 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
     if input._gate.key or OP_nn_functional_logsigmoid.detour:
         return dispatch(OP_nn_functional_logsigmoid, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_logsigmoid, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_logsigmoid, np, input._data)
+        else:
+            result = quiet().run(OP_nn_functional_logsigmoid.run_large, kernel_nn_functional_logsigmoid, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_logsigmoid.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_logsigmoid.conform(result, _shape, _dtype, (input,)))
@@ -1943,6 +2261,8 @@ def backward_nn_functional_logsigmoid(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_logsigmoid(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_logsigmoid.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:89: special.expit(-input)
     _input_grad = grad * (1 / (1 + np.exp(--input)))
@@ -1954,6 +2274,16 @@ def tangent_nn_functional_logsigmoid(input, result, input_t):
     return input_t * topic_powers.op_special_expit(-input)
 
 
+LOOP_nn_functional_logsigmoid = Program(
+    {"input": "real"},
+    ("result",),
+    "result = minimum(input, 0) - log1p(exp(-absolute(input)))",
+)
+BACKWARD_LOOP_nn_functional_logsigmoid = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (1 / (1 + exp(--input)))",
+)
 DERIVATIVE_nn_functional_logsigmoid = Derivative(
     "ops/activations/derivatives.yaml:87",
     {"input": "ops/activations/derivatives.yaml:89"},
@@ -1962,6 +2292,7 @@ DERIVATIVE_nn_functional_logsigmoid = Derivative(
     holds_values=True,
     backward=backward_nn_functional_logsigmoid,
     on_arrays=array_backward_nn_functional_logsigmoid,
+    loop=BACKWARD_LOOP_nn_functional_logsigmoid,
     tangent=tangent_nn_functional_logsigmoid,
     tangent_origins=("ops/activations/derivatives.yaml:89",),
 )
@@ -1972,6 +2303,7 @@ OP_nn_functional_logsigmoid = Operator(
     op_nn_functional_logsigmoid,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_logsigmoid,
+    loop=LOOP_nn_functional_logsigmoid,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -2037,7 +2369,10 @@ def op__softsign(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP__softsign.detour:
         return dispatch(OP__softsign, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__softsign, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel__softsign, np, input._data)
+        else:
+            result = quiet().run(OP__softsign.run_large, kernel__softsign, _shape, input._data)
     except Exception as _error:
         raise OP__softsign.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__softsign.conform(result, _shape, _dtype, (input,)))
@@ -2069,6 +2404,8 @@ def backward__softsign(grad, _edges, _saved):
 
 
 def array_backward__softsign(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__softsign.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:93: let
     shrink = 1 / (1 + np.absolute(input))
@@ -2084,6 +2421,13 @@ def tangent__softsign(input, result, input_t):
     return input_t * (shrink * shrink)
 
 
+LOOP__softsign = Program({"input": "real"}, ("result",), "result = input / (1 + absolute(input))")
+BACKWARD_LOOP__softsign = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "v1 = 1 / (1 + absolute(input))",
+    "_input_grad = grad * (v1 * v1)",
+)
 DERIVATIVE__softsign = Derivative(
     "ops/activations/derivatives.yaml:91",
     {"input": "ops/activations/derivatives.yaml:94"},
@@ -2092,6 +2436,7 @@ DERIVATIVE__softsign = Derivative(
     holds_values=True,
     backward=backward__softsign,
     on_arrays=array_backward__softsign,
+    loop=BACKWARD_LOOP__softsign,
     tangent=tangent__softsign,
     tangent_origins=("ops/activations/derivatives.yaml:93",),
 )
@@ -2102,6 +2447,7 @@ OP__softsign = Operator(
     op__softsign,
     family="pointwise",
     derivative=DERIVATIVE__softsign,
+    loop=LOOP__softsign,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -2128,7 +2474,10 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP_nn_functional_tanhshrink.detour:
         return dispatch(OP_nn_functional_tanhshrink, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_nn_functional_tanhshrink, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_nn_functional_tanhshrink, np, input._data)
+        else:
+            result = quiet().run(OP_nn_functional_tanhshrink.run_large, kernel_nn_functional_tanhshrink, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_tanhshrink.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_nn_functional_tanhshrink.conform(result, _shape, _dtype, (input,)))
@@ -2160,6 +2509,8 @@ def backward_nn_functional_tanhshrink(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_tanhshrink(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_tanhshrink.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:98: let
     bounded = np.tanh(input)
@@ -2175,6 +2526,17 @@ def tangent_nn_functional_tanhshrink(input, result, input_t):
     return input_t * (bounded * bounded)
 
 
+LOOP_nn_functional_tanhshrink = Program(
+    {"input": "real"},
+    ("result",),
+    "result = input - tanh(input)",
+)
+BACKWARD_LOOP_nn_functional_tanhshrink = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "v1 = tanh(input)",
+    "_input_grad = grad * (v1 * v1)",
+)
 DERIVATIVE_nn_functional_tanhshrink = Derivative(
     "ops/activations/derivatives.yaml:96",
     {"input": "ops/activations/derivatives.yaml:99"},
@@ -2183,6 +2545,7 @@ DERIVATIVE_nn_functional_tanhshrink = Derivative(
     holds_values=True,
     backward=backward_nn_functional_tanhshrink,
     on_arrays=array_backward_nn_functional_tanhshrink,
+    loop=BACKWARD_LOOP_nn_functional_tanhshrink,
     tangent=tangent_nn_functional_tanhshrink,
     tangent_origins=("ops/activations/derivatives.yaml:98",),
 )
@@ -2193,6 +2556,7 @@ OP_nn_functional_tanhshrink = Operator(
     op_nn_functional_tanhshrink,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_tanhshrink,
+    loop=LOOP_nn_functional_tanhshrink,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",

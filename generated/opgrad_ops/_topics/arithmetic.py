@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     conjugate,
@@ -81,7 +84,10 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if input._gate.key or other._gate.key or OP__add.detour:
         return dispatch(OP__add, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.add, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.add, input._data, other._data)
+        else:
+            result = quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__add.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -143,6 +149,7 @@ def tangent__add(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP__add = Program({"input": "real", "other": "real"}, ("result",), "result = input + other")
 DERIVATIVE__add = Derivative(
     "ops/arithmetic/derivatives.yaml:1",
     {"input": "ops/arithmetic/derivatives.yaml:2", "other": "ops/arithmetic/derivatives.yaml:2"},
@@ -158,6 +165,7 @@ OP__add = Operator(
     op__add,
     family="pointwise",
     derivative=DERIVATIVE__add,
+    loop=LOOP__add,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -252,7 +260,10 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if input._gate.key or other._gate.key or OP__sub.detour:
         return dispatch(OP__sub, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.subtract, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.subtract, input._data, other._data)
+        else:
+            result = quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__sub.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -295,6 +306,8 @@ def backward__sub(grad, _edges, _saved):
 
 
 def array_backward__sub(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__sub.run_large(grad, _edges, _saved)):
+        return _grads
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:5: 1
     _input_grad = grad if _input_edge else None
@@ -314,11 +327,19 @@ def tangent__sub(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP__sub = Program({"input": "real", "other": "real"}, ("result",), "result = input - other")
+BACKWARD_LOOP__sub = Program(
+    {"grad": "real"},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = grad",
+    "_other_grad = -grad",
+)
 DERIVATIVE__sub = Derivative(
     "ops/arithmetic/derivatives.yaml:4",
     {"input": "ops/arithmetic/derivatives.yaml:5", "other": "ops/arithmetic/derivatives.yaml:5"},
     backward=backward__sub,
     on_arrays=array_backward__sub,
+    loop=BACKWARD_LOOP__sub,
     tangent=tangent__sub,
     tangent_origins=("ops/arithmetic/derivatives.yaml:5",),
 )
@@ -329,6 +350,7 @@ OP__sub = Operator(
     op__sub,
     family="pointwise",
     derivative=DERIVATIVE__sub,
+    loop=LOOP__sub,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -426,7 +448,10 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     if input._gate.key or other._gate.key or OP_mul.detour:
         return dispatch(OP_mul, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.multiply, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.multiply, input._data, other._data)
+        else:
+            result = quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_mul.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -475,6 +500,8 @@ def backward_mul(grad, _edges, _saved):
 
 
 def array_backward_mul(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_mul.run_large(grad, _edges, _saved)):
+        return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:8: other
@@ -495,6 +522,13 @@ def tangent_mul(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_mul = Program({"input": "real", "other": "real"}, ("result",), "result = input * other")
+BACKWARD_LOOP_mul = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = grad * other",
+    "_other_grad = grad * input",
+)
 DERIVATIVE_mul = Derivative(
     "ops/arithmetic/derivatives.yaml:7",
     {"input": "ops/arithmetic/derivatives.yaml:8", "other": "ops/arithmetic/derivatives.yaml:8"},
@@ -503,6 +537,7 @@ DERIVATIVE_mul = Derivative(
     holds_values=True,
     backward=backward_mul,
     on_arrays=array_backward_mul,
+    loop=BACKWARD_LOOP_mul,
     tangent=tangent_mul,
     tangent_origins=("ops/arithmetic/derivatives.yaml:8",),
 )
@@ -513,6 +548,7 @@ OP_mul = Operator(
     op_mul,
     family="pointwise",
     derivative=DERIVATIVE_mul,
+    loop=LOOP_mul,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -546,7 +582,10 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if input._gate.key or other._gate.key or OP_true_divide.detour:
         return dispatch(OP_true_divide, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.divide, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.divide, input._data, other._data)
+        else:
+            result = quiet().run(OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_true_divide.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -595,6 +634,8 @@ def backward_true_divide(grad, _edges, _saved):
 
 
 def array_backward_true_divide(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_true_divide.run_large(grad, _edges, _saved)):
+        return _grads
     other, result = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:12: 1 / other
@@ -615,6 +656,17 @@ def tangent_true_divide(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_true_divide = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = input / other",
+)
+BACKWARD_LOOP_true_divide = Program(
+    {"grad": "real", "other": "real", "result": "real"},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = grad / other",
+    "_other_grad = -(grad * (result / other))",
+)
 DERIVATIVE_true_divide = Derivative(
     "ops/arithmetic/derivatives.yaml:10",
     {"input": "ops/arithmetic/derivatives.yaml:12", "other": "ops/arithmetic/derivatives.yaml:13"},
@@ -623,6 +675,7 @@ DERIVATIVE_true_divide = Derivative(
     holds_values=True,
     backward=backward_true_divide,
     on_arrays=array_backward_true_divide,
+    loop=BACKWARD_LOOP_true_divide,
     tangent=tangent_true_divide,
     tangent_origins=("ops/arithmetic/derivatives.yaml:12",),
 )
@@ -633,6 +686,7 @@ OP_true_divide = Operator(
     op_true_divide,
     family="pointwise",
     derivative=DERIVATIVE_true_divide,
+    loop=LOOP_true_divide,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
@@ -663,7 +717,10 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_neg.detour:
         return dispatch(OP_neg, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.negative, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.negative, input._data)
+        else:
+            result = quiet().run(OP_neg.run_large, kernel_neg, _shape, input._data)
     except Exception as _error:
         raise OP_neg.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -702,6 +759,8 @@ def backward_neg(grad, _edges, _saved):
 
 
 def array_backward_neg(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_neg.run_large(grad, _edges, _saved)):
+        return _grads
     # ops/arithmetic/derivatives.yaml:16: -1
     _input_grad = -grad
     return (_input_grad,)
@@ -712,11 +771,14 @@ def tangent_neg(input, result, input_t):
     return -input_t
 
 
+LOOP_neg = Program({"input": "real"}, ("result",), "result = -input")
+BACKWARD_LOOP_neg = Program({"grad": "real"}, ("_input_grad",), "_input_grad = -grad")
 DERIVATIVE_neg = Derivative(
     "ops/arithmetic/derivatives.yaml:15",
     {"input": "ops/arithmetic/derivatives.yaml:16"},
     backward=backward_neg,
     on_arrays=array_backward_neg,
+    loop=BACKWARD_LOOP_neg,
     tangent=tangent_neg,
     tangent_origins=("ops/arithmetic/derivatives.yaml:16",),
 )
@@ -727,6 +789,7 @@ OP_neg = Operator(
     op_neg,
     family="pointwise",
     derivative=DERIVATIVE_neg,
+    loop=LOOP_neg,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -810,7 +873,10 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     if input._gate.key or exponent._gate.key or OP__pow.detour:
         return dispatch(OP__pow, (input, exponent), _shape, _dtype)
     try:
-        result = quiet().run(kernel__pow, np, input._data, exponent._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel__pow, np, input._data, exponent._data)
+        else:
+            result = quiet().run(OP__pow.run_large, kernel__pow, _shape, input._data, exponent._data)
     except Exception as _error:
         raise OP__pow.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
@@ -847,6 +913,8 @@ def backward__pow(grad, _edges, _saved):
 
 
 def array_backward__pow(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__pow.run_large(grad, _edges, _saved)):
+        return _grads
     input, exponent, result = _saved
     _input_edge, _exponent_edge = _edges
     # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0), 0, exponent - 1)
@@ -867,6 +935,18 @@ def tangent__pow(input, exponent, result, input_t, exponent_t):
     return _total
 
 
+LOOP__pow = Program(
+    {"input": "real", "exponent": "real"},
+    ("result",),
+    "result = input ** exponent",
+)
+BACKWARD_LOOP__pow = Program(
+    {"grad": "real", "input": "real", "exponent": "real", "result": "real"},
+    ("_input_grad", "_exponent_grad"),
+    "v1 = input == 0",
+    "_input_grad = grad * (exponent * input ** where((exponent == 0) & v1, 0, exponent - 1))",
+    "_exponent_grad = grad * (result * log(where(v1 & (exponent >= 0), 1, input)))",
+)
 DERIVATIVE__pow = Derivative(
     "ops/arithmetic/derivatives.yaml:20",
     {"input": "ops/arithmetic/derivatives.yaml:22", "exponent": "ops/arithmetic/derivatives.yaml:23"},
@@ -875,6 +955,7 @@ DERIVATIVE__pow = Derivative(
     holds_values=True,
     backward=backward__pow,
     on_arrays=array_backward__pow,
+    loop=BACKWARD_LOOP__pow,
     tangent=tangent__pow,
     tangent_origins=("ops/arithmetic/derivatives.yaml:22",),
 )
@@ -885,6 +966,7 @@ OP__pow = Operator(
     op__pow,
     family="pointwise",
     derivative=DERIVATIVE__pow,
+    loop=LOOP__pow,
     batch=batching.pointwise,
     promoted=("input", "exponent"),
     dtype="promote",
@@ -917,7 +999,10 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
     if input._gate.key or OP__pow_by_number.detour:
         return dispatch(OP__pow_by_number, (input, exponent), _shape, _dtype)
     try:
-        result = quiet().run(kernel__pow_by_number, np, input._data, exponent)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel__pow_by_number, np, input._data, exponent)
+        else:
+            result = quiet().run(OP__pow_by_number.run_large, kernel__pow_by_number, _shape, input._data, exponent)
     except Exception as _error:
         raise OP__pow_by_number.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
@@ -954,6 +1039,8 @@ def backward__pow_by_number(grad, _edges, _saved):
 
 
 def array_backward__pow_by_number(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__pow_by_number.run_large(grad, _edges, _saved)):
+        return _grads
     input, exponent = _saved
     # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
     _input_grad = grad * (input + input).conjugate() if exponent == 2 else np.zeros_like(grad, None) if exponent == 0 else grad * (exponent * input ** (exponent - 1)).conjugate()
@@ -965,6 +1052,16 @@ def tangent__pow_by_number(input, exponent, result, input_t):
     return input_t * (input + input) if exponent == 2 else topic_factories.op_zeros_like(input_t) if exponent == 0 else input_t * (exponent * op__pow_by_number(input, exponent - 1))
 
 
+LOOP__pow_by_number = Program(
+    {"input": "real", "exponent": "number"},
+    ("result",),
+    "result = input ** exponent",
+)
+BACKWARD_LOOP__pow_by_number = Program(
+    {"grad": "real", "input": "real", "exponent": "number"},
+    ("_input_grad",),
+    "_input_grad = grad * (input + input) if exponent == 2 else 0 if exponent == 0 else grad * (exponent * input ** (exponent - 1))",
+)
 DERIVATIVE__pow_by_number = Derivative(
     "ops/arithmetic/derivatives.yaml:25",
     {"input": "ops/arithmetic/derivatives.yaml:28"},
@@ -973,6 +1070,7 @@ DERIVATIVE__pow_by_number = Derivative(
     holds_values=True,
     backward=backward__pow_by_number,
     on_arrays=array_backward__pow_by_number,
+    loop=BACKWARD_LOOP__pow_by_number,
     tangent=tangent__pow_by_number,
     tangent_origins=("ops/arithmetic/derivatives.yaml:27",),
 )
@@ -983,6 +1081,7 @@ OP__pow_by_number = Operator(
     op__pow_by_number,
     family="pointwise",
     derivative=DERIVATIVE__pow_by_number,
+    loop=LOOP__pow_by_number,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -1014,7 +1113,10 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_abs.detour:
         return dispatch(OP_abs, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.absolute, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.absolute, input._data)
+        else:
+            result = quiet().run(OP_abs.run_large, kernel_abs, _shape, input._data)
     except Exception as _error:
         raise OP_abs.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -1058,6 +1160,8 @@ def backward_abs(grad, _edges, _saved):
 
 
 def array_backward_abs(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_abs.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/arithmetic/derivatives.yaml:35: grad * sgn(input)
     _input_grad = grad * np.sign(input)
@@ -1070,6 +1174,12 @@ def tangent_abs(input, result, input_t):
     return _result_t
 
 
+LOOP_abs = Program({"input": "real"}, ("result",), "result = absolute(input)")
+BACKWARD_LOOP_abs = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * sign(input)",
+)
 DERIVATIVE_abs = Derivative(
     "ops/arithmetic/derivatives.yaml:33",
     {"input": "ops/arithmetic/derivatives.yaml:35"},
@@ -1078,6 +1188,7 @@ DERIVATIVE_abs = Derivative(
     holds_values=True,
     backward=backward_abs,
     on_arrays=array_backward_abs,
+    loop=BACKWARD_LOOP_abs,
     tangent=tangent_abs,
     tangent_origins=("ops/arithmetic/derivatives.yaml:36",),
 )
@@ -1088,6 +1199,7 @@ OP_abs = Operator(
     op_abs,
     family="pointwise",
     derivative=DERIVATIVE_abs,
+    loop=LOOP_abs,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -1119,7 +1231,10 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_sgn.detour:
         return dispatch(OP_sgn, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_sgn, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_sgn, np, input._data)
+        else:
+            result = quiet().run(OP_sgn.run_large, kernel_sgn, _shape, input._data)
     except Exception as _error:
         raise OP_sgn.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_sgn.conform(result, _shape, _dtype, (input,)))
@@ -1165,6 +1280,8 @@ def backward_sgn(grad, _edges, _saved):
 
 
 def array_backward_sgn(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sgn.run_large(grad, _edges, _saved)):
+        return _grads
     input, result, _input_dtype = _saved
     # ops/arithmetic/derivatives.yaml:43: turned(grad, input, result) if input.dtype.is_complex else zeros_like(grad)
     _input_grad = array_helper_turned(grad, input, result) if _input_dtype.is_complex else np.zeros_like(grad, None)
@@ -1177,6 +1294,8 @@ def tangent_sgn(input, result, input_t):
     return _result_t
 
 
+LOOP_sgn = Program({"input": "real"}, ("result",), "result = sign(input)")
+BACKWARD_LOOP_sgn = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_sgn = Derivative(
     "ops/arithmetic/derivatives.yaml:41",
     {"input": "ops/arithmetic/derivatives.yaml:43"},
@@ -1185,6 +1304,7 @@ DERIVATIVE_sgn = Derivative(
     holds_values=True,
     backward=backward_sgn,
     on_arrays=array_backward_sgn,
+    loop=BACKWARD_LOOP_sgn,
     tangent=tangent_sgn,
     tangent_origins=("ops/arithmetic/derivatives.yaml:44",),
 )
@@ -1195,6 +1315,7 @@ OP_sgn = Operator(
     op_sgn,
     family="pointwise",
     derivative=DERIVATIVE_sgn,
+    loop=LOOP_sgn,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -1222,7 +1343,10 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP__conjugate.detour:
         return dispatch(OP__conjugate, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.conjugate, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.conjugate, input._data)
+        else:
+            result = quiet().run(OP__conjugate.run_large, kernel__conjugate, _shape, input._data)
     except Exception as _error:
         raise OP__conjugate.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -1265,6 +1389,7 @@ def tangent__conjugate(input, result, input_t):
     return op__conjugate(input_t)
 
 
+LOOP__conjugate = Program({"input": "real"}, ("result",), "result = input")
 DERIVATIVE__conjugate = Derivative(
     "ops/arithmetic/derivatives.yaml:46",
     {"input": "ops/arithmetic/derivatives.yaml:48"},
@@ -1280,6 +1405,7 @@ OP__conjugate = Operator(
     op__conjugate,
     family="pointwise",
     derivative=DERIVATIVE__conjugate,
+    loop=LOOP__conjugate,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -1351,7 +1477,10 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     if input._gate.key or other._gate.key or OP_maximum.detour:
         return dispatch(OP_maximum, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.maximum, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.maximum, input._data, other._data)
+        else:
+            result = quiet().run(OP_maximum.run_large, kernel_maximum, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_maximum.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -1388,6 +1517,8 @@ def backward_maximum(grad, _edges, _saved):
 
 
 def array_backward_maximum(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_maximum.run_large(grad, _edges, _saved)):
+        return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:56: larger_share(grad, input, other)
@@ -1405,6 +1536,18 @@ def tangent_maximum(input, other, result, input_t, other_t):
     return _result_t
 
 
+LOOP_maximum = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = maximum(input, other)",
+)
+BACKWARD_LOOP_maximum = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "v1 = grad / 2",
+    "_input_grad = where(input < other, 0, where(input == other, v1, grad))",
+    "_other_grad = where(other < input, 0, where(other == input, v1, grad))",
+)
 DERIVATIVE_maximum = Derivative(
     "ops/arithmetic/derivatives.yaml:54",
     {"input": "ops/arithmetic/derivatives.yaml:56", "other": "ops/arithmetic/derivatives.yaml:57"},
@@ -1413,6 +1556,7 @@ DERIVATIVE_maximum = Derivative(
     holds_values=True,
     backward=backward_maximum,
     on_arrays=array_backward_maximum,
+    loop=BACKWARD_LOOP_maximum,
     tangent=tangent_maximum,
     tangent_origins=("ops/arithmetic/derivatives.yaml:58",),
 )
@@ -1423,6 +1567,7 @@ OP_maximum = Operator(
     op_maximum,
     family="pointwise",
     derivative=DERIVATIVE_maximum,
+    loop=LOOP_maximum,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -1454,7 +1599,10 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     if input._gate.key or other._gate.key or OP_minimum.detour:
         return dispatch(OP_minimum, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.minimum, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.minimum, input._data, other._data)
+        else:
+            result = quiet().run(OP_minimum.run_large, kernel_minimum, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_minimum.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -1491,6 +1639,8 @@ def backward_minimum(grad, _edges, _saved):
 
 
 def array_backward_minimum(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_minimum.run_large(grad, _edges, _saved)):
+        return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:62: larger_share(grad, other, input)
@@ -1508,6 +1658,18 @@ def tangent_minimum(input, other, result, input_t, other_t):
     return _result_t
 
 
+LOOP_minimum = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = minimum(input, other)",
+)
+BACKWARD_LOOP_minimum = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "v1 = grad / 2",
+    "_input_grad = where(other < input, 0, where(other == input, v1, grad))",
+    "_other_grad = where(input < other, 0, where(input == other, v1, grad))",
+)
 DERIVATIVE_minimum = Derivative(
     "ops/arithmetic/derivatives.yaml:60",
     {"input": "ops/arithmetic/derivatives.yaml:62", "other": "ops/arithmetic/derivatives.yaml:63"},
@@ -1516,6 +1678,7 @@ DERIVATIVE_minimum = Derivative(
     holds_values=True,
     backward=backward_minimum,
     on_arrays=array_backward_minimum,
+    loop=BACKWARD_LOOP_minimum,
     tangent=tangent_minimum,
     tangent_origins=("ops/arithmetic/derivatives.yaml:64",),
 )
@@ -1526,6 +1689,7 @@ OP_minimum = Operator(
     op_minimum,
     family="pointwise",
     derivative=DERIVATIVE_minimum,
+    loop=LOOP_minimum,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -1565,7 +1729,10 @@ def op_clamp(
     if input._gate.key or (min is not None and min._gate.key) or (max is not None and max._gate.key) or OP_clamp.detour:
         return dispatch(OP_clamp, (input, min, max), _shape, _dtype)
     try:
-        result = quiet().run(kernel_clamp, np, input._data, None if min is None else min._data, None if max is None else max._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel_clamp, np, input._data, None if min is None else min._data, None if max is None else max._data)
+        else:
+            result = quiet().run(OP_clamp.run_large, kernel_clamp, _shape, input._data, None if min is None else min._data, None if max is None else max._data)
     except Exception as _error:
         raise OP_clamp.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_clamp.conform(result, _shape, _dtype, (input, min, max)))
@@ -1614,6 +1781,8 @@ def backward_clamp(grad, _edges, _saved):
 
 
 def array_backward_clamp(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_clamp.run_large(grad, _edges, _saved)):
+        return _grads
     input, min, max, result, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
     # ops/arithmetic/derivatives.yaml:69: where(input == result, 1, 0)
@@ -1639,6 +1808,21 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     return _total
 
 
+LOOP_clamp = Program(
+    {"input": "real", "min": "real", "max": "real"},
+    ("result",),
+    "v1 = input if min is None else maximum(input, min)",
+    "result = v1 if max is None else minimum(v1, max)",
+)
+BACKWARD_LOOP_clamp = Program(
+    {"grad": "real", "input": "real", "min": "real", "max": "real", "result": "real", "_max_shape": "number", "_min_shape": "number"},
+    ("_input_grad", "_min_grad", "_max_grad"),
+    "v1 = input < min",
+    "v2 = input > max",
+    "_input_grad = where(input == result, grad, 0)",
+    "_min_grad = where(v1 if _max_shape is None else v1 & (min < max), grad, 0)",
+    "_max_grad = where(v2 if _min_shape is None else v2 | (input < max) & (min >= max), grad, 0)",
+)
 DERIVATIVE_clamp = Derivative(
     "ops/arithmetic/derivatives.yaml:67",
     {"input": "ops/arithmetic/derivatives.yaml:69", "min": "ops/arithmetic/derivatives.yaml:70", "max": "ops/arithmetic/derivatives.yaml:71"},
@@ -1647,6 +1831,7 @@ DERIVATIVE_clamp = Derivative(
     holds_values=True,
     backward=backward_clamp,
     on_arrays=array_backward_clamp,
+    loop=BACKWARD_LOOP_clamp,
     tangent=tangent_clamp,
     tangent_origins=("ops/arithmetic/derivatives.yaml:69",),
 )
@@ -1657,6 +1842,7 @@ OP_clamp = Operator(
     op_clamp,
     family="pointwise",
     derivative=DERIVATIVE_clamp,
+    loop=LOOP_clamp,
     batch=batching.pointwise,
     promoted=("input", "min", "max"),
     dtype="promote",

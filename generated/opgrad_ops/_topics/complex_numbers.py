@@ -14,8 +14,10 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     complex_of,
@@ -210,7 +212,10 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_angle.detour:
         return dispatch(OP_angle, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_angle, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_angle, np, input._data)
+        else:
+            result = quiet().run(OP_angle.run_large, kernel_angle, _shape, input._data)
     except Exception as _error:
         raise OP_angle.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_angle.conform(result, _shape, _dtype, (input,)))
@@ -242,6 +247,8 @@ def backward_angle(grad, _edges, _saved):
 
 
 def array_backward_angle(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_angle.run_large(grad, _edges, _saved)):
+        return _grads
     input, _input_dtype = _saved
     # ops/complex_numbers/derivatives.yaml:12: over_nonzero(grad * 1j, conj(input)) if input.dtype.is_complex else zeros_like(grad)
     _input_grad = array_helper_over_nonzero(grad * 1j, input.conjugate()) if _input_dtype.is_complex else np.zeros_like(grad, None)
@@ -254,6 +261,12 @@ def tangent_angle(input, result, input_t):
     return _result_t
 
 
+LOOP_angle = Program(
+    {"input": "real"},
+    ("result",),
+    "result = where(input < 0, 3.141592653589793, where(input == input, 0, input))",
+)
+BACKWARD_LOOP_angle = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_angle = Derivative(
     "ops/complex_numbers/derivatives.yaml:10",
     {"input": "ops/complex_numbers/derivatives.yaml:12"},
@@ -262,6 +275,7 @@ DERIVATIVE_angle = Derivative(
     holds_values=True,
     backward=backward_angle,
     on_arrays=array_backward_angle,
+    loop=BACKWARD_LOOP_angle,
     tangent=tangent_angle,
     tangent_origins=("ops/complex_numbers/derivatives.yaml:13",),
 )
@@ -272,6 +286,7 @@ OP_angle = Operator(
     op_angle,
     family="pointwise",
     derivative=DERIVATIVE_angle,
+    loop=LOOP_angle,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",

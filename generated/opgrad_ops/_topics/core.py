@@ -14,10 +14,12 @@ from opgrad_runtime.support import (
     Derivative,
     Device,
     Kernel,
+    LIMITS,
     LazyModule,
     NAMED,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     dispatch,
@@ -52,7 +54,10 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
     if input._gate.key or OP_clone.detour:
         return dispatch(OP_clone, (input, memory_format), _shape, _dtype)
     try:
-        result = quiet().run(kernel_clone, np, input._data, memory_format)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_clone, np, input._data, memory_format)
+        else:
+            result = quiet().run(OP_clone.run_large, kernel_clone, _shape, input._data, memory_format)
     except Exception as _error:
         raise OP_clone.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_clone.conform(result, _shape, _dtype, (input, memory_format)))
@@ -92,6 +97,7 @@ def tangent_clone(input, memory_format, result, input_t):
     return input_t
 
 
+LOOP_clone = Program({"input": "real", "memory_format": "number"}, ("result",), "result = input")
 DERIVATIVE_clone = Derivative(
     "derivatives.yaml:1",
     {"input": "derivatives.yaml:2"},
@@ -108,6 +114,7 @@ OP_clone = Operator(
     call=lambda input, memory_format: op_clone(input, memory_format=memory_format),
     family="pointwise",
     derivative=DERIVATIVE_clone,
+    loop=LOOP_clone,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,9 +16,11 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     NAMED,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     dispatch,
@@ -87,7 +90,10 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
     if input._gate.key or keep._gate.key or OP__keep_scaled.detour:
         return dispatch(OP__keep_scaled, (input, keep, scale), _shape, _dtype)
     try:
-        result = quiet().run(kernel__keep_scaled, np, input._data, keep._data, scale)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel__keep_scaled, np, input._data, keep._data, scale)
+        else:
+            result = quiet().run(OP__keep_scaled.run_large, kernel__keep_scaled, _shape, input._data, keep._data, scale)
     except Exception as _error:
         raise OP__keep_scaled.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__keep_scaled.conform(result, _shape, _dtype, (input, keep, scale)))
@@ -117,6 +123,8 @@ def backward__keep_scaled(grad, _edges, _saved):
 
 
 def array_backward__keep_scaled(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__keep_scaled.run_large(grad, _edges, _saved)):
+        return _grads
     keep, scale = _saved
     # ops/dropout/derivatives.yaml:3: _keep_scaled(grad, keep, scale)
     _input_grad = grad * keep * scale
@@ -128,6 +136,16 @@ def tangent__keep_scaled(input, keep, scale, result, input_t):
     return op__keep_scaled(input_t, keep, scale)
 
 
+LOOP__keep_scaled = Program(
+    {"input": "real", "keep": "mask", "scale": "number"},
+    ("result",),
+    "result = input * where(keep, 1, 0) * scale",
+)
+BACKWARD_LOOP__keep_scaled = Program(
+    {"grad": "real", "keep": "mask", "scale": "number"},
+    ("_input_grad",),
+    "_input_grad = grad * where(keep, 1, 0) * scale",
+)
 DERIVATIVE__keep_scaled = Derivative(
     "ops/dropout/derivatives.yaml:1",
     {"input": "ops/dropout/derivatives.yaml:3"},
@@ -136,6 +154,7 @@ DERIVATIVE__keep_scaled = Derivative(
     holds_values=True,
     backward=backward__keep_scaled,
     on_arrays=array_backward__keep_scaled,
+    loop=BACKWARD_LOOP__keep_scaled,
     tangent=tangent__keep_scaled,
     tangent_origins=("ops/dropout/derivatives.yaml:4",),
 )
@@ -146,6 +165,7 @@ OP__keep_scaled = Operator(
     op__keep_scaled,
     family="pointwise",
     derivative=DERIVATIVE__keep_scaled,
+    loop=LOOP__keep_scaled,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",

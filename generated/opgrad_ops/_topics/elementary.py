@@ -12,8 +12,10 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     conjugate,
@@ -50,7 +52,10 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_exp.detour:
         return dispatch(OP_exp, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.exp, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.exp, input._data)
+        else:
+            result = quiet().run(OP_exp.run_large, kernel_exp, _shape, input._data)
     except Exception as _error:
         raise OP_exp.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -89,6 +94,8 @@ def backward_exp(grad, _edges, _saved):
 
 
 def array_backward_exp(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_exp.run_large(grad, _edges, _saved)):
+        return _grads
     result, = _saved
     # ops/elementary/derivatives.yaml:3: result
     _input_grad = grad * result.conjugate()
@@ -100,6 +107,12 @@ def tangent_exp(input, result, input_t):
     return input_t * result
 
 
+LOOP_exp = Program({"input": "real"}, ("result",), "result = exp(input)")
+BACKWARD_LOOP_exp = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * result",
+)
 DERIVATIVE_exp = Derivative(
     "ops/elementary/derivatives.yaml:1",
     {"input": "ops/elementary/derivatives.yaml:3"},
@@ -108,6 +121,7 @@ DERIVATIVE_exp = Derivative(
     holds_values=True,
     backward=backward_exp,
     on_arrays=array_backward_exp,
+    loop=BACKWARD_LOOP_exp,
     tangent=tangent_exp,
     tangent_origins=("ops/elementary/derivatives.yaml:3",),
 )
@@ -118,6 +132,7 @@ OP_exp = Operator(
     op_exp,
     family="pointwise",
     derivative=DERIVATIVE_exp,
+    loop=LOOP_exp,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -147,7 +162,10 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_log.detour:
         return dispatch(OP_log, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.log, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.log, input._data)
+        else:
+            result = quiet().run(OP_log.run_large, kernel_log, _shape, input._data)
     except Exception as _error:
         raise OP_log.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -186,6 +204,8 @@ def backward_log(grad, _edges, _saved):
 
 
 def array_backward_log(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/elementary/derivatives.yaml:7: 1 / input
     _input_grad = grad / input.conjugate()
@@ -197,6 +217,12 @@ def tangent_log(input, result, input_t):
     return input_t / input
 
 
+LOOP_log = Program({"input": "real"}, ("result",), "result = log(input)")
+BACKWARD_LOOP_log = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad / input",
+)
 DERIVATIVE_log = Derivative(
     "ops/elementary/derivatives.yaml:5",
     {"input": "ops/elementary/derivatives.yaml:7"},
@@ -205,6 +231,7 @@ DERIVATIVE_log = Derivative(
     holds_values=True,
     backward=backward_log,
     on_arrays=array_backward_log,
+    loop=BACKWARD_LOOP_log,
     tangent=tangent_log,
     tangent_origins=("ops/elementary/derivatives.yaml:7",),
 )
@@ -215,6 +242,7 @@ OP_log = Operator(
     op_log,
     family="pointwise",
     derivative=DERIVATIVE_log,
+    loop=LOOP_log,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -244,7 +272,10 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_sqrt.detour:
         return dispatch(OP_sqrt, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.sqrt, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.sqrt, input._data)
+        else:
+            result = quiet().run(OP_sqrt.run_large, kernel_sqrt, _shape, input._data)
     except Exception as _error:
         raise OP_sqrt.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -288,6 +319,8 @@ def backward_sqrt(grad, _edges, _saved):
 
 
 def array_backward_sqrt(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sqrt.run_large(grad, _edges, _saved)):
+        return _grads
     result, = _saved
     # ops/elementary/derivatives.yaml:11: 0.5 / result
     _input_grad = grad * (0.5 / result).conjugate()
@@ -299,6 +332,12 @@ def tangent_sqrt(input, result, input_t):
     return input_t * (0.5 / result)
 
 
+LOOP_sqrt = Program({"input": "real"}, ("result",), "result = sqrt(input)")
+BACKWARD_LOOP_sqrt = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (0.5 / result)",
+)
 DERIVATIVE_sqrt = Derivative(
     "ops/elementary/derivatives.yaml:9",
     {"input": "ops/elementary/derivatives.yaml:11"},
@@ -307,6 +346,7 @@ DERIVATIVE_sqrt = Derivative(
     holds_values=True,
     backward=backward_sqrt,
     on_arrays=array_backward_sqrt,
+    loop=BACKWARD_LOOP_sqrt,
     tangent=tangent_sqrt,
     tangent_origins=("ops/elementary/derivatives.yaml:11",),
 )
@@ -317,6 +357,7 @@ OP_sqrt = Operator(
     op_sqrt,
     family="pointwise",
     derivative=DERIVATIVE_sqrt,
+    loop=LOOP_sqrt,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -347,7 +388,10 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_sin.detour:
         return dispatch(OP_sin, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.sin, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.sin, input._data)
+        else:
+            result = quiet().run(OP_sin.run_large, kernel_sin, _shape, input._data)
     except Exception as _error:
         raise OP_sin.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -391,6 +435,8 @@ def backward_sin(grad, _edges, _saved):
 
 
 def array_backward_sin(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sin.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/elementary/derivatives.yaml:15: cos(input)
     _input_grad = grad * np.cos(input).conjugate()
@@ -402,6 +448,12 @@ def tangent_sin(input, result, input_t):
     return input_t * op_cos(input)
 
 
+LOOP_sin = Program({"input": "real"}, ("result",), "result = sin(input)")
+BACKWARD_LOOP_sin = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * cos(input)",
+)
 DERIVATIVE_sin = Derivative(
     "ops/elementary/derivatives.yaml:13",
     {"input": "ops/elementary/derivatives.yaml:15"},
@@ -410,6 +462,7 @@ DERIVATIVE_sin = Derivative(
     holds_values=True,
     backward=backward_sin,
     on_arrays=array_backward_sin,
+    loop=BACKWARD_LOOP_sin,
     tangent=tangent_sin,
     tangent_origins=("ops/elementary/derivatives.yaml:15",),
 )
@@ -420,6 +473,7 @@ OP_sin = Operator(
     op_sin,
     family="pointwise",
     derivative=DERIVATIVE_sin,
+    loop=LOOP_sin,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -450,7 +504,10 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_cos.detour:
         return dispatch(OP_cos, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.cos, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.cos, input._data)
+        else:
+            result = quiet().run(OP_cos.run_large, kernel_cos, _shape, input._data)
     except Exception as _error:
         raise OP_cos.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -489,6 +546,8 @@ def backward_cos(grad, _edges, _saved):
 
 
 def array_backward_cos(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_cos.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/elementary/derivatives.yaml:19: -sin(input)
     _input_grad = -(grad * np.sin(input).conjugate())
@@ -500,6 +559,12 @@ def tangent_cos(input, result, input_t):
     return -(input_t * op_sin(input))
 
 
+LOOP_cos = Program({"input": "real"}, ("result",), "result = cos(input)")
+BACKWARD_LOOP_cos = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = -(grad * sin(input))",
+)
 DERIVATIVE_cos = Derivative(
     "ops/elementary/derivatives.yaml:17",
     {"input": "ops/elementary/derivatives.yaml:19"},
@@ -508,6 +573,7 @@ DERIVATIVE_cos = Derivative(
     holds_values=True,
     backward=backward_cos,
     on_arrays=array_backward_cos,
+    loop=BACKWARD_LOOP_cos,
     tangent=tangent_cos,
     tangent_origins=("ops/elementary/derivatives.yaml:19",),
 )
@@ -518,6 +584,7 @@ OP_cos = Operator(
     op_cos,
     family="pointwise",
     derivative=DERIVATIVE_cos,
+    loop=LOOP_cos,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -547,7 +614,10 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_tanh.detour:
         return dispatch(OP_tanh, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.tanh, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.tanh, input._data)
+        else:
+            result = quiet().run(OP_tanh.run_large, kernel_tanh, _shape, input._data)
     except Exception as _error:
         raise OP_tanh.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -591,6 +661,8 @@ def backward_tanh(grad, _edges, _saved):
 
 
 def array_backward_tanh(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_tanh.run_large(grad, _edges, _saved)):
+        return _grads
     result, = _saved
     # ops/elementary/derivatives.yaml:23: 1 - result * result
     _input_grad = grad * (1 - result * result).conjugate()
@@ -602,6 +674,12 @@ def tangent_tanh(input, result, input_t):
     return input_t * (1 - result * result)
 
 
+LOOP_tanh = Program({"input": "real"}, ("result",), "result = tanh(input)")
+BACKWARD_LOOP_tanh = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (1 - result * result)",
+)
 DERIVATIVE_tanh = Derivative(
     "ops/elementary/derivatives.yaml:21",
     {"input": "ops/elementary/derivatives.yaml:23"},
@@ -610,6 +688,7 @@ DERIVATIVE_tanh = Derivative(
     holds_values=True,
     backward=backward_tanh,
     on_arrays=array_backward_tanh,
+    loop=BACKWARD_LOOP_tanh,
     tangent=tangent_tanh,
     tangent_origins=("ops/elementary/derivatives.yaml:23",),
 )
@@ -620,6 +699,7 @@ OP_tanh = Operator(
     op_tanh,
     family="pointwise",
     derivative=DERIVATIVE_tanh,
+    loop=LOOP_tanh,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -650,7 +730,10 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_sigmoid.detour:
         return dispatch(OP_sigmoid, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_sigmoid, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_sigmoid, np, input._data)
+        else:
+            result = quiet().run(OP_sigmoid.run_large, kernel_sigmoid, _shape, input._data)
     except Exception as _error:
         raise OP_sigmoid.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_sigmoid.conform(result, _shape, _dtype, (input,)))
@@ -686,6 +769,8 @@ def backward_sigmoid(grad, _edges, _saved):
 
 
 def array_backward_sigmoid(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sigmoid.run_large(grad, _edges, _saved)):
+        return _grads
     result, = _saved
     # ops/elementary/derivatives.yaml:27: result * (1 - result)
     _input_grad = grad * (result * (1 - result)).conjugate()
@@ -697,6 +782,12 @@ def tangent_sigmoid(input, result, input_t):
     return input_t * (result * (1 - result))
 
 
+LOOP_sigmoid = Program({"input": "real"}, ("result",), "result = 1 / (1 + exp(-input))")
+BACKWARD_LOOP_sigmoid = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (result * (1 - result))",
+)
 DERIVATIVE_sigmoid = Derivative(
     "ops/elementary/derivatives.yaml:25",
     {"input": "ops/elementary/derivatives.yaml:27"},
@@ -705,6 +796,7 @@ DERIVATIVE_sigmoid = Derivative(
     holds_values=True,
     backward=backward_sigmoid,
     on_arrays=array_backward_sigmoid,
+    loop=BACKWARD_LOOP_sigmoid,
     tangent=tangent_sigmoid,
     tangent_origins=("ops/elementary/derivatives.yaml:27",),
 )
@@ -715,6 +807,7 @@ OP_sigmoid = Operator(
     op_sigmoid,
     family="pointwise",
     derivative=DERIVATIVE_sigmoid,
+    loop=LOOP_sigmoid,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",

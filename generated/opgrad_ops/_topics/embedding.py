@@ -13,9 +13,11 @@ from opgrad_runtime.support import (
     Derivative,
     INT64,
     Kernel,
+    LIMITS,
     NAMED,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     conjugate,
@@ -105,6 +107,8 @@ def backward__scale_derivative(grad, _edges, _saved):
 
 
 def array_backward__scale_derivative(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__scale_derivative.run_large(grad, _edges, _saved)):
+        return _grads
     scale, = _saved
     # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
     _input_grad = np.where(scale == 0, 0, grad * scale.conjugate())
@@ -116,6 +120,11 @@ def tangent__scale_derivative(input, scale, result, input_t):
     return topic_logic.overloads_where(scale == 0, 0, input_t * scale)
 
 
+BACKWARD_LOOP__scale_derivative = Program(
+    {"grad": "real", "scale": "real"},
+    ("_input_grad",),
+    "_input_grad = where(scale == 0, 0, grad * scale)",
+)
 DERIVATIVE__scale_derivative = Derivative(
     "ops/embedding/derivatives.yaml:1",
     {"input": "ops/embedding/derivatives.yaml:3"},
@@ -124,6 +133,7 @@ DERIVATIVE__scale_derivative = Derivative(
     holds_values=True,
     backward=backward__scale_derivative,
     on_arrays=array_backward__scale_derivative,
+    loop=BACKWARD_LOOP__scale_derivative,
     tangent=tangent__scale_derivative,
     tangent_origins=("ops/embedding/derivatives.yaml:3",),
 )

@@ -13,9 +13,11 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     dispatch,
@@ -63,7 +65,10 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_erf.detour:
         return dispatch(OP_erf, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_erf, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_erf, np, input._data)
+        else:
+            result = quiet().run(OP_erf.run_large, kernel_erf, _shape, input._data)
     except Exception as _error:
         raise OP_erf.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_erf.conform(result, _shape, _dtype, (input,)))
@@ -99,6 +104,8 @@ def backward_erf(grad, _edges, _saved):
 
 
 def array_backward_erf(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_erf.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
     _input_grad = grad * (np.exp(-(input * input)) * (2 / math.sqrt(math.pi)))
@@ -110,6 +117,12 @@ def tangent_erf(input, result, input_t):
     return input_t * (topic_elementary.op_exp(-(input * input)) * (2 / math.sqrt(math.pi)))
 
 
+LOOP_erf = Program({"input": "real"}, ("result",), "result = erf(input)")
+BACKWARD_LOOP_erf = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (exp(-(input * input)) * 1.1283791670955126)",
+)
 DERIVATIVE_erf = Derivative(
     "ops/error_function/derivatives.yaml:3",
     {"input": "ops/error_function/derivatives.yaml:5"},
@@ -118,6 +131,7 @@ DERIVATIVE_erf = Derivative(
     holds_values=True,
     backward=backward_erf,
     on_arrays=array_backward_erf,
+    loop=BACKWARD_LOOP_erf,
     tangent=tangent_erf,
     tangent_origins=("ops/error_function/derivatives.yaml:5",),
 )
@@ -128,6 +142,7 @@ OP_erf = Operator(
     op_erf,
     family="pointwise",
     derivative=DERIVATIVE_erf,
+    loop=LOOP_erf,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -155,7 +170,10 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_erfc.detour:
         return dispatch(OP_erfc, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_erfc, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_erfc, np, input._data)
+        else:
+            result = quiet().run(OP_erfc.run_large, kernel_erfc, _shape, input._data)
     except Exception as _error:
         raise OP_erfc.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_erfc.conform(result, _shape, _dtype, (input,)))
@@ -191,6 +209,8 @@ def backward_erfc(grad, _edges, _saved):
 
 
 def array_backward_erfc(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_erfc.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
     _input_grad = grad * (np.exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
@@ -202,6 +222,12 @@ def tangent_erfc(input, result, input_t):
     return input_t * (topic_elementary.op_exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
 
 
+LOOP_erfc = Program({"input": "real"}, ("result",), "result = erfc(input)")
+BACKWARD_LOOP_erfc = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (exp(-(input * input)) * -1.1283791670955126)",
+)
 DERIVATIVE_erfc = Derivative(
     "ops/error_function/derivatives.yaml:7",
     {"input": "ops/error_function/derivatives.yaml:9"},
@@ -210,6 +236,7 @@ DERIVATIVE_erfc = Derivative(
     holds_values=True,
     backward=backward_erfc,
     on_arrays=array_backward_erfc,
+    loop=BACKWARD_LOOP_erfc,
     tangent=tangent_erfc,
     tangent_origins=("ops/error_function/derivatives.yaml:9",),
 )
@@ -220,6 +247,7 @@ OP_erfc = Operator(
     op_erfc,
     family="pointwise",
     derivative=DERIVATIVE_erfc,
+    loop=LOOP_erfc,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -283,6 +311,8 @@ def backward_erfinv(grad, _edges, _saved):
 
 
 def array_backward_erfinv(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_erfinv.run_large(grad, _edges, _saved)):
+        return _grads
     result, = _saved
     # ops/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
     _input_grad = grad * (np.exp(result * result) * (math.sqrt(math.pi) / 2))
@@ -294,6 +324,11 @@ def tangent_erfinv(input, result, input_t):
     return input_t * (topic_elementary.op_exp(result * result) * (math.sqrt(math.pi) / 2))
 
 
+BACKWARD_LOOP_erfinv = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (exp(result * result) * 0.8862269254527579)",
+)
 DERIVATIVE_erfinv = Derivative(
     "ops/error_function/derivatives.yaml:11",
     {"input": "ops/error_function/derivatives.yaml:13"},
@@ -302,6 +337,7 @@ DERIVATIVE_erfinv = Derivative(
     holds_values=True,
     backward=backward_erfinv,
     on_arrays=array_backward_erfinv,
+    loop=BACKWARD_LOOP_erfinv,
     tangent=tangent_erfinv,
     tangent_origins=("ops/error_function/derivatives.yaml:13",),
 )
@@ -375,6 +411,8 @@ def backward_special_erfcx(grad, _edges, _saved):
 
 
 def array_backward_special_erfcx(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_erfcx.run_large(grad, _edges, _saved)):
+        return _grads
     input, result = _saved
     # ops/error_function/derivatives.yaml:19: let
     is_far = input > 12
@@ -398,6 +436,13 @@ def tangent_special_erfcx(input, result, input_t):
     return input_t * topic_logic.overloads_where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
 
 
+BACKWARD_LOOP_special_erfcx = Program(
+    {"grad": "real", "input": "real", "result": "real"},
+    ("_input_grad",),
+    "v1 = input > 12",
+    "v2 = 0.5 / where(v1, input, 12) ** 2",
+    "_input_grad = grad * where(v1, v2 * (1 - 3 * v2 * (1 - 5 * v2 * (1 - 7 * v2 * (1 - 9 * v2 * (1 - 11 * v2 * (1 - 13 * v2 * (1 - 15 * v2 * (1 - 17 * v2 * (1 - 19 * v2))))))))) * -1.1283791670955126, 2 * where(v1, 0, input) * result - 1.1283791670955126)",
+)
 DERIVATIVE_special_erfcx = Derivative(
     "ops/error_function/derivatives.yaml:16",
     {"input": "ops/error_function/derivatives.yaml:24"},
@@ -406,6 +451,7 @@ DERIVATIVE_special_erfcx = Derivative(
     holds_values=True,
     backward=backward_special_erfcx,
     on_arrays=array_backward_special_erfcx,
+    loop=BACKWARD_LOOP_special_erfcx,
     tangent=tangent_special_erfcx,
     tangent_origins=("ops/error_function/derivatives.yaml:18",),
 )
@@ -443,7 +489,10 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_special_ndtr.detour:
         return dispatch(OP_special_ndtr, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_special_ndtr, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_special_ndtr, np, input._data)
+        else:
+            result = quiet().run(OP_special_ndtr.run_large, kernel_special_ndtr, _shape, input._data)
     except Exception as _error:
         raise OP_special_ndtr.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_special_ndtr.conform(result, _shape, _dtype, (input,)))
@@ -473,6 +522,8 @@ def backward_special_ndtr(grad, _edges, _saved):
 
 
 def array_backward_special_ndtr(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_ndtr.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/error_function/derivatives.yaml:28: normal_density(input)
     _input_grad = grad * array_helper_normal_density(input)
@@ -484,6 +535,16 @@ def tangent_special_ndtr(input, result, input_t):
     return input_t * helper_normal_density(input)
 
 
+LOOP_special_ndtr = Program(
+    {"input": "real"},
+    ("result",),
+    "result = 0.5 * erfc(input * -0.7071067811865476)",
+)
+BACKWARD_LOOP_special_ndtr = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (exp(-0.5 * input * input) * 0.3989422804014327)",
+)
 DERIVATIVE_special_ndtr = Derivative(
     "ops/error_function/derivatives.yaml:26",
     {"input": "ops/error_function/derivatives.yaml:28"},
@@ -492,6 +553,7 @@ DERIVATIVE_special_ndtr = Derivative(
     holds_values=True,
     backward=backward_special_ndtr,
     on_arrays=array_backward_special_ndtr,
+    loop=BACKWARD_LOOP_special_ndtr,
     tangent=tangent_special_ndtr,
     tangent_origins=("ops/error_function/derivatives.yaml:28",),
 )
@@ -502,6 +564,7 @@ OP_special_ndtr = Operator(
     op_special_ndtr,
     family="pointwise",
     derivative=DERIVATIVE_special_ndtr,
+    loop=LOOP_special_ndtr,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -651,6 +714,8 @@ def backward_special_ndtri(grad, _edges, _saved):
 
 
 def array_backward_special_ndtri(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_ndtri.run_large(grad, _edges, _saved)):
+        return _grads
     result, = _saved
     # ops/error_function/derivatives.yaml:41: exp(0.5 * result * result) * math.sqrt(2 * pi)
     _input_grad = grad * (np.exp(0.5 * result * result) * math.sqrt(2 * math.pi))
@@ -662,6 +727,11 @@ def tangent_special_ndtri(input, result, input_t):
     return input_t * (topic_elementary.op_exp(0.5 * result * result) * math.sqrt(2 * math.pi))
 
 
+BACKWARD_LOOP_special_ndtri = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (exp(0.5 * result * result) * 2.5066282746310002)",
+)
 DERIVATIVE_special_ndtri = Derivative(
     "ops/error_function/derivatives.yaml:39",
     {"input": "ops/error_function/derivatives.yaml:41"},
@@ -670,6 +740,7 @@ DERIVATIVE_special_ndtri = Derivative(
     holds_values=True,
     backward=backward_special_ndtri,
     on_arrays=array_backward_special_ndtri,
+    loop=BACKWARD_LOOP_special_ndtri,
     tangent=tangent_special_ndtri,
     tangent_origins=("ops/error_function/derivatives.yaml:41",),
 )

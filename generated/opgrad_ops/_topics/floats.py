@@ -15,9 +15,11 @@ from opgrad_runtime.support import (
     Derivative,
     INT64,
     Kernel,
+    LIMITS,
     NAMED,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     dispatch,
@@ -60,7 +62,10 @@ def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_signbit.detour:
         return dispatch(OP_signbit, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.signbit, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.signbit, input._data)
+        else:
+            result = quiet().run(OP_signbit.run_large, kernel_signbit, _shape, input._data)
     except Exception as _error:
         raise OP_signbit.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -75,12 +80,14 @@ def kernel_signbit(xp, input):
     return xp.signbit(input)
 
 
+LOOP_signbit = Program({"input": "real"}, ("result",), "result = signbit(input)")
 OP_signbit = Operator(
     "opgrad",
     "signbit(Tensor input) -> Tensor",
     "ops/floats/ops.yaml:7",
     op_signbit,
     family="pointwise",
+    loop=LOOP_signbit,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -110,7 +117,10 @@ def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_isposinf.detour:
         return dispatch(OP_isposinf, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_isposinf, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_isposinf, np, input._data)
+        else:
+            result = quiet().run(OP_isposinf.run_large, kernel_isposinf, _shape, input._data)
     except Exception as _error:
         raise OP_isposinf.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_isposinf.conform(result, _shape, _dtype, (input,)))
@@ -122,12 +132,14 @@ def kernel_isposinf(xp, input):
     return input == math.inf
 
 
+LOOP_isposinf = Program({"input": "real"}, ("result",), "result = input == math.inf")
 OP_isposinf = Operator(
     "opgrad",
     "isposinf(Tensor input) -> Tensor",
     "ops/floats/ops.yaml:13",
     op_isposinf,
     family="pointwise",
+    loop=LOOP_isposinf,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -157,7 +169,10 @@ def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_isneginf.detour:
         return dispatch(OP_isneginf, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_isneginf, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_isneginf, np, input._data)
+        else:
+            result = quiet().run(OP_isneginf.run_large, kernel_isneginf, _shape, input._data)
     except Exception as _error:
         raise OP_isneginf.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_isneginf.conform(result, _shape, _dtype, (input,)))
@@ -169,12 +184,14 @@ def kernel_isneginf(xp, input):
     return input == -math.inf
 
 
+LOOP_isneginf = Program({"input": "real"}, ("result",), "result = input == -math.inf")
 OP_isneginf = Operator(
     "opgrad",
     "isneginf(Tensor input) -> Tensor",
     "ops/floats/ops.yaml:19",
     op_isneginf,
     family="pointwise",
+    loop=LOOP_isneginf,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -270,7 +287,10 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
     if input._gate.key or other._gate.key or OP_copysign.detour:
         return dispatch(OP_copysign, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.copysign, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.copysign, input._data, other._data)
+        else:
+            result = quiet().run(OP_copysign.run_large, kernel_copysign, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_copysign.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -324,6 +344,17 @@ def tangent_copysign(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_copysign = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = copysign(input, other)",
+)
+BACKWARD_LOOP_copysign = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = grad * (sign(input) * copysign(1, other))",
+    "_other_grad = 0",
+)
 DERIVATIVE_copysign = Derivative(
     "ops/floats/derivatives.yaml:2",
     {"input": "ops/floats/derivatives.yaml:4", "other": "ops/floats/derivatives.yaml:5"},
@@ -331,6 +362,7 @@ DERIVATIVE_copysign = Derivative(
     save=save_copysign,
     holds_values=True,
     backward=backward_copysign,
+    loop=BACKWARD_LOOP_copysign,
     tangent=tangent_copysign,
     tangent_origins=("ops/floats/derivatives.yaml:4",),
 )
@@ -341,6 +373,7 @@ OP_copysign = Operator(
     op_copysign,
     family="pointwise",
     derivative=DERIVATIVE_copysign,
+    loop=LOOP_copysign,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
@@ -410,6 +443,8 @@ def backward_nextafter(grad, _edges, _saved):
 
 
 def array_backward_nextafter(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nextafter.run_large(grad, _edges, _saved)):
+        return _grads
     _input_edge, _other_edge = _edges
     # ops/floats/derivatives.yaml:8: 1
     _input_grad = grad if _input_edge else None
@@ -429,11 +464,18 @@ def tangent_nextafter(input, other, result, input_t, other_t):
     return _total
 
 
+BACKWARD_LOOP_nextafter = Program(
+    {"grad": "real"},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = grad",
+    "_other_grad = 0",
+)
 DERIVATIVE_nextafter = Derivative(
     "ops/floats/derivatives.yaml:7",
     {"input": "ops/floats/derivatives.yaml:8", "other": "ops/floats/derivatives.yaml:8"},
     backward=backward_nextafter,
     on_arrays=array_backward_nextafter,
+    loop=BACKWARD_LOOP_nextafter,
     tangent=tangent_nextafter,
     tangent_origins=("ops/floats/derivatives.yaml:8",),
 )
@@ -792,6 +834,8 @@ def backward__finite(grad, _edges, _saved):
 
 
 def array_backward__finite(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__finite.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
     _input_grad = np.where(np.isfinite(input), grad, 0)
@@ -803,6 +847,11 @@ def tangent__finite(input, nan, posinf, neginf, result, input_t):
     return topic_logic.overloads_where(topic_logic.op_isfinite(input), input_t, 0)
 
 
+BACKWARD_LOOP__finite = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = where(isfinite(input), grad, 0)",
+)
 DERIVATIVE__finite = Derivative(
     "ops/floats/derivatives.yaml:21",
     {"input": "ops/floats/derivatives.yaml:23"},
@@ -811,6 +860,7 @@ DERIVATIVE__finite = Derivative(
     holds_values=True,
     backward=backward__finite,
     on_arrays=array_backward__finite,
+    loop=BACKWARD_LOOP__finite,
     tangent=tangent__finite,
     tangent_origins=("ops/floats/derivatives.yaml:23",),
 )

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     dispatch,
@@ -57,7 +60,10 @@ def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if input._gate.key or other._gate.key or OP_eq.detour:
         return dispatch(OP_eq, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.equal, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.equal, input._data, other._data)
+        else:
+            result = quiet().run(OP_eq.run_large, kernel_eq, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_eq.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -78,12 +84,14 @@ def kernel_eq(xp, input, other):
     return xp.equal(input, other)
 
 
+LOOP_eq = Program({"input": "real", "other": "real"}, ("result",), "result = input == other")
 OP_eq = Operator(
     "opgrad",
     "eq(Tensor input, Tensor other) -> Tensor",
     "ops/logic/ops.yaml:8",
     op_eq,
     family="pointwise",
+    loop=LOOP_eq,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -117,7 +125,10 @@ def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if input._gate.key or other._gate.key or OP_ne.detour:
         return dispatch(OP_ne, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.not_equal, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.not_equal, input._data, other._data)
+        else:
+            result = quiet().run(OP_ne.run_large, kernel_ne, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_ne.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -138,12 +149,14 @@ def kernel_ne(xp, input, other):
     return xp.not_equal(input, other)
 
 
+LOOP_ne = Program({"input": "real", "other": "real"}, ("result",), "result = input != other")
 OP_ne = Operator(
     "opgrad",
     "ne(Tensor input, Tensor other) -> Tensor",
     "ops/logic/ops.yaml:18",
     op_ne,
     family="pointwise",
+    loop=LOOP_ne,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -177,7 +190,10 @@ def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if input._gate.key or other._gate.key or OP_lt.detour:
         return dispatch(OP_lt, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.less, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.less, input._data, other._data)
+        else:
+            result = quiet().run(OP_lt.run_large, kernel_lt, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_lt.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -198,12 +214,14 @@ def kernel_lt(xp, input, other):
     return xp.less(input, other)
 
 
+LOOP_lt = Program({"input": "real", "other": "real"}, ("result",), "result = input < other")
 OP_lt = Operator(
     "opgrad",
     "lt(Tensor input, Tensor other) -> Tensor",
     "ops/logic/ops.yaml:29",
     op_lt,
     family="pointwise",
+    loop=LOOP_lt,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -236,7 +254,10 @@ def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if input._gate.key or other._gate.key or OP_le.detour:
         return dispatch(OP_le, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.less_equal, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.less_equal, input._data, other._data)
+        else:
+            result = quiet().run(OP_le.run_large, kernel_le, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_le.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -257,12 +278,14 @@ def kernel_le(xp, input, other):
     return xp.less_equal(input, other)
 
 
+LOOP_le = Program({"input": "real", "other": "real"}, ("result",), "result = input <= other")
 OP_le = Operator(
     "opgrad",
     "le(Tensor input, Tensor other) -> Tensor",
     "ops/logic/ops.yaml:40",
     op_le,
     family="pointwise",
+    loop=LOOP_le,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -295,7 +318,10 @@ def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if input._gate.key or other._gate.key or OP_gt.detour:
         return dispatch(OP_gt, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.greater, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.greater, input._data, other._data)
+        else:
+            result = quiet().run(OP_gt.run_large, kernel_gt, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_gt.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -316,12 +342,14 @@ def kernel_gt(xp, input, other):
     return xp.greater(input, other)
 
 
+LOOP_gt = Program({"input": "real", "other": "real"}, ("result",), "result = input > other")
 OP_gt = Operator(
     "opgrad",
     "gt(Tensor input, Tensor other) -> Tensor",
     "ops/logic/ops.yaml:51",
     op_gt,
     family="pointwise",
+    loop=LOOP_gt,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -354,7 +382,10 @@ def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if input._gate.key or other._gate.key or OP_ge.detour:
         return dispatch(OP_ge, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.greater_equal, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.greater_equal, input._data, other._data)
+        else:
+            result = quiet().run(OP_ge.run_large, kernel_ge, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_ge.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -375,12 +406,14 @@ def kernel_ge(xp, input, other):
     return xp.greater_equal(input, other)
 
 
+LOOP_ge = Program({"input": "real", "other": "real"}, ("result",), "result = input >= other")
 OP_ge = Operator(
     "opgrad",
     "ge(Tensor input, Tensor other) -> Tensor",
     "ops/logic/ops.yaml:62",
     op_ge,
     family="pointwise",
+    loop=LOOP_ge,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -413,7 +446,10 @@ def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if input._gate.key or other._gate.key or OP_logical_and.detour:
         return dispatch(OP_logical_and, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.logical_and, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.logical_and, input._data, other._data)
+        else:
+            result = quiet().run(OP_logical_and.run_large, kernel_logical_and, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_logical_and.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -434,12 +470,18 @@ def kernel_logical_and(xp, input, other):
     return xp.logical_and(input, other)
 
 
+LOOP_logical_and = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = (input != 0) & (other != 0)",
+)
 OP_logical_and = Operator(
     "opgrad",
     "logical_and(Tensor input, Tensor other) -> Tensor",
     "ops/logic/ops.yaml:73",
     op_logical_and,
     family="pointwise",
+    loop=LOOP_logical_and,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -473,7 +515,10 @@ def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     if input._gate.key or other._gate.key or OP_logical_or.detour:
         return dispatch(OP_logical_or, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.logical_or, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.logical_or, input._data, other._data)
+        else:
+            result = quiet().run(OP_logical_or.run_large, kernel_logical_or, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_logical_or.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -494,12 +539,18 @@ def kernel_logical_or(xp, input, other):
     return xp.logical_or(input, other)
 
 
+LOOP_logical_or = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = (input != 0) | (other != 0)",
+)
 OP_logical_or = Operator(
     "opgrad",
     "logical_or(Tensor input, Tensor other) -> Tensor",
     "ops/logic/ops.yaml:81",
     op_logical_or,
     family="pointwise",
+    loop=LOOP_logical_or,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -533,7 +584,10 @@ def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if input._gate.key or other._gate.key or OP_logical_xor.detour:
         return dispatch(OP_logical_xor, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.logical_xor, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.logical_xor, input._data, other._data)
+        else:
+            result = quiet().run(OP_logical_xor.run_large, kernel_logical_xor, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_logical_xor.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -554,12 +608,18 @@ def kernel_logical_xor(xp, input, other):
     return xp.logical_xor(input, other)
 
 
+LOOP_logical_xor = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = (input != 0) ^ (other != 0)",
+)
 OP_logical_xor = Operator(
     "opgrad",
     "logical_xor(Tensor input, Tensor other) -> Tensor",
     "ops/logic/ops.yaml:89",
     op_logical_xor,
     family="pointwise",
+    loop=LOOP_logical_xor,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -590,7 +650,10 @@ def op_logical_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_logical_not.detour:
         return dispatch(OP_logical_not, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.logical_not, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.logical_not, input._data)
+        else:
+            result = quiet().run(OP_logical_not.run_large, kernel_logical_not, _shape, input._data)
     except Exception as _error:
         raise OP_logical_not.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -611,12 +674,14 @@ def kernel_logical_not(xp, input):
     return xp.logical_not(input)
 
 
+LOOP_logical_not = Program({"input": "real"}, ("result",), "result = logical_not(input != 0)")
 OP_logical_not = Operator(
     "opgrad",
     "logical_not(Tensor input) -> Tensor",
     "ops/logic/ops.yaml:97",
     op_logical_not,
     family="pointwise",
+    loop=LOOP_logical_not,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -874,7 +939,10 @@ def op_isnan(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP_isnan.detour:
         return dispatch(OP_isnan, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.isnan, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.isnan, input._data)
+        else:
+            result = quiet().run(OP_isnan.run_large, kernel_isnan, _shape, input._data)
     except Exception as _error:
         raise OP_isnan.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -889,12 +957,14 @@ def kernel_isnan(xp, input):
     return xp.isnan(input)
 
 
+LOOP_isnan = Program({"input": "real"}, ("result",), "result = isnan(input)")
 OP_isnan = Operator(
     "opgrad",
     "isnan(Tensor input) -> Tensor",
     "ops/logic/ops.yaml:139",
     op_isnan,
     family="pointwise",
+    loop=LOOP_isnan,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -923,7 +993,10 @@ def op_isinf(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP_isinf.detour:
         return dispatch(OP_isinf, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.isinf, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.isinf, input._data)
+        else:
+            result = quiet().run(OP_isinf.run_large, kernel_isinf, _shape, input._data)
     except Exception as _error:
         raise OP_isinf.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -938,12 +1011,14 @@ def kernel_isinf(xp, input):
     return xp.isinf(input)
 
 
+LOOP_isinf = Program({"input": "real"}, ("result",), "result = isinf(input)")
 OP_isinf = Operator(
     "opgrad",
     "isinf(Tensor input) -> Tensor",
     "ops/logic/ops.yaml:146",
     op_isinf,
     family="pointwise",
+    loop=LOOP_isinf,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -972,7 +1047,10 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP_isfinite.detour:
         return dispatch(OP_isfinite, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.isfinite, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.isfinite, input._data)
+        else:
+            result = quiet().run(OP_isfinite.run_large, kernel_isfinite, _shape, input._data)
     except Exception as _error:
         raise OP_isfinite.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -987,12 +1065,14 @@ def kernel_isfinite(xp, input):
     return xp.isfinite(input)
 
 
+LOOP_isfinite = Program({"input": "real"}, ("result",), "result = isfinite(input)")
 OP_isfinite = Operator(
     "opgrad",
     "isfinite(Tensor input) -> Tensor",
     "ops/logic/ops.yaml:153",
     op_isfinite,
     family="pointwise",
+    loop=LOOP_isfinite,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -1035,7 +1115,10 @@ def op_where(
     if condition._gate.key or input._gate.key or other._gate.key or OP_where.detour:
         return dispatch(OP_where, (condition, input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.where, condition._data, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.where, condition._data, input._data, other._data)
+        else:
+            result = quiet().run(OP_where.run_large, kernel_where, _shape, condition._data, input._data, other._data)
     except Exception as _error:
         raise OP_where.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
@@ -1069,6 +1152,8 @@ def backward_where(grad, _edges, _saved):
 
 
 def array_backward_where(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_where.run_large(grad, _edges, _saved)):
+        return _grads
     condition, = _saved
     _input_edge, _other_edge = _edges
     # ops/logic/derivatives.yaml:3: where(condition, grad, 0)
@@ -1085,6 +1170,17 @@ def tangent_where(condition, input, other, result, input_t, other_t):
     return op_where(condition, input_t, other_t)
 
 
+LOOP_where = Program(
+    {"condition": "mask", "input": "real", "other": "real"},
+    ("result",),
+    "result = where(condition, input, other)",
+)
+BACKWARD_LOOP_where = Program(
+    {"grad": "real", "condition": "mask"},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = where(condition, grad, 0)",
+    "_other_grad = where(condition, 0, grad)",
+)
 DERIVATIVE_where = Derivative(
     "ops/logic/derivatives.yaml:1",
     {"input": "ops/logic/derivatives.yaml:3", "other": "ops/logic/derivatives.yaml:4"},
@@ -1093,6 +1189,7 @@ DERIVATIVE_where = Derivative(
     holds_values=True,
     backward=backward_where,
     on_arrays=array_backward_where,
+    loop=BACKWARD_LOOP_where,
     tangent=tangent_where,
     tangent_origins=("ops/logic/derivatives.yaml:5",),
 )
@@ -1103,6 +1200,7 @@ OP_where = Operator(
     op_where,
     family="pointwise",
     derivative=DERIVATIVE_where,
+    loop=LOOP_where,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",

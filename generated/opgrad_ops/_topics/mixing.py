@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     conjugate,
@@ -335,6 +338,8 @@ def backward_lerp(grad, _edges, _saved):
 
 
 def array_backward_lerp(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_lerp.run_large(grad, _edges, _saved)):
+        return _grads
     input, end, weight = _saved
     _input_edge, _end_edge, _weight_edge = _edges
     # ops/mixing/derivatives.yaml:3: 1 - weight
@@ -360,6 +365,13 @@ def tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
     return _total
 
 
+BACKWARD_LOOP_lerp = Program(
+    {"grad": "real", "input": "real", "end": "real", "weight": "real"},
+    ("_input_grad", "_end_grad", "_weight_grad"),
+    "_input_grad = grad * (1 - weight)",
+    "_end_grad = grad * weight",
+    "_weight_grad = grad * (end - input)",
+)
 DERIVATIVE_lerp = Derivative(
     "ops/mixing/derivatives.yaml:1",
     {"input": "ops/mixing/derivatives.yaml:3", "end": "ops/mixing/derivatives.yaml:4", "weight": "ops/mixing/derivatives.yaml:5"},
@@ -368,6 +380,7 @@ DERIVATIVE_lerp = Derivative(
     holds_values=True,
     backward=backward_lerp,
     on_arrays=array_backward_lerp,
+    loop=BACKWARD_LOOP_lerp,
     tangent=tangent_lerp,
     tangent_origins=("ops/mixing/derivatives.yaml:3",),
 )
@@ -411,7 +424,10 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
     if input._gate.key or min._gate.key or OP_clamp_min.detour:
         return dispatch(OP_clamp_min, (input, min), _shape, _dtype)
     try:
-        result = quiet().run(np.maximum, input._data, min._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.maximum, input._data, min._data)
+        else:
+            result = quiet().run(OP_clamp_min.run_large, kernel_clamp_min, _shape, input._data, min._data)
     except Exception as _error:
         raise OP_clamp_min.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -454,6 +470,8 @@ def backward_clamp_min(grad, _edges, _saved):
 
 
 def array_backward_clamp_min(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_clamp_min.run_large(grad, _edges, _saved)):
+        return _grads
     input, min = _saved
     _input_edge, _min_edge = _edges
     # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
@@ -474,6 +492,17 @@ def tangent_clamp_min(input, min, result, input_t, min_t):
     return _total
 
 
+LOOP_clamp_min = Program(
+    {"input": "real", "min": "real"},
+    ("result",),
+    "result = maximum(input, min)",
+)
+BACKWARD_LOOP_clamp_min = Program(
+    {"grad": "real", "input": "real", "min": "real"},
+    ("_input_grad", "_min_grad"),
+    "_input_grad = where(input >= min, grad, 0)",
+    "_min_grad = where(input < min, grad, 0)",
+)
 DERIVATIVE_clamp_min = Derivative(
     "ops/mixing/derivatives.yaml:8",
     {"input": "ops/mixing/derivatives.yaml:10", "min": "ops/mixing/derivatives.yaml:11"},
@@ -482,6 +511,7 @@ DERIVATIVE_clamp_min = Derivative(
     holds_values=True,
     backward=backward_clamp_min,
     on_arrays=array_backward_clamp_min,
+    loop=BACKWARD_LOOP_clamp_min,
     tangent=tangent_clamp_min,
     tangent_origins=("ops/mixing/derivatives.yaml:10",),
 )
@@ -492,6 +522,7 @@ OP_clamp_min = Operator(
     op_clamp_min,
     family="pointwise",
     derivative=DERIVATIVE_clamp_min,
+    loop=LOOP_clamp_min,
     batch=batching.pointwise,
     promoted=("input", "min"),
     dtype="promote",
@@ -523,7 +554,10 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
     if input._gate.key or max._gate.key or OP_clamp_max.detour:
         return dispatch(OP_clamp_max, (input, max), _shape, _dtype)
     try:
-        result = quiet().run(np.minimum, input._data, max._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.minimum, input._data, max._data)
+        else:
+            result = quiet().run(OP_clamp_max.run_large, kernel_clamp_max, _shape, input._data, max._data)
     except Exception as _error:
         raise OP_clamp_max.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -566,6 +600,8 @@ def backward_clamp_max(grad, _edges, _saved):
 
 
 def array_backward_clamp_max(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_clamp_max.run_large(grad, _edges, _saved)):
+        return _grads
     input, max = _saved
     _input_edge, _max_edge = _edges
     # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
@@ -586,6 +622,17 @@ def tangent_clamp_max(input, max, result, input_t, max_t):
     return _total
 
 
+LOOP_clamp_max = Program(
+    {"input": "real", "max": "real"},
+    ("result",),
+    "result = minimum(input, max)",
+)
+BACKWARD_LOOP_clamp_max = Program(
+    {"grad": "real", "input": "real", "max": "real"},
+    ("_input_grad", "_max_grad"),
+    "_input_grad = where(input <= max, grad, 0)",
+    "_max_grad = where(input > max, grad, 0)",
+)
 DERIVATIVE_clamp_max = Derivative(
     "ops/mixing/derivatives.yaml:13",
     {"input": "ops/mixing/derivatives.yaml:15", "max": "ops/mixing/derivatives.yaml:16"},
@@ -594,6 +641,7 @@ DERIVATIVE_clamp_max = Derivative(
     holds_values=True,
     backward=backward_clamp_max,
     on_arrays=array_backward_clamp_max,
+    loop=BACKWARD_LOOP_clamp_max,
     tangent=tangent_clamp_max,
     tangent_origins=("ops/mixing/derivatives.yaml:15",),
 )
@@ -604,6 +652,7 @@ OP_clamp_max = Operator(
     op_clamp_max,
     family="pointwise",
     derivative=DERIVATIVE_clamp_max,
+    loop=LOOP_clamp_max,
     batch=batching.pointwise,
     promoted=("input", "max"),
     dtype="promote",
@@ -635,7 +684,10 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     if input._gate.key or other._gate.key or OP_fmax.detour:
         return dispatch(OP_fmax, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.fmax, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.fmax, input._data, other._data)
+        else:
+            result = quiet().run(OP_fmax.run_large, kernel_fmax, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_fmax.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -674,6 +726,8 @@ def backward_fmax(grad, _edges, _saved):
 
 
 def array_backward_fmax(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_fmax.run_large(grad, _edges, _saved)):
+        return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/mixing/derivatives.yaml:21: let
@@ -698,6 +752,14 @@ def tangent_fmax(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_fmax = Program({"input": "real", "other": "real"}, ("result",), "result = fmax(input, other)")
+BACKWARD_LOOP_fmax = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "v1 = (input >= other) | isnan(other)",
+    "_input_grad = where(v1, grad, 0)",
+    "_other_grad = where(v1, 0, grad)",
+)
 DERIVATIVE_fmax = Derivative(
     "ops/mixing/derivatives.yaml:19",
     {"input": "ops/mixing/derivatives.yaml:22", "other": "ops/mixing/derivatives.yaml:23"},
@@ -706,6 +768,7 @@ DERIVATIVE_fmax = Derivative(
     holds_values=True,
     backward=backward_fmax,
     on_arrays=array_backward_fmax,
+    loop=BACKWARD_LOOP_fmax,
     tangent=tangent_fmax,
     tangent_origins=("ops/mixing/derivatives.yaml:21",),
 )
@@ -716,6 +779,7 @@ OP_fmax = Operator(
     op_fmax,
     family="pointwise",
     derivative=DERIVATIVE_fmax,
+    loop=LOOP_fmax,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -747,7 +811,10 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     if input._gate.key or other._gate.key or OP_fmin.detour:
         return dispatch(OP_fmin, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.fmin, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.fmin, input._data, other._data)
+        else:
+            result = quiet().run(OP_fmin.run_large, kernel_fmin, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_fmin.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -786,6 +853,8 @@ def backward_fmin(grad, _edges, _saved):
 
 
 def array_backward_fmin(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_fmin.run_large(grad, _edges, _saved)):
+        return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/mixing/derivatives.yaml:27: let
@@ -810,6 +879,14 @@ def tangent_fmin(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_fmin = Program({"input": "real", "other": "real"}, ("result",), "result = fmin(input, other)")
+BACKWARD_LOOP_fmin = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "v1 = (input <= other) | isnan(other)",
+    "_input_grad = where(v1, grad, 0)",
+    "_other_grad = where(v1, 0, grad)",
+)
 DERIVATIVE_fmin = Derivative(
     "ops/mixing/derivatives.yaml:25",
     {"input": "ops/mixing/derivatives.yaml:28", "other": "ops/mixing/derivatives.yaml:29"},
@@ -818,6 +895,7 @@ DERIVATIVE_fmin = Derivative(
     holds_values=True,
     backward=backward_fmin,
     on_arrays=array_backward_fmin,
+    loop=BACKWARD_LOOP_fmin,
     tangent=tangent_fmin,
     tangent_origins=("ops/mixing/derivatives.yaml:27",),
 )
@@ -828,6 +906,7 @@ OP_fmin = Operator(
     op_fmin,
     family="pointwise",
     derivative=DERIVATIVE_fmin,
+    loop=LOOP_fmin,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -859,7 +938,10 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
     if input._gate.key or values._gate.key or OP_heaviside.detour:
         return dispatch(OP_heaviside, (input, values), _shape, _dtype)
     try:
-        result = quiet().run(kernel_heaviside, np, input._data, values._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel_heaviside, np, input._data, values._data)
+        else:
+            result = quiet().run(OP_heaviside.run_large, kernel_heaviside, _shape, input._data, values._data)
     except Exception as _error:
         raise OP_heaviside.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_heaviside.conform(result, _shape, _dtype, (input, values)))
@@ -900,6 +982,8 @@ def backward_heaviside(grad, _edges, _saved):
 
 
 def array_backward_heaviside(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_heaviside.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     _input_edge, _values_edge = _edges
     # ops/mixing/derivatives.yaml:34: 0
@@ -920,6 +1004,17 @@ def tangent_heaviside(input, values, result, input_t, values_t):
     return _total
 
 
+LOOP_heaviside = Program(
+    {"input": "real", "values": "real"},
+    ("result",),
+    "result = where(input == 0, values, where(input > 0, 1, 0))",
+)
+BACKWARD_LOOP_heaviside = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad", "_values_grad"),
+    "_input_grad = 0",
+    "_values_grad = where(input == 0, grad, 0)",
+)
 DERIVATIVE_heaviside = Derivative(
     "ops/mixing/derivatives.yaml:32",
     {"input": "ops/mixing/derivatives.yaml:34", "values": "ops/mixing/derivatives.yaml:35"},
@@ -928,6 +1023,7 @@ DERIVATIVE_heaviside = Derivative(
     holds_values=True,
     backward=backward_heaviside,
     on_arrays=array_backward_heaviside,
+    loop=BACKWARD_LOOP_heaviside,
     tangent=tangent_heaviside,
     tangent_origins=("ops/mixing/derivatives.yaml:34",),
 )
@@ -938,6 +1034,7 @@ OP_heaviside = Operator(
     op_heaviside,
     family="pointwise",
     derivative=DERIVATIVE_heaviside,
+    loop=LOOP_heaviside,
     batch=batching.pointwise,
     promoted=("input", "values"),
     dtype="same",

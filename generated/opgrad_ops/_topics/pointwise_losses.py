@@ -13,9 +13,11 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     dispatch,
@@ -106,7 +108,10 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
     if input._gate.key or target._gate.key or OP__squared_error.detour:
         return dispatch(OP__squared_error, (input, target), _shape, _dtype)
     try:
-        result = quiet().run(kernel__squared_error, np, input._data, target._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel__squared_error, np, input._data, target._data)
+        else:
+            result = quiet().run(OP__squared_error.run_large, kernel__squared_error, _shape, input._data, target._data)
     except Exception as _error:
         raise OP__squared_error.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__squared_error.conform(result, _shape, _dtype, (input, target)))
@@ -142,6 +147,8 @@ def backward__squared_error(grad, _edges, _saved):
 
 
 def array_backward__squared_error(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__squared_error.run_large(grad, _edges, _saved)):
+        return _grads
     input, target = _saved
     _input_edge, _target_edge = _edges
     # ops/pointwise_losses/derivatives.yaml:3: let
@@ -166,6 +173,19 @@ def tangent__squared_error(input, target, result, input_t, target_t):
     return _total
 
 
+LOOP__squared_error = Program(
+    {"input": "real", "target": "real"},
+    ("result",),
+    "v1 = input - target",
+    "result = v1 * v1",
+)
+BACKWARD_LOOP__squared_error = Program(
+    {"grad": "real", "input": "real", "target": "real"},
+    ("_input_grad", "_target_grad"),
+    "v1 = grad * (2 * (input - target))",
+    "_input_grad = v1",
+    "_target_grad = -v1",
+)
 DERIVATIVE__squared_error = Derivative(
     "ops/pointwise_losses/derivatives.yaml:1",
     {"input": "ops/pointwise_losses/derivatives.yaml:4", "target": "ops/pointwise_losses/derivatives.yaml:5"},
@@ -174,6 +194,7 @@ DERIVATIVE__squared_error = Derivative(
     holds_values=True,
     backward=backward__squared_error,
     on_arrays=array_backward__squared_error,
+    loop=BACKWARD_LOOP__squared_error,
     tangent=tangent__squared_error,
     tangent_origins=("ops/pointwise_losses/derivatives.yaml:3",),
 )
@@ -184,6 +205,7 @@ OP__squared_error = Operator(
     op__squared_error,
     family="pointwise",
     derivative=DERIVATIVE__squared_error,
+    loop=LOOP__squared_error,
     batch=batching.pointwise,
     promoted=("input", "target"),
     dtype="float",
@@ -214,7 +236,10 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
     if input._gate.key or target._gate.key or OP__huber.detour:
         return dispatch(OP__huber, (input, target, delta), _shape, _dtype)
     try:
-        result = quiet().run(kernel__huber, np, input._data, target._data, delta)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel__huber, np, input._data, target._data, delta)
+        else:
+            result = quiet().run(OP__huber.run_large, kernel__huber, _shape, input._data, target._data, delta)
     except Exception as _error:
         raise OP__huber.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__huber.conform(result, _shape, _dtype, (input, target, delta)))
@@ -264,6 +289,20 @@ def tangent__huber(input, target, delta, result, input_t, target_t):
     return _total
 
 
+LOOP__huber = Program(
+    {"input": "real", "target": "real", "delta": "number"},
+    ("result",),
+    "v1 = absolute(input - target)",
+    "v2 = minimum(v1, delta)",
+    "result = v2 * (v1 - 0.5 * v2)",
+)
+BACKWARD_LOOP__huber = Program(
+    {"grad": "real", "input": "real", "target": "real", "delta": "number"},
+    ("_input_grad", "_target_grad"),
+    "v1 = grad * minimum(maximum(input - target, -delta), delta)",
+    "_input_grad = v1",
+    "_target_grad = -v1",
+)
 DERIVATIVE__huber = Derivative(
     "ops/pointwise_losses/derivatives.yaml:8",
     {"input": "ops/pointwise_losses/derivatives.yaml:11", "target": "ops/pointwise_losses/derivatives.yaml:12"},
@@ -271,6 +310,7 @@ DERIVATIVE__huber = Derivative(
     save=save__huber,
     holds_values=True,
     backward=backward__huber,
+    loop=BACKWARD_LOOP__huber,
     tangent=tangent__huber,
     tangent_origins=("ops/pointwise_losses/derivatives.yaml:10",),
 )
@@ -281,6 +321,7 @@ OP__huber = Operator(
     op__huber,
     family="pointwise",
     derivative=DERIVATIVE__huber,
+    loop=LOOP__huber,
     batch=batching.pointwise,
     promoted=("input", "target"),
     dtype="float",
@@ -356,6 +397,15 @@ def tangent__log_loss(input, target, result, input_t, target_t):
     return _total
 
 
+BACKWARD_LOOP__log_loss = Program(
+    {"grad": "real", "input": "real", "target": "real"},
+    ("_input_grad", "_target_grad"),
+    "v1 = 1 - input",
+    "v2 = v1 == 0",
+    "v3 = input == 0",
+    "_input_grad = grad * ((1 - target) / where(v1 < 1e-37, 1e-12, v1) - target / where(input < 1e-37, 1e-12, input))",
+    "_target_grad = grad * (maximum(where(v2, -100, log(where(v2, 1, v1))), -100) - maximum(where(v3, -100, log(where(v3, 1, input))), -100))",
+)
 DERIVATIVE__log_loss = Derivative(
     "ops/pointwise_losses/derivatives.yaml:18",
     {"input": "ops/pointwise_losses/derivatives.yaml:20", "target": "ops/pointwise_losses/derivatives.yaml:21"},
@@ -363,6 +413,7 @@ DERIVATIVE__log_loss = Derivative(
     save=save__log_loss,
     holds_values=True,
     backward=backward__log_loss,
+    loop=BACKWARD_LOOP__log_loss,
     tangent=tangent__log_loss,
     tangent_origins=("ops/pointwise_losses/derivatives.yaml:20",),
 )
@@ -401,7 +452,10 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
     if input._gate.key or target._gate.key or OP__logistic_loss.detour:
         return dispatch(OP__logistic_loss, (input, target), _shape, _dtype)
     try:
-        result = quiet().run(kernel__logistic_loss, np, input._data, target._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel__logistic_loss, np, input._data, target._data)
+        else:
+            result = quiet().run(OP__logistic_loss.run_large, kernel__logistic_loss, _shape, input._data, target._data)
     except Exception as _error:
         raise OP__logistic_loss.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__logistic_loss.conform(result, _shape, _dtype, (input, target)))
@@ -437,6 +491,8 @@ def backward__logistic_loss(grad, _edges, _saved):
 
 
 def array_backward__logistic_loss(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__logistic_loss.run_large(grad, _edges, _saved)):
+        return _grads
     input, target = _saved
     _input_edge, _target_edge = _edges
     # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target * sigmoid(-input)
@@ -457,6 +513,19 @@ def tangent__logistic_loss(input, target, result, input_t, target_t):
     return _total
 
 
+LOOP__logistic_loss = Program(
+    {"input": "real", "target": "real"},
+    ("result",),
+    "v1 = where(input > 0, 1 - target, -target)",
+    "result = where(v1 == 0, 0, v1 * input) + log1p(exp(-absolute(input)))",
+)
+BACKWARD_LOOP__logistic_loss = Program(
+    {"grad": "real", "input": "real", "target": "real"},
+    ("_input_grad", "_target_grad"),
+    "v1 = -input",
+    "_input_grad = grad * ((1 - target) * (1 / (1 + exp(v1))) - target * (1 / (1 + exp(-v1))))",
+    "_target_grad = -(grad * input)",
+)
 DERIVATIVE__logistic_loss = Derivative(
     "ops/pointwise_losses/derivatives.yaml:24",
     {"input": "ops/pointwise_losses/derivatives.yaml:26", "target": "ops/pointwise_losses/derivatives.yaml:27"},
@@ -465,6 +534,7 @@ DERIVATIVE__logistic_loss = Derivative(
     holds_values=True,
     backward=backward__logistic_loss,
     on_arrays=array_backward__logistic_loss,
+    loop=BACKWARD_LOOP__logistic_loss,
     tangent=tangent__logistic_loss,
     tangent_origins=("ops/pointwise_losses/derivatives.yaml:26",),
 )
@@ -475,6 +545,7 @@ OP__logistic_loss = Operator(
     op__logistic_loss,
     family="pointwise",
     derivative=DERIVATIVE__logistic_loss,
+    loop=LOOP__logistic_loss,
     batch=batching.pointwise,
     promoted=("input", "target"),
     dtype="float",

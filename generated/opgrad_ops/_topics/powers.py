@@ -13,9 +13,12 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
+    LOOP_DTYPES,
     NAMED,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     conjugate,
@@ -69,7 +72,10 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_reciprocal.detour:
         return dispatch(OP_reciprocal, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.reciprocal, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.reciprocal, input._data)
+        else:
+            result = quiet().run(OP_reciprocal.run_large, kernel_reciprocal, _shape, input._data)
     except Exception as _error:
         raise OP_reciprocal.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -108,6 +114,8 @@ def backward_reciprocal(grad, _edges, _saved):
 
 
 def array_backward_reciprocal(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_reciprocal.run_large(grad, _edges, _saved)):
+        return _grads
     result, = _saved
     # ops/powers/derivatives.yaml:3: -(result * result)
     _input_grad = -(grad * (result * result).conjugate())
@@ -119,6 +127,12 @@ def tangent_reciprocal(input, result, input_t):
     return -(input_t * (result * result))
 
 
+LOOP_reciprocal = Program({"input": "real"}, ("result",), "result = 1 / input")
+BACKWARD_LOOP_reciprocal = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = -(grad * (result * result))",
+)
 DERIVATIVE_reciprocal = Derivative(
     "ops/powers/derivatives.yaml:1",
     {"input": "ops/powers/derivatives.yaml:3"},
@@ -127,6 +141,7 @@ DERIVATIVE_reciprocal = Derivative(
     holds_values=True,
     backward=backward_reciprocal,
     on_arrays=array_backward_reciprocal,
+    loop=BACKWARD_LOOP_reciprocal,
     tangent=tangent_reciprocal,
     tangent_origins=("ops/powers/derivatives.yaml:3",),
 )
@@ -137,6 +152,7 @@ OP_reciprocal = Operator(
     op_reciprocal,
     family="pointwise",
     derivative=DERIVATIVE_reciprocal,
+    loop=LOOP_reciprocal,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -219,7 +235,10 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_rsqrt.detour:
         return dispatch(OP_rsqrt, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_rsqrt, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_rsqrt, np, input._data)
+        else:
+            result = quiet().run(OP_rsqrt.run_large, kernel_rsqrt, _shape, input._data)
     except Exception as _error:
         raise OP_rsqrt.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_rsqrt.conform(result, _shape, _dtype, (input,)))
@@ -255,6 +274,8 @@ def backward_rsqrt(grad, _edges, _saved):
 
 
 def array_backward_rsqrt(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_rsqrt.run_large(grad, _edges, _saved)):
+        return _grads
     result, = _saved
     # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
     _input_grad = grad * (-0.5 * result * result * result).conjugate()
@@ -266,6 +287,12 @@ def tangent_rsqrt(input, result, input_t):
     return input_t * (-0.5 * result * result * result)
 
 
+LOOP_rsqrt = Program({"input": "real"}, ("result",), "result = 1 / sqrt(input)")
+BACKWARD_LOOP_rsqrt = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (-0.5 * result * result * result)",
+)
 DERIVATIVE_rsqrt = Derivative(
     "ops/powers/derivatives.yaml:5",
     {"input": "ops/powers/derivatives.yaml:7"},
@@ -274,6 +301,7 @@ DERIVATIVE_rsqrt = Derivative(
     holds_values=True,
     backward=backward_rsqrt,
     on_arrays=array_backward_rsqrt,
+    loop=BACKWARD_LOOP_rsqrt,
     tangent=tangent_rsqrt,
     tangent_origins=("ops/powers/derivatives.yaml:7",),
 )
@@ -284,6 +312,7 @@ OP_rsqrt = Operator(
     op_rsqrt,
     family="pointwise",
     derivative=DERIVATIVE_rsqrt,
+    loop=LOOP_rsqrt,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -434,7 +463,10 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_exp2.detour:
         return dispatch(OP_exp2, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.exp2, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.exp2, input._data)
+        else:
+            result = quiet().run(OP_exp2.run_large, kernel_exp2, _shape, input._data)
     except Exception as _error:
         raise OP_exp2.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -473,6 +505,8 @@ def backward_exp2(grad, _edges, _saved):
 
 
 def array_backward_exp2(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_exp2.run_large(grad, _edges, _saved)):
+        return _grads
     result, = _saved
     # ops/powers/derivatives.yaml:11: result * math.log(2)
     _input_grad = grad * (result * math.log(2)).conjugate()
@@ -484,6 +518,12 @@ def tangent_exp2(input, result, input_t):
     return input_t * (result * math.log(2))
 
 
+LOOP_exp2 = Program({"input": "real"}, ("result",), "result = exp2(input)")
+BACKWARD_LOOP_exp2 = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (result * 0.6931471805599453)",
+)
 DERIVATIVE_exp2 = Derivative(
     "ops/powers/derivatives.yaml:9",
     {"input": "ops/powers/derivatives.yaml:11"},
@@ -492,6 +532,7 @@ DERIVATIVE_exp2 = Derivative(
     holds_values=True,
     backward=backward_exp2,
     on_arrays=array_backward_exp2,
+    loop=BACKWARD_LOOP_exp2,
     tangent=tangent_exp2,
     tangent_origins=("ops/powers/derivatives.yaml:11",),
 )
@@ -502,6 +543,7 @@ OP_exp2 = Operator(
     op_exp2,
     family="pointwise",
     derivative=DERIVATIVE_exp2,
+    loop=LOOP_exp2,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -531,7 +573,10 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_expm1.detour:
         return dispatch(OP_expm1, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.expm1, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.expm1, input._data)
+        else:
+            result = quiet().run(OP_expm1.run_large, kernel_expm1, _shape, input._data)
     except Exception as _error:
         raise OP_expm1.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -570,6 +615,8 @@ def backward_expm1(grad, _edges, _saved):
 
 
 def array_backward_expm1(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_expm1.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/powers/derivatives.yaml:16: exp(input)
     _input_grad = grad * np.exp(input).conjugate()
@@ -581,6 +628,12 @@ def tangent_expm1(input, result, input_t):
     return input_t * topic_elementary.op_exp(input)
 
 
+LOOP_expm1 = Program({"input": "real"}, ("result",), "result = expm1(input)")
+BACKWARD_LOOP_expm1 = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * exp(input)",
+)
 DERIVATIVE_expm1 = Derivative(
     "ops/powers/derivatives.yaml:14",
     {"input": "ops/powers/derivatives.yaml:16"},
@@ -589,6 +642,7 @@ DERIVATIVE_expm1 = Derivative(
     holds_values=True,
     backward=backward_expm1,
     on_arrays=array_backward_expm1,
+    loop=BACKWARD_LOOP_expm1,
     tangent=tangent_expm1,
     tangent_origins=("ops/powers/derivatives.yaml:16",),
 )
@@ -599,6 +653,7 @@ OP_expm1 = Operator(
     op_expm1,
     family="pointwise",
     derivative=DERIVATIVE_expm1,
+    loop=LOOP_expm1,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -628,7 +683,10 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_log2.detour:
         return dispatch(OP_log2, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.log2, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.log2, input._data)
+        else:
+            result = quiet().run(OP_log2.run_large, kernel_log2, _shape, input._data)
     except Exception as _error:
         raise OP_log2.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -667,6 +725,8 @@ def backward_log2(grad, _edges, _saved):
 
 
 def array_backward_log2(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log2.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/powers/derivatives.yaml:20: 1 / (input * math.log(2))
     _input_grad = grad / (input * math.log(2)).conjugate()
@@ -678,6 +738,12 @@ def tangent_log2(input, result, input_t):
     return input_t / (input * math.log(2))
 
 
+LOOP_log2 = Program({"input": "real"}, ("result",), "result = log2(input)")
+BACKWARD_LOOP_log2 = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad / (input * 0.6931471805599453)",
+)
 DERIVATIVE_log2 = Derivative(
     "ops/powers/derivatives.yaml:18",
     {"input": "ops/powers/derivatives.yaml:20"},
@@ -686,6 +752,7 @@ DERIVATIVE_log2 = Derivative(
     holds_values=True,
     backward=backward_log2,
     on_arrays=array_backward_log2,
+    loop=BACKWARD_LOOP_log2,
     tangent=tangent_log2,
     tangent_origins=("ops/powers/derivatives.yaml:20",),
 )
@@ -696,6 +763,7 @@ OP_log2 = Operator(
     op_log2,
     family="pointwise",
     derivative=DERIVATIVE_log2,
+    loop=LOOP_log2,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -725,7 +793,10 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_log10.detour:
         return dispatch(OP_log10, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.log10, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.log10, input._data)
+        else:
+            result = quiet().run(OP_log10.run_large, kernel_log10, _shape, input._data)
     except Exception as _error:
         raise OP_log10.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -764,6 +835,8 @@ def backward_log10(grad, _edges, _saved):
 
 
 def array_backward_log10(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log10.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/powers/derivatives.yaml:24: 1 / (input * math.log(10))
     _input_grad = grad / (input * math.log(10)).conjugate()
@@ -775,6 +848,12 @@ def tangent_log10(input, result, input_t):
     return input_t / (input * math.log(10))
 
 
+LOOP_log10 = Program({"input": "real"}, ("result",), "result = log10(input)")
+BACKWARD_LOOP_log10 = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad / (input * 2.302585092994046)",
+)
 DERIVATIVE_log10 = Derivative(
     "ops/powers/derivatives.yaml:22",
     {"input": "ops/powers/derivatives.yaml:24"},
@@ -783,6 +862,7 @@ DERIVATIVE_log10 = Derivative(
     holds_values=True,
     backward=backward_log10,
     on_arrays=array_backward_log10,
+    loop=BACKWARD_LOOP_log10,
     tangent=tangent_log10,
     tangent_origins=("ops/powers/derivatives.yaml:24",),
 )
@@ -793,6 +873,7 @@ OP_log10 = Operator(
     op_log10,
     family="pointwise",
     derivative=DERIVATIVE_log10,
+    loop=LOOP_log10,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -822,7 +903,10 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_log1p.detour:
         return dispatch(OP_log1p, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.log1p, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.log1p, input._data)
+        else:
+            result = quiet().run(OP_log1p.run_large, kernel_log1p, _shape, input._data)
     except Exception as _error:
         raise OP_log1p.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -861,6 +945,8 @@ def backward_log1p(grad, _edges, _saved):
 
 
 def array_backward_log1p(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log1p.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/powers/derivatives.yaml:28: 1 / (1 + input)
     _input_grad = grad / (1 + input).conjugate()
@@ -872,6 +958,12 @@ def tangent_log1p(input, result, input_t):
     return input_t / (1 + input)
 
 
+LOOP_log1p = Program({"input": "real"}, ("result",), "result = log1p(input)")
+BACKWARD_LOOP_log1p = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad / (1 + input)",
+)
 DERIVATIVE_log1p = Derivative(
     "ops/powers/derivatives.yaml:26",
     {"input": "ops/powers/derivatives.yaml:28"},
@@ -880,6 +972,7 @@ DERIVATIVE_log1p = Derivative(
     holds_values=True,
     backward=backward_log1p,
     on_arrays=array_backward_log1p,
+    loop=BACKWARD_LOOP_log1p,
     tangent=tangent_log1p,
     tangent_origins=("ops/powers/derivatives.yaml:28",),
 )
@@ -890,6 +983,7 @@ OP_log1p = Operator(
     op_log1p,
     family="pointwise",
     derivative=DERIVATIVE_log1p,
+    loop=LOOP_log1p,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -919,7 +1013,10 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_special_expit.detour:
         return dispatch(OP_special_expit, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_special_expit, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_special_expit, np, input._data)
+        else:
+            result = quiet().run(OP_special_expit.run_large, kernel_special_expit, _shape, input._data)
     except Exception as _error:
         raise OP_special_expit.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_special_expit.conform(result, _shape, _dtype, (input,)))
@@ -949,6 +1046,8 @@ def backward_special_expit(grad, _edges, _saved):
 
 
 def array_backward_special_expit(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_expit.run_large(grad, _edges, _saved)):
+        return _grads
     input, result = _saved
     # ops/powers/derivatives.yaml:32: result * special.expit(-input)
     _input_grad = grad * (result * (1 / (1 + np.exp(--input)))).conjugate()
@@ -960,6 +1059,12 @@ def tangent_special_expit(input, result, input_t):
     return input_t * (result * op_special_expit(-input))
 
 
+LOOP_special_expit = Program({"input": "real"}, ("result",), "result = 1 / (1 + exp(-input))")
+BACKWARD_LOOP_special_expit = Program(
+    {"grad": "real", "input": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (result * (1 / (1 + exp(--input))))",
+)
 DERIVATIVE_special_expit = Derivative(
     "ops/powers/derivatives.yaml:30",
     {"input": "ops/powers/derivatives.yaml:32"},
@@ -968,6 +1073,7 @@ DERIVATIVE_special_expit = Derivative(
     holds_values=True,
     backward=backward_special_expit,
     on_arrays=array_backward_special_expit,
+    loop=BACKWARD_LOOP_special_expit,
     tangent=tangent_special_expit,
     tangent_origins=("ops/powers/derivatives.yaml:32",),
 )
@@ -978,6 +1084,7 @@ OP_special_expit = Operator(
     op_special_expit,
     family="pointwise",
     derivative=DERIVATIVE_special_expit,
+    loop=LOOP_special_expit,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -1006,12 +1113,23 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
     ):
         _dtype, input = OP_logit.promote(input)
     _shape = input._data.shape
-    if OP_logit.detour:
-        return dispatch(OP_logit, (input, eps), _shape, None)
+    if _dtype not in LOOP_DTYPES or input._gate.key or OP_logit.detour:
+        return dispatch(OP_logit, (input, eps), _shape, _dtype)
     try:
-        return composite_logit(input, eps)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_logit, np, input._data, eps)
+        else:
+            result = quiet().run(OP_logit.run_large, kernel_logit, _shape, input._data, eps)
     except Exception as _error:
         raise OP_logit.blame(_error) from _error.__cause__
+    _out = wrap_payload(OP_logit.conform(result, _shape, _dtype, (input, eps)))
+    _input_edge = input._node
+    if _input_edge and state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_logit, (_input_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (input._data, eps)
+    return _out
 
 
 @named("logit_", "opgrad_ops")
@@ -1027,12 +1145,60 @@ def composite_logit(input, eps):
     return op__logit(topic_logic.overloads_where(input < eps, eps, topic_mixing.op_clamp_max(input, 1 - eps)))
 
 
+def kernel_logit(xp, input, eps):
+    # ops/powers/ops.yaml:108: composite, on arrays
+    return np.where(input < 0.25, np.log(input / (1 - input)), np.log1p((2 * input - 1) / (1 - input))) if (eps is None if eps is None else eps < 0) else kernel__logit(np, np.where(input < eps, eps, np.minimum(input, 1 - eps)))
+
+
+def save_logit(_edges, input, eps, result):
+    return (input, eps)
+
+
+def backward_logit(grad, _edges, _saved):
+    input, eps = _saved
+    # ops/powers/ops.yaml:108: let
+    v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
+    v2 = topic_logic.overloads_where(v1, eps, topic_mixing.op_clamp_max(input, 1 - eps)) if not (eps is None if eps is None else eps < 0) else None
+    # ops/powers/ops.yaml:108: grad / where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    _input_grad = grad / topic_logic.overloads_where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else topic_logic.overloads_where(input <= 1 - eps, topic_logic.overloads_where(v1, 0, grad / topic_logic.overloads_where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    return (_input_grad,)
+
+
+def array_backward_logit(grad, _edges, _saved):
+    input, eps = _saved
+    # ops/powers/ops.yaml:108: let
+    v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
+    v2 = np.where(v1, eps, np.minimum(input, 1 - eps)) if not (eps is None if eps is None else eps < 0) else None
+    # ops/powers/ops.yaml:108: grad / where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    _input_grad = grad / np.where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else np.where(input <= 1 - eps, np.where(v1, 0, grad / np.where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    return (_input_grad,)
+
+
+LOOP_logit = Program(
+    {"input": "real", "eps": "number"},
+    ("result",),
+    "v1 = 1 - input",
+    "v2 = where(input < eps, eps, minimum(input, 1 - eps))",
+    "v3 = 1 - v2",
+    "result = where(input < 0.25, log(input / v1), log1p((2 * input - 1) / v1)) if (eps is None if eps is None else eps < 0) else where(v2 < 0.25, log(v2 / v3), log1p((2 * v2 - 1) / v3))",
+)
+DERIVATIVE_logit = Derivative(
+    "ops/powers/ops.yaml:108",
+    {"input": "ops/powers/ops.yaml:108"},
+    saved=("input", "eps"),
+    save=save_logit,
+    holds_values=True,
+    backward=backward_logit,
+    on_arrays=array_backward_logit,
+)
 OP_logit = Operator(
     "opgrad",
     "logit(Tensor input, float? eps=None) -> Tensor",
     "ops/powers/ops.yaml:101",
     op_logit,
     family="pointwise",
+    chained=DERIVATIVE_logit,
+    loop=LOOP_logit,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -1055,7 +1221,10 @@ def op__logit(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP__logit.detour:
         return dispatch(OP__logit, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__logit, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel__logit, np, input._data)
+        else:
+            result = quiet().run(OP__logit.run_large, kernel__logit, _shape, input._data)
     except Exception as _error:
         raise OP__logit.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__logit.conform(result, _shape, _dtype, (input,)))
@@ -1085,6 +1254,8 @@ def backward__logit(grad, _edges, _saved):
 
 
 def array_backward__logit(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__logit.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
     _input_grad = grad / np.where((input < 0) | (input > 1), math.nan, input * (1 - input))
@@ -1096,6 +1267,17 @@ def tangent__logit(input, result, input_t):
     return input_t / topic_logic.overloads_where((input < 0) | (input > 1), math.nan, input * (1 - input))
 
 
+LOOP__logit = Program(
+    {"input": "real"},
+    ("result",),
+    "v1 = 1 - input",
+    "result = where(input < 0.25, log(input / v1), log1p((2 * input - 1) / v1))",
+)
+BACKWARD_LOOP__logit = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad / where((input < 0) | (input > 1), math.nan, input * (1 - input))",
+)
 DERIVATIVE__logit = Derivative(
     "ops/powers/derivatives.yaml:34",
     {"input": "ops/powers/derivatives.yaml:36"},
@@ -1104,6 +1286,7 @@ DERIVATIVE__logit = Derivative(
     holds_values=True,
     backward=backward__logit,
     on_arrays=array_backward__logit,
+    loop=BACKWARD_LOOP__logit,
     tangent=tangent__logit,
     tangent_origins=("ops/powers/derivatives.yaml:36",),
 )
@@ -1114,6 +1297,7 @@ OP__logit = Operator(
     op__logit,
     family="pointwise",
     derivative=DERIVATIVE__logit,
+    loop=LOOP__logit,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -1196,7 +1380,10 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if input._gate.key or other._gate.key or OP__logaddexp.detour:
         return dispatch(OP__logaddexp, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(kernel__logaddexp, np, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel__logaddexp, np, input._data, other._data)
+        else:
+            result = quiet().run(OP__logaddexp.run_large, kernel__logaddexp, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__logaddexp.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__logaddexp.conform(result, _shape, _dtype, (input, other)))
@@ -1230,6 +1417,8 @@ def backward__logaddexp(grad, _edges, _saved):
 
 
 def array_backward__logaddexp(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__logaddexp.run_large(grad, _edges, _saved)):
+        return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
@@ -1250,6 +1439,17 @@ def tangent__logaddexp(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP__logaddexp = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = maximum(input, other) + log1p(exp(-absolute(where(input == other, 0, input - other))))",
+)
+BACKWARD_LOOP__logaddexp = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = grad * (1 / (1 + exp(-where((input == other) & isinf(input), 0, input - other))))",
+    "_other_grad = grad * (1 / (1 + exp(-where((other == input) & isinf(other), 0, other - input))))",
+)
 DERIVATIVE__logaddexp = Derivative(
     "ops/powers/derivatives.yaml:38",
     {"input": "ops/powers/derivatives.yaml:40", "other": "ops/powers/derivatives.yaml:41"},
@@ -1258,6 +1458,7 @@ DERIVATIVE__logaddexp = Derivative(
     holds_values=True,
     backward=backward__logaddexp,
     on_arrays=array_backward__logaddexp,
+    loop=BACKWARD_LOOP__logaddexp,
     tangent=tangent__logaddexp,
     tangent_origins=("ops/powers/derivatives.yaml:40",),
 )
@@ -1268,6 +1469,7 @@ OP__logaddexp = Operator(
     op__logaddexp,
     family="pointwise",
     derivative=DERIVATIVE__logaddexp,
+    loop=LOOP__logaddexp,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
@@ -1336,6 +1538,8 @@ def backward_logaddexp2(grad, _edges, _saved):
 
 
 def array_backward_logaddexp2(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_logaddexp2.run_large(grad, _edges, _saved)):
+        return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
@@ -1356,6 +1560,12 @@ def tangent_logaddexp2(input, other, result, input_t, other_t):
     return _total
 
 
+BACKWARD_LOOP_logaddexp2 = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = grad * (1 / (1 + exp(-(where((input == other) & isinf(input), 0, input - other) * 0.6931471805599453))))",
+    "_other_grad = grad * (1 / (1 + exp(-(where((other == input) & isinf(other), 0, other - input) * 0.6931471805599453))))",
+)
 DERIVATIVE_logaddexp2 = Derivative(
     "ops/powers/derivatives.yaml:43",
     {"input": "ops/powers/derivatives.yaml:45", "other": "ops/powers/derivatives.yaml:46"},
@@ -1364,6 +1574,7 @@ DERIVATIVE_logaddexp2 = Derivative(
     holds_values=True,
     backward=backward_logaddexp2,
     on_arrays=array_backward_logaddexp2,
+    loop=BACKWARD_LOOP_logaddexp2,
     tangent=tangent_logaddexp2,
     tangent_origins=("ops/powers/derivatives.yaml:45",),
 )
@@ -1405,7 +1616,10 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     if input._gate.key or other._gate.key or OP_xlogy.detour:
         return dispatch(OP_xlogy, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(kernel_xlogy, np, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel_xlogy, np, input._data, other._data)
+        else:
+            result = quiet().run(OP_xlogy.run_large, kernel_xlogy, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_xlogy.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_xlogy.conform(result, _shape, _dtype, (input, other)))
@@ -1447,6 +1661,8 @@ def backward_xlogy(grad, _edges, _saved):
 
 
 def array_backward_xlogy(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_xlogy.run_large(grad, _edges, _saved)):
+        return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:51: let
@@ -1471,6 +1687,18 @@ def tangent_xlogy(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_xlogy = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = where((input == 0) & (other == other), 0, input * log(other))",
+)
+BACKWARD_LOOP_xlogy = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "v1 = where((input == 0) & (other <= 0), 1, other)",
+    "_input_grad = grad * log(v1)",
+    "_other_grad = grad * (input / v1)",
+)
 DERIVATIVE_xlogy = Derivative(
     "ops/powers/derivatives.yaml:49",
     {"input": "ops/powers/derivatives.yaml:52", "other": "ops/powers/derivatives.yaml:53"},
@@ -1479,6 +1707,7 @@ DERIVATIVE_xlogy = Derivative(
     holds_values=True,
     backward=backward_xlogy,
     on_arrays=array_backward_xlogy,
+    loop=BACKWARD_LOOP_xlogy,
     tangent=tangent_xlogy,
     tangent_origins=("ops/powers/derivatives.yaml:51",),
 )
@@ -1489,6 +1718,7 @@ OP_xlogy = Operator(
     op_xlogy,
     family="pointwise",
     derivative=DERIVATIVE_xlogy,
+    loop=LOOP_xlogy,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
@@ -1525,7 +1755,10 @@ def op_special_xlog1py(
     if input._gate.key or other._gate.key or OP_special_xlog1py.detour:
         return dispatch(OP_special_xlog1py, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(kernel_special_xlog1py, np, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel_special_xlog1py, np, input._data, other._data)
+        else:
+            result = quiet().run(OP_special_xlog1py.run_large, kernel_special_xlog1py, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_special_xlog1py.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_special_xlog1py.conform(result, _shape, _dtype, (input, other)))
@@ -1561,6 +1794,8 @@ def backward_special_xlog1py(grad, _edges, _saved):
 
 
 def array_backward_special_xlog1py(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_xlog1py.run_large(grad, _edges, _saved)):
+        return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:57: let
@@ -1585,6 +1820,18 @@ def tangent_special_xlog1py(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_special_xlog1py = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = where((input == 0) & (other == other), 0, input * log1p(other))",
+)
+BACKWARD_LOOP_special_xlog1py = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "v1 = where((input == 0) & (other <= -1), 0, other)",
+    "_input_grad = grad * log1p(v1)",
+    "_other_grad = grad * (input / (1 + v1))",
+)
 DERIVATIVE_special_xlog1py = Derivative(
     "ops/powers/derivatives.yaml:55",
     {"input": "ops/powers/derivatives.yaml:58", "other": "ops/powers/derivatives.yaml:59"},
@@ -1593,6 +1840,7 @@ DERIVATIVE_special_xlog1py = Derivative(
     holds_values=True,
     backward=backward_special_xlog1py,
     on_arrays=array_backward_special_xlog1py,
+    loop=BACKWARD_LOOP_special_xlog1py,
     tangent=tangent_special_xlog1py,
     tangent_origins=("ops/powers/derivatives.yaml:57",),
 )
@@ -1603,6 +1851,7 @@ OP_special_xlog1py = Operator(
     op_special_xlog1py,
     family="pointwise",
     derivative=DERIVATIVE_special_xlog1py,
+    loop=LOOP_special_xlog1py,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
@@ -1631,7 +1880,10 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_special_entr.detour:
         return dispatch(OP_special_entr, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_special_entr, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_special_entr, np, input._data)
+        else:
+            result = quiet().run(OP_special_entr.run_large, kernel_special_entr, _shape, input._data)
     except Exception as _error:
         raise OP_special_entr.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_special_entr.conform(result, _shape, _dtype, (input,)))
@@ -1661,6 +1913,8 @@ def backward_special_entr(grad, _edges, _saved):
 
 
 def array_backward_special_entr(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_entr.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/powers/derivatives.yaml:63: -(1 + log(input))
     _input_grad = -(grad * (1 + np.log(input)))
@@ -1672,6 +1926,16 @@ def tangent_special_entr(input, result, input_t):
     return -(input_t * (1 + topic_elementary.op_log(input)))
 
 
+LOOP_special_entr = Program(
+    {"input": "real"},
+    ("result",),
+    "result = where(input <= 0, where(input == 0, input, -math.inf), -input * log(input))",
+)
+BACKWARD_LOOP_special_entr = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = -(grad * (1 + log(input)))",
+)
 DERIVATIVE_special_entr = Derivative(
     "ops/powers/derivatives.yaml:61",
     {"input": "ops/powers/derivatives.yaml:63"},
@@ -1680,6 +1944,7 @@ DERIVATIVE_special_entr = Derivative(
     holds_values=True,
     backward=backward_special_entr,
     on_arrays=array_backward_special_entr,
+    loop=BACKWARD_LOOP_special_entr,
     tangent=tangent_special_entr,
     tangent_origins=("ops/powers/derivatives.yaml:63",),
 )
@@ -1690,6 +1955,7 @@ OP_special_entr = Operator(
     op_special_entr,
     family="pointwise",
     derivative=DERIVATIVE_special_entr,
+    loop=LOOP_special_entr,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",

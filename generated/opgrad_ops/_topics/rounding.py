@@ -12,9 +12,11 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     dispatch,
@@ -54,7 +56,10 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_sign.detour:
         return dispatch(OP_sign, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_sign, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_sign, np, input._data)
+        else:
+            result = quiet().run(OP_sign.run_large, kernel_sign, _shape, input._data)
     except Exception as _error:
         raise OP_sign.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_sign.conform(result, _shape, _dtype, (input,)))
@@ -85,6 +90,8 @@ def backward_sign(grad, _edges, _saved):
 
 
 def array_backward_sign(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sign.run_large(grad, _edges, _saved)):
+        return _grads
     # ops/rounding/derivatives.yaml:3: 0
     _input_grad = np.zeros_like(grad, None)
     return (_input_grad,)
@@ -95,11 +102,14 @@ def tangent_sign(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
+LOOP_sign = Program({"input": "real"}, ("result",), "result = sign(input)")
+BACKWARD_LOOP_sign = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_sign = Derivative(
     "ops/rounding/derivatives.yaml:2",
     {"input": "ops/rounding/derivatives.yaml:3"},
     backward=backward_sign,
     on_arrays=array_backward_sign,
+    loop=BACKWARD_LOOP_sign,
     tangent=tangent_sign,
     tangent_origins=("ops/rounding/derivatives.yaml:3",),
 )
@@ -110,6 +120,7 @@ OP_sign = Operator(
     op_sign,
     family="pointwise",
     derivative=DERIVATIVE_sign,
+    loop=LOOP_sign,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -138,7 +149,10 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_floor.detour:
         return dispatch(OP_floor, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_floor, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_floor, np, input._data)
+        else:
+            result = quiet().run(OP_floor.run_large, kernel_floor, _shape, input._data)
     except Exception as _error:
         raise OP_floor.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_floor.conform(result, _shape, _dtype, (input,)))
@@ -169,6 +183,8 @@ def backward_floor(grad, _edges, _saved):
 
 
 def array_backward_floor(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_floor.run_large(grad, _edges, _saved)):
+        return _grads
     # ops/rounding/derivatives.yaml:6: 0
     _input_grad = np.zeros_like(grad, None)
     return (_input_grad,)
@@ -179,11 +195,14 @@ def tangent_floor(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
+LOOP_floor = Program({"input": "real"}, ("result",), "result = floor(input)")
+BACKWARD_LOOP_floor = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_floor = Derivative(
     "ops/rounding/derivatives.yaml:5",
     {"input": "ops/rounding/derivatives.yaml:6"},
     backward=backward_floor,
     on_arrays=array_backward_floor,
+    loop=BACKWARD_LOOP_floor,
     tangent=tangent_floor,
     tangent_origins=("ops/rounding/derivatives.yaml:6",),
 )
@@ -194,6 +213,7 @@ OP_floor = Operator(
     op_floor,
     family="pointwise",
     derivative=DERIVATIVE_floor,
+    loop=LOOP_floor,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -223,7 +243,10 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_ceil.detour:
         return dispatch(OP_ceil, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_ceil, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_ceil, np, input._data)
+        else:
+            result = quiet().run(OP_ceil.run_large, kernel_ceil, _shape, input._data)
     except Exception as _error:
         raise OP_ceil.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_ceil.conform(result, _shape, _dtype, (input,)))
@@ -254,6 +277,8 @@ def backward_ceil(grad, _edges, _saved):
 
 
 def array_backward_ceil(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_ceil.run_large(grad, _edges, _saved)):
+        return _grads
     # ops/rounding/derivatives.yaml:9: 0
     _input_grad = np.zeros_like(grad, None)
     return (_input_grad,)
@@ -264,11 +289,14 @@ def tangent_ceil(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
+LOOP_ceil = Program({"input": "real"}, ("result",), "result = ceil(input)")
+BACKWARD_LOOP_ceil = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_ceil = Derivative(
     "ops/rounding/derivatives.yaml:8",
     {"input": "ops/rounding/derivatives.yaml:9"},
     backward=backward_ceil,
     on_arrays=array_backward_ceil,
+    loop=BACKWARD_LOOP_ceil,
     tangent=tangent_ceil,
     tangent_origins=("ops/rounding/derivatives.yaml:9",),
 )
@@ -279,6 +307,7 @@ OP_ceil = Operator(
     op_ceil,
     family="pointwise",
     derivative=DERIVATIVE_ceil,
+    loop=LOOP_ceil,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -308,7 +337,10 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_trunc.detour:
         return dispatch(OP_trunc, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_trunc, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_trunc, np, input._data)
+        else:
+            result = quiet().run(OP_trunc.run_large, kernel_trunc, _shape, input._data)
     except Exception as _error:
         raise OP_trunc.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_trunc.conform(result, _shape, _dtype, (input,)))
@@ -339,6 +371,8 @@ def backward_trunc(grad, _edges, _saved):
 
 
 def array_backward_trunc(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_trunc.run_large(grad, _edges, _saved)):
+        return _grads
     # ops/rounding/derivatives.yaml:12: 0
     _input_grad = np.zeros_like(grad, None)
     return (_input_grad,)
@@ -349,11 +383,14 @@ def tangent_trunc(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
+LOOP_trunc = Program({"input": "real"}, ("result",), "result = trunc(input)")
+BACKWARD_LOOP_trunc = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_trunc = Derivative(
     "ops/rounding/derivatives.yaml:11",
     {"input": "ops/rounding/derivatives.yaml:12"},
     backward=backward_trunc,
     on_arrays=array_backward_trunc,
+    loop=BACKWARD_LOOP_trunc,
     tangent=tangent_trunc,
     tangent_origins=("ops/rounding/derivatives.yaml:12",),
 )
@@ -364,6 +401,7 @@ OP_trunc = Operator(
     op_trunc,
     family="pointwise",
     derivative=DERIVATIVE_trunc,
+    loop=LOOP_trunc,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
@@ -426,6 +464,8 @@ def backward_round(grad, _edges, _saved):
 
 
 def array_backward_round(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_round.run_large(grad, _edges, _saved)):
+        return _grads
     # ops/rounding/derivatives.yaml:15: 0
     _input_grad = np.zeros_like(grad, None)
     return (_input_grad,)
@@ -436,11 +476,13 @@ def tangent_round(input, decimals, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
+BACKWARD_LOOP_round = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_round = Derivative(
     "ops/rounding/derivatives.yaml:14",
     {"input": "ops/rounding/derivatives.yaml:15"},
     backward=backward_round,
     on_arrays=array_backward_round,
+    loop=BACKWARD_LOOP_round,
     tangent=tangent_round,
     tangent_origins=("ops/rounding/derivatives.yaml:15",),
 )
@@ -481,7 +523,10 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_frac.detour:
         return dispatch(OP_frac, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_frac, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(kernel_frac, np, input._data)
+        else:
+            result = quiet().run(OP_frac.run_large, kernel_frac, _shape, input._data)
     except Exception as _error:
         raise OP_frac.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_frac.conform(result, _shape, _dtype, (input,)))
@@ -522,6 +567,7 @@ def tangent_frac(input, result, input_t):
     return input_t
 
 
+LOOP_frac = Program({"input": "real"}, ("result",), "result = input - trunc(input)")
 DERIVATIVE_frac = Derivative(
     "ops/rounding/derivatives.yaml:23",
     {"input": "ops/rounding/derivatives.yaml:24"},
@@ -537,6 +583,7 @@ OP_frac = Operator(
     op_frac,
     family="pointwise",
     derivative=DERIVATIVE_frac,
+    loop=LOOP_frac,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
@@ -663,6 +710,8 @@ def backward__trunc_divide(grad, _edges, _saved):
 
 
 def array_backward__trunc_divide(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__trunc_divide.run_large(grad, _edges, _saved)):
+        return _grads
     _input_edge, _other_edge = _edges
     # ops/rounding/derivatives.yaml:18: 0
     _input_grad = np.zeros_like(grad, None) if _input_edge else None
@@ -682,11 +731,18 @@ def tangent__trunc_divide(input, other, result, input_t, other_t):
     return _total
 
 
+BACKWARD_LOOP__trunc_divide = Program(
+    {},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = 0",
+    "_other_grad = 0",
+)
 DERIVATIVE__trunc_divide = Derivative(
     "ops/rounding/derivatives.yaml:17",
     {"input": "ops/rounding/derivatives.yaml:18", "other": "ops/rounding/derivatives.yaml:18"},
     backward=backward__trunc_divide,
     on_arrays=array_backward__trunc_divide,
+    loop=BACKWARD_LOOP__trunc_divide,
     tangent=tangent__trunc_divide,
     tangent_origins=("ops/rounding/derivatives.yaml:18",),
 )
@@ -764,6 +820,8 @@ def backward_floor_divide(grad, _edges, _saved):
 
 
 def array_backward_floor_divide(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_floor_divide.run_large(grad, _edges, _saved)):
+        return _grads
     _input_edge, _other_edge = _edges
     # ops/rounding/derivatives.yaml:21: 0
     _input_grad = np.zeros_like(grad, None) if _input_edge else None
@@ -783,11 +841,18 @@ def tangent_floor_divide(input, other, result, input_t, other_t):
     return _total
 
 
+BACKWARD_LOOP_floor_divide = Program(
+    {},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = 0",
+    "_other_grad = 0",
+)
 DERIVATIVE_floor_divide = Derivative(
     "ops/rounding/derivatives.yaml:20",
     {"input": "ops/rounding/derivatives.yaml:21", "other": "ops/rounding/derivatives.yaml:21"},
     backward=backward_floor_divide,
     on_arrays=array_backward_floor_divide,
+    loop=BACKWARD_LOOP_floor_divide,
     tangent=tangent_floor_divide,
     tangent_origins=("ops/rounding/derivatives.yaml:21",),
 )
@@ -992,6 +1057,12 @@ def tangent_fmod(input, other, result, input_t, other_t):
     return _total
 
 
+BACKWARD_LOOP_fmod = Program(
+    {"grad": "real", "input": "real", "other": "real", "result": "real"},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = grad",
+    "_other_grad = -(grad * floor((input - result) / other + 0.5))",
+)
 DERIVATIVE_fmod = Derivative(
     "ops/rounding/derivatives.yaml:32",
     {"input": "ops/rounding/derivatives.yaml:34", "other": "ops/rounding/derivatives.yaml:35"},
@@ -999,6 +1070,7 @@ DERIVATIVE_fmod = Derivative(
     save=save_fmod,
     holds_values=True,
     backward=backward_fmod,
+    loop=BACKWARD_LOOP_fmod,
     tangent=tangent_fmod,
     tangent_origins=("ops/rounding/derivatives.yaml:34",),
 )

@@ -13,9 +13,11 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
+    Program,
     Tensor,
     batching,
     conjugate,
@@ -56,7 +58,10 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_tan.detour:
         return dispatch(OP_tan, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.tan, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.tan, input._data)
+        else:
+            result = quiet().run(OP_tan.run_large, kernel_tan, _shape, input._data)
     except Exception as _error:
         raise OP_tan.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -95,6 +100,8 @@ def backward_tan(grad, _edges, _saved):
 
 
 def array_backward_tan(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_tan.run_large(grad, _edges, _saved)):
+        return _grads
     result, = _saved
     # ops/trigonometry/derivatives.yaml:3: 1 + result * result
     _input_grad = grad * (1 + result * result).conjugate()
@@ -106,6 +113,12 @@ def tangent_tan(input, result, input_t):
     return input_t * (1 + result * result)
 
 
+LOOP_tan = Program({"input": "real"}, ("result",), "result = tan(input)")
+BACKWARD_LOOP_tan = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * (1 + result * result)",
+)
 DERIVATIVE_tan = Derivative(
     "ops/trigonometry/derivatives.yaml:1",
     {"input": "ops/trigonometry/derivatives.yaml:3"},
@@ -114,6 +127,7 @@ DERIVATIVE_tan = Derivative(
     holds_values=True,
     backward=backward_tan,
     on_arrays=array_backward_tan,
+    loop=BACKWARD_LOOP_tan,
     tangent=tangent_tan,
     tangent_origins=("ops/trigonometry/derivatives.yaml:3",),
 )
@@ -124,6 +138,7 @@ OP_tan = Operator(
     op_tan,
     family="pointwise",
     derivative=DERIVATIVE_tan,
+    loop=LOOP_tan,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -153,7 +168,10 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_asin.detour:
         return dispatch(OP_asin, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.arcsin, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.arcsin, input._data)
+        else:
+            result = quiet().run(OP_asin.run_large, kernel_asin, _shape, input._data)
     except Exception as _error:
         raise OP_asin.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -192,6 +210,8 @@ def backward_asin(grad, _edges, _saved):
 
 
 def array_backward_asin(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_asin.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
     _input_grad = grad / np.sqrt((1 - input) * (1 + input)).conjugate()
@@ -203,6 +223,12 @@ def tangent_asin(input, result, input_t):
     return input_t / topic_elementary.op_sqrt((1 - input) * (1 + input))
 
 
+LOOP_asin = Program({"input": "real"}, ("result",), "result = arcsin(input)")
+BACKWARD_LOOP_asin = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad / sqrt((1 - input) * (1 + input))",
+)
 DERIVATIVE_asin = Derivative(
     "ops/trigonometry/derivatives.yaml:6",
     {"input": "ops/trigonometry/derivatives.yaml:8"},
@@ -211,6 +237,7 @@ DERIVATIVE_asin = Derivative(
     holds_values=True,
     backward=backward_asin,
     on_arrays=array_backward_asin,
+    loop=BACKWARD_LOOP_asin,
     tangent=tangent_asin,
     tangent_origins=("ops/trigonometry/derivatives.yaml:8",),
 )
@@ -221,6 +248,7 @@ OP_asin = Operator(
     op_asin,
     family="pointwise",
     derivative=DERIVATIVE_asin,
+    loop=LOOP_asin,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -250,7 +278,10 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_acos.detour:
         return dispatch(OP_acos, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.arccos, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.arccos, input._data)
+        else:
+            result = quiet().run(OP_acos.run_large, kernel_acos, _shape, input._data)
     except Exception as _error:
         raise OP_acos.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -289,6 +320,8 @@ def backward_acos(grad, _edges, _saved):
 
 
 def array_backward_acos(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_acos.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
     _input_grad = -(grad / np.sqrt((1 - input) * (1 + input)).conjugate())
@@ -300,6 +333,12 @@ def tangent_acos(input, result, input_t):
     return -(input_t / topic_elementary.op_sqrt((1 - input) * (1 + input)))
 
 
+LOOP_acos = Program({"input": "real"}, ("result",), "result = arccos(input)")
+BACKWARD_LOOP_acos = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = -(grad / sqrt((1 - input) * (1 + input)))",
+)
 DERIVATIVE_acos = Derivative(
     "ops/trigonometry/derivatives.yaml:10",
     {"input": "ops/trigonometry/derivatives.yaml:12"},
@@ -308,6 +347,7 @@ DERIVATIVE_acos = Derivative(
     holds_values=True,
     backward=backward_acos,
     on_arrays=array_backward_acos,
+    loop=BACKWARD_LOOP_acos,
     tangent=tangent_acos,
     tangent_origins=("ops/trigonometry/derivatives.yaml:12",),
 )
@@ -318,6 +358,7 @@ OP_acos = Operator(
     op_acos,
     family="pointwise",
     derivative=DERIVATIVE_acos,
+    loop=LOOP_acos,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -347,7 +388,10 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_atan.detour:
         return dispatch(OP_atan, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.arctan, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.arctan, input._data)
+        else:
+            result = quiet().run(OP_atan.run_large, kernel_atan, _shape, input._data)
     except Exception as _error:
         raise OP_atan.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -386,6 +430,8 @@ def backward_atan(grad, _edges, _saved):
 
 
 def array_backward_atan(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_atan.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
     _input_grad = grad / (1 + input * input).conjugate()
@@ -397,6 +443,12 @@ def tangent_atan(input, result, input_t):
     return input_t / (1 + input * input)
 
 
+LOOP_atan = Program({"input": "real"}, ("result",), "result = arctan(input)")
+BACKWARD_LOOP_atan = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad / (1 + input * input)",
+)
 DERIVATIVE_atan = Derivative(
     "ops/trigonometry/derivatives.yaml:14",
     {"input": "ops/trigonometry/derivatives.yaml:16"},
@@ -405,6 +457,7 @@ DERIVATIVE_atan = Derivative(
     holds_values=True,
     backward=backward_atan,
     on_arrays=array_backward_atan,
+    loop=BACKWARD_LOOP_atan,
     tangent=tangent_atan,
     tangent_origins=("ops/trigonometry/derivatives.yaml:16",),
 )
@@ -415,6 +468,7 @@ OP_atan = Operator(
     op_atan,
     family="pointwise",
     derivative=DERIVATIVE_atan,
+    loop=LOOP_atan,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -444,7 +498,10 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_sinh.detour:
         return dispatch(OP_sinh, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.sinh, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.sinh, input._data)
+        else:
+            result = quiet().run(OP_sinh.run_large, kernel_sinh, _shape, input._data)
     except Exception as _error:
         raise OP_sinh.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -483,6 +540,8 @@ def backward_sinh(grad, _edges, _saved):
 
 
 def array_backward_sinh(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sinh.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:20: cosh(input)
     _input_grad = grad * np.cosh(input).conjugate()
@@ -494,6 +553,12 @@ def tangent_sinh(input, result, input_t):
     return input_t * op_cosh(input)
 
 
+LOOP_sinh = Program({"input": "real"}, ("result",), "result = sinh(input)")
+BACKWARD_LOOP_sinh = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * cosh(input)",
+)
 DERIVATIVE_sinh = Derivative(
     "ops/trigonometry/derivatives.yaml:18",
     {"input": "ops/trigonometry/derivatives.yaml:20"},
@@ -502,6 +567,7 @@ DERIVATIVE_sinh = Derivative(
     holds_values=True,
     backward=backward_sinh,
     on_arrays=array_backward_sinh,
+    loop=BACKWARD_LOOP_sinh,
     tangent=tangent_sinh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:20",),
 )
@@ -512,6 +578,7 @@ OP_sinh = Operator(
     op_sinh,
     family="pointwise",
     derivative=DERIVATIVE_sinh,
+    loop=LOOP_sinh,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -541,7 +608,10 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_cosh.detour:
         return dispatch(OP_cosh, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.cosh, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.cosh, input._data)
+        else:
+            result = quiet().run(OP_cosh.run_large, kernel_cosh, _shape, input._data)
     except Exception as _error:
         raise OP_cosh.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -580,6 +650,8 @@ def backward_cosh(grad, _edges, _saved):
 
 
 def array_backward_cosh(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_cosh.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:24: sinh(input)
     _input_grad = grad * np.sinh(input).conjugate()
@@ -591,6 +663,12 @@ def tangent_cosh(input, result, input_t):
     return input_t * op_sinh(input)
 
 
+LOOP_cosh = Program({"input": "real"}, ("result",), "result = cosh(input)")
+BACKWARD_LOOP_cosh = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad * sinh(input)",
+)
 DERIVATIVE_cosh = Derivative(
     "ops/trigonometry/derivatives.yaml:22",
     {"input": "ops/trigonometry/derivatives.yaml:24"},
@@ -599,6 +677,7 @@ DERIVATIVE_cosh = Derivative(
     holds_values=True,
     backward=backward_cosh,
     on_arrays=array_backward_cosh,
+    loop=BACKWARD_LOOP_cosh,
     tangent=tangent_cosh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:24",),
 )
@@ -609,6 +688,7 @@ OP_cosh = Operator(
     op_cosh,
     family="pointwise",
     derivative=DERIVATIVE_cosh,
+    loop=LOOP_cosh,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -638,7 +718,10 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_asinh.detour:
         return dispatch(OP_asinh, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.arcsinh, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.arcsinh, input._data)
+        else:
+            result = quiet().run(OP_asinh.run_large, kernel_asinh, _shape, input._data)
     except Exception as _error:
         raise OP_asinh.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -677,6 +760,8 @@ def backward_asinh(grad, _edges, _saved):
 
 
 def array_backward_asinh(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_asinh.run_large(grad, _edges, _saved)):
+        return _grads
     input, _input_dtype = _saved
     # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex else hypot(input, 1))
     _input_grad = grad / (np.sqrt(1 + input * input) if _input_dtype.is_complex else np.hypot(input, 1)).conjugate()
@@ -688,6 +773,12 @@ def tangent_asinh(input, result, input_t):
     return input_t / (topic_elementary.op_sqrt(1 + input * input) if input.dtype.is_complex else op_hypot(input, 1))
 
 
+LOOP_asinh = Program({"input": "real"}, ("result",), "result = arcsinh(input)")
+BACKWARD_LOOP_asinh = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad / hypot(input, 1)",
+)
 DERIVATIVE_asinh = Derivative(
     "ops/trigonometry/derivatives.yaml:26",
     {"input": "ops/trigonometry/derivatives.yaml:28"},
@@ -696,6 +787,7 @@ DERIVATIVE_asinh = Derivative(
     holds_values=True,
     backward=backward_asinh,
     on_arrays=array_backward_asinh,
+    loop=BACKWARD_LOOP_asinh,
     tangent=tangent_asinh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:28",),
 )
@@ -706,6 +798,7 @@ OP_asinh = Operator(
     op_asinh,
     family="pointwise",
     derivative=DERIVATIVE_asinh,
+    loop=LOOP_asinh,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -735,7 +828,10 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_acosh.detour:
         return dispatch(OP_acosh, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.arccosh, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.arccosh, input._data)
+        else:
+            result = quiet().run(OP_acosh.run_large, kernel_acosh, _shape, input._data)
     except Exception as _error:
         raise OP_acosh.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -774,6 +870,8 @@ def backward_acosh(grad, _edges, _saved):
 
 
 def array_backward_acosh(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_acosh.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
     _input_grad = grad / (np.sqrt(input - 1) * np.sqrt(input + 1)).conjugate()
@@ -785,6 +883,12 @@ def tangent_acosh(input, result, input_t):
     return input_t / (topic_elementary.op_sqrt(input - 1) * topic_elementary.op_sqrt(input + 1))
 
 
+LOOP_acosh = Program({"input": "real"}, ("result",), "result = arccosh(input)")
+BACKWARD_LOOP_acosh = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad / (sqrt(input - 1) * sqrt(input + 1))",
+)
 DERIVATIVE_acosh = Derivative(
     "ops/trigonometry/derivatives.yaml:30",
     {"input": "ops/trigonometry/derivatives.yaml:32"},
@@ -793,6 +897,7 @@ DERIVATIVE_acosh = Derivative(
     holds_values=True,
     backward=backward_acosh,
     on_arrays=array_backward_acosh,
+    loop=BACKWARD_LOOP_acosh,
     tangent=tangent_acosh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:32",),
 )
@@ -803,6 +908,7 @@ OP_acosh = Operator(
     op_acosh,
     family="pointwise",
     derivative=DERIVATIVE_acosh,
+    loop=LOOP_acosh,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -832,7 +938,10 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_atanh.detour:
         return dispatch(OP_atanh, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.arctanh, input._data)
+        if input._data.size < LIMITS.large:
+            result = quiet().run(np.arctanh, input._data)
+        else:
+            result = quiet().run(OP_atanh.run_large, kernel_atanh, _shape, input._data)
     except Exception as _error:
         raise OP_atanh.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -871,6 +980,8 @@ def backward_atanh(grad, _edges, _saved):
 
 
 def array_backward_atanh(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_atanh.run_large(grad, _edges, _saved)):
+        return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
     _input_grad = grad / ((1 - input) * (1 + input)).conjugate()
@@ -882,6 +993,12 @@ def tangent_atanh(input, result, input_t):
     return input_t / ((1 - input) * (1 + input))
 
 
+LOOP_atanh = Program({"input": "real"}, ("result",), "result = arctanh(input)")
+BACKWARD_LOOP_atanh = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad",),
+    "_input_grad = grad / ((1 - input) * (1 + input))",
+)
 DERIVATIVE_atanh = Derivative(
     "ops/trigonometry/derivatives.yaml:34",
     {"input": "ops/trigonometry/derivatives.yaml:36"},
@@ -890,6 +1007,7 @@ DERIVATIVE_atanh = Derivative(
     holds_values=True,
     backward=backward_atanh,
     on_arrays=array_backward_atanh,
+    loop=BACKWARD_LOOP_atanh,
     tangent=tangent_atanh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:36",),
 )
@@ -900,6 +1018,7 @@ OP_atanh = Operator(
     op_atanh,
     family="pointwise",
     derivative=DERIVATIVE_atanh,
+    loop=LOOP_atanh,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="float",
@@ -932,7 +1051,10 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     if input._gate.key or other._gate.key or OP_atan2.detour:
         return dispatch(OP_atan2, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.arctan2, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.arctan2, input._data, other._data)
+        else:
+            result = quiet().run(OP_atan2.run_large, kernel_atan2, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_atan2.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -977,6 +1099,8 @@ def backward_atan2(grad, _edges, _saved):
 
 
 def array_backward_atan2(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_atan2.run_large(grad, _edges, _saved)):
+        return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/trigonometry/derivatives.yaml:41: let
@@ -1001,6 +1125,18 @@ def tangent_atan2(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_atan2 = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = arctan2(input, other)",
+)
+BACKWARD_LOOP_atan2 = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "v1 = hypot(input, where((input == 0) & (other == 0), 1, other))",
+    "_input_grad = grad * (other / v1 / v1)",
+    "_other_grad = -(grad * (input / v1 / v1))",
+)
 DERIVATIVE_atan2 = Derivative(
     "ops/trigonometry/derivatives.yaml:39",
     {"input": "ops/trigonometry/derivatives.yaml:42", "other": "ops/trigonometry/derivatives.yaml:43"},
@@ -1009,6 +1145,7 @@ DERIVATIVE_atan2 = Derivative(
     holds_values=True,
     backward=backward_atan2,
     on_arrays=array_backward_atan2,
+    loop=BACKWARD_LOOP_atan2,
     tangent=tangent_atan2,
     tangent_origins=("ops/trigonometry/derivatives.yaml:41",),
 )
@@ -1019,6 +1156,7 @@ OP_atan2 = Operator(
     op_atan2,
     family="pointwise",
     derivative=DERIVATIVE_atan2,
+    loop=LOOP_atan2,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
@@ -1050,7 +1188,10 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     if input._gate.key or other._gate.key or OP_hypot.detour:
         return dispatch(OP_hypot, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.hypot, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(np.hypot, input._data, other._data)
+        else:
+            result = quiet().run(OP_hypot.run_large, kernel_hypot, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_hypot.blame(_error) from _error.__cause__
     if type(result) is not ndarray or result.dtype is not _dtype:
@@ -1096,6 +1237,8 @@ def backward_hypot(grad, _edges, _saved):
 
 
 def array_backward_hypot(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_hypot.run_large(grad, _edges, _saved)):
+        return _grads
     input, other, result = _saved
     _input_edge, _other_edge = _edges
     # ops/trigonometry/derivatives.yaml:47: let
@@ -1120,6 +1263,18 @@ def tangent_hypot(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_hypot = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = hypot(input, other)",
+)
+BACKWARD_LOOP_hypot = Program(
+    {"grad": "real", "input": "real", "other": "real", "result": "real"},
+    ("_input_grad", "_other_grad"),
+    "v1 = where(result == 0, 1, result)",
+    "_input_grad = grad * (input / v1)",
+    "_other_grad = grad * (other / v1)",
+)
 DERIVATIVE_hypot = Derivative(
     "ops/trigonometry/derivatives.yaml:45",
     {"input": "ops/trigonometry/derivatives.yaml:48", "other": "ops/trigonometry/derivatives.yaml:49"},
@@ -1128,6 +1283,7 @@ DERIVATIVE_hypot = Derivative(
     holds_values=True,
     backward=backward_hypot,
     on_arrays=array_backward_hypot,
+    loop=BACKWARD_LOOP_hypot,
     tangent=tangent_hypot,
     tangent_origins=("ops/trigonometry/derivatives.yaml:47",),
 )
@@ -1138,6 +1294,7 @@ OP_hypot = Operator(
     op_hypot,
     family="pointwise",
     derivative=DERIVATIVE_hypot,
+    loop=LOOP_hypot,
     batch=batching.pointwise,
     promoted=("input", "other"),
     dtype="float",

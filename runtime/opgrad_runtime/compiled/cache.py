@@ -62,8 +62,7 @@ def fingerprint(loop: Loop) -> str:
 
 @functools.cache
 def _toolchain() -> str:
-    here = Path(__file__).parent
-    sources = [(here / name).read_bytes() for name in ("jit.py", "lanes_ir.py", "scalar.py", "tiles.py", "values.py")]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
     return digest(sys.version, np.__version__, settings, *sources)
 
@@ -71,7 +70,7 @@ def _toolchain() -> str:
 def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:
     """The facts about a value that Numba would freeze. `names` are those that its user reads."""
     if isinstance(value, Loop):
-        yield value.function.__qualname__, value.reassociate, value.inline
+        yield value.function.__qualname__, value.flags, value.inline
         if value not in seen:
             seen.add(value)
             yield from _describe_function(value.function, seen)

@@ -28,7 +28,7 @@ def dispatcher(loop: Loop) -> Any:
         function,
         nogil=True,
         error_model="numpy",
-        fastmath={"contract", "reassoc"} if loop.reassociate else {"contract"},
+        fastmath=set(loop.flags),
         forceinline=loop.inline,
         no_cfunc_wrapper=True,
         pipeline_class=_Compiler,

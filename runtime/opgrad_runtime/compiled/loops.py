@@ -10,12 +10,12 @@ from opgrad_runtime.compiled.policy import runs
 
 
 class Loop:
-    """A function for Numba, callable from Python and from other loops."""
+    """A function for Numba, callable from Python and from other loops. `flags` are LLVM's."""
 
     def __init__(
-        self, function: Any, name: str | None = None, *, reassociate: bool, inline: bool = False
+        self, function: Any, name: str | None, flags: tuple[str, ...], inline: bool = False
     ) -> None:
-        self.function, self.reassociate, self.inline = function, reassociate, inline
+        self.function, self.flags, self.inline = function, flags, inline
         topic = function.__module__.rpartition(".")[2]
         self.name = name or f"{topic}.{function.__name__.lstrip('_')}"
 
@@ -40,10 +40,11 @@ def loop(function: Callable[..., Any], /) -> Loop: ...
 def loop(*, name: str | None = None, reassociate: bool = False) -> Callable[[Any], Loop]: ...
 def loop(function: Any = None, /, *, name: str | None = None, reassociate: bool = False) -> Any:
     """Compile a function on first call. `reassociate` lets sums be reordered, to vectorise."""
-    make = functools.partial(Loop, name=name, reassociate=reassociate)
+    flags = ("contract", "reassoc") if reassociate else ("contract",)
+    make = functools.partial(Loop, name=name, flags=flags)
     return make if function is None else make(function)
 
 
 def inline(function: Callable[..., Any], /) -> Loop:
     """A helper that is always inlined into the loops that call it, so that they vectorise."""
-    return Loop(function, reassociate=False, inline=True)
+    return Loop(function, None, ("contract",), inline=True)

@@ -1,0 +1,78 @@
+"""Copies of large arrays: on several threads, and tile by tile if they transpose."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opgrad_runtime.compiled.buffers import empty
+from opgrad_runtime.compiled.loops import loop
+from opgrad_runtime.compiled.policy import limits, worthwhile
+from opgrad_runtime.compiled.threads import split
+
+Array: TypeAlias = np.ndarray[Any, Any]
+_TILE = 32
+
+
+def copy(array: Any) -> Any:
+    """As `array.copy("C")`, for any backend's array."""
+    if array.size < limits.large or type(array) is not np.ndarray or not array.ndim:
+        return array.copy("C")
+    out = empty(array.shape, array.dtype)
+    batches = _as_transposed_matrices(array)
+    if batches is not None and worthwhile(array.size, array):
+        count, columns, rows = batches.shape
+        tiles = count * -(-rows // _TILE)
+        split(_transpose, tiles, batches, out.reshape(count, rows, columns), work=2 * array.size)
+    else:
+        _copy_into(out, array)
+    return out
+
+
+def assign(target: Any, source: Any) -> None:
+    """As `target[...] = source`, for arrays of any one backend."""
+    if (
+        target.size < limits.large
+        or type(target) is not np.ndarray
+        or not (target.ndim and target.flags.c_contiguous and target.shape == source.shape)
+        or np.may_share_memory(target, source)
+    ):
+        target[...] = source
+    else:
+        _copy_into(target, source)
+
+
+def _copy_into(target: Array, source: Array) -> None:
+    axis = next((axis for axis, length in enumerate(target.shape) if length >= 8), 0)
+    views = target.swapaxes(0, axis), source.swapaxes(0, axis)
+    split(_copy_part, target.shape[axis], *views, work=target.size // 2)
+
+
+def _copy_part(start: int, stop: int, target: Array, source: Array) -> None:
+    target[start:stop] = source[start:stop]
+
+
+def _as_transposed_matrices(array: Array) -> Array | None:
+    """Contiguous matrices whose transposes, one after another, hold the array's elements."""
+    axes = list(range(array.ndim))
+    for first in axes:
+        for second in axes[first + 1 :]:
+            swapped = array.transpose(axes[:first] + axes[second:] + axes[first:second])
+            if swapped.flags.c_contiguous:
+                rows, columns = math.prod(array.shape[first:second]), math.prod(array.shape[second:])
+                return swapped.reshape(-1, columns, rows) if min(rows, columns) > 1 else None
+    return None
+
+
+@loop
+def _transpose(start: int, stop: int, source: Array, out: Array) -> None:
+    _, rows, columns = out.shape
+    bands = -(-rows // _TILE)
+    for band in range(start, stop):
+        matrix, transposed, top = source[band // bands], out[band // bands], band % bands * _TILE
+        for left in range(0, columns, _TILE):
+            for row in range(np.uint64(top), np.uint64(min(top + _TILE, rows))):
+                for column in range(np.uint64(left), np.uint64(min(left + _TILE, columns))):
+                    transposed[row, column] = matrix[column, row]

@@ -1,0 +1,86 @@
+"""Running scalar programs over large arrays, each as one fused loop."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.compiled import emitter
+from opgrad_runtime.compiled.policy import FLOATS, available, limits, runs
+from opgrad_runtime.compiled.threads import split
+from opgrad_runtime.compiled.walks import Walk
+from opgrad_runtime.programs import MASK, Program, Straight
+
+_BOOL = np.dtype(bool)
+_SLOW_STEP = 8  # the cost of an elementary function, in additions
+_ENOUGH = 3  # NumPy makes fewer passes than this over a mid-sized array before a loop has started
+
+
+def run(
+    name: str,
+    program: Program,
+    values: Mapping[str, Any],
+    results: Sequence[str],
+    shape: tuple[int, ...],
+    *,
+    may_alias: bool = False,
+) -> list[Any] | None:
+    """The results as arrays of `shape`, or None if this is better left to NumPy.
+
+    `values` holds numbers, and arrays that broadcast to `shape`. With `may_alias`, a result that
+    only repeats an input is that input.
+    """
+    try:
+        code, names, constants = program.specialise(values, results)
+    except (ArithmeticError, TypeError, ValueError):
+        return None  # the plain call raises it with its line, or knows better
+    inputs = [values[each] for each in names]
+    inputs = [np.asarray(each) if isinstance(each, np.generic) else each for each in inputs]
+    dtype, cost = _common_dtype(code, inputs), _cost(code)
+    if dtype is None or cost is None:
+        return None
+    found = {f"x{i}": each for i, each in enumerate(inputs) if may_alias and each.shape == shape}
+    wanted = tuple(dict.fromkeys([each for each in code.outputs if each not in found]))
+    if not wanted:
+        return [found[each] for each in code.outputs]
+    size = math.prod(shape)
+    if (limits.large > 1 and size * cost < _ENOUGH * limits.large) or not available():
+        return None
+
+    walk = Walk(shape, inputs)
+    outputs = [walk.output(_BOOL if code.kind(each) == MASK else dtype) for each in wanted]
+    loop = emitter.loop_for(code._replace(outputs=wanted), walk.moving, dtype)
+    arguments = loop.native, walk.table(outputs), np.array(constants, dtype), (walk, outputs)
+    split(_run_part, size, *arguments, work=size * min(cost, 4) // 2)
+    runs[name] += 1
+    found.update(zip(wanted, outputs, strict=True))
+    return [found[each] for each in code.outputs]
+
+
+def _run_part(start: int, stop: int, native: Any, table: Any, constants: Any, _held: Any) -> None:
+    native(start, stop, table, constants)  # `_held` outlives this even if the caller is interrupted
+
+
+def _common_dtype(code: Straight, inputs: Sequence[Any]) -> np.dtype[Any] | None:
+    dtype = None
+    for kind, each in zip(code.inputs, inputs, strict=True):
+        if type(each) is not np.ndarray or not each.flags.aligned:
+            return None
+        if kind != MASK and dtype is None:
+            dtype = each.dtype
+        if each.dtype != (_BOOL if kind == MASK else dtype):
+            return None
+    return dtype if dtype in FLOATS else None
+
+
+@functools.cache
+def _cost(code: Straight) -> int | None:
+    """Roughly in additions per element, or None if some step would not vectorise."""
+    forms = [emitter.FORMS.get(step[0]) for step in code.steps]
+    if None in forms:
+        return None
+    return sum(_SLOW_STEP if str(form).startswith(("scalar", "where")) else 1 for form in forms) or 1
