@@ -36,7 +36,9 @@ ops:
       return _prelu(input, weight.reshape(size))
     samples: ["t(2, 3, 4), t(3)", "t(5), t(1)", "t(), t()"]
     invalid: ["t(2, 3), t(2)", "t(2, 3), t(1, 3)"]
-    reference: np.where(input > 0, input, (input.T * weight.reshape(-1, 1).squeeze()[..., None]).T if input.ndim > 1 else input * weight.sum())
+    reference: |
+      slopes = weight.item() if weight.size == 1 else np.expand_dims(weight, (*range(1, input.ndim - 1),))
+      return np.maximum(input, 0) + slopes * np.minimum(input, 0)
 
   - op: _prelu(Tensor input, Tensor slope) -> Tensor
     <<: *plain

@@ -1,4 +1,5 @@
 # Noise that is applied while training.
+# No dropout saves its input, so the in-place forms are spelt out to do without a copy.
 templates:
   - &dropout
     random: true
@@ -26,7 +27,8 @@ ops:
   - op: nn.functional.dropout(Tensor input, float p=0.5, bool training=True) -> Tensor
     doc: Zero each element with probability `p`, and scale the rest so that the mean is kept.
     <<: *dropout
-    composite: dropped(input, input.shape, p) if training and p else input
+    composite: &elements dropped(input, input.shape, p) if training and p else input
+    in_place: *elements
     samples: ["t(3, 4)", "t(3, 4), p=1.0", "t(3), training=False"]
     invalid: ["t(3), p=1.5"]
 
@@ -36,7 +38,8 @@ ops:
     check:
       <<: *probability
       input.ndim in (2, 3): needs 2 or 3 dimensions, got shape {input.shape}
-    composite: dropped_channels(input, input.ndim - 1, p, training)
+    composite: &channels_1d dropped_channels(input, input.ndim - 1, p, training)
+    in_place: *channels_1d
     samples: ["t(2, 3, 4)", "t(3, 4), p=0.3"]
     invalid: ["t(3)"]
 
@@ -46,14 +49,16 @@ ops:
     check: &has_channels
       <<: *probability
       input.ndim >= 2: needs a batch and a channel dimension, got shape {input.shape}
-    composite: dropped_channels(input, 2, p, training)
+    composite: &channels_2d dropped_channels(input, 2, p, training)
+    in_place: *channels_2d
     samples: ["t(2, 3, 2, 2)"]
     invalid: ["t(3)"]
 
   - op: nn.functional.dropout3d(Tensor input, float p=0.5, bool training=True) -> Tensor
     doc: Dropout of whole channels. Only input with five dimensions has a batch.
     <<: *dropout
-    composite: dropped_channels(input, 2 if input.ndim == 5 else builtins.min(input.ndim, 1), p, training)
+    composite: &channels_3d dropped_channels(input, 2 if input.ndim == 5 else builtins.min(input.ndim, 1), p, training)
+    in_place: *channels_3d
     samples: ["t(2, 3, 1, 2, 2)", "t(3, 1, 2, 2)"]
 
   - op: _alpha_dropout(Tensor input, int[] size, float p) -> Tensor
@@ -66,14 +71,16 @@ ops:
   - op: nn.functional.alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor
     doc: Dropout for `selu` networks, which keeps a mean of 0 and a variance of 1.
     <<: *dropout
-    composite: _alpha_dropout(input, input.shape, p) if training and p else input
+    composite: &alpha _alpha_dropout(input, input.shape, p) if training and p else input
+    in_place: *alpha
     samples: ["t(3, 4), training=True", "t(3)"]
 
   - op: nn.functional.feature_alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor
     doc: "`alpha_dropout` of whole channels. The first two dimensions are the batch and the channels."
     <<: *dropout
     check: *has_channels
-    composite: _alpha_dropout(input, draws_per_channel(input, 2), p) if training and p else input
+    composite: &feature_alpha _alpha_dropout(input, draws_per_channel(input, 2), p) if training and p else input
+    in_place: *feature_alpha
     samples: ["t(2, 3, 4), training=True"]
 
   - op: >-

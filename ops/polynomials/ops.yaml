@@ -6,6 +6,7 @@ templates:
     family: pointwise
     dtype: float
     variants: [out]
+    domain: {x: [-1, 1], n: [0, 6]}
     samples: ["t(3, 4, low=-1, high=1), index(6, 4)", "t(5, low=-1, high=1), 3"]
 
 ops:
@@ -18,42 +19,44 @@ ops:
     numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "T", 0)
-    reference: scipy.special.eval_chebyt(n, x)
+    reference: scipy.special.eval_chebyt(np.int64(n), x)
 
   - op: special.chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor
     doc: The Chebyshev polynomial of the second kind, of degree `n`.
     numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "U", 0)
-    reference: scipy.special.eval_chebyu(n, x)
+    reference: scipy.special.eval_chebyu(np.int64(n), x)
 
   - op: special.chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor
     doc: The Chebyshev polynomial of the third kind, of degree `n`.
     numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "V", 0)
-    reference: scipy.special.eval_chebyu(n, x) - scipy.special.eval_chebyu(n - 1, x)
+    reference: >-
+      scipy.special.eval_chebyu(np.int64(n), x) - scipy.special.eval_chebyu(np.int64(n) - 1, x)
 
   - op: special.chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor
     doc: The Chebyshev polynomial of the fourth kind, of degree `n`.
     numbers: not_all
     <<: *polynomial
     composite: _polynomial(x, n, "W", 0)
-    reference: scipy.special.eval_chebyu(n, x) + scipy.special.eval_chebyu(n - 1, x)
+    reference: >-
+      scipy.special.eval_chebyu(np.int64(n), x) + scipy.special.eval_chebyu(np.int64(n) - 1, x)
 
   - op: special.shifted_chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor
     doc: "`chebyshev_polynomial_t` of 2 * x - 1."
     numbers: not_all
     <<: *polynomial
     composite: _polynomial(2 * x - 1, n, "T", 0)
-    reference: scipy.special.eval_chebyt(n, 2 * x - 1)
+    reference: scipy.special.eval_chebyt(np.int64(n), 2 * x - 1)
 
   - op: special.shifted_chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor
     doc: "`chebyshev_polynomial_u` of 2 * x - 1."
     numbers: not_all
     <<: *polynomial
     composite: _polynomial(2 * x - 1, n, "U", 0)
-    reference: scipy.special.eval_chebyu(n, 2 * x - 1)
+    reference: scipy.special.eval_chebyu(np.int64(n), 2 * x - 1)
 
   - op: special.shifted_chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor
     doc: "`chebyshev_polynomial_v` of 2 * x - 1."
@@ -61,7 +64,7 @@ ops:
     <<: *polynomial
     composite: _polynomial(2 * x - 1, n, "V", 0)
     reference: >-
-      scipy.special.eval_chebyu(n, 2 * x - 1) - scipy.special.eval_chebyu(n - 1, 2 * x - 1)
+      scipy.special.eval_chebyu(np.int64(n), 2 * x - 1) - scipy.special.eval_chebyu(np.int64(n) - 1, 2 * x - 1)
 
   - op: special.shifted_chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor
     doc: "`chebyshev_polynomial_w` of 2 * x - 1."
@@ -69,7 +72,7 @@ ops:
     <<: *polynomial
     composite: _polynomial(2 * x - 1, n, "W", 0)
     reference: >-
-      scipy.special.eval_chebyu(n, 2 * x - 1) + scipy.special.eval_chebyu(n - 1, 2 * x - 1)
+      scipy.special.eval_chebyu(np.int64(n), 2 * x - 1) + scipy.special.eval_chebyu(np.int64(n) - 1, 2 * x - 1)
 
   - op: special.hermite_polynomial_h(Tensor x, Tensor n) -> Tensor
     doc: The physicists' Hermite polynomial of degree `n`.

@@ -288,7 +288,7 @@ ops:
       sigma > 0: sigma must be positive, got {sigma}
     composite: |
       angles = _uniform(input.shape, -pi / 2, pi / 2, float64, input.device, generator)
-      return refilled(input, sin(angles) / cos(angles) * sigma + median)
+      return refilled(input, tan(angles) * sigma + median)
     samples: ["t(3, 4), 1.0, 0.01"]
     invalid: ["t(3), 0.0, 0.0"]
 

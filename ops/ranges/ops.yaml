@@ -10,7 +10,8 @@ helpers:
     return _range_end(end, dtype)
   evenly_between(start, end, steps, dtype, device): |
     first, last = range_end(start, dtype), range_end(end, dtype)
-    place = device or (last if first.device.type == "cpu" else first).device
+    own = (last if first.device.type == "cpu" else first).device
+    place = own if device is None or own.type == "meta" else device
     counts = _spaced(0, steps - 1, steps, None, float64, place)
     first, last = first.to(place), last.to(place)
     step = (last - first) / builtins.max(steps - 1, 1)

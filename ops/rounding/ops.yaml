@@ -57,7 +57,6 @@ ops:
   - op: div(Tensor input, Tensor other, *, str? rounding_mode=None) -> Tensor
     doc: input / other, rounded towards zero by "trunc" and downwards by "floor".
     <<: *pointwise
-    dtype: {inputs: keep}
     complex: true
     aliases: [divide]
     check:

@@ -25,7 +25,7 @@ ops:
 
   - op: _window(Tensor heights, ScalarType? dtype) -> Tensor
     check:
-      dtype is None or dtype.is_floating_point: {ValueError: "needs a floating dtype, got {dtype}"}
+      dtype in (None, float32, float64): {ValueError: "needs float32 or float64, got {dtype}"}
     composite: heights.to(dtype or zeros(()).dtype)
 
   - op: >-

@@ -45,6 +45,8 @@ def update(name: str, target: Tensor, value: Tensor) -> Tensor:
     """Write the result of the operator `name` into `target`."""
     if not isinstance(target, Tensor):
         raise TypeError(f"{name}: writes to a tensor, not to {type(target).__name__}")
+    if value is target:
+        return target
     have, got = target._data, value._data
     if have.shape != got.shape:
         raise RuntimeError(f"{name}: a result of shape {got.shape} does not fit {have.shape}")

@@ -44,31 +44,31 @@ from . import softmax as topic_softmax
 
 
 def helper_spared(input, size, p):
-    # ops/dropout/ops.yaml:12: spared
+    # ops/dropout/ops.yaml:13: spared
     return topic_random.op__uniform(size, 0.0, 1.0, NAMED['float32'], input.device, None) >= p
 
 
 def helper_dropped(input, size, p):
-    # ops/dropout/ops.yaml:13: dropped
+    # ops/dropout/ops.yaml:14: dropped
     return op__keep_scaled(input, helper_spared(input, size, p), 1 / (1 - p) if p < 1 else 0.0)
 
 
 def helper_draws_per_channel(input, count):
-    # ops/dropout/ops.yaml:15: draws_per_channel
+    # ops/dropout/ops.yaml:16: draws_per_channel
     return (*input.shape[:count], *(1,) * (input.ndim - count))
 
 
 def array_helper_draws_per_channel(input, count):
-    # ops/dropout/ops.yaml:15: draws_per_channel
+    # ops/dropout/ops.yaml:16: draws_per_channel
     return (*input.shape[:count], *(1,) * (input.ndim - count))
 
 
 def helper_dropped_channels(input, count, p, training):
-    # ops/dropout/ops.yaml:16: dropped_channels
+    # ops/dropout/ops.yaml:17: dropped_channels
     return helper_dropped(input, helper_draws_per_channel(input, count), p) if training and p else input
 
 
-# ops/dropout/ops.yaml:20, _keep_scaled
+# ops/dropout/ops.yaml:21, _keep_scaled
 
 
 @named("_keep_scaled", "opgrad_ops")
@@ -107,7 +107,7 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
 
 
 def kernel__keep_scaled(xp, input, keep, scale):
-    # ops/dropout/ops.yaml:24: kernel
+    # ops/dropout/ops.yaml:25: kernel
     return input * keep * scale
 
 
@@ -161,7 +161,7 @@ DERIVATIVE__keep_scaled = Derivative(
 OP__keep_scaled = Operator(
     "opgrad",
     "_keep_scaled(Tensor input, Tensor keep, float scale) -> Tensor",
-    "ops/dropout/ops.yaml:20",
+    "ops/dropout/ops.yaml:21",
     op__keep_scaled,
     family="pointwise",
     derivative=DERIVATIVE__keep_scaled,
@@ -171,14 +171,14 @@ OP__keep_scaled = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__keep_scaled, "ops/dropout/ops.yaml:24", on_payloads=True),
-        "CUDA": Kernel(kernel__keep_scaled, "ops/dropout/ops.yaml:24", on_payloads=True),
-        "Meta": Kernel(None, "ops/dropout/ops.yaml:20"),
+        "CPU": Kernel(kernel__keep_scaled, "ops/dropout/ops.yaml:25", on_payloads=True),
+        "CUDA": Kernel(kernel__keep_scaled, "ops/dropout/ops.yaml:25", on_payloads=True),
+        "Meta": Kernel(None, "ops/dropout/ops.yaml:21"),
     },
 )
 
 
-# ops/dropout/ops.yaml:26, nn.functional.dropout
+# ops/dropout/ops.yaml:27, nn.functional.dropout
 
 
 @named("nn.functional.dropout", "opgrad_ops")
@@ -197,10 +197,10 @@ def op_nn_functional_dropout(
         training = OP_nn_functional_dropout.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout(input, p, training)
-    # ops/dropout/ops.yaml:7: 0 <= p <= 1
+    # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_dropout.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:8: input.is_floating_point() or input.is_complex() or not (training and p)
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_dropout.detour:
@@ -214,27 +214,28 @@ def op_nn_functional_dropout(
 @named("nn.functional.dropout_", "opgrad_ops")
 def in_place_nn_functional_dropout(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
     """`dropout`, in place on `input`, which it returns."""
-    return update("dropout_", input, op_nn_functional_dropout(preserved(input), p, training))
+    # ops/dropout/ops.yaml:30: in_place
+    return update("dropout_", input, helper_dropped(input, input.shape, p) if training and p else input)
 
 
 def composite_nn_functional_dropout(input, p, training):
-    # ops/dropout/ops.yaml:29: composite
+    # ops/dropout/ops.yaml:30: composite
     return helper_dropped(input, input.shape, p) if training and p else input
 
 
 OP_nn_functional_dropout = Operator(
     "opgrad",
     "nn.functional.dropout(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:26",
+    "ops/dropout/ops.yaml:27",
     op_nn_functional_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout, "ops/dropout/ops.yaml:29"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout, "ops/dropout/ops.yaml:30"),
     },
 )
 
 
-# ops/dropout/ops.yaml:33, nn.functional.dropout1d
+# ops/dropout/ops.yaml:35, nn.functional.dropout1d
 
 
 @named("nn.functional.dropout1d", "opgrad_ops")
@@ -253,13 +254,13 @@ def op_nn_functional_dropout1d(
         training = OP_nn_functional_dropout1d.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout1d(input, p, training)
-    # ops/dropout/ops.yaml:38: input.ndim in (2, 3)
+    # ops/dropout/ops.yaml:40: input.ndim in (2, 3)
     if not input.ndim in (2, 3):
         raise OP_nn_functional_dropout1d.refusal("needs 2 or 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/dropout/ops.yaml:7: 0 <= p <= 1
+    # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_dropout1d.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:8: input.is_floating_point() or input.is_complex() or not (training and p)
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout1d.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_dropout1d.detour:
@@ -277,27 +278,28 @@ def in_place_nn_functional_dropout1d(
     training: bool = True,
 ) -> Tensor:
     """`dropout1d`, in place on `input`, which it returns."""
-    return update("dropout1d_", input, op_nn_functional_dropout1d(preserved(input), p, training))
+    # ops/dropout/ops.yaml:41: in_place
+    return update("dropout1d_", input, helper_dropped_channels(input, input.ndim - 1, p, training))
 
 
 def composite_nn_functional_dropout1d(input, p, training):
-    # ops/dropout/ops.yaml:39: composite
+    # ops/dropout/ops.yaml:41: composite
     return helper_dropped_channels(input, input.ndim - 1, p, training)
 
 
 OP_nn_functional_dropout1d = Operator(
     "opgrad",
     "nn.functional.dropout1d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:33",
+    "ops/dropout/ops.yaml:35",
     op_nn_functional_dropout1d,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout1d, "ops/dropout/ops.yaml:39"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout1d, "ops/dropout/ops.yaml:41"),
     },
 )
 
 
-# ops/dropout/ops.yaml:43, nn.functional.dropout2d
+# ops/dropout/ops.yaml:46, nn.functional.dropout2d
 
 
 @named("nn.functional.dropout2d", "opgrad_ops")
@@ -316,13 +318,13 @@ def op_nn_functional_dropout2d(
         training = OP_nn_functional_dropout2d.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout2d(input, p, training)
-    # ops/dropout/ops.yaml:48: input.ndim >= 2
+    # ops/dropout/ops.yaml:51: input.ndim >= 2
     if not input.ndim >= 2:
         raise OP_nn_functional_dropout2d.refusal("needs a batch and a channel dimension, got shape {}".format(tuple(input.shape)))
-    # ops/dropout/ops.yaml:7: 0 <= p <= 1
+    # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_dropout2d.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:8: input.is_floating_point() or input.is_complex() or not (training and p)
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout2d.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_dropout2d.detour:
@@ -340,27 +342,28 @@ def in_place_nn_functional_dropout2d(
     training: bool = True,
 ) -> Tensor:
     """`dropout2d`, in place on `input`, which it returns."""
-    return update("dropout2d_", input, op_nn_functional_dropout2d(preserved(input), p, training))
+    # ops/dropout/ops.yaml:52: in_place
+    return update("dropout2d_", input, helper_dropped_channels(input, 2, p, training))
 
 
 def composite_nn_functional_dropout2d(input, p, training):
-    # ops/dropout/ops.yaml:49: composite
+    # ops/dropout/ops.yaml:52: composite
     return helper_dropped_channels(input, 2, p, training)
 
 
 OP_nn_functional_dropout2d = Operator(
     "opgrad",
     "nn.functional.dropout2d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:43",
+    "ops/dropout/ops.yaml:46",
     op_nn_functional_dropout2d,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout2d, "ops/dropout/ops.yaml:49"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout2d, "ops/dropout/ops.yaml:52"),
     },
 )
 
 
-# ops/dropout/ops.yaml:53, nn.functional.dropout3d
+# ops/dropout/ops.yaml:57, nn.functional.dropout3d
 
 
 @named("nn.functional.dropout3d", "opgrad_ops")
@@ -379,10 +382,10 @@ def op_nn_functional_dropout3d(
         training = OP_nn_functional_dropout3d.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout3d(input, p, training)
-    # ops/dropout/ops.yaml:7: 0 <= p <= 1
+    # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_dropout3d.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:8: input.is_floating_point() or input.is_complex() or not (training and p)
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout3d.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_dropout3d.detour:
@@ -400,27 +403,28 @@ def in_place_nn_functional_dropout3d(
     training: bool = True,
 ) -> Tensor:
     """`dropout3d`, in place on `input`, which it returns."""
-    return update("dropout3d_", input, op_nn_functional_dropout3d(preserved(input), p, training))
+    # ops/dropout/ops.yaml:60: in_place
+    return update("dropout3d_", input, helper_dropped_channels(input, 2 if input.ndim == 5 else builtins.min(input.ndim, 1), p, training))
 
 
 def composite_nn_functional_dropout3d(input, p, training):
-    # ops/dropout/ops.yaml:56: composite
+    # ops/dropout/ops.yaml:60: composite
     return helper_dropped_channels(input, 2 if input.ndim == 5 else builtins.min(input.ndim, 1), p, training)
 
 
 OP_nn_functional_dropout3d = Operator(
     "opgrad",
     "nn.functional.dropout3d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:53",
+    "ops/dropout/ops.yaml:57",
     op_nn_functional_dropout3d,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout3d, "ops/dropout/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout3d, "ops/dropout/ops.yaml:60"),
     },
 )
 
 
-# ops/dropout/ops.yaml:59, _alpha_dropout
+# ops/dropout/ops.yaml:64, _alpha_dropout
 
 
 @named("_alpha_dropout", "opgrad_ops")
@@ -439,7 +443,7 @@ def op__alpha_dropout(input: Tensor, size: Sequence[int], p: float) -> Tensor:
 
 
 def composite__alpha_dropout(input, size, p):
-    # ops/dropout/ops.yaml:62: composite
+    # ops/dropout/ops.yaml:67: composite
     floor = -1.7580993408473766
     scale = ((1 - p) * (1 + p * floor ** 2)) ** (-0.5) if p < 1 else 0.0
     return (topic_logic.overloads_where(helper_spared(input, size, p), input, floor) - p * floor) * scale
@@ -448,16 +452,16 @@ def composite__alpha_dropout(input, size, p):
 OP__alpha_dropout = Operator(
     "opgrad",
     "_alpha_dropout(Tensor input, int[] size, float p) -> Tensor",
-    "ops/dropout/ops.yaml:59",
+    "ops/dropout/ops.yaml:64",
     op__alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__alpha_dropout, "ops/dropout/ops.yaml:62"),
+        "CompositeImplicitAutograd": Kernel(composite__alpha_dropout, "ops/dropout/ops.yaml:67"),
     },
 )
 
 
-# ops/dropout/ops.yaml:66, nn.functional.alpha_dropout
+# ops/dropout/ops.yaml:71, nn.functional.alpha_dropout
 
 
 @named("nn.functional.alpha_dropout", "opgrad_ops")
@@ -476,10 +480,10 @@ def op_nn_functional_alpha_dropout(
         training = OP_nn_functional_alpha_dropout.convert("training", training)
     if inplace:
         return in_place_nn_functional_alpha_dropout(input, p, training)
-    # ops/dropout/ops.yaml:7: 0 <= p <= 1
+    # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_alpha_dropout.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:8: input.is_floating_point() or input.is_complex() or not (training and p)
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_alpha_dropout.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_alpha_dropout.detour:
@@ -497,27 +501,28 @@ def in_place_nn_functional_alpha_dropout(
     training: bool = False,
 ) -> Tensor:
     """`alpha_dropout`, in place on `input`, which it returns."""
-    return update("alpha_dropout_", input, op_nn_functional_alpha_dropout(preserved(input), p, training))
+    # ops/dropout/ops.yaml:74: in_place
+    return update("alpha_dropout_", input, op__alpha_dropout(input, input.shape, p) if training and p else input)
 
 
 def composite_nn_functional_alpha_dropout(input, p, training):
-    # ops/dropout/ops.yaml:69: composite
+    # ops/dropout/ops.yaml:74: composite
     return op__alpha_dropout(input, input.shape, p) if training and p else input
 
 
 OP_nn_functional_alpha_dropout = Operator(
     "opgrad",
     "nn.functional.alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:66",
+    "ops/dropout/ops.yaml:71",
     op_nn_functional_alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:74"),
     },
 )
 
 
-# ops/dropout/ops.yaml:72, nn.functional.feature_alpha_dropout
+# ops/dropout/ops.yaml:78, nn.functional.feature_alpha_dropout
 
 
 @named("nn.functional.feature_alpha_dropout", "opgrad_ops")
@@ -536,13 +541,13 @@ def op_nn_functional_feature_alpha_dropout(
         training = OP_nn_functional_feature_alpha_dropout.convert("training", training)
     if inplace:
         return in_place_nn_functional_feature_alpha_dropout(input, p, training)
-    # ops/dropout/ops.yaml:48: input.ndim >= 2
+    # ops/dropout/ops.yaml:51: input.ndim >= 2
     if not input.ndim >= 2:
         raise OP_nn_functional_feature_alpha_dropout.refusal("needs a batch and a channel dimension, got shape {}".format(tuple(input.shape)))
-    # ops/dropout/ops.yaml:7: 0 <= p <= 1
+    # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_feature_alpha_dropout.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:8: input.is_floating_point() or input.is_complex() or not (training and p)
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_feature_alpha_dropout.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_feature_alpha_dropout.detour:
@@ -560,27 +565,28 @@ def in_place_nn_functional_feature_alpha_dropout(
     training: bool = False,
 ) -> Tensor:
     """`feature_alpha_dropout`, in place on `input`, which it returns."""
-    return update("feature_alpha_dropout_", input, op_nn_functional_feature_alpha_dropout(preserved(input), p, training))
+    # ops/dropout/ops.yaml:82: in_place
+    return update("feature_alpha_dropout_", input, op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input)
 
 
 def composite_nn_functional_feature_alpha_dropout(input, p, training):
-    # ops/dropout/ops.yaml:76: composite
+    # ops/dropout/ops.yaml:82: composite
     return op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input
 
 
 OP_nn_functional_feature_alpha_dropout = Operator(
     "opgrad",
     "nn.functional.feature_alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:72",
+    "ops/dropout/ops.yaml:78",
     op_nn_functional_feature_alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:76"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:82"),
     },
 )
 
 
-# ops/dropout/ops.yaml:80, nn.functional.rrelu
+# ops/dropout/ops.yaml:87, nn.functional.rrelu
 
 
 @named("nn.functional.rrelu", "opgrad_ops")
@@ -605,7 +611,7 @@ def op_nn_functional_rrelu(
         and (_dtype := input._data.dtype) in OP_nn_functional_rrelu.dtypes
     ):
         _dtype, input = OP_nn_functional_rrelu.promote(input)
-    # ops/dropout/ops.yaml:88: lower <= upper
+    # ops/dropout/ops.yaml:95: lower <= upper
     if not lower <= upper:
         raise OP_nn_functional_rrelu.refusal("the range from {} to {} is empty".format(lower, upper))
     if OP_nn_functional_rrelu.detour:
@@ -628,7 +634,7 @@ def in_place_nn_functional_rrelu(
 
 
 def composite_nn_functional_rrelu(input, lower, upper, training):
-    # ops/dropout/ops.yaml:90: composite
+    # ops/dropout/ops.yaml:97: composite
     if not training:
         return topic_activations.op_nn_functional_leaky_relu(input, (lower + upper) / 2)
     return topic_activations.op__prelu(input, topic_random.op__uniform(input.shape, lower, upper, input.dtype, input.device, None))
@@ -637,18 +643,18 @@ def composite_nn_functional_rrelu(input, lower, upper, training):
 OP_nn_functional_rrelu = Operator(
     "opgrad",
     "nn.functional.rrelu(Tensor input, float lower=0.125, float upper=0.3333333333333333, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:80",
+    "ops/dropout/ops.yaml:87",
     op_nn_functional_rrelu,
     promoted=("input",),
     dtype="inexact",
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rrelu, "ops/dropout/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rrelu, "ops/dropout/ops.yaml:97"),
     },
 )
 
 
-# ops/dropout/ops.yaml:97, nn.functional.gumbel_softmax
+# ops/dropout/ops.yaml:104, nn.functional.gumbel_softmax
 
 
 @named("nn.functional.gumbel_softmax", "opgrad_ops")
@@ -688,7 +694,7 @@ def op_nn_functional_gumbel_softmax(
 
 
 def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
-    # ops/dropout/ops.yaml:106: composite
+    # ops/dropout/ops.yaml:113: composite
     noise = -topic_elementary.op_log(topic_random.op__exponential(logits.shape, logits.dtype, logits.device, None))
     soft = topic_softmax.op_softmax((logits + noise) / tau, dim)
     if not hard:
@@ -699,12 +705,12 @@ def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
 OP_nn_functional_gumbel_softmax = Operator(
     "opgrad",
     "nn.functional.gumbel_softmax(Tensor logits, float tau=1.0, bool hard=False, float eps=1e-10, int dim=-1) -> Tensor",
-    "ops/dropout/ops.yaml:97",
+    "ops/dropout/ops.yaml:104",
     op_nn_functional_gumbel_softmax,
     promoted=("logits",),
     dtype="inexact",
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:113"),
     },
 )

@@ -32,7 +32,7 @@ from . import factories as topic_factories
 polynomials = LazyModule(globals(), "polynomials", "opgrad_runtime.kernels.polynomials")
 
 
-# ops/polynomials/ops.yaml:12, _polynomial
+# ops/polynomials/ops.yaml:13, _polynomial
 
 
 @named("_polynomial", "opgrad_ops")
@@ -68,7 +68,7 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
 
 
 def kernel__polynomial(xp, x, n, kind, order):
-    # ops/polynomials/ops.yaml:14: kernel
+    # ops/polynomials/ops.yaml:15: kernel
     return polynomials.derivative(x, n, kind, order)
 
 
@@ -122,7 +122,7 @@ DERIVATIVE__polynomial = Derivative(
 OP__polynomial = Operator(
     "opgrad",
     "_polynomial(Tensor x, Tensor n, str kind, int order) -> Tensor",
-    "ops/polynomials/ops.yaml:12",
+    "ops/polynomials/ops.yaml:13",
     op__polynomial,
     family="pointwise",
     derivative=DERIVATIVE__polynomial,
@@ -130,13 +130,13 @@ OP__polynomial = Operator(
     promoted=("x", "n"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__polynomial, "ops/polynomials/ops.yaml:14", on_payloads=True),
-        "Meta": Kernel(None, "ops/polynomials/ops.yaml:12"),
+        "CPU": Kernel(kernel__polynomial, "ops/polynomials/ops.yaml:15", on_payloads=True),
+        "Meta": Kernel(None, "ops/polynomials/ops.yaml:13"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:16, special.chebyshev_polynomial_t
+# ops/polynomials/ops.yaml:17, special.chebyshev_polynomial_t
 
 
 @named("special.chebyshev_polynomial_t", "opgrad_ops")
@@ -167,25 +167,25 @@ def op_special_chebyshev_polynomial_t(
 
 
 def composite_special_chebyshev_polynomial_t(x, n):
-    # ops/polynomials/ops.yaml:20: composite
+    # ops/polynomials/ops.yaml:21: composite
     return op__polynomial(x, n, 'T', 0)
 
 
 OP_special_chebyshev_polynomial_t = Operator(
     "opgrad",
     "special.chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:16",
+    "ops/polynomials/ops.yaml:17",
     op_special_chebyshev_polynomial_t,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:20"),
+        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:21"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:23, special.chebyshev_polynomial_u
+# ops/polynomials/ops.yaml:24, special.chebyshev_polynomial_u
 
 
 @named("special.chebyshev_polynomial_u", "opgrad_ops")
@@ -216,25 +216,25 @@ def op_special_chebyshev_polynomial_u(
 
 
 def composite_special_chebyshev_polynomial_u(x, n):
-    # ops/polynomials/ops.yaml:27: composite
+    # ops/polynomials/ops.yaml:28: composite
     return op__polynomial(x, n, 'U', 0)
 
 
 OP_special_chebyshev_polynomial_u = Operator(
     "opgrad",
     "special.chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:23",
+    "ops/polynomials/ops.yaml:24",
     op_special_chebyshev_polynomial_u,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:27"),
+        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:28"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:30, special.chebyshev_polynomial_v
+# ops/polynomials/ops.yaml:31, special.chebyshev_polynomial_v
 
 
 @named("special.chebyshev_polynomial_v", "opgrad_ops")
@@ -265,25 +265,25 @@ def op_special_chebyshev_polynomial_v(
 
 
 def composite_special_chebyshev_polynomial_v(x, n):
-    # ops/polynomials/ops.yaml:34: composite
+    # ops/polynomials/ops.yaml:35: composite
     return op__polynomial(x, n, 'V', 0)
 
 
 OP_special_chebyshev_polynomial_v = Operator(
     "opgrad",
     "special.chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:30",
+    "ops/polynomials/ops.yaml:31",
     op_special_chebyshev_polynomial_v,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:34"),
+        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:35"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:37, special.chebyshev_polynomial_w
+# ops/polynomials/ops.yaml:39, special.chebyshev_polynomial_w
 
 
 @named("special.chebyshev_polynomial_w", "opgrad_ops")
@@ -314,25 +314,25 @@ def op_special_chebyshev_polynomial_w(
 
 
 def composite_special_chebyshev_polynomial_w(x, n):
-    # ops/polynomials/ops.yaml:41: composite
+    # ops/polynomials/ops.yaml:43: composite
     return op__polynomial(x, n, 'W', 0)
 
 
 OP_special_chebyshev_polynomial_w = Operator(
     "opgrad",
     "special.chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:37",
+    "ops/polynomials/ops.yaml:39",
     op_special_chebyshev_polynomial_w,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:41"),
+        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:43"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:44, special.shifted_chebyshev_polynomial_t
+# ops/polynomials/ops.yaml:47, special.shifted_chebyshev_polynomial_t
 
 
 @named("special.shifted_chebyshev_polynomial_t", "opgrad_ops")
@@ -363,25 +363,25 @@ def op_special_shifted_chebyshev_polynomial_t(
 
 
 def composite_special_shifted_chebyshev_polynomial_t(x, n):
-    # ops/polynomials/ops.yaml:48: composite
+    # ops/polynomials/ops.yaml:51: composite
     return op__polynomial(2 * x - 1, n, 'T', 0)
 
 
 OP_special_shifted_chebyshev_polynomial_t = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:44",
+    "ops/polynomials/ops.yaml:47",
     op_special_shifted_chebyshev_polynomial_t,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:51"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:51, special.shifted_chebyshev_polynomial_u
+# ops/polynomials/ops.yaml:54, special.shifted_chebyshev_polynomial_u
 
 
 @named("special.shifted_chebyshev_polynomial_u", "opgrad_ops")
@@ -412,25 +412,25 @@ def op_special_shifted_chebyshev_polynomial_u(
 
 
 def composite_special_shifted_chebyshev_polynomial_u(x, n):
-    # ops/polynomials/ops.yaml:55: composite
+    # ops/polynomials/ops.yaml:58: composite
     return op__polynomial(2 * x - 1, n, 'U', 0)
 
 
 OP_special_shifted_chebyshev_polynomial_u = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:51",
+    "ops/polynomials/ops.yaml:54",
     op_special_shifted_chebyshev_polynomial_u,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:55"),
+        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:58"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:58, special.shifted_chebyshev_polynomial_v
+# ops/polynomials/ops.yaml:61, special.shifted_chebyshev_polynomial_v
 
 
 @named("special.shifted_chebyshev_polynomial_v", "opgrad_ops")
@@ -461,25 +461,25 @@ def op_special_shifted_chebyshev_polynomial_v(
 
 
 def composite_special_shifted_chebyshev_polynomial_v(x, n):
-    # ops/polynomials/ops.yaml:62: composite
+    # ops/polynomials/ops.yaml:65: composite
     return op__polynomial(2 * x - 1, n, 'V', 0)
 
 
 OP_special_shifted_chebyshev_polynomial_v = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:58",
+    "ops/polynomials/ops.yaml:61",
     op_special_shifted_chebyshev_polynomial_v,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:62"),
+        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:65"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:66, special.shifted_chebyshev_polynomial_w
+# ops/polynomials/ops.yaml:69, special.shifted_chebyshev_polynomial_w
 
 
 @named("special.shifted_chebyshev_polynomial_w", "opgrad_ops")
@@ -510,25 +510,25 @@ def op_special_shifted_chebyshev_polynomial_w(
 
 
 def composite_special_shifted_chebyshev_polynomial_w(x, n):
-    # ops/polynomials/ops.yaml:70: composite
+    # ops/polynomials/ops.yaml:73: composite
     return op__polynomial(2 * x - 1, n, 'W', 0)
 
 
 OP_special_shifted_chebyshev_polynomial_w = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:66",
+    "ops/polynomials/ops.yaml:69",
     op_special_shifted_chebyshev_polynomial_w,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:70"),
+        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:73"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:74, special.hermite_polynomial_h
+# ops/polynomials/ops.yaml:77, special.hermite_polynomial_h
 
 
 @named("special.hermite_polynomial_h", "opgrad_ops")
@@ -559,25 +559,25 @@ def op_special_hermite_polynomial_h(
 
 
 def composite_special_hermite_polynomial_h(x, n):
-    # ops/polynomials/ops.yaml:78: composite
+    # ops/polynomials/ops.yaml:81: composite
     return op__polynomial(x, n, 'H', 0)
 
 
 OP_special_hermite_polynomial_h = Operator(
     "opgrad",
     "special.hermite_polynomial_h(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:74",
+    "ops/polynomials/ops.yaml:77",
     op_special_hermite_polynomial_h,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_h, "ops/polynomials/ops.yaml:78"),
+        "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_h, "ops/polynomials/ops.yaml:81"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:82, special.hermite_polynomial_he
+# ops/polynomials/ops.yaml:85, special.hermite_polynomial_he
 
 
 @named("special.hermite_polynomial_he", "opgrad_ops")
@@ -608,25 +608,25 @@ def op_special_hermite_polynomial_he(
 
 
 def composite_special_hermite_polynomial_he(x, n):
-    # ops/polynomials/ops.yaml:86: composite
+    # ops/polynomials/ops.yaml:89: composite
     return op__polynomial(x, n, 'He', 0)
 
 
 OP_special_hermite_polynomial_he = Operator(
     "opgrad",
     "special.hermite_polynomial_he(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:82",
+    "ops/polynomials/ops.yaml:85",
     op_special_hermite_polynomial_he,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_he, "ops/polynomials/ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_he, "ops/polynomials/ops.yaml:89"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:90, special.laguerre_polynomial_l
+# ops/polynomials/ops.yaml:93, special.laguerre_polynomial_l
 
 
 @named("special.laguerre_polynomial_l", "opgrad_ops")
@@ -657,25 +657,25 @@ def op_special_laguerre_polynomial_l(
 
 
 def composite_special_laguerre_polynomial_l(x, n):
-    # ops/polynomials/ops.yaml:94: composite
+    # ops/polynomials/ops.yaml:97: composite
     return op__polynomial(x, n, 'L', 0)
 
 
 OP_special_laguerre_polynomial_l = Operator(
     "opgrad",
     "special.laguerre_polynomial_l(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:90",
+    "ops/polynomials/ops.yaml:93",
     op_special_laguerre_polynomial_l,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_laguerre_polynomial_l, "ops/polynomials/ops.yaml:94"),
+        "CompositeImplicitAutograd": Kernel(composite_special_laguerre_polynomial_l, "ops/polynomials/ops.yaml:97"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:98, special.legendre_polynomial_p
+# ops/polynomials/ops.yaml:101, special.legendre_polynomial_p
 
 
 @named("special.legendre_polynomial_p", "opgrad_ops")
@@ -706,20 +706,20 @@ def op_special_legendre_polynomial_p(
 
 
 def composite_special_legendre_polynomial_p(x, n):
-    # ops/polynomials/ops.yaml:102: composite
+    # ops/polynomials/ops.yaml:105: composite
     return op__polynomial(x, n, 'P', 0)
 
 
 OP_special_legendre_polynomial_p = Operator(
     "opgrad",
     "special.legendre_polynomial_p(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:98",
+    "ops/polynomials/ops.yaml:101",
     op_special_legendre_polynomial_p,
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_legendre_polynomial_p, "ops/polynomials/ops.yaml:102"),
+        "CompositeImplicitAutograd": Kernel(composite_special_legendre_polynomial_p, "ops/polynomials/ops.yaml:105"),
     },
 )
 

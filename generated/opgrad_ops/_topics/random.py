@@ -40,6 +40,7 @@ from opgrad_runtime.support import (
 from . import elementary as topic_elementary
 from . import factories as topic_factories
 from . import rounding as topic_rounding
+from . import trigonometry as topic_trigonometry
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
 numpy = LazyModule(globals(), "numpy", "numpy")
@@ -1645,7 +1646,7 @@ def op_Tensor_cauchy_(
 def composite_Tensor_cauchy_(input, median, sigma, generator):
     # ops/random/ops.yaml:290: composite
     angles = op__uniform(input.shape, -math.pi / 2, math.pi / 2, NAMED['float64'], input.device, generator)
-    return helper_refilled(input, topic_elementary.op_sin(angles) / topic_elementary.op_cos(angles) * sigma + median)
+    return helper_refilled(input, topic_trigonometry.op_tan(angles) * sigma + median)
 
 
 OP_Tensor_cauchy_ = Operator(

@@ -44,7 +44,8 @@ def helper_range_end(end, dtype):
 def helper_evenly_between(start, end, steps, dtype, device):
     # ops/ranges/ops.yaml:11: evenly_between
     first, last = (helper_range_end(start, dtype), helper_range_end(end, dtype))
-    place = device or (last if first.device.type == 'cpu' else first).device
+    own = (last if first.device.type == 'cpu' else first).device
+    place = own if device is None or own.type == 'meta' else device
     counts = op__spaced(0, steps - 1, steps, None, NAMED['float64'], place)
     first, last = (first.to(place), last.to(place))
     step = (last - first) / builtins.max(steps - 1, 1)
@@ -52,7 +53,7 @@ def helper_evenly_between(start, end, steps, dtype, device):
     return topic_logic.overloads_where(from_first, first + step * counts, last - step * (steps - 1 - counts))
 
 
-# ops/ranges/ops.yaml:22, _spaced
+# ops/ranges/ops.yaml:23, _spaced
 
 
 @named("_spaced", "opgrad_ops")
@@ -77,7 +78,7 @@ def op__spaced(
     if device is not None and type(device) is not Device:
         device = OP__spaced.convert("device", device)
     _dtype = default_float() if dtype is None else dtype.dtype
-    # ops/ranges/ops.yaml:25: steps >= 0
+    # ops/ranges/ops.yaml:26: steps >= 0
     if not steps >= 0:
         raise OP__spaced.refusal("the number of steps must not be negative, got {}".format(steps))
     try:
@@ -95,30 +96,30 @@ def op__spaced(
 
 
 def kernel__spaced(xp, start, end, steps, base, dtype, device):
-    # ops/ranges/ops.yaml:27: kernel
+    # ops/ranges/ops.yaml:28: kernel
     return ranges.spaced(xp, start, end, steps, base, dtype.dtype)
 
 
 def shape__spaced(start, end, steps, base, dtype, device):
-    # ops/ranges/ops.yaml:26: (steps,)
+    # ops/ranges/ops.yaml:27: (steps,)
     return (steps,)
 
 
 OP__spaced = Operator(
     "opgrad",
     "_spaced(Scalar start, Scalar end, int steps, float? base, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/ranges/ops.yaml:22",
+    "ops/ranges/ops.yaml:23",
     op__spaced,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__spaced, "ops/ranges/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel__spaced, "ops/ranges/ops.yaml:27", on_payloads=True),
-        "Meta": Kernel(None, "ops/ranges/ops.yaml:22"),
+        "CPU": Kernel(kernel__spaced, "ops/ranges/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel__spaced, "ops/ranges/ops.yaml:28", on_payloads=True),
+        "Meta": Kernel(None, "ops/ranges/ops.yaml:23"),
     },
 )
 
 
-# ops/ranges/ops.yaml:30, linspace
+# ops/ranges/ops.yaml:31, linspace
 
 
 @named("linspace", "opgrad_ops")
@@ -156,23 +157,23 @@ def op_linspace(
 
 
 def composite_linspace(start, end, steps, dtype, device):
-    # ops/ranges/ops.yaml:34: composite
+    # ops/ranges/ops.yaml:35: composite
     return op__spaced(start, end, steps, None, ranges.dtype_between(start, end, dtype), device)
 
 
 OP_linspace = Operator(
     "opgrad",
     "linspace(Scalar start, Scalar end, int steps, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:30",
+    "ops/ranges/ops.yaml:31",
     op_linspace,
     call=lambda start, end, steps, dtype, device: op_linspace(start, end, steps, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linspace, "ops/ranges/ops.yaml:34"),
+        "CompositeImplicitAutograd": Kernel(composite_linspace, "ops/ranges/ops.yaml:35"),
     },
 )
 
 
-# ops/ranges/ops.yaml:40, logspace
+# ops/ranges/ops.yaml:41, logspace
 
 
 @named("logspace", "opgrad_ops")
@@ -213,23 +214,23 @@ def op_logspace(
 
 
 def composite_logspace(start, end, steps, base, dtype, device):
-    # ops/ranges/ops.yaml:44: composite
+    # ops/ranges/ops.yaml:45: composite
     return op__spaced(start, end, steps, base, ranges.dtype_between(start, end, dtype), device)
 
 
 OP_logspace = Operator(
     "opgrad",
     "logspace(Scalar start, Scalar end, int steps, float base=10.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:40",
+    "ops/ranges/ops.yaml:41",
     op_logspace,
     call=lambda start, end, steps, base, dtype, device: op_logspace(start, end, steps, base, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logspace, "ops/ranges/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(composite_logspace, "ops/ranges/ops.yaml:45"),
     },
 )
 
 
-# ops/ranges/ops.yaml:50, linspace.tensors
+# ops/ranges/ops.yaml:51, linspace.tensors
 
 
 @named("linspace", "opgrad_ops")
@@ -263,7 +264,7 @@ def op_linspace_tensors(
 
 
 def composite_linspace_tensors(start, end, steps, dtype, device):
-    # ops/ranges/ops.yaml:55: composite
+    # ops/ranges/ops.yaml:56: composite
     target = ranges.dtype_between(start, end, dtype)
     return helper_evenly_between(start, end, steps, target, device).to(target)
 
@@ -271,16 +272,16 @@ def composite_linspace_tensors(start, end, steps, dtype, device):
 OP_linspace_tensors = Operator(
     "opgrad",
     "linspace.tensors(Any start, Any end, int steps, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:50",
+    "ops/ranges/ops.yaml:51",
     op_linspace_tensors,
     call=lambda start, end, steps, dtype, device: op_linspace_tensors(start, end, steps, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linspace_tensors, "ops/ranges/ops.yaml:55"),
+        "CompositeImplicitAutograd": Kernel(composite_linspace_tensors, "ops/ranges/ops.yaml:56"),
     },
 )
 
 
-# ops/ranges/ops.yaml:61, logspace.tensors
+# ops/ranges/ops.yaml:62, logspace.tensors
 
 
 @named("logspace", "opgrad_ops")
@@ -317,7 +318,7 @@ def op_logspace_tensors(
 
 
 def composite_logspace_tensors(start, end, steps, base, dtype, device):
-    # ops/ranges/ops.yaml:66: composite
+    # ops/ranges/ops.yaml:67: composite
     target = ranges.dtype_between(start, end, dtype)
     return topic_arithmetic.op_pow(base, helper_evenly_between(start, end, steps, target, device)).to(target)
 
@@ -325,16 +326,16 @@ def composite_logspace_tensors(start, end, steps, base, dtype, device):
 OP_logspace_tensors = Operator(
     "opgrad",
     "logspace.tensors(Any start, Any end, int steps, float base=10.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:61",
+    "ops/ranges/ops.yaml:62",
     op_logspace_tensors,
     call=lambda start, end, steps, base, dtype, device: op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logspace_tensors, "ops/ranges/ops.yaml:66"),
+        "CompositeImplicitAutograd": Kernel(composite_logspace_tensors, "ops/ranges/ops.yaml:67"),
     },
 )
 
 
-# ops/ranges/ops.yaml:70, _range_end
+# ops/ranges/ops.yaml:71, _range_end
 
 
 @named("_range_end", "opgrad_ops")
@@ -343,7 +344,7 @@ def op__range_end(end: Tensor, dtype: DType) -> Tensor:
         end = OP__range_end.convert("end", end)
     if type(dtype) is not DType:
         dtype = OP__range_end.convert("dtype", dtype)
-    # ops/ranges/ops.yaml:72: end.ndim == 0
+    # ops/ranges/ops.yaml:73: end.ndim == 0
     if not end.ndim == 0:
         raise OP__range_end.refusal("an end must be a number or 0-d, got shape {}".format(tuple(end.shape)))
     if OP__range_end.detour:
@@ -355,7 +356,7 @@ def op__range_end(end: Tensor, dtype: DType) -> Tensor:
 
 
 def composite__range_end(end, dtype):
-    # ops/ranges/ops.yaml:74: composite
+    # ops/ranges/ops.yaml:75: composite
     if dtype.is_complex:
         return end.to(NAMED['complex128'])
     return end.to(NAMED['float64']) if dtype.is_floating_point else topic_rounding.op_trunc(end.to(NAMED['float64']))
@@ -364,15 +365,15 @@ def composite__range_end(end, dtype):
 OP__range_end = Operator(
     "opgrad",
     "_range_end(Tensor end, ScalarType dtype) -> Tensor",
-    "ops/ranges/ops.yaml:70",
+    "ops/ranges/ops.yaml:71",
     op__range_end,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__range_end, "ops/ranges/ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(composite__range_end, "ops/ranges/ops.yaml:75"),
     },
 )
 
 
-# ops/ranges/ops.yaml:78, scalar_tensor
+# ops/ranges/ops.yaml:79, scalar_tensor
 
 
 @named("scalar_tensor", "opgrad_ops")
@@ -401,18 +402,18 @@ def op_scalar_tensor(
 
 
 def composite_scalar_tensor(s, dtype, device):
-    # ops/ranges/ops.yaml:81: composite
+    # ops/ranges/ops.yaml:82: composite
     return topic_factories.op__full((), s, dtype, device)
 
 
 OP_scalar_tensor = Operator(
     "opgrad",
     "scalar_tensor(Scalar s, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:78",
+    "ops/ranges/ops.yaml:79",
     op_scalar_tensor,
     call=lambda s, dtype, device: op_scalar_tensor(s, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scalar_tensor, "ops/ranges/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(composite_scalar_tensor, "ops/ranges/ops.yaml:82"),
     },
 )
 

@@ -617,7 +617,7 @@ def op_div(
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP_div.promote(input, other)
-    # ops/rounding/ops.yaml:64: rounding_mode in (None, "trunc", "floor")
+    # ops/rounding/ops.yaml:63: rounding_mode in (None, "trunc", "floor")
     if not rounding_mode in (None, 'trunc', 'floor'):
         raise OP_div.refusal("rounding_mode must be None, 'trunc' or 'floor', got {}".format(repr(rounding_mode)))
     _shape = input._data.shape
@@ -643,7 +643,7 @@ def in_place_div(
 
 
 def composite_div(input, other, rounding_mode):
-    # ops/rounding/ops.yaml:67: composite
+    # ops/rounding/ops.yaml:66: composite
     if rounding_mode is None:
         return topic_arithmetic.op_true_divide(input, other)
     return (op_floor_divide if rounding_mode == 'floor' else op__trunc_divide)(input, other)
@@ -657,14 +657,15 @@ OP_div = Operator(
     call=lambda input, other, rounding_mode: op_div(input, other, rounding_mode=rounding_mode),
     family="pointwise",
     promoted=("input", "other"),
+    dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_div, "ops/rounding/ops.yaml:67"),
+        "CompositeImplicitAutograd": Kernel(composite_div, "ops/rounding/ops.yaml:66"),
     },
 )
 
 
-# ops/rounding/ops.yaml:78, _trunc_divide
+# ops/rounding/ops.yaml:77, _trunc_divide
 
 
 @named("_trunc_divide", "opgrad_ops")
@@ -696,7 +697,7 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
 
 
 def kernel__trunc_divide(xp, input, other):
-    # ops/rounding/ops.yaml:81: kernel
+    # ops/rounding/ops.yaml:80: kernel
     return division.truncated(xp, input, other)
 
 
@@ -749,7 +750,7 @@ DERIVATIVE__trunc_divide = Derivative(
 OP__trunc_divide = Operator(
     "opgrad",
     "_trunc_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:78",
+    "ops/rounding/ops.yaml:77",
     op__trunc_divide,
     family="pointwise",
     derivative=DERIVATIVE__trunc_divide,
@@ -758,14 +759,14 @@ OP__trunc_divide = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__trunc_divide, "ops/rounding/ops.yaml:81", on_payloads=True),
-        "CUDA": Kernel(kernel__trunc_divide, "ops/rounding/ops.yaml:81", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:78"),
+        "CPU": Kernel(kernel__trunc_divide, "ops/rounding/ops.yaml:80", on_payloads=True),
+        "CUDA": Kernel(kernel__trunc_divide, "ops/rounding/ops.yaml:80", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:77"),
     },
 )
 
 
-# ops/rounding/ops.yaml:83, floor_divide
+# ops/rounding/ops.yaml:82, floor_divide
 
 
 @named("floor_divide", "opgrad_ops")
@@ -806,7 +807,7 @@ def in_place_floor_divide(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_floor_divide(xp, input, other):
-    # ops/rounding/ops.yaml:87: kernel
+    # ops/rounding/ops.yaml:86: kernel
     return xp.floor_divide(input, division.divisor(xp, other))
 
 
@@ -859,7 +860,7 @@ DERIVATIVE_floor_divide = Derivative(
 OP_floor_divide = Operator(
     "opgrad",
     "floor_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:83",
+    "ops/rounding/ops.yaml:82",
     op_floor_divide,
     family="pointwise",
     derivative=DERIVATIVE_floor_divide,
@@ -868,14 +869,14 @@ OP_floor_divide = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:87", on_payloads=True),
-        "CUDA": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:87", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:83"),
+        "CPU": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:86", on_payloads=True),
+        "CUDA": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:86", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:82"),
     },
 )
 
 
-# ops/rounding/ops.yaml:92, remainder
+# ops/rounding/ops.yaml:91, remainder
 
 
 @named("remainder", "opgrad_ops")
@@ -916,7 +917,7 @@ def in_place_remainder(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_remainder(xp, input, other):
-    # ops/rounding/ops.yaml:97: kernel
+    # ops/rounding/ops.yaml:96: kernel
     return xp.remainder(input, division.divisor(xp, other))
 
 
@@ -970,7 +971,7 @@ DERIVATIVE_remainder = Derivative(
 OP_remainder = Operator(
     "opgrad",
     "remainder(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:92",
+    "ops/rounding/ops.yaml:91",
     op_remainder,
     family="pointwise",
     derivative=DERIVATIVE_remainder,
@@ -979,14 +980,14 @@ OP_remainder = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_remainder, "ops/rounding/ops.yaml:97", on_payloads=True),
-        "CUDA": Kernel(kernel_remainder, "ops/rounding/ops.yaml:97", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:92"),
+        "CPU": Kernel(kernel_remainder, "ops/rounding/ops.yaml:96", on_payloads=True),
+        "CUDA": Kernel(kernel_remainder, "ops/rounding/ops.yaml:96", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:91"),
     },
 )
 
 
-# ops/rounding/ops.yaml:102, fmod
+# ops/rounding/ops.yaml:101, fmod
 
 
 @named("fmod", "opgrad_ops")
@@ -1027,7 +1028,7 @@ def in_place_fmod(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_fmod(xp, input, other):
-    # ops/rounding/ops.yaml:106: kernel
+    # ops/rounding/ops.yaml:105: kernel
     return xp.fmod(input, division.divisor(xp, other))
 
 
@@ -1077,7 +1078,7 @@ DERIVATIVE_fmod = Derivative(
 OP_fmod = Operator(
     "opgrad",
     "fmod(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:102",
+    "ops/rounding/ops.yaml:101",
     op_fmod,
     family="pointwise",
     derivative=DERIVATIVE_fmod,
@@ -1086,14 +1087,14 @@ OP_fmod = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_fmod, "ops/rounding/ops.yaml:106", on_payloads=True),
-        "CUDA": Kernel(kernel_fmod, "ops/rounding/ops.yaml:106", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:102"),
+        "CPU": Kernel(kernel_fmod, "ops/rounding/ops.yaml:105", on_payloads=True),
+        "CUDA": Kernel(kernel_fmod, "ops/rounding/ops.yaml:105", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:101"),
     },
 )
 
 
-# ops/rounding/ops.yaml:111, gcd
+# ops/rounding/ops.yaml:110, gcd
 
 
 @named("gcd", "opgrad_ops")
@@ -1130,14 +1131,14 @@ def in_place_gcd(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_gcd(xp, input, other):
-    # ops/rounding/ops.yaml:115: kernel
+    # ops/rounding/ops.yaml:114: kernel
     return xp.gcd(input, other)
 
 
 OP_gcd = Operator(
     "opgrad",
     "gcd(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:111",
+    "ops/rounding/ops.yaml:110",
     op_gcd,
     family="pointwise",
     batch=batching.pointwise,
@@ -1145,14 +1146,14 @@ OP_gcd = Operator(
     dtype="integral",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_gcd, "ops/rounding/ops.yaml:115", on_payloads=True),
-        "CUDA": Kernel(kernel_gcd, "ops/rounding/ops.yaml:115", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:111"),
+        "CPU": Kernel(kernel_gcd, "ops/rounding/ops.yaml:114", on_payloads=True),
+        "CUDA": Kernel(kernel_gcd, "ops/rounding/ops.yaml:114", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:110"),
     },
 )
 
 
-# ops/rounding/ops.yaml:119, lcm
+# ops/rounding/ops.yaml:118, lcm
 
 
 @named("lcm", "opgrad_ops")
@@ -1189,14 +1190,14 @@ def in_place_lcm(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_lcm(xp, input, other):
-    # ops/rounding/ops.yaml:123: kernel
+    # ops/rounding/ops.yaml:122: kernel
     return xp.lcm(input, other)
 
 
 OP_lcm = Operator(
     "opgrad",
     "lcm(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:119",
+    "ops/rounding/ops.yaml:118",
     op_lcm,
     family="pointwise",
     batch=batching.pointwise,
@@ -1204,14 +1205,14 @@ OP_lcm = Operator(
     dtype="integral",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_lcm, "ops/rounding/ops.yaml:123", on_payloads=True),
-        "CUDA": Kernel(kernel_lcm, "ops/rounding/ops.yaml:123", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:119"),
+        "CPU": Kernel(kernel_lcm, "ops/rounding/ops.yaml:122", on_payloads=True),
+        "CUDA": Kernel(kernel_lcm, "ops/rounding/ops.yaml:122", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:118"),
     },
 )
 
 
-# ops/rounding/ops.yaml:127, bitwise_left_shift
+# ops/rounding/ops.yaml:126, bitwise_left_shift
 
 
 @named("bitwise_left_shift", "opgrad_ops")
@@ -1253,14 +1254,14 @@ def in_place_bitwise_left_shift(input: Tensor, other: Tensor | complex) -> Tenso
 
 
 def kernel_bitwise_left_shift(xp, input, other):
-    # ops/rounding/ops.yaml:132: kernel
+    # ops/rounding/ops.yaml:131: kernel
     return xp.left_shift(input, other)
 
 
 OP_bitwise_left_shift = Operator(
     "opgrad",
     "bitwise_left_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:127",
+    "ops/rounding/ops.yaml:126",
     op_bitwise_left_shift,
     family="pointwise",
     batch=batching.pointwise,
@@ -1268,14 +1269,14 @@ OP_bitwise_left_shift = Operator(
     dtype="integral",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:132", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:132", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:127"),
+        "CPU": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:131", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:131", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:126"),
     },
 )
 
 
-# ops/rounding/ops.yaml:136, bitwise_right_shift
+# ops/rounding/ops.yaml:135, bitwise_right_shift
 
 
 @named("bitwise_right_shift", "opgrad_ops")
@@ -1317,14 +1318,14 @@ def in_place_bitwise_right_shift(input: Tensor, other: Tensor | complex) -> Tens
 
 
 def kernel_bitwise_right_shift(xp, input, other):
-    # ops/rounding/ops.yaml:141: kernel
+    # ops/rounding/ops.yaml:140: kernel
     return xp.right_shift(input, other)
 
 
 OP_bitwise_right_shift = Operator(
     "opgrad",
     "bitwise_right_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:136",
+    "ops/rounding/ops.yaml:135",
     op_bitwise_right_shift,
     family="pointwise",
     batch=batching.pointwise,
@@ -1332,9 +1333,9 @@ OP_bitwise_right_shift = Operator(
     dtype="integral",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:141", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:141", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:136"),
+        "CPU": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:140", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:140", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:135"),
     },
 )
 

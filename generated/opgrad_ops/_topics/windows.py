@@ -77,9 +77,9 @@ def op__window(heights: Tensor, dtype: DType | None) -> Tensor:
         heights = OP__window.convert("heights", heights)
     if dtype is not None and type(dtype) is not DType:
         dtype = OP__window.convert("dtype", dtype)
-    # ops/windows/ops.yaml:28: dtype is None or dtype.is_floating_point
-    if not (dtype is None or dtype.is_floating_point):
-        raise OP__window.refusal("needs a floating dtype, got {}".format(dtype), ValueError)
+    # ops/windows/ops.yaml:28: dtype in (None, float32, float64)
+    if not dtype in (None, NAMED['float32'], NAMED['float64']):
+        raise OP__window.refusal("needs float32 or float64, got {}".format(dtype), ValueError)
     if OP__window.detour:
         return dispatch(OP__window, (heights, dtype), None, None)
     try:
