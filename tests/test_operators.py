@@ -2,4 +2,4 @@
 
 from opgrad.testing import operator_tests
 
-test_operator = operator_tests()
+test_operator = operator_tests(compiled=False)  # tests/slow compiles them

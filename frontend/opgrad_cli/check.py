@@ -12,7 +12,7 @@ from opgrad_codegen.generate import generate
 _FEATURES = ("reference", "reverse", "forward", "second", "vmap", "meta", "compiled")
 
 
-def run(folder: Path, op: list[str] | None, seed: int, device: str) -> int:
+def run(folder: Path, op: list[str] | None, seed: int, device: str, compiled: bool | None) -> int:
     try:
         generate(folder)  # before opgrad is imported, as this may be its own library
         from opgrad.testing._checking import check_operator
@@ -27,12 +27,13 @@ def run(folder: Path, op: list[str] | None, seed: int, device: str) -> int:
     except ValueError as error:
         print(error, file=sys.stderr)
         return 2
+    compiled = not catalogue.is_builtin if compiled is None else compiled
     failed = []
     width = max(map(len, names), default=0)
     for position, name in enumerate(names, 1):
         count = f"{position:{len(str(len(names)))}}/{len(names)}"
         print(f"[{count}] {name:{width}}  ", end="", flush=True)
-        outcome = check_operator(catalogue, name, seed, device)
+        outcome = check_operator(catalogue, name, seed, device, compiled)
         if outcome.failures:
             failed.append(name)
             print("FAILED", textwrap.indent("\n".join(outcome.failures), "    "), sep="\n")

@@ -22,6 +22,11 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--op", action="append", metavar="NAME", help="only this one; may repeat")
     check.add_argument("--seed", type=int, default=0, help="of every random sample")
     check.add_argument("--device", default="cpu", help="where the samples are made")
+    check.add_argument(
+        "--compiled",
+        action=argparse.BooleanOptionalAction,
+        help="compare compiled loops with NumPy; the default except for the built-in operators",
+    )
     explain = commands.add_parser("explain", help="show how an operator is dispatched and run")
     explain.add_argument("name", help="such as `elu`, `max.dim` or `mylib::scale`")
     explain.add_argument("folder", nargs="?", type=Path, default=Path(), help="holds ops.yaml")

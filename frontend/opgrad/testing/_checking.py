@@ -17,8 +17,11 @@ from opgrad.testing._calls import Call, Fault, described
 from opgrad.testing._derivatives import DerivativeChecks
 from opgrad.testing._derived import Sample
 from opgrad.testing._records import Catalogue, Record
+from opgrad.testing._twins import check_compiled
 from opgrad.testing._variants import check_variants
 from opgrad_codegen.diagnostics import Mistake
+from opgrad_codegen.model import NON_DIFFERENTIABLE
+from opgrad_runtime.compiled import disabled
 from opgrad_runtime.dtypes import NAMED
 
 # A sample's main dtype is the first of these that it runs in.
@@ -36,15 +39,22 @@ class Outcome:
     features: set[str] = field(default_factory=set)  # the checks that applied and passed
 
 
-def check_operator(catalogue: Catalogue, name: str, seed: int = 0, device: str = "cpu") -> Outcome:
+def check_operator(
+    catalogue: Catalogue, name: str, seed: int = 0, device: str = "cpu", compiled: bool = False
+) -> Outcome:
+    """With `compiled`, this also compiles the operator's loops, which takes a second or so."""
     outcome = Outcome()
     with isolated():
         for record in catalogue.records[name]:
-            _Checker(record, seed, device, outcome).run()
+            checker = _Checker(record, seed, device, outcome)
+            checker.run()
+            if compiled and device == "cpu" and not outcome.failures:
+                checker.compare_twins()
     if outcome.failures:
         folder = [] if catalogue.folder is None else [str(catalogue.folder)]
         words = ["opgrad", "check", *folder, "--op", name, "--seed", str(seed)]
         words += ["--device", device] * (device != "cpu")
+        words += ["--compiled"] * (compiled and catalogue.is_builtin)
         outcome.failures.append(f"With seed {seed}. Repeat with: {shlex.join(words)}")
     return outcome
 
@@ -56,7 +66,8 @@ def isolated() -> Iterator[None]:
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(), opgrad.enable_grad():
             warnings.simplefilter("ignore")
-            yield
+            with disabled():
+                yield
     finally:
         vars(opgrad.default_generator).update(generator)
 
@@ -76,6 +87,7 @@ class _Checker:
         self.record, self.seed, self.device, self.outcome = record, seed, device, outcome
         self.derivatives = DerivativeChecks()
         self.blamed: set[object] = set()
+        self.in_float32: list[Call] = []
 
     def run(self) -> None:
         record, declaration = self.record, self.record.declaration
@@ -93,9 +105,19 @@ class _Checker:
             cause = "it has no samples, and none follow from its declaration; add `samples`"
             self._report(Fault(declaration.origin, cause))
         self._settle_unsure()
+        self._require_every_formula()
         self.outcome.features |= self.derivatives.modes
+        self.outcome.gradient_dtypes |= self.derivatives.dtypes
         for text in declaration.invalid:
             self._check_invalid(Sample(text, text.origin))
+
+    def compare_twins(self) -> None:
+        """Compiling is slow, so the first sample that reaches a loop stands for all."""
+        for call in self.in_float32:
+            with self._reporting(call):
+                if check_compiled(call):
+                    self.outcome.features.add("compiled")
+                    return
 
     def _calls(self, sample: Sample) -> list[Call]:
         """The sample in each dtype that the operator takes it in."""
@@ -109,8 +131,10 @@ class _Checker:
                 calls.append(call)
             except Exception as error:
                 errors.append((call, error))
-                if call is not None and not _is_refusal(error):
+                # NumPy does little arithmetic on bool, and the error says so clearly enough.
+                if call is not None and not _is_refusal(error) and dtype is not opgrad.bool:
                     cause = f"the call raises {described(error)}"
+                    cause += "; see the field `dtype`" * (dtype is opgrad.int64)
                     self._report(Fault(self.record.implementation, cause), call)
                     return []
             if dtype is opgrad.float64 and calls and not calls[0].inputs:
@@ -124,17 +148,20 @@ class _Checker:
 
     def _check(self, call: Call, is_main: bool) -> None:
         outcome = self.outcome
-        outcome.dtypes.add(call.dtype.name)
+        if any(each.tensor.dtype is call.dtype for each in call.inputs):
+            outcome.dtypes.add(call.dtype.name)
         if _values.check_reference(call, is_main):
             outcome.features.add("reference")
+        if call.dtype is opgrad.float32:
+            if not self.in_float32:
+                self.derivatives.run_in_single_precision(call)
+            self.in_float32.append(call)
         if not is_main and call.dtype is not opgrad.complex128:
             return
         _values.check_inputs_kept(call)
         if call.dtype.dtype.kind in "fc":
             for fault in self.derivatives.run(call):
                 self._report(fault, call)
-            if self.derivatives.modes:
-                outcome.gradient_dtypes.add(call.dtype.name)
         if is_main and not self.blamed:
             check_variants(call)
             _values.check_strided(call)
@@ -158,6 +185,18 @@ class _Checker:
                     "is finite and smooth in it; give a `domain` or other `samples`"
                 )
                 self._report(Fault(first.sample.origin, cause), first)
+
+    def _require_every_formula(self) -> None:
+        tried = self.derivatives.verified | self.derivatives.declined
+        for each in self.record.declaration.schema.tensors:
+            code = self.record.formula(each.name)
+            if (
+                code not in (None, NON_DIFFERENTIABLE)
+                and each.name not in tried
+                and not self.blamed
+            ):
+                cause = f"no sample exercises the formula for `{each.name}`; add one"
+                self._report(Fault(self.record.declaration.origin, cause))
 
     def _check_invalid(self, sample: Sample) -> None:
         dtype = next((d for d in DTYPES if d.name in self.outcome.dtypes), DTYPES[0])

@@ -80,6 +80,27 @@ def pull_back(
     )
 
 
+def output_weights(call: Call) -> list[Array]:
+    return [noise(call, call.values[i]) for i in smooth_outputs(call)]
+
+
+def gradients_of(
+    call: Call, weights: Sequence[Array], variant: Callable[..., Any] | None = None
+) -> list[Array]:
+    """The gradients of all inputs at once, or none if one is declared `not_implemented`."""
+    leaves = {i: call.tensor(call.inputs[i].array).requires_grad_() for i in differentiable(call)}
+    if not leaves:
+        return []
+    try:
+        outputs = call.run(leaves, variant)
+        smooth = [outputs[i] for i in smooth_outputs(call)]
+        return arrays(pull_back(smooth, list(leaves.values()), list(map(call.tensor, weights))))
+    except NotImplementedError as error:
+        if not is_declined(error):
+            raise
+        return []
+
+
 class _Slice:
     """The operator as a function of some of its inputs."""
 
@@ -145,28 +166,19 @@ def _weighted(
 ) -> tuple[Verdict, str]:
     terms = (joined(gradients).conj() * joined(line.direction)).real
     verdict = line.judge(terms.sum()[None], np.abs(terms).sum()[None], joined(weights))
-    if verdict is not Verdict.WRONG:
-        return verdict, ""
-    found = f"{terms.sum():.8g} along a random direction"
-    return verdict, f"it gives {found}, and finite differences {line.estimate[0]:.8g}"
+    return verdict, f"along a random direction it gives {line.refutation[1]}"
 
 
 def _elementwise(line: Line, tangents: Sequence[Array]) -> tuple[Verdict, str, int]:
-    """The verdict, its cause, and the output that is furthest off."""
+    """The verdict, its cause, and the output at fault."""
     if [each.shape for each in tangents] != line.shapes:
         return Verdict.WRONG, f"its shapes are {[each.shape for each in tangents]}", 0
     claim = joined(tangents)
     size = np.abs(np.where(np.isfinite(claim), claim, 0))
     verdict = line.judge(claim, size + 0.01 * size.max(initial=0))
-    if verdict is not Verdict.WRONG:
-        return verdict, "", 0
-    at = int(np.argmax(np.where(line.finite, np.abs(claim - line.estimate), 0)))
+    at, numbers = line.refutation
     output = int(np.searchsorted(np.cumsum([each.size for each in tangents]), at, "right"))
-    return (
-        verdict,
-        f"it gives {claim[at]:.8g}, and finite differences {line.estimate[at]:.8g}",
-        output,
-    )
+    return verdict, f"it gives {numbers}", output
 
 
 class DerivativeChecks:
@@ -174,6 +186,7 @@ class DerivativeChecks:
 
     def __init__(self) -> None:
         self.modes: set[str] = set()
+        self.dtypes: set[str] = set()
         self.declined: set[str] = set()  # arguments
         self.verified: set[str] = set()
         self.unsure: dict[str, Call] = {}
@@ -196,6 +209,16 @@ class DerivativeChecks:
         yield from faults
         if free and not faults:
             yield from self._jointly(_Slice(call, free))
+
+    def run_in_single_precision(self, call: Call) -> None:
+        """Finite differences say little here, but backward must run and keep the dtype."""
+        gradients = gradients_of(call, output_weights(call))
+        for position, gradient in zip(differentiable(call), gradients, strict=False):
+            given = call.inputs[position]
+            if gradient.dtype != given.array.dtype:
+                cause = f"the gradient of `{given.argument}` is {gradient.dtype}"
+                raise Fault(call.record.backward_origin(given.argument), cause)
+            self.dtypes.add(gradient.dtype.name)
 
     def _really_raises(self, piece: _Slice, argument: str) -> Iterator[Fault]:
         record = piece.call.record
@@ -251,6 +274,7 @@ class DerivativeChecks:
             # Even at a kink, both modes must follow one convention.
             yield from _agree(origin, piece, line, gradients, tangents)
         self.modes |= {"reverse", "forward"}
+        self.dtypes.add(piece.point[0].dtype.name)
         if line.here.size and piece.point[0].size:
             if reverse is forward is Verdict.RIGHT:
                 self.verified.add(argument)

@@ -14,6 +14,7 @@ from opgrad.testing._calls import Array, epsilon
 _STEPS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
 _USUAL_STEP = 1e-6
 _NEGLIGIBLE = 1e-11
+_LINEARITY_TRIALS = 40  # at a tie, two directions often pick the same element
 
 
 class Verdict(enum.Enum):
@@ -52,7 +53,7 @@ class Line:
         self.eps = epsilon(*point, *here)
         self.rtol = max(1e-6, 3 * self.eps**0.5)
         self.steps = [step for step in _STEPS if step >= self.eps**0.5 / 2]
-        self.estimate: Array = np.zeros(0)  # the best one behind the last WRONG
+        self.refutation = 0, ""  # of the last WRONG: the element, and the two numbers
         self._slopes: dict[float, Slope | None] = {}
 
     def judge(self, claim: Array, scale: Array, weights: Array | None = None) -> Verdict:
@@ -74,38 +75,46 @@ class Line:
             if not self.finite.any() or not np.isfinite(claim).all():
                 return Verdict.UNSURE
         allowed = self.rtol * np.where(np.isfinite(scale), scale, 0) + _NEGLIGIBLE
+        settled = np.zeros(claim.shape, bool)
         for step in sorted(self.steps, key=lambda step: step != _USUAL_STEP):
             if slope := self._slope(step):
-                distance = np.abs(claim - project(slope.central))
-                if (distance <= allowed + bound(slope.noise)).all():
+                settled |= np.abs(claim - project(slope.central)) <= allowed + bound(slope.noise)
+                if settled.all():
                     return Verdict.RIGHT
 
-        # No step agrees. That counts only if the steps agree with each other much better.
-        best: tuple[float, Array, Array] | None = None
+        # No step agrees. That counts only where the steps agree with each other much better.
+        doubt, estimate = np.full(claim.shape, np.inf), np.zeros_like(claim)
         for coarse, fine in itertools.pairwise(map(self._slope, self.steps)):
             if coarse and fine:
-                doubt = bound(np.abs(coarse.central - fine.central) + fine.kink + fine.noise)
-                if np.isfinite(doubt).all() and (best is None or doubt.sum() < best[0]):
-                    best = doubt.sum(), doubt, fine.central
-        if best is None:
-            return Verdict.UNSURE
-        _, doubt, central = best
-        self.estimate = project(central)
-        if (np.abs(claim - self.estimate) <= allowed + 10 * doubt).all():
-            is_tight = (10 * doubt <= 1000 * allowed).all()
-            return Verdict.RIGHT if is_tight else Verdict.UNSURE
-        return Verdict.WRONG if self._is_linear_in_direction() else Verdict.UNSURE
+                spread = bound(np.abs(coarse.central - fine.central) + fine.kink)
+                noise = bound(fine.noise) + _NEGLIGIBLE
+                converged = spread <= 0.01 * bound(np.abs(fine.central)) + 100 * noise
+                better = converged & (spread + noise < doubt)
+                doubt = np.where(better, spread + noise, doubt)
+                estimate = np.where(better, project(fine.central), estimate)
+        refuted = ~settled & np.isfinite(doubt)
+        refuted &= ~(np.abs(claim - estimate) <= allowed + 10 * doubt)  # true for a NaN
+        if not refuted.any():
+            return Verdict.RIGHT if (settled | (doubt <= 100 * allowed)).all() else Verdict.UNSURE
+        at = int(np.argmax(refuted))
+        self.refutation = at, f"{claim[at]:.8g}, and finite differences {estimate[at]:.8g}"
+        linear = all(self._adds_to(self.draw_direction()) for _ in range(_LINEARITY_TRIALS))
+        return Verdict.WRONG if linear else Verdict.UNSURE
 
-    def _is_linear_in_direction(self) -> bool:
+    def _adds_to(self, other: Sequence[Array]) -> bool:
         """A tie of three, as in a median, looks smooth along each line but has no derivative."""
-        other = self.draw_direction()
         both = [a + b for a, b in zip(self.direction, other, strict=True)]
-        for step in self.steps:
-            first, second, total = (self._measure(step, d) for d in (self.direction, other, both))
+        for step in sorted(self.steps, key=lambda step: step != _USUAL_STEP):
+            first = self._slope(step)
+            second, total = self._measure(step, other), self._measure(step, both)
             if first and second and total:
-                gap = np.abs(first.central + second.central - total.central)[self.finite].sum()
-                size = (np.abs(first.central) + np.abs(second.central))[self.finite].sum()
-                if gap <= 10 * self.rtol * size + total.noise[self.finite].sum() + _NEGLIGIBLE:
+                gap = np.abs(first.central + second.central - total.central)
+                size = np.abs(first.central) + np.abs(second.central)
+                # A plain kink is not additive either, but it already counts as doubt.
+                excused = (
+                    10 * self.rtol * size + total.noise + first.kink + second.kink + total.kink
+                )
+                if (gap <= excused + _NEGLIGIBLE)[self.finite].all():
                     return True
         return False
 

@@ -23,7 +23,7 @@ from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.symbols import SymbolTable
 from opgrad_codegen.diagnostics import Origin, Report
 from opgrad_codegen.model import METHODS_ONLY, Declaration, DerivativeEntry, Formulas
-from opgrad_codegen.parse.library import builtin_folder, parse_library
+from opgrad_codegen.parse.library import BUILTIN_PACKAGE, builtin_folder, parse_library
 from opgrad_codegen.parse.nodes import Text
 from opgrad_runtime.operators import OPERATORS, Operator
 from opgrad_runtime.schema import did_you_mean
@@ -39,6 +39,7 @@ class Catalogue:
         report = Report()
         self.table = SymbolTable(parse_library(self.folder or builtin_folder(), report), report)
         report.raise_if_any()
+        self.is_builtin = self.table.library.package == BUILTIN_PACKAGE
         self.records = {
             name: [Record(self, declaration) for declaration in group]
             for name, group in sorted(self.table.groups.items())
@@ -60,7 +61,7 @@ class Catalogue:
         return {**names, **modules, "bool_": opgrad.bool}
 
     def select(self, name: str | None) -> list[str]:
-        """All names, or those that `name` stands for: itself, an alias, or a name without prefix."""
+        """All names, or those that `name` stands for: itself, an alias or its last part."""
         symbol = self.table.functions.get(name or "")
         if symbol is not None and symbol.declarations[0].name in self.records:
             return [symbol.declarations[0].name]

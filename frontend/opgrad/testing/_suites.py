@@ -8,22 +8,31 @@ from typing import Any
 
 
 def check_ops(
-    folder: Path | str | None = None, *, op: str | None = None, seed: int = 0, device: str = "cpu"
+    folder: Path | str | None = None,
+    *,
+    op: str | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    compiled: bool = True,
 ) -> None:
     """Test the operators declared in `folder`, or the built-in ones, or only the one named `op`.
 
-    Raises `AssertionError` with every failure.
+    Raises `AssertionError` with every failure. `compiled=False` saves compiling the loops.
     """
     from opgrad.testing._checking import check_operator
     from opgrad.testing._records import Catalogue
 
     catalogue = Catalogue(folder)
-    outcomes = [check_operator(catalogue, name, seed, device) for name in catalogue.select(op)]
+    outcomes = [
+        check_operator(catalogue, name, seed, device, compiled) for name in catalogue.select(op)
+    ]
     if failures := [failure for outcome in outcomes for failure in outcome.failures]:
         raise AssertionError("\n".join(failures))
 
 
-def operator_tests(folder: Path | str | None = None, *, device: str = "cpu") -> Callable[..., None]:
+def operator_tests(
+    folder: Path | str | None = None, *, device: str = "cpu", compiled: bool = True
+) -> Callable[..., None]:
     """A pytest test with a case for each operator in `folder`. Assign it to a name like `test_ops`.
 
     It takes its seed from pytest's `--seed` option, if the suite defines one.
@@ -38,7 +47,7 @@ def operator_tests(folder: Path | str | None = None, *, device: str = "cpu") -> 
     @pytest.mark.parametrize("name", list(catalogue.records))
     def test(name: str, request: Any) -> None:
         seed = int(request.config.getoption("--seed", None) or 0)
-        if failures := check_operator(catalogue, name, seed, device).failures:
+        if failures := check_operator(catalogue, name, seed, device, compiled).failures:
             pytest.fail("\n".join(failures), pytrace=False)
 
     return test

@@ -109,9 +109,9 @@ def check_meta(call: Call) -> bool | None:
     """Whether shapes can be inferred without values, or None if the question does not arise."""
     function = call.record.function
     if not call.inputs and call.can_take("device"):
-        function = lambda *args, **kwargs: call.record.function(
-            *args, **kwargs | {"device": "meta"}
-        )  # noqa: E731
+
+        def function(*args, **kwargs):
+            return call.record.function(*args, **kwargs | {"device": "meta"})
     elif not call.inputs or call.has_sparse:
         return None
     hollow = {i: each.tensor.to("meta") for i, each in enumerate(call.inputs)}
@@ -148,7 +148,7 @@ def check_vmap(call: Call) -> bool | None:
         other = call
     free = tuple(i for i, each in enumerate(call.inputs) if not each.constant)
     choices = dict.fromkeys([*((i,) for i in free[:4]), free])
-    return any([_batched(call, other, chosen) for chosen in choices if chosen])
+    return any(_batched(call, other, chosen) for chosen in choices if chosen)
 
 
 def _batched(call: Call, other: Call, chosen: tuple[int, ...]) -> bool:

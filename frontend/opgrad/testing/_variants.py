@@ -6,15 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import opgrad
-from opgrad.testing._calls import Array, Call, Fault, arrays, described, difference, flatten
+from opgrad.testing._calls import Call, Fault, described, difference, flatten
 from opgrad.testing._close import is_sparse
-from opgrad.testing._derivatives import (
-    differentiable,
-    is_declined,
-    noise,
-    pull_back,
-    smooth_outputs,
-)
+from opgrad.testing._derivatives import gradients_of, output_weights
 from opgrad_codegen import model
 from opgrad_runtime.tensor import Tensor
 
@@ -26,8 +20,8 @@ def check_variants(call: Call) -> None:
     args, kwargs = call.arguments({})
     result = call.record.function(*args, **kwargs)
     variants = list(_variants(call, result))
-    weights = [noise(call, call.values[i]) for i in smooth_outputs(call)]
-    gradients = _gradients(call, call.record.function, weights) if variants else []
+    weights = output_weights(call)
+    gradients = gradients_of(call, weights) if variants else []
     if "out" in declaration.variants and not any(map(is_sparse, flatten(result))):
         variants.append(("out=", _with_out(call.record.function, result)))
     for label, variant in variants:
@@ -37,7 +31,7 @@ def check_variants(call: Call) -> None:
             if cause is None and _dtypes(outputs) != _dtypes(call.outputs):
                 cause = f"dtypes {_dtypes(outputs)}, expected {_dtypes(call.outputs)}"
             if cause is None and gradients and label != "out=":
-                cause = difference(_gradients(call, variant, weights), gradients, digits=0.3)
+                cause = difference(gradients_of(call, weights, variant), gradients, digits=0.3)
                 cause = cause and f"among the gradients, {cause}"
         except Exception as error:
             cause = f"it raises {described(error)}"
@@ -49,20 +43,6 @@ def check_variants(call: Call) -> None:
 
 def _dtypes(outputs: list[Any]) -> list[Any]:
     return [each.dtype for each in outputs if isinstance(each, Tensor)]
-
-
-def _gradients(call: Call, function: Variant, weights: list[Array]) -> list[Array]:
-    leaves = {i: call.tensor(call.inputs[i].array).requires_grad_() for i in differentiable(call)}
-    if not leaves:
-        return []
-    try:
-        outputs = call.run(leaves, function)
-        smooth = [outputs[i] for i in smooth_outputs(call)]
-        return arrays(pull_back(smooth, list(leaves.values()), list(map(call.tensor, weights))))
-    except NotImplementedError as error:
-        if not is_declined(error):
-            raise
-        return []
 
 
 def _variants(call: Call, result: Any) -> Iterator[tuple[str, Variant]]:

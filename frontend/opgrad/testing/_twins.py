@@ -1,0 +1,24 @@
+"""Compiled loops against their NumPy twins."""
+
+from __future__ import annotations
+
+from opgrad.testing._calls import Call, Fault, arrays, difference
+from opgrad.testing._derivatives import gradients_of, output_weights
+from opgrad_runtime import compiled
+
+
+def check_compiled(call: Call) -> bool:
+    """Compare values and gradients. Returns whether any compiled loop ran."""
+    record, weights = call.record, output_weights(call)
+    with compiled.disabled():
+        expected, expected_gradients = call.outputs, gradients_of(call, weights)
+    before = compiled.runs.copy()
+    with compiled.forced():
+        outputs, gradients = call.run(), gradients_of(call, weights)
+    loops = ", ".join(compiled.runs - before)
+    if cause := call.mismatch(outputs, expected):
+        raise Fault(record.implementation, f"compiled ({loops}), the value differs: {cause}")
+    if cause := difference(arrays(gradients), expected_gradients, digits=0.4):
+        origin = record.entry.origin if record.entry else record.implementation
+        raise Fault(origin, f"compiled ({loops}), the gradients differ: {cause}")
+    return bool(loops)
