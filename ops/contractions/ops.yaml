@@ -5,11 +5,11 @@ helpers:
     moved = tensor if order == tuple(range(len(order))) else permute(tensor, order)
     return moved if moved.shape == size else reshape(moved, size)
 
-  simplified(tensor, diagonals, summed): |
+  simplified(tensor, diagonals, summed, alone): |
     kept = tensor
     for first, second in diagonals:
         kept = diagonal(kept, 0, first, second)
-    return sum(kept, summed) if summed else kept
+    return sum(kept, summed, dtype=None if alone else kept.dtype) if summed else kept
 
 ops:
   - op: einsum(Any equation, Any[] operands) -> Tensor
@@ -21,7 +21,7 @@ ops:
     composite: |
       text, tensors = contractions.equation_and_operands(equation, operands)
       terms, steps, order = contractions.plan(text, tuple([each.shape for each in tensors]))
-      pending = [simplified(each, *term) for each, term in zip(tensors, terms)]
+      pending = [simplified(each, *term, not steps) for each, term in zip(tensors, terms)]
       for first, second, left_order, left_shape, right_order, right_shape, sums, size in steps:
           left = laid_out(pending[first], left_order, left_shape)
           right = laid_out(pending.pop(second), right_order, right_shape)
@@ -46,7 +46,7 @@ ops:
     variants: [out]
     composite: |
       text = contractions.tensordot_equation(a.ndim, b.ndim, dims)
-      return einsum(text, a, b).to(a.dtype)
+      return einsum(text, a, b)
     samples: ["t(2, 3, 4), t(3, 4, 2)", "t(2, 3, 4), t(4, 2), ([0, -1], [1, 0])", "t(2), t(3), 0"]
     invalid: ["t(2, 3), t(2, 3), 1", "t(2, 3), t(3, 2), -1"]
     reference: np.tensordot(a, b, dims)

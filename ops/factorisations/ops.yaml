@@ -6,6 +6,8 @@ templates:
     A.ndim >= 2: expected at least 2 dimensions, got shape {A.shape}
 
 helpers:
+  cholesky_factor(A, upper, strict): _cholesky(A.mT, strict).mT if upper else _cholesky(A, strict)
+
   lower_factor(packed): |
     rows, count = packed.shape[-2], builtins.min(packed.shape[-2:])
     return tril(packed[..., :count], -1) + identity_like(packed, rows, count)
@@ -17,10 +19,10 @@ helpers:
     return _swap_rows(identity_like(packed, rows, rows), pivots, True)
 
 ops:
-  - op: _cholesky(Tensor A) -> Tensor
+  - op: _cholesky(Tensor A, bool strict) -> Tensor
     <<: *lapack
     shape: (..., n, n) -> (..., n, n)
-    kernel: solvers.cholesky(xp, A)
+    kernel: solvers.cholesky(xp, A, strict)
 
   - op: linalg.cholesky(Tensor A, *, bool upper=False) -> Tensor
     doc: >-
@@ -28,10 +30,24 @@ ops:
       raises LinAlgError if it is not positive definite.
     variants: [out]
     check: *matrices
-    composite: _cholesky(A.mT).mT if upper else _cholesky(A)
+    composite: cholesky_factor(A, upper, True)
     samples: ["spd(3)", "spd(2, 3), upper=True"]
     invalid: ["-spd(3)", "t(2, 3)"]
     reference: np.linalg.cholesky(A, upper=upper)
+
+  - op: linalg.cholesky_ex(Tensor A, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)
+    doc: >-
+      Like `linalg.cholesky`, but raising only with `check_errors`. `info` is 0, or the order of the
+      first leading block that is not positive definite; from there on the factor holds NaNs.
+    variants: [out]
+    check: *matrices
+    composite: |
+      factor = cholesky_factor(A, upper, check_errors)
+      sound = sum(~isnan(diagonal(factor, 0, -2, -1)), -1)
+      return factor, where(sound == A.shape[-1], 0, sound + 1).to(int32)
+    samples: ["spd(2, 3)"]
+    invalid: ["-spd(3), check_errors=True"]
+    reference: (np.linalg.cholesky(A), np.zeros(A.shape[:-2], "int32"))
 
   - op: cholesky(Tensor input, bool upper=False) -> Tensor
     doc: The same as `linalg.cholesky`.

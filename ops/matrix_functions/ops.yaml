@@ -8,6 +8,8 @@ helpers:
   # Each tolerance as a tensor. The relative one has a default unless the absolute one is positive.
   tolerances(A, atol, rtol): |
     zero = zeros((), dtype=A.dtype.to_real(), device=A.device)
+    if not A.numel():
+        return zero, zero
     absolute = zero + (0 if atol is None else atol)
     default = zero + spectra.epsilon(A.dtype) * builtins.max(A.shape[-2:])
     relative = where(absolute > 0, 0, default) if rtol is None else zero + rtol

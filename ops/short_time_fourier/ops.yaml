@@ -76,8 +76,8 @@ ops:
       bool center=True, bool normalized=False, bool? onesided=None, int? length=None,
       bool return_complex=False) -> Tensor
     doc: >-
-      The signal whose `stft` is nearest to the input, cut or padded to `length`. The windows must
-      cover every sample.
+      The inverse of `stft`: a weighted mean of the overlapping frames, cut or padded to `length`. The
+      windows must cover every sample.
     variants: [method]
     check:
       input.is_complex(): expected a complex spectrogram, got {input.dtype}
@@ -95,8 +95,8 @@ ops:
       if halved if return_complex else weights.is_complex():
           raise RuntimeError("a complex signal needs `return_complex` and a spectrum with both sides")
       frames = (fft.ifft if return_complex else fft.irfft)(input.mT, n_fft, -1, "ortho" if normalized else None)
-      total = _join_frames(frames * conj(weights), hop)
-      envelope = _join_frames(real(weights * conj(weights)).expand(count, n_fft), hop)
+      total = _join_frames(frames * weights, hop)
+      envelope = _join_frames((weights * weights).expand(count, n_fft), hop)
       start = n_fft // 2 * center
       size = len(envelope) - 2 * start if length is None else length
       found = total[..., start : start + size] / _covering(envelope[start : start + size])

@@ -30,7 +30,8 @@ def along(function, direction, mode):
 def leibniz(matrix):
     size = len(matrix)
     return sum(
-        round(np.linalg.det(np.eye(size)[list(order)])) * math.prod(matrix[at] for at in enumerate(order))
+        round(np.linalg.det(np.eye(size)[list(order)]))
+        * math.prod(matrix[at] for at in enumerate(order))
         for order in itertools.permutations(range(size))
     )
 
@@ -52,7 +53,9 @@ def test_the_gradient_of_det_survives_a_determinant_that_underflows():
 
 
 def test_a_singular_matrix_spoils_only_its_own_gradient_of_slogdet():
-    found = grad(lambda x: linalg.slogdet(x)[1].sum())(opgrad.stack([opgrad.eye(2), opgrad.ones(2, 2)]))
+    found = grad(lambda x: linalg.slogdet(x)[1].sum())(
+        opgrad.stack([opgrad.eye(2), opgrad.ones(2, 2)])
+    )
     assert_close(found[0], opgrad.eye(2))
     assert found[1].isnan().all()
 
@@ -91,7 +94,7 @@ def test_repeated_values_leave_the_gradient_of_their_sum():
 
 
 def test_a_lone_eigenvector_keeps_its_gradient_beside_a_cluster():
-    matrix = opgrad.tensor([1, 1 + 4e-16, 3], dtype=opgrad.float64).diag()
+    matrix = opgrad.tensor(np.diag([1, 1 + 4e-16, 3]))
     found = grad(lambda x: linalg.eigh(x)[1][:, 2].sum() ** 2)(matrix)
     assert found.tolist() == [[0, 0, 0.5], [0, 0, 0.5], [0.5, 0.5, 0]]
 
@@ -122,7 +125,9 @@ def test_a_loss_that_depends_on_the_phase_has_its_true_derivative(rng, vectors, 
 
 
 @pytest.mark.parametrize("mode", ["reverse", "forward"])
-@pytest.mark.parametrize("basis", [lambda x: linalg.svd(x)[0], lambda x: linalg.qr(x, "complete")[0]])
+@pytest.mark.parametrize(
+    "basis", [lambda x: linalg.svd(x)[0], lambda x: linalg.qr(x, "complete")[0]]
+)
 def test_only_the_determined_columns_of_a_full_basis_have_derivatives(rng, basis, mode):
     matrix, direction = normal(rng, 2, 4, 2)
     first = along(lambda x: basis(x)[:, :2].sum(), direction, "reverse")
@@ -134,7 +139,9 @@ def test_pinv_is_differentiated_at_constant_rank(rng):
     left, right, direction = normal(rng, 4, 2), normal(rng, 2, 3), normal(rng, 4, 2)
     for mode in "reverse", "forward":
         found = along(lambda x: linalg.pinv(x @ right, 1e-10).sum(), direction, mode)(left)
-        expected = along(lambda x: (linalg.pinv(right) @ linalg.pinv(x)).sum(), direction, mode)(left)
+        expected = along(lambda x: (linalg.pinv(right) @ linalg.pinv(x)).sum(), direction, mode)(
+            left
+        )
         assert_close(found, expected)
 
 
@@ -154,7 +161,9 @@ def test_matrix_exp_scales_each_matrix_and_each_gradient_for_itself(rng):
 def test_short_and_long_batches_factor_and_solve_alike(rng, count):
     matrices, sides = normal(rng, count, 4, 4, complex=True), normal(rng, count, 4, 2, complex=True)
     packed, pivots = linalg.lu_factor(matrices)
-    assert pivots.tolist() == [list(scipy.linalg.lu_factor(each)[1] + 1) for each in matrices.numpy()]
+    assert pivots.tolist() == [
+        list(scipy.linalg.lu_factor(each)[1] + 1) for each in matrices.numpy()
+    ]
     assert_close(matrices @ linalg.lu_solve(packed, pivots, sides), sides)
 
 
@@ -164,3 +173,13 @@ def test_lu_without_pivoting():
     assert (lower.tolist(), upper.tolist()) == ([[1, 0], [3, 1]], [[1, 2], [0, -2]])
     with pytest.raises(linalg.LinAlgError, match="pivot is zero"):
         linalg.lu(matrix - 1, pivot=False)
+
+
+def test_cholesky_ex_reports_each_failure_and_factors_the_rest(rng):
+    half = normal(rng, 3, 5, complex=True)
+    good = half @ half.mH
+    bad = good.clone()
+    bad[1, 1] = 0
+    factor, info = linalg.cholesky_ex(opgrad.stack([good, bad, -good]))
+    assert info.tolist() == [0, 2, 1]
+    assert_close(factor[0], linalg.cholesky(good))

@@ -13,7 +13,9 @@ from opgrad.testing import assert_close
 def test_einsum_matches_numpy_on_random_equations(rng):
     for _ in range(200):
         lengths = dict(zip("abcdE", rng.integers(0, 4, 5), strict=True))
-        terms = ["".join(rng.choice(list(lengths), rng.integers(4))) for _ in range(rng.integers(1, 5))]
+        terms = [
+            "".join(rng.choice(list(lengths), rng.integers(4))) for _ in range(rng.integers(1, 5))
+        ]
         arrays = [rng.normal(size=[2, *[lengths[letter] for letter in term]]) for term in terms]
         arrays[0] = arrays[0][:1]
         equation = ",".join(f"...{term}" for term in terms)
@@ -21,7 +23,9 @@ def test_einsum_matches_numpy_on_random_equations(rng):
             used = sorted(set("".join(terms)))
             equation += "->" + "".join(rng.permutation(used)[: rng.integers(4)]) + "..."
         found = opgrad.einsum(equation, *map(opgrad.tensor, arrays))
-        np.testing.assert_allclose(found.numpy(), np.einsum(equation, *arrays), atol=1e-10, strict=True)
+        np.testing.assert_allclose(
+            found.numpy(), np.einsum(equation, *arrays), atol=1e-10, strict=True
+        )
 
 
 def test_einsum_takes_lists_of_subscripts(rng):
@@ -67,3 +71,10 @@ def test_a_norm_survives_squares_out_of_range(scale):
     rows = opgrad.tensor([[3 * scale, 4 * scale], [0, 0], [3, 4]])
     assert_close(rows.norm(dim=1), opgrad.tensor([5 * scale, 0, 5]), atol=0, rtol=1e-6)
     assert_close(vmap(grad(opgrad.norm))(rows), opgrad.tensor([[0.6, 0.8], [0, 0], [0.6, 0.8]]))
+
+
+def test_einsum_keeps_the_dtype_of_integer_operands():
+    counts = opgrad.ones(2, 3, dtype=opgrad.int32)
+    assert_close(
+        opgrad.einsum("ij,kj->k", counts, counts), opgrad.full((2,), 6, dtype=opgrad.int32)
+    )

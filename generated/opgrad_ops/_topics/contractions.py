@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    DTYPES,
     Kernel,
     LazyModule,
     Operator,
@@ -34,20 +35,20 @@ def helper_laid_out(tensor, order, size):
     return moved if moved.shape == size else topic_views.op_reshape(moved, size)
 
 
-def helper_simplified(tensor, diagonals, summed):
+def helper_simplified(tensor, diagonals, summed, alone):
     # ops/contractions/ops.yaml:8: simplified
     kept = tensor
     for first, second in diagonals:
         kept = topic_views.op_diagonal(kept, 0, first, second)
-    return topic_reductions.op_sum(kept, summed) if summed else kept
+    return topic_reductions.op_sum(kept, summed, dtype=None if alone else kept.dtype) if summed else kept
 
 
-def array_helper_simplified(tensor, diagonals, summed):
+def array_helper_simplified(tensor, diagonals, summed, alone):
     # ops/contractions/ops.yaml:8: simplified
     kept = tensor
     for first, second in diagonals:
         kept = kept.diagonal(0, first, second)
-    return topic_reductions.on_arrays_sum(np, kept, summed, False, None) if summed else kept
+    return topic_reductions.on_arrays_sum(np, kept, summed, False, None if alone else DTYPES[kept.dtype]) if summed else kept
 
 
 # ops/contractions/ops.yaml:15, einsum
@@ -69,7 +70,7 @@ def composite_einsum(equation, operands):
     # ops/contractions/ops.yaml:22: composite
     text, tensors = contractions.equation_and_operands(equation, operands)
     terms, steps, order = contractions.plan(text, tuple([each.shape for each in tensors]))
-    pending = [helper_simplified(each, *term) for each, term in zip(tensors, terms)]
+    pending = [helper_simplified(each, *term, not steps) for each, term in zip(tensors, terms)]
     for first, second, left_order, left_shape, right_order, right_shape, sums, size in steps:
         left = helper_laid_out(pending[first], left_order, left_shape)
         right = helper_laid_out(pending.pop(second), right_order, right_shape)
@@ -114,7 +115,7 @@ def op_tensordot(a: Tensor, b: Tensor, dims: Any = 2, *, out: Any = None) -> Ten
 def composite_tensordot(a, b, dims):
     # ops/contractions/ops.yaml:48: composite
     text = contractions.tensordot_equation(a.ndim, b.ndim, dims)
-    return op_einsum(text, a, b).to(a.dtype)
+    return op_einsum(text, a, b)
 
 
 OP_tensordot = Operator(

@@ -31,6 +31,8 @@ from opgrad_runtime.support import (
 )
 
 from . import joining as topic_joining
+from . import logic as topic_logic
+from . import reductions as topic_reductions
 from . import solvers as topic_solvers
 from . import triangles as topic_triangles
 from . import views as topic_views
@@ -38,19 +40,24 @@ shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.solvers")
 
 
+def helper_cholesky_factor(A, upper, strict):
+    # ops/factorisations/ops.yaml:9: cholesky_factor
+    return op__cholesky(A.mT, strict).mT if upper else op__cholesky(A, strict)
+
+
 def helper_lower_factor(packed):
-    # ops/factorisations/ops.yaml:9: lower_factor
+    # ops/factorisations/ops.yaml:11: lower_factor
     rows, count = (packed.shape[-2], builtins.min(packed.shape[-2:]))
     return topic_triangles.op_tril(packed[..., :count], -1) + topic_solvers.helper_identity_like(packed, rows, count)
 
 
 def helper_upper_factor(packed):
-    # ops/factorisations/ops.yaml:13: upper_factor
+    # ops/factorisations/ops.yaml:15: upper_factor
     return topic_triangles.op_triu(topic_views.overloads_narrow(packed, -2, 0, builtins.min(packed.shape[-2:])))
 
 
 def helper_permutation_matrix(packed, pivots):
-    # ops/factorisations/ops.yaml:15: permutation_matrix
+    # ops/factorisations/ops.yaml:17: permutation_matrix
     rows = packed.shape[-2]
     return op__swap_rows(topic_solvers.helper_identity_like(packed, rows, rows), pivots, True)
 
@@ -81,27 +88,29 @@ def helper_cornered(matrix, size):
     return topic_views.op__unslice(matrix, size, (..., builtins.slice(rows), builtins.slice(columns)))
 
 
-# ops/factorisations/ops.yaml:20, _cholesky
+# ops/factorisations/ops.yaml:22, _cholesky
 
 
 @named("_cholesky", "opgrad_ops")
-def op__cholesky(A: Tensor) -> Tensor:
+def op__cholesky(A: Tensor, strict: bool) -> Tensor:
+    if type(strict) is not bool:
+        strict = OP__cholesky.convert("strict", strict)
     if not (
         isinstance(A, Tensor)
         and (_dtype := A._data.dtype) in OP__cholesky.dtypes
     ):
         _dtype, A = OP__cholesky.promote(A)
     try:
-        _shape = shape__cholesky(A)
+        _shape = shape__cholesky(A, strict)
     except Exception as _error:
         raise OP__cholesky.blame(_error) from _error.__cause__
     if A._gate.key or OP__cholesky.detour:
-        return dispatch(OP__cholesky, (A,), _shape, _dtype)
+        return dispatch(OP__cholesky, (A, strict), _shape, _dtype)
     try:
-        result = quiet().run(kernel__cholesky, np, *OP__cholesky.payloads(np, (A,)))
+        result = quiet().run(kernel__cholesky, np, *OP__cholesky.payloads(np, (A, strict)))
     except Exception as _error:
         raise OP__cholesky.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__cholesky.conform(result, _shape, _dtype, (A,)))
+    _out = wrap_payload(OP__cholesky.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
     if _A_edge and state.recording:
         _out._node = _node = Node()
@@ -111,18 +120,18 @@ def op__cholesky(A: Tensor) -> Tensor:
     return _out
 
 
-def kernel__cholesky(xp, A):
-    # ops/factorisations/ops.yaml:23: kernel
-    return solvers.cholesky(xp, A)
+def kernel__cholesky(xp, A, strict):
+    # ops/factorisations/ops.yaml:25: kernel
+    return solvers.cholesky(xp, A, strict)
 
 
-def shape__cholesky(A):
-    # ops/factorisations/ops.yaml:22: (..., n, n) -> (..., n, n)
+def shape__cholesky(A, strict):
+    # ops/factorisations/ops.yaml:24: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cholesky.pattern.match(A._data.shape)
     return (*_leading, _lengths['n'], _lengths['n'])
 
 
-def save__cholesky(_edges, A, result):
+def save__cholesky(_edges, A, strict, result):
     return (result,)
 
 
@@ -135,7 +144,7 @@ def backward__cholesky(grad, _edges, _saved):
     return (_A_grad,)
 
 
-def tangent__cholesky(A, result, A_t):
+def tangent__cholesky(A, strict, result, A_t):
     # ops/factorisations/derivatives.yaml:15: let
     inner = topic_solvers.op__solve_triangular(result, helper_hermitian_part(A_t), False, False)
     # ops/factorisations/derivatives.yaml:16: result @ lower_half(right_divided(inner, result.mH, True))
@@ -155,8 +164,8 @@ DERIVATIVE__cholesky = Derivative(
 )
 OP__cholesky = Operator(
     "opgrad",
-    "_cholesky(Tensor A) -> Tensor",
-    "ops/factorisations/ops.yaml:20",
+    "_cholesky(Tensor A, bool strict) -> Tensor",
+    "ops/factorisations/ops.yaml:22",
     op__cholesky,
     derivative=DERIVATIVE__cholesky,
     batch=batching.leading,
@@ -166,14 +175,14 @@ OP__cholesky = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__cholesky, "ops/factorisations/ops.yaml:23", on_payloads=True),
-        "CUDA": Kernel(kernel__cholesky, "ops/factorisations/ops.yaml:23", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:20"),
+        "CPU": Kernel(kernel__cholesky, "ops/factorisations/ops.yaml:25", on_payloads=True),
+        "CUDA": Kernel(kernel__cholesky, "ops/factorisations/ops.yaml:25", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:22"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:25, linalg.cholesky
+# ops/factorisations/ops.yaml:27, linalg.cholesky
 
 
 @named("linalg.cholesky", "opgrad_ops")
@@ -197,23 +206,73 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
 
 
 def composite_linalg_cholesky(A, upper):
-    # ops/factorisations/ops.yaml:31: composite
-    return op__cholesky(A.mT).mT if upper else op__cholesky(A)
+    # ops/factorisations/ops.yaml:33: composite
+    return helper_cholesky_factor(A, upper, True)
 
 
 OP_linalg_cholesky = Operator(
     "opgrad",
     "linalg.cholesky(Tensor A, *, bool upper=False) -> Tensor",
-    "ops/factorisations/ops.yaml:25",
+    "ops/factorisations/ops.yaml:27",
     op_linalg_cholesky,
     call=lambda A, upper: op_linalg_cholesky(A, upper=upper),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_cholesky, "ops/factorisations/ops.yaml:31"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_cholesky, "ops/factorisations/ops.yaml:33"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:36, cholesky
+# ops/factorisations/ops.yaml:38, linalg.cholesky_ex
+
+
+@named("linalg.cholesky_ex", "opgrad_ops")
+def op_linalg_cholesky_ex(
+    A: Tensor,
+    *,
+    upper: bool = False,
+    check_errors: bool = False,
+    out: Any = None,
+) -> tuple[Tensor, Tensor]:
+    """Like `linalg.cholesky`, but raising only with `check_errors`. `info` is 0, or the order of the first leading block that is not positive definite; from there on the factor holds NaNs."""
+    if not isinstance(A, Tensor):
+        A = OP_linalg_cholesky_ex.convert("A", A)
+    if type(upper) is not bool:
+        upper = OP_linalg_cholesky_ex.convert("upper", upper)
+    if type(check_errors) is not bool:
+        check_errors = OP_linalg_cholesky_ex.convert("check_errors", check_errors)
+    if out is not None:
+        return write_out(OP_linalg_cholesky_ex.name, out, op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors))
+    # ops/factorisations/ops.yaml:6: A.ndim >= 2
+    if not A.ndim >= 2:
+        raise OP_linalg_cholesky_ex.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
+    if OP_linalg_cholesky_ex.detour:
+        return dispatch(OP_linalg_cholesky_ex, (A, upper, check_errors), None, None)
+    try:
+        return OP_linalg_cholesky_ex.pack(composite_linalg_cholesky_ex(A, upper, check_errors))
+    except Exception as _error:
+        raise OP_linalg_cholesky_ex.blame(_error) from _error.__cause__
+
+
+def composite_linalg_cholesky_ex(A, upper, check_errors):
+    # ops/factorisations/ops.yaml:45: composite
+    factor = helper_cholesky_factor(A, upper, check_errors)
+    sound = topic_reductions.op_sum(~topic_logic.op_isnan(topic_views.op_diagonal(factor, 0, -2, -1)), -1)
+    return (factor, topic_logic.overloads_where(sound == A.shape[-1], 0, sound + 1).to(NAMED['int32']))
+
+
+OP_linalg_cholesky_ex = Operator(
+    "opgrad",
+    "linalg.cholesky_ex(Tensor A, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)",
+    "ops/factorisations/ops.yaml:38",
+    op_linalg_cholesky_ex,
+    call=lambda A, upper, check_errors: op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_linalg_cholesky_ex, "ops/factorisations/ops.yaml:45"),
+    },
+)
+
+
+# ops/factorisations/ops.yaml:52, cholesky
 
 
 @named("cholesky", "opgrad_ops")
@@ -234,22 +293,22 @@ def op_cholesky(input: Tensor, upper: bool = False, *, out: Any = None) -> Tenso
 
 
 def composite_cholesky(input, upper):
-    # ops/factorisations/ops.yaml:39: composite
+    # ops/factorisations/ops.yaml:55: composite
     return op_linalg_cholesky(input, upper=upper)
 
 
 OP_cholesky = Operator(
     "opgrad",
     "cholesky(Tensor input, bool upper=False) -> Tensor",
-    "ops/factorisations/ops.yaml:36",
+    "ops/factorisations/ops.yaml:52",
     op_cholesky,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cholesky, "ops/factorisations/ops.yaml:39"),
+        "CompositeImplicitAutograd": Kernel(composite_cholesky, "ops/factorisations/ops.yaml:55"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:43, _lu_factor
+# ops/factorisations/ops.yaml:59, _lu_factor
 
 
 @named("_lu_factor", "opgrad_ops")
@@ -272,12 +331,12 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
 
 
 def kernel__lu_factor(xp, A, pivot, strict):
-    # ops/factorisations/ops.yaml:47: kernel
+    # ops/factorisations/ops.yaml:63: kernel
     return solvers.lu_factor(xp, A, pivot, strict)
 
 
 def shape__lu_factor(A, pivot, strict):
-    # ops/factorisations/ops.yaml:46: (..., m, n) -> (..., m, n), (..., min(m, n))
+    # ops/factorisations/ops.yaml:62: (..., m, n) -> (..., m, n), (..., min(m, n))
     _leading, _lengths = OP__lu_factor.pattern.match(A._data.shape)
     return (*_leading, _lengths['m'], _lengths['n']), (*_leading, min(_lengths['m'], _lengths['n']))
 
@@ -328,7 +387,7 @@ DERIVATIVE__lu_factor = Derivative(
 OP__lu_factor = Operator(
     "opgrad",
     "_lu_factor(Tensor A, bool pivot, bool strict) -> (Tensor LU, Tensor pivots)",
-    "ops/factorisations/ops.yaml:43",
+    "ops/factorisations/ops.yaml:59",
     op__lu_factor,
     derivative=DERIVATIVE__lu_factor,
     batch=batching.leading,
@@ -338,14 +397,14 @@ OP__lu_factor = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__lu_factor, "ops/factorisations/ops.yaml:47", on_payloads=True),
-        "CUDA": Kernel(kernel__lu_factor, "ops/factorisations/ops.yaml:47", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:43"),
+        "CPU": Kernel(kernel__lu_factor, "ops/factorisations/ops.yaml:63", on_payloads=True),
+        "CUDA": Kernel(kernel__lu_factor, "ops/factorisations/ops.yaml:63", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:59"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:49, _swap_rows
+# ops/factorisations/ops.yaml:65, _swap_rows
 
 
 @named("_swap_rows", "opgrad_ops")
@@ -382,12 +441,12 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
 
 
 def kernel__swap_rows(xp, input, pivots, undo):
-    # ops/factorisations/ops.yaml:53: kernel
+    # ops/factorisations/ops.yaml:69: kernel
     return solvers.swap_rows(xp, input, pivots, undo)
 
 
 def shape__swap_rows(input, pivots, undo):
-    # ops/factorisations/ops.yaml:52: (..., m, n), (..., k) -> (..., m, n)
+    # ops/factorisations/ops.yaml:68: (..., m, n), (..., k) -> (..., m, n)
     _leading, _lengths = OP__swap_rows.pattern.match(input._data.shape, pivots._data.shape)
     return (*_leading, _lengths['m'], _lengths['n'])
 
@@ -421,7 +480,7 @@ DERIVATIVE__swap_rows = Derivative(
 OP__swap_rows = Operator(
     "opgrad",
     "_swap_rows(Tensor input, Tensor pivots, bool undo) -> Tensor",
-    "ops/factorisations/ops.yaml:49",
+    "ops/factorisations/ops.yaml:65",
     op__swap_rows,
     derivative=DERIVATIVE__swap_rows,
     batch=batching.leading,
@@ -430,14 +489,14 @@ OP__swap_rows = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__swap_rows, "ops/factorisations/ops.yaml:53", on_payloads=True),
-        "CUDA": Kernel(kernel__swap_rows, "ops/factorisations/ops.yaml:53", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:49"),
+        "CPU": Kernel(kernel__swap_rows, "ops/factorisations/ops.yaml:69", on_payloads=True),
+        "CUDA": Kernel(kernel__swap_rows, "ops/factorisations/ops.yaml:69", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:65"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:55, linalg.lu_factor
+# ops/factorisations/ops.yaml:71, linalg.lu_factor
 
 
 @named("linalg.lu_factor", "opgrad_ops")
@@ -458,23 +517,23 @@ def op_linalg_lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> tu
 
 
 def composite_linalg_lu_factor(A, pivot):
-    # ops/factorisations/ops.yaml:60: composite
+    # ops/factorisations/ops.yaml:76: composite
     return op__lu_factor(A, pivot, True)
 
 
 OP_linalg_lu_factor = Operator(
     "opgrad",
     "linalg.lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)",
-    "ops/factorisations/ops.yaml:55",
+    "ops/factorisations/ops.yaml:71",
     op_linalg_lu_factor,
     call=lambda A, pivot: op_linalg_lu_factor(A, pivot=pivot),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_lu_factor, "ops/factorisations/ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_lu_factor, "ops/factorisations/ops.yaml:76"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:65, linalg.lu
+# ops/factorisations/ops.yaml:81, linalg.lu
 
 
 @named("linalg.lu", "opgrad_ops")
@@ -500,23 +559,23 @@ def op_linalg_lu(
 
 
 def composite_linalg_lu(A, pivot):
-    # ops/factorisations/ops.yaml:70: composite
+    # ops/factorisations/ops.yaml:86: composite
     return op_lu_unpack(*op__lu_factor(A, pivot, not pivot), True, pivot)
 
 
 OP_linalg_lu = Operator(
     "opgrad",
     "linalg.lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/factorisations/ops.yaml:65",
+    "ops/factorisations/ops.yaml:81",
     op_linalg_lu,
     call=lambda A, pivot: op_linalg_lu(A, pivot=pivot),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_lu, "ops/factorisations/ops.yaml:70"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_lu, "ops/factorisations/ops.yaml:86"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:76, lu_unpack
+# ops/factorisations/ops.yaml:92, lu_unpack
 
 
 @named("lu_unpack", "opgrad_ops")
@@ -539,10 +598,10 @@ def op_lu_unpack(
         unpack_pivots = OP_lu_unpack.convert("unpack_pivots", unpack_pivots)
     if out is not None:
         return write_out(OP_lu_unpack.name, out, op_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots))
-    # ops/factorisations/ops.yaml:81: LU_data.ndim >= 2
+    # ops/factorisations/ops.yaml:97: LU_data.ndim >= 2
     if not LU_data.ndim >= 2:
         raise OP_lu_unpack.refusal("expected at least 2 dimensions, got shape {}".format(tuple(LU_data.shape)))
-    # ops/factorisations/ops.yaml:82: not unpack_pivots or LU_pivots.shape == (*LU_data.shape[:-2], builtins.min(LU_data.shape[-2:]))
+    # ops/factorisations/ops.yaml:98: not unpack_pivots or LU_pivots.shape == (*LU_data.shape[:-2], builtins.min(LU_data.shape[-2:]))
     if not (not unpack_pivots or LU_pivots.shape == (*LU_data.shape[:-2], builtins.min(LU_data.shape[-2:]))):
         raise OP_lu_unpack.refusal("pivots of shape {} do not fit factors of shape {}".format(tuple(LU_pivots.shape), tuple(LU_data.shape)))
     if OP_lu_unpack.detour:
@@ -554,22 +613,22 @@ def op_lu_unpack(
 
 
 def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
-    # ops/factorisations/ops.yaml:85: composite
+    # ops/factorisations/ops.yaml:101: composite
     return (helper_permutation_matrix(LU_data, LU_pivots) if unpack_pivots else LU_data.new_empty(0), helper_lower_factor(LU_data) if unpack_data else LU_data.new_empty(0), helper_upper_factor(LU_data) if unpack_data else LU_data.new_empty(0))
 
 
 OP_lu_unpack = Operator(
     "opgrad",
     "lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/factorisations/ops.yaml:76",
+    "ops/factorisations/ops.yaml:92",
     op_lu_unpack,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_lu_unpack, "ops/factorisations/ops.yaml:85"),
+        "CompositeImplicitAutograd": Kernel(composite_lu_unpack, "ops/factorisations/ops.yaml:101"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:93, linalg.lu_solve
+# ops/factorisations/ops.yaml:109, linalg.lu_solve
 
 
 @named("linalg.lu_solve", "opgrad_ops")
@@ -595,7 +654,7 @@ def op_linalg_lu_solve(
         adjoint = OP_linalg_lu_solve.convert("adjoint", adjoint)
     if out is not None:
         return write_out(OP_linalg_lu_solve.name, out, op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint))
-    # ops/factorisations/ops.yaml:99: pivots.shape == LU.shape[:-1]
+    # ops/factorisations/ops.yaml:115: pivots.shape == LU.shape[:-1]
     if not pivots.shape == LU.shape[:-1]:
         raise OP_linalg_lu_solve.refusal("pivots of shape {} do not fit factors of shape {}".format(tuple(pivots.shape), tuple(LU.shape)))
     if OP_linalg_lu_solve.detour:
@@ -607,7 +666,7 @@ def op_linalg_lu_solve(
 
 
 def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
-    # ops/factorisations/ops.yaml:101: composite
+    # ops/factorisations/ops.yaml:117: composite
     sides = B if left else B.mH
     if left != adjoint:
         half = topic_solvers.op__solve_triangular(LU, op__swap_rows(sides, pivots, False), False, True)
@@ -621,16 +680,16 @@ def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
 OP_linalg_lu_solve = Operator(
     "opgrad",
     "linalg.lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor",
-    "ops/factorisations/ops.yaml:93",
+    "ops/factorisations/ops.yaml:109",
     op_linalg_lu_solve,
     call=lambda LU, pivots, B, left, adjoint: op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_lu_solve, "ops/factorisations/ops.yaml:101"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_lu_solve, "ops/factorisations/ops.yaml:117"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:118, _undefined
+# ops/factorisations/ops.yaml:134, _undefined
 
 
 @named("_undefined", "opgrad_ops")
@@ -666,12 +725,12 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def kernel__undefined(xp, input, rows, columns):
-    # ops/factorisations/ops.yaml:122: kernel
+    # ops/factorisations/ops.yaml:138: kernel
     return xp.where(input.any((-2, -1), keepdims=True), xp.nan, xp.zeros((rows, columns), input.dtype))
 
 
 def shape__undefined(input, rows, columns):
-    # ops/factorisations/ops.yaml:121: (..., m, n) -> (..., rows, columns)
+    # ops/factorisations/ops.yaml:137: (..., m, n) -> (..., rows, columns)
     _leading, _lengths = OP__undefined.pattern.match(input._data.shape)
     return (*_leading, rows, columns)
 
@@ -704,7 +763,7 @@ DERIVATIVE__undefined = Derivative(
 OP__undefined = Operator(
     "opgrad",
     "_undefined(Tensor input, int rows, int columns) -> Tensor",
-    "ops/factorisations/ops.yaml:118",
+    "ops/factorisations/ops.yaml:134",
     op__undefined,
     derivative=DERIVATIVE__undefined,
     batch=batching.leading,
@@ -713,14 +772,14 @@ OP__undefined = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__undefined, "ops/factorisations/ops.yaml:122", on_payloads=True),
-        "CUDA": Kernel(kernel__undefined, "ops/factorisations/ops.yaml:122", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:118"),
+        "CPU": Kernel(kernel__undefined, "ops/factorisations/ops.yaml:138", on_payloads=True),
+        "CUDA": Kernel(kernel__undefined, "ops/factorisations/ops.yaml:138", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:134"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:124, _complement
+# ops/factorisations/ops.yaml:140, _complement
 
 
 @named("_complement", "opgrad_ops")
@@ -755,12 +814,12 @@ def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
 
 
 def kernel__complement(xp, basis, rest, determined):
-    # ops/factorisations/ops.yaml:130: kernel
+    # ops/factorisations/ops.yaml:146: kernel
     return rest.copy()
 
 
 def shape__complement(basis, rest, determined):
-    # ops/factorisations/ops.yaml:129: (..., m, k), (..., m, r) -> (..., m, r)
+    # ops/factorisations/ops.yaml:145: (..., m, k), (..., m, r) -> (..., m, r)
     _leading, _lengths = OP__complement.pattern.match(basis._data.shape, rest._data.shape)
     return (*_leading, _lengths['m'], _lengths['r'])
 
@@ -795,7 +854,7 @@ DERIVATIVE__complement = Derivative(
 OP__complement = Operator(
     "opgrad",
     "_complement(Tensor basis, Tensor rest, bool determined) -> Tensor",
-    "ops/factorisations/ops.yaml:124",
+    "ops/factorisations/ops.yaml:140",
     op__complement,
     derivative=DERIVATIVE__complement,
     batch=batching.leading,
@@ -805,14 +864,14 @@ OP__complement = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__complement, "ops/factorisations/ops.yaml:130", on_payloads=True),
-        "CUDA": Kernel(kernel__complement, "ops/factorisations/ops.yaml:130", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:124"),
+        "CPU": Kernel(kernel__complement, "ops/factorisations/ops.yaml:146", on_payloads=True),
+        "CUDA": Kernel(kernel__complement, "ops/factorisations/ops.yaml:146", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:140"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:132, _qr
+# ops/factorisations/ops.yaml:148, _qr
 
 
 @named("_qr", "opgrad_ops")
@@ -834,14 +893,14 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__qr(xp, A, complete):
-    # ops/factorisations/ops.yaml:137: kernel
+    # ops/factorisations/ops.yaml:153: kernel
     basis, factor = xp.linalg.qr(A, 'complete' if complete else 'reduced')
     count = A.shape[-1]
     return (basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy())
 
 
 def shape__qr(A, complete):
-    # ops/factorisations/ops.yaml:135: (..., m, n) -> (..., m, n), (..., n, n), (..., m, (m - n) * complete)
+    # ops/factorisations/ops.yaml:151: (..., m, n) -> (..., m, n), (..., n, n), (..., m, (m - n) * complete)
     _leading, _lengths = OP__qr.pattern.match(A._data.shape)
     return (*_leading, _lengths['m'], _lengths['n']), (*_leading, _lengths['n'], _lengths['n']), (*_leading, _lengths['m'], (_lengths['m'] - _lengths['n']) * complete)
 
@@ -885,7 +944,7 @@ DERIVATIVE__qr = Derivative(
 OP__qr = Operator(
     "opgrad",
     "_qr(Tensor A, bool complete) -> (Tensor Q, Tensor R, Tensor rest)",
-    "ops/factorisations/ops.yaml:132",
+    "ops/factorisations/ops.yaml:148",
     op__qr,
     derivative=DERIVATIVE__qr,
     batch=batching.leading,
@@ -895,14 +954,14 @@ OP__qr = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__qr, "ops/factorisations/ops.yaml:137", on_payloads=True),
-        "CUDA": Kernel(kernel__qr, "ops/factorisations/ops.yaml:137", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:132"),
+        "CPU": Kernel(kernel__qr, "ops/factorisations/ops.yaml:153", on_payloads=True),
+        "CUDA": Kernel(kernel__qr, "ops/factorisations/ops.yaml:153", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:148"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:141, linalg.qr
+# ops/factorisations/ops.yaml:157, linalg.qr
 
 
 @named("linalg.qr", "opgrad_ops")
@@ -914,10 +973,10 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
         mode = OP_linalg_qr.convert("mode", mode)
     if out is not None:
         return write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
-    # ops/factorisations/ops.yaml:147: A.ndim >= 2
+    # ops/factorisations/ops.yaml:163: A.ndim >= 2
     if not A.ndim >= 2:
         raise OP_linalg_qr.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
-    # ops/factorisations/ops.yaml:148: mode in ("reduced", "complete", "r")
+    # ops/factorisations/ops.yaml:164: mode in ("reduced", "complete", "r")
     if not mode in ('reduced', 'complete', 'r'):
         raise OP_linalg_qr.refusal('the mode must be "reduced", "complete" or "r", got {}'.format(mode))
     if OP_linalg_qr.detour:
@@ -929,7 +988,7 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
 
 
 def composite_linalg_qr(A, mode):
-    # ops/factorisations/ops.yaml:150: composite
+    # ops/factorisations/ops.yaml:166: composite
     rows, columns = A.shape[-2:]
     basis, factor, rest = op__qr(A[..., :rows], mode == 'complete')
     if columns > rows:
@@ -944,15 +1003,15 @@ def composite_linalg_qr(A, mode):
 OP_linalg_qr = Operator(
     "opgrad",
     'linalg.qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)',
-    "ops/factorisations/ops.yaml:141",
+    "ops/factorisations/ops.yaml:157",
     op_linalg_qr,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_qr, "ops/factorisations/ops.yaml:150"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_qr, "ops/factorisations/ops.yaml:166"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:163, linalg.householder_product
+# ops/factorisations/ops.yaml:179, linalg.householder_product
 
 
 @named("linalg.householder_product", "opgrad_ops")
@@ -966,10 +1025,10 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
         and isinstance(tau, Tensor) and tau._data.dtype is _dtype
     ):
         _dtype, input, tau = OP_linalg_householder_product.promote(input, tau)
-    # ops/factorisations/ops.yaml:171: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2] == tau.shape[:-1]
+    # ops/factorisations/ops.yaml:187: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2] == tau.shape[:-1]
     if not (input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2] == tau.shape[:-1]):
         raise OP_linalg_householder_product.refusal("the shapes {} and {} must be (..., m, n) and (..., k)".format(tuple(input.shape), tuple(tau.shape)))
-    # ops/factorisations/ops.yaml:173: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
+    # ops/factorisations/ops.yaml:189: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
     if not input.shape[-2] >= input.shape[-1] >= tau.shape[-1]:
         raise OP_linalg_householder_product.refusal("the shapes {} and {} must have m >= n >= k".format(tuple(input.shape), tuple(tau.shape)))
     if OP_linalg_householder_product.detour:
@@ -981,7 +1040,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
 
 
 def composite_linalg_householder_product(input, tau):
-    # ops/factorisations/ops.yaml:176: composite
+    # ops/factorisations/ops.yaml:192: composite
     rows, columns = input.shape[-2:]
     vectors = helper_lower_factor(input[..., :tau.shape[-1]])
     scaled = tau[..., None] * vectors.mH
@@ -992,13 +1051,13 @@ def composite_linalg_householder_product(input, tau):
 OP_linalg_householder_product = Operator(
     "opgrad",
     "linalg.householder_product(Tensor input, Tensor tau) -> Tensor",
-    "ops/factorisations/ops.yaml:163",
+    "ops/factorisations/ops.yaml:179",
     op_linalg_householder_product,
     promoted=("input", "tau"),
     dtype="inexact",
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_householder_product, "ops/factorisations/ops.yaml:176"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_householder_product, "ops/factorisations/ops.yaml:192"),
     },
 )

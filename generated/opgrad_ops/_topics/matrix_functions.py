@@ -51,6 +51,8 @@ spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 def helper_tolerances(A, atol, rtol):
     # ops/matrix_functions/ops.yaml:9: tolerances
     zero = topic_factories.op_zeros((), dtype=A.dtype.to_real(), device=A.device)
+    if not A.numel():
+        return (zero, zero)
     absolute = zero + (0 if atol is None else atol)
     default = zero + spectra.epsilon(A.dtype) * builtins.max(A.shape[-2:])
     relative = topic_logic.overloads_where(absolute > 0, 0, default) if rtol is None else zero + rtol
@@ -77,7 +79,7 @@ def helper_pseudoinverse_change(A, P, change, exact):
     return total * topic_logic.overloads_where(exact, 1, math.nan)[..., None, None]
 
 
-# ops/matrix_functions/ops.yaml:19, linalg.matrix_exp
+# ops/matrix_functions/ops.yaml:21, linalg.matrix_exp
 
 
 @named("linalg.matrix_exp", "opgrad_ops")
@@ -109,12 +111,12 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
 
 
 def kernel_linalg_matrix_exp(xp, A):
-    # ops/matrix_functions/ops.yaml:24: kernel
+    # ops/matrix_functions/ops.yaml:26: kernel
     return spectra.exponential(xp, A)
 
 
 def shape_linalg_matrix_exp(A):
-    # ops/matrix_functions/ops.yaml:23: (..., n, n) -> (..., n, n)
+    # ops/matrix_functions/ops.yaml:25: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP_linalg_matrix_exp.pattern.match(A._data.shape)
     return (*_leading, _lengths['n'], _lengths['n'])
 
@@ -149,7 +151,7 @@ DERIVATIVE_linalg_matrix_exp = Derivative(
 OP_linalg_matrix_exp = Operator(
     "opgrad",
     "linalg.matrix_exp(Tensor A) -> Tensor",
-    "ops/matrix_functions/ops.yaml:19",
+    "ops/matrix_functions/ops.yaml:21",
     op_linalg_matrix_exp,
     derivative=DERIVATIVE_linalg_matrix_exp,
     batch=batching.leading,
@@ -159,14 +161,14 @@ OP_linalg_matrix_exp = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:24", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:24", on_payloads=True),
-        "Meta": Kernel(None, "ops/matrix_functions/ops.yaml:19"),
+        "CPU": Kernel(kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:26", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:26", on_payloads=True),
+        "Meta": Kernel(None, "ops/matrix_functions/ops.yaml:21"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:29, matrix_exp
+# ops/matrix_functions/ops.yaml:31, matrix_exp
 
 
 @named("matrix_exp", "opgrad_ops")
@@ -183,22 +185,22 @@ def op_matrix_exp(input: Tensor) -> Tensor:
 
 
 def composite_matrix_exp(input):
-    # ops/matrix_functions/ops.yaml:32: composite
+    # ops/matrix_functions/ops.yaml:34: composite
     return op_linalg_matrix_exp(input)
 
 
 OP_matrix_exp = Operator(
     "opgrad",
     "matrix_exp(Tensor input) -> Tensor",
-    "ops/matrix_functions/ops.yaml:29",
+    "ops/matrix_functions/ops.yaml:31",
     op_matrix_exp,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_matrix_exp, "ops/matrix_functions/ops.yaml:32"),
+        "CompositeImplicitAutograd": Kernel(composite_matrix_exp, "ops/matrix_functions/ops.yaml:34"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:36, linalg.matrix_power
+# ops/matrix_functions/ops.yaml:38, linalg.matrix_power
 
 
 @named("linalg.matrix_power", "opgrad_ops")
@@ -210,7 +212,7 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
         n = OP_linalg_matrix_power.convert("n", n)
     if out is not None:
         return write_out(OP_linalg_matrix_power.name, out, op_linalg_matrix_power(A, n))
-    # ops/matrix_functions/ops.yaml:40: A.ndim >= 2 and A.shape[-2] == A.shape[-1]
+    # ops/matrix_functions/ops.yaml:42: A.ndim >= 2 and A.shape[-2] == A.shape[-1]
     if not (A.ndim >= 2 and A.shape[-2] == A.shape[-1]):
         raise OP_linalg_matrix_power.refusal("expected square matrices, got shape {}".format(tuple(A.shape)))
     if OP_linalg_matrix_power.detour:
@@ -222,7 +224,7 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_matrix_power(A, n):
-    # ops/matrix_functions/ops.yaml:42: composite
+    # ops/matrix_functions/ops.yaml:44: composite
     if n == 0:
         return topic_logic.overloads_where(topic_factories.op_ones((), dtype=NAMED['bool'], device=A.device), topic_solvers.helper_identity_like(A, *A.shape[-2:]), A)
     base = topic_solvers.op__inverse(A, True) if n < 0 else A
@@ -235,15 +237,15 @@ def composite_linalg_matrix_power(A, n):
 OP_linalg_matrix_power = Operator(
     "opgrad",
     "linalg.matrix_power(Tensor A, int n) -> Tensor",
-    "ops/matrix_functions/ops.yaml:36",
+    "ops/matrix_functions/ops.yaml:38",
     op_linalg_matrix_power,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_matrix_power, "ops/matrix_functions/ops.yaml:42"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_matrix_power, "ops/matrix_functions/ops.yaml:44"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:53, matrix_power
+# ops/matrix_functions/ops.yaml:55, matrix_power
 
 
 @named("matrix_power", "opgrad_ops")
@@ -264,22 +266,22 @@ def op_matrix_power(input: Tensor, n: int, *, out: Any = None) -> Tensor:
 
 
 def composite_matrix_power(input, n):
-    # ops/matrix_functions/ops.yaml:56: composite
+    # ops/matrix_functions/ops.yaml:58: composite
     return op_linalg_matrix_power(input, n)
 
 
 OP_matrix_power = Operator(
     "opgrad",
     "matrix_power(Tensor input, int n) -> Tensor",
-    "ops/matrix_functions/ops.yaml:53",
+    "ops/matrix_functions/ops.yaml:55",
     op_matrix_power,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_matrix_power, "ops/matrix_functions/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(composite_matrix_power, "ops/matrix_functions/ops.yaml:58"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:60, _pinv
+# ops/matrix_functions/ops.yaml:62, _pinv
 
 
 @named("_pinv", "opgrad_ops")
@@ -309,12 +311,12 @@ def op__pinv(
 
 
 def kernel__pinv(xp, A, atol, rtol, hermitian):
-    # ops/matrix_functions/ops.yaml:64: kernel
+    # ops/matrix_functions/ops.yaml:66: kernel
     return spectra.pseudoinverse(xp, A, atol, rtol, hermitian)
 
 
 def shape__pinv(A, atol, rtol, hermitian):
-    # ops/matrix_functions/ops.yaml:63: (..., m, n), (...), (...) -> (..., n, m), (...), (...)
+    # ops/matrix_functions/ops.yaml:65: (..., m, n), (...), (...) -> (..., n, m), (...), (...)
     _leading, _lengths = OP__pinv.pattern.match(A._data.shape, atol._data.shape, rtol._data.shape)
     return (*_leading, _lengths['n'], _lengths['m']), (*_leading,), (*_leading,)
 
@@ -349,7 +351,7 @@ DERIVATIVE__pinv = Derivative(
 OP__pinv = Operator(
     "opgrad",
     "_pinv(Tensor A, Tensor atol, Tensor rtol, bool hermitian) -> (Tensor P, Tensor rank, Tensor exact)",
-    "ops/matrix_functions/ops.yaml:60",
+    "ops/matrix_functions/ops.yaml:62",
     op__pinv,
     derivative=DERIVATIVE__pinv,
     batch=batching.leading,
@@ -359,14 +361,14 @@ OP__pinv = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__pinv, "ops/matrix_functions/ops.yaml:64", on_payloads=True),
-        "CUDA": Kernel(kernel__pinv, "ops/matrix_functions/ops.yaml:64", on_payloads=True),
-        "Meta": Kernel(None, "ops/matrix_functions/ops.yaml:60"),
+        "CPU": Kernel(kernel__pinv, "ops/matrix_functions/ops.yaml:66", on_payloads=True),
+        "CUDA": Kernel(kernel__pinv, "ops/matrix_functions/ops.yaml:66", on_payloads=True),
+        "Meta": Kernel(None, "ops/matrix_functions/ops.yaml:62"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:66, linalg.pinv
+# ops/matrix_functions/ops.yaml:68, linalg.pinv
 
 
 @named("linalg.pinv", "opgrad_ops")
@@ -386,16 +388,16 @@ def op_linalg_pinv(
         hermitian = OP_linalg_pinv.convert("hermitian", hermitian)
     if out is not None:
         return write_out(OP_linalg_pinv.name, out, op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol))
-    # ops/matrix_functions/ops.yaml:72: A.ndim >= 2
+    # ops/matrix_functions/ops.yaml:74: A.ndim >= 2
     if not A.ndim >= 2:
         raise OP_linalg_pinv.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
-    # ops/matrix_functions/ops.yaml:73: A.is_floating_point() or A.is_complex()
+    # ops/matrix_functions/ops.yaml:75: A.is_floating_point() or A.is_complex()
     if not (A.is_floating_point() or A.is_complex()):
         raise OP_linalg_pinv.refusal("expected floating or complex input, got {}".format(A.dtype))
-    # ops/matrix_functions/ops.yaml:74: rcond is None or rtol is None
+    # ops/matrix_functions/ops.yaml:76: rcond is None or rtol is None
     if not (rcond is None or rtol is None):
         raise OP_linalg_pinv.refusal("give `rcond` or `rtol`, not both")
-    # ops/matrix_functions/ops.yaml:75: not hermitian or A.shape[-2] == A.shape[-1]
+    # ops/matrix_functions/ops.yaml:77: not hermitian or A.shape[-2] == A.shape[-1]
     if not (not hermitian or A.shape[-2] == A.shape[-1]):
         raise OP_linalg_pinv.refusal("a Hermitian matrix is square, got shape {}".format(tuple(A.shape)))
     if OP_linalg_pinv.detour:
@@ -407,23 +409,23 @@ def op_linalg_pinv(
 
 
 def composite_linalg_pinv(A, rcond, hermitian, atol, rtol):
-    # ops/matrix_functions/ops.yaml:76: composite
+    # ops/matrix_functions/ops.yaml:78: composite
     return op__pinv(A, *helper_tolerances(A, atol, rcond if rtol is None else rtol), hermitian)[0]
 
 
 OP_linalg_pinv = Operator(
     "opgrad",
     "linalg.pinv(Tensor A, Any rcond=None, bool hermitian=False, *, Any atol=None, Any rtol=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:66",
+    "ops/matrix_functions/ops.yaml:68",
     op_linalg_pinv,
     call=lambda A, rcond, hermitian, atol, rtol: op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_pinv, "ops/matrix_functions/ops.yaml:76"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_pinv, "ops/matrix_functions/ops.yaml:78"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:81, pinverse
+# ops/matrix_functions/ops.yaml:83, pinverse
 
 
 @named("pinverse", "opgrad_ops")
@@ -442,22 +444,22 @@ def op_pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
 
 
 def composite_pinverse(input, rcond):
-    # ops/matrix_functions/ops.yaml:84: composite
+    # ops/matrix_functions/ops.yaml:86: composite
     return op_linalg_pinv(input, rcond)
 
 
 OP_pinverse = Operator(
     "opgrad",
     "pinverse(Tensor input, float rcond=1e-15) -> Tensor",
-    "ops/matrix_functions/ops.yaml:81",
+    "ops/matrix_functions/ops.yaml:83",
     op_pinverse,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pinverse, "ops/matrix_functions/ops.yaml:84"),
+        "CompositeImplicitAutograd": Kernel(composite_pinverse, "ops/matrix_functions/ops.yaml:86"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:89, linalg.matrix_rank
+# ops/matrix_functions/ops.yaml:91, linalg.matrix_rank
 
 
 @named("linalg.matrix_rank", "opgrad_ops")
@@ -477,10 +479,10 @@ def op_linalg_matrix_rank(
         hermitian = OP_linalg_matrix_rank.convert("hermitian", hermitian)
     if out is not None:
         return write_out(OP_linalg_matrix_rank.name, out, op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol))
-    # ops/matrix_functions/ops.yaml:94: A.ndim >= 2
+    # ops/matrix_functions/ops.yaml:96: A.ndim >= 2
     if not A.ndim >= 2:
         raise OP_linalg_matrix_rank.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
-    # ops/matrix_functions/ops.yaml:95: tol is None or (atol is None and rtol is None)
+    # ops/matrix_functions/ops.yaml:97: tol is None or (atol is None and rtol is None)
     if not (tol is None or (atol is None and rtol is None)):
         raise OP_linalg_matrix_rank.refusal("give `tol`, or `atol` and `rtol`")
     if OP_linalg_matrix_rank.detour:
@@ -492,7 +494,7 @@ def op_linalg_matrix_rank(
 
 
 def composite_linalg_matrix_rank(A, tol, hermitian, atol, rtol):
-    # ops/matrix_functions/ops.yaml:97: composite
+    # ops/matrix_functions/ops.yaml:99: composite
     sizes = topic_arithmetic.op_abs(topic_spectra.op_linalg_eigvalsh(A.detach())) if hermitian else topic_spectra.op_linalg_svdvals(A.detach())
     absolute, relative = helper_tolerances(A, atol, rtol) if tol is None else helper_tolerances(A, tol, 0)
     limit = topic_arithmetic.op_maximum(absolute, relative * topic_norms.helper_extreme_size(sizes, -1, True, False))
@@ -502,16 +504,16 @@ def composite_linalg_matrix_rank(A, tol, hermitian, atol, rtol):
 OP_linalg_matrix_rank = Operator(
     "opgrad",
     "linalg.matrix_rank(Tensor A, Any tol=None, bool hermitian=False, *, Any atol=None, Any rtol=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:89",
+    "ops/matrix_functions/ops.yaml:91",
     op_linalg_matrix_rank,
     call=lambda A, tol, hermitian, atol, rtol: op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_matrix_rank, "ops/matrix_functions/ops.yaml:97"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_matrix_rank, "ops/matrix_functions/ops.yaml:99"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:105, linalg.lstsq
+# ops/matrix_functions/ops.yaml:107, linalg.lstsq
 
 
 @named("linalg.lstsq", "opgrad_ops")
@@ -533,10 +535,10 @@ def op_linalg_lstsq(
         and isinstance(B, Tensor) and B._data.dtype is _dtype
     ):
         _dtype, A, B = OP_linalg_lstsq.promote(A, B)
-    # ops/matrix_functions/ops.yaml:114: A.ndim >= 2 and A.ndim - B.ndim in (0, 1)
+    # ops/matrix_functions/ops.yaml:116: A.ndim >= 2 and A.ndim - B.ndim in (0, 1)
     if not (A.ndim >= 2 and A.ndim - B.ndim in (0, 1)):
         raise OP_linalg_lstsq.refusal("the shapes {} and {} do not form a system".format(tuple(A.shape), tuple(B.shape)))
-    # ops/matrix_functions/ops.yaml:115: driver in (None, "gels", "gelsy", "gelsd", "gelss")
+    # ops/matrix_functions/ops.yaml:117: driver in (None, "gels", "gelsy", "gelsd", "gelss")
     if not driver in (None, 'gels', 'gelsy', 'gelsd', 'gelss'):
         raise OP_linalg_lstsq.refusal("there is no driver {}".format(driver))
     if OP_linalg_lstsq.detour:
@@ -548,7 +550,7 @@ def op_linalg_lstsq(
 
 
 def composite_linalg_lstsq(A, B, rcond, driver):
-    # ops/matrix_functions/ops.yaml:117: composite
+    # ops/matrix_functions/ops.yaml:119: composite
     vectors = B.ndim == 1 or B.shape == A.shape[:-1]
     sides = B[..., None] if vectors else B
     inverted, count, _ = op__pinv(A, *helper_tolerances(A, None, None if driver == 'gels' else rcond), False)
@@ -565,7 +567,7 @@ def composite_linalg_lstsq(A, B, rcond, driver):
 OP_linalg_lstsq = Operator(
     "opgrad",
     "linalg.lstsq(Tensor A, Tensor B, float? rcond=None, *, str? driver=None) -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)",
-    "ops/matrix_functions/ops.yaml:105",
+    "ops/matrix_functions/ops.yaml:107",
     op_linalg_lstsq,
     call=lambda A, B, rcond, driver: op_linalg_lstsq(A, B, rcond, driver=driver),
     promoted=("A", "B"),
@@ -573,12 +575,12 @@ OP_linalg_lstsq = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_lstsq, "ops/matrix_functions/ops.yaml:117"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_lstsq, "ops/matrix_functions/ops.yaml:119"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:134, linalg.cond
+# ops/matrix_functions/ops.yaml:136, linalg.cond
 
 
 @named("linalg.cond", "opgrad_ops")
@@ -600,7 +602,7 @@ def op_linalg_cond(A: Tensor, p: Any = None, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_cond(A, p):
-    # ops/matrix_functions/ops.yaml:139: composite
+    # ops/matrix_functions/ops.yaml:141: composite
     if p not in (None, 2, -2):
         inverted = topic_norms.op_linalg_matrix_norm(topic_solvers.op__inverse(A, False), p) if p != 'nuc' else topic_reductions.op_sum(1 / topic_spectra.op_linalg_svdvals(A), -1)
         size = topic_norms.op_linalg_matrix_norm(A, p)
@@ -616,15 +618,15 @@ def composite_linalg_cond(A, p):
 OP_linalg_cond = Operator(
     "opgrad",
     "linalg.cond(Tensor A, Any p=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:134",
+    "ops/matrix_functions/ops.yaml:136",
     op_linalg_cond,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_cond, "ops/matrix_functions/ops.yaml:139"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_cond, "ops/matrix_functions/ops.yaml:141"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:153, linalg.vander
+# ops/matrix_functions/ops.yaml:155, linalg.vander
 
 
 @named("linalg.vander", "opgrad_ops")
@@ -646,7 +648,7 @@ def op_linalg_vander(x: Tensor, *, N: int | None = None) -> Tensor:
 
 
 def composite_linalg_vander(x, N):
-    # ops/matrix_functions/ops.yaml:158: composite
+    # ops/matrix_functions/ops.yaml:160: composite
     column = x[..., None] if x.ndim else topic_views.op_reshape(x, (1, 1))
     count = column.shape[-2] if N is None else N
     if count < 2:
@@ -657,19 +659,19 @@ def composite_linalg_vander(x, N):
 OP_linalg_vander = Operator(
     "opgrad",
     "linalg.vander(Tensor x, *, int? N=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:153",
+    "ops/matrix_functions/ops.yaml:155",
     op_linalg_vander,
     call=lambda x, N: op_linalg_vander(x, N=N),
     promoted=("x",),
     dtype="accumulate",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_vander, "ops/matrix_functions/ops.yaml:158"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_vander, "ops/matrix_functions/ops.yaml:160"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:167, linalg.diagonal
+# ops/matrix_functions/ops.yaml:169, linalg.diagonal
 
 
 @named("linalg.diagonal", "opgrad_ops")
@@ -692,17 +694,17 @@ def op_linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int 
 
 
 def composite_linalg_diagonal(A, offset, dim1, dim2):
-    # ops/matrix_functions/ops.yaml:169: composite
+    # ops/matrix_functions/ops.yaml:171: composite
     return topic_views.op_diagonal(A, offset, dim1, dim2)
 
 
 OP_linalg_diagonal = Operator(
     "opgrad",
     "linalg.diagonal(Tensor A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
-    "ops/matrix_functions/ops.yaml:167",
+    "ops/matrix_functions/ops.yaml:169",
     op_linalg_diagonal,
     call=lambda A, offset, dim1, dim2: op_linalg_diagonal(A, offset=offset, dim1=dim1, dim2=dim2),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_diagonal, "ops/matrix_functions/ops.yaml:169"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_diagonal, "ops/matrix_functions/ops.yaml:171"),
     },
 )

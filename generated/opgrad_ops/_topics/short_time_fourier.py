@@ -26,7 +26,6 @@ from opgrad_runtime.support import (
     wrap_payload,
 )
 
-from . import arithmetic as topic_arithmetic
 from . import factories as topic_factories
 from . import fourier as topic_fourier
 from . import resampling as topic_resampling
@@ -327,7 +326,7 @@ def op_istft(
     length: int | None = None,
     return_complex: bool = False,
 ) -> Tensor:
-    """The signal whose `stft` is nearest to the input, cut or padded to `length`. The windows must cover every sample."""
+    """The inverse of `stft`: a weighted mean of the overlapping frames, cut or padded to `length`. The windows must cover every sample."""
     if not isinstance(input, Tensor):
         input = OP_istft.convert("input", input)
     if type(n_fft) is not int:
@@ -388,8 +387,8 @@ def composite_istft(
     if halved if return_complex else weights.is_complex():
         raise RuntimeError('a complex signal needs `return_complex` and a spectrum with both sides')
     frames = (topic_fourier.op_fft_ifft if return_complex else topic_fourier.op_fft_irfft)(input.mT, n_fft, -1, 'ortho' if normalized else None)
-    total = op__join_frames(frames * topic_arithmetic.op_conj(weights), hop)
-    envelope = op__join_frames(topic_views.op_real(weights * topic_arithmetic.op_conj(weights)).expand(count, n_fft), hop)
+    total = op__join_frames(frames * weights, hop)
+    envelope = op__join_frames((weights * weights).expand(count, n_fft), hop)
     start = n_fft // 2 * center
     size = len(envelope) - 2 * start if length is None else length
     found = total[..., start:start + size] / op__covering(envelope[start:start + size])

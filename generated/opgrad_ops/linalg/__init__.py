@@ -2,6 +2,7 @@
 """The operators in opgrad_ops.linalg."""
 
 from .._topics.factorisations import op_linalg_cholesky as cholesky
+from .._topics.factorisations import op_linalg_cholesky_ex as cholesky_ex
 from .._topics.matrix_functions import op_linalg_cond as cond
 from .._topics.contractions import op_linalg_cross as cross
 from .._topics.determinants import op_linalg_det as det
@@ -38,6 +39,7 @@ from .._topics.norms import op_linalg_vector_norm as vector_norm
 
 __all__ = [
     "cholesky",
+    "cholesky_ex",
     "cond",
     "cross",
     "det",

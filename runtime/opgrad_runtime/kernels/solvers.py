@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -83,11 +84,20 @@ def solve_triangular(xp: Any, matrices: Any, sides: Any, upper: bool, unit: bool
     return _sharing(xp, solver, matrices, sides)
 
 
-def cholesky(xp: Any, matrices: Any) -> Any:
-    cause = "the matrix is not positive definite"
-    factor = attempt(cause, xp.linalg.cholesky, matrices)
-    if xp.isnan(factor.diagonal(0, -2, -1)).any():
-        raise LinAlgError(cause)
+def cholesky(xp: Any, matrices: Any, strict: bool) -> Any:
+    """Unless `strict`, a factor holds NaNs from the first column at which it does not exist."""
+    with contextlib.suppress(np.linalg.LinAlgError):
+        factor = xp.linalg.cholesky(matrices)
+        if not xp.isnan(factor.diagonal(0, -2, -1)).any():
+            return factor
+    if strict:
+        raise LinAlgError("the matrix is not positive definite")
+    factor = xp.tril(matrices)
+    for step in range(factor.shape[-1]):
+        column, done = factor[..., step:, step, None], factor[..., step:, :step]
+        column -= done @ done[..., 0, :, None].conj()
+        head = column[..., :1, :].real
+        column /= xp.sqrt(xp.where(head > 0, head, xp.nan))
     return factor
 
 

@@ -32,7 +32,13 @@ def svd(xp: Any, matrices: Any, full: bool) -> tuple[Any, ...]:
     """The thin factors, then the further columns of U and rows of Vh."""
     left, values, right = decompose(xp, "svd", matrices, full_matrices=full)
     count = values.shape[-1]
-    parts = left[..., :count], values, right[..., :count, :], left[..., count:], right[..., count:, :]
+    parts = (
+        left[..., :count],
+        values,
+        right[..., :count, :],
+        left[..., count:],
+        right[..., count:, :],
+    )
     return tuple(part.copy() for part in parts)
 
 
@@ -47,15 +53,18 @@ def anchors(xp: Any, vectors: Any) -> Any:
 
 def pseudoinverse(xp: Any, matrices: Any, atol: Any, rtol: Any, hermitian: bool) -> tuple[Any, ...]:
     """The pseudoinverse, the rank, and whether all that was cut off is rounding noise."""
+    if not matrices.size:
+        rank = xp.zeros(matrices.shape[:-2], "int64")
+        return adjoint(matrices).copy(), rank, rank == 0
     if hermitian:
         values, left = decompose(xp, "eigh", xp.tril(matrices))
         right = adjoint(left)
     else:
         left, values, right = decompose(xp, "svd", matrices, full_matrices=False)
     sizes = abs(values)
-    kept = sizes > xp.maximum(atol[..., None], rtol[..., None] * sizes.max(-1, keepdims=True, initial=0))
+    kept = sizes > xp.maximum(atol[..., None], rtol[..., None] * sizes.max(-1, keepdims=True))
     weights = xp.where(kept, 1 / values, 0)
-    cut = xp.where(kept, 0, sizes).max(-1, initial=0) * abs(weights).max(-1, initial=0)
+    cut = xp.where(kept, 0, sizes).max(-1) * abs(weights).max(-1)
     inverse = (adjoint(right) * weights[..., None, :]) @ adjoint(left)
     return inverse, kept.sum(-1), cut <= math.sqrt(np.finfo(sizes.dtype).eps)
 
