@@ -11,10 +11,8 @@ helpers:
             )
     return None
 
-  move_towards(running, value, momentum): |
-    if running is not None:
-        running.copy_(running.detach() * (1 - momentum) + value * momentum)
-    return running
+  move_towards(running, value, momentum, correction=1.0): >-
+    None if running is None else running.copy_(_blend(running, 1 - momentum, value, momentum * correction))
 
   by_running_statistics(input, running_mean, running_var, weight, bias, eps): |
     if running_mean is None or running_var is None:
@@ -43,6 +41,12 @@ helpers:
     return _channel_affine(input, zeros_like(weight), weight, bias)
 
 ops:
+  - op: _blend(Tensor first, float first_share, Tensor second, float second_share) -> Tensor
+    doc: A weighted sum that is a constant, as running statistics are.
+    family: pointwise
+    dtype: {inputs: keep, result: first}
+    kernel: first * first_share + second * second_share
+
   - op: >-
       nn.functional.batch_norm(Tensor input, Tensor? running_mean, Tensor? running_var,
       Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1,
@@ -66,7 +70,7 @@ ops:
           return with_channel_weights(clone(input), weight, bias)
       output, average, variance = _batch_norm(input, weight, bias, eps)
       move_towards(running_mean, average, momentum)
-      move_towards(running_var, variance * (count / (count - 1)), momentum)
+      move_towards(running_var, variance, momentum, count / (count - 1))
       return output
     samples:
       - t(4, 3), None, None, t(3), t(3), True
@@ -106,7 +110,7 @@ ops:
       output, average, variance = _batch_norm(reshape(input, (1, -1, count)), *tiled, eps)
       if running_mean is not None or running_var is not None:
           move_towards(running_mean, mean(reshape(average, pairs), 0), momentum)
-          move_towards(running_var, mean(reshape(variance, pairs), 0) * (count / (count - 1)), momentum)
+          move_towards(running_var, mean(reshape(variance, pairs), 0), momentum, count / (count - 1))
       return reshape(output, input.shape)
     samples:
       - t(2, 3, 4)

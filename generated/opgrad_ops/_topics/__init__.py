@@ -39,7 +39,7 @@ from . import max_pooling as max_pooling
 from . import mixing as mixing
 from . import moments as moments
 from . import normalisation as normalisation
-from . import normalisation_kernels as normalisation_kernels
+from . import normalisation_primitives as normalisation_primitives
 from . import norms as norms
 from . import pointwise_losses as pointwise_losses
 from . import polynomials as polynomials

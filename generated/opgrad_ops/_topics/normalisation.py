@@ -7,12 +7,25 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from opgrad_runtime.support import (Kernel, NAMED, Operator, Tensor, dispatch, named)
+import numpy as np
+
+from opgrad_runtime.support import (
+    CPU,
+    Kernel,
+    NAMED,
+    Operator,
+    Tensor,
+    batching,
+    dispatch,
+    named,
+    quiet,
+    wrap_payload,
+)
 
 from . import core as topic_core
 from . import factories as topic_factories
 from . import joining as topic_joining
-from . import normalisation_kernels as topic_normalisation_kernels
+from . import normalisation_primitives as topic_normalisation_primitives
 from . import reductions as topic_reductions
 from . import views as topic_views
 
@@ -28,42 +41,96 @@ def helper_check_channels(input, weight, bias, running_mean=None, running_var=No
     return None
 
 
-def helper_move_towards(running, value, momentum):
+def helper_move_towards(running, value, momentum, correction=1.0):
     # ops/normalisation/ops.yaml:14: move_towards
-    if running is not None:
-        running.copy_(running.detach() * (1 - momentum) + value * momentum)
-    return running
+    return None if running is None else running.copy_(op__blend(running, 1 - momentum, value, momentum * correction))
 
 
 def helper_by_running_statistics(input, running_mean, running_var, weight, bias, eps):
-    # ops/normalisation/ops.yaml:19: by_running_statistics
+    # ops/normalisation/ops.yaml:17: by_running_statistics
     if running_mean is None or running_var is None:
         raise RuntimeError('evaluation needs both running_mean and running_var')
-    scale = topic_normalisation_kernels.helper_scaled_and_shifted((running_var + eps) ** (-0.5), weight, None)
-    return topic_normalisation_kernels.op__channel_affine(input, topic_core.op_clone(running_mean), scale, bias)
+    scale = topic_normalisation_primitives.helper_scaled_and_shifted((running_var + eps) ** (-0.5), weight, None)
+    return topic_normalisation_primitives.op__channel_affine(input, topic_core.op_clone(running_mean), scale, bias)
 
 
 def helper_over_trailing(input, size, weight, bias, eps, centre):
-    # ops/normalisation/ops.yaml:27: over_trailing
+    # ops/normalisation/ops.yaml:25: over_trailing
     if not size or input.shape[-len(size):] != size:
         raise RuntimeError(f'normalized_shape must be the end of the shape {tuple(input.shape)}, got {size}')
     if len(size) == 1:
-        return topic_normalisation_kernels.op__layer_norm(input, weight, bias, eps, centre)
+        return topic_normalisation_primitives.op__layer_norm(input, weight, bias, eps, centre)
     for each in (weight, bias):
         if each is not None and each.shape != size:
             raise RuntimeError(f'weight and bias must have shape {size}, got {tuple(each.shape)}')
-    rows = topic_normalisation_kernels.op__layer_norm(topic_views.op_flatten(input, -len(size)), topic_normalisation_kernels.helper_flat_or_none(weight), topic_normalisation_kernels.helper_flat_or_none(bias), eps, centre)
+    rows = topic_normalisation_primitives.op__layer_norm(topic_views.op_flatten(input, -len(size)), topic_normalisation_primitives.helper_flat_or_none(weight), topic_normalisation_primitives.helper_flat_or_none(bias), eps, centre)
     return topic_views.op_reshape(rows, input.shape)
 
 
 def helper_with_channel_weights(input, weight, bias):
-    # ops/normalisation/ops.yaml:40: with_channel_weights
+    # ops/normalisation/ops.yaml:38: with_channel_weights
     if weight is None:
-        return input if bias is None else input + topic_normalisation_kernels.helper_by_channel(bias.to(input.dtype), input.ndim)
-    return topic_normalisation_kernels.op__channel_affine(input, topic_factories.op_zeros_like(weight), weight, bias)
+        return input if bias is None else input + topic_normalisation_primitives.helper_by_channel(bias.to(input.dtype), input.ndim)
+    return topic_normalisation_primitives.op__channel_affine(input, topic_factories.op_zeros_like(weight), weight, bias)
 
 
-# ops/normalisation/ops.yaml:47, nn.functional.batch_norm
+# ops/normalisation/ops.yaml:44, _blend
+
+
+@named("_blend", "opgrad_ops")
+def op__blend(
+    first: Tensor | complex,
+    first_share: float,
+    second: Tensor | complex,
+    second_share: float,
+) -> Tensor:
+    """A weighted sum that is a constant, as running statistics are."""
+    if type(first_share) is not float:
+        first_share = OP__blend.convert("first_share", first_share)
+    if type(second_share) is not float:
+        second_share = OP__blend.convert("second_share", second_share)
+    if not (
+        isinstance(first, Tensor)
+        and (_dtype := first._data.dtype) in OP__blend.dtypes
+        and isinstance(second, Tensor) and second._data.dtype is _dtype
+    ):
+        _dtype, first, second = OP__blend.promote(first, second)
+    _shape = first._data.shape
+    if second._data.ndim and second._data.shape != _shape:
+        _shape = OP__blend.broadcast(first, second)
+    _dtype = first._data.dtype
+    if first._gate.key or second._gate.key or OP__blend.detour:
+        return dispatch(OP__blend, (first, first_share, second, second_share), _shape, _dtype)
+    try:
+        result = quiet().run(kernel__blend, np, first._data, first_share, second._data, second_share)
+    except Exception as _error:
+        raise OP__blend.blame(_error) from _error.__cause__
+    _out = wrap_payload(OP__blend.conform(result, _shape, _dtype, (first, first_share, second, second_share)))
+    return _out
+
+
+def kernel__blend(xp, first, first_share, second, second_share):
+    # ops/normalisation/ops.yaml:48: kernel
+    return first * first_share + second * second_share
+
+
+OP__blend = Operator(
+    "opgrad",
+    "_blend(Tensor first, float first_share, Tensor second, float second_share) -> Tensor",
+    "ops/normalisation/ops.yaml:44",
+    op__blend,
+    family="pointwise",
+    batch=batching.pointwise,
+    promoted=("first", "second"),
+    kernels={
+        "CPU": Kernel(kernel__blend, "ops/normalisation/ops.yaml:48", on_payloads=True),
+        "CUDA": Kernel(kernel__blend, "ops/normalisation/ops.yaml:48", on_payloads=True),
+        "Meta": Kernel(None, "ops/normalisation/ops.yaml:44"),
+    },
+)
+
+
+# ops/normalisation/ops.yaml:51, nn.functional.batch_norm
 
 
 @named("nn.functional.batch_norm", "opgrad_ops")
@@ -94,7 +161,7 @@ def op_nn_functional_batch_norm(
         momentum = OP_nn_functional_batch_norm.convert("momentum", momentum)
     if type(eps) is not float:
         eps = OP_nn_functional_batch_norm.convert("eps", eps)
-    # ops/normalisation/ops.yaml:55: eps > 0 or not training and eps == 0
+    # ops/normalisation/ops.yaml:59: eps > 0 or not training and eps == 0
     if not (eps > 0 or (not training and eps == 0)):
         raise OP_nn_functional_batch_norm.refusal("eps must be positive, got {}".format(eps), ValueError)
     if OP_nn_functional_batch_norm.detour:
@@ -115,7 +182,7 @@ def composite_nn_functional_batch_norm(
     momentum,
     eps,
 ):
-    # ops/normalisation/ops.yaml:57: composite
+    # ops/normalisation/ops.yaml:61: composite
     if input.shape == (0,):
         return topic_core.op_clone(input)
     helper_check_channels(input, weight, bias, running_mean, running_var)
@@ -126,24 +193,24 @@ def composite_nn_functional_batch_norm(
         raise ValueError(f'training needs more than 1 value per channel, got {tuple(input.shape)}')
     if not input.numel():
         return helper_with_channel_weights(topic_core.op_clone(input), weight, bias)
-    output, average, variance = topic_normalisation_kernels.op__batch_norm(input, weight, bias, eps)
+    output, average, variance = topic_normalisation_primitives.op__batch_norm(input, weight, bias, eps)
     helper_move_towards(running_mean, average, momentum)
-    helper_move_towards(running_var, variance * (count / (count - 1)), momentum)
+    helper_move_towards(running_var, variance, momentum, count / (count - 1))
     return output
 
 
 OP_nn_functional_batch_norm = Operator(
     "opgrad",
     "nn.functional.batch_norm(Tensor input, Tensor? running_mean, Tensor? running_var, Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:47",
+    "ops/normalisation/ops.yaml:51",
     op_nn_functional_batch_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_batch_norm, "ops/normalisation/ops.yaml:57"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_batch_norm, "ops/normalisation/ops.yaml:61"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:90, nn.functional.instance_norm
+# ops/normalisation/ops.yaml:94, nn.functional.instance_norm
 
 
 @named("nn.functional.instance_norm", "opgrad_ops")
@@ -192,7 +259,7 @@ def composite_nn_functional_instance_norm(
     momentum,
     eps,
 ):
-    # ops/normalisation/ops.yaml:97: composite
+    # ops/normalisation/ops.yaml:101: composite
     helper_check_channels(input, weight, bias, running_mean, running_var)
     if not use_input_stats:
         return helper_by_running_statistics(input, running_mean, running_var, weight, bias, eps)
@@ -202,25 +269,25 @@ def composite_nn_functional_instance_norm(
     if not input.numel():
         return helper_with_channel_weights(topic_core.op_clone(input), weight, bias)
     tiled = [None if each is None else topic_views.op_flatten(each.expand(pairs)) for each in (weight, bias)]
-    output, average, variance = topic_normalisation_kernels.op__batch_norm(topic_views.op_reshape(input, (1, -1, count)), *tiled, eps)
+    output, average, variance = topic_normalisation_primitives.op__batch_norm(topic_views.op_reshape(input, (1, -1, count)), *tiled, eps)
     if running_mean is not None or running_var is not None:
         helper_move_towards(running_mean, topic_reductions.op_mean(topic_views.op_reshape(average, pairs), 0), momentum)
-        helper_move_towards(running_var, topic_reductions.op_mean(topic_views.op_reshape(variance, pairs), 0) * (count / (count - 1)), momentum)
+        helper_move_towards(running_var, topic_reductions.op_mean(topic_views.op_reshape(variance, pairs), 0), momentum, count / (count - 1))
     return topic_views.op_reshape(output, input.shape)
 
 
 OP_nn_functional_instance_norm = Operator(
     "opgrad",
     "nn.functional.instance_norm(Tensor input, Tensor? running_mean=None, Tensor? running_var=None, Tensor? weight=None, Tensor? bias=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:90",
+    "ops/normalisation/ops.yaml:94",
     op_nn_functional_instance_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_instance_norm, "ops/normalisation/ops.yaml:97"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_instance_norm, "ops/normalisation/ops.yaml:101"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:125, nn.functional.layer_norm
+# ops/normalisation/ops.yaml:129, nn.functional.layer_norm
 
 
 @named("nn.functional.layer_norm", "opgrad_ops")
@@ -250,22 +317,22 @@ def op_nn_functional_layer_norm(
 
 
 def composite_nn_functional_layer_norm(input, normalized_shape, weight, bias, eps):
-    # ops/normalisation/ops.yaml:131: composite
+    # ops/normalisation/ops.yaml:135: composite
     return helper_over_trailing(input, normalized_shape, weight, bias, eps, True)
 
 
 OP_nn_functional_layer_norm = Operator(
     "opgrad",
     "nn.functional.layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:125",
+    "ops/normalisation/ops.yaml:129",
     op_nn_functional_layer_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_layer_norm, "ops/normalisation/ops.yaml:131"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_layer_norm, "ops/normalisation/ops.yaml:135"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:145, nn.functional.rms_norm
+# ops/normalisation/ops.yaml:149, nn.functional.rms_norm
 
 
 @named("nn.functional.rms_norm", "opgrad_ops")
@@ -292,29 +359,29 @@ def op_nn_functional_rms_norm(
 
 
 def composite_nn_functional_rms_norm(input, normalized_shape, weight, eps):
-    # ops/normalisation/ops.yaml:152: composite
+    # ops/normalisation/ops.yaml:156: composite
     if eps is None:
         eps = 2.0 ** (-52) if input.dtype in (NAMED['float64'], NAMED['complex128']) else 2.0 ** (-23)
     if not input.is_complex():
         return helper_over_trailing(input, normalized_shape, weight, None, eps, False)
     if not normalized_shape or input.shape[-len(normalized_shape):] != normalized_shape:
         raise RuntimeError(f'the shape {tuple(input.shape)} does not end in {normalized_shape}')
-    unit, _ = topic_normalisation_kernels.helper_standardised(input, tuple(range(-len(normalized_shape), 0)), eps, False)
-    return topic_normalisation_kernels.helper_scaled_and_shifted(unit, weight, None)
+    unit, _ = topic_normalisation_primitives.helper_standardised(input, tuple(range(-len(normalized_shape), 0)), eps, False)
+    return topic_normalisation_primitives.helper_scaled_and_shifted(unit, weight, None)
 
 
 OP_nn_functional_rms_norm = Operator(
     "opgrad",
     "nn.functional.rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor",
-    "ops/normalisation/ops.yaml:145",
+    "ops/normalisation/ops.yaml:149",
     op_nn_functional_rms_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rms_norm, "ops/normalisation/ops.yaml:152"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rms_norm, "ops/normalisation/ops.yaml:156"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:167, nn.functional.group_norm
+# ops/normalisation/ops.yaml:171, nn.functional.group_norm
 
 
 @named("nn.functional.group_norm", "opgrad_ops")
@@ -345,27 +412,27 @@ def op_nn_functional_group_norm(
 
 
 def composite_nn_functional_group_norm(input, num_groups, weight, bias, eps):
-    # ops/normalisation/ops.yaml:174: composite
+    # ops/normalisation/ops.yaml:178: composite
     helper_check_channels(input, weight, bias)
     if num_groups < 1 or input.shape[1] % num_groups:
         raise RuntimeError(f'{input.shape[1]} channels do not split into {num_groups} groups')
     groups = topic_views.op_reshape(input, (len(input), num_groups, math.prod(input.shape[1:]) // num_groups))
-    unit = topic_views.op_reshape(topic_normalisation_kernels.op__layer_norm(groups, None, None, eps, True), input.shape)
+    unit = topic_views.op_reshape(topic_normalisation_primitives.op__layer_norm(groups, None, None, eps, True), input.shape)
     return helper_with_channel_weights(unit, weight, bias)
 
 
 OP_nn_functional_group_norm = Operator(
     "opgrad",
     "nn.functional.group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:167",
+    "ops/normalisation/ops.yaml:171",
     op_nn_functional_group_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_group_norm, "ops/normalisation/ops.yaml:174"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_group_norm, "ops/normalisation/ops.yaml:178"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:189, nn.functional.local_response_norm
+# ops/normalisation/ops.yaml:193, nn.functional.local_response_norm
 
 
 @named("nn.functional.local_response_norm", "opgrad_ops")
@@ -387,10 +454,10 @@ def op_nn_functional_local_response_norm(
         beta = OP_nn_functional_local_response_norm.convert("beta", beta)
     if type(k) is not float:
         k = OP_nn_functional_local_response_norm.convert("k", k)
-    # ops/normalisation/ops.yaml:195: input.ndim >= 3
+    # ops/normalisation/ops.yaml:199: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_local_response_norm.refusal("the input needs at least 3 dimensions, got {}".format(input.ndim), ValueError)
-    # ops/normalisation/ops.yaml:196: size > 0
+    # ops/normalisation/ops.yaml:200: size > 0
     if not size > 0:
         raise OP_nn_functional_local_response_norm.refusal("size must be positive, got {}".format(size))
     if OP_nn_functional_local_response_norm.detour:
@@ -402,7 +469,7 @@ def op_nn_functional_local_response_norm(
 
 
 def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
-    # ops/normalisation/ops.yaml:198: composite
+    # ops/normalisation/ops.yaml:202: composite
     if not input.numel():
         return topic_core.op_clone(input)
     margin = input.new_zeros((len(input), size // 2, *input.shape[2:]))
@@ -416,9 +483,9 @@ def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
 OP_nn_functional_local_response_norm = Operator(
     "opgrad",
     "nn.functional.local_response_norm(Tensor input, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor",
-    "ops/normalisation/ops.yaml:189",
+    "ops/normalisation/ops.yaml:193",
     op_nn_functional_local_response_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:198"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:202"),
     },
 )

@@ -14,6 +14,8 @@ from opgrad_runtime.kernels.softmax import widened
 
 # How many differences to hold at a time: what fits a CPU's cache, or keeps a GPU busy.
 _HOST_BLOCK, _DEVICE_BLOCK = 1 << 16, 1 << 24
+# Pairs this close, against their distance from the centre, are left out of matrix products.
+_NEAR = 1e-3
 
 
 def _stacked(xp: Any, leading: tuple[int, ...], *arrays: Any) -> list[Any]:
@@ -70,11 +72,57 @@ def _slopes(xp: Any, gaps: Any, distances: Any, p: float) -> Any:
     return xp.sign(gaps) * xp.where(gaps == 0, 1, sizes / distances) ** (p - 1)
 
 
+def _products_pay(xp: Any, x1: Any, x2: Any, p: float) -> bool:
+    """Matrix products are far quicker, but cancel digits, which float64 has to spare for float32."""
+    large = x1.size * x2.shape[1] >= _HOST_BLOCK and min(x1.shape[1], *x2.shape[1:]) >= 8
+    suitable = large and p == 2 and x1.dtype == "float32"
+    return bool(suitable and xp.isfinite(x1).all() and xp.isfinite(x2).all())
+
+
+def _centred(x1: Any, x2: Any) -> tuple[Any, Any]:
+    centre = x2.mean(1, "float64", None, True)
+    return x1 - centre, x2 - centre
+
+
+def _pairs(xp: Any, chosen: Any, length: int) -> Iterator[tuple[Any, ...]]:
+    """The indices of the chosen pairs, a block at a time."""
+    places, step = xp.flatnonzero(chosen), max(1, _HOST_BLOCK // length)
+    for start in range(0, len(places), step):
+        yield xp.unravel_index(places[start : start + step], chosen.shape)
+
+
+def _by_products(xp: Any, x1: Any, x2: Any) -> Any:
+    first, second = _centred(x1, x2)
+    sizes = (first * first).sum(2)[:, :, None]
+    squares = (-2 * first) @ second.swapaxes(1, 2)
+    squares += sizes
+    squares += (second * second).sum(2)[:, None]
+    result = xp.sqrt(squares.astype(x1.dtype))
+    for b, i, j in _pairs(xp, squares <= _NEAR**2 * sizes, x1.shape[2]):
+        result[b, i, j] = _norms(xp, x1[b, i] - x2[b, j], 2)
+    return result
+
+
+def _gradients_by_products(xp: Any, grad: Any, x1: Any, x2: Any, distances: Any) -> tuple[Any, Any]:
+    first, second = _centred(x1, x2)
+    near = distances <= _NEAR * xp.linalg.norm(first, axis=2, keepdims=True)
+    weights = xp.where(near, 0, grad / distances).astype("float64")
+    by_x1 = first * weights.sum(2)[:, :, None] - weights @ second
+    by_x2 = second * weights.sum(1)[:, :, None] - weights.swapaxes(1, 2) @ first
+    for b, i, j in _pairs(xp, near, x1.shape[2]):
+        pulls = grad[b, i, j, None] * _slopes(xp, x1[b, i] - x2[b, j], distances[b, i, j], 2)
+        xp.add.at(by_x1, (b, i), pulls)
+        xp.add.at(by_x2, (b, j), -pulls)
+    return by_x1.astype(x1.dtype), by_x2.astype(x2.dtype)
+
+
 def cdist(xp: Any, x1: Any, x2: Any, p: float) -> Any:
     leading = x1.shape[:-2]
     x1, x2 = _stacked(xp, leading, x1, x2)
     if compiled.worthwhile(x1.size * x2.shape[1], x1, x2):
         result = distance_loops.cdist(x1, x2, p)
+    elif _products_pay(xp, x1, x2, p):
+        result = _by_products(xp, x1, x2)
     else:
         result = xp.zeros((*x1.shape[:2], x2.shape[1]), x1.dtype)
         for b, i, j in _blocks(xp, x1, x2):
@@ -90,6 +138,8 @@ def cdist_backward(
     grad, x1, x2, distances = _stacked(xp, leading, grad, x1, x2, distances)
     if p and compiled.worthwhile(x1.size * x2.shape[1], grad, x1, x2):
         first, second = distance_loops.cdist_backward(grad, x1, x2, distances, p)
+    elif _products_pay(xp, x1, x2, p):
+        first, second = _gradients_by_products(xp, grad, x1, x2, distances)
     else:
         first, second = _gradients(xp, grad, x1, x2, distances, p)
     return first.reshape(leading + x1.shape[1:]), second.reshape(leading + x2.shape[1:])

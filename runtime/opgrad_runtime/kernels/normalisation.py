@@ -74,11 +74,11 @@ def _channel_means(array: Any) -> Any:
 def _centred_channels(input: Any) -> Any:
     """The centred input, and each channel's mean and variance."""
     input = widened(input)
-    mean = _channel_means(input)
-    rounded = mean.astype(input.dtype)
-    centred = input - rounded
-    centred -= (mean - rounded).astype(input.dtype)
-    return centred, mean, _channel_means(centred * centred)
+    rough = _channel_means(input).astype(input.dtype)
+    centred = input - rough
+    rest = _channel_means(centred)  # what rounding left of a large mean
+    centred -= rest.astype(input.dtype)
+    return centred, rough + rest, _channel_means(centred * centred)
 
 
 def batch_norm(xp: Any, input: Any, weight: Any, bias: Any, eps: float) -> Any:

@@ -1,0 +1,1 @@
+_blend: non_differentiable
