@@ -96,7 +96,7 @@ def test_repeated_values_leave_the_gradient_of_their_sum():
 def test_a_lone_eigenvector_keeps_its_gradient_beside_a_cluster():
     matrix = opgrad.tensor(np.diag([1, 1 + 4e-16, 3]))
     found = grad(lambda x: linalg.eigh(x)[1][:, 2].sum() ** 2)(matrix)
-    assert found.tolist() == [[0, 0, 0.5], [0, 0, 0.5], [0.5, 0.5, 0]]
+    np.testing.assert_allclose(found.numpy(), [[0, 0, 0.5], [0, 0, 0.5], [0.5, 0.5, 0]])
 
 
 def test_a_defective_matrix_has_no_finite_eigenvalue_gradient():

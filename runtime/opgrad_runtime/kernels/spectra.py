@@ -16,7 +16,7 @@ def epsilon(dtype: DType) -> float:
 
 
 def decompose(xp: Any, routine: str, matrices: Any, **options: Any) -> Any:
-    """Call an iterative routine of `xp.linalg`, which may never end on elements that are not finite."""
+    """Call an iterative routine of `xp.linalg`, which may never end on infinities or NaNs."""
     if not xp.isfinite(matrices).all():
         raise solvers.LinAlgError("the matrix holds infinities or NaNs")
     cause = "the decomposition did not converge"
