@@ -141,6 +141,7 @@ from ._topics.sparse import op__stored_values as _stored_values
 from ._topics.sparse import op__stretch as _stretch
 from ._topics.arithmetic import op__sub as _sub
 from ._topics.random import op__successes as _successes
+from ._topics.embedding import op__sum_rows as _sum_rows
 from ._topics.splitting import op__sum_windows as _sum_windows
 from ._topics.spectra import op__svd as _svd
 from ._topics.factorisations import op__swap_rows as _swap_rows

@@ -1,3 +1,5 @@
+imports: [opgrad_runtime.kernels.gathering as gathering]
+
 helpers:
   padding_row(weight, padding_idx): |
     if weight.ndim != 2:
@@ -13,12 +15,38 @@ helpers:
     norms = linalg.vector_norm(rows, norm_type, 1, True)
     return table.index_copy_(0, index, where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows))
 
+  # The bag of each index, and the number of bags.
+  bags_of(input, offsets, include_last_offset): |
+    if offsets is None and input.ndim == 2:
+        return repeat_interleave(arange(len(input), device=input.device), input.shape[1]), len(input)
+    if offsets is None or input.ndim != 1 or offsets.ndim != 1 or offsets.dtype not in (int32, int64):
+        raise ValueError("give a matrix of indices, or a vector of them with a vector of integer offsets")
+    _ensure(offsets[:1] == 0, "the first offset must be 0")
+    lengths = diff(offsets, append=offsets.new_full((1,), len(input)))
+    _ensure(lengths >= 0, "the offsets cannot fall or pass the end")
+    bags = _search(offsets[1:], arange(len(input), device=input.device), True)
+    return bags, len(offsets) - include_last_offset
+
 ops:
   - op: _scale_derivative(Tensor input, Tensor scale) -> Tensor
     doc: The input as it is, but derivatives that pass through are multiplied by `scale`.
     family: pointwise
     complex: true
     kernel: xp.broadcast_arrays(input, scale)[0].copy()
+
+  - op: _sum_rows(Tensor input, Tensor picks, Tensor groups, int count) -> Tensor
+    doc: Row `picks[i]` added into row `groups[i]` of `count` rows of zeros, with no copy between.
+    dtype: {inputs: keep, picks: index, groups: index}
+    complex: true
+    shape: (count, input.shape[1])
+    kernel: gathering.sum_rows(xp, input, picks, groups, count)
+    on_arrays: kernel
+    batch: |
+      first = unsqueeze(arange(batch_size, device=input.device), 1)
+      length, width = input.shape[-2:]
+      picks = _in_range(picks, length) + first * (length if input_batched else 0)
+      totals = _sum_rows(flatten(input, 0, -2), flatten(picks), flatten(groups + first * count), batch_size * count)
+      return reshape(totals, (batch_size, count, width))
 
   - op: nn.functional.one_hot(Tensor tensor, int num_classes=-1) -> Tensor
     doc: >-
@@ -71,35 +99,35 @@ ops:
       The "sum", "mean" or "max" of the embeddings in each bag, and zeros for an empty one. The bags
       are the rows of a matrix of indices, or the stretches of a vector that start at `offsets`.
       With `include_last_offset`, the last offset ends the last bag. `padding_idx` is left out.
-    dtype: {inputs: inexact, input: index, offsets: index}
     check:
       mode in ("sum", "mean", "max"): {ValueError: "`mode` must be sum, mean or max, got {mode}"}
-      input.ndim == 2 if offsets is None else input.ndim == offsets.ndim == 1:
-        ValueError: give a matrix of indices, or a vector of them with a vector of offsets
-      offsets is None or len(offsets) >= include_last_offset: there is no last offset
-      per_sample_weights is None or per_sample_weights.shape == input.shape:
-        ValueError: "`per_sample_weights` must have the indices' shape {input.shape}"
+      offsets is None or offsets.numel() >= include_last_offset: there is no last offset
       per_sample_weights is None or mode == "sum":
         NotImplementedError: "`per_sample_weights` needs the mode sum, got {mode}"
     composite: |
+      if weight.dtype is int64 and input.is_floating_point():  # an older order of the arguments
+          input, weight = weight, input
+      if not weight.is_floating_point():
+          raise RuntimeError(f"the weight must be floating, got {weight.dtype}")
       padding, index = padding_row(weight, padding_idx), flatten(input)
-      if offsets is None:
-          count = len(input)
-          bags = repeat_interleave(arange(count, device=input.device), input.shape[1])
-      else:
-          count = len(offsets) - include_last_offset
-          _ensure(offsets[:1] == 0, "the first offset must be 0")
-          _ensure(diff(offsets, append=offsets.new_full((1,), len(index))) >= 0, "the offsets cannot fall or pass the end")
-          bags = _search(offsets[1:], arange(len(index), device=input.device), True)
+      bags, count = bags_of(input, offsets, include_last_offset)
       if padding is not None:  # one more bag takes what is left out
           bags = masked_fill(bags, index == padding, count)
-      rows = nn.functional.embedding(index, weight, None, max_norm, norm_type, scale_grad_by_freq)
-      size = (count + 1, weight.shape[1])
-      if mode == "max":
-          return scattered(weight.new_zeros(size), 0, spread_along(bags, 0, rows.shape), rows, "amax", False)[:count]
-      if per_sample_weights is not None:
-          rows = rows * reshape(per_sample_weights, (len(index), 1))
-      totals = _index_total(rows, 0, bags, size)[:count]
+      if max_norm is not None:
+          limit_norms(weight, index, max_norm, norm_type)
+      if mode == "max" or scale_grad_by_freq or per_sample_weights is not None:
+          rows = nn.functional.embedding(index, weight, scale_grad_by_freq=scale_grad_by_freq)
+          if per_sample_weights is not None:
+              if per_sample_weights.shape != input.shape or per_sample_weights.dtype is not weight.dtype:
+                  raise ValueError(f"`per_sample_weights` must be {weight.dtype} of shape {tuple(input.shape)}")
+              rows = rows * reshape(per_sample_weights, (len(index), 1))
+          size = (count + 1, weight.shape[1])
+          if mode == "max":
+              places = spread_along(bags, 0, rows.shape)
+              return scattered(weight.new_zeros(size), 0, places, rows, "amax", False)[:count]
+          totals = _index_total(rows, 0, bags, size)[:count]
+      else:
+          totals = _sum_rows(weight, index, bags, count + 1)[:count]
       if mode == "sum":
           return totals
       return totals / clamp(_index_total(ones_like(bags), 0, bags, (count + 1,))[:count, None], 1)

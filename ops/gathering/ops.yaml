@@ -53,10 +53,11 @@ ops:
 
   - op: _scatter_sum(Tensor input, int dim, Tensor index, int[] size) -> Tensor
     doc: Zeros of the given size, with `input` added at `index`.
+    dims: dim
     dtype: {inputs: keep, index: index}
     complex: true
     shape: size
-    kernel: gathering.scatter(xp, xp.zeros(size, input.dtype), dim, index, input, "add")
+    kernel: gathering.scatter(xp, gathering.zeros(xp, size, input.dtype), dim, index, input, "add")
     on_arrays: kernel
     batch: _scatter_sum(input, dim + 1, index, (batch_size, *size))
 
@@ -100,7 +101,7 @@ ops:
       gathering.check_fit(positions.shape, source.shape, "input", dim)
       picked = _gather(source, dim, positions)
       return picked if index.ndim else reshape(picked, ())
-    on_arrays: gathering.gather(xp, input, dim % input.ndim, index)
+    on_arrays: gathering.gather(xp, input, dim, index)
     samples: ["t(3, 4), 1, index(4, 3, 6)", "t(3, 4), -2, index(3, 5, 2)", "t(3), 0, index(3)"]
     invalid: ["t(3), 0, tensor([3])", "t(3), 0, tensor([-1])", "t(2, 2), 0, index(2, 2, 3)"]
     reference: |

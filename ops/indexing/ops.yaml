@@ -1,4 +1,5 @@
 imports:
+  - opgrad_runtime.kernels.gathering as gathering
   - opgrad_runtime.kernels.indexing as indexing
   - opgrad_runtime.kernels.keys as keys
 
@@ -147,7 +148,7 @@ ops:
     dtype: {inputs: keep, indices: index}
     complex: true
     shape: size
-    kernel: indexing.put(xp, xp.zeros(size, input.dtype), indices, input, True)
+    kernel: indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True)
     on_arrays: kernel
     batch: _index_sum(input, with_sample_index(indices), (batch_size, *size))
 

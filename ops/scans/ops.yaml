@@ -49,6 +49,7 @@ ops:
     dtype: inexact
     variants: [method, out]
     kernel: scanning.logcumsumexp(xp, input, dim)
+    process: exp(result)  # a complex logarithm has many values
     reference: np.log(np.cumsum(np.exp(input), dim))
 
   - op: _running_extreme_at(Tensor input, int dim, bool largest) -> Tensor

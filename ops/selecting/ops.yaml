@@ -21,6 +21,7 @@ helpers:
 
 ops:
   - op: _index_select(Tensor input, int dim, Tensor index) -> Tensor
+    dims: dim
     dtype: {inputs: keep, index: index}
     complex: true
     shape: gathering.with_length(input._data.shape, dim, index._data.size)
@@ -34,10 +35,11 @@ ops:
 
   - op: _index_total(Tensor input, int dim, Tensor index, int[] size) -> Tensor
     doc: Zeros of the given size, with the slices of `input` added at `index`.
+    dims: dim
     dtype: {inputs: keep, index: index}
     complex: true
     shape: size
-    kernel: gathering.add_slices(xp, xp.zeros(size, input.dtype), dim, index, input)
+    kernel: gathering.add_slices(xp, gathering.zeros(xp, size, input.dtype), dim, index, input)
     on_arrays: kernel
     batch: |
       if not index_batched:
@@ -45,6 +47,7 @@ ops:
       return _scatter_sum(input, dim + 1, spread_along(index, dim + 1, input.shape), (batch_size, *size))
 
   - op: _index_add(Tensor input, int dim, Tensor index, Tensor source) -> Tensor
+    dims: dim
     dtype: {inputs: same, index: index}
     complex: true
     shape: input._data.shape
@@ -64,7 +67,7 @@ ops:
     composite: |
       picked = _index_select(as_vector(input), dim, as_vector(index))
       return picked if input.ndim else reshape(picked, ())
-    on_arrays: gathering.select_slices(xp, input, dim % input.ndim, index.reshape(-1))
+    on_arrays: gathering.select_slices(xp, input, dim, index.reshape(-1))
     samples: ["t(3, 4), 0, index(3, 5)", "t(2, 3, 2), -2, index(3, 4)", "t(3), 0, index(3, 0)"]
     invalid: ["t(3), 0, tensor([3])", "t(3), 0, tensor([-1])", "t(3), 0, index(3, 2, 2)"]
     reference: np.moveaxis(np.moveaxis(input, dim, 0)[index], 0, dim)

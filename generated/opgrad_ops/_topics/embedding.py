@@ -14,6 +14,7 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LazyModule,
     NAMED,
     Node,
     Operator,
@@ -40,10 +41,11 @@ from . import reductions as topic_reductions
 from . import searching as topic_searching
 from . import selecting as topic_selecting
 from . import views as topic_views
+gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
 
 
 def helper_padding_row(weight, padding_idx):
-    # ops/embedding/ops.yaml:2: padding_row
+    # ops/embedding/ops.yaml:4: padding_row
     if weight.ndim != 2:
         raise RuntimeError(f'the weight must be a matrix, got shape {tuple(weight.shape)}')
     if padding_idx is not None and (not -len(weight) <= padding_idx < len(weight)):
@@ -52,14 +54,27 @@ def helper_padding_row(weight, padding_idx):
 
 
 def helper_limit_norms(weight, index, max_norm, norm_type):
-    # ops/embedding/ops.yaml:10: limit_norms
+    # ops/embedding/ops.yaml:12: limit_norms
     table = weight.detach()
     rows = topic_selecting.op__index_select(table, 0, index)
     norms = topic_norms.op_linalg_vector_norm(rows, norm_type, 1, True)
     return table.index_copy_(0, index, topic_logic.overloads_where(norms > max_norm, rows * (max_norm / (norms + 1e-07)), rows))
 
 
-# ops/embedding/ops.yaml:17, _scale_derivative
+def helper_bags_of(input, offsets, include_last_offset):
+    # ops/embedding/ops.yaml:19: bags_of
+    if offsets is None and input.ndim == 2:
+        return (topic_selecting.overloads_repeat_interleave(topic_factories.op_arange(len(input), device=input.device), input.shape[1]), len(input))
+    if offsets is None or input.ndim != 1 or offsets.ndim != 1 or (offsets.dtype not in (NAMED['int32'], NAMED['int64'])):
+        raise ValueError('give a matrix of indices, or a vector of them with a vector of integer offsets')
+    topic_ranks.op__ensure(offsets[:1] == 0, 'the first offset must be 0')
+    lengths = topic_calculus.op_diff(offsets, append=offsets.new_full((1,), len(input)))
+    topic_ranks.op__ensure(lengths >= 0, 'the offsets cannot fall or pass the end')
+    bags = topic_searching.op__search(offsets[1:], topic_factories.op_arange(len(input), device=input.device), True)
+    return (bags, len(offsets) - include_last_offset)
+
+
+# ops/embedding/ops.yaml:31, _scale_derivative
 
 
 @named("_scale_derivative", "opgrad_ops")
@@ -91,7 +106,7 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
 
 
 def kernel__scale_derivative(xp, input, scale):
-    # ops/embedding/ops.yaml:21: kernel
+    # ops/embedding/ops.yaml:35: kernel
     return xp.broadcast_arrays(input, scale)[0].copy()
 
 
@@ -140,7 +155,7 @@ DERIVATIVE__scale_derivative = Derivative(
 OP__scale_derivative = Operator(
     "opgrad",
     "_scale_derivative(Tensor input, Tensor scale) -> Tensor",
-    "ops/embedding/ops.yaml:17",
+    "ops/embedding/ops.yaml:31",
     op__scale_derivative,
     family="pointwise",
     derivative=DERIVATIVE__scale_derivative,
@@ -149,14 +164,127 @@ OP__scale_derivative = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scale_derivative, "ops/embedding/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel__scale_derivative, "ops/embedding/ops.yaml:21", on_payloads=True),
-        "Meta": Kernel(None, "ops/embedding/ops.yaml:17"),
+        "CPU": Kernel(kernel__scale_derivative, "ops/embedding/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(kernel__scale_derivative, "ops/embedding/ops.yaml:35", on_payloads=True),
+        "Meta": Kernel(None, "ops/embedding/ops.yaml:31"),
     },
 )
 
 
-# ops/embedding/ops.yaml:23, nn.functional.one_hot
+# ops/embedding/ops.yaml:37, _sum_rows
+
+
+@named("_sum_rows", "opgrad_ops")
+def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Tensor:
+    """Row `picks[i]` added into row `groups[i]` of `count` rows of zeros, with no copy between."""
+    if not isinstance(input, Tensor):
+        input = OP__sum_rows.convert("input", input)
+    if not isinstance(picks, Tensor):
+        picks = OP__sum_rows.convert("picks", picks)
+    if not isinstance(groups, Tensor):
+        groups = OP__sum_rows.convert("groups", groups)
+    if type(count) is not int:
+        count = OP__sum_rows.convert("count", count)
+    _dtype = input._data.dtype
+    if picks._data.dtype is not INT64:
+        OP__sum_rows.require("picks", picks, "index")
+    if groups._data.dtype is not INT64:
+        OP__sum_rows.require("groups", groups, "index")
+    try:
+        _shape = shape__sum_rows(input, picks, groups, count)
+    except Exception as _error:
+        raise OP__sum_rows.blame(_error) from _error.__cause__
+    if input._gate.key or picks._gate.key or groups._gate.key or OP__sum_rows.detour:
+        return dispatch(OP__sum_rows, (input, picks, groups, count), _shape, _dtype)
+    try:
+        result = quiet().run(kernel__sum_rows, np, input._data, picks._data, groups._data, count)
+    except Exception as _error:
+        raise OP__sum_rows.blame(_error) from _error.__cause__
+    _out = wrap_payload(OP__sum_rows.conform(result, _shape, _dtype, (input, picks, groups, count)))
+    _input_edge = input._node
+    if _input_edge and state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__sum_rows, (_input_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (picks._data, groups._data, input._data.shape)
+    return _out
+
+
+def kernel__sum_rows(xp, input, picks, groups, count):
+    # ops/embedding/ops.yaml:42: kernel
+    return gathering.sum_rows(xp, input, picks, groups, count)
+
+
+def shape__sum_rows(input, picks, groups, count):
+    # ops/embedding/ops.yaml:41: (count, input.shape[1])
+    return (count, input.shape[1])
+
+
+def batch__sum_rows(_level, _op, _args, _shape):
+    (input, picks, groups, count) = _args
+    batch_size = _level.size
+    input_batched = _level.owns(input)
+    [input] = _level.below([input])
+    picks = _level.stacked(picks)
+    groups = _level.stacked(groups)
+    # ops/embedding/ops.yaml:45: batch
+    first = topic_views.op_unsqueeze(topic_factories.op_arange(batch_size, device=input.device), 1)
+    length, width = input.shape[-2:]
+    picks = topic_selecting.op__in_range(picks, length) + first * (length if input_batched else 0)
+    totals = op__sum_rows(topic_views.op_flatten(input, 0, -2), topic_views.op_flatten(picks), topic_views.op_flatten(groups + first * count), batch_size * count)
+    return topic_views.op_reshape(totals, (batch_size, count, width))
+
+
+def save__sum_rows(_edges, input, picks, groups, count, result):
+    return (picks, groups, input._data.shape)
+
+
+def backward__sum_rows(grad, _edges, _saved):
+    picks, groups, _input_shape = _saved
+    # ops/embedding/derivatives.yaml:8: _sum_rows(grad, groups, picks, input.shape[0])
+    _input_grad = op__sum_rows(grad, groups, picks, _input_shape[0])
+    return (_input_grad,)
+
+
+def array_backward__sum_rows(grad, _edges, _saved):
+    picks, groups, _input_shape = _saved
+    # ops/embedding/derivatives.yaml:8: _sum_rows(grad, groups, picks, input.shape[0])
+    _input_grad = kernel__sum_rows(np, grad, groups, picks, _input_shape[0])
+    return (_input_grad,)
+
+
+def tangent__sum_rows(input, picks, groups, count, result, input_t):
+    # ops/embedding/derivatives.yaml:9: linear
+    return op__sum_rows(input_t, picks, groups, count)
+
+
+DERIVATIVE__sum_rows = Derivative(
+    "ops/embedding/derivatives.yaml:6",
+    {"input": "ops/embedding/derivatives.yaml:8"},
+    saved=("picks", "groups", "_input_shape"),
+    save=save__sum_rows,
+    holds_values=True,
+    backward=backward__sum_rows,
+    on_arrays=array_backward__sum_rows,
+    tangent=tangent__sum_rows,
+    tangent_origins=("ops/embedding/derivatives.yaml:9",),
+)
+OP__sum_rows = Operator(
+    "opgrad",
+    "_sum_rows(Tensor input, Tensor picks, Tensor groups, int count) -> Tensor",
+    "ops/embedding/ops.yaml:37",
+    op__sum_rows,
+    derivative=DERIVATIVE__sum_rows,
+    batch=batch__sum_rows,
+    kernels={
+        "CPU": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:42", on_payloads=True),
+        "CUDA": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:42", on_payloads=True),
+        "Meta": Kernel(None, "ops/embedding/ops.yaml:37"),
+    },
+)
+
+
+# ops/embedding/ops.yaml:51, nn.functional.one_hot
 
 
 @named("nn.functional.one_hot", "opgrad_ops")
@@ -166,10 +294,10 @@ def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         tensor = OP_nn_functional_one_hot.convert("tensor", tensor)
     if type(num_classes) is not int:
         num_classes = OP_nn_functional_one_hot.convert("num_classes", num_classes)
-    # ops/embedding/ops.yaml:28: tensor.dtype is int64
+    # ops/embedding/ops.yaml:56: tensor.dtype is int64
     if not tensor.dtype is NAMED['int64']:
         raise OP_nn_functional_one_hot.refusal("the classes must be int64, got {}".format(tensor.dtype))
-    # ops/embedding/ops.yaml:29: num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)
+    # ops/embedding/ops.yaml:57: num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)
     if not (num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)):
         raise OP_nn_functional_one_hot.refusal("`num_classes` must be positive, or -1 with some classes to count from, got {}".format(num_classes))
     if OP_nn_functional_one_hot.detour:
@@ -181,7 +309,7 @@ def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 
 
 def composite_nn_functional_one_hot(tensor, num_classes):
-    # ops/embedding/ops.yaml:32: composite
+    # ops/embedding/ops.yaml:60: composite
     count = num_classes if num_classes > 0 else builtins.max(int(topic_reductions.op_amax(tensor)) + 1, 1)
     index = topic_views.op_unsqueeze(tensor, -1)
     return topic_gathering.op__scatter_sum(topic_factories.op_ones_like(index), tensor.ndim, index, (*tensor.shape, count))
@@ -190,15 +318,15 @@ def composite_nn_functional_one_hot(tensor, num_classes):
 OP_nn_functional_one_hot = Operator(
     "opgrad",
     "nn.functional.one_hot(Tensor tensor, int num_classes=-1) -> Tensor",
-    "ops/embedding/ops.yaml:23",
+    "ops/embedding/ops.yaml:51",
     op_nn_functional_one_hot,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_one_hot, "ops/embedding/ops.yaml:32"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_one_hot, "ops/embedding/ops.yaml:60"),
     },
 )
 
 
-# ops/embedding/ops.yaml:40, nn.functional.embedding
+# ops/embedding/ops.yaml:68, nn.functional.embedding
 
 
 @named("nn.functional.embedding", "opgrad_ops")
@@ -245,7 +373,7 @@ def composite_nn_functional_embedding(
     scale_grad_by_freq,
     sparse,
 ):
-    # ops/embedding/ops.yaml:50: composite
+    # ops/embedding/ops.yaml:78: composite
     padding, index = (helper_padding_row(weight, padding_idx), topic_views.op_flatten(input))
     if max_norm is not None:
         helper_limit_norms(weight, index, max_norm, norm_type)
@@ -262,15 +390,15 @@ def composite_nn_functional_embedding(
 OP_nn_functional_embedding = Operator(
     "opgrad",
     "nn.functional.embedding(Tensor input, Tensor weight, int? padding_idx=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor",
-    "ops/embedding/ops.yaml:40",
+    "ops/embedding/ops.yaml:68",
     op_nn_functional_embedding,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_embedding, "ops/embedding/ops.yaml:50"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_embedding, "ops/embedding/ops.yaml:78"),
     },
 )
 
 
-# ops/embedding/ops.yaml:66, nn.functional.embedding_bag
+# ops/embedding/ops.yaml:94, nn.functional.embedding_bag
 
 
 @named("nn.functional.embedding_bag", "opgrad_ops")
@@ -290,6 +418,8 @@ def op_nn_functional_embedding_bag(
     """The \"sum\", \"mean\" or \"max\" of the embeddings in each bag, and zeros for an empty one. The bags are the rows of a matrix of indices, or the stretches of a vector that start at `offsets`. With `include_last_offset`, the last offset ends the last bag. `padding_idx` is left out."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_embedding_bag.convert("input", input)
+    if not isinstance(weight, Tensor):
+        weight = OP_nn_functional_embedding_bag.convert("weight", weight)
     if offsets is not None and not isinstance(offsets, Tensor):
         offsets = OP_nn_functional_embedding_bag.convert("offsets", offsets)
     if max_norm is not None and type(max_norm) is not float:
@@ -302,32 +432,19 @@ def op_nn_functional_embedding_bag(
         mode = OP_nn_functional_embedding_bag.convert("mode", mode)
     if type(sparse) is not bool:
         sparse = OP_nn_functional_embedding_bag.convert("sparse", sparse)
+    if per_sample_weights is not None and not isinstance(per_sample_weights, Tensor):
+        per_sample_weights = OP_nn_functional_embedding_bag.convert("per_sample_weights", per_sample_weights)
     if type(include_last_offset) is not bool:
         include_last_offset = OP_nn_functional_embedding_bag.convert("include_last_offset", include_last_offset)
     if padding_idx is not None and type(padding_idx) is not int:
         padding_idx = OP_nn_functional_embedding_bag.convert("padding_idx", padding_idx)
-    if not (
-        isinstance(weight, Tensor)
-        and (_dtype := weight._data.dtype) in OP_nn_functional_embedding_bag.dtypes
-        and (per_sample_weights is None or (isinstance(per_sample_weights, Tensor) and per_sample_weights._data.dtype is _dtype))
-    ):
-        _dtype, weight, per_sample_weights = OP_nn_functional_embedding_bag.promote(weight, per_sample_weights)
-    if input._data.dtype is not INT64:
-        OP_nn_functional_embedding_bag.require("input", input, "index")
-    OP_nn_functional_embedding_bag.require("offsets", offsets, "index")
-    # ops/embedding/ops.yaml:76: mode in ("sum", "mean", "max")
+    # ops/embedding/ops.yaml:103: mode in ("sum", "mean", "max")
     if not mode in ('sum', 'mean', 'max'):
         raise OP_nn_functional_embedding_bag.refusal("`mode` must be sum, mean or max, got {}".format(mode), ValueError)
-    # ops/embedding/ops.yaml:77: input.ndim == 2 if offsets is None else input.ndim == offsets.ndim == 1
-    if not (input.ndim == 2 if offsets is None else input.ndim == offsets.ndim == 1):
-        raise OP_nn_functional_embedding_bag.refusal("give a matrix of indices, or a vector of them with a vector of offsets", ValueError)
-    # ops/embedding/ops.yaml:79: offsets is None or len(offsets) >= include_last_offset
-    if not (offsets is None or len(offsets) >= include_last_offset):
+    # ops/embedding/ops.yaml:104: offsets is None or offsets.numel() >= include_last_offset
+    if not (offsets is None or offsets.numel() >= include_last_offset):
         raise OP_nn_functional_embedding_bag.refusal("there is no last offset")
-    # ops/embedding/ops.yaml:80: per_sample_weights is None or per_sample_weights.shape == input.shape
-    if not (per_sample_weights is None or per_sample_weights.shape == input.shape):
-        raise OP_nn_functional_embedding_bag.refusal("`per_sample_weights` must have the indices' shape {}".format(tuple(input.shape)), ValueError)
-    # ops/embedding/ops.yaml:82: per_sample_weights is None or mode == "sum"
+    # ops/embedding/ops.yaml:105: per_sample_weights is None or mode == "sum"
     if not (per_sample_weights is None or mode == 'sum'):
         raise OP_nn_functional_embedding_bag.refusal("`per_sample_weights` needs the mode sum, got {}".format(mode), NotImplementedError)
     if OP_nn_functional_embedding_bag.detour:
@@ -351,25 +468,30 @@ def composite_nn_functional_embedding_bag(
     include_last_offset,
     padding_idx,
 ):
-    # ops/embedding/ops.yaml:85: composite
+    # ops/embedding/ops.yaml:108: composite
+    if weight.dtype is NAMED['int64'] and input.is_floating_point():
+        input, weight = (weight, input)
+    if not weight.is_floating_point():
+        raise RuntimeError(f'the weight must be floating, got {weight.dtype}')
     padding, index = (helper_padding_row(weight, padding_idx), topic_views.op_flatten(input))
-    if offsets is None:
-        count = len(input)
-        bags = topic_selecting.overloads_repeat_interleave(topic_factories.op_arange(count, device=input.device), input.shape[1])
-    else:
-        count = len(offsets) - include_last_offset
-        topic_ranks.op__ensure(offsets[:1] == 0, 'the first offset must be 0')
-        topic_ranks.op__ensure(topic_calculus.op_diff(offsets, append=offsets.new_full((1,), len(index))) >= 0, 'the offsets cannot fall or pass the end')
-        bags = topic_searching.op__search(offsets[1:], topic_factories.op_arange(len(index), device=input.device), True)
+    bags, count = helper_bags_of(input, offsets, include_last_offset)
     if padding is not None:
         bags = topic_logic.op_masked_fill(bags, index == padding, count)
-    rows = op_nn_functional_embedding(index, weight, None, max_norm, norm_type, scale_grad_by_freq)
-    size = (count + 1, weight.shape[1])
-    if mode == 'max':
-        return topic_gathering.helper_scattered(weight.new_zeros(size), 0, topic_selecting.helper_spread_along(bags, 0, rows.shape), rows, 'amax', False)[:count]
-    if per_sample_weights is not None:
-        rows = rows * topic_views.op_reshape(per_sample_weights, (len(index), 1))
-    totals = topic_selecting.op__index_total(rows, 0, bags, size)[:count]
+    if max_norm is not None:
+        helper_limit_norms(weight, index, max_norm, norm_type)
+    if mode == 'max' or scale_grad_by_freq or per_sample_weights is not None:
+        rows = op_nn_functional_embedding(index, weight, scale_grad_by_freq=scale_grad_by_freq)
+        if per_sample_weights is not None:
+            if per_sample_weights.shape != input.shape or per_sample_weights.dtype is not weight.dtype:
+                raise ValueError(f'`per_sample_weights` must be {weight.dtype} of shape {tuple(input.shape)}')
+            rows = rows * topic_views.op_reshape(per_sample_weights, (len(index), 1))
+        size = (count + 1, weight.shape[1])
+        if mode == 'max':
+            places = topic_selecting.helper_spread_along(bags, 0, rows.shape)
+            return topic_gathering.helper_scattered(weight.new_zeros(size), 0, places, rows, 'amax', False)[:count]
+        totals = topic_selecting.op__index_total(rows, 0, bags, size)[:count]
+    else:
+        totals = op__sum_rows(weight, index, bags, count + 1)[:count]
     if mode == 'sum':
         return totals
     return totals / topic_arithmetic.op_clamp(topic_selecting.op__index_total(topic_factories.op_ones_like(bags), 0, bags, (count + 1,))[:count, None], 1)
@@ -378,11 +500,9 @@ def composite_nn_functional_embedding_bag(
 OP_nn_functional_embedding_bag = Operator(
     "opgrad",
     'nn.functional.embedding_bag(Tensor input, Tensor weight, Tensor? offsets=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, str mode="mean", bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor',
-    "ops/embedding/ops.yaml:66",
+    "ops/embedding/ops.yaml:94",
     op_nn_functional_embedding_bag,
-    promoted=("weight", "per_sample_weights"),
-    dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_embedding_bag, "ops/embedding/ops.yaml:85"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_embedding_bag, "ops/embedding/ops.yaml:108"),
     },
 )

@@ -228,6 +228,8 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
     _dtype = input._data.dtype
     if index._data.dtype is not INT64:
         OP__scatter_sum.require("index", index, "index")
+    if not 0 <= dim < input._data.ndim:
+        dim = OP__scatter_sum.wrap_dim("dim", dim, input._data.ndim)
     try:
         _shape = shape__scatter_sum(input, dim, index, size)
     except Exception as _error:
@@ -249,12 +251,12 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__scatter_sum(xp, input, dim, index, size):
-    # ops/gathering/ops.yaml:59: kernel
-    return gathering.scatter(xp, xp.zeros(size, input.dtype), dim, index, input, 'add')
+    # ops/gathering/ops.yaml:60: kernel
+    return gathering.scatter(xp, gathering.zeros(xp, size, input.dtype), dim, index, input, 'add')
 
 
 def shape__scatter_sum(input, dim, index, size):
-    # ops/gathering/ops.yaml:58: size
+    # ops/gathering/ops.yaml:59: size
     return size
 
 
@@ -263,7 +265,7 @@ def batch__scatter_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = _level.stacked(input)
     index = _level.stacked(index)
-    # ops/gathering/ops.yaml:61: batch
+    # ops/gathering/ops.yaml:62: batch
     return op__scatter_sum(input, dim + 1, index, (batch_size, *size))
 
 
@@ -309,14 +311,14 @@ OP__scatter_sum = Operator(
     derivative=DERIVATIVE__scatter_sum,
     batch=batch__scatter_sum,
     kernels={
-        "CPU": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:59", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:59", on_payloads=True),
+        "CPU": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:60", on_payloads=True),
         "Meta": Kernel(None, "ops/gathering/ops.yaml:54"),
     },
 )
 
 
-# ops/gathering/ops.yaml:63, _scatter
+# ops/gathering/ops.yaml:64, _scatter
 
 
 @named("_scatter", "opgrad_ops")
@@ -358,7 +360,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
 
 
 def kernel__scatter(xp, input, dim, index, src, accumulate):
-    # ops/gathering/ops.yaml:65: kernel
+    # ops/gathering/ops.yaml:66: kernel
     return gathering.scatter(xp, input.copy(), dim, index, src, 'add' if accumulate else 'assign')
 
 
@@ -407,7 +409,7 @@ DERIVATIVE__scatter = Derivative(
 OP__scatter = Operator(
     "opgrad",
     "_scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor",
-    "ops/gathering/ops.yaml:63",
+    "ops/gathering/ops.yaml:64",
     op__scatter,
     family="along",
     derivative=DERIVATIVE__scatter,
@@ -417,14 +419,14 @@ OP__scatter = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scatter, "ops/gathering/ops.yaml:65", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter, "ops/gathering/ops.yaml:65", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:63"),
+        "CPU": Kernel(kernel__scatter, "ops/gathering/ops.yaml:66", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter, "ops/gathering/ops.yaml:66", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:64"),
     },
 )
 
 
-# ops/gathering/ops.yaml:68, _scatter_product
+# ops/gathering/ops.yaml:69, _scatter_product
 
 
 @named("_scatter_product", "opgrad_ops")
@@ -464,7 +466,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
 
 
 def kernel__scatter_product(xp, input, dim, index, src):
-    # ops/gathering/ops.yaml:70: kernel
+    # ops/gathering/ops.yaml:71: kernel
     return gathering.scatter(xp, input.copy(), dim, index, src, 'multiply')
 
 
@@ -504,7 +506,7 @@ DERIVATIVE__scatter_product = Derivative(
 OP__scatter_product = Operator(
     "opgrad",
     "_scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/gathering/ops.yaml:68",
+    "ops/gathering/ops.yaml:69",
     op__scatter_product,
     family="along",
     derivative=DERIVATIVE__scatter_product,
@@ -514,14 +516,14 @@ OP__scatter_product = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:68"),
+        "CPU": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:71", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:71", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:69"),
     },
 )
 
 
-# ops/gathering/ops.yaml:73, _scatter_extreme
+# ops/gathering/ops.yaml:74, _scatter_extreme
 
 
 @named("_scatter_extreme", "opgrad_ops")
@@ -572,7 +574,7 @@ def op__scatter_extreme(
 
 
 def kernel__scatter_extreme(xp, input, dim, index, src, how, include_self):
-    # ops/gathering/ops.yaml:78: kernel
+    # ops/gathering/ops.yaml:79: kernel
     start = input.copy()
     if not include_self:
         gathering.scatter(xp, start, dim, index, src, 'assign')
@@ -640,7 +642,7 @@ DERIVATIVE__scatter_extreme = Derivative(
 OP__scatter_extreme = Operator(
     "opgrad",
     "_scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self) -> Tensor",
-    "ops/gathering/ops.yaml:73",
+    "ops/gathering/ops.yaml:74",
     op__scatter_extreme,
     family="along",
     derivative=DERIVATIVE__scatter_extreme,
@@ -649,14 +651,14 @@ OP__scatter_extreme = Operator(
     promoted=("input", "src"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:78", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:78", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:73"),
+        "CPU": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:79", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:79", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:74"),
     },
 )
 
 
-# ops/gathering/ops.yaml:83, _written_last
+# ops/gathering/ops.yaml:84, _written_last
 
 
 @named("_written_last", "opgrad_ops")
@@ -688,14 +690,14 @@ def op__written_last(index: Tensor, dim: int, length: int) -> Tensor:
 
 
 def kernel__written_last(xp, index, dim, length):
-    # ops/gathering/ops.yaml:87: kernel
+    # ops/gathering/ops.yaml:88: kernel
     return gathering.written_last(xp, index, dim, length)
 
 
 OP__written_last = Operator(
     "opgrad",
     "_written_last(Tensor index, int dim, int length) -> Tensor",
-    "ops/gathering/ops.yaml:83",
+    "ops/gathering/ops.yaml:84",
     op__written_last,
     family="along",
     batch=batching.along,
@@ -703,14 +705,14 @@ OP__written_last = Operator(
     promoted=("index",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__written_last, "ops/gathering/ops.yaml:87", on_payloads=True),
-        "CUDA": Kernel(kernel__written_last, "ops/gathering/ops.yaml:87", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:83"),
+        "CPU": Kernel(kernel__written_last, "ops/gathering/ops.yaml:88", on_payloads=True),
+        "CUDA": Kernel(kernel__written_last, "ops/gathering/ops.yaml:88", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:84"),
     },
 )
 
 
-# ops/gathering/ops.yaml:90, gather
+# ops/gathering/ops.yaml:91, gather
 
 
 @named("gather", "opgrad_ops")
@@ -744,12 +746,12 @@ def op_gather(
 
 
 def on_arrays_gather(xp, input, dim, index, sparse_grad):
-    # ops/gathering/ops.yaml:103: on_arrays
-    return gathering.gather(xp, input, dim % input.ndim, index)
+    # ops/gathering/ops.yaml:104: on_arrays
+    return gathering.gather(xp, input, dim, index)
 
 
 def composite_gather(input, dim, index, sparse_grad):
-    # ops/gathering/ops.yaml:97: composite
+    # ops/gathering/ops.yaml:98: composite
     if not index.numel():
         return topic_views.op_reshape(topic_views.op_reshape(input, input.numel())[:0], index.shape).clone()
     source, positions = (helper_as_vector(input), helper_as_vector(index))
@@ -761,16 +763,16 @@ def composite_gather(input, dim, index, sparse_grad):
 OP_gather = Operator(
     "opgrad",
     "gather(Tensor input, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
-    "ops/gathering/ops.yaml:90",
+    "ops/gathering/ops.yaml:91",
     op_gather,
     call=lambda input, dim, index, sparse_grad: op_gather(input, dim, index, sparse_grad=sparse_grad),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_gather, "ops/gathering/ops.yaml:97"),
+        "CompositeImplicitAutograd": Kernel(composite_gather, "ops/gathering/ops.yaml:98"),
     },
 )
 
 
-# ops/gathering/ops.yaml:111, take_along_dim
+# ops/gathering/ops.yaml:112, take_along_dim
 
 
 @named("take_along_dim", "opgrad_ops")
@@ -795,10 +797,10 @@ def op_take_along_dim(
         return write_out(OP_take_along_dim.name, out, op_take_along_dim(input, indices, dim))
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_take_along_dim.wrap_dim("dim", dim, input._data.ndim)
-    # ops/gathering/ops.yaml:116: indices.dtype is int64
+    # ops/gathering/ops.yaml:117: indices.dtype is int64
     if not indices.dtype is NAMED['int64']:
         raise OP_take_along_dim.refusal("the indices must be int64, got {}".format(indices.dtype))
-    # ops/gathering/ops.yaml:117: dim is None or input.ndim == indices.ndim
+    # ops/gathering/ops.yaml:118: dim is None or input.ndim == indices.ndim
     if not (dim is None or input.ndim == indices.ndim):
         raise OP_take_along_dim.refusal("the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim))
     if OP_take_along_dim.detour:
@@ -810,7 +812,7 @@ def op_take_along_dim(
 
 
 def composite_take_along_dim(input, indices, dim):
-    # ops/gathering/ops.yaml:120: composite
+    # ops/gathering/ops.yaml:121: composite
     if dim is None:
         return topic_indexing.op_take(input, topic_views.op_flatten(indices))
     source, indices = (helper_as_vector(input), helper_as_vector(indices))
@@ -825,15 +827,15 @@ def composite_take_along_dim(input, indices, dim):
 OP_take_along_dim = Operator(
     "opgrad",
     "take_along_dim(Tensor input, Tensor indices, int? dim=None) -> Tensor",
-    "ops/gathering/ops.yaml:111",
+    "ops/gathering/ops.yaml:112",
     op_take_along_dim,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take_along_dim, "ops/gathering/ops.yaml:120"),
+        "CompositeImplicitAutograd": Kernel(composite_take_along_dim, "ops/gathering/ops.yaml:121"),
     },
 )
 
 
-# ops/gathering/ops.yaml:133, scatter
+# ops/gathering/ops.yaml:134, scatter
 
 
 @named("scatter", "opgrad_ops")
@@ -883,23 +885,23 @@ def in_place_scatter(
 
 
 def composite_scatter(input, dim, index, src, reduce):
-    # ops/gathering/ops.yaml:139: composite
+    # ops/gathering/ops.yaml:140: composite
     return helper_scattered(input, dim, index, src, helper_reduction_named(reduce))
 
 
 OP_scatter = Operator(
     "opgrad",
     "scatter(Tensor input, int dim, Tensor index, Tensor src, *, str? reduce=None) -> Tensor",
-    "ops/gathering/ops.yaml:133",
+    "ops/gathering/ops.yaml:134",
     op_scatter,
     call=lambda input, dim, index, src, reduce: op_scatter(input, dim, index, src, reduce=reduce),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter, "ops/gathering/ops.yaml:139"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter, "ops/gathering/ops.yaml:140"),
     },
 )
 
 
-# ops/gathering/ops.yaml:153, scatter.value
+# ops/gathering/ops.yaml:154, scatter.value
 
 
 @named("scatter", "opgrad_ops")
@@ -949,23 +951,23 @@ def in_place_scatter_value(
 
 
 def composite_scatter_value(input, dim, index, value, reduce):
-    # ops/gathering/ops.yaml:157: composite
+    # ops/gathering/ops.yaml:158: composite
     return helper_scattered(input, dim, index, input.new_full((), value).expand(index.shape), helper_reduction_named(reduce))
 
 
 OP_scatter_value = Operator(
     "opgrad",
     "scatter.value(Tensor input, int dim, Tensor index, Scalar value, *, str? reduce=None) -> Tensor",
-    "ops/gathering/ops.yaml:153",
+    "ops/gathering/ops.yaml:154",
     op_scatter_value,
     call=lambda input, dim, index, value, reduce: op_scatter_value(input, dim, index, value, reduce=reduce),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_value, "ops/gathering/ops.yaml:157"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_value, "ops/gathering/ops.yaml:158"),
     },
 )
 
 
-# ops/gathering/ops.yaml:160, scatter_add
+# ops/gathering/ops.yaml:161, scatter_add
 
 
 @named("scatter_add", "opgrad_ops")
@@ -1001,27 +1003,27 @@ def op_scatter_add(
 @named("scatter_add_", "opgrad_ops")
 def in_place_scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """`scatter_add`, in place on `input`, which it returns."""
-    # ops/gathering/ops.yaml:165: in_place
+    # ops/gathering/ops.yaml:166: in_place
     return update("scatter_add_", input, op_scatter_add(input, dim, index, src))
 
 
 def composite_scatter_add(input, dim, index, src):
-    # ops/gathering/ops.yaml:164: composite
+    # ops/gathering/ops.yaml:165: composite
     return helper_scattered(input, dim, index, src, 'sum')
 
 
 OP_scatter_add = Operator(
     "opgrad",
     "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/gathering/ops.yaml:160",
+    "ops/gathering/ops.yaml:161",
     op_scatter_add,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_add, "ops/gathering/ops.yaml:164"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_add, "ops/gathering/ops.yaml:165"),
     },
 )
 
 
-# ops/gathering/ops.yaml:176, scatter_reduce
+# ops/gathering/ops.yaml:177, scatter_reduce
 
 
 @named("scatter_reduce", "opgrad_ops")
@@ -1052,7 +1054,7 @@ def op_scatter_reduce(
         return write_out(OP_scatter_reduce.name, out, op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self))
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/gathering/ops.yaml:184: reduce in ("sum", "prod", "mean", "amax", "amin")
+    # ops/gathering/ops.yaml:185: reduce in ("sum", "prod", "mean", "amax", "amin")
     if not reduce in ('sum', 'prod', 'mean', 'amax', 'amin'):
         raise OP_scatter_reduce.refusal("`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce))
     if OP_scatter_reduce.detour:
@@ -1078,18 +1080,18 @@ def in_place_scatter_reduce(
 
 
 def composite_scatter_reduce(input, dim, index, src, reduce, include_self):
-    # ops/gathering/ops.yaml:186: composite
+    # ops/gathering/ops.yaml:187: composite
     return helper_scattered(input, dim, index, src, reduce, include_self)
 
 
 OP_scatter_reduce = Operator(
     "opgrad",
     "scatter_reduce(Tensor input, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/gathering/ops.yaml:176",
+    "ops/gathering/ops.yaml:177",
     op_scatter_reduce,
     call=lambda input, dim, index, src, reduce, include_self: op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_reduce, "ops/gathering/ops.yaml:186"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_reduce, "ops/gathering/ops.yaml:187"),
     },
 )
 

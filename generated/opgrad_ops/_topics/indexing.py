@@ -37,12 +37,13 @@ from . import joining as topic_joining
 from . import logic as topic_logic
 from . import views as topic_views
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
 indexing = LazyModule(globals(), "indexing", "opgrad_runtime.kernels.indexing")
 keys = LazyModule(globals(), "keys", "opgrad_runtime.kernels.keys")
 
 
 def helper_positions_of(input, indices):
-    # ops/indexing/ops.yaml:7: positions_of
+    # ops/indexing/ops.yaml:8: positions_of
     found, dim = ({}, 0)
     for index in indices:
         if index is not None and index.dtype in (NAMED['bool'], NAMED['uint8']):
@@ -60,29 +61,29 @@ def helper_positions_of(input, indices):
 
 
 def helper_landing(dims, rank):
-    # ops/indexing/ops.yaml:24: landing
+    # ops/indexing/ops.yaml:25: landing
     start = dims[0] if dims[-1] - dims[0] + 1 == len(dims) else 0
     return (range(rank), range(start, start + rank))
 
 
 def helper_to_front(input, dims):
-    # ops/indexing/ops.yaml:28: to_front
+    # ops/indexing/ops.yaml:29: to_front
     return input if dims[-1] == len(dims) - 1 else topic_views.op_movedim(input, dims, range(len(dims)))
 
 
 def helper_aligned(indices, rank):
-    # ops/indexing/ops.yaml:31: aligned
+    # ops/indexing/ops.yaml:32: aligned
     return [each.reshape(each.shape[0], *(1,) * (rank - each.ndim), *each.shape[1:]) for each in indices]
 
 
 def helper_with_sample_index(indices):
-    # ops/indexing/ops.yaml:34: with_sample_index
+    # ops/indexing/ops.yaml:35: with_sample_index
     rank = builtins.max((each.ndim for each in indices))
     return helper_aligned([topic_factories.op_arange(len(indices[0]), device=indices[0].device), *indices], rank)
 
 
 def helper_trimmed(value, rank):
-    # ops/indexing/ops.yaml:39: trimmed
+    # ops/indexing/ops.yaml:40: trimmed
     extra = value.ndim - rank
     return value.reshape(value.shape[extra:]) if extra > 0 and math.prod(value.shape[:extra]) == 1 else value
 
@@ -97,7 +98,7 @@ def helper_survivors(grad, indices):
     return topic_logic.overloads_where(survives.reshape(leading + (1,) * (grad.ndim - len(indices))), picked, 0)
 
 
-# ops/indexing/ops.yaml:44, Tensor.__getitem__
+# ops/indexing/ops.yaml:45, Tensor.__getitem__
 
 
 @named("Tensor.__getitem__", "opgrad_ops")
@@ -114,7 +115,7 @@ def op_Tensor___getitem__(input: Tensor, key: Any) -> Tensor:
 
 
 def composite_Tensor___getitem__(input, key):
-    # ops/indexing/ops.yaml:47: composite
+    # ops/indexing/ops.yaml:48: composite
     if type(key) is int:
         return topic_views.op__slice(input, (key, ...))
     basic, indices = keys.split(key, input.ndim)
@@ -130,15 +131,15 @@ def composite_Tensor___getitem__(input, key):
 OP_Tensor___getitem__ = Operator(
     "opgrad",
     "Tensor.__getitem__(Tensor input, Any key) -> Tensor",
-    "ops/indexing/ops.yaml:44",
+    "ops/indexing/ops.yaml:45",
     op_Tensor___getitem__,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor___getitem__, "ops/indexing/ops.yaml:47"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor___getitem__, "ops/indexing/ops.yaml:48"),
     },
 )
 
 
-# ops/indexing/ops.yaml:68, Tensor.__setitem__
+# ops/indexing/ops.yaml:69, Tensor.__setitem__
 
 
 @named("Tensor.__setitem__", "opgrad_ops")
@@ -157,7 +158,7 @@ def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> T
 
 
 def composite_Tensor___setitem__(input, key, value):
-    # ops/indexing/ops.yaml:73: composite
+    # ops/indexing/ops.yaml:74: composite
     basic, indices = keys.split(key, input.ndim)
     view = topic_views.op__slice(input, basic)
     if not indices:
@@ -172,15 +173,15 @@ def composite_Tensor___setitem__(input, key, value):
 OP_Tensor___setitem__ = Operator(
     "opgrad",
     "Tensor.__setitem__(Tensor input, Any key, Tensor value) -> Tensor",
-    "ops/indexing/ops.yaml:68",
+    "ops/indexing/ops.yaml:69",
     op_Tensor___setitem__,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor___setitem__, "ops/indexing/ops.yaml:73"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor___setitem__, "ops/indexing/ops.yaml:74"),
     },
 )
 
 
-# ops/indexing/ops.yaml:92, index_put
+# ops/indexing/ops.yaml:93, index_put
 
 
 @named("index_put", "opgrad_ops")
@@ -216,12 +217,12 @@ def in_place_index_put(
     accumulate: bool = False,
 ) -> Tensor:
     """`index_put`, in place on `input`, which it returns."""
-    # ops/indexing/ops.yaml:99: in_place
+    # ops/indexing/ops.yaml:100: in_place
     return update("index_put_", input, op_index_put(input, indices, values, accumulate))
 
 
 def composite_index_put(input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:101: composite
+    # ops/indexing/ops.yaml:102: composite
     dims, positions = helper_positions_of(input, indices)
     if not dims:
         raise IndexError('there must be at least one index')
@@ -237,18 +238,18 @@ def composite_index_put(input, indices, values, accumulate):
 OP_index_put = Operator(
     "opgrad",
     "index_put(Tensor input, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
-    "ops/indexing/ops.yaml:92",
+    "ops/indexing/ops.yaml:93",
     op_index_put,
     promoted=("input", "values"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_put, "ops/indexing/ops.yaml:101"),
+        "CompositeImplicitAutograd": Kernel(composite_index_put, "ops/indexing/ops.yaml:102"),
     },
 )
 
 
-# ops/indexing/ops.yaml:125, _index
+# ops/indexing/ops.yaml:126, _index
 
 
 @named("_index", "opgrad_ops")
@@ -280,12 +281,12 @@ def op__index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
 
 
 def kernel__index(xp, input, indices):
-    # ops/indexing/ops.yaml:130: kernel
+    # ops/indexing/ops.yaml:131: kernel
     return indexing.pick(xp, input, indices)
 
 
 def shape__index(input, indices):
-    # ops/indexing/ops.yaml:129: shapes.picked(input.shape, [each.shape for each in indices])
+    # ops/indexing/ops.yaml:130: shapes.picked(input.shape, [each.shape for each in indices])
     return shapes.picked(input.shape, [each.shape for each in indices])
 
 
@@ -294,7 +295,7 @@ def batch__index(_level, _op, _args, _shape):
     input_batched = _level.owns(input)
     [input] = _level.below([input])
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:133: batch
+    # ops/indexing/ops.yaml:134: batch
     if input_batched:
         return op__index(input, helper_with_sample_index(indices))
     return op__index(input, helper_aligned(indices, builtins.max((each.ndim for each in indices))))
@@ -337,19 +338,19 @@ DERIVATIVE__index = Derivative(
 OP__index = Operator(
     "opgrad",
     "_index(Tensor input, Tensor[] indices) -> Tensor",
-    "ops/indexing/ops.yaml:125",
+    "ops/indexing/ops.yaml:126",
     op__index,
     derivative=DERIVATIVE__index,
     batch=batch__index,
     kernels={
-        "CPU": Kernel(kernel__index, "ops/indexing/ops.yaml:130", on_payloads=True),
-        "CUDA": Kernel(kernel__index, "ops/indexing/ops.yaml:130", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:125"),
+        "CPU": Kernel(kernel__index, "ops/indexing/ops.yaml:131", on_payloads=True),
+        "CUDA": Kernel(kernel__index, "ops/indexing/ops.yaml:131", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:126"),
     },
 )
 
 
-# ops/indexing/ops.yaml:137, _index_put
+# ops/indexing/ops.yaml:138, _index_put
 
 
 @named("_index_put", "opgrad_ops")
@@ -392,12 +393,12 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:142: kernel
+    # ops/indexing/ops.yaml:143: kernel
     return indexing.put(xp, input.copy('K'), indices, values, accumulate)
 
 
 def shape__index_put(input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:141: input.shape
+    # ops/indexing/ops.yaml:142: input.shape
     return input.shape
 
 
@@ -406,7 +407,7 @@ def batch__index_put(_level, _op, _args, _shape):
     input = _level.stacked(input)
     indices = _level.stacked(indices)
     values = _level.stacked(values)
-    # ops/indexing/ops.yaml:143: batch
+    # ops/indexing/ops.yaml:144: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate)
 
 
@@ -444,7 +445,7 @@ DERIVATIVE__index_put = Derivative(
 OP__index_put = Operator(
     "opgrad",
     "_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate) -> Tensor",
-    "ops/indexing/ops.yaml:137",
+    "ops/indexing/ops.yaml:138",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     batch=batch__index_put,
@@ -452,14 +453,14 @@ OP__index_put = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:142", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:142", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:137"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:143", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:143", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:138"),
     },
 )
 
 
-# ops/indexing/ops.yaml:145, _index_sum
+# ops/indexing/ops.yaml:146, _index_sum
 
 
 @named("_index_sum", "opgrad_ops")
@@ -492,12 +493,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/ops.yaml:150: kernel
-    return indexing.put(xp, xp.zeros(size, input.dtype), indices, input, True)
+    # ops/indexing/ops.yaml:151: kernel
+    return indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True)
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/ops.yaml:149: size
+    # ops/indexing/ops.yaml:150: size
     return size
 
 
@@ -506,7 +507,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:152: batch
+    # ops/indexing/ops.yaml:153: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -547,19 +548,19 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/ops.yaml:145",
+    "ops/indexing/ops.yaml:146",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     batch=batch__index_sum,
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:150", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:150", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:145"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:151", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:151", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:146"),
     },
 )
 
 
-# ops/indexing/ops.yaml:154, _nonzero
+# ops/indexing/ops.yaml:155, _nonzero
 
 
 @named("_nonzero", "opgrad_ops")
@@ -581,26 +582,26 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/ops.yaml:158: kernel
+    # ops/indexing/ops.yaml:159: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/ops.yaml:154",
+    "ops/indexing/ops.yaml:155",
     op__nonzero,
     promoted=("input",),
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:158", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:158", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:159", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:159", on_payloads=True),
     },
 )
 
 
-# ops/indexing/ops.yaml:160, take
+# ops/indexing/ops.yaml:161, take
 
 
 @named("take", "opgrad_ops")
@@ -612,7 +613,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
         index = OP_take.convert("index", index)
     if out is not None:
         return write_out(OP_take.name, out, op_take(input, index))
-    # ops/indexing/ops.yaml:165: index.dtype is int64
+    # ops/indexing/ops.yaml:166: index.dtype is int64
     if not index.dtype is NAMED['int64']:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -624,23 +625,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/ops.yaml:166: composite
+    # ops/indexing/ops.yaml:167: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/ops.yaml:160",
+    "ops/indexing/ops.yaml:161",
     op_take,
     role="take",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:166"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:167"),
     },
 )
 
 
-# ops/indexing/ops.yaml:171, put
+# ops/indexing/ops.yaml:172, put
 
 
 @named("put", "opgrad_ops")
@@ -654,10 +655,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
         source = OP_put.convert("source", source)
     if type(accumulate) is not bool:
         accumulate = OP_put.convert("accumulate", accumulate)
-    # ops/indexing/ops.yaml:177: index.dtype is int64
+    # ops/indexing/ops.yaml:178: index.dtype is int64
     if not index.dtype is NAMED['int64']:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/ops.yaml:178: index.numel() == source.numel()
+    # ops/indexing/ops.yaml:179: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal("there are {} indices for {} values".format(index.numel(), source.numel()), IndexError)
     if OP_put.detour:
@@ -671,12 +672,12 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
 @named("put_", "opgrad_ops")
 def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """`put`, in place on `input`, which it returns."""
-    # ops/indexing/ops.yaml:175: in_place
+    # ops/indexing/ops.yaml:176: in_place
     return update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/ops.yaml:181: composite
+    # ops/indexing/ops.yaml:182: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(flat, [topic_views.op_reshape(index, count)], topic_views.op_reshape(source, count), accumulate)
     return topic_views.op_reshape(written, input.shape)
@@ -685,10 +686,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/ops.yaml:171",
+    "ops/indexing/ops.yaml:172",
     op_put,
     role="put",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:181"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:182"),
     },
 )

@@ -581,7 +581,7 @@ OP_logcumsumexp = Operator(
 )
 
 
-# ops/scans/ops.yaml:54, _running_extreme_at
+# ops/scans/ops.yaml:55, _running_extreme_at
 
 
 @named("_running_extreme_at", "opgrad_ops")
@@ -612,14 +612,14 @@ def op__running_extreme_at(input: Tensor, dim: int, largest: bool) -> Tensor:
 
 
 def kernel__running_extreme_at(xp, input, dim, largest):
-    # ops/scans/ops.yaml:57: kernel
+    # ops/scans/ops.yaml:58: kernel
     return scanning.running_extreme_at(xp, input, dim, largest)
 
 
 OP__running_extreme_at = Operator(
     "opgrad",
     "_running_extreme_at(Tensor input, int dim, bool largest) -> Tensor",
-    "ops/scans/ops.yaml:54",
+    "ops/scans/ops.yaml:55",
     op__running_extreme_at,
     family="along",
     batch=batching.along,
@@ -627,14 +627,14 @@ OP__running_extreme_at = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__running_extreme_at, "ops/scans/ops.yaml:57", on_payloads=True),
-        "CUDA": Kernel(kernel__running_extreme_at, "ops/scans/ops.yaml:57", on_payloads=True),
-        "Meta": Kernel(None, "ops/scans/ops.yaml:54"),
+        "CPU": Kernel(kernel__running_extreme_at, "ops/scans/ops.yaml:58", on_payloads=True),
+        "CUDA": Kernel(kernel__running_extreme_at, "ops/scans/ops.yaml:58", on_payloads=True),
+        "Meta": Kernel(None, "ops/scans/ops.yaml:55"),
     },
 )
 
 
-# ops/scans/ops.yaml:59, cummax
+# ops/scans/ops.yaml:60, cummax
 
 
 @named("cummax", "opgrad_ops")
@@ -655,7 +655,7 @@ def op_cummax(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tens
 
 
 def composite_cummax(input, dim):
-    # ops/scans/ops.yaml:63: composite
+    # ops/scans/ops.yaml:64: composite
     indices = op__running_extreme_at(input, dim, True)
     return (topic_gathering.op__gather(input, dim, indices), indices)
 
@@ -663,15 +663,15 @@ def composite_cummax(input, dim):
 OP_cummax = Operator(
     "opgrad",
     "cummax(Tensor input, int dim) -> (Tensor values, Tensor indices)",
-    "ops/scans/ops.yaml:59",
+    "ops/scans/ops.yaml:60",
     op_cummax,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cummax, "ops/scans/ops.yaml:63"),
+        "CompositeImplicitAutograd": Kernel(composite_cummax, "ops/scans/ops.yaml:64"),
     },
 )
 
 
-# ops/scans/ops.yaml:66, cummin
+# ops/scans/ops.yaml:67, cummin
 
 
 @named("cummin", "opgrad_ops")
@@ -692,7 +692,7 @@ def op_cummin(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tens
 
 
 def composite_cummin(input, dim):
-    # ops/scans/ops.yaml:70: composite
+    # ops/scans/ops.yaml:71: composite
     indices = op__running_extreme_at(input, dim, False)
     return (topic_gathering.op__gather(input, dim, indices), indices)
 
@@ -700,9 +700,9 @@ def composite_cummin(input, dim):
 OP_cummin = Operator(
     "opgrad",
     "cummin(Tensor input, int dim) -> (Tensor values, Tensor indices)",
-    "ops/scans/ops.yaml:66",
+    "ops/scans/ops.yaml:67",
     op_cummin,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cummin, "ops/scans/ops.yaml:70"),
+        "CompositeImplicitAutograd": Kernel(composite_cummin, "ops/scans/ops.yaml:71"),
     },
 )

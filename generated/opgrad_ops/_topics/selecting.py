@@ -75,6 +75,8 @@ def op__index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     _dtype = input._data.dtype
     if index._data.dtype is not INT64:
         OP__index_select.require("index", index, "index")
+    if not 0 <= dim < input._data.ndim:
+        dim = OP__index_select.wrap_dim("dim", dim, input._data.ndim)
     try:
         _shape = shape__index_select(input, dim, index)
     except Exception as _error:
@@ -96,12 +98,12 @@ def op__index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def kernel__index_select(xp, input, dim, index):
-    # ops/selecting/ops.yaml:27: kernel
+    # ops/selecting/ops.yaml:28: kernel
     return gathering.select_slices(xp, input, dim, index)
 
 
 def shape__index_select(input, dim, index):
-    # ops/selecting/ops.yaml:26: gathering.with_length(input._data.shape, dim, index._data.size)
+    # ops/selecting/ops.yaml:27: gathering.with_length(input._data.shape, dim, index._data.size)
     return gathering.with_length(input._data.shape, dim, index._data.size)
 
 
@@ -110,7 +112,7 @@ def batch__index_select(_level, _op, _args, _shape):
     input = _level.stacked(input)
     index_batched = _level.owns(index)
     [index] = _level.below([index])
-    # ops/selecting/ops.yaml:30: batch
+    # ops/selecting/ops.yaml:31: batch
     if not index_batched:
         return op__index_select(input, dim + 1, index)
     shape = gathering.with_length(input.shape, dim + 1, index.shape[1])
@@ -159,14 +161,14 @@ OP__index_select = Operator(
     derivative=DERIVATIVE__index_select,
     batch=batch__index_select,
     kernels={
-        "CPU": Kernel(kernel__index_select, "ops/selecting/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel__index_select, "ops/selecting/ops.yaml:27", on_payloads=True),
+        "CPU": Kernel(kernel__index_select, "ops/selecting/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel__index_select, "ops/selecting/ops.yaml:28", on_payloads=True),
         "Meta": Kernel(None, "ops/selecting/ops.yaml:23"),
     },
 )
 
 
-# ops/selecting/ops.yaml:35, _index_total
+# ops/selecting/ops.yaml:36, _index_total
 
 
 @named("_index_total", "opgrad_ops")
@@ -182,6 +184,8 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
     _dtype = input._data.dtype
     if index._data.dtype is not INT64:
         OP__index_total.require("index", index, "index")
+    if not 0 <= dim < input._data.ndim:
+        dim = OP__index_total.wrap_dim("dim", dim, input._data.ndim)
     try:
         _shape = shape__index_total(input, dim, index, size)
     except Exception as _error:
@@ -203,12 +207,12 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__index_total(xp, input, dim, index, size):
-    # ops/selecting/ops.yaml:40: kernel
-    return gathering.add_slices(xp, xp.zeros(size, input.dtype), dim, index, input)
+    # ops/selecting/ops.yaml:42: kernel
+    return gathering.add_slices(xp, gathering.zeros(xp, size, input.dtype), dim, index, input)
 
 
 def shape__index_total(input, dim, index, size):
-    # ops/selecting/ops.yaml:39: size
+    # ops/selecting/ops.yaml:41: size
     return size
 
 
@@ -218,7 +222,7 @@ def batch__index_total(_level, _op, _args, _shape):
     input = _level.stacked(input)
     index_batched = _level.owns(index)
     [index] = _level.below([index])
-    # ops/selecting/ops.yaml:43: batch
+    # ops/selecting/ops.yaml:45: batch
     if not index_batched:
         return op__index_total(input, dim + 1, index, (batch_size, *size))
     return topic_gathering.op__scatter_sum(input, dim + 1, helper_spread_along(index, dim + 1, input.shape), (batch_size, *size))
@@ -261,19 +265,19 @@ DERIVATIVE__index_total = Derivative(
 OP__index_total = Operator(
     "opgrad",
     "_index_total(Tensor input, int dim, Tensor index, int[] size) -> Tensor",
-    "ops/selecting/ops.yaml:35",
+    "ops/selecting/ops.yaml:36",
     op__index_total,
     derivative=DERIVATIVE__index_total,
     batch=batch__index_total,
     kernels={
-        "CPU": Kernel(kernel__index_total, "ops/selecting/ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(kernel__index_total, "ops/selecting/ops.yaml:40", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:35"),
+        "CPU": Kernel(kernel__index_total, "ops/selecting/ops.yaml:42", on_payloads=True),
+        "CUDA": Kernel(kernel__index_total, "ops/selecting/ops.yaml:42", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:36"),
     },
 )
 
 
-# ops/selecting/ops.yaml:47, _index_add
+# ops/selecting/ops.yaml:49, _index_add
 
 
 @named("_index_add", "opgrad_ops")
@@ -290,6 +294,8 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
         _dtype, input, source = OP__index_add.promote(input, source)
     if index._data.dtype is not INT64:
         OP__index_add.require("index", index, "index")
+    if not 0 <= dim < input._data.ndim:
+        dim = OP__index_add.wrap_dim("dim", dim, input._data.ndim)
     try:
         _shape = shape__index_add(input, dim, index, source)
     except Exception as _error:
@@ -312,12 +318,12 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
 
 
 def kernel__index_add(xp, input, dim, index, source):
-    # ops/selecting/ops.yaml:51: kernel
+    # ops/selecting/ops.yaml:54: kernel
     return gathering.add_slices(xp, input.copy(), dim, index, source)
 
 
 def shape__index_add(input, dim, index, source):
-    # ops/selecting/ops.yaml:50: input._data.shape
+    # ops/selecting/ops.yaml:53: input._data.shape
     return input._data.shape
 
 
@@ -327,7 +333,7 @@ def batch__index_add(_level, _op, _args, _shape):
     index_batched = _level.owns(index)
     [index] = _level.below([index])
     source = _level.stacked(source)
-    # ops/selecting/ops.yaml:53: batch
+    # ops/selecting/ops.yaml:56: batch
     if not index_batched:
         return op__index_add(input, dim + 1, index, source)
     return topic_gathering.op__scatter(input, dim + 1, helper_spread_along(index, dim + 1, source.shape), source, True)
@@ -379,7 +385,7 @@ DERIVATIVE__index_add = Derivative(
 OP__index_add = Operator(
     "opgrad",
     "_index_add(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/selecting/ops.yaml:47",
+    "ops/selecting/ops.yaml:49",
     op__index_add,
     derivative=DERIVATIVE__index_add,
     batch=batch__index_add,
@@ -387,14 +393,14 @@ OP__index_add = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__index_add, "ops/selecting/ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(kernel__index_add, "ops/selecting/ops.yaml:51", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:47"),
+        "CPU": Kernel(kernel__index_add, "ops/selecting/ops.yaml:54", on_payloads=True),
+        "CUDA": Kernel(kernel__index_add, "ops/selecting/ops.yaml:54", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:49"),
     },
 )
 
 
-# ops/selecting/ops.yaml:57, index_select
+# ops/selecting/ops.yaml:60, index_select
 
 
 @named("index_select", "opgrad_ops")
@@ -410,10 +416,10 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
         return write_out(OP_index_select.name, out, op_index_select(input, dim, index))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:62: index.ndim <= 1
+    # ops/selecting/ops.yaml:65: index.ndim <= 1
     if not index.ndim <= 1:
         raise OP_index_select.refusal("the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError)
-    # ops/selecting/ops.yaml:63: input.ndim or index.numel() == 1
+    # ops/selecting/ops.yaml:66: input.ndim or index.numel() == 1
     if not (input.ndim or index.numel() == 1):
         raise OP_index_select.refusal("a 0-d tensor takes one index, got {}".format(index.numel()))
     if OP_index_select.detour:
@@ -425,12 +431,12 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
 
 
 def on_arrays_index_select(xp, input, dim, index):
-    # ops/selecting/ops.yaml:67: on_arrays
-    return gathering.select_slices(xp, input, dim % input.ndim, index.reshape(-1))
+    # ops/selecting/ops.yaml:70: on_arrays
+    return gathering.select_slices(xp, input, dim, index.reshape(-1))
 
 
 def composite_index_select(input, dim, index):
-    # ops/selecting/ops.yaml:65: composite
+    # ops/selecting/ops.yaml:68: composite
     picked = op__index_select(topic_gathering.helper_as_vector(input), dim, topic_gathering.helper_as_vector(index))
     return picked if input.ndim else topic_views.op_reshape(picked, ())
 
@@ -438,15 +444,15 @@ def composite_index_select(input, dim, index):
 OP_index_select = Operator(
     "opgrad",
     "index_select(Tensor input, int dim, Tensor index) -> Tensor",
-    "ops/selecting/ops.yaml:57",
+    "ops/selecting/ops.yaml:60",
     op_index_select,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_select, "ops/selecting/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(composite_index_select, "ops/selecting/ops.yaml:68"),
     },
 )
 
 
-# ops/selecting/ops.yaml:72, index_add
+# ops/selecting/ops.yaml:75, index_add
 
 
 @named("index_add", "opgrad_ops")
@@ -492,12 +498,12 @@ def in_place_index_add(
     alpha: complex = 1,
 ) -> Tensor:
     """`index_add`, in place on `input`, which it returns."""
-    # ops/selecting/ops.yaml:76: in_place
+    # ops/selecting/ops.yaml:79: in_place
     return update("index_add_", input, op_index_add(input, dim, index, source, alpha=alpha))
 
 
 def composite_index_add(input, dim, index, source, alpha):
-    # ops/selecting/ops.yaml:78: composite
+    # ops/selecting/ops.yaml:81: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     scaled = slices if alpha == 1 else slices * slices.new_full((), alpha)
     result = op__index_add(target, dim, index, scaled)
@@ -507,16 +513,16 @@ def composite_index_add(input, dim, index, source, alpha):
 OP_index_add = Operator(
     "opgrad",
     "index_add(Tensor input, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor",
-    "ops/selecting/ops.yaml:72",
+    "ops/selecting/ops.yaml:75",
     op_index_add,
     call=lambda input, dim, index, source, alpha: op_index_add(input, dim, index, source, alpha=alpha),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_add, "ops/selecting/ops.yaml:78"),
+        "CompositeImplicitAutograd": Kernel(composite_index_add, "ops/selecting/ops.yaml:81"),
     },
 )
 
 
-# ops/selecting/ops.yaml:89, _in_range
+# ops/selecting/ops.yaml:92, _in_range
 
 
 @named("_in_range", "opgrad_ops")
@@ -545,41 +551,41 @@ def op__in_range(index: Tensor, length: int) -> Tensor:
 
 
 def kernel__in_range(xp, index, length):
-    # ops/selecting/ops.yaml:94: kernel
+    # ops/selecting/ops.yaml:97: kernel
     gathering.check_range(xp, index, length)
     return index
 
 
 def shape__in_range(index, length):
-    # ops/selecting/ops.yaml:92: index.shape
+    # ops/selecting/ops.yaml:95: index.shape
     return index.shape
 
 
 def batch__in_range(_level, _op, _args, _shape):
     (index, length) = _args
     index = _level.stacked(index)
-    # ops/selecting/ops.yaml:96: batch
+    # ops/selecting/ops.yaml:99: batch
     return op__in_range(index, length)
 
 
 OP__in_range = Operator(
     "opgrad",
     "_in_range(Tensor index, int length) -> Tensor",
-    "ops/selecting/ops.yaml:89",
+    "ops/selecting/ops.yaml:92",
     op__in_range,
     batch=batch__in_range,
     promoted=("index",),
     dtype="integral",
     refuse=("bool", "uint8", "int8", "int16"),
     kernels={
-        "CPU": Kernel(kernel__in_range, "ops/selecting/ops.yaml:94", on_payloads=True),
-        "CUDA": Kernel(kernel__in_range, "ops/selecting/ops.yaml:94", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:89"),
+        "CPU": Kernel(kernel__in_range, "ops/selecting/ops.yaml:97", on_payloads=True),
+        "CUDA": Kernel(kernel__in_range, "ops/selecting/ops.yaml:97", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:92"),
     },
 )
 
 
-# ops/selecting/ops.yaml:98, index_copy
+# ops/selecting/ops.yaml:101, index_copy
 
 
 @named("index_copy", "opgrad_ops")
@@ -615,12 +621,12 @@ def op_index_copy(
 @named("index_copy_", "opgrad_ops")
 def in_place_index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """`index_copy`, in place on `input`, which it returns."""
-    # ops/selecting/ops.yaml:102: in_place
+    # ops/selecting/ops.yaml:105: in_place
     return update("index_copy_", input, op_index_copy(input, dim, index, source))
 
 
 def composite_index_copy(input, dim, index, source):
-    # ops/selecting/ops.yaml:104: composite
+    # ops/selecting/ops.yaml:107: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     positions = [op__in_range(index, target.shape[dim])]
     result = topic_indexing.op__index_put(topic_views.op_transpose(target, 0, dim), positions, topic_views.op_transpose(slices, 0, dim), False)
@@ -630,15 +636,15 @@ def composite_index_copy(input, dim, index, source):
 OP_index_copy = Operator(
     "opgrad",
     "index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/selecting/ops.yaml:98",
+    "ops/selecting/ops.yaml:101",
     op_index_copy,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_copy, "ops/selecting/ops.yaml:104"),
+        "CompositeImplicitAutograd": Kernel(composite_index_copy, "ops/selecting/ops.yaml:107"),
     },
 )
 
 
-# ops/selecting/ops.yaml:115, index_fill
+# ops/selecting/ops.yaml:118, index_fill
 
 
 @named("index_fill", "opgrad_ops")
@@ -656,7 +662,7 @@ def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | comple
     value = OP_index_fill.follow("value", value, _dtype)
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_fill.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:122: index.ndim <= 1
+    # ops/selecting/ops.yaml:125: index.ndim <= 1
     if not index.ndim <= 1:
         raise OP_index_fill.refusal("the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError)
     if OP_index_fill.detour:
@@ -674,7 +680,7 @@ def in_place_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | 
 
 
 def composite_index_fill(input, dim, index, value):
-    # ops/selecting/ops.yaml:124: composite
+    # ops/selecting/ops.yaml:127: composite
     untouched = input.new_zeros(topic_gathering.helper_as_vector(input).shape[dim], dtype=NAMED['bool'])
     chosen = topic_indexing.op__index_put(untouched, [index], topic_factories.op_ones_like(index, dtype=NAMED['bool']), False)
     return topic_logic.op_masked_fill(input, topic_calculus.helper_lying_along(chosen, dim, input.ndim) if input.ndim else chosen[0], value)
@@ -683,15 +689,15 @@ def composite_index_fill(input, dim, index, value):
 OP_index_fill = Operator(
     "opgrad",
     "index_fill(Tensor input, int dim, Tensor index, Tensor value) -> Tensor",
-    "ops/selecting/ops.yaml:115",
+    "ops/selecting/ops.yaml:118",
     op_index_fill,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_fill, "ops/selecting/ops.yaml:124"),
+        "CompositeImplicitAutograd": Kernel(composite_index_fill, "ops/selecting/ops.yaml:127"),
     },
 )
 
 
-# ops/selecting/ops.yaml:135, index_reduce
+# ops/selecting/ops.yaml:138, index_reduce
 
 
 @named("index_reduce", "opgrad_ops")
@@ -722,7 +728,7 @@ def op_index_reduce(
         return write_out(OP_index_reduce.name, out, op_index_reduce(input, dim, index, source, reduce, include_self=include_self))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:143: reduce in ("prod", "mean", "amax", "amin")
+    # ops/selecting/ops.yaml:146: reduce in ("prod", "mean", "amax", "amin")
     if not reduce in ('prod', 'mean', 'amax', 'amin'):
         raise OP_index_reduce.refusal("`reduce` must be prod, mean, amax or amin, got {}".format(reduce))
     if OP_index_reduce.detour:
@@ -748,7 +754,7 @@ def in_place_index_reduce(
 
 
 def composite_index_reduce(input, dim, index, source, reduce, include_self):
-    # ops/selecting/ops.yaml:145: composite
+    # ops/selecting/ops.yaml:148: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     places = helper_spread_along(op__in_range(index, target.shape[dim]), dim, slices.shape)
     return topic_views.op_reshape(topic_gathering.helper_scattered(target, dim, places, slices, reduce, include_self), input.shape)
@@ -757,16 +763,16 @@ def composite_index_reduce(input, dim, index, source, reduce, include_self):
 OP_index_reduce = Operator(
     "opgrad",
     "index_reduce(Tensor input, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/selecting/ops.yaml:135",
+    "ops/selecting/ops.yaml:138",
     op_index_reduce,
     call=lambda input, dim, index, source, reduce, include_self: op_index_reduce(input, dim, index, source, reduce, include_self=include_self),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_reduce, "ops/selecting/ops.yaml:145"),
+        "CompositeImplicitAutograd": Kernel(composite_index_reduce, "ops/selecting/ops.yaml:148"),
     },
 )
 
 
-# ops/selecting/ops.yaml:158, masked_select
+# ops/selecting/ops.yaml:161, masked_select
 
 
 @named("masked_select", "opgrad_ops")
@@ -789,7 +795,7 @@ def op_masked_select(input: Tensor, mask: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_masked_select(input, mask):
-    # ops/selecting/ops.yaml:164: composite
+    # ops/selecting/ops.yaml:167: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
     return op__index_select(topic_views.op_flatten(input), 0, topic_indexing.op__nonzero(topic_views.op_flatten(mask))[:, 0])
 
@@ -797,15 +803,15 @@ def composite_masked_select(input, mask):
 OP_masked_select = Operator(
     "opgrad",
     "masked_select(Tensor input, Tensor mask) -> Tensor",
-    "ops/selecting/ops.yaml:158",
+    "ops/selecting/ops.yaml:161",
     op_masked_select,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_select, "ops/selecting/ops.yaml:164"),
+        "CompositeImplicitAutograd": Kernel(composite_masked_select, "ops/selecting/ops.yaml:167"),
     },
 )
 
 
-# ops/selecting/ops.yaml:170, _repeated_positions
+# ops/selecting/ops.yaml:173, _repeated_positions
 
 
 @named("_repeated_positions", "opgrad_ops")
@@ -817,7 +823,7 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
         and (_dtype := repeats._data.dtype) in OP__repeated_positions.dtypes
     ):
         _dtype, repeats = OP__repeated_positions.promote(repeats)
-    # ops/selecting/ops.yaml:173: repeats.ndim == 1
+    # ops/selecting/ops.yaml:176: repeats.ndim == 1
     if not repeats.ndim == 1:
         raise OP__repeated_positions.refusal("the repeats must be a vector, got shape {}".format(tuple(repeats.shape)))
     try:
@@ -835,32 +841,32 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
 
 
 def kernel__repeated_positions(xp, repeats, total):
-    # ops/selecting/ops.yaml:175: kernel
+    # ops/selecting/ops.yaml:178: kernel
     return gathering.repeated_positions(xp, repeats, total)
 
 
 def shape__repeated_positions(repeats, total):
-    # ops/selecting/ops.yaml:174: None if total is None else (total,)
+    # ops/selecting/ops.yaml:177: None if total is None else (total,)
     return None if total is None else (total,)
 
 
 OP__repeated_positions = Operator(
     "opgrad",
     "_repeated_positions(Tensor repeats, int? total) -> Tensor",
-    "ops/selecting/ops.yaml:170",
+    "ops/selecting/ops.yaml:173",
     op__repeated_positions,
     promoted=("repeats",),
     dtype="integral",
     refuse=("bool", "uint8", "int8", "int16"),
     kernels={
-        "CPU": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:175", on_payloads=True),
-        "CUDA": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:175", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:170"),
+        "CPU": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:178", on_payloads=True),
+        "CUDA": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:178", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:173"),
     },
 )
 
 
-# ops/selecting/ops.yaml:177, repeat_interleave
+# ops/selecting/ops.yaml:180, repeat_interleave
 
 
 @named("repeat_interleave", "opgrad_ops")
@@ -885,7 +891,7 @@ def op_repeat_interleave(
         output_size = OP_repeat_interleave.convert("output_size", output_size)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_repeat_interleave.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:182: repeats >= 0
+    # ops/selecting/ops.yaml:185: repeats >= 0
     if not repeats >= 0:
         raise OP_repeat_interleave.refusal("`repeats` cannot be negative, got {}".format(repeats))
     if OP_repeat_interleave.detour:
@@ -897,7 +903,7 @@ def op_repeat_interleave(
 
 
 def composite_repeat_interleave(input, repeats, dim, output_size):
-    # ops/selecting/ops.yaml:184: composite
+    # ops/selecting/ops.yaml:187: composite
     items, along = (topic_views.op_flatten(input), 0) if dim is None or not input.ndim else (input, dim)
     length = items.shape[along] * repeats
     if output_size not in (None, length):
@@ -909,16 +915,16 @@ def composite_repeat_interleave(input, repeats, dim, output_size):
 OP_repeat_interleave = Operator(
     "opgrad",
     "repeat_interleave(Tensor input, int repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:177",
+    "ops/selecting/ops.yaml:180",
     op_repeat_interleave,
     call=lambda input, repeats, dim, output_size: op_repeat_interleave(input, repeats, dim, output_size=output_size),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave, "ops/selecting/ops.yaml:184"),
+        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave, "ops/selecting/ops.yaml:187"),
     },
 )
 
 
-# ops/selecting/ops.yaml:194, repeat_interleave.each
+# ops/selecting/ops.yaml:197, repeat_interleave.each
 
 
 @named("repeat_interleave", "opgrad_ops")
@@ -952,7 +958,7 @@ def op_repeat_interleave_each(
 
 
 def composite_repeat_interleave_each(input, repeats, dim, output_size):
-    # ops/selecting/ops.yaml:199: composite
+    # ops/selecting/ops.yaml:202: composite
     items, along = (topic_views.op_flatten(input), 0) if dim is None or not input.ndim else (input, dim)
     if repeats.shape not in ((), (1,), (items.shape[along],)):
         raise RuntimeError(f'repeats of shape {tuple(repeats.shape)} do not fit {items.shape[along]} slices')
@@ -962,16 +968,16 @@ def composite_repeat_interleave_each(input, repeats, dim, output_size):
 OP_repeat_interleave_each = Operator(
     "opgrad",
     "repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:194",
+    "ops/selecting/ops.yaml:197",
     op_repeat_interleave_each,
     call=lambda input, repeats, dim, output_size: op_repeat_interleave_each(input, repeats, dim, output_size=output_size),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_each, "ops/selecting/ops.yaml:199"),
+        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_each, "ops/selecting/ops.yaml:202"),
     },
 )
 
 
-# ops/selecting/ops.yaml:207, repeat_interleave.positions
+# ops/selecting/ops.yaml:210, repeat_interleave.positions
 
 
 @named("repeat_interleave", "opgrad_ops")
@@ -990,18 +996,18 @@ def op_repeat_interleave_positions(repeats: Tensor, *, output_size: int | None =
 
 
 def composite_repeat_interleave_positions(repeats, output_size):
-    # ops/selecting/ops.yaml:209: composite
+    # ops/selecting/ops.yaml:212: composite
     return op__repeated_positions(repeats, output_size)
 
 
 OP_repeat_interleave_positions = Operator(
     "opgrad",
     "repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:207",
+    "ops/selecting/ops.yaml:210",
     op_repeat_interleave_positions,
     call=lambda repeats, output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_positions, "ops/selecting/ops.yaml:209"),
+        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_positions, "ops/selecting/ops.yaml:212"),
     },
 )
 

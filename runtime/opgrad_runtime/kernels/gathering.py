@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime import compiled
 from opgrad_runtime.backends import Shape
+from opgrad_runtime.kernels import gathering_loops as loops
 
-_SPARSE_PRODUCT_FROM = 1 << 15  # elements; below this, building the matrix costs too much
+_LARGE = 1 << 15  # elements from which recycled memory and a sparse product pay off
 
 
 def check_range(
@@ -28,6 +30,28 @@ def check_range(
         raise error(f"the index {low if low < lowest else high} is outside a length of {length}")
 
 
+def _blocks(array: Any, dim: int) -> Any:
+    """The array as (outer, length, inner). A view, if it is row-major."""
+    shape = array.shape
+    return array.reshape(math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :]))
+
+
+def _loops_apply(array: Any, dim: int, index: Any) -> bool:
+    """Whether there is work enough, and `index` covers a row-major `array` outside `dim`."""
+    return (
+        compiled.worthwhile(index.size, array)
+        and array.flags.c_contiguous
+        and index.flags.aligned
+        and with_length(array.shape, dim, index.shape[dim]) == index.shape
+    )
+
+
+def zeros(xp: Any, shape: Shape, dtype: Any) -> Any:
+    """Zeros to add into. Recycled memory spares the page faults of scattered writes."""
+    large = xp is np and math.prod(shape) >= _LARGE
+    return compiled.zeros(shape, dtype) if large else xp.zeros(shape, dtype)
+
+
 def flat_positions(xp: Any, shape: Shape, dim: int, index: Any) -> Any:
     """Where a row-major array of `shape` keeps the elements that `index` names along `dim`."""
     offsets, step = 0, 1
@@ -43,6 +67,10 @@ def flat_positions(xp: Any, shape: Shape, dim: int, index: Any) -> Any:
 
 def pick(xp: Any, array: Any, dim: int, index: Any) -> Any:
     """`gather` for an index that is known to be in range."""
+    if _loops_apply(array, dim, index):
+        out = compiled.empty(index.shape, array.dtype)
+        loops.gather(_blocks(array, dim), _blocks(index, dim), _blocks(out, dim))
+        return out
     if array.flags.c_contiguous:
         return array.take(flat_positions(xp, array.shape, dim, index))
     key = list(xp.indices(index.shape, sparse=True))
@@ -51,13 +79,18 @@ def pick(xp: Any, array: Any, dim: int, index: Any) -> Any:
 
 
 def gather(xp: Any, array: Any, dim: int, index: Any) -> Any:
+    dim %= array.ndim
     check_range(xp, index, array.shape[dim], RuntimeError)
     return pick(xp, array, dim, index)
 
 
 def scatter(xp: Any, target: Any, dim: int, index: Any, source: Any, how: str) -> Any:
     """Combine `source` into a row-major `target` by the ufunc `how`, or "assign". Returns it."""
+    dim %= target.ndim
     check_range(xp, index, target.shape[dim], RuntimeError)
+    if how == "add" and _loops_apply(target, dim, index) and source.shape == index.shape:
+        loops.scatter_add(_blocks(target, dim), _blocks(index, dim), _blocks(source, dim))
+        return target
     positions = flat_positions(xp, target.shape, dim, index).ravel()
     if how == "assign":
         target.reshape(target.size)[positions] = source.ravel()
@@ -73,22 +106,39 @@ def written_last(xp: Any, index: Any, dim: int, length: int) -> Any:
 
 
 def select_slices(xp: Any, array: Any, dim: int, index: Any) -> Any:
+    dim %= array.ndim
     check_range(xp, index, array.shape[dim])
-    if array.flags.c_contiguous:
+    if not array.flags.c_contiguous:
+        return array[(*[slice(None)] * dim, index)]  # `take` would first copy the whole array
+    if not compiled.worthwhile(index.size and array.size // array.shape[dim] * index.size, array):
         return array.take(index, dim)
-    return array[(*[slice(None)] * dim, index)]  # `take` would first copy the whole array
+    out = compiled.empty(with_length(array.shape, dim, index.size), array.dtype)
+    loops.select_slices(_blocks(array, dim), index, _blocks(out, dim))
+    return out
 
 
 def add_slices(xp: Any, target: Any, dim: int, index: Any, source: Any) -> Any:
     """Add each slice of `source` to the one of a row-major `target` at `index`. Returns it."""
-    length = target.shape[dim]
-    check_range(xp, index, length)
-    if not source.size:
-        return target
-    outer, inner = math.prod(target.shape[:dim]), math.prod(target.shape[dim + 1 :])
-    blocks, slices = target.reshape(outer, length, inner), source.reshape(outer, index.size, inner)
-    _add_slices_on_arrays(xp, blocks, index, slices)
+    dim %= target.ndim
+    check_range(xp, index, target.shape[dim])
+    if source.shape != with_length(target.shape, dim, index.size):
+        raise RuntimeError(f"{source.shape} is not {index.size} slices of {target.shape}")
+    if compiled.worthwhile(source.size, target, source):
+        loops.add_slices(_blocks(target, dim), index, _blocks(source, dim))
+    elif source.size:
+        _add_slices_on_arrays(xp, _blocks(target, dim), index, _blocks(source, dim))
     return target
+
+
+def sum_rows(xp: Any, table: Any, picks: Any, groups: Any, count: int) -> Any:
+    """Row `picks[i]` of `table` added into row `groups[i]` of `count` rows of zeros."""
+    totals = zeros(xp, (count, table.shape[1]), table.dtype)
+    if not compiled.worthwhile(picks.size * table.shape[1], table):
+        return add_slices(xp, totals, 0, groups, select_slices(xp, table, 0, picks))
+    check_range(xp, picks, len(table))
+    check_range(xp, groups, count)
+    loops.add_slices(totals[None], groups, table[None], picks)
+    return totals
 
 
 def _add_slices_on_arrays(xp: Any, target: Any, index: Any, source: Any) -> None:
@@ -96,7 +146,7 @@ def _add_slices_on_arrays(xp: Any, target: Any, index: Any, source: Any) -> None
     rows = index.astype(xp.int64, copy=False)
     if outer > 1:
         rows = (xp.arange(outer)[:, None] * length + rows).ravel()
-    wide = inner >= 4 and source.size >= max(_SPARSE_PRODUCT_FROM, target.size // 4)
+    wide = inner >= 4 and source.size >= max(_LARGE, target.size // 4)
     if xp is np and wide and source.dtype.char in "fd":
         import scipy.sparse
 

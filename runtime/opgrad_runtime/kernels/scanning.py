@@ -78,4 +78,11 @@ def logcumsumexp(xp: Any, array: Any, dim: int) -> Any:
     tops = xp.maximum.accumulate(wide.real, dim)
     shifts = xp.where(xp.isfinite(tops), tops, 0)
     factors = xp.exp(xp.minimum(xp.roll(shifts, 1, dim) - shifts, 0))
-    return xp.log(recurrence(xp, factors, xp.exp(wide - shifts), dim, False)) + shifts
+    result = xp.log(recurrence(xp, factors, xp.exp(wide - shifts), dim, False)) + shifts
+    # The phase is the one nearest to that of the larger part: the new element, or the sum before.
+    before = xp.roll(result, 1, dim)
+    restarts = wide.real > before.real
+    restarts[(*[slice(None)] * dim, slice(1))] = True
+    turns = xp.rint((xp.where(restarts, wide, before).imag - result.imag) / math.tau)
+    turns = recurrence(xp, 1.0 * ~restarts, xp.nan_to_num(turns), dim, False)
+    return result + 1j * math.tau * turns
