@@ -259,8 +259,8 @@ from ._topics.joining import op_cat as cat
 from ._topics.distances import op_cdist as cdist
 from ._topics.rounding import op_ceil as ceil
 from ._topics.rounding import in_place_ceil as ceil_
-from ._topics.activations import op_celu as celu
-from ._topics.activations import in_place_celu as celu_
+from ._topics.activations import op_nn_functional_celu as celu
+from ._topics.activations import in_place_nn_functional_celu as celu_
 from ._topics.resampling import op_nn_functional_channel_shuffle as channel_shuffle
 from ._topics.factorisations import op_cholesky as cholesky
 from ._topics.solvers import op_cholesky_inverse as cholesky_inverse
@@ -414,6 +414,8 @@ from ._topics.selecting import in_place_index_reduce as index_reduce_
 from ._topics.selecting import op_index_select as index_select
 from ._topics.contractions import op_inner as inner
 from ._topics.solvers import op_inverse as inverse
+from ._topics.complex_numbers import op_is_conj as is_conj
+from ._topics.complex_numbers import op_is_neg as is_neg
 from ._topics.floats import public_op_isclose as isclose
 from ._topics.logic import op_isfinite as isfinite
 from ._topics.searching import overloads_isin as isin
@@ -556,8 +558,8 @@ from ._topics.reshaping import op_ravel as ravel
 from ._topics.views import op_real as real
 from ._topics.powers import op_reciprocal as reciprocal
 from ._topics.powers import in_place_reciprocal as reciprocal_
-from ._topics.activations import op_relu as relu
-from ._topics.activations import in_place_relu as relu_
+from ._topics.activations import op_nn_functional_relu as relu
+from ._topics.activations import in_place_nn_functional_relu as relu_
 from ._topics.rounding import public_op_remainder as remainder
 from ._topics.rounding import public_in_place_remainder as remainder_
 from ._topics.norms import op_renorm as renorm
@@ -587,8 +589,8 @@ from ._topics.gathering import in_place_scatter_reduce as scatter_reduce_
 from ._topics.searching import overloads_searchsorted as searchsorted
 from ._topics.views import op_select as select
 from ._topics.replacing import op_select_scatter as select_scatter
-from ._topics.activations import op_selu as selu
-from ._topics.activations import in_place_selu as selu_
+from ._topics.activations import op_nn_functional_selu as selu
+from ._topics.activations import in_place_nn_functional_selu as selu_
 from ._topics.arithmetic import op_sgn as sgn
 from ._topics.arithmetic import in_place_sgn as sgn_
 from ._topics.elementary import op_sigmoid as sigmoid
@@ -927,6 +929,8 @@ __all__ = [
     "index_select",
     "inner",
     "inverse",
+    "is_conj",
+    "is_neg",
     "isclose",
     "isfinite",
     "isin",

@@ -1,6 +1,6 @@
 # At a kink, each of these takes the slope of its flatter or lower piece. Where a formula clamps
 # its input, that keeps the branch that is not taken finite at higher orders.
-relu:
+nn.functional.relu:
   partials:
     input: where(result <= 0, 0, 1)
 
@@ -47,11 +47,11 @@ _elu_keeping_result:
   partials:
     input: where(result > 0, 1, result + alpha)
 
-celu:
+nn.functional.celu:
   partials:
     input: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
 
-selu:
+nn.functional.selu:
   partials:
     input: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
 

@@ -6,12 +6,12 @@ templates:
   - &in_place {family: pointwise, dtype: inexact, variants: [in_place, inplace_argument]}
 
 ops:
-  - op: relu(Tensor input) -> Tensor
+  - op: nn.functional.relu(Tensor input) -> Tensor
     doc: Each element, or 0 if it is negative.
     family: pointwise
     dtype: {refuse: bool}
     variants: [method, in_place, inplace_argument]
-    aliases: [nn.functional.relu]
+    aliases: [relu]
     kernel: xp.maximum(input, 0)
     reference: input * (input > 0)
 
@@ -37,7 +37,7 @@ ops:
     samples: ["t(2, 3, 4), t(3)", "t(5), t(1)", "t(), t()"]
     invalid: ["t(2, 3), t(2)", "t(2, 3), t(1, 3)"]
     reference: |
-      slopes = weight.item() if weight.size == 1 else np.expand_dims(weight, (*range(1, input.ndim - 1),))
+      slopes = weight.item() if weight.size == 1 else weight.reshape(-1, *[1] * (input.ndim - 2))
       return np.maximum(input, 0) + slopes * np.minimum(input, 0)
 
   - op: _prelu(Tensor input, Tensor slope) -> Tensor
@@ -118,10 +118,10 @@ ops:
     <<: *plain
     kernel: xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0))
 
-  - op: celu(Tensor input, float alpha=1.0) -> Tensor
+  - op: nn.functional.celu(Tensor input, float alpha=1.0) -> Tensor
     doc: Each element if it is positive, and else alpha * (exp(input / alpha) - 1).
     <<: *in_place
-    aliases: [nn.functional.celu]
+    aliases: [celu]
     check:
       alpha != 0: alpha must not be 0
     kernel: xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0) / alpha)
@@ -129,10 +129,10 @@ ops:
     invalid: ["t(3), 0.0"]
     reference: np.where(input > 0, input, alpha * (np.exp(input / alpha) - 1))
 
-  - op: selu(Tensor input) -> Tensor
+  - op: nn.functional.selu(Tensor input) -> Tensor
     doc: The multiple of `elu` that maps standard normal input to mean 0 and variance 1.
     <<: *in_place
-    aliases: [nn.functional.selu]
+    aliases: [selu]
     kernel: >-
       1.0507009873554805 * xp.maximum(input, 0) + 1.7580993408473766 * xp.expm1(xp.minimum(input, 0))
     reference: 1.0507009873554805 * np.where(input > 0, input, 1.6732632423543772 * (np.exp(input) - 1))

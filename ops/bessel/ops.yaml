@@ -89,11 +89,12 @@ ops:
   - op: special.airy_ai(Tensor input) -> Tensor
     doc: The Airy function Ai.
     <<: *special
-    kernel: scipy.special.airy(input)[0]
+    # SciPy gives NaN for huge input, and from 200 on the value is 0 in any precision.
+    kernel: scipy.special.airy(np.minimum(input, 200))[0]
     reference: >-
       0.3550280538878172 * scipy.special.hyp0f1(2 / 3, input**3 / 9)
       - 0.2588194037928068 * input * scipy.special.hyp0f1(4 / 3, input**3 / 9)
 
   - op: _airy_slope(Tensor input) -> Tensor
     family: pointwise
-    kernel: scipy.special.airy(input)[1]
+    kernel: scipy.special.airy(np.minimum(input, 200))[1]

@@ -58,3 +58,15 @@ ops:
     composite: input
     samples: ["t(3)"]
     reference: input
+
+  - op: is_conj(Tensor input) -> bool
+    doc: False, since no conjugation is ever left pending.
+    variants: [method]
+    composite: "False"
+    samples: ["t(3).conj()"]
+
+  - op: is_neg(Tensor input) -> bool
+    doc: False, since no negation is ever left pending.
+    variants: [method]
+    composite: "False"
+    samples: ["t(3).neg()"]

@@ -57,7 +57,8 @@ ops:
   - op: nn.functional.dropout3d(Tensor input, float p=0.5, bool training=True) -> Tensor
     doc: Dropout of whole channels. Only input with five dimensions has a batch.
     <<: *dropout
-    composite: &channels_3d dropped_channels(input, 2 if input.ndim == 5 else builtins.min(input.ndim, 1), p, training)
+    composite: &channels_3d
+      dropped_channels(input, 2 if input.ndim == 5 else builtins.min(input.ndim, 1), p, training)
     in_place: *channels_3d
     samples: ["t(2, 3, 1, 2, 2)", "t(3, 1, 2, 2)"]
 
@@ -79,7 +80,8 @@ ops:
     doc: "`alpha_dropout` of whole channels. The first two dimensions are the batch and the channels."
     <<: *dropout
     check: *has_channels
-    composite: &feature_alpha _alpha_dropout(input, draws_per_channel(input, 2), p) if training and p else input
+    composite: &feature_alpha
+      _alpha_dropout(input, draws_per_channel(input, 2), p) if training and p else input
     in_place: *feature_alpha
     samples: ["t(2, 3, 4), training=True"]
 

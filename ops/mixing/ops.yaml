@@ -48,11 +48,9 @@ ops:
     doc: input + weight * (end - input), exact at the weights 0 and 1.
     <<: *algebraic
     dtype: {refuse: [bool, uint8, int8, int16, int32, int64]}
-    kernel: |
-      span = end - input
-      if not weight.ndim:
-          return input + weight * span if abs(weight) < 0.5 else end - (1 - weight) * span
-      return xp.where(abs(weight) < 0.5, input + weight * span, end - (1 - weight) * span)
+    kernel: >-
+      xp.where(xp.absolute(weight) < 0.5, input, end)
+      + xp.where(xp.absolute(weight) < 0.5, weight, weight - 1) * (end - input)
     samples: ["t(3, 4), t(4), t(3, 1)", "t(3), t(3), 0.25", "t(3), t(3), 0.75"]
     reference: (1 - weight) * input + weight * end
 

@@ -196,6 +196,14 @@ def test_incomplete_gamma_is_differentiable_in_its_shape(a, x):
     check(grad(opgrad.igamma)(double(a), double(x)), expected, rtol=1e-9)
 
 
+def test_scaled_bessel_and_airy_functions_have_slopes_far_out():
+    # To leading order these fall as 1 / sqrt(x). The recurrence leaves about 5 digits here.
+    x = double(1e10)
+    check(grad(special.i1e)(x), -0.5e-15 / math.sqrt(2 * math.pi), rtol=1e-4)
+    check(grad(special.scaled_modified_bessel_k1)(x), -0.5e-15 * math.sqrt(math.pi / 2), rtol=1e-4)
+    check(grad(special.airy_ai)(x), 0)
+
+
 def test_zeta_is_differentiable_in_its_exponent():
     check(grad(special.zeta)(double(2.0), double(1.0)), -0.9375482543158438)
 

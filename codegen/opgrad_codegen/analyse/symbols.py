@@ -115,7 +115,7 @@ class SymbolTable:
             namespace, _, base = spelling.rpartition(".")
             as_method = namespace == METHODS_ONLY or (
                 not variants.isdisjoint(("method", "property"))
-                and (spelling == name or not namespace)
+                and (spelling == name or not (namespace or name.endswith(f".{base}")))
             )
             if namespace not in ("", METHODS_ONLY, *self.library.namespaces):
                 self._report.add(first.origin, f"list `{namespace}` under `namespaces`")

@@ -44,63 +44,63 @@ writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 
 
-# ops/activations/ops.yaml:9, relu
+# ops/activations/ops.yaml:9, nn.functional.relu
 
 
-@named("relu", "opgrad_ops")
-def op_relu(input: Tensor | complex, inplace: bool = False) -> Tensor:
+@named("nn.functional.relu", "opgrad_ops")
+def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """Each element, or 0 if it is negative."""
     if inplace:
-        return in_place_relu(input)
+        return in_place_nn_functional_relu(input)
     if not (
         isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_relu.dtypes
+        and (_dtype := input._data.dtype) in OP_nn_functional_relu.dtypes
     ):
-        _dtype, input = OP_relu.promote(input)
+        _dtype, input = OP_nn_functional_relu.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP_relu.detour:
-        return dispatch(OP_relu, (input,), _shape, _dtype)
+    if input._gate.key or OP_nn_functional_relu.detour:
+        return dispatch(OP_nn_functional_relu, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_relu, np, input._data)
+            result = quiet().run(kernel_nn_functional_relu, np, input._data)
         else:
-            result = quiet().run(OP_relu.run_large, kernel_relu, _shape, input._data)
+            result = quiet().run(OP_nn_functional_relu.run_large, kernel_nn_functional_relu, _shape, input._data)
     except Exception as _error:
-        raise OP_relu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_relu.conform(result, _shape, _dtype, (input,)))
+        raise OP_nn_functional_relu.blame(_error) from _error.__cause__
+    _out = wrap_payload(OP_nn_functional_relu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_relu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_relu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
 
 
-@named("relu_", "opgrad_ops")
-def in_place_relu(input: Tensor) -> Tensor:
+@named("nn.functional.relu_", "opgrad_ops")
+def in_place_nn_functional_relu(input: Tensor) -> Tensor:
     """`relu`, in place on `input`, which it returns."""
-    return update("relu_", input, op_relu(input))
+    return update("relu_", input, op_nn_functional_relu(input))
 
 
-def kernel_relu(xp, input):
+def kernel_nn_functional_relu(xp, input):
     # ops/activations/ops.yaml:15: kernel
     return xp.maximum(input, 0)
 
 
-def save_relu(_edges, input, result):
+def save_nn_functional_relu(_edges, input, result):
     return (result,)
 
 
-def backward_relu(grad, _edges, _saved):
+def backward_nn_functional_relu(grad, _edges, _saved):
     result, = _saved
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
     _input_grad = topic_logic.overloads_where(result <= 0, 0, grad)
     return (_input_grad,)
 
 
-def array_backward_relu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_relu.run_large(grad, _edges, _saved)):
+def array_backward_nn_functional_relu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_relu.run_large(grad, _edges, _saved)):
         return _grads
     result, = _saved
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
@@ -108,44 +108,44 @@ def array_backward_relu(grad, _edges, _saved):
     return (_input_grad,)
 
 
-def tangent_relu(input, result, input_t):
+def tangent_nn_functional_relu(input, result, input_t):
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
     return topic_logic.overloads_where(result <= 0, 0, input_t)
 
 
-LOOP_relu = Program({"input": "real"}, ("result",), "result = maximum(input, 0)")
-BACKWARD_LOOP_relu = Program(
+LOOP_nn_functional_relu = Program({"input": "real"}, ("result",), "result = maximum(input, 0)")
+BACKWARD_LOOP_nn_functional_relu = Program(
     {"grad": "real", "result": "real"},
     ("_input_grad",),
     "_input_grad = where(result <= 0, 0, grad)",
 )
-DERIVATIVE_relu = Derivative(
+DERIVATIVE_nn_functional_relu = Derivative(
     "ops/activations/derivatives.yaml:3",
     {"input": "ops/activations/derivatives.yaml:5"},
     saved=("result",),
-    save=save_relu,
+    save=save_nn_functional_relu,
     holds_values=True,
-    backward=backward_relu,
-    on_arrays=array_backward_relu,
-    loop=BACKWARD_LOOP_relu,
-    tangent=tangent_relu,
+    backward=backward_nn_functional_relu,
+    on_arrays=array_backward_nn_functional_relu,
+    loop=BACKWARD_LOOP_nn_functional_relu,
+    tangent=tangent_nn_functional_relu,
     tangent_origins=("ops/activations/derivatives.yaml:5",),
 )
-OP_relu = Operator(
+OP_nn_functional_relu = Operator(
     "opgrad",
-    "relu(Tensor input) -> Tensor",
+    "nn.functional.relu(Tensor input) -> Tensor",
     "ops/activations/ops.yaml:9",
-    op_relu,
+    op_nn_functional_relu,
     family="pointwise",
-    derivative=DERIVATIVE_relu,
-    loop=LOOP_relu,
+    derivative=DERIVATIVE_nn_functional_relu,
+    loop=LOOP_nn_functional_relu,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_relu, "ops/activations/ops.yaml:15", on_payloads=True),
-        "CUDA": Kernel(kernel_relu, "ops/activations/ops.yaml:15", on_payloads=True),
+        "CPU": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:15", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:15", on_payloads=True),
         "Meta": Kernel(None, "ops/activations/ops.yaml:9"),
     },
 )
@@ -1381,68 +1381,72 @@ OP__elu_keeping_result = Operator(
 )
 
 
-# ops/activations/ops.yaml:121, celu
+# ops/activations/ops.yaml:121, nn.functional.celu
 
 
-@named("celu", "opgrad_ops")
-def op_celu(input: Tensor | complex, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+@named("nn.functional.celu", "opgrad_ops")
+def op_nn_functional_celu(
+    input: Tensor | complex,
+    alpha: float = 1.0,
+    inplace: bool = False,
+) -> Tensor:
     """Each element if it is positive, and else alpha * (exp(input / alpha) - 1)."""
     if type(alpha) is not float:
-        alpha = OP_celu.convert("alpha", alpha)
+        alpha = OP_nn_functional_celu.convert("alpha", alpha)
     if inplace:
-        return in_place_celu(input, alpha)
+        return in_place_nn_functional_celu(input, alpha)
     if not (
         isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_celu.dtypes
+        and (_dtype := input._data.dtype) in OP_nn_functional_celu.dtypes
     ):
-        _dtype, input = OP_celu.promote(input)
+        _dtype, input = OP_nn_functional_celu.promote(input)
     # ops/activations/ops.yaml:126: alpha != 0
     if not alpha != 0:
-        raise OP_celu.refusal("alpha must not be 0")
+        raise OP_nn_functional_celu.refusal("alpha must not be 0")
     _shape = input._data.shape
-    if input._gate.key or OP_celu.detour:
-        return dispatch(OP_celu, (input, alpha), _shape, _dtype)
+    if input._gate.key or OP_nn_functional_celu.detour:
+        return dispatch(OP_nn_functional_celu, (input, alpha), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_celu, np, input._data, alpha)
+            result = quiet().run(kernel_nn_functional_celu, np, input._data, alpha)
         else:
-            result = quiet().run(OP_celu.run_large, kernel_celu, _shape, input._data, alpha)
+            result = quiet().run(OP_nn_functional_celu.run_large, kernel_nn_functional_celu, _shape, input._data, alpha)
     except Exception as _error:
-        raise OP_celu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_celu.conform(result, _shape, _dtype, (input, alpha)))
+        raise OP_nn_functional_celu.blame(_error) from _error.__cause__
+    _out = wrap_payload(OP_nn_functional_celu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_celu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_celu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, alpha)
     return _out
 
 
-@named("celu_", "opgrad_ops")
-def in_place_celu(input: Tensor, alpha: float = 1.0) -> Tensor:
+@named("nn.functional.celu_", "opgrad_ops")
+def in_place_nn_functional_celu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`celu`, in place on `input`, which it returns."""
-    return update("celu_", input, op_celu(preserved(input), alpha))
+    return update("celu_", input, op_nn_functional_celu(preserved(input), alpha))
 
 
-def kernel_celu(xp, input, alpha):
+def kernel_nn_functional_celu(xp, input, alpha):
     # ops/activations/ops.yaml:127: kernel
     return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0) / alpha)
 
 
-def save_celu(_edges, input, alpha, result):
+def save_nn_functional_celu(_edges, input, alpha, result):
     return (input, alpha)
 
 
-def backward_celu(grad, _edges, _saved):
+def backward_nn_functional_celu(grad, _edges, _saved):
     input, alpha = _saved
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     _input_grad = grad * topic_logic.overloads_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
     return (_input_grad,)
 
 
-def array_backward_celu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_celu.run_large(grad, _edges, _saved)):
+def array_backward_nn_functional_celu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_celu.run_large(grad, _edges, _saved)):
         return _grads
     input, alpha = _saved
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
@@ -1450,109 +1454,109 @@ def array_backward_celu(grad, _edges, _saved):
     return (_input_grad,)
 
 
-def tangent_celu(input, alpha, result, input_t):
+def tangent_nn_functional_celu(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     return input_t * topic_logic.overloads_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
 
 
-LOOP_celu = Program(
+LOOP_nn_functional_celu = Program(
     {"input": "real", "alpha": "number"},
     ("result",),
     "result = maximum(input, 0) + alpha * expm1(minimum(input, 0) / alpha)",
 )
-BACKWARD_LOOP_celu = Program(
+BACKWARD_LOOP_nn_functional_celu = Program(
     {"grad": "real", "input": "real", "alpha": "number"},
     ("_input_grad",),
     "_input_grad = grad * where(input > 0, 1, exp(minimum(input, 0) / alpha))",
 )
-DERIVATIVE_celu = Derivative(
+DERIVATIVE_nn_functional_celu = Derivative(
     "ops/activations/derivatives.yaml:50",
     {"input": "ops/activations/derivatives.yaml:52"},
     saved=("input", "alpha"),
-    save=save_celu,
+    save=save_nn_functional_celu,
     holds_values=True,
-    backward=backward_celu,
-    on_arrays=array_backward_celu,
-    loop=BACKWARD_LOOP_celu,
-    tangent=tangent_celu,
+    backward=backward_nn_functional_celu,
+    on_arrays=array_backward_nn_functional_celu,
+    loop=BACKWARD_LOOP_nn_functional_celu,
+    tangent=tangent_nn_functional_celu,
     tangent_origins=("ops/activations/derivatives.yaml:52",),
 )
-OP_celu = Operator(
+OP_nn_functional_celu = Operator(
     "opgrad",
-    "celu(Tensor input, float alpha=1.0) -> Tensor",
+    "nn.functional.celu(Tensor input, float alpha=1.0) -> Tensor",
     "ops/activations/ops.yaml:121",
-    op_celu,
+    op_nn_functional_celu,
     family="pointwise",
-    derivative=DERIVATIVE_celu,
-    loop=LOOP_celu,
+    derivative=DERIVATIVE_nn_functional_celu,
+    loop=LOOP_nn_functional_celu,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_celu, "ops/activations/ops.yaml:127", on_payloads=True),
-        "CUDA": Kernel(kernel_celu, "ops/activations/ops.yaml:127", on_payloads=True),
+        "CPU": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:127", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:127", on_payloads=True),
         "Meta": Kernel(None, "ops/activations/ops.yaml:121"),
     },
 )
 
 
-# ops/activations/ops.yaml:132, selu
+# ops/activations/ops.yaml:132, nn.functional.selu
 
 
-@named("selu", "opgrad_ops")
-def op_selu(input: Tensor | complex, inplace: bool = False) -> Tensor:
+@named("nn.functional.selu", "opgrad_ops")
+def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """The multiple of `elu` that maps standard normal input to mean 0 and variance 1."""
     if inplace:
-        return in_place_selu(input)
+        return in_place_nn_functional_selu(input)
     if not (
         isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_selu.dtypes
+        and (_dtype := input._data.dtype) in OP_nn_functional_selu.dtypes
     ):
-        _dtype, input = OP_selu.promote(input)
+        _dtype, input = OP_nn_functional_selu.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP_selu.detour:
-        return dispatch(OP_selu, (input,), _shape, _dtype)
+    if input._gate.key or OP_nn_functional_selu.detour:
+        return dispatch(OP_nn_functional_selu, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_selu, np, input._data)
+            result = quiet().run(kernel_nn_functional_selu, np, input._data)
         else:
-            result = quiet().run(OP_selu.run_large, kernel_selu, _shape, input._data)
+            result = quiet().run(OP_nn_functional_selu.run_large, kernel_nn_functional_selu, _shape, input._data)
     except Exception as _error:
-        raise OP_selu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_selu.conform(result, _shape, _dtype, (input,)))
+        raise OP_nn_functional_selu.blame(_error) from _error.__cause__
+    _out = wrap_payload(OP_nn_functional_selu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_selu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_selu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("selu_", "opgrad_ops")
-def in_place_selu(input: Tensor) -> Tensor:
+@named("nn.functional.selu_", "opgrad_ops")
+def in_place_nn_functional_selu(input: Tensor) -> Tensor:
     """`selu`, in place on `input`, which it returns."""
-    return update("selu_", input, op_selu(preserved(input)))
+    return update("selu_", input, op_nn_functional_selu(preserved(input)))
 
 
-def kernel_selu(xp, input):
+def kernel_nn_functional_selu(xp, input):
     # ops/activations/ops.yaml:137: kernel
     return 1.0507009873554805 * xp.maximum(input, 0) + 1.7580993408473766 * xp.expm1(xp.minimum(input, 0))
 
 
-def save_selu(_edges, input, result):
+def save_nn_functional_selu(_edges, input, result):
     return (input,)
 
 
-def backward_selu(grad, _edges, _saved):
+def backward_nn_functional_selu(grad, _edges, _saved):
     input, = _saved
     # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
     _input_grad = grad * topic_logic.overloads_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
     return (_input_grad,)
 
 
-def array_backward_selu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_selu.run_large(grad, _edges, _saved)):
+def array_backward_nn_functional_selu(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_selu.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
@@ -1560,47 +1564,47 @@ def array_backward_selu(grad, _edges, _saved):
     return (_input_grad,)
 
 
-def tangent_selu(input, result, input_t):
+def tangent_nn_functional_selu(input, result, input_t):
     # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
     return input_t * topic_logic.overloads_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
 
 
-LOOP_selu = Program(
+LOOP_nn_functional_selu = Program(
     {"input": "real"},
     ("result",),
     "result = 1.0507009873554805 * maximum(input, 0) + 1.7580993408473766 * expm1(minimum(input, 0))",
 )
-BACKWARD_LOOP_selu = Program(
+BACKWARD_LOOP_nn_functional_selu = Program(
     {"grad": "real", "input": "real"},
     ("_input_grad",),
     "_input_grad = grad * where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(minimum(input, 0)))",
 )
-DERIVATIVE_selu = Derivative(
+DERIVATIVE_nn_functional_selu = Derivative(
     "ops/activations/derivatives.yaml:54",
     {"input": "ops/activations/derivatives.yaml:56"},
     saved=("input",),
-    save=save_selu,
+    save=save_nn_functional_selu,
     holds_values=True,
-    backward=backward_selu,
-    on_arrays=array_backward_selu,
-    loop=BACKWARD_LOOP_selu,
-    tangent=tangent_selu,
+    backward=backward_nn_functional_selu,
+    on_arrays=array_backward_nn_functional_selu,
+    loop=BACKWARD_LOOP_nn_functional_selu,
+    tangent=tangent_nn_functional_selu,
     tangent_origins=("ops/activations/derivatives.yaml:56",),
 )
-OP_selu = Operator(
+OP_nn_functional_selu = Operator(
     "opgrad",
-    "selu(Tensor input) -> Tensor",
+    "nn.functional.selu(Tensor input) -> Tensor",
     "ops/activations/ops.yaml:132",
-    op_selu,
+    op_nn_functional_selu,
     family="pointwise",
-    derivative=DERIVATIVE_selu,
-    loop=LOOP_selu,
+    derivative=DERIVATIVE_nn_functional_selu,
+    loop=LOOP_nn_functional_selu,
     batch=batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_selu, "ops/activations/ops.yaml:137", on_payloads=True),
-        "CUDA": Kernel(kernel_selu, "ops/activations/ops.yaml:137", on_payloads=True),
+        "CPU": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:137", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:137", on_payloads=True),
         "Meta": Kernel(None, "ops/activations/ops.yaml:132"),
     },
 )

@@ -654,8 +654,8 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_airy_ai(xp, input):
-    # ops/bessel/ops.yaml:92: kernel
-    return scipy.special.airy(input)[0]
+    # ops/bessel/ops.yaml:93: kernel
+    return scipy.special.airy(np.minimum(input, 200))[0]
 
 
 def save_special_airy_ai(_edges, input, result):
@@ -703,13 +703,13 @@ OP_special_airy_ai = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_airy_ai, "ops/bessel/ops.yaml:92", on_payloads=True),
+        "CPU": Kernel(kernel_special_airy_ai, "ops/bessel/ops.yaml:93", on_payloads=True),
         "Meta": Kernel(None, "ops/bessel/ops.yaml:89"),
     },
 )
 
 
-# ops/bessel/ops.yaml:97, _airy_slope
+# ops/bessel/ops.yaml:98, _airy_slope
 
 
 @named("_airy_slope", "opgrad_ops")
@@ -737,8 +737,8 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
 
 
 def kernel__airy_slope(xp, input):
-    # ops/bessel/ops.yaml:99: kernel
-    return scipy.special.airy(input)[1]
+    # ops/bessel/ops.yaml:100: kernel
+    return scipy.special.airy(np.minimum(input, 200))[1]
 
 
 def save__airy_slope(_edges, input, result):
@@ -778,7 +778,7 @@ DERIVATIVE__airy_slope = Derivative(
 OP__airy_slope = Operator(
     "opgrad",
     "_airy_slope(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:97",
+    "ops/bessel/ops.yaml:98",
     op__airy_slope,
     family="pointwise",
     derivative=DERIVATIVE__airy_slope,
@@ -786,7 +786,7 @@ OP__airy_slope = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__airy_slope, "ops/bessel/ops.yaml:99", on_payloads=True),
-        "Meta": Kernel(None, "ops/bessel/ops.yaml:97"),
+        "CPU": Kernel(kernel__airy_slope, "ops/bessel/ops.yaml:100", on_payloads=True),
+        "Meta": Kernel(None, "ops/bessel/ops.yaml:98"),
     },
 )

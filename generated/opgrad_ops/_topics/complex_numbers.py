@@ -409,5 +409,69 @@ OP_resolve_neg = Operator(
 )
 
 
+# ops/complex_numbers/ops.yaml:62, is_conj
+
+
+@named("is_conj", "opgrad_ops")
+def op_is_conj(input: Tensor) -> bool:
+    """False, since no conjugation is ever left pending."""
+    if not isinstance(input, Tensor):
+        input = OP_is_conj.convert("input", input)
+    if OP_is_conj.detour:
+        return dispatch(OP_is_conj, (input,), None, None)
+    try:
+        return composite_is_conj(input)
+    except Exception as _error:
+        raise OP_is_conj.blame(_error) from _error.__cause__
+
+
+def composite_is_conj(input):
+    # ops/complex_numbers/ops.yaml:65: composite
+    return False
+
+
+OP_is_conj = Operator(
+    "opgrad",
+    "is_conj(Tensor input) -> bool",
+    "ops/complex_numbers/ops.yaml:62",
+    op_is_conj,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_is_conj, "ops/complex_numbers/ops.yaml:65"),
+    },
+)
+
+
+# ops/complex_numbers/ops.yaml:68, is_neg
+
+
+@named("is_neg", "opgrad_ops")
+def op_is_neg(input: Tensor) -> bool:
+    """False, since no negation is ever left pending."""
+    if not isinstance(input, Tensor):
+        input = OP_is_neg.convert("input", input)
+    if OP_is_neg.detour:
+        return dispatch(OP_is_neg, (input,), None, None)
+    try:
+        return composite_is_neg(input)
+    except Exception as _error:
+        raise OP_is_neg.blame(_error) from _error.__cause__
+
+
+def composite_is_neg(input):
+    # ops/complex_numbers/ops.yaml:71: composite
+    return False
+
+
+OP_is_neg = Operator(
+    "opgrad",
+    "is_neg(Tensor input) -> bool",
+    "ops/complex_numbers/ops.yaml:68",
+    op_is_neg,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_is_neg, "ops/complex_numbers/ops.yaml:71"),
+    },
+)
+
+
 public_op_complex = refusing_numbers(OP_complex, op_complex, "none")
 public_op_polar = refusing_numbers(OP_polar, op_polar, "none")

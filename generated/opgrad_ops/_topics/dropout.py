@@ -424,7 +424,7 @@ OP_nn_functional_dropout3d = Operator(
 )
 
 
-# ops/dropout/ops.yaml:64, _alpha_dropout
+# ops/dropout/ops.yaml:65, _alpha_dropout
 
 
 @named("_alpha_dropout", "opgrad_ops")
@@ -443,7 +443,7 @@ def op__alpha_dropout(input: Tensor, size: Sequence[int], p: float) -> Tensor:
 
 
 def composite__alpha_dropout(input, size, p):
-    # ops/dropout/ops.yaml:67: composite
+    # ops/dropout/ops.yaml:68: composite
     floor = -1.7580993408473766
     scale = ((1 - p) * (1 + p * floor ** 2)) ** (-0.5) if p < 1 else 0.0
     return (topic_logic.overloads_where(helper_spared(input, size, p), input, floor) - p * floor) * scale
@@ -452,16 +452,16 @@ def composite__alpha_dropout(input, size, p):
 OP__alpha_dropout = Operator(
     "opgrad",
     "_alpha_dropout(Tensor input, int[] size, float p) -> Tensor",
-    "ops/dropout/ops.yaml:64",
+    "ops/dropout/ops.yaml:65",
     op__alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__alpha_dropout, "ops/dropout/ops.yaml:67"),
+        "CompositeImplicitAutograd": Kernel(composite__alpha_dropout, "ops/dropout/ops.yaml:68"),
     },
 )
 
 
-# ops/dropout/ops.yaml:71, nn.functional.alpha_dropout
+# ops/dropout/ops.yaml:72, nn.functional.alpha_dropout
 
 
 @named("nn.functional.alpha_dropout", "opgrad_ops")
@@ -501,28 +501,28 @@ def in_place_nn_functional_alpha_dropout(
     training: bool = False,
 ) -> Tensor:
     """`alpha_dropout`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:74: in_place
+    # ops/dropout/ops.yaml:75: in_place
     return update("alpha_dropout_", input, op__alpha_dropout(input, input.shape, p) if training and p else input)
 
 
 def composite_nn_functional_alpha_dropout(input, p, training):
-    # ops/dropout/ops.yaml:74: composite
+    # ops/dropout/ops.yaml:75: composite
     return op__alpha_dropout(input, input.shape, p) if training and p else input
 
 
 OP_nn_functional_alpha_dropout = Operator(
     "opgrad",
     "nn.functional.alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:71",
+    "ops/dropout/ops.yaml:72",
     op_nn_functional_alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:75"),
     },
 )
 
 
-# ops/dropout/ops.yaml:78, nn.functional.feature_alpha_dropout
+# ops/dropout/ops.yaml:79, nn.functional.feature_alpha_dropout
 
 
 @named("nn.functional.feature_alpha_dropout", "opgrad_ops")
@@ -565,28 +565,28 @@ def in_place_nn_functional_feature_alpha_dropout(
     training: bool = False,
 ) -> Tensor:
     """`feature_alpha_dropout`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:82: in_place
+    # ops/dropout/ops.yaml:83: in_place
     return update("feature_alpha_dropout_", input, op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input)
 
 
 def composite_nn_functional_feature_alpha_dropout(input, p, training):
-    # ops/dropout/ops.yaml:82: composite
+    # ops/dropout/ops.yaml:83: composite
     return op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input
 
 
 OP_nn_functional_feature_alpha_dropout = Operator(
     "opgrad",
     "nn.functional.feature_alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:78",
+    "ops/dropout/ops.yaml:79",
     op_nn_functional_feature_alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:83"),
     },
 )
 
 
-# ops/dropout/ops.yaml:87, nn.functional.rrelu
+# ops/dropout/ops.yaml:89, nn.functional.rrelu
 
 
 @named("nn.functional.rrelu", "opgrad_ops")
@@ -611,7 +611,7 @@ def op_nn_functional_rrelu(
         and (_dtype := input._data.dtype) in OP_nn_functional_rrelu.dtypes
     ):
         _dtype, input = OP_nn_functional_rrelu.promote(input)
-    # ops/dropout/ops.yaml:95: lower <= upper
+    # ops/dropout/ops.yaml:97: lower <= upper
     if not lower <= upper:
         raise OP_nn_functional_rrelu.refusal("the range from {} to {} is empty".format(lower, upper))
     if OP_nn_functional_rrelu.detour:
@@ -634,7 +634,7 @@ def in_place_nn_functional_rrelu(
 
 
 def composite_nn_functional_rrelu(input, lower, upper, training):
-    # ops/dropout/ops.yaml:97: composite
+    # ops/dropout/ops.yaml:99: composite
     if not training:
         return topic_activations.op_nn_functional_leaky_relu(input, (lower + upper) / 2)
     return topic_activations.op__prelu(input, topic_random.op__uniform(input.shape, lower, upper, input.dtype, input.device, None))
@@ -643,18 +643,18 @@ def composite_nn_functional_rrelu(input, lower, upper, training):
 OP_nn_functional_rrelu = Operator(
     "opgrad",
     "nn.functional.rrelu(Tensor input, float lower=0.125, float upper=0.3333333333333333, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:87",
+    "ops/dropout/ops.yaml:89",
     op_nn_functional_rrelu,
     promoted=("input",),
     dtype="inexact",
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rrelu, "ops/dropout/ops.yaml:97"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rrelu, "ops/dropout/ops.yaml:99"),
     },
 )
 
 
-# ops/dropout/ops.yaml:104, nn.functional.gumbel_softmax
+# ops/dropout/ops.yaml:106, nn.functional.gumbel_softmax
 
 
 @named("nn.functional.gumbel_softmax", "opgrad_ops")
@@ -694,7 +694,7 @@ def op_nn_functional_gumbel_softmax(
 
 
 def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
-    # ops/dropout/ops.yaml:113: composite
+    # ops/dropout/ops.yaml:115: composite
     noise = -topic_elementary.op_log(topic_random.op__exponential(logits.shape, logits.dtype, logits.device, None))
     soft = topic_softmax.op_softmax((logits + noise) / tau, dim)
     if not hard:
@@ -705,12 +705,12 @@ def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
 OP_nn_functional_gumbel_softmax = Operator(
     "opgrad",
     "nn.functional.gumbel_softmax(Tensor logits, float tau=1.0, bool hard=False, float eps=1e-10, int dim=-1) -> Tensor",
-    "ops/dropout/ops.yaml:104",
+    "ops/dropout/ops.yaml:106",
     op_nn_functional_gumbel_softmax,
     promoted=("logits",),
     dtype="inexact",
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:113"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:115"),
     },
 )

@@ -291,7 +291,10 @@ def op_lerp(
     if input._gate.key or end._gate.key or weight._gate.key or OP_lerp.detour:
         return dispatch(OP_lerp, (input, end, weight), _shape, _dtype)
     try:
-        result = quiet().run(kernel_lerp, np, input._data, end._data, weight._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = quiet().run(kernel_lerp, np, input._data, end._data, weight._data)
+        else:
+            result = quiet().run(OP_lerp.run_large, kernel_lerp, _shape, input._data, end._data, weight._data)
     except Exception as _error:
         raise OP_lerp.blame(_error) from _error.__cause__
     _out = wrap_payload(OP_lerp.conform(result, _shape, _dtype, (input, end, weight)))
@@ -314,10 +317,7 @@ def in_place_lerp(input: Tensor, end: Tensor | complex, weight: Tensor | complex
 
 def kernel_lerp(xp, input, end, weight):
     # ops/mixing/ops.yaml:52: kernel
-    span = end - input
-    if not weight.ndim:
-        return input + weight * span if abs(weight) < 0.5 else end - (1 - weight) * span
-    return xp.where(abs(weight) < 0.5, input + weight * span, end - (1 - weight) * span)
+    return xp.where(xp.absolute(weight) < 0.5, input, end) + xp.where(xp.absolute(weight) < 0.5, weight, weight - 1) * (end - input)
 
 
 def save_lerp(_edges, input, end, weight, result):
@@ -365,6 +365,12 @@ def tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
     return _total
 
 
+LOOP_lerp = Program(
+    {"input": "real", "end": "real", "weight": "real"},
+    ("result",),
+    "v1 = absolute(weight) < 0.5",
+    "result = where(v1, input, end) + where(v1, weight, weight - 1) * (end - input)",
+)
 BACKWARD_LOOP_lerp = Program(
     {"grad": "real", "input": "real", "end": "real", "weight": "real"},
     ("_input_grad", "_end_grad", "_weight_grad"),
@@ -391,6 +397,7 @@ OP_lerp = Operator(
     op_lerp,
     family="pointwise",
     derivative=DERIVATIVE_lerp,
+    loop=LOOP_lerp,
     batch=batching.pointwise,
     promoted=("input", "end", "weight"),
     dtype="promote",
@@ -404,7 +411,7 @@ OP_lerp = Operator(
 )
 
 
-# ops/mixing/ops.yaml:59, clamp_min
+# ops/mixing/ops.yaml:57, clamp_min
 
 
 @named("clamp_min", "opgrad_ops")
@@ -451,7 +458,7 @@ def in_place_clamp_min(input: Tensor, min: Tensor | complex) -> Tensor:
 
 
 def kernel_clamp_min(xp, input, min):
-    # ops/mixing/ops.yaml:63: kernel
+    # ops/mixing/ops.yaml:61: kernel
     return xp.maximum(input, min)
 
 
@@ -518,7 +525,7 @@ DERIVATIVE_clamp_min = Derivative(
 OP_clamp_min = Operator(
     "opgrad",
     "clamp_min(Tensor input, Tensor min) -> Tensor",
-    "ops/mixing/ops.yaml:59",
+    "ops/mixing/ops.yaml:57",
     op_clamp_min,
     family="pointwise",
     derivative=DERIVATIVE_clamp_min,
@@ -527,14 +534,14 @@ OP_clamp_min = Operator(
     promoted=("input", "min"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:59"),
+        "CPU": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:57"),
     },
 )
 
 
-# ops/mixing/ops.yaml:66, clamp_max
+# ops/mixing/ops.yaml:64, clamp_max
 
 
 @named("clamp_max", "opgrad_ops")
@@ -581,7 +588,7 @@ def in_place_clamp_max(input: Tensor, max: Tensor | complex) -> Tensor:
 
 
 def kernel_clamp_max(xp, input, max):
-    # ops/mixing/ops.yaml:70: kernel
+    # ops/mixing/ops.yaml:68: kernel
     return xp.minimum(input, max)
 
 
@@ -648,7 +655,7 @@ DERIVATIVE_clamp_max = Derivative(
 OP_clamp_max = Operator(
     "opgrad",
     "clamp_max(Tensor input, Tensor max) -> Tensor",
-    "ops/mixing/ops.yaml:66",
+    "ops/mixing/ops.yaml:64",
     op_clamp_max,
     family="pointwise",
     derivative=DERIVATIVE_clamp_max,
@@ -657,14 +664,14 @@ OP_clamp_max = Operator(
     promoted=("input", "max"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:66"),
+        "CPU": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:68", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:64"),
     },
 )
 
 
-# ops/mixing/ops.yaml:73, fmax
+# ops/mixing/ops.yaml:71, fmax
 
 
 @named("fmax", "opgrad_ops")
@@ -705,7 +712,7 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
 
 
 def kernel_fmax(xp, input, other):
-    # ops/mixing/ops.yaml:78: kernel
+    # ops/mixing/ops.yaml:76: kernel
     return xp.fmax(input, other)
 
 
@@ -775,7 +782,7 @@ DERIVATIVE_fmax = Derivative(
 OP_fmax = Operator(
     "opgrad",
     "fmax(Tensor input, Tensor other) -> Tensor",
-    "ops/mixing/ops.yaml:73",
+    "ops/mixing/ops.yaml:71",
     op_fmax,
     family="pointwise",
     derivative=DERIVATIVE_fmax,
@@ -784,14 +791,14 @@ OP_fmax = Operator(
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_fmax, "ops/mixing/ops.yaml:78", on_payloads=True),
-        "CUDA": Kernel(kernel_fmax, "ops/mixing/ops.yaml:78", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:73"),
+        "CPU": Kernel(kernel_fmax, "ops/mixing/ops.yaml:76", on_payloads=True),
+        "CUDA": Kernel(kernel_fmax, "ops/mixing/ops.yaml:76", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:71"),
     },
 )
 
 
-# ops/mixing/ops.yaml:81, fmin
+# ops/mixing/ops.yaml:79, fmin
 
 
 @named("fmin", "opgrad_ops")
@@ -832,7 +839,7 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
 
 
 def kernel_fmin(xp, input, other):
-    # ops/mixing/ops.yaml:86: kernel
+    # ops/mixing/ops.yaml:84: kernel
     return xp.fmin(input, other)
 
 
@@ -902,7 +909,7 @@ DERIVATIVE_fmin = Derivative(
 OP_fmin = Operator(
     "opgrad",
     "fmin(Tensor input, Tensor other) -> Tensor",
-    "ops/mixing/ops.yaml:81",
+    "ops/mixing/ops.yaml:79",
     op_fmin,
     family="pointwise",
     derivative=DERIVATIVE_fmin,
@@ -911,14 +918,14 @@ OP_fmin = Operator(
     promoted=("input", "other"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_fmin, "ops/mixing/ops.yaml:86", on_payloads=True),
-        "CUDA": Kernel(kernel_fmin, "ops/mixing/ops.yaml:86", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:81"),
+        "CPU": Kernel(kernel_fmin, "ops/mixing/ops.yaml:84", on_payloads=True),
+        "CUDA": Kernel(kernel_fmin, "ops/mixing/ops.yaml:84", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:79"),
     },
 )
 
 
-# ops/mixing/ops.yaml:89, heaviside
+# ops/mixing/ops.yaml:87, heaviside
 
 
 @named("heaviside", "opgrad_ops")
@@ -962,7 +969,7 @@ def in_place_heaviside(input: Tensor, values: Tensor | complex) -> Tensor:
 
 
 def kernel_heaviside(xp, input, values):
-    # ops/mixing/ops.yaml:94: kernel
+    # ops/mixing/ops.yaml:92: kernel
     return xp.where(input == 0, values, input > 0)
 
 
@@ -1030,7 +1037,7 @@ DERIVATIVE_heaviside = Derivative(
 OP_heaviside = Operator(
     "opgrad",
     "heaviside(Tensor input, Tensor values) -> Tensor",
-    "ops/mixing/ops.yaml:89",
+    "ops/mixing/ops.yaml:87",
     op_heaviside,
     family="pointwise",
     derivative=DERIVATIVE_heaviside,
@@ -1039,9 +1046,9 @@ OP_heaviside = Operator(
     promoted=("input", "values"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:94", on_payloads=True),
-        "CUDA": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:94", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:89"),
+        "CPU": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:92", on_payloads=True),
+        "CUDA": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:92", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:87"),
     },
 )
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from scipy import special
 
 # Orders 0 and 1 have routines of their own, which are several times faster than the general one.
@@ -17,5 +18,12 @@ _ROUTINES = {
 
 def evaluate(x: Any, kind: str, order: int) -> Any:
     routines = _ROUTINES[kind]
-    values = routines[order](x) if order < 2 else routines[2](order, x)
+    if order < 2:
+        return routines[order](x).astype(x.dtype, copy=False)
+    values, is_far = routines[2](order, x), abs(x) > 1e6
+    if kind in ("Ie", "Ke") and is_far.any():
+        # The general routines give up far out, where the recurrence over orders is stable.
+        step = 2 * (order - 1) / x * evaluate(x, kind, order - 1)
+        far = evaluate(x, kind, order - 2) + (step if kind == "Ke" else -step)
+        values = np.where(is_far, far, values)
     return values.astype(x.dtype, copy=False)

@@ -16,7 +16,8 @@ from ..._topics.normalisation import op_nn_functional_batch_norm as batch_norm
 from ..._topics.matrix_products import op_nn_functional_bilinear as bilinear
 from ..._topics.pointwise_losses import op_nn_functional_binary_cross_entropy as binary_cross_entropy
 from ..._topics.pointwise_losses import op_nn_functional_binary_cross_entropy_with_logits as binary_cross_entropy_with_logits
-from ..._topics.activations import op_celu as celu
+from ..._topics.activations import op_nn_functional_celu as celu
+from ..._topics.activations import in_place_nn_functional_celu as celu_
 from ..._topics.resampling import op_nn_functional_channel_shuffle as channel_shuffle
 from ..._topics.convolution import op_nn_functional_conv1d as conv1d
 from ..._topics.convolution import op_nn_functional_conv2d as conv2d
@@ -89,13 +90,15 @@ from ..._topics.resampling import op_nn_functional_pixel_shuffle as pixel_shuffl
 from ..._topics.resampling import op_nn_functional_pixel_unshuffle as pixel_unshuffle
 from ..._topics.pointwise_losses import op_nn_functional_poisson_nll_loss as poisson_nll_loss
 from ..._topics.activations import op_prelu as prelu
-from ..._topics.activations import op_relu as relu
+from ..._topics.activations import op_nn_functional_relu as relu
 from ..._topics.activations import op_nn_functional_relu6 as relu6
+from ..._topics.activations import in_place_nn_functional_relu as relu_
 from ..._topics.normalisation import op_nn_functional_rms_norm as rms_norm
 from ..._topics.dropout import op_nn_functional_rrelu as rrelu
 from ..._topics.dropout import in_place_nn_functional_rrelu as rrelu_
 from ..._topics.attention import op_nn_functional_scaled_dot_product_attention as scaled_dot_product_attention
-from ..._topics.activations import op_selu as selu
+from ..._topics.activations import op_nn_functional_selu as selu
+from ..._topics.activations import in_place_nn_functional_selu as selu_
 from ..._topics.activations import op_nn_functional_sigmoid as sigmoid
 from ..._topics.activations import op_nn_functional_silu as silu
 from ..._topics.pointwise_losses import op_nn_functional_smooth_l1_loss as smooth_l1_loss
@@ -131,6 +134,7 @@ __all__ = [
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
     "celu",
+    "celu_",
     "channel_shuffle",
     "conv1d",
     "conv2d",
@@ -205,11 +209,13 @@ __all__ = [
     "prelu",
     "relu",
     "relu6",
+    "relu_",
     "rms_norm",
     "rrelu",
     "rrelu_",
     "scaled_dot_product_attention",
     "selu",
+    "selu_",
     "sigmoid",
     "silu",
     "smooth_l1_loss",
