@@ -6,6 +6,7 @@ keyword_aliases: {axis: dim, keepdims: keepdim}
 include: [ops/*]
 imports:
   - opgrad_runtime.backends as backends
+  - opgrad_runtime.compiled.copies as copies
   - opgrad_runtime.kernels.shapes as shapes
   - opgrad_runtime.writes as writes
 
@@ -29,7 +30,7 @@ ops:
   - op: _row_major(Tensor input) -> Tensor
     family: pointwise
     complex: true
-    kernel: input.copy("C")
+    kernel: copies.row_major(xp, input)
 
   - op: _cast(Tensor input, ScalarType dtype) -> Tensor
     family: pointwise

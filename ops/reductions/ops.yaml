@@ -1,4 +1,5 @@
 imports:
+  - opgrad_runtime.compiled.sums as sums
   - opgrad_runtime.patterns as patterns
 
 templates:
@@ -17,7 +18,7 @@ ops:
     complex: true
     role: sum
     sparse: sparse_sum(input, dim, keepdim)
-    kernel: input.sum(dim, "float32" if input.dtype == "float16" else input.dtype, None, keepdim)
+    kernel: sums.total(xp, input, dim, keepdim)
     on_arrays: xp.sum(input, shapes.axes(dim), dtype, None, keepdim)
     samples: ["t(3, 4), 0, dtype=complex128"]
     invalid: ["t(3), 1", "t(3, 4), (0, 0)"]
@@ -28,9 +29,7 @@ ops:
     <<: *reduction
     dtype: inexact
     complex: true
-    kernel: |
-      total = input.sum(dim, "float32" if input.dtype == "float16" else None, None, keepdim)
-      return total / shapes.count(input.shape, dim)
+    kernel: sums.total(xp, input, dim, keepdim) / shapes.count(input.shape, dim)
     invalid: ["t(3), 1", "index(5, 3)"]
     reference: np.mean(input, dim, keepdims=keepdim)
 
@@ -40,7 +39,7 @@ ops:
     composite: |
       dims = shapes.stretched(size, input.shape)
       return reshape(sum(input, dims), size) if dims else input
-    on_arrays: input.sum(shapes.stretched(size, input.shape)).reshape(size)
+    on_arrays: sums.total(xp, input, tuple(shapes.stretched(size, input.shape))).reshape(size)
     samples: ["t(2, 3, 4), 3, 1", "t(3), 3", "t(3), ()"]
     invalid: ["t(3, 4), 2, 4"]
     reference: |

@@ -12,7 +12,7 @@ import numpy as np
 from opgrad_runtime import anomaly
 from opgrad_runtime.backends import Shape
 from opgrad_runtime.blame import blame
-from opgrad_runtime.compiled import pointwise
+from opgrad_runtime.compiled import pointwise, sums
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.dtypes import DTYPES, FLOAT32, FLOAT64, ArrayDType, real_of
 from opgrad_runtime.graph import Edges, Node, Rule, make_node, make_shared, result_node
@@ -159,7 +159,11 @@ class Derivative(Rule):
 
     def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
         is_large = self.loop and tape.bare and grad._data.size >= limits.large
-        if is_large and not grad._gate.key and (found := self.run_large(grad._data, edges, node.saved)):
+        if (
+            is_large
+            and not grad._gate.key
+            and (found := self.run_large(grad._data, edges, node.saved))
+        ):
             return [None if each is None else wrap(each) for each in found]
         if len(self.results) > 1:
             device = next(iter(grad.values())).device
@@ -198,7 +202,7 @@ class Derivative(Rule):
             extra = data.ndim - len(shape)
             dims = (*range(extra), *[axis for axis, n in enumerate(shape, extra) if n == 1])
             if data is grad:
-                grad = np.add.reduce(grad, dims).reshape(shape)
+                grad = data = sums.total(np, grad, dims).reshape(shape)
             else:
                 grad = roles.reshape(roles.sum(grad, dims), shape)
         if data.dtype == dtype:

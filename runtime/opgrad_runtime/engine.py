@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.backends import PAYLOADS
+from opgrad_runtime.compiled import copies, pointwise
+from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.graph import Bundle, Edges, Node
 from opgrad_runtime.memory import note_write, writes, written_since
 from opgrad_runtime.roles import roles
@@ -141,7 +143,8 @@ class BackwardPass:
         elif node in self.owned:
             earlier += grad
         else:
-            total = self.pending[node] = earlier + grad
+            total = earlier + grad if grad.size < limits.large else pointwise.add(earlier, grad)
+            self.pending[node] = total
             if type(total) is np.ndarray:
                 self.owned.add(node)
 
@@ -161,7 +164,7 @@ class BackwardPass:
 
     def _consume(self, node: Node, grad: Any, edges: Edges) -> None:
         assert node.rule.on_arrays is not None
-        own = grad if node in self.owned else np.array(grad, order="C")
+        own = grad if node in self.owned else _copy(grad)
         for edge, each in zip(edges, node.rule.on_arrays(own, edges, node.saved), strict=True):
             if edge is not None:
                 first = edge not in self.pending
@@ -191,13 +194,17 @@ class BackwardPass:
         return self.unwrap(grad)
 
 
+def _copy(grad: Any) -> Any:
+    return np.array(grad, order="C") if grad.size < limits.large else copies.copy(grad)
+
+
 def deposit(leaf: Tensor, grad: Any, owned: bool = False) -> None:
     """Add to `leaf.grad`, which never shares memory with another gradient."""
     earlier = leaf._grad
     if isinstance(grad, Tensor):
         leaf._grad = roles.clone(grad) if earlier is None else roles.add(earlier, grad)
     elif earlier is None:
-        leaf._grad = wrap(grad if owned else np.array(grad, order="C"))
+        leaf._grad = wrap(grad if owned else _copy(grad))
     elif earlier._gate.key or earlier._node is not None or 0 in earlier._data.strides:
         leaf._grad = roles.add(earlier, wrap(grad))
     else:

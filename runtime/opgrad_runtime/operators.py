@@ -13,8 +13,8 @@ import numpy as np
 from opgrad_runtime import arguments, promotion
 from opgrad_runtime.backends import PAYLOADS, Shape
 from opgrad_runtime.blame import blame
-from opgrad_runtime.derivative import Derivative, NoDerivative
 from opgrad_runtime.compiled import pointwise
+from opgrad_runtime.derivative import Derivative, NoDerivative
 from opgrad_runtime.dtypes import CATEGORY, FLOAT32, FLOAT64, INT64, ArrayDType, DType
 from opgrad_runtime.memory import owner
 from opgrad_runtime.patterns import Pattern, broadcast_shapes

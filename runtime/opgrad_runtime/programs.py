@@ -173,7 +173,9 @@ class _Specialiser:
         return _Element(f"v{len(self.steps) - 1}")
 
     def simple_power(self, base: Any, exponent: Any) -> Any:
-        if exponent in (-0.5, -1, -2):
+        if exponent == -0.5:  # the root of -0.0 is -0.0
+            return self.step("divide", 1, self.step("absolute", self.step("sqrt", base)))
+        if exponent in (-1, -2):
             return self.step("divide", 1, self.simple_power(base, -exponent))
         if exponent in (2, 3, 4):
             return self.step("multiply", self.simple_power(base, exponent - 1), base)

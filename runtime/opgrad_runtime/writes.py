@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opgrad_runtime.backends import CPU, META, Spec
+from opgrad_runtime.compiled import copies
 from opgrad_runtime.dtypes import can_cast
 from opgrad_runtime.graph import Edges, Node, Rule, make_node
 from opgrad_runtime.memory import note_write
@@ -98,7 +99,7 @@ def overwrite(target: Tensor, value: Tensor) -> None:
         value = roles.transfer(value, target.device)
     if type(data) is not Spec:
         _refuse_unwritable(data)
-        quiet().run(data.__setitem__, ..., value._data)
+        quiet().run(copies.assign, data, value._data)
     note_write(data)
 
 

@@ -21,6 +21,7 @@ FUNCTIONS = {
     "sigmoid": (3.5, scipy.special.expit, lambda x: 1 / (1 + mpmath.exp(-x))),
     "erfc": (6, scipy.special.erfc, mpmath.erfc),
 }
+ANGULAR = {"sin": (2.5, np.sin, mpmath.sin), "cos": (2.5, np.cos, mpmath.cos)}
 
 
 def apply(name, x):
@@ -74,3 +75,19 @@ def test_edges(name, dtype):
     found = apply(name, x)
     np.testing.assert_allclose(found, expected, rtol=6 * info.eps)
     np.testing.assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ANGULAR)
+def test_angles(name, dtype, rng):
+    bound, reference, precise = ANGULAR[name]
+    near_zeros = rng.integers(1, 2**25, 500) * (np.pi / 2)
+    spread = [rng.uniform(-n, n, 500) for n in (1, 10, scalar.LARGEST_ANGLE)]
+    x = np.concatenate([near_zeros, *spread], dtype=dtype)
+    with mpmath.workdps(60):
+        for point, found in zip(x.tolist(), apply(name, x).tolist(), strict=True):
+            exact = precise(point)
+            assert abs(found - exact) <= bound * float(np.spacing(dtype(abs(exact)))), point
+    zeros = np.array([0.0, -0.0], dtype)
+    assert apply(name, zeros).tobytes() == reference(zeros).tobytes()
+    assert np.isnan(apply(name, np.array([np.nan, np.inf, -np.inf, 1e9], dtype))).all()

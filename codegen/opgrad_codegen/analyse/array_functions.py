@@ -16,7 +16,10 @@ _SYNONYMS = {
     **{name: f"arc{name[1:]}" for name in ("asin", "acos", "atan", "atan2")},
     **{name: f"arc{name[1:]}" for name in ("asinh", "acosh", "atanh")},
 }
-_ON_MASKS = {"invert": "logical_not", **{f"bitwise_{n}": f"logical_{n}" for n in ("and", "or", "xor")}}
+_ON_MASKS = {
+    "invert": "logical_not",
+    **{f"bitwise_{n}": f"logical_{n}" for n in ("and", "or", "xor")},
+}
 _SPECIAL = {"erf": "erf", "erfc": "erfc", "expit": "sigmoid", "expm1": "expm1", "log1p": "log1p"}
 
 
@@ -40,7 +43,9 @@ def array_function(terms: Terms, path: str, args: Sequence[Term]) -> Term:
             return _clip(terms, x, low, high)
         case "conjugate" | "conj" | "real" | "positive" | "asarray", [x]:
             return terms.cast(x, REAL) if x.kind == NUMBER else x
-        case "zeros_like" | "ones_like", [x, *options] if not any(o.value or o.args for o in options):
+        case "zeros_like" | "ones_like", [x, *options] if not any(
+            o.value or o.args for o in options
+        ):
             return terms.cast(number(int(name == "ones_like")), MASK if x.kind == MASK else REAL)
         case function, _ if function in _ON_MASKS and all(arg.kind == MASK for arg in args):
             return apply(_ON_MASKS[function], *args)

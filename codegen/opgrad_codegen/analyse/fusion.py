@@ -141,12 +141,18 @@ def _gradient(
     return tracer.block([*shared, returned], replace(scope, values=values))
 
 
-def chain(context: Context, declaration: Declaration, entry: DerivativeEntry | None) -> Chain | None:
+def chain(
+    context: Context, declaration: Declaration, entry: DerivativeEntry | None
+) -> Chain | None:
     """None if the operator is not a pointwise composite that gains from this."""
     code, rule, schema = declaration.composite, declaration.dtype, declaration.schema
     if code is None or entry is not None or declaration.kernels or declaration.shape is not None:
         return None
-    if rule.results or rule.inputs in ("keep", "integral") or set(rule.arguments.values()) - {"bool"}:
+    if (
+        rule.results
+        or rule.inputs in ("keep", "integral")
+        or set(rule.arguments.values()) - {"bool"}
+    ):
         return None
     for each in schema.arguments:
         may_be_complex = declaration.complex and each.kind == "Scalar"
@@ -192,7 +198,9 @@ class _Chainer:
         printer = _FormulaPrinter(self.context, declaration, list(grads.values()), {value: name})
         by_name = {text_at(origin, n): text_at(origin, printer.source(g)) for n, g in grads.items()}
         let = text_at(origin, "\n".join(printer.lines)) if printer.lines else None
-        return Chain(kernel, DerivativeEntry(origin, backward=Formulas(origin, by_name, let)), program)
+        return Chain(
+            kernel, DerivativeEntry(origin, backward=Formulas(origin, by_name, let)), program
+        )
 
     def _chained(self, value: Term, input: Term) -> Term:
         tracer = self.tracer

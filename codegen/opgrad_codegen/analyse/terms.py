@@ -133,7 +133,12 @@ class Printer:
     """
 
     def __init__(
-        self, roots: Iterable[Term], taken: Collection[str], *, lazy: bool, names: Mapping[Term, str] | None = None
+        self,
+        roots: Iterable[Term],
+        taken: Collection[str],
+        *,
+        lazy: bool,
+        names: Mapping[Term, str] | None = None,
     ) -> None:
         roots = list(roots)
         self.lazy, self.lines, self.prefix = lazy, list[str](), "v"

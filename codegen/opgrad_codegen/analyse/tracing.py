@@ -282,7 +282,9 @@ class Tracer(Terms):
                 return self._operator(symbol.table, declaration, given)
         raise Untranslatable
 
-    def _operator(self, table: SymbolTable, declaration: Declaration, given: dict[str, Term]) -> Term:
+    def _operator(
+        self, table: SymbolTable, declaration: Declaration, given: dict[str, Term]
+    ) -> Term:
         schema, rule, absent = declaration.schema, declaration.dtype, self.constant(None)
         if declaration.random or len(schema.results) != 1:
             raise Untranslatable
@@ -311,10 +313,15 @@ class Tracer(Terms):
         word = rule.results.get(schema.results[0].name)
         if word in values and isinstance(values[word].value, ElementType):
             word = "bool" if values[word].value.kind == "b" else "real"
-        if word not in (None, "real", "bool") or values.get("dtype", absent).value in NAMED.values():
+        if (
+            word not in (None, "real", "bool")
+            or values.get("dtype", absent).value in NAMED.values()
+        ):
             raise Untranslatable
         head = self._primitives.setdefault(id(declaration), Primitive(table, declaration))
-        return self.make(head, values.values(), {"real": REAL, "bool": MASK}.get(word or "", common))
+        return self.make(
+            head, values.values(), {"real": REAL, "bool": MASK}.get(word or "", common)
+        )
 
 
 def _element_code(declaration: Declaration) -> Any:

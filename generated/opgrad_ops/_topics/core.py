@@ -36,10 +36,11 @@ from . import factories as topic_factories
 from . import logic as topic_logic
 from . import sparse as topic_sparse
 backends = LazyModule(globals(), "backends", "opgrad_runtime.backends")
+copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
 
 
-# ops.yaml:13, clone
+# ops.yaml:14, clone
 
 
 @named("clone", "opgrad_ops")
@@ -71,12 +72,12 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
 
 
 def kernel_clone(xp, input, memory_format):
-    # ops.yaml:20: kernel
+    # ops.yaml:21: kernel
     return input.copy('K')
 
 
 def sparse_clone(input, memory_format):
-    # ops.yaml:19: sparse
+    # ops.yaml:20: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_clone(input, memory_format=memory_format))
 
 
@@ -109,7 +110,7 @@ DERIVATIVE_clone = Derivative(
 OP_clone = Operator(
     "opgrad",
     "clone(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:13",
+    "ops.yaml:14",
     op_clone,
     call=lambda input, memory_format: op_clone(input, memory_format=memory_format),
     family="pointwise",
@@ -121,15 +122,15 @@ OP_clone = Operator(
     complex=True,
     role="clone",
     kernels={
-        "CPU": Kernel(kernel_clone, "ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel_clone, "ops.yaml:20", on_payloads=True),
-        "SparseCPU": Kernel(sparse_clone, "ops.yaml:19", is_composite=True),
-        "Meta": Kernel(None, "ops.yaml:13"),
+        "CPU": Kernel(kernel_clone, "ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel_clone, "ops.yaml:21", on_payloads=True),
+        "SparseCPU": Kernel(sparse_clone, "ops.yaml:20", is_composite=True),
+        "Meta": Kernel(None, "ops.yaml:14"),
     },
 )
 
 
-# ops.yaml:23, Tensor.contiguous
+# ops.yaml:24, Tensor.contiguous
 
 
 @named("Tensor.contiguous", "opgrad_ops")
@@ -146,22 +147,22 @@ def op_Tensor_contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_contiguous(input, memory_format):
-    # ops.yaml:25: composite
+    # ops.yaml:26: composite
     return input if input.is_contiguous() else op__row_major(input)
 
 
 OP_Tensor_contiguous = Operator(
     "opgrad",
     "Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor",
-    "ops.yaml:23",
+    "ops.yaml:24",
     op_Tensor_contiguous,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:25"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:26"),
     },
 )
 
 
-# ops.yaml:29, _row_major
+# ops.yaml:30, _row_major
 
 
 @named("_row_major", "opgrad_ops")
@@ -189,8 +190,8 @@ def op__row_major(input: Tensor | complex) -> Tensor:
 
 
 def kernel__row_major(xp, input):
-    # ops.yaml:32: kernel
-    return input.copy('C')
+    # ops.yaml:33: kernel
+    return copies.row_major(xp, input)
 
 
 def backward__row_major(grad, _edges, _saved):
@@ -221,7 +222,7 @@ DERIVATIVE__row_major = Derivative(
 OP__row_major = Operator(
     "opgrad",
     "_row_major(Tensor input) -> Tensor",
-    "ops.yaml:29",
+    "ops.yaml:30",
     op__row_major,
     family="pointwise",
     derivative=DERIVATIVE__row_major,
@@ -230,14 +231,14 @@ OP__row_major = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__row_major, "ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(kernel__row_major, "ops.yaml:32", on_payloads=True),
-        "Meta": Kernel(None, "ops.yaml:29"),
+        "CPU": Kernel(kernel__row_major, "ops.yaml:33", on_payloads=True),
+        "CUDA": Kernel(kernel__row_major, "ops.yaml:33", on_payloads=True),
+        "Meta": Kernel(None, "ops.yaml:30"),
     },
 )
 
 
-# ops.yaml:34, _cast
+# ops.yaml:35, _cast
 
 
 @named("_cast", "opgrad_ops")
@@ -268,12 +269,12 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
 
 
 def kernel__cast(xp, input, dtype):
-    # ops.yaml:40: kernel
+    # ops.yaml:41: kernel
     return (input if dtype.dtype.kind in 'bc' else input.real).astype(dtype.dtype)
 
 
 def sparse__cast(input, dtype):
-    # ops.yaml:39: sparse
+    # ops.yaml:40: sparse
     return topic_sparse.helper_with_values(input, lambda input: op__cast(input, dtype))
 
 
@@ -305,7 +306,7 @@ DERIVATIVE__cast = Derivative(
 OP__cast = Operator(
     "opgrad",
     "_cast(Tensor input, ScalarType dtype) -> Tensor",
-    "ops.yaml:34",
+    "ops.yaml:35",
     op__cast,
     family="pointwise",
     derivative=DERIVATIVE__cast,
@@ -314,15 +315,15 @@ OP__cast = Operator(
     complex=True,
     role="cast",
     kernels={
-        "CPU": Kernel(kernel__cast, "ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(kernel__cast, "ops.yaml:40", on_payloads=True),
-        "SparseCPU": Kernel(sparse__cast, "ops.yaml:39", is_composite=True),
-        "Meta": Kernel(None, "ops.yaml:34"),
+        "CPU": Kernel(kernel__cast, "ops.yaml:41", on_payloads=True),
+        "CUDA": Kernel(kernel__cast, "ops.yaml:41", on_payloads=True),
+        "SparseCPU": Kernel(sparse__cast, "ops.yaml:40", is_composite=True),
+        "Meta": Kernel(None, "ops.yaml:35"),
     },
 )
 
 
-# ops.yaml:42, _transfer
+# ops.yaml:43, _transfer
 
 
 @named("_transfer", "opgrad_ops")
@@ -352,17 +353,17 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
 
 
 def kernel__transfer(xp, input, device):
-    # ops.yaml:47: CPU kernel
+    # ops.yaml:48: CPU kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def kernel__transfer(xp, input, device):
-    # ops.yaml:47: CUDA kernel
+    # ops.yaml:48: CUDA kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def kernel__transfer(xp, input, device):
-    # ops.yaml:47: Meta kernel
+    # ops.yaml:48: Meta kernel
     return backends.DEVICES[device.type].receive(input)
 
 
@@ -402,7 +403,7 @@ DERIVATIVE__transfer = Derivative(
 OP__transfer = Operator(
     "opgrad",
     "_transfer(Tensor input, Device device) -> Tensor",
-    "ops.yaml:42",
+    "ops.yaml:43",
     op__transfer,
     family="pointwise",
     derivative=DERIVATIVE__transfer,
@@ -412,14 +413,14 @@ OP__transfer = Operator(
     complex=True,
     role="transfer",
     kernels={
-        "CPU": Kernel(kernel__transfer, "ops.yaml:47", on_payloads=True),
-        "CUDA": Kernel(kernel__transfer, "ops.yaml:47", on_payloads=True),
-        "Meta": Kernel(kernel__transfer, "ops.yaml:47", on_payloads=True),
+        "CPU": Kernel(kernel__transfer, "ops.yaml:48", on_payloads=True),
+        "CUDA": Kernel(kernel__transfer, "ops.yaml:48", on_payloads=True),
+        "Meta": Kernel(kernel__transfer, "ops.yaml:48", on_payloads=True),
     },
 )
 
 
-# ops.yaml:52, Tensor.to
+# ops.yaml:53, Tensor.to
 
 
 @named("Tensor.to", "opgrad_ops")
@@ -452,7 +453,7 @@ def op_Tensor_to(
 
 
 def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format):
-    # ops.yaml:56: composite
+    # ops.yaml:57: composite
     moved = input
     if device is not None and device.type != input.device.type:
         moved = op__transfer(moved, device)
@@ -464,16 +465,16 @@ def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format)
 OP_Tensor_to = Operator(
     "opgrad",
     "Tensor.to(Tensor input, Device? device=None, ScalarType? dtype=None, bool non_blocking=False, bool copy=False, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:52",
+    "ops.yaml:53",
     op_Tensor_to,
     call=lambda input, device, dtype, non_blocking, copy, memory_format: op_Tensor_to(input, device, dtype, non_blocking, copy, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:57"),
     },
 )
 
 
-# ops.yaml:66, Tensor.to.dtype
+# ops.yaml:67, Tensor.to.dtype
 
 
 @named("Tensor.to", "opgrad_ops")
@@ -501,22 +502,22 @@ def op_Tensor_to_dtype(
 
 
 def composite_Tensor_to_dtype(input, dtype, non_blocking, copy):
-    # ops.yaml:68: composite
+    # ops.yaml:69: composite
     return input if dtype is input.dtype and (not copy) else op__cast(input, dtype)
 
 
 OP_Tensor_to_dtype = Operator(
     "opgrad",
     "Tensor.to.dtype(Tensor input, ScalarType dtype, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:66",
+    "ops.yaml:67",
     op_Tensor_to_dtype,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:69"),
     },
 )
 
 
-# ops.yaml:72, Tensor.to.other
+# ops.yaml:73, Tensor.to.other
 
 
 @named("Tensor.to", "opgrad_ops")
@@ -544,22 +545,22 @@ def op_Tensor_to_other(
 
 
 def composite_Tensor_to_other(input, other, non_blocking, copy):
-    # ops.yaml:74: composite
+    # ops.yaml:75: composite
     return input.to(other.device, other.dtype, copy=copy)
 
 
 OP_Tensor_to_other = Operator(
     "opgrad",
     "Tensor.to.other(Tensor input, Tensor other, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:72",
+    "ops.yaml:73",
     op_Tensor_to_other,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:75"),
     },
 )
 
 
-# ops.yaml:78, Tensor.type_as
+# ops.yaml:79, Tensor.type_as
 
 
 @named("Tensor.type_as", "opgrad_ops")
@@ -578,22 +579,22 @@ def op_Tensor_type_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_type_as(input, other):
-    # ops.yaml:80: composite
+    # ops.yaml:81: composite
     return input.to(other.device, other.dtype)
 
 
 OP_Tensor_type_as = Operator(
     "opgrad",
     "Tensor.type_as(Tensor input, Tensor other) -> Tensor",
-    "ops.yaml:78",
+    "ops.yaml:79",
     op_Tensor_type_as,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:80"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:81"),
     },
 )
 
 
-# ops.yaml:84, Tensor.cpu
+# ops.yaml:85, Tensor.cpu
 
 
 @named("Tensor.cpu", "opgrad_ops")
@@ -610,22 +611,22 @@ def op_Tensor_cpu(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_cpu(input):
-    # ops.yaml:86: composite
+    # ops.yaml:87: composite
     return input.to('cpu')
 
 
 OP_Tensor_cpu = Operator(
     "opgrad",
     "Tensor.cpu(Tensor input) -> Tensor",
-    "ops.yaml:84",
+    "ops.yaml:85",
     op_Tensor_cpu,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:87"),
     },
 )
 
 
-# ops.yaml:90, Tensor.bool
+# ops.yaml:91, Tensor.bool
 
 
 @named("Tensor.bool", "opgrad_ops")
@@ -642,23 +643,23 @@ def op_Tensor_bool(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_bool(input, memory_format):
-    # ops.yaml:92: composite
+    # ops.yaml:93: composite
     return input.to(NAMED['bool'])
 
 
 OP_Tensor_bool = Operator(
     "opgrad",
     "Tensor.bool(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:90",
+    "ops.yaml:91",
     op_Tensor_bool,
     call=lambda input, memory_format: op_Tensor_bool(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:92"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:93"),
     },
 )
 
 
-# ops.yaml:96, Tensor.byte
+# ops.yaml:97, Tensor.byte
 
 
 @named("Tensor.byte", "opgrad_ops")
@@ -675,23 +676,23 @@ def op_Tensor_byte(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_byte(input, memory_format):
-    # ops.yaml:98: composite
+    # ops.yaml:99: composite
     return input.to(NAMED['uint8'])
 
 
 OP_Tensor_byte = Operator(
     "opgrad",
     "Tensor.byte(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:96",
+    "ops.yaml:97",
     op_Tensor_byte,
     call=lambda input, memory_format: op_Tensor_byte(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:99"),
     },
 )
 
 
-# ops.yaml:102, Tensor.char
+# ops.yaml:103, Tensor.char
 
 
 @named("Tensor.char", "opgrad_ops")
@@ -708,23 +709,23 @@ def op_Tensor_char(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_char(input, memory_format):
-    # ops.yaml:104: composite
+    # ops.yaml:105: composite
     return input.to(NAMED['int8'])
 
 
 OP_Tensor_char = Operator(
     "opgrad",
     "Tensor.char(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:102",
+    "ops.yaml:103",
     op_Tensor_char,
     call=lambda input, memory_format: op_Tensor_char(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:104"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:105"),
     },
 )
 
 
-# ops.yaml:108, Tensor.short
+# ops.yaml:109, Tensor.short
 
 
 @named("Tensor.short", "opgrad_ops")
@@ -741,23 +742,23 @@ def op_Tensor_short(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_short(input, memory_format):
-    # ops.yaml:110: composite
+    # ops.yaml:111: composite
     return input.to(NAMED['int16'])
 
 
 OP_Tensor_short = Operator(
     "opgrad",
     "Tensor.short(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:108",
+    "ops.yaml:109",
     op_Tensor_short,
     call=lambda input, memory_format: op_Tensor_short(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:110"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:111"),
     },
 )
 
 
-# ops.yaml:114, Tensor.int
+# ops.yaml:115, Tensor.int
 
 
 @named("Tensor.int", "opgrad_ops")
@@ -774,23 +775,23 @@ def op_Tensor_int(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_int(input, memory_format):
-    # ops.yaml:116: composite
+    # ops.yaml:117: composite
     return input.to(NAMED['int32'])
 
 
 OP_Tensor_int = Operator(
     "opgrad",
     "Tensor.int(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:114",
+    "ops.yaml:115",
     op_Tensor_int,
     call=lambda input, memory_format: op_Tensor_int(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:116"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:117"),
     },
 )
 
 
-# ops.yaml:120, Tensor.long
+# ops.yaml:121, Tensor.long
 
 
 @named("Tensor.long", "opgrad_ops")
@@ -807,23 +808,23 @@ def op_Tensor_long(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_long(input, memory_format):
-    # ops.yaml:122: composite
+    # ops.yaml:123: composite
     return input.to(NAMED['int64'])
 
 
 OP_Tensor_long = Operator(
     "opgrad",
     "Tensor.long(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:120",
+    "ops.yaml:121",
     op_Tensor_long,
     call=lambda input, memory_format: op_Tensor_long(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:122"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:123"),
     },
 )
 
 
-# ops.yaml:126, Tensor.half
+# ops.yaml:127, Tensor.half
 
 
 @named("Tensor.half", "opgrad_ops")
@@ -840,23 +841,23 @@ def op_Tensor_half(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_half(input, memory_format):
-    # ops.yaml:128: composite
+    # ops.yaml:129: composite
     return input.to(NAMED['float16'])
 
 
 OP_Tensor_half = Operator(
     "opgrad",
     "Tensor.half(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:126",
+    "ops.yaml:127",
     op_Tensor_half,
     call=lambda input, memory_format: op_Tensor_half(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:128"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:129"),
     },
 )
 
 
-# ops.yaml:132, Tensor.float
+# ops.yaml:133, Tensor.float
 
 
 @named("Tensor.float", "opgrad_ops")
@@ -873,23 +874,23 @@ def op_Tensor_float(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_float(input, memory_format):
-    # ops.yaml:134: composite
+    # ops.yaml:135: composite
     return input.to(NAMED['float32'])
 
 
 OP_Tensor_float = Operator(
     "opgrad",
     "Tensor.float(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:132",
+    "ops.yaml:133",
     op_Tensor_float,
     call=lambda input, memory_format: op_Tensor_float(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:134"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:135"),
     },
 )
 
 
-# ops.yaml:138, Tensor.double
+# ops.yaml:139, Tensor.double
 
 
 @named("Tensor.double", "opgrad_ops")
@@ -906,23 +907,23 @@ def op_Tensor_double(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_double(input, memory_format):
-    # ops.yaml:140: composite
+    # ops.yaml:141: composite
     return input.to(NAMED['float64'])
 
 
 OP_Tensor_double = Operator(
     "opgrad",
     "Tensor.double(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:138",
+    "ops.yaml:139",
     op_Tensor_double,
     call=lambda input, memory_format: op_Tensor_double(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:140"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:141"),
     },
 )
 
 
-# ops.yaml:144, Tensor.cfloat
+# ops.yaml:145, Tensor.cfloat
 
 
 @named("Tensor.cfloat", "opgrad_ops")
@@ -939,23 +940,23 @@ def op_Tensor_cfloat(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cfloat(input, memory_format):
-    # ops.yaml:146: composite
+    # ops.yaml:147: composite
     return input.to(NAMED['complex64'])
 
 
 OP_Tensor_cfloat = Operator(
     "opgrad",
     "Tensor.cfloat(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:144",
+    "ops.yaml:145",
     op_Tensor_cfloat,
     call=lambda input, memory_format: op_Tensor_cfloat(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:146"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:147"),
     },
 )
 
 
-# ops.yaml:150, Tensor.cdouble
+# ops.yaml:151, Tensor.cdouble
 
 
 @named("Tensor.cdouble", "opgrad_ops")
@@ -972,23 +973,23 @@ def op_Tensor_cdouble(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cdouble(input, memory_format):
-    # ops.yaml:152: composite
+    # ops.yaml:153: composite
     return input.to(NAMED['complex128'])
 
 
 OP_Tensor_cdouble = Operator(
     "opgrad",
     "Tensor.cdouble(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:150",
+    "ops.yaml:151",
     op_Tensor_cdouble,
     call=lambda input, memory_format: op_Tensor_cdouble(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:152"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:153"),
     },
 )
 
 
-# ops.yaml:156, Tensor.copy_
+# ops.yaml:157, Tensor.copy_
 
 
 @named("Tensor.copy_", "opgrad_ops")
@@ -1009,22 +1010,22 @@ def op_Tensor_copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = F
 
 
 def composite_Tensor_copy_(input, src, non_blocking):
-    # ops.yaml:161: composite
+    # ops.yaml:162: composite
     return writes.assign(input, src.to(input.device).expand(input.shape))
 
 
 OP_Tensor_copy_ = Operator(
     "opgrad",
     "Tensor.copy_(Tensor input, Tensor src, bool non_blocking=False) -> Tensor",
-    "ops.yaml:156",
+    "ops.yaml:157",
     op_Tensor_copy_,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:161"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:162"),
     },
 )
 
 
-# ops.yaml:166, fill
+# ops.yaml:167, fill
 
 
 @named("fill", "opgrad_ops")
@@ -1034,7 +1035,7 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP_fill.convert("input", input)
     _dtype = input._data.dtype
     value = OP_fill.follow("value", value, _dtype)
-    # ops.yaml:172: value.ndim == 0
+    # ops.yaml:173: value.ndim == 0
     if not value.ndim == 0:
         raise OP_fill.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP_fill.detour:
@@ -1048,27 +1049,27 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
 @named("fill_", "opgrad_ops")
 def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
     """`fill`, in place on `input`, which it returns."""
-    # ops.yaml:174: in_place
+    # ops.yaml:175: in_place
     return update("fill_", input, op__filled(input, value))
 
 
 def composite_fill(input, value):
-    # ops.yaml:173: composite
+    # ops.yaml:174: composite
     return topic_logic.overloads_where(topic_factories.op_full_like(input, True, dtype=NAMED['bool']), value, input)
 
 
 OP_fill = Operator(
     "opgrad",
     "fill(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:166",
+    "ops.yaml:167",
     op_fill,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:173"),
+        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:174"),
     },
 )
 
 
-# ops.yaml:179, _filled
+# ops.yaml:180, _filled
 
 
 @named("_filled", "opgrad_ops")
@@ -1077,7 +1078,7 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP__filled.convert("input", input)
     _dtype = input._data.dtype
     value = OP__filled.follow("value", value, _dtype)
-    # ops.yaml:183: value.ndim == 0
+    # ops.yaml:184: value.ndim == 0
     if not value.ndim == 0:
         raise OP__filled.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP__filled.detour:
@@ -1089,22 +1090,22 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
 
 
 def composite__filled(input, value):
-    # ops.yaml:184: composite
+    # ops.yaml:185: composite
     return value.to(input.device).expand(input.shape)
 
 
 OP__filled = Operator(
     "opgrad",
     "_filled(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:179",
+    "ops.yaml:180",
     op__filled,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:184"),
+        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:185"),
     },
 )
 
 
-# ops.yaml:186, Tensor.zero_
+# ops.yaml:187, Tensor.zero_
 
 
 @named("Tensor.zero_", "opgrad_ops")
@@ -1121,17 +1122,17 @@ def op_Tensor_zero_(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_zero_(input):
-    # ops.yaml:188: composite
+    # ops.yaml:189: composite
     return input.fill_(0)
 
 
 OP_Tensor_zero_ = Operator(
     "opgrad",
     "Tensor.zero_(Tensor input) -> Tensor",
-    "ops.yaml:186",
+    "ops.yaml:187",
     op_Tensor_zero_,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:188"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:189"),
     },
 )
 

@@ -34,6 +34,7 @@ from . import logic as topic_logic
 from . import sparse as topic_sparse
 from . import views as topic_views
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+sums = LazyModule(globals(), "sums", "opgrad_runtime.compiled.sums")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 
 
@@ -51,7 +52,7 @@ def array_helper_share_of_extreme(input, result, dim):
     return hits / on_arrays_sum(np, hits, dim, True, DTYPES[input.dtype])
 
 
-# ops/reductions/ops.yaml:8, _keep
+# ops/reductions/ops.yaml:9, _keep
 
 
 @named("_keep", "opgrad_ops")
@@ -70,27 +71,27 @@ def op__keep(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -> Te
 
 
 def on_arrays__keep(xp, input, size, dim):
-    # ops/reductions/ops.yaml:11: on_arrays
+    # ops/reductions/ops.yaml:12: on_arrays
     return input.reshape(patterns.reduced_shape(size, dim, True))
 
 
 def composite__keep(input, size, dim):
-    # ops/reductions/ops.yaml:10: composite
+    # ops/reductions/ops.yaml:11: composite
     return topic_views.op_reshape(input, patterns.reduced_shape(size, dim, True))
 
 
 OP__keep = Operator(
     "opgrad",
     "_keep(Tensor input, int[] size, int[1] dim) -> Tensor",
-    "ops/reductions/ops.yaml:8",
+    "ops/reductions/ops.yaml:9",
     op__keep,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__keep, "ops/reductions/ops.yaml:10"),
+        "CompositeImplicitAutograd": Kernel(composite__keep, "ops/reductions/ops.yaml:11"),
     },
 )
 
 
-# ops/reductions/ops.yaml:13, sum
+# ops/reductions/ops.yaml:14, sum
 
 
 @named("sum", "opgrad_ops")
@@ -144,17 +145,17 @@ def op_sum(
 
 
 def kernel_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:20: kernel
-    return input.sum(dim, 'float32' if input.dtype == 'float16' else input.dtype, None, keepdim)
+    # ops/reductions/ops.yaml:21: kernel
+    return sums.total(xp, input, dim, keepdim)
 
 
 def on_arrays_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:21: on_arrays
+    # ops/reductions/ops.yaml:22: on_arrays
     return xp.sum(input, shapes.axes(dim), dtype, None, keepdim)
 
 
 def sparse_sum(input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:19: sparse
+    # ops/reductions/ops.yaml:20: sparse
     return topic_sparse.helper_sparse_sum(input, dim, keepdim)
 
 
@@ -194,7 +195,7 @@ DERIVATIVE_sum = Derivative(
 OP_sum = Operator(
     "opgrad",
     "sum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:13",
+    "ops/reductions/ops.yaml:14",
     op_sum,
     call=lambda input, dim, keepdim, dtype: op_sum(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -206,15 +207,15 @@ OP_sum = Operator(
     complex=True,
     role="sum",
     kernels={
-        "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel_sum, "ops/reductions/ops.yaml:20", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sum, "ops/reductions/ops.yaml:19", is_composite=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:13"),
+        "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel_sum, "ops/reductions/ops.yaml:21", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sum, "ops/reductions/ops.yaml:20", is_composite=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:14"),
     },
 )
 
 
-# ops/reductions/ops.yaml:26, mean
+# ops/reductions/ops.yaml:27, mean
 
 
 @named("mean", "opgrad_ops")
@@ -269,8 +270,7 @@ def op_mean(
 
 def kernel_mean(xp, input, dim, keepdim, dtype):
     # ops/reductions/ops.yaml:32: kernel
-    total = input.sum(dim, 'float32' if input.dtype == 'float16' else None, None, keepdim)
-    return total / shapes.count(input.shape, dim)
+    return sums.total(xp, input, dim, keepdim) / shapes.count(input.shape, dim)
 
 
 def save_mean(_edges, input, dim, keepdim, dtype, result):
@@ -309,7 +309,7 @@ DERIVATIVE_mean = Derivative(
 OP_mean = Operator(
     "opgrad",
     "mean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:26",
+    "ops/reductions/ops.yaml:27",
     op_mean,
     call=lambda input, dim, keepdim, dtype: op_mean(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -321,12 +321,12 @@ OP_mean = Operator(
     complex=True,
     kernels={
         "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:32", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:26"),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:27"),
     },
 )
 
 
-# ops/reductions/ops.yaml:37, Tensor.sum_to_size
+# ops/reductions/ops.yaml:36, Tensor.sum_to_size
 
 
 @named("Tensor.sum_to_size", "opgrad_ops")
@@ -344,12 +344,12 @@ def op_Tensor_sum_to_size(input: Tensor, size: int | Sequence[int], *_more: int)
 
 
 def on_arrays_Tensor_sum_to_size(xp, input, size):
-    # ops/reductions/ops.yaml:43: on_arrays
-    return input.sum(shapes.stretched(size, input.shape)).reshape(size)
+    # ops/reductions/ops.yaml:42: on_arrays
+    return sums.total(xp, input, tuple(shapes.stretched(size, input.shape))).reshape(size)
 
 
 def composite_Tensor_sum_to_size(input, size):
-    # ops/reductions/ops.yaml:41: composite
+    # ops/reductions/ops.yaml:40: composite
     dims = shapes.stretched(size, input.shape)
     return topic_views.op_reshape(op_sum(input, dims), size) if dims else input
 
@@ -357,15 +357,15 @@ def composite_Tensor_sum_to_size(input, size):
 OP_Tensor_sum_to_size = Operator(
     "opgrad",
     "Tensor.sum_to_size(Tensor input, int[] size) -> Tensor",
-    "ops/reductions/ops.yaml:37",
+    "ops/reductions/ops.yaml:36",
     op_Tensor_sum_to_size,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:41"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:40"),
     },
 )
 
 
-# ops/reductions/ops.yaml:50, amax
+# ops/reductions/ops.yaml:49, amax
 
 
 @named("amax", "opgrad_ops")
@@ -394,7 +394,7 @@ def op_amax(
     ):
         _dtype, input = OP_amax.promote(input)
     dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
-    # ops/reductions/ops.yaml:54: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:53: shapes.count(input.shape, dim) > 0
     if not shapes.count(input.shape, dim) > 0:
         raise OP_amax.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
@@ -417,7 +417,7 @@ def op_amax(
 
 
 def kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:56: kernel
+    # ops/reductions/ops.yaml:55: kernel
     return input.max(dim, None, keepdim)
 
 
@@ -459,7 +459,7 @@ DERIVATIVE_amax = Derivative(
 OP_amax = Operator(
     "opgrad",
     "amax(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:50",
+    "ops/reductions/ops.yaml:49",
     op_amax,
     family="reduction",
     derivative=DERIVATIVE_amax,
@@ -468,14 +468,14 @@ OP_amax = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:56", on_payloads=True),
-        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:56", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:50"),
+        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:55", on_payloads=True),
+        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:55", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:49"),
     },
 )
 
 
-# ops/reductions/ops.yaml:61, amin
+# ops/reductions/ops.yaml:60, amin
 
 
 @named("amin", "opgrad_ops")
@@ -504,7 +504,7 @@ def op_amin(
     ):
         _dtype, input = OP_amin.promote(input)
     dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
-    # ops/reductions/ops.yaml:54: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:53: shapes.count(input.shape, dim) > 0
     if not shapes.count(input.shape, dim) > 0:
         raise OP_amin.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
@@ -527,7 +527,7 @@ def op_amin(
 
 
 def kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:65: kernel
+    # ops/reductions/ops.yaml:64: kernel
     return input.min(dim, None, keepdim)
 
 
@@ -569,7 +569,7 @@ DERIVATIVE_amin = Derivative(
 OP_amin = Operator(
     "opgrad",
     "amin(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:61",
+    "ops/reductions/ops.yaml:60",
     op_amin,
     family="reduction",
     derivative=DERIVATIVE_amin,
@@ -578,8 +578,8 @@ OP_amin = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:65", on_payloads=True),
-        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:65", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:61"),
+        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:64", on_payloads=True),
+        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:64", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:60"),
     },
 )

@@ -41,6 +41,7 @@ from . import indexing as topic_indexing
 from . import logic as topic_logic
 from . import reshaping as topic_reshaping
 from . import views as topic_views
+copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
 
 

@@ -28,6 +28,7 @@ from opgrad_runtime.support import (
 
 from . import core as topic_core
 from . import views as topic_views
+copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 
 

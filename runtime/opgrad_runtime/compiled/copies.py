@@ -18,6 +18,8 @@ _TILE = 32
 
 def copy(array: Any) -> Any:
     """As `array.copy("C")`, for any backend's array."""
+    if isinstance(array, np.generic):
+        return np.array(array)
     if array.size < limits.large or type(array) is not np.ndarray or not array.ndim:
         return array.copy("C")
     out = empty(array.shape, array.dtype)
@@ -31,11 +33,16 @@ def copy(array: Any) -> Any:
     return out
 
 
+def row_major(xp: Any, array: Any) -> Any:
+    """`copy`, as a kernel for every device."""
+    return copy(array)
+
+
 def assign(target: Any, source: Any) -> None:
     """As `target[...] = source`, for arrays of any one backend."""
     if (
-        target.size < limits.large
-        or type(target) is not np.ndarray
+        type(target) is not np.ndarray
+        or target.size < limits.large
         or not (target.ndim and target.flags.c_contiguous and target.shape == source.shape)
         or np.may_share_memory(target, source)
     ):
@@ -61,7 +68,10 @@ def _as_transposed_matrices(array: Array) -> Array | None:
         for second in axes[first + 1 :]:
             swapped = array.transpose(axes[:first] + axes[second:] + axes[first:second])
             if swapped.flags.c_contiguous:
-                rows, columns = math.prod(array.shape[first:second]), math.prod(array.shape[second:])
+                rows, columns = (
+                    math.prod(array.shape[first:second]),
+                    math.prod(array.shape[second:]),
+                )
                 return swapped.reshape(-1, columns, rows) if min(rows, columns) > 1 else None
     return None
 

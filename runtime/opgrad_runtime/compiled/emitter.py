@@ -50,7 +50,8 @@ FORMS = {
 def source(code: Straight, moving: tuple[bool, ...]) -> str:
     """A function over elements `start` to `stop` of a `Walk`, whose table it takes.
 
-    An input that is not `moving` stays the same along a row.
+    An input that is not `moving` stays the same along a row. The function returns whether it met
+    an angle too large for `scalar`, which voids its results.
     """
     inputs = [f"x{i}" for i in range(len(code.inputs))]
     outputs = [f"y{i}" for i in range(len(code.outputs))]
@@ -60,6 +61,7 @@ def source(code: Straight, moving: tuple[bool, ...]) -> str:
         "def fused(start, stop, table, constants):",
         "    zero, length, rank = real(0), table[0], table[1]",
         *(f"    c{i} = constants[{i}]" for i in range(code.constants)),
+        "    is_void = False",
         "    while start < stop:",
         "        rest = start // length",
         "        first = start - rest * length",
@@ -78,11 +80,13 @@ def source(code: Straight, moving: tuple[bool, ...]) -> str:
         body += [load] * moves
         lines += [f"        {load}"] * (not moves)
     body += [f"v{i} = {FORMS[name].format(*args)}" for i, (name, *args) in enumerate(code.steps)]
+    angles = dict.fromkeys(step[1] for step in code.steps if step[0] in ("sin", "cos"))
+    body += [f"is_void |= abs({angle}) > real(scalar.LARGEST_ANGLE)" for angle in angles]
     for i, (y, value) in enumerate(zip(outputs, code.outputs, strict=True), len(inputs)):
         lines.append(f"        {y} = pointer(table[{2 + i}], {elements[i]})")
         body.append(f"{y}[start + i] = {value}")
     lines += ["        for i in range(count):", *(f"            {line}" for line in body)]
-    return "\n".join([*lines, "        start += count"])
+    return "\n".join([*lines, "        start += count", "    return is_void"])
 
 
 @functools.cache

@@ -13,9 +13,10 @@ from opgrad_runtime.compiled import emitter
 from opgrad_runtime.compiled.policy import FLOATS, available, limits, runs
 from opgrad_runtime.compiled.threads import split
 from opgrad_runtime.compiled.walks import Walk
-from opgrad_runtime.programs import MASK, Program, Straight
+from opgrad_runtime.programs import MASK, REAL, Program, Straight
 
 _BOOL = np.dtype(bool)
+_SUM = Program({"a": REAL, "b": REAL}, ("result",), "result = a + b")
 _SLOW_STEP = 8  # the cost of an elementary function, in additions
 _ENOUGH = 3  # NumPy makes fewer passes than this over a mid-sized array before a loop has started
 
@@ -55,14 +56,22 @@ def run(
     outputs = [walk.output(_BOOL if code.kind(each) == MASK else dtype) for each in wanted]
     loop = emitter.loop_for(code._replace(outputs=wanted), walk.moving, dtype)
     arguments = loop.native, walk.table(outputs), np.array(constants, dtype), (walk, outputs)
-    split(_run_part, size, *arguments, work=size * min(cost, 4) // 2)
+    if any(split(_run_part, size, *arguments, work=size * min(cost, 4) // 2)):
+        return None
     runs[name] += 1
     found.update(zip(wanted, outputs, strict=True))
     return [found[each] for each in code.outputs]
 
 
-def _run_part(start: int, stop: int, native: Any, table: Any, constants: Any, _held: Any) -> None:
-    native(start, stop, table, constants)  # `_held` outlives this even if the caller is interrupted
+def add(first: Any, second: Any) -> Any:
+    """The sum of two large arrays of one shape."""
+    found = run("add", _SUM, {"a": first, "b": second}, _SUM.results, first.shape)
+    return first + second if found is None else found[0]
+
+
+def _run_part(start: int, stop: int, native: Any, table: Any, constants: Any, _held: Any) -> Any:
+    """`_held` keeps the table's addresses valid, even if the caller is interrupted."""
+    return native(start, stop, table, constants)
 
 
 def _common_dtype(code: Straight, inputs: Sequence[Any]) -> np.dtype[Any] | None:
@@ -83,4 +92,6 @@ def _cost(code: Straight) -> int | None:
     forms = [emitter.FORMS.get(step[0]) for step in code.steps]
     if None in forms:
         return None
-    return sum(_SLOW_STEP if str(form).startswith(("scalar", "where")) else 1 for form in forms) or 1
+    return (
+        sum(_SLOW_STEP if str(form).startswith(("scalar", "where")) else 1 for form in forms) or 1
+    )

@@ -9,7 +9,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-__all__ = ["erf", "erfc", "exp", "expm1", "log", "log1p", "sigmoid", "tanh"]
+__all__ = ["cos", "erf", "erfc", "exp", "expm1", "log", "log1p", "sigmoid", "sin", "tanh"]
+
+LARGEST_ANGLE = 2.0**26  # beyond it, `sin` and `cos` give NaN
 
 # Chebyshev interpolants, lowest power first, for float32 and for float64.
 # (exp(r) - 1 - r) / r**2 in r, for |r| <= log(2) / 2
@@ -69,6 +71,16 @@ _ERFC = (
 
 # log(2) in two parts, the first so short that its product with an exponent is exact.
 _LOG_2 = (0.693359375, -2.1219444005469057e-4), (0.6931471803691238, 1.9082149292705877e-10)
+# Likewise pi / 2, for float64 and up to LARGEST_ANGLE.
+_RIGHT_ANGLE = (
+    1.5707963109016418,
+    1.5893254712295857e-08,
+    6.123233932053594e-17,
+    6.36831716351095e-25,
+)
+# Taylor series in r**2, of (sin(r) - r) / r**3 and (cos(r) - 1) / r**2.
+_SINE = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(1, 9))
+_COSINE = tuple((-1) ** n / math.factorial(2 * n) for n in range(1, 9))
 _FRACTION_BITS = 23, 52
 _EXPONENT_BIAS = 127, 1023
 
@@ -126,6 +138,28 @@ def erfc(x: Any) -> Any:
     head = (size.bits() & -(1 << x.by_width(12, 27))).as_float()  # its square is exact
     tail = _exp_of_sum(-head * head, (head - size) * (head + size)) * _scaled_erfc(size)
     return tail.replaced(x < 0, 2 - tail)
+
+
+def sin(x: Any) -> Any:
+    return _sine(x, 0).replaced(abs(x) < 1e-20, x)
+
+
+def cos(x: Any) -> Any:
+    return _sine(x, 1)
+
+
+def _sine(x: Any, right_angles: int) -> Any:
+    """The sine of x plus so many right angles."""
+    rest, shift = x.as_wide_as(64), 1.5 * 2.0**52
+    shifted = rest * (2 / math.pi) + shift
+    for part in _RIGHT_ANGLE:
+        rest = rest - (shifted - shift) * part
+    rest, quadrant = rest.as_wide_as(x.width), shifted.bits().as_wide_as(x.width) + right_angles
+    square = rest * rest
+    sine = rest * square * _polynomial(square, (_SINE[:4], _SINE)) + rest
+    cosine = square * _polynomial(square, (_COSINE[:5], _COSINE)) + 1
+    size = cosine.replaced((quadrant & 1).equals(0), sine)
+    return size.replaced((quadrant & 2) > 0, -size).replaced(abs(x) > LARGEST_ANGLE, math.nan)
 
 
 def _at_most(x: Any, limit: float) -> Any:

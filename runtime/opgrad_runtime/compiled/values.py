@@ -84,6 +84,17 @@ class Value:
         """The float that equals this integer."""
         return self.wrap(self.builder.sitofp(self.ir, self._float_type()))
 
+    def as_wide_as(self, width: int) -> Value:
+        from llvmlite import ir
+
+        if self.is_float:
+            kind = ir.DoubleType() if width == 64 else ir.FloatType()
+            convert = self.builder.fpext if width > self.width else self.builder.fptrunc
+        else:
+            kind = ir.IntType(width)
+            convert = self.builder.sext if width > self.width else self.builder.trunc
+        return self.wrap(convert(self.ir, kind))
+
     def _float_type(self) -> Any:
         from llvmlite import ir
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.backends import Shape
+from opgrad_runtime.compiled import copies
+from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.kernels import shapes
 
 
@@ -17,7 +19,13 @@ def _writable_like(view: Any, source: Any) -> Any:
 
 
 def reshape(xp: Any, array: Any, shape: Shape) -> Any:
-    return array.reshape(shapes.resolved(shape, array.shape))
+    shape = shapes.resolved(shape, array.shape)
+    if array.size >= limits.large and type(array) is np.ndarray:
+        try:
+            return array.reshape(shape, copy=False)
+        except ValueError:
+            array = copies.copy(array)
+    return array.reshape(shape)
 
 
 def expand(xp: Any, array: Any, size: Shape) -> Any:
