@@ -27,7 +27,8 @@ helpers:
     if mode != "bicubic":
         place = padded_place(place, length, padding_mode, corners)
     if mode == "nearest":
-        return [(round(place), None)]
+        nearest = round(place)  # a weight of 1 that follows it gives the grid its zero gradient
+        return [(nearest, nearest - nearest.detach() + 1 if nearest.requires_grad else None)]
     below = floor(place.detach())
     share = place - below
     if mode == "bilinear":

@@ -1,4 +1,4 @@
-in_rows(array, rank): array.reshape((*array.shape[:-rank], math.prod(array.shape[-rank:])))
+in_rows(array, rank): reshape(array, (*array.shape[:-rank], math.prod(array.shape[-rank:])))
 
 # Of tied maxima, the first takes the whole derivative.
 _window_maxima:
@@ -6,7 +6,7 @@ _window_maxima:
     let: |
       rank = len(tables)
       length = math.prod(input.shape[-rank:])
-    input: _unpick(in_rows(grad_values, rank), in_rows(indices, rank), length).reshape(input.shape)
+    input: reshape(_unpick(in_rows(grad_values, rank), in_rows(indices, rank), length), input.shape)
   forward:
     values: _pick(in_rows(input_t, len(tables)), in_rows(indices, len(tables))).reshape(values.shape)
 

@@ -1,12 +1,31 @@
 imports:
   - opgrad_runtime.kernels.interpolation as interpolation
   - opgrad_runtime.kernels.resampling as resampling
+  - opgrad_runtime.kernels.sliding as sliding
+
+helpers:
+  # Circular padding wraps what cropping leaves; the other modes crop what padding gives.
+  with_border(input, dim, front, back, mode): |
+    before, after, length = builtins.max(front, 0), builtins.max(back, 0), input.shape[dim]
+    if mode == "circular":
+        kept = narrow(input, dim, before - front, length + front - before + back - after)
+        return cat([narrow(kept, dim, kept.shape[dim] - before, before), kept, narrow(kept, dim, 0, after)], dim)
+    if mode == "reflect":
+        head = flip(narrow(input, dim, 1, before), dim)
+        tail = flip(narrow(input, dim, length - 1 - after, after), dim)
+    else:
+        others = (-1,) * (input.ndim + dim), (-1,) * (-1 - dim)
+        head = narrow(input, dim, 0, 1).expand(*others[0], before, *others[1])
+        tail = narrow(input, dim, -1, 1).expand(*others[0], after, *others[1])
+    whole = cat([head, input, tail], dim)
+    if front < 0 or back < 0:
+        return clone(narrow(whole, dim, before - front, length + front + back))
+    return whole
 
 ops:
   - op: _resample(Tensor input, Any maps) -> Tensor
     doc: Apply a sparse matrix along each of the last dimensions.
     dtype: keep
-    complex: true
     shape: resampling.shape_after(input.shape, maps)
     kernel: resampling.resample(xp, input, maps)
     on_arrays: kernel
@@ -24,12 +43,21 @@ ops:
     composite: |
       if mode == "constant":
           return constant_pad_nd(input, pad, 0 if value is None else value)
-      return _resample(input, resampling.borders(input.shape, pad, mode))
+      sliding.check_border(input.shape, pad, mode)
+      padded = input
+      for dim, sides in enumerate(zip(pad[::2], pad[1::2]), 1):
+          padded = with_border(padded, -dim, *sides, mode)
+      return padded
     samples:
       - t(2, 3), (1, 2, 0, 1), value=2
       - t(2, 3, 4), (3, 1, 0, 2), 'reflect'
       - t(2, 1, 3), (4, 1), 'replicate'
       - t(1, 2, 2, 3), (1, 3, 2, 0), 'circular'
+    reference: |
+      widths = [(0, 0)] * (input.ndim - len(pad) // 2) + list(zip(pad[-2::-2], pad[::-2]))
+      if mode == "constant":
+          return np.pad(input, widths, constant_values=value or 0)
+      return np.pad(input, widths, {"replicate": "edge", "circular": "wrap"}.get(mode, mode))
     invalid: ["t(3), (1,)", "t(1, 3), (3, 0), 'reflect'", "t(1, 3), (1, 1), 'mirror'"]
 
   - op: >-

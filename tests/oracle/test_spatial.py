@@ -37,7 +37,8 @@ def test_pooling(rng, rank):
         x = rng.integers(1, 5, (2, 2, *draw(rng, 5, 8, rank))).astype(float)  # with ties
         window = {"kernel_size": kernel, "stride": draw(rng, 1, 4, rank)}
         window["ceil_mode"], include = (rng.random(2) < 0.5).tolist()
-        assert_same(f"lp_pool{rank}d", x, norm_type=float(rng.choice([1, 2, 2.5])), **window)
+        power = {"norm_type": float(rng.choice([1, 2, 2.5])), "kernel_size": kernel[0]}
+        assert_same(f"lp_pool{rank}d", x, **window | power)
         window["padding"] = [int(rng.integers(k // 2 + 1)) for k in kernel]
         assert_same(f"avg_pool{rank}d", x, count_include_pad=include, **window)
         dilation = draw(rng, 1, 2, rank)
@@ -52,7 +53,7 @@ def test_fractional_pooling(rng, rank):
     x, offsets = rng.normal(size=(2, 3, 9, 8, 11)[: rank + 2]), rng.random((2, 3, rank))
     found, wanted = (
         getattr(library.nn.functional, f"fractional_max_pool{rank}d")(
-            library.from_numpy(x), 2, None, 0.6, True, library.from_numpy(offsets)
+            library.from_numpy(x), 2, None, (0.6,) * rank, True, library.from_numpy(offsets)
         )
         for library in (opgrad, torch)
     )
@@ -80,11 +81,21 @@ def test_padding_and_cropping(rng, mode):
     ],
 )
 def test_interpolation(rng, mode, rank, options):
+    # These sizes avoid the cases in which PyTorch contradicts itself; see docs/differences.md.
     for _ in range(20):
-        x = rng.normal(size=(1, 2, *draw(rng, 3, 12, rank)))
-        assert_same("interpolate", x, size=draw(rng, 1, 25, rank), mode=mode, **options)
-        factors = rng.choice([0.4, 0.5, 1, 1.05, 1.7, 2.1, 3], rank).tolist()
-        assert_same("interpolate", x, scale_factor=factors, mode=mode, **options)
+        size = rng.choice([5, 7, 11], rank)
+        x = rng.normal(size=(1, 2, *size))
+        target = rng.choice([2, 3, 4, 6, 9, 13, 24], rank).tolist()
+        assert_same("interpolate", x, size=target, mode=mode, **options)
+        factors = (np.array(target) + rng.uniform(0.1, 0.9, rank)) / size
+        assert_same("interpolate", x, scale_factor=factors.tolist(), mode=mode, **options)
+
+
+def test_linear_interpolation_to_the_same_length_or_to_one(rng):
+    x = rng.normal(size=(1, 2, 4, 6))
+    for corners in False, True:
+        options = {"mode": "bilinear", "align_corners": corners}
+        assert_same("interpolate", x, scale_factor=(1.05, 0.2), **options)
 
 
 @pytest.mark.parametrize("corners", [False, True])

@@ -153,17 +153,17 @@ def weighted_sums(
 
 @intrinsic  # type: ignore[untyped-decorator]
 def add_dots(
-    _typing: Any, out: Any, left: Any, pitch: Any, right: Any, offsets: Any, starts: Any,
-    count: Any, shape: Any,
+    _typing: Any, out: Any, width: Any, left: Any, pitch: Any, right: Any, offsets: Any,
+    starts: Any, count: Any, shape: Any,
 ) -> Any:  # fmt: skip
     """For each row r and column c, over the vectors at the first `count` starts s:
 
-    `out[c * rows + r] += sum(left[r * pitch + s] * right[offsets[c] + s])`
+    `out[r * width + c] += sum(left[r * pitch + s] * right[offsets[c] + s])`
     """
     rows, columns = map(len, shape)
 
     def write(emit: _Emitter, *args: Any) -> None:
-        out, left, pitch, right, offsets, starts, count, _ = args
+        out, width, left, pitch, right, offsets, starts, count, _ = args
         builder = emit.builder
         lines = [emit.at(right, emit.item(offsets, column)) for column in range(columns)]
         sums = [[emit.register(emit.type(None)) for _ in range(rows)] for _ in lines]
@@ -180,10 +180,11 @@ def add_dots(
             totals = _lane_sums(emit, batch)
             for lane in range(len(batch)):
                 total = builder.extract_element(totals, _LANE(lane))
-                place = emit.at(out, first + lane)
+                column, row = divmod(first + lane, rows)
+                place = emit.at(out, emit.times(width, row), column)
                 builder.store(builder.fadd(builder.load(place), total), place)
 
-    return _emitted(write, out, left, pitch, right, offsets, starts, count, shape)
+    return _emitted(write, out, width, left, pitch, right, offsets, starts, count, shape)
 
 
 def _lane_sums(emit: _Emitter, vectors: list[Any]) -> Any:

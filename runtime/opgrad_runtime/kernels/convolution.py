@@ -7,13 +7,15 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from opgrad_runtime import compiled
 from opgrad_runtime.backends import Shape
 from opgrad_runtime.kernels import sliding
 from opgrad_runtime.kernels.sliding import Window
 
-# Patches are built for a few samples at a time, to stay in the cache.
-_PATCH_ELEMENTS = 1 << 18
+# Patches are built for a few samples at a time, to stay in the cache or to bound a GPU's memory.
+_CACHED_ELEMENTS, _DEVICE_ELEMENTS = 1 << 18, 1 << 26
 _PRODUCTS_PER_ELEMENT = 64  # as many multiplications take as long as a pointwise operator does
 _MOST_PHASES = 16  # the compiled transpose reads its input once for each phase of the stride
 
@@ -103,9 +105,9 @@ def _widened(array: Any) -> Any:
     return array.astype("float32") if array.dtype == "float16" else array
 
 
-def _batches(samples: int, channels: int, window: Window) -> Iterator[slice]:
-    each = channels * math.prod(window.kernel) * math.prod(window.target)
-    step = max(1, _PATCH_ELEMENTS // max(1, each))
+def _batches(xp: Any, samples: int, channels: int, columns: int, window: Window) -> Iterator[slice]:
+    each = channels * math.prod(window.kernel) * max(columns, math.prod(window.target))
+    step = max(1, (_CACHED_ELEMENTS if xp is np else _DEVICE_ELEMENTS) // max(1, each))
     return (slice(start, start + step) for start in range(0, samples, step))
 
 
@@ -131,7 +133,7 @@ def convolve(xp: Any, input: Any, weight: Any, bias: Any, window: Window, groups
         return _loops().convolve(input, weight, bias, window, groups, work)
     matrices = _matrices(weight, groups)
     result = xp.empty((len(input), len(weight), *window.target), matrices.dtype)
-    for batch in _batches(len(input), input.shape[1], window) if result.size else ():
+    for batch in _batches(xp, len(input), input.shape[1], 0, window) if result.size else ():
         columns = _grouped(sliding.patches(xp, _widened(input[batch]), window), groups, window)
         xp.matmul(matrices, columns, out=_grouped(result[batch], groups, window))
     return _add_bias(result, bias).astype(input.dtype, copy=False)
@@ -146,7 +148,7 @@ def transpose(xp: Any, input: Any, weight: Any, bias: Any, window: Window, group
     matrices = _matrices(weight, groups).swapaxes(1, 2)
     channels = weight.shape[1] * groups
     result = xp.empty((len(input), channels, *window.source), matrices.dtype)
-    for batch in _batches(len(input), channels, window) if result.size else ():
+    for batch in _batches(xp, len(input), channels, 0, window) if result.size else ():
         columns = matrices @ _grouped(_widened(input[batch]), groups, window)
         pieces = columns.reshape(len(columns), channels, *window.kernel, *window.target)
         result[batch] = sliding.overlap_add(xp, pieces, window)
@@ -162,7 +164,8 @@ def correlate(xp: Any, input: Any, output: Any, window: Window, groups: int) -> 
         if xp.isfinite(total).all():  # as above, a NaN may have come from a zero outside
             return total
     total = _widened(xp.zeros(shape, input.dtype))
-    for batch in _batches(len(input), input.shape[1], window) if output.size else ():
+    batches = _batches(xp, len(input), input.shape[1], shape[0] // groups, window)
+    for batch in batches if output.size else ():
         columns = _grouped(sliding.patches(xp, _widened(input[batch]), window), groups, window)
         products = _grouped(_widened(output[batch]), groups, window) @ columns.swapaxes(2, 3)
         total += products.sum(0).reshape(shape)

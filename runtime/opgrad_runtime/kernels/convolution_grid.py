@@ -46,15 +46,16 @@ def _runs(size: Shape, grid: Shape, stride: Shape, padding: Shape, phase: Shape)
 class Grid:
     def __init__(self, window: Window) -> None:
         self.window = window
+        # The padding in front of a row also serves as that behind the row before.
         self.size = tuple(
-            max(count + (k - 1) * d // s, -(-(n + p) // s))
+            max(count, count + (k - 1) * d // s - p // s, -(-(n + p) // s))
             for n, k, count, s, p, d in window.axes()
         )
         self.cells = math.prod(self.size)
         reach = np.indices(window.kernel).reshape(len(self.size), -1).T * window.dilation
         shifts, phases = np.divmod(reach, window.stride)
         # For each tap, its distance on the grid and which of the phases in use it reads.
-        self.distances = np.ravel_multi_index(tuple(shifts.T), self.size)
+        self.distances = shifts @ np.cumprod((1, *self.size[:0:-1]))[::-1]
         self.halo = int(self.distances.max())
         used, which = np.unique(phases, axis=0, return_inverse=True)
         self.phases, self.phase_of_tap = list(map(tuple, used.tolist())), which.ravel()

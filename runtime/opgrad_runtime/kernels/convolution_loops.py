@@ -188,22 +188,27 @@ def _correlate_tasks(
             _fetch(scratch, grids * pitch, source, first, strips.channels, reads[:read], reading.step)
         first, count = group * outputs + block * rows, min(rows, outputs - block * rows)
         _fetch(factors, pitch, output, first, count, places[:found], placed.step)
-        total = totals[group, block]
-        for at in range(0, len(offsets), columns):
+        total, width = totals[group, block], len(offsets)
+        for at in range(0, width, columns):
             tiles.add_dots(
-                total[at * rows :], factors, pitch, scratch, offsets[at:], starts, vectors, tile
+                total[at:], width, factors, pitch, scratch, offsets[at:], starts, vectors, tile
             )
 
 
-def _in_blocks(matrices: Any, rows: int) -> Any:
-    """(groups, outputs, depth) as (groups, blocks, depth * rows), filled up with zeros."""
-    groups, outputs, depth = matrices.shape
-    blocks = -(-outputs // rows)
-    if outputs % rows:
-        spare = np.zeros((groups, -outputs % rows, depth), matrices.dtype)
-        matrices = np.concatenate([matrices, spare], 1)
-    swapped = matrices.reshape(groups, blocks, rows, depth).swapaxes(2, 3)
-    return swapped.copy().reshape(groups, blocks, depth * rows)
+@compiled.loop(name="convolution.pack")
+def _pack(start: int, stop: int, kernels: Any, taps: Any, packed: Any) -> None:
+    """Interleave the rows of each block of (groups, outputs, inputs, taps), with zeros to fill."""
+    _, blocks, inputs, _, rows = packed.shape
+    for task in range(start, stop):
+        group, block = divmod(task, blocks)
+        count = min(rows, kernels.shape[1] - block * rows)
+        source, target = kernels[group, block * rows :], packed[group, block]
+        for channel in range(inputs):
+            for tap in range(len(taps)):
+                for row in range(count):
+                    target[channel, tap, row] = source[row, channel, np.uint64(taps[tap])]
+                for row in range(count, rows):
+                    target[channel, tap, row] = 0
 
 
 def _offsets(strips: _Strips, grids: int, grid_of_tap: Any, distances: Any) -> Any:
@@ -213,21 +218,24 @@ def _offsets(strips: _Strips, grids: int, grid_of_tap: Any, distances: Any) -> A
 
 def _filter(
     source: Any, reading: Placement, target: Any, writing: Placement, strips: _Strips,
-    offsets: Any, matrices: Any, bias: Any, work: int,
+    offsets: Any, kernels: Any, taps: Any, bias: Any, work: int,
 ) -> None:  # fmt: skip
-    groups, outputs, _ = matrices.shape
+    groups, outputs, inputs, _ = kernels.shape
     rows = 1 if outputs == 1 else 8 if outputs > 4 and tiles.REGISTERS >= 32 else 4
-    tile = tiles.tile(rows, 8 if rows == 1 else 3)
-    weights = _in_blocks(matrices, rows)
-    bias = np.zeros(groups * outputs, source.dtype) if bias is None else bias
-    job = source, reading, target, writing, strips, offsets, weights
-    job += _in_blocks(bias.reshape(groups, outputs, 1), rows), tile
+    blocks, tile = -(-outputs // rows), tiles.tile(rows, 8 if rows == 1 else 3)
+    packed = compiled.empty((groups, blocks, inputs, len(taps), rows), source.dtype)
+    compiled.split(_pack, groups * blocks, kernels, taps, packed, work=packed.size)
+    initial = np.zeros((groups, blocks * rows), source.dtype)
+    if bias is not None:
+        initial[:, :outputs] = bias.reshape(groups, outputs)
+    weights, initial = packed.reshape(groups, blocks, -1), initial.reshape(groups, blocks, rows)
+    job = source, reading, target, writing, strips, offsets, weights, initial, tile
 
     def part(start: int, stop: int) -> None:
         scratch = _scratch(strips.channels * (len(reading.bounds) - 1) * strips.pitch, source.dtype)
         _filter_tasks(start, stop, scratch, _scratch(rows * strips.pitch, source.dtype), *job)
 
-    compiled.split(part, strips.number * groups * weights.shape[1], work=work)
+    compiled.split(part, strips.number * groups * blocks, work=work)
 
 
 def convolve(input: Any, weight: Any, bias: Any, window: Window, groups: int, work: int) -> Any:
@@ -235,9 +243,9 @@ def convolve(input: Any, weight: Any, bias: Any, window: Window, groups: int, wo
     result = compiled.empty((len(input), len(weight), *window.target), input.dtype)
     strips = _cut(input, groups, grid.input, 0, grid.halo, _ROW_BYTES // 2)
     offsets = _offsets(strips, len(grid.phases), grid.phase_of_tap, grid.distances)
-    matrices = weight.reshape(groups, len(weight) // groups, -1)
-    source, target = _planes(input), _planes(result)
-    _filter(source, grid.input, target, grid.output, strips, offsets, matrices, bias, work)
+    kernels = weight.reshape(groups, len(weight) // groups, strips.channels, -1)
+    source, target, taps = _planes(input), _planes(result), np.arange(kernels.shape[3])
+    _filter(source, grid.input, target, grid.output, strips, offsets, kernels, taps, bias, work)
     return result
 
 
@@ -250,8 +258,7 @@ def transpose(input: Any, weight: Any, bias: Any, window: Window, groups: int, w
     source, target, share = _planes(input), _planes(result), -(-work // len(grid.each_phase))
     for phase, taps in grid.each_phase:
         offsets = _offsets(strips, 1, 0, grid.halo - grid.distances[taps])
-        matrices = kernels.take(taps, 3).reshape(groups, outputs, len(offsets))
-        _filter(source, grid.output, target, phase, strips, offsets, matrices, bias, share)
+        _filter(source, grid.output, target, phase, strips, offsets, kernels, taps, bias, share)
     return result
 
 
@@ -274,6 +281,5 @@ def correlate(input: Any, output: Any, window: Window, groups: int, work: int) -
     total, *others = compiled.split(part, strips.number * groups * blocks, work=work)
     for other in others:
         total += other
-    matrices = total.reshape(groups, blocks, -1, rows).swapaxes(2, 3)
-    matrices = matrices.reshape(groups, blocks * rows, -1)[:, :outputs, :depth]
+    matrices = total.reshape(groups, blocks * rows, -1)[:, :outputs, :depth]
     return np.ascontiguousarray(matrices).reshape(output.shape[1], -1, *window.kernel)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
 from typing import Any
@@ -35,13 +34,14 @@ def _filter(mode: str, distance: Any, antialias: bool) -> Any:
     return np.select([distance < 1, distance < 2], [near, far])
 
 
-@functools.lru_cache(256)
 def _taps(
     length: int, count: int, factor: float | None, mode: str, corners: bool, antialias: bool
 ) -> Taps:
     if mode == "area":
         return pooling.adaptive_averages((length,), (count,))[0]
     outputs = np.arange(count)[:, None]
+    if count == length and (antialias or mode.endswith("linear")):
+        factor = None  # these leave alone a dimension whose length stays
     step = 1 / factor if factor else length / count
     if mode in _UNFILTERED:
         # Single precision settles which neighbour an output on a boundary takes, as in PyTorch.
@@ -58,6 +58,11 @@ def _taps(
         weights = weights * ((places >= 0) & (places < length))
         weights /= weights.sum(1, keepdims=True)
     return Taps.of_table(length, places.clip(0, length - 1), weights)
+
+
+@sliding.remembered
+def _maps(axes: tuple[tuple[Any, ...], ...], *options: Any) -> tuple[Taps, ...]:
+    return tuple([_taps(*axis, *options) for axis in axes])
 
 
 def _each(name: str, value: Any, rank: int) -> tuple[Any, ...]:
@@ -108,4 +113,4 @@ def maps(
         raise ValueError("`recompute_scale_factor` needs a `scale_factor`, not a `size`")
     target = tuple(map(operator.index, _each("size", size, rank)))
     axes = zip(source, sliding.per_dimension("size", target, rank, 1), factors, strict=True)
-    return tuple([_taps(*axis, mode, bool(align_corners), antialias) for axis in axes])
+    return _maps(tuple(axes), mode, bool(align_corners), antialias)

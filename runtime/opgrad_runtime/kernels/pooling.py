@@ -40,7 +40,7 @@ def _places(window: Window) -> list[Any]:
     return [np.arange(n)[:, None] * s - p + np.arange(k) * d for _, k, n, s, p, d in window.axes()]
 
 
-@functools.lru_cache(256)
+@sliding.remembered
 def candidates(window: Window) -> tuple[Any, ...]:
     """The positions in each window. A tap in the padding repeats the nearest one inside."""
     tables = []
@@ -53,7 +53,7 @@ def candidates(window: Window) -> tuple[Any, ...]:
     return tuple(tables)
 
 
-@functools.lru_cache(256)
+@sliding.remembered
 def counts(window: Window, include_padding: bool) -> tuple[Any, ...]:
     """For each dimension, how many taps each window averages over."""
     margins = [p * include_padding for p in window.padding]
@@ -61,7 +61,7 @@ def counts(window: Window, include_padding: bool) -> tuple[Any, ...]:
     return tuple([((places >= -m) & (places < n + m)).sum(1) for places, n, m in axes])
 
 
-@functools.lru_cache(256)
+@sliding.remembered
 def averages(window: Window, include_padding: bool, divisor: int | None) -> tuple[Taps, ...]:
     divisors = [each[:, None] for each in counts(window, include_padding)]
     if divisor is not None:
@@ -100,12 +100,12 @@ def _adaptive_places(length: int, count: int) -> tuple[Any, Any]:
     return starts + np.arange((ends - starts).max(initial=1)), ends
 
 
-@functools.lru_cache(256)
+@sliding.remembered
 def adaptive_candidates(source: Shape, target: Shape) -> tuple[Any, ...]:
     return tuple([np.minimum(at, ends - 1) for at, ends in map(_adaptive_places, source, target)])
 
 
-@functools.lru_cache(256)
+@sliding.remembered
 def adaptive_averages(source: Shape, target: Shape) -> tuple[Taps, ...]:
     axes = zip(source, map(_adaptive_places, source, target), strict=True)
     return tuple([Taps.of_table(n, at, (at < end) / (end - at[:, :1])) for n, (at, end) in axes])

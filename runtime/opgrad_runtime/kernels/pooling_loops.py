@@ -30,8 +30,7 @@ def _maxima(
                 for j in range(width):
                     place = heads[i] + columns[column, j]
                     value = source[place]
-                    # Later places are higher, so `max` picks without an unpredictable branch.
-                    at = max(at, place * np.uint64(value > best))
+                    at = place if value > best else at
                     best = value if value > best else best
                     missing |= value != value
             if missing:

@@ -1,4 +1,4 @@
-"""Sparse linear maps along the last dimensions: averaging, interpolation and padding."""
+"""Sparse linear maps along the last dimensions: averaging and interpolation."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class Taps:
         self.starts = np.searchsorted(rows, np.arange(target + 1))
         counts = np.diff(self.starts)
         self.single, self.complete = bool((counts <= 1).all()), bool(counts.all())
+        self.nbytes = rows.nbytes + columns.nbytes + weights.nbytes + self.starts.nbytes
         self.weighted = bool((weights != 1).any())
 
     @classmethod
@@ -123,39 +124,3 @@ def resample(xp: Any, input: Any, maps: Sequence[Taps]) -> Any:
         array = array.reshape(math.prod(before), taps.source, math.prod(after))
         array = along_middle(xp, array, taps).reshape(*before, taps.target, *after)
     return array.astype(input.dtype, copy=False)
-
-
-def _border(length: int, front: int, back: int, mode: str) -> Taps:
-    widest = {"reflect": length - 1, "circular": length, "replicate": math.inf}[mode]
-    if max(front, back) > widest:
-        raise RuntimeError(
-            f"mode {mode!r} cannot pad a length of {length} by {front} and {back}; "
-            f"the most is {widest}"
-        )
-    if length + front + back < 1:
-        raise RuntimeError(f"padding by {front} and {back} leaves nothing of a length of {length}")
-    places = np.arange(-front, length + back)
-    if mode == "reflect":
-        places = length - 1 - abs(length - 1 - abs(places))
-    elif mode == "replicate":
-        places = places.clip(0, length - 1)
-    else:  # what wraps around is what cropping leaves
-        first, end = max(-front, 0), length + min(back, 0)
-        places = first + (places - first) % (end - first)
-    return Taps.of_table(length, places[:, None], 1)
-
-
-@functools.lru_cache(256)
-def borders(shape: Shape, pad: Shape, mode: str) -> tuple[Taps, ...]:
-    if mode not in ("reflect", "replicate", "circular"):
-        raise NotImplementedError(
-            f"`mode` must be 'constant', 'reflect', 'replicate' or 'circular', got {mode!r}"
-        )
-    rank = len(pad) // 2
-    if not rank or len(shape) not in (rank + 1, rank + 2):
-        raise NotImplementedError(
-            f"mode {mode!r} pads all dimensions but the first one or two, "
-            f"got {len(pad)} amounts for shape {tuple(shape)}"
-        )
-    sides = zip(sliding.filled(shape, rank), pad[-2::-2], pad[::-2], strict=True)
-    return tuple([_border(*side, mode) for side in sides])

@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from opgrad_runtime.backends import Shape
+
+_MOST_TABLE_BYTES = 1 << 24
 
 
 class Window(NamedTuple):
@@ -27,6 +29,24 @@ class Window(NamedTuple):
     def axes(self) -> Iterator[tuple[int, ...]]:
         """The six numbers of each dimension."""
         return zip(*self, strict=True)
+
+
+def remembered(build: Callable[..., tuple[Any, ...]]) -> Callable[..., tuple[Any, ...]]:
+    """Cache a builder of tables. Long signals have large ones, so their bytes are limited too."""
+    held = 0
+
+    @functools.lru_cache(256)
+    def recall(*args: Any) -> tuple[Any, ...]:
+        nonlocal held
+        tables = build(*args)
+        size = sum(table.nbytes for table in tables)
+        held += size
+        if held > _MOST_TABLE_BYTES:
+            recall.cache_clear()
+            held = size
+        return tables
+
+    return recall
 
 
 def per_dimension(name: str, values: Shape, rank: int, least: int) -> Shape:
@@ -126,6 +146,27 @@ def pieces_shape(shape: Shape, window: Window) -> Shape:
             f"expected {count} columns whose length is a multiple of {taps}, got shape {shape}"
         )
     return (*shape[:-2], shape[-2] // taps, *window.kernel, *window.target)
+
+
+def check_border(shape: Shape, pad: Shape, mode: str) -> None:
+    """For the modes of `pad` that repeat the input's own elements."""
+    if mode not in ("reflect", "replicate", "circular"):
+        raise NotImplementedError(
+            f"`mode` must be 'constant', 'reflect', 'replicate' or 'circular', got {mode!r}"
+        )
+    rank = len(pad) // 2
+    if not rank or len(shape) not in (rank + 1, rank + 2):
+        raise NotImplementedError(
+            f"mode {mode!r} pads all dimensions but the first one or two, "
+            f"got {len(pad)} amounts for shape {tuple(shape)}"
+        )
+    for length, front, back in zip(filled(shape, rank), pad[-2::-2], pad[::-2], strict=True):
+        kept = length + min(front, 0) + min(back, 0)
+        widest = {"reflect": length - 1, "circular": kept, "replicate": math.inf}[mode]
+        if max(front, back) > widest or length + front + back < 1:
+            raise RuntimeError(
+                f"mode {mode!r} cannot pad a length of {length} by {front} and {back}"
+            )
 
 
 def overlap_add(xp: Any, pieces: Any, window: Window) -> Any:
