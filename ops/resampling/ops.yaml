@@ -9,7 +9,8 @@ helpers:
     before, after, length = builtins.max(front, 0), builtins.max(back, 0), input.shape[dim]
     if mode == "circular":
         kept = narrow(input, dim, before - front, length + front - before + back - after)
-        return cat([narrow(kept, dim, kept.shape[dim] - before, before), kept, narrow(kept, dim, 0, after)], dim)
+        head = narrow(kept, dim, kept.shape[dim] - before, before)
+        return cat([head, kept, narrow(kept, dim, 0, after)], dim)
     if mode == "reflect":
         head = flip(narrow(input, dim, 1, before), dim)
         tail = flip(narrow(input, dim, length - 1 - after, after), dim)
@@ -110,6 +111,10 @@ ops:
       return reshape(pixels, (*batch, channels // side**2, height * side, width * side))
     samples: ["t(2, 8, 2, 3), 2", "t(2, 1, 2), 1"]
     invalid: ["t(3, 2, 2), 2", "t(4, 2), 2"]
+    reference: |
+      r = upscale_factor
+      c, h, w = np.indices((input.shape[-3] // r**2, input.shape[-2] * r, input.shape[-1] * r))
+      return input[..., (c * r + h % r) * r + w % r, h // r, w // r]
 
   - op: nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor
     doc: Move blocks of pixels into channels, which undoes `pixel_shuffle`.
@@ -125,6 +130,10 @@ ops:
       blocks = _row_major(movedim(pixels, (-3, -1), (-4, -3)))
       return reshape(blocks, (*batch, channels * side**2, height // side, width // side))
     samples: ["t(2, 2, 4, 2), 2", "t(1, 3, 6), 3"]
+    reference: |
+      r = downscale_factor
+      c, h, w = np.indices((input.shape[-3] * r**2, input.shape[-2] // r, input.shape[-1] // r))
+      return input[..., c // r**2, h * r + c // r % r, w * r + c % r]
     invalid: ["t(1, 3, 2), 2"]
 
   - op: nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor
@@ -138,4 +147,5 @@ ops:
       split = reshape(input, (input.shape[0], groups, input.shape[1] // groups, *input.shape[2:]))
       return reshape(_row_major(transpose(split, 1, 2)), input.shape)
     samples: ["t(2, 6, 2), 2", "t(1, 6, 2, 2), 3"]
+    reference: input[:, np.arange(input.shape[1]).reshape(groups, -1).T.ravel()]
     invalid: ["t(1, 3, 2), 2"]

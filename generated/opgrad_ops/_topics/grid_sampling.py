@@ -65,7 +65,8 @@ def helper_neighbours(coordinate, length, mode, padding_mode, corners):
     if mode != 'bicubic':
         place = helper_padded_place(place, length, padding_mode, corners)
     if mode == 'nearest':
-        return [(topic_rounding.op_round(place), None)]
+        nearest = topic_rounding.op_round(place)
+        return [(nearest, nearest - nearest.detach() + 1 if nearest.requires_grad else None)]
     below = topic_rounding.op_floor(place.detach())
     share = place - below
     if mode == 'bilinear':
@@ -75,7 +76,7 @@ def helper_neighbours(coordinate, length, mode, padding_mode, corners):
 
 
 def helper_read_between(planes, axes, start):
-    # ops/grid_sampling/ops.yaml:39: read_between
+    # ops/grid_sampling/ops.yaml:40: read_between
     if not axes:
         return topic_max_pooling.op__pick(planes, topic_arithmetic.op_clamp(start, None, planes.shape[-1] - 1))
     terms = [(helper_read_between(planes, axes[1:], start + step), weight) for step, weight in axes[0]]
@@ -83,7 +84,7 @@ def helper_read_between(planes, axes, start):
     return builtins.sum(rest, first)
 
 
-# ops/grid_sampling/ops.yaml:48, nn.functional.grid_sample
+# ops/grid_sampling/ops.yaml:49, nn.functional.grid_sample
 
 
 @named("nn.functional.grid_sample", "opgrad_ops")
@@ -107,16 +108,16 @@ def op_nn_functional_grid_sample(
         and isinstance(grid, Tensor) and grid._data.dtype is _dtype
     ):
         _dtype, input, grid = OP_nn_functional_grid_sample.promote(input, grid)
-    # ops/grid_sampling/ops.yaml:57: mode in ("bilinear", "nearest", "bicubic")
+    # ops/grid_sampling/ops.yaml:58: mode in ("bilinear", "nearest", "bicubic")
     if not mode in ('bilinear', 'nearest', 'bicubic'):
         raise OP_nn_functional_grid_sample.refusal("`mode` must be 'bilinear', 'nearest' or 'bicubic', got {}".format(mode), ValueError)
-    # ops/grid_sampling/ops.yaml:59: padding_mode in ("zeros", "border", "reflection")
+    # ops/grid_sampling/ops.yaml:60: padding_mode in ("zeros", "border", "reflection")
     if not padding_mode in ('zeros', 'border', 'reflection'):
         raise OP_nn_functional_grid_sample.refusal("`padding_mode` must be 'zeros', 'border' or 'reflection', got {}".format(padding_mode), ValueError)
-    # ops/grid_sampling/ops.yaml:61: input.ndim in (4, 5) and 0 not in input.shape[2:]
+    # ops/grid_sampling/ops.yaml:62: input.ndim in (4, 5) and 0 not in input.shape[2:]
     if not (input.ndim in (4, 5) and 0 not in input.shape[2:]):
         raise OP_nn_functional_grid_sample.refusal("expected 4 or 5 dimensions, none empty after the channels, got shape {}".format(tuple(input.shape)))
-    # ops/grid_sampling/ops.yaml:63: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) == (len(input), input.ndim - 2)
+    # ops/grid_sampling/ops.yaml:64: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) == (len(input), input.ndim - 2)
     if not (grid.ndim == input.ndim and (len(grid), grid.shape[-1]) == (len(input), input.ndim - 2)):
         raise OP_nn_functional_grid_sample.refusal("a grid of shape {} does not suit an input of shape {}".format(tuple(grid.shape), tuple(input.shape)))
     if OP_nn_functional_grid_sample.detour:
@@ -128,7 +129,7 @@ def op_nn_functional_grid_sample(
 
 
 def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_corners):
-    # ops/grid_sampling/ops.yaml:66: composite
+    # ops/grid_sampling/ops.yaml:67: composite
     size, samples = (input.shape[2:], len(input))
     points = topic_views.op_reshape(grid, (samples, 1, math.prod(grid.shape[1:-1]), len(size)))
     points = points.float() if grid.dtype is NAMED['float16'] else points
@@ -147,17 +148,17 @@ def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_c
 OP_nn_functional_grid_sample = Operator(
     "opgrad",
     'nn.functional.grid_sample(Tensor input, Tensor grid, str mode="bilinear", str padding_mode="zeros", bool? align_corners=None) -> Tensor',
-    "ops/grid_sampling/ops.yaml:48",
+    "ops/grid_sampling/ops.yaml:49",
     op_nn_functional_grid_sample,
     promoted=("input", "grid"),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:66"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:67"),
     },
 )
 
 
-# ops/grid_sampling/ops.yaml:88, nn.functional.affine_grid
+# ops/grid_sampling/ops.yaml:89, nn.functional.affine_grid
 
 
 @named("nn.functional.affine_grid", "opgrad_ops")
@@ -172,16 +173,16 @@ def op_nn_functional_affine_grid(
     size = OP_nn_functional_affine_grid.convert("size", size)
     if align_corners is not None and type(align_corners) is not bool:
         align_corners = OP_nn_functional_affine_grid.convert("align_corners", align_corners)
-    # ops/grid_sampling/ops.yaml:93: theta.is_floating_point()
+    # ops/grid_sampling/ops.yaml:94: theta.is_floating_point()
     if not theta.is_floating_point():
         raise OP_nn_functional_affine_grid.refusal("`theta` must be floating, got {}".format(theta.dtype), ValueError)
-    # ops/grid_sampling/ops.yaml:94: len(size) in (4, 5)
+    # ops/grid_sampling/ops.yaml:95: len(size) in (4, 5)
     if not len(size) in (4, 5):
         raise OP_nn_functional_affine_grid.refusal("`size` must have 4 or 5 lengths, got {}".format(size), NotImplementedError)
-    # ops/grid_sampling/ops.yaml:95: builtins.min(size) > 0
+    # ops/grid_sampling/ops.yaml:96: builtins.min(size) > 0
     if not builtins.min(size) > 0:
         raise OP_nn_functional_affine_grid.refusal("`size` must be positive, got {}".format(size), ValueError)
-    # ops/grid_sampling/ops.yaml:96: theta.shape == (size[0], len(size) - 2, len(size) - 1)
+    # ops/grid_sampling/ops.yaml:97: theta.shape == (size[0], len(size) - 2, len(size) - 1)
     if not theta.shape == (size[0], len(size) - 2, len(size) - 1):
         raise OP_nn_functional_affine_grid.refusal("a `theta` of shape {} does not suit a size of {}".format(tuple(theta.shape), size), ValueError)
     if OP_nn_functional_affine_grid.detour:
@@ -193,7 +194,7 @@ def op_nn_functional_affine_grid(
 
 
 def composite_nn_functional_affine_grid(theta, size, align_corners):
-    # ops/grid_sampling/ops.yaml:99: composite
+    # ops/grid_sampling/ops.yaml:100: composite
     rank = len(size) - 2
     maps = topic_views.op_reshape(theta, (size[0], *(1,) * rank, rank, rank + 1))
     points = maps[..., rank]
@@ -207,9 +208,9 @@ def composite_nn_functional_affine_grid(theta, size, align_corners):
 OP_nn_functional_affine_grid = Operator(
     "opgrad",
     "nn.functional.affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor",
-    "ops/grid_sampling/ops.yaml:88",
+    "ops/grid_sampling/ops.yaml:89",
     op_nn_functional_affine_grid,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:99"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:100"),
     },
 )

@@ -92,7 +92,7 @@ def helper_unpooled(rank, input, indices, kernel, stride, padding, size):
 
 def helper_in_rows(array, rank):
     # ops/max_pooling/derivatives.yaml:1: in_rows
-    return array.reshape((*array.shape[:-rank], math.prod(array.shape[-rank:])))
+    return topic_views.op_reshape(array, (*array.shape[:-rank], math.prod(array.shape[-rank:])))
 
 
 # ops/max_pooling/ops.yaml:54, _window_maxima
@@ -139,8 +139,8 @@ def backward__window_maxima(grad_values, _edges, _saved):
     # ops/max_pooling/derivatives.yaml:7: let
     rank = len(tables)
     length = math.prod(_input_shape[-rank:])
-    # ops/max_pooling/derivatives.yaml:9: _unpick(in_rows(grad_values, rank), in_rows(indices, rank), length).reshape(input.shape)
-    _input_grad = op__unpick(helper_in_rows(grad_values, rank), helper_in_rows(indices, rank), length).reshape(_input_shape)
+    # ops/max_pooling/derivatives.yaml:9: reshape(_unpick(in_rows(grad_values, rank), in_rows(indices, rank), length), input.shape)
+    _input_grad = topic_views.op_reshape(op__unpick(helper_in_rows(grad_values, rank), helper_in_rows(indices, rank), length), _input_shape)
     return (_input_grad,)
 
 

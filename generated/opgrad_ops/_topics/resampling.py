@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -29,21 +30,45 @@ from opgrad_runtime.support import (
 
 from . import core as topic_core
 from . import arithmetic as topic_arithmetic
+from . import joining as topic_joining
 from . import tiling as topic_tiling
 from . import views as topic_views
 interpolation = LazyModule(globals(), "interpolation", "opgrad_runtime.kernels.interpolation")
 resampling = LazyModule(globals(), "resampling", "opgrad_runtime.kernels.resampling")
+sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.sliding")
 
 
-# ops/resampling/ops.yaml:6, _resample
+def helper_with_border(input, dim, front, back, mode):
+    # ops/resampling/ops.yaml:8: with_border
+    before, after, length = (builtins.max(front, 0), builtins.max(back, 0), input.shape[dim])
+    if mode == 'circular':
+        kept = topic_views.overloads_narrow(input, dim, before - front, length + front - before + back - after)
+        head = topic_views.overloads_narrow(kept, dim, kept.shape[dim] - before, before)
+        return topic_joining.op_cat([head, kept, topic_views.overloads_narrow(kept, dim, 0, after)], dim)
+    if mode == 'reflect':
+        head = topic_joining.op_flip(topic_views.overloads_narrow(input, dim, 1, before), dim)
+        tail = topic_joining.op_flip(topic_views.overloads_narrow(input, dim, length - 1 - after, after), dim)
+    else:
+        others = ((-1,) * (input.ndim + dim), (-1,) * (-1 - dim))
+        head = topic_views.overloads_narrow(input, dim, 0, 1).expand(*others[0], before, *others[1])
+        tail = topic_views.overloads_narrow(input, dim, -1, 1).expand(*others[0], after, *others[1])
+    whole = topic_joining.op_cat([head, input, tail], dim)
+    if front < 0 or back < 0:
+        return topic_core.op_clone(topic_views.overloads_narrow(whole, dim, before - front, length + front + back))
+    return whole
+
+
+# ops/resampling/ops.yaml:27, _resample
 
 
 @named("_resample", "opgrad_ops")
 def op__resample(input: Tensor, maps: Any) -> Tensor:
     """Apply a sparse matrix along each of the last dimensions."""
-    if not isinstance(input, Tensor):
-        input = OP__resample.convert("input", input)
-    _dtype = input._data.dtype
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__resample.dtypes
+    ):
+        _dtype, input = OP__resample.promote(input)
     try:
         _shape = shape__resample(input, maps)
     except Exception as _error:
@@ -65,19 +90,19 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
 
 
 def kernel__resample(xp, input, maps):
-    # ops/resampling/ops.yaml:11: kernel
+    # ops/resampling/ops.yaml:31: kernel
     return resampling.resample(xp, input, maps)
 
 
 def shape__resample(input, maps):
-    # ops/resampling/ops.yaml:10: resampling.shape_after(input.shape, maps)
+    # ops/resampling/ops.yaml:30: resampling.shape_after(input.shape, maps)
     return resampling.shape_after(input.shape, maps)
 
 
 def batch__resample(_level, _op, _args, _shape):
     (input, maps) = _args
     input = _level.stacked(input)
-    # ops/resampling/ops.yaml:13: batch
+    # ops/resampling/ops.yaml:33: batch
     return op__resample(input, maps)
 
 
@@ -109,19 +134,20 @@ DERIVATIVE__resample = Derivative(
 OP__resample = Operator(
     "opgrad",
     "_resample(Tensor input, Any maps) -> Tensor",
-    "ops/resampling/ops.yaml:6",
+    "ops/resampling/ops.yaml:27",
     op__resample,
     derivative=DERIVATIVE__resample,
     batch=batch__resample,
+    promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__resample, "ops/resampling/ops.yaml:11", on_payloads=True),
-        "CUDA": Kernel(kernel__resample, "ops/resampling/ops.yaml:11", on_payloads=True),
-        "Meta": Kernel(None, "ops/resampling/ops.yaml:6"),
+        "CPU": Kernel(kernel__resample, "ops/resampling/ops.yaml:31", on_payloads=True),
+        "CUDA": Kernel(kernel__resample, "ops/resampling/ops.yaml:31", on_payloads=True),
+        "Meta": Kernel(None, "ops/resampling/ops.yaml:27"),
     },
 )
 
 
-# ops/resampling/ops.yaml:15, nn.functional.pad
+# ops/resampling/ops.yaml:35, nn.functional.pad
 
 
 @named("nn.functional.pad", "opgrad_ops")
@@ -139,10 +165,10 @@ def op_nn_functional_pad(
         mode = OP_nn_functional_pad.convert("mode", mode)
     if value is not None and type(value) is not int and type(value) is not float:
         value = OP_nn_functional_pad.convert("value", value)
-    # ops/resampling/ops.yaml:21: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
+    # ops/resampling/ops.yaml:41: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
     if not (len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim):
         raise OP_nn_functional_pad.refusal("expected a pair of amounts for each of at most {} dimensions, got {}".format(input.ndim, pad))
-    # ops/resampling/ops.yaml:23: mode == "constant" or not value
+    # ops/resampling/ops.yaml:43: mode == "constant" or not value
     if not (mode == 'constant' or not value):
         raise OP_nn_functional_pad.refusal("mode {} takes no value".format(mode))
     if OP_nn_functional_pad.detour:
@@ -154,24 +180,28 @@ def op_nn_functional_pad(
 
 
 def composite_nn_functional_pad(input, pad, mode, value):
-    # ops/resampling/ops.yaml:25: composite
+    # ops/resampling/ops.yaml:45: composite
     if mode == 'constant':
         return topic_tiling.op_constant_pad_nd(input, pad, 0 if value is None else value)
-    return op__resample(input, resampling.borders(input.shape, pad, mode))
+    sliding.check_border(input.shape, pad, mode)
+    padded = input
+    for dim, sides in enumerate(zip(pad[::2], pad[1::2]), 1):
+        padded = helper_with_border(padded, -dim, *sides, mode)
+    return padded
 
 
 OP_nn_functional_pad = Operator(
     "opgrad",
     'nn.functional.pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor',
-    "ops/resampling/ops.yaml:15",
+    "ops/resampling/ops.yaml:35",
     op_nn_functional_pad,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pad, "ops/resampling/ops.yaml:25"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pad, "ops/resampling/ops.yaml:45"),
     },
 )
 
 
-# ops/resampling/ops.yaml:36, nn.functional.interpolate
+# ops/resampling/ops.yaml:65, nn.functional.interpolate
 
 
 @named("nn.functional.interpolate", "opgrad_ops")
@@ -212,7 +242,7 @@ def composite_nn_functional_interpolate(
     recompute_scale_factor,
     antialias,
 ):
-    # ops/resampling/ops.yaml:46: composite
+    # ops/resampling/ops.yaml:75: composite
     picks = mode.startswith('nearest')
     if not (input.is_floating_point() or input.dtype is NAMED['uint8']):
         raise NotImplementedError(f'expected a floating or uint8 tensor, got {input.dtype}')
@@ -225,15 +255,15 @@ def composite_nn_functional_interpolate(
 OP_nn_functional_interpolate = Operator(
     "opgrad",
     'nn.functional.interpolate(Tensor input, Any size=None, Any scale_factor=None, str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor',
-    "ops/resampling/ops.yaml:36",
+    "ops/resampling/ops.yaml:65",
     op_nn_functional_interpolate,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_interpolate, "ops/resampling/ops.yaml:46"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_interpolate, "ops/resampling/ops.yaml:75"),
     },
 )
 
 
-# ops/resampling/ops.yaml:70, nn.functional.pixel_shuffle
+# ops/resampling/ops.yaml:99, nn.functional.pixel_shuffle
 
 
 @named("nn.functional.pixel_shuffle", "opgrad_ops")
@@ -243,10 +273,10 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
         input = OP_nn_functional_pixel_shuffle.convert("input", input)
     if type(upscale_factor) is not int:
         upscale_factor = OP_nn_functional_pixel_shuffle.convert("upscale_factor", upscale_factor)
-    # ops/resampling/ops.yaml:74: input.ndim >= 3
+    # ops/resampling/ops.yaml:103: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_pixel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:75: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
+    # ops/resampling/ops.yaml:104: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
     if not (upscale_factor > 0 and input.shape[-3] % upscale_factor ** 2 == 0):
         raise OP_nn_functional_pixel_shuffle.refusal("{} channels cannot form blocks with a side of {}".format(input.shape[-3], upscale_factor))
     if OP_nn_functional_pixel_shuffle.detour:
@@ -258,7 +288,7 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
 
 
 def composite_nn_functional_pixel_shuffle(input, upscale_factor):
-    # ops/resampling/ops.yaml:78: composite
+    # ops/resampling/ops.yaml:107: composite
     *batch, channels, height, width = input.shape
     side = upscale_factor
     blocks = topic_views.op_reshape(input, (*batch, channels // side ** 2, side, side, height, width))
@@ -269,15 +299,15 @@ def composite_nn_functional_pixel_shuffle(input, upscale_factor):
 OP_nn_functional_pixel_shuffle = Operator(
     "opgrad",
     "nn.functional.pixel_shuffle(Tensor input, int upscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:70",
+    "ops/resampling/ops.yaml:99",
     op_nn_functional_pixel_shuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:78"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:107"),
     },
 )
 
 
-# ops/resampling/ops.yaml:86, nn.functional.pixel_unshuffle
+# ops/resampling/ops.yaml:119, nn.functional.pixel_unshuffle
 
 
 @named("nn.functional.pixel_unshuffle", "opgrad_ops")
@@ -287,10 +317,10 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
         input = OP_nn_functional_pixel_unshuffle.convert("input", input)
     if type(downscale_factor) is not int:
         downscale_factor = OP_nn_functional_pixel_unshuffle.convert("downscale_factor", downscale_factor)
-    # ops/resampling/ops.yaml:90: input.ndim >= 3
+    # ops/resampling/ops.yaml:123: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_pixel_unshuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:91: downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0
+    # ops/resampling/ops.yaml:124: downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0
     if not (downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0):
         raise OP_nn_functional_pixel_unshuffle.refusal("shape {} cannot be cut into blocks with a side of {}".format(tuple(input.shape), downscale_factor))
     if OP_nn_functional_pixel_unshuffle.detour:
@@ -302,7 +332,7 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
 
 
 def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
-    # ops/resampling/ops.yaml:94: composite
+    # ops/resampling/ops.yaml:127: composite
     *batch, channels, height, width = input.shape
     side = downscale_factor
     pixels = topic_views.op_reshape(input, (*batch, channels, height // side, side, width // side, side))
@@ -313,15 +343,15 @@ def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
 OP_nn_functional_pixel_unshuffle = Operator(
     "opgrad",
     "nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:86",
+    "ops/resampling/ops.yaml:119",
     op_nn_functional_pixel_unshuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:94"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:127"),
     },
 )
 
 
-# ops/resampling/ops.yaml:102, nn.functional.channel_shuffle
+# ops/resampling/ops.yaml:139, nn.functional.channel_shuffle
 
 
 @named("nn.functional.channel_shuffle", "opgrad_ops")
@@ -331,10 +361,10 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
         input = OP_nn_functional_channel_shuffle.convert("input", input)
     if type(groups) is not int:
         groups = OP_nn_functional_channel_shuffle.convert("groups", groups)
-    # ops/resampling/ops.yaml:106: input.ndim >= 3
+    # ops/resampling/ops.yaml:143: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_channel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:107: groups > 0 and input.shape[1] % groups == 0
+    # ops/resampling/ops.yaml:144: groups > 0 and input.shape[1] % groups == 0
     if not (groups > 0 and input.shape[1] % groups == 0):
         raise OP_nn_functional_channel_shuffle.refusal("{} channels cannot be split into {} groups".format(input.shape[1], groups))
     if OP_nn_functional_channel_shuffle.detour:
@@ -346,7 +376,7 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
 
 
 def composite_nn_functional_channel_shuffle(input, groups):
-    # ops/resampling/ops.yaml:110: composite
+    # ops/resampling/ops.yaml:147: composite
     split = topic_views.op_reshape(input, (input.shape[0], groups, input.shape[1] // groups, *input.shape[2:]))
     return topic_views.op_reshape(topic_core.op__row_major(topic_views.op_transpose(split, 1, 2)), input.shape)
 
@@ -354,9 +384,9 @@ def composite_nn_functional_channel_shuffle(input, groups):
 OP_nn_functional_channel_shuffle = Operator(
     "opgrad",
     "nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor",
-    "ops/resampling/ops.yaml:102",
+    "ops/resampling/ops.yaml:139",
     op_nn_functional_channel_shuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:110"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:147"),
     },
 )

@@ -97,7 +97,9 @@ def _emitted(write: Callable[..., None], *kinds: Any) -> tuple[Any, Any]:
         write(emitter, *emitter.args)
         return context.get_dummy_value()
 
-    return types.void(*[types.int64 if isinstance(k, types.Integer) else k for k in kinds]), generate
+    return types.void(
+        *[types.int64 if isinstance(k, types.Integer) else k for k in kinds]
+    ), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -114,7 +116,9 @@ def copy(_typing: Any, target: Any, to: Any, source: Any, start: Any, count: Any
             options = _LANE(emit.itemsize), mask
             origin, destination = emit.address(source, start, done), emit.address(target, to, done)
             suffix = f"{emit.suffix}.p0"
-            vector = emit.call(f"masked.load.{suffix}", emit.type, origin, *options, emit.type(None))
+            vector = emit.call(
+                f"masked.load.{suffix}", emit.type, origin, *options, emit.type(None)
+            )
             emit.call(f"masked.store.{suffix}", ir.VoidType(), vector, destination, *options)
 
     return _emitted(write, target, to, source, start, count)

@@ -151,7 +151,9 @@ def _filter_tasks(
                 scratch[i] = 0
         if task == start or block == 0:
             first = group * strips.channels
-            _fetch(scratch, grids * pitch, source, first, strips.channels, reads[:read], reading.step)
+            _fetch(
+                scratch, grids * pitch, source, first, strips.channels, reads[:read], reading.step
+            )
         factors, initial = weights[group, block], bias[group, block]
         for at in range(0, vectors, columns):
             tiles.weighted_sums(
@@ -185,7 +187,9 @@ def _correlate_tasks(
                 factors[i] = 0
         if task == start or block == 0:
             first = group * strips.channels
-            _fetch(scratch, grids * pitch, source, first, strips.channels, reads[:read], reading.step)
+            _fetch(
+                scratch, grids * pitch, source, first, strips.channels, reads[:read], reading.step
+            )
         first, count = group * outputs + block * rows, min(rows, outputs - block * rows)
         _fetch(factors, pitch, output, first, count, places[:found], placed.step)
         total, width = totals[group, block], len(offsets)

@@ -38,15 +38,16 @@ def _taps(
     length: int, count: int, factor: float | None, mode: str, corners: bool, antialias: bool
 ) -> Taps:
     if mode == "area":
-        return pooling.adaptive_averages((length,), (count,))[0]
+        averages: Taps = pooling.adaptive_averages((length,), (count,))[0]
+        return averages
     outputs = np.arange(count)[:, None]
     if count == length and (antialias or mode.endswith("linear")):
         factor = None  # these leave alone a dimension whose length stays
     step = 1 / factor if factor else length / count
     if mode in _UNFILTERED:
         # Single precision settles which neighbour an output on a boundary takes, as in PyTorch.
-        places = (outputs + 0.5 * (mode != "nearest")).astype(np.float32) * np.float32(step)
-        return Taps.of_table(length, np.minimum(places.astype(np.int64), length - 1), 1)
+        rough = (outputs + 0.5 * (mode != "nearest")).astype(np.float32) * np.float32(step)
+        return Taps.of_table(length, np.minimum(rough.astype(np.int64), length - 1), 1)
     if corners:
         step = (length - 1) / (count - 1) if count > 1 else 0
     centres = outputs * step if corners and not antialias else (outputs + 0.5) * step - 0.5

@@ -89,7 +89,9 @@ def adaptive_size(rank: int, shape: Shape, size: int | tuple[int | None, ...]) -
         raise RuntimeError(f"`output_size` must be one integer or {rank}, got {size}")
     if 0 in source:
         raise RuntimeError(f"a pooled dimension is empty in shape {tuple(shape)}")
-    target = tuple([n if want is None else int(want) for n, want in zip(source, sizes, strict=True)])
+    target = tuple(
+        [n if want is None else int(want) for n, want in zip(source, sizes, strict=True)]
+    )
     return sliding.per_dimension("output_size", target, rank, 0)
 
 
