@@ -23,7 +23,11 @@ def run(folder: Path, op: list[str] | None, seed: int, device: str, compiled: bo
         print(error, file=sys.stderr)
         return 1
     try:
-        names = [name for each in op or [None] for name in catalogue.select(each)]
+        names = (
+            [name for each in op for name in catalogue.select(each)]
+            if op
+            else list(catalogue.records)
+        )
     except ValueError as error:
         print(error, file=sys.stderr)
         return 2

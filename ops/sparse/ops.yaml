@@ -202,17 +202,25 @@ ops:
   - op: Tensor.coalesce(Tensor input) -> Tensor
     doc: The same sparse tensor with its entries sorted and its duplicates added up.
     composite: input if input.is_coalesced() else _coalesce(input)
+    samples: ["sparse_coo_tensor(tensor([[1, 0, 1], [2, 0, 2]]), t(3), (2, 4))"]
+    reference: input
+    process: result.to_dense()
 
   - op: Tensor.indices(Tensor input) -> Tensor
     doc: The positions of a coalesced sparse tensor's entries, read-only.
     check: &coalesced
       input.is_coalesced(): the tensor may hold duplicates; call coalesce() first
     composite: _sparse_indices(input, True)
+    samples: ["(t(2, 3, low=1) * mask(2, 3)).to_sparse()"]
+    invalid: ["sparse_coo_tensor(tensor([[0, 0]]), t(2), (2,))"]
+    reference: np.argwhere(input).T
 
   - op: Tensor.values(Tensor input) -> Tensor
     doc: A coalesced sparse tensor's entries, read-only.
     check: *coalesced
     composite: entries_of(input)[1]
+    samples: ["(t(2, 3, low=1) * tensor([True, False, True])).to_sparse()"]
+    reference: input[input != 0]
 
   - op: Tensor._indices(Tensor input) -> Tensor
     composite: _sparse_indices(input, False)

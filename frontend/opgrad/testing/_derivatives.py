@@ -192,7 +192,8 @@ class DerivativeChecks:
         self.unsure: dict[str, Call] = {}
 
     def run(self, call: Call) -> Iterator[Fault]:
-        free, faults = [], []
+        free: list[int] = []
+        faults: list[Fault] = []
         for position in differentiable(call):
             argument, entry = call.inputs[position].argument, call.record.entry
             piece = _Slice(call, [position])
@@ -225,7 +226,7 @@ class DerivativeChecks:
         assert record.entry is not None
         origin = record.entry.origin if record.entry.whole else record.backward_origin(argument)
         self.declined.add(argument)
-        attempts = {
+        attempts: dict[str, Callable[[], Any]] = {
             "backward": lambda: piece.gradient(*piece.tensors(piece.point)),
             "forward mode": lambda: piece.push(piece, piece.direction()),
         }

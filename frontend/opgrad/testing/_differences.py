@@ -64,7 +64,7 @@ class Line:
 
         def project(values: Array) -> Array:
             values = np.where(self.finite, values, 0)
-            return values if weights is None else np.vdot(weights, values).real[None]
+            return values if weights is None else np.array([np.vdot(weights, values).real])
 
         def bound(errors: Array) -> Array:
             errors = np.where(self.finite, errors, 0)

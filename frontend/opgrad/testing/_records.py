@@ -108,8 +108,8 @@ class Record:
     @cached_property
     def samples(self) -> list[Sample]:
         written = [Sample(text, text.origin) for text in self.declaration.samples]
-        pattern = self.operator.pattern
-        return [*written, *derived_samples(self.declaration, pattern and pattern.arguments)]
+        pattern = self.operator.pattern.arguments if self.operator.pattern else None
+        return [*written, *derived_samples(self.declaration, pattern)]
 
     @cached_property
     def reference(self) -> Callable[..., Any] | None:

@@ -50,4 +50,5 @@ def operator_tests(
         if failures := check_operator(catalogue, name, seed, device, compiled).failures:
             pytest.fail("\n".join(failures), pytrace=False)
 
-    return test
+    case: Callable[..., None] = test
+    return case

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from typing import Any
 
@@ -107,17 +106,13 @@ def check_strided(call: Call) -> None:
 
 def check_meta(call: Call) -> bool | None:
     """Whether shapes can be inferred without values, or None if the question does not arise."""
-    function = call.record.function
-    if not call.inputs and call.can_take("device"):
-
-        def function(*args, **kwargs):
-            return call.record.function(*args, **kwargs | {"device": "meta"})
-    elif not call.inputs or call.has_sparse:
+    placed = {"device": "meta"} if not call.inputs and call.can_take("device") else {}
+    if not (call.inputs or placed) or call.has_sparse:
         return None
     hollow = {i: each.tensor.to("meta") for i, each in enumerate(call.inputs)}
     try:
         args, kwargs = call.arguments(hollow)
-        inferred = flatten(function(*args, **kwargs))
+        inferred = flatten(call.record.function(*args, **kwargs, **placed))
     except NotImplementedError as error:
         if _NEEDS_VALUES.search(str(error)):
             return False
@@ -171,14 +166,13 @@ def _batched(call: Call, other: Call, chosen: tuple[int, ...]) -> bool:
 
     origin = declaration.batch.origin if declaration.batch else call.record.implementation
     over = f"vmap over {', '.join(f'`{call.inputs[i].argument}`' for i in chosen)}"
-    mapped = functools.partial(vmap, sample)
     try:
         try:
-            outputs = list(mapped()(*batches))
+            outputs = list(vmap(sample)(*batches))
         except RuntimeError as error:
             if "randomness" not in str(error):
                 raise
-            outputs = list(mapped(randomness="different")(*batches))
+            outputs = list(vmap(sample, randomness="different")(*batches))
             # Other numbers are drawn than in a loop, so only the shapes can be compared.
             outputs = [opgrad.zeros_like(each) for each in outputs]
             expected = [np.zeros_like(each) for each in expected]

@@ -82,7 +82,7 @@ def _variants(call: Call, result: Any) -> Iterator[tuple[str, Variant]]:
 
 def _in_place(function: Variant) -> Variant:
     def variant(first: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        target = first.clone()
+        target: Tensor = first.clone()
         if function(target, *args, **kwargs) is not target:
             raise AssertionError("it does not return its first argument")
         return target

@@ -1035,7 +1035,7 @@ OP_Tensor_coalesce = Operator(
 )
 
 
-# ops/sparse/ops.yaml:206, Tensor.indices
+# ops/sparse/ops.yaml:209, Tensor.indices
 
 
 @named("Tensor.indices", "opgrad_ops")
@@ -1043,7 +1043,7 @@ def op_Tensor_indices(input: Tensor) -> Tensor:
     """The positions of a coalesced sparse tensor's entries, read-only."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_indices.convert("input", input)
-    # ops/sparse/ops.yaml:209: input.is_coalesced()
+    # ops/sparse/ops.yaml:212: input.is_coalesced()
     if not input.is_coalesced():
         raise OP_Tensor_indices.refusal("the tensor may hold duplicates; call coalesce() first")
     if OP_Tensor_indices.detour:
@@ -1055,22 +1055,22 @@ def op_Tensor_indices(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_indices(input):
-    # ops/sparse/ops.yaml:210: composite
+    # ops/sparse/ops.yaml:213: composite
     return op__sparse_indices(input, True)
 
 
 OP_Tensor_indices = Operator(
     "opgrad",
     "Tensor.indices(Tensor input) -> Tensor",
-    "ops/sparse/ops.yaml:206",
+    "ops/sparse/ops.yaml:209",
     op_Tensor_indices,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_indices, "ops/sparse/ops.yaml:210"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_indices, "ops/sparse/ops.yaml:213"),
     },
 )
 
 
-# ops/sparse/ops.yaml:212, Tensor.values
+# ops/sparse/ops.yaml:218, Tensor.values
 
 
 @named("Tensor.values", "opgrad_ops")
@@ -1078,7 +1078,7 @@ def op_Tensor_values(input: Tensor) -> Tensor:
     """A coalesced sparse tensor's entries, read-only."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_values.convert("input", input)
-    # ops/sparse/ops.yaml:209: input.is_coalesced()
+    # ops/sparse/ops.yaml:212: input.is_coalesced()
     if not input.is_coalesced():
         raise OP_Tensor_values.refusal("the tensor may hold duplicates; call coalesce() first")
     if OP_Tensor_values.detour:
@@ -1090,22 +1090,22 @@ def op_Tensor_values(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_values(input):
-    # ops/sparse/ops.yaml:215: composite
+    # ops/sparse/ops.yaml:221: composite
     return helper_entries_of(input)[1]
 
 
 OP_Tensor_values = Operator(
     "opgrad",
     "Tensor.values(Tensor input) -> Tensor",
-    "ops/sparse/ops.yaml:212",
+    "ops/sparse/ops.yaml:218",
     op_Tensor_values,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_values, "ops/sparse/ops.yaml:215"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_values, "ops/sparse/ops.yaml:221"),
     },
 )
 
 
-# ops/sparse/ops.yaml:217, Tensor._indices
+# ops/sparse/ops.yaml:225, Tensor._indices
 
 
 @named("Tensor._indices", "opgrad_ops")
@@ -1121,22 +1121,22 @@ def op_Tensor__indices(input: Tensor) -> Tensor:
 
 
 def composite_Tensor__indices(input):
-    # ops/sparse/ops.yaml:218: composite
+    # ops/sparse/ops.yaml:226: composite
     return op__sparse_indices(input, False)
 
 
 OP_Tensor__indices = Operator(
     "opgrad",
     "Tensor._indices(Tensor input) -> Tensor",
-    "ops/sparse/ops.yaml:217",
+    "ops/sparse/ops.yaml:225",
     op_Tensor__indices,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor__indices, "ops/sparse/ops.yaml:218"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor__indices, "ops/sparse/ops.yaml:226"),
     },
 )
 
 
-# ops/sparse/ops.yaml:220, Tensor._values
+# ops/sparse/ops.yaml:228, Tensor._values
 
 
 @named("Tensor._values", "opgrad_ops")
@@ -1152,22 +1152,22 @@ def op_Tensor__values(input: Tensor) -> Tensor:
 
 
 def composite_Tensor__values(input):
-    # ops/sparse/ops.yaml:221: composite
+    # ops/sparse/ops.yaml:229: composite
     return op__stored_values(input.detach())
 
 
 OP_Tensor__values = Operator(
     "opgrad",
     "Tensor._values(Tensor input) -> Tensor",
-    "ops/sparse/ops.yaml:220",
+    "ops/sparse/ops.yaml:228",
     op_Tensor__values,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor__values, "ops/sparse/ops.yaml:221"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor__values, "ops/sparse/ops.yaml:229"),
     },
 )
 
 
-# ops/sparse/ops.yaml:223, Tensor._nnz
+# ops/sparse/ops.yaml:231, Tensor._nnz
 
 
 @named("Tensor._nnz", "opgrad_ops")
@@ -1183,22 +1183,22 @@ def op_Tensor__nnz(input: Tensor) -> int:
 
 
 def composite_Tensor__nnz(input):
-    # ops/sparse/ops.yaml:224: composite
+    # ops/sparse/ops.yaml:232: composite
     return op__sparse_indices(input, False).shape[1]
 
 
 OP_Tensor__nnz = Operator(
     "opgrad",
     "Tensor._nnz(Tensor input) -> int",
-    "ops/sparse/ops.yaml:223",
+    "ops/sparse/ops.yaml:231",
     op_Tensor__nnz,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor__nnz, "ops/sparse/ops.yaml:224"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor__nnz, "ops/sparse/ops.yaml:232"),
     },
 )
 
 
-# ops/sparse/ops.yaml:226, Tensor.sparse_mask
+# ops/sparse/ops.yaml:234, Tensor.sparse_mask
 
 
 @named("Tensor.sparse_mask", "opgrad_ops")
@@ -1208,7 +1208,7 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
         input = OP_Tensor_sparse_mask.convert("input", input)
     if not isinstance(mask, Tensor):
         mask = OP_Tensor_sparse_mask.convert("mask", mask)
-    # ops/sparse/ops.yaml:229: mask.is_sparse and mask.shape == input.shape
+    # ops/sparse/ops.yaml:237: mask.is_sparse and mask.shape == input.shape
     if not (mask.is_sparse and mask.shape == input.shape):
         raise OP_Tensor_sparse_mask.refusal("the mask must be sparse, with shape {}".format(tuple(input.shape)))
     if OP_Tensor_sparse_mask.detour:
@@ -1220,7 +1220,7 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
 
 
 def composite_Tensor_sparse_mask(input, mask):
-    # ops/sparse/ops.yaml:231: composite
+    # ops/sparse/ops.yaml:239: composite
     indices = op__sparse_indices(mask, True)
     return op__sparse_from(indices, helper_elements_at(input, indices), input.shape, True)
 
@@ -1228,15 +1228,15 @@ def composite_Tensor_sparse_mask(input, mask):
 OP_Tensor_sparse_mask = Operator(
     "opgrad",
     "Tensor.sparse_mask(Tensor input, Tensor mask) -> Tensor",
-    "ops/sparse/ops.yaml:226",
+    "ops/sparse/ops.yaml:234",
     op_Tensor_sparse_mask,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_sparse_mask, "ops/sparse/ops.yaml:231"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_sparse_mask, "ops/sparse/ops.yaml:239"),
     },
 )
 
 
-# ops/sparse/ops.yaml:236, sparse.mm
+# ops/sparse/ops.yaml:244, sparse.mm
 
 
 @named("sparse.mm", "opgrad_ops")
@@ -1255,22 +1255,22 @@ def op_sparse_mm(sparse: Tensor, dense: Tensor) -> Tensor:
 
 
 def composite_sparse_mm(sparse, dense):
-    # ops/sparse/ops.yaml:238: composite
+    # ops/sparse/ops.yaml:246: composite
     return topic_products.op_matmul(sparse, dense)
 
 
 OP_sparse_mm = Operator(
     "opgrad",
     "sparse.mm(Tensor sparse, Tensor dense) -> Tensor",
-    "ops/sparse/ops.yaml:236",
+    "ops/sparse/ops.yaml:244",
     op_sparse_mm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/ops.yaml:238"),
+        "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/ops.yaml:246"),
     },
 )
 
 
-# ops/sparse/ops.yaml:241, sparse.sum
+# ops/sparse/ops.yaml:249, sparse.sum
 
 
 @named("sparse.sum", "opgrad_ops")
@@ -1299,17 +1299,17 @@ def op_sparse_sum(
 
 
 def composite_sparse_sum(input, dim, dtype):
-    # ops/sparse/ops.yaml:243: composite
+    # ops/sparse/ops.yaml:251: composite
     return topic_reductions.op_sum(input, dim, dtype=dtype)
 
 
 OP_sparse_sum = Operator(
     "opgrad",
     "sparse.sum(Tensor input, int[1]? dim=None, *, ScalarType? dtype=None) -> Tensor",
-    "ops/sparse/ops.yaml:241",
+    "ops/sparse/ops.yaml:249",
     op_sparse_sum,
     call=lambda input, dim, dtype: op_sparse_sum(input, dim, dtype=dtype),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/ops.yaml:243"),
+        "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/ops.yaml:251"),
     },
 )
