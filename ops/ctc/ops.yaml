@@ -67,7 +67,8 @@ ops:
       steps, batch, classes = frames.shape
       durations = listed_lengths("input_lengths", input_lengths, batch)
       lengths = listed_lengths("target_lengths", target_lengths, batch)
-      longest, concatenated = builtins.max(durations, default=0), targets.ndim == 1 and log_probs.ndim == 3
+      longest = builtins.max(durations, default=0)
+      concatenated = targets.ndim == 1 and log_probs.ndim == 3
       if longest > steps:
           raise RuntimeError(f"an input length of {longest} exceeds the {steps} frames")
       labels = targets.to(device, int64)
@@ -77,7 +78,7 @@ ops:
           labels = labels if labels.ndim == 2 else labels[None]
           fits = len(labels) == batch and builtins.max(lengths, default=0) <= labels.shape[1]
       if not fits:
-          raise RuntimeError(f"targets of shape {tuple(targets.shape)} do not fit the lengths {lengths}")
+          raise RuntimeError(f"targets of shape {tuple(targets.shape)} cannot hold {lengths}")
 
       states = _alignment_states(labels, lengths, blank, classes, concatenated)
       ends, sizes = _length_tensor(durations, device), _length_tensor(lengths, device)
@@ -101,7 +102,8 @@ ops:
       - t(3, 1, 3), tensor([[3]]), [3], [1]
       - t(3, 2, 3), tensor([1, 2]), [3], [2]
     reference: |
-      frames, sizes, x = log_probs.reshape(len(log_probs), -1, log_probs.shape[-1]), np.ravel(target_lengths), []
+      frames = log_probs.reshape(len(log_probs), -1, log_probs.shape[-1])
+      sizes, x = np.ravel(target_lengths), []
       labels = np.split(targets, np.cumsum(sizes)) if targets.ndim == 1 else targets
       for n, steps in enumerate(np.ravel(input_lengths)):
           total = 0.0

@@ -1,8 +1,9 @@
-# Losses with a hinge. Exactly on it, the derivative is that of the sloping side.
+# Losses with a hinge. Exactly on it, the derivative is 0 for the losses over classes, and that of
+# the sloping side for the others.
 imports: [opgrad_runtime.kernels.losses as loss_kernels]
 
 helpers:
-  check_scores(input, target): |
+  score_rows(input, target): |
     if input.ndim > 2 or input.shape[-1:] == (0,):
         raise RuntimeError(f"the input must be (C) or (N, C) with C above 0, got {tuple(input.shape)}")
     if target.dtype is not int64:
@@ -10,11 +11,11 @@ helpers:
     return reshape(input, (math.prod(input.shape[:-1]), math.prod(input.shape[-1:])))
 
 ops:
-  - op: _label_counts(Tensor target) -> Tensor
-    doc: How often each row lists each class before its first -1.
-    shape: (..., c) -> (..., c)
-    dtype: int64
-    kernel: loss_kernels.label_counts(xp, target)
+  - op: _margin_violations(Tensor scores, Tensor target) -> Tensor
+    doc: The derivative of the sum of all pairs' hinges, which counts the pairs that break the margin.
+    shape: (..., c), (..., c) -> (..., c)
+    dtype: {inputs: inexact, target: index, result: int64}
+    kernel: loss_kernels.margin_violations(xp, scores, target)
 
   - op: >-
       nn.functional.hinge_embedding_loss(Tensor input, Tensor target, float margin=1.0,
@@ -77,14 +78,15 @@ ops:
     dtype: {inputs: inexact, target: any, weight: follow}
     check:
       p in (1, 2): {ValueError: "p must be 1 or 2, got {p}"}
-      weight is None or weight.ndim == 1: {ValueError: "the weight must be a vector, got {weight.shape}"}
+      weight is None or weight.ndim == 1:
+        ValueError: the weight must be a vector, got {weight.shape}
     composite: |
-      rows = check_scores(input, target)
+      rows = score_rows(input, target)
       classes, right = class_count(rows, weight), flatten(target)
       if target.ndim > 1 or len(right) != len(rows):
           raise RuntimeError(f"{len(rows)} samples need as many targets, got {tuple(target.shape)}")
       no_class = -(2**63)  # nothing is ignored
-      excess = clamp(rows + (margin - _pick_class(rows, right, no_class))[:, None], 0)
+      excess = relu(rows + (margin - _pick_class(rows, right, no_class))[:, None])
       wrong = right[:, None] != arange(classes, device=input.device)
       losses = mean(where(wrong, excess if p == 1 else excess * excess, 0), 1)
       if weight is not None:
@@ -109,13 +111,14 @@ ops:
       divided by the number of classes. A row of `target` lists the right classes up to its first -1.
     dtype: {inputs: inexact, target: any}
     composite: |
-      rows = check_scores(input, target)
+      rows = score_rows(input, target)
       if target.shape != input.shape and not (input.ndim < 2 and target.numel() == input.numel() == 1):
-          raise RuntimeError(f"the target must have shape {tuple(input.shape)}, got {tuple(target.shape)}")
-      counts = _label_counts(reshape(target, rows.shape))
-      wrong = where(counts == 0, rows, -inf)
-      excess = sum(clamp(wrong[:, None, :] + where(counts == 0, 0, 1 - rows)[:, :, None], 0), 2)
-      losses = mean(excess * counts, 1)
+          raise RuntimeError(
+              f"the target must have shape {tuple(input.shape)}, got {tuple(target.shape)}"
+          )
+      slopes = _margin_violations(rows, reshape(target, rows.shape))
+      scores = where(isinf(rows) & (slopes == 0), 0, rows).double()  # the terms largely cancel
+      losses = mean(slopes * scores + clamp(slopes, 0), 1).to(input.dtype)
       return reduced_loss(losses if input.ndim == 2 else losses[0], reduction, size_average, reduce)
     samples:
       - t(2, 4), tensor([[3, 0, -1, 1], [2, 2, 1, -1]])
@@ -164,7 +167,7 @@ ops:
     composite: |
       return nn.functional.triplet_margin_with_distance_loss(
           anchor, positive, negative, margin=margin, swap=swap,
-          distance_function=lambda first, second: nn.functional.pairwise_distance(first, second, p, eps),
+          distance_function=lambda x1, x2: nn.functional.pairwise_distance(x1, x2, p, eps),
           reduction=chosen_reduction(reduction, size_average, reduce),
       )
     samples: ["t(3, 4), t(3, 4), t(3, 4)", "t(4, 2), t(4, 2), t(4, 2), 2.0, 3.0, 0.01, True"]

@@ -12,7 +12,8 @@ helpers:
     return None
 
   move_towards(running, value, momentum, correction=1.0): >-
-    None if running is None else running.copy_(_blend(running, 1 - momentum, value, momentum * correction))
+    None if running is None else
+    running.copy_(_blend(running, 1 - momentum, value, momentum * correction))
 
   by_running_statistics(input, running_mean, running_var, weight, bias, eps): |
     if running_mean is None or running_var is None:
@@ -32,7 +33,8 @@ helpers:
     for each in (weight, bias):
         if each is not None and each.shape != size:
             raise RuntimeError(f"weight and bias must have shape {size}, got {tuple(each.shape)}")
-    rows = _layer_norm(flatten(input, -len(size)), flat_or_none(weight), flat_or_none(bias), eps, centre)
+    affine = flat_or_none(weight), flat_or_none(bias)
+    rows = _layer_norm(flatten(input, -len(size)), *affine, eps, centre)
     return reshape(rows, input.shape)
 
   with_channel_weights(input, weight, bias): |

@@ -37,7 +37,8 @@ ops:
     kernel: |
       loss_kernels.check_probabilities(xp, "input", input)
       loss_kernels.check_probabilities(xp, "target", target)
-      return (target - 1) * xp.maximum(xp.log1p(-input), -100) - target * xp.maximum(xp.log(input), -100)
+      no, yes = xp.maximum(xp.log1p(-input), -100), xp.maximum(xp.log(input), -100)
+      return (target - 1) * no - target * yes
 
   - op: _logistic_loss(Tensor input, Tensor target) -> Tensor
     <<: *elementwise
@@ -132,7 +133,8 @@ ops:
     samples: ["t(3, 4), t(3, 4)", "t(2, 3), t(2, 3), t(3), reduction='none'"]
     invalid: ["t(3), t(1)", "t(3, low=1.5, high=2), t(3)", "t(3), t(3, low=-2, high=-1)"]
     reference: |
-      x = -(target * np.log(input) + (1 - target) * np.log(1 - input)) * (1 if weight is None else weight)
+      x = -(target * np.log(input) + (1 - target) * np.log(1 - input))
+      x = x * (1 if weight is None else weight)
       return x if reduction == "none" else getattr(x, reduction)()
 
   - op: >-
@@ -162,8 +164,9 @@ ops:
       nn.functional.soft_margin_loss(Tensor input, Tensor target, bool? size_average=None,
       bool? reduce=None, str reduction="mean") -> Tensor
     doc: The logistic loss log(1 + exp(-target * input)), for targets of 1 and -1.
-    composite: >-
-      reduced_loss(_logistic_loss(input * target.expand(input.shape), 1), reduction, size_average, reduce)
+    composite: |
+      losses = _logistic_loss(input * target.expand(input.shape), 1)
+      return reduced_loss(losses, reduction, size_average, reduce)
     samples: ["t(3, 4), t(3, 4)", "t(2, 3), t(3), reduction='none'"]
     invalid: ["t(3), t(2)"]
     reference: |
@@ -202,7 +205,9 @@ ops:
           return sum(losses) / len(input) if input.ndim else sum(losses)
       return reduced_loss(losses, reduction, size_average, reduce)
     domain: {target: [0.1, 1]}
-    samples: ["t(3, 4), t(3, 4), reduction='batchmean'", "t(5), t(5), reduction='none', log_target=True"]
+    samples:
+      - t(3, 4), t(3, 4), reduction="batchmean"
+      - t(5), t(5), reduction="none", log_target=True
     invalid: *bad_reduction
     reference: |
       x = scipy.special.rel_entr(np.exp(target) if log_target else target, np.exp(input))

@@ -120,3 +120,11 @@ def test_ctc_of_a_target_that_no_path_spells(zero_infinity, expected):
     loss = F.ctc_loss(x, opgrad.tensor([1, 1]), 2, 2, zero_infinity=zero_infinity)
     check(loss, expected)
     check(opgrad.autograd.grad(loss, x)[0], np.zeros((2, 2)))
+
+
+@pytest.mark.parametrize(("loss", "target"), [(F.multi_margin_loss, 0), (F.multilabel_margin_loss, [0, -1, 0])])
+def test_a_class_exactly_on_the_margin_is_not_pushed(loss, target):
+    x = leaf([2.0, 1.0, 1.5])
+    value = loss(x, opgrad.tensor(target))
+    check(value, 0.5 / 3)
+    check(opgrad.autograd.grad(value, x)[0], [-1 / 3, 0, 1 / 3])

@@ -249,7 +249,8 @@ def composite_nn_functional_ctc_loss(
     steps, batch, classes = frames.shape
     durations = helper_listed_lengths('input_lengths', input_lengths, batch)
     lengths = helper_listed_lengths('target_lengths', target_lengths, batch)
-    longest, concatenated = (builtins.max(durations, default=0), targets.ndim == 1 and log_probs.ndim == 3)
+    longest = builtins.max(durations, default=0)
+    concatenated = targets.ndim == 1 and log_probs.ndim == 3
     if longest > steps:
         raise RuntimeError(f'an input length of {longest} exceeds the {steps} frames')
     labels = targets.to(device, NAMED['int64'])
@@ -259,7 +260,7 @@ def composite_nn_functional_ctc_loss(
         labels = labels if labels.ndim == 2 else labels[None]
         fits = len(labels) == batch and builtins.max(lengths, default=0) <= labels.shape[1]
     if not fits:
-        raise RuntimeError(f'targets of shape {tuple(targets.shape)} do not fit the lengths {lengths}')
+        raise RuntimeError(f'targets of shape {tuple(targets.shape)} cannot hold {lengths}')
     states = op__alignment_states(labels, lengths, blank, classes, concatenated)
     ends, sizes = (op__length_tensor(durations, device), op__length_tensor(lengths, device))
     samples, never = (topic_factories.op_arange(batch, device=device), -1e+30)

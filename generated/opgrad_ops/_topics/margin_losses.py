@@ -25,6 +25,7 @@ from opgrad_runtime.support import (
     wrap_payload,
 )
 
+from . import activations as topic_activations
 from . import arithmetic as topic_arithmetic
 from . import class_losses as topic_class_losses
 from . import elementary as topic_elementary
@@ -37,8 +38,8 @@ shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.losses")
 
 
-def helper_check_scores(input, target):
-    # ops/margin_losses/ops.yaml:5: check_scores
+def helper_score_rows(input, target):
+    # ops/margin_losses/ops.yaml:6: score_rows
     if input.ndim > 2 or input.shape[-1:] == (0,):
         raise RuntimeError(f'the input must be (C) or (N, C) with C above 0, got {tuple(input.shape)}')
     if target.dtype is not NAMED['int64']:
@@ -46,61 +47,65 @@ def helper_check_scores(input, target):
     return topic_views.op_reshape(input, (math.prod(input.shape[:-1]), math.prod(input.shape[-1:])))
 
 
-# ops/margin_losses/ops.yaml:13, _label_counts
+# ops/margin_losses/ops.yaml:14, _margin_violations
 
 
-@named("_label_counts", "opgrad_ops")
-def op__label_counts(target: Tensor) -> Tensor:
-    """How often each row lists each class before its first -1."""
+@named("_margin_violations", "opgrad_ops")
+def op__margin_violations(scores: Tensor, target: Tensor) -> Tensor:
+    """The derivative of the sum of all pairs' hinges, which counts the pairs that break the margin."""
+    if not isinstance(target, Tensor):
+        target = OP__margin_violations.convert("target", target)
     if not (
-        isinstance(target, Tensor)
-        and (_dtype := target._data.dtype) in OP__label_counts.dtypes
+        isinstance(scores, Tensor)
+        and (_dtype := scores._data.dtype) in OP__margin_violations.dtypes
     ):
-        _dtype, target = OP__label_counts.promote(target)
+        _dtype, scores = OP__margin_violations.promote(scores)
+    if target._data.dtype is not INT64:
+        OP__margin_violations.require("target", target, "index")
     try:
-        _shape = shape__label_counts(target)
+        _shape = shape__margin_violations(scores, target)
     except Exception as _error:
-        raise OP__label_counts.blame(_error) from _error.__cause__
+        raise OP__margin_violations.blame(_error) from _error.__cause__
     _dtype = INT64
-    if target._gate.key or OP__label_counts.detour:
-        return dispatch(OP__label_counts, (target,), _shape, _dtype)
+    if scores._gate.key or target._gate.key or OP__margin_violations.detour:
+        return dispatch(OP__margin_violations, (scores, target), _shape, _dtype)
     try:
-        result = quiet().run(kernel__label_counts, np, *OP__label_counts.payloads(np, (target,)))
+        result = quiet().run(kernel__margin_violations, np, *OP__margin_violations.payloads(np, (scores, target)))
     except Exception as _error:
-        raise OP__label_counts.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__label_counts.conform(result, _shape, _dtype, (target,)))
+        raise OP__margin_violations.blame(_error) from _error.__cause__
+    _out = wrap_payload(OP__margin_violations.conform(result, _shape, _dtype, (scores, target)))
     return _out
 
 
-def kernel__label_counts(xp, target):
-    # ops/margin_losses/ops.yaml:17: kernel
-    return loss_kernels.label_counts(xp, target)
+def kernel__margin_violations(xp, scores, target):
+    # ops/margin_losses/ops.yaml:18: kernel
+    return loss_kernels.margin_violations(xp, scores, target)
 
 
-def shape__label_counts(target):
-    # ops/margin_losses/ops.yaml:15: (..., c) -> (..., c)
-    _leading, _lengths = OP__label_counts.pattern.match(target._data.shape)
+def shape__margin_violations(scores, target):
+    # ops/margin_losses/ops.yaml:16: (..., c), (..., c) -> (..., c)
+    _leading, _lengths = OP__margin_violations.pattern.match(scores._data.shape, target._data.shape)
     return (*_leading, _lengths['c'])
 
 
-OP__label_counts = Operator(
+OP__margin_violations = Operator(
     "opgrad",
-    "_label_counts(Tensor target) -> Tensor",
-    "ops/margin_losses/ops.yaml:13",
-    op__label_counts,
+    "_margin_violations(Tensor scores, Tensor target) -> Tensor",
+    "ops/margin_losses/ops.yaml:14",
+    op__margin_violations,
     batch=batching.leading,
-    pattern=Pattern({"target": ("...", "c")}, (1,)),
-    promoted=("target",),
-    dtype="promote",
+    pattern=Pattern({"scores": ("...", "c"), "target": ("...", "c")}, (1,)),
+    promoted=("scores",),
+    dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__label_counts, "ops/margin_losses/ops.yaml:17", on_payloads=True),
-        "CUDA": Kernel(kernel__label_counts, "ops/margin_losses/ops.yaml:17", on_payloads=True),
-        "Meta": Kernel(None, "ops/margin_losses/ops.yaml:13"),
+        "CPU": Kernel(kernel__margin_violations, "ops/margin_losses/ops.yaml:18", on_payloads=True),
+        "CUDA": Kernel(kernel__margin_violations, "ops/margin_losses/ops.yaml:18", on_payloads=True),
+        "Meta": Kernel(None, "ops/margin_losses/ops.yaml:14"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:20, nn.functional.hinge_embedding_loss
+# ops/margin_losses/ops.yaml:21, nn.functional.hinge_embedding_loss
 
 
 @named("nn.functional.hinge_embedding_loss", "opgrad_ops")
@@ -141,7 +146,7 @@ def composite_nn_functional_hinge_embedding_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:24: composite
+    # ops/margin_losses/ops.yaml:25: composite
     losses = topic_logic.overloads_where(target != 1, topic_arithmetic.op_clamp(margin - input, 0), 0) + topic_logic.overloads_where(target != -1, input, 0)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
@@ -149,15 +154,15 @@ def composite_nn_functional_hinge_embedding_loss(
 OP_nn_functional_hinge_embedding_loss = Operator(
     "opgrad",
     'nn.functional.hinge_embedding_loss(Tensor input, Tensor target, float margin=1.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:20",
+    "ops/margin_losses/ops.yaml:21",
     op_nn_functional_hinge_embedding_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_hinge_embedding_loss, "ops/margin_losses/ops.yaml:24"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_hinge_embedding_loss, "ops/margin_losses/ops.yaml:25"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:33, nn.functional.margin_ranking_loss
+# ops/margin_losses/ops.yaml:34, nn.functional.margin_ranking_loss
 
 
 @named("nn.functional.margin_ranking_loss", "opgrad_ops")
@@ -185,7 +190,7 @@ def op_nn_functional_margin_ranking_loss(
         reduce = OP_nn_functional_margin_ranking_loss.convert("reduce", reduce)
     if type(reduction) is not str:
         reduction = OP_nn_functional_margin_ranking_loss.convert("reduction", reduction)
-    # ops/margin_losses/ops.yaml:37: input1.ndim == input2.ndim == target.ndim
+    # ops/margin_losses/ops.yaml:38: input1.ndim == input2.ndim == target.ndim
     if not input1.ndim == input2.ndim == target.ndim:
         raise OP_nn_functional_margin_ranking_loss.refusal("the tensors must have one rank, got shapes {}, {} and {}".format(tuple(input1.shape), tuple(input2.shape), tuple(target.shape)))
     if OP_nn_functional_margin_ranking_loss.detour:
@@ -205,22 +210,22 @@ def composite_nn_functional_margin_ranking_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:40: composite
+    # ops/margin_losses/ops.yaml:41: composite
     return topic_class_losses.helper_reduced_loss(topic_arithmetic.op_clamp(margin - target * (input1 - input2), 0), reduction, size_average, reduce)
 
 
 OP_nn_functional_margin_ranking_loss = Operator(
     "opgrad",
     'nn.functional.margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:33",
+    "ops/margin_losses/ops.yaml:34",
     op_nn_functional_margin_ranking_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_margin_ranking_loss, "ops/margin_losses/ops.yaml:40"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_margin_ranking_loss, "ops/margin_losses/ops.yaml:41"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:48, nn.functional.cosine_embedding_loss
+# ops/margin_losses/ops.yaml:49, nn.functional.cosine_embedding_loss
 
 
 @named("nn.functional.cosine_embedding_loss", "opgrad_ops")
@@ -250,7 +255,7 @@ def op_nn_functional_cosine_embedding_loss(
         and isinstance(input2, Tensor) and input2._data.dtype is _dtype
     ):
         _dtype, input1, input2 = OP_nn_functional_cosine_embedding_loss.promote(input1, input2)
-    # ops/margin_losses/ops.yaml:55: target.ndim < 2 and input1.ndim == input2.ndim == target.ndim + 1
+    # ops/margin_losses/ops.yaml:56: target.ndim < 2 and input1.ndim == input2.ndim == target.ndim + 1
     if not (target.ndim < 2 and input1.ndim == input2.ndim == target.ndim + 1):
         raise OP_nn_functional_cosine_embedding_loss.refusal("the inputs must be (N, D) for a target (N), or (D) for a 0-d one, got {}, {} and {}".format(tuple(input1.shape), tuple(input2.shape), tuple(target.shape)))
     if OP_nn_functional_cosine_embedding_loss.detour:
@@ -270,7 +275,7 @@ def composite_nn_functional_cosine_embedding_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:59: composite
+    # ops/margin_losses/ops.yaml:60: composite
     first, second = (topic_elementary.op_sqrt(topic_reductions.op_sum(each * each, -1) + 1e-12) for each in (input1, input2))
     cosine = topic_reductions.op_sum(input1 * input2, -1) / (first * second)
     losses = topic_logic.overloads_where(target == 1, 1 - cosine, topic_logic.overloads_where(target == -1, topic_arithmetic.op_clamp(cosine - margin, 0), 0))
@@ -280,17 +285,17 @@ def composite_nn_functional_cosine_embedding_loss(
 OP_nn_functional_cosine_embedding_loss = Operator(
     "opgrad",
     'nn.functional.cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:48",
+    "ops/margin_losses/ops.yaml:49",
     op_nn_functional_cosine_embedding_loss,
     promoted=("input1", "input2"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_cosine_embedding_loss, "ops/margin_losses/ops.yaml:59"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_cosine_embedding_loss, "ops/margin_losses/ops.yaml:60"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:71, nn.functional.multi_margin_loss
+# ops/margin_losses/ops.yaml:72, nn.functional.multi_margin_loss
 
 
 @named("nn.functional.multi_margin_loss", "opgrad_ops")
@@ -323,10 +328,10 @@ def op_nn_functional_multi_margin_loss(
     ):
         _dtype, input = OP_nn_functional_multi_margin_loss.promote(input)
     weight = OP_nn_functional_multi_margin_loss.follow("weight", weight, _dtype)
-    # ops/margin_losses/ops.yaml:79: p in (1, 2)
+    # ops/margin_losses/ops.yaml:80: p in (1, 2)
     if not p in (1, 2):
         raise OP_nn_functional_multi_margin_loss.refusal("p must be 1 or 2, got {}".format(p), ValueError)
-    # ops/margin_losses/ops.yaml:80: weight is None or weight.ndim == 1
+    # ops/margin_losses/ops.yaml:81: weight is None or weight.ndim == 1
     if not (weight is None or weight.ndim == 1):
         raise OP_nn_functional_multi_margin_loss.refusal("the weight must be a vector, got {}".format(tuple(weight.shape)), ValueError)
     if OP_nn_functional_multi_margin_loss.detour:
@@ -347,13 +352,13 @@ def composite_nn_functional_multi_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:82: composite
-    rows = helper_check_scores(input, target)
+    # ops/margin_losses/ops.yaml:84: composite
+    rows = helper_score_rows(input, target)
     classes, right = (topic_class_losses.helper_class_count(rows, weight), topic_views.op_flatten(target))
     if target.ndim > 1 or len(right) != len(rows):
         raise RuntimeError(f'{len(rows)} samples need as many targets, got {tuple(target.shape)}')
     no_class = -2 ** 63
-    excess = topic_arithmetic.op_clamp(rows + (margin - topic_class_losses.op__pick_class(rows, right, no_class))[:, None], 0)
+    excess = topic_activations.op_relu(rows + (margin - topic_class_losses.op__pick_class(rows, right, no_class))[:, None])
     wrong = right[:, None] != topic_factories.op_arange(classes, device=input.device)
     losses = topic_reductions.op_mean(topic_logic.overloads_where(wrong, excess if p == 1 else excess * excess, 0), 1)
     if weight is not None:
@@ -364,17 +369,17 @@ def composite_nn_functional_multi_margin_loss(
 OP_nn_functional_multi_margin_loss = Operator(
     "opgrad",
     'nn.functional.multi_margin_loss(Tensor input, Tensor target, int p=1, float margin=1.0, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:71",
+    "ops/margin_losses/ops.yaml:72",
     op_nn_functional_multi_margin_loss,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multi_margin_loss, "ops/margin_losses/ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multi_margin_loss, "ops/margin_losses/ops.yaml:84"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:105, nn.functional.multilabel_margin_loss
+# ops/margin_losses/ops.yaml:107, nn.functional.multilabel_margin_loss
 
 
 @named("nn.functional.multilabel_margin_loss", "opgrad_ops")
@@ -408,31 +413,30 @@ def op_nn_functional_multilabel_margin_loss(
 
 
 def composite_nn_functional_multilabel_margin_loss(input, target, size_average, reduce, reduction):
-    # ops/margin_losses/ops.yaml:112: composite
-    rows = helper_check_scores(input, target)
+    # ops/margin_losses/ops.yaml:114: composite
+    rows = helper_score_rows(input, target)
     if target.shape != input.shape and (not (input.ndim < 2 and target.numel() == input.numel() == 1)):
         raise RuntimeError(f'the target must have shape {tuple(input.shape)}, got {tuple(target.shape)}')
-    counts = op__label_counts(topic_views.op_reshape(target, rows.shape))
-    wrong = topic_logic.overloads_where(counts == 0, rows, -math.inf)
-    excess = topic_reductions.op_sum(topic_arithmetic.op_clamp(wrong[:, None, :] + topic_logic.overloads_where(counts == 0, 0, 1 - rows)[:, :, None], 0), 2)
-    losses = topic_reductions.op_mean(excess * counts, 1)
+    slopes = op__margin_violations(rows, topic_views.op_reshape(target, rows.shape))
+    scores = topic_logic.overloads_where(topic_logic.op_isinf(rows) & (slopes == 0), 0, rows).double()
+    losses = topic_reductions.op_mean(slopes * scores + topic_arithmetic.op_clamp(slopes, 0), 1).to(input.dtype)
     return topic_class_losses.helper_reduced_loss(losses if input.ndim == 2 else losses[0], reduction, size_average, reduce)
 
 
 OP_nn_functional_multilabel_margin_loss = Operator(
     "opgrad",
     'nn.functional.multilabel_margin_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:105",
+    "ops/margin_losses/ops.yaml:107",
     op_nn_functional_multilabel_margin_loss,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multilabel_margin_loss, "ops/margin_losses/ops.yaml:112"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multilabel_margin_loss, "ops/margin_losses/ops.yaml:114"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:132, nn.functional.triplet_margin_with_distance_loss
+# ops/margin_losses/ops.yaml:135, nn.functional.triplet_margin_with_distance_loss
 
 
 @named("nn.functional.triplet_margin_with_distance_loss", "opgrad_ops")
@@ -459,10 +463,10 @@ def op_nn_functional_triplet_margin_with_distance_loss(
         swap = OP_nn_functional_triplet_margin_with_distance_loss.convert("swap", swap)
     if type(reduction) is not str:
         reduction = OP_nn_functional_triplet_margin_with_distance_loss.convert("reduction", reduction)
-    # ops/margin_losses/ops.yaml:139: margin > 0
+    # ops/margin_losses/ops.yaml:142: margin > 0
     if not margin > 0:
         raise OP_nn_functional_triplet_margin_with_distance_loss.refusal("the margin must be positive, got {}".format(margin), ValueError)
-    # ops/margin_losses/ops.yaml:140: anchor.ndim == positive.ndim == negative.ndim
+    # ops/margin_losses/ops.yaml:143: anchor.ndim == positive.ndim == negative.ndim
     if not anchor.ndim == positive.ndim == negative.ndim:
         raise OP_nn_functional_triplet_margin_with_distance_loss.refusal("the tensors must have one rank, got shapes {}, {} and {}".format(tuple(anchor.shape), tuple(positive.shape), tuple(negative.shape)))
     if OP_nn_functional_triplet_margin_with_distance_loss.detour:
@@ -482,7 +486,7 @@ def composite_nn_functional_triplet_margin_with_distance_loss(
     swap,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:144: composite
+    # ops/margin_losses/ops.yaml:147: composite
     distance = distance_function or topic_norms.op_nn_functional_pairwise_distance
     near, far = (distance(anchor, positive), distance(anchor, negative))
     if swap:
@@ -493,16 +497,16 @@ def composite_nn_functional_triplet_margin_with_distance_loss(
 OP_nn_functional_triplet_margin_with_distance_loss = Operator(
     "opgrad",
     'nn.functional.triplet_margin_with_distance_loss(Tensor anchor, Tensor positive, Tensor negative, *, Any distance_function=None, float margin=1.0, bool swap=False, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:132",
+    "ops/margin_losses/ops.yaml:135",
     op_nn_functional_triplet_margin_with_distance_loss,
     call=lambda anchor, positive, negative, distance_function, margin, swap, reduction: op_nn_functional_triplet_margin_with_distance_loss(anchor, positive, negative, distance_function=distance_function, margin=margin, swap=swap, reduction=reduction),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_triplet_margin_with_distance_loss, "ops/margin_losses/ops.yaml:144"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_triplet_margin_with_distance_loss, "ops/margin_losses/ops.yaml:147"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:158, nn.functional.triplet_margin_loss
+# ops/margin_losses/ops.yaml:161, nn.functional.triplet_margin_loss
 
 
 @named("nn.functional.triplet_margin_loss", "opgrad_ops")
@@ -559,16 +563,16 @@ def composite_nn_functional_triplet_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:165: composite
-    return op_nn_functional_triplet_margin_with_distance_loss(anchor, positive, negative, margin=margin, swap=swap, distance_function=lambda first, second: topic_norms.op_nn_functional_pairwise_distance(first, second, p, eps), reduction=topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce))
+    # ops/margin_losses/ops.yaml:168: composite
+    return op_nn_functional_triplet_margin_with_distance_loss(anchor, positive, negative, margin=margin, swap=swap, distance_function=lambda x1, x2: topic_norms.op_nn_functional_pairwise_distance(x1, x2, p, eps), reduction=topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce))
 
 
 OP_nn_functional_triplet_margin_loss = Operator(
     "opgrad",
     'nn.functional.triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:158",
+    "ops/margin_losses/ops.yaml:161",
     op_nn_functional_triplet_margin_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_triplet_margin_loss, "ops/margin_losses/ops.yaml:165"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_triplet_margin_loss, "ops/margin_losses/ops.yaml:168"),
     },
 )

@@ -47,7 +47,7 @@ def helper_move_towards(running, value, momentum, correction=1.0):
 
 
 def helper_by_running_statistics(input, running_mean, running_var, weight, bias, eps):
-    # ops/normalisation/ops.yaml:17: by_running_statistics
+    # ops/normalisation/ops.yaml:18: by_running_statistics
     if running_mean is None or running_var is None:
         raise RuntimeError('evaluation needs both running_mean and running_var')
     scale = topic_normalisation_primitives.helper_scaled_and_shifted((running_var + eps) ** (-0.5), weight, None)
@@ -55,7 +55,7 @@ def helper_by_running_statistics(input, running_mean, running_var, weight, bias,
 
 
 def helper_over_trailing(input, size, weight, bias, eps, centre):
-    # ops/normalisation/ops.yaml:25: over_trailing
+    # ops/normalisation/ops.yaml:26: over_trailing
     if not size or input.shape[-len(size):] != size:
         raise RuntimeError(f'normalized_shape must be the end of the shape {tuple(input.shape)}, got {size}')
     if len(size) == 1:
@@ -63,18 +63,19 @@ def helper_over_trailing(input, size, weight, bias, eps, centre):
     for each in (weight, bias):
         if each is not None and each.shape != size:
             raise RuntimeError(f'weight and bias must have shape {size}, got {tuple(each.shape)}')
-    rows = topic_normalisation_primitives.op__layer_norm(topic_views.op_flatten(input, -len(size)), topic_normalisation_primitives.helper_flat_or_none(weight), topic_normalisation_primitives.helper_flat_or_none(bias), eps, centre)
+    affine = (topic_normalisation_primitives.helper_flat_or_none(weight), topic_normalisation_primitives.helper_flat_or_none(bias))
+    rows = topic_normalisation_primitives.op__layer_norm(topic_views.op_flatten(input, -len(size)), *affine, eps, centre)
     return topic_views.op_reshape(rows, input.shape)
 
 
 def helper_with_channel_weights(input, weight, bias):
-    # ops/normalisation/ops.yaml:38: with_channel_weights
+    # ops/normalisation/ops.yaml:40: with_channel_weights
     if weight is None:
         return input if bias is None else input + topic_normalisation_primitives.helper_by_channel(bias.to(input.dtype), input.ndim)
     return topic_normalisation_primitives.op__channel_affine(input, topic_factories.op_zeros_like(weight), weight, bias)
 
 
-# ops/normalisation/ops.yaml:44, _blend
+# ops/normalisation/ops.yaml:46, _blend
 
 
 @named("_blend", "opgrad_ops")
@@ -110,27 +111,27 @@ def op__blend(
 
 
 def kernel__blend(xp, first, first_share, second, second_share):
-    # ops/normalisation/ops.yaml:48: kernel
+    # ops/normalisation/ops.yaml:50: kernel
     return first * first_share + second * second_share
 
 
 OP__blend = Operator(
     "opgrad",
     "_blend(Tensor first, float first_share, Tensor second, float second_share) -> Tensor",
-    "ops/normalisation/ops.yaml:44",
+    "ops/normalisation/ops.yaml:46",
     op__blend,
     family="pointwise",
     batch=batching.pointwise,
     promoted=("first", "second"),
     kernels={
-        "CPU": Kernel(kernel__blend, "ops/normalisation/ops.yaml:48", on_payloads=True),
-        "CUDA": Kernel(kernel__blend, "ops/normalisation/ops.yaml:48", on_payloads=True),
-        "Meta": Kernel(None, "ops/normalisation/ops.yaml:44"),
+        "CPU": Kernel(kernel__blend, "ops/normalisation/ops.yaml:50", on_payloads=True),
+        "CUDA": Kernel(kernel__blend, "ops/normalisation/ops.yaml:50", on_payloads=True),
+        "Meta": Kernel(None, "ops/normalisation/ops.yaml:46"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:51, nn.functional.batch_norm
+# ops/normalisation/ops.yaml:53, nn.functional.batch_norm
 
 
 @named("nn.functional.batch_norm", "opgrad_ops")
@@ -161,7 +162,7 @@ def op_nn_functional_batch_norm(
         momentum = OP_nn_functional_batch_norm.convert("momentum", momentum)
     if type(eps) is not float:
         eps = OP_nn_functional_batch_norm.convert("eps", eps)
-    # ops/normalisation/ops.yaml:59: eps > 0 or not training and eps == 0
+    # ops/normalisation/ops.yaml:61: eps > 0 or not training and eps == 0
     if not (eps > 0 or (not training and eps == 0)):
         raise OP_nn_functional_batch_norm.refusal("eps must be positive, got {}".format(eps), ValueError)
     if OP_nn_functional_batch_norm.detour:
@@ -182,7 +183,7 @@ def composite_nn_functional_batch_norm(
     momentum,
     eps,
 ):
-    # ops/normalisation/ops.yaml:61: composite
+    # ops/normalisation/ops.yaml:63: composite
     if input.shape == (0,):
         return topic_core.op_clone(input)
     helper_check_channels(input, weight, bias, running_mean, running_var)
@@ -202,15 +203,15 @@ def composite_nn_functional_batch_norm(
 OP_nn_functional_batch_norm = Operator(
     "opgrad",
     "nn.functional.batch_norm(Tensor input, Tensor? running_mean, Tensor? running_var, Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:51",
+    "ops/normalisation/ops.yaml:53",
     op_nn_functional_batch_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_batch_norm, "ops/normalisation/ops.yaml:61"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_batch_norm, "ops/normalisation/ops.yaml:63"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:94, nn.functional.instance_norm
+# ops/normalisation/ops.yaml:96, nn.functional.instance_norm
 
 
 @named("nn.functional.instance_norm", "opgrad_ops")
@@ -259,7 +260,7 @@ def composite_nn_functional_instance_norm(
     momentum,
     eps,
 ):
-    # ops/normalisation/ops.yaml:101: composite
+    # ops/normalisation/ops.yaml:103: composite
     helper_check_channels(input, weight, bias, running_mean, running_var)
     if not use_input_stats:
         return helper_by_running_statistics(input, running_mean, running_var, weight, bias, eps)
@@ -279,15 +280,15 @@ def composite_nn_functional_instance_norm(
 OP_nn_functional_instance_norm = Operator(
     "opgrad",
     "nn.functional.instance_norm(Tensor input, Tensor? running_mean=None, Tensor? running_var=None, Tensor? weight=None, Tensor? bias=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:94",
+    "ops/normalisation/ops.yaml:96",
     op_nn_functional_instance_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_instance_norm, "ops/normalisation/ops.yaml:101"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_instance_norm, "ops/normalisation/ops.yaml:103"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:129, nn.functional.layer_norm
+# ops/normalisation/ops.yaml:131, nn.functional.layer_norm
 
 
 @named("nn.functional.layer_norm", "opgrad_ops")
@@ -317,22 +318,22 @@ def op_nn_functional_layer_norm(
 
 
 def composite_nn_functional_layer_norm(input, normalized_shape, weight, bias, eps):
-    # ops/normalisation/ops.yaml:135: composite
+    # ops/normalisation/ops.yaml:137: composite
     return helper_over_trailing(input, normalized_shape, weight, bias, eps, True)
 
 
 OP_nn_functional_layer_norm = Operator(
     "opgrad",
     "nn.functional.layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:129",
+    "ops/normalisation/ops.yaml:131",
     op_nn_functional_layer_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_layer_norm, "ops/normalisation/ops.yaml:135"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_layer_norm, "ops/normalisation/ops.yaml:137"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:149, nn.functional.rms_norm
+# ops/normalisation/ops.yaml:151, nn.functional.rms_norm
 
 
 @named("nn.functional.rms_norm", "opgrad_ops")
@@ -359,7 +360,7 @@ def op_nn_functional_rms_norm(
 
 
 def composite_nn_functional_rms_norm(input, normalized_shape, weight, eps):
-    # ops/normalisation/ops.yaml:156: composite
+    # ops/normalisation/ops.yaml:158: composite
     if eps is None:
         eps = 2.0 ** (-52) if input.dtype in (NAMED['float64'], NAMED['complex128']) else 2.0 ** (-23)
     if not input.is_complex():
@@ -373,15 +374,15 @@ def composite_nn_functional_rms_norm(input, normalized_shape, weight, eps):
 OP_nn_functional_rms_norm = Operator(
     "opgrad",
     "nn.functional.rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor",
-    "ops/normalisation/ops.yaml:149",
+    "ops/normalisation/ops.yaml:151",
     op_nn_functional_rms_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rms_norm, "ops/normalisation/ops.yaml:156"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rms_norm, "ops/normalisation/ops.yaml:158"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:171, nn.functional.group_norm
+# ops/normalisation/ops.yaml:173, nn.functional.group_norm
 
 
 @named("nn.functional.group_norm", "opgrad_ops")
@@ -412,7 +413,7 @@ def op_nn_functional_group_norm(
 
 
 def composite_nn_functional_group_norm(input, num_groups, weight, bias, eps):
-    # ops/normalisation/ops.yaml:178: composite
+    # ops/normalisation/ops.yaml:180: composite
     helper_check_channels(input, weight, bias)
     if num_groups < 1 or input.shape[1] % num_groups:
         raise RuntimeError(f'{input.shape[1]} channels do not split into {num_groups} groups')
@@ -424,15 +425,15 @@ def composite_nn_functional_group_norm(input, num_groups, weight, bias, eps):
 OP_nn_functional_group_norm = Operator(
     "opgrad",
     "nn.functional.group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:171",
+    "ops/normalisation/ops.yaml:173",
     op_nn_functional_group_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_group_norm, "ops/normalisation/ops.yaml:178"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_group_norm, "ops/normalisation/ops.yaml:180"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:193, nn.functional.local_response_norm
+# ops/normalisation/ops.yaml:195, nn.functional.local_response_norm
 
 
 @named("nn.functional.local_response_norm", "opgrad_ops")
@@ -454,10 +455,10 @@ def op_nn_functional_local_response_norm(
         beta = OP_nn_functional_local_response_norm.convert("beta", beta)
     if type(k) is not float:
         k = OP_nn_functional_local_response_norm.convert("k", k)
-    # ops/normalisation/ops.yaml:199: input.ndim >= 3
+    # ops/normalisation/ops.yaml:201: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_local_response_norm.refusal("the input needs at least 3 dimensions, got {}".format(input.ndim), ValueError)
-    # ops/normalisation/ops.yaml:200: size > 0
+    # ops/normalisation/ops.yaml:202: size > 0
     if not size > 0:
         raise OP_nn_functional_local_response_norm.refusal("size must be positive, got {}".format(size))
     if OP_nn_functional_local_response_norm.detour:
@@ -469,7 +470,7 @@ def op_nn_functional_local_response_norm(
 
 
 def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
-    # ops/normalisation/ops.yaml:202: composite
+    # ops/normalisation/ops.yaml:204: composite
     if not input.numel():
         return topic_core.op_clone(input)
     margin = input.new_zeros((len(input), size // 2, *input.shape[2:]))
@@ -483,9 +484,9 @@ def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
 OP_nn_functional_local_response_norm = Operator(
     "opgrad",
     "nn.functional.local_response_norm(Tensor input, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor",
-    "ops/normalisation/ops.yaml:193",
+    "ops/normalisation/ops.yaml:195",
     op_nn_functional_local_response_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:202"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:204"),
     },
 )

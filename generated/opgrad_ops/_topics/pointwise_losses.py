@@ -368,7 +368,8 @@ def kernel__log_loss(xp, input, target):
     # ops/pointwise_losses/ops.yaml:38: kernel
     loss_kernels.check_probabilities(xp, 'input', input)
     loss_kernels.check_probabilities(xp, 'target', target)
-    return (target - 1) * xp.maximum(xp.log1p(-input), -100) - target * xp.maximum(xp.log(input), -100)
+    no, yes = (xp.maximum(xp.log1p(-input), -100), xp.maximum(xp.log(input), -100))
+    return (target - 1) * no - target * yes
 
 
 def save__log_loss(_edges, input, target, result):
@@ -435,7 +436,7 @@ OP__log_loss = Operator(
 )
 
 
-# ops/pointwise_losses/ops.yaml:42, _logistic_loss
+# ops/pointwise_losses/ops.yaml:43, _logistic_loss
 
 
 @named("_logistic_loss", "opgrad_ops")
@@ -470,7 +471,7 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
 
 
 def kernel__logistic_loss(xp, input, target):
-    # ops/pointwise_losses/ops.yaml:45: kernel
+    # ops/pointwise_losses/ops.yaml:46: kernel
     share = xp.where(input > 0, 1 - target, -target)
     return xp.where(share == 0, 0, share * input) + xp.log1p(xp.exp(-xp.abs(input)))
 
@@ -541,7 +542,7 @@ DERIVATIVE__logistic_loss = Derivative(
 OP__logistic_loss = Operator(
     "opgrad",
     "_logistic_loss(Tensor input, Tensor target) -> Tensor",
-    "ops/pointwise_losses/ops.yaml:42",
+    "ops/pointwise_losses/ops.yaml:43",
     op__logistic_loss,
     family="pointwise",
     derivative=DERIVATIVE__logistic_loss,
@@ -550,14 +551,14 @@ OP__logistic_loss = Operator(
     promoted=("input", "target"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__logistic_loss, "ops/pointwise_losses/ops.yaml:45", on_payloads=True),
-        "CUDA": Kernel(kernel__logistic_loss, "ops/pointwise_losses/ops.yaml:45", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise_losses/ops.yaml:42"),
+        "CPU": Kernel(kernel__logistic_loss, "ops/pointwise_losses/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel__logistic_loss, "ops/pointwise_losses/ops.yaml:46", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise_losses/ops.yaml:43"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:48, _kept_nonnegative
+# ops/pointwise_losses/ops.yaml:49, _kept_nonnegative
 
 
 @named("_kept_nonnegative", "opgrad_ops")
@@ -586,7 +587,7 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
 
 
 def kernel__kept_nonnegative(xp, input):
-    # ops/pointwise_losses/ops.yaml:52: kernel
+    # ops/pointwise_losses/ops.yaml:53: kernel
     if (input < 0).any():
         raise ValueError(f'a variance must not be negative, got {input.min()}')
     return input
@@ -620,7 +621,7 @@ DERIVATIVE__kept_nonnegative = Derivative(
 OP__kept_nonnegative = Operator(
     "opgrad",
     "_kept_nonnegative(Tensor input) -> Tensor",
-    "ops/pointwise_losses/ops.yaml:48",
+    "ops/pointwise_losses/ops.yaml:49",
     op__kept_nonnegative,
     family="pointwise",
     derivative=DERIVATIVE__kept_nonnegative,
@@ -628,14 +629,14 @@ OP__kept_nonnegative = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__kept_nonnegative, "ops/pointwise_losses/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel__kept_nonnegative, "ops/pointwise_losses/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise_losses/ops.yaml:48"),
+        "CPU": Kernel(kernel__kept_nonnegative, "ops/pointwise_losses/ops.yaml:53", on_payloads=True),
+        "CUDA": Kernel(kernel__kept_nonnegative, "ops/pointwise_losses/ops.yaml:53", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise_losses/ops.yaml:49"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:57, nn.functional.mse_loss
+# ops/pointwise_losses/ops.yaml:58, nn.functional.mse_loss
 
 
 @named("nn.functional.mse_loss", "opgrad_ops")
@@ -669,7 +670,7 @@ def op_nn_functional_mse_loss(
 
 
 def composite_nn_functional_mse_loss(input, target, size_average, reduce, reduction, weight):
-    # ops/pointwise_losses/ops.yaml:61: composite
+    # ops/pointwise_losses/ops.yaml:62: composite
     how = topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce)
     return helper_reduced_by_weight(op__squared_error(input, helper_paired_target(input, target)), weight, how)
 
@@ -677,15 +678,15 @@ def composite_nn_functional_mse_loss(input, target, size_average, reduce, reduct
 OP_nn_functional_mse_loss = Operator(
     "opgrad",
     'nn.functional.mse_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:57",
+    "ops/pointwise_losses/ops.yaml:58",
     op_nn_functional_mse_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_mse_loss, "ops/pointwise_losses/ops.yaml:61"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_mse_loss, "ops/pointwise_losses/ops.yaml:62"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:74, nn.functional.l1_loss
+# ops/pointwise_losses/ops.yaml:75, nn.functional.l1_loss
 
 
 @named("nn.functional.l1_loss", "opgrad_ops")
@@ -719,7 +720,7 @@ def op_nn_functional_l1_loss(
 
 
 def composite_nn_functional_l1_loss(input, target, size_average, reduce, reduction, weight):
-    # ops/pointwise_losses/ops.yaml:78: composite
+    # ops/pointwise_losses/ops.yaml:79: composite
     how = topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce)
     return helper_reduced_by_weight(topic_arithmetic.op_abs(input - helper_paired_target(input, target)), weight, how)
 
@@ -727,15 +728,15 @@ def composite_nn_functional_l1_loss(input, target, size_average, reduce, reducti
 OP_nn_functional_l1_loss = Operator(
     "opgrad",
     'nn.functional.l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:74",
+    "ops/pointwise_losses/ops.yaml:75",
     op_nn_functional_l1_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_l1_loss, "ops/pointwise_losses/ops.yaml:78"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_l1_loss, "ops/pointwise_losses/ops.yaml:79"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:87, nn.functional.huber_loss
+# ops/pointwise_losses/ops.yaml:88, nn.functional.huber_loss
 
 
 @named("nn.functional.huber_loss", "opgrad_ops")
@@ -757,10 +758,10 @@ def op_nn_functional_huber_loss(
         delta = OP_nn_functional_huber_loss.convert("delta", delta)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_huber_loss.convert("weight", weight)
-    # ops/pointwise_losses/ops.yaml:91: delta > 0
+    # ops/pointwise_losses/ops.yaml:92: delta > 0
     if not delta > 0:
         raise OP_nn_functional_huber_loss.refusal("delta must be positive, got {}".format(delta))
-    # ops/pointwise_losses/ops.yaml:92: weight is None or weight.shape == input.shape
+    # ops/pointwise_losses/ops.yaml:93: weight is None or weight.shape == input.shape
     if not (weight is None or weight.shape == input.shape):
         raise OP_nn_functional_huber_loss.refusal("the weight must have shape {}, got {}".format(tuple(input.shape), tuple(weight.shape)), ValueError)
     if OP_nn_functional_huber_loss.detour:
@@ -772,7 +773,7 @@ def op_nn_functional_huber_loss(
 
 
 def composite_nn_functional_huber_loss(input, target, reduction, delta, weight):
-    # ops/pointwise_losses/ops.yaml:95: composite
+    # ops/pointwise_losses/ops.yaml:96: composite
     losses = op__huber(input, helper_paired_target(input, target), delta)
     return topic_class_losses.helper_reduced_loss(helper_weighted_losses(losses, weight), reduction)
 
@@ -780,15 +781,15 @@ def composite_nn_functional_huber_loss(input, target, reduction, delta, weight):
 OP_nn_functional_huber_loss = Operator(
     "opgrad",
     'nn.functional.huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:87",
+    "ops/pointwise_losses/ops.yaml:88",
     op_nn_functional_huber_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_huber_loss, "ops/pointwise_losses/ops.yaml:95"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_huber_loss, "ops/pointwise_losses/ops.yaml:96"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:104, nn.functional.smooth_l1_loss
+# ops/pointwise_losses/ops.yaml:105, nn.functional.smooth_l1_loss
 
 
 @named("nn.functional.smooth_l1_loss", "opgrad_ops")
@@ -813,7 +814,7 @@ def op_nn_functional_smooth_l1_loss(
         reduction = OP_nn_functional_smooth_l1_loss.convert("reduction", reduction)
     if type(beta) is not float:
         beta = OP_nn_functional_smooth_l1_loss.convert("beta", beta)
-    # ops/pointwise_losses/ops.yaml:108: beta >= 0
+    # ops/pointwise_losses/ops.yaml:109: beta >= 0
     if not beta >= 0:
         raise OP_nn_functional_smooth_l1_loss.refusal("beta must not be negative, got {}".format(beta))
     if OP_nn_functional_smooth_l1_loss.detour:
@@ -825,7 +826,7 @@ def op_nn_functional_smooth_l1_loss(
 
 
 def composite_nn_functional_smooth_l1_loss(input, target, size_average, reduce, reduction, beta):
-    # ops/pointwise_losses/ops.yaml:110: composite
+    # ops/pointwise_losses/ops.yaml:111: composite
     if not beta:
         return op_nn_functional_l1_loss(input, target, size_average, reduce, reduction)
     losses = op__huber(input, helper_paired_target(input, target), beta)
@@ -835,15 +836,15 @@ def composite_nn_functional_smooth_l1_loss(input, target, size_average, reduce, 
 OP_nn_functional_smooth_l1_loss = Operator(
     "opgrad",
     'nn.functional.smooth_l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", float beta=1.0) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:104",
+    "ops/pointwise_losses/ops.yaml:105",
     op_nn_functional_smooth_l1_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_smooth_l1_loss, "ops/pointwise_losses/ops.yaml:110"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_smooth_l1_loss, "ops/pointwise_losses/ops.yaml:111"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:121, nn.functional.binary_cross_entropy
+# ops/pointwise_losses/ops.yaml:122, nn.functional.binary_cross_entropy
 
 
 @named("nn.functional.binary_cross_entropy", "opgrad_ops")
@@ -868,7 +869,7 @@ def op_nn_functional_binary_cross_entropy(
         reduce = OP_nn_functional_binary_cross_entropy.convert("reduce", reduce)
     if type(reduction) is not str:
         reduction = OP_nn_functional_binary_cross_entropy.convert("reduction", reduction)
-    # ops/pointwise_losses/ops.yaml:127: input.shape == target.shape
+    # ops/pointwise_losses/ops.yaml:128: input.shape == target.shape
     if not input.shape == target.shape:
         raise OP_nn_functional_binary_cross_entropy.refusal("the target must have the input's shape {}, got {}".format(tuple(input.shape), tuple(target.shape)), ValueError)
     if OP_nn_functional_binary_cross_entropy.detour:
@@ -887,22 +888,22 @@ def composite_nn_functional_binary_cross_entropy(
     reduce,
     reduction,
 ):
-    # ops/pointwise_losses/ops.yaml:130: composite
+    # ops/pointwise_losses/ops.yaml:131: composite
     return topic_class_losses.helper_reduced_loss(helper_weighted_losses(op__log_loss(input, target), weight), reduction, size_average, reduce)
 
 
 OP_nn_functional_binary_cross_entropy = Operator(
     "opgrad",
     'nn.functional.binary_cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:121",
+    "ops/pointwise_losses/ops.yaml:122",
     op_nn_functional_binary_cross_entropy,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_binary_cross_entropy, "ops/pointwise_losses/ops.yaml:130"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_binary_cross_entropy, "ops/pointwise_losses/ops.yaml:131"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:139, nn.functional.binary_cross_entropy_with_logits
+# ops/pointwise_losses/ops.yaml:141, nn.functional.binary_cross_entropy_with_logits
 
 
 @named("nn.functional.binary_cross_entropy_with_logits", "opgrad_ops")
@@ -930,7 +931,7 @@ def op_nn_functional_binary_cross_entropy_with_logits(
         reduction = OP_nn_functional_binary_cross_entropy_with_logits.convert("reduction", reduction)
     if pos_weight is not None and not isinstance(pos_weight, Tensor):
         pos_weight = OP_nn_functional_binary_cross_entropy_with_logits.convert("pos_weight", pos_weight)
-    # ops/pointwise_losses/ops.yaml:127: input.shape == target.shape
+    # ops/pointwise_losses/ops.yaml:128: input.shape == target.shape
     if not input.shape == target.shape:
         raise OP_nn_functional_binary_cross_entropy_with_logits.refusal("the target must have the input's shape {}, got {}".format(tuple(input.shape), tuple(target.shape)), ValueError)
     if OP_nn_functional_binary_cross_entropy_with_logits.detour:
@@ -950,7 +951,7 @@ def composite_nn_functional_binary_cross_entropy_with_logits(
     reduction,
     pos_weight,
 ):
-    # ops/pointwise_losses/ops.yaml:147: composite
+    # ops/pointwise_losses/ops.yaml:149: composite
     if pos_weight is None:
         losses = op__logistic_loss(input, target)
     else:
@@ -962,15 +963,15 @@ def composite_nn_functional_binary_cross_entropy_with_logits(
 OP_nn_functional_binary_cross_entropy_with_logits = Operator(
     "opgrad",
     'nn.functional.binary_cross_entropy_with_logits(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? pos_weight=None) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:139",
+    "ops/pointwise_losses/ops.yaml:141",
     op_nn_functional_binary_cross_entropy_with_logits,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_binary_cross_entropy_with_logits, "ops/pointwise_losses/ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_binary_cross_entropy_with_logits, "ops/pointwise_losses/ops.yaml:149"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:162, nn.functional.soft_margin_loss
+# ops/pointwise_losses/ops.yaml:164, nn.functional.soft_margin_loss
 
 
 @named("nn.functional.soft_margin_loss", "opgrad_ops")
@@ -1001,22 +1002,23 @@ def op_nn_functional_soft_margin_loss(
 
 
 def composite_nn_functional_soft_margin_loss(input, target, size_average, reduce, reduction):
-    # ops/pointwise_losses/ops.yaml:166: composite
-    return topic_class_losses.helper_reduced_loss(op__logistic_loss(input * target.expand(input.shape), 1), reduction, size_average, reduce)
+    # ops/pointwise_losses/ops.yaml:168: composite
+    losses = op__logistic_loss(input * target.expand(input.shape), 1)
+    return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
 OP_nn_functional_soft_margin_loss = Operator(
     "opgrad",
     'nn.functional.soft_margin_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:162",
+    "ops/pointwise_losses/ops.yaml:164",
     op_nn_functional_soft_margin_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_soft_margin_loss, "ops/pointwise_losses/ops.yaml:166"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_soft_margin_loss, "ops/pointwise_losses/ops.yaml:168"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:174, nn.functional.multilabel_soft_margin_loss
+# ops/pointwise_losses/ops.yaml:177, nn.functional.multilabel_soft_margin_loss
 
 
 @named("nn.functional.multilabel_soft_margin_loss", "opgrad_ops")
@@ -1057,7 +1059,7 @@ def composite_nn_functional_multilabel_soft_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/pointwise_losses/ops.yaml:178: composite
+    # ops/pointwise_losses/ops.yaml:181: composite
     losses = op__logistic_loss(input, target)
     losses = topic_reductions.op_mean(losses if weight is None else losses * weight, input.ndim - 1)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
@@ -1066,15 +1068,15 @@ def composite_nn_functional_multilabel_soft_margin_loss(
 OP_nn_functional_multilabel_soft_margin_loss = Operator(
     "opgrad",
     'nn.functional.multilabel_soft_margin_loss(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:174",
+    "ops/pointwise_losses/ops.yaml:177",
     op_nn_functional_multilabel_soft_margin_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multilabel_soft_margin_loss, "ops/pointwise_losses/ops.yaml:178"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multilabel_soft_margin_loss, "ops/pointwise_losses/ops.yaml:181"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:189, nn.functional.kl_div
+# ops/pointwise_losses/ops.yaml:192, nn.functional.kl_div
 
 
 @named("nn.functional.kl_div", "opgrad_ops")
@@ -1108,7 +1110,7 @@ def op_nn_functional_kl_div(
 
 
 def composite_nn_functional_kl_div(input, target, size_average, reduce, reduction, log_target):
-    # ops/pointwise_losses/ops.yaml:196: composite
+    # ops/pointwise_losses/ops.yaml:199: composite
     if log_target:
         losses = topic_elementary.op_exp(target) * topic_logic.overloads_where(target == -math.inf, 0, target - input)
     else:
@@ -1122,15 +1124,15 @@ def composite_nn_functional_kl_div(input, target, size_average, reduce, reductio
 OP_nn_functional_kl_div = Operator(
     "opgrad",
     'nn.functional.kl_div(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", bool log_target=False) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:189",
+    "ops/pointwise_losses/ops.yaml:192",
     op_nn_functional_kl_div,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_kl_div, "ops/pointwise_losses/ops.yaml:196"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_kl_div, "ops/pointwise_losses/ops.yaml:199"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:212, nn.functional.poisson_nll_loss
+# ops/pointwise_losses/ops.yaml:217, nn.functional.poisson_nll_loss
 
 
 @named("nn.functional.poisson_nll_loss", "opgrad_ops")
@@ -1181,7 +1183,7 @@ def composite_nn_functional_poisson_nll_loss(
     reduce,
     reduction,
 ):
-    # ops/pointwise_losses/ops.yaml:220: composite
+    # ops/pointwise_losses/ops.yaml:225: composite
     losses = topic_elementary.op_exp(input) - target * input if log_input else input - target * topic_elementary.op_log(input + eps)
     if full:
         count = topic_logic.overloads_where(target > 1, target, 1)
@@ -1193,17 +1195,17 @@ def composite_nn_functional_poisson_nll_loss(
 OP_nn_functional_poisson_nll_loss = Operator(
     "opgrad",
     'nn.functional.poisson_nll_loss(Tensor input, Tensor target, bool log_input=True, bool full=False, bool? size_average=None, float eps=1e-08, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:212",
+    "ops/pointwise_losses/ops.yaml:217",
     op_nn_functional_poisson_nll_loss,
     promoted=("input", "target"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_poisson_nll_loss, "ops/pointwise_losses/ops.yaml:220"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_poisson_nll_loss, "ops/pointwise_losses/ops.yaml:225"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:235, nn.functional.gaussian_nll_loss
+# ops/pointwise_losses/ops.yaml:240, nn.functional.gaussian_nll_loss
 
 
 @named("nn.functional.gaussian_nll_loss", "opgrad_ops")
@@ -1235,7 +1237,7 @@ def op_nn_functional_gaussian_nll_loss(
 
 
 def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, reduction):
-    # ops/pointwise_losses/ops.yaml:243: composite
+    # ops/pointwise_losses/ops.yaml:248: composite
     if not isinstance(var, Tensor):
         var = input.new_zeros(()) + var
     elif var.shape != input.shape:
@@ -1252,9 +1254,9 @@ def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, red
 OP_nn_functional_gaussian_nll_loss = Operator(
     "opgrad",
     'nn.functional.gaussian_nll_loss(Tensor input, Tensor target, Any var, bool full=False, float eps=1e-06, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:235",
+    "ops/pointwise_losses/ops.yaml:240",
     op_nn_functional_gaussian_nll_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gaussian_nll_loss, "ops/pointwise_losses/ops.yaml:243"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gaussian_nll_loss, "ops/pointwise_losses/ops.yaml:248"),
     },
 )

@@ -29,13 +29,29 @@ def _listed_labels(xp: Any, target: Any) -> Any:
     return xp.cumsum(target < 0, -1) == 0
 
 
-def label_counts(xp: Any, target: Any) -> Any:
+def _label_counts(xp: Any, target: Any) -> Any:
     """How often each row lists each class."""
     listed, classes = _listed_labels(xp, target), target.shape[-1]
     starts = xp.arange(0, target.size, classes).reshape(*target.shape[:-1], 1)
     counts = xp.zeros(target.size, "int64")
     xp.add.at(counts, (starts + target)[listed], 1)
     return counts.reshape(target.shape)
+
+
+def margin_violations(xp: Any, scores: Any, target: Any) -> Any:
+    """In how many pairs of a right and a wrong class each class breaks the margin of 1.
+
+    The count is negative for a right class. Sorting finds it without listing the pairs.
+    """
+    counts = _label_counts(xp, target)
+    order = xp.argsort(counts, -1, kind="stable")  # so that a pair exactly on the margin is fine
+    bars = xp.take_along_axis(scores.astype("float64") - (counts > 0), order, -1)
+    order = xp.take_along_axis(order, xp.argsort(bars, -1, kind="stable"), -1)
+    right = xp.take_along_axis(counts, order, -1)
+    wrong_above = xp.cumsum(right[..., ::-1] == 0, -1)[..., ::-1]
+    violations = xp.where(right == 0, xp.cumsum(right, -1), -right * wrong_above)
+    xp.put_along_axis(counts, order, violations, -1)
+    return counts
 
 
 def alignment_states(
