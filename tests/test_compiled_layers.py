@@ -42,12 +42,16 @@ def assert_twins_agree(function, *arrays, loops):
     assert len([name for name in compiled.runs - before if name.startswith(loops)]) >= 2
     for found, repeated, wanted in zip(actual, again, expected, strict=True):
         size = np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
-        np.testing.assert_allclose(found, wanted, 0, 50 * np.finfo(wanted.dtype).eps * size, strict=True)
+        np.testing.assert_allclose(
+            found, wanted, 0, 50 * np.finfo(wanted.dtype).eps * size, strict=True
+        )
         np.testing.assert_array_equal(found, repeated)
 
 
 @pytest.mark.parametrize("p", [0.5, 1.0, 2.0, 3.0, math.inf])
-@pytest.mark.parametrize(("left", "right"), [((2, 1, 7, 5), (3, 33, 5)), ((14, 3), (300, 3)), ((1, 2), (1, 2))])
+@pytest.mark.parametrize(
+    ("left", "right"), [((2, 1, 7, 5), (3, 33, 5)), ((14, 3), (300, 3)), ((1, 2), (1, 2))]
+)
 def test_cdist(draw, left, right, p):
     x1, x2 = draw(*left).round(1), draw(*right).round(1)  # rounded, for ties and shared coordinates
     x2[..., 0, :] = x1.reshape(-1, left[-1])[0]
@@ -79,7 +83,9 @@ def test_softmax(draw, function, dim):
 def test_cross_entropy(draw, reduction):
     x, target = draw(5, 83) * 5 + 1e4, opgrad.tensor([0, 82, -100, 7, 7])
     x[2] = np.nan
-    assert_twins_agree(lambda x: F.cross_entropy(x, target, reduction=reduction), x, loops="softmax_loops")
+    assert_twins_agree(
+        lambda x: F.cross_entropy(x, target, reduction=reduction), x, loops="softmax_loops"
+    )
 
 
 @pytest.mark.parametrize("mask_shape", [None, (9, 70), (2, 1, 1, 70), (3, 9, 1)])
@@ -93,7 +99,9 @@ def test_attention(draw, rng, mask_shape):
 def test_layer_norm(draw):
     x, weight, bias = draw(3, 70, 83), draw(83), draw(83)
     loops = "normalisation_loops"
-    assert_twins_agree(lambda x, w, b: F.layer_norm(x, (83,), w, b), x + 1e4, weight, bias, loops=loops)
+    assert_twins_agree(
+        lambda x, w, b: F.layer_norm(x, (83,), w, b), x + 1e4, weight, bias, loops=loops
+    )
     assert_twins_agree(lambda x: F.layer_norm(x.mT, (70,)), x, loops=loops)
     assert_twins_agree(lambda x, w: F.rms_norm(x, (83,), w), x + 1, weight, loops=loops)
 
@@ -101,7 +109,11 @@ def test_layer_norm(draw):
 @pytest.mark.parametrize("training", [True, False])
 @pytest.mark.parametrize(
     ("shape", "loops"),
-    [((40, 19), "column_loops"), ((7, 5, 3), "column_loops"), ((3, 4, 13, 11), "normalisation_loops")],
+    [
+        ((40, 19), "column_loops"),
+        ((7, 5, 3), "column_loops"),
+        ((3, 4, 13, 11), "normalisation_loops"),
+    ],
 )
 def test_batch_norm(draw, shape, loops, training):
     x, (weight, bias, mean, spread) = draw(*shape) + 1e4, draw(4, shape[1])

@@ -74,7 +74,6 @@ from ._topics.reductions import op__keep as _keep
 from ._topics.dropout import op__keep_scaled as _keep_scaled
 from ._topics.pointwise_losses import op__kept_nonnegative as _kept_nonnegative
 from ._topics.ranks import op__kth_at as _kth_at
-from ._topics.margin_losses import op__label_counts as _label_counts
 from ._topics.normalisation_primitives import op__layer_norm as _layer_norm
 from ._topics.normalisation_primitives import op__layer_norm_backward as _layer_norm_backward
 from ._topics.floats import op__ldexp as _ldexp
@@ -86,6 +85,7 @@ from ._topics.powers import op__logaddexp as _logaddexp
 from ._topics.pointwise_losses import op__logistic_loss as _logistic_loss
 from ._topics.powers import op__logit as _logit
 from ._topics.factorisations import op__lu_factor as _lu_factor
+from ._topics.margin_losses import op__margin_violations as _margin_violations
 from ._topics.products import op__matmul as _matmul
 from ._topics.ranks import op__median as _median
 from ._topics.ranks import op__median_at as _median_at

@@ -88,14 +88,18 @@ def test_a_high_power_neither_overflows_nor_underflows():
 
 @pytest.mark.usefixtures("_either_path")
 def test_tied_coordinates_share_the_gradient_of_the_largest():
-    _, grad, _ = value_and_gradients(lambda a, b: opgrad.cdist(a, b, math.inf), [[2.0, -2.0, 1.0]], [[0.0] * 3])
+    _, grad, _ = value_and_gradients(
+        lambda a, b: opgrad.cdist(a, b, math.inf), [[2.0, -2.0, 1.0]], [[0.0] * 3]
+    )
     assert_allclose(grad, [[0.5, -0.5, 0]])
 
 
 @pytest.mark.parametrize("p", [0.5, 1.0, 2.0, 3.0, math.inf])
 def test_coincident_points_give_zero_at_second_order(p):
     x = opgrad.ones(1, 2, requires_grad=True)
-    (slope,) = opgrad.autograd.grad(opgrad.cdist(x, opgrad.ones(1, 2), p).sum(), x, create_graph=True)
+    (slope,) = opgrad.autograd.grad(
+        opgrad.cdist(x, opgrad.ones(1, 2), p).sum(), x, create_graph=True
+    )
     assert slope.tolist() == [[0, 0]]
     assert opgrad.autograd.grad((slope + x).sum(), x)[0].tolist() == [[1, 1]]
 

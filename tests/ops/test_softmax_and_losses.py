@@ -122,7 +122,9 @@ def test_ctc_of_a_target_that_no_path_spells(zero_infinity, expected):
     check(opgrad.autograd.grad(loss, x)[0], np.zeros((2, 2)))
 
 
-@pytest.mark.parametrize(("loss", "target"), [(F.multi_margin_loss, 0), (F.multilabel_margin_loss, [0, -1, 0])])
+@pytest.mark.parametrize(
+    ("loss", "target"), [(F.multi_margin_loss, 0), (F.multilabel_margin_loss, [0, -1, 0])]
+)
 def test_a_class_exactly_on_the_margin_is_not_pushed(loss, target):
     x = leaf([2.0, 1.0, 1.5])
     value = loss(x, opgrad.tensor(target))

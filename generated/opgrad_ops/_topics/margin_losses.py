@@ -358,7 +358,7 @@ def composite_nn_functional_multi_margin_loss(
     if target.ndim > 1 or len(right) != len(rows):
         raise RuntimeError(f'{len(rows)} samples need as many targets, got {tuple(target.shape)}')
     no_class = -2 ** 63
-    excess = topic_activations.op_relu(rows + (margin - topic_class_losses.op__pick_class(rows, right, no_class))[:, None])
+    excess = topic_activations.op_nn_functional_relu(rows + (margin - topic_class_losses.op__pick_class(rows, right, no_class))[:, None])
     wrong = right[:, None] != topic_factories.op_arange(classes, device=input.device)
     losses = topic_reductions.op_mean(topic_logic.overloads_where(wrong, excess if p == 1 else excess * excess, 0), 1)
     if weight is not None:

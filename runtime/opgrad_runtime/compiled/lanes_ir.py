@@ -15,7 +15,7 @@ from opgrad_runtime.compiled import lanes
 _LANE = ir.IntType(32)
 
 
-class Vector(types.Type):  # type: ignore[misc]
+class Vector(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype, self.count = dtype, lanes.BYTES * 8 // dtype.bitwidth
         super().__init__(f"Vector({dtype})")

@@ -23,8 +23,12 @@ def _by_column(values: Any, input: Any) -> Any:
 
 def _means(input: Any, centre: Any, grad: Any) -> Any:
     """Each channel's mean gap from `centre`, squared gap, gradient, and gradient times gap."""
-    args = _rows(input, input), _by_column(centre, input), None if grad is None else _rows(grad, input)
-    sums = sum(compiled.split(_sums, len(input), *args, work=input.size))
+    args = (
+        _rows(input, input),
+        _by_column(centre, input),
+        None if grad is None else _rows(grad, input),
+    )
+    sums: Any = sum(compiled.split(_sums, len(input), *args, work=input.size))
     return sums.reshape(4, input.shape[1], -1).sum(2) * (input.shape[1] / input.size)
 
 
@@ -44,7 +48,10 @@ def _sums(start: int, stop: int, rows: Any, centres: Any, grad: Any) -> Any:
 
 def _combined(input: Any, grad: Any, *by_channel: Any) -> Any:
     """(input - centre) * scale + shift + grad * gain, for these four by channel."""
-    out, columns = compiled.empty(input.shape, input.dtype), [_by_column(v, input) for v in by_channel]
+    out, columns = (
+        compiled.empty(input.shape, input.dtype),
+        [_by_column(v, input) for v in by_channel],
+    )
     arrays = [None if each is None else _rows(each, input) for each in (input, grad, out)]
     compiled.split(_combine, len(input), *arrays, *columns, work=input.size)
     return out

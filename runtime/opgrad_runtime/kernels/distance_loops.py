@@ -27,7 +27,10 @@ def cdist(x1: Any, x2: Any, p: float) -> Any:
 
 def cdist_backward(grad: Any, x1: Any, x2: Any, distances: Any, p: float) -> tuple[Any, Any]:
     shares = _shares(x1)
-    first, second = compiled.empty(x1.shape, x1.dtype), compiled.empty((shares, *x2.shape), x1.dtype)
+    first, second = (
+        compiled.empty(x1.shape, x1.dtype),
+        compiled.empty((shares, *x2.shape), x1.dtype),
+    )
     loop = {1.0: _manhattan_backward, 2.0: _euclidean_backward}.get(p, _minkowski_backward)
     args = shares, grad, x1, x2, distances, p, first, second
     compiled.split(loop, len(x1) * shares, *args, work=_work(x1, x2))
@@ -138,7 +141,9 @@ def _backward(name: str, weight: Any, pull: Any) -> Any:
                 rest[k] = 0
 
     @compiled.loop
-    def sweep(points: Any, i0: int, count: int, weights: Any, panel: Any, sums: Any, out: Any) -> None:
+    def sweep(
+        points: Any, i0: int, count: int, weights: Any, panel: Any, sums: Any, out: Any
+    ) -> None:
         end, zero = len(points) - 1, lanes.spread(points.dtype.type(0))
         i1, i2, i3 = min(i0 + 1, end), min(i0 + 2, end), min(i0 + 3, end)
         width = lanes.BYTES // points.itemsize
@@ -192,7 +197,9 @@ def _per_length(change: Any, distance: Any) -> Any:
     return distance if distance == 0 else change / distance
 
 
-_manhattan = _forward("manhattan", compiled.inline(lambda gap: abs(gap)), compiled.inline(lambda x: x))
+_manhattan = _forward(
+    "manhattan", compiled.inline(lambda gap: abs(gap)), compiled.inline(lambda x: x)
+)
 _euclidean = _forward(
     "euclidean", compiled.inline(lambda gap: gap * gap), compiled.inline(lambda x: lanes.sqrt(x))
 )
@@ -281,6 +288,9 @@ def _minkowski_backward(
             _pack(x2[b, j : j + _PANEL], panel)
             sums.fill(0)
             for i in range(first, last):
-                weights, lengths = grad[b, i, j : j + _PANEL].copy(), distances[b, i, j : j + _PANEL]
+                weights, lengths = (
+                    grad[b, i, j : j + _PANEL].copy(),
+                    distances[b, i, j : j + _PANEL],
+                )
                 _pulls(x1[b, i], panel, x1.dtype.type(p), weights, lengths, sums, by_x1[b, i])
             _unpack(sums, by_x2[share, b, j : j + _PANEL])

@@ -95,9 +95,7 @@ def batch_norm(xp: Any, input: Any, weight: Any, bias: Any, eps: float) -> Any:
     return result, mean.ravel(), variance.ravel()
 
 
-def batch_norm_backward(
-    xp: Any, grad: Any, input: Any, weight: Any, eps: float
-) -> Any:
+def batch_norm_backward(xp: Any, grad: Any, input: Any, weight: Any, eps: float) -> Any:
     """The gradients of the input, the weight and the bias."""
     if compiled.worthwhile(input.size, grad, input):
         return _channel_loops(input).batch_norm_backward(grad, input, weight, eps)
@@ -123,13 +121,14 @@ def channel_affine(xp: Any, input: Any, centre: Any, scale: Any, shift: Any) -> 
     return result
 
 
-def channel_affine_backward(
-    xp: Any, grad: Any, input: Any, centre: Any, scale: Any
-) -> Any:
+def channel_affine_backward(xp: Any, grad: Any, input: Any, centre: Any, scale: Any) -> Any:
     """The gradients of the input, the scale and the shift."""
     if compiled.worthwhile(input.size, grad, input):
         return _channel_loops(input).channel_affine_backward(grad, input, centre, scale)
-    product, others = widened(input) - _along_channels(centre, input.ndim), outside_channels(input.ndim)
+    product, others = (
+        widened(input) - _along_channels(centre, input.ndim),
+        outside_channels(input.ndim),
+    )
     product *= grad
     sums = [each.sum(others, "float64").astype(product.dtype) for each in (product, grad)]
     return xp.multiply(grad, _along_channels(scale, input.ndim), product), sums[0], sums[1]

@@ -16,7 +16,9 @@ _RUN = 64  # rows whose sums may stay in float32
 
 
 def _vector(values: Any, default: float, length: int, dtype: Any) -> Any:
-    return np.full(length, default, dtype) if values is None else np.ascontiguousarray(values, dtype)
+    return (
+        np.full(length, default, dtype) if values is None else np.ascontiguousarray(values, dtype)
+    )
 
 
 @compiled.inline
@@ -89,9 +91,11 @@ def layer_norm_backward(
     grad: Any, input: Any, weight: Any, eps: float, centre: bool
 ) -> tuple[Any, Any, Any]:
     length, out = input.shape[-1], compiled.empty(input.shape, input.dtype)
-    views = [np.ascontiguousarray(each, out.dtype).reshape(-1, length) for each in (grad, input, out)]
+    views = [
+        np.ascontiguousarray(each, out.dtype).reshape(-1, length) for each in (grad, input, out)
+    ]
     args = *views, _vector(weight, 1, length, out.dtype), eps, centre
-    sums = sum(compiled.split(_layer_norm_backward, len(views[0]), *args, work=out.size))
+    sums: Any = sum(compiled.split(_layer_norm_backward, len(views[0]), *args, work=out.size))
     return out, sums[0].astype(out.dtype), sums[1].astype(out.dtype)
 
 
@@ -231,7 +235,10 @@ def _channel_affine_backward(
             changes = products = input.dtype.type(0)
             for j in range(input.shape[2]):
                 change = grad[n, c, j]
-                changes, products = changes + change, products + change * _gap(input[n, c, j], centre)
+                changes, products = (
+                    changes + change,
+                    products + change * _gap(input[n, c, j], centre),
+                )
                 out[n, c, j] = change * scale
             totals[0, c] += products
             totals[1, c] += changes

@@ -33,7 +33,9 @@ def softmax(input: Any, dim: int, log: bool) -> Any:
 
 
 def softmax_backward(grad: Any, output: Any, dim: int, scale: float, log: bool) -> Any:
-    return _along(_rows_backward, _columns_backward, dim, (grad, output), output.dtype.type(scale), log)
+    return _along(
+        _rows_backward, _columns_backward, dim, (grad, output), output.dtype.type(scale), log
+    )
 
 
 def attention_weights(scores: Any, bias: Any, scale: float) -> Any:
