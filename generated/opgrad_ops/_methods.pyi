@@ -1142,22 +1142,7 @@ class TensorMethods:
         axis: Any = None,
     ) -> tuple[Tensor, Tensor]: ...
     def sparse_mask(self, mask: Tensor) -> Tensor: ...
-    @overload
-    def split(
-        self,
-        split_size_or_sections: _int,
-        dim: _int = 0,
-        *,
-        axis: Any = None,
-    ) -> tuple[Tensor, ...]: ...
-    @overload
-    def split(
-        self,
-        split_size_or_sections: Sequence[_int],
-        dim: _int = 0,
-        *,
-        axis: Any = None,
-    ) -> tuple[Tensor, ...]: ...
+    def split(self, split_size: Any, dim: _int = 0, *, axis: Any = None) -> tuple[Tensor, ...]: ...
     def split_with_sizes(
         self,
         split_sizes: Sequence[_int],

@@ -2,6 +2,9 @@
 helpers:
   stretch(input, dim, start, stop): _slice(input, shapes.key_along(dim, builtins.slice(start, stop)))
 
+  # Integers become floats first, so that their sums and differences cannot wrap round.
+  fractional(input): input if input.is_floating_point() or input.is_complex() else input / 1
+
   # A vector, shaped to broadcast along `dim` of a tensor with `rank` dimensions.
   lying_along(vector, dim, rank): reshape(vector, (len(vector), *(1,) * (rank - 1 - dim)))
 
@@ -13,6 +16,7 @@ helpers:
         raise TypeError("give `x` or `dx`, not both")
     if y.dtype is bool_ or (x is not None and x.dtype is bool_):
         raise RuntimeError("bool input is not supported")
+    y = fractional(y)
     heights = (stretch(y, dim, 1, None) + stretch(y, dim, None, -1)) / 2
     if x is None:
         return heights if dx is None else heights * dx, dim - y.ndim
@@ -20,7 +24,7 @@ helpers:
         if len(x) != y.shape[dim]:
             raise RuntimeError(f"there are {len(x)} positions for {y.shape[dim]} values")
         x = lying_along(x, dim, y.ndim)
-    x = reshape(x, (*(1,) * (y.ndim - x.ndim), *x.shape))
+    x = reshape(x.long() if x.dtype is uint8 else x, (*(1,) * (y.ndim - x.ndim), *x.shape))
     return heights * diff(x, 1, dim - y.ndim), dim - y.ndim
 
   # `spacing` is the step between samples, or a vector of their positions.
@@ -28,18 +32,26 @@ helpers:
     if not input.ndim or input.shape[dim] <= edge_order:
         raise RuntimeError(f"dimension {dim} of shape {tuple(input.shape)} needs {edge_order + 1} samples")
     steps = before = after = first = last = spacing
-    if isinstance(spacing, Tensor) and spacing.ndim:
+    uneven = isinstance(spacing, Tensor) and spacing.ndim
+    if uneven:
         if spacing.shape != (input.shape[dim],):
-            raise RuntimeError(f"positions of shape {tuple(spacing.shape)} do not fit {input.shape[dim]} samples")
+            raise RuntimeError(
+                f"positions of shape {tuple(spacing.shape)} do not fit {input.shape[dim]} samples"
+            )
         steps = lying_along(diff(spacing), dim, input.ndim)
         before, after, first, last = steps[:-1], steps[1:], steps[:1], steps[-1:]
     secants = diff(input, 1, dim) / steps
-    # The slope of the parabola through three samples follows from their divided differences.
-    bends = diff(secants, 1, dim) / (before + after)
     start, end = stretch(secants, dim, 0, 1), stretch(secants, dim, -1, None)
+    # The slope of the parabola through three samples follows from their divided differences.
+    bends = diff(secants, 1, dim) / (before + after) if uneven or edge_order == 2 else None
     if edge_order == 2:
-        start, end = start - stretch(bends, dim, 0, 1) * first, end + stretch(bends, dim, -1, None) * last
-    return _cat([start, stretch(secants, dim, None, -1) + bends * before, end], dim)
+        start = start - stretch(bends, dim, 0, 1) * first
+        end = end + stretch(bends, dim, -1, None) * last
+    if uneven:
+        middle = stretch(secants, dim, None, -1) + bends * before
+    else:
+        middle = (stretch(input, dim, 2, None) - stretch(input, dim, None, -2)) / (2 * steps)
+    return _cat([start, middle, end], dim)
 
 ops:
   - op: diff(Tensor input, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor

@@ -7,8 +7,7 @@ templates:
 
 helpers:
   pieces_at(input, keys): |
-    if not input.ndim:
-        raise RuntimeError("a 0-d tensor cannot be split")
+    length_to_split(input, 0)
     return tuple([_slice(input, key) for key in keys])
 
   length_to_split(input, dim): |
@@ -27,7 +26,7 @@ helpers:
 ops:
   - op: split(Tensor tensor, int split_size_or_sections, int dim=0) -> Tensor[]
     doc: Views of consecutive pieces of one length along `dim`. The last may be shorter.
-    <<: *split
+    dims: dim
     composite: |
       length, size = length_to_split(tensor, dim), split_size_or_sections
       if size < 0 or (length and not size):
@@ -39,9 +38,13 @@ ops:
 
   - op: split.sizes(Tensor tensor, int[] split_size_or_sections, int dim=0) -> Tensor[]
     doc: Views of consecutive pieces of the given lengths.
-    <<: *split
     composite: split_with_sizes(tensor, split_size_or_sections, dim)
     samples: ["t(2, 5), [1, 4], 1"]
+
+  - op: Tensor.split(Tensor input, Any split_size, int dim=0) -> Tensor[]
+    doc: Views of consecutive pieces along `dim`, of one length or of each in a list.
+    composite: split(input, split_size, dim)
+    samples: ["t(5, 2), 2", "t(2, 4), [1, 3], 1"]
 
   - op: split_with_sizes(Tensor input, int[] split_sizes, int dim=0) -> Tensor[]
     doc: Views of consecutive pieces of the given lengths along `dim`.

@@ -32,19 +32,25 @@ def helper_stretch(input, dim, start, stop):
     return topic_views.op__slice(input, shapes.key_along(dim, builtins.slice(start, stop)))
 
 
+def helper_fractional(input):
+    # ops/calculus/ops.yaml:6: fractional
+    return input if input.is_floating_point() or input.is_complex() else input / 1
+
+
 def helper_lying_along(vector, dim, rank):
-    # ops/calculus/ops.yaml:6: lying_along
+    # ops/calculus/ops.yaml:9: lying_along
     return topic_views.op_reshape(vector, (len(vector), *(1,) * (rank - 1 - dim)))
 
 
 def helper_trapezoids(y, x, dx, dim):
-    # ops/calculus/ops.yaml:9: trapezoids
+    # ops/calculus/ops.yaml:12: trapezoids
     if not y.ndim:
         raise IndexError('a 0-d tensor has no dimension to integrate along')
     if x is not None and dx is not None:
         raise TypeError('give `x` or `dx`, not both')
     if y.dtype is NAMED['bool'] or (x is not None and x.dtype is NAMED['bool']):
         raise RuntimeError('bool input is not supported')
+    y = helper_fractional(y)
     heights = (helper_stretch(y, dim, 1, None) + helper_stretch(y, dim, None, -1)) / 2
     if x is None:
         return (heights if dx is None else heights * dx, dim - y.ndim)
@@ -52,29 +58,35 @@ def helper_trapezoids(y, x, dx, dim):
         if len(x) != y.shape[dim]:
             raise RuntimeError(f'there are {len(x)} positions for {y.shape[dim]} values')
         x = helper_lying_along(x, dim, y.ndim)
-    x = topic_views.op_reshape(x, (*(1,) * (y.ndim - x.ndim), *x.shape))
+    x = topic_views.op_reshape(x.long() if x.dtype is NAMED['uint8'] else x, (*(1,) * (y.ndim - x.ndim), *x.shape))
     return (heights * op_diff(x, 1, dim - y.ndim), dim - y.ndim)
 
 
 def helper_slope_along(input, dim, spacing, edge_order):
-    # ops/calculus/ops.yaml:27: slope_along
+    # ops/calculus/ops.yaml:31: slope_along
     if not input.ndim or input.shape[dim] <= edge_order:
         raise RuntimeError(f'dimension {dim} of shape {tuple(input.shape)} needs {edge_order + 1} samples')
     steps = before = after = first = last = spacing
-    if isinstance(spacing, Tensor) and spacing.ndim:
+    uneven = isinstance(spacing, Tensor) and spacing.ndim
+    if uneven:
         if spacing.shape != (input.shape[dim],):
             raise RuntimeError(f'positions of shape {tuple(spacing.shape)} do not fit {input.shape[dim]} samples')
         steps = helper_lying_along(op_diff(spacing), dim, input.ndim)
         before, after, first, last = (steps[:-1], steps[1:], steps[:1], steps[-1:])
     secants = op_diff(input, 1, dim) / steps
-    bends = op_diff(secants, 1, dim) / (before + after)
     start, end = (helper_stretch(secants, dim, 0, 1), helper_stretch(secants, dim, -1, None))
+    bends = op_diff(secants, 1, dim) / (before + after) if uneven or edge_order == 2 else None
     if edge_order == 2:
-        start, end = (start - helper_stretch(bends, dim, 0, 1) * first, end + helper_stretch(bends, dim, -1, None) * last)
-    return topic_joining.op__cat([start, helper_stretch(secants, dim, None, -1) + bends * before, end], dim)
+        start = start - helper_stretch(bends, dim, 0, 1) * first
+        end = end + helper_stretch(bends, dim, -1, None) * last
+    if uneven:
+        middle = helper_stretch(secants, dim, None, -1) + bends * before
+    else:
+        middle = (helper_stretch(input, dim, 2, None) - helper_stretch(input, dim, None, -2)) / (2 * steps)
+    return topic_joining.op__cat([start, middle, end], dim)
 
 
-# ops/calculus/ops.yaml:45, diff
+# ops/calculus/ops.yaml:57, diff
 
 
 @named("diff", "opgrad_ops")
@@ -105,10 +117,10 @@ def op_diff(
         return write_out(OP_diff.name, out, op_diff(input, n, dim, prepend, append))
     if not 0 <= dim < input._data.ndim:
         dim = OP_diff.wrap_dim("dim", dim, input._data.ndim)
-    # ops/calculus/ops.yaml:50: input.ndim > 0
+    # ops/calculus/ops.yaml:62: input.ndim > 0
     if not input.ndim > 0:
         raise OP_diff.refusal("a 0-d tensor has no neighbours")
-    # ops/calculus/ops.yaml:51: n >= 0
+    # ops/calculus/ops.yaml:63: n >= 0
     if not n >= 0:
         raise OP_diff.refusal("`n` cannot be negative, got {}".format(n))
     if OP_diff.detour:
@@ -120,7 +132,7 @@ def op_diff(
 
 
 def composite_diff(input, n, dim, prepend, append):
-    # ops/calculus/ops.yaml:53: composite
+    # ops/calculus/ops.yaml:65: composite
     if not n:
         return topic_core.op_clone(input)
     if prepend is not None or append is not None:
@@ -134,15 +146,15 @@ def composite_diff(input, n, dim, prepend, append):
 OP_diff = Operator(
     "opgrad",
     "diff(Tensor input, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor",
-    "ops/calculus/ops.yaml:45",
+    "ops/calculus/ops.yaml:57",
     op_diff,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diff, "ops/calculus/ops.yaml:53"),
+        "CompositeImplicitAutograd": Kernel(composite_diff, "ops/calculus/ops.yaml:65"),
     },
 )
 
 
-# ops/calculus/ops.yaml:65, trapezoid
+# ops/calculus/ops.yaml:77, trapezoid
 
 
 @named("trapezoid", "opgrad_ops")
@@ -176,23 +188,23 @@ def op_trapezoid(
 
 
 def composite_trapezoid(y, x, dx, dim):
-    # ops/calculus/ops.yaml:69: composite
+    # ops/calculus/ops.yaml:81: composite
     return topic_reductions.op_sum(*helper_trapezoids(y, x, dx, dim))
 
 
 OP_trapezoid = Operator(
     "opgrad",
     "trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor",
-    "ops/calculus/ops.yaml:65",
+    "ops/calculus/ops.yaml:77",
     op_trapezoid,
     call=lambda y, x, dx, dim: op_trapezoid(y, x, dx=dx, dim=dim),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_trapezoid, "ops/calculus/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(composite_trapezoid, "ops/calculus/ops.yaml:81"),
     },
 )
 
 
-# ops/calculus/ops.yaml:74, cumulative_trapezoid
+# ops/calculus/ops.yaml:86, cumulative_trapezoid
 
 
 @named("cumulative_trapezoid", "opgrad_ops")
@@ -226,23 +238,23 @@ def op_cumulative_trapezoid(
 
 
 def composite_cumulative_trapezoid(y, x, dx, dim):
-    # ops/calculus/ops.yaml:77: composite
+    # ops/calculus/ops.yaml:89: composite
     return topic_scans.op_cumsum(*helper_trapezoids(y, x, dx, dim))
 
 
 OP_cumulative_trapezoid = Operator(
     "opgrad",
     "cumulative_trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor",
-    "ops/calculus/ops.yaml:74",
+    "ops/calculus/ops.yaml:86",
     op_cumulative_trapezoid,
     call=lambda y, x, dx, dim: op_cumulative_trapezoid(y, x, dx=dx, dim=dim),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cumulative_trapezoid, "ops/calculus/ops.yaml:77"),
+        "CompositeImplicitAutograd": Kernel(composite_cumulative_trapezoid, "ops/calculus/ops.yaml:89"),
     },
 )
 
 
-# ops/calculus/ops.yaml:81, gradient
+# ops/calculus/ops.yaml:93, gradient
 
 
 @named("gradient", "opgrad_ops")
@@ -265,10 +277,10 @@ def op_gradient(
         edge_order = OP_gradient.convert("edge_order", edge_order)
     if dim is not None:
         dim = OP_gradient.wrap_dim("dim", dim, input._data.ndim)
-    # ops/calculus/ops.yaml:88: edge_order in (1, 2)
+    # ops/calculus/ops.yaml:100: edge_order in (1, 2)
     if not edge_order in (1, 2):
         raise OP_gradient.refusal("`edge_order` must be 1 or 2, got {}".format(edge_order))
-    # ops/calculus/ops.yaml:89: input.dtype not in (uint8, bool_)
+    # ops/calculus/ops.yaml:101: input.dtype not in (uint8, bool_)
     if not input.dtype not in (NAMED['uint8'], NAMED['bool']):
         raise OP_gradient.refusal("{} input is not supported".format(input.dtype))
     if OP_gradient.detour:
@@ -280,7 +292,7 @@ def op_gradient(
 
 
 def composite_gradient(input, spacing, dim, edge_order):
-    # ops/calculus/ops.yaml:91: composite
+    # ops/calculus/ops.yaml:103: composite
     dims = range(input.ndim) if dim is None else dim
     spacings = spacing if isinstance(spacing, tuple | list) else [1 if spacing is None else spacing] * len(dims)
     if len(spacings) != len(dims):
@@ -291,10 +303,10 @@ def composite_gradient(input, spacing, dim, edge_order):
 OP_gradient = Operator(
     "opgrad",
     "gradient(Tensor input, *, Any spacing=None, int[1]? dim=None, int edge_order=1) -> Tensor[]",
-    "ops/calculus/ops.yaml:81",
+    "ops/calculus/ops.yaml:93",
     op_gradient,
     call=lambda input, spacing, dim, edge_order: op_gradient(input, spacing=spacing, dim=dim, edge_order=edge_order),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_gradient, "ops/calculus/ops.yaml:91"),
+        "CompositeImplicitAutograd": Kernel(composite_gradient, "ops/calculus/ops.yaml:103"),
     },
 )
