@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from opgrad import special as special
     from opgrad import testing as testing
     from opgrad import utils as utils
+    from opgrad._compile.function import compile as compile
     from opgrad.func import vmap as vmap
 else:
 
@@ -48,4 +49,6 @@ else:
             return importlib.import_module(f"opgrad.{name}")
         if name == "vmap":
             return importlib.import_module("opgrad.func").vmap
+        if name == "compile":
+            return importlib.import_module("opgrad._compile.function").compile
         raise AttributeError(f"module 'opgrad' has no attribute {name!r}")

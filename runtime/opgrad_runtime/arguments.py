@@ -15,6 +15,7 @@ from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import DTYPES, NAMED, DType
 from opgrad_runtime.generators import Generator
 from opgrad_runtime.schema import Parameter
+from opgrad_runtime.state import state
 from opgrad_runtime.tensor import Tensor, layers, wrap
 
 if TYPE_CHECKING:
@@ -32,7 +33,10 @@ def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:
         raise TypeError(f"from_numpy: expected a plain NumPy array, got {type(array).__name__}")
     if array.dtype not in DTYPES:
         raise TypeError(f"from_numpy: tensors cannot hold {array.dtype}; convert it with astype")
-    return wrap(array.view(DTYPES[array.dtype].dtype, np.ndarray))
+    tensor = wrap(array.view(DTYPES[array.dtype].dtype, np.ndarray))
+    if state.tracer is not None:
+        state.tracer.made(tensor, shares_memory=True)
+    return tensor
 
 
 def _tensor(value: Any) -> Tensor:

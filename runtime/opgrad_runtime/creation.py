@@ -10,8 +10,8 @@ from opgrad_runtime.arguments import NUMBERS, from_numpy
 from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import DTYPES, ArrayDType, DType, promote_tiers
 from opgrad_runtime.promotion import number_type
-from opgrad_runtime.state import default_float, quiet
-from opgrad_runtime.tensor import Tensor, elements
+from opgrad_runtime.state import default_float, quiet, state
+from opgrad_runtime.tensor import Tensor, elements, wrap
 
 
 def tensor(
@@ -35,7 +35,10 @@ def tensor(
             raise RuntimeError(f"tensor: {error}") from None
         except ValueError as error:
             raise ValueError(f"tensor: the data is ragged, or does not fit {target}") from error
-        made = from_numpy(array) if device is None else from_numpy(array).to(device)
+        made = wrap(array)
+        if state.tracer is not None:
+            state.tracer.made(made, shares_memory=False)
+        made = made if device is None else made.to(device)
     return made.requires_grad_() if requires_grad else made
 
 

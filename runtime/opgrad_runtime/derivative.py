@@ -51,11 +51,13 @@ class Derivative(Rule):
         absent_grads: tuple[int, ...] = (),
         tangent: Callable[..., Any] | None = None,
         tangent_origins: tuple[str, ...] = (),
+        linearity: str | None = None,
     ) -> None:
         self.origin, self.inputs, self.results = origin, inputs, results
         self.saved, self.holds_values, self.save = saved, holds_values, save
         self.backward, self.on_arrays, self.add_into = backward, on_arrays, add_into
         self.loop = loop  # the backward formulas on one real element, with a result per edge
+        self.linearity = linearity  # "linear" or "multilinear", if `forward` says so
         self.absent_grads = absent_grads  # the formula takes None, not zeros, for these
         self.tangent, self.tangent_origins = tangent, tangent_origins
 

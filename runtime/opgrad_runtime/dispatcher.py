@@ -50,11 +50,21 @@ def dispatch(op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
         if kernel is not None:
             return _run_autograd_kernel(op, kernel, args)
     if top is not None:
-        result = top.apply(op, args, shape, dtype)
-    else:
-        result = run_backend(op, _backend_for(op, tensors, args), args, shape, dtype)
-        if op.derivative is not None and state.recording:
-            op.derivative.record_on_tape(args, result)
+        return _linked(op, args, top.apply(op, args, shape, dtype))
+    owner = _backend_for(op, tensors, args)
+    if state.tracer is not None:
+        return state.tracer.call(op, args, shape, lambda args: _run(op, owner, args, shape, dtype))
+    return _run(op, owner, args, shape, dtype)
+
+
+def _run(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+    result = run_backend(op, owner, args, shape, dtype)
+    if op.derivative is not None and state.recording:
+        op.derivative.record_on_tape(args, result)
+    return _linked(op, args, result)
+
+
+def _linked(op: Operator, args: Sequence[Any], result: Any) -> Any:
     if op.is_view and shares_memory(result, args[0]):
         link_view(result, args[0], op, tuple(args[1:]))
     return result

@@ -11,6 +11,7 @@ import numpy as np
 
 from opgrad_runtime.backends import Device
 from opgrad_runtime.tensor import Tensor, wrap
+from opgrad_runtime.tracing import untraceable
 
 # The seed, PCG64's position and increment, and whether it holds a spare 32 bits, and which.
 _STATE = struct.Struct("<Q16s16s?I")
@@ -24,6 +25,7 @@ class Generator:
         self.seed()
 
     def manual_seed(self, seed: int) -> Self:
+        untraceable("it seeds a generator")
         self._seed = operator.index(seed) % 2**64
         self._source: np.random.Generator | None = None
         return self

@@ -14,6 +14,7 @@ from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording
 from opgrad_runtime.tape import Tape
 from opgrad_runtime.tensor import Tensor, describe, layers, taped, wrap
+from opgrad_runtime.tracing import untraceable
 
 _Item = TypeVar("_Item")
 
@@ -63,6 +64,7 @@ def _differentiate(
     retain_graph: bool | None,
     create_graph: bool,
 ) -> dict[Node, Tensor]:
+    untraceable("it runs a backward pass; func.grad can be traced")
     ends = listed(outputs)
     given = [None] * len(ends) if seeds is None else listed(seeds)
     if len(given) != len(ends):

@@ -15,12 +15,14 @@ from opgrad_runtime.dtypes import FLOAT32, ArrayDType
 
 if TYPE_CHECKING:
     from opgrad_runtime.levels.level import Level
+    from opgrad_runtime.tracing import Tracer
 
 
 class ThreadState(threading.local):
     recording = True
     # Levels that see random operators even when no argument is theirs.
     observers: tuple[Level, ...] = ()
+    tracer: Tracer | None = None
     # Inside a derivative formula this replaces the default float, so that `mask * 0.1`
     # has the precision of the operator and not of the program.
     formula_float: ArrayDType | None = None

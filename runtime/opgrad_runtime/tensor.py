@@ -16,6 +16,7 @@ from opgrad_runtime.graph import Hook, Node, RemovableHandle, add_hook, make_lea
 from opgrad_runtime.memory import version_of
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording, state
+from opgrad_runtime.tracing import untraceable
 
 if TYPE_CHECKING:
     from opgrad_ops._methods import TensorMethods
@@ -54,6 +55,7 @@ class Tensor(TensorMethods):
     _positions: Tensor | None = None  # of a base: its elements' flat positions
     _aliased = False  # whether something that is not a view may share the memory
     _number: Any = None  # of a Python number that promotion made a tensor: its value
+    _is_constant = False  # whether a tracer may take its elements as fixed
     _grad: Tensor | None = None
     _retainer: RemovableHandle | None = None
 
@@ -141,6 +143,7 @@ class Tensor(TensorMethods):
                 raise RuntimeError("numpy() would lose this tensor's derivatives; detach() first")
             if backend(self) is not CPU:
                 raise TypeError(f"numpy() needs a dense CPU tensor, not {backend(self).name}")
+        untraceable("it calls numpy()")
         base_of(self)._aliased = True
         return elements(self).view()
 
@@ -209,10 +212,12 @@ class Tensor(TensorMethods):
 
     @property
     def grad(self) -> Tensor | None:
+        untraceable("it uses `grad`")
         return taped(self)._grad if self._gate.key else self._grad
 
     @grad.setter
     def grad(self, grad: Tensor | None) -> None:
+        untraceable("it sets `grad`")
         if grad is not None:
             if not isinstance(grad, Tensor):
                 raise TypeError(f"grad must be a tensor or None, not {type(grad).__name__}")
@@ -231,6 +236,8 @@ class Tensor(TensorMethods):
             return level.detach(self)
         alias = wrap(self._data.view() if type(self._data) is np.ndarray else self._data)
         alias._aliased = base_of(self)._aliased = True
+        if state.tracer is not None:
+            state.tracer.detached(alias, self)
         return alias
 
     def detach_(self) -> Self:
@@ -246,6 +253,7 @@ class Tensor(TensorMethods):
         node = taped(self)._node
         if node is None:
             raise RuntimeError("a tensor that does not require grad has no gradient to hook")
+        untraceable("it registers a hook")
         return add_hook(node, hook)
 
     def retain_grad(self) -> None:
@@ -394,6 +402,8 @@ def elements(tensor: Tensor) -> np.ndarray[Any, Any]:
     """The values on the host, without their derivatives."""
     while tensor._gate.key and (level := current(tensor)._gate.level) is not None:
         tensor = level.read(tensor)
+    if state.tracer is not None:
+        state.tracer.read(tensor)
     return PAYLOADS[type(tensor._data)].to_host(tensor._data)
 
 

@@ -22,6 +22,7 @@ from opgrad_runtime.tensor import (
     siblings,
     wrap,
 )
+from opgrad_runtime.tracing import Tracing
 
 if TYPE_CHECKING:
     from opgrad_runtime.operators import Operator
@@ -89,5 +90,7 @@ def positions_in_base(view: Tensor) -> Tensor:
         numbers = np.arange(base.numel() * (1 + base.is_complex()), dtype=np.float64)
         paired = numbers.view(np.complex128) if base.is_complex() else numbers
         base._positions = wrap(paired.reshape(base._data.shape))
-    found = as_pairs(replay(view._view, base._positions))
-    return wrap(found._data.astype(np.int64))
+    with Tracing(None):
+        found = wrap(as_pairs(replay(view._view, base._positions))._data.astype(np.int64))
+    found._is_constant = True
+    return found

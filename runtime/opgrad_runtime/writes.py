@@ -99,6 +99,8 @@ def overwrite(target: Tensor, value: Tensor) -> None:
         value = roles.transfer(value, target.device)
     if type(data) is not Spec:
         _refuse_unwritable(data)
+        if state.tracer is not None:
+            state.tracer.write(target, value)
         quiet().run(copies.assign, data, value._data)
     note_write(data)
 

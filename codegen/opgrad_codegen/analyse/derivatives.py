@@ -99,6 +99,7 @@ def plan_derivative(
         f"backward=backward_{stem}": True,
         f"on_arrays=array_backward_{stem}": backward.has_array_form,
         f"add_into=add_into_{stem}": entry.add_into is not None,
+        f'linearity="{entry.forward}"': entry.forward in ("linear", "multilinear"),
         f"absent_grads={backward.absent_grads}": bool(backward.absent_grads),
     }
     arguments += [option for option, applies in options.items() if applies]

@@ -53,6 +53,8 @@ def read_yaml(folder: Path, file: str, report: Report) -> Fields:
 
 
 def _hint(cause: str) -> str:
+    if "flow level" in cause:  # the scanner looks ahead, and has a limit of its own
+        return f"; this is nested deeper than the limit of {MOST_DEPTH}"
     if "tab" in cause or "cannot start any token" in cause:
         return "; indent with spaces, and quote text that starts with a symbol"
     return "; quote text that holds `: `" if "mapping values" in cause else ""

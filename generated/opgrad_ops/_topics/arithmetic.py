@@ -1395,6 +1395,7 @@ DERIVATIVE__conjugate = Derivative(
     {"input": "ops/arithmetic/derivatives.yaml:48"},
     backward=backward__conjugate,
     on_arrays=array_backward__conjugate,
+    linearity="linear",
     tangent=tangent__conjugate,
     tangent_origins=("ops/arithmetic/derivatives.yaml:49",),
 )

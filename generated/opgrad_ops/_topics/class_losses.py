@@ -193,6 +193,7 @@ DERIVATIVE__pick_class = Derivative(
     holds_values=True,
     backward=backward__pick_class,
     on_arrays=array_backward__pick_class,
+    linearity="linear",
     tangent=tangent__pick_class,
     tangent_origins=("ops/class_losses/derivatives.yaml:4",),
 )
@@ -302,6 +303,7 @@ DERIVATIVE__place_class = Derivative(
     holds_values=True,
     backward=backward__place_class,
     on_arrays=array_backward__place_class,
+    linearity="linear",
     tangent=tangent__place_class,
     tangent_origins=("ops/class_losses/derivatives.yaml:9",),
 )

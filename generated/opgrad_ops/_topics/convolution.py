@@ -475,6 +475,7 @@ DERIVATIVE__correlate = Derivative(
     holds_values=True,
     backward=backward__correlate,
     on_arrays=array_backward__correlate,
+    linearity="multilinear",
     tangent=tangent__correlate,
     tangent_origins=("ops/convolution/derivatives.yaml:33",),
 )
@@ -898,6 +899,7 @@ DERIVATIVE__patches = Derivative(
     save=save__patches,
     backward=backward__patches,
     on_arrays=array_backward__patches,
+    linearity="linear",
     tangent=tangent__patches,
     tangent_origins=("ops/convolution/derivatives.yaml:38",),
 )
@@ -996,6 +998,7 @@ DERIVATIVE__overlap_add = Derivative(
     save=save__overlap_add,
     backward=backward__overlap_add,
     on_arrays=array_backward__overlap_add,
+    linearity="linear",
     tangent=tangent__overlap_add,
     tangent_origins=("ops/convolution/derivatives.yaml:43",),
 )

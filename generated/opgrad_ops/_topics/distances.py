@@ -392,6 +392,7 @@ DERIVATIVE__above_diagonal = Derivative(
     save=save__above_diagonal,
     backward=backward__above_diagonal,
     on_arrays=array_backward__above_diagonal,
+    linearity="linear",
     tangent=tangent__above_diagonal,
     tangent_origins=("ops/distances/derivatives.yaml:14",),
 )
@@ -478,6 +479,7 @@ DERIVATIVE__place_above_diagonal = Derivative(
     {"input": "ops/distances/derivatives.yaml:18"},
     backward=backward__place_above_diagonal,
     on_arrays=array_backward__place_above_diagonal,
+    linearity="linear",
     tangent=tangent__place_above_diagonal,
     tangent_origins=("ops/distances/derivatives.yaml:19",),
 )

@@ -613,6 +613,7 @@ DERIVATIVE__ldexp = Derivative(
     holds_values=True,
     backward=backward__ldexp,
     on_arrays=array_backward__ldexp,
+    linearity="linear",
     tangent=tangent__ldexp,
     tangent_origins=("ops/floats/derivatives.yaml:13",),
 )

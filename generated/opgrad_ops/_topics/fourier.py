@@ -154,6 +154,7 @@ DERIVATIVE__fft = Derivative(
     saved=("dims", "norm", "inverse"),
     save=save__fft,
     backward=backward__fft,
+    linearity="linear",
     tangent=tangent__fft,
     tangent_origins=("ops/fourier/derivatives.yaml:4",),
 )
@@ -248,6 +249,7 @@ DERIVATIVE__rfft = Derivative(
     saved=("dims", "norm", "_input_shape"),
     save=save__rfft,
     backward=backward__rfft,
+    linearity="linear",
     tangent=tangent__rfft,
     tangent_origins=("ops/fourier/derivatives.yaml:16",),
 )
@@ -341,6 +343,7 @@ DERIVATIVE__irfft = Derivative(
     saved=("dims", "norm", "length"),
     save=save__irfft,
     backward=backward__irfft,
+    linearity="linear",
     tangent=tangent__irfft,
     tangent_origins=("ops/fourier/derivatives.yaml:22",),
 )

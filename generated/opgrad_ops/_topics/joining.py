@@ -159,6 +159,7 @@ DERIVATIVE__cat = Derivative(
     save=save__cat,
     backward=backward__cat,
     on_arrays=array_backward__cat,
+    linearity="linear",
     tangent=tangent__cat,
     tangent_origins=("ops/joining/derivatives.yaml:4",),
 )
@@ -261,6 +262,7 @@ DERIVATIVE_stack = Derivative(
     saved=("dim",),
     save=save_stack,
     backward=backward_stack,
+    linearity="linear",
     tangent=tangent_stack,
     tangent_origins=("ops/joining/derivatives.yaml:9",),
 )
@@ -397,6 +399,7 @@ DERIVATIVE_flip = Derivative(
     saved=("dims",),
     save=save_flip,
     backward=backward_flip,
+    linearity="linear",
     tangent=tangent_flip,
     tangent_origins=("ops/joining/derivatives.yaml:14",),
 )

@@ -1189,6 +1189,7 @@ DERIVATIVE_where = Derivative(
     holds_values=True,
     backward=backward_where,
     on_arrays=array_backward_where,
+    linearity="linear",
     loop=BACKWARD_LOOP_where,
     tangent=tangent_where,
     tangent_origins=("ops/logic/derivatives.yaml:5",),

@@ -280,6 +280,7 @@ DERIVATIVE_dot = Derivative(
     holds_values=True,
     backward=backward_dot,
     on_arrays=array_backward_dot,
+    linearity="multilinear",
     tangent=tangent_dot,
     tangent_origins=("ops/matrix_products/derivatives.yaml:5",),
 )

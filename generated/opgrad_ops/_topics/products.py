@@ -126,6 +126,7 @@ DERIVATIVE__matmul = Derivative(
     holds_values=True,
     backward=backward__matmul,
     on_arrays=array_backward__matmul,
+    linearity="multilinear",
     tangent=tangent__matmul,
     tangent_origins=("ops/products/derivatives.yaml:5",),
 )

@@ -121,6 +121,7 @@ DERIVATIVE_tril = Derivative(
     save=save_tril,
     backward=backward_tril,
     on_arrays=array_backward_tril,
+    linearity="linear",
     tangent=tangent_tril,
     tangent_origins=("ops/triangles/derivatives.yaml:4",),
 )
@@ -225,6 +226,7 @@ DERIVATIVE_triu = Derivative(
     save=save_triu,
     backward=backward_triu,
     on_arrays=array_backward_triu,
+    linearity="linear",
     tangent=tangent_triu,
     tangent_origins=("ops/triangles/derivatives.yaml:9",),
 )

@@ -114,6 +114,7 @@ DERIVATIVE__alias = Derivative(
     {"input": "ops/views/derivatives.yaml:2"},
     backward=backward__alias,
     on_arrays=array_backward__alias,
+    linearity="linear",
     tangent=tangent__alias,
     tangent_origins=("ops/views/derivatives.yaml:3",),
 )
@@ -213,6 +214,7 @@ DERIVATIVE__slice = Derivative(
     backward=backward__slice,
     on_arrays=array_backward__slice,
     add_into=add_into__slice,
+    linearity="linear",
     tangent=tangent__slice,
     tangent_origins=("ops/views/derivatives.yaml:9",),
 )
@@ -315,6 +317,7 @@ DERIVATIVE__unslice = Derivative(
     save=save__unslice,
     backward=backward__unslice,
     on_arrays=array_backward__unslice,
+    linearity="linear",
     tangent=tangent__unslice,
     tangent_origins=("ops/views/derivatives.yaml:14",),
 )
@@ -415,6 +418,7 @@ DERIVATIVE_reshape = Derivative(
     save=save_reshape,
     backward=backward_reshape,
     on_arrays=array_backward_reshape,
+    linearity="linear",
     tangent=tangent_reshape,
     tangent_origins=("ops/views/derivatives.yaml:19",),
 )
@@ -658,6 +662,7 @@ DERIVATIVE_Tensor_expand = Derivative(
     save=save_Tensor_expand,
     backward=backward_Tensor_expand,
     on_arrays=array_backward_Tensor_expand,
+    linearity="linear",
     tangent=tangent_Tensor_expand,
     tangent_origins=("ops/views/derivatives.yaml:24",),
 )
@@ -761,6 +766,7 @@ DERIVATIVE_permute = Derivative(
     save=save_permute,
     backward=backward_permute,
     on_arrays=array_backward_permute,
+    linearity="linear",
     tangent=tangent_permute,
     tangent_origins=("ops/views/derivatives.yaml:29",),
 )
@@ -877,6 +883,7 @@ DERIVATIVE_transpose = Derivative(
     save=save_transpose,
     backward=backward_transpose,
     on_arrays=array_backward_transpose,
+    linearity="linear",
     tangent=tangent_transpose,
     tangent_origins=("ops/views/derivatives.yaml:34",),
 )
@@ -1473,6 +1480,7 @@ DERIVATIVE_diagonal = Derivative(
     save=save_diagonal,
     backward=backward_diagonal,
     on_arrays=array_backward_diagonal,
+    linearity="linear",
     tangent=tangent_diagonal,
     tangent_origins=("ops/views/derivatives.yaml:39",),
 )
@@ -1580,6 +1588,7 @@ DERIVATIVE__undiagonal = Derivative(
     save=save__undiagonal,
     backward=backward__undiagonal,
     on_arrays=array_backward__undiagonal,
+    linearity="linear",
     tangent=tangent__undiagonal,
     tangent_origins=("ops/views/derivatives.yaml:44",),
 )
@@ -1662,6 +1671,7 @@ DERIVATIVE_view_as_real = Derivative(
     "ops/views/derivatives.yaml:46",
     {"input": "ops/views/derivatives.yaml:48"},
     backward=backward_view_as_real,
+    linearity="linear",
     tangent=tangent_view_as_real,
     tangent_origins=("ops/views/derivatives.yaml:49",),
 )
@@ -1745,6 +1755,7 @@ DERIVATIVE_view_as_complex = Derivative(
     "ops/views/derivatives.yaml:51",
     {"input": "ops/views/derivatives.yaml:53"},
     backward=backward_view_as_complex,
+    linearity="linear",
     tangent=tangent_view_as_complex,
     tangent_origins=("ops/views/derivatives.yaml:54",),
 )

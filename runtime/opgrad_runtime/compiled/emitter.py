@@ -47,7 +47,11 @@ FORMS = {
 }
 
 
-def source(code: Straight, moving: tuple[bool, ...]) -> str:
+# Slower, but right for angles of any size.
+ANY_ANGLE_FORMS = FORMS | {"sin": "np.sin({0})", "cos": "np.cos({0})"}
+
+
+def source(code: Straight, moving: tuple[bool, ...], any_angle: bool = False) -> str:
     """A function over elements `start` to `stop` of a `Walk`, whose table it takes.
 
     An input that is not `moving` stays the same along a row. The function returns whether it met
@@ -79,7 +83,8 @@ def source(code: Straight, moving: tuple[bool, ...]) -> str:
         load = f"{x} = from_{x}[{'first + i' if moves else '0'}]{' != 0' * (kind == MASK)}"
         body += [load] * moves
         lines += [f"        {load}"] * (not moves)
-    body += [f"v{i} = {FORMS[name].format(*args)}" for i, (name, *args) in enumerate(code.steps)]
+    forms = ANY_ANGLE_FORMS if any_angle else FORMS
+    body += [f"v{i} = {forms[name].format(*args)}" for i, (name, *args) in enumerate(code.steps)]
     angles = dict.fromkeys(step[1] for step in code.steps if step[0] in ("sin", "cos"))
     body += [f"is_void |= abs({angle}) > real(scalar.LARGEST_ANGLE)" for angle in angles]
     for i, (y, value) in enumerate(zip(outputs, code.outputs, strict=True), len(inputs)):
@@ -90,11 +95,13 @@ def source(code: Straight, moving: tuple[bool, ...]) -> str:
 
 
 @functools.cache
-def loop_for(code: Straight, moving: tuple[bool, ...], dtype: np.dtype[Any]) -> Loop:
+def loop_for(
+    code: Straight, moving: tuple[bool, ...], dtype: np.dtype[Any], any_angle: bool = False
+) -> Loop:
     from opgrad_runtime.compiled.primitives import pointer, where
 
     scope = {"__name__": __name__, "math": math, "np": np, "scalar": scalar, "real": dtype.type}
     scope.update(pointer=pointer, where=where)
-    exec(source(code, moving), scope)
+    exec(source(code, moving, any_angle), scope)
     # No contraction, so that arithmetic rounds as NumPy's does: x * x - y * y is 0 if x is y.
     return Loop(scope["fused"], None, flags=())

@@ -51,16 +51,30 @@ def run(
     size = math.prod(shape)
     if (limits.large > 1 and size * cost < _ENOUGH * limits.large) or not available():
         return None
-
-    walk = Walk(shape, inputs)
-    outputs = [walk.output(_BOOL if code.kind(each) == MASK else dtype) for each in wanted]
-    loop = emitter.loop_for(code._replace(outputs=wanted), walk.moving, dtype)
-    arguments = loop.native, walk.table(outputs), np.array(constants, dtype), (walk, outputs)
-    if any(split(_run_part, size, *arguments, work=size * min(cost, 4) // 2)):
-        return None
-    runs[name] += 1
+    outputs = execute(name, code._replace(outputs=wanted), inputs, constants, shape, dtype)
     found.update(zip(wanted, outputs, strict=True))
     return [found[each] for each in code.outputs]
+
+
+def execute(
+    name: str,
+    code: Straight,
+    inputs: Sequence[Any],
+    constants: Sequence[float],
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+) -> list[Any]:
+    """A new array for each output of `code`, whose steps must all be in `emitter.FORMS`."""
+    walk, size = Walk(shape, inputs), math.prod(shape)
+    outputs = [walk.output(_BOOL if code.kind(each) == MASK else dtype) for each in code.outputs]
+    arguments = walk.table(outputs), np.array(constants, dtype), (walk, outputs)
+    work = size * min(_cost(code) or 1, 4) // 2
+    for any_angle in (False, True):
+        loop = emitter.loop_for(code, walk.moving, dtype, any_angle)
+        if not any(split(_run_part, size, loop.native, *arguments, work=work)):
+            break
+    runs[name] += 1
+    return outputs
 
 
 def add(first: Any, second: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.arguments import from_numpy
+from opgrad_runtime.creation import tensor
 from opgrad_runtime.tensor import Tensor
 
 _WHOLE = slice(None)
@@ -60,9 +61,11 @@ def _canonical(item: Any) -> Any:
     if isinstance(item, np.integer):
         return int(item)
     if isinstance(item, bool | np.bool_ | list | tuple | range | np.ndarray):
-        array = np.array(item)
-        item = from_numpy(
-            array if array.size or isinstance(item, np.ndarray) else array.astype(int)
+        array = np.asarray(item)
+        item = (
+            from_numpy(array)
+            if array is item
+            else tensor(array if array.size else array.astype(int))
         )
     if not isinstance(item, Tensor):
         raise IndexError(f"a {type(item).__name__} cannot be an index")

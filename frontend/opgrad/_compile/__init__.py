@@ -1,0 +1,1 @@
+"""`opgrad.compile`: trace, derive the backward graph, and emit code for both."""

@@ -1,0 +1,171 @@
+"""What one call does to single elements, for the code that replaces its kernel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from opgrad._compile.graph import Call, Value, map_args
+from opgrad_runtime.dtypes import BOOL, FLOAT32, FLOAT64, ArrayDType
+from opgrad_runtime.programs import MASK, NUMBER, Straight
+from opgrad_runtime.state import Recording
+from opgrad_runtime.tensor import wrap
+
+_MOST_TERMS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Pointwise:
+    code: Straight
+    operands: list[Value]
+    constants: tuple[float, ...]
+    dtype: ArrayDType  # of its real values
+
+
+def as_pointwise(call: Call) -> Pointwise | None:
+    program = call.op.loop
+    if program is None or len(call.results) > 1 or call.op.detour:
+        return None
+    given = dict(zip(program.arguments, call.args, strict=True))
+    if any(
+        kind != NUMBER and type(given[name]) is list for name, kind in program.arguments.items()
+    ):
+        return None
+    try:
+        code, names, constants = program.specialise(given, program.results)
+    except (ArithmeticError, TypeError, ValueError):
+        return None
+    operands = [given[name] for name in names]
+    kinds = zip([*code.inputs, code.kind(code.outputs[0])], [*operands, *call.results], strict=True)
+    reals = set()
+    for kind, value in kinds:
+        if (kind == MASK) != (value.dtype == BOOL):
+            return None
+        reals |= {value.dtype} - {BOOL}
+    if reals not in ({FLOAT32}, {FLOAT64}):
+        return None
+    return Pointwise(code, operands, constants, reals.pop())
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Each result element as a sum of terms, which `starts` divides among the elements.
+
+    A term is an element of the operands laid end to end, times a weight or a second element.
+    """
+
+    operands: list[Value]
+    starts: Any
+    first: Any
+    weights: Any = None
+    second: Any = None
+
+    @property
+    def only_moves(self) -> bool:
+        return self.second is None and bool(
+            (self.weights == 1).all() and (np.diff(self.starts) <= 1).all()
+        )
+
+
+class _Probe:
+    """Calls an operator on chosen elements. Linear ones give their terms away to it."""
+
+    def __init__(self, call: Call, dtype: ArrayDType) -> None:
+        assert call.op.derivative is not None
+        self.call, self.dtype, self.places = call, dtype, call.op.derivative.positions
+        self.operands: list[Value] = []
+        map_args(self.operands.append, Value, [call.args[place] for place in self.places])
+        self.ends = np.cumsum([value.size for value in self.operands])
+        self.size, self.count = int(self.ends[-1]), call.results[0].size
+
+    def is_possible(self) -> bool:
+        fixed = [arg for place, arg in enumerate(self.call.args) if place not in self.places]
+        others: list[Value] = []
+        map_args(others.append, Value, fixed)
+        return all(value.constant is not None for value in others)
+
+    def __call__(self, elements: Any) -> Any:
+        pieces = iter(np.split(elements.astype(self.dtype), self.ends[:-1]))
+        args = [
+            map_args(
+                lambda v, place=place: wrap(
+                    next(pieces).reshape(v.shape) if place in self.places else v.constant
+                ),  # type: ignore[misc]
+                Value,
+                [arg],
+            )[0]
+            for place, arg in enumerate(self.call.args)
+        ]
+        with Recording(False):
+            return self.call.op.call(*args)._data.ravel()
+
+    def unit(self, position: int) -> Any:
+        elements = np.zeros(self.size)
+        elements[position] = 1
+        return elements
+
+    def terms(self, rows: Any, first: Any, **factor: Any) -> Terms | None:
+        """The terms, if they also explain the kernel's result on random elements."""
+        order = np.argsort(rows, kind="stable")
+        if (
+            len(order) > _MOST_TERMS
+            or first.max(initial=0) >= self.size
+            or first.min(initial=0) < 0
+        ):
+            return None
+        sample = np.random.default_rng(0).uniform(0.5, 1.5, self.size).astype(self.dtype)
+        [(kind, factors)] = factor.items()
+        products = sample[first] * (
+            factors if kind == "weights" else sample.take(factors, mode="clip")
+        )
+        expected, scale = (
+            np.bincount(rows, each, self.count) for each in (products, abs(products))
+        )
+        if not (abs(self(sample) - expected) <= 64 * np.finfo(self.dtype).eps * scale).all():
+            return None
+        starts = np.searchsorted(rows[order], np.arange(self.count + 1))
+        return Terms(self.operands, starts, first[order], **{kind: factors[order]})
+
+
+def as_terms(call: Call, dtype: ArrayDType) -> Terms | None:
+    """The terms of an operator whose derivative says that it is linear, or linear in each of two."""
+    derivative = call.op.derivative
+    if derivative is None or derivative.linearity is None or len(call.results) > 1:
+        return None
+    probe = _Probe(call, dtype)
+    if not probe.is_possible() or not probe.size or not probe.count:
+        return None
+    if derivative.linearity == "linear":
+        return _moved(probe) or _weighted(probe)
+    return _paired(probe) if len(probe.operands) == 2 else None
+
+
+def _moved(probe: _Probe) -> Terms | None:
+    """If every element is a copy or zero, one call on the positions tells which."""
+    sources = probe(np.arange(1, probe.size + 1))
+    rows = np.flatnonzero(sources)
+    if not np.isfinite(sources).all():
+        return None
+    return probe.terms(rows, sources[rows].astype(np.int64) - 1, weights=np.ones(len(rows)))
+
+
+def _columns(columns: list[Any]) -> tuple[Any, Any, Any]:
+    """The row, the column and the value of each nonzero."""
+    matrix = np.array(columns)
+    first, rows = np.nonzero(matrix)
+    return rows, first, matrix[first, rows]
+
+
+def _weighted(probe: _Probe) -> Terms | None:
+    rows, first, weights = _columns([probe(probe.unit(i)) for i in range(probe.size)])
+    return probe.terms(rows, first, weights=weights)
+
+
+def _paired(probe: _Probe) -> Terms | None:
+    """Each element of the first operand, against the second one's positions."""
+    split = probe.operands[0].size
+    positions = np.arange(1, probe.size + 1) * (np.arange(probe.size) >= split)
+    rows, first, partners = _columns([probe(probe.unit(i) + positions) for i in range(split)])
+    return probe.terms(rows, first, second=partners.astype(np.int64) - 1)
