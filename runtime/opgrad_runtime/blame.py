@@ -11,12 +11,17 @@ _ORIGIN_COMMENT = re.compile(r"\s*# (\S.*?\.yaml:\d+):")
 
 
 def origin_of(error: BaseException) -> str | None:
-    """The YAML line behind the innermost generated frame that `error` passed through."""
-    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        for above in range(line, frame.f_code.co_firstlineno, -1):
-            if match := _ORIGIN_COMMENT.match(linecache.getline(frame.f_code.co_filename, above)):
-                return match[1]
-    return None
+    """The YAML line of the formula, or of its innermost helper, that the catching frame called."""
+    found = None
+    for frame, line in list(traceback.walk_tb(error.__traceback__))[1:]:
+        code = frame.f_code
+        if found and code.co_name.startswith(("op_", "in_place_")):  # another operator's business
+            break
+        above = (
+            linecache.getline(code.co_filename, n) for n in range(line, code.co_firstlineno, -1)
+        )
+        found = next((match[1] for match in map(_ORIGIN_COMMENT.match, above) if match), found)
+    return found
 
 
 def blame(error: Exception, name: str, origin: str, *, private: bool, builtin: bool) -> Exception:

@@ -60,7 +60,7 @@ def test_several_results_optional_and_list_arguments(library, leaf):
     - op: polar(Tensor x, Tensor y) -> (Tensor radius, Tensor angle, Tensor right)
       family: pointwise
       dtype: {right: bool}
-      kernel: xp.hypot(x, y), xp.arctan2(y, x), x > 0
+      kernel: xp.hypot(x, y), xp.arctan2(y, x), x > 0 * y
     - op: blend(Tensor[] xs, float[] weights, Tensor? bias=None) -> Tensor
       shape: xs[0].shape
       kernel: sum(w * x * x for w, x in zip(weights, xs)) + (0 if bias is None else bias)

@@ -127,6 +127,7 @@ DERIVATIVE_complex = Derivative(
     {"real": "ops/complex_numbers/derivatives.yaml:3", "imag": "ops/complex_numbers/derivatives.yaml:4"},
     backward=backward_complex,
     on_arrays=array_backward_complex,
+    linearity="linear",
     tangent=tangent_complex,
     tangent_origins=("ops/complex_numbers/derivatives.yaml:5",),
 )

@@ -300,6 +300,7 @@ DERIVATIVE__cast = Derivative(
     {"input": "derivatives.yaml:9"},
     backward=backward__cast,
     on_arrays=array_backward__cast,
+    linearity="linear",
     tangent=tangent__cast,
     tangent_origins=("derivatives.yaml:10",),
 )
@@ -397,6 +398,7 @@ DERIVATIVE__transfer = Derivative(
     save=save__transfer,
     backward=backward__transfer,
     on_arrays=array_backward__transfer,
+    linearity="linear",
     tangent=tangent__transfer,
     tangent_origins=("derivatives.yaml:15",),
 )

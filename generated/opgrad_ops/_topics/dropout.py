@@ -154,6 +154,7 @@ DERIVATIVE__keep_scaled = Derivative(
     holds_values=True,
     backward=backward__keep_scaled,
     on_arrays=array_backward__keep_scaled,
+    linearity="linear",
     loop=BACKWARD_LOOP__keep_scaled,
     tangent=tangent__keep_scaled,
     tangent_origins=("ops/dropout/derivatives.yaml:4",),

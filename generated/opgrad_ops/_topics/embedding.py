@@ -266,6 +266,7 @@ DERIVATIVE__sum_rows = Derivative(
     holds_values=True,
     backward=backward__sum_rows,
     on_arrays=array_backward__sum_rows,
+    linearity="linear",
     tangent=tangent__sum_rows,
     tangent_origins=("ops/embedding/derivatives.yaml:9",),
 )

@@ -474,6 +474,7 @@ DERIVATIVE__swap_rows = Derivative(
     save=save__swap_rows,
     holds_values=True,
     backward=backward__swap_rows,
+    linearity="linear",
     tangent=tangent__swap_rows,
     tangent_origins=("ops/factorisations/derivatives.yaml:48",),
 )
@@ -757,6 +758,7 @@ DERIVATIVE__undefined = Derivative(
     saved=("_input_shape",),
     save=save__undefined,
     backward=backward__undefined,
+    linearity="linear",
     tangent=tangent__undefined,
     tangent_origins=("ops/factorisations/derivatives.yaml:53",),
 )

@@ -189,6 +189,7 @@ DERIVATIVE__gather = Derivative(
     holds_values=True,
     backward=backward__gather,
     on_arrays=array_backward__gather,
+    linearity="linear",
     tangent=tangent__gather,
     tangent_origins=("ops/gathering/derivatives.yaml:4",),
 )
@@ -300,6 +301,7 @@ DERIVATIVE__scatter_sum = Derivative(
     holds_values=True,
     backward=backward__scatter_sum,
     on_arrays=array_backward__scatter_sum,
+    linearity="linear",
     tangent=tangent__scatter_sum,
     tangent_origins=("ops/gathering/derivatives.yaml:9",),
 )
@@ -403,6 +405,7 @@ DERIVATIVE__scatter = Derivative(
     holds_values=True,
     backward=backward__scatter,
     on_arrays=array_backward__scatter,
+    linearity="linear",
     tangent=tangent__scatter,
     tangent_origins=("ops/gathering/derivatives.yaml:19",),
 )

@@ -332,6 +332,7 @@ DERIVATIVE__index = Derivative(
     holds_values=True,
     backward=backward__index,
     on_arrays=array_backward__index,
+    linearity="linear",
     tangent=tangent__index,
     tangent_origins=("ops/indexing/derivatives.yaml:4",),
 )
@@ -439,6 +440,7 @@ DERIVATIVE__index_put = Derivative(
     save=save__index_put,
     holds_values=True,
     backward=backward__index_put,
+    linearity="linear",
     tangent=tangent__index_put,
     tangent_origins=("ops/indexing/derivatives.yaml:26",),
 )
@@ -542,6 +544,7 @@ DERIVATIVE__index_sum = Derivative(
     holds_values=True,
     backward=backward__index_sum,
     on_arrays=array_backward__index_sum,
+    linearity="linear",
     tangent=tangent__index_sum,
     tangent_origins=("ops/indexing/derivatives.yaml:9",),
 )

@@ -253,6 +253,7 @@ DERIVATIVE__pick = Derivative(
     holds_values=True,
     backward=backward__pick,
     on_arrays=array_backward__pick,
+    linearity="linear",
     tangent=tangent__pick,
     tangent_origins=("ops/max_pooling/derivatives.yaml:16",),
 )
@@ -351,6 +352,7 @@ DERIVATIVE__unpick = Derivative(
     holds_values=True,
     backward=backward__unpick,
     on_arrays=array_backward__unpick,
+    linearity="linear",
     tangent=tangent__unpick,
     tangent_origins=("ops/max_pooling/derivatives.yaml:21",),
 )

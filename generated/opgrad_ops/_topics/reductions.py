@@ -189,6 +189,7 @@ DERIVATIVE_sum = Derivative(
     save=save_sum,
     backward=backward_sum,
     on_arrays=array_backward_sum,
+    linearity="linear",
     tangent=tangent_sum,
     tangent_origins=("ops/reductions/derivatives.yaml:4",),
 )
@@ -303,6 +304,7 @@ DERIVATIVE_mean = Derivative(
     save=save_mean,
     backward=backward_mean,
     on_arrays=array_backward_mean,
+    linearity="linear",
     tangent=tangent_mean,
     tangent_origins=("ops/reductions/derivatives.yaml:9",),
 )

@@ -128,6 +128,7 @@ DERIVATIVE__resample = Derivative(
     saved=("maps",),
     save=save__resample,
     backward=backward__resample,
+    linearity="linear",
     tangent=tangent__resample,
     tangent_origins=("ops/resampling/derivatives.yaml:4",),
 )

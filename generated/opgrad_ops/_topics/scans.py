@@ -136,6 +136,7 @@ DERIVATIVE_cumsum = Derivative(
     save=save_cumsum,
     backward=backward_cumsum,
     on_arrays=array_backward_cumsum,
+    linearity="linear",
     tangent=tangent_cumsum,
     tangent_origins=("ops/scans/derivatives.yaml:4",),
 )
@@ -228,6 +229,7 @@ DERIVATIVE__cumsum_from_end = Derivative(
     save=save__cumsum_from_end,
     backward=backward__cumsum_from_end,
     on_arrays=array_backward__cumsum_from_end,
+    linearity="linear",
     tangent=tangent__cumsum_from_end,
     tangent_origins=("ops/scans/derivatives.yaml:9",),
 )

@@ -151,6 +151,7 @@ DERIVATIVE__index_select = Derivative(
     holds_values=True,
     backward=backward__index_select,
     on_arrays=array_backward__index_select,
+    linearity="linear",
     tangent=tangent__index_select,
     tangent_origins=("ops/selecting/derivatives.yaml:4",),
 )
@@ -260,6 +261,7 @@ DERIVATIVE__index_total = Derivative(
     holds_values=True,
     backward=backward__index_total,
     on_arrays=array_backward__index_total,
+    linearity="linear",
     tangent=tangent__index_total,
     tangent_origins=("ops/selecting/derivatives.yaml:9",),
 )
@@ -380,6 +382,7 @@ DERIVATIVE__index_add = Derivative(
     holds_values=True,
     backward=backward__index_add,
     on_arrays=array_backward__index_add,
+    linearity="linear",
     tangent=tangent__index_add,
     tangent_origins=("ops/selecting/derivatives.yaml:15",),
 )

@@ -209,6 +209,7 @@ DERIVATIVE__join_frames = Derivative(
     saved=("hop", "_frames_shape"),
     save=save__join_frames,
     backward=backward__join_frames,
+    linearity="linear",
     tangent=tangent__join_frames,
     tangent_origins=("ops/short_time_fourier/derivatives.yaml:4",),
 )

@@ -238,6 +238,7 @@ DERIVATIVE__sparse_from = Derivative(
     save=save__sparse_from,
     holds_values=True,
     backward=backward__sparse_from,
+    linearity="linear",
     tangent=tangent__sparse_from,
     tangent_origins=("ops/sparse/derivatives.yaml:5",),
 )
@@ -307,6 +308,7 @@ DERIVATIVE__sparse_at = Derivative(
     save=save__sparse_at,
     holds_values=True,
     backward=backward__sparse_at,
+    linearity="linear",
     tangent=tangent__sparse_at,
     tangent_origins=("ops/sparse/derivatives.yaml:10",),
 )
@@ -454,6 +456,7 @@ DERIVATIVE__to_sparse = Derivative(
     "ops/sparse/derivatives.yaml:14",
     {"input": "ops/sparse/derivatives.yaml:16"},
     backward=backward__to_sparse,
+    linearity="linear",
     tangent=tangent__to_sparse,
     tangent_origins=("ops/sparse/derivatives.yaml:17",),
 )
@@ -733,6 +736,7 @@ DERIVATIVE__sparse_product = Derivative(
     save=save__sparse_product,
     holds_values=True,
     backward=backward__sparse_product,
+    linearity="multilinear",
     tangent=tangent__sparse_product,
     tangent_origins=("ops/sparse/derivatives.yaml:32",),
 )
@@ -832,6 +836,7 @@ DERIVATIVE__sampled_product = Derivative(
     save=save__sampled_product,
     holds_values=True,
     backward=backward__sampled_product,
+    linearity="multilinear",
     tangent=tangent__sampled_product,
     tangent_origins=("ops/sparse/derivatives.yaml:38",),
 )

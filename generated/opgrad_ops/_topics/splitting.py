@@ -655,6 +655,7 @@ DERIVATIVE__windows = Derivative(
     save=save__windows,
     backward=backward__windows,
     on_arrays=array_backward__windows,
+    linearity="linear",
     tangent=tangent__windows,
     tangent_origins=("ops/splitting/derivatives.yaml:4",),
 )
@@ -757,6 +758,7 @@ DERIVATIVE__sum_windows = Derivative(
     save=save__sum_windows,
     backward=backward__sum_windows,
     on_arrays=array_backward__sum_windows,
+    linearity="linear",
     tangent=tangent__sum_windows,
     tangent_origins=("ops/splitting/derivatives.yaml:9",),
 )

@@ -221,6 +221,7 @@ DERIVATIVE__roll = Derivative(
     save=save__roll,
     backward=backward__roll,
     on_arrays=array_backward__roll,
+    linearity="linear",
     tangent=tangent__roll,
     tangent_origins=("ops/tiling/derivatives.yaml:4",),
 )
