@@ -26,6 +26,7 @@ from ._topics.joining import op__cat as _cat
 from ._topics.random import op__categories as _categories
 from ._topics.distances import op__cdist_backward as _cdist_backward
 from ._topics.distances import op__cdist_tangent as _cdist_tangent
+from ._topics.moments import op__centre as _centre
 from ._topics.normalisation_primitives import op__channel_affine as _channel_affine
 from ._topics.normalisation_primitives import op__channel_affine_backward as _channel_affine_backward
 from ._topics.factorisations import op__cholesky as _cholesky

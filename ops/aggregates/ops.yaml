@@ -12,7 +12,8 @@ helpers:
     truth = input != 0 if dim == () else _truth(input, dim, keepdim, every)
     return truth.to(uint8) if input.dtype is uint8 else truth
 
-  without_nan(input): where(isnan(input), 0, input) if input.dtype.is_floating_point or input.is_complex() else input
+  without_nan(input): >-
+    where(isnan(input), 0, input) if input.dtype.is_floating_point or input.is_complex() else input
 
   # The dimensions in `dims` as one, at the end.
   merged_last(input, dims): |
@@ -109,7 +110,9 @@ ops:
     samples: ["t(3), t(3)", "t(3), t(1, 3)", "tensor([1, 2]), tensor([1.0, 2.0])"]
     reference: np.array_equal(input, other)
 
-  - op: allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool
+  - op: >-
+      allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False)
+      -> bool
     doc: Whether `isclose` holds for every element.
     variants: [method]
     composite: bool(all(isclose(input, other, rtol, atol, equal_nan)))

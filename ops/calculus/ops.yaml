@@ -30,7 +30,9 @@ helpers:
   # `spacing` is the step between samples, or a vector of their positions.
   slope_along(input, dim, spacing, edge_order): |
     if not input.ndim or input.shape[dim] <= edge_order:
-        raise RuntimeError(f"dimension {dim} of shape {tuple(input.shape)} needs {edge_order + 1} samples")
+        raise RuntimeError(
+            f"dimension {dim} of shape {tuple(input.shape)} needs {edge_order + 1} samples"
+        )
     steps = before = after = first = last = spacing
     uneven = isinstance(spacing, Tensor) and spacing.ndim
     if uneven:
@@ -72,7 +74,8 @@ ops:
       return input
     samples: ["t(2, 4)", "t(4, 2), 2, 0", "t(2, 3), 1, 1, t(2, 1), t(2, 2)", "mask(5)"]
     invalid: ["t()", "t(3), -1"]
-    reference: np.diff(np.concatenate([x for x in (prepend, input, append) if x is not None], dim), n, dim)
+    reference: >-
+      np.diff(np.concatenate([x for x in (prepend, input, append) if x is not None], dim), n, dim)
 
   - op: trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor
     doc: The integral along `dim` by the trapezoid rule, of samples at `x` or `dx` (by default 1) apart.

@@ -20,7 +20,9 @@ helpers:
     if offsets is None and input.ndim == 2:
         return repeat_interleave(arange(len(input), device=input.device), input.shape[1]), len(input)
     if offsets is None or input.ndim != 1 or offsets.ndim != 1 or offsets.dtype not in (int32, int64):
-        raise ValueError("give a matrix of indices, or a vector of them with a vector of integer offsets")
+        raise ValueError(
+            "give a matrix of indices, or a vector of them with a vector of integer offsets"
+        )
     _ensure(offsets[:1] == 0, "the first offset must be 0")
     lengths = diff(offsets, append=offsets.new_full((1,), len(input)))
     _ensure(lengths >= 0, "the offsets cannot fall or pass the end")
@@ -45,7 +47,8 @@ ops:
       first = unsqueeze(arange(batch_size, device=input.device), 1)
       length, width = input.shape[-2:]
       picks = _in_range(picks, length) + first * (length if input_batched else 0)
-      totals = _sum_rows(flatten(input, 0, -2), flatten(picks), flatten(groups + first * count), batch_size * count)
+      groups = flatten(groups + first * count)
+      totals = _sum_rows(flatten(input, 0, -2), flatten(picks), groups, batch_size * count)
       return reshape(totals, (batch_size, count, width))
 
   - op: nn.functional.one_hot(Tensor tensor, int num_classes=-1) -> Tensor
@@ -86,7 +89,10 @@ ops:
               scale = scale / _index_select(reads, 0, index)
           rows = _scale_derivative(rows, unsqueeze(scale, 1))
       return reshape(rows, (*input.shape, weight.shape[1]))
-    samples: ["index(4, 2, 3), t(4, 2)", "index(3, 5), t(4, 2), -1", "perm(3), t(4, 2), scale_grad_by_freq=True"]
+    samples:
+      - index(4, 2, 3), t(4, 2)
+      - index(3, 5), t(4, 2), -1
+      - perm(3), t(4, 2), scale_grad_by_freq=True
     invalid: ["tensor([4]), t(4, 2)", "index(4, 2), t(4)", "index(4, 2), t(4, 2), 4"]
     reference: weight[input]
 
@@ -119,7 +125,9 @@ ops:
           rows = nn.functional.embedding(index, weight, scale_grad_by_freq=scale_grad_by_freq)
           if per_sample_weights is not None:
               if per_sample_weights.shape != input.shape or per_sample_weights.dtype is not weight.dtype:
-                  raise ValueError(f"`per_sample_weights` must be {weight.dtype} of shape {tuple(input.shape)}")
+                  raise ValueError(
+                      f"`per_sample_weights` must be {weight.dtype} of shape {tuple(input.shape)}"
+                  )
               rows = rows * reshape(per_sample_weights, (len(index), 1))
           size = (count + 1, weight.shape[1])
           if mode == "max":
@@ -136,7 +144,10 @@ ops:
       - index(4, 5), t(4, 2), tensor([0, 2, 2]), mode="max"
       - index(4, 5), t(4, 2), tensor([0, 1, 5]), include_last_offset=True, padding_idx=1
       - index(4, 2, 3), t(4, 2), mode="sum", per_sample_weights=t(2, 3)
-    invalid: ["index(4, 3), t(4, 2)", "index(4, 3), t(4, 2), tensor([1])", "index(4, 3), t(4, 2), tensor([0, 4])"]
+    invalid:
+      - index(4, 3), t(4, 2)
+      - index(4, 3), t(4, 2), tensor([1])
+      - index(4, 3), t(4, 2), tensor([0, 4])
     reference: |
       rows = weight[input] * (1 if per_sample_weights is None else per_sample_weights[..., None])
       bags = zip(*[x if offsets is None else np.split(x, offsets[1:]) for x in (input, rows)])

@@ -20,9 +20,10 @@ helpers:
     total = _scatter(input, dim, index, src, reduce != "assign")
     if reduce != "mean":
         return total
-    arrivals = _scatter_sum(ones((), dtype=int64, device=src.device).expand(src.shape), dim, index, input.shape)
+    arrivals = _scatter_sum(ones_like(index, dtype=int64), dim, index, input.shape)
     count = arrivals + 1 if include_self else clamp(arrivals, 1)
-    return total / count if total.is_floating_point() or total.is_complex() else (total // count).to(total.dtype)
+    inexact = total.is_floating_point() or total.is_complex()
+    return total / count if inexact else (total // count).to(total.dtype)
 
   # Like `combined`, for the part of `src` that `index` covers, and with shapes checked.
   scattered(input, dim, index, src, reduce, include_self=True): |
@@ -155,7 +156,9 @@ ops:
     doc: The same, with one number for every index.
     dims: dim
     variants: [method, in_place, out]
-    composite: scattered(input, dim, index, input.new_full((), value).expand(index.shape), reduction_named(reduce))
+    composite: >-
+      scattered(input, dim, index, input.new_full((), value).expand(index.shape),
+      reduction_named(reduce))
     samples: ["t(3, 4), 1, index(4, 3, 2), 2", "t(4), 0, index(4, 6), 2, reduce='multiply'"]
 
   - op: scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor

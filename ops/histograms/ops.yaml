@@ -78,7 +78,9 @@ ops:
       bins' edges. With `density`, they integrate to 1.
     variants: [method, out]
     composite: histogram(input, _even_edges(input, bins, range), weight=weight, density=density)
-    samples: ["t(3, 4), 3, range=(-9, 9)", "t(8), 4, range=(-9, 9), weight=t(8, low=1, high=2), density=True"]
+    samples:
+      - t(3, 4), 3, range=(-9, 9)
+      - t(8), 4, range=(-9, 9), weight=t(8, low=1, high=2), density=True
     invalid: ["t(3), 0", "t(3), 2, range=(1, 0)"]
     reference: np.histogram(input, bins, range, density, weight)
 

@@ -1,7 +1,7 @@
 _var:
   backward:
     let: &centred |
-      centred = input - mean(input, dim, True)
+      centred = input - _centre(input, dim)
       freedom = reducing.degrees_of_freedom(input.shape, dim, correction)
     input: (_keep(grad, input.shape, dim) * 2 / freedom) * centred
   forward:

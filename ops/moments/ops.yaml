@@ -18,6 +18,11 @@ helpers:
     return correction if correction is not None else 0 if unbiased is False else 1
 
 ops:
+  - op: _centre(Tensor input, int[] dim) -> Tensor
+    doc: The mean, in a form that backward formulas can also run on arrays.
+    composite: mean(input, dim, True)
+    on_arrays: reducing.widened(xp, input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
+
   - op: _var(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor
     <<: *spread
     kernel: reducing.variance(xp, input, dim, keepdim, correction)
@@ -101,7 +106,9 @@ ops:
       for each in (fweights, aweights):
           if each is not None:
               if each.ndim > 1 or each.numel() != rows.shape[1]:
-                  raise RuntimeError(f"weights of shape {tuple(each.shape)} do not fit {rows.shape[1]} observations")
+                  raise RuntimeError(
+                      f"weights of shape {tuple(each.shape)} do not fit {rows.shape[1]} observations"
+                  )
               _ensure(~(each < 0), "weights cannot be negative")
               weights = each if weights is None else weights * each
       if weights is None:

@@ -172,7 +172,10 @@ ops:
     doc: The same, for one share.
     <<: *quantiles
     composite: quantiles_of(input, input.new_full((), q), dim, keepdim, interpolation, False)
-    samples: ["t(3, 4), 0.3, 0", "t(6), 0.3, interpolation='midpoint'", "t(6), 0.35, interpolation='nearest'"]
+    samples:
+      - t(3, 4), 0.3, 0
+      - t(6), 0.3, interpolation='midpoint'
+      - t(6), 0.35, interpolation='nearest'
     reference: np.quantile(input, q, dim, method=interpolation, keepdims=keepdim)
 
   - op: >-
@@ -192,5 +195,8 @@ ops:
     doc: The same, for one share.
     <<: *quantiles
     composite: quantiles_of(input, input.new_full((), q), dim, keepdim, interpolation, True)
-    samples: ["t(3, 4), 0.3, 0", "t(6), 0.3, interpolation='midpoint'", "t(6), 0.35, interpolation='nearest'"]
+    samples:
+      - t(3, 4), 0.3, 0
+      - t(6), 0.3, interpolation='midpoint'
+      - t(6), 0.35, interpolation='nearest'
     reference: np.nanquantile(input, q, dim, method=interpolation, keepdims=keepdim)

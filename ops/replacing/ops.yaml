@@ -21,7 +21,9 @@ ops:
       np.moveaxis(result, dim, 0)[index] = src
       return result
 
-  - op: slice_scatter(Tensor input, Tensor src, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor
+  - op: >-
+      slice_scatter(Tensor input, Tensor src, int dim=0, int? start=None, int? end=None, int step=1)
+      -> Tensor
     doc: A copy with `src` in place of the slice start:end:step along `dim`.
     dims: dim
     variants: [method]

@@ -4,16 +4,19 @@ imports:
 
 helpers:
   # A number as a 0-d tensor, in the dtype that it would be compared with `other` in.
-  compared_with(number, other): other.new_full((), number, dtype=promotion.dtype_of_numbers((other, number)))
+  compared_with(number, other): >-
+    other.new_full((), number, dtype=promotion.dtype_of_numbers((other, number)))
 
   distinct_of(input, dim, consecutive, return_inverse, return_counts): |
     if dim is not None and not input.ndim:
         raise IndexError("a 0-d tensor has no dimension to compare along")
     items, along = (flatten(input), 0) if dim is None else (input, dim)
     front = movedim(items, along, 0)
-    members, groups, counts = _distinct(reshape(front, (len(front), math.prod(front.shape[1:]))), consecutive)
+    rows = reshape(front, (len(front), math.prod(front.shape[1:])))
+    members, groups, counts = _distinct(rows, consecutive)
     values = _index_select(items, along, members)
-    extras = [reshape(groups, input.shape) if dim is None else groups] * return_inverse + [counts] * return_counts
+    inverse = reshape(groups, input.shape) if dim is None else groups
+    extras = [inverse] * return_inverse + [counts] * return_counts
     return (values, *extras) if extras else values
 
 ops:
@@ -76,14 +79,18 @@ ops:
     invalid: ["t(3), t(2, 2)"]
     reference: np.digitize(input, boundaries, not right)
 
-  - op: bucketize.scalar(Scalar input, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor
+  - op: >-
+      bucketize.scalar(Scalar input, Tensor boundaries, *, bool out_int32=False, bool right=False)
+      -> Tensor
     doc: The same, for one number.
     check: *one_row
     composite: *bucket
     samples: ["0.5, t(4).sort().values"]
     reference: (boundaries < input).sum()
 
-  - op: isin(Tensor elements, Tensor test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor
+  - op: >-
+      isin(Tensor elements, Tensor test_elements, *, bool assume_unique=False, bool invert=False) ->
+      Tensor
     doc: Whether each of `elements` is among `test_elements`, or with `invert` is not.
     dtype: {result: bool, refuse: bool}
     variants: [out]
@@ -93,13 +100,17 @@ ops:
     samples: ["index(5, 2, 3), index(5, 3)", "index(5, 4), index(5, 2, 2), invert=True"]
     reference: (elements[..., None] == test_elements.ravel()).any(-1) != invert
 
-  - op: isin.scalar(Scalar element, Tensor test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor
+  - op: >-
+      isin.scalar(Scalar element, Tensor test_elements, *, bool assume_unique=False, bool
+      invert=False) -> Tensor
     doc: The same, for one number.
     composite: isin(compared_with(element, test_elements), test_elements, invert=invert)
     samples: ["2, index(4, 3)"]
     reference: (element == test_elements).any()
 
-  - op: isin.test_scalar(Tensor elements, Scalar test_element, *, bool assume_unique=False, bool invert=False) -> Tensor
+  - op: >-
+      isin.test_scalar(Tensor elements, Scalar test_element, *, bool assume_unique=False, bool
+      invert=False) -> Tensor
     doc: The same, among one number.
     composite: elements != test_element if invert else elements == test_element
     samples: ["index(4, 6), 2"]
@@ -119,7 +130,10 @@ ops:
     dims: dim
     variants: [method]
     composite: distinct_of(input, dim, False, return_inverse, return_counts)
-    samples: ["t(2, 3)", "index(4, 3, 4), True, True, True", "index(2, 2, 8), return_counts=True, dim=1"]
+    samples:
+      - t(2, 3)
+      - index(4, 3, 4), True, True, True
+      - index(2, 2, 8), return_counts=True, dim=1
     reference: np.unique(input, False, return_inverse, return_counts, dim)
 
   - op: >-

@@ -188,20 +188,25 @@ ops:
       length = items.shape[along] * repeats
       if output_size not in (None, length):
           raise RuntimeError(f"`output_size` is {output_size}, but the repeats add up to {length}")
-      copies = unsqueeze(items, along + 1).expand((*items.shape[: along + 1], repeats, *items.shape[along + 1 :]))
+      spaced = unsqueeze(items, along + 1)
+      copies = spaced.expand(gathering.with_length(spaced.shape, along + 1, repeats))
       return reshape(_row_major(copies), gathering.with_length(items.shape, along, length))
     samples: ["t(2, 3), 2", "t(2, 3), 3, 0"]
     invalid: ["t(3), -1", "t(3), 2, output_size=5"]
     reference: np.repeat(input, repeats, dim)
 
-  - op: repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor
+  - op: >-
+      repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None)
+      -> Tensor
     doc: The same, with a count for each slice.
     dims: dim
     variants: [method]
     composite: |
       items, along = (flatten(input), 0) if dim is None or not input.ndim else (input, dim)
       if repeats.shape not in ((), (1,), (items.shape[along],)):
-          raise RuntimeError(f"repeats of shape {tuple(repeats.shape)} do not fit {items.shape[along]} slices")
+          raise RuntimeError(
+              f"repeats of shape {tuple(repeats.shape)} do not fit {items.shape[along]} slices"
+          )
       return _index_select(items, along, _repeated_positions(repeats.expand(items.shape[along]), output_size))
     samples: ["t(2, 3), tensor([2, 0, 1]), 1, output_size=3", "t(2, 2), tensor([2]), output_size=8"]
     invalid: ["t(2), tensor([1, -1])", "t(3), tensor([1, 1])"]

@@ -36,7 +36,8 @@ ops:
   - op: nonzero(Tensor input, *, bool as_tuple=False) -> Tensor
     doc: The position of each nonzero element as a row, or with `as_tuple` one vector per dimension.
     variants: [method, out]
-    composite: unbind(_nonzero(input if input.ndim else input[None]), 1) if as_tuple else _nonzero(input)
+    composite: >-
+      unbind(_nonzero(input if input.ndim else input[None]), 1) if as_tuple else _nonzero(input)
     samples: ["mask(3, 4)", "mask(2, 3), as_tuple=True"]
     reference: np.nonzero(input) if as_tuple else np.argwhere(input)
 

@@ -34,7 +34,9 @@ ops:
       return pieces_at(tensor, tiling.spans(dim, [*(range(0, length, size) if length else [0]), length]))
     samples: ["t(5, 2), 2", "t(2, 4), 2, -1"]
     invalid: ["t(3), 0", "t(), 1"]
-    reference: np.split(tensor, range(split_size_or_sections, tensor.shape[dim], split_size_or_sections), dim)
+    reference: >-
+      np.split(tensor, range(split_size_or_sections, tensor.shape[dim], split_size_or_sections),
+      dim)
 
   - op: split.sizes(Tensor tensor, int[] split_size_or_sections, int dim=0) -> Tensor[]
     doc: Views of consecutive pieces of the given lengths.
@@ -102,7 +104,9 @@ ops:
     reference: np.array_split(input, tensor_indices_or_sections)
 
   - op: hsplit(Tensor input, Any indices_or_sections) -> Tensor[]
-    doc: Like `tensor_split` along the second dimension, or a vector's only one, but sections must be equal.
+    doc: >-
+      Like `tensor_split` along the second dimension, or a vector's only one, but sections must be
+      equal.
     variants: [method]
     composite: split_evenly(input, indices_or_sections, 1 if input.ndim > 1 else 0, 1)
     samples: ["t(4, 4, 4), 2", "t(3, 3, 3), [1, 2]"]

@@ -119,7 +119,9 @@ ops:
     invalid: ["[t(2, 2), t(2)]"]
     reference: np.array([(a, b) for a in tensors[0] for b in tensors[1]])
 
-  - op: _combinations(int count, int r, bool with_replacement, ScalarType? dtype, Device? device) -> Tensor
+  - op: >-
+      _combinations(int count, int r, bool with_replacement, ScalarType? dtype, Device? device) ->
+      Tensor
     shape: (math.comb(count + (r - 1) * with_replacement, r), r)
     kernel: tiling.combinations(xp, count, r, with_replacement)
 

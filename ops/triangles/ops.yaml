@@ -67,7 +67,9 @@ ops:
     invalid: ["t(3)"]
     reference: np.trace(input)
 
-  - op: _triangle_indices(int row, int col, int offset, bool lower, ScalarType? dtype, Device? device) -> Tensor
+  - op: >-
+      _triangle_indices(int row, int col, int offset, bool lower, ScalarType? dtype, Device? device)
+      -> Tensor
     check:
       row >= 0 and col >= 0: a matrix cannot have {row} rows and {col} columns
     shape: |
@@ -75,14 +77,18 @@ ops:
       return (2, below if lower else row * col - below)
     kernel: xp.stack((xp.tril_indices if lower else xp.triu_indices)(row, offset, col))
 
-  - op: tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+  - op: >-
+      tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None)
+      -> Tensor
     doc: The rows and the columns of the elements that `tril` keeps, as the two rows of the result.
     composite: _triangle_indices(row, col, offset, True, dtype or int64, device)
     samples: &sizes ["3, 4", "4, 3, -1", "3, 3, 5"]
     invalid: ["-1, 2"]
     reference: np.argwhere(np.tril(np.ones((row, col)), offset)).T
 
-  - op: triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor
+  - op: >-
+      triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None)
+      -> Tensor
     doc: The rows and the columns of the elements that `triu` keeps, as the two rows of the result.
     composite: _triangle_indices(row, col, offset, False, dtype or int64, device)
     samples: *sizes

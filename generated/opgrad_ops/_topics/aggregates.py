@@ -58,13 +58,13 @@ def helper_without_nan(input):
 
 
 def helper_merged_last(input, dims):
-    # ops/aggregates/ops.yaml:18: merged_last
+    # ops/aggregates/ops.yaml:19: merged_last
     kept = [axis for axis in range(input.ndim) if axis not in dims]
     lengths = [input.shape[axis] for axis in kept]
     return topic_views.op_reshape(topic_views.op_permute(input, (*kept, *dims)), (*lengths, shapes.count(input.shape, dims)))
 
 
-# ops/aggregates/ops.yaml:24, _truth
+# ops/aggregates/ops.yaml:25, _truth
 
 
 @named("_truth", "opgrad_ops")
@@ -96,14 +96,14 @@ def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, eve
 
 
 def kernel__truth(xp, input, dim, keepdim, every):
-    # ops/aggregates/ops.yaml:28: kernel
+    # ops/aggregates/ops.yaml:29: kernel
     return (input.all if every else input.any)(dim, keepdims=keepdim)
 
 
 OP__truth = Operator(
     "opgrad",
     "_truth(Tensor input, int[1]? dim, bool keepdim, bool every) -> Tensor",
-    "ops/aggregates/ops.yaml:24",
+    "ops/aggregates/ops.yaml:25",
     op__truth,
     family="reduction",
     batch=batching.along,
@@ -112,14 +112,14 @@ OP__truth = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__truth, "ops/aggregates/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel__truth, "ops/aggregates/ops.yaml:28", on_payloads=True),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:24"),
+        "CPU": Kernel(kernel__truth, "ops/aggregates/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(kernel__truth, "ops/aggregates/ops.yaml:29", on_payloads=True),
+        "Meta": Kernel(None, "ops/aggregates/ops.yaml:25"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:30, any
+# ops/aggregates/ops.yaml:31, any
 
 
 @named("any", "opgrad_ops")
@@ -154,27 +154,27 @@ def op_any(
 
 
 def on_arrays_any(xp, input, dim, keepdim):
-    # ops/aggregates/ops.yaml:34: on_arrays
+    # ops/aggregates/ops.yaml:35: on_arrays
     return xp.any(input, shapes.axes(dim), keepdims=keepdim)
 
 
 def composite_any(input, dim, keepdim):
-    # ops/aggregates/ops.yaml:33: composite
+    # ops/aggregates/ops.yaml:34: composite
     return helper_truth_of(input, dim, keepdim, False)
 
 
 OP_any = Operator(
     "opgrad",
     "any(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor",
-    "ops/aggregates/ops.yaml:30",
+    "ops/aggregates/ops.yaml:31",
     op_any,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_any, "ops/aggregates/ops.yaml:33"),
+        "CompositeImplicitAutograd": Kernel(composite_any, "ops/aggregates/ops.yaml:34"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:37, all
+# ops/aggregates/ops.yaml:38, all
 
 
 @named("all", "opgrad_ops")
@@ -209,27 +209,27 @@ def op_all(
 
 
 def on_arrays_all(xp, input, dim, keepdim):
-    # ops/aggregates/ops.yaml:41: on_arrays
+    # ops/aggregates/ops.yaml:42: on_arrays
     return xp.all(input, shapes.axes(dim), keepdims=keepdim)
 
 
 def composite_all(input, dim, keepdim):
-    # ops/aggregates/ops.yaml:40: composite
+    # ops/aggregates/ops.yaml:41: composite
     return helper_truth_of(input, dim, keepdim, True)
 
 
 OP_all = Operator(
     "opgrad",
     "all(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor",
-    "ops/aggregates/ops.yaml:37",
+    "ops/aggregates/ops.yaml:38",
     op_all,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_all, "ops/aggregates/ops.yaml:40"),
+        "CompositeImplicitAutograd": Kernel(composite_all, "ops/aggregates/ops.yaml:41"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:44, count_nonzero
+# ops/aggregates/ops.yaml:45, count_nonzero
 
 
 @named("count_nonzero", "opgrad_ops")
@@ -255,22 +255,22 @@ def op_count_nonzero(
 
 
 def composite_count_nonzero(input, dim):
-    # ops/aggregates/ops.yaml:47: composite
+    # ops/aggregates/ops.yaml:48: composite
     return topic_reductions.op_sum(input != 0, dim)
 
 
 OP_count_nonzero = Operator(
     "opgrad",
     "count_nonzero(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/aggregates/ops.yaml:44",
+    "ops/aggregates/ops.yaml:45",
     op_count_nonzero,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_count_nonzero, "ops/aggregates/ops.yaml:47"),
+        "CompositeImplicitAutograd": Kernel(composite_count_nonzero, "ops/aggregates/ops.yaml:48"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:51, prod
+# ops/aggregates/ops.yaml:52, prod
 
 
 @named("prod", "opgrad_ops")
@@ -324,12 +324,12 @@ def op_prod(
 
 
 def kernel_prod(xp, input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:57: kernel
+    # ops/aggregates/ops.yaml:58: kernel
     return input.prod(dim, 'float32' if input.dtype == 'float16' else input.dtype, None, keepdim)
 
 
 def on_arrays_prod(xp, input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:58: on_arrays
+    # ops/aggregates/ops.yaml:59: on_arrays
     return xp.prod(input, shapes.axes(dim), dtype, None, keepdim)
 
 
@@ -386,7 +386,7 @@ DERIVATIVE_prod = Derivative(
 OP_prod = Operator(
     "opgrad",
     "prod(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/aggregates/ops.yaml:51",
+    "ops/aggregates/ops.yaml:52",
     op_prod,
     call=lambda input, dim, keepdim, dtype: op_prod(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -397,14 +397,14 @@ OP_prod = Operator(
     dtype="accumulate",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_prod, "ops/aggregates/ops.yaml:57", on_payloads=True),
-        "CUDA": Kernel(kernel_prod, "ops/aggregates/ops.yaml:57", on_payloads=True),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:51"),
+        "CPU": Kernel(kernel_prod, "ops/aggregates/ops.yaml:58", on_payloads=True),
+        "CUDA": Kernel(kernel_prod, "ops/aggregates/ops.yaml:58", on_payloads=True),
+        "Meta": Kernel(None, "ops/aggregates/ops.yaml:52"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:62, _product_of_others
+# ops/aggregates/ops.yaml:63, _product_of_others
 
 
 @named("_product_of_others", "opgrad_ops")
@@ -430,18 +430,18 @@ def op__product_of_others(input: Tensor) -> Tensor:
 
 
 def kernel__product_of_others(xp, input):
-    # ops/aggregates/ops.yaml:66: kernel
+    # ops/aggregates/ops.yaml:67: kernel
     return reducing.product_of_others(xp, input)
 
 
 def composite__product_of_others(input):
-    # ops/aggregates/ops.yaml:69: composite
+    # ops/aggregates/ops.yaml:70: composite
     before = topic_scans.op_cumprod(topic_tiling.op_constant_pad_nd(input, (1, -1), 1), -1)
     return before * topic_joining.op_flip(topic_scans.op_cumprod(topic_tiling.op_constant_pad_nd(topic_joining.op_flip(input, -1), (1, -1), 1), -1), -1)
 
 
 def shape__product_of_others(input):
-    # ops/aggregates/ops.yaml:64: (..., n) -> (..., n)
+    # ops/aggregates/ops.yaml:65: (..., n) -> (..., n)
     _leading, _lengths = OP__product_of_others.pattern.match(input._data.shape)
     return (*_leading, _lengths['n'])
 
@@ -449,7 +449,7 @@ def shape__product_of_others(input):
 OP__product_of_others = Operator(
     "opgrad",
     "_product_of_others(Tensor input) -> Tensor",
-    "ops/aggregates/ops.yaml:62",
+    "ops/aggregates/ops.yaml:63",
     op__product_of_others,
     fused=True,
     batch=batching.leading,
@@ -458,15 +458,15 @@ OP__product_of_others = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:66", on_payloads=True),
-        "CUDA": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:66", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__product_of_others, "ops/aggregates/ops.yaml:69"),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:62"),
+        "CPU": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:67", on_payloads=True),
+        "CUDA": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:67", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(composite__product_of_others, "ops/aggregates/ops.yaml:70"),
+        "Meta": Kernel(None, "ops/aggregates/ops.yaml:63"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:72, logsumexp
+# ops/aggregates/ops.yaml:73, logsumexp
 
 
 @named("logsumexp", "opgrad_ops")
@@ -512,7 +512,7 @@ def op_logsumexp(
 
 
 def kernel_logsumexp(xp, input, dim, keepdim):
-    # ops/aggregates/ops.yaml:79: kernel
+    # ops/aggregates/ops.yaml:80: kernel
     return reducing.logsumexp(xp, input, dim, keepdim)
 
 
@@ -569,7 +569,7 @@ DERIVATIVE_logsumexp = Derivative(
 OP_logsumexp = Operator(
     "opgrad",
     "logsumexp(Tensor input, int[1] dim, bool keepdim=False) -> Tensor",
-    "ops/aggregates/ops.yaml:72",
+    "ops/aggregates/ops.yaml:73",
     op_logsumexp,
     family="reduction",
     derivative=DERIVATIVE_logsumexp,
@@ -579,14 +579,14 @@ OP_logsumexp = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:79", on_payloads=True),
-        "CUDA": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:79", on_payloads=True),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:72"),
+        "CPU": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:80", on_payloads=True),
+        "CUDA": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:80", on_payloads=True),
+        "Meta": Kernel(None, "ops/aggregates/ops.yaml:73"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:84, nansum
+# ops/aggregates/ops.yaml:85, nansum
 
 
 @named("nansum", "opgrad_ops")
@@ -624,23 +624,23 @@ def op_nansum(
 
 
 def composite_nansum(input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:87: composite
+    # ops/aggregates/ops.yaml:88: composite
     return topic_reductions.op_sum(helper_without_nan(input), dim, keepdim, dtype=dtype)
 
 
 OP_nansum = Operator(
     "opgrad",
     "nansum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/aggregates/ops.yaml:84",
+    "ops/aggregates/ops.yaml:85",
     op_nansum,
     call=lambda input, dim, keepdim, dtype: op_nansum(input, dim, keepdim, dtype=dtype),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nansum, "ops/aggregates/ops.yaml:87"),
+        "CompositeImplicitAutograd": Kernel(composite_nansum, "ops/aggregates/ops.yaml:88"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:93, nanmean
+# ops/aggregates/ops.yaml:94, nanmean
 
 
 @named("nanmean", "opgrad_ops")
@@ -682,7 +682,7 @@ def op_nanmean(
 
 
 def composite_nanmean(input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:99: composite
+    # ops/aggregates/ops.yaml:100: composite
     wide = input.float() if input.dtype is NAMED['float16'] else input
     return (topic_reductions.op_sum(helper_without_nan(wide), dim, keepdim) / topic_reductions.op_sum(~topic_logic.op_isnan(input), dim, keepdim)).to(input.dtype)
 
@@ -690,19 +690,19 @@ def composite_nanmean(input, dim, keepdim, dtype):
 OP_nanmean = Operator(
     "opgrad",
     "nanmean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/aggregates/ops.yaml:93",
+    "ops/aggregates/ops.yaml:94",
     op_nanmean,
     call=lambda input, dim, keepdim, dtype: op_nanmean(input, dim, keepdim, dtype=dtype),
     promoted=("input",),
     dtype="inexact",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanmean, "ops/aggregates/ops.yaml:99"),
+        "CompositeImplicitAutograd": Kernel(composite_nanmean, "ops/aggregates/ops.yaml:100"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:105, equal
+# ops/aggregates/ops.yaml:106, equal
 
 
 @named("equal", "opgrad_ops")
@@ -721,22 +721,22 @@ def op_equal(input: Tensor, other: Tensor) -> bool:
 
 
 def composite_equal(input, other):
-    # ops/aggregates/ops.yaml:108: composite
+    # ops/aggregates/ops.yaml:109: composite
     return input.shape == other.shape and bool(op_all(input == other))
 
 
 OP_equal = Operator(
     "opgrad",
     "equal(Tensor input, Tensor other) -> bool",
-    "ops/aggregates/ops.yaml:105",
+    "ops/aggregates/ops.yaml:106",
     op_equal,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_equal, "ops/aggregates/ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(composite_equal, "ops/aggregates/ops.yaml:109"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:112, allclose
+# ops/aggregates/ops.yaml:114, allclose
 
 
 @named("allclose", "opgrad_ops")
@@ -767,16 +767,16 @@ def op_allclose(
 
 
 def composite_allclose(input, other, rtol, atol, equal_nan):
-    # ops/aggregates/ops.yaml:115: composite
+    # ops/aggregates/ops.yaml:118: composite
     return bool(op_all(topic_floats.op_isclose(input, other, rtol, atol, equal_nan)))
 
 
 OP_allclose = Operator(
     "opgrad",
     "allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool",
-    "ops/aggregates/ops.yaml:112",
+    "ops/aggregates/ops.yaml:114",
     op_allclose,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_allclose, "ops/aggregates/ops.yaml:115"),
+        "CompositeImplicitAutograd": Kernel(composite_allclose, "ops/aggregates/ops.yaml:118"),
     },
 )

@@ -86,7 +86,7 @@ def helper_slope_along(input, dim, spacing, edge_order):
     return topic_joining.op__cat([start, middle, end], dim)
 
 
-# ops/calculus/ops.yaml:57, diff
+# ops/calculus/ops.yaml:59, diff
 
 
 @named("diff", "opgrad_ops")
@@ -117,10 +117,10 @@ def op_diff(
         return write_out(OP_diff.name, out, op_diff(input, n, dim, prepend, append))
     if not 0 <= dim < input._data.ndim:
         dim = OP_diff.wrap_dim("dim", dim, input._data.ndim)
-    # ops/calculus/ops.yaml:62: input.ndim > 0
+    # ops/calculus/ops.yaml:64: input.ndim > 0
     if not input.ndim > 0:
         raise OP_diff.refusal("a 0-d tensor has no neighbours")
-    # ops/calculus/ops.yaml:63: n >= 0
+    # ops/calculus/ops.yaml:65: n >= 0
     if not n >= 0:
         raise OP_diff.refusal("`n` cannot be negative, got {}".format(n))
     if OP_diff.detour:
@@ -132,7 +132,7 @@ def op_diff(
 
 
 def composite_diff(input, n, dim, prepend, append):
-    # ops/calculus/ops.yaml:65: composite
+    # ops/calculus/ops.yaml:67: composite
     if not n:
         return topic_core.op_clone(input)
     if prepend is not None or append is not None:
@@ -146,15 +146,15 @@ def composite_diff(input, n, dim, prepend, append):
 OP_diff = Operator(
     "opgrad",
     "diff(Tensor input, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor",
-    "ops/calculus/ops.yaml:57",
+    "ops/calculus/ops.yaml:59",
     op_diff,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diff, "ops/calculus/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(composite_diff, "ops/calculus/ops.yaml:67"),
     },
 )
 
 
-# ops/calculus/ops.yaml:77, trapezoid
+# ops/calculus/ops.yaml:80, trapezoid
 
 
 @named("trapezoid", "opgrad_ops")
@@ -188,23 +188,23 @@ def op_trapezoid(
 
 
 def composite_trapezoid(y, x, dx, dim):
-    # ops/calculus/ops.yaml:81: composite
+    # ops/calculus/ops.yaml:84: composite
     return topic_reductions.op_sum(*helper_trapezoids(y, x, dx, dim))
 
 
 OP_trapezoid = Operator(
     "opgrad",
     "trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor",
-    "ops/calculus/ops.yaml:77",
+    "ops/calculus/ops.yaml:80",
     op_trapezoid,
     call=lambda y, x, dx, dim: op_trapezoid(y, x, dx=dx, dim=dim),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_trapezoid, "ops/calculus/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(composite_trapezoid, "ops/calculus/ops.yaml:84"),
     },
 )
 
 
-# ops/calculus/ops.yaml:86, cumulative_trapezoid
+# ops/calculus/ops.yaml:89, cumulative_trapezoid
 
 
 @named("cumulative_trapezoid", "opgrad_ops")
@@ -238,23 +238,23 @@ def op_cumulative_trapezoid(
 
 
 def composite_cumulative_trapezoid(y, x, dx, dim):
-    # ops/calculus/ops.yaml:89: composite
+    # ops/calculus/ops.yaml:92: composite
     return topic_scans.op_cumsum(*helper_trapezoids(y, x, dx, dim))
 
 
 OP_cumulative_trapezoid = Operator(
     "opgrad",
     "cumulative_trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor",
-    "ops/calculus/ops.yaml:86",
+    "ops/calculus/ops.yaml:89",
     op_cumulative_trapezoid,
     call=lambda y, x, dx, dim: op_cumulative_trapezoid(y, x, dx=dx, dim=dim),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cumulative_trapezoid, "ops/calculus/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(composite_cumulative_trapezoid, "ops/calculus/ops.yaml:92"),
     },
 )
 
 
-# ops/calculus/ops.yaml:93, gradient
+# ops/calculus/ops.yaml:96, gradient
 
 
 @named("gradient", "opgrad_ops")
@@ -277,10 +277,10 @@ def op_gradient(
         edge_order = OP_gradient.convert("edge_order", edge_order)
     if dim is not None:
         dim = OP_gradient.wrap_dim("dim", dim, input._data.ndim)
-    # ops/calculus/ops.yaml:100: edge_order in (1, 2)
+    # ops/calculus/ops.yaml:103: edge_order in (1, 2)
     if not edge_order in (1, 2):
         raise OP_gradient.refusal("`edge_order` must be 1 or 2, got {}".format(edge_order))
-    # ops/calculus/ops.yaml:101: input.dtype not in (uint8, bool_)
+    # ops/calculus/ops.yaml:104: input.dtype not in (uint8, bool_)
     if not input.dtype not in (NAMED['uint8'], NAMED['bool']):
         raise OP_gradient.refusal("{} input is not supported".format(input.dtype))
     if OP_gradient.detour:
@@ -292,7 +292,7 @@ def op_gradient(
 
 
 def composite_gradient(input, spacing, dim, edge_order):
-    # ops/calculus/ops.yaml:103: composite
+    # ops/calculus/ops.yaml:106: composite
     dims = range(input.ndim) if dim is None else dim
     spacings = spacing if isinstance(spacing, tuple | list) else [1 if spacing is None else spacing] * len(dims)
     if len(spacings) != len(dims):
@@ -303,10 +303,10 @@ def composite_gradient(input, spacing, dim, edge_order):
 OP_gradient = Operator(
     "opgrad",
     "gradient(Tensor input, *, Any spacing=None, int[1]? dim=None, int edge_order=1) -> Tensor[]",
-    "ops/calculus/ops.yaml:93",
+    "ops/calculus/ops.yaml:96",
     op_gradient,
     call=lambda input, spacing, dim, edge_order: op_gradient(input, spacing=spacing, dim=dim, edge_order=edge_order),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_gradient, "ops/calculus/ops.yaml:103"),
+        "CompositeImplicitAutograd": Kernel(composite_gradient, "ops/calculus/ops.yaml:106"),
     },
 )

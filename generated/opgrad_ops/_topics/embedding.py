@@ -74,7 +74,7 @@ def helper_bags_of(input, offsets, include_last_offset):
     return (bags, len(offsets) - include_last_offset)
 
 
-# ops/embedding/ops.yaml:31, _scale_derivative
+# ops/embedding/ops.yaml:33, _scale_derivative
 
 
 @named("_scale_derivative", "opgrad_ops")
@@ -106,7 +106,7 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
 
 
 def kernel__scale_derivative(xp, input, scale):
-    # ops/embedding/ops.yaml:35: kernel
+    # ops/embedding/ops.yaml:37: kernel
     return xp.broadcast_arrays(input, scale)[0].copy()
 
 
@@ -155,7 +155,7 @@ DERIVATIVE__scale_derivative = Derivative(
 OP__scale_derivative = Operator(
     "opgrad",
     "_scale_derivative(Tensor input, Tensor scale) -> Tensor",
-    "ops/embedding/ops.yaml:31",
+    "ops/embedding/ops.yaml:33",
     op__scale_derivative,
     family="pointwise",
     derivative=DERIVATIVE__scale_derivative,
@@ -164,14 +164,14 @@ OP__scale_derivative = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scale_derivative, "ops/embedding/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(kernel__scale_derivative, "ops/embedding/ops.yaml:35", on_payloads=True),
-        "Meta": Kernel(None, "ops/embedding/ops.yaml:31"),
+        "CPU": Kernel(kernel__scale_derivative, "ops/embedding/ops.yaml:37", on_payloads=True),
+        "CUDA": Kernel(kernel__scale_derivative, "ops/embedding/ops.yaml:37", on_payloads=True),
+        "Meta": Kernel(None, "ops/embedding/ops.yaml:33"),
     },
 )
 
 
-# ops/embedding/ops.yaml:37, _sum_rows
+# ops/embedding/ops.yaml:39, _sum_rows
 
 
 @named("_sum_rows", "opgrad_ops")
@@ -211,12 +211,12 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
 
 
 def kernel__sum_rows(xp, input, picks, groups, count):
-    # ops/embedding/ops.yaml:42: kernel
+    # ops/embedding/ops.yaml:44: kernel
     return gathering.sum_rows(xp, input, picks, groups, count)
 
 
 def shape__sum_rows(input, picks, groups, count):
-    # ops/embedding/ops.yaml:41: (count, input.shape[1])
+    # ops/embedding/ops.yaml:43: (count, input.shape[1])
     return (count, input.shape[1])
 
 
@@ -227,11 +227,12 @@ def batch__sum_rows(_level, _op, _args, _shape):
     [input] = _level.below([input])
     picks = _level.stacked(picks)
     groups = _level.stacked(groups)
-    # ops/embedding/ops.yaml:45: batch
+    # ops/embedding/ops.yaml:47: batch
     first = topic_views.op_unsqueeze(topic_factories.op_arange(batch_size, device=input.device), 1)
     length, width = input.shape[-2:]
     picks = topic_selecting.op__in_range(picks, length) + first * (length if input_batched else 0)
-    totals = op__sum_rows(topic_views.op_flatten(input, 0, -2), topic_views.op_flatten(picks), topic_views.op_flatten(groups + first * count), batch_size * count)
+    groups = topic_views.op_flatten(groups + first * count)
+    totals = op__sum_rows(topic_views.op_flatten(input, 0, -2), topic_views.op_flatten(picks), groups, batch_size * count)
     return topic_views.op_reshape(totals, (batch_size, count, width))
 
 
@@ -273,19 +274,19 @@ DERIVATIVE__sum_rows = Derivative(
 OP__sum_rows = Operator(
     "opgrad",
     "_sum_rows(Tensor input, Tensor picks, Tensor groups, int count) -> Tensor",
-    "ops/embedding/ops.yaml:37",
+    "ops/embedding/ops.yaml:39",
     op__sum_rows,
     derivative=DERIVATIVE__sum_rows,
     batch=batch__sum_rows,
     kernels={
-        "CPU": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:42", on_payloads=True),
-        "CUDA": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:42", on_payloads=True),
-        "Meta": Kernel(None, "ops/embedding/ops.yaml:37"),
+        "CPU": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:44", on_payloads=True),
+        "CUDA": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:44", on_payloads=True),
+        "Meta": Kernel(None, "ops/embedding/ops.yaml:39"),
     },
 )
 
 
-# ops/embedding/ops.yaml:51, nn.functional.one_hot
+# ops/embedding/ops.yaml:54, nn.functional.one_hot
 
 
 @named("nn.functional.one_hot", "opgrad_ops")
@@ -295,10 +296,10 @@ def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         tensor = OP_nn_functional_one_hot.convert("tensor", tensor)
     if type(num_classes) is not int:
         num_classes = OP_nn_functional_one_hot.convert("num_classes", num_classes)
-    # ops/embedding/ops.yaml:56: tensor.dtype is int64
+    # ops/embedding/ops.yaml:59: tensor.dtype is int64
     if not tensor.dtype is NAMED['int64']:
         raise OP_nn_functional_one_hot.refusal("the classes must be int64, got {}".format(tensor.dtype))
-    # ops/embedding/ops.yaml:57: num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)
+    # ops/embedding/ops.yaml:60: num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)
     if not (num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)):
         raise OP_nn_functional_one_hot.refusal("`num_classes` must be positive, or -1 with some classes to count from, got {}".format(num_classes))
     if OP_nn_functional_one_hot.detour:
@@ -310,7 +311,7 @@ def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 
 
 def composite_nn_functional_one_hot(tensor, num_classes):
-    # ops/embedding/ops.yaml:60: composite
+    # ops/embedding/ops.yaml:63: composite
     count = num_classes if num_classes > 0 else builtins.max(int(topic_reductions.op_amax(tensor)) + 1, 1)
     index = topic_views.op_unsqueeze(tensor, -1)
     return topic_gathering.op__scatter_sum(topic_factories.op_ones_like(index), tensor.ndim, index, (*tensor.shape, count))
@@ -319,15 +320,15 @@ def composite_nn_functional_one_hot(tensor, num_classes):
 OP_nn_functional_one_hot = Operator(
     "opgrad",
     "nn.functional.one_hot(Tensor tensor, int num_classes=-1) -> Tensor",
-    "ops/embedding/ops.yaml:51",
+    "ops/embedding/ops.yaml:54",
     op_nn_functional_one_hot,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_one_hot, "ops/embedding/ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_one_hot, "ops/embedding/ops.yaml:63"),
     },
 )
 
 
-# ops/embedding/ops.yaml:68, nn.functional.embedding
+# ops/embedding/ops.yaml:71, nn.functional.embedding
 
 
 @named("nn.functional.embedding", "opgrad_ops")
@@ -374,7 +375,7 @@ def composite_nn_functional_embedding(
     scale_grad_by_freq,
     sparse,
 ):
-    # ops/embedding/ops.yaml:78: composite
+    # ops/embedding/ops.yaml:81: composite
     padding, index = (helper_padding_row(weight, padding_idx), topic_views.op_flatten(input))
     if max_norm is not None:
         helper_limit_norms(weight, index, max_norm, norm_type)
@@ -391,15 +392,15 @@ def composite_nn_functional_embedding(
 OP_nn_functional_embedding = Operator(
     "opgrad",
     "nn.functional.embedding(Tensor input, Tensor weight, int? padding_idx=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor",
-    "ops/embedding/ops.yaml:68",
+    "ops/embedding/ops.yaml:71",
     op_nn_functional_embedding,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_embedding, "ops/embedding/ops.yaml:78"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_embedding, "ops/embedding/ops.yaml:81"),
     },
 )
 
 
-# ops/embedding/ops.yaml:94, nn.functional.embedding_bag
+# ops/embedding/ops.yaml:100, nn.functional.embedding_bag
 
 
 @named("nn.functional.embedding_bag", "opgrad_ops")
@@ -439,13 +440,13 @@ def op_nn_functional_embedding_bag(
         include_last_offset = OP_nn_functional_embedding_bag.convert("include_last_offset", include_last_offset)
     if padding_idx is not None and type(padding_idx) is not int:
         padding_idx = OP_nn_functional_embedding_bag.convert("padding_idx", padding_idx)
-    # ops/embedding/ops.yaml:103: mode in ("sum", "mean", "max")
+    # ops/embedding/ops.yaml:109: mode in ("sum", "mean", "max")
     if not mode in ('sum', 'mean', 'max'):
         raise OP_nn_functional_embedding_bag.refusal("`mode` must be sum, mean or max, got {}".format(mode), ValueError)
-    # ops/embedding/ops.yaml:104: offsets is None or offsets.numel() >= include_last_offset
+    # ops/embedding/ops.yaml:110: offsets is None or offsets.numel() >= include_last_offset
     if not (offsets is None or offsets.numel() >= include_last_offset):
         raise OP_nn_functional_embedding_bag.refusal("there is no last offset")
-    # ops/embedding/ops.yaml:105: per_sample_weights is None or mode == "sum"
+    # ops/embedding/ops.yaml:111: per_sample_weights is None or mode == "sum"
     if not (per_sample_weights is None or mode == 'sum'):
         raise OP_nn_functional_embedding_bag.refusal("`per_sample_weights` needs the mode sum, got {}".format(mode), NotImplementedError)
     if OP_nn_functional_embedding_bag.detour:
@@ -469,7 +470,7 @@ def composite_nn_functional_embedding_bag(
     include_last_offset,
     padding_idx,
 ):
-    # ops/embedding/ops.yaml:108: composite
+    # ops/embedding/ops.yaml:114: composite
     if weight.dtype is NAMED['int64'] and input.is_floating_point():
         input, weight = (weight, input)
     if not weight.is_floating_point():
@@ -501,9 +502,9 @@ def composite_nn_functional_embedding_bag(
 OP_nn_functional_embedding_bag = Operator(
     "opgrad",
     'nn.functional.embedding_bag(Tensor input, Tensor weight, Tensor? offsets=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, str mode="mean", bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor',
-    "ops/embedding/ops.yaml:94",
+    "ops/embedding/ops.yaml:100",
     op_nn_functional_embedding_bag,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_embedding_bag, "ops/embedding/ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_embedding_bag, "ops/embedding/ops.yaml:114"),
     },
 )

@@ -70,13 +70,14 @@ def helper_combined(input, dim, index, src, reduce, include_self):
     total = op__scatter(input, dim, index, src, reduce != 'assign')
     if reduce != 'mean':
         return total
-    arrivals = op__scatter_sum(topic_factories.op_ones((), dtype=NAMED['int64'], device=src.device).expand(src.shape), dim, index, input.shape)
+    arrivals = op__scatter_sum(topic_factories.op_ones_like(index, dtype=NAMED['int64']), dim, index, input.shape)
     count = arrivals + 1 if include_self else topic_arithmetic.op_clamp(arrivals, 1)
-    return total / count if total.is_floating_point() or total.is_complex() else (total // count).to(total.dtype)
+    inexact = total.is_floating_point() or total.is_complex()
+    return total / count if inexact else (total // count).to(total.dtype)
 
 
 def helper_scattered(input, dim, index, src, reduce, include_self=True):
-    # ops/gathering/ops.yaml:28: scattered
+    # ops/gathering/ops.yaml:29: scattered
     if src.dtype is not input.dtype:
         raise RuntimeError(f'the tensors must have one dtype, got {input.dtype} and {src.dtype}')
     if not index.numel():
@@ -91,7 +92,7 @@ def helper_scattered(input, dim, index, src, reduce, include_self=True):
 
 
 def helper_reduction_named(reduce):
-    # ops/gathering/ops.yaml:41: reduction_named
+    # ops/gathering/ops.yaml:42: reduction_named
     names = {None: 'assign', 'add': 'sum', 'multiply': 'prod'}
     if reduce not in names:
         raise RuntimeError(f'`reduce` must be "add" or "multiply", got "{reduce}"')
@@ -108,7 +109,7 @@ def helper_fellow_factors(src, dim, index):
     return op__scatter_sum(before * after, dim, order, src.shape)
 
 
-# ops/gathering/ops.yaml:48, _gather
+# ops/gathering/ops.yaml:49, _gather
 
 
 @named("_gather", "opgrad_ops")
@@ -149,12 +150,12 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def kernel__gather(xp, input, dim, index):
-    # ops/gathering/ops.yaml:51: kernel
+    # ops/gathering/ops.yaml:52: kernel
     return gathering.gather(xp, input, dim, index)
 
 
 def shape__gather(input, dim, index):
-    # ops/gathering/ops.yaml:50: index.shape
+    # ops/gathering/ops.yaml:51: index.shape
     return index.shape
 
 
@@ -196,7 +197,7 @@ DERIVATIVE__gather = Derivative(
 OP__gather = Operator(
     "opgrad",
     "_gather(Tensor input, int dim, Tensor index) -> Tensor",
-    "ops/gathering/ops.yaml:48",
+    "ops/gathering/ops.yaml:49",
     op__gather,
     family="along",
     derivative=DERIVATIVE__gather,
@@ -206,14 +207,14 @@ OP__gather = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__gather, "ops/gathering/ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(kernel__gather, "ops/gathering/ops.yaml:51", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:48"),
+        "CPU": Kernel(kernel__gather, "ops/gathering/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel__gather, "ops/gathering/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:49"),
     },
 )
 
 
-# ops/gathering/ops.yaml:54, _scatter_sum
+# ops/gathering/ops.yaml:55, _scatter_sum
 
 
 @named("_scatter_sum", "opgrad_ops")
@@ -252,12 +253,12 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__scatter_sum(xp, input, dim, index, size):
-    # ops/gathering/ops.yaml:60: kernel
+    # ops/gathering/ops.yaml:61: kernel
     return gathering.scatter(xp, gathering.zeros(xp, size, input.dtype), dim, index, input, 'add')
 
 
 def shape__scatter_sum(input, dim, index, size):
-    # ops/gathering/ops.yaml:59: size
+    # ops/gathering/ops.yaml:60: size
     return size
 
 
@@ -266,7 +267,7 @@ def batch__scatter_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = _level.stacked(input)
     index = _level.stacked(index)
-    # ops/gathering/ops.yaml:62: batch
+    # ops/gathering/ops.yaml:63: batch
     return op__scatter_sum(input, dim + 1, index, (batch_size, *size))
 
 
@@ -308,19 +309,19 @@ DERIVATIVE__scatter_sum = Derivative(
 OP__scatter_sum = Operator(
     "opgrad",
     "_scatter_sum(Tensor input, int dim, Tensor index, int[] size) -> Tensor",
-    "ops/gathering/ops.yaml:54",
+    "ops/gathering/ops.yaml:55",
     op__scatter_sum,
     derivative=DERIVATIVE__scatter_sum,
     batch=batch__scatter_sum,
     kernels={
-        "CPU": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:60", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:54"),
+        "CPU": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:55"),
     },
 )
 
 
-# ops/gathering/ops.yaml:64, _scatter
+# ops/gathering/ops.yaml:65, _scatter
 
 
 @named("_scatter", "opgrad_ops")
@@ -362,7 +363,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
 
 
 def kernel__scatter(xp, input, dim, index, src, accumulate):
-    # ops/gathering/ops.yaml:66: kernel
+    # ops/gathering/ops.yaml:67: kernel
     return gathering.scatter(xp, input.copy(), dim, index, src, 'add' if accumulate else 'assign')
 
 
@@ -412,7 +413,7 @@ DERIVATIVE__scatter = Derivative(
 OP__scatter = Operator(
     "opgrad",
     "_scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor",
-    "ops/gathering/ops.yaml:64",
+    "ops/gathering/ops.yaml:65",
     op__scatter,
     family="along",
     derivative=DERIVATIVE__scatter,
@@ -422,14 +423,14 @@ OP__scatter = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scatter, "ops/gathering/ops.yaml:66", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter, "ops/gathering/ops.yaml:66", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:64"),
+        "CPU": Kernel(kernel__scatter, "ops/gathering/ops.yaml:67", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter, "ops/gathering/ops.yaml:67", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:65"),
     },
 )
 
 
-# ops/gathering/ops.yaml:69, _scatter_product
+# ops/gathering/ops.yaml:70, _scatter_product
 
 
 @named("_scatter_product", "opgrad_ops")
@@ -469,7 +470,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
 
 
 def kernel__scatter_product(xp, input, dim, index, src):
-    # ops/gathering/ops.yaml:71: kernel
+    # ops/gathering/ops.yaml:72: kernel
     return gathering.scatter(xp, input.copy(), dim, index, src, 'multiply')
 
 
@@ -509,7 +510,7 @@ DERIVATIVE__scatter_product = Derivative(
 OP__scatter_product = Operator(
     "opgrad",
     "_scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/gathering/ops.yaml:69",
+    "ops/gathering/ops.yaml:70",
     op__scatter_product,
     family="along",
     derivative=DERIVATIVE__scatter_product,
@@ -519,14 +520,14 @@ OP__scatter_product = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:71", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:71", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:69"),
+        "CPU": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:72", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:72", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:70"),
     },
 )
 
 
-# ops/gathering/ops.yaml:74, _scatter_extreme
+# ops/gathering/ops.yaml:75, _scatter_extreme
 
 
 @named("_scatter_extreme", "opgrad_ops")
@@ -577,7 +578,7 @@ def op__scatter_extreme(
 
 
 def kernel__scatter_extreme(xp, input, dim, index, src, how, include_self):
-    # ops/gathering/ops.yaml:79: kernel
+    # ops/gathering/ops.yaml:80: kernel
     start = input.copy()
     if not include_self:
         gathering.scatter(xp, start, dim, index, src, 'assign')
@@ -645,7 +646,7 @@ DERIVATIVE__scatter_extreme = Derivative(
 OP__scatter_extreme = Operator(
     "opgrad",
     "_scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self) -> Tensor",
-    "ops/gathering/ops.yaml:74",
+    "ops/gathering/ops.yaml:75",
     op__scatter_extreme,
     family="along",
     derivative=DERIVATIVE__scatter_extreme,
@@ -654,14 +655,14 @@ OP__scatter_extreme = Operator(
     promoted=("input", "src"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:79", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:79", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:74"),
+        "CPU": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:80", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:80", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:75"),
     },
 )
 
 
-# ops/gathering/ops.yaml:84, _written_last
+# ops/gathering/ops.yaml:85, _written_last
 
 
 @named("_written_last", "opgrad_ops")
@@ -693,14 +694,14 @@ def op__written_last(index: Tensor, dim: int, length: int) -> Tensor:
 
 
 def kernel__written_last(xp, index, dim, length):
-    # ops/gathering/ops.yaml:88: kernel
+    # ops/gathering/ops.yaml:89: kernel
     return gathering.written_last(xp, index, dim, length)
 
 
 OP__written_last = Operator(
     "opgrad",
     "_written_last(Tensor index, int dim, int length) -> Tensor",
-    "ops/gathering/ops.yaml:84",
+    "ops/gathering/ops.yaml:85",
     op__written_last,
     family="along",
     batch=batching.along,
@@ -708,14 +709,14 @@ OP__written_last = Operator(
     promoted=("index",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__written_last, "ops/gathering/ops.yaml:88", on_payloads=True),
-        "CUDA": Kernel(kernel__written_last, "ops/gathering/ops.yaml:88", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:84"),
+        "CPU": Kernel(kernel__written_last, "ops/gathering/ops.yaml:89", on_payloads=True),
+        "CUDA": Kernel(kernel__written_last, "ops/gathering/ops.yaml:89", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:85"),
     },
 )
 
 
-# ops/gathering/ops.yaml:91, gather
+# ops/gathering/ops.yaml:92, gather
 
 
 @named("gather", "opgrad_ops")
@@ -749,12 +750,12 @@ def op_gather(
 
 
 def on_arrays_gather(xp, input, dim, index, sparse_grad):
-    # ops/gathering/ops.yaml:104: on_arrays
+    # ops/gathering/ops.yaml:105: on_arrays
     return gathering.gather(xp, input, dim, index)
 
 
 def composite_gather(input, dim, index, sparse_grad):
-    # ops/gathering/ops.yaml:98: composite
+    # ops/gathering/ops.yaml:99: composite
     if not index.numel():
         return topic_views.op_reshape(topic_views.op_reshape(input, input.numel())[:0], index.shape).clone()
     source, positions = (helper_as_vector(input), helper_as_vector(index))
@@ -766,16 +767,16 @@ def composite_gather(input, dim, index, sparse_grad):
 OP_gather = Operator(
     "opgrad",
     "gather(Tensor input, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
-    "ops/gathering/ops.yaml:91",
+    "ops/gathering/ops.yaml:92",
     op_gather,
     call=lambda input, dim, index, sparse_grad: op_gather(input, dim, index, sparse_grad=sparse_grad),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_gather, "ops/gathering/ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(composite_gather, "ops/gathering/ops.yaml:99"),
     },
 )
 
 
-# ops/gathering/ops.yaml:112, take_along_dim
+# ops/gathering/ops.yaml:113, take_along_dim
 
 
 @named("take_along_dim", "opgrad_ops")
@@ -800,10 +801,10 @@ def op_take_along_dim(
         return write_out(OP_take_along_dim.name, out, op_take_along_dim(input, indices, dim))
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_take_along_dim.wrap_dim("dim", dim, input._data.ndim)
-    # ops/gathering/ops.yaml:117: indices.dtype is int64
+    # ops/gathering/ops.yaml:118: indices.dtype is int64
     if not indices.dtype is NAMED['int64']:
         raise OP_take_along_dim.refusal("the indices must be int64, got {}".format(indices.dtype))
-    # ops/gathering/ops.yaml:118: dim is None or input.ndim == indices.ndim
+    # ops/gathering/ops.yaml:119: dim is None or input.ndim == indices.ndim
     if not (dim is None or input.ndim == indices.ndim):
         raise OP_take_along_dim.refusal("the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim))
     if OP_take_along_dim.detour:
@@ -815,7 +816,7 @@ def op_take_along_dim(
 
 
 def composite_take_along_dim(input, indices, dim):
-    # ops/gathering/ops.yaml:121: composite
+    # ops/gathering/ops.yaml:122: composite
     if dim is None:
         return topic_indexing.op_take(input, topic_views.op_flatten(indices))
     source, indices = (helper_as_vector(input), helper_as_vector(indices))
@@ -830,15 +831,15 @@ def composite_take_along_dim(input, indices, dim):
 OP_take_along_dim = Operator(
     "opgrad",
     "take_along_dim(Tensor input, Tensor indices, int? dim=None) -> Tensor",
-    "ops/gathering/ops.yaml:112",
+    "ops/gathering/ops.yaml:113",
     op_take_along_dim,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take_along_dim, "ops/gathering/ops.yaml:121"),
+        "CompositeImplicitAutograd": Kernel(composite_take_along_dim, "ops/gathering/ops.yaml:122"),
     },
 )
 
 
-# ops/gathering/ops.yaml:134, scatter
+# ops/gathering/ops.yaml:135, scatter
 
 
 @named("scatter", "opgrad_ops")
@@ -888,23 +889,23 @@ def in_place_scatter(
 
 
 def composite_scatter(input, dim, index, src, reduce):
-    # ops/gathering/ops.yaml:140: composite
+    # ops/gathering/ops.yaml:141: composite
     return helper_scattered(input, dim, index, src, helper_reduction_named(reduce))
 
 
 OP_scatter = Operator(
     "opgrad",
     "scatter(Tensor input, int dim, Tensor index, Tensor src, *, str? reduce=None) -> Tensor",
-    "ops/gathering/ops.yaml:134",
+    "ops/gathering/ops.yaml:135",
     op_scatter,
     call=lambda input, dim, index, src, reduce: op_scatter(input, dim, index, src, reduce=reduce),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter, "ops/gathering/ops.yaml:140"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter, "ops/gathering/ops.yaml:141"),
     },
 )
 
 
-# ops/gathering/ops.yaml:154, scatter.value
+# ops/gathering/ops.yaml:155, scatter.value
 
 
 @named("scatter", "opgrad_ops")
@@ -954,23 +955,23 @@ def in_place_scatter_value(
 
 
 def composite_scatter_value(input, dim, index, value, reduce):
-    # ops/gathering/ops.yaml:158: composite
+    # ops/gathering/ops.yaml:160: composite
     return helper_scattered(input, dim, index, input.new_full((), value).expand(index.shape), helper_reduction_named(reduce))
 
 
 OP_scatter_value = Operator(
     "opgrad",
     "scatter.value(Tensor input, int dim, Tensor index, Scalar value, *, str? reduce=None) -> Tensor",
-    "ops/gathering/ops.yaml:154",
+    "ops/gathering/ops.yaml:155",
     op_scatter_value,
     call=lambda input, dim, index, value, reduce: op_scatter_value(input, dim, index, value, reduce=reduce),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_value, "ops/gathering/ops.yaml:158"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_value, "ops/gathering/ops.yaml:160"),
     },
 )
 
 
-# ops/gathering/ops.yaml:161, scatter_add
+# ops/gathering/ops.yaml:164, scatter_add
 
 
 @named("scatter_add", "opgrad_ops")
@@ -1006,27 +1007,27 @@ def op_scatter_add(
 @named("scatter_add_", "opgrad_ops")
 def in_place_scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """`scatter_add`, in place on `input`, which it returns."""
-    # ops/gathering/ops.yaml:166: in_place
+    # ops/gathering/ops.yaml:169: in_place
     return update("scatter_add_", input, op_scatter_add(input, dim, index, src))
 
 
 def composite_scatter_add(input, dim, index, src):
-    # ops/gathering/ops.yaml:165: composite
+    # ops/gathering/ops.yaml:168: composite
     return helper_scattered(input, dim, index, src, 'sum')
 
 
 OP_scatter_add = Operator(
     "opgrad",
     "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/gathering/ops.yaml:161",
+    "ops/gathering/ops.yaml:164",
     op_scatter_add,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_add, "ops/gathering/ops.yaml:165"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_add, "ops/gathering/ops.yaml:168"),
     },
 )
 
 
-# ops/gathering/ops.yaml:177, scatter_reduce
+# ops/gathering/ops.yaml:180, scatter_reduce
 
 
 @named("scatter_reduce", "opgrad_ops")
@@ -1057,7 +1058,7 @@ def op_scatter_reduce(
         return write_out(OP_scatter_reduce.name, out, op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self))
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/gathering/ops.yaml:185: reduce in ("sum", "prod", "mean", "amax", "amin")
+    # ops/gathering/ops.yaml:188: reduce in ("sum", "prod", "mean", "amax", "amin")
     if not reduce in ('sum', 'prod', 'mean', 'amax', 'amin'):
         raise OP_scatter_reduce.refusal("`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce))
     if OP_scatter_reduce.detour:
@@ -1083,18 +1084,18 @@ def in_place_scatter_reduce(
 
 
 def composite_scatter_reduce(input, dim, index, src, reduce, include_self):
-    # ops/gathering/ops.yaml:187: composite
+    # ops/gathering/ops.yaml:190: composite
     return helper_scattered(input, dim, index, src, reduce, include_self)
 
 
 OP_scatter_reduce = Operator(
     "opgrad",
     "scatter_reduce(Tensor input, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/gathering/ops.yaml:177",
+    "ops/gathering/ops.yaml:180",
     op_scatter_reduce,
     call=lambda input, dim, index, src, reduce, include_self: op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_reduce, "ops/gathering/ops.yaml:187"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_reduce, "ops/gathering/ops.yaml:190"),
     },
 )
 

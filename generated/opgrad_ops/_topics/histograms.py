@@ -333,7 +333,7 @@ OP_histogram = Operator(
 )
 
 
-# ops/histograms/ops.yaml:86, histogram.edges
+# ops/histograms/ops.yaml:88, histogram.edges
 
 
 @named("histogram", "opgrad_ops")
@@ -365,23 +365,23 @@ def op_histogram_edges(
 
 
 def composite_histogram_edges(input, bins, weight, density):
-    # ops/histograms/ops.yaml:90: composite
+    # ops/histograms/ops.yaml:92: composite
     return (helper_binned(topic_views.op_unsqueeze(input, -1), [bins], weight, density), topic_core.op_clone(bins))
 
 
 OP_histogram_edges = Operator(
     "opgrad",
     "histogram.edges(Tensor input, Tensor bins, *, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)",
-    "ops/histograms/ops.yaml:86",
+    "ops/histograms/ops.yaml:88",
     op_histogram_edges,
     call=lambda input, bins, weight, density: op_histogram_edges(input, bins, weight=weight, density=density),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_histogram_edges, "ops/histograms/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(composite_histogram_edges, "ops/histograms/ops.yaml:92"),
     },
 )
 
 
-# ops/histograms/ops.yaml:95, histogramdd
+# ops/histograms/ops.yaml:97, histogramdd
 
 
 @named("histogramdd", "opgrad_ops")
@@ -402,13 +402,13 @@ def op_histogramdd(
         weight = OP_histogramdd.convert("weight", weight)
     if type(density) is not bool:
         density = OP_histogramdd.convert("density", density)
-    # ops/histograms/ops.yaml:101: input.ndim >= 2
+    # ops/histograms/ops.yaml:103: input.ndim >= 2
     if not input.ndim >= 2:
         raise OP_histogramdd.refusal("the points need at least 2 dimensions, got {}".format(input.ndim))
-    # ops/histograms/ops.yaml:102: len(bins) in (1, input.shape[-1])
+    # ops/histograms/ops.yaml:104: len(bins) in (1, input.shape[-1])
     if not len(bins) in (1, input.shape[-1]):
         raise OP_histogramdd.refusal("{} does not fit {} coordinates".format(bins, input.shape[-1]))
-    # ops/histograms/ops.yaml:103: range is None or len(range) == 2 * input.shape[-1]
+    # ops/histograms/ops.yaml:105: range is None or len(range) == 2 * input.shape[-1]
     if not (range is None or len(range) == 2 * input.shape[-1]):
         raise OP_histogramdd.refusal("`range` must hold two numbers for each coordinate")
     if OP_histogramdd.detour:
@@ -420,7 +420,7 @@ def op_histogramdd(
 
 
 def composite_histogramdd(input, bins, range, weight, density):
-    # ops/histograms/ops.yaml:105: composite
+    # ops/histograms/ops.yaml:107: composite
     columns = zip(topic_joining.op_unbind(input, -1), bins * input.shape[-1])
     edges = [op__even_edges(x, n, range and range[2 * at:2 * at + 2]) for at, (x, n) in enumerate(columns)]
     return op_histogramdd_edges(input, edges, weight=weight, density=density)
@@ -429,15 +429,15 @@ def composite_histogramdd(input, bins, range, weight, density):
 OP_histogramdd = Operator(
     "opgrad",
     "histogramdd(Tensor input, int[1] bins, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor[] bin_edges)",
-    "ops/histograms/ops.yaml:95",
+    "ops/histograms/ops.yaml:97",
     op_histogramdd,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_histogramdd, "ops/histograms/ops.yaml:105"),
+        "CompositeImplicitAutograd": Kernel(composite_histogramdd, "ops/histograms/ops.yaml:107"),
     },
 )
 
 
-# ops/histograms/ops.yaml:112, histogramdd.edges
+# ops/histograms/ops.yaml:114, histogramdd.edges
 
 
 @named("histogramdd", "opgrad_ops")
@@ -458,7 +458,7 @@ def op_histogramdd_edges(
         weight = OP_histogramdd_edges.convert("weight", weight)
     if type(density) is not bool:
         density = OP_histogramdd_edges.convert("density", density)
-    # ops/histograms/ops.yaml:116: input.ndim >= 2
+    # ops/histograms/ops.yaml:118: input.ndim >= 2
     if not input.ndim >= 2:
         raise OP_histogramdd_edges.refusal("the points need at least 2 dimensions, got {}".format(input.ndim))
     if OP_histogramdd_edges.detour:
@@ -470,17 +470,17 @@ def op_histogramdd_edges(
 
 
 def composite_histogramdd_edges(input, bins, range, weight, density):
-    # ops/histograms/ops.yaml:117: composite
+    # ops/histograms/ops.yaml:119: composite
     return (helper_binned(input, bins, weight, density), tuple([topic_core.op_clone(each) for each in bins]))
 
 
 OP_histogramdd_edges = Operator(
     "opgrad",
     "histogramdd.edges(Tensor input, Tensor[] bins, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor[] bin_edges)",
-    "ops/histograms/ops.yaml:112",
+    "ops/histograms/ops.yaml:114",
     op_histogramdd_edges,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_histogramdd_edges, "ops/histograms/ops.yaml:117"),
+        "CompositeImplicitAutograd": Kernel(composite_histogramdd_edges, "ops/histograms/ops.yaml:119"),
     },
 )
 

@@ -39,6 +39,7 @@ from . import ranks as topic_ranks
 from . import reductions as topic_reductions
 from . import stacking as topic_stacking
 from . import views as topic_views
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
 
 
@@ -66,7 +67,45 @@ def array_helper_over_deviation(change, result):
     return np.where(result == 0, 0, change / np.where(result == 0, 1, result))
 
 
-# ops/moments/ops.yaml:21, _var
+# ops/moments/ops.yaml:21, _centre
+
+
+@named("_centre", "opgrad_ops")
+def op__centre(input: Tensor, dim: Sequence[int]) -> Tensor:
+    """The mean, in a form that backward formulas can also run on arrays."""
+    if not isinstance(input, Tensor):
+        input = OP__centre.convert("input", input)
+    dim = OP__centre.convert("dim", dim)
+    if OP__centre.detour:
+        return dispatch(OP__centre, (input, dim), None, None)
+    try:
+        return composite__centre(input, dim)
+    except Exception as _error:
+        raise OP__centre.blame(_error) from _error.__cause__
+
+
+def on_arrays__centre(xp, input, dim):
+    # ops/moments/ops.yaml:24: on_arrays
+    return reducing.widened(xp, input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
+
+
+def composite__centre(input, dim):
+    # ops/moments/ops.yaml:23: composite
+    return topic_reductions.op_mean(input, dim, True)
+
+
+OP__centre = Operator(
+    "opgrad",
+    "_centre(Tensor input, int[] dim) -> Tensor",
+    "ops/moments/ops.yaml:21",
+    op__centre,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite__centre, "ops/moments/ops.yaml:23"),
+    },
+)
+
+
+# ops/moments/ops.yaml:26, _var
 
 
 @named("_var", "opgrad_ops")
@@ -109,7 +148,7 @@ def op__var(
 
 
 def kernel__var(xp, input, dim, keepdim, correction):
-    # ops/moments/ops.yaml:23: kernel
+    # ops/moments/ops.yaml:28: kernel
     return reducing.variance(xp, input, dim, keepdim, correction)
 
 
@@ -120,16 +159,26 @@ def save__var(_edges, input, dim, keepdim, correction, result):
 def backward__var(grad, _edges, _saved):
     input, dim, correction, _input_shape = _saved
     # ops/moments/derivatives.yaml:4: let
-    centred = input - topic_reductions.op_mean(input, dim, True)
+    centred = input - op__centre(input, dim)
     freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
     # ops/moments/derivatives.yaml:6: (_keep(grad, input.shape, dim) * 2 / freedom) * centred
     _input_grad = topic_reductions.op__keep(grad, _input_shape, dim) * 2 / freedom * centred
     return (_input_grad,)
 
 
+def array_backward__var(grad, _edges, _saved):
+    input, dim, correction, _input_shape = _saved
+    # ops/moments/derivatives.yaml:4: let
+    centred = input - on_arrays__centre(np, input, dim)
+    freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
+    # ops/moments/derivatives.yaml:6: (_keep(grad, input.shape, dim) * 2 / freedom) * centred
+    _input_grad = topic_reductions.on_arrays__keep(np, grad, _input_shape, dim) * 2 / freedom * centred
+    return (_input_grad,)
+
+
 def tangent__var(input, dim, keepdim, correction, result, input_t):
     # ops/moments/derivatives.yaml:4: let
-    centred = input - topic_reductions.op_mean(input, dim, True)
+    centred = input - op__centre(input, dim)
     freedom = reducing.degrees_of_freedom(input.shape, dim, correction)
     # ops/moments/derivatives.yaml:9: sum(real(input_t * conj(centred)), dim, keepdim) * 2 / freedom
     _result_t = topic_reductions.op_sum(topic_views.op_real(input_t * topic_arithmetic.op_conj(centred)), dim, keepdim) * 2 / freedom
@@ -143,13 +192,14 @@ DERIVATIVE__var = Derivative(
     save=save__var,
     holds_values=True,
     backward=backward__var,
+    on_arrays=array_backward__var,
     tangent=tangent__var,
     tangent_origins=("ops/moments/derivatives.yaml:9",),
 )
 OP__var = Operator(
     "opgrad",
     "_var(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor",
-    "ops/moments/ops.yaml:21",
+    "ops/moments/ops.yaml:26",
     op__var,
     family="reduction",
     derivative=DERIVATIVE__var,
@@ -159,14 +209,14 @@ OP__var = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__var, "ops/moments/ops.yaml:23", on_payloads=True),
-        "CUDA": Kernel(kernel__var, "ops/moments/ops.yaml:23", on_payloads=True),
-        "Meta": Kernel(None, "ops/moments/ops.yaml:21"),
+        "CPU": Kernel(kernel__var, "ops/moments/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel__var, "ops/moments/ops.yaml:28", on_payloads=True),
+        "Meta": Kernel(None, "ops/moments/ops.yaml:26"),
     },
 )
 
 
-# ops/moments/ops.yaml:25, _std
+# ops/moments/ops.yaml:30, _std
 
 
 @named("_std", "opgrad_ops")
@@ -209,7 +259,7 @@ def op__std(
 
 
 def kernel__std(xp, input, dim, keepdim, correction):
-    # ops/moments/ops.yaml:27: kernel
+    # ops/moments/ops.yaml:32: kernel
     return xp.sqrt(reducing.variance(xp, input, dim, keepdim, correction))
 
 
@@ -220,16 +270,26 @@ def save__std(_edges, input, dim, keepdim, correction, result):
 def backward__std(grad, _edges, _saved):
     input, dim, correction, result, _input_shape = _saved
     # ops/moments/derivatives.yaml:4: let
-    centred = input - topic_reductions.op_mean(input, dim, True)
+    centred = input - op__centre(input, dim)
     freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
     # ops/moments/derivatives.yaml:17: _keep(over_deviation(grad, result) / freedom, input.shape, dim) * centred
     _input_grad = topic_reductions.op__keep(helper_over_deviation(grad, result) / freedom, _input_shape, dim) * centred
     return (_input_grad,)
 
 
+def array_backward__std(grad, _edges, _saved):
+    input, dim, correction, result, _input_shape = _saved
+    # ops/moments/derivatives.yaml:4: let
+    centred = input - on_arrays__centre(np, input, dim)
+    freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
+    # ops/moments/derivatives.yaml:17: _keep(over_deviation(grad, result) / freedom, input.shape, dim) * centred
+    _input_grad = topic_reductions.on_arrays__keep(np, array_helper_over_deviation(grad, result) / freedom, _input_shape, dim) * centred
+    return (_input_grad,)
+
+
 def tangent__std(input, dim, keepdim, correction, result, input_t):
     # ops/moments/derivatives.yaml:4: let
-    centred = input - topic_reductions.op_mean(input, dim, True)
+    centred = input - op__centre(input, dim)
     freedom = reducing.degrees_of_freedom(input.shape, dim, correction)
     # ops/moments/derivatives.yaml:20: over_deviation(sum(real(input_t * conj(centred)), dim, keepdim), result) / freedom
     _result_t = helper_over_deviation(topic_reductions.op_sum(topic_views.op_real(input_t * topic_arithmetic.op_conj(centred)), dim, keepdim), result) / freedom
@@ -243,13 +303,14 @@ DERIVATIVE__std = Derivative(
     save=save__std,
     holds_values=True,
     backward=backward__std,
+    on_arrays=array_backward__std,
     tangent=tangent__std,
     tangent_origins=("ops/moments/derivatives.yaml:20",),
 )
 OP__std = Operator(
     "opgrad",
     "_std(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor",
-    "ops/moments/ops.yaml:25",
+    "ops/moments/ops.yaml:30",
     op__std,
     family="reduction",
     derivative=DERIVATIVE__std,
@@ -259,14 +320,14 @@ OP__std = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__std, "ops/moments/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel__std, "ops/moments/ops.yaml:27", on_payloads=True),
-        "Meta": Kernel(None, "ops/moments/ops.yaml:25"),
+        "CPU": Kernel(kernel__std, "ops/moments/ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(kernel__std, "ops/moments/ops.yaml:32", on_payloads=True),
+        "Meta": Kernel(None, "ops/moments/ops.yaml:30"),
     },
 )
 
 
-# ops/moments/ops.yaml:30, var
+# ops/moments/ops.yaml:35, var
 
 
 @named("var", "opgrad_ops")
@@ -307,23 +368,23 @@ def op_var(
 
 
 def composite_var(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:37: composite
+    # ops/moments/ops.yaml:42: composite
     return op__var(input, dim, keepdim, helper_correction_from(unbiased, correction))
 
 
 OP_var = Operator(
     "opgrad",
     "var(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor",
-    "ops/moments/ops.yaml:30",
+    "ops/moments/ops.yaml:35",
     op_var,
     call=lambda input, dim, unbiased, keepdim, correction: op_var(input, dim, unbiased, keepdim, correction=correction),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var, "ops/moments/ops.yaml:37"),
+        "CompositeImplicitAutograd": Kernel(composite_var, "ops/moments/ops.yaml:42"),
     },
 )
 
 
-# ops/moments/ops.yaml:40, var.all
+# ops/moments/ops.yaml:45, var.all
 
 
 @named("var", "opgrad_ops")
@@ -342,22 +403,22 @@ def op_var_all(input: Tensor, unbiased: bool) -> Tensor:
 
 
 def composite_var_all(input, unbiased):
-    # ops/moments/ops.yaml:44: composite
+    # ops/moments/ops.yaml:49: composite
     return overloads_var(input, None, unbiased)
 
 
 OP_var_all = Operator(
     "opgrad",
     "var.all(Tensor input, bool unbiased) -> Tensor",
-    "ops/moments/ops.yaml:40",
+    "ops/moments/ops.yaml:45",
     op_var_all,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var_all, "ops/moments/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(composite_var_all, "ops/moments/ops.yaml:49"),
     },
 )
 
 
-# ops/moments/ops.yaml:48, std
+# ops/moments/ops.yaml:53, std
 
 
 @named("std", "opgrad_ops")
@@ -398,23 +459,23 @@ def op_std(
 
 
 def composite_std(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:53: composite
+    # ops/moments/ops.yaml:58: composite
     return op__std(input, dim, keepdim, helper_correction_from(unbiased, correction))
 
 
 OP_std = Operator(
     "opgrad",
     "std(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor",
-    "ops/moments/ops.yaml:48",
+    "ops/moments/ops.yaml:53",
     op_std,
     call=lambda input, dim, unbiased, keepdim, correction: op_std(input, dim, unbiased, keepdim, correction=correction),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std, "ops/moments/ops.yaml:53"),
+        "CompositeImplicitAutograd": Kernel(composite_std, "ops/moments/ops.yaml:58"),
     },
 )
 
 
-# ops/moments/ops.yaml:56, std.all
+# ops/moments/ops.yaml:61, std.all
 
 
 @named("std", "opgrad_ops")
@@ -433,22 +494,22 @@ def op_std_all(input: Tensor, unbiased: bool) -> Tensor:
 
 
 def composite_std_all(input, unbiased):
-    # ops/moments/ops.yaml:60: composite
+    # ops/moments/ops.yaml:65: composite
     return overloads_std(input, None, unbiased)
 
 
 OP_std_all = Operator(
     "opgrad",
     "std.all(Tensor input, bool unbiased) -> Tensor",
-    "ops/moments/ops.yaml:56",
+    "ops/moments/ops.yaml:61",
     op_std_all,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std_all, "ops/moments/ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(composite_std_all, "ops/moments/ops.yaml:65"),
     },
 )
 
 
-# ops/moments/ops.yaml:64, var_mean
+# ops/moments/ops.yaml:69, var_mean
 
 
 @named("var_mean", "opgrad_ops")
@@ -486,23 +547,23 @@ def op_var_mean(
 
 
 def composite_var_mean(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:68: composite
+    # ops/moments/ops.yaml:73: composite
     return (overloads_var(input, dim, unbiased, keepdim, correction=correction), topic_reductions.op_mean(input, dim, keepdim))
 
 
 OP_var_mean = Operator(
     "opgrad",
     "var_mean(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:64",
+    "ops/moments/ops.yaml:69",
     op_var_mean,
     call=lambda input, dim, unbiased, keepdim, correction: op_var_mean(input, dim, unbiased, keepdim, correction=correction),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var_mean, "ops/moments/ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(composite_var_mean, "ops/moments/ops.yaml:73"),
     },
 )
 
 
-# ops/moments/ops.yaml:70, var_mean.all
+# ops/moments/ops.yaml:75, var_mean.all
 
 
 @named("var_mean", "opgrad_ops")
@@ -521,22 +582,22 @@ def op_var_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
 
 
 def composite_var_mean_all(input, unbiased):
-    # ops/moments/ops.yaml:73: composite
+    # ops/moments/ops.yaml:78: composite
     return overloads_var_mean(input, None, unbiased)
 
 
 OP_var_mean_all = Operator(
     "opgrad",
     "var_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:70",
+    "ops/moments/ops.yaml:75",
     op_var_mean_all,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var_mean_all, "ops/moments/ops.yaml:73"),
+        "CompositeImplicitAutograd": Kernel(composite_var_mean_all, "ops/moments/ops.yaml:78"),
     },
 )
 
 
-# ops/moments/ops.yaml:77, std_mean
+# ops/moments/ops.yaml:82, std_mean
 
 
 @named("std_mean", "opgrad_ops")
@@ -574,23 +635,23 @@ def op_std_mean(
 
 
 def composite_std_mean(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:81: composite
+    # ops/moments/ops.yaml:86: composite
     return (overloads_std(input, dim, unbiased, keepdim, correction=correction), topic_reductions.op_mean(input, dim, keepdim))
 
 
 OP_std_mean = Operator(
     "opgrad",
     "std_mean(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:77",
+    "ops/moments/ops.yaml:82",
     op_std_mean,
     call=lambda input, dim, unbiased, keepdim, correction: op_std_mean(input, dim, unbiased, keepdim, correction=correction),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std_mean, "ops/moments/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(composite_std_mean, "ops/moments/ops.yaml:86"),
     },
 )
 
 
-# ops/moments/ops.yaml:83, std_mean.all
+# ops/moments/ops.yaml:88, std_mean.all
 
 
 @named("std_mean", "opgrad_ops")
@@ -609,22 +670,22 @@ def op_std_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
 
 
 def composite_std_mean_all(input, unbiased):
-    # ops/moments/ops.yaml:86: composite
+    # ops/moments/ops.yaml:91: composite
     return overloads_std_mean(input, None, unbiased)
 
 
 OP_std_mean_all = Operator(
     "opgrad",
     "std_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:83",
+    "ops/moments/ops.yaml:88",
     op_std_mean_all,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std_mean_all, "ops/moments/ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(composite_std_mean_all, "ops/moments/ops.yaml:91"),
     },
 )
 
 
-# ops/moments/ops.yaml:89, cov
+# ops/moments/ops.yaml:94, cov
 
 
 @named("cov", "opgrad_ops")
@@ -644,16 +705,16 @@ def op_cov(
         fweights = OP_cov.convert("fweights", fweights)
     if aweights is not None and not isinstance(aweights, Tensor):
         aweights = OP_cov.convert("aweights", aweights)
-    # ops/moments/ops.yaml:95: input.ndim <= 2
+    # ops/moments/ops.yaml:100: input.ndim <= 2
     if not input.ndim <= 2:
         raise OP_cov.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
-    # ops/moments/ops.yaml:96: input.dtype is not bool_
+    # ops/moments/ops.yaml:101: input.dtype is not bool_
     if not input.dtype is not NAMED['bool']:
         raise OP_cov.refusal("bool input is not supported")
-    # ops/moments/ops.yaml:97: fweights is None or fweights.dtype in (uint8, int8, int16, int32, int64)
+    # ops/moments/ops.yaml:102: fweights is None or fweights.dtype in (uint8, int8, int16, int32, int64)
     if not (fweights is None or fweights.dtype in (NAMED['uint8'], NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'])):
         raise OP_cov.refusal("`fweights` must be integers")
-    # ops/moments/ops.yaml:98: aweights is None or aweights.is_floating_point()
+    # ops/moments/ops.yaml:103: aweights is None or aweights.is_floating_point()
     if not (aweights is None or aweights.is_floating_point()):
         raise OP_cov.refusal("`aweights` must be floating")
     if OP_cov.detour:
@@ -665,7 +726,7 @@ def op_cov(
 
 
 def composite_cov(input, correction, fweights, aweights):
-    # ops/moments/ops.yaml:100: composite
+    # ops/moments/ops.yaml:105: composite
     rows, weights = (topic_stacking.overloads_atleast_2d(input), None)
     for each in (fweights, aweights):
         if each is not None:
@@ -686,16 +747,16 @@ def composite_cov(input, correction, fweights, aweights):
 OP_cov = Operator(
     "opgrad",
     "cov(Tensor input, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor",
-    "ops/moments/ops.yaml:89",
+    "ops/moments/ops.yaml:94",
     op_cov,
     call=lambda input, correction, fweights, aweights: op_cov(input, correction=correction, fweights=fweights, aweights=aweights),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cov, "ops/moments/ops.yaml:100"),
+        "CompositeImplicitAutograd": Kernel(composite_cov, "ops/moments/ops.yaml:105"),
     },
 )
 
 
-# ops/moments/ops.yaml:122, corrcoef
+# ops/moments/ops.yaml:129, corrcoef
 
 
 @named("corrcoef", "opgrad_ops")
@@ -712,7 +773,7 @@ def op_corrcoef(input: Tensor) -> Tensor:
 
 
 def composite_corrcoef(input):
-    # ops/moments/ops.yaml:126: composite
+    # ops/moments/ops.yaml:133: composite
     covariance = op_cov(input)
     if not covariance.ndim:
         return covariance / covariance
@@ -726,10 +787,10 @@ def composite_corrcoef(input):
 OP_corrcoef = Operator(
     "opgrad",
     "corrcoef(Tensor input) -> Tensor",
-    "ops/moments/ops.yaml:122",
+    "ops/moments/ops.yaml:129",
     op_corrcoef,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_corrcoef, "ops/moments/ops.yaml:126"),
+        "CompositeImplicitAutograd": Kernel(composite_corrcoef, "ops/moments/ops.yaml:133"),
     },
 )
 

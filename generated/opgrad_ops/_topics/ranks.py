@@ -949,7 +949,7 @@ OP_quantile_scalar = Operator(
 )
 
 
-# ops/ranks/ops.yaml:179, nanquantile
+# ops/ranks/ops.yaml:182, nanquantile
 
 
 @named("nanquantile", "opgrad_ops")
@@ -992,23 +992,23 @@ def op_nanquantile(
 
 
 def composite_nanquantile(input, q, dim, keepdim, interpolation):
-    # ops/ranks/ops.yaml:185: composite
+    # ops/ranks/ops.yaml:188: composite
     return helper_quantiles_of(input, q, dim, keepdim, interpolation, True)
 
 
 OP_nanquantile = Operator(
     "opgrad",
     'nanquantile(Tensor input, Tensor q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/ranks/ops.yaml:179",
+    "ops/ranks/ops.yaml:182",
     op_nanquantile,
     call=lambda input, q, dim, keepdim, interpolation: op_nanquantile(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanquantile, "ops/ranks/ops.yaml:185"),
+        "CompositeImplicitAutograd": Kernel(composite_nanquantile, "ops/ranks/ops.yaml:188"),
     },
 )
 
 
-# ops/ranks/ops.yaml:190, nanquantile.scalar
+# ops/ranks/ops.yaml:193, nanquantile.scalar
 
 
 @named("nanquantile", "opgrad_ops")
@@ -1051,18 +1051,18 @@ def op_nanquantile_scalar(
 
 
 def composite_nanquantile_scalar(input, q, dim, keepdim, interpolation):
-    # ops/ranks/ops.yaml:194: composite
+    # ops/ranks/ops.yaml:197: composite
     return helper_quantiles_of(input, input.new_full((), q), dim, keepdim, interpolation, True)
 
 
 OP_nanquantile_scalar = Operator(
     "opgrad",
     'nanquantile.scalar(Tensor input, float q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/ranks/ops.yaml:190",
+    "ops/ranks/ops.yaml:193",
     op_nanquantile_scalar,
     call=lambda input, q, dim, keepdim, interpolation: op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanquantile_scalar, "ops/ranks/ops.yaml:194"),
+        "CompositeImplicitAutograd": Kernel(composite_nanquantile_scalar, "ops/ranks/ops.yaml:197"),
     },
 )
 

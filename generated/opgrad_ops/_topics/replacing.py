@@ -78,7 +78,7 @@ OP_select_scatter = Operator(
 )
 
 
-# ops/replacing/ops.yaml:24, slice_scatter
+# ops/replacing/ops.yaml:25, slice_scatter
 
 
 @named("slice_scatter", "opgrad_ops")
@@ -109,7 +109,7 @@ def op_slice_scatter(
         step = OP_slice_scatter.convert("step", step)
     if not 0 <= dim < input._data.ndim:
         dim = OP_slice_scatter.wrap_dim("dim", dim, input._data.ndim)
-    # ops/replacing/ops.yaml:29: step > 0
+    # ops/replacing/ops.yaml:31: step > 0
     if not step > 0:
         raise OP_slice_scatter.refusal("`step` must be positive, got {}".format(step))
     if OP_slice_scatter.detour:
@@ -121,7 +121,7 @@ def op_slice_scatter(
 
 
 def composite_slice_scatter(input, src, dim, start, end, step):
-    # ops/replacing/ops.yaml:31: composite
+    # ops/replacing/ops.yaml:33: composite
     copy = topic_core.op_clone(input)
     return helper_overwritten(copy, topic_views.op__slice(copy, shapes.key_along(dim, builtins.slice(start, end, step))), src)
 
@@ -129,15 +129,15 @@ def composite_slice_scatter(input, src, dim, start, end, step):
 OP_slice_scatter = Operator(
     "opgrad",
     "slice_scatter(Tensor input, Tensor src, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor",
-    "ops/replacing/ops.yaml:24",
+    "ops/replacing/ops.yaml:25",
     op_slice_scatter,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_slice_scatter, "ops/replacing/ops.yaml:31"),
+        "CompositeImplicitAutograd": Kernel(composite_slice_scatter, "ops/replacing/ops.yaml:33"),
     },
 )
 
 
-# ops/replacing/ops.yaml:40, diagonal_scatter
+# ops/replacing/ops.yaml:42, diagonal_scatter
 
 
 @named("diagonal_scatter", "opgrad_ops")
@@ -168,7 +168,7 @@ def op_diagonal_scatter(
 
 
 def composite_diagonal_scatter(input, src, offset, dim1, dim2):
-    # ops/replacing/ops.yaml:44: composite
+    # ops/replacing/ops.yaml:46: composite
     copy = topic_core.op_clone(input)
     return helper_overwritten(copy, topic_views.op_diagonal(copy, offset, dim1, dim2), src)
 
@@ -176,15 +176,15 @@ def composite_diagonal_scatter(input, src, offset, dim1, dim2):
 OP_diagonal_scatter = Operator(
     "opgrad",
     "diagonal_scatter(Tensor input, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/replacing/ops.yaml:40",
+    "ops/replacing/ops.yaml:42",
     op_diagonal_scatter,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diagonal_scatter, "ops/replacing/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(composite_diagonal_scatter, "ops/replacing/ops.yaml:46"),
     },
 )
 
 
-# ops/replacing/ops.yaml:53, Tensor.fill_diagonal_
+# ops/replacing/ops.yaml:55, Tensor.fill_diagonal_
 
 
 @named("Tensor.fill_diagonal_", "opgrad_ops")
@@ -196,7 +196,7 @@ def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = Fa
         fill_value = OP_Tensor_fill_diagonal_.convert("fill_value", fill_value)
     if type(wrap) is not bool:
         wrap = OP_Tensor_fill_diagonal_.convert("wrap", wrap)
-    # ops/replacing/ops.yaml:58: input.ndim == 2 or (input.ndim > 2 and len(set(input.shape)) == 1)
+    # ops/replacing/ops.yaml:60: input.ndim == 2 or (input.ndim > 2 and len(set(input.shape)) == 1)
     if not (input.ndim == 2 or (input.ndim > 2 and len(set(input.shape)) == 1)):
         raise OP_Tensor_fill_diagonal_.refusal("expected a matrix, or more dimensions all of one length, got shape {}".format(tuple(input.shape)))
     if OP_Tensor_fill_diagonal_.detour:
@@ -208,7 +208,7 @@ def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = Fa
 
 
 def composite_Tensor_fill_diagonal_(input, fill_value, wrap):
-    # ops/replacing/ops.yaml:61: composite
+    # ops/replacing/ops.yaml:63: composite
     starts = range(0, len(input), input.shape[1] + 1) if wrap else [0]
     for start in starts:
         line = input[start:]
@@ -221,15 +221,15 @@ def composite_Tensor_fill_diagonal_(input, fill_value, wrap):
 OP_Tensor_fill_diagonal_ = Operator(
     "opgrad",
     "Tensor.fill_diagonal_(Tensor input, Scalar fill_value, bool wrap=False) -> Tensor",
-    "ops/replacing/ops.yaml:53",
+    "ops/replacing/ops.yaml:55",
     op_Tensor_fill_diagonal_,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_fill_diagonal_, "ops/replacing/ops.yaml:61"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_fill_diagonal_, "ops/replacing/ops.yaml:63"),
     },
 )
 
 
-# ops/replacing/ops.yaml:75, masked_scatter
+# ops/replacing/ops.yaml:77, masked_scatter
 
 
 @named("masked_scatter", "opgrad_ops")
@@ -260,7 +260,7 @@ def in_place_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tens
 
 
 def composite_masked_scatter(input, mask, source):
-    # ops/replacing/ops.yaml:81: composite
+    # ops/replacing/ops.yaml:83: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
     topic_ranks.op__ensure(topic_reductions.op_sum(mask) <= source.numel(), '`source` has fewer elements than the mask selects')
     if not source.numel():
@@ -272,12 +272,12 @@ def composite_masked_scatter(input, mask, source):
 OP_masked_scatter = Operator(
     "opgrad",
     "masked_scatter(Tensor input, Tensor mask, Tensor source) -> Tensor",
-    "ops/replacing/ops.yaml:75",
+    "ops/replacing/ops.yaml:77",
     op_masked_scatter,
     promoted=("input", "source"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_scatter, "ops/replacing/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(composite_masked_scatter, "ops/replacing/ops.yaml:83"),
     },
 )

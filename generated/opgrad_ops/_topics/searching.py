@@ -40,18 +40,20 @@ def helper_compared_with(number, other):
 
 
 def helper_distinct_of(input, dim, consecutive, return_inverse, return_counts):
-    # ops/searching/ops.yaml:9: distinct_of
+    # ops/searching/ops.yaml:10: distinct_of
     if dim is not None and (not input.ndim):
         raise IndexError('a 0-d tensor has no dimension to compare along')
     items, along = (topic_views.op_flatten(input), 0) if dim is None else (input, dim)
     front = topic_views.op_movedim(items, along, 0)
-    members, groups, counts = op__distinct(topic_views.op_reshape(front, (len(front), math.prod(front.shape[1:]))), consecutive)
+    rows = topic_views.op_reshape(front, (len(front), math.prod(front.shape[1:])))
+    members, groups, counts = op__distinct(rows, consecutive)
     values = topic_selecting.op__index_select(items, along, members)
-    extras = [topic_views.op_reshape(groups, input.shape) if dim is None else groups] * return_inverse + [counts] * return_counts
+    inverse = topic_views.op_reshape(groups, input.shape) if dim is None else groups
+    extras = [inverse] * return_inverse + [counts] * return_counts
     return (values, *extras) if extras else values
 
 
-# ops/searching/ops.yaml:20, _search
+# ops/searching/ops.yaml:23, _search
 
 
 @named("_search", "opgrad_ops")
@@ -80,12 +82,12 @@ def op__search(rows: Tensor, values: Tensor, right: bool) -> Tensor:
 
 
 def kernel__search(xp, rows, values, right):
-    # ops/searching/ops.yaml:23: kernel
+    # ops/searching/ops.yaml:26: kernel
     return ordering.search(xp, rows, values, right)
 
 
 def shape__search(rows, values, right):
-    # ops/searching/ops.yaml:22: values.shape
+    # ops/searching/ops.yaml:25: values.shape
     return values.shape
 
 
@@ -95,7 +97,7 @@ def batch__search(_level, _op, _args, _shape):
     rows_batched = _level.owns(rows)
     [rows] = _level.below([rows])
     values = _level.stacked(values)
-    # ops/searching/ops.yaml:25: batch
+    # ops/searching/ops.yaml:28: batch
     if not rows_batched and rows.ndim == 1:
         return op__search(rows, values, right)
     if rows_batched and rows.ndim == 2:
@@ -107,20 +109,20 @@ def batch__search(_level, _op, _args, _shape):
 OP__search = Operator(
     "opgrad",
     "_search(Tensor rows, Tensor values, bool right) -> Tensor",
-    "ops/searching/ops.yaml:20",
+    "ops/searching/ops.yaml:23",
     op__search,
     batch=batch__search,
     promoted=("rows", "values"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__search, "ops/searching/ops.yaml:23", on_payloads=True),
-        "CUDA": Kernel(kernel__search, "ops/searching/ops.yaml:23", on_payloads=True),
-        "Meta": Kernel(None, "ops/searching/ops.yaml:20"),
+        "CPU": Kernel(kernel__search, "ops/searching/ops.yaml:26", on_payloads=True),
+        "CUDA": Kernel(kernel__search, "ops/searching/ops.yaml:26", on_payloads=True),
+        "Meta": Kernel(None, "ops/searching/ops.yaml:23"),
     },
 )
 
 
-# ops/searching/ops.yaml:33, searchsorted
+# ops/searching/ops.yaml:36, searchsorted
 
 
 @named("searchsorted", "opgrad_ops")
@@ -149,19 +151,19 @@ def op_searchsorted(
         sorter = OP_searchsorted.convert("sorter", sorter)
     if out is not None:
         return write_out(OP_searchsorted.name, out, op_searchsorted(sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter))
-    # ops/searching/ops.yaml:40: side in (None, "left", "right")
+    # ops/searching/ops.yaml:43: side in (None, "left", "right")
     if not side in (None, 'left', 'right'):
         raise OP_searchsorted.refusal("`side` must be left or right, got {}".format(side))
-    # ops/searching/ops.yaml:41: not (right and side == "left")
+    # ops/searching/ops.yaml:44: not (right and side == "left")
     if not not (right and side == 'left'):
         raise OP_searchsorted.refusal("`right` contradicts side='left'")
-    # ops/searching/ops.yaml:42: sorted_sequence.ndim > 0
+    # ops/searching/ops.yaml:45: sorted_sequence.ndim > 0
     if not sorted_sequence.ndim > 0:
         raise OP_searchsorted.refusal("the sorted sequence needs a dimension")
-    # ops/searching/ops.yaml:43: sorted_sequence.ndim == 1 or sorted_sequence.shape[:-1] == input.shape[:-1]
+    # ops/searching/ops.yaml:46: sorted_sequence.ndim == 1 or sorted_sequence.shape[:-1] == input.shape[:-1]
     if not (sorted_sequence.ndim == 1 or sorted_sequence.shape[:-1] == input.shape[:-1]):
         raise OP_searchsorted.refusal("the shapes {} and {} must agree before the last dimension".format(tuple(sorted_sequence.shape), tuple(input.shape)))
-    # ops/searching/ops.yaml:45: sorter is None or (sorter.shape == sorted_sequence.shape and sorter.dtype is int64)
+    # ops/searching/ops.yaml:48: sorter is None or (sorter.shape == sorted_sequence.shape and sorter.dtype is int64)
     if not (sorter is None or (sorter.shape == sorted_sequence.shape and sorter.dtype is NAMED['int64'])):
         raise OP_searchsorted.refusal("`sorter` must be int64 of shape {}".format(tuple(sorted_sequence.shape)))
     if OP_searchsorted.detour:
@@ -173,7 +175,7 @@ def op_searchsorted(
 
 
 def composite_searchsorted(sorted_sequence, input, out_int32, right, side, sorter):
-    # ops/searching/ops.yaml:48: composite
+    # ops/searching/ops.yaml:51: composite
     rows = sorted_sequence if sorter is None else topic_gathering.op__gather(sorted_sequence, -1, sorter)
     common = promotion.dtype_of_numbers((topic_views.op_flatten(rows), input))
     found = op__search(rows.to(common), input.to(common), right or side == 'right')
@@ -183,16 +185,16 @@ def composite_searchsorted(sorted_sequence, input, out_int32, right, side, sorte
 OP_searchsorted = Operator(
     "opgrad",
     "searchsorted(Tensor sorted_sequence, Tensor input, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None) -> Tensor",
-    "ops/searching/ops.yaml:33",
+    "ops/searching/ops.yaml:36",
     op_searchsorted,
     call=lambda sorted_sequence, input, out_int32, right, side, sorter: op_searchsorted(sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_searchsorted, "ops/searching/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(composite_searchsorted, "ops/searching/ops.yaml:51"),
     },
 )
 
 
-# ops/searching/ops.yaml:59, searchsorted.scalar
+# ops/searching/ops.yaml:62, searchsorted.scalar
 
 
 @named("searchsorted", "opgrad_ops")
@@ -230,7 +232,7 @@ def op_searchsorted_scalar(
 
 
 def composite_searchsorted_scalar(sorted_sequence, input, out_int32, right, side, sorter):
-    # ops/searching/ops.yaml:64: composite
+    # ops/searching/ops.yaml:67: composite
     value = helper_compared_with(input, sorted_sequence)
     return overloads_searchsorted(sorted_sequence, value, out_int32=out_int32, right=right, side=side, sorter=sorter)
 
@@ -238,16 +240,16 @@ def composite_searchsorted_scalar(sorted_sequence, input, out_int32, right, side
 OP_searchsorted_scalar = Operator(
     "opgrad",
     "searchsorted.scalar(Tensor sorted_sequence, Scalar input, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None) -> Tensor",
-    "ops/searching/ops.yaml:59",
+    "ops/searching/ops.yaml:62",
     op_searchsorted_scalar,
     call=lambda sorted_sequence, input, out_int32, right, side, sorter: op_searchsorted_scalar(sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_searchsorted_scalar, "ops/searching/ops.yaml:64"),
+        "CompositeImplicitAutograd": Kernel(composite_searchsorted_scalar, "ops/searching/ops.yaml:67"),
     },
 )
 
 
-# ops/searching/ops.yaml:69, bucketize
+# ops/searching/ops.yaml:72, bucketize
 
 
 @named("bucketize", "opgrad_ops")
@@ -270,7 +272,7 @@ def op_bucketize(
         right = OP_bucketize.convert("right", right)
     if out is not None:
         return write_out(OP_bucketize.name, out, op_bucketize(input, boundaries, out_int32=out_int32, right=right))
-    # ops/searching/ops.yaml:73: boundaries.ndim == 1
+    # ops/searching/ops.yaml:76: boundaries.ndim == 1
     if not boundaries.ndim == 1:
         raise OP_bucketize.refusal("the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape)))
     if OP_bucketize.detour:
@@ -282,23 +284,23 @@ def op_bucketize(
 
 
 def composite_bucketize(input, boundaries, out_int32, right):
-    # ops/searching/ops.yaml:74: composite
+    # ops/searching/ops.yaml:77: composite
     return overloads_searchsorted(boundaries, input, out_int32=out_int32, right=right)
 
 
 OP_bucketize = Operator(
     "opgrad",
     "bucketize(Tensor input, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor",
-    "ops/searching/ops.yaml:69",
+    "ops/searching/ops.yaml:72",
     op_bucketize,
     call=lambda input, boundaries, out_int32, right: op_bucketize(input, boundaries, out_int32=out_int32, right=right),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bucketize, "ops/searching/ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(composite_bucketize, "ops/searching/ops.yaml:77"),
     },
 )
 
 
-# ops/searching/ops.yaml:79, bucketize.scalar
+# ops/searching/ops.yaml:83, bucketize.scalar
 
 
 @named("bucketize", "opgrad_ops")
@@ -318,7 +320,7 @@ def op_bucketize_scalar(
         out_int32 = OP_bucketize_scalar.convert("out_int32", out_int32)
     if type(right) is not bool:
         right = OP_bucketize_scalar.convert("right", right)
-    # ops/searching/ops.yaml:73: boundaries.ndim == 1
+    # ops/searching/ops.yaml:76: boundaries.ndim == 1
     if not boundaries.ndim == 1:
         raise OP_bucketize_scalar.refusal("the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape)))
     if OP_bucketize_scalar.detour:
@@ -330,23 +332,23 @@ def op_bucketize_scalar(
 
 
 def composite_bucketize_scalar(input, boundaries, out_int32, right):
-    # ops/searching/ops.yaml:74: composite
+    # ops/searching/ops.yaml:77: composite
     return overloads_searchsorted(boundaries, input, out_int32=out_int32, right=right)
 
 
 OP_bucketize_scalar = Operator(
     "opgrad",
     "bucketize.scalar(Scalar input, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor",
-    "ops/searching/ops.yaml:79",
+    "ops/searching/ops.yaml:83",
     op_bucketize_scalar,
     call=lambda input, boundaries, out_int32, right: op_bucketize_scalar(input, boundaries, out_int32=out_int32, right=right),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bucketize_scalar, "ops/searching/ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(composite_bucketize_scalar, "ops/searching/ops.yaml:77"),
     },
 )
 
 
-# ops/searching/ops.yaml:86, isin
+# ops/searching/ops.yaml:92, isin
 
 
 @named("isin", "opgrad_ops")
@@ -387,12 +389,12 @@ def op_isin(
 
 
 def kernel_isin(xp, elements, test_elements, assume_unique, invert):
-    # ops/searching/ops.yaml:91: kernel
+    # ops/searching/ops.yaml:98: kernel
     return xp.isin(elements, test_elements, invert=invert)
 
 
 def shape_isin(elements, test_elements, assume_unique, invert):
-    # ops/searching/ops.yaml:90: elements.shape
+    # ops/searching/ops.yaml:97: elements.shape
     return elements.shape
 
 
@@ -401,14 +403,14 @@ def batch_isin(_level, _op, _args, _shape):
     elements = _level.stacked(elements)
     test_elements_batched = _level.owns(test_elements)
     [test_elements] = _level.below([test_elements])
-    # ops/searching/ops.yaml:92: batch
+    # ops/searching/ops.yaml:99: batch
     return NotImplemented if test_elements_batched else overloads_isin(elements, test_elements, invert=invert)
 
 
 OP_isin = Operator(
     "opgrad",
     "isin(Tensor elements, Tensor test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor",
-    "ops/searching/ops.yaml:86",
+    "ops/searching/ops.yaml:92",
     op_isin,
     call=lambda elements, test_elements, assume_unique, invert: op_isin(elements, test_elements, assume_unique=assume_unique, invert=invert),
     batch=batch_isin,
@@ -416,14 +418,14 @@ OP_isin = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_isin, "ops/searching/ops.yaml:91", on_payloads=True),
-        "CUDA": Kernel(kernel_isin, "ops/searching/ops.yaml:91", on_payloads=True),
-        "Meta": Kernel(None, "ops/searching/ops.yaml:86"),
+        "CPU": Kernel(kernel_isin, "ops/searching/ops.yaml:98", on_payloads=True),
+        "CUDA": Kernel(kernel_isin, "ops/searching/ops.yaml:98", on_payloads=True),
+        "Meta": Kernel(None, "ops/searching/ops.yaml:92"),
     },
 )
 
 
-# ops/searching/ops.yaml:96, isin.scalar
+# ops/searching/ops.yaml:104, isin.scalar
 
 
 @named("isin", "opgrad_ops")
@@ -452,23 +454,23 @@ def op_isin_scalar(
 
 
 def composite_isin_scalar(element, test_elements, assume_unique, invert):
-    # ops/searching/ops.yaml:98: composite
+    # ops/searching/ops.yaml:107: composite
     return overloads_isin(helper_compared_with(element, test_elements), test_elements, invert=invert)
 
 
 OP_isin_scalar = Operator(
     "opgrad",
     "isin.scalar(Scalar element, Tensor test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor",
-    "ops/searching/ops.yaml:96",
+    "ops/searching/ops.yaml:104",
     op_isin_scalar,
     call=lambda element, test_elements, assume_unique, invert: op_isin_scalar(element, test_elements, assume_unique=assume_unique, invert=invert),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_isin_scalar, "ops/searching/ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(composite_isin_scalar, "ops/searching/ops.yaml:107"),
     },
 )
 
 
-# ops/searching/ops.yaml:102, isin.test_scalar
+# ops/searching/ops.yaml:112, isin.test_scalar
 
 
 @named("isin", "opgrad_ops")
@@ -497,23 +499,23 @@ def op_isin_test_scalar(
 
 
 def composite_isin_test_scalar(elements, test_element, assume_unique, invert):
-    # ops/searching/ops.yaml:104: composite
+    # ops/searching/ops.yaml:115: composite
     return elements != test_element if invert else elements == test_element
 
 
 OP_isin_test_scalar = Operator(
     "opgrad",
     "isin.test_scalar(Tensor elements, Scalar test_element, *, bool assume_unique=False, bool invert=False) -> Tensor",
-    "ops/searching/ops.yaml:102",
+    "ops/searching/ops.yaml:112",
     op_isin_test_scalar,
     call=lambda elements, test_element, assume_unique, invert: op_isin_test_scalar(elements, test_element, assume_unique=assume_unique, invert=invert),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_isin_test_scalar, "ops/searching/ops.yaml:104"),
+        "CompositeImplicitAutograd": Kernel(composite_isin_test_scalar, "ops/searching/ops.yaml:115"),
     },
 )
 
 
-# ops/searching/ops.yaml:108, _distinct
+# ops/searching/ops.yaml:119, _distinct
 
 
 @named("_distinct", "opgrad_ops")
@@ -530,25 +532,25 @@ def op__distinct(rows: Tensor, consecutive: bool) -> tuple[Tensor, Tensor, Tenso
 
 
 def kernel__distinct(xp, rows, consecutive):
-    # ops/searching/ops.yaml:111: kernel
+    # ops/searching/ops.yaml:122: kernel
     return ordering.distinct(xp, rows, consecutive)
 
 
 OP__distinct = Operator(
     "opgrad",
     "_distinct(Tensor rows, bool consecutive) -> (Tensor members, Tensor groups, Tensor counts)",
-    "ops/searching/ops.yaml:108",
+    "ops/searching/ops.yaml:119",
     op__distinct,
     promoted=("rows",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__distinct, "ops/searching/ops.yaml:111", on_payloads=True),
-        "CUDA": Kernel(kernel__distinct, "ops/searching/ops.yaml:111", on_payloads=True),
+        "CPU": Kernel(kernel__distinct, "ops/searching/ops.yaml:122", on_payloads=True),
+        "CUDA": Kernel(kernel__distinct, "ops/searching/ops.yaml:122", on_payloads=True),
     },
 )
 
 
-# ops/searching/ops.yaml:114, unique
+# ops/searching/ops.yaml:125, unique
 
 
 @named("unique", "opgrad_ops")
@@ -585,22 +587,22 @@ def op_unique(
 
 
 def composite_unique(input, sorted, return_inverse, return_counts, dim):
-    # ops/searching/ops.yaml:121: composite
+    # ops/searching/ops.yaml:132: composite
     return helper_distinct_of(input, dim, False, return_inverse, return_counts)
 
 
 OP_unique = Operator(
     "opgrad",
     "unique(Tensor input, bool sorted=True, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
-    "ops/searching/ops.yaml:114",
+    "ops/searching/ops.yaml:125",
     op_unique,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unique, "ops/searching/ops.yaml:121"),
+        "CompositeImplicitAutograd": Kernel(composite_unique, "ops/searching/ops.yaml:132"),
     },
 )
 
 
-# ops/searching/ops.yaml:126, unique_consecutive
+# ops/searching/ops.yaml:140, unique_consecutive
 
 
 @named("unique_consecutive", "opgrad_ops")
@@ -634,17 +636,17 @@ def op_unique_consecutive(
 
 
 def composite_unique_consecutive(input, return_inverse, return_counts, dim):
-    # ops/searching/ops.yaml:131: composite
+    # ops/searching/ops.yaml:145: composite
     return helper_distinct_of(input, dim, True, return_inverse, return_counts)
 
 
 OP_unique_consecutive = Operator(
     "opgrad",
     "unique_consecutive(Tensor input, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
-    "ops/searching/ops.yaml:126",
+    "ops/searching/ops.yaml:140",
     op_unique_consecutive,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unique_consecutive, "ops/searching/ops.yaml:131"),
+        "CompositeImplicitAutograd": Kernel(composite_unique_consecutive, "ops/searching/ops.yaml:145"),
     },
 )
 

@@ -912,7 +912,8 @@ def composite_repeat_interleave(input, repeats, dim, output_size):
     length = items.shape[along] * repeats
     if output_size not in (None, length):
         raise RuntimeError(f'`output_size` is {output_size}, but the repeats add up to {length}')
-    copies = topic_views.op_unsqueeze(items, along + 1).expand((*items.shape[:along + 1], repeats, *items.shape[along + 1:]))
+    spaced = topic_views.op_unsqueeze(items, along + 1)
+    copies = spaced.expand(gathering.with_length(spaced.shape, along + 1, repeats))
     return topic_views.op_reshape(topic_core.op__row_major(copies), gathering.with_length(items.shape, along, length))
 
 
@@ -928,7 +929,7 @@ OP_repeat_interleave = Operator(
 )
 
 
-# ops/selecting/ops.yaml:197, repeat_interleave.each
+# ops/selecting/ops.yaml:199, repeat_interleave.each
 
 
 @named("repeat_interleave", "opgrad_ops")
@@ -962,7 +963,7 @@ def op_repeat_interleave_each(
 
 
 def composite_repeat_interleave_each(input, repeats, dim, output_size):
-    # ops/selecting/ops.yaml:202: composite
+    # ops/selecting/ops.yaml:205: composite
     items, along = (topic_views.op_flatten(input), 0) if dim is None or not input.ndim else (input, dim)
     if repeats.shape not in ((), (1,), (items.shape[along],)):
         raise RuntimeError(f'repeats of shape {tuple(repeats.shape)} do not fit {items.shape[along]} slices')
@@ -972,16 +973,16 @@ def composite_repeat_interleave_each(input, repeats, dim, output_size):
 OP_repeat_interleave_each = Operator(
     "opgrad",
     "repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:197",
+    "ops/selecting/ops.yaml:199",
     op_repeat_interleave_each,
     call=lambda input, repeats, dim, output_size: op_repeat_interleave_each(input, repeats, dim, output_size=output_size),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_each, "ops/selecting/ops.yaml:202"),
+        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_each, "ops/selecting/ops.yaml:205"),
     },
 )
 
 
-# ops/selecting/ops.yaml:210, repeat_interleave.positions
+# ops/selecting/ops.yaml:215, repeat_interleave.positions
 
 
 @named("repeat_interleave", "opgrad_ops")
@@ -1000,18 +1001,18 @@ def op_repeat_interleave_positions(repeats: Tensor, *, output_size: int | None =
 
 
 def composite_repeat_interleave_positions(repeats, output_size):
-    # ops/selecting/ops.yaml:212: composite
+    # ops/selecting/ops.yaml:217: composite
     return op__repeated_positions(repeats, output_size)
 
 
 OP_repeat_interleave_positions = Operator(
     "opgrad",
     "repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:210",
+    "ops/selecting/ops.yaml:215",
     op_repeat_interleave_positions,
     call=lambda repeats, output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_positions, "ops/selecting/ops.yaml:212"),
+        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_positions, "ops/selecting/ops.yaml:217"),
     },
 )
 

@@ -205,7 +205,7 @@ def op_nonzero(input: Tensor, *, as_tuple: bool = False, out: Any = None) -> Ten
 
 
 def composite_nonzero(input, as_tuple):
-    # ops/sorting/ops.yaml:39: composite
+    # ops/sorting/ops.yaml:40: composite
     return topic_joining.op_unbind(topic_indexing.op__nonzero(input if input.ndim else input[None]), 1) if as_tuple else topic_indexing.op__nonzero(input)
 
 
@@ -216,12 +216,12 @@ OP_nonzero = Operator(
     op_nonzero,
     call=lambda input, as_tuple: op_nonzero(input, as_tuple=as_tuple),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nonzero, "ops/sorting/ops.yaml:39"),
+        "CompositeImplicitAutograd": Kernel(composite_nonzero, "ops/sorting/ops.yaml:40"),
     },
 )
 
 
-# ops/sorting/ops.yaml:43, argwhere
+# ops/sorting/ops.yaml:44, argwhere
 
 
 @named("argwhere", "opgrad_ops")
@@ -238,16 +238,16 @@ def op_argwhere(input: Tensor) -> Tensor:
 
 
 def composite_argwhere(input):
-    # ops/sorting/ops.yaml:46: composite
+    # ops/sorting/ops.yaml:47: composite
     return topic_indexing.op__nonzero(input)
 
 
 OP_argwhere = Operator(
     "opgrad",
     "argwhere(Tensor input) -> Tensor",
-    "ops/sorting/ops.yaml:43",
+    "ops/sorting/ops.yaml:44",
     op_argwhere,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_argwhere, "ops/sorting/ops.yaml:46"),
+        "CompositeImplicitAutograd": Kernel(composite_argwhere, "ops/sorting/ops.yaml:47"),
     },
 )

@@ -115,7 +115,7 @@ OP_split = Operator(
 )
 
 
-# ops/splitting/ops.yaml:39, split.sizes
+# ops/splitting/ops.yaml:41, split.sizes
 
 
 @named("split", "opgrad_ops")
@@ -143,22 +143,22 @@ def op_split_sizes(
 
 
 def composite_split_sizes(tensor, split_size_or_sections, dim):
-    # ops/splitting/ops.yaml:41: composite
+    # ops/splitting/ops.yaml:43: composite
     return op_split_with_sizes(tensor, split_size_or_sections, dim)
 
 
 OP_split_sizes = Operator(
     "opgrad",
     "split.sizes(Tensor tensor, int[] split_size_or_sections, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:39",
+    "ops/splitting/ops.yaml:41",
     op_split_sizes,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_split_sizes, "ops/splitting/ops.yaml:41"),
+        "CompositeImplicitAutograd": Kernel(composite_split_sizes, "ops/splitting/ops.yaml:43"),
     },
 )
 
 
-# ops/splitting/ops.yaml:44, Tensor.split
+# ops/splitting/ops.yaml:46, Tensor.split
 
 
 @named("Tensor.split", "opgrad_ops")
@@ -185,22 +185,22 @@ def op_Tensor_split(
 
 
 def composite_Tensor_split(input, split_size, dim):
-    # ops/splitting/ops.yaml:46: composite
+    # ops/splitting/ops.yaml:48: composite
     return overloads_split(input, split_size, dim)
 
 
 OP_Tensor_split = Operator(
     "opgrad",
     "Tensor.split(Tensor input, Any split_size, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:44",
+    "ops/splitting/ops.yaml:46",
     op_Tensor_split,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_split, "ops/splitting/ops.yaml:46"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_split, "ops/splitting/ops.yaml:48"),
     },
 )
 
 
-# ops/splitting/ops.yaml:49, split_with_sizes
+# ops/splitting/ops.yaml:51, split_with_sizes
 
 
 @named("split_with_sizes", "opgrad_ops")
@@ -230,7 +230,7 @@ def op_split_with_sizes(
 
 
 def composite_split_with_sizes(input, split_sizes, dim):
-    # ops/splitting/ops.yaml:53: composite
+    # ops/splitting/ops.yaml:55: composite
     length = helper_length_to_split(input, dim)
     if builtins.sum(split_sizes) != length or builtins.min(split_sizes, default=0) < 0:
         raise RuntimeError(f'the lengths {split_sizes} do not divide up a length of {length}')
@@ -240,15 +240,15 @@ def composite_split_with_sizes(input, split_sizes, dim):
 OP_split_with_sizes = Operator(
     "opgrad",
     "split_with_sizes(Tensor input, int[] split_sizes, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:49",
+    "ops/splitting/ops.yaml:51",
     op_split_with_sizes,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_split_with_sizes, "ops/splitting/ops.yaml:53"),
+        "CompositeImplicitAutograd": Kernel(composite_split_with_sizes, "ops/splitting/ops.yaml:55"),
     },
 )
 
 
-# ops/splitting/ops.yaml:61, chunk
+# ops/splitting/ops.yaml:63, chunk
 
 
 @named("chunk", "opgrad_ops")
@@ -264,7 +264,7 @@ def op_chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: Any = None) -> t
         dim = OP_chunk.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_chunk.wrap_dim("dim", dim, input._data.ndim)
-    # ops/splitting/ops.yaml:65: chunks > 0
+    # ops/splitting/ops.yaml:67: chunks > 0
     if not chunks > 0:
         raise OP_chunk.refusal("`chunks` must be positive, got {}".format(chunks))
     if OP_chunk.detour:
@@ -276,7 +276,7 @@ def op_chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: Any = None) -> t
 
 
 def composite_chunk(input, chunks, dim):
-    # ops/splitting/ops.yaml:67: composite
+    # ops/splitting/ops.yaml:69: composite
     length = helper_length_to_split(input, dim)
     return overloads_split(input, -(-length // chunks), dim) if length else overloads_split(input, [0] * chunks, dim)
 
@@ -284,15 +284,15 @@ def composite_chunk(input, chunks, dim):
 OP_chunk = Operator(
     "opgrad",
     "chunk(Tensor input, int chunks, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:61",
+    "ops/splitting/ops.yaml:63",
     op_chunk,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_chunk, "ops/splitting/ops.yaml:67"),
+        "CompositeImplicitAutograd": Kernel(composite_chunk, "ops/splitting/ops.yaml:69"),
     },
 )
 
 
-# ops/splitting/ops.yaml:75, tensor_split
+# ops/splitting/ops.yaml:77, tensor_split
 
 
 @named("tensor_split", "opgrad_ops")
@@ -314,7 +314,7 @@ def op_tensor_split(
         dim = OP_tensor_split.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split.wrap_dim("dim", dim, input._data.ndim)
-    # ops/splitting/ops.yaml:79: sections > 0
+    # ops/splitting/ops.yaml:81: sections > 0
     if not sections > 0:
         raise OP_tensor_split.refusal("the number of sections must be positive, got {}".format(sections))
     if OP_tensor_split.detour:
@@ -326,7 +326,7 @@ def op_tensor_split(
 
 
 def composite_tensor_split(input, sections, dim):
-    # ops/splitting/ops.yaml:81: composite
+    # ops/splitting/ops.yaml:83: composite
     size, longer = divmod(helper_length_to_split(input, dim), sections)
     return op_split_with_sizes(input, [size + (at < longer) for at in range(sections)], dim)
 
@@ -334,15 +334,15 @@ def composite_tensor_split(input, sections, dim):
 OP_tensor_split = Operator(
     "opgrad",
     "tensor_split(Tensor input, int sections, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:75",
+    "ops/splitting/ops.yaml:77",
     op_tensor_split,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tensor_split, "ops/splitting/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(composite_tensor_split, "ops/splitting/ops.yaml:83"),
     },
 )
 
 
-# ops/splitting/ops.yaml:87, tensor_split.indices
+# ops/splitting/ops.yaml:89, tensor_split.indices
 
 
 @named("tensor_split", "opgrad_ops")
@@ -372,22 +372,22 @@ def op_tensor_split_indices(
 
 
 def composite_tensor_split_indices(input, indices, dim):
-    # ops/splitting/ops.yaml:90: composite
+    # ops/splitting/ops.yaml:92: composite
     return helper_pieces_at(input, tiling.spans(dim, [None, *indices, None]))
 
 
 OP_tensor_split_indices = Operator(
     "opgrad",
     "tensor_split.indices(Tensor input, int[] indices, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:87",
+    "ops/splitting/ops.yaml:89",
     op_tensor_split_indices,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tensor_split_indices, "ops/splitting/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(composite_tensor_split_indices, "ops/splitting/ops.yaml:92"),
     },
 )
 
 
-# ops/splitting/ops.yaml:94, tensor_split.tensor
+# ops/splitting/ops.yaml:96, tensor_split.tensor
 
 
 @named("tensor_split", "opgrad_ops")
@@ -409,7 +409,7 @@ def op_tensor_split_tensor(
         dim = OP_tensor_split_tensor.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split_tensor.wrap_dim("dim", dim, input._data.ndim)
-    # ops/splitting/ops.yaml:98: tensor_indices_or_sections.dtype is int64 and tensor_indices_or_sections.ndim <= 1
+    # ops/splitting/ops.yaml:100: tensor_indices_or_sections.dtype is int64 and tensor_indices_or_sections.ndim <= 1
     if not (tensor_indices_or_sections.dtype is NAMED['int64'] and tensor_indices_or_sections.ndim <= 1):
         raise OP_tensor_split_tensor.refusal("the sections or positions must be int64 with at most one dimension")
     if OP_tensor_split_tensor.detour:
@@ -421,22 +421,22 @@ def op_tensor_split_tensor(
 
 
 def composite_tensor_split_tensor(input, tensor_indices_or_sections, dim):
-    # ops/splitting/ops.yaml:100: composite
+    # ops/splitting/ops.yaml:102: composite
     return overloads_tensor_split(input, tensor_indices_or_sections.tolist(), dim)
 
 
 OP_tensor_split_tensor = Operator(
     "opgrad",
     "tensor_split.tensor(Tensor input, Tensor tensor_indices_or_sections, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:94",
+    "ops/splitting/ops.yaml:96",
     op_tensor_split_tensor,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tensor_split_tensor, "ops/splitting/ops.yaml:100"),
+        "CompositeImplicitAutograd": Kernel(composite_tensor_split_tensor, "ops/splitting/ops.yaml:102"),
     },
 )
 
 
-# ops/splitting/ops.yaml:104, hsplit
+# ops/splitting/ops.yaml:106, hsplit
 
 
 @named("hsplit", "opgrad_ops")
@@ -453,22 +453,22 @@ def op_hsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
 
 
 def composite_hsplit(input, indices_or_sections):
-    # ops/splitting/ops.yaml:107: composite
+    # ops/splitting/ops.yaml:111: composite
     return helper_split_evenly(input, indices_or_sections, 1 if input.ndim > 1 else 0, 1)
 
 
 OP_hsplit = Operator(
     "opgrad",
     "hsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
-    "ops/splitting/ops.yaml:104",
+    "ops/splitting/ops.yaml:106",
     op_hsplit,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_hsplit, "ops/splitting/ops.yaml:107"),
+        "CompositeImplicitAutograd": Kernel(composite_hsplit, "ops/splitting/ops.yaml:111"),
     },
 )
 
 
-# ops/splitting/ops.yaml:112, vsplit
+# ops/splitting/ops.yaml:116, vsplit
 
 
 @named("vsplit", "opgrad_ops")
@@ -485,22 +485,22 @@ def op_vsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
 
 
 def composite_vsplit(input, indices_or_sections):
-    # ops/splitting/ops.yaml:115: composite
+    # ops/splitting/ops.yaml:119: composite
     return helper_split_evenly(input, indices_or_sections, 0, 2)
 
 
 OP_vsplit = Operator(
     "opgrad",
     "vsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
-    "ops/splitting/ops.yaml:112",
+    "ops/splitting/ops.yaml:116",
     op_vsplit,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_vsplit, "ops/splitting/ops.yaml:115"),
+        "CompositeImplicitAutograd": Kernel(composite_vsplit, "ops/splitting/ops.yaml:119"),
     },
 )
 
 
-# ops/splitting/ops.yaml:120, dsplit
+# ops/splitting/ops.yaml:124, dsplit
 
 
 @named("dsplit", "opgrad_ops")
@@ -517,22 +517,22 @@ def op_dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
 
 
 def composite_dsplit(input, indices_or_sections):
-    # ops/splitting/ops.yaml:123: composite
+    # ops/splitting/ops.yaml:127: composite
     return helper_split_evenly(input, indices_or_sections, 2, 3)
 
 
 OP_dsplit = Operator(
     "opgrad",
     "dsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
-    "ops/splitting/ops.yaml:120",
+    "ops/splitting/ops.yaml:124",
     op_dsplit,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_dsplit, "ops/splitting/ops.yaml:123"),
+        "CompositeImplicitAutograd": Kernel(composite_dsplit, "ops/splitting/ops.yaml:127"),
     },
 )
 
 
-# ops/splitting/ops.yaml:128, Tensor.unfold
+# ops/splitting/ops.yaml:132, Tensor.unfold
 
 
 @named("Tensor.unfold", "opgrad_ops")
@@ -548,10 +548,10 @@ def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Ten
         step = OP_Tensor_unfold.convert("step", step)
     if not 0 <= dimension < input._data.ndim:
         dimension = OP_Tensor_unfold.wrap_dim("dimension", dimension, input._data.ndim)
-    # ops/splitting/ops.yaml:134: 0 <= size <= (input.shape[dimension] if input.ndim else 1)
+    # ops/splitting/ops.yaml:138: 0 <= size <= (input.shape[dimension] if input.ndim else 1)
     if not 0 <= size <= (input.shape[dimension] if input.ndim else 1):
         raise OP_Tensor_unfold.refusal("a window of {} does not fit dimension {} of shape {}".format(size, dimension, tuple(input.shape)))
-    # ops/splitting/ops.yaml:136: step > 0
+    # ops/splitting/ops.yaml:140: step > 0
     if not step > 0:
         raise OP_Tensor_unfold.refusal("`step` must be positive, got {}".format(step))
     if OP_Tensor_unfold.detour:
@@ -563,22 +563,22 @@ def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Ten
 
 
 def composite_Tensor_unfold(input, dimension, size, step):
-    # ops/splitting/ops.yaml:137: composite
+    # ops/splitting/ops.yaml:141: composite
     return op__windows(input, dimension, size, step) if input.ndim else input[None][:size]
 
 
 OP_Tensor_unfold = Operator(
     "opgrad",
     "Tensor.unfold(Tensor input, int dimension, int size, int step) -> Tensor",
-    "ops/splitting/ops.yaml:128",
+    "ops/splitting/ops.yaml:132",
     op_Tensor_unfold,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_unfold, "ops/splitting/ops.yaml:137"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_unfold, "ops/splitting/ops.yaml:141"),
     },
 )
 
 
-# ops/splitting/ops.yaml:145, _windows
+# ops/splitting/ops.yaml:149, _windows
 
 
 @named("_windows", "opgrad_ops")
@@ -614,14 +614,14 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
 
 
 def kernel__windows(xp, input, dim, size, step):
-    # ops/splitting/ops.yaml:147: kernel
+    # ops/splitting/ops.yaml:151: kernel
     return tiling.windows(xp, input, dim, size, step)
 
 
 def batch__windows(_level, _op, _args, _shape):
     (input, dim, size, step) = _args
     input = _level.stacked(input)
-    # ops/splitting/ops.yaml:149: batch
+    # ops/splitting/ops.yaml:153: batch
     return op__windows(input, dim + 1, size, step)
 
 
@@ -662,20 +662,20 @@ DERIVATIVE__windows = Derivative(
 OP__windows = Operator(
     "opgrad",
     "_windows(Tensor input, int dim, int size, int step) -> Tensor",
-    "ops/splitting/ops.yaml:145",
+    "ops/splitting/ops.yaml:149",
     op__windows,
     family="view",
     derivative=DERIVATIVE__windows,
     batch=batch__windows,
     kernels={
-        "CPU": Kernel(kernel__windows, "ops/splitting/ops.yaml:147", on_payloads=True),
-        "CUDA": Kernel(kernel__windows, "ops/splitting/ops.yaml:147", on_payloads=True),
-        "Meta": Kernel(None, "ops/splitting/ops.yaml:145"),
+        "CPU": Kernel(kernel__windows, "ops/splitting/ops.yaml:151", on_payloads=True),
+        "CUDA": Kernel(kernel__windows, "ops/splitting/ops.yaml:151", on_payloads=True),
+        "Meta": Kernel(None, "ops/splitting/ops.yaml:149"),
     },
 )
 
 
-# ops/splitting/ops.yaml:151, _sum_windows
+# ops/splitting/ops.yaml:155, _sum_windows
 
 
 @named("_sum_windows", "opgrad_ops")
@@ -711,12 +711,12 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
 
 
 def kernel__sum_windows(xp, input, size, dim, step):
-    # ops/splitting/ops.yaml:154: kernel
+    # ops/splitting/ops.yaml:158: kernel
     return tiling.sum_windows(xp, input, size, dim, step)
 
 
 def shape__sum_windows(input, size, dim, step):
-    # ops/splitting/ops.yaml:153: size
+    # ops/splitting/ops.yaml:157: size
     return size
 
 
@@ -724,7 +724,7 @@ def batch__sum_windows(_level, _op, _args, _shape):
     (input, size, dim, step) = _args
     batch_size = _level.size
     input = _level.stacked(input)
-    # ops/splitting/ops.yaml:156: batch
+    # ops/splitting/ops.yaml:160: batch
     return op__sum_windows(input, (batch_size, *size), dim + 1, step)
 
 
@@ -765,7 +765,7 @@ DERIVATIVE__sum_windows = Derivative(
 OP__sum_windows = Operator(
     "opgrad",
     "_sum_windows(Tensor input, int[] size, int dim, int step) -> Tensor",
-    "ops/splitting/ops.yaml:151",
+    "ops/splitting/ops.yaml:155",
     op__sum_windows,
     derivative=DERIVATIVE__sum_windows,
     batch=batch__sum_windows,
@@ -773,9 +773,9 @@ OP__sum_windows = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__sum_windows, "ops/splitting/ops.yaml:154", on_payloads=True),
-        "CUDA": Kernel(kernel__sum_windows, "ops/splitting/ops.yaml:154", on_payloads=True),
-        "Meta": Kernel(None, "ops/splitting/ops.yaml:151"),
+        "CPU": Kernel(kernel__sum_windows, "ops/splitting/ops.yaml:158", on_payloads=True),
+        "CUDA": Kernel(kernel__sum_windows, "ops/splitting/ops.yaml:158", on_payloads=True),
+        "Meta": Kernel(None, "ops/splitting/ops.yaml:155"),
     },
 )
 

@@ -511,7 +511,7 @@ OP_cartesian_prod = Operator(
 )
 
 
-# ops/stacking/ops.yaml:122, _combinations
+# ops/stacking/ops.yaml:123, _combinations
 
 
 @named("_combinations", "opgrad_ops")
@@ -548,30 +548,30 @@ def op__combinations(
 
 
 def kernel__combinations(xp, count, r, with_replacement, dtype, device):
-    # ops/stacking/ops.yaml:124: kernel
+    # ops/stacking/ops.yaml:126: kernel
     return tiling.combinations(xp, count, r, with_replacement)
 
 
 def shape__combinations(count, r, with_replacement, dtype, device):
-    # ops/stacking/ops.yaml:123: (math.comb(count + (r - 1) * with_replacement, r), r)
+    # ops/stacking/ops.yaml:125: (math.comb(count + (r - 1) * with_replacement, r), r)
     return (math.comb(count + (r - 1) * with_replacement, r), r)
 
 
 OP__combinations = Operator(
     "opgrad",
     "_combinations(int count, int r, bool with_replacement, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/stacking/ops.yaml:122",
+    "ops/stacking/ops.yaml:123",
     op__combinations,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__combinations, "ops/stacking/ops.yaml:124", on_payloads=True),
-        "CUDA": Kernel(kernel__combinations, "ops/stacking/ops.yaml:124", on_payloads=True),
-        "Meta": Kernel(None, "ops/stacking/ops.yaml:122"),
+        "CPU": Kernel(kernel__combinations, "ops/stacking/ops.yaml:126", on_payloads=True),
+        "CUDA": Kernel(kernel__combinations, "ops/stacking/ops.yaml:126", on_payloads=True),
+        "Meta": Kernel(None, "ops/stacking/ops.yaml:123"),
     },
 )
 
 
-# ops/stacking/ops.yaml:126, combinations
+# ops/stacking/ops.yaml:128, combinations
 
 
 @named("combinations", "opgrad_ops")
@@ -583,10 +583,10 @@ def op_combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -
         r = OP_combinations.convert("r", r)
     if type(with_replacement) is not bool:
         with_replacement = OP_combinations.convert("with_replacement", with_replacement)
-    # ops/stacking/ops.yaml:129: input.ndim == 1
+    # ops/stacking/ops.yaml:131: input.ndim == 1
     if not input.ndim == 1:
         raise OP_combinations.refusal("the input must be a vector, got shape {}".format(tuple(input.shape)))
-    # ops/stacking/ops.yaml:130: r >= 0
+    # ops/stacking/ops.yaml:132: r >= 0
     if not r >= 0:
         raise OP_combinations.refusal("`r` cannot be negative, got {}".format(r))
     if OP_combinations.detour:
@@ -598,7 +598,7 @@ def op_combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -
 
 
 def composite_combinations(input, r, with_replacement):
-    # ops/stacking/ops.yaml:132: composite
+    # ops/stacking/ops.yaml:134: composite
     if not r:
         return topic_core.op_clone(input[:0])
     return topic_indexing.op__index(input, [op__combinations(len(input), r, with_replacement, NAMED['int64'], input.device)])
@@ -607,10 +607,10 @@ def composite_combinations(input, r, with_replacement):
 OP_combinations = Operator(
     "opgrad",
     "combinations(Tensor input, int r=2, bool with_replacement=False) -> Tensor",
-    "ops/stacking/ops.yaml:126",
+    "ops/stacking/ops.yaml:128",
     op_combinations,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_combinations, "ops/stacking/ops.yaml:132"),
+        "CompositeImplicitAutograd": Kernel(composite_combinations, "ops/stacking/ops.yaml:134"),
     },
 )
 

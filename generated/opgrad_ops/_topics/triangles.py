@@ -408,7 +408,7 @@ OP_trace = Operator(
 )
 
 
-# ops/triangles/ops.yaml:70, _triangle_indices
+# ops/triangles/ops.yaml:71, _triangle_indices
 
 
 @named("_triangle_indices", "opgrad_ops")
@@ -433,7 +433,7 @@ def op__triangle_indices(
     if device is not None and type(device) is not Device:
         device = OP__triangle_indices.convert("device", device)
     _dtype = default_float() if dtype is None else dtype.dtype
-    # ops/triangles/ops.yaml:72: row >= 0 and col >= 0
+    # ops/triangles/ops.yaml:74: row >= 0 and col >= 0
     if not (row >= 0 and col >= 0):
         raise OP__triangle_indices.refusal("a matrix cannot have {} rows and {} columns".format(row, col))
     try:
@@ -451,12 +451,12 @@ def op__triangle_indices(
 
 
 def kernel__triangle_indices(xp, row, col, offset, lower, dtype, device):
-    # ops/triangles/ops.yaml:76: kernel
+    # ops/triangles/ops.yaml:78: kernel
     return xp.stack((xp.tril_indices if lower else xp.triu_indices)(row, offset, col))
 
 
 def shape__triangle_indices(row, col, offset, lower, dtype, device):
-    # ops/triangles/ops.yaml:74: shape
+    # ops/triangles/ops.yaml:76: shape
     below = tiling.triangle_size(row, col, offset if lower else offset - 1)
     return (2, below if lower else row * col - below)
 
@@ -464,18 +464,18 @@ def shape__triangle_indices(row, col, offset, lower, dtype, device):
 OP__triangle_indices = Operator(
     "opgrad",
     "_triangle_indices(int row, int col, int offset, bool lower, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/triangles/ops.yaml:70",
+    "ops/triangles/ops.yaml:71",
     op__triangle_indices,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:76", on_payloads=True),
-        "CUDA": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:76", on_payloads=True),
-        "Meta": Kernel(None, "ops/triangles/ops.yaml:70"),
+        "CPU": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:78", on_payloads=True),
+        "CUDA": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:78", on_payloads=True),
+        "Meta": Kernel(None, "ops/triangles/ops.yaml:71"),
     },
 )
 
 
-# ops/triangles/ops.yaml:78, tril_indices
+# ops/triangles/ops.yaml:81, tril_indices
 
 
 @named("tril_indices", "opgrad_ops")
@@ -507,23 +507,23 @@ def op_tril_indices(
 
 
 def composite_tril_indices(row, col, offset, dtype, device):
-    # ops/triangles/ops.yaml:80: composite
+    # ops/triangles/ops.yaml:84: composite
     return op__triangle_indices(row, col, offset, True, dtype or NAMED['int64'], device)
 
 
 OP_tril_indices = Operator(
     "opgrad",
     "tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/triangles/ops.yaml:78",
+    "ops/triangles/ops.yaml:81",
     op_tril_indices,
     call=lambda row, col, offset, dtype, device: op_tril_indices(row, col, offset, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tril_indices, "ops/triangles/ops.yaml:80"),
+        "CompositeImplicitAutograd": Kernel(composite_tril_indices, "ops/triangles/ops.yaml:84"),
     },
 )
 
 
-# ops/triangles/ops.yaml:85, triu_indices
+# ops/triangles/ops.yaml:90, triu_indices
 
 
 @named("triu_indices", "opgrad_ops")
@@ -555,17 +555,17 @@ def op_triu_indices(
 
 
 def composite_triu_indices(row, col, offset, dtype, device):
-    # ops/triangles/ops.yaml:87: composite
+    # ops/triangles/ops.yaml:93: composite
     return op__triangle_indices(row, col, offset, False, dtype or NAMED['int64'], device)
 
 
 OP_triu_indices = Operator(
     "opgrad",
     "triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/triangles/ops.yaml:85",
+    "ops/triangles/ops.yaml:90",
     op_triu_indices,
     call=lambda row, col, offset, dtype, device: op_triu_indices(row, col, offset, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_triu_indices, "ops/triangles/ops.yaml:87"),
+        "CompositeImplicitAutograd": Kernel(composite_triu_indices, "ops/triangles/ops.yaml:93"),
     },
 )

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 
 def _span(values: Any, limits: tuple[float, ...] | None, margin: float) -> tuple[float, float]:
     """The limits, or else the extremes. An empty span is widened by `margin` on each side."""
@@ -13,6 +15,7 @@ def _span(values: Any, limits: tuple[float, ...] | None, margin: float) -> tuple
     low, high = limits
     if not (math.isfinite(low) and math.isfinite(high) and low <= high):
         raise RuntimeError(f"bins need a finite range that does not fall, got [{low}, {high}]")
+    margin = max(margin, abs(low) * float(np.finfo(values.dtype).eps))
     return (low, high) if low < high else (low - margin, high + margin)
 
 
@@ -24,6 +27,7 @@ def count_evenly(xp: Any, values: Any, bins: int, low: float, high: float) -> An
     low, high = _span(values, None if low == high and values.size else (low, high), 1)
     inside = values[(values >= low) & (values <= high)]
     inside = inside.astype(xp.promote_types(inside.dtype, xp.float32), copy=False)
+    low, high = inside.dtype.type(low), inside.dtype.type(high)
     positions = ((inside - low) * bins / (high - low)).astype(xp.int64)
     return xp.bincount(xp.minimum(positions, bins - 1), minlength=bins)
 

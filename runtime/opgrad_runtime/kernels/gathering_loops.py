@@ -21,7 +21,7 @@ def _row_major(array: Any) -> Any:
 
 
 def _int64(index: Any) -> Any:
-    return np.require(index, np.int64, "CA")
+    return np.require(index, np.int64, ("C", "A"))
 
 
 def select_slices(array: Any, index: Any, out: Any) -> None:
