@@ -5,6 +5,7 @@ from math import e, inf, nan, pi
 from opgrad._grad_mode import (
     enable_grad,
     inference_mode,
+    is_anomaly_enabled,
     is_grad_enabled,
     no_grad,
     set_grad_enabled,
@@ -68,6 +69,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "is_anomaly_enabled",
     "is_grad_enabled",
     "load_ops",
     "long",

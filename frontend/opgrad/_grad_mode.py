@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, cast
 
+from opgrad_runtime import anomaly
 from opgrad_runtime.state import Recording, state
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -99,3 +100,8 @@ class set_grad_enabled(_GradMode):
 def is_grad_enabled() -> bool:
     """Whether this thread records the graph."""
     return state.recording
+
+
+def is_anomaly_enabled() -> bool:
+    """Whether `autograd.detect_anomaly` is on."""
+    return anomaly.mode.enabled

@@ -53,15 +53,16 @@ def watched(rule: Rule) -> Rule:
                 )
         return grads
 
-    def blame(error: Exception) -> Exception:
-        if isinstance(error, _Anomaly):
-            return RuntimeError(*error.args)
-        error = rule.blame(error)
+    def locate(error: Exception) -> Exception:
         error.add_note(origin())
         return error
 
+    def blame(error: Exception) -> Exception:
+        return RuntimeError(*error.args) if type(error) is _Anomaly else locate(rule.blame(error))
+
     watcher = copy.copy(rule)
-    vars(watcher).update(on_tensors=on_tensors, blame=blame, on_arrays=None, add_into=None)
+    vars(watcher).update(on_tensors=on_tensors, on_arrays=None, add_into=None)
+    vars(watcher).update(blame=blame, locate=locate)
     return watcher
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Collection, Sequence
 from heapq import heappop, heappush
 from typing import Any
@@ -12,10 +13,12 @@ from opgrad_runtime.backends import PAYLOADS
 from opgrad_runtime.compiled import copies, pointwise
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.graph import Bundle, Edges, Node
-from opgrad_runtime.memory import note_write, writes, written_since
+from opgrad_runtime.memory import note_write, owner, writes, written_since
 from opgrad_runtime.roles import roles
 from opgrad_runtime.tape import Tape
-from opgrad_runtime.tensor import Tensor, bottom, describe, wrap
+from opgrad_runtime.tensor import Tensor, bottom, describe, layers, wrap
+
+_DEPOSITING = threading.RLock()  # passes on several threads may share a leaf
 
 
 def as_tensor(grad: Any) -> Any:
@@ -175,9 +178,7 @@ class BackwardPass:
     def _run_hooks(self, node: Node, grad: Any) -> Any:
         assert node.rule.hooks is not None
         self.owned.discard(node)
-        grad = as_tensor(grad)
-        if not grad._gate.key and grad._node is None:
-            grad = roles.clone(grad)  # other edges may hold the same array, and a hook may write
+        grad = roles.clone(as_tensor(grad))  # other edges may hold it too, and a hook may write
         for hook in list(node.rule.hooks.values()):
             changed = hook(grad)
             if changed is None:
@@ -200,16 +201,30 @@ def _copy(grad: Any) -> Any:
 
 def deposit(leaf: Tensor, grad: Any, owned: bool = False) -> None:
     """Add to `leaf.grad`, which never shares memory with another gradient."""
-    earlier = leaf._grad
-    if isinstance(grad, Tensor):
-        leaf._grad = roles.clone(grad) if earlier is None else roles.add(earlier, grad)
-    elif earlier is None:
-        leaf._grad = wrap(grad if owned else _copy(grad))
-    elif earlier._gate.key or earlier._node is not None or 0 in earlier._data.strides:
-        leaf._grad = roles.add(earlier, wrap(grad))
-    else:
-        earlier._data += grad
-        note_write(earlier._data)
+    with _DEPOSITING:
+        earlier = leaf._grad
+        if isinstance(grad, Tensor):
+            leaf._grad = roles.clone(grad) if earlier is None else roles.add(earlier, grad)
+        elif earlier is None:
+            leaf._grad = wrap(grad if owned else _copy(grad))
+        elif earlier._gate.key or earlier._node is not None or 0 in earlier._data.strides:
+            leaf._grad = roles.add(earlier, wrap(grad))
+        else:
+            earlier._data += grad
+            note_write(earlier._data)
+
+
+def unshared(grads: Sequence[Tensor | None], seeds: Sequence[Tensor]) -> list[Tensor | None]:
+    """`grads`, copied where a write to one would change another, or one of `seeds`."""
+    taken = {id(owner(bottom(seed)._data)) for seed in seeds}
+    found = []
+    for grad in grads:
+        if grad is not None:
+            block = id(owner(bottom(grad)._data))
+            grad = roles.clone(grad) if block in taken else grad
+            taken.add(block)
+        found.append(grad)
+    return found
 
 
 def _useful(roots: Sequence[Node], targets: Collection[Node]) -> set[Node] | None:
@@ -236,22 +251,29 @@ def _useful(roots: Sequence[Node], targets: Collection[Node]) -> set[Node] | Non
 
 def _check_saved(node: Node) -> None:
     if node.saved is None:
-        raise RuntimeError(
-            f"{node.rule.name} released its saved values in an earlier backward pass; "
+        problem = (
+            "released its saved values in an earlier backward pass; "
             "give that pass retain_graph=True to go through the graph again"
         )
-    if (value := overwritten(node)) is not None:
-        raise RuntimeError(
-            f"{node.rule.name} needs a {value.dtype} tensor of shape {tuple(value.shape)} "
+    elif (value := overwritten(node)) is not None:
+        problem = (
+            f"needs a {value.dtype} tensor of shape {tuple(value.shape)} "
             "that has since been modified by an inplace operation; write to a clone"
         )
+    else:
+        return
+    raise node.rule.locate(RuntimeError(f"{node.rule.name} {problem}"))
 
 
 def overwritten(node: Node) -> Any:
     """A saved value that has been written to since `node` was made, or None."""
     for entry in node.saved:
         for value in entry if type(entry) is list else (entry,):
-            payload = bottom(value)._data if isinstance(value, Tensor) else value
+            payload = value
+            if isinstance(value, Tensor):  # as a level saves them
+                if any(layer._redefined < node.order for layer in layers(value)):
+                    return value
+                payload = bottom(value)._data
             if type(payload) in PAYLOADS and written_since(payload, node.order):
                 return value
     return None

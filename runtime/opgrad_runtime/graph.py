@@ -43,6 +43,10 @@ class Rule:
         """What to raise for an error inside this rule."""
         return error
 
+    def locate(self, error: Exception) -> Exception:
+        """`error`, with the forward call that made the node if that is known."""
+        return error
+
 
 class Node:
     """A step of the backward pass. Generated code fills the slots in place."""
@@ -121,6 +125,9 @@ class RemovableHandle:
     def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
         self._hooks, self.id = hooks, -tick()
         hooks[self.id] = hook
+
+    def _run_last(self) -> None:
+        self._hooks[self.id] = self._hooks.pop(self.id)
 
     def remove(self) -> None:
         self._hooks.pop(self.id, None)

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from opgrad_runtime.dtypes import DTYPES
-from opgrad_runtime.engine import BackwardPass, deposit
+from opgrad_runtime.engine import BackwardPass, deposit, unshared
 from opgrad_runtime.graph import Node
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording
@@ -37,7 +37,9 @@ def backward(
     holders = {_node_of(each, "input"): taped(each) for each in listed(inputs)}
     if not holders:
         raise RuntimeError("backward: inputs is empty")
-    found = _differentiate(tensors, grad_tensors, set(holders), retain_graph, create_graph)
+    found = _differentiate(
+        tensors, grad_tensors, list(holders.values()), retain_graph, create_graph
+    )
     with Recording(create_graph):
         for node, grad in found.items():
             if holders[node]._retainer is None:
@@ -52,15 +54,19 @@ def gradients(
     create_graph: bool,
 ) -> list[Tensor | None]:
     """The gradient for each of `inputs`, or None where the outputs do not depend on it."""
-    targets = [_node_of(each, "input") for each in listed(inputs)]
-    found = _differentiate(outputs, grad_outputs, set(targets), retain_graph, create_graph)
-    return [found.get(target) for target in targets]
+    sources = listed(inputs)
+    targets = [_node_of(each, "input") for each in sources]
+    seeds = None if grad_outputs is None else listed(grad_outputs)
+    found = _differentiate(outputs, seeds, sources, retain_graph, create_graph)
+    with Recording(create_graph):
+        given = [seed for seed in seeds or () if seed is not None]
+        return unshared([found.get(target) for target in targets], given)
 
 
 def _differentiate(
     outputs: Tensor | Sequence[Tensor],
     seeds: Tensor | Sequence[Tensor | None] | None,
-    targets: set[Node] | None,
+    inputs: Sequence[Tensor] | None,
     retain_graph: bool | None,
     create_graph: bool,
 ) -> dict[Node, Tensor]:
@@ -70,7 +76,8 @@ def _differentiate(
     if len(given) != len(ends):
         raise RuntimeError(f"{len(ends)} outputs cannot take {len(given)} gradients")
     roots = [_node_of(each, "output") for each in ends]
-    tape = _tape_of(ends, create_graph)
+    targets = None if inputs is None else {_node_of(each, "input") for each in inputs}
+    tape = _tape_of(ends, inputs, create_graph)
     with Recording(create_graph):
         grads = [seed_for(*pair) for pair in zip(ends, given, strict=True)]
         retain = create_graph if retain_graph is None else retain_graph
@@ -86,12 +93,18 @@ def _node_of(tensor: Tensor, role: str) -> Node:
     return node
 
 
-def _tape_of(outputs: Sequence[Tensor], create_graph: bool) -> Tape:
+def _tape_of(
+    outputs: Sequence[Tensor], inputs: Sequence[Tensor] | None, create_graph: bool
+) -> Tape:
     """The levels above an output's node decide how that node's saved values are read."""
     if not any(output._gate.key for output in outputs):
         return Tape(create_graph)
-    if len({taped(output)._gate.level for output in outputs}) > 1:
-        raise RuntimeError("these outputs belong to different func transforms")
+    # Each func.grad has a graph of its own, from which no pass can reach the tensors outside.
+    graphs = {taped(each)._gate.level for each in (*outputs, *(inputs or ()))}
+    if len(graphs) > 1:
+        raise RuntimeError("these tensors are not all in the graph of one func.grad; nest another")
+    if inputs is None and graphs != {None}:
+        raise RuntimeError("backward() cannot run inside func.grad; use autograd.grad")
     levels = set()
     for output in outputs:
         for layer in layers(output):
@@ -112,7 +125,7 @@ def seed_for(output: Tensor, given: Tensor | None) -> Tensor:
     if given is None:
         if data.size != 1 or data.dtype.kind != "f":
             raise RuntimeError(
-                f"only a real scalar output has an implicit gradient; give one for {describe(output)}"
+                f"only a real scalar has an implicit gradient; give one for {describe(output)}"
             )
         if output._gate.key:
             return roles.full(data.shape, 1, output.dtype, output.device)

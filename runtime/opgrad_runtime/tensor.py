@@ -13,9 +13,9 @@ import numpy as np
 from opgrad_runtime.backends import CPU, PAYLOADS, SPARSE_CPU, STALE, Backend, Device, Gate
 from opgrad_runtime.dtypes import DTYPES, DType
 from opgrad_runtime.graph import Hook, Node, RemovableHandle, add_hook, make_leaf
-from opgrad_runtime.memory import version_of
+from opgrad_runtime.memory import version_of, writes
 from opgrad_runtime.roles import roles
-from opgrad_runtime.state import Recording, state
+from opgrad_runtime.state import Recording, state, tick
 from opgrad_runtime.tracing import untraceable
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ class Tensor(TensorMethods):
     _siblings: Gate | None = None  # of a base: the gate that its views share
     _positions: Tensor | None = None  # of a base: its elements' flat positions
     _aliased = False  # whether something that is not a view may share the memory
+    _redefined = 0  # when its shape or history last changed in place, which no version counts
     _number: Any = None  # of a Python number that promotion made a tensor: its value
     _is_constant = False  # whether a tracer may take its elements as fixed
     _grad: Tensor | None = None
@@ -244,7 +245,7 @@ class Tensor(TensorMethods):
         """Cut this tensor from its history."""
         if self._view is not None:
             raise RuntimeError("a view cannot be detached in place; use detach()")
-        adopt(self, self.detach())
+        redefine(self, self.detach())
         outdate_views(self)
         return self
 
@@ -254,7 +255,10 @@ class Tensor(TensorMethods):
         if node is None:
             raise RuntimeError("a tensor that does not require grad has no gradient to hook")
         untraceable("it registers a hook")
-        return add_hook(node, hook)
+        handle = add_hook(node, hook)
+        if (retainer := taped(self)._retainer) is not None:
+            retainer._run_last()  # `grad` is what the hooks leave
+        return handle
 
     def retain_grad(self) -> None:
         """Fill `grad` during backward, although this is not a leaf."""
@@ -303,6 +307,12 @@ def adopt(tensor: Tensor, source: Tensor) -> None:
     if source._gate.level is not None:
         tensor._inner = source._inner
     set_history(tensor, source._node)
+
+
+def redefine(tensor: Tensor, source: Tensor) -> None:
+    """`adopt` at the user's request. A level that saved `tensor` must notice."""
+    adopt(tensor, source)
+    tensor._redefined = writes.latest = tick()
 
 
 def set_history(tensor: Tensor, node: Node | None) -> None:

@@ -18,6 +18,7 @@ from opgrad_runtime.tensor import (
     bottom,
     current,
     new,
+    redefine,
     replay,
     siblings,
     wrap,
@@ -69,7 +70,7 @@ def become_view(tensor: Tensor, take: Callable[[Tensor], Tensor]) -> Tensor:
     before._siblings = tensor._siblings
     after = take(before)
     if after is not before:
-        adopt(tensor, after)
+        redefine(tensor, after)
         tensor._view, tensor._siblings, tensor._positions = after._view, None, None
     return tensor
 

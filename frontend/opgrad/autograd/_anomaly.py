@@ -41,8 +41,3 @@ class set_detect_anomaly:
 
     def __exit__(self, *_: object) -> None:
         _switch(*self._before)
-
-
-def is_anomaly_enabled() -> bool:
-    """Whether `detect_anomaly` is on."""
-    return mode.enabled

@@ -160,7 +160,8 @@ class FunctionCall(CustomCall):
         self.for_forward = self.for_backward
         if ctx._for_forward is not None:
             self.for_forward = Stash(ctx, ctx._for_forward, locate)
-        arrays = [each for each in self.for_backward.contents() if isinstance(each, np.ndarray)]
+        contents = self.for_backward.contents()
+        arrays = [each for each in contents if isinstance(each, np.ndarray | np.generic)]
         if arrays:
             passed = flatten(self.fill_inputs(args))[0]
             untraceable |= any(x.dtype.kind in "fc" and _index(passed, x) is None for x in arrays)
@@ -265,19 +266,21 @@ class FunctionCall(CustomCall):
 
 
 class _Refusal(CustomCall):
-    """Makes derivatives depend on what they were computed from, by a step that cannot be taken."""
+    """A zero that depends on its arguments by a step that cannot be differentiated."""
 
     def __init__(self, call: FunctionCall) -> None:
         self.name, self._error = call.name, call._not_twice
 
     def after(self, found: Sequence[Tensor | None], sources: Sequence[Tensor | None]) -> list[Any]:
+        """`found`, tied to the `sources` that it was computed from out of our sight."""
         live = [each for each in sources if each is not None and _is_differentiated(each)]
         if not live:
             return list(found)
-        return [None if each is None else self.run([each, *live])[0] for each in found]
+        (zero,) = self.run(live)
+        return [None if each is None else each + zero.to(each.dtype) for each in found]
 
     def forward(self, args: Sequence[Tensor]) -> list[Tensor]:
-        return [args[0].clone()]
+        return [zeros(())]
 
     def backward(self, *_: Any) -> Any:  # type: ignore[override]
         raise self._error()
@@ -285,7 +288,7 @@ class _Refusal(CustomCall):
     tangent = backward
 
     def batch(self, level: BatchLevel, args: Sequence[Tensor]) -> list[Tensor]:
-        return [level.wrap(self.run([level.stacked(args[0]), *level.below(args[1:])])[0])]
+        return self.run(level.below(args))
 
 
 def _is_differentiated(tensor: Tensor) -> bool:

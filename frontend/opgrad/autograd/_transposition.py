@@ -52,7 +52,7 @@ def transposed(
 
 def _irregular(like: Tensor) -> Tensor:
     steps = np.arange(like.numel()).reshape(like.shape)
-    seed = (2 + np.sin(1 + steps)) * (-1) ** (steps + 1)
+    seed = (2 + np.sin(1 + steps)) * np.where(steps % 3 == 2, 1, -1)  # signs that do not cancel
     return tensor(seed + 1j * np.cos(steps) if like.is_complex() else seed, like.dtype, like.device)
 
 

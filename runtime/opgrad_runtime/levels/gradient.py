@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from opgrad_runtime.engine import BackwardPass
+from opgrad_runtime.engine import BackwardPass, unshared
 from opgrad_runtime.graph import Node, make_leaf
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.state import Recording, state
@@ -97,7 +97,7 @@ class GradLevel(Level):
             {leaf for leaf in leaves if leaf is not None},
             prune=False,  # this graph has no other leaves
         )
-        return [None if leaf is None else found.get(leaf) for leaf in leaves]
+        return unshared([None if leaf is None else found.get(leaf) for leaf in leaves], cotangents)
 
 
 class _LevelTape(Tape):

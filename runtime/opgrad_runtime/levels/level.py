@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -24,7 +25,7 @@ class Level:
         self.gate = Gate(WRAPPED, self)
         self.depth = -self.gate.born
         self.finished = False
-        self._inputs: list[Tensor] = []
+        self._inputs: list[weakref.ref[Tensor]] = []
 
     def __enter__(self) -> Self:
         return self
@@ -32,6 +33,7 @@ class Level:
     def __exit__(self, *_: object) -> None:
         self.finished = True
         self._inputs.clear()
+        del self.gate  # it refers back to this level, and no cycle may be left
 
     def wrap(self, inner: Tensor) -> Tensor:
         tensor = new(Tensor)
@@ -41,8 +43,9 @@ class Level:
 
     def admit(self, inner: Tensor) -> Tensor:
         """Wrap an input of the transform."""
-        self._inputs.append(base_of(inner))
-        return self.wrap(inner)
+        tensor = self.wrap(inner)
+        self._inputs.append(weakref.ref(tensor))
+        return tensor
 
     def owns(self, value: Any) -> bool:
         return isinstance(value, Tensor) and current(value)._gate.level is self
@@ -72,9 +75,11 @@ class Level:
 
     def lift(self, base: Tensor) -> None:
         """Make a lower tensor one of this level's, in place, because it is about to be written."""
-        if any(base is each for each in self._inputs):
+        inputs = [tensor for each in self._inputs if (tensor := each()) is not None]
+        if any(base is base_of(each._inner) for each in inputs):
             raise RuntimeError(
-                f"{self.name}: an input is written both as an argument and through a closure"
+                f"{self.name}: cannot write to the tensor behind an input, as through a closure; "
+                "write to the input itself, or to a clone"
             )
         adopt(base, self.wrap(self.storage_for(base)))
         outdate_views(base)

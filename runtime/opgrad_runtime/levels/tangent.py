@@ -49,7 +49,7 @@ class TangentLevel(Level):
         for level in (current(primal)._gate.level, current(tangent)._gate.level):
             if level is not None and level.depth >= self.depth:
                 raise RuntimeError(f"cannot make a dual from a tensor that is in {level.name}")
-        dual = self.wrap(roles.alias(primal))
+        dual = self.admit(roles.alias(primal))
         dual._tangent = roles.cast(tangent, primal.dtype)  # a copy, as the caller may write to it
         return dual
 
