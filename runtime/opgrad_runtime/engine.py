@@ -70,7 +70,8 @@ class BackwardPass:
                     if not any(edges):
                         continue
             if not edges:
-                if targets is None and (leaf := node.saved()) is not None:
+                leaf = node.saved() if targets is None else None
+                if leaf is not None and (leaf._node or leaf.requires_grad):  # not since frozen
                     deposit(leaf, grad, node in owned)
                 continue
             if rule.holds_values and (node.saved is None or writes.latest < node.order):
@@ -256,6 +257,7 @@ def _check_saved(node: Node) -> None:
             "give that pass retain_graph=True to go through the graph again"
         )
     elif (value := overwritten(node)) is not None:
+        value = value._data if isinstance(value, Tensor) else value
         problem = (
             f"needs a {value.dtype} tensor of shape {tuple(value.shape)} "
             "that has since been modified by an inplace operation; write to a clone"

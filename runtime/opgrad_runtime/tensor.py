@@ -20,7 +20,7 @@ from opgrad_runtime.tracing import untraceable
 
 if TYPE_CHECKING:
     from opgrad_ops._methods import TensorMethods
-    from opgrad_runtime.views import View
+    from opgrad_runtime.views import Step, View
 else:
     TensorMethods = object
 
@@ -194,6 +194,8 @@ class Tensor(TensorMethods):
             raise RuntimeError("only a leaf can stop requiring grad; use detach() for others")
         if self._data.dtype.kind not in "fc":
             raise RuntimeError(f"only floating and complex tensors require grad, not {self.dtype}")
+        if holder._data.shape != self._data.shape:
+            raise RuntimeError("a batched tensor cannot change requires_grad; use func.grad")
         for layer in layers(self):
             leave_base(layer)
             outdate_views(layer)
@@ -346,7 +348,8 @@ def current(tensor: Tensor) -> Tensor:
 
 def replay(view: View, tensor: Tensor) -> Tensor:
     """Apply the steps that made a view to `tensor`."""
-    steps, step = [], view[1]
+    steps = []
+    step: Step | None = view[1]
     while step is not None:
         step, operator, args = step
         steps.append((operator, args))

@@ -194,6 +194,7 @@ ONES = opgrad.ones(2, 3)
         (lambda: vmap(opgrad.sin, randomness="any"), RuntimeError, "randomness"),
         (lambda: vmap(lambda x: x * x.sum().item())(ONES), RuntimeError, "cannot read"),
         (lambda: vmap(lambda x: x if x.sum() > 0 else -x)(ONES), RuntimeError, "cannot read"),
+        (lambda: vmap(lambda x: x.requires_grad_())(ONES), RuntimeError, "use func.grad"),
         (lambda: vmap(lambda x: ONES[0].add_(x))(ONES + 1), RuntimeError, "made outside"),
     ],
 )

@@ -76,6 +76,14 @@ def test_backward_with_inputs_fills_only_those():
     assert (x.grad.item(), y.grad) == (3, None)
 
 
+def test_a_leaf_frozen_after_the_forward_pass_gets_no_gradient():
+    x, y = leaf(2.0), leaf(3.0)
+    out = x * y
+    y.requires_grad_(False)
+    out.backward()
+    assert (x.grad.item(), y.grad) == (3, None)
+
+
 def test_returned_gradients_share_no_memory():
     x, y, seed = leaf([1.0, 2.0]), leaf([[1.0, 2.0]]), opgrad.ones(1, 2, dtype=opgrad.float64)
     for found in (grad(x + y, (x, y), seed), opgrad.func.vjp(opgrad.add, y, y)[1](seed)):

@@ -92,11 +92,13 @@ def test_memory_stays_flat_without_the_cycle_collector(step, count, without_cycl
     weight = leaf([[0.5, 0.25], [-0.5, 1.0]])
     for _ in range(100):
         step(weight)
+    gc.collect()  # this also empties the interpreter's free lists
     before = len(gc.get_objects()), sys.getallocatedblocks()
     for _ in range(count):
         step(weight)
     assert len(gc.get_objects()) - before[0] < count / 10
-    assert sys.getallocatedblocks() - before[1] < 1000
+    assert gc.collect() == 0
+    assert sys.getallocatedblocks() - before[1] < count / 2
 
 
 def test_eight_threads_differentiate_at_once():

@@ -212,8 +212,8 @@ class FunctionCall(CustomCall):
         self, level: Level, values: Sequence[Tensor], tangents: Sequence[Tensor | None]
     ) -> Sequence[Tensor | None]:
         found: Sequence[Tensor | None]
+        token = [self.token] if self.untraceable and self.token is not None else []
         if hasattr(self.function, "jvp"):
-            token = [self.token] if self.untraceable and self.token is not None else []
             ctx = self._context(
                 self.for_forward, [*self.for_forward.positions, *token], values, self.needs
             )
@@ -223,11 +223,11 @@ class FunctionCall(CustomCall):
                 None if each is None or i in self.constant else self._fitted("tangent", each, spec)
                 for i, (each, spec) in enumerate(zip(found, self.outputs.specs, strict=True))
             ]
-            found = _Refusal(self).after(found, [values[each] for each in token])
         elif self.user_backward is None or self.once:
             raise NotImplementedError(f"{self.name} has no jvp, nor a backward to derive it from")
         else:
             found = transposed(self, values, tangents, self.visible)
+        found = _Refusal(self).after(found, [values[each] for each in token])
         self.blind.append(level)
         # A copy, because a tangent must never change and the method may have returned any tensor.
         copies = [None if each is None else each.clone() for each in found]
@@ -282,10 +282,11 @@ class _Refusal(CustomCall):
     def forward(self, args: Sequence[Tensor]) -> list[Tensor]:
         return [zeros(())]
 
-    def backward(self, *_: Any) -> Any:  # type: ignore[override]
+    def backward(self, *_: Any) -> Any:
         raise self._error()
 
-    tangent = backward
+    def tangent(self, *_: Any) -> Any:
+        raise self._error()
 
     def batch(self, level: BatchLevel, args: Sequence[Tensor]) -> list[Tensor]:
         return self.run(level.below(args))

@@ -7,7 +7,7 @@ derivative that is zero because nothing connects its two ends is an error with `
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from opgrad import func as transforms
 from opgrad._trees import map_leaves
@@ -21,6 +21,7 @@ from opgrad_runtime.tensor import Tensor, describe, zeros_like
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 
 _Tensors: TypeAlias = Tensor | tuple[Tensor, ...]
+_Results = TypeVar("_Results")
 _Function: TypeAlias = Callable[..., Any]
 
 
@@ -211,5 +212,5 @@ def _pull(
     return [zeros_like(s) if each is None else each for each, s in zip(found, sources, strict=True)]
 
 
-def _finished(results: Any, create_graph: bool) -> Any:
+def _finished(results: _Results, create_graph: bool) -> _Results:
     return results if create_graph else map_leaves(Tensor.detach, results)
