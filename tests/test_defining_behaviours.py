@@ -131,11 +131,12 @@ def test_batch_norm_derivatives_in_both_modes(rng, shape, training):
 
 
 def test_batch_norm_updates_its_statistics_only_while_training(rng):
-    values, layer = rng.normal(size=(6, 3)), opgrad.nn.BatchNorm1d(3).double()
-    layer(opgrad.tensor(values))
-    layer.eval()(opgrad.tensor(values + 9)).sum().backward()
-    check(layer.running_mean, 0.1 * values.mean(0))
-    check(layer.running_var, 0.9 + 0.1 * values.var(0, ddof=1))
+    values = rng.normal(size=(6, 3))
+    mean, var = opgrad.tensor(np.zeros(3)), opgrad.tensor(np.ones(3))
+    F.batch_norm(leaf(values), mean, var, training=True)
+    F.batch_norm(leaf(values + 9), mean, var, training=False).sum().backward()
+    check(mean, 0.1 * values.mean(0))
+    check(var, 0.9 + 0.1 * values.var(0, ddof=1))
 
 
 @pytest.mark.parametrize("rows", [5, 200_000])
