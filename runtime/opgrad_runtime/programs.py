@@ -15,8 +15,10 @@ from typing import Any, NamedTuple
 
 REAL, MASK, NUMBER = "real", "mask", "number"
 
-_UNARY = """absolute negative sign sqrt cbrt floor ceil trunc rint exp exp2 expm1 log log2 log10 log1p
-    sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh erf erfc sigmoid"""
+_UNARY = """
+    absolute negative sign sqrt cbrt floor ceil trunc rint exp exp2 expm1 log log2 log10 log1p
+    sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh erf erfc sigmoid
+"""
 _BINARY = """add subtract multiply divide power maximum minimum fmax fmin copysign arctan2 hypot"""
 _COMPARISONS = "less less_equal greater greater_equal equal not_equal"
 

@@ -127,3 +127,10 @@ def test_a_library_that_shadows_an_operator_of_a_formula(library):
     f = opgrad.load_ops(library(ops + declared("Tensor x", composite="2 * sin(x)"))).f
     x = opgrad.zeros(1, requires_grad=True)
     assert opgrad.autograd.grad(f(x), x)[0].item() == 2
+
+
+def test_an_optional_number_passed_on_as_an_optional_tensor(library):
+    ops = declared("Tensor x, float? top", composite="clamp(exp(x), x + 2, top)")
+    f, x = opgrad.load_ops(library(ops)).f, opgrad.zeros(1, requires_grad=True)
+    assert opgrad.autograd.grad(f(x, None), x)[0].item() == 1
+    assert opgrad.autograd.grad(f(x, 1.5), x)[0].item() == 0

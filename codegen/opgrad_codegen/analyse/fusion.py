@@ -260,10 +260,10 @@ class _FormulaPrinter(Printer):
             return args[0] if _is_cast(term) else self._on_numbers(term, args)
         declaration = term.head.declaration
         on_tensors = all(arg.kind == REAL for arg in term.args) or term.kind == MASK
+        on_numbers = all(arg.head == LIFT for arg in term.args)
         for op, method in SPECIAL_METHODS.items():
-            if method in declaration.operators and on_tensors:
-                if any(arg.head != LIFT for arg in term.args):
-                    return operation(op, args)
+            if method in declaration.operators and on_tensors and not on_numbers:
+                return operation(op, args)
         name = declaration.full_name
         symbol, is_hidden = self.table.find(name), name.partition(".")[0] in self.locals
         if is_hidden or symbol is None or not any(d is declaration for d in symbol.declarations):

@@ -123,7 +123,7 @@ def plan_operator(
     )
     functions = [
         *served.functions,
-        chain and chain.kernel,
+        chain.kernel if chain else None,
         shape.function,
         batch_function,
         *(derivative.functions if derivative else ()),

@@ -172,12 +172,14 @@ class Tracer(Terms):
         if term.head == CHOICE:
             sides = [functools.partial(self._is_none, side) for side in term.args[1:]]
             return self.choice(term.args[0], *sides)
+        if term.head == LIFT:
+            return self._is_none(term.args[0])
         if term.head == NAME and term.value[1]:
             return self.on_numbers(ast.Is, self.name(term.value[1], NUMBER), other)
         return term is other
 
     def _is_none(self, term: Term) -> Term:
-        found = self._identical(term.args[0] if term.head == LIFT else term, self.constant(None))
+        found = self._identical(term, self.constant(None))
         return self.constant(found) if isinstance(found, bool) else found
 
     def _contains(self, item: ast.expr, among: ast.expr, scope: Scope) -> Term:

@@ -17,6 +17,7 @@ from opgrad_runtime.programs import MASK, REAL, Program, Straight
 
 _BOOL = np.dtype(bool)
 _SUM = Program({"a": REAL, "b": REAL}, ("result",), "result = a + b")
+_BLOCK = 64  # elements; threads take whole blocks, so that their vectors stay aligned
 _SLOW_STEP = 8  # the cost of an elementary function, in additions
 _ENOUGH = 3  # NumPy makes fewer passes than this over a mid-sized array before a loop has started
 
@@ -37,7 +38,7 @@ def run(
     """
     try:
         code, names, constants = program.specialise(values, results)
-    except (ArithmeticError, TypeError, ValueError):
+    except (ArithmeticError, RecursionError, TypeError, ValueError):
         return None  # the plain call raises it with its line, or knows better
     inputs = [values[each] for each in names]
     inputs = [np.asarray(each) if isinstance(each, np.generic) else each for each in inputs]
@@ -67,11 +68,11 @@ def execute(
     """A new array for each output of `code`, whose steps must all be in `emitter.FORMS`."""
     walk, size = Walk(shape, inputs), math.prod(shape)
     outputs = [walk.output(_BOOL if code.kind(each) == MASK else dtype) for each in code.outputs]
-    arguments = walk.table(outputs), np.array(constants, dtype), (walk, outputs)
+    arguments = walk.table(outputs), np.array(constants, dtype), walk, outputs
     work = size * min(_cost(code) or 1, 4) // 2
     for any_angle in (False, True):
         loop = emitter.loop_for(code, walk.moving, dtype, any_angle)
-        if not any(split(_run_part, size, loop.native, *arguments, work=work)):
+        if not any(split(_run_part, -(-size // _BLOCK), loop.native, *arguments, work=work)):
             break
     runs[name] += 1
     return outputs
@@ -83,9 +84,11 @@ def add(first: Any, second: Any) -> Any:
     return first + second if found is None else found[0]
 
 
-def _run_part(start: int, stop: int, native: Any, table: Any, constants: Any, _held: Any) -> Any:
-    """`_held` keeps the table's addresses valid, even if the caller is interrupted."""
-    return native(start, stop, table, constants)
+def _run_part(
+    start: int, stop: int, native: Any, table: Any, constants: Any, walk: Walk, _outputs: Any
+) -> Any:
+    """Holding the arrays keeps the table's addresses valid, even if the caller is interrupted."""
+    return native(start * _BLOCK, min(stop * _BLOCK, walk.size), table, constants)
 
 
 def _common_dtype(code: Straight, inputs: Sequence[Any]) -> np.dtype[Any] | None:

@@ -1,6 +1,6 @@
 """What generated loops need and Numba lacks. Importing this imports Numba."""
 
-# mypy: disable-error-code="untyped-decorator"
+# mypy: disable-error-code="untyped-decorator, attr-defined"
 from __future__ import annotations
 
 from typing import Any

@@ -26,7 +26,7 @@ def total(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool = False) -> 
     if size >= limits.large and worthwhile(size, array):
         order = sorted(range(array.ndim), key=lambda axis: -array.strides[axis])
         dense = array.transpose(order)
-        if dense.flags.c_contiguous and any([array.shape[axis] > 1 for axis in dims]):
+        if dense.flags.c_contiguous and any(array.shape[axis] > 1 for axis in dims):
             kept = _of_dense(dense, [axis in dims for axis in order]).transpose(np.argsort(order))
             return kept if keepdim else kept.squeeze(dims)
     if size > _DRIFTS and dtype is FLOAT32 and xp is np and _drifts(array, dims):
@@ -57,7 +57,7 @@ def _of_dense(array: Array, summed: list[bool]) -> Array:
     count, terms, columns = blocks.shape
     tasks = count * -(-columns // _TILE)
     if tasks < _ENOUGH_TASKS:
-        out = sum(split(_share_of_terms, terms, blocks, tasks, work=array.size // 2))
+        out = np.sum(split(_share_of_terms, terms, blocks, tasks, work=array.size // 2), 0)
     else:
         out = empty((count, columns), np.float64 if rest else array.dtype)
         split(_loop_for(blocks), tasks, blocks, 0, terms, out, work=array.size // 2)

@@ -50,7 +50,8 @@ class Value:
         return self.wrap(self.builder.fneg(self.ir, flags=_FLAGS))
 
     def __abs__(self) -> Value:
-        return (self.bits() & (1 << self.width - 1) - 1).as_float()
+        unsigned: Value = self.bits() & (1 << self.width - 1) - 1
+        return unsigned.as_float()
 
     def wrap(self, ir: Any) -> Value:
         return Value(self.builder, ir)
@@ -69,7 +70,8 @@ class Value:
 
     def with_sign_of(self, other: Value) -> Value:
         """For a value that is not negative."""
-        return (self.bits() | other.bits() & -(1 << self.width - 1)).as_float()
+        signed: Value = self.bits() | other.bits() & -(1 << self.width - 1)
+        return signed.as_float()
 
     def bits(self) -> Value:
         from llvmlite import ir

@@ -27,14 +27,14 @@ class Walk:
         self.outer: list[list[int]] = []  # innermost first: a length, then each input's stride
         self.length = self.size
         self.moving = tuple([each.size > 1 for each in inputs])
-        if not all([x.size == 1 or (x.size == self.size and x.flags.c_contiguous) for x in inputs]):
+        if not all(x.size == 1 or (x.size == self.size and x.flags.c_contiguous) for x in inputs):
             self._arrange()
 
     def _arrange(self) -> None:
         shape = self.shape
         full = [_strides(each, shape) for each in self.inputs]
         axes = [axis for axis, length in enumerate(shape) if length > 1]
-        leader = next((s for s in full if all([s[axis] for axis in axes])), None)
+        leader = next((s for s in full if all(s[axis] for axis in axes)), None)
         if leader and (ordered := sorted(axes, key=lambda axis: -abs(leader[axis]))) != axes:
             self.order = [axis for axis, length in enumerate(shape) if length == 1] + ordered
             axes = ordered
