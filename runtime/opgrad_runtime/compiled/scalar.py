@@ -86,14 +86,20 @@ _EXPONENT_BIAS = 127, 1023
 
 
 def exp(x: Any) -> Any:
-    return _exp_of_sum(x)
+    # Some processors underflow slowly, and masks make -inf common: it never enters the sums.
+    vanishes = x < x.by_width(-104, -746)
+    bounded = _at_most(x, x.by_width(89, 710)).replaced(vanishes, 0)
+    twice_biased, rest = _reduce(bounded, 2 * x.by_width(*_EXPONENT_BIAS))
+    half = twice_biased >> 1  # two steps reach the subnormals and infinity
+    result = _exp_near_zero(rest) * _as_exponent(half) * _as_exponent(twice_biased - half)
+    return result.replaced(vanishes, 0)
 
 
 def expm1(x: Any) -> Any:
     bounded = _at_most(x, x.by_width(89, 710)).replaced(x < -40, -40)
-    exponent, rest = _reduce(bounded)
-    half = _power_of_two(exponent - 1)  # the whole power may overflow where the result does not
-    return (2 * (half * rest + (half - 0.5))).replaced(abs(x) < 1e-20, x)
+    biased, rest = _reduce(bounded, x.by_width(*_EXPONENT_BIAS) - 1)
+    half = _as_exponent(biased)  # the whole power may overflow where the result does not
+    return (2 * (half * _expm1_near_zero(rest) + (half - 0.5))).replaced(abs(x) < 1e-20, x)
 
 
 def log(x: Any) -> Any:
@@ -109,9 +115,9 @@ def log1p(x: Any) -> Any:
 
 
 def tanh(x: Any) -> Any:
-    exponent, rest = _reduce(2 * _at_most(abs(x), 20))
-    power = _power_of_two(exponent)
-    grown = power * rest + (power - 1)
+    biased, rest = _reduce(2 * _at_most(abs(x), 20), x.by_width(*_EXPONENT_BIAS))
+    power = _as_exponent(biased)
+    grown = power * _expm1_near_zero(rest) + (power - 1)
     return (grown / (grown + 2)).with_sign_of(x)
 
 
@@ -124,19 +130,19 @@ def erf(x: Any) -> Any:
     size = abs(x)
     near_zero = size * _polynomial(size * size, _ERF) + size
     far = _at_most(size, x.by_width(4, 6))  # from here on it rounds to 1
-    exponent, rest = _reduce(-far * far)
-    power = _power_of_two(exponent)
-    return (
-        (1 - (power * rest + power) * _scaled_erfc(far))
-        .replaced(size < 1, near_zero)
-        .with_sign_of(x)
-    )
+    biased, rest = _reduce(-far * far, x.by_width(*_EXPONENT_BIAS))
+    tail = _exp_near_zero(rest) * _as_exponent(biased) * _scaled_erfc(far)
+    return (1 - tail).replaced(size < 1, near_zero).with_sign_of(x)
 
 
 def erfc(x: Any) -> Any:
-    size = _at_most(abs(x), x.by_width(10.25, 27.5))
-    head = (size.bits() & -(1 << x.by_width(12, 27))).as_float()  # its square is exact
-    tail = _exp_of_sum(-head * head, (head - size) * (head + size)) * _scaled_erfc(size)
+    size, boost = _at_most(abs(x), x.by_width(10.25, 27.5)), x.by_width(32, 128)
+    whole, biased = _round(size * size * -math.log2(math.e), x.by_width(*_EXPONENT_BIAS) + boost)
+    high, low = x.by_width(*_LOG_2)
+    rest = size.fused(-size, whole * -high) - whole * low  # the square is never rounded
+    # The power of two is boosted, since it must stay normal where the result does not.
+    boosted = _exp_near_zero(rest) * _as_exponent(biased)
+    tail = boosted * _scaled_erfc(size, 2.0**-boost)
     return tail.replaced(x < 0, 2 - tail)
 
 
@@ -173,29 +179,30 @@ def _polynomial(x: Any, tables: tuple[tuple[float, ...], ...]) -> Any:
     return total
 
 
-def _power_of_two(exponent: Any) -> Any:
-    biased = exponent + exponent.by_width(*_EXPONENT_BIAS)
-    return (biased << exponent.by_width(*_FRACTION_BITS)).as_float()
+def _round(x: Any, offset: int) -> tuple[Any, Any]:
+    """The nearest whole number, and an integer whose low bits hold that plus `offset`."""
+    shift = 1.5 * 2.0 ** x.by_width(*_FRACTION_BITS) + offset
+    shifted = x + shift
+    return shifted - shift, shifted.bits()
 
 
-def _reduce(x: Any, correction: Any = None) -> tuple[Any, Any]:
-    """An integer n and a small p such that exp(x + correction) = 2**n (1 + p)."""
-    shift = x.like(1.5 * 2.0 ** x.by_width(*_FRACTION_BITS))  # adding this rounds to an integer
-    shifted = (x if correction is None else x + correction) * math.log2(math.e) + shift
-    whole, (high, low) = shifted - shift, x.by_width(*_LOG_2)
-    rest = x - whole * high - whole * low
-    if correction is not None:
-        rest = rest + correction
-    return shifted.bits() - shift.bits(), rest * rest * _polynomial(rest, _EXP) + rest
+def _as_exponent(biased: Any) -> Any:
+    return (biased << biased.by_width(*_FRACTION_BITS)).as_float()
 
 
-def _exp_of_sum(x: Any, correction: Any = None) -> Any:
-    # Some processors underflow slowly, and masks make -inf common: it never enters the sums.
-    vanishes = x < x.by_width(-104, -746)
-    exponent, rest = _reduce(_at_most(x, x.by_width(89, 710)).replaced(vanishes, 0), correction)
-    half = exponent >> 1  # two steps reach the subnormals and infinity
-    first = _power_of_two(half)
-    return ((first * rest + first) * _power_of_two(exponent - half)).replaced(vanishes, 0)
+def _reduce(x: Any, offset: int) -> tuple[Any, Any]:
+    """For x = n log(2) + r: an integer whose low bits hold n + offset, and the small r."""
+    whole, biased = _round(x * math.log2(math.e), offset)
+    high, low = x.by_width(*_LOG_2)
+    return biased, x - whole * high - whole * low
+
+
+def _exp_near_zero(r: Any) -> Any:
+    return (_polynomial(r, _EXP) * r + 1) * r + 1
+
+
+def _expm1_near_zero(r: Any) -> Any:
+    return r * r * _polynomial(r, _EXP) + r
 
 
 def _split(x: Any) -> tuple[Any, Any]:
@@ -220,6 +227,8 @@ def _with_log_edges(x: Any, logarithm: Any) -> Any:
     return edge.replaced((x > 0) & (x < math.inf), logarithm)
 
 
-def _scaled_erfc(x: Any) -> Any:
+def _scaled_erfc(x: Any, factor: float = 1) -> Any:
+    """factor exp(x**2) erfc(x)"""
     inverse = 1 / (x + 2)
-    return inverse * _polynomial((x - 2) * inverse, _ERFC)
+    tables = tuple(tuple(factor * each for each in table) for table in _ERFC)
+    return inverse * _polynomial((x - 2) * inverse, tables)

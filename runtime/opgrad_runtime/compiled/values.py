@@ -68,6 +68,10 @@ class Value:
         """`other` where the condition holds, and else this."""
         return self.wrap(self.builder.select(condition.ir, self.like(other).ir, self.ir))
 
+    def fused(self, factor: Value, addend: Value) -> Value:
+        """self * factor + addend, rounded once on any processor."""
+        return self.wrap(self.builder.fma(self.ir, factor.ir, addend.ir))
+
     def with_sign_of(self, other: Value) -> Value:
         """For a value that is not negative."""
         signed: Value = self.bits() | other.bits() & -(1 << self.width - 1)
