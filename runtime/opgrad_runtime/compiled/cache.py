@@ -70,7 +70,7 @@ def _toolchain() -> str:
 def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:
     """The facts about a value that Numba would freeze. `names` are those that its user reads."""
     if isinstance(value, Loop):
-        yield value.function.__qualname__, value.flags, value.inline
+        yield value.function.__qualname__, value.flags, value.inline, value.interleave
         if value not in seen:
             seen.add(value)
             yield from _describe_function(value.function, seen)

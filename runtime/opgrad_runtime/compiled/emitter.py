@@ -103,5 +103,8 @@ def loop_for(
     scope = {"__name__": __name__, "math": math, "np": np, "scalar": scalar, "real": dtype.type}
     scope.update(pointer=pointer, where=where)
     exec(source(code, moving, any_angle), scope)
+    # An elementary function is one long chain of dependent steps, which leaves the processor idle.
+    chains = sum(step[0] in scalar.__all__ for step in code.steps)
+    interleave = 0 if not chains else 4 if chains == 1 else 2
     # No contraction, so that arithmetic rounds as NumPy's does: x * x - y * y is 0 if x is y.
-    return Loop(scope["fused"], None, flags=())
+    return Loop(scope["fused"], None, flags=(), interleave=interleave)

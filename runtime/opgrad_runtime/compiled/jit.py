@@ -6,6 +6,7 @@ import types as python_types
 from typing import Any
 
 import numba
+from llvmlite import ir
 from numba.core import compiler, lowering, serialize, typed_passes, types
 from numba.core.caching import NullCache
 from numba.core.compiler_machinery import register_pass
@@ -24,6 +25,7 @@ def dispatcher(loop: Loop) -> Any:
     )
     # Symbols are named after this, and those of two cached loops must never be the same.
     function.__qualname__ = f"{source.__name__}_{key[:16]}"
+    vars(function)["interleave"] = loop.interleave
     native = numba.njit(
         function,
         nogil=True,
@@ -42,6 +44,16 @@ class _WideLower(lowering.Lower):  # type: ignore[misc]
         super().pre_lower()
         # LLVM stops at 256 bits on Intel unless asked. llvmlite's own `add` refuses this name.
         set.add(self.function.attributes, '"prefer-vector-width"="512"')
+
+    def post_block(self, block: Any) -> None:
+        super().post_block(block)
+        count = self.func_ir.func_id.func.interleave
+        offset = next(offset for offset, each in self.blocks.items() if each is block)
+        if count and any(target <= offset for target in block.terminator.get_targets()):
+            hint = self.module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(count)])
+            node = ir.MDValue(self.module, [hint], str(len(self.module.metadata)))
+            node.operands = node, hint  # a loop's metadata begins with itself
+            self.builder.block.terminator.set_metadata("llvm.loop", node)
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
