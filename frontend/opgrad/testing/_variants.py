@@ -81,8 +81,8 @@ def _variants(call: Call, result: Any) -> Iterator[tuple[str, Variant]]:
 
 
 def _in_place(function: Variant) -> Variant:
-    def variant(first: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        target: Tensor = first.clone()
+    def variant(first: Tensor, *args: Any, **kwargs: Any) -> Any:
+        target = first.clone()
         if function(target, *args, **kwargs) is not target:
             raise AssertionError("it does not return its first argument")
         return target
