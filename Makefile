@@ -1,0 +1,43 @@
+# Each target works in a fresh clone: it builds .venv and installs the extras that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+CUDA ?= cuda12
+BIN := $(VENV)/bin
+RESULTS := benchmarks/results
+
+.PHONY: demo test bench conformance gpu
+
+demo: $(VENV)/has-fast $(VENV)/has-examples
+	$(BIN)/opgrad gen
+	$(BIN)/python examples/embed_digits.py
+
+test: $(VENV)/has-fast $(VENV)/has-examples $(VENV)/has-dev
+	$(BIN)/opgrad gen --check
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --ignore tests/oracle
+
+# Takes every figure of docs/performance.md again. Run it on a quiet machine.
+bench: $(VENV)/has-bench $(VENV)/has-mpich
+	$(BIN)/python benchmarks/race.py --json $(RESULTS)/race.json
+	$(BIN)/python benchmarks/race.py --no-numba --rounds 3 --json $(RESULTS)/no_numba.json
+	$(BIN)/python benchmarks/costs.py --json $(RESULTS)/costs.json
+	$(BIN)/python benchmarks/sweep.py --json $(RESULTS)/sweep.json
+	$(BIN)/python benchmarks/two_ranks.py --json $(RESULTS)/two_ranks.json
+	$(BIN)/python benchmarks/report.py
+
+conformance: $(VENV)/has-fast $(VENV)/has-dev $(VENV)/has-oracle
+	$(BIN)/pytest tests/oracle
+	$(BIN)/python tests/oracle/conformance.py --need 97
+
+# For CUDA 13: make gpu CUDA=cuda13
+gpu: $(VENV)/has-$(CUDA) $(VENV)/has-fast $(VENV)/has-oracle
+	$(BIN)/opgrad check --device cuda
+	$(BIN)/python benchmarks/race.py --device cuda --json $(RESULTS)/cuda.json
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
+
+.NOTPARALLEL:
