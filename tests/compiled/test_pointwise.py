@@ -117,9 +117,13 @@ def test_what_a_loop_cannot_do_is_left_to_numpy(forced):
     assert run("a * k", (4,), a=a, k=2j) is None
     assert run("a * (1 / k)", (4,), a=a, k=0) is None
     assert run("arctan(a)", (4,), a=a) is None
-    assert run("sin(a)", (4,), a=a * 1e9) is None
     assert run("a + b", (4,), a=a, b=np.ones(4)) is None
     assert run("a + a", (4,), a=np.ones(4, np.float16)) is None
+
+
+def test_angles_too_large_for_the_vectorised_sine(forced):
+    a = np.array([0.5, 1e9, -1e30], np.float32)
+    assert_allclose(run("sin(a)", a.shape, a=a), np.sin(a.astype(np.float64)), rtol=1e-6)
 
 
 def test_the_sign_of_a_zero_argument_is_not_remembered(forced):
