@@ -37,6 +37,7 @@ def ops_schema() -> dict[str, Any]:
         "dims": {"anyOf": [_one_or_more(_TEXT), _map(_CODE)]},
         "check": _map({"anyOf": [_TEXT, _map(_TEXT)]}),
         "kernel": {"anyOf": [_CODE, _map(_CODE)]},
+        "module": {"anyOf": [_one_or_more(_TEXT), _map({"type": ["string", "null"]})]},
         "domain": _map(interval),
         "variants": _one_or_more({"enum": list(model.VARIANTS)}),
         "operators": _one_or_more({"enum": list(declarations.OPERATORS)}),

@@ -36,6 +36,17 @@ class Check:
 
 
 @dataclass(frozen=True)
+class ModuleEntry:
+    """A class that holds some of an operator's arguments."""
+
+    name: str
+    origin: Origin
+    options: tuple[Parameter, ...]  # of the constructor
+    inputs: tuple[Parameter, ...]  # of `forward`
+    values: Mapping[str, str]  # what `forward` passes for each argument that it does pass
+
+
+@dataclass(frozen=True)
 class Declaration:
     schema: Schema
     origin: Origin
@@ -60,6 +71,7 @@ class Declaration:
     variants: frozenset[str] = frozenset()
     operators: tuple[Text, ...] = ()
     aliases: tuple[Text, ...] = ()
+    modules: tuple[ModuleEntry, ...] = ()
     # For the test harness
     domain: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     samples: tuple[Text, ...] = ()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import jinja2
 
+from opgrad_codegen.analyse.modules import SUBMODULE
 from opgrad_codegen.analyse.package import PackagePlan, TopicPlan
 from opgrad_codegen.analyse.syntax import literal
 from opgrad_codegen.diagnostics import DeclarationError, Mistake, Origin
@@ -72,6 +73,8 @@ def render_package(plan: PackagePlan) -> dict[str, bytes]:
             symbols=symbols,
             children=sorted(child for parent, _, child in children if parent == namespace),
         )
+    if plan.modules:
+        files[f"{SUBMODULE}.py"] = _render("modules.py", package=package, modules=plan.modules)
     files["py.typed"] = ""
     if not plan.table.uses:  # the built-in package ships with its runtime
         return {path: text.encode() for path, text in files.items()}

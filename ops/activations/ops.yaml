@@ -8,6 +8,7 @@ templates:
 ops:
   - op: nn.functional.relu(Tensor input) -> Tensor
     doc: Each element, or 0 if it is negative.
+    module: ReLU
     family: pointwise
     dtype: {refuse: bool}
     variants: [method, in_place, inplace_argument]
@@ -17,6 +18,7 @@ ops:
 
   - op: nn.functional.leaky_relu(Tensor input, float negative_slope=0.01) -> Tensor
     doc: Each element, times `negative_slope` if it is negative.
+    module: LeakyReLU
     <<: *in_place
     kernel: xp.where(input > 0, input, input * negative_slope)
     samples: ["t(3, 4)", "t(3, 4), -0.5"]
@@ -46,6 +48,7 @@ ops:
 
   - op: nn.functional.threshold(Tensor input, Scalar threshold, Scalar value) -> Tensor
     doc: Each element if it is above `threshold`, and else `value`.
+    module: Threshold
     <<: *in_place
     dtype: {refuse: bool}
     aliases: [threshold]
@@ -55,6 +58,7 @@ ops:
 
   - op: nn.functional.hardtanh(Tensor input, Scalar min_val=-1.0, Scalar max_val=1.0) -> Tensor
     doc: Each element moved into [min_val, max_val].
+    module: Hardtanh
     <<: *in_place
     dtype: {refuse: bool}
     check:
@@ -66,6 +70,7 @@ ops:
 
   - op: nn.functional.relu6(Tensor input) -> Tensor
     doc: Each element moved into [0, 6].
+    module: ReLU6
     <<: *switchable
     dtype: {refuse: bool}
     domain: {input: [-3, 9]}
@@ -74,6 +79,7 @@ ops:
 
   - op: nn.functional.hardsigmoid(Tensor input) -> Tensor
     doc: input / 6 + 1 / 2, moved into [0, 1].
+    module: Hardsigmoid
     <<: *switchable
     domain: {input: [-5, 5]}
     kernel: xp.minimum(xp.maximum(input + 3, 0), 6) / 6
@@ -81,6 +87,7 @@ ops:
 
   - op: nn.functional.hardswish(Tensor input) -> Tensor
     doc: input * hardsigmoid(input).
+    module: Hardswish
     <<: *switchable
     domain: {input: [-5, 5]}
     kernel: xp.maximum(input, -3) * (xp.minimum(xp.maximum(input + 3, 0), 6) / 6)
@@ -88,6 +95,7 @@ ops:
 
   - op: hardshrink(Tensor input, float lambd=0.5) -> Tensor
     doc: Each element, or 0 if its magnitude is at most `lambd`.
+    module: Hardshrink
     <<: *plain
     variants: [method, out]
     aliases: [nn.functional.hardshrink]
@@ -96,6 +104,7 @@ ops:
 
   - op: nn.functional.softshrink(Tensor input, float lambd=0.5) -> Tensor
     doc: Each element moved towards 0 by `lambd`, but not past it.
+    module: Softshrink
     <<: *plain
     check:
       lambd >= 0: lambd must not be negative, got {lambd}
@@ -105,6 +114,7 @@ ops:
 
   - op: nn.functional.elu(Tensor input, float alpha=1.0) -> Tensor
     doc: Each element if it is positive, and else alpha * (exp(input) - 1).
+    module: ELU
     <<: *in_place
     kernel: xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0))
     # With a negative alpha, the result does not tell which side of zero the input was on.
@@ -120,6 +130,7 @@ ops:
 
   - op: nn.functional.celu(Tensor input, float alpha=1.0) -> Tensor
     doc: Each element if it is positive, and else alpha * (exp(input / alpha) - 1).
+    module: CELU
     <<: *in_place
     aliases: [celu]
     check:
@@ -131,6 +142,7 @@ ops:
 
   - op: nn.functional.selu(Tensor input) -> Tensor
     doc: The multiple of `elu` that maps standard normal input to mean 0 and variance 1.
+    module: SELU
     <<: *in_place
     aliases: [selu]
     kernel: >-
@@ -139,6 +151,7 @@ ops:
 
   - op: nn.functional.gelu(Tensor input, str approximate="none") -> Tensor
     doc: The input times the normal distribution function, or with "tanh" an approximation to it.
+    module: GELU
     <<: *plain
     check:
       approximate in ("none", "tanh"): approximate must be 'none' or 'tanh', got {repr(approximate)}
@@ -160,6 +173,7 @@ ops:
 
   - op: nn.functional.silu(Tensor input) -> Tensor
     doc: input * sigmoid(input).
+    module: SiLU
     <<: *switchable
     complex: true
     kernel: input / (1 + xp.exp(-input))
@@ -167,12 +181,14 @@ ops:
 
   - op: nn.functional.mish(Tensor input) -> Tensor
     doc: input * tanh(softplus(input)).
+    module: Mish
     <<: *switchable
     kernel: input * xp.tanh(xp.log1p(xp.exp(input)))
     reference: input * np.tanh(np.logaddexp(input, 0))
 
   - op: nn.functional.softplus(Tensor input, float beta=1.0, float threshold=20.0) -> Tensor
     doc: log(1 + exp(beta * input)) / beta, or the input itself where beta * input > threshold.
+    module: Softplus
     <<: *plain
     kernel: >-
       xp.where(input * beta > threshold, input,
@@ -182,6 +198,7 @@ ops:
 
   - op: nn.functional.logsigmoid(Tensor input) -> Tensor
     doc: log(sigmoid(input)), accurate in both tails.
+    module: LogSigmoid
     <<: *plain
     variants: [out]
     kernel: xp.minimum(input, 0) - xp.log1p(xp.exp(-xp.absolute(input)))
@@ -189,6 +206,7 @@ ops:
 
   - op: nn.functional.softsign(Tensor input) -> Tensor
     doc: input / (1 + abs(input)).
+    module: Softsign
     family: pointwise
     dtype: float
     complex: true
@@ -201,6 +219,7 @@ ops:
 
   - op: nn.functional.tanhshrink(Tensor input) -> Tensor
     doc: input - tanh(input).
+    module: Tanhshrink
     family: pointwise
     dtype: float
     complex: true
@@ -222,6 +241,7 @@ ops:
 
   - op: nn.functional.glu(Tensor input, int dim=-1) -> Tensor
     doc: The first half of the input along `dim`, times the sigmoid of the second.
+    module: GLU
     dtype: inexact
     dims: [dim]
     check:

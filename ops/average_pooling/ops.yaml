@@ -46,6 +46,7 @@ ops:
     doc: >-
       The mean of each window of ([N,] C, L). The stride defaults to the window's size, and
       padding counts as zeros if `count_include_pad`.
+    module: AvgPool1d
     aliases: [avg_pool1d]
     composite: >-
       averaged(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
@@ -59,6 +60,7 @@ ops:
     doc: >-
       The mean of each window of ([N,] C, H, W). The stride defaults to the window's size, and
       padding counts as zeros if `count_include_pad`.
+    module: AvgPool2d
     composite: >-
       averaged(2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
     samples:
@@ -74,6 +76,7 @@ ops:
     doc: >-
       The mean of each window of ([N,] C, D, H, W). The stride defaults to the window's size, and
       padding counts as zeros if `count_include_pad`.
+    module: AvgPool3d
     composite: >-
       averaged(3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
     samples:
@@ -86,6 +89,7 @@ ops:
     doc: >-
       The mean of each of `output_size` windows that cover ([N,] C, L) evenly. A size of
       None keeps the input's.
+    module: AdaptiveAvgPool1d
     aliases: [adaptive_avg_pool1d]
     composite: adaptive_averaged(1, input, output_size)
     samples: ["t(2, 2, 7), 1", "t(2, 7), 3"]
@@ -95,6 +99,7 @@ ops:
     doc: >-
       The mean of each of `output_size` windows that cover ([N,] C, H, W) evenly. A size of
       None keeps the input's.
+    module: AdaptiveAvgPool2d
     composite: adaptive_averaged(2, input, output_size)
     samples: ["t(2, 2, 5, 4), 1", "t(2, 5, 4), (3, None)"]
     invalid: ["t(5, 4), 1", "t(1, 5, 4), -1"]
@@ -103,6 +108,7 @@ ops:
     doc: >-
       The mean of each of `output_size` windows that cover ([N,] C, D, H, W) evenly. A size of
       None keeps the input's.
+    module: AdaptiveAvgPool3d
     composite: adaptive_averaged(3, input, output_size)
     samples: ["t(2, 2, 3, 4, 3), 1", "t(2, 3, 4, 3), (2, 3, 4)"]
     invalid: ["t(3, 4, 3), 1", "t(1, 3, 4, 3), -1"]
@@ -111,6 +117,7 @@ ops:
       nn.functional.lp_pool1d(Tensor input, float norm_type, int[1] kernel_size,
       int[1]? stride=None, bool ceil_mode=False) -> Tensor
     doc: The p-th root of the sum of p-th powers in each window of ([N,] C, L).
+    module: LPPool1d
     composite: power_pooled(1, input, norm_type, kernel_size, stride, ceil_mode)
     samples: ["t(2, 2, 7), 2, 2", "t(2, 7, low=0.2, high=2), 1.5, 3, 2, True"]
     invalid: ["t(1, 7), 0, 2"]
@@ -119,6 +126,7 @@ ops:
       nn.functional.lp_pool2d(Tensor input, float norm_type, int[2] kernel_size,
       int[2]? stride=None, bool ceil_mode=False) -> Tensor
     doc: The p-th root of the sum of p-th powers in each window of ([N,] C, H, W).
+    module: LPPool2d
     composite: power_pooled(2, input, norm_type, kernel_size, stride, ceil_mode)
     samples: ["t(2, 2, 5, 4), 2, 2", "t(2, 5, 4, low=0.2, high=2), 1.5, 3, 2, True"]
     invalid: ["t(1, 5, 4), 0, 2"]
@@ -127,6 +135,7 @@ ops:
       nn.functional.lp_pool3d(Tensor input, float norm_type, int[3] kernel_size,
       int[3]? stride=None, bool ceil_mode=False) -> Tensor
     doc: The p-th root of the sum of p-th powers in each window of ([N,] C, D, H, W).
+    module: LPPool3d
     composite: power_pooled(3, input, norm_type, kernel_size, stride, ceil_mode)
     samples: ["t(2, 2, 3, 4, 3), 2, 2", "t(2, 3, 4, 3, low=0.2, high=2), 1.5, 3, 2, True"]
     invalid: ["t(1, 3, 4, 3), 0, 2"]

@@ -101,6 +101,7 @@ ops:
     doc: >-
       Minus the log-probability that `input`, of shape (C) or (N, C, ...), gives each target class.
       `weight` weights the classes, also in the mean. Targets equal to `ignore_index` do not count.
+    module: NLLLoss
     dtype: {inputs: inexact, target: any, weight: follow}
     composite: |
       how = chosen_reduction(reduction, size_average, reduce)
@@ -138,6 +139,7 @@ ops:
       The cross entropy between targets and the softmax of logits of shape (C) or (N, C, ...).
       Targets are class indices, of which `ignore_index` does not count, or probabilities of the
       input's shape. `label_smoothing` mixes that share of the uniform distribution into them.
+    module: CrossEntropyLoss
     check:
       0 <= label_smoothing <= 1: label_smoothing must be between 0 and 1, got {label_smoothing}
     composite: |

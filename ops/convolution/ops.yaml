@@ -203,6 +203,7 @@ ops:
       int[2] stride=1) -> Tensor
     doc: >-
       Each window of images ([N,] C, H, W) as a column, giving ([N,] C * window size, windows).
+    module: Unfold
     composite: |
       window = sliding.slide(sliding.filled(input.shape, 2), kernel_size, stride, padding, dilation)
       return flatten(flatten(_patches(input, window), -2), -4, -2)
@@ -213,6 +214,7 @@ ops:
       nn.functional.fold(Tensor input, int[2] output_size, int[2] kernel_size, int[2] dilation=1,
       int[2] padding=0, int[2] stride=1) -> Tensor
     doc: The transpose of `unfold`, which adds columns back into images where their windows lie.
+    module: Fold
     composite: |
       size = sliding.per_dimension("output_size", output_size, 2, 1)
       window = sliding.slide(size, kernel_size, stride, padding, dilation)

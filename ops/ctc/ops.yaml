@@ -55,6 +55,7 @@ ops:
       repeats and blanks are dropped. Targets are padded to (N, S) or concatenated. The mean divides
       each loss by its target's length first. A target that no path spells has the loss inf, or 0
       with `zero_infinity`, and the derivative 0.
+    module: CTCLoss(blank, reduction, zero_infinity)
     dtype: {inputs: inexact, targets: any}
     check:
       log_probs.ndim in (2, 3): log_probs must be (T, N, C) or (T, C), got {log_probs.shape}

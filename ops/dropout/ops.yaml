@@ -26,6 +26,7 @@ ops:
 
   - op: nn.functional.dropout(Tensor input, float p=0.5, bool training=True) -> Tensor
     doc: Zero each element with probability `p`, and scale the rest so that the mean is kept.
+    module: Dropout
     <<: *dropout
     composite: &elements dropped(input, input.shape, p) if training and p else input
     in_place: *elements
@@ -34,6 +35,7 @@ ops:
 
   - op: nn.functional.dropout1d(Tensor input, float p=0.5, bool training=True) -> Tensor
     doc: Dropout of whole channels, for input of shape (batch, channels, length) or without a batch.
+    module: Dropout1d
     <<: *dropout
     check:
       <<: *probability
@@ -45,6 +47,7 @@ ops:
 
   - op: nn.functional.dropout2d(Tensor input, float p=0.5, bool training=True) -> Tensor
     doc: Dropout of whole channels. The first two dimensions are the batch and the channels.
+    module: Dropout2d
     <<: *dropout
     check: &has_channels
       <<: *probability
@@ -56,6 +59,7 @@ ops:
 
   - op: nn.functional.dropout3d(Tensor input, float p=0.5, bool training=True) -> Tensor
     doc: Dropout of whole channels. Only input with five dimensions has a batch.
+    module: Dropout3d
     <<: *dropout
     composite: &channels_3d
       dropped_channels(input, 2 if input.ndim == 5 else builtins.min(input.ndim, 1), p, training)
@@ -71,6 +75,7 @@ ops:
 
   - op: nn.functional.alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor
     doc: Dropout for `selu` networks, which keeps a mean of 0 and a variance of 1.
+    module: AlphaDropout
     <<: *dropout
     composite: &alpha _alpha_dropout(input, input.shape, p) if training and p else input
     in_place: *alpha
@@ -78,6 +83,7 @@ ops:
 
   - op: nn.functional.feature_alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor
     doc: "`alpha_dropout` of whole channels. The first two dimensions are the batch and the channels."
+    module: FeatureAlphaDropout
     <<: *dropout
     check: *has_channels
     composite: &feature_alpha
@@ -89,6 +95,7 @@ ops:
       nn.functional.rrelu(Tensor input, float lower=0.125, float upper=0.3333333333333333,
       bool training=False) -> Tensor
     doc: "`leaky_relu` with slopes drawn evenly between the bounds while training, else their mean."
+    module: RReLU(lower, upper, inplace)
     dtype: inexact
     random: true
     variants: [in_place, inplace_argument]

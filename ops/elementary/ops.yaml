@@ -38,6 +38,7 @@ ops:
 
   - op: tanh(Tensor input) -> Tensor
     doc: The hyperbolic tangent.
+    module: Tanh
     <<: *analytic
     sparse: values
     kernel: xp.tanh(input)
@@ -45,6 +46,7 @@ ops:
 
   - op: sigmoid(Tensor input) -> Tensor
     doc: The logistic function, 1 / (1 + exp(-input)).
+    module: Sigmoid
     <<: *analytic
     kernel: 1 / (1 + xp.exp(-input))
     reference: (1 + np.tanh(input / 2)) / 2

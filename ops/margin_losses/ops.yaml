@@ -21,6 +21,7 @@ ops:
       nn.functional.hinge_embedding_loss(Tensor input, Tensor target, float margin=1.0,
       bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
     doc: The input, a distance, where the target is 1, and max(0, margin - input) where it is -1.
+    module: HingeEmbeddingLoss
     composite: |
       losses = where(target != 1, clamp(margin - input, 0), 0) + where(target != -1, input, 0)
       return reduced_loss(losses, reduction, size_average, reduce)
@@ -34,6 +35,7 @@ ops:
       nn.functional.margin_ranking_loss(Tensor input1, Tensor input2, Tensor target,
       float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
     doc: max(0, margin - target * (input1 - input2)), for a target of 1 where `input1` should be larger.
+    module: MarginRankingLoss
     check:
       input1.ndim == input2.ndim == target.ndim: >-
         the tensors must have one rank, got shapes {input1.shape}, {input2.shape} and {target.shape}
@@ -51,6 +53,7 @@ ops:
     doc: >-
       With c the cosine between two rows, 1 - c where the target is 1, and max(0, c - margin) where
       it is -1.
+    module: CosineEmbeddingLoss
     dtype: {inputs: float, target: any}
     check:
       target.ndim < 2 and input1.ndim == input2.ndim == target.ndim + 1: >-
@@ -75,6 +78,7 @@ ops:
     doc: >-
       The sum over the wrong classes of max(0, margin - right score + wrong score) ** p, divided by
       the number of classes, and times the right class's weight.
+    module: MultiMarginLoss
     dtype: {inputs: inexact, target: any, weight: follow}
     check:
       p in (1, 2): {ValueError: "p must be 1 or 2, got {p}"}
@@ -109,6 +113,7 @@ ops:
     doc: >-
       The sum over all pairs of a right and a wrong class of max(0, 1 - right score + wrong score),
       divided by the number of classes. A row of `target` lists the right classes up to its first -1.
+    module: MultiLabelMarginLoss
     dtype: {inputs: inexact, target: any}
     composite: |
       rows = score_rows(input, target)
@@ -138,6 +143,7 @@ ops:
     doc: >-
       max(0, margin + d(anchor, positive) - d(anchor, negative)), where d is `distance_function` or
       `pairwise_distance`. With `swap`, d(positive, negative) stands in where it is smaller.
+    module: TripletMarginWithDistanceLoss(*, distance_function, margin, swap, reduction)
     check:
       margin > 0: {ValueError: "the margin must be positive, got {margin}"}
       anchor.ndim == positive.ndim == negative.ndim: >-
@@ -164,6 +170,7 @@ ops:
     doc: >-
       max(0, margin + d(anchor, positive) - d(anchor, negative)), where d is the p-norm of the
       difference plus `eps`. With `swap`, d(positive, negative) stands in where it is smaller.
+    module: TripletMarginLoss
     composite: |
       return nn.functional.triplet_margin_with_distance_loss(
           anchor, positive, negative, margin=margin, swap=swap,

@@ -77,6 +77,7 @@ ops:
     doc: >-
       The largest element of each window of ([N,] C, L), and with `return_indices` its flat
       position in its channel. The stride defaults to the window's size.
+    module: MaxPool1d(kernel_size, stride, padding, dilation, return_indices, ceil_mode)
     aliases: [max_pool1d]
     composite: max_pooled(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
     samples: ["t(2, 2, 7), 2", "t(2, 7), 3, 2, 1, 1, True, True", "t(1, 7), 2, 1, 1, 2"]
@@ -89,6 +90,7 @@ ops:
     doc: >-
       The largest element of each window of ([N,] C, H, W), and with `return_indices` its flat
       position in its channel. The stride defaults to the window's size.
+    module: MaxPool2d(kernel_size, stride, padding, dilation, return_indices, ceil_mode)
     aliases: [max_pool2d]
     composite: max_pooled(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
     samples: ["t(2, 2, 5, 4), 2", "t(2, 5, 4), 3, 2, 1, 1, True, True", "t(1, 5, 4), 2, 1, 1, 2"]
@@ -101,6 +103,7 @@ ops:
     doc: >-
       The largest element of each window of ([N,] C, D, H, W), and with `return_indices` its flat
       position in its channel. The stride defaults to the window's size.
+    module: MaxPool3d(kernel_size, stride, padding, dilation, return_indices, ceil_mode)
     aliases: [max_pool3d]
     composite: max_pooled(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
     samples:
@@ -115,6 +118,7 @@ ops:
     doc: >-
       The largest element of each of `output_size` windows that cover ([N,] C, L) evenly.
       A size of None keeps the input's.
+    module: AdaptiveMaxPool1d
     composite: adaptive_max_pooled(1, input, output_size, return_indices)
     samples: ["t(2, 2, 7), 1", "t(2, 7), 3, True"]
     invalid: ["t(7), 1", "t(1, 7), -1"]
@@ -125,6 +129,7 @@ ops:
     doc: >-
       The largest element of each of `output_size` windows that cover ([N,] C, H, W) evenly.
       A size of None keeps the input's.
+    module: AdaptiveMaxPool2d
     composite: adaptive_max_pooled(2, input, output_size, return_indices)
     samples: ["t(2, 2, 5, 4), 1", "t(2, 5, 4), (3, None), True"]
     invalid: ["t(5, 4), 1", "t(1, 5, 4), -1"]
@@ -135,6 +140,7 @@ ops:
     doc: >-
       The largest element of each of `output_size` windows that cover ([N,] C, D, H, W) evenly.
       A size of None keeps the input's.
+    module: AdaptiveMaxPool3d
     composite: adaptive_max_pooled(3, input, output_size, return_indices)
     samples: ["t(2, 2, 3, 4, 3), 1", "t(2, 3, 4, 3), (2, 3, 4), True"]
     invalid: ["t(3, 4, 3), 1", "t(1, 3, 4, 3), -1"]
@@ -146,6 +152,9 @@ ops:
     doc: >-
       The largest element of windows at random steps, so that the result has `output_size`, or
       `output_ratio` times the input's size.
+    module:
+      FractionalMaxPool2d(kernel_size, output_size, output_ratio, return_indices, Tensor? _random_samples=None):
+        random_samples=_random_samples
     composite: >-
       fractional_max_pooled(2, input, kernel_size, output_size, output_ratio, return_indices,
       random_samples)
@@ -160,6 +169,9 @@ ops:
     doc: >-
       The largest element of windows at random steps, so that the result has `output_size`, or
       `output_ratio` times the input's size.
+    module:
+      FractionalMaxPool3d(kernel_size, output_size, output_ratio, return_indices, Tensor? _random_samples=None):
+        random_samples=_random_samples
     composite: >-
       fractional_max_pooled(3, input, kernel_size, output_size, output_ratio, return_indices,
       random_samples)
@@ -171,6 +183,8 @@ ops:
       nn.functional.max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size,
       int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor
     doc: Zeros of the size before `max_pool1d`, with the input at the indices that it returned.
+    module:
+      MaxUnpool1d: output_size=...
     composite: unpooled(1, input, indices, kernel_size, stride, padding, output_size)
     samples: ["t(2, 2), index(4, 2, 2), 2"]
     invalid: ["t(2, 2), index(4, 1, 2), 2", "t(1, 2), index(4, 1, 2) + 64, 2"]
@@ -179,6 +193,8 @@ ops:
       nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size,
       int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor
     doc: Zeros of the size before `max_pool2d`, with the input at the indices that it returned.
+    module:
+      MaxUnpool2d: output_size=...
     composite: unpooled(2, input, indices, kernel_size, stride, padding, output_size)
     samples: ["t(2, 2, 2), index(16, 2, 2, 2), 2"]
     invalid: ["t(2, 2, 2), index(4, 1, 2, 2), 2", "t(1, 2, 2), index(4, 1, 2, 2) + 64, 2"]
@@ -187,6 +203,8 @@ ops:
       nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size,
       int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor
     doc: Zeros of the size before `max_pool3d`, with the input at the indices that it returned.
+    module:
+      MaxUnpool3d: output_size=...
     composite: unpooled(3, input, indices, kernel_size, stride, padding, output_size)
     samples: ["t(2, 2, 2, 2), index(64, 2, 2, 2, 2), 2"]
     invalid:

@@ -197,6 +197,7 @@ ops:
     doc: >-
       Divide each element by (k + alpha * m) ** beta, where m is the mean square over `size`
       neighbouring channels, with zeros beyond the ends.
+    module: LocalResponseNorm
     check:
       input.ndim >= 3: {ValueError: "the input needs at least 3 dimensions, got {input.ndim}"}
       size > 0: size must be positive, got {size}

@@ -157,6 +157,7 @@ ops:
 
   - op: nn.functional.cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-8) -> Tensor
     doc: The cosine of the angle between vectors along `dim`. Norms below `eps` count as `eps`.
+    module: CosineSimilarity
     dtype: promote
     aliases: [cosine_similarity]
     check:
@@ -172,6 +173,7 @@ ops:
       nn.functional.pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-6,
       bool keepdim=False) -> Tensor
     doc: The norm of order `p` of x1 - x2 + eps, along the last dimension.
+    module: PairwiseDistance
     aliases: [pairwise_distance]
     composite: linalg.vector_norm(x1 - x2 + eps, p, -1, keepdim)
     samples: ["t(3, 4), t(3, 4)", "t(3, 4), t(4), 3, keepdim=True"]

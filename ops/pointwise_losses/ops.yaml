@@ -58,6 +58,7 @@ ops:
       nn.functional.mse_loss(Tensor input, Tensor target, bool? size_average=None,
       bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor
     doc: The squared difference between input and target. With `weight`, the mean is a weighted one.
+    module: MSELoss(size_average, reduce, reduction)
     composite: |
       how = chosen_reduction(reduction, size_average, reduce)
       return reduced_by_weight(_squared_error(input, paired_target(input, target)), weight, how)
@@ -75,6 +76,7 @@ ops:
       nn.functional.l1_loss(Tensor input, Tensor target, bool? size_average=None,
       bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor
     doc: The absolute difference between input and target. With `weight`, the mean is a weighted one.
+    module: L1Loss(size_average, reduce, reduction)
     composite: |
       how = chosen_reduction(reduction, size_average, reduce)
       return reduced_by_weight(abs(input - paired_target(input, target)), weight, how)
@@ -88,6 +90,7 @@ ops:
       nn.functional.huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0,
       Tensor? weight=None) -> Tensor
     doc: Half the squared difference up to `delta`, continued as a straight line of that slope.
+    module: HuberLoss(reduction, delta)
     check:
       delta > 0: delta must be positive, got {delta}
       weight is None or weight.shape == input.shape:
@@ -105,6 +108,7 @@ ops:
       nn.functional.smooth_l1_loss(Tensor input, Tensor target, bool? size_average=None,
       bool? reduce=None, str reduction="mean", float beta=1.0) -> Tensor
     doc: The absolute difference less beta / 2, rounded off to a parabola within `beta` of zero.
+    module: SmoothL1Loss
     check:
       beta >= 0: beta must not be negative, got {beta}
     composite: |
@@ -124,6 +128,7 @@ ops:
     doc: >-
       The cross entropy between target and input probabilities of yes-or-no events. Logarithms stop
       at -100, so the loss is finite.
+    module: BCELoss
     check: &same_shape
       input.shape == target.shape:
         ValueError: the target must have the input's shape {input.shape}, got {target.shape}
@@ -144,6 +149,7 @@ ops:
     doc: >-
       The binary cross entropy of the input's sigmoid, accurate for any logit. `pos_weight` weights
       the term of the positive outcome.
+    module: BCEWithLogitsLoss
     check: *same_shape
     composite: |
       if pos_weight is None:
@@ -164,6 +170,7 @@ ops:
       nn.functional.soft_margin_loss(Tensor input, Tensor target, bool? size_average=None,
       bool? reduce=None, str reduction="mean") -> Tensor
     doc: The logistic loss log(1 + exp(-target * input)), for targets of 1 and -1.
+    module: SoftMarginLoss
     composite: |
       losses = _logistic_loss(input * target.expand(input.shape), 1)
       return reduced_loss(losses, reduction, size_average, reduce)
@@ -177,6 +184,7 @@ ops:
       nn.functional.multilabel_soft_margin_loss(Tensor input, Tensor target, Tensor? weight=None,
       bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
     doc: The binary cross entropy of logits, averaged over the labels in the last dimension.
+    module: MultiLabelSoftMarginLoss
     composite: |
       losses = _logistic_loss(input, target)
       losses = mean(losses if weight is None else losses * weight, input.ndim - 1)
@@ -195,6 +203,7 @@ ops:
       The terms target * (log(target) - input) of the Kullback-Leibler divergence, where `input`
       holds log-probabilities, as does `target` with `log_target`. A probability of 0 adds nothing.
       The reduction "batchmean" gives the divergence per sample.
+    module: KLDivLoss
     composite: |
       if log_target:
           losses = exp(target) * where(target == -inf, 0, target - input)
@@ -220,6 +229,7 @@ ops:
     doc: >-
       Minus the log-likelihood of Poisson counts, given the logarithm of their rate, or the rate
       itself without `log_input`. `full` adds Stirling's approximation of log(target!).
+    module: PoissonNLLLoss
     dtype: float
     composite: |
       losses = exp(input) - target * input if log_input else input - target * log(input + eps)
@@ -244,6 +254,7 @@ ops:
       variance `var`: a number, or a tensor of the input's shape, which may lack the last dimension
       or have length 1 in one. A variance below `eps` counts as `eps`, but still gets that
       variance's derivative. `full` adds the constant term.
+    module: GaussianNLLLoss(*, full, eps, reduction)
     composite: |
       if not isinstance(var, Tensor):
           var = input.new_zeros(()) + var

@@ -37,6 +37,22 @@ ops:
       Extend the last dimensions. `pad` has the amounts before and after, from the last dimension
       backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and
       'circular'.
+    module:
+      ZeroPad1d(int[2] padding): pad=padding
+      ZeroPad2d(int[4] padding): pad=padding
+      ZeroPad3d(int[6] padding): pad=padding
+      ConstantPad1d(int[2] padding, Scalar value): pad=padding
+      ConstantPad2d(int[4] padding, Scalar value): pad=padding
+      ConstantPad3d(int[6] padding, Scalar value): pad=padding
+      ReflectionPad1d(int[2] padding): pad=padding, mode="reflect"
+      ReflectionPad2d(int[4] padding): pad=padding, mode="reflect"
+      ReflectionPad3d(int[6] padding): pad=padding, mode="reflect"
+      ReplicationPad1d(int[2] padding): pad=padding, mode="replicate"
+      ReplicationPad2d(int[4] padding): pad=padding, mode="replicate"
+      ReplicationPad3d(int[6] padding): pad=padding, mode="replicate"
+      CircularPad1d(int[2] padding): pad=padding, mode="circular"
+      CircularPad2d(int[4] padding): pad=padding, mode="circular"
+      CircularPad3d(int[6] padding): pad=padding, mode="circular"
     check:
       len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim: >-
         expected a pair of amounts for each of at most {input.ndim} dimensions, got {pad}
@@ -70,6 +86,10 @@ ops:
       'nearest-exact', 'area', 'linear', 'bilinear', 'trilinear', 'bicubic' and 'lanczos'.
       `align_corners` lines up the centres of the outer samples, not their edges. `antialias`
       widens the filter when shrinking.
+    module:
+      Upsample(size, scale_factor, mode, align_corners, recompute_scale_factor):
+      UpsamplingNearest2d(size, scale_factor):
+      UpsamplingBilinear2d(size, scale_factor): mode="bilinear", align_corners=True
     aliases: [nn.functional.upsample]
     composite: |
       picks = mode.startswith("nearest")
@@ -98,6 +118,7 @@ ops:
 
   - op: nn.functional.pixel_shuffle(Tensor input, int upscale_factor) -> Tensor
     doc: Move channels into blocks of pixels, from (..., C * r * r, H, W) to (..., C, H * r, W * r).
+    module: PixelShuffle
     aliases: [pixel_shuffle]
     check:
       input.ndim >= 3: &planes expected at least 3 dimensions, got shape {input.shape}
@@ -118,6 +139,7 @@ ops:
 
   - op: nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor
     doc: Move blocks of pixels into channels, which undoes `pixel_shuffle`.
+    module: PixelUnshuffle
     aliases: [pixel_unshuffle]
     check:
       input.ndim >= 3: *planes
@@ -138,6 +160,7 @@ ops:
 
   - op: nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor
     doc: Split the channels of (N, C, ...) into groups, and interleave those.
+    module: ChannelShuffle
     aliases: [channel_shuffle]
     check:
       input.ndim >= 3: *planes

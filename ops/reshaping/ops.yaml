@@ -4,6 +4,8 @@ imports:
 ops:
   - op: unflatten(Tensor input, int dim, int[] sizes) -> Tensor
     doc: The dimension `dim` split into several, of which one length may be -1.
+    module:
+      Unflatten(dim, int[] unflattened_size): sizes=unflattened_size
     dims: dim
     variants: [method]
     check:

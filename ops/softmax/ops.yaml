@@ -44,6 +44,9 @@ ops:
       nn.functional.softmax(Tensor input, int? dim=None, int _stacklevel=3,
       ScalarType? dtype=None) -> Tensor
     doc: The exponentials of the elements, scaled to sum to 1 along `dim`.
+    module:
+      Softmax(dim):
+      Softmax2d(): dim=-3
     <<: *functional_samples
     composite: softmax(input, softmaxes.implicit_dim(input.ndim) if dim is None else dim, dtype)
     reference: scipy.special.softmax(input, dim)
@@ -52,6 +55,7 @@ ops:
       nn.functional.log_softmax(Tensor input, int? dim=None, int _stacklevel=3,
       ScalarType? dtype=None) -> Tensor
     doc: The logarithm of the softmax along `dim`, accurate also where the softmax underflows.
+    module: LogSoftmax(dim)
     <<: *functional_samples
     composite: log_softmax(input, softmaxes.implicit_dim(input.ndim) if dim is None else dim, dtype)
     reference: scipy.special.log_softmax(input, dim)
@@ -60,6 +64,7 @@ ops:
       nn.functional.softmin(Tensor input, int? dim=None, int _stacklevel=3,
       ScalarType? dtype=None) -> Tensor
     doc: The softmax of the negated input, which favours the smallest elements.
+    module: Softmin(dim)
     <<: *functional_samples
     composite: nn.functional.softmax(-(input if dtype is None else input.to(dtype)), dim)
     reference: scipy.special.softmax(-input, dim)

@@ -237,6 +237,7 @@ ops:
 
   - op: flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor
     doc: The dimensions from `start_dim` to `end_dim` merged into one.
+    module: Flatten(start_dim=1, end_dim)
     dims: [start_dim, end_dim]
     variants: [method]
     check:

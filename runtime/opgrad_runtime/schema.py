@@ -105,7 +105,7 @@ def parse_schema(text: str) -> Schema:
     name, inside, after = match.groups()
     arguments: list[Parameter] = []
     keyword_only = False
-    for piece in _pieces(inside):
+    for piece in pieces_of(inside):
         if piece == "*":
             keyword_only = True
             continue
@@ -114,7 +114,7 @@ def parse_schema(text: str) -> Schema:
         if argument.default is REQUIRED and follows_default and not keyword_only:
             raise SchemaError(f"`{argument.name}` needs a default, as it follows one that has one")
         arguments.append(argument)
-    pieces = _pieces(after[1:-1] if after[0] + after[-1] == "()" else after)
+    pieces = pieces_of(after[1:-1] if after[0] + after[-1] == "()" else after)
     results = [
         _parse_entry(piece, "result" if len(pieces) == 1 else f"result{i}", False)
         for i, piece in enumerate(pieces)
@@ -125,7 +125,7 @@ def parse_schema(text: str) -> Schema:
     return Schema(" ".join(text.strip().splitlines()), name, tuple(arguments), tuple(results))
 
 
-def _pieces(text: str) -> list[str]:
+def pieces_of(text: str) -> list[str]:
     return [piece.strip() for piece in _PIECE.findall(text) if piece.strip()]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from opgrad_codegen import model
 from opgrad_codegen.analyse import signature
 from opgrad_codegen.analyse.imports import import_lines
+from opgrad_codegen.analyse.modules import ModulePlan, plan_modules
 from opgrad_codegen.analyse.operators import OperatorPlan, plan_operator
 from opgrad_codegen.analyse.symbols import Symbol, SymbolTable
 from opgrad_codegen.analyse.syntax import Function
@@ -51,6 +52,7 @@ class PackagePlan:
     namespaces: dict[str, dict[str, Symbol]]  # the root is ""
     methods: Sequence[Method]
     local_modules: dict[str, Path]  # beside the YAML, to be copied in
+    modules: Sequence[ModulePlan]
 
 
 def plan_package(table: SymbolTable, report: Report) -> PackagePlan:
@@ -76,8 +78,9 @@ def plan_package(table: SymbolTable, report: Report) -> PackagePlan:
                 topic, imports, helpers, operators, _overloads(table, topic), _guarded(table, topic)
             )
         )
+    modules = plan_modules(table, report)
     report.raise_if_any()
-    return PackagePlan(table, topics, _namespaces(table), _methods(table), local_modules)
+    return PackagePlan(table, topics, _namespaces(table), _methods(table), local_modules, modules)
 
 
 def _entries(table: SymbolTable, report: Report) -> dict[str, DerivativeEntry]:

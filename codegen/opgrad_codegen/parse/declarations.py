@@ -8,6 +8,7 @@ from collections.abc import Collection
 from opgrad_codegen import model
 from opgrad_codegen.diagnostics import Mistake, Report
 from opgrad_codegen.model import Check, Declaration, DTypeRule
+from opgrad_codegen.parse.modules import parse_modules
 from opgrad_codegen.parse.nodes import (
     Fields,
     Text,
@@ -39,7 +40,7 @@ LIST_FIELDS = ("aliases", "samples", "invalid")
 FLAG_FIELDS = ("complex", "random", "variadic")
 FIELDS = (
     *("op", "doc", "family", "dtype", "dims", "check", "kernel", "domain", "numbers"),
-    *("variants", "operators", "role", *_CODE_FIELDS, *LIST_FIELDS, *FLAG_FIELDS),
+    *("variants", "operators", "role", "module", *_CODE_FIELDS, *LIST_FIELDS, *FLAG_FIELDS),
 )
 _ERRORS = ("RuntimeError", "ValueError", "IndexError", "TypeError", "NotImplementedError")
 OPERATORS = (
@@ -68,6 +69,7 @@ def parse_declaration(fields: Fields, namespaces: Collection[str], report: Repor
     flags = {key: as_flag(fields.find(key), f"`{key}`") for key in FLAG_FIELDS}
     if keeps and "dtype" not in fields and "complex" not in fields:
         flags["complex"] = True
+    variants = frozenset(_choices(fields, "variants", model.VARIANTS))
     return Declaration(
         schema=schema,
         origin=signature.origin,
@@ -80,7 +82,8 @@ def parse_declaration(fields: Fields, namespaces: Collection[str], report: Repor
         dims=_dims(fields.find("dims"), schema),
         checks=_checks(fields.find("check")),
         kernels=kernels,
-        variants=frozenset(_choices(fields, "variants", model.VARIANTS)),
+        variants=variants,
+        modules=parse_modules(fields.find("module"), schema, "inplace_argument" in variants),
         operators=_choices(fields, "operators", OPERATORS),
         domain=_domain(fields.find("domain"), schema),
         **{key: as_texts(fields.find(key), f"`{key}`") for key in LIST_FIELDS},  # type: ignore[arg-type]

@@ -1,5 +1,65 @@
 """Neural networks."""
 
-from opgrad.nn import functional
+from opgrad.nn import functional, init, parameter
+from opgrad.nn._containers import ModuleDict, ModuleList, ParameterDict, ParameterList, Sequential
+from opgrad.nn._convolution import (
+    Conv1d,
+    Conv2d,
+    Conv3d,
+    ConvTranspose1d,
+    ConvTranspose2d,
+    ConvTranspose3d,
+)
+from opgrad.nn._embedding import Embedding, EmbeddingBag
+from opgrad.nn._linear import Bilinear, Identity, Linear, PReLU
+from opgrad.nn._normalisation import (
+    BatchNorm1d,
+    BatchNorm2d,
+    BatchNorm3d,
+    GroupNorm,
+    InstanceNorm1d,
+    InstanceNorm2d,
+    InstanceNorm3d,
+    LayerNorm,
+    RMSNorm,
+)
+from opgrad_ops import modules as _generated
+from opgrad_ops.modules import *  # noqa: F403
+from opgrad_runtime.modules.module import Module
+from opgrad_runtime.modules.parameter import Buffer, Parameter
 
-__all__ = ["functional"]
+__all__ = [
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "BatchNorm3d",
+    "Bilinear",
+    "Buffer",
+    "Conv1d",
+    "Conv2d",
+    "Conv3d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
+    "ConvTranspose3d",
+    "Embedding",
+    "EmbeddingBag",
+    "GroupNorm",
+    "Identity",
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
+    "LayerNorm",
+    "Linear",
+    "Module",
+    "ModuleDict",
+    "ModuleList",
+    "PReLU",
+    "Parameter",
+    "ParameterDict",
+    "ParameterList",
+    "RMSNorm",
+    "Sequential",
+    "functional",
+    "init",
+    "parameter",
+]
+__all__ += _generated.__all__

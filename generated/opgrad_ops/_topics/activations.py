@@ -84,7 +84,7 @@ def in_place_nn_functional_relu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_relu(xp, input):
-    # ops/activations/ops.yaml:15: kernel
+    # ops/activations/ops.yaml:16: kernel
     return xp.maximum(input, 0)
 
 
@@ -144,14 +144,14 @@ OP_nn_functional_relu = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:15", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:15", on_payloads=True),
+        "CPU": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:16", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:16", on_payloads=True),
         "Meta": Kernel(None, "ops/activations/ops.yaml:9"),
     },
 )
 
 
-# ops/activations/ops.yaml:18, nn.functional.leaky_relu
+# ops/activations/ops.yaml:19, nn.functional.leaky_relu
 
 
 @named("nn.functional.leaky_relu", "opgrad_ops")
@@ -197,7 +197,7 @@ def in_place_nn_functional_leaky_relu(input: Tensor, negative_slope: float = 0.0
 
 
 def kernel_nn_functional_leaky_relu(xp, input, negative_slope):
-    # ops/activations/ops.yaml:21: kernel
+    # ops/activations/ops.yaml:23: kernel
     return xp.where(input > 0, input, input * negative_slope)
 
 
@@ -252,7 +252,7 @@ DERIVATIVE_nn_functional_leaky_relu = Derivative(
 OP_nn_functional_leaky_relu = Operator(
     "opgrad",
     "nn.functional.leaky_relu(Tensor input, float negative_slope=0.01) -> Tensor",
-    "ops/activations/ops.yaml:18",
+    "ops/activations/ops.yaml:19",
     op_nn_functional_leaky_relu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_leaky_relu,
@@ -261,14 +261,14 @@ OP_nn_functional_leaky_relu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:21", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:18"),
+        "CPU": Kernel(kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:23", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:23", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:19"),
     },
 )
 
 
-# ops/activations/ops.yaml:25, prelu
+# ops/activations/ops.yaml:27, prelu
 
 
 @named("prelu", "opgrad_ops")
@@ -280,10 +280,10 @@ def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
         and isinstance(weight, Tensor) and weight._data.dtype is _dtype
     ):
         _dtype, input, weight = OP_prelu.promote(input, weight)
-    # ops/activations/ops.yaml:31: weight.ndim <= 1
+    # ops/activations/ops.yaml:33: weight.ndim <= 1
     if not weight.ndim <= 1:
         raise OP_prelu.refusal("the weight must be 0-d or a vector, got shape {}".format(tuple(weight.shape)))
-    # ops/activations/ops.yaml:32: weight.numel() == 1 or input.shape[1:2] == weight.shape
+    # ops/activations/ops.yaml:34: weight.numel() == 1 or input.shape[1:2] == weight.shape
     if not (weight.numel() == 1 or input.shape[1:2] == weight.shape):
         raise OP_prelu.refusal("a weight of shape {} does not fit the channels of shape {}".format(tuple(weight.shape), tuple(input.shape)))
     if OP_prelu.detour:
@@ -295,7 +295,7 @@ def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
 
 
 def composite_prelu(input, weight):
-    # ops/activations/ops.yaml:35: composite
+    # ops/activations/ops.yaml:37: composite
     size = () if weight.numel() == 1 else (*weight.shape, *(1,) * (input.ndim - 2))
     return op__prelu(input, weight.reshape(size))
 
@@ -303,17 +303,17 @@ def composite_prelu(input, weight):
 OP_prelu = Operator(
     "opgrad",
     "prelu(Tensor input, Tensor weight) -> Tensor",
-    "ops/activations/ops.yaml:25",
+    "ops/activations/ops.yaml:27",
     op_prelu,
     promoted=("input", "weight"),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_prelu, "ops/activations/ops.yaml:35"),
+        "CompositeImplicitAutograd": Kernel(composite_prelu, "ops/activations/ops.yaml:37"),
     },
 )
 
 
-# ops/activations/ops.yaml:43, _prelu
+# ops/activations/ops.yaml:45, _prelu
 
 
 @named("_prelu", "opgrad_ops")
@@ -348,7 +348,7 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
 
 
 def kernel__prelu(xp, input, slope):
-    # ops/activations/ops.yaml:45: kernel
+    # ops/activations/ops.yaml:47: kernel
     return xp.where(input > 0, input, input * slope)
 
 
@@ -417,7 +417,7 @@ DERIVATIVE__prelu = Derivative(
 OP__prelu = Operator(
     "opgrad",
     "_prelu(Tensor input, Tensor slope) -> Tensor",
-    "ops/activations/ops.yaml:43",
+    "ops/activations/ops.yaml:45",
     op__prelu,
     family="pointwise",
     derivative=DERIVATIVE__prelu,
@@ -426,14 +426,14 @@ OP__prelu = Operator(
     promoted=("input", "slope"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__prelu, "ops/activations/ops.yaml:45", on_payloads=True),
-        "CUDA": Kernel(kernel__prelu, "ops/activations/ops.yaml:45", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:43"),
+        "CPU": Kernel(kernel__prelu, "ops/activations/ops.yaml:47", on_payloads=True),
+        "CUDA": Kernel(kernel__prelu, "ops/activations/ops.yaml:47", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:45"),
     },
 )
 
 
-# ops/activations/ops.yaml:47, nn.functional.threshold
+# ops/activations/ops.yaml:49, nn.functional.threshold
 
 
 @named("nn.functional.threshold", "opgrad_ops")
@@ -482,7 +482,7 @@ def in_place_nn_functional_threshold(input: Tensor, threshold: complex, value: c
 
 
 def kernel_nn_functional_threshold(xp, input, threshold, value):
-    # ops/activations/ops.yaml:52: kernel
+    # ops/activations/ops.yaml:55: kernel
     return xp.where(input <= threshold, xp.asarray(value).astype(input.dtype), input)
 
 
@@ -536,7 +536,7 @@ DERIVATIVE_nn_functional_threshold = Derivative(
 OP_nn_functional_threshold = Operator(
     "opgrad",
     "nn.functional.threshold(Tensor input, Scalar threshold, Scalar value) -> Tensor",
-    "ops/activations/ops.yaml:47",
+    "ops/activations/ops.yaml:49",
     op_nn_functional_threshold,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_threshold,
@@ -546,14 +546,14 @@ OP_nn_functional_threshold = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_nn_functional_threshold, "ops/activations/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_threshold, "ops/activations/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:47"),
+        "CPU": Kernel(kernel_nn_functional_threshold, "ops/activations/ops.yaml:55", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_threshold, "ops/activations/ops.yaml:55", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:49"),
     },
 )
 
 
-# ops/activations/ops.yaml:56, nn.functional.hardtanh
+# ops/activations/ops.yaml:59, nn.functional.hardtanh
 
 
 @named("nn.functional.hardtanh", "opgrad_ops")
@@ -575,7 +575,7 @@ def op_nn_functional_hardtanh(
         and (_dtype := input._data.dtype) in OP_nn_functional_hardtanh.dtypes
     ):
         _dtype, input = OP_nn_functional_hardtanh.promote(input)
-    # ops/activations/ops.yaml:61: min_val <= max_val
+    # ops/activations/ops.yaml:65: min_val <= max_val
     if not min_val <= max_val:
         raise OP_nn_functional_hardtanh.refusal("min_val {} is above max_val {}".format(min_val, max_val), ValueError)
     _shape = input._data.shape
@@ -609,7 +609,7 @@ def in_place_nn_functional_hardtanh(
 
 
 def kernel_nn_functional_hardtanh(xp, input, min_val, max_val):
-    # ops/activations/ops.yaml:62: kernel
+    # ops/activations/ops.yaml:66: kernel
     return xp.clip(input, min_val, max_val).astype(input.dtype, copy=False)
 
 
@@ -663,7 +663,7 @@ DERIVATIVE_nn_functional_hardtanh = Derivative(
 OP_nn_functional_hardtanh = Operator(
     "opgrad",
     "nn.functional.hardtanh(Tensor input, Scalar min_val=-1.0, Scalar max_val=1.0) -> Tensor",
-    "ops/activations/ops.yaml:56",
+    "ops/activations/ops.yaml:59",
     op_nn_functional_hardtanh,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardtanh,
@@ -673,14 +673,14 @@ OP_nn_functional_hardtanh = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:62", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:62", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:56"),
+        "CPU": Kernel(kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:66", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:66", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:59"),
     },
 )
 
 
-# ops/activations/ops.yaml:67, nn.functional.relu6
+# ops/activations/ops.yaml:71, nn.functional.relu6
 
 
 @named("nn.functional.relu6", "opgrad_ops")
@@ -709,26 +709,26 @@ def in_place_nn_functional_relu6(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_relu6(input):
-    # ops/activations/ops.yaml:72: composite
+    # ops/activations/ops.yaml:77: composite
     return op_nn_functional_hardtanh(input, 0, 6)
 
 
 OP_nn_functional_relu6 = Operator(
     "opgrad",
     "nn.functional.relu6(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:67",
+    "ops/activations/ops.yaml:71",
     op_nn_functional_relu6,
     family="pointwise",
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_relu6, "ops/activations/ops.yaml:72"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_relu6, "ops/activations/ops.yaml:77"),
     },
 )
 
 
-# ops/activations/ops.yaml:75, nn.functional.hardsigmoid
+# ops/activations/ops.yaml:80, nn.functional.hardsigmoid
 
 
 @named("nn.functional.hardsigmoid", "opgrad_ops")
@@ -768,7 +768,7 @@ def in_place_nn_functional_hardsigmoid(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_hardsigmoid(xp, input):
-    # ops/activations/ops.yaml:79: kernel
+    # ops/activations/ops.yaml:85: kernel
     return xp.minimum(xp.maximum(input + 3, 0), 6) / 6
 
 
@@ -822,7 +822,7 @@ DERIVATIVE_nn_functional_hardsigmoid = Derivative(
 OP_nn_functional_hardsigmoid = Operator(
     "opgrad",
     "nn.functional.hardsigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:75",
+    "ops/activations/ops.yaml:80",
     op_nn_functional_hardsigmoid,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardsigmoid,
@@ -831,14 +831,14 @@ OP_nn_functional_hardsigmoid = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:79", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:79", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:75"),
+        "CPU": Kernel(kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:85", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:85", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:80"),
     },
 )
 
 
-# ops/activations/ops.yaml:82, nn.functional.hardswish
+# ops/activations/ops.yaml:88, nn.functional.hardswish
 
 
 @named("nn.functional.hardswish", "opgrad_ops")
@@ -878,7 +878,7 @@ def in_place_nn_functional_hardswish(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_hardswish(xp, input):
-    # ops/activations/ops.yaml:86: kernel
+    # ops/activations/ops.yaml:93: kernel
     return xp.maximum(input, -3) * (xp.minimum(xp.maximum(input + 3, 0), 6) / 6)
 
 
@@ -932,7 +932,7 @@ DERIVATIVE_nn_functional_hardswish = Derivative(
 OP_nn_functional_hardswish = Operator(
     "opgrad",
     "nn.functional.hardswish(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:82",
+    "ops/activations/ops.yaml:88",
     op_nn_functional_hardswish,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardswish,
@@ -941,14 +941,14 @@ OP_nn_functional_hardswish = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_hardswish, "ops/activations/ops.yaml:86", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_hardswish, "ops/activations/ops.yaml:86", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:82"),
+        "CPU": Kernel(kernel_nn_functional_hardswish, "ops/activations/ops.yaml:93", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_hardswish, "ops/activations/ops.yaml:93", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:88"),
     },
 )
 
 
-# ops/activations/ops.yaml:89, hardshrink
+# ops/activations/ops.yaml:96, hardshrink
 
 
 @named("hardshrink", "opgrad_ops")
@@ -984,7 +984,7 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
 
 
 def kernel_hardshrink(xp, input, lambd):
-    # ops/activations/ops.yaml:94: kernel
+    # ops/activations/ops.yaml:102: kernel
     return xp.where(xp.absolute(input) <= lambd, 0, input)
 
 
@@ -1038,7 +1038,7 @@ DERIVATIVE_hardshrink = Derivative(
 OP_hardshrink = Operator(
     "opgrad",
     "hardshrink(Tensor input, float lambd=0.5) -> Tensor",
-    "ops/activations/ops.yaml:89",
+    "ops/activations/ops.yaml:96",
     op_hardshrink,
     family="pointwise",
     derivative=DERIVATIVE_hardshrink,
@@ -1047,14 +1047,14 @@ OP_hardshrink = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:94", on_payloads=True),
-        "CUDA": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:94", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:89"),
+        "CPU": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:102", on_payloads=True),
+        "CUDA": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:102", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:96"),
     },
 )
 
 
-# ops/activations/ops.yaml:97, nn.functional.softshrink
+# ops/activations/ops.yaml:105, nn.functional.softshrink
 
 
 @named("nn.functional.softshrink", "opgrad_ops")
@@ -1067,7 +1067,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
         and (_dtype := input._data.dtype) in OP_nn_functional_softshrink.dtypes
     ):
         _dtype, input = OP_nn_functional_softshrink.promote(input)
-    # ops/activations/ops.yaml:101: lambd >= 0
+    # ops/activations/ops.yaml:110: lambd >= 0
     if not lambd >= 0:
         raise OP_nn_functional_softshrink.refusal("lambd must not be negative, got {}".format(lambd))
     _shape = input._data.shape
@@ -1091,7 +1091,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
 
 
 def kernel_nn_functional_softshrink(xp, input, lambd):
-    # ops/activations/ops.yaml:102: kernel
+    # ops/activations/ops.yaml:111: kernel
     return input - xp.minimum(xp.maximum(input, -lambd), lambd)
 
 
@@ -1145,7 +1145,7 @@ DERIVATIVE_nn_functional_softshrink = Derivative(
 OP_nn_functional_softshrink = Operator(
     "opgrad",
     "nn.functional.softshrink(Tensor input, float lambd=0.5) -> Tensor",
-    "ops/activations/ops.yaml:97",
+    "ops/activations/ops.yaml:105",
     op_nn_functional_softshrink,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softshrink,
@@ -1154,14 +1154,14 @@ OP_nn_functional_softshrink = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_softshrink, "ops/activations/ops.yaml:102", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_softshrink, "ops/activations/ops.yaml:102", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:97"),
+        "CPU": Kernel(kernel_nn_functional_softshrink, "ops/activations/ops.yaml:111", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_softshrink, "ops/activations/ops.yaml:111", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:105"),
     },
 )
 
 
-# ops/activations/ops.yaml:106, nn.functional.elu
+# ops/activations/ops.yaml:115, nn.functional.elu
 
 
 @named("nn.functional.elu", "opgrad_ops")
@@ -1203,12 +1203,12 @@ def op_nn_functional_elu(
 @named("nn.functional.elu_", "opgrad_ops")
 def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`elu`, in place on `input`, which it returns."""
-    # ops/activations/ops.yaml:112: in_place
+    # ops/activations/ops.yaml:122: in_place
     return update("elu_", input, op__elu_keeping_result(input, alpha) if alpha >= 0 else op_nn_functional_elu(writes.preserved(input), alpha))
 
 
 def kernel_nn_functional_elu(xp, input, alpha):
-    # ops/activations/ops.yaml:109: kernel
+    # ops/activations/ops.yaml:119: kernel
     return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0))
 
 
@@ -1262,7 +1262,7 @@ DERIVATIVE_nn_functional_elu = Derivative(
 OP_nn_functional_elu = Operator(
     "opgrad",
     "nn.functional.elu(Tensor input, float alpha=1.0) -> Tensor",
-    "ops/activations/ops.yaml:106",
+    "ops/activations/ops.yaml:115",
     op_nn_functional_elu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_elu,
@@ -1271,14 +1271,14 @@ OP_nn_functional_elu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:109", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:109", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:106"),
+        "CPU": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:119", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:119", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:115"),
     },
 )
 
 
-# ops/activations/ops.yaml:117, _elu_keeping_result
+# ops/activations/ops.yaml:127, _elu_keeping_result
 
 
 @named("_elu_keeping_result", "opgrad_ops")
@@ -1311,7 +1311,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
 
 
 def kernel__elu_keeping_result(xp, input, alpha):
-    # ops/activations/ops.yaml:119: kernel
+    # ops/activations/ops.yaml:129: kernel
     return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0))
 
 
@@ -1365,7 +1365,7 @@ DERIVATIVE__elu_keeping_result = Derivative(
 OP__elu_keeping_result = Operator(
     "opgrad",
     "_elu_keeping_result(Tensor input, float alpha) -> Tensor",
-    "ops/activations/ops.yaml:117",
+    "ops/activations/ops.yaml:127",
     op__elu_keeping_result,
     family="pointwise",
     derivative=DERIVATIVE__elu_keeping_result,
@@ -1374,14 +1374,14 @@ OP__elu_keeping_result = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:119", on_payloads=True),
-        "CUDA": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:119", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:117"),
+        "CPU": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:129", on_payloads=True),
+        "CUDA": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:129", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:127"),
     },
 )
 
 
-# ops/activations/ops.yaml:121, nn.functional.celu
+# ops/activations/ops.yaml:131, nn.functional.celu
 
 
 @named("nn.functional.celu", "opgrad_ops")
@@ -1400,7 +1400,7 @@ def op_nn_functional_celu(
         and (_dtype := input._data.dtype) in OP_nn_functional_celu.dtypes
     ):
         _dtype, input = OP_nn_functional_celu.promote(input)
-    # ops/activations/ops.yaml:126: alpha != 0
+    # ops/activations/ops.yaml:137: alpha != 0
     if not alpha != 0:
         raise OP_nn_functional_celu.refusal("alpha must not be 0")
     _shape = input._data.shape
@@ -1430,7 +1430,7 @@ def in_place_nn_functional_celu(input: Tensor, alpha: float = 1.0) -> Tensor:
 
 
 def kernel_nn_functional_celu(xp, input, alpha):
-    # ops/activations/ops.yaml:127: kernel
+    # ops/activations/ops.yaml:138: kernel
     return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0) / alpha)
 
 
@@ -1484,7 +1484,7 @@ DERIVATIVE_nn_functional_celu = Derivative(
 OP_nn_functional_celu = Operator(
     "opgrad",
     "nn.functional.celu(Tensor input, float alpha=1.0) -> Tensor",
-    "ops/activations/ops.yaml:121",
+    "ops/activations/ops.yaml:131",
     op_nn_functional_celu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_celu,
@@ -1493,14 +1493,14 @@ OP_nn_functional_celu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:127", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:127", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:121"),
+        "CPU": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:138", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:138", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:131"),
     },
 )
 
 
-# ops/activations/ops.yaml:132, nn.functional.selu
+# ops/activations/ops.yaml:143, nn.functional.selu
 
 
 @named("nn.functional.selu", "opgrad_ops")
@@ -1540,7 +1540,7 @@ def in_place_nn_functional_selu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_selu(xp, input):
-    # ops/activations/ops.yaml:137: kernel
+    # ops/activations/ops.yaml:149: kernel
     return 1.0507009873554805 * xp.maximum(input, 0) + 1.7580993408473766 * xp.expm1(xp.minimum(input, 0))
 
 
@@ -1594,7 +1594,7 @@ DERIVATIVE_nn_functional_selu = Derivative(
 OP_nn_functional_selu = Operator(
     "opgrad",
     "nn.functional.selu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:132",
+    "ops/activations/ops.yaml:143",
     op_nn_functional_selu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_selu,
@@ -1603,14 +1603,14 @@ OP_nn_functional_selu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:137", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:137", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:132"),
+        "CPU": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:149", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:149", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:143"),
     },
 )
 
 
-# ops/activations/ops.yaml:140, nn.functional.gelu
+# ops/activations/ops.yaml:152, nn.functional.gelu
 
 
 @named("nn.functional.gelu", "opgrad_ops")
@@ -1623,7 +1623,7 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
         and (_dtype := input._data.dtype) in OP_nn_functional_gelu.dtypes
     ):
         _dtype, input = OP_nn_functional_gelu.promote(input)
-    # ops/activations/ops.yaml:144: approximate in ("none", "tanh")
+    # ops/activations/ops.yaml:157: approximate in ("none", "tanh")
     if not approximate in ('none', 'tanh'):
         raise OP_nn_functional_gelu.refusal("approximate must be 'none' or 'tanh', got {}".format(repr(approximate)))
     _shape = input._data.shape
@@ -1636,25 +1636,25 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
 
 
 def composite_nn_functional_gelu(input, approximate):
-    # ops/activations/ops.yaml:145: composite
+    # ops/activations/ops.yaml:158: composite
     return op__gelu(input) if approximate == 'none' else op__tanh_gelu(input)
 
 
 OP_nn_functional_gelu = Operator(
     "opgrad",
     'nn.functional.gelu(Tensor input, str approximate="none") -> Tensor',
-    "ops/activations/ops.yaml:140",
+    "ops/activations/ops.yaml:152",
     op_nn_functional_gelu,
     family="pointwise",
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gelu, "ops/activations/ops.yaml:145"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gelu, "ops/activations/ops.yaml:158"),
     },
 )
 
 
-# ops/activations/ops.yaml:152, _gelu
+# ops/activations/ops.yaml:165, _gelu
 
 
 @named("_gelu", "opgrad_ops")
@@ -1685,7 +1685,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
 
 
 def kernel__gelu(xp, input):
-    # ops/activations/ops.yaml:154: kernel
+    # ops/activations/ops.yaml:167: kernel
     return input * scipy.special.ndtr(input)
 
 
@@ -1739,7 +1739,7 @@ DERIVATIVE__gelu = Derivative(
 OP__gelu = Operator(
     "opgrad",
     "_gelu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:152",
+    "ops/activations/ops.yaml:165",
     op__gelu,
     family="pointwise",
     derivative=DERIVATIVE__gelu,
@@ -1748,13 +1748,13 @@ OP__gelu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__gelu, "ops/activations/ops.yaml:154", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:152"),
+        "CPU": Kernel(kernel__gelu, "ops/activations/ops.yaml:167", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:165"),
     },
 )
 
 
-# ops/activations/ops.yaml:157, _tanh_gelu
+# ops/activations/ops.yaml:170, _tanh_gelu
 
 
 @named("_tanh_gelu", "opgrad_ops")
@@ -1785,7 +1785,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
 
 
 def kernel__tanh_gelu(xp, input):
-    # ops/activations/ops.yaml:159: kernel
+    # ops/activations/ops.yaml:172: kernel
     return input / (1 + xp.exp(-1.5957691216057308 * input * (1 + 0.044715 * input * input)))
 
 
@@ -1853,7 +1853,7 @@ DERIVATIVE__tanh_gelu = Derivative(
 OP__tanh_gelu = Operator(
     "opgrad",
     "_tanh_gelu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:157",
+    "ops/activations/ops.yaml:170",
     op__tanh_gelu,
     family="pointwise",
     derivative=DERIVATIVE__tanh_gelu,
@@ -1862,14 +1862,14 @@ OP__tanh_gelu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:159", on_payloads=True),
-        "CUDA": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:159", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:157"),
+        "CPU": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:172", on_payloads=True),
+        "CUDA": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:172", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:170"),
     },
 )
 
 
-# ops/activations/ops.yaml:161, nn.functional.silu
+# ops/activations/ops.yaml:174, nn.functional.silu
 
 
 @named("nn.functional.silu", "opgrad_ops")
@@ -1909,7 +1909,7 @@ def in_place_nn_functional_silu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_silu(xp, input):
-    # ops/activations/ops.yaml:165: kernel
+    # ops/activations/ops.yaml:179: kernel
     return input / (1 + xp.exp(-input))
 
 
@@ -1964,7 +1964,7 @@ DERIVATIVE_nn_functional_silu = Derivative(
 OP_nn_functional_silu = Operator(
     "opgrad",
     "nn.functional.silu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:161",
+    "ops/activations/ops.yaml:174",
     op_nn_functional_silu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_silu,
@@ -1974,14 +1974,14 @@ OP_nn_functional_silu = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:165", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:165", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:161"),
+        "CPU": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:179", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:179", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:174"),
     },
 )
 
 
-# ops/activations/ops.yaml:168, nn.functional.mish
+# ops/activations/ops.yaml:182, nn.functional.mish
 
 
 @named("nn.functional.mish", "opgrad_ops")
@@ -2021,7 +2021,7 @@ def in_place_nn_functional_mish(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_mish(xp, input):
-    # ops/activations/ops.yaml:171: kernel
+    # ops/activations/ops.yaml:186: kernel
     return input * xp.tanh(xp.log1p(xp.exp(input)))
 
 
@@ -2087,7 +2087,7 @@ DERIVATIVE_nn_functional_mish = Derivative(
 OP_nn_functional_mish = Operator(
     "opgrad",
     "nn.functional.mish(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:168",
+    "ops/activations/ops.yaml:182",
     op_nn_functional_mish,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_mish,
@@ -2096,14 +2096,14 @@ OP_nn_functional_mish = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:171", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:171", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:168"),
+        "CPU": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:186", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:186", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:182"),
     },
 )
 
 
-# ops/activations/ops.yaml:174, nn.functional.softplus
+# ops/activations/ops.yaml:189, nn.functional.softplus
 
 
 @named("nn.functional.softplus", "opgrad_ops")
@@ -2143,7 +2143,7 @@ def op_nn_functional_softplus(
 
 
 def kernel_nn_functional_softplus(xp, input, beta, threshold):
-    # ops/activations/ops.yaml:178: kernel
+    # ops/activations/ops.yaml:194: kernel
     return xp.where(input * beta > threshold, input, (xp.maximum(input * beta, 0) + xp.log1p(xp.exp(-xp.absolute(input * beta)))) / beta)
 
 
@@ -2199,7 +2199,7 @@ DERIVATIVE_nn_functional_softplus = Derivative(
 OP_nn_functional_softplus = Operator(
     "opgrad",
     "nn.functional.softplus(Tensor input, float beta=1.0, float threshold=20.0) -> Tensor",
-    "ops/activations/ops.yaml:174",
+    "ops/activations/ops.yaml:189",
     op_nn_functional_softplus,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softplus,
@@ -2208,14 +2208,14 @@ OP_nn_functional_softplus = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_softplus, "ops/activations/ops.yaml:178", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_softplus, "ops/activations/ops.yaml:178", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:174"),
+        "CPU": Kernel(kernel_nn_functional_softplus, "ops/activations/ops.yaml:194", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_softplus, "ops/activations/ops.yaml:194", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:189"),
     },
 )
 
 
-# ops/activations/ops.yaml:183, nn.functional.logsigmoid
+# ops/activations/ops.yaml:199, nn.functional.logsigmoid
 
 
 @named("nn.functional.logsigmoid", "opgrad_ops")
@@ -2249,7 +2249,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
 
 
 def kernel_nn_functional_logsigmoid(xp, input):
-    # ops/activations/ops.yaml:187: kernel
+    # ops/activations/ops.yaml:204: kernel
     return xp.minimum(input, 0) - xp.log1p(xp.exp(-xp.absolute(input)))
 
 
@@ -2303,7 +2303,7 @@ DERIVATIVE_nn_functional_logsigmoid = Derivative(
 OP_nn_functional_logsigmoid = Operator(
     "opgrad",
     "nn.functional.logsigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:183",
+    "ops/activations/ops.yaml:199",
     op_nn_functional_logsigmoid,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_logsigmoid,
@@ -2312,14 +2312,14 @@ OP_nn_functional_logsigmoid = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:187", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:187", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:183"),
+        "CPU": Kernel(kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:204", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:204", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:199"),
     },
 )
 
 
-# ops/activations/ops.yaml:190, nn.functional.softsign
+# ops/activations/ops.yaml:207, nn.functional.softsign
 
 
 @named("nn.functional.softsign", "opgrad_ops")
@@ -2340,26 +2340,26 @@ def op_nn_functional_softsign(input: Tensor | complex) -> Tensor:
 
 
 def composite_nn_functional_softsign(input):
-    # ops/activations/ops.yaml:195: composite
+    # ops/activations/ops.yaml:213: composite
     return input / (1 + topic_arithmetic.op_abs(input)) if input.is_complex() else op__softsign(input)
 
 
 OP_nn_functional_softsign = Operator(
     "opgrad",
     "nn.functional.softsign(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:190",
+    "ops/activations/ops.yaml:207",
     op_nn_functional_softsign,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_softsign, "ops/activations/ops.yaml:195"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_softsign, "ops/activations/ops.yaml:213"),
     },
 )
 
 
-# ops/activations/ops.yaml:198, _softsign
+# ops/activations/ops.yaml:216, _softsign
 
 
 @named("_softsign", "opgrad_ops")
@@ -2390,7 +2390,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
 
 
 def kernel__softsign(xp, input):
-    # ops/activations/ops.yaml:200: kernel
+    # ops/activations/ops.yaml:218: kernel
     return input / (1 + xp.absolute(input))
 
 
@@ -2447,7 +2447,7 @@ DERIVATIVE__softsign = Derivative(
 OP__softsign = Operator(
     "opgrad",
     "_softsign(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:198",
+    "ops/activations/ops.yaml:216",
     op__softsign,
     family="pointwise",
     derivative=DERIVATIVE__softsign,
@@ -2456,14 +2456,14 @@ OP__softsign = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__softsign, "ops/activations/ops.yaml:200", on_payloads=True),
-        "CUDA": Kernel(kernel__softsign, "ops/activations/ops.yaml:200", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:198"),
+        "CPU": Kernel(kernel__softsign, "ops/activations/ops.yaml:218", on_payloads=True),
+        "CUDA": Kernel(kernel__softsign, "ops/activations/ops.yaml:218", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:216"),
     },
 )
 
 
-# ops/activations/ops.yaml:202, nn.functional.tanhshrink
+# ops/activations/ops.yaml:220, nn.functional.tanhshrink
 
 
 @named("nn.functional.tanhshrink", "opgrad_ops")
@@ -2495,7 +2495,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
 
 
 def kernel_nn_functional_tanhshrink(xp, input):
-    # ops/activations/ops.yaml:207: kernel
+    # ops/activations/ops.yaml:226: kernel
     return input - xp.tanh(input)
 
 
@@ -2556,7 +2556,7 @@ DERIVATIVE_nn_functional_tanhshrink = Derivative(
 OP_nn_functional_tanhshrink = Operator(
     "opgrad",
     "nn.functional.tanhshrink(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:202",
+    "ops/activations/ops.yaml:220",
     op_nn_functional_tanhshrink,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_tanhshrink,
@@ -2566,14 +2566,14 @@ OP_nn_functional_tanhshrink = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:207", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:207", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:202"),
+        "CPU": Kernel(kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:226", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:226", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:220"),
     },
 )
 
 
-# ops/activations/ops.yaml:211, nn.functional.sigmoid
+# ops/activations/ops.yaml:230, nn.functional.sigmoid
 
 
 @named("nn.functional.sigmoid", "opgrad_ops")
@@ -2590,22 +2590,22 @@ def op_nn_functional_sigmoid(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_sigmoid(input):
-    # ops/activations/ops.yaml:213: composite
+    # ops/activations/ops.yaml:232: composite
     return topic_elementary.op_sigmoid(input)
 
 
 OP_nn_functional_sigmoid = Operator(
     "opgrad",
     "nn.functional.sigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:211",
+    "ops/activations/ops.yaml:230",
     op_nn_functional_sigmoid,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_sigmoid, "ops/activations/ops.yaml:213"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_sigmoid, "ops/activations/ops.yaml:232"),
     },
 )
 
 
-# ops/activations/ops.yaml:217, nn.functional.tanh
+# ops/activations/ops.yaml:236, nn.functional.tanh
 
 
 @named("nn.functional.tanh", "opgrad_ops")
@@ -2622,22 +2622,22 @@ def op_nn_functional_tanh(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_tanh(input):
-    # ops/activations/ops.yaml:219: composite
+    # ops/activations/ops.yaml:238: composite
     return topic_elementary.op_tanh(input)
 
 
 OP_nn_functional_tanh = Operator(
     "opgrad",
     "nn.functional.tanh(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:217",
+    "ops/activations/ops.yaml:236",
     op_nn_functional_tanh,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_tanh, "ops/activations/ops.yaml:219"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_tanh, "ops/activations/ops.yaml:238"),
     },
 )
 
 
-# ops/activations/ops.yaml:223, nn.functional.glu
+# ops/activations/ops.yaml:242, nn.functional.glu
 
 
 @named("nn.functional.glu", "opgrad_ops")
@@ -2654,7 +2654,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
         _dtype, input = OP_nn_functional_glu.promote(input)
     if not 0 <= dim < input._data.ndim:
         dim = OP_nn_functional_glu.wrap_dim("dim", dim, input._data.ndim)
-    # ops/activations/ops.yaml:228: input.ndim and input.shape[dim] % 2 == 0
+    # ops/activations/ops.yaml:248: input.ndim and input.shape[dim] % 2 == 0
     if not (input.ndim and input.shape[dim] % 2 == 0):
         raise OP_nn_functional_glu.refusal("dimension {} of shape {} cannot be halved".format(dim, tuple(input.shape)))
     if OP_nn_functional_glu.detour:
@@ -2666,7 +2666,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
 
 
 def composite_nn_functional_glu(input, dim):
-    # ops/activations/ops.yaml:231: composite
+    # ops/activations/ops.yaml:251: composite
     half = input.shape[dim] // 2
     return topic_views.overloads_narrow(input, dim, 0, half) * topic_elementary.op_sigmoid(topic_views.overloads_narrow(input, dim, half, half))
 
@@ -2674,11 +2674,11 @@ def composite_nn_functional_glu(input, dim):
 OP_nn_functional_glu = Operator(
     "opgrad",
     "nn.functional.glu(Tensor input, int dim=-1) -> Tensor",
-    "ops/activations/ops.yaml:223",
+    "ops/activations/ops.yaml:242",
     op_nn_functional_glu,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_glu, "ops/activations/ops.yaml:231"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_glu, "ops/activations/ops.yaml:251"),
     },
 )

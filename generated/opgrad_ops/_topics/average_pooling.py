@@ -174,7 +174,7 @@ def composite_nn_functional_avg_pool1d(
     ceil_mode,
     count_include_pad,
 ):
-    # ops/average_pooling/ops.yaml:51: composite
+    # ops/average_pooling/ops.yaml:52: composite
     return helper_averaged(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
 
 
@@ -184,12 +184,12 @@ OP_nn_functional_avg_pool1d = Operator(
     "ops/average_pooling/ops.yaml:44",
     op_nn_functional_avg_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_avg_pool1d, "ops/average_pooling/ops.yaml:51"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_avg_pool1d, "ops/average_pooling/ops.yaml:52"),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:56, nn.functional.avg_pool2d
+# ops/average_pooling/ops.yaml:57, nn.functional.avg_pool2d
 
 
 @named("nn.functional.avg_pool2d", "opgrad_ops")
@@ -232,22 +232,22 @@ def composite_nn_functional_avg_pool2d(
     count_include_pad,
     divisor_override,
 ):
-    # ops/average_pooling/ops.yaml:63: composite
+    # ops/average_pooling/ops.yaml:65: composite
     return helper_averaged(2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
 
 
 OP_nn_functional_avg_pool2d = Operator(
     "opgrad",
     "nn.functional.avg_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
-    "ops/average_pooling/ops.yaml:56",
+    "ops/average_pooling/ops.yaml:57",
     op_nn_functional_avg_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_avg_pool2d, "ops/average_pooling/ops.yaml:63"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_avg_pool2d, "ops/average_pooling/ops.yaml:65"),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:71, nn.functional.avg_pool3d
+# ops/average_pooling/ops.yaml:73, nn.functional.avg_pool3d
 
 
 @named("nn.functional.avg_pool3d", "opgrad_ops")
@@ -290,22 +290,22 @@ def composite_nn_functional_avg_pool3d(
     count_include_pad,
     divisor_override,
 ):
-    # ops/average_pooling/ops.yaml:78: composite
+    # ops/average_pooling/ops.yaml:81: composite
     return helper_averaged(3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
 
 
 OP_nn_functional_avg_pool3d = Operator(
     "opgrad",
     "nn.functional.avg_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
-    "ops/average_pooling/ops.yaml:71",
+    "ops/average_pooling/ops.yaml:73",
     op_nn_functional_avg_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_avg_pool3d, "ops/average_pooling/ops.yaml:78"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_avg_pool3d, "ops/average_pooling/ops.yaml:81"),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:85, nn.functional.adaptive_avg_pool1d
+# ops/average_pooling/ops.yaml:88, nn.functional.adaptive_avg_pool1d
 
 
 @named("nn.functional.adaptive_avg_pool1d", "opgrad_ops")
@@ -322,22 +322,22 @@ def op_nn_functional_adaptive_avg_pool1d(input: Tensor, output_size: Any) -> Ten
 
 
 def composite_nn_functional_adaptive_avg_pool1d(input, output_size):
-    # ops/average_pooling/ops.yaml:90: composite
+    # ops/average_pooling/ops.yaml:94: composite
     return helper_adaptive_averaged(1, input, output_size)
 
 
 OP_nn_functional_adaptive_avg_pool1d = Operator(
     "opgrad",
     "nn.functional.adaptive_avg_pool1d(Tensor input, Any output_size) -> Tensor",
-    "ops/average_pooling/ops.yaml:85",
+    "ops/average_pooling/ops.yaml:88",
     op_nn_functional_adaptive_avg_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_avg_pool1d, "ops/average_pooling/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_avg_pool1d, "ops/average_pooling/ops.yaml:94"),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:94, nn.functional.adaptive_avg_pool2d
+# ops/average_pooling/ops.yaml:98, nn.functional.adaptive_avg_pool2d
 
 
 @named("nn.functional.adaptive_avg_pool2d", "opgrad_ops")
@@ -354,22 +354,22 @@ def op_nn_functional_adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Ten
 
 
 def composite_nn_functional_adaptive_avg_pool2d(input, output_size):
-    # ops/average_pooling/ops.yaml:98: composite
+    # ops/average_pooling/ops.yaml:103: composite
     return helper_adaptive_averaged(2, input, output_size)
 
 
 OP_nn_functional_adaptive_avg_pool2d = Operator(
     "opgrad",
     "nn.functional.adaptive_avg_pool2d(Tensor input, Any output_size) -> Tensor",
-    "ops/average_pooling/ops.yaml:94",
+    "ops/average_pooling/ops.yaml:98",
     op_nn_functional_adaptive_avg_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_avg_pool2d, "ops/average_pooling/ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_avg_pool2d, "ops/average_pooling/ops.yaml:103"),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:102, nn.functional.adaptive_avg_pool3d
+# ops/average_pooling/ops.yaml:107, nn.functional.adaptive_avg_pool3d
 
 
 @named("nn.functional.adaptive_avg_pool3d", "opgrad_ops")
@@ -386,22 +386,22 @@ def op_nn_functional_adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Ten
 
 
 def composite_nn_functional_adaptive_avg_pool3d(input, output_size):
-    # ops/average_pooling/ops.yaml:106: composite
+    # ops/average_pooling/ops.yaml:112: composite
     return helper_adaptive_averaged(3, input, output_size)
 
 
 OP_nn_functional_adaptive_avg_pool3d = Operator(
     "opgrad",
     "nn.functional.adaptive_avg_pool3d(Tensor input, Any output_size) -> Tensor",
-    "ops/average_pooling/ops.yaml:102",
+    "ops/average_pooling/ops.yaml:107",
     op_nn_functional_adaptive_avg_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_avg_pool3d, "ops/average_pooling/ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_avg_pool3d, "ops/average_pooling/ops.yaml:112"),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:111, nn.functional.lp_pool1d
+# ops/average_pooling/ops.yaml:117, nn.functional.lp_pool1d
 
 
 @named("nn.functional.lp_pool1d", "opgrad_ops")
@@ -431,22 +431,22 @@ def op_nn_functional_lp_pool1d(
 
 
 def composite_nn_functional_lp_pool1d(input, norm_type, kernel_size, stride, ceil_mode):
-    # ops/average_pooling/ops.yaml:114: composite
+    # ops/average_pooling/ops.yaml:121: composite
     return helper_power_pooled(1, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 OP_nn_functional_lp_pool1d = Operator(
     "opgrad",
     "nn.functional.lp_pool1d(Tensor input, float norm_type, int[1] kernel_size, int[1]? stride=None, bool ceil_mode=False) -> Tensor",
-    "ops/average_pooling/ops.yaml:111",
+    "ops/average_pooling/ops.yaml:117",
     op_nn_functional_lp_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_lp_pool1d, "ops/average_pooling/ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_lp_pool1d, "ops/average_pooling/ops.yaml:121"),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:119, nn.functional.lp_pool2d
+# ops/average_pooling/ops.yaml:126, nn.functional.lp_pool2d
 
 
 @named("nn.functional.lp_pool2d", "opgrad_ops")
@@ -476,22 +476,22 @@ def op_nn_functional_lp_pool2d(
 
 
 def composite_nn_functional_lp_pool2d(input, norm_type, kernel_size, stride, ceil_mode):
-    # ops/average_pooling/ops.yaml:122: composite
+    # ops/average_pooling/ops.yaml:130: composite
     return helper_power_pooled(2, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 OP_nn_functional_lp_pool2d = Operator(
     "opgrad",
     "nn.functional.lp_pool2d(Tensor input, float norm_type, int[2] kernel_size, int[2]? stride=None, bool ceil_mode=False) -> Tensor",
-    "ops/average_pooling/ops.yaml:119",
+    "ops/average_pooling/ops.yaml:126",
     op_nn_functional_lp_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_lp_pool2d, "ops/average_pooling/ops.yaml:122"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_lp_pool2d, "ops/average_pooling/ops.yaml:130"),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:127, nn.functional.lp_pool3d
+# ops/average_pooling/ops.yaml:135, nn.functional.lp_pool3d
 
 
 @named("nn.functional.lp_pool3d", "opgrad_ops")
@@ -521,16 +521,16 @@ def op_nn_functional_lp_pool3d(
 
 
 def composite_nn_functional_lp_pool3d(input, norm_type, kernel_size, stride, ceil_mode):
-    # ops/average_pooling/ops.yaml:130: composite
+    # ops/average_pooling/ops.yaml:139: composite
     return helper_power_pooled(3, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 OP_nn_functional_lp_pool3d = Operator(
     "opgrad",
     "nn.functional.lp_pool3d(Tensor input, float norm_type, int[3] kernel_size, int[3]? stride=None, bool ceil_mode=False) -> Tensor",
-    "ops/average_pooling/ops.yaml:127",
+    "ops/average_pooling/ops.yaml:135",
     op_nn_functional_lp_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_lp_pool3d, "ops/average_pooling/ops.yaml:130"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_lp_pool3d, "ops/average_pooling/ops.yaml:139"),
     },
 )

@@ -556,7 +556,7 @@ def composite_nn_functional_nll_loss(
     reduce,
     reduction,
 ):
-    # ops/class_losses/ops.yaml:106: composite
+    # ops/class_losses/ops.yaml:107: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
     helper_class_count(input, weight)
     rows, classes = helper_with_class_indices(input, target)
@@ -574,12 +574,12 @@ OP_nn_functional_nll_loss = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_nll_loss, "ops/class_losses/ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_nll_loss, "ops/class_losses/ops.yaml:107"),
     },
 )
 
 
-# ops/class_losses/ops.yaml:134, nn.functional.cross_entropy
+# ops/class_losses/ops.yaml:135, nn.functional.cross_entropy
 
 
 @named("nn.functional.cross_entropy", "opgrad_ops")
@@ -610,7 +610,7 @@ def op_nn_functional_cross_entropy(
         reduction = OP_nn_functional_cross_entropy.convert("reduction", reduction)
     if type(label_smoothing) is not float:
         label_smoothing = OP_nn_functional_cross_entropy.convert("label_smoothing", label_smoothing)
-    # ops/class_losses/ops.yaml:142: 0 <= label_smoothing <= 1
+    # ops/class_losses/ops.yaml:144: 0 <= label_smoothing <= 1
     if not 0 <= label_smoothing <= 1:
         raise OP_nn_functional_cross_entropy.refusal("label_smoothing must be between 0 and 1, got {}".format(label_smoothing))
     if OP_nn_functional_cross_entropy.detour:
@@ -631,7 +631,7 @@ def composite_nn_functional_cross_entropy(
     reduction,
     label_smoothing,
 ):
-    # ops/class_losses/ops.yaml:144: composite
+    # ops/class_losses/ops.yaml:146: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
     plain = weight is None and (not label_smoothing) and (input.ndim == 2)
     if plain and target.dtype is NAMED['int64'] and (target.shape == input.shape[:1]):
@@ -660,9 +660,9 @@ def composite_nn_functional_cross_entropy(
 OP_nn_functional_cross_entropy = Operator(
     "opgrad",
     'nn.functional.cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean", float label_smoothing=0.0) -> Tensor',
-    "ops/class_losses/ops.yaml:134",
+    "ops/class_losses/ops.yaml:135",
     op_nn_functional_cross_entropy,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_cross_entropy, "ops/class_losses/ops.yaml:144"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_cross_entropy, "ops/class_losses/ops.yaml:146"),
     },
 )

@@ -1047,7 +1047,7 @@ def op_nn_functional_unfold(
 
 
 def composite_nn_functional_unfold(input, kernel_size, dilation, padding, stride):
-    # ops/convolution/ops.yaml:207: composite
+    # ops/convolution/ops.yaml:208: composite
     window = sliding.slide(sliding.filled(input.shape, 2), kernel_size, stride, padding, dilation)
     return topic_views.op_flatten(topic_views.op_flatten(op__patches(input, window), -2), -4, -2)
 
@@ -1058,12 +1058,12 @@ OP_nn_functional_unfold = Operator(
     "ops/convolution/ops.yaml:202",
     op_nn_functional_unfold,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_unfold, "ops/convolution/ops.yaml:207"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_unfold, "ops/convolution/ops.yaml:208"),
     },
 )
 
 
-# ops/convolution/ops.yaml:213, nn.functional.fold
+# ops/convolution/ops.yaml:214, nn.functional.fold
 
 
 @named("nn.functional.fold", "opgrad_ops")
@@ -1092,7 +1092,7 @@ def op_nn_functional_fold(
 
 
 def composite_nn_functional_fold(input, output_size, kernel_size, dilation, padding, stride):
-    # ops/convolution/ops.yaml:217: composite
+    # ops/convolution/ops.yaml:219: composite
     size = sliding.per_dimension('output_size', output_size, 2, 1)
     window = sliding.slide(size, kernel_size, stride, padding, dilation)
     return op__overlap_add(topic_views.op_reshape(input, sliding.pieces_shape(input.shape, window)), window)
@@ -1101,9 +1101,9 @@ def composite_nn_functional_fold(input, output_size, kernel_size, dilation, padd
 OP_nn_functional_fold = Operator(
     "opgrad",
     "nn.functional.fold(Tensor input, int[2] output_size, int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor",
-    "ops/convolution/ops.yaml:213",
+    "ops/convolution/ops.yaml:214",
     op_nn_functional_fold,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fold, "ops/convolution/ops.yaml:217"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fold, "ops/convolution/ops.yaml:219"),
     },
 )

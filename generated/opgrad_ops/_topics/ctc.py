@@ -216,13 +216,13 @@ def op_nn_functional_ctc_loss(
         and (_dtype := log_probs._data.dtype) in OP_nn_functional_ctc_loss.dtypes
     ):
         _dtype, log_probs = OP_nn_functional_ctc_loss.promote(log_probs)
-    # ops/ctc/ops.yaml:60: log_probs.ndim in (2, 3)
+    # ops/ctc/ops.yaml:61: log_probs.ndim in (2, 3)
     if not log_probs.ndim in (2, 3):
         raise OP_nn_functional_ctc_loss.refusal("log_probs must be (T, N, C) or (T, C), got {}".format(tuple(log_probs.shape)))
-    # ops/ctc/ops.yaml:61: targets.ndim in (1, 2)
+    # ops/ctc/ops.yaml:62: targets.ndim in (1, 2)
     if not targets.ndim in (1, 2):
         raise OP_nn_functional_ctc_loss.refusal("the targets must have 1 or 2 dimensions, got {}".format(tuple(targets.shape)))
-    # ops/ctc/ops.yaml:62: 0 <= blank < log_probs.shape[-1]
+    # ops/ctc/ops.yaml:63: 0 <= blank < log_probs.shape[-1]
     if not 0 <= blank < log_probs.shape[-1]:
         raise OP_nn_functional_ctc_loss.refusal("the blank {} is not among the {} classes".format(blank, log_probs.shape[-1]))
     if OP_nn_functional_ctc_loss.detour:
@@ -242,7 +242,7 @@ def composite_nn_functional_ctc_loss(
     reduction,
     zero_infinity,
 ):
-    # ops/ctc/ops.yaml:64: composite
+    # ops/ctc/ops.yaml:65: composite
     how, device = (topic_class_losses.helper_chosen_reduction(reduction), log_probs.device)
     frames = log_probs if log_probs.ndim == 3 else log_probs[:, None]
     frames = frames.float() if frames.dtype is NAMED['float16'] else frames
@@ -282,6 +282,6 @@ OP_nn_functional_ctc_loss = Operator(
     promoted=("log_probs",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_ctc_loss, "ops/ctc/ops.yaml:64"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_ctc_loss, "ops/ctc/ops.yaml:65"),
     },
 )

@@ -215,12 +215,12 @@ def op_nn_functional_dropout(
 @named("nn.functional.dropout_", "opgrad_ops")
 def in_place_nn_functional_dropout(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
     """`dropout`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:30: in_place
+    # ops/dropout/ops.yaml:31: in_place
     return update("dropout_", input, helper_dropped(input, input.shape, p) if training and p else input)
 
 
 def composite_nn_functional_dropout(input, p, training):
-    # ops/dropout/ops.yaml:30: composite
+    # ops/dropout/ops.yaml:31: composite
     return helper_dropped(input, input.shape, p) if training and p else input
 
 
@@ -231,12 +231,12 @@ OP_nn_functional_dropout = Operator(
     op_nn_functional_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout, "ops/dropout/ops.yaml:30"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout, "ops/dropout/ops.yaml:31"),
     },
 )
 
 
-# ops/dropout/ops.yaml:35, nn.functional.dropout1d
+# ops/dropout/ops.yaml:36, nn.functional.dropout1d
 
 
 @named("nn.functional.dropout1d", "opgrad_ops")
@@ -255,7 +255,7 @@ def op_nn_functional_dropout1d(
         training = OP_nn_functional_dropout1d.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout1d(input, p, training)
-    # ops/dropout/ops.yaml:40: input.ndim in (2, 3)
+    # ops/dropout/ops.yaml:42: input.ndim in (2, 3)
     if not input.ndim in (2, 3):
         raise OP_nn_functional_dropout1d.refusal("needs 2 or 3 dimensions, got shape {}".format(tuple(input.shape)))
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
@@ -279,28 +279,28 @@ def in_place_nn_functional_dropout1d(
     training: bool = True,
 ) -> Tensor:
     """`dropout1d`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:41: in_place
+    # ops/dropout/ops.yaml:43: in_place
     return update("dropout1d_", input, helper_dropped_channels(input, input.ndim - 1, p, training))
 
 
 def composite_nn_functional_dropout1d(input, p, training):
-    # ops/dropout/ops.yaml:41: composite
+    # ops/dropout/ops.yaml:43: composite
     return helper_dropped_channels(input, input.ndim - 1, p, training)
 
 
 OP_nn_functional_dropout1d = Operator(
     "opgrad",
     "nn.functional.dropout1d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:35",
+    "ops/dropout/ops.yaml:36",
     op_nn_functional_dropout1d,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout1d, "ops/dropout/ops.yaml:41"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout1d, "ops/dropout/ops.yaml:43"),
     },
 )
 
 
-# ops/dropout/ops.yaml:46, nn.functional.dropout2d
+# ops/dropout/ops.yaml:48, nn.functional.dropout2d
 
 
 @named("nn.functional.dropout2d", "opgrad_ops")
@@ -319,7 +319,7 @@ def op_nn_functional_dropout2d(
         training = OP_nn_functional_dropout2d.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout2d(input, p, training)
-    # ops/dropout/ops.yaml:51: input.ndim >= 2
+    # ops/dropout/ops.yaml:54: input.ndim >= 2
     if not input.ndim >= 2:
         raise OP_nn_functional_dropout2d.refusal("needs a batch and a channel dimension, got shape {}".format(tuple(input.shape)))
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
@@ -343,28 +343,28 @@ def in_place_nn_functional_dropout2d(
     training: bool = True,
 ) -> Tensor:
     """`dropout2d`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:52: in_place
+    # ops/dropout/ops.yaml:55: in_place
     return update("dropout2d_", input, helper_dropped_channels(input, 2, p, training))
 
 
 def composite_nn_functional_dropout2d(input, p, training):
-    # ops/dropout/ops.yaml:52: composite
+    # ops/dropout/ops.yaml:55: composite
     return helper_dropped_channels(input, 2, p, training)
 
 
 OP_nn_functional_dropout2d = Operator(
     "opgrad",
     "nn.functional.dropout2d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:46",
+    "ops/dropout/ops.yaml:48",
     op_nn_functional_dropout2d,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout2d, "ops/dropout/ops.yaml:52"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout2d, "ops/dropout/ops.yaml:55"),
     },
 )
 
 
-# ops/dropout/ops.yaml:57, nn.functional.dropout3d
+# ops/dropout/ops.yaml:60, nn.functional.dropout3d
 
 
 @named("nn.functional.dropout3d", "opgrad_ops")
@@ -404,28 +404,28 @@ def in_place_nn_functional_dropout3d(
     training: bool = True,
 ) -> Tensor:
     """`dropout3d`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:60: in_place
+    # ops/dropout/ops.yaml:64: in_place
     return update("dropout3d_", input, helper_dropped_channels(input, 2 if input.ndim == 5 else builtins.min(input.ndim, 1), p, training))
 
 
 def composite_nn_functional_dropout3d(input, p, training):
-    # ops/dropout/ops.yaml:60: composite
+    # ops/dropout/ops.yaml:64: composite
     return helper_dropped_channels(input, 2 if input.ndim == 5 else builtins.min(input.ndim, 1), p, training)
 
 
 OP_nn_functional_dropout3d = Operator(
     "opgrad",
     "nn.functional.dropout3d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:57",
+    "ops/dropout/ops.yaml:60",
     op_nn_functional_dropout3d,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout3d, "ops/dropout/ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout3d, "ops/dropout/ops.yaml:64"),
     },
 )
 
 
-# ops/dropout/ops.yaml:65, _alpha_dropout
+# ops/dropout/ops.yaml:69, _alpha_dropout
 
 
 @named("_alpha_dropout", "opgrad_ops")
@@ -444,7 +444,7 @@ def op__alpha_dropout(input: Tensor, size: Sequence[int], p: float) -> Tensor:
 
 
 def composite__alpha_dropout(input, size, p):
-    # ops/dropout/ops.yaml:68: composite
+    # ops/dropout/ops.yaml:72: composite
     floor = -1.7580993408473766
     scale = ((1 - p) * (1 + p * floor ** 2)) ** (-0.5) if p < 1 else 0.0
     return (topic_logic.overloads_where(helper_spared(input, size, p), input, floor) - p * floor) * scale
@@ -453,16 +453,16 @@ def composite__alpha_dropout(input, size, p):
 OP__alpha_dropout = Operator(
     "opgrad",
     "_alpha_dropout(Tensor input, int[] size, float p) -> Tensor",
-    "ops/dropout/ops.yaml:65",
+    "ops/dropout/ops.yaml:69",
     op__alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__alpha_dropout, "ops/dropout/ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(composite__alpha_dropout, "ops/dropout/ops.yaml:72"),
     },
 )
 
 
-# ops/dropout/ops.yaml:72, nn.functional.alpha_dropout
+# ops/dropout/ops.yaml:76, nn.functional.alpha_dropout
 
 
 @named("nn.functional.alpha_dropout", "opgrad_ops")
@@ -502,28 +502,28 @@ def in_place_nn_functional_alpha_dropout(
     training: bool = False,
 ) -> Tensor:
     """`alpha_dropout`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:75: in_place
+    # ops/dropout/ops.yaml:80: in_place
     return update("alpha_dropout_", input, op__alpha_dropout(input, input.shape, p) if training and p else input)
 
 
 def composite_nn_functional_alpha_dropout(input, p, training):
-    # ops/dropout/ops.yaml:75: composite
+    # ops/dropout/ops.yaml:80: composite
     return op__alpha_dropout(input, input.shape, p) if training and p else input
 
 
 OP_nn_functional_alpha_dropout = Operator(
     "opgrad",
     "nn.functional.alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:72",
+    "ops/dropout/ops.yaml:76",
     op_nn_functional_alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:75"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:80"),
     },
 )
 
 
-# ops/dropout/ops.yaml:79, nn.functional.feature_alpha_dropout
+# ops/dropout/ops.yaml:84, nn.functional.feature_alpha_dropout
 
 
 @named("nn.functional.feature_alpha_dropout", "opgrad_ops")
@@ -542,7 +542,7 @@ def op_nn_functional_feature_alpha_dropout(
         training = OP_nn_functional_feature_alpha_dropout.convert("training", training)
     if inplace:
         return in_place_nn_functional_feature_alpha_dropout(input, p, training)
-    # ops/dropout/ops.yaml:51: input.ndim >= 2
+    # ops/dropout/ops.yaml:54: input.ndim >= 2
     if not input.ndim >= 2:
         raise OP_nn_functional_feature_alpha_dropout.refusal("needs a batch and a channel dimension, got shape {}".format(tuple(input.shape)))
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
@@ -566,28 +566,28 @@ def in_place_nn_functional_feature_alpha_dropout(
     training: bool = False,
 ) -> Tensor:
     """`feature_alpha_dropout`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:83: in_place
+    # ops/dropout/ops.yaml:89: in_place
     return update("feature_alpha_dropout_", input, op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input)
 
 
 def composite_nn_functional_feature_alpha_dropout(input, p, training):
-    # ops/dropout/ops.yaml:83: composite
+    # ops/dropout/ops.yaml:89: composite
     return op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input
 
 
 OP_nn_functional_feature_alpha_dropout = Operator(
     "opgrad",
     "nn.functional.feature_alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:79",
+    "ops/dropout/ops.yaml:84",
     op_nn_functional_feature_alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:83"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:89"),
     },
 )
 
 
-# ops/dropout/ops.yaml:89, nn.functional.rrelu
+# ops/dropout/ops.yaml:95, nn.functional.rrelu
 
 
 @named("nn.functional.rrelu", "opgrad_ops")
@@ -612,7 +612,7 @@ def op_nn_functional_rrelu(
         and (_dtype := input._data.dtype) in OP_nn_functional_rrelu.dtypes
     ):
         _dtype, input = OP_nn_functional_rrelu.promote(input)
-    # ops/dropout/ops.yaml:97: lower <= upper
+    # ops/dropout/ops.yaml:104: lower <= upper
     if not lower <= upper:
         raise OP_nn_functional_rrelu.refusal("the range from {} to {} is empty".format(lower, upper))
     if OP_nn_functional_rrelu.detour:
@@ -635,7 +635,7 @@ def in_place_nn_functional_rrelu(
 
 
 def composite_nn_functional_rrelu(input, lower, upper, training):
-    # ops/dropout/ops.yaml:99: composite
+    # ops/dropout/ops.yaml:106: composite
     if not training:
         return topic_activations.op_nn_functional_leaky_relu(input, (lower + upper) / 2)
     return topic_activations.op__prelu(input, topic_random.op__uniform(input.shape, lower, upper, input.dtype, input.device, None))
@@ -644,18 +644,18 @@ def composite_nn_functional_rrelu(input, lower, upper, training):
 OP_nn_functional_rrelu = Operator(
     "opgrad",
     "nn.functional.rrelu(Tensor input, float lower=0.125, float upper=0.3333333333333333, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:89",
+    "ops/dropout/ops.yaml:95",
     op_nn_functional_rrelu,
     promoted=("input",),
     dtype="inexact",
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rrelu, "ops/dropout/ops.yaml:99"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rrelu, "ops/dropout/ops.yaml:106"),
     },
 )
 
 
-# ops/dropout/ops.yaml:106, nn.functional.gumbel_softmax
+# ops/dropout/ops.yaml:113, nn.functional.gumbel_softmax
 
 
 @named("nn.functional.gumbel_softmax", "opgrad_ops")
@@ -695,7 +695,7 @@ def op_nn_functional_gumbel_softmax(
 
 
 def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
-    # ops/dropout/ops.yaml:115: composite
+    # ops/dropout/ops.yaml:122: composite
     noise = -topic_elementary.op_log(topic_random.op__exponential(logits.shape, logits.dtype, logits.device, None))
     soft = topic_softmax.op_softmax((logits + noise) / tau, dim)
     if not hard:
@@ -706,12 +706,12 @@ def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
 OP_nn_functional_gumbel_softmax = Operator(
     "opgrad",
     "nn.functional.gumbel_softmax(Tensor logits, float tau=1.0, bool hard=False, float eps=1e-10, int dim=-1) -> Tensor",
-    "ops/dropout/ops.yaml:106",
+    "ops/dropout/ops.yaml:113",
     op_nn_functional_gumbel_softmax,
     promoted=("logits",),
     dtype="inexact",
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:115"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:122"),
     },
 )

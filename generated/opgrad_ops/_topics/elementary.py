@@ -640,12 +640,12 @@ def in_place_tanh(input: Tensor) -> Tensor:
 
 
 def kernel_tanh(xp, input):
-    # ops/elementary/ops.yaml:43: kernel
+    # ops/elementary/ops.yaml:44: kernel
     return xp.tanh(input)
 
 
 def sparse_tanh(input):
-    # ops/elementary/ops.yaml:42: sparse
+    # ops/elementary/ops.yaml:43: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_tanh(input))
 
 
@@ -705,15 +705,15 @@ OP_tanh = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_tanh, "ops/elementary/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel_tanh, "ops/elementary/ops.yaml:43", on_payloads=True),
-        "SparseCPU": Kernel(sparse_tanh, "ops/elementary/ops.yaml:42", is_composite=True),
+        "CPU": Kernel(kernel_tanh, "ops/elementary/ops.yaml:44", on_payloads=True),
+        "CUDA": Kernel(kernel_tanh, "ops/elementary/ops.yaml:44", on_payloads=True),
+        "SparseCPU": Kernel(sparse_tanh, "ops/elementary/ops.yaml:43", is_composite=True),
         "Meta": Kernel(None, "ops/elementary/ops.yaml:39"),
     },
 )
 
 
-# ops/elementary/ops.yaml:46, sigmoid
+# ops/elementary/ops.yaml:47, sigmoid
 
 
 @named("sigmoid", "opgrad_ops")
@@ -753,7 +753,7 @@ def in_place_sigmoid(input: Tensor) -> Tensor:
 
 
 def kernel_sigmoid(xp, input):
-    # ops/elementary/ops.yaml:49: kernel
+    # ops/elementary/ops.yaml:51: kernel
     return 1 / (1 + xp.exp(-input))
 
 
@@ -803,7 +803,7 @@ DERIVATIVE_sigmoid = Derivative(
 OP_sigmoid = Operator(
     "opgrad",
     "sigmoid(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:46",
+    "ops/elementary/ops.yaml:47",
     op_sigmoid,
     family="pointwise",
     derivative=DERIVATIVE_sigmoid,
@@ -813,8 +813,8 @@ OP_sigmoid = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:49", on_payloads=True),
-        "CUDA": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:49", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:46"),
+        "CPU": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:51", on_payloads=True),
+        "CUDA": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:51", on_payloads=True),
+        "Meta": Kernel(None, "ops/elementary/ops.yaml:47"),
     },
 )

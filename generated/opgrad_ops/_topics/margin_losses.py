@@ -146,7 +146,7 @@ def composite_nn_functional_hinge_embedding_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:25: composite
+    # ops/margin_losses/ops.yaml:26: composite
     losses = topic_logic.overloads_where(target != 1, topic_arithmetic.op_clamp(margin - input, 0), 0) + topic_logic.overloads_where(target != -1, input, 0)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
@@ -157,12 +157,12 @@ OP_nn_functional_hinge_embedding_loss = Operator(
     "ops/margin_losses/ops.yaml:21",
     op_nn_functional_hinge_embedding_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_hinge_embedding_loss, "ops/margin_losses/ops.yaml:25"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_hinge_embedding_loss, "ops/margin_losses/ops.yaml:26"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:34, nn.functional.margin_ranking_loss
+# ops/margin_losses/ops.yaml:35, nn.functional.margin_ranking_loss
 
 
 @named("nn.functional.margin_ranking_loss", "opgrad_ops")
@@ -190,7 +190,7 @@ def op_nn_functional_margin_ranking_loss(
         reduce = OP_nn_functional_margin_ranking_loss.convert("reduce", reduce)
     if type(reduction) is not str:
         reduction = OP_nn_functional_margin_ranking_loss.convert("reduction", reduction)
-    # ops/margin_losses/ops.yaml:38: input1.ndim == input2.ndim == target.ndim
+    # ops/margin_losses/ops.yaml:40: input1.ndim == input2.ndim == target.ndim
     if not input1.ndim == input2.ndim == target.ndim:
         raise OP_nn_functional_margin_ranking_loss.refusal("the tensors must have one rank, got shapes {}, {} and {}".format(tuple(input1.shape), tuple(input2.shape), tuple(target.shape)))
     if OP_nn_functional_margin_ranking_loss.detour:
@@ -210,22 +210,22 @@ def composite_nn_functional_margin_ranking_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:41: composite
+    # ops/margin_losses/ops.yaml:43: composite
     return topic_class_losses.helper_reduced_loss(topic_arithmetic.op_clamp(margin - target * (input1 - input2), 0), reduction, size_average, reduce)
 
 
 OP_nn_functional_margin_ranking_loss = Operator(
     "opgrad",
     'nn.functional.margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:34",
+    "ops/margin_losses/ops.yaml:35",
     op_nn_functional_margin_ranking_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_margin_ranking_loss, "ops/margin_losses/ops.yaml:41"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_margin_ranking_loss, "ops/margin_losses/ops.yaml:43"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:49, nn.functional.cosine_embedding_loss
+# ops/margin_losses/ops.yaml:51, nn.functional.cosine_embedding_loss
 
 
 @named("nn.functional.cosine_embedding_loss", "opgrad_ops")
@@ -255,7 +255,7 @@ def op_nn_functional_cosine_embedding_loss(
         and isinstance(input2, Tensor) and input2._data.dtype is _dtype
     ):
         _dtype, input1, input2 = OP_nn_functional_cosine_embedding_loss.promote(input1, input2)
-    # ops/margin_losses/ops.yaml:56: target.ndim < 2 and input1.ndim == input2.ndim == target.ndim + 1
+    # ops/margin_losses/ops.yaml:59: target.ndim < 2 and input1.ndim == input2.ndim == target.ndim + 1
     if not (target.ndim < 2 and input1.ndim == input2.ndim == target.ndim + 1):
         raise OP_nn_functional_cosine_embedding_loss.refusal("the inputs must be (N, D) for a target (N), or (D) for a 0-d one, got {}, {} and {}".format(tuple(input1.shape), tuple(input2.shape), tuple(target.shape)))
     if OP_nn_functional_cosine_embedding_loss.detour:
@@ -275,7 +275,7 @@ def composite_nn_functional_cosine_embedding_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:60: composite
+    # ops/margin_losses/ops.yaml:63: composite
     first, second = (topic_elementary.op_sqrt(topic_reductions.op_sum(each * each, -1) + 1e-12) for each in (input1, input2))
     cosine = topic_reductions.op_sum(input1 * input2, -1) / (first * second)
     losses = topic_logic.overloads_where(target == 1, 1 - cosine, topic_logic.overloads_where(target == -1, topic_arithmetic.op_clamp(cosine - margin, 0), 0))
@@ -285,17 +285,17 @@ def composite_nn_functional_cosine_embedding_loss(
 OP_nn_functional_cosine_embedding_loss = Operator(
     "opgrad",
     'nn.functional.cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:49",
+    "ops/margin_losses/ops.yaml:51",
     op_nn_functional_cosine_embedding_loss,
     promoted=("input1", "input2"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_cosine_embedding_loss, "ops/margin_losses/ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_cosine_embedding_loss, "ops/margin_losses/ops.yaml:63"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:72, nn.functional.multi_margin_loss
+# ops/margin_losses/ops.yaml:75, nn.functional.multi_margin_loss
 
 
 @named("nn.functional.multi_margin_loss", "opgrad_ops")
@@ -328,10 +328,10 @@ def op_nn_functional_multi_margin_loss(
     ):
         _dtype, input = OP_nn_functional_multi_margin_loss.promote(input)
     weight = OP_nn_functional_multi_margin_loss.follow("weight", weight, _dtype)
-    # ops/margin_losses/ops.yaml:80: p in (1, 2)
+    # ops/margin_losses/ops.yaml:84: p in (1, 2)
     if not p in (1, 2):
         raise OP_nn_functional_multi_margin_loss.refusal("p must be 1 or 2, got {}".format(p), ValueError)
-    # ops/margin_losses/ops.yaml:81: weight is None or weight.ndim == 1
+    # ops/margin_losses/ops.yaml:85: weight is None or weight.ndim == 1
     if not (weight is None or weight.ndim == 1):
         raise OP_nn_functional_multi_margin_loss.refusal("the weight must be a vector, got {}".format(tuple(weight.shape)), ValueError)
     if OP_nn_functional_multi_margin_loss.detour:
@@ -352,7 +352,7 @@ def composite_nn_functional_multi_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:84: composite
+    # ops/margin_losses/ops.yaml:88: composite
     rows = helper_score_rows(input, target)
     classes, right = (topic_class_losses.helper_class_count(rows, weight), topic_views.op_flatten(target))
     if target.ndim > 1 or len(right) != len(rows):
@@ -369,17 +369,17 @@ def composite_nn_functional_multi_margin_loss(
 OP_nn_functional_multi_margin_loss = Operator(
     "opgrad",
     'nn.functional.multi_margin_loss(Tensor input, Tensor target, int p=1, float margin=1.0, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:72",
+    "ops/margin_losses/ops.yaml:75",
     op_nn_functional_multi_margin_loss,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multi_margin_loss, "ops/margin_losses/ops.yaml:84"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multi_margin_loss, "ops/margin_losses/ops.yaml:88"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:107, nn.functional.multilabel_margin_loss
+# ops/margin_losses/ops.yaml:111, nn.functional.multilabel_margin_loss
 
 
 @named("nn.functional.multilabel_margin_loss", "opgrad_ops")
@@ -413,7 +413,7 @@ def op_nn_functional_multilabel_margin_loss(
 
 
 def composite_nn_functional_multilabel_margin_loss(input, target, size_average, reduce, reduction):
-    # ops/margin_losses/ops.yaml:114: composite
+    # ops/margin_losses/ops.yaml:119: composite
     rows = helper_score_rows(input, target)
     if target.shape != input.shape and (not (input.ndim < 2 and target.numel() == input.numel() == 1)):
         raise RuntimeError(f'the target must have shape {tuple(input.shape)}, got {tuple(target.shape)}')
@@ -426,17 +426,17 @@ def composite_nn_functional_multilabel_margin_loss(input, target, size_average, 
 OP_nn_functional_multilabel_margin_loss = Operator(
     "opgrad",
     'nn.functional.multilabel_margin_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:107",
+    "ops/margin_losses/ops.yaml:111",
     op_nn_functional_multilabel_margin_loss,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multilabel_margin_loss, "ops/margin_losses/ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multilabel_margin_loss, "ops/margin_losses/ops.yaml:119"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:135, nn.functional.triplet_margin_with_distance_loss
+# ops/margin_losses/ops.yaml:140, nn.functional.triplet_margin_with_distance_loss
 
 
 @named("nn.functional.triplet_margin_with_distance_loss", "opgrad_ops")
@@ -463,10 +463,10 @@ def op_nn_functional_triplet_margin_with_distance_loss(
         swap = OP_nn_functional_triplet_margin_with_distance_loss.convert("swap", swap)
     if type(reduction) is not str:
         reduction = OP_nn_functional_triplet_margin_with_distance_loss.convert("reduction", reduction)
-    # ops/margin_losses/ops.yaml:142: margin > 0
+    # ops/margin_losses/ops.yaml:148: margin > 0
     if not margin > 0:
         raise OP_nn_functional_triplet_margin_with_distance_loss.refusal("the margin must be positive, got {}".format(margin), ValueError)
-    # ops/margin_losses/ops.yaml:143: anchor.ndim == positive.ndim == negative.ndim
+    # ops/margin_losses/ops.yaml:149: anchor.ndim == positive.ndim == negative.ndim
     if not anchor.ndim == positive.ndim == negative.ndim:
         raise OP_nn_functional_triplet_margin_with_distance_loss.refusal("the tensors must have one rank, got shapes {}, {} and {}".format(tuple(anchor.shape), tuple(positive.shape), tuple(negative.shape)))
     if OP_nn_functional_triplet_margin_with_distance_loss.detour:
@@ -486,7 +486,7 @@ def composite_nn_functional_triplet_margin_with_distance_loss(
     swap,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:147: composite
+    # ops/margin_losses/ops.yaml:153: composite
     distance = distance_function or topic_norms.op_nn_functional_pairwise_distance
     near, far = (distance(anchor, positive), distance(anchor, negative))
     if swap:
@@ -497,16 +497,16 @@ def composite_nn_functional_triplet_margin_with_distance_loss(
 OP_nn_functional_triplet_margin_with_distance_loss = Operator(
     "opgrad",
     'nn.functional.triplet_margin_with_distance_loss(Tensor anchor, Tensor positive, Tensor negative, *, Any distance_function=None, float margin=1.0, bool swap=False, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:135",
+    "ops/margin_losses/ops.yaml:140",
     op_nn_functional_triplet_margin_with_distance_loss,
     call=lambda anchor, positive, negative, distance_function, margin, swap, reduction: op_nn_functional_triplet_margin_with_distance_loss(anchor, positive, negative, distance_function=distance_function, margin=margin, swap=swap, reduction=reduction),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_triplet_margin_with_distance_loss, "ops/margin_losses/ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_triplet_margin_with_distance_loss, "ops/margin_losses/ops.yaml:153"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:161, nn.functional.triplet_margin_loss
+# ops/margin_losses/ops.yaml:167, nn.functional.triplet_margin_loss
 
 
 @named("nn.functional.triplet_margin_loss", "opgrad_ops")
@@ -563,16 +563,16 @@ def composite_nn_functional_triplet_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:168: composite
+    # ops/margin_losses/ops.yaml:175: composite
     return op_nn_functional_triplet_margin_with_distance_loss(anchor, positive, negative, margin=margin, swap=swap, distance_function=lambda x1, x2: topic_norms.op_nn_functional_pairwise_distance(x1, x2, p, eps), reduction=topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce))
 
 
 OP_nn_functional_triplet_margin_loss = Operator(
     "opgrad",
     'nn.functional.triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:161",
+    "ops/margin_losses/ops.yaml:167",
     op_nn_functional_triplet_margin_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_triplet_margin_loss, "ops/margin_losses/ops.yaml:168"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_triplet_margin_loss, "ops/margin_losses/ops.yaml:175"),
     },
 )

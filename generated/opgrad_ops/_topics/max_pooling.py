@@ -415,7 +415,7 @@ def composite_nn_functional_max_pool1d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:81: composite
+    # ops/max_pooling/ops.yaml:82: composite
     return helper_max_pooled(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
@@ -425,12 +425,12 @@ OP_nn_functional_max_pool1d = Operator(
     "ops/max_pooling/ops.yaml:74",
     op_nn_functional_max_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:82"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:86, nn.functional.max_pool2d
+# ops/max_pooling/ops.yaml:87, nn.functional.max_pool2d
 
 
 @named("nn.functional.max_pool2d", "opgrad_ops")
@@ -472,22 +472,22 @@ def composite_nn_functional_max_pool2d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:93: composite
+    # ops/max_pooling/ops.yaml:95: composite
     return helper_max_pooled(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
 OP_nn_functional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.max_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:86",
+    "ops/max_pooling/ops.yaml:87",
     op_nn_functional_max_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:93"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:95"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:98, nn.functional.max_pool3d
+# ops/max_pooling/ops.yaml:100, nn.functional.max_pool3d
 
 
 @named("nn.functional.max_pool3d", "opgrad_ops")
@@ -529,22 +529,22 @@ def composite_nn_functional_max_pool3d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:105: composite
+    # ops/max_pooling/ops.yaml:108: composite
     return helper_max_pooled(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
 OP_nn_functional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.max_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:98",
+    "ops/max_pooling/ops.yaml:100",
     op_nn_functional_max_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:105"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:108"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:113, nn.functional.adaptive_max_pool1d
+# ops/max_pooling/ops.yaml:116, nn.functional.adaptive_max_pool1d
 
 
 @named("nn.functional.adaptive_max_pool1d", "opgrad_ops")
@@ -567,22 +567,22 @@ def op_nn_functional_adaptive_max_pool1d(
 
 
 def composite_nn_functional_adaptive_max_pool1d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:118: composite
+    # ops/max_pooling/ops.yaml:122: composite
     return helper_adaptive_max_pooled(1, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool1d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool1d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:113",
+    "ops/max_pooling/ops.yaml:116",
     op_nn_functional_adaptive_max_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:118"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:122"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:123, nn.functional.adaptive_max_pool2d
+# ops/max_pooling/ops.yaml:127, nn.functional.adaptive_max_pool2d
 
 
 @named("nn.functional.adaptive_max_pool2d", "opgrad_ops")
@@ -605,22 +605,22 @@ def op_nn_functional_adaptive_max_pool2d(
 
 
 def composite_nn_functional_adaptive_max_pool2d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:128: composite
+    # ops/max_pooling/ops.yaml:133: composite
     return helper_adaptive_max_pooled(2, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool2d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool2d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:123",
+    "ops/max_pooling/ops.yaml:127",
     op_nn_functional_adaptive_max_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:128"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:133"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:133, nn.functional.adaptive_max_pool3d
+# ops/max_pooling/ops.yaml:138, nn.functional.adaptive_max_pool3d
 
 
 @named("nn.functional.adaptive_max_pool3d", "opgrad_ops")
@@ -643,22 +643,22 @@ def op_nn_functional_adaptive_max_pool3d(
 
 
 def composite_nn_functional_adaptive_max_pool3d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:138: composite
+    # ops/max_pooling/ops.yaml:144: composite
     return helper_adaptive_max_pooled(3, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool3d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool3d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:133",
+    "ops/max_pooling/ops.yaml:138",
     op_nn_functional_adaptive_max_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:138"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:144"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:143, nn.functional.fractional_max_pool2d
+# ops/max_pooling/ops.yaml:149, nn.functional.fractional_max_pool2d
 
 
 @named("nn.functional.fractional_max_pool2d", "opgrad_ops")
@@ -698,22 +698,22 @@ def composite_nn_functional_fractional_max_pool2d(
     return_indices,
     random_samples,
 ):
-    # ops/max_pooling/ops.yaml:150: composite
+    # ops/max_pooling/ops.yaml:159: composite
     return helper_fractional_max_pooled(2, input, kernel_size, output_size, output_ratio, return_indices, random_samples)
 
 
 OP_nn_functional_fractional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool2d(Tensor input, int[2] kernel_size, int[2]? output_size=None, float[2]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:143",
+    "ops/max_pooling/ops.yaml:149",
     op_nn_functional_fractional_max_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:150"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:159"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:157, nn.functional.fractional_max_pool3d
+# ops/max_pooling/ops.yaml:166, nn.functional.fractional_max_pool3d
 
 
 @named("nn.functional.fractional_max_pool3d", "opgrad_ops")
@@ -753,22 +753,22 @@ def composite_nn_functional_fractional_max_pool3d(
     return_indices,
     random_samples,
 ):
-    # ops/max_pooling/ops.yaml:164: composite
+    # ops/max_pooling/ops.yaml:176: composite
     return helper_fractional_max_pooled(3, input, kernel_size, output_size, output_ratio, return_indices, random_samples)
 
 
 OP_nn_functional_fractional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool3d(Tensor input, int[3] kernel_size, int[3]? output_size=None, float[3]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:157",
+    "ops/max_pooling/ops.yaml:166",
     op_nn_functional_fractional_max_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:164"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:176"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:171, nn.functional.max_unpool1d
+# ops/max_pooling/ops.yaml:183, nn.functional.max_unpool1d
 
 
 @named("nn.functional.max_unpool1d", "opgrad_ops")
@@ -800,22 +800,22 @@ def op_nn_functional_max_unpool1d(
 
 
 def composite_nn_functional_max_unpool1d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:174: composite
+    # ops/max_pooling/ops.yaml:188: composite
     return helper_unpooled(1, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool1d = Operator(
     "opgrad",
     "nn.functional.max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:171",
+    "ops/max_pooling/ops.yaml:183",
     op_nn_functional_max_unpool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:174"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:188"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:179, nn.functional.max_unpool2d
+# ops/max_pooling/ops.yaml:193, nn.functional.max_unpool2d
 
 
 @named("nn.functional.max_unpool2d", "opgrad_ops")
@@ -847,22 +847,22 @@ def op_nn_functional_max_unpool2d(
 
 
 def composite_nn_functional_max_unpool2d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:182: composite
+    # ops/max_pooling/ops.yaml:198: composite
     return helper_unpooled(2, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool2d = Operator(
     "opgrad",
     "nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:179",
+    "ops/max_pooling/ops.yaml:193",
     op_nn_functional_max_unpool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:182"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:198"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:187, nn.functional.max_unpool3d
+# ops/max_pooling/ops.yaml:203, nn.functional.max_unpool3d
 
 
 @named("nn.functional.max_unpool3d", "opgrad_ops")
@@ -894,16 +894,16 @@ def op_nn_functional_max_unpool3d(
 
 
 def composite_nn_functional_max_unpool3d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:190: composite
+    # ops/max_pooling/ops.yaml:208: composite
     return helper_unpooled(3, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool3d = Operator(
     "opgrad",
     "nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:187",
+    "ops/max_pooling/ops.yaml:203",
     op_nn_functional_max_unpool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:190"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:208"),
     },
 )

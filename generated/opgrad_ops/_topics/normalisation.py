@@ -455,10 +455,10 @@ def op_nn_functional_local_response_norm(
         beta = OP_nn_functional_local_response_norm.convert("beta", beta)
     if type(k) is not float:
         k = OP_nn_functional_local_response_norm.convert("k", k)
-    # ops/normalisation/ops.yaml:201: input.ndim >= 3
+    # ops/normalisation/ops.yaml:202: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_local_response_norm.refusal("the input needs at least 3 dimensions, got {}".format(input.ndim), ValueError)
-    # ops/normalisation/ops.yaml:202: size > 0
+    # ops/normalisation/ops.yaml:203: size > 0
     if not size > 0:
         raise OP_nn_functional_local_response_norm.refusal("size must be positive, got {}".format(size))
     if OP_nn_functional_local_response_norm.detour:
@@ -470,7 +470,7 @@ def op_nn_functional_local_response_norm(
 
 
 def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
-    # ops/normalisation/ops.yaml:204: composite
+    # ops/normalisation/ops.yaml:205: composite
     if not input.numel():
         return topic_core.op_clone(input)
     margin = input.new_zeros((len(input), size // 2, *input.shape[2:]))
@@ -487,6 +487,6 @@ OP_nn_functional_local_response_norm = Operator(
     "ops/normalisation/ops.yaml:195",
     op_nn_functional_local_response_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:204"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:205"),
     },
 )

@@ -616,7 +616,7 @@ def op_nn_functional_cosine_similarity(
         and isinstance(x2, Tensor) and x2._data.dtype is _dtype
     ):
         _dtype, x1, x2 = OP_nn_functional_cosine_similarity.promote(x1, x2)
-    # ops/norms/ops.yaml:163: eps >= 0
+    # ops/norms/ops.yaml:164: eps >= 0
     if not eps >= 0:
         raise OP_nn_functional_cosine_similarity.refusal("`eps` must be at least 0, got {}".format(eps))
     if OP_nn_functional_cosine_similarity.detour:
@@ -628,7 +628,7 @@ def op_nn_functional_cosine_similarity(
 
 
 def composite_nn_functional_cosine_similarity(x1, x2, dim, eps):
-    # ops/norms/ops.yaml:165: composite
+    # ops/norms/ops.yaml:166: composite
     size = patterns.broadcast_shapes(x1.shape, x2.shape)
     first, second = [op_nn_functional_normalize(each.expand(size), 2, dim, eps) for each in (x1, x2)]
     return topic_reductions.op_sum(first * second, dim)
@@ -642,12 +642,12 @@ OP_nn_functional_cosine_similarity = Operator(
     promoted=("x1", "x2"),
     dtype="promote",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_cosine_similarity, "ops/norms/ops.yaml:165"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_cosine_similarity, "ops/norms/ops.yaml:166"),
     },
 )
 
 
-# ops/norms/ops.yaml:172, nn.functional.pairwise_distance
+# ops/norms/ops.yaml:173, nn.functional.pairwise_distance
 
 
 @named("nn.functional.pairwise_distance", "opgrad_ops")
@@ -682,16 +682,16 @@ def op_nn_functional_pairwise_distance(
 
 
 def composite_nn_functional_pairwise_distance(x1, x2, p, eps, keepdim):
-    # ops/norms/ops.yaml:176: composite
+    # ops/norms/ops.yaml:178: composite
     return op_linalg_vector_norm(x1 - x2 + eps, p, -1, keepdim)
 
 
 OP_nn_functional_pairwise_distance = Operator(
     "opgrad",
     "nn.functional.pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-6, bool keepdim=False) -> Tensor",
-    "ops/norms/ops.yaml:172",
+    "ops/norms/ops.yaml:173",
     op_nn_functional_pairwise_distance,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pairwise_distance, "ops/norms/ops.yaml:176"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pairwise_distance, "ops/norms/ops.yaml:178"),
     },
 )

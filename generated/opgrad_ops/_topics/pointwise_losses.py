@@ -670,7 +670,7 @@ def op_nn_functional_mse_loss(
 
 
 def composite_nn_functional_mse_loss(input, target, size_average, reduce, reduction, weight):
-    # ops/pointwise_losses/ops.yaml:62: composite
+    # ops/pointwise_losses/ops.yaml:63: composite
     how = topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce)
     return helper_reduced_by_weight(op__squared_error(input, helper_paired_target(input, target)), weight, how)
 
@@ -681,12 +681,12 @@ OP_nn_functional_mse_loss = Operator(
     "ops/pointwise_losses/ops.yaml:58",
     op_nn_functional_mse_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_mse_loss, "ops/pointwise_losses/ops.yaml:62"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_mse_loss, "ops/pointwise_losses/ops.yaml:63"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:75, nn.functional.l1_loss
+# ops/pointwise_losses/ops.yaml:76, nn.functional.l1_loss
 
 
 @named("nn.functional.l1_loss", "opgrad_ops")
@@ -720,7 +720,7 @@ def op_nn_functional_l1_loss(
 
 
 def composite_nn_functional_l1_loss(input, target, size_average, reduce, reduction, weight):
-    # ops/pointwise_losses/ops.yaml:79: composite
+    # ops/pointwise_losses/ops.yaml:81: composite
     how = topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce)
     return helper_reduced_by_weight(topic_arithmetic.op_abs(input - helper_paired_target(input, target)), weight, how)
 
@@ -728,15 +728,15 @@ def composite_nn_functional_l1_loss(input, target, size_average, reduce, reducti
 OP_nn_functional_l1_loss = Operator(
     "opgrad",
     'nn.functional.l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:75",
+    "ops/pointwise_losses/ops.yaml:76",
     op_nn_functional_l1_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_l1_loss, "ops/pointwise_losses/ops.yaml:79"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_l1_loss, "ops/pointwise_losses/ops.yaml:81"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:88, nn.functional.huber_loss
+# ops/pointwise_losses/ops.yaml:90, nn.functional.huber_loss
 
 
 @named("nn.functional.huber_loss", "opgrad_ops")
@@ -758,10 +758,10 @@ def op_nn_functional_huber_loss(
         delta = OP_nn_functional_huber_loss.convert("delta", delta)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_huber_loss.convert("weight", weight)
-    # ops/pointwise_losses/ops.yaml:92: delta > 0
+    # ops/pointwise_losses/ops.yaml:95: delta > 0
     if not delta > 0:
         raise OP_nn_functional_huber_loss.refusal("delta must be positive, got {}".format(delta))
-    # ops/pointwise_losses/ops.yaml:93: weight is None or weight.shape == input.shape
+    # ops/pointwise_losses/ops.yaml:96: weight is None or weight.shape == input.shape
     if not (weight is None or weight.shape == input.shape):
         raise OP_nn_functional_huber_loss.refusal("the weight must have shape {}, got {}".format(tuple(input.shape), tuple(weight.shape)), ValueError)
     if OP_nn_functional_huber_loss.detour:
@@ -773,7 +773,7 @@ def op_nn_functional_huber_loss(
 
 
 def composite_nn_functional_huber_loss(input, target, reduction, delta, weight):
-    # ops/pointwise_losses/ops.yaml:96: composite
+    # ops/pointwise_losses/ops.yaml:99: composite
     losses = op__huber(input, helper_paired_target(input, target), delta)
     return topic_class_losses.helper_reduced_loss(helper_weighted_losses(losses, weight), reduction)
 
@@ -781,15 +781,15 @@ def composite_nn_functional_huber_loss(input, target, reduction, delta, weight):
 OP_nn_functional_huber_loss = Operator(
     "opgrad",
     'nn.functional.huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:88",
+    "ops/pointwise_losses/ops.yaml:90",
     op_nn_functional_huber_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_huber_loss, "ops/pointwise_losses/ops.yaml:96"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_huber_loss, "ops/pointwise_losses/ops.yaml:99"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:105, nn.functional.smooth_l1_loss
+# ops/pointwise_losses/ops.yaml:108, nn.functional.smooth_l1_loss
 
 
 @named("nn.functional.smooth_l1_loss", "opgrad_ops")
@@ -814,7 +814,7 @@ def op_nn_functional_smooth_l1_loss(
         reduction = OP_nn_functional_smooth_l1_loss.convert("reduction", reduction)
     if type(beta) is not float:
         beta = OP_nn_functional_smooth_l1_loss.convert("beta", beta)
-    # ops/pointwise_losses/ops.yaml:109: beta >= 0
+    # ops/pointwise_losses/ops.yaml:113: beta >= 0
     if not beta >= 0:
         raise OP_nn_functional_smooth_l1_loss.refusal("beta must not be negative, got {}".format(beta))
     if OP_nn_functional_smooth_l1_loss.detour:
@@ -826,7 +826,7 @@ def op_nn_functional_smooth_l1_loss(
 
 
 def composite_nn_functional_smooth_l1_loss(input, target, size_average, reduce, reduction, beta):
-    # ops/pointwise_losses/ops.yaml:111: composite
+    # ops/pointwise_losses/ops.yaml:115: composite
     if not beta:
         return op_nn_functional_l1_loss(input, target, size_average, reduce, reduction)
     losses = op__huber(input, helper_paired_target(input, target), beta)
@@ -836,15 +836,15 @@ def composite_nn_functional_smooth_l1_loss(input, target, size_average, reduce, 
 OP_nn_functional_smooth_l1_loss = Operator(
     "opgrad",
     'nn.functional.smooth_l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", float beta=1.0) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:105",
+    "ops/pointwise_losses/ops.yaml:108",
     op_nn_functional_smooth_l1_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_smooth_l1_loss, "ops/pointwise_losses/ops.yaml:111"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_smooth_l1_loss, "ops/pointwise_losses/ops.yaml:115"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:122, nn.functional.binary_cross_entropy
+# ops/pointwise_losses/ops.yaml:126, nn.functional.binary_cross_entropy
 
 
 @named("nn.functional.binary_cross_entropy", "opgrad_ops")
@@ -869,7 +869,7 @@ def op_nn_functional_binary_cross_entropy(
         reduce = OP_nn_functional_binary_cross_entropy.convert("reduce", reduce)
     if type(reduction) is not str:
         reduction = OP_nn_functional_binary_cross_entropy.convert("reduction", reduction)
-    # ops/pointwise_losses/ops.yaml:128: input.shape == target.shape
+    # ops/pointwise_losses/ops.yaml:133: input.shape == target.shape
     if not input.shape == target.shape:
         raise OP_nn_functional_binary_cross_entropy.refusal("the target must have the input's shape {}, got {}".format(tuple(input.shape), tuple(target.shape)), ValueError)
     if OP_nn_functional_binary_cross_entropy.detour:
@@ -888,22 +888,22 @@ def composite_nn_functional_binary_cross_entropy(
     reduce,
     reduction,
 ):
-    # ops/pointwise_losses/ops.yaml:131: composite
+    # ops/pointwise_losses/ops.yaml:136: composite
     return topic_class_losses.helper_reduced_loss(helper_weighted_losses(op__log_loss(input, target), weight), reduction, size_average, reduce)
 
 
 OP_nn_functional_binary_cross_entropy = Operator(
     "opgrad",
     'nn.functional.binary_cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:122",
+    "ops/pointwise_losses/ops.yaml:126",
     op_nn_functional_binary_cross_entropy,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_binary_cross_entropy, "ops/pointwise_losses/ops.yaml:131"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_binary_cross_entropy, "ops/pointwise_losses/ops.yaml:136"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:141, nn.functional.binary_cross_entropy_with_logits
+# ops/pointwise_losses/ops.yaml:146, nn.functional.binary_cross_entropy_with_logits
 
 
 @named("nn.functional.binary_cross_entropy_with_logits", "opgrad_ops")
@@ -931,7 +931,7 @@ def op_nn_functional_binary_cross_entropy_with_logits(
         reduction = OP_nn_functional_binary_cross_entropy_with_logits.convert("reduction", reduction)
     if pos_weight is not None and not isinstance(pos_weight, Tensor):
         pos_weight = OP_nn_functional_binary_cross_entropy_with_logits.convert("pos_weight", pos_weight)
-    # ops/pointwise_losses/ops.yaml:128: input.shape == target.shape
+    # ops/pointwise_losses/ops.yaml:133: input.shape == target.shape
     if not input.shape == target.shape:
         raise OP_nn_functional_binary_cross_entropy_with_logits.refusal("the target must have the input's shape {}, got {}".format(tuple(input.shape), tuple(target.shape)), ValueError)
     if OP_nn_functional_binary_cross_entropy_with_logits.detour:
@@ -951,7 +951,7 @@ def composite_nn_functional_binary_cross_entropy_with_logits(
     reduction,
     pos_weight,
 ):
-    # ops/pointwise_losses/ops.yaml:149: composite
+    # ops/pointwise_losses/ops.yaml:155: composite
     if pos_weight is None:
         losses = op__logistic_loss(input, target)
     else:
@@ -963,15 +963,15 @@ def composite_nn_functional_binary_cross_entropy_with_logits(
 OP_nn_functional_binary_cross_entropy_with_logits = Operator(
     "opgrad",
     'nn.functional.binary_cross_entropy_with_logits(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? pos_weight=None) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:141",
+    "ops/pointwise_losses/ops.yaml:146",
     op_nn_functional_binary_cross_entropy_with_logits,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_binary_cross_entropy_with_logits, "ops/pointwise_losses/ops.yaml:149"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_binary_cross_entropy_with_logits, "ops/pointwise_losses/ops.yaml:155"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:164, nn.functional.soft_margin_loss
+# ops/pointwise_losses/ops.yaml:170, nn.functional.soft_margin_loss
 
 
 @named("nn.functional.soft_margin_loss", "opgrad_ops")
@@ -1002,7 +1002,7 @@ def op_nn_functional_soft_margin_loss(
 
 
 def composite_nn_functional_soft_margin_loss(input, target, size_average, reduce, reduction):
-    # ops/pointwise_losses/ops.yaml:168: composite
+    # ops/pointwise_losses/ops.yaml:175: composite
     losses = op__logistic_loss(input * target.expand(input.shape), 1)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
@@ -1010,15 +1010,15 @@ def composite_nn_functional_soft_margin_loss(input, target, size_average, reduce
 OP_nn_functional_soft_margin_loss = Operator(
     "opgrad",
     'nn.functional.soft_margin_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:164",
+    "ops/pointwise_losses/ops.yaml:170",
     op_nn_functional_soft_margin_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_soft_margin_loss, "ops/pointwise_losses/ops.yaml:168"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_soft_margin_loss, "ops/pointwise_losses/ops.yaml:175"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:177, nn.functional.multilabel_soft_margin_loss
+# ops/pointwise_losses/ops.yaml:184, nn.functional.multilabel_soft_margin_loss
 
 
 @named("nn.functional.multilabel_soft_margin_loss", "opgrad_ops")
@@ -1059,7 +1059,7 @@ def composite_nn_functional_multilabel_soft_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/pointwise_losses/ops.yaml:181: composite
+    # ops/pointwise_losses/ops.yaml:189: composite
     losses = op__logistic_loss(input, target)
     losses = topic_reductions.op_mean(losses if weight is None else losses * weight, input.ndim - 1)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
@@ -1068,15 +1068,15 @@ def composite_nn_functional_multilabel_soft_margin_loss(
 OP_nn_functional_multilabel_soft_margin_loss = Operator(
     "opgrad",
     'nn.functional.multilabel_soft_margin_loss(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:177",
+    "ops/pointwise_losses/ops.yaml:184",
     op_nn_functional_multilabel_soft_margin_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multilabel_soft_margin_loss, "ops/pointwise_losses/ops.yaml:181"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multilabel_soft_margin_loss, "ops/pointwise_losses/ops.yaml:189"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:192, nn.functional.kl_div
+# ops/pointwise_losses/ops.yaml:200, nn.functional.kl_div
 
 
 @named("nn.functional.kl_div", "opgrad_ops")
@@ -1110,7 +1110,7 @@ def op_nn_functional_kl_div(
 
 
 def composite_nn_functional_kl_div(input, target, size_average, reduce, reduction, log_target):
-    # ops/pointwise_losses/ops.yaml:199: composite
+    # ops/pointwise_losses/ops.yaml:208: composite
     if log_target:
         losses = topic_elementary.op_exp(target) * topic_logic.overloads_where(target == -math.inf, 0, target - input)
     else:
@@ -1124,15 +1124,15 @@ def composite_nn_functional_kl_div(input, target, size_average, reduce, reductio
 OP_nn_functional_kl_div = Operator(
     "opgrad",
     'nn.functional.kl_div(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", bool log_target=False) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:192",
+    "ops/pointwise_losses/ops.yaml:200",
     op_nn_functional_kl_div,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_kl_div, "ops/pointwise_losses/ops.yaml:199"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_kl_div, "ops/pointwise_losses/ops.yaml:208"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:217, nn.functional.poisson_nll_loss
+# ops/pointwise_losses/ops.yaml:226, nn.functional.poisson_nll_loss
 
 
 @named("nn.functional.poisson_nll_loss", "opgrad_ops")
@@ -1183,7 +1183,7 @@ def composite_nn_functional_poisson_nll_loss(
     reduce,
     reduction,
 ):
-    # ops/pointwise_losses/ops.yaml:225: composite
+    # ops/pointwise_losses/ops.yaml:235: composite
     losses = topic_elementary.op_exp(input) - target * input if log_input else input - target * topic_elementary.op_log(input + eps)
     if full:
         count = topic_logic.overloads_where(target > 1, target, 1)
@@ -1195,17 +1195,17 @@ def composite_nn_functional_poisson_nll_loss(
 OP_nn_functional_poisson_nll_loss = Operator(
     "opgrad",
     'nn.functional.poisson_nll_loss(Tensor input, Tensor target, bool log_input=True, bool full=False, bool? size_average=None, float eps=1e-08, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:217",
+    "ops/pointwise_losses/ops.yaml:226",
     op_nn_functional_poisson_nll_loss,
     promoted=("input", "target"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_poisson_nll_loss, "ops/pointwise_losses/ops.yaml:225"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_poisson_nll_loss, "ops/pointwise_losses/ops.yaml:235"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:240, nn.functional.gaussian_nll_loss
+# ops/pointwise_losses/ops.yaml:250, nn.functional.gaussian_nll_loss
 
 
 @named("nn.functional.gaussian_nll_loss", "opgrad_ops")
@@ -1237,7 +1237,7 @@ def op_nn_functional_gaussian_nll_loss(
 
 
 def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, reduction):
-    # ops/pointwise_losses/ops.yaml:248: composite
+    # ops/pointwise_losses/ops.yaml:259: composite
     if not isinstance(var, Tensor):
         var = input.new_zeros(()) + var
     elif var.shape != input.shape:
@@ -1254,9 +1254,9 @@ def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, red
 OP_nn_functional_gaussian_nll_loss = Operator(
     "opgrad",
     'nn.functional.gaussian_nll_loss(Tensor input, Tensor target, Any var, bool full=False, float eps=1e-06, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:240",
+    "ops/pointwise_losses/ops.yaml:250",
     op_nn_functional_gaussian_nll_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gaussian_nll_loss, "ops/pointwise_losses/ops.yaml:248"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gaussian_nll_loss, "ops/pointwise_losses/ops.yaml:259"),
     },
 )

@@ -166,10 +166,10 @@ def op_nn_functional_pad(
         mode = OP_nn_functional_pad.convert("mode", mode)
     if value is not None and type(value) is not int and type(value) is not float:
         value = OP_nn_functional_pad.convert("value", value)
-    # ops/resampling/ops.yaml:41: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
+    # ops/resampling/ops.yaml:57: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
     if not (len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim):
         raise OP_nn_functional_pad.refusal("expected a pair of amounts for each of at most {} dimensions, got {}".format(input.ndim, pad))
-    # ops/resampling/ops.yaml:43: mode == "constant" or not value
+    # ops/resampling/ops.yaml:59: mode == "constant" or not value
     if not (mode == 'constant' or not value):
         raise OP_nn_functional_pad.refusal("mode {} takes no value".format(mode))
     if OP_nn_functional_pad.detour:
@@ -181,7 +181,7 @@ def op_nn_functional_pad(
 
 
 def composite_nn_functional_pad(input, pad, mode, value):
-    # ops/resampling/ops.yaml:45: composite
+    # ops/resampling/ops.yaml:61: composite
     if mode == 'constant':
         return topic_tiling.op_constant_pad_nd(input, pad, 0 if value is None else value)
     sliding.check_border(input.shape, pad, mode)
@@ -197,12 +197,12 @@ OP_nn_functional_pad = Operator(
     "ops/resampling/ops.yaml:35",
     op_nn_functional_pad,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pad, "ops/resampling/ops.yaml:45"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pad, "ops/resampling/ops.yaml:61"),
     },
 )
 
 
-# ops/resampling/ops.yaml:65, nn.functional.interpolate
+# ops/resampling/ops.yaml:81, nn.functional.interpolate
 
 
 @named("nn.functional.interpolate", "opgrad_ops")
@@ -243,7 +243,7 @@ def composite_nn_functional_interpolate(
     recompute_scale_factor,
     antialias,
 ):
-    # ops/resampling/ops.yaml:75: composite
+    # ops/resampling/ops.yaml:95: composite
     picks = mode.startswith('nearest')
     if not (input.is_floating_point() or input.dtype is NAMED['uint8']):
         raise NotImplementedError(f'expected a floating or uint8 tensor, got {input.dtype}')
@@ -256,15 +256,15 @@ def composite_nn_functional_interpolate(
 OP_nn_functional_interpolate = Operator(
     "opgrad",
     'nn.functional.interpolate(Tensor input, Any size=None, Any scale_factor=None, str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor',
-    "ops/resampling/ops.yaml:65",
+    "ops/resampling/ops.yaml:81",
     op_nn_functional_interpolate,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_interpolate, "ops/resampling/ops.yaml:75"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_interpolate, "ops/resampling/ops.yaml:95"),
     },
 )
 
 
-# ops/resampling/ops.yaml:99, nn.functional.pixel_shuffle
+# ops/resampling/ops.yaml:119, nn.functional.pixel_shuffle
 
 
 @named("nn.functional.pixel_shuffle", "opgrad_ops")
@@ -274,10 +274,10 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
         input = OP_nn_functional_pixel_shuffle.convert("input", input)
     if type(upscale_factor) is not int:
         upscale_factor = OP_nn_functional_pixel_shuffle.convert("upscale_factor", upscale_factor)
-    # ops/resampling/ops.yaml:103: input.ndim >= 3
+    # ops/resampling/ops.yaml:124: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_pixel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:104: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
+    # ops/resampling/ops.yaml:125: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
     if not (upscale_factor > 0 and input.shape[-3] % upscale_factor ** 2 == 0):
         raise OP_nn_functional_pixel_shuffle.refusal("{} channels cannot form blocks with a side of {}".format(input.shape[-3], upscale_factor))
     if OP_nn_functional_pixel_shuffle.detour:
@@ -289,7 +289,7 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
 
 
 def composite_nn_functional_pixel_shuffle(input, upscale_factor):
-    # ops/resampling/ops.yaml:107: composite
+    # ops/resampling/ops.yaml:128: composite
     *batch, channels, height, width = input.shape
     side = upscale_factor
     blocks = topic_views.op_reshape(input, (*batch, channels // side ** 2, side, side, height, width))
@@ -300,15 +300,15 @@ def composite_nn_functional_pixel_shuffle(input, upscale_factor):
 OP_nn_functional_pixel_shuffle = Operator(
     "opgrad",
     "nn.functional.pixel_shuffle(Tensor input, int upscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:99",
+    "ops/resampling/ops.yaml:119",
     op_nn_functional_pixel_shuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:107"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:128"),
     },
 )
 
 
-# ops/resampling/ops.yaml:119, nn.functional.pixel_unshuffle
+# ops/resampling/ops.yaml:140, nn.functional.pixel_unshuffle
 
 
 @named("nn.functional.pixel_unshuffle", "opgrad_ops")
@@ -318,10 +318,10 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
         input = OP_nn_functional_pixel_unshuffle.convert("input", input)
     if type(downscale_factor) is not int:
         downscale_factor = OP_nn_functional_pixel_unshuffle.convert("downscale_factor", downscale_factor)
-    # ops/resampling/ops.yaml:123: input.ndim >= 3
+    # ops/resampling/ops.yaml:145: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_pixel_unshuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:124: downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0
+    # ops/resampling/ops.yaml:146: downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0
     if not (downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0):
         raise OP_nn_functional_pixel_unshuffle.refusal("shape {} cannot be cut into blocks with a side of {}".format(tuple(input.shape), downscale_factor))
     if OP_nn_functional_pixel_unshuffle.detour:
@@ -333,7 +333,7 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
 
 
 def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
-    # ops/resampling/ops.yaml:127: composite
+    # ops/resampling/ops.yaml:149: composite
     *batch, channels, height, width = input.shape
     side = downscale_factor
     pixels = topic_views.op_reshape(input, (*batch, channels, height // side, side, width // side, side))
@@ -344,15 +344,15 @@ def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
 OP_nn_functional_pixel_unshuffle = Operator(
     "opgrad",
     "nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:119",
+    "ops/resampling/ops.yaml:140",
     op_nn_functional_pixel_unshuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:127"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:149"),
     },
 )
 
 
-# ops/resampling/ops.yaml:139, nn.functional.channel_shuffle
+# ops/resampling/ops.yaml:161, nn.functional.channel_shuffle
 
 
 @named("nn.functional.channel_shuffle", "opgrad_ops")
@@ -362,10 +362,10 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
         input = OP_nn_functional_channel_shuffle.convert("input", input)
     if type(groups) is not int:
         groups = OP_nn_functional_channel_shuffle.convert("groups", groups)
-    # ops/resampling/ops.yaml:143: input.ndim >= 3
+    # ops/resampling/ops.yaml:166: input.ndim >= 3
     if not input.ndim >= 3:
         raise OP_nn_functional_channel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:144: groups > 0 and input.shape[1] % groups == 0
+    # ops/resampling/ops.yaml:167: groups > 0 and input.shape[1] % groups == 0
     if not (groups > 0 and input.shape[1] % groups == 0):
         raise OP_nn_functional_channel_shuffle.refusal("{} channels cannot be split into {} groups".format(input.shape[1], groups))
     if OP_nn_functional_channel_shuffle.detour:
@@ -377,7 +377,7 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
 
 
 def composite_nn_functional_channel_shuffle(input, groups):
-    # ops/resampling/ops.yaml:147: composite
+    # ops/resampling/ops.yaml:170: composite
     split = topic_views.op_reshape(input, (input.shape[0], groups, input.shape[1] // groups, *input.shape[2:]))
     return topic_views.op_reshape(topic_core.op__row_major(topic_views.op_transpose(split, 1, 2)), input.shape)
 
@@ -385,9 +385,9 @@ def composite_nn_functional_channel_shuffle(input, groups):
 OP_nn_functional_channel_shuffle = Operator(
     "opgrad",
     "nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor",
-    "ops/resampling/ops.yaml:139",
+    "ops/resampling/ops.yaml:161",
     op_nn_functional_channel_shuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:170"),
     },
 )

@@ -29,10 +29,10 @@ def op_unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     sizes = OP_unflatten.convert("sizes", sizes)
     if not 0 <= dim < input._data.ndim:
         dim = OP_unflatten.wrap_dim("dim", dim, input._data.ndim)
-    # ops/reshaping/ops.yaml:10: input.ndim > 0
+    # ops/reshaping/ops.yaml:12: input.ndim > 0
     if not input.ndim > 0:
         raise OP_unflatten.refusal("a 0-d tensor has no dimension to split")
-    # ops/reshaping/ops.yaml:11: len(sizes) > 0
+    # ops/reshaping/ops.yaml:13: len(sizes) > 0
     if not len(sizes) > 0:
         raise OP_unflatten.refusal("`sizes` is empty")
     if OP_unflatten.detour:
@@ -44,7 +44,7 @@ def op_unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 
 def composite_unflatten(input, dim, sizes):
-    # ops/reshaping/ops.yaml:13: composite
+    # ops/reshaping/ops.yaml:15: composite
     shape = input.shape
     return topic_views.op_reshape(input, (*shape[:dim], *shapes.resolved(sizes, (shape[dim],)), *shape[dim + 1:]))
 
@@ -55,12 +55,12 @@ OP_unflatten = Operator(
     "ops/reshaping/ops.yaml:5",
     op_unflatten,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unflatten, "ops/reshaping/ops.yaml:13"),
+        "CompositeImplicitAutograd": Kernel(composite_unflatten, "ops/reshaping/ops.yaml:15"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:19, Tensor.expand_as
+# ops/reshaping/ops.yaml:21, Tensor.expand_as
 
 
 @named("Tensor.expand_as", "opgrad_ops")
@@ -79,22 +79,22 @@ def op_Tensor_expand_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_expand_as(input, other):
-    # ops/reshaping/ops.yaml:21: composite
+    # ops/reshaping/ops.yaml:23: composite
     return input.expand(other.shape)
 
 
 OP_Tensor_expand_as = Operator(
     "opgrad",
     "Tensor.expand_as(Tensor input, Tensor other) -> Tensor",
-    "ops/reshaping/ops.yaml:19",
+    "ops/reshaping/ops.yaml:21",
     op_Tensor_expand_as,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_expand_as, "ops/reshaping/ops.yaml:21"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_expand_as, "ops/reshaping/ops.yaml:23"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:26, Tensor.reshape_as
+# ops/reshaping/ops.yaml:28, Tensor.reshape_as
 
 
 @named("Tensor.reshape_as", "opgrad_ops")
@@ -113,22 +113,22 @@ def op_Tensor_reshape_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_reshape_as(input, other):
-    # ops/reshaping/ops.yaml:28: composite
+    # ops/reshaping/ops.yaml:30: composite
     return topic_views.op_reshape(input, other.shape)
 
 
 OP_Tensor_reshape_as = Operator(
     "opgrad",
     "Tensor.reshape_as(Tensor input, Tensor other) -> Tensor",
-    "ops/reshaping/ops.yaml:26",
+    "ops/reshaping/ops.yaml:28",
     op_Tensor_reshape_as,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_reshape_as, "ops/reshaping/ops.yaml:28"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_reshape_as, "ops/reshaping/ops.yaml:30"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:32, Tensor.view_as
+# ops/reshaping/ops.yaml:34, Tensor.view_as
 
 
 @named("Tensor.view_as", "opgrad_ops")
@@ -147,22 +147,22 @@ def op_Tensor_view_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_view_as(input, other):
-    # ops/reshaping/ops.yaml:34: composite
+    # ops/reshaping/ops.yaml:36: composite
     return input.view(other.shape)
 
 
 OP_Tensor_view_as = Operator(
     "opgrad",
     "Tensor.view_as(Tensor input, Tensor other) -> Tensor",
-    "ops/reshaping/ops.yaml:32",
+    "ops/reshaping/ops.yaml:34",
     op_Tensor_view_as,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_view_as, "ops/reshaping/ops.yaml:34"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_view_as, "ops/reshaping/ops.yaml:36"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:38, broadcast_tensors
+# ops/reshaping/ops.yaml:40, broadcast_tensors
 
 
 @named("broadcast_tensors", "opgrad_ops")
@@ -181,7 +181,7 @@ def op_broadcast_tensors(
 
 
 def composite_broadcast_tensors(tensors):
-    # ops/reshaping/ops.yaml:42: composite
+    # ops/reshaping/ops.yaml:44: composite
     shape = patterns.broadcast_shapes(*[each.shape for each in tensors])
     return tuple([each if each.shape == shape else each.expand(shape) for each in tensors])
 
@@ -189,15 +189,15 @@ def composite_broadcast_tensors(tensors):
 OP_broadcast_tensors = Operator(
     "opgrad",
     "broadcast_tensors(Tensor[] tensors=[]) -> Tensor[]",
-    "ops/reshaping/ops.yaml:38",
+    "ops/reshaping/ops.yaml:40",
     op_broadcast_tensors,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_broadcast_tensors, "ops/reshaping/ops.yaml:42"),
+        "CompositeImplicitAutograd": Kernel(composite_broadcast_tensors, "ops/reshaping/ops.yaml:44"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:48, numel
+# ops/reshaping/ops.yaml:50, numel
 
 
 @named("numel", "opgrad_ops")
@@ -214,22 +214,22 @@ def op_numel(input: Tensor) -> int:
 
 
 def composite_numel(input):
-    # ops/reshaping/ops.yaml:50: composite
+    # ops/reshaping/ops.yaml:52: composite
     return input.numel()
 
 
 OP_numel = Operator(
     "opgrad",
     "numel(Tensor input) -> int",
-    "ops/reshaping/ops.yaml:48",
+    "ops/reshaping/ops.yaml:50",
     op_numel,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_numel, "ops/reshaping/ops.yaml:50"),
+        "CompositeImplicitAutograd": Kernel(composite_numel, "ops/reshaping/ops.yaml:52"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:54, ravel
+# ops/reshaping/ops.yaml:56, ravel
 
 
 @named("ravel", "opgrad_ops")
@@ -246,22 +246,22 @@ def op_ravel(input: Tensor) -> Tensor:
 
 
 def composite_ravel(input):
-    # ops/reshaping/ops.yaml:57: composite
+    # ops/reshaping/ops.yaml:59: composite
     return topic_views.op_flatten(input).contiguous()
 
 
 OP_ravel = Operator(
     "opgrad",
     "ravel(Tensor input) -> Tensor",
-    "ops/reshaping/ops.yaml:54",
+    "ops/reshaping/ops.yaml:56",
     op_ravel,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ravel, "ops/reshaping/ops.yaml:57"),
+        "CompositeImplicitAutograd": Kernel(composite_ravel, "ops/reshaping/ops.yaml:59"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:61, Tensor.H
+# ops/reshaping/ops.yaml:63, Tensor.H
 
 
 @named("Tensor.H", "opgrad_ops")
@@ -269,7 +269,7 @@ def op_Tensor_H(input: Tensor) -> Tensor:
     """The conjugate transpose of a matrix."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_H.convert("input", input)
-    # ops/reshaping/ops.yaml:65: input.ndim in (0, 2)
+    # ops/reshaping/ops.yaml:67: input.ndim in (0, 2)
     if not input.ndim in (0, 2):
         raise OP_Tensor_H.refusal("expected a matrix, got shape {}; `mH` takes batches".format(tuple(input.shape)))
     if OP_Tensor_H.detour:
@@ -281,22 +281,22 @@ def op_Tensor_H(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_H(input):
-    # ops/reshaping/ops.yaml:66: composite
+    # ops/reshaping/ops.yaml:68: composite
     return input.mH
 
 
 OP_Tensor_H = Operator(
     "opgrad",
     "Tensor.H(Tensor input) -> Tensor",
-    "ops/reshaping/ops.yaml:61",
+    "ops/reshaping/ops.yaml:63",
     op_Tensor_H,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_H, "ops/reshaping/ops.yaml:66"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_H, "ops/reshaping/ops.yaml:68"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:71, adjoint
+# ops/reshaping/ops.yaml:73, adjoint
 
 
 @named("adjoint", "opgrad_ops")
@@ -313,22 +313,22 @@ def op_adjoint(input: Tensor) -> Tensor:
 
 
 def composite_adjoint(input):
-    # ops/reshaping/ops.yaml:74: composite
+    # ops/reshaping/ops.yaml:76: composite
     return input.mH
 
 
 OP_adjoint = Operator(
     "opgrad",
     "adjoint(Tensor input) -> Tensor",
-    "ops/reshaping/ops.yaml:71",
+    "ops/reshaping/ops.yaml:73",
     op_adjoint,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_adjoint, "ops/reshaping/ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(composite_adjoint, "ops/reshaping/ops.yaml:76"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:79, fliplr
+# ops/reshaping/ops.yaml:81, fliplr
 
 
 @named("fliplr", "opgrad_ops")
@@ -336,7 +336,7 @@ def op_fliplr(input: Tensor) -> Tensor:
     """A copy with the second dimension reversed."""
     if not isinstance(input, Tensor):
         input = OP_fliplr.convert("input", input)
-    # ops/reshaping/ops.yaml:83: input.ndim >= 2
+    # ops/reshaping/ops.yaml:85: input.ndim >= 2
     if not input.ndim >= 2:
         raise OP_fliplr.refusal("expected at least 2 dimensions, got {}".format(input.ndim))
     if OP_fliplr.detour:
@@ -348,22 +348,22 @@ def op_fliplr(input: Tensor) -> Tensor:
 
 
 def composite_fliplr(input):
-    # ops/reshaping/ops.yaml:84: composite
+    # ops/reshaping/ops.yaml:86: composite
     return topic_joining.op_flip(input, 1)
 
 
 OP_fliplr = Operator(
     "opgrad",
     "fliplr(Tensor input) -> Tensor",
-    "ops/reshaping/ops.yaml:79",
+    "ops/reshaping/ops.yaml:81",
     op_fliplr,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fliplr, "ops/reshaping/ops.yaml:84"),
+        "CompositeImplicitAutograd": Kernel(composite_fliplr, "ops/reshaping/ops.yaml:86"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:89, flipud
+# ops/reshaping/ops.yaml:91, flipud
 
 
 @named("flipud", "opgrad_ops")
@@ -371,7 +371,7 @@ def op_flipud(input: Tensor) -> Tensor:
     """A copy with the first dimension reversed."""
     if not isinstance(input, Tensor):
         input = OP_flipud.convert("input", input)
-    # ops/reshaping/ops.yaml:93: input.ndim >= 1
+    # ops/reshaping/ops.yaml:95: input.ndim >= 1
     if not input.ndim >= 1:
         raise OP_flipud.refusal("a 0-d tensor has no dimension to reverse")
     if OP_flipud.detour:
@@ -383,22 +383,22 @@ def op_flipud(input: Tensor) -> Tensor:
 
 
 def composite_flipud(input):
-    # ops/reshaping/ops.yaml:94: composite
+    # ops/reshaping/ops.yaml:96: composite
     return topic_joining.op_flip(input, 0)
 
 
 OP_flipud = Operator(
     "opgrad",
     "flipud(Tensor input) -> Tensor",
-    "ops/reshaping/ops.yaml:89",
+    "ops/reshaping/ops.yaml:91",
     op_flipud,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flipud, "ops/reshaping/ops.yaml:94"),
+        "CompositeImplicitAutograd": Kernel(composite_flipud, "ops/reshaping/ops.yaml:96"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:99, rot90
+# ops/reshaping/ops.yaml:101, rot90
 
 
 @named("rot90", "opgrad_ops")
@@ -410,7 +410,7 @@ def op_rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
         k = OP_rot90.convert("k", k)
     dims = OP_rot90.convert("dims", dims)
     dims = OP_rot90.wrap_dim("dims", dims, input._data.ndim)
-    # ops/reshaping/ops.yaml:104: len(dims) == 2
+    # ops/reshaping/ops.yaml:106: len(dims) == 2
     if not len(dims) == 2:
         raise OP_rot90.refusal("a turn takes two dimensions, got {}".format(dims))
     if OP_rot90.detour:
@@ -422,7 +422,7 @@ def op_rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
 
 
 def composite_rot90(input, k, dims):
-    # ops/reshaping/ops.yaml:106: composite
+    # ops/reshaping/ops.yaml:108: composite
     turned = topic_joining.op_flip(input, [(), dims[1:], dims, dims[:1]][k % 4])
     return topic_views.op_transpose(turned, *dims) if k % 2 else turned
 
@@ -430,15 +430,15 @@ def composite_rot90(input, k, dims):
 OP_rot90 = Operator(
     "opgrad",
     "rot90(Tensor input, int k=1, int[] dims=[0, 1]) -> Tensor",
-    "ops/reshaping/ops.yaml:99",
+    "ops/reshaping/ops.yaml:101",
     op_rot90,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rot90, "ops/reshaping/ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(composite_rot90, "ops/reshaping/ops.yaml:108"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:112, unravel_index
+# ops/reshaping/ops.yaml:114, unravel_index
 
 
 @named("unravel_index", "opgrad_ops")
@@ -447,10 +447,10 @@ def op_unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tenso
     if not isinstance(indices, Tensor):
         indices = OP_unravel_index.convert("indices", indices)
     shape = OP_unravel_index.convert("shape", shape)
-    # ops/reshaping/ops.yaml:115: indices.dtype in (uint8, int8, int16, int32, int64)
+    # ops/reshaping/ops.yaml:117: indices.dtype in (uint8, int8, int16, int32, int64)
     if not indices.dtype in (NAMED['uint8'], NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64']):
         raise OP_unravel_index.refusal("the indices must be integers, got {}".format(indices.dtype), TypeError)
-    # ops/reshaping/ops.yaml:117: builtins.min(shape, default=0) >= 0
+    # ops/reshaping/ops.yaml:119: builtins.min(shape, default=0) >= 0
     if not builtins.min(shape, default=0) >= 0:
         raise OP_unravel_index.refusal("the shape {} has a negative length".format(shape), ValueError)
     if OP_unravel_index.detour:
@@ -462,7 +462,7 @@ def op_unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tenso
 
 
 def composite_unravel_index(indices, shape):
-    # ops/reshaping/ops.yaml:119: composite
+    # ops/reshaping/ops.yaml:121: composite
     wide = indices.long()
     return tuple([wide // math.prod(shape[dim + 1:]) % length for dim, length in enumerate(shape)])
 
@@ -470,9 +470,9 @@ def composite_unravel_index(indices, shape):
 OP_unravel_index = Operator(
     "opgrad",
     "unravel_index(Tensor indices, int[1] shape) -> Tensor[]",
-    "ops/reshaping/ops.yaml:112",
+    "ops/reshaping/ops.yaml:114",
     op_unravel_index,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unravel_index, "ops/reshaping/ops.yaml:119"),
+        "CompositeImplicitAutograd": Kernel(composite_unravel_index, "ops/reshaping/ops.yaml:121"),
     },
 )

@@ -385,7 +385,7 @@ def op_nn_functional_softmax(
 
 
 def composite_nn_functional_softmax(input, dim, _stacklevel, dtype):
-    # ops/softmax/ops.yaml:48: composite
+    # ops/softmax/ops.yaml:51: composite
     return op_softmax(input, softmaxes.implicit_dim(input.ndim) if dim is None else dim, dtype)
 
 
@@ -395,12 +395,12 @@ OP_nn_functional_softmax = Operator(
     "ops/softmax/ops.yaml:44",
     op_nn_functional_softmax,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_softmax, "ops/softmax/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_softmax, "ops/softmax/ops.yaml:51"),
     },
 )
 
 
-# ops/softmax/ops.yaml:52, nn.functional.log_softmax
+# ops/softmax/ops.yaml:55, nn.functional.log_softmax
 
 
 @named("nn.functional.log_softmax", "opgrad_ops")
@@ -432,22 +432,22 @@ def op_nn_functional_log_softmax(
 
 
 def composite_nn_functional_log_softmax(input, dim, _stacklevel, dtype):
-    # ops/softmax/ops.yaml:56: composite
+    # ops/softmax/ops.yaml:60: composite
     return op_log_softmax(input, softmaxes.implicit_dim(input.ndim) if dim is None else dim, dtype)
 
 
 OP_nn_functional_log_softmax = Operator(
     "opgrad",
     "nn.functional.log_softmax(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
-    "ops/softmax/ops.yaml:52",
+    "ops/softmax/ops.yaml:55",
     op_nn_functional_log_softmax,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_log_softmax, "ops/softmax/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_log_softmax, "ops/softmax/ops.yaml:60"),
     },
 )
 
 
-# ops/softmax/ops.yaml:60, nn.functional.softmin
+# ops/softmax/ops.yaml:64, nn.functional.softmin
 
 
 @named("nn.functional.softmin", "opgrad_ops")
@@ -479,16 +479,16 @@ def op_nn_functional_softmin(
 
 
 def composite_nn_functional_softmin(input, dim, _stacklevel, dtype):
-    # ops/softmax/ops.yaml:64: composite
+    # ops/softmax/ops.yaml:69: composite
     return op_nn_functional_softmax(-(input if dtype is None else input.to(dtype)), dim)
 
 
 OP_nn_functional_softmin = Operator(
     "opgrad",
     "nn.functional.softmin(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
-    "ops/softmax/ops.yaml:60",
+    "ops/softmax/ops.yaml:64",
     op_nn_functional_softmin,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_softmin, "ops/softmax/ops.yaml:64"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_softmin, "ops/softmax/ops.yaml:69"),
     },
 )

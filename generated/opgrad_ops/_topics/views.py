@@ -1362,7 +1362,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
     if not 0 <= end_dim < input._data.ndim:
         end_dim = OP_flatten.wrap_dim("end_dim", end_dim, input._data.ndim)
-    # ops/views/ops.yaml:243: start_dim <= end_dim
+    # ops/views/ops.yaml:244: start_dim <= end_dim
     if not start_dim <= end_dim:
         raise OP_flatten.refusal("start_dim {} comes after end_dim {}".format(start_dim, end_dim))
     if OP_flatten.detour:
@@ -1374,7 +1374,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def composite_flatten(input, start_dim, end_dim):
-    # ops/views/ops.yaml:245: composite
+    # ops/views/ops.yaml:246: composite
     size = input.shape
     return op_reshape(input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:]))
 
@@ -1385,12 +1385,12 @@ OP_flatten = Operator(
     "ops/views/ops.yaml:238",
     op_flatten,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:245"),
+        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:246"),
     },
 )
 
 
-# ops/views/ops.yaml:251, diagonal
+# ops/views/ops.yaml:252, diagonal
 
 
 @named("diagonal", "opgrad_ops")
@@ -1409,7 +1409,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
         dim2 = OP_diagonal.wrap_dim("dim2", dim2, input._data.ndim)
-    # ops/views/ops.yaml:257: dim1 != dim2
+    # ops/views/ops.yaml:258: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._gate.key or OP_diagonal.detour:
@@ -1434,19 +1434,19 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
 
 
 def kernel_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:258: kernel
+    # ops/views/ops.yaml:259: kernel
     return layout.diagonal(xp, input, offset, dim1, dim2)
 
 
 def on_arrays_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:259: on_arrays
+    # ops/views/ops.yaml:260: on_arrays
     return input.diagonal(offset, dim1, dim2)
 
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:260: batch
+    # ops/views/ops.yaml:261: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
 
@@ -1487,20 +1487,20 @@ DERIVATIVE_diagonal = Derivative(
 OP_diagonal = Operator(
     "opgrad",
     "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/views/ops.yaml:251",
+    "ops/views/ops.yaml:252",
     op_diagonal,
     family="view",
     derivative=DERIVATIVE_diagonal,
     batch=batch_diagonal,
     kernels={
-        "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:258", on_payloads=True),
-        "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:258", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:251"),
+        "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:259", on_payloads=True),
+        "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:259", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:252"),
     },
 )
 
 
-# ops/views/ops.yaml:265, _undiagonal
+# ops/views/ops.yaml:266, _undiagonal
 
 
 @named("_undiagonal", "opgrad_ops")
@@ -1539,14 +1539,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
 
 
 def kernel__undiagonal(xp, input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:270: kernel
+    # ops/views/ops.yaml:271: kernel
     whole = xp.zeros(size, input.dtype)
     layout.diagonal(xp, whole, offset, dim1, dim2)[...] = input
     return whole
 
 
 def shape__undiagonal(input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:268: size
+    # ops/views/ops.yaml:269: size
     return size
 
 
@@ -1554,7 +1554,7 @@ def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
     input = _level.stacked(input)
-    # ops/views/ops.yaml:274: batch
+    # ops/views/ops.yaml:275: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
 
@@ -1595,7 +1595,7 @@ DERIVATIVE__undiagonal = Derivative(
 OP__undiagonal = Operator(
     "opgrad",
     "_undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor",
-    "ops/views/ops.yaml:265",
+    "ops/views/ops.yaml:266",
     op__undiagonal,
     derivative=DERIVATIVE__undiagonal,
     batch=batch__undiagonal,
@@ -1603,14 +1603,14 @@ OP__undiagonal = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__undiagonal, "ops/views/ops.yaml:270", on_payloads=True),
-        "CUDA": Kernel(kernel__undiagonal, "ops/views/ops.yaml:270", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:265"),
+        "CPU": Kernel(kernel__undiagonal, "ops/views/ops.yaml:271", on_payloads=True),
+        "CUDA": Kernel(kernel__undiagonal, "ops/views/ops.yaml:271", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:266"),
     },
 )
 
 
-# ops/views/ops.yaml:276, view_as_real
+# ops/views/ops.yaml:277, view_as_real
 
 
 @named("view_as_real", "opgrad_ops")
@@ -1619,7 +1619,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_view_as_real.convert("input", input)
     _dtype = input._data.dtype
-    # ops/views/ops.yaml:283: input.is_complex()
+    # ops/views/ops.yaml:284: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = real_of(_dtype)
@@ -1645,14 +1645,14 @@ def op_view_as_real(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_real(xp, input):
-    # ops/views/ops.yaml:284: kernel
+    # ops/views/ops.yaml:285: kernel
     return input[..., None].view(input.real.dtype)
 
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:285: batch
+    # ops/views/ops.yaml:286: batch
     return op_view_as_real(input)
 
 
@@ -1678,21 +1678,21 @@ DERIVATIVE_view_as_real = Derivative(
 OP_view_as_real = Operator(
     "opgrad",
     "view_as_real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:276",
+    "ops/views/ops.yaml:277",
     op_view_as_real,
     family="view",
     derivative=DERIVATIVE_view_as_real,
     batch=batch_view_as_real,
     role="pairs_from_complex",
     kernels={
-        "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:284", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_real, "ops/views/ops.yaml:284", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:276"),
+        "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:285", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_real, "ops/views/ops.yaml:285", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:277"),
     },
 )
 
 
-# ops/views/ops.yaml:290, view_as_complex
+# ops/views/ops.yaml:291, view_as_complex
 
 
 @named("view_as_complex", "opgrad_ops")
@@ -1703,7 +1703,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
         and (_dtype := input._data.dtype) in OP_view_as_complex.dtypes
     ):
         _dtype, input = OP_view_as_complex.promote(input)
-    # ops/views/ops.yaml:296: input.shape[-1:] == (2,)
+    # ops/views/ops.yaml:297: input.shape[-1:] == (2,)
     if not input.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal("the last dimension must have length 2, got shape {}".format(tuple(input.shape)))
     _dtype = complex_of(_dtype)
@@ -1729,14 +1729,14 @@ def op_view_as_complex(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_complex(xp, input):
-    # ops/views/ops.yaml:297: kernel
+    # ops/views/ops.yaml:298: kernel
     return layout.pairs_as_complex(xp, input)
 
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
     input = _level.stacked(input)
-    # ops/views/ops.yaml:298: batch
+    # ops/views/ops.yaml:299: batch
     return op_view_as_complex(input)
 
 
@@ -1762,7 +1762,7 @@ DERIVATIVE_view_as_complex = Derivative(
 OP_view_as_complex = Operator(
     "opgrad",
     "view_as_complex(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:290",
+    "ops/views/ops.yaml:291",
     op_view_as_complex,
     family="view",
     derivative=DERIVATIVE_view_as_complex,
@@ -1772,14 +1772,14 @@ OP_view_as_complex = Operator(
     refuse=("float16",),
     role="complex_from_pairs",
     kernels={
-        "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:297", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:297", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:290"),
+        "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:298", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:298", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:291"),
     },
 )
 
 
-# ops/views/ops.yaml:303, real
+# ops/views/ops.yaml:304, real
 
 
 @named("real", "opgrad_ops")
@@ -1796,27 +1796,27 @@ def op_real(input: Tensor) -> Tensor:
 
 
 def on_arrays_real(xp, input):
-    # ops/views/ops.yaml:307: on_arrays
+    # ops/views/ops.yaml:308: on_arrays
     return input.real
 
 
 def composite_real(input):
-    # ops/views/ops.yaml:306: composite
+    # ops/views/ops.yaml:307: composite
     return op__slice(op_view_as_real(input), (..., 0)) if input.is_complex() else input
 
 
 OP_real = Operator(
     "opgrad",
     "real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:303",
+    "ops/views/ops.yaml:304",
     op_real,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:306"),
+        "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:307"),
     },
 )
 
 
-# ops/views/ops.yaml:311, imag
+# ops/views/ops.yaml:312, imag
 
 
 @named("imag", "opgrad_ops")
@@ -1833,22 +1833,22 @@ def op_imag(input: Tensor) -> Tensor:
 
 
 def on_arrays_imag(xp, input):
-    # ops/views/ops.yaml:315: on_arrays
+    # ops/views/ops.yaml:316: on_arrays
     return input.imag
 
 
 def composite_imag(input):
-    # ops/views/ops.yaml:314: composite
+    # ops/views/ops.yaml:315: composite
     return op__slice(op_view_as_real(input), (..., 1))
 
 
 OP_imag = Operator(
     "opgrad",
     "imag(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:311",
+    "ops/views/ops.yaml:312",
     op_imag,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:314"),
+        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:315"),
     },
 )
 

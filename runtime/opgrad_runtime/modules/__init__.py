@@ -1,0 +1,1 @@
+"""The base of all modules. It lives here so that generated modules can derive from it."""
