@@ -23,11 +23,11 @@ def _padded(inner: Tensor, rank: int) -> Tensor:
 
 def pointwise(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Any) -> Any:
     rank = len(shape[0] if shape and type(shape[0]) is tuple else shape)
-    inner = list(args)
-    batched = False
-    for position, arg in enumerate(args):
+    inner, batched = [], False
+    for arg in args:
         if isinstance(arg, Tensor) and arg._gate.level is level:
-            inner[position], batched = _padded(arg._inner, rank), True
+            arg, batched = arg._inner if arg._data.ndim == rank else _padded(arg._inner, rank), True
+        inner.append(arg)
     if not batched:  # a random operator, drawing afresh for each sample
         inner = [_padded(level.stacked(a), rank) if isinstance(a, Tensor) else a for a in args]
     return op.call(*inner)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from opgrad_runtime.backends import Shape
 from opgrad_runtime.blame import blame
 from opgrad_runtime.compiled import pointwise, sums
 from opgrad_runtime.compiled.policy import limits
-from opgrad_runtime.dtypes import DTYPES, FLOAT32, FLOAT64, ArrayDType, real_of
+from opgrad_runtime.dtypes import COMPLEX128, DTYPES, FLOAT32, FLOAT64, ArrayDType
 from opgrad_runtime.graph import Edges, Node, Rule, make_node, make_shared, result_node
 from opgrad_runtime.patterns import broadcasts_to
 from opgrad_runtime.programs import Program
@@ -25,6 +25,9 @@ from opgrad_runtime.tensor import Tensor, wrap, zeros_like
 if TYPE_CHECKING:
     from opgrad_runtime.operators import Operator
     from opgrad_runtime.tape import Tape
+
+
+_GRADIENTS = (np.ndarray, np.generic, Tensor)
 
 
 class Derivative(Rule):
@@ -50,6 +53,7 @@ class Derivative(Rule):
         loop: Program | None = None,
         absent_grads: tuple[int, ...] = (),
         tangent: Callable[..., Any] | None = None,
+        array_tangent: Callable[..., Any] | None = None,
         tangent_origins: tuple[str, ...] = (),
         linearity: str | None = None,
     ) -> None:
@@ -57,6 +61,7 @@ class Derivative(Rule):
         self.saved, self.holds_values, self.save = saved, holds_values, save
         self.backward, self.on_arrays, self.add_into = backward, on_arrays, add_into
         self.loop = loop  # the backward formulas on one real element, with a result per edge
+        self.array_tangent = array_tangent  # the same, on bare arrays
         self.linearity = linearity  # "linear" or "multilinear", if `forward` says so
         self.absent_grads = absent_grads  # the formula takes None, not zeros, for these
         self.tangent, self.tangent_origins = tangent, tangent_origins
@@ -84,7 +89,7 @@ class Derivative(Rule):
 
     def differentiable(self, args: Sequence[Any]) -> list[Any]:
         """The argument behind each edge; a list contributes its items."""
-        found = []
+        found: list[Any] = []
         for position in self.positions:
             arg = args[position]
             found += arg if type(arg) is list else (arg,)
@@ -93,12 +98,12 @@ class Derivative(Rule):
     def record(self, edges: Edges, saved: Any, results: Sequence[Tensor]) -> None:
         """Give the differentiable ones among `results` their nodes."""
         rule = anomaly.watched(self._off_fast_path) if anomaly.mode.enabled else self._off_fast_path
-        chosen = [results[position] for position in self.results]
-        if len(chosen) == 1:
-            data = chosen[0]._data
-            if data.dtype.kind in "fc":
-                chosen[0]._node = make_node(rule, edges, saved, data.shape, data.dtype)
+        if len(self.results) == 1:
+            result = results[self.results[0]]
+            if result._data.dtype.kind in "fc":
+                result._node = make_node(rule, edges, saved, result._data.shape, result._data.dtype)
             return
+        chosen = [results[position] for position in self.results]
         shared = make_shared(rule, edges, saved, [result._data for result in chosen])
         for position, result in enumerate(chosen):
             if result._data.dtype.kind in "fc":
@@ -176,7 +181,9 @@ class Derivative(Rule):
                 for position, (shape, dtype, _) in enumerate(node.shape)
             ]
         dtype = node.dtype or node.shape[0][1]
-        grads = run_formula(self.backward, dtype, grad, edges, self._restore(node, tape))
+        grads: Sequence[Any] = run_formula(
+            self.backward, dtype, grad, edges, self._restore(node, tape)
+        )
         if len(grads) != len(edges):
             raise RuntimeError(f"it gave {len(grads)} gradients for {len(edges)} tensors")
         return grads
@@ -194,15 +201,14 @@ class Derivative(Rule):
         self, name: str, grad: Any, shape: Shape, dtype: ArrayDType, result_shape: Any
     ) -> Any:
         """Sum over the dimensions that the declaration lets broadcast, and cast."""
-        if not isinstance(grad, Tensor | np.ndarray | np.generic):
+        if not isinstance(grad, _GRADIENTS):
             raise self._fault(self.inputs[name], f"the gradient of `{name}`", type(grad).__name__)
         data = grad._data if isinstance(grad, Tensor) else grad
         if data.shape != shape:
             if not self._may_sum(name, data.shape, shape, result_shape):
                 what = f"the gradient of `{name}`, which has shape {shape}"
                 raise self._fault(self.inputs[name], what, f"shape {data.shape}")
-            extra = data.ndim - len(shape)
-            dims = (*range(extra), *[axis for axis, n in enumerate(shape, extra) if n == 1])
+            dims = _stretched(shape, data.ndim)
             if data is grad:
                 grad = data = sums.total(np, grad, dims).reshape(shape)
             else:
@@ -260,10 +266,16 @@ class NoDerivative(Derivative):
         raise NotImplementedError(f"{self.op.qualified_name} has no derivative")
 
 
+@lru_cache(maxsize=1024)
+def _stretched(shape: Shape, rank: int) -> tuple[int, ...]:
+    extra = rank - len(shape)
+    return (*range(extra), *[axis for axis, n in enumerate(shape, extra) if n == 1])
+
+
 def run_formula(formula: Any, dtype: ArrayDType, *args: Any) -> Any:
     """Call a formula on tensors, with Python numbers taking the precision of `dtype`."""
     outer = state.formula_float
-    state.formula_float = FLOAT64 if real_of(dtype) is FLOAT64 else FLOAT32
+    state.formula_float = FLOAT64 if dtype is FLOAT64 or dtype is COMPLEX128 else FLOAT32
     try:
         return formula(*args)
     finally:
@@ -294,8 +306,8 @@ def or_zeros(tangent: Any, primal: Any) -> Any:
     return zeros_like(primal) if tangent is None and primal is not None else tangent
 
 
-def plus(total: Tensor | None, term: Tensor) -> Tensor:
-    return term if total is None else roles.add(total, term)
+def plus(total: Any, term: Any) -> Any:
+    return term if total is None else total + term
 
 
 def not_implemented(name: str) -> Any:

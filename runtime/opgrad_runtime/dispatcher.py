@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,10 @@ _running = _Running()
 _DENSE = (np.ndarray, Spec)
 
 
-def dispatch(op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
     """Call `op` on checked arguments. With several results, `shape` and `dtype` are tuples."""
-    tensors = tensors_in(args)
+    count = op.leading_tensors
+    tensors = args[:count] if count else tensors_in(args)
     top: Level | None = None
     own_autograd = op.has_own_autograd
     for tensor in tensors:
@@ -50,21 +52,23 @@ def dispatch(op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
         if kernel is not None:
             return _run_autograd_kernel(op, kernel, args)
     if top is not None:
-        return _linked(op, args, top.apply(op, args, shape, dtype))
+        result = top.apply(op, args, shape, dtype)
+        if op.is_view:
+            # It shares memory if the tensor below it does.
+            below, source = result._inner._view, args[0]._inner
+            if below is not None and below[0] is (source._view[0] if source._view else source):
+                link_view(result, args[0], op, args[1:])
+        return result
     owner = _backend_for(op, tensors, args)
     if state.tracer is not None:
-        return state.tracer.call(op, args, shape, lambda args: _run(op, owner, args, shape, dtype))
-    return _run(op, owner, args, shape, dtype)
+        return state.tracer.call(op, args, shape, partial(_run, op, owner, shape, dtype))
+    return _run(op, owner, shape, dtype, args)
 
 
-def _run(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+def _run(op: Operator, owner: Backend, shape: Any, dtype: Any, args: Sequence[Any]) -> Any:
     result = run_backend(op, owner, args, shape, dtype)
     if op.derivative is not None and state.recording:
         op.derivative.record_on_tape(args, result)
-    return _linked(op, args, result)
-
-
-def _linked(op: Operator, args: Sequence[Any], result: Any) -> Any:
     if op.is_view and shares_memory(result, args[0]):
         link_view(result, args[0], op, tuple(args[1:]))
     return result

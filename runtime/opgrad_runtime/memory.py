@@ -35,6 +35,14 @@ def owner(payload: Any) -> Any:
     return found
 
 
+def is_view_of(view: Any, source: Any) -> bool:
+    """Whether two arrays lie in one block. One without elements counts as doing so."""
+    base = view.base
+    if base is source or (base is not None and base is source.base):
+        return True
+    return not view.size or owner(view) is owner(source)
+
+
 def note_write(payload: Any) -> None:
     block = owner(payload)
     version = _VERSIONS.get(id(block))

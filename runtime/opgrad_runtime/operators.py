@@ -26,6 +26,8 @@ from opgrad_runtime.table import AUTOGRAD, IMPLICIT, DispatchTable, compute_tabl
 from opgrad_runtime.tensor import Tensor, tensors_in
 
 BUILTIN_LIBRARY = "opgrad"
+_ARRAY_LIKE = (np.generic, np.ndarray, *arguments.NUMBERS)
+_ONLY_INT, _ONLY_TENSOR = frozenset([int]), frozenset([Tensor])
 OPERATORS: dict[str, Operator] = {}  # by `library::name`
 
 
@@ -102,6 +104,13 @@ class Operator:
         return parse_schema(self.signature)
 
     @cached_property
+    def leading_tensors(self) -> int:
+        """How many arguments come first and are one tensor each, if no others can hold one."""
+        count = len(self.schema.tensors)
+        plain = all(each.type == "Tensor" for each in self.schema.arguments[:count])
+        return count if plain else 0
+
+    @cached_property
     def pack(self) -> Callable[[Any], Any]:
         """Makes the tuple of several results, named if the signature names them."""
         names = [result.name for result in self.schema.results]
@@ -163,8 +172,17 @@ class Operator:
     # Before the kernel
 
     def convert(self, name: str, value: Any, more: tuple[Any, ...] | None = None) -> Any:
+        parameter = self.schema.by_name[name]
+        if parameter.is_tensor and parameter.is_list and type(value) is list and not more:
+            if _ONLY_TENSOR.issuperset(map(type, value)):
+                return value.copy()
+        elif parameter.kind == "int" and parameter.is_list and not more:
+            if type(value) is int and (parameter.length == 1 or more is not None):
+                return (value,) * (parameter.length or 1)
+            if type(value) is tuple and _ONLY_INT.issuperset(map(type, value)):
+                return value
         try:
-            return arguments.convert(self.name, self.schema.by_name[name], value, more)
+            return arguments.convert(self.name, parameter, value, more)
         except TypeError as error:
             raise self._own(error) from None
 
@@ -234,6 +252,8 @@ class Operator:
 
     def broadcast(self, *tensors: Tensor | None) -> Shape:
         try:
+            if len(tensors) == 2 and tensors[0] is not None and tensors[1] is not None:
+                return broadcast_shapes(tensors[0]._data.shape, tensors[1]._data.shape)
             return broadcast_shapes(*[each._data.shape for each in tensors if each is not None])
         except RuntimeError:
             pairs = zip(self.schema.tensors, tensors, strict=True)
@@ -251,7 +271,7 @@ class Operator:
 
     def payloads(self, xp: Any, args: Sequence[Any]) -> list[Any]:
         """The arguments as a kernel takes them, with a pattern's leading dimensions broadcast."""
-        found = [
+        found: list[Any] = [
             arg._data
             if isinstance(arg, Tensor)
             else [getattr(item, "_data", item) for item in arg]
@@ -283,7 +303,7 @@ class Operator:
     ) -> Any:
         """A kernel's result as a payload of the declared shape and dtype, on memory of its own."""
         if type(result) not in PAYLOADS:
-            if not isinstance(result, (*arguments.NUMBERS, np.ndarray)):
+            if not isinstance(result, _ARRAY_LIKE):
                 raise self._kernel_fault(f"{type(result).__name__}, not an array")
             result = np.asarray(result)
         if shape is not None and result.shape != shape:
@@ -297,7 +317,8 @@ class Operator:
         block = result if result.base is None else owner(result)
         if block is not result and 0 in result.strides:
             return result.copy()
-        for tensor in tensors_in(args):
+        count = self.leading_tensors if len(args) == len(self.schema.arguments) else 0
+        for tensor in args[:count] if count else tensors_in(args):
             data = tensor._data
             if data is block or (block is not result and owner(data) is block):
                 return result.copy()

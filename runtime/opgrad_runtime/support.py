@@ -20,7 +20,7 @@ from opgrad_runtime.dtypes import BOOL, DTYPES, INT64, NAMED, DType, complex_of,
 from opgrad_runtime.generators import Generator
 from opgrad_runtime.graph import Node
 from opgrad_runtime.lazy import LazyModule
-from opgrad_runtime.memory import owner
+from opgrad_runtime.memory import is_view_of
 from opgrad_runtime.operators import Kernel, Operator, named
 from opgrad_runtime.patterns import Pattern, reduced_shape
 from opgrad_runtime.programs import Program
@@ -64,7 +64,7 @@ __all__ = [
     "not_implemented",
     "or_zeros",
     "overloaded",
-    "owner",
+    "is_view_of",
     "plus",
     "preserved",
     "quiet",

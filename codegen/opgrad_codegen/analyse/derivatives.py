@@ -85,7 +85,8 @@ def plan_derivative(
         return None
     planner = BackwardPlanner(context, declaration, formulas, inputs, results, bool(entry.partials))
     backward = planner.plan(entry.add_into)
-    tangent = TangentPlanner(context, declaration, inputs, results).plan(entry)
+    forward = TangentPlanner(context, declaration, inputs, results)
+    tangent, on_arrays = forward.plan(entry), forward.on_arrays(entry)
     stem = context.table.stem(declaration)
     lines = {each.name: str(planner.codes[each.name].origin) for each in inputs}
     arguments = [origin, literal(lines), *arguments]
@@ -115,6 +116,9 @@ def plan_derivative(
             f"tangent=tangent_{stem}",
             f"tangent_origins={literal(tuple(map(str, tangent[1])))}",
         ]
+    if on_arrays is not None:
+        functions.append(on_arrays)
+        arguments.append(f"array_tangent={on_arrays.name}")
     return DerivativePlan("Derivative", arguments, inputs, functions, backward, program)
 
 

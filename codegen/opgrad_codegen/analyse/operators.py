@@ -34,7 +34,7 @@ class FastPath:
 
     detour: str
     kernel: str
-    misfit: str | None  # when the result needs `conform`; None for always
+    trusted: bool  # whether the result is sure to have its shape, and memory of its own or a view
     recording: Recording | None
     view_arguments: str | None
     large: tuple[str, str] | None = None  # the size that decides on the loop, and the call of it
@@ -128,7 +128,11 @@ def plan_operator(
         batch_function,
         *(derivative.functions if derivative else ()),
     ]
-    path = _fast_path(declaration, stem, shape, derivative, fused) if inline or chain else None
+    path = (
+        _fast_path(declaration, stem, shape, derivative, fused, not table.uses)
+        if inline or chain
+        else None
+    )
     if path is not None and program is not None:
         path = replace(path, large=_large(declaration, stem))
     if path is not None and chain is not None:  # the dispatcher runs the composite itself
@@ -210,6 +214,7 @@ def _fast_path(
     shape: ShapePlan,
     derivative: DerivativePlan | None,
     fused: bool,
+    builtin: bool,
 ) -> FastPath | None:
     schema = declaration.schema
     if derivative is not None and derivative.backward is None:
@@ -235,7 +240,7 @@ def _fast_path(
         kernel = ", ".join([f"kernel_{stem}", "np", *map(_payload, schema.arguments)])
     is_view = declaration.family == "view"
     # A ufunc's result is new and has the broadcast shape.
-    trusted = (is_view and not shape.lines) or (
+    trusted = (is_view and not shape.lines and builtin) or (
         direct is not None
         and direct.is_ufunc
         and (declaration.family == "pointwise" or shape.has_leading)
@@ -243,7 +248,7 @@ def _fast_path(
     return FastPath(
         detour=" or ".join(detours),
         kernel=kernel,
-        misfit="type(result) is not ndarray or result.dtype is not _dtype" if trusted else None,
+        trusted=trusted,
         recording=derivative and _recording(declaration, derivative),
         view_arguments=tuple_of(list(schema.by_name)[1:]) if is_view else None,
     )

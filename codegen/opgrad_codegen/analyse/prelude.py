@@ -148,11 +148,7 @@ class Prelude:
                 )
         for name, rank_code in dims_of(declaration).items():
             each, rank = by_name[name], self.context.source(rank_code)
-            rank = (
-                re.sub(r"^(\w+)\.ndim$", r"\1._data.ndim", rank)
-                if rank_code.partition(".")[0] in by_name
-                else rank
-            )
+            rank = f"({rank})" if " if " in rank else rank
             wrap = f'{name} = {self.operator}.wrap_dim("{name}", {name}, {rank})'
             if declaration.family == "reduction" and each.is_list:
                 lines.append(f"{wrap} if {name} else tuple(range({rank}))")
@@ -194,7 +190,11 @@ class Prelude:
             code = text_at(check.message.origin, text)
             source = context.source(code)
             if not trial.mistakes and syntax.names_read([syntax.expression(code)]) & context.names:
-                return f"tuple({source})" if source.endswith(".shape") else source
+                return (
+                    f"tuple({source})"
+                    if source.endswith(".shape") and "._data." not in source
+                    else source
+                )
         return None
 
 

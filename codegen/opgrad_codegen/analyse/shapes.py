@@ -106,8 +106,14 @@ def _of_family(declaration: Declaration, operator: str) -> ShapePlan:
         )
         if any(each.optional for each in tensors):
             lines = [broadcast]
+        elif len(others) == 1:
+            shape = f"{others[0].name}._data.shape"
+            lines += [
+                f"if (_other := {shape}) != _shape and _other:",
+                f"    {broadcast} if _shape else _other",
+            ]
         else:
-            lines += [f"if {differs[1:-1] if len(others) == 1 else differs}:", f"    {broadcast}"]
+            lines += [f"if {differs}:", f"    {broadcast}"]
     return ShapePlan([*lines, f"_shape = (_shape,) * {count}"] if count > 1 else lines)
 
 

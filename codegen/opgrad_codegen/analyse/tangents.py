@@ -9,7 +9,7 @@ from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.gradients import SharedStatements, tested_for_none, times
 from opgrad_codegen.analyse.signature import call_with
 from opgrad_codegen.analyse.syntax import Function, origin_comment, parsed
-from opgrad_codegen.analyse.translate import Context
+from opgrad_codegen.analyse.translate import Context, NoArrayForm
 from opgrad_codegen.diagnostics import Mistake, Origin
 from opgrad_codegen.model import NOT_IMPLEMENTED, Declaration, DerivativeEntry, Formulas
 from opgrad_codegen.parse.nodes import Text, text_at
@@ -35,6 +35,7 @@ class TangentPlanner:
     def plan(self, entry: DerivativeEntry) -> tuple[Function, tuple[Origin, ...]] | None:
         """The function and each result's line, or None to transpose the backward formulas."""
         forward = entry.forward
+        origins: tuple[Origin, ...]
         if forward is None:
             if entry.partials is None:
                 return None
@@ -51,6 +52,16 @@ class TangentPlanner:
             lines = self._refusals(entry) + self._from_formulas(forward)
             origins = tuple(forward.by_name[Text(each.name)].origin for each in self.results)
         return Function(f"tangent_{self.stem}", self.parameters, lines), origins
+
+    def on_arrays(self, entry: DerivativeEntry) -> Function | None:
+        """The same function for bare arrays, if it comes from partials that allow it."""
+        if entry.partials is None or entry.forward is not None:
+            return None
+        try:
+            lines = self._from_partials(entry.partials, on_arrays=True)
+        except NoArrayForm:
+            return None
+        return Function(f"array_tangent_{self.stem}", self.parameters, lines)
 
     def _call(self, replaced: dict[str, str]) -> str:
         return call_with(f"op_{self.stem}", self.declaration, replaced)
@@ -91,9 +102,10 @@ class TangentPlanner:
             lines += [*comment, f"if {tangent} is not None:", f"    _total = {total}"]
         return [*lines, "return _total"]
 
-    def _from_partials(self, partials: Formulas) -> list[str]:
+    def _from_partials(self, partials: Formulas, on_arrays: bool = False) -> list[str]:
         let = SharedStatements(partials.let, self.parameters)
         context = self.context.with_names(let.names)
+        translate = context.on_arrays if on_arrays else context.on_tensors
         terms, needs = [], {}
         for name, tangent in self.tangents.items():
             code = partials.by_name[Text(name)]
@@ -101,14 +113,14 @@ class TangentPlanner:
             if code != NOT_IMPLEMENTED:
                 tree = times(parsed(tangent), syntax.expression(code), None)
                 needs[tangent] = let.needed_by(tree)[0]
-                term = ast.unparse(context.on_tensors([tree], code.origin)[0])
+                term = ast.unparse(translate([tree], code.origin)[0])
             terms.append((tangent, [origin_comment(code.origin, code)], term))
 
         def guard(position: int) -> str | None:
             users = [f"{t} is not None" for t, positions in needs.items() if position in positions]
             return None if not users else "" if len(users) == len(terms) else " or ".join(users)
 
-        return let.lines(context.on_tensors, guard) + self._sum(terms)
+        return let.lines(translate, guard) + self._sum(terms)
 
     def _refusals(self, entry: DerivativeEntry) -> list[str]:
         formulas = entry.backward or entry.partials

@@ -50,6 +50,7 @@ class Context:
     report: Report
     names: frozenset[str] = frozenset()
     plain: frozenset[str] = frozenset()  # those of `names` that never hold a tensor
+    tensors: frozenset[str] = frozenset()  # those that hold one tensor, or None
 
     def with_names(self, names: Iterable[str], plain: Iterable[str] = ()) -> Context:
         plain = frozenset(plain)
@@ -58,7 +59,8 @@ class Context:
     def with_arguments(self, declaration: Declaration) -> Context:
         arguments = declaration.schema.arguments
         plain = [each.name for each in arguments if each.kind not in ("Tensor", "Any")]
-        return self.with_names([each.name for each in arguments], plain)
+        tensors = frozenset(t.name for t in declaration.schema.tensors if not t.is_list)
+        return replace(self.with_names([each.name for each in arguments], plain), tensors=tensors)
 
     def reference(self, table: SymbolTable, topic: Topic, identifier: str) -> ast.expr:
         if topic is self.topic:
@@ -168,6 +170,11 @@ class _OnTensors(_Resolver):
             return node
         if parts and parts[0] not in self.locals | set(_CONSTANTS) and not parts[0] in _BUILTINS:
             return self.unknown_callable(node, ".".join(parts))
+        if parts and parts[0] in self.context.tensors and parts[0] not in self.bound:
+            if parts[1:] in (["shape"], ["ndim"]):  # the payload's, which skips a property
+                return parsed(f"{parts[0]}._data.{node.attr}")
+            if parts[1:] == ["shape", "numel"]:
+                return node
         table = self.context.table
         if not (
             table.find_method(node.attr)
@@ -190,7 +197,21 @@ class _OnTensors(_Resolver):
     def on_Call(self, node: ast.Call) -> ast.expr:
         symbol, args = self.callee(node)
         symbol = symbol or self.imported_symbol(node.func)
-        if symbol is not None and not fitting_overloads(symbol, args, node.keywords):
+        fitting = [] if symbol is None else fitting_overloads(symbol, args, node.keywords)
+        if (
+            len(fitting) == 1
+            and symbol
+            and symbol.identifier.startswith("overloads_")
+            and args is node.args
+        ):
+            # The arguments' count settles the overload, so no call need look at their types.
+            callee = self.refer(
+                replace(symbol, identifier=f"op_{symbol.table.stem(fitting[0][0])}")
+            )
+            return ast.Call(
+                callee, list(map(self.visit, args)), list(map(self.visit, node.keywords))
+            )
+        if symbol is not None and not fitting:
             forms = [each.schema.text for each in symbol.declarations]
             if symbol.helper:
                 forms = [f"{symbol.helper.name}({symbol.helper.parameters})"]
@@ -246,6 +267,15 @@ class _OnArrays(_OnTensors):
         if symbol is None or not symbol.is_property:
             raise NoArrayForm
         return self.form(symbol, [node.value], [])
+
+    def on_ListComp(self, node: ast.ListComp) -> ast.expr:
+        outer = self.context
+        for loop in node.generators:
+            if self.is_plain(loop.iter):
+                self.context = self.context.with_names((), syntax.names_bound([loop.target]))
+        made = Rewriter.descend(self, node)
+        self.context = outer
+        return made
 
     def on_Subscript(self, node: ast.Subscript) -> ast.expr:
         if not self.is_plain(node.value):

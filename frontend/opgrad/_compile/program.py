@@ -106,7 +106,9 @@ class Program(Rule):
             return [None if each is None else wrap(each) for each in _unshared(grads, saved)]
         return self._uncompiled(node, call, seeds, tape)
 
-    def _uncompiled(self, node: Node, call: _Call, seeds: dict[int, Tensor], tape: Tape) -> Any:
+    def _uncompiled(
+        self, node: Node, call: _Call, seeds: dict[int, Tensor], tape: Tape
+    ) -> Sequence[Any]:
         """Differentiate the graph operator by operator, which serves every order and level."""
         if any(written_since(array, node.order) for array in call.inputs):
             raise RuntimeError(

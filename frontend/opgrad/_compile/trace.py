@@ -46,7 +46,9 @@ class Trace:
         with recorder.watching():
             self.result = call()
             outputs, self._structure = flatten(self.result)
-            self._others = [None if isinstance(each, Tensor) else each for each in outputs]
+            self._others: list[Any] = [
+                None if isinstance(each, Tensor) else each for each in outputs
+            ]
             if not all(isinstance(each, _LASTING) for each in self._others):
                 recorder.give_up(
                     "it returns an object that is not a tensor, a number or a container"

@@ -95,7 +95,7 @@ def save_nn_functional_relu(_edges, input, result):
 def backward_nn_functional_relu(grad, _edges, _saved):
     result, = _saved
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
-    _input_grad = topic_logic.overloads_where(result <= 0, 0, grad)
+    _input_grad = topic_logic.op_where(result <= 0, 0, grad)
     return (_input_grad,)
 
 
@@ -110,7 +110,12 @@ def array_backward_nn_functional_relu(grad, _edges, _saved):
 
 def tangent_nn_functional_relu(input, result, input_t):
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
-    return topic_logic.overloads_where(result <= 0, 0, input_t)
+    return topic_logic.op_where(result <= 0, 0, input_t)
+
+
+def array_tangent_nn_functional_relu(input, result, input_t):
+    # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
+    return np.where(result <= 0, 0, input_t)
 
 
 LOOP_nn_functional_relu = Program({"input": "real"}, ("result",), "result = maximum(input, 0)")
@@ -130,6 +135,7 @@ DERIVATIVE_nn_functional_relu = Derivative(
     loop=BACKWARD_LOOP_nn_functional_relu,
     tangent=tangent_nn_functional_relu,
     tangent_origins=("ops/activations/derivatives.yaml:5",),
+    array_tangent=array_tangent_nn_functional_relu,
 )
 OP_nn_functional_relu = Operator(
     "opgrad",
@@ -208,7 +214,7 @@ def save_nn_functional_leaky_relu(_edges, input, negative_slope, result):
 def backward_nn_functional_leaky_relu(grad, _edges, _saved):
     input, negative_slope = _saved
     # ops/activations/derivatives.yaml:9: where(input > 0, grad, grad * negative_slope)
-    _input_grad = topic_logic.overloads_where(input > 0, grad, grad * negative_slope)
+    _input_grad = topic_logic.op_where(input > 0, grad, grad * negative_slope)
     return (_input_grad,)
 
 
@@ -223,7 +229,7 @@ def array_backward_nn_functional_leaky_relu(grad, _edges, _saved):
 
 def tangent_nn_functional_leaky_relu(input, negative_slope, result, input_t):
     # ops/activations/derivatives.yaml:10: where(input > 0, input_t, input_t * negative_slope)
-    _result_t = topic_logic.overloads_where(input > 0, input_t, input_t * negative_slope)
+    _result_t = topic_logic.op_where(input > 0, input_t, input_t * negative_slope)
     return _result_t
 
 
@@ -281,10 +287,10 @@ def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
     ):
         _dtype, input, weight = OP_prelu.promote(input, weight)
     # ops/activations/ops.yaml:33: weight.ndim <= 1
-    if not weight.ndim <= 1:
+    if not weight._data.ndim <= 1:
         raise OP_prelu.refusal("the weight must be 0-d or a vector, got shape {}".format(tuple(weight.shape)))
     # ops/activations/ops.yaml:34: weight.numel() == 1 or input.shape[1:2] == weight.shape
-    if not (weight.numel() == 1 or input.shape[1:2] == weight.shape):
+    if not (weight.numel() == 1 or input._data.shape[1:2] == weight._data.shape):
         raise OP_prelu.refusal("a weight of shape {} does not fit the channels of shape {}".format(tuple(weight.shape), tuple(input.shape)))
     if OP_prelu.detour:
         return dispatch(OP_prelu, (input, weight), None, None)
@@ -296,7 +302,7 @@ def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
 
 def composite_prelu(input, weight):
     # ops/activations/ops.yaml:37: composite
-    size = () if weight.numel() == 1 else (*weight.shape, *(1,) * (input.ndim - 2))
+    size = () if weight.numel() == 1 else (*weight._data.shape, *(1,) * (input._data.ndim - 2))
     return op__prelu(input, weight.reshape(size))
 
 
@@ -325,8 +331,8 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
     ):
         _dtype, input, slope = OP__prelu.promote(input, slope)
     _shape = input._data.shape
-    if slope._data.ndim and slope._data.shape != _shape:
-        _shape = OP__prelu.broadcast(input, slope)
+    if (_other := slope._data.shape) != _shape and _other:
+        _shape = OP__prelu.broadcast(input, slope) if _shape else _other
     if input._gate.key or slope._gate.key or OP__prelu.detour:
         return dispatch(OP__prelu, (input, slope), _shape, _dtype)
     try:
@@ -361,9 +367,9 @@ def backward__prelu(grad, _edges, _saved):
     input, slope = _saved
     _input_edge, _slope_edge = _edges
     # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
-    _input_grad = grad * topic_logic.overloads_where(input > 0, 1, slope) if _input_edge else None
+    _input_grad = grad * topic_logic.op_where(input > 0, 1, slope) if _input_edge else None
     # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
-    _slope_grad = topic_logic.overloads_where(input > 0, 0, grad * input) if _slope_edge else None
+    _slope_grad = topic_logic.op_where(input > 0, 0, grad * input) if _slope_edge else None
     return (_input_grad, _slope_grad)
 
 
@@ -383,10 +389,21 @@ def tangent__prelu(input, slope, result, input_t, slope_t):
     _total = None
     # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
     if input_t is not None:
-        _total = input_t * topic_logic.overloads_where(input > 0, 1, slope)
+        _total = input_t * topic_logic.op_where(input > 0, 1, slope)
     # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
     if slope_t is not None:
-        _total = plus(_total, topic_logic.overloads_where(input > 0, 0, slope_t * input))
+        _total = plus(_total, topic_logic.op_where(input > 0, 0, slope_t * input))
+    return _total
+
+
+def array_tangent__prelu(input, slope, result, input_t, slope_t):
+    _total = None
+    # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
+    if input_t is not None:
+        _total = input_t * np.where(input > 0, 1, slope)
+    # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
+    if slope_t is not None:
+        _total = plus(_total, np.where(input > 0, 0, slope_t * input))
     return _total
 
 
@@ -413,6 +430,7 @@ DERIVATIVE__prelu = Derivative(
     loop=BACKWARD_LOOP__prelu,
     tangent=tangent__prelu,
     tangent_origins=("ops/activations/derivatives.yaml:14",),
+    array_tangent=array_tangent__prelu,
 )
 OP__prelu = Operator(
     "opgrad",
@@ -493,7 +511,7 @@ def save_nn_functional_threshold(_edges, input, threshold, value, result):
 def backward_nn_functional_threshold(grad, _edges, _saved):
     input, threshold = _saved
     # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
-    _input_grad = topic_logic.overloads_where(input <= threshold, 0, grad)
+    _input_grad = topic_logic.op_where(input <= threshold, 0, grad)
     return (_input_grad,)
 
 
@@ -508,7 +526,12 @@ def array_backward_nn_functional_threshold(grad, _edges, _saved):
 
 def tangent_nn_functional_threshold(input, threshold, value, result, input_t):
     # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
-    return topic_logic.overloads_where(input <= threshold, 0, input_t)
+    return topic_logic.op_where(input <= threshold, 0, input_t)
+
+
+def array_tangent_nn_functional_threshold(input, threshold, value, result, input_t):
+    # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
+    return np.where(input <= threshold, 0, input_t)
 
 
 LOOP_nn_functional_threshold = Program(
@@ -532,6 +555,7 @@ DERIVATIVE_nn_functional_threshold = Derivative(
     loop=BACKWARD_LOOP_nn_functional_threshold,
     tangent=tangent_nn_functional_threshold,
     tangent_origins=("ops/activations/derivatives.yaml:19",),
+    array_tangent=array_tangent_nn_functional_threshold,
 )
 OP_nn_functional_threshold = Operator(
     "opgrad",
@@ -620,7 +644,7 @@ def save_nn_functional_hardtanh(_edges, input, min_val, max_val, result):
 def backward_nn_functional_hardtanh(grad, _edges, _saved):
     input, min_val, max_val = _saved
     # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
-    _input_grad = topic_logic.overloads_where((input <= min_val) | (input >= max_val), 0, grad)
+    _input_grad = topic_logic.op_where((input <= min_val) | (input >= max_val), 0, grad)
     return (_input_grad,)
 
 
@@ -635,7 +659,12 @@ def array_backward_nn_functional_hardtanh(grad, _edges, _saved):
 
 def tangent_nn_functional_hardtanh(input, min_val, max_val, result, input_t):
     # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
-    return topic_logic.overloads_where((input <= min_val) | (input >= max_val), 0, input_t)
+    return topic_logic.op_where((input <= min_val) | (input >= max_val), 0, input_t)
+
+
+def array_tangent_nn_functional_hardtanh(input, min_val, max_val, result, input_t):
+    # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
+    return np.where((input <= min_val) | (input >= max_val), 0, input_t)
 
 
 LOOP_nn_functional_hardtanh = Program(
@@ -659,6 +688,7 @@ DERIVATIVE_nn_functional_hardtanh = Derivative(
     loop=BACKWARD_LOOP_nn_functional_hardtanh,
     tangent=tangent_nn_functional_hardtanh,
     tangent_origins=("ops/activations/derivatives.yaml:23",),
+    array_tangent=array_tangent_nn_functional_hardtanh,
 )
 OP_nn_functional_hardtanh = Operator(
     "opgrad",
@@ -779,7 +809,7 @@ def save_nn_functional_hardsigmoid(_edges, input, result):
 def backward_nn_functional_hardsigmoid(grad, _edges, _saved):
     input, = _saved
     # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
-    _input_grad = topic_logic.overloads_where(topic_arithmetic.op_abs(input) < 3, grad / 6, 0)
+    _input_grad = topic_logic.op_where(topic_arithmetic.op_abs(input) < 3, grad / 6, 0)
     return (_input_grad,)
 
 
@@ -794,7 +824,12 @@ def array_backward_nn_functional_hardsigmoid(grad, _edges, _saved):
 
 def tangent_nn_functional_hardsigmoid(input, result, input_t):
     # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
-    return topic_logic.overloads_where(topic_arithmetic.op_abs(input) < 3, input_t / 6, 0)
+    return topic_logic.op_where(topic_arithmetic.op_abs(input) < 3, input_t / 6, 0)
+
+
+def array_tangent_nn_functional_hardsigmoid(input, result, input_t):
+    # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
+    return np.where(np.absolute(input) < 3, input_t / 6, 0)
 
 
 LOOP_nn_functional_hardsigmoid = Program(
@@ -818,6 +853,7 @@ DERIVATIVE_nn_functional_hardsigmoid = Derivative(
     loop=BACKWARD_LOOP_nn_functional_hardsigmoid,
     tangent=tangent_nn_functional_hardsigmoid,
     tangent_origins=("ops/activations/derivatives.yaml:27",),
+    array_tangent=array_tangent_nn_functional_hardsigmoid,
 )
 OP_nn_functional_hardsigmoid = Operator(
     "opgrad",
@@ -889,7 +925,7 @@ def save_nn_functional_hardswish(_edges, input, result):
 def backward_nn_functional_hardswish(grad, _edges, _saved):
     input, = _saved
     # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 + 0.5))
-    _input_grad = topic_logic.overloads_where(input <= -3, 0, grad * topic_logic.overloads_where(input >= 3, 1, input / 3 + 0.5))
+    _input_grad = topic_logic.op_where(input <= -3, 0, grad * topic_logic.op_where(input >= 3, 1, input / 3 + 0.5))
     return (_input_grad,)
 
 
@@ -904,7 +940,12 @@ def array_backward_nn_functional_hardswish(grad, _edges, _saved):
 
 def tangent_nn_functional_hardswish(input, result, input_t):
     # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 + 0.5))
-    return topic_logic.overloads_where(input <= -3, 0, input_t * topic_logic.overloads_where(input >= 3, 1, input / 3 + 0.5))
+    return topic_logic.op_where(input <= -3, 0, input_t * topic_logic.op_where(input >= 3, 1, input / 3 + 0.5))
+
+
+def array_tangent_nn_functional_hardswish(input, result, input_t):
+    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 + 0.5))
+    return np.where(input <= -3, 0, input_t * np.where(input >= 3, 1, input / 3 + 0.5))
 
 
 LOOP_nn_functional_hardswish = Program(
@@ -928,6 +969,7 @@ DERIVATIVE_nn_functional_hardswish = Derivative(
     loop=BACKWARD_LOOP_nn_functional_hardswish,
     tangent=tangent_nn_functional_hardswish,
     tangent_origins=("ops/activations/derivatives.yaml:31",),
+    array_tangent=array_tangent_nn_functional_hardswish,
 )
 OP_nn_functional_hardswish = Operator(
     "opgrad",
@@ -995,7 +1037,7 @@ def save_hardshrink(_edges, input, lambd, result):
 def backward_hardshrink(grad, _edges, _saved):
     input, lambd = _saved
     # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
-    _input_grad = topic_logic.overloads_where(topic_arithmetic.op_abs(input) <= lambd, 0, grad)
+    _input_grad = topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, grad)
     return (_input_grad,)
 
 
@@ -1010,7 +1052,12 @@ def array_backward_hardshrink(grad, _edges, _saved):
 
 def tangent_hardshrink(input, lambd, result, input_t):
     # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
-    return topic_logic.overloads_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
+    return topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
+
+
+def array_tangent_hardshrink(input, lambd, result, input_t):
+    # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
+    return np.where(np.absolute(input) <= lambd, 0, input_t)
 
 
 LOOP_hardshrink = Program(
@@ -1034,6 +1081,7 @@ DERIVATIVE_hardshrink = Derivative(
     loop=BACKWARD_LOOP_hardshrink,
     tangent=tangent_hardshrink,
     tangent_origins=("ops/activations/derivatives.yaml:35",),
+    array_tangent=array_tangent_hardshrink,
 )
 OP_hardshrink = Operator(
     "opgrad",
@@ -1102,7 +1150,7 @@ def save_nn_functional_softshrink(_edges, input, lambd, result):
 def backward_nn_functional_softshrink(grad, _edges, _saved):
     input, lambd = _saved
     # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
-    _input_grad = topic_logic.overloads_where(topic_arithmetic.op_abs(input) <= lambd, 0, grad)
+    _input_grad = topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, grad)
     return (_input_grad,)
 
 
@@ -1117,7 +1165,12 @@ def array_backward_nn_functional_softshrink(grad, _edges, _saved):
 
 def tangent_nn_functional_softshrink(input, lambd, result, input_t):
     # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
-    return topic_logic.overloads_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
+    return topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
+
+
+def array_tangent_nn_functional_softshrink(input, lambd, result, input_t):
+    # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
+    return np.where(np.absolute(input) <= lambd, 0, input_t)
 
 
 LOOP_nn_functional_softshrink = Program(
@@ -1141,6 +1194,7 @@ DERIVATIVE_nn_functional_softshrink = Derivative(
     loop=BACKWARD_LOOP_nn_functional_softshrink,
     tangent=tangent_nn_functional_softshrink,
     tangent_origins=("ops/activations/derivatives.yaml:39",),
+    array_tangent=array_tangent_nn_functional_softshrink,
 )
 OP_nn_functional_softshrink = Operator(
     "opgrad",
@@ -1219,7 +1273,7 @@ def save_nn_functional_elu(_edges, input, alpha, result):
 def backward_nn_functional_elu(grad, _edges, _saved):
     input, alpha = _saved
     # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
-    _input_grad = grad * topic_logic.overloads_where(input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    _input_grad = grad * topic_logic.op_where(input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
     return (_input_grad,)
 
 
@@ -1234,7 +1288,12 @@ def array_backward_nn_functional_elu(grad, _edges, _saved):
 
 def tangent_nn_functional_elu(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
-    return input_t * topic_logic.overloads_where(input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    return input_t * topic_logic.op_where(input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+
+
+def array_tangent_nn_functional_elu(input, alpha, result, input_t):
+    # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
+    return input_t * np.where(input > 0, 1, alpha * np.exp(np.minimum(input, 0)))
 
 
 LOOP_nn_functional_elu = Program(
@@ -1258,6 +1317,7 @@ DERIVATIVE_nn_functional_elu = Derivative(
     loop=BACKWARD_LOOP_nn_functional_elu,
     tangent=tangent_nn_functional_elu,
     tangent_origins=("ops/activations/derivatives.yaml:44",),
+    array_tangent=array_tangent_nn_functional_elu,
 )
 OP_nn_functional_elu = Operator(
     "opgrad",
@@ -1322,7 +1382,7 @@ def save__elu_keeping_result(_edges, input, alpha, result):
 def backward__elu_keeping_result(grad, _edges, _saved):
     alpha, result = _saved
     # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
-    _input_grad = grad * topic_logic.overloads_where(result > 0, 1, result + alpha)
+    _input_grad = grad * topic_logic.op_where(result > 0, 1, result + alpha)
     return (_input_grad,)
 
 
@@ -1337,7 +1397,12 @@ def array_backward__elu_keeping_result(grad, _edges, _saved):
 
 def tangent__elu_keeping_result(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
-    return input_t * topic_logic.overloads_where(result > 0, 1, result + alpha)
+    return input_t * topic_logic.op_where(result > 0, 1, result + alpha)
+
+
+def array_tangent__elu_keeping_result(input, alpha, result, input_t):
+    # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
+    return input_t * np.where(result > 0, 1, result + alpha)
 
 
 LOOP__elu_keeping_result = Program(
@@ -1361,6 +1426,7 @@ DERIVATIVE__elu_keeping_result = Derivative(
     loop=BACKWARD_LOOP__elu_keeping_result,
     tangent=tangent__elu_keeping_result,
     tangent_origins=("ops/activations/derivatives.yaml:48",),
+    array_tangent=array_tangent__elu_keeping_result,
 )
 OP__elu_keeping_result = Operator(
     "opgrad",
@@ -1441,7 +1507,7 @@ def save_nn_functional_celu(_edges, input, alpha, result):
 def backward_nn_functional_celu(grad, _edges, _saved):
     input, alpha = _saved
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
-    _input_grad = grad * topic_logic.overloads_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
+    _input_grad = grad * topic_logic.op_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
     return (_input_grad,)
 
 
@@ -1456,7 +1522,12 @@ def array_backward_nn_functional_celu(grad, _edges, _saved):
 
 def tangent_nn_functional_celu(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
-    return input_t * topic_logic.overloads_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
+    return input_t * topic_logic.op_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
+
+
+def array_tangent_nn_functional_celu(input, alpha, result, input_t):
+    # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    return input_t * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
 
 
 LOOP_nn_functional_celu = Program(
@@ -1480,6 +1551,7 @@ DERIVATIVE_nn_functional_celu = Derivative(
     loop=BACKWARD_LOOP_nn_functional_celu,
     tangent=tangent_nn_functional_celu,
     tangent_origins=("ops/activations/derivatives.yaml:52",),
+    array_tangent=array_tangent_nn_functional_celu,
 )
 OP_nn_functional_celu = Operator(
     "opgrad",
@@ -1551,7 +1623,7 @@ def save_nn_functional_selu(_edges, input, result):
 def backward_nn_functional_selu(grad, _edges, _saved):
     input, = _saved
     # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
-    _input_grad = grad * topic_logic.overloads_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    _input_grad = grad * topic_logic.op_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
     return (_input_grad,)
 
 
@@ -1566,7 +1638,12 @@ def array_backward_nn_functional_selu(grad, _edges, _saved):
 
 def tangent_nn_functional_selu(input, result, input_t):
     # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
-    return input_t * topic_logic.overloads_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    return input_t * topic_logic.op_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+
+
+def array_tangent_nn_functional_selu(input, result, input_t):
+    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
+    return input_t * np.where(input > 0, 1.0507009873554805, 1.7580993408473766 * np.exp(np.minimum(input, 0)))
 
 
 LOOP_nn_functional_selu = Program(
@@ -1590,6 +1667,7 @@ DERIVATIVE_nn_functional_selu = Derivative(
     loop=BACKWARD_LOOP_nn_functional_selu,
     tangent=tangent_nn_functional_selu,
     tangent_origins=("ops/activations/derivatives.yaml:56",),
+    array_tangent=array_tangent_nn_functional_selu,
 )
 OP_nn_functional_selu = Operator(
     "opgrad",
@@ -1714,6 +1792,11 @@ def tangent__gelu(input, result, input_t):
     return input_t * (topic_error_function.op_special_ndtr(input) + input * topic_elementary.op_exp(-0.5 * input * input) * 0.3989422804014327)
 
 
+def array_tangent__gelu(input, result, input_t):
+    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) * 0.3989422804014327
+    return input_t * (topic_error_function.kernel_special_ndtr(np, input) + input * np.exp(-0.5 * input * input) * 0.3989422804014327)
+
+
 LOOP__gelu = Program(
     {"input": "real"},
     ("result",),
@@ -1735,6 +1818,7 @@ DERIVATIVE__gelu = Derivative(
     loop=BACKWARD_LOOP__gelu,
     tangent=tangent__gelu,
     tangent_origins=("ops/activations/derivatives.yaml:60",),
+    array_tangent=array_tangent__gelu,
 )
 OP__gelu = Operator(
     "opgrad",
@@ -1826,6 +1910,15 @@ def tangent__tanh_gelu(input, result, input_t):
     return input_t * (topic_powers.op_special_expit(inner) * (1 + x * inner_slope * topic_powers.op_special_expit(-inner)))
 
 
+def array_tangent__tanh_gelu(input, result, input_t):
+    # ops/activations/derivatives.yaml:66: let
+    x = np.minimum(np.maximum(input, -30), 30)
+    inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
+    inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
+    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope * special.expit(-inner))
+    return input_t * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
+
+
 LOOP__tanh_gelu = Program(
     {"input": "real"},
     ("result",),
@@ -1849,6 +1942,7 @@ DERIVATIVE__tanh_gelu = Derivative(
     loop=BACKWARD_LOOP__tanh_gelu,
     tangent=tangent__tanh_gelu,
     tangent_origins=("ops/activations/derivatives.yaml:65",),
+    array_tangent=array_tangent__tanh_gelu,
 )
 OP__tanh_gelu = Operator(
     "opgrad",
@@ -1938,6 +2032,11 @@ def tangent_nn_functional_silu(input, result, input_t):
     return input_t * (topic_powers.op_special_expit(input) * (1 + input * topic_powers.op_special_expit(-input)))
 
 
+def array_tangent_nn_functional_silu(input, result, input_t):
+    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input * special.expit(-input))
+    return input_t * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input)))))
+
+
 LOOP_nn_functional_silu = Program(
     {"input": "real"},
     ("result",),
@@ -1960,6 +2059,7 @@ DERIVATIVE_nn_functional_silu = Derivative(
     loop=BACKWARD_LOOP_nn_functional_silu,
     tangent=tangent_nn_functional_silu,
     tangent_origins=("ops/activations/derivatives.yaml:73",),
+    array_tangent=array_tangent_nn_functional_silu,
 )
 OP_nn_functional_silu = Operator(
     "opgrad",
@@ -2059,6 +2159,14 @@ def tangent_nn_functional_mish(input, result, input_t):
     return input_t * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
 
 
+def array_tangent_nn_functional_mish(input, result, input_t):
+    # ops/activations/derivatives.yaml:79: let
+    p, q = (1 / (1 + np.exp(-input)), 1 / (1 + np.exp(--input)))
+    divisor = 1 + q * q
+    # ops/activations/derivatives.yaml:81: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    return input_t * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
+
+
 LOOP_nn_functional_mish = Program(
     {"input": "real"},
     ("result",),
@@ -2083,6 +2191,7 @@ DERIVATIVE_nn_functional_mish = Derivative(
     loop=BACKWARD_LOOP_nn_functional_mish,
     tangent=tangent_nn_functional_mish,
     tangent_origins=("ops/activations/derivatives.yaml:78",),
+    array_tangent=array_tangent_nn_functional_mish,
 )
 OP_nn_functional_mish = Operator(
     "opgrad",
@@ -2154,7 +2263,7 @@ def save_nn_functional_softplus(_edges, input, beta, threshold, result):
 def backward_nn_functional_softplus(grad, _edges, _saved):
     input, beta, threshold = _saved
     # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input * beta))
-    _input_grad = grad * topic_logic.overloads_where(input * beta > threshold, 1, topic_powers.op_special_expit(input * beta))
+    _input_grad = grad * topic_logic.op_where(input * beta > threshold, 1, topic_powers.op_special_expit(input * beta))
     return (_input_grad,)
 
 
@@ -2169,7 +2278,12 @@ def array_backward_nn_functional_softplus(grad, _edges, _saved):
 
 def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
     # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input * beta))
-    return input_t * topic_logic.overloads_where(input * beta > threshold, 1, topic_powers.op_special_expit(input * beta))
+    return input_t * topic_logic.op_where(input * beta > threshold, 1, topic_powers.op_special_expit(input * beta))
+
+
+def array_tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
+    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input * beta))
+    return input_t * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
 
 
 LOOP_nn_functional_softplus = Program(
@@ -2195,6 +2309,7 @@ DERIVATIVE_nn_functional_softplus = Derivative(
     loop=BACKWARD_LOOP_nn_functional_softplus,
     tangent=tangent_nn_functional_softplus,
     tangent_origins=("ops/activations/derivatives.yaml:85",),
+    array_tangent=array_tangent_nn_functional_softplus,
 )
 OP_nn_functional_softplus = Operator(
     "opgrad",
@@ -2278,6 +2393,11 @@ def tangent_nn_functional_logsigmoid(input, result, input_t):
     return input_t * topic_powers.op_special_expit(-input)
 
 
+def array_tangent_nn_functional_logsigmoid(input, result, input_t):
+    # ops/activations/derivatives.yaml:89: special.expit(-input)
+    return input_t * (1 / (1 + np.exp(--input)))
+
+
 LOOP_nn_functional_logsigmoid = Program(
     {"input": "real"},
     ("result",),
@@ -2299,6 +2419,7 @@ DERIVATIVE_nn_functional_logsigmoid = Derivative(
     loop=BACKWARD_LOOP_nn_functional_logsigmoid,
     tangent=tangent_nn_functional_logsigmoid,
     tangent_origins=("ops/activations/derivatives.yaml:89",),
+    array_tangent=array_tangent_nn_functional_logsigmoid,
 )
 OP_nn_functional_logsigmoid = Operator(
     "opgrad",
@@ -2425,6 +2546,13 @@ def tangent__softsign(input, result, input_t):
     return input_t * (shrink * shrink)
 
 
+def array_tangent__softsign(input, result, input_t):
+    # ops/activations/derivatives.yaml:93: let
+    shrink = 1 / (1 + np.absolute(input))
+    # ops/activations/derivatives.yaml:94: shrink * shrink
+    return input_t * (shrink * shrink)
+
+
 LOOP__softsign = Program({"input": "real"}, ("result",), "result = input / (1 + absolute(input))")
 BACKWARD_LOOP__softsign = Program(
     {"grad": "real", "input": "real"},
@@ -2443,6 +2571,7 @@ DERIVATIVE__softsign = Derivative(
     loop=BACKWARD_LOOP__softsign,
     tangent=tangent__softsign,
     tangent_origins=("ops/activations/derivatives.yaml:93",),
+    array_tangent=array_tangent__softsign,
 )
 OP__softsign = Operator(
     "opgrad",
@@ -2530,6 +2659,13 @@ def tangent_nn_functional_tanhshrink(input, result, input_t):
     return input_t * (bounded * bounded)
 
 
+def array_tangent_nn_functional_tanhshrink(input, result, input_t):
+    # ops/activations/derivatives.yaml:98: let
+    bounded = np.tanh(input)
+    # ops/activations/derivatives.yaml:99: bounded * bounded
+    return input_t * (bounded * bounded)
+
+
 LOOP_nn_functional_tanhshrink = Program(
     {"input": "real"},
     ("result",),
@@ -2552,6 +2688,7 @@ DERIVATIVE_nn_functional_tanhshrink = Derivative(
     loop=BACKWARD_LOOP_nn_functional_tanhshrink,
     tangent=tangent_nn_functional_tanhshrink,
     tangent_origins=("ops/activations/derivatives.yaml:98",),
+    array_tangent=array_tangent_nn_functional_tanhshrink,
 )
 OP_nn_functional_tanhshrink = Operator(
     "opgrad",
@@ -2655,7 +2792,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
     if not 0 <= dim < input._data.ndim:
         dim = OP_nn_functional_glu.wrap_dim("dim", dim, input._data.ndim)
     # ops/activations/ops.yaml:248: input.ndim and input.shape[dim] % 2 == 0
-    if not (input.ndim and input.shape[dim] % 2 == 0):
+    if not (input._data.ndim and input._data.shape[dim] % 2 == 0):
         raise OP_nn_functional_glu.refusal("dimension {} of shape {} cannot be halved".format(dim, tuple(input.shape)))
     if OP_nn_functional_glu.detour:
         return dispatch(OP_nn_functional_glu, (input, dim), None, None)
@@ -2667,7 +2804,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
 
 def composite_nn_functional_glu(input, dim):
     # ops/activations/ops.yaml:251: composite
-    half = input.shape[dim] // 2
+    half = input._data.shape[dim] // 2
     return topic_views.overloads_narrow(input, dim, 0, half) * topic_elementary.op_sigmoid(topic_views.overloads_narrow(input, dim, half, half))
 
 

@@ -54,7 +54,7 @@ def helper_truth_of(input, dim, keepdim, every):
 
 def helper_without_nan(input):
     # ops/aggregates/ops.yaml:15: without_nan
-    return topic_logic.overloads_where(topic_logic.op_isnan(input), 0, input) if input.dtype.is_floating_point or input.is_complex() else input
+    return topic_logic.op_where(topic_logic.op_isnan(input), 0, input) if input.dtype.is_floating_point or input.is_complex() else input
 
 
 def helper_merged_last(input, dims):
@@ -363,9 +363,9 @@ def array_backward_prod(grad, _edges, _saved):
 
 def tangent_prod(input, dim, keepdim, dtype, result, input_t):
     # ops/aggregates/derivatives.yaml:5: let
-    last = range(input.ndim - len(dim), input.ndim)
+    last = range(input._data.ndim - len(dim), input._data.ndim)
     moved = topic_views.op_movedim(input, dim, last)
-    merged = topic_views.op_reshape(moved, (*moved.shape[:-len(dim)], shapes.count(input.shape, dim)))
+    merged = topic_views.op_reshape(moved, (*moved.shape[:-len(dim)], shapes.count(input._data.shape, dim)))
     others = topic_views.op_movedim(topic_views.op_reshape(op__product_of_others(merged), moved.shape), last, dim)
     # ops/aggregates/derivatives.yaml:12: sum(input_t * others, dim, keepdim)
     _result_t = topic_reductions.op_sum(input_t * others, dim, keepdim)
@@ -525,7 +525,7 @@ def backward_logsumexp(grad, _edges, _saved):
     # ops/aggregates/derivatives.yaml:21: let
     level = topic_reductions.op__keep(result, _input_shape, dim)
     empty = level == -math.inf
-    weights = topic_elementary.op_exp(input - topic_logic.overloads_where(empty, 0, level))
+    weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
     total = topic_reductions.op_sum(weights, dim, True) + empty
     # ops/aggregates/derivatives.yaml:25: (_keep(grad, input.shape, dim) / conj(total)) * conj(weights)
     _input_grad = topic_reductions.op__keep(grad, _input_shape, dim) / topic_arithmetic.op_conj(total) * topic_arithmetic.op_conj(weights)
@@ -546,9 +546,9 @@ def array_backward_logsumexp(grad, _edges, _saved):
 
 def tangent_logsumexp(input, dim, keepdim, result, input_t):
     # ops/aggregates/derivatives.yaml:21: let
-    level = topic_reductions.op__keep(result, input.shape, dim)
+    level = topic_reductions.op__keep(result, input._data.shape, dim)
     empty = level == -math.inf
-    weights = topic_elementary.op_exp(input - topic_logic.overloads_where(empty, 0, level))
+    weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
     total = topic_reductions.op_sum(weights, dim, True) + empty
     # ops/aggregates/derivatives.yaml:28: reshape(sum(input_t * weights, dim, True) / total, result.shape)
     _result_t = topic_views.op_reshape(topic_reductions.op_sum(input_t * weights, dim, True) / total, result.shape)
@@ -722,7 +722,7 @@ def op_equal(input: Tensor, other: Tensor) -> bool:
 
 def composite_equal(input, other):
     # ops/aggregates/ops.yaml:109: composite
-    return input.shape == other.shape and bool(op_all(input == other))
+    return input._data.shape == other._data.shape and bool(op_all(input == other))
 
 
 OP_equal = Operator(

@@ -49,7 +49,7 @@ promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 
 def helper_turned(change, input, unit):
     # ops/arithmetic/derivatives.yaml:39: turned
-    return topic_logic.overloads_where(input == 0, 0, (change - unit * topic_views.op_real(change * op_conj(unit))) / topic_logic.overloads_where(input == 0, 1, op_abs(input)))
+    return topic_logic.op_where(input == 0, 0, (change - unit * topic_views.op_real(change * op_conj(unit))) / topic_logic.op_where(input == 0, 1, op_abs(input)))
 
 
 def array_helper_turned(change, input, unit):
@@ -59,7 +59,7 @@ def array_helper_turned(change, input, unit):
 
 def helper_larger_share(change, first, second):
     # ops/arithmetic/derivatives.yaml:52: larger_share
-    return topic_logic.overloads_where(first < second, 0, topic_logic.overloads_where(first == second, change / 2, change))
+    return topic_logic.op_where(first < second, 0, topic_logic.op_where(first == second, change / 2, change))
 
 
 def array_helper_larger_share(change, first, second):
@@ -79,8 +79,8 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     ):
         _dtype, input, other = OP__add.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP__add.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP__add.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP__add.detour:
         return dispatch(OP__add, (input, other), _shape, _dtype)
     try:
@@ -90,7 +90,9 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
             result = quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__add.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP__add.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -149,6 +151,17 @@ def tangent__add(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent__add(input, other, result, input_t, other_t):
+    _total = None
+    # ops/arithmetic/derivatives.yaml:2: 1
+    if input_t is not None:
+        _total = input_t
+    # ops/arithmetic/derivatives.yaml:2: 1
+    if other_t is not None:
+        _total = plus(_total, other_t)
+    return _total
+
+
 LOOP__add = Program({"input": "real", "other": "real"}, ("result",), "result = input + other")
 DERIVATIVE__add = Derivative(
     "ops/arithmetic/derivatives.yaml:1",
@@ -157,6 +170,7 @@ DERIVATIVE__add = Derivative(
     on_arrays=array_backward__add,
     tangent=tangent__add,
     tangent_origins=("ops/arithmetic/derivatives.yaml:2",),
+    array_tangent=array_tangent__add,
 )
 OP__add = Operator(
     "opgrad",
@@ -206,8 +220,8 @@ def op_add(
     if not (isinstance(alpha, int) or input.is_complex() or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))):
         raise OP_add.refusal("an alpha of {} does not fit {}".format(alpha, input.dtype))
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_add.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_add.broadcast(input, other) if _shape else _other
     if OP_add.detour:
         return dispatch(OP_add, (input, other, alpha), _shape, None)
     try:
@@ -255,8 +269,8 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     ):
         _dtype, input, other = OP__sub.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP__sub.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP__sub.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP__sub.detour:
         return dispatch(OP__sub, (input, other), _shape, _dtype)
     try:
@@ -266,7 +280,9 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
             result = quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__sub.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP__sub.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -327,6 +343,17 @@ def tangent__sub(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent__sub(input, other, result, input_t, other_t):
+    _total = None
+    # ops/arithmetic/derivatives.yaml:5: 1
+    if input_t is not None:
+        _total = input_t
+    # ops/arithmetic/derivatives.yaml:5: -1
+    if other_t is not None:
+        _total = plus(_total, -other_t)
+    return _total
+
+
 LOOP__sub = Program({"input": "real", "other": "real"}, ("result",), "result = input - other")
 BACKWARD_LOOP__sub = Program(
     {"grad": "real"},
@@ -342,6 +369,7 @@ DERIVATIVE__sub = Derivative(
     loop=BACKWARD_LOOP__sub,
     tangent=tangent__sub,
     tangent_origins=("ops/arithmetic/derivatives.yaml:5",),
+    array_tangent=array_tangent__sub,
 )
 OP__sub = Operator(
     "opgrad",
@@ -391,8 +419,8 @@ def op_sub(
     if not (isinstance(alpha, int) or input.is_complex() or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))):
         raise OP_sub.refusal("an alpha of {} does not fit {}".format(alpha, input.dtype))
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_sub.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_sub.broadcast(input, other) if _shape else _other
     if OP_sub.detour:
         return dispatch(OP_sub, (input, other, alpha), _shape, None)
     try:
@@ -443,8 +471,8 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     ):
         _dtype, input, other = OP_mul.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_mul.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_mul.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_mul.detour:
         return dispatch(OP_mul, (input, other), _shape, _dtype)
     try:
@@ -454,7 +482,9 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
             result = quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_mul.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_mul.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -522,6 +552,17 @@ def tangent_mul(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent_mul(input, other, result, input_t, other_t):
+    _total = None
+    # ops/arithmetic/derivatives.yaml:8: other
+    if input_t is not None:
+        _total = input_t * other
+    # ops/arithmetic/derivatives.yaml:8: input
+    if other_t is not None:
+        _total = plus(_total, other_t * input)
+    return _total
+
+
 LOOP_mul = Program({"input": "real", "other": "real"}, ("result",), "result = input * other")
 BACKWARD_LOOP_mul = Program(
     {"grad": "real", "input": "real", "other": "real"},
@@ -540,6 +581,7 @@ DERIVATIVE_mul = Derivative(
     loop=BACKWARD_LOOP_mul,
     tangent=tangent_mul,
     tangent_origins=("ops/arithmetic/derivatives.yaml:8",),
+    array_tangent=array_tangent_mul,
 )
 OP_mul = Operator(
     "opgrad",
@@ -577,8 +619,8 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
     ):
         _dtype, input, other = OP_true_divide.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_true_divide.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_true_divide.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_true_divide.detour:
         return dispatch(OP_true_divide, (input, other), _shape, _dtype)
     try:
@@ -588,7 +630,9 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
             result = quiet().run(OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_true_divide.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_true_divide.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -656,6 +700,17 @@ def tangent_true_divide(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent_true_divide(input, other, result, input_t, other_t):
+    _total = None
+    # ops/arithmetic/derivatives.yaml:12: 1 / other
+    if input_t is not None:
+        _total = input_t / other
+    # ops/arithmetic/derivatives.yaml:13: -(result / other)
+    if other_t is not None:
+        _total = plus(_total, -(other_t * (result / other)))
+    return _total
+
+
 LOOP_true_divide = Program(
     {"input": "real", "other": "real"},
     ("result",),
@@ -678,6 +733,7 @@ DERIVATIVE_true_divide = Derivative(
     loop=BACKWARD_LOOP_true_divide,
     tangent=tangent_true_divide,
     tangent_origins=("ops/arithmetic/derivatives.yaml:12",),
+    array_tangent=array_tangent_true_divide,
 )
 OP_true_divide = Operator(
     "opgrad",
@@ -723,7 +779,9 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_neg.run_large, kernel_neg, _shape, input._data)
     except Exception as _error:
         raise OP_neg.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_neg.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -771,6 +829,11 @@ def tangent_neg(input, result, input_t):
     return -input_t
 
 
+def array_tangent_neg(input, result, input_t):
+    # ops/arithmetic/derivatives.yaml:16: -1
+    return -input_t
+
+
 LOOP_neg = Program({"input": "real"}, ("result",), "result = -input")
 BACKWARD_LOOP_neg = Program({"grad": "real"}, ("_input_grad",), "_input_grad = -grad")
 DERIVATIVE_neg = Derivative(
@@ -781,6 +844,7 @@ DERIVATIVE_neg = Derivative(
     loop=BACKWARD_LOOP_neg,
     tangent=tangent_neg,
     tangent_origins=("ops/arithmetic/derivatives.yaml:16",),
+    array_tangent=array_tangent_neg,
 )
 OP_neg = Operator(
     "opgrad",
@@ -819,8 +883,8 @@ def op_pow(input: Tensor | complex, exponent: Tensor | complex, *, out: Any = No
     ):
         _dtype, input, exponent = OP_pow.promote(input, exponent)
     _shape = input._data.shape
-    if exponent._data.ndim and exponent._data.shape != _shape:
-        _shape = OP_pow.broadcast(input, exponent)
+    if (_other := exponent._data.shape) != _shape and _other:
+        _shape = OP_pow.broadcast(input, exponent) if _shape else _other
     if OP_pow.detour:
         return dispatch(OP_pow, (input, exponent), _shape, None)
     try:
@@ -868,8 +932,8 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     ):
         _dtype, input, exponent = OP__pow.promote(input, exponent)
     _shape = input._data.shape
-    if exponent._data.ndim and exponent._data.shape != _shape:
-        _shape = OP__pow.broadcast(input, exponent)
+    if (_other := exponent._data.shape) != _shape and _other:
+        _shape = OP__pow.broadcast(input, exponent) if _shape else _other
     if input._gate.key or exponent._gate.key or OP__pow.detour:
         return dispatch(OP__pow, (input, exponent), _shape, _dtype)
     try:
@@ -906,9 +970,9 @@ def backward__pow(grad, _edges, _saved):
     input, exponent, result = _saved
     _input_edge, _exponent_edge = _edges
     # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0), 0, exponent - 1)
-    _input_grad = grad * conjugate(exponent * input ** topic_logic.overloads_where((exponent == 0) & (input == 0), 0, exponent - 1)) if _input_edge else None
+    _input_grad = grad * conjugate(exponent * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1)) if _input_edge else None
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
-    _exponent_grad = grad * conjugate(result * topic_elementary.op_log(topic_logic.overloads_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))) if _exponent_edge else None
+    _exponent_grad = grad * conjugate(result * topic_elementary.op_log(topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))) if _exponent_edge else None
     return (_input_grad, _exponent_grad)
 
 
@@ -928,10 +992,21 @@ def tangent__pow(input, exponent, result, input_t, exponent_t):
     _total = None
     # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0), 0, exponent - 1)
     if input_t is not None:
-        _total = input_t * (exponent * input ** topic_logic.overloads_where((exponent == 0) & (input == 0), 0, exponent - 1))
+        _total = input_t * (exponent * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1))
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
     if exponent_t is not None:
-        _total = plus(_total, exponent_t * (result * topic_elementary.op_log(topic_logic.overloads_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))))
+        _total = plus(_total, exponent_t * (result * topic_elementary.op_log(topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))))
+    return _total
+
+
+def array_tangent__pow(input, exponent, result, input_t, exponent_t):
+    _total = None
+    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0), 0, exponent - 1)
+    if input_t is not None:
+        _total = input_t * (exponent * input ** np.where((exponent == 0) & (input == 0), 0, exponent - 1))
+    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
+    if exponent_t is not None:
+        _total = plus(_total, exponent_t * (result * np.log(np.where((input == 0) & (exponent.real >= 0), 1, input))))
     return _total
 
 
@@ -958,6 +1033,7 @@ DERIVATIVE__pow = Derivative(
     loop=BACKWARD_LOOP__pow,
     tangent=tangent__pow,
     tangent_origins=("ops/arithmetic/derivatives.yaml:22",),
+    array_tangent=array_tangent__pow,
 )
 OP__pow = Operator(
     "opgrad",
@@ -1052,6 +1128,11 @@ def tangent__pow_by_number(input, exponent, result, input_t):
     return input_t * (input + input) if exponent == 2 else topic_factories.op_zeros_like(input_t) if exponent == 0 else input_t * (exponent * op__pow_by_number(input, exponent - 1))
 
 
+def array_tangent__pow_by_number(input, exponent, result, input_t):
+    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
+    return input_t * (input + input) if exponent == 2 else np.zeros_like(input_t, None) if exponent == 0 else input_t * (exponent * input ** (exponent - 1))
+
+
 LOOP__pow_by_number = Program(
     {"input": "real", "exponent": "number"},
     ("result",),
@@ -1073,6 +1154,7 @@ DERIVATIVE__pow_by_number = Derivative(
     loop=BACKWARD_LOOP__pow_by_number,
     tangent=tangent__pow_by_number,
     tangent_origins=("ops/arithmetic/derivatives.yaml:27",),
+    array_tangent=array_tangent__pow_by_number,
 )
 OP__pow_by_number = Operator(
     "opgrad",
@@ -1119,7 +1201,9 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_abs.run_large, kernel_abs, _shape, input._data)
     except Exception as _error:
         raise OP_abs.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_abs.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1349,7 +1433,9 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
             result = quiet().run(OP__conjugate.run_large, kernel__conjugate, _shape, input._data)
     except Exception as _error:
         raise OP__conjugate.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP__conjugate.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1473,8 +1559,8 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     ):
         _dtype, input, other = OP_maximum.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_maximum.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_maximum.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_maximum.detour:
         return dispatch(OP_maximum, (input, other), _shape, _dtype)
     try:
@@ -1484,7 +1570,9 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
             result = quiet().run(OP_maximum.run_large, kernel_maximum, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_maximum.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_maximum.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1595,8 +1683,8 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     ):
         _dtype, input, other = OP_minimum.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_minimum.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_minimum.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_minimum.detour:
         return dispatch(OP_minimum, (input, other), _shape, _dtype)
     try:
@@ -1606,7 +1694,9 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
             result = quiet().run(OP_minimum.run_large, kernel_minimum, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_minimum.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_minimum.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1773,11 +1863,11 @@ def backward_clamp(grad, _edges, _saved):
     input, min, max, result, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
     # ops/arithmetic/derivatives.yaml:69: where(input == result, 1, 0)
-    _input_grad = topic_logic.overloads_where(input == result, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.op_where(input == result, grad, 0) if _input_edge else None
     # ops/arithmetic/derivatives.yaml:70: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
-    _min_grad = (topic_logic.overloads_where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0)) if _min_edge else None
+    _min_grad = (topic_logic.op_where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0)) if _min_edge else None
     # ops/arithmetic/derivatives.yaml:71: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
-    _max_grad = (topic_logic.overloads_where(input > max if _min_shape is None else (input > max) | (input < max) & (min >= max), grad, 0)) if _max_edge else None
+    _max_grad = (topic_logic.op_where(input > max if _min_shape is None else (input > max) | (input < max) & (min >= max), grad, 0)) if _max_edge else None
     return (_input_grad, _min_grad, _max_grad)
 
 
@@ -1799,13 +1889,27 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     _total = None
     # ops/arithmetic/derivatives.yaml:69: where(input == result, 1, 0)
     if input_t is not None:
-        _total = topic_logic.overloads_where(input == result, input_t, 0)
+        _total = topic_logic.op_where(input == result, input_t, 0)
     # ops/arithmetic/derivatives.yaml:70: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
     if min_t is not None:
-        _total = plus(_total, topic_logic.overloads_where(input < min if max is None else (input < min) & (min < max), min_t, 0))
+        _total = plus(_total, topic_logic.op_where(input < min if max is None else (input < min) & (min < max), min_t, 0))
     # ops/arithmetic/derivatives.yaml:71: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
-        _total = plus(_total, topic_logic.overloads_where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
+        _total = plus(_total, topic_logic.op_where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
+    return _total
+
+
+def array_tangent_clamp(input, min, max, result, input_t, min_t, max_t):
+    _total = None
+    # ops/arithmetic/derivatives.yaml:69: where(input == result, 1, 0)
+    if input_t is not None:
+        _total = np.where(input == result, input_t, 0)
+    # ops/arithmetic/derivatives.yaml:70: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
+    if min_t is not None:
+        _total = plus(_total, np.where(input < min if max is None else (input < min) & (min < max), min_t, 0))
+    # ops/arithmetic/derivatives.yaml:71: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
+    if max_t is not None:
+        _total = plus(_total, np.where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
     return _total
 
 
@@ -1835,6 +1939,7 @@ DERIVATIVE_clamp = Derivative(
     loop=BACKWARD_LOOP_clamp,
     tangent=tangent_clamp,
     tangent_origins=("ops/arithmetic/derivatives.yaml:69",),
+    array_tangent=array_tangent_clamp,
 )
 OP_clamp = Operator(
     "opgrad",

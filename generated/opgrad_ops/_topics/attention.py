@@ -51,7 +51,7 @@ def helper_shared_heads(input, heads):
 
 def helper_additive_mask(allowed, like):
     # ops/attention/ops.yaml:14: additive_mask
-    return topic_logic.overloads_where(allowed, like.new_zeros(()), -math.inf)
+    return topic_logic.op_where(allowed, like.new_zeros(()), -math.inf)
 
 
 # ops/attention/ops.yaml:17, _attention_weights
@@ -196,13 +196,13 @@ def op_nn_functional_scaled_dot_product_attention(
     ):
         _dtype, query, key, value = OP_nn_functional_scaled_dot_product_attention.promote(query, key, value)
     # ops/attention/ops.yaml:34: builtins.min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa
-    if not builtins.min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa:
+    if not builtins.min(query._data.ndim, key._data.ndim, value._data.ndim) >= 2 + enable_gqa:
         raise OP_nn_functional_scaled_dot_product_attention.refusal("query, key and value need at least {} dimensions, got {}, {} and {}".format(2 + enable_gqa, query.ndim, key.ndim, value.ndim))
     # ops/attention/ops.yaml:37: query.shape[-1] == key.shape[-1]
-    if not query.shape[-1] == key.shape[-1]:
+    if not query._data.shape[-1] == key._data.shape[-1]:
         raise OP_nn_functional_scaled_dot_product_attention.refusal("the queries have {} features, but the keys {}".format(query.shape[-1], key.shape[-1]))
     # ops/attention/ops.yaml:39: key.shape[-2] == value.shape[-2]
-    if not key.shape[-2] == value.shape[-2]:
+    if not key._data.shape[-2] == value._data.shape[-2]:
         raise OP_nn_functional_scaled_dot_product_attention.refusal("there are {} keys for {} values".format(key.shape[-2], value.shape[-2]))
     # ops/attention/ops.yaml:40: attn_mask is None or attn_mask.dtype in (bool_, float32, query.dtype)
     if not (attn_mask is None or attn_mask.dtype in (NAMED['bool'], NAMED['float32'], query.dtype)):
@@ -230,21 +230,21 @@ def composite_nn_functional_scaled_dot_product_attention(
 ):
     # ops/attention/ops.yaml:44: composite
     if enable_gqa:
-        key, value = (helper_shared_heads(key, query.shape[-3]), helper_shared_heads(value, query.shape[-3]))
+        key, value = (helper_shared_heads(key, query._data.shape[-3]), helper_shared_heads(value, query._data.shape[-3]))
     narrow_floats = query.dtype is NAMED['float16']
     scores = query.float() @ key.float().mT if narrow_floats else query @ key.mT
     (queries, keys), bias = (scores.shape[-2:], None)
     if attn_mask is not None:
-        shapes.expanded(attn_mask.shape, tuple(scores.shape))
+        shapes.expanded(attn_mask._data.shape, tuple(scores.shape))
         is_bool = attn_mask.dtype is NAMED['bool']
         bias = helper_additive_mask(attn_mask, scores) if is_bool else attn_mask.to(scores.dtype)
         if bias.shape[-1:] != (keys,):
             bias = bias.expand(*bias.shape[:-1], keys)
     if is_causal:
         earlier = topic_factories.op_arange(keys, device=key.device) <= topic_factories.op_arange(queries, device=key.device)[:, None]
-        bias = helper_additive_mask(earlier, scores) if bias is None else topic_logic.overloads_where(earlier, bias, -math.inf)
+        bias = helper_additive_mask(earlier, scores) if bias is None else topic_logic.op_where(earlier, bias, -math.inf)
     if scale is None:
-        scale = builtins.max(query.shape[-1], 1) ** (-0.5)
+        scale = builtins.max(query._data.shape[-1], 1) ** (-0.5)
     weights = op__attention_weights(scores, bias, scale).to(value.dtype)
     return (topic_dropout.op_nn_functional_dropout(weights, dropout_p) if dropout_p else weights) @ value
 

@@ -65,7 +65,7 @@ def helper_power_pooled(rank, input, power, kernel, stride, ceil_mode):
     totals = means * math.prod(kernel) ** (rank // len(kernel))
     if power <= 1:
         return totals ** (1 / power)
-    return topic_logic.overloads_where(totals == 0, 0, topic_logic.overloads_where(totals == 0, 1, totals) ** (1 / power))
+    return topic_logic.op_where(totals == 0, 0, topic_logic.op_where(totals == 0, 1, totals) ** (1 / power))
 
 
 # ops/average_pooling/ops.yaml:37, _truncated_averages

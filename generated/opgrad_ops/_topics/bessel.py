@@ -681,6 +681,11 @@ def tangent_special_airy_ai(input, result, input_t):
     return input_t * op__airy_slope(input)
 
 
+def array_tangent_special_airy_ai(input, result, input_t):
+    # ops/bessel/derivatives.yaml:20: _airy_slope(input)
+    return input_t * kernel__airy_slope(np, input)
+
+
 DERIVATIVE_special_airy_ai = Derivative(
     "ops/bessel/derivatives.yaml:18",
     {"input": "ops/bessel/derivatives.yaml:20"},
@@ -691,6 +696,7 @@ DERIVATIVE_special_airy_ai = Derivative(
     on_arrays=array_backward_special_airy_ai,
     tangent=tangent_special_airy_ai,
     tangent_origins=("ops/bessel/derivatives.yaml:20",),
+    array_tangent=array_tangent_special_airy_ai,
 )
 OP_special_airy_ai = Operator(
     "opgrad",
@@ -764,6 +770,11 @@ def tangent__airy_slope(input, result, input_t):
     return input_t * (input * op_special_airy_ai(input))
 
 
+def array_tangent__airy_slope(input, result, input_t):
+    # ops/bessel/derivatives.yaml:24: input * special.airy_ai(input)
+    return input_t * (input * kernel_special_airy_ai(np, input))
+
+
 DERIVATIVE__airy_slope = Derivative(
     "ops/bessel/derivatives.yaml:22",
     {"input": "ops/bessel/derivatives.yaml:24"},
@@ -774,6 +785,7 @@ DERIVATIVE__airy_slope = Derivative(
     on_arrays=array_backward__airy_slope,
     tangent=tangent__airy_slope,
     tangent_origins=("ops/bessel/derivatives.yaml:24",),
+    array_tangent=array_tangent__airy_slope,
 )
 OP__airy_slope = Operator(
     "opgrad",

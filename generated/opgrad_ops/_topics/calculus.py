@@ -118,7 +118,7 @@ def op_diff(
     if not 0 <= dim < input._data.ndim:
         dim = OP_diff.wrap_dim("dim", dim, input._data.ndim)
     # ops/calculus/ops.yaml:64: input.ndim > 0
-    if not input.ndim > 0:
+    if not input._data.ndim > 0:
         raise OP_diff.refusal("a 0-d tensor has no neighbours")
     # ops/calculus/ops.yaml:65: n >= 0
     if not n >= 0:
@@ -293,7 +293,7 @@ def op_gradient(
 
 def composite_gradient(input, spacing, dim, edge_order):
     # ops/calculus/ops.yaml:106: composite
-    dims = range(input.ndim) if dim is None else dim
+    dims = range(input._data.ndim) if dim is None else dim
     spacings = spacing if isinstance(spacing, tuple | list) else [1 if spacing is None else spacing] * len(dims)
     if len(spacings) != len(dims):
         raise RuntimeError(f'there are {len(spacings)} spacings for {len(dims)} dimensions')

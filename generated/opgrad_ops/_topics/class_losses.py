@@ -104,7 +104,7 @@ def helper_cross_entropy_slopes(input, target, ignore_index):
     # ops/class_losses/derivatives.yaml:12: cross_entropy_slopes
     counts = (target != ignore_index)[:, None]
     chosen = target[:, None] == topic_factories.op_arange(input.shape[1], device=input.device)
-    return topic_logic.overloads_where(counts, topic_softmax.op_softmax(topic_logic.overloads_where(counts, input, 0), 1) - chosen.to(input.dtype), 0)
+    return topic_logic.op_where(counts, topic_softmax.op_softmax(topic_logic.op_where(counts, input, 0), 1) - chosen.to(input.dtype), 0)
 
 
 # ops/class_losses/ops.yaml:57, _pick_class
@@ -159,7 +159,7 @@ def batch__pick_class(_level, _op, _args, _shape):
     input = _level.stacked(input)
     target = _level.stacked(target)
     # ops/class_losses/ops.yaml:64: batch
-    return topic_views.op_reshape(op__pick_class(helper_samples_joined(input), helper_samples_joined(target), ignore_index), target.shape)
+    return topic_views.op_reshape(op__pick_class(helper_samples_joined(input), helper_samples_joined(target), ignore_index), target._data.shape)
 
 
 def save__pick_class(_edges, input, target, ignore_index, result):
@@ -269,7 +269,7 @@ def batch__place_class(_level, _op, _args, _shape):
     target = _level.stacked(target)
     # ops/class_losses/ops.yaml:73: batch
     placed = op__place_class(helper_samples_joined(input), helper_samples_joined(target), classes, ignore_index)
-    return topic_views.op_reshape(placed, (*target.shape[:2], *placed.shape[1:]))
+    return topic_views.op_reshape(placed, (*target._data.shape[:2], *placed.shape[1:]))
 
 
 def save__place_class(_edges, input, target, classes, ignore_index, result):
@@ -379,7 +379,7 @@ def batch__cross_entropy(_level, _op, _args, _shape):
     target = _level.stacked(target)
     # ops/class_losses/ops.yaml:82: batch
     losses = op__cross_entropy(helper_samples_joined(input), helper_samples_joined(target), ignore_index, False)
-    losses = topic_views.op_reshape(losses, target.shape)
+    losses = topic_views.op_reshape(losses, target._data.shape)
     return topic_reductions.op_sum(losses, 1) / topic_reductions.op_sum(target != ignore_index, 1) if average else losses
 
 
@@ -563,7 +563,7 @@ def composite_nn_functional_nll_loss(
     losses = 0 - op__pick_class(rows, classes, ignore_index)
     weights = None if weight is None else helper_target_weights(classes, weight, ignore_index)
     losses = losses if weights is None else losses * weights
-    return helper_reduced_over_targets(losses, classes, weights, ignore_index, how, input.ndim > 1)
+    return helper_reduced_over_targets(losses, classes, weights, ignore_index, how, input._data.ndim > 1)
 
 
 OP_nn_functional_nll_loss = Operator(
@@ -633,25 +633,25 @@ def composite_nn_functional_cross_entropy(
 ):
     # ops/class_losses/ops.yaml:146: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
-    plain = weight is None and (not label_smoothing) and (input.ndim == 2)
-    if plain and target.dtype is NAMED['int64'] and (target.shape == input.shape[:1]):
+    plain = weight is None and (not label_smoothing) and (input._data.ndim == 2)
+    if plain and target.dtype is NAMED['int64'] and (target.shape == input._data.shape[:1]):
         losses = op__cross_entropy(input, target, ignore_index, how == 'mean')
         return topic_reductions.op_sum(losses) if how == 'sum' else losses
-    count, dim = (helper_class_count(input, weight), int(input.ndim > 1))
+    count, dim = (helper_class_count(input, weight), int(input._data.ndim > 1))
     logs = topic_softmax.op_log_softmax(input, dim)
     if weight is not None:
         weight = weight.to(input.dtype)
-        logs = logs * topic_views.op_reshape(weight, (count, *(1,) * (input.ndim - 2)))
-    if target.shape == input.shape and target.is_floating_point():
+        logs = logs * topic_views.op_reshape(weight, (count, *(1,) * (input._data.ndim - 2)))
+    if target.shape == input._data.shape and target.is_floating_point():
         if ignore_index >= 0:
             raise RuntimeError('ignore_index needs class indices, but the target has probabilities')
         if label_smoothing:
             target = target * (1 - label_smoothing) + label_smoothing / count
-        return helper_reduced_loss(-topic_reductions.op_sum(topic_logic.overloads_where(topic_logic.op_isinf(logs) & (target == 0), 0, logs) * target, dim), how)
+        return helper_reduced_loss(-topic_reductions.op_sum(topic_logic.op_where(topic_logic.op_isinf(logs) & (target == 0), 0, logs) * target, dim), how)
     rows, classes = helper_with_class_indices(logs, target)
     losses = 0 - op__pick_class(rows, classes, ignore_index)
     if label_smoothing:
-        uniform = topic_logic.overloads_where(classes == ignore_index, 0, topic_reductions.op_mean(rows, 1))
+        uniform = topic_logic.op_where(classes == ignore_index, 0, topic_reductions.op_mean(rows, 1))
         losses = losses * (1 - label_smoothing) - uniform * label_smoothing
     weights = None if weight is None else helper_target_weights(classes, weight, ignore_index)
     return helper_reduced_over_targets(losses, classes, weights, ignore_index, how, dim)

@@ -42,7 +42,7 @@ from . import views as topic_views
 
 def helper_over_nonzero(change, input):
     # ops/complex_numbers/derivatives.yaml:8: over_nonzero
-    return topic_logic.overloads_where(input == 0, 0, change / topic_logic.overloads_where(input == 0, 1, input))
+    return topic_logic.op_where(input == 0, 0, change / topic_logic.op_where(input == 0, 1, input))
 
 
 def array_helper_over_nonzero(change, input):
@@ -65,8 +65,8 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
     ):
         _dtype, real, imag = OP_complex.promote(real, imag)
     _shape = real._data.shape
-    if imag._data.ndim and imag._data.shape != _shape:
-        _shape = OP_complex.broadcast(real, imag)
+    if (_other := imag._data.shape) != _shape and _other:
+        _shape = OP_complex.broadcast(real, imag) if _shape else _other
     _dtype = complex_of(_dtype)
     if real._gate.key or imag._gate.key or OP_complex.detour:
         return dispatch(OP_complex, (real, imag), _shape, _dtype)
@@ -165,8 +165,8 @@ def op_polar(abs: Tensor | complex, angle: Tensor | complex, *, out: Any = None)
     ):
         _dtype, abs, angle = OP_polar.promote(abs, angle)
     _shape = abs._data.shape
-    if angle._data.ndim and angle._data.shape != _shape:
-        _shape = OP_polar.broadcast(abs, angle)
+    if (_other := angle._data.shape) != _shape and _other:
+        _shape = OP_polar.broadcast(abs, angle) if _shape else _other
     if OP_polar.detour:
         return dispatch(OP_polar, (abs, angle), _shape, None)
     try:

@@ -114,7 +114,7 @@ def op_tensordot(a: Tensor, b: Tensor, dims: Any = 2, *, out: Any = None) -> Ten
 
 def composite_tensordot(a, b, dims):
     # ops/contractions/ops.yaml:48: composite
-    text = contractions.tensordot_equation(a.ndim, b.ndim, dims)
+    text = contractions.tensordot_equation(a._data.ndim, b._data.ndim, dims)
     return op_einsum(text, a, b)
 
 
@@ -145,7 +145,7 @@ def op_inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     if out is not None:
         return write_out(OP_inner.name, out, op_inner(input, other))
     # ops/contractions/ops.yaml:58: not input.ndim or not other.ndim or input.shape[-1] == other.shape[-1]
-    if not (not input.ndim or not other.ndim or input.shape[-1] == other.shape[-1]):
+    if not (not input._data.ndim or not other._data.ndim or input._data.shape[-1] == other._data.shape[-1]):
         raise OP_inner.refusal("the shapes {} and {} must end alike".format(tuple(input.shape), tuple(other.shape)))
     if OP_inner.detour:
         return dispatch(OP_inner, (input, other), None, None)
@@ -157,7 +157,7 @@ def op_inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 def composite_inner(input, other):
     # ops/contractions/ops.yaml:60: composite
-    return op_tensordot(input, other, ([-1], [-1])) if input.ndim and other.ndim else input * other
+    return op_tensordot(input, other, ([-1], [-1])) if input._data.ndim and other._data.ndim else input * other
 
 
 OP_inner = Operator(
@@ -193,8 +193,8 @@ def op_kron(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 def composite_kron(input, other):
     # ops/contractions/ops.yaml:69: composite
-    left = (1,) * (other.ndim - input.ndim) + tuple(input.shape)
-    right = (1,) * (input.ndim - other.ndim) + tuple(other.shape)
+    left = (1,) * (other._data.ndim - input._data.ndim) + tuple(input._data.shape)
+    right = (1,) * (input._data.ndim - other._data.ndim) + tuple(other._data.shape)
     blocks = topic_views.op_reshape(input, [each for n in left for each in (n, 1)])
     within = topic_views.op_reshape(other, [each for n in right for each in (1, n)])
     return topic_views.op_reshape(blocks * within, [m * n for m, n in zip(left, right)])
@@ -292,7 +292,7 @@ def op_linalg_cross(
     if not 0 <= dim < input._data.ndim:
         dim = OP_linalg_cross.wrap_dim("dim", dim, input._data.ndim)
     # ops/contractions/ops.yaml:93: input.ndim == other.ndim > 0 and input.shape[dim] == other.shape[dim] == 3
-    if not (input.ndim == other.ndim > 0 and input.shape[dim] == other.shape[dim] == 3):
+    if not (input._data.ndim == other._data.ndim > 0 and input._data.shape[dim] == other._data.shape[dim] == 3):
         raise OP_linalg_cross.refusal("expected one rank and length 3 in dimension {}, got shapes {} and {}".format(dim, tuple(input.shape), tuple(other.shape)))
     if OP_linalg_cross.detour:
         return dispatch(OP_linalg_cross, (input, other, dim), None, None)
@@ -348,7 +348,7 @@ def op_cross(
     if out is not None:
         return write_out(OP_cross.name, out, op_cross(input, other, dim))
     # ops/contractions/ops.yaml:107: dim is not None or 3 in input.shape
-    if not (dim is not None or 3 in input.shape):
+    if not (dim is not None or 3 in input._data.shape):
         raise OP_cross.refusal("the shape {} has no dimension of length 3".format(tuple(input.shape)))
     if OP_cross.detour:
         return dispatch(OP_cross, (input, other, dim), None, None)
@@ -360,7 +360,7 @@ def op_cross(
 
 def composite_cross(input, other, dim):
     # ops/contractions/ops.yaml:108: composite
-    return op_linalg_cross(input, other, dim=input.shape.index(3) if dim is None else dim)
+    return op_linalg_cross(input, other, dim=input._data.shape.index(3) if dim is None else dim)
 
 
 OP_cross = Operator(

@@ -203,7 +203,7 @@ def array_backward__convolve(grad, _edges, _saved):
 
 def tangent__convolve(input, weight, bias, window, groups, result, input_t, weight_t, bias_t):
     # ops/convolution/derivatives.yaml:11: joint_tangent( None if input_t is None else _convolve(input_t, weight, None, window, groups), None if weight_t is None else _convolve(input, weight_t, None, window, groups), None if bias_t is None else reshape(bias_t, (*bias_t.shape, *(1,) * (input.ndim - 2))), result.shape)
-    _result_t = helper_joint_tangent(None if input_t is None else op__convolve(input_t, weight, None, window, groups), None if weight_t is None else op__convolve(input, weight_t, None, window, groups), None if bias_t is None else topic_views.op_reshape(bias_t, (*bias_t.shape, *(1,) * (input.ndim - 2))), result.shape)
+    _result_t = helper_joint_tangent(None if input_t is None else op__convolve(input_t, weight, None, window, groups), None if weight_t is None else op__convolve(input, weight_t, None, window, groups), None if bias_t is None else topic_views.op_reshape(bias_t, (*bias_t.shape, *(1,) * (input._data.ndim - 2))), result.shape)
     return _result_t
 
 
@@ -342,7 +342,7 @@ def array_backward__deconvolve(grad, _edges, _saved):
 
 def tangent__deconvolve(input, weight, bias, window, groups, result, input_t, weight_t, bias_t):
     # ops/convolution/derivatives.yaml:23: joint_tangent( None if input_t is None else _deconvolve(input_t, weight, None, window, groups), None if weight_t is None else _deconvolve(input, weight_t, None, window, groups), None if bias_t is None else reshape(bias_t, (*bias_t.shape, *(1,) * (input.ndim - 2))), result.shape)
-    _result_t = helper_joint_tangent(None if input_t is None else op__deconvolve(input_t, weight, None, window, groups), None if weight_t is None else op__deconvolve(input, weight_t, None, window, groups), None if bias_t is None else topic_views.op_reshape(bias_t, (*bias_t.shape, *(1,) * (input.ndim - 2))), result.shape)
+    _result_t = helper_joint_tangent(None if input_t is None else op__deconvolve(input_t, weight, None, window, groups), None if weight_t is None else op__deconvolve(input, weight_t, None, window, groups), None if bias_t is None else topic_views.op_reshape(bias_t, (*bias_t.shape, *(1,) * (input._data.ndim - 2))), result.shape)
     return _result_t
 
 
@@ -429,7 +429,7 @@ def batch__correlate(_level, _op, _args, _shape):
     if not batch_size:
         return NotImplemented
     joint = op__correlate(helper_into_channels(input), helper_into_channels(output), window, groups * batch_size)
-    return topic_views.op_reshape(joint, (batch_size, output.shape[2], *joint.shape[1:]))
+    return topic_views.op_reshape(joint, (batch_size, output._data.shape[2], *joint.shape[1:]))
 
 
 def save__correlate(_edges, input, output, window, groups, result):
@@ -1048,7 +1048,7 @@ def op_nn_functional_unfold(
 
 def composite_nn_functional_unfold(input, kernel_size, dilation, padding, stride):
     # ops/convolution/ops.yaml:208: composite
-    window = sliding.slide(sliding.filled(input.shape, 2), kernel_size, stride, padding, dilation)
+    window = sliding.slide(sliding.filled(input._data.shape, 2), kernel_size, stride, padding, dilation)
     return topic_views.op_flatten(topic_views.op_flatten(op__patches(input, window), -2), -4, -2)
 
 
@@ -1095,7 +1095,7 @@ def composite_nn_functional_fold(input, output_size, kernel_size, dilation, padd
     # ops/convolution/ops.yaml:219: composite
     size = sliding.per_dimension('output_size', output_size, 2, 1)
     window = sliding.slide(size, kernel_size, stride, padding, dilation)
-    return op__overlap_add(topic_views.op_reshape(input, sliding.pieces_shape(input.shape, window)), window)
+    return op__overlap_add(topic_views.op_reshape(input, sliding.pieces_shape(input._data.shape, window)), window)
 
 
 OP_nn_functional_fold = Operator(

@@ -98,6 +98,11 @@ def tangent_clone(input, memory_format, result, input_t):
     return input_t
 
 
+def array_tangent_clone(input, memory_format, result, input_t):
+    # derivatives.yaml:2: 1
+    return input_t
+
+
 LOOP_clone = Program({"input": "real", "memory_format": "number"}, ("result",), "result = input")
 DERIVATIVE_clone = Derivative(
     "derivatives.yaml:1",
@@ -106,6 +111,7 @@ DERIVATIVE_clone = Derivative(
     on_arrays=array_backward_clone,
     tangent=tangent_clone,
     tangent_origins=("derivatives.yaml:2",),
+    array_tangent=array_tangent_clone,
 )
 OP_clone = Operator(
     "opgrad",
@@ -211,6 +217,11 @@ def tangent__row_major(input, result, input_t):
     return input_t
 
 
+def array_tangent__row_major(input, result, input_t):
+    # derivatives.yaml:5: 1
+    return input_t
+
+
 DERIVATIVE__row_major = Derivative(
     "derivatives.yaml:4",
     {"input": "derivatives.yaml:5"},
@@ -218,6 +229,7 @@ DERIVATIVE__row_major = Derivative(
     on_arrays=array_backward__row_major,
     tangent=tangent__row_major,
     tangent_origins=("derivatives.yaml:5",),
+    array_tangent=array_tangent__row_major,
 )
 OP__row_major = Operator(
     "opgrad",
@@ -1013,7 +1025,7 @@ def op_Tensor_copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = F
 
 def composite_Tensor_copy_(input, src, non_blocking):
     # ops.yaml:162: composite
-    return writes.assign(input, src.to(input.device).expand(input.shape))
+    return writes.assign(input, src.to(input.device).expand(input._data.shape))
 
 
 OP_Tensor_copy_ = Operator(
@@ -1038,7 +1050,7 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
     _dtype = input._data.dtype
     value = OP_fill.follow("value", value, _dtype)
     # ops.yaml:173: value.ndim == 0
-    if not value.ndim == 0:
+    if not value._data.ndim == 0:
         raise OP_fill.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP_fill.detour:
         return dispatch(OP_fill, (input, value), None, None)
@@ -1057,7 +1069,7 @@ def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
 
 def composite_fill(input, value):
     # ops.yaml:174: composite
-    return topic_logic.overloads_where(topic_factories.op_full_like(input, True, dtype=NAMED['bool']), value, input)
+    return topic_logic.op_where(topic_factories.op_full_like(input, True, dtype=NAMED['bool']), value, input)
 
 
 OP_fill = Operator(
@@ -1081,7 +1093,7 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
     _dtype = input._data.dtype
     value = OP__filled.follow("value", value, _dtype)
     # ops.yaml:184: value.ndim == 0
-    if not value.ndim == 0:
+    if not value._data.ndim == 0:
         raise OP__filled.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP__filled.detour:
         return dispatch(OP__filled, (input, value), None, None)
@@ -1093,7 +1105,7 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
 
 def composite__filled(input, value):
     # ops.yaml:185: composite
-    return value.to(input.device).expand(input.shape)
+    return value.to(input.device).expand(input._data.shape)
 
 
 OP__filled = Operator(

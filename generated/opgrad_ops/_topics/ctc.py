@@ -59,8 +59,8 @@ def helper_forward_variables(emissions, states, never):
     _, batch, width = emissions.shape
     padding = emissions.new_zeros((batch, 2)) + never
     two_back = topic_joining.op_cat([states[:, :1], states[:, :1], states], 1)[:, :width]
-    skip = topic_logic.overloads_where(states != two_back, padding.new_zeros(()), never)
-    start = topic_logic.overloads_where(topic_factories.op_arange(width + 2, device=states.device) == 2, padding.new_zeros(()), never)
+    skip = topic_logic.op_where(states != two_back, padding.new_zeros(()), never)
+    start = topic_logic.op_where(topic_factories.op_arange(width + 2, device=states.device) == 2, padding.new_zeros(()), never)
     rows = [start.expand(batch, width + 2)]
     for emission in topic_joining.op_unbind(emissions):
         last = rows[-1]
@@ -217,13 +217,13 @@ def op_nn_functional_ctc_loss(
     ):
         _dtype, log_probs = OP_nn_functional_ctc_loss.promote(log_probs)
     # ops/ctc/ops.yaml:61: log_probs.ndim in (2, 3)
-    if not log_probs.ndim in (2, 3):
+    if not log_probs._data.ndim in (2, 3):
         raise OP_nn_functional_ctc_loss.refusal("log_probs must be (T, N, C) or (T, C), got {}".format(tuple(log_probs.shape)))
     # ops/ctc/ops.yaml:62: targets.ndim in (1, 2)
-    if not targets.ndim in (1, 2):
+    if not targets._data.ndim in (1, 2):
         raise OP_nn_functional_ctc_loss.refusal("the targets must have 1 or 2 dimensions, got {}".format(tuple(targets.shape)))
     # ops/ctc/ops.yaml:63: 0 <= blank < log_probs.shape[-1]
-    if not 0 <= blank < log_probs.shape[-1]:
+    if not 0 <= blank < log_probs._data.shape[-1]:
         raise OP_nn_functional_ctc_loss.refusal("the blank {} is not among the {} classes".format(blank, log_probs.shape[-1]))
     if OP_nn_functional_ctc_loss.detour:
         return dispatch(OP_nn_functional_ctc_loss, (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity), None, None)
@@ -244,13 +244,13 @@ def composite_nn_functional_ctc_loss(
 ):
     # ops/ctc/ops.yaml:65: composite
     how, device = (topic_class_losses.helper_chosen_reduction(reduction), log_probs.device)
-    frames = log_probs if log_probs.ndim == 3 else log_probs[:, None]
+    frames = log_probs if log_probs._data.ndim == 3 else log_probs[:, None]
     frames = frames.float() if frames.dtype is NAMED['float16'] else frames
     steps, batch, classes = frames.shape
     durations = helper_listed_lengths('input_lengths', input_lengths, batch)
     lengths = helper_listed_lengths('target_lengths', target_lengths, batch)
     longest = builtins.max(durations, default=0)
-    concatenated = targets.ndim == 1 and log_probs.ndim == 3
+    concatenated = targets._data.ndim == 1 and log_probs._data.ndim == 3
     if longest > steps:
         raise RuntimeError(f'an input length of {longest} exceeds the {steps} frames')
     labels = targets.to(device, NAMED['int64'])
@@ -260,18 +260,18 @@ def composite_nn_functional_ctc_loss(
         labels = labels if labels.ndim == 2 else labels[None]
         fits = len(labels) == batch and builtins.max(lengths, default=0) <= labels.shape[1]
     if not fits:
-        raise RuntimeError(f'targets of shape {tuple(targets.shape)} cannot hold {lengths}')
+        raise RuntimeError(f'targets of shape {tuple(targets._data.shape)} cannot hold {lengths}')
     states = op__alignment_states(labels, lengths, blank, classes, concatenated)
     ends, sizes = (op__length_tensor(durations, device), op__length_tensor(lengths, device))
     samples, never = (topic_factories.op_arange(batch, device=device), -1e+30)
     emissions = frames[:longest, samples[:, None], states]
     live = (topic_factories.op_arange(longest, device=device)[:, None] < ends)[:, :, None]
-    table = helper_forward_variables(topic_arithmetic.op_clamp(topic_logic.overloads_where(live, emissions, 0), never), states, never)
+    table = helper_forward_variables(topic_arithmetic.op_clamp(topic_logic.op_where(live, emissions, 0), never), states, never)
     losses = 0 - helper_log_of_sum([table[ends, samples, 2 * sizes + last] for last in (1, 2)])
-    losses = topic_logic.overloads_where(losses > -never / 2, 0 if zero_infinity else math.inf, losses).to(log_probs.dtype)
+    losses = topic_logic.op_where(losses > -never / 2, 0 if zero_infinity else math.inf, losses).to(log_probs.dtype)
     if how == 'mean':
         return topic_reductions.op_mean(losses / topic_arithmetic.op_clamp(sizes, 1))
-    return losses if how == 'none' and log_probs.ndim == 3 else topic_reductions.op_sum(losses)
+    return losses if how == 'none' and log_probs._data.ndim == 3 else topic_reductions.op_sum(losses)
 
 
 OP_nn_functional_ctc_loss = Operator(

@@ -42,8 +42,8 @@ spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 def helper_cofactor_curvature(A, first, second):
     # ops/determinants/derivatives.yaml:14: cofactor_curvature
     row = topic_factories.op_eye(A.shape[-1], dtype=NAMED['bool'], device=A.device)[..., None]
-    replaced = topic_logic.overloads_where(row, topic_views.op_unsqueeze(second, -3), topic_views.op_unsqueeze(A, -3))
-    return topic_reductions.op_sum(topic_logic.overloads_where(row, 0, op__cofactor_change(replaced, topic_logic.overloads_where(row, 0, topic_views.op_unsqueeze(first, -3)))), -3)
+    replaced = topic_logic.op_where(row, topic_views.op_unsqueeze(second, -3), topic_views.op_unsqueeze(A, -3))
+    return topic_reductions.op_sum(topic_logic.op_where(row, 0, op__cofactor_change(replaced, topic_logic.op_where(row, 0, topic_views.op_unsqueeze(first, -3)))), -3)
 
 
 # ops/determinants/ops.yaml:7, linalg.det

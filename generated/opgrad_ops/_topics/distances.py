@@ -49,7 +49,7 @@ def helper_distance_slopes(x1, x2, lengths, p):
     # ops/distances/ops.yaml:8: distance_slopes
     gaps, lengths = (helper_all_differences(x1, x2), lengths.unsqueeze(-1))
     if p == 2:
-        return topic_logic.overloads_where(lengths == 0, 0, gaps / topic_logic.overloads_where(lengths == 0, 1, lengths))
+        return topic_logic.op_where(lengths == 0, 0, gaps / topic_logic.op_where(lengths == 0, 1, lengths))
     if p == 0:
         return topic_factories.op_zeros_like(gaps)
     if p == 1 or not gaps.shape[-1]:
@@ -57,7 +57,7 @@ def helper_distance_slopes(x1, x2, lengths, p):
     if p == math.inf:
         largest = (topic_arithmetic.op_abs(gaps) == topic_reductions.op_amax(topic_arithmetic.op_abs(gaps), -1, True)).to(gaps.dtype)
         return topic_arithmetic.op_sgn(gaps) * largest / topic_reductions.op_sum(largest, -1, True)
-    return topic_arithmetic.op_sgn(gaps) * topic_logic.overloads_where(gaps == 0, 1, topic_arithmetic.op_abs(gaps) / topic_logic.overloads_where(lengths == 0, 1, lengths)) ** (p - 1)
+    return topic_arithmetic.op_sgn(gaps) * topic_logic.op_where(gaps == 0, 1, topic_arithmetic.op_abs(gaps) / topic_logic.op_where(lengths == 0, 1, lengths)) ** (p - 1)
 
 
 # ops/distances/ops.yaml:23, cdist
@@ -512,7 +512,7 @@ def op_pdist(input: Tensor, p: float = 2.0) -> Tensor:
     if type(p) is not float:
         p = OP_pdist.convert("p", p)
     # ops/distances/ops.yaml:82: input.ndim == 2
-    if not input.ndim == 2:
+    if not input._data.ndim == 2:
         raise OP_pdist.refusal("the input must be a matrix, got shape {}".format(tuple(input.shape)))
     if OP_pdist.detour:
         return dispatch(OP_pdist, (input, p), None, None)

@@ -85,8 +85,8 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
     if keep._data.dtype is not BOOL:
         OP__keep_scaled.require("keep", keep, "bool")
     _shape = input._data.shape
-    if keep._data.ndim and keep._data.shape != _shape:
-        _shape = OP__keep_scaled.broadcast(input, keep)
+    if (_other := keep._data.shape) != _shape and _other:
+        _shape = OP__keep_scaled.broadcast(input, keep) if _shape else _other
     if input._gate.key or keep._gate.key or OP__keep_scaled.detour:
         return dispatch(OP__keep_scaled, (input, keep, scale), _shape, _dtype)
     try:
@@ -216,12 +216,12 @@ def op_nn_functional_dropout(
 def in_place_nn_functional_dropout(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
     """`dropout`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:31: in_place
-    return update("dropout_", input, helper_dropped(input, input.shape, p) if training and p else input)
+    return update("dropout_", input, helper_dropped(input, input._data.shape, p) if training and p else input)
 
 
 def composite_nn_functional_dropout(input, p, training):
     # ops/dropout/ops.yaml:31: composite
-    return helper_dropped(input, input.shape, p) if training and p else input
+    return helper_dropped(input, input._data.shape, p) if training and p else input
 
 
 OP_nn_functional_dropout = Operator(
@@ -256,7 +256,7 @@ def op_nn_functional_dropout1d(
     if inplace:
         return in_place_nn_functional_dropout1d(input, p, training)
     # ops/dropout/ops.yaml:42: input.ndim in (2, 3)
-    if not input.ndim in (2, 3):
+    if not input._data.ndim in (2, 3):
         raise OP_nn_functional_dropout1d.refusal("needs 2 or 3 dimensions, got shape {}".format(tuple(input.shape)))
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
@@ -280,12 +280,12 @@ def in_place_nn_functional_dropout1d(
 ) -> Tensor:
     """`dropout1d`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:43: in_place
-    return update("dropout1d_", input, helper_dropped_channels(input, input.ndim - 1, p, training))
+    return update("dropout1d_", input, helper_dropped_channels(input, input._data.ndim - 1, p, training))
 
 
 def composite_nn_functional_dropout1d(input, p, training):
     # ops/dropout/ops.yaml:43: composite
-    return helper_dropped_channels(input, input.ndim - 1, p, training)
+    return helper_dropped_channels(input, input._data.ndim - 1, p, training)
 
 
 OP_nn_functional_dropout1d = Operator(
@@ -320,7 +320,7 @@ def op_nn_functional_dropout2d(
     if inplace:
         return in_place_nn_functional_dropout2d(input, p, training)
     # ops/dropout/ops.yaml:54: input.ndim >= 2
-    if not input.ndim >= 2:
+    if not input._data.ndim >= 2:
         raise OP_nn_functional_dropout2d.refusal("needs a batch and a channel dimension, got shape {}".format(tuple(input.shape)))
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
@@ -405,12 +405,12 @@ def in_place_nn_functional_dropout3d(
 ) -> Tensor:
     """`dropout3d`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:64: in_place
-    return update("dropout3d_", input, helper_dropped_channels(input, 2 if input.ndim == 5 else builtins.min(input.ndim, 1), p, training))
+    return update("dropout3d_", input, helper_dropped_channels(input, 2 if input._data.ndim == 5 else builtins.min(input._data.ndim, 1), p, training))
 
 
 def composite_nn_functional_dropout3d(input, p, training):
     # ops/dropout/ops.yaml:64: composite
-    return helper_dropped_channels(input, 2 if input.ndim == 5 else builtins.min(input.ndim, 1), p, training)
+    return helper_dropped_channels(input, 2 if input._data.ndim == 5 else builtins.min(input._data.ndim, 1), p, training)
 
 
 OP_nn_functional_dropout3d = Operator(
@@ -447,7 +447,7 @@ def composite__alpha_dropout(input, size, p):
     # ops/dropout/ops.yaml:72: composite
     floor = -1.7580993408473766
     scale = ((1 - p) * (1 + p * floor ** 2)) ** (-0.5) if p < 1 else 0.0
-    return (topic_logic.overloads_where(helper_spared(input, size, p), input, floor) - p * floor) * scale
+    return (topic_logic.op_where(helper_spared(input, size, p), input, floor) - p * floor) * scale
 
 
 OP__alpha_dropout = Operator(
@@ -503,12 +503,12 @@ def in_place_nn_functional_alpha_dropout(
 ) -> Tensor:
     """`alpha_dropout`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:80: in_place
-    return update("alpha_dropout_", input, op__alpha_dropout(input, input.shape, p) if training and p else input)
+    return update("alpha_dropout_", input, op__alpha_dropout(input, input._data.shape, p) if training and p else input)
 
 
 def composite_nn_functional_alpha_dropout(input, p, training):
     # ops/dropout/ops.yaml:80: composite
-    return op__alpha_dropout(input, input.shape, p) if training and p else input
+    return op__alpha_dropout(input, input._data.shape, p) if training and p else input
 
 
 OP_nn_functional_alpha_dropout = Operator(
@@ -543,7 +543,7 @@ def op_nn_functional_feature_alpha_dropout(
     if inplace:
         return in_place_nn_functional_feature_alpha_dropout(input, p, training)
     # ops/dropout/ops.yaml:54: input.ndim >= 2
-    if not input.ndim >= 2:
+    if not input._data.ndim >= 2:
         raise OP_nn_functional_feature_alpha_dropout.refusal("needs a batch and a channel dimension, got shape {}".format(tuple(input.shape)))
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
@@ -638,7 +638,7 @@ def composite_nn_functional_rrelu(input, lower, upper, training):
     # ops/dropout/ops.yaml:106: composite
     if not training:
         return topic_activations.op_nn_functional_leaky_relu(input, (lower + upper) / 2)
-    return topic_activations.op__prelu(input, topic_random.op__uniform(input.shape, lower, upper, input.dtype, input.device, None))
+    return topic_activations.op__prelu(input, topic_random.op__uniform(input._data.shape, lower, upper, input.dtype, input.device, None))
 
 
 OP_nn_functional_rrelu = Operator(
@@ -696,7 +696,7 @@ def op_nn_functional_gumbel_softmax(
 
 def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
     # ops/dropout/ops.yaml:122: composite
-    noise = -topic_elementary.op_log(topic_random.op__exponential(logits.shape, logits.dtype, logits.device, None))
+    noise = -topic_elementary.op_log(topic_random.op__exponential(logits._data.shape, logits.dtype, logits.device, None))
     soft = topic_softmax.op_softmax((logits + noise) / tau, dim)
     if not hard:
         return soft

@@ -58,7 +58,9 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_exp.run_large, kernel_exp, _shape, input._data)
     except Exception as _error:
         raise OP_exp.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_exp.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -107,6 +109,11 @@ def tangent_exp(input, result, input_t):
     return input_t * result
 
 
+def array_tangent_exp(input, result, input_t):
+    # ops/elementary/derivatives.yaml:3: result
+    return input_t * result
+
+
 LOOP_exp = Program({"input": "real"}, ("result",), "result = exp(input)")
 BACKWARD_LOOP_exp = Program(
     {"grad": "real", "result": "real"},
@@ -124,6 +131,7 @@ DERIVATIVE_exp = Derivative(
     loop=BACKWARD_LOOP_exp,
     tangent=tangent_exp,
     tangent_origins=("ops/elementary/derivatives.yaml:3",),
+    array_tangent=array_tangent_exp,
 )
 OP_exp = Operator(
     "opgrad",
@@ -168,7 +176,9 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_log.run_large, kernel_log, _shape, input._data)
     except Exception as _error:
         raise OP_log.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_log.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -217,6 +227,11 @@ def tangent_log(input, result, input_t):
     return input_t / input
 
 
+def array_tangent_log(input, result, input_t):
+    # ops/elementary/derivatives.yaml:7: 1 / input
+    return input_t / input
+
+
 LOOP_log = Program({"input": "real"}, ("result",), "result = log(input)")
 BACKWARD_LOOP_log = Program(
     {"grad": "real", "input": "real"},
@@ -234,6 +249,7 @@ DERIVATIVE_log = Derivative(
     loop=BACKWARD_LOOP_log,
     tangent=tangent_log,
     tangent_origins=("ops/elementary/derivatives.yaml:7",),
+    array_tangent=array_tangent_log,
 )
 OP_log = Operator(
     "opgrad",
@@ -278,7 +294,9 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_sqrt.run_large, kernel_sqrt, _shape, input._data)
     except Exception as _error:
         raise OP_sqrt.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_sqrt.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -332,6 +350,11 @@ def tangent_sqrt(input, result, input_t):
     return input_t * (0.5 / result)
 
 
+def array_tangent_sqrt(input, result, input_t):
+    # ops/elementary/derivatives.yaml:11: 0.5 / result
+    return input_t * (0.5 / result)
+
+
 LOOP_sqrt = Program({"input": "real"}, ("result",), "result = sqrt(input)")
 BACKWARD_LOOP_sqrt = Program(
     {"grad": "real", "result": "real"},
@@ -349,6 +372,7 @@ DERIVATIVE_sqrt = Derivative(
     loop=BACKWARD_LOOP_sqrt,
     tangent=tangent_sqrt,
     tangent_origins=("ops/elementary/derivatives.yaml:11",),
+    array_tangent=array_tangent_sqrt,
 )
 OP_sqrt = Operator(
     "opgrad",
@@ -394,7 +418,9 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_sin.run_large, kernel_sin, _shape, input._data)
     except Exception as _error:
         raise OP_sin.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_sin.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -448,6 +474,11 @@ def tangent_sin(input, result, input_t):
     return input_t * op_cos(input)
 
 
+def array_tangent_sin(input, result, input_t):
+    # ops/elementary/derivatives.yaml:15: cos(input)
+    return input_t * np.cos(input)
+
+
 LOOP_sin = Program({"input": "real"}, ("result",), "result = sin(input)")
 BACKWARD_LOOP_sin = Program(
     {"grad": "real", "input": "real"},
@@ -465,6 +496,7 @@ DERIVATIVE_sin = Derivative(
     loop=BACKWARD_LOOP_sin,
     tangent=tangent_sin,
     tangent_origins=("ops/elementary/derivatives.yaml:15",),
+    array_tangent=array_tangent_sin,
 )
 OP_sin = Operator(
     "opgrad",
@@ -510,7 +542,9 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_cos.run_large, kernel_cos, _shape, input._data)
     except Exception as _error:
         raise OP_cos.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_cos.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -559,6 +593,11 @@ def tangent_cos(input, result, input_t):
     return -(input_t * op_sin(input))
 
 
+def array_tangent_cos(input, result, input_t):
+    # ops/elementary/derivatives.yaml:19: -sin(input)
+    return -(input_t * np.sin(input))
+
+
 LOOP_cos = Program({"input": "real"}, ("result",), "result = cos(input)")
 BACKWARD_LOOP_cos = Program(
     {"grad": "real", "input": "real"},
@@ -576,6 +615,7 @@ DERIVATIVE_cos = Derivative(
     loop=BACKWARD_LOOP_cos,
     tangent=tangent_cos,
     tangent_origins=("ops/elementary/derivatives.yaml:19",),
+    array_tangent=array_tangent_cos,
 )
 OP_cos = Operator(
     "opgrad",
@@ -620,7 +660,9 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_tanh.run_large, kernel_tanh, _shape, input._data)
     except Exception as _error:
         raise OP_tanh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_tanh.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -674,6 +716,11 @@ def tangent_tanh(input, result, input_t):
     return input_t * (1 - result * result)
 
 
+def array_tangent_tanh(input, result, input_t):
+    # ops/elementary/derivatives.yaml:23: 1 - result * result
+    return input_t * (1 - result * result)
+
+
 LOOP_tanh = Program({"input": "real"}, ("result",), "result = tanh(input)")
 BACKWARD_LOOP_tanh = Program(
     {"grad": "real", "result": "real"},
@@ -691,6 +738,7 @@ DERIVATIVE_tanh = Derivative(
     loop=BACKWARD_LOOP_tanh,
     tangent=tangent_tanh,
     tangent_origins=("ops/elementary/derivatives.yaml:23",),
+    array_tangent=array_tangent_tanh,
 )
 OP_tanh = Operator(
     "opgrad",
@@ -782,6 +830,11 @@ def tangent_sigmoid(input, result, input_t):
     return input_t * (result * (1 - result))
 
 
+def array_tangent_sigmoid(input, result, input_t):
+    # ops/elementary/derivatives.yaml:27: result * (1 - result)
+    return input_t * (result * (1 - result))
+
+
 LOOP_sigmoid = Program({"input": "real"}, ("result",), "result = 1 / (1 + exp(-input))")
 BACKWARD_LOOP_sigmoid = Program(
     {"grad": "real", "result": "real"},
@@ -799,6 +852,7 @@ DERIVATIVE_sigmoid = Derivative(
     loop=BACKWARD_LOOP_sigmoid,
     tangent=tangent_sigmoid,
     tangent_origins=("ops/elementary/derivatives.yaml:27",),
+    array_tangent=array_tangent_sigmoid,
 )
 OP_sigmoid = Operator(
     "opgrad",

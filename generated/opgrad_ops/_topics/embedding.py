@@ -58,7 +58,7 @@ def helper_limit_norms(weight, index, max_norm, norm_type):
     table = weight.detach()
     rows = topic_selecting.op__index_select(table, 0, index)
     norms = topic_norms.op_linalg_vector_norm(rows, norm_type, 1, True)
-    return table.index_copy_(0, index, topic_logic.overloads_where(norms > max_norm, rows * (max_norm / (norms + 1e-07)), rows))
+    return table.index_copy_(0, index, topic_logic.op_where(norms > max_norm, rows * (max_norm / (norms + 1e-07)), rows))
 
 
 def helper_bags_of(input, offsets, include_last_offset):
@@ -87,8 +87,8 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
     ):
         _dtype, input, scale = OP__scale_derivative.promote(input, scale)
     _shape = input._data.shape
-    if scale._data.ndim and scale._data.shape != _shape:
-        _shape = OP__scale_derivative.broadcast(input, scale)
+    if (_other := scale._data.shape) != _shape and _other:
+        _shape = OP__scale_derivative.broadcast(input, scale) if _shape else _other
     if input._gate.key or scale._gate.key or OP__scale_derivative.detour:
         return dispatch(OP__scale_derivative, (input, scale), _shape, _dtype)
     try:
@@ -117,7 +117,7 @@ def save__scale_derivative(_edges, input, scale, result):
 def backward__scale_derivative(grad, _edges, _saved):
     scale, = _saved
     # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
-    _input_grad = topic_logic.overloads_where(scale == 0, 0, grad * conjugate(scale))
+    _input_grad = topic_logic.op_where(scale == 0, 0, grad * conjugate(scale))
     return (_input_grad,)
 
 
@@ -132,7 +132,12 @@ def array_backward__scale_derivative(grad, _edges, _saved):
 
 def tangent__scale_derivative(input, scale, result, input_t):
     # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
-    return topic_logic.overloads_where(scale == 0, 0, input_t * scale)
+    return topic_logic.op_where(scale == 0, 0, input_t * scale)
+
+
+def array_tangent__scale_derivative(input, scale, result, input_t):
+    # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
+    return np.where(scale == 0, 0, input_t * scale)
 
 
 BACKWARD_LOOP__scale_derivative = Program(
@@ -151,6 +156,7 @@ DERIVATIVE__scale_derivative = Derivative(
     loop=BACKWARD_LOOP__scale_derivative,
     tangent=tangent__scale_derivative,
     tangent_origins=("ops/embedding/derivatives.yaml:3",),
+    array_tangent=array_tangent__scale_derivative,
 )
 OP__scale_derivative = Operator(
     "opgrad",
@@ -229,7 +235,7 @@ def batch__sum_rows(_level, _op, _args, _shape):
     groups = _level.stacked(groups)
     # ops/embedding/ops.yaml:47: batch
     first = topic_views.op_unsqueeze(topic_factories.op_arange(batch_size, device=input.device), 1)
-    length, width = input.shape[-2:]
+    length, width = input._data.shape[-2:]
     picks = topic_selecting.op__in_range(picks, length) + first * (length if input_batched else 0)
     groups = topic_views.op_flatten(groups + first * count)
     totals = op__sum_rows(topic_views.op_flatten(input, 0, -2), topic_views.op_flatten(picks), groups, batch_size * count)
@@ -314,7 +320,7 @@ def composite_nn_functional_one_hot(tensor, num_classes):
     # ops/embedding/ops.yaml:63: composite
     count = num_classes if num_classes > 0 else builtins.max(int(topic_reductions.op_amax(tensor)) + 1, 1)
     index = topic_views.op_unsqueeze(tensor, -1)
-    return topic_gathering.op__scatter_sum(topic_factories.op_ones_like(index), tensor.ndim, index, (*tensor.shape, count))
+    return topic_gathering.op__scatter_sum(topic_factories.op_ones_like(index), tensor._data.ndim, index, (*tensor._data.shape, count))
 
 
 OP_nn_functional_one_hot = Operator(
@@ -386,7 +392,7 @@ def composite_nn_functional_embedding(
             reads = topic_selecting.op__index_total(topic_factories.op_ones_like(index), 0, index, (len(weight),))
             scale = scale / topic_selecting.op__index_select(reads, 0, index)
         rows = op__scale_derivative(rows, topic_views.op_unsqueeze(scale, 1))
-    return topic_views.op_reshape(rows, (*input.shape, weight.shape[1]))
+    return topic_views.op_reshape(rows, (*input._data.shape, weight._data.shape[1]))
 
 
 OP_nn_functional_embedding = Operator(
@@ -484,7 +490,7 @@ def composite_nn_functional_embedding_bag(
     if mode == 'max' or scale_grad_by_freq or per_sample_weights is not None:
         rows = op_nn_functional_embedding(index, weight, scale_grad_by_freq=scale_grad_by_freq)
         if per_sample_weights is not None:
-            if per_sample_weights.shape != input.shape or per_sample_weights.dtype is not weight.dtype:
+            if per_sample_weights._data.shape != input.shape or per_sample_weights.dtype is not weight.dtype:
                 raise ValueError(f'`per_sample_weights` must be {weight.dtype} of shape {tuple(input.shape)}')
             rows = rows * topic_views.op_reshape(per_sample_weights, (len(index), 1))
         size = (count + 1, weight.shape[1])

@@ -117,6 +117,11 @@ def tangent_erf(input, result, input_t):
     return input_t * (topic_elementary.op_exp(-(input * input)) * (2 / math.sqrt(math.pi)))
 
 
+def array_tangent_erf(input, result, input_t):
+    # ops/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
+    return input_t * (np.exp(-(input * input)) * (2 / math.sqrt(math.pi)))
+
+
 LOOP_erf = Program({"input": "real"}, ("result",), "result = erf(input)")
 BACKWARD_LOOP_erf = Program(
     {"grad": "real", "input": "real"},
@@ -134,6 +139,7 @@ DERIVATIVE_erf = Derivative(
     loop=BACKWARD_LOOP_erf,
     tangent=tangent_erf,
     tangent_origins=("ops/error_function/derivatives.yaml:5",),
+    array_tangent=array_tangent_erf,
 )
 OP_erf = Operator(
     "opgrad",
@@ -222,6 +228,11 @@ def tangent_erfc(input, result, input_t):
     return input_t * (topic_elementary.op_exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
 
 
+def array_tangent_erfc(input, result, input_t):
+    # ops/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
+    return input_t * (np.exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
+
+
 LOOP_erfc = Program({"input": "real"}, ("result",), "result = erfc(input)")
 BACKWARD_LOOP_erfc = Program(
     {"grad": "real", "input": "real"},
@@ -239,6 +250,7 @@ DERIVATIVE_erfc = Derivative(
     loop=BACKWARD_LOOP_erfc,
     tangent=tangent_erfc,
     tangent_origins=("ops/error_function/derivatives.yaml:9",),
+    array_tangent=array_tangent_erfc,
 )
 OP_erfc = Operator(
     "opgrad",
@@ -324,6 +336,11 @@ def tangent_erfinv(input, result, input_t):
     return input_t * (topic_elementary.op_exp(result * result) * (math.sqrt(math.pi) / 2))
 
 
+def array_tangent_erfinv(input, result, input_t):
+    # ops/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
+    return input_t * (np.exp(result * result) * (math.sqrt(math.pi) / 2))
+
+
 BACKWARD_LOOP_erfinv = Program(
     {"grad": "real", "result": "real"},
     ("_input_grad",),
@@ -340,6 +357,7 @@ DERIVATIVE_erfinv = Derivative(
     loop=BACKWARD_LOOP_erfinv,
     tangent=tangent_erfinv,
     tangent_origins=("ops/error_function/derivatives.yaml:13",),
+    array_tangent=array_tangent_erfinv,
 )
 OP_erfinv = Operator(
     "opgrad",
@@ -401,12 +419,12 @@ def backward_special_erfcx(grad, _edges, _saved):
     input, result = _saved
     # ops/error_function/derivatives.yaml:19: let
     is_far = input > 12
-    u = 0.5 / topic_powers.op_square(topic_logic.overloads_where(is_far, input, 12))
+    u = 0.5 / topic_powers.op_square(topic_logic.op_where(is_far, input, 12))
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
-    near = topic_logic.overloads_where(is_far, 0, input)
+    near = topic_logic.op_where(is_far, 0, input)
     # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near * result - 2 / math.sqrt(pi))
-    _input_grad = grad * topic_logic.overloads_where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
+    _input_grad = grad * topic_logic.op_where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
     return (_input_grad,)
 
 
@@ -428,12 +446,23 @@ def array_backward_special_erfcx(grad, _edges, _saved):
 def tangent_special_erfcx(input, result, input_t):
     # ops/error_function/derivatives.yaml:19: let
     is_far = input > 12
-    u = 0.5 / topic_powers.op_square(topic_logic.overloads_where(is_far, input, 12))
+    u = 0.5 / topic_powers.op_square(topic_logic.op_where(is_far, input, 12))
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
-    near = topic_logic.overloads_where(is_far, 0, input)
+    near = topic_logic.op_where(is_far, 0, input)
     # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near * result - 2 / math.sqrt(pi))
-    return input_t * topic_logic.overloads_where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
+    return input_t * topic_logic.op_where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
+
+
+def array_tangent_special_erfcx(input, result, input_t):
+    # ops/error_function/derivatives.yaml:19: let
+    is_far = input > 12
+    u = 0.5 / topic_powers.on_arrays_square(np, np.where(is_far, input, 12))
+    rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
+    series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
+    near = np.where(is_far, 0, input)
+    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near * result - 2 / math.sqrt(pi))
+    return input_t * np.where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
 
 
 BACKWARD_LOOP_special_erfcx = Program(
@@ -454,6 +483,7 @@ DERIVATIVE_special_erfcx = Derivative(
     loop=BACKWARD_LOOP_special_erfcx,
     tangent=tangent_special_erfcx,
     tangent_origins=("ops/error_function/derivatives.yaml:18",),
+    array_tangent=array_tangent_special_erfcx,
 )
 OP_special_erfcx = Operator(
     "opgrad",
@@ -535,6 +565,11 @@ def tangent_special_ndtr(input, result, input_t):
     return input_t * helper_normal_density(input)
 
 
+def array_tangent_special_ndtr(input, result, input_t):
+    # ops/error_function/derivatives.yaml:28: normal_density(input)
+    return input_t * array_helper_normal_density(input)
+
+
 LOOP_special_ndtr = Program(
     {"input": "real"},
     ("result",),
@@ -556,6 +591,7 @@ DERIVATIVE_special_ndtr = Derivative(
     loop=BACKWARD_LOOP_special_ndtr,
     tangent=tangent_special_ndtr,
     tangent_origins=("ops/error_function/derivatives.yaml:28",),
+    array_tangent=array_tangent_special_ndtr,
 )
 OP_special_ndtr = Operator(
     "opgrad",
@@ -619,7 +655,7 @@ def backward_special_log_ndtr(grad, _edges, _saved):
     # ops/error_function/derivatives.yaml:34: let
     below, above = (topic_mixing.op_clamp_max(input, 0), topic_mixing.op_clamp_min(input, 0))
     # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) / special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    _input_grad = grad * topic_logic.overloads_where(input < 0, math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)), helper_normal_density(above) / op_special_ndtr(above))
+    _input_grad = grad * topic_logic.op_where(input < 0, math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)), helper_normal_density(above) / op_special_ndtr(above))
     return (_input_grad,)
 
 
@@ -636,7 +672,14 @@ def tangent_special_log_ndtr(input, result, input_t):
     # ops/error_function/derivatives.yaml:34: let
     below, above = (topic_mixing.op_clamp_max(input, 0), topic_mixing.op_clamp_min(input, 0))
     # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) / special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    return input_t * topic_logic.overloads_where(input < 0, math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)), helper_normal_density(above) / op_special_ndtr(above))
+    return input_t * topic_logic.op_where(input < 0, math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)), helper_normal_density(above) / op_special_ndtr(above))
+
+
+def array_tangent_special_log_ndtr(input, result, input_t):
+    # ops/error_function/derivatives.yaml:34: let
+    below, above = (np.minimum(input, 0), np.maximum(input, 0))
+    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) / special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
+    return input_t * np.where(input < 0, math.sqrt(2 / math.pi) / kernel_special_erfcx(np, below * -math.sqrt(0.5)), array_helper_normal_density(above) / kernel_special_ndtr(np, above))
 
 
 DERIVATIVE_special_log_ndtr = Derivative(
@@ -649,6 +692,7 @@ DERIVATIVE_special_log_ndtr = Derivative(
     on_arrays=array_backward_special_log_ndtr,
     tangent=tangent_special_log_ndtr,
     tangent_origins=("ops/error_function/derivatives.yaml:33",),
+    array_tangent=array_tangent_special_log_ndtr,
 )
 OP_special_log_ndtr = Operator(
     "opgrad",
@@ -727,6 +771,11 @@ def tangent_special_ndtri(input, result, input_t):
     return input_t * (topic_elementary.op_exp(0.5 * result * result) * math.sqrt(2 * math.pi))
 
 
+def array_tangent_special_ndtri(input, result, input_t):
+    # ops/error_function/derivatives.yaml:41: exp(0.5 * result * result) * math.sqrt(2 * pi)
+    return input_t * (np.exp(0.5 * result * result) * math.sqrt(2 * math.pi))
+
+
 BACKWARD_LOOP_special_ndtri = Program(
     {"grad": "real", "result": "real"},
     ("_input_grad",),
@@ -743,6 +792,7 @@ DERIVATIVE_special_ndtri = Derivative(
     loop=BACKWARD_LOOP_special_ndtri,
     tangent=tangent_special_ndtri,
     tangent_origins=("ops/error_function/derivatives.yaml:41",),
+    array_tangent=array_tangent_special_ndtri,
 )
 OP_special_ndtri = Operator(
     "opgrad",

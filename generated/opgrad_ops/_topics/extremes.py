@@ -107,7 +107,7 @@ def op_max_dim(
     if not 0 <= dim < input._data.ndim:
         dim = OP_max_dim.wrap_dim("dim", dim, input._data.ndim)
     # ops/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
-    if not (not input.ndim or input.shape[dim] > 0):
+    if not (not input._data.ndim or input._data.shape[dim] > 0):
         raise OP_max_dim.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP_max_dim.on_one_element((input, dim, keepdim))
@@ -142,7 +142,7 @@ def array_backward_max_dim(grad_values, _edges, _saved):
 
 def tangent_max_dim(input, dim, keepdim, values, indices, input_t):
     # ops/extremes/derivatives.yaml:8: reshape(_gather(input_t, dim, _keep(indices, input.shape, dim)), indices.shape)
-    _values_t = topic_views.op_reshape(topic_gathering.op__gather(input_t, dim, topic_reductions.op__keep(indices, input.shape, dim)), indices.shape)
+    _values_t = topic_views.op_reshape(topic_gathering.op__gather(input_t, dim, topic_reductions.op__keep(indices, input._data.shape, dim)), indices.shape)
     return _values_t
 
 
@@ -278,7 +278,7 @@ def op_min_dim(
     if not 0 <= dim < input._data.ndim:
         dim = OP_min_dim.wrap_dim("dim", dim, input._data.ndim)
     # ops/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
-    if not (not input.ndim or input.shape[dim] > 0):
+    if not (not input._data.ndim or input._data.shape[dim] > 0):
         raise OP_min_dim.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP_min_dim.on_one_element((input, dim, keepdim))
@@ -313,7 +313,7 @@ def array_backward_min_dim(grad_values, _edges, _saved):
 
 def tangent_min_dim(input, dim, keepdim, values, indices, input_t):
     # ops/extremes/derivatives.yaml:8: reshape(_gather(input_t, dim, _keep(indices, input.shape, dim)), indices.shape)
-    _values_t = topic_views.op_reshape(topic_gathering.op__gather(input_t, dim, topic_reductions.op__keep(indices, input.shape, dim)), indices.shape)
+    _values_t = topic_views.op_reshape(topic_gathering.op__gather(input_t, dim, topic_reductions.op__keep(indices, input._data.shape, dim)), indices.shape)
     return _values_t
 
 
@@ -402,7 +402,7 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
     if not 0 <= dim < input._data.ndim:
         dim = OP__extreme_at.wrap_dim("dim", dim, input._data.ndim)
     # ops/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
-    if not (not input.ndim or input.shape[dim] > 0):
+    if not (not input._data.ndim or input._data.shape[dim] > 0):
         raise OP__extreme_at.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP__extreme_at.on_one_element((input, dim, keepdim, largest))

@@ -183,7 +183,7 @@ def on_arrays_full_like(xp, input, fill_value, dtype, device, memory_format):
 
 def composite_full_like(input, fill_value, dtype, device, memory_format):
     # ops/factories/ops.yaml:31: composite
-    return op__full(input.shape, fill_value, dtype or input.dtype, device or input.device)
+    return op__full(input._data.shape, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_full_like = Operator(
@@ -331,7 +331,7 @@ def on_arrays_zeros_like(xp, input, dtype, device, memory_format):
 
 def composite_zeros_like(input, dtype, device, memory_format):
     # ops/factories/ops.yaml:60: composite
-    return op__full(input.shape, 0, dtype or input.dtype, device or input.device)
+    return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_zeros_like = Operator(
@@ -476,7 +476,7 @@ def on_arrays_ones_like(xp, input, dtype, device, memory_format):
 
 def composite_ones_like(input, dtype, device, memory_format):
     # ops/factories/ops.yaml:88: composite
-    return op__full(input.shape, 1, dtype or input.dtype, device or input.device)
+    return op__full(input._data.shape, 1, dtype or input.dtype, device or input.device)
 
 
 OP_ones_like = Operator(
@@ -621,7 +621,7 @@ def on_arrays_empty_like(xp, input, dtype, device, memory_format):
 
 def composite_empty_like(input, dtype, device, memory_format):
     # ops/factories/ops.yaml:117: composite
-    return op__full(input.shape, 0, dtype or input.dtype, device or input.device)
+    return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_empty_like = Operator(

@@ -195,7 +195,7 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
     if out is not None:
         return write_out(OP_linalg_cholesky.name, out, op_linalg_cholesky(A, upper=upper))
     # ops/factorisations/ops.yaml:6: A.ndim >= 2
-    if not A.ndim >= 2:
+    if not A._data.ndim >= 2:
         raise OP_linalg_cholesky.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
     if OP_linalg_cholesky.detour:
         return dispatch(OP_linalg_cholesky, (A, upper), None, None)
@@ -243,7 +243,7 @@ def op_linalg_cholesky_ex(
     if out is not None:
         return write_out(OP_linalg_cholesky_ex.name, out, op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors))
     # ops/factorisations/ops.yaml:6: A.ndim >= 2
-    if not A.ndim >= 2:
+    if not A._data.ndim >= 2:
         raise OP_linalg_cholesky_ex.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
     if OP_linalg_cholesky_ex.detour:
         return dispatch(OP_linalg_cholesky_ex, (A, upper, check_errors), None, None)
@@ -257,7 +257,7 @@ def composite_linalg_cholesky_ex(A, upper, check_errors):
     # ops/factorisations/ops.yaml:45: composite
     factor = helper_cholesky_factor(A, upper, check_errors)
     sound = topic_reductions.op_sum(~topic_logic.op_isnan(topic_views.op_diagonal(factor, 0, -2, -1)), -1)
-    return (factor, topic_logic.overloads_where(sound == A.shape[-1], 0, sound + 1).to(NAMED['int32']))
+    return (factor, topic_logic.op_where(sound == A._data.shape[-1], 0, sound + 1).to(NAMED['int32']))
 
 
 OP_linalg_cholesky_ex = Operator(
@@ -600,10 +600,10 @@ def op_lu_unpack(
     if out is not None:
         return write_out(OP_lu_unpack.name, out, op_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots))
     # ops/factorisations/ops.yaml:97: LU_data.ndim >= 2
-    if not LU_data.ndim >= 2:
+    if not LU_data._data.ndim >= 2:
         raise OP_lu_unpack.refusal("expected at least 2 dimensions, got shape {}".format(tuple(LU_data.shape)))
     # ops/factorisations/ops.yaml:98: not unpack_pivots or LU_pivots.shape == (*LU_data.shape[:-2], builtins.min(LU_data.shape[-2:]))
-    if not (not unpack_pivots or LU_pivots.shape == (*LU_data.shape[:-2], builtins.min(LU_data.shape[-2:]))):
+    if not (not unpack_pivots or LU_pivots._data.shape == (*LU_data._data.shape[:-2], builtins.min(LU_data._data.shape[-2:]))):
         raise OP_lu_unpack.refusal("pivots of shape {} do not fit factors of shape {}".format(tuple(LU_pivots.shape), tuple(LU_data.shape)))
     if OP_lu_unpack.detour:
         return dispatch(OP_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), None, None)
@@ -656,7 +656,7 @@ def op_linalg_lu_solve(
     if out is not None:
         return write_out(OP_linalg_lu_solve.name, out, op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint))
     # ops/factorisations/ops.yaml:115: pivots.shape == LU.shape[:-1]
-    if not pivots.shape == LU.shape[:-1]:
+    if not pivots._data.shape == LU._data.shape[:-1]:
         raise OP_linalg_lu_solve.refusal("pivots of shape {} do not fit factors of shape {}".format(tuple(pivots.shape), tuple(LU.shape)))
     if OP_linalg_lu_solve.detour:
         return dispatch(OP_linalg_lu_solve, (LU, pivots, B, left, adjoint), None, None)
@@ -839,7 +839,7 @@ def backward__complement(grad, _edges, _saved):
 
 def tangent__complement(basis, rest, determined, result, basis_t):
     # ops/factorisations/derivatives.yaml:59: -basis @ (basis_t.mH @ result) if determined else _undefined(basis_t, *rest.shape[-2:])
-    _result_t = -basis @ (basis_t.mH @ result) if determined else op__undefined(basis_t, *rest.shape[-2:])
+    _result_t = -basis @ (basis_t.mH @ result) if determined else op__undefined(basis_t, *rest._data.shape[-2:])
     return _result_t
 
 
@@ -976,7 +976,7 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
     if out is not None:
         return write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
     # ops/factorisations/ops.yaml:163: A.ndim >= 2
-    if not A.ndim >= 2:
+    if not A._data.ndim >= 2:
         raise OP_linalg_qr.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
     # ops/factorisations/ops.yaml:164: mode in ("reduced", "complete", "r")
     if not mode in ('reduced', 'complete', 'r'):
@@ -991,14 +991,14 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
 
 def composite_linalg_qr(A, mode):
     # ops/factorisations/ops.yaml:166: composite
-    rows, columns = A.shape[-2:]
+    rows, columns = A._data.shape[-2:]
     basis, factor, rest = op__qr(A[..., :rows], mode == 'complete')
     if columns > rows:
         factor = topic_joining.op_cat([factor, basis.mH @ A[..., rows:]], -1)
     if rest.shape[-1]:
         determined = rest.shape[-1] == 1 and (not A.is_complex())
         basis = topic_joining.op_cat([basis, op__complement(basis, rest, determined)], -1)
-        factor = topic_views.op__unslice(factor, A.shape, (..., builtins.slice(columns), builtins.slice(None)))
+        factor = topic_views.op__unslice(factor, A._data.shape, (..., builtins.slice(columns), builtins.slice(None)))
     return (A.new_empty(0) if mode == 'r' else basis, factor)
 
 
@@ -1028,10 +1028,10 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
     ):
         _dtype, input, tau = OP_linalg_householder_product.promote(input, tau)
     # ops/factorisations/ops.yaml:187: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2] == tau.shape[:-1]
-    if not (input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2] == tau.shape[:-1]):
+    if not (input._data.ndim == tau._data.ndim + 1 >= 2 and input._data.shape[:-2] == tau._data.shape[:-1]):
         raise OP_linalg_householder_product.refusal("the shapes {} and {} must be (..., m, n) and (..., k)".format(tuple(input.shape), tuple(tau.shape)))
     # ops/factorisations/ops.yaml:189: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
-    if not input.shape[-2] >= input.shape[-1] >= tau.shape[-1]:
+    if not input._data.shape[-2] >= input._data.shape[-1] >= tau._data.shape[-1]:
         raise OP_linalg_householder_product.refusal("the shapes {} and {} must have m >= n >= k".format(tuple(input.shape), tuple(tau.shape)))
     if OP_linalg_householder_product.detour:
         return dispatch(OP_linalg_householder_product, (input, tau), None, None)
@@ -1043,8 +1043,8 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
 
 def composite_linalg_householder_product(input, tau):
     # ops/factorisations/ops.yaml:192: composite
-    rows, columns = input.shape[-2:]
-    vectors = helper_lower_factor(input[..., :tau.shape[-1]])
+    rows, columns = input._data.shape[-2:]
+    vectors = helper_lower_factor(input[..., :tau._data.shape[-1]])
     scaled = tau[..., None] * vectors.mH
     weights = topic_solvers.op__solve_triangular(scaled @ vectors, scaled[..., :columns], True, True)
     return topic_solvers.helper_identity_like(input, rows, columns) - vectors @ weights

@@ -68,7 +68,9 @@ def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_signbit.run_large, kernel_signbit, _shape, input._data)
     except Exception as _error:
         raise OP_signbit.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_signbit.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -231,8 +233,8 @@ def op_isclose(
     if not (rtol >= 0 and atol >= 0):
         raise OP_isclose.refusal("tolerances must not be negative, got rtol={} and atol={}".format(rtol, atol))
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_isclose.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_isclose.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_isclose.detour:
         return dispatch(OP_isclose, (input, other, rtol, atol, equal_nan), _shape, _dtype)
@@ -282,8 +284,8 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
     ):
         _dtype, input, other = OP_copysign.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_copysign.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_copysign.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_copysign.detour:
         return dispatch(OP_copysign, (input, other), _shape, _dtype)
     try:
@@ -293,7 +295,9 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
             result = quiet().run(OP_copysign.run_large, kernel_copysign, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_copysign.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_copysign.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -400,15 +404,17 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     ):
         _dtype, input, other = OP_nextafter.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_nextafter.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_nextafter.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_nextafter.detour:
         return dispatch(OP_nextafter, (input, other), _shape, _dtype)
     try:
         result = quiet().run(np.nextafter, input._data, other._data)
     except Exception as _error:
         raise OP_nextafter.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_nextafter.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -464,6 +470,17 @@ def tangent_nextafter(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent_nextafter(input, other, result, input_t, other_t):
+    _total = None
+    # ops/floats/derivatives.yaml:8: 1
+    if input_t is not None:
+        _total = input_t
+    # ops/floats/derivatives.yaml:8: 0
+    if other_t is not None:
+        _total = plus(_total, np.zeros_like(other_t, None))
+    return _total
+
+
 BACKWARD_LOOP_nextafter = Program(
     {"grad": "real"},
     ("_input_grad", "_other_grad"),
@@ -478,6 +495,7 @@ DERIVATIVE_nextafter = Derivative(
     loop=BACKWARD_LOOP_nextafter,
     tangent=tangent_nextafter,
     tangent_origins=("ops/floats/derivatives.yaml:8",),
+    array_tangent=array_tangent_nextafter,
 )
 OP_nextafter = Operator(
     "opgrad",
@@ -556,15 +574,17 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
     if exponent._data.dtype is not INT64:
         OP__ldexp.require("exponent", exponent, "index")
     _shape = input._data.shape
-    if exponent._data.ndim and exponent._data.shape != _shape:
-        _shape = OP__ldexp.broadcast(input, exponent)
+    if (_other := exponent._data.shape) != _shape and _other:
+        _shape = OP__ldexp.broadcast(input, exponent) if _shape else _other
     if input._gate.key or exponent._gate.key or OP__ldexp.detour:
         return dispatch(OP__ldexp, (input, exponent), _shape, _dtype)
     try:
         result = quiet().run(np.ldexp, input._data, exponent._data)
     except Exception as _error:
         raise OP__ldexp.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP__ldexp.conform(result, _shape, _dtype, (input, exponent))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -830,7 +850,7 @@ def save__finite(_edges, input, nan, posinf, neginf, result):
 def backward__finite(grad, _edges, _saved):
     input, = _saved
     # ops/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
-    _input_grad = topic_logic.overloads_where(topic_logic.op_isfinite(input), grad, 0)
+    _input_grad = topic_logic.op_where(topic_logic.op_isfinite(input), grad, 0)
     return (_input_grad,)
 
 
@@ -845,7 +865,12 @@ def array_backward__finite(grad, _edges, _saved):
 
 def tangent__finite(input, nan, posinf, neginf, result, input_t):
     # ops/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
-    return topic_logic.overloads_where(topic_logic.op_isfinite(input), input_t, 0)
+    return topic_logic.op_where(topic_logic.op_isfinite(input), input_t, 0)
+
+
+def array_tangent__finite(input, nan, posinf, neginf, result, input_t):
+    # ops/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
+    return np.where(np.isfinite(input), input_t, 0)
 
 
 BACKWARD_LOOP__finite = Program(
@@ -864,6 +889,7 @@ DERIVATIVE__finite = Derivative(
     loop=BACKWARD_LOOP__finite,
     tangent=tangent__finite,
     tangent_origins=("ops/floats/derivatives.yaml:23",),
+    array_tangent=array_tangent__finite,
 )
 OP__finite = Operator(
     "opgrad",

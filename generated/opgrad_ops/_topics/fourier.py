@@ -1417,8 +1417,8 @@ def op_fft_fftshift(
 
 def composite_fft_fftshift(input, dim):
     # ops/fourier/ops.yaml:249: composite
-    dims = tuple(range(input.ndim)) if dim is None else dim
-    return topic_tiling.op_roll(input, [input.shape[each] // 2 for each in dims], dims) if dims else topic_core.op_clone(input)
+    dims = tuple(range(input._data.ndim)) if dim is None else dim
+    return topic_tiling.op_roll(input, [input._data.shape[each] // 2 for each in dims], dims) if dims else topic_core.op_clone(input)
 
 
 OP_fft_fftshift = Operator(
@@ -1461,8 +1461,8 @@ def op_fft_ifftshift(
 
 def composite_fft_ifftshift(input, dim):
     # ops/fourier/ops.yaml:258: composite
-    dims = tuple(range(input.ndim)) if dim is None else dim
-    return topic_tiling.op_roll(input, [-(input.shape[each] // 2) for each in dims], dims) if dims else topic_core.op_clone(input)
+    dims = tuple(range(input._data.ndim)) if dim is None else dim
+    return topic_tiling.op_roll(input, [-(input._data.shape[each] // 2) for each in dims], dims) if dims else topic_core.op_clone(input)
 
 
 OP_fft_ifftshift = Operator(

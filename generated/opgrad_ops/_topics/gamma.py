@@ -132,6 +132,11 @@ def tangent_lgamma(input, result, input_t):
     return input_t * op_digamma(input)
 
 
+def array_tangent_lgamma(input, result, input_t):
+    # ops/gamma/derivatives.yaml:3: digamma(input)
+    return input_t * kernel_digamma(np, input)
+
+
 DERIVATIVE_lgamma = Derivative(
     "ops/gamma/derivatives.yaml:1",
     {"input": "ops/gamma/derivatives.yaml:3"},
@@ -142,6 +147,7 @@ DERIVATIVE_lgamma = Derivative(
     on_arrays=array_backward_lgamma,
     tangent=tangent_lgamma,
     tangent_origins=("ops/gamma/derivatives.yaml:3",),
+    array_tangent=array_tangent_lgamma,
 )
 OP_lgamma = Operator(
     "opgrad",
@@ -435,8 +441,8 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
     ):
         _dtype, input, other = OP_igamma.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_igamma.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_igamma.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_igamma.detour:
         return dispatch(OP_igamma, (input, other), _shape, _dtype)
     try:
@@ -500,6 +506,17 @@ def tangent_igamma(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent_igamma(input, other, result, input_t, other_t):
+    _total = None
+    # ops/gamma/derivatives.yaml:17: _gamma_tail_moment(input, other, 1)
+    if input_t is not None:
+        _total = input_t * kernel__gamma_tail_moment(np, input, other, 1)
+    # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
+    if other_t is not None:
+        _total = plus(_total, other_t * array_helper_gamma_density(input, other))
+    return _total
+
+
 DERIVATIVE_igamma = Derivative(
     "ops/gamma/derivatives.yaml:15",
     {"input": "ops/gamma/derivatives.yaml:17", "other": "ops/gamma/derivatives.yaml:18"},
@@ -510,6 +527,7 @@ DERIVATIVE_igamma = Derivative(
     on_arrays=array_backward_igamma,
     tangent=tangent_igamma,
     tangent_origins=("ops/gamma/derivatives.yaml:17",),
+    array_tangent=array_tangent_igamma,
 )
 OP_igamma = Operator(
     "opgrad",
@@ -543,8 +561,8 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     ):
         _dtype, input, other = OP_igammac.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_igammac.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_igammac.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_igammac.detour:
         return dispatch(OP_igammac, (input, other), _shape, _dtype)
     try:
@@ -608,6 +626,17 @@ def tangent_igammac(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent_igammac(input, other, result, input_t, other_t):
+    _total = None
+    # ops/gamma/derivatives.yaml:22: -_gamma_tail_moment(input, other, 1)
+    if input_t is not None:
+        _total = -(input_t * kernel__gamma_tail_moment(np, input, other, 1))
+    # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
+    if other_t is not None:
+        _total = plus(_total, -(other_t * array_helper_gamma_density(input, other)))
+    return _total
+
+
 DERIVATIVE_igammac = Derivative(
     "ops/gamma/derivatives.yaml:20",
     {"input": "ops/gamma/derivatives.yaml:22", "other": "ops/gamma/derivatives.yaml:23"},
@@ -618,6 +647,7 @@ DERIVATIVE_igammac = Derivative(
     on_arrays=array_backward_igammac,
     tangent=tangent_igammac,
     tangent_origins=("ops/gamma/derivatives.yaml:22",),
+    array_tangent=array_tangent_igammac,
 )
 OP_igammac = Operator(
     "opgrad",
@@ -650,8 +680,8 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
     ):
         _dtype, a, x = OP__gamma_tail_moment.promote(a, x)
     _shape = a._data.shape
-    if x._data.ndim and x._data.shape != _shape:
-        _shape = OP__gamma_tail_moment.broadcast(a, x)
+    if (_other := x._data.shape) != _shape and _other:
+        _shape = OP__gamma_tail_moment.broadcast(a, x) if _shape else _other
     if a._gate.key or x._gate.key or OP__gamma_tail_moment.detour:
         return dispatch(OP__gamma_tail_moment, (a, x, power), _shape, _dtype)
     try:
@@ -741,8 +771,8 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
     ):
         _dtype, input, other = OP_special_zeta.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_special_zeta.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_special_zeta.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_special_zeta.detour:
         return dispatch(OP_special_zeta, (input, other), _shape, _dtype)
     try:
@@ -773,7 +803,7 @@ def backward_special_zeta(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/gamma/derivatives.yaml:50: zeta_slope(where(input > 1, input, nan), other)
-    _input_grad = grad * helper_zeta_slope(topic_logic.overloads_where(input > 1, input, math.nan), other) if _input_edge else None
+    _input_grad = grad * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other) if _input_edge else None
     # ops/gamma/derivatives.yaml:51: -input * special.zeta(input + 1, other)
     _other_grad = grad * (-input * op_special_zeta(input + 1, other)) if _other_edge else None
     return (_input_grad, _other_grad)
@@ -783,7 +813,7 @@ def tangent_special_zeta(input, other, result, input_t, other_t):
     _total = None
     # ops/gamma/derivatives.yaml:50: zeta_slope(where(input > 1, input, nan), other)
     if input_t is not None:
-        _total = input_t * helper_zeta_slope(topic_logic.overloads_where(input > 1, input, math.nan), other)
+        _total = input_t * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
     # ops/gamma/derivatives.yaml:51: -input * special.zeta(input + 1, other)
     if other_t is not None:
         _total = plus(_total, other_t * (-input * op_special_zeta(input + 1, other)))

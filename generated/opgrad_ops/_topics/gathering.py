@@ -104,8 +104,8 @@ def helper_fellow_factors(src, dim, index):
     places, order = topic_sorting.op_sort(index, dim)
     factors = op__gather(src, dim, order)
     first, last = (topic_scans.helper_stepped(places, dim, 1, -1) != places, topic_scans.helper_stepped(places, dim, -1, -1) != places)
-    before = topic_scans.op__recurrence(topic_logic.overloads_where(first, 0, topic_scans.helper_stepped(factors, dim, 1, 0)), first.to(src.dtype), dim, False)
-    after = topic_scans.op__recurrence(topic_logic.overloads_where(first, 0, factors), last.to(src.dtype), dim, True)
+    before = topic_scans.op__recurrence(topic_logic.op_where(first, 0, topic_scans.helper_stepped(factors, dim, 1, 0)), first.to(src.dtype), dim, False)
+    after = topic_scans.op__recurrence(topic_logic.op_where(first, 0, factors), last.to(src.dtype), dim, True)
     return op__scatter_sum(before * after, dim, order, src.shape)
 
 
@@ -377,7 +377,7 @@ def backward__scatter(grad, _edges, _saved):
     # ops/gathering/derivatives.yaml:15: grad if accumulate else _scatter(grad, dim, index, zeros_like(index, dtype=grad.dtype), False)
     _input_grad = (grad if accumulate else op__scatter(grad, dim, index, topic_factories.op_zeros_like(index, dtype=grad.dtype), False)) if _input_edge else None
     # ops/gathering/derivatives.yaml:17: _gather(grad, dim, index) if accumulate else where(_written_last(index, dim, input.shape[dim]), _gather(grad, dim, index), 0)
-    _src_grad = (op__gather(grad, dim, index) if accumulate else topic_logic.overloads_where(op__written_last(index, dim, _input_shape[dim]), op__gather(grad, dim, index), 0)) if _src_edge else None
+    _src_grad = (op__gather(grad, dim, index) if accumulate else topic_logic.op_where(op__written_last(index, dim, _input_shape[dim]), op__gather(grad, dim, index), 0)) if _src_edge else None
     return (_input_grad, _src_grad)
 
 
@@ -493,7 +493,7 @@ def tangent__scatter_product(input, dim, index, src, result, input_t, src_t):
     input_t = or_zeros(input_t, input)
     src_t = or_zeros(src_t, src)
     # ops/gathering/derivatives.yaml:36: _scatter_product(input_t, dim, index, src) + input * _scatter_sum(src_t * fellow_factors(src, dim, index), dim, index, input.shape)
-    _result_t = op__scatter_product(input_t, dim, index, src) + input * op__scatter_sum(src_t * helper_fellow_factors(src, dim, index), dim, index, input.shape)
+    _result_t = op__scatter_product(input_t, dim, index, src) + input * op__scatter_sum(src_t * helper_fellow_factors(src, dim, index), dim, index, input._data.shape)
     return _result_t
 
 
@@ -596,11 +596,11 @@ def backward__scatter_extreme(grad, _edges, _saved):
     kept = (input == result) | topic_logic.op_isnan(input)
     own = kept if include_self else op__scatter(kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED['bool']), False)
     hits = (src == op__gather(result, dim, index)) | topic_logic.op_isnan(src)
-    ties = op__scatter(topic_logic.overloads_where(own, 1, 0), dim, index, topic_logic.overloads_where(hits, 1, 0), True)
+    ties = op__scatter(topic_logic.op_where(own, 1, 0), dim, index, topic_logic.op_where(hits, 1, 0), True)
     # ops/gathering/derivatives.yaml:47: where(own, grad / ties, 0)
-    _input_grad = topic_logic.overloads_where(own, grad / ties, 0) if _input_edge else None
+    _input_grad = topic_logic.op_where(own, grad / ties, 0) if _input_edge else None
     # ops/gathering/derivatives.yaml:48: where(hits, _gather(grad / ties, dim, index), 0)
-    _src_grad = topic_logic.overloads_where(hits, op__gather(grad / ties, dim, index), 0) if _src_edge else None
+    _src_grad = topic_logic.op_where(hits, op__gather(grad / ties, dim, index), 0) if _src_edge else None
     return (_input_grad, _src_grad)
 
 
@@ -626,9 +626,9 @@ def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, 
     kept = (input == result) | topic_logic.op_isnan(input)
     own = kept if include_self else op__scatter(kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED['bool']), False)
     hits = (src == op__gather(result, dim, index)) | topic_logic.op_isnan(src)
-    ties = op__scatter(topic_logic.overloads_where(own, 1, 0), dim, index, topic_logic.overloads_where(hits, 1, 0), True)
+    ties = op__scatter(topic_logic.op_where(own, 1, 0), dim, index, topic_logic.op_where(hits, 1, 0), True)
     # ops/gathering/derivatives.yaml:51: _scatter(where(own, input_t, 0), dim, index, where(hits, src_t, 0), True) / ties
-    _result_t = op__scatter(topic_logic.overloads_where(own, input_t, 0), dim, index, topic_logic.overloads_where(hits, src_t, 0), True) / ties
+    _result_t = op__scatter(topic_logic.op_where(own, input_t, 0), dim, index, topic_logic.op_where(hits, src_t, 0), True) / ties
     return _result_t
 
 
@@ -757,11 +757,11 @@ def on_arrays_gather(xp, input, dim, index, sparse_grad):
 def composite_gather(input, dim, index, sparse_grad):
     # ops/gathering/ops.yaml:99: composite
     if not index.numel():
-        return topic_views.op_reshape(topic_views.op_reshape(input, input.numel())[:0], index.shape).clone()
+        return topic_views.op_reshape(topic_views.op_reshape(input, input.numel())[:0], index._data.shape).clone()
     source, positions = (helper_as_vector(input), helper_as_vector(index))
     gathering.check_fit(positions.shape, source.shape, 'input', dim)
     picked = op__gather(source, dim, positions)
-    return picked if index.ndim else topic_views.op_reshape(picked, ())
+    return picked if index._data.ndim else topic_views.op_reshape(picked, ())
 
 
 OP_gather = Operator(
@@ -805,7 +805,7 @@ def op_take_along_dim(
     if not indices.dtype is NAMED['int64']:
         raise OP_take_along_dim.refusal("the indices must be int64, got {}".format(indices.dtype))
     # ops/gathering/ops.yaml:119: dim is None or input.ndim == indices.ndim
-    if not (dim is None or input.ndim == indices.ndim):
+    if not (dim is None or input._data.ndim == indices._data.ndim):
         raise OP_take_along_dim.refusal("the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim))
     if OP_take_along_dim.detour:
         return dispatch(OP_take_along_dim, (input, indices, dim), None, None)
@@ -822,10 +822,10 @@ def composite_take_along_dim(input, indices, dim):
     source, indices = (helper_as_vector(input), helper_as_vector(indices))
     length = source.shape[dim]
     common = patterns.broadcast_shapes(*[gathering.with_length(x.shape, dim, 1) for x in (source, indices)])
-    positions = topic_logic.overloads_where(indices < 0, indices + length, indices)
+    positions = topic_logic.op_where(indices < 0, indices + length, indices)
     positions = positions.expand(gathering.with_length(common, dim, -1))
     picked = op__gather(source.expand(gathering.with_length(common, dim, length)), dim, positions)
-    return picked if input.ndim else topic_views.op_reshape(picked, ())
+    return picked if input._data.ndim else topic_views.op_reshape(picked, ())
 
 
 OP_take_along_dim = Operator(
@@ -956,7 +956,7 @@ def in_place_scatter_value(
 
 def composite_scatter_value(input, dim, index, value, reduce):
     # ops/gathering/ops.yaml:160: composite
-    return helper_scattered(input, dim, index, input.new_full((), value).expand(index.shape), helper_reduction_named(reduce))
+    return helper_scattered(input, dim, index, input.new_full((), value).expand(index._data.shape), helper_reduction_named(reduce))
 
 
 OP_scatter_value = Operator(

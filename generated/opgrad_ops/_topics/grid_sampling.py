@@ -23,7 +23,7 @@ from . import views as topic_views
 
 def helper_held_inside(place, length):
     # ops/grid_sampling/ops.yaml:3: held_inside
-    return topic_logic.overloads_where(place <= 0, 0, topic_logic.overloads_where(place >= length - 1, length - 1, place))
+    return topic_logic.op_where(place <= 0, 0, topic_logic.op_where(place >= length - 1, length - 1, place))
 
 
 def array_helper_held_inside(place, length):
@@ -39,7 +39,7 @@ def helper_padded_place(place, length, padding_mode, corners):
         edge, span = (0, length - 1) if corners else (-0.5, length)
         lap = place - edge
         lap = lap - 2 * span * topic_rounding.op_floor(lap.detach() / (2 * span))
-        place = topic_logic.overloads_where(lap < span, lap, 2 * span - lap) + edge
+        place = topic_logic.op_where(lap < span, lap, 2 * span - lap) + edge
     return helper_held_inside(place, length)
 
 
@@ -115,10 +115,10 @@ def op_nn_functional_grid_sample(
     if not padding_mode in ('zeros', 'border', 'reflection'):
         raise OP_nn_functional_grid_sample.refusal("`padding_mode` must be 'zeros', 'border' or 'reflection', got {}".format(padding_mode), ValueError)
     # ops/grid_sampling/ops.yaml:62: input.ndim in (4, 5) and 0 not in input.shape[2:]
-    if not (input.ndim in (4, 5) and 0 not in input.shape[2:]):
+    if not (input._data.ndim in (4, 5) and 0 not in input._data.shape[2:]):
         raise OP_nn_functional_grid_sample.refusal("expected 4 or 5 dimensions, none empty after the channels, got shape {}".format(tuple(input.shape)))
     # ops/grid_sampling/ops.yaml:64: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) == (len(input), input.ndim - 2)
-    if not (grid.ndim == input.ndim and (len(grid), grid.shape[-1]) == (len(input), input.ndim - 2)):
+    if not (grid._data.ndim == input._data.ndim and (len(grid), grid._data.shape[-1]) == (len(input), input._data.ndim - 2)):
         raise OP_nn_functional_grid_sample.refusal("a grid of shape {} does not suit an input of shape {}".format(tuple(grid.shape), tuple(input.shape)))
     if OP_nn_functional_grid_sample.detour:
         return dispatch(OP_nn_functional_grid_sample, (input, grid, mode, padding_mode, align_corners), None, None)
@@ -130,8 +130,8 @@ def op_nn_functional_grid_sample(
 
 def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_corners):
     # ops/grid_sampling/ops.yaml:67: composite
-    size, samples = (input.shape[2:], len(input))
-    points = topic_views.op_reshape(grid, (samples, 1, math.prod(grid.shape[1:-1]), len(size)))
+    size, samples = (input._data.shape[2:], len(input))
+    points = topic_views.op_reshape(grid, (samples, 1, math.prod(grid._data.shape[1:-1]), len(size)))
     points = points.float() if grid.dtype is NAMED['float16'] else points
     planes, outside, axes = (topic_tiling.op_constant_pad_nd(topic_views.op_flatten(input, 2), (0, 1)), math.prod(size), [])
     for axis, length in enumerate(size):
@@ -139,10 +139,10 @@ def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_c
         coordinate = points[..., -1 - axis]
         for place, weight in helper_neighbours(coordinate, length, mode, padding_mode, align_corners):
             inside = (place >= 0) & (place < length)
-            taps.append((topic_logic.overloads_where(inside, place.long() * pitch, outside), weight))
+            taps.append((topic_logic.op_where(inside, place.long() * pitch, outside), weight))
         axes.append(taps)
     result = helper_read_between(planes, axes, 0).to(input.dtype)
-    return topic_views.op_reshape(result, (*input.shape[:2], *grid.shape[1:-1]))
+    return topic_views.op_reshape(result, (*input._data.shape[:2], *grid._data.shape[1:-1]))
 
 
 OP_nn_functional_grid_sample = Operator(
@@ -183,7 +183,7 @@ def op_nn_functional_affine_grid(
     if not builtins.min(size) > 0:
         raise OP_nn_functional_affine_grid.refusal("`size` must be positive, got {}".format(size), ValueError)
     # ops/grid_sampling/ops.yaml:97: theta.shape == (size[0], len(size) - 2, len(size) - 1)
-    if not theta.shape == (size[0], len(size) - 2, len(size) - 1):
+    if not theta._data.shape == (size[0], len(size) - 2, len(size) - 1):
         raise OP_nn_functional_affine_grid.refusal("a `theta` of shape {} does not suit a size of {}".format(tuple(theta.shape), size), ValueError)
     if OP_nn_functional_affine_grid.detour:
         return dispatch(OP_nn_functional_affine_grid, (theta, size, align_corners), None, None)

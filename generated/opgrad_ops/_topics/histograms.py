@@ -54,7 +54,7 @@ def helper_binned(points, edges, weight, density):
         cells = cells * (len(marks) - 1) + topic_searching.op__search(marks[1:-1], column, True)
         inside = (column >= marks[0]) & (column <= marks[-1]) & inside
     size = [len(marks) - 1 for marks in edges]
-    mass = topic_logic.overloads_where(inside, 1, 0) if weight is None else topic_logic.overloads_where(inside, weight, 0)
+    mass = topic_logic.op_where(inside, 1, 0) if weight is None else topic_logic.op_where(inside, weight, 0)
     counts = topic_selecting.op__index_total(topic_views.op_flatten(mass), 0, topic_views.op_flatten(cells), (math.prod(size),))
     hist = topic_views.op_reshape(counts, size).to(points.dtype)
     if density:
@@ -119,10 +119,10 @@ def op_bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0
     if type(minlength) is not int:
         minlength = OP_bincount.convert("minlength", minlength)
     # ops/histograms/ops.yaml:39: input.ndim == 1 and input.dtype in (uint8, int8, int16, int32, int64)
-    if not (input.ndim == 1 and input.dtype in (NAMED['uint8'], NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'])):
+    if not (input._data.ndim == 1 and input.dtype in (NAMED['uint8'], NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'])):
         raise OP_bincount.refusal("the input must be a vector of integers, got {} of shape {}".format(input.dtype, tuple(input.shape)))
     # ops/histograms/ops.yaml:41: weights is None or weights.shape == input.shape
-    if not (weights is None or weights.shape == input.shape):
+    if not (weights is None or weights._data.shape == input._data.shape):
         raise OP_bincount.refusal("the weights must have the shape {}".format(tuple(input.shape)))
     # ops/histograms/ops.yaml:42: minlength >= 0
     if not minlength >= 0:
@@ -403,13 +403,13 @@ def op_histogramdd(
     if type(density) is not bool:
         density = OP_histogramdd.convert("density", density)
     # ops/histograms/ops.yaml:103: input.ndim >= 2
-    if not input.ndim >= 2:
+    if not input._data.ndim >= 2:
         raise OP_histogramdd.refusal("the points need at least 2 dimensions, got {}".format(input.ndim))
     # ops/histograms/ops.yaml:104: len(bins) in (1, input.shape[-1])
-    if not len(bins) in (1, input.shape[-1]):
+    if not len(bins) in (1, input._data.shape[-1]):
         raise OP_histogramdd.refusal("{} does not fit {} coordinates".format(bins, input.shape[-1]))
     # ops/histograms/ops.yaml:105: range is None or len(range) == 2 * input.shape[-1]
-    if not (range is None or len(range) == 2 * input.shape[-1]):
+    if not (range is None or len(range) == 2 * input._data.shape[-1]):
         raise OP_histogramdd.refusal("`range` must hold two numbers for each coordinate")
     if OP_histogramdd.detour:
         return dispatch(OP_histogramdd, (input, bins, range, weight, density), None, None)
@@ -421,7 +421,7 @@ def op_histogramdd(
 
 def composite_histogramdd(input, bins, range, weight, density):
     # ops/histograms/ops.yaml:107: composite
-    columns = zip(topic_joining.op_unbind(input, -1), bins * input.shape[-1])
+    columns = zip(topic_joining.op_unbind(input, -1), bins * input._data.shape[-1])
     edges = [op__even_edges(x, n, range and range[2 * at:2 * at + 2]) for at, (x, n) in enumerate(columns)]
     return op_histogramdd_edges(input, edges, weight=weight, density=density)
 
@@ -459,7 +459,7 @@ def op_histogramdd_edges(
     if type(density) is not bool:
         density = OP_histogramdd_edges.convert("density", density)
     # ops/histograms/ops.yaml:118: input.ndim >= 2
-    if not input.ndim >= 2:
+    if not input._data.ndim >= 2:
         raise OP_histogramdd_edges.refusal("the points need at least 2 dimensions, got {}".format(input.ndim))
     if OP_histogramdd_edges.detour:
         return dispatch(OP_histogramdd_edges, (input, bins, range, weight, density), None, None)

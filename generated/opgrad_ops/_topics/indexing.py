@@ -95,7 +95,7 @@ def helper_survivors(grad, indices):
     order = topic_factories.op_arange(math.prod(leading), device=grad.device).reshape(leading)
     board = topic_factories.op_zeros(grad.shape[:len(indices)], dtype=NAMED['int64'], device=grad.device)
     survives = op__index(op__index_put(board, indices, order, False), indices) == order
-    return topic_logic.overloads_where(survives.reshape(leading + (1,) * (grad.ndim - len(indices))), picked, 0)
+    return topic_logic.op_where(survives.reshape(leading + (1,) * (grad.ndim - len(indices))), picked, 0)
 
 
 # ops/indexing/ops.yaml:45, Tensor.__getitem__
@@ -118,7 +118,7 @@ def composite_Tensor___getitem__(input, key):
     # ops/indexing/ops.yaml:48: composite
     if type(key) is int:
         return topic_views.op__slice(input, (key, ...))
-    basic, indices = keys.split(key, input.ndim)
+    basic, indices = keys.split(key, input._data.ndim)
     view = topic_views.op__slice(input, basic)
     if not indices:
         return view
@@ -159,11 +159,11 @@ def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> T
 
 def composite_Tensor___setitem__(input, key, value):
     # ops/indexing/ops.yaml:74: composite
-    basic, indices = keys.split(key, input.ndim)
+    basic, indices = keys.split(key, input._data.ndim)
     view = topic_views.op__slice(input, basic)
     if not indices:
         view.copy_(helper_trimmed(value, view.ndim))
-    elif len(indices) == 1 and indices[0].dtype is NAMED['bool'] and (not value.ndim) and (indices[0].shape == view.shape):
+    elif len(indices) == 1 and indices[0].dtype is NAMED['bool'] and (not value._data.ndim) and (indices[0].shape == view.shape):
         view.masked_fill_(indices[0], value)
     else:
         view.index_put_(indices, value)
@@ -228,7 +228,7 @@ def composite_index_put(input, indices, values, accumulate):
         raise IndexError('there must be at least one index')
     front = helper_to_front(input, dims)
     picked = shapes.picked(front.shape, [each.shape for each in positions])
-    source, destination = helper_landing(dims, len(picked) - input.ndim + len(dims))
+    source, destination = helper_landing(dims, len(picked) - input._data.ndim + len(dims))
     landed = [picked[axis] for axis in shapes.moved(len(picked), source, destination)]
     spread = topic_views.op_movedim(helper_trimmed(values, len(landed)).to(input.device).expand(landed), destination, source)
     written = op__index_put(front, positions, spread, accumulate)
@@ -683,7 +683,7 @@ def composite_put(input, index, source, accumulate):
     # ops/indexing/ops.yaml:182: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(flat, [topic_views.op_reshape(index, count)], topic_views.op_reshape(source, count), accumulate)
-    return topic_views.op_reshape(written, input.shape)
+    return topic_views.op_reshape(written, input._data.shape)
 
 
 OP_put = Operator(

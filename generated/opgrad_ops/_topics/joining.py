@@ -207,8 +207,8 @@ def op_stack(
         and all([_item._data.dtype is _dtype for _item in tensors])
     ):
         _dtype, tensors = OP_stack.promote(tensors)
-    if not 0 <= dim < tensors[0].ndim + 1 if tensors else 1:
-        dim = OP_stack.wrap_dim("dim", dim, tensors[0].ndim + 1 if tensors else 1)
+    if not 0 <= dim < (tensors[0].ndim + 1 if tensors else 1):
+        dim = OP_stack.wrap_dim("dim", dim, (tensors[0].ndim + 1 if tensors else 1))
     try:
         _shape = shape_stack(tensors, dim)
     except Exception as _error:
@@ -250,6 +250,13 @@ def backward_stack(grad, _edges, _saved):
     return (*_tensors_grad,)
 
 
+def array_backward_stack(grad, _edges, _saved):
+    dim, = _saved
+    # ops/joining/derivatives.yaml:8: [_slice(grad, shapes.key_along(dim, at)) for at in range(grad.shape[dim])]
+    _tensors_grad = [grad[shapes.key_along(dim, at)] for at in range(grad.shape[dim])]
+    return (*_tensors_grad,)
+
+
 def tangent_stack(tensors, dim, result, tensors_t):
     # ops/joining/derivatives.yaml:9: linear
     tensors_t = or_zeros(tensors_t, tensors)
@@ -262,6 +269,7 @@ DERIVATIVE_stack = Derivative(
     saved=("dim",),
     save=save_stack,
     backward=backward_stack,
+    on_arrays=array_backward_stack,
     linearity="linear",
     tangent=tangent_stack,
     tangent_origins=("ops/joining/derivatives.yaml:9",),
@@ -301,7 +309,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
     if not 0 <= dim < input._data.ndim:
         dim = OP_unbind.wrap_dim("dim", dim, input._data.ndim)
     # ops/joining/ops.yaml:42: input.ndim > 0
-    if not input.ndim > 0:
+    if not input._data.ndim > 0:
         raise OP_unbind.refusal("a 0-d tensor has no dimension to unbind", IndexError)
     if OP_unbind.detour:
         return dispatch(OP_unbind, (input, dim), None, None)
@@ -313,7 +321,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
 
 def composite_unbind(input, dim):
     # ops/joining/ops.yaml:43: composite
-    return tuple([topic_views.op__slice(input, shapes.key_along(dim, at)) for at in range(input.shape[dim])])
+    return tuple([topic_views.op__slice(input, shapes.key_along(dim, at)) for at in range(input._data.shape[dim])])
 
 
 OP_unbind = Operator(
@@ -374,7 +382,7 @@ def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
     input = _level.stacked(input)
     # ops/joining/ops.yaml:56: batch
-    return op_flip(input, [dim + 1 for dim in dims if input.ndim > 1])
+    return op_flip(input, [dim + 1 for dim in dims if input._data.ndim > 1])
 
 
 def save_flip(_edges, input, dims, result):

@@ -54,8 +54,8 @@ def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     ):
         _dtype, input, other = OP_eq.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_eq.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_eq.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_eq.detour:
         return dispatch(OP_eq, (input, other), _shape, _dtype)
@@ -66,7 +66,9 @@ def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
             result = quiet().run(OP_eq.run_large, kernel_eq, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_eq.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_eq.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -119,8 +121,8 @@ def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     ):
         _dtype, input, other = OP_ne.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_ne.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_ne.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_ne.detour:
         return dispatch(OP_ne, (input, other), _shape, _dtype)
@@ -131,7 +133,9 @@ def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
             result = quiet().run(OP_ne.run_large, kernel_ne, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_ne.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_ne.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -184,8 +188,8 @@ def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     ):
         _dtype, input, other = OP_lt.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_lt.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_lt.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_lt.detour:
         return dispatch(OP_lt, (input, other), _shape, _dtype)
@@ -196,7 +200,9 @@ def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
             result = quiet().run(OP_lt.run_large, kernel_lt, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_lt.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_lt.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -248,8 +254,8 @@ def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     ):
         _dtype, input, other = OP_le.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_le.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_le.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_le.detour:
         return dispatch(OP_le, (input, other), _shape, _dtype)
@@ -260,7 +266,9 @@ def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
             result = quiet().run(OP_le.run_large, kernel_le, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_le.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_le.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -312,8 +320,8 @@ def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     ):
         _dtype, input, other = OP_gt.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_gt.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_gt.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_gt.detour:
         return dispatch(OP_gt, (input, other), _shape, _dtype)
@@ -324,7 +332,9 @@ def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
             result = quiet().run(OP_gt.run_large, kernel_gt, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_gt.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_gt.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -376,8 +386,8 @@ def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     ):
         _dtype, input, other = OP_ge.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_ge.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_ge.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_ge.detour:
         return dispatch(OP_ge, (input, other), _shape, _dtype)
@@ -388,7 +398,9 @@ def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
             result = quiet().run(OP_ge.run_large, kernel_ge, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_ge.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_ge.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -440,8 +452,8 @@ def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
     ):
         _dtype, input, other = OP_logical_and.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_logical_and.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_logical_and.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_logical_and.detour:
         return dispatch(OP_logical_and, (input, other), _shape, _dtype)
@@ -452,7 +464,9 @@ def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
             result = quiet().run(OP_logical_and.run_large, kernel_logical_and, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_logical_and.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_logical_and.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -509,8 +523,8 @@ def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     ):
         _dtype, input, other = OP_logical_or.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_logical_or.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_logical_or.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_logical_or.detour:
         return dispatch(OP_logical_or, (input, other), _shape, _dtype)
@@ -521,7 +535,9 @@ def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
             result = quiet().run(OP_logical_or.run_large, kernel_logical_or, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_logical_or.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_logical_or.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -578,8 +594,8 @@ def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
     ):
         _dtype, input, other = OP_logical_xor.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_logical_xor.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_logical_xor.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_logical_xor.detour:
         return dispatch(OP_logical_xor, (input, other), _shape, _dtype)
@@ -590,7 +606,9 @@ def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
             result = quiet().run(OP_logical_xor.run_large, kernel_logical_xor, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_logical_xor.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_logical_xor.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -656,7 +674,9 @@ def op_logical_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_logical_not.run_large, kernel_logical_not, _shape, input._data)
     except Exception as _error:
         raise OP_logical_not.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_logical_not.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -709,15 +729,17 @@ def op_bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
     ):
         _dtype, input, other = OP_bitwise_and.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_bitwise_and.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_bitwise_and.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_bitwise_and.detour:
         return dispatch(OP_bitwise_and, (input, other), _shape, _dtype)
     try:
         result = quiet().run(np.bitwise_and, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_and.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_bitwise_and.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -767,15 +789,17 @@ def op_bitwise_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     ):
         _dtype, input, other = OP_bitwise_or.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_bitwise_or.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_bitwise_or.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_bitwise_or.detour:
         return dispatch(OP_bitwise_or, (input, other), _shape, _dtype)
     try:
         result = quiet().run(np.bitwise_or, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_or.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_bitwise_or.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -825,15 +849,17 @@ def op_bitwise_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
     ):
         _dtype, input, other = OP_bitwise_xor.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_bitwise_xor.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_bitwise_xor.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_bitwise_xor.detour:
         return dispatch(OP_bitwise_xor, (input, other), _shape, _dtype)
     try:
         result = quiet().run(np.bitwise_xor, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_xor.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_bitwise_xor.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -888,7 +914,9 @@ def op_bitwise_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = quiet().run(np.invert, input._data)
     except Exception as _error:
         raise OP_bitwise_not.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_bitwise_not.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -945,7 +973,9 @@ def op_isnan(input: Tensor | complex) -> Tensor:
             result = quiet().run(OP_isnan.run_large, kernel_isnan, _shape, input._data)
     except Exception as _error:
         raise OP_isnan.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_isnan.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -999,7 +1029,9 @@ def op_isinf(input: Tensor | complex) -> Tensor:
             result = quiet().run(OP_isinf.run_large, kernel_isinf, _shape, input._data)
     except Exception as _error:
         raise OP_isinf.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_isinf.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1053,7 +1085,9 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
             result = quiet().run(OP_isfinite.run_large, kernel_isfinite, _shape, input._data)
     except Exception as _error:
         raise OP_isfinite.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_isfinite.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1145,9 +1179,9 @@ def backward_where(grad, _edges, _saved):
     condition, = _saved
     _input_edge, _other_edge = _edges
     # ops/logic/derivatives.yaml:3: where(condition, grad, 0)
-    _input_grad = overloads_where(condition, grad, 0) if _input_edge else None
+    _input_grad = op_where(condition, grad, 0) if _input_edge else None
     # ops/logic/derivatives.yaml:4: where(condition, 0, grad)
-    _other_grad = overloads_where(condition, 0, grad) if _other_edge else None
+    _other_grad = op_where(condition, 0, grad) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -1266,7 +1300,7 @@ def op_Tensor_where(input: Tensor, condition: Tensor, other: Any) -> Tensor:
 
 def composite_Tensor_where(input, condition, other):
     # ops/logic/ops.yaml:179: composite
-    return overloads_where(condition, input, other)
+    return op_where(condition, input, other)
 
 
 OP_Tensor_where = Operator(
@@ -1295,7 +1329,7 @@ def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tens
         OP_masked_fill.require("mask", mask, "bool")
     value = OP_masked_fill.follow("value", value, _dtype)
     # ops/logic/ops.yaml:189: value.ndim == 0
-    if not value.ndim == 0:
+    if not value._data.ndim == 0:
         raise OP_masked_fill.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP_masked_fill.detour:
         return dispatch(OP_masked_fill, (input, mask, value), None, None)
@@ -1318,7 +1352,7 @@ def on_arrays_masked_fill(xp, input, mask, value):
 
 def composite_masked_fill(input, mask, value):
     # ops/logic/ops.yaml:190: composite
-    return overloads_where(mask, value, input)
+    return op_where(mask, value, input)
 
 
 OP_masked_fill = Operator(

@@ -147,7 +147,7 @@ def composite_nn_functional_hinge_embedding_loss(
     reduction,
 ):
     # ops/margin_losses/ops.yaml:26: composite
-    losses = topic_logic.overloads_where(target != 1, topic_arithmetic.op_clamp(margin - input, 0), 0) + topic_logic.overloads_where(target != -1, input, 0)
+    losses = topic_logic.op_where(target != 1, topic_arithmetic.op_clamp(margin - input, 0), 0) + topic_logic.op_where(target != -1, input, 0)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -191,7 +191,7 @@ def op_nn_functional_margin_ranking_loss(
     if type(reduction) is not str:
         reduction = OP_nn_functional_margin_ranking_loss.convert("reduction", reduction)
     # ops/margin_losses/ops.yaml:40: input1.ndim == input2.ndim == target.ndim
-    if not input1.ndim == input2.ndim == target.ndim:
+    if not input1._data.ndim == input2._data.ndim == target._data.ndim:
         raise OP_nn_functional_margin_ranking_loss.refusal("the tensors must have one rank, got shapes {}, {} and {}".format(tuple(input1.shape), tuple(input2.shape), tuple(target.shape)))
     if OP_nn_functional_margin_ranking_loss.detour:
         return dispatch(OP_nn_functional_margin_ranking_loss, (input1, input2, target, margin, size_average, reduce, reduction), None, None)
@@ -256,7 +256,7 @@ def op_nn_functional_cosine_embedding_loss(
     ):
         _dtype, input1, input2 = OP_nn_functional_cosine_embedding_loss.promote(input1, input2)
     # ops/margin_losses/ops.yaml:59: target.ndim < 2 and input1.ndim == input2.ndim == target.ndim + 1
-    if not (target.ndim < 2 and input1.ndim == input2.ndim == target.ndim + 1):
+    if not (target._data.ndim < 2 and input1._data.ndim == input2._data.ndim == target._data.ndim + 1):
         raise OP_nn_functional_cosine_embedding_loss.refusal("the inputs must be (N, D) for a target (N), or (D) for a 0-d one, got {}, {} and {}".format(tuple(input1.shape), tuple(input2.shape), tuple(target.shape)))
     if OP_nn_functional_cosine_embedding_loss.detour:
         return dispatch(OP_nn_functional_cosine_embedding_loss, (input1, input2, target, margin, size_average, reduce, reduction), None, None)
@@ -278,7 +278,7 @@ def composite_nn_functional_cosine_embedding_loss(
     # ops/margin_losses/ops.yaml:63: composite
     first, second = (topic_elementary.op_sqrt(topic_reductions.op_sum(each * each, -1) + 1e-12) for each in (input1, input2))
     cosine = topic_reductions.op_sum(input1 * input2, -1) / (first * second)
-    losses = topic_logic.overloads_where(target == 1, 1 - cosine, topic_logic.overloads_where(target == -1, topic_arithmetic.op_clamp(cosine - margin, 0), 0))
+    losses = topic_logic.op_where(target == 1, 1 - cosine, topic_logic.op_where(target == -1, topic_arithmetic.op_clamp(cosine - margin, 0), 0))
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -332,7 +332,7 @@ def op_nn_functional_multi_margin_loss(
     if not p in (1, 2):
         raise OP_nn_functional_multi_margin_loss.refusal("p must be 1 or 2, got {}".format(p), ValueError)
     # ops/margin_losses/ops.yaml:85: weight is None or weight.ndim == 1
-    if not (weight is None or weight.ndim == 1):
+    if not (weight is None or weight._data.ndim == 1):
         raise OP_nn_functional_multi_margin_loss.refusal("the weight must be a vector, got {}".format(tuple(weight.shape)), ValueError)
     if OP_nn_functional_multi_margin_loss.detour:
         return dispatch(OP_nn_functional_multi_margin_loss, (input, target, p, margin, weight, size_average, reduce, reduction), None, None)
@@ -355,15 +355,15 @@ def composite_nn_functional_multi_margin_loss(
     # ops/margin_losses/ops.yaml:88: composite
     rows = helper_score_rows(input, target)
     classes, right = (topic_class_losses.helper_class_count(rows, weight), topic_views.op_flatten(target))
-    if target.ndim > 1 or len(right) != len(rows):
-        raise RuntimeError(f'{len(rows)} samples need as many targets, got {tuple(target.shape)}')
+    if target._data.ndim > 1 or len(right) != len(rows):
+        raise RuntimeError(f'{len(rows)} samples need as many targets, got {tuple(target._data.shape)}')
     no_class = -2 ** 63
     excess = topic_activations.op_nn_functional_relu(rows + (margin - topic_class_losses.op__pick_class(rows, right, no_class))[:, None])
     wrong = right[:, None] != topic_factories.op_arange(classes, device=input.device)
-    losses = topic_reductions.op_mean(topic_logic.overloads_where(wrong, excess if p == 1 else excess * excess, 0), 1)
+    losses = topic_reductions.op_mean(topic_logic.op_where(wrong, excess if p == 1 else excess * excess, 0), 1)
     if weight is not None:
         losses = losses * topic_class_losses.helper_target_weights(right, weight, no_class)
-    return topic_class_losses.helper_reduced_loss(losses if target.ndim else losses[0], reduction, size_average, reduce)
+    return topic_class_losses.helper_reduced_loss(losses if target._data.ndim else losses[0], reduction, size_average, reduce)
 
 
 OP_nn_functional_multi_margin_loss = Operator(
@@ -415,12 +415,12 @@ def op_nn_functional_multilabel_margin_loss(
 def composite_nn_functional_multilabel_margin_loss(input, target, size_average, reduce, reduction):
     # ops/margin_losses/ops.yaml:119: composite
     rows = helper_score_rows(input, target)
-    if target.shape != input.shape and (not (input.ndim < 2 and target.numel() == input.numel() == 1)):
-        raise RuntimeError(f'the target must have shape {tuple(input.shape)}, got {tuple(target.shape)}')
+    if target._data.shape != input._data.shape and (not (input._data.ndim < 2 and target.numel() == input.numel() == 1)):
+        raise RuntimeError(f'the target must have shape {tuple(input._data.shape)}, got {tuple(target._data.shape)}')
     slopes = op__margin_violations(rows, topic_views.op_reshape(target, rows.shape))
-    scores = topic_logic.overloads_where(topic_logic.op_isinf(rows) & (slopes == 0), 0, rows).double()
+    scores = topic_logic.op_where(topic_logic.op_isinf(rows) & (slopes == 0), 0, rows).double()
     losses = topic_reductions.op_mean(slopes * scores + topic_arithmetic.op_clamp(slopes, 0), 1).to(input.dtype)
-    return topic_class_losses.helper_reduced_loss(losses if input.ndim == 2 else losses[0], reduction, size_average, reduce)
+    return topic_class_losses.helper_reduced_loss(losses if input._data.ndim == 2 else losses[0], reduction, size_average, reduce)
 
 
 OP_nn_functional_multilabel_margin_loss = Operator(
@@ -467,7 +467,7 @@ def op_nn_functional_triplet_margin_with_distance_loss(
     if not margin > 0:
         raise OP_nn_functional_triplet_margin_with_distance_loss.refusal("the margin must be positive, got {}".format(margin), ValueError)
     # ops/margin_losses/ops.yaml:149: anchor.ndim == positive.ndim == negative.ndim
-    if not anchor.ndim == positive.ndim == negative.ndim:
+    if not anchor._data.ndim == positive._data.ndim == negative._data.ndim:
         raise OP_nn_functional_triplet_margin_with_distance_loss.refusal("the tensors must have one rank, got shapes {}, {} and {}".format(tuple(anchor.shape), tuple(positive.shape), tuple(negative.shape)))
     if OP_nn_functional_triplet_margin_with_distance_loss.detour:
         return dispatch(OP_nn_functional_triplet_margin_with_distance_loss, (anchor, positive, negative, distance_function, margin, swap, reduction), None, None)

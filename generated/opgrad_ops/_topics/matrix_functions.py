@@ -55,7 +55,7 @@ def helper_tolerances(A, atol, rtol):
         return (zero, zero)
     absolute = zero + (0 if atol is None else atol)
     default = zero + spectra.epsilon(A.dtype) * builtins.max(A.shape[-2:])
-    relative = topic_logic.overloads_where(absolute > 0, 0, default) if rtol is None else zero + rtol
+    relative = topic_logic.op_where(absolute > 0, 0, default) if rtol is None else zero + rtol
     if absolute.is_complex() or relative.is_complex():
         raise RuntimeError('a tolerance must be real')
     return (absolute, relative)
@@ -76,7 +76,7 @@ def helper_pseudoinverse_change(A, P, change, exact):
     inner = P @ change
     left, right = (P @ P.mH @ change.mH, inner.mH @ P)
     total = left - left @ A @ P + right - P @ A @ right - inner @ P
-    return total * topic_logic.overloads_where(exact, 1, math.nan)[..., None, None]
+    return total * topic_logic.op_where(exact, 1, math.nan)[..., None, None]
 
 
 # ops/matrix_functions/ops.yaml:21, linalg.matrix_exp
@@ -213,7 +213,7 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
     if out is not None:
         return write_out(OP_linalg_matrix_power.name, out, op_linalg_matrix_power(A, n))
     # ops/matrix_functions/ops.yaml:42: A.ndim >= 2 and A.shape[-2] == A.shape[-1]
-    if not (A.ndim >= 2 and A.shape[-2] == A.shape[-1]):
+    if not (A._data.ndim >= 2 and A._data.shape[-2] == A._data.shape[-1]):
         raise OP_linalg_matrix_power.refusal("expected square matrices, got shape {}".format(tuple(A.shape)))
     if OP_linalg_matrix_power.detour:
         return dispatch(OP_linalg_matrix_power, (A, n), None, None)
@@ -226,7 +226,7 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
 def composite_linalg_matrix_power(A, n):
     # ops/matrix_functions/ops.yaml:44: composite
     if n == 0:
-        return topic_logic.overloads_where(topic_factories.op_ones((), dtype=NAMED['bool'], device=A.device), topic_solvers.helper_identity_like(A, *A.shape[-2:]), A)
+        return topic_logic.op_where(topic_factories.op_ones((), dtype=NAMED['bool'], device=A.device), topic_solvers.helper_identity_like(A, *A._data.shape[-2:]), A)
     base = topic_solvers.op__inverse(A, True) if n < 0 else A
     power = base
     for digit in bin(builtins.abs(n))[3:]:
@@ -389,7 +389,7 @@ def op_linalg_pinv(
     if out is not None:
         return write_out(OP_linalg_pinv.name, out, op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol))
     # ops/matrix_functions/ops.yaml:74: A.ndim >= 2
-    if not A.ndim >= 2:
+    if not A._data.ndim >= 2:
         raise OP_linalg_pinv.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
     # ops/matrix_functions/ops.yaml:75: A.is_floating_point() or A.is_complex()
     if not (A.is_floating_point() or A.is_complex()):
@@ -398,7 +398,7 @@ def op_linalg_pinv(
     if not (rcond is None or rtol is None):
         raise OP_linalg_pinv.refusal("give `rcond` or `rtol`, not both")
     # ops/matrix_functions/ops.yaml:77: not hermitian or A.shape[-2] == A.shape[-1]
-    if not (not hermitian or A.shape[-2] == A.shape[-1]):
+    if not (not hermitian or A._data.shape[-2] == A._data.shape[-1]):
         raise OP_linalg_pinv.refusal("a Hermitian matrix is square, got shape {}".format(tuple(A.shape)))
     if OP_linalg_pinv.detour:
         return dispatch(OP_linalg_pinv, (A, rcond, hermitian, atol, rtol), None, None)
@@ -480,7 +480,7 @@ def op_linalg_matrix_rank(
     if out is not None:
         return write_out(OP_linalg_matrix_rank.name, out, op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol))
     # ops/matrix_functions/ops.yaml:96: A.ndim >= 2
-    if not A.ndim >= 2:
+    if not A._data.ndim >= 2:
         raise OP_linalg_matrix_rank.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
     # ops/matrix_functions/ops.yaml:97: tol is None or (atol is None and rtol is None)
     if not (tol is None or (atol is None and rtol is None)):
@@ -536,7 +536,7 @@ def op_linalg_lstsq(
     ):
         _dtype, A, B = OP_linalg_lstsq.promote(A, B)
     # ops/matrix_functions/ops.yaml:116: A.ndim >= 2 and A.ndim - B.ndim in (0, 1)
-    if not (A.ndim >= 2 and A.ndim - B.ndim in (0, 1)):
+    if not (A._data.ndim >= 2 and A._data.ndim - B._data.ndim in (0, 1)):
         raise OP_linalg_lstsq.refusal("the shapes {} and {} do not form a system".format(tuple(A.shape), tuple(B.shape)))
     # ops/matrix_functions/ops.yaml:117: driver in (None, "gels", "gelsy", "gelsd", "gelss")
     if not driver in (None, 'gels', 'gelsy', 'gelsd', 'gelss'):
@@ -551,12 +551,12 @@ def op_linalg_lstsq(
 
 def composite_linalg_lstsq(A, B, rcond, driver):
     # ops/matrix_functions/ops.yaml:119: composite
-    vectors = B.ndim == 1 or B.shape == A.shape[:-1]
+    vectors = B._data.ndim == 1 or B._data.shape == A._data.shape[:-1]
     sides = B[..., None] if vectors else B
     inverted, count, _ = op__pinv(A, *helper_tolerances(A, None, None if driver == 'gels' else rcond), False)
     found = topic_products.op__matmul(inverted, sides)
     squares = values = topic_factories.op_zeros(0, dtype=A.dtype.to_real(), device=A.device)
-    if driver not in (None, 'gelsy') and A.shape[-2] > A.shape[-1]:
+    if driver not in (None, 'gelsy') and A._data.shape[-2] > A._data.shape[-1]:
         misfit = A @ found - sides
         squares = topic_reductions.op_sum(topic_views.op_real(misfit * topic_arithmetic.op_conj(misfit)), -2)
     if driver in ('gelsd', 'gelss'):
@@ -591,7 +591,7 @@ def op_linalg_cond(A: Tensor, p: Any = None, *, out: Any = None) -> Tensor:
     if out is not None:
         return write_out(OP_linalg_cond.name, out, op_linalg_cond(A, p))
     # ops/matrix_functions/ops.yaml:5: A.ndim >= 2
-    if not A.ndim >= 2:
+    if not A._data.ndim >= 2:
         raise OP_linalg_cond.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
     if OP_linalg_cond.detour:
         return dispatch(OP_linalg_cond, (A, p), None, None)
@@ -606,9 +606,9 @@ def composite_linalg_cond(A, p):
     if p not in (None, 2, -2):
         inverted = topic_norms.op_linalg_matrix_norm(topic_solvers.op__inverse(A, False), p) if p != 'nuc' else topic_reductions.op_sum(1 / topic_spectra.op_linalg_svdvals(A), -1)
         size = topic_norms.op_linalg_matrix_norm(A, p)
-        if A.shape[-2] != A.shape[-1]:
-            raise RuntimeError(f'the norm {p} needs square matrices, got shape {tuple(A.shape)}')
-        return topic_logic.overloads_where(topic_logic.op_isnan(size * inverted) & ~topic_logic.op_isnan(size), math.inf, size * inverted)
+        if A._data.shape[-2] != A._data.shape[-1]:
+            raise RuntimeError(f'the norm {p} needs square matrices, got shape {tuple(A._data.shape)}')
+        return topic_logic.op_where(topic_logic.op_isnan(size * inverted) & ~topic_logic.op_isnan(size), math.inf, size * inverted)
     values = topic_spectra.op_linalg_svdvals(A)
     if not values.shape[-1]:
         return topic_reductions.op_sum(values, -1)
@@ -649,7 +649,7 @@ def op_linalg_vander(x: Tensor, *, N: int | None = None) -> Tensor:
 
 def composite_linalg_vander(x, N):
     # ops/matrix_functions/ops.yaml:160: composite
-    column = x[..., None] if x.ndim else topic_views.op_reshape(x, (1, 1))
+    column = x[..., None] if x._data.ndim else topic_views.op_reshape(x, (1, 1))
     count = column.shape[-2] if N is None else N
     if count < 2:
         raise RuntimeError(f'N must be at least 2, got {count}')

@@ -69,7 +69,7 @@ def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
     if out is not None:
         return write_out(OP_mm.name, out, op_mm(input, mat2))
     # ops/matrix_products/ops.yaml:26: input.ndim == mat2.ndim == 2
-    if not input.ndim == mat2.ndim == 2:
+    if not input._data.ndim == mat2._data.ndim == 2:
         raise OP_mm.refusal("expected two matrices, got shapes {} and {}".format(tuple(input.shape), tuple(mat2.shape)))
     if OP_mm.detour:
         return dispatch(OP_mm, (input, mat2), None, None)
@@ -113,7 +113,7 @@ def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
     if out is not None:
         return write_out(OP_bmm.name, out, op_bmm(input, mat2))
     # ops/matrix_products/ops.yaml:37: input.ndim == mat2.ndim == 3 and input.shape[0] == mat2.shape[0]
-    if not (input.ndim == mat2.ndim == 3 and input.shape[0] == mat2.shape[0]):
+    if not (input._data.ndim == mat2._data.ndim == 3 and input._data.shape[0] == mat2._data.shape[0]):
         raise OP_bmm.refusal("expected two batches of equal length, got shapes {} and {}".format(tuple(input.shape), tuple(mat2.shape)))
     if OP_bmm.detour:
         return dispatch(OP_bmm, (input, mat2), None, None)
@@ -157,7 +157,7 @@ def op_mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor:
     if out is not None:
         return write_out(OP_mv.name, out, op_mv(input, vec))
     # ops/matrix_products/ops.yaml:49: input.ndim == 2 and vec.shape == input.shape[1:]
-    if not (input.ndim == 2 and vec.shape == input.shape[1:]):
+    if not (input._data.ndim == 2 and vec._data.shape == input._data.shape[1:]):
         raise OP_mv.refusal("expected shapes (m, n) and (n,), got {} and {}".format(tuple(input.shape), tuple(vec.shape)))
     if OP_mv.detour:
         return dispatch(OP_mv, (input, vec), None, None)
@@ -353,7 +353,7 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
     if out is not None:
         return write_out(OP_outer.name, out, op_outer(input, vec2))
     # ops/matrix_products/ops.yaml:80: input.ndim == vec2.ndim == 1
-    if not input.ndim == vec2.ndim == 1:
+    if not input._data.ndim == vec2._data.ndim == 1:
         raise OP_outer.refusal("expected two vectors, got shapes {} and {}".format(tuple(input.shape), tuple(vec2.shape)))
     if OP_outer.detour:
         return dispatch(OP_outer, (input, vec2), None, None)
@@ -685,7 +685,7 @@ def op_addbmm(
     ):
         _dtype, input, batch1, batch2 = OP_addbmm.promote(input, batch1, batch2)
     # ops/matrix_products/ops.yaml:125: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] == batch2.shape[:2]
-    if not (batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] == batch2.shape[:2]):
+    if not (batch1._data.ndim == batch2._data.ndim == 3 and batch1._data.shape[::2] == batch2._data.shape[:2]):
         raise OP_addbmm.refusal("expected shapes (b, m, k) and (b, k, n), got {} and {}".format(tuple(batch1.shape), tuple(batch2.shape)))
     if OP_addbmm.detour:
         return dispatch(OP_addbmm, (input, batch1, batch2, beta, alpha), None, None)
@@ -786,13 +786,13 @@ def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None =
 
 def composite_nn_functional_linear(input, weight, bias):
     # ops/matrix_products/ops.yaml:147: composite
-    if weight.ndim == 2 and (bias is None or bias.shape == weight.shape[:1]):
-        if input.ndim == 2:
+    if weight._data.ndim == 2 and (bias is None or bias._data.shape == weight._data.shape[:1]):
+        if input._data.ndim == 2:
             return op__linear(input, weight, bias)
-        if input.ndim:
-            *leading, features = input.shape
+        if input._data.ndim:
+            *leading, features = input._data.shape
             rows = topic_views.op_reshape(input, (math.prod(leading), features))
-            return topic_views.op_reshape(op__linear(rows, weight, bias), (*leading, weight.shape[0]))
+            return topic_views.op_reshape(op__linear(rows, weight, bias), (*leading, weight._data.shape[0]))
     product = topic_products.op_matmul(input, topic_views.op_t(weight))
     return product if bias is None else helper_blended(bias, product, 1, 1)
 
@@ -956,13 +956,13 @@ def op_nn_functional_bilinear(
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_bilinear.convert("bias", bias)
     # ops/matrix_products/ops.yaml:182: input1.shape[:-1] == input2.shape[:-1]
-    if not input1.shape[:-1] == input2.shape[:-1]:
+    if not input1._data.shape[:-1] == input2._data.shape[:-1]:
         raise OP_nn_functional_bilinear.refusal("the inputs' shapes {} and {} differ before the last dimension".format(tuple(input1.shape), tuple(input2.shape)))
     # ops/matrix_products/ops.yaml:184: weight.ndim == 3 and weight.shape[1:] == (*input1.shape[-1:], *input2.shape[-1:])
-    if not (weight.ndim == 3 and weight.shape[1:] == (*input1.shape[-1:], *input2.shape[-1:])):
+    if not (weight._data.ndim == 3 and weight._data.shape[1:] == (*input1._data.shape[-1:], *input2._data.shape[-1:])):
         raise OP_nn_functional_bilinear.refusal("a weight of shape {} does not fit inputs of {} and {}".format(tuple(weight.shape), tuple(input1.shape), tuple(input2.shape)))
     # ops/matrix_products/ops.yaml:186: bias is None or bias.shape == weight.shape[:1]
-    if not (bias is None or bias.shape == weight.shape[:1]):
+    if not (bias is None or bias._data.shape == weight._data.shape[:1]):
         raise OP_nn_functional_bilinear.refusal("the bias must have one element per output")
     if OP_nn_functional_bilinear.detour:
         return dispatch(OP_nn_functional_bilinear, (input1, input2, weight, bias), None, None)

@@ -69,7 +69,7 @@ def helper_fractional_max_pooled(rank, input, kernel, size, ratio, return_indice
         offset, last = (offsets[..., 1 - axis if rank == 2 else axis, :], length - width)
         outputs, step = (topic_factories.op_arange(count, device=input.device), last / builtins.max(count - 1, 1))
         starts = ((outputs + offset) * step).long() - (offset * step).long()
-        starts = topic_logic.overloads_where(outputs == count - 1, last, topic_arithmetic.op_clamp(starts, 0, last))
+        starts = topic_logic.op_where(outputs == count - 1, last, topic_arithmetic.op_clamp(starts, 0, last))
         taps = starts[..., None] + topic_factories.op_arange(width, device=input.device)
         places = places[..., :, None, :, None] * length + taps[..., None, :, None, :]
         places = topic_views.op_flatten(topic_views.op_flatten(places, -2), -3, -2)

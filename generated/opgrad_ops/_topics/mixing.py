@@ -93,8 +93,8 @@ def op_rsub(input: Tensor | complex, other: Tensor | complex, alpha: complex = 1
     ):
         _dtype, input, other = OP_rsub.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_rsub.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_rsub.broadcast(input, other) if _shape else _other
     if OP_rsub.detour:
         return dispatch(OP_rsub, (input, other, alpha), _shape, None)
     try:
@@ -365,6 +365,20 @@ def tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
     return _total
 
 
+def array_tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
+    _total = None
+    # ops/mixing/derivatives.yaml:3: 1 - weight
+    if input_t is not None:
+        _total = input_t * (1 - weight)
+    # ops/mixing/derivatives.yaml:4: weight
+    if end_t is not None:
+        _total = plus(_total, end_t * weight)
+    # ops/mixing/derivatives.yaml:5: end - input
+    if weight_t is not None:
+        _total = plus(_total, weight_t * (end - input))
+    return _total
+
+
 LOOP_lerp = Program(
     {"input": "real", "end": "real", "weight": "real"},
     ("result",),
@@ -389,6 +403,7 @@ DERIVATIVE_lerp = Derivative(
     loop=BACKWARD_LOOP_lerp,
     tangent=tangent_lerp,
     tangent_origins=("ops/mixing/derivatives.yaml:3",),
+    array_tangent=array_tangent_lerp,
 )
 OP_lerp = Operator(
     "opgrad",
@@ -426,8 +441,8 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
     ):
         _dtype, input, min = OP_clamp_min.promote(input, min)
     _shape = input._data.shape
-    if min._data.ndim and min._data.shape != _shape:
-        _shape = OP_clamp_min.broadcast(input, min)
+    if (_other := min._data.shape) != _shape and _other:
+        _shape = OP_clamp_min.broadcast(input, min) if _shape else _other
     if input._gate.key or min._gate.key or OP_clamp_min.detour:
         return dispatch(OP_clamp_min, (input, min), _shape, _dtype)
     try:
@@ -437,7 +452,9 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
             result = quiet().run(OP_clamp_min.run_large, kernel_clamp_min, _shape, input._data, min._data)
     except Exception as _error:
         raise OP_clamp_min.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_clamp_min.conform(result, _shape, _dtype, (input, min))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -470,9 +487,9 @@ def backward_clamp_min(grad, _edges, _saved):
     input, min = _saved
     _input_edge, _min_edge = _edges
     # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
-    _input_grad = topic_logic.overloads_where(input >= min, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.op_where(input >= min, grad, 0) if _input_edge else None
     # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
-    _min_grad = topic_logic.overloads_where(input < min, grad, 0) if _min_edge else None
+    _min_grad = topic_logic.op_where(input < min, grad, 0) if _min_edge else None
     return (_input_grad, _min_grad)
 
 
@@ -492,10 +509,21 @@ def tangent_clamp_min(input, min, result, input_t, min_t):
     _total = None
     # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
     if input_t is not None:
-        _total = topic_logic.overloads_where(input >= min, input_t, 0)
+        _total = topic_logic.op_where(input >= min, input_t, 0)
     # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
     if min_t is not None:
-        _total = plus(_total, topic_logic.overloads_where(input < min, min_t, 0))
+        _total = plus(_total, topic_logic.op_where(input < min, min_t, 0))
+    return _total
+
+
+def array_tangent_clamp_min(input, min, result, input_t, min_t):
+    _total = None
+    # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
+    if input_t is not None:
+        _total = np.where(input >= min, input_t, 0)
+    # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
+    if min_t is not None:
+        _total = plus(_total, np.where(input < min, min_t, 0))
     return _total
 
 
@@ -521,6 +549,7 @@ DERIVATIVE_clamp_min = Derivative(
     loop=BACKWARD_LOOP_clamp_min,
     tangent=tangent_clamp_min,
     tangent_origins=("ops/mixing/derivatives.yaml:10",),
+    array_tangent=array_tangent_clamp_min,
 )
 OP_clamp_min = Operator(
     "opgrad",
@@ -556,8 +585,8 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
     ):
         _dtype, input, max = OP_clamp_max.promote(input, max)
     _shape = input._data.shape
-    if max._data.ndim and max._data.shape != _shape:
-        _shape = OP_clamp_max.broadcast(input, max)
+    if (_other := max._data.shape) != _shape and _other:
+        _shape = OP_clamp_max.broadcast(input, max) if _shape else _other
     if input._gate.key or max._gate.key or OP_clamp_max.detour:
         return dispatch(OP_clamp_max, (input, max), _shape, _dtype)
     try:
@@ -567,7 +596,9 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
             result = quiet().run(OP_clamp_max.run_large, kernel_clamp_max, _shape, input._data, max._data)
     except Exception as _error:
         raise OP_clamp_max.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_clamp_max.conform(result, _shape, _dtype, (input, max))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -600,9 +631,9 @@ def backward_clamp_max(grad, _edges, _saved):
     input, max = _saved
     _input_edge, _max_edge = _edges
     # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
-    _input_grad = topic_logic.overloads_where(input <= max, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.op_where(input <= max, grad, 0) if _input_edge else None
     # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
-    _max_grad = topic_logic.overloads_where(input > max, grad, 0) if _max_edge else None
+    _max_grad = topic_logic.op_where(input > max, grad, 0) if _max_edge else None
     return (_input_grad, _max_grad)
 
 
@@ -622,10 +653,21 @@ def tangent_clamp_max(input, max, result, input_t, max_t):
     _total = None
     # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
     if input_t is not None:
-        _total = topic_logic.overloads_where(input <= max, input_t, 0)
+        _total = topic_logic.op_where(input <= max, input_t, 0)
     # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
     if max_t is not None:
-        _total = plus(_total, topic_logic.overloads_where(input > max, max_t, 0))
+        _total = plus(_total, topic_logic.op_where(input > max, max_t, 0))
+    return _total
+
+
+def array_tangent_clamp_max(input, max, result, input_t, max_t):
+    _total = None
+    # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
+    if input_t is not None:
+        _total = np.where(input <= max, input_t, 0)
+    # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
+    if max_t is not None:
+        _total = plus(_total, np.where(input > max, max_t, 0))
     return _total
 
 
@@ -651,6 +693,7 @@ DERIVATIVE_clamp_max = Derivative(
     loop=BACKWARD_LOOP_clamp_max,
     tangent=tangent_clamp_max,
     tangent_origins=("ops/mixing/derivatives.yaml:15",),
+    array_tangent=array_tangent_clamp_max,
 )
 OP_clamp_max = Operator(
     "opgrad",
@@ -686,8 +729,8 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     ):
         _dtype, input, other = OP_fmax.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_fmax.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_fmax.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_fmax.detour:
         return dispatch(OP_fmax, (input, other), _shape, _dtype)
     try:
@@ -697,7 +740,9 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
             result = quiet().run(OP_fmax.run_large, kernel_fmax, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_fmax.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_fmax.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -726,9 +771,9 @@ def backward_fmax(grad, _edges, _saved):
     # ops/mixing/derivatives.yaml:21: let
     first_wins = (input >= other) | topic_logic.op_isnan(other)
     # ops/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
-    _input_grad = topic_logic.overloads_where(first_wins, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.op_where(first_wins, grad, 0) if _input_edge else None
     # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
-    _other_grad = topic_logic.overloads_where(first_wins, 0, grad) if _other_edge else None
+    _other_grad = topic_logic.op_where(first_wins, 0, grad) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -752,10 +797,23 @@ def tangent_fmax(input, other, result, input_t, other_t):
     _total = None
     # ops/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
     if input_t is not None:
-        _total = topic_logic.overloads_where(first_wins, input_t, 0)
+        _total = topic_logic.op_where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = plus(_total, topic_logic.overloads_where(first_wins, 0, other_t))
+        _total = plus(_total, topic_logic.op_where(first_wins, 0, other_t))
+    return _total
+
+
+def array_tangent_fmax(input, other, result, input_t, other_t):
+    # ops/mixing/derivatives.yaml:21: let
+    first_wins = (input >= other) | np.isnan(other)
+    _total = None
+    # ops/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
+    if input_t is not None:
+        _total = np.where(first_wins, input_t, 0)
+    # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
+    if other_t is not None:
+        _total = plus(_total, np.where(first_wins, 0, other_t))
     return _total
 
 
@@ -778,6 +836,7 @@ DERIVATIVE_fmax = Derivative(
     loop=BACKWARD_LOOP_fmax,
     tangent=tangent_fmax,
     tangent_origins=("ops/mixing/derivatives.yaml:21",),
+    array_tangent=array_tangent_fmax,
 )
 OP_fmax = Operator(
     "opgrad",
@@ -813,8 +872,8 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     ):
         _dtype, input, other = OP_fmin.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_fmin.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_fmin.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_fmin.detour:
         return dispatch(OP_fmin, (input, other), _shape, _dtype)
     try:
@@ -824,7 +883,9 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
             result = quiet().run(OP_fmin.run_large, kernel_fmin, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_fmin.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_fmin.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -853,9 +914,9 @@ def backward_fmin(grad, _edges, _saved):
     # ops/mixing/derivatives.yaml:27: let
     first_wins = (input <= other) | topic_logic.op_isnan(other)
     # ops/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
-    _input_grad = topic_logic.overloads_where(first_wins, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.op_where(first_wins, grad, 0) if _input_edge else None
     # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
-    _other_grad = topic_logic.overloads_where(first_wins, 0, grad) if _other_edge else None
+    _other_grad = topic_logic.op_where(first_wins, 0, grad) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -879,10 +940,23 @@ def tangent_fmin(input, other, result, input_t, other_t):
     _total = None
     # ops/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
     if input_t is not None:
-        _total = topic_logic.overloads_where(first_wins, input_t, 0)
+        _total = topic_logic.op_where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = plus(_total, topic_logic.overloads_where(first_wins, 0, other_t))
+        _total = plus(_total, topic_logic.op_where(first_wins, 0, other_t))
+    return _total
+
+
+def array_tangent_fmin(input, other, result, input_t, other_t):
+    # ops/mixing/derivatives.yaml:27: let
+    first_wins = (input <= other) | np.isnan(other)
+    _total = None
+    # ops/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
+    if input_t is not None:
+        _total = np.where(first_wins, input_t, 0)
+    # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
+    if other_t is not None:
+        _total = plus(_total, np.where(first_wins, 0, other_t))
     return _total
 
 
@@ -905,6 +979,7 @@ DERIVATIVE_fmin = Derivative(
     loop=BACKWARD_LOOP_fmin,
     tangent=tangent_fmin,
     tangent_origins=("ops/mixing/derivatives.yaml:27",),
+    array_tangent=array_tangent_fmin,
 )
 OP_fmin = Operator(
     "opgrad",
@@ -940,8 +1015,8 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
     ):
         _dtype, input, values = OP_heaviside.promote(input, values)
     _shape = input._data.shape
-    if values._data.ndim and values._data.shape != _shape:
-        _shape = OP_heaviside.broadcast(input, values)
+    if (_other := values._data.shape) != _shape and _other:
+        _shape = OP_heaviside.broadcast(input, values) if _shape else _other
     if input._gate.key or values._gate.key or OP_heaviside.detour:
         return dispatch(OP_heaviside, (input, values), _shape, _dtype)
     try:
@@ -984,7 +1059,7 @@ def backward_heaviside(grad, _edges, _saved):
     # ops/mixing/derivatives.yaml:34: 0
     _input_grad = topic_factories.op_zeros_like(grad) if _input_edge else None
     # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
-    _values_grad = topic_logic.overloads_where(input == 0, grad, 0) if _values_edge else None
+    _values_grad = topic_logic.op_where(input == 0, grad, 0) if _values_edge else None
     return (_input_grad, _values_grad)
 
 
@@ -1007,7 +1082,18 @@ def tangent_heaviside(input, values, result, input_t, values_t):
         _total = topic_factories.op_zeros_like(input_t)
     # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
     if values_t is not None:
-        _total = plus(_total, topic_logic.overloads_where(input == 0, values_t, 0))
+        _total = plus(_total, topic_logic.op_where(input == 0, values_t, 0))
+    return _total
+
+
+def array_tangent_heaviside(input, values, result, input_t, values_t):
+    _total = None
+    # ops/mixing/derivatives.yaml:34: 0
+    if input_t is not None:
+        _total = np.zeros_like(input_t, None)
+    # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
+    if values_t is not None:
+        _total = plus(_total, np.where(input == 0, values_t, 0))
     return _total
 
 
@@ -1033,6 +1119,7 @@ DERIVATIVE_heaviside = Derivative(
     loop=BACKWARD_LOOP_heaviside,
     tangent=tangent_heaviside,
     tangent_origins=("ops/mixing/derivatives.yaml:34",),
+    array_tangent=array_tangent_heaviside,
 )
 OP_heaviside = Operator(
     "opgrad",

@@ -59,7 +59,7 @@ def array_helper_correction_from(unbiased, correction):
 
 def helper_over_deviation(change, result):
     # ops/moments/derivatives.yaml:12: over_deviation
-    return topic_logic.overloads_where(result == 0, 0, change / topic_logic.overloads_where(result == 0, 1, result))
+    return topic_logic.op_where(result == 0, 0, change / topic_logic.op_where(result == 0, 1, result))
 
 
 def array_helper_over_deviation(change, result):
@@ -179,7 +179,7 @@ def array_backward__var(grad, _edges, _saved):
 def tangent__var(input, dim, keepdim, correction, result, input_t):
     # ops/moments/derivatives.yaml:4: let
     centred = input - op__centre(input, dim)
-    freedom = reducing.degrees_of_freedom(input.shape, dim, correction)
+    freedom = reducing.degrees_of_freedom(input._data.shape, dim, correction)
     # ops/moments/derivatives.yaml:9: sum(real(input_t * conj(centred)), dim, keepdim) * 2 / freedom
     _result_t = topic_reductions.op_sum(topic_views.op_real(input_t * topic_arithmetic.op_conj(centred)), dim, keepdim) * 2 / freedom
     return _result_t
@@ -290,7 +290,7 @@ def array_backward__std(grad, _edges, _saved):
 def tangent__std(input, dim, keepdim, correction, result, input_t):
     # ops/moments/derivatives.yaml:4: let
     centred = input - op__centre(input, dim)
-    freedom = reducing.degrees_of_freedom(input.shape, dim, correction)
+    freedom = reducing.degrees_of_freedom(input._data.shape, dim, correction)
     # ops/moments/derivatives.yaml:20: over_deviation(sum(real(input_t * conj(centred)), dim, keepdim), result) / freedom
     _result_t = helper_over_deviation(topic_reductions.op_sum(topic_views.op_real(input_t * topic_arithmetic.op_conj(centred)), dim, keepdim), result) / freedom
     return _result_t
@@ -404,7 +404,7 @@ def op_var_all(input: Tensor, unbiased: bool) -> Tensor:
 
 def composite_var_all(input, unbiased):
     # ops/moments/ops.yaml:49: composite
-    return overloads_var(input, None, unbiased)
+    return op_var(input, None, unbiased)
 
 
 OP_var_all = Operator(
@@ -495,7 +495,7 @@ def op_std_all(input: Tensor, unbiased: bool) -> Tensor:
 
 def composite_std_all(input, unbiased):
     # ops/moments/ops.yaml:65: composite
-    return overloads_std(input, None, unbiased)
+    return op_std(input, None, unbiased)
 
 
 OP_std_all = Operator(
@@ -548,7 +548,7 @@ def op_var_mean(
 
 def composite_var_mean(input, dim, unbiased, keepdim, correction):
     # ops/moments/ops.yaml:73: composite
-    return (overloads_var(input, dim, unbiased, keepdim, correction=correction), topic_reductions.op_mean(input, dim, keepdim))
+    return (op_var(input, dim, unbiased, keepdim, correction=correction), topic_reductions.op_mean(input, dim, keepdim))
 
 
 OP_var_mean = Operator(
@@ -583,7 +583,7 @@ def op_var_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
 
 def composite_var_mean_all(input, unbiased):
     # ops/moments/ops.yaml:78: composite
-    return overloads_var_mean(input, None, unbiased)
+    return op_var_mean(input, None, unbiased)
 
 
 OP_var_mean_all = Operator(
@@ -636,7 +636,7 @@ def op_std_mean(
 
 def composite_std_mean(input, dim, unbiased, keepdim, correction):
     # ops/moments/ops.yaml:86: composite
-    return (overloads_std(input, dim, unbiased, keepdim, correction=correction), topic_reductions.op_mean(input, dim, keepdim))
+    return (op_std(input, dim, unbiased, keepdim, correction=correction), topic_reductions.op_mean(input, dim, keepdim))
 
 
 OP_std_mean = Operator(
@@ -671,7 +671,7 @@ def op_std_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
 
 def composite_std_mean_all(input, unbiased):
     # ops/moments/ops.yaml:91: composite
-    return overloads_std_mean(input, None, unbiased)
+    return op_std_mean(input, None, unbiased)
 
 
 OP_std_mean_all = Operator(
@@ -706,7 +706,7 @@ def op_cov(
     if aweights is not None and not isinstance(aweights, Tensor):
         aweights = OP_cov.convert("aweights", aweights)
     # ops/moments/ops.yaml:100: input.ndim <= 2
-    if not input.ndim <= 2:
+    if not input._data.ndim <= 2:
         raise OP_cov.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
     # ops/moments/ops.yaml:101: input.dtype is not bool_
     if not input.dtype is not NAMED['bool']:

@@ -97,8 +97,8 @@ def op__blend(
     ):
         _dtype, first, second = OP__blend.promote(first, second)
     _shape = first._data.shape
-    if second._data.ndim and second._data.shape != _shape:
-        _shape = OP__blend.broadcast(first, second)
+    if (_other := second._data.shape) != _shape and _other:
+        _shape = OP__blend.broadcast(first, second) if _shape else _other
     _dtype = first._data.dtype
     if first._gate.key or second._gate.key or OP__blend.detour:
         return dispatch(OP__blend, (first, first_share, second, second_share), _shape, _dtype)
@@ -184,14 +184,14 @@ def composite_nn_functional_batch_norm(
     eps,
 ):
     # ops/normalisation/ops.yaml:63: composite
-    if input.shape == (0,):
+    if input._data.shape == (0,):
         return topic_core.op_clone(input)
     helper_check_channels(input, weight, bias, running_mean, running_var)
     if not training:
         return helper_by_running_statistics(input, running_mean, running_var, weight, bias, eps)
-    count = input.shape[0] * math.prod(input.shape[2:])
+    count = input._data.shape[0] * math.prod(input._data.shape[2:])
     if count == 1:
-        raise ValueError(f'training needs more than 1 value per channel, got {tuple(input.shape)}')
+        raise ValueError(f'training needs more than 1 value per channel, got {tuple(input._data.shape)}')
     if not input.numel():
         return helper_with_channel_weights(topic_core.op_clone(input), weight, bias)
     output, average, variance = topic_normalisation_primitives.op__batch_norm(input, weight, bias, eps)
@@ -264,9 +264,9 @@ def composite_nn_functional_instance_norm(
     helper_check_channels(input, weight, bias, running_mean, running_var)
     if not use_input_stats:
         return helper_by_running_statistics(input, running_mean, running_var, weight, bias, eps)
-    pairs, count = (input.shape[:2], math.prod(input.shape[2:]))
+    pairs, count = (input._data.shape[:2], math.prod(input._data.shape[2:]))
     if count == 1:
-        raise ValueError(f'each channel needs more than 1 value, got {tuple(input.shape)}')
+        raise ValueError(f'each channel needs more than 1 value, got {tuple(input._data.shape)}')
     if not input.numel():
         return helper_with_channel_weights(topic_core.op_clone(input), weight, bias)
     tiled = [None if each is None else topic_views.op_flatten(each.expand(pairs)) for each in (weight, bias)]
@@ -274,7 +274,7 @@ def composite_nn_functional_instance_norm(
     if running_mean is not None or running_var is not None:
         helper_move_towards(running_mean, topic_reductions.op_mean(topic_views.op_reshape(average, pairs), 0), momentum)
         helper_move_towards(running_var, topic_reductions.op_mean(topic_views.op_reshape(variance, pairs), 0), momentum, count / (count - 1))
-    return topic_views.op_reshape(output, input.shape)
+    return topic_views.op_reshape(output, input._data.shape)
 
 
 OP_nn_functional_instance_norm = Operator(
@@ -365,8 +365,8 @@ def composite_nn_functional_rms_norm(input, normalized_shape, weight, eps):
         eps = 2.0 ** (-52) if input.dtype in (NAMED['float64'], NAMED['complex128']) else 2.0 ** (-23)
     if not input.is_complex():
         return helper_over_trailing(input, normalized_shape, weight, None, eps, False)
-    if not normalized_shape or input.shape[-len(normalized_shape):] != normalized_shape:
-        raise RuntimeError(f'the shape {tuple(input.shape)} does not end in {normalized_shape}')
+    if not normalized_shape or input._data.shape[-len(normalized_shape):] != normalized_shape:
+        raise RuntimeError(f'the shape {tuple(input._data.shape)} does not end in {normalized_shape}')
     unit, _ = topic_normalisation_primitives.helper_standardised(input, tuple(range(-len(normalized_shape), 0)), eps, False)
     return topic_normalisation_primitives.helper_scaled_and_shifted(unit, weight, None)
 
@@ -415,10 +415,10 @@ def op_nn_functional_group_norm(
 def composite_nn_functional_group_norm(input, num_groups, weight, bias, eps):
     # ops/normalisation/ops.yaml:180: composite
     helper_check_channels(input, weight, bias)
-    if num_groups < 1 or input.shape[1] % num_groups:
-        raise RuntimeError(f'{input.shape[1]} channels do not split into {num_groups} groups')
-    groups = topic_views.op_reshape(input, (len(input), num_groups, math.prod(input.shape[1:]) // num_groups))
-    unit = topic_views.op_reshape(topic_normalisation_primitives.op__layer_norm(groups, None, None, eps, True), input.shape)
+    if num_groups < 1 or input._data.shape[1] % num_groups:
+        raise RuntimeError(f'{input._data.shape[1]} channels do not split into {num_groups} groups')
+    groups = topic_views.op_reshape(input, (len(input), num_groups, math.prod(input._data.shape[1:]) // num_groups))
+    unit = topic_views.op_reshape(topic_normalisation_primitives.op__layer_norm(groups, None, None, eps, True), input._data.shape)
     return helper_with_channel_weights(unit, weight, bias)
 
 
@@ -456,7 +456,7 @@ def op_nn_functional_local_response_norm(
     if type(k) is not float:
         k = OP_nn_functional_local_response_norm.convert("k", k)
     # ops/normalisation/ops.yaml:202: input.ndim >= 3
-    if not input.ndim >= 3:
+    if not input._data.ndim >= 3:
         raise OP_nn_functional_local_response_norm.refusal("the input needs at least 3 dimensions, got {}".format(input.ndim), ValueError)
     # ops/normalisation/ops.yaml:203: size > 0
     if not size > 0:
@@ -473,8 +473,8 @@ def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
     # ops/normalisation/ops.yaml:205: composite
     if not input.numel():
         return topic_core.op_clone(input)
-    margin = input.new_zeros((len(input), size // 2, *input.shape[2:]))
-    squares, channels = (topic_joining.op_cat([margin, input * input, margin], 1), input.shape[1])
+    margin = input.new_zeros((len(input), size // 2, *input._data.shape[2:]))
+    squares, channels = (topic_joining.op_cat([margin, input * input, margin], 1), input._data.shape[1])
     total = topic_views.overloads_narrow(squares, 1, 0, channels)
     for start in range(1, size):
         total = total + topic_views.overloads_narrow(squares, 1, start, channels)

@@ -152,7 +152,7 @@ def batch__layer_norm(_level, _op, _args, _shape):
     # ops/normalisation_primitives/ops.yaml:38: batch
     if not (weight_batched or bias_batched):
         return op__layer_norm(input, weight, bias, eps, centre)
-    spread = (batch_size, *(1,) * (input.ndim - 1 - input_batched), input.shape[-1])
+    spread = (batch_size, *(1,) * (input._data.ndim - 1 - input_batched), input._data.shape[-1])
     return helper_scaled_and_shifted(op__layer_norm(input, None, None, eps, centre), topic_views.op_reshape(weight, spread) if weight_batched else weight, topic_views.op_reshape(bias, spread) if bias_batched else bias)
 
 
@@ -267,7 +267,7 @@ def kernel__layer_norm_backward(xp, change, input, weight, eps, centre):
 def composite__layer_norm_backward(change, input, weight, eps, centre):
     # ops/normalisation_primitives/ops.yaml:55: composite
     unit, factor = helper_standardised(input, -1, eps, centre)
-    weighted, row = (helper_scaled_and_shifted(change, weight, None), input.shape[-1:])
+    weighted, row = (helper_scaled_and_shifted(change, weight, None), input._data.shape[-1:])
     through = helper_through_standardising(weighted, unit, factor, -1, centre)
     return (through, (change * unit).sum_to_size(row), change.sum_to_size(row))
 
@@ -341,8 +341,8 @@ def batch__batch_norm(_level, _op, _args, _shape):
     # ops/normalisation_primitives/ops.yaml:68: batch
     joined = helper_samples_as_channels(input)
     output, *statistics = op__batch_norm(joined, helper_flat_or_none(weight), helper_flat_or_none(bias), eps)
-    statistics = [topic_views.op_reshape(each, (batch_size, input.shape[2])) for each in statistics]
-    return (helper_channels_as_samples(output, input.shape), *statistics)
+    statistics = [topic_views.op_reshape(each, (batch_size, input._data.shape[2])) for each in statistics]
+    return (helper_channels_as_samples(output, input._data.shape), *statistics)
 
 
 def save__batch_norm(_edges, input, weight, bias, eps, output, average, variance):
@@ -392,7 +392,7 @@ def tangent__batch_norm(
     input_t = or_zeros(input_t, input)
     bias_t = or_zeros(bias_t, bias)
     # ops/normalisation_primitives/derivatives.yaml:25: let
-    rank, dims = (input.ndim, normalisation.outside_channels(input.ndim))
+    rank, dims = (input._data.ndim, normalisation.outside_channels(input._data.ndim))
     unit, factor = helper_standardised(input, dims, eps, True)
     through = helper_through_standardising(input_t, unit, factor, dims, True)
     total = helper_scaled_and_shifted(through, helper_by_channel(weight, rank), helper_by_channel(bias_t, rank))
@@ -463,9 +463,9 @@ def kernel__batch_norm_backward(xp, change, input, weight, eps):
 
 def composite__batch_norm_backward(change, input, weight, eps):
     # ops/normalisation_primitives/ops.yaml:81: composite
-    dims = normalisation.outside_channels(input.ndim)
+    dims = normalisation.outside_channels(input._data.ndim)
     unit, factor = helper_standardised(input, dims, eps, True)
-    scale = helper_scaled_and_shifted(factor, helper_by_channel(weight, input.ndim), None)
+    scale = helper_scaled_and_shifted(factor, helper_by_channel(weight, input._data.ndim), None)
     through = helper_through_standardising(change, unit, scale, dims, True)
     return (through, topic_reductions.op_sum(change * unit, dims), topic_reductions.op_sum(change, dims))
 
@@ -553,7 +553,7 @@ def batch__channel_affine(_level, _op, _args, _shape):
     # ops/normalisation_primitives/ops.yaml:93: batch
     joined = helper_samples_as_channels(input)
     result = op__channel_affine(joined, topic_views.op_flatten(centre), topic_views.op_flatten(scale), helper_flat_or_none(shift))
-    return helper_channels_as_samples(result, input.shape)
+    return helper_channels_as_samples(result, input._data.shape)
 
 
 def save__channel_affine(_edges, input, centre, scale, shift, result):
@@ -674,9 +674,9 @@ def kernel__channel_affine_backward(xp, change, input, centre, scale):
 
 def composite__channel_affine_backward(change, input, centre, scale):
     # ops/normalisation_primitives/ops.yaml:105: composite
-    dims = normalisation.outside_channels(input.ndim)
-    product = change * (input - helper_by_channel(centre, input.ndim))
-    return (change * helper_by_channel(scale, input.ndim), topic_reductions.op_sum(product, dims), topic_reductions.op_sum(change, dims))
+    dims = normalisation.outside_channels(input._data.ndim)
+    product = change * (input - helper_by_channel(centre, input._data.ndim))
+    return (change * helper_by_channel(scale, input._data.ndim), topic_reductions.op_sum(product, dims), topic_reductions.op_sum(change, dims))
 
 
 def shape__channel_affine_backward(change, input, centre, scale):

@@ -68,10 +68,10 @@ def helper_norm_slope(input, result, dim, ord):
     # ops/norms/derivatives.yaml:3: norm_slope
     size = topic_reductions.op__keep(result, input.shape, dim)
     if ord == 2:
-        return input / topic_logic.overloads_where(size == 0, math.inf, size)
+        return input / topic_logic.op_where(size == 0, math.inf, size)
     flat = (input == 0) | (size == 0) | (ord == 0)
-    ratio = topic_logic.overloads_where(flat, 1, topic_arithmetic.op_abs(input)) / topic_logic.overloads_where(size == 0, 1, size)
-    return topic_logic.overloads_where(flat, 0, topic_arithmetic.op_sgn(input) * topic_logic.overloads_where(flat, 1, ratio) ** (ord - 1))
+    ratio = topic_logic.op_where(flat, 1, topic_arithmetic.op_abs(input)) / topic_logic.op_where(size == 0, 1, size)
+    return topic_logic.op_where(flat, 0, topic_arithmetic.op_sgn(input) * topic_logic.op_where(flat, 1, ratio) ** (ord - 1))
 
 
 def array_helper_norm_slope(input, result, dim, ord):
@@ -218,7 +218,7 @@ def op_linalg_vector_norm(
     if not not isinstance(ord, builtins.complex):
         raise OP_linalg_vector_norm.refusal("the order must be real, got {}".format(ord))
     # ops/norms/ops.yaml:40: 0 <= ord < inf or shapes.count(x.shape, dim or range(x.ndim)) > 0
-    if not (0 <= ord < math.inf or shapes.count(x.shape, dim or range(x.ndim)) > 0):
+    if not (0 <= ord < math.inf or shapes.count(x._data.shape, dim or range(x._data.ndim)) > 0):
         raise OP_linalg_vector_norm.refusal("a norm of order {} needs elements, but the shape is {}".format(ord, tuple(x.shape)))
     if OP_linalg_vector_norm.detour:
         return dispatch(OP_linalg_vector_norm, (x, ord, dim, keepdim, dtype), None, None)
@@ -281,7 +281,7 @@ def op_linalg_matrix_norm(
         return write_out(OP_linalg_matrix_norm.name, out, op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype))
     dim = OP_linalg_matrix_norm.wrap_dim("dim", dim, A._data.ndim)
     # ops/norms/ops.yaml:69: A.ndim >= 2
-    if not A.ndim >= 2:
+    if not A._data.ndim >= 2:
         raise OP_linalg_matrix_norm.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
     # ops/norms/ops.yaml:70: len(dim) == 2
     if not len(dim) == 2:
@@ -308,7 +308,7 @@ def composite_linalg_matrix_norm(A, ord, dim, keepdim, dtype):
     else:
         sizes = topic_reductions.op_sum(topic_arithmetic.op_abs(matrices), -2 if ord in (1, -1) else -1)
     found = topic_reductions.op_sum(sizes, -1) if ord == 'nuc' else helper_extreme_size(sizes, -1, ord > 0, False)
-    return topic_reductions.op__keep(found, A.shape, dim) if keepdim else found
+    return topic_reductions.op__keep(found, A._data.shape, dim) if keepdim else found
 
 
 OP_linalg_matrix_norm = Operator(
@@ -357,7 +357,7 @@ def op_linalg_norm(
     if not (dim is None or len(dim) in (1, 2)):
         raise OP_linalg_norm.refusal("`dim` must name 1 or 2 dimensions, got {}".format(dim))
     # ops/norms/ops.yaml:102: ord is None or dim is not None or input.ndim in (1, 2)
-    if not (ord is None or dim is not None or input.ndim in (1, 2)):
+    if not (ord is None or dim is not None or input._data.ndim in (1, 2)):
         raise OP_linalg_norm.refusal("with `ord` and no `dim` the input must be a vector or a matrix, got shape {}".format(tuple(input.shape)))
     if OP_linalg_norm.detour:
         return dispatch(OP_linalg_norm, (input, ord, dim, keepdim, dtype), None, None)
@@ -369,7 +369,7 @@ def op_linalg_norm(
 
 def composite_linalg_norm(input, ord, dim, keepdim, dtype):
     # ops/norms/ops.yaml:105: composite
-    if isinstance(ord, str) or (ord is not None and len(dim or input.shape) == 2):
+    if isinstance(ord, str) or (ord is not None and len(dim or input._data.shape) == 2):
         return op_linalg_matrix_norm(input, ord, dim or (0, 1), keepdim, dtype=dtype)
     return op_linalg_vector_norm(input, 2 if ord is None else ord, dim, keepdim, dtype=dtype)
 
@@ -420,7 +420,7 @@ def op_norm(
     if not (p in ('fro', 'nuc') or not isinstance(p, str)):
         raise OP_norm.refusal("there is no norm of order {}".format(p))
     # ops/norms/ops.yaml:119: p != "nuc" or len(dim or input.shape) == 2
-    if not (p != 'nuc' or len(dim or input.shape) == 2):
+    if not (p != 'nuc' or len(dim or input._data.shape) == 2):
         raise OP_norm.refusal("the nuclear norm needs 2 dimensions")
     if OP_norm.detour:
         return dispatch(OP_norm, (input, p, dim, keepdim, dtype), None, None)
@@ -504,7 +504,7 @@ def op_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex, *, out: Any
     if not 0 <= dim < input._data.ndim:
         dim = OP_renorm.wrap_dim("dim", dim, input._data.ndim)
     # ops/norms/ops.yaml:140: input.ndim >= 2
-    if not input.ndim >= 2:
+    if not input._data.ndim >= 2:
         raise OP_renorm.refusal("expected at least 2 dimensions, got shape {}".format(tuple(input.shape)))
     # ops/norms/ops.yaml:141: not isinstance(p + maxnorm, builtins.complex) and p > 0 and maxnorm >= 0
     if not (not isinstance(p + maxnorm, builtins.complex) and p > 0 and (maxnorm >= 0)):
@@ -525,9 +525,9 @@ def in_place_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex) -> Te
 
 def composite_renorm(input, p, dim, maxnorm):
     # ops/norms/ops.yaml:144: composite
-    sizes = op_linalg_vector_norm(input, p, [axis for axis in range(input.ndim) if axis != dim], True)
+    sizes = op_linalg_vector_norm(input, p, [axis for axis in range(input._data.ndim) if axis != dim], True)
     too_long = sizes > maxnorm
-    return input * topic_logic.overloads_where(too_long, maxnorm / topic_logic.overloads_where(too_long, sizes + 1e-07, 1), 1)
+    return input * topic_logic.op_where(too_long, maxnorm / topic_logic.op_where(too_long, sizes + 1e-07, 1), 1)
 
 
 OP_renorm = Operator(
@@ -629,7 +629,7 @@ def op_nn_functional_cosine_similarity(
 
 def composite_nn_functional_cosine_similarity(x1, x2, dim, eps):
     # ops/norms/ops.yaml:166: composite
-    size = patterns.broadcast_shapes(x1.shape, x2.shape)
+    size = patterns.broadcast_shapes(x1._data.shape, x2._data.shape)
     first, second = [op_nn_functional_normalize(each.expand(size), 2, dim, eps) for each in (x1, x2)]
     return topic_reductions.op_sum(first * second, dim)
 

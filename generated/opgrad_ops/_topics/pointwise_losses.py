@@ -73,7 +73,7 @@ def helper_reduced_by_weight(losses, weight, how):
 
 def helper_nonzero_probability(probability):
     # ops/pointwise_losses/derivatives.yaml:15: nonzero_probability
-    return topic_logic.overloads_where(probability < 1e-37, 1e-12, probability)
+    return topic_logic.op_where(probability < 1e-37, 1e-12, probability)
 
 
 def array_helper_nonzero_probability(probability):
@@ -83,7 +83,7 @@ def array_helper_nonzero_probability(probability):
 
 def helper_floored_log(probability):
     # ops/pointwise_losses/derivatives.yaml:16: floored_log
-    return topic_logic.overloads_where(probability == 0, -100, topic_elementary.op_log(topic_logic.overloads_where(probability == 0, 1, probability)))
+    return topic_logic.op_where(probability == 0, -100, topic_elementary.op_log(topic_logic.op_where(probability == 0, 1, probability)))
 
 
 def array_helper_floored_log(probability):
@@ -103,8 +103,8 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
     ):
         _dtype, input, target = OP__squared_error.promote(input, target)
     _shape = input._data.shape
-    if target._data.ndim and target._data.shape != _shape:
-        _shape = OP__squared_error.broadcast(input, target)
+    if (_other := target._data.shape) != _shape and _other:
+        _shape = OP__squared_error.broadcast(input, target) if _shape else _other
     if input._gate.key or target._gate.key or OP__squared_error.detour:
         return dispatch(OP__squared_error, (input, target), _shape, _dtype)
     try:
@@ -173,6 +173,19 @@ def tangent__squared_error(input, target, result, input_t, target_t):
     return _total
 
 
+def array_tangent__squared_error(input, target, result, input_t, target_t):
+    # ops/pointwise_losses/derivatives.yaml:3: let
+    slope = 2 * (input - target)
+    _total = None
+    # ops/pointwise_losses/derivatives.yaml:4: slope
+    if input_t is not None:
+        _total = input_t * slope
+    # ops/pointwise_losses/derivatives.yaml:5: -slope
+    if target_t is not None:
+        _total = plus(_total, -(target_t * slope))
+    return _total
+
+
 LOOP__squared_error = Program(
     {"input": "real", "target": "real"},
     ("result",),
@@ -197,6 +210,7 @@ DERIVATIVE__squared_error = Derivative(
     loop=BACKWARD_LOOP__squared_error,
     tangent=tangent__squared_error,
     tangent_origins=("ops/pointwise_losses/derivatives.yaml:3",),
+    array_tangent=array_tangent__squared_error,
 )
 OP__squared_error = Operator(
     "opgrad",
@@ -231,8 +245,8 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
     ):
         _dtype, input, target = OP__huber.promote(input, target)
     _shape = input._data.shape
-    if target._data.ndim and target._data.shape != _shape:
-        _shape = OP__huber.broadcast(input, target)
+    if (_other := target._data.shape) != _shape and _other:
+        _shape = OP__huber.broadcast(input, target) if _shape else _other
     if input._gate.key or target._gate.key or OP__huber.detour:
         return dispatch(OP__huber, (input, target, delta), _shape, _dtype)
     try:
@@ -345,8 +359,8 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     ):
         _dtype, input, target = OP__log_loss.promote(input, target)
     _shape = input._data.shape
-    if target._data.ndim and target._data.shape != _shape:
-        _shape = OP__log_loss.broadcast(input, target)
+    if (_other := target._data.shape) != _shape and _other:
+        _shape = OP__log_loss.broadcast(input, target) if _shape else _other
     if input._gate.key or target._gate.key or OP__log_loss.detour:
         return dispatch(OP__log_loss, (input, target), _shape, _dtype)
     try:
@@ -448,8 +462,8 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
     ):
         _dtype, input, target = OP__logistic_loss.promote(input, target)
     _shape = input._data.shape
-    if target._data.ndim and target._data.shape != _shape:
-        _shape = OP__logistic_loss.broadcast(input, target)
+    if (_other := target._data.shape) != _shape and _other:
+        _shape = OP__logistic_loss.broadcast(input, target) if _shape else _other
     if input._gate.key or target._gate.key or OP__logistic_loss.detour:
         return dispatch(OP__logistic_loss, (input, target), _shape, _dtype)
     try:
@@ -514,6 +528,17 @@ def tangent__logistic_loss(input, target, result, input_t, target_t):
     return _total
 
 
+def array_tangent__logistic_loss(input, target, result, input_t, target_t):
+    _total = None
+    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target * sigmoid(-input)
+    if input_t is not None:
+        _total = input_t * ((1 - target) * (1 / (1 + np.exp(-input))) - target * (1 / (1 + np.exp(--input))))
+    # ops/pointwise_losses/derivatives.yaml:27: -input
+    if target_t is not None:
+        _total = plus(_total, -(target_t * input))
+    return _total
+
+
 LOOP__logistic_loss = Program(
     {"input": "real", "target": "real"},
     ("result",),
@@ -538,6 +563,7 @@ DERIVATIVE__logistic_loss = Derivative(
     loop=BACKWARD_LOOP__logistic_loss,
     tangent=tangent__logistic_loss,
     tangent_origins=("ops/pointwise_losses/derivatives.yaml:26",),
+    array_tangent=array_tangent__logistic_loss,
 )
 OP__logistic_loss = Operator(
     "opgrad",
@@ -610,6 +636,11 @@ def tangent__kept_nonnegative(input, result, input_t):
     return input_t
 
 
+def array_tangent__kept_nonnegative(input, result, input_t):
+    # ops/pointwise_losses/derivatives.yaml:30: 1
+    return input_t
+
+
 DERIVATIVE__kept_nonnegative = Derivative(
     "ops/pointwise_losses/derivatives.yaml:29",
     {"input": "ops/pointwise_losses/derivatives.yaml:30"},
@@ -617,6 +648,7 @@ DERIVATIVE__kept_nonnegative = Derivative(
     on_arrays=array_backward__kept_nonnegative,
     tangent=tangent__kept_nonnegative,
     tangent_origins=("ops/pointwise_losses/derivatives.yaml:30",),
+    array_tangent=array_tangent__kept_nonnegative,
 )
 OP__kept_nonnegative = Operator(
     "opgrad",
@@ -762,7 +794,7 @@ def op_nn_functional_huber_loss(
     if not delta > 0:
         raise OP_nn_functional_huber_loss.refusal("delta must be positive, got {}".format(delta))
     # ops/pointwise_losses/ops.yaml:96: weight is None or weight.shape == input.shape
-    if not (weight is None or weight.shape == input.shape):
+    if not (weight is None or weight._data.shape == input._data.shape):
         raise OP_nn_functional_huber_loss.refusal("the weight must have shape {}, got {}".format(tuple(input.shape), tuple(weight.shape)), ValueError)
     if OP_nn_functional_huber_loss.detour:
         return dispatch(OP_nn_functional_huber_loss, (input, target, reduction, delta, weight), None, None)
@@ -870,7 +902,7 @@ def op_nn_functional_binary_cross_entropy(
     if type(reduction) is not str:
         reduction = OP_nn_functional_binary_cross_entropy.convert("reduction", reduction)
     # ops/pointwise_losses/ops.yaml:133: input.shape == target.shape
-    if not input.shape == target.shape:
+    if not input._data.shape == target._data.shape:
         raise OP_nn_functional_binary_cross_entropy.refusal("the target must have the input's shape {}, got {}".format(tuple(input.shape), tuple(target.shape)), ValueError)
     if OP_nn_functional_binary_cross_entropy.detour:
         return dispatch(OP_nn_functional_binary_cross_entropy, (input, target, weight, size_average, reduce, reduction), None, None)
@@ -932,7 +964,7 @@ def op_nn_functional_binary_cross_entropy_with_logits(
     if pos_weight is not None and not isinstance(pos_weight, Tensor):
         pos_weight = OP_nn_functional_binary_cross_entropy_with_logits.convert("pos_weight", pos_weight)
     # ops/pointwise_losses/ops.yaml:133: input.shape == target.shape
-    if not input.shape == target.shape:
+    if not input._data.shape == target._data.shape:
         raise OP_nn_functional_binary_cross_entropy_with_logits.refusal("the target must have the input's shape {}, got {}".format(tuple(input.shape), tuple(target.shape)), ValueError)
     if OP_nn_functional_binary_cross_entropy_with_logits.detour:
         return dispatch(OP_nn_functional_binary_cross_entropy_with_logits, (input, target, weight, size_average, reduce, reduction, pos_weight), None, None)
@@ -955,7 +987,7 @@ def composite_nn_functional_binary_cross_entropy_with_logits(
     if pos_weight is None:
         losses = op__logistic_loss(input, target)
     else:
-        positive = target * pos_weight.expand(input.shape) * op__logistic_loss(input, 1)
+        positive = target * pos_weight.expand(input._data.shape) * op__logistic_loss(input, 1)
         losses = positive + (1 - target) * op__logistic_loss(input, 0)
     return topic_class_losses.helper_reduced_loss(helper_weighted_losses(losses, weight), reduction, size_average, reduce)
 
@@ -1003,7 +1035,7 @@ def op_nn_functional_soft_margin_loss(
 
 def composite_nn_functional_soft_margin_loss(input, target, size_average, reduce, reduction):
     # ops/pointwise_losses/ops.yaml:175: composite
-    losses = op__logistic_loss(input * target.expand(input.shape), 1)
+    losses = op__logistic_loss(input * target.expand(input._data.shape), 1)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -1061,7 +1093,7 @@ def composite_nn_functional_multilabel_soft_margin_loss(
 ):
     # ops/pointwise_losses/ops.yaml:189: composite
     losses = op__logistic_loss(input, target)
-    losses = topic_reductions.op_mean(losses if weight is None else losses * weight, input.ndim - 1)
+    losses = topic_reductions.op_mean(losses if weight is None else losses * weight, input._data.ndim - 1)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -1112,12 +1144,12 @@ def op_nn_functional_kl_div(
 def composite_nn_functional_kl_div(input, target, size_average, reduce, reduction, log_target):
     # ops/pointwise_losses/ops.yaml:208: composite
     if log_target:
-        losses = topic_elementary.op_exp(target) * topic_logic.overloads_where(target == -math.inf, 0, target - input)
+        losses = topic_elementary.op_exp(target) * topic_logic.op_where(target == -math.inf, 0, target - input)
     else:
         absent = target == 0
-        losses = target * (topic_elementary.op_log(topic_logic.overloads_where(absent, 1, target)) - topic_logic.overloads_where(absent & topic_logic.op_isinf(input), 0, input))
+        losses = target * (topic_elementary.op_log(topic_logic.op_where(absent, 1, target)) - topic_logic.op_where(absent & topic_logic.op_isinf(input), 0, input))
     if reduction == 'batchmean' and size_average is None and (reduce is None):
-        return topic_reductions.op_sum(losses) / len(input) if input.ndim else topic_reductions.op_sum(losses)
+        return topic_reductions.op_sum(losses) / len(input) if input._data.ndim else topic_reductions.op_sum(losses)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -1186,9 +1218,9 @@ def composite_nn_functional_poisson_nll_loss(
     # ops/pointwise_losses/ops.yaml:235: composite
     losses = topic_elementary.op_exp(input) - target * input if log_input else input - target * topic_elementary.op_log(input + eps)
     if full:
-        count = topic_logic.overloads_where(target > 1, target, 1)
+        count = topic_logic.op_where(target > 1, target, 1)
         stirling = count * topic_elementary.op_log(count) - count + 0.5 * topic_elementary.op_log(2 * math.pi * count)
-        losses = losses + topic_logic.overloads_where(target > 1, stirling, 0)
+        losses = losses + topic_logic.op_where(target > 1, stirling, 0)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -1240,13 +1272,13 @@ def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, red
     # ops/pointwise_losses/ops.yaml:259: composite
     if not isinstance(var, Tensor):
         var = input.new_zeros(()) + var
-    elif var.shape != input.shape:
-        if var.shape == input.shape[:-1]:
+    elif var.shape != input._data.shape:
+        if var.shape == input._data.shape[:-1]:
             var = var.unsqueeze(-1)
-        elif var.ndim != input.ndim or [n for n, m in zip(var.shape, input.shape) if n != m] != [1]:
-            raise ValueError(f'a var of shape {tuple(var.shape)} does not fit {tuple(input.shape)}')
+        elif var.ndim != input._data.ndim or [n for n, m in zip(var.shape, input._data.shape) if n != m] != [1]:
+            raise ValueError(f'a var of shape {tuple(var.shape)} does not fit {tuple(input._data.shape)}')
     var = op__kept_nonnegative(var)
-    var = topic_logic.overloads_where(var < eps, var - var.detach() + eps, var)
+    var = topic_logic.op_where(var < eps, var - var.detach() + eps, var)
     losses = 0.5 * (topic_elementary.op_log(var) + op__squared_error(input, target) / var)
     return topic_class_losses.helper_reduced_loss(losses + 0.5 * math.log(2 * math.pi) if full else losses, reduction)
 

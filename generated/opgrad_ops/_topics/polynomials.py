@@ -48,8 +48,8 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
     ):
         _dtype, x, n = OP__polynomial.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP__polynomial.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP__polynomial.broadcast(x, n) if _shape else _other
     if x._gate.key or n._gate.key or OP__polynomial.detour:
         return dispatch(OP__polynomial, (x, n, kind, order), _shape, _dtype)
     try:
@@ -108,6 +108,17 @@ def tangent__polynomial(x, n, kind, order, result, x_t, n_t):
     return _total
 
 
+def array_tangent__polynomial(x, n, kind, order, result, x_t, n_t):
+    _total = None
+    # ops/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
+    if x_t is not None:
+        _total = x_t * kernel__polynomial(np, x, n, kind, order + 1)
+    # ops/polynomials/derivatives.yaml:4: 0
+    if n_t is not None:
+        _total = plus(_total, np.zeros_like(n_t, None))
+    return _total
+
+
 DERIVATIVE__polynomial = Derivative(
     "ops/polynomials/derivatives.yaml:1",
     {"x": "ops/polynomials/derivatives.yaml:3", "n": "ops/polynomials/derivatives.yaml:4"},
@@ -118,6 +129,7 @@ DERIVATIVE__polynomial = Derivative(
     on_arrays=array_backward__polynomial,
     tangent=tangent__polynomial,
     tangent_origins=("ops/polynomials/derivatives.yaml:3",),
+    array_tangent=array_tangent__polynomial,
 )
 OP__polynomial = Operator(
     "opgrad",
@@ -156,8 +168,8 @@ def op_special_chebyshev_polynomial_t(
     ):
         _dtype, x, n = OP_special_chebyshev_polynomial_t.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_chebyshev_polynomial_t.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_chebyshev_polynomial_t.broadcast(x, n) if _shape else _other
     if OP_special_chebyshev_polynomial_t.detour:
         return dispatch(OP_special_chebyshev_polynomial_t, (x, n), _shape, None)
     try:
@@ -205,8 +217,8 @@ def op_special_chebyshev_polynomial_u(
     ):
         _dtype, x, n = OP_special_chebyshev_polynomial_u.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_chebyshev_polynomial_u.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_chebyshev_polynomial_u.broadcast(x, n) if _shape else _other
     if OP_special_chebyshev_polynomial_u.detour:
         return dispatch(OP_special_chebyshev_polynomial_u, (x, n), _shape, None)
     try:
@@ -254,8 +266,8 @@ def op_special_chebyshev_polynomial_v(
     ):
         _dtype, x, n = OP_special_chebyshev_polynomial_v.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_chebyshev_polynomial_v.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_chebyshev_polynomial_v.broadcast(x, n) if _shape else _other
     if OP_special_chebyshev_polynomial_v.detour:
         return dispatch(OP_special_chebyshev_polynomial_v, (x, n), _shape, None)
     try:
@@ -303,8 +315,8 @@ def op_special_chebyshev_polynomial_w(
     ):
         _dtype, x, n = OP_special_chebyshev_polynomial_w.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_chebyshev_polynomial_w.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_chebyshev_polynomial_w.broadcast(x, n) if _shape else _other
     if OP_special_chebyshev_polynomial_w.detour:
         return dispatch(OP_special_chebyshev_polynomial_w, (x, n), _shape, None)
     try:
@@ -352,8 +364,8 @@ def op_special_shifted_chebyshev_polynomial_t(
     ):
         _dtype, x, n = OP_special_shifted_chebyshev_polynomial_t.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_shifted_chebyshev_polynomial_t.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_shifted_chebyshev_polynomial_t.broadcast(x, n) if _shape else _other
     if OP_special_shifted_chebyshev_polynomial_t.detour:
         return dispatch(OP_special_shifted_chebyshev_polynomial_t, (x, n), _shape, None)
     try:
@@ -401,8 +413,8 @@ def op_special_shifted_chebyshev_polynomial_u(
     ):
         _dtype, x, n = OP_special_shifted_chebyshev_polynomial_u.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_shifted_chebyshev_polynomial_u.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_shifted_chebyshev_polynomial_u.broadcast(x, n) if _shape else _other
     if OP_special_shifted_chebyshev_polynomial_u.detour:
         return dispatch(OP_special_shifted_chebyshev_polynomial_u, (x, n), _shape, None)
     try:
@@ -450,8 +462,8 @@ def op_special_shifted_chebyshev_polynomial_v(
     ):
         _dtype, x, n = OP_special_shifted_chebyshev_polynomial_v.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_shifted_chebyshev_polynomial_v.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_shifted_chebyshev_polynomial_v.broadcast(x, n) if _shape else _other
     if OP_special_shifted_chebyshev_polynomial_v.detour:
         return dispatch(OP_special_shifted_chebyshev_polynomial_v, (x, n), _shape, None)
     try:
@@ -499,8 +511,8 @@ def op_special_shifted_chebyshev_polynomial_w(
     ):
         _dtype, x, n = OP_special_shifted_chebyshev_polynomial_w.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_shifted_chebyshev_polynomial_w.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_shifted_chebyshev_polynomial_w.broadcast(x, n) if _shape else _other
     if OP_special_shifted_chebyshev_polynomial_w.detour:
         return dispatch(OP_special_shifted_chebyshev_polynomial_w, (x, n), _shape, None)
     try:
@@ -548,8 +560,8 @@ def op_special_hermite_polynomial_h(
     ):
         _dtype, x, n = OP_special_hermite_polynomial_h.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_hermite_polynomial_h.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_hermite_polynomial_h.broadcast(x, n) if _shape else _other
     if OP_special_hermite_polynomial_h.detour:
         return dispatch(OP_special_hermite_polynomial_h, (x, n), _shape, None)
     try:
@@ -597,8 +609,8 @@ def op_special_hermite_polynomial_he(
     ):
         _dtype, x, n = OP_special_hermite_polynomial_he.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_hermite_polynomial_he.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_hermite_polynomial_he.broadcast(x, n) if _shape else _other
     if OP_special_hermite_polynomial_he.detour:
         return dispatch(OP_special_hermite_polynomial_he, (x, n), _shape, None)
     try:
@@ -646,8 +658,8 @@ def op_special_laguerre_polynomial_l(
     ):
         _dtype, x, n = OP_special_laguerre_polynomial_l.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_laguerre_polynomial_l.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_laguerre_polynomial_l.broadcast(x, n) if _shape else _other
     if OP_special_laguerre_polynomial_l.detour:
         return dispatch(OP_special_laguerre_polynomial_l, (x, n), _shape, None)
     try:
@@ -695,8 +707,8 @@ def op_special_legendre_polynomial_p(
     ):
         _dtype, x, n = OP_special_legendre_polynomial_p.promote(x, n)
     _shape = x._data.shape
-    if n._data.ndim and n._data.shape != _shape:
-        _shape = OP_special_legendre_polynomial_p.broadcast(x, n)
+    if (_other := n._data.shape) != _shape and _other:
+        _shape = OP_special_legendre_polynomial_p.broadcast(x, n) if _shape else _other
     if OP_special_legendre_polynomial_p.detour:
         return dispatch(OP_special_legendre_polynomial_p, (x, n), _shape, None)
     try:

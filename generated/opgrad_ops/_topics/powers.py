@@ -47,7 +47,7 @@ from . import views as topic_views
 
 def helper_log_odds(first, second):
     # ops/powers/ops.yaml:8: log_odds
-    return topic_logic.overloads_where((first == second) & topic_logic.op_isinf(first), 0, first - second)
+    return topic_logic.op_where((first == second) & topic_logic.op_isinf(first), 0, first - second)
 
 
 def array_helper_log_odds(first, second):
@@ -78,7 +78,9 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_reciprocal.run_large, kernel_reciprocal, _shape, input._data)
     except Exception as _error:
         raise OP_reciprocal.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_reciprocal.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -127,6 +129,11 @@ def tangent_reciprocal(input, result, input_t):
     return -(input_t * (result * result))
 
 
+def array_tangent_reciprocal(input, result, input_t):
+    # ops/powers/derivatives.yaml:3: -(result * result)
+    return -(input_t * (result * result))
+
+
 LOOP_reciprocal = Program({"input": "real"}, ("result",), "result = 1 / input")
 BACKWARD_LOOP_reciprocal = Program(
     {"grad": "real", "result": "real"},
@@ -144,6 +151,7 @@ DERIVATIVE_reciprocal = Derivative(
     loop=BACKWARD_LOOP_reciprocal,
     tangent=tangent_reciprocal,
     tangent_origins=("ops/powers/derivatives.yaml:3",),
+    array_tangent=array_tangent_reciprocal,
 )
 OP_reciprocal = Operator(
     "opgrad",
@@ -287,6 +295,11 @@ def tangent_rsqrt(input, result, input_t):
     return input_t * (-0.5 * result * result * result)
 
 
+def array_tangent_rsqrt(input, result, input_t):
+    # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
+    return input_t * (-0.5 * result * result * result)
+
+
 LOOP_rsqrt = Program({"input": "real"}, ("result",), "result = 1 / sqrt(input)")
 BACKWARD_LOOP_rsqrt = Program(
     {"grad": "real", "result": "real"},
@@ -304,6 +317,7 @@ DERIVATIVE_rsqrt = Derivative(
     loop=BACKWARD_LOOP_rsqrt,
     tangent=tangent_rsqrt,
     tangent_origins=("ops/powers/derivatives.yaml:7",),
+    array_tangent=array_tangent_rsqrt,
 )
 OP_rsqrt = Operator(
     "opgrad",
@@ -469,7 +483,9 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_exp2.run_large, kernel_exp2, _shape, input._data)
     except Exception as _error:
         raise OP_exp2.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_exp2.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -518,6 +534,11 @@ def tangent_exp2(input, result, input_t):
     return input_t * (result * math.log(2))
 
 
+def array_tangent_exp2(input, result, input_t):
+    # ops/powers/derivatives.yaml:11: result * math.log(2)
+    return input_t * (result * math.log(2))
+
+
 LOOP_exp2 = Program({"input": "real"}, ("result",), "result = exp2(input)")
 BACKWARD_LOOP_exp2 = Program(
     {"grad": "real", "result": "real"},
@@ -535,6 +556,7 @@ DERIVATIVE_exp2 = Derivative(
     loop=BACKWARD_LOOP_exp2,
     tangent=tangent_exp2,
     tangent_origins=("ops/powers/derivatives.yaml:11",),
+    array_tangent=array_tangent_exp2,
 )
 OP_exp2 = Operator(
     "opgrad",
@@ -579,7 +601,9 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_expm1.run_large, kernel_expm1, _shape, input._data)
     except Exception as _error:
         raise OP_expm1.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_expm1.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -628,6 +652,11 @@ def tangent_expm1(input, result, input_t):
     return input_t * topic_elementary.op_exp(input)
 
 
+def array_tangent_expm1(input, result, input_t):
+    # ops/powers/derivatives.yaml:16: exp(input)
+    return input_t * np.exp(input)
+
+
 LOOP_expm1 = Program({"input": "real"}, ("result",), "result = expm1(input)")
 BACKWARD_LOOP_expm1 = Program(
     {"grad": "real", "input": "real"},
@@ -645,6 +674,7 @@ DERIVATIVE_expm1 = Derivative(
     loop=BACKWARD_LOOP_expm1,
     tangent=tangent_expm1,
     tangent_origins=("ops/powers/derivatives.yaml:16",),
+    array_tangent=array_tangent_expm1,
 )
 OP_expm1 = Operator(
     "opgrad",
@@ -689,7 +719,9 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_log2.run_large, kernel_log2, _shape, input._data)
     except Exception as _error:
         raise OP_log2.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_log2.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -738,6 +770,11 @@ def tangent_log2(input, result, input_t):
     return input_t / (input * math.log(2))
 
 
+def array_tangent_log2(input, result, input_t):
+    # ops/powers/derivatives.yaml:20: 1 / (input * math.log(2))
+    return input_t / (input * math.log(2))
+
+
 LOOP_log2 = Program({"input": "real"}, ("result",), "result = log2(input)")
 BACKWARD_LOOP_log2 = Program(
     {"grad": "real", "input": "real"},
@@ -755,6 +792,7 @@ DERIVATIVE_log2 = Derivative(
     loop=BACKWARD_LOOP_log2,
     tangent=tangent_log2,
     tangent_origins=("ops/powers/derivatives.yaml:20",),
+    array_tangent=array_tangent_log2,
 )
 OP_log2 = Operator(
     "opgrad",
@@ -799,7 +837,9 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_log10.run_large, kernel_log10, _shape, input._data)
     except Exception as _error:
         raise OP_log10.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_log10.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -848,6 +888,11 @@ def tangent_log10(input, result, input_t):
     return input_t / (input * math.log(10))
 
 
+def array_tangent_log10(input, result, input_t):
+    # ops/powers/derivatives.yaml:24: 1 / (input * math.log(10))
+    return input_t / (input * math.log(10))
+
+
 LOOP_log10 = Program({"input": "real"}, ("result",), "result = log10(input)")
 BACKWARD_LOOP_log10 = Program(
     {"grad": "real", "input": "real"},
@@ -865,6 +910,7 @@ DERIVATIVE_log10 = Derivative(
     loop=BACKWARD_LOOP_log10,
     tangent=tangent_log10,
     tangent_origins=("ops/powers/derivatives.yaml:24",),
+    array_tangent=array_tangent_log10,
 )
 OP_log10 = Operator(
     "opgrad",
@@ -909,7 +955,9 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_log1p.run_large, kernel_log1p, _shape, input._data)
     except Exception as _error:
         raise OP_log1p.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_log1p.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -958,6 +1006,11 @@ def tangent_log1p(input, result, input_t):
     return input_t / (1 + input)
 
 
+def array_tangent_log1p(input, result, input_t):
+    # ops/powers/derivatives.yaml:28: 1 / (1 + input)
+    return input_t / (1 + input)
+
+
 LOOP_log1p = Program({"input": "real"}, ("result",), "result = log1p(input)")
 BACKWARD_LOOP_log1p = Program(
     {"grad": "real", "input": "real"},
@@ -975,6 +1028,7 @@ DERIVATIVE_log1p = Derivative(
     loop=BACKWARD_LOOP_log1p,
     tangent=tangent_log1p,
     tangent_origins=("ops/powers/derivatives.yaml:28",),
+    array_tangent=array_tangent_log1p,
 )
 OP_log1p = Operator(
     "opgrad",
@@ -1059,6 +1113,11 @@ def tangent_special_expit(input, result, input_t):
     return input_t * (result * op_special_expit(-input))
 
 
+def array_tangent_special_expit(input, result, input_t):
+    # ops/powers/derivatives.yaml:32: result * special.expit(-input)
+    return input_t * (result * (1 / (1 + np.exp(--input))))
+
+
 LOOP_special_expit = Program({"input": "real"}, ("result",), "result = 1 / (1 + exp(-input))")
 BACKWARD_LOOP_special_expit = Program(
     {"grad": "real", "input": "real", "result": "real"},
@@ -1076,6 +1135,7 @@ DERIVATIVE_special_expit = Derivative(
     loop=BACKWARD_LOOP_special_expit,
     tangent=tangent_special_expit,
     tangent_origins=("ops/powers/derivatives.yaml:32",),
+    array_tangent=array_tangent_special_expit,
 )
 OP_special_expit = Operator(
     "opgrad",
@@ -1142,7 +1202,7 @@ def composite_logit(input, eps):
     # ops/powers/ops.yaml:108: composite
     if eps is None or eps < 0:
         return op__logit(input)
-    return op__logit(topic_logic.overloads_where(input < eps, eps, topic_mixing.op_clamp_max(input, 1 - eps)))
+    return op__logit(topic_logic.op_where(input < eps, eps, topic_mixing.op_clamp_max(input, 1 - eps)))
 
 
 def kernel_logit(xp, input, eps):
@@ -1158,9 +1218,9 @@ def backward_logit(grad, _edges, _saved):
     input, eps = _saved
     # ops/powers/ops.yaml:108: let
     v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
-    v2 = topic_logic.overloads_where(v1, eps, topic_mixing.op_clamp_max(input, 1 - eps)) if not (eps is None if eps is None else eps < 0) else None
+    v2 = topic_logic.op_where(v1, eps, topic_mixing.op_clamp_max(input, 1 - eps)) if not (eps is None if eps is None else eps < 0) else None
     # ops/powers/ops.yaml:108: grad / where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
-    _input_grad = grad / topic_logic.overloads_where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else topic_logic.overloads_where(input <= 1 - eps, topic_logic.overloads_where(v1, 0, grad / topic_logic.overloads_where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    _input_grad = grad / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else topic_logic.op_where(input <= 1 - eps, topic_logic.op_where(v1, 0, grad / topic_logic.op_where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
     return (_input_grad,)
 
 
@@ -1249,7 +1309,7 @@ def save__logit(_edges, input, result):
 def backward__logit(grad, _edges, _saved):
     input, = _saved
     # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
-    _input_grad = grad / topic_logic.overloads_where((input < 0) | (input > 1), math.nan, input * (1 - input))
+    _input_grad = grad / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
     return (_input_grad,)
 
 
@@ -1264,7 +1324,12 @@ def array_backward__logit(grad, _edges, _saved):
 
 def tangent__logit(input, result, input_t):
     # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
-    return input_t / topic_logic.overloads_where((input < 0) | (input > 1), math.nan, input * (1 - input))
+    return input_t / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
+
+
+def array_tangent__logit(input, result, input_t):
+    # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
+    return input_t / np.where((input < 0) | (input > 1), math.nan, input * (1 - input))
 
 
 LOOP__logit = Program(
@@ -1289,6 +1354,7 @@ DERIVATIVE__logit = Derivative(
     loop=BACKWARD_LOOP__logit,
     tangent=tangent__logit,
     tangent_origins=("ops/powers/derivatives.yaml:36",),
+    array_tangent=array_tangent__logit,
 )
 OP__logit = Operator(
     "opgrad",
@@ -1324,8 +1390,8 @@ def op_logaddexp(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     ):
         _dtype, input, other = OP_logaddexp.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_logaddexp.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_logaddexp.broadcast(input, other) if _shape else _other
     if OP_logaddexp.detour:
         return dispatch(OP_logaddexp, (input, other), _shape, None)
     try:
@@ -1344,7 +1410,7 @@ def composite_logaddexp(input, other):
     if not input.is_complex():
         return op__logaddexp(input, other)
     first_leads = topic_views.op_real(input) >= topic_views.op_real(other)
-    larger, smaller = (topic_logic.overloads_where(first_leads, input, other), topic_logic.overloads_where(first_leads, other, input))
+    larger, smaller = (topic_logic.op_where(first_leads, input, other), topic_logic.op_where(first_leads, other, input))
     return larger + op_log1p(topic_elementary.op_exp(helper_log_odds(smaller, larger)))
 
 
@@ -1375,8 +1441,8 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     ):
         _dtype, input, other = OP__logaddexp.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP__logaddexp.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP__logaddexp.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP__logaddexp.detour:
         return dispatch(OP__logaddexp, (input, other), _shape, _dtype)
     try:
@@ -1439,6 +1505,17 @@ def tangent__logaddexp(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent__logaddexp(input, other, result, input_t, other_t):
+    _total = None
+    # ops/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
+    if input_t is not None:
+        _total = input_t * (1 / (1 + np.exp(-array_helper_log_odds(input, other))))
+    # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
+    if other_t is not None:
+        _total = plus(_total, other_t * (1 / (1 + np.exp(-array_helper_log_odds(other, input)))))
+    return _total
+
+
 LOOP__logaddexp = Program(
     {"input": "real", "other": "real"},
     ("result",),
@@ -1461,6 +1538,7 @@ DERIVATIVE__logaddexp = Derivative(
     loop=BACKWARD_LOOP__logaddexp,
     tangent=tangent__logaddexp,
     tangent_origins=("ops/powers/derivatives.yaml:40",),
+    array_tangent=array_tangent__logaddexp,
 )
 OP__logaddexp = Operator(
     "opgrad",
@@ -1496,15 +1574,17 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     ):
         _dtype, input, other = OP_logaddexp2.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_logaddexp2.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_logaddexp2.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_logaddexp2.detour:
         return dispatch(OP_logaddexp2, (input, other), _shape, _dtype)
     try:
         result = quiet().run(np.logaddexp2, input._data, other._data)
     except Exception as _error:
         raise OP_logaddexp2.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_logaddexp2.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1560,6 +1640,17 @@ def tangent_logaddexp2(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent_logaddexp2(input, other, result, input_t, other_t):
+    _total = None
+    # ops/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
+    if input_t is not None:
+        _total = input_t * (1 / (1 + np.exp(-(array_helper_log_odds(input, other) * math.log(2)))))
+    # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
+    if other_t is not None:
+        _total = plus(_total, other_t * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2))))))
+    return _total
+
+
 BACKWARD_LOOP_logaddexp2 = Program(
     {"grad": "real", "input": "real", "other": "real"},
     ("_input_grad", "_other_grad"),
@@ -1577,6 +1668,7 @@ DERIVATIVE_logaddexp2 = Derivative(
     loop=BACKWARD_LOOP_logaddexp2,
     tangent=tangent_logaddexp2,
     tangent_origins=("ops/powers/derivatives.yaml:45",),
+    array_tangent=array_tangent_logaddexp2,
 )
 OP_logaddexp2 = Operator(
     "opgrad",
@@ -1611,8 +1703,8 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     ):
         _dtype, input, other = OP_xlogy.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_xlogy.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_xlogy.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_xlogy.detour:
         return dispatch(OP_xlogy, (input, other), _shape, _dtype)
     try:
@@ -1652,7 +1744,7 @@ def backward_xlogy(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:51: let
-    argument = topic_logic.overloads_where((input == 0) & (other <= 0), 1, other)
+    argument = topic_logic.op_where((input == 0) & (other <= 0), 1, other)
     # ops/powers/derivatives.yaml:52: log(argument)
     _input_grad = grad * topic_elementary.op_log(argument) if _input_edge else None
     # ops/powers/derivatives.yaml:53: input / argument
@@ -1676,11 +1768,24 @@ def array_backward_xlogy(grad, _edges, _saved):
 
 def tangent_xlogy(input, other, result, input_t, other_t):
     # ops/powers/derivatives.yaml:51: let
-    argument = topic_logic.overloads_where((input == 0) & (other <= 0), 1, other)
+    argument = topic_logic.op_where((input == 0) & (other <= 0), 1, other)
     _total = None
     # ops/powers/derivatives.yaml:52: log(argument)
     if input_t is not None:
         _total = input_t * topic_elementary.op_log(argument)
+    # ops/powers/derivatives.yaml:53: input / argument
+    if other_t is not None:
+        _total = plus(_total, other_t * (input / argument))
+    return _total
+
+
+def array_tangent_xlogy(input, other, result, input_t, other_t):
+    # ops/powers/derivatives.yaml:51: let
+    argument = np.where((input == 0) & (other <= 0), 1, other)
+    _total = None
+    # ops/powers/derivatives.yaml:52: log(argument)
+    if input_t is not None:
+        _total = input_t * np.log(argument)
     # ops/powers/derivatives.yaml:53: input / argument
     if other_t is not None:
         _total = plus(_total, other_t * (input / argument))
@@ -1710,6 +1815,7 @@ DERIVATIVE_xlogy = Derivative(
     loop=BACKWARD_LOOP_xlogy,
     tangent=tangent_xlogy,
     tangent_origins=("ops/powers/derivatives.yaml:51",),
+    array_tangent=array_tangent_xlogy,
 )
 OP_xlogy = Operator(
     "opgrad",
@@ -1750,8 +1856,8 @@ def op_special_xlog1py(
     ):
         _dtype, input, other = OP_special_xlog1py.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_special_xlog1py.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_special_xlog1py.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_special_xlog1py.detour:
         return dispatch(OP_special_xlog1py, (input, other), _shape, _dtype)
     try:
@@ -1785,7 +1891,7 @@ def backward_special_xlog1py(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:57: let
-    argument = topic_logic.overloads_where((input == 0) & (other <= -1), 0, other)
+    argument = topic_logic.op_where((input == 0) & (other <= -1), 0, other)
     # ops/powers/derivatives.yaml:58: log1p(argument)
     _input_grad = grad * op_log1p(argument) if _input_edge else None
     # ops/powers/derivatives.yaml:59: input / (1 + argument)
@@ -1809,11 +1915,24 @@ def array_backward_special_xlog1py(grad, _edges, _saved):
 
 def tangent_special_xlog1py(input, other, result, input_t, other_t):
     # ops/powers/derivatives.yaml:57: let
-    argument = topic_logic.overloads_where((input == 0) & (other <= -1), 0, other)
+    argument = topic_logic.op_where((input == 0) & (other <= -1), 0, other)
     _total = None
     # ops/powers/derivatives.yaml:58: log1p(argument)
     if input_t is not None:
         _total = input_t * op_log1p(argument)
+    # ops/powers/derivatives.yaml:59: input / (1 + argument)
+    if other_t is not None:
+        _total = plus(_total, other_t * (input / (1 + argument)))
+    return _total
+
+
+def array_tangent_special_xlog1py(input, other, result, input_t, other_t):
+    # ops/powers/derivatives.yaml:57: let
+    argument = np.where((input == 0) & (other <= -1), 0, other)
+    _total = None
+    # ops/powers/derivatives.yaml:58: log1p(argument)
+    if input_t is not None:
+        _total = input_t * np.log1p(argument)
     # ops/powers/derivatives.yaml:59: input / (1 + argument)
     if other_t is not None:
         _total = plus(_total, other_t * (input / (1 + argument)))
@@ -1843,6 +1962,7 @@ DERIVATIVE_special_xlog1py = Derivative(
     loop=BACKWARD_LOOP_special_xlog1py,
     tangent=tangent_special_xlog1py,
     tangent_origins=("ops/powers/derivatives.yaml:57",),
+    array_tangent=array_tangent_special_xlog1py,
 )
 OP_special_xlog1py = Operator(
     "opgrad",
@@ -1926,6 +2046,11 @@ def tangent_special_entr(input, result, input_t):
     return -(input_t * (1 + topic_elementary.op_log(input)))
 
 
+def array_tangent_special_entr(input, result, input_t):
+    # ops/powers/derivatives.yaml:63: -(1 + log(input))
+    return -(input_t * (1 + np.log(input)))
+
+
 LOOP_special_entr = Program(
     {"input": "real"},
     ("result",),
@@ -1947,6 +2072,7 @@ DERIVATIVE_special_entr = Derivative(
     loop=BACKWARD_LOOP_special_entr,
     tangent=tangent_special_entr,
     tangent_origins=("ops/powers/derivatives.yaml:63",),
+    array_tangent=array_tangent_special_entr,
 )
 OP_special_entr = Operator(
     "opgrad",

@@ -53,7 +53,9 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
         result = quiet().run(np.matmul, input._data, other._data)
     except Exception as _error:
         raise OP__matmul.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP__matmul.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -178,7 +180,7 @@ def on_arrays_matmul(xp, input, other):
 
 def composite_matmul(input, other):
     # ops/products/ops.yaml:16: composite
-    left, right = (input.ndim, other.ndim)
+    left, right = (input._data.ndim, other._data.ndim)
     if left == right == 2:
         return op__matmul(input, other)
     if not left or not right:
@@ -187,8 +189,8 @@ def composite_matmul(input, other):
         return op_matmul(input, other[:, None])[..., 0]
     if left == 1:
         return op_matmul(input[None], other)[..., 0, :]
-    if right == 2 and input.shape[-1] == other.shape[0]:
-        return topic_views.op_reshape(op__matmul(topic_views.op_flatten(input, 0, -2), other), (*input.shape[:-1], other.shape[1]))
+    if right == 2 and input._data.shape[-1] == other._data.shape[0]:
+        return topic_views.op_reshape(op__matmul(topic_views.op_flatten(input, 0, -2), other), (*input._data.shape[:-1], other._data.shape[1]))
     return op__matmul(input, other)
 
 

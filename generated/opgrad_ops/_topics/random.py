@@ -438,8 +438,8 @@ def op_binomial(
     ):
         _dtype, count, prob = OP_binomial.promote(count, prob)
     _shape = count._data.shape
-    if prob._data.ndim and prob._data.shape != _shape:
-        _shape = OP_binomial.broadcast(count, prob)
+    if (_other := prob._data.shape) != _shape and _other:
+        _shape = OP_binomial.broadcast(count, prob) if _shape else _other
     return dispatch(OP_binomial, (count, prob, generator), _shape, _dtype)
 
 
@@ -551,7 +551,7 @@ def op_rand_like(
 
 def composite_rand_like(input, generator, dtype, device, memory_format):
     # ops/random/ops.yaml:89: composite
-    return op__uniform(input.shape, 0.0, 1.0, dtype or input.dtype, device or input.device, generator)
+    return op__uniform(input._data.shape, 0.0, 1.0, dtype or input.dtype, device or input.device, generator)
 
 
 OP_rand_like = Operator(
@@ -652,7 +652,7 @@ def op_randn_like(
 
 def composite_randn_like(input, generator, dtype, device, memory_format):
     # ops/random/ops.yaml:107: composite
-    return op__normal(input.shape, dtype or input.dtype, device or input.device, generator)
+    return op__normal(input._data.shape, dtype or input.dtype, device or input.device, generator)
 
 
 OP_randn_like = Operator(
@@ -816,7 +816,7 @@ def op_randint_like(
 
 def composite_randint_like(input, high, generator, dtype, device, memory_format):
     # ops/random/ops.yaml:132: composite
-    return op__integers(input.shape, 0, high, dtype or input.dtype, device or input.device, generator)
+    return op__integers(input._data.shape, 0, high, dtype or input.dtype, device or input.device, generator)
 
 
 OP_randint_like = Operator(
@@ -872,7 +872,7 @@ def op_randint_like_low(
 
 def composite_randint_like_low(input, low, high, generator, dtype, device, memory_format):
     # ops/random/ops.yaml:140: composite
-    return op__integers(input.shape, low, high, dtype or input.dtype, device or input.device, generator)
+    return op__integers(input._data.shape, low, high, dtype or input.dtype, device or input.device, generator)
 
 
 OP_randint_like_low = Operator(
@@ -963,8 +963,8 @@ def op_normal(
     ):
         _dtype, mean, std = OP_normal.promote(mean, std)
     _shape = mean._data.shape
-    if std._data.ndim and std._data.shape != _shape:
-        _shape = OP_normal.broadcast(mean, std)
+    if (_other := std._data.shape) != _shape and _other:
+        _shape = OP_normal.broadcast(mean, std) if _shape else _other
     if OP_normal.detour:
         return dispatch(OP_normal, (mean, std, generator), _shape, None)
     try:
@@ -975,8 +975,8 @@ def op_normal(
 
 def composite_normal(mean, std, generator):
     # ops/random/ops.yaml:161: composite
-    size = numpy.broadcast_shapes(mean.shape, std.shape)
-    device = (mean if mean.ndim else std).device
+    size = numpy.broadcast_shapes(mean._data.shape, std._data.shape)
+    device = (mean if mean._data.ndim else std).device
     return mean + op__spread(std) * op__normal(size, mean.dtype, device, generator)
 
 
@@ -1047,6 +1047,11 @@ def tangent__spread(std, result, std_t):
     return std_t
 
 
+def array_tangent__spread(std, result, std_t):
+    # ops/random/derivatives.yaml:12: 1
+    return std_t
+
+
 DERIVATIVE__spread = Derivative(
     "ops/random/derivatives.yaml:11",
     {"std": "ops/random/derivatives.yaml:12"},
@@ -1054,6 +1059,7 @@ DERIVATIVE__spread = Derivative(
     on_arrays=array_backward__spread,
     tangent=tangent__spread,
     tangent_origins=("ops/random/derivatives.yaml:12",),
+    array_tangent=array_tangent__spread,
 )
 OP__spread = Operator(
     "opgrad",
@@ -1168,7 +1174,7 @@ def op_bernoulli(
 def composite_bernoulli(input, p, generator):
     # ops/random/ops.yaml:192: composite
     chances = input if p is None else topic_factories.op_full((), p, dtype=NAMED['float64'])
-    draws = op__uniform(input.shape, 0.0, 1.0, NAMED['float64'], input.device, generator)
+    draws = op__uniform(input._data.shape, 0.0, 1.0, NAMED['float64'], input.device, generator)
     return op__successes(draws, chances).to(input.dtype)
 
 
@@ -1197,8 +1203,8 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
     ):
         _dtype, draws, chances = OP__successes.promote(draws, chances)
     _shape = draws._data.shape
-    if chances._data.ndim and chances._data.shape != _shape:
-        _shape = OP__successes.broadcast(draws, chances)
+    if (_other := chances._data.shape) != _shape and _other:
+        _shape = OP__successes.broadcast(draws, chances) if _shape else _other
     _dtype = BOOL
     if draws._gate.key or chances._gate.key or OP__successes.detour:
         return dispatch(OP__successes, (draws, chances), _shape, _dtype)
@@ -1260,13 +1266,13 @@ def op_multinomial(
     if not input.is_floating_point():
         raise OP_multinomial.refusal("the weights must be floating, got {}".format(input.dtype))
     # ops/random/ops.yaml:213: input.ndim in (1, 2) and input.shape[-1]
-    if not (input.ndim in (1, 2) and input.shape[-1]):
+    if not (input._data.ndim in (1, 2) and input._data.shape[-1]):
         raise OP_multinomial.refusal("the weights must be a vector or a matrix with some columns, got shape {}".format(tuple(input.shape)))
     # ops/random/ops.yaml:215: num_samples > 0
     if not num_samples > 0:
         raise OP_multinomial.refusal("num_samples must be positive, got {}".format(num_samples))
     # ops/random/ops.yaml:216: replacement or num_samples <= input.shape[-1]
-    if not (replacement or num_samples <= input.shape[-1]):
+    if not (replacement or num_samples <= input._data.shape[-1]):
         raise OP_multinomial.refusal("cannot draw {} of {} without replacement".format(num_samples, input.shape[-1]))
     if OP_multinomial.detour:
         return dispatch(OP_multinomial, (input, num_samples, replacement, generator), None, None)
@@ -1279,9 +1285,9 @@ def op_multinomial(
 def composite_multinomial(input, num_samples, replacement, generator):
     # ops/random/ops.yaml:219: composite
     if replacement or num_samples == 1:
-        size = (*input.shape[:-1], num_samples)
+        size = (*input._data.shape[:-1], num_samples)
         return op__categories(input, op__uniform(size, 0.0, 1.0, NAMED['float64'], input.device, generator))
-    return op__earliest(input, op__exponential(input.shape, NAMED['float64'], input.device, generator), num_samples)
+    return op__earliest(input, op__exponential(input._data.shape, NAMED['float64'], input.device, generator), num_samples)
 
 
 OP_multinomial = Operator(
@@ -1442,7 +1448,7 @@ def op_Tensor_uniform_(
 
 def composite_Tensor_uniform_(input, from_, to, generator):
     # ops/random/ops.yaml:243: composite
-    return helper_refilled(input, op__uniform(input.shape, from_, to, input.dtype, input.device, generator))
+    return helper_refilled(input, op__uniform(input._data.shape, from_, to, input.dtype, input.device, generator))
 
 
 OP_Tensor_uniform_ = Operator(
@@ -1491,7 +1497,7 @@ def op_Tensor_normal_(
 
 def composite_Tensor_normal_(input, mean, std, generator):
     # ops/random/ops.yaml:253: composite
-    return helper_refilled(input, op__normal(input.shape, input.dtype, input.device, generator) * std + mean)
+    return helper_refilled(input, op__normal(input._data.shape, input.dtype, input.device, generator) * std + mean)
 
 
 OP_Tensor_normal_ = Operator(
@@ -1543,7 +1549,7 @@ def op_Tensor_log_normal_(
 
 def composite_Tensor_log_normal_(input, mean, std, generator):
     # ops/random/ops.yaml:266: composite
-    draws = op__normal(input.shape, helper_at_least_single(input.dtype), input.device, generator)
+    draws = op__normal(input._data.shape, helper_at_least_single(input.dtype), input.device, generator)
     return helper_refilled(input, topic_elementary.op_exp(draws * std + mean))
 
 
@@ -1593,7 +1599,7 @@ def op_Tensor_exponential_(
 
 def composite_Tensor_exponential_(input, lambd, generator):
     # ops/random/ops.yaml:277: composite
-    return helper_refilled(input, op__exponential(input.shape, input.dtype, input.device, generator) / lambd)
+    return helper_refilled(input, op__exponential(input._data.shape, input.dtype, input.device, generator) / lambd)
 
 
 OP_Tensor_exponential_ = Operator(
@@ -1645,7 +1651,7 @@ def op_Tensor_cauchy_(
 
 def composite_Tensor_cauchy_(input, median, sigma, generator):
     # ops/random/ops.yaml:290: composite
-    angles = op__uniform(input.shape, -math.pi / 2, math.pi / 2, NAMED['float64'], input.device, generator)
+    angles = op__uniform(input._data.shape, -math.pi / 2, math.pi / 2, NAMED['float64'], input.device, generator)
     return helper_refilled(input, topic_trigonometry.op_tan(angles) * sigma + median)
 
 
@@ -1690,7 +1696,7 @@ def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None
 
 def composite_Tensor_geometric_(input, p, generator):
     # ops/random/ops.yaml:302: composite
-    waits = op__exponential(input.shape, NAMED['float64'], input.device, generator)
+    waits = op__exponential(input._data.shape, NAMED['float64'], input.device, generator)
     return helper_refilled(input, topic_rounding.op_floor(waits / -math.log1p(-p)) + 1)
 
 
@@ -1783,7 +1789,7 @@ def op_Tensor_random__low(
 def composite_Tensor_random__low(input, from_, to, generator):
     # ops/random/ops.yaml:317: composite
     high = sampling.whole_range(input.dtype)[1] if to is None else to
-    return helper_refilled(input, op__integers(input.shape, from_, high, input.dtype, input.device, generator))
+    return helper_refilled(input, op__integers(input._data.shape, from_, high, input.dtype, input.device, generator))
 
 
 OP_Tensor_random__low = Operator(
@@ -1869,7 +1875,7 @@ def op_Tensor_bernoulli__each(
 
 def composite_Tensor_bernoulli__each(input, p, generator):
     # ops/random/ops.yaml:331: composite
-    return helper_refilled(input, op_bernoulli(p.expand(input.shape), generator=generator))
+    return helper_refilled(input, op_bernoulli(p.expand(input._data.shape), generator=generator))
 
 
 OP_Tensor_bernoulli__each = Operator(

@@ -50,7 +50,7 @@ def helper_evenly_between(start, end, steps, dtype, device):
     first, last = (first.to(place), last.to(place))
     step = (last - first) / builtins.max(steps - 1, 1)
     from_first = counts < builtins.max(steps // 2, 1)
-    return topic_logic.overloads_where(from_first, first + step * counts, last - step * (steps - 1 - counts))
+    return topic_logic.op_where(from_first, first + step * counts, last - step * (steps - 1 - counts))
 
 
 # ops/ranges/ops.yaml:23, _spaced
@@ -345,7 +345,7 @@ def op__range_end(end: Tensor, dtype: DType) -> Tensor:
     if type(dtype) is not DType:
         dtype = OP__range_end.convert("dtype", dtype)
     # ops/ranges/ops.yaml:73: end.ndim == 0
-    if not end.ndim == 0:
+    if not end._data.ndim == 0:
         raise OP__range_end.refusal("an end must be a number or 0-d, got shape {}".format(tuple(end.shape)))
     if OP__range_end.detour:
         return dispatch(OP__range_end, (end, dtype), None, None)

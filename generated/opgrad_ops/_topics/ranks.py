@@ -63,7 +63,7 @@ def helper_quantiles_of(input, q, dim, keepdim, interpolation, skip_nan):
     ordered = topic_sorting.op_sort(topic_aggregates.helper_merged_last(input, dims)).values
     last, gaps = (ordered.shape[-1] - 1, topic_reductions.op_sum(topic_logic.op_isnan(ordered), -1, True))
     share = topic_gathering.helper_as_vector(q).to(input.device, NAMED['float64'])
-    ranks = share * topic_arithmetic.op_clamp(last - gaps, 0) if skip_nan else topic_logic.overloads_where(gaps > 0, last, share * last)
+    ranks = share * topic_arithmetic.op_clamp(last - gaps, 0) if skip_nan else topic_logic.op_where(gaps > 0, last, share * last)
     if input.dtype is NAMED['float32'] and last < 2 ** 24:
         ranks = ranks.float()
     if interpolation in ('lower', 'higher', 'nearest'):
@@ -220,7 +220,7 @@ def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
     if not 0 <= dim < input._data.ndim:
         dim = OP__kth_at.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:12: not input.ndim or input.shape[dim] > 0
-    if not (not input.ndim or input.shape[dim] > 0):
+    if not (not input._data.ndim or input._data.shape[dim] > 0):
         raise OP__kth_at.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP__kth_at.on_one_element((input, rank, dim))
@@ -284,7 +284,7 @@ def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
     if not 0 <= dim < input._data.ndim:
         dim = OP__median_at.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:12: not input.ndim or input.shape[dim] > 0
-    if not (not input.ndim or input.shape[dim] > 0):
+    if not (not input._data.ndim or input._data.shape[dim] > 0):
         raise OP__median_at.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP__median_at.on_one_element((input, dim, skip_nan))
@@ -346,7 +346,7 @@ def op__mode_at(input: Tensor, dim: int) -> Tensor:
     if not 0 <= dim < input._data.ndim:
         dim = OP__mode_at.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:12: not input.ndim or input.shape[dim] > 0
-    if not (not input.ndim or input.shape[dim] > 0):
+    if not (not input._data.ndim or input._data.shape[dim] > 0):
         raise OP__mode_at.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP__mode_at.on_one_element((input, dim))
@@ -533,7 +533,7 @@ def op_topk(
     if not 0 <= dim < input._data.ndim:
         dim = OP_topk.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:99: 0 <= k <= (input.shape[dim] if input.ndim else 1)
-    if not 0 <= k <= (input.shape[dim] if input.ndim else 1):
+    if not 0 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
         raise OP_topk.refusal("dimension {} of shape {} does not have {} elements".format(dim, tuple(input.shape), k))
     if OP_topk.detour:
         return dispatch(OP_topk, (input, k, dim, largest, sorted), None, None)
@@ -545,7 +545,7 @@ def op_topk(
 
 def composite_topk(input, k, dim, largest, sorted):
     # ops/ranks/ops.yaml:101: composite
-    return helper_read_at(input, dim, op__top_at(input, k if input.ndim else 1, dim, largest), True)
+    return helper_read_at(input, dim, op__top_at(input, k if input._data.ndim else 1, dim, largest), True)
 
 
 OP_topk = Operator(
@@ -591,7 +591,7 @@ def op_kthvalue(
     if not 0 <= dim < input._data.ndim:
         dim = OP_kthvalue.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:112: 1 <= k <= (input.shape[dim] if input.ndim else 1)
-    if not 1 <= k <= (input.shape[dim] if input.ndim else 1):
+    if not 1 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
         raise OP_kthvalue.refusal("dimension {} of shape {} has no element number {}".format(dim, tuple(input.shape), k))
     if OP_kthvalue.detour:
         return dispatch(OP_kthvalue, (input, k, dim, keepdim), None, None)

@@ -352,7 +352,7 @@ def on_arrays_Tensor_sum_to_size(xp, input, size):
 
 def composite_Tensor_sum_to_size(input, size):
     # ops/reductions/ops.yaml:40: composite
-    dims = shapes.stretched(size, input.shape)
+    dims = shapes.stretched(size, input._data.shape)
     return topic_views.op_reshape(op_sum(input, dims), size) if dims else input
 
 
@@ -397,7 +397,7 @@ def op_amax(
         _dtype, input = OP_amax.promote(input)
     dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
     # ops/reductions/ops.yaml:53: shapes.count(input.shape, dim) > 0
-    if not shapes.count(input.shape, dim) > 0:
+    if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amax.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP_amax.on_one_element((input, dim, keepdim))
@@ -507,7 +507,7 @@ def op_amin(
         _dtype, input = OP_amin.promote(input)
     dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
     # ops/reductions/ops.yaml:53: shapes.count(input.shape, dim) > 0
-    if not shapes.count(input.shape, dim) > 0:
+    if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amin.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP_amin.on_one_element((input, dim, keepdim))

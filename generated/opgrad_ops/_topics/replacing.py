@@ -197,7 +197,7 @@ def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = Fa
     if type(wrap) is not bool:
         wrap = OP_Tensor_fill_diagonal_.convert("wrap", wrap)
     # ops/replacing/ops.yaml:60: input.ndim == 2 or (input.ndim > 2 and len(set(input.shape)) == 1)
-    if not (input.ndim == 2 or (input.ndim > 2 and len(set(input.shape)) == 1)):
+    if not (input._data.ndim == 2 or (input._data.ndim > 2 and len(set(input._data.shape)) == 1)):
         raise OP_Tensor_fill_diagonal_.refusal("expected a matrix, or more dimensions all of one length, got shape {}".format(tuple(input.shape)))
     if OP_Tensor_fill_diagonal_.detour:
         return dispatch(OP_Tensor_fill_diagonal_, (input, fill_value, wrap), None, None)
@@ -209,7 +209,7 @@ def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = Fa
 
 def composite_Tensor_fill_diagonal_(input, fill_value, wrap):
     # ops/replacing/ops.yaml:63: composite
-    starts = range(0, len(input), input.shape[1] + 1) if wrap else [0]
+    starts = range(0, len(input), input._data.shape[1] + 1) if wrap else [0]
     for start in starts:
         line = input[start:]
         while line.ndim > 1:
@@ -266,7 +266,7 @@ def composite_masked_scatter(input, mask, source):
     if not source.numel():
         return topic_core.op_clone(input)
     turns = topic_arithmetic.op_clamp(topic_scans.op_cumsum(topic_views.op_flatten(mask), 0) - 1, 0)
-    return topic_logic.overloads_where(mask, topic_views.op_reshape(topic_selecting.op__index_select(topic_views.op_flatten(source), 0, turns), mask.shape), input)
+    return topic_logic.op_where(mask, topic_views.op_reshape(topic_selecting.op__index_select(topic_views.op_flatten(source), 0, turns), mask.shape), input)
 
 
 OP_masked_scatter = Operator(

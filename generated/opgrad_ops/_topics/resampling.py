@@ -167,7 +167,7 @@ def op_nn_functional_pad(
     if value is not None and type(value) is not int and type(value) is not float:
         value = OP_nn_functional_pad.convert("value", value)
     # ops/resampling/ops.yaml:57: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
-    if not (len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim):
+    if not (len(pad) % 2 == 0 and len(pad) <= 2 * input._data.ndim):
         raise OP_nn_functional_pad.refusal("expected a pair of amounts for each of at most {} dimensions, got {}".format(input.ndim, pad))
     # ops/resampling/ops.yaml:59: mode == "constant" or not value
     if not (mode == 'constant' or not value):
@@ -184,7 +184,7 @@ def composite_nn_functional_pad(input, pad, mode, value):
     # ops/resampling/ops.yaml:61: composite
     if mode == 'constant':
         return topic_tiling.op_constant_pad_nd(input, pad, 0 if value is None else value)
-    sliding.check_border(input.shape, pad, mode)
+    sliding.check_border(input._data.shape, pad, mode)
     padded = input
     for dim, sides in enumerate(zip(pad[::2], pad[1::2]), 1):
         padded = helper_with_border(padded, -dim, *sides, mode)
@@ -247,7 +247,7 @@ def composite_nn_functional_interpolate(
     picks = mode.startswith('nearest')
     if not (input.is_floating_point() or input.dtype is NAMED['uint8']):
         raise NotImplementedError(f'expected a floating or uint8 tensor, got {input.dtype}')
-    maps = interpolation.maps(input.shape, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
+    maps = interpolation.maps(input._data.shape, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
     if input.dtype is NAMED['uint8'] and (not picks):
         return topic_arithmetic.op_clamp(op__resample(input.float(), maps) + 0.5, 0, 255).to(NAMED['uint8'])
     return op__resample(input, maps)
@@ -275,10 +275,10 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
     if type(upscale_factor) is not int:
         upscale_factor = OP_nn_functional_pixel_shuffle.convert("upscale_factor", upscale_factor)
     # ops/resampling/ops.yaml:124: input.ndim >= 3
-    if not input.ndim >= 3:
+    if not input._data.ndim >= 3:
         raise OP_nn_functional_pixel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
     # ops/resampling/ops.yaml:125: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
-    if not (upscale_factor > 0 and input.shape[-3] % upscale_factor ** 2 == 0):
+    if not (upscale_factor > 0 and input._data.shape[-3] % upscale_factor ** 2 == 0):
         raise OP_nn_functional_pixel_shuffle.refusal("{} channels cannot form blocks with a side of {}".format(input.shape[-3], upscale_factor))
     if OP_nn_functional_pixel_shuffle.detour:
         return dispatch(OP_nn_functional_pixel_shuffle, (input, upscale_factor), None, None)
@@ -290,7 +290,7 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
 
 def composite_nn_functional_pixel_shuffle(input, upscale_factor):
     # ops/resampling/ops.yaml:128: composite
-    *batch, channels, height, width = input.shape
+    *batch, channels, height, width = input._data.shape
     side = upscale_factor
     blocks = topic_views.op_reshape(input, (*batch, channels // side ** 2, side, side, height, width))
     pixels = topic_core.op__row_major(topic_views.op_movedim(blocks, (-4, -3), (-3, -1)))
@@ -319,10 +319,10 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
     if type(downscale_factor) is not int:
         downscale_factor = OP_nn_functional_pixel_unshuffle.convert("downscale_factor", downscale_factor)
     # ops/resampling/ops.yaml:145: input.ndim >= 3
-    if not input.ndim >= 3:
+    if not input._data.ndim >= 3:
         raise OP_nn_functional_pixel_unshuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
     # ops/resampling/ops.yaml:146: downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0
-    if not (downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0):
+    if not (downscale_factor > 0 and math.gcd(*input._data.shape[-2:]) % downscale_factor == 0):
         raise OP_nn_functional_pixel_unshuffle.refusal("shape {} cannot be cut into blocks with a side of {}".format(tuple(input.shape), downscale_factor))
     if OP_nn_functional_pixel_unshuffle.detour:
         return dispatch(OP_nn_functional_pixel_unshuffle, (input, downscale_factor), None, None)
@@ -334,7 +334,7 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
 
 def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
     # ops/resampling/ops.yaml:149: composite
-    *batch, channels, height, width = input.shape
+    *batch, channels, height, width = input._data.shape
     side = downscale_factor
     pixels = topic_views.op_reshape(input, (*batch, channels, height // side, side, width // side, side))
     blocks = topic_core.op__row_major(topic_views.op_movedim(pixels, (-3, -1), (-4, -3)))
@@ -363,10 +363,10 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
     if type(groups) is not int:
         groups = OP_nn_functional_channel_shuffle.convert("groups", groups)
     # ops/resampling/ops.yaml:166: input.ndim >= 3
-    if not input.ndim >= 3:
+    if not input._data.ndim >= 3:
         raise OP_nn_functional_channel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
     # ops/resampling/ops.yaml:167: groups > 0 and input.shape[1] % groups == 0
-    if not (groups > 0 and input.shape[1] % groups == 0):
+    if not (groups > 0 and input._data.shape[1] % groups == 0):
         raise OP_nn_functional_channel_shuffle.refusal("{} channels cannot be split into {} groups".format(input.shape[1], groups))
     if OP_nn_functional_channel_shuffle.detour:
         return dispatch(OP_nn_functional_channel_shuffle, (input, groups), None, None)
@@ -378,8 +378,8 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
 
 def composite_nn_functional_channel_shuffle(input, groups):
     # ops/resampling/ops.yaml:170: composite
-    split = topic_views.op_reshape(input, (input.shape[0], groups, input.shape[1] // groups, *input.shape[2:]))
-    return topic_views.op_reshape(topic_core.op__row_major(topic_views.op_transpose(split, 1, 2)), input.shape)
+    split = topic_views.op_reshape(input, (input._data.shape[0], groups, input._data.shape[1] // groups, *input._data.shape[2:]))
+    return topic_views.op_reshape(topic_core.op__row_major(topic_views.op_transpose(split, 1, 2)), input._data.shape)
 
 
 OP_nn_functional_channel_shuffle = Operator(

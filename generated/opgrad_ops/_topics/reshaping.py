@@ -30,7 +30,7 @@ def op_unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     if not 0 <= dim < input._data.ndim:
         dim = OP_unflatten.wrap_dim("dim", dim, input._data.ndim)
     # ops/reshaping/ops.yaml:12: input.ndim > 0
-    if not input.ndim > 0:
+    if not input._data.ndim > 0:
         raise OP_unflatten.refusal("a 0-d tensor has no dimension to split")
     # ops/reshaping/ops.yaml:13: len(sizes) > 0
     if not len(sizes) > 0:
@@ -45,7 +45,7 @@ def op_unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 def composite_unflatten(input, dim, sizes):
     # ops/reshaping/ops.yaml:15: composite
-    shape = input.shape
+    shape = input._data.shape
     return topic_views.op_reshape(input, (*shape[:dim], *shapes.resolved(sizes, (shape[dim],)), *shape[dim + 1:]))
 
 
@@ -80,7 +80,7 @@ def op_Tensor_expand_as(input: Tensor, other: Tensor) -> Tensor:
 
 def composite_Tensor_expand_as(input, other):
     # ops/reshaping/ops.yaml:23: composite
-    return input.expand(other.shape)
+    return input.expand(other._data.shape)
 
 
 OP_Tensor_expand_as = Operator(
@@ -114,7 +114,7 @@ def op_Tensor_reshape_as(input: Tensor, other: Tensor) -> Tensor:
 
 def composite_Tensor_reshape_as(input, other):
     # ops/reshaping/ops.yaml:30: composite
-    return topic_views.op_reshape(input, other.shape)
+    return topic_views.op_reshape(input, other._data.shape)
 
 
 OP_Tensor_reshape_as = Operator(
@@ -148,7 +148,7 @@ def op_Tensor_view_as(input: Tensor, other: Tensor) -> Tensor:
 
 def composite_Tensor_view_as(input, other):
     # ops/reshaping/ops.yaml:36: composite
-    return input.view(other.shape)
+    return input.view(other._data.shape)
 
 
 OP_Tensor_view_as = Operator(
@@ -270,7 +270,7 @@ def op_Tensor_H(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_Tensor_H.convert("input", input)
     # ops/reshaping/ops.yaml:67: input.ndim in (0, 2)
-    if not input.ndim in (0, 2):
+    if not input._data.ndim in (0, 2):
         raise OP_Tensor_H.refusal("expected a matrix, got shape {}; `mH` takes batches".format(tuple(input.shape)))
     if OP_Tensor_H.detour:
         return dispatch(OP_Tensor_H, (input,), None, None)
@@ -337,7 +337,7 @@ def op_fliplr(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_fliplr.convert("input", input)
     # ops/reshaping/ops.yaml:85: input.ndim >= 2
-    if not input.ndim >= 2:
+    if not input._data.ndim >= 2:
         raise OP_fliplr.refusal("expected at least 2 dimensions, got {}".format(input.ndim))
     if OP_fliplr.detour:
         return dispatch(OP_fliplr, (input,), None, None)
@@ -372,7 +372,7 @@ def op_flipud(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_flipud.convert("input", input)
     # ops/reshaping/ops.yaml:95: input.ndim >= 1
-    if not input.ndim >= 1:
+    if not input._data.ndim >= 1:
         raise OP_flipud.refusal("a 0-d tensor has no dimension to reverse")
     if OP_flipud.detour:
         return dispatch(OP_flipud, (input,), None, None)

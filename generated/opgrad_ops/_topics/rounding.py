@@ -102,6 +102,11 @@ def tangent_sign(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
+def array_tangent_sign(input, result, input_t):
+    # ops/rounding/derivatives.yaml:3: 0
+    return np.zeros_like(input_t, None)
+
+
 LOOP_sign = Program({"input": "real"}, ("result",), "result = sign(input)")
 BACKWARD_LOOP_sign = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_sign = Derivative(
@@ -112,6 +117,7 @@ DERIVATIVE_sign = Derivative(
     loop=BACKWARD_LOOP_sign,
     tangent=tangent_sign,
     tangent_origins=("ops/rounding/derivatives.yaml:3",),
+    array_tangent=array_tangent_sign,
 )
 OP_sign = Operator(
     "opgrad",
@@ -195,6 +201,11 @@ def tangent_floor(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
+def array_tangent_floor(input, result, input_t):
+    # ops/rounding/derivatives.yaml:6: 0
+    return np.zeros_like(input_t, None)
+
+
 LOOP_floor = Program({"input": "real"}, ("result",), "result = floor(input)")
 BACKWARD_LOOP_floor = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_floor = Derivative(
@@ -205,6 +216,7 @@ DERIVATIVE_floor = Derivative(
     loop=BACKWARD_LOOP_floor,
     tangent=tangent_floor,
     tangent_origins=("ops/rounding/derivatives.yaml:6",),
+    array_tangent=array_tangent_floor,
 )
 OP_floor = Operator(
     "opgrad",
@@ -289,6 +301,11 @@ def tangent_ceil(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
+def array_tangent_ceil(input, result, input_t):
+    # ops/rounding/derivatives.yaml:9: 0
+    return np.zeros_like(input_t, None)
+
+
 LOOP_ceil = Program({"input": "real"}, ("result",), "result = ceil(input)")
 BACKWARD_LOOP_ceil = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_ceil = Derivative(
@@ -299,6 +316,7 @@ DERIVATIVE_ceil = Derivative(
     loop=BACKWARD_LOOP_ceil,
     tangent=tangent_ceil,
     tangent_origins=("ops/rounding/derivatives.yaml:9",),
+    array_tangent=array_tangent_ceil,
 )
 OP_ceil = Operator(
     "opgrad",
@@ -383,6 +401,11 @@ def tangent_trunc(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
+def array_tangent_trunc(input, result, input_t):
+    # ops/rounding/derivatives.yaml:12: 0
+    return np.zeros_like(input_t, None)
+
+
 LOOP_trunc = Program({"input": "real"}, ("result",), "result = trunc(input)")
 BACKWARD_LOOP_trunc = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_trunc = Derivative(
@@ -393,6 +416,7 @@ DERIVATIVE_trunc = Derivative(
     loop=BACKWARD_LOOP_trunc,
     tangent=tangent_trunc,
     tangent_origins=("ops/rounding/derivatives.yaml:12",),
+    array_tangent=array_tangent_trunc,
 )
 OP_trunc = Operator(
     "opgrad",
@@ -476,6 +500,11 @@ def tangent_round(input, decimals, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
+def array_tangent_round(input, decimals, result, input_t):
+    # ops/rounding/derivatives.yaml:15: 0
+    return np.zeros_like(input_t, None)
+
+
 BACKWARD_LOOP_round = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_round = Derivative(
     "ops/rounding/derivatives.yaml:14",
@@ -485,6 +514,7 @@ DERIVATIVE_round = Derivative(
     loop=BACKWARD_LOOP_round,
     tangent=tangent_round,
     tangent_origins=("ops/rounding/derivatives.yaml:15",),
+    array_tangent=array_tangent_round,
 )
 OP_round = Operator(
     "opgrad",
@@ -567,6 +597,11 @@ def tangent_frac(input, result, input_t):
     return input_t
 
 
+def array_tangent_frac(input, result, input_t):
+    # ops/rounding/derivatives.yaml:24: 1
+    return input_t
+
+
 LOOP_frac = Program({"input": "real"}, ("result",), "result = input - trunc(input)")
 DERIVATIVE_frac = Derivative(
     "ops/rounding/derivatives.yaml:23",
@@ -575,6 +610,7 @@ DERIVATIVE_frac = Derivative(
     on_arrays=array_backward_frac,
     tangent=tangent_frac,
     tangent_origins=("ops/rounding/derivatives.yaml:24",),
+    array_tangent=array_tangent_frac,
 )
 OP_frac = Operator(
     "opgrad",
@@ -621,8 +657,8 @@ def op_div(
     if not rounding_mode in (None, 'trunc', 'floor'):
         raise OP_div.refusal("rounding_mode must be None, 'trunc' or 'floor', got {}".format(repr(rounding_mode)))
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_div.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_div.broadcast(input, other) if _shape else _other
     if OP_div.detour:
         return dispatch(OP_div, (input, other, rounding_mode), _shape, None)
     try:
@@ -677,8 +713,8 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
     ):
         _dtype, input, other = OP__trunc_divide.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP__trunc_divide.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP__trunc_divide.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP__trunc_divide.detour:
         return dispatch(OP__trunc_divide, (input, other), _shape, _dtype)
     try:
@@ -732,6 +768,17 @@ def tangent__trunc_divide(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent__trunc_divide(input, other, result, input_t, other_t):
+    _total = None
+    # ops/rounding/derivatives.yaml:18: 0
+    if input_t is not None:
+        _total = np.zeros_like(input_t, None)
+    # ops/rounding/derivatives.yaml:18: 0
+    if other_t is not None:
+        _total = plus(_total, np.zeros_like(other_t, None))
+    return _total
+
+
 BACKWARD_LOOP__trunc_divide = Program(
     {},
     ("_input_grad", "_other_grad"),
@@ -746,6 +793,7 @@ DERIVATIVE__trunc_divide = Derivative(
     loop=BACKWARD_LOOP__trunc_divide,
     tangent=tangent__trunc_divide,
     tangent_origins=("ops/rounding/derivatives.yaml:18",),
+    array_tangent=array_tangent__trunc_divide,
 )
 OP__trunc_divide = Operator(
     "opgrad",
@@ -781,8 +829,8 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
     ):
         _dtype, input, other = OP_floor_divide.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_floor_divide.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_floor_divide.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_floor_divide.detour:
         return dispatch(OP_floor_divide, (input, other), _shape, _dtype)
     try:
@@ -842,6 +890,17 @@ def tangent_floor_divide(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent_floor_divide(input, other, result, input_t, other_t):
+    _total = None
+    # ops/rounding/derivatives.yaml:21: 0
+    if input_t is not None:
+        _total = np.zeros_like(input_t, None)
+    # ops/rounding/derivatives.yaml:21: 0
+    if other_t is not None:
+        _total = plus(_total, np.zeros_like(other_t, None))
+    return _total
+
+
 BACKWARD_LOOP_floor_divide = Program(
     {},
     ("_input_grad", "_other_grad"),
@@ -856,6 +915,7 @@ DERIVATIVE_floor_divide = Derivative(
     loop=BACKWARD_LOOP_floor_divide,
     tangent=tangent_floor_divide,
     tangent_origins=("ops/rounding/derivatives.yaml:21",),
+    array_tangent=array_tangent_floor_divide,
 )
 OP_floor_divide = Operator(
     "opgrad",
@@ -891,8 +951,8 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     ):
         _dtype, input, other = OP_remainder.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_remainder.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_remainder.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_remainder.detour:
         return dispatch(OP_remainder, (input, other), _shape, _dtype)
     try:
@@ -957,6 +1017,17 @@ def tangent_remainder(input, other, result, input_t, other_t):
     return _total
 
 
+def array_tangent_remainder(input, other, result, input_t, other_t):
+    _total = None
+    # ops/rounding/derivatives.yaml:28: 1
+    if input_t is not None:
+        _total = input_t
+    # ops/rounding/derivatives.yaml:29: -floor_divide(input, other)
+    if other_t is not None:
+        _total = plus(_total, -(other_t * kernel_floor_divide(np, input, other)))
+    return _total
+
+
 DERIVATIVE_remainder = Derivative(
     "ops/rounding/derivatives.yaml:26",
     {"input": "ops/rounding/derivatives.yaml:28", "other": "ops/rounding/derivatives.yaml:29"},
@@ -967,6 +1038,7 @@ DERIVATIVE_remainder = Derivative(
     on_arrays=array_backward_remainder,
     tangent=tangent_remainder,
     tangent_origins=("ops/rounding/derivatives.yaml:28",),
+    array_tangent=array_tangent_remainder,
 )
 OP_remainder = Operator(
     "opgrad",
@@ -1002,8 +1074,8 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     ):
         _dtype, input, other = OP_fmod.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_fmod.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_fmod.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_fmod.detour:
         return dispatch(OP_fmod, (input, other), _shape, _dtype)
     try:
@@ -1109,15 +1181,17 @@ def op_gcd(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     ):
         _dtype, input, other = OP_gcd.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_gcd.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_gcd.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_gcd.detour:
         return dispatch(OP_gcd, (input, other), _shape, _dtype)
     try:
         result = quiet().run(np.gcd, input._data, other._data)
     except Exception as _error:
         raise OP_gcd.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_gcd.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1168,15 +1242,17 @@ def op_lcm(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     ):
         _dtype, input, other = OP_lcm.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_lcm.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_lcm.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_lcm.detour:
         return dispatch(OP_lcm, (input, other), _shape, _dtype)
     try:
         result = quiet().run(np.lcm, input._data, other._data)
     except Exception as _error:
         raise OP_lcm.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_lcm.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1232,15 +1308,17 @@ def op_bitwise_left_shift(
     ):
         _dtype, input, other = OP_bitwise_left_shift.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_bitwise_left_shift.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_bitwise_left_shift.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_bitwise_left_shift.detour:
         return dispatch(OP_bitwise_left_shift, (input, other), _shape, _dtype)
     try:
         result = quiet().run(np.left_shift, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_left_shift.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_bitwise_left_shift.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1296,15 +1374,17 @@ def op_bitwise_right_shift(
     ):
         _dtype, input, other = OP_bitwise_right_shift.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_bitwise_right_shift.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_bitwise_right_shift.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_bitwise_right_shift.detour:
         return dispatch(OP_bitwise_right_shift, (input, other), _shape, _dtype)
     try:
         result = quiet().run(np.right_shift, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_right_shift.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_bitwise_right_shift.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None

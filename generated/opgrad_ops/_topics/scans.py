@@ -521,7 +521,7 @@ def backward_logcumsumexp(grad, _edges, _saved):
     input, dim, result = _saved
     # ops/scans/derivatives.yaml:39: let
     empty = result == -math.inf
-    level = topic_logic.overloads_where(empty, 0, result)
+    level = topic_logic.op_where(empty, 0, result)
     old, new = (topic_elementary.op_exp(helper_stepped(result, dim, 1, -math.inf) - level), topic_elementary.op_exp(input - level))
     total = old + new + empty
     # ops/scans/derivatives.yaml:43: conj(new / total) * _recurrence(conj(old / total), grad, dim, True)
@@ -544,7 +544,7 @@ def array_backward_logcumsumexp(grad, _edges, _saved):
 def tangent_logcumsumexp(input, dim, result, input_t):
     # ops/scans/derivatives.yaml:39: let
     empty = result == -math.inf
-    level = topic_logic.overloads_where(empty, 0, result)
+    level = topic_logic.op_where(empty, 0, result)
     old, new = (topic_elementary.op_exp(helper_stepped(result, dim, 1, -math.inf) - level), topic_elementary.op_exp(input - level))
     total = old + new + empty
     # ops/scans/derivatives.yaml:46: _recurrence(old / total, input_t * (new / total), dim, False)

@@ -98,12 +98,12 @@ def batch__search(_level, _op, _args, _shape):
     [rows] = _level.below([rows])
     values = _level.stacked(values)
     # ops/searching/ops.yaml:28: batch
-    if not rows_batched and rows.ndim == 1:
+    if not rows_batched and rows._data.ndim == 1:
         return op__search(rows, values, right)
-    if rows_batched and rows.ndim == 2:
-        flat = topic_views.op_reshape(values, (batch_size, math.prod(values.shape[1:])))
-        return topic_views.op_reshape(op__search(rows, flat, right), values.shape)
-    return op__search(rows.expand((*values.shape[:-1], -1)), values, right)
+    if rows_batched and rows._data.ndim == 2:
+        flat = topic_views.op_reshape(values, (batch_size, math.prod(values._data.shape[1:])))
+        return topic_views.op_reshape(op__search(rows, flat, right), values._data.shape)
+    return op__search(rows.expand((*values._data.shape[:-1], -1)), values, right)
 
 
 OP__search = Operator(
@@ -158,13 +158,13 @@ def op_searchsorted(
     if not not (right and side == 'left'):
         raise OP_searchsorted.refusal("`right` contradicts side='left'")
     # ops/searching/ops.yaml:45: sorted_sequence.ndim > 0
-    if not sorted_sequence.ndim > 0:
+    if not sorted_sequence._data.ndim > 0:
         raise OP_searchsorted.refusal("the sorted sequence needs a dimension")
     # ops/searching/ops.yaml:46: sorted_sequence.ndim == 1 or sorted_sequence.shape[:-1] == input.shape[:-1]
-    if not (sorted_sequence.ndim == 1 or sorted_sequence.shape[:-1] == input.shape[:-1]):
+    if not (sorted_sequence._data.ndim == 1 or sorted_sequence._data.shape[:-1] == input._data.shape[:-1]):
         raise OP_searchsorted.refusal("the shapes {} and {} must agree before the last dimension".format(tuple(sorted_sequence.shape), tuple(input.shape)))
     # ops/searching/ops.yaml:48: sorter is None or (sorter.shape == sorted_sequence.shape and sorter.dtype is int64)
-    if not (sorter is None or (sorter.shape == sorted_sequence.shape and sorter.dtype is NAMED['int64'])):
+    if not (sorter is None or (sorter._data.shape == sorted_sequence._data.shape and sorter.dtype is NAMED['int64'])):
         raise OP_searchsorted.refusal("`sorter` must be int64 of shape {}".format(tuple(sorted_sequence.shape)))
     if OP_searchsorted.detour:
         return dispatch(OP_searchsorted, (sorted_sequence, input, out_int32, right, side, sorter), None, None)
@@ -273,7 +273,7 @@ def op_bucketize(
     if out is not None:
         return write_out(OP_bucketize.name, out, op_bucketize(input, boundaries, out_int32=out_int32, right=right))
     # ops/searching/ops.yaml:76: boundaries.ndim == 1
-    if not boundaries.ndim == 1:
+    if not boundaries._data.ndim == 1:
         raise OP_bucketize.refusal("the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape)))
     if OP_bucketize.detour:
         return dispatch(OP_bucketize, (input, boundaries, out_int32, right), None, None)
@@ -321,7 +321,7 @@ def op_bucketize_scalar(
     if type(right) is not bool:
         right = OP_bucketize_scalar.convert("right", right)
     # ops/searching/ops.yaml:76: boundaries.ndim == 1
-    if not boundaries.ndim == 1:
+    if not boundaries._data.ndim == 1:
         raise OP_bucketize_scalar.refusal("the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape)))
     if OP_bucketize_scalar.detour:
         return dispatch(OP_bucketize_scalar, (input, boundaries, out_int32, right), None, None)

@@ -116,7 +116,7 @@ def batch__index_select(_level, _op, _args, _shape):
     # ops/selecting/ops.yaml:31: batch
     if not index_batched:
         return op__index_select(input, dim + 1, index)
-    shape = gathering.with_length(input.shape, dim + 1, index.shape[1])
+    shape = gathering.with_length(input._data.shape, dim + 1, index._data.shape[1])
     return topic_gathering.op__gather(input, dim + 1, helper_spread_along(index, dim + 1, shape))
 
 
@@ -227,7 +227,7 @@ def batch__index_total(_level, _op, _args, _shape):
     # ops/selecting/ops.yaml:45: batch
     if not index_batched:
         return op__index_total(input, dim + 1, index, (batch_size, *size))
-    return topic_gathering.op__scatter_sum(input, dim + 1, helper_spread_along(index, dim + 1, input.shape), (batch_size, *size))
+    return topic_gathering.op__scatter_sum(input, dim + 1, helper_spread_along(index, dim + 1, input._data.shape), (batch_size, *size))
 
 
 def save__index_total(_edges, input, dim, index, size, result):
@@ -339,7 +339,7 @@ def batch__index_add(_level, _op, _args, _shape):
     # ops/selecting/ops.yaml:56: batch
     if not index_batched:
         return op__index_add(input, dim + 1, index, source)
-    return topic_gathering.op__scatter(input, dim + 1, helper_spread_along(index, dim + 1, source.shape), source, True)
+    return topic_gathering.op__scatter(input, dim + 1, helper_spread_along(index, dim + 1, source._data.shape), source, True)
 
 
 def save__index_add(_edges, input, dim, index, source, result):
@@ -421,10 +421,10 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_select.wrap_dim("dim", dim, input._data.ndim)
     # ops/selecting/ops.yaml:65: index.ndim <= 1
-    if not index.ndim <= 1:
+    if not index._data.ndim <= 1:
         raise OP_index_select.refusal("the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError)
     # ops/selecting/ops.yaml:66: input.ndim or index.numel() == 1
-    if not (input.ndim or index.numel() == 1):
+    if not (input._data.ndim or index.numel() == 1):
         raise OP_index_select.refusal("a 0-d tensor takes one index, got {}".format(index.numel()))
     if OP_index_select.detour:
         return dispatch(OP_index_select, (input, dim, index), None, None)
@@ -442,7 +442,7 @@ def on_arrays_index_select(xp, input, dim, index):
 def composite_index_select(input, dim, index):
     # ops/selecting/ops.yaml:68: composite
     picked = op__index_select(topic_gathering.helper_as_vector(input), dim, topic_gathering.helper_as_vector(index))
-    return picked if input.ndim else topic_views.op_reshape(picked, ())
+    return picked if input._data.ndim else topic_views.op_reshape(picked, ())
 
 
 OP_index_select = Operator(
@@ -511,7 +511,7 @@ def composite_index_add(input, dim, index, source, alpha):
     target, index, slices = helper_matched_slices(input, dim, index, source)
     scaled = slices if alpha == 1 else slices * slices.new_full((), alpha)
     result = op__index_add(target, dim, index, scaled)
-    return result if input.ndim else topic_views.op_reshape(result, ())
+    return result if input._data.ndim else topic_views.op_reshape(result, ())
 
 
 OP_index_add = Operator(
@@ -634,7 +634,7 @@ def composite_index_copy(input, dim, index, source):
     target, index, slices = helper_matched_slices(input, dim, index, source)
     positions = [op__in_range(index, target.shape[dim])]
     result = topic_indexing.op__index_put(topic_views.op_transpose(target, 0, dim), positions, topic_views.op_transpose(slices, 0, dim), False)
-    return topic_views.op_reshape(topic_views.op_transpose(result, 0, dim), input.shape)
+    return topic_views.op_reshape(topic_views.op_transpose(result, 0, dim), input._data.shape)
 
 
 OP_index_copy = Operator(
@@ -667,7 +667,7 @@ def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | comple
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_fill.wrap_dim("dim", dim, input._data.ndim)
     # ops/selecting/ops.yaml:125: index.ndim <= 1
-    if not index.ndim <= 1:
+    if not index._data.ndim <= 1:
         raise OP_index_fill.refusal("the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError)
     if OP_index_fill.detour:
         return dispatch(OP_index_fill, (input, dim, index, value), None, None)
@@ -687,7 +687,7 @@ def composite_index_fill(input, dim, index, value):
     # ops/selecting/ops.yaml:127: composite
     untouched = input.new_zeros(topic_gathering.helper_as_vector(input).shape[dim], dtype=NAMED['bool'])
     chosen = topic_indexing.op__index_put(untouched, [index], topic_factories.op_ones_like(index, dtype=NAMED['bool']), False)
-    return topic_logic.op_masked_fill(input, topic_calculus.helper_lying_along(chosen, dim, input.ndim) if input.ndim else chosen[0], value)
+    return topic_logic.op_masked_fill(input, topic_calculus.helper_lying_along(chosen, dim, input._data.ndim) if input._data.ndim else chosen[0], value)
 
 
 OP_index_fill = Operator(
@@ -761,7 +761,7 @@ def composite_index_reduce(input, dim, index, source, reduce, include_self):
     # ops/selecting/ops.yaml:148: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     places = helper_spread_along(op__in_range(index, target.shape[dim]), dim, slices.shape)
-    return topic_views.op_reshape(topic_gathering.helper_scattered(target, dim, places, slices, reduce, include_self), input.shape)
+    return topic_views.op_reshape(topic_gathering.helper_scattered(target, dim, places, slices, reduce, include_self), input._data.shape)
 
 
 OP_index_reduce = Operator(
@@ -828,7 +828,7 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
     ):
         _dtype, repeats = OP__repeated_positions.promote(repeats)
     # ops/selecting/ops.yaml:176: repeats.ndim == 1
-    if not repeats.ndim == 1:
+    if not repeats._data.ndim == 1:
         raise OP__repeated_positions.refusal("the repeats must be a vector, got shape {}".format(tuple(repeats.shape)))
     try:
         _shape = shape__repeated_positions(repeats, total)
@@ -908,7 +908,7 @@ def op_repeat_interleave(
 
 def composite_repeat_interleave(input, repeats, dim, output_size):
     # ops/selecting/ops.yaml:187: composite
-    items, along = (topic_views.op_flatten(input), 0) if dim is None or not input.ndim else (input, dim)
+    items, along = (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
     length = items.shape[along] * repeats
     if output_size not in (None, length):
         raise RuntimeError(f'`output_size` is {output_size}, but the repeats add up to {length}')
@@ -964,9 +964,9 @@ def op_repeat_interleave_each(
 
 def composite_repeat_interleave_each(input, repeats, dim, output_size):
     # ops/selecting/ops.yaml:205: composite
-    items, along = (topic_views.op_flatten(input), 0) if dim is None or not input.ndim else (input, dim)
-    if repeats.shape not in ((), (1,), (items.shape[along],)):
-        raise RuntimeError(f'repeats of shape {tuple(repeats.shape)} do not fit {items.shape[along]} slices')
+    items, along = (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
+    if repeats._data.shape not in ((), (1,), (items.shape[along],)):
+        raise RuntimeError(f'repeats of shape {tuple(repeats._data.shape)} do not fit {items.shape[along]} slices')
     return op__index_select(items, along, op__repeated_positions(repeats.expand(items.shape[along]), output_size))
 
 

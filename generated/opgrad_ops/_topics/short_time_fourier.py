@@ -91,13 +91,13 @@ def op_stft(
     if return_complex is not None and type(return_complex) is not bool:
         return_complex = OP_stft.convert("return_complex", return_complex)
     # ops/short_time_fourier/ops.yaml:32: input.ndim in (1, 2)
-    if not input.ndim in (1, 2):
+    if not input._data.ndim in (1, 2):
         raise OP_stft.refusal("expected a signal or a batch of them, got shape {}".format(tuple(input.shape)))
     # ops/short_time_fourier/ops.yaml:33: input.is_floating_point() or input.is_complex()
     if not (input.is_floating_point() or input.is_complex()):
         raise OP_stft.refusal("expected floating or complex input, got {}".format(input.dtype))
     # ops/short_time_fourier/ops.yaml:34: 0 < n_fft <= input.shape[-1] + n_fft // 2 * 2 * center
-    if not 0 < n_fft <= input.shape[-1] + n_fft // 2 * 2 * center:
+    if not 0 < n_fft <= input._data.shape[-1] + n_fft // 2 * 2 * center:
         raise OP_stft.refusal("frames of length {} do not fit a signal of length {}".format(n_fft, input.shape[-1]))
     if OP_stft.detour:
         return dispatch(OP_stft, (input, n_fft, hop_length, win_length, window, center, pad_mode, normalized, onesided, return_complex), None, None)
@@ -284,6 +284,11 @@ def tangent__covering(envelope, result, envelope_t):
     return envelope_t
 
 
+def array_tangent__covering(envelope, result, envelope_t):
+    # ops/short_time_fourier/derivatives.yaml:7: 1
+    return envelope_t
+
+
 DERIVATIVE__covering = Derivative(
     "ops/short_time_fourier/derivatives.yaml:6",
     {"envelope": "ops/short_time_fourier/derivatives.yaml:7"},
@@ -291,6 +296,7 @@ DERIVATIVE__covering = Derivative(
     on_arrays=array_backward__covering,
     tangent=tangent__covering,
     tangent_origins=("ops/short_time_fourier/derivatives.yaml:7",),
+    array_tangent=array_tangent__covering,
 )
 OP__covering = Operator(
     "opgrad",
@@ -352,7 +358,7 @@ def op_istft(
     if not input.is_complex():
         raise OP_istft.refusal("expected a complex spectrogram, got {}".format(input.dtype))
     # ops/short_time_fourier/ops.yaml:84: input.ndim in (2, 3) and input.numel() > 0
-    if not (input.ndim in (2, 3) and input.numel() > 0):
+    if not (input._data.ndim in (2, 3) and input.numel() > 0):
         raise OP_istft.refusal("expected a spectrogram or a batch of them, got shape {}".format(tuple(input.shape)))
     # ops/short_time_fourier/ops.yaml:86: length is None or length > 0
     if not (length is None or length > 0):
@@ -379,7 +385,7 @@ def composite_istft(
 ):
     # ops/short_time_fourier/ops.yaml:88: composite
     weights, hop = (helper_frame_window(input, window, n_fft, win_length), helper_frame_step(n_fft, hop_length))
-    frequencies, count = input.shape[-2:]
+    frequencies, count = input._data.shape[-2:]
     halved = frequencies != n_fft if onesided is None else onesided
     if frequencies != (n_fft // 2 + 1 if halved else n_fft):
         raise RuntimeError(f'{frequencies} frequencies do not fit n_fft={n_fft}')

@@ -386,7 +386,7 @@ def op_nn_functional_softmax(
 
 def composite_nn_functional_softmax(input, dim, _stacklevel, dtype):
     # ops/softmax/ops.yaml:51: composite
-    return op_softmax(input, softmaxes.implicit_dim(input.ndim) if dim is None else dim, dtype)
+    return op_softmax(input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype)
 
 
 OP_nn_functional_softmax = Operator(
@@ -433,7 +433,7 @@ def op_nn_functional_log_softmax(
 
 def composite_nn_functional_log_softmax(input, dim, _stacklevel, dtype):
     # ops/softmax/ops.yaml:60: composite
-    return op_log_softmax(input, softmaxes.implicit_dim(input.ndim) if dim is None else dim, dtype)
+    return op_log_softmax(input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype)
 
 
 OP_nn_functional_log_softmax = Operator(

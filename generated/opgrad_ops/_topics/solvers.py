@@ -167,10 +167,10 @@ def op_linalg_solve(A: Tensor, B: Tensor, *, left: bool = True, out: Any = None)
 
 def composite_linalg_solve(A, B, left):
     # ops/solvers/ops.yaml:22: composite
-    if B.ndim != 1 and B.shape != A.shape[:-1]:
+    if B._data.ndim != 1 and B._data.shape != A._data.shape[:-1]:
         return op__solve(A, B) if left else op__solve(A.mT, B.mT).mT
     if not left:
-        raise RuntimeError(f'with left=False, B must hold matrices, got shape {tuple(B.shape)}')
+        raise RuntimeError(f'with left=False, B must hold matrices, got shape {tuple(B._data.shape)}')
     return op__solve(A, B[..., None])[..., 0]
 
 
@@ -566,7 +566,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
     if out is not None:
         return write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
     # ops/solvers/ops.yaml:97: input.ndim >= 2
-    if not input.ndim >= 2:
+    if not input._data.ndim >= 2:
         raise OP_cholesky_inverse.refusal("expected at least 2 dimensions, got shape {}".format(tuple(input.shape)))
     if OP_cholesky_inverse.detour:
         return dispatch(OP_cholesky_inverse, (input, upper), None, None)
@@ -579,7 +579,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
 def composite_cholesky_inverse(input, upper):
     # ops/solvers/ops.yaml:99: composite
     lower = input.mH if upper else input
-    half = op__solve_triangular(lower, helper_identity_like(input, *input.shape[-2:]), False, False)
+    half = op__solve_triangular(lower, helper_identity_like(input, *input._data.shape[-2:]), False, False)
     return half.mH @ half
 
 
@@ -610,7 +610,7 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
     if not ind > 0:
         raise OP_linalg_tensorinv.refusal("`ind` must be positive, got {}".format(ind))
     # ops/solvers/ops.yaml:112: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
-    if not math.prod(A.shape[:ind]) == math.prod(A.shape[ind:]):
+    if not math.prod(A._data.shape[:ind]) == math.prod(A._data.shape[ind:]):
         raise OP_linalg_tensorinv.refusal("the shape {} must hold as many elements before dimension {} as from there on".format(tuple(A.shape), ind))
     if OP_linalg_tensorinv.detour:
         return dispatch(OP_linalg_tensorinv, (A, ind), None, None)
@@ -622,8 +622,8 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
 
 def composite_linalg_tensorinv(A, ind):
     # ops/solvers/ops.yaml:115: composite
-    size = math.prod(A.shape[:ind])
-    return topic_views.op_reshape(op__inverse(topic_views.op_reshape(A, (size, size)), True), (*A.shape[ind:], *A.shape[:ind]))
+    size = math.prod(A._data.shape[:ind])
+    return topic_views.op_reshape(op__inverse(topic_views.op_reshape(A, (size, size)), True), (*A._data.shape[ind:], *A._data.shape[:ind]))
 
 
 OP_linalg_tensorinv = Operator(
@@ -667,10 +667,10 @@ def op_linalg_tensorsolve(
 
 def composite_linalg_tensorsolve(A, B, dims):
     # ops/solvers/ops.yaml:125: composite
-    moved = topic_views.op_movedim(A, dims, range(A.ndim - len(dims), A.ndim)) if dims else A
-    size, count = (moved.shape[B.ndim:], B.numel())
+    moved = topic_views.op_movedim(A, dims, range(A._data.ndim - len(dims), A._data.ndim)) if dims else A
+    size, count = (moved.shape[B._data.ndim:], B.numel())
     if math.prod(size) != count or moved.numel() != count * count:
-        raise RuntimeError(f'the shapes {tuple(A.shape)} and {tuple(B.shape)} give no square system')
+        raise RuntimeError(f'the shapes {tuple(A._data.shape)} and {tuple(B._data.shape)} give no square system')
     return topic_views.op_reshape(op__solve(topic_views.op_reshape(moved, (count, count)), topic_views.op_reshape(B, (count, 1))), size)
 
 

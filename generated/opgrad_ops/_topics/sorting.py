@@ -206,7 +206,7 @@ def op_nonzero(input: Tensor, *, as_tuple: bool = False, out: Any = None) -> Ten
 
 def composite_nonzero(input, as_tuple):
     # ops/sorting/ops.yaml:40: composite
-    return topic_joining.op_unbind(topic_indexing.op__nonzero(input if input.ndim else input[None]), 1) if as_tuple else topic_indexing.op__nonzero(input)
+    return topic_joining.op_unbind(topic_indexing.op__nonzero(input if input._data.ndim else input[None]), 1) if as_tuple else topic_indexing.op__nonzero(input)
 
 
 OP_nonzero = Operator(

@@ -935,7 +935,7 @@ def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
     if sparse_dim is not None and type(sparse_dim) is not int:
         sparse_dim = OP_Tensor_to_sparse.convert("sparse_dim", sparse_dim)
     # ops/sparse/ops.yaml:186: sparse_dim is None or builtins.min(1, input.ndim) <= sparse_dim <= input.ndim
-    if not (sparse_dim is None or builtins.min(1, input.ndim) <= sparse_dim <= input.ndim):
+    if not (sparse_dim is None or builtins.min(1, input._data.ndim) <= sparse_dim <= input._data.ndim):
         raise OP_Tensor_to_sparse.refusal("{} of {} dimensions cannot be sparse".format(sparse_dim, input.ndim))
     # ops/sparse/ops.yaml:188: not input.is_sparse or sparse_dim in (None, input.sparse_dim())
     if not (not input.is_sparse or sparse_dim in (None, input.sparse_dim())):
@@ -950,7 +950,7 @@ def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
 
 def composite_Tensor_to_sparse(input, sparse_dim):
     # ops/sparse/ops.yaml:190: composite
-    return input if input.is_sparse else op__to_sparse(input, input.ndim if sparse_dim is None else sparse_dim)
+    return input if input.is_sparse else op__to_sparse(input, input._data.ndim if sparse_dim is None else sparse_dim)
 
 
 OP_Tensor_to_sparse = Operator(
@@ -1214,7 +1214,7 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
     if not isinstance(mask, Tensor):
         mask = OP_Tensor_sparse_mask.convert("mask", mask)
     # ops/sparse/ops.yaml:237: mask.is_sparse and mask.shape == input.shape
-    if not (mask.is_sparse and mask.shape == input.shape):
+    if not (mask.is_sparse and mask._data.shape == input._data.shape):
         raise OP_Tensor_sparse_mask.refusal("the mask must be sparse, with shape {}".format(tuple(input.shape)))
     if OP_Tensor_sparse_mask.detour:
         return dispatch(OP_Tensor_sparse_mask, (input, mask), None, None)
@@ -1227,7 +1227,7 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
 def composite_Tensor_sparse_mask(input, mask):
     # ops/sparse/ops.yaml:239: composite
     indices = op__sparse_indices(mask, True)
-    return op__sparse_from(indices, helper_elements_at(input, indices), input.shape, True)
+    return op__sparse_from(indices, helper_elements_at(input, indices), input._data.shape, True)
 
 
 OP_Tensor_sparse_mask = Operator(

@@ -44,7 +44,7 @@ spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 
 def helper_phase_fix(vectors):
     # ops/spectra/ops.yaml:12: phase_fix
-    return topic_arithmetic.op_conj(topic_arithmetic.op_sgn(topic_reductions.op_sum(topic_logic.overloads_where(op__anchors(vectors), vectors, 0), -2, True)))
+    return topic_arithmetic.op_conj(topic_arithmetic.op_sgn(topic_reductions.op_sum(topic_logic.op_where(op__anchors(vectors), vectors, 0), -2, True)))
 
 
 def helper_phase_fixed(vectors):
@@ -107,19 +107,19 @@ def array_helper_paired(columns):
 def helper_denoised(divisor, values, matters):
     # ops/spectra/derivatives.yaml:18: denoised
     noise = 16 * spectra.epsilon(values.dtype) * topic_norms.helper_extreme_size(topic_arithmetic.op_abs(values), -1, True, False)
-    return topic_logic.overloads_where((topic_arithmetic.op_abs(divisor) <= noise[..., None, None]) & matters, 0, divisor)
+    return topic_logic.op_where((topic_arithmetic.op_abs(divisor) <= noise[..., None, None]) & matters, 0, divisor)
 
 
 def helper_over_gaps(matrix, values, matters):
     # ops/spectra/derivatives.yaml:23: over_gaps
     gaps = helper_denoised(values[..., None, :] - values[..., None], values, matters)
-    return topic_logic.overloads_where(helper_on_diagonal(matrix), 0, matrix) / topic_logic.overloads_where(helper_on_diagonal(matrix), 1, gaps)
+    return topic_logic.op_where(helper_on_diagonal(matrix), 0, matrix) / topic_logic.op_where(helper_on_diagonal(matrix), 1, gaps)
 
 
 def helper_over_sums(matrix, values, matters):
     # ops/spectra/derivatives.yaml:28: over_sums
     sums = helper_denoised(values[..., None, :] + values[..., None], values, matters)
-    return matrix / (sums if matrix.is_complex() else topic_logic.overloads_where(helper_on_diagonal(matrix), 1, sums))
+    return matrix / (sums if matrix.is_complex() else topic_logic.op_where(helper_on_diagonal(matrix), 1, sums))
 
 
 def helper_outside(matrix, basis, values, matters):
@@ -140,7 +140,7 @@ def helper_eigh_gradient(values, vectors, grad_values, grad_vectors):
 def helper_dual_vectors(vectors):
     # ops/spectra/derivatives.yaml:54: dual_vectors
     dual = topic_solvers.op__inverse(vectors, False)
-    return dual * topic_logic.overloads_where(topic_arithmetic.op_abs(dual) > spectra.epsilon(vectors.dtype) ** (-0.75), math.nan, 1)
+    return dual * topic_logic.op_where(topic_arithmetic.op_abs(dual) > spectra.epsilon(vectors.dtype) ** (-0.75), math.nan, 1)
 
 
 def helper_keeping_length(change, vectors):
@@ -775,7 +775,7 @@ def composite_svd(input, some, compute_uv):
         left, values, right = op_linalg_svd(input, not some)
         return (left, values, right.mH)
     values = op_linalg_svdvals(input)
-    left, right = [input.new_zeros(*input.shape[:-2], n, n) for n in input.shape[-2:]]
+    left, right = [input.new_zeros(*input._data.shape[:-2], n, n) for n in input._data.shape[-2:]]
     return (left, values, right)
 
 

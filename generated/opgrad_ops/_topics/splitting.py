@@ -20,12 +20,12 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     dispatch,
+    is_view_of,
     link_view,
     named,
     ndarray,
     new,
     overloaded,
-    owner,
     quiet,
     state,
     tick,
@@ -410,7 +410,7 @@ def op_tensor_split_tensor(
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split_tensor.wrap_dim("dim", dim, input._data.ndim)
     # ops/splitting/ops.yaml:100: tensor_indices_or_sections.dtype is int64 and tensor_indices_or_sections.ndim <= 1
-    if not (tensor_indices_or_sections.dtype is NAMED['int64'] and tensor_indices_or_sections.ndim <= 1):
+    if not (tensor_indices_or_sections.dtype is NAMED['int64'] and tensor_indices_or_sections._data.ndim <= 1):
         raise OP_tensor_split_tensor.refusal("the sections or positions must be int64 with at most one dimension")
     if OP_tensor_split_tensor.detour:
         return dispatch(OP_tensor_split_tensor, (input, tensor_indices_or_sections, dim), None, None)
@@ -454,7 +454,7 @@ def op_hsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
 
 def composite_hsplit(input, indices_or_sections):
     # ops/splitting/ops.yaml:111: composite
-    return helper_split_evenly(input, indices_or_sections, 1 if input.ndim > 1 else 0, 1)
+    return helper_split_evenly(input, indices_or_sections, 1 if input._data.ndim > 1 else 0, 1)
 
 
 OP_hsplit = Operator(
@@ -549,7 +549,7 @@ def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Ten
     if not 0 <= dimension < input._data.ndim:
         dimension = OP_Tensor_unfold.wrap_dim("dimension", dimension, input._data.ndim)
     # ops/splitting/ops.yaml:138: 0 <= size <= (input.shape[dimension] if input.ndim else 1)
-    if not 0 <= size <= (input.shape[dimension] if input.ndim else 1):
+    if not 0 <= size <= (input._data.shape[dimension] if input._data.ndim else 1):
         raise OP_Tensor_unfold.refusal("a window of {} does not fit dimension {} of shape {}".format(size, dimension, tuple(input.shape)))
     # ops/splitting/ops.yaml:140: step > 0
     if not step > 0:
@@ -564,7 +564,7 @@ def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Ten
 
 def composite_Tensor_unfold(input, dimension, size, step):
     # ops/splitting/ops.yaml:141: composite
-    return op__windows(input, dimension, size, step) if input.ndim else input[None][:size]
+    return op__windows(input, dimension, size, step) if input._data.ndim else input[None][:size]
 
 
 OP_Tensor_unfold = Operator(
@@ -595,10 +595,12 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
     if input._gate.key or OP__windows.detour:
         return dispatch(OP__windows, (input, dim, size, step), None, _dtype)
     try:
-        result = quiet().run(kernel__windows, np, input._data, dim, size, step)
+        result = kernel__windows(np, input._data, dim, size, step)
     except Exception as _error:
         raise OP__windows.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP__windows.conform(result, None, _dtype, (input, dim, size, step))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -606,9 +608,9 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
     if _input_edge and state.recording:
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__windows, (_input_edge,)
-        _node.shape, _node.dtype = _out._data.shape, _dtype
+        _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dim, step, input._data.shape)
-    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+    if is_view_of(result, input._data):
         link_view(_out, input, OP__windows, (dim, size, step))
     return _out
 

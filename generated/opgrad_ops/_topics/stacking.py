@@ -57,7 +57,7 @@ def op_atleast_1d(input: Tensor) -> Tensor:
 
 def composite_atleast_1d(input):
     # ops/stacking/ops.yaml:14: composite
-    return input if input.ndim else input[None]
+    return input if input._data.ndim else input[None]
 
 
 OP_atleast_1d = Operator(
@@ -123,7 +123,7 @@ def op_atleast_2d(input: Tensor) -> Tensor:
 
 def composite_atleast_2d(input):
     # ops/stacking/ops.yaml:27: composite
-    return input if input.ndim > 1 else topic_views.op_reshape(input, (1, input.numel()))
+    return input if input._data.ndim > 1 else topic_views.op_reshape(input, (1, input.numel()))
 
 
 OP_atleast_2d = Operator(
@@ -189,7 +189,7 @@ def op_atleast_3d(input: Tensor) -> Tensor:
 
 def composite_atleast_3d(input):
     # ops/stacking/ops.yaml:40: composite
-    return input if input.ndim > 2 else topic_views.op_unsqueeze(overloads_atleast_2d(input), 2)
+    return input if input._data.ndim > 2 else topic_views.op_unsqueeze(overloads_atleast_2d(input), 2)
 
 
 OP_atleast_3d = Operator(
@@ -584,7 +584,7 @@ def op_combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -
     if type(with_replacement) is not bool:
         with_replacement = OP_combinations.convert("with_replacement", with_replacement)
     # ops/stacking/ops.yaml:131: input.ndim == 1
-    if not input.ndim == 1:
+    if not input._data.ndim == 1:
         raise OP_combinations.refusal("the input must be a vector, got shape {}".format(tuple(input.shape)))
     # ops/stacking/ops.yaml:132: r >= 0
     if not r >= 0:

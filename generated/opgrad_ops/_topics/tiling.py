@@ -42,7 +42,7 @@ def op_Tensor_repeat(input: Tensor, repeats: int | Sequence[int], *_more: int) -
         input = OP_Tensor_repeat.convert("input", input)
     repeats = OP_Tensor_repeat.convert("repeats", repeats, _more)
     # ops/tiling/ops.yaml:9: len(repeats) >= input.ndim
-    if not len(repeats) >= input.ndim:
+    if not len(repeats) >= input._data.ndim:
         raise OP_Tensor_repeat.refusal("{} has fewer entries than the {} dimensions".format(repeats, input.ndim))
     # ops/tiling/ops.yaml:10: builtins.min(repeats, default=0) >= 0
     if not builtins.min(repeats, default=0) >= 0:
@@ -57,7 +57,7 @@ def op_Tensor_repeat(input: Tensor, repeats: int | Sequence[int], *_more: int) -
 
 def composite_Tensor_repeat(input, repeats):
     # ops/tiling/ops.yaml:12: composite
-    pairs = list(zip(repeats, (1,) * (len(repeats) - input.ndim) + tuple(input.shape)))
+    pairs = list(zip(repeats, (1,) * (len(repeats) - input._data.ndim) + tuple(input._data.shape)))
     spaced = topic_views.op_reshape(input, [n for _, length in pairs for n in (1, length)])
     copies = topic_core.op__row_major(spaced.expand([n for pair in pairs for n in pair]))
     return topic_views.op_reshape(copies, [count * length for count, length in pairs])
@@ -93,7 +93,7 @@ def op_tile(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 def composite_tile(input, dims):
     # ops/tiling/ops.yaml:24: composite
-    return input.repeat((1,) * (input.ndim - len(dims)) + dims)
+    return input.repeat((1,) * (input._data.ndim - len(dims)) + dims)
 
 
 OP_tile = Operator(
@@ -121,7 +121,7 @@ def op_roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int
     if not len(shifts) == (len(dims) or 1):
         raise OP_roll.refusal("the shifts {} do not match the dimensions {}".format(shifts, dims))
     # ops/tiling/ops.yaml:33: input.ndim or not dims
-    if not (input.ndim or not dims):
+    if not (input._data.ndim or not dims):
         raise OP_roll.refusal("a 0-d tensor has no dimension to roll along", IndexError)
     if OP_roll.detour:
         return dispatch(OP_roll, (input, shifts, dims), None, None)

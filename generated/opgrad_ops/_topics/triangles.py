@@ -263,12 +263,12 @@ def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1
         dim1 = OP_diag_embed.convert("dim1", dim1)
     if type(dim2) is not int:
         dim2 = OP_diag_embed.convert("dim2", dim2)
-    if not 0 <= dim1 < input.ndim + 1:
-        dim1 = OP_diag_embed.wrap_dim("dim1", dim1, input.ndim + 1)
-    if not 0 <= dim2 < input.ndim + 1:
-        dim2 = OP_diag_embed.wrap_dim("dim2", dim2, input.ndim + 1)
+    if not 0 <= dim1 < input._data.ndim + 1:
+        dim1 = OP_diag_embed.wrap_dim("dim1", dim1, input._data.ndim + 1)
+    if not 0 <= dim2 < input._data.ndim + 1:
+        dim2 = OP_diag_embed.wrap_dim("dim2", dim2, input._data.ndim + 1)
     # ops/triangles/ops.yaml:30: input.ndim > 0
-    if not input.ndim > 0:
+    if not input._data.ndim > 0:
         raise OP_diag_embed.refusal("a 0-d tensor has no dimension to put on a diagonal", IndexError)
     # ops/triangles/ops.yaml:31: dim1 != dim2
     if not dim1 != dim2:
@@ -283,9 +283,9 @@ def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1
 
 def composite_diag_embed(input, offset, dim1, dim2):
     # ops/triangles/ops.yaml:33: composite
-    size = list(input.shape[:-1])
+    size = list(input._data.shape[:-1])
     for dim in sorted((dim1, dim2)):
-        size.insert(dim, input.shape[-1] + builtins.abs(offset))
+        size.insert(dim, input._data.shape[-1] + builtins.abs(offset))
     return topic_views.op__undiagonal(input, size, offset, dim1, dim2)
 
 
@@ -313,7 +313,7 @@ def op_diag(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     if out is not None:
         return write_out(OP_diag.name, out, op_diag(input, diagonal))
     # ops/triangles/ops.yaml:47: input.ndim in (1, 2)
-    if not input.ndim in (1, 2):
+    if not input._data.ndim in (1, 2):
         raise OP_diag.refusal("expected a vector or a matrix, got shape {}".format(tuple(input.shape)))
     if OP_diag.detour:
         return dispatch(OP_diag, (input, diagonal), None, None)
@@ -325,7 +325,7 @@ def op_diag(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
 
 def composite_diag(input, diagonal):
     # ops/triangles/ops.yaml:48: composite
-    return op_diag_embed(input, diagonal) if input.ndim == 1 else topic_core.op_clone(input.diagonal(diagonal))
+    return op_diag_embed(input, diagonal) if input._data.ndim == 1 else topic_core.op_clone(input.diagonal(diagonal))
 
 
 OP_diag = Operator(
@@ -382,7 +382,7 @@ def op_trace(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_trace.convert("input", input)
     # ops/triangles/ops.yaml:64: input.ndim == 2
-    if not input.ndim == 2:
+    if not input._data.ndim == 2:
         raise OP_trace.refusal("expected a matrix, got shape {}".format(tuple(input.shape)))
     if OP_trace.detour:
         return dispatch(OP_trace, (input,), None, None)

@@ -64,7 +64,9 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_tan.run_large, kernel_tan, _shape, input._data)
     except Exception as _error:
         raise OP_tan.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_tan.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -113,6 +115,11 @@ def tangent_tan(input, result, input_t):
     return input_t * (1 + result * result)
 
 
+def array_tangent_tan(input, result, input_t):
+    # ops/trigonometry/derivatives.yaml:3: 1 + result * result
+    return input_t * (1 + result * result)
+
+
 LOOP_tan = Program({"input": "real"}, ("result",), "result = tan(input)")
 BACKWARD_LOOP_tan = Program(
     {"grad": "real", "result": "real"},
@@ -130,6 +137,7 @@ DERIVATIVE_tan = Derivative(
     loop=BACKWARD_LOOP_tan,
     tangent=tangent_tan,
     tangent_origins=("ops/trigonometry/derivatives.yaml:3",),
+    array_tangent=array_tangent_tan,
 )
 OP_tan = Operator(
     "opgrad",
@@ -174,7 +182,9 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_asin.run_large, kernel_asin, _shape, input._data)
     except Exception as _error:
         raise OP_asin.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_asin.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -223,6 +233,11 @@ def tangent_asin(input, result, input_t):
     return input_t / topic_elementary.op_sqrt((1 - input) * (1 + input))
 
 
+def array_tangent_asin(input, result, input_t):
+    # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
+    return input_t / np.sqrt((1 - input) * (1 + input))
+
+
 LOOP_asin = Program({"input": "real"}, ("result",), "result = arcsin(input)")
 BACKWARD_LOOP_asin = Program(
     {"grad": "real", "input": "real"},
@@ -240,6 +255,7 @@ DERIVATIVE_asin = Derivative(
     loop=BACKWARD_LOOP_asin,
     tangent=tangent_asin,
     tangent_origins=("ops/trigonometry/derivatives.yaml:8",),
+    array_tangent=array_tangent_asin,
 )
 OP_asin = Operator(
     "opgrad",
@@ -284,7 +300,9 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_acos.run_large, kernel_acos, _shape, input._data)
     except Exception as _error:
         raise OP_acos.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_acos.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -333,6 +351,11 @@ def tangent_acos(input, result, input_t):
     return -(input_t / topic_elementary.op_sqrt((1 - input) * (1 + input)))
 
 
+def array_tangent_acos(input, result, input_t):
+    # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
+    return -(input_t / np.sqrt((1 - input) * (1 + input)))
+
+
 LOOP_acos = Program({"input": "real"}, ("result",), "result = arccos(input)")
 BACKWARD_LOOP_acos = Program(
     {"grad": "real", "input": "real"},
@@ -350,6 +373,7 @@ DERIVATIVE_acos = Derivative(
     loop=BACKWARD_LOOP_acos,
     tangent=tangent_acos,
     tangent_origins=("ops/trigonometry/derivatives.yaml:12",),
+    array_tangent=array_tangent_acos,
 )
 OP_acos = Operator(
     "opgrad",
@@ -394,7 +418,9 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_atan.run_large, kernel_atan, _shape, input._data)
     except Exception as _error:
         raise OP_atan.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_atan.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -443,6 +469,11 @@ def tangent_atan(input, result, input_t):
     return input_t / (1 + input * input)
 
 
+def array_tangent_atan(input, result, input_t):
+    # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
+    return input_t / (1 + input * input)
+
+
 LOOP_atan = Program({"input": "real"}, ("result",), "result = arctan(input)")
 BACKWARD_LOOP_atan = Program(
     {"grad": "real", "input": "real"},
@@ -460,6 +491,7 @@ DERIVATIVE_atan = Derivative(
     loop=BACKWARD_LOOP_atan,
     tangent=tangent_atan,
     tangent_origins=("ops/trigonometry/derivatives.yaml:16",),
+    array_tangent=array_tangent_atan,
 )
 OP_atan = Operator(
     "opgrad",
@@ -504,7 +536,9 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_sinh.run_large, kernel_sinh, _shape, input._data)
     except Exception as _error:
         raise OP_sinh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_sinh.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -553,6 +587,11 @@ def tangent_sinh(input, result, input_t):
     return input_t * op_cosh(input)
 
 
+def array_tangent_sinh(input, result, input_t):
+    # ops/trigonometry/derivatives.yaml:20: cosh(input)
+    return input_t * np.cosh(input)
+
+
 LOOP_sinh = Program({"input": "real"}, ("result",), "result = sinh(input)")
 BACKWARD_LOOP_sinh = Program(
     {"grad": "real", "input": "real"},
@@ -570,6 +609,7 @@ DERIVATIVE_sinh = Derivative(
     loop=BACKWARD_LOOP_sinh,
     tangent=tangent_sinh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:20",),
+    array_tangent=array_tangent_sinh,
 )
 OP_sinh = Operator(
     "opgrad",
@@ -614,7 +654,9 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_cosh.run_large, kernel_cosh, _shape, input._data)
     except Exception as _error:
         raise OP_cosh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_cosh.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -663,6 +705,11 @@ def tangent_cosh(input, result, input_t):
     return input_t * op_sinh(input)
 
 
+def array_tangent_cosh(input, result, input_t):
+    # ops/trigonometry/derivatives.yaml:24: sinh(input)
+    return input_t * np.sinh(input)
+
+
 LOOP_cosh = Program({"input": "real"}, ("result",), "result = cosh(input)")
 BACKWARD_LOOP_cosh = Program(
     {"grad": "real", "input": "real"},
@@ -680,6 +727,7 @@ DERIVATIVE_cosh = Derivative(
     loop=BACKWARD_LOOP_cosh,
     tangent=tangent_cosh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:24",),
+    array_tangent=array_tangent_cosh,
 )
 OP_cosh = Operator(
     "opgrad",
@@ -724,7 +772,9 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_asinh.run_large, kernel_asinh, _shape, input._data)
     except Exception as _error:
         raise OP_asinh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_asinh.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -834,7 +884,9 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_acosh.run_large, kernel_acosh, _shape, input._data)
     except Exception as _error:
         raise OP_acosh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_acosh.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -883,6 +935,11 @@ def tangent_acosh(input, result, input_t):
     return input_t / (topic_elementary.op_sqrt(input - 1) * topic_elementary.op_sqrt(input + 1))
 
 
+def array_tangent_acosh(input, result, input_t):
+    # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
+    return input_t / (np.sqrt(input - 1) * np.sqrt(input + 1))
+
+
 LOOP_acosh = Program({"input": "real"}, ("result",), "result = arccosh(input)")
 BACKWARD_LOOP_acosh = Program(
     {"grad": "real", "input": "real"},
@@ -900,6 +957,7 @@ DERIVATIVE_acosh = Derivative(
     loop=BACKWARD_LOOP_acosh,
     tangent=tangent_acosh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:32",),
+    array_tangent=array_tangent_acosh,
 )
 OP_acosh = Operator(
     "opgrad",
@@ -944,7 +1002,9 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = quiet().run(OP_atanh.run_large, kernel_atanh, _shape, input._data)
     except Exception as _error:
         raise OP_atanh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_atanh.conform(result, _shape, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -993,6 +1053,11 @@ def tangent_atanh(input, result, input_t):
     return input_t / ((1 - input) * (1 + input))
 
 
+def array_tangent_atanh(input, result, input_t):
+    # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
+    return input_t / ((1 - input) * (1 + input))
+
+
 LOOP_atanh = Program({"input": "real"}, ("result",), "result = arctanh(input)")
 BACKWARD_LOOP_atanh = Program(
     {"grad": "real", "input": "real"},
@@ -1010,6 +1075,7 @@ DERIVATIVE_atanh = Derivative(
     loop=BACKWARD_LOOP_atanh,
     tangent=tangent_atanh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:36",),
+    array_tangent=array_tangent_atanh,
 )
 OP_atanh = Operator(
     "opgrad",
@@ -1046,8 +1112,8 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     ):
         _dtype, input, other = OP_atan2.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_atan2.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_atan2.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_atan2.detour:
         return dispatch(OP_atan2, (input, other), _shape, _dtype)
     try:
@@ -1057,7 +1123,9 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             result = quiet().run(OP_atan2.run_large, kernel_atan2, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_atan2.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_atan2.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1090,7 +1158,7 @@ def backward_atan2(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/trigonometry/derivatives.yaml:41: let
-    radius = op_hypot(input, topic_logic.overloads_where((input == 0) & (other == 0), 1, other))
+    radius = op_hypot(input, topic_logic.op_where((input == 0) & (other == 0), 1, other))
     # ops/trigonometry/derivatives.yaml:42: other / radius / radius
     _input_grad = grad * (other / radius / radius) if _input_edge else None
     # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
@@ -1114,7 +1182,20 @@ def array_backward_atan2(grad, _edges, _saved):
 
 def tangent_atan2(input, other, result, input_t, other_t):
     # ops/trigonometry/derivatives.yaml:41: let
-    radius = op_hypot(input, topic_logic.overloads_where((input == 0) & (other == 0), 1, other))
+    radius = op_hypot(input, topic_logic.op_where((input == 0) & (other == 0), 1, other))
+    _total = None
+    # ops/trigonometry/derivatives.yaml:42: other / radius / radius
+    if input_t is not None:
+        _total = input_t * (other / radius / radius)
+    # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
+    if other_t is not None:
+        _total = plus(_total, -(other_t * (input / radius / radius)))
+    return _total
+
+
+def array_tangent_atan2(input, other, result, input_t, other_t):
+    # ops/trigonometry/derivatives.yaml:41: let
+    radius = np.hypot(input, np.where((input == 0) & (other == 0), 1, other))
     _total = None
     # ops/trigonometry/derivatives.yaml:42: other / radius / radius
     if input_t is not None:
@@ -1148,6 +1229,7 @@ DERIVATIVE_atan2 = Derivative(
     loop=BACKWARD_LOOP_atan2,
     tangent=tangent_atan2,
     tangent_origins=("ops/trigonometry/derivatives.yaml:41",),
+    array_tangent=array_tangent_atan2,
 )
 OP_atan2 = Operator(
     "opgrad",
@@ -1183,8 +1265,8 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     ):
         _dtype, input, other = OP_hypot.promote(input, other)
     _shape = input._data.shape
-    if other._data.ndim and other._data.shape != _shape:
-        _shape = OP_hypot.broadcast(input, other)
+    if (_other := other._data.shape) != _shape and _other:
+        _shape = OP_hypot.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_hypot.detour:
         return dispatch(OP_hypot, (input, other), _shape, _dtype)
     try:
@@ -1194,7 +1276,9 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             result = quiet().run(OP_hypot.run_large, kernel_hypot, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_hypot.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_hypot.conform(result, _shape, _dtype, (input, other))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1228,7 +1312,7 @@ def backward_hypot(grad, _edges, _saved):
     input, other, result = _saved
     _input_edge, _other_edge = _edges
     # ops/trigonometry/derivatives.yaml:47: let
-    radius = topic_logic.overloads_where(result == 0, 1, result)
+    radius = topic_logic.op_where(result == 0, 1, result)
     # ops/trigonometry/derivatives.yaml:48: input / radius
     _input_grad = grad * (input / radius) if _input_edge else None
     # ops/trigonometry/derivatives.yaml:49: other / radius
@@ -1252,7 +1336,20 @@ def array_backward_hypot(grad, _edges, _saved):
 
 def tangent_hypot(input, other, result, input_t, other_t):
     # ops/trigonometry/derivatives.yaml:47: let
-    radius = topic_logic.overloads_where(result == 0, 1, result)
+    radius = topic_logic.op_where(result == 0, 1, result)
+    _total = None
+    # ops/trigonometry/derivatives.yaml:48: input / radius
+    if input_t is not None:
+        _total = input_t * (input / radius)
+    # ops/trigonometry/derivatives.yaml:49: other / radius
+    if other_t is not None:
+        _total = plus(_total, other_t * (other / radius))
+    return _total
+
+
+def array_tangent_hypot(input, other, result, input_t, other_t):
+    # ops/trigonometry/derivatives.yaml:47: let
+    radius = np.where(result == 0, 1, result)
     _total = None
     # ops/trigonometry/derivatives.yaml:48: input / radius
     if input_t is not None:
@@ -1286,6 +1383,7 @@ DERIVATIVE_hypot = Derivative(
     loop=BACKWARD_LOOP_hypot,
     tangent=tangent_hypot,
     tangent_origins=("ops/trigonometry/derivatives.yaml:47",),
+    array_tangent=array_tangent_hypot,
 )
 OP_hypot = Operator(
     "opgrad",
@@ -1546,6 +1644,11 @@ def tangent__sine_ratio(input, order, result, input_t):
     return input_t * op__sine_ratio(input, order + 1)
 
 
+def array_tangent__sine_ratio(input, order, result, input_t):
+    # ops/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
+    return input_t * kernel__sine_ratio(np, input, order + 1)
+
+
 DERIVATIVE__sine_ratio = Derivative(
     "ops/trigonometry/derivatives.yaml:51",
     {"input": "ops/trigonometry/derivatives.yaml:53"},
@@ -1556,6 +1659,7 @@ DERIVATIVE__sine_ratio = Derivative(
     on_arrays=array_backward__sine_ratio,
     tangent=tangent__sine_ratio,
     tangent_origins=("ops/trigonometry/derivatives.yaml:53",),
+    array_tangent=array_tangent__sine_ratio,
 )
 OP__sine_ratio = Operator(
     "opgrad",

@@ -24,12 +24,12 @@ from opgrad_runtime.support import (
     become_view,
     complex_of,
     dispatch,
+    is_view_of,
     link_view,
     named,
     ndarray,
     new,
     overloaded,
-    owner,
     quiet,
     real_of,
     state,
@@ -57,10 +57,12 @@ def op__alias(input: Tensor) -> Tensor:
     if input._gate.key or OP__alias.detour:
         return dispatch(OP__alias, (input,), None, _dtype)
     try:
-        result = quiet().run(kernel__alias, np, input._data)
+        result = kernel__alias(np, input._data)
     except Exception as _error:
         raise OP__alias.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP__alias.conform(result, None, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -68,9 +70,9 @@ def op__alias(input: Tensor) -> Tensor:
     if _input_edge and state.recording:
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__alias, (_input_edge,)
-        _node.shape, _node.dtype = _out._data.shape, _dtype
+        _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
-    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+    if is_view_of(result, input._data):
         link_view(_out, input, OP__alias, ())
     return _out
 
@@ -147,10 +149,12 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
     if input._gate.key or OP__slice.detour:
         return dispatch(OP__slice, (input, key), None, _dtype)
     try:
-        result = quiet().run(kernel__slice, np, input._data, key)
+        result = kernel__slice(np, input._data, key)
     except Exception as _error:
         raise OP__slice.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP__slice.conform(result, None, _dtype, (input, key))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -158,9 +162,9 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
     if _input_edge and state.recording:
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__slice, (_input_edge,)
-        _node.shape, _node.dtype = _out._data.shape, _dtype
+        _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (key, input._data.shape)
-    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+    if is_view_of(result, input._data):
         link_view(_out, input, OP__slice, (key,))
     return _out
 
@@ -352,10 +356,12 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
     if input._gate.key or OP_reshape.detour:
         return dispatch(OP_reshape, (input, shape), None, _dtype)
     try:
-        result = quiet().run(kernel_reshape, np, input._data, shape)
+        result = kernel_reshape(np, input._data, shape)
     except Exception as _error:
         raise OP_reshape.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_reshape.conform(result, None, _dtype, (input, shape))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -363,9 +369,9 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
     if _input_edge and state.recording:
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_reshape, (_input_edge,)
-        _node.shape, _node.dtype = _out._data.shape, _dtype
+        _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (input._data.shape,)
-    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+    if is_view_of(result, input._data):
         link_view(_out, input, OP_reshape, (shape,))
     return _out
 
@@ -385,7 +391,7 @@ def batch_reshape(_level, _op, _args, _shape):
     batch_size = _level.size
     input = _level.stacked(input)
     # ops/views/ops.yaml:40: batch
-    return op_reshape(input, (batch_size, *shapes.resolved(shape, input.shape[1:])))
+    return op_reshape(input, (batch_size, *shapes.resolved(shape, input._data.shape[1:])))
 
 
 def save_reshape(_edges, input, shape, result):
@@ -534,11 +540,11 @@ def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
     if input._gate.key or OP__reinterpret.detour:
         return dispatch(OP__reinterpret, (input, dtype), _shape, _dtype)
     try:
-        result = quiet().run(kernel__reinterpret, np, input._data, dtype)
+        result = kernel__reinterpret(np, input._data, dtype)
     except Exception as _error:
         raise OP__reinterpret.blame(_error) from _error.__cause__
     _out = wrap_payload(OP__reinterpret.conform(result, _shape, _dtype, (input, dtype)))
-    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+    if is_view_of(result, input._data):
         link_view(_out, input, OP__reinterpret, (dtype,))
     return _out
 
@@ -589,10 +595,12 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
     if input._gate.key or OP_Tensor_expand.detour:
         return dispatch(OP_Tensor_expand, (input, size), None, _dtype)
     try:
-        result = quiet().run(kernel_Tensor_expand, np, input._data, size)
+        result = kernel_Tensor_expand(np, input._data, size)
     except Exception as _error:
         raise OP_Tensor_expand.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_Tensor_expand.conform(result, None, _dtype, (input, size))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -600,9 +608,9 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
     if _input_edge and state.recording:
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_Tensor_expand, (_input_edge,)
-        _node.shape, _node.dtype = _out._data.shape, _dtype
+        _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (input._data.shape,)
-    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+    if is_view_of(result, input._data):
         link_view(_out, input, OP_Tensor_expand, (size,))
     return _out
 
@@ -627,9 +635,9 @@ def batch_Tensor_expand(_level, _op, _args, _shape):
     batch_size = _level.size
     input = _level.stacked(input)
     # ops/views/ops.yaml:85: batch
-    padding = (1,) * (len(size) + 1 - input.ndim)
-    target = shapes.expanded(input.shape[1:], size)
-    return input.reshape(batch_size, *padding, *input.shape[1:]).expand(batch_size, *target)
+    padding = (1,) * (len(size) + 1 - input._data.ndim)
+    target = shapes.expanded(input._data.shape[1:], size)
+    return input.reshape(batch_size, *padding, *input._data.shape[1:]).expand(batch_size, *target)
 
 
 def save_Tensor_expand(_edges, input, size, result):
@@ -696,15 +704,17 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     _dtype = input._data.dtype
     dims = OP_permute.wrap_dim("dims", dims, input._data.ndim)
     # ops/views/ops.yaml:99: len(dims) == input.ndim
-    if not len(dims) == input.ndim:
+    if not len(dims) == input._data.ndim:
         raise OP_permute.refusal("{} is not an order of {} dimensions".format(dims, input.ndim))
     if input._gate.key or OP_permute.detour:
         return dispatch(OP_permute, (input, dims), None, _dtype)
     try:
-        result = quiet().run(kernel_permute, np, input._data, dims)
+        result = kernel_permute(np, input._data, dims)
     except Exception as _error:
         raise OP_permute.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_permute.conform(result, None, _dtype, (input, dims))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -712,9 +722,9 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     if _input_edge and state.recording:
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_permute, (_input_edge,)
-        _node.shape, _node.dtype = _out._data.shape, _dtype
+        _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dims,)
-    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+    if is_view_of(result, input._data):
         link_view(_out, input, OP_permute, (dims,))
     return _out
 
@@ -807,10 +817,12 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     if input._gate.key or OP_transpose.detour:
         return dispatch(OP_transpose, (input, dim0, dim1), None, _dtype)
     try:
-        result = quiet().run(kernel_transpose, np, input._data, dim0, dim1)
+        result = kernel_transpose(np, input._data, dim0, dim1)
     except Exception as _error:
         raise OP_transpose.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_transpose.conform(result, None, _dtype, (input, dim0, dim1))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -818,9 +830,9 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     if _input_edge and state.recording:
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_transpose, (_input_edge,)
-        _node.shape, _node.dtype = _out._data.shape, _dtype
+        _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dim0, dim1)
-    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+    if is_view_of(result, input._data):
         link_view(_out, input, OP_transpose, (dim0, dim1))
     return _out
 
@@ -850,7 +862,7 @@ def batch_transpose(_level, _op, _args, _shape):
     (input, dim0, dim1) = _args
     input = _level.stacked(input)
     # ops/views/ops.yaml:117: batch
-    return op_transpose(input, dim0 + 1, dim1 + 1) if input.ndim > 1 else op__alias(input)
+    return op_transpose(input, dim0 + 1, dim1 + 1) if input._data.ndim > 1 else op__alias(input)
 
 
 def save_transpose(_edges, input, dim0, dim1, result):
@@ -913,7 +925,7 @@ def op_t(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_t.convert("input", input)
     # ops/views/ops.yaml:127: input.ndim <= 2
-    if not input.ndim <= 2:
+    if not input._data.ndim <= 2:
         raise OP_t.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
     if OP_t.detour:
         return dispatch(OP_t, (input,), None, None)
@@ -974,7 +986,7 @@ def on_arrays_Tensor_T(xp, input):
 
 def composite_Tensor_T(input):
     # ops/views/ops.yaml:137: composite
-    return op_permute(input, range(input.ndim)[::-1])
+    return op_permute(input, range(input._data.ndim)[::-1])
 
 
 OP_Tensor_T = Operator(
@@ -997,7 +1009,7 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_Tensor_mT.convert("input", input)
     # ops/views/ops.yaml:146: input.ndim != 1
-    if not input.ndim != 1:
+    if not input._data.ndim != 1:
         raise OP_Tensor_mT.refusal("a vector has no matrix transpose")
     if OP_Tensor_mT.detour:
         return dispatch(OP_Tensor_mT, (input,), None, None)
@@ -1014,7 +1026,7 @@ def on_arrays_Tensor_mT(xp, input):
 
 def composite_Tensor_mT(input):
     # ops/views/ops.yaml:147: composite
-    return op_transpose(input, -2, -1) if input.ndim else input
+    return op_transpose(input, -2, -1) if input._data.ndim else input
 
 
 OP_Tensor_mT = Operator(
@@ -1037,7 +1049,7 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_Tensor_mH.convert("input", input)
     # ops/views/ops.yaml:146: input.ndim != 1
-    if not input.ndim != 1:
+    if not input._data.ndim != 1:
         raise OP_Tensor_mH.refusal("a vector has no matrix transpose")
     if OP_Tensor_mH.detour:
         return dispatch(OP_Tensor_mH, (input,), None, None)
@@ -1102,7 +1114,7 @@ def on_arrays_movedim(xp, input, source, destination):
 
 def composite_movedim(input, source, destination):
     # ops/views/ops.yaml:170: composite
-    return op_permute(input, shapes.moved(input.ndim, source, destination))
+    return op_permute(input, shapes.moved(input._data.ndim, source, destination))
 
 
 OP_movedim = Operator(
@@ -1126,8 +1138,8 @@ def op_unsqueeze(input: Tensor, dim: int) -> Tensor:
         input = OP_unsqueeze.convert("input", input)
     if type(dim) is not int:
         dim = OP_unsqueeze.convert("dim", dim)
-    if not 0 <= dim < input.ndim + 1:
-        dim = OP_unsqueeze.wrap_dim("dim", dim, input.ndim + 1)
+    if not 0 <= dim < input._data.ndim + 1:
+        dim = OP_unsqueeze.wrap_dim("dim", dim, input._data.ndim + 1)
     if OP_unsqueeze.detour:
         return dispatch(OP_unsqueeze, (input, dim), None, None)
     try:
@@ -1199,7 +1211,7 @@ def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_mo
 
 def composite_squeeze(input, dim):
     # ops/views/ops.yaml:194: composite
-    return op_reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or (dim is not None and axis not in dim)])
+    return op_reshape(input, [n for axis, n in enumerate(input._data.shape) if n != 1 or (dim is not None and axis not in dim)])
 
 
 OP_squeeze = Operator(
@@ -1229,7 +1241,7 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
     if not 0 <= dim < input._data.ndim:
         dim = OP_select.wrap_dim("dim", dim, input._data.ndim)
     # ops/views/ops.yaml:204: input.ndim > 0
-    if not input.ndim > 0:
+    if not input._data.ndim > 0:
         raise OP_select.refusal("a 0-d tensor has no dimension to select from", IndexError)
     if OP_select.detour:
         return dispatch(OP_select, (input, dim, index), None, None)
@@ -1272,13 +1284,13 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     if not 0 <= dim < input._data.ndim:
         dim = OP_narrow.wrap_dim("dim", dim, input._data.ndim)
     # ops/views/ops.yaml:215: input.ndim > 0
-    if not input.ndim > 0:
+    if not input._data.ndim > 0:
         raise OP_narrow.refusal("a 0-d tensor has no dimension to narrow")
     # ops/views/ops.yaml:216: -input.shape[dim] <= start <= input.shape[dim]
-    if not -input.shape[dim] <= start <= input.shape[dim]:
+    if not -input._data.shape[dim] <= start <= input._data.shape[dim]:
         raise OP_narrow.refusal("start {} is outside a length of {}".format(start, input.shape[dim]), IndexError)
     # ops/views/ops.yaml:218: 0 <= length <= (-start if start < 0 else input.shape[dim] - start)
-    if not 0 <= length <= (-start if start < 0 else input.shape[dim] - start):
+    if not 0 <= length <= (-start if start < 0 else input._data.shape[dim] - start):
         raise OP_narrow.refusal("{} positions from {} do not fit a length of {}".format(length, start, input.shape[dim]))
     if OP_narrow.detour:
         return dispatch(OP_narrow, (input, dim, start, length), None, None)
@@ -1290,7 +1302,7 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 
 def composite_narrow(input, dim, start, length):
     # ops/views/ops.yaml:221: composite
-    first = start + input.shape[dim] if start < 0 else start
+    first = start + input._data.shape[dim] if start < 0 else start
     return op__slice(input, shapes.key_along(dim, builtins.slice(first, first + length)))
 
 
@@ -1320,7 +1332,7 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
     if type(length) is not int:
         length = OP_narrow_Tensor.convert("length", length)
     # ops/views/ops.yaml:231: start.ndim == 0 and start.dtype in (int8, int16, int32, int64, uint8)
-    if not (start.ndim == 0 and start.dtype in (NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'], NAMED['uint8'])):
+    if not (start._data.ndim == 0 and start.dtype in (NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'], NAMED['uint8'])):
         raise OP_narrow_Tensor.refusal("the start must be a 0-d tensor of integers")
     if OP_narrow_Tensor.detour:
         return dispatch(OP_narrow_Tensor, (input, dim, start, length), None, None)
@@ -1375,7 +1387,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 def composite_flatten(input, start_dim, end_dim):
     # ops/views/ops.yaml:246: composite
-    size = input.shape
+    size = input._data.shape
     return op_reshape(input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:]))
 
 
@@ -1415,10 +1427,12 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
     if input._gate.key or OP_diagonal.detour:
         return dispatch(OP_diagonal, (input, offset, dim1, dim2), None, _dtype)
     try:
-        result = quiet().run(kernel_diagonal, np, input._data, offset, dim1, dim2)
+        result = kernel_diagonal(np, input._data, offset, dim1, dim2)
     except Exception as _error:
         raise OP_diagonal.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_diagonal.conform(result, None, _dtype, (input, offset, dim1, dim2))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1426,9 +1440,9 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
     if _input_edge and state.recording:
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_diagonal, (_input_edge,)
-        _node.shape, _node.dtype = _out._data.shape, _dtype
+        _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (offset, dim1, dim2, input._data.shape)
-    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+    if is_view_of(result, input._data):
         link_view(_out, input, OP_diagonal, (offset, dim1, dim2))
     return _out
 
@@ -1626,10 +1640,12 @@ def op_view_as_real(input: Tensor) -> Tensor:
     if input._gate.key or OP_view_as_real.detour:
         return dispatch(OP_view_as_real, (input,), None, _dtype)
     try:
-        result = quiet().run(kernel_view_as_real, np, input._data)
+        result = kernel_view_as_real(np, input._data)
     except Exception as _error:
         raise OP_view_as_real.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_view_as_real.conform(result, None, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1637,9 +1653,9 @@ def op_view_as_real(input: Tensor) -> Tensor:
     if _input_edge and state.recording:
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_view_as_real, (_input_edge,)
-        _node.shape, _node.dtype = _out._data.shape, _dtype
+        _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
-    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+    if is_view_of(result, input._data):
         link_view(_out, input, OP_view_as_real, ())
     return _out
 
@@ -1704,16 +1720,18 @@ def op_view_as_complex(input: Tensor) -> Tensor:
     ):
         _dtype, input = OP_view_as_complex.promote(input)
     # ops/views/ops.yaml:297: input.shape[-1:] == (2,)
-    if not input.shape[-1:] == (2,):
+    if not input._data.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal("the last dimension must have length 2, got shape {}".format(tuple(input.shape)))
     _dtype = complex_of(_dtype)
     if input._gate.key or OP_view_as_complex.detour:
         return dispatch(OP_view_as_complex, (input,), None, _dtype)
     try:
-        result = quiet().run(kernel_view_as_complex, np, input._data)
+        result = kernel_view_as_complex(np, input._data)
     except Exception as _error:
         raise OP_view_as_complex.blame(_error) from _error.__cause__
-    if type(result) is not ndarray or result.dtype is not _dtype:
+    if type(result) is not ndarray:
+        result = np.asarray(result)
+    if result.dtype is not _dtype:
         result = OP_view_as_complex.conform(result, None, _dtype, (input,))
     _out = new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -1721,9 +1739,9 @@ def op_view_as_complex(input: Tensor) -> Tensor:
     if _input_edge and state.recording:
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_view_as_complex, (_input_edge,)
-        _node.shape, _node.dtype = _out._data.shape, _dtype
+        _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
-    if result.base is input._data or not result.size or owner(result) is owner(input._data):
+    if is_view_of(result, input._data):
         link_view(_out, input, OP_view_as_complex, ())
     return _out
 

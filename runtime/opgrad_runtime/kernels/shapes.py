@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -29,6 +30,7 @@ def axes(dim: int | Sequence[int] | None) -> int | tuple[int, ...] | None:
     return dim if dim is None or isinstance(dim, int) else tuple(dim) or None
 
 
+@functools.lru_cache(maxsize=1024)
 def resolved(size: Shape, source: Shape) -> Shape:
     """`size` with its -1 replaced, to hold as many elements as `source`."""
     total, known = math.prod(source), math.prod([length for length in size if length != -1])
@@ -40,6 +42,7 @@ def resolved(size: Shape, source: Shape) -> Shape:
     raise RuntimeError(f"a tensor of shape {tuple(source)} cannot take the shape {size}")
 
 
+@functools.lru_cache(maxsize=1024)
 def expanded(shape: Shape, size: Shape) -> Shape:
     """`size` with each -1 replaced by the length in `shape`."""
     extra = len(size) - len(shape)

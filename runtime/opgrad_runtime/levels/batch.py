@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self
 
 from opgrad_runtime import batching
-from opgrad_runtime.backends import Spec, start_epoch
+from opgrad_runtime.backends import Shape, Spec, start_epoch
+from opgrad_runtime.dtypes import ArrayDType
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording, observed_by, state
@@ -18,6 +20,11 @@ from opgrad_runtime.writes import assign
 if TYPE_CHECKING:
     from opgrad_runtime.custom import CustomCall
     from opgrad_runtime.operators import Operator
+
+
+@functools.lru_cache(maxsize=1024)
+def _sample(shape: Shape, dtype: ArrayDType) -> Spec:
+    return Spec(shape[1:], dtype)
 
 
 class BatchLevel(Level):
@@ -39,7 +46,7 @@ class BatchLevel(Level):
 
     def wrap(self, inner: Tensor) -> Tensor:
         tensor = new(Tensor)
-        tensor._data = Spec(inner._data.shape[1:], inner._data.dtype)
+        tensor._data = _sample(inner._data.shape, inner._data.dtype)
         tensor._gate, tensor._node, tensor._inner = self.gate, None, inner
         return tensor
 
@@ -54,11 +61,8 @@ class BatchLevel(Level):
         return roles.expand(value, (self.size, *value._data.shape))
 
     def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
-        if op.random:
+        if op.random and self in state.observers:
             return self._draw(op, args, shape, dtype)
-        return self._apply(op, args, shape, dtype)
-
-    def _apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
         try:
             result = op.batch(self, op, args, shape) if op.batch else NotImplemented
         except Exception as error:
@@ -72,7 +76,9 @@ class BatchLevel(Level):
 
     def _checked(self, op: Operator, result: Tensor, shape: Any) -> Tensor:
         tensor = self.wrap(result)
-        if shape is not None and result._data.shape != (self.size, *shape):
+        if shape is not None and (
+            tensor._data.shape != shape or result._data.shape[:1] != (self.size,)
+        ):
             raise op.refusal(
                 f"batching {self.size} results of shape {shape} gave {result._data.shape}"
             )
@@ -85,7 +91,7 @@ class BatchLevel(Level):
             raise op.refusal("randomness='same' cannot draw once from parameters that are batched")
         with self.unobserved():
             return (
-                op.call(*args) if self.randomness == "same" else self._apply(op, args, shape, dtype)
+                op.call(*args) if self.randomness == "same" else self.apply(op, args, shape, dtype)
             )
 
     def unobserved(self) -> AbstractContextManager[None]:

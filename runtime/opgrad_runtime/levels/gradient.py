@@ -55,11 +55,12 @@ class GradLevel(Level):
                 for arg in derivative.differentiable(args)
             ]
             if any(edges):
-                results = (result,) if isinstance(result, Tensor) else result
+                several = not isinstance(result, Tensor)
+                results = result if several else (result,)
                 saved = derivative.save(edges, *inner, *results) if derivative.save else ()
-                wrapped = [self.wrap(each) for each in results]
+                wrapped = list(map(self.wrap, results)) if several else (self.wrap(result),)
                 derivative.record(edges, saved, wrapped)
-                return wrapped[0] if isinstance(result, Tensor) else op.pack(wrapped)
+                return op.pack(wrapped) if several else wrapped[0]
         return self.wrap(result) if op.is_view else result
 
     def apply_custom(self, call: CustomCall, args: Sequence[Tensor]) -> list[Tensor]:

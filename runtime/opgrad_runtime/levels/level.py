@@ -56,13 +56,12 @@ class Level:
 
     def below(self, args: Sequence[Any]) -> list[Any]:
         """Up-to-date arguments, with this level's tensors unwrapped."""
-        found = list(args)
-        for position, arg in enumerate(args):
+        found = []
+        for arg in args:
             if isinstance(arg, Tensor):
-                if arg._gate.level is self:
-                    found[position] = arg._inner
-            elif type(arg) is list:
-                found[position] = self.below(arg)
+                found.append(arg._inner if arg._gate.level is self else arg)
+            else:
+                found.append(self.below(arg) if type(arg) is list else arg)
         return found
 
     def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.derivative import Derivative, run_formula
 from opgrad_runtime.graph import Node
 from opgrad_runtime.levels.gradient import GradLevel
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.roles import roles
+from opgrad_runtime.state import quiet
 from opgrad_runtime.tape import Tape
-from opgrad_runtime.tensor import Tensor, current, describe, tensors_in, zeros_like
+from opgrad_runtime.tensor import Tensor, current, describe, tensors_in, wrap, zeros_like
 from opgrad_runtime.writes import assign
 
 if TYPE_CHECKING:
@@ -69,40 +71,66 @@ class TangentLevel(Level):
         primals = self.below(args)
         result = op.call(*primals)
         derivative = op.derivative
-        tangents = [self.tangent_of(args[i]) for i in derivative.positions] if derivative else []
-        for tangent in tangents:
-            if tangent is not None:
-                break
-        else:
-            if derivative is not None:
-                self.note_saved(args, (result,) if isinstance(result, Tensor) else result)
+        if derivative is None:
             return self.wrap(result) if op.is_view else result
-        assert derivative is not None
-        results = [result] if isinstance(result, Tensor) else list(result)
-        precision = results[derivative.results[0]]._data.dtype
-        if precision.kind not in "fc":
-            return self.wrap(result) if op.is_view else result
-        try:
-            if derivative.tangent is None:
-                pushed = _transpose_backward(derivative, primals, results, tangents)
+        tangents, is_constant = [], True
+        for position in derivative.positions:
+            arg = args[position]
+            if isinstance(arg, Tensor):
+                tangent = arg._tangent if arg._gate.level is self else None
             else:
-                pushed = run_formula(derivative.tangent, precision, *primals, *results, *tangents)
-        except Exception as error:
-            raise derivative.blame(error) from error.__cause__
-        for place, position in enumerate(derivative.results):
-            primal = results[position]
-            tangent = pushed if len(derivative.results) == 1 else pushed[place]
-            if tangent is not None and (
-                type(tangent) is not Tensor
-                or tangent._data.shape != primal._data.shape
-                or tangent._data.dtype is not primal._data.dtype
-            ):
-                tangent = derivative.fit_tangent(place, tangent, primal)
-            results[position] = self.wrap(primal)
-            results[position]._tangent = tangent
-        if primal._node is not None:
+                tangent = self.tangent_of(arg)
+            tangents.append(tangent)
+            if tangent is not None:
+                is_constant = False
+        if not isinstance(result, Tensor):
+            return self._apply_several(op, args, primals, list(result), tangents, is_constant)
+        data = result._data
+        if is_constant or data.dtype.kind not in "fc":
+            if result._node is not None:
+                self.note_saved(args, (result,))
+            return self.wrap(result) if op.is_view else result
+        dual = self.wrap(result)
+        pushed = None
+        if derivative.array_tangent and not (result._gate.key or result._node or op.detour):
+            pushed = _push_arrays(derivative, primals, data, tangents)
+        if pushed is None:
+            pushed = _push(derivative, primals, (result,), tangents)
+        if pushed is not None and (
+            type(pushed) is not Tensor
+            or pushed._data.shape != data.shape
+            or pushed._data.dtype is not data.dtype
+        ):
+            pushed = derivative.fit_tangent(0, pushed, result)
+        dual._tangent = pushed
+        if result._node is not None:
+            self.note_saved(args, (dual,))
+        return dual
+
+    def _apply_several(
+        self,
+        op: Operator,
+        args: Sequence[Any],
+        primals: Sequence[Any],
+        results: list[Tensor],
+        tangents: list[Any],
+        is_constant: bool,
+    ) -> Any:
+        derivative = op.derivative
+        assert derivative is not None
+        if not is_constant and results[derivative.results[0]]._data.dtype.kind in "fc":
+            pushed = _push(derivative, primals, results, tangents)
+            for place, position in enumerate(derivative.results):
+                primal, tangent = (
+                    results[position],
+                    pushed if len(derivative.results) == 1 else pushed[place],
+                )
+                results[position] = self.wrap(primal)
+                if tangent is not None:
+                    results[position]._tangent = derivative.fit_tangent(place, tangent, primal)
+        if any(self.lower(result)._node for result in results):
             self.note_saved(args, results)
-        return results[0] if isinstance(result, Tensor) else op.pack(results)
+        return op.pack(results)
 
     def apply_custom(self, call: CustomCall, args: Sequence[Tensor]) -> list[Tensor]:
         primals, tangents = self.below(args), [self.tangent_of(arg) for arg in args]
@@ -144,6 +172,41 @@ class _DualTape(Tape):
             tensor = self.level.wrap(tensor)
             tensor._tangent = self.level.saved_duals[id(saved)][1]
         return tensor
+
+
+def _push(
+    derivative: Derivative, primals: Sequence[Any], results: Sequence[Tensor], tangents: list[Any]
+) -> Any:
+    try:
+        if derivative.tangent is None:
+            return _transpose_backward(derivative, primals, results, tangents)
+        precision = results[derivative.results[0]]._data.dtype
+        return run_formula(derivative.tangent, precision, *primals, *results, *tangents)
+    except Exception as error:
+        raise derivative.blame(error) from error.__cause__
+
+
+def _push_arrays(
+    derivative: Derivative, primals: Sequence[Any], result: Any, tangents: list[Any]
+) -> Tensor | None:
+    """The tangent from bare arrays, unless something differentiates it or it needs fused loops."""
+    if result.size >= limits.large:
+        return None
+    arrays = []
+    for primal in primals:
+        arrays.append(primal._data if isinstance(primal, Tensor) else primal)
+    arrays.append(result)
+    for tangent in tangents:
+        if tangent is not None:
+            if tangent._gate.key or tangent._node is not None:
+                return None
+            tangent = tangent._data
+        arrays.append(tangent)
+    assert derivative.array_tangent is not None
+    try:
+        return wrap(quiet().run(derivative.array_tangent, *arrays))
+    except Exception as error:
+        raise derivative.blame(error) from error.__cause__
 
 
 def _transpose_backward(
