@@ -14,6 +14,7 @@ __all__ = [*_core.__all__, *_operators.__all__, "vmap"]
 # Loaded on first use, to keep the import short.
 _SUBMODULES = (
     "autograd",
+    "cuda",
     "fft",
     "func",
     "library",
@@ -29,6 +30,7 @@ _SUBMODULES = (
 
 if TYPE_CHECKING:
     from opgrad import autograd as autograd
+    from opgrad import cuda as cuda
     from opgrad import fft as fft
     from opgrad import func as func
     from opgrad import library as library

@@ -15,6 +15,7 @@ _FEATURES = ("reference", "reverse", "forward", "second", "vmap", "meta", "compi
 def run(folder: Path, op: list[str] | None, seed: int, device: str, compiled: bool | None) -> int:
     try:
         generate(folder)  # before opgrad is imported, as this may be its own library
+        import opgrad
         from opgrad.testing._checking import check_operator
         from opgrad.testing._records import Catalogue
 
@@ -31,8 +32,13 @@ def run(folder: Path, op: list[str] | None, seed: int, device: str, compiled: bo
     except ValueError as error:
         print(error, file=sys.stderr)
         return 2
+    try:
+        opgrad.empty(0, device=device)
+    except RuntimeError as error:
+        print(error, file=sys.stderr)
+        return 2
     compiled = not catalogue.is_builtin if compiled is None else compiled
-    failed = []
+    failed, unsupported = [], 0
     width = max(map(len, names), default=0)
     for position, name in enumerate(names, 1):
         count = f"{position:{len(str(len(names)))}}/{len(names)}"
@@ -41,9 +47,14 @@ def run(folder: Path, op: list[str] | None, seed: int, device: str, compiled: bo
         if outcome.failures:
             failed.append(name)
             print("FAILED", textwrap.indent("\n".join(outcome.failures), "    "), sep="\n")
+        elif outcome.unsupported:
+            unsupported += 1
+            print(f"not on {device}: no kernel for {', '.join(sorted(outcome.unsupported))}")
         else:
             features = "".join(f", {each}" for each in _FEATURES if each in outcome.features)
             print(f"ok: {outcome.samples} sample{'s' * (outcome.samples != 1)}{features}")
     listed = f": {', '.join(failed)}" if failed else ""
-    print(f"{len(names) - len(failed)} passed, {len(failed)} failed{listed}")
+    left_out = f"{unsupported} not on {device}, " if unsupported else ""
+    passed = len(names) - len(failed) - unsupported
+    print(f"{passed} passed, {left_out}{len(failed)} failed{listed}")
     return 1 if failed else 0

@@ -1,4 +1,6 @@
-imports: [opgrad_runtime.kernels.distances as distances]
+imports:
+  - opgrad_runtime.cuda.distances as cuda_distances
+  - opgrad_runtime.kernels.distances as distances
 
 helpers:
   all_differences(x1, x2): x1.unsqueeze(-2) - x2.unsqueeze(-3)
@@ -34,7 +36,9 @@ ops:
         compute_mode in ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist",
         "donot_use_mm_for_euclid_dist")
       : {ValueError: "there is no compute_mode '{compute_mode}'"}
-    kernel: distances.cdist(xp, x1, x2, p)
+    kernel:
+      CPU: distances.cdist(xp, x1, x2, p)
+      CUDA: cuda_distances.cdist(xp, x1, x2, p)
     samples:
       - t(3, 4), t(2, 4)
       - t(2, 1, 3, 2), t(3, 2, 2), 1.0
@@ -51,7 +55,9 @@ ops:
       -> (Tensor, Tensor)
     shape: (..., i, j), (..., i, m), (..., j, m), (..., i, j) -> (..., i, m), (..., j, m)
     dtype: inexact
-    kernel: distances.cdist_backward(xp, change, x1, x2, lengths, p)
+    kernel:
+      CPU: distances.cdist_backward(xp, change, x1, x2, lengths, p)
+      CUDA: cuda_distances.cdist_backward(xp, change, x1, x2, lengths, p)
     on_arrays: kernel
     composite: |
       pulls = change.unsqueeze(-1) * distance_slopes(x1, x2, lengths, p)

@@ -11,9 +11,12 @@ ops:
   - op: _full(int[] size, Scalar value, ScalarType? dtype, Device? device) -> Tensor
     role: full
     shape: shapes.checked(size)
-    kernel: |
-      element = promotion.element(value, dtype)
-      return xp.full(size, element) if value or math.copysign(1, value.real) < 0 else xp.zeros(size, element.dtype)
+    kernel:
+      CPU: &full |
+        element = promotion.element(value, dtype)
+        is_zero = not value and math.copysign(1, value.real) > 0
+        return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
+      CUDA: *full
 
   - op: full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: A tensor with one value throughout, whose type gives the dtype unless that is named.

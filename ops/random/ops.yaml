@@ -59,7 +59,7 @@ ops:
     dtype: inexact
     random: true
     domain: {input: [0.1, 5]}
-    kernel: sampling.poisson(xp, input, generator)
+    kernel: sampling.poisson(input, generator)
     invalid: ["t(3, low=-2, high=-1)"]
 
   - op: binomial(Tensor count, Tensor prob, Generator? generator=None) -> Tensor
@@ -67,7 +67,7 @@ ops:
     family: pointwise
     dtype: inexact
     random: true
-    kernel: sampling.binomial(xp, count, prob, generator)
+    kernel: sampling.binomial(count, prob, generator)
     samples: ["t(3, 4, low=1, high=9).floor(), t(4, low=0.1, high=0.9)"]
     invalid: ["tensor([2.0]), tensor([1.5])", "tensor([2.5]), tensor([0.5])"]
 

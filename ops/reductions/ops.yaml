@@ -29,7 +29,7 @@ ops:
     <<: *reduction
     dtype: inexact
     complex: true
-    kernel: sums.total(xp, input, dim, keepdim) / shapes.count(input.shape, dim)
+    kernel: sums.total(xp, input, dim, keepdim) / math.prod([input.shape[each] for each in dim])
     invalid: ["t(3), 1", "index(5, 3)"]
     reference: np.mean(input, dim, keepdims=keepdim)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -33,6 +34,11 @@ class Device:
         if name not in DEVICES or (colon and not number.isdecimal()):
             raise RuntimeError(f"{type!r} is not a device; there are {', '.join(DEVICES)}")
         self.type, self.index = name, int(number) if colon else index
+        if name == "cuda" and self.index not in (None, 0):
+            raise RuntimeError(
+                f"there is no device {self}: a process uses one GPU, cuda:0, "
+                "which CUDA_VISIBLE_DEVICES chooses"
+            )
 
     def __str__(self) -> str:
         return self.type if self.index is None else f"{self.type}:{self.index}"
@@ -91,6 +97,10 @@ class Backend:
         if payload is not None:
             PAYLOADS[payload] = self
 
+    def load(self) -> Any:
+        """The array module that this backend's kernels take as `xp`."""
+        return self.xp or np
+
     def receive(self, payload: Any) -> Any:
         """A copy of a dense payload of any backend, in this one."""
         if self.xp is None:
@@ -103,11 +113,61 @@ class Backend:
         return np.asarray(payload)
 
 
+class CudaBackend(Backend):
+    """Its `xp` is None until the first use, which loads CuPy."""
+
+    def __init__(self) -> None:
+        super().__init__("CUDA", "cuda", None, own_autograd_key=True)
+        self.device = Device("cuda", 0)
+
+    def load(self) -> Any:
+        if self.xp is None:
+            from opgrad_runtime.cuda.arrays import Arrays
+
+            cupy = _working_cupy()
+            PAYLOADS[cupy.ndarray] = self
+            self.xp = Arrays(cupy, importlib.import_module("cupyx"))
+        return self.xp
+
+    def named(self, device: Any) -> Device:
+        """The GPU, given None, its index or its name."""
+        found = Device("cuda", device) if device is None or type(device) is int else Device(device)
+        if found.type != self.device.type:
+            raise RuntimeError(f"expected a CUDA device, got {found}")
+        return found
+
+    def receive(self, payload: Any) -> Any:
+        xp, source = self.load(), backend_of(payload)
+        return payload.copy() if source is self else xp.array(source.to_host(payload), order="C")
+
+    def to_host(self, payload: Any) -> np.ndarray[Any, Any]:
+        return np.asarray(payload.get())
+
+
+def _working_cupy() -> Any:
+    try:
+        cupy = importlib.import_module("cupy")
+    except Exception as error:  # a broken installation fails in many ways
+        raise RuntimeError(
+            f"the device cuda needs CuPy, which does not load ({error}); "
+            "install opgrad's extra `cuda12` or `cuda13`, whichever matches the driver"
+        ) from error
+    if int(cupy.__version__.partition(".")[0]) < 14:  # earlier ones promote as NumPy 1 did
+        raise RuntimeError(f"the device cuda needs CuPy 14 or later, not {cupy.__version__}")
+    try:
+        cause = None if cupy.cuda.runtime.getDeviceCount() else "the driver lists none"
+    except Exception as error:
+        cause = str(error)
+    if cause is not None:
+        raise RuntimeError(f"the device cuda needs a GPU, and CuPy finds none: {cause}")
+    return cupy
+
+
 BACKENDS: dict[str, Backend] = {}
 DEVICES: dict[str, Backend] = {}
 PAYLOADS: dict[type, Backend] = {}
 CPU = Backend("CPU", "cpu", np.ndarray, np, own_autograd_key=True)
-CUDA = Backend("CUDA", "cuda", None, own_autograd_key=True)
+CUDA = CudaBackend()
 META = Backend("Meta", "meta", Spec, own_autograd_key=True)
 SPARSE_CPU = Backend("SparseCPU", "cpu", None)
 

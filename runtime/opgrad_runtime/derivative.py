@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from opgrad_runtime import anomaly
-from opgrad_runtime.backends import Shape
+from opgrad_runtime.backends import CUDA, FOREIGN, PAYLOADS, Shape
 from opgrad_runtime.blame import blame
 from opgrad_runtime.compiled import pointwise, sums
 from opgrad_runtime.compiled.policy import limits
@@ -161,14 +161,19 @@ class Derivative(Rule):
         values = dict(zip(self.saved, saved, strict=True), grad=grad)
         wanted = [name for name, edge in zip(self.loop.results, edges, strict=True) if edge]
         name = f"{self.op.name} backward"
-        found = pointwise.run(name, self.loop, values, wanted, grad.shape, may_alias=True)
+        run: Callable[..., list[Any] | None] = pointwise.run
+        if PAYLOADS.get(type(grad)) is CUDA:
+            from opgrad_runtime.cuda import elementwise
+
+            run = partial(elementwise.run, CUDA.xp)
+        found = run(name, self.loop, values, wanted, grad.shape, may_alias=True)
         return found and [found.pop(0) if edge else None for edge in edges]
 
     def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
-        is_large = self.loop and tape.bare and grad._data.size >= limits.large
         if (
-            is_large
-            and not grad._gate.key
+            self.loop
+            and tape.bare
+            and _is_fusable(grad)
             and (found := self.run_large(grad._data, edges, node.saved))
         ):
             return [None if each is None else wrap(each) for each in found]
@@ -270,6 +275,13 @@ class NoDerivative(Derivative):
 def _stretched(shape: Shape, rank: int) -> tuple[int, ...]:
     extra = rank - len(shape)
     return (*range(extra), *[axis for axis, n in enumerate(shape, extra) if n == 1])
+
+
+def _is_fusable(grad: Tensor) -> bool:
+    """Whether it is large on the CPU, or of any size on the GPU, and in no transform."""
+    if not grad._gate.key:
+        return bool(grad._data.size >= limits.large)
+    return grad._gate.key == FOREIGN and PAYLOADS[type(grad._data)] is CUDA
 
 
 def run_formula(formula: Any, dtype: ArrayDType, *args: Any) -> Any:

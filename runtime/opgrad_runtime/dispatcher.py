@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.backends import CPU, DEVICES, META, STALE, Backend, Device, Spec
+from opgrad_runtime.backends import CPU, CUDA, DEVICES, META, STALE, Backend, Device, Spec
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.operators import Kernel, Operator
 from opgrad_runtime.roles import roles
@@ -48,6 +48,8 @@ def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
         top = state.observers[-1]
 
     if own_autograd:
+        if CUDA.xp is not None and (joined := _joined_on_gpu(tensors, args)) is not None:
+            return dispatch(op, joined, shape, dtype)
         kernel = _autograd_kernel(op, tensors, args, top is not None)
         if kernel is not None:
             return _run_autograd_kernel(op, kernel, args)
@@ -90,6 +92,24 @@ def _backend_for(op: Operator, tensors: list[Tensor], args: Sequence[Any]) -> Ba
     return found
 
 
+def _joined_on_gpu(tensors: list[Tensor], args: Sequence[Any]) -> list[Any] | None:
+    """The arguments after moving the 0-d CPU tensors whose derivatives must cross with them."""
+    strays = {
+        id(tensor)
+        for tensor in tensors
+        if (tensor._node or tensor._gate.key) and not tensor.ndim and backend(tensor) is CPU
+    }
+    if not strays or not any(backend(tensor) is CUDA for tensor in tensors):
+        return None
+
+    def moved(arg: Any) -> Any:
+        if type(arg) is list:
+            return [moved(item) for item in arg]
+        return roles.transfer(arg, CUDA.device) if id(arg) in strays else arg
+
+    return [moved(arg) for arg in args]
+
+
 def _autograd_kernel(
     op: Operator, tensors: list[Tensor], args: Sequence[Any], in_level: bool
 ) -> Kernel | None:
@@ -129,6 +149,7 @@ def run_backend(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, d
     entry = op.table.entries[owner.name]
     if entry == MISSING:
         having = ", ".join(op.kernels) or "none"
+        having += "; move the tensors with .cpu()" * (owner is CUDA and CPU.name in op.kernels)
         raise NotImplementedError(
             f"{op.qualified_name} has no kernel for the {owner.name} backend; it has: {having}"
         )
@@ -142,6 +163,8 @@ def run_backend(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, d
             if dtype is None:  # defined at run time, with nothing declared to hold it to
                 return _without_history(op, result, args)
             result = [_payload(each) for each in result] if several else _payload(result)
+        elif owner is CUDA:
+            result = _run_on_gpu(op, kernel, args, shape)
         else:
             if owner.device.type != CPU.device.type:
                 args = [_moved(arg, owner) for arg in args]
@@ -160,11 +183,31 @@ def run_backend(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, d
     return op.pack(results)
 
 
+def _run_on_gpu(op: Operator, kernel: Kernel, args: Sequence[Any], shape: Any) -> Any:
+    xp = CUDA.load()
+    if op.loop is not None and kernel.fusable:
+        fused = op.run_on_gpu(xp, shape, op.payloads(xp, args))
+        if fused is not None:
+            return fused
+    assert kernel.function is not None
+    result = quiet().run(kernel.function, xp, *op.payloads(xp, [_moved(a, CUDA) for a in args]))
+    if any(type(arg) is Device for arg in args):  # it says itself where the result goes
+        return result
+
+    def placed(each: Any) -> Any:
+        on_host = isinstance(each, np.ndarray | np.generic | int | float | complex)
+        return xp.asarray(each) if on_host else each
+
+    return [placed(each) for each in result] if type(result) in (tuple, list) else placed(result)
+
+
 def _payload(result: Any) -> Any:
     return result._data if isinstance(result, Tensor) else result
 
 
 def _moved(arg: Any, owner: Backend) -> Any:
+    if type(arg) is list:
+        return [_moved(item, owner) for item in arg]
     if isinstance(arg, Tensor) and backend(arg) is CPU:
         return wrap(owner.receive(arg._data))
     return arg

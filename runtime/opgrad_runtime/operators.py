@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime import arguments, promotion
-from opgrad_runtime.backends import PAYLOADS, Shape
+from opgrad_runtime.backends import CPU, CUDA, PAYLOADS, Shape
 from opgrad_runtime.blame import blame
 from opgrad_runtime.compiled import pointwise
 from opgrad_runtime.derivative import Derivative, NoDerivative
@@ -39,6 +39,7 @@ class Kernel:
     origin: str
     on_payloads: bool = False
     is_composite: bool = False  # a backend's kernel that is differentiated through
+    fusable: bool = False  # whether, on the GPU, the operator's scalar program may stand in for it
 
 
 class Operator:
@@ -81,6 +82,8 @@ class Operator:
         self.kernels = kernels or {}
         self.derivative = derivative
         self.loop = loop  # what it does to one real element, if it is pointwise and that is known
+        if loop is not None and CPU.name in self.kernels:
+            self._fuse_on_gpu()
         self.fused = fused  # whether the composite runs only to be differentiated
         self.batch, self.pattern, self.dims, self.random = batch, pattern, dims, random
         self.promoted, self.dtype_rule = promoted, dtype
@@ -152,6 +155,36 @@ class Operator:
         self.kernels.update({key: stack[-1]} if stack else {})
         self.detour -= 1
         self.forget_table()
+
+    def _fuse_on_gpu(self) -> None:
+        """The scalar program serves CUDA, unless a kernel was written for that alone."""
+        on_cpu = self.kernels[CPU.name]
+        on_gpu = self.kernels.get(CUDA.name)
+        if on_gpu is None:
+            self.kernels[CUDA.name] = replace(on_cpu, function=self._fused_only, fusable=True)
+        elif on_gpu.function is on_cpu.function:
+            self.kernels[CUDA.name] = replace(on_gpu, fusable=True)
+
+    def _fused_only(self, xp: Any, *payloads: Any) -> Any:
+        """The CUDA kernel of an operator whose own needs the host. float16 goes through float32."""
+        wide = [
+            each.astype(FLOAT32) if type(each) is xp.ndarray and each.dtype.char == "e" else each
+            for each in payloads
+        ]
+        arrays = [each for each in wide if type(each) is xp.ndarray]
+        found = self.run_on_gpu(xp, broadcast_shapes(*[each.shape for each in arrays]), wide)
+        if found is None:
+            raise NotImplementedError(f"it has no kernel for the CUDA backend in {arrays[0].dtype}")
+        return found
+
+    def run_on_gpu(self, xp: Any, shape: Shape, payloads: Sequence[Any]) -> Any:
+        """The result from one fused kernel, or None if the scalar program does not apply."""
+        from opgrad_runtime.cuda import elementwise
+
+        assert self.loop is not None
+        values = dict(zip(self.loop.arguments, payloads, strict=True))
+        found = elementwise.run(xp, self.name, self.loop, values, self.loop.results, shape)
+        return None if found is None else found[0]
 
     def _expect_no_derivative(self) -> None:
         """A kernel that bypasses the composite must not pass for a constant."""

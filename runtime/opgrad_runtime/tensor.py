@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
-from opgrad_runtime.backends import CPU, PAYLOADS, SPARSE_CPU, STALE, Backend, Device, Gate
+from opgrad_runtime.backends import CPU, CUDA, PAYLOADS, SPARSE_CPU, STALE, Backend, Device, Gate
 from opgrad_runtime.dtypes import DTYPES, DType
 from opgrad_runtime.graph import Hook, Node, RemovableHandle, add_hook, make_leaf
 from opgrad_runtime.memory import version_of, writes
@@ -76,6 +76,20 @@ class Tensor(TensorMethods):
     @property
     def device(self) -> Device:
         return backend(self).device
+
+    @property
+    def is_cuda(self) -> builtins.bool:
+        return backend(self) is CUDA
+
+    def cuda(
+        self,
+        device: Device | str | builtins.int | None = None,
+        non_blocking: builtins.bool = False,
+        memory_format: Any = None,
+    ) -> Tensor:
+        """The tensor on the GPU, which `device` may name. Derivatives flow across the copy."""
+        target = CUDA.named(device)
+        return self if self.is_cuda else roles.transfer(self, target)
 
     @property
     def is_sparse(self) -> builtins.bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import shlex
 import traceback
 import warnings
@@ -28,6 +29,7 @@ from opgrad_runtime.dtypes import NAMED
 DTYPES = [NAMED[name] for name in ("float64", "complex128", "int64", "bool", "float32")]
 _REFUSALS = (RuntimeError, ValueError, IndexError, TypeError, ZeroDivisionError)
 _REDRAWS = 5
+_NO_KERNEL = re.compile(r"::(\S+) has no kernel for the \w+ backend;")
 
 
 @dataclass
@@ -37,6 +39,8 @@ class Outcome:
     dtypes: set[str] = field(default_factory=set)
     gradient_dtypes: set[str] = field(default_factory=set)
     features: set[str] = field(default_factory=set)  # the checks that applied and passed
+    # What the device has no kernel for. An operator may refuse a device, if it says so.
+    unsupported: set[str] = field(default_factory=set)
 
 
 def check_operator(
@@ -148,6 +152,7 @@ class _Checker:
 
     def _check(self, call: Call, is_main: bool) -> None:
         outcome = self.outcome
+        _values.check_device(call)
         if any(each.tensor.dtype is call.dtype for each in call.inputs):
             outcome.dtypes.add(call.dtype.name)
         if _values.check_reference(call, is_main):
@@ -227,7 +232,10 @@ class _Checker:
             )
 
     def _report(self, fault: Fault, call: Call | None = None) -> None:
-        if fault.origin not in self.blamed:
+        if self.device != "cpu" and (missing := _NO_KERNEL.search(fault.cause)):
+            self.blamed.add(fault.origin)
+            self.outcome.unsupported.add(missing[1])
+        elif fault.origin not in self.blamed:
             self.blamed.add(fault.origin)
             located = Mistake(fault.origin, f"{self.record.declaration.full_name}: {fault.cause}")
             self.outcome.failures.append(f"{located}\n{call}" if call else str(located))

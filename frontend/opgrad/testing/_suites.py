@@ -47,8 +47,11 @@ def operator_tests(
     @pytest.mark.parametrize("name", list(catalogue.records))
     def test(name: str, request: Any) -> None:
         seed = int(request.config.getoption("--seed", None) or 0)
-        if failures := check_operator(catalogue, name, seed, device, compiled).failures:
-            pytest.fail("\n".join(failures), pytrace=False)
+        outcome = check_operator(catalogue, name, seed, device, compiled)
+        if outcome.failures:
+            pytest.fail("\n".join(outcome.failures), pytrace=False)
+        if outcome.unsupported:
+            pytest.skip(f"no kernel on {device} for {', '.join(sorted(outcome.unsupported))}")
 
     case: Callable[..., None] = test
     return case

@@ -188,3 +188,13 @@ def _batched(call: Call, other: Call, chosen: tuple[int, ...]) -> bool:
     if cause:
         raise Fault(origin, f"{over} differs from a loop: {cause}")
     return True
+
+
+def check_device(call: Call) -> None:
+    """Results stay on the device, unless the call is there to move them."""
+    on_device = "device" in call.kwargs or any(each.tensor.is_cuda for each in call.inputs)
+    named = [arg for arg in (*call.args, *call.kwargs.values()) if isinstance(arg, str)]
+    if on_device and "cpu" not in (*named, call.record.declaration.name.rpartition(".")[2]):
+        for each in call.outputs:
+            if isinstance(each, Tensor) and each.device.type == "cpu" != call.device:
+                raise Fault(call.record.implementation, f"a result is on cpu, not on {call.device}")

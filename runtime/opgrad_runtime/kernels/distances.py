@@ -18,7 +18,7 @@ _HOST_BLOCK, _DEVICE_BLOCK = 1 << 16, 1 << 24
 _NEAR = 1e-3
 
 
-def _stacked(xp: Any, leading: tuple[int, ...], *arrays: Any) -> list[Any]:
+def stacked(xp: Any, leading: tuple[int, ...], *arrays: Any) -> list[Any]:
     """The arrays with their leading dimensions broadcast and merged into one."""
     merged = []
     for array in map(widened, arrays):
@@ -118,7 +118,7 @@ def _gradients_by_products(xp: Any, grad: Any, x1: Any, x2: Any, distances: Any)
 
 def cdist(xp: Any, x1: Any, x2: Any, p: float) -> Any:
     leading = x1.shape[:-2]
-    x1, x2 = _stacked(xp, leading, x1, x2)
+    x1, x2 = stacked(xp, leading, x1, x2)
     if compiled.worthwhile(x1.size * x2.shape[1], x1, x2):
         result = distance_loops.cdist(x1, x2, p)
     elif _products_pay(xp, x1, x2, p):
@@ -135,7 +135,7 @@ def cdist_backward(
 ) -> tuple[Any, Any]:
     """The gradients of both sets of points, with the leading dimensions of `grad`."""
     leading = grad.shape[:-2]
-    grad, x1, x2, distances = _stacked(xp, leading, grad, x1, x2, distances)
+    grad, x1, x2, distances = stacked(xp, leading, grad, x1, x2, distances)
     if p and compiled.worthwhile(x1.size * x2.shape[1], grad, x1, x2):
         first, second = distance_loops.cdist_backward(grad, x1, x2, distances, p)
     elif _products_pay(xp, x1, x2, p):
@@ -156,7 +156,7 @@ def _gradients(xp: Any, grad: Any, x1: Any, x2: Any, distances: Any, p: float) -
 
 def cdist_tangent(xp: Any, x1: Any, x2: Any, t1: Any, t2: Any, distances: Any, p: float) -> Any:
     shape = distances.shape
-    x1, x2, t1, t2, distances = _stacked(xp, shape[:-2], x1, x2, t1, t2, distances)
+    x1, x2, t1, t2, distances = stacked(xp, shape[:-2], x1, x2, t1, t2, distances)
     result = xp.zeros(distances.shape, distances.dtype)
     for b, i, j in _blocks(xp, x1, x2) if p else ():
         slopes = _slopes(xp, x1[b, i, None] - x2[b, None, j], distances[b, i, j], p)

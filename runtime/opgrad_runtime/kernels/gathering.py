@@ -93,10 +93,18 @@ def scatter(xp: Any, target: Any, dim: int, index: Any, source: Any, how: str) -
         return target
     positions = flat_positions(xp, target.shape, dim, index).ravel()
     if how == "assign":
-        target.reshape(target.size)[positions] = source.ravel()
+        assign_at(xp, target.reshape(target.size), positions, source.ravel())
     else:  # `at` has a fast loop only for vectors
         getattr(xp, how).at(target.reshape(target.size), positions, source.ravel())
     return target
+
+
+def assign_at(xp: Any, target: Any, key: Any, values: Any) -> None:
+    """`target[key] = values`. Derivatives count on the last of an element's values staying."""
+    if xp is np:
+        target[key] = values
+    else:
+        xp.assign_at(target, key, values)
 
 
 def written_last(xp: Any, index: Any, dim: int, length: int) -> Any:

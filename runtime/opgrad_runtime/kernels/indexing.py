@@ -56,5 +56,5 @@ def put(xp: Any, target: Any, indices: Sequence[Any], values: Any, accumulate: b
     if accumulate:
         xp.add.at(target, tuple(indices), values)
     else:
-        target[tuple(indices)] = values
+        gathering.assign_at(xp, target, tuple(indices), values)
     return target

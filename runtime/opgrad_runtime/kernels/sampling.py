@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.backends import Shape, backend_of
+from opgrad_runtime.backends import Shape
 from opgrad_runtime.dtypes import ArrayDType, DType
 from opgrad_runtime.generators import Generator, source_of
 from opgrad_runtime.state import default_float
@@ -79,20 +79,16 @@ def permutations(xp: Any, size: Shape, dtype: DType, generator: Generator | None
     return xp.asarray(source_of(generator).permuted(ordered, axis=-1).astype(dtype.dtype, "C"))
 
 
-def _on_host(values: Any) -> Any:
-    return backend_of(values).to_host(values)
+def poisson(rates: Any, generator: Generator | None) -> Any:
+    require(np, (rates >= 0) & (rates < 9e18), "rates must lie between 0 and 9e18")
+    return np.asarray(source_of(generator).poisson(rates, rates.shape), rates.dtype)
 
 
-def poisson(xp: Any, rates: Any, generator: Generator | None) -> Any:
-    require(xp, (rates >= 0) & (rates < 9e18), "rates must lie between 0 and 9e18")
-    return xp.asarray(source_of(generator).poisson(_on_host(rates), rates.shape), rates.dtype)
-
-
-def binomial(xp: Any, counts: Any, chances: Any, generator: Generator | None) -> Any:
-    require(xp, (counts >= 0) & (counts % 1 == 0), "counts must be whole and not negative")
-    require(xp, (chances >= 0) & (chances <= 1), "probabilities must lie between 0 and 1")
-    draws = source_of(generator).binomial(_on_host(counts).astype(np.int64), _on_host(chances))
-    return xp.asarray(draws, counts.dtype)
+def binomial(counts: Any, chances: Any, generator: Generator | None) -> Any:
+    require(np, (counts >= 0) & (counts % 1 == 0), "counts must be whole and not negative")
+    require(np, (chances >= 0) & (chances <= 1), "probabilities must lie between 0 and 1")
+    draws = source_of(generator).binomial(counts.astype(np.int64), chances)
+    return np.asarray(draws, counts.dtype)
 
 
 def require(xp: Any, conditions: Any, message: str) -> None:

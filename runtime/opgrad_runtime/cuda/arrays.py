@@ -1,0 +1,159 @@
+"""The `xp` of CUDA kernels: CuPy, with NumPy's behaviour where CuPy lacks it or departs from it."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+# CuPy gives `at`, `accumulate` and `reduceat` to few ufuncs, and `at` to few dtypes.
+_COMBINING = ("add", "multiply", "maximum", "minimum", "fmax", "fmin", "logaddexp")
+_ATOMIC = ("float32", "float64", "int32", "uint32", "uint64")
+
+
+class Arrays(ModuleType):
+    """Whatever is not defined here is CuPy's own."""
+
+    def __init__(self, cupy: Any, cupyx: Any) -> None:
+        super().__init__("cupy")
+        self._cupy = cupy
+        self.linalg = _RaisingLinalg(cupy, cupyx)
+        self.lib = SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=_as_strided))
+        for name in _COMBINING:
+            setattr(self, name, _Combining(cupy, name))
+
+    def __getattr__(self, name: str) -> Any:
+        found = self.__dict__[name] = getattr(self._cupy, name)
+        return found
+
+    def indices(self, dimensions: Sequence[int], dtype: Any = int, sparse: bool = False) -> Any:
+        if not sparse:
+            return self._cupy.indices(dimensions, dtype)
+        rank = len(dimensions)
+        return tuple(
+            self._cupy.arange(length, dtype=dtype).reshape(
+                (1,) * axis + (length,) + (1,) * (rank - 1 - axis)
+            )
+            for axis, length in enumerate(dimensions)
+        )
+
+    def assign_at(self, target: Any, indices: Any, values: Any) -> None:
+        """In CuPy's own assignment, the values for a repeated index race."""
+        _combine_at(self._cupy, None, target, indices, self._cupy.asarray(values))
+
+    def repeat(self, array: Any, repeats: Any, axis: int | None = None) -> Any:
+        """The counts may be on the device."""
+        cupy = self._cupy
+        if not isinstance(repeats, cupy.ndarray):
+            return cupy.repeat(array, repeats, axis)
+        length = array.size if axis is None else array.shape[axis]
+        ends = cupy.broadcast_to(repeats, (length,)).cumsum()
+        places = cupy.arange(int(ends[-1]) if length else 0)
+        return array.take(cupy.searchsorted(ends, places, "right"), axis)
+
+
+def _as_strided(array: Any, shape: Sequence[int], strides: Sequence[int]) -> Any:
+    """The result of CuPy's own has no `base`, so a write to it would bump no version."""
+    view = array.view()
+    view._set_shape_and_strides(tuple(shape), tuple(strides), True, True)
+    return view
+
+
+class _RaisingLinalg:
+    """Unless told to raise, CuPy returns what is left of a failed factorisation."""
+
+    def __init__(self, cupy: Any, cupyx: Any) -> None:
+        self._linalg, self._errstate = cupy.linalg, cupyx.errstate
+
+    def __getattr__(self, name: str) -> Any:
+        routine = getattr(self._linalg, name)
+        if isinstance(routine, type) or name in ("det", "slogdet"):  # a singular matrix has these
+            return routine
+
+        @functools.wraps(routine)
+        def raising(*args: Any, **options: Any) -> Any:
+            with self._errstate(linalg="raise"):
+                return routine(*args, **options)
+
+        return raising
+
+
+class _Combining:
+    """An associative ufunc, with NumPy's methods for every dtype."""
+
+    def __init__(self, cupy: Any, name: str) -> None:
+        self._cupy, self._name, self._ufunc = cupy, name, getattr(cupy, name)
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return self._ufunc(*args, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._ufunc, name)
+
+    def accumulate(self, array: Any, axis: int = 0) -> Any:
+        if self._name in ("add", "multiply"):
+            return self._ufunc.accumulate(array, axis)
+        result = array.copy()
+        steps = result.swapaxes(0, axis)
+        for reach in _doublings(len(steps)):
+            steps[reach:] = self._ufunc(steps[:-reach], steps[reach:])
+        return result
+
+    def at(self, target: Any, indices: Any, values: Any) -> None:
+        cupy = self._cupy
+        values = cupy.asarray(values, target.dtype)
+        if not target.size or not values.size:
+            return
+        if self._name == "add" and target.dtype.name in _ATOMIC:
+            self._ufunc.at(target, indices, values)
+        elif self._name == "add" and target.dtype.kind == "c":
+            self._ufunc.at(target.real, indices, values.real)
+            self._ufunc.at(target.imag, indices, values.imag)
+        else:  # the atomic maximum and minimum would lose NaNs
+            _combine_at(cupy, self._ufunc, target, indices, values)
+
+    def reduceat(self, array: Any, starts: Any, axis: int = 0, dtype: Any = None) -> Any:
+        """For `starts` that rise from 0. CuPy's subtracts running sums, which spreads a NaN."""
+        cupy, terms = self._cupy, array.swapaxes(0, axis).astype(dtype or array.dtype, copy=False)
+        if not len(starts):
+            return terms[:0].swapaxes(0, axis).copy()
+        if not (starts[0] == 0) & (starts[1:] > starts[:-1]).all():
+            raise NotImplementedError("on CUDA, reduceat needs indices that rise from 0")
+        result, later = terms[starts], cupy.ones(len(terms), bool)
+        later[starts] = False
+        rest = cupy.flatnonzero(later)
+        self.at(result, cupy.searchsorted(starts, rest, "right") - 1, terms[rest])
+        return result.swapaxes(0, axis)
+
+
+def _doublings(length: int) -> list[int]:
+    return [1 << bit for bit in range(max(length - 1, 0).bit_length())]
+
+
+def _combine_at(
+    xp: Any, combine: Callable[[Any, Any], Any] | None, target: Any, indices: Any, values: Any
+) -> None:
+    """As `combine.at(target, indices, values)`, with no race between repeated indices.
+
+    Without `combine` it assigns, and the last value for each element stays, as in NumPy.
+    """
+    places = xp.arange(target.size).reshape(target.shape)[indices]
+    if not places.size:
+        return
+    extra = max(values.ndim - places.ndim, 0)
+    values = xp.broadcast_to(values.reshape(values.shape[extra:]), places.shape).ravel()
+    order = xp.argsort(places.ravel(), kind="stable")
+    places, values = places.ravel()[order], values[order]
+    is_last = xp.ones(len(places), bool)
+    is_last[:-1] = places[:-1] != places[1:]
+    flat = target.reshape(math.prod(target.shape))
+    if combine is not None:
+        for reach in _doublings(len(places)):
+            joined = combine(values[:-reach], values[reach:])
+            values[reach:] = xp.where(places[:-reach] == places[reach:], joined, values[reach:])
+        values = combine(flat[places], values)
+    flat[places[is_last]] = values[is_last]
+    if not target.flags.c_contiguous:  # `flat` may be a copy
+        target[...] = flat.reshape(target.shape)
