@@ -32,21 +32,22 @@ from . import factories as topic_factories
 from . import logic as topic_logic
 from . import reductions as topic_reductions
 from . import views as topic_views
+cuda_distances = LazyModule(globals(), "cuda_distances", "opgrad_runtime.cuda.distances")
 distances = LazyModule(globals(), "distances", "opgrad_runtime.kernels.distances")
 
 
 def helper_all_differences(x1, x2):
-    # ops/distances/ops.yaml:4: all_differences
+    # ops/distances/ops.yaml:6: all_differences
     return x1.unsqueeze(-2) - x2.unsqueeze(-3)
 
 
 def array_helper_all_differences(x1, x2):
-    # ops/distances/ops.yaml:4: all_differences
+    # ops/distances/ops.yaml:6: all_differences
     return topic_views.on_arrays_unsqueeze(np, x1, -2) - topic_views.on_arrays_unsqueeze(np, x2, -3)
 
 
 def helper_distance_slopes(x1, x2, lengths, p):
-    # ops/distances/ops.yaml:8: distance_slopes
+    # ops/distances/ops.yaml:10: distance_slopes
     gaps, lengths = (helper_all_differences(x1, x2), lengths.unsqueeze(-1))
     if p == 2:
         return topic_logic.op_where(lengths == 0, 0, gaps / topic_logic.op_where(lengths == 0, 1, lengths))
@@ -60,7 +61,7 @@ def helper_distance_slopes(x1, x2, lengths, p):
     return topic_arithmetic.op_sgn(gaps) * topic_logic.op_where(gaps == 0, 1, topic_arithmetic.op_abs(gaps) / topic_logic.op_where(lengths == 0, 1, lengths)) ** (p - 1)
 
 
-# ops/distances/ops.yaml:23, cdist
+# ops/distances/ops.yaml:25, cdist
 
 
 @named("cdist", "opgrad_ops")
@@ -81,10 +82,10 @@ def op_cdist(
         and isinstance(x2, Tensor) and x2._data.dtype is _dtype
     ):
         _dtype, x1, x2 = OP_cdist.promote(x1, x2)
-    # ops/distances/ops.yaml:32: p >= 0
+    # ops/distances/ops.yaml:34: p >= 0
     if not p >= 0:
         raise OP_cdist.refusal("p must not be negative, got {}".format(p))
-    # ops/distances/ops.yaml:34: compute_mode in ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
+    # ops/distances/ops.yaml:36: compute_mode in ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
     if not compute_mode in ('use_mm_for_euclid_dist_if_necessary', 'use_mm_for_euclid_dist', 'donot_use_mm_for_euclid_dist'):
         raise OP_cdist.refusal("there is no compute_mode '{}'".format(compute_mode), ValueError)
     try:
@@ -109,12 +110,17 @@ def op_cdist(
 
 
 def kernel_cdist(xp, x1, x2, p, compute_mode):
-    # ops/distances/ops.yaml:37: kernel
+    # ops/distances/ops.yaml:40: CPU kernel
     return distances.cdist(xp, x1, x2, p)
 
 
+def CUDA_kernel_cdist(xp, x1, x2, p, compute_mode):
+    # ops/distances/ops.yaml:41: CUDA kernel
+    return cuda_distances.cdist(xp, x1, x2, p)
+
+
 def shape_cdist(x1, x2, p, compute_mode):
-    # ops/distances/ops.yaml:29: (..., i, m), (..., j, m) -> (..., i, j)
+    # ops/distances/ops.yaml:31: (..., i, m), (..., j, m) -> (..., i, j)
     _leading, _lengths = OP_cdist.pattern.match(x1._data.shape, x2._data.shape)
     return (*_leading, _lengths['i'], _lengths['j'])
 
@@ -169,7 +175,7 @@ DERIVATIVE_cdist = Derivative(
 OP_cdist = Operator(
     "opgrad",
     'cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode="use_mm_for_euclid_dist_if_necessary") -> Tensor',
-    "ops/distances/ops.yaml:23",
+    "ops/distances/ops.yaml:25",
     op_cdist,
     derivative=DERIVATIVE_cdist,
     batch=batching.leading,
@@ -177,14 +183,14 @@ OP_cdist = Operator(
     promoted=("x1", "x2"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_cdist, "ops/distances/ops.yaml:37", on_payloads=True),
-        "CUDA": Kernel(kernel_cdist, "ops/distances/ops.yaml:37", on_payloads=True),
-        "Meta": Kernel(None, "ops/distances/ops.yaml:23"),
+        "CPU": Kernel(kernel_cdist, "ops/distances/ops.yaml:40", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_cdist, "ops/distances/ops.yaml:41", on_payloads=True),
+        "Meta": Kernel(None, "ops/distances/ops.yaml:25"),
     },
 )
 
 
-# ops/distances/ops.yaml:50, _cdist_backward
+# ops/distances/ops.yaml:54, _cdist_backward
 
 
 @named("_cdist_backward", "opgrad_ops")
@@ -214,18 +220,23 @@ def op__cdist_backward(
 
 
 def kernel__cdist_backward(xp, change, x1, x2, lengths, p):
-    # ops/distances/ops.yaml:54: kernel
+    # ops/distances/ops.yaml:59: CPU kernel
     return distances.cdist_backward(xp, change, x1, x2, lengths, p)
 
 
+def CUDA_kernel__cdist_backward(xp, change, x1, x2, lengths, p):
+    # ops/distances/ops.yaml:60: CUDA kernel
+    return cuda_distances.cdist_backward(xp, change, x1, x2, lengths, p)
+
+
 def composite__cdist_backward(change, x1, x2, lengths, p):
-    # ops/distances/ops.yaml:57: composite
+    # ops/distances/ops.yaml:63: composite
     pulls = change.unsqueeze(-1) * helper_distance_slopes(x1, x2, lengths, p)
     return (topic_reductions.op_sum(pulls, -2), -topic_reductions.op_sum(pulls, -3))
 
 
 def shape__cdist_backward(change, x1, x2, lengths, p):
-    # ops/distances/ops.yaml:52: (..., i, j), (..., i, m), (..., j, m), (..., i, j) -> (..., i, m), (..., j, m)
+    # ops/distances/ops.yaml:56: (..., i, j), (..., i, m), (..., j, m), (..., i, j) -> (..., i, m), (..., j, m)
     _leading, _lengths = OP__cdist_backward.pattern.match(change._data.shape, x1._data.shape, x2._data.shape, lengths._data.shape)
     return (*_leading, _lengths['i'], _lengths['m']), (*_leading, _lengths['j'], _lengths['m'])
 
@@ -233,7 +244,7 @@ def shape__cdist_backward(change, x1, x2, lengths, p):
 OP__cdist_backward = Operator(
     "opgrad",
     "_cdist_backward(Tensor change, Tensor x1, Tensor x2, Tensor lengths, float p) -> (Tensor, Tensor)",
-    "ops/distances/ops.yaml:50",
+    "ops/distances/ops.yaml:54",
     op__cdist_backward,
     fused=True,
     batch=batching.leading,
@@ -241,15 +252,15 @@ OP__cdist_backward = Operator(
     promoted=("change", "x1", "x2", "lengths"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__cdist_backward, "ops/distances/ops.yaml:54", on_payloads=True),
-        "CUDA": Kernel(kernel__cdist_backward, "ops/distances/ops.yaml:54", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__cdist_backward, "ops/distances/ops.yaml:57"),
-        "Meta": Kernel(None, "ops/distances/ops.yaml:50"),
+        "CPU": Kernel(kernel__cdist_backward, "ops/distances/ops.yaml:59", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__cdist_backward, "ops/distances/ops.yaml:60", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(composite__cdist_backward, "ops/distances/ops.yaml:63"),
+        "Meta": Kernel(None, "ops/distances/ops.yaml:54"),
     },
 )
 
 
-# ops/distances/ops.yaml:60, _cdist_tangent
+# ops/distances/ops.yaml:66, _cdist_tangent
 
 
 @named("_cdist_tangent", "opgrad_ops")
@@ -287,17 +298,17 @@ def op__cdist_tangent(
 
 
 def kernel__cdist_tangent(xp, x1, x2, t1, t2, lengths, p):
-    # ops/distances/ops.yaml:63: kernel
+    # ops/distances/ops.yaml:69: kernel
     return distances.cdist_tangent(xp, x1, x2, t1, t2, lengths, p)
 
 
 def composite__cdist_tangent(x1, x2, t1, t2, lengths, p):
-    # ops/distances/ops.yaml:64: composite
+    # ops/distances/ops.yaml:70: composite
     return topic_reductions.op_sum(helper_all_differences(t1, t2) * helper_distance_slopes(x1, x2, lengths, p), -1)
 
 
 def shape__cdist_tangent(x1, x2, t1, t2, lengths, p):
-    # ops/distances/ops.yaml:61: (..., i, m), (..., j, m), (..., i, m), (..., j, m), (..., i, j) -> (..., i, j)
+    # ops/distances/ops.yaml:67: (..., i, m), (..., j, m), (..., i, m), (..., j, m), (..., i, j) -> (..., i, j)
     _leading, _lengths = OP__cdist_tangent.pattern.match(x1._data.shape, x2._data.shape, t1._data.shape, t2._data.shape, lengths._data.shape)
     return (*_leading, _lengths['i'], _lengths['j'])
 
@@ -305,7 +316,7 @@ def shape__cdist_tangent(x1, x2, t1, t2, lengths, p):
 OP__cdist_tangent = Operator(
     "opgrad",
     "_cdist_tangent(Tensor x1, Tensor x2, Tensor t1, Tensor t2, Tensor lengths, float p) -> Tensor",
-    "ops/distances/ops.yaml:60",
+    "ops/distances/ops.yaml:66",
     op__cdist_tangent,
     fused=True,
     batch=batching.leading,
@@ -313,15 +324,15 @@ OP__cdist_tangent = Operator(
     promoted=("x1", "x2", "t1", "t2", "lengths"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__cdist_tangent, "ops/distances/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel__cdist_tangent, "ops/distances/ops.yaml:63", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__cdist_tangent, "ops/distances/ops.yaml:64"),
-        "Meta": Kernel(None, "ops/distances/ops.yaml:60"),
+        "CPU": Kernel(kernel__cdist_tangent, "ops/distances/ops.yaml:69", on_payloads=True),
+        "CUDA": Kernel(kernel__cdist_tangent, "ops/distances/ops.yaml:69", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(composite__cdist_tangent, "ops/distances/ops.yaml:70"),
+        "Meta": Kernel(None, "ops/distances/ops.yaml:66"),
     },
 )
 
 
-# ops/distances/ops.yaml:66, _above_diagonal
+# ops/distances/ops.yaml:72, _above_diagonal
 
 
 @named("_above_diagonal", "opgrad_ops")
@@ -352,12 +363,12 @@ def op__above_diagonal(input: Tensor) -> Tensor:
 
 
 def kernel__above_diagonal(xp, input):
-    # ops/distances/ops.yaml:68: kernel
+    # ops/distances/ops.yaml:74: kernel
     return distances.above_diagonal(xp, input)
 
 
 def shape__above_diagonal(input):
-    # ops/distances/ops.yaml:67: (..., n, n) -> (..., n * (n - 1) // 2)
+    # ops/distances/ops.yaml:73: (..., n, n) -> (..., n * (n - 1) // 2)
     _leading, _lengths = OP__above_diagonal.pattern.match(input._data.shape)
     return (*_leading, _lengths['n'] * (_lengths['n'] - 1) // 2)
 
@@ -399,7 +410,7 @@ DERIVATIVE__above_diagonal = Derivative(
 OP__above_diagonal = Operator(
     "opgrad",
     "_above_diagonal(Tensor input) -> Tensor",
-    "ops/distances/ops.yaml:66",
+    "ops/distances/ops.yaml:72",
     op__above_diagonal,
     derivative=DERIVATIVE__above_diagonal,
     batch=batching.leading,
@@ -407,14 +418,14 @@ OP__above_diagonal = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__above_diagonal, "ops/distances/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel__above_diagonal, "ops/distances/ops.yaml:68", on_payloads=True),
-        "Meta": Kernel(None, "ops/distances/ops.yaml:66"),
+        "CPU": Kernel(kernel__above_diagonal, "ops/distances/ops.yaml:74", on_payloads=True),
+        "CUDA": Kernel(kernel__above_diagonal, "ops/distances/ops.yaml:74", on_payloads=True),
+        "Meta": Kernel(None, "ops/distances/ops.yaml:72"),
     },
 )
 
 
-# ops/distances/ops.yaml:71, _place_above_diagonal
+# ops/distances/ops.yaml:77, _place_above_diagonal
 
 
 @named("_place_above_diagonal", "opgrad_ops")
@@ -447,12 +458,12 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
 
 
 def kernel__place_above_diagonal(xp, input, size):
-    # ops/distances/ops.yaml:73: kernel
+    # ops/distances/ops.yaml:79: kernel
     return distances.place_above_diagonal(xp, input, size)
 
 
 def shape__place_above_diagonal(input, size):
-    # ops/distances/ops.yaml:72: (..., k) -> (..., size, size)
+    # ops/distances/ops.yaml:78: (..., k) -> (..., size, size)
     _leading, _lengths = OP__place_above_diagonal.pattern.match(input._data.shape)
     return (*_leading, size, size)
 
@@ -486,7 +497,7 @@ DERIVATIVE__place_above_diagonal = Derivative(
 OP__place_above_diagonal = Operator(
     "opgrad",
     "_place_above_diagonal(Tensor input, int size) -> Tensor",
-    "ops/distances/ops.yaml:71",
+    "ops/distances/ops.yaml:77",
     op__place_above_diagonal,
     derivative=DERIVATIVE__place_above_diagonal,
     batch=batching.leading,
@@ -494,14 +505,14 @@ OP__place_above_diagonal = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__place_above_diagonal, "ops/distances/ops.yaml:73", on_payloads=True),
-        "CUDA": Kernel(kernel__place_above_diagonal, "ops/distances/ops.yaml:73", on_payloads=True),
-        "Meta": Kernel(None, "ops/distances/ops.yaml:71"),
+        "CPU": Kernel(kernel__place_above_diagonal, "ops/distances/ops.yaml:79", on_payloads=True),
+        "CUDA": Kernel(kernel__place_above_diagonal, "ops/distances/ops.yaml:79", on_payloads=True),
+        "Meta": Kernel(None, "ops/distances/ops.yaml:77"),
     },
 )
 
 
-# ops/distances/ops.yaml:76, pdist
+# ops/distances/ops.yaml:82, pdist
 
 
 @named("pdist", "opgrad_ops")
@@ -511,7 +522,7 @@ def op_pdist(input: Tensor, p: float = 2.0) -> Tensor:
         input = OP_pdist.convert("input", input)
     if type(p) is not float:
         p = OP_pdist.convert("p", p)
-    # ops/distances/ops.yaml:82: input.ndim == 2
+    # ops/distances/ops.yaml:88: input.ndim == 2
     if not input._data.ndim == 2:
         raise OP_pdist.refusal("the input must be a matrix, got shape {}".format(tuple(input.shape)))
     if OP_pdist.detour:
@@ -523,16 +534,16 @@ def op_pdist(input: Tensor, p: float = 2.0) -> Tensor:
 
 
 def composite_pdist(input, p):
-    # ops/distances/ops.yaml:83: composite
+    # ops/distances/ops.yaml:89: composite
     return op__above_diagonal(op_cdist(input, input, p))
 
 
 OP_pdist = Operator(
     "opgrad",
     "pdist(Tensor input, float p=2.0) -> Tensor",
-    "ops/distances/ops.yaml:76",
+    "ops/distances/ops.yaml:82",
     op_pdist,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pdist, "ops/distances/ops.yaml:83"),
+        "CompositeImplicitAutograd": Kernel(composite_pdist, "ops/distances/ops.yaml:89"),
     },
 )

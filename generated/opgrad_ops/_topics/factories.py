@@ -70,9 +70,17 @@ def op__full(
 
 
 def kernel__full(xp, size, value, dtype, device):
-    # ops/factories/ops.yaml:15: kernel
+    # ops/factories/ops.yaml:16: CPU kernel
     element = promotion.element(value, dtype)
-    return xp.full(size, element) if value or math.copysign(1, value.real) < 0 else xp.zeros(size, element.dtype)
+    is_zero = not value and math.copysign(1, value.real) > 0
+    return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
+
+
+def kernel__full(xp, size, value, dtype, device):
+    # ops/factories/ops.yaml:16: CUDA kernel
+    element = promotion.element(value, dtype)
+    is_zero = not value and math.copysign(1, value.real) > 0
+    return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
 
 
 def shape__full(size, value, dtype, device):
@@ -88,13 +96,14 @@ OP__full = Operator(
     dtype="promote",
     role="full",
     kernels={
-        "CPU": Kernel(kernel__full, "ops/factories/ops.yaml:15", on_payloads=True),
+        "CPU": Kernel(kernel__full, "ops/factories/ops.yaml:16", on_payloads=True),
+        "CUDA": Kernel(kernel__full, "ops/factories/ops.yaml:16", on_payloads=True),
         "Meta": Kernel(None, "ops/factories/ops.yaml:11"),
     },
 )
 
 
-# ops/factories/ops.yaml:18, full
+# ops/factories/ops.yaml:21, full
 
 
 @named("full", "opgrad_ops")
@@ -128,23 +137,23 @@ def op_full(
 
 
 def composite_full(size, fill_value, dtype, device):
-    # ops/factories/ops.yaml:21: composite
+    # ops/factories/ops.yaml:24: composite
     return op__full(size, fill_value, dtype or helper_dtype_for(fill_value), device)
 
 
 OP_full = Operator(
     "opgrad",
     "full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:18",
+    "ops/factories/ops.yaml:21",
     op_full,
     call=lambda size, fill_value, dtype, device: op_full(size, fill_value, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_full, "ops/factories/ops.yaml:21"),
+        "CompositeImplicitAutograd": Kernel(composite_full, "ops/factories/ops.yaml:24"),
     },
 )
 
 
-# ops/factories/ops.yaml:27, full_like
+# ops/factories/ops.yaml:30, full_like
 
 
 @named("full_like", "opgrad_ops")
@@ -177,28 +186,28 @@ def op_full_like(
 
 
 def on_arrays_full_like(xp, input, fill_value, dtype, device, memory_format):
-    # ops/factories/ops.yaml:32: on_arrays
+    # ops/factories/ops.yaml:35: on_arrays
     return xp.full_like(input, fill_value, dtype)
 
 
 def composite_full_like(input, fill_value, dtype, device, memory_format):
-    # ops/factories/ops.yaml:31: composite
+    # ops/factories/ops.yaml:34: composite
     return op__full(input._data.shape, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_full_like = Operator(
     "opgrad",
     "full_like(Tensor input, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:27",
+    "ops/factories/ops.yaml:30",
     op_full_like,
     call=lambda input, fill_value, dtype, device, memory_format: op_full_like(input, fill_value, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_full_like, "ops/factories/ops.yaml:31"),
+        "CompositeImplicitAutograd": Kernel(composite_full_like, "ops/factories/ops.yaml:34"),
     },
 )
 
 
-# ops/factories/ops.yaml:37, Tensor.new_full
+# ops/factories/ops.yaml:40, Tensor.new_full
 
 
 @named("Tensor.new_full", "opgrad_ops")
@@ -232,23 +241,23 @@ def op_Tensor_new_full(
 
 
 def composite_Tensor_new_full(input, size, fill_value, dtype, device):
-    # ops/factories/ops.yaml:41: composite
+    # ops/factories/ops.yaml:44: composite
     return op__full(size, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_full = Operator(
     "opgrad",
     "Tensor.new_full(Tensor input, int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:37",
+    "ops/factories/ops.yaml:40",
     op_Tensor_new_full,
     call=lambda input, size, fill_value, dtype, device: op_Tensor_new_full(input, size, fill_value, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_full, "ops/factories/ops.yaml:41"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_full, "ops/factories/ops.yaml:44"),
     },
 )
 
 
-# ops/factories/ops.yaml:46, zeros
+# ops/factories/ops.yaml:49, zeros
 
 
 @named("zeros", "opgrad_ops")
@@ -279,23 +288,23 @@ def op_zeros(
 
 
 def composite_zeros(size, dtype, device):
-    # ops/factories/ops.yaml:50: composite
+    # ops/factories/ops.yaml:53: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_zeros = Operator(
     "opgrad",
     "zeros(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:46",
+    "ops/factories/ops.yaml:49",
     op_zeros,
     call=lambda size, dtype, device: op_zeros(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/factories/ops.yaml:50"),
+        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/factories/ops.yaml:53"),
     },
 )
 
 
-# ops/factories/ops.yaml:56, zeros_like
+# ops/factories/ops.yaml:59, zeros_like
 
 
 @named("zeros_like", "opgrad_ops")
@@ -325,28 +334,28 @@ def op_zeros_like(
 
 
 def on_arrays_zeros_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:61: on_arrays
+    # ops/factories/ops.yaml:64: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_zeros_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:60: composite
+    # ops/factories/ops.yaml:63: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_zeros_like = Operator(
     "opgrad",
     "zeros_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:56",
+    "ops/factories/ops.yaml:59",
     op_zeros_like,
     call=lambda input, dtype, device, memory_format: op_zeros_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros_like, "ops/factories/ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(composite_zeros_like, "ops/factories/ops.yaml:63"),
     },
 )
 
 
-# ops/factories/ops.yaml:65, Tensor.new_zeros
+# ops/factories/ops.yaml:68, Tensor.new_zeros
 
 
 @named("Tensor.new_zeros", "opgrad_ops")
@@ -377,23 +386,23 @@ def op_Tensor_new_zeros(
 
 
 def composite_Tensor_new_zeros(input, size, dtype, device):
-    # ops/factories/ops.yaml:69: composite
+    # ops/factories/ops.yaml:72: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_zeros = Operator(
     "opgrad",
     "Tensor.new_zeros(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:65",
+    "ops/factories/ops.yaml:68",
     op_Tensor_new_zeros,
     call=lambda input, size, dtype, device: op_Tensor_new_zeros(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_zeros, "ops/factories/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_zeros, "ops/factories/ops.yaml:72"),
     },
 )
 
 
-# ops/factories/ops.yaml:74, ones
+# ops/factories/ops.yaml:77, ones
 
 
 @named("ones", "opgrad_ops")
@@ -424,23 +433,23 @@ def op_ones(
 
 
 def composite_ones(size, dtype, device):
-    # ops/factories/ops.yaml:78: composite
+    # ops/factories/ops.yaml:81: composite
     return op__full(size, 1, dtype, device)
 
 
 OP_ones = Operator(
     "opgrad",
     "ones(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:74",
+    "ops/factories/ops.yaml:77",
     op_ones,
     call=lambda size, dtype, device: op_ones(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/factories/ops.yaml:78"),
+        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/factories/ops.yaml:81"),
     },
 )
 
 
-# ops/factories/ops.yaml:84, ones_like
+# ops/factories/ops.yaml:87, ones_like
 
 
 @named("ones_like", "opgrad_ops")
@@ -470,28 +479,28 @@ def op_ones_like(
 
 
 def on_arrays_ones_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:89: on_arrays
+    # ops/factories/ops.yaml:92: on_arrays
     return xp.ones_like(input, dtype)
 
 
 def composite_ones_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:88: composite
+    # ops/factories/ops.yaml:91: composite
     return op__full(input._data.shape, 1, dtype or input.dtype, device or input.device)
 
 
 OP_ones_like = Operator(
     "opgrad",
     "ones_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:84",
+    "ops/factories/ops.yaml:87",
     op_ones_like,
     call=lambda input, dtype, device, memory_format: op_ones_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones_like, "ops/factories/ops.yaml:88"),
+        "CompositeImplicitAutograd": Kernel(composite_ones_like, "ops/factories/ops.yaml:91"),
     },
 )
 
 
-# ops/factories/ops.yaml:93, Tensor.new_ones
+# ops/factories/ops.yaml:96, Tensor.new_ones
 
 
 @named("Tensor.new_ones", "opgrad_ops")
@@ -522,23 +531,23 @@ def op_Tensor_new_ones(
 
 
 def composite_Tensor_new_ones(input, size, dtype, device):
-    # ops/factories/ops.yaml:97: composite
+    # ops/factories/ops.yaml:100: composite
     return op__full(size, 1, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_ones = Operator(
     "opgrad",
     "Tensor.new_ones(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:93",
+    "ops/factories/ops.yaml:96",
     op_Tensor_new_ones,
     call=lambda input, size, dtype, device: op_Tensor_new_ones(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_ones, "ops/factories/ops.yaml:97"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_ones, "ops/factories/ops.yaml:100"),
     },
 )
 
 
-# ops/factories/ops.yaml:102, empty
+# ops/factories/ops.yaml:105, empty
 
 
 @named("empty", "opgrad_ops")
@@ -569,23 +578,23 @@ def op_empty(
 
 
 def composite_empty(size, dtype, device):
-    # ops/factories/ops.yaml:106: composite
+    # ops/factories/ops.yaml:109: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_empty = Operator(
     "opgrad",
     "empty(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:102",
+    "ops/factories/ops.yaml:105",
     op_empty,
     call=lambda size, dtype, device: op_empty(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/factories/ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/factories/ops.yaml:109"),
     },
 )
 
 
-# ops/factories/ops.yaml:113, empty_like
+# ops/factories/ops.yaml:116, empty_like
 
 
 @named("empty_like", "opgrad_ops")
@@ -615,28 +624,28 @@ def op_empty_like(
 
 
 def on_arrays_empty_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:118: on_arrays
+    # ops/factories/ops.yaml:121: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_empty_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:117: composite
+    # ops/factories/ops.yaml:120: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_empty_like = Operator(
     "opgrad",
     "empty_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:113",
+    "ops/factories/ops.yaml:116",
     op_empty_like,
     call=lambda input, dtype, device, memory_format: op_empty_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty_like, "ops/factories/ops.yaml:117"),
+        "CompositeImplicitAutograd": Kernel(composite_empty_like, "ops/factories/ops.yaml:120"),
     },
 )
 
 
-# ops/factories/ops.yaml:123, Tensor.new_empty
+# ops/factories/ops.yaml:126, Tensor.new_empty
 
 
 @named("Tensor.new_empty", "opgrad_ops")
@@ -667,23 +676,23 @@ def op_Tensor_new_empty(
 
 
 def composite_Tensor_new_empty(input, size, dtype, device):
-    # ops/factories/ops.yaml:127: composite
+    # ops/factories/ops.yaml:130: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_empty = Operator(
     "opgrad",
     "Tensor.new_empty(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:123",
+    "ops/factories/ops.yaml:126",
     op_Tensor_new_empty,
     call=lambda input, size, dtype, device: op_Tensor_new_empty(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_empty, "ops/factories/ops.yaml:127"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_empty, "ops/factories/ops.yaml:130"),
     },
 )
 
 
-# ops/factories/ops.yaml:133, _steps
+# ops/factories/ops.yaml:136, _steps
 
 
 @named("_steps", "opgrad_ops")
@@ -720,30 +729,30 @@ def op__steps(
 
 
 def kernel__steps(xp, start, step, count, dtype, device):
-    # ops/factories/ops.yaml:135: kernel
+    # ops/factories/ops.yaml:138: kernel
     return (start + step * xp.arange(count)).astype(dtype.dtype)
 
 
 def shape__steps(start, step, count, dtype, device):
-    # ops/factories/ops.yaml:134: (count,)
+    # ops/factories/ops.yaml:137: (count,)
     return (count,)
 
 
 OP__steps = Operator(
     "opgrad",
     "_steps(Scalar start, Scalar step, int count, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/factories/ops.yaml:133",
+    "ops/factories/ops.yaml:136",
     op__steps,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__steps, "ops/factories/ops.yaml:135", on_payloads=True),
-        "CUDA": Kernel(kernel__steps, "ops/factories/ops.yaml:135", on_payloads=True),
-        "Meta": Kernel(None, "ops/factories/ops.yaml:133"),
+        "CPU": Kernel(kernel__steps, "ops/factories/ops.yaml:138", on_payloads=True),
+        "CUDA": Kernel(kernel__steps, "ops/factories/ops.yaml:138", on_payloads=True),
+        "Meta": Kernel(None, "ops/factories/ops.yaml:136"),
     },
 )
 
 
-# ops/factories/ops.yaml:138, arange
+# ops/factories/ops.yaml:141, arange
 
 
 @named("arange", "opgrad_ops")
@@ -781,7 +790,7 @@ def op_arange(
 
 
 def composite_arange(start, end, step, dtype, device):
-    # ops/factories/ops.yaml:143: composite
+    # ops/factories/ops.yaml:146: composite
     first, last = (0, start) if end is None else (start or 0, end)
     count = shapes.steps_between(first, last, step)
     return op__steps(first, step, count, dtype or helper_dtype_for(0, first, last, step), device)
@@ -790,16 +799,16 @@ def composite_arange(start, end, step, dtype, device):
 OP_arange = Operator(
     "opgrad",
     "arange(Scalar? start=None, Scalar? end=None, Scalar step=1, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:138",
+    "ops/factories/ops.yaml:141",
     op_arange,
     call=lambda start, end, step, dtype, device: op_arange(start, end, step, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_arange, "ops/factories/ops.yaml:143"),
+        "CompositeImplicitAutograd": Kernel(composite_arange, "ops/factories/ops.yaml:146"),
     },
 )
 
 
-# ops/factories/ops.yaml:150, eye
+# ops/factories/ops.yaml:153, eye
 
 
 @named("eye", "opgrad_ops")
@@ -834,7 +843,7 @@ def op_eye(
 
 
 def composite_eye(n, m, dtype, device):
-    # ops/factories/ops.yaml:154: composite
+    # ops/factories/ops.yaml:157: composite
     size = shapes.checked((n, n if m is None else m))
     return topic_views.op__undiagonal(op__full((builtins.min(size),), 1, dtype, device), size, 0, 0, 1)
 
@@ -842,10 +851,10 @@ def composite_eye(n, m, dtype, device):
 OP_eye = Operator(
     "opgrad",
     "eye(int n, int? m=None, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:150",
+    "ops/factories/ops.yaml:153",
     op_eye,
     call=lambda n, m, dtype, device: op_eye(n, m, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/factories/ops.yaml:154"),
+        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/factories/ops.yaml:157"),
     },
 )

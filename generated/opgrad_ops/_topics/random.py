@@ -398,7 +398,7 @@ def op_poisson(input: Tensor | complex, generator: Generator | None = None) -> T
 
 def kernel_poisson(xp, input, generator):
     # ops/random/ops.yaml:62: kernel
-    return sampling.poisson(xp, input, generator)
+    return sampling.poisson(input, generator)
 
 
 OP_poisson = Operator(
@@ -413,7 +413,6 @@ OP_poisson = Operator(
     random=True,
     kernels={
         "CPU": Kernel(kernel_poisson, "ops/random/ops.yaml:62", on_payloads=True),
-        "CUDA": Kernel(kernel_poisson, "ops/random/ops.yaml:62", on_payloads=True),
         "Meta": Kernel(None, "ops/random/ops.yaml:56"),
     },
 )
@@ -445,7 +444,7 @@ def op_binomial(
 
 def kernel_binomial(xp, count, prob, generator):
     # ops/random/ops.yaml:70: kernel
-    return sampling.binomial(xp, count, prob, generator)
+    return sampling.binomial(count, prob, generator)
 
 
 OP_binomial = Operator(
@@ -460,7 +459,6 @@ OP_binomial = Operator(
     random=True,
     kernels={
         "CPU": Kernel(kernel_binomial, "ops/random/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel_binomial, "ops/random/ops.yaml:70", on_payloads=True),
         "Meta": Kernel(None, "ops/random/ops.yaml:65"),
     },
 )

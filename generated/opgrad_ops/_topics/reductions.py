@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -271,7 +272,7 @@ def op_mean(
 
 def kernel_mean(xp, input, dim, keepdim, dtype):
     # ops/reductions/ops.yaml:32: kernel
-    return sums.total(xp, input, dim, keepdim) / shapes.count(input.shape, dim)
+    return sums.total(xp, input, dim, keepdim) / math.prod([input.shape[each] for each in dim])
 
 
 def save_mean(_edges, input, dim, keepdim, dtype, result):
@@ -323,6 +324,7 @@ OP_mean = Operator(
     complex=True,
     kernels={
         "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(kernel_mean, "ops/reductions/ops.yaml:32", on_payloads=True),
         "Meta": Kernel(None, "ops/reductions/ops.yaml:27"),
     },
 )
