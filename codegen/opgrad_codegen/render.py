@@ -5,18 +5,18 @@ from __future__ import annotations
 import functools
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jinja2
 
 from opgrad_codegen.analyse.modules import SUBMODULE
 from opgrad_codegen.analyse.package import PackagePlan, TopicPlan
+from opgrad_codegen.analyse.signature import HIDDEN_BUILTINS, RUNTIME_NAMES
 from opgrad_codegen.analyse.syntax import literal
 from opgrad_codegen.diagnostics import DeclarationError, Mistake, Origin
 from opgrad_codegen.internals import internals_version
 from opgrad_codegen.model import SOURCE_FOLDER
-from opgrad_runtime import support
 
 WIDTH = 100
 _IDENTIFIER = re.compile(r"(?<![\w.])[^\W\d]\w*")
@@ -34,7 +34,7 @@ def _listed(items: Sequence[str], before: str, after: str, indent: int = 0) -> s
 
 
 def _unshadowed(definition: str) -> str:
-    """In the class of methods, `bool`, `int` and `float` are methods, so types go by other names."""
+    """In the class of methods, `bool`, `int` and `float` are methods, so types need other names."""
     return re.sub(r"(?<!def )\b(bool|int|float)\b(?![\"'])", r"_\1", definition)
 
 
@@ -114,5 +114,21 @@ def _topic(package: str, plan: TopicPlan) -> str:
     used = set(_IDENTIFIER.findall(_NOT_CODE.sub("", body)))
     imports = [line for name, line in plan.imports.items() if name in used]
     used.update(_IDENTIFIER.findall(" ".join(imports)))
-    runtime = sorted(used.intersection(support.__all__))
-    return _render("topic.py", plan=plan, body=body, used=used, imports=imports, runtime=runtime)
+    return _render(
+        "topic.py",
+        plan=plan,
+        body=body,
+        used=used,
+        imports=imports,
+        builtins=_imported({f"_{name}": name for name in HIDDEN_BUILTINS}, used),
+        runtime=_imported(RUNTIME_NAMES, used),
+    )
+
+
+def _imported(names: Mapping[str, str], used: set[str]) -> list[str]:
+    """The items of a `from ... import`, given each name by what the generated code calls it."""
+    return [
+        name if alias == name else f"{name} as {alias}"
+        for alias, name in sorted(names.items())
+        if alias in used
+    ]

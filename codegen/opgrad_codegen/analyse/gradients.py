@@ -43,7 +43,7 @@ def edge_of(name: str) -> str:
 
 def wanted(inputs: Sequence[Parameter]) -> str:
     """A condition: some of `inputs` need their gradient."""
-    return " or ".join(f"any({edge_of(i.name)})" if i.is_list else edge_of(i.name) for i in inputs)
+    return " or ".join(f"_any({edge_of(i.name)})" if i.is_list else edge_of(i.name) for i in inputs)
 
 
 class SharedStatements:
@@ -189,7 +189,7 @@ class _Conjugations(Rewriter):
             return self.descend(node)
         if self.on_arrays:
             return ast.Call(ast.Attribute(node.elts[0], "conjugate", ast.Load()), [], [])
-        return ast.Call(parsed("conjugate"), [node.elts[0]], [])
+        return ast.Call(parsed("_conjugate"), [node.elts[0]], [])
 
 
 class BackwardPlanner:
@@ -308,12 +308,12 @@ class BackwardPlanner:
         body = self.let.lines(translate, guard)
         returned = []
         for each in self.inputs:
-            code, value = self.codes[each.name], f"not_implemented({syntax.literal(each.name)})"
+            code, value = self.codes[each.name], f"_not_implemented({syntax.literal(each.name)})"
             if each.name in self.trees:
                 [tree] = translate([self.trees[each.name]], code.origin)
                 value = ast.unparse(_Conjugations(on_arrays).visit(tree))
             target, condition = f"_{each.name}_grad", self._condition([each.name])
-            absent = f"[None] * len({edge_of(each.name)})" if each.is_list else "None"
+            absent = f"[None] * _len({edge_of(each.name)})" if each.is_list else "None"
             body.append(origin_comment(code.origin, code))
             body.append(
                 f"{target} = ({value}) if {condition} else {absent}"

@@ -6,10 +6,10 @@ import importlib.machinery
 import importlib.util
 from pathlib import Path
 
+from opgrad_codegen.analyse.signature import RUNTIME_NAMES
 from opgrad_codegen.analyse.syntax import literal
 from opgrad_codegen.diagnostics import Report
 from opgrad_codegen.model import SOURCE_FOLDER, Import, Library, Topic
-from opgrad_runtime import support
 
 
 def local_module(library: Library, topic: Topic, root: str) -> Path | None:
@@ -54,7 +54,7 @@ def import_lines(
     for name, group in by_name.items():
         first = group[0]
         root = first.module.partition(".")[0]
-        if name in support.__all__ or name == "xp" or name.startswith("_"):
+        if name in RUNTIME_NAMES or name == "xp" or name.startswith("_"):
             report.add(first.module.origin, f"`{name}` is taken; import it `as` another name")
         local = local_module(library, topic, root)
         if local is None:

@@ -15,7 +15,7 @@ from opgrad_codegen.analyse.syntax import Function, dotted, literal, origin_comm
 from opgrad_codegen.analyse.translate import Context
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import Declaration, DerivativeEntry
-from opgrad_codegen.parse.nodes import Text, text_at
+from opgrad_codegen.parse.nodes import Text
 from opgrad_runtime import table
 from opgrad_runtime.backends import BACKENDS, CPU, CUDA, META, SPARSE_CPU
 from opgrad_runtime.schema import did_you_mean
@@ -120,13 +120,16 @@ def plan_kernels(
 def _sparse_kernel(context: Context, declaration: Declaration, code: Text) -> Function:
     """`values` is short for applying an operator that keeps zeros to the stored entries."""
     schema, stem = declaration.schema, context.table.stem(declaration)
-    if code == "values":
-        if declaration.family != "pointwise" or len(schema.tensors) != 1:
-            raise Mistake(code.origin, "`sparse: values` needs a pointwise operator of one tensor")
-        first = schema.tensors[0].name
-        call = call_with(declaration.full_name, declaration)
-        code = text_at(code.origin, f"with_values({first}, lambda {first}: {call})")
-    return on_tensors(context, f"sparse_{stem}", list(schema.by_name), code, "sparse")
+    name, parameters = f"sparse_{stem}", list(schema.by_name)
+    if code != "values":
+        return on_tensors(context, name, parameters, code, "sparse")
+    if declaration.family != "pointwise" or len(schema.tensors) != 1:
+        raise Mistake(code.origin, "`sparse: values` needs a pointwise operator of one tensor")
+    helper = context.table.builtin("with_values")
+    with_values = ast.unparse(context.reference(helper.table, helper.topic, helper.identifier))
+    first, call = schema.tensors[0].name, call_with(f"op_{stem}", declaration)
+    line = f"return {with_values}({first}, lambda {first}: {call})"
+    return Function(name, parameters, [origin_comment(code.origin, "sparse"), line])
 
 
 def _is_portable(context: Context, declaration: Declaration, code: Text) -> bool:
@@ -170,10 +173,13 @@ def plan_batch(
     code = declaration.batch
     if code is None:
         if declaration.family in ("pointwise", "reduction", "along"):
-            return f"batching.{'pointwise' if declaration.family == 'pointwise' else 'along'}", None
-        return ("batching.leading" if shape.has_leading else None), None
+            return (
+                f"_batching.{'pointwise' if declaration.family == 'pointwise' else 'along'}",
+                None,
+            )
+        return ("_batching.leading" if shape.has_leading else None), None
     if code in ("along", "loop"):
-        return ("batching.along" if code == "along" else None), None
+        return ("_batching.along" if code == "along" else None), None
     schema, name = declaration.schema, f"batch_{context.table.stem(declaration)}"
     flags = {f"{each.name}_batched": each for each in schema.tensors}
     inside = context.with_arguments(declaration).with_names(["batch_size", *flags])

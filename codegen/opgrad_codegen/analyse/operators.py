@@ -110,7 +110,7 @@ def plan_operator(
         "fused": fused,
         "batch": None if served.is_implicit else batch,
         "pattern": shape.pattern,
-        "dims": batch == "batching.along" and literal(tuple(dims_of(declaration))),
+        "dims": batch == "_batching.along" and literal(tuple(dims_of(declaration))),
         "promoted": prelude.promotes and literal(tuple(each.name for each in declaration.promoted)),
         "dtype": declaration.dtype.inputs != "keep" and literal(declaration.dtype.inputs),
         "complex": prelude.promotes and declaration.complex,
@@ -192,7 +192,7 @@ def _over(each: Parameter, form: str, join: str) -> str:
     items = (
         f"for _item in {each.name}{' or ()' * each.optional}{' if _item is not None' * each.holes}"
     )
-    return f"{join}([{form.format('_item')} {items}])"
+    return f"_{join}([{form.format('_item')} {items}])"
 
 
 def _payload(each: Parameter) -> str:
@@ -226,7 +226,7 @@ def _fast_path(
     detours += [f'({name} is not None and {name}.type != "cpu")' for name in devices]
     if fused:
         nodes = " or ".join(_over(each, "{}._node", "any") for each in schema.tensors)
-        detours.append(f"(state.recording and ({nodes}))")
+        detours.append(f"(_state.recording and ({nodes}))")
     detours.append(f"OP_{stem}.detour")
 
     direct = kernels.direct_call(declaration)
@@ -275,9 +275,9 @@ def _recording(declaration: Declaration, derivative: DerivativePlan) -> Recordin
         reads.append(f"{edge_of(each.name)} = {node}")
     condition = wanted(derivative.inputs)
     condition = (
-        f"({condition}) and state.recording"
+        f"({condition}) and _state.recording"
         if " or " in condition
-        else f"{condition} and state.recording"
+        else f"{condition} and _state.recording"
     )
     if (
         declaration.dtype.results.get(declaration.schema.results[0].name)
@@ -304,7 +304,7 @@ def _in_place(
     replaced = {}
     if declaration.family != "view" and (is_composite or any(each.name == first for each in saved)):
         replaced[first] = (
-            f"preserved({', '.join(each.name for each in declaration.schema.tensors)})"
+            f"_preserved({', '.join(each.name for each in declaration.schema.tensors)})"
         )
     value = signature.call_with(f"op_{stem}", declaration, replaced, more=declaration.variadic)
     lines = []
@@ -312,8 +312,8 @@ def _in_place(
         lines.append(syntax.origin_comment(declaration.in_place.origin, "in_place"))
         value = context.with_arguments(declaration).source(declaration.in_place)
     if declaration.family == "view":
-        lines.append(f"return become_view({first}, lambda {first}: {value})")
+        lines.append(f"return _become_view({first}, lambda {first}: {value})")
     else:
-        lines.append(f"return update({literal(name)}, {first}, {value})")
+        lines.append(f"return _update({literal(name)}, {first}, {value})")
     doc = syntax.docstring(f"`{name[:-1]}`, in place on `{first}`, which it returns.")
     return InPlace(signature.parameters(declaration, {}, in_place=True), doc, lines)

@@ -69,7 +69,7 @@ class Prelude:
         if "out" in declaration.variants:
             lines += [
                 "if out is not None:",
-                f"    return write_out({self.operator}.name, out, {again})",
+                f"    return _write_out({self.operator}.name, out, {again})",
             ]
         if "requires_grad" in declaration.variants:
             lines += ["if requires_grad:", f"    return {again}.requires_grad_()"]
@@ -88,7 +88,7 @@ class Prelude:
             lines = [f"_dtype = {promoted[0].name}{'[0]' * promoted[0].is_list}._data.dtype"]
         elif self.needs_dtype:
             lines = [
-                f"_dtype = default_float(){' if dtype is None else dtype.dtype' * bool(requested)}"
+                f"_dtype = _default_float(){' if dtype is None else dtype.dtype' * bool(requested)}"
             ]
         for name, kind in declaration.dtype.arguments.items():
             if kind == "follow":
@@ -124,7 +124,7 @@ class Prelude:
         for each in others:
             same = f"isinstance({each.name}, Tensor) and {each.name}._data.dtype is _dtype"
             if each.is_list:
-                same = f"all([_item._data.dtype is _dtype for _item in {each.name}])"
+                same = f"_all([_item._data.dtype is _dtype for _item in {each.name}])"
             tests.append(f"({each.name} is None or ({same}))" if each.optional else same)
         tests += ["dtype is None"] * by_request
         return [
@@ -151,7 +151,7 @@ class Prelude:
             rank = f"({rank})" if " if " in rank else rank
             wrap = f'{name} = {self.operator}.wrap_dim("{name}", {name}, {rank})'
             if declaration.family == "reduction" and each.is_list:
-                lines.append(f"{wrap} if {name} else tuple(range({rank}))")
+                lines.append(f"{wrap} if {name} else tuple(_range({rank}))")
                 continue
             tests = [f"{name} is not None"] * each.optional + [f"not 0 <= {name} < {rank}"] * (
                 not each.is_list
@@ -220,5 +220,5 @@ def result_dtypes(declaration: Declaration) -> list[str]:
         elif word in NAMED:
             found.append(word.upper() if word in ("bool", "int64") else f'NAMED["{word}"].dtype')
         else:
-            found.append("_dtype" if word is None else f"{word}_of(_dtype)")
+            found.append("_dtype" if word is None else f"_{word}_of(_dtype)")
     return found

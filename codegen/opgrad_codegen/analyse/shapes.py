@@ -95,7 +95,7 @@ def _of_family(declaration: Declaration, operator: str) -> ShapePlan:
     first, *others = tensors
     lines = [f"_shape = {first.name}._data.shape"]
     if declaration.family == "reduction":
-        lines = [f"_shape = reduced_shape({first.name}._data.shape, dim, keepdim)"]
+        lines = [f"_shape = _reduced_shape({first.name}._data.shape, dim, keepdim)"]
     elif declaration.family == "pointwise" and (others or first.optional):
         if any(each.is_list for each in others):
             raise Mistake(declaration.origin, "a pointwise operator takes no list of tensors")

@@ -26,11 +26,13 @@ _EXACT_TYPES = {
     "ScalarType": "DType",
     "Device": "Device",
 }
-# Names that generated functions use themselves.
+# Generated code gives everyday words an underscore, which leaves them free for arguments.
+HIDDEN_BUILTINS = ("all", "any", "len", "range", "type")
+RUNTIME_NAMES = {f"_{name}" if name.islower() else name: name for name in support.__all__}
 _RESERVED = {
-    *support.__all__,
-    *("xp", "np", "math", "let", "grad", "result", "Exception", "isinstance", "any", "len"),
-    *("type", "int", "float", "bool", "str", "tuple"),
+    *RUNTIME_NAMES,
+    *("xp", "np", "math", "let", "grad", "result", "Exception", "isinstance"),
+    *("int", "float", "bool", "str", "tuple"),
 }
 _GENERATED = re.compile(
     r"_(?!stacklevel$).*|"  # `_stacklevel` is part of some of PyTorch's signatures
@@ -40,8 +42,7 @@ _GENERATED = re.compile(
 
 def is_reserved(name: str) -> bool:
     """Whether a local of this name would break a generated derivative."""
-    used = ("np", "math", "conjugate", "plus", "or_zeros", "any", "len", "bool", "DTYPES", "NAMED")
-    return name in used or name.startswith("_")
+    return name in ("np", "math", "bool", "DTYPES", "NAMED") or name.startswith("_")
 
 
 def check_names(declaration: Declaration, stems: Collection[str]) -> None:
@@ -154,8 +155,8 @@ def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> l
         if each.is_tensor and not each.is_list:
             tests.append(f"not isinstance({name}, Tensor)")
         elif each.kind == "Scalar" and not each.is_list:
-            tests.append(f"type({name}) is not int and type({name}) is not float")
+            tests.append(f"_type({name}) is not int and _type({name}) is not float")
         elif each.kind in _EXACT_TYPES and not each.is_list:
-            tests.append(f"type({name}) is not {_EXACT_TYPES[each.kind]}")
+            tests.append(f"_type({name}) is not {_EXACT_TYPES[each.kind]}")
         lines += [f"if {' and '.join(tests)}:", f"    {convert}"] if tests else [convert]
     return lines

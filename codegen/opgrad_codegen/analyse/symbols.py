@@ -73,7 +73,15 @@ class SymbolTable:
         yield from self.uses
 
     def find(self, name: str) -> Symbol | None:
-        return next((t.callables[name] for t in self.tables() if name in t.callables), None)
+        """What `name` means in this library's formulas. Another library's helpers are its own."""
+        if name in self.callables:
+            return self.callables[name]
+        inherited = (table.callables.get(name) for table in self.uses)
+        return next((symbol for symbol in inherited if symbol and not symbol.helper), None)
+
+    def builtin(self, name: str) -> Symbol:
+        """An operator or helper of the built-in library, for code that the generator writes."""
+        return (self.uses[-1] if self.uses else self).callables[name]
 
     def find_method(self, name: str) -> Symbol | None:
         return next((t.methods[name] for t in self.tables() if name in t.methods), None)

@@ -73,15 +73,15 @@ class TangentPlanner:
         ):
             return []  # the rule runs only if some tangent is present
         return [
-            f"{self.tangents[name]} = or_zeros({self.tangents[name]}, {name})" for name in names
+            f"{self.tangents[name]} = _or_zeros({self.tangents[name]}, {name})" for name in names
         ]
 
     def _linear(self) -> list[str]:
         lines = self._filled(list(self.tangents))
         if len(self.declaration.schema.results) == 1:
             return [*lines, f"return {self._call(self.tangents)}"]
-        picked = [f"_all[{self.declaration.schema.results.index(each)}]" for each in self.results]
-        return [*lines, f"_all = {self._call(self.tangents)}", f"return {', '.join(picked)}"]
+        picked = [f"_results[{self.declaration.schema.results.index(each)}]" for each in self.results]
+        return [*lines, f"_results = {self._call(self.tangents)}", f"return {', '.join(picked)}"]
 
     def _multilinear(self, word: Text) -> list[str]:
         by_name = self.declaration.schema.by_name
@@ -98,7 +98,7 @@ class TangentPlanner:
             return [*terms[0][1], f"return {terms[0][2]}"]
         lines = ["_total = None"]
         for position, (tangent, comment, term) in enumerate(terms):
-            total = f"plus(_total, {term})" if position else term
+            total = f"_plus(_total, {term})" if position else term
             lines += [*comment, f"if {tangent} is not None:", f"    _total = {total}"]
         return [*lines, "return _total"]
 
@@ -109,7 +109,7 @@ class TangentPlanner:
         terms, needs = [], {}
         for name, tangent in self.tangents.items():
             code = partials.by_name[Text(name)]
-            term = f"not_implemented({syntax.literal(name)})"
+            term = f"_not_implemented({syntax.literal(name)})"
             if code != NOT_IMPLEMENTED:
                 tree = times(parsed(tangent), syntax.expression(code), None)
                 needs[tangent] = let.needed_by(tree)[0]
@@ -130,7 +130,7 @@ class TangentPlanner:
             if formulas.by_name[Text(name)] == NOT_IMPLEMENTED:
                 lines += [
                     f"if {tangent} is not None:",
-                    f"    not_implemented({syntax.literal(name)})",
+                    f"    _not_implemented({syntax.literal(name)})",
                 ]
         return lines
 

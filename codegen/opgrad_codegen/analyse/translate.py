@@ -155,7 +155,8 @@ class _OnTensors(_Resolver):
         return node if node.id in _BUILTINS else self.unknown_callable(node, node.id)
 
     def unknown_callable(self, node: ast.expr, name: str) -> ast.expr:
-        known = [each for table in self.context.table.tables() for each in table.callables]
+        table = self.context.table
+        known = [each for other in table.tables() for each in other.callables if table.find(each)]
         return self.unknown(node, name, [*known, *_CONSTANTS])
 
     def on_Attribute(self, node: ast.Attribute) -> ast.expr:

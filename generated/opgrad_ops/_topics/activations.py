@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -19,18 +20,18 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    conjugate,
-    dispatch,
-    named,
-    plus,
-    preserved,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    conjugate as _conjugate,
+    dispatch as _dispatch,
+    named as _named,
+    plus as _plus,
+    preserved as _preserved,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -47,7 +48,7 @@ scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 # ops/activations/ops.yaml:9, nn.functional.relu
 
 
-@named("nn.functional.relu", "opgrad_ops")
+@_named("nn.functional.relu", "opgrad_ops")
 def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """Each element, or 0 if it is negative."""
     if inplace:
@@ -59,28 +60,28 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
         _dtype, input = OP_nn_functional_relu.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_relu.detour:
-        return dispatch(OP_nn_functional_relu, (input,), _shape, _dtype)
+        return _dispatch(OP_nn_functional_relu, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_relu, np, input._data)
+            result = _quiet().run(kernel_nn_functional_relu, np, input._data)
         else:
-            result = quiet().run(OP_nn_functional_relu.run_large, kernel_nn_functional_relu, _shape, input._data)
+            result = _quiet().run(OP_nn_functional_relu.run_large, kernel_nn_functional_relu, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_relu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_relu.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_nn_functional_relu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_relu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_relu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
 
 
-@named("nn.functional.relu_", "opgrad_ops")
+@_named("nn.functional.relu_", "opgrad_ops")
 def in_place_nn_functional_relu(input: Tensor) -> Tensor:
     """`relu`, in place on `input`, which it returns."""
-    return update("relu_", input, op_nn_functional_relu(input))
+    return _update("relu_", input, op_nn_functional_relu(input))
 
 
 def kernel_nn_functional_relu(xp, input):
@@ -145,7 +146,7 @@ OP_nn_functional_relu = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_relu,
     loop=LOOP_nn_functional_relu,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
@@ -160,14 +161,14 @@ OP_nn_functional_relu = Operator(
 # ops/activations/ops.yaml:19, nn.functional.leaky_relu
 
 
-@named("nn.functional.leaky_relu", "opgrad_ops")
+@_named("nn.functional.leaky_relu", "opgrad_ops")
 def op_nn_functional_leaky_relu(
     input: Tensor | complex,
     negative_slope: float = 0.01,
     inplace: bool = False,
 ) -> Tensor:
     """Each element, times `negative_slope` if it is negative."""
-    if type(negative_slope) is not float:
+    if _type(negative_slope) is not float:
         negative_slope = OP_nn_functional_leaky_relu.convert("negative_slope", negative_slope)
     if inplace:
         return in_place_nn_functional_leaky_relu(input, negative_slope)
@@ -178,28 +179,28 @@ def op_nn_functional_leaky_relu(
         _dtype, input = OP_nn_functional_leaky_relu.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_leaky_relu.detour:
-        return dispatch(OP_nn_functional_leaky_relu, (input, negative_slope), _shape, _dtype)
+        return _dispatch(OP_nn_functional_leaky_relu, (input, negative_slope), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_leaky_relu, np, input._data, negative_slope)
+            result = _quiet().run(kernel_nn_functional_leaky_relu, np, input._data, negative_slope)
         else:
-            result = quiet().run(OP_nn_functional_leaky_relu.run_large, kernel_nn_functional_leaky_relu, _shape, input._data, negative_slope)
+            result = _quiet().run(OP_nn_functional_leaky_relu.run_large, kernel_nn_functional_leaky_relu, _shape, input._data, negative_slope)
     except Exception as _error:
         raise OP_nn_functional_leaky_relu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope)))
+    _out = _wrap_payload(OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_leaky_relu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_leaky_relu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, negative_slope)
     return _out
 
 
-@named("nn.functional.leaky_relu_", "opgrad_ops")
+@_named("nn.functional.leaky_relu_", "opgrad_ops")
 def in_place_nn_functional_leaky_relu(input: Tensor, negative_slope: float = 0.01) -> Tensor:
     """`leaky_relu`, in place on `input`, which it returns."""
-    return update("leaky_relu_", input, op_nn_functional_leaky_relu(preserved(input), negative_slope))
+    return _update("leaky_relu_", input, op_nn_functional_leaky_relu(_preserved(input), negative_slope))
 
 
 def kernel_nn_functional_leaky_relu(xp, input, negative_slope):
@@ -263,7 +264,7 @@ OP_nn_functional_leaky_relu = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_leaky_relu,
     loop=LOOP_nn_functional_leaky_relu,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -277,7 +278,7 @@ OP_nn_functional_leaky_relu = Operator(
 # ops/activations/ops.yaml:27, prelu
 
 
-@named("prelu", "opgrad_ops")
+@_named("prelu", "opgrad_ops")
 def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with learnt slopes: one in all, or one for each position in dimension 1."""
     if not (
@@ -293,7 +294,7 @@ def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
     if not (weight.numel() == 1 or input._data.shape[1:2] == weight._data.shape):
         raise OP_prelu.refusal("a weight of shape {} does not fit the channels of shape {}".format(tuple(weight.shape), tuple(input.shape)))
     if OP_prelu.detour:
-        return dispatch(OP_prelu, (input, weight), None, None)
+        return _dispatch(OP_prelu, (input, weight), None, None)
     try:
         return composite_prelu(input, weight)
     except Exception as _error:
@@ -322,7 +323,7 @@ OP_prelu = Operator(
 # ops/activations/ops.yaml:45, _prelu
 
 
-@named("_prelu", "opgrad_ops")
+@_named("_prelu", "opgrad_ops")
 def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -334,20 +335,20 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
     if (_other := slope._data.shape) != _shape and _other:
         _shape = OP__prelu.broadcast(input, slope) if _shape else _other
     if input._gate.key or slope._gate.key or OP__prelu.detour:
-        return dispatch(OP__prelu, (input, slope), _shape, _dtype)
+        return _dispatch(OP__prelu, (input, slope), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel__prelu, np, input._data, slope._data)
+            result = _quiet().run(kernel__prelu, np, input._data, slope._data)
         else:
-            result = quiet().run(OP__prelu.run_large, kernel__prelu, _shape, input._data, slope._data)
+            result = _quiet().run(OP__prelu.run_large, kernel__prelu, _shape, input._data, slope._data)
     except Exception as _error:
         raise OP__prelu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__prelu.conform(result, _shape, _dtype, (input, slope)))
+    _out = _wrap_payload(OP__prelu.conform(result, _shape, _dtype, (input, slope)))
     _input_edge = input._node
     _slope_edge = slope._node
-    if (_input_edge or _slope_edge) and state.recording:
+    if (_input_edge or _slope_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__prelu, (_input_edge, _slope_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__prelu, (_input_edge, _slope_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, slope._data if _input_edge else None)
     return _out
@@ -392,7 +393,7 @@ def tangent__prelu(input, slope, result, input_t, slope_t):
         _total = input_t * topic_logic.op_where(input > 0, 1, slope)
     # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
     if slope_t is not None:
-        _total = plus(_total, topic_logic.op_where(input > 0, 0, slope_t * input))
+        _total = _plus(_total, topic_logic.op_where(input > 0, 0, slope_t * input))
     return _total
 
 
@@ -403,7 +404,7 @@ def array_tangent__prelu(input, slope, result, input_t, slope_t):
         _total = input_t * np.where(input > 0, 1, slope)
     # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
     if slope_t is not None:
-        _total = plus(_total, np.where(input > 0, 0, slope_t * input))
+        _total = _plus(_total, np.where(input > 0, 0, slope_t * input))
     return _total
 
 
@@ -440,7 +441,7 @@ OP__prelu = Operator(
     family="pointwise",
     derivative=DERIVATIVE__prelu,
     loop=LOOP__prelu,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "slope"),
     dtype="inexact",
     kernels={
@@ -454,7 +455,7 @@ OP__prelu = Operator(
 # ops/activations/ops.yaml:49, nn.functional.threshold
 
 
-@named("nn.functional.threshold", "opgrad_ops")
+@_named("nn.functional.threshold", "opgrad_ops")
 def op_nn_functional_threshold(
     input: Tensor | complex,
     threshold: complex,
@@ -462,9 +463,9 @@ def op_nn_functional_threshold(
     inplace: bool = False,
 ) -> Tensor:
     """Each element if it is above `threshold`, and else `value`."""
-    if type(threshold) is not int and type(threshold) is not float:
+    if _type(threshold) is not int and _type(threshold) is not float:
         threshold = OP_nn_functional_threshold.convert("threshold", threshold)
-    if type(value) is not int and type(value) is not float:
+    if _type(value) is not int and _type(value) is not float:
         value = OP_nn_functional_threshold.convert("value", value)
     if inplace:
         return in_place_nn_functional_threshold(input, threshold, value)
@@ -475,28 +476,28 @@ def op_nn_functional_threshold(
         _dtype, input = OP_nn_functional_threshold.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_threshold.detour:
-        return dispatch(OP_nn_functional_threshold, (input, threshold, value), _shape, _dtype)
+        return _dispatch(OP_nn_functional_threshold, (input, threshold, value), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_threshold, np, input._data, threshold, value)
+            result = _quiet().run(kernel_nn_functional_threshold, np, input._data, threshold, value)
         else:
-            result = quiet().run(OP_nn_functional_threshold.run_large, kernel_nn_functional_threshold, _shape, input._data, threshold, value)
+            result = _quiet().run(OP_nn_functional_threshold.run_large, kernel_nn_functional_threshold, _shape, input._data, threshold, value)
     except Exception as _error:
         raise OP_nn_functional_threshold.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value)))
+    _out = _wrap_payload(OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_threshold, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_threshold, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, threshold)
     return _out
 
 
-@named("nn.functional.threshold_", "opgrad_ops")
+@_named("nn.functional.threshold_", "opgrad_ops")
 def in_place_nn_functional_threshold(input: Tensor, threshold: complex, value: complex) -> Tensor:
     """`threshold`, in place on `input`, which it returns."""
-    return update("threshold_", input, op_nn_functional_threshold(preserved(input), threshold, value))
+    return _update("threshold_", input, op_nn_functional_threshold(_preserved(input), threshold, value))
 
 
 def kernel_nn_functional_threshold(xp, input, threshold, value):
@@ -565,7 +566,7 @@ OP_nn_functional_threshold = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_threshold,
     loop=LOOP_nn_functional_threshold,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
@@ -580,7 +581,7 @@ OP_nn_functional_threshold = Operator(
 # ops/activations/ops.yaml:59, nn.functional.hardtanh
 
 
-@named("nn.functional.hardtanh", "opgrad_ops")
+@_named("nn.functional.hardtanh", "opgrad_ops")
 def op_nn_functional_hardtanh(
     input: Tensor | complex,
     min_val: complex = -1.0,
@@ -588,9 +589,9 @@ def op_nn_functional_hardtanh(
     inplace: bool = False,
 ) -> Tensor:
     """Each element moved into [min_val, max_val]."""
-    if type(min_val) is not int and type(min_val) is not float:
+    if _type(min_val) is not int and _type(min_val) is not float:
         min_val = OP_nn_functional_hardtanh.convert("min_val", min_val)
-    if type(max_val) is not int and type(max_val) is not float:
+    if _type(max_val) is not int and _type(max_val) is not float:
         max_val = OP_nn_functional_hardtanh.convert("max_val", max_val)
     if inplace:
         return in_place_nn_functional_hardtanh(input, min_val, max_val)
@@ -604,32 +605,32 @@ def op_nn_functional_hardtanh(
         raise OP_nn_functional_hardtanh.refusal("min_val {} is above max_val {}".format(min_val, max_val), ValueError)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_hardtanh.detour:
-        return dispatch(OP_nn_functional_hardtanh, (input, min_val, max_val), _shape, _dtype)
+        return _dispatch(OP_nn_functional_hardtanh, (input, min_val, max_val), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_hardtanh, np, input._data, min_val, max_val)
+            result = _quiet().run(kernel_nn_functional_hardtanh, np, input._data, min_val, max_val)
         else:
-            result = quiet().run(OP_nn_functional_hardtanh.run_large, kernel_nn_functional_hardtanh, _shape, input._data, min_val, max_val)
+            result = _quiet().run(OP_nn_functional_hardtanh.run_large, kernel_nn_functional_hardtanh, _shape, input._data, min_val, max_val)
     except Exception as _error:
         raise OP_nn_functional_hardtanh.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val)))
+    _out = _wrap_payload(OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_hardtanh, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_hardtanh, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, min_val, max_val)
     return _out
 
 
-@named("nn.functional.hardtanh_", "opgrad_ops")
+@_named("nn.functional.hardtanh_", "opgrad_ops")
 def in_place_nn_functional_hardtanh(
     input: Tensor,
     min_val: complex = -1.0,
     max_val: complex = 1.0,
 ) -> Tensor:
     """`hardtanh`, in place on `input`, which it returns."""
-    return update("hardtanh_", input, op_nn_functional_hardtanh(preserved(input), min_val, max_val))
+    return _update("hardtanh_", input, op_nn_functional_hardtanh(_preserved(input), min_val, max_val))
 
 
 def kernel_nn_functional_hardtanh(xp, input, min_val, max_val):
@@ -698,7 +699,7 @@ OP_nn_functional_hardtanh = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardtanh,
     loop=LOOP_nn_functional_hardtanh,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
@@ -713,7 +714,7 @@ OP_nn_functional_hardtanh = Operator(
 # ops/activations/ops.yaml:71, nn.functional.relu6
 
 
-@named("nn.functional.relu6", "opgrad_ops")
+@_named("nn.functional.relu6", "opgrad_ops")
 def op_nn_functional_relu6(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """Each element moved into [0, 6]."""
     if inplace:
@@ -725,17 +726,17 @@ def op_nn_functional_relu6(input: Tensor | complex, inplace: bool = False) -> Te
         _dtype, input = OP_nn_functional_relu6.promote(input)
     _shape = input._data.shape
     if OP_nn_functional_relu6.detour:
-        return dispatch(OP_nn_functional_relu6, (input,), _shape, None)
+        return _dispatch(OP_nn_functional_relu6, (input,), _shape, None)
     try:
         return composite_nn_functional_relu6(input)
     except Exception as _error:
         raise OP_nn_functional_relu6.blame(_error) from _error.__cause__
 
 
-@named("nn.functional.relu6_", "opgrad_ops")
+@_named("nn.functional.relu6_", "opgrad_ops")
 def in_place_nn_functional_relu6(input: Tensor) -> Tensor:
     """`relu6`, in place on `input`, which it returns."""
-    return update("relu6_", input, op_nn_functional_relu6(preserved(input)))
+    return _update("relu6_", input, op_nn_functional_relu6(_preserved(input)))
 
 
 def composite_nn_functional_relu6(input):
@@ -761,7 +762,7 @@ OP_nn_functional_relu6 = Operator(
 # ops/activations/ops.yaml:80, nn.functional.hardsigmoid
 
 
-@named("nn.functional.hardsigmoid", "opgrad_ops")
+@_named("nn.functional.hardsigmoid", "opgrad_ops")
 def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """input / 6 + 1 / 2, moved into [0, 1]."""
     if inplace:
@@ -773,28 +774,28 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
         _dtype, input = OP_nn_functional_hardsigmoid.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_hardsigmoid.detour:
-        return dispatch(OP_nn_functional_hardsigmoid, (input,), _shape, _dtype)
+        return _dispatch(OP_nn_functional_hardsigmoid, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_hardsigmoid, np, input._data)
+            result = _quiet().run(kernel_nn_functional_hardsigmoid, np, input._data)
         else:
-            result = quiet().run(OP_nn_functional_hardsigmoid.run_large, kernel_nn_functional_hardsigmoid, _shape, input._data)
+            result = _quiet().run(OP_nn_functional_hardsigmoid.run_large, kernel_nn_functional_hardsigmoid, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_hardsigmoid.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_hardsigmoid.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_nn_functional_hardsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_hardsigmoid, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_hardsigmoid, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("nn.functional.hardsigmoid_", "opgrad_ops")
+@_named("nn.functional.hardsigmoid_", "opgrad_ops")
 def in_place_nn_functional_hardsigmoid(input: Tensor) -> Tensor:
     """`hardsigmoid`, in place on `input`, which it returns."""
-    return update("hardsigmoid_", input, op_nn_functional_hardsigmoid(preserved(input)))
+    return _update("hardsigmoid_", input, op_nn_functional_hardsigmoid(_preserved(input)))
 
 
 def kernel_nn_functional_hardsigmoid(xp, input):
@@ -863,7 +864,7 @@ OP_nn_functional_hardsigmoid = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardsigmoid,
     loop=LOOP_nn_functional_hardsigmoid,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -877,7 +878,7 @@ OP_nn_functional_hardsigmoid = Operator(
 # ops/activations/ops.yaml:88, nn.functional.hardswish
 
 
-@named("nn.functional.hardswish", "opgrad_ops")
+@_named("nn.functional.hardswish", "opgrad_ops")
 def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """input * hardsigmoid(input)."""
     if inplace:
@@ -889,28 +890,28 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
         _dtype, input = OP_nn_functional_hardswish.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_hardswish.detour:
-        return dispatch(OP_nn_functional_hardswish, (input,), _shape, _dtype)
+        return _dispatch(OP_nn_functional_hardswish, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_hardswish, np, input._data)
+            result = _quiet().run(kernel_nn_functional_hardswish, np, input._data)
         else:
-            result = quiet().run(OP_nn_functional_hardswish.run_large, kernel_nn_functional_hardswish, _shape, input._data)
+            result = _quiet().run(OP_nn_functional_hardswish.run_large, kernel_nn_functional_hardswish, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_hardswish.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_hardswish.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_nn_functional_hardswish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_hardswish, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_hardswish, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("nn.functional.hardswish_", "opgrad_ops")
+@_named("nn.functional.hardswish_", "opgrad_ops")
 def in_place_nn_functional_hardswish(input: Tensor) -> Tensor:
     """`hardswish`, in place on `input`, which it returns."""
-    return update("hardswish_", input, op_nn_functional_hardswish(preserved(input)))
+    return _update("hardswish_", input, op_nn_functional_hardswish(_preserved(input)))
 
 
 def kernel_nn_functional_hardswish(xp, input):
@@ -979,7 +980,7 @@ OP_nn_functional_hardswish = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardswish,
     loop=LOOP_nn_functional_hardswish,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -993,13 +994,13 @@ OP_nn_functional_hardswish = Operator(
 # ops/activations/ops.yaml:96, hardshrink
 
 
-@named("hardshrink", "opgrad_ops")
+@_named("hardshrink", "opgrad_ops")
 def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = None) -> Tensor:
     """Each element, or 0 if its magnitude is at most `lambd`."""
-    if type(lambd) is not float:
+    if _type(lambd) is not float:
         lambd = OP_hardshrink.convert("lambd", lambd)
     if out is not None:
-        return write_out(OP_hardshrink.name, out, op_hardshrink(input, lambd))
+        return _write_out(OP_hardshrink.name, out, op_hardshrink(input, lambd))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_hardshrink.dtypes
@@ -1007,19 +1008,19 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
         _dtype, input = OP_hardshrink.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_hardshrink.detour:
-        return dispatch(OP_hardshrink, (input, lambd), _shape, _dtype)
+        return _dispatch(OP_hardshrink, (input, lambd), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_hardshrink, np, input._data, lambd)
+            result = _quiet().run(kernel_hardshrink, np, input._data, lambd)
         else:
-            result = quiet().run(OP_hardshrink.run_large, kernel_hardshrink, _shape, input._data, lambd)
+            result = _quiet().run(OP_hardshrink.run_large, kernel_hardshrink, _shape, input._data, lambd)
     except Exception as _error:
         raise OP_hardshrink.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_hardshrink.conform(result, _shape, _dtype, (input, lambd)))
+    _out = _wrap_payload(OP_hardshrink.conform(result, _shape, _dtype, (input, lambd)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_hardshrink, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_hardshrink, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, lambd)
     return _out
@@ -1091,7 +1092,7 @@ OP_hardshrink = Operator(
     family="pointwise",
     derivative=DERIVATIVE_hardshrink,
     loop=LOOP_hardshrink,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -1105,10 +1106,10 @@ OP_hardshrink = Operator(
 # ops/activations/ops.yaml:105, nn.functional.softshrink
 
 
-@named("nn.functional.softshrink", "opgrad_ops")
+@_named("nn.functional.softshrink", "opgrad_ops")
 def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> Tensor:
     """Each element moved towards 0 by `lambd`, but not past it."""
-    if type(lambd) is not float:
+    if _type(lambd) is not float:
         lambd = OP_nn_functional_softshrink.convert("lambd", lambd)
     if not (
         isinstance(input, Tensor)
@@ -1120,19 +1121,19 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
         raise OP_nn_functional_softshrink.refusal("lambd must not be negative, got {}".format(lambd))
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_softshrink.detour:
-        return dispatch(OP_nn_functional_softshrink, (input, lambd), _shape, _dtype)
+        return _dispatch(OP_nn_functional_softshrink, (input, lambd), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_softshrink, np, input._data, lambd)
+            result = _quiet().run(kernel_nn_functional_softshrink, np, input._data, lambd)
         else:
-            result = quiet().run(OP_nn_functional_softshrink.run_large, kernel_nn_functional_softshrink, _shape, input._data, lambd)
+            result = _quiet().run(OP_nn_functional_softshrink.run_large, kernel_nn_functional_softshrink, _shape, input._data, lambd)
     except Exception as _error:
         raise OP_nn_functional_softshrink.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd)))
+    _out = _wrap_payload(OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_softshrink, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_softshrink, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, lambd)
     return _out
@@ -1204,7 +1205,7 @@ OP_nn_functional_softshrink = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softshrink,
     loop=LOOP_nn_functional_softshrink,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -1218,14 +1219,14 @@ OP_nn_functional_softshrink = Operator(
 # ops/activations/ops.yaml:115, nn.functional.elu
 
 
-@named("nn.functional.elu", "opgrad_ops")
+@_named("nn.functional.elu", "opgrad_ops")
 def op_nn_functional_elu(
     input: Tensor | complex,
     alpha: float = 1.0,
     inplace: bool = False,
 ) -> Tensor:
     """Each element if it is positive, and else alpha * (exp(input) - 1)."""
-    if type(alpha) is not float:
+    if _type(alpha) is not float:
         alpha = OP_nn_functional_elu.convert("alpha", alpha)
     if inplace:
         return in_place_nn_functional_elu(input, alpha)
@@ -1236,29 +1237,29 @@ def op_nn_functional_elu(
         _dtype, input = OP_nn_functional_elu.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_elu.detour:
-        return dispatch(OP_nn_functional_elu, (input, alpha), _shape, _dtype)
+        return _dispatch(OP_nn_functional_elu, (input, alpha), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_elu, np, input._data, alpha)
+            result = _quiet().run(kernel_nn_functional_elu, np, input._data, alpha)
         else:
-            result = quiet().run(OP_nn_functional_elu.run_large, kernel_nn_functional_elu, _shape, input._data, alpha)
+            result = _quiet().run(OP_nn_functional_elu.run_large, kernel_nn_functional_elu, _shape, input._data, alpha)
     except Exception as _error:
         raise OP_nn_functional_elu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_elu.conform(result, _shape, _dtype, (input, alpha)))
+    _out = _wrap_payload(OP_nn_functional_elu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_elu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_elu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, alpha)
     return _out
 
 
-@named("nn.functional.elu_", "opgrad_ops")
+@_named("nn.functional.elu_", "opgrad_ops")
 def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`elu`, in place on `input`, which it returns."""
     # ops/activations/ops.yaml:122: in_place
-    return update("elu_", input, op__elu_keeping_result(input, alpha) if alpha >= 0 else op_nn_functional_elu(writes.preserved(input), alpha))
+    return _update("elu_", input, op__elu_keeping_result(input, alpha) if alpha >= 0 else op_nn_functional_elu(writes.preserved(input), alpha))
 
 
 def kernel_nn_functional_elu(xp, input, alpha):
@@ -1327,7 +1328,7 @@ OP_nn_functional_elu = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_elu,
     loop=LOOP_nn_functional_elu,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -1341,9 +1342,9 @@ OP_nn_functional_elu = Operator(
 # ops/activations/ops.yaml:127, _elu_keeping_result
 
 
-@named("_elu_keeping_result", "opgrad_ops")
+@_named("_elu_keeping_result", "opgrad_ops")
 def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
-    if type(alpha) is not float:
+    if _type(alpha) is not float:
         alpha = OP__elu_keeping_result.convert("alpha", alpha)
     if not (
         isinstance(input, Tensor)
@@ -1352,19 +1353,19 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
         _dtype, input = OP__elu_keeping_result.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__elu_keeping_result.detour:
-        return dispatch(OP__elu_keeping_result, (input, alpha), _shape, _dtype)
+        return _dispatch(OP__elu_keeping_result, (input, alpha), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel__elu_keeping_result, np, input._data, alpha)
+            result = _quiet().run(kernel__elu_keeping_result, np, input._data, alpha)
         else:
-            result = quiet().run(OP__elu_keeping_result.run_large, kernel__elu_keeping_result, _shape, input._data, alpha)
+            result = _quiet().run(OP__elu_keeping_result.run_large, kernel__elu_keeping_result, _shape, input._data, alpha)
     except Exception as _error:
         raise OP__elu_keeping_result.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__elu_keeping_result.conform(result, _shape, _dtype, (input, alpha)))
+    _out = _wrap_payload(OP__elu_keeping_result.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__elu_keeping_result, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__elu_keeping_result, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (alpha, _out._data)
     return _out
@@ -1436,7 +1437,7 @@ OP__elu_keeping_result = Operator(
     family="pointwise",
     derivative=DERIVATIVE__elu_keeping_result,
     loop=LOOP__elu_keeping_result,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -1450,14 +1451,14 @@ OP__elu_keeping_result = Operator(
 # ops/activations/ops.yaml:131, nn.functional.celu
 
 
-@named("nn.functional.celu", "opgrad_ops")
+@_named("nn.functional.celu", "opgrad_ops")
 def op_nn_functional_celu(
     input: Tensor | complex,
     alpha: float = 1.0,
     inplace: bool = False,
 ) -> Tensor:
     """Each element if it is positive, and else alpha * (exp(input / alpha) - 1)."""
-    if type(alpha) is not float:
+    if _type(alpha) is not float:
         alpha = OP_nn_functional_celu.convert("alpha", alpha)
     if inplace:
         return in_place_nn_functional_celu(input, alpha)
@@ -1471,28 +1472,28 @@ def op_nn_functional_celu(
         raise OP_nn_functional_celu.refusal("alpha must not be 0")
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_celu.detour:
-        return dispatch(OP_nn_functional_celu, (input, alpha), _shape, _dtype)
+        return _dispatch(OP_nn_functional_celu, (input, alpha), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_celu, np, input._data, alpha)
+            result = _quiet().run(kernel_nn_functional_celu, np, input._data, alpha)
         else:
-            result = quiet().run(OP_nn_functional_celu.run_large, kernel_nn_functional_celu, _shape, input._data, alpha)
+            result = _quiet().run(OP_nn_functional_celu.run_large, kernel_nn_functional_celu, _shape, input._data, alpha)
     except Exception as _error:
         raise OP_nn_functional_celu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_celu.conform(result, _shape, _dtype, (input, alpha)))
+    _out = _wrap_payload(OP_nn_functional_celu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_celu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_celu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, alpha)
     return _out
 
 
-@named("nn.functional.celu_", "opgrad_ops")
+@_named("nn.functional.celu_", "opgrad_ops")
 def in_place_nn_functional_celu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`celu`, in place on `input`, which it returns."""
-    return update("celu_", input, op_nn_functional_celu(preserved(input), alpha))
+    return _update("celu_", input, op_nn_functional_celu(_preserved(input), alpha))
 
 
 def kernel_nn_functional_celu(xp, input, alpha):
@@ -1561,7 +1562,7 @@ OP_nn_functional_celu = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_celu,
     loop=LOOP_nn_functional_celu,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -1575,7 +1576,7 @@ OP_nn_functional_celu = Operator(
 # ops/activations/ops.yaml:143, nn.functional.selu
 
 
-@named("nn.functional.selu", "opgrad_ops")
+@_named("nn.functional.selu", "opgrad_ops")
 def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """The multiple of `elu` that maps standard normal input to mean 0 and variance 1."""
     if inplace:
@@ -1587,28 +1588,28 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
         _dtype, input = OP_nn_functional_selu.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_selu.detour:
-        return dispatch(OP_nn_functional_selu, (input,), _shape, _dtype)
+        return _dispatch(OP_nn_functional_selu, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_selu, np, input._data)
+            result = _quiet().run(kernel_nn_functional_selu, np, input._data)
         else:
-            result = quiet().run(OP_nn_functional_selu.run_large, kernel_nn_functional_selu, _shape, input._data)
+            result = _quiet().run(OP_nn_functional_selu.run_large, kernel_nn_functional_selu, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_selu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_selu.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_nn_functional_selu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_selu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_selu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("nn.functional.selu_", "opgrad_ops")
+@_named("nn.functional.selu_", "opgrad_ops")
 def in_place_nn_functional_selu(input: Tensor) -> Tensor:
     """`selu`, in place on `input`, which it returns."""
-    return update("selu_", input, op_nn_functional_selu(preserved(input)))
+    return _update("selu_", input, op_nn_functional_selu(_preserved(input)))
 
 
 def kernel_nn_functional_selu(xp, input):
@@ -1677,7 +1678,7 @@ OP_nn_functional_selu = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_selu,
     loop=LOOP_nn_functional_selu,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -1691,10 +1692,10 @@ OP_nn_functional_selu = Operator(
 # ops/activations/ops.yaml:152, nn.functional.gelu
 
 
-@named("nn.functional.gelu", "opgrad_ops")
+@_named("nn.functional.gelu", "opgrad_ops")
 def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") -> Tensor:
     """The input times the normal distribution function, or with \"tanh\" an approximation to it."""
-    if type(approximate) is not str:
+    if _type(approximate) is not str:
         approximate = OP_nn_functional_gelu.convert("approximate", approximate)
     if not (
         isinstance(input, Tensor)
@@ -1706,7 +1707,7 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
         raise OP_nn_functional_gelu.refusal("approximate must be 'none' or 'tanh', got {}".format(repr(approximate)))
     _shape = input._data.shape
     if OP_nn_functional_gelu.detour:
-        return dispatch(OP_nn_functional_gelu, (input, approximate), _shape, None)
+        return _dispatch(OP_nn_functional_gelu, (input, approximate), _shape, None)
     try:
         return composite_nn_functional_gelu(input, approximate)
     except Exception as _error:
@@ -1735,7 +1736,7 @@ OP_nn_functional_gelu = Operator(
 # ops/activations/ops.yaml:165, _gelu
 
 
-@named("_gelu", "opgrad_ops")
+@_named("_gelu", "opgrad_ops")
 def op__gelu(input: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -1744,19 +1745,19 @@ def op__gelu(input: Tensor | complex) -> Tensor:
         _dtype, input = OP__gelu.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__gelu.detour:
-        return dispatch(OP__gelu, (input,), _shape, _dtype)
+        return _dispatch(OP__gelu, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel__gelu, np, input._data)
+            result = _quiet().run(kernel__gelu, np, input._data)
         else:
-            result = quiet().run(OP__gelu.run_large, kernel__gelu, _shape, input._data)
+            result = _quiet().run(OP__gelu.run_large, kernel__gelu, _shape, input._data)
     except Exception as _error:
         raise OP__gelu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__gelu.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP__gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__gelu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__gelu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1828,7 +1829,7 @@ OP__gelu = Operator(
     family="pointwise",
     derivative=DERIVATIVE__gelu,
     loop=LOOP__gelu,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -1841,7 +1842,7 @@ OP__gelu = Operator(
 # ops/activations/ops.yaml:170, _tanh_gelu
 
 
-@named("_tanh_gelu", "opgrad_ops")
+@_named("_tanh_gelu", "opgrad_ops")
 def op__tanh_gelu(input: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -1850,19 +1851,19 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
         _dtype, input = OP__tanh_gelu.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__tanh_gelu.detour:
-        return dispatch(OP__tanh_gelu, (input,), _shape, _dtype)
+        return _dispatch(OP__tanh_gelu, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel__tanh_gelu, np, input._data)
+            result = _quiet().run(kernel__tanh_gelu, np, input._data)
         else:
-            result = quiet().run(OP__tanh_gelu.run_large, kernel__tanh_gelu, _shape, input._data)
+            result = _quiet().run(OP__tanh_gelu.run_large, kernel__tanh_gelu, _shape, input._data)
     except Exception as _error:
         raise OP__tanh_gelu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__tanh_gelu.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP__tanh_gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__tanh_gelu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__tanh_gelu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1952,7 +1953,7 @@ OP__tanh_gelu = Operator(
     family="pointwise",
     derivative=DERIVATIVE__tanh_gelu,
     loop=LOOP__tanh_gelu,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -1966,7 +1967,7 @@ OP__tanh_gelu = Operator(
 # ops/activations/ops.yaml:174, nn.functional.silu
 
 
-@named("nn.functional.silu", "opgrad_ops")
+@_named("nn.functional.silu", "opgrad_ops")
 def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """input * sigmoid(input)."""
     if inplace:
@@ -1978,28 +1979,28 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
         _dtype, input = OP_nn_functional_silu.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_silu.detour:
-        return dispatch(OP_nn_functional_silu, (input,), _shape, _dtype)
+        return _dispatch(OP_nn_functional_silu, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_silu, np, input._data)
+            result = _quiet().run(kernel_nn_functional_silu, np, input._data)
         else:
-            result = quiet().run(OP_nn_functional_silu.run_large, kernel_nn_functional_silu, _shape, input._data)
+            result = _quiet().run(OP_nn_functional_silu.run_large, kernel_nn_functional_silu, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_silu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_silu.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_nn_functional_silu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_silu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_silu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("nn.functional.silu_", "opgrad_ops")
+@_named("nn.functional.silu_", "opgrad_ops")
 def in_place_nn_functional_silu(input: Tensor) -> Tensor:
     """`silu`, in place on `input`, which it returns."""
-    return update("silu_", input, op_nn_functional_silu(preserved(input)))
+    return _update("silu_", input, op_nn_functional_silu(_preserved(input)))
 
 
 def kernel_nn_functional_silu(xp, input):
@@ -2014,7 +2015,7 @@ def save_nn_functional_silu(_edges, input, result):
 def backward_nn_functional_silu(grad, _edges, _saved):
     input, = _saved
     # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input * special.expit(-input))
-    _input_grad = grad * conjugate(topic_powers.op_special_expit(input) * (1 + input * topic_powers.op_special_expit(-input)))
+    _input_grad = grad * _conjugate(topic_powers.op_special_expit(input) * (1 + input * topic_powers.op_special_expit(-input)))
     return (_input_grad,)
 
 
@@ -2069,7 +2070,7 @@ OP_nn_functional_silu = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_silu,
     loop=LOOP_nn_functional_silu,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     complex=True,
@@ -2084,7 +2085,7 @@ OP_nn_functional_silu = Operator(
 # ops/activations/ops.yaml:182, nn.functional.mish
 
 
-@named("nn.functional.mish", "opgrad_ops")
+@_named("nn.functional.mish", "opgrad_ops")
 def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """input * tanh(softplus(input))."""
     if inplace:
@@ -2096,28 +2097,28 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
         _dtype, input = OP_nn_functional_mish.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_mish.detour:
-        return dispatch(OP_nn_functional_mish, (input,), _shape, _dtype)
+        return _dispatch(OP_nn_functional_mish, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_mish, np, input._data)
+            result = _quiet().run(kernel_nn_functional_mish, np, input._data)
         else:
-            result = quiet().run(OP_nn_functional_mish.run_large, kernel_nn_functional_mish, _shape, input._data)
+            result = _quiet().run(OP_nn_functional_mish.run_large, kernel_nn_functional_mish, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_mish.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_mish.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_nn_functional_mish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_mish, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_mish, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("nn.functional.mish_", "opgrad_ops")
+@_named("nn.functional.mish_", "opgrad_ops")
 def in_place_nn_functional_mish(input: Tensor) -> Tensor:
     """`mish`, in place on `input`, which it returns."""
-    return update("mish_", input, op_nn_functional_mish(preserved(input)))
+    return _update("mish_", input, op_nn_functional_mish(_preserved(input)))
 
 
 def kernel_nn_functional_mish(xp, input):
@@ -2201,7 +2202,7 @@ OP_nn_functional_mish = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_mish,
     loop=LOOP_nn_functional_mish,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -2215,16 +2216,16 @@ OP_nn_functional_mish = Operator(
 # ops/activations/ops.yaml:189, nn.functional.softplus
 
 
-@named("nn.functional.softplus", "opgrad_ops")
+@_named("nn.functional.softplus", "opgrad_ops")
 def op_nn_functional_softplus(
     input: Tensor | complex,
     beta: float = 1.0,
     threshold: float = 20.0,
 ) -> Tensor:
     """log(1 + exp(beta * input)) / beta, or the input itself where beta * input > threshold."""
-    if type(beta) is not float:
+    if _type(beta) is not float:
         beta = OP_nn_functional_softplus.convert("beta", beta)
-    if type(threshold) is not float:
+    if _type(threshold) is not float:
         threshold = OP_nn_functional_softplus.convert("threshold", threshold)
     if not (
         isinstance(input, Tensor)
@@ -2233,19 +2234,19 @@ def op_nn_functional_softplus(
         _dtype, input = OP_nn_functional_softplus.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_softplus.detour:
-        return dispatch(OP_nn_functional_softplus, (input, beta, threshold), _shape, _dtype)
+        return _dispatch(OP_nn_functional_softplus, (input, beta, threshold), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_softplus, np, input._data, beta, threshold)
+            result = _quiet().run(kernel_nn_functional_softplus, np, input._data, beta, threshold)
         else:
-            result = quiet().run(OP_nn_functional_softplus.run_large, kernel_nn_functional_softplus, _shape, input._data, beta, threshold)
+            result = _quiet().run(OP_nn_functional_softplus.run_large, kernel_nn_functional_softplus, _shape, input._data, beta, threshold)
     except Exception as _error:
         raise OP_nn_functional_softplus.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold)))
+    _out = _wrap_payload(OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_softplus, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_softplus, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, beta, threshold)
     return _out
@@ -2319,7 +2320,7 @@ OP_nn_functional_softplus = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softplus,
     loop=LOOP_nn_functional_softplus,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -2333,11 +2334,11 @@ OP_nn_functional_softplus = Operator(
 # ops/activations/ops.yaml:199, nn.functional.logsigmoid
 
 
-@named("nn.functional.logsigmoid", "opgrad_ops")
+@_named("nn.functional.logsigmoid", "opgrad_ops")
 def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """log(sigmoid(input)), accurate in both tails."""
     if out is not None:
-        return write_out(OP_nn_functional_logsigmoid.name, out, op_nn_functional_logsigmoid(input))
+        return _write_out(OP_nn_functional_logsigmoid.name, out, op_nn_functional_logsigmoid(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_nn_functional_logsigmoid.dtypes
@@ -2345,19 +2346,19 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
         _dtype, input = OP_nn_functional_logsigmoid.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_logsigmoid.detour:
-        return dispatch(OP_nn_functional_logsigmoid, (input,), _shape, _dtype)
+        return _dispatch(OP_nn_functional_logsigmoid, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_logsigmoid, np, input._data)
+            result = _quiet().run(kernel_nn_functional_logsigmoid, np, input._data)
         else:
-            result = quiet().run(OP_nn_functional_logsigmoid.run_large, kernel_nn_functional_logsigmoid, _shape, input._data)
+            result = _quiet().run(OP_nn_functional_logsigmoid.run_large, kernel_nn_functional_logsigmoid, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_logsigmoid.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_logsigmoid.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_nn_functional_logsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_logsigmoid, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_logsigmoid, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2429,7 +2430,7 @@ OP_nn_functional_logsigmoid = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_logsigmoid,
     loop=LOOP_nn_functional_logsigmoid,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -2443,7 +2444,7 @@ OP_nn_functional_logsigmoid = Operator(
 # ops/activations/ops.yaml:207, nn.functional.softsign
 
 
-@named("nn.functional.softsign", "opgrad_ops")
+@_named("nn.functional.softsign", "opgrad_ops")
 def op_nn_functional_softsign(input: Tensor | complex) -> Tensor:
     """input / (1 + abs(input))."""
     if not (
@@ -2453,7 +2454,7 @@ def op_nn_functional_softsign(input: Tensor | complex) -> Tensor:
         _dtype, input = OP_nn_functional_softsign.promote(input)
     _shape = input._data.shape
     if OP_nn_functional_softsign.detour:
-        return dispatch(OP_nn_functional_softsign, (input,), _shape, None)
+        return _dispatch(OP_nn_functional_softsign, (input,), _shape, None)
     try:
         return composite_nn_functional_softsign(input)
     except Exception as _error:
@@ -2483,7 +2484,7 @@ OP_nn_functional_softsign = Operator(
 # ops/activations/ops.yaml:216, _softsign
 
 
-@named("_softsign", "opgrad_ops")
+@_named("_softsign", "opgrad_ops")
 def op__softsign(input: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -2492,19 +2493,19 @@ def op__softsign(input: Tensor | complex) -> Tensor:
         _dtype, input = OP__softsign.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__softsign.detour:
-        return dispatch(OP__softsign, (input,), _shape, _dtype)
+        return _dispatch(OP__softsign, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel__softsign, np, input._data)
+            result = _quiet().run(kernel__softsign, np, input._data)
         else:
-            result = quiet().run(OP__softsign.run_large, kernel__softsign, _shape, input._data)
+            result = _quiet().run(OP__softsign.run_large, kernel__softsign, _shape, input._data)
     except Exception as _error:
         raise OP__softsign.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__softsign.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP__softsign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__softsign, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__softsign, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2581,7 +2582,7 @@ OP__softsign = Operator(
     family="pointwise",
     derivative=DERIVATIVE__softsign,
     loop=LOOP__softsign,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -2595,7 +2596,7 @@ OP__softsign = Operator(
 # ops/activations/ops.yaml:220, nn.functional.tanhshrink
 
 
-@named("nn.functional.tanhshrink", "opgrad_ops")
+@_named("nn.functional.tanhshrink", "opgrad_ops")
 def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
     """input - tanh(input)."""
     if not (
@@ -2605,19 +2606,19 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
         _dtype, input = OP_nn_functional_tanhshrink.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_tanhshrink.detour:
-        return dispatch(OP_nn_functional_tanhshrink, (input,), _shape, _dtype)
+        return _dispatch(OP_nn_functional_tanhshrink, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_nn_functional_tanhshrink, np, input._data)
+            result = _quiet().run(kernel_nn_functional_tanhshrink, np, input._data)
         else:
-            result = quiet().run(OP_nn_functional_tanhshrink.run_large, kernel_nn_functional_tanhshrink, _shape, input._data)
+            result = _quiet().run(OP_nn_functional_tanhshrink.run_large, kernel_nn_functional_tanhshrink, _shape, input._data)
     except Exception as _error:
         raise OP_nn_functional_tanhshrink.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_nn_functional_tanhshrink.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_nn_functional_tanhshrink.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nn_functional_tanhshrink, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_tanhshrink, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2637,7 +2638,7 @@ def backward_nn_functional_tanhshrink(grad, _edges, _saved):
     # ops/activations/derivatives.yaml:98: let
     bounded = topic_elementary.op_tanh(input)
     # ops/activations/derivatives.yaml:99: bounded * bounded
-    _input_grad = grad * conjugate(bounded * bounded)
+    _input_grad = grad * _conjugate(bounded * bounded)
     return (_input_grad,)
 
 
@@ -2698,7 +2699,7 @@ OP_nn_functional_tanhshrink = Operator(
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_tanhshrink,
     loop=LOOP_nn_functional_tanhshrink,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -2713,13 +2714,13 @@ OP_nn_functional_tanhshrink = Operator(
 # ops/activations/ops.yaml:230, nn.functional.sigmoid
 
 
-@named("nn.functional.sigmoid", "opgrad_ops")
+@_named("nn.functional.sigmoid", "opgrad_ops")
 def op_nn_functional_sigmoid(input: Tensor) -> Tensor:
     """The logistic function, 1 / (1 + exp(-input))."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_sigmoid.convert("input", input)
     if OP_nn_functional_sigmoid.detour:
-        return dispatch(OP_nn_functional_sigmoid, (input,), None, None)
+        return _dispatch(OP_nn_functional_sigmoid, (input,), None, None)
     try:
         return composite_nn_functional_sigmoid(input)
     except Exception as _error:
@@ -2745,13 +2746,13 @@ OP_nn_functional_sigmoid = Operator(
 # ops/activations/ops.yaml:236, nn.functional.tanh
 
 
-@named("nn.functional.tanh", "opgrad_ops")
+@_named("nn.functional.tanh", "opgrad_ops")
 def op_nn_functional_tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_tanh.convert("input", input)
     if OP_nn_functional_tanh.detour:
-        return dispatch(OP_nn_functional_tanh, (input,), None, None)
+        return _dispatch(OP_nn_functional_tanh, (input,), None, None)
     try:
         return composite_nn_functional_tanh(input)
     except Exception as _error:
@@ -2777,12 +2778,12 @@ OP_nn_functional_tanh = Operator(
 # ops/activations/ops.yaml:242, nn.functional.glu
 
 
-@named("nn.functional.glu", "opgrad_ops")
+@_named("nn.functional.glu", "opgrad_ops")
 def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> Tensor:
     """The first half of the input along `dim`, times the sigmoid of the second."""
     if axis is not None:
         dim = axis
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_nn_functional_glu.convert("dim", dim)
     if not (
         isinstance(input, Tensor)
@@ -2795,7 +2796,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
     if not (input._data.ndim and input._data.shape[dim] % 2 == 0):
         raise OP_nn_functional_glu.refusal("dimension {} of shape {} cannot be halved".format(dim, tuple(input.shape)))
     if OP_nn_functional_glu.detour:
-        return dispatch(OP_nn_functional_glu, (input, dim), None, None)
+        return _dispatch(OP_nn_functional_glu, (input, dim), None, None)
     try:
         return composite_nn_functional_glu(input, dim)
     except Exception as _error:

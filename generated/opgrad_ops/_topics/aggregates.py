@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import range as _range, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,15 +23,15 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    reduced_shape,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    reduced_shape as _reduced_shape,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -67,31 +68,31 @@ def helper_merged_last(input, dims):
 # ops/aggregates/ops.yaml:25, _truth
 
 
-@named("_truth", "opgrad_ops")
+@_named("_truth", "opgrad_ops")
 def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, every: bool) -> Tensor:
     if dim is not None:
         dim = OP__truth.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP__truth.convert("keepdim", keepdim)
-    if type(every) is not bool:
+    if _type(every) is not bool:
         every = OP__truth.convert("every", every)
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP__truth.dtypes
     ):
         _dtype, input = OP__truth.promote(input)
-    dim = OP__truth.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
+    dim = OP__truth.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP__truth.on_one_element((input, dim, keepdim, every))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _dtype = BOOL
     if input._gate.key or OP__truth.detour:
-        return dispatch(OP__truth, (input, dim, keepdim, every), _shape, _dtype)
+        return _dispatch(OP__truth, (input, dim, keepdim, every), _shape, _dtype)
     try:
-        result = quiet().run(kernel__truth, np, input._data, dim, keepdim, every)
+        result = _quiet().run(kernel__truth, np, input._data, dim, keepdim, every)
     except Exception as _error:
         raise OP__truth.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__truth.conform(result, _shape, _dtype, (input, dim, keepdim, every)))
+    _out = _wrap_payload(OP__truth.conform(result, _shape, _dtype, (input, dim, keepdim, every)))
     return _out
 
 
@@ -106,7 +107,7 @@ OP__truth = Operator(
     "ops/aggregates/ops.yaml:25",
     op__truth,
     family="reduction",
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -122,7 +123,7 @@ OP__truth = Operator(
 # ops/aggregates/ops.yaml:31, any
 
 
-@named("any", "opgrad_ops")
+@_named("any", "opgrad_ops")
 def op_any(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -141,12 +142,12 @@ def op_any(
         input = OP_any.convert("input", input)
     if dim is not None:
         dim = OP_any.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_any.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_any.name, out, op_any(input, dim, keepdim))
+        return _write_out(OP_any.name, out, op_any(input, dim, keepdim))
     if OP_any.detour:
-        return dispatch(OP_any, (input, dim, keepdim), None, None)
+        return _dispatch(OP_any, (input, dim, keepdim), None, None)
     try:
         return composite_any(input, dim, keepdim)
     except Exception as _error:
@@ -177,7 +178,7 @@ OP_any = Operator(
 # ops/aggregates/ops.yaml:38, all
 
 
-@named("all", "opgrad_ops")
+@_named("all", "opgrad_ops")
 def op_all(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -196,12 +197,12 @@ def op_all(
         input = OP_all.convert("input", input)
     if dim is not None:
         dim = OP_all.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_all.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_all.name, out, op_all(input, dim, keepdim))
+        return _write_out(OP_all.name, out, op_all(input, dim, keepdim))
     if OP_all.detour:
-        return dispatch(OP_all, (input, dim, keepdim), None, None)
+        return _dispatch(OP_all, (input, dim, keepdim), None, None)
     try:
         return composite_all(input, dim, keepdim)
     except Exception as _error:
@@ -232,7 +233,7 @@ OP_all = Operator(
 # ops/aggregates/ops.yaml:45, count_nonzero
 
 
-@named("count_nonzero", "opgrad_ops")
+@_named("count_nonzero", "opgrad_ops")
 def op_count_nonzero(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -247,7 +248,7 @@ def op_count_nonzero(
     if dim is not None:
         dim = OP_count_nonzero.convert("dim", dim)
     if OP_count_nonzero.detour:
-        return dispatch(OP_count_nonzero, (input, dim), None, None)
+        return _dispatch(OP_count_nonzero, (input, dim), None, None)
     try:
         return composite_count_nonzero(input, dim)
     except Exception as _error:
@@ -273,7 +274,7 @@ OP_count_nonzero = Operator(
 # ops/aggregates/ops.yaml:52, prod
 
 
-@named("prod", "opgrad_ops")
+@_named("prod", "opgrad_ops")
 def op_prod(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -291,33 +292,33 @@ def op_prod(
         keepdim = keepdims
     if dim is not None:
         dim = OP_prod.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_prod.convert("keepdim", keepdim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_prod.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_prod.name, out, op_prod(input, dim, keepdim, dtype=dtype))
+        return _write_out(OP_prod.name, out, op_prod(input, dim, keepdim, dtype=dtype))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_prod.dtypes
         and dtype is None
     ):
         _dtype, input = OP_prod.promote(input, requested=dtype)
-    dim = OP_prod.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
+    dim = OP_prod.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP_prod.on_one_element((input, dim, keepdim, dtype))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
     if input._gate.key or OP_prod.detour:
-        return dispatch(OP_prod, (input, dim, keepdim, dtype), _shape, _dtype)
+        return _dispatch(OP_prod, (input, dim, keepdim, dtype), _shape, _dtype)
     try:
-        result = quiet().run(kernel_prod, np, input._data, dim, keepdim, dtype)
+        result = _quiet().run(kernel_prod, np, input._data, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_prod.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_prod.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
+    _out = _wrap_payload(OP_prod.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
-    if _input_edge and state.recording and _dtype.kind in "fc":
+    if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_prod, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_prod, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, input.ndim, input._data.shape)
     return _out
@@ -391,7 +392,7 @@ OP_prod = Operator(
     call=lambda input, dim, keepdim, dtype: op_prod(input, dim, keepdim, dtype=dtype),
     family="reduction",
     derivative=DERIVATIVE_prod,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="accumulate",
@@ -407,7 +408,7 @@ OP_prod = Operator(
 # ops/aggregates/ops.yaml:63, _product_of_others
 
 
-@named("_product_of_others", "opgrad_ops")
+@_named("_product_of_others", "opgrad_ops")
 def op__product_of_others(input: Tensor) -> Tensor:
     """For each element, the product of the others along the last dimension."""
     if not (
@@ -419,13 +420,13 @@ def op__product_of_others(input: Tensor) -> Tensor:
         _shape = shape__product_of_others(input)
     except Exception as _error:
         raise OP__product_of_others.blame(_error) from _error.__cause__
-    if input._gate.key or (state.recording and (input._node)) or OP__product_of_others.detour:
-        return dispatch(OP__product_of_others, (input,), _shape, _dtype)
+    if input._gate.key or (_state.recording and (input._node)) or OP__product_of_others.detour:
+        return _dispatch(OP__product_of_others, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__product_of_others, np, *OP__product_of_others.payloads(np, (input,)))
+        result = _quiet().run(kernel__product_of_others, np, *OP__product_of_others.payloads(np, (input,)))
     except Exception as _error:
         raise OP__product_of_others.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__product_of_others.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP__product_of_others.conform(result, _shape, _dtype, (input,)))
     return _out
 
 
@@ -452,7 +453,7 @@ OP__product_of_others = Operator(
     "ops/aggregates/ops.yaml:63",
     op__product_of_others,
     fused=True,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"input": ("...", "n")}, (1,)),
     promoted=("input",),
     dtype="promote",
@@ -469,7 +470,7 @@ OP__product_of_others = Operator(
 # ops/aggregates/ops.yaml:73, logsumexp
 
 
-@named("logsumexp", "opgrad_ops")
+@_named("logsumexp", "opgrad_ops")
 def op_logsumexp(
     input: Tensor,
     dim: int | Sequence[int],
@@ -482,30 +483,30 @@ def op_logsumexp(
     if keepdims is not None:
         keepdim = keepdims
     dim = OP_logsumexp.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_logsumexp.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_logsumexp.name, out, op_logsumexp(input, dim, keepdim))
+        return _write_out(OP_logsumexp.name, out, op_logsumexp(input, dim, keepdim))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_logsumexp.dtypes
     ):
         _dtype, input = OP_logsumexp.promote(input)
-    dim = OP_logsumexp.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
+    dim = OP_logsumexp.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP_logsumexp.on_one_element((input, dim, keepdim))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
     if input._gate.key or OP_logsumexp.detour:
-        return dispatch(OP_logsumexp, (input, dim, keepdim), _shape, _dtype)
+        return _dispatch(OP_logsumexp, (input, dim, keepdim), _shape, _dtype)
     try:
-        result = quiet().run(kernel_logsumexp, np, input._data, dim, keepdim)
+        result = _quiet().run(kernel_logsumexp, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_logsumexp.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_logsumexp.conform(result, _shape, _dtype, (input, dim, keepdim)))
+    _out = _wrap_payload(OP_logsumexp.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_logsumexp, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_logsumexp, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data, input._data.shape)
     return _out
@@ -573,7 +574,7 @@ OP_logsumexp = Operator(
     op_logsumexp,
     family="reduction",
     derivative=DERIVATIVE_logsumexp,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="float",
@@ -589,7 +590,7 @@ OP_logsumexp = Operator(
 # ops/aggregates/ops.yaml:85, nansum
 
 
-@named("nansum", "opgrad_ops")
+@_named("nansum", "opgrad_ops")
 def op_nansum(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -609,14 +610,14 @@ def op_nansum(
         input = OP_nansum.convert("input", input)
     if dim is not None:
         dim = OP_nansum.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_nansum.convert("keepdim", keepdim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_nansum.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_nansum.name, out, op_nansum(input, dim, keepdim, dtype=dtype))
+        return _write_out(OP_nansum.name, out, op_nansum(input, dim, keepdim, dtype=dtype))
     if OP_nansum.detour:
-        return dispatch(OP_nansum, (input, dim, keepdim, dtype), None, None)
+        return _dispatch(OP_nansum, (input, dim, keepdim, dtype), None, None)
     try:
         return composite_nansum(input, dim, keepdim, dtype)
     except Exception as _error:
@@ -643,7 +644,7 @@ OP_nansum = Operator(
 # ops/aggregates/ops.yaml:94, nanmean
 
 
-@named("nanmean", "opgrad_ops")
+@_named("nanmean", "opgrad_ops")
 def op_nanmean(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -661,12 +662,12 @@ def op_nanmean(
         keepdim = keepdims
     if dim is not None:
         dim = OP_nanmean.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_nanmean.convert("keepdim", keepdim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_nanmean.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_nanmean.name, out, op_nanmean(input, dim, keepdim, dtype=dtype))
+        return _write_out(OP_nanmean.name, out, op_nanmean(input, dim, keepdim, dtype=dtype))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_nanmean.dtypes
@@ -674,7 +675,7 @@ def op_nanmean(
     ):
         _dtype, input = OP_nanmean.promote(input, requested=dtype)
     if OP_nanmean.detour:
-        return dispatch(OP_nanmean, (input, dim, keepdim, dtype), None, None)
+        return _dispatch(OP_nanmean, (input, dim, keepdim, dtype), None, None)
     try:
         return composite_nanmean(input, dim, keepdim, dtype)
     except Exception as _error:
@@ -705,7 +706,7 @@ OP_nanmean = Operator(
 # ops/aggregates/ops.yaml:106, equal
 
 
-@named("equal", "opgrad_ops")
+@_named("equal", "opgrad_ops")
 def op_equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and equal elements."""
     if not isinstance(input, Tensor):
@@ -713,7 +714,7 @@ def op_equal(input: Tensor, other: Tensor) -> bool:
     if not isinstance(other, Tensor):
         other = OP_equal.convert("other", other)
     if OP_equal.detour:
-        return dispatch(OP_equal, (input, other), None, None)
+        return _dispatch(OP_equal, (input, other), None, None)
     try:
         return composite_equal(input, other)
     except Exception as _error:
@@ -739,7 +740,7 @@ OP_equal = Operator(
 # ops/aggregates/ops.yaml:114, allclose
 
 
-@named("allclose", "opgrad_ops")
+@_named("allclose", "opgrad_ops")
 def op_allclose(
     input: Tensor,
     other: Tensor,
@@ -752,14 +753,14 @@ def op_allclose(
         input = OP_allclose.convert("input", input)
     if not isinstance(other, Tensor):
         other = OP_allclose.convert("other", other)
-    if type(rtol) is not float:
+    if _type(rtol) is not float:
         rtol = OP_allclose.convert("rtol", rtol)
-    if type(atol) is not float:
+    if _type(atol) is not float:
         atol = OP_allclose.convert("atol", atol)
-    if type(equal_nan) is not bool:
+    if _type(equal_nan) is not bool:
         equal_nan = OP_allclose.convert("equal_nan", equal_nan)
     if OP_allclose.detour:
-        return dispatch(OP_allclose, (input, other, rtol, atol, equal_nan), None, None)
+        return _dispatch(OP_allclose, (input, other, rtol, atol, equal_nan), None, None)
     try:
         return composite_allclose(input, other, rtol, atol, equal_nan)
     except Exception as _error:

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -20,23 +21,23 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    conjugate,
-    dispatch,
-    named,
-    ndarray,
-    new,
-    or_zeros,
-    plus,
-    preserved,
-    quiet,
-    real_of,
-    refusing_numbers,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    conjugate as _conjugate,
+    dispatch as _dispatch,
+    named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    or_zeros as _or_zeros,
+    plus as _plus,
+    preserved as _preserved,
+    quiet as _quiet,
+    real_of as _real_of,
+    refusing_numbers as _refusing_numbers,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import elementary as topic_elementary
@@ -70,7 +71,7 @@ def array_helper_larger_share(change, first, second):
 # ops/arithmetic/ops.yaml:8, _add
 
 
-@named("_add", "opgrad_ops")
+@_named("_add", "opgrad_ops")
 def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -82,34 +83,34 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP__add.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP__add.detour:
-        return dispatch(OP__add, (input, other), _shape, _dtype)
+        return _dispatch(OP__add, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.add, input._data, other._data)
+            result = _quiet().run(np.add, input._data, other._data)
         else:
-            result = quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
+            result = _quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__add.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__add.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__add, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__add, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
 
 
-@named("_add_", "opgrad_ops")
+@_named("_add_", "opgrad_ops")
 def in_place__add(input: Tensor, other: Tensor | complex) -> Tensor:
     """`add`, in place on `input`, which it returns."""
-    return update("add_", input, op__add(input, other))
+    return _update("add_", input, op__add(input, other))
 
 
 def kernel__add(xp, input, other):
@@ -147,7 +148,7 @@ def tangent__add(input, other, result, input_t, other_t):
         _total = input_t
     # ops/arithmetic/derivatives.yaml:2: 1
     if other_t is not None:
-        _total = plus(_total, other_t)
+        _total = _plus(_total, other_t)
     return _total
 
 
@@ -158,7 +159,7 @@ def array_tangent__add(input, other, result, input_t, other_t):
         _total = input_t
     # ops/arithmetic/derivatives.yaml:2: 1
     if other_t is not None:
-        _total = plus(_total, other_t)
+        _total = _plus(_total, other_t)
     return _total
 
 
@@ -180,7 +181,7 @@ OP__add = Operator(
     family="pointwise",
     derivative=DERIVATIVE__add,
     loop=LOOP__add,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
@@ -197,7 +198,7 @@ OP__add = Operator(
 # ops/arithmetic/ops.yaml:16, add
 
 
-@named("add", "opgrad_ops")
+@_named("add", "opgrad_ops")
 def op_add(
     input: Tensor | complex,
     other: Tensor | complex,
@@ -206,10 +207,10 @@ def op_add(
     out: Any = None,
 ) -> Tensor:
     """input + alpha * other."""
-    if type(alpha) is not int and type(alpha) is not float:
+    if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_add.convert("alpha", alpha)
     if out is not None:
-        return write_out(OP_add.name, out, op_add(input, other, alpha=alpha))
+        return _write_out(OP_add.name, out, op_add(input, other, alpha=alpha))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_add.dtypes
@@ -223,17 +224,17 @@ def op_add(
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_add.broadcast(input, other) if _shape else _other
     if OP_add.detour:
-        return dispatch(OP_add, (input, other, alpha), _shape, None)
+        return _dispatch(OP_add, (input, other, alpha), _shape, None)
     try:
         return composite_add(input, other, alpha)
     except Exception as _error:
         raise OP_add.blame(_error) from _error.__cause__
 
 
-@named("add_", "opgrad_ops")
+@_named("add_", "opgrad_ops")
 def in_place_add(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
     """`add`, in place on `input`, which it returns."""
-    return update("add_", input, op_add(preserved(input, other), other, alpha=alpha))
+    return _update("add_", input, op_add(_preserved(input, other), other, alpha=alpha))
 
 
 def composite_add(input, other, alpha):
@@ -260,7 +261,7 @@ OP_add = Operator(
 # ops/arithmetic/ops.yaml:27, _sub
 
 
-@named("_sub", "opgrad_ops")
+@_named("_sub", "opgrad_ops")
 def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -272,34 +273,34 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP__sub.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP__sub.detour:
-        return dispatch(OP__sub, (input, other), _shape, _dtype)
+        return _dispatch(OP__sub, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.subtract, input._data, other._data)
+            result = _quiet().run(np.subtract, input._data, other._data)
         else:
-            result = quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
+            result = _quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__sub.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__sub.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__sub, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sub, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
 
 
-@named("_sub_", "opgrad_ops")
+@_named("_sub_", "opgrad_ops")
 def in_place__sub(input: Tensor, other: Tensor | complex) -> Tensor:
     """`sub`, in place on `input`, which it returns."""
-    return update("sub_", input, op__sub(input, other))
+    return _update("sub_", input, op__sub(input, other))
 
 
 def kernel__sub(xp, input, other):
@@ -339,7 +340,7 @@ def tangent__sub(input, other, result, input_t, other_t):
         _total = input_t
     # ops/arithmetic/derivatives.yaml:5: -1
     if other_t is not None:
-        _total = plus(_total, -other_t)
+        _total = _plus(_total, -other_t)
     return _total
 
 
@@ -350,7 +351,7 @@ def array_tangent__sub(input, other, result, input_t, other_t):
         _total = input_t
     # ops/arithmetic/derivatives.yaml:5: -1
     if other_t is not None:
-        _total = plus(_total, -other_t)
+        _total = _plus(_total, -other_t)
     return _total
 
 
@@ -379,7 +380,7 @@ OP__sub = Operator(
     family="pointwise",
     derivative=DERIVATIVE__sub,
     loop=LOOP__sub,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
@@ -396,7 +397,7 @@ OP__sub = Operator(
 # ops/arithmetic/ops.yaml:35, sub
 
 
-@named("sub", "opgrad_ops")
+@_named("sub", "opgrad_ops")
 def op_sub(
     input: Tensor | complex,
     other: Tensor | complex,
@@ -405,10 +406,10 @@ def op_sub(
     out: Any = None,
 ) -> Tensor:
     """input - alpha * other."""
-    if type(alpha) is not int and type(alpha) is not float:
+    if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_sub.convert("alpha", alpha)
     if out is not None:
-        return write_out(OP_sub.name, out, op_sub(input, other, alpha=alpha))
+        return _write_out(OP_sub.name, out, op_sub(input, other, alpha=alpha))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_sub.dtypes
@@ -422,17 +423,17 @@ def op_sub(
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_sub.broadcast(input, other) if _shape else _other
     if OP_sub.detour:
-        return dispatch(OP_sub, (input, other, alpha), _shape, None)
+        return _dispatch(OP_sub, (input, other, alpha), _shape, None)
     try:
         return composite_sub(input, other, alpha)
     except Exception as _error:
         raise OP_sub.blame(_error) from _error.__cause__
 
 
-@named("sub_", "opgrad_ops")
+@_named("sub_", "opgrad_ops")
 def in_place_sub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
     """`sub`, in place on `input`, which it returns."""
-    return update("sub_", input, op_sub(preserved(input, other), other, alpha=alpha))
+    return _update("sub_", input, op_sub(_preserved(input, other), other, alpha=alpha))
 
 
 def composite_sub(input, other, alpha):
@@ -459,11 +460,11 @@ OP_sub = Operator(
 # ops/arithmetic/ops.yaml:45, mul
 
 
-@named("mul", "opgrad_ops")
+@_named("mul", "opgrad_ops")
 def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """input * other."""
     if out is not None:
-        return write_out(OP_mul.name, out, op_mul(input, other))
+        return _write_out(OP_mul.name, out, op_mul(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_mul.dtypes
@@ -474,34 +475,34 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_mul.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_mul.detour:
-        return dispatch(OP_mul, (input, other), _shape, _dtype)
+        return _dispatch(OP_mul, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.multiply, input._data, other._data)
+            result = _quiet().run(np.multiply, input._data, other._data)
         else:
-            result = quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
+            result = _quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_mul.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_mul.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_mul, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_mul, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
     return _out
 
 
-@named("mul_", "opgrad_ops")
+@_named("mul_", "opgrad_ops")
 def in_place_mul(input: Tensor, other: Tensor | complex) -> Tensor:
     """`mul`, in place on `input`, which it returns."""
-    return update("mul_", input, op_mul(preserved(input, other), other))
+    return _update("mul_", input, op_mul(_preserved(input, other), other))
 
 
 def kernel_mul(xp, input, other):
@@ -523,9 +524,9 @@ def backward_mul(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:8: other
-    _input_grad = grad * conjugate(other) if _input_edge else None
+    _input_grad = grad * _conjugate(other) if _input_edge else None
     # ops/arithmetic/derivatives.yaml:8: input
-    _other_grad = grad * conjugate(input) if _other_edge else None
+    _other_grad = grad * _conjugate(input) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -548,7 +549,7 @@ def tangent_mul(input, other, result, input_t, other_t):
         _total = input_t * other
     # ops/arithmetic/derivatives.yaml:8: input
     if other_t is not None:
-        _total = plus(_total, other_t * input)
+        _total = _plus(_total, other_t * input)
     return _total
 
 
@@ -559,7 +560,7 @@ def array_tangent_mul(input, other, result, input_t, other_t):
         _total = input_t * other
     # ops/arithmetic/derivatives.yaml:8: input
     if other_t is not None:
-        _total = plus(_total, other_t * input)
+        _total = _plus(_total, other_t * input)
     return _total
 
 
@@ -591,7 +592,7 @@ OP_mul = Operator(
     family="pointwise",
     derivative=DERIVATIVE_mul,
     loop=LOOP_mul,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
@@ -607,11 +608,11 @@ OP_mul = Operator(
 # ops/arithmetic/ops.yaml:55, true_divide
 
 
-@named("true_divide", "opgrad_ops")
+@_named("true_divide", "opgrad_ops")
 def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """input / other, in floating point even for integers."""
     if out is not None:
-        return write_out(OP_true_divide.name, out, op_true_divide(input, other))
+        return _write_out(OP_true_divide.name, out, op_true_divide(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_true_divide.dtypes
@@ -622,34 +623,34 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_true_divide.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_true_divide.detour:
-        return dispatch(OP_true_divide, (input, other), _shape, _dtype)
+        return _dispatch(OP_true_divide, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.divide, input._data, other._data)
+            result = _quiet().run(np.divide, input._data, other._data)
         else:
-            result = quiet().run(OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data)
+            result = _quiet().run(OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_true_divide.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_true_divide.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_true_divide, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_true_divide, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (other._data, _out._data if _other_edge else None)
     return _out
 
 
-@named("true_divide_", "opgrad_ops")
+@_named("true_divide_", "opgrad_ops")
 def in_place_true_divide(input: Tensor, other: Tensor | complex) -> Tensor:
     """`true_divide`, in place on `input`, which it returns."""
-    return update("true_divide_", input, op_true_divide(input, other))
+    return _update("true_divide_", input, op_true_divide(input, other))
 
 
 def kernel_true_divide(xp, input, other):
@@ -671,9 +672,9 @@ def backward_true_divide(grad, _edges, _saved):
     other, result = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:12: 1 / other
-    _input_grad = grad / conjugate(other) if _input_edge else None
+    _input_grad = grad / _conjugate(other) if _input_edge else None
     # ops/arithmetic/derivatives.yaml:13: -(result / other)
-    _other_grad = -(grad * conjugate(result / other)) if _other_edge else None
+    _other_grad = -(grad * _conjugate(result / other)) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -696,7 +697,7 @@ def tangent_true_divide(input, other, result, input_t, other_t):
         _total = input_t / other
     # ops/arithmetic/derivatives.yaml:13: -(result / other)
     if other_t is not None:
-        _total = plus(_total, -(other_t * (result / other)))
+        _total = _plus(_total, -(other_t * (result / other)))
     return _total
 
 
@@ -707,7 +708,7 @@ def array_tangent_true_divide(input, other, result, input_t, other_t):
         _total = input_t / other
     # ops/arithmetic/derivatives.yaml:13: -(result / other)
     if other_t is not None:
-        _total = plus(_total, -(other_t * (result / other)))
+        _total = _plus(_total, -(other_t * (result / other)))
     return _total
 
 
@@ -743,7 +744,7 @@ OP_true_divide = Operator(
     family="pointwise",
     derivative=DERIVATIVE_true_divide,
     loop=LOOP_true_divide,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     complex=True,
@@ -759,11 +760,11 @@ OP_true_divide = Operator(
 # ops/arithmetic/ops.yaml:65, neg
 
 
-@named("neg", "opgrad_ops")
+@_named("neg", "opgrad_ops")
 def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The negative of each element."""
     if out is not None:
-        return write_out(OP_neg.name, out, op_neg(input))
+        return _write_out(OP_neg.name, out, op_neg(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_neg.dtypes
@@ -771,33 +772,33 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_neg.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_neg.detour:
-        return dispatch(OP_neg, (input,), _shape, _dtype)
+        return _dispatch(OP_neg, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.negative, input._data)
+            result = _quiet().run(np.negative, input._data)
         else:
-            result = quiet().run(OP_neg.run_large, kernel_neg, _shape, input._data)
+            result = _quiet().run(OP_neg.run_large, kernel_neg, _shape, input._data)
     except Exception as _error:
         raise OP_neg.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_neg.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_neg, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_neg, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
 
 
-@named("neg_", "opgrad_ops")
+@_named("neg_", "opgrad_ops")
 def in_place_neg(input: Tensor) -> Tensor:
     """`neg`, in place on `input`, which it returns."""
-    return update("neg_", input, op_neg(input))
+    return _update("neg_", input, op_neg(input))
 
 
 def kernel_neg(xp, input):
@@ -854,7 +855,7 @@ OP_neg = Operator(
     family="pointwise",
     derivative=DERIVATIVE_neg,
     loop=LOOP_neg,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -871,11 +872,11 @@ OP_neg = Operator(
 # ops/arithmetic/ops.yaml:76, pow
 
 
-@named("pow", "opgrad_ops")
+@_named("pow", "opgrad_ops")
 def op_pow(input: Tensor | complex, exponent: Tensor | complex, *, out: Any = None) -> Tensor:
     """input ** exponent. Either may be a number."""
     if out is not None:
-        return write_out(OP_pow.name, out, op_pow(input, exponent))
+        return _write_out(OP_pow.name, out, op_pow(input, exponent))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_pow.dtypes
@@ -886,17 +887,17 @@ def op_pow(input: Tensor | complex, exponent: Tensor | complex, *, out: Any = No
     if (_other := exponent._data.shape) != _shape and _other:
         _shape = OP_pow.broadcast(input, exponent) if _shape else _other
     if OP_pow.detour:
-        return dispatch(OP_pow, (input, exponent), _shape, None)
+        return _dispatch(OP_pow, (input, exponent), _shape, None)
     try:
         return composite_pow(input, exponent)
     except Exception as _error:
         raise OP_pow.blame(_error) from _error.__cause__
 
 
-@named("pow_", "opgrad_ops")
+@_named("pow_", "opgrad_ops")
 def in_place_pow(input: Tensor, exponent: Tensor | complex) -> Tensor:
     """`pow`, in place on `input`, which it returns."""
-    return update("pow_", input, op_pow(preserved(input, exponent), exponent))
+    return _update("pow_", input, op_pow(_preserved(input, exponent), exponent))
 
 
 def composite_pow(input, exponent):
@@ -923,7 +924,7 @@ OP_pow = Operator(
 # ops/arithmetic/ops.yaml:97, _pow
 
 
-@named("_pow", "opgrad_ops")
+@_named("_pow", "opgrad_ops")
 def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -935,20 +936,20 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     if (_other := exponent._data.shape) != _shape and _other:
         _shape = OP__pow.broadcast(input, exponent) if _shape else _other
     if input._gate.key or exponent._gate.key or OP__pow.detour:
-        return dispatch(OP__pow, (input, exponent), _shape, _dtype)
+        return _dispatch(OP__pow, (input, exponent), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel__pow, np, input._data, exponent._data)
+            result = _quiet().run(kernel__pow, np, input._data, exponent._data)
         else:
-            result = quiet().run(OP__pow.run_large, kernel__pow, _shape, input._data, exponent._data)
+            result = _quiet().run(OP__pow.run_large, kernel__pow, _shape, input._data, exponent._data)
     except Exception as _error:
         raise OP__pow.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
+    _out = _wrap_payload(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
     _exponent_edge = exponent._node
-    if (_input_edge or _exponent_edge) and state.recording:
+    if (_input_edge or _exponent_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__pow, (_input_edge, _exponent_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__pow, (_input_edge, _exponent_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, exponent._data, _out._data if _exponent_edge else None)
     return _out
@@ -970,9 +971,9 @@ def backward__pow(grad, _edges, _saved):
     input, exponent, result = _saved
     _input_edge, _exponent_edge = _edges
     # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0), 0, exponent - 1)
-    _input_grad = grad * conjugate(exponent * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1)) if _input_edge else None
+    _input_grad = grad * _conjugate(exponent * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1)) if _input_edge else None
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
-    _exponent_grad = grad * conjugate(result * topic_elementary.op_log(topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))) if _exponent_edge else None
+    _exponent_grad = grad * _conjugate(result * topic_elementary.op_log(topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))) if _exponent_edge else None
     return (_input_grad, _exponent_grad)
 
 
@@ -995,7 +996,7 @@ def tangent__pow(input, exponent, result, input_t, exponent_t):
         _total = input_t * (exponent * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1))
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
     if exponent_t is not None:
-        _total = plus(_total, exponent_t * (result * topic_elementary.op_log(topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))))
+        _total = _plus(_total, exponent_t * (result * topic_elementary.op_log(topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))))
     return _total
 
 
@@ -1006,7 +1007,7 @@ def array_tangent__pow(input, exponent, result, input_t, exponent_t):
         _total = input_t * (exponent * input ** np.where((exponent == 0) & (input == 0), 0, exponent - 1))
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
     if exponent_t is not None:
-        _total = plus(_total, exponent_t * (result * np.log(np.where((input == 0) & (exponent.real >= 0), 1, input))))
+        _total = _plus(_total, exponent_t * (result * np.log(np.where((input == 0) & (exponent.real >= 0), 1, input))))
     return _total
 
 
@@ -1043,7 +1044,7 @@ OP__pow = Operator(
     family="pointwise",
     derivative=DERIVATIVE__pow,
     loop=LOOP__pow,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "exponent"),
     dtype="promote",
     complex=True,
@@ -1059,9 +1060,9 @@ OP__pow = Operator(
 # ops/arithmetic/ops.yaml:106, _pow_by_number
 
 
-@named("_pow_by_number", "opgrad_ops")
+@_named("_pow_by_number", "opgrad_ops")
 def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
-    if type(exponent) is not int and type(exponent) is not float:
+    if _type(exponent) is not int and _type(exponent) is not float:
         exponent = OP__pow_by_number.convert("exponent", exponent)
     if not (
         isinstance(input, Tensor)
@@ -1073,19 +1074,19 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         raise OP__pow_by_number.refusal("integers have no negative powers")
     _shape = input._data.shape
     if input._gate.key or OP__pow_by_number.detour:
-        return dispatch(OP__pow_by_number, (input, exponent), _shape, _dtype)
+        return _dispatch(OP__pow_by_number, (input, exponent), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel__pow_by_number, np, input._data, exponent)
+            result = _quiet().run(kernel__pow_by_number, np, input._data, exponent)
         else:
-            result = quiet().run(OP__pow_by_number.run_large, kernel__pow_by_number, _shape, input._data, exponent)
+            result = _quiet().run(OP__pow_by_number.run_large, kernel__pow_by_number, _shape, input._data, exponent)
     except Exception as _error:
         raise OP__pow_by_number.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
+    _out = _wrap_payload(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__pow_by_number, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__pow_by_number, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, exponent)
     return _out
@@ -1110,7 +1111,7 @@ def save__pow_by_number(_edges, input, exponent, result):
 def backward__pow_by_number(grad, _edges, _saved):
     input, exponent = _saved
     # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
-    _input_grad = grad * conjugate(input + input) if exponent == 2 else topic_factories.op_zeros_like(grad) if exponent == 0 else grad * conjugate(exponent * op__pow_by_number(input, exponent - 1))
+    _input_grad = grad * _conjugate(input + input) if exponent == 2 else topic_factories.op_zeros_like(grad) if exponent == 0 else grad * _conjugate(exponent * op__pow_by_number(input, exponent - 1))
     return (_input_grad,)
 
 
@@ -1164,7 +1165,7 @@ OP__pow_by_number = Operator(
     family="pointwise",
     derivative=DERIVATIVE__pow_by_number,
     loop=LOOP__pow_by_number,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -1180,46 +1181,46 @@ OP__pow_by_number = Operator(
 # ops/arithmetic/ops.yaml:117, abs
 
 
-@named("abs", "opgrad_ops")
+@_named("abs", "opgrad_ops")
 def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The magnitude of each element."""
     if out is not None:
-        return write_out(OP_abs.name, out, op_abs(input))
+        return _write_out(OP_abs.name, out, op_abs(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_abs.dtypes
     ):
         _dtype, input = OP_abs.promote(input)
     _shape = input._data.shape
-    _dtype = real_of(_dtype)
+    _dtype = _real_of(_dtype)
     if input._gate.key or OP_abs.detour:
-        return dispatch(OP_abs, (input,), _shape, _dtype)
+        return _dispatch(OP_abs, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.absolute, input._data)
+            result = _quiet().run(np.absolute, input._data)
         else:
-            result = quiet().run(OP_abs.run_large, kernel_abs, _shape, input._data)
+            result = _quiet().run(OP_abs.run_large, kernel_abs, _shape, input._data)
     except Exception as _error:
         raise OP_abs.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_abs.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_abs, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_abs, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("abs_", "opgrad_ops")
+@_named("abs_", "opgrad_ops")
 def in_place_abs(input: Tensor) -> Tensor:
     """`abs`, in place on `input`, which it returns."""
-    return update("abs_", input, op_abs(preserved(input)))
+    return _update("abs_", input, op_abs(_preserved(input)))
 
 
 def kernel_abs(xp, input):
@@ -1284,7 +1285,7 @@ OP_abs = Operator(
     family="pointwise",
     derivative=DERIVATIVE_abs,
     loop=LOOP_abs,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -1301,11 +1302,11 @@ OP_abs = Operator(
 # ops/arithmetic/ops.yaml:129, sgn
 
 
-@named("sgn", "opgrad_ops")
+@_named("sgn", "opgrad_ops")
 def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Each element divided by its magnitude, and 0 at 0."""
     if out is not None:
-        return write_out(OP_sgn.name, out, op_sgn(input))
+        return _write_out(OP_sgn.name, out, op_sgn(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_sgn.dtypes
@@ -1313,28 +1314,28 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_sgn.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_sgn.detour:
-        return dispatch(OP_sgn, (input,), _shape, _dtype)
+        return _dispatch(OP_sgn, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_sgn, np, input._data)
+            result = _quiet().run(kernel_sgn, np, input._data)
         else:
-            result = quiet().run(OP_sgn.run_large, kernel_sgn, _shape, input._data)
+            result = _quiet().run(OP_sgn.run_large, kernel_sgn, _shape, input._data)
     except Exception as _error:
         raise OP_sgn.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_sgn.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_sgn.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_sgn, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sgn, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data, input.dtype)
     return _out
 
 
-@named("sgn_", "opgrad_ops")
+@_named("sgn_", "opgrad_ops")
 def in_place_sgn(input: Tensor) -> Tensor:
     """`sgn`, in place on `input`, which it returns."""
-    return update("sgn_", input, op_sgn(preserved(input)))
+    return _update("sgn_", input, op_sgn(_preserved(input)))
 
 
 def kernel_sgn(xp, input):
@@ -1400,7 +1401,7 @@ OP_sgn = Operator(
     family="pointwise",
     derivative=DERIVATIVE_sgn,
     loop=LOOP_sgn,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -1416,7 +1417,7 @@ OP_sgn = Operator(
 # ops/arithmetic/ops.yaml:137, _conjugate
 
 
-@named("_conjugate", "opgrad_ops")
+@_named("_conjugate", "opgrad_ops")
 def op__conjugate(input: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -1425,24 +1426,24 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
         _dtype, input = OP__conjugate.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__conjugate.detour:
-        return dispatch(OP__conjugate, (input,), _shape, _dtype)
+        return _dispatch(OP__conjugate, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.conjugate, input._data)
+            result = _quiet().run(np.conjugate, input._data)
         else:
-            result = quiet().run(OP__conjugate.run_large, kernel__conjugate, _shape, input._data)
+            result = _quiet().run(OP__conjugate.run_large, kernel__conjugate, _shape, input._data)
     except Exception as _error:
         raise OP__conjugate.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__conjugate.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__conjugate, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__conjugate, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -1493,7 +1494,7 @@ OP__conjugate = Operator(
     family="pointwise",
     derivative=DERIVATIVE__conjugate,
     loop=LOOP__conjugate,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -1510,13 +1511,13 @@ OP__conjugate = Operator(
 # ops/arithmetic/ops.yaml:143, conj
 
 
-@named("conj", "opgrad_ops")
+@_named("conj", "opgrad_ops")
 def op_conj(input: Tensor) -> Tensor:
     """The complex conjugate, as a copy. A real tensor is returned as it is."""
     if not isinstance(input, Tensor):
         input = OP_conj.convert("input", input)
     if OP_conj.detour:
-        return dispatch(OP_conj, (input,), None, None)
+        return _dispatch(OP_conj, (input,), None, None)
     try:
         return composite_conj(input)
     except Exception as _error:
@@ -1547,11 +1548,11 @@ OP_conj = Operator(
 # ops/arithmetic/ops.yaml:152, maximum
 
 
-@named("maximum", "opgrad_ops")
+@_named("maximum", "opgrad_ops")
 def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The larger of two elements, or NaN if either is."""
     if out is not None:
-        return write_out(OP_maximum.name, out, op_maximum(input, other))
+        return _write_out(OP_maximum.name, out, op_maximum(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_maximum.dtypes
@@ -1562,25 +1563,25 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_maximum.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_maximum.detour:
-        return dispatch(OP_maximum, (input, other), _shape, _dtype)
+        return _dispatch(OP_maximum, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.maximum, input._data, other._data)
+            result = _quiet().run(np.maximum, input._data, other._data)
         else:
-            result = quiet().run(OP_maximum.run_large, kernel_maximum, _shape, input._data, other._data)
+            result = _quiet().run(OP_maximum.run_large, kernel_maximum, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_maximum.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_maximum.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_maximum, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_maximum, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1618,8 +1619,8 @@ def array_backward_maximum(grad, _edges, _saved):
 
 
 def tangent_maximum(input, other, result, input_t, other_t):
-    input_t = or_zeros(input_t, input)
-    other_t = or_zeros(other_t, other)
+    input_t = _or_zeros(input_t, input)
+    other_t = _or_zeros(other_t, other)
     # ops/arithmetic/derivatives.yaml:58: larger_share(input_t, input, other) + larger_share(other_t, other, input)
     _result_t = helper_larger_share(input_t, input, other) + helper_larger_share(other_t, other, input)
     return _result_t
@@ -1657,7 +1658,7 @@ OP_maximum = Operator(
     family="pointwise",
     derivative=DERIVATIVE_maximum,
     loop=LOOP_maximum,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
@@ -1671,11 +1672,11 @@ OP_maximum = Operator(
 # ops/arithmetic/ops.yaml:162, minimum
 
 
-@named("minimum", "opgrad_ops")
+@_named("minimum", "opgrad_ops")
 def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The smaller of two elements, or NaN if either is."""
     if out is not None:
-        return write_out(OP_minimum.name, out, op_minimum(input, other))
+        return _write_out(OP_minimum.name, out, op_minimum(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_minimum.dtypes
@@ -1686,25 +1687,25 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_minimum.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_minimum.detour:
-        return dispatch(OP_minimum, (input, other), _shape, _dtype)
+        return _dispatch(OP_minimum, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.minimum, input._data, other._data)
+            result = _quiet().run(np.minimum, input._data, other._data)
         else:
-            result = quiet().run(OP_minimum.run_large, kernel_minimum, _shape, input._data, other._data)
+            result = _quiet().run(OP_minimum.run_large, kernel_minimum, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_minimum.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_minimum.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_minimum, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_minimum, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1742,8 +1743,8 @@ def array_backward_minimum(grad, _edges, _saved):
 
 
 def tangent_minimum(input, other, result, input_t, other_t):
-    input_t = or_zeros(input_t, input)
-    other_t = or_zeros(other_t, other)
+    input_t = _or_zeros(input_t, input)
+    other_t = _or_zeros(other_t, other)
     # ops/arithmetic/derivatives.yaml:64: larger_share(input_t, other, input) + larger_share(other_t, input, other)
     _result_t = helper_larger_share(input_t, other, input) + helper_larger_share(other_t, input, other)
     return _result_t
@@ -1781,7 +1782,7 @@ OP_minimum = Operator(
     family="pointwise",
     derivative=DERIVATIVE_minimum,
     loop=LOOP_minimum,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
@@ -1795,7 +1796,7 @@ OP_minimum = Operator(
 # ops/arithmetic/ops.yaml:172, clamp
 
 
-@named("clamp", "opgrad_ops")
+@_named("clamp", "opgrad_ops")
 def op_clamp(
     input: Tensor | complex,
     min: Tensor | complex | None = None,
@@ -1805,7 +1806,7 @@ def op_clamp(
 ) -> Tensor:
     """Each element moved into [min, max]. Where min exceeds max, the result is max."""
     if out is not None:
-        return write_out(OP_clamp.name, out, op_clamp(input, min, max))
+        return _write_out(OP_clamp.name, out, op_clamp(input, min, max))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_clamp.dtypes
@@ -1818,34 +1819,34 @@ def op_clamp(
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(input, min, max)
     if input._gate.key or (min is not None and min._gate.key) or (max is not None and max._gate.key) or OP_clamp.detour:
-        return dispatch(OP_clamp, (input, min, max), _shape, _dtype)
+        return _dispatch(OP_clamp, (input, min, max), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel_clamp, np, input._data, None if min is None else min._data, None if max is None else max._data)
+            result = _quiet().run(kernel_clamp, np, input._data, None if min is None else min._data, None if max is None else max._data)
         else:
-            result = quiet().run(OP_clamp.run_large, kernel_clamp, _shape, input._data, None if min is None else min._data, None if max is None else max._data)
+            result = _quiet().run(OP_clamp.run_large, kernel_clamp, _shape, input._data, None if min is None else min._data, None if max is None else max._data)
     except Exception as _error:
         raise OP_clamp.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_clamp.conform(result, _shape, _dtype, (input, min, max)))
+    _out = _wrap_payload(OP_clamp.conform(result, _shape, _dtype, (input, min, max)))
     _input_edge = input._node
     _min_edge = None if min is None else min._node
     _max_edge = None if max is None else max._node
-    if (_input_edge or _min_edge or _max_edge) and state.recording:
+    if (_input_edge or _min_edge or _max_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_clamp, (_input_edge, _min_edge, _max_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_clamp, (_input_edge, _min_edge, _max_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, (None if min is None else min._data) if _min_edge or _max_edge else None, (None if max is None else max._data) if _min_edge or _max_edge else None, _out._data if _input_edge else None, None if max is None else max._data.shape, None if min is None else min._data.shape)
     return _out
 
 
-@named("clamp_", "opgrad_ops")
+@_named("clamp_", "opgrad_ops")
 def in_place_clamp(
     input: Tensor,
     min: Tensor | complex | None = None,
     max: Tensor | complex | None = None,
 ) -> Tensor:
     """`clamp`, in place on `input`, which it returns."""
-    return update("clamp_", input, op_clamp(preserved(input, min, max), min, max))
+    return _update("clamp_", input, op_clamp(_preserved(input, min, max), min, max))
 
 
 def kernel_clamp(xp, input, min, max):
@@ -1892,10 +1893,10 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
         _total = topic_logic.op_where(input == result, input_t, 0)
     # ops/arithmetic/derivatives.yaml:70: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
     if min_t is not None:
-        _total = plus(_total, topic_logic.op_where(input < min if max is None else (input < min) & (min < max), min_t, 0))
+        _total = _plus(_total, topic_logic.op_where(input < min if max is None else (input < min) & (min < max), min_t, 0))
     # ops/arithmetic/derivatives.yaml:71: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
-        _total = plus(_total, topic_logic.op_where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
+        _total = _plus(_total, topic_logic.op_where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
     return _total
 
 
@@ -1906,10 +1907,10 @@ def array_tangent_clamp(input, min, max, result, input_t, min_t, max_t):
         _total = np.where(input == result, input_t, 0)
     # ops/arithmetic/derivatives.yaml:70: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
     if min_t is not None:
-        _total = plus(_total, np.where(input < min if max is None else (input < min) & (min < max), min_t, 0))
+        _total = _plus(_total, np.where(input < min if max is None else (input < min) & (min < max), min_t, 0))
     # ops/arithmetic/derivatives.yaml:71: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
-        _total = plus(_total, np.where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
+        _total = _plus(_total, np.where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
     return _total
 
 
@@ -1949,7 +1950,7 @@ OP_clamp = Operator(
     family="pointwise",
     derivative=DERIVATIVE_clamp,
     loop=LOOP_clamp,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "min", "max"),
     dtype="promote",
     kernels={
@@ -1960,7 +1961,7 @@ OP_clamp = Operator(
 )
 
 
-public_op_pow = refusing_numbers(OP_pow, op_pow, "not_all")
-public_in_place_pow = refusing_numbers(OP_pow, in_place_pow, "not_all")
-public_op_maximum = refusing_numbers(OP_maximum, op_maximum, "none")
-public_op_minimum = refusing_numbers(OP_minimum, op_minimum, "none")
+public_op_pow = _refusing_numbers(OP_pow, op_pow, "not_all")
+public_in_place_pow = _refusing_numbers(OP_pow, in_place_pow, "not_all")
+public_op_maximum = _refusing_numbers(OP_maximum, op_maximum, "none")
+public_op_minimum = _refusing_numbers(OP_minimum, op_minimum, "none")

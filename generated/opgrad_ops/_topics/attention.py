@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 
 import numpy as np
 
@@ -19,14 +20,14 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    or_zeros,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    or_zeros as _or_zeros,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import dropout as topic_dropout
@@ -57,10 +58,10 @@ def helper_additive_mask(allowed, like):
 # ops/attention/ops.yaml:17, _attention_weights
 
 
-@named("_attention_weights", "opgrad_ops")
+@_named("_attention_weights", "opgrad_ops")
 def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> Tensor:
     """The softmax of each row of `scores * scale + bias`, or zeros if the row is all -inf."""
-    if type(scale) is not float:
+    if _type(scale) is not float:
         scale = OP__attention_weights.convert("scale", scale)
     if not (
         isinstance(scores, Tensor)
@@ -73,17 +74,17 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
     except Exception as _error:
         raise OP__attention_weights.blame(_error) from _error.__cause__
     if scores._gate.key or (bias is not None and bias._gate.key) or OP__attention_weights.detour:
-        return dispatch(OP__attention_weights, (scores, bias, scale), _shape, _dtype)
+        return _dispatch(OP__attention_weights, (scores, bias, scale), _shape, _dtype)
     try:
-        result = quiet().run(kernel__attention_weights, np, *OP__attention_weights.payloads(np, (scores, bias, scale)))
+        result = _quiet().run(kernel__attention_weights, np, *OP__attention_weights.payloads(np, (scores, bias, scale)))
     except Exception as _error:
         raise OP__attention_weights.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__attention_weights.conform(result, _shape, _dtype, (scores, bias, scale)))
+    _out = _wrap_payload(OP__attention_weights.conform(result, _shape, _dtype, (scores, bias, scale)))
     _scores_edge = scores._node
     _bias_edge = None if bias is None else bias._node
-    if (_scores_edge or _bias_edge) and state.recording:
+    if (_scores_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__attention_weights, (_scores_edge, _bias_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__attention_weights, (_scores_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (scale, _out._data)
     return _out
@@ -125,7 +126,7 @@ def array_backward__attention_weights(grad, _edges, _saved):
 
 
 def tangent__attention_weights(scores, bias, scale, result, scores_t, bias_t):
-    scores_t = or_zeros(scores_t, scores)
+    scores_t = _or_zeros(scores_t, scores)
     # ops/attention/derivatives.yaml:7: let
     change = scores_t * scale if bias_t is None else scores_t * scale + bias_t
     # ops/attention/derivatives.yaml:8: _softmax_backward(change.expand(result.shape), result, -1, 1.0)
@@ -150,7 +151,7 @@ OP__attention_weights = Operator(
     "ops/attention/ops.yaml:17",
     op__attention_weights,
     derivative=DERIVATIVE__attention_weights,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"scores": ("...", "s"), "bias": ("...", "s")}, (1,)),
     promoted=("scores", "bias"),
     dtype="inexact",
@@ -165,7 +166,7 @@ OP__attention_weights = Operator(
 # ops/attention/ops.yaml:24, nn.functional.scaled_dot_product_attention
 
 
-@named("nn.functional.scaled_dot_product_attention", "opgrad_ops")
+@_named("nn.functional.scaled_dot_product_attention", "opgrad_ops")
 def op_nn_functional_scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -180,13 +181,13 @@ def op_nn_functional_scaled_dot_product_attention(
     """The values averaged with the weights softmax(scale * query @ key.mT), where `scale` defaults to 1 / sqrt(query.shape[-1]). A bool mask says which keys a query may see, and a floating one is added to the scores. `is_causal` hides later keys. A query that sees no key gives zeros. With `enable_gqa`, groups of query heads (dimension -3) share a key and value head."""
     if attn_mask is not None and not isinstance(attn_mask, Tensor):
         attn_mask = OP_nn_functional_scaled_dot_product_attention.convert("attn_mask", attn_mask)
-    if type(dropout_p) is not float:
+    if _type(dropout_p) is not float:
         dropout_p = OP_nn_functional_scaled_dot_product_attention.convert("dropout_p", dropout_p)
-    if type(is_causal) is not bool:
+    if _type(is_causal) is not bool:
         is_causal = OP_nn_functional_scaled_dot_product_attention.convert("is_causal", is_causal)
-    if scale is not None and type(scale) is not float:
+    if scale is not None and _type(scale) is not float:
         scale = OP_nn_functional_scaled_dot_product_attention.convert("scale", scale)
-    if type(enable_gqa) is not bool:
+    if _type(enable_gqa) is not bool:
         enable_gqa = OP_nn_functional_scaled_dot_product_attention.convert("enable_gqa", enable_gqa)
     if not (
         isinstance(query, Tensor)
@@ -211,7 +212,7 @@ def op_nn_functional_scaled_dot_product_attention(
     if not 0 <= dropout_p <= 1:
         raise OP_nn_functional_scaled_dot_product_attention.refusal("dropout_p must be between 0 and 1, got {}".format(dropout_p))
     if OP_nn_functional_scaled_dot_product_attention.detour:
-        return dispatch(OP_nn_functional_scaled_dot_product_attention, (query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa), None, None)
+        return _dispatch(OP_nn_functional_scaled_dot_product_attention, (query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa), None, None)
     try:
         return composite_nn_functional_scaled_dot_product_attention(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
     except Exception as _error:

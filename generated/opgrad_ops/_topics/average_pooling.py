@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,10 +19,10 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Tensor,
-    dispatch,
-    named,
-    quiet,
-    wrap_payload,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    wrap_payload as _wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -71,16 +72,16 @@ def helper_power_pooled(rank, input, power, kernel, stride, ceil_mode):
 # ops/average_pooling/ops.yaml:37, _truncated_averages
 
 
-@named("_truncated_averages", "opgrad_ops")
+@_named("_truncated_averages", "opgrad_ops")
 def op__truncated_averages(
     input: Tensor,
     window: Any,
     include_padding: bool,
     divisor: int | None,
 ) -> Tensor:
-    if type(include_padding) is not bool:
+    if _type(include_padding) is not bool:
         include_padding = OP__truncated_averages.convert("include_padding", include_padding)
-    if divisor is not None and type(divisor) is not int:
+    if divisor is not None and _type(divisor) is not int:
         divisor = OP__truncated_averages.convert("divisor", divisor)
     if not (
         isinstance(input, Tensor)
@@ -93,12 +94,12 @@ def op__truncated_averages(
         raise OP__truncated_averages.blame(_error) from _error.__cause__
     _dtype = INT64
     if input._gate.key or OP__truncated_averages.detour:
-        return dispatch(OP__truncated_averages, (input, window, include_padding, divisor), _shape, _dtype)
+        return _dispatch(OP__truncated_averages, (input, window, include_padding, divisor), _shape, _dtype)
     try:
-        result = quiet().run(kernel__truncated_averages, np, input._data, window, include_padding, divisor)
+        result = _quiet().run(kernel__truncated_averages, np, input._data, window, include_padding, divisor)
     except Exception as _error:
         raise OP__truncated_averages.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__truncated_averages.conform(result, _shape, _dtype, (input, window, include_padding, divisor)))
+    _out = _wrap_payload(OP__truncated_averages.conform(result, _shape, _dtype, (input, window, include_padding, divisor)))
     return _out
 
 
@@ -138,7 +139,7 @@ OP__truncated_averages = Operator(
 # ops/average_pooling/ops.yaml:44, nn.functional.avg_pool1d
 
 
-@named("nn.functional.avg_pool1d", "opgrad_ops")
+@_named("nn.functional.avg_pool1d", "opgrad_ops")
 def op_nn_functional_avg_pool1d(
     input: Tensor,
     kernel_size: int | Sequence[int],
@@ -154,12 +155,12 @@ def op_nn_functional_avg_pool1d(
     if stride is not None:
         stride = OP_nn_functional_avg_pool1d.convert("stride", stride)
     padding = OP_nn_functional_avg_pool1d.convert("padding", padding)
-    if type(ceil_mode) is not bool:
+    if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_avg_pool1d.convert("ceil_mode", ceil_mode)
-    if type(count_include_pad) is not bool:
+    if _type(count_include_pad) is not bool:
         count_include_pad = OP_nn_functional_avg_pool1d.convert("count_include_pad", count_include_pad)
     if OP_nn_functional_avg_pool1d.detour:
-        return dispatch(OP_nn_functional_avg_pool1d, (input, kernel_size, stride, padding, ceil_mode, count_include_pad), None, None)
+        return _dispatch(OP_nn_functional_avg_pool1d, (input, kernel_size, stride, padding, ceil_mode, count_include_pad), None, None)
     try:
         return composite_nn_functional_avg_pool1d(input, kernel_size, stride, padding, ceil_mode, count_include_pad)
     except Exception as _error:
@@ -192,7 +193,7 @@ OP_nn_functional_avg_pool1d = Operator(
 # ops/average_pooling/ops.yaml:57, nn.functional.avg_pool2d
 
 
-@named("nn.functional.avg_pool2d", "opgrad_ops")
+@_named("nn.functional.avg_pool2d", "opgrad_ops")
 def op_nn_functional_avg_pool2d(
     input: Tensor,
     kernel_size: int | Sequence[int],
@@ -209,14 +210,14 @@ def op_nn_functional_avg_pool2d(
     if stride is not None:
         stride = OP_nn_functional_avg_pool2d.convert("stride", stride)
     padding = OP_nn_functional_avg_pool2d.convert("padding", padding)
-    if type(ceil_mode) is not bool:
+    if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_avg_pool2d.convert("ceil_mode", ceil_mode)
-    if type(count_include_pad) is not bool:
+    if _type(count_include_pad) is not bool:
         count_include_pad = OP_nn_functional_avg_pool2d.convert("count_include_pad", count_include_pad)
-    if divisor_override is not None and type(divisor_override) is not int:
+    if divisor_override is not None and _type(divisor_override) is not int:
         divisor_override = OP_nn_functional_avg_pool2d.convert("divisor_override", divisor_override)
     if OP_nn_functional_avg_pool2d.detour:
-        return dispatch(OP_nn_functional_avg_pool2d, (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override), None, None)
+        return _dispatch(OP_nn_functional_avg_pool2d, (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override), None, None)
     try:
         return composite_nn_functional_avg_pool2d(input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
     except Exception as _error:
@@ -250,7 +251,7 @@ OP_nn_functional_avg_pool2d = Operator(
 # ops/average_pooling/ops.yaml:73, nn.functional.avg_pool3d
 
 
-@named("nn.functional.avg_pool3d", "opgrad_ops")
+@_named("nn.functional.avg_pool3d", "opgrad_ops")
 def op_nn_functional_avg_pool3d(
     input: Tensor,
     kernel_size: int | Sequence[int],
@@ -267,14 +268,14 @@ def op_nn_functional_avg_pool3d(
     if stride is not None:
         stride = OP_nn_functional_avg_pool3d.convert("stride", stride)
     padding = OP_nn_functional_avg_pool3d.convert("padding", padding)
-    if type(ceil_mode) is not bool:
+    if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_avg_pool3d.convert("ceil_mode", ceil_mode)
-    if type(count_include_pad) is not bool:
+    if _type(count_include_pad) is not bool:
         count_include_pad = OP_nn_functional_avg_pool3d.convert("count_include_pad", count_include_pad)
-    if divisor_override is not None and type(divisor_override) is not int:
+    if divisor_override is not None and _type(divisor_override) is not int:
         divisor_override = OP_nn_functional_avg_pool3d.convert("divisor_override", divisor_override)
     if OP_nn_functional_avg_pool3d.detour:
-        return dispatch(OP_nn_functional_avg_pool3d, (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override), None, None)
+        return _dispatch(OP_nn_functional_avg_pool3d, (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override), None, None)
     try:
         return composite_nn_functional_avg_pool3d(input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
     except Exception as _error:
@@ -308,13 +309,13 @@ OP_nn_functional_avg_pool3d = Operator(
 # ops/average_pooling/ops.yaml:88, nn.functional.adaptive_avg_pool1d
 
 
-@named("nn.functional.adaptive_avg_pool1d", "opgrad_ops")
+@_named("nn.functional.adaptive_avg_pool1d", "opgrad_ops")
 def op_nn_functional_adaptive_avg_pool1d(input: Tensor, output_size: Any) -> Tensor:
     """The mean of each of `output_size` windows that cover ([N,] C, L) evenly. A size of None keeps the input's."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_adaptive_avg_pool1d.convert("input", input)
     if OP_nn_functional_adaptive_avg_pool1d.detour:
-        return dispatch(OP_nn_functional_adaptive_avg_pool1d, (input, output_size), None, None)
+        return _dispatch(OP_nn_functional_adaptive_avg_pool1d, (input, output_size), None, None)
     try:
         return composite_nn_functional_adaptive_avg_pool1d(input, output_size)
     except Exception as _error:
@@ -340,13 +341,13 @@ OP_nn_functional_adaptive_avg_pool1d = Operator(
 # ops/average_pooling/ops.yaml:98, nn.functional.adaptive_avg_pool2d
 
 
-@named("nn.functional.adaptive_avg_pool2d", "opgrad_ops")
+@_named("nn.functional.adaptive_avg_pool2d", "opgrad_ops")
 def op_nn_functional_adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
     """The mean of each of `output_size` windows that cover ([N,] C, H, W) evenly. A size of None keeps the input's."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_adaptive_avg_pool2d.convert("input", input)
     if OP_nn_functional_adaptive_avg_pool2d.detour:
-        return dispatch(OP_nn_functional_adaptive_avg_pool2d, (input, output_size), None, None)
+        return _dispatch(OP_nn_functional_adaptive_avg_pool2d, (input, output_size), None, None)
     try:
         return composite_nn_functional_adaptive_avg_pool2d(input, output_size)
     except Exception as _error:
@@ -372,13 +373,13 @@ OP_nn_functional_adaptive_avg_pool2d = Operator(
 # ops/average_pooling/ops.yaml:107, nn.functional.adaptive_avg_pool3d
 
 
-@named("nn.functional.adaptive_avg_pool3d", "opgrad_ops")
+@_named("nn.functional.adaptive_avg_pool3d", "opgrad_ops")
 def op_nn_functional_adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Tensor:
     """The mean of each of `output_size` windows that cover ([N,] C, D, H, W) evenly. A size of None keeps the input's."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_adaptive_avg_pool3d.convert("input", input)
     if OP_nn_functional_adaptive_avg_pool3d.detour:
-        return dispatch(OP_nn_functional_adaptive_avg_pool3d, (input, output_size), None, None)
+        return _dispatch(OP_nn_functional_adaptive_avg_pool3d, (input, output_size), None, None)
     try:
         return composite_nn_functional_adaptive_avg_pool3d(input, output_size)
     except Exception as _error:
@@ -404,7 +405,7 @@ OP_nn_functional_adaptive_avg_pool3d = Operator(
 # ops/average_pooling/ops.yaml:117, nn.functional.lp_pool1d
 
 
-@named("nn.functional.lp_pool1d", "opgrad_ops")
+@_named("nn.functional.lp_pool1d", "opgrad_ops")
 def op_nn_functional_lp_pool1d(
     input: Tensor,
     norm_type: float,
@@ -415,15 +416,15 @@ def op_nn_functional_lp_pool1d(
     """The p-th root of the sum of p-th powers in each window of ([N,] C, L)."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_lp_pool1d.convert("input", input)
-    if type(norm_type) is not float:
+    if _type(norm_type) is not float:
         norm_type = OP_nn_functional_lp_pool1d.convert("norm_type", norm_type)
     kernel_size = OP_nn_functional_lp_pool1d.convert("kernel_size", kernel_size)
     if stride is not None:
         stride = OP_nn_functional_lp_pool1d.convert("stride", stride)
-    if type(ceil_mode) is not bool:
+    if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_lp_pool1d.convert("ceil_mode", ceil_mode)
     if OP_nn_functional_lp_pool1d.detour:
-        return dispatch(OP_nn_functional_lp_pool1d, (input, norm_type, kernel_size, stride, ceil_mode), None, None)
+        return _dispatch(OP_nn_functional_lp_pool1d, (input, norm_type, kernel_size, stride, ceil_mode), None, None)
     try:
         return composite_nn_functional_lp_pool1d(input, norm_type, kernel_size, stride, ceil_mode)
     except Exception as _error:
@@ -449,7 +450,7 @@ OP_nn_functional_lp_pool1d = Operator(
 # ops/average_pooling/ops.yaml:126, nn.functional.lp_pool2d
 
 
-@named("nn.functional.lp_pool2d", "opgrad_ops")
+@_named("nn.functional.lp_pool2d", "opgrad_ops")
 def op_nn_functional_lp_pool2d(
     input: Tensor,
     norm_type: float,
@@ -460,15 +461,15 @@ def op_nn_functional_lp_pool2d(
     """The p-th root of the sum of p-th powers in each window of ([N,] C, H, W)."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_lp_pool2d.convert("input", input)
-    if type(norm_type) is not float:
+    if _type(norm_type) is not float:
         norm_type = OP_nn_functional_lp_pool2d.convert("norm_type", norm_type)
     kernel_size = OP_nn_functional_lp_pool2d.convert("kernel_size", kernel_size)
     if stride is not None:
         stride = OP_nn_functional_lp_pool2d.convert("stride", stride)
-    if type(ceil_mode) is not bool:
+    if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_lp_pool2d.convert("ceil_mode", ceil_mode)
     if OP_nn_functional_lp_pool2d.detour:
-        return dispatch(OP_nn_functional_lp_pool2d, (input, norm_type, kernel_size, stride, ceil_mode), None, None)
+        return _dispatch(OP_nn_functional_lp_pool2d, (input, norm_type, kernel_size, stride, ceil_mode), None, None)
     try:
         return composite_nn_functional_lp_pool2d(input, norm_type, kernel_size, stride, ceil_mode)
     except Exception as _error:
@@ -494,7 +495,7 @@ OP_nn_functional_lp_pool2d = Operator(
 # ops/average_pooling/ops.yaml:135, nn.functional.lp_pool3d
 
 
-@named("nn.functional.lp_pool3d", "opgrad_ops")
+@_named("nn.functional.lp_pool3d", "opgrad_ops")
 def op_nn_functional_lp_pool3d(
     input: Tensor,
     norm_type: float,
@@ -505,15 +506,15 @@ def op_nn_functional_lp_pool3d(
     """The p-th root of the sum of p-th powers in each window of ([N,] C, D, H, W)."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_lp_pool3d.convert("input", input)
-    if type(norm_type) is not float:
+    if _type(norm_type) is not float:
         norm_type = OP_nn_functional_lp_pool3d.convert("norm_type", norm_type)
     kernel_size = OP_nn_functional_lp_pool3d.convert("kernel_size", kernel_size)
     if stride is not None:
         stride = OP_nn_functional_lp_pool3d.convert("stride", stride)
-    if type(ceil_mode) is not bool:
+    if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_lp_pool3d.convert("ceil_mode", ceil_mode)
     if OP_nn_functional_lp_pool3d.detour:
-        return dispatch(OP_nn_functional_lp_pool3d, (input, norm_type, kernel_size, stride, ceil_mode), None, None)
+        return _dispatch(OP_nn_functional_lp_pool3d, (input, norm_type, kernel_size, stride, ceil_mode), None, None)
     try:
         return composite_nn_functional_lp_pool3d(input, norm_type, kernel_size, stride, ceil_mode)
     except Exception as _error:

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,16 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    preserved,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    preserved as _preserved,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import rounding as topic_rounding
@@ -49,11 +50,11 @@ def helper_bessel_slope(x, kind, order):
 # ops/bessel/ops.yaml:10, _bessel
 
 
-@named("_bessel", "opgrad_ops")
+@_named("_bessel", "opgrad_ops")
 def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
-    if type(kind) is not str:
+    if _type(kind) is not str:
         kind = OP__bessel.convert("kind", kind)
-    if type(order) is not int:
+    if _type(order) is not int:
         order = OP__bessel.convert("order", order)
     if not (
         isinstance(input, Tensor)
@@ -62,16 +63,16 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
         _dtype, input = OP__bessel.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__bessel.detour:
-        return dispatch(OP__bessel, (input, kind, order), _shape, _dtype)
+        return _dispatch(OP__bessel, (input, kind, order), _shape, _dtype)
     try:
-        result = quiet().run(kernel__bessel, np, input._data, kind, order)
+        result = _quiet().run(kernel__bessel, np, input._data, kind, order)
     except Exception as _error:
         raise OP__bessel.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__bessel.conform(result, _shape, _dtype, (input, kind, order)))
+    _out = _wrap_payload(OP__bessel.conform(result, _shape, _dtype, (input, kind, order)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__bessel, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__bessel, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, kind, order)
     return _out
@@ -115,7 +116,7 @@ OP__bessel = Operator(
     op__bessel,
     family="pointwise",
     derivative=DERIVATIVE__bessel,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     kernels={
@@ -128,11 +129,11 @@ OP__bessel = Operator(
 # ops/bessel/ops.yaml:14, i0
 
 
-@named("i0", "opgrad_ops")
+@_named("i0", "opgrad_ops")
 def op_i0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the first kind, of order 0."""
     if out is not None:
-        return write_out(OP_i0.name, out, op_i0(input))
+        return _write_out(OP_i0.name, out, op_i0(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_i0.dtypes
@@ -140,17 +141,17 @@ def op_i0(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_i0.promote(input)
     _shape = input._data.shape
     if OP_i0.detour:
-        return dispatch(OP_i0, (input,), _shape, None)
+        return _dispatch(OP_i0, (input,), _shape, None)
     try:
         return composite_i0(input)
     except Exception as _error:
         raise OP_i0.blame(_error) from _error.__cause__
 
 
-@named("i0_", "opgrad_ops")
+@_named("i0_", "opgrad_ops")
 def in_place_i0(input: Tensor) -> Tensor:
     """`i0`, in place on `input`, which it returns."""
-    return update("i0_", input, op_i0(preserved(input)))
+    return _update("i0_", input, op_i0(_preserved(input)))
 
 
 def composite_i0(input):
@@ -175,11 +176,11 @@ OP_i0 = Operator(
 # ops/bessel/ops.yaml:22, special.i1
 
 
-@named("special.i1", "opgrad_ops")
+@_named("special.i1", "opgrad_ops")
 def op_special_i1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the first kind, of order 1."""
     if out is not None:
-        return write_out(OP_special_i1.name, out, op_special_i1(input))
+        return _write_out(OP_special_i1.name, out, op_special_i1(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_i1.dtypes
@@ -187,7 +188,7 @@ def op_special_i1(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_i1.promote(input)
     _shape = input._data.shape
     if OP_special_i1.detour:
-        return dispatch(OP_special_i1, (input,), _shape, None)
+        return _dispatch(OP_special_i1, (input,), _shape, None)
     try:
         return composite_special_i1(input)
     except Exception as _error:
@@ -216,11 +217,11 @@ OP_special_i1 = Operator(
 # ops/bessel/ops.yaml:29, special.i0e
 
 
-@named("special.i0e", "opgrad_ops")
+@_named("special.i0e", "opgrad_ops")
 def op_special_i0e(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(-abs(input)) * i0(input), without overflow."""
     if out is not None:
-        return write_out(OP_special_i0e.name, out, op_special_i0e(input))
+        return _write_out(OP_special_i0e.name, out, op_special_i0e(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_i0e.dtypes
@@ -228,7 +229,7 @@ def op_special_i0e(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_i0e.promote(input)
     _shape = input._data.shape
     if OP_special_i0e.detour:
-        return dispatch(OP_special_i0e, (input,), _shape, None)
+        return _dispatch(OP_special_i0e, (input,), _shape, None)
     try:
         return composite_special_i0e(input)
     except Exception as _error:
@@ -257,11 +258,11 @@ OP_special_i0e = Operator(
 # ops/bessel/ops.yaml:35, special.i1e
 
 
-@named("special.i1e", "opgrad_ops")
+@_named("special.i1e", "opgrad_ops")
 def op_special_i1e(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(-abs(input)) * i1(input), without overflow."""
     if out is not None:
-        return write_out(OP_special_i1e.name, out, op_special_i1e(input))
+        return _write_out(OP_special_i1e.name, out, op_special_i1e(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_i1e.dtypes
@@ -269,7 +270,7 @@ def op_special_i1e(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_i1e.promote(input)
     _shape = input._data.shape
     if OP_special_i1e.detour:
-        return dispatch(OP_special_i1e, (input,), _shape, None)
+        return _dispatch(OP_special_i1e, (input,), _shape, None)
     try:
         return composite_special_i1e(input)
     except Exception as _error:
@@ -298,11 +299,11 @@ OP_special_i1e = Operator(
 # ops/bessel/ops.yaml:41, special.bessel_j0
 
 
-@named("special.bessel_j0", "opgrad_ops")
+@_named("special.bessel_j0", "opgrad_ops")
 def op_special_bessel_j0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the first kind, of order 0."""
     if out is not None:
-        return write_out(OP_special_bessel_j0.name, out, op_special_bessel_j0(input))
+        return _write_out(OP_special_bessel_j0.name, out, op_special_bessel_j0(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_bessel_j0.dtypes
@@ -310,7 +311,7 @@ def op_special_bessel_j0(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_bessel_j0.promote(input)
     _shape = input._data.shape
     if OP_special_bessel_j0.detour:
-        return dispatch(OP_special_bessel_j0, (input,), _shape, None)
+        return _dispatch(OP_special_bessel_j0, (input,), _shape, None)
     try:
         return composite_special_bessel_j0(input)
     except Exception as _error:
@@ -339,11 +340,11 @@ OP_special_bessel_j0 = Operator(
 # ops/bessel/ops.yaml:47, special.bessel_j1
 
 
-@named("special.bessel_j1", "opgrad_ops")
+@_named("special.bessel_j1", "opgrad_ops")
 def op_special_bessel_j1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the first kind, of order 1."""
     if out is not None:
-        return write_out(OP_special_bessel_j1.name, out, op_special_bessel_j1(input))
+        return _write_out(OP_special_bessel_j1.name, out, op_special_bessel_j1(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_bessel_j1.dtypes
@@ -351,7 +352,7 @@ def op_special_bessel_j1(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_bessel_j1.promote(input)
     _shape = input._data.shape
     if OP_special_bessel_j1.detour:
-        return dispatch(OP_special_bessel_j1, (input,), _shape, None)
+        return _dispatch(OP_special_bessel_j1, (input,), _shape, None)
     try:
         return composite_special_bessel_j1(input)
     except Exception as _error:
@@ -380,11 +381,11 @@ OP_special_bessel_j1 = Operator(
 # ops/bessel/ops.yaml:53, special.bessel_y0
 
 
-@named("special.bessel_y0", "opgrad_ops")
+@_named("special.bessel_y0", "opgrad_ops")
 def op_special_bessel_y0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the second kind, of order 0."""
     if out is not None:
-        return write_out(OP_special_bessel_y0.name, out, op_special_bessel_y0(input))
+        return _write_out(OP_special_bessel_y0.name, out, op_special_bessel_y0(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_bessel_y0.dtypes
@@ -392,7 +393,7 @@ def op_special_bessel_y0(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_bessel_y0.promote(input)
     _shape = input._data.shape
     if OP_special_bessel_y0.detour:
-        return dispatch(OP_special_bessel_y0, (input,), _shape, None)
+        return _dispatch(OP_special_bessel_y0, (input,), _shape, None)
     try:
         return composite_special_bessel_y0(input)
     except Exception as _error:
@@ -421,11 +422,11 @@ OP_special_bessel_y0 = Operator(
 # ops/bessel/ops.yaml:59, special.bessel_y1
 
 
-@named("special.bessel_y1", "opgrad_ops")
+@_named("special.bessel_y1", "opgrad_ops")
 def op_special_bessel_y1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the second kind, of order 1."""
     if out is not None:
-        return write_out(OP_special_bessel_y1.name, out, op_special_bessel_y1(input))
+        return _write_out(OP_special_bessel_y1.name, out, op_special_bessel_y1(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_bessel_y1.dtypes
@@ -433,7 +434,7 @@ def op_special_bessel_y1(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_bessel_y1.promote(input)
     _shape = input._data.shape
     if OP_special_bessel_y1.detour:
-        return dispatch(OP_special_bessel_y1, (input,), _shape, None)
+        return _dispatch(OP_special_bessel_y1, (input,), _shape, None)
     try:
         return composite_special_bessel_y1(input)
     except Exception as _error:
@@ -462,11 +463,11 @@ OP_special_bessel_y1 = Operator(
 # ops/bessel/ops.yaml:65, special.modified_bessel_k0
 
 
-@named("special.modified_bessel_k0", "opgrad_ops")
+@_named("special.modified_bessel_k0", "opgrad_ops")
 def op_special_modified_bessel_k0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the second kind, of order 0."""
     if out is not None:
-        return write_out(OP_special_modified_bessel_k0.name, out, op_special_modified_bessel_k0(input))
+        return _write_out(OP_special_modified_bessel_k0.name, out, op_special_modified_bessel_k0(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_modified_bessel_k0.dtypes
@@ -474,7 +475,7 @@ def op_special_modified_bessel_k0(input: Tensor | complex, *, out: Any = None) -
         _dtype, input = OP_special_modified_bessel_k0.promote(input)
     _shape = input._data.shape
     if OP_special_modified_bessel_k0.detour:
-        return dispatch(OP_special_modified_bessel_k0, (input,), _shape, None)
+        return _dispatch(OP_special_modified_bessel_k0, (input,), _shape, None)
     try:
         return composite_special_modified_bessel_k0(input)
     except Exception as _error:
@@ -503,11 +504,11 @@ OP_special_modified_bessel_k0 = Operator(
 # ops/bessel/ops.yaml:71, special.modified_bessel_k1
 
 
-@named("special.modified_bessel_k1", "opgrad_ops")
+@_named("special.modified_bessel_k1", "opgrad_ops")
 def op_special_modified_bessel_k1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the second kind, of order 1."""
     if out is not None:
-        return write_out(OP_special_modified_bessel_k1.name, out, op_special_modified_bessel_k1(input))
+        return _write_out(OP_special_modified_bessel_k1.name, out, op_special_modified_bessel_k1(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_modified_bessel_k1.dtypes
@@ -515,7 +516,7 @@ def op_special_modified_bessel_k1(input: Tensor | complex, *, out: Any = None) -
         _dtype, input = OP_special_modified_bessel_k1.promote(input)
     _shape = input._data.shape
     if OP_special_modified_bessel_k1.detour:
-        return dispatch(OP_special_modified_bessel_k1, (input,), _shape, None)
+        return _dispatch(OP_special_modified_bessel_k1, (input,), _shape, None)
     try:
         return composite_special_modified_bessel_k1(input)
     except Exception as _error:
@@ -544,11 +545,11 @@ OP_special_modified_bessel_k1 = Operator(
 # ops/bessel/ops.yaml:77, special.scaled_modified_bessel_k0
 
 
-@named("special.scaled_modified_bessel_k0", "opgrad_ops")
+@_named("special.scaled_modified_bessel_k0", "opgrad_ops")
 def op_special_scaled_modified_bessel_k0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(input) * modified_bessel_k0(input), without underflow."""
     if out is not None:
-        return write_out(OP_special_scaled_modified_bessel_k0.name, out, op_special_scaled_modified_bessel_k0(input))
+        return _write_out(OP_special_scaled_modified_bessel_k0.name, out, op_special_scaled_modified_bessel_k0(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_scaled_modified_bessel_k0.dtypes
@@ -556,7 +557,7 @@ def op_special_scaled_modified_bessel_k0(input: Tensor | complex, *, out: Any = 
         _dtype, input = OP_special_scaled_modified_bessel_k0.promote(input)
     _shape = input._data.shape
     if OP_special_scaled_modified_bessel_k0.detour:
-        return dispatch(OP_special_scaled_modified_bessel_k0, (input,), _shape, None)
+        return _dispatch(OP_special_scaled_modified_bessel_k0, (input,), _shape, None)
     try:
         return composite_special_scaled_modified_bessel_k0(input)
     except Exception as _error:
@@ -585,11 +586,11 @@ OP_special_scaled_modified_bessel_k0 = Operator(
 # ops/bessel/ops.yaml:83, special.scaled_modified_bessel_k1
 
 
-@named("special.scaled_modified_bessel_k1", "opgrad_ops")
+@_named("special.scaled_modified_bessel_k1", "opgrad_ops")
 def op_special_scaled_modified_bessel_k1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(input) * modified_bessel_k1(input), without underflow."""
     if out is not None:
-        return write_out(OP_special_scaled_modified_bessel_k1.name, out, op_special_scaled_modified_bessel_k1(input))
+        return _write_out(OP_special_scaled_modified_bessel_k1.name, out, op_special_scaled_modified_bessel_k1(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_scaled_modified_bessel_k1.dtypes
@@ -597,7 +598,7 @@ def op_special_scaled_modified_bessel_k1(input: Tensor | complex, *, out: Any = 
         _dtype, input = OP_special_scaled_modified_bessel_k1.promote(input)
     _shape = input._data.shape
     if OP_special_scaled_modified_bessel_k1.detour:
-        return dispatch(OP_special_scaled_modified_bessel_k1, (input,), _shape, None)
+        return _dispatch(OP_special_scaled_modified_bessel_k1, (input,), _shape, None)
     try:
         return composite_special_scaled_modified_bessel_k1(input)
     except Exception as _error:
@@ -626,11 +627,11 @@ OP_special_scaled_modified_bessel_k1 = Operator(
 # ops/bessel/ops.yaml:89, special.airy_ai
 
 
-@named("special.airy_ai", "opgrad_ops")
+@_named("special.airy_ai", "opgrad_ops")
 def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Airy function Ai."""
     if out is not None:
-        return write_out(OP_special_airy_ai.name, out, op_special_airy_ai(input))
+        return _write_out(OP_special_airy_ai.name, out, op_special_airy_ai(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_airy_ai.dtypes
@@ -638,16 +639,16 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_airy_ai.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_special_airy_ai.detour:
-        return dispatch(OP_special_airy_ai, (input,), _shape, _dtype)
+        return _dispatch(OP_special_airy_ai, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_special_airy_ai, np, input._data)
+        result = _quiet().run(kernel_special_airy_ai, np, input._data)
     except Exception as _error:
         raise OP_special_airy_ai.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_special_airy_ai.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_special_airy_ai.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_special_airy_ai, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_airy_ai, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -705,7 +706,7 @@ OP_special_airy_ai = Operator(
     op_special_airy_ai,
     family="pointwise",
     derivative=DERIVATIVE_special_airy_ai,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -718,7 +719,7 @@ OP_special_airy_ai = Operator(
 # ops/bessel/ops.yaml:98, _airy_slope
 
 
-@named("_airy_slope", "opgrad_ops")
+@_named("_airy_slope", "opgrad_ops")
 def op__airy_slope(input: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -727,16 +728,16 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
         _dtype, input = OP__airy_slope.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__airy_slope.detour:
-        return dispatch(OP__airy_slope, (input,), _shape, _dtype)
+        return _dispatch(OP__airy_slope, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__airy_slope, np, input._data)
+        result = _quiet().run(kernel__airy_slope, np, input._data)
     except Exception as _error:
         raise OP__airy_slope.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__airy_slope.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP__airy_slope.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__airy_slope, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__airy_slope, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -794,7 +795,7 @@ OP__airy_slope = Operator(
     op__airy_slope,
     family="pointwise",
     derivative=DERIVATIVE__airy_slope,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     kernels={

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,9 +15,9 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Tensor,
-    dispatch,
-    named,
-    write_out,
+    dispatch as _dispatch,
+    named as _named,
+    write_out as _write_out,
 )
 
 from . import core as topic_core
@@ -89,7 +90,7 @@ def helper_slope_along(input, dim, spacing, edge_order):
 # ops/calculus/ops.yaml:59, diff
 
 
-@named("diff", "opgrad_ops")
+@_named("diff", "opgrad_ops")
 def op_diff(
     input: Tensor,
     n: int = 1,
@@ -105,16 +106,16 @@ def op_diff(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_diff.convert("input", input)
-    if type(n) is not int:
+    if _type(n) is not int:
         n = OP_diff.convert("n", n)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_diff.convert("dim", dim)
     if prepend is not None and not isinstance(prepend, Tensor):
         prepend = OP_diff.convert("prepend", prepend)
     if append is not None and not isinstance(append, Tensor):
         append = OP_diff.convert("append", append)
     if out is not None:
-        return write_out(OP_diff.name, out, op_diff(input, n, dim, prepend, append))
+        return _write_out(OP_diff.name, out, op_diff(input, n, dim, prepend, append))
     if not 0 <= dim < input._data.ndim:
         dim = OP_diff.wrap_dim("dim", dim, input._data.ndim)
     # ops/calculus/ops.yaml:64: input.ndim > 0
@@ -124,7 +125,7 @@ def op_diff(
     if not n >= 0:
         raise OP_diff.refusal("`n` cannot be negative, got {}".format(n))
     if OP_diff.detour:
-        return dispatch(OP_diff, (input, n, dim, prepend, append), None, None)
+        return _dispatch(OP_diff, (input, n, dim, prepend, append), None, None)
     try:
         return composite_diff(input, n, dim, prepend, append)
     except Exception as _error:
@@ -157,7 +158,7 @@ OP_diff = Operator(
 # ops/calculus/ops.yaml:80, trapezoid
 
 
-@named("trapezoid", "opgrad_ops")
+@_named("trapezoid", "opgrad_ops")
 def op_trapezoid(
     y: Tensor,
     x: Tensor | None = None,
@@ -173,14 +174,14 @@ def op_trapezoid(
         y = OP_trapezoid.convert("y", y)
     if x is not None and not isinstance(x, Tensor):
         x = OP_trapezoid.convert("x", x)
-    if dx is not None and type(dx) is not int and type(dx) is not float:
+    if dx is not None and _type(dx) is not int and _type(dx) is not float:
         dx = OP_trapezoid.convert("dx", dx)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_trapezoid.convert("dim", dim)
     if not 0 <= dim < y._data.ndim:
         dim = OP_trapezoid.wrap_dim("dim", dim, y._data.ndim)
     if OP_trapezoid.detour:
-        return dispatch(OP_trapezoid, (y, x, dx, dim), None, None)
+        return _dispatch(OP_trapezoid, (y, x, dx, dim), None, None)
     try:
         return composite_trapezoid(y, x, dx, dim)
     except Exception as _error:
@@ -207,7 +208,7 @@ OP_trapezoid = Operator(
 # ops/calculus/ops.yaml:89, cumulative_trapezoid
 
 
-@named("cumulative_trapezoid", "opgrad_ops")
+@_named("cumulative_trapezoid", "opgrad_ops")
 def op_cumulative_trapezoid(
     y: Tensor,
     x: Tensor | None = None,
@@ -223,14 +224,14 @@ def op_cumulative_trapezoid(
         y = OP_cumulative_trapezoid.convert("y", y)
     if x is not None and not isinstance(x, Tensor):
         x = OP_cumulative_trapezoid.convert("x", x)
-    if dx is not None and type(dx) is not int and type(dx) is not float:
+    if dx is not None and _type(dx) is not int and _type(dx) is not float:
         dx = OP_cumulative_trapezoid.convert("dx", dx)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_cumulative_trapezoid.convert("dim", dim)
     if not 0 <= dim < y._data.ndim:
         dim = OP_cumulative_trapezoid.wrap_dim("dim", dim, y._data.ndim)
     if OP_cumulative_trapezoid.detour:
-        return dispatch(OP_cumulative_trapezoid, (y, x, dx, dim), None, None)
+        return _dispatch(OP_cumulative_trapezoid, (y, x, dx, dim), None, None)
     try:
         return composite_cumulative_trapezoid(y, x, dx, dim)
     except Exception as _error:
@@ -257,7 +258,7 @@ OP_cumulative_trapezoid = Operator(
 # ops/calculus/ops.yaml:96, gradient
 
 
-@named("gradient", "opgrad_ops")
+@_named("gradient", "opgrad_ops")
 def op_gradient(
     input: Tensor,
     *,
@@ -273,7 +274,7 @@ def op_gradient(
         input = OP_gradient.convert("input", input)
     if dim is not None:
         dim = OP_gradient.convert("dim", dim)
-    if type(edge_order) is not int:
+    if _type(edge_order) is not int:
         edge_order = OP_gradient.convert("edge_order", edge_order)
     if dim is not None:
         dim = OP_gradient.wrap_dim("dim", dim, input._data.ndim)
@@ -284,7 +285,7 @@ def op_gradient(
     if not input.dtype not in (NAMED['uint8'], NAMED['bool']):
         raise OP_gradient.refusal("{} input is not supported".format(input.dtype))
     if OP_gradient.detour:
-        return dispatch(OP_gradient, (input, spacing, dim, edge_order), None, None)
+        return _dispatch(OP_gradient, (input, spacing, dim, edge_order), None, None)
     try:
         return composite_gradient(input, spacing, dim, edge_order)
     except Exception as _error:

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 
 import numpy as np
 
@@ -17,12 +18,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    dispatch,
-    named,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -110,12 +111,12 @@ def helper_cross_entropy_slopes(input, target, ignore_index):
 # ops/class_losses/ops.yaml:57, _pick_class
 
 
-@named("_pick_class", "opgrad_ops")
+@_named("_pick_class", "opgrad_ops")
 def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
     """The element of dimension 1 that each target names, or 0 where the target is ignored."""
     if not isinstance(target, Tensor):
         target = OP__pick_class.convert("target", target)
-    if type(ignore_index) is not int:
+    if _type(ignore_index) is not int:
         ignore_index = OP__pick_class.convert("ignore_index", ignore_index)
     if not (
         isinstance(input, Tensor)
@@ -129,16 +130,16 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
     except Exception as _error:
         raise OP__pick_class.blame(_error) from _error.__cause__
     if input._gate.key or target._gate.key or OP__pick_class.detour:
-        return dispatch(OP__pick_class, (input, target, ignore_index), _shape, _dtype)
+        return _dispatch(OP__pick_class, (input, target, ignore_index), _shape, _dtype)
     try:
-        result = quiet().run(kernel__pick_class, np, input._data, target._data, ignore_index)
+        result = _quiet().run(kernel__pick_class, np, input._data, target._data, ignore_index)
     except Exception as _error:
         raise OP__pick_class.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__pick_class.conform(result, _shape, _dtype, (input, target, ignore_index)))
+    _out = _wrap_payload(OP__pick_class.conform(result, _shape, _dtype, (input, target, ignore_index)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__pick_class, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__pick_class, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (target._data, ignore_index, input._data.shape)
     return _out
@@ -217,14 +218,14 @@ OP__pick_class = Operator(
 # ops/class_losses/ops.yaml:66, _place_class
 
 
-@named("_place_class", "opgrad_ops")
+@_named("_place_class", "opgrad_ops")
 def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: int) -> Tensor:
     """The transpose of `_pick_class`."""
     if not isinstance(target, Tensor):
         target = OP__place_class.convert("target", target)
-    if type(classes) is not int:
+    if _type(classes) is not int:
         classes = OP__place_class.convert("classes", classes)
-    if type(ignore_index) is not int:
+    if _type(ignore_index) is not int:
         ignore_index = OP__place_class.convert("ignore_index", ignore_index)
     if not (
         isinstance(input, Tensor)
@@ -238,16 +239,16 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
     except Exception as _error:
         raise OP__place_class.blame(_error) from _error.__cause__
     if input._gate.key or target._gate.key or OP__place_class.detour:
-        return dispatch(OP__place_class, (input, target, classes, ignore_index), _shape, _dtype)
+        return _dispatch(OP__place_class, (input, target, classes, ignore_index), _shape, _dtype)
     try:
-        result = quiet().run(kernel__place_class, np, input._data, target._data, classes, ignore_index)
+        result = _quiet().run(kernel__place_class, np, input._data, target._data, classes, ignore_index)
     except Exception as _error:
         raise OP__place_class.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__place_class.conform(result, _shape, _dtype, (input, target, classes, ignore_index)))
+    _out = _wrap_payload(OP__place_class.conform(result, _shape, _dtype, (input, target, classes, ignore_index)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__place_class, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__place_class, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (target._data, ignore_index)
     return _out
@@ -327,14 +328,14 @@ OP__place_class = Operator(
 # ops/class_losses/ops.yaml:76, _cross_entropy
 
 
-@named("_cross_entropy", "opgrad_ops")
+@_named("_cross_entropy", "opgrad_ops")
 def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average: bool) -> Tensor:
     """The loss of each row of a matrix of logits, or the mean over the rows that count."""
     if not isinstance(target, Tensor):
         target = OP__cross_entropy.convert("target", target)
-    if type(ignore_index) is not int:
+    if _type(ignore_index) is not int:
         ignore_index = OP__cross_entropy.convert("ignore_index", ignore_index)
-    if type(average) is not bool:
+    if _type(average) is not bool:
         average = OP__cross_entropy.convert("average", average)
     if not (
         isinstance(input, Tensor)
@@ -348,16 +349,16 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
     except Exception as _error:
         raise OP__cross_entropy.blame(_error) from _error.__cause__
     if input._gate.key or target._gate.key or OP__cross_entropy.detour:
-        return dispatch(OP__cross_entropy, (input, target, ignore_index, average), _shape, _dtype)
+        return _dispatch(OP__cross_entropy, (input, target, ignore_index, average), _shape, _dtype)
     try:
-        result = quiet().run(kernel__cross_entropy, np, input._data, target._data, ignore_index, average)
+        result = _quiet().run(kernel__cross_entropy, np, input._data, target._data, ignore_index, average)
     except Exception as _error:
         raise OP__cross_entropy.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__cross_entropy.conform(result, _shape, _dtype, (input, target, ignore_index, average)))
+    _out = _wrap_payload(OP__cross_entropy.conform(result, _shape, _dtype, (input, target, ignore_index, average)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__cross_entropy, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cross_entropy, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data, ignore_index, average)
     return _out
@@ -440,7 +441,7 @@ OP__cross_entropy = Operator(
 # ops/class_losses/ops.yaml:87, _cross_entropy_backward
 
 
-@named("_cross_entropy_backward", "opgrad_ops")
+@_named("_cross_entropy_backward", "opgrad_ops")
 def op__cross_entropy_backward(
     change: Tensor,
     input: Tensor,
@@ -450,9 +451,9 @@ def op__cross_entropy_backward(
 ) -> Tensor:
     if not isinstance(target, Tensor):
         target = OP__cross_entropy_backward.convert("target", target)
-    if type(ignore_index) is not int:
+    if _type(ignore_index) is not int:
         ignore_index = OP__cross_entropy_backward.convert("ignore_index", ignore_index)
-    if type(average) is not bool:
+    if _type(average) is not bool:
         average = OP__cross_entropy_backward.convert("average", average)
     if not (
         isinstance(change, Tensor)
@@ -466,13 +467,13 @@ def op__cross_entropy_backward(
         _shape = shape__cross_entropy_backward(change, input, target, ignore_index, average)
     except Exception as _error:
         raise OP__cross_entropy_backward.blame(_error) from _error.__cause__
-    if change._gate.key or input._gate.key or target._gate.key or (state.recording and (change._node or input._node or target._node)) or OP__cross_entropy_backward.detour:
-        return dispatch(OP__cross_entropy_backward, (change, input, target, ignore_index, average), _shape, _dtype)
+    if change._gate.key or input._gate.key or target._gate.key or (_state.recording and (change._node or input._node or target._node)) or OP__cross_entropy_backward.detour:
+        return _dispatch(OP__cross_entropy_backward, (change, input, target, ignore_index, average), _shape, _dtype)
     try:
-        result = quiet().run(kernel__cross_entropy_backward, np, change._data, input._data, target._data, ignore_index, average)
+        result = _quiet().run(kernel__cross_entropy_backward, np, change._data, input._data, target._data, ignore_index, average)
     except Exception as _error:
         raise OP__cross_entropy_backward.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__cross_entropy_backward.conform(result, _shape, _dtype, (change, input, target, ignore_index, average)))
+    _out = _wrap_payload(OP__cross_entropy_backward.conform(result, _shape, _dtype, (change, input, target, ignore_index, average)))
     return _out
 
 
@@ -512,7 +513,7 @@ OP__cross_entropy_backward = Operator(
 # ops/class_losses/ops.yaml:98, nn.functional.nll_loss
 
 
-@named("nn.functional.nll_loss", "opgrad_ops")
+@_named("nn.functional.nll_loss", "opgrad_ops")
 def op_nn_functional_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -525,13 +526,13 @@ def op_nn_functional_nll_loss(
     """Minus the log-probability that `input`, of shape (C) or (N, C, ...), gives each target class. `weight` weights the classes, also in the mean. Targets equal to `ignore_index` do not count."""
     if not isinstance(target, Tensor):
         target = OP_nn_functional_nll_loss.convert("target", target)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_nll_loss.convert("size_average", size_average)
-    if type(ignore_index) is not int:
+    if _type(ignore_index) is not int:
         ignore_index = OP_nn_functional_nll_loss.convert("ignore_index", ignore_index)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_nll_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_nll_loss.convert("reduction", reduction)
     if not (
         isinstance(input, Tensor)
@@ -540,7 +541,7 @@ def op_nn_functional_nll_loss(
         _dtype, input = OP_nn_functional_nll_loss.promote(input)
     weight = OP_nn_functional_nll_loss.follow("weight", weight, _dtype)
     if OP_nn_functional_nll_loss.detour:
-        return dispatch(OP_nn_functional_nll_loss, (input, target, weight, size_average, ignore_index, reduce, reduction), None, None)
+        return _dispatch(OP_nn_functional_nll_loss, (input, target, weight, size_average, ignore_index, reduce, reduction), None, None)
     try:
         return composite_nn_functional_nll_loss(input, target, weight, size_average, ignore_index, reduce, reduction)
     except Exception as _error:
@@ -582,7 +583,7 @@ OP_nn_functional_nll_loss = Operator(
 # ops/class_losses/ops.yaml:135, nn.functional.cross_entropy
 
 
-@named("nn.functional.cross_entropy", "opgrad_ops")
+@_named("nn.functional.cross_entropy", "opgrad_ops")
 def op_nn_functional_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -600,21 +601,21 @@ def op_nn_functional_cross_entropy(
         target = OP_nn_functional_cross_entropy.convert("target", target)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_cross_entropy.convert("weight", weight)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_cross_entropy.convert("size_average", size_average)
-    if type(ignore_index) is not int:
+    if _type(ignore_index) is not int:
         ignore_index = OP_nn_functional_cross_entropy.convert("ignore_index", ignore_index)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_cross_entropy.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_cross_entropy.convert("reduction", reduction)
-    if type(label_smoothing) is not float:
+    if _type(label_smoothing) is not float:
         label_smoothing = OP_nn_functional_cross_entropy.convert("label_smoothing", label_smoothing)
     # ops/class_losses/ops.yaml:144: 0 <= label_smoothing <= 1
     if not 0 <= label_smoothing <= 1:
         raise OP_nn_functional_cross_entropy.refusal("label_smoothing must be between 0 and 1, got {}".format(label_smoothing))
     if OP_nn_functional_cross_entropy.detour:
-        return dispatch(OP_nn_functional_cross_entropy, (input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing), None, None)
+        return _dispatch(OP_nn_functional_cross_entropy, (input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing), None, None)
     try:
         return composite_nn_functional_cross_entropy(input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing)
     except Exception as _error:

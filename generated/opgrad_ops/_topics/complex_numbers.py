@@ -19,18 +19,18 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    complex_of,
-    dispatch,
-    named,
-    or_zeros,
-    quiet,
-    real_of,
-    refusing_numbers,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    complex_of as _complex_of,
+    dispatch as _dispatch,
+    named as _named,
+    or_zeros as _or_zeros,
+    quiet as _quiet,
+    real_of as _real_of,
+    refusing_numbers as _refusing_numbers,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -53,11 +53,11 @@ def array_helper_over_nonzero(change, input):
 # ops/complex_numbers/ops.yaml:2, complex
 
 
-@named("complex", "opgrad_ops")
+@_named("complex", "opgrad_ops")
 def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = None) -> Tensor:
     """The complex numbers with these real and imaginary parts."""
     if out is not None:
-        return write_out(OP_complex.name, out, op_complex(real, imag))
+        return _write_out(OP_complex.name, out, op_complex(real, imag))
     if not (
         isinstance(real, Tensor)
         and (_dtype := real._data.dtype) in OP_complex.dtypes
@@ -67,19 +67,19 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
     _shape = real._data.shape
     if (_other := imag._data.shape) != _shape and _other:
         _shape = OP_complex.broadcast(real, imag) if _shape else _other
-    _dtype = complex_of(_dtype)
+    _dtype = _complex_of(_dtype)
     if real._gate.key or imag._gate.key or OP_complex.detour:
-        return dispatch(OP_complex, (real, imag), _shape, _dtype)
+        return _dispatch(OP_complex, (real, imag), _shape, _dtype)
     try:
-        result = quiet().run(kernel_complex, np, real._data, imag._data)
+        result = _quiet().run(kernel_complex, np, real._data, imag._data)
     except Exception as _error:
         raise OP_complex.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_complex.conform(result, _shape, _dtype, (real, imag)))
+    _out = _wrap_payload(OP_complex.conform(result, _shape, _dtype, (real, imag)))
     _real_edge = real._node
     _imag_edge = imag._node
-    if (_real_edge or _imag_edge) and state.recording:
+    if (_real_edge or _imag_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_complex, (_real_edge, _imag_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_complex, (_real_edge, _imag_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -117,8 +117,8 @@ def array_backward_complex(grad, _edges, _saved):
 
 def tangent_complex(real, imag, result, real_t, imag_t):
     # ops/complex_numbers/derivatives.yaml:5: linear
-    real_t = or_zeros(real_t, real)
-    imag_t = or_zeros(imag_t, imag)
+    real_t = _or_zeros(real_t, real)
+    imag_t = _or_zeros(imag_t, imag)
     return op_complex(real_t, imag_t)
 
 
@@ -138,7 +138,7 @@ OP_complex = Operator(
     op_complex,
     family="pointwise",
     derivative=DERIVATIVE_complex,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("real", "imag"),
     dtype="inexact",
     refuse=("float16",),
@@ -153,11 +153,11 @@ OP_complex = Operator(
 # ops/complex_numbers/ops.yaml:17, polar
 
 
-@named("polar", "opgrad_ops")
+@_named("polar", "opgrad_ops")
 def op_polar(abs: Tensor | complex, angle: Tensor | complex, *, out: Any = None) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
     if out is not None:
-        return write_out(OP_polar.name, out, op_polar(abs, angle))
+        return _write_out(OP_polar.name, out, op_polar(abs, angle))
     if not (
         isinstance(abs, Tensor)
         and (_dtype := abs._data.dtype) in OP_polar.dtypes
@@ -168,7 +168,7 @@ def op_polar(abs: Tensor | complex, angle: Tensor | complex, *, out: Any = None)
     if (_other := angle._data.shape) != _shape and _other:
         _shape = OP_polar.broadcast(abs, angle) if _shape else _other
     if OP_polar.detour:
-        return dispatch(OP_polar, (abs, angle), _shape, None)
+        return _dispatch(OP_polar, (abs, angle), _shape, None)
     try:
         return composite_polar(abs, angle)
     except Exception as _error:
@@ -198,32 +198,32 @@ OP_polar = Operator(
 # ops/complex_numbers/ops.yaml:27, angle
 
 
-@named("angle", "opgrad_ops")
+@_named("angle", "opgrad_ops")
 def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The angle of each element from the positive real axis, between -pi and pi."""
     if out is not None:
-        return write_out(OP_angle.name, out, op_angle(input))
+        return _write_out(OP_angle.name, out, op_angle(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_angle.dtypes
     ):
         _dtype, input = OP_angle.promote(input)
     _shape = input._data.shape
-    _dtype = real_of(_dtype)
+    _dtype = _real_of(_dtype)
     if input._gate.key or OP_angle.detour:
-        return dispatch(OP_angle, (input,), _shape, _dtype)
+        return _dispatch(OP_angle, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_angle, np, input._data)
+            result = _quiet().run(kernel_angle, np, input._data)
         else:
-            result = quiet().run(OP_angle.run_large, kernel_angle, _shape, input._data)
+            result = _quiet().run(OP_angle.run_large, kernel_angle, _shape, input._data)
     except Exception as _error:
         raise OP_angle.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_angle.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_angle.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_angle, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_angle, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, input.dtype)
     return _out
@@ -288,7 +288,7 @@ OP_angle = Operator(
     family="pointwise",
     derivative=DERIVATIVE_angle,
     loop=LOOP_angle,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -303,7 +303,7 @@ OP_angle = Operator(
 # ops/complex_numbers/ops.yaml:39, isreal
 
 
-@named("isreal", "opgrad_ops")
+@_named("isreal", "opgrad_ops")
 def op_isreal(input: Tensor | complex) -> Tensor:
     """Whether each element's imaginary part is zero."""
     if not (
@@ -314,12 +314,12 @@ def op_isreal(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isreal.detour:
-        return dispatch(OP_isreal, (input,), _shape, _dtype)
+        return _dispatch(OP_isreal, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_isreal, np, input._data)
+        result = _quiet().run(kernel_isreal, np, input._data)
     except Exception as _error:
         raise OP_isreal.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_isreal.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_isreal.conform(result, _shape, _dtype, (input,)))
     return _out
 
 
@@ -334,7 +334,7 @@ OP_isreal = Operator(
     "ops/complex_numbers/ops.yaml:39",
     op_isreal,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -349,13 +349,13 @@ OP_isreal = Operator(
 # ops/complex_numbers/ops.yaml:48, resolve_conj
 
 
-@named("resolve_conj", "opgrad_ops")
+@_named("resolve_conj", "opgrad_ops")
 def op_resolve_conj(input: Tensor) -> Tensor:
     """The tensor itself, since `conj` computes its result at once."""
     if not isinstance(input, Tensor):
         input = OP_resolve_conj.convert("input", input)
     if OP_resolve_conj.detour:
-        return dispatch(OP_resolve_conj, (input,), None, None)
+        return _dispatch(OP_resolve_conj, (input,), None, None)
     try:
         return composite_resolve_conj(input)
     except Exception as _error:
@@ -381,13 +381,13 @@ OP_resolve_conj = Operator(
 # ops/complex_numbers/ops.yaml:55, resolve_neg
 
 
-@named("resolve_neg", "opgrad_ops")
+@_named("resolve_neg", "opgrad_ops")
 def op_resolve_neg(input: Tensor) -> Tensor:
     """The tensor itself, since no negation is ever left pending."""
     if not isinstance(input, Tensor):
         input = OP_resolve_neg.convert("input", input)
     if OP_resolve_neg.detour:
-        return dispatch(OP_resolve_neg, (input,), None, None)
+        return _dispatch(OP_resolve_neg, (input,), None, None)
     try:
         return composite_resolve_neg(input)
     except Exception as _error:
@@ -413,13 +413,13 @@ OP_resolve_neg = Operator(
 # ops/complex_numbers/ops.yaml:62, is_conj
 
 
-@named("is_conj", "opgrad_ops")
+@_named("is_conj", "opgrad_ops")
 def op_is_conj(input: Tensor) -> bool:
     """False, since no conjugation is ever left pending."""
     if not isinstance(input, Tensor):
         input = OP_is_conj.convert("input", input)
     if OP_is_conj.detour:
-        return dispatch(OP_is_conj, (input,), None, None)
+        return _dispatch(OP_is_conj, (input,), None, None)
     try:
         return composite_is_conj(input)
     except Exception as _error:
@@ -445,13 +445,13 @@ OP_is_conj = Operator(
 # ops/complex_numbers/ops.yaml:68, is_neg
 
 
-@named("is_neg", "opgrad_ops")
+@_named("is_neg", "opgrad_ops")
 def op_is_neg(input: Tensor) -> bool:
     """False, since no negation is ever left pending."""
     if not isinstance(input, Tensor):
         input = OP_is_neg.convert("input", input)
     if OP_is_neg.detour:
-        return dispatch(OP_is_neg, (input,), None, None)
+        return _dispatch(OP_is_neg, (input,), None, None)
     try:
         return composite_is_neg(input)
     except Exception as _error:
@@ -474,5 +474,5 @@ OP_is_neg = Operator(
 )
 
 
-public_op_complex = refusing_numbers(OP_complex, op_complex, "none")
-public_op_polar = refusing_numbers(OP_polar, op_polar, "none")
+public_op_complex = _refusing_numbers(OP_complex, op_complex, "none")
+public_op_polar = _refusing_numbers(OP_polar, op_polar, "none")

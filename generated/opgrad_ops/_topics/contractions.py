@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,9 +16,9 @@ from opgrad_runtime.support import (
     LazyModule,
     Operator,
     Tensor,
-    dispatch,
-    named,
-    write_out,
+    dispatch as _dispatch,
+    named as _named,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -54,12 +55,12 @@ def array_helper_simplified(tensor, diagonals, summed, alone):
 # ops/contractions/ops.yaml:15, einsum
 
 
-@named("einsum", "opgrad_ops")
+@_named("einsum", "opgrad_ops")
 def op_einsum(equation: Any, operands: Any | Sequence[Any], *_more: Any) -> Tensor:
     """Sums of products, written with one letter per dimension, as in \"ij,jk->ik\". Letters missing after the arrow are summed, a letter repeated in one operand takes a diagonal, and \"...\" stands for broadcast dimensions. Operands may also alternate with lists of integers in place of letters."""
     operands = OP_einsum.convert("operands", operands, _more)
     if OP_einsum.detour:
-        return dispatch(OP_einsum, (equation, operands), None, None)
+        return _dispatch(OP_einsum, (equation, operands), None, None)
     try:
         return composite_einsum(equation, operands)
     except Exception as _error:
@@ -93,11 +94,11 @@ OP_einsum = Operator(
 # ops/contractions/ops.yaml:40, tensordot
 
 
-@named("tensordot", "opgrad_ops")
+@_named("tensordot", "opgrad_ops")
 def op_tensordot(a: Tensor, b: Tensor, dims: Any = 2, *, out: Any = None) -> Tensor:
     """The sum of products over the last `dims` dimensions of `a` and the first of `b`, or over two lists of dimensions."""
     if out is not None:
-        return write_out(OP_tensordot.name, out, op_tensordot(a, b, dims))
+        return _write_out(OP_tensordot.name, out, op_tensordot(a, b, dims))
     if not (
         isinstance(a, Tensor)
         and (_dtype := a._data.dtype) in OP_tensordot.dtypes
@@ -105,7 +106,7 @@ def op_tensordot(a: Tensor, b: Tensor, dims: Any = 2, *, out: Any = None) -> Ten
     ):
         _dtype, a, b = OP_tensordot.promote(a, b)
     if OP_tensordot.detour:
-        return dispatch(OP_tensordot, (a, b, dims), None, None)
+        return _dispatch(OP_tensordot, (a, b, dims), None, None)
     try:
         return composite_tensordot(a, b, dims)
     except Exception as _error:
@@ -135,7 +136,7 @@ OP_tensordot = Operator(
 # ops/contractions/ops.yaml:54, inner
 
 
-@named("inner", "opgrad_ops")
+@_named("inner", "opgrad_ops")
 def op_inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The sum of products over the last dimension of each. A 0-d tensor just multiplies."""
     if not isinstance(input, Tensor):
@@ -143,12 +144,12 @@ def op_inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(other, Tensor):
         other = OP_inner.convert("other", other)
     if out is not None:
-        return write_out(OP_inner.name, out, op_inner(input, other))
+        return _write_out(OP_inner.name, out, op_inner(input, other))
     # ops/contractions/ops.yaml:58: not input.ndim or not other.ndim or input.shape[-1] == other.shape[-1]
     if not (not input._data.ndim or not other._data.ndim or input._data.shape[-1] == other._data.shape[-1]):
         raise OP_inner.refusal("the shapes {} and {} must end alike".format(tuple(input.shape), tuple(other.shape)))
     if OP_inner.detour:
-        return dispatch(OP_inner, (input, other), None, None)
+        return _dispatch(OP_inner, (input, other), None, None)
     try:
         return composite_inner(input, other)
     except Exception as _error:
@@ -174,7 +175,7 @@ OP_inner = Operator(
 # ops/contractions/ops.yaml:65, kron
 
 
-@named("kron", "opgrad_ops")
+@_named("kron", "opgrad_ops")
 def op_kron(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The Kronecker product, in which each element of `input` scales a copy of `other`."""
     if not isinstance(input, Tensor):
@@ -182,9 +183,9 @@ def op_kron(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(other, Tensor):
         other = OP_kron.convert("other", other)
     if out is not None:
-        return write_out(OP_kron.name, out, op_kron(input, other))
+        return _write_out(OP_kron.name, out, op_kron(input, other))
     if OP_kron.detour:
-        return dispatch(OP_kron, (input, other), None, None)
+        return _dispatch(OP_kron, (input, other), None, None)
     try:
         return composite_kron(input, other)
     except Exception as _error:
@@ -214,7 +215,7 @@ OP_kron = Operator(
 # ops/contractions/ops.yaml:77, linalg.vecdot
 
 
-@named("linalg.vecdot", "opgrad_ops")
+@_named("linalg.vecdot", "opgrad_ops")
 def op_linalg_vecdot(
     x: Tensor,
     y: Tensor,
@@ -226,10 +227,10 @@ def op_linalg_vecdot(
     """The dot products along `dim` of two broadcast tensors, with the first conjugated."""
     if axis is not None:
         dim = axis
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_linalg_vecdot.convert("dim", dim)
     if out is not None:
-        return write_out(OP_linalg_vecdot.name, out, op_linalg_vecdot(x, y, dim=dim))
+        return _write_out(OP_linalg_vecdot.name, out, op_linalg_vecdot(x, y, dim=dim))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_linalg_vecdot.dtypes
@@ -237,7 +238,7 @@ def op_linalg_vecdot(
     ):
         _dtype, x, y = OP_linalg_vecdot.promote(x, y)
     if OP_linalg_vecdot.detour:
-        return dispatch(OP_linalg_vecdot, (x, y, dim), None, None)
+        return _dispatch(OP_linalg_vecdot, (x, y, dim), None, None)
     try:
         return composite_linalg_vecdot(x, y, dim)
     except Exception as _error:
@@ -267,7 +268,7 @@ OP_linalg_vecdot = Operator(
 # ops/contractions/ops.yaml:86, linalg.cross
 
 
-@named("linalg.cross", "opgrad_ops")
+@_named("linalg.cross", "opgrad_ops")
 def op_linalg_cross(
     input: Tensor,
     other: Tensor,
@@ -279,10 +280,10 @@ def op_linalg_cross(
     """The cross products of the 3-vectors along `dim`. The other dimensions broadcast."""
     if axis is not None:
         dim = axis
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_linalg_cross.convert("dim", dim)
     if out is not None:
-        return write_out(OP_linalg_cross.name, out, op_linalg_cross(input, other, dim=dim))
+        return _write_out(OP_linalg_cross.name, out, op_linalg_cross(input, other, dim=dim))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_linalg_cross.dtypes
@@ -295,7 +296,7 @@ def op_linalg_cross(
     if not (input._data.ndim == other._data.ndim > 0 and input._data.shape[dim] == other._data.shape[dim] == 3):
         raise OP_linalg_cross.refusal("expected one rank and length 3 in dimension {}, got shapes {} and {}".format(dim, tuple(input.shape), tuple(other.shape)))
     if OP_linalg_cross.detour:
-        return dispatch(OP_linalg_cross, (input, other, dim), None, None)
+        return _dispatch(OP_linalg_cross, (input, other, dim), None, None)
     try:
         return composite_linalg_cross(input, other, dim)
     except Exception as _error:
@@ -327,7 +328,7 @@ OP_linalg_cross = Operator(
 # ops/contractions/ops.yaml:103, cross
 
 
-@named("cross", "opgrad_ops")
+@_named("cross", "opgrad_ops")
 def op_cross(
     input: Tensor,
     other: Tensor,
@@ -343,15 +344,15 @@ def op_cross(
         input = OP_cross.convert("input", input)
     if not isinstance(other, Tensor):
         other = OP_cross.convert("other", other)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_cross.convert("dim", dim)
     if out is not None:
-        return write_out(OP_cross.name, out, op_cross(input, other, dim))
+        return _write_out(OP_cross.name, out, op_cross(input, other, dim))
     # ops/contractions/ops.yaml:107: dim is not None or 3 in input.shape
     if not (dim is not None or 3 in input._data.shape):
         raise OP_cross.refusal("the shape {} has no dimension of length 3".format(tuple(input.shape)))
     if OP_cross.detour:
-        return dispatch(OP_cross, (input, other, dim), None, None)
+        return _dispatch(OP_cross, (input, other, dim), None, None)
     try:
         return composite_cross(input, other, dim)
     except Exception as _error:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,13 +19,13 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    dispatch,
-    named,
-    plus,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    dispatch as _dispatch,
+    named as _named,
+    plus as _plus,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -101,7 +102,7 @@ def helper_joint_tangent(from_input, from_weight, from_bias, shape):
 # ops/convolution/ops.yaml:44, _convolve
 
 
-@named("_convolve", "opgrad_ops")
+@_named("_convolve", "opgrad_ops")
 def op__convolve(
     input: Tensor,
     weight: Tensor,
@@ -109,7 +110,7 @@ def op__convolve(
     window: Any,
     groups: int,
 ) -> Tensor:
-    if type(groups) is not int:
+    if _type(groups) is not int:
         groups = OP__convolve.convert("groups", groups)
     if not (
         isinstance(input, Tensor)
@@ -123,18 +124,18 @@ def op__convolve(
     except Exception as _error:
         raise OP__convolve.blame(_error) from _error.__cause__
     if input._gate.key or weight._gate.key or (bias is not None and bias._gate.key) or OP__convolve.detour:
-        return dispatch(OP__convolve, (input, weight, bias, window, groups), _shape, _dtype)
+        return _dispatch(OP__convolve, (input, weight, bias, window, groups), _shape, _dtype)
     try:
-        result = quiet().run(kernel__convolve, np, input._data, weight._data, None if bias is None else bias._data, window, groups)
+        result = _quiet().run(kernel__convolve, np, input._data, weight._data, None if bias is None else bias._data, window, groups)
     except Exception as _error:
         raise OP__convolve.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__convolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups)))
+    _out = _wrap_payload(OP__convolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups)))
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
-    if (_input_edge or _weight_edge or _bias_edge) and state.recording:
+    if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__convolve, (_input_edge, _weight_edge, _bias_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__convolve, (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _weight_edge else None, weight._data if _input_edge else None, window, groups)
     return _out
@@ -240,7 +241,7 @@ OP__convolve = Operator(
 # ops/convolution/ops.yaml:61, _deconvolve
 
 
-@named("_deconvolve", "opgrad_ops")
+@_named("_deconvolve", "opgrad_ops")
 def op__deconvolve(
     input: Tensor,
     weight: Tensor,
@@ -248,7 +249,7 @@ def op__deconvolve(
     window: Any,
     groups: int,
 ) -> Tensor:
-    if type(groups) is not int:
+    if _type(groups) is not int:
         groups = OP__deconvolve.convert("groups", groups)
     if not (
         isinstance(input, Tensor)
@@ -262,18 +263,18 @@ def op__deconvolve(
     except Exception as _error:
         raise OP__deconvolve.blame(_error) from _error.__cause__
     if input._gate.key or weight._gate.key or (bias is not None and bias._gate.key) or OP__deconvolve.detour:
-        return dispatch(OP__deconvolve, (input, weight, bias, window, groups), _shape, _dtype)
+        return _dispatch(OP__deconvolve, (input, weight, bias, window, groups), _shape, _dtype)
     try:
-        result = quiet().run(kernel__deconvolve, np, input._data, weight._data, None if bias is None else bias._data, window, groups)
+        result = _quiet().run(kernel__deconvolve, np, input._data, weight._data, None if bias is None else bias._data, window, groups)
     except Exception as _error:
         raise OP__deconvolve.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__deconvolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups)))
+    _out = _wrap_payload(OP__deconvolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups)))
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
-    if (_input_edge or _weight_edge or _bias_edge) and state.recording:
+    if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__deconvolve, (_input_edge, _weight_edge, _bias_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__deconvolve, (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _weight_edge else None, weight._data if _input_edge else None, window, groups)
     return _out
@@ -379,9 +380,9 @@ OP__deconvolve = Operator(
 # ops/convolution/ops.yaml:78, _correlate
 
 
-@named("_correlate", "opgrad_ops")
+@_named("_correlate", "opgrad_ops")
 def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Tensor:
-    if type(groups) is not int:
+    if _type(groups) is not int:
         groups = OP__correlate.convert("groups", groups)
     if not (
         isinstance(input, Tensor)
@@ -394,17 +395,17 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
     except Exception as _error:
         raise OP__correlate.blame(_error) from _error.__cause__
     if input._gate.key or output._gate.key or OP__correlate.detour:
-        return dispatch(OP__correlate, (input, output, window, groups), _shape, _dtype)
+        return _dispatch(OP__correlate, (input, output, window, groups), _shape, _dtype)
     try:
-        result = quiet().run(kernel__correlate, np, input._data, output._data, window, groups)
+        result = _quiet().run(kernel__correlate, np, input._data, output._data, window, groups)
     except Exception as _error:
         raise OP__correlate.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__correlate.conform(result, _shape, _dtype, (input, output, window, groups)))
+    _out = _wrap_payload(OP__correlate.conform(result, _shape, _dtype, (input, output, window, groups)))
     _input_edge = input._node
     _output_edge = output._node
-    if (_input_edge or _output_edge) and state.recording:
+    if (_input_edge or _output_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__correlate, (_input_edge, _output_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__correlate, (_input_edge, _output_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _output_edge else None, output._data if _input_edge else None, window, groups)
     return _out
@@ -463,7 +464,7 @@ def tangent__correlate(input, output, window, groups, result, input_t, output_t)
     if input_t is not None:
         _total = op__correlate(input_t, output, window, groups)
     if output_t is not None:
-        _total = plus(_total, op__correlate(input, output_t, window, groups))
+        _total = _plus(_total, op__correlate(input, output_t, window, groups))
     return _total
 
 
@@ -501,7 +502,7 @@ OP__correlate = Operator(
 # ops/convolution/ops.yaml:89, nn.functional.conv1d
 
 
-@named("nn.functional.conv1d", "opgrad_ops")
+@_named("nn.functional.conv1d", "opgrad_ops")
 def op_nn_functional_conv1d(
     input: Tensor,
     weight: Tensor,
@@ -520,10 +521,10 @@ def op_nn_functional_conv1d(
         bias = OP_nn_functional_conv1d.convert("bias", bias)
     stride = OP_nn_functional_conv1d.convert("stride", stride)
     dilation = OP_nn_functional_conv1d.convert("dilation", dilation)
-    if type(groups) is not int:
+    if _type(groups) is not int:
         groups = OP_nn_functional_conv1d.convert("groups", groups)
     if OP_nn_functional_conv1d.detour:
-        return dispatch(OP_nn_functional_conv1d, (input, weight, bias, stride, padding, dilation, groups), None, None)
+        return _dispatch(OP_nn_functional_conv1d, (input, weight, bias, stride, padding, dilation, groups), None, None)
     try:
         return composite_nn_functional_conv1d(input, weight, bias, stride, padding, dilation, groups)
     except Exception as _error:
@@ -549,7 +550,7 @@ OP_nn_functional_conv1d = Operator(
 # ops/convolution/ops.yaml:106, nn.functional.conv2d
 
 
-@named("nn.functional.conv2d", "opgrad_ops")
+@_named("nn.functional.conv2d", "opgrad_ops")
 def op_nn_functional_conv2d(
     input: Tensor,
     weight: Tensor,
@@ -568,10 +569,10 @@ def op_nn_functional_conv2d(
         bias = OP_nn_functional_conv2d.convert("bias", bias)
     stride = OP_nn_functional_conv2d.convert("stride", stride)
     dilation = OP_nn_functional_conv2d.convert("dilation", dilation)
-    if type(groups) is not int:
+    if _type(groups) is not int:
         groups = OP_nn_functional_conv2d.convert("groups", groups)
     if OP_nn_functional_conv2d.detour:
-        return dispatch(OP_nn_functional_conv2d, (input, weight, bias, stride, padding, dilation, groups), None, None)
+        return _dispatch(OP_nn_functional_conv2d, (input, weight, bias, stride, padding, dilation, groups), None, None)
     try:
         return composite_nn_functional_conv2d(input, weight, bias, stride, padding, dilation, groups)
     except Exception as _error:
@@ -597,7 +598,7 @@ OP_nn_functional_conv2d = Operator(
 # ops/convolution/ops.yaml:124, nn.functional.conv3d
 
 
-@named("nn.functional.conv3d", "opgrad_ops")
+@_named("nn.functional.conv3d", "opgrad_ops")
 def op_nn_functional_conv3d(
     input: Tensor,
     weight: Tensor,
@@ -616,10 +617,10 @@ def op_nn_functional_conv3d(
         bias = OP_nn_functional_conv3d.convert("bias", bias)
     stride = OP_nn_functional_conv3d.convert("stride", stride)
     dilation = OP_nn_functional_conv3d.convert("dilation", dilation)
-    if type(groups) is not int:
+    if _type(groups) is not int:
         groups = OP_nn_functional_conv3d.convert("groups", groups)
     if OP_nn_functional_conv3d.detour:
-        return dispatch(OP_nn_functional_conv3d, (input, weight, bias, stride, padding, dilation, groups), None, None)
+        return _dispatch(OP_nn_functional_conv3d, (input, weight, bias, stride, padding, dilation, groups), None, None)
     try:
         return composite_nn_functional_conv3d(input, weight, bias, stride, padding, dilation, groups)
     except Exception as _error:
@@ -645,7 +646,7 @@ OP_nn_functional_conv3d = Operator(
 # ops/convolution/ops.yaml:140, nn.functional.conv_transpose1d
 
 
-@named("nn.functional.conv_transpose1d", "opgrad_ops")
+@_named("nn.functional.conv_transpose1d", "opgrad_ops")
 def op_nn_functional_conv_transpose1d(
     input: Tensor,
     weight: Tensor,
@@ -666,11 +667,11 @@ def op_nn_functional_conv_transpose1d(
     stride = OP_nn_functional_conv_transpose1d.convert("stride", stride)
     padding = OP_nn_functional_conv_transpose1d.convert("padding", padding)
     output_padding = OP_nn_functional_conv_transpose1d.convert("output_padding", output_padding)
-    if type(groups) is not int:
+    if _type(groups) is not int:
         groups = OP_nn_functional_conv_transpose1d.convert("groups", groups)
     dilation = OP_nn_functional_conv_transpose1d.convert("dilation", dilation)
     if OP_nn_functional_conv_transpose1d.detour:
-        return dispatch(OP_nn_functional_conv_transpose1d, (input, weight, bias, stride, padding, output_padding, groups, dilation), None, None)
+        return _dispatch(OP_nn_functional_conv_transpose1d, (input, weight, bias, stride, padding, output_padding, groups, dilation), None, None)
     try:
         return composite_nn_functional_conv_transpose1d(input, weight, bias, stride, padding, output_padding, groups, dilation)
     except Exception as _error:
@@ -705,7 +706,7 @@ OP_nn_functional_conv_transpose1d = Operator(
 # ops/convolution/ops.yaml:156, nn.functional.conv_transpose2d
 
 
-@named("nn.functional.conv_transpose2d", "opgrad_ops")
+@_named("nn.functional.conv_transpose2d", "opgrad_ops")
 def op_nn_functional_conv_transpose2d(
     input: Tensor,
     weight: Tensor,
@@ -726,11 +727,11 @@ def op_nn_functional_conv_transpose2d(
     stride = OP_nn_functional_conv_transpose2d.convert("stride", stride)
     padding = OP_nn_functional_conv_transpose2d.convert("padding", padding)
     output_padding = OP_nn_functional_conv_transpose2d.convert("output_padding", output_padding)
-    if type(groups) is not int:
+    if _type(groups) is not int:
         groups = OP_nn_functional_conv_transpose2d.convert("groups", groups)
     dilation = OP_nn_functional_conv_transpose2d.convert("dilation", dilation)
     if OP_nn_functional_conv_transpose2d.detour:
-        return dispatch(OP_nn_functional_conv_transpose2d, (input, weight, bias, stride, padding, output_padding, groups, dilation), None, None)
+        return _dispatch(OP_nn_functional_conv_transpose2d, (input, weight, bias, stride, padding, output_padding, groups, dilation), None, None)
     try:
         return composite_nn_functional_conv_transpose2d(input, weight, bias, stride, padding, output_padding, groups, dilation)
     except Exception as _error:
@@ -765,7 +766,7 @@ OP_nn_functional_conv_transpose2d = Operator(
 # ops/convolution/ops.yaml:172, nn.functional.conv_transpose3d
 
 
-@named("nn.functional.conv_transpose3d", "opgrad_ops")
+@_named("nn.functional.conv_transpose3d", "opgrad_ops")
 def op_nn_functional_conv_transpose3d(
     input: Tensor,
     weight: Tensor,
@@ -786,11 +787,11 @@ def op_nn_functional_conv_transpose3d(
     stride = OP_nn_functional_conv_transpose3d.convert("stride", stride)
     padding = OP_nn_functional_conv_transpose3d.convert("padding", padding)
     output_padding = OP_nn_functional_conv_transpose3d.convert("output_padding", output_padding)
-    if type(groups) is not int:
+    if _type(groups) is not int:
         groups = OP_nn_functional_conv_transpose3d.convert("groups", groups)
     dilation = OP_nn_functional_conv_transpose3d.convert("dilation", dilation)
     if OP_nn_functional_conv_transpose3d.detour:
-        return dispatch(OP_nn_functional_conv_transpose3d, (input, weight, bias, stride, padding, output_padding, groups, dilation), None, None)
+        return _dispatch(OP_nn_functional_conv_transpose3d, (input, weight, bias, stride, padding, output_padding, groups, dilation), None, None)
     try:
         return composite_nn_functional_conv_transpose3d(input, weight, bias, stride, padding, output_padding, groups, dilation)
     except Exception as _error:
@@ -825,7 +826,7 @@ OP_nn_functional_conv_transpose3d = Operator(
 # ops/convolution/ops.yaml:187, _patches
 
 
-@named("_patches", "opgrad_ops")
+@_named("_patches", "opgrad_ops")
 def op__patches(input: Tensor, window: Any) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -837,16 +838,16 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
     except Exception as _error:
         raise OP__patches.blame(_error) from _error.__cause__
     if input._gate.key or OP__patches.detour:
-        return dispatch(OP__patches, (input, window), _shape, _dtype)
+        return _dispatch(OP__patches, (input, window), _shape, _dtype)
     try:
-        result = quiet().run(kernel__patches, np, input._data, window)
+        result = _quiet().run(kernel__patches, np, input._data, window)
     except Exception as _error:
         raise OP__patches.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__patches.conform(result, _shape, _dtype, (input, window)))
+    _out = _wrap_payload(OP__patches.conform(result, _shape, _dtype, (input, window)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__patches, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__patches, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (window,)
     return _out
@@ -924,7 +925,7 @@ OP__patches = Operator(
 # ops/convolution/ops.yaml:194, _overlap_add
 
 
-@named("_overlap_add", "opgrad_ops")
+@_named("_overlap_add", "opgrad_ops")
 def op__overlap_add(input: Tensor, window: Any) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -936,16 +937,16 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
     except Exception as _error:
         raise OP__overlap_add.blame(_error) from _error.__cause__
     if input._gate.key or OP__overlap_add.detour:
-        return dispatch(OP__overlap_add, (input, window), _shape, _dtype)
+        return _dispatch(OP__overlap_add, (input, window), _shape, _dtype)
     try:
-        result = quiet().run(kernel__overlap_add, np, input._data, window)
+        result = _quiet().run(kernel__overlap_add, np, input._data, window)
     except Exception as _error:
         raise OP__overlap_add.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__overlap_add.conform(result, _shape, _dtype, (input, window)))
+    _out = _wrap_payload(OP__overlap_add.conform(result, _shape, _dtype, (input, window)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__overlap_add, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__overlap_add, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (window,)
     return _out
@@ -1023,7 +1024,7 @@ OP__overlap_add = Operator(
 # ops/convolution/ops.yaml:202, nn.functional.unfold
 
 
-@named("nn.functional.unfold", "opgrad_ops")
+@_named("nn.functional.unfold", "opgrad_ops")
 def op_nn_functional_unfold(
     input: Tensor,
     kernel_size: int | Sequence[int],
@@ -1039,7 +1040,7 @@ def op_nn_functional_unfold(
     padding = OP_nn_functional_unfold.convert("padding", padding)
     stride = OP_nn_functional_unfold.convert("stride", stride)
     if OP_nn_functional_unfold.detour:
-        return dispatch(OP_nn_functional_unfold, (input, kernel_size, dilation, padding, stride), None, None)
+        return _dispatch(OP_nn_functional_unfold, (input, kernel_size, dilation, padding, stride), None, None)
     try:
         return composite_nn_functional_unfold(input, kernel_size, dilation, padding, stride)
     except Exception as _error:
@@ -1066,7 +1067,7 @@ OP_nn_functional_unfold = Operator(
 # ops/convolution/ops.yaml:214, nn.functional.fold
 
 
-@named("nn.functional.fold", "opgrad_ops")
+@_named("nn.functional.fold", "opgrad_ops")
 def op_nn_functional_fold(
     input: Tensor,
     output_size: int | Sequence[int],
@@ -1084,7 +1085,7 @@ def op_nn_functional_fold(
     padding = OP_nn_functional_fold.convert("padding", padding)
     stride = OP_nn_functional_fold.convert("stride", stride)
     if OP_nn_functional_fold.detour:
-        return dispatch(OP_nn_functional_fold, (input, output_size, kernel_size, dilation, padding, stride), None, None)
+        return _dispatch(OP_nn_functional_fold, (input, output_size, kernel_size, dilation, padding, stride), None, None)
     try:
         return composite_nn_functional_fold(input, output_size, kernel_size, dilation, padding, stride)
     except Exception as _error:

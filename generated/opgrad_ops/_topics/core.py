@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,15 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    overloaded,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    overloaded as _overloaded,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
 )
 
 from . import factories as topic_factories
@@ -43,7 +44,7 @@ writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
 # ops.yaml:14, clone
 
 
-@named("clone", "opgrad_ops")
+@_named("clone", "opgrad_ops")
 def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
     """A copy on memory of its own, through which derivatives flow."""
     if not (
@@ -53,19 +54,19 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
         _dtype, input = OP_clone.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_clone.detour:
-        return dispatch(OP_clone, (input, memory_format), _shape, _dtype)
+        return _dispatch(OP_clone, (input, memory_format), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_clone, np, input._data, memory_format)
+            result = _quiet().run(kernel_clone, np, input._data, memory_format)
         else:
-            result = quiet().run(OP_clone.run_large, kernel_clone, _shape, input._data, memory_format)
+            result = _quiet().run(OP_clone.run_large, kernel_clone, _shape, input._data, memory_format)
     except Exception as _error:
         raise OP_clone.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_clone.conform(result, _shape, _dtype, (input, memory_format)))
+    _out = _wrap_payload(OP_clone.conform(result, _shape, _dtype, (input, memory_format)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_clone, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_clone, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -122,7 +123,7 @@ OP_clone = Operator(
     family="pointwise",
     derivative=DERIVATIVE_clone,
     loop=LOOP_clone,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -139,13 +140,13 @@ OP_clone = Operator(
 # ops.yaml:24, Tensor.contiguous
 
 
-@named("Tensor.contiguous", "opgrad_ops")
+@_named("Tensor.contiguous", "opgrad_ops")
 def op_Tensor_contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
     """The tensor itself if its rows lie one after another in memory, and else a copy that does."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_contiguous.convert("input", input)
     if OP_Tensor_contiguous.detour:
-        return dispatch(OP_Tensor_contiguous, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_contiguous, (input, memory_format), None, None)
     try:
         return composite_Tensor_contiguous(input, memory_format)
     except Exception as _error:
@@ -171,7 +172,7 @@ OP_Tensor_contiguous = Operator(
 # ops.yaml:30, _row_major
 
 
-@named("_row_major", "opgrad_ops")
+@_named("_row_major", "opgrad_ops")
 def op__row_major(input: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -180,16 +181,16 @@ def op__row_major(input: Tensor | complex) -> Tensor:
         _dtype, input = OP__row_major.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__row_major.detour:
-        return dispatch(OP__row_major, (input,), _shape, _dtype)
+        return _dispatch(OP__row_major, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__row_major, np, input._data)
+        result = _quiet().run(kernel__row_major, np, input._data)
     except Exception as _error:
         raise OP__row_major.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__row_major.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP__row_major.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__row_major, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__row_major, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -238,7 +239,7 @@ OP__row_major = Operator(
     op__row_major,
     family="pointwise",
     derivative=DERIVATIVE__row_major,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -253,9 +254,9 @@ OP__row_major = Operator(
 # ops.yaml:35, _cast
 
 
-@named("_cast", "opgrad_ops")
+@_named("_cast", "opgrad_ops")
 def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
-    if type(dtype) is not DType:
+    if _type(dtype) is not DType:
         dtype = OP__cast.convert("dtype", dtype)
     if not (
         isinstance(input, Tensor)
@@ -265,16 +266,16 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
     _shape = input._data.shape
     _dtype = dtype.dtype
     if input._gate.key or OP__cast.detour:
-        return dispatch(OP__cast, (input, dtype), _shape, _dtype)
+        return _dispatch(OP__cast, (input, dtype), _shape, _dtype)
     try:
-        result = quiet().run(kernel__cast, np, input._data, dtype)
+        result = _quiet().run(kernel__cast, np, input._data, dtype)
     except Exception as _error:
         raise OP__cast.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__cast.conform(result, _shape, _dtype, (input, dtype)))
+    _out = _wrap_payload(OP__cast.conform(result, _shape, _dtype, (input, dtype)))
     _input_edge = input._node
-    if _input_edge and state.recording and _dtype.kind in "fc":
+    if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__cast, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cast, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -323,7 +324,7 @@ OP__cast = Operator(
     op__cast,
     family="pointwise",
     derivative=DERIVATIVE__cast,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     complex=True,
     role="cast",
@@ -339,9 +340,9 @@ OP__cast = Operator(
 # ops.yaml:43, _transfer
 
 
-@named("_transfer", "opgrad_ops")
+@_named("_transfer", "opgrad_ops")
 def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
-    if type(device) is not Device:
+    if _type(device) is not Device:
         device = OP__transfer.convert("device", device)
     if not (
         isinstance(input, Tensor)
@@ -350,16 +351,16 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
         _dtype, input = OP__transfer.promote(input)
     _shape = input._data.shape
     if input._gate.key or (device is not None and device.type != "cpu") or OP__transfer.detour:
-        return dispatch(OP__transfer, (input, device), _shape, _dtype)
+        return _dispatch(OP__transfer, (input, device), _shape, _dtype)
     try:
-        result = quiet().run(kernel__transfer, np, input._data, device)
+        result = _quiet().run(kernel__transfer, np, input._data, device)
     except Exception as _error:
         raise OP__transfer.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__transfer.conform(result, _shape, _dtype, (input, device)))
+    _out = _wrap_payload(OP__transfer.conform(result, _shape, _dtype, (input, device)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__transfer, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__transfer, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input.device,)
     return _out
@@ -421,7 +422,7 @@ OP__transfer = Operator(
     op__transfer,
     family="pointwise",
     derivative=DERIVATIVE__transfer,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -437,7 +438,7 @@ OP__transfer = Operator(
 # ops.yaml:53, Tensor.to
 
 
-@named("Tensor.to", "opgrad_ops")
+@_named("Tensor.to", "opgrad_ops")
 def op_Tensor_to(
     input: Tensor,
     device: Device | str | None = None,
@@ -450,16 +451,16 @@ def op_Tensor_to(
     """The tensor on a device and with a dtype; the tensor itself if nothing changes, unless `copy`."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_to.convert("input", input)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_Tensor_to.convert("device", device)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_Tensor_to.convert("dtype", dtype)
-    if type(non_blocking) is not bool:
+    if _type(non_blocking) is not bool:
         non_blocking = OP_Tensor_to.convert("non_blocking", non_blocking)
-    if type(copy) is not bool:
+    if _type(copy) is not bool:
         copy = OP_Tensor_to.convert("copy", copy)
     if OP_Tensor_to.detour:
-        return dispatch(OP_Tensor_to, (input, device, dtype, non_blocking, copy, memory_format), None, None)
+        return _dispatch(OP_Tensor_to, (input, device, dtype, non_blocking, copy, memory_format), None, None)
     try:
         return composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format)
     except Exception as _error:
@@ -491,7 +492,7 @@ OP_Tensor_to = Operator(
 # ops.yaml:67, Tensor.to.dtype
 
 
-@named("Tensor.to", "opgrad_ops")
+@_named("Tensor.to", "opgrad_ops")
 def op_Tensor_to_dtype(
     input: Tensor,
     dtype: DType,
@@ -501,14 +502,14 @@ def op_Tensor_to_dtype(
     """The tensor with another dtype."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_to_dtype.convert("input", input)
-    if type(dtype) is not DType:
+    if _type(dtype) is not DType:
         dtype = OP_Tensor_to_dtype.convert("dtype", dtype)
-    if type(non_blocking) is not bool:
+    if _type(non_blocking) is not bool:
         non_blocking = OP_Tensor_to_dtype.convert("non_blocking", non_blocking)
-    if type(copy) is not bool:
+    if _type(copy) is not bool:
         copy = OP_Tensor_to_dtype.convert("copy", copy)
     if OP_Tensor_to_dtype.detour:
-        return dispatch(OP_Tensor_to_dtype, (input, dtype, non_blocking, copy), None, None)
+        return _dispatch(OP_Tensor_to_dtype, (input, dtype, non_blocking, copy), None, None)
     try:
         return composite_Tensor_to_dtype(input, dtype, non_blocking, copy)
     except Exception as _error:
@@ -534,7 +535,7 @@ OP_Tensor_to_dtype = Operator(
 # ops.yaml:73, Tensor.to.other
 
 
-@named("Tensor.to", "opgrad_ops")
+@_named("Tensor.to", "opgrad_ops")
 def op_Tensor_to_other(
     input: Tensor,
     other: Tensor,
@@ -546,12 +547,12 @@ def op_Tensor_to_other(
         input = OP_Tensor_to_other.convert("input", input)
     if not isinstance(other, Tensor):
         other = OP_Tensor_to_other.convert("other", other)
-    if type(non_blocking) is not bool:
+    if _type(non_blocking) is not bool:
         non_blocking = OP_Tensor_to_other.convert("non_blocking", non_blocking)
-    if type(copy) is not bool:
+    if _type(copy) is not bool:
         copy = OP_Tensor_to_other.convert("copy", copy)
     if OP_Tensor_to_other.detour:
-        return dispatch(OP_Tensor_to_other, (input, other, non_blocking, copy), None, None)
+        return _dispatch(OP_Tensor_to_other, (input, other, non_blocking, copy), None, None)
     try:
         return composite_Tensor_to_other(input, other, non_blocking, copy)
     except Exception as _error:
@@ -577,7 +578,7 @@ OP_Tensor_to_other = Operator(
 # ops.yaml:79, Tensor.type_as
 
 
-@named("Tensor.type_as", "opgrad_ops")
+@_named("Tensor.type_as", "opgrad_ops")
 def op_Tensor_type_as(input: Tensor, other: Tensor) -> Tensor:
     """The tensor with the device and dtype of `other`."""
     if not isinstance(input, Tensor):
@@ -585,7 +586,7 @@ def op_Tensor_type_as(input: Tensor, other: Tensor) -> Tensor:
     if not isinstance(other, Tensor):
         other = OP_Tensor_type_as.convert("other", other)
     if OP_Tensor_type_as.detour:
-        return dispatch(OP_Tensor_type_as, (input, other), None, None)
+        return _dispatch(OP_Tensor_type_as, (input, other), None, None)
     try:
         return composite_Tensor_type_as(input, other)
     except Exception as _error:
@@ -611,13 +612,13 @@ OP_Tensor_type_as = Operator(
 # ops.yaml:85, Tensor.cpu
 
 
-@named("Tensor.cpu", "opgrad_ops")
+@_named("Tensor.cpu", "opgrad_ops")
 def op_Tensor_cpu(input: Tensor) -> Tensor:
     """The tensor on the CPU."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_cpu.convert("input", input)
     if OP_Tensor_cpu.detour:
-        return dispatch(OP_Tensor_cpu, (input,), None, None)
+        return _dispatch(OP_Tensor_cpu, (input,), None, None)
     try:
         return composite_Tensor_cpu(input)
     except Exception as _error:
@@ -643,13 +644,13 @@ OP_Tensor_cpu = Operator(
 # ops.yaml:91, Tensor.bool
 
 
-@named("Tensor.bool", "opgrad_ops")
+@_named("Tensor.bool", "opgrad_ops")
 def op_Tensor_bool(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as bool."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_bool.convert("input", input)
     if OP_Tensor_bool.detour:
-        return dispatch(OP_Tensor_bool, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_bool, (input, memory_format), None, None)
     try:
         return composite_Tensor_bool(input, memory_format)
     except Exception as _error:
@@ -676,13 +677,13 @@ OP_Tensor_bool = Operator(
 # ops.yaml:97, Tensor.byte
 
 
-@named("Tensor.byte", "opgrad_ops")
+@_named("Tensor.byte", "opgrad_ops")
 def op_Tensor_byte(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as uint8."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_byte.convert("input", input)
     if OP_Tensor_byte.detour:
-        return dispatch(OP_Tensor_byte, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_byte, (input, memory_format), None, None)
     try:
         return composite_Tensor_byte(input, memory_format)
     except Exception as _error:
@@ -709,13 +710,13 @@ OP_Tensor_byte = Operator(
 # ops.yaml:103, Tensor.char
 
 
-@named("Tensor.char", "opgrad_ops")
+@_named("Tensor.char", "opgrad_ops")
 def op_Tensor_char(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as int8."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_char.convert("input", input)
     if OP_Tensor_char.detour:
-        return dispatch(OP_Tensor_char, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_char, (input, memory_format), None, None)
     try:
         return composite_Tensor_char(input, memory_format)
     except Exception as _error:
@@ -742,13 +743,13 @@ OP_Tensor_char = Operator(
 # ops.yaml:109, Tensor.short
 
 
-@named("Tensor.short", "opgrad_ops")
+@_named("Tensor.short", "opgrad_ops")
 def op_Tensor_short(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as int16."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_short.convert("input", input)
     if OP_Tensor_short.detour:
-        return dispatch(OP_Tensor_short, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_short, (input, memory_format), None, None)
     try:
         return composite_Tensor_short(input, memory_format)
     except Exception as _error:
@@ -775,13 +776,13 @@ OP_Tensor_short = Operator(
 # ops.yaml:115, Tensor.int
 
 
-@named("Tensor.int", "opgrad_ops")
+@_named("Tensor.int", "opgrad_ops")
 def op_Tensor_int(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as int32."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_int.convert("input", input)
     if OP_Tensor_int.detour:
-        return dispatch(OP_Tensor_int, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_int, (input, memory_format), None, None)
     try:
         return composite_Tensor_int(input, memory_format)
     except Exception as _error:
@@ -808,13 +809,13 @@ OP_Tensor_int = Operator(
 # ops.yaml:121, Tensor.long
 
 
-@named("Tensor.long", "opgrad_ops")
+@_named("Tensor.long", "opgrad_ops")
 def op_Tensor_long(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as int64."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_long.convert("input", input)
     if OP_Tensor_long.detour:
-        return dispatch(OP_Tensor_long, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_long, (input, memory_format), None, None)
     try:
         return composite_Tensor_long(input, memory_format)
     except Exception as _error:
@@ -841,13 +842,13 @@ OP_Tensor_long = Operator(
 # ops.yaml:127, Tensor.half
 
 
-@named("Tensor.half", "opgrad_ops")
+@_named("Tensor.half", "opgrad_ops")
 def op_Tensor_half(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as float16."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_half.convert("input", input)
     if OP_Tensor_half.detour:
-        return dispatch(OP_Tensor_half, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_half, (input, memory_format), None, None)
     try:
         return composite_Tensor_half(input, memory_format)
     except Exception as _error:
@@ -874,13 +875,13 @@ OP_Tensor_half = Operator(
 # ops.yaml:133, Tensor.float
 
 
-@named("Tensor.float", "opgrad_ops")
+@_named("Tensor.float", "opgrad_ops")
 def op_Tensor_float(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as float32."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_float.convert("input", input)
     if OP_Tensor_float.detour:
-        return dispatch(OP_Tensor_float, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_float, (input, memory_format), None, None)
     try:
         return composite_Tensor_float(input, memory_format)
     except Exception as _error:
@@ -907,13 +908,13 @@ OP_Tensor_float = Operator(
 # ops.yaml:139, Tensor.double
 
 
-@named("Tensor.double", "opgrad_ops")
+@_named("Tensor.double", "opgrad_ops")
 def op_Tensor_double(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as float64."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_double.convert("input", input)
     if OP_Tensor_double.detour:
-        return dispatch(OP_Tensor_double, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_double, (input, memory_format), None, None)
     try:
         return composite_Tensor_double(input, memory_format)
     except Exception as _error:
@@ -940,13 +941,13 @@ OP_Tensor_double = Operator(
 # ops.yaml:145, Tensor.cfloat
 
 
-@named("Tensor.cfloat", "opgrad_ops")
+@_named("Tensor.cfloat", "opgrad_ops")
 def op_Tensor_cfloat(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as complex64."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_cfloat.convert("input", input)
     if OP_Tensor_cfloat.detour:
-        return dispatch(OP_Tensor_cfloat, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_cfloat, (input, memory_format), None, None)
     try:
         return composite_Tensor_cfloat(input, memory_format)
     except Exception as _error:
@@ -973,13 +974,13 @@ OP_Tensor_cfloat = Operator(
 # ops.yaml:151, Tensor.cdouble
 
 
-@named("Tensor.cdouble", "opgrad_ops")
+@_named("Tensor.cdouble", "opgrad_ops")
 def op_Tensor_cdouble(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as complex128."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_cdouble.convert("input", input)
     if OP_Tensor_cdouble.detour:
-        return dispatch(OP_Tensor_cdouble, (input, memory_format), None, None)
+        return _dispatch(OP_Tensor_cdouble, (input, memory_format), None, None)
     try:
         return composite_Tensor_cdouble(input, memory_format)
     except Exception as _error:
@@ -1006,17 +1007,17 @@ OP_Tensor_cdouble = Operator(
 # ops.yaml:157, Tensor.copy_
 
 
-@named("Tensor.copy_", "opgrad_ops")
+@_named("Tensor.copy_", "opgrad_ops")
 def op_Tensor_copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = False) -> Tensor:
     """Overwrite the tensor with `src`, broadcast and converted to fit."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_copy_.convert("input", input)
-    if type(non_blocking) is not bool:
+    if _type(non_blocking) is not bool:
         non_blocking = OP_Tensor_copy_.convert("non_blocking", non_blocking)
     _dtype = input._data.dtype
     src = OP_Tensor_copy_.follow("src", src, _dtype)
     if OP_Tensor_copy_.detour:
-        return dispatch(OP_Tensor_copy_, (input, src, non_blocking), None, None)
+        return _dispatch(OP_Tensor_copy_, (input, src, non_blocking), None, None)
     try:
         return composite_Tensor_copy_(input, src, non_blocking)
     except Exception as _error:
@@ -1042,7 +1043,7 @@ OP_Tensor_copy_ = Operator(
 # ops.yaml:167, fill
 
 
-@named("fill", "opgrad_ops")
+@_named("fill", "opgrad_ops")
 def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
     """A tensor like `input` in which every element is `value`, a number or a 0-d tensor."""
     if not isinstance(input, Tensor):
@@ -1053,18 +1054,18 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
     if not value._data.ndim == 0:
         raise OP_fill.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP_fill.detour:
-        return dispatch(OP_fill, (input, value), None, None)
+        return _dispatch(OP_fill, (input, value), None, None)
     try:
         return composite_fill(input, value)
     except Exception as _error:
         raise OP_fill.blame(_error) from _error.__cause__
 
 
-@named("fill_", "opgrad_ops")
+@_named("fill_", "opgrad_ops")
 def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
     """`fill`, in place on `input`, which it returns."""
     # ops.yaml:175: in_place
-    return update("fill_", input, op__filled(input, value))
+    return _update("fill_", input, op__filled(input, value))
 
 
 def composite_fill(input, value):
@@ -1086,7 +1087,7 @@ OP_fill = Operator(
 # ops.yaml:180, _filled
 
 
-@named("_filled", "opgrad_ops")
+@_named("_filled", "opgrad_ops")
 def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP__filled.convert("input", input)
@@ -1096,7 +1097,7 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
     if not value._data.ndim == 0:
         raise OP__filled.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP__filled.detour:
-        return dispatch(OP__filled, (input, value), None, None)
+        return _dispatch(OP__filled, (input, value), None, None)
     try:
         return composite__filled(input, value)
     except Exception as _error:
@@ -1122,13 +1123,13 @@ OP__filled = Operator(
 # ops.yaml:187, Tensor.zero_
 
 
-@named("Tensor.zero_", "opgrad_ops")
+@_named("Tensor.zero_", "opgrad_ops")
 def op_Tensor_zero_(input: Tensor) -> Tensor:
     """Set every element to zero."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_zero_.convert("input", input)
     if OP_Tensor_zero_.detour:
-        return dispatch(OP_Tensor_zero_, (input,), None, None)
+        return _dispatch(OP_Tensor_zero_, (input,), None, None)
     try:
         return composite_Tensor_zero_(input)
     except Exception as _error:
@@ -1151,7 +1152,7 @@ OP_Tensor_zero_ = Operator(
 )
 
 
-overloads_Tensor_to = overloaded(
+overloads_Tensor_to = _overloaded(
     "Tensor.to",
     "opgrad_ops",
     [

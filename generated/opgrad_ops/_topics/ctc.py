@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,11 +21,11 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Tensor,
-    default_float,
-    dispatch,
-    named,
-    quiet,
-    wrap_payload,
+    default_float as _default_float,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    wrap_payload as _wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -72,24 +73,24 @@ def helper_forward_variables(emissions, states, never):
 # ops/ctc/ops.yaml:33, _length_tensor
 
 
-@named("_length_tensor", "opgrad_ops")
+@_named("_length_tensor", "opgrad_ops")
 def op__length_tensor(values: Sequence[int], device: Device | str) -> Tensor:
     values = OP__length_tensor.convert("values", values)
-    if type(device) is not Device:
+    if _type(device) is not Device:
         device = OP__length_tensor.convert("device", device)
-    _dtype = default_float()
+    _dtype = _default_float()
     try:
         _shape = shape__length_tensor(values, device)
     except Exception as _error:
         raise OP__length_tensor.blame(_error) from _error.__cause__
     _dtype = INT64
     if (device is not None and device.type != "cpu") or OP__length_tensor.detour:
-        return dispatch(OP__length_tensor, (values, device), _shape, _dtype)
+        return _dispatch(OP__length_tensor, (values, device), _shape, _dtype)
     try:
-        result = quiet().run(kernel__length_tensor, np, values, device)
+        result = _quiet().run(kernel__length_tensor, np, values, device)
     except Exception as _error:
         raise OP__length_tensor.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__length_tensor.conform(result, _shape, _dtype, (values, device)))
+    _out = _wrap_payload(OP__length_tensor.conform(result, _shape, _dtype, (values, device)))
     return _out
 
 
@@ -120,7 +121,7 @@ OP__length_tensor = Operator(
 # ops/ctc/ops.yaml:39, _alignment_states
 
 
-@named("_alignment_states", "opgrad_ops")
+@_named("_alignment_states", "opgrad_ops")
 def op__alignment_states(
     targets: Tensor,
     lengths: Sequence[int],
@@ -130,11 +131,11 @@ def op__alignment_states(
 ) -> Tensor:
     """Each sequence's labels with blanks around and between them."""
     lengths = OP__alignment_states.convert("lengths", lengths)
-    if type(blank) is not int:
+    if _type(blank) is not int:
         blank = OP__alignment_states.convert("blank", blank)
-    if type(classes) is not int:
+    if _type(classes) is not int:
         classes = OP__alignment_states.convert("classes", classes)
-    if type(concatenated) is not bool:
+    if _type(concatenated) is not bool:
         concatenated = OP__alignment_states.convert("concatenated", concatenated)
     if not (
         isinstance(targets, Tensor)
@@ -147,12 +148,12 @@ def op__alignment_states(
         raise OP__alignment_states.blame(_error) from _error.__cause__
     _dtype = INT64
     if targets._gate.key or OP__alignment_states.detour:
-        return dispatch(OP__alignment_states, (targets, lengths, blank, classes, concatenated), _shape, _dtype)
+        return _dispatch(OP__alignment_states, (targets, lengths, blank, classes, concatenated), _shape, _dtype)
     try:
-        result = quiet().run(kernel__alignment_states, np, targets._data, lengths, blank, classes, concatenated)
+        result = _quiet().run(kernel__alignment_states, np, targets._data, lengths, blank, classes, concatenated)
     except Exception as _error:
         raise OP__alignment_states.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__alignment_states.conform(result, _shape, _dtype, (targets, lengths, blank, classes, concatenated)))
+    _out = _wrap_payload(OP__alignment_states.conform(result, _shape, _dtype, (targets, lengths, blank, classes, concatenated)))
     return _out
 
 
@@ -192,7 +193,7 @@ OP__alignment_states = Operator(
 # ops/ctc/ops.yaml:50, nn.functional.ctc_loss
 
 
-@named("nn.functional.ctc_loss", "opgrad_ops")
+@_named("nn.functional.ctc_loss", "opgrad_ops")
 def op_nn_functional_ctc_loss(
     log_probs: Tensor,
     targets: Tensor,
@@ -205,11 +206,11 @@ def op_nn_functional_ctc_loss(
     """The connectionist temporal classification loss: minus the logarithm of the total probability of the paths through `log_probs`, of shape (T, N, C) or (T, C), that spell each target once repeats and blanks are dropped. Targets are padded to (N, S) or concatenated. The mean divides each loss by its target's length first. A target that no path spells has the loss inf, or 0 with `zero_infinity`, and the derivative 0."""
     if not isinstance(targets, Tensor):
         targets = OP_nn_functional_ctc_loss.convert("targets", targets)
-    if type(blank) is not int:
+    if _type(blank) is not int:
         blank = OP_nn_functional_ctc_loss.convert("blank", blank)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_ctc_loss.convert("reduction", reduction)
-    if type(zero_infinity) is not bool:
+    if _type(zero_infinity) is not bool:
         zero_infinity = OP_nn_functional_ctc_loss.convert("zero_infinity", zero_infinity)
     if not (
         isinstance(log_probs, Tensor)
@@ -226,7 +227,7 @@ def op_nn_functional_ctc_loss(
     if not 0 <= blank < log_probs._data.shape[-1]:
         raise OP_nn_functional_ctc_loss.refusal("the blank {} is not among the {} classes".format(blank, log_probs.shape[-1]))
     if OP_nn_functional_ctc_loss.detour:
-        return dispatch(OP_nn_functional_ctc_loss, (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity), None, None)
+        return _dispatch(OP_nn_functional_ctc_loss, (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity), None, None)
     try:
         return composite_nn_functional_ctc_loss(log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity)
     except Exception as _error:

@@ -18,15 +18,15 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    real_of,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    real_of as _real_of,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -49,11 +49,11 @@ def helper_cofactor_curvature(A, first, second):
 # ops/determinants/ops.yaml:7, linalg.det
 
 
-@named("linalg.det", "opgrad_ops")
+@_named("linalg.det", "opgrad_ops")
 def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
     """The determinant of each matrix. Its derivatives of every order hold at singular matrices too."""
     if out is not None:
-        return write_out(OP_linalg_det.name, out, op_linalg_det(A))
+        return _write_out(OP_linalg_det.name, out, op_linalg_det(A))
     if not (
         isinstance(A, Tensor)
         and (_dtype := A._data.dtype) in OP_linalg_det.dtypes
@@ -64,16 +64,16 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
     except Exception as _error:
         raise OP_linalg_det.blame(_error) from _error.__cause__
     if A._gate.key or OP_linalg_det.detour:
-        return dispatch(OP_linalg_det, (A,), _shape, _dtype)
+        return _dispatch(OP_linalg_det, (A,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_linalg_det, np, *OP_linalg_det.payloads(np, (A,)))
+        result = _quiet().run(kernel_linalg_det, np, *OP_linalg_det.payloads(np, (A,)))
     except Exception as _error:
         raise OP_linalg_det.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_linalg_det.conform(result, _shape, _dtype, (A,)))
+    _out = _wrap_payload(OP_linalg_det.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
-    if _A_edge and state.recording:
+    if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_linalg_det, (_A_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_linalg_det, (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
     return _out
@@ -123,7 +123,7 @@ OP_linalg_det = Operator(
     "ops/determinants/ops.yaml:7",
     op_linalg_det,
     derivative=DERIVATIVE_linalg_det,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n")}, (0,)),
     promoted=("A",),
     dtype="inexact",
@@ -140,13 +140,13 @@ OP_linalg_det = Operator(
 # ops/determinants/ops.yaml:17, det
 
 
-@named("det", "opgrad_ops")
+@_named("det", "opgrad_ops")
 def op_det(input: Tensor) -> Tensor:
     """The same as `linalg.det`."""
     if not isinstance(input, Tensor):
         input = OP_det.convert("input", input)
     if OP_det.detour:
-        return dispatch(OP_det, (input,), None, None)
+        return _dispatch(OP_det, (input,), None, None)
     try:
         return composite_det(input)
     except Exception as _error:
@@ -172,7 +172,7 @@ OP_det = Operator(
 # ops/determinants/ops.yaml:24, _cofactors
 
 
-@named("_cofactors", "opgrad_ops")
+@_named("_cofactors", "opgrad_ops")
 def op__cofactors(A: Tensor) -> Tensor:
     if not (
         isinstance(A, Tensor)
@@ -184,16 +184,16 @@ def op__cofactors(A: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__cofactors.blame(_error) from _error.__cause__
     if A._gate.key or OP__cofactors.detour:
-        return dispatch(OP__cofactors, (A,), _shape, _dtype)
+        return _dispatch(OP__cofactors, (A,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__cofactors, np, *OP__cofactors.payloads(np, (A,)))
+        result = _quiet().run(kernel__cofactors, np, *OP__cofactors.payloads(np, (A,)))
     except Exception as _error:
         raise OP__cofactors.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__cofactors.conform(result, _shape, _dtype, (A,)))
+    _out = _wrap_payload(OP__cofactors.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
-    if _A_edge and state.recording:
+    if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__cofactors, (_A_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cofactors, (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
     return _out
@@ -243,7 +243,7 @@ OP__cofactors = Operator(
     "ops/determinants/ops.yaml:24",
     op__cofactors,
     derivative=DERIVATIVE__cofactors,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n")}, (2,)),
     promoted=("A",),
     dtype="inexact",
@@ -260,7 +260,7 @@ OP__cofactors = Operator(
 # ops/determinants/ops.yaml:29, _cofactor_change
 
 
-@named("_cofactor_change", "opgrad_ops")
+@_named("_cofactor_change", "opgrad_ops")
 def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
     if not (
         isinstance(A, Tensor)
@@ -273,17 +273,17 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__cofactor_change.blame(_error) from _error.__cause__
     if A._gate.key or change._gate.key or OP__cofactor_change.detour:
-        return dispatch(OP__cofactor_change, (A, change), _shape, _dtype)
+        return _dispatch(OP__cofactor_change, (A, change), _shape, _dtype)
     try:
-        result = quiet().run(kernel__cofactor_change, np, *OP__cofactor_change.payloads(np, (A, change)))
+        result = _quiet().run(kernel__cofactor_change, np, *OP__cofactor_change.payloads(np, (A, change)))
     except Exception as _error:
         raise OP__cofactor_change.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__cofactor_change.conform(result, _shape, _dtype, (A, change)))
+    _out = _wrap_payload(OP__cofactor_change.conform(result, _shape, _dtype, (A, change)))
     _A_edge = A._node
     _change_edge = change._node
-    if (_A_edge or _change_edge) and state.recording:
+    if (_A_edge or _change_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__cofactor_change, (_A_edge, _change_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cofactor_change, (_A_edge, _change_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, change._data if _A_edge else None)
     return _out
@@ -337,7 +337,7 @@ OP__cofactor_change = Operator(
     "ops/determinants/ops.yaml:29",
     op__cofactor_change,
     derivative=DERIVATIVE__cofactor_change,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n"), "change": ("...", "n", "n")}, (2,)),
     promoted=("A", "change"),
     dtype="inexact",
@@ -354,11 +354,11 @@ OP__cofactor_change = Operator(
 # ops/determinants/ops.yaml:34, linalg.slogdet
 
 
-@named("linalg.slogdet", "opgrad_ops")
+@_named("linalg.slogdet", "opgrad_ops")
 def op_linalg_slogdet(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
     """The sign or phase of each determinant and the logarithm of its magnitude; 0 and -inf if singular."""
     if out is not None:
-        return write_out(OP_linalg_slogdet.name, out, op_linalg_slogdet(A))
+        return _write_out(OP_linalg_slogdet.name, out, op_linalg_slogdet(A))
     if not (
         isinstance(A, Tensor)
         and (_dtype := A._data.dtype) in OP_linalg_slogdet.dtypes
@@ -368,8 +368,8 @@ def op_linalg_slogdet(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
         _shape = shape_linalg_slogdet(A)
     except Exception as _error:
         raise OP_linalg_slogdet.blame(_error) from _error.__cause__
-    _dtype = (_dtype, real_of(_dtype))
-    return dispatch(OP_linalg_slogdet, (A,), _shape, _dtype)
+    _dtype = (_dtype, _real_of(_dtype))
+    return _dispatch(OP_linalg_slogdet, (A,), _shape, _dtype)
 
 
 def kernel_linalg_slogdet(xp, A):
@@ -425,7 +425,7 @@ OP_linalg_slogdet = Operator(
     "ops/determinants/ops.yaml:34",
     op_linalg_slogdet,
     derivative=DERIVATIVE_linalg_slogdet,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n")}, (0, 0)),
     promoted=("A",),
     dtype="inexact",
@@ -442,13 +442,13 @@ OP_linalg_slogdet = Operator(
 # ops/determinants/ops.yaml:45, slogdet
 
 
-@named("slogdet", "opgrad_ops")
+@_named("slogdet", "opgrad_ops")
 def op_slogdet(input: Tensor) -> tuple[Tensor, Tensor]:
     """The same as `linalg.slogdet`."""
     if not isinstance(input, Tensor):
         input = OP_slogdet.convert("input", input)
     if OP_slogdet.detour:
-        return dispatch(OP_slogdet, (input,), None, None)
+        return _dispatch(OP_slogdet, (input,), None, None)
     try:
         return OP_slogdet.pack(composite_slogdet(input))
     except Exception as _error:
@@ -474,13 +474,13 @@ OP_slogdet = Operator(
 # ops/determinants/ops.yaml:52, logdet
 
 
-@named("logdet", "opgrad_ops")
+@_named("logdet", "opgrad_ops")
 def op_logdet(input: Tensor) -> Tensor:
     """The logarithm of each determinant, which is NaN where a real one is negative."""
     if not isinstance(input, Tensor):
         input = OP_logdet.convert("input", input)
     if OP_logdet.detour:
-        return dispatch(OP_logdet, (input,), None, None)
+        return _dispatch(OP_logdet, (input,), None, None)
     try:
         return composite_logdet(input)
     except Exception as _error:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 
 import numpy as np
 
@@ -17,14 +18,14 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    or_zeros,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    or_zeros as _or_zeros,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -64,7 +65,7 @@ def helper_distance_slopes(x1, x2, lengths, p):
 # ops/distances/ops.yaml:25, cdist
 
 
-@named("cdist", "opgrad_ops")
+@_named("cdist", "opgrad_ops")
 def op_cdist(
     x1: Tensor,
     x2: Tensor,
@@ -72,9 +73,9 @@ def op_cdist(
     compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
 ) -> Tensor:
     """The p-norm distance from each row of `x1` to each row of `x2`, over broadcast leading dimensions, for any p from 0 to infinity. It is accurate for near points in every `compute_mode`. Coincident points have the derivative 0."""
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_cdist.convert("p", p)
-    if type(compute_mode) is not str:
+    if _type(compute_mode) is not str:
         compute_mode = OP_cdist.convert("compute_mode", compute_mode)
     if not (
         isinstance(x1, Tensor)
@@ -93,17 +94,17 @@ def op_cdist(
     except Exception as _error:
         raise OP_cdist.blame(_error) from _error.__cause__
     if x1._gate.key or x2._gate.key or OP_cdist.detour:
-        return dispatch(OP_cdist, (x1, x2, p, compute_mode), _shape, _dtype)
+        return _dispatch(OP_cdist, (x1, x2, p, compute_mode), _shape, _dtype)
     try:
-        result = quiet().run(kernel_cdist, np, *OP_cdist.payloads(np, (x1, x2, p, compute_mode)))
+        result = _quiet().run(kernel_cdist, np, *OP_cdist.payloads(np, (x1, x2, p, compute_mode)))
     except Exception as _error:
         raise OP_cdist.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_cdist.conform(result, _shape, _dtype, (x1, x2, p, compute_mode)))
+    _out = _wrap_payload(OP_cdist.conform(result, _shape, _dtype, (x1, x2, p, compute_mode)))
     _x1_edge = x1._node
     _x2_edge = x2._node
-    if (_x1_edge or _x2_edge) and state.recording:
+    if (_x1_edge or _x2_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_cdist, (_x1_edge, _x2_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_cdist, (_x1_edge, _x2_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (x1._data, x2._data, p, _out._data)
     return _out
@@ -154,8 +155,8 @@ def array_backward_cdist(grad, _edges, _saved):
 
 
 def tangent_cdist(x1, x2, p, compute_mode, result, x1_t, x2_t):
-    x1_t = or_zeros(x1_t, x1)
-    x2_t = or_zeros(x2_t, x2)
+    x1_t = _or_zeros(x1_t, x1)
+    x2_t = _or_zeros(x2_t, x2)
     # ops/distances/derivatives.yaml:6: _cdist_tangent(x1, x2, x1_t, x2_t, result, p)
     _result_t = op__cdist_tangent(x1, x2, x1_t, x2_t, result, p)
     return _result_t
@@ -178,7 +179,7 @@ OP_cdist = Operator(
     "ops/distances/ops.yaml:25",
     op_cdist,
     derivative=DERIVATIVE_cdist,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"x1": ("...", "i", "m"), "x2": ("...", "j", "m")}, (2,)),
     promoted=("x1", "x2"),
     dtype="inexact",
@@ -193,7 +194,7 @@ OP_cdist = Operator(
 # ops/distances/ops.yaml:54, _cdist_backward
 
 
-@named("_cdist_backward", "opgrad_ops")
+@_named("_cdist_backward", "opgrad_ops")
 def op__cdist_backward(
     change: Tensor,
     x1: Tensor,
@@ -201,7 +202,7 @@ def op__cdist_backward(
     lengths: Tensor,
     p: float,
 ) -> tuple[Tensor, Tensor]:
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP__cdist_backward.convert("p", p)
     if not (
         isinstance(change, Tensor)
@@ -216,7 +217,7 @@ def op__cdist_backward(
     except Exception as _error:
         raise OP__cdist_backward.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype)
-    return dispatch(OP__cdist_backward, (change, x1, x2, lengths, p), _shape, _dtype)
+    return _dispatch(OP__cdist_backward, (change, x1, x2, lengths, p), _shape, _dtype)
 
 
 def kernel__cdist_backward(xp, change, x1, x2, lengths, p):
@@ -247,7 +248,7 @@ OP__cdist_backward = Operator(
     "ops/distances/ops.yaml:54",
     op__cdist_backward,
     fused=True,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"change": ("...", "i", "j"), "x1": ("...", "i", "m"), "x2": ("...", "j", "m"), "lengths": ("...", "i", "j")}, (2, 2)),
     promoted=("change", "x1", "x2", "lengths"),
     dtype="inexact",
@@ -263,7 +264,7 @@ OP__cdist_backward = Operator(
 # ops/distances/ops.yaml:66, _cdist_tangent
 
 
-@named("_cdist_tangent", "opgrad_ops")
+@_named("_cdist_tangent", "opgrad_ops")
 def op__cdist_tangent(
     x1: Tensor,
     x2: Tensor,
@@ -272,7 +273,7 @@ def op__cdist_tangent(
     lengths: Tensor,
     p: float,
 ) -> Tensor:
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP__cdist_tangent.convert("p", p)
     if not (
         isinstance(x1, Tensor)
@@ -287,13 +288,13 @@ def op__cdist_tangent(
         _shape = shape__cdist_tangent(x1, x2, t1, t2, lengths, p)
     except Exception as _error:
         raise OP__cdist_tangent.blame(_error) from _error.__cause__
-    if x1._gate.key or x2._gate.key or t1._gate.key or t2._gate.key or lengths._gate.key or (state.recording and (x1._node or x2._node or t1._node or t2._node or lengths._node)) or OP__cdist_tangent.detour:
-        return dispatch(OP__cdist_tangent, (x1, x2, t1, t2, lengths, p), _shape, _dtype)
+    if x1._gate.key or x2._gate.key or t1._gate.key or t2._gate.key or lengths._gate.key or (_state.recording and (x1._node or x2._node or t1._node or t2._node or lengths._node)) or OP__cdist_tangent.detour:
+        return _dispatch(OP__cdist_tangent, (x1, x2, t1, t2, lengths, p), _shape, _dtype)
     try:
-        result = quiet().run(kernel__cdist_tangent, np, *OP__cdist_tangent.payloads(np, (x1, x2, t1, t2, lengths, p)))
+        result = _quiet().run(kernel__cdist_tangent, np, *OP__cdist_tangent.payloads(np, (x1, x2, t1, t2, lengths, p)))
     except Exception as _error:
         raise OP__cdist_tangent.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__cdist_tangent.conform(result, _shape, _dtype, (x1, x2, t1, t2, lengths, p)))
+    _out = _wrap_payload(OP__cdist_tangent.conform(result, _shape, _dtype, (x1, x2, t1, t2, lengths, p)))
     return _out
 
 
@@ -319,7 +320,7 @@ OP__cdist_tangent = Operator(
     "ops/distances/ops.yaml:66",
     op__cdist_tangent,
     fused=True,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"x1": ("...", "i", "m"), "x2": ("...", "j", "m"), "t1": ("...", "i", "m"), "t2": ("...", "j", "m"), "lengths": ("...", "i", "j")}, (2,)),
     promoted=("x1", "x2", "t1", "t2", "lengths"),
     dtype="inexact",
@@ -335,7 +336,7 @@ OP__cdist_tangent = Operator(
 # ops/distances/ops.yaml:72, _above_diagonal
 
 
-@named("_above_diagonal", "opgrad_ops")
+@_named("_above_diagonal", "opgrad_ops")
 def op__above_diagonal(input: Tensor) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -347,16 +348,16 @@ def op__above_diagonal(input: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__above_diagonal.blame(_error) from _error.__cause__
     if input._gate.key or OP__above_diagonal.detour:
-        return dispatch(OP__above_diagonal, (input,), _shape, _dtype)
+        return _dispatch(OP__above_diagonal, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__above_diagonal, np, *OP__above_diagonal.payloads(np, (input,)))
+        result = _quiet().run(kernel__above_diagonal, np, *OP__above_diagonal.payloads(np, (input,)))
     except Exception as _error:
         raise OP__above_diagonal.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__above_diagonal.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP__above_diagonal.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__above_diagonal, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__above_diagonal, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data.shape,)
     return _out
@@ -413,7 +414,7 @@ OP__above_diagonal = Operator(
     "ops/distances/ops.yaml:72",
     op__above_diagonal,
     derivative=DERIVATIVE__above_diagonal,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"input": ("...", "n", "n")}, (1,)),
     promoted=("input",),
     dtype="promote",
@@ -428,9 +429,9 @@ OP__above_diagonal = Operator(
 # ops/distances/ops.yaml:77, _place_above_diagonal
 
 
-@named("_place_above_diagonal", "opgrad_ops")
+@_named("_place_above_diagonal", "opgrad_ops")
 def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
-    if type(size) is not int:
+    if _type(size) is not int:
         size = OP__place_above_diagonal.convert("size", size)
     if not (
         isinstance(input, Tensor)
@@ -442,16 +443,16 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
     except Exception as _error:
         raise OP__place_above_diagonal.blame(_error) from _error.__cause__
     if input._gate.key or OP__place_above_diagonal.detour:
-        return dispatch(OP__place_above_diagonal, (input, size), _shape, _dtype)
+        return _dispatch(OP__place_above_diagonal, (input, size), _shape, _dtype)
     try:
-        result = quiet().run(kernel__place_above_diagonal, np, *OP__place_above_diagonal.payloads(np, (input, size)))
+        result = _quiet().run(kernel__place_above_diagonal, np, *OP__place_above_diagonal.payloads(np, (input, size)))
     except Exception as _error:
         raise OP__place_above_diagonal.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__place_above_diagonal.conform(result, _shape, _dtype, (input, size)))
+    _out = _wrap_payload(OP__place_above_diagonal.conform(result, _shape, _dtype, (input, size)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__place_above_diagonal, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__place_above_diagonal, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -500,7 +501,7 @@ OP__place_above_diagonal = Operator(
     "ops/distances/ops.yaml:77",
     op__place_above_diagonal,
     derivative=DERIVATIVE__place_above_diagonal,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"input": ("...", "k")}, (2,)),
     promoted=("input",),
     dtype="promote",
@@ -515,18 +516,18 @@ OP__place_above_diagonal = Operator(
 # ops/distances/ops.yaml:82, pdist
 
 
-@named("pdist", "opgrad_ops")
+@_named("pdist", "opgrad_ops")
 def op_pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """The p-norm distance between each pair of a matrix's rows, in the order (0, 1), (0, 2), ..., (1, 2), and so on."""
     if not isinstance(input, Tensor):
         input = OP_pdist.convert("input", input)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_pdist.convert("p", p)
     # ops/distances/ops.yaml:88: input.ndim == 2
     if not input._data.ndim == 2:
         raise OP_pdist.refusal("the input must be a matrix, got shape {}".format(tuple(input.shape)))
     if OP_pdist.detour:
-        return dispatch(OP_pdist, (input, p), None, None)
+        return _dispatch(OP_pdist, (input, p), None, None)
     try:
         return composite_pdist(input, p)
     except Exception as _error:

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,15 +23,15 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    preserved,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    preserved as _preserved,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
 )
 
 from . import activations as topic_activations
@@ -71,11 +72,11 @@ def helper_dropped_channels(input, count, p, training):
 # ops/dropout/ops.yaml:21, _keep_scaled
 
 
-@named("_keep_scaled", "opgrad_ops")
+@_named("_keep_scaled", "opgrad_ops")
 def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tensor:
     if not isinstance(keep, Tensor):
         keep = OP__keep_scaled.convert("keep", keep)
-    if type(scale) is not float:
+    if _type(scale) is not float:
         scale = OP__keep_scaled.convert("scale", scale)
     if not (
         isinstance(input, Tensor)
@@ -88,19 +89,19 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
     if (_other := keep._data.shape) != _shape and _other:
         _shape = OP__keep_scaled.broadcast(input, keep) if _shape else _other
     if input._gate.key or keep._gate.key or OP__keep_scaled.detour:
-        return dispatch(OP__keep_scaled, (input, keep, scale), _shape, _dtype)
+        return _dispatch(OP__keep_scaled, (input, keep, scale), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel__keep_scaled, np, input._data, keep._data, scale)
+            result = _quiet().run(kernel__keep_scaled, np, input._data, keep._data, scale)
         else:
-            result = quiet().run(OP__keep_scaled.run_large, kernel__keep_scaled, _shape, input._data, keep._data, scale)
+            result = _quiet().run(OP__keep_scaled.run_large, kernel__keep_scaled, _shape, input._data, keep._data, scale)
     except Exception as _error:
         raise OP__keep_scaled.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__keep_scaled.conform(result, _shape, _dtype, (input, keep, scale)))
+    _out = _wrap_payload(OP__keep_scaled.conform(result, _shape, _dtype, (input, keep, scale)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__keep_scaled, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__keep_scaled, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (keep._data, scale)
     return _out
@@ -167,7 +168,7 @@ OP__keep_scaled = Operator(
     family="pointwise",
     derivative=DERIVATIVE__keep_scaled,
     loop=LOOP__keep_scaled,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -182,7 +183,7 @@ OP__keep_scaled = Operator(
 # ops/dropout/ops.yaml:27, nn.functional.dropout
 
 
-@named("nn.functional.dropout", "opgrad_ops")
+@_named("nn.functional.dropout", "opgrad_ops")
 def op_nn_functional_dropout(
     input: Tensor,
     p: float = 0.5,
@@ -192,9 +193,9 @@ def op_nn_functional_dropout(
     """Zero each element with probability `p`, and scale the rest so that the mean is kept."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_dropout.convert("input", input)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_nn_functional_dropout.convert("p", p)
-    if type(training) is not bool:
+    if _type(training) is not bool:
         training = OP_nn_functional_dropout.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout(input, p, training)
@@ -205,18 +206,18 @@ def op_nn_functional_dropout(
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_dropout.detour:
-        return dispatch(OP_nn_functional_dropout, (input, p, training), None, None)
+        return _dispatch(OP_nn_functional_dropout, (input, p, training), None, None)
     try:
         return composite_nn_functional_dropout(input, p, training)
     except Exception as _error:
         raise OP_nn_functional_dropout.blame(_error) from _error.__cause__
 
 
-@named("nn.functional.dropout_", "opgrad_ops")
+@_named("nn.functional.dropout_", "opgrad_ops")
 def in_place_nn_functional_dropout(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
     """`dropout`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:31: in_place
-    return update("dropout_", input, helper_dropped(input, input._data.shape, p) if training and p else input)
+    return _update("dropout_", input, helper_dropped(input, input._data.shape, p) if training and p else input)
 
 
 def composite_nn_functional_dropout(input, p, training):
@@ -239,7 +240,7 @@ OP_nn_functional_dropout = Operator(
 # ops/dropout/ops.yaml:36, nn.functional.dropout1d
 
 
-@named("nn.functional.dropout1d", "opgrad_ops")
+@_named("nn.functional.dropout1d", "opgrad_ops")
 def op_nn_functional_dropout1d(
     input: Tensor,
     p: float = 0.5,
@@ -249,9 +250,9 @@ def op_nn_functional_dropout1d(
     """Dropout of whole channels, for input of shape (batch, channels, length) or without a batch."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_dropout1d.convert("input", input)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_nn_functional_dropout1d.convert("p", p)
-    if type(training) is not bool:
+    if _type(training) is not bool:
         training = OP_nn_functional_dropout1d.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout1d(input, p, training)
@@ -265,14 +266,14 @@ def op_nn_functional_dropout1d(
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout1d.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_dropout1d.detour:
-        return dispatch(OP_nn_functional_dropout1d, (input, p, training), None, None)
+        return _dispatch(OP_nn_functional_dropout1d, (input, p, training), None, None)
     try:
         return composite_nn_functional_dropout1d(input, p, training)
     except Exception as _error:
         raise OP_nn_functional_dropout1d.blame(_error) from _error.__cause__
 
 
-@named("nn.functional.dropout1d_", "opgrad_ops")
+@_named("nn.functional.dropout1d_", "opgrad_ops")
 def in_place_nn_functional_dropout1d(
     input: Tensor,
     p: float = 0.5,
@@ -280,7 +281,7 @@ def in_place_nn_functional_dropout1d(
 ) -> Tensor:
     """`dropout1d`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:43: in_place
-    return update("dropout1d_", input, helper_dropped_channels(input, input._data.ndim - 1, p, training))
+    return _update("dropout1d_", input, helper_dropped_channels(input, input._data.ndim - 1, p, training))
 
 
 def composite_nn_functional_dropout1d(input, p, training):
@@ -303,7 +304,7 @@ OP_nn_functional_dropout1d = Operator(
 # ops/dropout/ops.yaml:48, nn.functional.dropout2d
 
 
-@named("nn.functional.dropout2d", "opgrad_ops")
+@_named("nn.functional.dropout2d", "opgrad_ops")
 def op_nn_functional_dropout2d(
     input: Tensor,
     p: float = 0.5,
@@ -313,9 +314,9 @@ def op_nn_functional_dropout2d(
     """Dropout of whole channels. The first two dimensions are the batch and the channels."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_dropout2d.convert("input", input)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_nn_functional_dropout2d.convert("p", p)
-    if type(training) is not bool:
+    if _type(training) is not bool:
         training = OP_nn_functional_dropout2d.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout2d(input, p, training)
@@ -329,14 +330,14 @@ def op_nn_functional_dropout2d(
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout2d.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_dropout2d.detour:
-        return dispatch(OP_nn_functional_dropout2d, (input, p, training), None, None)
+        return _dispatch(OP_nn_functional_dropout2d, (input, p, training), None, None)
     try:
         return composite_nn_functional_dropout2d(input, p, training)
     except Exception as _error:
         raise OP_nn_functional_dropout2d.blame(_error) from _error.__cause__
 
 
-@named("nn.functional.dropout2d_", "opgrad_ops")
+@_named("nn.functional.dropout2d_", "opgrad_ops")
 def in_place_nn_functional_dropout2d(
     input: Tensor,
     p: float = 0.5,
@@ -344,7 +345,7 @@ def in_place_nn_functional_dropout2d(
 ) -> Tensor:
     """`dropout2d`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:55: in_place
-    return update("dropout2d_", input, helper_dropped_channels(input, 2, p, training))
+    return _update("dropout2d_", input, helper_dropped_channels(input, 2, p, training))
 
 
 def composite_nn_functional_dropout2d(input, p, training):
@@ -367,7 +368,7 @@ OP_nn_functional_dropout2d = Operator(
 # ops/dropout/ops.yaml:60, nn.functional.dropout3d
 
 
-@named("nn.functional.dropout3d", "opgrad_ops")
+@_named("nn.functional.dropout3d", "opgrad_ops")
 def op_nn_functional_dropout3d(
     input: Tensor,
     p: float = 0.5,
@@ -377,9 +378,9 @@ def op_nn_functional_dropout3d(
     """Dropout of whole channels. Only input with five dimensions has a batch."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_dropout3d.convert("input", input)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_nn_functional_dropout3d.convert("p", p)
-    if type(training) is not bool:
+    if _type(training) is not bool:
         training = OP_nn_functional_dropout3d.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout3d(input, p, training)
@@ -390,14 +391,14 @@ def op_nn_functional_dropout3d(
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout3d.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_dropout3d.detour:
-        return dispatch(OP_nn_functional_dropout3d, (input, p, training), None, None)
+        return _dispatch(OP_nn_functional_dropout3d, (input, p, training), None, None)
     try:
         return composite_nn_functional_dropout3d(input, p, training)
     except Exception as _error:
         raise OP_nn_functional_dropout3d.blame(_error) from _error.__cause__
 
 
-@named("nn.functional.dropout3d_", "opgrad_ops")
+@_named("nn.functional.dropout3d_", "opgrad_ops")
 def in_place_nn_functional_dropout3d(
     input: Tensor,
     p: float = 0.5,
@@ -405,7 +406,7 @@ def in_place_nn_functional_dropout3d(
 ) -> Tensor:
     """`dropout3d`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:64: in_place
-    return update("dropout3d_", input, helper_dropped_channels(input, 2 if input._data.ndim == 5 else builtins.min(input._data.ndim, 1), p, training))
+    return _update("dropout3d_", input, helper_dropped_channels(input, 2 if input._data.ndim == 5 else builtins.min(input._data.ndim, 1), p, training))
 
 
 def composite_nn_functional_dropout3d(input, p, training):
@@ -428,15 +429,15 @@ OP_nn_functional_dropout3d = Operator(
 # ops/dropout/ops.yaml:69, _alpha_dropout
 
 
-@named("_alpha_dropout", "opgrad_ops")
+@_named("_alpha_dropout", "opgrad_ops")
 def op__alpha_dropout(input: Tensor, size: Sequence[int], p: float) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP__alpha_dropout.convert("input", input)
     size = OP__alpha_dropout.convert("size", size)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP__alpha_dropout.convert("p", p)
     if OP__alpha_dropout.detour:
-        return dispatch(OP__alpha_dropout, (input, size, p), None, None)
+        return _dispatch(OP__alpha_dropout, (input, size, p), None, None)
     try:
         return composite__alpha_dropout(input, size, p)
     except Exception as _error:
@@ -465,7 +466,7 @@ OP__alpha_dropout = Operator(
 # ops/dropout/ops.yaml:76, nn.functional.alpha_dropout
 
 
-@named("nn.functional.alpha_dropout", "opgrad_ops")
+@_named("nn.functional.alpha_dropout", "opgrad_ops")
 def op_nn_functional_alpha_dropout(
     input: Tensor,
     p: float = 0.5,
@@ -475,9 +476,9 @@ def op_nn_functional_alpha_dropout(
     """Dropout for `selu` networks, which keeps a mean of 0 and a variance of 1."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_alpha_dropout.convert("input", input)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_nn_functional_alpha_dropout.convert("p", p)
-    if type(training) is not bool:
+    if _type(training) is not bool:
         training = OP_nn_functional_alpha_dropout.convert("training", training)
     if inplace:
         return in_place_nn_functional_alpha_dropout(input, p, training)
@@ -488,14 +489,14 @@ def op_nn_functional_alpha_dropout(
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_alpha_dropout.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_alpha_dropout.detour:
-        return dispatch(OP_nn_functional_alpha_dropout, (input, p, training), None, None)
+        return _dispatch(OP_nn_functional_alpha_dropout, (input, p, training), None, None)
     try:
         return composite_nn_functional_alpha_dropout(input, p, training)
     except Exception as _error:
         raise OP_nn_functional_alpha_dropout.blame(_error) from _error.__cause__
 
 
-@named("nn.functional.alpha_dropout_", "opgrad_ops")
+@_named("nn.functional.alpha_dropout_", "opgrad_ops")
 def in_place_nn_functional_alpha_dropout(
     input: Tensor,
     p: float = 0.5,
@@ -503,7 +504,7 @@ def in_place_nn_functional_alpha_dropout(
 ) -> Tensor:
     """`alpha_dropout`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:80: in_place
-    return update("alpha_dropout_", input, op__alpha_dropout(input, input._data.shape, p) if training and p else input)
+    return _update("alpha_dropout_", input, op__alpha_dropout(input, input._data.shape, p) if training and p else input)
 
 
 def composite_nn_functional_alpha_dropout(input, p, training):
@@ -526,7 +527,7 @@ OP_nn_functional_alpha_dropout = Operator(
 # ops/dropout/ops.yaml:84, nn.functional.feature_alpha_dropout
 
 
-@named("nn.functional.feature_alpha_dropout", "opgrad_ops")
+@_named("nn.functional.feature_alpha_dropout", "opgrad_ops")
 def op_nn_functional_feature_alpha_dropout(
     input: Tensor,
     p: float = 0.5,
@@ -536,9 +537,9 @@ def op_nn_functional_feature_alpha_dropout(
     """`alpha_dropout` of whole channels. The first two dimensions are the batch and the channels."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_feature_alpha_dropout.convert("input", input)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_nn_functional_feature_alpha_dropout.convert("p", p)
-    if type(training) is not bool:
+    if _type(training) is not bool:
         training = OP_nn_functional_feature_alpha_dropout.convert("training", training)
     if inplace:
         return in_place_nn_functional_feature_alpha_dropout(input, p, training)
@@ -552,14 +553,14 @@ def op_nn_functional_feature_alpha_dropout(
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_feature_alpha_dropout.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_nn_functional_feature_alpha_dropout.detour:
-        return dispatch(OP_nn_functional_feature_alpha_dropout, (input, p, training), None, None)
+        return _dispatch(OP_nn_functional_feature_alpha_dropout, (input, p, training), None, None)
     try:
         return composite_nn_functional_feature_alpha_dropout(input, p, training)
     except Exception as _error:
         raise OP_nn_functional_feature_alpha_dropout.blame(_error) from _error.__cause__
 
 
-@named("nn.functional.feature_alpha_dropout_", "opgrad_ops")
+@_named("nn.functional.feature_alpha_dropout_", "opgrad_ops")
 def in_place_nn_functional_feature_alpha_dropout(
     input: Tensor,
     p: float = 0.5,
@@ -567,7 +568,7 @@ def in_place_nn_functional_feature_alpha_dropout(
 ) -> Tensor:
     """`feature_alpha_dropout`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:89: in_place
-    return update("feature_alpha_dropout_", input, op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input)
+    return _update("feature_alpha_dropout_", input, op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input)
 
 
 def composite_nn_functional_feature_alpha_dropout(input, p, training):
@@ -590,7 +591,7 @@ OP_nn_functional_feature_alpha_dropout = Operator(
 # ops/dropout/ops.yaml:95, nn.functional.rrelu
 
 
-@named("nn.functional.rrelu", "opgrad_ops")
+@_named("nn.functional.rrelu", "opgrad_ops")
 def op_nn_functional_rrelu(
     input: Tensor,
     lower: float = 0.125,
@@ -599,11 +600,11 @@ def op_nn_functional_rrelu(
     inplace: bool = False,
 ) -> Tensor:
     """`leaky_relu` with slopes drawn evenly between the bounds while training, else their mean."""
-    if type(lower) is not float:
+    if _type(lower) is not float:
         lower = OP_nn_functional_rrelu.convert("lower", lower)
-    if type(upper) is not float:
+    if _type(upper) is not float:
         upper = OP_nn_functional_rrelu.convert("upper", upper)
-    if type(training) is not bool:
+    if _type(training) is not bool:
         training = OP_nn_functional_rrelu.convert("training", training)
     if inplace:
         return in_place_nn_functional_rrelu(input, lower, upper, training)
@@ -616,14 +617,14 @@ def op_nn_functional_rrelu(
     if not lower <= upper:
         raise OP_nn_functional_rrelu.refusal("the range from {} to {} is empty".format(lower, upper))
     if OP_nn_functional_rrelu.detour:
-        return dispatch(OP_nn_functional_rrelu, (input, lower, upper, training), None, None)
+        return _dispatch(OP_nn_functional_rrelu, (input, lower, upper, training), None, None)
     try:
         return composite_nn_functional_rrelu(input, lower, upper, training)
     except Exception as _error:
         raise OP_nn_functional_rrelu.blame(_error) from _error.__cause__
 
 
-@named("nn.functional.rrelu_", "opgrad_ops")
+@_named("nn.functional.rrelu_", "opgrad_ops")
 def in_place_nn_functional_rrelu(
     input: Tensor,
     lower: float = 0.125,
@@ -631,7 +632,7 @@ def in_place_nn_functional_rrelu(
     training: bool = False,
 ) -> Tensor:
     """`rrelu`, in place on `input`, which it returns."""
-    return update("rrelu_", input, op_nn_functional_rrelu(preserved(input), lower, upper, training))
+    return _update("rrelu_", input, op_nn_functional_rrelu(_preserved(input), lower, upper, training))
 
 
 def composite_nn_functional_rrelu(input, lower, upper, training):
@@ -658,7 +659,7 @@ OP_nn_functional_rrelu = Operator(
 # ops/dropout/ops.yaml:113, nn.functional.gumbel_softmax
 
 
-@named("nn.functional.gumbel_softmax", "opgrad_ops")
+@_named("nn.functional.gumbel_softmax", "opgrad_ops")
 def op_nn_functional_gumbel_softmax(
     logits: Tensor,
     tau: float = 1.0,
@@ -671,13 +672,13 @@ def op_nn_functional_gumbel_softmax(
     """A draw from the categories along `dim`, softened by the temperature `tau`. With `hard` it is one-hot, and has the derivatives of the soft one. `eps` has no effect."""
     if axis is not None:
         dim = axis
-    if type(tau) is not float:
+    if _type(tau) is not float:
         tau = OP_nn_functional_gumbel_softmax.convert("tau", tau)
-    if type(hard) is not bool:
+    if _type(hard) is not bool:
         hard = OP_nn_functional_gumbel_softmax.convert("hard", hard)
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP_nn_functional_gumbel_softmax.convert("eps", eps)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_nn_functional_gumbel_softmax.convert("dim", dim)
     if not (
         isinstance(logits, Tensor)
@@ -687,7 +688,7 @@ def op_nn_functional_gumbel_softmax(
     if not 0 <= dim < logits._data.ndim:
         dim = OP_nn_functional_gumbel_softmax.wrap_dim("dim", dim, logits._data.ndim)
     if OP_nn_functional_gumbel_softmax.detour:
-        return dispatch(OP_nn_functional_gumbel_softmax, (logits, tau, hard, eps, dim), None, None)
+        return _dispatch(OP_nn_functional_gumbel_softmax, (logits, tau, hard, eps, dim), None, None)
     try:
         return composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim)
     except Exception as _error:

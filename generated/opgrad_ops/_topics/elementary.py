@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -17,19 +18,19 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    conjugate,
-    dispatch,
-    named,
-    ndarray,
-    new,
-    preserved,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    conjugate as _conjugate,
+    dispatch as _dispatch,
+    named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    preserved as _preserved,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import sparse as topic_sparse
@@ -38,11 +39,11 @@ from . import sparse as topic_sparse
 # ops/elementary/ops.yaml:5, exp
 
 
-@named("exp", "opgrad_ops")
+@_named("exp", "opgrad_ops")
 def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """e to the power of each element."""
     if out is not None:
-        return write_out(OP_exp.name, out, op_exp(input))
+        return _write_out(OP_exp.name, out, op_exp(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_exp.dtypes
@@ -50,33 +51,33 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_exp.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_exp.detour:
-        return dispatch(OP_exp, (input,), _shape, _dtype)
+        return _dispatch(OP_exp, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.exp, input._data)
+            result = _quiet().run(np.exp, input._data)
         else:
-            result = quiet().run(OP_exp.run_large, kernel_exp, _shape, input._data)
+            result = _quiet().run(OP_exp.run_large, kernel_exp, _shape, input._data)
     except Exception as _error:
         raise OP_exp.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_exp.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_exp, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_exp, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
 
 
-@named("exp_", "opgrad_ops")
+@_named("exp_", "opgrad_ops")
 def in_place_exp(input: Tensor) -> Tensor:
     """`exp`, in place on `input`, which it returns."""
-    return update("exp_", input, op_exp(input))
+    return _update("exp_", input, op_exp(input))
 
 
 def kernel_exp(xp, input):
@@ -91,7 +92,7 @@ def save_exp(_edges, input, result):
 def backward_exp(grad, _edges, _saved):
     result, = _saved
     # ops/elementary/derivatives.yaml:3: result
-    _input_grad = grad * conjugate(result)
+    _input_grad = grad * _conjugate(result)
     return (_input_grad,)
 
 
@@ -141,7 +142,7 @@ OP_exp = Operator(
     family="pointwise",
     derivative=DERIVATIVE_exp,
     loop=LOOP_exp,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -156,11 +157,11 @@ OP_exp = Operator(
 # ops/elementary/ops.yaml:11, log
 
 
-@named("log", "opgrad_ops")
+@_named("log", "opgrad_ops")
 def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The natural logarithm."""
     if out is not None:
-        return write_out(OP_log.name, out, op_log(input))
+        return _write_out(OP_log.name, out, op_log(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_log.dtypes
@@ -168,33 +169,33 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_log.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_log.detour:
-        return dispatch(OP_log, (input,), _shape, _dtype)
+        return _dispatch(OP_log, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.log, input._data)
+            result = _quiet().run(np.log, input._data)
         else:
-            result = quiet().run(OP_log.run_large, kernel_log, _shape, input._data)
+            result = _quiet().run(OP_log.run_large, kernel_log, _shape, input._data)
     except Exception as _error:
         raise OP_log.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_log.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_log, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_log, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("log_", "opgrad_ops")
+@_named("log_", "opgrad_ops")
 def in_place_log(input: Tensor) -> Tensor:
     """`log`, in place on `input`, which it returns."""
-    return update("log_", input, op_log(preserved(input)))
+    return _update("log_", input, op_log(_preserved(input)))
 
 
 def kernel_log(xp, input):
@@ -209,7 +210,7 @@ def save_log(_edges, input, result):
 def backward_log(grad, _edges, _saved):
     input, = _saved
     # ops/elementary/derivatives.yaml:7: 1 / input
-    _input_grad = grad / conjugate(input)
+    _input_grad = grad / _conjugate(input)
     return (_input_grad,)
 
 
@@ -259,7 +260,7 @@ OP_log = Operator(
     family="pointwise",
     derivative=DERIVATIVE_log,
     loop=LOOP_log,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -274,11 +275,11 @@ OP_log = Operator(
 # ops/elementary/ops.yaml:18, sqrt
 
 
-@named("sqrt", "opgrad_ops")
+@_named("sqrt", "opgrad_ops")
 def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The square root."""
     if out is not None:
-        return write_out(OP_sqrt.name, out, op_sqrt(input))
+        return _write_out(OP_sqrt.name, out, op_sqrt(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_sqrt.dtypes
@@ -286,33 +287,33 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_sqrt.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_sqrt.detour:
-        return dispatch(OP_sqrt, (input,), _shape, _dtype)
+        return _dispatch(OP_sqrt, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.sqrt, input._data)
+            result = _quiet().run(np.sqrt, input._data)
         else:
-            result = quiet().run(OP_sqrt.run_large, kernel_sqrt, _shape, input._data)
+            result = _quiet().run(OP_sqrt.run_large, kernel_sqrt, _shape, input._data)
     except Exception as _error:
         raise OP_sqrt.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_sqrt.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_sqrt, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sqrt, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
 
 
-@named("sqrt_", "opgrad_ops")
+@_named("sqrt_", "opgrad_ops")
 def in_place_sqrt(input: Tensor) -> Tensor:
     """`sqrt`, in place on `input`, which it returns."""
-    return update("sqrt_", input, op_sqrt(input))
+    return _update("sqrt_", input, op_sqrt(input))
 
 
 def kernel_sqrt(xp, input):
@@ -332,7 +333,7 @@ def save_sqrt(_edges, input, result):
 def backward_sqrt(grad, _edges, _saved):
     result, = _saved
     # ops/elementary/derivatives.yaml:11: 0.5 / result
-    _input_grad = grad * conjugate(0.5 / result)
+    _input_grad = grad * _conjugate(0.5 / result)
     return (_input_grad,)
 
 
@@ -382,7 +383,7 @@ OP_sqrt = Operator(
     family="pointwise",
     derivative=DERIVATIVE_sqrt,
     loop=LOOP_sqrt,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -398,11 +399,11 @@ OP_sqrt = Operator(
 # ops/elementary/ops.yaml:26, sin
 
 
-@named("sin", "opgrad_ops")
+@_named("sin", "opgrad_ops")
 def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The sine of an angle in radians."""
     if out is not None:
-        return write_out(OP_sin.name, out, op_sin(input))
+        return _write_out(OP_sin.name, out, op_sin(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_sin.dtypes
@@ -410,33 +411,33 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_sin.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_sin.detour:
-        return dispatch(OP_sin, (input,), _shape, _dtype)
+        return _dispatch(OP_sin, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.sin, input._data)
+            result = _quiet().run(np.sin, input._data)
         else:
-            result = quiet().run(OP_sin.run_large, kernel_sin, _shape, input._data)
+            result = _quiet().run(OP_sin.run_large, kernel_sin, _shape, input._data)
     except Exception as _error:
         raise OP_sin.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_sin.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_sin, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sin, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("sin_", "opgrad_ops")
+@_named("sin_", "opgrad_ops")
 def in_place_sin(input: Tensor) -> Tensor:
     """`sin`, in place on `input`, which it returns."""
-    return update("sin_", input, op_sin(preserved(input)))
+    return _update("sin_", input, op_sin(_preserved(input)))
 
 
 def kernel_sin(xp, input):
@@ -456,7 +457,7 @@ def save_sin(_edges, input, result):
 def backward_sin(grad, _edges, _saved):
     input, = _saved
     # ops/elementary/derivatives.yaml:15: cos(input)
-    _input_grad = grad * conjugate(op_cos(input))
+    _input_grad = grad * _conjugate(op_cos(input))
     return (_input_grad,)
 
 
@@ -506,7 +507,7 @@ OP_sin = Operator(
     family="pointwise",
     derivative=DERIVATIVE_sin,
     loop=LOOP_sin,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -522,11 +523,11 @@ OP_sin = Operator(
 # ops/elementary/ops.yaml:33, cos
 
 
-@named("cos", "opgrad_ops")
+@_named("cos", "opgrad_ops")
 def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The cosine of an angle in radians."""
     if out is not None:
-        return write_out(OP_cos.name, out, op_cos(input))
+        return _write_out(OP_cos.name, out, op_cos(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_cos.dtypes
@@ -534,33 +535,33 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_cos.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_cos.detour:
-        return dispatch(OP_cos, (input,), _shape, _dtype)
+        return _dispatch(OP_cos, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.cos, input._data)
+            result = _quiet().run(np.cos, input._data)
         else:
-            result = quiet().run(OP_cos.run_large, kernel_cos, _shape, input._data)
+            result = _quiet().run(OP_cos.run_large, kernel_cos, _shape, input._data)
     except Exception as _error:
         raise OP_cos.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_cos.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_cos, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_cos, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("cos_", "opgrad_ops")
+@_named("cos_", "opgrad_ops")
 def in_place_cos(input: Tensor) -> Tensor:
     """`cos`, in place on `input`, which it returns."""
-    return update("cos_", input, op_cos(preserved(input)))
+    return _update("cos_", input, op_cos(_preserved(input)))
 
 
 def kernel_cos(xp, input):
@@ -575,7 +576,7 @@ def save_cos(_edges, input, result):
 def backward_cos(grad, _edges, _saved):
     input, = _saved
     # ops/elementary/derivatives.yaml:19: -sin(input)
-    _input_grad = -(grad * conjugate(op_sin(input)))
+    _input_grad = -(grad * _conjugate(op_sin(input)))
     return (_input_grad,)
 
 
@@ -625,7 +626,7 @@ OP_cos = Operator(
     family="pointwise",
     derivative=DERIVATIVE_cos,
     loop=LOOP_cos,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -640,11 +641,11 @@ OP_cos = Operator(
 # ops/elementary/ops.yaml:39, tanh
 
 
-@named("tanh", "opgrad_ops")
+@_named("tanh", "opgrad_ops")
 def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The hyperbolic tangent."""
     if out is not None:
-        return write_out(OP_tanh.name, out, op_tanh(input))
+        return _write_out(OP_tanh.name, out, op_tanh(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_tanh.dtypes
@@ -652,33 +653,33 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_tanh.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_tanh.detour:
-        return dispatch(OP_tanh, (input,), _shape, _dtype)
+        return _dispatch(OP_tanh, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.tanh, input._data)
+            result = _quiet().run(np.tanh, input._data)
         else:
-            result = quiet().run(OP_tanh.run_large, kernel_tanh, _shape, input._data)
+            result = _quiet().run(OP_tanh.run_large, kernel_tanh, _shape, input._data)
     except Exception as _error:
         raise OP_tanh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_tanh.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_tanh, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_tanh, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
 
 
-@named("tanh_", "opgrad_ops")
+@_named("tanh_", "opgrad_ops")
 def in_place_tanh(input: Tensor) -> Tensor:
     """`tanh`, in place on `input`, which it returns."""
-    return update("tanh_", input, op_tanh(input))
+    return _update("tanh_", input, op_tanh(input))
 
 
 def kernel_tanh(xp, input):
@@ -698,7 +699,7 @@ def save_tanh(_edges, input, result):
 def backward_tanh(grad, _edges, _saved):
     result, = _saved
     # ops/elementary/derivatives.yaml:23: 1 - result * result
-    _input_grad = grad * conjugate(1 - result * result)
+    _input_grad = grad * _conjugate(1 - result * result)
     return (_input_grad,)
 
 
@@ -748,7 +749,7 @@ OP_tanh = Operator(
     family="pointwise",
     derivative=DERIVATIVE_tanh,
     loop=LOOP_tanh,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -764,11 +765,11 @@ OP_tanh = Operator(
 # ops/elementary/ops.yaml:47, sigmoid
 
 
-@named("sigmoid", "opgrad_ops")
+@_named("sigmoid", "opgrad_ops")
 def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logistic function, 1 / (1 + exp(-input))."""
     if out is not None:
-        return write_out(OP_sigmoid.name, out, op_sigmoid(input))
+        return _write_out(OP_sigmoid.name, out, op_sigmoid(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_sigmoid.dtypes
@@ -776,28 +777,28 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_sigmoid.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_sigmoid.detour:
-        return dispatch(OP_sigmoid, (input,), _shape, _dtype)
+        return _dispatch(OP_sigmoid, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_sigmoid, np, input._data)
+            result = _quiet().run(kernel_sigmoid, np, input._data)
         else:
-            result = quiet().run(OP_sigmoid.run_large, kernel_sigmoid, _shape, input._data)
+            result = _quiet().run(OP_sigmoid.run_large, kernel_sigmoid, _shape, input._data)
     except Exception as _error:
         raise OP_sigmoid.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_sigmoid.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_sigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_sigmoid, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sigmoid, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
 
 
-@named("sigmoid_", "opgrad_ops")
+@_named("sigmoid_", "opgrad_ops")
 def in_place_sigmoid(input: Tensor) -> Tensor:
     """`sigmoid`, in place on `input`, which it returns."""
-    return update("sigmoid_", input, op_sigmoid(input))
+    return _update("sigmoid_", input, op_sigmoid(input))
 
 
 def kernel_sigmoid(xp, input):
@@ -812,7 +813,7 @@ def save_sigmoid(_edges, input, result):
 def backward_sigmoid(grad, _edges, _saved):
     result, = _saved
     # ops/elementary/derivatives.yaml:27: result * (1 - result)
-    _input_grad = grad * conjugate(result * (1 - result))
+    _input_grad = grad * _conjugate(result * (1 - result))
     return (_input_grad,)
 
 
@@ -862,7 +863,7 @@ OP_sigmoid = Operator(
     family="pointwise",
     derivative=DERIVATIVE_sigmoid,
     loop=LOOP_sigmoid,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,

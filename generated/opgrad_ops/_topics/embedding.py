@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 
 import numpy as np
 
@@ -20,14 +21,14 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    conjugate,
-    dispatch,
-    named,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    batching as _batching,
+    conjugate as _conjugate,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -77,7 +78,7 @@ def helper_bags_of(input, offsets, include_last_offset):
 # ops/embedding/ops.yaml:33, _scale_derivative
 
 
-@named("_scale_derivative", "opgrad_ops")
+@_named("_scale_derivative", "opgrad_ops")
 def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Tensor:
     """The input as it is, but derivatives that pass through are multiplied by `scale`."""
     if not (
@@ -90,16 +91,16 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
     if (_other := scale._data.shape) != _shape and _other:
         _shape = OP__scale_derivative.broadcast(input, scale) if _shape else _other
     if input._gate.key or scale._gate.key or OP__scale_derivative.detour:
-        return dispatch(OP__scale_derivative, (input, scale), _shape, _dtype)
+        return _dispatch(OP__scale_derivative, (input, scale), _shape, _dtype)
     try:
-        result = quiet().run(kernel__scale_derivative, np, input._data, scale._data)
+        result = _quiet().run(kernel__scale_derivative, np, input._data, scale._data)
     except Exception as _error:
         raise OP__scale_derivative.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__scale_derivative.conform(result, _shape, _dtype, (input, scale)))
+    _out = _wrap_payload(OP__scale_derivative.conform(result, _shape, _dtype, (input, scale)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__scale_derivative, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__scale_derivative, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (scale._data,)
     return _out
@@ -117,7 +118,7 @@ def save__scale_derivative(_edges, input, scale, result):
 def backward__scale_derivative(grad, _edges, _saved):
     scale, = _saved
     # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
-    _input_grad = topic_logic.op_where(scale == 0, 0, grad * conjugate(scale))
+    _input_grad = topic_logic.op_where(scale == 0, 0, grad * _conjugate(scale))
     return (_input_grad,)
 
 
@@ -165,7 +166,7 @@ OP__scale_derivative = Operator(
     op__scale_derivative,
     family="pointwise",
     derivative=DERIVATIVE__scale_derivative,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "scale"),
     dtype="promote",
     complex=True,
@@ -180,7 +181,7 @@ OP__scale_derivative = Operator(
 # ops/embedding/ops.yaml:39, _sum_rows
 
 
-@named("_sum_rows", "opgrad_ops")
+@_named("_sum_rows", "opgrad_ops")
 def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Tensor:
     """Row `picks[i]` added into row `groups[i]` of `count` rows of zeros, with no copy between."""
     if not isinstance(input, Tensor):
@@ -189,7 +190,7 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
         picks = OP__sum_rows.convert("picks", picks)
     if not isinstance(groups, Tensor):
         groups = OP__sum_rows.convert("groups", groups)
-    if type(count) is not int:
+    if _type(count) is not int:
         count = OP__sum_rows.convert("count", count)
     _dtype = input._data.dtype
     if picks._data.dtype is not INT64:
@@ -201,16 +202,16 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
     except Exception as _error:
         raise OP__sum_rows.blame(_error) from _error.__cause__
     if input._gate.key or picks._gate.key or groups._gate.key or OP__sum_rows.detour:
-        return dispatch(OP__sum_rows, (input, picks, groups, count), _shape, _dtype)
+        return _dispatch(OP__sum_rows, (input, picks, groups, count), _shape, _dtype)
     try:
-        result = quiet().run(kernel__sum_rows, np, input._data, picks._data, groups._data, count)
+        result = _quiet().run(kernel__sum_rows, np, input._data, picks._data, groups._data, count)
     except Exception as _error:
         raise OP__sum_rows.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__sum_rows.conform(result, _shape, _dtype, (input, picks, groups, count)))
+    _out = _wrap_payload(OP__sum_rows.conform(result, _shape, _dtype, (input, picks, groups, count)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__sum_rows, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sum_rows, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (picks._data, groups._data, input._data.shape)
     return _out
@@ -295,12 +296,12 @@ OP__sum_rows = Operator(
 # ops/embedding/ops.yaml:54, nn.functional.one_hot
 
 
-@named("nn.functional.one_hot", "opgrad_ops")
+@_named("nn.functional.one_hot", "opgrad_ops")
 def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last dimension with 1 at each class and 0 elsewhere. Its length is `num_classes`, or by default one more than the largest class."""
     if not isinstance(tensor, Tensor):
         tensor = OP_nn_functional_one_hot.convert("tensor", tensor)
-    if type(num_classes) is not int:
+    if _type(num_classes) is not int:
         num_classes = OP_nn_functional_one_hot.convert("num_classes", num_classes)
     # ops/embedding/ops.yaml:59: tensor.dtype is int64
     if not tensor.dtype is NAMED['int64']:
@@ -309,7 +310,7 @@ def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     if not (num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)):
         raise OP_nn_functional_one_hot.refusal("`num_classes` must be positive, or -1 with some classes to count from, got {}".format(num_classes))
     if OP_nn_functional_one_hot.detour:
-        return dispatch(OP_nn_functional_one_hot, (tensor, num_classes), None, None)
+        return _dispatch(OP_nn_functional_one_hot, (tensor, num_classes), None, None)
     try:
         return composite_nn_functional_one_hot(tensor, num_classes)
     except Exception as _error:
@@ -337,7 +338,7 @@ OP_nn_functional_one_hot = Operator(
 # ops/embedding/ops.yaml:71, nn.functional.embedding
 
 
-@named("nn.functional.embedding", "opgrad_ops")
+@_named("nn.functional.embedding", "opgrad_ops")
 def op_nn_functional_embedding(
     input: Tensor,
     weight: Tensor,
@@ -352,20 +353,20 @@ def op_nn_functional_embedding(
         input = OP_nn_functional_embedding.convert("input", input)
     if not isinstance(weight, Tensor):
         weight = OP_nn_functional_embedding.convert("weight", weight)
-    if padding_idx is not None and type(padding_idx) is not int:
+    if padding_idx is not None and _type(padding_idx) is not int:
         padding_idx = OP_nn_functional_embedding.convert("padding_idx", padding_idx)
-    if max_norm is not None and type(max_norm) is not float:
+    if max_norm is not None and _type(max_norm) is not float:
         max_norm = OP_nn_functional_embedding.convert("max_norm", max_norm)
-    if type(norm_type) is not float:
+    if _type(norm_type) is not float:
         norm_type = OP_nn_functional_embedding.convert("norm_type", norm_type)
-    if type(scale_grad_by_freq) is not bool:
+    if _type(scale_grad_by_freq) is not bool:
         scale_grad_by_freq = OP_nn_functional_embedding.convert("scale_grad_by_freq", scale_grad_by_freq)
-    if type(sparse) is not bool:
+    if _type(sparse) is not bool:
         sparse = OP_nn_functional_embedding.convert("sparse", sparse)
     if input._data.dtype is not INT64:
         OP_nn_functional_embedding.require("input", input, "index")
     if OP_nn_functional_embedding.detour:
-        return dispatch(OP_nn_functional_embedding, (input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse), None, None)
+        return _dispatch(OP_nn_functional_embedding, (input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse), None, None)
     try:
         return composite_nn_functional_embedding(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
     except Exception as _error:
@@ -409,7 +410,7 @@ OP_nn_functional_embedding = Operator(
 # ops/embedding/ops.yaml:100, nn.functional.embedding_bag
 
 
-@named("nn.functional.embedding_bag", "opgrad_ops")
+@_named("nn.functional.embedding_bag", "opgrad_ops")
 def op_nn_functional_embedding_bag(
     input: Tensor,
     weight: Tensor,
@@ -430,21 +431,21 @@ def op_nn_functional_embedding_bag(
         weight = OP_nn_functional_embedding_bag.convert("weight", weight)
     if offsets is not None and not isinstance(offsets, Tensor):
         offsets = OP_nn_functional_embedding_bag.convert("offsets", offsets)
-    if max_norm is not None and type(max_norm) is not float:
+    if max_norm is not None and _type(max_norm) is not float:
         max_norm = OP_nn_functional_embedding_bag.convert("max_norm", max_norm)
-    if type(norm_type) is not float:
+    if _type(norm_type) is not float:
         norm_type = OP_nn_functional_embedding_bag.convert("norm_type", norm_type)
-    if type(scale_grad_by_freq) is not bool:
+    if _type(scale_grad_by_freq) is not bool:
         scale_grad_by_freq = OP_nn_functional_embedding_bag.convert("scale_grad_by_freq", scale_grad_by_freq)
-    if type(mode) is not str:
+    if _type(mode) is not str:
         mode = OP_nn_functional_embedding_bag.convert("mode", mode)
-    if type(sparse) is not bool:
+    if _type(sparse) is not bool:
         sparse = OP_nn_functional_embedding_bag.convert("sparse", sparse)
     if per_sample_weights is not None and not isinstance(per_sample_weights, Tensor):
         per_sample_weights = OP_nn_functional_embedding_bag.convert("per_sample_weights", per_sample_weights)
-    if type(include_last_offset) is not bool:
+    if _type(include_last_offset) is not bool:
         include_last_offset = OP_nn_functional_embedding_bag.convert("include_last_offset", include_last_offset)
-    if padding_idx is not None and type(padding_idx) is not int:
+    if padding_idx is not None and _type(padding_idx) is not int:
         padding_idx = OP_nn_functional_embedding_bag.convert("padding_idx", padding_idx)
     # ops/embedding/ops.yaml:109: mode in ("sum", "mean", "max")
     if not mode in ('sum', 'mean', 'max'):
@@ -456,7 +457,7 @@ def op_nn_functional_embedding_bag(
     if not (per_sample_weights is None or mode == 'sum'):
         raise OP_nn_functional_embedding_bag.refusal("`per_sample_weights` needs the mode sum, got {}".format(mode), NotImplementedError)
     if OP_nn_functional_embedding_bag.detour:
-        return dispatch(OP_nn_functional_embedding_bag, (input, weight, offsets, max_norm, norm_type, scale_grad_by_freq, mode, sparse, per_sample_weights, include_last_offset, padding_idx), None, None)
+        return _dispatch(OP_nn_functional_embedding_bag, (input, weight, offsets, max_norm, norm_type, scale_grad_by_freq, mode, sparse, per_sample_weights, include_last_offset, padding_idx), None, None)
     try:
         return composite_nn_functional_embedding_bag(input, weight, offsets, max_norm, norm_type, scale_grad_by_freq, mode, sparse, per_sample_weights, include_last_offset, padding_idx)
     except Exception as _error:

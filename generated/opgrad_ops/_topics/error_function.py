@@ -19,16 +19,16 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    preserved,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    preserved as _preserved,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import elementary as topic_elementary
@@ -51,11 +51,11 @@ def array_helper_normal_density(x):
 # ops/error_function/ops.yaml:9, erf
 
 
-@named("erf", "opgrad_ops")
+@_named("erf", "opgrad_ops")
 def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The error function."""
     if out is not None:
-        return write_out(OP_erf.name, out, op_erf(input))
+        return _write_out(OP_erf.name, out, op_erf(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_erf.dtypes
@@ -63,28 +63,28 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_erf.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_erf.detour:
-        return dispatch(OP_erf, (input,), _shape, _dtype)
+        return _dispatch(OP_erf, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_erf, np, input._data)
+            result = _quiet().run(kernel_erf, np, input._data)
         else:
-            result = quiet().run(OP_erf.run_large, kernel_erf, _shape, input._data)
+            result = _quiet().run(OP_erf.run_large, kernel_erf, _shape, input._data)
     except Exception as _error:
         raise OP_erf.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_erf.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_erf.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_erf, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_erf, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("erf_", "opgrad_ops")
+@_named("erf_", "opgrad_ops")
 def in_place_erf(input: Tensor) -> Tensor:
     """`erf`, in place on `input`, which it returns."""
-    return update("erf_", input, op_erf(preserved(input)))
+    return _update("erf_", input, op_erf(_preserved(input)))
 
 
 def kernel_erf(xp, input):
@@ -149,7 +149,7 @@ OP_erf = Operator(
     family="pointwise",
     derivative=DERIVATIVE_erf,
     loop=LOOP_erf,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -162,11 +162,11 @@ OP_erf = Operator(
 # ops/error_function/ops.yaml:16, erfc
 
 
-@named("erfc", "opgrad_ops")
+@_named("erfc", "opgrad_ops")
 def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """1 - erf(input), accurate for large input."""
     if out is not None:
-        return write_out(OP_erfc.name, out, op_erfc(input))
+        return _write_out(OP_erfc.name, out, op_erfc(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_erfc.dtypes
@@ -174,28 +174,28 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_erfc.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_erfc.detour:
-        return dispatch(OP_erfc, (input,), _shape, _dtype)
+        return _dispatch(OP_erfc, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_erfc, np, input._data)
+            result = _quiet().run(kernel_erfc, np, input._data)
         else:
-            result = quiet().run(OP_erfc.run_large, kernel_erfc, _shape, input._data)
+            result = _quiet().run(OP_erfc.run_large, kernel_erfc, _shape, input._data)
     except Exception as _error:
         raise OP_erfc.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_erfc.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_erfc.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_erfc, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_erfc, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("erfc_", "opgrad_ops")
+@_named("erfc_", "opgrad_ops")
 def in_place_erfc(input: Tensor) -> Tensor:
     """`erfc`, in place on `input`, which it returns."""
-    return update("erfc_", input, op_erfc(preserved(input)))
+    return _update("erfc_", input, op_erfc(_preserved(input)))
 
 
 def kernel_erfc(xp, input):
@@ -260,7 +260,7 @@ OP_erfc = Operator(
     family="pointwise",
     derivative=DERIVATIVE_erfc,
     loop=LOOP_erfc,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -273,11 +273,11 @@ OP_erfc = Operator(
 # ops/error_function/ops.yaml:23, erfinv
 
 
-@named("erfinv", "opgrad_ops")
+@_named("erfinv", "opgrad_ops")
 def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse of the error function."""
     if out is not None:
-        return write_out(OP_erfinv.name, out, op_erfinv(input))
+        return _write_out(OP_erfinv.name, out, op_erfinv(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_erfinv.dtypes
@@ -285,25 +285,25 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_erfinv.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_erfinv.detour:
-        return dispatch(OP_erfinv, (input,), _shape, _dtype)
+        return _dispatch(OP_erfinv, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_erfinv, np, input._data)
+        result = _quiet().run(kernel_erfinv, np, input._data)
     except Exception as _error:
         raise OP_erfinv.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_erfinv.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_erfinv.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_erfinv, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_erfinv, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
 
 
-@named("erfinv_", "opgrad_ops")
+@_named("erfinv_", "opgrad_ops")
 def in_place_erfinv(input: Tensor) -> Tensor:
     """`erfinv`, in place on `input`, which it returns."""
-    return update("erfinv_", input, op_erfinv(input))
+    return _update("erfinv_", input, op_erfinv(input))
 
 
 def kernel_erfinv(xp, input):
@@ -366,7 +366,7 @@ OP_erfinv = Operator(
     op_erfinv,
     family="pointwise",
     derivative=DERIVATIVE_erfinv,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -379,11 +379,11 @@ OP_erfinv = Operator(
 # ops/error_function/ops.yaml:31, special.erfcx
 
 
-@named("special.erfcx", "opgrad_ops")
+@_named("special.erfcx", "opgrad_ops")
 def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(input ** 2) * erfc(input), without overflow for large input."""
     if out is not None:
-        return write_out(OP_special_erfcx.name, out, op_special_erfcx(input))
+        return _write_out(OP_special_erfcx.name, out, op_special_erfcx(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_erfcx.dtypes
@@ -391,16 +391,16 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_erfcx.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_special_erfcx.detour:
-        return dispatch(OP_special_erfcx, (input,), _shape, _dtype)
+        return _dispatch(OP_special_erfcx, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_special_erfcx, np, input._data)
+        result = _quiet().run(kernel_special_erfcx, np, input._data)
     except Exception as _error:
         raise OP_special_erfcx.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_special_erfcx.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_special_erfcx.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_special_erfcx, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_erfcx, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data)
     return _out
@@ -492,7 +492,7 @@ OP_special_erfcx = Operator(
     op_special_erfcx,
     family="pointwise",
     derivative=DERIVATIVE_special_erfcx,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -505,11 +505,11 @@ OP_special_erfcx = Operator(
 # ops/error_function/ops.yaml:38, special.ndtr
 
 
-@named("special.ndtr", "opgrad_ops")
+@_named("special.ndtr", "opgrad_ops")
 def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The probability that a standard normal variable is below each element."""
     if out is not None:
-        return write_out(OP_special_ndtr.name, out, op_special_ndtr(input))
+        return _write_out(OP_special_ndtr.name, out, op_special_ndtr(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_ndtr.dtypes
@@ -517,19 +517,19 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_ndtr.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_special_ndtr.detour:
-        return dispatch(OP_special_ndtr, (input,), _shape, _dtype)
+        return _dispatch(OP_special_ndtr, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_special_ndtr, np, input._data)
+            result = _quiet().run(kernel_special_ndtr, np, input._data)
         else:
-            result = quiet().run(OP_special_ndtr.run_large, kernel_special_ndtr, _shape, input._data)
+            result = _quiet().run(OP_special_ndtr.run_large, kernel_special_ndtr, _shape, input._data)
     except Exception as _error:
         raise OP_special_ndtr.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_special_ndtr.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_special_ndtr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_special_ndtr, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_ndtr, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -601,7 +601,7 @@ OP_special_ndtr = Operator(
     family="pointwise",
     derivative=DERIVATIVE_special_ndtr,
     loop=LOOP_special_ndtr,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -614,11 +614,11 @@ OP_special_ndtr = Operator(
 # ops/error_function/ops.yaml:44, special.log_ndtr
 
 
-@named("special.log_ndtr", "opgrad_ops")
+@_named("special.log_ndtr", "opgrad_ops")
 def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logarithm of `ndtr`, accurate in both tails."""
     if out is not None:
-        return write_out(OP_special_log_ndtr.name, out, op_special_log_ndtr(input))
+        return _write_out(OP_special_log_ndtr.name, out, op_special_log_ndtr(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_log_ndtr.dtypes
@@ -626,16 +626,16 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_log_ndtr.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_special_log_ndtr.detour:
-        return dispatch(OP_special_log_ndtr, (input,), _shape, _dtype)
+        return _dispatch(OP_special_log_ndtr, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_special_log_ndtr, np, input._data)
+        result = _quiet().run(kernel_special_log_ndtr, np, input._data)
     except Exception as _error:
         raise OP_special_log_ndtr.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_special_log_ndtr.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_special_log_ndtr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_special_log_ndtr, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_log_ndtr, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -701,7 +701,7 @@ OP_special_log_ndtr = Operator(
     op_special_log_ndtr,
     family="pointwise",
     derivative=DERIVATIVE_special_log_ndtr,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -714,11 +714,11 @@ OP_special_log_ndtr = Operator(
 # ops/error_function/ops.yaml:50, special.ndtri
 
 
-@named("special.ndtri", "opgrad_ops")
+@_named("special.ndtri", "opgrad_ops")
 def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse of `ndtr`."""
     if out is not None:
-        return write_out(OP_special_ndtri.name, out, op_special_ndtri(input))
+        return _write_out(OP_special_ndtri.name, out, op_special_ndtri(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_ndtri.dtypes
@@ -726,16 +726,16 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_ndtri.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_special_ndtri.detour:
-        return dispatch(OP_special_ndtri, (input,), _shape, _dtype)
+        return _dispatch(OP_special_ndtri, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_special_ndtri, np, input._data)
+        result = _quiet().run(kernel_special_ndtri, np, input._data)
     except Exception as _error:
         raise OP_special_ndtri.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_special_ndtri.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_special_ndtri.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_special_ndtri, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_ndtri, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -801,7 +801,7 @@ OP_special_ndtri = Operator(
     op_special_ndtri,
     family="pointwise",
     derivative=DERIVATIVE_special_ndtri,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={

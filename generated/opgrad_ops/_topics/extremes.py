@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,14 @@ from opgrad_runtime.support import (
     LazyModule,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    overloaded,
-    quiet,
-    reduced_shape,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    overloaded as _overloaded,
+    quiet as _quiet,
+    reduced_shape as _reduced_shape,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -44,18 +45,18 @@ def helper_position_of(input, dim, keepdim, largest):
 # ops/extremes/ops.yaml:36, max
 
 
-@named("max", "opgrad_ops")
+@_named("max", "opgrad_ops")
 def op_max(input: Tensor, *, out: Any = None) -> Tensor:
     """The largest element. Ties share its derivative equally."""
     if not isinstance(input, Tensor):
         input = OP_max.convert("input", input)
     if out is not None:
-        return write_out(OP_max.name, out, op_max(input))
+        return _write_out(OP_max.name, out, op_max(input))
     # ops/extremes/ops.yaml:7: input.numel() > 0
     if not input.numel() > 0:
         raise OP_max.refusal("a tensor of shape {} has no elements; name a `dim`".format(tuple(input.shape)))
     if OP_max.detour:
-        return dispatch(OP_max, (input,), None, None)
+        return _dispatch(OP_max, (input,), None, None)
     try:
         return composite_max(input)
     except Exception as _error:
@@ -81,7 +82,7 @@ OP_max = Operator(
 # ops/extremes/ops.yaml:42, max.dim
 
 
-@named("max", "opgrad_ops")
+@_named("max", "opgrad_ops")
 def op_max_dim(
     input: Tensor,
     dim: int,
@@ -93,12 +94,12 @@ def op_max_dim(
     """The largest element along `dim` and its first position, which gets the whole derivative."""
     if keepdims is not None:
         keepdim = keepdims
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_max_dim.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_max_dim.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_max_dim.name, out, op_max_dim(input, dim, keepdim))
+        return _write_out(OP_max_dim.name, out, op_max_dim(input, dim, keepdim))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_max_dim.dtypes
@@ -111,10 +112,10 @@ def op_max_dim(
         raise OP_max_dim.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP_max_dim.on_one_element((input, dim, keepdim))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _shape = (_shape,) * 2
     _dtype = (_dtype, INT64)
-    return dispatch(OP_max_dim, (input, dim, keepdim), _shape, _dtype)
+    return _dispatch(OP_max_dim, (input, dim, keepdim), _shape, _dtype)
 
 
 def kernel_max_dim(xp, input, dim, keepdim):
@@ -164,7 +165,7 @@ OP_max_dim = Operator(
     op_max_dim,
     family="reduction",
     derivative=DERIVATIVE_max_dim,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -179,7 +180,7 @@ OP_max_dim = Operator(
 # ops/extremes/ops.yaml:48, max.other
 
 
-@named("max", "opgrad_ops")
+@_named("max", "opgrad_ops")
 def op_max_other(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The same as `maximum`."""
     if not isinstance(input, Tensor):
@@ -187,9 +188,9 @@ def op_max_other(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(other, Tensor):
         other = OP_max_other.convert("other", other)
     if out is not None:
-        return write_out(OP_max_other.name, out, op_max_other(input, other))
+        return _write_out(OP_max_other.name, out, op_max_other(input, other))
     if OP_max_other.detour:
-        return dispatch(OP_max_other, (input, other), None, None)
+        return _dispatch(OP_max_other, (input, other), None, None)
     try:
         return composite_max_other(input, other)
     except Exception as _error:
@@ -215,18 +216,18 @@ OP_max_other = Operator(
 # ops/extremes/ops.yaml:54, min
 
 
-@named("min", "opgrad_ops")
+@_named("min", "opgrad_ops")
 def op_min(input: Tensor, *, out: Any = None) -> Tensor:
     """The smallest element. Ties share its derivative equally."""
     if not isinstance(input, Tensor):
         input = OP_min.convert("input", input)
     if out is not None:
-        return write_out(OP_min.name, out, op_min(input))
+        return _write_out(OP_min.name, out, op_min(input))
     # ops/extremes/ops.yaml:7: input.numel() > 0
     if not input.numel() > 0:
         raise OP_min.refusal("a tensor of shape {} has no elements; name a `dim`".format(tuple(input.shape)))
     if OP_min.detour:
-        return dispatch(OP_min, (input,), None, None)
+        return _dispatch(OP_min, (input,), None, None)
     try:
         return composite_min(input)
     except Exception as _error:
@@ -252,7 +253,7 @@ OP_min = Operator(
 # ops/extremes/ops.yaml:60, min.dim
 
 
-@named("min", "opgrad_ops")
+@_named("min", "opgrad_ops")
 def op_min_dim(
     input: Tensor,
     dim: int,
@@ -264,12 +265,12 @@ def op_min_dim(
     """The smallest element along `dim` and its first position, which gets the whole derivative."""
     if keepdims is not None:
         keepdim = keepdims
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_min_dim.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_min_dim.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_min_dim.name, out, op_min_dim(input, dim, keepdim))
+        return _write_out(OP_min_dim.name, out, op_min_dim(input, dim, keepdim))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_min_dim.dtypes
@@ -282,10 +283,10 @@ def op_min_dim(
         raise OP_min_dim.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP_min_dim.on_one_element((input, dim, keepdim))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _shape = (_shape,) * 2
     _dtype = (_dtype, INT64)
-    return dispatch(OP_min_dim, (input, dim, keepdim), _shape, _dtype)
+    return _dispatch(OP_min_dim, (input, dim, keepdim), _shape, _dtype)
 
 
 def kernel_min_dim(xp, input, dim, keepdim):
@@ -335,7 +336,7 @@ OP_min_dim = Operator(
     op_min_dim,
     family="reduction",
     derivative=DERIVATIVE_min_dim,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -350,7 +351,7 @@ OP_min_dim = Operator(
 # ops/extremes/ops.yaml:66, min.other
 
 
-@named("min", "opgrad_ops")
+@_named("min", "opgrad_ops")
 def op_min_other(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The same as `minimum`."""
     if not isinstance(input, Tensor):
@@ -358,9 +359,9 @@ def op_min_other(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(other, Tensor):
         other = OP_min_other.convert("other", other)
     if out is not None:
-        return write_out(OP_min_other.name, out, op_min_other(input, other))
+        return _write_out(OP_min_other.name, out, op_min_other(input, other))
     if OP_min_other.detour:
-        return dispatch(OP_min_other, (input, other), None, None)
+        return _dispatch(OP_min_other, (input, other), None, None)
     try:
         return composite_min_other(input, other)
     except Exception as _error:
@@ -386,13 +387,13 @@ OP_min_other = Operator(
 # ops/extremes/ops.yaml:72, _extreme_at
 
 
-@named("_extreme_at", "opgrad_ops")
+@_named("_extreme_at", "opgrad_ops")
 def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__extreme_at.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP__extreme_at.convert("keepdim", keepdim)
-    if type(largest) is not bool:
+    if _type(largest) is not bool:
         largest = OP__extreme_at.convert("largest", largest)
     if not (
         isinstance(input, Tensor)
@@ -406,15 +407,15 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
         raise OP__extreme_at.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP__extreme_at.on_one_element((input, dim, keepdim, largest))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _dtype = INT64
     if input._gate.key or OP__extreme_at.detour:
-        return dispatch(OP__extreme_at, (input, dim, keepdim, largest), _shape, _dtype)
+        return _dispatch(OP__extreme_at, (input, dim, keepdim, largest), _shape, _dtype)
     try:
-        result = quiet().run(kernel__extreme_at, np, input._data, dim, keepdim, largest)
+        result = _quiet().run(kernel__extreme_at, np, input._data, dim, keepdim, largest)
     except Exception as _error:
         raise OP__extreme_at.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__extreme_at.conform(result, _shape, _dtype, (input, dim, keepdim, largest)))
+    _out = _wrap_payload(OP__extreme_at.conform(result, _shape, _dtype, (input, dim, keepdim, largest)))
     return _out
 
 
@@ -429,7 +430,7 @@ OP__extreme_at = Operator(
     "ops/extremes/ops.yaml:72",
     op__extreme_at,
     family="reduction",
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -444,7 +445,7 @@ OP__extreme_at = Operator(
 # ops/extremes/ops.yaml:78, argmax
 
 
-@named("argmax", "opgrad_ops")
+@_named("argmax", "opgrad_ops")
 def op_argmax(
     input: Tensor,
     dim: int | None = None,
@@ -459,19 +460,19 @@ def op_argmax(
         dim = axis
     if keepdims is not None:
         keepdim = keepdims
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_argmax.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_argmax.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_argmax.name, out, op_argmax(input, dim, keepdim))
+        return _write_out(OP_argmax.name, out, op_argmax(input, dim, keepdim))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_argmax.dtypes
     ):
         _dtype, input = OP_argmax.promote(input)
     if OP_argmax.detour:
-        return dispatch(OP_argmax, (input, dim, keepdim), None, None)
+        return _dispatch(OP_argmax, (input, dim, keepdim), None, None)
     try:
         return composite_argmax(input, dim, keepdim)
     except Exception as _error:
@@ -499,7 +500,7 @@ OP_argmax = Operator(
 # ops/extremes/ops.yaml:84, argmin
 
 
-@named("argmin", "opgrad_ops")
+@_named("argmin", "opgrad_ops")
 def op_argmin(
     input: Tensor,
     dim: int | None = None,
@@ -514,19 +515,19 @@ def op_argmin(
         dim = axis
     if keepdims is not None:
         keepdim = keepdims
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_argmin.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_argmin.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_argmin.name, out, op_argmin(input, dim, keepdim))
+        return _write_out(OP_argmin.name, out, op_argmin(input, dim, keepdim))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_argmin.dtypes
     ):
         _dtype, input = OP_argmin.promote(input)
     if OP_argmin.detour:
-        return dispatch(OP_argmin, (input, dim, keepdim), None, None)
+        return _dispatch(OP_argmin, (input, dim, keepdim), None, None)
     try:
         return composite_argmin(input, dim, keepdim)
     except Exception as _error:
@@ -554,7 +555,7 @@ OP_argmin = Operator(
 # ops/extremes/ops.yaml:90, aminmax
 
 
-@named("aminmax", "opgrad_ops")
+@_named("aminmax", "opgrad_ops")
 def op_aminmax(
     input: Tensor,
     *,
@@ -571,14 +572,14 @@ def op_aminmax(
         keepdim = keepdims
     if not isinstance(input, Tensor):
         input = OP_aminmax.convert("input", input)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_aminmax.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_aminmax.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_aminmax.name, out, op_aminmax(input, dim=dim, keepdim=keepdim))
+        return _write_out(OP_aminmax.name, out, op_aminmax(input, dim=dim, keepdim=keepdim))
     if OP_aminmax.detour:
-        return dispatch(OP_aminmax, (input, dim, keepdim), None, None)
+        return _dispatch(OP_aminmax, (input, dim, keepdim), None, None)
     try:
         return OP_aminmax.pack(composite_aminmax(input, dim, keepdim))
     except Exception as _error:
@@ -603,12 +604,12 @@ OP_aminmax = Operator(
 )
 
 
-overloads_max = overloaded(
+overloads_max = _overloaded(
     "max",
     "opgrad_ops",
     [(OP_max, op_max), (OP_max_dim, op_max_dim), (OP_max_other, op_max_other)],
 )
-overloads_min = overloaded(
+overloads_min = _overloaded(
     "min",
     "opgrad_ops",
     [(OP_min, op_min), (OP_min_dim, op_min_dim), (OP_min_other, op_min_other)],

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,12 +20,12 @@ from opgrad_runtime.support import (
     LazyModule,
     Operator,
     Tensor,
-    default_float,
-    dispatch,
-    named,
-    quiet,
-    wrap_payload,
-    write_out,
+    default_float as _default_float,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import views as topic_views
@@ -40,7 +41,7 @@ def helper_dtype_for(*numbers):
 # ops/factories/ops.yaml:11, _full
 
 
-@named("_full", "opgrad_ops")
+@_named("_full", "opgrad_ops")
 def op__full(
     size: Sequence[int],
     value: complex,
@@ -48,24 +49,24 @@ def op__full(
     device: Device | str | None,
 ) -> Tensor:
     size = OP__full.convert("size", size)
-    if type(value) is not int and type(value) is not float:
+    if _type(value) is not int and _type(value) is not float:
         value = OP__full.convert("value", value)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP__full.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP__full.convert("device", device)
-    _dtype = default_float() if dtype is None else dtype.dtype
+    _dtype = _default_float() if dtype is None else dtype.dtype
     try:
         _shape = shape__full(size, value, dtype, device)
     except Exception as _error:
         raise OP__full.blame(_error) from _error.__cause__
     if (device is not None and device.type != "cpu") or OP__full.detour:
-        return dispatch(OP__full, (size, value, dtype, device), _shape, _dtype)
+        return _dispatch(OP__full, (size, value, dtype, device), _shape, _dtype)
     try:
-        result = quiet().run(kernel__full, np, size, value, dtype, device)
+        result = _quiet().run(kernel__full, np, size, value, dtype, device)
     except Exception as _error:
         raise OP__full.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__full.conform(result, _shape, _dtype, (size, value, dtype, device)))
+    _out = _wrap_payload(OP__full.conform(result, _shape, _dtype, (size, value, dtype, device)))
     return _out
 
 
@@ -106,7 +107,7 @@ OP__full = Operator(
 # ops/factories/ops.yaml:21, full
 
 
-@named("full", "opgrad_ops")
+@_named("full", "opgrad_ops")
 def op_full(
     size: Sequence[int],
     fill_value: complex,
@@ -118,18 +119,18 @@ def op_full(
 ) -> Tensor:
     """A tensor with one value throughout, whose type gives the dtype unless that is named."""
     size = OP_full.convert("size", size)
-    if type(fill_value) is not int and type(fill_value) is not float:
+    if _type(fill_value) is not int and _type(fill_value) is not float:
         fill_value = OP_full.convert("fill_value", fill_value)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_full.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_full.convert("device", device)
     if out is not None:
-        return write_out(OP_full.name, out, op_full(size, fill_value, dtype=dtype, device=device))
+        return _write_out(OP_full.name, out, op_full(size, fill_value, dtype=dtype, device=device))
     if requires_grad:
         return op_full(size, fill_value, dtype=dtype, device=device).requires_grad_()
     if OP_full.detour:
-        return dispatch(OP_full, (size, fill_value, dtype, device), None, None)
+        return _dispatch(OP_full, (size, fill_value, dtype, device), None, None)
     try:
         return composite_full(size, fill_value, dtype, device)
     except Exception as _error:
@@ -156,7 +157,7 @@ OP_full = Operator(
 # ops/factories/ops.yaml:30, full_like
 
 
-@named("full_like", "opgrad_ops")
+@_named("full_like", "opgrad_ops")
 def op_full_like(
     input: Tensor,
     fill_value: complex,
@@ -169,16 +170,16 @@ def op_full_like(
     """A tensor like `input` with one value throughout."""
     if not isinstance(input, Tensor):
         input = OP_full_like.convert("input", input)
-    if type(fill_value) is not int and type(fill_value) is not float:
+    if _type(fill_value) is not int and _type(fill_value) is not float:
         fill_value = OP_full_like.convert("fill_value", fill_value)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_full_like.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_full_like.convert("device", device)
     if requires_grad:
         return op_full_like(input, fill_value, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
     if OP_full_like.detour:
-        return dispatch(OP_full_like, (input, fill_value, dtype, device, memory_format), None, None)
+        return _dispatch(OP_full_like, (input, fill_value, dtype, device, memory_format), None, None)
     try:
         return composite_full_like(input, fill_value, dtype, device, memory_format)
     except Exception as _error:
@@ -210,7 +211,7 @@ OP_full_like = Operator(
 # ops/factories/ops.yaml:40, Tensor.new_full
 
 
-@named("Tensor.new_full", "opgrad_ops")
+@_named("Tensor.new_full", "opgrad_ops")
 def op_Tensor_new_full(
     input: Tensor,
     size: Sequence[int],
@@ -224,16 +225,16 @@ def op_Tensor_new_full(
     if not isinstance(input, Tensor):
         input = OP_Tensor_new_full.convert("input", input)
     size = OP_Tensor_new_full.convert("size", size)
-    if type(fill_value) is not int and type(fill_value) is not float:
+    if _type(fill_value) is not int and _type(fill_value) is not float:
         fill_value = OP_Tensor_new_full.convert("fill_value", fill_value)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_Tensor_new_full.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_Tensor_new_full.convert("device", device)
     if requires_grad:
         return op_Tensor_new_full(input, size, fill_value, dtype=dtype, device=device).requires_grad_()
     if OP_Tensor_new_full.detour:
-        return dispatch(OP_Tensor_new_full, (input, size, fill_value, dtype, device), None, None)
+        return _dispatch(OP_Tensor_new_full, (input, size, fill_value, dtype, device), None, None)
     try:
         return composite_Tensor_new_full(input, size, fill_value, dtype, device)
     except Exception as _error:
@@ -260,7 +261,7 @@ OP_Tensor_new_full = Operator(
 # ops/factories/ops.yaml:49, zeros
 
 
-@named("zeros", "opgrad_ops")
+@_named("zeros", "opgrad_ops")
 def op_zeros(
     size: int | Sequence[int],
     *_more: int,
@@ -271,16 +272,16 @@ def op_zeros(
 ) -> Tensor:
     """A tensor of zeros."""
     size = OP_zeros.convert("size", size, _more)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_zeros.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_zeros.convert("device", device)
     if out is not None:
-        return write_out(OP_zeros.name, out, op_zeros(size, dtype=dtype, device=device))
+        return _write_out(OP_zeros.name, out, op_zeros(size, dtype=dtype, device=device))
     if requires_grad:
         return op_zeros(size, dtype=dtype, device=device).requires_grad_()
     if OP_zeros.detour:
-        return dispatch(OP_zeros, (size, dtype, device), None, None)
+        return _dispatch(OP_zeros, (size, dtype, device), None, None)
     try:
         return composite_zeros(size, dtype, device)
     except Exception as _error:
@@ -307,7 +308,7 @@ OP_zeros = Operator(
 # ops/factories/ops.yaml:59, zeros_like
 
 
-@named("zeros_like", "opgrad_ops")
+@_named("zeros_like", "opgrad_ops")
 def op_zeros_like(
     input: Tensor,
     *,
@@ -319,14 +320,14 @@ def op_zeros_like(
     """A tensor of zeros, like `input`."""
     if not isinstance(input, Tensor):
         input = OP_zeros_like.convert("input", input)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_zeros_like.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_zeros_like.convert("device", device)
     if requires_grad:
         return op_zeros_like(input, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
     if OP_zeros_like.detour:
-        return dispatch(OP_zeros_like, (input, dtype, device, memory_format), None, None)
+        return _dispatch(OP_zeros_like, (input, dtype, device, memory_format), None, None)
     try:
         return composite_zeros_like(input, dtype, device, memory_format)
     except Exception as _error:
@@ -358,7 +359,7 @@ OP_zeros_like = Operator(
 # ops/factories/ops.yaml:68, Tensor.new_zeros
 
 
-@named("Tensor.new_zeros", "opgrad_ops")
+@_named("Tensor.new_zeros", "opgrad_ops")
 def op_Tensor_new_zeros(
     input: Tensor,
     size: int | Sequence[int],
@@ -371,14 +372,14 @@ def op_Tensor_new_zeros(
     if not isinstance(input, Tensor):
         input = OP_Tensor_new_zeros.convert("input", input)
     size = OP_Tensor_new_zeros.convert("size", size, _more)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_Tensor_new_zeros.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_Tensor_new_zeros.convert("device", device)
     if requires_grad:
         return op_Tensor_new_zeros(input, size, dtype=dtype, device=device).requires_grad_()
     if OP_Tensor_new_zeros.detour:
-        return dispatch(OP_Tensor_new_zeros, (input, size, dtype, device), None, None)
+        return _dispatch(OP_Tensor_new_zeros, (input, size, dtype, device), None, None)
     try:
         return composite_Tensor_new_zeros(input, size, dtype, device)
     except Exception as _error:
@@ -405,7 +406,7 @@ OP_Tensor_new_zeros = Operator(
 # ops/factories/ops.yaml:77, ones
 
 
-@named("ones", "opgrad_ops")
+@_named("ones", "opgrad_ops")
 def op_ones(
     size: int | Sequence[int],
     *_more: int,
@@ -416,16 +417,16 @@ def op_ones(
 ) -> Tensor:
     """A tensor of ones."""
     size = OP_ones.convert("size", size, _more)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_ones.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_ones.convert("device", device)
     if out is not None:
-        return write_out(OP_ones.name, out, op_ones(size, dtype=dtype, device=device))
+        return _write_out(OP_ones.name, out, op_ones(size, dtype=dtype, device=device))
     if requires_grad:
         return op_ones(size, dtype=dtype, device=device).requires_grad_()
     if OP_ones.detour:
-        return dispatch(OP_ones, (size, dtype, device), None, None)
+        return _dispatch(OP_ones, (size, dtype, device), None, None)
     try:
         return composite_ones(size, dtype, device)
     except Exception as _error:
@@ -452,7 +453,7 @@ OP_ones = Operator(
 # ops/factories/ops.yaml:87, ones_like
 
 
-@named("ones_like", "opgrad_ops")
+@_named("ones_like", "opgrad_ops")
 def op_ones_like(
     input: Tensor,
     *,
@@ -464,14 +465,14 @@ def op_ones_like(
     """A tensor of ones, like `input`."""
     if not isinstance(input, Tensor):
         input = OP_ones_like.convert("input", input)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_ones_like.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_ones_like.convert("device", device)
     if requires_grad:
         return op_ones_like(input, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
     if OP_ones_like.detour:
-        return dispatch(OP_ones_like, (input, dtype, device, memory_format), None, None)
+        return _dispatch(OP_ones_like, (input, dtype, device, memory_format), None, None)
     try:
         return composite_ones_like(input, dtype, device, memory_format)
     except Exception as _error:
@@ -503,7 +504,7 @@ OP_ones_like = Operator(
 # ops/factories/ops.yaml:96, Tensor.new_ones
 
 
-@named("Tensor.new_ones", "opgrad_ops")
+@_named("Tensor.new_ones", "opgrad_ops")
 def op_Tensor_new_ones(
     input: Tensor,
     size: int | Sequence[int],
@@ -516,14 +517,14 @@ def op_Tensor_new_ones(
     if not isinstance(input, Tensor):
         input = OP_Tensor_new_ones.convert("input", input)
     size = OP_Tensor_new_ones.convert("size", size, _more)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_Tensor_new_ones.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_Tensor_new_ones.convert("device", device)
     if requires_grad:
         return op_Tensor_new_ones(input, size, dtype=dtype, device=device).requires_grad_()
     if OP_Tensor_new_ones.detour:
-        return dispatch(OP_Tensor_new_ones, (input, size, dtype, device), None, None)
+        return _dispatch(OP_Tensor_new_ones, (input, size, dtype, device), None, None)
     try:
         return composite_Tensor_new_ones(input, size, dtype, device)
     except Exception as _error:
@@ -550,7 +551,7 @@ OP_Tensor_new_ones = Operator(
 # ops/factories/ops.yaml:105, empty
 
 
-@named("empty", "opgrad_ops")
+@_named("empty", "opgrad_ops")
 def op_empty(
     size: int | Sequence[int],
     *_more: int,
@@ -561,16 +562,16 @@ def op_empty(
 ) -> Tensor:
     """A tensor whose elements are not to be relied on."""
     size = OP_empty.convert("size", size, _more)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_empty.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_empty.convert("device", device)
     if out is not None:
-        return write_out(OP_empty.name, out, op_empty(size, dtype=dtype, device=device))
+        return _write_out(OP_empty.name, out, op_empty(size, dtype=dtype, device=device))
     if requires_grad:
         return op_empty(size, dtype=dtype, device=device).requires_grad_()
     if OP_empty.detour:
-        return dispatch(OP_empty, (size, dtype, device), None, None)
+        return _dispatch(OP_empty, (size, dtype, device), None, None)
     try:
         return composite_empty(size, dtype, device)
     except Exception as _error:
@@ -597,7 +598,7 @@ OP_empty = Operator(
 # ops/factories/ops.yaml:116, empty_like
 
 
-@named("empty_like", "opgrad_ops")
+@_named("empty_like", "opgrad_ops")
 def op_empty_like(
     input: Tensor,
     *,
@@ -609,14 +610,14 @@ def op_empty_like(
     """A tensor whose elements are not to be relied on, like `input`."""
     if not isinstance(input, Tensor):
         input = OP_empty_like.convert("input", input)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_empty_like.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_empty_like.convert("device", device)
     if requires_grad:
         return op_empty_like(input, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
     if OP_empty_like.detour:
-        return dispatch(OP_empty_like, (input, dtype, device, memory_format), None, None)
+        return _dispatch(OP_empty_like, (input, dtype, device, memory_format), None, None)
     try:
         return composite_empty_like(input, dtype, device, memory_format)
     except Exception as _error:
@@ -648,7 +649,7 @@ OP_empty_like = Operator(
 # ops/factories/ops.yaml:126, Tensor.new_empty
 
 
-@named("Tensor.new_empty", "opgrad_ops")
+@_named("Tensor.new_empty", "opgrad_ops")
 def op_Tensor_new_empty(
     input: Tensor,
     size: int | Sequence[int],
@@ -661,14 +662,14 @@ def op_Tensor_new_empty(
     if not isinstance(input, Tensor):
         input = OP_Tensor_new_empty.convert("input", input)
     size = OP_Tensor_new_empty.convert("size", size, _more)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_Tensor_new_empty.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_Tensor_new_empty.convert("device", device)
     if requires_grad:
         return op_Tensor_new_empty(input, size, dtype=dtype, device=device).requires_grad_()
     if OP_Tensor_new_empty.detour:
-        return dispatch(OP_Tensor_new_empty, (input, size, dtype, device), None, None)
+        return _dispatch(OP_Tensor_new_empty, (input, size, dtype, device), None, None)
     try:
         return composite_Tensor_new_empty(input, size, dtype, device)
     except Exception as _error:
@@ -695,7 +696,7 @@ OP_Tensor_new_empty = Operator(
 # ops/factories/ops.yaml:136, _steps
 
 
-@named("_steps", "opgrad_ops")
+@_named("_steps", "opgrad_ops")
 def op__steps(
     start: complex,
     step: complex,
@@ -703,28 +704,28 @@ def op__steps(
     dtype: DType | None,
     device: Device | str | None,
 ) -> Tensor:
-    if type(start) is not int and type(start) is not float:
+    if _type(start) is not int and _type(start) is not float:
         start = OP__steps.convert("start", start)
-    if type(step) is not int and type(step) is not float:
+    if _type(step) is not int and _type(step) is not float:
         step = OP__steps.convert("step", step)
-    if type(count) is not int:
+    if _type(count) is not int:
         count = OP__steps.convert("count", count)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP__steps.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP__steps.convert("device", device)
-    _dtype = default_float() if dtype is None else dtype.dtype
+    _dtype = _default_float() if dtype is None else dtype.dtype
     try:
         _shape = shape__steps(start, step, count, dtype, device)
     except Exception as _error:
         raise OP__steps.blame(_error) from _error.__cause__
     if (device is not None and device.type != "cpu") or OP__steps.detour:
-        return dispatch(OP__steps, (start, step, count, dtype, device), _shape, _dtype)
+        return _dispatch(OP__steps, (start, step, count, dtype, device), _shape, _dtype)
     try:
-        result = quiet().run(kernel__steps, np, start, step, count, dtype, device)
+        result = _quiet().run(kernel__steps, np, start, step, count, dtype, device)
     except Exception as _error:
         raise OP__steps.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__steps.conform(result, _shape, _dtype, (start, step, count, dtype, device)))
+    _out = _wrap_payload(OP__steps.conform(result, _shape, _dtype, (start, step, count, dtype, device)))
     return _out
 
 
@@ -755,7 +756,7 @@ OP__steps = Operator(
 # ops/factories/ops.yaml:141, arange
 
 
-@named("arange", "opgrad_ops")
+@_named("arange", "opgrad_ops")
 def op_arange(
     start: complex | None = None,
     end: complex | None = None,
@@ -767,22 +768,22 @@ def op_arange(
     requires_grad: bool = False,
 ) -> Tensor:
     """The numbers from `start` up to but without `end`, `step` apart. One argument is the end."""
-    if start is not None and type(start) is not int and type(start) is not float:
+    if start is not None and _type(start) is not int and _type(start) is not float:
         start = OP_arange.convert("start", start)
-    if end is not None and type(end) is not int and type(end) is not float:
+    if end is not None and _type(end) is not int and _type(end) is not float:
         end = OP_arange.convert("end", end)
-    if type(step) is not int and type(step) is not float:
+    if _type(step) is not int and _type(step) is not float:
         step = OP_arange.convert("step", step)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_arange.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_arange.convert("device", device)
     if out is not None:
-        return write_out(OP_arange.name, out, op_arange(start, end, step, dtype=dtype, device=device))
+        return _write_out(OP_arange.name, out, op_arange(start, end, step, dtype=dtype, device=device))
     if requires_grad:
         return op_arange(start, end, step, dtype=dtype, device=device).requires_grad_()
     if OP_arange.detour:
-        return dispatch(OP_arange, (start, end, step, dtype, device), None, None)
+        return _dispatch(OP_arange, (start, end, step, dtype, device), None, None)
     try:
         return composite_arange(start, end, step, dtype, device)
     except Exception as _error:
@@ -811,7 +812,7 @@ OP_arange = Operator(
 # ops/factories/ops.yaml:153, eye
 
 
-@named("eye", "opgrad_ops")
+@_named("eye", "opgrad_ops")
 def op_eye(
     n: int,
     m: int | None = None,
@@ -822,20 +823,20 @@ def op_eye(
     requires_grad: bool = False,
 ) -> Tensor:
     """A matrix with ones on its diagonal and zeros elsewhere."""
-    if type(n) is not int:
+    if _type(n) is not int:
         n = OP_eye.convert("n", n)
-    if m is not None and type(m) is not int:
+    if m is not None and _type(m) is not int:
         m = OP_eye.convert("m", m)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_eye.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_eye.convert("device", device)
     if out is not None:
-        return write_out(OP_eye.name, out, op_eye(n, m, dtype=dtype, device=device))
+        return _write_out(OP_eye.name, out, op_eye(n, m, dtype=dtype, device=device))
     if requires_grad:
         return op_eye(n, m, dtype=dtype, device=device).requires_grad_()
     if OP_eye.detour:
-        return dispatch(OP_eye, (n, m, dtype, device), None, None)
+        return _dispatch(OP_eye, (n, m, dtype, device), None, None)
     try:
         return composite_eye(n, m, dtype, device)
     except Exception as _error:

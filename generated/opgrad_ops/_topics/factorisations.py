@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -20,14 +21,14 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import joining as topic_joining
@@ -91,9 +92,9 @@ def helper_cornered(matrix, size):
 # ops/factorisations/ops.yaml:22, _cholesky
 
 
-@named("_cholesky", "opgrad_ops")
+@_named("_cholesky", "opgrad_ops")
 def op__cholesky(A: Tensor, strict: bool) -> Tensor:
-    if type(strict) is not bool:
+    if _type(strict) is not bool:
         strict = OP__cholesky.convert("strict", strict)
     if not (
         isinstance(A, Tensor)
@@ -105,16 +106,16 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
     except Exception as _error:
         raise OP__cholesky.blame(_error) from _error.__cause__
     if A._gate.key or OP__cholesky.detour:
-        return dispatch(OP__cholesky, (A, strict), _shape, _dtype)
+        return _dispatch(OP__cholesky, (A, strict), _shape, _dtype)
     try:
-        result = quiet().run(kernel__cholesky, np, *OP__cholesky.payloads(np, (A, strict)))
+        result = _quiet().run(kernel__cholesky, np, *OP__cholesky.payloads(np, (A, strict)))
     except Exception as _error:
         raise OP__cholesky.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__cholesky.conform(result, _shape, _dtype, (A, strict)))
+    _out = _wrap_payload(OP__cholesky.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
-    if _A_edge and state.recording:
+    if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__cholesky, (_A_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cholesky, (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -168,7 +169,7 @@ OP__cholesky = Operator(
     "ops/factorisations/ops.yaml:22",
     op__cholesky,
     derivative=DERIVATIVE__cholesky,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n")}, (2,)),
     promoted=("A",),
     dtype="inexact",
@@ -185,20 +186,20 @@ OP__cholesky = Operator(
 # ops/factorisations/ops.yaml:27, linalg.cholesky
 
 
-@named("linalg.cholesky", "opgrad_ops")
+@_named("linalg.cholesky", "opgrad_ops")
 def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Tensor:
     """The lower triangular L with L @ L.mH = A, or L.mH if `upper`. A is taken to be Hermitian, and raises LinAlgError if it is not positive definite."""
     if not isinstance(A, Tensor):
         A = OP_linalg_cholesky.convert("A", A)
-    if type(upper) is not bool:
+    if _type(upper) is not bool:
         upper = OP_linalg_cholesky.convert("upper", upper)
     if out is not None:
-        return write_out(OP_linalg_cholesky.name, out, op_linalg_cholesky(A, upper=upper))
+        return _write_out(OP_linalg_cholesky.name, out, op_linalg_cholesky(A, upper=upper))
     # ops/factorisations/ops.yaml:6: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cholesky.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
     if OP_linalg_cholesky.detour:
-        return dispatch(OP_linalg_cholesky, (A, upper), None, None)
+        return _dispatch(OP_linalg_cholesky, (A, upper), None, None)
     try:
         return composite_linalg_cholesky(A, upper)
     except Exception as _error:
@@ -225,7 +226,7 @@ OP_linalg_cholesky = Operator(
 # ops/factorisations/ops.yaml:38, linalg.cholesky_ex
 
 
-@named("linalg.cholesky_ex", "opgrad_ops")
+@_named("linalg.cholesky_ex", "opgrad_ops")
 def op_linalg_cholesky_ex(
     A: Tensor,
     *,
@@ -236,17 +237,17 @@ def op_linalg_cholesky_ex(
     """Like `linalg.cholesky`, but raising only with `check_errors`. `info` is 0, or the order of the first leading block that is not positive definite; from there on the factor holds NaNs."""
     if not isinstance(A, Tensor):
         A = OP_linalg_cholesky_ex.convert("A", A)
-    if type(upper) is not bool:
+    if _type(upper) is not bool:
         upper = OP_linalg_cholesky_ex.convert("upper", upper)
-    if type(check_errors) is not bool:
+    if _type(check_errors) is not bool:
         check_errors = OP_linalg_cholesky_ex.convert("check_errors", check_errors)
     if out is not None:
-        return write_out(OP_linalg_cholesky_ex.name, out, op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors))
+        return _write_out(OP_linalg_cholesky_ex.name, out, op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors))
     # ops/factorisations/ops.yaml:6: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cholesky_ex.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
     if OP_linalg_cholesky_ex.detour:
-        return dispatch(OP_linalg_cholesky_ex, (A, upper, check_errors), None, None)
+        return _dispatch(OP_linalg_cholesky_ex, (A, upper, check_errors), None, None)
     try:
         return OP_linalg_cholesky_ex.pack(composite_linalg_cholesky_ex(A, upper, check_errors))
     except Exception as _error:
@@ -275,17 +276,17 @@ OP_linalg_cholesky_ex = Operator(
 # ops/factorisations/ops.yaml:52, cholesky
 
 
-@named("cholesky", "opgrad_ops")
+@_named("cholesky", "opgrad_ops")
 def op_cholesky(input: Tensor, upper: bool = False, *, out: Any = None) -> Tensor:
     """The same as `linalg.cholesky`."""
     if not isinstance(input, Tensor):
         input = OP_cholesky.convert("input", input)
-    if type(upper) is not bool:
+    if _type(upper) is not bool:
         upper = OP_cholesky.convert("upper", upper)
     if out is not None:
-        return write_out(OP_cholesky.name, out, op_cholesky(input, upper))
+        return _write_out(OP_cholesky.name, out, op_cholesky(input, upper))
     if OP_cholesky.detour:
-        return dispatch(OP_cholesky, (input, upper), None, None)
+        return _dispatch(OP_cholesky, (input, upper), None, None)
     try:
         return composite_cholesky(input, upper)
     except Exception as _error:
@@ -311,11 +312,11 @@ OP_cholesky = Operator(
 # ops/factorisations/ops.yaml:59, _lu_factor
 
 
-@named("_lu_factor", "opgrad_ops")
+@_named("_lu_factor", "opgrad_ops")
 def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]:
-    if type(pivot) is not bool:
+    if _type(pivot) is not bool:
         pivot = OP__lu_factor.convert("pivot", pivot)
-    if type(strict) is not bool:
+    if _type(strict) is not bool:
         strict = OP__lu_factor.convert("strict", strict)
     if not (
         isinstance(A, Tensor)
@@ -327,7 +328,7 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
     except Exception as _error:
         raise OP__lu_factor.blame(_error) from _error.__cause__
     _dtype = (_dtype, NAMED["int32"].dtype)
-    return dispatch(OP__lu_factor, (A, pivot, strict), _shape, _dtype)
+    return _dispatch(OP__lu_factor, (A, pivot, strict), _shape, _dtype)
 
 
 def kernel__lu_factor(xp, A, pivot, strict):
@@ -390,7 +391,7 @@ OP__lu_factor = Operator(
     "ops/factorisations/ops.yaml:59",
     op__lu_factor,
     derivative=DERIVATIVE__lu_factor,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "m", "n")}, (2, 1)),
     promoted=("A",),
     dtype="inexact",
@@ -407,11 +408,11 @@ OP__lu_factor = Operator(
 # ops/factorisations/ops.yaml:65, _swap_rows
 
 
-@named("_swap_rows", "opgrad_ops")
+@_named("_swap_rows", "opgrad_ops")
 def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     if not isinstance(pivots, Tensor):
         pivots = OP__swap_rows.convert("pivots", pivots)
-    if type(undo) is not bool:
+    if _type(undo) is not bool:
         undo = OP__swap_rows.convert("undo", undo)
     if not (
         isinstance(input, Tensor)
@@ -425,16 +426,16 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     except Exception as _error:
         raise OP__swap_rows.blame(_error) from _error.__cause__
     if input._gate.key or pivots._gate.key or OP__swap_rows.detour:
-        return dispatch(OP__swap_rows, (input, pivots, undo), _shape, _dtype)
+        return _dispatch(OP__swap_rows, (input, pivots, undo), _shape, _dtype)
     try:
-        result = quiet().run(kernel__swap_rows, np, *OP__swap_rows.payloads(np, (input, pivots, undo)))
+        result = _quiet().run(kernel__swap_rows, np, *OP__swap_rows.payloads(np, (input, pivots, undo)))
     except Exception as _error:
         raise OP__swap_rows.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__swap_rows.conform(result, _shape, _dtype, (input, pivots, undo)))
+    _out = _wrap_payload(OP__swap_rows.conform(result, _shape, _dtype, (input, pivots, undo)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__swap_rows, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__swap_rows, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (pivots._data, undo)
     return _out
@@ -484,7 +485,7 @@ OP__swap_rows = Operator(
     "ops/factorisations/ops.yaml:65",
     op__swap_rows,
     derivative=DERIVATIVE__swap_rows,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"input": ("...", "m", "n"), "pivots": ("...", "k")}, (2,)),
     promoted=("input",),
     dtype="same",
@@ -500,17 +501,17 @@ OP__swap_rows = Operator(
 # ops/factorisations/ops.yaml:71, linalg.lu_factor
 
 
-@named("linalg.lu_factor", "opgrad_ops")
+@_named("linalg.lu_factor", "opgrad_ops")
 def op_linalg_lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> tuple[Tensor, Tensor]:
     """The factors of `linalg.lu` packed into one matrix, and the row, counted from 1, that each row was swapped with. A singular matrix raises LinAlgError."""
     if not isinstance(A, Tensor):
         A = OP_linalg_lu_factor.convert("A", A)
-    if type(pivot) is not bool:
+    if _type(pivot) is not bool:
         pivot = OP_linalg_lu_factor.convert("pivot", pivot)
     if out is not None:
-        return write_out(OP_linalg_lu_factor.name, out, op_linalg_lu_factor(A, pivot=pivot))
+        return _write_out(OP_linalg_lu_factor.name, out, op_linalg_lu_factor(A, pivot=pivot))
     if OP_linalg_lu_factor.detour:
-        return dispatch(OP_linalg_lu_factor, (A, pivot), None, None)
+        return _dispatch(OP_linalg_lu_factor, (A, pivot), None, None)
     try:
         return OP_linalg_lu_factor.pack(composite_linalg_lu_factor(A, pivot))
     except Exception as _error:
@@ -537,7 +538,7 @@ OP_linalg_lu_factor = Operator(
 # ops/factorisations/ops.yaml:81, linalg.lu
 
 
-@named("linalg.lu", "opgrad_ops")
+@_named("linalg.lu", "opgrad_ops")
 def op_linalg_lu(
     A: Tensor,
     *,
@@ -547,12 +548,12 @@ def op_linalg_lu(
     """A = P @ L @ U, with a permutation P, a lower triangular L with ones on its diagonal, and an upper triangular U. Without `pivot`, P is empty."""
     if not isinstance(A, Tensor):
         A = OP_linalg_lu.convert("A", A)
-    if type(pivot) is not bool:
+    if _type(pivot) is not bool:
         pivot = OP_linalg_lu.convert("pivot", pivot)
     if out is not None:
-        return write_out(OP_linalg_lu.name, out, op_linalg_lu(A, pivot=pivot))
+        return _write_out(OP_linalg_lu.name, out, op_linalg_lu(A, pivot=pivot))
     if OP_linalg_lu.detour:
-        return dispatch(OP_linalg_lu, (A, pivot), None, None)
+        return _dispatch(OP_linalg_lu, (A, pivot), None, None)
     try:
         return OP_linalg_lu.pack(composite_linalg_lu(A, pivot))
     except Exception as _error:
@@ -579,7 +580,7 @@ OP_linalg_lu = Operator(
 # ops/factorisations/ops.yaml:92, lu_unpack
 
 
-@named("lu_unpack", "opgrad_ops")
+@_named("lu_unpack", "opgrad_ops")
 def op_lu_unpack(
     LU_data: Tensor,
     LU_pivots: Tensor,
@@ -593,12 +594,12 @@ def op_lu_unpack(
         LU_data = OP_lu_unpack.convert("LU_data", LU_data)
     if not isinstance(LU_pivots, Tensor):
         LU_pivots = OP_lu_unpack.convert("LU_pivots", LU_pivots)
-    if type(unpack_data) is not bool:
+    if _type(unpack_data) is not bool:
         unpack_data = OP_lu_unpack.convert("unpack_data", unpack_data)
-    if type(unpack_pivots) is not bool:
+    if _type(unpack_pivots) is not bool:
         unpack_pivots = OP_lu_unpack.convert("unpack_pivots", unpack_pivots)
     if out is not None:
-        return write_out(OP_lu_unpack.name, out, op_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots))
+        return _write_out(OP_lu_unpack.name, out, op_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots))
     # ops/factorisations/ops.yaml:97: LU_data.ndim >= 2
     if not LU_data._data.ndim >= 2:
         raise OP_lu_unpack.refusal("expected at least 2 dimensions, got shape {}".format(tuple(LU_data.shape)))
@@ -606,7 +607,7 @@ def op_lu_unpack(
     if not (not unpack_pivots or LU_pivots._data.shape == (*LU_data._data.shape[:-2], builtins.min(LU_data._data.shape[-2:]))):
         raise OP_lu_unpack.refusal("pivots of shape {} do not fit factors of shape {}".format(tuple(LU_pivots.shape), tuple(LU_data.shape)))
     if OP_lu_unpack.detour:
-        return dispatch(OP_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), None, None)
+        return _dispatch(OP_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), None, None)
     try:
         return OP_lu_unpack.pack(composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots))
     except Exception as _error:
@@ -632,7 +633,7 @@ OP_lu_unpack = Operator(
 # ops/factorisations/ops.yaml:109, linalg.lu_solve
 
 
-@named("linalg.lu_solve", "opgrad_ops")
+@_named("linalg.lu_solve", "opgrad_ops")
 def op_linalg_lu_solve(
     LU: Tensor,
     pivots: Tensor,
@@ -649,17 +650,17 @@ def op_linalg_lu_solve(
         pivots = OP_linalg_lu_solve.convert("pivots", pivots)
     if not isinstance(B, Tensor):
         B = OP_linalg_lu_solve.convert("B", B)
-    if type(left) is not bool:
+    if _type(left) is not bool:
         left = OP_linalg_lu_solve.convert("left", left)
-    if type(adjoint) is not bool:
+    if _type(adjoint) is not bool:
         adjoint = OP_linalg_lu_solve.convert("adjoint", adjoint)
     if out is not None:
-        return write_out(OP_linalg_lu_solve.name, out, op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint))
+        return _write_out(OP_linalg_lu_solve.name, out, op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint))
     # ops/factorisations/ops.yaml:115: pivots.shape == LU.shape[:-1]
     if not pivots._data.shape == LU._data.shape[:-1]:
         raise OP_linalg_lu_solve.refusal("pivots of shape {} do not fit factors of shape {}".format(tuple(pivots.shape), tuple(LU.shape)))
     if OP_linalg_lu_solve.detour:
-        return dispatch(OP_linalg_lu_solve, (LU, pivots, B, left, adjoint), None, None)
+        return _dispatch(OP_linalg_lu_solve, (LU, pivots, B, left, adjoint), None, None)
     try:
         return composite_linalg_lu_solve(LU, pivots, B, left, adjoint)
     except Exception as _error:
@@ -693,12 +694,12 @@ OP_linalg_lu_solve = Operator(
 # ops/factorisations/ops.yaml:134, _undefined
 
 
-@named("_undefined", "opgrad_ops")
+@_named("_undefined", "opgrad_ops")
 def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
     """A linear map that does not exist. It gives zeros for a matrix of zeros, and else NaNs."""
-    if type(rows) is not int:
+    if _type(rows) is not int:
         rows = OP__undefined.convert("rows", rows)
-    if type(columns) is not int:
+    if _type(columns) is not int:
         columns = OP__undefined.convert("columns", columns)
     if not (
         isinstance(input, Tensor)
@@ -710,16 +711,16 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
     except Exception as _error:
         raise OP__undefined.blame(_error) from _error.__cause__
     if input._gate.key or OP__undefined.detour:
-        return dispatch(OP__undefined, (input, rows, columns), _shape, _dtype)
+        return _dispatch(OP__undefined, (input, rows, columns), _shape, _dtype)
     try:
-        result = quiet().run(kernel__undefined, np, *OP__undefined.payloads(np, (input, rows, columns)))
+        result = _quiet().run(kernel__undefined, np, *OP__undefined.payloads(np, (input, rows, columns)))
     except Exception as _error:
         raise OP__undefined.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__undefined.conform(result, _shape, _dtype, (input, rows, columns)))
+    _out = _wrap_payload(OP__undefined.conform(result, _shape, _dtype, (input, rows, columns)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__undefined, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__undefined, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data.shape,)
     return _out
@@ -768,7 +769,7 @@ OP__undefined = Operator(
     "ops/factorisations/ops.yaml:134",
     op__undefined,
     derivative=DERIVATIVE__undefined,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"input": ("...", "m", "n")}, (2,)),
     promoted=("input",),
     dtype="promote",
@@ -784,10 +785,10 @@ OP__undefined = Operator(
 # ops/factorisations/ops.yaml:140, _complement
 
 
-@named("_complement", "opgrad_ops")
+@_named("_complement", "opgrad_ops")
 def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
     """A copy of `rest`, whose columns complete those of `basis`. It moves with the basis if that determines it, and otherwise has no derivative."""
-    if type(determined) is not bool:
+    if _type(determined) is not bool:
         determined = OP__complement.convert("determined", determined)
     if not (
         isinstance(basis, Tensor)
@@ -800,16 +801,16 @@ def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
     except Exception as _error:
         raise OP__complement.blame(_error) from _error.__cause__
     if basis._gate.key or rest._gate.key or OP__complement.detour:
-        return dispatch(OP__complement, (basis, rest, determined), _shape, _dtype)
+        return _dispatch(OP__complement, (basis, rest, determined), _shape, _dtype)
     try:
-        result = quiet().run(kernel__complement, np, *OP__complement.payloads(np, (basis, rest, determined)))
+        result = _quiet().run(kernel__complement, np, *OP__complement.payloads(np, (basis, rest, determined)))
     except Exception as _error:
         raise OP__complement.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__complement.conform(result, _shape, _dtype, (basis, rest, determined)))
+    _out = _wrap_payload(OP__complement.conform(result, _shape, _dtype, (basis, rest, determined)))
     _basis_edge = basis._node
-    if _basis_edge and state.recording:
+    if _basis_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__complement, (_basis_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__complement, (_basis_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (basis._data, determined, _out._data, basis._data.shape)
     return _out
@@ -859,7 +860,7 @@ OP__complement = Operator(
     "ops/factorisations/ops.yaml:140",
     op__complement,
     derivative=DERIVATIVE__complement,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"basis": ("...", "m", "k"), "rest": ("...", "m", "r")}, (2,)),
     promoted=("basis", "rest"),
     dtype="inexact",
@@ -876,10 +877,10 @@ OP__complement = Operator(
 # ops/factorisations/ops.yaml:148, _qr
 
 
-@named("_qr", "opgrad_ops")
+@_named("_qr", "opgrad_ops")
 def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
     """For matrices that are not wide. `rest` holds the further columns of a complete Q."""
-    if type(complete) is not bool:
+    if _type(complete) is not bool:
         complete = OP__qr.convert("complete", complete)
     if not (
         isinstance(A, Tensor)
@@ -891,7 +892,7 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
     except Exception as _error:
         raise OP__qr.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
-    return dispatch(OP__qr, (A, complete), _shape, _dtype)
+    return _dispatch(OP__qr, (A, complete), _shape, _dtype)
 
 
 def kernel__qr(xp, A, complete):
@@ -949,7 +950,7 @@ OP__qr = Operator(
     "ops/factorisations/ops.yaml:148",
     op__qr,
     derivative=DERIVATIVE__qr,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "m", "n")}, (2, 2, 2)),
     promoted=("A",),
     dtype="inexact",
@@ -966,15 +967,15 @@ OP__qr = Operator(
 # ops/factorisations/ops.yaml:157, linalg.qr
 
 
-@named("linalg.qr", "opgrad_ops")
+@_named("linalg.qr", "opgrad_ops")
 def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[Tensor, Tensor]:
     """A = Q @ R, with orthonormal columns in Q and an upper triangular R. Q is square in the mode \"complete\" and empty in the mode \"r\". Derivatives need the leading columns to be independent."""
     if not isinstance(A, Tensor):
         A = OP_linalg_qr.convert("A", A)
-    if type(mode) is not str:
+    if _type(mode) is not str:
         mode = OP_linalg_qr.convert("mode", mode)
     if out is not None:
-        return write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
+        return _write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
     # ops/factorisations/ops.yaml:163: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_qr.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
@@ -982,7 +983,7 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
     if not mode in ('reduced', 'complete', 'r'):
         raise OP_linalg_qr.refusal('the mode must be "reduced", "complete" or "r", got {}'.format(mode))
     if OP_linalg_qr.detour:
-        return dispatch(OP_linalg_qr, (A, mode), None, None)
+        return _dispatch(OP_linalg_qr, (A, mode), None, None)
     try:
         return OP_linalg_qr.pack(composite_linalg_qr(A, mode))
     except Exception as _error:
@@ -1016,11 +1017,11 @@ OP_linalg_qr = Operator(
 # ops/factorisations/ops.yaml:179, linalg.householder_product
 
 
-@named("linalg.householder_product", "opgrad_ops")
+@_named("linalg.householder_product", "opgrad_ops")
 def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None) -> Tensor:
     """The leading columns of the product of the reflections I - tau[i] * v @ v.mH, where v is column i of the input below its diagonal, with a one on it."""
     if out is not None:
-        return write_out(OP_linalg_householder_product.name, out, op_linalg_householder_product(input, tau))
+        return _write_out(OP_linalg_householder_product.name, out, op_linalg_householder_product(input, tau))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_linalg_householder_product.dtypes
@@ -1034,7 +1035,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
     if not input._data.shape[-2] >= input._data.shape[-1] >= tau._data.shape[-1]:
         raise OP_linalg_householder_product.refusal("the shapes {} and {} must have m >= n >= k".format(tuple(input.shape), tuple(tau.shape)))
     if OP_linalg_householder_product.detour:
-        return dispatch(OP_linalg_householder_product, (input, tau), None, None)
+        return _dispatch(OP_linalg_householder_product, (input, tau), None, None)
     try:
         return composite_linalg_householder_product(input, tau)
     except Exception as _error:

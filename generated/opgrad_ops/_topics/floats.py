@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -21,20 +22,20 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    ndarray,
-    new,
-    plus,
-    preserved,
-    quiet,
-    refusing_numbers,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    plus as _plus,
+    preserved as _preserved,
+    quiet as _quiet,
+    refusing_numbers as _refusing_numbers,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import factories as topic_factories
@@ -47,11 +48,11 @@ from . import views as topic_views
 # ops/floats/ops.yaml:7, signbit
 
 
-@named("signbit", "opgrad_ops")
+@_named("signbit", "opgrad_ops")
 def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether each element has a minus sign, as -0.0 has."""
     if out is not None:
-        return write_out(OP_signbit.name, out, op_signbit(input))
+        return _write_out(OP_signbit.name, out, op_signbit(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_signbit.dtypes
@@ -60,19 +61,19 @@ def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_signbit.detour:
-        return dispatch(OP_signbit, (input,), _shape, _dtype)
+        return _dispatch(OP_signbit, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.signbit, input._data)
+            result = _quiet().run(np.signbit, input._data)
         else:
-            result = quiet().run(OP_signbit.run_large, kernel_signbit, _shape, input._data)
+            result = _quiet().run(OP_signbit.run_large, kernel_signbit, _shape, input._data)
     except Exception as _error:
         raise OP_signbit.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_signbit.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
@@ -90,7 +91,7 @@ OP_signbit = Operator(
     op_signbit,
     family="pointwise",
     loop=LOOP_signbit,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     kernels={
@@ -104,11 +105,11 @@ OP_signbit = Operator(
 # ops/floats/ops.yaml:13, isposinf
 
 
-@named("isposinf", "opgrad_ops")
+@_named("isposinf", "opgrad_ops")
 def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether each element is inf."""
     if out is not None:
-        return write_out(OP_isposinf.name, out, op_isposinf(input))
+        return _write_out(OP_isposinf.name, out, op_isposinf(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_isposinf.dtypes
@@ -117,15 +118,15 @@ def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isposinf.detour:
-        return dispatch(OP_isposinf, (input,), _shape, _dtype)
+        return _dispatch(OP_isposinf, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_isposinf, np, input._data)
+            result = _quiet().run(kernel_isposinf, np, input._data)
         else:
-            result = quiet().run(OP_isposinf.run_large, kernel_isposinf, _shape, input._data)
+            result = _quiet().run(OP_isposinf.run_large, kernel_isposinf, _shape, input._data)
     except Exception as _error:
         raise OP_isposinf.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_isposinf.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_isposinf.conform(result, _shape, _dtype, (input,)))
     return _out
 
 
@@ -142,7 +143,7 @@ OP_isposinf = Operator(
     op_isposinf,
     family="pointwise",
     loop=LOOP_isposinf,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     kernels={
@@ -156,11 +157,11 @@ OP_isposinf = Operator(
 # ops/floats/ops.yaml:19, isneginf
 
 
-@named("isneginf", "opgrad_ops")
+@_named("isneginf", "opgrad_ops")
 def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether each element is -inf."""
     if out is not None:
-        return write_out(OP_isneginf.name, out, op_isneginf(input))
+        return _write_out(OP_isneginf.name, out, op_isneginf(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_isneginf.dtypes
@@ -169,15 +170,15 @@ def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isneginf.detour:
-        return dispatch(OP_isneginf, (input,), _shape, _dtype)
+        return _dispatch(OP_isneginf, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_isneginf, np, input._data)
+            result = _quiet().run(kernel_isneginf, np, input._data)
         else:
-            result = quiet().run(OP_isneginf.run_large, kernel_isneginf, _shape, input._data)
+            result = _quiet().run(OP_isneginf.run_large, kernel_isneginf, _shape, input._data)
     except Exception as _error:
         raise OP_isneginf.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_isneginf.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_isneginf.conform(result, _shape, _dtype, (input,)))
     return _out
 
 
@@ -194,7 +195,7 @@ OP_isneginf = Operator(
     op_isneginf,
     family="pointwise",
     loop=LOOP_isneginf,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     kernels={
@@ -208,7 +209,7 @@ OP_isneginf = Operator(
 # ops/floats/ops.yaml:26, isclose
 
 
-@named("isclose", "opgrad_ops")
+@_named("isclose", "opgrad_ops")
 def op_isclose(
     input: Tensor | complex,
     other: Tensor | complex,
@@ -217,11 +218,11 @@ def op_isclose(
     equal_nan: bool = False,
 ) -> Tensor:
     """Whether abs(input - other) <= atol + rtol * abs(other). Only itself is close to an infinity."""
-    if type(rtol) is not float:
+    if _type(rtol) is not float:
         rtol = OP_isclose.convert("rtol", rtol)
-    if type(atol) is not float:
+    if _type(atol) is not float:
         atol = OP_isclose.convert("atol", atol)
-    if type(equal_nan) is not bool:
+    if _type(equal_nan) is not bool:
         equal_nan = OP_isclose.convert("equal_nan", equal_nan)
     if not (
         isinstance(input, Tensor)
@@ -237,12 +238,12 @@ def op_isclose(
         _shape = OP_isclose.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_isclose.detour:
-        return dispatch(OP_isclose, (input, other, rtol, atol, equal_nan), _shape, _dtype)
+        return _dispatch(OP_isclose, (input, other, rtol, atol, equal_nan), _shape, _dtype)
     try:
-        result = quiet().run(np.isclose, input._data, other._data, rtol, atol, equal_nan)
+        result = _quiet().run(np.isclose, input._data, other._data, rtol, atol, equal_nan)
     except Exception as _error:
         raise OP_isclose.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_isclose.conform(result, _shape, _dtype, (input, other, rtol, atol, equal_nan)))
+    _out = _wrap_payload(OP_isclose.conform(result, _shape, _dtype, (input, other, rtol, atol, equal_nan)))
     return _out
 
 
@@ -257,7 +258,7 @@ OP_isclose = Operator(
     "ops/floats/ops.yaml:26",
     op_isclose,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="same",
     complex=True,
@@ -272,11 +273,11 @@ OP_isclose = Operator(
 # ops/floats/ops.yaml:41, copysign
 
 
-@named("copysign", "opgrad_ops")
+@_named("copysign", "opgrad_ops")
 def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The magnitude of `input` with the sign of `other`."""
     if out is not None:
-        return write_out(OP_copysign.name, out, op_copysign(input, other))
+        return _write_out(OP_copysign.name, out, op_copysign(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_copysign.dtypes
@@ -287,34 +288,34 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_copysign.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_copysign.detour:
-        return dispatch(OP_copysign, (input, other), _shape, _dtype)
+        return _dispatch(OP_copysign, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.copysign, input._data, other._data)
+            result = _quiet().run(np.copysign, input._data, other._data)
         else:
-            result = quiet().run(OP_copysign.run_large, kernel_copysign, _shape, input._data, other._data)
+            result = _quiet().run(OP_copysign.run_large, kernel_copysign, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_copysign.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_copysign.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_copysign, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_copysign, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _input_edge else None, other._data if _input_edge else None)
     return _out
 
 
-@named("copysign_", "opgrad_ops")
+@_named("copysign_", "opgrad_ops")
 def in_place_copysign(input: Tensor, other: Tensor | complex) -> Tensor:
     """`copysign`, in place on `input`, which it returns."""
-    return update("copysign_", input, op_copysign(preserved(input, other), other))
+    return _update("copysign_", input, op_copysign(_preserved(input, other), other))
 
 
 def kernel_copysign(xp, input, other):
@@ -344,7 +345,7 @@ def tangent_copysign(input, other, result, input_t, other_t):
         _total = input_t * (topic_rounding.op_sign(input) * op_copysign(topic_factories.op_ones_like(other), other))
     # ops/floats/derivatives.yaml:5: 0
     if other_t is not None:
-        _total = plus(_total, topic_factories.op_zeros_like(other_t))
+        _total = _plus(_total, topic_factories.op_zeros_like(other_t))
     return _total
 
 
@@ -378,7 +379,7 @@ OP_copysign = Operator(
     family="pointwise",
     derivative=DERIVATIVE_copysign,
     loop=LOOP_copysign,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     kernels={
@@ -392,11 +393,11 @@ OP_copysign = Operator(
 # ops/floats/ops.yaml:50, nextafter
 
 
-@named("nextafter", "opgrad_ops")
+@_named("nextafter", "opgrad_ops")
 def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The floating-point number next to `input`, in the direction of `other`."""
     if out is not None:
-        return write_out(OP_nextafter.name, out, op_nextafter(input, other))
+        return _write_out(OP_nextafter.name, out, op_nextafter(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_nextafter.dtypes
@@ -407,31 +408,31 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_nextafter.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_nextafter.detour:
-        return dispatch(OP_nextafter, (input, other), _shape, _dtype)
+        return _dispatch(OP_nextafter, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.nextafter, input._data, other._data)
+        result = _quiet().run(np.nextafter, input._data, other._data)
     except Exception as _error:
         raise OP_nextafter.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_nextafter.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_nextafter, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nextafter, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
 
 
-@named("nextafter_", "opgrad_ops")
+@_named("nextafter_", "opgrad_ops")
 def in_place_nextafter(input: Tensor, other: Tensor | complex) -> Tensor:
     """`nextafter`, in place on `input`, which it returns."""
-    return update("nextafter_", input, op_nextafter(input, other))
+    return _update("nextafter_", input, op_nextafter(input, other))
 
 
 def kernel_nextafter(xp, input, other):
@@ -466,7 +467,7 @@ def tangent_nextafter(input, other, result, input_t, other_t):
         _total = input_t
     # ops/floats/derivatives.yaml:8: 0
     if other_t is not None:
-        _total = plus(_total, topic_factories.op_zeros_like(other_t))
+        _total = _plus(_total, topic_factories.op_zeros_like(other_t))
     return _total
 
 
@@ -477,7 +478,7 @@ def array_tangent_nextafter(input, other, result, input_t, other_t):
         _total = input_t
     # ops/floats/derivatives.yaml:8: 0
     if other_t is not None:
-        _total = plus(_total, np.zeros_like(other_t, None))
+        _total = _plus(_total, np.zeros_like(other_t, None))
     return _total
 
 
@@ -504,7 +505,7 @@ OP_nextafter = Operator(
     op_nextafter,
     family="pointwise",
     derivative=DERIVATIVE_nextafter,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     kernels={
@@ -518,7 +519,7 @@ OP_nextafter = Operator(
 # ops/floats/ops.yaml:58, ldexp
 
 
-@named("ldexp", "opgrad_ops")
+@_named("ldexp", "opgrad_ops")
 def op_ldexp(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """input * 2 ** other, exact for an integer `other`."""
     if not isinstance(input, Tensor):
@@ -526,19 +527,19 @@ def op_ldexp(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(other, Tensor):
         other = OP_ldexp.convert("other", other)
     if out is not None:
-        return write_out(OP_ldexp.name, out, op_ldexp(input, other))
+        return _write_out(OP_ldexp.name, out, op_ldexp(input, other))
     if OP_ldexp.detour:
-        return dispatch(OP_ldexp, (input, other), None, None)
+        return _dispatch(OP_ldexp, (input, other), None, None)
     try:
         return composite_ldexp(input, other)
     except Exception as _error:
         raise OP_ldexp.blame(_error) from _error.__cause__
 
 
-@named("ldexp_", "opgrad_ops")
+@_named("ldexp_", "opgrad_ops")
 def in_place_ldexp(input: Tensor, other: Tensor) -> Tensor:
     """`ldexp`, in place on `input`, which it returns."""
-    return update("ldexp_", input, op_ldexp(preserved(input, other), other))
+    return _update("ldexp_", input, op_ldexp(_preserved(input, other), other))
 
 
 def composite_ldexp(input, other):
@@ -562,7 +563,7 @@ OP_ldexp = Operator(
 # ops/floats/ops.yaml:68, _ldexp
 
 
-@named("_ldexp", "opgrad_ops")
+@_named("_ldexp", "opgrad_ops")
 def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
     if not isinstance(exponent, Tensor):
         exponent = OP__ldexp.convert("exponent", exponent)
@@ -577,21 +578,21 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
     if (_other := exponent._data.shape) != _shape and _other:
         _shape = OP__ldexp.broadcast(input, exponent) if _shape else _other
     if input._gate.key or exponent._gate.key or OP__ldexp.detour:
-        return dispatch(OP__ldexp, (input, exponent), _shape, _dtype)
+        return _dispatch(OP__ldexp, (input, exponent), _shape, _dtype)
     try:
-        result = quiet().run(np.ldexp, input._data, exponent._data)
+        result = _quiet().run(np.ldexp, input._data, exponent._data)
     except Exception as _error:
         raise OP__ldexp.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__ldexp.conform(result, _shape, _dtype, (input, exponent))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__ldexp, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__ldexp, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (exponent._data,)
     return _out
@@ -644,7 +645,7 @@ OP__ldexp = Operator(
     op__ldexp,
     family="pointwise",
     derivative=DERIVATIVE__ldexp,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -658,11 +659,11 @@ OP__ldexp = Operator(
 # ops/floats/ops.yaml:73, frexp
 
 
-@named("frexp", "opgrad_ops")
+@_named("frexp", "opgrad_ops")
 def op_frexp(input: Tensor | complex, *, out: Any = None) -> tuple[Tensor, Tensor]:
     """Each element as mantissa * 2 ** exponent, with a mantissa of magnitude in [0.5, 1), or 0."""
     if out is not None:
-        return write_out(OP_frexp.name, out, op_frexp(input))
+        return _write_out(OP_frexp.name, out, op_frexp(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_frexp.dtypes
@@ -671,7 +672,7 @@ def op_frexp(input: Tensor | complex, *, out: Any = None) -> tuple[Tensor, Tenso
     _shape = input._data.shape
     _shape = (_shape,) * 2
     _dtype = (_dtype, NAMED["int32"].dtype)
-    return dispatch(OP_frexp, (input,), _shape, _dtype)
+    return _dispatch(OP_frexp, (input,), _shape, _dtype)
 
 
 def kernel_frexp(xp, input):
@@ -721,7 +722,7 @@ OP_frexp = Operator(
     op_frexp,
     family="pointwise",
     derivative=DERIVATIVE_frexp,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -735,7 +736,7 @@ OP_frexp = Operator(
 # ops/floats/ops.yaml:80, nan_to_num
 
 
-@named("nan_to_num", "opgrad_ops")
+@_named("nan_to_num", "opgrad_ops")
 def op_nan_to_num(
     input: Tensor | complex,
     nan: float | None = 0.0,
@@ -745,14 +746,14 @@ def op_nan_to_num(
     out: Any = None,
 ) -> Tensor:
     """The input with NaN and the infinities replaced, the latter by default by the dtype's limits."""
-    if nan is not None and type(nan) is not float:
+    if nan is not None and _type(nan) is not float:
         nan = OP_nan_to_num.convert("nan", nan)
-    if posinf is not None and type(posinf) is not float:
+    if posinf is not None and _type(posinf) is not float:
         posinf = OP_nan_to_num.convert("posinf", posinf)
-    if neginf is not None and type(neginf) is not float:
+    if neginf is not None and _type(neginf) is not float:
         neginf = OP_nan_to_num.convert("neginf", neginf)
     if out is not None:
-        return write_out(OP_nan_to_num.name, out, op_nan_to_num(input, nan, posinf, neginf))
+        return _write_out(OP_nan_to_num.name, out, op_nan_to_num(input, nan, posinf, neginf))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_nan_to_num.dtypes
@@ -760,14 +761,14 @@ def op_nan_to_num(
         _dtype, input = OP_nan_to_num.promote(input)
     _shape = input._data.shape
     if OP_nan_to_num.detour:
-        return dispatch(OP_nan_to_num, (input, nan, posinf, neginf), _shape, None)
+        return _dispatch(OP_nan_to_num, (input, nan, posinf, neginf), _shape, None)
     try:
         return composite_nan_to_num(input, nan, posinf, neginf)
     except Exception as _error:
         raise OP_nan_to_num.blame(_error) from _error.__cause__
 
 
-@named("nan_to_num_", "opgrad_ops")
+@_named("nan_to_num_", "opgrad_ops")
 def in_place_nan_to_num(
     input: Tensor,
     nan: float | None = 0.0,
@@ -775,7 +776,7 @@ def in_place_nan_to_num(
     neginf: float | None = None,
 ) -> Tensor:
     """`nan_to_num`, in place on `input`, which it returns."""
-    return update("nan_to_num_", input, op_nan_to_num(preserved(input), nan, posinf, neginf))
+    return _update("nan_to_num_", input, op_nan_to_num(_preserved(input), nan, posinf, neginf))
 
 
 def composite_nan_to_num(input, nan, posinf, neginf):
@@ -803,18 +804,18 @@ OP_nan_to_num = Operator(
 # ops/floats/ops.yaml:92, _finite
 
 
-@named("_finite", "opgrad_ops")
+@_named("_finite", "opgrad_ops")
 def op__finite(
     input: Tensor | complex,
     nan: float,
     posinf: float | None,
     neginf: float | None,
 ) -> Tensor:
-    if type(nan) is not float:
+    if _type(nan) is not float:
         nan = OP__finite.convert("nan", nan)
-    if posinf is not None and type(posinf) is not float:
+    if posinf is not None and _type(posinf) is not float:
         posinf = OP__finite.convert("posinf", posinf)
-    if neginf is not None and type(neginf) is not float:
+    if neginf is not None and _type(neginf) is not float:
         neginf = OP__finite.convert("neginf", neginf)
     if not (
         isinstance(input, Tensor)
@@ -823,16 +824,16 @@ def op__finite(
         _dtype, input = OP__finite.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__finite.detour:
-        return dispatch(OP__finite, (input, nan, posinf, neginf), _shape, _dtype)
+        return _dispatch(OP__finite, (input, nan, posinf, neginf), _shape, _dtype)
     try:
-        result = quiet().run(kernel__finite, np, input._data, nan, posinf, neginf)
+        result = _quiet().run(kernel__finite, np, input._data, nan, posinf, neginf)
     except Exception as _error:
         raise OP__finite.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__finite.conform(result, _shape, _dtype, (input, nan, posinf, neginf)))
+    _out = _wrap_payload(OP__finite.conform(result, _shape, _dtype, (input, nan, posinf, neginf)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__finite, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__finite, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -898,7 +899,7 @@ OP__finite = Operator(
     op__finite,
     family="pointwise",
     derivative=DERIVATIVE__finite,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     kernels={
@@ -909,8 +910,8 @@ OP__finite = Operator(
 )
 
 
-public_op_isclose = refusing_numbers(OP_isclose, op_isclose, "none")
-public_op_copysign = refusing_numbers(OP_copysign, op_copysign, "last")
-public_in_place_copysign = refusing_numbers(OP_copysign, in_place_copysign, "last")
-public_op_nextafter = refusing_numbers(OP_nextafter, op_nextafter, "none")
-public_in_place_nextafter = refusing_numbers(OP_nextafter, in_place_nextafter, "none")
+public_op_isclose = _refusing_numbers(OP_isclose, op_isclose, "none")
+public_op_copysign = _refusing_numbers(OP_copysign, op_copysign, "last")
+public_in_place_copysign = _refusing_numbers(OP_copysign, in_place_copysign, "last")
+public_op_nextafter = _refusing_numbers(OP_nextafter, op_nextafter, "none")
+public_in_place_nextafter = _refusing_numbers(OP_nextafter, in_place_nextafter, "none")

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,16 +20,16 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    complex_of,
-    dispatch,
-    named,
-    quiet,
-    real_of,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    complex_of as _complex_of,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    real_of as _real_of,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import core as topic_core
@@ -87,12 +88,12 @@ def helper_occurrences(half, dim, length):
 # ops/fourier/ops.yaml:37, _fft
 
 
-@named("_fft", "opgrad_ops")
+@_named("_fft", "opgrad_ops")
 def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Tensor:
     dims = OP__fft.convert("dims", dims)
-    if type(norm) is not str:
+    if _type(norm) is not str:
         norm = OP__fft.convert("norm", norm)
-    if type(inverse) is not bool:
+    if _type(inverse) is not bool:
         inverse = OP__fft.convert("inverse", inverse)
     if not (
         isinstance(input, Tensor)
@@ -104,18 +105,18 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
         _shape = shape__fft(input, dims, norm, inverse)
     except Exception as _error:
         raise OP__fft.blame(_error) from _error.__cause__
-    _dtype = complex_of(_dtype)
+    _dtype = _complex_of(_dtype)
     if input._gate.key or OP__fft.detour:
-        return dispatch(OP__fft, (input, dims, norm, inverse), _shape, _dtype)
+        return _dispatch(OP__fft, (input, dims, norm, inverse), _shape, _dtype)
     try:
-        result = quiet().run(kernel__fft, np, input._data, dims, norm, inverse)
+        result = _quiet().run(kernel__fft, np, input._data, dims, norm, inverse)
     except Exception as _error:
         raise OP__fft.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__fft.conform(result, _shape, _dtype, (input, dims, norm, inverse)))
+    _out = _wrap_payload(OP__fft.conform(result, _shape, _dtype, (input, dims, norm, inverse)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__fft, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__fft, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims, norm, inverse)
     return _out
@@ -164,7 +165,7 @@ OP__fft = Operator(
     "ops/fourier/ops.yaml:37",
     op__fft,
     derivative=DERIVATIVE__fft,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dims",),
     promoted=("input",),
     dtype="inexact",
@@ -180,10 +181,10 @@ OP__fft = Operator(
 # ops/fourier/ops.yaml:47, _rfft
 
 
-@named("_rfft", "opgrad_ops")
+@_named("_rfft", "opgrad_ops")
 def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
     dims = OP__rfft.convert("dims", dims)
-    if type(norm) is not str:
+    if _type(norm) is not str:
         norm = OP__rfft.convert("norm", norm)
     if not (
         isinstance(input, Tensor)
@@ -198,18 +199,18 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
         _shape = shape__rfft(input, dims, norm)
     except Exception as _error:
         raise OP__rfft.blame(_error) from _error.__cause__
-    _dtype = complex_of(_dtype)
+    _dtype = _complex_of(_dtype)
     if input._gate.key or OP__rfft.detour:
-        return dispatch(OP__rfft, (input, dims, norm), _shape, _dtype)
+        return _dispatch(OP__rfft, (input, dims, norm), _shape, _dtype)
     try:
-        result = quiet().run(kernel__rfft, np, input._data, dims, norm)
+        result = _quiet().run(kernel__rfft, np, input._data, dims, norm)
     except Exception as _error:
         raise OP__rfft.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__rfft.conform(result, _shape, _dtype, (input, dims, norm)))
+    _out = _wrap_payload(OP__rfft.conform(result, _shape, _dtype, (input, dims, norm)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__rfft, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__rfft, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims, norm, input._data.shape)
     return _out
@@ -259,7 +260,7 @@ OP__rfft = Operator(
     "ops/fourier/ops.yaml:47",
     op__rfft,
     derivative=DERIVATIVE__rfft,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dims",),
     promoted=("input",),
     dtype="inexact",
@@ -274,12 +275,12 @@ OP__rfft = Operator(
 # ops/fourier/ops.yaml:56, _irfft
 
 
-@named("_irfft", "opgrad_ops")
+@_named("_irfft", "opgrad_ops")
 def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Tensor:
     dims = OP__irfft.convert("dims", dims)
-    if type(norm) is not str:
+    if _type(norm) is not str:
         norm = OP__irfft.convert("norm", norm)
-    if type(length) is not int:
+    if _type(length) is not int:
         length = OP__irfft.convert("length", length)
     if not (
         isinstance(input, Tensor)
@@ -291,18 +292,18 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
         _shape = shape__irfft(input, dims, norm, length)
     except Exception as _error:
         raise OP__irfft.blame(_error) from _error.__cause__
-    _dtype = real_of(_dtype)
+    _dtype = _real_of(_dtype)
     if input._gate.key or OP__irfft.detour:
-        return dispatch(OP__irfft, (input, dims, norm, length), _shape, _dtype)
+        return _dispatch(OP__irfft, (input, dims, norm, length), _shape, _dtype)
     try:
-        result = quiet().run(kernel__irfft, np, input._data, dims, norm, length)
+        result = _quiet().run(kernel__irfft, np, input._data, dims, norm, length)
     except Exception as _error:
         raise OP__irfft.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__irfft.conform(result, _shape, _dtype, (input, dims, norm, length)))
+    _out = _wrap_payload(OP__irfft.conform(result, _shape, _dtype, (input, dims, norm, length)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__irfft, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__irfft, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims, norm, length)
     return _out
@@ -353,7 +354,7 @@ OP__irfft = Operator(
     "ops/fourier/ops.yaml:56",
     op__irfft,
     derivative=DERIVATIVE__irfft,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dims",),
     promoted=("input",),
     dtype="inexact",
@@ -369,7 +370,7 @@ OP__irfft = Operator(
 # ops/fourier/ops.yaml:66, fft.fft
 
 
-@named("fft.fft", "opgrad_ops")
+@_named("fft.fft", "opgrad_ops")
 def op_fft_fft(
     input: Tensor,
     n: int | None = None,
@@ -382,14 +383,14 @@ def op_fft_fft(
     """The discrete Fourier transform along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros. `norm` names the direction that divides by it: \"backward\" (the default), \"forward\", or \"ortho\" for its square root in both."""
     if axis is not None:
         dim = axis
-    if n is not None and type(n) is not int:
+    if n is not None and _type(n) is not int:
         n = OP_fft_fft.convert("n", n)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_fft_fft.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_fft.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_fft.name, out, op_fft_fft(input, n, dim, norm))
+        return _write_out(OP_fft_fft.name, out, op_fft_fft(input, n, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_fft.dtypes
@@ -401,7 +402,7 @@ def op_fft_fft(
     if not (n is None or n > 0):
         raise OP_fft_fft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_fft.detour:
-        return dispatch(OP_fft_fft, (input, n, dim, norm), None, None)
+        return _dispatch(OP_fft_fft, (input, n, dim, norm), None, None)
     try:
         return composite_fft_fft(input, n, dim, norm)
     except Exception as _error:
@@ -431,7 +432,7 @@ OP_fft_fft = Operator(
 # ops/fourier/ops.yaml:81, fft.fft2
 
 
-@named("fft.fft2", "opgrad_ops")
+@_named("fft.fft2", "opgrad_ops")
 def op_fft_fft2(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -450,12 +451,12 @@ def op_fft_fft2(
         s = OP_fft_fft2.convert("s", s)
     if dim is not None:
         dim = OP_fft_fft2.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_fft2.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_fft2.name, out, op_fft_fft2(input, s, dim, norm))
+        return _write_out(OP_fft_fft2.name, out, op_fft_fft2(input, s, dim, norm))
     if OP_fft_fft2.detour:
-        return dispatch(OP_fft_fft2, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_fft2, (input, s, dim, norm), None, None)
     try:
         return composite_fft_fft2(input, s, dim, norm)
     except Exception as _error:
@@ -481,7 +482,7 @@ OP_fft_fft2 = Operator(
 # ops/fourier/ops.yaml:89, fft.fftn
 
 
-@named("fft.fftn", "opgrad_ops")
+@_named("fft.fftn", "opgrad_ops")
 def op_fft_fftn(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -498,10 +499,10 @@ def op_fft_fftn(
         s = OP_fft_fftn.convert("s", s)
     if dim is not None:
         dim = OP_fft_fftn.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_fftn.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_fftn.name, out, op_fft_fftn(input, s, dim, norm))
+        return _write_out(OP_fft_fftn.name, out, op_fft_fftn(input, s, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_fftn.dtypes
@@ -510,7 +511,7 @@ def op_fft_fftn(
     if dim is not None:
         dim = OP_fft_fftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_fftn.detour:
-        return dispatch(OP_fft_fftn, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_fftn, (input, s, dim, norm), None, None)
     try:
         return composite_fft_fftn(input, s, dim, norm)
     except Exception as _error:
@@ -540,7 +541,7 @@ OP_fft_fftn = Operator(
 # ops/fourier/ops.yaml:98, fft.ifft
 
 
-@named("fft.ifft", "opgrad_ops")
+@_named("fft.ifft", "opgrad_ops")
 def op_fft_ifft(
     input: Tensor,
     n: int | None = None,
@@ -553,14 +554,14 @@ def op_fft_ifft(
     """The inverse discrete Fourier transform along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros."""
     if axis is not None:
         dim = axis
-    if n is not None and type(n) is not int:
+    if n is not None and _type(n) is not int:
         n = OP_fft_ifft.convert("n", n)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_fft_ifft.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_ifft.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_ifft.name, out, op_fft_ifft(input, n, dim, norm))
+        return _write_out(OP_fft_ifft.name, out, op_fft_ifft(input, n, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_ifft.dtypes
@@ -572,7 +573,7 @@ def op_fft_ifft(
     if not (n is None or n > 0):
         raise OP_fft_ifft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_ifft.detour:
-        return dispatch(OP_fft_ifft, (input, n, dim, norm), None, None)
+        return _dispatch(OP_fft_ifft, (input, n, dim, norm), None, None)
     try:
         return composite_fft_ifft(input, n, dim, norm)
     except Exception as _error:
@@ -602,7 +603,7 @@ OP_fft_ifft = Operator(
 # ops/fourier/ops.yaml:110, fft.ifft2
 
 
-@named("fft.ifft2", "opgrad_ops")
+@_named("fft.ifft2", "opgrad_ops")
 def op_fft_ifft2(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -621,12 +622,12 @@ def op_fft_ifft2(
         s = OP_fft_ifft2.convert("s", s)
     if dim is not None:
         dim = OP_fft_ifft2.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_ifft2.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_ifft2.name, out, op_fft_ifft2(input, s, dim, norm))
+        return _write_out(OP_fft_ifft2.name, out, op_fft_ifft2(input, s, dim, norm))
     if OP_fft_ifft2.detour:
-        return dispatch(OP_fft_ifft2, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_ifft2, (input, s, dim, norm), None, None)
     try:
         return composite_fft_ifft2(input, s, dim, norm)
     except Exception as _error:
@@ -652,7 +653,7 @@ OP_fft_ifft2 = Operator(
 # ops/fourier/ops.yaml:118, fft.ifftn
 
 
-@named("fft.ifftn", "opgrad_ops")
+@_named("fft.ifftn", "opgrad_ops")
 def op_fft_ifftn(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -669,10 +670,10 @@ def op_fft_ifftn(
         s = OP_fft_ifftn.convert("s", s)
     if dim is not None:
         dim = OP_fft_ifftn.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_ifftn.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_ifftn.name, out, op_fft_ifftn(input, s, dim, norm))
+        return _write_out(OP_fft_ifftn.name, out, op_fft_ifftn(input, s, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_ifftn.dtypes
@@ -681,7 +682,7 @@ def op_fft_ifftn(
     if dim is not None:
         dim = OP_fft_ifftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_ifftn.detour:
-        return dispatch(OP_fft_ifftn, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_ifftn, (input, s, dim, norm), None, None)
     try:
         return composite_fft_ifftn(input, s, dim, norm)
     except Exception as _error:
@@ -711,7 +712,7 @@ OP_fft_ifftn = Operator(
 # ops/fourier/ops.yaml:127, fft.rfft
 
 
-@named("fft.rfft", "opgrad_ops")
+@_named("fft.rfft", "opgrad_ops")
 def op_fft_rfft(
     input: Tensor,
     n: int | None = None,
@@ -724,14 +725,14 @@ def op_fft_rfft(
     """The nonnegative frequencies of the transform of a real signal along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros."""
     if axis is not None:
         dim = axis
-    if n is not None and type(n) is not int:
+    if n is not None and _type(n) is not int:
         n = OP_fft_rfft.convert("n", n)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_fft_rfft.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_rfft.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_rfft.name, out, op_fft_rfft(input, n, dim, norm))
+        return _write_out(OP_fft_rfft.name, out, op_fft_rfft(input, n, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_rfft.dtypes
@@ -743,7 +744,7 @@ def op_fft_rfft(
     if not (n is None or n > 0):
         raise OP_fft_rfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_rfft.detour:
-        return dispatch(OP_fft_rfft, (input, n, dim, norm), None, None)
+        return _dispatch(OP_fft_rfft, (input, n, dim, norm), None, None)
     try:
         return composite_fft_rfft(input, n, dim, norm)
     except Exception as _error:
@@ -772,7 +773,7 @@ OP_fft_rfft = Operator(
 # ops/fourier/ops.yaml:139, fft.rfft2
 
 
-@named("fft.rfft2", "opgrad_ops")
+@_named("fft.rfft2", "opgrad_ops")
 def op_fft_rfft2(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -791,12 +792,12 @@ def op_fft_rfft2(
         s = OP_fft_rfft2.convert("s", s)
     if dim is not None:
         dim = OP_fft_rfft2.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_rfft2.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_rfft2.name, out, op_fft_rfft2(input, s, dim, norm))
+        return _write_out(OP_fft_rfft2.name, out, op_fft_rfft2(input, s, dim, norm))
     if OP_fft_rfft2.detour:
-        return dispatch(OP_fft_rfft2, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_rfft2, (input, s, dim, norm), None, None)
     try:
         return composite_fft_rfft2(input, s, dim, norm)
     except Exception as _error:
@@ -822,7 +823,7 @@ OP_fft_rfft2 = Operator(
 # ops/fourier/ops.yaml:147, fft.rfftn
 
 
-@named("fft.rfftn", "opgrad_ops")
+@_named("fft.rfftn", "opgrad_ops")
 def op_fft_rfftn(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -839,10 +840,10 @@ def op_fft_rfftn(
         s = OP_fft_rfftn.convert("s", s)
     if dim is not None:
         dim = OP_fft_rfftn.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_rfftn.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_rfftn.name, out, op_fft_rfftn(input, s, dim, norm))
+        return _write_out(OP_fft_rfftn.name, out, op_fft_rfftn(input, s, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_rfftn.dtypes
@@ -851,7 +852,7 @@ def op_fft_rfftn(
     if dim is not None:
         dim = OP_fft_rfftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_rfftn.detour:
-        return dispatch(OP_fft_rfftn, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_rfftn, (input, s, dim, norm), None, None)
     try:
         return composite_fft_rfftn(input, s, dim, norm)
     except Exception as _error:
@@ -880,7 +881,7 @@ OP_fft_rfftn = Operator(
 # ops/fourier/ops.yaml:156, fft.irfft
 
 
-@named("fft.irfft", "opgrad_ops")
+@_named("fft.irfft", "opgrad_ops")
 def op_fft_irfft(
     input: Tensor,
     n: int | None = None,
@@ -893,14 +894,14 @@ def op_fft_irfft(
     """The real signal with the given nonnegative frequencies along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros. The length is even by default."""
     if axis is not None:
         dim = axis
-    if n is not None and type(n) is not int:
+    if n is not None and _type(n) is not int:
         n = OP_fft_irfft.convert("n", n)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_fft_irfft.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_irfft.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_irfft.name, out, op_fft_irfft(input, n, dim, norm))
+        return _write_out(OP_fft_irfft.name, out, op_fft_irfft(input, n, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_irfft.dtypes
@@ -912,7 +913,7 @@ def op_fft_irfft(
     if not (n is None or n > 0):
         raise OP_fft_irfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_irfft.detour:
-        return dispatch(OP_fft_irfft, (input, n, dim, norm), None, None)
+        return _dispatch(OP_fft_irfft, (input, n, dim, norm), None, None)
     try:
         return composite_fft_irfft(input, n, dim, norm)
     except Exception as _error:
@@ -942,7 +943,7 @@ OP_fft_irfft = Operator(
 # ops/fourier/ops.yaml:169, fft.irfft2
 
 
-@named("fft.irfft2", "opgrad_ops")
+@_named("fft.irfft2", "opgrad_ops")
 def op_fft_irfft2(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -961,12 +962,12 @@ def op_fft_irfft2(
         s = OP_fft_irfft2.convert("s", s)
     if dim is not None:
         dim = OP_fft_irfft2.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_irfft2.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_irfft2.name, out, op_fft_irfft2(input, s, dim, norm))
+        return _write_out(OP_fft_irfft2.name, out, op_fft_irfft2(input, s, dim, norm))
     if OP_fft_irfft2.detour:
-        return dispatch(OP_fft_irfft2, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_irfft2, (input, s, dim, norm), None, None)
     try:
         return composite_fft_irfft2(input, s, dim, norm)
     except Exception as _error:
@@ -992,7 +993,7 @@ OP_fft_irfft2 = Operator(
 # ops/fourier/ops.yaml:177, fft.irfftn
 
 
-@named("fft.irfftn", "opgrad_ops")
+@_named("fft.irfftn", "opgrad_ops")
 def op_fft_irfftn(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -1009,10 +1010,10 @@ def op_fft_irfftn(
         s = OP_fft_irfftn.convert("s", s)
     if dim is not None:
         dim = OP_fft_irfftn.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_irfftn.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_irfftn.name, out, op_fft_irfftn(input, s, dim, norm))
+        return _write_out(OP_fft_irfftn.name, out, op_fft_irfftn(input, s, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_irfftn.dtypes
@@ -1021,7 +1022,7 @@ def op_fft_irfftn(
     if dim is not None:
         dim = OP_fft_irfftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_irfftn.detour:
-        return dispatch(OP_fft_irfftn, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_irfftn, (input, s, dim, norm), None, None)
     try:
         return composite_fft_irfftn(input, s, dim, norm)
     except Exception as _error:
@@ -1051,7 +1052,7 @@ OP_fft_irfftn = Operator(
 # ops/fourier/ops.yaml:186, fft.hfft
 
 
-@named("fft.hfft", "opgrad_ops")
+@_named("fft.hfft", "opgrad_ops")
 def op_fft_hfft(
     input: Tensor,
     n: int | None = None,
@@ -1064,14 +1065,14 @@ def op_fft_hfft(
     """The real spectrum of a Hermitian signal, given its first half, along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros. The length is even by default."""
     if axis is not None:
         dim = axis
-    if n is not None and type(n) is not int:
+    if n is not None and _type(n) is not int:
         n = OP_fft_hfft.convert("n", n)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_fft_hfft.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_hfft.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_hfft.name, out, op_fft_hfft(input, n, dim, norm))
+        return _write_out(OP_fft_hfft.name, out, op_fft_hfft(input, n, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_hfft.dtypes
@@ -1083,7 +1084,7 @@ def op_fft_hfft(
     if not (n is None or n > 0):
         raise OP_fft_hfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_hfft.detour:
-        return dispatch(OP_fft_hfft, (input, n, dim, norm), None, None)
+        return _dispatch(OP_fft_hfft, (input, n, dim, norm), None, None)
     try:
         return composite_fft_hfft(input, n, dim, norm)
     except Exception as _error:
@@ -1113,7 +1114,7 @@ OP_fft_hfft = Operator(
 # ops/fourier/ops.yaml:199, fft.hfft2
 
 
-@named("fft.hfft2", "opgrad_ops")
+@_named("fft.hfft2", "opgrad_ops")
 def op_fft_hfft2(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -1132,12 +1133,12 @@ def op_fft_hfft2(
         s = OP_fft_hfft2.convert("s", s)
     if dim is not None:
         dim = OP_fft_hfft2.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_hfft2.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_hfft2.name, out, op_fft_hfft2(input, s, dim, norm))
+        return _write_out(OP_fft_hfft2.name, out, op_fft_hfft2(input, s, dim, norm))
     if OP_fft_hfft2.detour:
-        return dispatch(OP_fft_hfft2, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_hfft2, (input, s, dim, norm), None, None)
     try:
         return composite_fft_hfft2(input, s, dim, norm)
     except Exception as _error:
@@ -1163,7 +1164,7 @@ OP_fft_hfft2 = Operator(
 # ops/fourier/ops.yaml:207, fft.hfftn
 
 
-@named("fft.hfftn", "opgrad_ops")
+@_named("fft.hfftn", "opgrad_ops")
 def op_fft_hfftn(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -1180,10 +1181,10 @@ def op_fft_hfftn(
         s = OP_fft_hfftn.convert("s", s)
     if dim is not None:
         dim = OP_fft_hfftn.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_hfftn.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_hfftn.name, out, op_fft_hfftn(input, s, dim, norm))
+        return _write_out(OP_fft_hfftn.name, out, op_fft_hfftn(input, s, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_hfftn.dtypes
@@ -1192,7 +1193,7 @@ def op_fft_hfftn(
     if dim is not None:
         dim = OP_fft_hfftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_hfftn.detour:
-        return dispatch(OP_fft_hfftn, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_hfftn, (input, s, dim, norm), None, None)
     try:
         return composite_fft_hfftn(input, s, dim, norm)
     except Exception as _error:
@@ -1222,7 +1223,7 @@ OP_fft_hfftn = Operator(
 # ops/fourier/ops.yaml:216, fft.ihfft
 
 
-@named("fft.ihfft", "opgrad_ops")
+@_named("fft.ihfft", "opgrad_ops")
 def op_fft_ihfft(
     input: Tensor,
     n: int | None = None,
@@ -1235,14 +1236,14 @@ def op_fft_ihfft(
     """The first half of the Hermitian signal with a given real spectrum along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros."""
     if axis is not None:
         dim = axis
-    if n is not None and type(n) is not int:
+    if n is not None and _type(n) is not int:
         n = OP_fft_ihfft.convert("n", n)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_fft_ihfft.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_ihfft.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_ihfft.name, out, op_fft_ihfft(input, n, dim, norm))
+        return _write_out(OP_fft_ihfft.name, out, op_fft_ihfft(input, n, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_ihfft.dtypes
@@ -1254,7 +1255,7 @@ def op_fft_ihfft(
     if not (n is None or n > 0):
         raise OP_fft_ihfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_ihfft.detour:
-        return dispatch(OP_fft_ihfft, (input, n, dim, norm), None, None)
+        return _dispatch(OP_fft_ihfft, (input, n, dim, norm), None, None)
     try:
         return composite_fft_ihfft(input, n, dim, norm)
     except Exception as _error:
@@ -1283,7 +1284,7 @@ OP_fft_ihfft = Operator(
 # ops/fourier/ops.yaml:228, fft.ihfft2
 
 
-@named("fft.ihfft2", "opgrad_ops")
+@_named("fft.ihfft2", "opgrad_ops")
 def op_fft_ihfft2(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -1302,12 +1303,12 @@ def op_fft_ihfft2(
         s = OP_fft_ihfft2.convert("s", s)
     if dim is not None:
         dim = OP_fft_ihfft2.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_ihfft2.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_ihfft2.name, out, op_fft_ihfft2(input, s, dim, norm))
+        return _write_out(OP_fft_ihfft2.name, out, op_fft_ihfft2(input, s, dim, norm))
     if OP_fft_ihfft2.detour:
-        return dispatch(OP_fft_ihfft2, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_ihfft2, (input, s, dim, norm), None, None)
     try:
         return composite_fft_ihfft2(input, s, dim, norm)
     except Exception as _error:
@@ -1333,7 +1334,7 @@ OP_fft_ihfft2 = Operator(
 # ops/fourier/ops.yaml:236, fft.ihfftn
 
 
-@named("fft.ihfftn", "opgrad_ops")
+@_named("fft.ihfftn", "opgrad_ops")
 def op_fft_ihfftn(
     input: Tensor,
     s: int | Sequence[int] | None = None,
@@ -1350,10 +1351,10 @@ def op_fft_ihfftn(
         s = OP_fft_ihfftn.convert("s", s)
     if dim is not None:
         dim = OP_fft_ihfftn.convert("dim", dim)
-    if norm is not None and type(norm) is not str:
+    if norm is not None and _type(norm) is not str:
         norm = OP_fft_ihfftn.convert("norm", norm)
     if out is not None:
-        return write_out(OP_fft_ihfftn.name, out, op_fft_ihfftn(input, s, dim, norm))
+        return _write_out(OP_fft_ihfftn.name, out, op_fft_ihfftn(input, s, dim, norm))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fft_ihfftn.dtypes
@@ -1362,7 +1363,7 @@ def op_fft_ihfftn(
     if dim is not None:
         dim = OP_fft_ihfftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_ihfftn.detour:
-        return dispatch(OP_fft_ihfftn, (input, s, dim, norm), None, None)
+        return _dispatch(OP_fft_ihfftn, (input, s, dim, norm), None, None)
     try:
         return composite_fft_ihfftn(input, s, dim, norm)
     except Exception as _error:
@@ -1391,7 +1392,7 @@ OP_fft_ihfftn = Operator(
 # ops/fourier/ops.yaml:245, fft.fftshift
 
 
-@named("fft.fftshift", "opgrad_ops")
+@_named("fft.fftshift", "opgrad_ops")
 def op_fft_fftshift(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -1408,7 +1409,7 @@ def op_fft_fftshift(
     if dim is not None:
         dim = OP_fft_fftshift.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_fftshift.detour:
-        return dispatch(OP_fft_fftshift, (input, dim), None, None)
+        return _dispatch(OP_fft_fftshift, (input, dim), None, None)
     try:
         return composite_fft_fftshift(input, dim)
     except Exception as _error:
@@ -1435,7 +1436,7 @@ OP_fft_fftshift = Operator(
 # ops/fourier/ops.yaml:254, fft.ifftshift
 
 
-@named("fft.ifftshift", "opgrad_ops")
+@_named("fft.ifftshift", "opgrad_ops")
 def op_fft_ifftshift(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -1452,7 +1453,7 @@ def op_fft_ifftshift(
     if dim is not None:
         dim = OP_fft_ifftshift.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_ifftshift.detour:
-        return dispatch(OP_fft_ifftshift, (input, dim), None, None)
+        return _dispatch(OP_fft_ifftshift, (input, dim), None, None)
     try:
         return composite_fft_ifftshift(input, dim)
     except Exception as _error:
@@ -1479,7 +1480,7 @@ OP_fft_ifftshift = Operator(
 # ops/fourier/ops.yaml:263, fft.fftfreq
 
 
-@named("fft.fftfreq", "opgrad_ops")
+@_named("fft.fftfreq", "opgrad_ops")
 def op_fft_fftfreq(
     n: int,
     d: float = 1.0,
@@ -1490,16 +1491,16 @@ def op_fft_fftfreq(
     requires_grad: bool = False,
 ) -> Tensor:
     """The frequency of each element of `fft.fft`, for `n` samples that lie `d` apart."""
-    if type(n) is not int:
+    if _type(n) is not int:
         n = OP_fft_fftfreq.convert("n", n)
-    if type(d) is not float:
+    if _type(d) is not float:
         d = OP_fft_fftfreq.convert("d", d)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_fft_fftfreq.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_fft_fftfreq.convert("device", device)
     if out is not None:
-        return write_out(OP_fft_fftfreq.name, out, op_fft_fftfreq(n, d, dtype=dtype, device=device))
+        return _write_out(OP_fft_fftfreq.name, out, op_fft_fftfreq(n, d, dtype=dtype, device=device))
     if requires_grad:
         return op_fft_fftfreq(n, d, dtype=dtype, device=device).requires_grad_()
     # ops/fourier/ops.yaml:267: n >= 0
@@ -1509,7 +1510,7 @@ def op_fft_fftfreq(
     if not (dtype is None or dtype.is_floating_point or dtype.is_complex):
         raise OP_fft_fftfreq.refusal("frequencies do not fit {}".format(dtype))
     if OP_fft_fftfreq.detour:
-        return dispatch(OP_fft_fftfreq, (n, d, dtype, device), None, None)
+        return _dispatch(OP_fft_fftfreq, (n, d, dtype, device), None, None)
     try:
         return composite_fft_fftfreq(n, d, dtype, device)
     except Exception as _error:
@@ -1536,7 +1537,7 @@ OP_fft_fftfreq = Operator(
 # ops/fourier/ops.yaml:274, fft.rfftfreq
 
 
-@named("fft.rfftfreq", "opgrad_ops")
+@_named("fft.rfftfreq", "opgrad_ops")
 def op_fft_rfftfreq(
     n: int,
     d: float = 1.0,
@@ -1547,16 +1548,16 @@ def op_fft_rfftfreq(
     requires_grad: bool = False,
 ) -> Tensor:
     """The frequency of each element of `fft.rfft`, for `n` samples that lie `d` apart."""
-    if type(n) is not int:
+    if _type(n) is not int:
         n = OP_fft_rfftfreq.convert("n", n)
-    if type(d) is not float:
+    if _type(d) is not float:
         d = OP_fft_rfftfreq.convert("d", d)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_fft_rfftfreq.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_fft_rfftfreq.convert("device", device)
     if out is not None:
-        return write_out(OP_fft_rfftfreq.name, out, op_fft_rfftfreq(n, d, dtype=dtype, device=device))
+        return _write_out(OP_fft_rfftfreq.name, out, op_fft_rfftfreq(n, d, dtype=dtype, device=device))
     if requires_grad:
         return op_fft_rfftfreq(n, d, dtype=dtype, device=device).requires_grad_()
     # ops/fourier/ops.yaml:267: n >= 0
@@ -1566,7 +1567,7 @@ def op_fft_rfftfreq(
     if not (dtype is None or dtype.is_floating_point or dtype.is_complex):
         raise OP_fft_rfftfreq.refusal("frequencies do not fit {}".format(dtype))
     if OP_fft_rfftfreq.detour:
-        return dispatch(OP_fft_rfftfreq, (n, d, dtype, device), None, None)
+        return _dispatch(OP_fft_rfftfreq, (n, d, dtype, device), None, None)
     try:
         return composite_fft_rfftfreq(n, d, dtype, device)
     except Exception as _error:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -17,18 +18,18 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    plus,
-    preserved,
-    quiet,
-    refusing_numbers,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    plus as _plus,
+    preserved as _preserved,
+    quiet as _quiet,
+    refusing_numbers as _refusing_numbers,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import elementary as topic_elementary
@@ -71,11 +72,11 @@ def helper_zeta_slope(s, q):
 # ops/gamma/ops.yaml:13, lgamma
 
 
-@named("lgamma", "opgrad_ops")
+@_named("lgamma", "opgrad_ops")
 def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logarithm of the magnitude of the gamma function."""
     if out is not None:
-        return write_out(OP_lgamma.name, out, op_lgamma(input))
+        return _write_out(OP_lgamma.name, out, op_lgamma(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_lgamma.dtypes
@@ -83,25 +84,25 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_lgamma.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_lgamma.detour:
-        return dispatch(OP_lgamma, (input,), _shape, _dtype)
+        return _dispatch(OP_lgamma, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_lgamma, np, input._data)
+        result = _quiet().run(kernel_lgamma, np, input._data)
     except Exception as _error:
         raise OP_lgamma.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_lgamma.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_lgamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_lgamma, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_lgamma, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("lgamma_", "opgrad_ops")
+@_named("lgamma_", "opgrad_ops")
 def in_place_lgamma(input: Tensor) -> Tensor:
     """`lgamma`, in place on `input`, which it returns."""
-    return update("lgamma_", input, op_lgamma(preserved(input)))
+    return _update("lgamma_", input, op_lgamma(_preserved(input)))
 
 
 def kernel_lgamma(xp, input):
@@ -156,7 +157,7 @@ OP_lgamma = Operator(
     op_lgamma,
     family="pointwise",
     derivative=DERIVATIVE_lgamma,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -169,11 +170,11 @@ OP_lgamma = Operator(
 # ops/gamma/ops.yaml:20, digamma
 
 
-@named("digamma", "opgrad_ops")
+@_named("digamma", "opgrad_ops")
 def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The derivative of `lgamma`."""
     if out is not None:
-        return write_out(OP_digamma.name, out, op_digamma(input))
+        return _write_out(OP_digamma.name, out, op_digamma(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_digamma.dtypes
@@ -181,25 +182,25 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_digamma.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_digamma.detour:
-        return dispatch(OP_digamma, (input,), _shape, _dtype)
+        return _dispatch(OP_digamma, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_digamma, np, input._data)
+        result = _quiet().run(kernel_digamma, np, input._data)
     except Exception as _error:
         raise OP_digamma.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_digamma.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_digamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_digamma, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_digamma, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("digamma_", "opgrad_ops")
+@_named("digamma_", "opgrad_ops")
 def in_place_digamma(input: Tensor) -> Tensor:
     """`digamma`, in place on `input`, which it returns."""
-    return update("digamma_", input, op_digamma(preserved(input)))
+    return _update("digamma_", input, op_digamma(_preserved(input)))
 
 
 def kernel_digamma(xp, input):
@@ -240,7 +241,7 @@ OP_digamma = Operator(
     op_digamma,
     family="pointwise",
     derivative=DERIVATIVE_digamma,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -253,13 +254,13 @@ OP_digamma = Operator(
 # ops/gamma/ops.yaml:27, polygamma
 
 
-@named("polygamma", "opgrad_ops")
+@_named("polygamma", "opgrad_ops")
 def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The n-th derivative of `digamma`."""
-    if type(n) is not int:
+    if _type(n) is not int:
         n = OP_polygamma.convert("n", n)
     if out is not None:
-        return write_out(OP_polygamma.name, out, op_polygamma(n, input))
+        return _write_out(OP_polygamma.name, out, op_polygamma(n, input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_polygamma.dtypes
@@ -270,16 +271,16 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
         raise OP_polygamma.refusal("n must not be negative, got {}".format(n))
     _shape = input._data.shape
     if input._gate.key or OP_polygamma.detour:
-        return dispatch(OP_polygamma, (n, input), _shape, _dtype)
+        return _dispatch(OP_polygamma, (n, input), _shape, _dtype)
     try:
-        result = quiet().run(kernel_polygamma, np, n, input._data)
+        result = _quiet().run(kernel_polygamma, np, n, input._data)
     except Exception as _error:
         raise OP_polygamma.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_polygamma.conform(result, _shape, _dtype, (n, input)))
+    _out = _wrap_payload(OP_polygamma.conform(result, _shape, _dtype, (n, input)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_polygamma, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_polygamma, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (n, input._data)
     return _out
@@ -323,7 +324,7 @@ OP_polygamma = Operator(
     op_polygamma,
     family="pointwise",
     derivative=DERIVATIVE_polygamma,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -336,25 +337,25 @@ OP_polygamma = Operator(
 # ops/gamma/ops.yaml:39, Tensor.polygamma
 
 
-@named("Tensor.polygamma", "opgrad_ops")
+@_named("Tensor.polygamma", "opgrad_ops")
 def op_Tensor_polygamma(input: Tensor, n: int) -> Tensor:
     """The n-th derivative of `digamma`."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_polygamma.convert("input", input)
-    if type(n) is not int:
+    if _type(n) is not int:
         n = OP_Tensor_polygamma.convert("n", n)
     if OP_Tensor_polygamma.detour:
-        return dispatch(OP_Tensor_polygamma, (input, n), None, None)
+        return _dispatch(OP_Tensor_polygamma, (input, n), None, None)
     try:
         return composite_Tensor_polygamma(input, n)
     except Exception as _error:
         raise OP_Tensor_polygamma.blame(_error) from _error.__cause__
 
 
-@named("Tensor.polygamma_", "opgrad_ops")
+@_named("Tensor.polygamma_", "opgrad_ops")
 def in_place_Tensor_polygamma(input: Tensor, n: int) -> Tensor:
     """`polygamma`, in place on `input`, which it returns."""
-    return update("polygamma_", input, op_Tensor_polygamma(preserved(input), n))
+    return _update("polygamma_", input, op_Tensor_polygamma(_preserved(input), n))
 
 
 def composite_Tensor_polygamma(input, n):
@@ -376,13 +377,13 @@ OP_Tensor_polygamma = Operator(
 # ops/gamma/ops.yaml:46, mvlgamma
 
 
-@named("mvlgamma", "opgrad_ops")
+@_named("mvlgamma", "opgrad_ops")
 def op_mvlgamma(input: Tensor | complex, p: int, *, out: Any = None) -> Tensor:
     """The logarithm of the multivariate gamma function of dimension `p`."""
-    if type(p) is not int:
+    if _type(p) is not int:
         p = OP_mvlgamma.convert("p", p)
     if out is not None:
-        return write_out(OP_mvlgamma.name, out, op_mvlgamma(input, p))
+        return _write_out(OP_mvlgamma.name, out, op_mvlgamma(input, p))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_mvlgamma.dtypes
@@ -393,17 +394,17 @@ def op_mvlgamma(input: Tensor | complex, p: int, *, out: Any = None) -> Tensor:
         raise OP_mvlgamma.refusal("p must be at least 1, got {}".format(p))
     _shape = input._data.shape
     if OP_mvlgamma.detour:
-        return dispatch(OP_mvlgamma, (input, p), _shape, None)
+        return _dispatch(OP_mvlgamma, (input, p), _shape, None)
     try:
         return composite_mvlgamma(input, p)
     except Exception as _error:
         raise OP_mvlgamma.blame(_error) from _error.__cause__
 
 
-@named("mvlgamma_", "opgrad_ops")
+@_named("mvlgamma_", "opgrad_ops")
 def in_place_mvlgamma(input: Tensor, p: int) -> Tensor:
     """`mvlgamma`, in place on `input`, which it returns."""
-    return update("mvlgamma_", input, op_mvlgamma(preserved(input), p))
+    return _update("mvlgamma_", input, op_mvlgamma(_preserved(input), p))
 
 
 def composite_mvlgamma(input, p):
@@ -429,11 +430,11 @@ OP_mvlgamma = Operator(
 # ops/gamma/ops.yaml:59, igamma
 
 
-@named("igamma", "opgrad_ops")
+@_named("igamma", "opgrad_ops")
 def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The regularised lower incomplete gamma function, of shape `input`, up to `other`."""
     if out is not None:
-        return write_out(OP_igamma.name, out, op_igamma(input, other))
+        return _write_out(OP_igamma.name, out, op_igamma(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_igamma.dtypes
@@ -444,26 +445,26 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_igamma.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_igamma.detour:
-        return dispatch(OP_igamma, (input, other), _shape, _dtype)
+        return _dispatch(OP_igamma, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(kernel_igamma, np, input._data, other._data)
+        result = _quiet().run(kernel_igamma, np, input._data, other._data)
     except Exception as _error:
         raise OP_igamma.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_igamma.conform(result, _shape, _dtype, (input, other)))
+    _out = _wrap_payload(OP_igamma.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_igamma, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_igamma, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
 
 
-@named("igamma_", "opgrad_ops")
+@_named("igamma_", "opgrad_ops")
 def in_place_igamma(input: Tensor, other: Tensor | complex) -> Tensor:
     """`igamma`, in place on `input`, which it returns."""
-    return update("igamma_", input, op_igamma(preserved(input, other), other))
+    return _update("igamma_", input, op_igamma(_preserved(input, other), other))
 
 
 def kernel_igamma(xp, input, other):
@@ -502,7 +503,7 @@ def tangent_igamma(input, other, result, input_t, other_t):
         _total = input_t * op__gamma_tail_moment(input, other, 1)
     # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
     if other_t is not None:
-        _total = plus(_total, other_t * helper_gamma_density(input, other))
+        _total = _plus(_total, other_t * helper_gamma_density(input, other))
     return _total
 
 
@@ -513,7 +514,7 @@ def array_tangent_igamma(input, other, result, input_t, other_t):
         _total = input_t * kernel__gamma_tail_moment(np, input, other, 1)
     # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
     if other_t is not None:
-        _total = plus(_total, other_t * array_helper_gamma_density(input, other))
+        _total = _plus(_total, other_t * array_helper_gamma_density(input, other))
     return _total
 
 
@@ -536,7 +537,7 @@ OP_igamma = Operator(
     op_igamma,
     family="pointwise",
     derivative=DERIVATIVE_igamma,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     kernels={
@@ -549,11 +550,11 @@ OP_igamma = Operator(
 # ops/gamma/ops.yaml:67, igammac
 
 
-@named("igammac", "opgrad_ops")
+@_named("igammac", "opgrad_ops")
 def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """1 - igamma(input, other), accurate for large `other`."""
     if out is not None:
-        return write_out(OP_igammac.name, out, op_igammac(input, other))
+        return _write_out(OP_igammac.name, out, op_igammac(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_igammac.dtypes
@@ -564,26 +565,26 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_igammac.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_igammac.detour:
-        return dispatch(OP_igammac, (input, other), _shape, _dtype)
+        return _dispatch(OP_igammac, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(kernel_igammac, np, input._data, other._data)
+        result = _quiet().run(kernel_igammac, np, input._data, other._data)
     except Exception as _error:
         raise OP_igammac.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_igammac.conform(result, _shape, _dtype, (input, other)))
+    _out = _wrap_payload(OP_igammac.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_igammac, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_igammac, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
 
 
-@named("igammac_", "opgrad_ops")
+@_named("igammac_", "opgrad_ops")
 def in_place_igammac(input: Tensor, other: Tensor | complex) -> Tensor:
     """`igammac`, in place on `input`, which it returns."""
-    return update("igammac_", input, op_igammac(preserved(input, other), other))
+    return _update("igammac_", input, op_igammac(_preserved(input, other), other))
 
 
 def kernel_igammac(xp, input, other):
@@ -622,7 +623,7 @@ def tangent_igammac(input, other, result, input_t, other_t):
         _total = -(input_t * op__gamma_tail_moment(input, other, 1))
     # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
     if other_t is not None:
-        _total = plus(_total, -(other_t * helper_gamma_density(input, other)))
+        _total = _plus(_total, -(other_t * helper_gamma_density(input, other)))
     return _total
 
 
@@ -633,7 +634,7 @@ def array_tangent_igammac(input, other, result, input_t, other_t):
         _total = -(input_t * kernel__gamma_tail_moment(np, input, other, 1))
     # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
     if other_t is not None:
-        _total = plus(_total, -(other_t * array_helper_gamma_density(input, other)))
+        _total = _plus(_total, -(other_t * array_helper_gamma_density(input, other)))
     return _total
 
 
@@ -656,7 +657,7 @@ OP_igammac = Operator(
     op_igammac,
     family="pointwise",
     derivative=DERIVATIVE_igammac,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     kernels={
@@ -669,9 +670,9 @@ OP_igammac = Operator(
 # ops/gamma/ops.yaml:75, _gamma_tail_moment
 
 
-@named("_gamma_tail_moment", "opgrad_ops")
+@_named("_gamma_tail_moment", "opgrad_ops")
 def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) -> Tensor:
-    if type(power) is not int:
+    if _type(power) is not int:
         power = OP__gamma_tail_moment.convert("power", power)
     if not (
         isinstance(a, Tensor)
@@ -683,17 +684,17 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
     if (_other := x._data.shape) != _shape and _other:
         _shape = OP__gamma_tail_moment.broadcast(a, x) if _shape else _other
     if a._gate.key or x._gate.key or OP__gamma_tail_moment.detour:
-        return dispatch(OP__gamma_tail_moment, (a, x, power), _shape, _dtype)
+        return _dispatch(OP__gamma_tail_moment, (a, x, power), _shape, _dtype)
     try:
-        result = quiet().run(kernel__gamma_tail_moment, np, a._data, x._data, power)
+        result = _quiet().run(kernel__gamma_tail_moment, np, a._data, x._data, power)
     except Exception as _error:
         raise OP__gamma_tail_moment.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__gamma_tail_moment.conform(result, _shape, _dtype, (a, x, power)))
+    _out = _wrap_payload(OP__gamma_tail_moment.conform(result, _shape, _dtype, (a, x, power)))
     _a_edge = a._node
     _x_edge = x._node
-    if (_a_edge or _x_edge) and state.recording:
+    if (_a_edge or _x_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__gamma_tail_moment, (_a_edge, _x_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__gamma_tail_moment, (_a_edge, _x_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (a._data, x._data, power)
     return _out
@@ -725,7 +726,7 @@ def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
         _total = a_t * (op__gamma_tail_moment(a, x, power + 1) - (power * op_polygamma(1, a) * op__gamma_tail_moment(a, x, power - 1) if power else 0))
     # ops/gamma/derivatives.yaml:30: (log(x) - digamma(a)) ** power * gamma_density(a, x)
     if x_t is not None:
-        _total = plus(_total, x_t * ((topic_elementary.op_log(x) - op_digamma(a)) ** power * helper_gamma_density(a, x)))
+        _total = _plus(_total, x_t * ((topic_elementary.op_log(x) - op_digamma(a)) ** power * helper_gamma_density(a, x)))
     return _total
 
 
@@ -746,7 +747,7 @@ OP__gamma_tail_moment = Operator(
     op__gamma_tail_moment,
     family="pointwise",
     derivative=DERIVATIVE__gamma_tail_moment,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("a", "x"),
     dtype="promote",
     kernels={
@@ -759,11 +760,11 @@ OP__gamma_tail_moment = Operator(
 # ops/gamma/ops.yaml:79, special.zeta
 
 
-@named("special.zeta", "opgrad_ops")
+@_named("special.zeta", "opgrad_ops")
 def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Hurwitz zeta function, the sum of (other + k) ** -input over k = 0, 1, 2 and so on."""
     if out is not None:
-        return write_out(OP_special_zeta.name, out, op_special_zeta(input, other))
+        return _write_out(OP_special_zeta.name, out, op_special_zeta(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_zeta.dtypes
@@ -774,17 +775,17 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_special_zeta.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_special_zeta.detour:
-        return dispatch(OP_special_zeta, (input, other), _shape, _dtype)
+        return _dispatch(OP_special_zeta, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(kernel_special_zeta, np, input._data, other._data)
+        result = _quiet().run(kernel_special_zeta, np, input._data, other._data)
     except Exception as _error:
         raise OP_special_zeta.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_special_zeta.conform(result, _shape, _dtype, (input, other)))
+    _out = _wrap_payload(OP_special_zeta.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_special_zeta, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_zeta, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -816,7 +817,7 @@ def tangent_special_zeta(input, other, result, input_t, other_t):
         _total = input_t * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
     # ops/gamma/derivatives.yaml:51: -input * special.zeta(input + 1, other)
     if other_t is not None:
-        _total = plus(_total, other_t * (-input * op_special_zeta(input + 1, other)))
+        _total = _plus(_total, other_t * (-input * op_special_zeta(input + 1, other)))
     return _total
 
 
@@ -837,7 +838,7 @@ OP_special_zeta = Operator(
     op_special_zeta,
     family="pointwise",
     derivative=DERIVATIVE_special_zeta,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     kernels={
@@ -847,8 +848,8 @@ OP_special_zeta = Operator(
 )
 
 
-public_op_igamma = refusing_numbers(OP_igamma, op_igamma, "none")
-public_in_place_igamma = refusing_numbers(OP_igamma, in_place_igamma, "none")
-public_op_igammac = refusing_numbers(OP_igammac, op_igammac, "none")
-public_in_place_igammac = refusing_numbers(OP_igammac, in_place_igammac, "none")
-public_op_special_zeta = refusing_numbers(OP_special_zeta, op_special_zeta, "not_all")
+public_op_igamma = _refusing_numbers(OP_igamma, op_igamma, "none")
+public_in_place_igamma = _refusing_numbers(OP_igamma, in_place_igamma, "none")
+public_op_igammac = _refusing_numbers(OP_igammac, op_igammac, "none")
+public_in_place_igammac = _refusing_numbers(OP_igammac, in_place_igammac, "none")
+public_op_special_zeta = _refusing_numbers(OP_special_zeta, op_special_zeta, "not_all")

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,18 +23,18 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    or_zeros,
-    overloaded,
-    preserved,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    or_zeros as _or_zeros,
+    overloaded as _overloaded,
+    preserved as _preserved,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import core as topic_core
@@ -112,9 +113,9 @@ def helper_fellow_factors(src, dim, index):
 # ops/gathering/ops.yaml:49, _gather
 
 
-@named("_gather", "opgrad_ops")
+@_named("_gather", "opgrad_ops")
 def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__gather.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP__gather.convert("index", index)
@@ -134,16 +135,16 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__gather.blame(_error) from _error.__cause__
     if input._gate.key or index._gate.key or OP__gather.detour:
-        return dispatch(OP__gather, (input, dim, index), _shape, _dtype)
+        return _dispatch(OP__gather, (input, dim, index), _shape, _dtype)
     try:
-        result = quiet().run(kernel__gather, np, input._data, dim, index._data)
+        result = _quiet().run(kernel__gather, np, input._data, dim, index._data)
     except Exception as _error:
         raise OP__gather.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__gather.conform(result, _shape, _dtype, (input, dim, index)))
+    _out = _wrap_payload(OP__gather.conform(result, _shape, _dtype, (input, dim, index)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__gather, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__gather, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, input._data.shape)
     return _out
@@ -201,7 +202,7 @@ OP__gather = Operator(
     op__gather,
     family="along",
     derivative=DERIVATIVE__gather,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="same",
@@ -217,12 +218,12 @@ OP__gather = Operator(
 # ops/gathering/ops.yaml:55, _scatter_sum
 
 
-@named("_scatter_sum", "opgrad_ops")
+@_named("_scatter_sum", "opgrad_ops")
 def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int]) -> Tensor:
     """Zeros of the given size, with `input` added at `index`."""
     if not isinstance(input, Tensor):
         input = OP__scatter_sum.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__scatter_sum.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP__scatter_sum.convert("index", index)
@@ -237,16 +238,16 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
     except Exception as _error:
         raise OP__scatter_sum.blame(_error) from _error.__cause__
     if input._gate.key or index._gate.key or OP__scatter_sum.detour:
-        return dispatch(OP__scatter_sum, (input, dim, index, size), _shape, _dtype)
+        return _dispatch(OP__scatter_sum, (input, dim, index, size), _shape, _dtype)
     try:
-        result = quiet().run(kernel__scatter_sum, np, input._data, dim, index._data, size)
+        result = _quiet().run(kernel__scatter_sum, np, input._data, dim, index._data, size)
     except Exception as _error:
         raise OP__scatter_sum.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__scatter_sum.conform(result, _shape, _dtype, (input, dim, index, size)))
+    _out = _wrap_payload(OP__scatter_sum.conform(result, _shape, _dtype, (input, dim, index, size)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__scatter_sum, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__scatter_sum, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data)
     return _out
@@ -324,13 +325,13 @@ OP__scatter_sum = Operator(
 # ops/gathering/ops.yaml:65, _scatter
 
 
-@named("_scatter", "opgrad_ops")
+@_named("_scatter", "opgrad_ops")
 def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate: bool) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__scatter.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP__scatter.convert("index", index)
-    if type(accumulate) is not bool:
+    if _type(accumulate) is not bool:
         accumulate = OP__scatter.convert("accumulate", accumulate)
     if not (
         isinstance(input, Tensor)
@@ -346,17 +347,17 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
         return OP__scatter.on_one_element((input, dim, index, src, accumulate))
     _shape = input._data.shape
     if input._gate.key or index._gate.key or src._gate.key or OP__scatter.detour:
-        return dispatch(OP__scatter, (input, dim, index, src, accumulate), _shape, _dtype)
+        return _dispatch(OP__scatter, (input, dim, index, src, accumulate), _shape, _dtype)
     try:
-        result = quiet().run(kernel__scatter, np, input._data, dim, index._data, src._data, accumulate)
+        result = _quiet().run(kernel__scatter, np, input._data, dim, index._data, src._data, accumulate)
     except Exception as _error:
         raise OP__scatter.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__scatter.conform(result, _shape, _dtype, (input, dim, index, src, accumulate)))
+    _out = _wrap_payload(OP__scatter.conform(result, _shape, _dtype, (input, dim, index, src, accumulate)))
     _input_edge = input._node
     _src_edge = src._node
-    if (_input_edge or _src_edge) and state.recording:
+    if (_input_edge or _src_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__scatter, (_input_edge, _src_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__scatter, (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, accumulate, input._data.shape)
     return _out
@@ -393,8 +394,8 @@ def array_backward__scatter(grad, _edges, _saved):
 
 def tangent__scatter(input, dim, index, src, accumulate, result, input_t, src_t):
     # ops/gathering/derivatives.yaml:19: linear
-    input_t = or_zeros(input_t, input)
-    src_t = or_zeros(src_t, src)
+    input_t = _or_zeros(input_t, input)
+    src_t = _or_zeros(src_t, src)
     return op__scatter(input_t, dim, index, src_t, accumulate)
 
 
@@ -417,7 +418,7 @@ OP__scatter = Operator(
     op__scatter,
     family="along",
     derivative=DERIVATIVE__scatter,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input", "src"),
     dtype="same",
@@ -433,9 +434,9 @@ OP__scatter = Operator(
 # ops/gathering/ops.yaml:70, _scatter_product
 
 
-@named("_scatter_product", "opgrad_ops")
+@_named("_scatter_product", "opgrad_ops")
 def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__scatter_product.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP__scatter_product.convert("index", index)
@@ -453,17 +454,17 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
         return OP__scatter_product.on_one_element((input, dim, index, src))
     _shape = input._data.shape
     if input._gate.key or index._gate.key or src._gate.key or OP__scatter_product.detour:
-        return dispatch(OP__scatter_product, (input, dim, index, src), _shape, _dtype)
+        return _dispatch(OP__scatter_product, (input, dim, index, src), _shape, _dtype)
     try:
-        result = quiet().run(kernel__scatter_product, np, input._data, dim, index._data, src._data)
+        result = _quiet().run(kernel__scatter_product, np, input._data, dim, index._data, src._data)
     except Exception as _error:
         raise OP__scatter_product.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__scatter_product.conform(result, _shape, _dtype, (input, dim, index, src)))
+    _out = _wrap_payload(OP__scatter_product.conform(result, _shape, _dtype, (input, dim, index, src)))
     _input_edge = input._node
     _src_edge = src._node
-    if (_input_edge or _src_edge) and state.recording:
+    if (_input_edge or _src_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__scatter_product, (_input_edge, _src_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__scatter_product, (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _src_edge else None, dim, index._data, src._data)
     return _out
@@ -490,8 +491,8 @@ def backward__scatter_product(grad, _edges, _saved):
 
 
 def tangent__scatter_product(input, dim, index, src, result, input_t, src_t):
-    input_t = or_zeros(input_t, input)
-    src_t = or_zeros(src_t, src)
+    input_t = _or_zeros(input_t, input)
+    src_t = _or_zeros(src_t, src)
     # ops/gathering/derivatives.yaml:36: _scatter_product(input_t, dim, index, src) + input * _scatter_sum(src_t * fellow_factors(src, dim, index), dim, index, input.shape)
     _result_t = op__scatter_product(input_t, dim, index, src) + input * op__scatter_sum(src_t * helper_fellow_factors(src, dim, index), dim, index, input._data.shape)
     return _result_t
@@ -514,7 +515,7 @@ OP__scatter_product = Operator(
     op__scatter_product,
     family="along",
     derivative=DERIVATIVE__scatter_product,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input", "src"),
     dtype="same",
@@ -530,7 +531,7 @@ OP__scatter_product = Operator(
 # ops/gathering/ops.yaml:75, _scatter_extreme
 
 
-@named("_scatter_extreme", "opgrad_ops")
+@_named("_scatter_extreme", "opgrad_ops")
 def op__scatter_extreme(
     input: Tensor,
     dim: int,
@@ -539,13 +540,13 @@ def op__scatter_extreme(
     how: str,
     include_self: bool,
 ) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__scatter_extreme.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP__scatter_extreme.convert("index", index)
-    if type(how) is not str:
+    if _type(how) is not str:
         how = OP__scatter_extreme.convert("how", how)
-    if type(include_self) is not bool:
+    if _type(include_self) is not bool:
         include_self = OP__scatter_extreme.convert("include_self", include_self)
     if not (
         isinstance(input, Tensor)
@@ -561,17 +562,17 @@ def op__scatter_extreme(
         return OP__scatter_extreme.on_one_element((input, dim, index, src, how, include_self))
     _shape = input._data.shape
     if input._gate.key or index._gate.key or src._gate.key or OP__scatter_extreme.detour:
-        return dispatch(OP__scatter_extreme, (input, dim, index, src, how, include_self), _shape, _dtype)
+        return _dispatch(OP__scatter_extreme, (input, dim, index, src, how, include_self), _shape, _dtype)
     try:
-        result = quiet().run(kernel__scatter_extreme, np, input._data, dim, index._data, src._data, how, include_self)
+        result = _quiet().run(kernel__scatter_extreme, np, input._data, dim, index._data, src._data, how, include_self)
     except Exception as _error:
         raise OP__scatter_extreme.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__scatter_extreme.conform(result, _shape, _dtype, (input, dim, index, src, how, include_self)))
+    _out = _wrap_payload(OP__scatter_extreme.conform(result, _shape, _dtype, (input, dim, index, src, how, include_self)))
     _input_edge = input._node
     _src_edge = src._node
-    if (_input_edge or _src_edge) and state.recording:
+    if (_input_edge or _src_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__scatter_extreme, (_input_edge, _src_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__scatter_extreme, (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, index._data, src._data, include_self, _out._data)
     return _out
@@ -620,8 +621,8 @@ def array_backward__scatter_extreme(grad, _edges, _saved):
 
 
 def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, input_t, src_t):
-    input_t = or_zeros(input_t, input)
-    src_t = or_zeros(src_t, src)
+    input_t = _or_zeros(input_t, input)
+    src_t = _or_zeros(src_t, src)
     # ops/gathering/derivatives.yaml:43: let
     kept = (input == result) | topic_logic.op_isnan(input)
     own = kept if include_self else op__scatter(kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED['bool']), False)
@@ -650,7 +651,7 @@ OP__scatter_extreme = Operator(
     op__scatter_extreme,
     family="along",
     derivative=DERIVATIVE__scatter_extreme,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input", "src"),
     dtype="same",
@@ -665,12 +666,12 @@ OP__scatter_extreme = Operator(
 # ops/gathering/ops.yaml:85, _written_last
 
 
-@named("_written_last", "opgrad_ops")
+@_named("_written_last", "opgrad_ops")
 def op__written_last(index: Tensor, dim: int, length: int) -> Tensor:
     """Whether each index is the last to name its place along `dim`."""
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__written_last.convert("dim", dim)
-    if type(length) is not int:
+    if _type(length) is not int:
         length = OP__written_last.convert("length", length)
     if not (
         isinstance(index, Tensor)
@@ -684,12 +685,12 @@ def op__written_last(index: Tensor, dim: int, length: int) -> Tensor:
     _shape = index._data.shape
     _dtype = BOOL
     if index._gate.key or OP__written_last.detour:
-        return dispatch(OP__written_last, (index, dim, length), _shape, _dtype)
+        return _dispatch(OP__written_last, (index, dim, length), _shape, _dtype)
     try:
-        result = quiet().run(kernel__written_last, np, index._data, dim, length)
+        result = _quiet().run(kernel__written_last, np, index._data, dim, length)
     except Exception as _error:
         raise OP__written_last.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__written_last.conform(result, _shape, _dtype, (index, dim, length)))
+    _out = _wrap_payload(OP__written_last.conform(result, _shape, _dtype, (index, dim, length)))
     return _out
 
 
@@ -704,7 +705,7 @@ OP__written_last = Operator(
     "ops/gathering/ops.yaml:85",
     op__written_last,
     family="along",
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("index",),
     dtype="promote",
@@ -719,7 +720,7 @@ OP__written_last = Operator(
 # ops/gathering/ops.yaml:92, gather
 
 
-@named("gather", "opgrad_ops")
+@_named("gather", "opgrad_ops")
 def op_gather(
     input: Tensor,
     dim: int,
@@ -731,18 +732,18 @@ def op_gather(
     """A tensor shaped like `index`, whose elements come from the same place in the input, except that `index` gives the position along `dim`. The gradient is always dense."""
     if not isinstance(input, Tensor):
         input = OP_gather.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_gather.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP_gather.convert("index", index)
-    if type(sparse_grad) is not bool:
+    if _type(sparse_grad) is not bool:
         sparse_grad = OP_gather.convert("sparse_grad", sparse_grad)
     if out is not None:
-        return write_out(OP_gather.name, out, op_gather(input, dim, index, sparse_grad=sparse_grad))
+        return _write_out(OP_gather.name, out, op_gather(input, dim, index, sparse_grad=sparse_grad))
     if not 0 <= dim < input._data.ndim:
         dim = OP_gather.wrap_dim("dim", dim, input._data.ndim)
     if OP_gather.detour:
-        return dispatch(OP_gather, (input, dim, index, sparse_grad), None, None)
+        return _dispatch(OP_gather, (input, dim, index, sparse_grad), None, None)
     try:
         return composite_gather(input, dim, index, sparse_grad)
     except Exception as _error:
@@ -779,7 +780,7 @@ OP_gather = Operator(
 # ops/gathering/ops.yaml:113, take_along_dim
 
 
-@named("take_along_dim", "opgrad_ops")
+@_named("take_along_dim", "opgrad_ops")
 def op_take_along_dim(
     input: Tensor,
     indices: Tensor,
@@ -795,10 +796,10 @@ def op_take_along_dim(
         input = OP_take_along_dim.convert("input", input)
     if not isinstance(indices, Tensor):
         indices = OP_take_along_dim.convert("indices", indices)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_take_along_dim.convert("dim", dim)
     if out is not None:
-        return write_out(OP_take_along_dim.name, out, op_take_along_dim(input, indices, dim))
+        return _write_out(OP_take_along_dim.name, out, op_take_along_dim(input, indices, dim))
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_take_along_dim.wrap_dim("dim", dim, input._data.ndim)
     # ops/gathering/ops.yaml:118: indices.dtype is int64
@@ -808,7 +809,7 @@ def op_take_along_dim(
     if not (dim is None or input._data.ndim == indices._data.ndim):
         raise OP_take_along_dim.refusal("the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim))
     if OP_take_along_dim.detour:
-        return dispatch(OP_take_along_dim, (input, indices, dim), None, None)
+        return _dispatch(OP_take_along_dim, (input, indices, dim), None, None)
     try:
         return composite_take_along_dim(input, indices, dim)
     except Exception as _error:
@@ -842,7 +843,7 @@ OP_take_along_dim = Operator(
 # ops/gathering/ops.yaml:135, scatter
 
 
-@named("scatter", "opgrad_ops")
+@_named("scatter", "opgrad_ops")
 def op_scatter(
     input: Tensor,
     dim: int,
@@ -855,27 +856,27 @@ def op_scatter(
     """The input with the elements of `src` at the places that `gather` would read. The last of repeated indices wins, unless `reduce` is \"add\" or \"multiply\"."""
     if not isinstance(input, Tensor):
         input = OP_scatter.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_scatter.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP_scatter.convert("index", index)
     if not isinstance(src, Tensor):
         src = OP_scatter.convert("src", src)
-    if reduce is not None and type(reduce) is not str:
+    if reduce is not None and _type(reduce) is not str:
         reduce = OP_scatter.convert("reduce", reduce)
     if out is not None:
-        return write_out(OP_scatter.name, out, op_scatter(input, dim, index, src, reduce=reduce))
+        return _write_out(OP_scatter.name, out, op_scatter(input, dim, index, src, reduce=reduce))
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter.wrap_dim("dim", dim, input._data.ndim)
     if OP_scatter.detour:
-        return dispatch(OP_scatter, (input, dim, index, src, reduce), None, None)
+        return _dispatch(OP_scatter, (input, dim, index, src, reduce), None, None)
     try:
         return composite_scatter(input, dim, index, src, reduce)
     except Exception as _error:
         raise OP_scatter.blame(_error) from _error.__cause__
 
 
-@named("scatter_", "opgrad_ops")
+@_named("scatter_", "opgrad_ops")
 def in_place_scatter(
     input: Tensor,
     dim: int,
@@ -885,7 +886,7 @@ def in_place_scatter(
     reduce: str | None = None,
 ) -> Tensor:
     """`scatter`, in place on `input`, which it returns."""
-    return update("scatter_", input, op_scatter(preserved(input, index, src), dim, index, src, reduce=reduce))
+    return _update("scatter_", input, op_scatter(_preserved(input, index, src), dim, index, src, reduce=reduce))
 
 
 def composite_scatter(input, dim, index, src, reduce):
@@ -908,7 +909,7 @@ OP_scatter = Operator(
 # ops/gathering/ops.yaml:155, scatter.value
 
 
-@named("scatter", "opgrad_ops")
+@_named("scatter", "opgrad_ops")
 def op_scatter_value(
     input: Tensor,
     dim: int,
@@ -921,27 +922,27 @@ def op_scatter_value(
     """The same, with one number for every index."""
     if not isinstance(input, Tensor):
         input = OP_scatter_value.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_scatter_value.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP_scatter_value.convert("index", index)
-    if type(value) is not int and type(value) is not float:
+    if _type(value) is not int and _type(value) is not float:
         value = OP_scatter_value.convert("value", value)
-    if reduce is not None and type(reduce) is not str:
+    if reduce is not None and _type(reduce) is not str:
         reduce = OP_scatter_value.convert("reduce", reduce)
     if out is not None:
-        return write_out(OP_scatter_value.name, out, op_scatter_value(input, dim, index, value, reduce=reduce))
+        return _write_out(OP_scatter_value.name, out, op_scatter_value(input, dim, index, value, reduce=reduce))
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_value.wrap_dim("dim", dim, input._data.ndim)
     if OP_scatter_value.detour:
-        return dispatch(OP_scatter_value, (input, dim, index, value, reduce), None, None)
+        return _dispatch(OP_scatter_value, (input, dim, index, value, reduce), None, None)
     try:
         return composite_scatter_value(input, dim, index, value, reduce)
     except Exception as _error:
         raise OP_scatter_value.blame(_error) from _error.__cause__
 
 
-@named("scatter_", "opgrad_ops")
+@_named("scatter_", "opgrad_ops")
 def in_place_scatter_value(
     input: Tensor,
     dim: int,
@@ -951,7 +952,7 @@ def in_place_scatter_value(
     reduce: str | None = None,
 ) -> Tensor:
     """`scatter`, in place on `input`, which it returns."""
-    return update("scatter_", input, op_scatter_value(preserved(input, index), dim, index, value, reduce=reduce))
+    return _update("scatter_", input, op_scatter_value(_preserved(input, index), dim, index, value, reduce=reduce))
 
 
 def composite_scatter_value(input, dim, index, value, reduce):
@@ -974,7 +975,7 @@ OP_scatter_value = Operator(
 # ops/gathering/ops.yaml:164, scatter_add
 
 
-@named("scatter_add", "opgrad_ops")
+@_named("scatter_add", "opgrad_ops")
 def op_scatter_add(
     input: Tensor,
     dim: int,
@@ -986,29 +987,29 @@ def op_scatter_add(
     """The input with the elements of `src` added at the places that `gather` would read."""
     if not isinstance(input, Tensor):
         input = OP_scatter_add.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_scatter_add.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP_scatter_add.convert("index", index)
     if not isinstance(src, Tensor):
         src = OP_scatter_add.convert("src", src)
     if out is not None:
-        return write_out(OP_scatter_add.name, out, op_scatter_add(input, dim, index, src))
+        return _write_out(OP_scatter_add.name, out, op_scatter_add(input, dim, index, src))
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_add.wrap_dim("dim", dim, input._data.ndim)
     if OP_scatter_add.detour:
-        return dispatch(OP_scatter_add, (input, dim, index, src), None, None)
+        return _dispatch(OP_scatter_add, (input, dim, index, src), None, None)
     try:
         return composite_scatter_add(input, dim, index, src)
     except Exception as _error:
         raise OP_scatter_add.blame(_error) from _error.__cause__
 
 
-@named("scatter_add_", "opgrad_ops")
+@_named("scatter_add_", "opgrad_ops")
 def in_place_scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """`scatter_add`, in place on `input`, which it returns."""
     # ops/gathering/ops.yaml:169: in_place
-    return update("scatter_add_", input, op_scatter_add(input, dim, index, src))
+    return _update("scatter_add_", input, op_scatter_add(input, dim, index, src))
 
 
 def composite_scatter_add(input, dim, index, src):
@@ -1030,7 +1031,7 @@ OP_scatter_add = Operator(
 # ops/gathering/ops.yaml:180, scatter_reduce
 
 
-@named("scatter_reduce", "opgrad_ops")
+@_named("scatter_reduce", "opgrad_ops")
 def op_scatter_reduce(
     input: Tensor,
     dim: int,
@@ -1044,32 +1045,32 @@ def op_scatter_reduce(
     """Like `scatter`, but what meets at one place is reduced by \"sum\", \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own element takes no part where others arrive."""
     if not isinstance(input, Tensor):
         input = OP_scatter_reduce.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_scatter_reduce.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP_scatter_reduce.convert("index", index)
     if not isinstance(src, Tensor):
         src = OP_scatter_reduce.convert("src", src)
-    if type(reduce) is not str:
+    if _type(reduce) is not str:
         reduce = OP_scatter_reduce.convert("reduce", reduce)
-    if type(include_self) is not bool:
+    if _type(include_self) is not bool:
         include_self = OP_scatter_reduce.convert("include_self", include_self)
     if out is not None:
-        return write_out(OP_scatter_reduce.name, out, op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self))
+        return _write_out(OP_scatter_reduce.name, out, op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self))
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_reduce.wrap_dim("dim", dim, input._data.ndim)
     # ops/gathering/ops.yaml:188: reduce in ("sum", "prod", "mean", "amax", "amin")
     if not reduce in ('sum', 'prod', 'mean', 'amax', 'amin'):
         raise OP_scatter_reduce.refusal("`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce))
     if OP_scatter_reduce.detour:
-        return dispatch(OP_scatter_reduce, (input, dim, index, src, reduce, include_self), None, None)
+        return _dispatch(OP_scatter_reduce, (input, dim, index, src, reduce, include_self), None, None)
     try:
         return composite_scatter_reduce(input, dim, index, src, reduce, include_self)
     except Exception as _error:
         raise OP_scatter_reduce.blame(_error) from _error.__cause__
 
 
-@named("scatter_reduce_", "opgrad_ops")
+@_named("scatter_reduce_", "opgrad_ops")
 def in_place_scatter_reduce(
     input: Tensor,
     dim: int,
@@ -1080,7 +1081,7 @@ def in_place_scatter_reduce(
     include_self: bool = True,
 ) -> Tensor:
     """`scatter_reduce`, in place on `input`, which it returns."""
-    return update("scatter_reduce_", input, op_scatter_reduce(preserved(input, index, src), dim, index, src, reduce, include_self=include_self))
+    return _update("scatter_reduce_", input, op_scatter_reduce(_preserved(input, index, src), dim, index, src, reduce, include_self=include_self))
 
 
 def composite_scatter_reduce(input, dim, index, src, reduce, include_self):
@@ -1100,12 +1101,12 @@ OP_scatter_reduce = Operator(
 )
 
 
-overloads_scatter = overloaded(
+overloads_scatter = _overloaded(
     "scatter",
     "opgrad_ops",
     [(OP_scatter, op_scatter), (OP_scatter_value, op_scatter_value)],
 )
-in_place_overloads_scatter = overloaded(
+in_place_overloads_scatter = _overloaded(
     "scatter_",
     "opgrad_ops",
     [(OP_scatter, in_place_scatter), (OP_scatter_value, in_place_scatter_value)],

@@ -6,11 +6,19 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 
 import numpy as np
 
-from opgrad_runtime.support import (Kernel, NAMED, Operator, Tensor, dispatch, named)
+from opgrad_runtime.support import (
+    Kernel,
+    NAMED,
+    Operator,
+    Tensor,
+    dispatch as _dispatch,
+    named as _named,
+)
 
 from . import arithmetic as topic_arithmetic
 from . import factories as topic_factories
@@ -87,7 +95,7 @@ def helper_read_between(planes, axes, start):
 # ops/grid_sampling/ops.yaml:49, nn.functional.grid_sample
 
 
-@named("nn.functional.grid_sample", "opgrad_ops")
+@_named("nn.functional.grid_sample", "opgrad_ops")
 def op_nn_functional_grid_sample(
     input: Tensor,
     grid: Tensor,
@@ -96,11 +104,11 @@ def op_nn_functional_grid_sample(
     align_corners: bool | None = None,
 ) -> Tensor:
     """Read images (N, C, [D,] H, W) at the points of a grid (N, [d,] h, w, 2 or 3), given as x, y[, z] from -1 to 1. The modes are 'bilinear', 'nearest' and 'bicubic'. Outside lie 'zeros', the 'border' or a 'reflection'. With `align_corners`, -1 and 1 are the centres of the outer pixels, not their edges."""
-    if type(mode) is not str:
+    if _type(mode) is not str:
         mode = OP_nn_functional_grid_sample.convert("mode", mode)
-    if type(padding_mode) is not str:
+    if _type(padding_mode) is not str:
         padding_mode = OP_nn_functional_grid_sample.convert("padding_mode", padding_mode)
-    if align_corners is not None and type(align_corners) is not bool:
+    if align_corners is not None and _type(align_corners) is not bool:
         align_corners = OP_nn_functional_grid_sample.convert("align_corners", align_corners)
     if not (
         isinstance(input, Tensor)
@@ -121,7 +129,7 @@ def op_nn_functional_grid_sample(
     if not (grid._data.ndim == input._data.ndim and (len(grid), grid._data.shape[-1]) == (len(input), input._data.ndim - 2)):
         raise OP_nn_functional_grid_sample.refusal("a grid of shape {} does not suit an input of shape {}".format(tuple(grid.shape), tuple(input.shape)))
     if OP_nn_functional_grid_sample.detour:
-        return dispatch(OP_nn_functional_grid_sample, (input, grid, mode, padding_mode, align_corners), None, None)
+        return _dispatch(OP_nn_functional_grid_sample, (input, grid, mode, padding_mode, align_corners), None, None)
     try:
         return composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_corners)
     except Exception as _error:
@@ -161,7 +169,7 @@ OP_nn_functional_grid_sample = Operator(
 # ops/grid_sampling/ops.yaml:89, nn.functional.affine_grid
 
 
-@named("nn.functional.affine_grid", "opgrad_ops")
+@_named("nn.functional.affine_grid", "opgrad_ops")
 def op_nn_functional_affine_grid(
     theta: Tensor,
     size: Sequence[int],
@@ -171,7 +179,7 @@ def op_nn_functional_affine_grid(
     if not isinstance(theta, Tensor):
         theta = OP_nn_functional_affine_grid.convert("theta", theta)
     size = OP_nn_functional_affine_grid.convert("size", size)
-    if align_corners is not None and type(align_corners) is not bool:
+    if align_corners is not None and _type(align_corners) is not bool:
         align_corners = OP_nn_functional_affine_grid.convert("align_corners", align_corners)
     # ops/grid_sampling/ops.yaml:94: theta.is_floating_point()
     if not theta.is_floating_point():
@@ -186,7 +194,7 @@ def op_nn_functional_affine_grid(
     if not theta._data.shape == (size[0], len(size) - 2, len(size) - 1):
         raise OP_nn_functional_affine_grid.refusal("a `theta` of shape {} does not suit a size of {}".format(tuple(theta.shape), size), ValueError)
     if OP_nn_functional_affine_grid.detour:
-        return dispatch(OP_nn_functional_affine_grid, (theta, size, align_corners), None, None)
+        return _dispatch(OP_nn_functional_affine_grid, (theta, size, align_corners), None, None)
     try:
         return composite_nn_functional_affine_grid(theta, size, align_corners)
     except Exception as _error:

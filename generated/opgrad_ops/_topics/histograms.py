@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,12 +19,12 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Tensor,
-    dispatch,
-    named,
-    overloaded,
-    quiet,
-    wrap_payload,
-    write_out,
+    dispatch as _dispatch,
+    named as _named,
+    overloaded as _overloaded,
+    quiet as _quiet,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import core as topic_core
@@ -67,9 +68,9 @@ def helper_binned(points, edges, weight, density):
 # ops/histograms/ops.yaml:30, _bincount
 
 
-@named("_bincount", "opgrad_ops")
+@_named("_bincount", "opgrad_ops")
 def op__bincount(input: Tensor, minlength: int) -> Tensor:
-    if type(minlength) is not int:
+    if _type(minlength) is not int:
         minlength = OP__bincount.convert("minlength", minlength)
     if not (
         isinstance(input, Tensor)
@@ -78,12 +79,12 @@ def op__bincount(input: Tensor, minlength: int) -> Tensor:
         _dtype, input = OP__bincount.promote(input)
     _dtype = INT64
     if input._gate.key or OP__bincount.detour:
-        return dispatch(OP__bincount, (input, minlength), None, _dtype)
+        return _dispatch(OP__bincount, (input, minlength), None, _dtype)
     try:
-        result = quiet().run(kernel__bincount, np, input._data, minlength)
+        result = _quiet().run(kernel__bincount, np, input._data, minlength)
     except Exception as _error:
         raise OP__bincount.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__bincount.conform(result, None, _dtype, (input, minlength)))
+    _out = _wrap_payload(OP__bincount.conform(result, None, _dtype, (input, minlength)))
     return _out
 
 
@@ -109,14 +110,14 @@ OP__bincount = Operator(
 # ops/histograms/ops.yaml:35, bincount
 
 
-@named("bincount", "opgrad_ops")
+@_named("bincount", "opgrad_ops")
 def op_bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each whole number from 0 occurs in a vector, or the sum of its `weights`."""
     if not isinstance(input, Tensor):
         input = OP_bincount.convert("input", input)
     if weights is not None and not isinstance(weights, Tensor):
         weights = OP_bincount.convert("weights", weights)
-    if type(minlength) is not int:
+    if _type(minlength) is not int:
         minlength = OP_bincount.convert("minlength", minlength)
     # ops/histograms/ops.yaml:39: input.ndim == 1 and input.dtype in (uint8, int8, int16, int32, int64)
     if not (input._data.ndim == 1 and input.dtype in (NAMED['uint8'], NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'])):
@@ -128,7 +129,7 @@ def op_bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0
     if not minlength >= 0:
         raise OP_bincount.refusal("`minlength` cannot be negative, got {}".format(minlength))
     if OP_bincount.detour:
-        return dispatch(OP_bincount, (input, weights, minlength), None, None)
+        return _dispatch(OP_bincount, (input, weights, minlength), None, None)
     try:
         return composite_bincount(input, weights, minlength)
     except Exception as _error:
@@ -158,7 +159,7 @@ OP_bincount = Operator(
 # ops/histograms/ops.yaml:53, histc
 
 
-@named("histc", "opgrad_ops")
+@_named("histc", "opgrad_ops")
 def op_histc(
     input: Tensor,
     bins: int = 100,
@@ -168,14 +169,14 @@ def op_histc(
     out: Any = None,
 ) -> Tensor:
     """The counts in equal bins from `min` to `max`, or between the extremes if those are equal."""
-    if type(bins) is not int:
+    if _type(bins) is not int:
         bins = OP_histc.convert("bins", bins)
-    if type(min) is not int and type(min) is not float:
+    if _type(min) is not int and _type(min) is not float:
         min = OP_histc.convert("min", min)
-    if type(max) is not int and type(max) is not float:
+    if _type(max) is not int and _type(max) is not float:
         max = OP_histc.convert("max", max)
     if out is not None:
-        return write_out(OP_histc.name, out, op_histc(input, bins, min, max))
+        return _write_out(OP_histc.name, out, op_histc(input, bins, min, max))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_histc.dtypes
@@ -189,12 +190,12 @@ def op_histc(
     except Exception as _error:
         raise OP_histc.blame(_error) from _error.__cause__
     if input._gate.key or OP_histc.detour:
-        return dispatch(OP_histc, (input, bins, min, max), _shape, _dtype)
+        return _dispatch(OP_histc, (input, bins, min, max), _shape, _dtype)
     try:
-        result = quiet().run(kernel_histc, np, input._data, bins, min, max)
+        result = _quiet().run(kernel_histc, np, input._data, bins, min, max)
     except Exception as _error:
         raise OP_histc.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_histc.conform(result, _shape, _dtype, (input, bins, min, max)))
+    _out = _wrap_payload(OP_histc.conform(result, _shape, _dtype, (input, bins, min, max)))
     return _out
 
 
@@ -226,9 +227,9 @@ OP_histc = Operator(
 # ops/histograms/ops.yaml:65, _even_edges
 
 
-@named("_even_edges", "opgrad_ops")
+@_named("_even_edges", "opgrad_ops")
 def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> Tensor:
-    if type(bins) is not int:
+    if _type(bins) is not int:
         bins = OP__even_edges.convert("bins", bins)
     if limits is not None:
         limits = OP__even_edges.convert("limits", limits)
@@ -248,12 +249,12 @@ def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> 
     except Exception as _error:
         raise OP__even_edges.blame(_error) from _error.__cause__
     if input._gate.key or OP__even_edges.detour:
-        return dispatch(OP__even_edges, (input, bins, limits), _shape, _dtype)
+        return _dispatch(OP__even_edges, (input, bins, limits), _shape, _dtype)
     try:
-        result = quiet().run(kernel__even_edges, np, input._data, bins, limits)
+        result = _quiet().run(kernel__even_edges, np, input._data, bins, limits)
     except Exception as _error:
         raise OP__even_edges.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__even_edges.conform(result, _shape, _dtype, (input, bins, limits)))
+    _out = _wrap_payload(OP__even_edges.conform(result, _shape, _dtype, (input, bins, limits)))
     return _out
 
 
@@ -285,7 +286,7 @@ OP__even_edges = Operator(
 # ops/histograms/ops.yaml:74, histogram
 
 
-@named("histogram", "opgrad_ops")
+@_named("histogram", "opgrad_ops")
 def op_histogram(
     input: Tensor,
     bins: int = 100,
@@ -298,18 +299,18 @@ def op_histogram(
     """The counts, or sums of `weight`, in equal bins over `range` or between the extremes, and the bins' edges. With `density`, they integrate to 1."""
     if not isinstance(input, Tensor):
         input = OP_histogram.convert("input", input)
-    if type(bins) is not int:
+    if _type(bins) is not int:
         bins = OP_histogram.convert("bins", bins)
     if range is not None:
         range = OP_histogram.convert("range", range)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_histogram.convert("weight", weight)
-    if type(density) is not bool:
+    if _type(density) is not bool:
         density = OP_histogram.convert("density", density)
     if out is not None:
-        return write_out(OP_histogram.name, out, op_histogram(input, bins, range=range, weight=weight, density=density))
+        return _write_out(OP_histogram.name, out, op_histogram(input, bins, range=range, weight=weight, density=density))
     if OP_histogram.detour:
-        return dispatch(OP_histogram, (input, bins, range, weight, density), None, None)
+        return _dispatch(OP_histogram, (input, bins, range, weight, density), None, None)
     try:
         return OP_histogram.pack(composite_histogram(input, bins, range, weight, density))
     except Exception as _error:
@@ -336,7 +337,7 @@ OP_histogram = Operator(
 # ops/histograms/ops.yaml:88, histogram.edges
 
 
-@named("histogram", "opgrad_ops")
+@_named("histogram", "opgrad_ops")
 def op_histogram_edges(
     input: Tensor,
     bins: Tensor,
@@ -352,12 +353,12 @@ def op_histogram_edges(
         bins = OP_histogram_edges.convert("bins", bins)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_histogram_edges.convert("weight", weight)
-    if type(density) is not bool:
+    if _type(density) is not bool:
         density = OP_histogram_edges.convert("density", density)
     if out is not None:
-        return write_out(OP_histogram_edges.name, out, op_histogram_edges(input, bins, weight=weight, density=density))
+        return _write_out(OP_histogram_edges.name, out, op_histogram_edges(input, bins, weight=weight, density=density))
     if OP_histogram_edges.detour:
-        return dispatch(OP_histogram_edges, (input, bins, weight, density), None, None)
+        return _dispatch(OP_histogram_edges, (input, bins, weight, density), None, None)
     try:
         return OP_histogram_edges.pack(composite_histogram_edges(input, bins, weight, density))
     except Exception as _error:
@@ -384,7 +385,7 @@ OP_histogram_edges = Operator(
 # ops/histograms/ops.yaml:97, histogramdd
 
 
-@named("histogramdd", "opgrad_ops")
+@_named("histogramdd", "opgrad_ops")
 def op_histogramdd(
     input: Tensor,
     bins: int | Sequence[int],
@@ -400,7 +401,7 @@ def op_histogramdd(
         range = OP_histogramdd.convert("range", range)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_histogramdd.convert("weight", weight)
-    if type(density) is not bool:
+    if _type(density) is not bool:
         density = OP_histogramdd.convert("density", density)
     # ops/histograms/ops.yaml:103: input.ndim >= 2
     if not input._data.ndim >= 2:
@@ -412,7 +413,7 @@ def op_histogramdd(
     if not (range is None or len(range) == 2 * input._data.shape[-1]):
         raise OP_histogramdd.refusal("`range` must hold two numbers for each coordinate")
     if OP_histogramdd.detour:
-        return dispatch(OP_histogramdd, (input, bins, range, weight, density), None, None)
+        return _dispatch(OP_histogramdd, (input, bins, range, weight, density), None, None)
     try:
         return OP_histogramdd.pack(composite_histogramdd(input, bins, range, weight, density))
     except Exception as _error:
@@ -440,7 +441,7 @@ OP_histogramdd = Operator(
 # ops/histograms/ops.yaml:114, histogramdd.edges
 
 
-@named("histogramdd", "opgrad_ops")
+@_named("histogramdd", "opgrad_ops")
 def op_histogramdd_edges(
     input: Tensor,
     bins: Sequence[Tensor],
@@ -456,13 +457,13 @@ def op_histogramdd_edges(
         range = OP_histogramdd_edges.convert("range", range)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_histogramdd_edges.convert("weight", weight)
-    if type(density) is not bool:
+    if _type(density) is not bool:
         density = OP_histogramdd_edges.convert("density", density)
     # ops/histograms/ops.yaml:118: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_histogramdd_edges.refusal("the points need at least 2 dimensions, got {}".format(input.ndim))
     if OP_histogramdd_edges.detour:
-        return dispatch(OP_histogramdd_edges, (input, bins, range, weight, density), None, None)
+        return _dispatch(OP_histogramdd_edges, (input, bins, range, weight, density), None, None)
     try:
         return OP_histogramdd_edges.pack(composite_histogramdd_edges(input, bins, range, weight, density))
     except Exception as _error:
@@ -485,12 +486,12 @@ OP_histogramdd_edges = Operator(
 )
 
 
-overloads_histogram = overloaded(
+overloads_histogram = _overloaded(
     "histogram",
     "opgrad_ops",
     [(OP_histogram, op_histogram), (OP_histogram_edges, op_histogram_edges)],
 )
-overloads_histogramdd = overloaded(
+overloads_histogramdd = _overloaded(
     "histogramdd",
     "opgrad_ops",
     [(OP_histogramdd, op_histogramdd), (OP_histogramdd_edges, op_histogramdd_edges)],

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import any as _any, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,15 +22,15 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    dispatch,
-    named,
-    or_zeros,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    dispatch as _dispatch,
+    named as _named,
+    or_zeros as _or_zeros,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import factories as topic_factories
@@ -101,13 +102,13 @@ def helper_survivors(grad, indices):
 # ops/indexing/ops.yaml:45, Tensor.__getitem__
 
 
-@named("Tensor.__getitem__", "opgrad_ops")
+@_named("Tensor.__getitem__", "opgrad_ops")
 def op_Tensor___getitem__(input: Tensor, key: Any) -> Tensor:
     """Integers, slices, None and Ellipsis give a view; tensors, lists and masks give a copy."""
     if not isinstance(input, Tensor):
         input = OP_Tensor___getitem__.convert("input", input)
     if OP_Tensor___getitem__.detour:
-        return dispatch(OP_Tensor___getitem__, (input, key), None, None)
+        return _dispatch(OP_Tensor___getitem__, (input, key), None, None)
     try:
         return composite_Tensor___getitem__(input, key)
     except Exception as _error:
@@ -142,7 +143,7 @@ OP_Tensor___getitem__ = Operator(
 # ops/indexing/ops.yaml:69, Tensor.__setitem__
 
 
-@named("Tensor.__setitem__", "opgrad_ops")
+@_named("Tensor.__setitem__", "opgrad_ops")
 def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> Tensor:
     """Write `value`, broadcast, to the elements that `key` selects."""
     if not isinstance(input, Tensor):
@@ -150,7 +151,7 @@ def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> T
     _dtype = input._data.dtype
     value = OP_Tensor___setitem__.follow("value", value, _dtype)
     if OP_Tensor___setitem__.detour:
-        return dispatch(OP_Tensor___setitem__, (input, key, value), None, None)
+        return _dispatch(OP_Tensor___setitem__, (input, key, value), None, None)
     try:
         return composite_Tensor___setitem__(input, key, value)
     except Exception as _error:
@@ -184,7 +185,7 @@ OP_Tensor___setitem__ = Operator(
 # ops/indexing/ops.yaml:93, index_put
 
 
-@named("index_put", "opgrad_ops")
+@_named("index_put", "opgrad_ops")
 def op_index_put(
     input: Tensor,
     indices: Sequence[Tensor | None],
@@ -193,7 +194,7 @@ def op_index_put(
 ) -> Tensor:
     """The input with `values` at `indices`, or added there with `accumulate`. Otherwise the last of repeated indices wins."""
     indices = OP_index_put.convert("indices", indices)
-    if type(accumulate) is not bool:
+    if _type(accumulate) is not bool:
         accumulate = OP_index_put.convert("accumulate", accumulate)
     if not (
         isinstance(input, Tensor)
@@ -202,14 +203,14 @@ def op_index_put(
     ):
         _dtype, input, values = OP_index_put.promote(input, values)
     if OP_index_put.detour:
-        return dispatch(OP_index_put, (input, indices, values, accumulate), None, None)
+        return _dispatch(OP_index_put, (input, indices, values, accumulate), None, None)
     try:
         return composite_index_put(input, indices, values, accumulate)
     except Exception as _error:
         raise OP_index_put.blame(_error) from _error.__cause__
 
 
-@named("index_put_", "opgrad_ops")
+@_named("index_put_", "opgrad_ops")
 def in_place_index_put(
     input: Tensor,
     indices: Sequence[Tensor | None],
@@ -218,7 +219,7 @@ def in_place_index_put(
 ) -> Tensor:
     """`index_put`, in place on `input`, which it returns."""
     # ops/indexing/ops.yaml:100: in_place
-    return update("index_put_", input, op_index_put(input, indices, values, accumulate))
+    return _update("index_put_", input, op_index_put(input, indices, values, accumulate))
 
 
 def composite_index_put(input, indices, values, accumulate):
@@ -252,7 +253,7 @@ OP_index_put = Operator(
 # ops/indexing/ops.yaml:126, _index
 
 
-@named("_index", "opgrad_ops")
+@_named("_index", "opgrad_ops")
 def op__index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
     """Index the leading dimensions."""
     if not isinstance(input, Tensor):
@@ -264,17 +265,17 @@ def op__index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
         _shape = shape__index(input, indices)
     except Exception as _error:
         raise OP__index.blame(_error) from _error.__cause__
-    if input._gate.key or any([_item._gate.key for _item in indices]) or OP__index.detour:
-        return dispatch(OP__index, (input, indices), _shape, _dtype)
+    if input._gate.key or _any([_item._gate.key for _item in indices]) or OP__index.detour:
+        return _dispatch(OP__index, (input, indices), _shape, _dtype)
     try:
-        result = quiet().run(kernel__index, np, input._data, [_item._data for _item in indices])
+        result = _quiet().run(kernel__index, np, input._data, [_item._data for _item in indices])
     except Exception as _error:
         raise OP__index.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__index.conform(result, _shape, _dtype, (input, indices)))
+    _out = _wrap_payload(OP__index.conform(result, _shape, _dtype, (input, indices)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__index, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices], input._data.shape)
     return _out
@@ -354,7 +355,7 @@ OP__index = Operator(
 # ops/indexing/ops.yaml:138, _index_put
 
 
-@named("_index_put", "opgrad_ops")
+@_named("_index_put", "opgrad_ops")
 def op__index_put(
     input: Tensor,
     indices: Sequence[Tensor],
@@ -363,7 +364,7 @@ def op__index_put(
 ) -> Tensor:
     """Write at indices of the leading dimensions. `values` has the shape that `_index` gives."""
     indices = OP__index_put.convert("indices", indices)
-    if type(accumulate) is not bool:
+    if _type(accumulate) is not bool:
         accumulate = OP__index_put.convert("accumulate", accumulate)
     if not (
         isinstance(input, Tensor)
@@ -376,18 +377,18 @@ def op__index_put(
         _shape = shape__index_put(input, indices, values, accumulate)
     except Exception as _error:
         raise OP__index_put.blame(_error) from _error.__cause__
-    if input._gate.key or any([_item._gate.key for _item in indices]) or values._gate.key or OP__index_put.detour:
-        return dispatch(OP__index_put, (input, indices, values, accumulate), _shape, _dtype)
+    if input._gate.key or _any([_item._gate.key for _item in indices]) or values._gate.key or OP__index_put.detour:
+        return _dispatch(OP__index_put, (input, indices, values, accumulate), _shape, _dtype)
     try:
-        result = quiet().run(kernel__index_put, np, input._data, [_item._data for _item in indices], values._data, accumulate)
+        result = _quiet().run(kernel__index_put, np, input._data, [_item._data for _item in indices], values._data, accumulate)
     except Exception as _error:
         raise OP__index_put.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__index_put.conform(result, _shape, _dtype, (input, indices, values, accumulate)))
+    _out = _wrap_payload(OP__index_put.conform(result, _shape, _dtype, (input, indices, values, accumulate)))
     _input_edge = input._node
     _values_edge = values._node
-    if (_input_edge or _values_edge) and state.recording:
+    if (_input_edge or _values_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__index_put, (_input_edge, _values_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index_put, (_input_edge, _values_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices], accumulate, values._data.shape)
     return _out
@@ -428,8 +429,8 @@ def backward__index_put(grad, _edges, _saved):
 
 def tangent__index_put(input, indices, values, accumulate, result, input_t, values_t):
     # ops/indexing/derivatives.yaml:26: linear
-    input_t = or_zeros(input_t, input)
-    values_t = or_zeros(values_t, values)
+    input_t = _or_zeros(input_t, input)
+    values_t = _or_zeros(values_t, values)
     return op__index_put(input_t, indices, values_t, accumulate)
 
 
@@ -465,7 +466,7 @@ OP__index_put = Operator(
 # ops/indexing/ops.yaml:146, _index_sum
 
 
-@named("_index_sum", "opgrad_ops")
+@_named("_index_sum", "opgrad_ops")
 def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int]) -> Tensor:
     """Zeros of the given size, with `input` added at indices of the leading dimensions."""
     if not isinstance(input, Tensor):
@@ -478,17 +479,17 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
         _shape = shape__index_sum(input, indices, size)
     except Exception as _error:
         raise OP__index_sum.blame(_error) from _error.__cause__
-    if input._gate.key or any([_item._gate.key for _item in indices]) or OP__index_sum.detour:
-        return dispatch(OP__index_sum, (input, indices, size), _shape, _dtype)
+    if input._gate.key or _any([_item._gate.key for _item in indices]) or OP__index_sum.detour:
+        return _dispatch(OP__index_sum, (input, indices, size), _shape, _dtype)
     try:
-        result = quiet().run(kernel__index_sum, np, input._data, [_item._data for _item in indices], size)
+        result = _quiet().run(kernel__index_sum, np, input._data, [_item._data for _item in indices], size)
     except Exception as _error:
         raise OP__index_sum.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__index_sum.conform(result, _shape, _dtype, (input, indices, size)))
+    _out = _wrap_payload(OP__index_sum.conform(result, _shape, _dtype, (input, indices, size)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__index_sum, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index_sum, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices],)
     return _out
@@ -566,7 +567,7 @@ OP__index_sum = Operator(
 # ops/indexing/ops.yaml:155, _nonzero
 
 
-@named("_nonzero", "opgrad_ops")
+@_named("_nonzero", "opgrad_ops")
 def op__nonzero(input: Tensor) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -575,12 +576,12 @@ def op__nonzero(input: Tensor) -> Tensor:
         _dtype, input = OP__nonzero.promote(input)
     _dtype = INT64
     if input._gate.key or OP__nonzero.detour:
-        return dispatch(OP__nonzero, (input,), None, _dtype)
+        return _dispatch(OP__nonzero, (input,), None, _dtype)
     try:
-        result = quiet().run(np.argwhere, input._data)
+        result = _quiet().run(np.argwhere, input._data)
     except Exception as _error:
         raise OP__nonzero.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__nonzero.conform(result, None, _dtype, (input,)))
+    _out = _wrap_payload(OP__nonzero.conform(result, None, _dtype, (input,)))
     return _out
 
 
@@ -607,7 +608,7 @@ OP__nonzero = Operator(
 # ops/indexing/ops.yaml:161, take
 
 
-@named("take", "opgrad_ops")
+@_named("take", "opgrad_ops")
 def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
     """The elements at `index`, counting through the input as if it were flat."""
     if not isinstance(input, Tensor):
@@ -615,12 +616,12 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(index, Tensor):
         index = OP_take.convert("index", index)
     if out is not None:
-        return write_out(OP_take.name, out, op_take(input, index))
+        return _write_out(OP_take.name, out, op_take(input, index))
     # ops/indexing/ops.yaml:166: index.dtype is int64
     if not index.dtype is NAMED['int64']:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
-        return dispatch(OP_take, (input, index), None, None)
+        return _dispatch(OP_take, (input, index), None, None)
     try:
         return composite_take(input, index)
     except Exception as _error:
@@ -647,7 +648,7 @@ OP_take = Operator(
 # ops/indexing/ops.yaml:172, put
 
 
-@named("put", "opgrad_ops")
+@_named("put", "opgrad_ops")
 def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """The input with `source` at `index`, or added there, counting as if all three were flat."""
     if not isinstance(input, Tensor):
@@ -656,7 +657,7 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
         index = OP_put.convert("index", index)
     if not isinstance(source, Tensor):
         source = OP_put.convert("source", source)
-    if type(accumulate) is not bool:
+    if _type(accumulate) is not bool:
         accumulate = OP_put.convert("accumulate", accumulate)
     # ops/indexing/ops.yaml:178: index.dtype is int64
     if not index.dtype is NAMED['int64']:
@@ -665,18 +666,18 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
     if not index.numel() == source.numel():
         raise OP_put.refusal("there are {} indices for {} values".format(index.numel(), source.numel()), IndexError)
     if OP_put.detour:
-        return dispatch(OP_put, (input, index, source, accumulate), None, None)
+        return _dispatch(OP_put, (input, index, source, accumulate), None, None)
     try:
         return composite_put(input, index, source, accumulate)
     except Exception as _error:
         raise OP_put.blame(_error) from _error.__cause__
 
 
-@named("put_", "opgrad_ops")
+@_named("put_", "opgrad_ops")
 def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """`put`, in place on `input`, which it returns."""
     # ops/indexing/ops.yaml:176: in_place
-    return update("put_", input, op_put(input, index, source, accumulate))
+    return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import all as _all, any as _any, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,15 +18,15 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    or_zeros,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    or_zeros as _or_zeros,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import views as topic_views
@@ -35,27 +36,27 @@ shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 # ops/joining/ops.yaml:2, cat
 
 
-@named("cat", "opgrad_ops")
+@_named("cat", "opgrad_ops")
 def op_cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None, axis: Any = None) -> Tensor:
     """The tensors joined along a dimension. Those of shape (0,) are passed over."""
     if axis is not None:
         dim = axis
     tensors = OP_cat.convert("tensors", tensors)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_cat.convert("dim", dim)
     if out is not None:
-        return write_out(OP_cat.name, out, op_cat(tensors, dim))
+        return _write_out(OP_cat.name, out, op_cat(tensors, dim))
     if not (
         tensors
         and (_dtype := tensors[0]._data.dtype) in OP_cat.dtypes
-        and all([_item._data.dtype is _dtype for _item in tensors])
+        and _all([_item._data.dtype is _dtype for _item in tensors])
     ):
         _dtype, tensors = OP_cat.promote(tensors)
     # ops/joining/ops.yaml:9: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_cat.refusal("there are no tensors to join", ValueError)
     if OP_cat.detour:
-        return dispatch(OP_cat, (tensors, dim), None, None)
+        return _dispatch(OP_cat, (tensors, dim), None, None)
     try:
         return composite_cat(tensors, dim)
     except Exception as _error:
@@ -85,15 +86,15 @@ OP_cat = Operator(
 # ops/joining/ops.yaml:17, _cat
 
 
-@named("_cat", "opgrad_ops")
+@_named("_cat", "opgrad_ops")
 def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     tensors = OP__cat.convert("tensors", tensors)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__cat.convert("dim", dim)
     if not (
         tensors
         and (_dtype := tensors[0]._data.dtype) in OP__cat.dtypes
-        and all([_item._data.dtype is _dtype for _item in tensors])
+        and _all([_item._data.dtype is _dtype for _item in tensors])
     ):
         _dtype, tensors = OP__cat.promote(tensors)
     if not 0 <= dim < tensors[0].ndim:
@@ -102,17 +103,17 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
         _shape = shape__cat(tensors, dim)
     except Exception as _error:
         raise OP__cat.blame(_error) from _error.__cause__
-    if any([_item._gate.key for _item in tensors]) or OP__cat.detour:
-        return dispatch(OP__cat, (tensors, dim), _shape, _dtype)
+    if _any([_item._gate.key for _item in tensors]) or OP__cat.detour:
+        return _dispatch(OP__cat, (tensors, dim), _shape, _dtype)
     try:
-        result = quiet().run(np.concatenate, [_item._data for _item in tensors], dim)
+        result = _quiet().run(np.concatenate, [_item._data for _item in tensors], dim)
     except Exception as _error:
         raise OP__cat.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__cat.conform(result, _shape, _dtype, (tensors, dim)))
+    _out = _wrap_payload(OP__cat.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
-    if any(_tensors_edge) and state.recording:
+    if _any(_tensors_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__cat, (*_tensors_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cat, (*_tensors_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, [_item._data.shape for _item in tensors])
     return _out
@@ -148,7 +149,7 @@ def array_backward__cat(grad, _edges, _saved):
 
 def tangent__cat(tensors, dim, result, tensors_t):
     # ops/joining/derivatives.yaml:4: linear
-    tensors_t = or_zeros(tensors_t, tensors)
+    tensors_t = _or_zeros(tensors_t, tensors)
     return op__cat(tensors_t, dim)
 
 
@@ -169,7 +170,7 @@ OP__cat = Operator(
     "ops/joining/ops.yaml:17",
     op__cat,
     derivative=DERIVATIVE__cat,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("tensors",),
     dtype="promote",
@@ -185,7 +186,7 @@ OP__cat = Operator(
 # ops/joining/ops.yaml:24, stack
 
 
-@named("stack", "opgrad_ops")
+@_named("stack", "opgrad_ops")
 def op_stack(
     tensors: Sequence[Tensor],
     dim: int = 0,
@@ -197,14 +198,14 @@ def op_stack(
     if axis is not None:
         dim = axis
     tensors = OP_stack.convert("tensors", tensors)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_stack.convert("dim", dim)
     if out is not None:
-        return write_out(OP_stack.name, out, op_stack(tensors, dim))
+        return _write_out(OP_stack.name, out, op_stack(tensors, dim))
     if not (
         tensors
         and (_dtype := tensors[0]._data.dtype) in OP_stack.dtypes
-        and all([_item._data.dtype is _dtype for _item in tensors])
+        and _all([_item._data.dtype is _dtype for _item in tensors])
     ):
         _dtype, tensors = OP_stack.promote(tensors)
     if not 0 <= dim < (tensors[0].ndim + 1 if tensors else 1):
@@ -213,17 +214,17 @@ def op_stack(
         _shape = shape_stack(tensors, dim)
     except Exception as _error:
         raise OP_stack.blame(_error) from _error.__cause__
-    if any([_item._gate.key for _item in tensors]) or OP_stack.detour:
-        return dispatch(OP_stack, (tensors, dim), _shape, _dtype)
+    if _any([_item._gate.key for _item in tensors]) or OP_stack.detour:
+        return _dispatch(OP_stack, (tensors, dim), _shape, _dtype)
     try:
-        result = quiet().run(kernel_stack, np, [_item._data for _item in tensors], dim)
+        result = _quiet().run(kernel_stack, np, [_item._data for _item in tensors], dim)
     except Exception as _error:
         raise OP_stack.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_stack.conform(result, _shape, _dtype, (tensors, dim)))
+    _out = _wrap_payload(OP_stack.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
-    if any(_tensors_edge) and state.recording:
+    if _any(_tensors_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_stack, (*_tensors_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_stack, (*_tensors_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
     return _out
@@ -259,7 +260,7 @@ def array_backward_stack(grad, _edges, _saved):
 
 def tangent_stack(tensors, dim, result, tensors_t):
     # ops/joining/derivatives.yaml:9: linear
-    tensors_t = or_zeros(tensors_t, tensors)
+    tensors_t = _or_zeros(tensors_t, tensors)
     return op_stack(tensors_t, dim)
 
 
@@ -280,7 +281,7 @@ OP_stack = Operator(
     "ops/joining/ops.yaml:24",
     op_stack,
     derivative=DERIVATIVE_stack,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("tensors",),
     dtype="promote",
@@ -297,14 +298,14 @@ OP_stack = Operator(
 # ops/joining/ops.yaml:37, unbind
 
 
-@named("unbind", "opgrad_ops")
+@_named("unbind", "opgrad_ops")
 def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor, ...]:
     """A view of each position along `dim`."""
     if axis is not None:
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_unbind.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_unbind.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_unbind.wrap_dim("dim", dim, input._data.ndim)
@@ -312,7 +313,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
     if not input._data.ndim > 0:
         raise OP_unbind.refusal("a 0-d tensor has no dimension to unbind", IndexError)
     if OP_unbind.detour:
-        return dispatch(OP_unbind, (input, dim), None, None)
+        return _dispatch(OP_unbind, (input, dim), None, None)
     try:
         return composite_unbind(input, dim)
     except Exception as _error:
@@ -338,7 +339,7 @@ OP_unbind = Operator(
 # ops/joining/ops.yaml:48, flip
 
 
-@named("flip", "opgrad_ops")
+@_named("flip", "opgrad_ops")
 def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     """A copy with the given dimensions reversed."""
     dims = OP_flip.convert("dims", dims, _more)
@@ -353,16 +354,16 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     except Exception as _error:
         raise OP_flip.blame(_error) from _error.__cause__
     if input._gate.key or OP_flip.detour:
-        return dispatch(OP_flip, (input, dims), _shape, _dtype)
+        return _dispatch(OP_flip, (input, dims), _shape, _dtype)
     try:
-        result = quiet().run(kernel_flip, np, input._data, dims)
+        result = _quiet().run(kernel_flip, np, input._data, dims)
     except Exception as _error:
         raise OP_flip.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_flip.conform(result, _shape, _dtype, (input, dims)))
+    _out = _wrap_payload(OP_flip.conform(result, _shape, _dtype, (input, dims)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_flip, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_flip, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims,)
     return _out

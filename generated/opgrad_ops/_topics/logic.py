@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -19,21 +20,21 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    ndarray,
-    new,
-    or_zeros,
-    overloaded,
-    preserved,
-    quiet,
-    refusing_numbers,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    or_zeros as _or_zeros,
+    overloaded as _overloaded,
+    preserved as _preserved,
+    quiet as _quiet,
+    refusing_numbers as _refusing_numbers,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import sorting as topic_sorting
@@ -42,11 +43,11 @@ from . import sorting as topic_sorting
 # ops/logic/ops.yaml:8, eq
 
 
-@named("eq", "opgrad_ops")
+@_named("eq", "opgrad_ops")
 def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input == other, element by element."""
     if out is not None:
-        return write_out(OP_eq.name, out, op_eq(input, other))
+        return _write_out(OP_eq.name, out, op_eq(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_eq.dtypes
@@ -58,27 +59,27 @@ def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         _shape = OP_eq.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_eq.detour:
-        return dispatch(OP_eq, (input, other), _shape, _dtype)
+        return _dispatch(OP_eq, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.equal, input._data, other._data)
+            result = _quiet().run(np.equal, input._data, other._data)
         else:
-            result = quiet().run(OP_eq.run_large, kernel_eq, _shape, input._data, other._data)
+            result = _quiet().run(OP_eq.run_large, kernel_eq, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_eq.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_eq.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("eq_", "opgrad_ops")
+@_named("eq_", "opgrad_ops")
 def in_place_eq(input: Tensor, other: Tensor | complex) -> Tensor:
     """`eq`, in place on `input`, which it returns."""
-    return update("eq_", input, op_eq(input, other))
+    return _update("eq_", input, op_eq(input, other))
 
 
 def kernel_eq(xp, input, other):
@@ -94,7 +95,7 @@ OP_eq = Operator(
     op_eq,
     family="pointwise",
     loop=LOOP_eq,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
@@ -109,11 +110,11 @@ OP_eq = Operator(
 # ops/logic/ops.yaml:18, ne
 
 
-@named("ne", "opgrad_ops")
+@_named("ne", "opgrad_ops")
 def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input != other, element by element."""
     if out is not None:
-        return write_out(OP_ne.name, out, op_ne(input, other))
+        return _write_out(OP_ne.name, out, op_ne(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_ne.dtypes
@@ -125,27 +126,27 @@ def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         _shape = OP_ne.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_ne.detour:
-        return dispatch(OP_ne, (input, other), _shape, _dtype)
+        return _dispatch(OP_ne, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.not_equal, input._data, other._data)
+            result = _quiet().run(np.not_equal, input._data, other._data)
         else:
-            result = quiet().run(OP_ne.run_large, kernel_ne, _shape, input._data, other._data)
+            result = _quiet().run(OP_ne.run_large, kernel_ne, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_ne.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_ne.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("ne_", "opgrad_ops")
+@_named("ne_", "opgrad_ops")
 def in_place_ne(input: Tensor, other: Tensor | complex) -> Tensor:
     """`ne`, in place on `input`, which it returns."""
-    return update("ne_", input, op_ne(input, other))
+    return _update("ne_", input, op_ne(input, other))
 
 
 def kernel_ne(xp, input, other):
@@ -161,7 +162,7 @@ OP_ne = Operator(
     op_ne,
     family="pointwise",
     loop=LOOP_ne,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
@@ -176,11 +177,11 @@ OP_ne = Operator(
 # ops/logic/ops.yaml:29, lt
 
 
-@named("lt", "opgrad_ops")
+@_named("lt", "opgrad_ops")
 def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input < other, element by element."""
     if out is not None:
-        return write_out(OP_lt.name, out, op_lt(input, other))
+        return _write_out(OP_lt.name, out, op_lt(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_lt.dtypes
@@ -192,27 +193,27 @@ def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         _shape = OP_lt.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_lt.detour:
-        return dispatch(OP_lt, (input, other), _shape, _dtype)
+        return _dispatch(OP_lt, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.less, input._data, other._data)
+            result = _quiet().run(np.less, input._data, other._data)
         else:
-            result = quiet().run(OP_lt.run_large, kernel_lt, _shape, input._data, other._data)
+            result = _quiet().run(OP_lt.run_large, kernel_lt, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_lt.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_lt.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("lt_", "opgrad_ops")
+@_named("lt_", "opgrad_ops")
 def in_place_lt(input: Tensor, other: Tensor | complex) -> Tensor:
     """`lt`, in place on `input`, which it returns."""
-    return update("lt_", input, op_lt(input, other))
+    return _update("lt_", input, op_lt(input, other))
 
 
 def kernel_lt(xp, input, other):
@@ -228,7 +229,7 @@ OP_lt = Operator(
     op_lt,
     family="pointwise",
     loop=LOOP_lt,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
@@ -242,11 +243,11 @@ OP_lt = Operator(
 # ops/logic/ops.yaml:40, le
 
 
-@named("le", "opgrad_ops")
+@_named("le", "opgrad_ops")
 def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input <= other, element by element."""
     if out is not None:
-        return write_out(OP_le.name, out, op_le(input, other))
+        return _write_out(OP_le.name, out, op_le(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_le.dtypes
@@ -258,27 +259,27 @@ def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         _shape = OP_le.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_le.detour:
-        return dispatch(OP_le, (input, other), _shape, _dtype)
+        return _dispatch(OP_le, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.less_equal, input._data, other._data)
+            result = _quiet().run(np.less_equal, input._data, other._data)
         else:
-            result = quiet().run(OP_le.run_large, kernel_le, _shape, input._data, other._data)
+            result = _quiet().run(OP_le.run_large, kernel_le, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_le.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_le.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("le_", "opgrad_ops")
+@_named("le_", "opgrad_ops")
 def in_place_le(input: Tensor, other: Tensor | complex) -> Tensor:
     """`le`, in place on `input`, which it returns."""
-    return update("le_", input, op_le(input, other))
+    return _update("le_", input, op_le(input, other))
 
 
 def kernel_le(xp, input, other):
@@ -294,7 +295,7 @@ OP_le = Operator(
     op_le,
     family="pointwise",
     loop=LOOP_le,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
@@ -308,11 +309,11 @@ OP_le = Operator(
 # ops/logic/ops.yaml:51, gt
 
 
-@named("gt", "opgrad_ops")
+@_named("gt", "opgrad_ops")
 def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input > other, element by element."""
     if out is not None:
-        return write_out(OP_gt.name, out, op_gt(input, other))
+        return _write_out(OP_gt.name, out, op_gt(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_gt.dtypes
@@ -324,27 +325,27 @@ def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         _shape = OP_gt.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_gt.detour:
-        return dispatch(OP_gt, (input, other), _shape, _dtype)
+        return _dispatch(OP_gt, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.greater, input._data, other._data)
+            result = _quiet().run(np.greater, input._data, other._data)
         else:
-            result = quiet().run(OP_gt.run_large, kernel_gt, _shape, input._data, other._data)
+            result = _quiet().run(OP_gt.run_large, kernel_gt, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_gt.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_gt.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("gt_", "opgrad_ops")
+@_named("gt_", "opgrad_ops")
 def in_place_gt(input: Tensor, other: Tensor | complex) -> Tensor:
     """`gt`, in place on `input`, which it returns."""
-    return update("gt_", input, op_gt(input, other))
+    return _update("gt_", input, op_gt(input, other))
 
 
 def kernel_gt(xp, input, other):
@@ -360,7 +361,7 @@ OP_gt = Operator(
     op_gt,
     family="pointwise",
     loop=LOOP_gt,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
@@ -374,11 +375,11 @@ OP_gt = Operator(
 # ops/logic/ops.yaml:62, ge
 
 
-@named("ge", "opgrad_ops")
+@_named("ge", "opgrad_ops")
 def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input >= other, element by element."""
     if out is not None:
-        return write_out(OP_ge.name, out, op_ge(input, other))
+        return _write_out(OP_ge.name, out, op_ge(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_ge.dtypes
@@ -390,27 +391,27 @@ def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         _shape = OP_ge.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_ge.detour:
-        return dispatch(OP_ge, (input, other), _shape, _dtype)
+        return _dispatch(OP_ge, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.greater_equal, input._data, other._data)
+            result = _quiet().run(np.greater_equal, input._data, other._data)
         else:
-            result = quiet().run(OP_ge.run_large, kernel_ge, _shape, input._data, other._data)
+            result = _quiet().run(OP_ge.run_large, kernel_ge, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_ge.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_ge.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("ge_", "opgrad_ops")
+@_named("ge_", "opgrad_ops")
 def in_place_ge(input: Tensor, other: Tensor | complex) -> Tensor:
     """`ge`, in place on `input`, which it returns."""
-    return update("ge_", input, op_ge(input, other))
+    return _update("ge_", input, op_ge(input, other))
 
 
 def kernel_ge(xp, input, other):
@@ -426,7 +427,7 @@ OP_ge = Operator(
     op_ge,
     family="pointwise",
     loop=LOOP_ge,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
@@ -440,11 +441,11 @@ OP_ge = Operator(
 # ops/logic/ops.yaml:73, logical_and
 
 
-@named("logical_and", "opgrad_ops")
+@_named("logical_and", "opgrad_ops")
 def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether both elements are nonzero."""
     if out is not None:
-        return write_out(OP_logical_and.name, out, op_logical_and(input, other))
+        return _write_out(OP_logical_and.name, out, op_logical_and(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_logical_and.dtypes
@@ -456,27 +457,27 @@ def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
         _shape = OP_logical_and.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_logical_and.detour:
-        return dispatch(OP_logical_and, (input, other), _shape, _dtype)
+        return _dispatch(OP_logical_and, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.logical_and, input._data, other._data)
+            result = _quiet().run(np.logical_and, input._data, other._data)
         else:
-            result = quiet().run(OP_logical_and.run_large, kernel_logical_and, _shape, input._data, other._data)
+            result = _quiet().run(OP_logical_and.run_large, kernel_logical_and, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_logical_and.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_logical_and.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("logical_and_", "opgrad_ops")
+@_named("logical_and_", "opgrad_ops")
 def in_place_logical_and(input: Tensor, other: Tensor | complex) -> Tensor:
     """`logical_and`, in place on `input`, which it returns."""
-    return update("logical_and_", input, op_logical_and(input, other))
+    return _update("logical_and_", input, op_logical_and(input, other))
 
 
 def kernel_logical_and(xp, input, other):
@@ -496,7 +497,7 @@ OP_logical_and = Operator(
     op_logical_and,
     family="pointwise",
     loop=LOOP_logical_and,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
@@ -511,11 +512,11 @@ OP_logical_and = Operator(
 # ops/logic/ops.yaml:81, logical_or
 
 
-@named("logical_or", "opgrad_ops")
+@_named("logical_or", "opgrad_ops")
 def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether either element is nonzero."""
     if out is not None:
-        return write_out(OP_logical_or.name, out, op_logical_or(input, other))
+        return _write_out(OP_logical_or.name, out, op_logical_or(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_logical_or.dtypes
@@ -527,27 +528,27 @@ def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
         _shape = OP_logical_or.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_logical_or.detour:
-        return dispatch(OP_logical_or, (input, other), _shape, _dtype)
+        return _dispatch(OP_logical_or, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.logical_or, input._data, other._data)
+            result = _quiet().run(np.logical_or, input._data, other._data)
         else:
-            result = quiet().run(OP_logical_or.run_large, kernel_logical_or, _shape, input._data, other._data)
+            result = _quiet().run(OP_logical_or.run_large, kernel_logical_or, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_logical_or.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_logical_or.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("logical_or_", "opgrad_ops")
+@_named("logical_or_", "opgrad_ops")
 def in_place_logical_or(input: Tensor, other: Tensor | complex) -> Tensor:
     """`logical_or`, in place on `input`, which it returns."""
-    return update("logical_or_", input, op_logical_or(input, other))
+    return _update("logical_or_", input, op_logical_or(input, other))
 
 
 def kernel_logical_or(xp, input, other):
@@ -567,7 +568,7 @@ OP_logical_or = Operator(
     op_logical_or,
     family="pointwise",
     loop=LOOP_logical_or,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
@@ -582,11 +583,11 @@ OP_logical_or = Operator(
 # ops/logic/ops.yaml:89, logical_xor
 
 
-@named("logical_xor", "opgrad_ops")
+@_named("logical_xor", "opgrad_ops")
 def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether exactly one of two elements is nonzero."""
     if out is not None:
-        return write_out(OP_logical_xor.name, out, op_logical_xor(input, other))
+        return _write_out(OP_logical_xor.name, out, op_logical_xor(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_logical_xor.dtypes
@@ -598,27 +599,27 @@ def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
         _shape = OP_logical_xor.broadcast(input, other) if _shape else _other
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_logical_xor.detour:
-        return dispatch(OP_logical_xor, (input, other), _shape, _dtype)
+        return _dispatch(OP_logical_xor, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.logical_xor, input._data, other._data)
+            result = _quiet().run(np.logical_xor, input._data, other._data)
         else:
-            result = quiet().run(OP_logical_xor.run_large, kernel_logical_xor, _shape, input._data, other._data)
+            result = _quiet().run(OP_logical_xor.run_large, kernel_logical_xor, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_logical_xor.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_logical_xor.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("logical_xor_", "opgrad_ops")
+@_named("logical_xor_", "opgrad_ops")
 def in_place_logical_xor(input: Tensor, other: Tensor | complex) -> Tensor:
     """`logical_xor`, in place on `input`, which it returns."""
-    return update("logical_xor_", input, op_logical_xor(input, other))
+    return _update("logical_xor_", input, op_logical_xor(input, other))
 
 
 def kernel_logical_xor(xp, input, other):
@@ -638,7 +639,7 @@ OP_logical_xor = Operator(
     op_logical_xor,
     family="pointwise",
     loop=LOOP_logical_xor,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
@@ -653,11 +654,11 @@ OP_logical_xor = Operator(
 # ops/logic/ops.yaml:97, logical_not
 
 
-@named("logical_not", "opgrad_ops")
+@_named("logical_not", "opgrad_ops")
 def op_logical_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether each element is zero."""
     if out is not None:
-        return write_out(OP_logical_not.name, out, op_logical_not(input))
+        return _write_out(OP_logical_not.name, out, op_logical_not(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_logical_not.dtypes
@@ -666,27 +667,27 @@ def op_logical_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_logical_not.detour:
-        return dispatch(OP_logical_not, (input,), _shape, _dtype)
+        return _dispatch(OP_logical_not, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.logical_not, input._data)
+            result = _quiet().run(np.logical_not, input._data)
         else:
-            result = quiet().run(OP_logical_not.run_large, kernel_logical_not, _shape, input._data)
+            result = _quiet().run(OP_logical_not.run_large, kernel_logical_not, _shape, input._data)
     except Exception as _error:
         raise OP_logical_not.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_logical_not.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("logical_not_", "opgrad_ops")
+@_named("logical_not_", "opgrad_ops")
 def in_place_logical_not(input: Tensor) -> Tensor:
     """`logical_not`, in place on `input`, which it returns."""
-    return update("logical_not_", input, op_logical_not(input))
+    return _update("logical_not_", input, op_logical_not(input))
 
 
 def kernel_logical_not(xp, input):
@@ -702,7 +703,7 @@ OP_logical_not = Operator(
     op_logical_not,
     family="pointwise",
     loop=LOOP_logical_not,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -717,11 +718,11 @@ OP_logical_not = Operator(
 # ops/logic/ops.yaml:104, bitwise_and
 
 
-@named("bitwise_and", "opgrad_ops")
+@_named("bitwise_and", "opgrad_ops")
 def op_bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The bits that are set in both of two integers or booleans."""
     if out is not None:
-        return write_out(OP_bitwise_and.name, out, op_bitwise_and(input, other))
+        return _write_out(OP_bitwise_and.name, out, op_bitwise_and(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_bitwise_and.dtypes
@@ -732,24 +733,24 @@ def op_bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_bitwise_and.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_bitwise_and.detour:
-        return dispatch(OP_bitwise_and, (input, other), _shape, _dtype)
+        return _dispatch(OP_bitwise_and, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.bitwise_and, input._data, other._data)
+        result = _quiet().run(np.bitwise_and, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_and.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_bitwise_and.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("bitwise_and_", "opgrad_ops")
+@_named("bitwise_and_", "opgrad_ops")
 def in_place_bitwise_and(input: Tensor, other: Tensor | complex) -> Tensor:
     """`bitwise_and`, in place on `input`, which it returns."""
-    return update("bitwise_and_", input, op_bitwise_and(input, other))
+    return _update("bitwise_and_", input, op_bitwise_and(input, other))
 
 
 def kernel_bitwise_and(xp, input, other):
@@ -763,7 +764,7 @@ OP_bitwise_and = Operator(
     "ops/logic/ops.yaml:104",
     op_bitwise_and,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     kernels={
@@ -777,11 +778,11 @@ OP_bitwise_and = Operator(
 # ops/logic/ops.yaml:113, bitwise_or
 
 
-@named("bitwise_or", "opgrad_ops")
+@_named("bitwise_or", "opgrad_ops")
 def op_bitwise_or(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The bits that are set in either of two integers or booleans."""
     if out is not None:
-        return write_out(OP_bitwise_or.name, out, op_bitwise_or(input, other))
+        return _write_out(OP_bitwise_or.name, out, op_bitwise_or(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_bitwise_or.dtypes
@@ -792,24 +793,24 @@ def op_bitwise_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_bitwise_or.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_bitwise_or.detour:
-        return dispatch(OP_bitwise_or, (input, other), _shape, _dtype)
+        return _dispatch(OP_bitwise_or, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.bitwise_or, input._data, other._data)
+        result = _quiet().run(np.bitwise_or, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_or.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_bitwise_or.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("bitwise_or_", "opgrad_ops")
+@_named("bitwise_or_", "opgrad_ops")
 def in_place_bitwise_or(input: Tensor, other: Tensor | complex) -> Tensor:
     """`bitwise_or`, in place on `input`, which it returns."""
-    return update("bitwise_or_", input, op_bitwise_or(input, other))
+    return _update("bitwise_or_", input, op_bitwise_or(input, other))
 
 
 def kernel_bitwise_or(xp, input, other):
@@ -823,7 +824,7 @@ OP_bitwise_or = Operator(
     "ops/logic/ops.yaml:113",
     op_bitwise_or,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     kernels={
@@ -837,11 +838,11 @@ OP_bitwise_or = Operator(
 # ops/logic/ops.yaml:122, bitwise_xor
 
 
-@named("bitwise_xor", "opgrad_ops")
+@_named("bitwise_xor", "opgrad_ops")
 def op_bitwise_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The bits that are set in exactly one of two integers or booleans."""
     if out is not None:
-        return write_out(OP_bitwise_xor.name, out, op_bitwise_xor(input, other))
+        return _write_out(OP_bitwise_xor.name, out, op_bitwise_xor(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_bitwise_xor.dtypes
@@ -852,24 +853,24 @@ def op_bitwise_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_bitwise_xor.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_bitwise_xor.detour:
-        return dispatch(OP_bitwise_xor, (input, other), _shape, _dtype)
+        return _dispatch(OP_bitwise_xor, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.bitwise_xor, input._data, other._data)
+        result = _quiet().run(np.bitwise_xor, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_xor.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_bitwise_xor.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("bitwise_xor_", "opgrad_ops")
+@_named("bitwise_xor_", "opgrad_ops")
 def in_place_bitwise_xor(input: Tensor, other: Tensor | complex) -> Tensor:
     """`bitwise_xor`, in place on `input`, which it returns."""
-    return update("bitwise_xor_", input, op_bitwise_xor(input, other))
+    return _update("bitwise_xor_", input, op_bitwise_xor(input, other))
 
 
 def kernel_bitwise_xor(xp, input, other):
@@ -883,7 +884,7 @@ OP_bitwise_xor = Operator(
     "ops/logic/ops.yaml:122",
     op_bitwise_xor,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     kernels={
@@ -897,11 +898,11 @@ OP_bitwise_xor = Operator(
 # ops/logic/ops.yaml:131, bitwise_not
 
 
-@named("bitwise_not", "opgrad_ops")
+@_named("bitwise_not", "opgrad_ops")
 def op_bitwise_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Each integer or boolean with its bits flipped."""
     if out is not None:
-        return write_out(OP_bitwise_not.name, out, op_bitwise_not(input))
+        return _write_out(OP_bitwise_not.name, out, op_bitwise_not(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_bitwise_not.dtypes
@@ -909,24 +910,24 @@ def op_bitwise_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_bitwise_not.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_bitwise_not.detour:
-        return dispatch(OP_bitwise_not, (input,), _shape, _dtype)
+        return _dispatch(OP_bitwise_not, (input,), _shape, _dtype)
     try:
-        result = quiet().run(np.invert, input._data)
+        result = _quiet().run(np.invert, input._data)
     except Exception as _error:
         raise OP_bitwise_not.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_bitwise_not.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("bitwise_not_", "opgrad_ops")
+@_named("bitwise_not_", "opgrad_ops")
 def in_place_bitwise_not(input: Tensor) -> Tensor:
     """`bitwise_not`, in place on `input`, which it returns."""
-    return update("bitwise_not_", input, op_bitwise_not(input))
+    return _update("bitwise_not_", input, op_bitwise_not(input))
 
 
 def kernel_bitwise_not(xp, input):
@@ -940,7 +941,7 @@ OP_bitwise_not = Operator(
     "ops/logic/ops.yaml:131",
     op_bitwise_not,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="integral",
     kernels={
@@ -954,7 +955,7 @@ OP_bitwise_not = Operator(
 # ops/logic/ops.yaml:139, isnan
 
 
-@named("isnan", "opgrad_ops")
+@_named("isnan", "opgrad_ops")
 def op_isnan(input: Tensor | complex) -> Tensor:
     """Whether each element is NaN."""
     if not (
@@ -965,19 +966,19 @@ def op_isnan(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isnan.detour:
-        return dispatch(OP_isnan, (input,), _shape, _dtype)
+        return _dispatch(OP_isnan, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.isnan, input._data)
+            result = _quiet().run(np.isnan, input._data)
         else:
-            result = quiet().run(OP_isnan.run_large, kernel_isnan, _shape, input._data)
+            result = _quiet().run(OP_isnan.run_large, kernel_isnan, _shape, input._data)
     except Exception as _error:
         raise OP_isnan.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_isnan.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
@@ -995,7 +996,7 @@ OP_isnan = Operator(
     op_isnan,
     family="pointwise",
     loop=LOOP_isnan,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -1010,7 +1011,7 @@ OP_isnan = Operator(
 # ops/logic/ops.yaml:146, isinf
 
 
-@named("isinf", "opgrad_ops")
+@_named("isinf", "opgrad_ops")
 def op_isinf(input: Tensor | complex) -> Tensor:
     """Whether each element is infinite."""
     if not (
@@ -1021,19 +1022,19 @@ def op_isinf(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isinf.detour:
-        return dispatch(OP_isinf, (input,), _shape, _dtype)
+        return _dispatch(OP_isinf, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.isinf, input._data)
+            result = _quiet().run(np.isinf, input._data)
         else:
-            result = quiet().run(OP_isinf.run_large, kernel_isinf, _shape, input._data)
+            result = _quiet().run(OP_isinf.run_large, kernel_isinf, _shape, input._data)
     except Exception as _error:
         raise OP_isinf.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_isinf.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
@@ -1051,7 +1052,7 @@ OP_isinf = Operator(
     op_isinf,
     family="pointwise",
     loop=LOOP_isinf,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -1066,7 +1067,7 @@ OP_isinf = Operator(
 # ops/logic/ops.yaml:153, isfinite
 
 
-@named("isfinite", "opgrad_ops")
+@_named("isfinite", "opgrad_ops")
 def op_isfinite(input: Tensor | complex) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
     if not (
@@ -1077,19 +1078,19 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isfinite.detour:
-        return dispatch(OP_isfinite, (input,), _shape, _dtype)
+        return _dispatch(OP_isfinite, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.isfinite, input._data)
+            result = _quiet().run(np.isfinite, input._data)
         else:
-            result = quiet().run(OP_isfinite.run_large, kernel_isfinite, _shape, input._data)
+            result = _quiet().run(OP_isfinite.run_large, kernel_isfinite, _shape, input._data)
     except Exception as _error:
         raise OP_isfinite.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_isfinite.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
@@ -1107,7 +1108,7 @@ OP_isfinite = Operator(
     op_isfinite,
     family="pointwise",
     loop=LOOP_isfinite,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -1122,7 +1123,7 @@ OP_isfinite = Operator(
 # ops/logic/ops.yaml:160, where
 
 
-@named("where", "opgrad_ops")
+@_named("where", "opgrad_ops")
 def op_where(
     condition: Tensor,
     input: Tensor | complex,
@@ -1134,7 +1135,7 @@ def op_where(
     if not isinstance(condition, Tensor):
         condition = OP_where.convert("condition", condition)
     if out is not None:
-        return write_out(OP_where.name, out, op_where(condition, input, other))
+        return _write_out(OP_where.name, out, op_where(condition, input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_where.dtypes
@@ -1147,20 +1148,20 @@ def op_where(
     if (input._data.ndim and input._data.shape != _shape) or (other._data.ndim and other._data.shape != _shape):
         _shape = OP_where.broadcast(condition, input, other)
     if condition._gate.key or input._gate.key or other._gate.key or OP_where.detour:
-        return dispatch(OP_where, (condition, input, other), _shape, _dtype)
+        return _dispatch(OP_where, (condition, input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.where, condition._data, input._data, other._data)
+            result = _quiet().run(np.where, condition._data, input._data, other._data)
         else:
-            result = quiet().run(OP_where.run_large, kernel_where, _shape, condition._data, input._data, other._data)
+            result = _quiet().run(OP_where.run_large, kernel_where, _shape, condition._data, input._data, other._data)
     except Exception as _error:
         raise OP_where.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
+    _out = _wrap_payload(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_where, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_where, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (condition._data,)
     return _out
@@ -1199,8 +1200,8 @@ def array_backward_where(grad, _edges, _saved):
 
 def tangent_where(condition, input, other, result, input_t, other_t):
     # ops/logic/derivatives.yaml:5: linear
-    input_t = or_zeros(input_t, input)
-    other_t = or_zeros(other_t, other)
+    input_t = _or_zeros(input_t, input)
+    other_t = _or_zeros(other_t, other)
     return op_where(condition, input_t, other_t)
 
 
@@ -1236,7 +1237,7 @@ OP_where = Operator(
     family="pointwise",
     derivative=DERIVATIVE_where,
     loop=LOOP_where,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
@@ -1251,13 +1252,13 @@ OP_where = Operator(
 # ops/logic/ops.yaml:171, where.positions
 
 
-@named("where", "opgrad_ops")
+@_named("where", "opgrad_ops")
 def op_where_positions(condition: Tensor) -> tuple[Tensor, ...]:
     """The positions of the nonzero elements, as one vector per dimension."""
     if not isinstance(condition, Tensor):
         condition = OP_where_positions.convert("condition", condition)
     if OP_where_positions.detour:
-        return dispatch(OP_where_positions, (condition,), None, None)
+        return _dispatch(OP_where_positions, (condition,), None, None)
     try:
         return composite_where_positions(condition)
     except Exception as _error:
@@ -1283,7 +1284,7 @@ OP_where_positions = Operator(
 # ops/logic/ops.yaml:177, Tensor.where
 
 
-@named("Tensor.where", "opgrad_ops")
+@_named("Tensor.where", "opgrad_ops")
 def op_Tensor_where(input: Tensor, condition: Tensor, other: Any) -> Tensor:
     """The tensor's own element where `condition` holds, and that of `other` elsewhere."""
     if not isinstance(input, Tensor):
@@ -1291,7 +1292,7 @@ def op_Tensor_where(input: Tensor, condition: Tensor, other: Any) -> Tensor:
     if not isinstance(condition, Tensor):
         condition = OP_Tensor_where.convert("condition", condition)
     if OP_Tensor_where.detour:
-        return dispatch(OP_Tensor_where, (input, condition, other), None, None)
+        return _dispatch(OP_Tensor_where, (input, condition, other), None, None)
     try:
         return composite_Tensor_where(input, condition, other)
     except Exception as _error:
@@ -1317,7 +1318,7 @@ OP_Tensor_where = Operator(
 # ops/logic/ops.yaml:183, masked_fill
 
 
-@named("masked_fill", "opgrad_ops")
+@_named("masked_fill", "opgrad_ops")
 def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
     """The input with `value`, a number or a 0-d tensor, where `mask` holds."""
     if not isinstance(input, Tensor):
@@ -1332,17 +1333,17 @@ def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tens
     if not value._data.ndim == 0:
         raise OP_masked_fill.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
     if OP_masked_fill.detour:
-        return dispatch(OP_masked_fill, (input, mask, value), None, None)
+        return _dispatch(OP_masked_fill, (input, mask, value), None, None)
     try:
         return composite_masked_fill(input, mask, value)
     except Exception as _error:
         raise OP_masked_fill.blame(_error) from _error.__cause__
 
 
-@named("masked_fill_", "opgrad_ops")
+@_named("masked_fill_", "opgrad_ops")
 def in_place_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
     """`masked_fill`, in place on `input`, which it returns."""
-    return update("masked_fill_", input, op_masked_fill(preserved(input, mask, value), mask, value))
+    return _update("masked_fill_", input, op_masked_fill(_preserved(input, mask, value), mask, value))
 
 
 def on_arrays_masked_fill(xp, input, mask, value):
@@ -1366,32 +1367,32 @@ OP_masked_fill = Operator(
 )
 
 
-overloads_where = overloaded(
+overloads_where = _overloaded(
     "where",
     "opgrad_ops",
     [(OP_where, op_where), (OP_where_positions, op_where_positions)],
 )
-public_op_eq = refusing_numbers(OP_eq, op_eq, "last")
-public_in_place_eq = refusing_numbers(OP_eq, in_place_eq, "last")
-public_op_ne = refusing_numbers(OP_ne, op_ne, "last")
-public_in_place_ne = refusing_numbers(OP_ne, in_place_ne, "last")
-public_op_lt = refusing_numbers(OP_lt, op_lt, "last")
-public_in_place_lt = refusing_numbers(OP_lt, in_place_lt, "last")
-public_op_le = refusing_numbers(OP_le, op_le, "last")
-public_in_place_le = refusing_numbers(OP_le, in_place_le, "last")
-public_op_gt = refusing_numbers(OP_gt, op_gt, "last")
-public_in_place_gt = refusing_numbers(OP_gt, in_place_gt, "last")
-public_op_ge = refusing_numbers(OP_ge, op_ge, "last")
-public_in_place_ge = refusing_numbers(OP_ge, in_place_ge, "last")
-public_op_logical_and = refusing_numbers(OP_logical_and, op_logical_and, "none")
-public_in_place_logical_and = refusing_numbers(OP_logical_and, in_place_logical_and, "none")
-public_op_logical_or = refusing_numbers(OP_logical_or, op_logical_or, "none")
-public_in_place_logical_or = refusing_numbers(OP_logical_or, in_place_logical_or, "none")
-public_op_logical_xor = refusing_numbers(OP_logical_xor, op_logical_xor, "none")
-public_in_place_logical_xor = refusing_numbers(OP_logical_xor, in_place_logical_xor, "none")
-public_op_bitwise_and = refusing_numbers(OP_bitwise_and, op_bitwise_and, "not_all")
-public_in_place_bitwise_and = refusing_numbers(OP_bitwise_and, in_place_bitwise_and, "not_all")
-public_op_bitwise_or = refusing_numbers(OP_bitwise_or, op_bitwise_or, "not_all")
-public_in_place_bitwise_or = refusing_numbers(OP_bitwise_or, in_place_bitwise_or, "not_all")
-public_op_bitwise_xor = refusing_numbers(OP_bitwise_xor, op_bitwise_xor, "not_all")
-public_in_place_bitwise_xor = refusing_numbers(OP_bitwise_xor, in_place_bitwise_xor, "not_all")
+public_op_eq = _refusing_numbers(OP_eq, op_eq, "last")
+public_in_place_eq = _refusing_numbers(OP_eq, in_place_eq, "last")
+public_op_ne = _refusing_numbers(OP_ne, op_ne, "last")
+public_in_place_ne = _refusing_numbers(OP_ne, in_place_ne, "last")
+public_op_lt = _refusing_numbers(OP_lt, op_lt, "last")
+public_in_place_lt = _refusing_numbers(OP_lt, in_place_lt, "last")
+public_op_le = _refusing_numbers(OP_le, op_le, "last")
+public_in_place_le = _refusing_numbers(OP_le, in_place_le, "last")
+public_op_gt = _refusing_numbers(OP_gt, op_gt, "last")
+public_in_place_gt = _refusing_numbers(OP_gt, in_place_gt, "last")
+public_op_ge = _refusing_numbers(OP_ge, op_ge, "last")
+public_in_place_ge = _refusing_numbers(OP_ge, in_place_ge, "last")
+public_op_logical_and = _refusing_numbers(OP_logical_and, op_logical_and, "none")
+public_in_place_logical_and = _refusing_numbers(OP_logical_and, in_place_logical_and, "none")
+public_op_logical_or = _refusing_numbers(OP_logical_or, op_logical_or, "none")
+public_in_place_logical_or = _refusing_numbers(OP_logical_or, in_place_logical_or, "none")
+public_op_logical_xor = _refusing_numbers(OP_logical_xor, op_logical_xor, "none")
+public_in_place_logical_xor = _refusing_numbers(OP_logical_xor, in_place_logical_xor, "none")
+public_op_bitwise_and = _refusing_numbers(OP_bitwise_and, op_bitwise_and, "not_all")
+public_in_place_bitwise_and = _refusing_numbers(OP_bitwise_and, in_place_bitwise_and, "not_all")
+public_op_bitwise_or = _refusing_numbers(OP_bitwise_or, op_bitwise_or, "not_all")
+public_in_place_bitwise_or = _refusing_numbers(OP_bitwise_or, in_place_bitwise_or, "not_all")
+public_op_bitwise_xor = _refusing_numbers(OP_bitwise_xor, op_bitwise_xor, "not_all")
+public_in_place_bitwise_xor = _refusing_numbers(OP_bitwise_xor, in_place_bitwise_xor, "not_all")

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,11 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    wrap_payload,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    wrap_payload as _wrap_payload,
 )
 
 from . import activations as topic_activations
@@ -50,7 +51,7 @@ def helper_score_rows(input, target):
 # ops/margin_losses/ops.yaml:14, _margin_violations
 
 
-@named("_margin_violations", "opgrad_ops")
+@_named("_margin_violations", "opgrad_ops")
 def op__margin_violations(scores: Tensor, target: Tensor) -> Tensor:
     """The derivative of the sum of all pairs' hinges, which counts the pairs that break the margin."""
     if not isinstance(target, Tensor):
@@ -68,12 +69,12 @@ def op__margin_violations(scores: Tensor, target: Tensor) -> Tensor:
         raise OP__margin_violations.blame(_error) from _error.__cause__
     _dtype = INT64
     if scores._gate.key or target._gate.key or OP__margin_violations.detour:
-        return dispatch(OP__margin_violations, (scores, target), _shape, _dtype)
+        return _dispatch(OP__margin_violations, (scores, target), _shape, _dtype)
     try:
-        result = quiet().run(kernel__margin_violations, np, *OP__margin_violations.payloads(np, (scores, target)))
+        result = _quiet().run(kernel__margin_violations, np, *OP__margin_violations.payloads(np, (scores, target)))
     except Exception as _error:
         raise OP__margin_violations.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__margin_violations.conform(result, _shape, _dtype, (scores, target)))
+    _out = _wrap_payload(OP__margin_violations.conform(result, _shape, _dtype, (scores, target)))
     return _out
 
 
@@ -93,7 +94,7 @@ OP__margin_violations = Operator(
     "_margin_violations(Tensor scores, Tensor target) -> Tensor",
     "ops/margin_losses/ops.yaml:14",
     op__margin_violations,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"scores": ("...", "c"), "target": ("...", "c")}, (1,)),
     promoted=("scores",),
     dtype="inexact",
@@ -108,7 +109,7 @@ OP__margin_violations = Operator(
 # ops/margin_losses/ops.yaml:21, nn.functional.hinge_embedding_loss
 
 
-@named("nn.functional.hinge_embedding_loss", "opgrad_ops")
+@_named("nn.functional.hinge_embedding_loss", "opgrad_ops")
 def op_nn_functional_hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -122,16 +123,16 @@ def op_nn_functional_hinge_embedding_loss(
         input = OP_nn_functional_hinge_embedding_loss.convert("input", input)
     if not isinstance(target, Tensor):
         target = OP_nn_functional_hinge_embedding_loss.convert("target", target)
-    if type(margin) is not float:
+    if _type(margin) is not float:
         margin = OP_nn_functional_hinge_embedding_loss.convert("margin", margin)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_hinge_embedding_loss.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_hinge_embedding_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_hinge_embedding_loss.convert("reduction", reduction)
     if OP_nn_functional_hinge_embedding_loss.detour:
-        return dispatch(OP_nn_functional_hinge_embedding_loss, (input, target, margin, size_average, reduce, reduction), None, None)
+        return _dispatch(OP_nn_functional_hinge_embedding_loss, (input, target, margin, size_average, reduce, reduction), None, None)
     try:
         return composite_nn_functional_hinge_embedding_loss(input, target, margin, size_average, reduce, reduction)
     except Exception as _error:
@@ -165,7 +166,7 @@ OP_nn_functional_hinge_embedding_loss = Operator(
 # ops/margin_losses/ops.yaml:35, nn.functional.margin_ranking_loss
 
 
-@named("nn.functional.margin_ranking_loss", "opgrad_ops")
+@_named("nn.functional.margin_ranking_loss", "opgrad_ops")
 def op_nn_functional_margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -182,19 +183,19 @@ def op_nn_functional_margin_ranking_loss(
         input2 = OP_nn_functional_margin_ranking_loss.convert("input2", input2)
     if not isinstance(target, Tensor):
         target = OP_nn_functional_margin_ranking_loss.convert("target", target)
-    if type(margin) is not float:
+    if _type(margin) is not float:
         margin = OP_nn_functional_margin_ranking_loss.convert("margin", margin)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_margin_ranking_loss.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_margin_ranking_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_margin_ranking_loss.convert("reduction", reduction)
     # ops/margin_losses/ops.yaml:40: input1.ndim == input2.ndim == target.ndim
     if not input1._data.ndim == input2._data.ndim == target._data.ndim:
         raise OP_nn_functional_margin_ranking_loss.refusal("the tensors must have one rank, got shapes {}, {} and {}".format(tuple(input1.shape), tuple(input2.shape), tuple(target.shape)))
     if OP_nn_functional_margin_ranking_loss.detour:
-        return dispatch(OP_nn_functional_margin_ranking_loss, (input1, input2, target, margin, size_average, reduce, reduction), None, None)
+        return _dispatch(OP_nn_functional_margin_ranking_loss, (input1, input2, target, margin, size_average, reduce, reduction), None, None)
     try:
         return composite_nn_functional_margin_ranking_loss(input1, input2, target, margin, size_average, reduce, reduction)
     except Exception as _error:
@@ -228,7 +229,7 @@ OP_nn_functional_margin_ranking_loss = Operator(
 # ops/margin_losses/ops.yaml:51, nn.functional.cosine_embedding_loss
 
 
-@named("nn.functional.cosine_embedding_loss", "opgrad_ops")
+@_named("nn.functional.cosine_embedding_loss", "opgrad_ops")
 def op_nn_functional_cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -241,13 +242,13 @@ def op_nn_functional_cosine_embedding_loss(
     """With c the cosine between two rows, 1 - c where the target is 1, and max(0, c - margin) where it is -1."""
     if not isinstance(target, Tensor):
         target = OP_nn_functional_cosine_embedding_loss.convert("target", target)
-    if type(margin) is not float:
+    if _type(margin) is not float:
         margin = OP_nn_functional_cosine_embedding_loss.convert("margin", margin)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_cosine_embedding_loss.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_cosine_embedding_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_cosine_embedding_loss.convert("reduction", reduction)
     if not (
         isinstance(input1, Tensor)
@@ -259,7 +260,7 @@ def op_nn_functional_cosine_embedding_loss(
     if not (target._data.ndim < 2 and input1._data.ndim == input2._data.ndim == target._data.ndim + 1):
         raise OP_nn_functional_cosine_embedding_loss.refusal("the inputs must be (N, D) for a target (N), or (D) for a 0-d one, got {}, {} and {}".format(tuple(input1.shape), tuple(input2.shape), tuple(target.shape)))
     if OP_nn_functional_cosine_embedding_loss.detour:
-        return dispatch(OP_nn_functional_cosine_embedding_loss, (input1, input2, target, margin, size_average, reduce, reduction), None, None)
+        return _dispatch(OP_nn_functional_cosine_embedding_loss, (input1, input2, target, margin, size_average, reduce, reduction), None, None)
     try:
         return composite_nn_functional_cosine_embedding_loss(input1, input2, target, margin, size_average, reduce, reduction)
     except Exception as _error:
@@ -298,7 +299,7 @@ OP_nn_functional_cosine_embedding_loss = Operator(
 # ops/margin_losses/ops.yaml:75, nn.functional.multi_margin_loss
 
 
-@named("nn.functional.multi_margin_loss", "opgrad_ops")
+@_named("nn.functional.multi_margin_loss", "opgrad_ops")
 def op_nn_functional_multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -312,15 +313,15 @@ def op_nn_functional_multi_margin_loss(
     """The sum over the wrong classes of max(0, margin - right score + wrong score) ** p, divided by the number of classes, and times the right class's weight."""
     if not isinstance(target, Tensor):
         target = OP_nn_functional_multi_margin_loss.convert("target", target)
-    if type(p) is not int:
+    if _type(p) is not int:
         p = OP_nn_functional_multi_margin_loss.convert("p", p)
-    if type(margin) is not float:
+    if _type(margin) is not float:
         margin = OP_nn_functional_multi_margin_loss.convert("margin", margin)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_multi_margin_loss.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_multi_margin_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_multi_margin_loss.convert("reduction", reduction)
     if not (
         isinstance(input, Tensor)
@@ -335,7 +336,7 @@ def op_nn_functional_multi_margin_loss(
     if not (weight is None or weight._data.ndim == 1):
         raise OP_nn_functional_multi_margin_loss.refusal("the weight must be a vector, got {}".format(tuple(weight.shape)), ValueError)
     if OP_nn_functional_multi_margin_loss.detour:
-        return dispatch(OP_nn_functional_multi_margin_loss, (input, target, p, margin, weight, size_average, reduce, reduction), None, None)
+        return _dispatch(OP_nn_functional_multi_margin_loss, (input, target, p, margin, weight, size_average, reduce, reduction), None, None)
     try:
         return composite_nn_functional_multi_margin_loss(input, target, p, margin, weight, size_average, reduce, reduction)
     except Exception as _error:
@@ -382,7 +383,7 @@ OP_nn_functional_multi_margin_loss = Operator(
 # ops/margin_losses/ops.yaml:111, nn.functional.multilabel_margin_loss
 
 
-@named("nn.functional.multilabel_margin_loss", "opgrad_ops")
+@_named("nn.functional.multilabel_margin_loss", "opgrad_ops")
 def op_nn_functional_multilabel_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -393,11 +394,11 @@ def op_nn_functional_multilabel_margin_loss(
     """The sum over all pairs of a right and a wrong class of max(0, 1 - right score + wrong score), divided by the number of classes. A row of `target` lists the right classes up to its first -1."""
     if not isinstance(target, Tensor):
         target = OP_nn_functional_multilabel_margin_loss.convert("target", target)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_multilabel_margin_loss.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_multilabel_margin_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_multilabel_margin_loss.convert("reduction", reduction)
     if not (
         isinstance(input, Tensor)
@@ -405,7 +406,7 @@ def op_nn_functional_multilabel_margin_loss(
     ):
         _dtype, input = OP_nn_functional_multilabel_margin_loss.promote(input)
     if OP_nn_functional_multilabel_margin_loss.detour:
-        return dispatch(OP_nn_functional_multilabel_margin_loss, (input, target, size_average, reduce, reduction), None, None)
+        return _dispatch(OP_nn_functional_multilabel_margin_loss, (input, target, size_average, reduce, reduction), None, None)
     try:
         return composite_nn_functional_multilabel_margin_loss(input, target, size_average, reduce, reduction)
     except Exception as _error:
@@ -439,7 +440,7 @@ OP_nn_functional_multilabel_margin_loss = Operator(
 # ops/margin_losses/ops.yaml:140, nn.functional.triplet_margin_with_distance_loss
 
 
-@named("nn.functional.triplet_margin_with_distance_loss", "opgrad_ops")
+@_named("nn.functional.triplet_margin_with_distance_loss", "opgrad_ops")
 def op_nn_functional_triplet_margin_with_distance_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -457,11 +458,11 @@ def op_nn_functional_triplet_margin_with_distance_loss(
         positive = OP_nn_functional_triplet_margin_with_distance_loss.convert("positive", positive)
     if not isinstance(negative, Tensor):
         negative = OP_nn_functional_triplet_margin_with_distance_loss.convert("negative", negative)
-    if type(margin) is not float:
+    if _type(margin) is not float:
         margin = OP_nn_functional_triplet_margin_with_distance_loss.convert("margin", margin)
-    if type(swap) is not bool:
+    if _type(swap) is not bool:
         swap = OP_nn_functional_triplet_margin_with_distance_loss.convert("swap", swap)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_triplet_margin_with_distance_loss.convert("reduction", reduction)
     # ops/margin_losses/ops.yaml:148: margin > 0
     if not margin > 0:
@@ -470,7 +471,7 @@ def op_nn_functional_triplet_margin_with_distance_loss(
     if not anchor._data.ndim == positive._data.ndim == negative._data.ndim:
         raise OP_nn_functional_triplet_margin_with_distance_loss.refusal("the tensors must have one rank, got shapes {}, {} and {}".format(tuple(anchor.shape), tuple(positive.shape), tuple(negative.shape)))
     if OP_nn_functional_triplet_margin_with_distance_loss.detour:
-        return dispatch(OP_nn_functional_triplet_margin_with_distance_loss, (anchor, positive, negative, distance_function, margin, swap, reduction), None, None)
+        return _dispatch(OP_nn_functional_triplet_margin_with_distance_loss, (anchor, positive, negative, distance_function, margin, swap, reduction), None, None)
     try:
         return composite_nn_functional_triplet_margin_with_distance_loss(anchor, positive, negative, distance_function, margin, swap, reduction)
     except Exception as _error:
@@ -509,7 +510,7 @@ OP_nn_functional_triplet_margin_with_distance_loss = Operator(
 # ops/margin_losses/ops.yaml:167, nn.functional.triplet_margin_loss
 
 
-@named("nn.functional.triplet_margin_loss", "opgrad_ops")
+@_named("nn.functional.triplet_margin_loss", "opgrad_ops")
 def op_nn_functional_triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -529,22 +530,22 @@ def op_nn_functional_triplet_margin_loss(
         positive = OP_nn_functional_triplet_margin_loss.convert("positive", positive)
     if not isinstance(negative, Tensor):
         negative = OP_nn_functional_triplet_margin_loss.convert("negative", negative)
-    if type(margin) is not float:
+    if _type(margin) is not float:
         margin = OP_nn_functional_triplet_margin_loss.convert("margin", margin)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_nn_functional_triplet_margin_loss.convert("p", p)
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP_nn_functional_triplet_margin_loss.convert("eps", eps)
-    if type(swap) is not bool:
+    if _type(swap) is not bool:
         swap = OP_nn_functional_triplet_margin_loss.convert("swap", swap)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_triplet_margin_loss.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_triplet_margin_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_triplet_margin_loss.convert("reduction", reduction)
     if OP_nn_functional_triplet_margin_loss.detour:
-        return dispatch(OP_nn_functional_triplet_margin_loss, (anchor, positive, negative, margin, p, eps, swap, size_average, reduce, reduction), None, None)
+        return _dispatch(OP_nn_functional_triplet_margin_loss, (anchor, positive, negative, margin, p, eps, swap, size_average, reduce, reduction), None, None)
     try:
         return composite_nn_functional_triplet_margin_loss(anchor, positive, negative, margin, p, eps, swap, size_average, reduce, reduction)
     except Exception as _error:

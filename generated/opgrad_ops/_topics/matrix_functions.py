@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -22,14 +23,14 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import core as topic_core
@@ -82,7 +83,7 @@ def helper_pseudoinverse_change(A, P, change, exact):
 # ops/matrix_functions/ops.yaml:21, linalg.matrix_exp
 
 
-@named("linalg.matrix_exp", "opgrad_ops")
+@_named("linalg.matrix_exp", "opgrad_ops")
 def op_linalg_matrix_exp(A: Tensor) -> Tensor:
     """The exponential of each matrix, I + A + A @ A / 2 + ..."""
     if not (
@@ -95,16 +96,16 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
     except Exception as _error:
         raise OP_linalg_matrix_exp.blame(_error) from _error.__cause__
     if A._gate.key or OP_linalg_matrix_exp.detour:
-        return dispatch(OP_linalg_matrix_exp, (A,), _shape, _dtype)
+        return _dispatch(OP_linalg_matrix_exp, (A,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_linalg_matrix_exp, np, *OP_linalg_matrix_exp.payloads(np, (A,)))
+        result = _quiet().run(kernel_linalg_matrix_exp, np, *OP_linalg_matrix_exp.payloads(np, (A,)))
     except Exception as _error:
         raise OP_linalg_matrix_exp.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_linalg_matrix_exp.conform(result, _shape, _dtype, (A,)))
+    _out = _wrap_payload(OP_linalg_matrix_exp.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
-    if _A_edge and state.recording:
+    if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_linalg_matrix_exp, (_A_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_linalg_matrix_exp, (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
     return _out
@@ -154,7 +155,7 @@ OP_linalg_matrix_exp = Operator(
     "ops/matrix_functions/ops.yaml:21",
     op_linalg_matrix_exp,
     derivative=DERIVATIVE_linalg_matrix_exp,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n")}, (2,)),
     promoted=("A",),
     dtype="inexact",
@@ -171,13 +172,13 @@ OP_linalg_matrix_exp = Operator(
 # ops/matrix_functions/ops.yaml:31, matrix_exp
 
 
-@named("matrix_exp", "opgrad_ops")
+@_named("matrix_exp", "opgrad_ops")
 def op_matrix_exp(input: Tensor) -> Tensor:
     """The same as `linalg.matrix_exp`."""
     if not isinstance(input, Tensor):
         input = OP_matrix_exp.convert("input", input)
     if OP_matrix_exp.detour:
-        return dispatch(OP_matrix_exp, (input,), None, None)
+        return _dispatch(OP_matrix_exp, (input,), None, None)
     try:
         return composite_matrix_exp(input)
     except Exception as _error:
@@ -203,20 +204,20 @@ OP_matrix_exp = Operator(
 # ops/matrix_functions/ops.yaml:38, linalg.matrix_power
 
 
-@named("linalg.matrix_power", "opgrad_ops")
+@_named("linalg.matrix_power", "opgrad_ops")
 def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
     """Each matrix multiplied by itself `n` times. A negative `n` gives powers of the inverse."""
     if not isinstance(A, Tensor):
         A = OP_linalg_matrix_power.convert("A", A)
-    if type(n) is not int:
+    if _type(n) is not int:
         n = OP_linalg_matrix_power.convert("n", n)
     if out is not None:
-        return write_out(OP_linalg_matrix_power.name, out, op_linalg_matrix_power(A, n))
+        return _write_out(OP_linalg_matrix_power.name, out, op_linalg_matrix_power(A, n))
     # ops/matrix_functions/ops.yaml:42: A.ndim >= 2 and A.shape[-2] == A.shape[-1]
     if not (A._data.ndim >= 2 and A._data.shape[-2] == A._data.shape[-1]):
         raise OP_linalg_matrix_power.refusal("expected square matrices, got shape {}".format(tuple(A.shape)))
     if OP_linalg_matrix_power.detour:
-        return dispatch(OP_linalg_matrix_power, (A, n), None, None)
+        return _dispatch(OP_linalg_matrix_power, (A, n), None, None)
     try:
         return composite_linalg_matrix_power(A, n)
     except Exception as _error:
@@ -248,17 +249,17 @@ OP_linalg_matrix_power = Operator(
 # ops/matrix_functions/ops.yaml:55, matrix_power
 
 
-@named("matrix_power", "opgrad_ops")
+@_named("matrix_power", "opgrad_ops")
 def op_matrix_power(input: Tensor, n: int, *, out: Any = None) -> Tensor:
     """The same as `linalg.matrix_power`."""
     if not isinstance(input, Tensor):
         input = OP_matrix_power.convert("input", input)
-    if type(n) is not int:
+    if _type(n) is not int:
         n = OP_matrix_power.convert("n", n)
     if out is not None:
-        return write_out(OP_matrix_power.name, out, op_matrix_power(input, n))
+        return _write_out(OP_matrix_power.name, out, op_matrix_power(input, n))
     if OP_matrix_power.detour:
-        return dispatch(OP_matrix_power, (input, n), None, None)
+        return _dispatch(OP_matrix_power, (input, n), None, None)
     try:
         return composite_matrix_power(input, n)
     except Exception as _error:
@@ -284,7 +285,7 @@ OP_matrix_power = Operator(
 # ops/matrix_functions/ops.yaml:62, _pinv
 
 
-@named("_pinv", "opgrad_ops")
+@_named("_pinv", "opgrad_ops")
 def op__pinv(
     A: Tensor,
     atol: Tensor,
@@ -295,7 +296,7 @@ def op__pinv(
         atol = OP__pinv.convert("atol", atol)
     if not isinstance(rtol, Tensor):
         rtol = OP__pinv.convert("rtol", rtol)
-    if type(hermitian) is not bool:
+    if _type(hermitian) is not bool:
         hermitian = OP__pinv.convert("hermitian", hermitian)
     if not (
         isinstance(A, Tensor)
@@ -307,7 +308,7 @@ def op__pinv(
     except Exception as _error:
         raise OP__pinv.blame(_error) from _error.__cause__
     _dtype = (_dtype, INT64, BOOL)
-    return dispatch(OP__pinv, (A, atol, rtol, hermitian), _shape, _dtype)
+    return _dispatch(OP__pinv, (A, atol, rtol, hermitian), _shape, _dtype)
 
 
 def kernel__pinv(xp, A, atol, rtol, hermitian):
@@ -354,7 +355,7 @@ OP__pinv = Operator(
     "ops/matrix_functions/ops.yaml:62",
     op__pinv,
     derivative=DERIVATIVE__pinv,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "m", "n"), "atol": ("...",), "rtol": ("...",)}, (2, 0, 0)),
     promoted=("A",),
     dtype="inexact",
@@ -371,7 +372,7 @@ OP__pinv = Operator(
 # ops/matrix_functions/ops.yaml:68, linalg.pinv
 
 
-@named("linalg.pinv", "opgrad_ops")
+@_named("linalg.pinv", "opgrad_ops")
 def op_linalg_pinv(
     A: Tensor,
     rcond: Any = None,
@@ -384,10 +385,10 @@ def op_linalg_pinv(
     """The pseudoinverse, in which singular values up to max(atol, rtol * the largest) count as 0. `rcond` is another name for `rtol`. Derivatives are those among matrices of the same rank."""
     if not isinstance(A, Tensor):
         A = OP_linalg_pinv.convert("A", A)
-    if type(hermitian) is not bool:
+    if _type(hermitian) is not bool:
         hermitian = OP_linalg_pinv.convert("hermitian", hermitian)
     if out is not None:
-        return write_out(OP_linalg_pinv.name, out, op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol))
+        return _write_out(OP_linalg_pinv.name, out, op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol))
     # ops/matrix_functions/ops.yaml:74: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_pinv.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
@@ -401,7 +402,7 @@ def op_linalg_pinv(
     if not (not hermitian or A._data.shape[-2] == A._data.shape[-1]):
         raise OP_linalg_pinv.refusal("a Hermitian matrix is square, got shape {}".format(tuple(A.shape)))
     if OP_linalg_pinv.detour:
-        return dispatch(OP_linalg_pinv, (A, rcond, hermitian, atol, rtol), None, None)
+        return _dispatch(OP_linalg_pinv, (A, rcond, hermitian, atol, rtol), None, None)
     try:
         return composite_linalg_pinv(A, rcond, hermitian, atol, rtol)
     except Exception as _error:
@@ -428,15 +429,15 @@ OP_linalg_pinv = Operator(
 # ops/matrix_functions/ops.yaml:83, pinverse
 
 
-@named("pinverse", "opgrad_ops")
+@_named("pinverse", "opgrad_ops")
 def op_pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     """The same as `linalg.pinv`, with a fixed relative tolerance."""
     if not isinstance(input, Tensor):
         input = OP_pinverse.convert("input", input)
-    if type(rcond) is not float:
+    if _type(rcond) is not float:
         rcond = OP_pinverse.convert("rcond", rcond)
     if OP_pinverse.detour:
-        return dispatch(OP_pinverse, (input, rcond), None, None)
+        return _dispatch(OP_pinverse, (input, rcond), None, None)
     try:
         return composite_pinverse(input, rcond)
     except Exception as _error:
@@ -462,7 +463,7 @@ OP_pinverse = Operator(
 # ops/matrix_functions/ops.yaml:91, linalg.matrix_rank
 
 
-@named("linalg.matrix_rank", "opgrad_ops")
+@_named("linalg.matrix_rank", "opgrad_ops")
 def op_linalg_matrix_rank(
     A: Tensor,
     tol: Any = None,
@@ -475,10 +476,10 @@ def op_linalg_matrix_rank(
     """The number of singular values above max(atol, rtol * the largest). `tol` is an absolute tolerance."""
     if not isinstance(A, Tensor):
         A = OP_linalg_matrix_rank.convert("A", A)
-    if type(hermitian) is not bool:
+    if _type(hermitian) is not bool:
         hermitian = OP_linalg_matrix_rank.convert("hermitian", hermitian)
     if out is not None:
-        return write_out(OP_linalg_matrix_rank.name, out, op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol))
+        return _write_out(OP_linalg_matrix_rank.name, out, op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol))
     # ops/matrix_functions/ops.yaml:96: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_matrix_rank.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
@@ -486,7 +487,7 @@ def op_linalg_matrix_rank(
     if not (tol is None or (atol is None and rtol is None)):
         raise OP_linalg_matrix_rank.refusal("give `tol`, or `atol` and `rtol`")
     if OP_linalg_matrix_rank.detour:
-        return dispatch(OP_linalg_matrix_rank, (A, tol, hermitian, atol, rtol), None, None)
+        return _dispatch(OP_linalg_matrix_rank, (A, tol, hermitian, atol, rtol), None, None)
     try:
         return composite_linalg_matrix_rank(A, tol, hermitian, atol, rtol)
     except Exception as _error:
@@ -516,7 +517,7 @@ OP_linalg_matrix_rank = Operator(
 # ops/matrix_functions/ops.yaml:107, linalg.lstsq
 
 
-@named("linalg.lstsq", "opgrad_ops")
+@_named("linalg.lstsq", "opgrad_ops")
 def op_linalg_lstsq(
     A: Tensor,
     B: Tensor,
@@ -525,9 +526,9 @@ def op_linalg_lstsq(
     driver: str | None = None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The shortest X that minimises the norm of A @ X - B. The driver selects what else is not empty: \"gelsy\" (the default) the rank, \"gels\" the squared residuals of a tall A, and \"gelsd\" or \"gelss\" both and the singular values."""
-    if rcond is not None and type(rcond) is not float:
+    if rcond is not None and _type(rcond) is not float:
         rcond = OP_linalg_lstsq.convert("rcond", rcond)
-    if driver is not None and type(driver) is not str:
+    if driver is not None and _type(driver) is not str:
         driver = OP_linalg_lstsq.convert("driver", driver)
     if not (
         isinstance(A, Tensor)
@@ -542,7 +543,7 @@ def op_linalg_lstsq(
     if not driver in (None, 'gels', 'gelsy', 'gelsd', 'gelss'):
         raise OP_linalg_lstsq.refusal("there is no driver {}".format(driver))
     if OP_linalg_lstsq.detour:
-        return dispatch(OP_linalg_lstsq, (A, B, rcond, driver), None, None)
+        return _dispatch(OP_linalg_lstsq, (A, B, rcond, driver), None, None)
     try:
         return OP_linalg_lstsq.pack(composite_linalg_lstsq(A, B, rcond, driver))
     except Exception as _error:
@@ -583,18 +584,18 @@ OP_linalg_lstsq = Operator(
 # ops/matrix_functions/ops.yaml:136, linalg.cond
 
 
-@named("linalg.cond", "opgrad_ops")
+@_named("linalg.cond", "opgrad_ops")
 def op_linalg_cond(A: Tensor, p: Any = None, *, out: Any = None) -> Tensor:
     """The norm of each matrix times that of its inverse, in the matrix norm `p`, which is 2 by default."""
     if not isinstance(A, Tensor):
         A = OP_linalg_cond.convert("A", A)
     if out is not None:
-        return write_out(OP_linalg_cond.name, out, op_linalg_cond(A, p))
+        return _write_out(OP_linalg_cond.name, out, op_linalg_cond(A, p))
     # ops/matrix_functions/ops.yaml:5: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cond.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
     if OP_linalg_cond.detour:
-        return dispatch(OP_linalg_cond, (A, p), None, None)
+        return _dispatch(OP_linalg_cond, (A, p), None, None)
     try:
         return composite_linalg_cond(A, p)
     except Exception as _error:
@@ -629,10 +630,10 @@ OP_linalg_cond = Operator(
 # ops/matrix_functions/ops.yaml:155, linalg.vander
 
 
-@named("linalg.vander", "opgrad_ops")
+@_named("linalg.vander", "opgrad_ops")
 def op_linalg_vander(x: Tensor, *, N: int | None = None) -> Tensor:
     """The powers 0 to N - 1 of each element, along a new last dimension. N defaults to the last length."""
-    if N is not None and type(N) is not int:
+    if N is not None and _type(N) is not int:
         N = OP_linalg_vander.convert("N", N)
     if not (
         isinstance(x, Tensor)
@@ -640,7 +641,7 @@ def op_linalg_vander(x: Tensor, *, N: int | None = None) -> Tensor:
     ):
         _dtype, x = OP_linalg_vander.promote(x)
     if OP_linalg_vander.detour:
-        return dispatch(OP_linalg_vander, (x, N), None, None)
+        return _dispatch(OP_linalg_vander, (x, N), None, None)
     try:
         return composite_linalg_vander(x, N)
     except Exception as _error:
@@ -674,19 +675,19 @@ OP_linalg_vander = Operator(
 # ops/matrix_functions/ops.yaml:169, linalg.diagonal
 
 
-@named("linalg.diagonal", "opgrad_ops")
+@_named("linalg.diagonal", "opgrad_ops")
 def op_linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """A view of a diagonal, by default of the last two dimensions."""
     if not isinstance(A, Tensor):
         A = OP_linalg_diagonal.convert("A", A)
-    if type(offset) is not int:
+    if _type(offset) is not int:
         offset = OP_linalg_diagonal.convert("offset", offset)
-    if type(dim1) is not int:
+    if _type(dim1) is not int:
         dim1 = OP_linalg_diagonal.convert("dim1", dim1)
-    if type(dim2) is not int:
+    if _type(dim2) is not int:
         dim2 = OP_linalg_diagonal.convert("dim2", dim2)
     if OP_linalg_diagonal.detour:
-        return dispatch(OP_linalg_diagonal, (A, offset, dim1, dim2), None, None)
+        return _dispatch(OP_linalg_diagonal, (A, offset, dim1, dim2), None, None)
     try:
         return composite_linalg_diagonal(A, offset, dim1, dim2)
     except Exception as _error:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,16 +21,16 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    dispatch,
-    named,
-    plus,
-    preserved,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    dispatch as _dispatch,
+    named as _named,
+    plus as _plus,
+    preserved as _preserved,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -59,7 +60,7 @@ def helper_blended(input, product, beta, alpha):
 # ops/matrix_products/ops.yaml:22, mm
 
 
-@named("mm", "opgrad_ops")
+@_named("mm", "opgrad_ops")
 def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
     """The product of two matrices, without broadcasting."""
     if not isinstance(input, Tensor):
@@ -67,12 +68,12 @@ def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(mat2, Tensor):
         mat2 = OP_mm.convert("mat2", mat2)
     if out is not None:
-        return write_out(OP_mm.name, out, op_mm(input, mat2))
+        return _write_out(OP_mm.name, out, op_mm(input, mat2))
     # ops/matrix_products/ops.yaml:26: input.ndim == mat2.ndim == 2
     if not input._data.ndim == mat2._data.ndim == 2:
         raise OP_mm.refusal("expected two matrices, got shapes {} and {}".format(tuple(input.shape), tuple(mat2.shape)))
     if OP_mm.detour:
-        return dispatch(OP_mm, (input, mat2), None, None)
+        return _dispatch(OP_mm, (input, mat2), None, None)
     try:
         return composite_mm(input, mat2)
     except Exception as _error:
@@ -103,7 +104,7 @@ OP_mm = Operator(
 # ops/matrix_products/ops.yaml:33, bmm
 
 
-@named("bmm", "opgrad_ops")
+@_named("bmm", "opgrad_ops")
 def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
     """The products of two equally long batches of matrices."""
     if not isinstance(input, Tensor):
@@ -111,12 +112,12 @@ def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(mat2, Tensor):
         mat2 = OP_bmm.convert("mat2", mat2)
     if out is not None:
-        return write_out(OP_bmm.name, out, op_bmm(input, mat2))
+        return _write_out(OP_bmm.name, out, op_bmm(input, mat2))
     # ops/matrix_products/ops.yaml:37: input.ndim == mat2.ndim == 3 and input.shape[0] == mat2.shape[0]
     if not (input._data.ndim == mat2._data.ndim == 3 and input._data.shape[0] == mat2._data.shape[0]):
         raise OP_bmm.refusal("expected two batches of equal length, got shapes {} and {}".format(tuple(input.shape), tuple(mat2.shape)))
     if OP_bmm.detour:
-        return dispatch(OP_bmm, (input, mat2), None, None)
+        return _dispatch(OP_bmm, (input, mat2), None, None)
     try:
         return composite_bmm(input, mat2)
     except Exception as _error:
@@ -147,7 +148,7 @@ OP_bmm = Operator(
 # ops/matrix_products/ops.yaml:45, mv
 
 
-@named("mv", "opgrad_ops")
+@_named("mv", "opgrad_ops")
 def op_mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor:
     """The product of a matrix and a vector."""
     if not isinstance(input, Tensor):
@@ -155,12 +156,12 @@ def op_mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(vec, Tensor):
         vec = OP_mv.convert("vec", vec)
     if out is not None:
-        return write_out(OP_mv.name, out, op_mv(input, vec))
+        return _write_out(OP_mv.name, out, op_mv(input, vec))
     # ops/matrix_products/ops.yaml:49: input.ndim == 2 and vec.shape == input.shape[1:]
     if not (input._data.ndim == 2 and vec._data.shape == input._data.shape[1:]):
         raise OP_mv.refusal("expected shapes (m, n) and (n,), got {} and {}".format(tuple(input.shape), tuple(vec.shape)))
     if OP_mv.detour:
-        return dispatch(OP_mv, (input, vec), None, None)
+        return _dispatch(OP_mv, (input, vec), None, None)
     try:
         return composite_mv(input, vec)
     except Exception as _error:
@@ -186,11 +187,11 @@ OP_mv = Operator(
 # ops/matrix_products/ops.yaml:56, dot
 
 
-@named("dot", "opgrad_ops")
+@_named("dot", "opgrad_ops")
 def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     """The sum of the products of two vectors' elements, without conjugation."""
     if out is not None:
-        return write_out(OP_dot.name, out, op_dot(input, tensor))
+        return _write_out(OP_dot.name, out, op_dot(input, tensor))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_dot.dtypes
@@ -202,17 +203,17 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     except Exception as _error:
         raise OP_dot.blame(_error) from _error.__cause__
     if input._gate.key or tensor._gate.key or OP_dot.detour:
-        return dispatch(OP_dot, (input, tensor), _shape, _dtype)
+        return _dispatch(OP_dot, (input, tensor), _shape, _dtype)
     try:
-        result = quiet().run(np.dot, input._data, tensor._data)
+        result = _quiet().run(np.dot, input._data, tensor._data)
     except Exception as _error:
         raise OP_dot.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_dot.conform(result, _shape, _dtype, (input, tensor)))
+    _out = _wrap_payload(OP_dot.conform(result, _shape, _dtype, (input, tensor)))
     _input_edge = input._node
     _tensor_edge = tensor._node
-    if (_input_edge or _tensor_edge) and state.recording:
+    if (_input_edge or _tensor_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_dot, (_input_edge, _tensor_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_dot, (_input_edge, _tensor_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _tensor_edge else None, tensor._data if _input_edge else None)
     return _out
@@ -268,7 +269,7 @@ def tangent_dot(input, tensor, result, input_t, tensor_t):
     if input_t is not None:
         _total = op_dot(input_t, tensor)
     if tensor_t is not None:
-        _total = plus(_total, op_dot(input, tensor_t))
+        _total = _plus(_total, op_dot(input, tensor_t))
     return _total
 
 
@@ -307,7 +308,7 @@ OP_dot = Operator(
 # ops/matrix_products/ops.yaml:67, vdot
 
 
-@named("vdot", "opgrad_ops")
+@_named("vdot", "opgrad_ops")
 def op_vdot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The dot product of two vectors, with the first conjugated."""
     if not isinstance(input, Tensor):
@@ -315,9 +316,9 @@ def op_vdot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(other, Tensor):
         other = OP_vdot.convert("other", other)
     if out is not None:
-        return write_out(OP_vdot.name, out, op_vdot(input, other))
+        return _write_out(OP_vdot.name, out, op_vdot(input, other))
     if OP_vdot.detour:
-        return dispatch(OP_vdot, (input, other), None, None)
+        return _dispatch(OP_vdot, (input, other), None, None)
     try:
         return composite_vdot(input, other)
     except Exception as _error:
@@ -343,7 +344,7 @@ OP_vdot = Operator(
 # ops/matrix_products/ops.yaml:75, outer
 
 
-@named("outer", "opgrad_ops")
+@_named("outer", "opgrad_ops")
 def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
     if not isinstance(input, Tensor):
@@ -351,12 +352,12 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(vec2, Tensor):
         vec2 = OP_outer.convert("vec2", vec2)
     if out is not None:
-        return write_out(OP_outer.name, out, op_outer(input, vec2))
+        return _write_out(OP_outer.name, out, op_outer(input, vec2))
     # ops/matrix_products/ops.yaml:80: input.ndim == vec2.ndim == 1
     if not input._data.ndim == vec2._data.ndim == 1:
         raise OP_outer.refusal("expected two vectors, got shapes {} and {}".format(tuple(input.shape), tuple(vec2.shape)))
     if OP_outer.detour:
-        return dispatch(OP_outer, (input, vec2), None, None)
+        return _dispatch(OP_outer, (input, vec2), None, None)
     try:
         return composite_outer(input, vec2)
     except Exception as _error:
@@ -382,7 +383,7 @@ OP_outer = Operator(
 # ops/matrix_products/ops.yaml:86, addmm
 
 
-@named("addmm", "opgrad_ops")
+@_named("addmm", "opgrad_ops")
 def op_addmm(
     input: Tensor,
     mat1: Tensor,
@@ -393,12 +394,12 @@ def op_addmm(
     out: Any = None,
 ) -> Tensor:
     """beta * input + alpha * (mat1 @ mat2). A beta of 0 ignores the input, even its NaNs."""
-    if type(beta) is not int and type(beta) is not float:
+    if _type(beta) is not int and _type(beta) is not float:
         beta = OP_addmm.convert("beta", beta)
-    if type(alpha) is not int and type(alpha) is not float:
+    if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_addmm.convert("alpha", alpha)
     if out is not None:
-        return write_out(OP_addmm.name, out, op_addmm(input, mat1, mat2, beta=beta, alpha=alpha))
+        return _write_out(OP_addmm.name, out, op_addmm(input, mat1, mat2, beta=beta, alpha=alpha))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_addmm.dtypes
@@ -407,14 +408,14 @@ def op_addmm(
     ):
         _dtype, input, mat1, mat2 = OP_addmm.promote(input, mat1, mat2)
     if OP_addmm.detour:
-        return dispatch(OP_addmm, (input, mat1, mat2, beta, alpha), None, None)
+        return _dispatch(OP_addmm, (input, mat1, mat2, beta, alpha), None, None)
     try:
         return composite_addmm(input, mat1, mat2, beta, alpha)
     except Exception as _error:
         raise OP_addmm.blame(_error) from _error.__cause__
 
 
-@named("addmm_", "opgrad_ops")
+@_named("addmm_", "opgrad_ops")
 def in_place_addmm(
     input: Tensor,
     mat1: Tensor,
@@ -424,7 +425,7 @@ def in_place_addmm(
     alpha: complex = 1,
 ) -> Tensor:
     """`addmm`, in place on `input`, which it returns."""
-    return update("addmm_", input, op_addmm(preserved(input, mat1, mat2), mat1, mat2, beta=beta, alpha=alpha))
+    return _update("addmm_", input, op_addmm(_preserved(input, mat1, mat2), mat1, mat2, beta=beta, alpha=alpha))
 
 
 def composite_addmm(input, mat1, mat2, beta, alpha):
@@ -450,7 +451,7 @@ OP_addmm = Operator(
 # ops/matrix_products/ops.yaml:94, addmv
 
 
-@named("addmv", "opgrad_ops")
+@_named("addmv", "opgrad_ops")
 def op_addmv(
     input: Tensor,
     mat: Tensor,
@@ -461,12 +462,12 @@ def op_addmv(
     out: Any = None,
 ) -> Tensor:
     """beta * input + alpha * (mat @ vec). A beta of 0 ignores the input, even its NaNs."""
-    if type(beta) is not int and type(beta) is not float:
+    if _type(beta) is not int and _type(beta) is not float:
         beta = OP_addmv.convert("beta", beta)
-    if type(alpha) is not int and type(alpha) is not float:
+    if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_addmv.convert("alpha", alpha)
     if out is not None:
-        return write_out(OP_addmv.name, out, op_addmv(input, mat, vec, beta=beta, alpha=alpha))
+        return _write_out(OP_addmv.name, out, op_addmv(input, mat, vec, beta=beta, alpha=alpha))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_addmv.dtypes
@@ -475,14 +476,14 @@ def op_addmv(
     ):
         _dtype, input, mat, vec = OP_addmv.promote(input, mat, vec)
     if OP_addmv.detour:
-        return dispatch(OP_addmv, (input, mat, vec, beta, alpha), None, None)
+        return _dispatch(OP_addmv, (input, mat, vec, beta, alpha), None, None)
     try:
         return composite_addmv(input, mat, vec, beta, alpha)
     except Exception as _error:
         raise OP_addmv.blame(_error) from _error.__cause__
 
 
-@named("addmv_", "opgrad_ops")
+@_named("addmv_", "opgrad_ops")
 def in_place_addmv(
     input: Tensor,
     mat: Tensor,
@@ -492,7 +493,7 @@ def in_place_addmv(
     alpha: complex = 1,
 ) -> Tensor:
     """`addmv`, in place on `input`, which it returns."""
-    return update("addmv_", input, op_addmv(preserved(input, mat, vec), mat, vec, beta=beta, alpha=alpha))
+    return _update("addmv_", input, op_addmv(_preserved(input, mat, vec), mat, vec, beta=beta, alpha=alpha))
 
 
 def composite_addmv(input, mat, vec, beta, alpha):
@@ -518,7 +519,7 @@ OP_addmv = Operator(
 # ops/matrix_products/ops.yaml:101, addr
 
 
-@named("addr", "opgrad_ops")
+@_named("addr", "opgrad_ops")
 def op_addr(
     input: Tensor,
     vec1: Tensor,
@@ -529,12 +530,12 @@ def op_addr(
     out: Any = None,
 ) -> Tensor:
     """beta * input + alpha * outer(vec1, vec2). A beta of 0 ignores the input, even its NaNs."""
-    if type(beta) is not int and type(beta) is not float:
+    if _type(beta) is not int and _type(beta) is not float:
         beta = OP_addr.convert("beta", beta)
-    if type(alpha) is not int and type(alpha) is not float:
+    if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_addr.convert("alpha", alpha)
     if out is not None:
-        return write_out(OP_addr.name, out, op_addr(input, vec1, vec2, beta=beta, alpha=alpha))
+        return _write_out(OP_addr.name, out, op_addr(input, vec1, vec2, beta=beta, alpha=alpha))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_addr.dtypes
@@ -549,14 +550,14 @@ def op_addr(
     if not (input.is_complex() or input.is_floating_point() or isinstance(beta + alpha, int)):
         raise OP_addr.refusal("beta and alpha must be whole for {}".format(input.dtype))
     if OP_addr.detour:
-        return dispatch(OP_addr, (input, vec1, vec2, beta, alpha), None, None)
+        return _dispatch(OP_addr, (input, vec1, vec2, beta, alpha), None, None)
     try:
         return composite_addr(input, vec1, vec2, beta, alpha)
     except Exception as _error:
         raise OP_addr.blame(_error) from _error.__cause__
 
 
-@named("addr_", "opgrad_ops")
+@_named("addr_", "opgrad_ops")
 def in_place_addr(
     input: Tensor,
     vec1: Tensor,
@@ -566,7 +567,7 @@ def in_place_addr(
     alpha: complex = 1,
 ) -> Tensor:
     """`addr`, in place on `input`, which it returns."""
-    return update("addr_", input, op_addr(preserved(input, vec1, vec2), vec1, vec2, beta=beta, alpha=alpha))
+    return _update("addr_", input, op_addr(_preserved(input, vec1, vec2), vec1, vec2, beta=beta, alpha=alpha))
 
 
 def composite_addr(input, vec1, vec2, beta, alpha):
@@ -592,7 +593,7 @@ OP_addr = Operator(
 # ops/matrix_products/ops.yaml:114, baddbmm
 
 
-@named("baddbmm", "opgrad_ops")
+@_named("baddbmm", "opgrad_ops")
 def op_baddbmm(
     input: Tensor,
     batch1: Tensor,
@@ -603,12 +604,12 @@ def op_baddbmm(
     out: Any = None,
 ) -> Tensor:
     """beta * input + alpha * bmm(batch1, batch2). A beta of 0 ignores the input, even its NaNs."""
-    if type(beta) is not int and type(beta) is not float:
+    if _type(beta) is not int and _type(beta) is not float:
         beta = OP_baddbmm.convert("beta", beta)
-    if type(alpha) is not int and type(alpha) is not float:
+    if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_baddbmm.convert("alpha", alpha)
     if out is not None:
-        return write_out(OP_baddbmm.name, out, op_baddbmm(input, batch1, batch2, beta=beta, alpha=alpha))
+        return _write_out(OP_baddbmm.name, out, op_baddbmm(input, batch1, batch2, beta=beta, alpha=alpha))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_baddbmm.dtypes
@@ -617,14 +618,14 @@ def op_baddbmm(
     ):
         _dtype, input, batch1, batch2 = OP_baddbmm.promote(input, batch1, batch2)
     if OP_baddbmm.detour:
-        return dispatch(OP_baddbmm, (input, batch1, batch2, beta, alpha), None, None)
+        return _dispatch(OP_baddbmm, (input, batch1, batch2, beta, alpha), None, None)
     try:
         return composite_baddbmm(input, batch1, batch2, beta, alpha)
     except Exception as _error:
         raise OP_baddbmm.blame(_error) from _error.__cause__
 
 
-@named("baddbmm_", "opgrad_ops")
+@_named("baddbmm_", "opgrad_ops")
 def in_place_baddbmm(
     input: Tensor,
     batch1: Tensor,
@@ -634,7 +635,7 @@ def in_place_baddbmm(
     alpha: complex = 1,
 ) -> Tensor:
     """`baddbmm`, in place on `input`, which it returns."""
-    return update("baddbmm_", input, op_baddbmm(preserved(input, batch1, batch2), batch1, batch2, beta=beta, alpha=alpha))
+    return _update("baddbmm_", input, op_baddbmm(_preserved(input, batch1, batch2), batch1, batch2, beta=beta, alpha=alpha))
 
 
 def composite_baddbmm(input, batch1, batch2, beta, alpha):
@@ -660,7 +661,7 @@ OP_baddbmm = Operator(
 # ops/matrix_products/ops.yaml:121, addbmm
 
 
-@named("addbmm", "opgrad_ops")
+@_named("addbmm", "opgrad_ops")
 def op_addbmm(
     input: Tensor,
     batch1: Tensor,
@@ -671,12 +672,12 @@ def op_addbmm(
     out: Any = None,
 ) -> Tensor:
     """beta * input + alpha * the sum of the batch's products. A beta of 0 ignores the input."""
-    if type(beta) is not int and type(beta) is not float:
+    if _type(beta) is not int and _type(beta) is not float:
         beta = OP_addbmm.convert("beta", beta)
-    if type(alpha) is not int and type(alpha) is not float:
+    if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_addbmm.convert("alpha", alpha)
     if out is not None:
-        return write_out(OP_addbmm.name, out, op_addbmm(input, batch1, batch2, beta=beta, alpha=alpha))
+        return _write_out(OP_addbmm.name, out, op_addbmm(input, batch1, batch2, beta=beta, alpha=alpha))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_addbmm.dtypes
@@ -688,14 +689,14 @@ def op_addbmm(
     if not (batch1._data.ndim == batch2._data.ndim == 3 and batch1._data.shape[::2] == batch2._data.shape[:2]):
         raise OP_addbmm.refusal("expected shapes (b, m, k) and (b, k, n), got {} and {}".format(tuple(batch1.shape), tuple(batch2.shape)))
     if OP_addbmm.detour:
-        return dispatch(OP_addbmm, (input, batch1, batch2, beta, alpha), None, None)
+        return _dispatch(OP_addbmm, (input, batch1, batch2, beta, alpha), None, None)
     try:
         return composite_addbmm(input, batch1, batch2, beta, alpha)
     except Exception as _error:
         raise OP_addbmm.blame(_error) from _error.__cause__
 
 
-@named("addbmm_", "opgrad_ops")
+@_named("addbmm_", "opgrad_ops")
 def in_place_addbmm(
     input: Tensor,
     batch1: Tensor,
@@ -705,7 +706,7 @@ def in_place_addbmm(
     alpha: complex = 1,
 ) -> Tensor:
     """`addbmm`, in place on `input`, which it returns."""
-    return update("addbmm_", input, op_addbmm(preserved(input, batch1, batch2), batch1, batch2, beta=beta, alpha=alpha))
+    return _update("addbmm_", input, op_addbmm(_preserved(input, batch1, batch2), batch1, batch2, beta=beta, alpha=alpha))
 
 
 def composite_addbmm(input, batch1, batch2, beta, alpha):
@@ -731,14 +732,14 @@ OP_addbmm = Operator(
 # ops/matrix_products/ops.yaml:132, linalg.multi_dot
 
 
-@named("linalg.multi_dot", "opgrad_ops")
+@_named("linalg.multi_dot", "opgrad_ops")
 def op_linalg_multi_dot(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The product of several matrices, in the cheapest order. The first and last may be vectors."""
     tensors = OP_linalg_multi_dot.convert("tensors", tensors)
     if out is not None:
-        return write_out(OP_linalg_multi_dot.name, out, op_linalg_multi_dot(tensors))
+        return _write_out(OP_linalg_multi_dot.name, out, op_linalg_multi_dot(tensors))
     if OP_linalg_multi_dot.detour:
-        return dispatch(OP_linalg_multi_dot, (tensors,), None, None)
+        return _dispatch(OP_linalg_multi_dot, (tensors,), None, None)
     try:
         return composite_linalg_multi_dot(tensors)
     except Exception as _error:
@@ -767,7 +768,7 @@ OP_linalg_multi_dot = Operator(
 # ops/matrix_products/ops.yaml:144, nn.functional.linear
 
 
-@named("nn.functional.linear", "opgrad_ops")
+@_named("nn.functional.linear", "opgrad_ops")
 def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias, for an input whose last dimension holds the features."""
     if not isinstance(input, Tensor):
@@ -777,7 +778,7 @@ def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None =
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_linear.convert("bias", bias)
     if OP_nn_functional_linear.detour:
-        return dispatch(OP_nn_functional_linear, (input, weight, bias), None, None)
+        return _dispatch(OP_nn_functional_linear, (input, weight, bias), None, None)
     try:
         return composite_nn_functional_linear(input, weight, bias)
     except Exception as _error:
@@ -811,7 +812,7 @@ OP_nn_functional_linear = Operator(
 # ops/matrix_products/ops.yaml:164, _linear
 
 
-@named("_linear", "opgrad_ops")
+@_named("_linear", "opgrad_ops")
 def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -825,18 +826,18 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     except Exception as _error:
         raise OP__linear.blame(_error) from _error.__cause__
     if input._gate.key or weight._gate.key or (bias is not None and bias._gate.key) or OP__linear.detour:
-        return dispatch(OP__linear, (input, weight, bias), _shape, _dtype)
+        return _dispatch(OP__linear, (input, weight, bias), _shape, _dtype)
     try:
-        result = quiet().run(kernel__linear, np, input._data, weight._data, None if bias is None else bias._data)
+        result = _quiet().run(kernel__linear, np, input._data, weight._data, None if bias is None else bias._data)
     except Exception as _error:
         raise OP__linear.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__linear.conform(result, _shape, _dtype, (input, weight, bias)))
+    _out = _wrap_payload(OP__linear.conform(result, _shape, _dtype, (input, weight, bias)))
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
-    if (_input_edge or _weight_edge or _bias_edge) and state.recording:
+    if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__linear, (_input_edge, _weight_edge, _bias_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__linear, (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _weight_edge else None, weight._data if _input_edge else None)
     return _out
@@ -939,7 +940,7 @@ OP__linear = Operator(
 # ops/matrix_products/ops.yaml:179, nn.functional.bilinear
 
 
-@named("nn.functional.bilinear", "opgrad_ops")
+@_named("nn.functional.bilinear", "opgrad_ops")
 def op_nn_functional_bilinear(
     input1: Tensor,
     input2: Tensor,
@@ -965,7 +966,7 @@ def op_nn_functional_bilinear(
     if not (bias is None or bias._data.shape == weight._data.shape[:1]):
         raise OP_nn_functional_bilinear.refusal("the bias must have one element per output")
     if OP_nn_functional_bilinear.detour:
-        return dispatch(OP_nn_functional_bilinear, (input1, input2, weight, bias), None, None)
+        return _dispatch(OP_nn_functional_bilinear, (input1, input2, weight, bias), None, None)
     try:
         return composite_nn_functional_bilinear(input1, input2, weight, bias)
     except Exception as _error:

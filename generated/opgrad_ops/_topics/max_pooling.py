@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,13 +23,13 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -98,7 +99,7 @@ def helper_in_rows(array, rank):
 # ops/max_pooling/ops.yaml:54, _window_maxima
 
 
-@named("_window_maxima", "opgrad_ops")
+@_named("_window_maxima", "opgrad_ops")
 def op__window_maxima(input: Tensor, tables: Any) -> tuple[Tensor, Tensor]:
     if not (
         isinstance(input, Tensor)
@@ -110,7 +111,7 @@ def op__window_maxima(input: Tensor, tables: Any) -> tuple[Tensor, Tensor]:
     except Exception as _error:
         raise OP__window_maxima.blame(_error) from _error.__cause__
     _dtype = (_dtype, INT64)
-    return dispatch(OP__window_maxima, (input, tables), _shape, _dtype)
+    return _dispatch(OP__window_maxima, (input, tables), _shape, _dtype)
 
 
 def kernel__window_maxima(xp, input, tables):
@@ -180,7 +181,7 @@ OP__window_maxima = Operator(
 # ops/max_pooling/ops.yaml:61, _pick
 
 
-@named("_pick", "opgrad_ops")
+@_named("_pick", "opgrad_ops")
 def op__pick(input: Tensor, positions: Tensor) -> Tensor:
     if not isinstance(positions, Tensor):
         positions = OP__pick.convert("positions", positions)
@@ -196,16 +197,16 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__pick.blame(_error) from _error.__cause__
     if input._gate.key or positions._gate.key or OP__pick.detour:
-        return dispatch(OP__pick, (input, positions), _shape, _dtype)
+        return _dispatch(OP__pick, (input, positions), _shape, _dtype)
     try:
-        result = quiet().run(kernel__pick, np, *OP__pick.payloads(np, (input, positions)))
+        result = _quiet().run(kernel__pick, np, *OP__pick.payloads(np, (input, positions)))
     except Exception as _error:
         raise OP__pick.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__pick.conform(result, _shape, _dtype, (input, positions)))
+    _out = _wrap_payload(OP__pick.conform(result, _shape, _dtype, (input, positions)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__pick, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__pick, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (positions._data, input._data.shape)
     return _out
@@ -263,7 +264,7 @@ OP__pick = Operator(
     "ops/max_pooling/ops.yaml:61",
     op__pick,
     derivative=DERIVATIVE__pick,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"input": ("...", "n"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
@@ -277,11 +278,11 @@ OP__pick = Operator(
 # ops/max_pooling/ops.yaml:67, _unpick
 
 
-@named("_unpick", "opgrad_ops")
+@_named("_unpick", "opgrad_ops")
 def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
     if not isinstance(positions, Tensor):
         positions = OP__unpick.convert("positions", positions)
-    if type(length) is not int:
+    if _type(length) is not int:
         length = OP__unpick.convert("length", length)
     if not (
         isinstance(input, Tensor)
@@ -295,16 +296,16 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
     except Exception as _error:
         raise OP__unpick.blame(_error) from _error.__cause__
     if input._gate.key or positions._gate.key or OP__unpick.detour:
-        return dispatch(OP__unpick, (input, positions, length), _shape, _dtype)
+        return _dispatch(OP__unpick, (input, positions, length), _shape, _dtype)
     try:
-        result = quiet().run(kernel__unpick, np, *OP__unpick.payloads(np, (input, positions, length)))
+        result = _quiet().run(kernel__unpick, np, *OP__unpick.payloads(np, (input, positions, length)))
     except Exception as _error:
         raise OP__unpick.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__unpick.conform(result, _shape, _dtype, (input, positions, length)))
+    _out = _wrap_payload(OP__unpick.conform(result, _shape, _dtype, (input, positions, length)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__unpick, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__unpick, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (positions._data,)
     return _out
@@ -362,7 +363,7 @@ OP__unpick = Operator(
     "ops/max_pooling/ops.yaml:67",
     op__unpick,
     derivative=DERIVATIVE__unpick,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"input": ("...", "p"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
@@ -376,7 +377,7 @@ OP__unpick = Operator(
 # ops/max_pooling/ops.yaml:74, nn.functional.max_pool1d
 
 
-@named("nn.functional.max_pool1d", "opgrad_ops")
+@_named("nn.functional.max_pool1d", "opgrad_ops")
 def op_nn_functional_max_pool1d(
     input: Tensor,
     kernel_size: int | Sequence[int],
@@ -394,12 +395,12 @@ def op_nn_functional_max_pool1d(
         stride = OP_nn_functional_max_pool1d.convert("stride", stride)
     padding = OP_nn_functional_max_pool1d.convert("padding", padding)
     dilation = OP_nn_functional_max_pool1d.convert("dilation", dilation)
-    if type(ceil_mode) is not bool:
+    if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_max_pool1d.convert("ceil_mode", ceil_mode)
-    if type(return_indices) is not bool:
+    if _type(return_indices) is not bool:
         return_indices = OP_nn_functional_max_pool1d.convert("return_indices", return_indices)
     if OP_nn_functional_max_pool1d.detour:
-        return dispatch(OP_nn_functional_max_pool1d, (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices), None, None)
+        return _dispatch(OP_nn_functional_max_pool1d, (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices), None, None)
     try:
         return composite_nn_functional_max_pool1d(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
     except Exception as _error:
@@ -433,7 +434,7 @@ OP_nn_functional_max_pool1d = Operator(
 # ops/max_pooling/ops.yaml:87, nn.functional.max_pool2d
 
 
-@named("nn.functional.max_pool2d", "opgrad_ops")
+@_named("nn.functional.max_pool2d", "opgrad_ops")
 def op_nn_functional_max_pool2d(
     input: Tensor,
     kernel_size: int | Sequence[int],
@@ -451,12 +452,12 @@ def op_nn_functional_max_pool2d(
         stride = OP_nn_functional_max_pool2d.convert("stride", stride)
     padding = OP_nn_functional_max_pool2d.convert("padding", padding)
     dilation = OP_nn_functional_max_pool2d.convert("dilation", dilation)
-    if type(ceil_mode) is not bool:
+    if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_max_pool2d.convert("ceil_mode", ceil_mode)
-    if type(return_indices) is not bool:
+    if _type(return_indices) is not bool:
         return_indices = OP_nn_functional_max_pool2d.convert("return_indices", return_indices)
     if OP_nn_functional_max_pool2d.detour:
-        return dispatch(OP_nn_functional_max_pool2d, (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices), None, None)
+        return _dispatch(OP_nn_functional_max_pool2d, (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices), None, None)
     try:
         return composite_nn_functional_max_pool2d(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
     except Exception as _error:
@@ -490,7 +491,7 @@ OP_nn_functional_max_pool2d = Operator(
 # ops/max_pooling/ops.yaml:100, nn.functional.max_pool3d
 
 
-@named("nn.functional.max_pool3d", "opgrad_ops")
+@_named("nn.functional.max_pool3d", "opgrad_ops")
 def op_nn_functional_max_pool3d(
     input: Tensor,
     kernel_size: int | Sequence[int],
@@ -508,12 +509,12 @@ def op_nn_functional_max_pool3d(
         stride = OP_nn_functional_max_pool3d.convert("stride", stride)
     padding = OP_nn_functional_max_pool3d.convert("padding", padding)
     dilation = OP_nn_functional_max_pool3d.convert("dilation", dilation)
-    if type(ceil_mode) is not bool:
+    if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_max_pool3d.convert("ceil_mode", ceil_mode)
-    if type(return_indices) is not bool:
+    if _type(return_indices) is not bool:
         return_indices = OP_nn_functional_max_pool3d.convert("return_indices", return_indices)
     if OP_nn_functional_max_pool3d.detour:
-        return dispatch(OP_nn_functional_max_pool3d, (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices), None, None)
+        return _dispatch(OP_nn_functional_max_pool3d, (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices), None, None)
     try:
         return composite_nn_functional_max_pool3d(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
     except Exception as _error:
@@ -547,7 +548,7 @@ OP_nn_functional_max_pool3d = Operator(
 # ops/max_pooling/ops.yaml:116, nn.functional.adaptive_max_pool1d
 
 
-@named("nn.functional.adaptive_max_pool1d", "opgrad_ops")
+@_named("nn.functional.adaptive_max_pool1d", "opgrad_ops")
 def op_nn_functional_adaptive_max_pool1d(
     input: Tensor,
     output_size: Any,
@@ -556,10 +557,10 @@ def op_nn_functional_adaptive_max_pool1d(
     """The largest element of each of `output_size` windows that cover ([N,] C, L) evenly. A size of None keeps the input's."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_adaptive_max_pool1d.convert("input", input)
-    if type(return_indices) is not bool:
+    if _type(return_indices) is not bool:
         return_indices = OP_nn_functional_adaptive_max_pool1d.convert("return_indices", return_indices)
     if OP_nn_functional_adaptive_max_pool1d.detour:
-        return dispatch(OP_nn_functional_adaptive_max_pool1d, (input, output_size, return_indices), None, None)
+        return _dispatch(OP_nn_functional_adaptive_max_pool1d, (input, output_size, return_indices), None, None)
     try:
         return composite_nn_functional_adaptive_max_pool1d(input, output_size, return_indices)
     except Exception as _error:
@@ -585,7 +586,7 @@ OP_nn_functional_adaptive_max_pool1d = Operator(
 # ops/max_pooling/ops.yaml:127, nn.functional.adaptive_max_pool2d
 
 
-@named("nn.functional.adaptive_max_pool2d", "opgrad_ops")
+@_named("nn.functional.adaptive_max_pool2d", "opgrad_ops")
 def op_nn_functional_adaptive_max_pool2d(
     input: Tensor,
     output_size: Any,
@@ -594,10 +595,10 @@ def op_nn_functional_adaptive_max_pool2d(
     """The largest element of each of `output_size` windows that cover ([N,] C, H, W) evenly. A size of None keeps the input's."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_adaptive_max_pool2d.convert("input", input)
-    if type(return_indices) is not bool:
+    if _type(return_indices) is not bool:
         return_indices = OP_nn_functional_adaptive_max_pool2d.convert("return_indices", return_indices)
     if OP_nn_functional_adaptive_max_pool2d.detour:
-        return dispatch(OP_nn_functional_adaptive_max_pool2d, (input, output_size, return_indices), None, None)
+        return _dispatch(OP_nn_functional_adaptive_max_pool2d, (input, output_size, return_indices), None, None)
     try:
         return composite_nn_functional_adaptive_max_pool2d(input, output_size, return_indices)
     except Exception as _error:
@@ -623,7 +624,7 @@ OP_nn_functional_adaptive_max_pool2d = Operator(
 # ops/max_pooling/ops.yaml:138, nn.functional.adaptive_max_pool3d
 
 
-@named("nn.functional.adaptive_max_pool3d", "opgrad_ops")
+@_named("nn.functional.adaptive_max_pool3d", "opgrad_ops")
 def op_nn_functional_adaptive_max_pool3d(
     input: Tensor,
     output_size: Any,
@@ -632,10 +633,10 @@ def op_nn_functional_adaptive_max_pool3d(
     """The largest element of each of `output_size` windows that cover ([N,] C, D, H, W) evenly. A size of None keeps the input's."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_adaptive_max_pool3d.convert("input", input)
-    if type(return_indices) is not bool:
+    if _type(return_indices) is not bool:
         return_indices = OP_nn_functional_adaptive_max_pool3d.convert("return_indices", return_indices)
     if OP_nn_functional_adaptive_max_pool3d.detour:
-        return dispatch(OP_nn_functional_adaptive_max_pool3d, (input, output_size, return_indices), None, None)
+        return _dispatch(OP_nn_functional_adaptive_max_pool3d, (input, output_size, return_indices), None, None)
     try:
         return composite_nn_functional_adaptive_max_pool3d(input, output_size, return_indices)
     except Exception as _error:
@@ -661,7 +662,7 @@ OP_nn_functional_adaptive_max_pool3d = Operator(
 # ops/max_pooling/ops.yaml:149, nn.functional.fractional_max_pool2d
 
 
-@named("nn.functional.fractional_max_pool2d", "opgrad_ops")
+@_named("nn.functional.fractional_max_pool2d", "opgrad_ops")
 def op_nn_functional_fractional_max_pool2d(
     input: Tensor,
     kernel_size: int | Sequence[int],
@@ -678,12 +679,12 @@ def op_nn_functional_fractional_max_pool2d(
         output_size = OP_nn_functional_fractional_max_pool2d.convert("output_size", output_size)
     if output_ratio is not None:
         output_ratio = OP_nn_functional_fractional_max_pool2d.convert("output_ratio", output_ratio)
-    if type(return_indices) is not bool:
+    if _type(return_indices) is not bool:
         return_indices = OP_nn_functional_fractional_max_pool2d.convert("return_indices", return_indices)
     if random_samples is not None and not isinstance(random_samples, Tensor):
         random_samples = OP_nn_functional_fractional_max_pool2d.convert("random_samples", random_samples)
     if OP_nn_functional_fractional_max_pool2d.detour:
-        return dispatch(OP_nn_functional_fractional_max_pool2d, (input, kernel_size, output_size, output_ratio, return_indices, random_samples), None, None)
+        return _dispatch(OP_nn_functional_fractional_max_pool2d, (input, kernel_size, output_size, output_ratio, return_indices, random_samples), None, None)
     try:
         return composite_nn_functional_fractional_max_pool2d(input, kernel_size, output_size, output_ratio, return_indices, random_samples)
     except Exception as _error:
@@ -716,7 +717,7 @@ OP_nn_functional_fractional_max_pool2d = Operator(
 # ops/max_pooling/ops.yaml:166, nn.functional.fractional_max_pool3d
 
 
-@named("nn.functional.fractional_max_pool3d", "opgrad_ops")
+@_named("nn.functional.fractional_max_pool3d", "opgrad_ops")
 def op_nn_functional_fractional_max_pool3d(
     input: Tensor,
     kernel_size: int | Sequence[int],
@@ -733,12 +734,12 @@ def op_nn_functional_fractional_max_pool3d(
         output_size = OP_nn_functional_fractional_max_pool3d.convert("output_size", output_size)
     if output_ratio is not None:
         output_ratio = OP_nn_functional_fractional_max_pool3d.convert("output_ratio", output_ratio)
-    if type(return_indices) is not bool:
+    if _type(return_indices) is not bool:
         return_indices = OP_nn_functional_fractional_max_pool3d.convert("return_indices", return_indices)
     if random_samples is not None and not isinstance(random_samples, Tensor):
         random_samples = OP_nn_functional_fractional_max_pool3d.convert("random_samples", random_samples)
     if OP_nn_functional_fractional_max_pool3d.detour:
-        return dispatch(OP_nn_functional_fractional_max_pool3d, (input, kernel_size, output_size, output_ratio, return_indices, random_samples), None, None)
+        return _dispatch(OP_nn_functional_fractional_max_pool3d, (input, kernel_size, output_size, output_ratio, return_indices, random_samples), None, None)
     try:
         return composite_nn_functional_fractional_max_pool3d(input, kernel_size, output_size, output_ratio, return_indices, random_samples)
     except Exception as _error:
@@ -771,7 +772,7 @@ OP_nn_functional_fractional_max_pool3d = Operator(
 # ops/max_pooling/ops.yaml:183, nn.functional.max_unpool1d
 
 
-@named("nn.functional.max_unpool1d", "opgrad_ops")
+@_named("nn.functional.max_unpool1d", "opgrad_ops")
 def op_nn_functional_max_unpool1d(
     input: Tensor,
     indices: Tensor,
@@ -792,7 +793,7 @@ def op_nn_functional_max_unpool1d(
     if output_size is not None:
         output_size = OP_nn_functional_max_unpool1d.convert("output_size", output_size)
     if OP_nn_functional_max_unpool1d.detour:
-        return dispatch(OP_nn_functional_max_unpool1d, (input, indices, kernel_size, stride, padding, output_size), None, None)
+        return _dispatch(OP_nn_functional_max_unpool1d, (input, indices, kernel_size, stride, padding, output_size), None, None)
     try:
         return composite_nn_functional_max_unpool1d(input, indices, kernel_size, stride, padding, output_size)
     except Exception as _error:
@@ -818,7 +819,7 @@ OP_nn_functional_max_unpool1d = Operator(
 # ops/max_pooling/ops.yaml:193, nn.functional.max_unpool2d
 
 
-@named("nn.functional.max_unpool2d", "opgrad_ops")
+@_named("nn.functional.max_unpool2d", "opgrad_ops")
 def op_nn_functional_max_unpool2d(
     input: Tensor,
     indices: Tensor,
@@ -839,7 +840,7 @@ def op_nn_functional_max_unpool2d(
     if output_size is not None:
         output_size = OP_nn_functional_max_unpool2d.convert("output_size", output_size)
     if OP_nn_functional_max_unpool2d.detour:
-        return dispatch(OP_nn_functional_max_unpool2d, (input, indices, kernel_size, stride, padding, output_size), None, None)
+        return _dispatch(OP_nn_functional_max_unpool2d, (input, indices, kernel_size, stride, padding, output_size), None, None)
     try:
         return composite_nn_functional_max_unpool2d(input, indices, kernel_size, stride, padding, output_size)
     except Exception as _error:
@@ -865,7 +866,7 @@ OP_nn_functional_max_unpool2d = Operator(
 # ops/max_pooling/ops.yaml:203, nn.functional.max_unpool3d
 
 
-@named("nn.functional.max_unpool3d", "opgrad_ops")
+@_named("nn.functional.max_unpool3d", "opgrad_ops")
 def op_nn_functional_max_unpool3d(
     input: Tensor,
     indices: Tensor,
@@ -886,7 +887,7 @@ def op_nn_functional_max_unpool3d(
     if output_size is not None:
         output_size = OP_nn_functional_max_unpool3d.convert("output_size", output_size)
     if OP_nn_functional_max_unpool3d.detour:
-        return dispatch(OP_nn_functional_max_unpool3d, (input, indices, kernel_size, stride, padding, output_size), None, None)
+        return _dispatch(OP_nn_functional_max_unpool3d, (input, indices, kernel_size, stride, padding, output_size), None, None)
     try:
         return composite_nn_functional_max_unpool3d(input, indices, kernel_size, stride, padding, output_size)
     except Exception as _error:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -18,21 +19,21 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    conjugate,
-    dispatch,
-    named,
-    ndarray,
-    new,
-    plus,
-    preserved,
-    quiet,
-    refusing_numbers,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    conjugate as _conjugate,
+    dispatch as _dispatch,
+    named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    plus as _plus,
+    preserved as _preserved,
+    quiet as _quiet,
+    refusing_numbers as _refusing_numbers,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -43,7 +44,7 @@ from . import logic as topic_logic
 # ops/mixing/ops.yaml:7, positive
 
 
-@named("positive", "opgrad_ops")
+@_named("positive", "opgrad_ops")
 def op_positive(input: Tensor) -> Tensor:
     """The tensor itself."""
     if not (
@@ -52,7 +53,7 @@ def op_positive(input: Tensor) -> Tensor:
     ):
         _dtype, input = OP_positive.promote(input)
     if OP_positive.detour:
-        return dispatch(OP_positive, (input,), None, None)
+        return _dispatch(OP_positive, (input,), None, None)
     try:
         return composite_positive(input)
     except Exception as _error:
@@ -81,10 +82,10 @@ OP_positive = Operator(
 # ops/mixing/ops.yaml:18, rsub
 
 
-@named("rsub", "opgrad_ops")
+@_named("rsub", "opgrad_ops")
 def op_rsub(input: Tensor | complex, other: Tensor | complex, alpha: complex = 1) -> Tensor:
     """other - alpha * input."""
-    if type(alpha) is not int and type(alpha) is not float:
+    if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_rsub.convert("alpha", alpha)
     if not (
         isinstance(input, Tensor)
@@ -96,7 +97,7 @@ def op_rsub(input: Tensor | complex, other: Tensor | complex, alpha: complex = 1
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_rsub.broadcast(input, other) if _shape else _other
     if OP_rsub.detour:
-        return dispatch(OP_rsub, (input, other, alpha), _shape, None)
+        return _dispatch(OP_rsub, (input, other, alpha), _shape, None)
     try:
         return composite_rsub(input, other, alpha)
     except Exception as _error:
@@ -126,7 +127,7 @@ OP_rsub = Operator(
 # ops/mixing/ops.yaml:27, addcmul
 
 
-@named("addcmul", "opgrad_ops")
+@_named("addcmul", "opgrad_ops")
 def op_addcmul(
     input: Tensor | complex,
     tensor1: Tensor | complex,
@@ -136,10 +137,10 @@ def op_addcmul(
     out: Any = None,
 ) -> Tensor:
     """input + value * tensor1 * tensor2."""
-    if type(value) is not int and type(value) is not float:
+    if _type(value) is not int and _type(value) is not float:
         value = OP_addcmul.convert("value", value)
     if out is not None:
-        return write_out(OP_addcmul.name, out, op_addcmul(input, tensor1, tensor2, value=value))
+        return _write_out(OP_addcmul.name, out, op_addcmul(input, tensor1, tensor2, value=value))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_addcmul.dtypes
@@ -151,14 +152,14 @@ def op_addcmul(
     if (tensor1._data.ndim and tensor1._data.shape != _shape) or (tensor2._data.ndim and tensor2._data.shape != _shape):
         _shape = OP_addcmul.broadcast(input, tensor1, tensor2)
     if OP_addcmul.detour:
-        return dispatch(OP_addcmul, (input, tensor1, tensor2, value), _shape, None)
+        return _dispatch(OP_addcmul, (input, tensor1, tensor2, value), _shape, None)
     try:
         return composite_addcmul(input, tensor1, tensor2, value)
     except Exception as _error:
         raise OP_addcmul.blame(_error) from _error.__cause__
 
 
-@named("addcmul_", "opgrad_ops")
+@_named("addcmul_", "opgrad_ops")
 def in_place_addcmul(
     input: Tensor,
     tensor1: Tensor | complex,
@@ -167,7 +168,7 @@ def in_place_addcmul(
     value: complex = 1,
 ) -> Tensor:
     """`addcmul`, in place on `input`, which it returns."""
-    return update("addcmul_", input, op_addcmul(preserved(input, tensor1, tensor2), tensor1, tensor2, value=value))
+    return _update("addcmul_", input, op_addcmul(_preserved(input, tensor1, tensor2), tensor1, tensor2, value=value))
 
 
 def composite_addcmul(input, tensor1, tensor2, value):
@@ -196,7 +197,7 @@ OP_addcmul = Operator(
 # ops/mixing/ops.yaml:37, addcdiv
 
 
-@named("addcdiv", "opgrad_ops")
+@_named("addcdiv", "opgrad_ops")
 def op_addcdiv(
     input: Tensor | complex,
     tensor1: Tensor | complex,
@@ -206,10 +207,10 @@ def op_addcdiv(
     out: Any = None,
 ) -> Tensor:
     """input + value * tensor1 / tensor2."""
-    if type(value) is not int and type(value) is not float:
+    if _type(value) is not int and _type(value) is not float:
         value = OP_addcdiv.convert("value", value)
     if out is not None:
-        return write_out(OP_addcdiv.name, out, op_addcdiv(input, tensor1, tensor2, value=value))
+        return _write_out(OP_addcdiv.name, out, op_addcdiv(input, tensor1, tensor2, value=value))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_addcdiv.dtypes
@@ -224,14 +225,14 @@ def op_addcdiv(
     if (tensor1._data.ndim and tensor1._data.shape != _shape) or (tensor2._data.ndim and tensor2._data.shape != _shape):
         _shape = OP_addcdiv.broadcast(input, tensor1, tensor2)
     if OP_addcdiv.detour:
-        return dispatch(OP_addcdiv, (input, tensor1, tensor2, value), _shape, None)
+        return _dispatch(OP_addcdiv, (input, tensor1, tensor2, value), _shape, None)
     try:
         return composite_addcdiv(input, tensor1, tensor2, value)
     except Exception as _error:
         raise OP_addcdiv.blame(_error) from _error.__cause__
 
 
-@named("addcdiv_", "opgrad_ops")
+@_named("addcdiv_", "opgrad_ops")
 def in_place_addcdiv(
     input: Tensor,
     tensor1: Tensor | complex,
@@ -240,7 +241,7 @@ def in_place_addcdiv(
     value: complex = 1,
 ) -> Tensor:
     """`addcdiv`, in place on `input`, which it returns."""
-    return update("addcdiv_", input, op_addcdiv(preserved(input, tensor1, tensor2), tensor1, tensor2, value=value))
+    return _update("addcdiv_", input, op_addcdiv(_preserved(input, tensor1, tensor2), tensor1, tensor2, value=value))
 
 
 def composite_addcdiv(input, tensor1, tensor2, value):
@@ -267,7 +268,7 @@ OP_addcdiv = Operator(
 # ops/mixing/ops.yaml:47, lerp
 
 
-@named("lerp", "opgrad_ops")
+@_named("lerp", "opgrad_ops")
 def op_lerp(
     input: Tensor | complex,
     end: Tensor | complex,
@@ -277,7 +278,7 @@ def op_lerp(
 ) -> Tensor:
     """input + weight * (end - input), exact at the weights 0 and 1."""
     if out is not None:
-        return write_out(OP_lerp.name, out, op_lerp(input, end, weight))
+        return _write_out(OP_lerp.name, out, op_lerp(input, end, weight))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_lerp.dtypes
@@ -289,30 +290,30 @@ def op_lerp(
     if (end._data.ndim and end._data.shape != _shape) or (weight._data.ndim and weight._data.shape != _shape):
         _shape = OP_lerp.broadcast(input, end, weight)
     if input._gate.key or end._gate.key or weight._gate.key or OP_lerp.detour:
-        return dispatch(OP_lerp, (input, end, weight), _shape, _dtype)
+        return _dispatch(OP_lerp, (input, end, weight), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel_lerp, np, input._data, end._data, weight._data)
+            result = _quiet().run(kernel_lerp, np, input._data, end._data, weight._data)
         else:
-            result = quiet().run(OP_lerp.run_large, kernel_lerp, _shape, input._data, end._data, weight._data)
+            result = _quiet().run(OP_lerp.run_large, kernel_lerp, _shape, input._data, end._data, weight._data)
     except Exception as _error:
         raise OP_lerp.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_lerp.conform(result, _shape, _dtype, (input, end, weight)))
+    _out = _wrap_payload(OP_lerp.conform(result, _shape, _dtype, (input, end, weight)))
     _input_edge = input._node
     _end_edge = end._node
     _weight_edge = weight._node
-    if (_input_edge or _end_edge or _weight_edge) and state.recording:
+    if (_input_edge or _end_edge or _weight_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_lerp, (_input_edge, _end_edge, _weight_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_lerp, (_input_edge, _end_edge, _weight_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _weight_edge else None, end._data if _weight_edge else None, weight._data if _input_edge or _end_edge else None)
     return _out
 
 
-@named("lerp_", "opgrad_ops")
+@_named("lerp_", "opgrad_ops")
 def in_place_lerp(input: Tensor, end: Tensor | complex, weight: Tensor | complex) -> Tensor:
     """`lerp`, in place on `input`, which it returns."""
-    return update("lerp_", input, op_lerp(preserved(input, end, weight), end, weight))
+    return _update("lerp_", input, op_lerp(_preserved(input, end, weight), end, weight))
 
 
 def kernel_lerp(xp, input, end, weight):
@@ -329,11 +330,11 @@ def backward_lerp(grad, _edges, _saved):
     input, end, weight = _saved
     _input_edge, _end_edge, _weight_edge = _edges
     # ops/mixing/derivatives.yaml:3: 1 - weight
-    _input_grad = grad * conjugate(1 - weight) if _input_edge else None
+    _input_grad = grad * _conjugate(1 - weight) if _input_edge else None
     # ops/mixing/derivatives.yaml:4: weight
-    _end_grad = grad * conjugate(weight) if _end_edge else None
+    _end_grad = grad * _conjugate(weight) if _end_edge else None
     # ops/mixing/derivatives.yaml:5: end - input
-    _weight_grad = grad * conjugate(end - input) if _weight_edge else None
+    _weight_grad = grad * _conjugate(end - input) if _weight_edge else None
     return (_input_grad, _end_grad, _weight_grad)
 
 
@@ -358,10 +359,10 @@ def tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
         _total = input_t * (1 - weight)
     # ops/mixing/derivatives.yaml:4: weight
     if end_t is not None:
-        _total = plus(_total, end_t * weight)
+        _total = _plus(_total, end_t * weight)
     # ops/mixing/derivatives.yaml:5: end - input
     if weight_t is not None:
-        _total = plus(_total, weight_t * (end - input))
+        _total = _plus(_total, weight_t * (end - input))
     return _total
 
 
@@ -372,10 +373,10 @@ def array_tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
         _total = input_t * (1 - weight)
     # ops/mixing/derivatives.yaml:4: weight
     if end_t is not None:
-        _total = plus(_total, end_t * weight)
+        _total = _plus(_total, end_t * weight)
     # ops/mixing/derivatives.yaml:5: end - input
     if weight_t is not None:
-        _total = plus(_total, weight_t * (end - input))
+        _total = _plus(_total, weight_t * (end - input))
     return _total
 
 
@@ -413,7 +414,7 @@ OP_lerp = Operator(
     family="pointwise",
     derivative=DERIVATIVE_lerp,
     loop=LOOP_lerp,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "end", "weight"),
     dtype="promote",
     complex=True,
@@ -429,11 +430,11 @@ OP_lerp = Operator(
 # ops/mixing/ops.yaml:57, clamp_min
 
 
-@named("clamp_min", "opgrad_ops")
+@_named("clamp_min", "opgrad_ops")
 def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = None) -> Tensor:
     """Each element raised to `min` if it is below."""
     if out is not None:
-        return write_out(OP_clamp_min.name, out, op_clamp_min(input, min))
+        return _write_out(OP_clamp_min.name, out, op_clamp_min(input, min))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_clamp_min.dtypes
@@ -444,34 +445,34 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
     if (_other := min._data.shape) != _shape and _other:
         _shape = OP_clamp_min.broadcast(input, min) if _shape else _other
     if input._gate.key or min._gate.key or OP_clamp_min.detour:
-        return dispatch(OP_clamp_min, (input, min), _shape, _dtype)
+        return _dispatch(OP_clamp_min, (input, min), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.maximum, input._data, min._data)
+            result = _quiet().run(np.maximum, input._data, min._data)
         else:
-            result = quiet().run(OP_clamp_min.run_large, kernel_clamp_min, _shape, input._data, min._data)
+            result = _quiet().run(OP_clamp_min.run_large, kernel_clamp_min, _shape, input._data, min._data)
     except Exception as _error:
         raise OP_clamp_min.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_clamp_min.conform(result, _shape, _dtype, (input, min))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _min_edge = min._node
-    if (_input_edge or _min_edge) and state.recording:
+    if (_input_edge or _min_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_clamp_min, (_input_edge, _min_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_clamp_min, (_input_edge, _min_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, min._data)
     return _out
 
 
-@named("clamp_min_", "opgrad_ops")
+@_named("clamp_min_", "opgrad_ops")
 def in_place_clamp_min(input: Tensor, min: Tensor | complex) -> Tensor:
     """`clamp_min`, in place on `input`, which it returns."""
-    return update("clamp_min_", input, op_clamp_min(preserved(input, min), min))
+    return _update("clamp_min_", input, op_clamp_min(_preserved(input, min), min))
 
 
 def kernel_clamp_min(xp, input, min):
@@ -512,7 +513,7 @@ def tangent_clamp_min(input, min, result, input_t, min_t):
         _total = topic_logic.op_where(input >= min, input_t, 0)
     # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
     if min_t is not None:
-        _total = plus(_total, topic_logic.op_where(input < min, min_t, 0))
+        _total = _plus(_total, topic_logic.op_where(input < min, min_t, 0))
     return _total
 
 
@@ -523,7 +524,7 @@ def array_tangent_clamp_min(input, min, result, input_t, min_t):
         _total = np.where(input >= min, input_t, 0)
     # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
     if min_t is not None:
-        _total = plus(_total, np.where(input < min, min_t, 0))
+        _total = _plus(_total, np.where(input < min, min_t, 0))
     return _total
 
 
@@ -559,7 +560,7 @@ OP_clamp_min = Operator(
     family="pointwise",
     derivative=DERIVATIVE_clamp_min,
     loop=LOOP_clamp_min,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "min"),
     dtype="promote",
     kernels={
@@ -573,11 +574,11 @@ OP_clamp_min = Operator(
 # ops/mixing/ops.yaml:64, clamp_max
 
 
-@named("clamp_max", "opgrad_ops")
+@_named("clamp_max", "opgrad_ops")
 def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = None) -> Tensor:
     """Each element lowered to `max` if it is above."""
     if out is not None:
-        return write_out(OP_clamp_max.name, out, op_clamp_max(input, max))
+        return _write_out(OP_clamp_max.name, out, op_clamp_max(input, max))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_clamp_max.dtypes
@@ -588,34 +589,34 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
     if (_other := max._data.shape) != _shape and _other:
         _shape = OP_clamp_max.broadcast(input, max) if _shape else _other
     if input._gate.key or max._gate.key or OP_clamp_max.detour:
-        return dispatch(OP_clamp_max, (input, max), _shape, _dtype)
+        return _dispatch(OP_clamp_max, (input, max), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.minimum, input._data, max._data)
+            result = _quiet().run(np.minimum, input._data, max._data)
         else:
-            result = quiet().run(OP_clamp_max.run_large, kernel_clamp_max, _shape, input._data, max._data)
+            result = _quiet().run(OP_clamp_max.run_large, kernel_clamp_max, _shape, input._data, max._data)
     except Exception as _error:
         raise OP_clamp_max.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_clamp_max.conform(result, _shape, _dtype, (input, max))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _max_edge = max._node
-    if (_input_edge or _max_edge) and state.recording:
+    if (_input_edge or _max_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_clamp_max, (_input_edge, _max_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_clamp_max, (_input_edge, _max_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, max._data)
     return _out
 
 
-@named("clamp_max_", "opgrad_ops")
+@_named("clamp_max_", "opgrad_ops")
 def in_place_clamp_max(input: Tensor, max: Tensor | complex) -> Tensor:
     """`clamp_max`, in place on `input`, which it returns."""
-    return update("clamp_max_", input, op_clamp_max(preserved(input, max), max))
+    return _update("clamp_max_", input, op_clamp_max(_preserved(input, max), max))
 
 
 def kernel_clamp_max(xp, input, max):
@@ -656,7 +657,7 @@ def tangent_clamp_max(input, max, result, input_t, max_t):
         _total = topic_logic.op_where(input <= max, input_t, 0)
     # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
     if max_t is not None:
-        _total = plus(_total, topic_logic.op_where(input > max, max_t, 0))
+        _total = _plus(_total, topic_logic.op_where(input > max, max_t, 0))
     return _total
 
 
@@ -667,7 +668,7 @@ def array_tangent_clamp_max(input, max, result, input_t, max_t):
         _total = np.where(input <= max, input_t, 0)
     # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
     if max_t is not None:
-        _total = plus(_total, np.where(input > max, max_t, 0))
+        _total = _plus(_total, np.where(input > max, max_t, 0))
     return _total
 
 
@@ -703,7 +704,7 @@ OP_clamp_max = Operator(
     family="pointwise",
     derivative=DERIVATIVE_clamp_max,
     loop=LOOP_clamp_max,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "max"),
     dtype="promote",
     kernels={
@@ -717,11 +718,11 @@ OP_clamp_max = Operator(
 # ops/mixing/ops.yaml:71, fmax
 
 
-@named("fmax", "opgrad_ops")
+@_named("fmax", "opgrad_ops")
 def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The larger of two elements, ignoring one that is NaN."""
     if out is not None:
-        return write_out(OP_fmax.name, out, op_fmax(input, other))
+        return _write_out(OP_fmax.name, out, op_fmax(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fmax.dtypes
@@ -732,25 +733,25 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_fmax.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_fmax.detour:
-        return dispatch(OP_fmax, (input, other), _shape, _dtype)
+        return _dispatch(OP_fmax, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.fmax, input._data, other._data)
+            result = _quiet().run(np.fmax, input._data, other._data)
         else:
-            result = quiet().run(OP_fmax.run_large, kernel_fmax, _shape, input._data, other._data)
+            result = _quiet().run(OP_fmax.run_large, kernel_fmax, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_fmax.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_fmax.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_fmax, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_fmax, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -800,7 +801,7 @@ def tangent_fmax(input, other, result, input_t, other_t):
         _total = topic_logic.op_where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = plus(_total, topic_logic.op_where(first_wins, 0, other_t))
+        _total = _plus(_total, topic_logic.op_where(first_wins, 0, other_t))
     return _total
 
 
@@ -813,7 +814,7 @@ def array_tangent_fmax(input, other, result, input_t, other_t):
         _total = np.where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = plus(_total, np.where(first_wins, 0, other_t))
+        _total = _plus(_total, np.where(first_wins, 0, other_t))
     return _total
 
 
@@ -846,7 +847,7 @@ OP_fmax = Operator(
     family="pointwise",
     derivative=DERIVATIVE_fmax,
     loop=LOOP_fmax,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
@@ -860,11 +861,11 @@ OP_fmax = Operator(
 # ops/mixing/ops.yaml:79, fmin
 
 
-@named("fmin", "opgrad_ops")
+@_named("fmin", "opgrad_ops")
 def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The smaller of two elements, ignoring one that is NaN."""
     if out is not None:
-        return write_out(OP_fmin.name, out, op_fmin(input, other))
+        return _write_out(OP_fmin.name, out, op_fmin(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fmin.dtypes
@@ -875,25 +876,25 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_fmin.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_fmin.detour:
-        return dispatch(OP_fmin, (input, other), _shape, _dtype)
+        return _dispatch(OP_fmin, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.fmin, input._data, other._data)
+            result = _quiet().run(np.fmin, input._data, other._data)
         else:
-            result = quiet().run(OP_fmin.run_large, kernel_fmin, _shape, input._data, other._data)
+            result = _quiet().run(OP_fmin.run_large, kernel_fmin, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_fmin.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_fmin.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_fmin, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_fmin, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -943,7 +944,7 @@ def tangent_fmin(input, other, result, input_t, other_t):
         _total = topic_logic.op_where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = plus(_total, topic_logic.op_where(first_wins, 0, other_t))
+        _total = _plus(_total, topic_logic.op_where(first_wins, 0, other_t))
     return _total
 
 
@@ -956,7 +957,7 @@ def array_tangent_fmin(input, other, result, input_t, other_t):
         _total = np.where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = plus(_total, np.where(first_wins, 0, other_t))
+        _total = _plus(_total, np.where(first_wins, 0, other_t))
     return _total
 
 
@@ -989,7 +990,7 @@ OP_fmin = Operator(
     family="pointwise",
     derivative=DERIVATIVE_fmin,
     loop=LOOP_fmin,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     kernels={
@@ -1003,11 +1004,11 @@ OP_fmin = Operator(
 # ops/mixing/ops.yaml:87, heaviside
 
 
-@named("heaviside", "opgrad_ops")
+@_named("heaviside", "opgrad_ops")
 def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any = None) -> Tensor:
     """0 below zero, 1 above it, and `values` at zero."""
     if out is not None:
-        return write_out(OP_heaviside.name, out, op_heaviside(input, values))
+        return _write_out(OP_heaviside.name, out, op_heaviside(input, values))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_heaviside.dtypes
@@ -1018,29 +1019,29 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
     if (_other := values._data.shape) != _shape and _other:
         _shape = OP_heaviside.broadcast(input, values) if _shape else _other
     if input._gate.key or values._gate.key or OP_heaviside.detour:
-        return dispatch(OP_heaviside, (input, values), _shape, _dtype)
+        return _dispatch(OP_heaviside, (input, values), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel_heaviside, np, input._data, values._data)
+            result = _quiet().run(kernel_heaviside, np, input._data, values._data)
         else:
-            result = quiet().run(OP_heaviside.run_large, kernel_heaviside, _shape, input._data, values._data)
+            result = _quiet().run(OP_heaviside.run_large, kernel_heaviside, _shape, input._data, values._data)
     except Exception as _error:
         raise OP_heaviside.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_heaviside.conform(result, _shape, _dtype, (input, values)))
+    _out = _wrap_payload(OP_heaviside.conform(result, _shape, _dtype, (input, values)))
     _input_edge = input._node
     _values_edge = values._node
-    if (_input_edge or _values_edge) and state.recording:
+    if (_input_edge or _values_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_heaviside, (_input_edge, _values_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_heaviside, (_input_edge, _values_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _values_edge else None,)
     return _out
 
 
-@named("heaviside_", "opgrad_ops")
+@_named("heaviside_", "opgrad_ops")
 def in_place_heaviside(input: Tensor, values: Tensor | complex) -> Tensor:
     """`heaviside`, in place on `input`, which it returns."""
-    return update("heaviside_", input, op_heaviside(preserved(input, values), values))
+    return _update("heaviside_", input, op_heaviside(_preserved(input, values), values))
 
 
 def kernel_heaviside(xp, input, values):
@@ -1082,7 +1083,7 @@ def tangent_heaviside(input, values, result, input_t, values_t):
         _total = topic_factories.op_zeros_like(input_t)
     # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
     if values_t is not None:
-        _total = plus(_total, topic_logic.op_where(input == 0, values_t, 0))
+        _total = _plus(_total, topic_logic.op_where(input == 0, values_t, 0))
     return _total
 
 
@@ -1093,7 +1094,7 @@ def array_tangent_heaviside(input, values, result, input_t, values_t):
         _total = np.zeros_like(input_t, None)
     # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
     if values_t is not None:
-        _total = plus(_total, np.where(input == 0, values_t, 0))
+        _total = _plus(_total, np.where(input == 0, values_t, 0))
     return _total
 
 
@@ -1129,7 +1130,7 @@ OP_heaviside = Operator(
     family="pointwise",
     derivative=DERIVATIVE_heaviside,
     loop=LOOP_heaviside,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "values"),
     dtype="same",
     kernels={
@@ -1140,12 +1141,12 @@ OP_heaviside = Operator(
 )
 
 
-public_op_rsub = refusing_numbers(OP_rsub, op_rsub, "last")
-public_op_clamp_min = refusing_numbers(OP_clamp_min, op_clamp_min, "last")
-public_in_place_clamp_min = refusing_numbers(OP_clamp_min, in_place_clamp_min, "last")
-public_op_clamp_max = refusing_numbers(OP_clamp_max, op_clamp_max, "last")
-public_in_place_clamp_max = refusing_numbers(OP_clamp_max, in_place_clamp_max, "last")
-public_op_fmax = refusing_numbers(OP_fmax, op_fmax, "none")
-public_op_fmin = refusing_numbers(OP_fmin, op_fmin, "none")
-public_op_heaviside = refusing_numbers(OP_heaviside, op_heaviside, "none")
-public_in_place_heaviside = refusing_numbers(OP_heaviside, in_place_heaviside, "none")
+public_op_rsub = _refusing_numbers(OP_rsub, op_rsub, "last")
+public_op_clamp_min = _refusing_numbers(OP_clamp_min, op_clamp_min, "last")
+public_in_place_clamp_min = _refusing_numbers(OP_clamp_min, in_place_clamp_min, "last")
+public_op_clamp_max = _refusing_numbers(OP_clamp_max, op_clamp_max, "last")
+public_in_place_clamp_max = _refusing_numbers(OP_clamp_max, in_place_clamp_max, "last")
+public_op_fmax = _refusing_numbers(OP_fmax, op_fmax, "none")
+public_op_fmin = _refusing_numbers(OP_fmin, op_fmin, "none")
+public_op_heaviside = _refusing_numbers(OP_heaviside, op_heaviside, "none")
+public_in_place_heaviside = _refusing_numbers(OP_heaviside, in_place_heaviside, "none")

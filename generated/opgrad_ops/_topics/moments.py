@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import range as _range, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,17 +20,17 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    overloaded,
-    quiet,
-    real_of,
-    reduced_shape,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    overloaded as _overloaded,
+    quiet as _quiet,
+    real_of as _real_of,
+    reduced_shape as _reduced_shape,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -70,14 +71,14 @@ def array_helper_over_deviation(change, result):
 # ops/moments/ops.yaml:21, _centre
 
 
-@named("_centre", "opgrad_ops")
+@_named("_centre", "opgrad_ops")
 def op__centre(input: Tensor, dim: Sequence[int]) -> Tensor:
     """The mean, in a form that backward formulas can also run on arrays."""
     if not isinstance(input, Tensor):
         input = OP__centre.convert("input", input)
     dim = OP__centre.convert("dim", dim)
     if OP__centre.detour:
-        return dispatch(OP__centre, (input, dim), None, None)
+        return _dispatch(OP__centre, (input, dim), None, None)
     try:
         return composite__centre(input, dim)
     except Exception as _error:
@@ -108,7 +109,7 @@ OP__centre = Operator(
 # ops/moments/ops.yaml:26, _var
 
 
-@named("_var", "opgrad_ops")
+@_named("_var", "opgrad_ops")
 def op__var(
     input: Tensor,
     dim: int | Sequence[int] | None,
@@ -117,31 +118,31 @@ def op__var(
 ) -> Tensor:
     if dim is not None:
         dim = OP__var.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP__var.convert("keepdim", keepdim)
-    if type(correction) is not float:
+    if _type(correction) is not float:
         correction = OP__var.convert("correction", correction)
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP__var.dtypes
     ):
         _dtype, input = OP__var.promote(input)
-    dim = OP__var.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
+    dim = OP__var.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP__var.on_one_element((input, dim, keepdim, correction))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
-    _dtype = real_of(_dtype)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
+    _dtype = _real_of(_dtype)
     if input._gate.key or OP__var.detour:
-        return dispatch(OP__var, (input, dim, keepdim, correction), _shape, _dtype)
+        return _dispatch(OP__var, (input, dim, keepdim, correction), _shape, _dtype)
     try:
-        result = quiet().run(kernel__var, np, input._data, dim, keepdim, correction)
+        result = _quiet().run(kernel__var, np, input._data, dim, keepdim, correction)
     except Exception as _error:
         raise OP__var.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__var.conform(result, _shape, _dtype, (input, dim, keepdim, correction)))
+    _out = _wrap_payload(OP__var.conform(result, _shape, _dtype, (input, dim, keepdim, correction)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__var, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__var, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, correction, input._data.shape)
     return _out
@@ -203,7 +204,7 @@ OP__var = Operator(
     op__var,
     family="reduction",
     derivative=DERIVATIVE__var,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="inexact",
@@ -219,7 +220,7 @@ OP__var = Operator(
 # ops/moments/ops.yaml:30, _std
 
 
-@named("_std", "opgrad_ops")
+@_named("_std", "opgrad_ops")
 def op__std(
     input: Tensor,
     dim: int | Sequence[int] | None,
@@ -228,31 +229,31 @@ def op__std(
 ) -> Tensor:
     if dim is not None:
         dim = OP__std.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP__std.convert("keepdim", keepdim)
-    if type(correction) is not float:
+    if _type(correction) is not float:
         correction = OP__std.convert("correction", correction)
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP__std.dtypes
     ):
         _dtype, input = OP__std.promote(input)
-    dim = OP__std.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
+    dim = OP__std.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP__std.on_one_element((input, dim, keepdim, correction))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
-    _dtype = real_of(_dtype)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
+    _dtype = _real_of(_dtype)
     if input._gate.key or OP__std.detour:
-        return dispatch(OP__std, (input, dim, keepdim, correction), _shape, _dtype)
+        return _dispatch(OP__std, (input, dim, keepdim, correction), _shape, _dtype)
     try:
-        result = quiet().run(kernel__std, np, input._data, dim, keepdim, correction)
+        result = _quiet().run(kernel__std, np, input._data, dim, keepdim, correction)
     except Exception as _error:
         raise OP__std.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__std.conform(result, _shape, _dtype, (input, dim, keepdim, correction)))
+    _out = _wrap_payload(OP__std.conform(result, _shape, _dtype, (input, dim, keepdim, correction)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__std, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__std, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, correction, _out._data, input._data.shape)
     return _out
@@ -314,7 +315,7 @@ OP__std = Operator(
     op__std,
     family="reduction",
     derivative=DERIVATIVE__std,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="inexact",
@@ -330,7 +331,7 @@ OP__std = Operator(
 # ops/moments/ops.yaml:35, var
 
 
-@named("var", "opgrad_ops")
+@_named("var", "opgrad_ops")
 def op_var(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -351,16 +352,16 @@ def op_var(
         input = OP_var.convert("input", input)
     if dim is not None:
         dim = OP_var.convert("dim", dim)
-    if unbiased is not None and type(unbiased) is not bool:
+    if unbiased is not None and _type(unbiased) is not bool:
         unbiased = OP_var.convert("unbiased", unbiased)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_var.convert("keepdim", keepdim)
-    if correction is not None and type(correction) is not float:
+    if correction is not None and _type(correction) is not float:
         correction = OP_var.convert("correction", correction)
     if out is not None:
-        return write_out(OP_var.name, out, op_var(input, dim, unbiased, keepdim, correction=correction))
+        return _write_out(OP_var.name, out, op_var(input, dim, unbiased, keepdim, correction=correction))
     if OP_var.detour:
-        return dispatch(OP_var, (input, dim, unbiased, keepdim, correction), None, None)
+        return _dispatch(OP_var, (input, dim, unbiased, keepdim, correction), None, None)
     try:
         return composite_var(input, dim, unbiased, keepdim, correction)
     except Exception as _error:
@@ -387,15 +388,15 @@ OP_var = Operator(
 # ops/moments/ops.yaml:45, var.all
 
 
-@named("var", "opgrad_ops")
+@_named("var", "opgrad_ops")
 def op_var_all(input: Tensor, unbiased: bool) -> Tensor:
     """The variance of all elements."""
     if not isinstance(input, Tensor):
         input = OP_var_all.convert("input", input)
-    if type(unbiased) is not bool:
+    if _type(unbiased) is not bool:
         unbiased = OP_var_all.convert("unbiased", unbiased)
     if OP_var_all.detour:
-        return dispatch(OP_var_all, (input, unbiased), None, None)
+        return _dispatch(OP_var_all, (input, unbiased), None, None)
     try:
         return composite_var_all(input, unbiased)
     except Exception as _error:
@@ -421,7 +422,7 @@ OP_var_all = Operator(
 # ops/moments/ops.yaml:53, std
 
 
-@named("std", "opgrad_ops")
+@_named("std", "opgrad_ops")
 def op_std(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -442,16 +443,16 @@ def op_std(
         input = OP_std.convert("input", input)
     if dim is not None:
         dim = OP_std.convert("dim", dim)
-    if unbiased is not None and type(unbiased) is not bool:
+    if unbiased is not None and _type(unbiased) is not bool:
         unbiased = OP_std.convert("unbiased", unbiased)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_std.convert("keepdim", keepdim)
-    if correction is not None and type(correction) is not float:
+    if correction is not None and _type(correction) is not float:
         correction = OP_std.convert("correction", correction)
     if out is not None:
-        return write_out(OP_std.name, out, op_std(input, dim, unbiased, keepdim, correction=correction))
+        return _write_out(OP_std.name, out, op_std(input, dim, unbiased, keepdim, correction=correction))
     if OP_std.detour:
-        return dispatch(OP_std, (input, dim, unbiased, keepdim, correction), None, None)
+        return _dispatch(OP_std, (input, dim, unbiased, keepdim, correction), None, None)
     try:
         return composite_std(input, dim, unbiased, keepdim, correction)
     except Exception as _error:
@@ -478,15 +479,15 @@ OP_std = Operator(
 # ops/moments/ops.yaml:61, std.all
 
 
-@named("std", "opgrad_ops")
+@_named("std", "opgrad_ops")
 def op_std_all(input: Tensor, unbiased: bool) -> Tensor:
     """The standard deviation of all elements."""
     if not isinstance(input, Tensor):
         input = OP_std_all.convert("input", input)
-    if type(unbiased) is not bool:
+    if _type(unbiased) is not bool:
         unbiased = OP_std_all.convert("unbiased", unbiased)
     if OP_std_all.detour:
-        return dispatch(OP_std_all, (input, unbiased), None, None)
+        return _dispatch(OP_std_all, (input, unbiased), None, None)
     try:
         return composite_std_all(input, unbiased)
     except Exception as _error:
@@ -512,7 +513,7 @@ OP_std_all = Operator(
 # ops/moments/ops.yaml:69, var_mean
 
 
-@named("var_mean", "opgrad_ops")
+@_named("var_mean", "opgrad_ops")
 def op_var_mean(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -532,14 +533,14 @@ def op_var_mean(
         input = OP_var_mean.convert("input", input)
     if dim is not None:
         dim = OP_var_mean.convert("dim", dim)
-    if unbiased is not None and type(unbiased) is not bool:
+    if unbiased is not None and _type(unbiased) is not bool:
         unbiased = OP_var_mean.convert("unbiased", unbiased)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_var_mean.convert("keepdim", keepdim)
-    if correction is not None and type(correction) is not float:
+    if correction is not None and _type(correction) is not float:
         correction = OP_var_mean.convert("correction", correction)
     if OP_var_mean.detour:
-        return dispatch(OP_var_mean, (input, dim, unbiased, keepdim, correction), None, None)
+        return _dispatch(OP_var_mean, (input, dim, unbiased, keepdim, correction), None, None)
     try:
         return OP_var_mean.pack(composite_var_mean(input, dim, unbiased, keepdim, correction))
     except Exception as _error:
@@ -566,15 +567,15 @@ OP_var_mean = Operator(
 # ops/moments/ops.yaml:75, var_mean.all
 
 
-@named("var_mean", "opgrad_ops")
+@_named("var_mean", "opgrad_ops")
 def op_var_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
     """The variance and the mean of all elements."""
     if not isinstance(input, Tensor):
         input = OP_var_mean_all.convert("input", input)
-    if type(unbiased) is not bool:
+    if _type(unbiased) is not bool:
         unbiased = OP_var_mean_all.convert("unbiased", unbiased)
     if OP_var_mean_all.detour:
-        return dispatch(OP_var_mean_all, (input, unbiased), None, None)
+        return _dispatch(OP_var_mean_all, (input, unbiased), None, None)
     try:
         return OP_var_mean_all.pack(composite_var_mean_all(input, unbiased))
     except Exception as _error:
@@ -600,7 +601,7 @@ OP_var_mean_all = Operator(
 # ops/moments/ops.yaml:82, std_mean
 
 
-@named("std_mean", "opgrad_ops")
+@_named("std_mean", "opgrad_ops")
 def op_std_mean(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -620,14 +621,14 @@ def op_std_mean(
         input = OP_std_mean.convert("input", input)
     if dim is not None:
         dim = OP_std_mean.convert("dim", dim)
-    if unbiased is not None and type(unbiased) is not bool:
+    if unbiased is not None and _type(unbiased) is not bool:
         unbiased = OP_std_mean.convert("unbiased", unbiased)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_std_mean.convert("keepdim", keepdim)
-    if correction is not None and type(correction) is not float:
+    if correction is not None and _type(correction) is not float:
         correction = OP_std_mean.convert("correction", correction)
     if OP_std_mean.detour:
-        return dispatch(OP_std_mean, (input, dim, unbiased, keepdim, correction), None, None)
+        return _dispatch(OP_std_mean, (input, dim, unbiased, keepdim, correction), None, None)
     try:
         return OP_std_mean.pack(composite_std_mean(input, dim, unbiased, keepdim, correction))
     except Exception as _error:
@@ -654,15 +655,15 @@ OP_std_mean = Operator(
 # ops/moments/ops.yaml:88, std_mean.all
 
 
-@named("std_mean", "opgrad_ops")
+@_named("std_mean", "opgrad_ops")
 def op_std_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
     """The standard deviation and the mean of all elements."""
     if not isinstance(input, Tensor):
         input = OP_std_mean_all.convert("input", input)
-    if type(unbiased) is not bool:
+    if _type(unbiased) is not bool:
         unbiased = OP_std_mean_all.convert("unbiased", unbiased)
     if OP_std_mean_all.detour:
-        return dispatch(OP_std_mean_all, (input, unbiased), None, None)
+        return _dispatch(OP_std_mean_all, (input, unbiased), None, None)
     try:
         return OP_std_mean_all.pack(composite_std_mean_all(input, unbiased))
     except Exception as _error:
@@ -688,7 +689,7 @@ OP_std_mean_all = Operator(
 # ops/moments/ops.yaml:94, cov
 
 
-@named("cov", "opgrad_ops")
+@_named("cov", "opgrad_ops")
 def op_cov(
     input: Tensor,
     *,
@@ -699,7 +700,7 @@ def op_cov(
     """The covariances between the rows of a matrix whose columns are observations. `fweights` says how often each observation occurred, and `aweights` how much it counts."""
     if not isinstance(input, Tensor):
         input = OP_cov.convert("input", input)
-    if type(correction) is not int:
+    if _type(correction) is not int:
         correction = OP_cov.convert("correction", correction)
     if fweights is not None and not isinstance(fweights, Tensor):
         fweights = OP_cov.convert("fweights", fweights)
@@ -718,7 +719,7 @@ def op_cov(
     if not (aweights is None or aweights.is_floating_point()):
         raise OP_cov.refusal("`aweights` must be floating")
     if OP_cov.detour:
-        return dispatch(OP_cov, (input, correction, fweights, aweights), None, None)
+        return _dispatch(OP_cov, (input, correction, fweights, aweights), None, None)
     try:
         return composite_cov(input, correction, fweights, aweights)
     except Exception as _error:
@@ -759,13 +760,13 @@ OP_cov = Operator(
 # ops/moments/ops.yaml:129, corrcoef
 
 
-@named("corrcoef", "opgrad_ops")
+@_named("corrcoef", "opgrad_ops")
 def op_corrcoef(input: Tensor) -> Tensor:
     """The correlations between the rows of a matrix whose columns are observations."""
     if not isinstance(input, Tensor):
         input = OP_corrcoef.convert("input", input)
     if OP_corrcoef.detour:
-        return dispatch(OP_corrcoef, (input,), None, None)
+        return _dispatch(OP_corrcoef, (input,), None, None)
     try:
         return composite_corrcoef(input)
     except Exception as _error:
@@ -795,22 +796,22 @@ OP_corrcoef = Operator(
 )
 
 
-overloads_var = overloaded(
+overloads_var = _overloaded(
     "var",
     "opgrad_ops",
     [(OP_var, op_var), (OP_var_all, op_var_all)],
 )
-overloads_std = overloaded(
+overloads_std = _overloaded(
     "std",
     "opgrad_ops",
     [(OP_std, op_std), (OP_std_all, op_std_all)],
 )
-overloads_var_mean = overloaded(
+overloads_var_mean = _overloaded(
     "var_mean",
     "opgrad_ops",
     [(OP_var_mean, op_var_mean), (OP_var_mean_all, op_var_mean_all)],
 )
-overloads_std_mean = overloaded(
+overloads_std_mean = _overloaded(
     "std_mean",
     "opgrad_ops",
     [(OP_std_mean, op_std_mean), (OP_std_mean_all, op_std_mean_all)],

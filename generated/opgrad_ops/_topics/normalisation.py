@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,11 +16,11 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    wrap_payload,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    wrap_payload as _wrap_payload,
 )
 
 from . import core as topic_core
@@ -78,7 +79,7 @@ def helper_with_channel_weights(input, weight, bias):
 # ops/normalisation/ops.yaml:46, _blend
 
 
-@named("_blend", "opgrad_ops")
+@_named("_blend", "opgrad_ops")
 def op__blend(
     first: Tensor | complex,
     first_share: float,
@@ -86,9 +87,9 @@ def op__blend(
     second_share: float,
 ) -> Tensor:
     """A weighted sum that is a constant, as running statistics are."""
-    if type(first_share) is not float:
+    if _type(first_share) is not float:
         first_share = OP__blend.convert("first_share", first_share)
-    if type(second_share) is not float:
+    if _type(second_share) is not float:
         second_share = OP__blend.convert("second_share", second_share)
     if not (
         isinstance(first, Tensor)
@@ -101,12 +102,12 @@ def op__blend(
         _shape = OP__blend.broadcast(first, second) if _shape else _other
     _dtype = first._data.dtype
     if first._gate.key or second._gate.key or OP__blend.detour:
-        return dispatch(OP__blend, (first, first_share, second, second_share), _shape, _dtype)
+        return _dispatch(OP__blend, (first, first_share, second, second_share), _shape, _dtype)
     try:
-        result = quiet().run(kernel__blend, np, first._data, first_share, second._data, second_share)
+        result = _quiet().run(kernel__blend, np, first._data, first_share, second._data, second_share)
     except Exception as _error:
         raise OP__blend.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__blend.conform(result, _shape, _dtype, (first, first_share, second, second_share)))
+    _out = _wrap_payload(OP__blend.conform(result, _shape, _dtype, (first, first_share, second, second_share)))
     return _out
 
 
@@ -121,7 +122,7 @@ OP__blend = Operator(
     "ops/normalisation/ops.yaml:46",
     op__blend,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("first", "second"),
     kernels={
         "CPU": Kernel(kernel__blend, "ops/normalisation/ops.yaml:50", on_payloads=True),
@@ -134,7 +135,7 @@ OP__blend = Operator(
 # ops/normalisation/ops.yaml:53, nn.functional.batch_norm
 
 
-@named("nn.functional.batch_norm", "opgrad_ops")
+@_named("nn.functional.batch_norm", "opgrad_ops")
 def op_nn_functional_batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -156,17 +157,17 @@ def op_nn_functional_batch_norm(
         weight = OP_nn_functional_batch_norm.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_batch_norm.convert("bias", bias)
-    if type(training) is not bool:
+    if _type(training) is not bool:
         training = OP_nn_functional_batch_norm.convert("training", training)
-    if type(momentum) is not float:
+    if _type(momentum) is not float:
         momentum = OP_nn_functional_batch_norm.convert("momentum", momentum)
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP_nn_functional_batch_norm.convert("eps", eps)
     # ops/normalisation/ops.yaml:61: eps > 0 or not training and eps == 0
     if not (eps > 0 or (not training and eps == 0)):
         raise OP_nn_functional_batch_norm.refusal("eps must be positive, got {}".format(eps), ValueError)
     if OP_nn_functional_batch_norm.detour:
-        return dispatch(OP_nn_functional_batch_norm, (input, running_mean, running_var, weight, bias, training, momentum, eps), None, None)
+        return _dispatch(OP_nn_functional_batch_norm, (input, running_mean, running_var, weight, bias, training, momentum, eps), None, None)
     try:
         return composite_nn_functional_batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
     except Exception as _error:
@@ -214,7 +215,7 @@ OP_nn_functional_batch_norm = Operator(
 # ops/normalisation/ops.yaml:96, nn.functional.instance_norm
 
 
-@named("nn.functional.instance_norm", "opgrad_ops")
+@_named("nn.functional.instance_norm", "opgrad_ops")
 def op_nn_functional_instance_norm(
     input: Tensor,
     running_mean: Tensor | None = None,
@@ -236,14 +237,14 @@ def op_nn_functional_instance_norm(
         weight = OP_nn_functional_instance_norm.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_instance_norm.convert("bias", bias)
-    if type(use_input_stats) is not bool:
+    if _type(use_input_stats) is not bool:
         use_input_stats = OP_nn_functional_instance_norm.convert("use_input_stats", use_input_stats)
-    if type(momentum) is not float:
+    if _type(momentum) is not float:
         momentum = OP_nn_functional_instance_norm.convert("momentum", momentum)
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP_nn_functional_instance_norm.convert("eps", eps)
     if OP_nn_functional_instance_norm.detour:
-        return dispatch(OP_nn_functional_instance_norm, (input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps), None, None)
+        return _dispatch(OP_nn_functional_instance_norm, (input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps), None, None)
     try:
         return composite_nn_functional_instance_norm(input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps)
     except Exception as _error:
@@ -291,7 +292,7 @@ OP_nn_functional_instance_norm = Operator(
 # ops/normalisation/ops.yaml:131, nn.functional.layer_norm
 
 
-@named("nn.functional.layer_norm", "opgrad_ops")
+@_named("nn.functional.layer_norm", "opgrad_ops")
 def op_nn_functional_layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -307,10 +308,10 @@ def op_nn_functional_layer_norm(
         weight = OP_nn_functional_layer_norm.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_layer_norm.convert("bias", bias)
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP_nn_functional_layer_norm.convert("eps", eps)
     if OP_nn_functional_layer_norm.detour:
-        return dispatch(OP_nn_functional_layer_norm, (input, normalized_shape, weight, bias, eps), None, None)
+        return _dispatch(OP_nn_functional_layer_norm, (input, normalized_shape, weight, bias, eps), None, None)
     try:
         return composite_nn_functional_layer_norm(input, normalized_shape, weight, bias, eps)
     except Exception as _error:
@@ -336,7 +337,7 @@ OP_nn_functional_layer_norm = Operator(
 # ops/normalisation/ops.yaml:151, nn.functional.rms_norm
 
 
-@named("nn.functional.rms_norm", "opgrad_ops")
+@_named("nn.functional.rms_norm", "opgrad_ops")
 def op_nn_functional_rms_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -349,10 +350,10 @@ def op_nn_functional_rms_norm(
     normalized_shape = OP_nn_functional_rms_norm.convert("normalized_shape", normalized_shape)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_rms_norm.convert("weight", weight)
-    if eps is not None and type(eps) is not float:
+    if eps is not None and _type(eps) is not float:
         eps = OP_nn_functional_rms_norm.convert("eps", eps)
     if OP_nn_functional_rms_norm.detour:
-        return dispatch(OP_nn_functional_rms_norm, (input, normalized_shape, weight, eps), None, None)
+        return _dispatch(OP_nn_functional_rms_norm, (input, normalized_shape, weight, eps), None, None)
     try:
         return composite_nn_functional_rms_norm(input, normalized_shape, weight, eps)
     except Exception as _error:
@@ -385,7 +386,7 @@ OP_nn_functional_rms_norm = Operator(
 # ops/normalisation/ops.yaml:173, nn.functional.group_norm
 
 
-@named("nn.functional.group_norm", "opgrad_ops")
+@_named("nn.functional.group_norm", "opgrad_ops")
 def op_nn_functional_group_norm(
     input: Tensor,
     num_groups: int,
@@ -396,16 +397,16 @@ def op_nn_functional_group_norm(
     """Standardise each sample of an (N, C, ...) input over each of `num_groups` runs of channels, then scale and shift each channel."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_group_norm.convert("input", input)
-    if type(num_groups) is not int:
+    if _type(num_groups) is not int:
         num_groups = OP_nn_functional_group_norm.convert("num_groups", num_groups)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_group_norm.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_group_norm.convert("bias", bias)
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP_nn_functional_group_norm.convert("eps", eps)
     if OP_nn_functional_group_norm.detour:
-        return dispatch(OP_nn_functional_group_norm, (input, num_groups, weight, bias, eps), None, None)
+        return _dispatch(OP_nn_functional_group_norm, (input, num_groups, weight, bias, eps), None, None)
     try:
         return composite_nn_functional_group_norm(input, num_groups, weight, bias, eps)
     except Exception as _error:
@@ -436,7 +437,7 @@ OP_nn_functional_group_norm = Operator(
 # ops/normalisation/ops.yaml:195, nn.functional.local_response_norm
 
 
-@named("nn.functional.local_response_norm", "opgrad_ops")
+@_named("nn.functional.local_response_norm", "opgrad_ops")
 def op_nn_functional_local_response_norm(
     input: Tensor,
     size: int,
@@ -447,13 +448,13 @@ def op_nn_functional_local_response_norm(
     """Divide each element by (k + alpha * m) ** beta, where m is the mean square over `size` neighbouring channels, with zeros beyond the ends."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_local_response_norm.convert("input", input)
-    if type(size) is not int:
+    if _type(size) is not int:
         size = OP_nn_functional_local_response_norm.convert("size", size)
-    if type(alpha) is not float:
+    if _type(alpha) is not float:
         alpha = OP_nn_functional_local_response_norm.convert("alpha", alpha)
-    if type(beta) is not float:
+    if _type(beta) is not float:
         beta = OP_nn_functional_local_response_norm.convert("beta", beta)
-    if type(k) is not float:
+    if _type(k) is not float:
         k = OP_nn_functional_local_response_norm.convert("k", k)
     # ops/normalisation/ops.yaml:202: input.ndim >= 3
     if not input._data.ndim >= 3:
@@ -462,7 +463,7 @@ def op_nn_functional_local_response_norm(
     if not size > 0:
         raise OP_nn_functional_local_response_norm.refusal("size must be positive, got {}".format(size))
     if OP_nn_functional_local_response_norm.detour:
-        return dispatch(OP_nn_functional_local_response_norm, (input, size, alpha, beta, k), None, None)
+        return _dispatch(OP_nn_functional_local_response_norm, (input, size, alpha, beta, k), None, None)
     try:
         return composite_nn_functional_local_response_norm(input, size, alpha, beta, k)
     except Exception as _error:

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 
 import numpy as np
 
@@ -17,13 +18,13 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    dispatch,
-    named,
-    or_zeros,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    dispatch as _dispatch,
+    named as _named,
+    or_zeros as _or_zeros,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import reductions as topic_reductions
@@ -87,7 +88,7 @@ def helper_flat_or_none(values):
 # ops/normalisation_primitives/ops.yaml:32, _layer_norm
 
 
-@named("_layer_norm", "opgrad_ops")
+@_named("_layer_norm", "opgrad_ops")
 def op__layer_norm(
     input: Tensor,
     weight: Tensor | complex | None,
@@ -96,9 +97,9 @@ def op__layer_norm(
     centre: bool,
 ) -> Tensor:
     """Standardise the last dimension, without subtracting the mean unless `centre`."""
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP__layer_norm.convert("eps", eps)
-    if type(centre) is not bool:
+    if _type(centre) is not bool:
         centre = OP__layer_norm.convert("centre", centre)
     if not (
         isinstance(input, Tensor)
@@ -112,18 +113,18 @@ def op__layer_norm(
     except Exception as _error:
         raise OP__layer_norm.blame(_error) from _error.__cause__
     if input._gate.key or (weight is not None and weight._gate.key) or (bias is not None and bias._gate.key) or OP__layer_norm.detour:
-        return dispatch(OP__layer_norm, (input, weight, bias, eps, centre), _shape, _dtype)
+        return _dispatch(OP__layer_norm, (input, weight, bias, eps, centre), _shape, _dtype)
     try:
-        result = quiet().run(kernel__layer_norm, np, *OP__layer_norm.payloads(np, (input, weight, bias, eps, centre)))
+        result = _quiet().run(kernel__layer_norm, np, *OP__layer_norm.payloads(np, (input, weight, bias, eps, centre)))
     except Exception as _error:
         raise OP__layer_norm.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__layer_norm.conform(result, _shape, _dtype, (input, weight, bias, eps, centre)))
+    _out = _wrap_payload(OP__layer_norm.conform(result, _shape, _dtype, (input, weight, bias, eps, centre)))
     _input_edge = input._node
     _weight_edge = None if weight is None else weight._node
     _bias_edge = None if bias is None else bias._node
-    if (_input_edge or _weight_edge or _bias_edge) and state.recording:
+    if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__layer_norm, (_input_edge, _weight_edge, _bias_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__layer_norm, (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, None if weight is None else weight._data, eps, centre)
     return _out
@@ -189,8 +190,8 @@ def array_backward__layer_norm(grad, _edges, _saved):
 
 
 def tangent__layer_norm(input, weight, bias, eps, centre, result, input_t, weight_t, bias_t):
-    input_t = or_zeros(input_t, input)
-    bias_t = or_zeros(bias_t, bias)
+    input_t = _or_zeros(input_t, input)
+    bias_t = _or_zeros(bias_t, bias)
     # ops/normalisation_primitives/derivatives.yaml:11: let
     unit, factor = helper_standardised(input, -1, eps, centre)
     through = helper_through_standardising(input_t, unit, factor, -1, centre)
@@ -232,7 +233,7 @@ OP__layer_norm = Operator(
 # ops/normalisation_primitives/ops.yaml:48, _layer_norm_backward
 
 
-@named("_layer_norm_backward", "opgrad_ops")
+@_named("_layer_norm_backward", "opgrad_ops")
 def op__layer_norm_backward(
     change: Tensor,
     input: Tensor,
@@ -240,9 +241,9 @@ def op__layer_norm_backward(
     eps: float,
     centre: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP__layer_norm_backward.convert("eps", eps)
-    if type(centre) is not bool:
+    if _type(centre) is not bool:
         centre = OP__layer_norm_backward.convert("centre", centre)
     if not (
         isinstance(change, Tensor)
@@ -256,7 +257,7 @@ def op__layer_norm_backward(
     except Exception as _error:
         raise OP__layer_norm_backward.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
-    return dispatch(OP__layer_norm_backward, (change, input, weight, eps, centre), _shape, _dtype)
+    return _dispatch(OP__layer_norm_backward, (change, input, weight, eps, centre), _shape, _dtype)
 
 
 def kernel__layer_norm_backward(xp, change, input, weight, eps, centre):
@@ -297,7 +298,7 @@ OP__layer_norm_backward = Operator(
 # ops/normalisation_primitives/ops.yaml:61, _batch_norm
 
 
-@named("_batch_norm", "opgrad_ops")
+@_named("_batch_norm", "opgrad_ops")
 def op__batch_norm(
     input: Tensor,
     weight: Tensor | complex | None,
@@ -305,7 +306,7 @@ def op__batch_norm(
     eps: float,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Standardise each channel. The statistics are constants, for running averages."""
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP__batch_norm.convert("eps", eps)
     if not (
         isinstance(input, Tensor)
@@ -319,7 +320,7 @@ def op__batch_norm(
     except Exception as _error:
         raise OP__batch_norm.blame(_error) from _error.__cause__
     _dtype = (_dtype, NAMED["float64"].dtype, NAMED["float64"].dtype)
-    return dispatch(OP__batch_norm, (input, weight, bias, eps), _shape, _dtype)
+    return _dispatch(OP__batch_norm, (input, weight, bias, eps), _shape, _dtype)
 
 
 def kernel__batch_norm(xp, input, weight, bias, eps):
@@ -389,8 +390,8 @@ def tangent__batch_norm(
     weight_t,
     bias_t,
 ):
-    input_t = or_zeros(input_t, input)
-    bias_t = or_zeros(bias_t, bias)
+    input_t = _or_zeros(input_t, input)
+    bias_t = _or_zeros(bias_t, bias)
     # ops/normalisation_primitives/derivatives.yaml:25: let
     rank, dims = (input._data.ndim, normalisation.outside_channels(input._data.ndim))
     unit, factor = helper_standardised(input, dims, eps, True)
@@ -432,14 +433,14 @@ OP__batch_norm = Operator(
 # ops/normalisation_primitives/ops.yaml:74, _batch_norm_backward
 
 
-@named("_batch_norm_backward", "opgrad_ops")
+@_named("_batch_norm_backward", "opgrad_ops")
 def op__batch_norm_backward(
     change: Tensor,
     input: Tensor,
     weight: Tensor | None,
     eps: float,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP__batch_norm_backward.convert("eps", eps)
     if not (
         isinstance(change, Tensor)
@@ -453,7 +454,7 @@ def op__batch_norm_backward(
     except Exception as _error:
         raise OP__batch_norm_backward.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
-    return dispatch(OP__batch_norm_backward, (change, input, weight, eps), _shape, _dtype)
+    return _dispatch(OP__batch_norm_backward, (change, input, weight, eps), _shape, _dtype)
 
 
 def kernel__batch_norm_backward(xp, change, input, weight, eps):
@@ -495,7 +496,7 @@ OP__batch_norm_backward = Operator(
 # ops/normalisation_primitives/ops.yaml:87, _channel_affine
 
 
-@named("_channel_affine", "opgrad_ops")
+@_named("_channel_affine", "opgrad_ops")
 def op__channel_affine(
     input: Tensor,
     centre: Tensor | complex,
@@ -516,19 +517,19 @@ def op__channel_affine(
     except Exception as _error:
         raise OP__channel_affine.blame(_error) from _error.__cause__
     if input._gate.key or centre._gate.key or scale._gate.key or (shift is not None and shift._gate.key) or OP__channel_affine.detour:
-        return dispatch(OP__channel_affine, (input, centre, scale, shift), _shape, _dtype)
+        return _dispatch(OP__channel_affine, (input, centre, scale, shift), _shape, _dtype)
     try:
-        result = quiet().run(kernel__channel_affine, np, input._data, centre._data, scale._data, None if shift is None else shift._data)
+        result = _quiet().run(kernel__channel_affine, np, input._data, centre._data, scale._data, None if shift is None else shift._data)
     except Exception as _error:
         raise OP__channel_affine.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__channel_affine.conform(result, _shape, _dtype, (input, centre, scale, shift)))
+    _out = _wrap_payload(OP__channel_affine.conform(result, _shape, _dtype, (input, centre, scale, shift)))
     _input_edge = input._node
     _centre_edge = centre._node
     _scale_edge = scale._node
     _shift_edge = None if shift is None else shift._node
-    if (_input_edge or _centre_edge or _scale_edge or _shift_edge) and state.recording:
+    if (_input_edge or _centre_edge or _scale_edge or _shift_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__channel_affine, (_input_edge, _centre_edge, _scale_edge, _shift_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__channel_affine, (_input_edge, _centre_edge, _scale_edge, _shift_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, centre._data, scale._data)
     return _out
@@ -603,9 +604,9 @@ def tangent__channel_affine(
     scale_t,
     shift_t,
 ):
-    input_t = or_zeros(input_t, input)
-    centre_t = or_zeros(centre_t, centre)
-    shift_t = or_zeros(shift_t, shift)
+    input_t = _or_zeros(input_t, input)
+    centre_t = _or_zeros(centre_t, centre)
+    shift_t = _or_zeros(shift_t, shift)
     # ops/normalisation_primitives/derivatives.yaml:39: let
     total = op__channel_affine(input_t, centre_t, scale, shift_t)
     # ops/normalisation_primitives/derivatives.yaml:40: total if scale_t is None else total + _channel_affine(input, centre, scale_t, None)
@@ -644,7 +645,7 @@ OP__channel_affine = Operator(
 # ops/normalisation_primitives/ops.yaml:98, _channel_affine_backward
 
 
-@named("_channel_affine_backward", "opgrad_ops")
+@_named("_channel_affine_backward", "opgrad_ops")
 def op__channel_affine_backward(
     change: Tensor,
     input: Tensor,
@@ -664,7 +665,7 @@ def op__channel_affine_backward(
     except Exception as _error:
         raise OP__channel_affine_backward.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
-    return dispatch(OP__channel_affine_backward, (change, input, centre, scale), _shape, _dtype)
+    return _dispatch(OP__channel_affine_backward, (change, input, centre, scale), _shape, _dtype)
 
 
 def kernel__channel_affine_backward(xp, change, input, centre, scale):

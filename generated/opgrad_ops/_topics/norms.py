@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import range as _range, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,18 +22,18 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    preserved,
-    quiet,
-    real_of,
-    reduced_shape,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    preserved as _preserved,
+    quiet as _quiet,
+    real_of as _real_of,
+    reduced_shape as _reduced_shape,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -87,34 +88,34 @@ def array_helper_norm_slope(input, result, dim, ord):
 # ops/norms/ops.yaml:24, _vector_norm
 
 
-@named("_vector_norm", "opgrad_ops")
+@_named("_vector_norm", "opgrad_ops")
 def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord: float) -> Tensor:
     dim = OP__vector_norm.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP__vector_norm.convert("keepdim", keepdim)
-    if type(ord) is not float:
+    if _type(ord) is not float:
         ord = OP__vector_norm.convert("ord", ord)
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP__vector_norm.dtypes
     ):
         _dtype, input = OP__vector_norm.promote(input)
-    dim = OP__vector_norm.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
+    dim = OP__vector_norm.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP__vector_norm.on_one_element((input, dim, keepdim, ord))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
-    _dtype = real_of(_dtype)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
+    _dtype = _real_of(_dtype)
     if input._gate.key or OP__vector_norm.detour:
-        return dispatch(OP__vector_norm, (input, dim, keepdim, ord), _shape, _dtype)
+        return _dispatch(OP__vector_norm, (input, dim, keepdim, ord), _shape, _dtype)
     try:
-        result = quiet().run(kernel__vector_norm, np, input._data, dim, keepdim, ord)
+        result = _quiet().run(kernel__vector_norm, np, input._data, dim, keepdim, ord)
     except Exception as _error:
         raise OP__vector_norm.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord)))
+    _out = _wrap_payload(OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__vector_norm, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__vector_norm, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, ord, _out._data, input._data.shape)
     return _out
@@ -167,7 +168,7 @@ OP__vector_norm = Operator(
     op__vector_norm,
     family="reduction",
     derivative=DERIVATIVE__vector_norm,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="inexact",
@@ -183,7 +184,7 @@ OP__vector_norm = Operator(
 # ops/norms/ops.yaml:31, linalg.vector_norm
 
 
-@named("linalg.vector_norm", "opgrad_ops")
+@_named("linalg.vector_norm", "opgrad_ops")
 def op_linalg_vector_norm(
     x: Tensor,
     ord: complex = 2,
@@ -202,16 +203,16 @@ def op_linalg_vector_norm(
         keepdim = keepdims
     if not isinstance(x, Tensor):
         x = OP_linalg_vector_norm.convert("x", x)
-    if type(ord) is not int and type(ord) is not float:
+    if _type(ord) is not int and _type(ord) is not float:
         ord = OP_linalg_vector_norm.convert("ord", ord)
     if dim is not None:
         dim = OP_linalg_vector_norm.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_linalg_vector_norm.convert("keepdim", keepdim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_linalg_vector_norm.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_linalg_vector_norm.name, out, op_linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype))
+        return _write_out(OP_linalg_vector_norm.name, out, op_linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype))
     if dim is not None:
         dim = OP_linalg_vector_norm.wrap_dim("dim", dim, x._data.ndim)
     # ops/norms/ops.yaml:39: not isinstance(ord, builtins.complex)
@@ -221,7 +222,7 @@ def op_linalg_vector_norm(
     if not (0 <= ord < math.inf or shapes.count(x._data.shape, dim or range(x._data.ndim)) > 0):
         raise OP_linalg_vector_norm.refusal("a norm of order {} needs elements, but the shape is {}".format(ord, tuple(x.shape)))
     if OP_linalg_vector_norm.detour:
-        return dispatch(OP_linalg_vector_norm, (x, ord, dim, keepdim, dtype), None, None)
+        return _dispatch(OP_linalg_vector_norm, (x, ord, dim, keepdim, dtype), None, None)
     try:
         return composite_linalg_vector_norm(x, ord, dim, keepdim, dtype)
     except Exception as _error:
@@ -253,7 +254,7 @@ OP_linalg_vector_norm = Operator(
 # ops/norms/ops.yaml:61, linalg.matrix_norm
 
 
-@named("linalg.matrix_norm", "opgrad_ops")
+@_named("linalg.matrix_norm", "opgrad_ops")
 def op_linalg_matrix_norm(
     A: Tensor,
     ord: Any = "fro",
@@ -273,12 +274,12 @@ def op_linalg_matrix_norm(
     if not isinstance(A, Tensor):
         A = OP_linalg_matrix_norm.convert("A", A)
     dim = OP_linalg_matrix_norm.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_linalg_matrix_norm.convert("keepdim", keepdim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_linalg_matrix_norm.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_linalg_matrix_norm.name, out, op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype))
+        return _write_out(OP_linalg_matrix_norm.name, out, op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype))
     dim = OP_linalg_matrix_norm.wrap_dim("dim", dim, A._data.ndim)
     # ops/norms/ops.yaml:69: A.ndim >= 2
     if not A._data.ndim >= 2:
@@ -290,7 +291,7 @@ def op_linalg_matrix_norm(
     if not ord in ('fro', 'nuc', 1, -1, 2, -2, math.inf, -math.inf):
         raise OP_linalg_matrix_norm.refusal("there is no matrix norm of order {}".format(ord))
     if OP_linalg_matrix_norm.detour:
-        return dispatch(OP_linalg_matrix_norm, (A, ord, dim, keepdim, dtype), None, None)
+        return _dispatch(OP_linalg_matrix_norm, (A, ord, dim, keepdim, dtype), None, None)
     try:
         return composite_linalg_matrix_norm(A, ord, dim, keepdim, dtype)
     except Exception as _error:
@@ -326,7 +327,7 @@ OP_linalg_matrix_norm = Operator(
 # ops/norms/ops.yaml:94, linalg.norm
 
 
-@named("linalg.norm", "opgrad_ops")
+@_named("linalg.norm", "opgrad_ops")
 def op_linalg_norm(
     input: Tensor,
     ord: Any = None,
@@ -347,12 +348,12 @@ def op_linalg_norm(
         input = OP_linalg_norm.convert("input", input)
     if dim is not None:
         dim = OP_linalg_norm.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_linalg_norm.convert("keepdim", keepdim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_linalg_norm.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_linalg_norm.name, out, op_linalg_norm(input, ord, dim, keepdim, dtype=dtype))
+        return _write_out(OP_linalg_norm.name, out, op_linalg_norm(input, ord, dim, keepdim, dtype=dtype))
     # ops/norms/ops.yaml:101: dim is None or len(dim) in (1, 2)
     if not (dim is None or len(dim) in (1, 2)):
         raise OP_linalg_norm.refusal("`dim` must name 1 or 2 dimensions, got {}".format(dim))
@@ -360,7 +361,7 @@ def op_linalg_norm(
     if not (ord is None or dim is not None or input._data.ndim in (1, 2)):
         raise OP_linalg_norm.refusal("with `ord` and no `dim` the input must be a vector or a matrix, got shape {}".format(tuple(input.shape)))
     if OP_linalg_norm.detour:
-        return dispatch(OP_linalg_norm, (input, ord, dim, keepdim, dtype), None, None)
+        return _dispatch(OP_linalg_norm, (input, ord, dim, keepdim, dtype), None, None)
     try:
         return composite_linalg_norm(input, ord, dim, keepdim, dtype)
     except Exception as _error:
@@ -389,7 +390,7 @@ OP_linalg_norm = Operator(
 # ops/norms/ops.yaml:113, norm
 
 
-@named("norm", "opgrad_ops")
+@_named("norm", "opgrad_ops")
 def op_norm(
     input: Tensor,
     p: Any = "fro",
@@ -410,12 +411,12 @@ def op_norm(
         input = OP_norm.convert("input", input)
     if dim is not None:
         dim = OP_norm.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_norm.convert("keepdim", keepdim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_norm.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_norm.name, out, op_norm(input, p, dim, keepdim, dtype=dtype))
+        return _write_out(OP_norm.name, out, op_norm(input, p, dim, keepdim, dtype=dtype))
     # ops/norms/ops.yaml:118: p in ("fro", "nuc") or not isinstance(p, str)
     if not (p in ('fro', 'nuc') or not isinstance(p, str)):
         raise OP_norm.refusal("there is no norm of order {}".format(p))
@@ -423,7 +424,7 @@ def op_norm(
     if not (p != 'nuc' or len(dim or input._data.shape) == 2):
         raise OP_norm.refusal("the nuclear norm needs 2 dimensions")
     if OP_norm.detour:
-        return dispatch(OP_norm, (input, p, dim, keepdim, dtype), None, None)
+        return _dispatch(OP_norm, (input, p, dim, keepdim, dtype), None, None)
     try:
         return composite_norm(input, p, dim, keepdim, dtype)
     except Exception as _error:
@@ -452,17 +453,17 @@ OP_norm = Operator(
 # ops/norms/ops.yaml:128, dist
 
 
-@named("dist", "opgrad_ops")
+@_named("dist", "opgrad_ops")
 def op_dist(input: Tensor, other: Tensor, p: complex = 2) -> Tensor:
     """The norm of order `p` of input - other."""
     if not isinstance(input, Tensor):
         input = OP_dist.convert("input", input)
     if not isinstance(other, Tensor):
         other = OP_dist.convert("other", other)
-    if type(p) is not int and type(p) is not float:
+    if _type(p) is not int and _type(p) is not float:
         p = OP_dist.convert("p", p)
     if OP_dist.detour:
-        return dispatch(OP_dist, (input, other, p), None, None)
+        return _dispatch(OP_dist, (input, other, p), None, None)
     try:
         return composite_dist(input, other, p)
     except Exception as _error:
@@ -488,19 +489,19 @@ OP_dist = Operator(
 # ops/norms/ops.yaml:135, renorm
 
 
-@named("renorm", "opgrad_ops")
+@_named("renorm", "opgrad_ops")
 def op_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex, *, out: Any = None) -> Tensor:
     """The input with each slice along `dim` scaled down, if need be, to a norm of at most `maxnorm`."""
     if not isinstance(input, Tensor):
         input = OP_renorm.convert("input", input)
-    if type(p) is not int and type(p) is not float:
+    if _type(p) is not int and _type(p) is not float:
         p = OP_renorm.convert("p", p)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_renorm.convert("dim", dim)
-    if type(maxnorm) is not int and type(maxnorm) is not float:
+    if _type(maxnorm) is not int and _type(maxnorm) is not float:
         maxnorm = OP_renorm.convert("maxnorm", maxnorm)
     if out is not None:
-        return write_out(OP_renorm.name, out, op_renorm(input, p, dim, maxnorm))
+        return _write_out(OP_renorm.name, out, op_renorm(input, p, dim, maxnorm))
     if not 0 <= dim < input._data.ndim:
         dim = OP_renorm.wrap_dim("dim", dim, input._data.ndim)
     # ops/norms/ops.yaml:140: input.ndim >= 2
@@ -510,17 +511,17 @@ def op_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex, *, out: Any
     if not (not isinstance(p + maxnorm, builtins.complex) and p > 0 and (maxnorm >= 0)):
         raise OP_renorm.refusal("`p` must be positive and `maxnorm` at least 0, got {} and {}".format(p, maxnorm))
     if OP_renorm.detour:
-        return dispatch(OP_renorm, (input, p, dim, maxnorm), None, None)
+        return _dispatch(OP_renorm, (input, p, dim, maxnorm), None, None)
     try:
         return composite_renorm(input, p, dim, maxnorm)
     except Exception as _error:
         raise OP_renorm.blame(_error) from _error.__cause__
 
 
-@named("renorm_", "opgrad_ops")
+@_named("renorm_", "opgrad_ops")
 def in_place_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex) -> Tensor:
     """`renorm`, in place on `input`, which it returns."""
-    return update("renorm_", input, op_renorm(preserved(input), p, dim, maxnorm))
+    return _update("renorm_", input, op_renorm(_preserved(input), p, dim, maxnorm))
 
 
 def composite_renorm(input, p, dim, maxnorm):
@@ -544,7 +545,7 @@ OP_renorm = Operator(
 # ops/norms/ops.yaml:151, nn.functional.normalize
 
 
-@named("nn.functional.normalize", "opgrad_ops")
+@_named("nn.functional.normalize", "opgrad_ops")
 def op_nn_functional_normalize(
     input: Tensor,
     p: float = 2.0,
@@ -559,16 +560,16 @@ def op_nn_functional_normalize(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_nn_functional_normalize.convert("input", input)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_nn_functional_normalize.convert("p", p)
     if dim is not None:
         dim = OP_nn_functional_normalize.convert("dim", dim)
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP_nn_functional_normalize.convert("eps", eps)
     if out is not None:
-        return write_out(OP_nn_functional_normalize.name, out, op_nn_functional_normalize(input, p, dim, eps))
+        return _write_out(OP_nn_functional_normalize.name, out, op_nn_functional_normalize(input, p, dim, eps))
     if OP_nn_functional_normalize.detour:
-        return dispatch(OP_nn_functional_normalize, (input, p, dim, eps), None, None)
+        return _dispatch(OP_nn_functional_normalize, (input, p, dim, eps), None, None)
     try:
         return composite_nn_functional_normalize(input, p, dim, eps)
     except Exception as _error:
@@ -594,7 +595,7 @@ OP_nn_functional_normalize = Operator(
 # ops/norms/ops.yaml:158, nn.functional.cosine_similarity
 
 
-@named("nn.functional.cosine_similarity", "opgrad_ops")
+@_named("nn.functional.cosine_similarity", "opgrad_ops")
 def op_nn_functional_cosine_similarity(
     x1: Tensor,
     x2: Tensor,
@@ -606,9 +607,9 @@ def op_nn_functional_cosine_similarity(
     """The cosine of the angle between vectors along `dim`. Norms below `eps` count as `eps`."""
     if axis is not None:
         dim = axis
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_nn_functional_cosine_similarity.convert("dim", dim)
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP_nn_functional_cosine_similarity.convert("eps", eps)
     if not (
         isinstance(x1, Tensor)
@@ -620,7 +621,7 @@ def op_nn_functional_cosine_similarity(
     if not eps >= 0:
         raise OP_nn_functional_cosine_similarity.refusal("`eps` must be at least 0, got {}".format(eps))
     if OP_nn_functional_cosine_similarity.detour:
-        return dispatch(OP_nn_functional_cosine_similarity, (x1, x2, dim, eps), None, None)
+        return _dispatch(OP_nn_functional_cosine_similarity, (x1, x2, dim, eps), None, None)
     try:
         return composite_nn_functional_cosine_similarity(x1, x2, dim, eps)
     except Exception as _error:
@@ -650,7 +651,7 @@ OP_nn_functional_cosine_similarity = Operator(
 # ops/norms/ops.yaml:173, nn.functional.pairwise_distance
 
 
-@named("nn.functional.pairwise_distance", "opgrad_ops")
+@_named("nn.functional.pairwise_distance", "opgrad_ops")
 def op_nn_functional_pairwise_distance(
     x1: Tensor,
     x2: Tensor,
@@ -667,14 +668,14 @@ def op_nn_functional_pairwise_distance(
         x1 = OP_nn_functional_pairwise_distance.convert("x1", x1)
     if not isinstance(x2, Tensor):
         x2 = OP_nn_functional_pairwise_distance.convert("x2", x2)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_nn_functional_pairwise_distance.convert("p", p)
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP_nn_functional_pairwise_distance.convert("eps", eps)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_nn_functional_pairwise_distance.convert("keepdim", keepdim)
     if OP_nn_functional_pairwise_distance.detour:
-        return dispatch(OP_nn_functional_pairwise_distance, (x1, x2, p, eps, keepdim), None, None)
+        return _dispatch(OP_nn_functional_pairwise_distance, (x1, x2, p, eps, keepdim), None, None)
     try:
         return composite_nn_functional_pairwise_distance(x1, x2, p, eps, keepdim)
     except Exception as _error:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,14 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    plus,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    plus as _plus,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -94,7 +95,7 @@ def array_helper_floored_log(probability):
 # ops/pointwise_losses/ops.yaml:24, _squared_error
 
 
-@named("_squared_error", "opgrad_ops")
+@_named("_squared_error", "opgrad_ops")
 def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -106,20 +107,20 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
     if (_other := target._data.shape) != _shape and _other:
         _shape = OP__squared_error.broadcast(input, target) if _shape else _other
     if input._gate.key or target._gate.key or OP__squared_error.detour:
-        return dispatch(OP__squared_error, (input, target), _shape, _dtype)
+        return _dispatch(OP__squared_error, (input, target), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel__squared_error, np, input._data, target._data)
+            result = _quiet().run(kernel__squared_error, np, input._data, target._data)
         else:
-            result = quiet().run(OP__squared_error.run_large, kernel__squared_error, _shape, input._data, target._data)
+            result = _quiet().run(OP__squared_error.run_large, kernel__squared_error, _shape, input._data, target._data)
     except Exception as _error:
         raise OP__squared_error.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__squared_error.conform(result, _shape, _dtype, (input, target)))
+    _out = _wrap_payload(OP__squared_error.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
-    if (_input_edge or _target_edge) and state.recording:
+    if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__squared_error, (_input_edge, _target_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__squared_error, (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data)
     return _out
@@ -169,7 +170,7 @@ def tangent__squared_error(input, target, result, input_t, target_t):
         _total = input_t * slope
     # ops/pointwise_losses/derivatives.yaml:5: -slope
     if target_t is not None:
-        _total = plus(_total, -(target_t * slope))
+        _total = _plus(_total, -(target_t * slope))
     return _total
 
 
@@ -182,7 +183,7 @@ def array_tangent__squared_error(input, target, result, input_t, target_t):
         _total = input_t * slope
     # ops/pointwise_losses/derivatives.yaml:5: -slope
     if target_t is not None:
-        _total = plus(_total, -(target_t * slope))
+        _total = _plus(_total, -(target_t * slope))
     return _total
 
 
@@ -220,7 +221,7 @@ OP__squared_error = Operator(
     family="pointwise",
     derivative=DERIVATIVE__squared_error,
     loop=LOOP__squared_error,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "target"),
     dtype="float",
     kernels={
@@ -234,9 +235,9 @@ OP__squared_error = Operator(
 # ops/pointwise_losses/ops.yaml:28, _huber
 
 
-@named("_huber", "opgrad_ops")
+@_named("_huber", "opgrad_ops")
 def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -> Tensor:
-    if type(delta) is not float:
+    if _type(delta) is not float:
         delta = OP__huber.convert("delta", delta)
     if not (
         isinstance(input, Tensor)
@@ -248,20 +249,20 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
     if (_other := target._data.shape) != _shape and _other:
         _shape = OP__huber.broadcast(input, target) if _shape else _other
     if input._gate.key or target._gate.key or OP__huber.detour:
-        return dispatch(OP__huber, (input, target, delta), _shape, _dtype)
+        return _dispatch(OP__huber, (input, target, delta), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel__huber, np, input._data, target._data, delta)
+            result = _quiet().run(kernel__huber, np, input._data, target._data, delta)
         else:
-            result = quiet().run(OP__huber.run_large, kernel__huber, _shape, input._data, target._data, delta)
+            result = _quiet().run(OP__huber.run_large, kernel__huber, _shape, input._data, target._data, delta)
     except Exception as _error:
         raise OP__huber.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__huber.conform(result, _shape, _dtype, (input, target, delta)))
+    _out = _wrap_payload(OP__huber.conform(result, _shape, _dtype, (input, target, delta)))
     _input_edge = input._node
     _target_edge = target._node
-    if (_input_edge or _target_edge) and state.recording:
+    if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__huber, (_input_edge, _target_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__huber, (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data, delta)
     return _out
@@ -299,7 +300,7 @@ def tangent__huber(input, target, delta, result, input_t, target_t):
         _total = input_t * slope
     # ops/pointwise_losses/derivatives.yaml:12: -slope
     if target_t is not None:
-        _total = plus(_total, -(target_t * slope))
+        _total = _plus(_total, -(target_t * slope))
     return _total
 
 
@@ -336,7 +337,7 @@ OP__huber = Operator(
     family="pointwise",
     derivative=DERIVATIVE__huber,
     loop=LOOP__huber,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "target"),
     dtype="float",
     kernels={
@@ -350,7 +351,7 @@ OP__huber = Operator(
 # ops/pointwise_losses/ops.yaml:35, _log_loss
 
 
-@named("_log_loss", "opgrad_ops")
+@_named("_log_loss", "opgrad_ops")
 def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -362,17 +363,17 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     if (_other := target._data.shape) != _shape and _other:
         _shape = OP__log_loss.broadcast(input, target) if _shape else _other
     if input._gate.key or target._gate.key or OP__log_loss.detour:
-        return dispatch(OP__log_loss, (input, target), _shape, _dtype)
+        return _dispatch(OP__log_loss, (input, target), _shape, _dtype)
     try:
-        result = quiet().run(kernel__log_loss, np, input._data, target._data)
+        result = _quiet().run(kernel__log_loss, np, input._data, target._data)
     except Exception as _error:
         raise OP__log_loss.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__log_loss.conform(result, _shape, _dtype, (input, target)))
+    _out = _wrap_payload(OP__log_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
-    if (_input_edge or _target_edge) and state.recording:
+    if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__log_loss, (_input_edge, _target_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__log_loss, (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data if _input_edge else None)
     return _out
@@ -408,7 +409,7 @@ def tangent__log_loss(input, target, result, input_t, target_t):
         _total = input_t * ((1 - target) / helper_nonzero_probability(1 - input) - target / helper_nonzero_probability(input))
     # ops/pointwise_losses/derivatives.yaml:21: clamp(floored_log(1 - input), -100) - clamp(floored_log(input), -100)
     if target_t is not None:
-        _total = plus(_total, target_t * (topic_arithmetic.op_clamp(helper_floored_log(1 - input), -100) - topic_arithmetic.op_clamp(helper_floored_log(input), -100)))
+        _total = _plus(_total, target_t * (topic_arithmetic.op_clamp(helper_floored_log(1 - input), -100) - topic_arithmetic.op_clamp(helper_floored_log(input), -100)))
     return _total
 
 
@@ -439,7 +440,7 @@ OP__log_loss = Operator(
     op__log_loss,
     family="pointwise",
     derivative=DERIVATIVE__log_loss,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "target"),
     dtype="float",
     kernels={
@@ -453,7 +454,7 @@ OP__log_loss = Operator(
 # ops/pointwise_losses/ops.yaml:43, _logistic_loss
 
 
-@named("_logistic_loss", "opgrad_ops")
+@_named("_logistic_loss", "opgrad_ops")
 def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -465,20 +466,20 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
     if (_other := target._data.shape) != _shape and _other:
         _shape = OP__logistic_loss.broadcast(input, target) if _shape else _other
     if input._gate.key or target._gate.key or OP__logistic_loss.detour:
-        return dispatch(OP__logistic_loss, (input, target), _shape, _dtype)
+        return _dispatch(OP__logistic_loss, (input, target), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel__logistic_loss, np, input._data, target._data)
+            result = _quiet().run(kernel__logistic_loss, np, input._data, target._data)
         else:
-            result = quiet().run(OP__logistic_loss.run_large, kernel__logistic_loss, _shape, input._data, target._data)
+            result = _quiet().run(OP__logistic_loss.run_large, kernel__logistic_loss, _shape, input._data, target._data)
     except Exception as _error:
         raise OP__logistic_loss.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__logistic_loss.conform(result, _shape, _dtype, (input, target)))
+    _out = _wrap_payload(OP__logistic_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
-    if (_input_edge or _target_edge) and state.recording:
+    if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__logistic_loss, (_input_edge, _target_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__logistic_loss, (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data if _input_edge else None)
     return _out
@@ -524,7 +525,7 @@ def tangent__logistic_loss(input, target, result, input_t, target_t):
         _total = input_t * ((1 - target) * topic_elementary.op_sigmoid(input) - target * topic_elementary.op_sigmoid(-input))
     # ops/pointwise_losses/derivatives.yaml:27: -input
     if target_t is not None:
-        _total = plus(_total, -(target_t * input))
+        _total = _plus(_total, -(target_t * input))
     return _total
 
 
@@ -535,7 +536,7 @@ def array_tangent__logistic_loss(input, target, result, input_t, target_t):
         _total = input_t * ((1 - target) * (1 / (1 + np.exp(-input))) - target * (1 / (1 + np.exp(--input))))
     # ops/pointwise_losses/derivatives.yaml:27: -input
     if target_t is not None:
-        _total = plus(_total, -(target_t * input))
+        _total = _plus(_total, -(target_t * input))
     return _total
 
 
@@ -573,7 +574,7 @@ OP__logistic_loss = Operator(
     family="pointwise",
     derivative=DERIVATIVE__logistic_loss,
     loop=LOOP__logistic_loss,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "target"),
     dtype="float",
     kernels={
@@ -587,7 +588,7 @@ OP__logistic_loss = Operator(
 # ops/pointwise_losses/ops.yaml:49, _kept_nonnegative
 
 
-@named("_kept_nonnegative", "opgrad_ops")
+@_named("_kept_nonnegative", "opgrad_ops")
 def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
     """A copy of a variance, which must not be negative."""
     if not (
@@ -597,16 +598,16 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
         _dtype, input = OP__kept_nonnegative.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__kept_nonnegative.detour:
-        return dispatch(OP__kept_nonnegative, (input,), _shape, _dtype)
+        return _dispatch(OP__kept_nonnegative, (input,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__kept_nonnegative, np, input._data)
+        result = _quiet().run(kernel__kept_nonnegative, np, input._data)
     except Exception as _error:
         raise OP__kept_nonnegative.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__kept_nonnegative.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP__kept_nonnegative.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__kept_nonnegative, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__kept_nonnegative, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -657,7 +658,7 @@ OP__kept_nonnegative = Operator(
     op__kept_nonnegative,
     family="pointwise",
     derivative=DERIVATIVE__kept_nonnegative,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -671,7 +672,7 @@ OP__kept_nonnegative = Operator(
 # ops/pointwise_losses/ops.yaml:58, nn.functional.mse_loss
 
 
-@named("nn.functional.mse_loss", "opgrad_ops")
+@_named("nn.functional.mse_loss", "opgrad_ops")
 def op_nn_functional_mse_loss(
     input: Tensor,
     target: Tensor,
@@ -685,16 +686,16 @@ def op_nn_functional_mse_loss(
         input = OP_nn_functional_mse_loss.convert("input", input)
     if not isinstance(target, Tensor):
         target = OP_nn_functional_mse_loss.convert("target", target)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_mse_loss.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_mse_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_mse_loss.convert("reduction", reduction)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_mse_loss.convert("weight", weight)
     if OP_nn_functional_mse_loss.detour:
-        return dispatch(OP_nn_functional_mse_loss, (input, target, size_average, reduce, reduction, weight), None, None)
+        return _dispatch(OP_nn_functional_mse_loss, (input, target, size_average, reduce, reduction, weight), None, None)
     try:
         return composite_nn_functional_mse_loss(input, target, size_average, reduce, reduction, weight)
     except Exception as _error:
@@ -721,7 +722,7 @@ OP_nn_functional_mse_loss = Operator(
 # ops/pointwise_losses/ops.yaml:76, nn.functional.l1_loss
 
 
-@named("nn.functional.l1_loss", "opgrad_ops")
+@_named("nn.functional.l1_loss", "opgrad_ops")
 def op_nn_functional_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -735,16 +736,16 @@ def op_nn_functional_l1_loss(
         input = OP_nn_functional_l1_loss.convert("input", input)
     if not isinstance(target, Tensor):
         target = OP_nn_functional_l1_loss.convert("target", target)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_l1_loss.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_l1_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_l1_loss.convert("reduction", reduction)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_l1_loss.convert("weight", weight)
     if OP_nn_functional_l1_loss.detour:
-        return dispatch(OP_nn_functional_l1_loss, (input, target, size_average, reduce, reduction, weight), None, None)
+        return _dispatch(OP_nn_functional_l1_loss, (input, target, size_average, reduce, reduction, weight), None, None)
     try:
         return composite_nn_functional_l1_loss(input, target, size_average, reduce, reduction, weight)
     except Exception as _error:
@@ -771,7 +772,7 @@ OP_nn_functional_l1_loss = Operator(
 # ops/pointwise_losses/ops.yaml:90, nn.functional.huber_loss
 
 
-@named("nn.functional.huber_loss", "opgrad_ops")
+@_named("nn.functional.huber_loss", "opgrad_ops")
 def op_nn_functional_huber_loss(
     input: Tensor,
     target: Tensor,
@@ -784,9 +785,9 @@ def op_nn_functional_huber_loss(
         input = OP_nn_functional_huber_loss.convert("input", input)
     if not isinstance(target, Tensor):
         target = OP_nn_functional_huber_loss.convert("target", target)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_huber_loss.convert("reduction", reduction)
-    if type(delta) is not float:
+    if _type(delta) is not float:
         delta = OP_nn_functional_huber_loss.convert("delta", delta)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_huber_loss.convert("weight", weight)
@@ -797,7 +798,7 @@ def op_nn_functional_huber_loss(
     if not (weight is None or weight._data.shape == input._data.shape):
         raise OP_nn_functional_huber_loss.refusal("the weight must have shape {}, got {}".format(tuple(input.shape), tuple(weight.shape)), ValueError)
     if OP_nn_functional_huber_loss.detour:
-        return dispatch(OP_nn_functional_huber_loss, (input, target, reduction, delta, weight), None, None)
+        return _dispatch(OP_nn_functional_huber_loss, (input, target, reduction, delta, weight), None, None)
     try:
         return composite_nn_functional_huber_loss(input, target, reduction, delta, weight)
     except Exception as _error:
@@ -824,7 +825,7 @@ OP_nn_functional_huber_loss = Operator(
 # ops/pointwise_losses/ops.yaml:108, nn.functional.smooth_l1_loss
 
 
-@named("nn.functional.smooth_l1_loss", "opgrad_ops")
+@_named("nn.functional.smooth_l1_loss", "opgrad_ops")
 def op_nn_functional_smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -838,19 +839,19 @@ def op_nn_functional_smooth_l1_loss(
         input = OP_nn_functional_smooth_l1_loss.convert("input", input)
     if not isinstance(target, Tensor):
         target = OP_nn_functional_smooth_l1_loss.convert("target", target)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_smooth_l1_loss.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_smooth_l1_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_smooth_l1_loss.convert("reduction", reduction)
-    if type(beta) is not float:
+    if _type(beta) is not float:
         beta = OP_nn_functional_smooth_l1_loss.convert("beta", beta)
     # ops/pointwise_losses/ops.yaml:113: beta >= 0
     if not beta >= 0:
         raise OP_nn_functional_smooth_l1_loss.refusal("beta must not be negative, got {}".format(beta))
     if OP_nn_functional_smooth_l1_loss.detour:
-        return dispatch(OP_nn_functional_smooth_l1_loss, (input, target, size_average, reduce, reduction, beta), None, None)
+        return _dispatch(OP_nn_functional_smooth_l1_loss, (input, target, size_average, reduce, reduction, beta), None, None)
     try:
         return composite_nn_functional_smooth_l1_loss(input, target, size_average, reduce, reduction, beta)
     except Exception as _error:
@@ -879,7 +880,7 @@ OP_nn_functional_smooth_l1_loss = Operator(
 # ops/pointwise_losses/ops.yaml:126, nn.functional.binary_cross_entropy
 
 
-@named("nn.functional.binary_cross_entropy", "opgrad_ops")
+@_named("nn.functional.binary_cross_entropy", "opgrad_ops")
 def op_nn_functional_binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -895,17 +896,17 @@ def op_nn_functional_binary_cross_entropy(
         target = OP_nn_functional_binary_cross_entropy.convert("target", target)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_binary_cross_entropy.convert("weight", weight)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_binary_cross_entropy.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_binary_cross_entropy.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_binary_cross_entropy.convert("reduction", reduction)
     # ops/pointwise_losses/ops.yaml:133: input.shape == target.shape
     if not input._data.shape == target._data.shape:
         raise OP_nn_functional_binary_cross_entropy.refusal("the target must have the input's shape {}, got {}".format(tuple(input.shape), tuple(target.shape)), ValueError)
     if OP_nn_functional_binary_cross_entropy.detour:
-        return dispatch(OP_nn_functional_binary_cross_entropy, (input, target, weight, size_average, reduce, reduction), None, None)
+        return _dispatch(OP_nn_functional_binary_cross_entropy, (input, target, weight, size_average, reduce, reduction), None, None)
     try:
         return composite_nn_functional_binary_cross_entropy(input, target, weight, size_average, reduce, reduction)
     except Exception as _error:
@@ -938,7 +939,7 @@ OP_nn_functional_binary_cross_entropy = Operator(
 # ops/pointwise_losses/ops.yaml:146, nn.functional.binary_cross_entropy_with_logits
 
 
-@named("nn.functional.binary_cross_entropy_with_logits", "opgrad_ops")
+@_named("nn.functional.binary_cross_entropy_with_logits", "opgrad_ops")
 def op_nn_functional_binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -955,11 +956,11 @@ def op_nn_functional_binary_cross_entropy_with_logits(
         target = OP_nn_functional_binary_cross_entropy_with_logits.convert("target", target)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_binary_cross_entropy_with_logits.convert("weight", weight)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_binary_cross_entropy_with_logits.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_binary_cross_entropy_with_logits.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_binary_cross_entropy_with_logits.convert("reduction", reduction)
     if pos_weight is not None and not isinstance(pos_weight, Tensor):
         pos_weight = OP_nn_functional_binary_cross_entropy_with_logits.convert("pos_weight", pos_weight)
@@ -967,7 +968,7 @@ def op_nn_functional_binary_cross_entropy_with_logits(
     if not input._data.shape == target._data.shape:
         raise OP_nn_functional_binary_cross_entropy_with_logits.refusal("the target must have the input's shape {}, got {}".format(tuple(input.shape), tuple(target.shape)), ValueError)
     if OP_nn_functional_binary_cross_entropy_with_logits.detour:
-        return dispatch(OP_nn_functional_binary_cross_entropy_with_logits, (input, target, weight, size_average, reduce, reduction, pos_weight), None, None)
+        return _dispatch(OP_nn_functional_binary_cross_entropy_with_logits, (input, target, weight, size_average, reduce, reduction, pos_weight), None, None)
     try:
         return composite_nn_functional_binary_cross_entropy_with_logits(input, target, weight, size_average, reduce, reduction, pos_weight)
     except Exception as _error:
@@ -1006,7 +1007,7 @@ OP_nn_functional_binary_cross_entropy_with_logits = Operator(
 # ops/pointwise_losses/ops.yaml:170, nn.functional.soft_margin_loss
 
 
-@named("nn.functional.soft_margin_loss", "opgrad_ops")
+@_named("nn.functional.soft_margin_loss", "opgrad_ops")
 def op_nn_functional_soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -1019,14 +1020,14 @@ def op_nn_functional_soft_margin_loss(
         input = OP_nn_functional_soft_margin_loss.convert("input", input)
     if not isinstance(target, Tensor):
         target = OP_nn_functional_soft_margin_loss.convert("target", target)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_soft_margin_loss.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_soft_margin_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_soft_margin_loss.convert("reduction", reduction)
     if OP_nn_functional_soft_margin_loss.detour:
-        return dispatch(OP_nn_functional_soft_margin_loss, (input, target, size_average, reduce, reduction), None, None)
+        return _dispatch(OP_nn_functional_soft_margin_loss, (input, target, size_average, reduce, reduction), None, None)
     try:
         return composite_nn_functional_soft_margin_loss(input, target, size_average, reduce, reduction)
     except Exception as _error:
@@ -1053,7 +1054,7 @@ OP_nn_functional_soft_margin_loss = Operator(
 # ops/pointwise_losses/ops.yaml:184, nn.functional.multilabel_soft_margin_loss
 
 
-@named("nn.functional.multilabel_soft_margin_loss", "opgrad_ops")
+@_named("nn.functional.multilabel_soft_margin_loss", "opgrad_ops")
 def op_nn_functional_multilabel_soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -1069,14 +1070,14 @@ def op_nn_functional_multilabel_soft_margin_loss(
         target = OP_nn_functional_multilabel_soft_margin_loss.convert("target", target)
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_multilabel_soft_margin_loss.convert("weight", weight)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_multilabel_soft_margin_loss.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_multilabel_soft_margin_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_multilabel_soft_margin_loss.convert("reduction", reduction)
     if OP_nn_functional_multilabel_soft_margin_loss.detour:
-        return dispatch(OP_nn_functional_multilabel_soft_margin_loss, (input, target, weight, size_average, reduce, reduction), None, None)
+        return _dispatch(OP_nn_functional_multilabel_soft_margin_loss, (input, target, weight, size_average, reduce, reduction), None, None)
     try:
         return composite_nn_functional_multilabel_soft_margin_loss(input, target, weight, size_average, reduce, reduction)
     except Exception as _error:
@@ -1111,7 +1112,7 @@ OP_nn_functional_multilabel_soft_margin_loss = Operator(
 # ops/pointwise_losses/ops.yaml:200, nn.functional.kl_div
 
 
-@named("nn.functional.kl_div", "opgrad_ops")
+@_named("nn.functional.kl_div", "opgrad_ops")
 def op_nn_functional_kl_div(
     input: Tensor,
     target: Tensor,
@@ -1125,16 +1126,16 @@ def op_nn_functional_kl_div(
         input = OP_nn_functional_kl_div.convert("input", input)
     if not isinstance(target, Tensor):
         target = OP_nn_functional_kl_div.convert("target", target)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_kl_div.convert("size_average", size_average)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_kl_div.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_kl_div.convert("reduction", reduction)
-    if type(log_target) is not bool:
+    if _type(log_target) is not bool:
         log_target = OP_nn_functional_kl_div.convert("log_target", log_target)
     if OP_nn_functional_kl_div.detour:
-        return dispatch(OP_nn_functional_kl_div, (input, target, size_average, reduce, reduction, log_target), None, None)
+        return _dispatch(OP_nn_functional_kl_div, (input, target, size_average, reduce, reduction, log_target), None, None)
     try:
         return composite_nn_functional_kl_div(input, target, size_average, reduce, reduction, log_target)
     except Exception as _error:
@@ -1167,7 +1168,7 @@ OP_nn_functional_kl_div = Operator(
 # ops/pointwise_losses/ops.yaml:226, nn.functional.poisson_nll_loss
 
 
-@named("nn.functional.poisson_nll_loss", "opgrad_ops")
+@_named("nn.functional.poisson_nll_loss", "opgrad_ops")
 def op_nn_functional_poisson_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -1179,17 +1180,17 @@ def op_nn_functional_poisson_nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """Minus the log-likelihood of Poisson counts, given the logarithm of their rate, or the rate itself without `log_input`. `full` adds Stirling's approximation of log(target!)."""
-    if type(log_input) is not bool:
+    if _type(log_input) is not bool:
         log_input = OP_nn_functional_poisson_nll_loss.convert("log_input", log_input)
-    if type(full) is not bool:
+    if _type(full) is not bool:
         full = OP_nn_functional_poisson_nll_loss.convert("full", full)
-    if size_average is not None and type(size_average) is not bool:
+    if size_average is not None and _type(size_average) is not bool:
         size_average = OP_nn_functional_poisson_nll_loss.convert("size_average", size_average)
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP_nn_functional_poisson_nll_loss.convert("eps", eps)
-    if reduce is not None and type(reduce) is not bool:
+    if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_poisson_nll_loss.convert("reduce", reduce)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_poisson_nll_loss.convert("reduction", reduction)
     if not (
         isinstance(input, Tensor)
@@ -1198,7 +1199,7 @@ def op_nn_functional_poisson_nll_loss(
     ):
         _dtype, input, target = OP_nn_functional_poisson_nll_loss.promote(input, target)
     if OP_nn_functional_poisson_nll_loss.detour:
-        return dispatch(OP_nn_functional_poisson_nll_loss, (input, target, log_input, full, size_average, eps, reduce, reduction), None, None)
+        return _dispatch(OP_nn_functional_poisson_nll_loss, (input, target, log_input, full, size_average, eps, reduce, reduction), None, None)
     try:
         return composite_nn_functional_poisson_nll_loss(input, target, log_input, full, size_average, eps, reduce, reduction)
     except Exception as _error:
@@ -1240,7 +1241,7 @@ OP_nn_functional_poisson_nll_loss = Operator(
 # ops/pointwise_losses/ops.yaml:250, nn.functional.gaussian_nll_loss
 
 
-@named("nn.functional.gaussian_nll_loss", "opgrad_ops")
+@_named("nn.functional.gaussian_nll_loss", "opgrad_ops")
 def op_nn_functional_gaussian_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -1254,14 +1255,14 @@ def op_nn_functional_gaussian_nll_loss(
         input = OP_nn_functional_gaussian_nll_loss.convert("input", input)
     if not isinstance(target, Tensor):
         target = OP_nn_functional_gaussian_nll_loss.convert("target", target)
-    if type(full) is not bool:
+    if _type(full) is not bool:
         full = OP_nn_functional_gaussian_nll_loss.convert("full", full)
-    if type(eps) is not float:
+    if _type(eps) is not float:
         eps = OP_nn_functional_gaussian_nll_loss.convert("eps", eps)
-    if type(reduction) is not str:
+    if _type(reduction) is not str:
         reduction = OP_nn_functional_gaussian_nll_loss.convert("reduction", reduction)
     if OP_nn_functional_gaussian_nll_loss.detour:
-        return dispatch(OP_nn_functional_gaussian_nll_loss, (input, target, var, full, eps, reduction), None, None)
+        return _dispatch(OP_nn_functional_gaussian_nll_loss, (input, target, var, full, eps, reduction), None, None)
     try:
         return composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, reduction)
     except Exception as _error:

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,16 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    plus,
-    quiet,
-    refusing_numbers,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    plus as _plus,
+    quiet as _quiet,
+    refusing_numbers as _refusing_numbers,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import factories as topic_factories
@@ -35,11 +36,11 @@ polynomials = LazyModule(globals(), "polynomials", "opgrad_runtime.kernels.polyn
 # ops/polynomials/ops.yaml:13, _polynomial
 
 
-@named("_polynomial", "opgrad_ops")
+@_named("_polynomial", "opgrad_ops")
 def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: int) -> Tensor:
-    if type(kind) is not str:
+    if _type(kind) is not str:
         kind = OP__polynomial.convert("kind", kind)
-    if type(order) is not int:
+    if _type(order) is not int:
         order = OP__polynomial.convert("order", order)
     if not (
         isinstance(x, Tensor)
@@ -51,17 +52,17 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP__polynomial.broadcast(x, n) if _shape else _other
     if x._gate.key or n._gate.key or OP__polynomial.detour:
-        return dispatch(OP__polynomial, (x, n, kind, order), _shape, _dtype)
+        return _dispatch(OP__polynomial, (x, n, kind, order), _shape, _dtype)
     try:
-        result = quiet().run(kernel__polynomial, np, x._data, n._data, kind, order)
+        result = _quiet().run(kernel__polynomial, np, x._data, n._data, kind, order)
     except Exception as _error:
         raise OP__polynomial.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__polynomial.conform(result, _shape, _dtype, (x, n, kind, order)))
+    _out = _wrap_payload(OP__polynomial.conform(result, _shape, _dtype, (x, n, kind, order)))
     _x_edge = x._node
     _n_edge = n._node
-    if (_x_edge or _n_edge) and state.recording:
+    if (_x_edge or _n_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__polynomial, (_x_edge, _n_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__polynomial, (_x_edge, _n_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (x._data if _x_edge else None, n._data if _x_edge else None, kind, order)
     return _out
@@ -104,7 +105,7 @@ def tangent__polynomial(x, n, kind, order, result, x_t, n_t):
         _total = x_t * op__polynomial(x, n, kind, order + 1)
     # ops/polynomials/derivatives.yaml:4: 0
     if n_t is not None:
-        _total = plus(_total, topic_factories.op_zeros_like(n_t))
+        _total = _plus(_total, topic_factories.op_zeros_like(n_t))
     return _total
 
 
@@ -115,7 +116,7 @@ def array_tangent__polynomial(x, n, kind, order, result, x_t, n_t):
         _total = x_t * kernel__polynomial(np, x, n, kind, order + 1)
     # ops/polynomials/derivatives.yaml:4: 0
     if n_t is not None:
-        _total = plus(_total, np.zeros_like(n_t, None))
+        _total = _plus(_total, np.zeros_like(n_t, None))
     return _total
 
 
@@ -138,7 +139,7 @@ OP__polynomial = Operator(
     op__polynomial,
     family="pointwise",
     derivative=DERIVATIVE__polynomial,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("x", "n"),
     dtype="promote",
     kernels={
@@ -151,7 +152,7 @@ OP__polynomial = Operator(
 # ops/polynomials/ops.yaml:17, special.chebyshev_polynomial_t
 
 
-@named("special.chebyshev_polynomial_t", "opgrad_ops")
+@_named("special.chebyshev_polynomial_t", "opgrad_ops")
 def op_special_chebyshev_polynomial_t(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -160,7 +161,7 @@ def op_special_chebyshev_polynomial_t(
 ) -> Tensor:
     """The Chebyshev polynomial of the first kind, of degree `n`."""
     if out is not None:
-        return write_out(OP_special_chebyshev_polynomial_t.name, out, op_special_chebyshev_polynomial_t(x, n))
+        return _write_out(OP_special_chebyshev_polynomial_t.name, out, op_special_chebyshev_polynomial_t(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_t.dtypes
@@ -171,7 +172,7 @@ def op_special_chebyshev_polynomial_t(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_chebyshev_polynomial_t.broadcast(x, n) if _shape else _other
     if OP_special_chebyshev_polynomial_t.detour:
-        return dispatch(OP_special_chebyshev_polynomial_t, (x, n), _shape, None)
+        return _dispatch(OP_special_chebyshev_polynomial_t, (x, n), _shape, None)
     try:
         return composite_special_chebyshev_polynomial_t(x, n)
     except Exception as _error:
@@ -200,7 +201,7 @@ OP_special_chebyshev_polynomial_t = Operator(
 # ops/polynomials/ops.yaml:24, special.chebyshev_polynomial_u
 
 
-@named("special.chebyshev_polynomial_u", "opgrad_ops")
+@_named("special.chebyshev_polynomial_u", "opgrad_ops")
 def op_special_chebyshev_polynomial_u(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -209,7 +210,7 @@ def op_special_chebyshev_polynomial_u(
 ) -> Tensor:
     """The Chebyshev polynomial of the second kind, of degree `n`."""
     if out is not None:
-        return write_out(OP_special_chebyshev_polynomial_u.name, out, op_special_chebyshev_polynomial_u(x, n))
+        return _write_out(OP_special_chebyshev_polynomial_u.name, out, op_special_chebyshev_polynomial_u(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_u.dtypes
@@ -220,7 +221,7 @@ def op_special_chebyshev_polynomial_u(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_chebyshev_polynomial_u.broadcast(x, n) if _shape else _other
     if OP_special_chebyshev_polynomial_u.detour:
-        return dispatch(OP_special_chebyshev_polynomial_u, (x, n), _shape, None)
+        return _dispatch(OP_special_chebyshev_polynomial_u, (x, n), _shape, None)
     try:
         return composite_special_chebyshev_polynomial_u(x, n)
     except Exception as _error:
@@ -249,7 +250,7 @@ OP_special_chebyshev_polynomial_u = Operator(
 # ops/polynomials/ops.yaml:31, special.chebyshev_polynomial_v
 
 
-@named("special.chebyshev_polynomial_v", "opgrad_ops")
+@_named("special.chebyshev_polynomial_v", "opgrad_ops")
 def op_special_chebyshev_polynomial_v(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -258,7 +259,7 @@ def op_special_chebyshev_polynomial_v(
 ) -> Tensor:
     """The Chebyshev polynomial of the third kind, of degree `n`."""
     if out is not None:
-        return write_out(OP_special_chebyshev_polynomial_v.name, out, op_special_chebyshev_polynomial_v(x, n))
+        return _write_out(OP_special_chebyshev_polynomial_v.name, out, op_special_chebyshev_polynomial_v(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_v.dtypes
@@ -269,7 +270,7 @@ def op_special_chebyshev_polynomial_v(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_chebyshev_polynomial_v.broadcast(x, n) if _shape else _other
     if OP_special_chebyshev_polynomial_v.detour:
-        return dispatch(OP_special_chebyshev_polynomial_v, (x, n), _shape, None)
+        return _dispatch(OP_special_chebyshev_polynomial_v, (x, n), _shape, None)
     try:
         return composite_special_chebyshev_polynomial_v(x, n)
     except Exception as _error:
@@ -298,7 +299,7 @@ OP_special_chebyshev_polynomial_v = Operator(
 # ops/polynomials/ops.yaml:39, special.chebyshev_polynomial_w
 
 
-@named("special.chebyshev_polynomial_w", "opgrad_ops")
+@_named("special.chebyshev_polynomial_w", "opgrad_ops")
 def op_special_chebyshev_polynomial_w(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -307,7 +308,7 @@ def op_special_chebyshev_polynomial_w(
 ) -> Tensor:
     """The Chebyshev polynomial of the fourth kind, of degree `n`."""
     if out is not None:
-        return write_out(OP_special_chebyshev_polynomial_w.name, out, op_special_chebyshev_polynomial_w(x, n))
+        return _write_out(OP_special_chebyshev_polynomial_w.name, out, op_special_chebyshev_polynomial_w(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_w.dtypes
@@ -318,7 +319,7 @@ def op_special_chebyshev_polynomial_w(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_chebyshev_polynomial_w.broadcast(x, n) if _shape else _other
     if OP_special_chebyshev_polynomial_w.detour:
-        return dispatch(OP_special_chebyshev_polynomial_w, (x, n), _shape, None)
+        return _dispatch(OP_special_chebyshev_polynomial_w, (x, n), _shape, None)
     try:
         return composite_special_chebyshev_polynomial_w(x, n)
     except Exception as _error:
@@ -347,7 +348,7 @@ OP_special_chebyshev_polynomial_w = Operator(
 # ops/polynomials/ops.yaml:47, special.shifted_chebyshev_polynomial_t
 
 
-@named("special.shifted_chebyshev_polynomial_t", "opgrad_ops")
+@_named("special.shifted_chebyshev_polynomial_t", "opgrad_ops")
 def op_special_shifted_chebyshev_polynomial_t(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -356,7 +357,7 @@ def op_special_shifted_chebyshev_polynomial_t(
 ) -> Tensor:
     """`chebyshev_polynomial_t` of 2 * x - 1."""
     if out is not None:
-        return write_out(OP_special_shifted_chebyshev_polynomial_t.name, out, op_special_shifted_chebyshev_polynomial_t(x, n))
+        return _write_out(OP_special_shifted_chebyshev_polynomial_t.name, out, op_special_shifted_chebyshev_polynomial_t(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_t.dtypes
@@ -367,7 +368,7 @@ def op_special_shifted_chebyshev_polynomial_t(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_shifted_chebyshev_polynomial_t.broadcast(x, n) if _shape else _other
     if OP_special_shifted_chebyshev_polynomial_t.detour:
-        return dispatch(OP_special_shifted_chebyshev_polynomial_t, (x, n), _shape, None)
+        return _dispatch(OP_special_shifted_chebyshev_polynomial_t, (x, n), _shape, None)
     try:
         return composite_special_shifted_chebyshev_polynomial_t(x, n)
     except Exception as _error:
@@ -396,7 +397,7 @@ OP_special_shifted_chebyshev_polynomial_t = Operator(
 # ops/polynomials/ops.yaml:54, special.shifted_chebyshev_polynomial_u
 
 
-@named("special.shifted_chebyshev_polynomial_u", "opgrad_ops")
+@_named("special.shifted_chebyshev_polynomial_u", "opgrad_ops")
 def op_special_shifted_chebyshev_polynomial_u(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -405,7 +406,7 @@ def op_special_shifted_chebyshev_polynomial_u(
 ) -> Tensor:
     """`chebyshev_polynomial_u` of 2 * x - 1."""
     if out is not None:
-        return write_out(OP_special_shifted_chebyshev_polynomial_u.name, out, op_special_shifted_chebyshev_polynomial_u(x, n))
+        return _write_out(OP_special_shifted_chebyshev_polynomial_u.name, out, op_special_shifted_chebyshev_polynomial_u(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_u.dtypes
@@ -416,7 +417,7 @@ def op_special_shifted_chebyshev_polynomial_u(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_shifted_chebyshev_polynomial_u.broadcast(x, n) if _shape else _other
     if OP_special_shifted_chebyshev_polynomial_u.detour:
-        return dispatch(OP_special_shifted_chebyshev_polynomial_u, (x, n), _shape, None)
+        return _dispatch(OP_special_shifted_chebyshev_polynomial_u, (x, n), _shape, None)
     try:
         return composite_special_shifted_chebyshev_polynomial_u(x, n)
     except Exception as _error:
@@ -445,7 +446,7 @@ OP_special_shifted_chebyshev_polynomial_u = Operator(
 # ops/polynomials/ops.yaml:61, special.shifted_chebyshev_polynomial_v
 
 
-@named("special.shifted_chebyshev_polynomial_v", "opgrad_ops")
+@_named("special.shifted_chebyshev_polynomial_v", "opgrad_ops")
 def op_special_shifted_chebyshev_polynomial_v(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -454,7 +455,7 @@ def op_special_shifted_chebyshev_polynomial_v(
 ) -> Tensor:
     """`chebyshev_polynomial_v` of 2 * x - 1."""
     if out is not None:
-        return write_out(OP_special_shifted_chebyshev_polynomial_v.name, out, op_special_shifted_chebyshev_polynomial_v(x, n))
+        return _write_out(OP_special_shifted_chebyshev_polynomial_v.name, out, op_special_shifted_chebyshev_polynomial_v(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_v.dtypes
@@ -465,7 +466,7 @@ def op_special_shifted_chebyshev_polynomial_v(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_shifted_chebyshev_polynomial_v.broadcast(x, n) if _shape else _other
     if OP_special_shifted_chebyshev_polynomial_v.detour:
-        return dispatch(OP_special_shifted_chebyshev_polynomial_v, (x, n), _shape, None)
+        return _dispatch(OP_special_shifted_chebyshev_polynomial_v, (x, n), _shape, None)
     try:
         return composite_special_shifted_chebyshev_polynomial_v(x, n)
     except Exception as _error:
@@ -494,7 +495,7 @@ OP_special_shifted_chebyshev_polynomial_v = Operator(
 # ops/polynomials/ops.yaml:69, special.shifted_chebyshev_polynomial_w
 
 
-@named("special.shifted_chebyshev_polynomial_w", "opgrad_ops")
+@_named("special.shifted_chebyshev_polynomial_w", "opgrad_ops")
 def op_special_shifted_chebyshev_polynomial_w(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -503,7 +504,7 @@ def op_special_shifted_chebyshev_polynomial_w(
 ) -> Tensor:
     """`chebyshev_polynomial_w` of 2 * x - 1."""
     if out is not None:
-        return write_out(OP_special_shifted_chebyshev_polynomial_w.name, out, op_special_shifted_chebyshev_polynomial_w(x, n))
+        return _write_out(OP_special_shifted_chebyshev_polynomial_w.name, out, op_special_shifted_chebyshev_polynomial_w(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_w.dtypes
@@ -514,7 +515,7 @@ def op_special_shifted_chebyshev_polynomial_w(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_shifted_chebyshev_polynomial_w.broadcast(x, n) if _shape else _other
     if OP_special_shifted_chebyshev_polynomial_w.detour:
-        return dispatch(OP_special_shifted_chebyshev_polynomial_w, (x, n), _shape, None)
+        return _dispatch(OP_special_shifted_chebyshev_polynomial_w, (x, n), _shape, None)
     try:
         return composite_special_shifted_chebyshev_polynomial_w(x, n)
     except Exception as _error:
@@ -543,7 +544,7 @@ OP_special_shifted_chebyshev_polynomial_w = Operator(
 # ops/polynomials/ops.yaml:77, special.hermite_polynomial_h
 
 
-@named("special.hermite_polynomial_h", "opgrad_ops")
+@_named("special.hermite_polynomial_h", "opgrad_ops")
 def op_special_hermite_polynomial_h(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -552,7 +553,7 @@ def op_special_hermite_polynomial_h(
 ) -> Tensor:
     """The physicists' Hermite polynomial of degree `n`."""
     if out is not None:
-        return write_out(OP_special_hermite_polynomial_h.name, out, op_special_hermite_polynomial_h(x, n))
+        return _write_out(OP_special_hermite_polynomial_h.name, out, op_special_hermite_polynomial_h(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_hermite_polynomial_h.dtypes
@@ -563,7 +564,7 @@ def op_special_hermite_polynomial_h(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_hermite_polynomial_h.broadcast(x, n) if _shape else _other
     if OP_special_hermite_polynomial_h.detour:
-        return dispatch(OP_special_hermite_polynomial_h, (x, n), _shape, None)
+        return _dispatch(OP_special_hermite_polynomial_h, (x, n), _shape, None)
     try:
         return composite_special_hermite_polynomial_h(x, n)
     except Exception as _error:
@@ -592,7 +593,7 @@ OP_special_hermite_polynomial_h = Operator(
 # ops/polynomials/ops.yaml:85, special.hermite_polynomial_he
 
 
-@named("special.hermite_polynomial_he", "opgrad_ops")
+@_named("special.hermite_polynomial_he", "opgrad_ops")
 def op_special_hermite_polynomial_he(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -601,7 +602,7 @@ def op_special_hermite_polynomial_he(
 ) -> Tensor:
     """The probabilists' Hermite polynomial of degree `n`."""
     if out is not None:
-        return write_out(OP_special_hermite_polynomial_he.name, out, op_special_hermite_polynomial_he(x, n))
+        return _write_out(OP_special_hermite_polynomial_he.name, out, op_special_hermite_polynomial_he(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_hermite_polynomial_he.dtypes
@@ -612,7 +613,7 @@ def op_special_hermite_polynomial_he(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_hermite_polynomial_he.broadcast(x, n) if _shape else _other
     if OP_special_hermite_polynomial_he.detour:
-        return dispatch(OP_special_hermite_polynomial_he, (x, n), _shape, None)
+        return _dispatch(OP_special_hermite_polynomial_he, (x, n), _shape, None)
     try:
         return composite_special_hermite_polynomial_he(x, n)
     except Exception as _error:
@@ -641,7 +642,7 @@ OP_special_hermite_polynomial_he = Operator(
 # ops/polynomials/ops.yaml:93, special.laguerre_polynomial_l
 
 
-@named("special.laguerre_polynomial_l", "opgrad_ops")
+@_named("special.laguerre_polynomial_l", "opgrad_ops")
 def op_special_laguerre_polynomial_l(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -650,7 +651,7 @@ def op_special_laguerre_polynomial_l(
 ) -> Tensor:
     """The Laguerre polynomial of degree `n`."""
     if out is not None:
-        return write_out(OP_special_laguerre_polynomial_l.name, out, op_special_laguerre_polynomial_l(x, n))
+        return _write_out(OP_special_laguerre_polynomial_l.name, out, op_special_laguerre_polynomial_l(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_laguerre_polynomial_l.dtypes
@@ -661,7 +662,7 @@ def op_special_laguerre_polynomial_l(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_laguerre_polynomial_l.broadcast(x, n) if _shape else _other
     if OP_special_laguerre_polynomial_l.detour:
-        return dispatch(OP_special_laguerre_polynomial_l, (x, n), _shape, None)
+        return _dispatch(OP_special_laguerre_polynomial_l, (x, n), _shape, None)
     try:
         return composite_special_laguerre_polynomial_l(x, n)
     except Exception as _error:
@@ -690,7 +691,7 @@ OP_special_laguerre_polynomial_l = Operator(
 # ops/polynomials/ops.yaml:101, special.legendre_polynomial_p
 
 
-@named("special.legendre_polynomial_p", "opgrad_ops")
+@_named("special.legendre_polynomial_p", "opgrad_ops")
 def op_special_legendre_polynomial_p(
     x: Tensor | complex,
     n: Tensor | complex,
@@ -699,7 +700,7 @@ def op_special_legendre_polynomial_p(
 ) -> Tensor:
     """The Legendre polynomial of degree `n`."""
     if out is not None:
-        return write_out(OP_special_legendre_polynomial_p.name, out, op_special_legendre_polynomial_p(x, n))
+        return _write_out(OP_special_legendre_polynomial_p.name, out, op_special_legendre_polynomial_p(x, n))
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_legendre_polynomial_p.dtypes
@@ -710,7 +711,7 @@ def op_special_legendre_polynomial_p(
     if (_other := n._data.shape) != _shape and _other:
         _shape = OP_special_legendre_polynomial_p.broadcast(x, n) if _shape else _other
     if OP_special_legendre_polynomial_p.detour:
-        return dispatch(OP_special_legendre_polynomial_p, (x, n), _shape, None)
+        return _dispatch(OP_special_legendre_polynomial_p, (x, n), _shape, None)
     try:
         return composite_special_legendre_polynomial_p(x, n)
     except Exception as _error:
@@ -736,15 +737,15 @@ OP_special_legendre_polynomial_p = Operator(
 )
 
 
-public_op_special_chebyshev_polynomial_t = refusing_numbers(OP_special_chebyshev_polynomial_t, op_special_chebyshev_polynomial_t, "not_all")
-public_op_special_chebyshev_polynomial_u = refusing_numbers(OP_special_chebyshev_polynomial_u, op_special_chebyshev_polynomial_u, "not_all")
-public_op_special_chebyshev_polynomial_v = refusing_numbers(OP_special_chebyshev_polynomial_v, op_special_chebyshev_polynomial_v, "not_all")
-public_op_special_chebyshev_polynomial_w = refusing_numbers(OP_special_chebyshev_polynomial_w, op_special_chebyshev_polynomial_w, "not_all")
-public_op_special_shifted_chebyshev_polynomial_t = refusing_numbers(OP_special_shifted_chebyshev_polynomial_t, op_special_shifted_chebyshev_polynomial_t, "not_all")
-public_op_special_shifted_chebyshev_polynomial_u = refusing_numbers(OP_special_shifted_chebyshev_polynomial_u, op_special_shifted_chebyshev_polynomial_u, "not_all")
-public_op_special_shifted_chebyshev_polynomial_v = refusing_numbers(OP_special_shifted_chebyshev_polynomial_v, op_special_shifted_chebyshev_polynomial_v, "not_all")
-public_op_special_shifted_chebyshev_polynomial_w = refusing_numbers(OP_special_shifted_chebyshev_polynomial_w, op_special_shifted_chebyshev_polynomial_w, "not_all")
-public_op_special_hermite_polynomial_h = refusing_numbers(OP_special_hermite_polynomial_h, op_special_hermite_polynomial_h, "not_all")
-public_op_special_hermite_polynomial_he = refusing_numbers(OP_special_hermite_polynomial_he, op_special_hermite_polynomial_he, "not_all")
-public_op_special_laguerre_polynomial_l = refusing_numbers(OP_special_laguerre_polynomial_l, op_special_laguerre_polynomial_l, "not_all")
-public_op_special_legendre_polynomial_p = refusing_numbers(OP_special_legendre_polynomial_p, op_special_legendre_polynomial_p, "not_all")
+public_op_special_chebyshev_polynomial_t = _refusing_numbers(OP_special_chebyshev_polynomial_t, op_special_chebyshev_polynomial_t, "not_all")
+public_op_special_chebyshev_polynomial_u = _refusing_numbers(OP_special_chebyshev_polynomial_u, op_special_chebyshev_polynomial_u, "not_all")
+public_op_special_chebyshev_polynomial_v = _refusing_numbers(OP_special_chebyshev_polynomial_v, op_special_chebyshev_polynomial_v, "not_all")
+public_op_special_chebyshev_polynomial_w = _refusing_numbers(OP_special_chebyshev_polynomial_w, op_special_chebyshev_polynomial_w, "not_all")
+public_op_special_shifted_chebyshev_polynomial_t = _refusing_numbers(OP_special_shifted_chebyshev_polynomial_t, op_special_shifted_chebyshev_polynomial_t, "not_all")
+public_op_special_shifted_chebyshev_polynomial_u = _refusing_numbers(OP_special_shifted_chebyshev_polynomial_u, op_special_shifted_chebyshev_polynomial_u, "not_all")
+public_op_special_shifted_chebyshev_polynomial_v = _refusing_numbers(OP_special_shifted_chebyshev_polynomial_v, op_special_shifted_chebyshev_polynomial_v, "not_all")
+public_op_special_shifted_chebyshev_polynomial_w = _refusing_numbers(OP_special_shifted_chebyshev_polynomial_w, op_special_shifted_chebyshev_polynomial_w, "not_all")
+public_op_special_hermite_polynomial_h = _refusing_numbers(OP_special_hermite_polynomial_h, op_special_hermite_polynomial_h, "not_all")
+public_op_special_hermite_polynomial_he = _refusing_numbers(OP_special_hermite_polynomial_he, op_special_hermite_polynomial_he, "not_all")
+public_op_special_laguerre_polynomial_l = _refusing_numbers(OP_special_laguerre_polynomial_l, op_special_laguerre_polynomial_l, "not_all")
+public_op_special_legendre_polynomial_p = _refusing_numbers(OP_special_legendre_polynomial_p, op_special_legendre_polynomial_p, "not_all")

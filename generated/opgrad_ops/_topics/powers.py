@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -20,22 +21,22 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    conjugate,
-    dispatch,
-    named,
-    ndarray,
-    new,
-    overloaded,
-    plus,
-    preserved,
-    quiet,
-    refusing_numbers,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    conjugate as _conjugate,
+    dispatch as _dispatch,
+    named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    overloaded as _overloaded,
+    plus as _plus,
+    preserved as _preserved,
+    quiet as _quiet,
+    refusing_numbers as _refusing_numbers,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -58,11 +59,11 @@ def array_helper_log_odds(first, second):
 # ops/powers/ops.yaml:11, reciprocal
 
 
-@named("reciprocal", "opgrad_ops")
+@_named("reciprocal", "opgrad_ops")
 def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """1 / input."""
     if out is not None:
-        return write_out(OP_reciprocal.name, out, op_reciprocal(input))
+        return _write_out(OP_reciprocal.name, out, op_reciprocal(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_reciprocal.dtypes
@@ -70,33 +71,33 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_reciprocal.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_reciprocal.detour:
-        return dispatch(OP_reciprocal, (input,), _shape, _dtype)
+        return _dispatch(OP_reciprocal, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.reciprocal, input._data)
+            result = _quiet().run(np.reciprocal, input._data)
         else:
-            result = quiet().run(OP_reciprocal.run_large, kernel_reciprocal, _shape, input._data)
+            result = _quiet().run(OP_reciprocal.run_large, kernel_reciprocal, _shape, input._data)
     except Exception as _error:
         raise OP_reciprocal.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_reciprocal.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_reciprocal, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_reciprocal, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
 
 
-@named("reciprocal_", "opgrad_ops")
+@_named("reciprocal_", "opgrad_ops")
 def in_place_reciprocal(input: Tensor) -> Tensor:
     """`reciprocal`, in place on `input`, which it returns."""
-    return update("reciprocal_", input, op_reciprocal(input))
+    return _update("reciprocal_", input, op_reciprocal(input))
 
 
 def kernel_reciprocal(xp, input):
@@ -111,7 +112,7 @@ def save_reciprocal(_edges, input, result):
 def backward_reciprocal(grad, _edges, _saved):
     result, = _saved
     # ops/powers/derivatives.yaml:3: -(result * result)
-    _input_grad = -(grad * conjugate(result * result))
+    _input_grad = -(grad * _conjugate(result * result))
     return (_input_grad,)
 
 
@@ -161,7 +162,7 @@ OP_reciprocal = Operator(
     family="pointwise",
     derivative=DERIVATIVE_reciprocal,
     loop=LOOP_reciprocal,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -176,11 +177,11 @@ OP_reciprocal = Operator(
 # ops/powers/ops.yaml:18, square
 
 
-@named("square", "opgrad_ops")
+@_named("square", "opgrad_ops")
 def op_square(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """input * input."""
     if out is not None:
-        return write_out(OP_square.name, out, op_square(input))
+        return _write_out(OP_square.name, out, op_square(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_square.dtypes
@@ -188,17 +189,17 @@ def op_square(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_square.promote(input)
     _shape = input._data.shape
     if OP_square.detour:
-        return dispatch(OP_square, (input,), _shape, None)
+        return _dispatch(OP_square, (input,), _shape, None)
     try:
         return composite_square(input)
     except Exception as _error:
         raise OP_square.blame(_error) from _error.__cause__
 
 
-@named("square_", "opgrad_ops")
+@_named("square_", "opgrad_ops")
 def in_place_square(input: Tensor) -> Tensor:
     """`square`, in place on `input`, which it returns."""
-    return update("square_", input, op_square(preserved(input)))
+    return _update("square_", input, op_square(_preserved(input)))
 
 
 def on_arrays_square(xp, input):
@@ -229,11 +230,11 @@ OP_square = Operator(
 # ops/powers/ops.yaml:26, rsqrt
 
 
-@named("rsqrt", "opgrad_ops")
+@_named("rsqrt", "opgrad_ops")
 def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """1 / sqrt(input)."""
     if out is not None:
-        return write_out(OP_rsqrt.name, out, op_rsqrt(input))
+        return _write_out(OP_rsqrt.name, out, op_rsqrt(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_rsqrt.dtypes
@@ -241,28 +242,28 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_rsqrt.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_rsqrt.detour:
-        return dispatch(OP_rsqrt, (input,), _shape, _dtype)
+        return _dispatch(OP_rsqrt, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_rsqrt, np, input._data)
+            result = _quiet().run(kernel_rsqrt, np, input._data)
         else:
-            result = quiet().run(OP_rsqrt.run_large, kernel_rsqrt, _shape, input._data)
+            result = _quiet().run(OP_rsqrt.run_large, kernel_rsqrt, _shape, input._data)
     except Exception as _error:
         raise OP_rsqrt.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_rsqrt.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_rsqrt.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_rsqrt, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_rsqrt, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
 
 
-@named("rsqrt_", "opgrad_ops")
+@_named("rsqrt_", "opgrad_ops")
 def in_place_rsqrt(input: Tensor) -> Tensor:
     """`rsqrt`, in place on `input`, which it returns."""
-    return update("rsqrt_", input, op_rsqrt(input))
+    return _update("rsqrt_", input, op_rsqrt(input))
 
 
 def kernel_rsqrt(xp, input):
@@ -277,7 +278,7 @@ def save_rsqrt(_edges, input, result):
 def backward_rsqrt(grad, _edges, _saved):
     result, = _saved
     # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
-    _input_grad = grad * conjugate(-0.5 * result * result * result)
+    _input_grad = grad * _conjugate(-0.5 * result * result * result)
     return (_input_grad,)
 
 
@@ -327,7 +328,7 @@ OP_rsqrt = Operator(
     family="pointwise",
     derivative=DERIVATIVE_rsqrt,
     loop=LOOP_rsqrt,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -342,7 +343,7 @@ OP_rsqrt = Operator(
 # ops/powers/ops.yaml:33, float_power
 
 
-@named("float_power", "opgrad_ops")
+@_named("float_power", "opgrad_ops")
 def op_float_power(input: Tensor, exponent: Tensor, *, out: Any = None) -> Tensor:
     """input ** exponent, computed in double precision."""
     if not isinstance(input, Tensor):
@@ -350,19 +351,19 @@ def op_float_power(input: Tensor, exponent: Tensor, *, out: Any = None) -> Tenso
     if not isinstance(exponent, Tensor):
         exponent = OP_float_power.convert("exponent", exponent)
     if out is not None:
-        return write_out(OP_float_power.name, out, op_float_power(input, exponent))
+        return _write_out(OP_float_power.name, out, op_float_power(input, exponent))
     if OP_float_power.detour:
-        return dispatch(OP_float_power, (input, exponent), None, None)
+        return _dispatch(OP_float_power, (input, exponent), None, None)
     try:
         return composite_float_power(input, exponent)
     except Exception as _error:
         raise OP_float_power.blame(_error) from _error.__cause__
 
 
-@named("float_power_", "opgrad_ops")
+@_named("float_power_", "opgrad_ops")
 def in_place_float_power(input: Tensor, exponent: Tensor) -> Tensor:
     """`float_power`, in place on `input`, which it returns."""
-    return update("float_power_", input, op_float_power(preserved(input, exponent), exponent))
+    return _update("float_power_", input, op_float_power(_preserved(input, exponent), exponent))
 
 
 def composite_float_power(input, exponent):
@@ -385,27 +386,27 @@ OP_float_power = Operator(
 # ops/powers/ops.yaml:42, float_power.number
 
 
-@named("float_power", "opgrad_ops")
+@_named("float_power", "opgrad_ops")
 def op_float_power_number(input: Tensor, exponent: complex, *, out: Any = None) -> Tensor:
     """Each element to the power of a number, computed in double precision."""
     if not isinstance(input, Tensor):
         input = OP_float_power_number.convert("input", input)
-    if type(exponent) is not int and type(exponent) is not float:
+    if _type(exponent) is not int and _type(exponent) is not float:
         exponent = OP_float_power_number.convert("exponent", exponent)
     if out is not None:
-        return write_out(OP_float_power_number.name, out, op_float_power_number(input, exponent))
+        return _write_out(OP_float_power_number.name, out, op_float_power_number(input, exponent))
     if OP_float_power_number.detour:
-        return dispatch(OP_float_power_number, (input, exponent), None, None)
+        return _dispatch(OP_float_power_number, (input, exponent), None, None)
     try:
         return composite_float_power_number(input, exponent)
     except Exception as _error:
         raise OP_float_power_number.blame(_error) from _error.__cause__
 
 
-@named("float_power_", "opgrad_ops")
+@_named("float_power_", "opgrad_ops")
 def in_place_float_power_number(input: Tensor, exponent: complex) -> Tensor:
     """`float_power`, in place on `input`, which it returns."""
-    return update("float_power_", input, op_float_power_number(preserved(input), exponent))
+    return _update("float_power_", input, op_float_power_number(_preserved(input), exponent))
 
 
 def composite_float_power_number(input, exponent):
@@ -427,17 +428,17 @@ OP_float_power_number = Operator(
 # ops/powers/ops.yaml:49, float_power.of_number
 
 
-@named("float_power", "opgrad_ops")
+@_named("float_power", "opgrad_ops")
 def op_float_power_of_number(input: complex, exponent: Tensor, *, out: Any = None) -> Tensor:
     """A number to the power of each element, computed in double precision."""
-    if type(input) is not int and type(input) is not float:
+    if _type(input) is not int and _type(input) is not float:
         input = OP_float_power_of_number.convert("input", input)
     if not isinstance(exponent, Tensor):
         exponent = OP_float_power_of_number.convert("exponent", exponent)
     if out is not None:
-        return write_out(OP_float_power_of_number.name, out, op_float_power_of_number(input, exponent))
+        return _write_out(OP_float_power_of_number.name, out, op_float_power_of_number(input, exponent))
     if OP_float_power_of_number.detour:
-        return dispatch(OP_float_power_of_number, (input, exponent), None, None)
+        return _dispatch(OP_float_power_of_number, (input, exponent), None, None)
     try:
         return composite_float_power_of_number(input, exponent)
     except Exception as _error:
@@ -463,11 +464,11 @@ OP_float_power_of_number = Operator(
 # ops/powers/ops.yaml:56, exp2
 
 
-@named("exp2", "opgrad_ops")
+@_named("exp2", "opgrad_ops")
 def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """2 to the power of each element."""
     if out is not None:
-        return write_out(OP_exp2.name, out, op_exp2(input))
+        return _write_out(OP_exp2.name, out, op_exp2(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_exp2.dtypes
@@ -475,33 +476,33 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_exp2.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_exp2.detour:
-        return dispatch(OP_exp2, (input,), _shape, _dtype)
+        return _dispatch(OP_exp2, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.exp2, input._data)
+            result = _quiet().run(np.exp2, input._data)
         else:
-            result = quiet().run(OP_exp2.run_large, kernel_exp2, _shape, input._data)
+            result = _quiet().run(OP_exp2.run_large, kernel_exp2, _shape, input._data)
     except Exception as _error:
         raise OP_exp2.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_exp2.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_exp2, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_exp2, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
 
 
-@named("exp2_", "opgrad_ops")
+@_named("exp2_", "opgrad_ops")
 def in_place_exp2(input: Tensor) -> Tensor:
     """`exp2`, in place on `input`, which it returns."""
-    return update("exp2_", input, op_exp2(input))
+    return _update("exp2_", input, op_exp2(input))
 
 
 def kernel_exp2(xp, input):
@@ -516,7 +517,7 @@ def save_exp2(_edges, input, result):
 def backward_exp2(grad, _edges, _saved):
     result, = _saved
     # ops/powers/derivatives.yaml:11: result * math.log(2)
-    _input_grad = grad * conjugate(result * math.log(2))
+    _input_grad = grad * _conjugate(result * math.log(2))
     return (_input_grad,)
 
 
@@ -566,7 +567,7 @@ OP_exp2 = Operator(
     family="pointwise",
     derivative=DERIVATIVE_exp2,
     loop=LOOP_exp2,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -581,11 +582,11 @@ OP_exp2 = Operator(
 # ops/powers/ops.yaml:63, expm1
 
 
-@named("expm1", "opgrad_ops")
+@_named("expm1", "opgrad_ops")
 def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(input) - 1, accurate near zero."""
     if out is not None:
-        return write_out(OP_expm1.name, out, op_expm1(input))
+        return _write_out(OP_expm1.name, out, op_expm1(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_expm1.dtypes
@@ -593,33 +594,33 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_expm1.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_expm1.detour:
-        return dispatch(OP_expm1, (input,), _shape, _dtype)
+        return _dispatch(OP_expm1, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.expm1, input._data)
+            result = _quiet().run(np.expm1, input._data)
         else:
-            result = quiet().run(OP_expm1.run_large, kernel_expm1, _shape, input._data)
+            result = _quiet().run(OP_expm1.run_large, kernel_expm1, _shape, input._data)
     except Exception as _error:
         raise OP_expm1.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_expm1.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_expm1, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_expm1, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("expm1_", "opgrad_ops")
+@_named("expm1_", "opgrad_ops")
 def in_place_expm1(input: Tensor) -> Tensor:
     """`expm1`, in place on `input`, which it returns."""
-    return update("expm1_", input, op_expm1(preserved(input)))
+    return _update("expm1_", input, op_expm1(_preserved(input)))
 
 
 def kernel_expm1(xp, input):
@@ -634,7 +635,7 @@ def save_expm1(_edges, input, result):
 def backward_expm1(grad, _edges, _saved):
     input, = _saved
     # ops/powers/derivatives.yaml:16: exp(input)
-    _input_grad = grad * conjugate(topic_elementary.op_exp(input))
+    _input_grad = grad * _conjugate(topic_elementary.op_exp(input))
     return (_input_grad,)
 
 
@@ -684,7 +685,7 @@ OP_expm1 = Operator(
     family="pointwise",
     derivative=DERIVATIVE_expm1,
     loop=LOOP_expm1,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -699,11 +700,11 @@ OP_expm1 = Operator(
 # ops/powers/ops.yaml:70, log2
 
 
-@named("log2", "opgrad_ops")
+@_named("log2", "opgrad_ops")
 def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logarithm to base 2."""
     if out is not None:
-        return write_out(OP_log2.name, out, op_log2(input))
+        return _write_out(OP_log2.name, out, op_log2(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_log2.dtypes
@@ -711,33 +712,33 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_log2.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_log2.detour:
-        return dispatch(OP_log2, (input,), _shape, _dtype)
+        return _dispatch(OP_log2, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.log2, input._data)
+            result = _quiet().run(np.log2, input._data)
         else:
-            result = quiet().run(OP_log2.run_large, kernel_log2, _shape, input._data)
+            result = _quiet().run(OP_log2.run_large, kernel_log2, _shape, input._data)
     except Exception as _error:
         raise OP_log2.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_log2.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_log2, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_log2, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("log2_", "opgrad_ops")
+@_named("log2_", "opgrad_ops")
 def in_place_log2(input: Tensor) -> Tensor:
     """`log2`, in place on `input`, which it returns."""
-    return update("log2_", input, op_log2(preserved(input)))
+    return _update("log2_", input, op_log2(_preserved(input)))
 
 
 def kernel_log2(xp, input):
@@ -752,7 +753,7 @@ def save_log2(_edges, input, result):
 def backward_log2(grad, _edges, _saved):
     input, = _saved
     # ops/powers/derivatives.yaml:20: 1 / (input * math.log(2))
-    _input_grad = grad / conjugate(input * math.log(2))
+    _input_grad = grad / _conjugate(input * math.log(2))
     return (_input_grad,)
 
 
@@ -802,7 +803,7 @@ OP_log2 = Operator(
     family="pointwise",
     derivative=DERIVATIVE_log2,
     loop=LOOP_log2,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -817,11 +818,11 @@ OP_log2 = Operator(
 # ops/powers/ops.yaml:77, log10
 
 
-@named("log10", "opgrad_ops")
+@_named("log10", "opgrad_ops")
 def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logarithm to base 10."""
     if out is not None:
-        return write_out(OP_log10.name, out, op_log10(input))
+        return _write_out(OP_log10.name, out, op_log10(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_log10.dtypes
@@ -829,33 +830,33 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_log10.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_log10.detour:
-        return dispatch(OP_log10, (input,), _shape, _dtype)
+        return _dispatch(OP_log10, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.log10, input._data)
+            result = _quiet().run(np.log10, input._data)
         else:
-            result = quiet().run(OP_log10.run_large, kernel_log10, _shape, input._data)
+            result = _quiet().run(OP_log10.run_large, kernel_log10, _shape, input._data)
     except Exception as _error:
         raise OP_log10.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_log10.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_log10, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_log10, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("log10_", "opgrad_ops")
+@_named("log10_", "opgrad_ops")
 def in_place_log10(input: Tensor) -> Tensor:
     """`log10`, in place on `input`, which it returns."""
-    return update("log10_", input, op_log10(preserved(input)))
+    return _update("log10_", input, op_log10(_preserved(input)))
 
 
 def kernel_log10(xp, input):
@@ -870,7 +871,7 @@ def save_log10(_edges, input, result):
 def backward_log10(grad, _edges, _saved):
     input, = _saved
     # ops/powers/derivatives.yaml:24: 1 / (input * math.log(10))
-    _input_grad = grad / conjugate(input * math.log(10))
+    _input_grad = grad / _conjugate(input * math.log(10))
     return (_input_grad,)
 
 
@@ -920,7 +921,7 @@ OP_log10 = Operator(
     family="pointwise",
     derivative=DERIVATIVE_log10,
     loop=LOOP_log10,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -935,11 +936,11 @@ OP_log10 = Operator(
 # ops/powers/ops.yaml:84, log1p
 
 
-@named("log1p", "opgrad_ops")
+@_named("log1p", "opgrad_ops")
 def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """log(1 + input), accurate near zero."""
     if out is not None:
-        return write_out(OP_log1p.name, out, op_log1p(input))
+        return _write_out(OP_log1p.name, out, op_log1p(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_log1p.dtypes
@@ -947,33 +948,33 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_log1p.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_log1p.detour:
-        return dispatch(OP_log1p, (input,), _shape, _dtype)
+        return _dispatch(OP_log1p, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.log1p, input._data)
+            result = _quiet().run(np.log1p, input._data)
         else:
-            result = quiet().run(OP_log1p.run_large, kernel_log1p, _shape, input._data)
+            result = _quiet().run(OP_log1p.run_large, kernel_log1p, _shape, input._data)
     except Exception as _error:
         raise OP_log1p.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_log1p.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_log1p, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_log1p, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("log1p_", "opgrad_ops")
+@_named("log1p_", "opgrad_ops")
 def in_place_log1p(input: Tensor) -> Tensor:
     """`log1p`, in place on `input`, which it returns."""
-    return update("log1p_", input, op_log1p(preserved(input)))
+    return _update("log1p_", input, op_log1p(_preserved(input)))
 
 
 def kernel_log1p(xp, input):
@@ -988,7 +989,7 @@ def save_log1p(_edges, input, result):
 def backward_log1p(grad, _edges, _saved):
     input, = _saved
     # ops/powers/derivatives.yaml:28: 1 / (1 + input)
-    _input_grad = grad / conjugate(1 + input)
+    _input_grad = grad / _conjugate(1 + input)
     return (_input_grad,)
 
 
@@ -1038,7 +1039,7 @@ OP_log1p = Operator(
     family="pointwise",
     derivative=DERIVATIVE_log1p,
     loop=LOOP_log1p,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -1053,11 +1054,11 @@ OP_log1p = Operator(
 # ops/powers/ops.yaml:92, special.expit
 
 
-@named("special.expit", "opgrad_ops")
+@_named("special.expit", "opgrad_ops")
 def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logistic function. Unlike those of `sigmoid`, its derivatives stay accurate where the result rounds to 1, at the cost of another exponential."""
     if out is not None:
-        return write_out(OP_special_expit.name, out, op_special_expit(input))
+        return _write_out(OP_special_expit.name, out, op_special_expit(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_expit.dtypes
@@ -1065,19 +1066,19 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_expit.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_special_expit.detour:
-        return dispatch(OP_special_expit, (input,), _shape, _dtype)
+        return _dispatch(OP_special_expit, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_special_expit, np, input._data)
+            result = _quiet().run(kernel_special_expit, np, input._data)
         else:
-            result = quiet().run(OP_special_expit.run_large, kernel_special_expit, _shape, input._data)
+            result = _quiet().run(OP_special_expit.run_large, kernel_special_expit, _shape, input._data)
     except Exception as _error:
         raise OP_special_expit.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_special_expit.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_special_expit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_special_expit, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_expit, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data)
     return _out
@@ -1095,7 +1096,7 @@ def save_special_expit(_edges, input, result):
 def backward_special_expit(grad, _edges, _saved):
     input, result = _saved
     # ops/powers/derivatives.yaml:32: result * special.expit(-input)
-    _input_grad = grad * conjugate(result * op_special_expit(-input))
+    _input_grad = grad * _conjugate(result * op_special_expit(-input))
     return (_input_grad,)
 
 
@@ -1145,7 +1146,7 @@ OP_special_expit = Operator(
     family="pointwise",
     derivative=DERIVATIVE_special_expit,
     loop=LOOP_special_expit,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -1160,13 +1161,13 @@ OP_special_expit = Operator(
 # ops/powers/ops.yaml:101, logit
 
 
-@named("logit", "opgrad_ops")
+@_named("logit", "opgrad_ops")
 def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = None) -> Tensor:
     """log(input / (1 - input)), after moving the input into [eps, 1 - eps] if `eps` is given."""
-    if eps is not None and type(eps) is not float:
+    if eps is not None and _type(eps) is not float:
         eps = OP_logit.convert("eps", eps)
     if out is not None:
-        return write_out(OP_logit.name, out, op_logit(input, eps))
+        return _write_out(OP_logit.name, out, op_logit(input, eps))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_logit.dtypes
@@ -1174,28 +1175,28 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
         _dtype, input = OP_logit.promote(input)
     _shape = input._data.shape
     if _dtype not in LOOP_DTYPES or input._gate.key or OP_logit.detour:
-        return dispatch(OP_logit, (input, eps), _shape, _dtype)
+        return _dispatch(OP_logit, (input, eps), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_logit, np, input._data, eps)
+            result = _quiet().run(kernel_logit, np, input._data, eps)
         else:
-            result = quiet().run(OP_logit.run_large, kernel_logit, _shape, input._data, eps)
+            result = _quiet().run(OP_logit.run_large, kernel_logit, _shape, input._data, eps)
     except Exception as _error:
         raise OP_logit.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_logit.conform(result, _shape, _dtype, (input, eps)))
+    _out = _wrap_payload(OP_logit.conform(result, _shape, _dtype, (input, eps)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_logit, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_logit, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, eps)
     return _out
 
 
-@named("logit_", "opgrad_ops")
+@_named("logit_", "opgrad_ops")
 def in_place_logit(input: Tensor, eps: float | None = None) -> Tensor:
     """`logit`, in place on `input`, which it returns."""
-    return update("logit_", input, op_logit(preserved(input), eps))
+    return _update("logit_", input, op_logit(_preserved(input), eps))
 
 
 def composite_logit(input, eps):
@@ -1270,7 +1271,7 @@ OP_logit = Operator(
 # ops/powers/ops.yaml:114, _logit
 
 
-@named("_logit", "opgrad_ops")
+@_named("_logit", "opgrad_ops")
 def op__logit(input: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -1279,19 +1280,19 @@ def op__logit(input: Tensor | complex) -> Tensor:
         _dtype, input = OP__logit.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__logit.detour:
-        return dispatch(OP__logit, (input,), _shape, _dtype)
+        return _dispatch(OP__logit, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel__logit, np, input._data)
+            result = _quiet().run(kernel__logit, np, input._data)
         else:
-            result = quiet().run(OP__logit.run_large, kernel__logit, _shape, input._data)
+            result = _quiet().run(OP__logit.run_large, kernel__logit, _shape, input._data)
     except Exception as _error:
         raise OP__logit.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__logit.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP__logit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__logit, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__logit, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1364,7 +1365,7 @@ OP__logit = Operator(
     family="pointwise",
     derivative=DERIVATIVE__logit,
     loop=LOOP__logit,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -1378,11 +1379,11 @@ OP__logit = Operator(
 # ops/powers/ops.yaml:118, logaddexp
 
 
-@named("logaddexp", "opgrad_ops")
+@_named("logaddexp", "opgrad_ops")
 def op_logaddexp(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """log(exp(input) + exp(other)), without overflow."""
     if out is not None:
-        return write_out(OP_logaddexp.name, out, op_logaddexp(input, other))
+        return _write_out(OP_logaddexp.name, out, op_logaddexp(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_logaddexp.dtypes
@@ -1393,7 +1394,7 @@ def op_logaddexp(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_logaddexp.broadcast(input, other) if _shape else _other
     if OP_logaddexp.detour:
-        return dispatch(OP_logaddexp, (input, other), _shape, None)
+        return _dispatch(OP_logaddexp, (input, other), _shape, None)
     try:
         return composite_logaddexp(input, other)
     except Exception as _error:
@@ -1432,7 +1433,7 @@ OP_logaddexp = Operator(
 # ops/powers/ops.yaml:133, _logaddexp
 
 
-@named("_logaddexp", "opgrad_ops")
+@_named("_logaddexp", "opgrad_ops")
 def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -1444,20 +1445,20 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP__logaddexp.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP__logaddexp.detour:
-        return dispatch(OP__logaddexp, (input, other), _shape, _dtype)
+        return _dispatch(OP__logaddexp, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel__logaddexp, np, input._data, other._data)
+            result = _quiet().run(kernel__logaddexp, np, input._data, other._data)
         else:
-            result = quiet().run(OP__logaddexp.run_large, kernel__logaddexp, _shape, input._data, other._data)
+            result = _quiet().run(OP__logaddexp.run_large, kernel__logaddexp, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__logaddexp.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__logaddexp.conform(result, _shape, _dtype, (input, other)))
+    _out = _wrap_payload(OP__logaddexp.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__logaddexp, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__logaddexp, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1501,7 +1502,7 @@ def tangent__logaddexp(input, other, result, input_t, other_t):
         _total = input_t * op_special_expit(helper_log_odds(input, other))
     # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
     if other_t is not None:
-        _total = plus(_total, other_t * op_special_expit(helper_log_odds(other, input)))
+        _total = _plus(_total, other_t * op_special_expit(helper_log_odds(other, input)))
     return _total
 
 
@@ -1512,7 +1513,7 @@ def array_tangent__logaddexp(input, other, result, input_t, other_t):
         _total = input_t * (1 / (1 + np.exp(-array_helper_log_odds(input, other))))
     # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
     if other_t is not None:
-        _total = plus(_total, other_t * (1 / (1 + np.exp(-array_helper_log_odds(other, input)))))
+        _total = _plus(_total, other_t * (1 / (1 + np.exp(-array_helper_log_odds(other, input)))))
     return _total
 
 
@@ -1548,7 +1549,7 @@ OP__logaddexp = Operator(
     family="pointwise",
     derivative=DERIVATIVE__logaddexp,
     loop=LOOP__logaddexp,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     kernels={
@@ -1562,11 +1563,11 @@ OP__logaddexp = Operator(
 # ops/powers/ops.yaml:139, logaddexp2
 
 
-@named("logaddexp2", "opgrad_ops")
+@_named("logaddexp2", "opgrad_ops")
 def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """log2(2 ** input + 2 ** other), without overflow."""
     if out is not None:
-        return write_out(OP_logaddexp2.name, out, op_logaddexp2(input, other))
+        return _write_out(OP_logaddexp2.name, out, op_logaddexp2(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_logaddexp2.dtypes
@@ -1577,22 +1578,22 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_logaddexp2.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_logaddexp2.detour:
-        return dispatch(OP_logaddexp2, (input, other), _shape, _dtype)
+        return _dispatch(OP_logaddexp2, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.logaddexp2, input._data, other._data)
+        result = _quiet().run(np.logaddexp2, input._data, other._data)
     except Exception as _error:
         raise OP_logaddexp2.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_logaddexp2.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_logaddexp2, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_logaddexp2, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1636,7 +1637,7 @@ def tangent_logaddexp2(input, other, result, input_t, other_t):
         _total = input_t * op_special_expit(helper_log_odds(input, other) * math.log(2))
     # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     if other_t is not None:
-        _total = plus(_total, other_t * op_special_expit(helper_log_odds(other, input) * math.log(2)))
+        _total = _plus(_total, other_t * op_special_expit(helper_log_odds(other, input) * math.log(2)))
     return _total
 
 
@@ -1647,7 +1648,7 @@ def array_tangent_logaddexp2(input, other, result, input_t, other_t):
         _total = input_t * (1 / (1 + np.exp(-(array_helper_log_odds(input, other) * math.log(2)))))
     # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     if other_t is not None:
-        _total = plus(_total, other_t * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2))))))
+        _total = _plus(_total, other_t * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2))))))
     return _total
 
 
@@ -1677,7 +1678,7 @@ OP_logaddexp2 = Operator(
     op_logaddexp2,
     family="pointwise",
     derivative=DERIVATIVE_logaddexp2,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     kernels={
@@ -1691,11 +1692,11 @@ OP_logaddexp2 = Operator(
 # ops/powers/ops.yaml:147, xlogy
 
 
-@named("xlogy", "opgrad_ops")
+@_named("xlogy", "opgrad_ops")
 def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """input * log(other), and 0 where `input` is 0 unless `other` is NaN."""
     if out is not None:
-        return write_out(OP_xlogy.name, out, op_xlogy(input, other))
+        return _write_out(OP_xlogy.name, out, op_xlogy(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_xlogy.dtypes
@@ -1706,29 +1707,29 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_xlogy.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_xlogy.detour:
-        return dispatch(OP_xlogy, (input, other), _shape, _dtype)
+        return _dispatch(OP_xlogy, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel_xlogy, np, input._data, other._data)
+            result = _quiet().run(kernel_xlogy, np, input._data, other._data)
         else:
-            result = quiet().run(OP_xlogy.run_large, kernel_xlogy, _shape, input._data, other._data)
+            result = _quiet().run(OP_xlogy.run_large, kernel_xlogy, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_xlogy.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_xlogy.conform(result, _shape, _dtype, (input, other)))
+    _out = _wrap_payload(OP_xlogy.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_xlogy, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_xlogy, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
 
 
-@named("xlogy_", "opgrad_ops")
+@_named("xlogy_", "opgrad_ops")
 def in_place_xlogy(input: Tensor, other: Tensor | complex) -> Tensor:
     """`xlogy`, in place on `input`, which it returns."""
-    return update("xlogy_", input, op_xlogy(preserved(input, other), other))
+    return _update("xlogy_", input, op_xlogy(_preserved(input, other), other))
 
 
 def kernel_xlogy(xp, input, other):
@@ -1775,7 +1776,7 @@ def tangent_xlogy(input, other, result, input_t, other_t):
         _total = input_t * topic_elementary.op_log(argument)
     # ops/powers/derivatives.yaml:53: input / argument
     if other_t is not None:
-        _total = plus(_total, other_t * (input / argument))
+        _total = _plus(_total, other_t * (input / argument))
     return _total
 
 
@@ -1788,7 +1789,7 @@ def array_tangent_xlogy(input, other, result, input_t, other_t):
         _total = input_t * np.log(argument)
     # ops/powers/derivatives.yaml:53: input / argument
     if other_t is not None:
-        _total = plus(_total, other_t * (input / argument))
+        _total = _plus(_total, other_t * (input / argument))
     return _total
 
 
@@ -1825,7 +1826,7 @@ OP_xlogy = Operator(
     family="pointwise",
     derivative=DERIVATIVE_xlogy,
     loop=LOOP_xlogy,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     kernels={
@@ -1839,7 +1840,7 @@ OP_xlogy = Operator(
 # ops/powers/ops.yaml:157, special.xlog1py
 
 
-@named("special.xlog1py", "opgrad_ops")
+@_named("special.xlog1py", "opgrad_ops")
 def op_special_xlog1py(
     input: Tensor | complex,
     other: Tensor | complex,
@@ -1848,7 +1849,7 @@ def op_special_xlog1py(
 ) -> Tensor:
     """input * log1p(other), and 0 where `input` is 0 unless `other` is NaN."""
     if out is not None:
-        return write_out(OP_special_xlog1py.name, out, op_special_xlog1py(input, other))
+        return _write_out(OP_special_xlog1py.name, out, op_special_xlog1py(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_xlog1py.dtypes
@@ -1859,20 +1860,20 @@ def op_special_xlog1py(
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_special_xlog1py.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_special_xlog1py.detour:
-        return dispatch(OP_special_xlog1py, (input, other), _shape, _dtype)
+        return _dispatch(OP_special_xlog1py, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(kernel_special_xlog1py, np, input._data, other._data)
+            result = _quiet().run(kernel_special_xlog1py, np, input._data, other._data)
         else:
-            result = quiet().run(OP_special_xlog1py.run_large, kernel_special_xlog1py, _shape, input._data, other._data)
+            result = _quiet().run(OP_special_xlog1py.run_large, kernel_special_xlog1py, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_special_xlog1py.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_special_xlog1py.conform(result, _shape, _dtype, (input, other)))
+    _out = _wrap_payload(OP_special_xlog1py.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_special_xlog1py, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_xlog1py, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1922,7 +1923,7 @@ def tangent_special_xlog1py(input, other, result, input_t, other_t):
         _total = input_t * op_log1p(argument)
     # ops/powers/derivatives.yaml:59: input / (1 + argument)
     if other_t is not None:
-        _total = plus(_total, other_t * (input / (1 + argument)))
+        _total = _plus(_total, other_t * (input / (1 + argument)))
     return _total
 
 
@@ -1935,7 +1936,7 @@ def array_tangent_special_xlog1py(input, other, result, input_t, other_t):
         _total = input_t * np.log1p(argument)
     # ops/powers/derivatives.yaml:59: input / (1 + argument)
     if other_t is not None:
-        _total = plus(_total, other_t * (input / (1 + argument)))
+        _total = _plus(_total, other_t * (input / (1 + argument)))
     return _total
 
 
@@ -1972,7 +1973,7 @@ OP_special_xlog1py = Operator(
     family="pointwise",
     derivative=DERIVATIVE_special_xlog1py,
     loop=LOOP_special_xlog1py,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     kernels={
@@ -1986,11 +1987,11 @@ OP_special_xlog1py = Operator(
 # ops/powers/ops.yaml:166, special.entr
 
 
-@named("special.entr", "opgrad_ops")
+@_named("special.entr", "opgrad_ops")
 def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """-input * log(input), which is 0 at 0 and -inf below it."""
     if out is not None:
-        return write_out(OP_special_entr.name, out, op_special_entr(input))
+        return _write_out(OP_special_entr.name, out, op_special_entr(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_entr.dtypes
@@ -1998,19 +1999,19 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_special_entr.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_special_entr.detour:
-        return dispatch(OP_special_entr, (input,), _shape, _dtype)
+        return _dispatch(OP_special_entr, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_special_entr, np, input._data)
+            result = _quiet().run(kernel_special_entr, np, input._data)
         else:
-            result = quiet().run(OP_special_entr.run_large, kernel_special_entr, _shape, input._data)
+            result = _quiet().run(OP_special_entr.run_large, kernel_special_entr, _shape, input._data)
     except Exception as _error:
         raise OP_special_entr.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_special_entr.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_special_entr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_special_entr, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_entr, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2082,7 +2083,7 @@ OP_special_entr = Operator(
     family="pointwise",
     derivative=DERIVATIVE_special_entr,
     loop=LOOP_special_entr,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     kernels={
@@ -2093,7 +2094,7 @@ OP_special_entr = Operator(
 )
 
 
-overloads_float_power = overloaded(
+overloads_float_power = _overloaded(
     "float_power",
     "opgrad_ops",
     [
@@ -2102,13 +2103,13 @@ overloads_float_power = overloaded(
         (OP_float_power_of_number, op_float_power_of_number),
     ],
 )
-in_place_overloads_float_power = overloaded(
+in_place_overloads_float_power = _overloaded(
     "float_power_",
     "opgrad_ops",
     [(OP_float_power, in_place_float_power), (OP_float_power_number, in_place_float_power_number)],
 )
-public_op_logaddexp = refusing_numbers(OP_logaddexp, op_logaddexp, "none")
-public_op_logaddexp2 = refusing_numbers(OP_logaddexp2, op_logaddexp2, "none")
-public_op_xlogy = refusing_numbers(OP_xlogy, op_xlogy, "not_all")
-public_in_place_xlogy = refusing_numbers(OP_xlogy, in_place_xlogy, "not_all")
-public_op_special_xlog1py = refusing_numbers(OP_special_xlog1py, op_special_xlog1py, "not_all")
+public_op_logaddexp = _refusing_numbers(OP_logaddexp, op_logaddexp, "none")
+public_op_logaddexp2 = _refusing_numbers(OP_logaddexp2, op_logaddexp2, "none")
+public_op_xlogy = _refusing_numbers(OP_xlogy, op_xlogy, "not_all")
+public_in_place_xlogy = _refusing_numbers(OP_xlogy, in_place_xlogy, "not_all")
+public_op_special_xlog1py = _refusing_numbers(OP_special_xlog1py, op_special_xlog1py, "not_all")

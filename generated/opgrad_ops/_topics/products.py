@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,16 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    ndarray,
-    new,
-    plus,
-    quiet,
-    state,
-    tick,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    plus as _plus,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    write_out as _write_out,
 )
 
 from . import sparse as topic_sparse
@@ -35,7 +36,7 @@ from . import views as topic_views
 # ops/products/ops.yaml:2, _matmul
 
 
-@named("_matmul", "opgrad_ops")
+@_named("_matmul", "opgrad_ops")
 def op__matmul(input: Tensor, other: Tensor) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -48,22 +49,22 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__matmul.blame(_error) from _error.__cause__
     if input._gate.key or other._gate.key or OP__matmul.detour:
-        return dispatch(OP__matmul, (input, other), _shape, _dtype)
+        return _dispatch(OP__matmul, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.matmul, input._data, other._data)
+        result = _quiet().run(np.matmul, input._data, other._data)
     except Exception as _error:
         raise OP__matmul.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__matmul.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__matmul, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__matmul, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
     return _out
@@ -116,7 +117,7 @@ def tangent__matmul(input, other, result, input_t, other_t):
     if input_t is not None:
         _total = op__matmul(input_t, other)
     if other_t is not None:
-        _total = plus(_total, op__matmul(input, other_t))
+        _total = _plus(_total, op__matmul(input, other_t))
     return _total
 
 
@@ -138,7 +139,7 @@ OP__matmul = Operator(
     "ops/products/ops.yaml:2",
     op__matmul,
     derivative=DERIVATIVE__matmul,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"input": ("...", "m", "k"), "other": ("...", "k", "n")}, (2,)),
     promoted=("input", "other"),
     dtype="same",
@@ -156,7 +157,7 @@ OP__matmul = Operator(
 # ops/products/ops.yaml:10, matmul
 
 
-@named("matmul", "opgrad_ops")
+@_named("matmul", "opgrad_ops")
 def op_matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The matrix product, over broadcast leading dimensions. A vector acts as a row or a column."""
     if not isinstance(input, Tensor):
@@ -164,9 +165,9 @@ def op_matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(other, Tensor):
         other = OP_matmul.convert("other", other)
     if out is not None:
-        return write_out(OP_matmul.name, out, op_matmul(input, other))
+        return _write_out(OP_matmul.name, out, op_matmul(input, other))
     if OP_matmul.detour:
-        return dispatch(OP_matmul, (input, other), None, None)
+        return _dispatch(OP_matmul, (input, other), None, None)
     try:
         return composite_matmul(input, other)
     except Exception as _error:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,16 +26,16 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    default_float,
-    dispatch,
-    named,
-    overloaded,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    default_float as _default_float,
+    dispatch as _dispatch,
+    named as _named,
+    overloaded as _overloaded,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import elementary as topic_elementary
@@ -65,7 +66,7 @@ def helper_refilled(tensor, draws):
 # ops/random/ops.yaml:20, _uniform
 
 
-@named("_uniform", "opgrad_ops")
+@_named("_uniform", "opgrad_ops")
 def op__uniform(
     size: Sequence[int],
     low: float,
@@ -75,17 +76,17 @@ def op__uniform(
     generator: Generator | None,
 ) -> Tensor:
     size = OP__uniform.convert("size", size)
-    if type(low) is not float:
+    if _type(low) is not float:
         low = OP__uniform.convert("low", low)
-    if type(high) is not float:
+    if _type(high) is not float:
         high = OP__uniform.convert("high", high)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP__uniform.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP__uniform.convert("device", device)
     if generator is not None:
         generator = OP__uniform.convert("generator", generator)
-    _dtype = default_float() if dtype is None else dtype.dtype
+    _dtype = _default_float() if dtype is None else dtype.dtype
     # ops/random/ops.yaml:9: dtype is None or dtype.is_floating_point or dtype.is_complex
     if not (dtype is None or dtype.is_floating_point or dtype.is_complex):
         raise OP__uniform.refusal("needs a floating or complex dtype, got {}".format(dtype))
@@ -93,7 +94,7 @@ def op__uniform(
         _shape = shape__uniform(size, low, high, dtype, device, generator)
     except Exception as _error:
         raise OP__uniform.blame(_error) from _error.__cause__
-    return dispatch(OP__uniform, (size, low, high, dtype, device, generator), _shape, _dtype)
+    return _dispatch(OP__uniform, (size, low, high, dtype, device, generator), _shape, _dtype)
 
 
 def kernel__uniform(xp, size, low, high, dtype, device, generator):
@@ -132,7 +133,7 @@ OP__uniform = Operator(
 # ops/random/ops.yaml:27, _normal
 
 
-@named("_normal", "opgrad_ops")
+@_named("_normal", "opgrad_ops")
 def op__normal(
     size: Sequence[int],
     dtype: DType | None,
@@ -140,13 +141,13 @@ def op__normal(
     generator: Generator | None,
 ) -> Tensor:
     size = OP__normal.convert("size", size)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP__normal.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP__normal.convert("device", device)
     if generator is not None:
         generator = OP__normal.convert("generator", generator)
-    _dtype = default_float() if dtype is None else dtype.dtype
+    _dtype = _default_float() if dtype is None else dtype.dtype
     # ops/random/ops.yaml:9: dtype is None or dtype.is_floating_point or dtype.is_complex
     if not (dtype is None or dtype.is_floating_point or dtype.is_complex):
         raise OP__normal.refusal("needs a floating or complex dtype, got {}".format(dtype))
@@ -154,7 +155,7 @@ def op__normal(
         _shape = shape__normal(size, dtype, device, generator)
     except Exception as _error:
         raise OP__normal.blame(_error) from _error.__cause__
-    return dispatch(OP__normal, (size, dtype, device, generator), _shape, _dtype)
+    return _dispatch(OP__normal, (size, dtype, device, generator), _shape, _dtype)
 
 
 def kernel__normal(xp, size, dtype, device, generator):
@@ -193,7 +194,7 @@ OP__normal = Operator(
 # ops/random/ops.yaml:33, _exponential
 
 
-@named("_exponential", "opgrad_ops")
+@_named("_exponential", "opgrad_ops")
 def op__exponential(
     size: Sequence[int],
     dtype: DType | None,
@@ -201,18 +202,18 @@ def op__exponential(
     generator: Generator | None,
 ) -> Tensor:
     size = OP__exponential.convert("size", size)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP__exponential.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP__exponential.convert("device", device)
     if generator is not None:
         generator = OP__exponential.convert("generator", generator)
-    _dtype = default_float() if dtype is None else dtype.dtype
+    _dtype = _default_float() if dtype is None else dtype.dtype
     try:
         _shape = shape__exponential(size, dtype, device, generator)
     except Exception as _error:
         raise OP__exponential.blame(_error) from _error.__cause__
-    return dispatch(OP__exponential, (size, dtype, device, generator), _shape, _dtype)
+    return _dispatch(OP__exponential, (size, dtype, device, generator), _shape, _dtype)
 
 
 def kernel__exponential(xp, size, dtype, device, generator):
@@ -251,7 +252,7 @@ OP__exponential = Operator(
 # ops/random/ops.yaml:39, _integers
 
 
-@named("_integers", "opgrad_ops")
+@_named("_integers", "opgrad_ops")
 def op__integers(
     size: Sequence[int],
     low: int,
@@ -261,17 +262,17 @@ def op__integers(
     generator: Generator | None,
 ) -> Tensor:
     size = OP__integers.convert("size", size)
-    if type(low) is not int:
+    if _type(low) is not int:
         low = OP__integers.convert("low", low)
-    if type(high) is not int:
+    if _type(high) is not int:
         high = OP__integers.convert("high", high)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP__integers.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP__integers.convert("device", device)
     if generator is not None:
         generator = OP__integers.convert("generator", generator)
-    _dtype = default_float() if dtype is None else dtype.dtype
+    _dtype = _default_float() if dtype is None else dtype.dtype
     # ops/random/ops.yaml:43: low < high
     if not low < high:
         raise OP__integers.refusal("there is no whole number from {} up to but without {}".format(low, high))
@@ -282,7 +283,7 @@ def op__integers(
         _shape = shape__integers(size, low, high, dtype, device, generator)
     except Exception as _error:
         raise OP__integers.blame(_error) from _error.__cause__
-    return dispatch(OP__integers, (size, low, high, dtype, device, generator), _shape, _dtype)
+    return _dispatch(OP__integers, (size, low, high, dtype, device, generator), _shape, _dtype)
 
 
 def kernel__integers(xp, size, low, high, dtype, device, generator):
@@ -321,7 +322,7 @@ OP__integers = Operator(
 # ops/random/ops.yaml:49, _permutations
 
 
-@named("_permutations", "opgrad_ops")
+@_named("_permutations", "opgrad_ops")
 def op__permutations(
     size: Sequence[int],
     dtype: DType | None,
@@ -329,13 +330,13 @@ def op__permutations(
     generator: Generator | None,
 ) -> Tensor:
     size = OP__permutations.convert("size", size)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP__permutations.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP__permutations.convert("device", device)
     if generator is not None:
         generator = OP__permutations.convert("generator", generator)
-    _dtype = default_float() if dtype is None else dtype.dtype
+    _dtype = _default_float() if dtype is None else dtype.dtype
     # ops/random/ops.yaml:52: size[-1] <= sampling.whole_range(dtype)[1]
     if not size[-1] <= sampling.whole_range(dtype)[1]:
         raise OP__permutations.refusal("{} cannot count to {}".format(dtype, size[-1] - 1))
@@ -343,7 +344,7 @@ def op__permutations(
         _shape = shape__permutations(size, dtype, device, generator)
     except Exception as _error:
         raise OP__permutations.blame(_error) from _error.__cause__
-    return dispatch(OP__permutations, (size, dtype, device, generator), _shape, _dtype)
+    return _dispatch(OP__permutations, (size, dtype, device, generator), _shape, _dtype)
 
 
 def kernel__permutations(xp, size, dtype, device, generator):
@@ -382,7 +383,7 @@ OP__permutations = Operator(
 # ops/random/ops.yaml:56, poisson
 
 
-@named("poisson", "opgrad_ops")
+@_named("poisson", "opgrad_ops")
 def op_poisson(input: Tensor | complex, generator: Generator | None = None) -> Tensor:
     """A draw from the Poisson distribution with each rate."""
     if generator is not None:
@@ -393,7 +394,7 @@ def op_poisson(input: Tensor | complex, generator: Generator | None = None) -> T
     ):
         _dtype, input = OP_poisson.promote(input)
     _shape = input._data.shape
-    return dispatch(OP_poisson, (input, generator), _shape, _dtype)
+    return _dispatch(OP_poisson, (input, generator), _shape, _dtype)
 
 
 def kernel_poisson(xp, input, generator):
@@ -407,7 +408,7 @@ OP_poisson = Operator(
     "ops/random/ops.yaml:56",
     op_poisson,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     random=True,
@@ -421,7 +422,7 @@ OP_poisson = Operator(
 # ops/random/ops.yaml:65, binomial
 
 
-@named("binomial", "opgrad_ops")
+@_named("binomial", "opgrad_ops")
 def op_binomial(
     count: Tensor | complex,
     prob: Tensor | complex,
@@ -439,7 +440,7 @@ def op_binomial(
     _shape = count._data.shape
     if (_other := prob._data.shape) != _shape and _other:
         _shape = OP_binomial.broadcast(count, prob) if _shape else _other
-    return dispatch(OP_binomial, (count, prob, generator), _shape, _dtype)
+    return _dispatch(OP_binomial, (count, prob, generator), _shape, _dtype)
 
 
 def kernel_binomial(xp, count, prob, generator):
@@ -453,7 +454,7 @@ OP_binomial = Operator(
     "ops/random/ops.yaml:65",
     op_binomial,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("count", "prob"),
     dtype="inexact",
     random=True,
@@ -467,7 +468,7 @@ OP_binomial = Operator(
 # ops/random/ops.yaml:75, rand
 
 
-@named("rand", "opgrad_ops")
+@_named("rand", "opgrad_ops")
 def op_rand(
     size: int | Sequence[int],
     *_more: int,
@@ -481,16 +482,16 @@ def op_rand(
     size = OP_rand.convert("size", size, _more)
     if generator is not None:
         generator = OP_rand.convert("generator", generator)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_rand.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_rand.convert("device", device)
     if out is not None:
-        return write_out(OP_rand.name, out, op_rand(size, generator=generator, dtype=dtype, device=device))
+        return _write_out(OP_rand.name, out, op_rand(size, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_rand(size, generator=generator, dtype=dtype, device=device).requires_grad_()
     if OP_rand.detour:
-        return dispatch(OP_rand, (size, generator, dtype, device), None, None)
+        return _dispatch(OP_rand, (size, generator, dtype, device), None, None)
     try:
         return composite_rand(size, generator, dtype, device)
     except Exception as _error:
@@ -518,7 +519,7 @@ OP_rand = Operator(
 # ops/random/ops.yaml:85, rand_like
 
 
-@named("rand_like", "opgrad_ops")
+@_named("rand_like", "opgrad_ops")
 def op_rand_like(
     input: Tensor,
     *,
@@ -533,14 +534,14 @@ def op_rand_like(
         input = OP_rand_like.convert("input", input)
     if generator is not None:
         generator = OP_rand_like.convert("generator", generator)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_rand_like.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_rand_like.convert("device", device)
     if requires_grad:
         return op_rand_like(input, generator=generator, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
     if OP_rand_like.detour:
-        return dispatch(OP_rand_like, (input, generator, dtype, device, memory_format), None, None)
+        return _dispatch(OP_rand_like, (input, generator, dtype, device, memory_format), None, None)
     try:
         return composite_rand_like(input, generator, dtype, device, memory_format)
     except Exception as _error:
@@ -568,7 +569,7 @@ OP_rand_like = Operator(
 # ops/random/ops.yaml:93, randn
 
 
-@named("randn", "opgrad_ops")
+@_named("randn", "opgrad_ops")
 def op_randn(
     size: int | Sequence[int],
     *_more: int,
@@ -582,16 +583,16 @@ def op_randn(
     size = OP_randn.convert("size", size, _more)
     if generator is not None:
         generator = OP_randn.convert("generator", generator)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_randn.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_randn.convert("device", device)
     if out is not None:
-        return write_out(OP_randn.name, out, op_randn(size, generator=generator, dtype=dtype, device=device))
+        return _write_out(OP_randn.name, out, op_randn(size, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_randn(size, generator=generator, dtype=dtype, device=device).requires_grad_()
     if OP_randn.detour:
-        return dispatch(OP_randn, (size, generator, dtype, device), None, None)
+        return _dispatch(OP_randn, (size, generator, dtype, device), None, None)
     try:
         return composite_randn(size, generator, dtype, device)
     except Exception as _error:
@@ -619,7 +620,7 @@ OP_randn = Operator(
 # ops/random/ops.yaml:103, randn_like
 
 
-@named("randn_like", "opgrad_ops")
+@_named("randn_like", "opgrad_ops")
 def op_randn_like(
     input: Tensor,
     *,
@@ -634,14 +635,14 @@ def op_randn_like(
         input = OP_randn_like.convert("input", input)
     if generator is not None:
         generator = OP_randn_like.convert("generator", generator)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_randn_like.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_randn_like.convert("device", device)
     if requires_grad:
         return op_randn_like(input, generator=generator, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
     if OP_randn_like.detour:
-        return dispatch(OP_randn_like, (input, generator, dtype, device, memory_format), None, None)
+        return _dispatch(OP_randn_like, (input, generator, dtype, device, memory_format), None, None)
     try:
         return composite_randn_like(input, generator, dtype, device, memory_format)
     except Exception as _error:
@@ -669,7 +670,7 @@ OP_randn_like = Operator(
 # ops/random/ops.yaml:111, randint
 
 
-@named("randint", "opgrad_ops")
+@_named("randint", "opgrad_ops")
 def op_randint(
     high: int,
     size: Sequence[int],
@@ -681,21 +682,21 @@ def op_randint(
     requires_grad: bool = False,
 ) -> Tensor:
     """Whole numbers drawn evenly from 0 up to but without `high`."""
-    if type(high) is not int:
+    if _type(high) is not int:
         high = OP_randint.convert("high", high)
     size = OP_randint.convert("size", size)
     if generator is not None:
         generator = OP_randint.convert("generator", generator)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_randint.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_randint.convert("device", device)
     if out is not None:
-        return write_out(OP_randint.name, out, op_randint(high, size, generator=generator, dtype=dtype, device=device))
+        return _write_out(OP_randint.name, out, op_randint(high, size, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_randint(high, size, generator=generator, dtype=dtype, device=device).requires_grad_()
     if OP_randint.detour:
-        return dispatch(OP_randint, (high, size, generator, dtype, device), None, None)
+        return _dispatch(OP_randint, (high, size, generator, dtype, device), None, None)
     try:
         return composite_randint(high, size, generator, dtype, device)
     except Exception as _error:
@@ -723,7 +724,7 @@ OP_randint = Operator(
 # ops/random/ops.yaml:120, randint.low
 
 
-@named("randint", "opgrad_ops")
+@_named("randint", "opgrad_ops")
 def op_randint_low(
     low: int,
     high: int,
@@ -736,23 +737,23 @@ def op_randint_low(
     requires_grad: bool = False,
 ) -> Tensor:
     """Whole numbers drawn evenly from `low` up to but without `high`."""
-    if type(low) is not int:
+    if _type(low) is not int:
         low = OP_randint_low.convert("low", low)
-    if type(high) is not int:
+    if _type(high) is not int:
         high = OP_randint_low.convert("high", high)
     size = OP_randint_low.convert("size", size)
     if generator is not None:
         generator = OP_randint_low.convert("generator", generator)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_randint_low.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_randint_low.convert("device", device)
     if out is not None:
-        return write_out(OP_randint_low.name, out, op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device))
+        return _write_out(OP_randint_low.name, out, op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device).requires_grad_()
     if OP_randint_low.detour:
-        return dispatch(OP_randint_low, (low, high, size, generator, dtype, device), None, None)
+        return _dispatch(OP_randint_low, (low, high, size, generator, dtype, device), None, None)
     try:
         return composite_randint_low(low, high, size, generator, dtype, device)
     except Exception as _error:
@@ -780,7 +781,7 @@ OP_randint_low = Operator(
 # ops/random/ops.yaml:128, randint_like
 
 
-@named("randint_like", "opgrad_ops")
+@_named("randint_like", "opgrad_ops")
 def op_randint_like(
     input: Tensor,
     high: int,
@@ -794,18 +795,18 @@ def op_randint_like(
     """Whole numbers from 0 up to but without `high`, in a tensor like `input`."""
     if not isinstance(input, Tensor):
         input = OP_randint_like.convert("input", input)
-    if type(high) is not int:
+    if _type(high) is not int:
         high = OP_randint_like.convert("high", high)
     if generator is not None:
         generator = OP_randint_like.convert("generator", generator)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_randint_like.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_randint_like.convert("device", device)
     if requires_grad:
         return op_randint_like(input, high, generator=generator, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
     if OP_randint_like.detour:
-        return dispatch(OP_randint_like, (input, high, generator, dtype, device, memory_format), None, None)
+        return _dispatch(OP_randint_like, (input, high, generator, dtype, device, memory_format), None, None)
     try:
         return composite_randint_like(input, high, generator, dtype, device, memory_format)
     except Exception as _error:
@@ -833,7 +834,7 @@ OP_randint_like = Operator(
 # ops/random/ops.yaml:136, randint_like.low
 
 
-@named("randint_like", "opgrad_ops")
+@_named("randint_like", "opgrad_ops")
 def op_randint_like_low(
     input: Tensor,
     low: int,
@@ -848,20 +849,20 @@ def op_randint_like_low(
     """Whole numbers from `low` up to but without `high`, in a tensor like `input`."""
     if not isinstance(input, Tensor):
         input = OP_randint_like_low.convert("input", input)
-    if type(low) is not int:
+    if _type(low) is not int:
         low = OP_randint_like_low.convert("low", low)
-    if type(high) is not int:
+    if _type(high) is not int:
         high = OP_randint_like_low.convert("high", high)
     if generator is not None:
         generator = OP_randint_like_low.convert("generator", generator)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_randint_like_low.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_randint_like_low.convert("device", device)
     if requires_grad:
         return op_randint_like_low(input, low, high, generator=generator, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
     if OP_randint_like_low.detour:
-        return dispatch(OP_randint_like_low, (input, low, high, generator, dtype, device, memory_format), None, None)
+        return _dispatch(OP_randint_like_low, (input, low, high, generator, dtype, device, memory_format), None, None)
     try:
         return composite_randint_like_low(input, low, high, generator, dtype, device, memory_format)
     except Exception as _error:
@@ -889,7 +890,7 @@ OP_randint_like_low = Operator(
 # ops/random/ops.yaml:144, randperm
 
 
-@named("randperm", "opgrad_ops")
+@_named("randperm", "opgrad_ops")
 def op_randperm(
     n: int,
     *,
@@ -900,20 +901,20 @@ def op_randperm(
     requires_grad: bool = False,
 ) -> Tensor:
     """The numbers from 0 to n - 1 in a random order."""
-    if type(n) is not int:
+    if _type(n) is not int:
         n = OP_randperm.convert("n", n)
     if generator is not None:
         generator = OP_randperm.convert("generator", generator)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_randperm.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_randperm.convert("device", device)
     if out is not None:
-        return write_out(OP_randperm.name, out, op_randperm(n, generator=generator, dtype=dtype, device=device))
+        return _write_out(OP_randperm.name, out, op_randperm(n, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_randperm(n, generator=generator, dtype=dtype, device=device).requires_grad_()
     if OP_randperm.detour:
-        return dispatch(OP_randperm, (n, generator, dtype, device), None, None)
+        return _dispatch(OP_randperm, (n, generator, dtype, device), None, None)
     try:
         return composite_randperm(n, generator, dtype, device)
     except Exception as _error:
@@ -941,7 +942,7 @@ OP_randperm = Operator(
 # ops/random/ops.yaml:152, normal
 
 
-@named("normal", "opgrad_ops")
+@_named("normal", "opgrad_ops")
 def op_normal(
     mean: Tensor | complex,
     std: Tensor | complex = 1.0,
@@ -953,7 +954,7 @@ def op_normal(
     if generator is not None:
         generator = OP_normal.convert("generator", generator)
     if out is not None:
-        return write_out(OP_normal.name, out, op_normal(mean, std, generator=generator))
+        return _write_out(OP_normal.name, out, op_normal(mean, std, generator=generator))
     if not (
         isinstance(mean, Tensor)
         and (_dtype := mean._data.dtype) in OP_normal.dtypes
@@ -964,7 +965,7 @@ def op_normal(
     if (_other := std._data.shape) != _shape and _other:
         _shape = OP_normal.broadcast(mean, std) if _shape else _other
     if OP_normal.detour:
-        return dispatch(OP_normal, (mean, std, generator), _shape, None)
+        return _dispatch(OP_normal, (mean, std, generator), _shape, None)
     try:
         return composite_normal(mean, std, generator)
     except Exception as _error:
@@ -998,7 +999,7 @@ OP_normal = Operator(
 # ops/random/ops.yaml:167, _spread
 
 
-@named("_spread", "opgrad_ops")
+@_named("_spread", "opgrad_ops")
 def op__spread(std: Tensor | complex) -> Tensor:
     if not (
         isinstance(std, Tensor)
@@ -1007,16 +1008,16 @@ def op__spread(std: Tensor | complex) -> Tensor:
         _dtype, std = OP__spread.promote(std)
     _shape = std._data.shape
     if std._gate.key or OP__spread.detour:
-        return dispatch(OP__spread, (std,), _shape, _dtype)
+        return _dispatch(OP__spread, (std,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__spread, np, std._data)
+        result = _quiet().run(kernel__spread, np, std._data)
     except Exception as _error:
         raise OP__spread.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__spread.conform(result, _shape, _dtype, (std,)))
+    _out = _wrap_payload(OP__spread.conform(result, _shape, _dtype, (std,)))
     _std_edge = std._node
-    if _std_edge and state.recording:
+    if _std_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__spread, (_std_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__spread, (_std_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -1066,7 +1067,7 @@ OP__spread = Operator(
     op__spread,
     family="pointwise",
     derivative=DERIVATIVE__spread,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("std",),
     dtype="promote",
     complex=True,
@@ -1081,7 +1082,7 @@ OP__spread = Operator(
 # ops/random/ops.yaml:175, normal.size
 
 
-@named("normal", "opgrad_ops")
+@_named("normal", "opgrad_ops")
 def op_normal_size(
     mean: float,
     std: float,
@@ -1094,26 +1095,26 @@ def op_normal_size(
     requires_grad: bool = False,
 ) -> Tensor:
     """Draws from one normal distribution."""
-    if type(mean) is not float:
+    if _type(mean) is not float:
         mean = OP_normal_size.convert("mean", mean)
-    if type(std) is not float:
+    if _type(std) is not float:
         std = OP_normal_size.convert("std", std)
     size = OP_normal_size.convert("size", size)
     if generator is not None:
         generator = OP_normal_size.convert("generator", generator)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_normal_size.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_normal_size.convert("device", device)
     if out is not None:
-        return write_out(OP_normal_size.name, out, op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device))
+        return _write_out(OP_normal_size.name, out, op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device).requires_grad_()
     # ops/random/ops.yaml:180: std >= 0
     if not std >= 0:
         raise OP_normal_size.refusal("std must not be negative, got {}".format(std))
     if OP_normal_size.detour:
-        return dispatch(OP_normal_size, (mean, std, size, generator, dtype, device), None, None)
+        return _dispatch(OP_normal_size, (mean, std, size, generator, dtype, device), None, None)
     try:
         return composite_normal_size(mean, std, size, generator, dtype, device)
     except Exception as _error:
@@ -1141,7 +1142,7 @@ OP_normal_size = Operator(
 # ops/random/ops.yaml:184, bernoulli
 
 
-@named("bernoulli", "opgrad_ops")
+@_named("bernoulli", "opgrad_ops")
 def op_bernoulli(
     input: Tensor,
     p: float | None = None,
@@ -1152,17 +1153,17 @@ def op_bernoulli(
     """1 with the probability that each element gives, or with probability `p`, and else 0."""
     if not isinstance(input, Tensor):
         input = OP_bernoulli.convert("input", input)
-    if p is not None and type(p) is not float:
+    if p is not None and _type(p) is not float:
         p = OP_bernoulli.convert("p", p)
     if generator is not None:
         generator = OP_bernoulli.convert("generator", generator)
     if out is not None:
-        return write_out(OP_bernoulli.name, out, op_bernoulli(input, p, generator=generator))
+        return _write_out(OP_bernoulli.name, out, op_bernoulli(input, p, generator=generator))
     # ops/random/ops.yaml:190: p is not None or input.is_floating_point()
     if not (p is not None or input.is_floating_point()):
         raise OP_bernoulli.refusal("probabilities must be floating, got {}".format(input.dtype))
     if OP_bernoulli.detour:
-        return dispatch(OP_bernoulli, (input, p, generator), None, None)
+        return _dispatch(OP_bernoulli, (input, p, generator), None, None)
     try:
         return composite_bernoulli(input, p, generator)
     except Exception as _error:
@@ -1192,7 +1193,7 @@ OP_bernoulli = Operator(
 # ops/random/ops.yaml:198, _successes
 
 
-@named("_successes", "opgrad_ops")
+@_named("_successes", "opgrad_ops")
 def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
     if not (
         isinstance(draws, Tensor)
@@ -1205,12 +1206,12 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
         _shape = OP__successes.broadcast(draws, chances) if _shape else _other
     _dtype = BOOL
     if draws._gate.key or chances._gate.key or OP__successes.detour:
-        return dispatch(OP__successes, (draws, chances), _shape, _dtype)
+        return _dispatch(OP__successes, (draws, chances), _shape, _dtype)
     try:
-        result = quiet().run(kernel__successes, np, draws._data, chances._data)
+        result = _quiet().run(kernel__successes, np, draws._data, chances._data)
     except Exception as _error:
         raise OP__successes.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__successes.conform(result, _shape, _dtype, (draws, chances)))
+    _out = _wrap_payload(OP__successes.conform(result, _shape, _dtype, (draws, chances)))
     return _out
 
 
@@ -1226,7 +1227,7 @@ OP__successes = Operator(
     "ops/random/ops.yaml:198",
     op__successes,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("draws", "chances"),
     dtype="promote",
     kernels={
@@ -1240,7 +1241,7 @@ OP__successes = Operator(
 # ops/random/ops.yaml:206, multinomial
 
 
-@named("multinomial", "opgrad_ops")
+@_named("multinomial", "opgrad_ops")
 def op_multinomial(
     input: Tensor,
     num_samples: int,
@@ -1252,14 +1253,14 @@ def op_multinomial(
     """Indices drawn in proportion to a vector of weights, or to each row of a matrix of them."""
     if not isinstance(input, Tensor):
         input = OP_multinomial.convert("input", input)
-    if type(num_samples) is not int:
+    if _type(num_samples) is not int:
         num_samples = OP_multinomial.convert("num_samples", num_samples)
-    if type(replacement) is not bool:
+    if _type(replacement) is not bool:
         replacement = OP_multinomial.convert("replacement", replacement)
     if generator is not None:
         generator = OP_multinomial.convert("generator", generator)
     if out is not None:
-        return write_out(OP_multinomial.name, out, op_multinomial(input, num_samples, replacement, generator=generator))
+        return _write_out(OP_multinomial.name, out, op_multinomial(input, num_samples, replacement, generator=generator))
     # ops/random/ops.yaml:212: input.is_floating_point()
     if not input.is_floating_point():
         raise OP_multinomial.refusal("the weights must be floating, got {}".format(input.dtype))
@@ -1273,7 +1274,7 @@ def op_multinomial(
     if not (replacement or num_samples <= input._data.shape[-1]):
         raise OP_multinomial.refusal("cannot draw {} of {} without replacement".format(num_samples, input.shape[-1]))
     if OP_multinomial.detour:
-        return dispatch(OP_multinomial, (input, num_samples, replacement, generator), None, None)
+        return _dispatch(OP_multinomial, (input, num_samples, replacement, generator), None, None)
     try:
         return composite_multinomial(input, num_samples, replacement, generator)
     except Exception as _error:
@@ -1304,7 +1305,7 @@ OP_multinomial = Operator(
 # ops/random/ops.yaml:226, _categories
 
 
-@named("_categories", "opgrad_ops")
+@_named("_categories", "opgrad_ops")
 def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
     if not isinstance(uniforms, Tensor):
         uniforms = OP__categories.convert("uniforms", uniforms)
@@ -1319,12 +1320,12 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
         raise OP__categories.blame(_error) from _error.__cause__
     _dtype = INT64
     if weights._gate.key or uniforms._gate.key or OP__categories.detour:
-        return dispatch(OP__categories, (weights, uniforms), _shape, _dtype)
+        return _dispatch(OP__categories, (weights, uniforms), _shape, _dtype)
     try:
-        result = quiet().run(kernel__categories, np, *OP__categories.payloads(np, (weights, uniforms)))
+        result = _quiet().run(kernel__categories, np, *OP__categories.payloads(np, (weights, uniforms)))
     except Exception as _error:
         raise OP__categories.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__categories.conform(result, _shape, _dtype, (weights, uniforms)))
+    _out = _wrap_payload(OP__categories.conform(result, _shape, _dtype, (weights, uniforms)))
     return _out
 
 
@@ -1344,7 +1345,7 @@ OP__categories = Operator(
     "_categories(Tensor weights, Tensor uniforms) -> Tensor",
     "ops/random/ops.yaml:226",
     op__categories,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"weights": ("...", "n"), "uniforms": ("...", "k")}, (1,)),
     promoted=("weights",),
     dtype="promote",
@@ -1359,11 +1360,11 @@ OP__categories = Operator(
 # ops/random/ops.yaml:231, _earliest
 
 
-@named("_earliest", "opgrad_ops")
+@_named("_earliest", "opgrad_ops")
 def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
     if not isinstance(waits, Tensor):
         waits = OP__earliest.convert("waits", waits)
-    if type(count) is not int:
+    if _type(count) is not int:
         count = OP__earliest.convert("count", count)
     if not (
         isinstance(weights, Tensor)
@@ -1376,12 +1377,12 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
         raise OP__earliest.blame(_error) from _error.__cause__
     _dtype = INT64
     if weights._gate.key or waits._gate.key or OP__earliest.detour:
-        return dispatch(OP__earliest, (weights, waits, count), _shape, _dtype)
+        return _dispatch(OP__earliest, (weights, waits, count), _shape, _dtype)
     try:
-        result = quiet().run(kernel__earliest, np, *OP__earliest.payloads(np, (weights, waits, count)))
+        result = _quiet().run(kernel__earliest, np, *OP__earliest.payloads(np, (weights, waits, count)))
     except Exception as _error:
         raise OP__earliest.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__earliest.conform(result, _shape, _dtype, (weights, waits, count)))
+    _out = _wrap_payload(OP__earliest.conform(result, _shape, _dtype, (weights, waits, count)))
     return _out
 
 
@@ -1401,7 +1402,7 @@ OP__earliest = Operator(
     "_earliest(Tensor weights, Tensor waits, int count) -> Tensor",
     "ops/random/ops.yaml:231",
     op__earliest,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"weights": ("...", "n"), "waits": ("...", "n")}, (1,)),
     promoted=("weights",),
     dtype="promote",
@@ -1416,7 +1417,7 @@ OP__earliest = Operator(
 # ops/random/ops.yaml:237, Tensor.uniform_
 
 
-@named("Tensor.uniform_", "opgrad_ops")
+@_named("Tensor.uniform_", "opgrad_ops")
 def op_Tensor_uniform_(
     input: Tensor,
     from_: float = 0.0,
@@ -1427,9 +1428,9 @@ def op_Tensor_uniform_(
     """Fill the tensor with numbers drawn evenly from [from_, to)."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_uniform_.convert("input", input)
-    if type(from_) is not float:
+    if _type(from_) is not float:
         from_ = OP_Tensor_uniform_.convert("from_", from_)
-    if type(to) is not float:
+    if _type(to) is not float:
         to = OP_Tensor_uniform_.convert("to", to)
     if generator is not None:
         generator = OP_Tensor_uniform_.convert("generator", generator)
@@ -1437,7 +1438,7 @@ def op_Tensor_uniform_(
     if not from_ <= to:
         raise OP_Tensor_uniform_.refusal("the range from {} to {} is empty".format(from_, to))
     if OP_Tensor_uniform_.detour:
-        return dispatch(OP_Tensor_uniform_, (input, from_, to, generator), None, None)
+        return _dispatch(OP_Tensor_uniform_, (input, from_, to, generator), None, None)
     try:
         return composite_Tensor_uniform_(input, from_, to, generator)
     except Exception as _error:
@@ -1465,7 +1466,7 @@ OP_Tensor_uniform_ = Operator(
 # ops/random/ops.yaml:248, Tensor.normal_
 
 
-@named("Tensor.normal_", "opgrad_ops")
+@_named("Tensor.normal_", "opgrad_ops")
 def op_Tensor_normal_(
     input: Tensor,
     mean: float = 0.0,
@@ -1476,9 +1477,9 @@ def op_Tensor_normal_(
     """Fill the tensor with draws from a normal distribution."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_normal_.convert("input", input)
-    if type(mean) is not float:
+    if _type(mean) is not float:
         mean = OP_Tensor_normal_.convert("mean", mean)
-    if type(std) is not float:
+    if _type(std) is not float:
         std = OP_Tensor_normal_.convert("std", std)
     if generator is not None:
         generator = OP_Tensor_normal_.convert("generator", generator)
@@ -1486,7 +1487,7 @@ def op_Tensor_normal_(
     if not std >= 0:
         raise OP_Tensor_normal_.refusal("std must not be negative, got {}".format(std))
     if OP_Tensor_normal_.detour:
-        return dispatch(OP_Tensor_normal_, (input, mean, std, generator), None, None)
+        return _dispatch(OP_Tensor_normal_, (input, mean, std, generator), None, None)
     try:
         return composite_Tensor_normal_(input, mean, std, generator)
     except Exception as _error:
@@ -1514,7 +1515,7 @@ OP_Tensor_normal_ = Operator(
 # ops/random/ops.yaml:258, Tensor.log_normal_
 
 
-@named("Tensor.log_normal_", "opgrad_ops")
+@_named("Tensor.log_normal_", "opgrad_ops")
 def op_Tensor_log_normal_(
     input: Tensor,
     mean: float = 1.0,
@@ -1525,9 +1526,9 @@ def op_Tensor_log_normal_(
     """Fill the tensor with numbers whose logarithms are normal, with this mean and deviation."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_log_normal_.convert("input", input)
-    if type(mean) is not float:
+    if _type(mean) is not float:
         mean = OP_Tensor_log_normal_.convert("mean", mean)
-    if type(std) is not float:
+    if _type(std) is not float:
         std = OP_Tensor_log_normal_.convert("std", std)
     if generator is not None:
         generator = OP_Tensor_log_normal_.convert("generator", generator)
@@ -1538,7 +1539,7 @@ def op_Tensor_log_normal_(
     if not input.is_floating_point():
         raise OP_Tensor_log_normal_.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_Tensor_log_normal_.detour:
-        return dispatch(OP_Tensor_log_normal_, (input, mean, std, generator), None, None)
+        return _dispatch(OP_Tensor_log_normal_, (input, mean, std, generator), None, None)
     try:
         return composite_Tensor_log_normal_(input, mean, std, generator)
     except Exception as _error:
@@ -1567,7 +1568,7 @@ OP_Tensor_log_normal_ = Operator(
 # ops/random/ops.yaml:271, Tensor.exponential_
 
 
-@named("Tensor.exponential_", "opgrad_ops")
+@_named("Tensor.exponential_", "opgrad_ops")
 def op_Tensor_exponential_(
     input: Tensor,
     lambd: float = 1.0,
@@ -1577,7 +1578,7 @@ def op_Tensor_exponential_(
     """Fill the tensor with draws from the exponential distribution with rate `lambd`."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_exponential_.convert("input", input)
-    if type(lambd) is not float:
+    if _type(lambd) is not float:
         lambd = OP_Tensor_exponential_.convert("lambd", lambd)
     if generator is not None:
         generator = OP_Tensor_exponential_.convert("generator", generator)
@@ -1588,7 +1589,7 @@ def op_Tensor_exponential_(
     if not input.is_floating_point():
         raise OP_Tensor_exponential_.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_Tensor_exponential_.detour:
-        return dispatch(OP_Tensor_exponential_, (input, lambd, generator), None, None)
+        return _dispatch(OP_Tensor_exponential_, (input, lambd, generator), None, None)
     try:
         return composite_Tensor_exponential_(input, lambd, generator)
     except Exception as _error:
@@ -1616,7 +1617,7 @@ OP_Tensor_exponential_ = Operator(
 # ops/random/ops.yaml:282, Tensor.cauchy_
 
 
-@named("Tensor.cauchy_", "opgrad_ops")
+@_named("Tensor.cauchy_", "opgrad_ops")
 def op_Tensor_cauchy_(
     input: Tensor,
     median: float = 0.0,
@@ -1627,9 +1628,9 @@ def op_Tensor_cauchy_(
     """Fill the tensor with draws from a Cauchy distribution."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_cauchy_.convert("input", input)
-    if type(median) is not float:
+    if _type(median) is not float:
         median = OP_Tensor_cauchy_.convert("median", median)
-    if type(sigma) is not float:
+    if _type(sigma) is not float:
         sigma = OP_Tensor_cauchy_.convert("sigma", sigma)
     if generator is not None:
         generator = OP_Tensor_cauchy_.convert("generator", generator)
@@ -1640,7 +1641,7 @@ def op_Tensor_cauchy_(
     if not input.is_floating_point():
         raise OP_Tensor_cauchy_.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_Tensor_cauchy_.detour:
-        return dispatch(OP_Tensor_cauchy_, (input, median, sigma, generator), None, None)
+        return _dispatch(OP_Tensor_cauchy_, (input, median, sigma, generator), None, None)
     try:
         return composite_Tensor_cauchy_(input, median, sigma, generator)
     except Exception as _error:
@@ -1669,10 +1670,10 @@ OP_Tensor_cauchy_ = Operator(
 # ops/random/ops.yaml:295, Tensor.geometric_
 
 
-@named("Tensor.geometric_", "opgrad_ops")
+@_named("Tensor.geometric_", "opgrad_ops")
 def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
     """Fill the tensor with the numbers of trials up to a first success, of probability `p`."""
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_Tensor_geometric_.convert("p", p)
     if generator is not None:
         generator = OP_Tensor_geometric_.convert("generator", generator)
@@ -1685,7 +1686,7 @@ def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None
     if not 0 < p < 1:
         raise OP_Tensor_geometric_.refusal("p must lie strictly between 0 and 1, got {}".format(p))
     if OP_Tensor_geometric_.detour:
-        return dispatch(OP_Tensor_geometric_, (input, p, generator), None, None)
+        return _dispatch(OP_Tensor_geometric_, (input, p, generator), None, None)
     try:
         return composite_Tensor_geometric_(input, p, generator)
     except Exception as _error:
@@ -1716,7 +1717,7 @@ OP_Tensor_geometric_ = Operator(
 # ops/random/ops.yaml:307, Tensor.random_
 
 
-@named("Tensor.random_", "opgrad_ops")
+@_named("Tensor.random_", "opgrad_ops")
 def op_Tensor_random_(
     input: Tensor,
     to: int | None = None,
@@ -1726,12 +1727,12 @@ def op_Tensor_random_(
     """Fill the tensor with whole numbers from 0 up to but without `to`, or as far as they fit."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_random_.convert("input", input)
-    if to is not None and type(to) is not int:
+    if to is not None and _type(to) is not int:
         to = OP_Tensor_random_.convert("to", to)
     if generator is not None:
         generator = OP_Tensor_random_.convert("generator", generator)
     if OP_Tensor_random_.detour:
-        return dispatch(OP_Tensor_random_, (input, to, generator), None, None)
+        return _dispatch(OP_Tensor_random_, (input, to, generator), None, None)
     try:
         return composite_Tensor_random_(input, to, generator)
     except Exception as _error:
@@ -1759,7 +1760,7 @@ OP_Tensor_random_ = Operator(
 # ops/random/ops.yaml:313, Tensor.random_.low
 
 
-@named("Tensor.random_", "opgrad_ops")
+@_named("Tensor.random_", "opgrad_ops")
 def op_Tensor_random__low(
     input: Tensor,
     from_: int,
@@ -1770,14 +1771,14 @@ def op_Tensor_random__low(
     """Fill the tensor with whole numbers from `from_` up to but without `to`."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_random__low.convert("input", input)
-    if type(from_) is not int:
+    if _type(from_) is not int:
         from_ = OP_Tensor_random__low.convert("from_", from_)
-    if to is not None and type(to) is not int:
+    if to is not None and _type(to) is not int:
         to = OP_Tensor_random__low.convert("to", to)
     if generator is not None:
         generator = OP_Tensor_random__low.convert("generator", generator)
     if OP_Tensor_random__low.detour:
-        return dispatch(OP_Tensor_random__low, (input, from_, to, generator), None, None)
+        return _dispatch(OP_Tensor_random__low, (input, from_, to, generator), None, None)
     try:
         return composite_Tensor_random__low(input, from_, to, generator)
     except Exception as _error:
@@ -1806,7 +1807,7 @@ OP_Tensor_random__low = Operator(
 # ops/random/ops.yaml:322, Tensor.bernoulli_
 
 
-@named("Tensor.bernoulli_", "opgrad_ops")
+@_named("Tensor.bernoulli_", "opgrad_ops")
 def op_Tensor_bernoulli_(
     input: Tensor,
     p: float = 0.5,
@@ -1816,12 +1817,12 @@ def op_Tensor_bernoulli_(
     """Set each element to 1 with probability `p`, and else to 0."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_bernoulli_.convert("input", input)
-    if type(p) is not float:
+    if _type(p) is not float:
         p = OP_Tensor_bernoulli_.convert("p", p)
     if generator is not None:
         generator = OP_Tensor_bernoulli_.convert("generator", generator)
     if OP_Tensor_bernoulli_.detour:
-        return dispatch(OP_Tensor_bernoulli_, (input, p, generator), None, None)
+        return _dispatch(OP_Tensor_bernoulli_, (input, p, generator), None, None)
     try:
         return composite_Tensor_bernoulli_(input, p, generator)
     except Exception as _error:
@@ -1849,7 +1850,7 @@ OP_Tensor_bernoulli_ = Operator(
 # ops/random/ops.yaml:328, Tensor.bernoulli_.each
 
 
-@named("Tensor.bernoulli_", "opgrad_ops")
+@_named("Tensor.bernoulli_", "opgrad_ops")
 def op_Tensor_bernoulli__each(
     input: Tensor,
     p: Tensor,
@@ -1864,7 +1865,7 @@ def op_Tensor_bernoulli__each(
     if generator is not None:
         generator = OP_Tensor_bernoulli__each.convert("generator", generator)
     if OP_Tensor_bernoulli__each.detour:
-        return dispatch(OP_Tensor_bernoulli__each, (input, p, generator), None, None)
+        return _dispatch(OP_Tensor_bernoulli__each, (input, p, generator), None, None)
     try:
         return composite_Tensor_bernoulli__each(input, p, generator)
     except Exception as _error:
@@ -1889,27 +1890,27 @@ OP_Tensor_bernoulli__each = Operator(
 )
 
 
-overloads_randint = overloaded(
+overloads_randint = _overloaded(
     "randint",
     "opgrad_ops",
     [(OP_randint, op_randint), (OP_randint_low, op_randint_low)],
 )
-overloads_randint_like = overloaded(
+overloads_randint_like = _overloaded(
     "randint_like",
     "opgrad_ops",
     [(OP_randint_like, op_randint_like), (OP_randint_like_low, op_randint_like_low)],
 )
-overloads_normal = overloaded(
+overloads_normal = _overloaded(
     "normal",
     "opgrad_ops",
     [(OP_normal, op_normal), (OP_normal_size, op_normal_size)],
 )
-overloads_Tensor_random_ = overloaded(
+overloads_Tensor_random_ = _overloaded(
     "Tensor.random_",
     "opgrad_ops",
     [(OP_Tensor_random_, op_Tensor_random_), (OP_Tensor_random__low, op_Tensor_random__low)],
 )
-overloads_Tensor_bernoulli_ = overloaded(
+overloads_Tensor_bernoulli_ = _overloaded(
     "Tensor.bernoulli_",
     "opgrad_ops",
     [

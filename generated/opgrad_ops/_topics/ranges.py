@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,13 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Tensor,
-    default_float,
-    dispatch,
-    named,
-    overloaded,
-    quiet,
-    wrap_payload,
-    write_out,
+    default_float as _default_float,
+    dispatch as _dispatch,
+    named as _named,
+    overloaded as _overloaded,
+    quiet as _quiet,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -56,7 +57,7 @@ def helper_evenly_between(start, end, steps, dtype, device):
 # ops/ranges/ops.yaml:23, _spaced
 
 
-@named("_spaced", "opgrad_ops")
+@_named("_spaced", "opgrad_ops")
 def op__spaced(
     start: complex,
     end: complex,
@@ -65,19 +66,19 @@ def op__spaced(
     dtype: DType | None,
     device: Device | str | None,
 ) -> Tensor:
-    if type(start) is not int and type(start) is not float:
+    if _type(start) is not int and _type(start) is not float:
         start = OP__spaced.convert("start", start)
-    if type(end) is not int and type(end) is not float:
+    if _type(end) is not int and _type(end) is not float:
         end = OP__spaced.convert("end", end)
-    if type(steps) is not int:
+    if _type(steps) is not int:
         steps = OP__spaced.convert("steps", steps)
-    if base is not None and type(base) is not float:
+    if base is not None and _type(base) is not float:
         base = OP__spaced.convert("base", base)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP__spaced.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP__spaced.convert("device", device)
-    _dtype = default_float() if dtype is None else dtype.dtype
+    _dtype = _default_float() if dtype is None else dtype.dtype
     # ops/ranges/ops.yaml:26: steps >= 0
     if not steps >= 0:
         raise OP__spaced.refusal("the number of steps must not be negative, got {}".format(steps))
@@ -86,12 +87,12 @@ def op__spaced(
     except Exception as _error:
         raise OP__spaced.blame(_error) from _error.__cause__
     if (device is not None and device.type != "cpu") or OP__spaced.detour:
-        return dispatch(OP__spaced, (start, end, steps, base, dtype, device), _shape, _dtype)
+        return _dispatch(OP__spaced, (start, end, steps, base, dtype, device), _shape, _dtype)
     try:
-        result = quiet().run(kernel__spaced, np, start, end, steps, base, dtype, device)
+        result = _quiet().run(kernel__spaced, np, start, end, steps, base, dtype, device)
     except Exception as _error:
         raise OP__spaced.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__spaced.conform(result, _shape, _dtype, (start, end, steps, base, dtype, device)))
+    _out = _wrap_payload(OP__spaced.conform(result, _shape, _dtype, (start, end, steps, base, dtype, device)))
     return _out
 
 
@@ -122,7 +123,7 @@ OP__spaced = Operator(
 # ops/ranges/ops.yaml:31, linspace
 
 
-@named("linspace", "opgrad_ops")
+@_named("linspace", "opgrad_ops")
 def op_linspace(
     start: complex,
     end: complex,
@@ -134,22 +135,22 @@ def op_linspace(
     requires_grad: bool = False,
 ) -> Tensor:
     """`steps` evenly spaced numbers, from `start` to `end` inclusive."""
-    if type(start) is not int and type(start) is not float:
+    if _type(start) is not int and _type(start) is not float:
         start = OP_linspace.convert("start", start)
-    if type(end) is not int and type(end) is not float:
+    if _type(end) is not int and _type(end) is not float:
         end = OP_linspace.convert("end", end)
-    if type(steps) is not int:
+    if _type(steps) is not int:
         steps = OP_linspace.convert("steps", steps)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_linspace.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_linspace.convert("device", device)
     if out is not None:
-        return write_out(OP_linspace.name, out, op_linspace(start, end, steps, dtype=dtype, device=device))
+        return _write_out(OP_linspace.name, out, op_linspace(start, end, steps, dtype=dtype, device=device))
     if requires_grad:
         return op_linspace(start, end, steps, dtype=dtype, device=device).requires_grad_()
     if OP_linspace.detour:
-        return dispatch(OP_linspace, (start, end, steps, dtype, device), None, None)
+        return _dispatch(OP_linspace, (start, end, steps, dtype, device), None, None)
     try:
         return composite_linspace(start, end, steps, dtype, device)
     except Exception as _error:
@@ -176,7 +177,7 @@ OP_linspace = Operator(
 # ops/ranges/ops.yaml:41, logspace
 
 
-@named("logspace", "opgrad_ops")
+@_named("logspace", "opgrad_ops")
 def op_logspace(
     start: complex,
     end: complex,
@@ -189,24 +190,24 @@ def op_logspace(
     requires_grad: bool = False,
 ) -> Tensor:
     """`base` to the power of `steps` evenly spaced numbers, from `start` to `end` inclusive."""
-    if type(start) is not int and type(start) is not float:
+    if _type(start) is not int and _type(start) is not float:
         start = OP_logspace.convert("start", start)
-    if type(end) is not int and type(end) is not float:
+    if _type(end) is not int and _type(end) is not float:
         end = OP_logspace.convert("end", end)
-    if type(steps) is not int:
+    if _type(steps) is not int:
         steps = OP_logspace.convert("steps", steps)
-    if type(base) is not float:
+    if _type(base) is not float:
         base = OP_logspace.convert("base", base)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_logspace.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_logspace.convert("device", device)
     if out is not None:
-        return write_out(OP_logspace.name, out, op_logspace(start, end, steps, base, dtype=dtype, device=device))
+        return _write_out(OP_logspace.name, out, op_logspace(start, end, steps, base, dtype=dtype, device=device))
     if requires_grad:
         return op_logspace(start, end, steps, base, dtype=dtype, device=device).requires_grad_()
     if OP_logspace.detour:
-        return dispatch(OP_logspace, (start, end, steps, base, dtype, device), None, None)
+        return _dispatch(OP_logspace, (start, end, steps, base, dtype, device), None, None)
     try:
         return composite_logspace(start, end, steps, base, dtype, device)
     except Exception as _error:
@@ -233,7 +234,7 @@ OP_logspace = Operator(
 # ops/ranges/ops.yaml:51, linspace.tensors
 
 
-@named("linspace", "opgrad_ops")
+@_named("linspace", "opgrad_ops")
 def op_linspace_tensors(
     start: Any,
     end: Any,
@@ -245,18 +246,18 @@ def op_linspace_tensors(
     requires_grad: bool = False,
 ) -> Tensor:
     """The same between ends that may be 0-d tensors, through which derivatives flow."""
-    if type(steps) is not int:
+    if _type(steps) is not int:
         steps = OP_linspace_tensors.convert("steps", steps)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_linspace_tensors.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_linspace_tensors.convert("device", device)
     if out is not None:
-        return write_out(OP_linspace_tensors.name, out, op_linspace_tensors(start, end, steps, dtype=dtype, device=device))
+        return _write_out(OP_linspace_tensors.name, out, op_linspace_tensors(start, end, steps, dtype=dtype, device=device))
     if requires_grad:
         return op_linspace_tensors(start, end, steps, dtype=dtype, device=device).requires_grad_()
     if OP_linspace_tensors.detour:
-        return dispatch(OP_linspace_tensors, (start, end, steps, dtype, device), None, None)
+        return _dispatch(OP_linspace_tensors, (start, end, steps, dtype, device), None, None)
     try:
         return composite_linspace_tensors(start, end, steps, dtype, device)
     except Exception as _error:
@@ -284,7 +285,7 @@ OP_linspace_tensors = Operator(
 # ops/ranges/ops.yaml:62, logspace.tensors
 
 
-@named("logspace", "opgrad_ops")
+@_named("logspace", "opgrad_ops")
 def op_logspace_tensors(
     start: Any,
     end: Any,
@@ -297,20 +298,20 @@ def op_logspace_tensors(
     requires_grad: bool = False,
 ) -> Tensor:
     """The same between ends that may be 0-d tensors, through which derivatives flow."""
-    if type(steps) is not int:
+    if _type(steps) is not int:
         steps = OP_logspace_tensors.convert("steps", steps)
-    if type(base) is not float:
+    if _type(base) is not float:
         base = OP_logspace_tensors.convert("base", base)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_logspace_tensors.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_logspace_tensors.convert("device", device)
     if out is not None:
-        return write_out(OP_logspace_tensors.name, out, op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device))
+        return _write_out(OP_logspace_tensors.name, out, op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device))
     if requires_grad:
         return op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device).requires_grad_()
     if OP_logspace_tensors.detour:
-        return dispatch(OP_logspace_tensors, (start, end, steps, base, dtype, device), None, None)
+        return _dispatch(OP_logspace_tensors, (start, end, steps, base, dtype, device), None, None)
     try:
         return composite_logspace_tensors(start, end, steps, base, dtype, device)
     except Exception as _error:
@@ -338,17 +339,17 @@ OP_logspace_tensors = Operator(
 # ops/ranges/ops.yaml:71, _range_end
 
 
-@named("_range_end", "opgrad_ops")
+@_named("_range_end", "opgrad_ops")
 def op__range_end(end: Tensor, dtype: DType) -> Tensor:
     if not isinstance(end, Tensor):
         end = OP__range_end.convert("end", end)
-    if type(dtype) is not DType:
+    if _type(dtype) is not DType:
         dtype = OP__range_end.convert("dtype", dtype)
     # ops/ranges/ops.yaml:73: end.ndim == 0
     if not end._data.ndim == 0:
         raise OP__range_end.refusal("an end must be a number or 0-d, got shape {}".format(tuple(end.shape)))
     if OP__range_end.detour:
-        return dispatch(OP__range_end, (end, dtype), None, None)
+        return _dispatch(OP__range_end, (end, dtype), None, None)
     try:
         return composite__range_end(end, dtype)
     except Exception as _error:
@@ -376,7 +377,7 @@ OP__range_end = Operator(
 # ops/ranges/ops.yaml:79, scalar_tensor
 
 
-@named("scalar_tensor", "opgrad_ops")
+@_named("scalar_tensor", "opgrad_ops")
 def op_scalar_tensor(
     s: complex,
     *,
@@ -385,16 +386,16 @@ def op_scalar_tensor(
     requires_grad: bool = False,
 ) -> Tensor:
     """A number as a 0-d tensor, of the default float unless `dtype` says otherwise."""
-    if type(s) is not int and type(s) is not float:
+    if _type(s) is not int and _type(s) is not float:
         s = OP_scalar_tensor.convert("s", s)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_scalar_tensor.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_scalar_tensor.convert("device", device)
     if requires_grad:
         return op_scalar_tensor(s, dtype=dtype, device=device).requires_grad_()
     if OP_scalar_tensor.detour:
-        return dispatch(OP_scalar_tensor, (s, dtype, device), None, None)
+        return _dispatch(OP_scalar_tensor, (s, dtype, device), None, None)
     try:
         return composite_scalar_tensor(s, dtype, device)
     except Exception as _error:
@@ -418,12 +419,12 @@ OP_scalar_tensor = Operator(
 )
 
 
-overloads_linspace = overloaded(
+overloads_linspace = _overloaded(
     "linspace",
     "opgrad_ops",
     [(OP_linspace, op_linspace), (OP_linspace_tensors, op_linspace_tensors)],
 )
-overloads_logspace = overloaded(
+overloads_logspace = _overloaded(
     "logspace",
     "opgrad_ops",
     [(OP_logspace, op_logspace), (OP_logspace_tensors, op_logspace_tensors)],

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -20,15 +21,15 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    overloaded,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    overloaded as _overloaded,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import aggregates as topic_aggregates
@@ -80,10 +81,10 @@ def helper_quantiles_of(input, q, dim, keepdim, interpolation, skip_nan):
 # ops/ranks/ops.yaml:61, _ensure
 
 
-@named("_ensure", "opgrad_ops")
+@_named("_ensure", "opgrad_ops")
 def op__ensure(holds: Tensor, message: str) -> Tensor:
     """Raise unless every element holds. A composite checks values with this, as it cannot read them."""
-    if type(message) is not str:
+    if _type(message) is not str:
         message = OP__ensure.convert("message", message)
     if not (
         isinstance(holds, Tensor)
@@ -96,12 +97,12 @@ def op__ensure(holds: Tensor, message: str) -> Tensor:
         raise OP__ensure.blame(_error) from _error.__cause__
     _dtype = BOOL
     if holds._gate.key or OP__ensure.detour:
-        return dispatch(OP__ensure, (holds, message), _shape, _dtype)
+        return _dispatch(OP__ensure, (holds, message), _shape, _dtype)
     try:
-        result = quiet().run(kernel__ensure, np, holds._data, message)
+        result = _quiet().run(kernel__ensure, np, holds._data, message)
     except Exception as _error:
         raise OP__ensure.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__ensure.conform(result, _shape, _dtype, (holds, message)))
+    _out = _wrap_payload(OP__ensure.conform(result, _shape, _dtype, (holds, message)))
     return _out
 
 
@@ -143,13 +144,13 @@ OP__ensure = Operator(
 # ops/ranks/ops.yaml:71, _top_at
 
 
-@named("_top_at", "opgrad_ops")
+@_named("_top_at", "opgrad_ops")
 def op__top_at(input: Tensor, k: int, dim: int, largest: bool) -> Tensor:
-    if type(k) is not int:
+    if _type(k) is not int:
         k = OP__top_at.convert("k", k)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__top_at.convert("dim", dim)
-    if type(largest) is not bool:
+    if _type(largest) is not bool:
         largest = OP__top_at.convert("largest", largest)
     if not (
         isinstance(input, Tensor)
@@ -166,12 +167,12 @@ def op__top_at(input: Tensor, k: int, dim: int, largest: bool) -> Tensor:
         raise OP__top_at.blame(_error) from _error.__cause__
     _dtype = INT64
     if input._gate.key or OP__top_at.detour:
-        return dispatch(OP__top_at, (input, k, dim, largest), _shape, _dtype)
+        return _dispatch(OP__top_at, (input, k, dim, largest), _shape, _dtype)
     try:
-        result = quiet().run(kernel__top_at, np, input._data, k, dim, largest)
+        result = _quiet().run(kernel__top_at, np, input._data, k, dim, largest)
     except Exception as _error:
         raise OP__top_at.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__top_at.conform(result, _shape, _dtype, (input, k, dim, largest)))
+    _out = _wrap_payload(OP__top_at.conform(result, _shape, _dtype, (input, k, dim, largest)))
     return _out
 
 
@@ -191,7 +192,7 @@ OP__top_at = Operator(
     "ops/ranks/ops.yaml:71",
     op__top_at,
     family="along",
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -206,11 +207,11 @@ OP__top_at = Operator(
 # ops/ranks/ops.yaml:77, _kth_at
 
 
-@named("_kth_at", "opgrad_ops")
+@_named("_kth_at", "opgrad_ops")
 def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
-    if type(rank) is not int:
+    if _type(rank) is not int:
         rank = OP__kth_at.convert("rank", rank)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__kth_at.convert("dim", dim)
     if not (
         isinstance(input, Tensor)
@@ -230,12 +231,12 @@ def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
         raise OP__kth_at.blame(_error) from _error.__cause__
     _dtype = INT64
     if input._gate.key or OP__kth_at.detour:
-        return dispatch(OP__kth_at, (input, rank, dim), _shape, _dtype)
+        return _dispatch(OP__kth_at, (input, rank, dim), _shape, _dtype)
     try:
-        result = quiet().run(kernel__kth_at, np, input._data, rank, dim)
+        result = _quiet().run(kernel__kth_at, np, input._data, rank, dim)
     except Exception as _error:
         raise OP__kth_at.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__kth_at.conform(result, _shape, _dtype, (input, rank, dim)))
+    _out = _wrap_payload(OP__kth_at.conform(result, _shape, _dtype, (input, rank, dim)))
     return _out
 
 
@@ -255,7 +256,7 @@ OP__kth_at = Operator(
     "ops/ranks/ops.yaml:77",
     op__kth_at,
     family="along",
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -270,11 +271,11 @@ OP__kth_at = Operator(
 # ops/ranks/ops.yaml:81, _median_at
 
 
-@named("_median_at", "opgrad_ops")
+@_named("_median_at", "opgrad_ops")
 def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__median_at.convert("dim", dim)
-    if type(skip_nan) is not bool:
+    if _type(skip_nan) is not bool:
         skip_nan = OP__median_at.convert("skip_nan", skip_nan)
     if not (
         isinstance(input, Tensor)
@@ -294,12 +295,12 @@ def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
         raise OP__median_at.blame(_error) from _error.__cause__
     _dtype = INT64
     if input._gate.key or OP__median_at.detour:
-        return dispatch(OP__median_at, (input, dim, skip_nan), _shape, _dtype)
+        return _dispatch(OP__median_at, (input, dim, skip_nan), _shape, _dtype)
     try:
-        result = quiet().run(kernel__median_at, np, input._data, dim, skip_nan)
+        result = _quiet().run(kernel__median_at, np, input._data, dim, skip_nan)
     except Exception as _error:
         raise OP__median_at.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__median_at.conform(result, _shape, _dtype, (input, dim, skip_nan)))
+    _out = _wrap_payload(OP__median_at.conform(result, _shape, _dtype, (input, dim, skip_nan)))
     return _out
 
 
@@ -319,7 +320,7 @@ OP__median_at = Operator(
     "ops/ranks/ops.yaml:81",
     op__median_at,
     family="along",
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -334,9 +335,9 @@ OP__median_at = Operator(
 # ops/ranks/ops.yaml:85, _mode_at
 
 
-@named("_mode_at", "opgrad_ops")
+@_named("_mode_at", "opgrad_ops")
 def op__mode_at(input: Tensor, dim: int) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__mode_at.convert("dim", dim)
     if not (
         isinstance(input, Tensor)
@@ -356,12 +357,12 @@ def op__mode_at(input: Tensor, dim: int) -> Tensor:
         raise OP__mode_at.blame(_error) from _error.__cause__
     _dtype = INT64
     if input._gate.key or OP__mode_at.detour:
-        return dispatch(OP__mode_at, (input, dim), _shape, _dtype)
+        return _dispatch(OP__mode_at, (input, dim), _shape, _dtype)
     try:
-        result = quiet().run(kernel__mode_at, np, input._data, dim)
+        result = _quiet().run(kernel__mode_at, np, input._data, dim)
     except Exception as _error:
         raise OP__mode_at.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__mode_at.conform(result, _shape, _dtype, (input, dim)))
+    _out = _wrap_payload(OP__mode_at.conform(result, _shape, _dtype, (input, dim)))
     return _out
 
 
@@ -381,7 +382,7 @@ OP__mode_at = Operator(
     "ops/ranks/ops.yaml:85",
     op__mode_at,
     family="along",
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -396,9 +397,9 @@ OP__mode_at = Operator(
 # ops/ranks/ops.yaml:89, _median
 
 
-@named("_median", "opgrad_ops")
+@_named("_median", "opgrad_ops")
 def op__median(input: Tensor, skip_nan: bool) -> Tensor:
-    if type(skip_nan) is not bool:
+    if _type(skip_nan) is not bool:
         skip_nan = OP__median.convert("skip_nan", skip_nan)
     if not (
         isinstance(input, Tensor)
@@ -410,16 +411,16 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
     except Exception as _error:
         raise OP__median.blame(_error) from _error.__cause__
     if input._gate.key or OP__median.detour:
-        return dispatch(OP__median, (input, skip_nan), _shape, _dtype)
+        return _dispatch(OP__median, (input, skip_nan), _shape, _dtype)
     try:
-        result = quiet().run(kernel__median, np, *OP__median.payloads(np, (input, skip_nan)))
+        result = _quiet().run(kernel__median, np, *OP__median.payloads(np, (input, skip_nan)))
     except Exception as _error:
         raise OP__median.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__median.conform(result, _shape, _dtype, (input, skip_nan)))
+    _out = _wrap_payload(OP__median.conform(result, _shape, _dtype, (input, skip_nan)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__median, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__median, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data, input.dtype)
     return _out
@@ -489,7 +490,7 @@ OP__median = Operator(
     "ops/ranks/ops.yaml:89",
     op__median,
     derivative=DERIVATIVE__median,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"input": ("...", "n")}, (0,)),
     promoted=("input",),
     dtype="promote",
@@ -504,7 +505,7 @@ OP__median = Operator(
 # ops/ranks/ops.yaml:94, topk
 
 
-@named("topk", "opgrad_ops")
+@_named("topk", "opgrad_ops")
 def op_topk(
     input: Tensor,
     k: int,
@@ -520,23 +521,23 @@ def op_topk(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_topk.convert("input", input)
-    if type(k) is not int:
+    if _type(k) is not int:
         k = OP_topk.convert("k", k)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_topk.convert("dim", dim)
-    if type(largest) is not bool:
+    if _type(largest) is not bool:
         largest = OP_topk.convert("largest", largest)
-    if type(sorted) is not bool:
+    if _type(sorted) is not bool:
         sorted = OP_topk.convert("sorted", sorted)
     if out is not None:
-        return write_out(OP_topk.name, out, op_topk(input, k, dim, largest, sorted))
+        return _write_out(OP_topk.name, out, op_topk(input, k, dim, largest, sorted))
     if not 0 <= dim < input._data.ndim:
         dim = OP_topk.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:99: 0 <= k <= (input.shape[dim] if input.ndim else 1)
     if not 0 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
         raise OP_topk.refusal("dimension {} of shape {} does not have {} elements".format(dim, tuple(input.shape), k))
     if OP_topk.detour:
-        return dispatch(OP_topk, (input, k, dim, largest, sorted), None, None)
+        return _dispatch(OP_topk, (input, k, dim, largest, sorted), None, None)
     try:
         return OP_topk.pack(composite_topk(input, k, dim, largest, sorted))
     except Exception as _error:
@@ -562,7 +563,7 @@ OP_topk = Operator(
 # ops/ranks/ops.yaml:108, kthvalue
 
 
-@named("kthvalue", "opgrad_ops")
+@_named("kthvalue", "opgrad_ops")
 def op_kthvalue(
     input: Tensor,
     k: int,
@@ -580,21 +581,21 @@ def op_kthvalue(
         keepdim = keepdims
     if not isinstance(input, Tensor):
         input = OP_kthvalue.convert("input", input)
-    if type(k) is not int:
+    if _type(k) is not int:
         k = OP_kthvalue.convert("k", k)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_kthvalue.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_kthvalue.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_kthvalue.name, out, op_kthvalue(input, k, dim, keepdim))
+        return _write_out(OP_kthvalue.name, out, op_kthvalue(input, k, dim, keepdim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_kthvalue.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:112: 1 <= k <= (input.shape[dim] if input.ndim else 1)
     if not 1 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
         raise OP_kthvalue.refusal("dimension {} of shape {} has no element number {}".format(dim, tuple(input.shape), k))
     if OP_kthvalue.detour:
-        return dispatch(OP_kthvalue, (input, k, dim, keepdim), None, None)
+        return _dispatch(OP_kthvalue, (input, k, dim, keepdim), None, None)
     try:
         return OP_kthvalue.pack(composite_kthvalue(input, k, dim, keepdim))
     except Exception as _error:
@@ -620,7 +621,7 @@ OP_kthvalue = Operator(
 # ops/ranks/ops.yaml:119, mode
 
 
-@named("mode", "opgrad_ops")
+@_named("mode", "opgrad_ops")
 def op_mode(
     input: Tensor,
     dim: int = -1,
@@ -637,16 +638,16 @@ def op_mode(
         keepdim = keepdims
     if not isinstance(input, Tensor):
         input = OP_mode.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_mode.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_mode.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_mode.name, out, op_mode(input, dim, keepdim))
+        return _write_out(OP_mode.name, out, op_mode(input, dim, keepdim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_mode.wrap_dim("dim", dim, input._data.ndim)
     if OP_mode.detour:
-        return dispatch(OP_mode, (input, dim, keepdim), None, None)
+        return _dispatch(OP_mode, (input, dim, keepdim), None, None)
     try:
         return OP_mode.pack(composite_mode(input, dim, keepdim))
     except Exception as _error:
@@ -672,13 +673,13 @@ OP_mode = Operator(
 # ops/ranks/ops.yaml:126, median
 
 
-@named("median", "opgrad_ops")
+@_named("median", "opgrad_ops")
 def op_median(input: Tensor) -> Tensor:
     """The lower median of all elements, or NaN if any is. Ties share its derivative equally."""
     if not isinstance(input, Tensor):
         input = OP_median.convert("input", input)
     if OP_median.detour:
-        return dispatch(OP_median, (input,), None, None)
+        return _dispatch(OP_median, (input,), None, None)
     try:
         return composite_median(input)
     except Exception as _error:
@@ -704,7 +705,7 @@ OP_median = Operator(
 # ops/ranks/ops.yaml:133, median.dim
 
 
-@named("median", "opgrad_ops")
+@_named("median", "opgrad_ops")
 def op_median_dim(
     input: Tensor,
     dim: int,
@@ -718,16 +719,16 @@ def op_median_dim(
         keepdim = keepdims
     if not isinstance(input, Tensor):
         input = OP_median_dim.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_median_dim.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_median_dim.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_median_dim.name, out, op_median_dim(input, dim, keepdim))
+        return _write_out(OP_median_dim.name, out, op_median_dim(input, dim, keepdim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_median_dim.wrap_dim("dim", dim, input._data.ndim)
     if OP_median_dim.detour:
-        return dispatch(OP_median_dim, (input, dim, keepdim), None, None)
+        return _dispatch(OP_median_dim, (input, dim, keepdim), None, None)
     try:
         return OP_median_dim.pack(composite_median_dim(input, dim, keepdim))
     except Exception as _error:
@@ -753,13 +754,13 @@ OP_median_dim = Operator(
 # ops/ranks/ops.yaml:143, nanmedian
 
 
-@named("nanmedian", "opgrad_ops")
+@_named("nanmedian", "opgrad_ops")
 def op_nanmedian(input: Tensor) -> Tensor:
     """The lower median of the elements that are not NaN."""
     if not isinstance(input, Tensor):
         input = OP_nanmedian.convert("input", input)
     if OP_nanmedian.detour:
-        return dispatch(OP_nanmedian, (input,), None, None)
+        return _dispatch(OP_nanmedian, (input,), None, None)
     try:
         return composite_nanmedian(input)
     except Exception as _error:
@@ -785,7 +786,7 @@ OP_nanmedian = Operator(
 # ops/ranks/ops.yaml:150, nanmedian.dim
 
 
-@named("nanmedian", "opgrad_ops")
+@_named("nanmedian", "opgrad_ops")
 def op_nanmedian_dim(
     input: Tensor,
     dim: int,
@@ -799,16 +800,16 @@ def op_nanmedian_dim(
         keepdim = keepdims
     if not isinstance(input, Tensor):
         input = OP_nanmedian_dim.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_nanmedian_dim.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_nanmedian_dim.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_nanmedian_dim.name, out, op_nanmedian_dim(input, dim, keepdim))
+        return _write_out(OP_nanmedian_dim.name, out, op_nanmedian_dim(input, dim, keepdim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_nanmedian_dim.wrap_dim("dim", dim, input._data.ndim)
     if OP_nanmedian_dim.detour:
-        return dispatch(OP_nanmedian_dim, (input, dim, keepdim), None, None)
+        return _dispatch(OP_nanmedian_dim, (input, dim, keepdim), None, None)
     try:
         return OP_nanmedian_dim.pack(composite_nanmedian_dim(input, dim, keepdim))
     except Exception as _error:
@@ -834,7 +835,7 @@ OP_nanmedian_dim = Operator(
 # ops/ranks/ops.yaml:158, quantile
 
 
-@named("quantile", "opgrad_ops")
+@_named("quantile", "opgrad_ops")
 def op_quantile(
     input: Tensor,
     q: Tensor,
@@ -855,18 +856,18 @@ def op_quantile(
         input = OP_quantile.convert("input", input)
     if not isinstance(q, Tensor):
         q = OP_quantile.convert("q", q)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_quantile.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_quantile.convert("keepdim", keepdim)
-    if type(interpolation) is not str:
+    if _type(interpolation) is not str:
         interpolation = OP_quantile.convert("interpolation", interpolation)
     if out is not None:
-        return write_out(OP_quantile.name, out, op_quantile(input, q, dim, keepdim, interpolation=interpolation))
+        return _write_out(OP_quantile.name, out, op_quantile(input, q, dim, keepdim, interpolation=interpolation))
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_quantile.wrap_dim("dim", dim, input._data.ndim)
     if OP_quantile.detour:
-        return dispatch(OP_quantile, (input, q, dim, keepdim, interpolation), None, None)
+        return _dispatch(OP_quantile, (input, q, dim, keepdim, interpolation), None, None)
     try:
         return composite_quantile(input, q, dim, keepdim, interpolation)
     except Exception as _error:
@@ -893,7 +894,7 @@ OP_quantile = Operator(
 # ops/ranks/ops.yaml:170, quantile.scalar
 
 
-@named("quantile", "opgrad_ops")
+@_named("quantile", "opgrad_ops")
 def op_quantile_scalar(
     input: Tensor,
     q: float,
@@ -912,20 +913,20 @@ def op_quantile_scalar(
         keepdim = keepdims
     if not isinstance(input, Tensor):
         input = OP_quantile_scalar.convert("input", input)
-    if type(q) is not float:
+    if _type(q) is not float:
         q = OP_quantile_scalar.convert("q", q)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_quantile_scalar.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_quantile_scalar.convert("keepdim", keepdim)
-    if type(interpolation) is not str:
+    if _type(interpolation) is not str:
         interpolation = OP_quantile_scalar.convert("interpolation", interpolation)
     if out is not None:
-        return write_out(OP_quantile_scalar.name, out, op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation))
+        return _write_out(OP_quantile_scalar.name, out, op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation))
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_quantile_scalar.wrap_dim("dim", dim, input._data.ndim)
     if OP_quantile_scalar.detour:
-        return dispatch(OP_quantile_scalar, (input, q, dim, keepdim, interpolation), None, None)
+        return _dispatch(OP_quantile_scalar, (input, q, dim, keepdim, interpolation), None, None)
     try:
         return composite_quantile_scalar(input, q, dim, keepdim, interpolation)
     except Exception as _error:
@@ -952,7 +953,7 @@ OP_quantile_scalar = Operator(
 # ops/ranks/ops.yaml:182, nanquantile
 
 
-@named("nanquantile", "opgrad_ops")
+@_named("nanquantile", "opgrad_ops")
 def op_nanquantile(
     input: Tensor,
     q: Tensor,
@@ -973,18 +974,18 @@ def op_nanquantile(
         input = OP_nanquantile.convert("input", input)
     if not isinstance(q, Tensor):
         q = OP_nanquantile.convert("q", q)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_nanquantile.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_nanquantile.convert("keepdim", keepdim)
-    if type(interpolation) is not str:
+    if _type(interpolation) is not str:
         interpolation = OP_nanquantile.convert("interpolation", interpolation)
     if out is not None:
-        return write_out(OP_nanquantile.name, out, op_nanquantile(input, q, dim, keepdim, interpolation=interpolation))
+        return _write_out(OP_nanquantile.name, out, op_nanquantile(input, q, dim, keepdim, interpolation=interpolation))
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_nanquantile.wrap_dim("dim", dim, input._data.ndim)
     if OP_nanquantile.detour:
-        return dispatch(OP_nanquantile, (input, q, dim, keepdim, interpolation), None, None)
+        return _dispatch(OP_nanquantile, (input, q, dim, keepdim, interpolation), None, None)
     try:
         return composite_nanquantile(input, q, dim, keepdim, interpolation)
     except Exception as _error:
@@ -1011,7 +1012,7 @@ OP_nanquantile = Operator(
 # ops/ranks/ops.yaml:193, nanquantile.scalar
 
 
-@named("nanquantile", "opgrad_ops")
+@_named("nanquantile", "opgrad_ops")
 def op_nanquantile_scalar(
     input: Tensor,
     q: float,
@@ -1030,20 +1031,20 @@ def op_nanquantile_scalar(
         keepdim = keepdims
     if not isinstance(input, Tensor):
         input = OP_nanquantile_scalar.convert("input", input)
-    if type(q) is not float:
+    if _type(q) is not float:
         q = OP_nanquantile_scalar.convert("q", q)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_nanquantile_scalar.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_nanquantile_scalar.convert("keepdim", keepdim)
-    if type(interpolation) is not str:
+    if _type(interpolation) is not str:
         interpolation = OP_nanquantile_scalar.convert("interpolation", interpolation)
     if out is not None:
-        return write_out(OP_nanquantile_scalar.name, out, op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation))
+        return _write_out(OP_nanquantile_scalar.name, out, op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation))
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_nanquantile_scalar.wrap_dim("dim", dim, input._data.ndim)
     if OP_nanquantile_scalar.detour:
-        return dispatch(OP_nanquantile_scalar, (input, q, dim, keepdim, interpolation), None, None)
+        return _dispatch(OP_nanquantile_scalar, (input, q, dim, keepdim, interpolation), None, None)
     try:
         return composite_nanquantile_scalar(input, q, dim, keepdim, interpolation)
     except Exception as _error:
@@ -1067,22 +1068,22 @@ OP_nanquantile_scalar = Operator(
 )
 
 
-overloads_median = overloaded(
+overloads_median = _overloaded(
     "median",
     "opgrad_ops",
     [(OP_median, op_median), (OP_median_dim, op_median_dim)],
 )
-overloads_nanmedian = overloaded(
+overloads_nanmedian = _overloaded(
     "nanmedian",
     "opgrad_ops",
     [(OP_nanmedian, op_nanmedian), (OP_nanmedian_dim, op_nanmedian_dim)],
 )
-overloads_quantile = overloaded(
+overloads_quantile = _overloaded(
     "quantile",
     "opgrad_ops",
     [(OP_quantile, op_quantile), (OP_quantile_scalar, op_quantile_scalar)],
 )
-overloads_nanquantile = overloaded(
+overloads_nanquantile = _overloaded(
     "nanquantile",
     "opgrad_ops",
     [(OP_nanquantile, op_nanquantile), (OP_nanquantile_scalar, op_nanquantile_scalar)],

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import range as _range, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,15 +21,15 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    reduced_shape,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    reduced_shape as _reduced_shape,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import logic as topic_logic
@@ -56,7 +57,7 @@ def array_helper_share_of_extreme(input, result, dim):
 # ops/reductions/ops.yaml:9, _keep
 
 
-@named("_keep", "opgrad_ops")
+@_named("_keep", "opgrad_ops")
 def op__keep(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -> Tensor:
     """A reduction of a tensor of the given size, with its reduced dimensions back at length 1."""
     if not isinstance(input, Tensor):
@@ -64,7 +65,7 @@ def op__keep(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -> Te
     size = OP__keep.convert("size", size)
     dim = OP__keep.convert("dim", dim)
     if OP__keep.detour:
-        return dispatch(OP__keep, (input, size, dim), None, None)
+        return _dispatch(OP__keep, (input, size, dim), None, None)
     try:
         return composite__keep(input, size, dim)
     except Exception as _error:
@@ -95,7 +96,7 @@ OP__keep = Operator(
 # ops/reductions/ops.yaml:14, sum
 
 
-@named("sum", "opgrad_ops")
+@_named("sum", "opgrad_ops")
 def op_sum(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -113,33 +114,33 @@ def op_sum(
         keepdim = keepdims
     if dim is not None:
         dim = OP_sum.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_sum.convert("keepdim", keepdim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_sum.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_sum.name, out, op_sum(input, dim, keepdim, dtype=dtype))
+        return _write_out(OP_sum.name, out, op_sum(input, dim, keepdim, dtype=dtype))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_sum.dtypes
         and dtype is None
     ):
         _dtype, input = OP_sum.promote(input, requested=dtype)
-    dim = OP_sum.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
+    dim = OP_sum.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP_sum.on_one_element((input, dim, keepdim, dtype))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
     if input._gate.key or OP_sum.detour:
-        return dispatch(OP_sum, (input, dim, keepdim, dtype), _shape, _dtype)
+        return _dispatch(OP_sum, (input, dim, keepdim, dtype), _shape, _dtype)
     try:
-        result = quiet().run(kernel_sum, np, input._data, dim, keepdim, dtype)
+        result = _quiet().run(kernel_sum, np, input._data, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_sum.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_sum.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
+    _out = _wrap_payload(OP_sum.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
-    if _input_edge and state.recording and _dtype.kind in "fc":
+    if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_sum, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sum, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, input._data.shape)
     return _out
@@ -202,7 +203,7 @@ OP_sum = Operator(
     call=lambda input, dim, keepdim, dtype: op_sum(input, dim, keepdim, dtype=dtype),
     family="reduction",
     derivative=DERIVATIVE_sum,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="accumulate",
@@ -220,7 +221,7 @@ OP_sum = Operator(
 # ops/reductions/ops.yaml:27, mean
 
 
-@named("mean", "opgrad_ops")
+@_named("mean", "opgrad_ops")
 def op_mean(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -238,33 +239,33 @@ def op_mean(
         keepdim = keepdims
     if dim is not None:
         dim = OP_mean.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_mean.convert("keepdim", keepdim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_mean.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_mean.name, out, op_mean(input, dim, keepdim, dtype=dtype))
+        return _write_out(OP_mean.name, out, op_mean(input, dim, keepdim, dtype=dtype))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_mean.dtypes
         and dtype is None
     ):
         _dtype, input = OP_mean.promote(input, requested=dtype)
-    dim = OP_mean.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
+    dim = OP_mean.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP_mean.on_one_element((input, dim, keepdim, dtype))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
     if input._gate.key or OP_mean.detour:
-        return dispatch(OP_mean, (input, dim, keepdim, dtype), _shape, _dtype)
+        return _dispatch(OP_mean, (input, dim, keepdim, dtype), _shape, _dtype)
     try:
-        result = quiet().run(kernel_mean, np, input._data, dim, keepdim, dtype)
+        result = _quiet().run(kernel_mean, np, input._data, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_mean.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_mean.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
+    _out = _wrap_payload(OP_mean.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
-    if _input_edge and state.recording and _dtype.kind in "fc":
+    if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_mean, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_mean, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, input._data.shape)
     return _out
@@ -317,7 +318,7 @@ OP_mean = Operator(
     call=lambda input, dim, keepdim, dtype: op_mean(input, dim, keepdim, dtype=dtype),
     family="reduction",
     derivative=DERIVATIVE_mean,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="inexact",
@@ -333,14 +334,14 @@ OP_mean = Operator(
 # ops/reductions/ops.yaml:36, Tensor.sum_to_size
 
 
-@named("Tensor.sum_to_size", "opgrad_ops")
+@_named("Tensor.sum_to_size", "opgrad_ops")
 def op_Tensor_sum_to_size(input: Tensor, size: int | Sequence[int], *_more: int) -> Tensor:
     """The sum over the dimensions along which a tensor of `size` would broadcast to this one."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_sum_to_size.convert("input", input)
     size = OP_Tensor_sum_to_size.convert("size", size, _more)
     if OP_Tensor_sum_to_size.detour:
-        return dispatch(OP_Tensor_sum_to_size, (input, size), None, None)
+        return _dispatch(OP_Tensor_sum_to_size, (input, size), None, None)
     try:
         return composite_Tensor_sum_to_size(input, size)
     except Exception as _error:
@@ -372,7 +373,7 @@ OP_Tensor_sum_to_size = Operator(
 # ops/reductions/ops.yaml:49, amax
 
 
-@named("amax", "opgrad_ops")
+@_named("amax", "opgrad_ops")
 def op_amax(
     input: Tensor,
     dim: int | Sequence[int] = (),
@@ -388,33 +389,33 @@ def op_amax(
     if keepdims is not None:
         keepdim = keepdims
     dim = OP_amax.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_amax.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_amax.name, out, op_amax(input, dim, keepdim))
+        return _write_out(OP_amax.name, out, op_amax(input, dim, keepdim))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_amax.dtypes
     ):
         _dtype, input = OP_amax.promote(input)
-    dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
+    dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     # ops/reductions/ops.yaml:53: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amax.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP_amax.on_one_element((input, dim, keepdim))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
     if input._gate.key or OP_amax.detour:
-        return dispatch(OP_amax, (input, dim, keepdim), _shape, _dtype)
+        return _dispatch(OP_amax, (input, dim, keepdim), _shape, _dtype)
     try:
-        result = quiet().run(kernel_amax, np, input._data, dim, keepdim)
+        result = _quiet().run(kernel_amax, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_amax.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_amax.conform(result, _shape, _dtype, (input, dim, keepdim)))
+    _out = _wrap_payload(OP_amax.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_amax, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_amax, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data, input._data.shape)
     return _out
@@ -467,7 +468,7 @@ OP_amax = Operator(
     op_amax,
     family="reduction",
     derivative=DERIVATIVE_amax,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -482,7 +483,7 @@ OP_amax = Operator(
 # ops/reductions/ops.yaml:60, amin
 
 
-@named("amin", "opgrad_ops")
+@_named("amin", "opgrad_ops")
 def op_amin(
     input: Tensor,
     dim: int | Sequence[int] = (),
@@ -498,33 +499,33 @@ def op_amin(
     if keepdims is not None:
         keepdim = keepdims
     dim = OP_amin.convert("dim", dim)
-    if type(keepdim) is not bool:
+    if _type(keepdim) is not bool:
         keepdim = OP_amin.convert("keepdim", keepdim)
     if out is not None:
-        return write_out(OP_amin.name, out, op_amin(input, dim, keepdim))
+        return _write_out(OP_amin.name, out, op_amin(input, dim, keepdim))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_amin.dtypes
     ):
         _dtype, input = OP_amin.promote(input)
-    dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(range(input._data.ndim))
+    dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     # ops/reductions/ops.yaml:53: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amin.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
     if not input._data.ndim:
         return OP_amin.on_one_element((input, dim, keepdim))
-    _shape = reduced_shape(input._data.shape, dim, keepdim)
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
     if input._gate.key or OP_amin.detour:
-        return dispatch(OP_amin, (input, dim, keepdim), _shape, _dtype)
+        return _dispatch(OP_amin, (input, dim, keepdim), _shape, _dtype)
     try:
-        result = quiet().run(kernel_amin, np, input._data, dim, keepdim)
+        result = _quiet().run(kernel_amin, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_amin.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_amin.conform(result, _shape, _dtype, (input, dim, keepdim)))
+    _out = _wrap_payload(OP_amin.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_amin, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_amin, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data, input._data.shape)
     return _out
@@ -577,7 +578,7 @@ OP_amin = Operator(
     op_amin,
     family="reduction",
     derivative=DERIVATIVE_amin,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",

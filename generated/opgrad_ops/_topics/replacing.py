@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 from typing import Any
 
 from opgrad_runtime.support import (
@@ -13,10 +14,10 @@ from opgrad_runtime.support import (
     LazyModule,
     Operator,
     Tensor,
-    dispatch,
-    named,
-    preserved,
-    update,
+    dispatch as _dispatch,
+    named as _named,
+    preserved as _preserved,
+    update as _update,
 )
 
 from . import core as topic_core
@@ -42,19 +43,19 @@ def helper_overwritten(copy, part, src):
 # ops/replacing/ops.yaml:11, select_scatter
 
 
-@named("select_scatter", "opgrad_ops")
+@_named("select_scatter", "opgrad_ops")
 def op_select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
     """A copy with `src` in place of what `select` would give."""
     if not isinstance(input, Tensor):
         input = OP_select_scatter.convert("input", input)
     if not isinstance(src, Tensor):
         src = OP_select_scatter.convert("src", src)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_select_scatter.convert("dim", dim)
-    if type(index) is not int:
+    if _type(index) is not int:
         index = OP_select_scatter.convert("index", index)
     if OP_select_scatter.detour:
-        return dispatch(OP_select_scatter, (input, src, dim, index), None, None)
+        return _dispatch(OP_select_scatter, (input, src, dim, index), None, None)
     try:
         return composite_select_scatter(input, src, dim, index)
     except Exception as _error:
@@ -81,7 +82,7 @@ OP_select_scatter = Operator(
 # ops/replacing/ops.yaml:25, slice_scatter
 
 
-@named("slice_scatter", "opgrad_ops")
+@_named("slice_scatter", "opgrad_ops")
 def op_slice_scatter(
     input: Tensor,
     src: Tensor,
@@ -99,13 +100,13 @@ def op_slice_scatter(
         input = OP_slice_scatter.convert("input", input)
     if not isinstance(src, Tensor):
         src = OP_slice_scatter.convert("src", src)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_slice_scatter.convert("dim", dim)
-    if start is not None and type(start) is not int:
+    if start is not None and _type(start) is not int:
         start = OP_slice_scatter.convert("start", start)
-    if end is not None and type(end) is not int:
+    if end is not None and _type(end) is not int:
         end = OP_slice_scatter.convert("end", end)
-    if type(step) is not int:
+    if _type(step) is not int:
         step = OP_slice_scatter.convert("step", step)
     if not 0 <= dim < input._data.ndim:
         dim = OP_slice_scatter.wrap_dim("dim", dim, input._data.ndim)
@@ -113,7 +114,7 @@ def op_slice_scatter(
     if not step > 0:
         raise OP_slice_scatter.refusal("`step` must be positive, got {}".format(step))
     if OP_slice_scatter.detour:
-        return dispatch(OP_slice_scatter, (input, src, dim, start, end, step), None, None)
+        return _dispatch(OP_slice_scatter, (input, src, dim, start, end, step), None, None)
     try:
         return composite_slice_scatter(input, src, dim, start, end, step)
     except Exception as _error:
@@ -140,7 +141,7 @@ OP_slice_scatter = Operator(
 # ops/replacing/ops.yaml:42, diagonal_scatter
 
 
-@named("diagonal_scatter", "opgrad_ops")
+@_named("diagonal_scatter", "opgrad_ops")
 def op_diagonal_scatter(
     input: Tensor,
     src: Tensor,
@@ -153,14 +154,14 @@ def op_diagonal_scatter(
         input = OP_diagonal_scatter.convert("input", input)
     if not isinstance(src, Tensor):
         src = OP_diagonal_scatter.convert("src", src)
-    if type(offset) is not int:
+    if _type(offset) is not int:
         offset = OP_diagonal_scatter.convert("offset", offset)
-    if type(dim1) is not int:
+    if _type(dim1) is not int:
         dim1 = OP_diagonal_scatter.convert("dim1", dim1)
-    if type(dim2) is not int:
+    if _type(dim2) is not int:
         dim2 = OP_diagonal_scatter.convert("dim2", dim2)
     if OP_diagonal_scatter.detour:
-        return dispatch(OP_diagonal_scatter, (input, src, offset, dim1, dim2), None, None)
+        return _dispatch(OP_diagonal_scatter, (input, src, offset, dim1, dim2), None, None)
     try:
         return composite_diagonal_scatter(input, src, offset, dim1, dim2)
     except Exception as _error:
@@ -187,20 +188,20 @@ OP_diagonal_scatter = Operator(
 # ops/replacing/ops.yaml:55, Tensor.fill_diagonal_
 
 
-@named("Tensor.fill_diagonal_", "opgrad_ops")
+@_named("Tensor.fill_diagonal_", "opgrad_ops")
 def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = False) -> Tensor:
     """Set the elements whose indices are all equal. With `wrap`, the diagonal of a tall matrix starts again after each gap of one row."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_fill_diagonal_.convert("input", input)
-    if type(fill_value) is not int and type(fill_value) is not float:
+    if _type(fill_value) is not int and _type(fill_value) is not float:
         fill_value = OP_Tensor_fill_diagonal_.convert("fill_value", fill_value)
-    if type(wrap) is not bool:
+    if _type(wrap) is not bool:
         wrap = OP_Tensor_fill_diagonal_.convert("wrap", wrap)
     # ops/replacing/ops.yaml:60: input.ndim == 2 or (input.ndim > 2 and len(set(input.shape)) == 1)
     if not (input._data.ndim == 2 or (input._data.ndim > 2 and len(set(input._data.shape)) == 1)):
         raise OP_Tensor_fill_diagonal_.refusal("expected a matrix, or more dimensions all of one length, got shape {}".format(tuple(input.shape)))
     if OP_Tensor_fill_diagonal_.detour:
-        return dispatch(OP_Tensor_fill_diagonal_, (input, fill_value, wrap), None, None)
+        return _dispatch(OP_Tensor_fill_diagonal_, (input, fill_value, wrap), None, None)
     try:
         return composite_Tensor_fill_diagonal_(input, fill_value, wrap)
     except Exception as _error:
@@ -232,7 +233,7 @@ OP_Tensor_fill_diagonal_ = Operator(
 # ops/replacing/ops.yaml:77, masked_scatter
 
 
-@named("masked_scatter", "opgrad_ops")
+@_named("masked_scatter", "opgrad_ops")
 def op_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """A copy with the elements of `source`, taken in turn, where `mask` holds."""
     if not isinstance(mask, Tensor):
@@ -246,17 +247,17 @@ def op_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     if mask._data.dtype is not BOOL:
         OP_masked_scatter.require("mask", mask, "bool")
     if OP_masked_scatter.detour:
-        return dispatch(OP_masked_scatter, (input, mask, source), None, None)
+        return _dispatch(OP_masked_scatter, (input, mask, source), None, None)
     try:
         return composite_masked_scatter(input, mask, source)
     except Exception as _error:
         raise OP_masked_scatter.blame(_error) from _error.__cause__
 
 
-@named("masked_scatter_", "opgrad_ops")
+@_named("masked_scatter_", "opgrad_ops")
 def in_place_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """`masked_scatter`, in place on `input`, which it returns."""
-    return update("masked_scatter_", input, op_masked_scatter(preserved(input, mask, source), mask, source))
+    return _update("masked_scatter_", input, op_masked_scatter(_preserved(input, mask, source), mask, source))
 
 
 def composite_masked_scatter(input, mask, source):

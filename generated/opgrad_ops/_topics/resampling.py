@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,12 +21,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    dispatch,
-    named,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import core as topic_core
@@ -61,7 +62,7 @@ def helper_with_border(input, dim, front, back, mode):
 # ops/resampling/ops.yaml:27, _resample
 
 
-@named("_resample", "opgrad_ops")
+@_named("_resample", "opgrad_ops")
 def op__resample(input: Tensor, maps: Any) -> Tensor:
     """Apply a sparse matrix along each of the last dimensions."""
     if not (
@@ -74,16 +75,16 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
     except Exception as _error:
         raise OP__resample.blame(_error) from _error.__cause__
     if input._gate.key or OP__resample.detour:
-        return dispatch(OP__resample, (input, maps), _shape, _dtype)
+        return _dispatch(OP__resample, (input, maps), _shape, _dtype)
     try:
-        result = quiet().run(kernel__resample, np, input._data, maps)
+        result = _quiet().run(kernel__resample, np, input._data, maps)
     except Exception as _error:
         raise OP__resample.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__resample.conform(result, _shape, _dtype, (input, maps)))
+    _out = _wrap_payload(OP__resample.conform(result, _shape, _dtype, (input, maps)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__resample, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__resample, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (maps,)
     return _out
@@ -151,7 +152,7 @@ OP__resample = Operator(
 # ops/resampling/ops.yaml:35, nn.functional.pad
 
 
-@named("nn.functional.pad", "opgrad_ops")
+@_named("nn.functional.pad", "opgrad_ops")
 def op_nn_functional_pad(
     input: Tensor,
     pad: Sequence[int],
@@ -162,9 +163,9 @@ def op_nn_functional_pad(
     if not isinstance(input, Tensor):
         input = OP_nn_functional_pad.convert("input", input)
     pad = OP_nn_functional_pad.convert("pad", pad)
-    if type(mode) is not str:
+    if _type(mode) is not str:
         mode = OP_nn_functional_pad.convert("mode", mode)
-    if value is not None and type(value) is not int and type(value) is not float:
+    if value is not None and _type(value) is not int and _type(value) is not float:
         value = OP_nn_functional_pad.convert("value", value)
     # ops/resampling/ops.yaml:57: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
     if not (len(pad) % 2 == 0 and len(pad) <= 2 * input._data.ndim):
@@ -173,7 +174,7 @@ def op_nn_functional_pad(
     if not (mode == 'constant' or not value):
         raise OP_nn_functional_pad.refusal("mode {} takes no value".format(mode))
     if OP_nn_functional_pad.detour:
-        return dispatch(OP_nn_functional_pad, (input, pad, mode, value), None, None)
+        return _dispatch(OP_nn_functional_pad, (input, pad, mode, value), None, None)
     try:
         return composite_nn_functional_pad(input, pad, mode, value)
     except Exception as _error:
@@ -205,7 +206,7 @@ OP_nn_functional_pad = Operator(
 # ops/resampling/ops.yaml:81, nn.functional.interpolate
 
 
-@named("nn.functional.interpolate", "opgrad_ops")
+@_named("nn.functional.interpolate", "opgrad_ops")
 def op_nn_functional_interpolate(
     input: Tensor,
     size: Any = None,
@@ -218,16 +219,16 @@ def op_nn_functional_interpolate(
     """Resize the dimensions after (N, C) to `size`, or by `scale_factor`. The modes are 'nearest', 'nearest-exact', 'area', 'linear', 'bilinear', 'trilinear', 'bicubic' and 'lanczos'. `align_corners` lines up the centres of the outer samples, not their edges. `antialias` widens the filter when shrinking."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_interpolate.convert("input", input)
-    if type(mode) is not str:
+    if _type(mode) is not str:
         mode = OP_nn_functional_interpolate.convert("mode", mode)
-    if align_corners is not None and type(align_corners) is not bool:
+    if align_corners is not None and _type(align_corners) is not bool:
         align_corners = OP_nn_functional_interpolate.convert("align_corners", align_corners)
-    if recompute_scale_factor is not None and type(recompute_scale_factor) is not bool:
+    if recompute_scale_factor is not None and _type(recompute_scale_factor) is not bool:
         recompute_scale_factor = OP_nn_functional_interpolate.convert("recompute_scale_factor", recompute_scale_factor)
-    if type(antialias) is not bool:
+    if _type(antialias) is not bool:
         antialias = OP_nn_functional_interpolate.convert("antialias", antialias)
     if OP_nn_functional_interpolate.detour:
-        return dispatch(OP_nn_functional_interpolate, (input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias), None, None)
+        return _dispatch(OP_nn_functional_interpolate, (input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias), None, None)
     try:
         return composite_nn_functional_interpolate(input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
     except Exception as _error:
@@ -267,12 +268,12 @@ OP_nn_functional_interpolate = Operator(
 # ops/resampling/ops.yaml:119, nn.functional.pixel_shuffle
 
 
-@named("nn.functional.pixel_shuffle", "opgrad_ops")
+@_named("nn.functional.pixel_shuffle", "opgrad_ops")
 def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Move channels into blocks of pixels, from (..., C * r * r, H, W) to (..., C, H * r, W * r)."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_pixel_shuffle.convert("input", input)
-    if type(upscale_factor) is not int:
+    if _type(upscale_factor) is not int:
         upscale_factor = OP_nn_functional_pixel_shuffle.convert("upscale_factor", upscale_factor)
     # ops/resampling/ops.yaml:124: input.ndim >= 3
     if not input._data.ndim >= 3:
@@ -281,7 +282,7 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
     if not (upscale_factor > 0 and input._data.shape[-3] % upscale_factor ** 2 == 0):
         raise OP_nn_functional_pixel_shuffle.refusal("{} channels cannot form blocks with a side of {}".format(input.shape[-3], upscale_factor))
     if OP_nn_functional_pixel_shuffle.detour:
-        return dispatch(OP_nn_functional_pixel_shuffle, (input, upscale_factor), None, None)
+        return _dispatch(OP_nn_functional_pixel_shuffle, (input, upscale_factor), None, None)
     try:
         return composite_nn_functional_pixel_shuffle(input, upscale_factor)
     except Exception as _error:
@@ -311,12 +312,12 @@ OP_nn_functional_pixel_shuffle = Operator(
 # ops/resampling/ops.yaml:140, nn.functional.pixel_unshuffle
 
 
-@named("nn.functional.pixel_unshuffle", "opgrad_ops")
+@_named("nn.functional.pixel_unshuffle", "opgrad_ops")
 def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """Move blocks of pixels into channels, which undoes `pixel_shuffle`."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_pixel_unshuffle.convert("input", input)
-    if type(downscale_factor) is not int:
+    if _type(downscale_factor) is not int:
         downscale_factor = OP_nn_functional_pixel_unshuffle.convert("downscale_factor", downscale_factor)
     # ops/resampling/ops.yaml:145: input.ndim >= 3
     if not input._data.ndim >= 3:
@@ -325,7 +326,7 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
     if not (downscale_factor > 0 and math.gcd(*input._data.shape[-2:]) % downscale_factor == 0):
         raise OP_nn_functional_pixel_unshuffle.refusal("shape {} cannot be cut into blocks with a side of {}".format(tuple(input.shape), downscale_factor))
     if OP_nn_functional_pixel_unshuffle.detour:
-        return dispatch(OP_nn_functional_pixel_unshuffle, (input, downscale_factor), None, None)
+        return _dispatch(OP_nn_functional_pixel_unshuffle, (input, downscale_factor), None, None)
     try:
         return composite_nn_functional_pixel_unshuffle(input, downscale_factor)
     except Exception as _error:
@@ -355,12 +356,12 @@ OP_nn_functional_pixel_unshuffle = Operator(
 # ops/resampling/ops.yaml:161, nn.functional.channel_shuffle
 
 
-@named("nn.functional.channel_shuffle", "opgrad_ops")
+@_named("nn.functional.channel_shuffle", "opgrad_ops")
 def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Split the channels of (N, C, ...) into groups, and interleave those."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_channel_shuffle.convert("input", input)
-    if type(groups) is not int:
+    if _type(groups) is not int:
         groups = OP_nn_functional_channel_shuffle.convert("groups", groups)
     # ops/resampling/ops.yaml:166: input.ndim >= 3
     if not input._data.ndim >= 3:
@@ -369,7 +370,7 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
     if not (groups > 0 and input._data.shape[1] % groups == 0):
         raise OP_nn_functional_channel_shuffle.refusal("{} channels cannot be split into {} groups".format(input.shape[1], groups))
     if OP_nn_functional_channel_shuffle.detour:
-        return dispatch(OP_nn_functional_channel_shuffle, (input, groups), None, None)
+        return _dispatch(OP_nn_functional_channel_shuffle, (input, groups), None, None)
     try:
         return composite_nn_functional_channel_shuffle(input, groups)
     except Exception as _error:

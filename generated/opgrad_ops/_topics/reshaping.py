@@ -6,9 +6,18 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 
-from opgrad_runtime.support import (Kernel, LazyModule, NAMED, Operator, Tensor, dispatch, named)
+from opgrad_runtime.support import (
+    Kernel,
+    LazyModule,
+    NAMED,
+    Operator,
+    Tensor,
+    dispatch as _dispatch,
+    named as _named,
+)
 
 from . import joining as topic_joining
 from . import views as topic_views
@@ -19,12 +28,12 @@ patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 # ops/reshaping/ops.yaml:5, unflatten
 
 
-@named("unflatten", "opgrad_ops")
+@_named("unflatten", "opgrad_ops")
 def op_unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """The dimension `dim` split into several, of which one length may be -1."""
     if not isinstance(input, Tensor):
         input = OP_unflatten.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_unflatten.convert("dim", dim)
     sizes = OP_unflatten.convert("sizes", sizes)
     if not 0 <= dim < input._data.ndim:
@@ -36,7 +45,7 @@ def op_unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     if not len(sizes) > 0:
         raise OP_unflatten.refusal("`sizes` is empty")
     if OP_unflatten.detour:
-        return dispatch(OP_unflatten, (input, dim, sizes), None, None)
+        return _dispatch(OP_unflatten, (input, dim, sizes), None, None)
     try:
         return composite_unflatten(input, dim, sizes)
     except Exception as _error:
@@ -63,7 +72,7 @@ OP_unflatten = Operator(
 # ops/reshaping/ops.yaml:21, Tensor.expand_as
 
 
-@named("Tensor.expand_as", "opgrad_ops")
+@_named("Tensor.expand_as", "opgrad_ops")
 def op_Tensor_expand_as(input: Tensor, other: Tensor) -> Tensor:
     """A view expanded to the shape of `other`."""
     if not isinstance(input, Tensor):
@@ -71,7 +80,7 @@ def op_Tensor_expand_as(input: Tensor, other: Tensor) -> Tensor:
     if not isinstance(other, Tensor):
         other = OP_Tensor_expand_as.convert("other", other)
     if OP_Tensor_expand_as.detour:
-        return dispatch(OP_Tensor_expand_as, (input, other), None, None)
+        return _dispatch(OP_Tensor_expand_as, (input, other), None, None)
     try:
         return composite_Tensor_expand_as(input, other)
     except Exception as _error:
@@ -97,7 +106,7 @@ OP_Tensor_expand_as = Operator(
 # ops/reshaping/ops.yaml:28, Tensor.reshape_as
 
 
-@named("Tensor.reshape_as", "opgrad_ops")
+@_named("Tensor.reshape_as", "opgrad_ops")
 def op_Tensor_reshape_as(input: Tensor, other: Tensor) -> Tensor:
     """The tensor reshaped to the shape of `other`."""
     if not isinstance(input, Tensor):
@@ -105,7 +114,7 @@ def op_Tensor_reshape_as(input: Tensor, other: Tensor) -> Tensor:
     if not isinstance(other, Tensor):
         other = OP_Tensor_reshape_as.convert("other", other)
     if OP_Tensor_reshape_as.detour:
-        return dispatch(OP_Tensor_reshape_as, (input, other), None, None)
+        return _dispatch(OP_Tensor_reshape_as, (input, other), None, None)
     try:
         return composite_Tensor_reshape_as(input, other)
     except Exception as _error:
@@ -131,7 +140,7 @@ OP_Tensor_reshape_as = Operator(
 # ops/reshaping/ops.yaml:34, Tensor.view_as
 
 
-@named("Tensor.view_as", "opgrad_ops")
+@_named("Tensor.view_as", "opgrad_ops")
 def op_Tensor_view_as(input: Tensor, other: Tensor) -> Tensor:
     """A view with the shape of `other`."""
     if not isinstance(input, Tensor):
@@ -139,7 +148,7 @@ def op_Tensor_view_as(input: Tensor, other: Tensor) -> Tensor:
     if not isinstance(other, Tensor):
         other = OP_Tensor_view_as.convert("other", other)
     if OP_Tensor_view_as.detour:
-        return dispatch(OP_Tensor_view_as, (input, other), None, None)
+        return _dispatch(OP_Tensor_view_as, (input, other), None, None)
     try:
         return composite_Tensor_view_as(input, other)
     except Exception as _error:
@@ -165,7 +174,7 @@ OP_Tensor_view_as = Operator(
 # ops/reshaping/ops.yaml:40, broadcast_tensors
 
 
-@named("broadcast_tensors", "opgrad_ops")
+@_named("broadcast_tensors", "opgrad_ops")
 def op_broadcast_tensors(
     tensors: Tensor | Sequence[Tensor] = (),
     *_more: Tensor,
@@ -173,7 +182,7 @@ def op_broadcast_tensors(
     """Views of the tensors, all expanded to their common shape."""
     tensors = OP_broadcast_tensors.convert("tensors", tensors, _more)
     if OP_broadcast_tensors.detour:
-        return dispatch(OP_broadcast_tensors, (tensors,), None, None)
+        return _dispatch(OP_broadcast_tensors, (tensors,), None, None)
     try:
         return composite_broadcast_tensors(tensors)
     except Exception as _error:
@@ -200,13 +209,13 @@ OP_broadcast_tensors = Operator(
 # ops/reshaping/ops.yaml:50, numel
 
 
-@named("numel", "opgrad_ops")
+@_named("numel", "opgrad_ops")
 def op_numel(input: Tensor) -> int:
     """The number of elements."""
     if not isinstance(input, Tensor):
         input = OP_numel.convert("input", input)
     if OP_numel.detour:
-        return dispatch(OP_numel, (input,), None, None)
+        return _dispatch(OP_numel, (input,), None, None)
     try:
         return composite_numel(input)
     except Exception as _error:
@@ -232,13 +241,13 @@ OP_numel = Operator(
 # ops/reshaping/ops.yaml:56, ravel
 
 
-@named("ravel", "opgrad_ops")
+@_named("ravel", "opgrad_ops")
 def op_ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector. A view where that is possible."""
     if not isinstance(input, Tensor):
         input = OP_ravel.convert("input", input)
     if OP_ravel.detour:
-        return dispatch(OP_ravel, (input,), None, None)
+        return _dispatch(OP_ravel, (input,), None, None)
     try:
         return composite_ravel(input)
     except Exception as _error:
@@ -264,7 +273,7 @@ OP_ravel = Operator(
 # ops/reshaping/ops.yaml:63, Tensor.H
 
 
-@named("Tensor.H", "opgrad_ops")
+@_named("Tensor.H", "opgrad_ops")
 def op_Tensor_H(input: Tensor) -> Tensor:
     """The conjugate transpose of a matrix."""
     if not isinstance(input, Tensor):
@@ -273,7 +282,7 @@ def op_Tensor_H(input: Tensor) -> Tensor:
     if not input._data.ndim in (0, 2):
         raise OP_Tensor_H.refusal("expected a matrix, got shape {}; `mH` takes batches".format(tuple(input.shape)))
     if OP_Tensor_H.detour:
-        return dispatch(OP_Tensor_H, (input,), None, None)
+        return _dispatch(OP_Tensor_H, (input,), None, None)
     try:
         return composite_Tensor_H(input)
     except Exception as _error:
@@ -299,13 +308,13 @@ OP_Tensor_H = Operator(
 # ops/reshaping/ops.yaml:73, adjoint
 
 
-@named("adjoint", "opgrad_ops")
+@_named("adjoint", "opgrad_ops")
 def op_adjoint(input: Tensor) -> Tensor:
     """The conjugate transpose over the last two dimensions."""
     if not isinstance(input, Tensor):
         input = OP_adjoint.convert("input", input)
     if OP_adjoint.detour:
-        return dispatch(OP_adjoint, (input,), None, None)
+        return _dispatch(OP_adjoint, (input,), None, None)
     try:
         return composite_adjoint(input)
     except Exception as _error:
@@ -331,7 +340,7 @@ OP_adjoint = Operator(
 # ops/reshaping/ops.yaml:81, fliplr
 
 
-@named("fliplr", "opgrad_ops")
+@_named("fliplr", "opgrad_ops")
 def op_fliplr(input: Tensor) -> Tensor:
     """A copy with the second dimension reversed."""
     if not isinstance(input, Tensor):
@@ -340,7 +349,7 @@ def op_fliplr(input: Tensor) -> Tensor:
     if not input._data.ndim >= 2:
         raise OP_fliplr.refusal("expected at least 2 dimensions, got {}".format(input.ndim))
     if OP_fliplr.detour:
-        return dispatch(OP_fliplr, (input,), None, None)
+        return _dispatch(OP_fliplr, (input,), None, None)
     try:
         return composite_fliplr(input)
     except Exception as _error:
@@ -366,7 +375,7 @@ OP_fliplr = Operator(
 # ops/reshaping/ops.yaml:91, flipud
 
 
-@named("flipud", "opgrad_ops")
+@_named("flipud", "opgrad_ops")
 def op_flipud(input: Tensor) -> Tensor:
     """A copy with the first dimension reversed."""
     if not isinstance(input, Tensor):
@@ -375,7 +384,7 @@ def op_flipud(input: Tensor) -> Tensor:
     if not input._data.ndim >= 1:
         raise OP_flipud.refusal("a 0-d tensor has no dimension to reverse")
     if OP_flipud.detour:
-        return dispatch(OP_flipud, (input,), None, None)
+        return _dispatch(OP_flipud, (input,), None, None)
     try:
         return composite_flipud(input)
     except Exception as _error:
@@ -401,12 +410,12 @@ OP_flipud = Operator(
 # ops/reshaping/ops.yaml:101, rot90
 
 
-@named("rot90", "opgrad_ops")
+@_named("rot90", "opgrad_ops")
 def op_rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     """A copy turned by `k` quarter turns, from the first of `dims` towards the second."""
     if not isinstance(input, Tensor):
         input = OP_rot90.convert("input", input)
-    if type(k) is not int:
+    if _type(k) is not int:
         k = OP_rot90.convert("k", k)
     dims = OP_rot90.convert("dims", dims)
     dims = OP_rot90.wrap_dim("dims", dims, input._data.ndim)
@@ -414,7 +423,7 @@ def op_rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     if not len(dims) == 2:
         raise OP_rot90.refusal("a turn takes two dimensions, got {}".format(dims))
     if OP_rot90.detour:
-        return dispatch(OP_rot90, (input, k, dims), None, None)
+        return _dispatch(OP_rot90, (input, k, dims), None, None)
     try:
         return composite_rot90(input, k, dims)
     except Exception as _error:
@@ -441,7 +450,7 @@ OP_rot90 = Operator(
 # ops/reshaping/ops.yaml:114, unravel_index
 
 
-@named("unravel_index", "opgrad_ops")
+@_named("unravel_index", "opgrad_ops")
 def op_unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
     """For positions in a flattened tensor of `shape`, the position along each dimension."""
     if not isinstance(indices, Tensor):
@@ -454,7 +463,7 @@ def op_unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tenso
     if not builtins.min(shape, default=0) >= 0:
         raise OP_unravel_index.refusal("the shape {} has a negative length".format(shape), ValueError)
     if OP_unravel_index.detour:
-        return dispatch(OP_unravel_index, (indices, shape), None, None)
+        return _dispatch(OP_unravel_index, (indices, shape), None, None)
     try:
         return composite_unravel_index(indices, shape)
     except Exception as _error:

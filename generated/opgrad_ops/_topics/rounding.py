@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -18,20 +19,20 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    ndarray,
-    new,
-    plus,
-    preserved,
-    quiet,
-    refusing_numbers,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    plus as _plus,
+    preserved as _preserved,
+    quiet as _quiet,
+    refusing_numbers as _refusing_numbers,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -42,11 +43,11 @@ division = LazyModule(globals(), "division", "opgrad_runtime.kernels.division")
 # ops/rounding/ops.yaml:17, sign
 
 
-@named("sign", "opgrad_ops")
+@_named("sign", "opgrad_ops")
 def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """-1, 0 or 1, as each element is negative, zero or positive. NaN stays NaN."""
     if out is not None:
-        return write_out(OP_sign.name, out, op_sign(input))
+        return _write_out(OP_sign.name, out, op_sign(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_sign.dtypes
@@ -54,28 +55,28 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_sign.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_sign.detour:
-        return dispatch(OP_sign, (input,), _shape, _dtype)
+        return _dispatch(OP_sign, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_sign, np, input._data)
+            result = _quiet().run(kernel_sign, np, input._data)
         else:
-            result = quiet().run(OP_sign.run_large, kernel_sign, _shape, input._data)
+            result = _quiet().run(OP_sign.run_large, kernel_sign, _shape, input._data)
     except Exception as _error:
         raise OP_sign.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_sign.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_sign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_sign, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sign, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
 
 
-@named("sign_", "opgrad_ops")
+@_named("sign_", "opgrad_ops")
 def in_place_sign(input: Tensor) -> Tensor:
     """`sign`, in place on `input`, which it returns."""
-    return update("sign_", input, op_sign(input))
+    return _update("sign_", input, op_sign(input))
 
 
 def kernel_sign(xp, input):
@@ -127,7 +128,7 @@ OP_sign = Operator(
     family="pointwise",
     derivative=DERIVATIVE_sign,
     loop=LOOP_sign,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     kernels={
@@ -141,11 +142,11 @@ OP_sign = Operator(
 # ops/rounding/ops.yaml:23, floor
 
 
-@named("floor", "opgrad_ops")
+@_named("floor", "opgrad_ops")
 def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The largest whole number that is not above each element."""
     if out is not None:
-        return write_out(OP_floor.name, out, op_floor(input))
+        return _write_out(OP_floor.name, out, op_floor(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_floor.dtypes
@@ -153,28 +154,28 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_floor.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_floor.detour:
-        return dispatch(OP_floor, (input,), _shape, _dtype)
+        return _dispatch(OP_floor, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_floor, np, input._data)
+            result = _quiet().run(kernel_floor, np, input._data)
         else:
-            result = quiet().run(OP_floor.run_large, kernel_floor, _shape, input._data)
+            result = _quiet().run(OP_floor.run_large, kernel_floor, _shape, input._data)
     except Exception as _error:
         raise OP_floor.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_floor.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_floor.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_floor, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_floor, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
 
 
-@named("floor_", "opgrad_ops")
+@_named("floor_", "opgrad_ops")
 def in_place_floor(input: Tensor) -> Tensor:
     """`floor`, in place on `input`, which it returns."""
-    return update("floor_", input, op_floor(input))
+    return _update("floor_", input, op_floor(input))
 
 
 def kernel_floor(xp, input):
@@ -226,7 +227,7 @@ OP_floor = Operator(
     family="pointwise",
     derivative=DERIVATIVE_floor,
     loop=LOOP_floor,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
@@ -241,11 +242,11 @@ OP_floor = Operator(
 # ops/rounding/ops.yaml:29, ceil
 
 
-@named("ceil", "opgrad_ops")
+@_named("ceil", "opgrad_ops")
 def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The smallest whole number that is not below each element."""
     if out is not None:
-        return write_out(OP_ceil.name, out, op_ceil(input))
+        return _write_out(OP_ceil.name, out, op_ceil(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_ceil.dtypes
@@ -253,28 +254,28 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_ceil.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_ceil.detour:
-        return dispatch(OP_ceil, (input,), _shape, _dtype)
+        return _dispatch(OP_ceil, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_ceil, np, input._data)
+            result = _quiet().run(kernel_ceil, np, input._data)
         else:
-            result = quiet().run(OP_ceil.run_large, kernel_ceil, _shape, input._data)
+            result = _quiet().run(OP_ceil.run_large, kernel_ceil, _shape, input._data)
     except Exception as _error:
         raise OP_ceil.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_ceil.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_ceil.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_ceil, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_ceil, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
 
 
-@named("ceil_", "opgrad_ops")
+@_named("ceil_", "opgrad_ops")
 def in_place_ceil(input: Tensor) -> Tensor:
     """`ceil`, in place on `input`, which it returns."""
-    return update("ceil_", input, op_ceil(input))
+    return _update("ceil_", input, op_ceil(input))
 
 
 def kernel_ceil(xp, input):
@@ -326,7 +327,7 @@ OP_ceil = Operator(
     family="pointwise",
     derivative=DERIVATIVE_ceil,
     loop=LOOP_ceil,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
@@ -341,11 +342,11 @@ OP_ceil = Operator(
 # ops/rounding/ops.yaml:35, trunc
 
 
-@named("trunc", "opgrad_ops")
+@_named("trunc", "opgrad_ops")
 def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Each element rounded towards zero."""
     if out is not None:
-        return write_out(OP_trunc.name, out, op_trunc(input))
+        return _write_out(OP_trunc.name, out, op_trunc(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_trunc.dtypes
@@ -353,28 +354,28 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_trunc.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_trunc.detour:
-        return dispatch(OP_trunc, (input,), _shape, _dtype)
+        return _dispatch(OP_trunc, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_trunc, np, input._data)
+            result = _quiet().run(kernel_trunc, np, input._data)
         else:
-            result = quiet().run(OP_trunc.run_large, kernel_trunc, _shape, input._data)
+            result = _quiet().run(OP_trunc.run_large, kernel_trunc, _shape, input._data)
     except Exception as _error:
         raise OP_trunc.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_trunc.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_trunc.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_trunc, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_trunc, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
 
 
-@named("trunc_", "opgrad_ops")
+@_named("trunc_", "opgrad_ops")
 def in_place_trunc(input: Tensor) -> Tensor:
     """`trunc`, in place on `input`, which it returns."""
-    return update("trunc_", input, op_trunc(input))
+    return _update("trunc_", input, op_trunc(input))
 
 
 def kernel_trunc(xp, input):
@@ -426,7 +427,7 @@ OP_trunc = Operator(
     family="pointwise",
     derivative=DERIVATIVE_trunc,
     loop=LOOP_trunc,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
@@ -441,13 +442,13 @@ OP_trunc = Operator(
 # ops/rounding/ops.yaml:42, round
 
 
-@named("round", "opgrad_ops")
+@_named("round", "opgrad_ops")
 def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> Tensor:
     """Each element rounded to `decimals` places. Halves go to the even neighbour."""
-    if type(decimals) is not int:
+    if _type(decimals) is not int:
         decimals = OP_round.convert("decimals", decimals)
     if out is not None:
-        return write_out(OP_round.name, out, op_round(input, decimals=decimals))
+        return _write_out(OP_round.name, out, op_round(input, decimals=decimals))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_round.dtypes
@@ -455,25 +456,25 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
         _dtype, input = OP_round.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_round.detour:
-        return dispatch(OP_round, (input, decimals), _shape, _dtype)
+        return _dispatch(OP_round, (input, decimals), _shape, _dtype)
     try:
-        result = quiet().run(kernel_round, np, input._data, decimals)
+        result = _quiet().run(kernel_round, np, input._data, decimals)
     except Exception as _error:
         raise OP_round.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_round.conform(result, _shape, _dtype, (input, decimals)))
+    _out = _wrap_payload(OP_round.conform(result, _shape, _dtype, (input, decimals)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_round, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_round, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
 
 
-@named("round_", "opgrad_ops")
+@_named("round_", "opgrad_ops")
 def in_place_round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """`round`, in place on `input`, which it returns."""
-    return update("round_", input, op_round(input, decimals=decimals))
+    return _update("round_", input, op_round(input, decimals=decimals))
 
 
 def kernel_round(xp, input, decimals):
@@ -524,7 +525,7 @@ OP_round = Operator(
     call=lambda input, decimals: op_round(input, decimals=decimals),
     family="pointwise",
     derivative=DERIVATIVE_round,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
@@ -539,11 +540,11 @@ OP_round = Operator(
 # ops/rounding/ops.yaml:50, frac
 
 
-@named("frac", "opgrad_ops")
+@_named("frac", "opgrad_ops")
 def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The part of each element after the point, with the element's sign."""
     if out is not None:
-        return write_out(OP_frac.name, out, op_frac(input))
+        return _write_out(OP_frac.name, out, op_frac(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_frac.dtypes
@@ -551,28 +552,28 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_frac.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_frac.detour:
-        return dispatch(OP_frac, (input,), _shape, _dtype)
+        return _dispatch(OP_frac, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(kernel_frac, np, input._data)
+            result = _quiet().run(kernel_frac, np, input._data)
         else:
-            result = quiet().run(OP_frac.run_large, kernel_frac, _shape, input._data)
+            result = _quiet().run(OP_frac.run_large, kernel_frac, _shape, input._data)
     except Exception as _error:
         raise OP_frac.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_frac.conform(result, _shape, _dtype, (input,)))
+    _out = _wrap_payload(OP_frac.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_frac, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_frac, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
 
 
-@named("frac_", "opgrad_ops")
+@_named("frac_", "opgrad_ops")
 def in_place_frac(input: Tensor) -> Tensor:
     """`frac`, in place on `input`, which it returns."""
-    return update("frac_", input, op_frac(input))
+    return _update("frac_", input, op_frac(input))
 
 
 def kernel_frac(xp, input):
@@ -620,7 +621,7 @@ OP_frac = Operator(
     family="pointwise",
     derivative=DERIVATIVE_frac,
     loop=LOOP_frac,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
     kernels={
@@ -634,7 +635,7 @@ OP_frac = Operator(
 # ops/rounding/ops.yaml:57, div
 
 
-@named("div", "opgrad_ops")
+@_named("div", "opgrad_ops")
 def op_div(
     input: Tensor | complex,
     other: Tensor | complex,
@@ -643,10 +644,10 @@ def op_div(
     out: Any = None,
 ) -> Tensor:
     """input / other, rounded towards zero by \"trunc\" and downwards by \"floor\"."""
-    if rounding_mode is not None and type(rounding_mode) is not str:
+    if rounding_mode is not None and _type(rounding_mode) is not str:
         rounding_mode = OP_div.convert("rounding_mode", rounding_mode)
     if out is not None:
-        return write_out(OP_div.name, out, op_div(input, other, rounding_mode=rounding_mode))
+        return _write_out(OP_div.name, out, op_div(input, other, rounding_mode=rounding_mode))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_div.dtypes
@@ -660,14 +661,14 @@ def op_div(
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_div.broadcast(input, other) if _shape else _other
     if OP_div.detour:
-        return dispatch(OP_div, (input, other, rounding_mode), _shape, None)
+        return _dispatch(OP_div, (input, other, rounding_mode), _shape, None)
     try:
         return composite_div(input, other, rounding_mode)
     except Exception as _error:
         raise OP_div.blame(_error) from _error.__cause__
 
 
-@named("div_", "opgrad_ops")
+@_named("div_", "opgrad_ops")
 def in_place_div(
     input: Tensor,
     other: Tensor | complex,
@@ -675,7 +676,7 @@ def in_place_div(
     rounding_mode: str | None = None,
 ) -> Tensor:
     """`div`, in place on `input`, which it returns."""
-    return update("div_", input, op_div(preserved(input, other), other, rounding_mode=rounding_mode))
+    return _update("div_", input, op_div(_preserved(input, other), other, rounding_mode=rounding_mode))
 
 
 def composite_div(input, other, rounding_mode):
@@ -704,7 +705,7 @@ OP_div = Operator(
 # ops/rounding/ops.yaml:77, _trunc_divide
 
 
-@named("_trunc_divide", "opgrad_ops")
+@_named("_trunc_divide", "opgrad_ops")
 def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -716,17 +717,17 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP__trunc_divide.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP__trunc_divide.detour:
-        return dispatch(OP__trunc_divide, (input, other), _shape, _dtype)
+        return _dispatch(OP__trunc_divide, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(kernel__trunc_divide, np, input._data, other._data)
+        result = _quiet().run(kernel__trunc_divide, np, input._data, other._data)
     except Exception as _error:
         raise OP__trunc_divide.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__trunc_divide.conform(result, _shape, _dtype, (input, other)))
+    _out = _wrap_payload(OP__trunc_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__trunc_divide, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__trunc_divide, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -764,7 +765,7 @@ def tangent__trunc_divide(input, other, result, input_t, other_t):
         _total = topic_factories.op_zeros_like(input_t)
     # ops/rounding/derivatives.yaml:18: 0
     if other_t is not None:
-        _total = plus(_total, topic_factories.op_zeros_like(other_t))
+        _total = _plus(_total, topic_factories.op_zeros_like(other_t))
     return _total
 
 
@@ -775,7 +776,7 @@ def array_tangent__trunc_divide(input, other, result, input_t, other_t):
         _total = np.zeros_like(input_t, None)
     # ops/rounding/derivatives.yaml:18: 0
     if other_t is not None:
-        _total = plus(_total, np.zeros_like(other_t, None))
+        _total = _plus(_total, np.zeros_like(other_t, None))
     return _total
 
 
@@ -802,7 +803,7 @@ OP__trunc_divide = Operator(
     op__trunc_divide,
     family="pointwise",
     derivative=DERIVATIVE__trunc_divide,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     refuse=("bool",),
@@ -817,11 +818,11 @@ OP__trunc_divide = Operator(
 # ops/rounding/ops.yaml:82, floor_divide
 
 
-@named("floor_divide", "opgrad_ops")
+@_named("floor_divide", "opgrad_ops")
 def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """input / other, rounded down."""
     if out is not None:
-        return write_out(OP_floor_divide.name, out, op_floor_divide(input, other))
+        return _write_out(OP_floor_divide.name, out, op_floor_divide(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_floor_divide.dtypes
@@ -832,26 +833,26 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_floor_divide.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_floor_divide.detour:
-        return dispatch(OP_floor_divide, (input, other), _shape, _dtype)
+        return _dispatch(OP_floor_divide, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(kernel_floor_divide, np, input._data, other._data)
+        result = _quiet().run(kernel_floor_divide, np, input._data, other._data)
     except Exception as _error:
         raise OP_floor_divide.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
+    _out = _wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_floor_divide, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_floor_divide, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
 
 
-@named("floor_divide_", "opgrad_ops")
+@_named("floor_divide_", "opgrad_ops")
 def in_place_floor_divide(input: Tensor, other: Tensor | complex) -> Tensor:
     """`floor_divide`, in place on `input`, which it returns."""
-    return update("floor_divide_", input, op_floor_divide(input, other))
+    return _update("floor_divide_", input, op_floor_divide(input, other))
 
 
 def kernel_floor_divide(xp, input, other):
@@ -886,7 +887,7 @@ def tangent_floor_divide(input, other, result, input_t, other_t):
         _total = topic_factories.op_zeros_like(input_t)
     # ops/rounding/derivatives.yaml:21: 0
     if other_t is not None:
-        _total = plus(_total, topic_factories.op_zeros_like(other_t))
+        _total = _plus(_total, topic_factories.op_zeros_like(other_t))
     return _total
 
 
@@ -897,7 +898,7 @@ def array_tangent_floor_divide(input, other, result, input_t, other_t):
         _total = np.zeros_like(input_t, None)
     # ops/rounding/derivatives.yaml:21: 0
     if other_t is not None:
-        _total = plus(_total, np.zeros_like(other_t, None))
+        _total = _plus(_total, np.zeros_like(other_t, None))
     return _total
 
 
@@ -924,7 +925,7 @@ OP_floor_divide = Operator(
     op_floor_divide,
     family="pointwise",
     derivative=DERIVATIVE_floor_divide,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     refuse=("bool",),
@@ -939,11 +940,11 @@ OP_floor_divide = Operator(
 # ops/rounding/ops.yaml:91, remainder
 
 
-@named("remainder", "opgrad_ops")
+@_named("remainder", "opgrad_ops")
 def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """What floor division leaves over. It has the sign of `other`."""
     if out is not None:
-        return write_out(OP_remainder.name, out, op_remainder(input, other))
+        return _write_out(OP_remainder.name, out, op_remainder(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_remainder.dtypes
@@ -954,26 +955,26 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_remainder.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_remainder.detour:
-        return dispatch(OP_remainder, (input, other), _shape, _dtype)
+        return _dispatch(OP_remainder, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(kernel_remainder, np, input._data, other._data)
+        result = _quiet().run(kernel_remainder, np, input._data, other._data)
     except Exception as _error:
         raise OP_remainder.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
+    _out = _wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_remainder, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_remainder, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None)
     return _out
 
 
-@named("remainder_", "opgrad_ops")
+@_named("remainder_", "opgrad_ops")
 def in_place_remainder(input: Tensor, other: Tensor | complex) -> Tensor:
     """`remainder`, in place on `input`, which it returns."""
-    return update("remainder_", input, op_remainder(preserved(input, other), other))
+    return _update("remainder_", input, op_remainder(_preserved(input, other), other))
 
 
 def kernel_remainder(xp, input, other):
@@ -1013,7 +1014,7 @@ def tangent_remainder(input, other, result, input_t, other_t):
         _total = input_t
     # ops/rounding/derivatives.yaml:29: -floor_divide(input, other)
     if other_t is not None:
-        _total = plus(_total, -(other_t * op_floor_divide(input, other)))
+        _total = _plus(_total, -(other_t * op_floor_divide(input, other)))
     return _total
 
 
@@ -1024,7 +1025,7 @@ def array_tangent_remainder(input, other, result, input_t, other_t):
         _total = input_t
     # ops/rounding/derivatives.yaml:29: -floor_divide(input, other)
     if other_t is not None:
-        _total = plus(_total, -(other_t * kernel_floor_divide(np, input, other)))
+        _total = _plus(_total, -(other_t * kernel_floor_divide(np, input, other)))
     return _total
 
 
@@ -1047,7 +1048,7 @@ OP_remainder = Operator(
     op_remainder,
     family="pointwise",
     derivative=DERIVATIVE_remainder,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     refuse=("bool",),
@@ -1062,11 +1063,11 @@ OP_remainder = Operator(
 # ops/rounding/ops.yaml:101, fmod
 
 
-@named("fmod", "opgrad_ops")
+@_named("fmod", "opgrad_ops")
 def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """What division rounded towards zero leaves over. It has the sign of `input`."""
     if out is not None:
-        return write_out(OP_fmod.name, out, op_fmod(input, other))
+        return _write_out(OP_fmod.name, out, op_fmod(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_fmod.dtypes
@@ -1077,26 +1078,26 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_fmod.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_fmod.detour:
-        return dispatch(OP_fmod, (input, other), _shape, _dtype)
+        return _dispatch(OP_fmod, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(kernel_fmod, np, input._data, other._data)
+        result = _quiet().run(kernel_fmod, np, input._data, other._data)
     except Exception as _error:
         raise OP_fmod.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_fmod.conform(result, _shape, _dtype, (input, other)))
+    _out = _wrap_payload(OP_fmod.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_fmod, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_fmod, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None, _out._data if _other_edge else None)
     return _out
 
 
-@named("fmod_", "opgrad_ops")
+@_named("fmod_", "opgrad_ops")
 def in_place_fmod(input: Tensor, other: Tensor | complex) -> Tensor:
     """`fmod`, in place on `input`, which it returns."""
-    return update("fmod_", input, op_fmod(preserved(input, other), other))
+    return _update("fmod_", input, op_fmod(_preserved(input, other), other))
 
 
 def kernel_fmod(xp, input, other):
@@ -1126,7 +1127,7 @@ def tangent_fmod(input, other, result, input_t, other_t):
         _total = input_t
     # ops/rounding/derivatives.yaml:35: -floor((input - result) / other + 0.5)
     if other_t is not None:
-        _total = plus(_total, -(other_t * op_floor((input - result) / other + 0.5)))
+        _total = _plus(_total, -(other_t * op_floor((input - result) / other + 0.5)))
     return _total
 
 
@@ -1154,7 +1155,7 @@ OP_fmod = Operator(
     op_fmod,
     family="pointwise",
     derivative=DERIVATIVE_fmod,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
     refuse=("bool",),
@@ -1169,11 +1170,11 @@ OP_fmod = Operator(
 # ops/rounding/ops.yaml:110, gcd
 
 
-@named("gcd", "opgrad_ops")
+@_named("gcd", "opgrad_ops")
 def op_gcd(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The greatest common divisor of two integers."""
     if out is not None:
-        return write_out(OP_gcd.name, out, op_gcd(input, other))
+        return _write_out(OP_gcd.name, out, op_gcd(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_gcd.dtypes
@@ -1184,24 +1185,24 @@ def op_gcd(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_gcd.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_gcd.detour:
-        return dispatch(OP_gcd, (input, other), _shape, _dtype)
+        return _dispatch(OP_gcd, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.gcd, input._data, other._data)
+        result = _quiet().run(np.gcd, input._data, other._data)
     except Exception as _error:
         raise OP_gcd.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_gcd.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("gcd_", "opgrad_ops")
+@_named("gcd_", "opgrad_ops")
 def in_place_gcd(input: Tensor, other: Tensor | complex) -> Tensor:
     """`gcd`, in place on `input`, which it returns."""
-    return update("gcd_", input, op_gcd(input, other))
+    return _update("gcd_", input, op_gcd(input, other))
 
 
 def kernel_gcd(xp, input, other):
@@ -1215,7 +1216,7 @@ OP_gcd = Operator(
     "ops/rounding/ops.yaml:110",
     op_gcd,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     refuse=("bool",),
@@ -1230,11 +1231,11 @@ OP_gcd = Operator(
 # ops/rounding/ops.yaml:118, lcm
 
 
-@named("lcm", "opgrad_ops")
+@_named("lcm", "opgrad_ops")
 def op_lcm(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The least common multiple of two integers."""
     if out is not None:
-        return write_out(OP_lcm.name, out, op_lcm(input, other))
+        return _write_out(OP_lcm.name, out, op_lcm(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_lcm.dtypes
@@ -1245,24 +1246,24 @@ def op_lcm(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_lcm.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_lcm.detour:
-        return dispatch(OP_lcm, (input, other), _shape, _dtype)
+        return _dispatch(OP_lcm, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.lcm, input._data, other._data)
+        result = _quiet().run(np.lcm, input._data, other._data)
     except Exception as _error:
         raise OP_lcm.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_lcm.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("lcm_", "opgrad_ops")
+@_named("lcm_", "opgrad_ops")
 def in_place_lcm(input: Tensor, other: Tensor | complex) -> Tensor:
     """`lcm`, in place on `input`, which it returns."""
-    return update("lcm_", input, op_lcm(input, other))
+    return _update("lcm_", input, op_lcm(input, other))
 
 
 def kernel_lcm(xp, input, other):
@@ -1276,7 +1277,7 @@ OP_lcm = Operator(
     "ops/rounding/ops.yaml:118",
     op_lcm,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     refuse=("bool",),
@@ -1291,7 +1292,7 @@ OP_lcm = Operator(
 # ops/rounding/ops.yaml:126, bitwise_left_shift
 
 
-@named("bitwise_left_shift", "opgrad_ops")
+@_named("bitwise_left_shift", "opgrad_ops")
 def op_bitwise_left_shift(
     input: Tensor | complex,
     other: Tensor | complex,
@@ -1300,7 +1301,7 @@ def op_bitwise_left_shift(
 ) -> Tensor:
     """The bits of each integer, moved `other` places to the left."""
     if out is not None:
-        return write_out(OP_bitwise_left_shift.name, out, op_bitwise_left_shift(input, other))
+        return _write_out(OP_bitwise_left_shift.name, out, op_bitwise_left_shift(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_bitwise_left_shift.dtypes
@@ -1311,24 +1312,24 @@ def op_bitwise_left_shift(
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_bitwise_left_shift.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_bitwise_left_shift.detour:
-        return dispatch(OP_bitwise_left_shift, (input, other), _shape, _dtype)
+        return _dispatch(OP_bitwise_left_shift, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.left_shift, input._data, other._data)
+        result = _quiet().run(np.left_shift, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_left_shift.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_bitwise_left_shift.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("bitwise_left_shift_", "opgrad_ops")
+@_named("bitwise_left_shift_", "opgrad_ops")
 def in_place_bitwise_left_shift(input: Tensor, other: Tensor | complex) -> Tensor:
     """`bitwise_left_shift`, in place on `input`, which it returns."""
-    return update("bitwise_left_shift_", input, op_bitwise_left_shift(input, other))
+    return _update("bitwise_left_shift_", input, op_bitwise_left_shift(input, other))
 
 
 def kernel_bitwise_left_shift(xp, input, other):
@@ -1342,7 +1343,7 @@ OP_bitwise_left_shift = Operator(
     "ops/rounding/ops.yaml:126",
     op_bitwise_left_shift,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     refuse=("bool",),
@@ -1357,7 +1358,7 @@ OP_bitwise_left_shift = Operator(
 # ops/rounding/ops.yaml:135, bitwise_right_shift
 
 
-@named("bitwise_right_shift", "opgrad_ops")
+@_named("bitwise_right_shift", "opgrad_ops")
 def op_bitwise_right_shift(
     input: Tensor | complex,
     other: Tensor | complex,
@@ -1366,7 +1367,7 @@ def op_bitwise_right_shift(
 ) -> Tensor:
     """The bits of each integer, moved `other` places to the right. The sign is kept."""
     if out is not None:
-        return write_out(OP_bitwise_right_shift.name, out, op_bitwise_right_shift(input, other))
+        return _write_out(OP_bitwise_right_shift.name, out, op_bitwise_right_shift(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_bitwise_right_shift.dtypes
@@ -1377,24 +1378,24 @@ def op_bitwise_right_shift(
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_bitwise_right_shift.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_bitwise_right_shift.detour:
-        return dispatch(OP_bitwise_right_shift, (input, other), _shape, _dtype)
+        return _dispatch(OP_bitwise_right_shift, (input, other), _shape, _dtype)
     try:
-        result = quiet().run(np.right_shift, input._data, other._data)
+        result = _quiet().run(np.right_shift, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_right_shift.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_bitwise_right_shift.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     return _out
 
 
-@named("bitwise_right_shift_", "opgrad_ops")
+@_named("bitwise_right_shift_", "opgrad_ops")
 def in_place_bitwise_right_shift(input: Tensor, other: Tensor | complex) -> Tensor:
     """`bitwise_right_shift`, in place on `input`, which it returns."""
-    return update("bitwise_right_shift_", input, op_bitwise_right_shift(input, other))
+    return _update("bitwise_right_shift_", input, op_bitwise_right_shift(input, other))
 
 
 def kernel_bitwise_right_shift(xp, input, other):
@@ -1408,7 +1409,7 @@ OP_bitwise_right_shift = Operator(
     "ops/rounding/ops.yaml:135",
     op_bitwise_right_shift,
     family="pointwise",
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="integral",
     refuse=("bool",),
@@ -1420,15 +1421,15 @@ OP_bitwise_right_shift = Operator(
 )
 
 
-public_op_remainder = refusing_numbers(OP_remainder, op_remainder, "not_all")
-public_in_place_remainder = refusing_numbers(OP_remainder, in_place_remainder, "not_all")
-public_op_fmod = refusing_numbers(OP_fmod, op_fmod, "last")
-public_in_place_fmod = refusing_numbers(OP_fmod, in_place_fmod, "last")
-public_op_gcd = refusing_numbers(OP_gcd, op_gcd, "none")
-public_in_place_gcd = refusing_numbers(OP_gcd, in_place_gcd, "none")
-public_op_lcm = refusing_numbers(OP_lcm, op_lcm, "none")
-public_in_place_lcm = refusing_numbers(OP_lcm, in_place_lcm, "none")
-public_op_bitwise_left_shift = refusing_numbers(OP_bitwise_left_shift, op_bitwise_left_shift, "not_all")
-public_in_place_bitwise_left_shift = refusing_numbers(OP_bitwise_left_shift, in_place_bitwise_left_shift, "not_all")
-public_op_bitwise_right_shift = refusing_numbers(OP_bitwise_right_shift, op_bitwise_right_shift, "not_all")
-public_in_place_bitwise_right_shift = refusing_numbers(OP_bitwise_right_shift, in_place_bitwise_right_shift, "not_all")
+public_op_remainder = _refusing_numbers(OP_remainder, op_remainder, "not_all")
+public_in_place_remainder = _refusing_numbers(OP_remainder, in_place_remainder, "not_all")
+public_op_fmod = _refusing_numbers(OP_fmod, op_fmod, "last")
+public_in_place_fmod = _refusing_numbers(OP_fmod, in_place_fmod, "last")
+public_op_gcd = _refusing_numbers(OP_gcd, op_gcd, "none")
+public_in_place_gcd = _refusing_numbers(OP_gcd, in_place_gcd, "none")
+public_op_lcm = _refusing_numbers(OP_lcm, op_lcm, "none")
+public_in_place_lcm = _refusing_numbers(OP_lcm, in_place_lcm, "none")
+public_op_bitwise_left_shift = _refusing_numbers(OP_bitwise_left_shift, op_bitwise_left_shift, "not_all")
+public_in_place_bitwise_left_shift = _refusing_numbers(OP_bitwise_left_shift, in_place_bitwise_left_shift, "not_all")
+public_op_bitwise_right_shift = _refusing_numbers(OP_bitwise_right_shift, op_bitwise_right_shift, "not_all")
+public_in_place_bitwise_right_shift = _refusing_numbers(OP_bitwise_right_shift, in_place_bitwise_right_shift, "not_all")

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -19,18 +20,17 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    new,
-    or_zeros,
-    preserved,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    or_zeros as _or_zeros,
+    preserved as _preserved,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -54,15 +54,15 @@ def array_helper_stepped(input, dim, step, value):
 # ops/scans/ops.yaml:17, cumsum
 
 
-@named("cumsum", "opgrad_ops")
+@_named("cumsum", "opgrad_ops")
 def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any = None) -> Tensor:
     """The running sum along `dim`. Integers are summed as int64."""
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_cumsum.convert("dim", dim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_cumsum.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_cumsum.name, out, op_cumsum(input, dim, dtype=dtype))
+        return _write_out(OP_cumsum.name, out, op_cumsum(input, dim, dtype=dtype))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_cumsum.dtypes
@@ -75,25 +75,25 @@ def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any =
         return OP_cumsum.on_one_element((input, dim, dtype))
     _shape = input._data.shape
     if input._gate.key or OP_cumsum.detour:
-        return dispatch(OP_cumsum, (input, dim, dtype), _shape, _dtype)
+        return _dispatch(OP_cumsum, (input, dim, dtype), _shape, _dtype)
     try:
-        result = quiet().run(kernel_cumsum, np, input._data, dim, dtype)
+        result = _quiet().run(kernel_cumsum, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_cumsum.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_cumsum.conform(result, _shape, _dtype, (input, dim, dtype)))
+    _out = _wrap_payload(OP_cumsum.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
-    if _input_edge and state.recording and _dtype.kind in "fc":
+    if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_cumsum, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_cumsum, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
     return _out
 
 
-@named("cumsum_", "opgrad_ops")
+@_named("cumsum_", "opgrad_ops")
 def in_place_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """`cumsum`, in place on `input`, which it returns."""
-    return update("cumsum_", input, op_cumsum(input, dim, dtype=dtype))
+    return _update("cumsum_", input, op_cumsum(input, dim, dtype=dtype))
 
 
 def kernel_cumsum(xp, input, dim, dtype):
@@ -148,7 +148,7 @@ OP_cumsum = Operator(
     call=lambda input, dim, dtype: op_cumsum(input, dim, dtype=dtype),
     family="along",
     derivative=DERIVATIVE_cumsum,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="accumulate",
@@ -164,9 +164,9 @@ OP_cumsum = Operator(
 # ops/scans/ops.yaml:24, _cumsum_from_end
 
 
-@named("_cumsum_from_end", "opgrad_ops")
+@_named("_cumsum_from_end", "opgrad_ops")
 def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__cumsum_from_end.convert("dim", dim)
     if not (
         isinstance(input, Tensor)
@@ -179,16 +179,16 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
         return OP__cumsum_from_end.on_one_element((input, dim))
     _shape = input._data.shape
     if input._gate.key or OP__cumsum_from_end.detour:
-        return dispatch(OP__cumsum_from_end, (input, dim), _shape, _dtype)
+        return _dispatch(OP__cumsum_from_end, (input, dim), _shape, _dtype)
     try:
-        result = quiet().run(kernel__cumsum_from_end, np, input._data, dim)
+        result = _quiet().run(kernel__cumsum_from_end, np, input._data, dim)
     except Exception as _error:
         raise OP__cumsum_from_end.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__cumsum_from_end.conform(result, _shape, _dtype, (input, dim)))
+    _out = _wrap_payload(OP__cumsum_from_end.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__cumsum_from_end, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cumsum_from_end, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
     return _out
@@ -240,7 +240,7 @@ OP__cumsum_from_end = Operator(
     op__cumsum_from_end,
     family="along",
     derivative=DERIVATIVE__cumsum_from_end,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -256,15 +256,15 @@ OP__cumsum_from_end = Operator(
 # ops/scans/ops.yaml:30, cumprod
 
 
-@named("cumprod", "opgrad_ops")
+@_named("cumprod", "opgrad_ops")
 def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any = None) -> Tensor:
     """The running product along `dim`. Integers are multiplied as int64."""
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_cumprod.convert("dim", dim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_cumprod.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_cumprod.name, out, op_cumprod(input, dim, dtype=dtype))
+        return _write_out(OP_cumprod.name, out, op_cumprod(input, dim, dtype=dtype))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_cumprod.dtypes
@@ -277,25 +277,25 @@ def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any 
         return OP_cumprod.on_one_element((input, dim, dtype))
     _shape = input._data.shape
     if input._gate.key or OP_cumprod.detour:
-        return dispatch(OP_cumprod, (input, dim, dtype), _shape, _dtype)
+        return _dispatch(OP_cumprod, (input, dim, dtype), _shape, _dtype)
     try:
-        result = quiet().run(kernel_cumprod, np, input._data, dim, dtype)
+        result = _quiet().run(kernel_cumprod, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_cumprod.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_cumprod.conform(result, _shape, _dtype, (input, dim, dtype)))
+    _out = _wrap_payload(OP_cumprod.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
-    if _input_edge and state.recording and _dtype.kind in "fc":
+    if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_cumprod, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_cumprod, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data)
     return _out
 
 
-@named("cumprod_", "opgrad_ops")
+@_named("cumprod_", "opgrad_ops")
 def in_place_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """`cumprod`, in place on `input`, which it returns."""
-    return update("cumprod_", input, op_cumprod(preserved(input), dim, dtype=dtype))
+    return _update("cumprod_", input, op_cumprod(_preserved(input), dim, dtype=dtype))
 
 
 def kernel_cumprod(xp, input, dim, dtype):
@@ -346,7 +346,7 @@ OP_cumprod = Operator(
     call=lambda input, dim, dtype: op_cumprod(input, dim, dtype=dtype),
     family="along",
     derivative=DERIVATIVE_cumprod,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="accumulate",
@@ -362,12 +362,12 @@ OP_cumprod = Operator(
 # ops/scans/ops.yaml:37, _recurrence
 
 
-@named("_recurrence", "opgrad_ops")
+@_named("_recurrence", "opgrad_ops")
 def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> Tensor:
     """h[i] = factors[i] * h[i - 1] + terms[i], or in reverse h[i] = factors[i + 1] * h[i + 1] + terms[i]. The first factor is not used."""
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__recurrence.convert("dim", dim)
-    if type(reverse) is not bool:
+    if _type(reverse) is not bool:
         reverse = OP__recurrence.convert("reverse", reverse)
     if not (
         isinstance(factors, Tensor)
@@ -381,17 +381,17 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
         return OP__recurrence.on_one_element((factors, terms, dim, reverse))
     _shape = factors._data.shape
     if factors._gate.key or terms._gate.key or OP__recurrence.detour:
-        return dispatch(OP__recurrence, (factors, terms, dim, reverse), _shape, _dtype)
+        return _dispatch(OP__recurrence, (factors, terms, dim, reverse), _shape, _dtype)
     try:
-        result = quiet().run(kernel__recurrence, np, factors._data, terms._data, dim, reverse)
+        result = _quiet().run(kernel__recurrence, np, factors._data, terms._data, dim, reverse)
     except Exception as _error:
         raise OP__recurrence.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__recurrence.conform(result, _shape, _dtype, (factors, terms, dim, reverse)))
+    _out = _wrap_payload(OP__recurrence.conform(result, _shape, _dtype, (factors, terms, dim, reverse)))
     _factors_edge = factors._node
     _terms_edge = terms._node
-    if (_factors_edge or _terms_edge) and state.recording:
+    if (_factors_edge or _terms_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__recurrence, (_factors_edge, _terms_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__recurrence, (_factors_edge, _terms_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (factors._data, dim, reverse, _out._data if _factors_edge else None)
     return _out
@@ -432,8 +432,8 @@ def array_backward__recurrence(grad, _edges, _saved):
 
 
 def tangent__recurrence(factors, terms, dim, reverse, result, factors_t, terms_t):
-    factors_t = or_zeros(factors_t, factors)
-    terms_t = or_zeros(terms_t, terms)
+    factors_t = _or_zeros(factors_t, factors)
+    terms_t = _or_zeros(terms_t, terms)
     # ops/scans/derivatives.yaml:30: let
     pushed = helper_stepped(factors_t * result, dim, -1, 0) if reverse else factors_t * helper_stepped(result, dim, 1, 0)
     # ops/scans/derivatives.yaml:32: _recurrence(factors, terms_t + pushed, dim, reverse)
@@ -459,7 +459,7 @@ OP__recurrence = Operator(
     op__recurrence,
     family="along",
     derivative=DERIVATIVE__recurrence,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("factors", "terms"),
     dtype="promote",
@@ -475,13 +475,13 @@ OP__recurrence = Operator(
 # ops/scans/ops.yaml:46, logcumsumexp
 
 
-@named("logcumsumexp", "opgrad_ops")
+@_named("logcumsumexp", "opgrad_ops")
 def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
     """log(cumsum(exp(input))) along `dim`, without overflow."""
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_logcumsumexp.convert("dim", dim)
     if out is not None:
-        return write_out(OP_logcumsumexp.name, out, op_logcumsumexp(input, dim))
+        return _write_out(OP_logcumsumexp.name, out, op_logcumsumexp(input, dim))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_logcumsumexp.dtypes
@@ -493,16 +493,16 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
         return OP_logcumsumexp.on_one_element((input, dim))
     _shape = input._data.shape
     if input._gate.key or OP_logcumsumexp.detour:
-        return dispatch(OP_logcumsumexp, (input, dim), _shape, _dtype)
+        return _dispatch(OP_logcumsumexp, (input, dim), _shape, _dtype)
     try:
-        result = quiet().run(kernel_logcumsumexp, np, input._data, dim)
+        result = _quiet().run(kernel_logcumsumexp, np, input._data, dim)
     except Exception as _error:
         raise OP_logcumsumexp.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_logcumsumexp.conform(result, _shape, _dtype, (input, dim)))
+    _out = _wrap_payload(OP_logcumsumexp.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_logcumsumexp, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_logcumsumexp, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data)
     return _out
@@ -570,7 +570,7 @@ OP_logcumsumexp = Operator(
     op_logcumsumexp,
     family="along",
     derivative=DERIVATIVE_logcumsumexp,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="inexact",
@@ -586,11 +586,11 @@ OP_logcumsumexp = Operator(
 # ops/scans/ops.yaml:55, _running_extreme_at
 
 
-@named("_running_extreme_at", "opgrad_ops")
+@_named("_running_extreme_at", "opgrad_ops")
 def op__running_extreme_at(input: Tensor, dim: int, largest: bool) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__running_extreme_at.convert("dim", dim)
-    if type(largest) is not bool:
+    if _type(largest) is not bool:
         largest = OP__running_extreme_at.convert("largest", largest)
     if not (
         isinstance(input, Tensor)
@@ -604,12 +604,12 @@ def op__running_extreme_at(input: Tensor, dim: int, largest: bool) -> Tensor:
     _shape = input._data.shape
     _dtype = INT64
     if input._gate.key or OP__running_extreme_at.detour:
-        return dispatch(OP__running_extreme_at, (input, dim, largest), _shape, _dtype)
+        return _dispatch(OP__running_extreme_at, (input, dim, largest), _shape, _dtype)
     try:
-        result = quiet().run(kernel__running_extreme_at, np, input._data, dim, largest)
+        result = _quiet().run(kernel__running_extreme_at, np, input._data, dim, largest)
     except Exception as _error:
         raise OP__running_extreme_at.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__running_extreme_at.conform(result, _shape, _dtype, (input, dim, largest)))
+    _out = _wrap_payload(OP__running_extreme_at.conform(result, _shape, _dtype, (input, dim, largest)))
     return _out
 
 
@@ -624,7 +624,7 @@ OP__running_extreme_at = Operator(
     "ops/scans/ops.yaml:55",
     op__running_extreme_at,
     family="along",
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -639,17 +639,17 @@ OP__running_extreme_at = Operator(
 # ops/scans/ops.yaml:60, cummax
 
 
-@named("cummax", "opgrad_ops")
+@_named("cummax", "opgrad_ops")
 def op_cummax(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tensor]:
     """The largest element so far along `dim`, and where it last occurred."""
     if not isinstance(input, Tensor):
         input = OP_cummax.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_cummax.convert("dim", dim)
     if out is not None:
-        return write_out(OP_cummax.name, out, op_cummax(input, dim))
+        return _write_out(OP_cummax.name, out, op_cummax(input, dim))
     if OP_cummax.detour:
-        return dispatch(OP_cummax, (input, dim), None, None)
+        return _dispatch(OP_cummax, (input, dim), None, None)
     try:
         return OP_cummax.pack(composite_cummax(input, dim))
     except Exception as _error:
@@ -676,17 +676,17 @@ OP_cummax = Operator(
 # ops/scans/ops.yaml:67, cummin
 
 
-@named("cummin", "opgrad_ops")
+@_named("cummin", "opgrad_ops")
 def op_cummin(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tensor]:
     """The smallest element so far along `dim`, and where it last occurred."""
     if not isinstance(input, Tensor):
         input = OP_cummin.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_cummin.convert("dim", dim)
     if out is not None:
-        return write_out(OP_cummin.name, out, op_cummin(input, dim))
+        return _write_out(OP_cummin.name, out, op_cummin(input, dim))
     if OP_cummin.detour:
-        return dispatch(OP_cummin, (input, dim), None, None)
+        return _dispatch(OP_cummin, (input, dim), None, None)
     try:
         return OP_cummin.pack(composite_cummin(input, dim))
     except Exception as _error:

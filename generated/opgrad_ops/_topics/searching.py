@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,12 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Tensor,
-    dispatch,
-    named,
-    overloaded,
-    quiet,
-    wrap_payload,
-    write_out,
+    dispatch as _dispatch,
+    named as _named,
+    overloaded as _overloaded,
+    quiet as _quiet,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import gathering as topic_gathering
@@ -56,9 +57,9 @@ def helper_distinct_of(input, dim, consecutive, return_inverse, return_counts):
 # ops/searching/ops.yaml:23, _search
 
 
-@named("_search", "opgrad_ops")
+@_named("_search", "opgrad_ops")
 def op__search(rows: Tensor, values: Tensor, right: bool) -> Tensor:
-    if type(right) is not bool:
+    if _type(right) is not bool:
         right = OP__search.convert("right", right)
     if not (
         isinstance(rows, Tensor)
@@ -72,12 +73,12 @@ def op__search(rows: Tensor, values: Tensor, right: bool) -> Tensor:
         raise OP__search.blame(_error) from _error.__cause__
     _dtype = INT64
     if rows._gate.key or values._gate.key or OP__search.detour:
-        return dispatch(OP__search, (rows, values, right), _shape, _dtype)
+        return _dispatch(OP__search, (rows, values, right), _shape, _dtype)
     try:
-        result = quiet().run(kernel__search, np, rows._data, values._data, right)
+        result = _quiet().run(kernel__search, np, rows._data, values._data, right)
     except Exception as _error:
         raise OP__search.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__search.conform(result, _shape, _dtype, (rows, values, right)))
+    _out = _wrap_payload(OP__search.conform(result, _shape, _dtype, (rows, values, right)))
     return _out
 
 
@@ -125,7 +126,7 @@ OP__search = Operator(
 # ops/searching/ops.yaml:36, searchsorted
 
 
-@named("searchsorted", "opgrad_ops")
+@_named("searchsorted", "opgrad_ops")
 def op_searchsorted(
     sorted_sequence: Tensor,
     input: Tensor,
@@ -141,16 +142,16 @@ def op_searchsorted(
         sorted_sequence = OP_searchsorted.convert("sorted_sequence", sorted_sequence)
     if not isinstance(input, Tensor):
         input = OP_searchsorted.convert("input", input)
-    if type(out_int32) is not bool:
+    if _type(out_int32) is not bool:
         out_int32 = OP_searchsorted.convert("out_int32", out_int32)
-    if type(right) is not bool:
+    if _type(right) is not bool:
         right = OP_searchsorted.convert("right", right)
-    if side is not None and type(side) is not str:
+    if side is not None and _type(side) is not str:
         side = OP_searchsorted.convert("side", side)
     if sorter is not None and not isinstance(sorter, Tensor):
         sorter = OP_searchsorted.convert("sorter", sorter)
     if out is not None:
-        return write_out(OP_searchsorted.name, out, op_searchsorted(sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter))
+        return _write_out(OP_searchsorted.name, out, op_searchsorted(sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter))
     # ops/searching/ops.yaml:43: side in (None, "left", "right")
     if not side in (None, 'left', 'right'):
         raise OP_searchsorted.refusal("`side` must be left or right, got {}".format(side))
@@ -167,7 +168,7 @@ def op_searchsorted(
     if not (sorter is None or (sorter._data.shape == sorted_sequence._data.shape and sorter.dtype is NAMED['int64'])):
         raise OP_searchsorted.refusal("`sorter` must be int64 of shape {}".format(tuple(sorted_sequence.shape)))
     if OP_searchsorted.detour:
-        return dispatch(OP_searchsorted, (sorted_sequence, input, out_int32, right, side, sorter), None, None)
+        return _dispatch(OP_searchsorted, (sorted_sequence, input, out_int32, right, side, sorter), None, None)
     try:
         return composite_searchsorted(sorted_sequence, input, out_int32, right, side, sorter)
     except Exception as _error:
@@ -197,7 +198,7 @@ OP_searchsorted = Operator(
 # ops/searching/ops.yaml:62, searchsorted.scalar
 
 
-@named("searchsorted", "opgrad_ops")
+@_named("searchsorted", "opgrad_ops")
 def op_searchsorted_scalar(
     sorted_sequence: Tensor,
     input: complex,
@@ -211,20 +212,20 @@ def op_searchsorted_scalar(
     """The same, for one number."""
     if not isinstance(sorted_sequence, Tensor):
         sorted_sequence = OP_searchsorted_scalar.convert("sorted_sequence", sorted_sequence)
-    if type(input) is not int and type(input) is not float:
+    if _type(input) is not int and _type(input) is not float:
         input = OP_searchsorted_scalar.convert("input", input)
-    if type(out_int32) is not bool:
+    if _type(out_int32) is not bool:
         out_int32 = OP_searchsorted_scalar.convert("out_int32", out_int32)
-    if type(right) is not bool:
+    if _type(right) is not bool:
         right = OP_searchsorted_scalar.convert("right", right)
-    if side is not None and type(side) is not str:
+    if side is not None and _type(side) is not str:
         side = OP_searchsorted_scalar.convert("side", side)
     if sorter is not None and not isinstance(sorter, Tensor):
         sorter = OP_searchsorted_scalar.convert("sorter", sorter)
     if out is not None:
-        return write_out(OP_searchsorted_scalar.name, out, op_searchsorted_scalar(sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter))
+        return _write_out(OP_searchsorted_scalar.name, out, op_searchsorted_scalar(sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter))
     if OP_searchsorted_scalar.detour:
-        return dispatch(OP_searchsorted_scalar, (sorted_sequence, input, out_int32, right, side, sorter), None, None)
+        return _dispatch(OP_searchsorted_scalar, (sorted_sequence, input, out_int32, right, side, sorter), None, None)
     try:
         return composite_searchsorted_scalar(sorted_sequence, input, out_int32, right, side, sorter)
     except Exception as _error:
@@ -252,7 +253,7 @@ OP_searchsorted_scalar = Operator(
 # ops/searching/ops.yaml:72, bucketize
 
 
-@named("bucketize", "opgrad_ops")
+@_named("bucketize", "opgrad_ops")
 def op_bucketize(
     input: Tensor,
     boundaries: Tensor,
@@ -266,17 +267,17 @@ def op_bucketize(
         input = OP_bucketize.convert("input", input)
     if not isinstance(boundaries, Tensor):
         boundaries = OP_bucketize.convert("boundaries", boundaries)
-    if type(out_int32) is not bool:
+    if _type(out_int32) is not bool:
         out_int32 = OP_bucketize.convert("out_int32", out_int32)
-    if type(right) is not bool:
+    if _type(right) is not bool:
         right = OP_bucketize.convert("right", right)
     if out is not None:
-        return write_out(OP_bucketize.name, out, op_bucketize(input, boundaries, out_int32=out_int32, right=right))
+        return _write_out(OP_bucketize.name, out, op_bucketize(input, boundaries, out_int32=out_int32, right=right))
     # ops/searching/ops.yaml:76: boundaries.ndim == 1
     if not boundaries._data.ndim == 1:
         raise OP_bucketize.refusal("the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape)))
     if OP_bucketize.detour:
-        return dispatch(OP_bucketize, (input, boundaries, out_int32, right), None, None)
+        return _dispatch(OP_bucketize, (input, boundaries, out_int32, right), None, None)
     try:
         return composite_bucketize(input, boundaries, out_int32, right)
     except Exception as _error:
@@ -303,7 +304,7 @@ OP_bucketize = Operator(
 # ops/searching/ops.yaml:83, bucketize.scalar
 
 
-@named("bucketize", "opgrad_ops")
+@_named("bucketize", "opgrad_ops")
 def op_bucketize_scalar(
     input: complex,
     boundaries: Tensor,
@@ -312,19 +313,19 @@ def op_bucketize_scalar(
     right: bool = False,
 ) -> Tensor:
     """The same, for one number."""
-    if type(input) is not int and type(input) is not float:
+    if _type(input) is not int and _type(input) is not float:
         input = OP_bucketize_scalar.convert("input", input)
     if not isinstance(boundaries, Tensor):
         boundaries = OP_bucketize_scalar.convert("boundaries", boundaries)
-    if type(out_int32) is not bool:
+    if _type(out_int32) is not bool:
         out_int32 = OP_bucketize_scalar.convert("out_int32", out_int32)
-    if type(right) is not bool:
+    if _type(right) is not bool:
         right = OP_bucketize_scalar.convert("right", right)
     # ops/searching/ops.yaml:76: boundaries.ndim == 1
     if not boundaries._data.ndim == 1:
         raise OP_bucketize_scalar.refusal("the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape)))
     if OP_bucketize_scalar.detour:
-        return dispatch(OP_bucketize_scalar, (input, boundaries, out_int32, right), None, None)
+        return _dispatch(OP_bucketize_scalar, (input, boundaries, out_int32, right), None, None)
     try:
         return composite_bucketize_scalar(input, boundaries, out_int32, right)
     except Exception as _error:
@@ -351,7 +352,7 @@ OP_bucketize_scalar = Operator(
 # ops/searching/ops.yaml:92, isin
 
 
-@named("isin", "opgrad_ops")
+@_named("isin", "opgrad_ops")
 def op_isin(
     elements: Tensor,
     test_elements: Tensor,
@@ -361,12 +362,12 @@ def op_isin(
     out: Any = None,
 ) -> Tensor:
     """Whether each of `elements` is among `test_elements`, or with `invert` is not."""
-    if type(assume_unique) is not bool:
+    if _type(assume_unique) is not bool:
         assume_unique = OP_isin.convert("assume_unique", assume_unique)
-    if type(invert) is not bool:
+    if _type(invert) is not bool:
         invert = OP_isin.convert("invert", invert)
     if out is not None:
-        return write_out(OP_isin.name, out, op_isin(elements, test_elements, assume_unique=assume_unique, invert=invert))
+        return _write_out(OP_isin.name, out, op_isin(elements, test_elements, assume_unique=assume_unique, invert=invert))
     if not (
         isinstance(elements, Tensor)
         and (_dtype := elements._data.dtype) in OP_isin.dtypes
@@ -379,12 +380,12 @@ def op_isin(
         raise OP_isin.blame(_error) from _error.__cause__
     _dtype = BOOL
     if elements._gate.key or test_elements._gate.key or OP_isin.detour:
-        return dispatch(OP_isin, (elements, test_elements, assume_unique, invert), _shape, _dtype)
+        return _dispatch(OP_isin, (elements, test_elements, assume_unique, invert), _shape, _dtype)
     try:
-        result = quiet().run(kernel_isin, np, elements._data, test_elements._data, assume_unique, invert)
+        result = _quiet().run(kernel_isin, np, elements._data, test_elements._data, assume_unique, invert)
     except Exception as _error:
         raise OP_isin.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_isin.conform(result, _shape, _dtype, (elements, test_elements, assume_unique, invert)))
+    _out = _wrap_payload(OP_isin.conform(result, _shape, _dtype, (elements, test_elements, assume_unique, invert)))
     return _out
 
 
@@ -428,7 +429,7 @@ OP_isin = Operator(
 # ops/searching/ops.yaml:104, isin.scalar
 
 
-@named("isin", "opgrad_ops")
+@_named("isin", "opgrad_ops")
 def op_isin_scalar(
     element: complex,
     test_elements: Tensor,
@@ -437,16 +438,16 @@ def op_isin_scalar(
     invert: bool = False,
 ) -> Tensor:
     """The same, for one number."""
-    if type(element) is not int and type(element) is not float:
+    if _type(element) is not int and _type(element) is not float:
         element = OP_isin_scalar.convert("element", element)
     if not isinstance(test_elements, Tensor):
         test_elements = OP_isin_scalar.convert("test_elements", test_elements)
-    if type(assume_unique) is not bool:
+    if _type(assume_unique) is not bool:
         assume_unique = OP_isin_scalar.convert("assume_unique", assume_unique)
-    if type(invert) is not bool:
+    if _type(invert) is not bool:
         invert = OP_isin_scalar.convert("invert", invert)
     if OP_isin_scalar.detour:
-        return dispatch(OP_isin_scalar, (element, test_elements, assume_unique, invert), None, None)
+        return _dispatch(OP_isin_scalar, (element, test_elements, assume_unique, invert), None, None)
     try:
         return composite_isin_scalar(element, test_elements, assume_unique, invert)
     except Exception as _error:
@@ -473,7 +474,7 @@ OP_isin_scalar = Operator(
 # ops/searching/ops.yaml:112, isin.test_scalar
 
 
-@named("isin", "opgrad_ops")
+@_named("isin", "opgrad_ops")
 def op_isin_test_scalar(
     elements: Tensor,
     test_element: complex,
@@ -484,14 +485,14 @@ def op_isin_test_scalar(
     """The same, among one number."""
     if not isinstance(elements, Tensor):
         elements = OP_isin_test_scalar.convert("elements", elements)
-    if type(test_element) is not int and type(test_element) is not float:
+    if _type(test_element) is not int and _type(test_element) is not float:
         test_element = OP_isin_test_scalar.convert("test_element", test_element)
-    if type(assume_unique) is not bool:
+    if _type(assume_unique) is not bool:
         assume_unique = OP_isin_test_scalar.convert("assume_unique", assume_unique)
-    if type(invert) is not bool:
+    if _type(invert) is not bool:
         invert = OP_isin_test_scalar.convert("invert", invert)
     if OP_isin_test_scalar.detour:
-        return dispatch(OP_isin_test_scalar, (elements, test_element, assume_unique, invert), None, None)
+        return _dispatch(OP_isin_test_scalar, (elements, test_element, assume_unique, invert), None, None)
     try:
         return composite_isin_test_scalar(elements, test_element, assume_unique, invert)
     except Exception as _error:
@@ -518,9 +519,9 @@ OP_isin_test_scalar = Operator(
 # ops/searching/ops.yaml:119, _distinct
 
 
-@named("_distinct", "opgrad_ops")
+@_named("_distinct", "opgrad_ops")
 def op__distinct(rows: Tensor, consecutive: bool) -> tuple[Tensor, Tensor, Tensor]:
-    if type(consecutive) is not bool:
+    if _type(consecutive) is not bool:
         consecutive = OP__distinct.convert("consecutive", consecutive)
     if not (
         isinstance(rows, Tensor)
@@ -528,7 +529,7 @@ def op__distinct(rows: Tensor, consecutive: bool) -> tuple[Tensor, Tensor, Tenso
     ):
         _dtype, rows = OP__distinct.promote(rows)
     _dtype = (INT64, INT64, INT64)
-    return dispatch(OP__distinct, (rows, consecutive), None, _dtype)
+    return _dispatch(OP__distinct, (rows, consecutive), None, _dtype)
 
 
 def kernel__distinct(xp, rows, consecutive):
@@ -553,7 +554,7 @@ OP__distinct = Operator(
 # ops/searching/ops.yaml:125, unique
 
 
-@named("unique", "opgrad_ops")
+@_named("unique", "opgrad_ops")
 def op_unique(
     input: Tensor,
     sorted: bool = True,
@@ -568,18 +569,18 @@ def op_unique(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_unique.convert("input", input)
-    if type(sorted) is not bool:
+    if _type(sorted) is not bool:
         sorted = OP_unique.convert("sorted", sorted)
-    if type(return_inverse) is not bool:
+    if _type(return_inverse) is not bool:
         return_inverse = OP_unique.convert("return_inverse", return_inverse)
-    if type(return_counts) is not bool:
+    if _type(return_counts) is not bool:
         return_counts = OP_unique.convert("return_counts", return_counts)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_unique.convert("dim", dim)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_unique.wrap_dim("dim", dim, input._data.ndim)
     if OP_unique.detour:
-        return dispatch(OP_unique, (input, sorted, return_inverse, return_counts, dim), None, None)
+        return _dispatch(OP_unique, (input, sorted, return_inverse, return_counts, dim), None, None)
     try:
         return composite_unique(input, sorted, return_inverse, return_counts, dim)
     except Exception as _error:
@@ -605,7 +606,7 @@ OP_unique = Operator(
 # ops/searching/ops.yaml:140, unique_consecutive
 
 
-@named("unique_consecutive", "opgrad_ops")
+@_named("unique_consecutive", "opgrad_ops")
 def op_unique_consecutive(
     input: Tensor,
     return_inverse: bool = False,
@@ -619,16 +620,16 @@ def op_unique_consecutive(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_unique_consecutive.convert("input", input)
-    if type(return_inverse) is not bool:
+    if _type(return_inverse) is not bool:
         return_inverse = OP_unique_consecutive.convert("return_inverse", return_inverse)
-    if type(return_counts) is not bool:
+    if _type(return_counts) is not bool:
         return_counts = OP_unique_consecutive.convert("return_counts", return_counts)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_unique_consecutive.convert("dim", dim)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_unique_consecutive.wrap_dim("dim", dim, input._data.ndim)
     if OP_unique_consecutive.detour:
-        return dispatch(OP_unique_consecutive, (input, return_inverse, return_counts, dim), None, None)
+        return _dispatch(OP_unique_consecutive, (input, return_inverse, return_counts, dim), None, None)
     try:
         return composite_unique_consecutive(input, return_inverse, return_counts, dim)
     except Exception as _error:
@@ -651,17 +652,17 @@ OP_unique_consecutive = Operator(
 )
 
 
-overloads_searchsorted = overloaded(
+overloads_searchsorted = _overloaded(
     "searchsorted",
     "opgrad_ops",
     [(OP_searchsorted, op_searchsorted), (OP_searchsorted_scalar, op_searchsorted_scalar)],
 )
-overloads_bucketize = overloaded(
+overloads_bucketize = _overloaded(
     "bucketize",
     "opgrad_ops",
     [(OP_bucketize, op_bucketize), (OP_bucketize_scalar, op_bucketize_scalar)],
 )
-overloads_isin = overloaded(
+overloads_isin = _overloaded(
     "isin",
     "opgrad_ops",
     [

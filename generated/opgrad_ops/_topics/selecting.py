@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,17 +21,17 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    dispatch,
-    named,
-    or_zeros,
-    overloaded,
-    preserved,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    dispatch as _dispatch,
+    named as _named,
+    or_zeros as _or_zeros,
+    overloaded as _overloaded,
+    preserved as _preserved,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import core as topic_core
@@ -65,11 +66,11 @@ def helper_matched_slices(input, dim, index, source):
 # ops/selecting/ops.yaml:23, _index_select
 
 
-@named("_index_select", "opgrad_ops")
+@_named("_index_select", "opgrad_ops")
 def op__index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP__index_select.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__index_select.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP__index_select.convert("index", index)
@@ -83,16 +84,16 @@ def op__index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__index_select.blame(_error) from _error.__cause__
     if input._gate.key or index._gate.key or OP__index_select.detour:
-        return dispatch(OP__index_select, (input, dim, index), _shape, _dtype)
+        return _dispatch(OP__index_select, (input, dim, index), _shape, _dtype)
     try:
-        result = quiet().run(kernel__index_select, np, input._data, dim, index._data)
+        result = _quiet().run(kernel__index_select, np, input._data, dim, index._data)
     except Exception as _error:
         raise OP__index_select.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__index_select.conform(result, _shape, _dtype, (input, dim, index)))
+    _out = _wrap_payload(OP__index_select.conform(result, _shape, _dtype, (input, dim, index)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__index_select, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index_select, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, input._data.shape)
     return _out
@@ -173,12 +174,12 @@ OP__index_select = Operator(
 # ops/selecting/ops.yaml:36, _index_total
 
 
-@named("_index_total", "opgrad_ops")
+@_named("_index_total", "opgrad_ops")
 def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int]) -> Tensor:
     """Zeros of the given size, with the slices of `input` added at `index`."""
     if not isinstance(input, Tensor):
         input = OP__index_total.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__index_total.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP__index_total.convert("index", index)
@@ -193,16 +194,16 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
     except Exception as _error:
         raise OP__index_total.blame(_error) from _error.__cause__
     if input._gate.key or index._gate.key or OP__index_total.detour:
-        return dispatch(OP__index_total, (input, dim, index, size), _shape, _dtype)
+        return _dispatch(OP__index_total, (input, dim, index, size), _shape, _dtype)
     try:
-        result = quiet().run(kernel__index_total, np, input._data, dim, index._data, size)
+        result = _quiet().run(kernel__index_total, np, input._data, dim, index._data, size)
     except Exception as _error:
         raise OP__index_total.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__index_total.conform(result, _shape, _dtype, (input, dim, index, size)))
+    _out = _wrap_payload(OP__index_total.conform(result, _shape, _dtype, (input, dim, index, size)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__index_total, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index_total, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data)
     return _out
@@ -283,9 +284,9 @@ OP__index_total = Operator(
 # ops/selecting/ops.yaml:49, _index_add
 
 
-@named("_index_add", "opgrad_ops")
+@_named("_index_add", "opgrad_ops")
 def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__index_add.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP__index_add.convert("index", index)
@@ -304,17 +305,17 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
     except Exception as _error:
         raise OP__index_add.blame(_error) from _error.__cause__
     if input._gate.key or index._gate.key or source._gate.key or OP__index_add.detour:
-        return dispatch(OP__index_add, (input, dim, index, source), _shape, _dtype)
+        return _dispatch(OP__index_add, (input, dim, index, source), _shape, _dtype)
     try:
-        result = quiet().run(kernel__index_add, np, input._data, dim, index._data, source._data)
+        result = _quiet().run(kernel__index_add, np, input._data, dim, index._data, source._data)
     except Exception as _error:
         raise OP__index_add.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__index_add.conform(result, _shape, _dtype, (input, dim, index, source)))
+    _out = _wrap_payload(OP__index_add.conform(result, _shape, _dtype, (input, dim, index, source)))
     _input_edge = input._node
     _source_edge = source._node
-    if (_input_edge or _source_edge) and state.recording:
+    if (_input_edge or _source_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__index_add, (_input_edge, _source_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index_add, (_input_edge, _source_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data if _source_edge else None)
     return _out
@@ -369,8 +370,8 @@ def array_backward__index_add(grad, _edges, _saved):
 
 def tangent__index_add(input, dim, index, source, result, input_t, source_t):
     # ops/selecting/derivatives.yaml:15: linear
-    input_t = or_zeros(input_t, input)
-    source_t = or_zeros(source_t, source)
+    input_t = _or_zeros(input_t, input)
+    source_t = _or_zeros(source_t, source)
     return op__index_add(input_t, dim, index, source_t)
 
 
@@ -407,17 +408,17 @@ OP__index_add = Operator(
 # ops/selecting/ops.yaml:60, index_select
 
 
-@named("index_select", "opgrad_ops")
+@_named("index_select", "opgrad_ops")
 def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) -> Tensor:
     """The slices along `dim` at a vector of positions. Gradients of repeated positions add up."""
     if not isinstance(input, Tensor):
         input = OP_index_select.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_index_select.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP_index_select.convert("index", index)
     if out is not None:
-        return write_out(OP_index_select.name, out, op_index_select(input, dim, index))
+        return _write_out(OP_index_select.name, out, op_index_select(input, dim, index))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_select.wrap_dim("dim", dim, input._data.ndim)
     # ops/selecting/ops.yaml:65: index.ndim <= 1
@@ -427,7 +428,7 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
     if not (input._data.ndim or index.numel() == 1):
         raise OP_index_select.refusal("a 0-d tensor takes one index, got {}".format(index.numel()))
     if OP_index_select.detour:
-        return dispatch(OP_index_select, (input, dim, index), None, None)
+        return _dispatch(OP_index_select, (input, dim, index), None, None)
     try:
         return composite_index_select(input, dim, index)
     except Exception as _error:
@@ -459,7 +460,7 @@ OP_index_select = Operator(
 # ops/selecting/ops.yaml:75, index_add
 
 
-@named("index_add", "opgrad_ops")
+@_named("index_add", "opgrad_ops")
 def op_index_add(
     input: Tensor,
     dim: int,
@@ -472,27 +473,27 @@ def op_index_add(
     """The input with alpha times each slice of `source` added at `index`. Repeats add up."""
     if not isinstance(input, Tensor):
         input = OP_index_add.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_index_add.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP_index_add.convert("index", index)
     if not isinstance(source, Tensor):
         source = OP_index_add.convert("source", source)
-    if type(alpha) is not int and type(alpha) is not float:
+    if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_index_add.convert("alpha", alpha)
     if out is not None:
-        return write_out(OP_index_add.name, out, op_index_add(input, dim, index, source, alpha=alpha))
+        return _write_out(OP_index_add.name, out, op_index_add(input, dim, index, source, alpha=alpha))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_add.wrap_dim("dim", dim, input._data.ndim)
     if OP_index_add.detour:
-        return dispatch(OP_index_add, (input, dim, index, source, alpha), None, None)
+        return _dispatch(OP_index_add, (input, dim, index, source, alpha), None, None)
     try:
         return composite_index_add(input, dim, index, source, alpha)
     except Exception as _error:
         raise OP_index_add.blame(_error) from _error.__cause__
 
 
-@named("index_add_", "opgrad_ops")
+@_named("index_add_", "opgrad_ops")
 def in_place_index_add(
     input: Tensor,
     dim: int,
@@ -503,7 +504,7 @@ def in_place_index_add(
 ) -> Tensor:
     """`index_add`, in place on `input`, which it returns."""
     # ops/selecting/ops.yaml:79: in_place
-    return update("index_add_", input, op_index_add(input, dim, index, source, alpha=alpha))
+    return _update("index_add_", input, op_index_add(input, dim, index, source, alpha=alpha))
 
 
 def composite_index_add(input, dim, index, source, alpha):
@@ -529,10 +530,10 @@ OP_index_add = Operator(
 # ops/selecting/ops.yaml:92, _in_range
 
 
-@named("_in_range", "opgrad_ops")
+@_named("_in_range", "opgrad_ops")
 def op__in_range(index: Tensor, length: int) -> Tensor:
     """The index, once it is known to be at least 0 and below `length`."""
-    if type(length) is not int:
+    if _type(length) is not int:
         length = OP__in_range.convert("length", length)
     if not (
         isinstance(index, Tensor)
@@ -545,12 +546,12 @@ def op__in_range(index: Tensor, length: int) -> Tensor:
         raise OP__in_range.blame(_error) from _error.__cause__
     _dtype = INT64
     if index._gate.key or OP__in_range.detour:
-        return dispatch(OP__in_range, (index, length), _shape, _dtype)
+        return _dispatch(OP__in_range, (index, length), _shape, _dtype)
     try:
-        result = quiet().run(kernel__in_range, np, index._data, length)
+        result = _quiet().run(kernel__in_range, np, index._data, length)
     except Exception as _error:
         raise OP__in_range.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__in_range.conform(result, _shape, _dtype, (index, length)))
+    _out = _wrap_payload(OP__in_range.conform(result, _shape, _dtype, (index, length)))
     return _out
 
 
@@ -592,7 +593,7 @@ OP__in_range = Operator(
 # ops/selecting/ops.yaml:101, index_copy
 
 
-@named("index_copy", "opgrad_ops")
+@_named("index_copy", "opgrad_ops")
 def op_index_copy(
     input: Tensor,
     dim: int,
@@ -604,29 +605,29 @@ def op_index_copy(
     """The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
     if not isinstance(input, Tensor):
         input = OP_index_copy.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_index_copy.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP_index_copy.convert("index", index)
     if not isinstance(source, Tensor):
         source = OP_index_copy.convert("source", source)
     if out is not None:
-        return write_out(OP_index_copy.name, out, op_index_copy(input, dim, index, source))
+        return _write_out(OP_index_copy.name, out, op_index_copy(input, dim, index, source))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_copy.wrap_dim("dim", dim, input._data.ndim)
     if OP_index_copy.detour:
-        return dispatch(OP_index_copy, (input, dim, index, source), None, None)
+        return _dispatch(OP_index_copy, (input, dim, index, source), None, None)
     try:
         return composite_index_copy(input, dim, index, source)
     except Exception as _error:
         raise OP_index_copy.blame(_error) from _error.__cause__
 
 
-@named("index_copy_", "opgrad_ops")
+@_named("index_copy_", "opgrad_ops")
 def in_place_index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """`index_copy`, in place on `input`, which it returns."""
     # ops/selecting/ops.yaml:105: in_place
-    return update("index_copy_", input, op_index_copy(input, dim, index, source))
+    return _update("index_copy_", input, op_index_copy(input, dim, index, source))
 
 
 def composite_index_copy(input, dim, index, source):
@@ -651,12 +652,12 @@ OP_index_copy = Operator(
 # ops/selecting/ops.yaml:118, index_fill
 
 
-@named("index_fill", "opgrad_ops")
+@_named("index_fill", "opgrad_ops")
 def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | complex) -> Tensor:
     """The input with `value`, a number or a 0-d tensor, in the slices at `index` along `dim`."""
     if not isinstance(input, Tensor):
         input = OP_index_fill.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_index_fill.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP_index_fill.convert("index", index)
@@ -670,17 +671,17 @@ def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | comple
     if not index._data.ndim <= 1:
         raise OP_index_fill.refusal("the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError)
     if OP_index_fill.detour:
-        return dispatch(OP_index_fill, (input, dim, index, value), None, None)
+        return _dispatch(OP_index_fill, (input, dim, index, value), None, None)
     try:
         return composite_index_fill(input, dim, index, value)
     except Exception as _error:
         raise OP_index_fill.blame(_error) from _error.__cause__
 
 
-@named("index_fill_", "opgrad_ops")
+@_named("index_fill_", "opgrad_ops")
 def in_place_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | complex) -> Tensor:
     """`index_fill`, in place on `input`, which it returns."""
-    return update("index_fill_", input, op_index_fill(preserved(input, index, value), dim, index, value))
+    return _update("index_fill_", input, op_index_fill(_preserved(input, index, value), dim, index, value))
 
 
 def composite_index_fill(input, dim, index, value):
@@ -704,7 +705,7 @@ OP_index_fill = Operator(
 # ops/selecting/ops.yaml:138, index_reduce
 
 
-@named("index_reduce", "opgrad_ops")
+@_named("index_reduce", "opgrad_ops")
 def op_index_reduce(
     input: Tensor,
     dim: int,
@@ -718,32 +719,32 @@ def op_index_reduce(
     """Like `index_add`, but slices that meet are reduced by \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own slice takes no part where others arrive."""
     if not isinstance(input, Tensor):
         input = OP_index_reduce.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_index_reduce.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP_index_reduce.convert("index", index)
     if not isinstance(source, Tensor):
         source = OP_index_reduce.convert("source", source)
-    if type(reduce) is not str:
+    if _type(reduce) is not str:
         reduce = OP_index_reduce.convert("reduce", reduce)
-    if type(include_self) is not bool:
+    if _type(include_self) is not bool:
         include_self = OP_index_reduce.convert("include_self", include_self)
     if out is not None:
-        return write_out(OP_index_reduce.name, out, op_index_reduce(input, dim, index, source, reduce, include_self=include_self))
+        return _write_out(OP_index_reduce.name, out, op_index_reduce(input, dim, index, source, reduce, include_self=include_self))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_reduce.wrap_dim("dim", dim, input._data.ndim)
     # ops/selecting/ops.yaml:146: reduce in ("prod", "mean", "amax", "amin")
     if not reduce in ('prod', 'mean', 'amax', 'amin'):
         raise OP_index_reduce.refusal("`reduce` must be prod, mean, amax or amin, got {}".format(reduce))
     if OP_index_reduce.detour:
-        return dispatch(OP_index_reduce, (input, dim, index, source, reduce, include_self), None, None)
+        return _dispatch(OP_index_reduce, (input, dim, index, source, reduce, include_self), None, None)
     try:
         return composite_index_reduce(input, dim, index, source, reduce, include_self)
     except Exception as _error:
         raise OP_index_reduce.blame(_error) from _error.__cause__
 
 
-@named("index_reduce_", "opgrad_ops")
+@_named("index_reduce_", "opgrad_ops")
 def in_place_index_reduce(
     input: Tensor,
     dim: int,
@@ -754,7 +755,7 @@ def in_place_index_reduce(
     include_self: bool = True,
 ) -> Tensor:
     """`index_reduce`, in place on `input`, which it returns."""
-    return update("index_reduce_", input, op_index_reduce(preserved(input, index, source), dim, index, source, reduce, include_self=include_self))
+    return _update("index_reduce_", input, op_index_reduce(_preserved(input, index, source), dim, index, source, reduce, include_self=include_self))
 
 
 def composite_index_reduce(input, dim, index, source, reduce, include_self):
@@ -779,7 +780,7 @@ OP_index_reduce = Operator(
 # ops/selecting/ops.yaml:161, masked_select
 
 
-@named("masked_select", "opgrad_ops")
+@_named("masked_select", "opgrad_ops")
 def op_masked_select(input: Tensor, mask: Tensor, *, out: Any = None) -> Tensor:
     """A vector of the elements where `mask` holds. The two broadcast."""
     if not isinstance(input, Tensor):
@@ -787,11 +788,11 @@ def op_masked_select(input: Tensor, mask: Tensor, *, out: Any = None) -> Tensor:
     if not isinstance(mask, Tensor):
         mask = OP_masked_select.convert("mask", mask)
     if out is not None:
-        return write_out(OP_masked_select.name, out, op_masked_select(input, mask))
+        return _write_out(OP_masked_select.name, out, op_masked_select(input, mask))
     if mask._data.dtype is not BOOL:
         OP_masked_select.require("mask", mask, "bool")
     if OP_masked_select.detour:
-        return dispatch(OP_masked_select, (input, mask), None, None)
+        return _dispatch(OP_masked_select, (input, mask), None, None)
     try:
         return composite_masked_select(input, mask)
     except Exception as _error:
@@ -818,9 +819,9 @@ OP_masked_select = Operator(
 # ops/selecting/ops.yaml:173, _repeated_positions
 
 
-@named("_repeated_positions", "opgrad_ops")
+@_named("_repeated_positions", "opgrad_ops")
 def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
-    if total is not None and type(total) is not int:
+    if total is not None and _type(total) is not int:
         total = OP__repeated_positions.convert("total", total)
     if not (
         isinstance(repeats, Tensor)
@@ -835,12 +836,12 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
     except Exception as _error:
         raise OP__repeated_positions.blame(_error) from _error.__cause__
     if repeats._gate.key or OP__repeated_positions.detour:
-        return dispatch(OP__repeated_positions, (repeats, total), _shape, _dtype)
+        return _dispatch(OP__repeated_positions, (repeats, total), _shape, _dtype)
     try:
-        result = quiet().run(kernel__repeated_positions, np, repeats._data, total)
+        result = _quiet().run(kernel__repeated_positions, np, repeats._data, total)
     except Exception as _error:
         raise OP__repeated_positions.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__repeated_positions.conform(result, _shape, _dtype, (repeats, total)))
+    _out = _wrap_payload(OP__repeated_positions.conform(result, _shape, _dtype, (repeats, total)))
     return _out
 
 
@@ -873,7 +874,7 @@ OP__repeated_positions = Operator(
 # ops/selecting/ops.yaml:180, repeat_interleave
 
 
-@named("repeat_interleave", "opgrad_ops")
+@_named("repeat_interleave", "opgrad_ops")
 def op_repeat_interleave(
     input: Tensor,
     repeats: int,
@@ -887,11 +888,11 @@ def op_repeat_interleave(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_repeat_interleave.convert("input", input)
-    if type(repeats) is not int:
+    if _type(repeats) is not int:
         repeats = OP_repeat_interleave.convert("repeats", repeats)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_repeat_interleave.convert("dim", dim)
-    if output_size is not None and type(output_size) is not int:
+    if output_size is not None and _type(output_size) is not int:
         output_size = OP_repeat_interleave.convert("output_size", output_size)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_repeat_interleave.wrap_dim("dim", dim, input._data.ndim)
@@ -899,7 +900,7 @@ def op_repeat_interleave(
     if not repeats >= 0:
         raise OP_repeat_interleave.refusal("`repeats` cannot be negative, got {}".format(repeats))
     if OP_repeat_interleave.detour:
-        return dispatch(OP_repeat_interleave, (input, repeats, dim, output_size), None, None)
+        return _dispatch(OP_repeat_interleave, (input, repeats, dim, output_size), None, None)
     try:
         return composite_repeat_interleave(input, repeats, dim, output_size)
     except Exception as _error:
@@ -932,7 +933,7 @@ OP_repeat_interleave = Operator(
 # ops/selecting/ops.yaml:199, repeat_interleave.each
 
 
-@named("repeat_interleave", "opgrad_ops")
+@_named("repeat_interleave", "opgrad_ops")
 def op_repeat_interleave_each(
     input: Tensor,
     repeats: Tensor,
@@ -948,14 +949,14 @@ def op_repeat_interleave_each(
         input = OP_repeat_interleave_each.convert("input", input)
     if not isinstance(repeats, Tensor):
         repeats = OP_repeat_interleave_each.convert("repeats", repeats)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_repeat_interleave_each.convert("dim", dim)
-    if output_size is not None and type(output_size) is not int:
+    if output_size is not None and _type(output_size) is not int:
         output_size = OP_repeat_interleave_each.convert("output_size", output_size)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_repeat_interleave_each.wrap_dim("dim", dim, input._data.ndim)
     if OP_repeat_interleave_each.detour:
-        return dispatch(OP_repeat_interleave_each, (input, repeats, dim, output_size), None, None)
+        return _dispatch(OP_repeat_interleave_each, (input, repeats, dim, output_size), None, None)
     try:
         return composite_repeat_interleave_each(input, repeats, dim, output_size)
     except Exception as _error:
@@ -985,15 +986,15 @@ OP_repeat_interleave_each = Operator(
 # ops/selecting/ops.yaml:215, repeat_interleave.positions
 
 
-@named("repeat_interleave", "opgrad_ops")
+@_named("repeat_interleave", "opgrad_ops")
 def op_repeat_interleave_positions(repeats: Tensor, *, output_size: int | None = None) -> Tensor:
     """0, 1, 2 and so on, each as often as `repeats` says."""
     if not isinstance(repeats, Tensor):
         repeats = OP_repeat_interleave_positions.convert("repeats", repeats)
-    if output_size is not None and type(output_size) is not int:
+    if output_size is not None and _type(output_size) is not int:
         output_size = OP_repeat_interleave_positions.convert("output_size", output_size)
     if OP_repeat_interleave_positions.detour:
-        return dispatch(OP_repeat_interleave_positions, (repeats, output_size), None, None)
+        return _dispatch(OP_repeat_interleave_positions, (repeats, output_size), None, None)
     try:
         return composite_repeat_interleave_positions(repeats, output_size)
     except Exception as _error:
@@ -1017,7 +1018,7 @@ OP_repeat_interleave_positions = Operator(
 )
 
 
-overloads_repeat_interleave = overloaded(
+overloads_repeat_interleave = _overloaded(
     "repeat_interleave",
     "opgrad_ops",
     [

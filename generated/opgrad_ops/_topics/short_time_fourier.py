@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 
 import numpy as np
 
@@ -17,13 +18,13 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import factories as topic_factories
@@ -56,7 +57,7 @@ def helper_frame_step(n_fft, hop_length):
 # ops/short_time_fourier/ops.yaml:23, stft
 
 
-@named("stft", "opgrad_ops")
+@_named("stft", "opgrad_ops")
 def op_stft(
     input: Tensor,
     n_fft: int,
@@ -72,23 +73,23 @@ def op_stft(
     """The Fourier transforms of windowed frames of a signal, of shape (..., frequencies, frames). With `center` the signal is padded so that frame t is centred on t * hop_length. Real signals give only the nonnegative frequencies unless `onesided` is False."""
     if not isinstance(input, Tensor):
         input = OP_stft.convert("input", input)
-    if type(n_fft) is not int:
+    if _type(n_fft) is not int:
         n_fft = OP_stft.convert("n_fft", n_fft)
-    if hop_length is not None and type(hop_length) is not int:
+    if hop_length is not None and _type(hop_length) is not int:
         hop_length = OP_stft.convert("hop_length", hop_length)
-    if win_length is not None and type(win_length) is not int:
+    if win_length is not None and _type(win_length) is not int:
         win_length = OP_stft.convert("win_length", win_length)
     if window is not None and not isinstance(window, Tensor):
         window = OP_stft.convert("window", window)
-    if type(center) is not bool:
+    if _type(center) is not bool:
         center = OP_stft.convert("center", center)
-    if type(pad_mode) is not str:
+    if _type(pad_mode) is not str:
         pad_mode = OP_stft.convert("pad_mode", pad_mode)
-    if type(normalized) is not bool:
+    if _type(normalized) is not bool:
         normalized = OP_stft.convert("normalized", normalized)
-    if onesided is not None and type(onesided) is not bool:
+    if onesided is not None and _type(onesided) is not bool:
         onesided = OP_stft.convert("onesided", onesided)
-    if return_complex is not None and type(return_complex) is not bool:
+    if return_complex is not None and _type(return_complex) is not bool:
         return_complex = OP_stft.convert("return_complex", return_complex)
     # ops/short_time_fourier/ops.yaml:32: input.ndim in (1, 2)
     if not input._data.ndim in (1, 2):
@@ -100,7 +101,7 @@ def op_stft(
     if not 0 < n_fft <= input._data.shape[-1] + n_fft // 2 * 2 * center:
         raise OP_stft.refusal("frames of length {} do not fit a signal of length {}".format(n_fft, input.shape[-1]))
     if OP_stft.detour:
-        return dispatch(OP_stft, (input, n_fft, hop_length, win_length, window, center, pad_mode, normalized, onesided, return_complex), None, None)
+        return _dispatch(OP_stft, (input, n_fft, hop_length, win_length, window, center, pad_mode, normalized, onesided, return_complex), None, None)
     try:
         return composite_stft(input, n_fft, hop_length, win_length, window, center, pad_mode, normalized, onesided, return_complex)
     except Exception as _error:
@@ -147,9 +148,9 @@ OP_stft = Operator(
 # ops/short_time_fourier/ops.yaml:60, _join_frames
 
 
-@named("_join_frames", "opgrad_ops")
+@_named("_join_frames", "opgrad_ops")
 def op__join_frames(frames: Tensor, hop: int) -> Tensor:
-    if type(hop) is not int:
+    if _type(hop) is not int:
         hop = OP__join_frames.convert("hop", hop)
     if not (
         isinstance(frames, Tensor)
@@ -161,16 +162,16 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
     except Exception as _error:
         raise OP__join_frames.blame(_error) from _error.__cause__
     if frames._gate.key or OP__join_frames.detour:
-        return dispatch(OP__join_frames, (frames, hop), _shape, _dtype)
+        return _dispatch(OP__join_frames, (frames, hop), _shape, _dtype)
     try:
-        result = quiet().run(kernel__join_frames, np, *OP__join_frames.payloads(np, (frames, hop)))
+        result = _quiet().run(kernel__join_frames, np, *OP__join_frames.payloads(np, (frames, hop)))
     except Exception as _error:
         raise OP__join_frames.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__join_frames.conform(result, _shape, _dtype, (frames, hop)))
+    _out = _wrap_payload(OP__join_frames.conform(result, _shape, _dtype, (frames, hop)))
     _frames_edge = frames._node
-    if _frames_edge and state.recording:
+    if _frames_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__join_frames, (_frames_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__join_frames, (_frames_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (hop, frames._data.shape)
     return _out
@@ -219,7 +220,7 @@ OP__join_frames = Operator(
     "ops/short_time_fourier/ops.yaml:60",
     op__join_frames,
     derivative=DERIVATIVE__join_frames,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"frames": ("...", "count", "width")}, (1,)),
     promoted=("frames",),
     dtype="promote",
@@ -235,7 +236,7 @@ OP__join_frames = Operator(
 # ops/short_time_fourier/ops.yaml:65, _covering
 
 
-@named("_covering", "opgrad_ops")
+@_named("_covering", "opgrad_ops")
 def op__covering(envelope: Tensor | complex) -> Tensor:
     """A copy of the summed squares of the windows, which must not vanish anywhere."""
     if not (
@@ -245,16 +246,16 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
         _dtype, envelope = OP__covering.promote(envelope)
     _shape = envelope._data.shape
     if envelope._gate.key or OP__covering.detour:
-        return dispatch(OP__covering, (envelope,), _shape, _dtype)
+        return _dispatch(OP__covering, (envelope,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__covering, np, envelope._data)
+        result = _quiet().run(kernel__covering, np, envelope._data)
     except Exception as _error:
         raise OP__covering.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__covering.conform(result, _shape, _dtype, (envelope,)))
+    _out = _wrap_payload(OP__covering.conform(result, _shape, _dtype, (envelope,)))
     _envelope_edge = envelope._node
-    if _envelope_edge and state.recording:
+    if _envelope_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__covering, (_envelope_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__covering, (_envelope_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -305,7 +306,7 @@ OP__covering = Operator(
     op__covering,
     family="pointwise",
     derivative=DERIVATIVE__covering,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("envelope",),
     dtype="promote",
     complex=True,
@@ -320,7 +321,7 @@ OP__covering = Operator(
 # ops/short_time_fourier/ops.yaml:75, istft
 
 
-@named("istft", "opgrad_ops")
+@_named("istft", "opgrad_ops")
 def op_istft(
     input: Tensor,
     n_fft: int,
@@ -336,23 +337,23 @@ def op_istft(
     """The inverse of `stft`: a weighted mean of the overlapping frames, cut or padded to `length`. The windows must cover every sample."""
     if not isinstance(input, Tensor):
         input = OP_istft.convert("input", input)
-    if type(n_fft) is not int:
+    if _type(n_fft) is not int:
         n_fft = OP_istft.convert("n_fft", n_fft)
-    if hop_length is not None and type(hop_length) is not int:
+    if hop_length is not None and _type(hop_length) is not int:
         hop_length = OP_istft.convert("hop_length", hop_length)
-    if win_length is not None and type(win_length) is not int:
+    if win_length is not None and _type(win_length) is not int:
         win_length = OP_istft.convert("win_length", win_length)
     if window is not None and not isinstance(window, Tensor):
         window = OP_istft.convert("window", window)
-    if type(center) is not bool:
+    if _type(center) is not bool:
         center = OP_istft.convert("center", center)
-    if type(normalized) is not bool:
+    if _type(normalized) is not bool:
         normalized = OP_istft.convert("normalized", normalized)
-    if onesided is not None and type(onesided) is not bool:
+    if onesided is not None and _type(onesided) is not bool:
         onesided = OP_istft.convert("onesided", onesided)
-    if length is not None and type(length) is not int:
+    if length is not None and _type(length) is not int:
         length = OP_istft.convert("length", length)
-    if type(return_complex) is not bool:
+    if _type(return_complex) is not bool:
         return_complex = OP_istft.convert("return_complex", return_complex)
     # ops/short_time_fourier/ops.yaml:83: input.is_complex()
     if not input.is_complex():
@@ -364,7 +365,7 @@ def op_istft(
     if not (length is None or length > 0):
         raise OP_istft.refusal("`length` must be positive, got {}".format(length))
     if OP_istft.detour:
-        return dispatch(OP_istft, (input, n_fft, hop_length, win_length, window, center, normalized, onesided, length, return_complex), None, None)
+        return _dispatch(OP_istft, (input, n_fft, hop_length, win_length, window, center, normalized, onesided, length, return_complex), None, None)
     try:
         return composite_istft(input, n_fft, hop_length, win_length, window, center, normalized, onesided, length, return_complex)
     except Exception as _error:

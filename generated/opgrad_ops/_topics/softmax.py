@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,14 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import elementary as topic_elementary
@@ -35,15 +36,15 @@ softmaxes = LazyModule(globals(), "softmaxes", "opgrad_runtime.kernels.softmax")
 # ops/softmax/ops.yaml:13, softmax
 
 
-@named("softmax", "opgrad_ops")
+@_named("softmax", "opgrad_ops")
 def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
     """The exponentials of the elements, scaled to sum to 1 along `dim`."""
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_softmax.convert("dim", dim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_softmax.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_softmax.name, out, op_softmax(input, dim, dtype))
+        return _write_out(OP_softmax.name, out, op_softmax(input, dim, dtype))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_softmax.dtypes
@@ -56,16 +57,16 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
         return OP_softmax.on_one_element((input, dim, dtype))
     _shape = input._data.shape
     if input._gate.key or OP_softmax.detour:
-        return dispatch(OP_softmax, (input, dim, dtype), _shape, _dtype)
+        return _dispatch(OP_softmax, (input, dim, dtype), _shape, _dtype)
     try:
-        result = quiet().run(kernel_softmax, np, input._data, dim, dtype)
+        result = _quiet().run(kernel_softmax, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_softmax.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
+    _out = _wrap_payload(OP_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
-    if _input_edge and state.recording and _dtype.kind in "fc":
+    if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_softmax, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_softmax, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, _out._data)
     return _out
@@ -118,7 +119,7 @@ OP_softmax = Operator(
     op_softmax,
     family="along",
     derivative=DERIVATIVE_softmax,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="inexact",
@@ -133,7 +134,7 @@ OP_softmax = Operator(
 # ops/softmax/ops.yaml:21, log_softmax
 
 
-@named("log_softmax", "opgrad_ops")
+@_named("log_softmax", "opgrad_ops")
 def op_log_softmax(
     input: Tensor,
     dim: int,
@@ -142,12 +143,12 @@ def op_log_softmax(
     out: Any = None,
 ) -> Tensor:
     """The logarithm of the softmax along `dim`, accurate also where the softmax underflows."""
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_log_softmax.convert("dim", dim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_log_softmax.convert("dtype", dtype)
     if out is not None:
-        return write_out(OP_log_softmax.name, out, op_log_softmax(input, dim, dtype))
+        return _write_out(OP_log_softmax.name, out, op_log_softmax(input, dim, dtype))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_log_softmax.dtypes
@@ -160,16 +161,16 @@ def op_log_softmax(
         return OP_log_softmax.on_one_element((input, dim, dtype))
     _shape = input._data.shape
     if input._gate.key or OP_log_softmax.detour:
-        return dispatch(OP_log_softmax, (input, dim, dtype), _shape, _dtype)
+        return _dispatch(OP_log_softmax, (input, dim, dtype), _shape, _dtype)
     try:
-        result = quiet().run(kernel_log_softmax, np, input._data, dim, dtype)
+        result = _quiet().run(kernel_log_softmax, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_log_softmax.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_log_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
+    _out = _wrap_payload(OP_log_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
-    if _input_edge and state.recording and _dtype.kind in "fc":
+    if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_log_softmax, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_log_softmax, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, _out._data)
     return _out
@@ -222,7 +223,7 @@ OP_log_softmax = Operator(
     op_log_softmax,
     family="along",
     derivative=DERIVATIVE_log_softmax,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="inexact",
@@ -237,11 +238,11 @@ OP_log_softmax = Operator(
 # ops/softmax/ops.yaml:29, _softmax_backward
 
 
-@named("_softmax_backward", "opgrad_ops")
+@_named("_softmax_backward", "opgrad_ops")
 def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__softmax_backward.convert("dim", dim)
-    if type(scale) is not float:
+    if _type(scale) is not float:
         scale = OP__softmax_backward.convert("scale", scale)
     if not (
         isinstance(change, Tensor)
@@ -254,13 +255,13 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
     if not change._data.ndim:
         return OP__softmax_backward.on_one_element((change, output, dim, scale))
     _shape = change._data.shape
-    if change._gate.key or output._gate.key or (state.recording and (change._node or output._node)) or OP__softmax_backward.detour:
-        return dispatch(OP__softmax_backward, (change, output, dim, scale), _shape, _dtype)
+    if change._gate.key or output._gate.key or (_state.recording and (change._node or output._node)) or OP__softmax_backward.detour:
+        return _dispatch(OP__softmax_backward, (change, output, dim, scale), _shape, _dtype)
     try:
-        result = quiet().run(kernel__softmax_backward, np, change._data, output._data, dim, scale)
+        result = _quiet().run(kernel__softmax_backward, np, change._data, output._data, dim, scale)
     except Exception as _error:
         raise OP__softmax_backward.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__softmax_backward.conform(result, _shape, _dtype, (change, output, dim, scale)))
+    _out = _wrap_payload(OP__softmax_backward.conform(result, _shape, _dtype, (change, output, dim, scale)))
     return _out
 
 
@@ -282,7 +283,7 @@ OP__softmax_backward = Operator(
     op__softmax_backward,
     family="along",
     fused=True,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("change", "output"),
     dtype="inexact",
@@ -298,9 +299,9 @@ OP__softmax_backward = Operator(
 # ops/softmax/ops.yaml:37, _log_softmax_backward
 
 
-@named("_log_softmax_backward", "opgrad_ops")
+@_named("_log_softmax_backward", "opgrad_ops")
 def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor:
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__log_softmax_backward.convert("dim", dim)
     if not (
         isinstance(change, Tensor)
@@ -313,13 +314,13 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
     if not change._data.ndim:
         return OP__log_softmax_backward.on_one_element((change, output, dim))
     _shape = change._data.shape
-    if change._gate.key or output._gate.key or (state.recording and (change._node or output._node)) or OP__log_softmax_backward.detour:
-        return dispatch(OP__log_softmax_backward, (change, output, dim), _shape, _dtype)
+    if change._gate.key or output._gate.key or (_state.recording and (change._node or output._node)) or OP__log_softmax_backward.detour:
+        return _dispatch(OP__log_softmax_backward, (change, output, dim), _shape, _dtype)
     try:
-        result = quiet().run(kernel__log_softmax_backward, np, change._data, output._data, dim)
+        result = _quiet().run(kernel__log_softmax_backward, np, change._data, output._data, dim)
     except Exception as _error:
         raise OP__log_softmax_backward.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__log_softmax_backward.conform(result, _shape, _dtype, (change, output, dim)))
+    _out = _wrap_payload(OP__log_softmax_backward.conform(result, _shape, _dtype, (change, output, dim)))
     return _out
 
 
@@ -340,7 +341,7 @@ OP__log_softmax_backward = Operator(
     op__log_softmax_backward,
     family="along",
     fused=True,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("change", "output"),
     dtype="inexact",
@@ -356,7 +357,7 @@ OP__log_softmax_backward = Operator(
 # ops/softmax/ops.yaml:44, nn.functional.softmax
 
 
-@named("nn.functional.softmax", "opgrad_ops")
+@_named("nn.functional.softmax", "opgrad_ops")
 def op_nn_functional_softmax(
     input: Tensor,
     dim: int | None = None,
@@ -370,14 +371,14 @@ def op_nn_functional_softmax(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_nn_functional_softmax.convert("input", input)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_nn_functional_softmax.convert("dim", dim)
-    if type(_stacklevel) is not int:
+    if _type(_stacklevel) is not int:
         _stacklevel = OP_nn_functional_softmax.convert("_stacklevel", _stacklevel)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_nn_functional_softmax.convert("dtype", dtype)
     if OP_nn_functional_softmax.detour:
-        return dispatch(OP_nn_functional_softmax, (input, dim, _stacklevel, dtype), None, None)
+        return _dispatch(OP_nn_functional_softmax, (input, dim, _stacklevel, dtype), None, None)
     try:
         return composite_nn_functional_softmax(input, dim, _stacklevel, dtype)
     except Exception as _error:
@@ -403,7 +404,7 @@ OP_nn_functional_softmax = Operator(
 # ops/softmax/ops.yaml:55, nn.functional.log_softmax
 
 
-@named("nn.functional.log_softmax", "opgrad_ops")
+@_named("nn.functional.log_softmax", "opgrad_ops")
 def op_nn_functional_log_softmax(
     input: Tensor,
     dim: int | None = None,
@@ -417,14 +418,14 @@ def op_nn_functional_log_softmax(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_nn_functional_log_softmax.convert("input", input)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_nn_functional_log_softmax.convert("dim", dim)
-    if type(_stacklevel) is not int:
+    if _type(_stacklevel) is not int:
         _stacklevel = OP_nn_functional_log_softmax.convert("_stacklevel", _stacklevel)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_nn_functional_log_softmax.convert("dtype", dtype)
     if OP_nn_functional_log_softmax.detour:
-        return dispatch(OP_nn_functional_log_softmax, (input, dim, _stacklevel, dtype), None, None)
+        return _dispatch(OP_nn_functional_log_softmax, (input, dim, _stacklevel, dtype), None, None)
     try:
         return composite_nn_functional_log_softmax(input, dim, _stacklevel, dtype)
     except Exception as _error:
@@ -450,7 +451,7 @@ OP_nn_functional_log_softmax = Operator(
 # ops/softmax/ops.yaml:64, nn.functional.softmin
 
 
-@named("nn.functional.softmin", "opgrad_ops")
+@_named("nn.functional.softmin", "opgrad_ops")
 def op_nn_functional_softmin(
     input: Tensor,
     dim: int | None = None,
@@ -464,14 +465,14 @@ def op_nn_functional_softmin(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_nn_functional_softmin.convert("input", input)
-    if dim is not None and type(dim) is not int:
+    if dim is not None and _type(dim) is not int:
         dim = OP_nn_functional_softmin.convert("dim", dim)
-    if type(_stacklevel) is not int:
+    if _type(_stacklevel) is not int:
         _stacklevel = OP_nn_functional_softmin.convert("_stacklevel", _stacklevel)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_nn_functional_softmin.convert("dtype", dtype)
     if OP_nn_functional_softmin.detour:
-        return dispatch(OP_nn_functional_softmin, (input, dim, _stacklevel, dtype), None, None)
+        return _dispatch(OP_nn_functional_softmin, (input, dim, _stacklevel, dtype), None, None)
     try:
         return composite_nn_functional_softmin(input, dim, _stacklevel, dtype)
     except Exception as _error:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,14 +20,14 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import factories as topic_factories
@@ -50,7 +51,7 @@ def helper_identity_like(matrix, rows, columns):
 # ops/solvers/ops.yaml:11, _solve
 
 
-@named("_solve", "opgrad_ops")
+@_named("_solve", "opgrad_ops")
 def op__solve(A: Tensor, B: Tensor) -> Tensor:
     if not (
         isinstance(A, Tensor)
@@ -63,17 +64,17 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__solve.blame(_error) from _error.__cause__
     if A._gate.key or B._gate.key or OP__solve.detour:
-        return dispatch(OP__solve, (A, B), _shape, _dtype)
+        return _dispatch(OP__solve, (A, B), _shape, _dtype)
     try:
-        result = quiet().run(kernel__solve, np, *OP__solve.payloads(np, (A, B)))
+        result = _quiet().run(kernel__solve, np, *OP__solve.payloads(np, (A, B)))
     except Exception as _error:
         raise OP__solve.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__solve.conform(result, _shape, _dtype, (A, B)))
+    _out = _wrap_payload(OP__solve.conform(result, _shape, _dtype, (A, B)))
     _A_edge = A._node
     _B_edge = B._node
-    if (_A_edge or _B_edge) and state.recording:
+    if (_A_edge or _B_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__solve, (_A_edge, _B_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__solve, (_A_edge, _B_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, _out._data if _A_edge else None)
     return _out
@@ -129,7 +130,7 @@ OP__solve = Operator(
     "ops/solvers/ops.yaml:11",
     op__solve,
     derivative=DERIVATIVE__solve,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n"), "B": ("...", "n", "k")}, (2,)),
     promoted=("A", "B"),
     dtype="inexact",
@@ -146,19 +147,19 @@ OP__solve = Operator(
 # ops/solvers/ops.yaml:16, linalg.solve
 
 
-@named("linalg.solve", "opgrad_ops")
+@_named("linalg.solve", "opgrad_ops")
 def op_linalg_solve(A: Tensor, B: Tensor, *, left: bool = True, out: Any = None) -> Tensor:
     """The X with A @ X = B, or with X @ A = B if not `left`. B holds vectors if it has one dimension or the shape A.shape[:-1]. A singular A raises LinAlgError."""
     if not isinstance(A, Tensor):
         A = OP_linalg_solve.convert("A", A)
     if not isinstance(B, Tensor):
         B = OP_linalg_solve.convert("B", B)
-    if type(left) is not bool:
+    if _type(left) is not bool:
         left = OP_linalg_solve.convert("left", left)
     if out is not None:
-        return write_out(OP_linalg_solve.name, out, op_linalg_solve(A, B, left=left))
+        return _write_out(OP_linalg_solve.name, out, op_linalg_solve(A, B, left=left))
     if OP_linalg_solve.detour:
-        return dispatch(OP_linalg_solve, (A, B, left), None, None)
+        return _dispatch(OP_linalg_solve, (A, B, left), None, None)
     try:
         return composite_linalg_solve(A, B, left)
     except Exception as _error:
@@ -189,10 +190,10 @@ OP_linalg_solve = Operator(
 # ops/solvers/ops.yaml:34, _inverse
 
 
-@named("_inverse", "opgrad_ops")
+@_named("_inverse", "opgrad_ops")
 def op__inverse(A: Tensor, strict: bool) -> Tensor:
     """Unless `strict`, a singular matrix gives NaNs."""
-    if type(strict) is not bool:
+    if _type(strict) is not bool:
         strict = OP__inverse.convert("strict", strict)
     if not (
         isinstance(A, Tensor)
@@ -204,16 +205,16 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
     except Exception as _error:
         raise OP__inverse.blame(_error) from _error.__cause__
     if A._gate.key or OP__inverse.detour:
-        return dispatch(OP__inverse, (A, strict), _shape, _dtype)
+        return _dispatch(OP__inverse, (A, strict), _shape, _dtype)
     try:
-        result = quiet().run(kernel__inverse, np, *OP__inverse.payloads(np, (A, strict)))
+        result = _quiet().run(kernel__inverse, np, *OP__inverse.payloads(np, (A, strict)))
     except Exception as _error:
         raise OP__inverse.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__inverse.conform(result, _shape, _dtype, (A, strict)))
+    _out = _wrap_payload(OP__inverse.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
-    if _A_edge and state.recording:
+    if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__inverse, (_A_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__inverse, (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -271,7 +272,7 @@ OP__inverse = Operator(
     "ops/solvers/ops.yaml:34",
     op__inverse,
     derivative=DERIVATIVE__inverse,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n")}, (2,)),
     promoted=("A",),
     dtype="inexact",
@@ -288,15 +289,15 @@ OP__inverse = Operator(
 # ops/solvers/ops.yaml:40, linalg.inv
 
 
-@named("linalg.inv", "opgrad_ops")
+@_named("linalg.inv", "opgrad_ops")
 def op_linalg_inv(A: Tensor, *, out: Any = None) -> Tensor:
     """The inverse of each matrix. A singular one raises LinAlgError."""
     if not isinstance(A, Tensor):
         A = OP_linalg_inv.convert("A", A)
     if out is not None:
-        return write_out(OP_linalg_inv.name, out, op_linalg_inv(A))
+        return _write_out(OP_linalg_inv.name, out, op_linalg_inv(A))
     if OP_linalg_inv.detour:
-        return dispatch(OP_linalg_inv, (A,), None, None)
+        return _dispatch(OP_linalg_inv, (A,), None, None)
     try:
         return composite_linalg_inv(A)
     except Exception as _error:
@@ -322,15 +323,15 @@ OP_linalg_inv = Operator(
 # ops/solvers/ops.yaml:48, inverse
 
 
-@named("inverse", "opgrad_ops")
+@_named("inverse", "opgrad_ops")
 def op_inverse(input: Tensor, *, out: Any = None) -> Tensor:
     """The same as `linalg.inv`."""
     if not isinstance(input, Tensor):
         input = OP_inverse.convert("input", input)
     if out is not None:
-        return write_out(OP_inverse.name, out, op_inverse(input))
+        return _write_out(OP_inverse.name, out, op_inverse(input))
     if OP_inverse.detour:
-        return dispatch(OP_inverse, (input,), None, None)
+        return _dispatch(OP_inverse, (input,), None, None)
     try:
         return composite_inverse(input)
     except Exception as _error:
@@ -356,11 +357,11 @@ OP_inverse = Operator(
 # ops/solvers/ops.yaml:55, _solve_triangular
 
 
-@named("_solve_triangular", "opgrad_ops")
+@_named("_solve_triangular", "opgrad_ops")
 def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tensor:
-    if type(upper) is not bool:
+    if _type(upper) is not bool:
         upper = OP__solve_triangular.convert("upper", upper)
-    if type(unit) is not bool:
+    if _type(unit) is not bool:
         unit = OP__solve_triangular.convert("unit", unit)
     if not (
         isinstance(A, Tensor)
@@ -373,17 +374,17 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
     except Exception as _error:
         raise OP__solve_triangular.blame(_error) from _error.__cause__
     if A._gate.key or B._gate.key or OP__solve_triangular.detour:
-        return dispatch(OP__solve_triangular, (A, B, upper, unit), _shape, _dtype)
+        return _dispatch(OP__solve_triangular, (A, B, upper, unit), _shape, _dtype)
     try:
-        result = quiet().run(kernel__solve_triangular, np, *OP__solve_triangular.payloads(np, (A, B, upper, unit)))
+        result = _quiet().run(kernel__solve_triangular, np, *OP__solve_triangular.payloads(np, (A, B, upper, unit)))
     except Exception as _error:
         raise OP__solve_triangular.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__solve_triangular.conform(result, _shape, _dtype, (A, B, upper, unit)))
+    _out = _wrap_payload(OP__solve_triangular.conform(result, _shape, _dtype, (A, B, upper, unit)))
     _A_edge = A._node
     _B_edge = B._node
-    if (_A_edge or _B_edge) and state.recording:
+    if (_A_edge or _B_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__solve_triangular, (_A_edge, _B_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__solve_triangular, (_A_edge, _B_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, upper, unit, _out._data if _A_edge else None)
     return _out
@@ -441,7 +442,7 @@ OP__solve_triangular = Operator(
     "ops/solvers/ops.yaml:55",
     op__solve_triangular,
     derivative=DERIVATIVE__solve_triangular,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n"), "B": ("...", "n", "k")}, (2,)),
     promoted=("A", "B"),
     dtype="inexact",
@@ -458,7 +459,7 @@ OP__solve_triangular = Operator(
 # ops/solvers/ops.yaml:61, linalg.solve_triangular
 
 
-@named("linalg.solve_triangular", "opgrad_ops")
+@_named("linalg.solve_triangular", "opgrad_ops")
 def op_linalg_solve_triangular(
     A: Tensor,
     B: Tensor,
@@ -473,16 +474,16 @@ def op_linalg_solve_triangular(
         A = OP_linalg_solve_triangular.convert("A", A)
     if not isinstance(B, Tensor):
         B = OP_linalg_solve_triangular.convert("B", B)
-    if type(upper) is not bool:
+    if _type(upper) is not bool:
         upper = OP_linalg_solve_triangular.convert("upper", upper)
-    if type(left) is not bool:
+    if _type(left) is not bool:
         left = OP_linalg_solve_triangular.convert("left", left)
-    if type(unitriangular) is not bool:
+    if _type(unitriangular) is not bool:
         unitriangular = OP_linalg_solve_triangular.convert("unitriangular", unitriangular)
     if out is not None:
-        return write_out(OP_linalg_solve_triangular.name, out, op_linalg_solve_triangular(A, B, upper=upper, left=left, unitriangular=unitriangular))
+        return _write_out(OP_linalg_solve_triangular.name, out, op_linalg_solve_triangular(A, B, upper=upper, left=left, unitriangular=unitriangular))
     if OP_linalg_solve_triangular.detour:
-        return dispatch(OP_linalg_solve_triangular, (A, B, upper, left, unitriangular), None, None)
+        return _dispatch(OP_linalg_solve_triangular, (A, B, upper, left, unitriangular), None, None)
     try:
         return composite_linalg_solve_triangular(A, B, upper, left, unitriangular)
     except Exception as _error:
@@ -511,7 +512,7 @@ OP_linalg_solve_triangular = Operator(
 # ops/solvers/ops.yaml:82, cholesky_solve
 
 
-@named("cholesky_solve", "opgrad_ops")
+@_named("cholesky_solve", "opgrad_ops")
 def op_cholesky_solve(
     input: Tensor,
     input2: Tensor,
@@ -524,12 +525,12 @@ def op_cholesky_solve(
         input = OP_cholesky_solve.convert("input", input)
     if not isinstance(input2, Tensor):
         input2 = OP_cholesky_solve.convert("input2", input2)
-    if type(upper) is not bool:
+    if _type(upper) is not bool:
         upper = OP_cholesky_solve.convert("upper", upper)
     if out is not None:
-        return write_out(OP_cholesky_solve.name, out, op_cholesky_solve(input, input2, upper))
+        return _write_out(OP_cholesky_solve.name, out, op_cholesky_solve(input, input2, upper))
     if OP_cholesky_solve.detour:
-        return dispatch(OP_cholesky_solve, (input, input2, upper), None, None)
+        return _dispatch(OP_cholesky_solve, (input, input2, upper), None, None)
     try:
         return composite_cholesky_solve(input, input2, upper)
     except Exception as _error:
@@ -556,20 +557,20 @@ OP_cholesky_solve = Operator(
 # ops/solvers/ops.yaml:93, cholesky_inverse
 
 
-@named("cholesky_inverse", "opgrad_ops")
+@_named("cholesky_inverse", "opgrad_ops")
 def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) -> Tensor:
     """The inverse of the matrix whose Cholesky factor is `input`."""
     if not isinstance(input, Tensor):
         input = OP_cholesky_inverse.convert("input", input)
-    if type(upper) is not bool:
+    if _type(upper) is not bool:
         upper = OP_cholesky_inverse.convert("upper", upper)
     if out is not None:
-        return write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
+        return _write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
     # ops/solvers/ops.yaml:97: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_cholesky_inverse.refusal("expected at least 2 dimensions, got shape {}".format(tuple(input.shape)))
     if OP_cholesky_inverse.detour:
-        return dispatch(OP_cholesky_inverse, (input, upper), None, None)
+        return _dispatch(OP_cholesky_inverse, (input, upper), None, None)
     try:
         return composite_cholesky_inverse(input, upper)
     except Exception as _error:
@@ -597,15 +598,15 @@ OP_cholesky_inverse = Operator(
 # ops/solvers/ops.yaml:107, linalg.tensorinv
 
 
-@named("linalg.tensorinv", "opgrad_ops")
+@_named("linalg.tensorinv", "opgrad_ops")
 def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
     """The inverse of A under `tensordot` over `ind` dimensions."""
     if not isinstance(A, Tensor):
         A = OP_linalg_tensorinv.convert("A", A)
-    if type(ind) is not int:
+    if _type(ind) is not int:
         ind = OP_linalg_tensorinv.convert("ind", ind)
     if out is not None:
-        return write_out(OP_linalg_tensorinv.name, out, op_linalg_tensorinv(A, ind))
+        return _write_out(OP_linalg_tensorinv.name, out, op_linalg_tensorinv(A, ind))
     # ops/solvers/ops.yaml:111: ind > 0
     if not ind > 0:
         raise OP_linalg_tensorinv.refusal("`ind` must be positive, got {}".format(ind))
@@ -613,7 +614,7 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
     if not math.prod(A._data.shape[:ind]) == math.prod(A._data.shape[ind:]):
         raise OP_linalg_tensorinv.refusal("the shape {} must hold as many elements before dimension {} as from there on".format(tuple(A.shape), ind))
     if OP_linalg_tensorinv.detour:
-        return dispatch(OP_linalg_tensorinv, (A, ind), None, None)
+        return _dispatch(OP_linalg_tensorinv, (A, ind), None, None)
     try:
         return composite_linalg_tensorinv(A, ind)
     except Exception as _error:
@@ -640,7 +641,7 @@ OP_linalg_tensorinv = Operator(
 # ops/solvers/ops.yaml:121, linalg.tensorsolve
 
 
-@named("linalg.tensorsolve", "opgrad_ops")
+@_named("linalg.tensorsolve", "opgrad_ops")
 def op_linalg_tensorsolve(
     A: Tensor,
     B: Tensor,
@@ -656,9 +657,9 @@ def op_linalg_tensorsolve(
     if dims is not None:
         dims = OP_linalg_tensorsolve.convert("dims", dims)
     if out is not None:
-        return write_out(OP_linalg_tensorsolve.name, out, op_linalg_tensorsolve(A, B, dims))
+        return _write_out(OP_linalg_tensorsolve.name, out, op_linalg_tensorsolve(A, B, dims))
     if OP_linalg_tensorsolve.detour:
-        return dispatch(OP_linalg_tensorsolve, (A, B, dims), None, None)
+        return _dispatch(OP_linalg_tensorsolve, (A, B, dims), None, None)
     try:
         return composite_linalg_tensorsolve(A, B, dims)
     except Exception as _error:

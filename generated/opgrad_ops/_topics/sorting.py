@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,12 @@ from opgrad_runtime.support import (
     LazyModule,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import gathering as topic_gathering
@@ -32,7 +33,7 @@ ordering = LazyModule(globals(), "ordering", "opgrad_runtime.kernels.ordering")
 # ops/sorting/ops.yaml:4, argsort
 
 
-@named("argsort", "opgrad_ops")
+@_named("argsort", "opgrad_ops")
 def op_argsort(
     input: Tensor,
     dim: int = -1,
@@ -45,14 +46,14 @@ def op_argsort(
     """The positions that put the elements in order along `dim`. NaN counts as the largest. Equal elements keep their order, whatever `stable` says."""
     if axis is not None:
         dim = axis
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_argsort.convert("dim", dim)
-    if type(descending) is not bool:
+    if _type(descending) is not bool:
         descending = OP_argsort.convert("descending", descending)
-    if stable is not None and type(stable) is not bool:
+    if stable is not None and _type(stable) is not bool:
         stable = OP_argsort.convert("stable", stable)
     if out is not None:
-        return write_out(OP_argsort.name, out, op_argsort(input, dim, descending, stable=stable))
+        return _write_out(OP_argsort.name, out, op_argsort(input, dim, descending, stable=stable))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_argsort.dtypes
@@ -65,12 +66,12 @@ def op_argsort(
     _shape = input._data.shape
     _dtype = INT64
     if input._gate.key or OP_argsort.detour:
-        return dispatch(OP_argsort, (input, dim, descending, stable), _shape, _dtype)
+        return _dispatch(OP_argsort, (input, dim, descending, stable), _shape, _dtype)
     try:
-        result = quiet().run(kernel_argsort, np, input._data, dim, descending, stable)
+        result = _quiet().run(kernel_argsort, np, input._data, dim, descending, stable)
     except Exception as _error:
         raise OP_argsort.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_argsort.conform(result, _shape, _dtype, (input, dim, descending, stable)))
+    _out = _wrap_payload(OP_argsort.conform(result, _shape, _dtype, (input, dim, descending, stable)))
     return _out
 
 
@@ -86,7 +87,7 @@ OP_argsort = Operator(
     op_argsort,
     call=lambda input, dim, descending, stable: op_argsort(input, dim, descending, stable=stable),
     family="along",
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -101,7 +102,7 @@ OP_argsort = Operator(
 # ops/sorting/ops.yaml:16, sort
 
 
-@named("sort", "opgrad_ops")
+@_named("sort", "opgrad_ops")
 def op_sort(
     input: Tensor,
     dim: int = -1,
@@ -116,16 +117,16 @@ def op_sort(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_sort.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_sort.convert("dim", dim)
-    if type(descending) is not bool:
+    if _type(descending) is not bool:
         descending = OP_sort.convert("descending", descending)
-    if stable is not None and type(stable) is not bool:
+    if stable is not None and _type(stable) is not bool:
         stable = OP_sort.convert("stable", stable)
     if out is not None:
-        return write_out(OP_sort.name, out, op_sort(input, dim, descending, stable=stable))
+        return _write_out(OP_sort.name, out, op_sort(input, dim, descending, stable=stable))
     if OP_sort.detour:
-        return dispatch(OP_sort, (input, dim, descending, stable), None, None)
+        return _dispatch(OP_sort, (input, dim, descending, stable), None, None)
     try:
         return OP_sort.pack(composite_sort(input, dim, descending, stable))
     except Exception as _error:
@@ -153,15 +154,15 @@ OP_sort = Operator(
 # ops/sorting/ops.yaml:29, msort
 
 
-@named("msort", "opgrad_ops")
+@_named("msort", "opgrad_ops")
 def op_msort(input: Tensor, *, out: Any = None) -> Tensor:
     """The elements in order along the first dimension."""
     if not isinstance(input, Tensor):
         input = OP_msort.convert("input", input)
     if out is not None:
-        return write_out(OP_msort.name, out, op_msort(input))
+        return _write_out(OP_msort.name, out, op_msort(input))
     if OP_msort.detour:
-        return dispatch(OP_msort, (input,), None, None)
+        return _dispatch(OP_msort, (input,), None, None)
     try:
         return composite_msort(input)
     except Exception as _error:
@@ -187,17 +188,17 @@ OP_msort = Operator(
 # ops/sorting/ops.yaml:36, nonzero
 
 
-@named("nonzero", "opgrad_ops")
+@_named("nonzero", "opgrad_ops")
 def op_nonzero(input: Tensor, *, as_tuple: bool = False, out: Any = None) -> Tensor:
     """The position of each nonzero element as a row, or with `as_tuple` one vector per dimension."""
     if not isinstance(input, Tensor):
         input = OP_nonzero.convert("input", input)
-    if type(as_tuple) is not bool:
+    if _type(as_tuple) is not bool:
         as_tuple = OP_nonzero.convert("as_tuple", as_tuple)
     if out is not None:
-        return write_out(OP_nonzero.name, out, op_nonzero(input, as_tuple=as_tuple))
+        return _write_out(OP_nonzero.name, out, op_nonzero(input, as_tuple=as_tuple))
     if OP_nonzero.detour:
-        return dispatch(OP_nonzero, (input, as_tuple), None, None)
+        return _dispatch(OP_nonzero, (input, as_tuple), None, None)
     try:
         return composite_nonzero(input, as_tuple)
     except Exception as _error:
@@ -224,13 +225,13 @@ OP_nonzero = Operator(
 # ops/sorting/ops.yaml:44, argwhere
 
 
-@named("argwhere", "opgrad_ops")
+@_named("argwhere", "opgrad_ops")
 def op_argwhere(input: Tensor) -> Tensor:
     """The position of each nonzero element, as a row."""
     if not isinstance(input, Tensor):
         input = OP_argwhere.convert("input", input)
     if OP_argwhere.detour:
-        return dispatch(OP_argwhere, (input,), None, None)
+        return _dispatch(OP_argwhere, (input,), None, None)
     try:
         return composite_argwhere(input)
     except Exception as _error:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,13 +23,13 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    dispatch,
-    named,
-    plus,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    dispatch as _dispatch,
+    named as _named,
+    plus as _plus,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -165,14 +166,14 @@ def array_helper_refuse_batch():
 # ops/sparse/ops.yaml:97, _sparse_from
 
 
-@named("_sparse_from", "opgrad_ops")
+@_named("_sparse_from", "opgrad_ops")
 def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], trusted: bool) -> Tensor:
     if not isinstance(indices, Tensor):
         indices = OP__sparse_from.convert("indices", indices)
     if not isinstance(values, Tensor):
         values = OP__sparse_from.convert("values", values)
     size = OP__sparse_from.convert("size", size)
-    if type(trusted) is not bool:
+    if _type(trusted) is not bool:
         trusted = OP__sparse_from.convert("trusted", trusted)
     _dtype = values._data.dtype
     if indices._data.dtype is not INT64:
@@ -182,16 +183,16 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
     except Exception as _error:
         raise OP__sparse_from.blame(_error) from _error.__cause__
     if indices._gate.key or values._gate.key or OP__sparse_from.detour:
-        return dispatch(OP__sparse_from, (indices, values, size, trusted), _shape, _dtype)
+        return _dispatch(OP__sparse_from, (indices, values, size, trusted), _shape, _dtype)
     try:
-        result = quiet().run(kernel__sparse_from, np, indices._data, values._data, size, trusted)
+        result = _quiet().run(kernel__sparse_from, np, indices._data, values._data, size, trusted)
     except Exception as _error:
         raise OP__sparse_from.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__sparse_from.conform(result, _shape, _dtype, (indices, values, size, trusted)))
+    _out = _wrap_payload(OP__sparse_from.conform(result, _shape, _dtype, (indices, values, size, trusted)))
     _values_edge = values._node
-    if _values_edge and state.recording:
+    if _values_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__sparse_from, (_values_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sparse_from, (_values_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (indices._data,)
     return _out
@@ -259,7 +260,7 @@ OP__sparse_from = Operator(
 # ops/sparse/ops.yaml:105, _sparse_at
 
 
-@named("_sparse_at", "opgrad_ops")
+@_named("_sparse_at", "opgrad_ops")
 def op__sparse_at(input: Tensor, indices: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP__sparse_at.convert("input", input)
@@ -272,7 +273,7 @@ def op__sparse_at(input: Tensor, indices: Tensor) -> Tensor:
         _shape = shape__sparse_at(input, indices)
     except Exception as _error:
         raise OP__sparse_at.blame(_error) from _error.__cause__
-    return dispatch(OP__sparse_at, (input, indices), _shape, _dtype)
+    return _dispatch(OP__sparse_at, (input, indices), _shape, _dtype)
 
 
 def SparseCPU_kernel__sparse_at(xp, input, indices):
@@ -328,9 +329,9 @@ OP__sparse_at = Operator(
 # ops/sparse/ops.yaml:112, _sparse_indices
 
 
-@named("_sparse_indices", "opgrad_ops")
+@_named("_sparse_indices", "opgrad_ops")
 def op__sparse_indices(input: Tensor, coalesced: bool) -> Tensor:
-    if type(coalesced) is not bool:
+    if _type(coalesced) is not bool:
         coalesced = OP__sparse_indices.convert("coalesced", coalesced)
     if not (
         isinstance(input, Tensor)
@@ -338,7 +339,7 @@ def op__sparse_indices(input: Tensor, coalesced: bool) -> Tensor:
     ):
         _dtype, input = OP__sparse_indices.promote(input)
     _dtype = INT64
-    return dispatch(OP__sparse_indices, (input, coalesced), None, _dtype)
+    return _dispatch(OP__sparse_indices, (input, coalesced), None, _dtype)
 
 
 def SparseCPU_kernel__sparse_indices(xp, input, coalesced):
@@ -363,14 +364,14 @@ OP__sparse_indices = Operator(
 # ops/sparse/ops.yaml:118, _stored_values
 
 
-@named("_stored_values", "opgrad_ops")
+@_named("_stored_values", "opgrad_ops")
 def op__stored_values(input: Tensor) -> Tensor:
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP__stored_values.dtypes
     ):
         _dtype, input = OP__stored_values.promote(input)
-    return dispatch(OP__stored_values, (input,), None, _dtype)
+    return _dispatch(OP__stored_values, (input,), None, _dtype)
 
 
 def SparseCPU_kernel__stored_values(xp, input):
@@ -395,9 +396,9 @@ OP__stored_values = Operator(
 # ops/sparse/ops.yaml:123, _to_sparse
 
 
-@named("_to_sparse", "opgrad_ops")
+@_named("_to_sparse", "opgrad_ops")
 def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
-    if type(sparse_dim) is not int:
+    if _type(sparse_dim) is not int:
         sparse_dim = OP__to_sparse.convert("sparse_dim", sparse_dim)
     if not (
         isinstance(input, Tensor)
@@ -409,16 +410,16 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
     except Exception as _error:
         raise OP__to_sparse.blame(_error) from _error.__cause__
     if input._gate.key or OP__to_sparse.detour:
-        return dispatch(OP__to_sparse, (input, sparse_dim), _shape, _dtype)
+        return _dispatch(OP__to_sparse, (input, sparse_dim), _shape, _dtype)
     try:
-        result = quiet().run(kernel__to_sparse, np, input._data, sparse_dim)
+        result = _quiet().run(kernel__to_sparse, np, input._data, sparse_dim)
     except Exception as _error:
         raise OP__to_sparse.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__to_sparse.conform(result, _shape, _dtype, (input, sparse_dim)))
+    _out = _wrap_payload(OP__to_sparse.conform(result, _shape, _dtype, (input, sparse_dim)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__to_sparse, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__to_sparse, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -480,9 +481,9 @@ OP__to_sparse = Operator(
 # ops/sparse/ops.yaml:130, _to_dense
 
 
-@named("_to_dense", "opgrad_ops")
+@_named("_to_dense", "opgrad_ops")
 def op__to_dense(input: Tensor, sparse_dim: int) -> Tensor:
-    if type(sparse_dim) is not int:
+    if _type(sparse_dim) is not int:
         sparse_dim = OP__to_dense.convert("sparse_dim", sparse_dim)
     if not (
         isinstance(input, Tensor)
@@ -493,7 +494,7 @@ def op__to_dense(input: Tensor, sparse_dim: int) -> Tensor:
         _shape = shape__to_dense(input, sparse_dim)
     except Exception as _error:
         raise OP__to_dense.blame(_error) from _error.__cause__
-    return dispatch(OP__to_dense, (input, sparse_dim), _shape, _dtype)
+    return _dispatch(OP__to_dense, (input, sparse_dim), _shape, _dtype)
 
 
 def SparseCPU_kernel__to_dense(xp, input, sparse_dim):
@@ -551,7 +552,7 @@ OP__to_dense = Operator(
 # ops/sparse/ops.yaml:136, _coalesce
 
 
-@named("_coalesce", "opgrad_ops")
+@_named("_coalesce", "opgrad_ops")
 def op__coalesce(input: Tensor) -> Tensor:
     if not (
         isinstance(input, Tensor)
@@ -562,7 +563,7 @@ def op__coalesce(input: Tensor) -> Tensor:
         _shape = shape__coalesce(input)
     except Exception as _error:
         raise OP__coalesce.blame(_error) from _error.__cause__
-    return dispatch(OP__coalesce, (input,), _shape, _dtype)
+    return _dispatch(OP__coalesce, (input,), _shape, _dtype)
 
 
 def SparseCPU_kernel__coalesce(xp, input):
@@ -620,7 +621,7 @@ OP__coalesce = Operator(
 # ops/sparse/ops.yaml:142, _stretch
 
 
-@named("_stretch", "opgrad_ops")
+@_named("_stretch", "opgrad_ops")
 def op__stretch(
     indices: Tensor,
     lengths: Sequence[int],
@@ -634,7 +635,7 @@ def op__stretch(
     ):
         _dtype, indices = OP__stretch.promote(indices)
     _dtype = (_dtype, _dtype)
-    return dispatch(OP__stretch, (indices, lengths, target), None, _dtype)
+    return _dispatch(OP__stretch, (indices, lengths, target), None, _dtype)
 
 
 def kernel__stretch(xp, indices, lengths, target):
@@ -658,11 +659,11 @@ OP__stretch = Operator(
 # ops/sparse/ops.yaml:147, _sparse_product
 
 
-@named("_sparse_product", "opgrad_ops")
+@_named("_sparse_product", "opgrad_ops")
 def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int) -> Tensor:
     if not isinstance(indices, Tensor):
         indices = OP__sparse_product.convert("indices", indices)
-    if type(rows) is not int:
+    if _type(rows) is not int:
         rows = OP__sparse_product.convert("rows", rows)
     if not (
         isinstance(values, Tensor)
@@ -677,17 +678,17 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
     except Exception as _error:
         raise OP__sparse_product.blame(_error) from _error.__cause__
     if indices._gate.key or values._gate.key or dense._gate.key or OP__sparse_product.detour:
-        return dispatch(OP__sparse_product, (indices, values, dense, rows), _shape, _dtype)
+        return _dispatch(OP__sparse_product, (indices, values, dense, rows), _shape, _dtype)
     try:
-        result = quiet().run(kernel__sparse_product, np, indices._data, values._data, dense._data, rows)
+        result = _quiet().run(kernel__sparse_product, np, indices._data, values._data, dense._data, rows)
     except Exception as _error:
         raise OP__sparse_product.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__sparse_product.conform(result, _shape, _dtype, (indices, values, dense, rows)))
+    _out = _wrap_payload(OP__sparse_product.conform(result, _shape, _dtype, (indices, values, dense, rows)))
     _values_edge = values._node
     _dense_edge = dense._node
-    if (_values_edge or _dense_edge) and state.recording:
+    if (_values_edge or _dense_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__sparse_product, (_values_edge, _dense_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sparse_product, (_values_edge, _dense_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (indices._data, values._data if _dense_edge else None, dense._data if _values_edge else None, dense._data.shape)
     return _out
@@ -725,7 +726,7 @@ def tangent__sparse_product(indices, values, dense, rows, result, values_t, dens
     if values_t is not None:
         _total = op__sparse_product(indices, values_t, dense, rows)
     if dense_t is not None:
-        _total = plus(_total, op__sparse_product(indices, values, dense_t, rows))
+        _total = _plus(_total, op__sparse_product(indices, values, dense_t, rows))
     return _total
 
 
@@ -760,7 +761,7 @@ OP__sparse_product = Operator(
 # ops/sparse/ops.yaml:154, _sampled_product
 
 
-@named("_sampled_product", "opgrad_ops")
+@_named("_sampled_product", "opgrad_ops")
 def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
     if not isinstance(indices, Tensor):
         indices = OP__sampled_product.convert("indices", indices)
@@ -777,17 +778,17 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__sampled_product.blame(_error) from _error.__cause__
     if indices._gate.key or left._gate.key or right._gate.key or OP__sampled_product.detour:
-        return dispatch(OP__sampled_product, (indices, left, right), _shape, _dtype)
+        return _dispatch(OP__sampled_product, (indices, left, right), _shape, _dtype)
     try:
-        result = quiet().run(kernel__sampled_product, np, indices._data, left._data, right._data)
+        result = _quiet().run(kernel__sampled_product, np, indices._data, left._data, right._data)
     except Exception as _error:
         raise OP__sampled_product.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__sampled_product.conform(result, _shape, _dtype, (indices, left, right)))
+    _out = _wrap_payload(OP__sampled_product.conform(result, _shape, _dtype, (indices, left, right)))
     _left_edge = left._node
     _right_edge = right._node
-    if (_left_edge or _right_edge) and state.recording:
+    if (_left_edge or _right_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__sampled_product, (_left_edge, _right_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sampled_product, (_left_edge, _right_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (indices._data, left._data if _right_edge else None, right._data if _left_edge else None, left._data.shape, right._data.shape)
     return _out
@@ -825,7 +826,7 @@ def tangent__sampled_product(indices, left, right, result, left_t, right_t):
     if left_t is not None:
         _total = op__sampled_product(indices, left_t, right)
     if right_t is not None:
-        _total = plus(_total, op__sampled_product(indices, left, right_t))
+        _total = _plus(_total, op__sampled_product(indices, left, right_t))
     return _total
 
 
@@ -860,7 +861,7 @@ OP__sampled_product = Operator(
 # ops/sparse/ops.yaml:162, sparse_coo_tensor
 
 
-@named("sparse_coo_tensor", "opgrad_ops")
+@_named("sparse_coo_tensor", "opgrad_ops")
 def op_sparse_coo_tensor(
     indices: Any,
     values: Any,
@@ -875,18 +876,18 @@ def op_sparse_coo_tensor(
     """A sparse tensor with `values[i]` at `indices[:, i]`. Duplicates add up. The indices are always validated. Without `size`, the tensor is just large enough."""
     if size is not None:
         size = OP_sparse_coo_tensor.convert("size", size)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_sparse_coo_tensor.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_sparse_coo_tensor.convert("device", device)
-    if check_invariants is not None and type(check_invariants) is not bool:
+    if check_invariants is not None and _type(check_invariants) is not bool:
         check_invariants = OP_sparse_coo_tensor.convert("check_invariants", check_invariants)
-    if is_coalesced is not None and type(is_coalesced) is not bool:
+    if is_coalesced is not None and _type(is_coalesced) is not bool:
         is_coalesced = OP_sparse_coo_tensor.convert("is_coalesced", is_coalesced)
     if requires_grad:
         return op_sparse_coo_tensor(indices, values, size, dtype=dtype, device=device, check_invariants=check_invariants, is_coalesced=is_coalesced).requires_grad_()
     if OP_sparse_coo_tensor.detour:
-        return dispatch(OP_sparse_coo_tensor, (indices, values, size, dtype, device, check_invariants, is_coalesced), None, None)
+        return _dispatch(OP_sparse_coo_tensor, (indices, values, size, dtype, device, check_invariants, is_coalesced), None, None)
     try:
         return composite_sparse_coo_tensor(indices, values, size, dtype, device, check_invariants, is_coalesced)
     except Exception as _error:
@@ -927,12 +928,12 @@ OP_sparse_coo_tensor = Operator(
 # ops/sparse/ops.yaml:183, Tensor.to_sparse
 
 
-@named("Tensor.to_sparse", "opgrad_ops")
+@_named("Tensor.to_sparse", "opgrad_ops")
 def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
     """The nonzero elements as a sparse tensor, in which the first `sparse_dim` dimensions are sparse."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_to_sparse.convert("input", input)
-    if sparse_dim is not None and type(sparse_dim) is not int:
+    if sparse_dim is not None and _type(sparse_dim) is not int:
         sparse_dim = OP_Tensor_to_sparse.convert("sparse_dim", sparse_dim)
     # ops/sparse/ops.yaml:186: sparse_dim is None or builtins.min(1, input.ndim) <= sparse_dim <= input.ndim
     if not (sparse_dim is None or builtins.min(1, input._data.ndim) <= sparse_dim <= input._data.ndim):
@@ -941,7 +942,7 @@ def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
     if not (not input.is_sparse or sparse_dim in (None, input.sparse_dim())):
         raise OP_Tensor_to_sparse.refusal("the tensor has {} sparse dimensions, not {}".format(input.sparse_dim(), sparse_dim))
     if OP_Tensor_to_sparse.detour:
-        return dispatch(OP_Tensor_to_sparse, (input, sparse_dim), None, None)
+        return _dispatch(OP_Tensor_to_sparse, (input, sparse_dim), None, None)
     try:
         return composite_Tensor_to_sparse(input, sparse_dim)
     except Exception as _error:
@@ -967,7 +968,7 @@ OP_Tensor_to_sparse = Operator(
 # ops/sparse/ops.yaml:194, Tensor.to_dense
 
 
-@named("Tensor.to_dense", "opgrad_ops")
+@_named("Tensor.to_dense", "opgrad_ops")
 def op_Tensor_to_dense(
     input: Tensor,
     dtype: DType | None = None,
@@ -977,12 +978,12 @@ def op_Tensor_to_dense(
     """The tensor with its zeros filled in. With `masked_grad`, only stored entries have derivatives."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_to_dense.convert("input", input)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_Tensor_to_dense.convert("dtype", dtype)
-    if type(masked_grad) is not bool:
+    if _type(masked_grad) is not bool:
         masked_grad = OP_Tensor_to_dense.convert("masked_grad", masked_grad)
     if OP_Tensor_to_dense.detour:
-        return dispatch(OP_Tensor_to_dense, (input, dtype, masked_grad), None, None)
+        return _dispatch(OP_Tensor_to_dense, (input, dtype, masked_grad), None, None)
     try:
         return composite_Tensor_to_dense(input, dtype, masked_grad)
     except Exception as _error:
@@ -1011,13 +1012,13 @@ OP_Tensor_to_dense = Operator(
 # ops/sparse/ops.yaml:202, Tensor.coalesce
 
 
-@named("Tensor.coalesce", "opgrad_ops")
+@_named("Tensor.coalesce", "opgrad_ops")
 def op_Tensor_coalesce(input: Tensor) -> Tensor:
     """The same sparse tensor with its entries sorted and its duplicates added up."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_coalesce.convert("input", input)
     if OP_Tensor_coalesce.detour:
-        return dispatch(OP_Tensor_coalesce, (input,), None, None)
+        return _dispatch(OP_Tensor_coalesce, (input,), None, None)
     try:
         return composite_Tensor_coalesce(input)
     except Exception as _error:
@@ -1043,7 +1044,7 @@ OP_Tensor_coalesce = Operator(
 # ops/sparse/ops.yaml:209, Tensor.indices
 
 
-@named("Tensor.indices", "opgrad_ops")
+@_named("Tensor.indices", "opgrad_ops")
 def op_Tensor_indices(input: Tensor) -> Tensor:
     """The positions of a coalesced sparse tensor's entries, read-only."""
     if not isinstance(input, Tensor):
@@ -1052,7 +1053,7 @@ def op_Tensor_indices(input: Tensor) -> Tensor:
     if not input.is_coalesced():
         raise OP_Tensor_indices.refusal("the tensor may hold duplicates; call coalesce() first")
     if OP_Tensor_indices.detour:
-        return dispatch(OP_Tensor_indices, (input,), None, None)
+        return _dispatch(OP_Tensor_indices, (input,), None, None)
     try:
         return composite_Tensor_indices(input)
     except Exception as _error:
@@ -1078,7 +1079,7 @@ OP_Tensor_indices = Operator(
 # ops/sparse/ops.yaml:218, Tensor.values
 
 
-@named("Tensor.values", "opgrad_ops")
+@_named("Tensor.values", "opgrad_ops")
 def op_Tensor_values(input: Tensor) -> Tensor:
     """A coalesced sparse tensor's entries, read-only."""
     if not isinstance(input, Tensor):
@@ -1087,7 +1088,7 @@ def op_Tensor_values(input: Tensor) -> Tensor:
     if not input.is_coalesced():
         raise OP_Tensor_values.refusal("the tensor may hold duplicates; call coalesce() first")
     if OP_Tensor_values.detour:
-        return dispatch(OP_Tensor_values, (input,), None, None)
+        return _dispatch(OP_Tensor_values, (input,), None, None)
     try:
         return composite_Tensor_values(input)
     except Exception as _error:
@@ -1113,12 +1114,12 @@ OP_Tensor_values = Operator(
 # ops/sparse/ops.yaml:225, Tensor._indices
 
 
-@named("Tensor._indices", "opgrad_ops")
+@_named("Tensor._indices", "opgrad_ops")
 def op_Tensor__indices(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_Tensor__indices.convert("input", input)
     if OP_Tensor__indices.detour:
-        return dispatch(OP_Tensor__indices, (input,), None, None)
+        return _dispatch(OP_Tensor__indices, (input,), None, None)
     try:
         return composite_Tensor__indices(input)
     except Exception as _error:
@@ -1144,12 +1145,12 @@ OP_Tensor__indices = Operator(
 # ops/sparse/ops.yaml:228, Tensor._values
 
 
-@named("Tensor._values", "opgrad_ops")
+@_named("Tensor._values", "opgrad_ops")
 def op_Tensor__values(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_Tensor__values.convert("input", input)
     if OP_Tensor__values.detour:
-        return dispatch(OP_Tensor__values, (input,), None, None)
+        return _dispatch(OP_Tensor__values, (input,), None, None)
     try:
         return composite_Tensor__values(input)
     except Exception as _error:
@@ -1175,12 +1176,12 @@ OP_Tensor__values = Operator(
 # ops/sparse/ops.yaml:231, Tensor._nnz
 
 
-@named("Tensor._nnz", "opgrad_ops")
+@_named("Tensor._nnz", "opgrad_ops")
 def op_Tensor__nnz(input: Tensor) -> int:
     if not isinstance(input, Tensor):
         input = OP_Tensor__nnz.convert("input", input)
     if OP_Tensor__nnz.detour:
-        return dispatch(OP_Tensor__nnz, (input,), None, None)
+        return _dispatch(OP_Tensor__nnz, (input,), None, None)
     try:
         return composite_Tensor__nnz(input)
     except Exception as _error:
@@ -1206,7 +1207,7 @@ OP_Tensor__nnz = Operator(
 # ops/sparse/ops.yaml:234, Tensor.sparse_mask
 
 
-@named("Tensor.sparse_mask", "opgrad_ops")
+@_named("Tensor.sparse_mask", "opgrad_ops")
 def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
     """The elements at the entries of the sparse tensor `mask`, as a sparse tensor."""
     if not isinstance(input, Tensor):
@@ -1217,7 +1218,7 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
     if not (mask.is_sparse and mask._data.shape == input._data.shape):
         raise OP_Tensor_sparse_mask.refusal("the mask must be sparse, with shape {}".format(tuple(input.shape)))
     if OP_Tensor_sparse_mask.detour:
-        return dispatch(OP_Tensor_sparse_mask, (input, mask), None, None)
+        return _dispatch(OP_Tensor_sparse_mask, (input, mask), None, None)
     try:
         return composite_Tensor_sparse_mask(input, mask)
     except Exception as _error:
@@ -1244,7 +1245,7 @@ OP_Tensor_sparse_mask = Operator(
 # ops/sparse/ops.yaml:244, sparse.mm
 
 
-@named("sparse.mm", "opgrad_ops")
+@_named("sparse.mm", "opgrad_ops")
 def op_sparse_mm(sparse: Tensor, dense: Tensor) -> Tensor:
     """The product of a sparse and a dense matrix."""
     if not isinstance(sparse, Tensor):
@@ -1252,7 +1253,7 @@ def op_sparse_mm(sparse: Tensor, dense: Tensor) -> Tensor:
     if not isinstance(dense, Tensor):
         dense = OP_sparse_mm.convert("dense", dense)
     if OP_sparse_mm.detour:
-        return dispatch(OP_sparse_mm, (sparse, dense), None, None)
+        return _dispatch(OP_sparse_mm, (sparse, dense), None, None)
     try:
         return composite_sparse_mm(sparse, dense)
     except Exception as _error:
@@ -1278,7 +1279,7 @@ OP_sparse_mm = Operator(
 # ops/sparse/ops.yaml:249, sparse.sum
 
 
-@named("sparse.sum", "opgrad_ops")
+@_named("sparse.sum", "opgrad_ops")
 def op_sparse_sum(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -1293,10 +1294,10 @@ def op_sparse_sum(
         input = OP_sparse_sum.convert("input", input)
     if dim is not None:
         dim = OP_sparse_sum.convert("dim", dim)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_sparse_sum.convert("dtype", dtype)
     if OP_sparse_sum.detour:
-        return dispatch(OP_sparse_sum, (input, dim, dtype), None, None)
+        return _dispatch(OP_sparse_sum, (input, dim, dtype), None, None)
     try:
         return composite_sparse_sum(input, dim, dtype)
     except Exception as _error:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -19,15 +20,15 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    complex_of,
-    dispatch,
-    named,
-    quiet,
-    real_of,
-    state,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    complex_of as _complex_of,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    real_of as _real_of,
+    state as _state,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import arithmetic as topic_arithmetic
@@ -169,7 +170,7 @@ def helper_svd_vector_gradient(U, S, V, grad_U, grad_V):
 # ops/spectra/ops.yaml:21, _anchors
 
 
-@named("_anchors", "opgrad_ops")
+@_named("_anchors", "opgrad_ops")
 def op__anchors(vectors: Tensor) -> Tensor:
     if not (
         isinstance(vectors, Tensor)
@@ -182,12 +183,12 @@ def op__anchors(vectors: Tensor) -> Tensor:
         raise OP__anchors.blame(_error) from _error.__cause__
     _dtype = BOOL
     if vectors._gate.key or OP__anchors.detour:
-        return dispatch(OP__anchors, (vectors,), _shape, _dtype)
+        return _dispatch(OP__anchors, (vectors,), _shape, _dtype)
     try:
-        result = quiet().run(kernel__anchors, np, *OP__anchors.payloads(np, (vectors,)))
+        result = _quiet().run(kernel__anchors, np, *OP__anchors.payloads(np, (vectors,)))
     except Exception as _error:
         raise OP__anchors.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__anchors.conform(result, _shape, _dtype, (vectors,)))
+    _out = _wrap_payload(OP__anchors.conform(result, _shape, _dtype, (vectors,)))
     return _out
 
 
@@ -207,7 +208,7 @@ OP__anchors = Operator(
     "_anchors(Tensor vectors) -> Tensor",
     "ops/spectra/ops.yaml:21",
     op__anchors,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"vectors": ("...", "m", "n")}, (2,)),
     promoted=("vectors",),
     dtype="promote",
@@ -223,9 +224,9 @@ OP__anchors = Operator(
 # ops/spectra/ops.yaml:27, _eigh
 
 
-@named("_eigh", "opgrad_ops")
+@_named("_eigh", "opgrad_ops")
 def op__eigh(A: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
-    if type(upper) is not bool:
+    if _type(upper) is not bool:
         upper = OP__eigh.convert("upper", upper)
     if not (
         isinstance(A, Tensor)
@@ -236,8 +237,8 @@ def op__eigh(A: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
         _shape = shape__eigh(A, upper)
     except Exception as _error:
         raise OP__eigh.blame(_error) from _error.__cause__
-    _dtype = (real_of(_dtype), _dtype)
-    return dispatch(OP__eigh, (A, upper), _shape, _dtype)
+    _dtype = (_real_of(_dtype), _dtype)
+    return _dispatch(OP__eigh, (A, upper), _shape, _dtype)
 
 
 def kernel__eigh(xp, A, upper):
@@ -291,7 +292,7 @@ OP__eigh = Operator(
     "ops/spectra/ops.yaml:27",
     op__eigh,
     derivative=DERIVATIVE__eigh,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n")}, (1, 2)),
     promoted=("A",),
     dtype="inexact",
@@ -308,20 +309,20 @@ OP__eigh = Operator(
 # ops/spectra/ops.yaml:33, linalg.eigh
 
 
-@named("linalg.eigh", "opgrad_ops")
+@_named("linalg.eigh", "opgrad_ops")
 def op_linalg_eigh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> tuple[Tensor, Tensor]:
     """The ascending eigenvalues of a Hermitian matrix, of which the triangle `UPLO` is read, and its eigenvectors as columns. Vectors of a repeated eigenvalue have no finite derivative."""
     if not isinstance(A, Tensor):
         A = OP_linalg_eigh.convert("A", A)
-    if type(UPLO) is not str:
+    if _type(UPLO) is not str:
         UPLO = OP_linalg_eigh.convert("UPLO", UPLO)
     if out is not None:
-        return write_out(OP_linalg_eigh.name, out, op_linalg_eigh(A, UPLO))
+        return _write_out(OP_linalg_eigh.name, out, op_linalg_eigh(A, UPLO))
     # ops/spectra/ops.yaml:7: UPLO in ("L", "U", "l", "u")
     if not UPLO in ('L', 'U', 'l', 'u'):
         raise OP_linalg_eigh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
     if OP_linalg_eigh.detour:
-        return dispatch(OP_linalg_eigh, (A, UPLO), None, None)
+        return _dispatch(OP_linalg_eigh, (A, UPLO), None, None)
     try:
         return OP_linalg_eigh.pack(composite_linalg_eigh(A, UPLO))
     except Exception as _error:
@@ -348,13 +349,13 @@ OP_linalg_eigh = Operator(
 # ops/spectra/ops.yaml:47, linalg.eigvalsh
 
 
-@named("linalg.eigvalsh", "opgrad_ops")
+@_named("linalg.eigvalsh", "opgrad_ops")
 def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor:
     """The ascending eigenvalues of a Hermitian matrix, of which the triangle `UPLO` is read."""
-    if type(UPLO) is not str:
+    if _type(UPLO) is not str:
         UPLO = OP_linalg_eigvalsh.convert("UPLO", UPLO)
     if out is not None:
-        return write_out(OP_linalg_eigvalsh.name, out, op_linalg_eigvalsh(A, UPLO))
+        return _write_out(OP_linalg_eigvalsh.name, out, op_linalg_eigvalsh(A, UPLO))
     if not (
         isinstance(A, Tensor)
         and (_dtype := A._data.dtype) in OP_linalg_eigvalsh.dtypes
@@ -367,14 +368,14 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
         _shape = shape_linalg_eigvalsh(A, UPLO)
     except Exception as _error:
         raise OP_linalg_eigvalsh.blame(_error) from _error.__cause__
-    _dtype = real_of(_dtype)
-    if A._gate.key or (state.recording and (A._node)) or OP_linalg_eigvalsh.detour:
-        return dispatch(OP_linalg_eigvalsh, (A, UPLO), _shape, _dtype)
+    _dtype = _real_of(_dtype)
+    if A._gate.key or (_state.recording and (A._node)) or OP_linalg_eigvalsh.detour:
+        return _dispatch(OP_linalg_eigvalsh, (A, UPLO), _shape, _dtype)
     try:
-        result = quiet().run(kernel_linalg_eigvalsh, np, *OP_linalg_eigvalsh.payloads(np, (A, UPLO)))
+        result = _quiet().run(kernel_linalg_eigvalsh, np, *OP_linalg_eigvalsh.payloads(np, (A, UPLO)))
     except Exception as _error:
         raise OP_linalg_eigvalsh.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_linalg_eigvalsh.conform(result, _shape, _dtype, (A, UPLO)))
+    _out = _wrap_payload(OP_linalg_eigvalsh.conform(result, _shape, _dtype, (A, UPLO)))
     return _out
 
 
@@ -400,7 +401,7 @@ OP_linalg_eigvalsh = Operator(
     "ops/spectra/ops.yaml:47",
     op_linalg_eigvalsh,
     fused=True,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n")}, (1,)),
     promoted=("A",),
     dtype="inexact",
@@ -418,7 +419,7 @@ OP_linalg_eigvalsh = Operator(
 # ops/spectra/ops.yaml:59, _eig
 
 
-@named("_eig", "opgrad_ops")
+@_named("_eig", "opgrad_ops")
 def op__eig(A: Tensor) -> tuple[Tensor, Tensor]:
     if not (
         isinstance(A, Tensor)
@@ -429,8 +430,8 @@ def op__eig(A: Tensor) -> tuple[Tensor, Tensor]:
         _shape = shape__eig(A)
     except Exception as _error:
         raise OP__eig.blame(_error) from _error.__cause__
-    _dtype = (complex_of(_dtype), complex_of(_dtype))
-    return dispatch(OP__eig, (A,), _shape, _dtype)
+    _dtype = (_complex_of(_dtype), _complex_of(_dtype))
+    return _dispatch(OP__eig, (A,), _shape, _dtype)
 
 
 def kernel__eig(xp, A):
@@ -486,7 +487,7 @@ OP__eig = Operator(
     "ops/spectra/ops.yaml:59",
     op__eig,
     derivative=DERIVATIVE__eig,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n")}, (1, 2)),
     promoted=("A",),
     dtype="inexact",
@@ -503,15 +504,15 @@ OP__eig = Operator(
 # ops/spectra/ops.yaml:65, linalg.eig
 
 
-@named("linalg.eig", "opgrad_ops")
+@_named("linalg.eig", "opgrad_ops")
 def op_linalg_eig(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
     """The complex eigenvalues, in no set order, and the eigenvectors as columns of norm 1. Vectors of a repeated eigenvalue have no finite derivative."""
     if not isinstance(A, Tensor):
         A = OP_linalg_eig.convert("A", A)
     if out is not None:
-        return write_out(OP_linalg_eig.name, out, op_linalg_eig(A))
+        return _write_out(OP_linalg_eig.name, out, op_linalg_eig(A))
     if OP_linalg_eig.detour:
-        return dispatch(OP_linalg_eig, (A,), None, None)
+        return _dispatch(OP_linalg_eig, (A,), None, None)
     try:
         return OP_linalg_eig.pack(composite_linalg_eig(A))
     except Exception as _error:
@@ -538,11 +539,11 @@ OP_linalg_eig = Operator(
 # ops/spectra/ops.yaml:78, linalg.eigvals
 
 
-@named("linalg.eigvals", "opgrad_ops")
+@_named("linalg.eigvals", "opgrad_ops")
 def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
     """The complex eigenvalues, in no set order."""
     if out is not None:
-        return write_out(OP_linalg_eigvals.name, out, op_linalg_eigvals(A))
+        return _write_out(OP_linalg_eigvals.name, out, op_linalg_eigvals(A))
     if not (
         isinstance(A, Tensor)
         and (_dtype := A._data.dtype) in OP_linalg_eigvals.dtypes
@@ -552,14 +553,14 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
         _shape = shape_linalg_eigvals(A)
     except Exception as _error:
         raise OP_linalg_eigvals.blame(_error) from _error.__cause__
-    _dtype = complex_of(_dtype)
-    if A._gate.key or (state.recording and (A._node)) or OP_linalg_eigvals.detour:
-        return dispatch(OP_linalg_eigvals, (A,), _shape, _dtype)
+    _dtype = _complex_of(_dtype)
+    if A._gate.key or (_state.recording and (A._node)) or OP_linalg_eigvals.detour:
+        return _dispatch(OP_linalg_eigvals, (A,), _shape, _dtype)
     try:
-        result = quiet().run(kernel_linalg_eigvals, np, *OP_linalg_eigvals.payloads(np, (A,)))
+        result = _quiet().run(kernel_linalg_eigvals, np, *OP_linalg_eigvals.payloads(np, (A,)))
     except Exception as _error:
         raise OP_linalg_eigvals.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_linalg_eigvals.conform(result, _shape, _dtype, (A,)))
+    _out = _wrap_payload(OP_linalg_eigvals.conform(result, _shape, _dtype, (A,)))
     return _out
 
 
@@ -585,7 +586,7 @@ OP_linalg_eigvals = Operator(
     "ops/spectra/ops.yaml:78",
     op_linalg_eigvals,
     fused=True,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n")}, (1,)),
     promoted=("A",),
     dtype="inexact",
@@ -603,9 +604,9 @@ OP_linalg_eigvals = Operator(
 # ops/spectra/ops.yaml:89, _svd
 
 
-@named("_svd", "opgrad_ops")
+@_named("_svd", "opgrad_ops")
 def op__svd(A: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    if type(full) is not bool:
+    if _type(full) is not bool:
         full = OP__svd.convert("full", full)
     if not (
         isinstance(A, Tensor)
@@ -616,8 +617,8 @@ def op__svd(A: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor, Tensor, Tens
         _shape = shape__svd(A, full)
     except Exception as _error:
         raise OP__svd.blame(_error) from _error.__cause__
-    _dtype = (_dtype, real_of(_dtype), _dtype, _dtype, _dtype)
-    return dispatch(OP__svd, (A, full), _shape, _dtype)
+    _dtype = (_dtype, _real_of(_dtype), _dtype, _dtype, _dtype)
+    return _dispatch(OP__svd, (A, full), _shape, _dtype)
 
 
 def kernel__svd(xp, A, full):
@@ -678,7 +679,7 @@ OP__svd = Operator(
     "ops/spectra/ops.yaml:89",
     op__svd,
     derivative=DERIVATIVE__svd,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "m", "n")}, (2, 1, 2, 2, 2)),
     promoted=("A",),
     dtype="inexact",
@@ -695,7 +696,7 @@ OP__svd = Operator(
 # ops/spectra/ops.yaml:97, linalg.svd
 
 
-@named("linalg.svd", "opgrad_ops")
+@_named("linalg.svd", "opgrad_ops")
 def op_linalg_svd(
     A: Tensor,
     full_matrices: bool = True,
@@ -706,14 +707,14 @@ def op_linalg_svd(
     """A = U @ diag(S) @ Vh, with descending S and orthonormal vectors, which `full_matrices` completes to square matrices. Vectors that A does not determine have no finite derivative."""
     if not isinstance(A, Tensor):
         A = OP_linalg_svd.convert("A", A)
-    if type(full_matrices) is not bool:
+    if _type(full_matrices) is not bool:
         full_matrices = OP_linalg_svd.convert("full_matrices", full_matrices)
-    if driver is not None and type(driver) is not str:
+    if driver is not None and _type(driver) is not str:
         driver = OP_linalg_svd.convert("driver", driver)
     if out is not None:
-        return write_out(OP_linalg_svd.name, out, op_linalg_svd(A, full_matrices, driver=driver))
+        return _write_out(OP_linalg_svd.name, out, op_linalg_svd(A, full_matrices, driver=driver))
     if OP_linalg_svd.detour:
-        return dispatch(OP_linalg_svd, (A, full_matrices, driver), None, None)
+        return _dispatch(OP_linalg_svd, (A, full_matrices, driver), None, None)
     try:
         return OP_linalg_svd.pack(composite_linalg_svd(A, full_matrices, driver))
     except Exception as _error:
@@ -744,7 +745,7 @@ OP_linalg_svd = Operator(
 # ops/spectra/ops.yaml:113, svd
 
 
-@named("svd", "opgrad_ops")
+@_named("svd", "opgrad_ops")
 def op_svd(
     input: Tensor,
     some: bool = True,
@@ -755,14 +756,14 @@ def op_svd(
     """Like `linalg.svd`, but thin by default and with V in place of Vh. Without `compute_uv`, both are zeros."""
     if not isinstance(input, Tensor):
         input = OP_svd.convert("input", input)
-    if type(some) is not bool:
+    if _type(some) is not bool:
         some = OP_svd.convert("some", some)
-    if type(compute_uv) is not bool:
+    if _type(compute_uv) is not bool:
         compute_uv = OP_svd.convert("compute_uv", compute_uv)
     if out is not None:
-        return write_out(OP_svd.name, out, op_svd(input, some, compute_uv))
+        return _write_out(OP_svd.name, out, op_svd(input, some, compute_uv))
     if OP_svd.detour:
-        return dispatch(OP_svd, (input, some, compute_uv), None, None)
+        return _dispatch(OP_svd, (input, some, compute_uv), None, None)
     try:
         return OP_svd.pack(composite_svd(input, some, compute_uv))
     except Exception as _error:
@@ -793,13 +794,13 @@ OP_svd = Operator(
 # ops/spectra/ops.yaml:126, linalg.svdvals
 
 
-@named("linalg.svdvals", "opgrad_ops")
+@_named("linalg.svdvals", "opgrad_ops")
 def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) -> Tensor:
     """The singular values, in descending order."""
-    if driver is not None and type(driver) is not str:
+    if driver is not None and _type(driver) is not str:
         driver = OP_linalg_svdvals.convert("driver", driver)
     if out is not None:
-        return write_out(OP_linalg_svdvals.name, out, op_linalg_svdvals(A, driver=driver))
+        return _write_out(OP_linalg_svdvals.name, out, op_linalg_svdvals(A, driver=driver))
     if not (
         isinstance(A, Tensor)
         and (_dtype := A._data.dtype) in OP_linalg_svdvals.dtypes
@@ -809,14 +810,14 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
         _shape = shape_linalg_svdvals(A, driver)
     except Exception as _error:
         raise OP_linalg_svdvals.blame(_error) from _error.__cause__
-    _dtype = real_of(_dtype)
-    if A._gate.key or (state.recording and (A._node)) or OP_linalg_svdvals.detour:
-        return dispatch(OP_linalg_svdvals, (A, driver), _shape, _dtype)
+    _dtype = _real_of(_dtype)
+    if A._gate.key or (_state.recording and (A._node)) or OP_linalg_svdvals.detour:
+        return _dispatch(OP_linalg_svdvals, (A, driver), _shape, _dtype)
     try:
-        result = quiet().run(kernel_linalg_svdvals, np, *OP_linalg_svdvals.payloads(np, (A, driver)))
+        result = _quiet().run(kernel_linalg_svdvals, np, *OP_linalg_svdvals.payloads(np, (A, driver)))
     except Exception as _error:
         raise OP_linalg_svdvals.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_linalg_svdvals.conform(result, _shape, _dtype, (A, driver)))
+    _out = _wrap_payload(OP_linalg_svdvals.conform(result, _shape, _dtype, (A, driver)))
     return _out
 
 
@@ -843,7 +844,7 @@ OP_linalg_svdvals = Operator(
     op_linalg_svdvals,
     call=lambda A, driver: op_linalg_svdvals(A, driver=driver),
     fused=True,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"A": ("...", "m", "n")}, (1,)),
     promoted=("A",),
     dtype="inexact",

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,17 +20,17 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    dispatch,
-    is_view_of,
-    link_view,
-    named,
-    ndarray,
-    new,
-    overloaded,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    dispatch as _dispatch,
+    is_view_of as _is_view_of,
+    link_view as _link_view,
+    named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    overloaded as _overloaded,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import views as topic_views
@@ -69,7 +70,7 @@ def helper_split_evenly(input, indices_or_sections, dim, least_rank):
 # ops/splitting/ops.yaml:27, split
 
 
-@named("split", "opgrad_ops")
+@_named("split", "opgrad_ops")
 def op_split(
     tensor: Tensor,
     split_size_or_sections: int,
@@ -82,14 +83,14 @@ def op_split(
         dim = axis
     if not isinstance(tensor, Tensor):
         tensor = OP_split.convert("tensor", tensor)
-    if type(split_size_or_sections) is not int:
+    if _type(split_size_or_sections) is not int:
         split_size_or_sections = OP_split.convert("split_size_or_sections", split_size_or_sections)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_split.convert("dim", dim)
     if not 0 <= dim < tensor._data.ndim:
         dim = OP_split.wrap_dim("dim", dim, tensor._data.ndim)
     if OP_split.detour:
-        return dispatch(OP_split, (tensor, split_size_or_sections, dim), None, None)
+        return _dispatch(OP_split, (tensor, split_size_or_sections, dim), None, None)
     try:
         return composite_split(tensor, split_size_or_sections, dim)
     except Exception as _error:
@@ -118,7 +119,7 @@ OP_split = Operator(
 # ops/splitting/ops.yaml:41, split.sizes
 
 
-@named("split", "opgrad_ops")
+@_named("split", "opgrad_ops")
 def op_split_sizes(
     tensor: Tensor,
     split_size_or_sections: Sequence[int],
@@ -132,10 +133,10 @@ def op_split_sizes(
     if not isinstance(tensor, Tensor):
         tensor = OP_split_sizes.convert("tensor", tensor)
     split_size_or_sections = OP_split_sizes.convert("split_size_or_sections", split_size_or_sections)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_split_sizes.convert("dim", dim)
     if OP_split_sizes.detour:
-        return dispatch(OP_split_sizes, (tensor, split_size_or_sections, dim), None, None)
+        return _dispatch(OP_split_sizes, (tensor, split_size_or_sections, dim), None, None)
     try:
         return composite_split_sizes(tensor, split_size_or_sections, dim)
     except Exception as _error:
@@ -161,7 +162,7 @@ OP_split_sizes = Operator(
 # ops/splitting/ops.yaml:46, Tensor.split
 
 
-@named("Tensor.split", "opgrad_ops")
+@_named("Tensor.split", "opgrad_ops")
 def op_Tensor_split(
     input: Tensor,
     split_size: Any,
@@ -174,10 +175,10 @@ def op_Tensor_split(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_Tensor_split.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_Tensor_split.convert("dim", dim)
     if OP_Tensor_split.detour:
-        return dispatch(OP_Tensor_split, (input, split_size, dim), None, None)
+        return _dispatch(OP_Tensor_split, (input, split_size, dim), None, None)
     try:
         return composite_Tensor_split(input, split_size, dim)
     except Exception as _error:
@@ -203,7 +204,7 @@ OP_Tensor_split = Operator(
 # ops/splitting/ops.yaml:51, split_with_sizes
 
 
-@named("split_with_sizes", "opgrad_ops")
+@_named("split_with_sizes", "opgrad_ops")
 def op_split_with_sizes(
     input: Tensor,
     split_sizes: Sequence[int],
@@ -217,12 +218,12 @@ def op_split_with_sizes(
     if not isinstance(input, Tensor):
         input = OP_split_with_sizes.convert("input", input)
     split_sizes = OP_split_with_sizes.convert("split_sizes", split_sizes)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_split_with_sizes.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_split_with_sizes.wrap_dim("dim", dim, input._data.ndim)
     if OP_split_with_sizes.detour:
-        return dispatch(OP_split_with_sizes, (input, split_sizes, dim), None, None)
+        return _dispatch(OP_split_with_sizes, (input, split_sizes, dim), None, None)
     try:
         return composite_split_with_sizes(input, split_sizes, dim)
     except Exception as _error:
@@ -251,16 +252,16 @@ OP_split_with_sizes = Operator(
 # ops/splitting/ops.yaml:63, chunk
 
 
-@named("chunk", "opgrad_ops")
+@_named("chunk", "opgrad_ops")
 def op_chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: Any = None) -> tuple[Tensor, ...]:
     """Views of at most `chunks` pieces of one length along `dim`. The last may be shorter."""
     if axis is not None:
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_chunk.convert("input", input)
-    if type(chunks) is not int:
+    if _type(chunks) is not int:
         chunks = OP_chunk.convert("chunks", chunks)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_chunk.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_chunk.wrap_dim("dim", dim, input._data.ndim)
@@ -268,7 +269,7 @@ def op_chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: Any = None) -> t
     if not chunks > 0:
         raise OP_chunk.refusal("`chunks` must be positive, got {}".format(chunks))
     if OP_chunk.detour:
-        return dispatch(OP_chunk, (input, chunks, dim), None, None)
+        return _dispatch(OP_chunk, (input, chunks, dim), None, None)
     try:
         return composite_chunk(input, chunks, dim)
     except Exception as _error:
@@ -295,7 +296,7 @@ OP_chunk = Operator(
 # ops/splitting/ops.yaml:77, tensor_split
 
 
-@named("tensor_split", "opgrad_ops")
+@_named("tensor_split", "opgrad_ops")
 def op_tensor_split(
     input: Tensor,
     sections: int,
@@ -308,9 +309,9 @@ def op_tensor_split(
         dim = axis
     if not isinstance(input, Tensor):
         input = OP_tensor_split.convert("input", input)
-    if type(sections) is not int:
+    if _type(sections) is not int:
         sections = OP_tensor_split.convert("sections", sections)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_tensor_split.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split.wrap_dim("dim", dim, input._data.ndim)
@@ -318,7 +319,7 @@ def op_tensor_split(
     if not sections > 0:
         raise OP_tensor_split.refusal("the number of sections must be positive, got {}".format(sections))
     if OP_tensor_split.detour:
-        return dispatch(OP_tensor_split, (input, sections, dim), None, None)
+        return _dispatch(OP_tensor_split, (input, sections, dim), None, None)
     try:
         return composite_tensor_split(input, sections, dim)
     except Exception as _error:
@@ -345,7 +346,7 @@ OP_tensor_split = Operator(
 # ops/splitting/ops.yaml:89, tensor_split.indices
 
 
-@named("tensor_split", "opgrad_ops")
+@_named("tensor_split", "opgrad_ops")
 def op_tensor_split_indices(
     input: Tensor,
     indices: Sequence[int],
@@ -359,12 +360,12 @@ def op_tensor_split_indices(
     if not isinstance(input, Tensor):
         input = OP_tensor_split_indices.convert("input", input)
     indices = OP_tensor_split_indices.convert("indices", indices)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_tensor_split_indices.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split_indices.wrap_dim("dim", dim, input._data.ndim)
     if OP_tensor_split_indices.detour:
-        return dispatch(OP_tensor_split_indices, (input, indices, dim), None, None)
+        return _dispatch(OP_tensor_split_indices, (input, indices, dim), None, None)
     try:
         return composite_tensor_split_indices(input, indices, dim)
     except Exception as _error:
@@ -390,7 +391,7 @@ OP_tensor_split_indices = Operator(
 # ops/splitting/ops.yaml:96, tensor_split.tensor
 
 
-@named("tensor_split", "opgrad_ops")
+@_named("tensor_split", "opgrad_ops")
 def op_tensor_split_tensor(
     input: Tensor,
     tensor_indices_or_sections: Tensor,
@@ -405,7 +406,7 @@ def op_tensor_split_tensor(
         input = OP_tensor_split_tensor.convert("input", input)
     if not isinstance(tensor_indices_or_sections, Tensor):
         tensor_indices_or_sections = OP_tensor_split_tensor.convert("tensor_indices_or_sections", tensor_indices_or_sections)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_tensor_split_tensor.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split_tensor.wrap_dim("dim", dim, input._data.ndim)
@@ -413,7 +414,7 @@ def op_tensor_split_tensor(
     if not (tensor_indices_or_sections.dtype is NAMED['int64'] and tensor_indices_or_sections._data.ndim <= 1):
         raise OP_tensor_split_tensor.refusal("the sections or positions must be int64 with at most one dimension")
     if OP_tensor_split_tensor.detour:
-        return dispatch(OP_tensor_split_tensor, (input, tensor_indices_or_sections, dim), None, None)
+        return _dispatch(OP_tensor_split_tensor, (input, tensor_indices_or_sections, dim), None, None)
     try:
         return composite_tensor_split_tensor(input, tensor_indices_or_sections, dim)
     except Exception as _error:
@@ -439,13 +440,13 @@ OP_tensor_split_tensor = Operator(
 # ops/splitting/ops.yaml:106, hsplit
 
 
-@named("hsplit", "opgrad_ops")
+@_named("hsplit", "opgrad_ops")
 def op_hsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
     """Like `tensor_split` along the second dimension, or a vector's only one, but sections must be equal."""
     if not isinstance(input, Tensor):
         input = OP_hsplit.convert("input", input)
     if OP_hsplit.detour:
-        return dispatch(OP_hsplit, (input, indices_or_sections), None, None)
+        return _dispatch(OP_hsplit, (input, indices_or_sections), None, None)
     try:
         return composite_hsplit(input, indices_or_sections)
     except Exception as _error:
@@ -471,13 +472,13 @@ OP_hsplit = Operator(
 # ops/splitting/ops.yaml:116, vsplit
 
 
-@named("vsplit", "opgrad_ops")
+@_named("vsplit", "opgrad_ops")
 def op_vsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
     """Like `tensor_split` along the first dimension, but sections must be equal."""
     if not isinstance(input, Tensor):
         input = OP_vsplit.convert("input", input)
     if OP_vsplit.detour:
-        return dispatch(OP_vsplit, (input, indices_or_sections), None, None)
+        return _dispatch(OP_vsplit, (input, indices_or_sections), None, None)
     try:
         return composite_vsplit(input, indices_or_sections)
     except Exception as _error:
@@ -503,13 +504,13 @@ OP_vsplit = Operator(
 # ops/splitting/ops.yaml:124, dsplit
 
 
-@named("dsplit", "opgrad_ops")
+@_named("dsplit", "opgrad_ops")
 def op_dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
     """Like `tensor_split` along the third dimension, but sections must be equal."""
     if not isinstance(input, Tensor):
         input = OP_dsplit.convert("input", input)
     if OP_dsplit.detour:
-        return dispatch(OP_dsplit, (input, indices_or_sections), None, None)
+        return _dispatch(OP_dsplit, (input, indices_or_sections), None, None)
     try:
         return composite_dsplit(input, indices_or_sections)
     except Exception as _error:
@@ -535,16 +536,16 @@ OP_dsplit = Operator(
 # ops/splitting/ops.yaml:132, Tensor.unfold
 
 
-@named("Tensor.unfold", "opgrad_ops")
+@_named("Tensor.unfold", "opgrad_ops")
 def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """A view of the windows of `size` along `dimension`, `step` apart, with each window in a new last dimension. Windows that overlap cannot be written to."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_unfold.convert("input", input)
-    if type(dimension) is not int:
+    if _type(dimension) is not int:
         dimension = OP_Tensor_unfold.convert("dimension", dimension)
-    if type(size) is not int:
+    if _type(size) is not int:
         size = OP_Tensor_unfold.convert("size", size)
-    if type(step) is not int:
+    if _type(step) is not int:
         step = OP_Tensor_unfold.convert("step", step)
     if not 0 <= dimension < input._data.ndim:
         dimension = OP_Tensor_unfold.wrap_dim("dimension", dimension, input._data.ndim)
@@ -555,7 +556,7 @@ def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Ten
     if not step > 0:
         raise OP_Tensor_unfold.refusal("`step` must be positive, got {}".format(step))
     if OP_Tensor_unfold.detour:
-        return dispatch(OP_Tensor_unfold, (input, dimension, size, step), None, None)
+        return _dispatch(OP_Tensor_unfold, (input, dimension, size, step), None, None)
     try:
         return composite_Tensor_unfold(input, dimension, size, step)
     except Exception as _error:
@@ -581,37 +582,37 @@ OP_Tensor_unfold = Operator(
 # ops/splitting/ops.yaml:149, _windows
 
 
-@named("_windows", "opgrad_ops")
+@_named("_windows", "opgrad_ops")
 def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP__windows.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__windows.convert("dim", dim)
-    if type(size) is not int:
+    if _type(size) is not int:
         size = OP__windows.convert("size", size)
-    if type(step) is not int:
+    if _type(step) is not int:
         step = OP__windows.convert("step", step)
     _dtype = input._data.dtype
     if input._gate.key or OP__windows.detour:
-        return dispatch(OP__windows, (input, dim, size, step), None, _dtype)
+        return _dispatch(OP__windows, (input, dim, size, step), None, _dtype)
     try:
         result = kernel__windows(np, input._data, dim, size, step)
     except Exception as _error:
         raise OP__windows.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__windows.conform(result, None, _dtype, (input, dim, size, step))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__windows, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__windows, (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dim, step, input._data.shape)
-    if is_view_of(result, input._data):
-        link_view(_out, input, OP__windows, (dim, size, step))
+    if _is_view_of(result, input._data):
+        _link_view(_out, input, OP__windows, (dim, size, step))
     return _out
 
 
@@ -680,12 +681,12 @@ OP__windows = Operator(
 # ops/splitting/ops.yaml:155, _sum_windows
 
 
-@named("_sum_windows", "opgrad_ops")
+@_named("_sum_windows", "opgrad_ops")
 def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> Tensor:
     size = OP__sum_windows.convert("size", size)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__sum_windows.convert("dim", dim)
-    if type(step) is not int:
+    if _type(step) is not int:
         step = OP__sum_windows.convert("step", step)
     if not (
         isinstance(input, Tensor)
@@ -697,16 +698,16 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
     except Exception as _error:
         raise OP__sum_windows.blame(_error) from _error.__cause__
     if input._gate.key or OP__sum_windows.detour:
-        return dispatch(OP__sum_windows, (input, size, dim, step), _shape, _dtype)
+        return _dispatch(OP__sum_windows, (input, size, dim, step), _shape, _dtype)
     try:
-        result = quiet().run(kernel__sum_windows, np, input._data, size, dim, step)
+        result = _quiet().run(kernel__sum_windows, np, input._data, size, dim, step)
     except Exception as _error:
         raise OP__sum_windows.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__sum_windows.conform(result, _shape, _dtype, (input, size, dim, step)))
+    _out = _wrap_payload(OP__sum_windows.conform(result, _shape, _dtype, (input, size, dim, step)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__sum_windows, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sum_windows, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, step, input._data.shape)
     return _out
@@ -782,12 +783,12 @@ OP__sum_windows = Operator(
 )
 
 
-overloads_split = overloaded(
+overloads_split = _overloaded(
     "split",
     "opgrad_ops",
     [(OP_split, op_split), (OP_split_sizes, op_split_sizes)],
 )
-overloads_tensor_split = overloaded(
+overloads_tensor_split = _overloaded(
     "tensor_split",
     "opgrad_ops",
     [

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import all as _all, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,13 +21,13 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Tensor,
-    default_float,
-    dispatch,
-    named,
-    overloaded,
-    quiet,
-    wrap_payload,
-    write_out,
+    default_float as _default_float,
+    dispatch as _dispatch,
+    named as _named,
+    overloaded as _overloaded,
+    quiet as _quiet,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import core as topic_core
@@ -42,13 +43,13 @@ tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 # ops/stacking/ops.yaml:12, atleast_1d
 
 
-@named("atleast_1d", "opgrad_ops")
+@_named("atleast_1d", "opgrad_ops")
 def op_atleast_1d(input: Tensor) -> Tensor:
     """A view with at least one dimension."""
     if not isinstance(input, Tensor):
         input = OP_atleast_1d.convert("input", input)
     if OP_atleast_1d.detour:
-        return dispatch(OP_atleast_1d, (input,), None, None)
+        return _dispatch(OP_atleast_1d, (input,), None, None)
     try:
         return composite_atleast_1d(input)
     except Exception as _error:
@@ -74,7 +75,7 @@ OP_atleast_1d = Operator(
 # ops/stacking/ops.yaml:18, atleast_1d.each
 
 
-@named("atleast_1d", "opgrad_ops")
+@_named("atleast_1d", "opgrad_ops")
 def op_atleast_1d_each(
     tensors: Tensor | Sequence[Tensor] = (),
     *_more: Tensor,
@@ -82,7 +83,7 @@ def op_atleast_1d_each(
     """The same, for each of several tensors."""
     tensors = OP_atleast_1d_each.convert("tensors", tensors, _more)
     if OP_atleast_1d_each.detour:
-        return dispatch(OP_atleast_1d_each, (tensors,), None, None)
+        return _dispatch(OP_atleast_1d_each, (tensors,), None, None)
     try:
         return composite_atleast_1d_each(tensors)
     except Exception as _error:
@@ -108,13 +109,13 @@ OP_atleast_1d_each = Operator(
 # ops/stacking/ops.yaml:25, atleast_2d
 
 
-@named("atleast_2d", "opgrad_ops")
+@_named("atleast_2d", "opgrad_ops")
 def op_atleast_2d(input: Tensor) -> Tensor:
     """A view with at least two dimensions, in which a vector is a row."""
     if not isinstance(input, Tensor):
         input = OP_atleast_2d.convert("input", input)
     if OP_atleast_2d.detour:
-        return dispatch(OP_atleast_2d, (input,), None, None)
+        return _dispatch(OP_atleast_2d, (input,), None, None)
     try:
         return composite_atleast_2d(input)
     except Exception as _error:
@@ -140,7 +141,7 @@ OP_atleast_2d = Operator(
 # ops/stacking/ops.yaml:31, atleast_2d.each
 
 
-@named("atleast_2d", "opgrad_ops")
+@_named("atleast_2d", "opgrad_ops")
 def op_atleast_2d_each(
     tensors: Tensor | Sequence[Tensor] = (),
     *_more: Tensor,
@@ -148,7 +149,7 @@ def op_atleast_2d_each(
     """The same, for each of several tensors."""
     tensors = OP_atleast_2d_each.convert("tensors", tensors, _more)
     if OP_atleast_2d_each.detour:
-        return dispatch(OP_atleast_2d_each, (tensors,), None, None)
+        return _dispatch(OP_atleast_2d_each, (tensors,), None, None)
     try:
         return composite_atleast_2d_each(tensors)
     except Exception as _error:
@@ -174,13 +175,13 @@ OP_atleast_2d_each = Operator(
 # ops/stacking/ops.yaml:38, atleast_3d
 
 
-@named("atleast_3d", "opgrad_ops")
+@_named("atleast_3d", "opgrad_ops")
 def op_atleast_3d(input: Tensor) -> Tensor:
     """A view with at least three dimensions: shape (n,) becomes (1, n, 1), and (m, n) becomes (m, n, 1)."""
     if not isinstance(input, Tensor):
         input = OP_atleast_3d.convert("input", input)
     if OP_atleast_3d.detour:
-        return dispatch(OP_atleast_3d, (input,), None, None)
+        return _dispatch(OP_atleast_3d, (input,), None, None)
     try:
         return composite_atleast_3d(input)
     except Exception as _error:
@@ -206,7 +207,7 @@ OP_atleast_3d = Operator(
 # ops/stacking/ops.yaml:44, atleast_3d.each
 
 
-@named("atleast_3d", "opgrad_ops")
+@_named("atleast_3d", "opgrad_ops")
 def op_atleast_3d_each(
     tensors: Tensor | Sequence[Tensor] = (),
     *_more: Tensor,
@@ -214,7 +215,7 @@ def op_atleast_3d_each(
     """The same, for each of several tensors."""
     tensors = OP_atleast_3d_each.convert("tensors", tensors, _more)
     if OP_atleast_3d_each.detour:
-        return dispatch(OP_atleast_3d_each, (tensors,), None, None)
+        return _dispatch(OP_atleast_3d_each, (tensors,), None, None)
     try:
         return composite_atleast_3d_each(tensors)
     except Exception as _error:
@@ -240,17 +241,17 @@ OP_atleast_3d_each = Operator(
 # ops/stacking/ops.yaml:51, hstack
 
 
-@named("hstack", "opgrad_ops")
+@_named("hstack", "opgrad_ops")
 def op_hstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The tensors joined along their second dimension, or vectors along their only one."""
     tensors = OP_hstack.convert("tensors", tensors)
     if out is not None:
-        return write_out(OP_hstack.name, out, op_hstack(tensors))
+        return _write_out(OP_hstack.name, out, op_hstack(tensors))
     # ops/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_hstack.refusal("there are no tensors to stack")
     if OP_hstack.detour:
-        return dispatch(OP_hstack, (tensors,), None, None)
+        return _dispatch(OP_hstack, (tensors,), None, None)
     try:
         return composite_hstack(tensors)
     except Exception as _error:
@@ -276,17 +277,17 @@ OP_hstack = Operator(
 # ops/stacking/ops.yaml:57, vstack
 
 
-@named("vstack", "opgrad_ops")
+@_named("vstack", "opgrad_ops")
 def op_vstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The tensors joined along their first dimension, with vectors as rows."""
     tensors = OP_vstack.convert("tensors", tensors)
     if out is not None:
-        return write_out(OP_vstack.name, out, op_vstack(tensors))
+        return _write_out(OP_vstack.name, out, op_vstack(tensors))
     # ops/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_vstack.refusal("there are no tensors to stack")
     if OP_vstack.detour:
-        return dispatch(OP_vstack, (tensors,), None, None)
+        return _dispatch(OP_vstack, (tensors,), None, None)
     try:
         return composite_vstack(tensors)
     except Exception as _error:
@@ -312,17 +313,17 @@ OP_vstack = Operator(
 # ops/stacking/ops.yaml:64, dstack
 
 
-@named("dstack", "opgrad_ops")
+@_named("dstack", "opgrad_ops")
 def op_dstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The tensors joined along their third dimension, after `atleast_3d`."""
     tensors = OP_dstack.convert("tensors", tensors)
     if out is not None:
-        return write_out(OP_dstack.name, out, op_dstack(tensors))
+        return _write_out(OP_dstack.name, out, op_dstack(tensors))
     # ops/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_dstack.refusal("there are no tensors to stack")
     if OP_dstack.detour:
-        return dispatch(OP_dstack, (tensors,), None, None)
+        return _dispatch(OP_dstack, (tensors,), None, None)
     try:
         return composite_dstack(tensors)
     except Exception as _error:
@@ -348,17 +349,17 @@ OP_dstack = Operator(
 # ops/stacking/ops.yaml:70, column_stack
 
 
-@named("column_stack", "opgrad_ops")
+@_named("column_stack", "opgrad_ops")
 def op_column_stack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The tensors joined along their second dimension, with vectors as columns."""
     tensors = OP_column_stack.convert("tensors", tensors)
     if out is not None:
-        return write_out(OP_column_stack.name, out, op_column_stack(tensors))
+        return _write_out(OP_column_stack.name, out, op_column_stack(tensors))
     # ops/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_column_stack.refusal("there are no tensors to stack")
     if OP_column_stack.detour:
-        return dispatch(OP_column_stack, (tensors,), None, None)
+        return _dispatch(OP_column_stack, (tensors,), None, None)
     try:
         return composite_column_stack(tensors)
     except Exception as _error:
@@ -384,7 +385,7 @@ OP_column_stack = Operator(
 # ops/stacking/ops.yaml:76, block_diag
 
 
-@named("block_diag", "opgrad_ops")
+@_named("block_diag", "opgrad_ops")
 def op_block_diag(tensors: Tensor | Sequence[Tensor] = (), *_more: Tensor) -> Tensor:
     """A matrix with the given ones along its diagonal and zeros elsewhere. A vector is a row."""
     tensors = OP_block_diag.convert("tensors", tensors, _more)
@@ -392,7 +393,7 @@ def op_block_diag(tensors: Tensor | Sequence[Tensor] = (), *_more: Tensor) -> Te
     if not builtins.all((each.ndim <= 2 for each in tensors)):
         raise OP_block_diag.refusal("each block can have at most 2 dimensions")
     if OP_block_diag.detour:
-        return dispatch(OP_block_diag, (tensors,), None, None)
+        return _dispatch(OP_block_diag, (tensors,), None, None)
     try:
         return composite_block_diag(tensors)
     except Exception as _error:
@@ -424,7 +425,7 @@ OP_block_diag = Operator(
 # ops/stacking/ops.yaml:93, meshgrid
 
 
-@named("meshgrid", "opgrad_ops")
+@_named("meshgrid", "opgrad_ops")
 def op_meshgrid(
     tensors: Tensor | Sequence[Tensor],
     *_more: Tensor,
@@ -432,12 +433,12 @@ def op_meshgrid(
 ) -> tuple[Tensor, ...]:
     """Views of the vectors, each expanded over the grid that they span. `indexing` is \"ij\", the default, or \"xy\", which swaps the first two dimensions."""
     tensors = OP_meshgrid.convert("tensors", tensors, _more)
-    if indexing is not None and type(indexing) is not str:
+    if indexing is not None and _type(indexing) is not str:
         indexing = OP_meshgrid.convert("indexing", indexing)
     if not (
         tensors
         and (_dtype := tensors[0]._data.dtype) in OP_meshgrid.dtypes
-        and all([_item._data.dtype is _dtype for _item in tensors])
+        and _all([_item._data.dtype is _dtype for _item in tensors])
     ):
         _dtype, tensors = OP_meshgrid.promote(tensors)
     # ops/stacking/ops.yaml:101: len(tensors) > 0 and builtins.all(each.ndim <= 1 for each in tensors)
@@ -447,7 +448,7 @@ def op_meshgrid(
     if not indexing in (None, 'ij', 'xy'):
         raise OP_meshgrid.refusal("`indexing` must be ij or xy, got {}".format(indexing))
     if OP_meshgrid.detour:
-        return dispatch(OP_meshgrid, (tensors, indexing), None, None)
+        return _dispatch(OP_meshgrid, (tensors, indexing), None, None)
     try:
         return composite_meshgrid(tensors, indexing)
     except Exception as _error:
@@ -480,7 +481,7 @@ OP_meshgrid = Operator(
 # ops/stacking/ops.yaml:112, cartesian_prod
 
 
-@named("cartesian_prod", "opgrad_ops")
+@_named("cartesian_prod", "opgrad_ops")
 def op_cartesian_prod(tensors: Tensor | Sequence[Tensor], *_more: Tensor) -> Tensor:
     """Each way to take one element from every vector, as a row. A lone vector is returned as it is."""
     tensors = OP_cartesian_prod.convert("tensors", tensors, _more)
@@ -488,7 +489,7 @@ def op_cartesian_prod(tensors: Tensor | Sequence[Tensor], *_more: Tensor) -> Ten
     if not builtins.all((each.ndim == 1 for each in tensors)):
         raise OP_cartesian_prod.refusal("each tensor must be a vector")
     if OP_cartesian_prod.detour:
-        return dispatch(OP_cartesian_prod, (tensors,), None, None)
+        return _dispatch(OP_cartesian_prod, (tensors,), None, None)
     try:
         return composite_cartesian_prod(tensors)
     except Exception as _error:
@@ -514,7 +515,7 @@ OP_cartesian_prod = Operator(
 # ops/stacking/ops.yaml:123, _combinations
 
 
-@named("_combinations", "opgrad_ops")
+@_named("_combinations", "opgrad_ops")
 def op__combinations(
     count: int,
     r: int,
@@ -522,28 +523,28 @@ def op__combinations(
     dtype: DType | None,
     device: Device | str | None,
 ) -> Tensor:
-    if type(count) is not int:
+    if _type(count) is not int:
         count = OP__combinations.convert("count", count)
-    if type(r) is not int:
+    if _type(r) is not int:
         r = OP__combinations.convert("r", r)
-    if type(with_replacement) is not bool:
+    if _type(with_replacement) is not bool:
         with_replacement = OP__combinations.convert("with_replacement", with_replacement)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP__combinations.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP__combinations.convert("device", device)
-    _dtype = default_float() if dtype is None else dtype.dtype
+    _dtype = _default_float() if dtype is None else dtype.dtype
     try:
         _shape = shape__combinations(count, r, with_replacement, dtype, device)
     except Exception as _error:
         raise OP__combinations.blame(_error) from _error.__cause__
     if (device is not None and device.type != "cpu") or OP__combinations.detour:
-        return dispatch(OP__combinations, (count, r, with_replacement, dtype, device), _shape, _dtype)
+        return _dispatch(OP__combinations, (count, r, with_replacement, dtype, device), _shape, _dtype)
     try:
-        result = quiet().run(kernel__combinations, np, count, r, with_replacement, dtype, device)
+        result = _quiet().run(kernel__combinations, np, count, r, with_replacement, dtype, device)
     except Exception as _error:
         raise OP__combinations.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__combinations.conform(result, _shape, _dtype, (count, r, with_replacement, dtype, device)))
+    _out = _wrap_payload(OP__combinations.conform(result, _shape, _dtype, (count, r, with_replacement, dtype, device)))
     return _out
 
 
@@ -574,14 +575,14 @@ OP__combinations = Operator(
 # ops/stacking/ops.yaml:128, combinations
 
 
-@named("combinations", "opgrad_ops")
+@_named("combinations", "opgrad_ops")
 def op_combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
     """Each way to choose `r` elements of a vector, as a row."""
     if not isinstance(input, Tensor):
         input = OP_combinations.convert("input", input)
-    if type(r) is not int:
+    if _type(r) is not int:
         r = OP_combinations.convert("r", r)
-    if type(with_replacement) is not bool:
+    if _type(with_replacement) is not bool:
         with_replacement = OP_combinations.convert("with_replacement", with_replacement)
     # ops/stacking/ops.yaml:131: input.ndim == 1
     if not input._data.ndim == 1:
@@ -590,7 +591,7 @@ def op_combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -
     if not r >= 0:
         raise OP_combinations.refusal("`r` cannot be negative, got {}".format(r))
     if OP_combinations.detour:
-        return dispatch(OP_combinations, (input, r, with_replacement), None, None)
+        return _dispatch(OP_combinations, (input, r, with_replacement), None, None)
     try:
         return composite_combinations(input, r, with_replacement)
     except Exception as _error:
@@ -615,17 +616,17 @@ OP_combinations = Operator(
 )
 
 
-overloads_atleast_1d = overloaded(
+overloads_atleast_1d = _overloaded(
     "atleast_1d",
     "opgrad_ops",
     [(OP_atleast_1d, op_atleast_1d), (OP_atleast_1d_each, op_atleast_1d_each)],
 )
-overloads_atleast_2d = overloaded(
+overloads_atleast_2d = _overloaded(
     "atleast_2d",
     "opgrad_ops",
     [(OP_atleast_2d, op_atleast_2d), (OP_atleast_2d_each, op_atleast_2d_each)],
 )
-overloads_atleast_3d = overloaded(
+overloads_atleast_3d = _overloaded(
     "atleast_3d",
     "opgrad_ops",
     [(OP_atleast_3d, op_atleast_3d), (OP_atleast_3d_each, op_atleast_3d_each)],

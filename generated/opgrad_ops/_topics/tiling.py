@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,13 +18,13 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    batching,
-    dispatch,
-    named,
-    quiet,
-    state,
-    tick,
-    wrap_payload,
+    batching as _batching,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import core as topic_core
@@ -35,7 +36,7 @@ tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 # ops/tiling/ops.yaml:5, Tensor.repeat
 
 
-@named("Tensor.repeat", "opgrad_ops")
+@_named("Tensor.repeat", "opgrad_ops")
 def op_Tensor_repeat(input: Tensor, repeats: int | Sequence[int], *_more: int) -> Tensor:
     """Copies of the tensor side by side, as many along each dimension as `repeats` says."""
     if not isinstance(input, Tensor):
@@ -48,7 +49,7 @@ def op_Tensor_repeat(input: Tensor, repeats: int | Sequence[int], *_more: int) -
     if not builtins.min(repeats, default=0) >= 0:
         raise OP_Tensor_repeat.refusal("{} has a negative entry".format(repeats))
     if OP_Tensor_repeat.detour:
-        return dispatch(OP_Tensor_repeat, (input, repeats), None, None)
+        return _dispatch(OP_Tensor_repeat, (input, repeats), None, None)
     try:
         return composite_Tensor_repeat(input, repeats)
     except Exception as _error:
@@ -77,14 +78,14 @@ OP_Tensor_repeat = Operator(
 # ops/tiling/ops.yaml:20, tile
 
 
-@named("tile", "opgrad_ops")
+@_named("tile", "opgrad_ops")
 def op_tile(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     """Like `Tensor.repeat`, but leading dimensions that `dims` leaves out are kept as they are."""
     if not isinstance(input, Tensor):
         input = OP_tile.convert("input", input)
     dims = OP_tile.convert("dims", dims, _more)
     if OP_tile.detour:
-        return dispatch(OP_tile, (input, dims), None, None)
+        return _dispatch(OP_tile, (input, dims), None, None)
     try:
         return composite_tile(input, dims)
     except Exception as _error:
@@ -110,7 +111,7 @@ OP_tile = Operator(
 # ops/tiling/ops.yaml:28, roll
 
 
-@named("roll", "opgrad_ops")
+@_named("roll", "opgrad_ops")
 def op_roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] = ()) -> Tensor:
     """The elements moved on by `shifts` along `dims`, wrapping round. Without `dims`, as if flat."""
     if not isinstance(input, Tensor):
@@ -124,7 +125,7 @@ def op_roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int
     if not (input._data.ndim or not dims):
         raise OP_roll.refusal("a 0-d tensor has no dimension to roll along", IndexError)
     if OP_roll.detour:
-        return dispatch(OP_roll, (input, shifts, dims), None, None)
+        return _dispatch(OP_roll, (input, shifts, dims), None, None)
     try:
         return composite_roll(input, shifts, dims)
     except Exception as _error:
@@ -154,11 +155,11 @@ OP_roll = Operator(
 # ops/tiling/ops.yaml:44, _roll
 
 
-@named("_roll", "opgrad_ops")
+@_named("_roll", "opgrad_ops")
 def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
-    if type(shift) is not int:
+    if _type(shift) is not int:
         shift = OP__roll.convert("shift", shift)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP__roll.convert("dim", dim)
     if not (
         isinstance(input, Tensor)
@@ -171,16 +172,16 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
         return OP__roll.on_one_element((input, shift, dim))
     _shape = input._data.shape
     if input._gate.key or OP__roll.detour:
-        return dispatch(OP__roll, (input, shift, dim), _shape, _dtype)
+        return _dispatch(OP__roll, (input, shift, dim), _shape, _dtype)
     try:
-        result = quiet().run(np.roll, input._data, shift, dim)
+        result = _quiet().run(np.roll, input._data, shift, dim)
     except Exception as _error:
         raise OP__roll.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__roll.conform(result, _shape, _dtype, (input, shift, dim)))
+    _out = _wrap_payload(OP__roll.conform(result, _shape, _dtype, (input, shift, dim)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__roll, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__roll, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (shift, dim)
     return _out
@@ -232,7 +233,7 @@ OP__roll = Operator(
     op__roll,
     family="along",
     derivative=DERIVATIVE__roll,
-    batch=batching.along,
+    batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
@@ -248,11 +249,11 @@ OP__roll = Operator(
 # ops/tiling/ops.yaml:50, constant_pad_nd
 
 
-@named("constant_pad_nd", "opgrad_ops")
+@_named("constant_pad_nd", "opgrad_ops")
 def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) -> Tensor:
     """The input with margins of `value`. `pad` holds the widths before and after each dimension, starting from the last. A negative width crops."""
     pad = OP_constant_pad_nd.convert("pad", pad)
-    if type(value) is not int and type(value) is not float:
+    if _type(value) is not int and _type(value) is not float:
         value = OP_constant_pad_nd.convert("value", value)
     if not (
         isinstance(input, Tensor)
@@ -264,16 +265,16 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
     except Exception as _error:
         raise OP_constant_pad_nd.blame(_error) from _error.__cause__
     if input._gate.key or OP_constant_pad_nd.detour:
-        return dispatch(OP_constant_pad_nd, (input, pad, value), _shape, _dtype)
+        return _dispatch(OP_constant_pad_nd, (input, pad, value), _shape, _dtype)
     try:
-        result = quiet().run(kernel_constant_pad_nd, np, input._data, pad, value)
+        result = _quiet().run(kernel_constant_pad_nd, np, input._data, pad, value)
     except Exception as _error:
         raise OP_constant_pad_nd.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_constant_pad_nd.conform(result, _shape, _dtype, (input, pad, value)))
+    _out = _wrap_payload(OP_constant_pad_nd.conform(result, _shape, _dtype, (input, pad, value)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_constant_pad_nd, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_constant_pad_nd, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (pad,)
     return _out

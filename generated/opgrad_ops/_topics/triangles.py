@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import builtins
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,16 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
-    batching,
-    default_float,
-    dispatch,
-    named,
-    quiet,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    default_float as _default_float,
+    dispatch as _dispatch,
+    named as _named,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import core as topic_core
@@ -42,13 +43,13 @@ tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 # ops/triangles/ops.yaml:13, tril
 
 
-@named("tril", "opgrad_ops")
+@_named("tril", "opgrad_ops")
 def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     """Each matrix with zeros above a diagonal. A positive `diagonal` lies above the main one."""
-    if type(diagonal) is not int:
+    if _type(diagonal) is not int:
         diagonal = OP_tril.convert("diagonal", diagonal)
     if out is not None:
-        return write_out(OP_tril.name, out, op_tril(input, diagonal))
+        return _write_out(OP_tril.name, out, op_tril(input, diagonal))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_tril.dtypes
@@ -59,25 +60,25 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     except Exception as _error:
         raise OP_tril.blame(_error) from _error.__cause__
     if input._gate.key or OP_tril.detour:
-        return dispatch(OP_tril, (input, diagonal), _shape, _dtype)
+        return _dispatch(OP_tril, (input, diagonal), _shape, _dtype)
     try:
-        result = quiet().run(kernel_tril, np, *OP_tril.payloads(np, (input, diagonal)))
+        result = _quiet().run(kernel_tril, np, *OP_tril.payloads(np, (input, diagonal)))
     except Exception as _error:
         raise OP_tril.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_tril.conform(result, _shape, _dtype, (input, diagonal)))
+    _out = _wrap_payload(OP_tril.conform(result, _shape, _dtype, (input, diagonal)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_tril, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_tril, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (diagonal,)
     return _out
 
 
-@named("tril_", "opgrad_ops")
+@_named("tril_", "opgrad_ops")
 def in_place_tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """`tril`, in place on `input`, which it returns."""
-    return update("tril_", input, op_tril(input, diagonal))
+    return _update("tril_", input, op_tril(input, diagonal))
 
 
 def kernel_tril(xp, input, diagonal):
@@ -131,7 +132,7 @@ OP_tril = Operator(
     "ops/triangles/ops.yaml:13",
     op_tril,
     derivative=DERIVATIVE_tril,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"input": ("...", "m", "n")}, (2,)),
     promoted=("input",),
     dtype="promote",
@@ -147,13 +148,13 @@ OP_tril = Operator(
 # ops/triangles/ops.yaml:19, triu
 
 
-@named("triu", "opgrad_ops")
+@_named("triu", "opgrad_ops")
 def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     """Each matrix with zeros below a diagonal. A positive `diagonal` lies above the main one."""
-    if type(diagonal) is not int:
+    if _type(diagonal) is not int:
         diagonal = OP_triu.convert("diagonal", diagonal)
     if out is not None:
-        return write_out(OP_triu.name, out, op_triu(input, diagonal))
+        return _write_out(OP_triu.name, out, op_triu(input, diagonal))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_triu.dtypes
@@ -164,25 +165,25 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     except Exception as _error:
         raise OP_triu.blame(_error) from _error.__cause__
     if input._gate.key or OP_triu.detour:
-        return dispatch(OP_triu, (input, diagonal), _shape, _dtype)
+        return _dispatch(OP_triu, (input, diagonal), _shape, _dtype)
     try:
-        result = quiet().run(kernel_triu, np, *OP_triu.payloads(np, (input, diagonal)))
+        result = _quiet().run(kernel_triu, np, *OP_triu.payloads(np, (input, diagonal)))
     except Exception as _error:
         raise OP_triu.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP_triu.conform(result, _shape, _dtype, (input, diagonal)))
+    _out = _wrap_payload(OP_triu.conform(result, _shape, _dtype, (input, diagonal)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_triu, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_triu, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (diagonal,)
     return _out
 
 
-@named("triu_", "opgrad_ops")
+@_named("triu_", "opgrad_ops")
 def in_place_triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """`triu`, in place on `input`, which it returns."""
-    return update("triu_", input, op_triu(input, diagonal))
+    return _update("triu_", input, op_triu(input, diagonal))
 
 
 def kernel_triu(xp, input, diagonal):
@@ -236,7 +237,7 @@ OP_triu = Operator(
     "ops/triangles/ops.yaml:19",
     op_triu,
     derivative=DERIVATIVE_triu,
-    batch=batching.leading,
+    batch=_batching.leading,
     pattern=Pattern({"input": ("...", "m", "n")}, (2,)),
     promoted=("input",),
     dtype="promote",
@@ -252,16 +253,16 @@ OP_triu = Operator(
 # ops/triangles/ops.yaml:25, diag_embed
 
 
-@named("diag_embed", "opgrad_ops")
+@_named("diag_embed", "opgrad_ops")
 def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Square matrices in `dim1` and `dim2`, with the input's last dimension on a diagonal."""
     if not isinstance(input, Tensor):
         input = OP_diag_embed.convert("input", input)
-    if type(offset) is not int:
+    if _type(offset) is not int:
         offset = OP_diag_embed.convert("offset", offset)
-    if type(dim1) is not int:
+    if _type(dim1) is not int:
         dim1 = OP_diag_embed.convert("dim1", dim1)
-    if type(dim2) is not int:
+    if _type(dim2) is not int:
         dim2 = OP_diag_embed.convert("dim2", dim2)
     if not 0 <= dim1 < input._data.ndim + 1:
         dim1 = OP_diag_embed.wrap_dim("dim1", dim1, input._data.ndim + 1)
@@ -274,7 +275,7 @@ def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1
     if not dim1 != dim2:
         raise OP_diag_embed.refusal("dim1 and dim2 are both {}".format(dim1))
     if OP_diag_embed.detour:
-        return dispatch(OP_diag_embed, (input, offset, dim1, dim2), None, None)
+        return _dispatch(OP_diag_embed, (input, offset, dim1, dim2), None, None)
     try:
         return composite_diag_embed(input, offset, dim1, dim2)
     except Exception as _error:
@@ -303,20 +304,20 @@ OP_diag_embed = Operator(
 # ops/triangles/ops.yaml:43, diag
 
 
-@named("diag", "opgrad_ops")
+@_named("diag", "opgrad_ops")
 def op_diag(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     """A square matrix with a vector on a diagonal, or a copy of a matrix's diagonal."""
     if not isinstance(input, Tensor):
         input = OP_diag.convert("input", input)
-    if type(diagonal) is not int:
+    if _type(diagonal) is not int:
         diagonal = OP_diag.convert("diagonal", diagonal)
     if out is not None:
-        return write_out(OP_diag.name, out, op_diag(input, diagonal))
+        return _write_out(OP_diag.name, out, op_diag(input, diagonal))
     # ops/triangles/ops.yaml:47: input.ndim in (1, 2)
     if not input._data.ndim in (1, 2):
         raise OP_diag.refusal("expected a vector or a matrix, got shape {}".format(tuple(input.shape)))
     if OP_diag.detour:
-        return dispatch(OP_diag, (input, diagonal), None, None)
+        return _dispatch(OP_diag, (input, diagonal), None, None)
     try:
         return composite_diag(input, diagonal)
     except Exception as _error:
@@ -342,15 +343,15 @@ OP_diag = Operator(
 # ops/triangles/ops.yaml:53, diagflat
 
 
-@named("diagflat", "opgrad_ops")
+@_named("diagflat", "opgrad_ops")
 def op_diagflat(input: Tensor, offset: int = 0) -> Tensor:
     """A square matrix with all the elements on a diagonal."""
     if not isinstance(input, Tensor):
         input = OP_diagflat.convert("input", input)
-    if type(offset) is not int:
+    if _type(offset) is not int:
         offset = OP_diagflat.convert("offset", offset)
     if OP_diagflat.detour:
-        return dispatch(OP_diagflat, (input, offset), None, None)
+        return _dispatch(OP_diagflat, (input, offset), None, None)
     try:
         return composite_diagflat(input, offset)
     except Exception as _error:
@@ -376,7 +377,7 @@ OP_diagflat = Operator(
 # ops/triangles/ops.yaml:60, trace
 
 
-@named("trace", "opgrad_ops")
+@_named("trace", "opgrad_ops")
 def op_trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
     if not isinstance(input, Tensor):
@@ -385,7 +386,7 @@ def op_trace(input: Tensor) -> Tensor:
     if not input._data.ndim == 2:
         raise OP_trace.refusal("expected a matrix, got shape {}".format(tuple(input.shape)))
     if OP_trace.detour:
-        return dispatch(OP_trace, (input,), None, None)
+        return _dispatch(OP_trace, (input,), None, None)
     try:
         return composite_trace(input)
     except Exception as _error:
@@ -411,7 +412,7 @@ OP_trace = Operator(
 # ops/triangles/ops.yaml:71, _triangle_indices
 
 
-@named("_triangle_indices", "opgrad_ops")
+@_named("_triangle_indices", "opgrad_ops")
 def op__triangle_indices(
     row: int,
     col: int,
@@ -420,19 +421,19 @@ def op__triangle_indices(
     dtype: DType | None,
     device: Device | str | None,
 ) -> Tensor:
-    if type(row) is not int:
+    if _type(row) is not int:
         row = OP__triangle_indices.convert("row", row)
-    if type(col) is not int:
+    if _type(col) is not int:
         col = OP__triangle_indices.convert("col", col)
-    if type(offset) is not int:
+    if _type(offset) is not int:
         offset = OP__triangle_indices.convert("offset", offset)
-    if type(lower) is not bool:
+    if _type(lower) is not bool:
         lower = OP__triangle_indices.convert("lower", lower)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP__triangle_indices.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP__triangle_indices.convert("device", device)
-    _dtype = default_float() if dtype is None else dtype.dtype
+    _dtype = _default_float() if dtype is None else dtype.dtype
     # ops/triangles/ops.yaml:74: row >= 0 and col >= 0
     if not (row >= 0 and col >= 0):
         raise OP__triangle_indices.refusal("a matrix cannot have {} rows and {} columns".format(row, col))
@@ -441,12 +442,12 @@ def op__triangle_indices(
     except Exception as _error:
         raise OP__triangle_indices.blame(_error) from _error.__cause__
     if (device is not None and device.type != "cpu") or OP__triangle_indices.detour:
-        return dispatch(OP__triangle_indices, (row, col, offset, lower, dtype, device), _shape, _dtype)
+        return _dispatch(OP__triangle_indices, (row, col, offset, lower, dtype, device), _shape, _dtype)
     try:
-        result = quiet().run(kernel__triangle_indices, np, row, col, offset, lower, dtype, device)
+        result = _quiet().run(kernel__triangle_indices, np, row, col, offset, lower, dtype, device)
     except Exception as _error:
         raise OP__triangle_indices.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__triangle_indices.conform(result, _shape, _dtype, (row, col, offset, lower, dtype, device)))
+    _out = _wrap_payload(OP__triangle_indices.conform(result, _shape, _dtype, (row, col, offset, lower, dtype, device)))
     return _out
 
 
@@ -478,7 +479,7 @@ OP__triangle_indices = Operator(
 # ops/triangles/ops.yaml:81, tril_indices
 
 
-@named("tril_indices", "opgrad_ops")
+@_named("tril_indices", "opgrad_ops")
 def op_tril_indices(
     row: int,
     col: int,
@@ -488,18 +489,18 @@ def op_tril_indices(
     device: Device | str | None = None,
 ) -> Tensor:
     """The rows and the columns of the elements that `tril` keeps, as the two rows of the result."""
-    if type(row) is not int:
+    if _type(row) is not int:
         row = OP_tril_indices.convert("row", row)
-    if type(col) is not int:
+    if _type(col) is not int:
         col = OP_tril_indices.convert("col", col)
-    if type(offset) is not int:
+    if _type(offset) is not int:
         offset = OP_tril_indices.convert("offset", offset)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_tril_indices.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_tril_indices.convert("device", device)
     if OP_tril_indices.detour:
-        return dispatch(OP_tril_indices, (row, col, offset, dtype, device), None, None)
+        return _dispatch(OP_tril_indices, (row, col, offset, dtype, device), None, None)
     try:
         return composite_tril_indices(row, col, offset, dtype, device)
     except Exception as _error:
@@ -526,7 +527,7 @@ OP_tril_indices = Operator(
 # ops/triangles/ops.yaml:90, triu_indices
 
 
-@named("triu_indices", "opgrad_ops")
+@_named("triu_indices", "opgrad_ops")
 def op_triu_indices(
     row: int,
     col: int,
@@ -536,18 +537,18 @@ def op_triu_indices(
     device: Device | str | None = None,
 ) -> Tensor:
     """The rows and the columns of the elements that `triu` keeps, as the two rows of the result."""
-    if type(row) is not int:
+    if _type(row) is not int:
         row = OP_triu_indices.convert("row", row)
-    if type(col) is not int:
+    if _type(col) is not int:
         col = OP_triu_indices.convert("col", col)
-    if type(offset) is not int:
+    if _type(offset) is not int:
         offset = OP_triu_indices.convert("offset", offset)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_triu_indices.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_triu_indices.convert("device", device)
     if OP_triu_indices.detour:
-        return dispatch(OP_triu_indices, (row, col, offset, dtype, device), None, None)
+        return _dispatch(OP_triu_indices, (row, col, offset, dtype, device), None, None)
     try:
         return composite_triu_indices(row, col, offset, dtype, device)
     except Exception as _error:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
@@ -19,21 +20,21 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    batching,
-    conjugate,
-    dispatch,
-    named,
-    ndarray,
-    new,
-    plus,
-    preserved,
-    quiet,
-    refusing_numbers,
-    state,
-    tick,
-    update,
-    wrap_payload,
-    write_out,
+    batching as _batching,
+    conjugate as _conjugate,
+    dispatch as _dispatch,
+    named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    plus as _plus,
+    preserved as _preserved,
+    quiet as _quiet,
+    refusing_numbers as _refusing_numbers,
+    state as _state,
+    tick as _tick,
+    update as _update,
+    wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 from . import elementary as topic_elementary
@@ -44,11 +45,11 @@ cardinal_sine = LazyModule(globals(), "cardinal_sine", "opgrad_runtime.kernels.c
 # ops/trigonometry/ops.yaml:8, tan
 
 
-@named("tan", "opgrad_ops")
+@_named("tan", "opgrad_ops")
 def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The tangent of an angle in radians."""
     if out is not None:
-        return write_out(OP_tan.name, out, op_tan(input))
+        return _write_out(OP_tan.name, out, op_tan(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_tan.dtypes
@@ -56,33 +57,33 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_tan.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_tan.detour:
-        return dispatch(OP_tan, (input,), _shape, _dtype)
+        return _dispatch(OP_tan, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.tan, input._data)
+            result = _quiet().run(np.tan, input._data)
         else:
-            result = quiet().run(OP_tan.run_large, kernel_tan, _shape, input._data)
+            result = _quiet().run(OP_tan.run_large, kernel_tan, _shape, input._data)
     except Exception as _error:
         raise OP_tan.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_tan.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_tan, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_tan, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
 
 
-@named("tan_", "opgrad_ops")
+@_named("tan_", "opgrad_ops")
 def in_place_tan(input: Tensor) -> Tensor:
     """`tan`, in place on `input`, which it returns."""
-    return update("tan_", input, op_tan(input))
+    return _update("tan_", input, op_tan(input))
 
 
 def kernel_tan(xp, input):
@@ -97,7 +98,7 @@ def save_tan(_edges, input, result):
 def backward_tan(grad, _edges, _saved):
     result, = _saved
     # ops/trigonometry/derivatives.yaml:3: 1 + result * result
-    _input_grad = grad * conjugate(1 + result * result)
+    _input_grad = grad * _conjugate(1 + result * result)
     return (_input_grad,)
 
 
@@ -147,7 +148,7 @@ OP_tan = Operator(
     family="pointwise",
     derivative=DERIVATIVE_tan,
     loop=LOOP_tan,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -162,11 +163,11 @@ OP_tan = Operator(
 # ops/trigonometry/ops.yaml:15, asin
 
 
-@named("asin", "opgrad_ops")
+@_named("asin", "opgrad_ops")
 def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse sine."""
     if out is not None:
-        return write_out(OP_asin.name, out, op_asin(input))
+        return _write_out(OP_asin.name, out, op_asin(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_asin.dtypes
@@ -174,33 +175,33 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_asin.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_asin.detour:
-        return dispatch(OP_asin, (input,), _shape, _dtype)
+        return _dispatch(OP_asin, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.arcsin, input._data)
+            result = _quiet().run(np.arcsin, input._data)
         else:
-            result = quiet().run(OP_asin.run_large, kernel_asin, _shape, input._data)
+            result = _quiet().run(OP_asin.run_large, kernel_asin, _shape, input._data)
     except Exception as _error:
         raise OP_asin.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_asin.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_asin, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_asin, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("asin_", "opgrad_ops")
+@_named("asin_", "opgrad_ops")
 def in_place_asin(input: Tensor) -> Tensor:
     """`asin`, in place on `input`, which it returns."""
-    return update("asin_", input, op_asin(preserved(input)))
+    return _update("asin_", input, op_asin(_preserved(input)))
 
 
 def kernel_asin(xp, input):
@@ -215,7 +216,7 @@ def save_asin(_edges, input, result):
 def backward_asin(grad, _edges, _saved):
     input, = _saved
     # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
-    _input_grad = grad / conjugate(topic_elementary.op_sqrt((1 - input) * (1 + input)))
+    _input_grad = grad / _conjugate(topic_elementary.op_sqrt((1 - input) * (1 + input)))
     return (_input_grad,)
 
 
@@ -265,7 +266,7 @@ OP_asin = Operator(
     family="pointwise",
     derivative=DERIVATIVE_asin,
     loop=LOOP_asin,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -280,11 +281,11 @@ OP_asin = Operator(
 # ops/trigonometry/ops.yaml:23, acos
 
 
-@named("acos", "opgrad_ops")
+@_named("acos", "opgrad_ops")
 def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse cosine."""
     if out is not None:
-        return write_out(OP_acos.name, out, op_acos(input))
+        return _write_out(OP_acos.name, out, op_acos(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_acos.dtypes
@@ -292,33 +293,33 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_acos.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_acos.detour:
-        return dispatch(OP_acos, (input,), _shape, _dtype)
+        return _dispatch(OP_acos, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.arccos, input._data)
+            result = _quiet().run(np.arccos, input._data)
         else:
-            result = quiet().run(OP_acos.run_large, kernel_acos, _shape, input._data)
+            result = _quiet().run(OP_acos.run_large, kernel_acos, _shape, input._data)
     except Exception as _error:
         raise OP_acos.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_acos.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_acos, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_acos, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("acos_", "opgrad_ops")
+@_named("acos_", "opgrad_ops")
 def in_place_acos(input: Tensor) -> Tensor:
     """`acos`, in place on `input`, which it returns."""
-    return update("acos_", input, op_acos(preserved(input)))
+    return _update("acos_", input, op_acos(_preserved(input)))
 
 
 def kernel_acos(xp, input):
@@ -333,7 +334,7 @@ def save_acos(_edges, input, result):
 def backward_acos(grad, _edges, _saved):
     input, = _saved
     # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
-    _input_grad = -(grad / conjugate(topic_elementary.op_sqrt((1 - input) * (1 + input))))
+    _input_grad = -(grad / _conjugate(topic_elementary.op_sqrt((1 - input) * (1 + input))))
     return (_input_grad,)
 
 
@@ -383,7 +384,7 @@ OP_acos = Operator(
     family="pointwise",
     derivative=DERIVATIVE_acos,
     loop=LOOP_acos,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -398,11 +399,11 @@ OP_acos = Operator(
 # ops/trigonometry/ops.yaml:31, atan
 
 
-@named("atan", "opgrad_ops")
+@_named("atan", "opgrad_ops")
 def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse tangent."""
     if out is not None:
-        return write_out(OP_atan.name, out, op_atan(input))
+        return _write_out(OP_atan.name, out, op_atan(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_atan.dtypes
@@ -410,33 +411,33 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_atan.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_atan.detour:
-        return dispatch(OP_atan, (input,), _shape, _dtype)
+        return _dispatch(OP_atan, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.arctan, input._data)
+            result = _quiet().run(np.arctan, input._data)
         else:
-            result = quiet().run(OP_atan.run_large, kernel_atan, _shape, input._data)
+            result = _quiet().run(OP_atan.run_large, kernel_atan, _shape, input._data)
     except Exception as _error:
         raise OP_atan.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_atan.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_atan, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_atan, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("atan_", "opgrad_ops")
+@_named("atan_", "opgrad_ops")
 def in_place_atan(input: Tensor) -> Tensor:
     """`atan`, in place on `input`, which it returns."""
-    return update("atan_", input, op_atan(preserved(input)))
+    return _update("atan_", input, op_atan(_preserved(input)))
 
 
 def kernel_atan(xp, input):
@@ -451,7 +452,7 @@ def save_atan(_edges, input, result):
 def backward_atan(grad, _edges, _saved):
     input, = _saved
     # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
-    _input_grad = grad / conjugate(1 + input * input)
+    _input_grad = grad / _conjugate(1 + input * input)
     return (_input_grad,)
 
 
@@ -501,7 +502,7 @@ OP_atan = Operator(
     family="pointwise",
     derivative=DERIVATIVE_atan,
     loop=LOOP_atan,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -516,11 +517,11 @@ OP_atan = Operator(
 # ops/trigonometry/ops.yaml:39, sinh
 
 
-@named("sinh", "opgrad_ops")
+@_named("sinh", "opgrad_ops")
 def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The hyperbolic sine."""
     if out is not None:
-        return write_out(OP_sinh.name, out, op_sinh(input))
+        return _write_out(OP_sinh.name, out, op_sinh(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_sinh.dtypes
@@ -528,33 +529,33 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_sinh.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_sinh.detour:
-        return dispatch(OP_sinh, (input,), _shape, _dtype)
+        return _dispatch(OP_sinh, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.sinh, input._data)
+            result = _quiet().run(np.sinh, input._data)
         else:
-            result = quiet().run(OP_sinh.run_large, kernel_sinh, _shape, input._data)
+            result = _quiet().run(OP_sinh.run_large, kernel_sinh, _shape, input._data)
     except Exception as _error:
         raise OP_sinh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_sinh.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_sinh, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sinh, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("sinh_", "opgrad_ops")
+@_named("sinh_", "opgrad_ops")
 def in_place_sinh(input: Tensor) -> Tensor:
     """`sinh`, in place on `input`, which it returns."""
-    return update("sinh_", input, op_sinh(preserved(input)))
+    return _update("sinh_", input, op_sinh(_preserved(input)))
 
 
 def kernel_sinh(xp, input):
@@ -569,7 +570,7 @@ def save_sinh(_edges, input, result):
 def backward_sinh(grad, _edges, _saved):
     input, = _saved
     # ops/trigonometry/derivatives.yaml:20: cosh(input)
-    _input_grad = grad * conjugate(op_cosh(input))
+    _input_grad = grad * _conjugate(op_cosh(input))
     return (_input_grad,)
 
 
@@ -619,7 +620,7 @@ OP_sinh = Operator(
     family="pointwise",
     derivative=DERIVATIVE_sinh,
     loop=LOOP_sinh,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -634,11 +635,11 @@ OP_sinh = Operator(
 # ops/trigonometry/ops.yaml:45, cosh
 
 
-@named("cosh", "opgrad_ops")
+@_named("cosh", "opgrad_ops")
 def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The hyperbolic cosine."""
     if out is not None:
-        return write_out(OP_cosh.name, out, op_cosh(input))
+        return _write_out(OP_cosh.name, out, op_cosh(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_cosh.dtypes
@@ -646,33 +647,33 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_cosh.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_cosh.detour:
-        return dispatch(OP_cosh, (input,), _shape, _dtype)
+        return _dispatch(OP_cosh, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.cosh, input._data)
+            result = _quiet().run(np.cosh, input._data)
         else:
-            result = quiet().run(OP_cosh.run_large, kernel_cosh, _shape, input._data)
+            result = _quiet().run(OP_cosh.run_large, kernel_cosh, _shape, input._data)
     except Exception as _error:
         raise OP_cosh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_cosh.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_cosh, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_cosh, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("cosh_", "opgrad_ops")
+@_named("cosh_", "opgrad_ops")
 def in_place_cosh(input: Tensor) -> Tensor:
     """`cosh`, in place on `input`, which it returns."""
-    return update("cosh_", input, op_cosh(preserved(input)))
+    return _update("cosh_", input, op_cosh(_preserved(input)))
 
 
 def kernel_cosh(xp, input):
@@ -687,7 +688,7 @@ def save_cosh(_edges, input, result):
 def backward_cosh(grad, _edges, _saved):
     input, = _saved
     # ops/trigonometry/derivatives.yaml:24: sinh(input)
-    _input_grad = grad * conjugate(op_sinh(input))
+    _input_grad = grad * _conjugate(op_sinh(input))
     return (_input_grad,)
 
 
@@ -737,7 +738,7 @@ OP_cosh = Operator(
     family="pointwise",
     derivative=DERIVATIVE_cosh,
     loop=LOOP_cosh,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -752,11 +753,11 @@ OP_cosh = Operator(
 # ops/trigonometry/ops.yaml:51, asinh
 
 
-@named("asinh", "opgrad_ops")
+@_named("asinh", "opgrad_ops")
 def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse hyperbolic sine."""
     if out is not None:
-        return write_out(OP_asinh.name, out, op_asinh(input))
+        return _write_out(OP_asinh.name, out, op_asinh(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_asinh.dtypes
@@ -764,33 +765,33 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_asinh.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_asinh.detour:
-        return dispatch(OP_asinh, (input,), _shape, _dtype)
+        return _dispatch(OP_asinh, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.arcsinh, input._data)
+            result = _quiet().run(np.arcsinh, input._data)
         else:
-            result = quiet().run(OP_asinh.run_large, kernel_asinh, _shape, input._data)
+            result = _quiet().run(OP_asinh.run_large, kernel_asinh, _shape, input._data)
     except Exception as _error:
         raise OP_asinh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_asinh.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_asinh, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_asinh, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, input.dtype)
     return _out
 
 
-@named("asinh_", "opgrad_ops")
+@_named("asinh_", "opgrad_ops")
 def in_place_asinh(input: Tensor) -> Tensor:
     """`asinh`, in place on `input`, which it returns."""
-    return update("asinh_", input, op_asinh(preserved(input)))
+    return _update("asinh_", input, op_asinh(_preserved(input)))
 
 
 def kernel_asinh(xp, input):
@@ -805,7 +806,7 @@ def save_asinh(_edges, input, result):
 def backward_asinh(grad, _edges, _saved):
     input, _input_dtype = _saved
     # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex else hypot(input, 1))
-    _input_grad = grad / conjugate(topic_elementary.op_sqrt(1 + input * input) if _input_dtype.is_complex else op_hypot(input, 1))
+    _input_grad = grad / _conjugate(topic_elementary.op_sqrt(1 + input * input) if _input_dtype.is_complex else op_hypot(input, 1))
     return (_input_grad,)
 
 
@@ -849,7 +850,7 @@ OP_asinh = Operator(
     family="pointwise",
     derivative=DERIVATIVE_asinh,
     loop=LOOP_asinh,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -864,11 +865,11 @@ OP_asinh = Operator(
 # ops/trigonometry/ops.yaml:58, acosh
 
 
-@named("acosh", "opgrad_ops")
+@_named("acosh", "opgrad_ops")
 def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse hyperbolic cosine."""
     if out is not None:
-        return write_out(OP_acosh.name, out, op_acosh(input))
+        return _write_out(OP_acosh.name, out, op_acosh(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_acosh.dtypes
@@ -876,33 +877,33 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_acosh.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_acosh.detour:
-        return dispatch(OP_acosh, (input,), _shape, _dtype)
+        return _dispatch(OP_acosh, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.arccosh, input._data)
+            result = _quiet().run(np.arccosh, input._data)
         else:
-            result = quiet().run(OP_acosh.run_large, kernel_acosh, _shape, input._data)
+            result = _quiet().run(OP_acosh.run_large, kernel_acosh, _shape, input._data)
     except Exception as _error:
         raise OP_acosh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_acosh.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_acosh, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_acosh, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("acosh_", "opgrad_ops")
+@_named("acosh_", "opgrad_ops")
 def in_place_acosh(input: Tensor) -> Tensor:
     """`acosh`, in place on `input`, which it returns."""
-    return update("acosh_", input, op_acosh(preserved(input)))
+    return _update("acosh_", input, op_acosh(_preserved(input)))
 
 
 def kernel_acosh(xp, input):
@@ -917,7 +918,7 @@ def save_acosh(_edges, input, result):
 def backward_acosh(grad, _edges, _saved):
     input, = _saved
     # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
-    _input_grad = grad / conjugate(topic_elementary.op_sqrt(input - 1) * topic_elementary.op_sqrt(input + 1))
+    _input_grad = grad / _conjugate(topic_elementary.op_sqrt(input - 1) * topic_elementary.op_sqrt(input + 1))
     return (_input_grad,)
 
 
@@ -967,7 +968,7 @@ OP_acosh = Operator(
     family="pointwise",
     derivative=DERIVATIVE_acosh,
     loop=LOOP_acosh,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -982,11 +983,11 @@ OP_acosh = Operator(
 # ops/trigonometry/ops.yaml:66, atanh
 
 
-@named("atanh", "opgrad_ops")
+@_named("atanh", "opgrad_ops")
 def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse hyperbolic tangent."""
     if out is not None:
-        return write_out(OP_atanh.name, out, op_atanh(input))
+        return _write_out(OP_atanh.name, out, op_atanh(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_atanh.dtypes
@@ -994,33 +995,33 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_atanh.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP_atanh.detour:
-        return dispatch(OP_atanh, (input,), _shape, _dtype)
+        return _dispatch(OP_atanh, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
-            result = quiet().run(np.arctanh, input._data)
+            result = _quiet().run(np.arctanh, input._data)
         else:
-            result = quiet().run(OP_atanh.run_large, kernel_atanh, _shape, input._data)
+            result = _quiet().run(OP_atanh.run_large, kernel_atanh, _shape, input._data)
     except Exception as _error:
         raise OP_atanh.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_atanh.conform(result, _shape, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_atanh, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_atanh, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
 
 
-@named("atanh_", "opgrad_ops")
+@_named("atanh_", "opgrad_ops")
 def in_place_atanh(input: Tensor) -> Tensor:
     """`atanh`, in place on `input`, which it returns."""
-    return update("atanh_", input, op_atanh(preserved(input)))
+    return _update("atanh_", input, op_atanh(_preserved(input)))
 
 
 def kernel_atanh(xp, input):
@@ -1035,7 +1036,7 @@ def save_atanh(_edges, input, result):
 def backward_atanh(grad, _edges, _saved):
     input, = _saved
     # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
-    _input_grad = grad / conjugate((1 - input) * (1 + input))
+    _input_grad = grad / _conjugate((1 - input) * (1 + input))
     return (_input_grad,)
 
 
@@ -1085,7 +1086,7 @@ OP_atanh = Operator(
     family="pointwise",
     derivative=DERIVATIVE_atanh,
     loop=LOOP_atanh,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
     complex=True,
@@ -1100,11 +1101,11 @@ OP_atanh = Operator(
 # ops/trigonometry/ops.yaml:74, atan2
 
 
-@named("atan2", "opgrad_ops")
+@_named("atan2", "opgrad_ops")
 def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The angle of the point whose y is `input` and whose x is `other`, between -pi and pi."""
     if out is not None:
-        return write_out(OP_atan2.name, out, op_atan2(input, other))
+        return _write_out(OP_atan2.name, out, op_atan2(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_atan2.dtypes
@@ -1115,34 +1116,34 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_atan2.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_atan2.detour:
-        return dispatch(OP_atan2, (input, other), _shape, _dtype)
+        return _dispatch(OP_atan2, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.arctan2, input._data, other._data)
+            result = _quiet().run(np.arctan2, input._data, other._data)
         else:
-            result = quiet().run(OP_atan2.run_large, kernel_atan2, _shape, input._data, other._data)
+            result = _quiet().run(OP_atan2.run_large, kernel_atan2, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_atan2.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_atan2.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_atan2, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_atan2, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
 
 
-@named("atan2_", "opgrad_ops")
+@_named("atan2_", "opgrad_ops")
 def in_place_atan2(input: Tensor, other: Tensor | complex) -> Tensor:
     """`atan2`, in place on `input`, which it returns."""
-    return update("atan2_", input, op_atan2(preserved(input, other), other))
+    return _update("atan2_", input, op_atan2(_preserved(input, other), other))
 
 
 def kernel_atan2(xp, input, other):
@@ -1189,7 +1190,7 @@ def tangent_atan2(input, other, result, input_t, other_t):
         _total = input_t * (other / radius / radius)
     # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
     if other_t is not None:
-        _total = plus(_total, -(other_t * (input / radius / radius)))
+        _total = _plus(_total, -(other_t * (input / radius / radius)))
     return _total
 
 
@@ -1202,7 +1203,7 @@ def array_tangent_atan2(input, other, result, input_t, other_t):
         _total = input_t * (other / radius / radius)
     # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
     if other_t is not None:
-        _total = plus(_total, -(other_t * (input / radius / radius)))
+        _total = _plus(_total, -(other_t * (input / radius / radius)))
     return _total
 
 
@@ -1239,7 +1240,7 @@ OP_atan2 = Operator(
     family="pointwise",
     derivative=DERIVATIVE_atan2,
     loop=LOOP_atan2,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     kernels={
@@ -1253,11 +1254,11 @@ OP_atan2 = Operator(
 # ops/trigonometry/ops.yaml:82, hypot
 
 
-@named("hypot", "opgrad_ops")
+@_named("hypot", "opgrad_ops")
 def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """sqrt(input ** 2 + other ** 2), without overflow."""
     if out is not None:
-        return write_out(OP_hypot.name, out, op_hypot(input, other))
+        return _write_out(OP_hypot.name, out, op_hypot(input, other))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_hypot.dtypes
@@ -1268,34 +1269,34 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_hypot.broadcast(input, other) if _shape else _other
     if input._gate.key or other._gate.key or OP_hypot.detour:
-        return dispatch(OP_hypot, (input, other), _shape, _dtype)
+        return _dispatch(OP_hypot, (input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = quiet().run(np.hypot, input._data, other._data)
+            result = _quiet().run(np.hypot, input._data, other._data)
         else:
-            result = quiet().run(OP_hypot.run_large, kernel_hypot, _shape, input._data, other._data)
+            result = _quiet().run(OP_hypot.run_large, kernel_hypot, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_hypot.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_hypot.conform(result, _shape, _dtype, (input, other))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and state.recording:
+    if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_hypot, (_input_edge, _other_edge)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_hypot, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _input_edge else None, other._data if _other_edge else None, _out._data)
     return _out
 
 
-@named("hypot_", "opgrad_ops")
+@_named("hypot_", "opgrad_ops")
 def in_place_hypot(input: Tensor, other: Tensor | complex) -> Tensor:
     """`hypot`, in place on `input`, which it returns."""
-    return update("hypot_", input, op_hypot(preserved(input, other), other))
+    return _update("hypot_", input, op_hypot(_preserved(input, other), other))
 
 
 def kernel_hypot(xp, input, other):
@@ -1343,7 +1344,7 @@ def tangent_hypot(input, other, result, input_t, other_t):
         _total = input_t * (input / radius)
     # ops/trigonometry/derivatives.yaml:49: other / radius
     if other_t is not None:
-        _total = plus(_total, other_t * (other / radius))
+        _total = _plus(_total, other_t * (other / radius))
     return _total
 
 
@@ -1356,7 +1357,7 @@ def array_tangent_hypot(input, other, result, input_t, other_t):
         _total = input_t * (input / radius)
     # ops/trigonometry/derivatives.yaml:49: other / radius
     if other_t is not None:
-        _total = plus(_total, other_t * (other / radius))
+        _total = _plus(_total, other_t * (other / radius))
     return _total
 
 
@@ -1393,7 +1394,7 @@ OP_hypot = Operator(
     family="pointwise",
     derivative=DERIVATIVE_hypot,
     loop=LOOP_hypot,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
     kernels={
@@ -1407,11 +1408,11 @@ OP_hypot = Operator(
 # ops/trigonometry/ops.yaml:89, deg2rad
 
 
-@named("deg2rad", "opgrad_ops")
+@_named("deg2rad", "opgrad_ops")
 def op_deg2rad(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Angles in degrees, converted to radians."""
     if out is not None:
-        return write_out(OP_deg2rad.name, out, op_deg2rad(input))
+        return _write_out(OP_deg2rad.name, out, op_deg2rad(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_deg2rad.dtypes
@@ -1419,17 +1420,17 @@ def op_deg2rad(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_deg2rad.promote(input)
     _shape = input._data.shape
     if OP_deg2rad.detour:
-        return dispatch(OP_deg2rad, (input,), _shape, None)
+        return _dispatch(OP_deg2rad, (input,), _shape, None)
     try:
         return composite_deg2rad(input)
     except Exception as _error:
         raise OP_deg2rad.blame(_error) from _error.__cause__
 
 
-@named("deg2rad_", "opgrad_ops")
+@_named("deg2rad_", "opgrad_ops")
 def in_place_deg2rad(input: Tensor) -> Tensor:
     """`deg2rad`, in place on `input`, which it returns."""
-    return update("deg2rad_", input, op_deg2rad(preserved(input)))
+    return _update("deg2rad_", input, op_deg2rad(_preserved(input)))
 
 
 def composite_deg2rad(input):
@@ -1454,11 +1455,11 @@ OP_deg2rad = Operator(
 # ops/trigonometry/ops.yaml:95, rad2deg
 
 
-@named("rad2deg", "opgrad_ops")
+@_named("rad2deg", "opgrad_ops")
 def op_rad2deg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Angles in radians, converted to degrees."""
     if out is not None:
-        return write_out(OP_rad2deg.name, out, op_rad2deg(input))
+        return _write_out(OP_rad2deg.name, out, op_rad2deg(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_rad2deg.dtypes
@@ -1466,17 +1467,17 @@ def op_rad2deg(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_rad2deg.promote(input)
     _shape = input._data.shape
     if OP_rad2deg.detour:
-        return dispatch(OP_rad2deg, (input,), _shape, None)
+        return _dispatch(OP_rad2deg, (input,), _shape, None)
     try:
         return composite_rad2deg(input)
     except Exception as _error:
         raise OP_rad2deg.blame(_error) from _error.__cause__
 
 
-@named("rad2deg_", "opgrad_ops")
+@_named("rad2deg_", "opgrad_ops")
 def in_place_rad2deg(input: Tensor) -> Tensor:
     """`rad2deg`, in place on `input`, which it returns."""
-    return update("rad2deg_", input, op_rad2deg(preserved(input)))
+    return _update("rad2deg_", input, op_rad2deg(_preserved(input)))
 
 
 def composite_rad2deg(input):
@@ -1501,11 +1502,11 @@ OP_rad2deg = Operator(
 # ops/trigonometry/ops.yaml:101, sinc
 
 
-@named("sinc", "opgrad_ops")
+@_named("sinc", "opgrad_ops")
 def op_sinc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """sin(pi * input) / (pi * input), and 1 at 0."""
     if out is not None:
-        return write_out(OP_sinc.name, out, op_sinc(input))
+        return _write_out(OP_sinc.name, out, op_sinc(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_sinc.dtypes
@@ -1513,17 +1514,17 @@ def op_sinc(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _dtype, input = OP_sinc.promote(input)
     _shape = input._data.shape
     if OP_sinc.detour:
-        return dispatch(OP_sinc, (input,), _shape, None)
+        return _dispatch(OP_sinc, (input,), _shape, None)
     try:
         return composite_sinc(input)
     except Exception as _error:
         raise OP_sinc.blame(_error) from _error.__cause__
 
 
-@named("sinc_", "opgrad_ops")
+@_named("sinc_", "opgrad_ops")
 def in_place_sinc(input: Tensor) -> Tensor:
     """`sinc`, in place on `input`, which it returns."""
-    return update("sinc_", input, op_sinc(preserved(input)))
+    return _update("sinc_", input, op_sinc(_preserved(input)))
 
 
 def composite_sinc(input):
@@ -1549,11 +1550,11 @@ OP_sinc = Operator(
 # ops/trigonometry/ops.yaml:108, special.spherical_bessel_j0
 
 
-@named("special.spherical_bessel_j0", "opgrad_ops")
+@_named("special.spherical_bessel_j0", "opgrad_ops")
 def op_special_spherical_bessel_j0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """sin(input) / input, and 1 at 0."""
     if out is not None:
-        return write_out(OP_special_spherical_bessel_j0.name, out, op_special_spherical_bessel_j0(input))
+        return _write_out(OP_special_spherical_bessel_j0.name, out, op_special_spherical_bessel_j0(input))
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_spherical_bessel_j0.dtypes
@@ -1561,7 +1562,7 @@ def op_special_spherical_bessel_j0(input: Tensor | complex, *, out: Any = None) 
         _dtype, input = OP_special_spherical_bessel_j0.promote(input)
     _shape = input._data.shape
     if OP_special_spherical_bessel_j0.detour:
-        return dispatch(OP_special_spherical_bessel_j0, (input,), _shape, None)
+        return _dispatch(OP_special_spherical_bessel_j0, (input,), _shape, None)
     try:
         return composite_special_spherical_bessel_j0(input)
     except Exception as _error:
@@ -1590,9 +1591,9 @@ OP_special_spherical_bessel_j0 = Operator(
 # ops/trigonometry/ops.yaml:116, _sine_ratio
 
 
-@named("_sine_ratio", "opgrad_ops")
+@_named("_sine_ratio", "opgrad_ops")
 def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
-    if type(order) is not int:
+    if _type(order) is not int:
         order = OP__sine_ratio.convert("order", order)
     if not (
         isinstance(input, Tensor)
@@ -1601,16 +1602,16 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
         _dtype, input = OP__sine_ratio.promote(input)
     _shape = input._data.shape
     if input._gate.key or OP__sine_ratio.detour:
-        return dispatch(OP__sine_ratio, (input, order), _shape, _dtype)
+        return _dispatch(OP__sine_ratio, (input, order), _shape, _dtype)
     try:
-        result = quiet().run(kernel__sine_ratio, np, input._data, order)
+        result = _quiet().run(kernel__sine_ratio, np, input._data, order)
     except Exception as _error:
         raise OP__sine_ratio.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__sine_ratio.conform(result, _shape, _dtype, (input, order)))
+    _out = _wrap_payload(OP__sine_ratio.conform(result, _shape, _dtype, (input, order)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__sine_ratio, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sine_ratio, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, order)
     return _out
@@ -1628,7 +1629,7 @@ def save__sine_ratio(_edges, input, order, result):
 def backward__sine_ratio(grad, _edges, _saved):
     input, order = _saved
     # ops/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
-    _input_grad = grad * conjugate(op__sine_ratio(input, order + 1))
+    _input_grad = grad * _conjugate(op__sine_ratio(input, order + 1))
     return (_input_grad,)
 
 
@@ -1668,7 +1669,7 @@ OP__sine_ratio = Operator(
     op__sine_ratio,
     family="pointwise",
     derivative=DERIVATIVE__sine_ratio,
-    batch=batching.pointwise,
+    batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
     complex=True,
@@ -1680,7 +1681,7 @@ OP__sine_ratio = Operator(
 )
 
 
-public_op_atan2 = refusing_numbers(OP_atan2, op_atan2, "none")
-public_in_place_atan2 = refusing_numbers(OP_atan2, in_place_atan2, "none")
-public_op_hypot = refusing_numbers(OP_hypot, op_hypot, "none")
-public_in_place_hypot = refusing_numbers(OP_hypot, in_place_hypot, "none")
+public_op_atan2 = _refusing_numbers(OP_atan2, op_atan2, "none")
+public_in_place_atan2 = _refusing_numbers(OP_atan2, in_place_atan2, "none")
+public_op_hypot = _refusing_numbers(OP_hypot, op_hypot, "none")
+public_in_place_hypot = _refusing_numbers(OP_hypot, in_place_hypot, "none")

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,20 +22,20 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
-    become_view,
-    complex_of,
-    dispatch,
-    is_view_of,
-    link_view,
-    named,
-    ndarray,
-    new,
-    overloaded,
-    quiet,
-    real_of,
-    state,
-    tick,
-    wrap_payload,
+    become_view as _become_view,
+    complex_of as _complex_of,
+    dispatch as _dispatch,
+    is_view_of as _is_view_of,
+    link_view as _link_view,
+    named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    overloaded as _overloaded,
+    quiet as _quiet,
+    real_of as _real_of,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 from . import core as topic_core
@@ -49,31 +50,31 @@ views = LazyModule(globals(), "views", "opgrad_runtime.views")
 # ops/views/ops.yaml:6, _alias
 
 
-@named("_alias", "opgrad_ops")
+@_named("_alias", "opgrad_ops")
 def op__alias(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP__alias.convert("input", input)
     _dtype = input._data.dtype
     if input._gate.key or OP__alias.detour:
-        return dispatch(OP__alias, (input,), None, _dtype)
+        return _dispatch(OP__alias, (input,), None, _dtype)
     try:
         result = kernel__alias(np, input._data)
     except Exception as _error:
         raise OP__alias.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__alias.conform(result, None, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__alias, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__alias, (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
-    if is_view_of(result, input._data):
-        link_view(_out, input, OP__alias, ())
+    if _is_view_of(result, input._data):
+        _link_view(_out, input, OP__alias, ())
     return _out
 
 
@@ -141,31 +142,31 @@ OP__alias = Operator(
 # ops/views/ops.yaml:14, _slice
 
 
-@named("_slice", "opgrad_ops")
+@_named("_slice", "opgrad_ops")
 def op__slice(input: Tensor, key: Any) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP__slice.convert("input", input)
     _dtype = input._data.dtype
     if input._gate.key or OP__slice.detour:
-        return dispatch(OP__slice, (input, key), None, _dtype)
+        return _dispatch(OP__slice, (input, key), None, _dtype)
     try:
         result = kernel__slice(np, input._data, key)
     except Exception as _error:
         raise OP__slice.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__slice.conform(result, None, _dtype, (input, key))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__slice, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__slice, (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (key, input._data.shape)
-    if is_view_of(result, input._data):
-        link_view(_out, input, OP__slice, (key,))
+    if _is_view_of(result, input._data):
+        _link_view(_out, input, OP__slice, (key,))
     return _out
 
 
@@ -242,7 +243,7 @@ OP__slice = Operator(
 # ops/views/ops.yaml:21, _unslice
 
 
-@named("_unslice", "opgrad_ops")
+@_named("_unslice", "opgrad_ops")
 def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
     """Zeros of the given size, with `input` at `key`."""
     size = OP__unslice.convert("size", size)
@@ -256,16 +257,16 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
     except Exception as _error:
         raise OP__unslice.blame(_error) from _error.__cause__
     if input._gate.key or OP__unslice.detour:
-        return dispatch(OP__unslice, (input, size, key), _shape, _dtype)
+        return _dispatch(OP__unslice, (input, size, key), _shape, _dtype)
     try:
-        result = quiet().run(kernel__unslice, np, input._data, size, key)
+        result = _quiet().run(kernel__unslice, np, input._data, size, key)
     except Exception as _error:
         raise OP__unslice.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__unslice.conform(result, _shape, _dtype, (input, size, key)))
+    _out = _wrap_payload(OP__unslice.conform(result, _shape, _dtype, (input, size, key)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__unslice, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__unslice, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (key,)
     return _out
@@ -346,7 +347,7 @@ OP__unslice = Operator(
 # ops/views/ops.yaml:32, reshape
 
 
-@named("reshape", "opgrad_ops")
+@_named("reshape", "opgrad_ops")
 def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor:
     """The same elements in another shape, in which one length may be -1. A view where strides allow."""
     if not isinstance(input, Tensor):
@@ -354,25 +355,25 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
     shape = OP_reshape.convert("shape", shape, _more)
     _dtype = input._data.dtype
     if input._gate.key or OP_reshape.detour:
-        return dispatch(OP_reshape, (input, shape), None, _dtype)
+        return _dispatch(OP_reshape, (input, shape), None, _dtype)
     try:
         result = kernel_reshape(np, input._data, shape)
     except Exception as _error:
         raise OP_reshape.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_reshape.conform(result, None, _dtype, (input, shape))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_reshape, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_reshape, (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (input._data.shape,)
-    if is_view_of(result, input._data):
-        link_view(_out, input, OP_reshape, (shape,))
+    if _is_view_of(result, input._data):
+        _link_view(_out, input, OP_reshape, (shape,))
     return _out
 
 
@@ -448,14 +449,14 @@ OP_reshape = Operator(
 # ops/views/ops.yaml:45, Tensor.view
 
 
-@named("Tensor.view", "opgrad_ops")
+@_named("Tensor.view", "opgrad_ops")
 def op_Tensor_view(input: Tensor, size: int | Sequence[int], *_more: int) -> Tensor:
     """Like `reshape`, but it raises where that would copy."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_view.convert("input", input)
     size = OP_Tensor_view.convert("size", size, _more)
     if OP_Tensor_view.detour:
-        return dispatch(OP_Tensor_view, (input, size), None, None)
+        return _dispatch(OP_Tensor_view, (input, size), None, None)
     try:
         return composite_Tensor_view(input, size)
     except Exception as _error:
@@ -489,15 +490,15 @@ OP_Tensor_view = Operator(
 # ops/views/ops.yaml:58, Tensor.view.dtype
 
 
-@named("Tensor.view", "opgrad_ops")
+@_named("Tensor.view", "opgrad_ops")
 def op_Tensor_view_dtype(input: Tensor, dtype: DType) -> Tensor:
     """The same memory read as another dtype, outside differentiation. If the elements differ in size, the last dimension changes its length."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_view_dtype.convert("input", input)
-    if type(dtype) is not DType:
+    if _type(dtype) is not DType:
         dtype = OP_Tensor_view_dtype.convert("dtype", dtype)
     if OP_Tensor_view_dtype.detour:
-        return dispatch(OP_Tensor_view_dtype, (input, dtype), None, None)
+        return _dispatch(OP_Tensor_view_dtype, (input, dtype), None, None)
     try:
         return composite_Tensor_view_dtype(input, dtype)
     except Exception as _error:
@@ -523,9 +524,9 @@ OP_Tensor_view_dtype = Operator(
 # ops/views/ops.yaml:68, _reinterpret
 
 
-@named("_reinterpret", "opgrad_ops")
+@_named("_reinterpret", "opgrad_ops")
 def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
-    if type(dtype) is not DType:
+    if _type(dtype) is not DType:
         dtype = OP__reinterpret.convert("dtype", dtype)
     if not (
         isinstance(input, Tensor)
@@ -538,14 +539,14 @@ def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
         raise OP__reinterpret.blame(_error) from _error.__cause__
     _dtype = dtype.dtype
     if input._gate.key or OP__reinterpret.detour:
-        return dispatch(OP__reinterpret, (input, dtype), _shape, _dtype)
+        return _dispatch(OP__reinterpret, (input, dtype), _shape, _dtype)
     try:
         result = kernel__reinterpret(np, input._data, dtype)
     except Exception as _error:
         raise OP__reinterpret.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__reinterpret.conform(result, _shape, _dtype, (input, dtype)))
-    if is_view_of(result, input._data):
-        link_view(_out, input, OP__reinterpret, (dtype,))
+    _out = _wrap_payload(OP__reinterpret.conform(result, _shape, _dtype, (input, dtype)))
+    if _is_view_of(result, input._data):
+        _link_view(_out, input, OP__reinterpret, (dtype,))
     return _out
 
 
@@ -585,7 +586,7 @@ OP__reinterpret = Operator(
 # ops/views/ops.yaml:75, Tensor.expand
 
 
-@named("Tensor.expand", "opgrad_ops")
+@_named("Tensor.expand", "opgrad_ops")
 def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> Tensor:
     """A view that repeats dimensions of length 1 and may add some in front. -1 keeps a length."""
     if not isinstance(input, Tensor):
@@ -593,25 +594,25 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
     size = OP_Tensor_expand.convert("size", size, _more)
     _dtype = input._data.dtype
     if input._gate.key or OP_Tensor_expand.detour:
-        return dispatch(OP_Tensor_expand, (input, size), None, _dtype)
+        return _dispatch(OP_Tensor_expand, (input, size), None, _dtype)
     try:
         result = kernel_Tensor_expand(np, input._data, size)
     except Exception as _error:
         raise OP_Tensor_expand.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_Tensor_expand.conform(result, None, _dtype, (input, size))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_Tensor_expand, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_Tensor_expand, (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (input._data.shape,)
-    if is_view_of(result, input._data):
-        link_view(_out, input, OP_Tensor_expand, (size,))
+    if _is_view_of(result, input._data):
+        _link_view(_out, input, OP_Tensor_expand, (size,))
     return _out
 
 
@@ -695,7 +696,7 @@ OP_Tensor_expand = Operator(
 # ops/views/ops.yaml:92, permute
 
 
-@named("permute", "opgrad_ops")
+@_named("permute", "opgrad_ops")
 def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     """A view with the dimensions in the given order."""
     if not isinstance(input, Tensor):
@@ -707,25 +708,25 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     if not len(dims) == input._data.ndim:
         raise OP_permute.refusal("{} is not an order of {} dimensions".format(dims, input.ndim))
     if input._gate.key or OP_permute.detour:
-        return dispatch(OP_permute, (input, dims), None, _dtype)
+        return _dispatch(OP_permute, (input, dims), None, _dtype)
     try:
         result = kernel_permute(np, input._data, dims)
     except Exception as _error:
         raise OP_permute.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_permute.conform(result, None, _dtype, (input, dims))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_permute, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_permute, (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dims,)
-    if is_view_of(result, input._data):
-        link_view(_out, input, OP_permute, (dims,))
+    if _is_view_of(result, input._data):
+        _link_view(_out, input, OP_permute, (dims,))
     return _out
 
 
@@ -800,14 +801,14 @@ OP_permute = Operator(
 # ops/views/ops.yaml:108, transpose
 
 
-@named("transpose", "opgrad_ops")
+@_named("transpose", "opgrad_ops")
 def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """A view with two dimensions swapped."""
     if not isinstance(input, Tensor):
         input = OP_transpose.convert("input", input)
-    if type(dim0) is not int:
+    if _type(dim0) is not int:
         dim0 = OP_transpose.convert("dim0", dim0)
-    if type(dim1) is not int:
+    if _type(dim1) is not int:
         dim1 = OP_transpose.convert("dim1", dim1)
     _dtype = input._data.dtype
     if not 0 <= dim0 < input._data.ndim:
@@ -815,32 +816,32 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     if not 0 <= dim1 < input._data.ndim:
         dim1 = OP_transpose.wrap_dim("dim1", dim1, input._data.ndim)
     if input._gate.key or OP_transpose.detour:
-        return dispatch(OP_transpose, (input, dim0, dim1), None, _dtype)
+        return _dispatch(OP_transpose, (input, dim0, dim1), None, _dtype)
     try:
         result = kernel_transpose(np, input._data, dim0, dim1)
     except Exception as _error:
         raise OP_transpose.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_transpose.conform(result, None, _dtype, (input, dim0, dim1))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_transpose, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_transpose, (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dim0, dim1)
-    if is_view_of(result, input._data):
-        link_view(_out, input, OP_transpose, (dim0, dim1))
+    if _is_view_of(result, input._data):
+        _link_view(_out, input, OP_transpose, (dim0, dim1))
     return _out
 
 
-@named("transpose_", "opgrad_ops")
+@_named("transpose_", "opgrad_ops")
 def in_place_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """`transpose`, in place on `input`, which it returns."""
-    return become_view(input, lambda input: op_transpose(input, dim0, dim1))
+    return _become_view(input, lambda input: op_transpose(input, dim0, dim1))
 
 
 def kernel_transpose(xp, input, dim0, dim1):
@@ -919,7 +920,7 @@ OP_transpose = Operator(
 # ops/views/ops.yaml:122, t
 
 
-@named("t", "opgrad_ops")
+@_named("t", "opgrad_ops")
 def op_t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a scalar stays as it is."""
     if not isinstance(input, Tensor):
@@ -928,17 +929,17 @@ def op_t(input: Tensor) -> Tensor:
     if not input._data.ndim <= 2:
         raise OP_t.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
     if OP_t.detour:
-        return dispatch(OP_t, (input,), None, None)
+        return _dispatch(OP_t, (input,), None, None)
     try:
         return composite_t(input)
     except Exception as _error:
         raise OP_t.blame(_error) from _error.__cause__
 
 
-@named("t_", "opgrad_ops")
+@_named("t_", "opgrad_ops")
 def in_place_t(input: Tensor) -> Tensor:
     """`t`, in place on `input`, which it returns."""
-    return become_view(input, lambda input: op_t(input))
+    return _become_view(input, lambda input: op_t(input))
 
 
 def on_arrays_t(xp, input):
@@ -966,13 +967,13 @@ OP_t = Operator(
 # ops/views/ops.yaml:134, Tensor.T
 
 
-@named("Tensor.T", "opgrad_ops")
+@_named("Tensor.T", "opgrad_ops")
 def op_Tensor_T(input: Tensor) -> Tensor:
     """A view with all dimensions reversed."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_T.convert("input", input)
     if OP_Tensor_T.detour:
-        return dispatch(OP_Tensor_T, (input,), None, None)
+        return _dispatch(OP_Tensor_T, (input,), None, None)
     try:
         return composite_Tensor_T(input)
     except Exception as _error:
@@ -1003,7 +1004,7 @@ OP_Tensor_T = Operator(
 # ops/views/ops.yaml:142, Tensor.mT
 
 
-@named("Tensor.mT", "opgrad_ops")
+@_named("Tensor.mT", "opgrad_ops")
 def op_Tensor_mT(input: Tensor) -> Tensor:
     """A view with the last two dimensions swapped."""
     if not isinstance(input, Tensor):
@@ -1012,7 +1013,7 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
     if not input._data.ndim != 1:
         raise OP_Tensor_mT.refusal("a vector has no matrix transpose")
     if OP_Tensor_mT.detour:
-        return dispatch(OP_Tensor_mT, (input,), None, None)
+        return _dispatch(OP_Tensor_mT, (input,), None, None)
     try:
         return composite_Tensor_mT(input)
     except Exception as _error:
@@ -1043,7 +1044,7 @@ OP_Tensor_mT = Operator(
 # ops/views/ops.yaml:153, Tensor.mH
 
 
-@named("Tensor.mH", "opgrad_ops")
+@_named("Tensor.mH", "opgrad_ops")
 def op_Tensor_mH(input: Tensor) -> Tensor:
     """The conjugate transpose over the last two dimensions."""
     if not isinstance(input, Tensor):
@@ -1052,7 +1053,7 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
     if not input._data.ndim != 1:
         raise OP_Tensor_mH.refusal("a vector has no matrix transpose")
     if OP_Tensor_mH.detour:
-        return dispatch(OP_Tensor_mH, (input,), None, None)
+        return _dispatch(OP_Tensor_mH, (input,), None, None)
     try:
         return composite_Tensor_mH(input)
     except Exception as _error:
@@ -1083,7 +1084,7 @@ OP_Tensor_mH = Operator(
 # ops/views/ops.yaml:163, movedim
 
 
-@named("movedim", "opgrad_ops")
+@_named("movedim", "opgrad_ops")
 def op_movedim(
     input: Tensor,
     source: int | Sequence[int],
@@ -1100,7 +1101,7 @@ def op_movedim(
     if not len(source) == len(destination):
         raise OP_movedim.refusal("{} and {} differ in length".format(source, destination))
     if OP_movedim.detour:
-        return dispatch(OP_movedim, (input, source, destination), None, None)
+        return _dispatch(OP_movedim, (input, source, destination), None, None)
     try:
         return composite_movedim(input, source, destination)
     except Exception as _error:
@@ -1131,27 +1132,27 @@ OP_movedim = Operator(
 # ops/views/ops.yaml:176, unsqueeze
 
 
-@named("unsqueeze", "opgrad_ops")
+@_named("unsqueeze", "opgrad_ops")
 def op_unsqueeze(input: Tensor, dim: int) -> Tensor:
     """A view with a new dimension of length 1 at `dim`."""
     if not isinstance(input, Tensor):
         input = OP_unsqueeze.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_unsqueeze.convert("dim", dim)
     if not 0 <= dim < input._data.ndim + 1:
         dim = OP_unsqueeze.wrap_dim("dim", dim, input._data.ndim + 1)
     if OP_unsqueeze.detour:
-        return dispatch(OP_unsqueeze, (input, dim), None, None)
+        return _dispatch(OP_unsqueeze, (input, dim), None, None)
     try:
         return composite_unsqueeze(input, dim)
     except Exception as _error:
         raise OP_unsqueeze.blame(_error) from _error.__cause__
 
 
-@named("unsqueeze_", "opgrad_ops")
+@_named("unsqueeze_", "opgrad_ops")
 def in_place_unsqueeze(input: Tensor, dim: int) -> Tensor:
     """`unsqueeze`, in place on `input`, which it returns."""
-    return become_view(input, lambda input: op_unsqueeze(input, dim))
+    return _become_view(input, lambda input: op_unsqueeze(input, dim))
 
 
 def on_arrays_unsqueeze(xp, input, dim):
@@ -1179,7 +1180,7 @@ OP_unsqueeze = Operator(
 # ops/views/ops.yaml:187, squeeze
 
 
-@named("squeeze", "opgrad_ops")
+@_named("squeeze", "opgrad_ops")
 def op_squeeze(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -1196,17 +1197,17 @@ def op_squeeze(
     if dim is not None:
         dim = OP_squeeze.wrap_dim("dim", dim, input._data.ndim)
     if OP_squeeze.detour:
-        return dispatch(OP_squeeze, (input, dim), None, None)
+        return _dispatch(OP_squeeze, (input, dim), None, None)
     try:
         return composite_squeeze(input, dim)
     except Exception as _error:
         raise OP_squeeze.blame(_error) from _error.__cause__
 
 
-@named("squeeze_", "opgrad_ops")
+@_named("squeeze_", "opgrad_ops")
 def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_more: int) -> Tensor:
     """`squeeze`, in place on `input`, which it returns."""
-    return become_view(input, lambda input: op_squeeze(input, dim, *_more))
+    return _become_view(input, lambda input: op_squeeze(input, dim, *_more))
 
 
 def composite_squeeze(input, dim):
@@ -1229,14 +1230,14 @@ OP_squeeze = Operator(
 # ops/views/ops.yaml:199, select
 
 
-@named("select", "opgrad_ops")
+@_named("select", "opgrad_ops")
 def op_select(input: Tensor, dim: int, index: int) -> Tensor:
     """A view of one position along `dim`, without that dimension."""
     if not isinstance(input, Tensor):
         input = OP_select.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_select.convert("dim", dim)
-    if type(index) is not int:
+    if _type(index) is not int:
         index = OP_select.convert("index", index)
     if not 0 <= dim < input._data.ndim:
         dim = OP_select.wrap_dim("dim", dim, input._data.ndim)
@@ -1244,7 +1245,7 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
     if not input._data.ndim > 0:
         raise OP_select.refusal("a 0-d tensor has no dimension to select from", IndexError)
     if OP_select.detour:
-        return dispatch(OP_select, (input, dim, index), None, None)
+        return _dispatch(OP_select, (input, dim, index), None, None)
     try:
         return composite_select(input, dim, index)
     except Exception as _error:
@@ -1270,16 +1271,16 @@ OP_select = Operator(
 # ops/views/ops.yaml:210, narrow
 
 
-@named("narrow", "opgrad_ops")
+@_named("narrow", "opgrad_ops")
 def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """A view of `length` positions along `dim`, from `start`."""
     if not isinstance(input, Tensor):
         input = OP_narrow.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_narrow.convert("dim", dim)
-    if type(start) is not int:
+    if _type(start) is not int:
         start = OP_narrow.convert("start", start)
-    if type(length) is not int:
+    if _type(length) is not int:
         length = OP_narrow.convert("length", length)
     if not 0 <= dim < input._data.ndim:
         dim = OP_narrow.wrap_dim("dim", dim, input._data.ndim)
@@ -1293,7 +1294,7 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     if not 0 <= length <= (-start if start < 0 else input._data.shape[dim] - start):
         raise OP_narrow.refusal("{} positions from {} do not fit a length of {}".format(length, start, input.shape[dim]))
     if OP_narrow.detour:
-        return dispatch(OP_narrow, (input, dim, start, length), None, None)
+        return _dispatch(OP_narrow, (input, dim, start, length), None, None)
     try:
         return composite_narrow(input, dim, start, length)
     except Exception as _error:
@@ -1320,22 +1321,22 @@ OP_narrow = Operator(
 # ops/views/ops.yaml:227, narrow.Tensor
 
 
-@named("narrow", "opgrad_ops")
+@_named("narrow", "opgrad_ops")
 def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Tensor:
     """The same, with `start` in a 0-d tensor."""
     if not isinstance(input, Tensor):
         input = OP_narrow_Tensor.convert("input", input)
-    if type(dim) is not int:
+    if _type(dim) is not int:
         dim = OP_narrow_Tensor.convert("dim", dim)
     if not isinstance(start, Tensor):
         start = OP_narrow_Tensor.convert("start", start)
-    if type(length) is not int:
+    if _type(length) is not int:
         length = OP_narrow_Tensor.convert("length", length)
     # ops/views/ops.yaml:231: start.ndim == 0 and start.dtype in (int8, int16, int32, int64, uint8)
     if not (start._data.ndim == 0 and start.dtype in (NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'], NAMED['uint8'])):
         raise OP_narrow_Tensor.refusal("the start must be a 0-d tensor of integers")
     if OP_narrow_Tensor.detour:
-        return dispatch(OP_narrow_Tensor, (input, dim, start, length), None, None)
+        return _dispatch(OP_narrow_Tensor, (input, dim, start, length), None, None)
     try:
         return composite_narrow_Tensor(input, dim, start, length)
     except Exception as _error:
@@ -1361,14 +1362,14 @@ OP_narrow_Tensor = Operator(
 # ops/views/ops.yaml:238, flatten
 
 
-@named("flatten", "opgrad_ops")
+@_named("flatten", "opgrad_ops")
 def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """The dimensions from `start_dim` to `end_dim` merged into one."""
     if not isinstance(input, Tensor):
         input = OP_flatten.convert("input", input)
-    if type(start_dim) is not int:
+    if _type(start_dim) is not int:
         start_dim = OP_flatten.convert("start_dim", start_dim)
-    if type(end_dim) is not int:
+    if _type(end_dim) is not int:
         end_dim = OP_flatten.convert("end_dim", end_dim)
     if not 0 <= start_dim < input._data.ndim:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
@@ -1378,7 +1379,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     if not start_dim <= end_dim:
         raise OP_flatten.refusal("start_dim {} comes after end_dim {}".format(start_dim, end_dim))
     if OP_flatten.detour:
-        return dispatch(OP_flatten, (input, start_dim, end_dim), None, None)
+        return _dispatch(OP_flatten, (input, start_dim, end_dim), None, None)
     try:
         return composite_flatten(input, start_dim, end_dim)
     except Exception as _error:
@@ -1405,16 +1406,16 @@ OP_flatten = Operator(
 # ops/views/ops.yaml:252, diagonal
 
 
-@named("diagonal", "opgrad_ops")
+@_named("diagonal", "opgrad_ops")
 def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """A view of a diagonal of `dim1` and `dim2`, as the last dimension. A positive offset is above."""
     if not isinstance(input, Tensor):
         input = OP_diagonal.convert("input", input)
-    if type(offset) is not int:
+    if _type(offset) is not int:
         offset = OP_diagonal.convert("offset", offset)
-    if type(dim1) is not int:
+    if _type(dim1) is not int:
         dim1 = OP_diagonal.convert("dim1", dim1)
-    if type(dim2) is not int:
+    if _type(dim2) is not int:
         dim2 = OP_diagonal.convert("dim2", dim2)
     _dtype = input._data.dtype
     if not 0 <= dim1 < input._data.ndim:
@@ -1425,25 +1426,25 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._gate.key or OP_diagonal.detour:
-        return dispatch(OP_diagonal, (input, offset, dim1, dim2), None, _dtype)
+        return _dispatch(OP_diagonal, (input, offset, dim1, dim2), None, _dtype)
     try:
         result = kernel_diagonal(np, input._data, offset, dim1, dim2)
     except Exception as _error:
         raise OP_diagonal.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_diagonal.conform(result, None, _dtype, (input, offset, dim1, dim2))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_diagonal, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_diagonal, (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (offset, dim1, dim2, input._data.shape)
-    if is_view_of(result, input._data):
-        link_view(_out, input, OP_diagonal, (offset, dim1, dim2))
+    if _is_view_of(result, input._data):
+        _link_view(_out, input, OP_diagonal, (offset, dim1, dim2))
     return _out
 
 
@@ -1517,15 +1518,15 @@ OP_diagonal = Operator(
 # ops/views/ops.yaml:266, _undiagonal
 
 
-@named("_undiagonal", "opgrad_ops")
+@_named("_undiagonal", "opgrad_ops")
 def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, dim2: int) -> Tensor:
     """Zeros of the given size, with `input` on a diagonal."""
     size = OP__undiagonal.convert("size", size)
-    if type(offset) is not int:
+    if _type(offset) is not int:
         offset = OP__undiagonal.convert("offset", offset)
-    if type(dim1) is not int:
+    if _type(dim1) is not int:
         dim1 = OP__undiagonal.convert("dim1", dim1)
-    if type(dim2) is not int:
+    if _type(dim2) is not int:
         dim2 = OP__undiagonal.convert("dim2", dim2)
     if not (
         isinstance(input, Tensor)
@@ -1537,16 +1538,16 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
     except Exception as _error:
         raise OP__undiagonal.blame(_error) from _error.__cause__
     if input._gate.key or OP__undiagonal.detour:
-        return dispatch(OP__undiagonal, (input, size, offset, dim1, dim2), _shape, _dtype)
+        return _dispatch(OP__undiagonal, (input, size, offset, dim1, dim2), _shape, _dtype)
     try:
-        result = quiet().run(kernel__undiagonal, np, input._data, size, offset, dim1, dim2)
+        result = _quiet().run(kernel__undiagonal, np, input._data, size, offset, dim1, dim2)
     except Exception as _error:
         raise OP__undiagonal.blame(_error) from _error.__cause__
-    _out = wrap_payload(OP__undiagonal.conform(result, _shape, _dtype, (input, size, offset, dim1, dim2)))
+    _out = _wrap_payload(OP__undiagonal.conform(result, _shape, _dtype, (input, size, offset, dim1, dim2)))
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE__undiagonal, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__undiagonal, (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (offset, dim1, dim2)
     return _out
@@ -1627,7 +1628,7 @@ OP__undiagonal = Operator(
 # ops/views/ops.yaml:277, view_as_real
 
 
-@named("view_as_real", "opgrad_ops")
+@_named("view_as_real", "opgrad_ops")
 def op_view_as_real(input: Tensor) -> Tensor:
     """A view of a complex tensor with a last dimension of 2, for the real and imaginary parts."""
     if not isinstance(input, Tensor):
@@ -1636,27 +1637,27 @@ def op_view_as_real(input: Tensor) -> Tensor:
     # ops/views/ops.yaml:284: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
-    _dtype = real_of(_dtype)
+    _dtype = _real_of(_dtype)
     if input._gate.key or OP_view_as_real.detour:
-        return dispatch(OP_view_as_real, (input,), None, _dtype)
+        return _dispatch(OP_view_as_real, (input,), None, _dtype)
     try:
         result = kernel_view_as_real(np, input._data)
     except Exception as _error:
         raise OP_view_as_real.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_view_as_real.conform(result, None, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_view_as_real, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_view_as_real, (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
-    if is_view_of(result, input._data):
-        link_view(_out, input, OP_view_as_real, ())
+    if _is_view_of(result, input._data):
+        _link_view(_out, input, OP_view_as_real, ())
     return _out
 
 
@@ -1711,7 +1712,7 @@ OP_view_as_real = Operator(
 # ops/views/ops.yaml:291, view_as_complex
 
 
-@named("view_as_complex", "opgrad_ops")
+@_named("view_as_complex", "opgrad_ops")
 def op_view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a tensor whose last dimension holds real and imaginary parts."""
     if not (
@@ -1722,27 +1723,27 @@ def op_view_as_complex(input: Tensor) -> Tensor:
     # ops/views/ops.yaml:297: input.shape[-1:] == (2,)
     if not input._data.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal("the last dimension must have length 2, got shape {}".format(tuple(input.shape)))
-    _dtype = complex_of(_dtype)
+    _dtype = _complex_of(_dtype)
     if input._gate.key or OP_view_as_complex.detour:
-        return dispatch(OP_view_as_complex, (input,), None, _dtype)
+        return _dispatch(OP_view_as_complex, (input,), None, _dtype)
     try:
         result = kernel_view_as_complex(np, input._data)
     except Exception as _error:
         raise OP_view_as_complex.blame(_error) from _error.__cause__
-    if type(result) is not ndarray:
+    if _type(result) is not _ndarray:
         result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_view_as_complex.conform(result, None, _dtype, (input,))
-    _out = new(Tensor)
+    _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and state.recording:
+    if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = tick(), DERIVATIVE_view_as_complex, (_input_edge,)
+        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_view_as_complex, (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
-    if is_view_of(result, input._data):
-        link_view(_out, input, OP_view_as_complex, ())
+    if _is_view_of(result, input._data):
+        _link_view(_out, input, OP_view_as_complex, ())
     return _out
 
 
@@ -1800,13 +1801,13 @@ OP_view_as_complex = Operator(
 # ops/views/ops.yaml:304, real
 
 
-@named("real", "opgrad_ops")
+@_named("real", "opgrad_ops")
 def op_real(input: Tensor) -> Tensor:
     """A view of the real part. A real tensor is returned as it is."""
     if not isinstance(input, Tensor):
         input = OP_real.convert("input", input)
     if OP_real.detour:
-        return dispatch(OP_real, (input,), None, None)
+        return _dispatch(OP_real, (input,), None, None)
     try:
         return composite_real(input)
     except Exception as _error:
@@ -1837,13 +1838,13 @@ OP_real = Operator(
 # ops/views/ops.yaml:312, imag
 
 
-@named("imag", "opgrad_ops")
+@_named("imag", "opgrad_ops")
 def op_imag(input: Tensor) -> Tensor:
     """A view of the imaginary part of a complex tensor."""
     if not isinstance(input, Tensor):
         input = OP_imag.convert("input", input)
     if OP_imag.detour:
-        return dispatch(OP_imag, (input,), None, None)
+        return _dispatch(OP_imag, (input,), None, None)
     try:
         return composite_imag(input)
     except Exception as _error:
@@ -1871,12 +1872,12 @@ OP_imag = Operator(
 )
 
 
-overloads_narrow = overloaded(
+overloads_narrow = _overloaded(
     "narrow",
     "opgrad_ops",
     [(OP_narrow, op_narrow), (OP_narrow_Tensor, op_narrow_Tensor)],
 )
-overloads_Tensor_view = overloaded(
+overloads_Tensor_view = _overloaded(
     "Tensor.view",
     "opgrad_ops",
     [(OP_Tensor_view, op_Tensor_view), (OP_Tensor_view_dtype, op_Tensor_view_dtype)],

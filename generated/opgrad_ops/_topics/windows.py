@@ -6,9 +6,19 @@ from __future__ import annotations
 
 import builtins
 import math
+from builtins import type as _type
 from collections.abc import Sequence
 
-from opgrad_runtime.support import (DType, Device, Kernel, NAMED, Operator, Tensor, dispatch, named)
+from opgrad_runtime.support import (
+    DType,
+    Device,
+    Kernel,
+    NAMED,
+    Operator,
+    Tensor,
+    dispatch as _dispatch,
+    named as _named,
+)
 
 from . import arithmetic as topic_arithmetic
 from . import bessel as topic_bessel
@@ -35,17 +45,17 @@ def helper_window_fractions(length, symmetric, device):
 # ops/windows/ops.yaml:21, _window_points
 
 
-@named("_window_points", "opgrad_ops")
+@_named("_window_points", "opgrad_ops")
 def op__window_points(length: int, device: Device | str | None) -> Tensor:
-    if type(length) is not int:
+    if _type(length) is not int:
         length = OP__window_points.convert("length", length)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP__window_points.convert("device", device)
     # ops/windows/ops.yaml:23: length >= 0
     if not length >= 0:
         raise OP__window_points.refusal("the length must not be negative, got {}".format(length), ValueError)
     if OP__window_points.detour:
-        return dispatch(OP__window_points, (length, device), None, None)
+        return _dispatch(OP__window_points, (length, device), None, None)
     try:
         return composite__window_points(length, device)
     except Exception as _error:
@@ -71,17 +81,17 @@ OP__window_points = Operator(
 # ops/windows/ops.yaml:26, _window
 
 
-@named("_window", "opgrad_ops")
+@_named("_window", "opgrad_ops")
 def op__window(heights: Tensor, dtype: DType | None) -> Tensor:
     if not isinstance(heights, Tensor):
         heights = OP__window.convert("heights", heights)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP__window.convert("dtype", dtype)
     # ops/windows/ops.yaml:28: dtype in (None, float32, float64)
     if not dtype in (None, NAMED['float32'], NAMED['float64']):
         raise OP__window.refusal("needs float32 or float64, got {}".format(dtype), ValueError)
     if OP__window.detour:
-        return dispatch(OP__window, (heights, dtype), None, None)
+        return _dispatch(OP__window, (heights, dtype), None, None)
     try:
         return composite__window(heights, dtype)
     except Exception as _error:
@@ -107,7 +117,7 @@ OP__window = Operator(
 # ops/windows/ops.yaml:32, signal.windows.general_cosine
 
 
-@named("signal.windows.general_cosine", "opgrad_ops")
+@_named("signal.windows.general_cosine", "opgrad_ops")
 def op_signal_windows_general_cosine(
     M: int,
     *,
@@ -118,14 +128,14 @@ def op_signal_windows_general_cosine(
     requires_grad: bool = False,
 ) -> Tensor:
     """A sum of cosines about the middle, with the weights `a` from the constant upwards."""
-    if type(M) is not int:
+    if _type(M) is not int:
         M = OP_signal_windows_general_cosine.convert("M", M)
     a = OP_signal_windows_general_cosine.convert("a", a)
-    if type(sym) is not bool:
+    if _type(sym) is not bool:
         sym = OP_signal_windows_general_cosine.convert("sym", sym)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_signal_windows_general_cosine.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_signal_windows_general_cosine.convert("device", device)
     if requires_grad:
         return op_signal_windows_general_cosine(M, a=a, sym=sym, dtype=dtype, device=device).requires_grad_()
@@ -133,7 +143,7 @@ def op_signal_windows_general_cosine(
     if not len(a) > 0:
         raise OP_signal_windows_general_cosine.refusal("`a` needs at least one weight", ValueError)
     if OP_signal_windows_general_cosine.detour:
-        return dispatch(OP_signal_windows_general_cosine, (M, a, sym, dtype, device), None, None)
+        return _dispatch(OP_signal_windows_general_cosine, (M, a, sym, dtype, device), None, None)
     try:
         return composite_signal_windows_general_cosine(M, a, sym, dtype, device)
     except Exception as _error:
@@ -162,7 +172,7 @@ OP_signal_windows_general_cosine = Operator(
 # ops/windows/ops.yaml:47, signal.windows.general_hamming
 
 
-@named("signal.windows.general_hamming", "opgrad_ops")
+@_named("signal.windows.general_hamming", "opgrad_ops")
 def op_signal_windows_general_hamming(
     M: int,
     *,
@@ -173,20 +183,20 @@ def op_signal_windows_general_hamming(
     requires_grad: bool = False,
 ) -> Tensor:
     """A cosine of amplitude 1 - alpha, raised by `alpha`."""
-    if type(M) is not int:
+    if _type(M) is not int:
         M = OP_signal_windows_general_hamming.convert("M", M)
-    if type(alpha) is not float:
+    if _type(alpha) is not float:
         alpha = OP_signal_windows_general_hamming.convert("alpha", alpha)
-    if type(sym) is not bool:
+    if _type(sym) is not bool:
         sym = OP_signal_windows_general_hamming.convert("sym", sym)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_signal_windows_general_hamming.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_signal_windows_general_hamming.convert("device", device)
     if requires_grad:
         return op_signal_windows_general_hamming(M, alpha=alpha, sym=sym, dtype=dtype, device=device).requires_grad_()
     if OP_signal_windows_general_hamming.detour:
-        return dispatch(OP_signal_windows_general_hamming, (M, alpha, sym, dtype, device), None, None)
+        return _dispatch(OP_signal_windows_general_hamming, (M, alpha, sym, dtype, device), None, None)
     try:
         return composite_signal_windows_general_hamming(M, alpha, sym, dtype, device)
     except Exception as _error:
@@ -213,7 +223,7 @@ OP_signal_windows_general_hamming = Operator(
 # ops/windows/ops.yaml:57, signal.windows.hamming
 
 
-@named("signal.windows.hamming", "opgrad_ops")
+@_named("signal.windows.hamming", "opgrad_ops")
 def op_signal_windows_hamming(
     M: int,
     *,
@@ -223,18 +233,18 @@ def op_signal_windows_hamming(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Hamming window, a raised cosine whose ends are at 0.08."""
-    if type(M) is not int:
+    if _type(M) is not int:
         M = OP_signal_windows_hamming.convert("M", M)
-    if type(sym) is not bool:
+    if _type(sym) is not bool:
         sym = OP_signal_windows_hamming.convert("sym", sym)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_signal_windows_hamming.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_signal_windows_hamming.convert("device", device)
     if requires_grad:
         return op_signal_windows_hamming(M, sym=sym, dtype=dtype, device=device).requires_grad_()
     if OP_signal_windows_hamming.detour:
-        return dispatch(OP_signal_windows_hamming, (M, sym, dtype, device), None, None)
+        return _dispatch(OP_signal_windows_hamming, (M, sym, dtype, device), None, None)
     try:
         return composite_signal_windows_hamming(M, sym, dtype, device)
     except Exception as _error:
@@ -261,7 +271,7 @@ OP_signal_windows_hamming = Operator(
 # ops/windows/ops.yaml:67, signal.windows.hann
 
 
-@named("signal.windows.hann", "opgrad_ops")
+@_named("signal.windows.hann", "opgrad_ops")
 def op_signal_windows_hann(
     M: int,
     *,
@@ -271,18 +281,18 @@ def op_signal_windows_hann(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Hann window, a raised cosine whose ends are at 0."""
-    if type(M) is not int:
+    if _type(M) is not int:
         M = OP_signal_windows_hann.convert("M", M)
-    if type(sym) is not bool:
+    if _type(sym) is not bool:
         sym = OP_signal_windows_hann.convert("sym", sym)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_signal_windows_hann.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_signal_windows_hann.convert("device", device)
     if requires_grad:
         return op_signal_windows_hann(M, sym=sym, dtype=dtype, device=device).requires_grad_()
     if OP_signal_windows_hann.detour:
-        return dispatch(OP_signal_windows_hann, (M, sym, dtype, device), None, None)
+        return _dispatch(OP_signal_windows_hann, (M, sym, dtype, device), None, None)
     try:
         return composite_signal_windows_hann(M, sym, dtype, device)
     except Exception as _error:
@@ -309,7 +319,7 @@ OP_signal_windows_hann = Operator(
 # ops/windows/ops.yaml:77, signal.windows.blackman
 
 
-@named("signal.windows.blackman", "opgrad_ops")
+@_named("signal.windows.blackman", "opgrad_ops")
 def op_signal_windows_blackman(
     M: int,
     *,
@@ -319,18 +329,18 @@ def op_signal_windows_blackman(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Blackman window, a sum of three cosines."""
-    if type(M) is not int:
+    if _type(M) is not int:
         M = OP_signal_windows_blackman.convert("M", M)
-    if type(sym) is not bool:
+    if _type(sym) is not bool:
         sym = OP_signal_windows_blackman.convert("sym", sym)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_signal_windows_blackman.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_signal_windows_blackman.convert("device", device)
     if requires_grad:
         return op_signal_windows_blackman(M, sym=sym, dtype=dtype, device=device).requires_grad_()
     if OP_signal_windows_blackman.detour:
-        return dispatch(OP_signal_windows_blackman, (M, sym, dtype, device), None, None)
+        return _dispatch(OP_signal_windows_blackman, (M, sym, dtype, device), None, None)
     try:
         return composite_signal_windows_blackman(M, sym, dtype, device)
     except Exception as _error:
@@ -357,7 +367,7 @@ OP_signal_windows_blackman = Operator(
 # ops/windows/ops.yaml:87, signal.windows.nuttall
 
 
-@named("signal.windows.nuttall", "opgrad_ops")
+@_named("signal.windows.nuttall", "opgrad_ops")
 def op_signal_windows_nuttall(
     M: int,
     *,
@@ -367,18 +377,18 @@ def op_signal_windows_nuttall(
     requires_grad: bool = False,
 ) -> Tensor:
     """Nuttall's four-term window with the lowest side lobes."""
-    if type(M) is not int:
+    if _type(M) is not int:
         M = OP_signal_windows_nuttall.convert("M", M)
-    if type(sym) is not bool:
+    if _type(sym) is not bool:
         sym = OP_signal_windows_nuttall.convert("sym", sym)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_signal_windows_nuttall.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_signal_windows_nuttall.convert("device", device)
     if requires_grad:
         return op_signal_windows_nuttall(M, sym=sym, dtype=dtype, device=device).requires_grad_()
     if OP_signal_windows_nuttall.detour:
-        return dispatch(OP_signal_windows_nuttall, (M, sym, dtype, device), None, None)
+        return _dispatch(OP_signal_windows_nuttall, (M, sym, dtype, device), None, None)
     try:
         return composite_signal_windows_nuttall(M, sym, dtype, device)
     except Exception as _error:
@@ -405,7 +415,7 @@ OP_signal_windows_nuttall = Operator(
 # ops/windows/ops.yaml:99, signal.windows.bartlett
 
 
-@named("signal.windows.bartlett", "opgrad_ops")
+@_named("signal.windows.bartlett", "opgrad_ops")
 def op_signal_windows_bartlett(
     M: int,
     *,
@@ -415,18 +425,18 @@ def op_signal_windows_bartlett(
     requires_grad: bool = False,
 ) -> Tensor:
     """A triangle whose ends are at 0."""
-    if type(M) is not int:
+    if _type(M) is not int:
         M = OP_signal_windows_bartlett.convert("M", M)
-    if type(sym) is not bool:
+    if _type(sym) is not bool:
         sym = OP_signal_windows_bartlett.convert("sym", sym)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_signal_windows_bartlett.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_signal_windows_bartlett.convert("device", device)
     if requires_grad:
         return op_signal_windows_bartlett(M, sym=sym, dtype=dtype, device=device).requires_grad_()
     if OP_signal_windows_bartlett.detour:
-        return dispatch(OP_signal_windows_bartlett, (M, sym, dtype, device), None, None)
+        return _dispatch(OP_signal_windows_bartlett, (M, sym, dtype, device), None, None)
     try:
         return composite_signal_windows_bartlett(M, sym, dtype, device)
     except Exception as _error:
@@ -453,7 +463,7 @@ OP_signal_windows_bartlett = Operator(
 # ops/windows/ops.yaml:109, signal.windows.cosine
 
 
-@named("signal.windows.cosine", "opgrad_ops")
+@_named("signal.windows.cosine", "opgrad_ops")
 def op_signal_windows_cosine(
     M: int,
     *,
@@ -463,18 +473,18 @@ def op_signal_windows_cosine(
     requires_grad: bool = False,
 ) -> Tensor:
     """Half a period of a cosine."""
-    if type(M) is not int:
+    if _type(M) is not int:
         M = OP_signal_windows_cosine.convert("M", M)
-    if type(sym) is not bool:
+    if _type(sym) is not bool:
         sym = OP_signal_windows_cosine.convert("sym", sym)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_signal_windows_cosine.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_signal_windows_cosine.convert("device", device)
     if requires_grad:
         return op_signal_windows_cosine(M, sym=sym, dtype=dtype, device=device).requires_grad_()
     if OP_signal_windows_cosine.detour:
-        return dispatch(OP_signal_windows_cosine, (M, sym, dtype, device), None, None)
+        return _dispatch(OP_signal_windows_cosine, (M, sym, dtype, device), None, None)
     try:
         return composite_signal_windows_cosine(M, sym, dtype, device)
     except Exception as _error:
@@ -501,7 +511,7 @@ OP_signal_windows_cosine = Operator(
 # ops/windows/ops.yaml:119, signal.windows.gaussian
 
 
-@named("signal.windows.gaussian", "opgrad_ops")
+@_named("signal.windows.gaussian", "opgrad_ops")
 def op_signal_windows_gaussian(
     M: int,
     *,
@@ -512,15 +522,15 @@ def op_signal_windows_gaussian(
     requires_grad: bool = False,
 ) -> Tensor:
     """A Gaussian bell, with `std` counted in points."""
-    if type(M) is not int:
+    if _type(M) is not int:
         M = OP_signal_windows_gaussian.convert("M", M)
-    if type(std) is not float:
+    if _type(std) is not float:
         std = OP_signal_windows_gaussian.convert("std", std)
-    if type(sym) is not bool:
+    if _type(sym) is not bool:
         sym = OP_signal_windows_gaussian.convert("sym", sym)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_signal_windows_gaussian.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_signal_windows_gaussian.convert("device", device)
     if requires_grad:
         return op_signal_windows_gaussian(M, std=std, sym=sym, dtype=dtype, device=device).requires_grad_()
@@ -528,7 +538,7 @@ def op_signal_windows_gaussian(
     if not std > 0:
         raise OP_signal_windows_gaussian.refusal("std must be positive, got {}".format(std), ValueError)
     if OP_signal_windows_gaussian.detour:
-        return dispatch(OP_signal_windows_gaussian, (M, std, sym, dtype, device), None, None)
+        return _dispatch(OP_signal_windows_gaussian, (M, std, sym, dtype, device), None, None)
     try:
         return composite_signal_windows_gaussian(M, std, sym, dtype, device)
     except Exception as _error:
@@ -555,7 +565,7 @@ OP_signal_windows_gaussian = Operator(
 # ops/windows/ops.yaml:131, signal.windows.kaiser
 
 
-@named("signal.windows.kaiser", "opgrad_ops")
+@_named("signal.windows.kaiser", "opgrad_ops")
 def op_signal_windows_kaiser(
     M: int,
     *,
@@ -566,15 +576,15 @@ def op_signal_windows_kaiser(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Kaiser window. A larger `beta` trades a wider main lobe for lower side lobes."""
-    if type(M) is not int:
+    if _type(M) is not int:
         M = OP_signal_windows_kaiser.convert("M", M)
-    if type(beta) is not float:
+    if _type(beta) is not float:
         beta = OP_signal_windows_kaiser.convert("beta", beta)
-    if type(sym) is not bool:
+    if _type(sym) is not bool:
         sym = OP_signal_windows_kaiser.convert("sym", sym)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_signal_windows_kaiser.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_signal_windows_kaiser.convert("device", device)
     if requires_grad:
         return op_signal_windows_kaiser(M, beta=beta, sym=sym, dtype=dtype, device=device).requires_grad_()
@@ -582,7 +592,7 @@ def op_signal_windows_kaiser(
     if not beta >= 0:
         raise OP_signal_windows_kaiser.refusal("beta must not be negative, got {}".format(beta), ValueError)
     if OP_signal_windows_kaiser.detour:
-        return dispatch(OP_signal_windows_kaiser, (M, beta, sym, dtype, device), None, None)
+        return _dispatch(OP_signal_windows_kaiser, (M, beta, sym, dtype, device), None, None)
     try:
         return composite_signal_windows_kaiser(M, beta, sym, dtype, device)
     except Exception as _error:
@@ -611,7 +621,7 @@ OP_signal_windows_kaiser = Operator(
 # ops/windows/ops.yaml:147, signal.windows.exponential
 
 
-@named("signal.windows.exponential", "opgrad_ops")
+@_named("signal.windows.exponential", "opgrad_ops")
 def op_signal_windows_exponential(
     M: int,
     *,
@@ -623,17 +633,17 @@ def op_signal_windows_exponential(
     requires_grad: bool = False,
 ) -> Tensor:
     """A decay to both sides of `center`, by a factor of e every `tau` points."""
-    if type(M) is not int:
+    if _type(M) is not int:
         M = OP_signal_windows_exponential.convert("M", M)
-    if center is not None and type(center) is not float:
+    if center is not None and _type(center) is not float:
         center = OP_signal_windows_exponential.convert("center", center)
-    if type(tau) is not float:
+    if _type(tau) is not float:
         tau = OP_signal_windows_exponential.convert("tau", tau)
-    if type(sym) is not bool:
+    if _type(sym) is not bool:
         sym = OP_signal_windows_exponential.convert("sym", sym)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_signal_windows_exponential.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_signal_windows_exponential.convert("device", device)
     if requires_grad:
         return op_signal_windows_exponential(M, center=center, tau=tau, sym=sym, dtype=dtype, device=device).requires_grad_()
@@ -644,7 +654,7 @@ def op_signal_windows_exponential(
     if not (center is None or not sym):
         raise OP_signal_windows_exponential.refusal("a window with a `center` needs sym=False", ValueError)
     if OP_signal_windows_exponential.detour:
-        return dispatch(OP_signal_windows_exponential, (M, center, tau, sym, dtype, device), None, None)
+        return _dispatch(OP_signal_windows_exponential, (M, center, tau, sym, dtype, device), None, None)
     try:
         return composite_signal_windows_exponential(M, center, tau, sym, dtype, device)
     except Exception as _error:
@@ -672,7 +682,7 @@ OP_signal_windows_exponential = Operator(
 # ops/windows/ops.yaml:162, hann_window
 
 
-@named("hann_window", "opgrad_ops")
+@_named("hann_window", "opgrad_ops")
 def op_hann_window(
     window_length: int,
     periodic: bool = True,
@@ -682,13 +692,13 @@ def op_hann_window(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Hann window, by default in its periodic form, as `stft` wants it."""
-    if type(window_length) is not int:
+    if _type(window_length) is not int:
         window_length = OP_hann_window.convert("window_length", window_length)
-    if type(periodic) is not bool:
+    if _type(periodic) is not bool:
         periodic = OP_hann_window.convert("periodic", periodic)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_hann_window.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_hann_window.convert("device", device)
     if requires_grad:
         return op_hann_window(window_length, periodic, dtype=dtype, device=device).requires_grad_()
@@ -696,7 +706,7 @@ def op_hann_window(
     if not window_length >= 0:
         raise OP_hann_window.refusal("the length must not be negative, got {}".format(window_length))
     if OP_hann_window.detour:
-        return dispatch(OP_hann_window, (window_length, periodic, dtype, device), None, None)
+        return _dispatch(OP_hann_window, (window_length, periodic, dtype, device), None, None)
     try:
         return composite_hann_window(window_length, periodic, dtype, device)
     except Exception as _error:
@@ -723,7 +733,7 @@ OP_hann_window = Operator(
 # ops/windows/ops.yaml:172, bartlett_window
 
 
-@named("bartlett_window", "opgrad_ops")
+@_named("bartlett_window", "opgrad_ops")
 def op_bartlett_window(
     window_length: int,
     periodic: bool = True,
@@ -733,13 +743,13 @@ def op_bartlett_window(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Bartlett window, by default in its periodic form, as `stft` wants it."""
-    if type(window_length) is not int:
+    if _type(window_length) is not int:
         window_length = OP_bartlett_window.convert("window_length", window_length)
-    if type(periodic) is not bool:
+    if _type(periodic) is not bool:
         periodic = OP_bartlett_window.convert("periodic", periodic)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_bartlett_window.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_bartlett_window.convert("device", device)
     if requires_grad:
         return op_bartlett_window(window_length, periodic, dtype=dtype, device=device).requires_grad_()
@@ -747,7 +757,7 @@ def op_bartlett_window(
     if not window_length >= 0:
         raise OP_bartlett_window.refusal("the length must not be negative, got {}".format(window_length))
     if OP_bartlett_window.detour:
-        return dispatch(OP_bartlett_window, (window_length, periodic, dtype, device), None, None)
+        return _dispatch(OP_bartlett_window, (window_length, periodic, dtype, device), None, None)
     try:
         return composite_bartlett_window(window_length, periodic, dtype, device)
     except Exception as _error:
@@ -774,7 +784,7 @@ OP_bartlett_window = Operator(
 # ops/windows/ops.yaml:182, blackman_window
 
 
-@named("blackman_window", "opgrad_ops")
+@_named("blackman_window", "opgrad_ops")
 def op_blackman_window(
     window_length: int,
     periodic: bool = True,
@@ -784,13 +794,13 @@ def op_blackman_window(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Blackman window, by default in its periodic form, as `stft` wants it."""
-    if type(window_length) is not int:
+    if _type(window_length) is not int:
         window_length = OP_blackman_window.convert("window_length", window_length)
-    if type(periodic) is not bool:
+    if _type(periodic) is not bool:
         periodic = OP_blackman_window.convert("periodic", periodic)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_blackman_window.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_blackman_window.convert("device", device)
     if requires_grad:
         return op_blackman_window(window_length, periodic, dtype=dtype, device=device).requires_grad_()
@@ -798,7 +808,7 @@ def op_blackman_window(
     if not window_length >= 0:
         raise OP_blackman_window.refusal("the length must not be negative, got {}".format(window_length))
     if OP_blackman_window.detour:
-        return dispatch(OP_blackman_window, (window_length, periodic, dtype, device), None, None)
+        return _dispatch(OP_blackman_window, (window_length, periodic, dtype, device), None, None)
     try:
         return composite_blackman_window(window_length, periodic, dtype, device)
     except Exception as _error:
@@ -825,7 +835,7 @@ OP_blackman_window = Operator(
 # ops/windows/ops.yaml:192, hamming_window
 
 
-@named("hamming_window", "opgrad_ops")
+@_named("hamming_window", "opgrad_ops")
 def op_hamming_window(
     window_length: int,
     periodic: bool = True,
@@ -837,17 +847,17 @@ def op_hamming_window(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Hamming window, by default in its periodic form, as `stft` wants it."""
-    if type(window_length) is not int:
+    if _type(window_length) is not int:
         window_length = OP_hamming_window.convert("window_length", window_length)
-    if type(periodic) is not bool:
+    if _type(periodic) is not bool:
         periodic = OP_hamming_window.convert("periodic", periodic)
-    if type(alpha) is not float:
+    if _type(alpha) is not float:
         alpha = OP_hamming_window.convert("alpha", alpha)
-    if type(beta) is not float:
+    if _type(beta) is not float:
         beta = OP_hamming_window.convert("beta", beta)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_hamming_window.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_hamming_window.convert("device", device)
     if requires_grad:
         return op_hamming_window(window_length, periodic, alpha, beta, dtype=dtype, device=device).requires_grad_()
@@ -855,7 +865,7 @@ def op_hamming_window(
     if not window_length >= 0:
         raise OP_hamming_window.refusal("the length must not be negative, got {}".format(window_length))
     if OP_hamming_window.detour:
-        return dispatch(OP_hamming_window, (window_length, periodic, alpha, beta, dtype, device), None, None)
+        return _dispatch(OP_hamming_window, (window_length, periodic, alpha, beta, dtype, device), None, None)
     try:
         return composite_hamming_window(window_length, periodic, alpha, beta, dtype, device)
     except Exception as _error:
@@ -882,7 +892,7 @@ OP_hamming_window = Operator(
 # ops/windows/ops.yaml:202, kaiser_window
 
 
-@named("kaiser_window", "opgrad_ops")
+@_named("kaiser_window", "opgrad_ops")
 def op_kaiser_window(
     window_length: int,
     periodic: bool = True,
@@ -893,15 +903,15 @@ def op_kaiser_window(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Kaiser window, by default in its periodic form, as `stft` wants it."""
-    if type(window_length) is not int:
+    if _type(window_length) is not int:
         window_length = OP_kaiser_window.convert("window_length", window_length)
-    if type(periodic) is not bool:
+    if _type(periodic) is not bool:
         periodic = OP_kaiser_window.convert("periodic", periodic)
-    if type(beta) is not float:
+    if _type(beta) is not float:
         beta = OP_kaiser_window.convert("beta", beta)
-    if dtype is not None and type(dtype) is not DType:
+    if dtype is not None and _type(dtype) is not DType:
         dtype = OP_kaiser_window.convert("dtype", dtype)
-    if device is not None and type(device) is not Device:
+    if device is not None and _type(device) is not Device:
         device = OP_kaiser_window.convert("device", device)
     if requires_grad:
         return op_kaiser_window(window_length, periodic, beta, dtype=dtype, device=device).requires_grad_()
@@ -909,7 +919,7 @@ def op_kaiser_window(
     if not window_length >= 0:
         raise OP_kaiser_window.refusal("the length must not be negative, got {}".format(window_length))
     if OP_kaiser_window.detour:
-        return dispatch(OP_kaiser_window, (window_length, periodic, beta, dtype, device), None, None)
+        return _dispatch(OP_kaiser_window, (window_length, periodic, beta, dtype, device), None, None)
     try:
         return composite_kaiser_window(window_length, periodic, beta, dtype, device)
     except Exception as _error:

@@ -1,0 +1,51 @@
+"""Which names a library may use, and which it can see."""
+
+import pytest
+from numpy.testing import assert_allclose
+
+import opgrad
+
+EVERYDAY = "state new update shape scale type dispatch tick named quiet range len plus conjugate"
+
+
+@pytest.mark.parametrize("name", EVERYDAY.split())
+def test_everyday_words_can_name_arguments(library, name):
+    ops = f"""
+    - op: times(Tensor {name}, Tensor x, float by=2.0) -> Tensor
+      family: pointwise
+      complex: true
+      variants: [in_place, out]
+      kernel: {name} * x * by
+    - op: total(Tensor x, int[1]? dim=None, bool keepdim=False, float {name}=1.0) -> Tensor
+      family: reduction
+      composite: x.sum(dim, keepdim) * {name}
+    """
+    derivatives = f"times:\n  partials: {{{name}: x * by, x: {name} * by}}"
+    mine = opgrad.load_ops(library(ops, derivatives, package=f"using_{name}"))
+    first, x = (opgrad.tensor([1.0, value], requires_grad=True) for value in (2.0, 3.0))
+
+    mine.total(mine.times(x=x, **{name: first}), **{name: 10}).backward()
+    assert_allclose(first.grad.numpy(), [20, 60])
+    _, tangent = opgrad.func.jvp(mine.times, (first, x), (opgrad.ones(2), opgrad.ones(2)))
+    assert_allclose(tangent.detach().numpy(), [4, 10])
+    assert_allclose(mine.times_(opgrad.ones(2), x.detach()).numpy(), [2, 6])
+
+
+def test_built_in_helpers_are_out_of_reach(library, command):
+    ops = "- op: f(Tensor x) -> Tensor\n  composite: with_values(x, exp)"
+    status, printed = command("gen", library(ops))
+    assert status != 0
+    assert "unknown name `with_values`" in printed
+    assert "did you mean `with_values`" not in printed
+
+
+def test_sparse_values_ignores_a_helper_of_the_same_name(library):
+    ops = """
+    - op: twice(Tensor x) -> Tensor
+      family: pointwise
+      sparse: values
+      kernel: x * 2
+    """
+    derivatives = "with_values(x, f): x\ntwice:\n  partials: {x: 2}"
+    mine = opgrad.load_ops(library(ops, derivatives, package="doubling"))
+    assert_allclose(mine.twice(opgrad.tensor([0.0, 3.0]).to_sparse()).to_dense().numpy(), [0, 6])
