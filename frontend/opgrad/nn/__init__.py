@@ -1,6 +1,8 @@
 """Neural networks."""
 
-from opgrad.nn import functional, init, parameter
+from opgrad.nn import functional, init, modules, parameter, utils
+from opgrad.nn._attention import MultiheadAttention
+from opgrad.nn._cells import GRUCell, LSTMCell, RNNCell, RNNCellBase
 from opgrad.nn._containers import ModuleDict, ModuleList, ParameterDict, ParameterList, Sequential
 from opgrad.nn._convolution import (
     Conv1d,
@@ -23,12 +25,23 @@ from opgrad.nn._normalisation import (
     LayerNorm,
     RMSNorm,
 )
+from opgrad.nn._recurrent import GRU, LSTM, RNN, RNNBase
+from opgrad.nn._transformer import (
+    Transformer,
+    TransformerDecoder,
+    TransformerDecoderLayer,
+    TransformerEncoder,
+    TransformerEncoderLayer,
+)
 from opgrad_ops import modules as _generated
 from opgrad_ops.modules import *  # noqa: F403
 from opgrad_runtime.modules.module import Module
 from opgrad_runtime.modules.parameter import Buffer, Parameter
 
 __all__ = [
+    "GRU",
+    "LSTM",
+    "RNN",
     "BatchNorm1d",
     "BatchNorm2d",
     "BatchNorm3d",
@@ -42,24 +55,37 @@ __all__ = [
     "ConvTranspose3d",
     "Embedding",
     "EmbeddingBag",
+    "GRUCell",
     "GroupNorm",
     "Identity",
     "InstanceNorm1d",
     "InstanceNorm2d",
     "InstanceNorm3d",
+    "LSTMCell",
     "LayerNorm",
     "Linear",
     "Module",
     "ModuleDict",
     "ModuleList",
+    "MultiheadAttention",
     "PReLU",
     "Parameter",
     "ParameterDict",
     "ParameterList",
     "RMSNorm",
+    "RNNBase",
+    "RNNCell",
+    "RNNCellBase",
     "Sequential",
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
     "functional",
     "init",
+    "modules",
     "parameter",
+    "utils",
 ]
 __all__ += _generated.__all__

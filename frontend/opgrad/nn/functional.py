@@ -1,4 +1,8 @@
 """Layers and losses as functions."""
 
+from opgrad.nn._attention import multi_head_attention_forward
+from opgrad_ops.nn import functional as _operators
 from opgrad_ops.nn.functional import *  # noqa: F403
-from opgrad_ops.nn.functional import __all__ as __all__
+
+__all__ = ["multi_head_attention_forward"]
+__all__ += _operators.__all__
