@@ -21,6 +21,7 @@ _SUBMODULES = (
     "linalg",
     "nn",
     "ops",
+    "optim",
     "signal",
     "sparse",
     "special",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from opgrad import linalg as linalg
     from opgrad import nn as nn
     from opgrad import ops as ops
+    from opgrad import optim as optim
     from opgrad import signal as signal
     from opgrad import sparse as sparse
     from opgrad import special as special

@@ -2,6 +2,19 @@
 
 from math import e, inf, nan, pi
 
+from opgrad._conversion import asarray, from_dlpack
+from opgrad._dtypes import (
+    can_cast,
+    finfo,
+    get_default_dtype,
+    iinfo,
+    is_complex,
+    is_floating_point,
+    is_tensor,
+    promote_types,
+    result_type,
+    set_default_dtype,
+)
 from opgrad._grad_mode import (
     enable_grad,
     inference_mode,
@@ -13,6 +26,12 @@ from opgrad._grad_mode import (
 from opgrad._loading import load_ops
 from opgrad._seeding import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from opgrad._shapes import broadcast_shapes
+from opgrad._switches import (
+    are_deterministic_algorithms_enabled,
+    get_float32_matmul_precision,
+    set_float32_matmul_precision,
+    use_deterministic_algorithms,
+)
 from opgrad_runtime.arguments import from_numpy
 from opgrad_runtime.backends import Device as device
 from opgrad_runtime.compiled.policy import compiled_kernels
@@ -21,6 +40,18 @@ from opgrad_runtime.creation import as_tensor, tensor
 from opgrad_runtime.dtypes import NAMED
 from opgrad_runtime.dtypes import DType as dtype
 from opgrad_runtime.generators import Generator, default_generator
+from opgrad_runtime.layouts import Layout as layout
+from opgrad_runtime.layouts import MemoryFormat as memory_format
+from opgrad_runtime.layouts import (
+    channels_last,
+    channels_last_3d,
+    contiguous_format,
+    preserve_format,
+    sparse_coo,
+    strided,
+)
+from opgrad_runtime.legacy import tensor_type
+from opgrad_runtime.printing import set_printoptions
 from opgrad_runtime.tensor import Size, Tensor
 
 bool = NAMED["bool"]
@@ -35,32 +66,62 @@ float64 = double = NAMED["float64"]
 complex64 = cfloat = NAMED["complex64"]
 complex128 = cdouble = NAMED["complex128"]
 
+BoolTensor = tensor_type("BoolTensor")
+ByteTensor = tensor_type("ByteTensor")
+CharTensor = tensor_type("CharTensor")
+ShortTensor = tensor_type("ShortTensor")
+IntTensor = tensor_type("IntTensor")
+LongTensor = tensor_type("LongTensor")
+HalfTensor = tensor_type("HalfTensor")
+FloatTensor = tensor_type("FloatTensor")
+DoubleTensor = tensor_type("DoubleTensor")
+
 __all__ = [
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "FloatTensor",
     "Generator",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
+    "ShortTensor",
     "Size",
     "Tensor",
+    "are_deterministic_algorithms_enabled",
     "as_tensor",
+    "asarray",
     "bool",
     "broadcast_shapes",
+    "can_cast",
     "cdouble",
     "cfloat",
+    "channels_last",
+    "channels_last_3d",
     "compiled_kernels",
     "complex64",
     "complex128",
+    "contiguous_format",
     "default_generator",
     "device",
     "double",
     "dtype",
     "e",
     "enable_grad",
+    "finfo",
     "float",
     "float16",
     "float32",
     "float64",
+    "from_dlpack",
     "from_numpy",
+    "get_default_dtype",
+    "get_float32_matmul_precision",
     "get_num_threads",
     "get_rng_state",
     "half",
+    "iinfo",
     "inf",
     "inference_mode",
     "initial_seed",
@@ -70,21 +131,35 @@ __all__ = [
     "int32",
     "int64",
     "is_anomaly_enabled",
+    "is_complex",
+    "is_floating_point",
     "is_grad_enabled",
+    "is_tensor",
+    "layout",
     "load_ops",
     "long",
     "manual_seed",
+    "memory_format",
     "nan",
     "no_grad",
     "pi",
+    "preserve_format",
+    "promote_types",
+    "result_type",
     "seed",
+    "set_default_dtype",
+    "set_float32_matmul_precision",
     "set_grad_enabled",
     "set_num_threads",
+    "set_printoptions",
     "set_rng_state",
     "short",
+    "sparse_coo",
+    "strided",
     "tensor",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "use_deterministic_algorithms",
 ]

@@ -11,18 +11,17 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 
 from opgrad_runtime.backends import CPU, CUDA, PAYLOADS, SPARSE_CPU, STALE, Backend, Device, Gate
+from opgrad_runtime.conveniences import Conveniences
 from opgrad_runtime.dtypes import DTYPES, DType
 from opgrad_runtime.graph import Hook, Node, RemovableHandle, add_hook, make_leaf
+from opgrad_runtime.layouts import CHANNELS_LAST_RANKS
 from opgrad_runtime.memory import version_of, writes
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording, state, tick
 from opgrad_runtime.tracing import untraceable
 
 if TYPE_CHECKING:
-    from opgrad_ops._methods import TensorMethods
     from opgrad_runtime.views import Step, View
-else:
-    TensorMethods = object
 
 new = object.__new__
 
@@ -35,11 +34,26 @@ class Size(tuple[int, ...]):
     def numel(self) -> int:
         return math.prod(self)
 
+    def __getitem__(self, key: Any) -> Any:
+        found = tuple.__getitem__(self, key)
+        return Size(found) if type(key) is slice else found
+
+    def __add__(self, other: Any) -> Size:
+        return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented
+
+    def __radd__(self, other: Any) -> Size:
+        return Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
+
+    def __mul__(self, times: Any) -> Size:
+        return Size(tuple(self) * times)
+
+    __rmul__ = __mul__
+
     def __repr__(self) -> str:
         return f"opgrad.Size({list(self)})"
 
 
-class Tensor(TensorMethods):
+class Tensor(Conveniences):
     """A multi-dimensional array that can be differentiated."""
 
     __slots__ = ("__dict__", "__weakref__", "_data", "_gate", "_node")
@@ -118,7 +132,8 @@ class Tensor(TensorMethods):
             return self.shape
         if not -self.ndim <= dim < self.ndim:
             raise IndexError(f"size: dim {dim} is out of range for {self.ndim} dimensions")
-        return self.shape[dim]
+        length: int = self._data.shape[dim]
+        return length
 
     def dim(self) -> builtins.int:
         return self.ndim
@@ -134,6 +149,9 @@ class Tensor(TensorMethods):
 
     def is_contiguous(self, memory_format: Any = None) -> builtins.bool:
         """Whether the rows lie one after another in memory."""
+        if memory_format in CHANNELS_LAST_RANKS:
+            rank = CHANNELS_LAST_RANKS[memory_format]
+            return self.ndim == rank and self.movedim(1, -1).is_contiguous()
         data = bottom(self)._data
         return not hasattr(data, "flags") or bool(data.flags.c_contiguous)
 

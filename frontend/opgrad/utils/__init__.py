@@ -1,5 +1,5 @@
 """Tools for training."""
 
-from opgrad.utils import checkpoint
+from opgrad.utils import checkpoint, data, dlpack
 
-__all__ = ["checkpoint"]
+__all__ = ["checkpoint", "data", "dlpack"]

@@ -1,0 +1,144 @@
+"""Steps that treat every element alone. They run on the bare arrays, with no operator calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opgrad.optim.optimizer import Optimizer, _Params
+from opgrad_runtime import compiled
+from opgrad_runtime.compiled.policy import limits
+from opgrad_runtime.dtypes import FLOAT32, real_of
+from opgrad_runtime.memory import note_write
+from opgrad_runtime.state import Recording, quiet
+from opgrad_runtime.tensor import Tensor, backend, current, describe, wrap
+
+_IGNORED = ("foreach", "fused", "capturable")  # PyTorch's choices between implementations
+
+
+class Elementwise(Optimizer):
+    """A subclass names its kernel, its loop and its state, and computes their coefficients."""
+
+    _kernel: Callable[..., None]
+    _loop: Any
+    _accepts_sparse = False
+
+    def __init__(self, params: _Params, defaults: dict[str, Any], hints: dict[str, Any]) -> None:
+        if hints.pop("differentiable", False):
+            raise NotImplementedError("a step cannot be differentiated; write it with func.grad")
+        if unknown := [name for name in hints if name not in _IGNORED]:
+            raise TypeError(f"{type(self).__name__} has no option {unknown[0]!r}")
+        for name, value in defaults.items():
+            if name not in ("betas", "dampening") and not value >= 0:
+                raise ValueError(f"{name} must not be negative, got {value}")
+        super().__init__(params, defaults)
+
+    def _needed(self, group: dict[str, Any]) -> tuple[str | None, ...]:
+        """`_buffers`, with None for each that the group's options do without."""
+        return self._buffers
+
+    def _start(self, group: dict[str, Any], name: str) -> float:
+        return 0.0
+
+    def _count(self, state: dict[str, Any]) -> float:
+        """Advance a parameter's count of steps, and return it."""
+        counter = state.get("step")
+        if type(counter) is not Tensor:
+            counter = state["step"] = wrap(np.array(counter or 0, np.float64))
+        step: float = counter._data.item() + 1
+        counter._data[()] = step
+        return step
+
+    def _coefficients(self, group: dict[str, Any], step: float) -> tuple[float, ...]:
+        raise NotImplementedError
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update the parameters that have a gradient, after calling `closure` for the loss."""
+        loss = None
+        if closure is not None:
+            with Recording(True):
+                loss = closure()
+        # Everything is checked before anything is written.
+        work = [(group, self._gather(group)) for group in self.param_groups]
+        for group, entries in work:
+            quiet().run(self._step_group, group, entries)
+        return loss
+
+    def _gather(self, group: dict[str, Any]) -> list[Any]:
+        entries, needed = [], self._needed(group)
+        for param in group["params"]:
+            grad = param.grad
+            if grad is None:
+                continue
+            xp = np
+            if param._gate.key or grad._gate.key:
+                xp, grad = self._unusual(param, grad)
+                if xp is None:  # a meta tensor has no elements to update
+                    continue
+            data, slope, state = param._data, grad._data, self.state[param]
+            if slope.shape != data.shape or slope.dtype != data.dtype:
+                raise RuntimeError(f"{describe(grad)} cannot be the grad of {describe(param)}")
+            entries.append((xp, data, slope, state))
+            for name in needed:
+                held = state.get(name)
+                if held is not None and (
+                    held._data.shape != data.shape or held._data.dtype != data.dtype
+                ):
+                    raise RuntimeError(
+                        f"{name} is {describe(held)}, but its parameter is now {describe(param)}"
+                    )
+        return entries
+
+    def _unusual(self, param: Tensor, grad: Tensor) -> tuple[Any, Tensor]:
+        name = type(self).__name__
+        if current(param)._gate.level is not None or current(grad)._gate.level is not None:
+            raise RuntimeError(f"{name} cannot step inside a transform")
+        if param.is_sparse or (grad.is_sparse and not self._accepts_sparse):
+            raise RuntimeError(f"{name} cannot step with this sparse tensor; use to_dense()")
+        return backend(param).xp, grad.to_dense() if grad.is_sparse else grad
+
+    def _step_group(self, group: dict[str, Any], entries: list[Any]) -> None:
+        needed, maximize, kernel = self._needed(group), group["maximize"], self._kernel
+        prepared = None
+        for xp, data, slope, state in entries:
+            step = self._count(state)
+            if prepared != (step, data.dtype, xp):
+                prepared = step, data.dtype, xp
+                k = numbers = tuple(map(float, self._coefficients(group, step)))
+                if xp is np:  # NumPy converts a Python number afresh for every call
+                    dtype = np.promote_types(real_of(data.dtype), FLOAT32)
+                    k = tuple([np.array(number, dtype) for number in numbers])  # type: ignore[misc]
+            note_write(data)
+            arrays = [data, -slope if maximize else slope]
+            for name in needed:
+                if name is None:
+                    arrays.append(None)
+                    continue
+                held = state.get(name)
+                if held is None:
+                    held = state[name] = wrap(xp.zeros_like(data))
+                    _reals(held._data)[...] = self._start(group, name)
+                note_write(held._data)
+                arrays.append(held._data)
+            if not data.ndim or data.dtype.kind == "c":
+                arrays = [None if each is None else _reals(each) for each in arrays]
+            if data.size >= limits.large and _fusable(arrays):
+                flat = [None if each is None else each.reshape(-1) for each in arrays]
+                size, typed = arrays[0].size, tuple(map(arrays[0].dtype.type, numbers))
+                compiled.split(type(self)._loop, size, typed, *flat, work=size * len(needed))
+            else:
+                kernel(xp, k, *arrays)
+
+
+def _reals(array: Any) -> Any:
+    """A view with at least one dimension, in which a complex number is two real ones."""
+    return array[..., None].view(real_of(array.dtype))
+
+
+def _fusable(arrays: list[Any]) -> bool:
+    written = [each for each in (arrays[0], *arrays[2:]) if each is not None]
+    return compiled.worthwhile(arrays[0].size, *arrays) and all(
+        each.flags.c_contiguous and each.flags.writeable for each in written
+    )

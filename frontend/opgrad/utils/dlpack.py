@@ -1,0 +1,13 @@
+"""Sharing memory with other array libraries."""
+
+from typing import Any
+
+from opgrad._conversion import from_dlpack
+from opgrad_runtime.tensor import Tensor
+
+__all__ = ["from_dlpack", "to_dlpack"]
+
+
+def to_dlpack(tensor: Tensor) -> Any:
+    """A DLPack capsule on the tensor's memory. It can be consumed once."""
+    return tensor.__dlpack__()

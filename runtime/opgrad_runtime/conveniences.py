@@ -1,0 +1,149 @@
+"""The part of `Tensor` that neither computes nor differentiates. Its workers load on first use."""
+
+from __future__ import annotations
+
+import builtins
+from typing import TYPE_CHECKING, Any, Self
+
+from opgrad_runtime import layouts
+from opgrad_runtime.lazy import LazyModule
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from opgrad_ops._methods import TensorMethods
+    from opgrad_runtime import copying, creation, exchange, legacy, printing
+    from opgrad_runtime.tensor import Tensor
+else:
+    TensorMethods = object
+    for _name in ("copying", "creation", "exchange", "legacy", "printing"):
+        _module = f"opgrad_runtime.{_name}"
+        globals()[_name] = LazyModule(globals(), _name, _module)
+
+
+class Conveniences(TensorMethods):
+    __slots__ = ()
+
+    def __new__(cls, *args: Any, device: Any = None) -> Self:
+        return copying.of_class(cls, legacy.construct(args, None, device))
+
+    def new(self: Any, *args: Any, device: Any = None) -> Tensor:
+        """As `Tensor(...)`, with this tensor's dtype and device."""
+        return legacy.construct(args, self.dtype, device or self.device)
+
+    def new_tensor(
+        self: Any,
+        data: Any,
+        *,
+        dtype: Any = None,
+        device: Any = None,
+        requires_grad: builtins.bool = False,
+    ) -> Tensor:
+        """A copy of `data`, by default with this tensor's dtype and device."""
+        return creation.tensor(data, dtype or self.dtype, device or self.device, requires_grad)
+
+    def type(self: Any, dtype: Any = None, non_blocking: builtins.bool = False) -> Any:
+        """The name of the tensor's type, or the tensor cast to a dtype, a type or its name."""
+        return legacy.type_name(self) if dtype is None else legacy.cast(self, dtype)
+
+    @property
+    def data(self: Any) -> Tensor:
+        """As `detach()`. Assigning to it replaces the elements, and keeps `requires_grad`."""
+        detached: Tensor = self.detach()
+        return detached
+
+    @data.setter
+    def data(self: Any, value: Tensor) -> None:
+        copying.replace_elements(self, value)
+
+    # Size and place
+
+    def nelement(self: Any) -> builtins.int:
+        return builtins.int(self.numel())
+
+    def ndimension(self: Any) -> builtins.int:
+        return builtins.int(self.ndim)
+
+    def element_size(self: Any) -> builtins.int:
+        """The bytes in one element."""
+        return builtins.int(self.dtype.itemsize)
+
+    @property
+    def itemsize(self) -> builtins.int:
+        return self.element_size()
+
+    @property
+    def nbytes(self) -> builtins.int:
+        return self.nelement() * self.element_size()
+
+    def is_signed(self: Any) -> builtins.bool:
+        return builtins.bool(self.dtype.is_signed)
+
+    def stride(self: Any, dim: builtins.int | None = None) -> Any:
+        """The elements between neighbours along each dimension, or along `dim`."""
+        if dim is None:
+            return exchange.strides(self)
+        self.size(dim)
+        return exchange.strides(self)[dim]
+
+    def storage_offset(self: Any) -> builtins.int:
+        """The elements between the start of the memory and this tensor's first."""
+        return exchange.offset(self)
+
+    def data_ptr(self: Any) -> builtins.int:
+        """The address of the first element."""
+        return exchange.address(exchange.dense_payload(self))
+
+    @property
+    def layout(self: Any) -> layouts.Layout:
+        return layouts.sparse_coo if self.is_sparse else layouts.strided
+
+    @property
+    def is_cpu(self: Any) -> builtins.bool:
+        return builtins.bool(self.device.type == "cpu")
+
+    @property
+    def is_meta(self: Any) -> builtins.bool:
+        return builtins.bool(self.device.type == "meta")
+
+    def get_device(self: Any) -> builtins.int:
+        """The GPU's index, or -1."""
+        return (self.device.index or 0) if self.is_cuda else -1
+
+    def pin_memory(self) -> Self:
+        """The tensor itself: memory is never pinned."""
+        return self
+
+    # Python's protocols
+
+    def __repr__(self: Any) -> str:
+        return printing.text_of(self)
+
+    def __format__(self: Any, spec: str) -> str:
+        return printing.formatted(self, spec)
+
+    def __contains__(self: Any, element: Any) -> builtins.bool:
+        return builtins.bool(self.eq(element).any())
+
+    def __reversed__(self: Any) -> Any:
+        return self.flip(0) if self.ndim else self
+
+    def __copy__(self: Any) -> Any:
+        return copying.shallow(self)
+
+    def __deepcopy__(self: Any, memo: dict[builtins.int, Any]) -> Any:
+        return copying.deep(self, memo)
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        return copying.reduce(self)
+
+    def __array__(
+        self: Any, dtype: Any = None, copy: builtins.bool | None = None
+    ) -> np.ndarray[Any, Any]:
+        return exchange.as_array(self, dtype, copy)
+
+    def __dlpack__(self: Any, **options: Any) -> Any:
+        return exchange.shared_payload(self, "DLPack").__dlpack__(**options)
+
+    def __dlpack_device__(self: Any) -> Any:
+        return exchange.dense_payload(self).__dlpack_device__()

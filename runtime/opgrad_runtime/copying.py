@@ -1,0 +1,137 @@
+"""Copies of tensors as Python objects: `copy`, `pickle`, and assignment to `data`."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, TypeVar
+
+import numpy as np
+
+from opgrad_runtime.backends import DEVICES, Spec
+from opgrad_runtime.exchange import address
+from opgrad_runtime.graph import make_leaf
+from opgrad_runtime.kernels.sparse import Coo
+from opgrad_runtime.memory import owner
+from opgrad_runtime.tensor import (
+    Tensor,
+    adopt,
+    current,
+    describe,
+    elements,
+    outdate_views,
+    redefine,
+    wrap,
+)
+from opgrad_runtime.tracing import untraceable
+
+_Kind = TypeVar("_Kind")
+
+
+def of_class(cls: type[_Kind], fresh: Tensor) -> _Kind:
+    """An instance of `cls` in place of a tensor that nothing else refers to."""
+    made: Any = object.__new__(cls)
+    adopt(made, fresh)
+    made._view, made._aliased = fresh._view, fresh._aliased
+    return made  # type: ignore[no-any-return]
+
+
+def replace_elements(tensor: Tensor, value: Tensor) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"data must be a tensor, not {type(value).__name__}")
+    for each in (tensor, value):
+        _refuse_transformed(each, "assigned through `data`")
+    node, source = tensor._node, value.detach()
+    if node is not None and (node.shape, node.dtype) != (value._data.shape, value._data.dtype):
+        if node.edges:
+            raise RuntimeError(f"only a leaf's data can become {describe(value)}")
+        if value._data.dtype.kind not in "fc":
+            raise RuntimeError(f"a tensor that requires grad cannot hold {value.dtype}")
+    source._node = node
+    tensor._view = tensor._positions = None
+    tensor._aliased = True
+    redefine(tensor, source)
+    if node is not None and (node.shape, node.dtype) != (value._data.shape, value._data.dtype):
+        tensor._node = make_leaf(tensor)
+        tensor._node.rule = node.rule  # which holds the hooks
+    outdate_views(tensor)
+
+
+def shallow(tensor: Tensor) -> Tensor:
+    _refuse_transformed(tensor, "copied")
+    made = of_class(type(tensor), tensor.detach()).requires_grad_(tensor.requires_grad)
+    vars(made).update(_attributes(tensor))
+    return made
+
+
+def deep(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
+    _refuse_transformed(tensor, "copied")
+    if not tensor.is_leaf:
+        raise RuntimeError("deepcopy would lose this tensor's history; use clone() or detach()")
+    made = memo[id(tensor)] = of_class(type(tensor), wrap(_copy_payload(tensor._data, memo)))
+    made.requires_grad_(tensor.requires_grad)
+    made._grad = copy.deepcopy(tensor._grad, memo)
+    vars(made).update(copy.deepcopy(_attributes(tensor), memo))
+    return made
+
+
+def _copy_payload(payload: Any, memo: dict[int, Any]) -> Any:
+    """Arrays that share a block of memory share its copy."""
+    if type(payload) is not np.ndarray:
+        return copy.copy(payload)  # a sparse payload's entries are immutable
+    block = owner(payload)
+    if not payload.size or block.dtype.hasobject:
+        return payload.copy()
+    copied = copy.deepcopy(block, memo)
+    if copied.strides != block.strides:  # the block has gaps, or runs backwards
+        return payload.copy("K")
+    start = address(payload) - address(block)
+    return np.ndarray(payload.shape, payload.dtype, copied.ravel("K"), start, payload.strides)
+
+
+def reduce(tensor: Tensor) -> tuple[Any, ...]:
+    _refuse_transformed(tensor, "pickled")
+    data, parts = tensor._data, {}
+    if tensor.is_sparse:
+        parts = {"indices": data.indices, "values": data.values, "coalesced": data.coalesced}
+    elif not tensor.is_meta:
+        parts = {"elements": elements(tensor)}
+    spec = tensor.device.type, tuple(data.shape), data.dtype.name
+    attributes = _attributes(tensor)
+    if tensor._grad is not None:
+        attributes["_grad"] = tensor._grad.detach()
+    return rebuild, (type(tensor), *spec, parts, tensor.requires_grad), attributes or None
+
+
+def rebuild(
+    cls: type[Tensor],
+    device: str,
+    shape: tuple[int, ...],
+    dtype: str,
+    parts: dict[str, Any],
+    requires_grad: bool,
+) -> Tensor:
+    """Pickles name this function and its arguments, so both must stay as they are."""
+    payload: Any
+    if "indices" in parts:
+        payload = Coo(parts["indices"], parts["values"], shape, parts["coalesced"])
+    elif not parts:
+        payload = Spec(shape, np.dtype(dtype))
+    elif device == "cpu":
+        payload = np.require(parts["elements"], np.dtype(dtype), "W")
+    else:
+        payload = DEVICES[device].receive(parts["elements"])
+    return of_class(cls, wrap(payload)).requires_grad_(requires_grad)
+
+
+def _attributes(tensor: Tensor) -> dict[str, Any]:
+    """What a user or a subclass has stored on `tensor`."""
+    own = Tensor.__annotations__.keys() | vars(Tensor).keys()
+    return {name: value for name, value in vars(tensor).items() if name not in own}
+
+
+def _refuse_transformed(tensor: Tensor, action: str) -> None:
+    untraceable(f"a tensor is {action}")
+    if current(tensor)._gate.level is not None:
+        raise RuntimeError(
+            f"a tensor inside a transform cannot be {action}; use clone() or copy_()"
+        )

@@ -1,0 +1,70 @@
+"""A tensor's memory, as other libraries see it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.backends import Spec
+from opgrad_runtime.memory import owner
+from opgrad_runtime.state import state
+from opgrad_runtime.tensor import Tensor, backend, base_of, bottom, elements, layers
+from opgrad_runtime.tracing import untraceable
+
+
+def has_derivatives(tensor: Tensor) -> bool:
+    """Whether computing with the bare elements would lose a gradient or a tangent."""
+    if state.recording and tensor.requires_grad:
+        return True
+    return any(layer._tangent is not None for layer in layers(tensor))
+
+
+def dense_payload(tensor: Tensor) -> Any:
+    if tensor.is_sparse:
+        raise RuntimeError("a sparse tensor has no strided memory; call to_dense() first")
+    return bottom(tensor)._data
+
+
+def shared_payload(tensor: Tensor, receiver: str) -> Any:
+    """The array that holds `tensor`, for code that knows nothing of derivatives."""
+    if has_derivatives(tensor):
+        raise BufferError(f"{receiver} would lose this tensor's derivatives; detach() first")
+    if backend(tensor).xp is None or any(type(each._data) is Spec for each in layers(tensor)):
+        raise BufferError(f"{receiver} needs a dense tensor with elements, outside vmap")
+    untraceable(f"it shares memory through {receiver}")
+    base_of(tensor)._aliased = True
+    return bottom(tensor)._data
+
+
+def as_array(tensor: Tensor, dtype: Any, copy: bool | None) -> np.ndarray[Any, Any]:
+    if has_derivatives(tensor):
+        raise RuntimeError(
+            "turning this tensor into a NumPy array would lose its derivatives; "
+            "use opgrad's operators on it, or detach() first"
+        )
+    if copy and tensor.is_cpu:  # nothing is shared, so the tensor need not be marked as aliased
+        return np.array(elements(tensor), dtype)
+    return np.array(tensor.numpy(), dtype, copy=copy)
+
+
+def address(payload: Any) -> int:
+    if type(payload) is Spec or not payload.size:
+        return 0
+    return int(payload.ctypes.data if isinstance(payload, np.ndarray) else payload.data.ptr)
+
+
+def strides(tensor: Tensor) -> tuple[int, ...]:
+    payload = dense_payload(tensor)
+    if type(payload) is Spec or not payload.size:
+        lengths = [max(length, 1) for length in tensor.shape]
+        return tuple(math.prod(lengths[dim + 1 :]) for dim in range(tensor.ndim))
+    own = payload.strides[payload.ndim - tensor.ndim :]  # vmap's dimensions are in front
+    return tuple(stride // payload.itemsize for stride in own)
+
+
+def offset(tensor: Tensor) -> int:
+    payload = dense_payload(tensor)
+    start = address(payload)
+    return start and (start - address(owner(payload))) // tensor.dtype.itemsize
