@@ -75,6 +75,7 @@ UFUNCS = """abs absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctan
     logical_not logical_or logical_xor matmul maximum minimum multiply negative nextafter not_equal
     positive power reciprocal remainder right_shift rint sign signbit sin sinh sqrt square subtract
     tan tanh true_divide trunc""".split()  # noqa: SIM905
+REAL_ONLY = ["logical_and", "logical_not", "logical_or", "logical_xor"]  # unlike NumPy's
 SPECIAL = ["digamma", "erfcx", "erfinv", "gammaln", "log_ndtr", "ndtri"]
 FROM_NUMPY = """bool_ complex64 complex128 dtype finfo float16 float32 float64 iinfo inf int8 int16
     int32 int64 intp nan newaxis pi promote_types uint8""".split()  # noqa: SIM905
@@ -165,6 +166,8 @@ def _wrapping_indices():
 def _key(key):
     items = key if type(key) is tuple else (key,)
     arrays = [item for item in items if isinstance(item, ndarray | np.ndarray | list | bool)]
+    if len(arrays) > 1 and any(getattr(item, "dtype", None) == "bool" for item in arrays):
+        raise Undefined("CuPy takes a mask only as the one array of an index")
     items = tuple([item._host if type(item) is ndarray else item for item in items])
     if not arrays and not any(item is ... for item in items):
         items += (...,)
@@ -253,6 +256,8 @@ class ufunc:
 
     def __call__(self, *args, out=None, dtype=None, casting="same_kind"):
         count = self._plain.nin
+        if self._plain.__name__ in REAL_ONLY and any(np.iscomplexobj(_operand(a)) for a in args):
+            raise Undefined(f"CuPy's {self._plain.__name__} takes no complex numbers")
         outputs = args[count:] or ((out,) if out is not None else ())
         with np.errstate(all="ignore"):
             result = self._plain(
@@ -377,6 +382,22 @@ class RawKernel:
             self._function(*passed)
 
 
+class MemoryPool:
+    """Half in use, until the idle half is freed."""
+
+    def __init__(self):
+        self._idle = 512
+
+    def used_bytes(self):
+        return 512
+
+    def total_bytes(self):
+        return 512 + self._idle
+
+    def free_all_blocks(self):
+        self._idle = 0
+
+
 @contextlib.contextmanager
 def errstate(*, linalg):
     outer, record.linalg_raises = record.linalg_raises, linalg == "raise"
@@ -399,7 +420,7 @@ def _all_checked(table, source):
 @functools.cache
 def modules():
     """What to put in `sys.modules`."""
-    runtime = _module("runtime", getDeviceCount=lambda: 1, deviceSynchronize=lambda: None)
+    runtime = _module("runtime", getDeviceCount=lambda: 1, deviceSynchronize=lambda: None, getDeviceProperties=lambda device: {"name": b"stand-in"})
     cupy = _module(
         "cupy",
         __version__="14.0.0",
@@ -408,6 +429,7 @@ def modules():
         asarray=asarray,
         ElementwiseKernel=ElementwiseKernel,
         RawKernel=RawKernel,
+        get_default_memory_pool=functools.cache(MemoryPool),
         broadcast=lambda *args: types.SimpleNamespace(shape=np.broadcast(*map(_operand, args)).shape),
         result_type=lambda *args: np.result_type(*_unwrapped(args, [])),
         cuda=_module("cuda", runtime=runtime),
