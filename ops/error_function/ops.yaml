@@ -1,5 +1,5 @@
 # The error function and the normal distribution.
-imports: [scipy.special]
+imports: [cupyx.scipy.special, scipy.special]
 
 templates:
   - &common {family: pointwise, dtype: float, variants: [method, in_place, out]}
@@ -25,14 +25,14 @@ ops:
     <<: *common
     aliases: [special.erfinv]
     domain: {input: [-0.9, 0.9]}
-    kernel: scipy.special.erfinv(input)
+    kernel: {CPU: scipy.special.erfinv(input), CUDA: cupyx.scipy.special.erfinv(input)}
     reference: scipy.special.ndtri((input + 1) / 2) / 2**0.5
 
   - op: special.erfcx(Tensor input) -> Tensor
     doc: exp(input ** 2) * erfc(input), without overflow for large input.
     <<: *special
     domain: {input: [-1, 5]}
-    kernel: scipy.special.erfcx(input)
+    kernel: {CPU: scipy.special.erfcx(input), CUDA: cupyx.scipy.special.erfcx(input)}
     reference: np.exp(input**2) * scipy.special.erfc(input)
 
   - op: special.ndtr(Tensor input) -> Tensor
@@ -44,12 +44,12 @@ ops:
   - op: special.log_ndtr(Tensor input) -> Tensor
     doc: The logarithm of `ndtr`, accurate in both tails.
     <<: *special
-    kernel: scipy.special.log_ndtr(input)
+    kernel: {CPU: scipy.special.log_ndtr(input), CUDA: cupyx.scipy.special.log_ndtr(input)}
     reference: np.log(scipy.special.ndtr(input))
 
   - op: special.ndtri(Tensor input) -> Tensor
     doc: The inverse of `ndtr`.
     <<: *special
     domain: {input: [0.05, 0.95]}
-    kernel: scipy.special.ndtri(input)
+    kernel: {CPU: scipy.special.ndtri(input), CUDA: cupyx.scipy.special.ndtri(input)}
     reference: scipy.special.erfinv(2 * input - 1) * 2**0.5

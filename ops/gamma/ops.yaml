@@ -1,5 +1,5 @@
 # The gamma function and its relatives.
-imports: [scipy.special, opgrad_runtime.kernels.gamma as gamma_functions]
+imports: [cupyx.scipy.special, scipy.special, opgrad_runtime.kernels.gamma as gamma_functions]
 
 templates:
   - &positive
@@ -14,14 +14,14 @@ ops:
     doc: The logarithm of the magnitude of the gamma function.
     <<: *positive
     aliases: [special.gammaln]
-    kernel: scipy.special.gammaln(input)
+    kernel: {CPU: scipy.special.gammaln(input), CUDA: cupyx.scipy.special.gammaln(input)}
     reference: np.log(abs(scipy.special.gamma(input)))
 
   - op: digamma(Tensor input) -> Tensor
     doc: The derivative of `lgamma`.
     <<: *positive
     aliases: [special.digamma, special.psi]
-    kernel: scipy.special.digamma(input)
+    kernel: {CPU: scipy.special.digamma(input), CUDA: cupyx.scipy.special.digamma(input)}
     reference: scipy.special.loggamma(input + 1e-20j * np.ones(())).imag * 1e20
 
   - op: polygamma(int n, Tensor input) -> Tensor
@@ -31,7 +31,13 @@ ops:
     aliases: [special.polygamma]
     check:
       n >= 0: n must not be negative, got {n}
-    kernel: gamma_functions.polygamma(n, input)
+    kernel:
+      CPU: gamma_functions.polygamma(n, input)
+      CUDA: |
+        if n == 0:
+            return cupyx.scipy.special.digamma(input)
+        factor = (-1) ** (n + 1) * cupyx.scipy.special.gamma(xp.asarray(n + 1.0))
+        return factor * cupyx.scipy.special.zeta(n + 1.0, input.astype("float64"))
     samples: ["0, t(3, low=0.5, high=5)", "1, t(3, 4, low=0.5, high=5)", "3, t(3, low=1, high=5)"]
     invalid: ["-1, t(3)"]
     reference: scipy.special.polygamma(n, input)

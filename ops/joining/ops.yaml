@@ -28,7 +28,9 @@ ops:
     variants: [out]
     dims: {dim: "tensors[0].ndim + 1 if tensors else 1"}
     shape: shapes.stacked([each._data.shape for each in tensors], dim)
-    kernel: xp.stack(tensors, dim) if dim or tensors[0].ndim > 1 else xp.array(tensors)
+    kernel:
+      CPU: xp.stack(tensors, dim) if dim or tensors[0].ndim > 1 else xp.array(tensors)
+      CUDA: xp.stack(tensors, dim)
     batch: along
     samples: ["[t(2, 3), t(2, 3)]", "[t(4), t(4), t(4)], -1", "[t(), t()]"]
     invalid: ["[]", "[t(2), t(3)]"]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opgrad_runtime.backends import CPU, META, Spec
+from opgrad_runtime.backends import CPU, CUDA, META, Spec
 from opgrad_runtime.compiled import copies
 from opgrad_runtime.dtypes import can_cast
 from opgrad_runtime.graph import Edges, Node, Rule, make_node
@@ -78,6 +78,8 @@ def assign(target: Tensor, value: Tensor) -> Tensor:
     ):
         overwrite(target, value)
         return target
+    if not value.ndim and backend(value) is CPU and backend(target) is CUDA:
+        value = roles.transfer(value, target.device)  # now, so that its history crosses too
     base = current(base_of(current(target)))
     if state.recording:
         _refuse_unrecordable(target, base, current(value))

@@ -76,7 +76,7 @@ UFUNCS = """abs absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctan
     positive power reciprocal remainder right_shift rint sign signbit sin sinh sqrt square subtract
     tan tanh true_divide trunc""".split()  # noqa: SIM905
 REAL_ONLY = ["logical_and", "logical_not", "logical_or", "logical_xor"]  # unlike NumPy's
-SPECIAL = ["digamma", "erfcx", "erfinv", "gammaln", "log_ndtr", "ndtri"]
+SPECIAL = ["digamma", "erfcx", "erfinv", "gamma", "gammaln", "log_ndtr", "ndtri"]
 FROM_NUMPY = """bool_ complex64 complex128 dtype finfo float16 float32 float64 iinfo inf int8 int16
     int32 int64 intp nan newaxis pi promote_types uint8""".split()  # noqa: SIM905
 _ATOMIC = ("float16", "float32", "float64", "int32", "uint32", "uint64")
@@ -297,6 +297,7 @@ def _add_operators():
         setattr(ndarray, f"__{short}__", lambda *args, f=function: f(*args))
         if short in binary:
             setattr(ndarray, f"__r{short}__", lambda a, b, f=function: f(b, a))
+        if short in binary and short != "matmul":
             setattr(ndarray, f"__i{short}__", lambda a, b, f=function: f(a, b, a))
     for kind in (bool, int, float, complex):
         setattr(ndarray, f"__{kind.__name__}__", lambda a, kind=kind: kind(a._host.item()))
@@ -420,7 +421,12 @@ def _all_checked(table, source):
 @functools.cache
 def modules():
     """What to put in `sys.modules`."""
-    runtime = _module("runtime", getDeviceCount=lambda: 1, deviceSynchronize=lambda: None, getDeviceProperties=lambda device: {"name": b"stand-in"})
+    runtime = _module(
+        "runtime",
+        getDeviceCount=lambda: 1,
+        deviceSynchronize=lambda: None,
+        getDeviceProperties=lambda device: {"name": b"stand-in"},
+    )
     cupy = _module(
         "cupy",
         __version__="14.0.0",
@@ -430,15 +436,25 @@ def modules():
         ElementwiseKernel=ElementwiseKernel,
         RawKernel=RawKernel,
         get_default_memory_pool=functools.cache(MemoryPool),
-        broadcast=lambda *args: types.SimpleNamespace(shape=np.broadcast(*map(_operand, args)).shape),
+        broadcast=lambda *args: types.SimpleNamespace(
+            shape=np.broadcast(*map(_operand, args)).shape
+        ),
         result_type=lambda *args: np.result_type(*_unwrapped(args, [])),
         cuda=_module("cuda", runtime=runtime),
-        linalg=_module("linalg", LinAlgError=np.linalg.LinAlgError, **_all_checked(LINALG, np.linalg)),
+        linalg=_module(
+            "linalg", LinAlgError=np.linalg.LinAlgError, **_all_checked(LINALG, np.linalg)
+        ),
         fft=_module("fft", **_all_checked(FFT, np.fft)),
         **_all_checked(FUNCTIONS, np),
         **{name: ufunc(getattr(np, name)) for name in UFUNCS},
         **{name: getattr(np, name) for name in FROM_NUMPY},
     )
     special = _module("special", **{name: ufunc(getattr(scipy.special, name)) for name in SPECIAL})
+    special.zeta = lambda x, q: _wrapped(scipy.special.zeta(_operand(x), _operand(q)))
     cupyx = _module("cupyx", errstate=errstate, scipy=_module("scipy", special=special))
-    return {"cupy": cupy, "cupyx": cupyx, "cupyx.scipy": cupyx.scipy, "cupyx.scipy.special": special}
+    return {
+        "cupy": cupy,
+        "cupyx": cupyx,
+        "cupyx.scipy": cupyx.scipy,
+        "cupyx.scipy.special": special,
+    }

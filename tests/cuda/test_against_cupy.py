@@ -12,6 +12,7 @@ from opgrad_runtime.programs import Straight
 
 cupy = pytest.importorskip("cupy", exc_type=ImportError)
 cupyx = pytest.importorskip("cupyx")
+OWN_NAMES = {"_host", "__annotations__", "__dict__", "__module__", "__slots__", "__weakref__"}
 
 
 def parameters_of(function):
@@ -51,7 +52,7 @@ def test_every_name_exists():
         (strict_cupy.MemoryPool, cupy.cuda.MemoryPool),
         (strict_cupy.ndarray, cupy.ndarray),
     ]:
-        assert set(vars(stand_in)) - set(dir(real)) <= {"_host", "__slots__", "__dict__", "__weakref__", "__path__"}
+        assert set(vars(stand_in)) - set(dir(real)) <= OWN_NAMES
     with cupyx.errstate(linalg="raise"):
         assert cupyx.geterr()["linalg"] == "raise"
 

@@ -23,7 +23,12 @@ def no_driver():
 
 @pytest.mark.parametrize(
     ("lacking", "message"),
-    [("cupy", "needs CuPy.*cuda12"), ("driver", "needs a GPU.*InsufficientDriver"), ("gpu", "needs a GPU"), ("version", "14 or later")],
+    [
+        ("cupy", "needs CuPy.*cuda12"),
+        ("driver", "needs a GPU.*InsufficientDriver"),
+        ("gpu", "needs a GPU"),
+        ("version", "14 or later"),
+    ],
 )
 def test_what_is_missing_is_named(monkeypatch, lacking, message):
     cupy = sys.modules["cupy"]
@@ -124,7 +129,9 @@ def test_a_seed_gives_the_same_numbers_on_both_devices():
     assert_close(there.cpu(), opgrad.randn(4))
 
 
-@pytest.mark.parametrize("alias", [lambda x: x[1:], opgrad.Tensor.detach, lambda x: x.unfold(0, 2, 2)])
+@pytest.mark.parametrize(
+    "alias", [lambda x: x[1:], opgrad.Tensor.detach, lambda x: x.unfold(0, 2, 2)]
+)
 def test_a_write_through_an_alias_is_noticed(alias):
     x = opgrad.ones(4, device="cuda")
     loss = (x * opgrad.ones(4, device="cuda", requires_grad=True)).sum()
@@ -175,7 +182,9 @@ def test_ufunc_methods_follow_numpy(name, dtype, rng):
     with np.errstate(invalid="ignore"):
         numpys.at(target.T, index, values)
     np.testing.assert_array_equal(there.get(), target)
-    np.testing.assert_array_equal(ours.accumulate(xp.asarray(values)).get(), numpys.accumulate(values))
+    np.testing.assert_array_equal(
+        ours.accumulate(xp.asarray(values)).get(), numpys.accumulate(values)
+    )
     found = ours.reduceat(xp.asarray(values), xp.asarray(starts), 0, dtype)
     np.testing.assert_array_equal(found.get(), numpys.reduceat(values, starts, 0, dtype))
 

@@ -74,7 +74,8 @@ def pull_back(
     found: Sequence[Tensor | None] = [None] * len(inputs)
     if live:
         chosen = [outputs[i] for i in live]
-        found = grad(chosen, inputs, [weights[i] for i in live], True, graph, allow_unused=True)
+        seeds = [weights[i].to(outputs[i].device) for i in live]
+        found = grad(chosen, inputs, seeds, True, graph, allow_unused=True)
     return tuple(
         opgrad.zeros_like(x) if g is None else g for x, g in zip(inputs, found, strict=True)
     )

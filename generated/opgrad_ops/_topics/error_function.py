@@ -35,6 +35,7 @@ from . import elementary as topic_elementary
 from . import logic as topic_logic
 from . import mixing as topic_mixing
 from . import powers as topic_powers
+cupyx = LazyModule(globals(), "cupyx", "cupyx", "cupyx.scipy.special")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 
 
@@ -307,8 +308,13 @@ def in_place_erfinv(input: Tensor) -> Tensor:
 
 
 def kernel_erfinv(xp, input):
-    # ops/error_function/ops.yaml:28: kernel
+    # ops/error_function/ops.yaml:28: CPU kernel
     return scipy.special.erfinv(input)
+
+
+def CUDA_kernel_erfinv(xp, input):
+    # ops/error_function/ops.yaml:28: CUDA kernel
+    return cupyx.scipy.special.erfinv(input)
 
 
 def save_erfinv(_edges, input, result):
@@ -371,6 +377,7 @@ OP_erfinv = Operator(
     dtype="float",
     kernels={
         "CPU": Kernel(kernel_erfinv, "ops/error_function/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_erfinv, "ops/error_function/ops.yaml:28", on_payloads=True),
         "Meta": Kernel(None, "ops/error_function/ops.yaml:23"),
     },
 )
@@ -407,8 +414,13 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_erfcx(xp, input):
-    # ops/error_function/ops.yaml:35: kernel
+    # ops/error_function/ops.yaml:35: CPU kernel
     return scipy.special.erfcx(input)
+
+
+def CUDA_kernel_special_erfcx(xp, input):
+    # ops/error_function/ops.yaml:35: CUDA kernel
+    return cupyx.scipy.special.erfcx(input)
 
 
 def save_special_erfcx(_edges, input, result):
@@ -497,6 +509,7 @@ OP_special_erfcx = Operator(
     dtype="float",
     kernels={
         "CPU": Kernel(kernel_special_erfcx, "ops/error_function/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_special_erfcx, "ops/error_function/ops.yaml:35", on_payloads=True),
         "Meta": Kernel(None, "ops/error_function/ops.yaml:31"),
     },
 )
@@ -642,8 +655,13 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_log_ndtr(xp, input):
-    # ops/error_function/ops.yaml:47: kernel
+    # ops/error_function/ops.yaml:47: CPU kernel
     return scipy.special.log_ndtr(input)
+
+
+def CUDA_kernel_special_log_ndtr(xp, input):
+    # ops/error_function/ops.yaml:47: CUDA kernel
+    return cupyx.scipy.special.log_ndtr(input)
 
 
 def save_special_log_ndtr(_edges, input, result):
@@ -706,6 +724,7 @@ OP_special_log_ndtr = Operator(
     dtype="float",
     kernels={
         "CPU": Kernel(kernel_special_log_ndtr, "ops/error_function/ops.yaml:47", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_special_log_ndtr, "ops/error_function/ops.yaml:47", on_payloads=True),
         "Meta": Kernel(None, "ops/error_function/ops.yaml:44"),
     },
 )
@@ -742,8 +761,13 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_ndtri(xp, input):
-    # ops/error_function/ops.yaml:54: kernel
+    # ops/error_function/ops.yaml:54: CPU kernel
     return scipy.special.ndtri(input)
+
+
+def CUDA_kernel_special_ndtri(xp, input):
+    # ops/error_function/ops.yaml:54: CUDA kernel
+    return cupyx.scipy.special.ndtri(input)
 
 
 def save_special_ndtri(_edges, input, result):
@@ -806,6 +830,7 @@ OP_special_ndtri = Operator(
     dtype="float",
     kernels={
         "CPU": Kernel(kernel_special_ndtri, "ops/error_function/ops.yaml:54", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_special_ndtri, "ops/error_function/ops.yaml:54", on_payloads=True),
         "Meta": Kernel(None, "ops/error_function/ops.yaml:50"),
     },
 )

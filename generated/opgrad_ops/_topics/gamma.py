@@ -38,6 +38,7 @@ from . import logic as topic_logic
 from . import powers as topic_powers
 from . import reductions as topic_reductions
 from . import views as topic_views
+cupyx = LazyModule(globals(), "cupyx", "cupyx", "cupyx.scipy.special")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 gamma_functions = LazyModule(globals(), "gamma_functions", "opgrad_runtime.kernels.gamma")
 
@@ -106,8 +107,13 @@ def in_place_lgamma(input: Tensor) -> Tensor:
 
 
 def kernel_lgamma(xp, input):
-    # ops/gamma/ops.yaml:17: kernel
+    # ops/gamma/ops.yaml:17: CPU kernel
     return scipy.special.gammaln(input)
+
+
+def CUDA_kernel_lgamma(xp, input):
+    # ops/gamma/ops.yaml:17: CUDA kernel
+    return cupyx.scipy.special.gammaln(input)
 
 
 def save_lgamma(_edges, input, result):
@@ -162,6 +168,7 @@ OP_lgamma = Operator(
     dtype="float",
     kernels={
         "CPU": Kernel(kernel_lgamma, "ops/gamma/ops.yaml:17", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_lgamma, "ops/gamma/ops.yaml:17", on_payloads=True),
         "Meta": Kernel(None, "ops/gamma/ops.yaml:13"),
     },
 )
@@ -204,8 +211,13 @@ def in_place_digamma(input: Tensor) -> Tensor:
 
 
 def kernel_digamma(xp, input):
-    # ops/gamma/ops.yaml:24: kernel
+    # ops/gamma/ops.yaml:24: CPU kernel
     return scipy.special.digamma(input)
+
+
+def CUDA_kernel_digamma(xp, input):
+    # ops/gamma/ops.yaml:24: CUDA kernel
+    return cupyx.scipy.special.digamma(input)
 
 
 def save_digamma(_edges, input, result):
@@ -246,6 +258,7 @@ OP_digamma = Operator(
     dtype="float",
     kernels={
         "CPU": Kernel(kernel_digamma, "ops/gamma/ops.yaml:24", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_digamma, "ops/gamma/ops.yaml:24", on_payloads=True),
         "Meta": Kernel(None, "ops/gamma/ops.yaml:20"),
     },
 )
@@ -287,8 +300,16 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_polygamma(xp, n, input):
-    # ops/gamma/ops.yaml:34: kernel
+    # ops/gamma/ops.yaml:35: CPU kernel
     return gamma_functions.polygamma(n, input)
+
+
+def CUDA_kernel_polygamma(xp, n, input):
+    # ops/gamma/ops.yaml:37: CUDA kernel
+    if n == 0:
+        return cupyx.scipy.special.digamma(input)
+    factor = (-1) ** (n + 1) * cupyx.scipy.special.gamma(xp.asarray(n + 1.0))
+    return factor * cupyx.scipy.special.zeta(n + 1.0, input.astype('float64'))
 
 
 def save_polygamma(_edges, n, input, result):
@@ -328,13 +349,14 @@ OP_polygamma = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_polygamma, "ops/gamma/ops.yaml:34", on_payloads=True),
+        "CPU": Kernel(kernel_polygamma, "ops/gamma/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_polygamma, "ops/gamma/ops.yaml:37", on_payloads=True),
         "Meta": Kernel(None, "ops/gamma/ops.yaml:27"),
     },
 )
 
 
-# ops/gamma/ops.yaml:39, Tensor.polygamma
+# ops/gamma/ops.yaml:45, Tensor.polygamma
 
 
 @_named("Tensor.polygamma", "opgrad_ops")
@@ -359,22 +381,22 @@ def in_place_Tensor_polygamma(input: Tensor, n: int) -> Tensor:
 
 
 def composite_Tensor_polygamma(input, n):
-    # ops/gamma/ops.yaml:42: composite
+    # ops/gamma/ops.yaml:48: composite
     return op_polygamma(n, input)
 
 
 OP_Tensor_polygamma = Operator(
     "opgrad",
     "Tensor.polygamma(Tensor input, int n) -> Tensor",
-    "ops/gamma/ops.yaml:39",
+    "ops/gamma/ops.yaml:45",
     op_Tensor_polygamma,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_polygamma, "ops/gamma/ops.yaml:42"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_polygamma, "ops/gamma/ops.yaml:48"),
     },
 )
 
 
-# ops/gamma/ops.yaml:46, mvlgamma
+# ops/gamma/ops.yaml:52, mvlgamma
 
 
 @_named("mvlgamma", "opgrad_ops")
@@ -389,7 +411,7 @@ def op_mvlgamma(input: Tensor | complex, p: int, *, out: Any = None) -> Tensor:
         and (_dtype := input._data.dtype) in OP_mvlgamma.dtypes
     ):
         _dtype, input = OP_mvlgamma.promote(input)
-    # ops/gamma/ops.yaml:51: p >= 1
+    # ops/gamma/ops.yaml:57: p >= 1
     if not p >= 1:
         raise OP_mvlgamma.refusal("p must be at least 1, got {}".format(p))
     _shape = input._data.shape
@@ -408,7 +430,7 @@ def in_place_mvlgamma(input: Tensor, p: int) -> Tensor:
 
 
 def composite_mvlgamma(input, p):
-    # ops/gamma/ops.yaml:53: composite
+    # ops/gamma/ops.yaml:59: composite
     offsets = topic_factories.op__steps(0, 0.5, p, input.dtype, input.device)
     return topic_reductions.op_sum(op_lgamma(topic_views.op_unsqueeze(input, -1) - offsets), -1) + p * (p - 1) / 4 * math.log(math.pi)
 
@@ -416,18 +438,18 @@ def composite_mvlgamma(input, p):
 OP_mvlgamma = Operator(
     "opgrad",
     "mvlgamma(Tensor input, int p) -> Tensor",
-    "ops/gamma/ops.yaml:46",
+    "ops/gamma/ops.yaml:52",
     op_mvlgamma,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/gamma/ops.yaml:53"),
+        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/gamma/ops.yaml:59"),
     },
 )
 
 
-# ops/gamma/ops.yaml:59, igamma
+# ops/gamma/ops.yaml:65, igamma
 
 
 @_named("igamma", "opgrad_ops")
@@ -468,7 +490,7 @@ def in_place_igamma(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igamma(xp, input, other):
-    # ops/gamma/ops.yaml:64: kernel
+    # ops/gamma/ops.yaml:70: kernel
     return scipy.special.gammainc(input, other)
 
 
@@ -533,7 +555,7 @@ DERIVATIVE_igamma = Derivative(
 OP_igamma = Operator(
     "opgrad",
     "igamma(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:59",
+    "ops/gamma/ops.yaml:65",
     op_igamma,
     family="pointwise",
     derivative=DERIVATIVE_igamma,
@@ -541,13 +563,13 @@ OP_igamma = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_igamma, "ops/gamma/ops.yaml:64", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:59"),
+        "CPU": Kernel(kernel_igamma, "ops/gamma/ops.yaml:70", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:65"),
     },
 )
 
 
-# ops/gamma/ops.yaml:67, igammac
+# ops/gamma/ops.yaml:73, igammac
 
 
 @_named("igammac", "opgrad_ops")
@@ -588,7 +610,7 @@ def in_place_igammac(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igammac(xp, input, other):
-    # ops/gamma/ops.yaml:72: kernel
+    # ops/gamma/ops.yaml:78: kernel
     return scipy.special.gammaincc(input, other)
 
 
@@ -653,7 +675,7 @@ DERIVATIVE_igammac = Derivative(
 OP_igammac = Operator(
     "opgrad",
     "igammac(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:67",
+    "ops/gamma/ops.yaml:73",
     op_igammac,
     family="pointwise",
     derivative=DERIVATIVE_igammac,
@@ -661,13 +683,13 @@ OP_igammac = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_igammac, "ops/gamma/ops.yaml:72", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:67"),
+        "CPU": Kernel(kernel_igammac, "ops/gamma/ops.yaml:78", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:73"),
     },
 )
 
 
-# ops/gamma/ops.yaml:75, _gamma_tail_moment
+# ops/gamma/ops.yaml:81, _gamma_tail_moment
 
 
 @_named("_gamma_tail_moment", "opgrad_ops")
@@ -701,7 +723,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
 
 
 def kernel__gamma_tail_moment(xp, a, x, power):
-    # ops/gamma/ops.yaml:77: kernel
+    # ops/gamma/ops.yaml:83: kernel
     return gamma_functions.tail_moment(a, x, power)
 
 
@@ -743,7 +765,7 @@ DERIVATIVE__gamma_tail_moment = Derivative(
 OP__gamma_tail_moment = Operator(
     "opgrad",
     "_gamma_tail_moment(Tensor a, Tensor x, int power) -> Tensor",
-    "ops/gamma/ops.yaml:75",
+    "ops/gamma/ops.yaml:81",
     op__gamma_tail_moment,
     family="pointwise",
     derivative=DERIVATIVE__gamma_tail_moment,
@@ -751,13 +773,13 @@ OP__gamma_tail_moment = Operator(
     promoted=("a", "x"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__gamma_tail_moment, "ops/gamma/ops.yaml:77", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:75"),
+        "CPU": Kernel(kernel__gamma_tail_moment, "ops/gamma/ops.yaml:83", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:81"),
     },
 )
 
 
-# ops/gamma/ops.yaml:79, special.zeta
+# ops/gamma/ops.yaml:85, special.zeta
 
 
 @_named("special.zeta", "opgrad_ops")
@@ -792,7 +814,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
 
 
 def kernel_special_zeta(xp, input, other):
-    # ops/gamma/ops.yaml:86: kernel
+    # ops/gamma/ops.yaml:92: kernel
     return scipy.special.zeta(input, other)
 
 
@@ -834,7 +856,7 @@ DERIVATIVE_special_zeta = Derivative(
 OP_special_zeta = Operator(
     "opgrad",
     "special.zeta(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:79",
+    "ops/gamma/ops.yaml:85",
     op_special_zeta,
     family="pointwise",
     derivative=DERIVATIVE_special_zeta,
@@ -842,8 +864,8 @@ OP_special_zeta = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:86", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:79"),
+        "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:92", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:85"),
     },
 )
 

@@ -231,8 +231,13 @@ def op_stack(
 
 
 def kernel_stack(xp, tensors, dim):
-    # ops/joining/ops.yaml:31: kernel
+    # ops/joining/ops.yaml:32: CPU kernel
     return xp.stack(tensors, dim) if dim or tensors[0].ndim > 1 else xp.array(tensors)
+
+
+def CUDA_kernel_stack(xp, tensors, dim):
+    # ops/joining/ops.yaml:33: CUDA kernel
+    return xp.stack(tensors, dim)
 
 
 def shape_stack(tensors, dim):
@@ -288,14 +293,14 @@ OP_stack = Operator(
     complex=True,
     role="stack",
     kernels={
-        "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:31", on_payloads=True),
-        "CUDA": Kernel(kernel_stack, "ops/joining/ops.yaml:31", on_payloads=True),
+        "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_stack, "ops/joining/ops.yaml:33", on_payloads=True),
         "Meta": Kernel(None, "ops/joining/ops.yaml:24"),
     },
 )
 
 
-# ops/joining/ops.yaml:37, unbind
+# ops/joining/ops.yaml:39, unbind
 
 
 @_named("unbind", "opgrad_ops")
@@ -309,7 +314,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
         dim = OP_unbind.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_unbind.wrap_dim("dim", dim, input._data.ndim)
-    # ops/joining/ops.yaml:42: input.ndim > 0
+    # ops/joining/ops.yaml:44: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_unbind.refusal("a 0-d tensor has no dimension to unbind", IndexError)
     if OP_unbind.detour:
@@ -321,22 +326,22 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
 
 
 def composite_unbind(input, dim):
-    # ops/joining/ops.yaml:43: composite
+    # ops/joining/ops.yaml:45: composite
     return tuple([topic_views.op__slice(input, shapes.key_along(dim, at)) for at in range(input._data.shape[dim])])
 
 
 OP_unbind = Operator(
     "opgrad",
     "unbind(Tensor input, int dim=0) -> Tensor[]",
-    "ops/joining/ops.yaml:37",
+    "ops/joining/ops.yaml:39",
     op_unbind,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:43"),
+        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:45"),
     },
 )
 
 
-# ops/joining/ops.yaml:48, flip
+# ops/joining/ops.yaml:50, flip
 
 
 @_named("flip", "opgrad_ops")
@@ -370,19 +375,19 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_flip(xp, input, dims):
-    # ops/joining/ops.yaml:55: kernel
+    # ops/joining/ops.yaml:57: kernel
     return xp.flip(input, dims if input.ndim else ()).copy()
 
 
 def shape_flip(input, dims):
-    # ops/joining/ops.yaml:54: input.shape
+    # ops/joining/ops.yaml:56: input.shape
     return input.shape
 
 
 def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
     input = _level.stacked(input)
-    # ops/joining/ops.yaml:56: batch
+    # ops/joining/ops.yaml:58: batch
     return op_flip(input, [dim + 1 for dim in dims if input._data.ndim > 1])
 
 
@@ -415,7 +420,7 @@ DERIVATIVE_flip = Derivative(
 OP_flip = Operator(
     "opgrad",
     "flip(Tensor input, int[] dims) -> Tensor",
-    "ops/joining/ops.yaml:48",
+    "ops/joining/ops.yaml:50",
     op_flip,
     derivative=DERIVATIVE_flip,
     batch=batch_flip,
@@ -423,8 +428,8 @@ OP_flip = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:55", on_payloads=True),
-        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:55", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:48"),
+        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:57", on_payloads=True),
+        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:57", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:50"),
     },
 )

@@ -30,7 +30,7 @@ def _standardised_rows(xp: Any, input: Any, eps: float, centre: bool) -> tuple[A
         rows = rows - rows.sum(-1, None, None, True) / length
         rows -= rows.sum(-1, None, None, True) / length  # what rounding left of a large mean
     factor = ((rows * rows).sum(-1, None, None, True) / length + eps) ** -0.5
-    return xp.multiply(rows, factor, rows if centre else None), factor
+    return xp.multiply(rows, factor, out=rows if centre else None), factor
 
 
 def layer_norm(xp: Any, input: Any, weight: Any, bias: Any, eps: float, centre: bool) -> Any:
