@@ -9,7 +9,11 @@ ops:
       len(tensors) > 0: {ValueError: there are no tensors to join}
     composite: |
       kept = [each for each in tensors if each.shape != (0,)]
-      return _cat(kept, dim) if kept else _cat(tensors, 0)
+      if not kept or len(kept) == len(tensors) or not -kept[0].ndim <= dim < kept[0].ndim:
+          return _cat(kept, dim) if kept else _cat(tensors, 0)
+      # The empty ones stay in the graph, so that they get their (empty) gradients.
+      empty = [0 if axis == dim % kept[0].ndim else n for axis, n in enumerate(kept[0].shape)]
+      return _cat([each.reshape(empty) if each.shape == (0,) else each for each in tensors], dim)
     samples: ["[t(2, 3), t(4, 3)]", "[t(2, 3), t(2, 0), t(2, 1)], -1", "[t(3)]"]
     invalid: ["[]", "[t(2, 3), t(2, 4)]", "[t(), t()]"]
     reference: np.concatenate(tensors, dim)

@@ -1,0 +1,1 @@
+"""Random programs, on which all ways of differentiating must agree."""
