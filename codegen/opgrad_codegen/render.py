@@ -34,8 +34,8 @@ def _listed(items: Sequence[str], before: str, after: str, indent: int = 0) -> s
 
 
 def _unshadowed(definition: str) -> str:
-    """In the class of methods, `bool`, `int` and `float` are methods, so types need other names."""
-    return re.sub(r"(?<!def )\b(bool|int|float)\b(?![\"'])", r"_\1", definition)
+    """Operators and methods have names such as `int` and `complex`, so types go by their module."""
+    return re.sub(r"(?<!def )\b(bool|int|float|complex)\b(?![\"':])", r"builtins.\1", definition)
 
 
 @functools.cache
@@ -63,16 +63,18 @@ def render_package(plan: PackagePlan) -> dict[str, bytes]:
     files["_topics/__init__.py"] = _render("topics.py", topics=plan.topics)
     used = sorted({method.target.partition(".")[0] for method in plan.methods})
     files["_methods.py"] = _render("methods.py", methods=plan.methods, topics=used)
-    files["_methods.pyi"] = _render("methods.pyi", methods=plan.methods)
+    files["_methods.pyi"] = _render("methods.pyi", methods=plan.methods, results=plan.results)
     for namespace, symbols in plan.namespaces.items():
         children = [each.rpartition(".") for each in plan.namespaces if each]
-        files["/".join([*filter(None, namespace.split(".")), "__init__.py"])] = _render(
-            "namespace.py",
-            package=package,
-            namespace=namespace,
-            symbols=symbols,
-            children=sorted(child for parent, _, child in children if parent == namespace),
-        )
+        for kind in ("py", "pyi"):
+            files["/".join([*filter(None, namespace.split(".")), f"__init__.{kind}"])] = _render(
+                f"namespace.{kind}",
+                package=package,
+                namespace=namespace,
+                symbols=symbols,
+                signatures=plan.signatures,
+                children=sorted(child for parent, _, child in children if parent == namespace),
+            )
     if plan.modules:
         files[f"{SUBMODULE}.py"] = _render("modules.py", package=package, modules=plan.modules)
     files["py.typed"] = ""

@@ -10,7 +10,7 @@ mul:
 true_divide:
   partials:
     input: 1 / other
-    other: -(result / other)
+    other: -(input / other / other)  # not from the result, which programs often write to
 
 neg:
   partials: {input: -1}
@@ -66,6 +66,8 @@ minimum:
 # On a bound, the input gets the whole gradient.
 clamp:
   partials:
-    input: where(input == result, 1, 0)
+    input: >-
+      where(input <= max if min is None else input >= min if max is None
+      else (input >= min) & (input <= max) | (input == max), 1, 0)
     min: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
     max: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)

@@ -11,6 +11,8 @@ helpers:
   convolved(rank, input, weight, bias, stride, padding, dilation, groups): |
     if type(padding) is not str:
         padding = tuple(padding) if isinstance(padding, (tuple, list)) else (padding,)
+        if not builtins.all(hasattr(each, "__index__") for each in padding):
+            raise TypeError(f"`padding` must be 'valid', 'same' or integers, got {padding}")
     window = convolving.window(
         rank, input.shape, weight.shape, shape_of(bias), stride, padding, dilation, groups
     )

@@ -257,6 +257,8 @@ ops:
     module: GaussianNLLLoss(*, full, eps, reduction)
     composite: |
       if not isinstance(var, Tensor):
+          if not hasattr(var, "real"):
+              raise TypeError(f"`var` must be Tensor or a number, got {var!r}")
           var = input.new_zeros(()) + var
       elif var.shape != input.shape:
           if var.shape == input.shape[:-1]:

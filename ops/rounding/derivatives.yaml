@@ -32,4 +32,4 @@ remainder:
 fmod:
   partials:
     input: 1
-    other: -floor((input - result) / other + 0.5)
+    other: -floor((input - fmod(input, other)) / other + 0.5)

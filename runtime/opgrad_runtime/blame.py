@@ -8,6 +8,7 @@ import traceback
 
 # The generator puts this comment above the code that it made from a line of YAML.
 _ORIGIN_COMMENT = re.compile(r"\s*# (\S.*?\.yaml:\d+):")
+_SYNTAX = {"Tensor.__getitem__": "indexing", "Tensor.__setitem__": "indexed assignment"}
 
 
 def origin_of(error: BaseException) -> str | None:
@@ -24,29 +25,36 @@ def origin_of(error: BaseException) -> str | None:
     return found
 
 
+def spoken(name: str) -> str:
+    """What a message calls an operator."""
+    return _SYNTAX.get(name, name)
+
+
 def blame(error: Exception, name: str, origin: str, *, private: bool, builtin: bool) -> Exception:
     """`error`, saying that it arose in the operator `name`, which is declared at `origin`.
 
-    A public operator's name replaces that of a private one inside it. Errors in users' operators
-    also carry the line; in built-in ones that is a note.
+    A message starts with the operator that was called. A private one inside it is left out, and of
+    the public ones only the innermost is named, as the message speaks of its arguments. Errors in
+    users' operators also carry the line.
     """
     origin = origin_of(error) or origin
     inner_name, inner_is_private = getattr(error, "_operator", (None, True))
-    message = str(error)
     if inner_name is None and builtin and _is_from_numpy(error):
-        cause, error = error, RuntimeError(message)
+        cause, error = error, RuntimeError(str(error))
         error.__cause__ = cause
-    if (
-        len(error.args) == 1
-        and isinstance(error.args[0], str)
-        and (inner_is_private or not builtin)
-    ):
-        if inner_is_private:
-            message = error.args[0].removeprefix(f"{inner_name}: ")
-        error.args = (f"{name}: {message}" + ("" if builtin else f" (at {origin})"),)
-        error._operator = name, private  # type: ignore[attr-defined]
-    else:
+    is_hidden = builtin and not inner_is_private and (private or inner_name == name)
+    if is_hidden or len(error.args) != 1 or not isinstance(error.args[0], str):
         error.add_note(f"in {name}, at {origin}")
+        return error
+    message = error.args[0]
+    rest = message.removeprefix(f"{spoken(inner_name or name)}: ")
+    if inner_is_private or (builtin and getattr(error, "_names_inner", False)):
+        message = rest
+    elif builtin:
+        message = f"in {message}"
+        error._names_inner = True  # type: ignore[attr-defined]
+    error.args = (f"{spoken(name)}: {message}" + ("" if builtin else f" (at {origin})"),)
+    error._operator = name, private  # type: ignore[attr-defined]
     return error
 
 

@@ -12,10 +12,18 @@ import numpy as np
 
 from opgrad_runtime import arguments, promotion
 from opgrad_runtime.backends import CPU, CUDA, PAYLOADS, Shape
-from opgrad_runtime.blame import blame
+from opgrad_runtime.blame import blame, spoken
 from opgrad_runtime.compiled import pointwise
 from opgrad_runtime.derivative import Derivative, NoDerivative
-from opgrad_runtime.dtypes import CATEGORY, FLOAT32, FLOAT64, INT64, ArrayDType, DType
+from opgrad_runtime.dtypes import (
+    CATEGORY,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    ArrayDType,
+    DType,
+    promote_types,
+)
 from opgrad_runtime.memory import owner
 from opgrad_runtime.patterns import Pattern, broadcast_shapes
 from opgrad_runtime.programs import Program
@@ -68,6 +76,8 @@ class Operator:
         dtype: str = "keep",
         complex: bool = False,
         refuse: tuple[str, ...] = (),
+        compares: bool = False,
+        numbers: str | None = None,
         random: bool = False,
         role: str | None = None,
     ) -> None:
@@ -87,6 +97,8 @@ class Operator:
         self.fused = fused  # whether the composite runs only to be differentiated
         self.batch, self.pattern, self.dims, self.random = batch, pattern, dims, random
         self.promoted, self.dtype_rule = promoted, dtype
+        self.compares = compares  # whether it promotes its inputs and gives bool
+        self.numbers = numbers  # the limit on callers' giving numbers for tensors, if there is one
         self.dtypes = promotion.accepted(dtype, complex, refuse)
         # Above 0, even calls on plain tensors go to the dispatcher.
         self.detour = Operator.diversions
@@ -196,7 +208,7 @@ class Operator:
         return blame(error, self.name, self.origin, private=self.private, builtin=self.builtin)
 
     def refusal(self, message: str, kind: type[Exception] = RuntimeError) -> Exception:
-        return self._own(kind(f"{self.name}: {message}"))
+        return self._own(kind(f"{spoken(self.name)}: {message}"))
 
     def _own(self, error: Exception) -> Exception:
         error._operator = self.name, self.private  # type: ignore[attr-defined]
@@ -215,9 +227,11 @@ class Operator:
             if type(value) is tuple and _ONLY_INT.issuperset(map(type, value)):
                 return value
         try:
-            return arguments.convert(self.name, parameter, value, more)
+            return arguments.convert(spoken(self.name), parameter, value, more)
         except TypeError as error:
             raise self._own(error) from None
+        except RuntimeError as error:
+            raise self.blame(error) from None
 
     def wrap_dim(self, name: str, dim: Any, rank: int) -> Any:
         try:
@@ -251,11 +265,13 @@ class Operator:
             else self.convert(name, value)
             for name, value in zip(self.promoted, values, strict=True)
         ]
+        if numbers_too:
+            given = promotion.numbers_beside_halves(given)
         try:
             dtype = self._common_dtype(given, requested)
             if self.dtype_rule == "keep":
                 return dtype, *given
-            return dtype, *[promotion.cast(value, dtype) for value in given]
+            return dtype, *[promotion.operand(value, dtype) for value in given]
         except RuntimeError as error:
             raise self.blame(error) from None
 
@@ -263,14 +279,24 @@ class Operator:
         numbers = [value for value in given if isinstance(value, arguments.NUMBERS)]
         tensors = tensors_in(given)
         dtype = promotion.common_dtype(self.dtype_rule, tensors + numbers, requested)
-        if dtype is FLOAT32 and numbers and len(numbers) == len(self.schema.tensors):
-            dtype = FLOAT64  # `sqrt(2.0)` keeps its digits; being 0-d, it widens nothing
-        if self.derivative is None and not all(promotion.holds(dtype, n) for n in numbers):
-            if self.dtype_rule == "promote":  # a comparison must see the number as it is
-                dtype = INT64 if dtype.kind in "ui" else FLOAT32
+        # In a formula, `sqrt(2.0)` keeps its digits; being 0-d, it widens nothing. Only plain
+        # arithmetic, as in `add(1.5, 2)`, gives callers the default float.
+        keeps_digits = len(numbers) == 1 or self.numbers or not self.builtin
+        if dtype is FLOAT32 and keeps_digits and 0 < len(numbers) == len(self.schema.tensors):
+            dtype = FLOAT64
+        if self.compares and not all(promotion.holds(dtype, n) for n in numbers):
+            dtype = INT64 if dtype.kind in "ui" else FLOAT32  # to see the number as it is
         if dtype not in self.dtypes and not (requested and self.dtype_rule == "accumulate"):
             raise RuntimeError(f"{dtype} input is not supported")
         return dtype
+
+    def dtype_for(self, out: Any, *inputs: Any) -> DType | None:
+        """The dtype of `out`, if a call without `dtype` loses nothing by working in it."""
+        if not isinstance(out, Tensor):
+            return None
+        dtype = out._data.dtype
+        fits = all(promote_types(each._data.dtype, dtype) == dtype for each in tensors_in(inputs))
+        return out.dtype if fits else None
 
     def follow(self, name: str, value: Any, dtype: ArrayDType) -> Any:
         """Cast an argument that takes the common dtype without having a say in it."""

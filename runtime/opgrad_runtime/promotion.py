@@ -100,6 +100,25 @@ def cast(value: Any, dtype: ArrayDType) -> Any:
     return None if value is None else cast(from_numpy(value), dtype)
 
 
+def operand(value: Any, dtype: ArrayDType) -> Any:
+    """Like `cast`, but a number that float16 cannot hold is float32, so that only results round."""
+    is_wide = dtype == dtypes.FLOAT16 and not holds(dtype, value)
+    return cast(value, dtypes.FLOAT32 if is_wide else dtype)
+
+
+def numbers_beside_halves(values: list[Any]) -> list[Any]:
+    """Undo `operand`, for the calls that composites, formulas and levels pass its result to."""
+    tensors = [each for each in values if isinstance(each, Tensor)]
+    if not any(each._data.dtype == dtypes.FLOAT16 for each in tensors):
+        return values
+    return [
+        each._number
+        if isinstance(each, Tensor) and not holds(dtypes.FLOAT16, each._number)
+        else each
+        for each in values
+    ]
+
+
 def common_dtype(rule: str, values: Sequence[Any], requested: DType | None) -> ArrayDType:
     """The dtype that `values`, which are tensors and numbers, are computed in."""
     if requested is not None:

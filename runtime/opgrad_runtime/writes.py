@@ -65,7 +65,13 @@ def write_out(name: str, out: Any, result: Any) -> Any:
             raise TypeError(f"{name}: out must be {len(result)} tensors")
         written = [write_out(name, *pair) for pair in zip(out, result, strict=True)]
         return getattr(result, "_make", tuple)(written)
-    if isinstance(out, Tensor) and not out.numel() and out._view is None:
+    if not isinstance(out, Tensor):
+        raise TypeError(f"{name}: `out` must be Tensor, got {type(out).__name__}")
+    if not can_cast(result._data.dtype, out._data.dtype):
+        raise RuntimeError(
+            f"{name}: a result of type {result._data.dtype} does not fit `out`, of {out._data.dtype}"
+        )
+    if not out.numel() and out._view is None:
         adopt(out, roles.full(result._data.shape, 0, out.dtype, out.device))
         out._siblings = out._positions = None
     return update(name, out, result)

@@ -23,5 +23,7 @@ try:
         if ran % 1000 == 0:
             print(f"{ran} so far", file=sys.stderr)
 finally:
-    print(f"{ran} programs ran and {failed} failed; {refused} overwrote a value that backward needs")
+    print(
+        f"{ran} programs ran and {failed} failed; {refused} overwrote a value that backward needs"
+    )
 sys.exit(bool(failed))

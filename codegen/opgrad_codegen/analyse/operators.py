@@ -115,6 +115,8 @@ def plan_operator(
         "dtype": declaration.dtype.inputs != "keep" and literal(declaration.dtype.inputs),
         "complex": prelude.promotes and declaration.complex,
         "refuse": declaration.dtype.refuse and literal(declaration.dtype.refuse),
+        "compares": declaration.dtype.inputs == "promote" and dtypes == ["BOOL"],
+        "numbers": declaration.numbers and literal(declaration.numbers),
         "random": declaration.random,
         "role": declaration.role and literal(declaration.role),
     }

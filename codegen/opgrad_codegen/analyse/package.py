@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from opgrad_codegen import model
-from opgrad_codegen.analyse import signature
+from opgrad_codegen.analyse import stubs
 from opgrad_codegen.analyse.imports import import_lines
 from opgrad_codegen.analyse.modules import ModulePlan, plan_modules
 from opgrad_codegen.analyse.operators import OperatorPlan, plan_operator
@@ -15,7 +16,7 @@ from opgrad_codegen.analyse.symbols import Symbol, SymbolTable
 from opgrad_codegen.analyse.syntax import Function
 from opgrad_codegen.analyse.translate import Context, helper_function, helper_on_arrays
 from opgrad_codegen.diagnostics import Report
-from opgrad_codegen.model import Declaration, DerivativeEntry, Topic
+from opgrad_codegen.model import DerivativeEntry, Topic
 from opgrad_runtime.schema import did_you_mean
 
 
@@ -41,7 +42,7 @@ class Method:
     name: str
     target: str
     form: str  # "plain", "property", "binary" or "reflected"
-    signatures: Sequence[tuple[Sequence[str], str]]  # parameters after `self`, and the result
+    signatures: Sequence[stubs.Signature]
     doc: str = ""
 
 
@@ -52,6 +53,16 @@ class PackagePlan:
     namespaces: dict[str, dict[str, Symbol]]  # the root is ""
     methods: Sequence[Method]
     local_modules: dict[str, Path]  # beside the YAML, to be copied in
+
+    @cached_property
+    def signatures(self) -> dict[str, list[stubs.Signature]]:
+        functions = self.table.functions.items()
+        return {name: stubs.signatures(symbol, as_method=False) for name, symbol in functions}
+
+    @property
+    def results(self) -> dict[str, list[str]]:
+        return stubs.result_classes(self.table)
+
     modules: Sequence[ModulePlan]
 
 
@@ -146,18 +157,12 @@ def _namespaces(table: SymbolTable) -> dict[str, dict[str, Symbol]]:
 
 
 def _methods(table: SymbolTable) -> list[Method]:
-    def signatures(group: Sequence[Declaration], in_place: bool) -> list[tuple[Sequence[str], str]]:
-        aliases = table.library.keyword_aliases
-        return [
-            (signature.parameters(d, aliases, in_place)[1:], signature.returns(d)) for d in group
-        ]
-
     methods = [
         Method(
             name,
             f"{symbol.topic.name}.{symbol.public}",
             "property" if symbol.is_property else "plain",
-            signatures(symbol.declarations, symbol.in_place),
+            stubs.signatures(symbol, as_method=True),
             symbol.declarations[0].doc,
         )
         for name, symbol in table.methods.items()
@@ -167,8 +172,9 @@ def _methods(table: SymbolTable) -> list[Method]:
         for name in declaration.operators:
             target = f"{module}.{'in_place' if name in model.IN_PLACE_OPERATORS else 'op'}_{stem}"
             if name in model.UNARY_OPERATORS:
-                methods.append(Method(name, target, "plain", [((), "Tensor")]))
+                methods.append(Method(name, target, "plain", [stubs.Signature((), "Tensor")]))
             else:
                 form = "reflected" if name in model.REFLECTED_OPERATORS else "binary"
-                methods.append(Method(name, target, form, [(("other: Any",), "Tensor")]))
+                binary = stubs.Signature(["other: Any"], "Tensor")
+                methods.append(Method(name, target, form, [binary]))
     return sorted(methods, key=lambda method: method.name)

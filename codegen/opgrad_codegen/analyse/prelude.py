@@ -67,8 +67,14 @@ class Prelude:
                 f"    return {signature.call_with(f'in_place_{self.stem}', declaration)}",
             ]
         if "out" in declaration.variants:
+            requested, rule = declaration.schema.by_name.get("dtype"), declaration.dtype
+            # Sums and factories work in the dtype of `out`. For the rest, the result is cast.
+            follows_out = rule.inputs == "accumulate" or not declaration.schema.tensors
+            inputs = "".join(f", {each.name}" for each in declaration.promoted)
+            widen = [f"    dtype = dtype or {self.operator}.dtype_for(out{inputs})"]
             lines += [
                 "if out is not None:",
+                *(widen if follows_out and requested and requested.kind == "ScalarType" else ()),
                 f"    return _write_out({self.operator}.name, out, {again})",
             ]
         if "requires_grad" in declaration.variants:

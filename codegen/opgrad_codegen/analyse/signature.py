@@ -75,11 +75,12 @@ def annotation(parameter: Parameter, takes_numbers: bool = False) -> str:
     return f"{text} | None" if parameter.optional else text
 
 
+def result(each: Parameter) -> str:
+    return f"tuple[{each.kind}, ...]" if each.is_list else _ANNOTATIONS.get(each.kind, each.kind)
+
+
 def returns(declaration: Declaration) -> str:
-    kinds = [
-        f"tuple[{each.kind}, ...]" if each.is_list else _ANNOTATIONS.get(each.kind, each.kind)
-        for each in declaration.schema.results
-    ]
+    kinds = [result(each) for each in declaration.schema.results]
     return "None" if not kinds else kinds[0] if len(kinds) == 1 else f"tuple[{', '.join(kinds)}]"
 
 
