@@ -112,6 +112,7 @@ OP__truth = Operator(
     promoted=("input",),
     dtype="promote",
     complex=True,
+    compares=True,
     kernels={
         "CPU": Kernel(kernel__truth, "ops/aggregates/ops.yaml:29", on_payloads=True),
         "CUDA": Kernel(kernel__truth, "ops/aggregates/ops.yaml:29", on_payloads=True),
@@ -297,6 +298,7 @@ def op_prod(
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP_prod.convert("dtype", dtype)
     if out is not None:
+        dtype = dtype or OP_prod.dtype_for(out, input)
         return _write_out(OP_prod.name, out, op_prod(input, dim, keepdim, dtype=dtype))
     if not (
         isinstance(input, Tensor)

@@ -643,14 +643,14 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_true_divide, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (other._data, _out._data if _other_edge else None)
+        _node.saved = (input._data if _other_edge else None, other._data)
     return _out
 
 
 @_named("true_divide_", "opgrad_ops")
 def in_place_true_divide(input: Tensor, other: Tensor | complex) -> Tensor:
     """`true_divide`, in place on `input`, which it returns."""
-    return _update("true_divide_", input, op_true_divide(input, other))
+    return _update("true_divide_", input, op_true_divide(_preserved(input, other), other))
 
 
 def kernel_true_divide(xp, input, other):
@@ -665,28 +665,28 @@ def sparse_true_divide(input, other):
 
 def save_true_divide(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (other, result if _other_edge else None)
+    return (input if _other_edge else None, other)
 
 
 def backward_true_divide(grad, _edges, _saved):
-    other, result = _saved
+    input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:12: 1 / other
     _input_grad = grad / _conjugate(other) if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:13: -(result / other)
-    _other_grad = -(grad * _conjugate(result / other)) if _other_edge else None
+    # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
+    _other_grad = -(grad * _conjugate(input / other / other)) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
 def array_backward_true_divide(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_true_divide.run_large(grad, _edges, _saved)):
         return _grads
-    other, result = _saved
+    input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:12: 1 / other
     _input_grad = grad / other.conjugate() if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:13: -(result / other)
-    _other_grad = -(grad * (result / other).conjugate()) if _other_edge else None
+    # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
+    _other_grad = -(grad * (input / other / other).conjugate()) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -695,9 +695,9 @@ def tangent_true_divide(input, other, result, input_t, other_t):
     # ops/arithmetic/derivatives.yaml:12: 1 / other
     if input_t is not None:
         _total = input_t / other
-    # ops/arithmetic/derivatives.yaml:13: -(result / other)
+    # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
     if other_t is not None:
-        _total = _plus(_total, -(other_t * (result / other)))
+        _total = _plus(_total, -(other_t * (input / other / other)))
     return _total
 
 
@@ -706,9 +706,9 @@ def array_tangent_true_divide(input, other, result, input_t, other_t):
     # ops/arithmetic/derivatives.yaml:12: 1 / other
     if input_t is not None:
         _total = input_t / other
-    # ops/arithmetic/derivatives.yaml:13: -(result / other)
+    # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
     if other_t is not None:
-        _total = _plus(_total, -(other_t * (result / other)))
+        _total = _plus(_total, -(other_t * (input / other / other)))
     return _total
 
 
@@ -718,15 +718,15 @@ LOOP_true_divide = Program(
     "result = input / other",
 )
 BACKWARD_LOOP_true_divide = Program(
-    {"grad": "real", "other": "real", "result": "real"},
+    {"grad": "real", "input": "real", "other": "real"},
     ("_input_grad", "_other_grad"),
     "_input_grad = grad / other",
-    "_other_grad = -(grad * (result / other))",
+    "_other_grad = -(grad * (input / other / other))",
 )
 DERIVATIVE_true_divide = Derivative(
     "ops/arithmetic/derivatives.yaml:10",
     {"input": "ops/arithmetic/derivatives.yaml:12", "other": "ops/arithmetic/derivatives.yaml:13"},
-    saved=("other", "result"),
+    saved=("input", "other"),
     save=save_true_divide,
     holds_values=True,
     backward=backward_true_divide,
@@ -915,6 +915,7 @@ OP_pow = Operator(
     promoted=("input", "exponent"),
     dtype="promote",
     complex=True,
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_pow, "ops/arithmetic/ops.yaml:84"),
     },
@@ -1661,6 +1662,7 @@ OP_maximum = Operator(
     batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
+    numbers="none",
     kernels={
         "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:157", on_payloads=True),
         "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:157", on_payloads=True),
@@ -1785,6 +1787,7 @@ OP_minimum = Operator(
     batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
+    numbers="none",
     kernels={
         "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:167", on_payloads=True),
         "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:167", on_payloads=True),
@@ -1835,7 +1838,7 @@ def op_clamp(
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_clamp, (_input_edge, _min_edge, _max_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, (None if min is None else min._data) if _min_edge or _max_edge else None, (None if max is None else max._data) if _min_edge or _max_edge else None, _out._data if _input_edge else None, None if max is None else max._data.shape, None if min is None else min._data.shape)
+        _node.saved = (input._data, None if min is None else min._data, None if max is None else max._data, None if max is None else max._data.shape, None if min is None else min._data.shape)
     return _out
 
 
@@ -1856,18 +1859,17 @@ def kernel_clamp(xp, input, min, max):
 
 
 def save_clamp(_edges, input, min, max, result):
-    _input_edge, _min_edge, _max_edge = _edges
-    return (input, min if _min_edge or _max_edge else None, max if _min_edge or _max_edge else None, result if _input_edge else None, None if max is None else max._data.shape, None if min is None else min._data.shape)
+    return (input, min, max, None if max is None else max._data.shape, None if min is None else min._data.shape)
 
 
 def backward_clamp(grad, _edges, _saved):
-    input, min, max, result, _max_shape, _min_shape = _saved
+    input, min, max, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
-    # ops/arithmetic/derivatives.yaml:69: where(input == result, 1, 0)
-    _input_grad = topic_logic.op_where(input == result, grad, 0) if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:70: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
+    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+    _input_grad = (topic_logic.op_where(input <= max if _min_shape is None else input >= min if _max_shape is None else (input >= min) & (input <= max) | (input == max), grad, 0)) if _input_edge else None
+    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
     _min_grad = (topic_logic.op_where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0)) if _min_edge else None
-    # ops/arithmetic/derivatives.yaml:71: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
+    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
     _max_grad = (topic_logic.op_where(input > max if _min_shape is None else (input > max) | (input < max) & (min >= max), grad, 0)) if _max_edge else None
     return (_input_grad, _min_grad, _max_grad)
 
@@ -1875,26 +1877,26 @@ def backward_clamp(grad, _edges, _saved):
 def array_backward_clamp(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_clamp.run_large(grad, _edges, _saved)):
         return _grads
-    input, min, max, result, _max_shape, _min_shape = _saved
+    input, min, max, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
-    # ops/arithmetic/derivatives.yaml:69: where(input == result, 1, 0)
-    _input_grad = np.where(input == result, grad, 0) if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:70: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
+    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+    _input_grad = (np.where(input <= max if _min_shape is None else input >= min if _max_shape is None else (input >= min) & (input <= max) | (input == max), grad, 0)) if _input_edge else None
+    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
     _min_grad = (np.where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0)) if _min_edge else None
-    # ops/arithmetic/derivatives.yaml:71: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
+    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
     _max_grad = (np.where(input > max if _min_shape is None else (input > max) | (input < max) & (min >= max), grad, 0)) if _max_edge else None
     return (_input_grad, _min_grad, _max_grad)
 
 
 def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:69: where(input == result, 1, 0)
+    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), 1, 0)
     if input_t is not None:
-        _total = topic_logic.op_where(input == result, input_t, 0)
-    # ops/arithmetic/derivatives.yaml:70: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
+        _total = topic_logic.op_where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), input_t, 0)
+    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
     if min_t is not None:
         _total = _plus(_total, topic_logic.op_where(input < min if max is None else (input < min) & (min < max), min_t, 0))
-    # ops/arithmetic/derivatives.yaml:71: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
+    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
         _total = _plus(_total, topic_logic.op_where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
     return _total
@@ -1902,13 +1904,13 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
 
 def array_tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:69: where(input == result, 1, 0)
+    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), 1, 0)
     if input_t is not None:
-        _total = np.where(input == result, input_t, 0)
-    # ops/arithmetic/derivatives.yaml:70: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
+        _total = np.where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), input_t, 0)
+    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
     if min_t is not None:
         _total = _plus(_total, np.where(input < min if max is None else (input < min) & (min < max), min_t, 0))
-    # ops/arithmetic/derivatives.yaml:71: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
+    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
         _total = _plus(_total, np.where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
     return _total
@@ -1921,18 +1923,20 @@ LOOP_clamp = Program(
     "result = v1 if max is None else minimum(v1, max)",
 )
 BACKWARD_LOOP_clamp = Program(
-    {"grad": "real", "input": "real", "min": "real", "max": "real", "result": "real", "_max_shape": "number", "_min_shape": "number"},
+    {"grad": "real", "input": "real", "min": "real", "max": "real", "_max_shape": "number", "_min_shape": "number"},
     ("_input_grad", "_min_grad", "_max_grad"),
-    "v1 = input < min",
-    "v2 = input > max",
-    "_input_grad = where(input == result, grad, 0)",
-    "_min_grad = where(v1 if _max_shape is None else v1 & (min < max), grad, 0)",
-    "_max_grad = where(v2 if _min_shape is None else v2 | (input < max) & (min >= max), grad, 0)",
+    "v1 = input <= max",
+    "v2 = input >= min",
+    "v3 = input < min",
+    "v4 = input > max",
+    "_input_grad = where(v1 if _min_shape is None else v2 if _max_shape is None else v2 & v1 | (input == max), grad, 0)",
+    "_min_grad = where(v3 if _max_shape is None else v3 & (min < max), grad, 0)",
+    "_max_grad = where(v4 if _min_shape is None else v4 | (input < max) & (min >= max), grad, 0)",
 )
 DERIVATIVE_clamp = Derivative(
     "ops/arithmetic/derivatives.yaml:67",
-    {"input": "ops/arithmetic/derivatives.yaml:69", "min": "ops/arithmetic/derivatives.yaml:70", "max": "ops/arithmetic/derivatives.yaml:71"},
-    saved=("input", "min", "max", "result", "_max_shape", "_min_shape"),
+    {"input": "ops/arithmetic/derivatives.yaml:70", "min": "ops/arithmetic/derivatives.yaml:72", "max": "ops/arithmetic/derivatives.yaml:73"},
+    saved=("input", "min", "max", "_max_shape", "_min_shape"),
     save=save_clamp,
     holds_values=True,
     backward=backward_clamp,

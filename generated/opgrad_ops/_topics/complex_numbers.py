@@ -142,6 +142,7 @@ OP_complex = Operator(
     promoted=("real", "imag"),
     dtype="inexact",
     refuse=("float16",),
+    numbers="none",
     kernels={
         "CPU": Kernel(kernel_complex, "ops/complex_numbers/ops.yaml:10", on_payloads=True),
         "CUDA": Kernel(kernel_complex, "ops/complex_numbers/ops.yaml:10", on_payloads=True),
@@ -189,6 +190,7 @@ OP_polar = Operator(
     promoted=("abs", "angle"),
     dtype="inexact",
     refuse=("float16",),
+    numbers="none",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_polar, "ops/complex_numbers/ops.yaml:24"),
     },
@@ -338,6 +340,7 @@ OP_isreal = Operator(
     promoted=("input",),
     dtype="promote",
     complex=True,
+    compares=True,
     kernels={
         "CPU": Kernel(kernel_isreal, "ops/complex_numbers/ops.yaml:45", on_payloads=True),
         "CUDA": Kernel(kernel_isreal, "ops/complex_numbers/ops.yaml:45", on_payloads=True),

@@ -49,6 +49,8 @@ def helper_convolved(rank, input, weight, bias, stride, padding, dilation, group
     # ops/convolution/ops.yaml:11: convolved
     if type(padding) is not str:
         padding = tuple(padding) if isinstance(padding, (tuple, list)) else (padding,)
+        if not builtins.all((hasattr(each, '__index__') for each in padding)):
+            raise TypeError(f"`padding` must be 'valid', 'same' or integers, got {padding}")
     window = convolving.window(rank, input.shape, weight.shape, helper_shape_of(bias), stride, padding, dilation, groups)
     if input.ndim == rank + 1:
         return op__convolve(input[None], weight, bias, window, groups)[0]
@@ -56,7 +58,7 @@ def helper_convolved(rank, input, weight, bias, stride, padding, dilation, group
 
 
 def helper_deconvolved(rank, input, weight, bias, stride, padding, extra, groups, dilation):
-    # ops/convolution/ops.yaml:21: deconvolved
+    # ops/convolution/ops.yaml:23: deconvolved
     window = convolving.transposed_window(rank, input.shape, weight.shape, helper_shape_of(bias), stride, padding, extra, dilation, groups)
     if input.ndim == rank + 1:
         return op__deconvolve(input[None], weight, bias, window, groups)[0]
@@ -64,32 +66,32 @@ def helper_deconvolved(rank, input, weight, bias, stride, padding, extra, groups
 
 
 def helper_into_channels(input):
-    # ops/convolution/ops.yaml:30: into_channels
+    # ops/convolution/ops.yaml:32: into_channels
     return topic_views.op_flatten(topic_views.op_transpose(input, 0, 1), 1, 2)
 
 
 def helper_out_of_channels(input, count, channels):
-    # ops/convolution/ops.yaml:32: out_of_channels
+    # ops/convolution/ops.yaml:34: out_of_channels
     return topic_views.op_transpose(topic_views.op_reshape(input, (input.shape[0], count, channels, *input.shape[2:])), 0, 1)
 
 
 def array_helper_out_of_channels(input, count, channels):
-    # ops/convolution/ops.yaml:32: out_of_channels
+    # ops/convolution/ops.yaml:34: out_of_channels
     return topic_views.on_arrays_transpose(np, input.reshape((input.shape[0], count, channels, *input.shape[2:])), 0, 1)
 
 
 def helper_with_batch(tensor, batched, count):
-    # ops/convolution/ops.yaml:35: with_batch
+    # ops/convolution/ops.yaml:37: with_batch
     return tensor if batched else tensor.expand(count, *tensor.shape)
 
 
 def helper_with_bias(result, bias, rank):
-    # ops/convolution/ops.yaml:37: with_bias
+    # ops/convolution/ops.yaml:39: with_bias
     return result if bias is None else result + topic_views.op_reshape(bias, (*bias.shape[:-1], 1, bias.shape[-1], *(1,) * rank))
 
 
 def array_helper_with_bias(result, bias, rank):
-    # ops/convolution/ops.yaml:37: with_bias
+    # ops/convolution/ops.yaml:39: with_bias
     return result if bias is None else result + bias.reshape((*bias.shape[:-1], 1, bias.shape[-1], *(1,) * rank))
 
 
@@ -99,7 +101,7 @@ def helper_joint_tangent(from_input, from_weight, from_bias, shape):
     return builtins.sum(rest, first).expand(shape)
 
 
-# ops/convolution/ops.yaml:44, _convolve
+# ops/convolution/ops.yaml:46, _convolve
 
 
 @_named("_convolve", "opgrad_ops")
@@ -142,12 +144,12 @@ def op__convolve(
 
 
 def kernel__convolve(xp, input, weight, bias, window, groups):
-    # ops/convolution/ops.yaml:47: kernel
+    # ops/convolution/ops.yaml:49: kernel
     return convolving.convolve(xp, input, weight, bias, window, groups)
 
 
 def shape__convolve(input, weight, bias, window, groups):
-    # ops/convolution/ops.yaml:46: (input.shape[0], weight.shape[0], *window.target)
+    # ops/convolution/ops.yaml:48: (input.shape[0], weight.shape[0], *window.target)
     return (input.shape[0], weight.shape[0], *window.target)
 
 
@@ -159,7 +161,7 @@ def batch__convolve(_level, _op, _args, _shape):
     weight_batched = _level.owns(weight)
     [weight] = _level.below([weight])
     bias = _level.stacked(bias)
-    # ops/convolution/ops.yaml:49: batch
+    # ops/convolution/ops.yaml:51: batch
     if not batch_size:
         return NotImplemented
     input = helper_with_batch(input, input_batched, batch_size)
@@ -222,7 +224,7 @@ DERIVATIVE__convolve = Derivative(
 OP__convolve = Operator(
     "opgrad",
     "_convolve(Tensor input, Tensor weight, Tensor? bias, Any window, int groups) -> Tensor",
-    "ops/convolution/ops.yaml:44",
+    "ops/convolution/ops.yaml:46",
     op__convolve,
     derivative=DERIVATIVE__convolve,
     batch=batch__convolve,
@@ -231,14 +233,14 @@ OP__convolve = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__convolve, "ops/convolution/ops.yaml:47", on_payloads=True),
-        "CUDA": Kernel(kernel__convolve, "ops/convolution/ops.yaml:47", on_payloads=True),
-        "Meta": Kernel(None, "ops/convolution/ops.yaml:44"),
+        "CPU": Kernel(kernel__convolve, "ops/convolution/ops.yaml:49", on_payloads=True),
+        "CUDA": Kernel(kernel__convolve, "ops/convolution/ops.yaml:49", on_payloads=True),
+        "Meta": Kernel(None, "ops/convolution/ops.yaml:46"),
     },
 )
 
 
-# ops/convolution/ops.yaml:61, _deconvolve
+# ops/convolution/ops.yaml:63, _deconvolve
 
 
 @_named("_deconvolve", "opgrad_ops")
@@ -281,12 +283,12 @@ def op__deconvolve(
 
 
 def kernel__deconvolve(xp, input, weight, bias, window, groups):
-    # ops/convolution/ops.yaml:64: kernel
+    # ops/convolution/ops.yaml:66: kernel
     return convolving.transpose(xp, input, weight, bias, window, groups)
 
 
 def shape__deconvolve(input, weight, bias, window, groups):
-    # ops/convolution/ops.yaml:63: (input.shape[0], weight.shape[1] * groups, *window.source)
+    # ops/convolution/ops.yaml:65: (input.shape[0], weight.shape[1] * groups, *window.source)
     return (input.shape[0], weight.shape[1] * groups, *window.source)
 
 
@@ -298,7 +300,7 @@ def batch__deconvolve(_level, _op, _args, _shape):
     weight_batched = _level.owns(weight)
     [weight] = _level.below([weight])
     bias = _level.stacked(bias)
-    # ops/convolution/ops.yaml:66: batch
+    # ops/convolution/ops.yaml:68: batch
     if not batch_size:
         return NotImplemented
     input = helper_with_batch(input, input_batched, batch_size)
@@ -361,7 +363,7 @@ DERIVATIVE__deconvolve = Derivative(
 OP__deconvolve = Operator(
     "opgrad",
     "_deconvolve(Tensor input, Tensor weight, Tensor? bias, Any window, int groups) -> Tensor",
-    "ops/convolution/ops.yaml:61",
+    "ops/convolution/ops.yaml:63",
     op__deconvolve,
     derivative=DERIVATIVE__deconvolve,
     batch=batch__deconvolve,
@@ -370,14 +372,14 @@ OP__deconvolve = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__deconvolve, "ops/convolution/ops.yaml:64", on_payloads=True),
-        "CUDA": Kernel(kernel__deconvolve, "ops/convolution/ops.yaml:64", on_payloads=True),
-        "Meta": Kernel(None, "ops/convolution/ops.yaml:61"),
+        "CPU": Kernel(kernel__deconvolve, "ops/convolution/ops.yaml:66", on_payloads=True),
+        "CUDA": Kernel(kernel__deconvolve, "ops/convolution/ops.yaml:66", on_payloads=True),
+        "Meta": Kernel(None, "ops/convolution/ops.yaml:63"),
     },
 )
 
 
-# ops/convolution/ops.yaml:78, _correlate
+# ops/convolution/ops.yaml:80, _correlate
 
 
 @_named("_correlate", "opgrad_ops")
@@ -412,12 +414,12 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
 
 
 def kernel__correlate(xp, input, output, window, groups):
-    # ops/convolution/ops.yaml:81: kernel
+    # ops/convolution/ops.yaml:83: kernel
     return convolving.correlate(xp, input, output, window, groups)
 
 
 def shape__correlate(input, output, window, groups):
-    # ops/convolution/ops.yaml:80: (output.shape[1], input.shape[1] // groups, *window.kernel)
+    # ops/convolution/ops.yaml:82: (output.shape[1], input.shape[1] // groups, *window.kernel)
     return (output.shape[1], input.shape[1] // groups, *window.kernel)
 
 
@@ -426,7 +428,7 @@ def batch__correlate(_level, _op, _args, _shape):
     batch_size = _level.size
     input = _level.stacked(input)
     output = _level.stacked(output)
-    # ops/convolution/ops.yaml:83: batch
+    # ops/convolution/ops.yaml:85: batch
     if not batch_size:
         return NotImplemented
     joint = op__correlate(helper_into_channels(input), helper_into_channels(output), window, groups * batch_size)
@@ -483,7 +485,7 @@ DERIVATIVE__correlate = Derivative(
 OP__correlate = Operator(
     "opgrad",
     "_correlate(Tensor input, Tensor output, Any window, int groups) -> Tensor",
-    "ops/convolution/ops.yaml:78",
+    "ops/convolution/ops.yaml:80",
     op__correlate,
     derivative=DERIVATIVE__correlate,
     batch=batch__correlate,
@@ -492,14 +494,14 @@ OP__correlate = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__correlate, "ops/convolution/ops.yaml:81", on_payloads=True),
-        "CUDA": Kernel(kernel__correlate, "ops/convolution/ops.yaml:81", on_payloads=True),
-        "Meta": Kernel(None, "ops/convolution/ops.yaml:78"),
+        "CPU": Kernel(kernel__correlate, "ops/convolution/ops.yaml:83", on_payloads=True),
+        "CUDA": Kernel(kernel__correlate, "ops/convolution/ops.yaml:83", on_payloads=True),
+        "Meta": Kernel(None, "ops/convolution/ops.yaml:80"),
     },
 )
 
 
-# ops/convolution/ops.yaml:89, nn.functional.conv1d
+# ops/convolution/ops.yaml:91, nn.functional.conv1d
 
 
 @_named("nn.functional.conv1d", "opgrad_ops")
@@ -532,22 +534,22 @@ def op_nn_functional_conv1d(
 
 
 def composite_nn_functional_conv1d(input, weight, bias, stride, padding, dilation, groups):
-    # ops/convolution/ops.yaml:95: composite
+    # ops/convolution/ops.yaml:97: composite
     return helper_convolved(1, input, weight, bias, stride, padding, dilation, groups)
 
 
 OP_nn_functional_conv1d = Operator(
     "opgrad",
     "nn.functional.conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, Any padding=0, int[1] dilation=1, int groups=1) -> Tensor",
-    "ops/convolution/ops.yaml:89",
+    "ops/convolution/ops.yaml:91",
     op_nn_functional_conv1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv1d, "ops/convolution/ops.yaml:95"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv1d, "ops/convolution/ops.yaml:97"),
     },
 )
 
 
-# ops/convolution/ops.yaml:106, nn.functional.conv2d
+# ops/convolution/ops.yaml:108, nn.functional.conv2d
 
 
 @_named("nn.functional.conv2d", "opgrad_ops")
@@ -580,22 +582,22 @@ def op_nn_functional_conv2d(
 
 
 def composite_nn_functional_conv2d(input, weight, bias, stride, padding, dilation, groups):
-    # ops/convolution/ops.yaml:112: composite
+    # ops/convolution/ops.yaml:114: composite
     return helper_convolved(2, input, weight, bias, stride, padding, dilation, groups)
 
 
 OP_nn_functional_conv2d = Operator(
     "opgrad",
     "nn.functional.conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, Any padding=0, int[2] dilation=1, int groups=1) -> Tensor",
-    "ops/convolution/ops.yaml:106",
+    "ops/convolution/ops.yaml:108",
     op_nn_functional_conv2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv2d, "ops/convolution/ops.yaml:112"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv2d, "ops/convolution/ops.yaml:114"),
     },
 )
 
 
-# ops/convolution/ops.yaml:124, nn.functional.conv3d
+# ops/convolution/ops.yaml:126, nn.functional.conv3d
 
 
 @_named("nn.functional.conv3d", "opgrad_ops")
@@ -628,22 +630,22 @@ def op_nn_functional_conv3d(
 
 
 def composite_nn_functional_conv3d(input, weight, bias, stride, padding, dilation, groups):
-    # ops/convolution/ops.yaml:130: composite
+    # ops/convolution/ops.yaml:132: composite
     return helper_convolved(3, input, weight, bias, stride, padding, dilation, groups)
 
 
 OP_nn_functional_conv3d = Operator(
     "opgrad",
     "nn.functional.conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, Any padding=0, int[3] dilation=1, int groups=1) -> Tensor",
-    "ops/convolution/ops.yaml:124",
+    "ops/convolution/ops.yaml:126",
     op_nn_functional_conv3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv3d, "ops/convolution/ops.yaml:130"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv3d, "ops/convolution/ops.yaml:132"),
     },
 )
 
 
-# ops/convolution/ops.yaml:140, nn.functional.conv_transpose1d
+# ops/convolution/ops.yaml:142, nn.functional.conv_transpose1d
 
 
 @_named("nn.functional.conv_transpose1d", "opgrad_ops")
@@ -688,22 +690,22 @@ def composite_nn_functional_conv_transpose1d(
     groups,
     dilation,
 ):
-    # ops/convolution/ops.yaml:147: composite
+    # ops/convolution/ops.yaml:149: composite
     return helper_deconvolved(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
 
 OP_nn_functional_conv_transpose1d = Operator(
     "opgrad",
     "nn.functional.conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, int[1] padding=0, int[1] output_padding=0, int groups=1, int[1] dilation=1) -> Tensor",
-    "ops/convolution/ops.yaml:140",
+    "ops/convolution/ops.yaml:142",
     op_nn_functional_conv_transpose1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv_transpose1d, "ops/convolution/ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv_transpose1d, "ops/convolution/ops.yaml:149"),
     },
 )
 
 
-# ops/convolution/ops.yaml:156, nn.functional.conv_transpose2d
+# ops/convolution/ops.yaml:158, nn.functional.conv_transpose2d
 
 
 @_named("nn.functional.conv_transpose2d", "opgrad_ops")
@@ -748,22 +750,22 @@ def composite_nn_functional_conv_transpose2d(
     groups,
     dilation,
 ):
-    # ops/convolution/ops.yaml:163: composite
+    # ops/convolution/ops.yaml:165: composite
     return helper_deconvolved(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
 
 OP_nn_functional_conv_transpose2d = Operator(
     "opgrad",
     "nn.functional.conv_transpose2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] output_padding=0, int groups=1, int[2] dilation=1) -> Tensor",
-    "ops/convolution/ops.yaml:156",
+    "ops/convolution/ops.yaml:158",
     op_nn_functional_conv_transpose2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv_transpose2d, "ops/convolution/ops.yaml:163"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv_transpose2d, "ops/convolution/ops.yaml:165"),
     },
 )
 
 
-# ops/convolution/ops.yaml:172, nn.functional.conv_transpose3d
+# ops/convolution/ops.yaml:174, nn.functional.conv_transpose3d
 
 
 @_named("nn.functional.conv_transpose3d", "opgrad_ops")
@@ -808,22 +810,22 @@ def composite_nn_functional_conv_transpose3d(
     groups,
     dilation,
 ):
-    # ops/convolution/ops.yaml:179: composite
+    # ops/convolution/ops.yaml:181: composite
     return helper_deconvolved(3, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
 
 OP_nn_functional_conv_transpose3d = Operator(
     "opgrad",
     "nn.functional.conv_transpose3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, int[3] padding=0, int[3] output_padding=0, int groups=1, int[3] dilation=1) -> Tensor",
-    "ops/convolution/ops.yaml:172",
+    "ops/convolution/ops.yaml:174",
     op_nn_functional_conv_transpose3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv_transpose3d, "ops/convolution/ops.yaml:179"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv_transpose3d, "ops/convolution/ops.yaml:181"),
     },
 )
 
 
-# ops/convolution/ops.yaml:187, _patches
+# ops/convolution/ops.yaml:189, _patches
 
 
 @_named("_patches", "opgrad_ops")
@@ -854,19 +856,19 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
 
 
 def kernel__patches(xp, input, window):
-    # ops/convolution/ops.yaml:190: kernel
+    # ops/convolution/ops.yaml:192: kernel
     return sliding.patches(xp, input, window).copy()
 
 
 def shape__patches(input, window):
-    # ops/convolution/ops.yaml:189: (*input.shape[:-len(window.kernel)], *window.kernel, *window.target)
+    # ops/convolution/ops.yaml:191: (*input.shape[:-len(window.kernel)], *window.kernel, *window.target)
     return (*input.shape[:-len(window.kernel)], *window.kernel, *window.target)
 
 
 def batch__patches(_level, _op, _args, _shape):
     (input, window) = _args
     input = _level.stacked(input)
-    # ops/convolution/ops.yaml:192: batch
+    # ops/convolution/ops.yaml:194: batch
     return op__patches(input, window)
 
 
@@ -907,7 +909,7 @@ DERIVATIVE__patches = Derivative(
 OP__patches = Operator(
     "opgrad",
     "_patches(Tensor input, Any window) -> Tensor",
-    "ops/convolution/ops.yaml:187",
+    "ops/convolution/ops.yaml:189",
     op__patches,
     derivative=DERIVATIVE__patches,
     batch=batch__patches,
@@ -915,14 +917,14 @@ OP__patches = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__patches, "ops/convolution/ops.yaml:190", on_payloads=True),
-        "CUDA": Kernel(kernel__patches, "ops/convolution/ops.yaml:190", on_payloads=True),
-        "Meta": Kernel(None, "ops/convolution/ops.yaml:187"),
+        "CPU": Kernel(kernel__patches, "ops/convolution/ops.yaml:192", on_payloads=True),
+        "CUDA": Kernel(kernel__patches, "ops/convolution/ops.yaml:192", on_payloads=True),
+        "Meta": Kernel(None, "ops/convolution/ops.yaml:189"),
     },
 )
 
 
-# ops/convolution/ops.yaml:194, _overlap_add
+# ops/convolution/ops.yaml:196, _overlap_add
 
 
 @_named("_overlap_add", "opgrad_ops")
@@ -953,19 +955,19 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
 
 
 def kernel__overlap_add(xp, input, window):
-    # ops/convolution/ops.yaml:197: kernel
+    # ops/convolution/ops.yaml:199: kernel
     return sliding.overlap_add(xp, input, window)
 
 
 def shape__overlap_add(input, window):
-    # ops/convolution/ops.yaml:196: (*input.shape[:-2 * len(window.kernel)], *window.source)
+    # ops/convolution/ops.yaml:198: (*input.shape[:-2 * len(window.kernel)], *window.source)
     return (*input.shape[:-2 * len(window.kernel)], *window.source)
 
 
 def batch__overlap_add(_level, _op, _args, _shape):
     (input, window) = _args
     input = _level.stacked(input)
-    # ops/convolution/ops.yaml:199: batch
+    # ops/convolution/ops.yaml:201: batch
     return op__overlap_add(input, window)
 
 
@@ -1006,7 +1008,7 @@ DERIVATIVE__overlap_add = Derivative(
 OP__overlap_add = Operator(
     "opgrad",
     "_overlap_add(Tensor input, Any window) -> Tensor",
-    "ops/convolution/ops.yaml:194",
+    "ops/convolution/ops.yaml:196",
     op__overlap_add,
     derivative=DERIVATIVE__overlap_add,
     batch=batch__overlap_add,
@@ -1014,14 +1016,14 @@ OP__overlap_add = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__overlap_add, "ops/convolution/ops.yaml:197", on_payloads=True),
-        "CUDA": Kernel(kernel__overlap_add, "ops/convolution/ops.yaml:197", on_payloads=True),
-        "Meta": Kernel(None, "ops/convolution/ops.yaml:194"),
+        "CPU": Kernel(kernel__overlap_add, "ops/convolution/ops.yaml:199", on_payloads=True),
+        "CUDA": Kernel(kernel__overlap_add, "ops/convolution/ops.yaml:199", on_payloads=True),
+        "Meta": Kernel(None, "ops/convolution/ops.yaml:196"),
     },
 )
 
 
-# ops/convolution/ops.yaml:202, nn.functional.unfold
+# ops/convolution/ops.yaml:204, nn.functional.unfold
 
 
 @_named("nn.functional.unfold", "opgrad_ops")
@@ -1048,7 +1050,7 @@ def op_nn_functional_unfold(
 
 
 def composite_nn_functional_unfold(input, kernel_size, dilation, padding, stride):
-    # ops/convolution/ops.yaml:208: composite
+    # ops/convolution/ops.yaml:210: composite
     window = sliding.slide(sliding.filled(input._data.shape, 2), kernel_size, stride, padding, dilation)
     return topic_views.op_flatten(topic_views.op_flatten(op__patches(input, window), -2), -4, -2)
 
@@ -1056,15 +1058,15 @@ def composite_nn_functional_unfold(input, kernel_size, dilation, padding, stride
 OP_nn_functional_unfold = Operator(
     "opgrad",
     "nn.functional.unfold(Tensor input, int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor",
-    "ops/convolution/ops.yaml:202",
+    "ops/convolution/ops.yaml:204",
     op_nn_functional_unfold,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_unfold, "ops/convolution/ops.yaml:208"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_unfold, "ops/convolution/ops.yaml:210"),
     },
 )
 
 
-# ops/convolution/ops.yaml:214, nn.functional.fold
+# ops/convolution/ops.yaml:216, nn.functional.fold
 
 
 @_named("nn.functional.fold", "opgrad_ops")
@@ -1093,7 +1095,7 @@ def op_nn_functional_fold(
 
 
 def composite_nn_functional_fold(input, output_size, kernel_size, dilation, padding, stride):
-    # ops/convolution/ops.yaml:219: composite
+    # ops/convolution/ops.yaml:221: composite
     size = sliding.per_dimension('output_size', output_size, 2, 1)
     window = sliding.slide(size, kernel_size, stride, padding, dilation)
     return op__overlap_add(topic_views.op_reshape(input, sliding.pieces_shape(input._data.shape, window)), window)
@@ -1102,9 +1104,9 @@ def composite_nn_functional_fold(input, output_size, kernel_size, dilation, padd
 OP_nn_functional_fold = Operator(
     "opgrad",
     "nn.functional.fold(Tensor input, int[2] output_size, int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor",
-    "ops/convolution/ops.yaml:214",
+    "ops/convolution/ops.yaml:216",
     op_nn_functional_fold,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fold, "ops/convolution/ops.yaml:219"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fold, "ops/convolution/ops.yaml:221"),
     },
 )

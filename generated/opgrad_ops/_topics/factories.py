@@ -126,6 +126,7 @@ def op_full(
     if device is not None and _type(device) is not Device:
         device = OP_full.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_full.dtype_for(out)
         return _write_out(OP_full.name, out, op_full(size, fill_value, dtype=dtype, device=device))
     if requires_grad:
         return op_full(size, fill_value, dtype=dtype, device=device).requires_grad_()
@@ -277,6 +278,7 @@ def op_zeros(
     if device is not None and _type(device) is not Device:
         device = OP_zeros.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_zeros.dtype_for(out)
         return _write_out(OP_zeros.name, out, op_zeros(size, dtype=dtype, device=device))
     if requires_grad:
         return op_zeros(size, dtype=dtype, device=device).requires_grad_()
@@ -422,6 +424,7 @@ def op_ones(
     if device is not None and _type(device) is not Device:
         device = OP_ones.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_ones.dtype_for(out)
         return _write_out(OP_ones.name, out, op_ones(size, dtype=dtype, device=device))
     if requires_grad:
         return op_ones(size, dtype=dtype, device=device).requires_grad_()
@@ -567,6 +570,7 @@ def op_empty(
     if device is not None and _type(device) is not Device:
         device = OP_empty.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_empty.dtype_for(out)
         return _write_out(OP_empty.name, out, op_empty(size, dtype=dtype, device=device))
     if requires_grad:
         return op_empty(size, dtype=dtype, device=device).requires_grad_()
@@ -779,6 +783,7 @@ def op_arange(
     if device is not None and _type(device) is not Device:
         device = OP_arange.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_arange.dtype_for(out)
         return _write_out(OP_arange.name, out, op_arange(start, end, step, dtype=dtype, device=device))
     if requires_grad:
         return op_arange(start, end, step, dtype=dtype, device=device).requires_grad_()
@@ -832,6 +837,7 @@ def op_eye(
     if device is not None and _type(device) is not Device:
         device = OP_eye.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_eye.dtype_for(out)
         return _write_out(OP_eye.name, out, op_eye(n, m, dtype=dtype, device=device))
     if requires_grad:
         return op_eye(n, m, dtype=dtype, device=device).requires_grad_()

@@ -1500,6 +1500,7 @@ def op_fft_fftfreq(
     if device is not None and _type(device) is not Device:
         device = OP_fft_fftfreq.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_fft_fftfreq.dtype_for(out)
         return _write_out(OP_fft_fftfreq.name, out, op_fft_fftfreq(n, d, dtype=dtype, device=device))
     if requires_grad:
         return op_fft_fftfreq(n, d, dtype=dtype, device=device).requires_grad_()
@@ -1557,6 +1558,7 @@ def op_fft_rfftfreq(
     if device is not None and _type(device) is not Device:
         device = OP_fft_rfftfreq.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_fft_rfftfreq.dtype_for(out)
         return _write_out(OP_fft_rfftfreq.name, out, op_fft_rfftfreq(n, d, dtype=dtype, device=device))
     if requires_grad:
         return op_fft_rfftfreq(n, d, dtype=dtype, device=device).requires_grad_()

@@ -562,6 +562,7 @@ OP_igamma = Operator(
     batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
+    numbers="none",
     kernels={
         "CPU": Kernel(kernel_igamma, "ops/gamma/ops.yaml:70", on_payloads=True),
         "Meta": Kernel(None, "ops/gamma/ops.yaml:65"),
@@ -682,6 +683,7 @@ OP_igammac = Operator(
     batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
+    numbers="none",
     kernels={
         "CPU": Kernel(kernel_igammac, "ops/gamma/ops.yaml:78", on_payloads=True),
         "Meta": Kernel(None, "ops/gamma/ops.yaml:73"),
@@ -863,6 +865,7 @@ OP_special_zeta = Operator(
     batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:92", on_payloads=True),
         "Meta": Kernel(None, "ops/gamma/ops.yaml:85"),

@@ -709,6 +709,7 @@ OP__written_last = Operator(
     dims=("dim",),
     promoted=("index",),
     dtype="promote",
+    compares=True,
     kernels={
         "CPU": Kernel(kernel__written_last, "ops/gathering/ops.yaml:89", on_payloads=True),
         "CUDA": Kernel(kernel__written_last, "ops/gathering/ops.yaml:89", on_payloads=True),

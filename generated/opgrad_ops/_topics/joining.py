@@ -66,7 +66,10 @@ def op_cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None, axis: An
 def composite_cat(tensors, dim):
     # ops/joining/ops.yaml:11: composite
     kept = [each for each in tensors if each.shape != (0,)]
-    return op__cat(kept, dim) if kept else op__cat(tensors, 0)
+    if not kept or len(kept) == len(tensors) or (not -kept[0].ndim <= dim < kept[0].ndim):
+        return op__cat(kept, dim) if kept else op__cat(tensors, 0)
+    empty = [0 if axis == dim % kept[0].ndim else n for axis, n in enumerate(kept[0].shape)]
+    return op__cat([each.reshape(empty) if each.shape == (0,) else each for each in tensors], dim)
 
 
 OP_cat = Operator(
@@ -83,7 +86,7 @@ OP_cat = Operator(
 )
 
 
-# ops/joining/ops.yaml:17, _cat
+# ops/joining/ops.yaml:21, _cat
 
 
 @_named("_cat", "opgrad_ops")
@@ -120,12 +123,12 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
 
 
 def kernel__cat(xp, tensors, dim):
-    # ops/joining/ops.yaml:21: kernel
+    # ops/joining/ops.yaml:25: kernel
     return xp.concatenate(tensors, dim)
 
 
 def shape__cat(tensors, dim):
-    # ops/joining/ops.yaml:20: shapes.joined([each.shape for each in tensors], dim)
+    # ops/joining/ops.yaml:24: shapes.joined([each.shape for each in tensors], dim)
     return shapes.joined([each.shape for each in tensors], dim)
 
 
@@ -167,7 +170,7 @@ DERIVATIVE__cat = Derivative(
 OP__cat = Operator(
     "opgrad",
     "_cat(Tensor[] tensors, int dim) -> Tensor",
-    "ops/joining/ops.yaml:17",
+    "ops/joining/ops.yaml:21",
     op__cat,
     derivative=DERIVATIVE__cat,
     batch=_batching.along,
@@ -176,14 +179,14 @@ OP__cat = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__cat, "ops/joining/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel__cat, "ops/joining/ops.yaml:21", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:17"),
+        "CPU": Kernel(kernel__cat, "ops/joining/ops.yaml:25", on_payloads=True),
+        "CUDA": Kernel(kernel__cat, "ops/joining/ops.yaml:25", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:21"),
     },
 )
 
 
-# ops/joining/ops.yaml:24, stack
+# ops/joining/ops.yaml:28, stack
 
 
 @_named("stack", "opgrad_ops")
@@ -231,17 +234,17 @@ def op_stack(
 
 
 def kernel_stack(xp, tensors, dim):
-    # ops/joining/ops.yaml:32: CPU kernel
+    # ops/joining/ops.yaml:36: CPU kernel
     return xp.stack(tensors, dim) if dim or tensors[0].ndim > 1 else xp.array(tensors)
 
 
 def CUDA_kernel_stack(xp, tensors, dim):
-    # ops/joining/ops.yaml:33: CUDA kernel
+    # ops/joining/ops.yaml:37: CUDA kernel
     return xp.stack(tensors, dim)
 
 
 def shape_stack(tensors, dim):
-    # ops/joining/ops.yaml:30: shapes.stacked([each._data.shape for each in tensors], dim)
+    # ops/joining/ops.yaml:34: shapes.stacked([each._data.shape for each in tensors], dim)
     return shapes.stacked([each._data.shape for each in tensors], dim)
 
 
@@ -283,7 +286,7 @@ DERIVATIVE_stack = Derivative(
 OP_stack = Operator(
     "opgrad",
     "stack(Tensor[] tensors, int dim=0) -> Tensor",
-    "ops/joining/ops.yaml:24",
+    "ops/joining/ops.yaml:28",
     op_stack,
     derivative=DERIVATIVE_stack,
     batch=_batching.along,
@@ -293,14 +296,14 @@ OP_stack = Operator(
     complex=True,
     role="stack",
     kernels={
-        "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_stack, "ops/joining/ops.yaml:33", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:24"),
+        "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_stack, "ops/joining/ops.yaml:37", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:28"),
     },
 )
 
 
-# ops/joining/ops.yaml:39, unbind
+# ops/joining/ops.yaml:43, unbind
 
 
 @_named("unbind", "opgrad_ops")
@@ -314,7 +317,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
         dim = OP_unbind.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_unbind.wrap_dim("dim", dim, input._data.ndim)
-    # ops/joining/ops.yaml:44: input.ndim > 0
+    # ops/joining/ops.yaml:48: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_unbind.refusal("a 0-d tensor has no dimension to unbind", IndexError)
     if OP_unbind.detour:
@@ -326,22 +329,22 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
 
 
 def composite_unbind(input, dim):
-    # ops/joining/ops.yaml:45: composite
+    # ops/joining/ops.yaml:49: composite
     return tuple([topic_views.op__slice(input, shapes.key_along(dim, at)) for at in range(input._data.shape[dim])])
 
 
 OP_unbind = Operator(
     "opgrad",
     "unbind(Tensor input, int dim=0) -> Tensor[]",
-    "ops/joining/ops.yaml:39",
+    "ops/joining/ops.yaml:43",
     op_unbind,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:45"),
+        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:49"),
     },
 )
 
 
-# ops/joining/ops.yaml:50, flip
+# ops/joining/ops.yaml:54, flip
 
 
 @_named("flip", "opgrad_ops")
@@ -375,19 +378,19 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_flip(xp, input, dims):
-    # ops/joining/ops.yaml:57: kernel
+    # ops/joining/ops.yaml:61: kernel
     return xp.flip(input, dims if input.ndim else ()).copy()
 
 
 def shape_flip(input, dims):
-    # ops/joining/ops.yaml:56: input.shape
+    # ops/joining/ops.yaml:60: input.shape
     return input.shape
 
 
 def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
     input = _level.stacked(input)
-    # ops/joining/ops.yaml:58: batch
+    # ops/joining/ops.yaml:62: batch
     return op_flip(input, [dim + 1 for dim in dims if input._data.ndim > 1])
 
 
@@ -420,7 +423,7 @@ DERIVATIVE_flip = Derivative(
 OP_flip = Operator(
     "opgrad",
     "flip(Tensor input, int[] dims) -> Tensor",
-    "ops/joining/ops.yaml:50",
+    "ops/joining/ops.yaml:54",
     op_flip,
     derivative=DERIVATIVE_flip,
     batch=batch_flip,
@@ -428,8 +431,8 @@ OP_flip = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:57", on_payloads=True),
-        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:57", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:50"),
+        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:54"),
     },
 )

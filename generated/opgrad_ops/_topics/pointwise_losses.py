@@ -1272,6 +1272,8 @@ def op_nn_functional_gaussian_nll_loss(
 def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, reduction):
     # ops/pointwise_losses/ops.yaml:259: composite
     if not isinstance(var, Tensor):
+        if not hasattr(var, 'real'):
+            raise TypeError(f'`var` must be Tensor or a number, got {var!r}')
         var = input.new_zeros(()) + var
     elif var.shape != input._data.shape:
         if var.shape == input._data.shape[:-1]:

@@ -192,6 +192,7 @@ OP_special_chebyshev_polynomial_t = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:21"),
     },
@@ -241,6 +242,7 @@ OP_special_chebyshev_polynomial_u = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:28"),
     },
@@ -290,6 +292,7 @@ OP_special_chebyshev_polynomial_v = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:35"),
     },
@@ -339,6 +342,7 @@ OP_special_chebyshev_polynomial_w = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:43"),
     },
@@ -388,6 +392,7 @@ OP_special_shifted_chebyshev_polynomial_t = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:51"),
     },
@@ -437,6 +442,7 @@ OP_special_shifted_chebyshev_polynomial_u = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:58"),
     },
@@ -486,6 +492,7 @@ OP_special_shifted_chebyshev_polynomial_v = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:65"),
     },
@@ -535,6 +542,7 @@ OP_special_shifted_chebyshev_polynomial_w = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:73"),
     },
@@ -584,6 +592,7 @@ OP_special_hermite_polynomial_h = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_h, "ops/polynomials/ops.yaml:81"),
     },
@@ -633,6 +642,7 @@ OP_special_hermite_polynomial_he = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_he, "ops/polynomials/ops.yaml:89"),
     },
@@ -682,6 +692,7 @@ OP_special_laguerre_polynomial_l = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_laguerre_polynomial_l, "ops/polynomials/ops.yaml:97"),
     },
@@ -731,6 +742,7 @@ OP_special_legendre_polynomial_p = Operator(
     family="pointwise",
     promoted=("x", "n"),
     dtype="float",
+    numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_legendre_polynomial_p, "ops/polynomials/ops.yaml:105"),
     },

@@ -487,6 +487,7 @@ def op_rand(
     if device is not None and _type(device) is not Device:
         device = OP_rand.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_rand.dtype_for(out)
         return _write_out(OP_rand.name, out, op_rand(size, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_rand(size, generator=generator, dtype=dtype, device=device).requires_grad_()
@@ -588,6 +589,7 @@ def op_randn(
     if device is not None and _type(device) is not Device:
         device = OP_randn.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_randn.dtype_for(out)
         return _write_out(OP_randn.name, out, op_randn(size, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_randn(size, generator=generator, dtype=dtype, device=device).requires_grad_()
@@ -692,6 +694,7 @@ def op_randint(
     if device is not None and _type(device) is not Device:
         device = OP_randint.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_randint.dtype_for(out)
         return _write_out(OP_randint.name, out, op_randint(high, size, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_randint(high, size, generator=generator, dtype=dtype, device=device).requires_grad_()
@@ -749,6 +752,7 @@ def op_randint_low(
     if device is not None and _type(device) is not Device:
         device = OP_randint_low.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_randint_low.dtype_for(out)
         return _write_out(OP_randint_low.name, out, op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device).requires_grad_()
@@ -910,6 +914,7 @@ def op_randperm(
     if device is not None and _type(device) is not Device:
         device = OP_randperm.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_randperm.dtype_for(out)
         return _write_out(OP_randperm.name, out, op_randperm(n, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_randperm(n, generator=generator, dtype=dtype, device=device).requires_grad_()
@@ -1107,6 +1112,7 @@ def op_normal_size(
     if device is not None and _type(device) is not Device:
         device = OP_normal_size.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_normal_size.dtype_for(out)
         return _write_out(OP_normal_size.name, out, op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device))
     if requires_grad:
         return op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device).requires_grad_()
@@ -1230,6 +1236,7 @@ OP__successes = Operator(
     batch=_batching.pointwise,
     promoted=("draws", "chances"),
     dtype="promote",
+    compares=True,
     kernels={
         "CPU": Kernel(kernel__successes, "ops/random/ops.yaml:202", on_payloads=True),
         "CUDA": Kernel(kernel__successes, "ops/random/ops.yaml:202", on_payloads=True),

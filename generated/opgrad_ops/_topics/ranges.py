@@ -146,6 +146,7 @@ def op_linspace(
     if device is not None and _type(device) is not Device:
         device = OP_linspace.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_linspace.dtype_for(out)
         return _write_out(OP_linspace.name, out, op_linspace(start, end, steps, dtype=dtype, device=device))
     if requires_grad:
         return op_linspace(start, end, steps, dtype=dtype, device=device).requires_grad_()
@@ -203,6 +204,7 @@ def op_logspace(
     if device is not None and _type(device) is not Device:
         device = OP_logspace.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_logspace.dtype_for(out)
         return _write_out(OP_logspace.name, out, op_logspace(start, end, steps, base, dtype=dtype, device=device))
     if requires_grad:
         return op_logspace(start, end, steps, base, dtype=dtype, device=device).requires_grad_()
@@ -253,6 +255,7 @@ def op_linspace_tensors(
     if device is not None and _type(device) is not Device:
         device = OP_linspace_tensors.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_linspace_tensors.dtype_for(out)
         return _write_out(OP_linspace_tensors.name, out, op_linspace_tensors(start, end, steps, dtype=dtype, device=device))
     if requires_grad:
         return op_linspace_tensors(start, end, steps, dtype=dtype, device=device).requires_grad_()
@@ -307,6 +310,7 @@ def op_logspace_tensors(
     if device is not None and _type(device) is not Device:
         device = OP_logspace_tensors.convert("device", device)
     if out is not None:
+        dtype = dtype or OP_logspace_tensors.dtype_for(out)
         return _write_out(OP_logspace_tensors.name, out, op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device))
     if requires_grad:
         return op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device).requires_grad_()

@@ -133,6 +133,7 @@ OP__ensure = Operator(
     batch=batch__ensure,
     promoted=("holds",),
     dtype="promote",
+    compares=True,
     kernels={
         "CPU": Kernel(kernel__ensure, "ops/ranks/ops.yaml:66", on_payloads=True),
         "CUDA": Kernel(kernel__ensure, "ops/ranks/ops.yaml:66", on_payloads=True),

@@ -119,6 +119,7 @@ def op_sum(
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP_sum.convert("dtype", dtype)
     if out is not None:
+        dtype = dtype or OP_sum.dtype_for(out, input)
         return _write_out(OP_sum.name, out, op_sum(input, dim, keepdim, dtype=dtype))
     if not (
         isinstance(input, Tensor)

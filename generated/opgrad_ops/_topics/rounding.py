@@ -1052,6 +1052,7 @@ OP_remainder = Operator(
     promoted=("input", "other"),
     dtype="promote",
     refuse=("bool",),
+    numbers="not_all",
     kernels={
         "CPU": Kernel(kernel_remainder, "ops/rounding/ops.yaml:96", on_payloads=True),
         "CUDA": Kernel(kernel_remainder, "ops/rounding/ops.yaml:96", on_payloads=True),
@@ -1090,7 +1091,7 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         _out._node = _node = Node()
         _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_fmod, (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None, _out._data if _other_edge else None)
+        _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None)
     return _out
 
 
@@ -1107,16 +1108,16 @@ def kernel_fmod(xp, input, other):
 
 def save_fmod(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _other_edge else None, other if _other_edge else None, result if _other_edge else None)
+    return (input if _other_edge else None, other if _other_edge else None)
 
 
 def backward_fmod(grad, _edges, _saved):
-    input, other, result = _saved
+    input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/rounding/derivatives.yaml:34: 1
     _input_grad = grad if _input_edge else None
-    # ops/rounding/derivatives.yaml:35: -floor((input - result) / other + 0.5)
-    _other_grad = -(grad * op_floor((input - result) / other + 0.5)) if _other_edge else None
+    # ops/rounding/derivatives.yaml:35: -floor((input - fmod(input, other)) / other + 0.5)
+    _other_grad = -(grad * op_floor((input - op_fmod(input, other)) / other + 0.5)) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -1125,26 +1126,19 @@ def tangent_fmod(input, other, result, input_t, other_t):
     # ops/rounding/derivatives.yaml:34: 1
     if input_t is not None:
         _total = input_t
-    # ops/rounding/derivatives.yaml:35: -floor((input - result) / other + 0.5)
+    # ops/rounding/derivatives.yaml:35: -floor((input - fmod(input, other)) / other + 0.5)
     if other_t is not None:
-        _total = _plus(_total, -(other_t * op_floor((input - result) / other + 0.5)))
+        _total = _plus(_total, -(other_t * op_floor((input - op_fmod(input, other)) / other + 0.5)))
     return _total
 
 
-BACKWARD_LOOP_fmod = Program(
-    {"grad": "real", "input": "real", "other": "real", "result": "real"},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = grad",
-    "_other_grad = -(grad * floor((input - result) / other + 0.5))",
-)
 DERIVATIVE_fmod = Derivative(
     "ops/rounding/derivatives.yaml:32",
     {"input": "ops/rounding/derivatives.yaml:34", "other": "ops/rounding/derivatives.yaml:35"},
-    saved=("input", "other", "result"),
+    saved=("input", "other"),
     save=save_fmod,
     holds_values=True,
     backward=backward_fmod,
-    loop=BACKWARD_LOOP_fmod,
     tangent=tangent_fmod,
     tangent_origins=("ops/rounding/derivatives.yaml:34",),
 )
@@ -1159,6 +1153,7 @@ OP_fmod = Operator(
     promoted=("input", "other"),
     dtype="promote",
     refuse=("bool",),
+    numbers="last",
     kernels={
         "CPU": Kernel(kernel_fmod, "ops/rounding/ops.yaml:105", on_payloads=True),
         "CUDA": Kernel(kernel_fmod, "ops/rounding/ops.yaml:105", on_payloads=True),
@@ -1220,6 +1215,7 @@ OP_gcd = Operator(
     promoted=("input", "other"),
     dtype="integral",
     refuse=("bool",),
+    numbers="none",
     kernels={
         "CPU": Kernel(kernel_gcd, "ops/rounding/ops.yaml:114", on_payloads=True),
         "CUDA": Kernel(kernel_gcd, "ops/rounding/ops.yaml:114", on_payloads=True),
@@ -1281,6 +1277,7 @@ OP_lcm = Operator(
     promoted=("input", "other"),
     dtype="integral",
     refuse=("bool",),
+    numbers="none",
     kernels={
         "CPU": Kernel(kernel_lcm, "ops/rounding/ops.yaml:122", on_payloads=True),
         "CUDA": Kernel(kernel_lcm, "ops/rounding/ops.yaml:122", on_payloads=True),
@@ -1347,6 +1344,7 @@ OP_bitwise_left_shift = Operator(
     promoted=("input", "other"),
     dtype="integral",
     refuse=("bool",),
+    numbers="not_all",
     kernels={
         "CPU": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:131", on_payloads=True),
         "CUDA": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:131", on_payloads=True),
@@ -1413,6 +1411,7 @@ OP_bitwise_right_shift = Operator(
     promoted=("input", "other"),
     dtype="integral",
     refuse=("bool",),
+    numbers="not_all",
     kernels={
         "CPU": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:140", on_payloads=True),
         "CUDA": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:140", on_payloads=True),

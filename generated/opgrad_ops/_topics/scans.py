@@ -62,6 +62,7 @@ def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any =
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP_cumsum.convert("dtype", dtype)
     if out is not None:
+        dtype = dtype or OP_cumsum.dtype_for(out, input)
         return _write_out(OP_cumsum.name, out, op_cumsum(input, dim, dtype=dtype))
     if not (
         isinstance(input, Tensor)
@@ -264,6 +265,7 @@ def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any 
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP_cumprod.convert("dtype", dtype)
     if out is not None:
+        dtype = dtype or OP_cumprod.dtype_for(out, input)
         return _write_out(OP_cumprod.name, out, op_cumprod(input, dim, dtype=dtype))
     if not (
         isinstance(input, Tensor)

@@ -418,6 +418,7 @@ OP_isin = Operator(
     promoted=("elements", "test_elements"),
     dtype="promote",
     refuse=("bool",),
+    compares=True,
     kernels={
         "CPU": Kernel(kernel_isin, "ops/searching/ops.yaml:98", on_payloads=True),
         "CUDA": Kernel(kernel_isin, "ops/searching/ops.yaml:98", on_payloads=True),

@@ -213,6 +213,7 @@ OP__anchors = Operator(
     promoted=("vectors",),
     dtype="promote",
     complex=True,
+    compares=True,
     kernels={
         "CPU": Kernel(kernel__anchors, "ops/spectra/ops.yaml:25", on_payloads=True),
         "CUDA": Kernel(kernel__anchors, "ops/spectra/ops.yaml:25", on_payloads=True),
