@@ -12,6 +12,7 @@ from typing import Any
 from opgrad._compile.recorder import users_line
 from opgrad._compile.trace import Trace, look_of
 from opgrad._trees import Structure, flatten
+from opgrad_runtime.modules.module import Module
 from opgrad_runtime.state import settings, state
 from opgrad_runtime.tensor import Tensor
 
@@ -19,7 +20,7 @@ MOST_TRACES = 32
 
 
 class CompiledFunction:
-    """What `opgrad.compile` returns. Other attributes are those of the function or module."""
+    """What `opgrad.compile` makes of a function, whose other attributes it has."""
 
     def __init__(self, function: Callable[..., Any], fullgraph: bool) -> None:
         functools.update_wrapper(self, function, updated=())
@@ -78,7 +79,10 @@ class CompiledFunction:
             if key not in self._escapes:  # a first call may well set something up
                 self._escapes = {key}
                 return result
-            trace.failure = "it keeps a tensor that it computes in Python state", *users_line()
+            trace.failure = (
+                "it changes a setting, or keeps a result, in Python state",
+                *users_line(),
+            )
         if trace.failure:
             self._warn(trace.failure)
         with self._lock:
@@ -101,6 +105,21 @@ class CompiledFunction:
             self._warned.add(failure)
             message = f"compile: {name} runs eagerly, because {reason} ({file}:{line})"
             warnings.warn_explicit(message, UserWarning, file, line)
+
+
+def _compiled_module(module: Module, fullgraph: bool) -> Module:
+    """A twin of `module` on the same attributes, so that both have one state with the same keys."""
+    kind, compiled = type(module), CompiledFunction(module, fullgraph)
+    members = {
+        "__module__": "opgrad._compile",
+        "__new__": lambda _, *args, **kwargs: kind(*args, **kwargs),  # as slicing makes others
+        "__call__": staticmethod(compiled),
+        "__reduce_ex__": lambda _, protocol: (_compiled_module, (module, fullgraph)),
+        "source": getattr(kind, "source", staticmethod(compiled.source)),
+    }
+    twin: Module = object.__new__(type(kind.__name__, (kind,), members))
+    object.__setattr__(twin, "__dict__", vars(module))
+    return twin
 
 
 def _signature(args: Any, kwargs: Any) -> tuple[Any, Sequence[Any], list[Tensor]]:
@@ -151,4 +170,6 @@ def compile(
         return functools.partial(compile, fullgraph=fullgraph)
     if not callable(model):
         raise TypeError(f"compile: expected a function or a module, got {type(model).__name__}")
+    if isinstance(model, Module):
+        return _compiled_module(model, fullgraph)
     return CompiledFunction(model, fullgraph)

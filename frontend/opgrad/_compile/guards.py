@@ -1,4 +1,4 @@
-"""Where a function finds its captured tensors and its modules' modes, so as to look again."""
+"""Where a function finds its captured tensors and its modules' settings, so as to look again."""
 
 from __future__ import annotations
 
@@ -10,10 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import getitem
 from typing import Any, NamedTuple
 
+from opgrad_runtime.modules.hooks import GLOBAL_HOOKS
+from opgrad_runtime.modules.module import Module
 from opgrad_runtime.tensor import Tensor
 
 _MOST_OBJECTS = 50_000
 _MOST_ITEMS = 2_000  # a longer container is data, and not a model
+_FIXED_IN_SIZE = (tuple, type, types.FunctionType, types.MethodType)
 SIMPLE = (bool, int, float, complex, str, type(None))
 
 
@@ -29,7 +32,7 @@ class Link(NamedTuple):
 def _links(owner: Any) -> Iterator[Link]:
     if isinstance(owner, dict) and len(owner) <= _MOST_ITEMS:
         yield from (Link(dict.get, owner, key, item) for key, item in list(owner.items()))
-    elif isinstance(owner, list | tuple) and len(owner) <= _MOST_ITEMS:
+    elif isinstance(owner, list | tuple | deque) and len(owner) <= _MOST_ITEMS:
         yield from (Link(getitem, owner, i, item) for i, item in enumerate(owner))
     elif isinstance(owner, types.FunctionType):
         for cell in owner.__closure__ or ():
@@ -45,15 +48,38 @@ def _links(owner: Any) -> Iterator[Link]:
         yield from _attributes(owner, "__self__", "__func__")
     elif isinstance(owner, functools.partial):
         yield from _attributes(owner, "func", "args", "keywords")
-    elif not isinstance(owner, type | types.ModuleType) and hasattr(owner, "__dict__"):
-        yield from _links(vars(owner))
-        if not type(owner).__module__.startswith("opgrad"):
-            methods = vars(type(owner)).items()
-            yield from (
-                Link(getattr, type(owner), n, m)
-                for n, m in methods
-                if type(m) is types.FunctionType
-            )
+    elif isinstance(owner, property):
+        yield from _attributes(owner, "fget")
+    elif isinstance(owner, type):
+        for scope in (vars(base) for base in owner.__mro__ if _is_users(base)):
+            yield from (Link(getitem, scope, name, each) for name, each in list(scope.items()))
+    elif type(owner).__module__ == "opgrad._compile.function":  # its traces are no state
+        yield from _attributes(owner, "_function")
+    elif not isinstance(owner, types.ModuleType):
+        yield from _links(_fields(owner))
+        if kinds := list(filter(_is_users, type(owner).__mro__)):
+            yield from _attributes(owner, "__class__")
+            for slot in (each for kind in kinds for each in vars(kind).values()):
+                if type(slot) is types.MemberDescriptorType and hasattr(owner, slot.__name__):
+                    yield from _attributes(owner, slot.__name__)
+
+
+def _is_users(kind: type) -> bool:
+    return not str(kind.__module__).startswith(("opgrad", "builtins", "numpy"))
+
+
+def _fields(owner: Any) -> dict[str, Any]:
+    return vars(owner) if type(owner).__dictoffset__ and not isinstance(owner, type) else {}
+
+
+def _has_length(container: Any, length: int) -> bool:
+    return len(container) == length
+
+
+def _size(owner: Any) -> Link:
+    """An item or attribute that is added later may be the one that the function then reads."""
+    container = owner if isinstance(owner, dict | list | deque) else _fields(owner)
+    return Link(_has_length, container, len(container), True)
 
 
 def _attributes(owner: Any, *names: str) -> Iterator[Link]:
@@ -78,25 +104,39 @@ class Guards:
             id(each): [] for each in (function, *arguments)
         }
         queue, leads = deque([function, *arguments]), []
+        has_modules = False
         while queue and len(routes) < _MOST_OBJECTS:
             owner = queue.popleft()
+            has_settings = id(owner) in given or isinstance(owner, Module)
+            if isinstance(owner, Module) and "_hooks" in vars(owner):
+                self._fix_items(owner._hooks)
+                has_modules = True
             for link in _links(owner):
                 if isinstance(link.found, Tensor):
                     if id(link.found) in positions:
                         self.slots[positions[id(link.found)]].append(link)
                         leads.append(owner)
-                elif isinstance(link.found, SIMPLE):
-                    if id(owner) in given or (type(link.key) is str and link.key == "training"):
-                        self.fixed.append(link)
-                        leads.append(owner)
-                else:
+                    continue
+                if has_settings or (type(link.key) is str and link.key == "training"):
+                    self.fixed.append(link)
+                    leads.append(owner)
+                if not isinstance(link.found, SIMPLE):
                     if id(link.found) not in routes:
                         queue.append(link.found)
                     routes.setdefault(id(link.found), []).append((link, owner))
+        if has_modules:
+            self._fix_items(GLOBAL_HOOKS)
         while leads:
-            for link, owner in routes.pop(id(leads.pop()), ()):
+            lead = leads.pop()
+            if id(lead) in routes and not isinstance(lead, _FIXED_IN_SIZE):
+                self.fixed.append(_size(lead))
+            for link, owner in routes.pop(id(lead), ()):
                 self.fixed.append(link)
                 leads.append(owner)
+        self.fixed = list({id(link): link for link in self.fixed}.values())
+
+    def _fix_items(self, items: dict[Any, Any]) -> None:
+        self.fixed += [_size(items), *_links(items)]
 
     def resolve(self, tensors: list[Tensor], arguments: int) -> list[Tensor] | None:
         """`tensors` with the captured ones looked up again, or None if something else changed."""

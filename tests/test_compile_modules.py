@@ -1,0 +1,121 @@
+"""Compiled functions follow changes to modules and to the holders of captured tensors."""
+
+import collections
+import copy
+import dataclasses
+import pickle
+
+import pytest
+
+import opgrad
+from opgrad import nn
+from opgrad_runtime import compiled
+
+pytestmark = pytest.mark.filterwarnings("error:compile")
+
+
+@pytest.fixture(autouse=True)
+def _without_native_code():
+    with compiled.disabled():
+        yield
+
+
+def network():
+    return nn.Sequential(nn.Linear(3, 3, bias=False), nn.LeakyReLU(0.1), nn.Dropout(0.0))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda net: net.append(nn.Tanh()),
+        lambda net: setattr(net[0], "bias", nn.Parameter(opgrad.ones(3))),
+        lambda net: setattr(net[2], "p", 1.0),
+        lambda net: net[0].register_forward_hook(lambda module, args, output: output * 2),
+    ],
+)
+def test_a_changed_module_is_traced_again(change):
+    net, x = network(), opgrad.randn(4, 3)
+    fast = opgrad.compile(net)
+    before = [fast(x), fast(x)][1]
+    change(net)
+    for _ in range(2):
+        assert fast(x).allclose(net(x))
+        assert not fast(x).allclose(before)
+    assert "def " in fast.source(x)
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    w: object
+
+
+def read(holder):
+    return holder.w
+
+
+def write(holder, tensor):
+    holder.w = tensor
+
+
+@pytest.mark.parametrize(
+    ("hold", "get", "put"),
+    [
+        (Slotted, read, write),
+        (lambda t: type("Holder", (), {"w": t}), read, write),
+        (lambda t: type("Holder", (), {"w": t})(), read, write),
+        (lambda t: collections.deque([t], 1), lambda h: h[0], collections.deque.append),
+        (lambda t: [t], lambda h: h[-1], list.append),
+        (lambda t: {1: t}, lambda h: h[max(h)], lambda h, t: h.update({2: t})),
+    ],
+)
+def test_a_captured_tensor_is_found_wherever_it_is_held(hold, get, put):
+    holder, x = hold(opgrad.tensor(2.0)), opgrad.tensor(3.0)
+    fast = opgrad.compile(lambda x: x * get(holder))
+    assert [fast(x).item(), fast(x).item()] == [6, 6]
+    put(holder, opgrad.tensor(5.0))
+    assert fast(x).item() == 15
+
+
+def test_an_inherited_method_reads_its_captured_tensor_afresh():
+    scale = opgrad.tensor(2.0)
+
+    class Base(nn.Module):
+        def forward(self, x):
+            return x * scale
+
+    fast = opgrad.compile(type("Child", (Base,), {})())
+    fast(opgrad.ones(()))
+    scale = opgrad.tensor(5.0)
+    assert fast(opgrad.ones(())).item() == 5
+
+
+def test_a_module_that_counts_its_calls_runs_eagerly():
+    class Counter(nn.Module):
+        steps = 0
+
+        def forward(self, x):
+            self.steps += 1
+            return x * self.steps
+
+    fast = opgrad.compile(Counter())
+    with pytest.warns(UserWarning, match="Python state"):
+        assert [fast(opgrad.ones(())).item() for _ in range(4)] == [1, 2, 3, 4]
+
+
+def test_a_compiled_module_is_a_module():
+    inner, x = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3)), opgrad.randn(4, 3)
+    plain = nn.Sequential(copy.deepcopy(inner), nn.Tanh())
+    model = nn.Sequential(opgrad.compile(inner), nn.Tanh())
+    for fast in (model, opgrad.compile(model)):
+        for training in (True, True, True, False, False):
+            assert fast.train(training)(x).allclose(plain.train(training)(x), atol=1e-5)
+            assert inner.training == training
+    assert model[0][:1](x).allclose(inner[0](x))
+    assert list(model.parameters()) == list(inner.parameters())
+    assert list(model.state_dict()) == list(plain.state_dict())
+    for twin in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        assert twin(x).allclose(plain(x), atol=1e-5)
+        assert "def " in twin[0].source(x)
+        nn.init.zeros_(twin[0][1].weight)
+        assert not twin(x).any()
+        assert model(x).allclose(plain(x), atol=1e-5)
