@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from opgrad_codegen.analyse import syntax
-from opgrad_codegen.analyse.gradients import times
+from opgrad_codegen.analyse.partials import times
 from opgrad_codegen.analyse.syntax import Function, literal, origin_comment, parsed
 from opgrad_codegen.analyse.terms import (
     CHOICE,

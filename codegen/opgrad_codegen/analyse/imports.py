@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.machinery
 import importlib.util
+from collections.abc import Iterator
 from pathlib import Path
 
 from opgrad_codegen.analyse.signature import RUNTIME_NAMES
@@ -66,18 +67,23 @@ def import_lines(
             continue
         if local_modules.setdefault(root, local) != local:
             report.add(first.module.origin, f"two modules of this library are named `{root}`")
-        # Not lazy: after a reload, the earlier operators must keep the earlier kernels.
-        bindings = [
-            (each.module, name if each.alias else "_") for each in group if "." in each.module
-        ]
-        bindings += [] if first.alias and "." in first.module else [(root, name)]
-        parts = [
-            (f"..{SOURCE_FOLDER}.{module}".rpartition("."), alias) for module, alias in bindings
-        ]
-        lines[name] = "\n".join(
-            f"from {path[0]} import {path[2]} as {alias}" for path, alias in parts
-        )
+        lines[name] = "\n".join(_local_imports(name, group))
     return lines
+
+
+def _local_imports(name: str, group: list[Import]) -> Iterator[str]:
+    """These are not lazy: after a reload, the earlier operators must keep the earlier kernels."""
+
+    def line(module: str, alias: str) -> str:
+        parent, _, last = f"..{SOURCE_FOLDER}.{module}".rpartition(".")
+        return f"from {parent} import {last} as {alias}"
+
+    for each in group:
+        if "." in each.module:
+            yield line(each.module, name if each.alias else "_")
+    root, dot, _ = group[0].module.partition(".")
+    if not (dot and group[0].alias):
+        yield line(root, name)
 
 
 def _check_installed(topic: Topic, group: list[Import], report: Report) -> None:

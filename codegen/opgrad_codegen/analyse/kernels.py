@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +13,18 @@ from opgrad_codegen.analyse.shapes import ShapePlan
 from opgrad_codegen.analyse.signature import call_with
 from opgrad_codegen.analyse.syntax import Function, dotted, literal, origin_comment
 from opgrad_codegen.analyse.translate import Context
-from opgrad_codegen.diagnostics import Mistake
-from opgrad_codegen.model import Declaration, DerivativeEntry
+from opgrad_codegen.diagnostics import Mistake, Origin
+from opgrad_codegen.model import NOT_IMPLEMENTED, Declaration, DerivativeEntry
 from opgrad_codegen.parse.nodes import Text
 from opgrad_runtime import table
 from opgrad_runtime.backends import BACKENDS, CPU, CUDA, META, SPARSE_CPU
 from opgrad_runtime.schema import did_you_mean
+
+_FAMILY_RULES = {
+    "pointwise": "_batching.pointwise",
+    "reduction": "_batching.along",
+    "along": "_batching.along",
+}
 
 
 @dataclass(frozen=True)
@@ -44,60 +50,74 @@ def _on_arrays(
     )
 
 
+@dataclass(frozen=True)
+class _Registration:
+    function: str | None
+    origin: Origin
+    option: str | None = None
+
+    def __str__(self) -> str:
+        arguments = [str(self.function), literal(str(self.origin)), self.option]
+        return f"Kernel({', '.join(filter(None, arguments))})"
+
+
 def plan_kernels(
     context: Context, declaration: Declaration, entry: DerivativeEntry | None, shape: ShapePlan
 ) -> KernelPlan:
     context = context.with_arguments(declaration)
     stem, names = context.table.stem(declaration), list(declaration.schema.by_name)
     functions: list[Function] = []
-    found: dict[str, tuple[str | None, Text | Declaration, bool]] = {}
+    found: dict[str, _Registration] = {}
+
+    def register(function: Function, keys: Iterable[str], code: Text, option: str | None) -> None:
+        functions.append(function)
+        found.update(dict.fromkeys(keys, _Registration(function.name, code.origin, option)))
+
     for key, code in declaration.kernels.items():
-        name = (
-            f"kernel_{stem}"
-            if code is declaration.cpu_kernel
-            else f"{key or 'default'}_kernel_{stem}"
-        )
+        is_cpu = key == (CPU.name if CPU.name in declaration.kernels else "")
+        name = f"kernel_{stem}" if is_cpu else f"{key or 'default'}_kernel_{stem}"
         takes_arrays = not key or key in BACKENDS
         if not takes_arrays and key not in table.dispatch_keys():
-            raise Mistake(
-                code.origin,
-                f"`{key}` is not a dispatch key{did_you_mean(key, table.dispatch_keys())}",
-            )
+            hint = did_you_mean(key, table.dispatch_keys())
+            raise Mistake(code.origin, f"`{key}` is not a dispatch key{hint}")
+        make, option = (_on_arrays, "on_payloads=True") if takes_arrays else (on_tensors, None)
         with context.report.catching():
-            make = _on_arrays if takes_arrays else on_tensors
-            functions.append(make(context, name, names, code, f"{key} kernel"))
-            if key:
-                found[key] = name, code, takes_arrays
-            else:
-                served = [CPU.name, *[CUDA.name] * _is_portable(context, declaration, code)]
-                found.update(
-                    {each: (name, code, True) for each in served if each not in declaration.kernels}
-                )
-    if declaration.on_arrays not in (None, "kernel"):
-        assert declaration.on_arrays is not None
-        functions.append(
-            _on_arrays(context, f"on_arrays_{stem}", names, declaration.on_arrays, "on_arrays")
-        )
-    if declaration.sparse is not None:
-        functions.append(_sparse_kernel(context, declaration, declaration.sparse))
-        found[SPARSE_CPU.name] = f"sparse_{stem}", declaration.sparse, False
+            function = make(context, name, names, code, f"{key} kernel")
+            register(function, [key] if key else _default_keys(context, declaration), code, option)
+    if (form := declaration.on_arrays) is not None and form != "kernel":
+        functions.append(_on_arrays(context, f"on_arrays_{stem}", names, form, "on_arrays"))
+    if (sparse := declaration.sparse) is not None:
+        function = _sparse_kernel(context, declaration, sparse)
+        register(function, [SPARSE_CPU.name], sparse, "is_composite=True")
     differentiated = entry is None or entry.whole == "composite"
-    if declaration.composite is not None:
-        functions.append(
-            on_tensors(context, f"composite_{stem}", names, declaration.composite, "composite")
-        )
-        key = table.IMPLICIT if differentiated else table.EXPLICIT
-        found[key] = f"composite_{stem}", declaration.composite, False
+    if (composite := declaration.composite) is not None:
+        function = on_tensors(context, f"composite_{stem}", names, composite, "composite")
+        register(function, [table.IMPLICIT if differentiated else table.EXPLICIT], composite, None)
     is_implicit = not declaration.kernels and differentiated
     if not is_implicit and (shape.lines or declaration.family == "view"):
-        found.setdefault(META.name, (None, declaration, False))
+        found.setdefault(META.name, _Registration(None, declaration.origin))
+    _check_table(context, declaration, entry, found)
+    return KernelPlan(functions, {key: str(each) for key, each in found.items()}, is_implicit)
 
-    origins = {key: str(source.origin) for key, (_, source, _) in found.items()}
-    if entry is not None and entry.whole not in ("not_implemented",):
+
+def _default_keys(context: Context, declaration: Declaration) -> list[str]:
+    """Those that the kernel without a key serves."""
+    portable = _is_portable(context, declaration.kernels[""])
+    keys = [CPU.name, CUDA.name] if portable else [CPU.name]
+    return [key for key in keys if key not in declaration.kernels]
+
+
+def _check_table(
+    context: Context,
+    declaration: Declaration,
+    entry: DerivativeEntry | None,
+    registrations: Mapping[str, _Registration],
+) -> None:
+    origins = {key: str(each.origin) for key, each in registrations.items()}
+    if entry is not None and entry.whole != NOT_IMPLEMENTED:
         origins.setdefault(table.AUTOGRAD, str(entry.origin))
-    computed = table.compute_table(
-        f"{context.table.library.name}::{declaration.full_name}", origins
-    )
+    name = f"{context.table.library.name}::{declaration.full_name}"
+    computed = table.compute_table(name, origins)
     if table.AMBIGUOUS in computed.entries.values():
         raise Mistake(declaration.origin, computed.ambiguity())
     if entry is None and declaration.composite is not None and declaration.kernels:
@@ -106,15 +126,6 @@ def plan_kernels(
             f"{declaration.full_name} has a kernel and a composite, so it needs an entry in "
             "derivatives.yaml: its formulas, or `composite`",
         )
-    registrations = {
-        key: f"Kernel({name}, {literal(origins[key])}{', on_payloads=True' * on_payloads})"
-        for key, (name, _, on_payloads) in found.items()
-    }
-    if declaration.sparse is not None:
-        registrations[SPARSE_CPU.name] = (
-            registrations[SPARSE_CPU.name][:-1] + ", is_composite=True)"
-        )
-    return KernelPlan(functions, registrations, is_implicit)
 
 
 def _sparse_kernel(context: Context, declaration: Declaration, code: Text) -> Function:
@@ -132,15 +143,13 @@ def _sparse_kernel(context: Context, declaration: Declaration, code: Text) -> Fu
     return Function(name, parameters, [origin_comment(code.origin, "sparse"), line])
 
 
-def _is_portable(context: Context, declaration: Declaration, code: Text) -> bool:
+def _is_portable(context: Context, code: Text) -> bool:
     """Whether only `xp` touches the arrays. An imported function counts if it is handed `xp`."""
     host = {"np", *(each.bound for each in context.topic.imports)}
-    for tree in syntax.statements(code):
-        for node in ast.walk(tree):
-            on_host = isinstance(node, ast.Call) and (dotted(node.func) or [""])[0] in host
-            if on_host and ["xp"] not in [dotted(arg) for arg in node.args]:  # type: ignore[attr-defined]
-                return False
-    return True
+    nodes = (node for tree in syntax.statements(code) for node in ast.walk(tree))
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    on_host = (call for call in calls if (dotted(call.func) or [""])[0] in host)
+    return all(["xp"] in map(dotted, call.args) for call in on_host)
 
 
 @dataclass(frozen=True)
@@ -172,11 +181,8 @@ def plan_batch(
     """The rule's expression, and its function if the declaration writes one."""
     code = declaration.batch
     if code is None:
-        if declaration.family in ("pointwise", "reduction", "along"):
-            return (
-                f"_batching.{'pointwise' if declaration.family == 'pointwise' else 'along'}",
-                None,
-            )
+        if declaration.family in _FAMILY_RULES:
+            return _FAMILY_RULES[declaration.family], None
         return ("_batching.leading" if shape.has_leading else None), None
     if code in ("along", "loop"):
         return ("_batching.along" if code == "along" else None), None
@@ -186,7 +192,8 @@ def plan_batch(
     rule = on_tensors(inside, name, [], code, "batch")
     read = syntax.names_read(syntax.statements(code))
     lines = [f"{syntax.tuple_of(list(schema.by_name))} = _args"]
-    lines += ["batch_size = _level.size"] * ("batch_size" in read)
+    if "batch_size" in read:
+        lines.append("batch_size = _level.size")
     for flag, each in flags.items():
         if flag not in read:
             lines.append(f"{each.name} = _level.stacked({each.name})")

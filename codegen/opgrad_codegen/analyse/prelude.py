@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import ast
-import re
-
 from opgrad_codegen.analyse import signature, syntax
-from opgrad_codegen.analyse.syntax import indented, literal, origin_comment
+from opgrad_codegen.analyse.checks import check_lines
+from opgrad_codegen.analyse.syntax import guarded, indented
 from opgrad_codegen.analyse.translate import Context
-from opgrad_codegen.diagnostics import Mistake, Report
-from opgrad_codegen.model import Check, Declaration
+from opgrad_codegen.diagnostics import Mistake
+from opgrad_codegen.model import Declaration
 from opgrad_codegen.parse.nodes import Text, text_at
 from opgrad_runtime.dtypes import NAMED
-
-_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+from opgrad_runtime.schema import Parameter
 
 
 class Prelude:
@@ -36,11 +33,9 @@ class Prelude:
     def lines(self) -> list[str]:
         declaration = self.declaration
         aliases = signature.synonyms(declaration, self.context.table.library.keyword_aliases)
-        lines = [
-            line
-            for a, name in aliases.items()
-            for line in (f"if {a} is not None:", f"    {name} = {a}")
-        ]
+        lines = []
+        for alias, name in aliases.items():
+            lines += guarded([f"{alias} is not None"], f"{name} = {alias}")
         skipped = {name for name, kind in declaration.dtype.arguments.items() if kind == "follow"}
         if self.promotes:
             skipped |= {each.name for each in declaration.promoted if not each.is_list}
@@ -48,7 +43,7 @@ class Prelude:
         lines += self._variants() + self._dtypes() + self._dims()
         for check in declaration.checks:
             with self.context.report.catching():
-                lines += self._check(check)
+                lines += check_lines(self.context, check, self.operator)
         if declaration.family in ("reduction", "along") and declaration.kernels:
             first = declaration.schema.arguments[0].name
             arguments = syntax.tuple_of(list(declaration.schema.by_name))
@@ -82,126 +77,90 @@ class Prelude:
         return lines
 
     def _dtypes(self) -> list[str]:
-        declaration, operator = self.declaration, self.operator
-        promoted = declaration.promoted
-        requested = declaration.schema.by_name.get("dtype")
-        if requested is not None and requested.kind != "ScalarType":
-            requested = None
-        lines = []
-        if self.promotes:
-            lines = self._promotion(requested is not None and declaration.dtype.inputs != "keep")
-        elif self.needs_dtype and promoted:
-            lines = [f"_dtype = {promoted[0].name}{'[0]' * promoted[0].is_list}._data.dtype"]
-        elif self.needs_dtype:
-            lines = [
-                f"_dtype = _default_float(){' if dtype is None else dtype.dtype' * bool(requested)}"
-            ]
-        for name, kind in declaration.dtype.arguments.items():
+        lines = self._common_dtype()
+        for name, kind in self.declaration.dtype.arguments.items():
             if kind == "follow":
-                lines.append(f'{name} = {operator}.follow("{name}", {name}, _dtype)')
+                lines.append(f'{name} = {self.operator}.follow("{name}", {name}, _dtype)')
             elif kind != "any":
-                require = f'{operator}.require("{name}", {name}, "{kind}")'
-                each = declaration.schema.by_name[name]
-                usual = f"if {name}._data.dtype is not {'BOOL' if kind == 'bool' else 'INT64'}:"
-                lines += [require] if each.optional or each.is_list else [usual, f"    {require}"]
+                each = self.declaration.schema.by_name[name]
+                usual = "BOOL" if kind == "bool" else "INT64"
+                tests = (
+                    [] if each.optional or each.is_list else [f"{name}._data.dtype is not {usual}"]
+                )
+                lines += guarded(tests, f'{self.operator}.require("{name}", {name}, "{kind}")')
         return lines
 
+    def _common_dtype(self) -> list[str]:
+        declaration = self.declaration
+        requested = declaration.schema.by_name.get("dtype")
+        takes_dtype = requested is not None and requested.kind == "ScalarType"
+        if self.promotes:
+            return self._promotion(by_request=takes_dtype and declaration.dtype.inputs != "keep")
+        if not self.needs_dtype:
+            return []
+        if declaration.promoted:
+            return [f"_dtype = {_first_dtype(declaration.promoted[0])}"]
+        if takes_dtype:
+            return ["_dtype = _default_float() if dtype is None else dtype.dtype"]
+        return ["_dtype = _default_float()"]
+
     def _promotion(self, by_request: bool) -> list[str]:
+        """Promotes, unless the tensors already share a dtype that the operator takes."""
         first, *others = promoted = self.declaration.promoted
         names = ", ".join(each.name for each in promoted)
-        promote = (
-            f"_dtype, {names} = {self.operator}.promote({names}{', requested=dtype' * by_request})"
-        )
+        arguments = f"{names}, requested=dtype" if by_request else names
+        promote = f"_dtype, {names} = {self.operator}.promote({arguments})"
         if first.optional or any(
             (each.optional and each.is_list) or each.holes for each in promoted
         ):
             return [promote]
-        if first.is_list:
-            tests = [
-                first.name,
-                f"(_dtype := {first.name}[0]._data.dtype) in {self.operator}.dtypes",
-            ]
-            others = list(promoted)
-        else:
-            tests = [
-                f"isinstance({first.name}, Tensor)",
-                f"(_dtype := {first.name}._data.dtype) in {self.operator}.dtypes",
-            ]
-        for each in others:
-            same = f"isinstance({each.name}, Tensor) and {each.name}._data.dtype is _dtype"
-            if each.is_list:
-                same = f"_all([_item._data.dtype is _dtype for _item in {each.name}])"
-            tests.append(f"({each.name} is None or ({same}))" if each.optional else same)
-        tests += ["dtype is None"] * by_request
+        tests = [f"(_dtype := {_first_dtype(first)}) in {self.operator}.dtypes"]
+        tests += map(_has_common_dtype, promoted if first.is_list else others)
+        if by_request:
+            tests.append("dtype is None")
         return [
             "if not (",
-            f"    {tests[0]}",
-            *indented(f"and {test}" for test in tests[1:]),
+            f"    {first.name}" if first.is_list else f"    isinstance({first.name}, Tensor)",
+            *indented(f"and {test}" for test in tests),
             "):",
             f"    {promote}",
         ]
 
     def _dims(self) -> list[str]:
         declaration, lines = self.declaration, []
-        by_name = declaration.schema.by_name
         if declaration.family == "reduction":
-            if not {"dim", "keepdim"} <= set(by_name) or (
-                by_name["dim"].optional and not by_name["dim"].is_list
-            ):
-                raise Mistake(
-                    declaration.origin,
-                    "a reduction takes `int dim` or `int[1]? dim`, and `keepdim`",
-                )
+            _check_reduction(declaration)
         for name, rank_code in dims_of(declaration).items():
-            each, rank = by_name[name], self.context.source(rank_code)
+            each, rank = declaration.schema.by_name[name], self.context.source(rank_code)
             rank = f"({rank})" if " if " in rank else rank
             wrap = f'{name} = {self.operator}.wrap_dim("{name}", {name}, {rank})'
             if declaration.family == "reduction" and each.is_list:
                 lines.append(f"{wrap} if {name} else tuple(_range({rank}))")
                 continue
-            tests = [f"{name} is not None"] * each.optional + [f"not 0 <= {name} < {rank}"] * (
-                not each.is_list
-            )
-            lines += [f"if {' and '.join(tests)}:", f"    {wrap}"] if tests else [wrap]
+            tests = [f"{name} is not None"] if each.optional else []
+            if not each.is_list:
+                tests.append(f"not 0 <= {name} < {rank}")
+            lines += guarded(tests, wrap)
         return lines
 
-    def _check(self, check: Check) -> list[str]:
-        tree = ast.UnaryOp(ast.Not(), syntax.expression(check.condition))
-        [failed] = self.context.on_tensors([tree], check.condition.origin)
-        kind = "" if check.error == "RuntimeError" else f", {check.error}"
-        return [
-            origin_comment(check.condition.origin, check.condition),
-            f"if {ast.unparse(failed)}:",
-            f"    raise {self.operator}.refusal({self._message(check)}{kind})",
-        ]
 
-    def _message(self, check: Check) -> str:
-        """Braces around an expression over the arguments show its value. Others stay text."""
-        template, values = "", []
-        for position, piece in enumerate(_PLACEHOLDER.split(check.message)):
-            value = self._placeholder(check, piece) if position % 2 else None
-            if value is None:
-                text = f"{{{piece}}}" if position % 2 else piece
-                template += text.replace("{", "{{").replace("}", "}}")
-            else:
-                template, values = template + "{}", [*values, value]
-        return (
-            f"{literal(template)}.format({', '.join(values)})" if values else literal(check.message)
-        )
+def _first_dtype(each: Parameter) -> str:
+    return f"{each.name}[0]._data.dtype" if each.is_list else f"{each.name}._data.dtype"
 
-    def _placeholder(self, check: Check, text: str) -> str | None:
-        trial = Report()
-        context = Context(self.context.table, self.context.topic, trial, self.context.names)
-        with trial.catching():
-            code = text_at(check.message.origin, text)
-            source = context.source(code)
-            if not trial.mistakes and syntax.names_read([syntax.expression(code)]) & context.names:
-                return (
-                    f"tuple({source})"
-                    if source.endswith(".shape") and "._data." not in source
-                    else source
-                )
-        return None
+
+def _has_common_dtype(each: Parameter) -> str:
+    if each.is_list:
+        return f"_all([_item._data.dtype is _dtype for _item in {each.name}])"
+    same = f"isinstance({each.name}, Tensor) and {each.name}._data.dtype is _dtype"
+    return f"({each.name} is None or ({same}))" if each.optional else same
+
+
+def _check_reduction(declaration: Declaration) -> None:
+    by_name = declaration.schema.by_name
+    dim = by_name.get("dim")
+    if dim is None or "keepdim" not in by_name or (dim.optional and not dim.is_list):
+        cause = "a reduction takes `int dim` or `int[1]? dim`, and `keepdim`"
+        raise Mistake(declaration.origin, cause)
 
 
 def dims_of(declaration: Declaration) -> dict[str, Text]:

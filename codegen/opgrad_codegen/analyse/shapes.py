@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opgrad_codegen.analyse import syntax
+from opgrad_codegen.analyse.access import attribute_of
 from opgrad_codegen.analyse.syntax import Function, literal, origin_comment
 from opgrad_codegen.analyse.translate import Context
 from opgrad_codegen.diagnostics import Mistake
@@ -66,12 +67,7 @@ def plan_shape(context: Context, declaration: Declaration) -> ShapePlan:
     letters = {dim for dims in arguments.values() for dim in dims if isinstance(dim, str)}
     numbers = {each.name for each in schema.arguments if not each.is_tensor}
     shapes = [_result(code, name, dims, letters, numbers) for dims in right]
-    given = [
-        f"None if {t.name} is None else {t.name}._data.shape"
-        if t.optional
-        else f"{t.name}._data.shape"
-        for t in schema.tensors
-    ]
+    given = [attribute_of(each, "_data.shape") for each in schema.tensors]
     body_lines = [
         comment,
         f"_leading, _lengths = OP_{stem}.pattern.match({', '.join(given)})",

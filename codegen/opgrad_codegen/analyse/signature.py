@@ -6,7 +6,7 @@ import keyword
 import re
 from collections.abc import Collection, Mapping
 
-from opgrad_codegen.analyse.syntax import literal
+from opgrad_codegen.analyse.syntax import guarded, literal
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import Declaration
 from opgrad_runtime import support
@@ -120,12 +120,16 @@ def parameters(
         default = "" if each.default is REQUIRED else f" = {literal(each.default)}"
         (keywords if each.keyword_only else positional).append(f"{each.name}: {kind}{default}")
     if not in_place:
-        positional += ["inplace: bool = False"] * ("inplace_argument" in declaration.variants)
-        keywords += ["out: Any = None"] * ("out" in declaration.variants)
-        keywords += ["requires_grad: bool = False"] * ("requires_grad" in declaration.variants)
+        if "inplace_argument" in declaration.variants:
+            positional.append("inplace: bool = False")
+        if "out" in declaration.variants:
+            keywords.append("out: Any = None")
+        if "requires_grad" in declaration.variants:
+            keywords.append("requires_grad: bool = False")
         keywords += [f"{alias}: Any = None" for alias in synonyms(declaration, aliases)]
-    star = [f"*_more: {variadic.kind}"] if variadic else ["*"] * bool(keywords)
-    return [*positional, *star, *keywords]
+    if variadic:
+        return [*positional, f"*_more: {variadic.kind}", *keywords]
+    return [*positional, "*", *keywords] if keywords else positional
 
 
 def call_with(
@@ -140,7 +144,9 @@ def call_with(
     }
     positional = [value for each, value in values.items() if not each.keyword_only]
     keywords = [f"{each.name}={value}" for each, value in values.items() if each.keyword_only]
-    return f"{function}({', '.join([*positional, *['*_more'] * more, *keywords])})"
+    if more:
+        positional.append("*_more")
+    return f"{function}({', '.join([*positional, *keywords])})"
 
 
 def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> list[str]:
@@ -151,13 +157,13 @@ def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> l
         name = each.name
         if name in skipped or (each.kind == "Any" and not each.is_list):
             continue
-        convert = f'{name} = {operator}.convert("{name}", {name}{", _more" * (each is variadic)})'
-        tests = [f"{name} is not None"] * each.optional
+        given = f"{name}, _more" if each is variadic else name
+        tests = [f"{name} is not None"] if each.optional else []
         if each.is_tensor and not each.is_list:
             tests.append(f"not isinstance({name}, Tensor)")
         elif each.kind == "Scalar" and not each.is_list:
             tests.append(f"_type({name}) is not int and _type({name}) is not float")
         elif each.kind in _EXACT_TYPES and not each.is_list:
             tests.append(f"_type({name}) is not {_EXACT_TYPES[each.kind]}")
-        lines += [f"if {' and '.join(tests)}:", f"    {convert}"] if tests else [convert]
+        lines += guarded(tests, f'{name} = {operator}.convert("{name}", {given})')
     return lines

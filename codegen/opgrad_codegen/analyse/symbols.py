@@ -99,59 +99,64 @@ class SymbolTable:
         elif group and self.topic_of(group[0]) is not topic:
             self._report.add(declaration.origin, f"overloads share a file; see {group[0].origin}")
         else:
-            stem = name.replace(".", "_")
-            while stem in self.stems:
-                stem += "_"
-            self.stems.add(stem)
-            self.declarations[name], self._topics[name], self._stems[name] = (
-                declaration,
-                topic,
-                stem,
-            )
+            self.declarations[name], self._topics[name] = declaration, topic
+            self._stems[name] = self._new_stem(name)
             group.append(declaration)
             self.special_methods.update(dict.fromkeys(declaration.operators, declaration))
 
+    def _new_stem(self, name: str) -> str:
+        stem = name.replace(".", "_")
+        while stem in self.stems:
+            stem += "_"
+        self.stems.add(stem)
+        return stem
+
     def _expose(self, name: str, group: tuple[Declaration, ...]) -> None:
-        first = group[0]
-        symbol = self._symbol(group, "op", "overloads")
-        writers = tuple(each for each in group if "in_place" in each.variants)
-        in_place = writers and replace(
-            self._symbol(writers, "in_place", "in_place_overloads"), in_place=True
-        )
+        """Enter an operator under all its spellings, as function and as method."""
+        origin = group[0].origin
+        symbol, in_place = self._symbol(group), None
+        if writers := tuple(each for each in group if "in_place" in each.variants):
+            in_place = self._symbol(writers, in_place=True)
         variants = {variant for each in group for variant in each.variants}
         for spelling in dict.fromkeys((name, *(a for each in group for a in each.aliases))):
             namespace, _, base = spelling.rpartition(".")
-            as_method = namespace == METHODS_ONLY or (
-                not variants.isdisjoint(("method", "property"))
-                and (spelling == name or not (namespace or name.endswith(f".{base}")))
-            )
-            if namespace not in ("", METHODS_ONLY, *self.library.namespaces):
-                self._report.add(first.origin, f"list `{namespace}` under `namespaces`")
+            if problem := self._problem_with(spelling):
+                self._report.add(origin, problem)
                 continue
-            if (
-                keyword.iskeyword(base)
-                or not base.isidentifier()
-                or spelling in self.library.namespaces
-            ):
-                self._report.add(first.origin, f"`{base}` cannot name an operator in Python")
-                continue
-            for suffix, each in (("", symbol), ("_", in_place)):
-                if not each:
-                    continue
+            if namespace != METHODS_ONLY:
+                self._add_function(spelling, symbol, origin)
                 # `special.expit` is an alias, but there is no `special.expit_`.
-                if namespace != METHODS_ONLY and (not suffix or spelling == name or not namespace):
-                    self._add(self.callables, spelling + suffix, each, first.origin)
-                    self.functions[spelling + suffix] = each
-                if as_method:
-                    method = replace(each, is_property="property" in variants and not suffix)
-                    self._add_method(base + suffix, method, first.origin)
+                if in_place and (spelling == name or not namespace):
+                    self._add_function(f"{spelling}_", in_place, origin)
+            names_a_method = spelling == name or not (namespace or name.endswith(f".{base}"))
+            if namespace == METHODS_ONLY or (names_a_method and variants & {"method", "property"}):
+                self._add_method(base, replace(symbol, is_property="property" in variants), origin)
+                if in_place:
+                    self._add_method(f"{base}_", in_place, origin)
         for each in group:
             if each.full_name != name:
-                self.callables[each.full_name] = self._symbol((each,), "op", "")
+                self.callables[each.full_name] = self._symbol((each,))
 
-    def _symbol(self, group: tuple[Declaration, ...], alone: str, several: str) -> Symbol:
+    def _problem_with(self, spelling: str) -> str | None:
+        namespace, _, base = spelling.rpartition(".")
+        if namespace not in ("", METHODS_ONLY, *self.library.namespaces):
+            return f"list `{namespace}` under `namespaces`"
+        if (
+            keyword.iskeyword(base)
+            or not base.isidentifier()
+            or spelling in self.library.namespaces
+        ):
+            return f"`{base}` cannot name an operator in Python"
+        return None
+
+    def _symbol(self, group: tuple[Declaration, ...], in_place: bool = False) -> Symbol:
+        alone, several = ("in_place", "in_place_overloads") if in_place else ("op", "overloads")
         identifier = f"{several if len(group) > 1 else alone}_{self.stem(group[0])}"
-        return Symbol(self, self.topic_of(group[0]), identifier, group)
+        return Symbol(self, self.topic_of(group[0]), identifier, group, in_place=in_place)
+
+    def _add_function(self, name: str, symbol: Symbol, origin: Origin) -> None:
+        self._add(self.callables, name, symbol, origin)
+        self.functions[name] = symbol
 
     def _add_method(self, name: str, symbol: Symbol, origin: Origin) -> None:
         inherited = any(name in table.methods for table in self.uses)

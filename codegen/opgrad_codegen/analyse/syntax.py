@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from opgrad_codegen.diagnostics import Mistake, Origin
 from opgrad_codegen.parse.nodes import Text
 
-_Tree = TypeVar("_Tree", bound=ast.AST)
+Tree = TypeVar("Tree", bound=ast.AST)
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,19 @@ def names_bound(trees: Iterable[ast.AST]) -> set[str]:
     return found
 
 
+def identity_tested(node: ast.AST) -> str | None:
+    """The `x` of `x is None` or `x is not None`."""
+    match node:
+        case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot(), *_]):
+            return name
+    return None
+
+
+def tested_for_none(trees: Iterable[ast.AST]) -> set[str]:
+    """The names for which a formula itself handles an absent gradient or tangent."""
+    return {name for tree in trees for name in map(identity_tested, ast.walk(tree)) if name}
+
+
 def dotted(node: ast.expr) -> list[str] | None:
     """The parts of `a.b.c`, if that is all that `node` is."""
     parts = []
@@ -96,7 +109,7 @@ class Rewriter:
     def on_Constant(self, node: ast.Constant) -> ast.expr:
         return node
 
-    def descend(self, node: _Tree) -> _Tree:
+    def descend(self, node: Tree) -> Tree:
         if not node._fields:
             return node
         made = type(node).__new__(type(node))
@@ -117,8 +130,8 @@ class _Substitution(Rewriter):
         return self.values.get(node.id, node)
 
 
-def substitute(tree: _Tree, values: Mapping[str, ast.expr]) -> _Tree:
-    made: _Tree = _Substitution(values).visit(tree)
+def substitute(tree: Tree, values: Mapping[str, ast.expr]) -> Tree:
+    made: Tree = _Substitution(values).visit(tree)
     return made
 
 
@@ -152,10 +165,29 @@ def tuple_of(items: Sequence[str]) -> str:
     return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
 
 
+def targets(names: Sequence[str]) -> str:
+    """The left side of an assignment that unpacks a tuple."""
+    return f"{names[0]}," if len(names) == 1 else ", ".join(names)
+
+
+def conditional(value: str, condition: str, otherwise: str) -> str:
+    """An empty `condition` always holds."""
+    if not condition:
+        return value
+    operand = f"({value})" if " if " in value else value
+    return f"{operand} if {condition} else {otherwise}"
+
+
+def guarded(tests: Sequence[str], line: str) -> list[str]:
+    """`line`, to run only if all of `tests` hold."""
+    return [f"if {' and '.join(tests)}:", f"    {line}"] if tests else [line]
+
+
 def docstring(text: str) -> list[str]:
     """Lines of a string literal that reads as `text`, whatever characters that holds."""
     escaped = "".join(
         char if char == "\n" or (char.isprintable() and char != "\\") else ascii(char)[1:-1]
         for char in text
     ).replace('"', '\\"')
-    return f'"""{escaped}{chr(10) * (chr(10) in text)}"""'.split("\n")
+    closing = '\n"""' if "\n" in text else '"""'
+    return f'"""{escaped}{closing}'.split("\n")

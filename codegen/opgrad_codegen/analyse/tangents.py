@@ -6,7 +6,8 @@ import ast
 from collections.abc import Sequence
 
 from opgrad_codegen.analyse import syntax
-from opgrad_codegen.analyse.gradients import SharedStatements, tested_for_none, times
+from opgrad_codegen.analyse.let import SharedStatements
+from opgrad_codegen.analyse.partials import times
 from opgrad_codegen.analyse.signature import call_with
 from opgrad_codegen.analyse.syntax import Function, origin_comment, parsed
 from opgrad_codegen.analyse.translate import Context, NoArrayForm
@@ -28,6 +29,7 @@ class TangentPlanner:
         self.declaration, self.results = declaration, results
         self.stem = context.table.stem(declaration)
         self.tangents = {each.name: f"{each.name}_t" for each in inputs}
+        self.has_list = any(each.is_list for each in inputs)
         self.parameters = [each.name for each in (*schema.arguments, *schema.results)]
         self.parameters += self.tangents.values()
         self.context = context.with_arguments(declaration).with_names(self.parameters)
@@ -67,10 +69,7 @@ class TangentPlanner:
         return call_with(f"op_{self.stem}", self.declaration, replaced)
 
     def _filled(self, names: Sequence[str]) -> list[str]:
-        if (
-            len(self.tangents) == 1
-            and not self.declaration.schema.by_name[next(iter(self.tangents))].is_list
-        ):
+        if len(self.tangents) == 1 and not self.has_list:
             return []  # the rule runs only if some tangent is present
         return [
             f"{self.tangents[name]} = _or_zeros({self.tangents[name]}, {name})" for name in names
@@ -80,14 +79,13 @@ class TangentPlanner:
         lines = self._filled(list(self.tangents))
         if len(self.declaration.schema.results) == 1:
             return [*lines, f"return {self._call(self.tangents)}"]
-        picked = [f"_results[{self.declaration.schema.results.index(each)}]" for each in self.results]
+        picked = [
+            f"_results[{self.declaration.schema.results.index(each)}]" for each in self.results
+        ]
         return [*lines, f"_results = {self._call(self.tangents)}", f"return {', '.join(picked)}"]
 
     def _multilinear(self, word: Text) -> list[str]:
-        by_name = self.declaration.schema.by_name
-        if len(self.declaration.schema.results) > 1 or any(
-            by_name[n].is_list for n in self.tangents
-        ):
+        if len(self.declaration.schema.results) > 1 or self.has_list:
             raise Mistake(word.origin, "`multilinear` needs one result, and no list of tensors")
         return self._sum([(t, [], self._call({name: t})) for name, t in self.tangents.items()])
 
@@ -118,7 +116,9 @@ class TangentPlanner:
 
         def guard(position: int) -> str | None:
             users = [f"{t} is not None" for t, positions in needs.items() if position in positions]
-            return None if not users else "" if len(users) == len(terms) else " or ".join(users)
+            if not users:
+                return None
+            return "" if len(users) == len(terms) else " or ".join(users)
 
         return let.lines(translate, guard) + self._sum(terms)
 
@@ -148,7 +148,7 @@ class TangentPlanner:
         context = self.context.with_names(let.names)
         codes = [forward.by_name[Text(name)] for name in names]
         trees = [*let.trees, *map(syntax.expression, codes)]
-        unhandled = syntax.names_read(trees) - tested_for_none(trees)
+        unhandled = syntax.names_read(trees) - syntax.tested_for_none(trees)
         lines = self._filled([name for name, t in self.tangents.items() if t in unhandled])
         lines += let.lines(context.on_tensors, lambda _: "")
         for name, code in zip(names, codes, strict=True):

@@ -11,6 +11,7 @@ from typing import Any
 
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.array_functions import array_function, array_method
+from opgrad_codegen.analyse.calls import fitting_overloads, helper_signature
 from opgrad_codegen.analyse.symbols import Symbol, SymbolTable
 from opgrad_codegen.analyse.terms import (
     CHOICE,
@@ -23,7 +24,6 @@ from opgrad_codegen.analyse.terms import (
     Terms,
     Untranslatable,
 )
-from opgrad_codegen.analyse.translate import fitting_overloads, helper_signature
 from opgrad_codegen.model import Declaration, Topic
 from opgrad_runtime import promotion
 from opgrad_runtime.dtypes import NAMED

@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from opgrad_codegen.analyse import syntax
+from opgrad_codegen.analyse.array_forms import array_code, inlined
+from opgrad_codegen.analyse.calls import fits_helper, fitting_overloads, helper_signature
 from opgrad_codegen.analyse.symbols import TENSOR_ATTRIBUTES, Symbol, SymbolTable
-from opgrad_codegen.analyse.syntax import Function, Rewriter, dotted, parsed
+from opgrad_codegen.analyse.syntax import Function, Rewriter, Tree, dotted, parsed
 from opgrad_codegen.diagnostics import Mistake, Origin, Report
 from opgrad_codegen.model import Declaration, Helper, Topic
 from opgrad_codegen.parse.nodes import Text
 from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import NAMED, DType
-from opgrad_runtime.schema import REQUIRED, did_you_mean
+from opgrad_runtime.schema import did_you_mean
 
 _MODULES = ("math", "builtins")
 _CONSTANTS = {
@@ -34,7 +36,10 @@ _OTHER_ATTRIBUTES = {
 # A misspelt argument must not turn into one of Python's that has no use in a formula.
 _BUILTINS = set(dir(builtins)) - {"input", "id", "dir", "vars", "help", "exit", "quit", "open"}
 _NUMPY = frozenset(dir(np))
-_FORBIDDEN = (ast.Import, ast.ImportFrom, ast.Global, ast.Nonlocal, ast.ClassDef, ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFunctionDef)  # fmt: skip
+_FORBIDDEN = (
+    *(ast.Import, ast.ImportFrom, ast.Global, ast.Nonlocal, ast.ClassDef),
+    *(ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFunctionDef),
+)
 
 
 class NoArrayForm(Exception):
@@ -92,7 +97,7 @@ class _Resolver(Rewriter):
     def run(self) -> list[Any]:
         return [self.visit(tree) for tree in self.trees]
 
-    def descend(self, node: Any) -> Any:
+    def descend(self, node: Tree) -> Tree:
         if isinstance(node, _FORBIDDEN):
             self.complain(node, f"`{type(node).__name__}` has no place in a formula or a kernel")
         return super().descend(node)
@@ -112,7 +117,7 @@ class _Kernel(_Resolver):
         owner = node.value.id if isinstance(node.value, ast.Name) else None
         if owner in ("xp", "np") and owner not in self.bound and node.attr not in _NUMPY:
             self.complain(node, f"NumPy has no `{node.attr}`{did_you_mean(node.attr, _NUMPY)}")
-        return self.descend(node)  # type: ignore[no-any-return]
+        return self.descend(node)
 
     def on_Name(self, node: ast.Name) -> ast.expr:
         if node.id in self.locals or node.id in self.modules or node.id in _BUILTINS:
@@ -169,7 +174,7 @@ class _OnTensors(_Resolver):
                 known = [f"{parts[0]}.{name}" for name in other.functions]
                 return self.unknown(node, ".".join(parts), known)
             return node
-        if parts and parts[0] not in self.locals | set(_CONSTANTS) and not parts[0] in _BUILTINS:
+        if parts and parts[0] not in self.locals | set(_CONSTANTS) and parts[0] not in _BUILTINS:
             return self.unknown_callable(node, ".".join(parts))
         if parts and parts[0] in self.context.tensors and parts[0] not in self.bound:
             if parts[1:] in (["shape"], ["ndim"]):  # the payload's, which skips a property
@@ -177,47 +182,47 @@ class _OnTensors(_Resolver):
             if parts[1:] == ["shape", "numel"]:
                 return node
         table = self.context.table
-        if not (
-            table.find_method(node.attr)
-            or node.attr in TENSOR_ATTRIBUTES
-            or node.attr in _OTHER_ATTRIBUTES
-        ):
-            fields = {
-                r.name
-                for t in table.tables()
-                for d in t.declarations.values()
-                for r in d.schema.results
-            }
-            if node.attr not in fields:
-                known = [*TENSOR_ATTRIBUTES, *(name for t in table.tables() for name in t.methods)]
-                self.complain(
-                    node, f"tensors have no `{node.attr}`{did_you_mean(node.attr, known)}"
-                )
-        return self.descend(node)  # type: ignore[no-any-return]
+        if not self.is_known_attribute(node.attr):
+            known = [*TENSOR_ATTRIBUTES, *(name for t in table.tables() for name in t.methods)]
+            self.complain(node, f"tensors have no `{node.attr}`{did_you_mean(node.attr, known)}")
+        return self.descend(node)
+
+    def is_known_attribute(self, name: str) -> bool:
+        """Whether a tensor, a plain value or an operator's tuple of results can have it."""
+        table = self.context.table
+        if name in TENSOR_ATTRIBUTES or name in _OTHER_ATTRIBUTES or table.find_method(name):
+            return True
+        declarations = (each for other in table.tables() for each in other.declarations.values())
+        return any(result.name == name for each in declarations for result in each.schema.results)
 
     def on_Call(self, node: ast.Call) -> ast.expr:
         symbol, args = self.callee(node)
         symbol = symbol or self.imported_symbol(node.func)
-        fitting = [] if symbol is None else fitting_overloads(symbol, args, node.keywords)
-        if (
-            len(fitting) == 1
-            and symbol
-            and symbol.identifier.startswith("overloads_")
-            and args is node.args
-        ):
+        if symbol is None:
+            return self.descend(node)
+        if symbol.helper is not None:
+            if not fits_helper(symbol.helper, args, node.keywords):
+                self.misfit(node, [f"{symbol.helper.name}({symbol.helper.parameters})"])
+            return self.descend(node)
+        fitting = fitting_overloads(symbol, args, node.keywords)
+        if not fitting:
+            self.misfit(node, [each.schema.text for each in symbol.declarations])
+        is_overloaded = len(symbol.declarations) > 1 and not symbol.in_place
+        if is_overloaded and len(fitting) == 1 and args is node.args:
             # The arguments' count settles the overload, so no call need look at their types.
-            callee = self.refer(
-                replace(symbol, identifier=f"op_{symbol.table.stem(fitting[0][0])}")
-            )
-            return ast.Call(
-                callee, list(map(self.visit, args)), list(map(self.visit, node.keywords))
-            )
-        if symbol is not None and not fitting:
-            forms = [each.schema.text for each in symbol.declarations]
-            if symbol.helper:
-                forms = [f"{symbol.helper.name}({symbol.helper.parameters})"]
-            self.complain(node, f"these arguments do not fit {' or '.join(forms)}")
-        return self.descend(node)  # type: ignore[no-any-return]
+            identifier = f"op_{symbol.table.stem(fitting[0].declaration)}"
+            return self.call(symbol, identifier, args, node.keywords)
+        return self.descend(node)
+
+    def misfit(self, node: ast.Call, signatures: Sequence[str]) -> None:
+        self.complain(node, f"these arguments do not fit {' or '.join(signatures)}")
+
+    def call(
+        self, symbol: Symbol, identifier: str, args: list[ast.expr], keywords: list[ast.keyword]
+    ) -> ast.Call:
+        """A call of the function `identifier` in the module of `symbol`."""
+        callee = self.context.reference(symbol.table, symbol.topic, identifier)
+        return ast.Call(callee, list(map(self.visit, args)), list(map(self.visit, keywords)))
 
     def callee(self, node: ast.Call) -> tuple[Symbol | None, list[ast.expr]]:
         """The declared operator or helper behind a call, and its positional arguments."""
@@ -225,15 +230,11 @@ class _OnTensors(_Resolver):
         symbol = self.symbol(function)
         if symbol or not isinstance(function, ast.Attribute) or self.is_module_member(function):
             return symbol, node.args
-        if (
-            function.attr in _OTHER_ATTRIBUTES
-            and dotted(function.value) not in self.known_tensors()
-        ):
+        maybe_tensors = self.context.names - self.context.plain
+        on_tensor = isinstance(function.value, ast.Name) and function.value.id in maybe_tensors
+        if function.attr in _OTHER_ATTRIBUTES and not on_tensor:
             return None, node.args
         return self.context.table.find_method(function.attr), [function.value, *node.args]
-
-    def known_tensors(self) -> list[list[str]]:
-        return [[name] for name in self.context.names - self.context.plain]
 
 
 class _OnArrays(_OnTensors):
@@ -298,71 +299,26 @@ class _OnArrays(_OnTensors):
         if symbol.helper is not None:
             if helper_on_arrays(symbol.table, symbol.topic, symbol.helper) is None:
                 raise NoArrayForm
-            callee = self.context.reference(
-                symbol.table, symbol.topic, f"array_{symbol.identifier}"
-            )
-            return ast.Call(
-                callee, [self.visit(a) for a in args], [self.visit(k) for k in keywords]
-            )
+            return self.call(symbol, f"array_{symbol.identifier}", args, keywords)
         fitting = fitting_overloads(symbol, args, keywords)
-        code = array_code(fitting[0][0]) if len(fitting) == 1 and not symbol.in_place else None
-        if code is None or fitting[0][1] is None:
+        if len(fitting) != 1 or symbol.in_place:
             raise NoArrayForm
-        declaration, given = fitting[0]
+        [(declaration, given)] = fitting
+        code = array_code(declaration)
+        if code is None or given is None:
+            raise NoArrayForm
         values = {
             each.name: self.visit(given[each.name])
             if each.name in given
             else parsed(syntax.literal(each.default))
             for each in declaration.schema.arguments
         }
-        inline = _inlined(code, values)
-        if inline is not None:
+        if (inline := inlined(code, values)) is not None:
             return inline
         prefix = "kernel" if code is declaration.cpu_kernel else "on_arrays"
         identifier = f"{prefix}_{symbol.table.stem(declaration)}"
         callee = self.context.reference(symbol.table, symbol.topic, identifier)
         return ast.Call(callee, [parsed("np"), *values.values()], [])
-
-
-def array_code(declaration: Declaration) -> Text | None:
-    """The code that stands for a call of this operator in a formula on bare arrays."""
-    kernel = declaration.cpu_kernel
-    if declaration.on_arrays is not None:
-        return kernel if declaration.on_arrays == "kernel" else declaration.on_arrays
-    if (
-        declaration.family != "pointwise"
-        or kernel is None
-        or declaration.checks
-        or declaration.random
-    ):
-        return None
-    # A formula may pass Python numbers, which have no attributes of arrays.
-    tensors = [[each.name] for each in declaration.schema.tensors]
-    nodes = [node for tree in syntax.statements(kernel) for node in ast.walk(tree)]
-    needs_arrays = any(
-        isinstance(n, ast.Attribute | ast.Subscript) and dotted(n.value) in tensors for n in nodes
-    )
-    return None if needs_arrays or len(declaration.schema.results) > 1 else kernel
-
-
-def _inlined(code: Text, values: dict[str, ast.expr]) -> ast.expr | None:
-    """The code with its arguments put in, if that repeats no work and needs no other module."""
-    tree = syntax.sole_expression(code)
-    if tree is None or syntax.names_bound([tree]):
-        return None
-    uses = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
-    costly = [name for name, v in values.items() if not isinstance(v, ast.Name | ast.Constant)]
-    if not set(uses) <= {*values, "xp"} or any(uses.count(name) > 1 for name in costly):
-        return None
-    return syntax.substitute(tree, {**values, "xp": parsed("np")})
-
-
-def helper_signature(helper: Helper) -> ast.arguments:
-    try:
-        [tree] = ast.parse(f"lambda {helper.parameters}: 0").body
-        return tree.value.args  # type: ignore[attr-defined,no-any-return]
-    except (SyntaxError, ValueError, AttributeError):
-        raise Mistake(helper.parameters.origin, "these are not a function's parameters") from None
 
 
 def helper_function(context: Context, helper: Helper, on_arrays: bool = False) -> Function:
@@ -372,7 +328,7 @@ def helper_function(context: Context, helper: Helper, on_arrays: bool = False) -
     [parameters] = translate([signature], helper.parameters.origin)
     body = translate(syntax.function_body(helper.body), helper.body.origin)
     comment = syntax.origin_comment(helper.parameters.origin, helper.name)
-    name = f"{'array_' * on_arrays}helper_{helper.name}"
+    name = f"array_helper_{helper.name}" if on_arrays else f"helper_{helper.name}"
     return Function(name, [ast.unparse(parameters)], [comment, *syntax.lines_of(body)])
 
 
@@ -385,34 +341,3 @@ def helper_on_arrays(table: SymbolTable, topic: Topic, helper: Helper) -> Functi
         except (NoArrayForm, Mistake):
             return None
     return known[helper.name]
-
-
-def fitting_overloads(
-    symbol: Symbol, args: Sequence[ast.expr], keywords: Sequence[ast.keyword]
-) -> list[Any]:
-    """The overloads that take these arguments, each with them by name where that is known."""
-    if any(isinstance(a, ast.Starred) for a in args) or any(k.arg is None for k in keywords):
-        return [(each, None) for each in symbol.declarations or [None]]
-    if symbol.helper is not None:
-        signature = helper_signature(symbol.helper)
-        most = len(signature.args)
-        least = most - len(signature.defaults)
-        fits = signature.vararg or (len(args) <= most and least <= len(args) + len(keywords))
-        return [(None, None)] if fits else []
-    found: list[Any] = []
-    for declaration in symbol.declarations:
-        arguments = declaration.schema.arguments
-        positional = [each.name for each in arguments if not each.keyword_only]
-        given = dict(zip(positional, args, strict=False))
-        names = [str(keyword.arg) for keyword in keywords]
-        if any(name in given or name not in declaration.schema.by_name for name in names):
-            continue
-        given.update(zip(names, [keyword.value for keyword in keywords], strict=True))
-        if any(each.default is REQUIRED and each.name not in given for each in arguments):
-            continue
-        if len(args) <= len(positional):
-            found.append((declaration, given))
-        elif declaration.variadic:
-            rest = ast.Tuple(list(args[len(positional) - 1 :]), ast.Load())
-            found.append((declaration, {**given, positional[-1]: rest}))
-    return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
+from typing import Any
 
 from opgrad_codegen import model
 from opgrad_codegen.diagnostics import Mistake, Report
@@ -70,6 +71,8 @@ def parse_declaration(fields: Fields, namespaces: Collection[str], report: Repor
     if keeps and "dtype" not in fields and "complex" not in fields:
         flags["complex"] = True
     variants = frozenset(_choices(fields, "variants", model.VARIANTS))
+    lists = {key: as_texts(fields.find(key), f"`{key}`") for key in LIST_FIELDS}
+    verbatim: dict[str, Any] = {**lists, **flags, **{str(key): codes[key] for key in codes}}
     return Declaration(
         schema=schema,
         origin=signature.origin,
@@ -86,9 +89,7 @@ def parse_declaration(fields: Fields, namespaces: Collection[str], report: Repor
         modules=parse_modules(fields.find("module"), schema, "inplace_argument" in variants),
         operators=_choices(fields, "operators", OPERATORS),
         domain=_domain(fields.find("domain"), schema),
-        **{key: as_texts(fields.find(key), f"`{key}`") for key in LIST_FIELDS},  # type: ignore[arg-type]
-        **{str(key): code for key, code in codes.items()},  # type: ignore[arg-type]
-        **flags,  # type: ignore[arg-type]
+        **verbatim,
     )
 
 

@@ -78,12 +78,8 @@ class _TopicReader:
     def __init__(
         self, folder: Path, namespaces: tuple[str, ...], imports: list[Import], report: Report
     ) -> None:
-        self.folder, self.namespaces, self.imports, self.report = (
-            folder,
-            namespaces,
-            imports,
-            report,
-        )
+        self.folder, self.report = folder, report
+        self.namespaces, self.imports = namespaces, imports
         self.unreadable: set[str] = set()
 
     def read(self, name: str, place: PurePosixPath, fields: Fields) -> Topic:

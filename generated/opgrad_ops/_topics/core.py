@@ -371,12 +371,12 @@ def kernel__transfer(xp, input, device):
     return backends.DEVICES[device.type].receive(input)
 
 
-def kernel__transfer(xp, input, device):
+def CUDA_kernel__transfer(xp, input, device):
     # ops.yaml:48: CUDA kernel
     return backends.DEVICES[device.type].receive(input)
 
 
-def kernel__transfer(xp, input, device):
+def Meta_kernel__transfer(xp, input, device):
     # ops.yaml:48: Meta kernel
     return backends.DEVICES[device.type].receive(input)
 
@@ -429,8 +429,8 @@ OP__transfer = Operator(
     role="transfer",
     kernels={
         "CPU": Kernel(kernel__transfer, "ops.yaml:48", on_payloads=True),
-        "CUDA": Kernel(kernel__transfer, "ops.yaml:48", on_payloads=True),
-        "Meta": Kernel(kernel__transfer, "ops.yaml:48", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:48", on_payloads=True),
+        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:48", on_payloads=True),
     },
 )
 

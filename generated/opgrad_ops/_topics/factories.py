@@ -77,7 +77,7 @@ def kernel__full(xp, size, value, dtype, device):
     return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
 
 
-def kernel__full(xp, size, value, dtype, device):
+def CUDA_kernel__full(xp, size, value, dtype, device):
     # ops/factories/ops.yaml:16: CUDA kernel
     element = promotion.element(value, dtype)
     is_zero = not value and math.copysign(1, value.real) > 0
@@ -98,7 +98,7 @@ OP__full = Operator(
     role="full",
     kernels={
         "CPU": Kernel(kernel__full, "ops/factories/ops.yaml:16", on_payloads=True),
-        "CUDA": Kernel(kernel__full, "ops/factories/ops.yaml:16", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__full, "ops/factories/ops.yaml:16", on_payloads=True),
         "Meta": Kernel(None, "ops/factories/ops.yaml:11"),
     },
 )

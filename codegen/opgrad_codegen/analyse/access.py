@@ -1,0 +1,53 @@
+"""Code that reaches into an argument, which may be optional, a list, or a list with holes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from opgrad_runtime.schema import Parameter
+
+
+def attribute_of(value: Parameter, path: str, name: str | None = None) -> str:
+    """`value.path`: for every item of a list, and None for None. An absent list is empty."""
+    name = name or value.name
+    if not value.is_list:
+        return _unless_none(name, f"{name}.{path}", value.optional)
+    return _of_items(value, path, f"{name} or ()" if value.optional else name)
+
+
+def payload_of(value: Parameter) -> str:
+    """The argument as a kernel takes it."""
+    if not value.is_tensor:
+        return value.name
+    if not value.is_list:
+        return attribute_of(value, "_data")
+    return _unless_none(value.name, _of_items(value, "_data", value.name), value.optional)
+
+
+def any_has(value: Parameter, path: str) -> str:
+    """A condition: `path` is true of the tensor, or of one in the list."""
+    name = value.name
+    if not value.is_list:
+        return f"({name} is not None and {name}.{path})" if value.optional else f"{name}.{path}"
+    items = f"{name} or ()" if value.optional else name
+    present = " if _item is not None" if value.holes else ""
+    return f"_any([_item.{path} for _item in {items}{present}])"
+
+
+def edge_of(value: Parameter) -> str:
+    """The variable that holds the node to which an input's gradient goes."""
+    return f"_{value.name}_edge"
+
+
+def any_needs_gradient(inputs: Sequence[Parameter]) -> str:
+    return " or ".join(
+        f"_any({edge_of(each)})" if each.is_list else edge_of(each) for each in inputs
+    )
+
+
+def _of_items(value: Parameter, path: str, items: str) -> str:
+    return f"[{_unless_none('_item', f'_item.{path}', value.holes)} for _item in {items}]"
+
+
+def _unless_none(name: str, expression: str, may_be_none: bool) -> str:
+    return f"None if {name} is None else {expression}" if may_be_none else expression

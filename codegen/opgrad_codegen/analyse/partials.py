@@ -1,0 +1,57 @@
+"""From a partial derivative to the product that either mode needs."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from opgrad_codegen.analyse.syntax import Rewriter, parsed
+
+
+def times(
+    seed: ast.expr, partial: ast.expr, conjugate: Callable[[ast.expr], ast.expr] | None
+) -> ast.expr:
+    """`seed * partial`, simplified. A zero in a `where` stays zero, even if `seed` is infinite."""
+    match partial:
+        case ast.Constant(1):
+            return seed
+        case ast.Constant(0):
+            return ast.Call(parsed("zeros_like"), [seed], [])
+        case ast.UnaryOp(ast.USub(), operand):
+            return ast.UnaryOp(ast.USub(), times(seed, operand, conjugate))
+        case ast.BinOp(ast.Constant(1), ast.Div(), divisor):
+            return ast.BinOp(seed, ast.Div(), conjugate(divisor) if conjugate else divisor)
+        case ast.IfExp(test, body, orelse):
+            return ast.IfExp(test, times(seed, body, conjugate), times(seed, orelse, conjugate))
+        case ast.Call(ast.Name("where"), [test, body, orelse], []) if _is_zero(body) != _is_zero(
+            orelse
+        ):
+            branches = [
+                each if _is_zero(each) else times(seed, each, conjugate) for each in (body, orelse)
+            ]
+            return ast.Call(partial.func, [test, *branches], [])
+        case ast.Constant(value) if not isinstance(value, complex):
+            return ast.BinOp(seed, ast.Mult(), partial)
+    return ast.BinOp(seed, ast.Mult(), conjugate(partial) if conjugate else partial)
+
+
+def _is_zero(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and node.value == 0
+
+
+class Conjugations(Rewriter):
+    """`times` marks a conjugation with a set, which passes through translation untouched."""
+
+    def __init__(self, on_arrays: bool) -> None:
+        self.on_arrays = on_arrays
+
+    @staticmethod
+    def mark(value: ast.expr) -> ast.expr:
+        return ast.Set([value, ast.Constant("conjugate")])
+
+    def on_Set(self, node: ast.Set) -> ast.expr:
+        if getattr(node.elts[-1], "value", None) != "conjugate":
+            return self.descend(node)
+        if self.on_arrays:
+            return ast.Call(ast.Attribute(node.elts[0], "conjugate", ast.Load()), [], [])
+        return ast.Call(parsed("_conjugate"), [node.elts[0]], [])
