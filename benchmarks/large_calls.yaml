@@ -73,7 +73,7 @@ const(t(n, n)), 100: randint_like
 n: eye
 n, n: tri[lu]_indices
 0, 1, n * n: linspace logspace
-n * n, [1, 0.5]: signal.windows.general_cosine
+n * n, a=[1, 0.5]: signal.windows.general_cosine
 n * n: arange randperm fft.*freq *_window signal.windows.*
 const(t(n, n, low=0.1, high=1)), 8: multinomial
 

@@ -79,6 +79,7 @@ REAL_ONLY = ["logical_and", "logical_not", "logical_or", "logical_xor"]  # unlik
 SPECIAL = ["digamma", "erfcx", "erfinv", "gamma", "gammaln", "log_ndtr", "ndtri"]
 FROM_NUMPY = """bool_ complex64 complex128 dtype finfo float16 float32 float64 iinfo inf int8 int16
     int32 int64 intp nan newaxis pi promote_types uint8""".split()  # noqa: SIM905
+_HOST_VALUES = {"shape", "axis", "n", "N", "M", "k", "kth", "dims", "minlength", "repeats", "step"}
 _ATOMIC = ("float16", "float32", "float64", "int32", "uint32", "uint64")
 
 
@@ -227,8 +228,12 @@ def _checked(name, parameters, function, is_method=False):
             raise Undefined(f"CuPy's {name} takes ({', '.join(names)})")
         if any(type(given[each]) is not ndarray for each in on_device if each in given):
             raise Undefined(f"CuPy's {name} needs device arrays for {sorted(on_device)}")
-        if type(given.get("repeats")) is ndarray:
-            raise Undefined("not every CuPy takes counts of repeats on the device")
+        if on_host := [value for each, value in given.items() if each in _HOST_VALUES]:
+            _unwrapped(on_host, misplaced := [])
+            if misplaced:
+                raise Undefined(f"CuPy's {name} takes its sizes and axes from the host")
+        if name == "solve" and args[1].ndim > 1 and args[0].shape[:-1] != args[1].shape[:-1]:
+            raise Undefined("CuPy's solve does not broadcast")
         if given.get("kind") not in (None, "stable"):
             raise Undefined("CuPy's only sort is the stable one")
         seen = []
@@ -344,7 +349,7 @@ class ElementwiseKernel:
         self._outputs = [each.split() for each in out_params.split(",")]
         self._code = compile(re.sub(r"const \w+ ", "", operation), name, "exec")
         real = np.float32 if "typedef float" in preamble else np.float64
-        self._scope = {**_C_LIBRARY, "real": real, "choose": np.where, "false": False}
+        self._scope = {**_C_LIBRARY, "Real": real, "choose": np.where, "false": False}
 
     def __call__(self, *args):
         values = {}

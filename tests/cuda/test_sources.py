@@ -7,6 +7,7 @@ import itertools
 import pkgutil
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,6 +80,24 @@ def test_nvcc_compiles_every_source(dtype, tmp_path):
     assert done.returncode == 0, done.stderr
     entries = (tmp_path / "kernels.ptx").read_text().count(".entry ")
     assert entries == len(straight_programs()) + distances.source(dtype).count("__global__")
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_cupys_compiler_takes_every_source_after_its_own_headers(dtype):
+    cupy = pytest.importorskip("cupy", exc_type=ImportError)
+    try:
+        cupy.cuda.nvrtc.getVersion()
+    except (OSError, RuntimeError) as error:
+        pytest.skip(f"NVRTC is not installed: {error}")
+    core = cupy._core.core
+    headers = "".join(f"#include <{each}>\n" for each in core._cupy_header_list)
+    own = Path(core._get_header_dir_path())
+    folders = [own, *(own / "cupy" / "_cccl").iterdir(), Path(cupy.cuda.get_cuda_path(), "include")]
+    options = [*elementwise.OPTIONS, "--std=c++17", *[f"-I{each}" for each in folders]]
+    for source in (headers + translation_unit(dtype), distances.source(dtype)):
+        program = cupy.cuda.compiler._NVRTCProgram(source, "kernels.cu", method="ptx")
+        ptx, _ = program.compile((*options, "-arch=compute_80"))
+        assert ptx.count(b".entry ") == source.count("__global__")
 
 
 def by_numpy(name):

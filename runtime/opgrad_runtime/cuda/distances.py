@@ -23,62 +23,62 @@ typedef long long count;
     for (count at = (count)blockIdx.x * blockDim.x + threadIdx.x; at < (total); \
          at += (count)gridDim.x * blockDim.x)
 
-__device__ inline real sign_of(real x) { return x > 0 ? real(1) : x < 0 ? real(-1) : fabs(x); }
+__device__ inline Real sign_of(Real x) { return x > 0 ? Real(1) : x < 0 ? Real(-1) : fabs(x); }
 
-__device__ inline real largest_gap(const real* a, const real* b, count length, count step) {
-    real largest = 0;
+__device__ inline Real largest_gap(const Real* a, const Real* b, count length, count step) {
+    Real largest = 0;
     for (count m = 0; m < length; ++m) {
-        const real size = fabs(a[m] - b[m * step]);
+        const Real size = fabs(a[m] - b[m * step]);
         if (size > largest || size != size) largest = size;
     }
     return largest;
 }
 
-__device__ inline real distance_between(
-    const real* a, const real* b, count length, count step, real p
+__device__ inline Real distance_between(
+    const Real* a, const Real* b, count length, count step, Real p
 ) {
-    real total = 0;
+    Real total = 0;
     if (p == 2) {
         for (count m = 0; m < length; ++m) {
-            const real gap = a[m] - b[m * step];
+            const Real gap = a[m] - b[m * step];
             total += gap * gap;
         }
         return sqrt(total);
     }
     if (p == 0 || p == 1) {
         for (count m = 0; m < length; ++m) {
-            const real size = fabs(a[m] - b[m * step]);
+            const Real size = fabs(a[m] - b[m * step]);
             total += p == 1 ? size : sign_of(size);
         }
         return total;
     }
-    const real largest = largest_gap(a, b, length, step);
+    const Real largest = largest_gap(a, b, length, step);
     if (p < 0) return largest;
     // Measured in the largest gap, the powers stay in range.
-    const real unit = largest > 0 && largest - largest == 0 ? largest : real(1);
+    const Real unit = largest > 0 && largest - largest == 0 ? largest : Real(1);
     for (count m = 0; m < length; ++m) total += pow(fabs(a[m] - b[m * step]) / unit, p);
     return unit * pow(total, 1 / p);
 }
 
 extern "C" __global__ void cdist_forward(
-    const real* x1, const real* x2, real* out,
-    count batch, count firsts, count seconds, count length, real p
+    const Real* x1, const Real* x2, Real* out,
+    count batch, count firsts, count seconds, count length, Real p
 ) {
     FOR_EACH(at, batch * firsts * seconds) {
         const count row = at / seconds;
-        const real* other = x2 + row / firsts * length * seconds + at % seconds;
+        const Real* other = x2 + row / firsts * length * seconds + at % seconds;
         out[at] = distance_between(x1 + row * length, other, length, seconds, p);
     }
 }
 
 // For p = infinity: how many coordinates share each distance.
 extern "C" __global__ void cdist_ties(
-    const real* x1, const real* x2, const real* distances, real* out,
+    const Real* x1, const Real* x2, const Real* distances, Real* out,
     count batch, count firsts, count seconds, count length
 ) {
     FOR_EACH(at, batch * firsts * seconds) {
         const count row = at / seconds;
-        const real* other = x2 + row / firsts * length * seconds + at % seconds;
+        const Real* other = x2 + row / firsts * length * seconds + at % seconds;
         count ties = 0;
         for (count m = 0; m < length; ++m)
             ties += fabs(x1[row * length + m] - other[m * seconds]) == distances[at];
@@ -86,9 +86,9 @@ extern "C" __global__ void cdist_ties(
     }
 }
 
-__device__ inline real slope_of(real gap, real distance, real p) {
+__device__ inline Real slope_of(Real gap, Real distance, Real p) {
     if (p == 1) return sign_of(gap);
-    if (p < 0) return fabs(gap) == distance ? sign_of(gap) : real(0);
+    if (p < 0) return fabs(gap) == distance ? sign_of(gap) : Real(0);
     if (gap == 0 && p != 2) return 0;
     if (distance == 0) distance = 1;
     return p == 2 ? gap / distance : sign_of(gap) * pow(fabs(gap) / distance, p - 1);
@@ -96,13 +96,13 @@ __device__ inline real slope_of(real gap, real distance, real p) {
 
 // The gradient of one set of points. A pair's place is own * own_step + other * other_step.
 extern "C" __global__ void cdist_backward(
-    const real* grad, const real* own, const real* other, const real* distances, real* out,
-    count batch, count owns, count others, count length, count own_step, count other_step, real p
+    const Real* grad, const Real* own, const Real* other, const Real* distances, Real* out,
+    count batch, count owns, count others, count length, count own_step, count other_step, Real p
 ) {
     FOR_EACH(at, batch * owns * length) {
         const count row = at / length, matrix = row / owns;
         const count first_pair = matrix * owns * others + row % owns * own_step;
-        const real* column = other + matrix * others * length + at % length;
+        const Real* column = other + matrix * others * length + at % length;
         double total = 0;  // one thread adds all the terms, which would drift in float
         for (count j = 0; j < others; ++j) {
             const count pair = first_pair + j * other_step;
@@ -115,7 +115,7 @@ extern "C" __global__ void cdist_backward(
 
 
 def source(dtype: np.dtype[Any]) -> str:
-    return f"typedef {C_TYPES[dtype.name]} real;\n{_SOURCE}"
+    return f"typedef {C_TYPES[dtype.name]} Real;\n{_SOURCE}"
 
 
 @functools.cache

@@ -18,7 +18,7 @@ OPTIONS = ("--fmad=false",)
 
 _SAME_NAME = """sqrt cbrt floor ceil trunc rint exp exp2 expm1 log log2 log10 log1p sin cos tan sinh
     cosh tanh erf erfc"""
-# `{f}` is the suffix of C's functions for the dtype.
+# `Real` is the dtype (CuPy's headers take `real`), and `{f}` the suffix of C's functions for it.
 FORMS = {
     **{name: f"{name}{{f}}({{0}})" for name in _SAME_NAME.split()},
     **{f"arc{name}": f"a{name}{{f}}({{0}})" for name in ("sin", "cos", "tan")},
@@ -27,13 +27,13 @@ FORMS = {
     "arctan2": "atan2{f}({0}, {1})",
     "power": "pow{f}({0}, {1})",
     "absolute": "fabs{f}({0})",
-    "sigmoid": "real(1) / (real(1) + exp{f}(-{0}))",
+    "sigmoid": "Real(1) / (Real(1) + exp{f}(-{0}))",
     "add": "{0} + {1}",
     "subtract": "{0} - {1}",
     "multiply": "{0} * {1}",
     "divide": "{0} / {1}",
     "negative": "-{0}",
-    "sign": "choose({0} > real(0), real(1), choose({0} < real(0), real(-1), fabs{f}({0})))",
+    "sign": "choose({0} > Real(0), Real(1), choose({0} < Real(0), Real(-1), fabs{f}({0})))",
     "maximum": "choose(({0} > {1}) | ({0} != {0}), {0}, {1})",
     "minimum": "choose(({0} < {1}) | ({0} != {0}), {0}, {1})",
     "less": "{0} < {1}",
@@ -43,9 +43,9 @@ FORMS = {
     "equal": "{0} == {1}",
     "not_equal": "{0} != {1}",
     "isnan": "{0} != {0}",
-    "isinf": "({0} == {0}) & ({0} - {0} != real(0))",
-    "isfinite": "{0} - {0} == real(0)",
-    "signbit": "copysign{f}(real(1), {0}) < real(0)",
+    "isinf": "({0} == {0}) & ({0} - {0} != Real(0))",
+    "isfinite": "{0} - {0} == Real(0)",
+    "signbit": "copysign{f}(Real(1), {0}) < Real(0)",
     "logical_and": "{0} & {1}",
     "logical_or": "{0} | {1}",
     "logical_xor": "{0} != {1}",
@@ -70,7 +70,7 @@ def source(code: Straight, dtype: np.dtype[Any]) -> Source:
     inputs = [f"x{i}" for i in range(len(code.inputs))] + [f"c{i}" for i in range(code.constants)]
     suffix = "f" * (dtype.itemsize == 4)
     lines = [
-        f"const {'bool' if code.kind(f'v{i}') == MASK else 'real'} v{i} = "
+        f"const {'bool' if code.kind(f'v{i}') == MASK else 'Real'} v{i} = "
         f"{FORMS[function].format(*operands, f=suffix)};"
         for i, (function, *operands) in enumerate(code.steps)
     ]
@@ -79,8 +79,8 @@ def source(code: Straight, dtype: np.dtype[Any]) -> Source:
         ", ".join(parameter(name, name) for name in inputs),
         ", ".join(parameter(f"y{i}", value) for i, value in enumerate(code.outputs)),
         "\n".join(lines),
-        f"typedef {C_TYPES[dtype.name]} real;\n"
-        "__device__ inline real choose(bool test, real yes, real no) { return test ? yes : no; }\n",
+        f"typedef {C_TYPES[dtype.name]} Real;\n"
+        "__device__ inline Real choose(bool test, Real yes, Real no) { return test ? yes : no; }\n",
     )
 
 
