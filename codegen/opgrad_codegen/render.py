@@ -60,9 +60,9 @@ def render_package(plan: PackagePlan) -> dict[str, bytes]:
     """Every file of the package, by its path inside it."""
     package = plan.table.library.package
     files = {f"_topics/{each.topic.name}.py": _topic(package, each) for each in plan.topics}
-    files["_topics/__init__.py"] = _render("topics.py", topics=plan.topics)
-    used = sorted({method.target.partition(".")[0] for method in plan.methods})
-    files["_methods.py"] = _render("methods.py", methods=plan.methods, topics=used)
+    deferred = not plan.table.uses  # the built-in topics are many, so they load on first use
+    files["_topics/__init__.py"] = _render("topics.py", topics=plan.topics, deferred=deferred)
+    files["_methods.py"] = _render("methods.py", methods=plan.methods, deferred=deferred)
     files["_methods.pyi"] = _render("methods.pyi", methods=plan.methods, results=plan.results)
     for namespace, symbols in plan.namespaces.items():
         children = [each.rpartition(".") for each in plan.namespaces if each]
@@ -74,6 +74,7 @@ def render_package(plan: PackagePlan) -> dict[str, bytes]:
                 symbols=symbols,
                 signatures=plan.signatures,
                 children=sorted(child for parent, _, child in children if parent == namespace),
+                deferred=deferred,
             )
     if plan.modules:
         files[f"{SUBMODULE}.py"] = _render("modules.py", package=package, modules=plan.modules)

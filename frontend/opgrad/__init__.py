@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import opgrad_ops as _operators
 from opgrad import _core
 from opgrad._core import *  # noqa: F403
-from opgrad_ops import *  # noqa: F403
 
 __version__ = "0.1.0"
-__all__ = [*_core.__all__, *_operators.__all__, "vmap"]
+__all__ = [*_core.__all__, *_operators.__all__, "compile", "vmap"]
 
 # Loaded on first use, to keep the import short.
+_OPERATORS = frozenset(_operators.__all__)
 _SUBMODULES = (
     "autograd",
     "cuda",
@@ -46,9 +46,13 @@ if TYPE_CHECKING:
     from opgrad import utils as utils
     from opgrad._compile.function import compile as compile
     from opgrad.func import vmap as vmap
+    from opgrad_ops import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> Any:
+        if name in _OPERATORS:
+            globals()[name] = getattr(_operators, name)
+            return globals()[name]
         if name in _SUBMODULES:
             return importlib.import_module(f"opgrad.{name}")
         if name == "vmap":
@@ -56,3 +60,6 @@ else:
         if name == "compile":
             return importlib.import_module("opgrad._compile.function").compile
         raise AttributeError(f"module 'opgrad' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*__all__, *_SUBMODULES})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
 import importlib.util
 import linecache
@@ -11,8 +10,6 @@ import sys
 import threading
 from pathlib import Path
 from types import ModuleType
-
-from opgrad_runtime.compiled import cache
 
 _SOURCE = "_source"  # where every generated package, of any version, keeps its declarations
 _loading = threading.RLock()
@@ -62,6 +59,8 @@ def _import_afresh(package: Path) -> ModuleType:
 
 
 def _digest(folder: Path) -> bytes:
+    import hashlib
+
     digest = hashlib.sha256()
     for file in sorted(folder.rglob("*")):
         if file.is_file() and file.suffix != ".pyc":
@@ -76,6 +75,7 @@ def open_generated(name: str, internals: str) -> None:
     cache, and imported from there.
     """
     from opgrad_codegen.internals import internals_version
+    from opgrad_runtime.compiled import cache
 
     if internals == internals_version():
         return

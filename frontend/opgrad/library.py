@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from opgrad._loading import open_generated
 from opgrad_runtime.backends import BACKENDS, PAYLOADS, Backend
+from opgrad_runtime.deferred import load_topics
 from opgrad_runtime.dispatcher import dispatch
 from opgrad_runtime.operators import BUILTIN_LIBRARY, OPERATORS, Kernel, Operator, named
 from opgrad_runtime.schema import REQUIRED, Schema, did_you_mean, parse_schema
@@ -128,6 +129,8 @@ def _define(namespace: str, schema: Schema, origin: str) -> None:
 
 def _find_operator(name: str) -> Operator:
     qualified = (name if "::" in name else f"{BUILTIN_LIBRARY}::{name}").removesuffix(".default")
+    if qualified not in OPERATORS:
+        load_topics()
     if qualified not in OPERATORS:
         raise LookupError(f"there is no operator {qualified}{did_you_mean(qualified, OPERATORS)}")
     return OPERATORS[qualified]

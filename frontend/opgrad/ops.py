@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from opgrad_runtime.arguments import overloaded as _overloaded
+from opgrad_runtime.deferred import load_topics as _load_topics
 from opgrad_runtime.operators import OPERATORS as _OPERATORS
 from opgrad_runtime.schema import did_you_mean as _did_you_mean
 
@@ -44,4 +45,5 @@ class _Name:
 def __getattr__(library: str) -> _Name:
     if library.startswith("__"):
         raise AttributeError(library)
+    _load_topics()
     return _Name(library)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import opgrad
+from opgrad_runtime.deferred import load_topics
 from opgrad_runtime.operators import BUILTIN_LIBRARY, OPERATORS, Operator
 from opgrad_runtime.schema import did_you_mean
 
@@ -16,6 +17,7 @@ _HEADING = r"^# .*\.yaml:\d+, "
 
 
 def run(name: str, folder: Path) -> int:
+    load_topics()
     libraries = [BUILTIN_LIBRARY]
     if (folder / "ops.yaml").is_file():
         libraries.insert(0, opgrad.load_ops(folder).__name__)

@@ -45,6 +45,10 @@ class Method:
     signatures: Sequence[stubs.Signature]
     doc: str = ""
 
+    @property
+    def topic(self) -> str:
+        return self.target.partition(".")[0]
+
 
 @dataclass(frozen=True)
 class PackagePlan:
@@ -124,6 +128,8 @@ def _imports(
         for each in other.library.topics:
             alias = table.module_alias(other, each)
             lines[alias] = f"from {source} import {each.name} as {alias}"
+            if not table.uses:  # the built-in topics load on first use
+                lines[alias] = f'{alias} = LazyModule(globals(), "{alias}", ".{each.name}")'
     return lines | import_lines(table.library, topic, local_modules, report)
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from opgrad._compile.graph import Graph, Value, map_args
+from opgrad_ops import _alias
 from opgrad_runtime.backends import Gate, start_epoch
 from opgrad_runtime.dtypes import FLOAT64
 from opgrad_runtime.generators import Generator
@@ -132,7 +133,7 @@ class Recorder:
             step, source = view.step, view.parent.value
             tracked = step.recording and source.requires_grad
             args = [source, *step.args]
-            op = step.op or _operator(roles.alias)
+            op = step.op or _alias_operator()
             [view.value] = self.graph.add_call(op, args, tracked, [(view.value, tracked)])
             view.writes = block.root.writes
 
@@ -188,7 +189,7 @@ class Recorder:
             parent = self.block(source)
             value = parent.value
             if value.requires_grad:
-                op = _operator(roles.alias)
+                op = _alias_operator()
                 [value] = self.graph.add_call(op, [value], False, [(value, False)])
             self._bind(alias, Block(value, parent, Step(None, (), False)))
             self.results.append(weakref.ref(alias))
@@ -244,8 +245,8 @@ class Recorder:
         return roles.complex_from_pairs(updated) if base.is_complex() else updated
 
 
-def _operator(function: Any) -> Operator:
-    return next(op for op in OPERATORS.values() if op.function is function)
+def _alias_operator() -> Operator:
+    return next(op for op in list(OPERATORS.values()) if op.function is _alias)
 
 
 def users_line() -> tuple[str, int]:

@@ -25,6 +25,7 @@ from opgrad_codegen.diagnostics import Origin, Report
 from opgrad_codegen.model import METHODS_ONLY, Declaration, DerivativeEntry, Formulas
 from opgrad_codegen.parse.library import BUILTIN_PACKAGE, builtin_folder, parse_library
 from opgrad_codegen.parse.nodes import Text
+from opgrad_runtime.deferred import load_topics
 from opgrad_runtime.operators import OPERATORS, Operator
 from opgrad_runtime.schema import did_you_mean
 from opgrad_runtime.tensor import Tensor
@@ -46,6 +47,7 @@ class Catalogue:
             if any(is_public(each) or each.samples or each.operators for each in group)
         }
         # Taken now, as a library of the same name may be loaded later.
+        load_topics()
         self.operators = dict(OPERATORS)
 
     @cached_property

@@ -34,13 +34,13 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import elementary as topic_elementary
-from . import error_function as topic_error_function
-from . import logic as topic_logic
-from . import mixing as topic_mixing
-from . import powers as topic_powers
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_error_function = LazyModule(globals(), "topic_error_function", ".error_function")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
+topic_powers = LazyModule(globals(), "topic_powers", ".powers")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 

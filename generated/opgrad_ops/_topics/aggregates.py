@@ -34,15 +34,15 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import elementary as topic_elementary
-from . import floats as topic_floats
-from . import joining as topic_joining
-from . import logic as topic_logic
-from . import reductions as topic_reductions
-from . import scans as topic_scans
-from . import tiling as topic_tiling
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_floats = LazyModule(globals(), "topic_floats", ".floats")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_scans = LazyModule(globals(), "topic_scans", ".scans")
+topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
 

@@ -40,11 +40,11 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import elementary as topic_elementary
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import sparse as topic_sparse
-from . import views as topic_views
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 
 

@@ -30,11 +30,11 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import dropout as topic_dropout
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import softmax as topic_softmax
-from . import views as topic_views
+topic_dropout = LazyModule(globals(), "topic_dropout", ".dropout")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_softmax = LazyModule(globals(), "topic_softmax", ".softmax")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 softmaxes = LazyModule(globals(), "softmaxes", "opgrad_runtime.kernels.softmax")
 

@@ -25,11 +25,11 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import logic as topic_logic
-from . import max_pooling as topic_max_pooling
-from . import reductions as topic_reductions
-from . import resampling as topic_resampling
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_max_pooling = LazyModule(globals(), "topic_max_pooling", ".max_pooling")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_resampling = LazyModule(globals(), "topic_resampling", ".resampling")
 pooling = LazyModule(globals(), "pooling", "opgrad_runtime.kernels.pooling")
 
 

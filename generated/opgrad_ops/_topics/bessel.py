@@ -29,7 +29,7 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import rounding as topic_rounding
+topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 bessel = LazyModule(globals(), "bessel", "opgrad_runtime.kernels.bessel")
 

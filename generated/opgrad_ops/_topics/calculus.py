@@ -20,11 +20,11 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import core as topic_core
-from . import joining as topic_joining
-from . import reductions as topic_reductions
-from . import scans as topic_scans
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_scans = LazyModule(globals(), "topic_scans", ".scans")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 
 

@@ -26,12 +26,12 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import reductions as topic_reductions
-from . import softmax as topic_softmax
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_softmax = LazyModule(globals(), "topic_softmax", ".softmax")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 class_losses = LazyModule(globals(), "class_losses", "opgrad_runtime.kernels.class_losses")
 
 

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LIMITS,
+    LazyModule,
     Node,
     Operator,
     Program,
@@ -33,11 +34,11 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import elementary as topic_elementary
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 
 
 def helper_over_nonzero(change, input):

@@ -21,11 +21,11 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import joining as topic_joining
-from . import products as topic_products
-from . import reductions as topic_reductions
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_products = LazyModule(globals(), "topic_products", ".products")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 contractions = LazyModule(globals(), "contractions", "opgrad_runtime.kernels.contractions")
 

@@ -28,9 +28,9 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import reductions as topic_reductions
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 convolving = LazyModule(globals(), "convolving", "opgrad_runtime.kernels.convolution")
 sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.sliding")
 

@@ -33,9 +33,9 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import sparse as topic_sparse
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 backends = LazyModule(globals(), "backends", "opgrad_runtime.backends")
 copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")

@@ -28,14 +28,14 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import class_losses as topic_class_losses
-from . import elementary as topic_elementary
-from . import factories as topic_factories
-from . import joining as topic_joining
-from . import logic as topic_logic
-from . import reductions as topic_reductions
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_class_losses = LazyModule(globals(), "topic_class_losses", ".class_losses")
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.losses")
 
 

@@ -29,13 +29,13 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import elementary as topic_elementary
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import reductions as topic_reductions
-from . import solvers as topic_solvers
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 
 

@@ -28,11 +28,11 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import reductions as topic_reductions
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 cuda_distances = LazyModule(globals(), "cuda_distances", "opgrad_runtime.cuda.distances")
 distances = LazyModule(globals(), "distances", "opgrad_runtime.kernels.distances")
 

@@ -18,6 +18,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LIMITS,
+    LazyModule,
     NAMED,
     Node,
     Operator,
@@ -34,14 +35,14 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import activations as topic_activations
-from . import elementary as topic_elementary
-from . import extremes as topic_extremes
-from . import factories as topic_factories
-from . import gathering as topic_gathering
-from . import logic as topic_logic
-from . import random as topic_random
-from . import softmax as topic_softmax
+topic_activations = LazyModule(globals(), "topic_activations", ".activations")
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_extremes = LazyModule(globals(), "topic_extremes", ".extremes")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_random = LazyModule(globals(), "topic_random", ".random")
+topic_softmax = LazyModule(globals(), "topic_softmax", ".softmax")
 
 
 def helper_spared(input, size, p):

@@ -14,6 +14,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LIMITS,
+    LazyModule,
     Node,
     Operator,
     Program,
@@ -33,7 +34,7 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import sparse as topic_sparse
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 
 
 # ops/elementary/ops.yaml:5, exp

@@ -31,17 +31,17 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import calculus as topic_calculus
-from . import factories as topic_factories
-from . import gathering as topic_gathering
-from . import logic as topic_logic
-from . import norms as topic_norms
-from . import ranks as topic_ranks
-from . import reductions as topic_reductions
-from . import searching as topic_searching
-from . import selecting as topic_selecting
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_calculus = LazyModule(globals(), "topic_calculus", ".calculus")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_norms = LazyModule(globals(), "topic_norms", ".norms")
+topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_searching = LazyModule(globals(), "topic_searching", ".searching")
+topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
 
 

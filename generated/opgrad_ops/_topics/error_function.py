@@ -31,10 +31,10 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import elementary as topic_elementary
-from . import logic as topic_logic
-from . import mixing as topic_mixing
-from . import powers as topic_powers
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
+topic_powers = LazyModule(globals(), "topic_powers", ".powers")
 cupyx = LazyModule(globals(), "cupyx", "cupyx", "cupyx.scipy.special")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 

@@ -27,10 +27,10 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import gathering as topic_gathering
-from . import reductions as topic_reductions
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
 
 

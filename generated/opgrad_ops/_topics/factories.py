@@ -28,7 +28,7 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import views as topic_views
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 

@@ -31,12 +31,12 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import joining as topic_joining
-from . import logic as topic_logic
-from . import reductions as topic_reductions
-from . import solvers as topic_solvers
-from . import triangles as topic_triangles
-from . import views as topic_views
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
+topic_triangles = LazyModule(globals(), "topic_triangles", ".triangles")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.solvers")
 

@@ -17,6 +17,7 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LazyModule,
     NAMED,
     Node,
     Operator,
@@ -38,11 +39,11 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import powers as topic_powers
-from . import rounding as topic_rounding
-from . import views as topic_views
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_powers = LazyModule(globals(), "topic_powers", ".powers")
+topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 
 
 # ops/floats/ops.yaml:7, signbit

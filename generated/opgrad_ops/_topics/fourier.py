@@ -32,11 +32,11 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import core as topic_core
-from . import arithmetic as topic_arithmetic
-from . import factories as topic_factories
-from . import tiling as topic_tiling
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 fourier = LazyModule(globals(), "fourier", "opgrad_runtime.kernels.fourier")
 
 

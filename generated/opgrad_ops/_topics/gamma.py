@@ -32,12 +32,12 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import elementary as topic_elementary
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import powers as topic_powers
-from . import reductions as topic_reductions
-from . import views as topic_views
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_powers = LazyModule(globals(), "topic_powers", ".powers")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 cupyx = LazyModule(globals(), "cupyx", "cupyx", "cupyx.scipy.special")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 gamma_functions = LazyModule(globals(), "gamma_functions", "opgrad_runtime.kernels.gamma")

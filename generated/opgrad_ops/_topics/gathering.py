@@ -37,14 +37,14 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import core as topic_core
-from . import arithmetic as topic_arithmetic
-from . import factories as topic_factories
-from . import indexing as topic_indexing
-from . import logic as topic_logic
-from . import scans as topic_scans
-from . import sorting as topic_sorting
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_scans = LazyModule(globals(), "topic_scans", ".scans")
+topic_sorting = LazyModule(globals(), "topic_sorting", ".sorting")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 

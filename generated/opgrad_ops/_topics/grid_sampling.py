@@ -13,6 +13,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     Kernel,
+    LazyModule,
     NAMED,
     Operator,
     Tensor,
@@ -20,13 +21,13 @@ from opgrad_runtime.support import (
     named as _named,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import max_pooling as topic_max_pooling
-from . import rounding as topic_rounding
-from . import tiling as topic_tiling
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_max_pooling = LazyModule(globals(), "topic_max_pooling", ".max_pooling")
+topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
+topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 
 
 def helper_held_inside(place, length):

@@ -27,15 +27,15 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import core as topic_core
-from . import calculus as topic_calculus
-from . import joining as topic_joining
-from . import logic as topic_logic
-from . import ranks as topic_ranks
-from . import reductions as topic_reductions
-from . import searching as topic_searching
-from . import selecting as topic_selecting
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_calculus = LazyModule(globals(), "topic_calculus", ".calculus")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_searching = LazyModule(globals(), "topic_searching", ".searching")
+topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 binning = LazyModule(globals(), "binning", "opgrad_runtime.kernels.binning")
 
 

@@ -33,10 +33,10 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import factories as topic_factories
-from . import joining as topic_joining
-from . import logic as topic_logic
-from . import views as topic_views
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
 indexing = LazyModule(globals(), "indexing", "opgrad_runtime.kernels.indexing")

@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LIMITS,
+    LazyModule,
     Node,
     Operator,
     Program,
@@ -37,7 +38,7 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import sorting as topic_sorting
+topic_sorting = LazyModule(globals(), "topic_sorting", ".sorting")
 
 
 # ops/logic/ops.yaml:8, eq

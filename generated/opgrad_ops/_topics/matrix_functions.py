@@ -33,18 +33,18 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import core as topic_core
-from . import arithmetic as topic_arithmetic
-from . import factories as topic_factories
-from . import joining as topic_joining
-from . import logic as topic_logic
-from . import norms as topic_norms
-from . import products as topic_products
-from . import reductions as topic_reductions
-from . import scans as topic_scans
-from . import solvers as topic_solvers
-from . import spectra as topic_spectra
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_norms = LazyModule(globals(), "topic_norms", ".norms")
+topic_products = LazyModule(globals(), "topic_products", ".products")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_scans = LazyModule(globals(), "topic_scans", ".scans")
+topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
+topic_spectra = LazyModule(globals(), "topic_spectra", ".spectra")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 

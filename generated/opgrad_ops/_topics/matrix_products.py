@@ -33,13 +33,13 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import contractions as topic_contractions
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import products as topic_products
-from . import reductions as topic_reductions
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_contractions = LazyModule(globals(), "topic_contractions", ".contractions")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_products = LazyModule(globals(), "topic_products", ".products")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 contractions = LazyModule(globals(), "contractions", "opgrad_runtime.kernels.contractions")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")

@@ -32,12 +32,12 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import factories as topic_factories
-from . import gathering as topic_gathering
-from . import logic as topic_logic
-from . import random as topic_random
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_random = LazyModule(globals(), "topic_random", ".random")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 pooling = LazyModule(globals(), "pooling", "opgrad_runtime.kernels.pooling")
 sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.sliding")
 

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LIMITS,
+    LazyModule,
     Node,
     Operator,
     Program,
@@ -36,9 +37,9 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import factories as topic_factories
-from . import logic as topic_logic
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 
 
 # ops/mixing/ops.yaml:7, positive

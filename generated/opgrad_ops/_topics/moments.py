@@ -33,13 +33,13 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import elementary as topic_elementary
-from . import logic as topic_logic
-from . import ranks as topic_ranks
-from . import reductions as topic_reductions
-from . import stacking as topic_stacking
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_stacking = LazyModule(globals(), "topic_stacking", ".stacking")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
 

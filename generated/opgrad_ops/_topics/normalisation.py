@@ -13,6 +13,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Kernel,
+    LazyModule,
     NAMED,
     Operator,
     Tensor,
@@ -23,12 +24,12 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import core as topic_core
-from . import factories as topic_factories
-from . import joining as topic_joining
-from . import normalisation_primitives as topic_normalisation_primitives
-from . import reductions as topic_reductions
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_normalisation_primitives = LazyModule(globals(), "topic_normalisation_primitives", ".normalisation_primitives")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 
 
 def helper_check_channels(input, weight, bias, running_mean=None, running_var=None):

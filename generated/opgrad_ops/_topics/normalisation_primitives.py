@@ -27,8 +27,8 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import reductions as topic_reductions
-from . import views as topic_views
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 normalisation = LazyModule(globals(), "normalisation", "opgrad_runtime.kernels.normalisation")
 
 

@@ -36,11 +36,11 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import logic as topic_logic
-from . import reductions as topic_reductions
-from . import spectra as topic_spectra
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_spectra = LazyModule(globals(), "topic_spectra", ".spectra")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 norms = LazyModule(globals(), "norms", "opgrad_runtime.kernels.norms")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")

@@ -29,7 +29,7 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import factories as topic_factories
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 polynomials = LazyModule(globals(), "polynomials", "opgrad_runtime.kernels.polynomials")
 
 

@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     Kernel,
     LIMITS,
     LOOP_DTYPES,
+    LazyModule,
     NAMED,
     Node,
     Operator,
@@ -39,11 +40,11 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import elementary as topic_elementary
-from . import logic as topic_logic
-from . import mixing as topic_mixing
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 
 
 def helper_log_odds(first, second):

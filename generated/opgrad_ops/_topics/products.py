@@ -13,6 +13,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LazyModule,
     Node,
     Operator,
     Pattern,
@@ -29,8 +30,8 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import sparse as topic_sparse
-from . import views as topic_views
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 
 
 # ops/products/ops.yaml:2, _matmul

@@ -38,10 +38,10 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import elementary as topic_elementary
-from . import factories as topic_factories
-from . import rounding as topic_rounding
-from . import trigonometry as topic_trigonometry
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
+topic_trigonometry = LazyModule(globals(), "topic_trigonometry", ".trigonometry")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
 numpy = LazyModule(globals(), "numpy", "numpy")

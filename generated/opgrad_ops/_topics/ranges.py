@@ -28,10 +28,10 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import factories as topic_factories
-from . import logic as topic_logic
-from . import rounding as topic_rounding
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
 ranges = LazyModule(globals(), "ranges", "opgrad_runtime.kernels.ranges")
 
 

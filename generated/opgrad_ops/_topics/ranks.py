@@ -32,15 +32,15 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import aggregates as topic_aggregates
-from . import arithmetic as topic_arithmetic
-from . import gathering as topic_gathering
-from . import logic as topic_logic
-from . import mixing as topic_mixing
-from . import reductions as topic_reductions
-from . import rounding as topic_rounding
-from . import sorting as topic_sorting
-from . import views as topic_views
+topic_aggregates = LazyModule(globals(), "topic_aggregates", ".aggregates")
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
+topic_sorting = LazyModule(globals(), "topic_sorting", ".sorting")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
 ordering = LazyModule(globals(), "ordering", "opgrad_runtime.kernels.ordering")
 

@@ -32,9 +32,9 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import logic as topic_logic
-from . import sparse as topic_sparse
-from . import views as topic_views
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 sums = LazyModule(globals(), "sums", "opgrad_runtime.compiled.sums")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")

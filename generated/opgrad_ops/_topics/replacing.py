@@ -20,15 +20,15 @@ from opgrad_runtime.support import (
     update as _update,
 )
 
-from . import core as topic_core
-from . import arithmetic as topic_arithmetic
-from . import logic as topic_logic
-from . import ranks as topic_ranks
-from . import reductions as topic_reductions
-from . import reshaping as topic_reshaping
-from . import scans as topic_scans
-from . import selecting as topic_selecting
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_reshaping = LazyModule(globals(), "topic_reshaping", ".reshaping")
+topic_scans = LazyModule(globals(), "topic_scans", ".scans")
+topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 
 

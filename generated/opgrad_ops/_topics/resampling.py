@@ -29,11 +29,11 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import core as topic_core
-from . import arithmetic as topic_arithmetic
-from . import joining as topic_joining
-from . import tiling as topic_tiling
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 interpolation = LazyModule(globals(), "interpolation", "opgrad_runtime.kernels.interpolation")
 resampling = LazyModule(globals(), "resampling", "opgrad_runtime.kernels.resampling")
 sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.sliding")

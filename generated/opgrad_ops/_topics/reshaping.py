@@ -19,8 +19,8 @@ from opgrad_runtime.support import (
     named as _named,
 )
 
-from . import joining as topic_joining
-from . import views as topic_views
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 

@@ -35,8 +35,8 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import factories as topic_factories
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 division = LazyModule(globals(), "division", "opgrad_runtime.kernels.division")
 
 

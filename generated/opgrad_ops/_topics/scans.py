@@ -33,11 +33,11 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import elementary as topic_elementary
-from . import gathering as topic_gathering
-from . import logic as topic_logic
-from . import tiling as topic_tiling
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 scanning = LazyModule(globals(), "scanning", "opgrad_runtime.kernels.scanning")
 
 

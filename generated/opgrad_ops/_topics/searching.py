@@ -27,9 +27,9 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import gathering as topic_gathering
-from . import selecting as topic_selecting
-from . import views as topic_views
+topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
+topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 ordering = LazyModule(globals(), "ordering", "opgrad_runtime.kernels.ordering")
 promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")

@@ -34,14 +34,14 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import core as topic_core
-from . import calculus as topic_calculus
-from . import factories as topic_factories
-from . import gathering as topic_gathering
-from . import indexing as topic_indexing
-from . import logic as topic_logic
-from . import reshaping as topic_reshaping
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_calculus = LazyModule(globals(), "topic_calculus", ".calculus")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
+topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_reshaping = LazyModule(globals(), "topic_reshaping", ".reshaping")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
 

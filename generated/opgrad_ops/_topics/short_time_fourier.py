@@ -27,10 +27,10 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import factories as topic_factories
-from . import fourier as topic_fourier
-from . import resampling as topic_resampling
-from . import views as topic_views
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_fourier = LazyModule(globals(), "topic_fourier", ".fourier")
+topic_resampling = LazyModule(globals(), "topic_resampling", ".resampling")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 fourier = LazyModule(globals(), "fourier", "opgrad_runtime.kernels.fourier")
 
 

@@ -28,8 +28,8 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import elementary as topic_elementary
-from . import reductions as topic_reductions
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 softmaxes = LazyModule(globals(), "softmaxes", "opgrad_runtime.kernels.softmax")
 
 

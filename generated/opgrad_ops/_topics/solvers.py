@@ -30,10 +30,10 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import factories as topic_factories
-from . import products as topic_products
-from . import triangles as topic_triangles
-from . import views as topic_views
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_products = LazyModule(globals(), "topic_products", ".products")
+topic_triangles = LazyModule(globals(), "topic_triangles", ".triangles")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.solvers")
 

@@ -24,9 +24,9 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import gathering as topic_gathering
-from . import indexing as topic_indexing
-from . import joining as topic_joining
+topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
+topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 ordering = LazyModule(globals(), "ordering", "opgrad_runtime.kernels.ordering")
 
 

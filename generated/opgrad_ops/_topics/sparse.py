@@ -32,12 +32,12 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import indexing as topic_indexing
-from . import joining as topic_joining
-from . import products as topic_products
-from . import reductions as topic_reductions
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_products = LazyModule(globals(), "topic_products", ".products")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 creation = LazyModule(globals(), "creation", "opgrad_runtime.creation")
 coo = LazyModule(globals(), "coo", "opgrad_runtime.kernels.sparse")

@@ -31,15 +31,15 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import factories as topic_factories
-from . import factorisations as topic_factorisations
-from . import joining as topic_joining
-from . import logic as topic_logic
-from . import norms as topic_norms
-from . import reductions as topic_reductions
-from . import solvers as topic_solvers
-from . import views as topic_views
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_factorisations = LazyModule(globals(), "topic_factorisations", ".factorisations")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_norms = LazyModule(globals(), "topic_norms", ".norms")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 
 

@@ -33,7 +33,7 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import views as topic_views
+topic_views = LazyModule(globals(), "topic_views", ".views")
 tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 
 

@@ -30,13 +30,13 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import core as topic_core
-from . import calculus as topic_calculus
-from . import factories as topic_factories
-from . import indexing as topic_indexing
-from . import joining as topic_joining
-from . import tiling as topic_tiling
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_calculus = LazyModule(globals(), "topic_calculus", ".calculus")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 
 

@@ -27,8 +27,8 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import core as topic_core
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 

@@ -34,9 +34,9 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import core as topic_core
-from . import reductions as topic_reductions
-from . import views as topic_views
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_views = LazyModule(globals(), "topic_views", ".views")
 tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 
 

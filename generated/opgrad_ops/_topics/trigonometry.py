@@ -37,8 +37,8 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-from . import elementary as topic_elementary
-from . import logic as topic_logic
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 cardinal_sine = LazyModule(globals(), "cardinal_sine", "opgrad_runtime.kernels.cardinal_sine")
 
 

@@ -38,10 +38,10 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import core as topic_core
-from . import arithmetic as topic_arithmetic
-from . import reductions as topic_reductions
-from . import sparse as topic_sparse
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 layout = LazyModule(globals(), "layout", "opgrad_runtime.kernels.layout")
 views = LazyModule(globals(), "views", "opgrad_runtime.views")

@@ -13,6 +13,7 @@ from opgrad_runtime.support import (
     DType,
     Device,
     Kernel,
+    LazyModule,
     NAMED,
     Operator,
     Tensor,
@@ -20,11 +21,11 @@ from opgrad_runtime.support import (
     named as _named,
 )
 
-from . import arithmetic as topic_arithmetic
-from . import bessel as topic_bessel
-from . import elementary as topic_elementary
-from . import factories as topic_factories
-from . import powers as topic_powers
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_bessel = LazyModule(globals(), "topic_bessel", ".bessel")
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_powers = LazyModule(globals(), "topic_powers", ".powers")
 
 
 def helper_window_span(length, symmetric):
