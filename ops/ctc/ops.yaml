@@ -3,7 +3,7 @@ imports: [opgrad_runtime.kernels.losses as loss_kernels]
 helpers:
   listed_lengths(name, lengths, count): |
     listed = flatten(lengths).tolist() if isinstance(lengths, Tensor) else lengths
-    listed = [listed] if isinstance(listed, int) else list(listed)
+    listed = list(listed) if hasattr(listed, "__iter__") else [listed]
     if len(listed) != count or not builtins.all(isinstance(n, int) and n >= 0 for n in listed):
         raise RuntimeError(f"{name} must be {count} integers of at least 0, got {listed}")
     return listed

@@ -95,6 +95,8 @@ ops:
       picks = mode.startswith("nearest")
       if not (input.is_floating_point() or input.dtype is uint8):
           raise NotImplementedError(f"expected a floating or uint8 tensor, got {input.dtype}")
+      if isinstance(size, str) or isinstance(scale_factor, str):
+          raise TypeError(f"`size` and `scale_factor` must be numbers, got {size!r} and {scale_factor!r}")
       maps = interpolation.maps(
           input.shape, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
       )

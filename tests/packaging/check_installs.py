@@ -65,7 +65,9 @@ def check_editable(environment, copy):
     subprocess.run(["git", "clone", "-q", CHECKOUT, copy], check=True)
     environment.install("-e", copy)
     with (copy / "ops.yaml").open("a") as file:
-        file.write("\n  - op: added_later(Tensor x) -> Tensor\n    doc: Itself.\n    composite: x\n")
+        file.write(
+            "\n  - op: added_later(Tensor x) -> Tensor\n    doc: Itself.\n    composite: x\n"
+        )
     environment.run("opgrad", "new", "my_ops")
     with (environment.folder / "my_ops" / "ops.yaml").open("a") as file:
         file.write("\n  - op: user(Tensor x) -> Tensor\n    composite: added_later(x)\n")

@@ -227,5 +227,8 @@ def draw_program(seed, length=7):
             pool.append(Variable(name, name))
         else:
             pool.append(Variable(name, a.memory, a.writable and kind is VIEWS))
+    # Values can explode, and then their sine is too steep for finite differences.
+    if any(np.abs(scope[each.name].numpy()).max(initial=0) > 1000 for each in pool):
+        return draw_program(seed + 2**64, length)
     lines.append(f"return summary(xp, {', '.join(each.name for each in pool[1:])})")
     return Program("\n    ".join(["def f(x):", *lines]), x, direction)
