@@ -68,9 +68,8 @@ def write_out(name: str, out: Any, result: Any) -> Any:
     if not isinstance(out, Tensor):
         raise TypeError(f"{name}: `out` must be Tensor, got {type(out).__name__}")
     if not can_cast(result._data.dtype, out._data.dtype):
-        raise RuntimeError(
-            f"{name}: a result of type {result._data.dtype} does not fit `out`, of {out._data.dtype}"
-        )
+        got, have = result._data.dtype, out._data.dtype
+        raise RuntimeError(f"{name}: a result of type {got} does not fit `out`, of {have}")
     if not out.numel() and out._view is None:
         adopt(out, roles.full(result._data.shape, 0, out.dtype, out.device))
         out._siblings = out._positions = None

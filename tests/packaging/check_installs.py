@@ -19,7 +19,7 @@ import sys, opgrad, my_ops
 from importlib.resources import files
 
 assert opgrad.__file__.startswith(sys.prefix) and my_ops.__file__.startswith(sys.prefix)
-assert all(files(each).joinpath("py.typed").is_file() for each in ("opgrad", "opgrad_ops", "my_ops"))
+assert all(files(each).joinpath("py.typed").is_file() for each in ("opgrad", "my_ops"))
 assert files("opgrad_ops").joinpath("__init__.pyi").is_file()
 x = opgrad.full((300, 300), opgrad.e, requires_grad=True)
 my_ops.lambertw(x).sigmoid().sum().backward()

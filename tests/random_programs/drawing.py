@@ -57,7 +57,8 @@ COPIES = steps("""
     True: {a}.cumsum({d}) | {a}.cumprod({d}) | {a}.prod({d}) | {a}.flip({d}) | xp.zeros_like({a})
     True: {a}.new_ones((2, 3)) | xp.outer({a}.flatten()[:3], {b}.flatten()[:2].to({a}.dtype))
     real: {a}.tanh() | {a}.sigmoid() | {a}.cos().exp() | {a}.atan() | {a}.erf() | {a}.asinh()
-    real: {a}.square().log1p() | ({a} * {a} + 1).sqrt() | ({a} * {a} + 1).rsqrt() | {a}.sin().expm1()
+    real: {a}.square().log1p() | ({a} * {a} + 1).sqrt() | ({a} * {a} + 1).rsqrt()
+    real: {a}.sin().expm1()
     real: F.softplus({a}) | F.gelu({a}) | F.silu({a}) | F.logsigmoid({a}) | F.elu({a} - 0.137)
     real: ({a} - 0.137).relu() | {a}.clamp(-0.731, 0.913) | ({a} + 0.271).abs() | {a}.sin() ** 3
     real: xp.maximum({a}, {b} + 0.171) | xp.logaddexp({a}, {b}) | xp.atan2({a}, {b}.cos() + 2)
@@ -66,10 +67,12 @@ COPIES = steps("""
     real: xp.complex({a}, {b}) | xp.polar({a}.cos() + 2, {b}) | {a} * (0.5 - 1j)
     real: xp.view_as_complex(xp.stack([{a}, {a} + {b}], -1).contiguous()) | {a} + 1j * {b}
     not real: {a}.conj_physical() | ({a} + 0.3 + 0.7j).abs() | (0.2 * {a}).exp() | {a}.real * {a}
-    rank: xp.cat([{a}, {a} + {b}], {d}) | {a}.roll(1, {d}) | F.pad({a}, (1, 0)) | {a}.repeat({twice})
+    rank: xp.cat([{a}, {a} + {b}], {d}) | {a}.roll(1, {d}) | F.pad({a}, (1, 0))
+    rank: {a}.repeat({twice})
     rank: {a}.sum({d}, keepdim=True) | {a} @ {a}.sum().sin().expand({shape}[-1:])
     n: {a}.mean({d}) | {a}[{lead}{repeats}] | {a}.index_select({d}, xp.tensor({repeats}))
-    n: {a}.gather({d}, {positions}) | {a}.scatter_add({d}, {positions}, {a} * {b}) | {a}.diff(dim={d})
+    n: {a}.gather({d}, {positions}) | {a}.scatter_add({d}, {positions}, {a} * {b})
+    n: {a}.diff(dim={d})
     n and size: xp.fft.fft({a}, dim={d}, norm="ortho")
     n and real: {a}.logsumexp({d}) | ({a} + {ramp}).amax({d}) | ({a} + {ramp}).sort({d}).values
     n and real: ({a} + {ramp}).min({d}).values | ({a} + {ramp}).cummax({d}).values
@@ -85,10 +88,12 @@ WRITES = steps("""
     True: {a}.masked_fill_({mask}, 0.3) | {a}[{mask}] = {b}.sum() | {a}[{mask}] *= 2
     real: {a}.tanh_() | {a}.clamp_(-0.531, 0.713) | {a}.div_({b}.cos() + 2) | {a}.cumsum_({d})
     real: {a}.addcmul_({b}, {b}, value=0.2) | {a}.lerp_({b}, 0.25)
-    n: {a}[{lead}{i}] = {b}.sum() | {a}[{lead}{distinct}] = ({a} * 2 + {b})[{lead}{distinct}].flip({d})
+    n: {a}[{lead}{i}] = {b}.sum()
+    n: {a}[{lead}{distinct}] = ({a} * 2 + {b})[{lead}{distinct}].flip({d})
     n: {a}[{lead}{distinct}] += {b}.sum() | {a}[{lead}1:] = {a}[{lead}:-1].clone()
     n: {a}.index_add_({d}, xp.tensor({repeats}), ({a} + {b})[{lead}{repeats}])
-    n: {a}.index_fill_({d}, xp.tensor({distinct}), 0.2) | {a}.scatter_add_({d}, {positions}, {a} + {b})
+    n: {a}.index_fill_({d}, xp.tensor({distinct}), 0.2)
+    n: {a}.scatter_add_({d}, {positions}, {a} + {b})
     n and d == 0: {a}.index_put_((xp.tensor({repeats}),), {b}.sum().to({a}.dtype), accumulate=True)
     n and rank > 1 and d == 0 and size: {a}[{distinct}, ..., [0]] = {b}.sum()
     rank > 1: {a}.triu_()

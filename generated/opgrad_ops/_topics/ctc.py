@@ -42,7 +42,7 @@ loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.los
 def helper_listed_lengths(name, lengths, count):
     # ops/ctc/ops.yaml:4: listed_lengths
     listed = topic_views.op_flatten(lengths).tolist() if isinstance(lengths, Tensor) else lengths
-    listed = [listed] if isinstance(listed, int) else list(listed)
+    listed = list(listed) if hasattr(listed, '__iter__') else [listed]
     if len(listed) != count or not builtins.all((isinstance(n, int) and n >= 0 for n in listed)):
         raise RuntimeError(f'{name} must be {count} integers of at least 0, got {listed}')
     return listed

@@ -248,6 +248,8 @@ def composite_nn_functional_interpolate(
     picks = mode.startswith('nearest')
     if not (input.is_floating_point() or input.dtype is NAMED['uint8']):
         raise NotImplementedError(f'expected a floating or uint8 tensor, got {input.dtype}')
+    if isinstance(size, str) or isinstance(scale_factor, str):
+        raise TypeError(f'`size` and `scale_factor` must be numbers, got {size!r} and {scale_factor!r}')
     maps = interpolation.maps(input._data.shape, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
     if input.dtype is NAMED['uint8'] and (not picks):
         return topic_arithmetic.op_clamp(op__resample(input.float(), maps) + 0.5, 0, 255).to(NAMED['uint8'])
@@ -265,7 +267,7 @@ OP_nn_functional_interpolate = Operator(
 )
 
 
-# ops/resampling/ops.yaml:119, nn.functional.pixel_shuffle
+# ops/resampling/ops.yaml:121, nn.functional.pixel_shuffle
 
 
 @_named("nn.functional.pixel_shuffle", "opgrad_ops")
@@ -275,10 +277,10 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
         input = OP_nn_functional_pixel_shuffle.convert("input", input)
     if _type(upscale_factor) is not int:
         upscale_factor = OP_nn_functional_pixel_shuffle.convert("upscale_factor", upscale_factor)
-    # ops/resampling/ops.yaml:124: input.ndim >= 3
+    # ops/resampling/ops.yaml:126: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_pixel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:125: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
+    # ops/resampling/ops.yaml:127: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
     if not (upscale_factor > 0 and input._data.shape[-3] % upscale_factor ** 2 == 0):
         raise OP_nn_functional_pixel_shuffle.refusal("{} channels cannot form blocks with a side of {}".format(input.shape[-3], upscale_factor))
     if OP_nn_functional_pixel_shuffle.detour:
@@ -290,7 +292,7 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
 
 
 def composite_nn_functional_pixel_shuffle(input, upscale_factor):
-    # ops/resampling/ops.yaml:128: composite
+    # ops/resampling/ops.yaml:130: composite
     *batch, channels, height, width = input._data.shape
     side = upscale_factor
     blocks = topic_views.op_reshape(input, (*batch, channels // side ** 2, side, side, height, width))
@@ -301,15 +303,15 @@ def composite_nn_functional_pixel_shuffle(input, upscale_factor):
 OP_nn_functional_pixel_shuffle = Operator(
     "opgrad",
     "nn.functional.pixel_shuffle(Tensor input, int upscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:119",
+    "ops/resampling/ops.yaml:121",
     op_nn_functional_pixel_shuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:128"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:130"),
     },
 )
 
 
-# ops/resampling/ops.yaml:140, nn.functional.pixel_unshuffle
+# ops/resampling/ops.yaml:142, nn.functional.pixel_unshuffle
 
 
 @_named("nn.functional.pixel_unshuffle", "opgrad_ops")
@@ -319,10 +321,10 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
         input = OP_nn_functional_pixel_unshuffle.convert("input", input)
     if _type(downscale_factor) is not int:
         downscale_factor = OP_nn_functional_pixel_unshuffle.convert("downscale_factor", downscale_factor)
-    # ops/resampling/ops.yaml:145: input.ndim >= 3
+    # ops/resampling/ops.yaml:147: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_pixel_unshuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:146: downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0
+    # ops/resampling/ops.yaml:148: downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0
     if not (downscale_factor > 0 and math.gcd(*input._data.shape[-2:]) % downscale_factor == 0):
         raise OP_nn_functional_pixel_unshuffle.refusal("shape {} cannot be cut into blocks with a side of {}".format(tuple(input.shape), downscale_factor))
     if OP_nn_functional_pixel_unshuffle.detour:
@@ -334,7 +336,7 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
 
 
 def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
-    # ops/resampling/ops.yaml:149: composite
+    # ops/resampling/ops.yaml:151: composite
     *batch, channels, height, width = input._data.shape
     side = downscale_factor
     pixels = topic_views.op_reshape(input, (*batch, channels, height // side, side, width // side, side))
@@ -345,15 +347,15 @@ def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
 OP_nn_functional_pixel_unshuffle = Operator(
     "opgrad",
     "nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:140",
+    "ops/resampling/ops.yaml:142",
     op_nn_functional_pixel_unshuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:149"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:151"),
     },
 )
 
 
-# ops/resampling/ops.yaml:161, nn.functional.channel_shuffle
+# ops/resampling/ops.yaml:163, nn.functional.channel_shuffle
 
 
 @_named("nn.functional.channel_shuffle", "opgrad_ops")
@@ -363,10 +365,10 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
         input = OP_nn_functional_channel_shuffle.convert("input", input)
     if _type(groups) is not int:
         groups = OP_nn_functional_channel_shuffle.convert("groups", groups)
-    # ops/resampling/ops.yaml:166: input.ndim >= 3
+    # ops/resampling/ops.yaml:168: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_channel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:167: groups > 0 and input.shape[1] % groups == 0
+    # ops/resampling/ops.yaml:169: groups > 0 and input.shape[1] % groups == 0
     if not (groups > 0 and input._data.shape[1] % groups == 0):
         raise OP_nn_functional_channel_shuffle.refusal("{} channels cannot be split into {} groups".format(input.shape[1], groups))
     if OP_nn_functional_channel_shuffle.detour:
@@ -378,7 +380,7 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
 
 
 def composite_nn_functional_channel_shuffle(input, groups):
-    # ops/resampling/ops.yaml:170: composite
+    # ops/resampling/ops.yaml:172: composite
     split = topic_views.op_reshape(input, (input._data.shape[0], groups, input._data.shape[1] // groups, *input._data.shape[2:]))
     return topic_views.op_reshape(topic_core.op__row_major(topic_views.op_transpose(split, 1, 2)), input._data.shape)
 
@@ -386,9 +388,9 @@ def composite_nn_functional_channel_shuffle(input, groups):
 OP_nn_functional_channel_shuffle = Operator(
     "opgrad",
     "nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor",
-    "ops/resampling/ops.yaml:161",
+    "ops/resampling/ops.yaml:163",
     op_nn_functional_channel_shuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:170"),
+        "CompositeImplicitAutograd": Kernel(composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:172"),
     },
 )
