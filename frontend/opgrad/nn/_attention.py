@@ -195,7 +195,7 @@ class MultiheadAttention(Module):
         fills = {1: init.zeros_, 2: init.xavier_uniform_, 3: init.xavier_normal_}  # by rank
         for parameter in (*self.parameters(recurse=False), self.out_proj.bias):
             if parameter is not None:
-                fills[parameter.ndim](parameter)  # type: ignore[operator]
+                fills[parameter.ndim](parameter)
 
     def forward(
         self,

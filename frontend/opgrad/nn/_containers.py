@@ -97,8 +97,8 @@ class Sequential(_ModuleSequence):
             input = module(input)
         return input
 
-    def __mul__(self, times: int) -> Self:
-        return self._part([]).extend(list(self) * times)
+    def __mul__(self, times: int) -> Sequential:
+        return Sequential(*list(self) * times)
 
     __rmul__ = __mul__
 

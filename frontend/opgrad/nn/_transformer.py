@@ -213,17 +213,8 @@ class Transformer(Module):
     ) -> None:
         super().__init__()
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
-        sizes = (d_model, nhead, dim_feedforward)
-        options = (
-            dropout,
-            activation,
-            layer_norm_eps,
-            batch_first,
-            norm_first,
-            bias,
-            device,
-            dtype,
-        )
+        sizes = (d_model, nhead, dim_feedforward, dropout)
+        options: Any = (activation, layer_norm_eps, batch_first, norm_first, bias, device, dtype)
         norm = LayerNorm(d_model, layer_norm_eps, True, bias, device, dtype)
         if custom_encoder is None:
             encoding = TransformerEncoderLayer(*sizes, *options)

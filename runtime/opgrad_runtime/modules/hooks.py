@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from opgrad_runtime.graph import Edges, Node, RemovableHandle, Rule, make_shared, result_node
 from opgrad_runtime.roles import roles
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 Gradients = tuple[Tensor | None, ...]
 
 
-class Hook(NamedTuple):
+@dataclass(frozen=True)
+class Hook:
     event: str
     function: Callable[..., Any]
     with_kwargs: bool = False

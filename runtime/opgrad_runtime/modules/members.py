@@ -26,7 +26,7 @@ class Members(dict[str, Any]):
         if (owner := self._owner()) is not None:
             owner.__dict__.pop(name, None)
 
-    def pop(self, name: str, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, name: str, *default: Any) -> Any:
         if name not in self:
             return super().pop(name, *default)
         value = self[name]
@@ -39,8 +39,8 @@ class Members(dict[str, Any]):
 
     # Those of `dict` would bypass the methods above.
     clear = MutableMapping.clear
-    setdefault = MutableMapping.setdefault  # type: ignore[assignment]
-    update = MutableMapping.update  # type: ignore[assignment]
+    setdefault = MutableMapping.setdefault
+    update = MutableMapping.update
 
     def __ior__(self, entries: Any) -> Self:  # type: ignore[override, misc]
         self.update(entries)

@@ -9,12 +9,12 @@ from typing import Any, Self, TypeAlias
 
 from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import NAMED, DType
-from opgrad_runtime.graph import RemovableHandle, make_leaf
+from opgrad_runtime.graph import RemovableHandle
 from opgrad_runtime.modules.hooks import GLOBAL_HOOKS, Hook, call_with_hooks, register
 from opgrad_runtime.modules.registry import Registry
 from opgrad_runtime.modules.states import IncompatibleKeys, Loader, collect
 from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import Tensor, adopt, outdate_views
+from opgrad_runtime.tensor import Tensor
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -207,7 +207,7 @@ class Module(Registry):
                 raise RuntimeError(f"a parameter that requires grad cannot be {data.dtype}")
         for parameter, data, grad in parameters:
             if data is not parameter:
-                _replace_data(parameter, data)
+                parameter.data = data
                 parameter.grad = grad
         for module in self.modules() if recurse else [self]:
             module._buffers.update({k: buffers.get(id(v)) for k, v in module._buffers.items()})
@@ -240,13 +240,3 @@ def _destination(
     if dtype is not None and not isinstance(dtype, DType):
         raise TypeError(f"expected a dtype, got {dtype!r}")
     return f"cuda:{device}" if isinstance(device, int) else device, dtype
-
-
-def _replace_data(parameter: Tensor, data: Tensor) -> None:
-    """Keeps the object, which optimisers hold, and its hooks."""
-    leaf = parameter._node
-    adopt(parameter, data.detach())
-    outdate_views(parameter)
-    if leaf is not None:
-        parameter._node = make_leaf(parameter)
-        parameter._node.rule = leaf.rule

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import builtins
-import copy
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
-from opgrad_runtime.state import Recording
+from opgrad_runtime import copying
 from opgrad_runtime.tensor import Tensor, adopt, new, wrap
 
 
@@ -29,14 +28,16 @@ class Parameter(Tensor):
     def __repr__(self) -> str:
         return f"Parameter containing:\n{self.detach().requires_grad_(self.requires_grad)!r}"
 
+    # A copy of a model starts without gradients.
+
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Self:
-        with Recording(False):
-            twin = memo[id(self)] = Parameter.__new__(type(self), self.clone(), self.requires_grad)
-        vars(twin).update(copy.deepcopy(_user_attributes(self), memo))
+        twin = cast(Self, copying.deep(self, memo))
+        twin._grad = None
         return twin
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return _rebuild, (type(self), self.detach(), self.requires_grad, _user_attributes(self))
+        rebuild, arguments, attributes = copying.reduce(self)
+        return rebuild, arguments, {k: v for k, v in (attributes or {}).items() if k != "_grad"}
 
 
 class Buffer(Tensor):
@@ -61,15 +62,3 @@ def _detached(data: Tensor | None, kind: type) -> Tensor:
     if not isinstance(data, Tensor):
         raise TypeError(f"{kind.__name__} takes a tensor, not {type(data).__name__}")
     return data.detach()
-
-
-def _user_attributes(tensor: Tensor) -> dict[str, Any]:
-    return {name: value for name, value in vars(tensor).items() if not hasattr(Tensor, name)}
-
-
-def _rebuild(
-    kind: type[Parameter], data: Tensor, requires_grad: bool, attributes: dict[str, Any]
-) -> Parameter:
-    parameter = Parameter.__new__(kind, data, requires_grad)
-    vars(parameter).update(attributes)
-    return parameter

@@ -61,7 +61,7 @@ def pad_sequence(
     padding_value: float = 0.0,
     padding_side: str = "right",
 ) -> Tensor:
-    """The sequences, each (length, ...), padded to the longest and stacked as (time, batch, ...)."""
+    """Sequences of (length, ...), padded to the longest and stacked as (time, batch, ...)."""
     sequences = list(sequences)
     if not sequences:
         raise RuntimeError("there are no sequences to pad")
