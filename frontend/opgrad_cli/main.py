@@ -5,10 +5,12 @@ from __future__ import annotations
 import argparse
 import importlib
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
 from opgrad_codegen.diagnostics import DeclarationError
+from opgrad_codegen.model import SOURCE_FOLDER
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -42,7 +44,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = importlib.import_module(f"opgrad_cli.{options.pop('command')}")
     try:
         status: int = command.run(**options)
-    except (DeclarationError, OSError, ImportError) as error:
-        print(error, file=sys.stderr)
+    except Exception as error:
+        if place := _place_in_library(error):
+            print(f"{place}: {type(error).__name__}: {error}", file=sys.stderr)
+        elif isinstance(error, DeclarationError | OSError | ImportError):
+            print(error, file=sys.stderr)
+        else:
+            raise
         return 1
     return status
+
+
+def _place_in_library(error: Exception) -> str | None:
+    """The last line that ran of a library's own modules, named as beside the YAML."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        _, is_copy, file = Path(frame.filename).as_posix().rpartition(f"/{SOURCE_FOLDER}/")
+        if is_copy:
+            return f"{file}:{frame.lineno}"
+    return None

@@ -42,6 +42,8 @@ def blame(error: Exception, name: str, origin: str, *, private: bool, builtin: b
     if inner_name is None and builtin and _is_from_numpy(error):
         cause, error = error, RuntimeError(str(error))
         error.__cause__ = cause
+    if inner_name == name and isinstance(error, RecursionError):
+        return error
     is_hidden = builtin and not inner_is_private and (private or inner_name == name)
     if is_hidden or len(error.args) != 1 or not isinstance(error.args[0], str):
         error.add_note(f"in {name}, at {origin}")

@@ -7,6 +7,7 @@ import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
 
+from opgrad_codegen.analyse.local_modules import module_in
 from opgrad_codegen.analyse.signature import RUNTIME_NAMES
 from opgrad_codegen.analyse.syntax import literal
 from opgrad_codegen.diagnostics import Report
@@ -16,10 +17,8 @@ from opgrad_codegen.model import SOURCE_FOLDER, Import, Library, Topic
 def local_module(library: Library, topic: Topic, root: str) -> Path | None:
     """The file or package of this name beside the topic's YAML, or beside the top one."""
     for folder in (library.folder / Path(topic.files[0]).parent, library.folder):
-        if (folder / f"{root}.py").is_file():
-            return folder / f"{root}.py"
-        if (folder / root / "__init__.py").is_file():
-            return folder / root
+        if found := module_in(folder, root):
+            return found
     return None
 
 
@@ -67,6 +66,10 @@ def import_lines(
             continue
         if local_modules.setdefault(root, local) != local:
             report.add(first.module.origin, f"two modules of this library are named `{root}`")
+        for each in group:
+            inside = local.parent.joinpath(*each.module.split("."))
+            if not (inside.is_dir() or module_in(inside.parent, inside.name)):
+                report.add(each.module.origin, f"there is no module `{each.module}` in {local}")
         lines[name] = "\n".join(_local_imports(name, group))
     return lines
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from opgrad_codegen import model
 from opgrad_codegen.analyse import stubs
 from opgrad_codegen.analyse.imports import import_lines
+from opgrad_codegen.analyse.local_modules import follow_imports
 from opgrad_codegen.analyse.modules import ModulePlan, plan_modules
 from opgrad_codegen.analyse.operators import OperatorPlan, plan_operator
 from opgrad_codegen.analyse.symbols import Symbol, SymbolTable
@@ -93,6 +94,7 @@ def plan_package(table: SymbolTable, report: Report) -> PackagePlan:
                 topic, imports, helpers, operators, _overloads(table, topic), _guarded(table, topic)
             )
         )
+    follow_imports(local_modules, report)
     modules = plan_modules(table, report)
     report.raise_if_any()
     return PackagePlan(table, topics, _namespaces(table), _methods(table), local_modules, modules)

@@ -102,6 +102,9 @@ class SymbolTable:
             self.declarations[name], self._topics[name] = declaration, topic
             self._stems[name] = self._new_stem(name)
             group.append(declaration)
+            for special in declaration.operators:
+                if any(special in table.special_methods for table in self.tables()):
+                    self._report.add(declaration.origin, f"tensors already have `{special}`")
             self.special_methods.update(dict.fromkeys(declaration.operators, declaration))
 
     def _new_stem(self, name: str) -> str:

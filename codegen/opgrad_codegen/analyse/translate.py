@@ -35,6 +35,7 @@ _OTHER_ATTRIBUTES = {
 }
 # A misspelt argument must not turn into one of Python's that has no use in a formula.
 _BUILTINS = set(dir(builtins)) - {"input", "id", "dir", "vars", "help", "exit", "quit", "open"}
+_FOREIGN_PREFIXES = ("np", "xp", "numpy", "jnp", "torch", "opgrad", "F")
 _NUMPY = frozenset(dir(np))
 _FORBIDDEN = (
     *(ast.Import, ast.ImportFrom, ast.Global, ast.Nonlocal, ast.ClassDef),
@@ -161,6 +162,13 @@ class _OnTensors(_Resolver):
 
     def unknown_callable(self, node: ast.expr, name: str) -> ast.expr:
         table = self.context.table
+        prefix, _, last = name.rpartition(".")
+        if prefix in _FOREIGN_PREFIXES and table.find(last):
+            self.complain(node, f"a formula calls operators by name: write `{last}`, not `{name}`")
+            return node
+        if name == "grad":
+            self.complain(node, "unknown name `grad`: only `backward` of a single result has it")
+            return node
         known = [each for other in table.tables() for each in other.callables if table.find(each)]
         return self.unknown(node, name, [*known, *_CONSTANTS])
 
@@ -197,6 +205,7 @@ class _OnTensors(_Resolver):
 
     def on_Call(self, node: ast.Call) -> ast.expr:
         symbol, args = self.callee(node)
+        self.refuse_array_function(node)
         symbol = symbol or self.imported_symbol(node.func)
         if symbol is None:
             return self.descend(node)
@@ -207,6 +216,9 @@ class _OnTensors(_Resolver):
         fitting = fitting_overloads(symbol, args, node.keywords)
         if not fitting:
             self.misfit(node, [each.schema.text for each in symbol.declarations])
+        if args is not node.args and symbol.table.uses and not symbol.is_property:
+            # A user's method on `Tensor` would follow a reload, and this formula must not.
+            return self.call(symbol, symbol.identifier, args, node.keywords)
         is_overloaded = len(symbol.declarations) > 1 and not symbol.in_place
         if is_overloaded and len(fitting) == 1 and args is node.args:
             # The arguments' count settles the overload, so no call need look at their types.
@@ -224,12 +236,27 @@ class _OnTensors(_Resolver):
         callee = self.context.reference(symbol.table, symbol.topic, identifier)
         return ast.Call(callee, list(map(self.visit, args)), list(map(self.visit, keywords)))
 
+    def refuse_array_function(self, node: ast.Call) -> None:
+        """Such a call fails on most tensors, and on one of a single element loses its history."""
+        if self.symbol(node.func) or not self.is_module_member(node.func):
+            return
+        parts = dotted(node.func) or []
+        modules = {each.bound: each.module for each in self.context.topic.imports}
+        tensors = [[name] for name in self.context.tensors - self.bound]
+        if modules.get(parts[0], parts[0]).partition(".")[0] in ("math", "numpy", "scipy") and any(
+            dotted(arg) in tensors for arg in node.args
+        ):
+            cause = "call an operator, or declare one with this as its kernel"
+            self.complain(node, f"`{'.'.join(parts)}` does not take tensors; {cause}")
+
     def callee(self, node: ast.Call) -> tuple[Symbol | None, list[ast.expr]]:
         """The declared operator or helper behind a call, and its positional arguments."""
         function = node.func
         symbol = self.symbol(function)
         if symbol or not isinstance(function, ast.Attribute) or self.is_module_member(function):
             return symbol, node.args
+        if (dotted(function.value) or [""])[0] in {*_FOREIGN_PREFIXES} - self.locals:
+            return None, node.args
         maybe_tensors = self.context.names - self.context.plain
         on_tensor = isinstance(function.value, ast.Name) and function.value.id in maybe_tensors
         if function.attr in _OTHER_ATTRIBUTES and not on_tensor:

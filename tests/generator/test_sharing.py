@@ -1,0 +1,89 @@
+"""A library's own Python modules, and the methods that libraries add to the one `Tensor`."""
+
+import pytest
+
+import opgrad
+
+POINTWISE = "- op: f(Tensor x) -> Tensor\n  family: pointwise\n"
+
+
+@pytest.fixture
+def with_files(library):
+    def write(files, imports="k"):
+        ops = POINTWISE + "  kernel: k.f(x)"
+        folder = library(ops, "f: non_differentiable", f"imports: [{imports}]")
+        for name, text in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text(text)
+        return folder
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"k.py": "\ndef f(x:"}, "k.py:2: not valid Python"),
+        ({"k/__init__.py": "", "k/a.py": "return"}, "a.py:1: not valid Python"),
+        ({"k.py": "\ny = 1 / 0"}, "k.py:2: ZeroDivisionError"),
+        ({"k.py": "import not_installed"}, "k.py:1: ModuleNotFoundError"),
+        ({"k.py": "from nearby import f", "nearby.py": ""}, "write `from . import nearby`"),
+    ],
+)
+def test_a_broken_module_is_located(with_files, command, files, message):
+    status, output = command("check", with_files(files))
+    assert status == 1
+    assert message in output
+
+
+def test_a_missing_submodule_is_located(with_files, command):
+    status, output = command("gen", with_files({"k/__init__.py": ""}, "k.utl"))
+    assert status == 1
+    assert "ops.yaml:2: there is no module `k.utl`" in output
+
+
+def test_modules_that_a_kernel_imports_come_along(with_files):
+    files = {"k/__init__.py": "from ..a import f", "a.py": "from .b import f"}
+    mine = opgrad.load_ops(with_files(files | {"b.py": "def f(x): return x * 3"}))
+    assert mine.f(opgrad.tensor(2.0)).item() == 6
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("composite: x * math.cos(x)", "`math.cos` does not take tensors"),
+        ("composite: scipy.special.j1(x)", "`scipy.special.j1` does not take tensors"),
+        ("composite: np.cos(x)", "write `cos`, not `np.cos`"),
+        ("composite: torch.sin(x)", "write `sin`, not `torch.sin`"),
+        ("composite: x * 2\n  operators: [__neg__]", "tensors already have `__neg__`"),
+    ],
+)
+def test_a_habit_from_elsewhere_gets_one_message(library, command, lines, cause):
+    status, output = command("gen", library(f"{POINTWISE}  {lines}", "", "imports: [scipy]"))
+    assert (status, output.count("ops.yaml:")) == (1, 1)
+    assert cause in output
+
+
+def test_endless_recursion_names_its_operator_once(library):
+    mine = opgrad.load_ops(library(POINTWISE + "  composite: f(x)"))
+    with pytest.raises(RecursionError) as caught:
+        mine.f(opgrad.ones(1))
+    assert str(caught.value).count("f: ") == 1
+
+
+def scaling(factor):
+    return f"""
+    - {{op: scaled(Tensor x) -> Tensor, composite: x * {factor}, variants: [method]}}
+    - {{op: outer(Tensor x) -> Tensor, composite: x.scaled() + 1}}
+    """
+
+
+def test_a_method_has_one_owner_and_follows_its_reloads(library):
+    x, first = opgrad.tensor(1.0), opgrad.load_ops(library(scaling(2)))
+    with pytest.raises(ImportError, match="`scaled`, which tensors have, from mine"):
+        opgrad.load_ops(library(scaling(5), package="rival"))
+    assert x.scaled().item() == 2
+    second = opgrad.load_ops(library(scaling(3)))
+    assert [each.item() for each in (x.scaled(), first.outer(x), second.outer(x))] == [3, 3, 4]
+    opgrad.load_ops(library(POINTWISE + "  composite: x * 2"))
+    assert not hasattr(x, "scaled")
