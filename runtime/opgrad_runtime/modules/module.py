@@ -151,12 +151,20 @@ class Module(Registry):
 
     # Conversion
 
-    def to(self, *args: Any, **kwargs: Any) -> Self:
+    def to(
+        self,
+        device: Any = None,
+        dtype: Any = None,
+        non_blocking: bool = False,
+        *,
+        memory_format: Any = None,
+    ) -> Self:
         """Move to a device, cast the floating and complex tensors to a dtype, or both, in place.
 
-        A tensor stands for its device and dtype. Parameters stay the same objects.
+        A tensor stands for its device and dtype. Parameters stay the same objects. The last two
+        arguments change nothing.
         """
-        device, dtype = _destination(*args, **kwargs)
+        device, dtype = _destination(device, dtype)
         if dtype is not None and not (dtype.is_floating_point or dtype.is_complex):
             raise TypeError(f"a module can be cast to a floating or complex dtype, not {dtype}")
 
@@ -230,9 +238,7 @@ class Module(Registry):
         return f"{type(self).__name__}({inside})"
 
 
-def _destination(
-    device: Any = None, dtype: Any = None, non_blocking: bool = False
-) -> tuple[Device | str | None, DType | None]:
+def _destination(device: Any, dtype: Any) -> tuple[Device | str | None, DType | None]:
     if isinstance(device, Tensor):
         return device.device, device.dtype
     if isinstance(device, DType):
