@@ -5,6 +5,7 @@ templates:
   - &like {variants: [requires_grad]}
 
 helpers:
+  all_finite(*numbers): builtins.all(each is not None and math.isfinite(each) for each in numbers)
   dtype_for(*numbers): promotion.dtype_of_numbers(numbers)
 
 ops:
@@ -144,8 +145,11 @@ ops:
     <<: *factory
     composite: |
       first, last = (0, start) if end is None else (start or 0, end)
-      count = shapes.steps_between(first, last, step)
-      return _steps(first, step, count, dtype or dtype_for(0, first, last, step), device)
+      stride = step
+      if dtype is int64 and all_finite(first, last, step):  # as in PyTorch, they are cut to integers first
+          first, last, stride = int(first), int(last), int(step)
+      count = shapes.steps_between(first, last, stride)
+      return _steps(first, stride, count, dtype or dtype_for(0, first, last, step), device)
     samples: ["5", "1, 7, 2", "1, -1, -0.25", "0"]
     invalid: ["0, 5, 0", "0, 5, -1", "inf"]
     reference: np.arange(start, end, step)

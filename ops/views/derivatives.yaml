@@ -5,7 +5,8 @@ _alias:
 _slice:
   backward:
     input: _unslice(grad, input.shape, key)
-  add_into: total[key] += grad
+  # Without its Ellipsis, the key of one element adds as a scalar, which is several times quicker.
+  add_into: total[key[:-1] if key[-1] is ... else key] += grad
   forward: linear
 
 _unslice:

@@ -18,6 +18,7 @@ from opgrad_runtime.support import (
     Device,
     Kernel,
     LazyModule,
+    NAMED,
     Operator,
     Tensor,
     default_float as _default_float,
@@ -33,12 +34,17 @@ shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 
 
+def helper_all_finite(*numbers):
+    # ops/factories/ops.yaml:8: all_finite
+    return builtins.all((each is not None and math.isfinite(each) for each in numbers))
+
+
 def helper_dtype_for(*numbers):
-    # ops/factories/ops.yaml:8: dtype_for
+    # ops/factories/ops.yaml:9: dtype_for
     return promotion.dtype_of_numbers(numbers)
 
 
-# ops/factories/ops.yaml:11, _full
+# ops/factories/ops.yaml:12, _full
 
 
 @_named("_full", "opgrad_ops")
@@ -71,40 +77,40 @@ def op__full(
 
 
 def kernel__full(xp, size, value, dtype, device):
-    # ops/factories/ops.yaml:16: CPU kernel
+    # ops/factories/ops.yaml:17: CPU kernel
     element = promotion.element(value, dtype)
     is_zero = not value and math.copysign(1, value.real) > 0
     return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
 
 
 def CUDA_kernel__full(xp, size, value, dtype, device):
-    # ops/factories/ops.yaml:16: CUDA kernel
+    # ops/factories/ops.yaml:17: CUDA kernel
     element = promotion.element(value, dtype)
     is_zero = not value and math.copysign(1, value.real) > 0
     return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
 
 
 def shape__full(size, value, dtype, device):
-    # ops/factories/ops.yaml:13: shapes.checked(size)
+    # ops/factories/ops.yaml:14: shapes.checked(size)
     return shapes.checked(size)
 
 
 OP__full = Operator(
     "opgrad",
     "_full(int[] size, Scalar value, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/factories/ops.yaml:11",
+    "ops/factories/ops.yaml:12",
     op__full,
     dtype="promote",
     role="full",
     kernels={
-        "CPU": Kernel(kernel__full, "ops/factories/ops.yaml:16", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__full, "ops/factories/ops.yaml:16", on_payloads=True),
-        "Meta": Kernel(None, "ops/factories/ops.yaml:11"),
+        "CPU": Kernel(kernel__full, "ops/factories/ops.yaml:17", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__full, "ops/factories/ops.yaml:17", on_payloads=True),
+        "Meta": Kernel(None, "ops/factories/ops.yaml:12"),
     },
 )
 
 
-# ops/factories/ops.yaml:21, full
+# ops/factories/ops.yaml:22, full
 
 
 @_named("full", "opgrad_ops")
@@ -139,23 +145,23 @@ def op_full(
 
 
 def composite_full(size, fill_value, dtype, device):
-    # ops/factories/ops.yaml:24: composite
+    # ops/factories/ops.yaml:25: composite
     return op__full(size, fill_value, dtype or helper_dtype_for(fill_value), device)
 
 
 OP_full = Operator(
     "opgrad",
     "full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:21",
+    "ops/factories/ops.yaml:22",
     op_full,
     call=lambda size, fill_value, dtype, device: op_full(size, fill_value, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_full, "ops/factories/ops.yaml:24"),
+        "CompositeImplicitAutograd": Kernel(composite_full, "ops/factories/ops.yaml:25"),
     },
 )
 
 
-# ops/factories/ops.yaml:30, full_like
+# ops/factories/ops.yaml:31, full_like
 
 
 @_named("full_like", "opgrad_ops")
@@ -188,28 +194,28 @@ def op_full_like(
 
 
 def on_arrays_full_like(xp, input, fill_value, dtype, device, memory_format):
-    # ops/factories/ops.yaml:35: on_arrays
+    # ops/factories/ops.yaml:36: on_arrays
     return xp.full_like(input, fill_value, dtype)
 
 
 def composite_full_like(input, fill_value, dtype, device, memory_format):
-    # ops/factories/ops.yaml:34: composite
+    # ops/factories/ops.yaml:35: composite
     return op__full(input._data.shape, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_full_like = Operator(
     "opgrad",
     "full_like(Tensor input, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:30",
+    "ops/factories/ops.yaml:31",
     op_full_like,
     call=lambda input, fill_value, dtype, device, memory_format: op_full_like(input, fill_value, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_full_like, "ops/factories/ops.yaml:34"),
+        "CompositeImplicitAutograd": Kernel(composite_full_like, "ops/factories/ops.yaml:35"),
     },
 )
 
 
-# ops/factories/ops.yaml:40, Tensor.new_full
+# ops/factories/ops.yaml:41, Tensor.new_full
 
 
 @_named("Tensor.new_full", "opgrad_ops")
@@ -243,23 +249,23 @@ def op_Tensor_new_full(
 
 
 def composite_Tensor_new_full(input, size, fill_value, dtype, device):
-    # ops/factories/ops.yaml:44: composite
+    # ops/factories/ops.yaml:45: composite
     return op__full(size, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_full = Operator(
     "opgrad",
     "Tensor.new_full(Tensor input, int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:40",
+    "ops/factories/ops.yaml:41",
     op_Tensor_new_full,
     call=lambda input, size, fill_value, dtype, device: op_Tensor_new_full(input, size, fill_value, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_full, "ops/factories/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_full, "ops/factories/ops.yaml:45"),
     },
 )
 
 
-# ops/factories/ops.yaml:49, zeros
+# ops/factories/ops.yaml:50, zeros
 
 
 @_named("zeros", "opgrad_ops")
@@ -291,23 +297,23 @@ def op_zeros(
 
 
 def composite_zeros(size, dtype, device):
-    # ops/factories/ops.yaml:53: composite
+    # ops/factories/ops.yaml:54: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_zeros = Operator(
     "opgrad",
     "zeros(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:49",
+    "ops/factories/ops.yaml:50",
     op_zeros,
     call=lambda size, dtype, device: op_zeros(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/factories/ops.yaml:53"),
+        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/factories/ops.yaml:54"),
     },
 )
 
 
-# ops/factories/ops.yaml:59, zeros_like
+# ops/factories/ops.yaml:60, zeros_like
 
 
 @_named("zeros_like", "opgrad_ops")
@@ -337,28 +343,28 @@ def op_zeros_like(
 
 
 def on_arrays_zeros_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:64: on_arrays
+    # ops/factories/ops.yaml:65: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_zeros_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:63: composite
+    # ops/factories/ops.yaml:64: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_zeros_like = Operator(
     "opgrad",
     "zeros_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:59",
+    "ops/factories/ops.yaml:60",
     op_zeros_like,
     call=lambda input, dtype, device, memory_format: op_zeros_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros_like, "ops/factories/ops.yaml:63"),
+        "CompositeImplicitAutograd": Kernel(composite_zeros_like, "ops/factories/ops.yaml:64"),
     },
 )
 
 
-# ops/factories/ops.yaml:68, Tensor.new_zeros
+# ops/factories/ops.yaml:69, Tensor.new_zeros
 
 
 @_named("Tensor.new_zeros", "opgrad_ops")
@@ -389,23 +395,23 @@ def op_Tensor_new_zeros(
 
 
 def composite_Tensor_new_zeros(input, size, dtype, device):
-    # ops/factories/ops.yaml:72: composite
+    # ops/factories/ops.yaml:73: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_zeros = Operator(
     "opgrad",
     "Tensor.new_zeros(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:68",
+    "ops/factories/ops.yaml:69",
     op_Tensor_new_zeros,
     call=lambda input, size, dtype, device: op_Tensor_new_zeros(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_zeros, "ops/factories/ops.yaml:72"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_zeros, "ops/factories/ops.yaml:73"),
     },
 )
 
 
-# ops/factories/ops.yaml:77, ones
+# ops/factories/ops.yaml:78, ones
 
 
 @_named("ones", "opgrad_ops")
@@ -437,23 +443,23 @@ def op_ones(
 
 
 def composite_ones(size, dtype, device):
-    # ops/factories/ops.yaml:81: composite
+    # ops/factories/ops.yaml:82: composite
     return op__full(size, 1, dtype, device)
 
 
 OP_ones = Operator(
     "opgrad",
     "ones(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:77",
+    "ops/factories/ops.yaml:78",
     op_ones,
     call=lambda size, dtype, device: op_ones(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/factories/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/factories/ops.yaml:82"),
     },
 )
 
 
-# ops/factories/ops.yaml:87, ones_like
+# ops/factories/ops.yaml:88, ones_like
 
 
 @_named("ones_like", "opgrad_ops")
@@ -483,28 +489,28 @@ def op_ones_like(
 
 
 def on_arrays_ones_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:92: on_arrays
+    # ops/factories/ops.yaml:93: on_arrays
     return xp.ones_like(input, dtype)
 
 
 def composite_ones_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:91: composite
+    # ops/factories/ops.yaml:92: composite
     return op__full(input._data.shape, 1, dtype or input.dtype, device or input.device)
 
 
 OP_ones_like = Operator(
     "opgrad",
     "ones_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:87",
+    "ops/factories/ops.yaml:88",
     op_ones_like,
     call=lambda input, dtype, device, memory_format: op_ones_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones_like, "ops/factories/ops.yaml:91"),
+        "CompositeImplicitAutograd": Kernel(composite_ones_like, "ops/factories/ops.yaml:92"),
     },
 )
 
 
-# ops/factories/ops.yaml:96, Tensor.new_ones
+# ops/factories/ops.yaml:97, Tensor.new_ones
 
 
 @_named("Tensor.new_ones", "opgrad_ops")
@@ -535,23 +541,23 @@ def op_Tensor_new_ones(
 
 
 def composite_Tensor_new_ones(input, size, dtype, device):
-    # ops/factories/ops.yaml:100: composite
+    # ops/factories/ops.yaml:101: composite
     return op__full(size, 1, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_ones = Operator(
     "opgrad",
     "Tensor.new_ones(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:96",
+    "ops/factories/ops.yaml:97",
     op_Tensor_new_ones,
     call=lambda input, size, dtype, device: op_Tensor_new_ones(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_ones, "ops/factories/ops.yaml:100"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_ones, "ops/factories/ops.yaml:101"),
     },
 )
 
 
-# ops/factories/ops.yaml:105, empty
+# ops/factories/ops.yaml:106, empty
 
 
 @_named("empty", "opgrad_ops")
@@ -583,23 +589,23 @@ def op_empty(
 
 
 def composite_empty(size, dtype, device):
-    # ops/factories/ops.yaml:109: composite
+    # ops/factories/ops.yaml:110: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_empty = Operator(
     "opgrad",
     "empty(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:105",
+    "ops/factories/ops.yaml:106",
     op_empty,
     call=lambda size, dtype, device: op_empty(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/factories/ops.yaml:109"),
+        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/factories/ops.yaml:110"),
     },
 )
 
 
-# ops/factories/ops.yaml:116, empty_like
+# ops/factories/ops.yaml:117, empty_like
 
 
 @_named("empty_like", "opgrad_ops")
@@ -629,28 +635,28 @@ def op_empty_like(
 
 
 def on_arrays_empty_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:121: on_arrays
+    # ops/factories/ops.yaml:122: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_empty_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:120: composite
+    # ops/factories/ops.yaml:121: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_empty_like = Operator(
     "opgrad",
     "empty_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:116",
+    "ops/factories/ops.yaml:117",
     op_empty_like,
     call=lambda input, dtype, device, memory_format: op_empty_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty_like, "ops/factories/ops.yaml:120"),
+        "CompositeImplicitAutograd": Kernel(composite_empty_like, "ops/factories/ops.yaml:121"),
     },
 )
 
 
-# ops/factories/ops.yaml:126, Tensor.new_empty
+# ops/factories/ops.yaml:127, Tensor.new_empty
 
 
 @_named("Tensor.new_empty", "opgrad_ops")
@@ -681,23 +687,23 @@ def op_Tensor_new_empty(
 
 
 def composite_Tensor_new_empty(input, size, dtype, device):
-    # ops/factories/ops.yaml:130: composite
+    # ops/factories/ops.yaml:131: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_empty = Operator(
     "opgrad",
     "Tensor.new_empty(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:126",
+    "ops/factories/ops.yaml:127",
     op_Tensor_new_empty,
     call=lambda input, size, dtype, device: op_Tensor_new_empty(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_empty, "ops/factories/ops.yaml:130"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_empty, "ops/factories/ops.yaml:131"),
     },
 )
 
 
-# ops/factories/ops.yaml:136, _steps
+# ops/factories/ops.yaml:137, _steps
 
 
 @_named("_steps", "opgrad_ops")
@@ -734,30 +740,30 @@ def op__steps(
 
 
 def kernel__steps(xp, start, step, count, dtype, device):
-    # ops/factories/ops.yaml:138: kernel
+    # ops/factories/ops.yaml:139: kernel
     return (start + step * xp.arange(count)).astype(dtype.dtype)
 
 
 def shape__steps(start, step, count, dtype, device):
-    # ops/factories/ops.yaml:137: (count,)
+    # ops/factories/ops.yaml:138: (count,)
     return (count,)
 
 
 OP__steps = Operator(
     "opgrad",
     "_steps(Scalar start, Scalar step, int count, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/factories/ops.yaml:136",
+    "ops/factories/ops.yaml:137",
     op__steps,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__steps, "ops/factories/ops.yaml:138", on_payloads=True),
-        "CUDA": Kernel(kernel__steps, "ops/factories/ops.yaml:138", on_payloads=True),
-        "Meta": Kernel(None, "ops/factories/ops.yaml:136"),
+        "CPU": Kernel(kernel__steps, "ops/factories/ops.yaml:139", on_payloads=True),
+        "CUDA": Kernel(kernel__steps, "ops/factories/ops.yaml:139", on_payloads=True),
+        "Meta": Kernel(None, "ops/factories/ops.yaml:137"),
     },
 )
 
 
-# ops/factories/ops.yaml:141, arange
+# ops/factories/ops.yaml:142, arange
 
 
 @_named("arange", "opgrad_ops")
@@ -796,25 +802,28 @@ def op_arange(
 
 
 def composite_arange(start, end, step, dtype, device):
-    # ops/factories/ops.yaml:146: composite
+    # ops/factories/ops.yaml:147: composite
     first, last = (0, start) if end is None else (start or 0, end)
-    count = shapes.steps_between(first, last, step)
-    return op__steps(first, step, count, dtype or helper_dtype_for(0, first, last, step), device)
+    stride = step
+    if dtype is NAMED['int64'] and helper_all_finite(first, last, step):
+        first, last, stride = (int(first), int(last), int(step))
+    count = shapes.steps_between(first, last, stride)
+    return op__steps(first, stride, count, dtype or helper_dtype_for(0, first, last, step), device)
 
 
 OP_arange = Operator(
     "opgrad",
     "arange(Scalar? start=None, Scalar? end=None, Scalar step=1, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:141",
+    "ops/factories/ops.yaml:142",
     op_arange,
     call=lambda start, end, step, dtype, device: op_arange(start, end, step, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_arange, "ops/factories/ops.yaml:146"),
+        "CompositeImplicitAutograd": Kernel(composite_arange, "ops/factories/ops.yaml:147"),
     },
 )
 
 
-# ops/factories/ops.yaml:153, eye
+# ops/factories/ops.yaml:157, eye
 
 
 @_named("eye", "opgrad_ops")
@@ -850,7 +859,7 @@ def op_eye(
 
 
 def composite_eye(n, m, dtype, device):
-    # ops/factories/ops.yaml:157: composite
+    # ops/factories/ops.yaml:161: composite
     size = shapes.checked((n, n if m is None else m))
     return topic_views.op__undiagonal(op__full((builtins.min(size),), 1, dtype, device), size, 0, 0, 1)
 
@@ -858,10 +867,10 @@ def composite_eye(n, m, dtype, device):
 OP_eye = Operator(
     "opgrad",
     "eye(int n, int? m=None, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:153",
+    "ops/factories/ops.yaml:157",
     op_eye,
     call=lambda n, m, dtype, device: op_eye(n, m, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/factories/ops.yaml:157"),
+        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/factories/ops.yaml:161"),
     },
 )

@@ -202,12 +202,12 @@ def array_backward__slice(grad, _edges, _saved):
 
 def add_into__slice(total, grad, _saved):
     key, _input_shape = _saved
-    # ops/views/derivatives.yaml:8: add_into
-    total[key] += grad
+    # ops/views/derivatives.yaml:9: add_into
+    total[key[:-1] if key[-1] is ... else key] += grad
 
 
 def tangent__slice(input, key, result, input_t):
-    # ops/views/derivatives.yaml:9: linear
+    # ops/views/derivatives.yaml:10: linear
     return op__slice(input_t, key)
 
 
@@ -221,7 +221,7 @@ DERIVATIVE__slice = Derivative(
     add_into=add_into__slice,
     linearity="linear",
     tangent=tangent__slice,
-    tangent_origins=("ops/views/derivatives.yaml:9",),
+    tangent_origins=("ops/views/derivatives.yaml:10",),
 )
 OP__slice = Operator(
     "opgrad",
@@ -298,33 +298,33 @@ def save__unslice(_edges, input, size, key, result):
 
 def backward__unslice(grad, _edges, _saved):
     key, = _saved
-    # ops/views/derivatives.yaml:13: _slice(grad, key)
+    # ops/views/derivatives.yaml:14: _slice(grad, key)
     _input_grad = op__slice(grad, key)
     return (_input_grad,)
 
 
 def array_backward__unslice(grad, _edges, _saved):
     key, = _saved
-    # ops/views/derivatives.yaml:13: _slice(grad, key)
+    # ops/views/derivatives.yaml:14: _slice(grad, key)
     _input_grad = grad[key]
     return (_input_grad,)
 
 
 def tangent__unslice(input, size, key, result, input_t):
-    # ops/views/derivatives.yaml:14: linear
+    # ops/views/derivatives.yaml:15: linear
     return op__unslice(input_t, size, key)
 
 
 DERIVATIVE__unslice = Derivative(
-    "ops/views/derivatives.yaml:11",
-    {"input": "ops/views/derivatives.yaml:13"},
+    "ops/views/derivatives.yaml:12",
+    {"input": "ops/views/derivatives.yaml:14"},
     saved=("key",),
     save=save__unslice,
     backward=backward__unslice,
     on_arrays=array_backward__unslice,
     linearity="linear",
     tangent=tangent__unslice,
-    tangent_origins=("ops/views/derivatives.yaml:14",),
+    tangent_origins=("ops/views/derivatives.yaml:15",),
 )
 OP__unslice = Operator(
     "opgrad",
@@ -401,33 +401,33 @@ def save_reshape(_edges, input, shape, result):
 
 def backward_reshape(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/views/derivatives.yaml:18: reshape(grad, input.shape)
+    # ops/views/derivatives.yaml:19: reshape(grad, input.shape)
     _input_grad = op_reshape(grad, _input_shape)
     return (_input_grad,)
 
 
 def array_backward_reshape(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/views/derivatives.yaml:18: reshape(grad, input.shape)
+    # ops/views/derivatives.yaml:19: reshape(grad, input.shape)
     _input_grad = grad.reshape(_input_shape)
     return (_input_grad,)
 
 
 def tangent_reshape(input, shape, result, input_t):
-    # ops/views/derivatives.yaml:19: linear
+    # ops/views/derivatives.yaml:20: linear
     return op_reshape(input_t, shape)
 
 
 DERIVATIVE_reshape = Derivative(
-    "ops/views/derivatives.yaml:16",
-    {"input": "ops/views/derivatives.yaml:18"},
+    "ops/views/derivatives.yaml:17",
+    {"input": "ops/views/derivatives.yaml:19"},
     saved=("_input_shape",),
     save=save_reshape,
     backward=backward_reshape,
     on_arrays=array_backward_reshape,
     linearity="linear",
     tangent=tangent_reshape,
-    tangent_origins=("ops/views/derivatives.yaml:19",),
+    tangent_origins=("ops/views/derivatives.yaml:20",),
 )
 OP_reshape = Operator(
     "opgrad",
@@ -647,33 +647,33 @@ def save_Tensor_expand(_edges, input, size, result):
 
 def backward_Tensor_expand(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/views/derivatives.yaml:23: grad.sum_to_size(input.shape)
+    # ops/views/derivatives.yaml:24: grad.sum_to_size(input.shape)
     _input_grad = grad.sum_to_size(_input_shape)
     return (_input_grad,)
 
 
 def array_backward_Tensor_expand(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/views/derivatives.yaml:23: grad.sum_to_size(input.shape)
+    # ops/views/derivatives.yaml:24: grad.sum_to_size(input.shape)
     _input_grad = topic_reductions.on_arrays_Tensor_sum_to_size(np, grad, _input_shape)
     return (_input_grad,)
 
 
 def tangent_Tensor_expand(input, size, result, input_t):
-    # ops/views/derivatives.yaml:24: linear
+    # ops/views/derivatives.yaml:25: linear
     return op_Tensor_expand(input_t, size)
 
 
 DERIVATIVE_Tensor_expand = Derivative(
-    "ops/views/derivatives.yaml:21",
-    {"input": "ops/views/derivatives.yaml:23"},
+    "ops/views/derivatives.yaml:22",
+    {"input": "ops/views/derivatives.yaml:24"},
     saved=("_input_shape",),
     save=save_Tensor_expand,
     backward=backward_Tensor_expand,
     on_arrays=array_backward_Tensor_expand,
     linearity="linear",
     tangent=tangent_Tensor_expand,
-    tangent_origins=("ops/views/derivatives.yaml:24",),
+    tangent_origins=("ops/views/derivatives.yaml:25",),
 )
 OP_Tensor_expand = Operator(
     "opgrad",
@@ -753,33 +753,33 @@ def save_permute(_edges, input, dims, result):
 
 def backward_permute(grad, _edges, _saved):
     dims, = _saved
-    # ops/views/derivatives.yaml:28: permute(grad, shapes.inverse(dims))
+    # ops/views/derivatives.yaml:29: permute(grad, shapes.inverse(dims))
     _input_grad = op_permute(grad, shapes.inverse(dims))
     return (_input_grad,)
 
 
 def array_backward_permute(grad, _edges, _saved):
     dims, = _saved
-    # ops/views/derivatives.yaml:28: permute(grad, shapes.inverse(dims))
+    # ops/views/derivatives.yaml:29: permute(grad, shapes.inverse(dims))
     _input_grad = grad.transpose(shapes.inverse(dims))
     return (_input_grad,)
 
 
 def tangent_permute(input, dims, result, input_t):
-    # ops/views/derivatives.yaml:29: linear
+    # ops/views/derivatives.yaml:30: linear
     return op_permute(input_t, dims)
 
 
 DERIVATIVE_permute = Derivative(
-    "ops/views/derivatives.yaml:26",
-    {"input": "ops/views/derivatives.yaml:28"},
+    "ops/views/derivatives.yaml:27",
+    {"input": "ops/views/derivatives.yaml:29"},
     saved=("dims",),
     save=save_permute,
     backward=backward_permute,
     on_arrays=array_backward_permute,
     linearity="linear",
     tangent=tangent_permute,
-    tangent_origins=("ops/views/derivatives.yaml:29",),
+    tangent_origins=("ops/views/derivatives.yaml:30",),
 )
 OP_permute = Operator(
     "opgrad",
@@ -872,33 +872,33 @@ def save_transpose(_edges, input, dim0, dim1, result):
 
 def backward_transpose(grad, _edges, _saved):
     dim0, dim1 = _saved
-    # ops/views/derivatives.yaml:33: transpose(grad, dim0, dim1)
+    # ops/views/derivatives.yaml:34: transpose(grad, dim0, dim1)
     _input_grad = op_transpose(grad, dim0, dim1)
     return (_input_grad,)
 
 
 def array_backward_transpose(grad, _edges, _saved):
     dim0, dim1 = _saved
-    # ops/views/derivatives.yaml:33: transpose(grad, dim0, dim1)
+    # ops/views/derivatives.yaml:34: transpose(grad, dim0, dim1)
     _input_grad = grad.swapaxes(dim0, dim1) if grad.ndim else grad
     return (_input_grad,)
 
 
 def tangent_transpose(input, dim0, dim1, result, input_t):
-    # ops/views/derivatives.yaml:34: linear
+    # ops/views/derivatives.yaml:35: linear
     return op_transpose(input_t, dim0, dim1)
 
 
 DERIVATIVE_transpose = Derivative(
-    "ops/views/derivatives.yaml:31",
-    {"input": "ops/views/derivatives.yaml:33"},
+    "ops/views/derivatives.yaml:32",
+    {"input": "ops/views/derivatives.yaml:34"},
     saved=("dim0", "dim1"),
     save=save_transpose,
     backward=backward_transpose,
     on_arrays=array_backward_transpose,
     linearity="linear",
     tangent=tangent_transpose,
-    tangent_origins=("ops/views/derivatives.yaml:34",),
+    tangent_origins=("ops/views/derivatives.yaml:35",),
 )
 OP_transpose = Operator(
     "opgrad",
@@ -1471,33 +1471,33 @@ def save_diagonal(_edges, input, offset, dim1, dim2, result):
 
 def backward_diagonal(grad, _edges, _saved):
     offset, dim1, dim2, _input_shape = _saved
-    # ops/views/derivatives.yaml:38: _undiagonal(grad, input.shape, offset, dim1, dim2)
+    # ops/views/derivatives.yaml:39: _undiagonal(grad, input.shape, offset, dim1, dim2)
     _input_grad = op__undiagonal(grad, _input_shape, offset, dim1, dim2)
     return (_input_grad,)
 
 
 def array_backward_diagonal(grad, _edges, _saved):
     offset, dim1, dim2, _input_shape = _saved
-    # ops/views/derivatives.yaml:38: _undiagonal(grad, input.shape, offset, dim1, dim2)
+    # ops/views/derivatives.yaml:39: _undiagonal(grad, input.shape, offset, dim1, dim2)
     _input_grad = kernel__undiagonal(np, grad, _input_shape, offset, dim1, dim2)
     return (_input_grad,)
 
 
 def tangent_diagonal(input, offset, dim1, dim2, result, input_t):
-    # ops/views/derivatives.yaml:39: linear
+    # ops/views/derivatives.yaml:40: linear
     return op_diagonal(input_t, offset, dim1, dim2)
 
 
 DERIVATIVE_diagonal = Derivative(
-    "ops/views/derivatives.yaml:36",
-    {"input": "ops/views/derivatives.yaml:38"},
+    "ops/views/derivatives.yaml:37",
+    {"input": "ops/views/derivatives.yaml:39"},
     saved=("offset", "dim1", "dim2", "_input_shape"),
     save=save_diagonal,
     backward=backward_diagonal,
     on_arrays=array_backward_diagonal,
     linearity="linear",
     tangent=tangent_diagonal,
-    tangent_origins=("ops/views/derivatives.yaml:39",),
+    tangent_origins=("ops/views/derivatives.yaml:40",),
 )
 OP_diagonal = Operator(
     "opgrad",
@@ -1579,33 +1579,33 @@ def save__undiagonal(_edges, input, size, offset, dim1, dim2, result):
 
 def backward__undiagonal(grad, _edges, _saved):
     offset, dim1, dim2 = _saved
-    # ops/views/derivatives.yaml:43: diagonal(grad, offset, dim1, dim2)
+    # ops/views/derivatives.yaml:44: diagonal(grad, offset, dim1, dim2)
     _input_grad = op_diagonal(grad, offset, dim1, dim2)
     return (_input_grad,)
 
 
 def array_backward__undiagonal(grad, _edges, _saved):
     offset, dim1, dim2 = _saved
-    # ops/views/derivatives.yaml:43: diagonal(grad, offset, dim1, dim2)
+    # ops/views/derivatives.yaml:44: diagonal(grad, offset, dim1, dim2)
     _input_grad = grad.diagonal(offset, dim1, dim2)
     return (_input_grad,)
 
 
 def tangent__undiagonal(input, size, offset, dim1, dim2, result, input_t):
-    # ops/views/derivatives.yaml:44: linear
+    # ops/views/derivatives.yaml:45: linear
     return op__undiagonal(input_t, size, offset, dim1, dim2)
 
 
 DERIVATIVE__undiagonal = Derivative(
-    "ops/views/derivatives.yaml:41",
-    {"input": "ops/views/derivatives.yaml:43"},
+    "ops/views/derivatives.yaml:42",
+    {"input": "ops/views/derivatives.yaml:44"},
     saved=("offset", "dim1", "dim2"),
     save=save__undiagonal,
     backward=backward__undiagonal,
     on_arrays=array_backward__undiagonal,
     linearity="linear",
     tangent=tangent__undiagonal,
-    tangent_origins=("ops/views/derivatives.yaml:44",),
+    tangent_origins=("ops/views/derivatives.yaml:45",),
 )
 OP__undiagonal = Operator(
     "opgrad",
@@ -1674,23 +1674,23 @@ def batch_view_as_real(_level, _op, _args, _shape):
 
 
 def backward_view_as_real(grad, _edges, _saved):
-    # ops/views/derivatives.yaml:48: view_as_complex(grad)
+    # ops/views/derivatives.yaml:49: view_as_complex(grad)
     _input_grad = op_view_as_complex(grad)
     return (_input_grad,)
 
 
 def tangent_view_as_real(input, result, input_t):
-    # ops/views/derivatives.yaml:49: linear
+    # ops/views/derivatives.yaml:50: linear
     return op_view_as_real(input_t)
 
 
 DERIVATIVE_view_as_real = Derivative(
-    "ops/views/derivatives.yaml:46",
-    {"input": "ops/views/derivatives.yaml:48"},
+    "ops/views/derivatives.yaml:47",
+    {"input": "ops/views/derivatives.yaml:49"},
     backward=backward_view_as_real,
     linearity="linear",
     tangent=tangent_view_as_real,
-    tangent_origins=("ops/views/derivatives.yaml:49",),
+    tangent_origins=("ops/views/derivatives.yaml:50",),
 )
 OP_view_as_real = Operator(
     "opgrad",
@@ -1760,23 +1760,23 @@ def batch_view_as_complex(_level, _op, _args, _shape):
 
 
 def backward_view_as_complex(grad, _edges, _saved):
-    # ops/views/derivatives.yaml:53: view_as_real(grad)
+    # ops/views/derivatives.yaml:54: view_as_real(grad)
     _input_grad = op_view_as_real(grad)
     return (_input_grad,)
 
 
 def tangent_view_as_complex(input, result, input_t):
-    # ops/views/derivatives.yaml:54: linear
+    # ops/views/derivatives.yaml:55: linear
     return op_view_as_complex(input_t)
 
 
 DERIVATIVE_view_as_complex = Derivative(
-    "ops/views/derivatives.yaml:51",
-    {"input": "ops/views/derivatives.yaml:53"},
+    "ops/views/derivatives.yaml:52",
+    {"input": "ops/views/derivatives.yaml:54"},
     backward=backward_view_as_complex,
     linearity="linear",
     tangent=tangent_view_as_complex,
-    tangent_origins=("ops/views/derivatives.yaml:54",),
+    tangent_origins=("ops/views/derivatives.yaml:55",),
 )
 OP_view_as_complex = Operator(
     "opgrad",
