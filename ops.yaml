@@ -1,7 +1,7 @@
 # The core operators: copies and conversions. Each folder under ops/ adds a topic.
 format: 1
 package: opgrad_ops
-namespaces: [fft, linalg, nn.functional, signal.windows, sparse, special]
+namespaces: [distributed.functional, fft, linalg, nn.functional, signal.windows, sparse, special]
 keyword_aliases: {axis: dim, keepdims: keepdim}
 include: [ops/*]
 imports:

@@ -183,3 +183,4 @@ t(n, n), -0.5, 0.5: clamp *threshold
 t(n, n, low=2, high=5), 2: "*mvlgamma *multigammaln"
 index(99, n, n), index(7, n, n): "*bitwise_[aolrx]* gcd lcm"
 index(99, n, n): bitwise_not
+index(99, n, n).float(), const(t(n, n, low=0, high=1)): binomial

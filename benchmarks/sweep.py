@@ -223,7 +223,7 @@ def is_slow(own: float, theirs: float) -> bool:
     return own > SLOW * theirs and own > NOTICEABLE_MS
 
 
-def main() -> int:
+def main() -> None:
     parser = common.parser_for(__doc__, "patterns of operators' names")
     parser.add_argument("--all", action="store_true", help="print every timing")
     options = parser.parse_args()
@@ -238,17 +238,16 @@ def main() -> int:
     results.update({name: {"error": "no large call is written for it"} for name in lacking})
     common.save(options.json, results)
     rows = timings(results)
-    print(f"{'':44}{'opgrad':>13} {'torch':>13}  slower")
+    print(f"{'':49}{'opgrad':>13} {'torch':>13}  slower")
     for name, direction, own, theirs in rows:
         if options.all or options.names or is_slow(own, theirs):
-            print(f"{name:35}{direction:9}{own:10.3f} ms {theirs:10.3f} ms {own / theirs:7.2f}x")
+            print(f"{name:40}{direction:9}{own:10.3f} ms {theirs:10.3f} ms {own / theirs:7.2f}x")
     failed = {name: result["error"] for name, result in results.items() if "error" in result}
     for name, error in failed.items():
-        print(f"{name:35}{error}")
+        print(f"{name:40}{error}")
     slow = sum(is_slow(*row[2:]) for row in rows)
     print(f"{len(results)} operators, {len(rows)} timings: {slow} slow, {len(failed)} failed")
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

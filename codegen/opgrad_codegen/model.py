@@ -56,6 +56,7 @@ class Declaration:
     family: str | None = None
     complex: bool = False
     random: bool = False
+    effects: bool = False
     variadic: bool = False
     role: str | None = None
     numbers: str | None = None  # which tensors a caller may give as numbers, if not all
@@ -82,6 +83,11 @@ class Declaration:
     @property
     def full_name(self) -> str:
         return self.schema.name
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether a call may be moved, repeated or dropped."""
+        return not (self.random or self.effects)
 
     @property
     def cpu_kernel(self) -> Text | None:

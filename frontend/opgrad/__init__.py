@@ -15,6 +15,7 @@ _OPERATORS = frozenset(_operators.__all__)
 _SUBMODULES = (
     "autograd",
     "cuda",
+    "distributed",
     "fft",
     "func",
     "library",
@@ -32,6 +33,7 @@ _SUBMODULES = (
 if TYPE_CHECKING:
     from opgrad import autograd as autograd
     from opgrad import cuda as cuda
+    from opgrad import distributed as distributed
     from opgrad import fft as fft
     from opgrad import func as func
     from opgrad import library as library

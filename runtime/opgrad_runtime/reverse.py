@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from opgrad_runtime.dtypes import DTYPES
 from opgrad_runtime.engine import BackwardPass, deposit, unshared
 from opgrad_runtime.graph import Node
 from opgrad_runtime.roles import roles
-from opgrad_runtime.state import Recording
+from opgrad_runtime.state import Recording, state
 from opgrad_runtime.tape import Tape
 from opgrad_runtime.tensor import Tensor, describe, layers, taped, wrap
 from opgrad_runtime.tracing import untraceable
@@ -31,6 +31,31 @@ def backward(
     inputs: Tensor | Sequence[Tensor] | None = None,
 ) -> None:
     """Add the gradients of `tensors` to the `grad` of every leaf behind them, or of `inputs`."""
+    if state.finishers is not None:  # inside another pass
+        _accumulate(tensors, grad_tensors, retain_graph, create_graph, inputs)
+        return
+    finishers = state.finishers = {}
+    try:
+        _accumulate(tensors, grad_tensors, retain_graph, create_graph, inputs)
+    finally:
+        state.finishers = None
+    for finish in finishers:
+        finish()
+
+
+def after_backward(finish: Callable[[], None]) -> None:
+    """From a hook: call `finish` once when `backward()` is done. `autograd.grad` never calls it."""
+    if state.finishers is not None:
+        state.finishers[finish] = None
+
+
+def _accumulate(
+    tensors: Tensor | Sequence[Tensor],
+    grad_tensors: Tensor | Sequence[Tensor | None] | None,
+    retain_graph: bool | None,
+    create_graph: bool,
+    inputs: Tensor | Sequence[Tensor] | None,
+) -> None:
     if inputs is None:
         _differentiate(tensors, grad_tensors, None, retain_graph, create_graph)
         return

@@ -6,7 +6,7 @@ import contextlib
 import contextvars
 import itertools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +23,8 @@ class ThreadState(threading.local):
     # Levels that see random operators even when no argument is theirs.
     observers: tuple[Level, ...] = ()
     tracer: Tracer | None = None
+    # What to call, in order, once the running `backward()` has filled every `grad`.
+    finishers: dict[Callable[[], None], None] | None = None
     # Inside a derivative formula this replaces the default float, so that `mask * 0.1`
     # has the precision of the operator and not of the program.
     formula_float: ArrayDType | None = None

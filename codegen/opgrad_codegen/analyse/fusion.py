@@ -53,7 +53,7 @@ def _unless_untranslatable() -> contextlib.AbstractContextManager[None]:
 
 
 def _arguments(tracer: Tracer, declaration: Declaration, saved: Sequence[str] = ()) -> list[Term]:
-    if declaration.family != "pointwise" or declaration.random:
+    if declaration.family != "pointwise" or not declaration.is_pure:
         raise Untranslatable
     if len(declaration.schema.results) != 1 or any(a.is_list for a in declaration.schema.arguments):
         raise Untranslatable

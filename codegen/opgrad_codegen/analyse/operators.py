@@ -87,6 +87,7 @@ def plan_operator(
         "compares": declaration.dtype.inputs == "promote" and dtypes == ["BOOL"],
         "numbers": declaration.numbers and literal(declaration.numbers),
         "random": declaration.random,
+        "effects": declaration.effects,
         "role": declaration.role and literal(declaration.role),
     }
     functions = [

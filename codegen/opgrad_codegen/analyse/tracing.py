@@ -288,7 +288,7 @@ class Tracer(Terms):
         self, table: SymbolTable, declaration: Declaration, given: dict[str, Term]
     ) -> Term:
         schema, rule, absent = declaration.schema, declaration.dtype, self.constant(None)
-        if declaration.random or len(schema.results) != 1:
+        if not declaration.is_pure or len(schema.results) != 1:
             raise Untranslatable
         values = {a.name: given.get(a.name) or self.constant(a.default) for a in schema.arguments}
         promoted = [values[each.name] for each in declaration.promoted]

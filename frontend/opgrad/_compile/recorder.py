@@ -150,6 +150,10 @@ class Recorder:
     ) -> Any:
         if shape is None and not op.is_view:
             self.give_up(f"the shape that {op.name} gives depends on values, or is not declared")
+        if op.effects:
+            if self.rehearsal:  # of a backward pass, which then runs eagerly
+                raise RuntimeError(f"{op.name} has effects")
+            self.give_up(f"{op.name} has effects")
         given = args if self.failure else map_args(self.value, Tensor, args)
         with Tracing(None):
             if self.rehearsal and op.random:

@@ -1,6 +1,6 @@
 """Neural networks."""
 
-from opgrad.nn import functional, init, modules, parameter, utils
+from opgrad.nn import functional, init, modules, parallel, parameter, utils
 from opgrad.nn._attention import MultiheadAttention
 from opgrad.nn._cells import GRUCell, LSTMCell, RNNCell, RNNCellBase
 from opgrad.nn._containers import ModuleDict, ModuleList, ParameterDict, ParameterList, Sequential
@@ -85,6 +85,7 @@ __all__ = [
     "functional",
     "init",
     "modules",
+    "parallel",
     "parameter",
     "utils",
 ]

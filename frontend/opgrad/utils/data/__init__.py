@@ -19,6 +19,7 @@ from opgrad.utils.data._samplers import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
+from opgrad.utils.data.distributed import DistributedSampler
 
 __all__ = [
     "BatchSampler",
@@ -26,6 +27,7 @@ __all__ = [
     "ConcatDataset",
     "DataLoader",
     "Dataset",
+    "DistributedSampler",
     "IterableDataset",
     "RandomSampler",
     "Sampler",
