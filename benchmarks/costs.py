@@ -3,7 +3,7 @@
     python benchmarks/costs.py                   # everything
     python benchmarks/costs.py memory import     # some
 
-Every figure comes from a fresh process. Run the race first, so that compiled loops are on disk.
+Every figure comes from a fresh process.
 """
 
 from __future__ import annotations
@@ -46,12 +46,22 @@ def _step_memory(lib_name: str, name: str, scale: float) -> dict[str, float]:
     }
 
 
+def _warm_step_memory(lib_name: str, name: str, scale: float) -> dict[str, float]:
+    """The compiler takes memory of its own, so a run that adds to the cache is repeated."""
+    from opgrad_runtime.compiled.cache import folder
+
+    before = set(folder().glob("*"))
+    found = in_fresh_process(_step_memory, lib_name, name, scale)
+    compiled = set(folder().glob("*")) != before
+    return in_fresh_process(_step_memory, lib_name, name, scale) if compiled else found
+
+
 def memory(scale: float) -> Rows:
     """Peak resident memory of each model's training step."""
     for name in workloads.GROUPS["models"]:
         row = {}
         for lib, prefix in (("opgrad", ""), ("torch", "torch_")):
-            found = in_fresh_process(_step_memory, lib, name, scale)
+            found = _warm_step_memory(lib, name, scale)
             row[f"{prefix}above_import_mb"] = found["peak"] - found["imported"]
             row[f"{prefix}above_loaded_mb"] = found["peak"] - found["loaded"]
             row[f"{prefix}peak_mb"] = found["peak"]
@@ -63,7 +73,7 @@ def growth(scale: float) -> Rows:
     for name in ("layer_norm", "cdist_p1", *workloads.GROUPS["models"]):
         row = {}
         for factor, prefix in ((1, ""), (10, "tenfold_")):
-            found = in_fresh_process(_step_memory, "opgrad", name, scale * factor)
+            found = _warm_step_memory("opgrad", name, scale * factor)
             row[f"{prefix}ms"], row[f"{prefix}mb"] = found["ms"], found["peak"] - found["loaded"]
         yield name, row
 

@@ -4,6 +4,7 @@
 from opgrad_runtime.deferred import deferred_names as _deferred_names
 
 from . import _methods as _methods
+from . import distributed as distributed
 from . import fft as fft
 from . import linalg as linalg
 from . import nn as nn
@@ -17,6 +18,8 @@ _PLACES = {
     "_airy_slope": "bessel.op__airy_slope",
     "_alias": "views.op__alias",
     "_alignment_states": "ctc.op__alignment_states",
+    "_all_gather": "distributed.op__all_gather",
+    "_all_sum": "distributed.op__all_sum",
     "_alpha_dropout": "dropout.op__alpha_dropout",
     "_anchors": "spectra.op__anchors",
     "_attention_weights": "attention.op__attention_weights",
@@ -147,6 +150,8 @@ _PLACES = {
     "_sub": "arithmetic.op__sub",
     "_successes": "random.op__successes",
     "_sum_rows": "embedding.op__sum_rows",
+    "_sum_scatter": "distributed.op__sum_scatter",
+    "_sum_to": "distributed.op__sum_to",
     "_sum_windows": "splitting.op__sum_windows",
     "_svd": "spectra.op__svd",
     "_swap_rows": "factorisations.op__swap_rows",

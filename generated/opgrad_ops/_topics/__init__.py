@@ -21,6 +21,7 @@ defer_topics(
         "ctc",
         "determinants",
         "distances",
+        "distributed",
         "dropout",
         "elementary",
         "embedding",

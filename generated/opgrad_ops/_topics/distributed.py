@@ -24,8 +24,8 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-from . import joining as topic_joining
-from . import reductions as topic_reductions
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 collectives = LazyModule(globals(), "collectives", "opgrad_runtime.kernels.collectives")
 
 
