@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 from pathlib import Path
 
+from opgrad_codegen.analyse.builtin import BuiltinTable
 from opgrad_codegen.analyse.imports import declarations_of, local_module
 from opgrad_codegen.analyse.package import PackagePlan, plan_package
 from opgrad_codegen.analyse.symbols import SymbolTable
 from opgrad_codegen.diagnostics import Report
 from opgrad_codegen.model import Library
 from opgrad_codegen.output import is_current, replace_package, with_manifest
-from opgrad_codegen.parse.library import BUILTIN_PACKAGE, builtin_folder, parse_library
+from opgrad_codegen.parse.library import BUILTIN_PACKAGE, parse_library
 from opgrad_codegen.render import render_package
 
 
@@ -25,7 +26,7 @@ def _symbols(folder: Path) -> SymbolTable:
 
 @functools.cache
 def _builtin_symbols() -> SymbolTable:
-    return _symbols(builtin_folder())
+    return BuiltinTable()
 
 
 def _imported_libraries(library: Library) -> dict[str, SymbolTable]:

@@ -10,16 +10,17 @@ from pathlib import Path
 
 import jinja2
 
+from opgrad_codegen.analyse.builtin import INDEX, index_of
 from opgrad_codegen.analyse.modules import SUBMODULE
 from opgrad_codegen.analyse.package import PackagePlan, TopicPlan
 from opgrad_codegen.analyse.signature import HIDDEN_BUILTINS, RUNTIME_NAMES
 from opgrad_codegen.analyse.syntax import literal
 from opgrad_codegen.diagnostics import DeclarationError, Mistake, Origin
 from opgrad_codegen.internals import internals_version
+from opgrad_codegen.layout import WIDTH, laid_out
 from opgrad_codegen.model import SOURCE_FOLDER
 
-WIDTH = 100
-_IDENTIFIER = re.compile(r"(?<![\w.])[^\W\d]\w*")
+_IDENTIFIER = re.compile(r'(?<![\w."])[^\W\d]\w*')
 _ORIGIN = re.compile(r"^ *# (\S.*?\.yaml):(\d+)", re.MULTILINE)
 _NOT_CODE = re.compile(r'^ *#.*$|^ *"""(?s:.*?)"""$', re.MULTILINE)
 
@@ -80,6 +81,7 @@ def render_package(plan: PackagePlan) -> dict[str, bytes]:
         files[f"{SUBMODULE}.py"] = _render("modules.py", package=package, modules=plan.modules)
     files["py.typed"] = ""
     if not plan.table.uses:  # the built-in package ships with its runtime
+        files[INDEX] = index_of(plan.table)
         return {path: text.encode() for path, text in files.items()}
     for topic in plan.topics:
         _check_syntax(plan, topic, files[f"_topics/{topic.topic.name}.py"])
@@ -116,13 +118,14 @@ def _topic(package: str, plan: TopicPlan) -> str:
     body = _render("topic_body.py", plan=plan, package=package)
     used = set(_IDENTIFIER.findall(_NOT_CODE.sub("", body)))
     imports = [line for name, line in plan.imports.items() if name in used]
+    lazy = [line for line in imports if not line.startswith("from ")]
     used.update(_IDENTIFIER.findall(" ".join(imports)))
     return _render(
         "topic.py",
         plan=plan,
-        body=body,
+        body=laid_out(body),
         used=used,
-        imports=imports,
+        imports=[[line for line in imports if line not in lazy], lazy],
         builtins=_imported({f"_{name}": name for name in HIDDEN_BUILTINS}, used),
         runtime=_imported(RUNTIME_NAMES, used),
     )

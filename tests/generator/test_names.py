@@ -4,6 +4,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import opgrad
+from opgrad_codegen.analyse.builtin import BuiltinTable
+from opgrad_codegen.analyse.symbols import SymbolTable
+from opgrad_codegen.diagnostics import Report
+from opgrad_codegen.parse.library import builtin_folder, parse_library
 
 EVERYDAY = "state new update shape scale type dispatch tick named quiet range len plus conjugate"
 
@@ -49,3 +53,16 @@ def test_sparse_values_ignores_a_helper_of_the_same_name(library):
     derivatives = "with_values(x, f): x\ntwice:\n  partials: {x: 2}"
     mine = opgrad.load_ops(library(ops, derivatives, package="doubling"))
     assert_allclose(mine.twice(opgrad.tensor([0.0, 3.0]).to_sparse()).to_dense().numpy(), [0, 6])
+
+
+def test_built_in_topics_are_read_only_as_names_need_them():
+    table = BuiltinTable()
+    assert table.find("no_such_operator") is None
+    symbol = table.find("linalg.svd")
+    assert [topic.name for topic in table.topics] == ["core", symbol.topic.name]
+
+    report = Report()
+    whole = SymbolTable(parse_library(builtin_folder(), report), report)
+    for name, expected in whole.callables.items():
+        found = table.find(name)
+        assert (found.topic.name, found.identifier) == (expected.topic.name, expected.identifier)

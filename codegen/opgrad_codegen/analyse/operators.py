@@ -49,7 +49,7 @@ def plan_operator(
 ) -> OperatorPlan:
     schema, table = declaration.schema, context.table
     stem, aliases = table.stem(declaration), table.library.keyword_aliases
-    signature.check_names(declaration, table.stems)
+    signature.check_names(declaration, table.stems[context.topic.name])
     _check_variants(declaration)
     shape, derivative = ShapePlan(), None
     with context.report.catching():

@@ -58,6 +58,7 @@ class PackagePlan:
     namespaces: dict[str, dict[str, Symbol]]  # the root is ""
     methods: Sequence[Method]
     local_modules: dict[str, Path]  # beside the YAML, to be copied in
+    modules: Sequence[ModulePlan]
 
     @cached_property
     def signatures(self) -> dict[str, list[stubs.Signature]]:
@@ -67,8 +68,6 @@ class PackagePlan:
     @property
     def results(self) -> dict[str, list[str]]:
         return stubs.result_classes(self.table)
-
-    modules: Sequence[ModulePlan]
 
 
 def plan_package(table: SymbolTable, report: Report) -> PackagePlan:
@@ -125,9 +124,9 @@ def _imports(
     table: SymbolTable, topic: Topic, local_modules: dict[str, Path], report: Report
 ) -> dict[str, str]:
     lines = {}
-    for other in table.tables():
+    for other in (table, *table.uses):
         source = "." if other is table else f"{other.library.package}._topics"
-        for each in other.library.topics:
+        for each in sorted(other.topics, key=lambda each: each.name):
             alias = table.module_alias(other, each)
             lines[alias] = f"from {source} import {each.name} as {alias}"
             if not table.uses:  # the built-in topics load on first use

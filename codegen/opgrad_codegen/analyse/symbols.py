@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import keyword
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from opgrad_codegen.analyse.syntax import Function
@@ -49,16 +49,13 @@ class SymbolTable:
         self.array_helpers: dict[str, Function | None] = {}  # filled as formulas ask
         self._topics: dict[str, Topic] = {}
         self._stems: dict[str, str] = {}
-        self.stems: set[str] = set()
-        for topic in library.topics:
-            for declaration in topic.declarations:
-                self._declare(topic, declaration)
-        for name, group in self.groups.items():
-            self._expose(name, tuple(group))
-        for topic in library.topics:
-            for helper in topic.helpers:
-                symbol = Symbol(self, topic, f"helper_{helper.name}", helper=helper)
-                self._add(self.callables, helper.name, symbol, helper.parameters.origin)
+        self.topics: list[Topic] = []
+        self.stems: dict[str, set[str]] = {}  # by topic, as each is a module
+        self._add_topics(library.topics)
+
+    def load(self, name: str | None = None) -> SymbolTable:
+        """This table, once it holds whatever goes by `name`, or with no name, everything."""
+        return self
 
     def stem(self, declaration: Declaration) -> str:
         """What follows the prefix in the names of everything generated for `declaration`."""
@@ -67,28 +64,44 @@ class SymbolTable:
     def topic_of(self, declaration: Declaration) -> Topic:
         return self._topics[declaration.full_name]
 
-    def tables(self) -> Iterator[SymbolTable]:
-        """In the order in which a name is looked up."""
-        yield self
-        yield from self.uses
+    def tables(self, name: str | None = None) -> Iterator[SymbolTable]:
+        """In the order in which a name is looked up, each loaded as far as `name` needs."""
+        return (table.load(name) for table in (self, *self.uses))
 
     def find(self, name: str) -> Symbol | None:
         """What `name` means in this library's formulas. Another library's helpers are its own."""
-        if name in self.callables:
-            return self.callables[name]
-        inherited = (table.callables.get(name) for table in self.uses)
-        return next((symbol for symbol in inherited if symbol and not symbol.helper), None)
+        for table in self.tables(name):
+            symbol = table.callables.get(name)
+            if symbol and (table is self or not symbol.helper):
+                return symbol
+        return None
+
+    def find_method(self, name: str) -> Symbol | None:
+        return next((t.methods[name] for t in self.tables(name) if name in t.methods), None)
 
     def builtin(self, name: str) -> Symbol:
         """An operator or helper of the built-in library, for code that the generator writes."""
-        return (self.uses[-1] if self.uses else self).callables[name]
-
-    def find_method(self, name: str) -> Symbol | None:
-        return next((t.methods[name] for t in self.tables() if name in t.methods), None)
+        *_, table = self.tables(name)
+        return table.callables[name]
 
     def module_alias(self, table: SymbolTable, topic: Topic) -> str:
         """The name by which this library's code refers to the module of `topic`."""
         return f"{'topic' if table is self else table.library.name}_{topic.name}"
+
+    def _add_topics(self, topics: Sequence[Topic]) -> None:
+        earlier = set(self.groups)
+        for topic in topics:
+            self.topics.append(topic)
+            self.stems[topic.name] = set()
+            for declaration in topic.declarations:
+                self._declare(topic, declaration)
+        for name, group in self.groups.items():
+            if name not in earlier:
+                self._expose(name, tuple(group))
+        for topic in topics:
+            for helper in topic.helpers:
+                symbol = Symbol(self, topic, f"helper_{helper.name}", helper=helper)
+                self._add(self.callables, helper.name, symbol, helper.parameters.origin)
 
     def _declare(self, topic: Topic, declaration: Declaration) -> None:
         name = declaration.full_name
@@ -100,19 +113,12 @@ class SymbolTable:
             self._report.add(declaration.origin, f"overloads share a file; see {group[0].origin}")
         else:
             self.declarations[name], self._topics[name] = declaration, topic
-            self._stems[name] = self._new_stem(name)
+            self._stems[name] = _new_stem(name, self.stems[topic.name])
             group.append(declaration)
             for special in declaration.operators:
                 if any(special in table.special_methods for table in self.tables()):
                     self._report.add(declaration.origin, f"tensors already have `{special}`")
             self.special_methods.update(dict.fromkeys(declaration.operators, declaration))
-
-    def _new_stem(self, name: str) -> str:
-        stem = name.replace(".", "_")
-        while stem in self.stems:
-            stem += "_"
-        self.stems.add(stem)
-        return stem
 
     def _expose(self, name: str, group: tuple[Declaration, ...]) -> None:
         """Enter an operator under all its spellings, as function and as method."""
@@ -162,7 +168,7 @@ class SymbolTable:
         self.functions[name] = symbol
 
     def _add_method(self, name: str, symbol: Symbol, origin: Origin) -> None:
-        inherited = any(name in table.methods for table in self.uses)
+        inherited = any(name in table.load(name).methods for table in self.uses)
         if inherited or (self.uses and name in TENSOR_ATTRIBUTES):
             self._report.add(origin, f"tensors already have `{name}`; only functions may shadow")
         else:
@@ -173,6 +179,14 @@ class SymbolTable:
         if earlier is not symbol:
             first = earlier.helper.body.origin if earlier.helper else earlier.declarations[0].origin
             self._report.add(origin, f"the name `{name}` is already taken, at {first}")
+
+
+def _new_stem(name: str, taken: set[str]) -> str:
+    stem = name.replace(".", "_")
+    while stem in taken:
+        stem += "_"
+    taken.add(stem)
+    return stem
 
 
 # Leaves out generated methods, so that it is the same whatever has been imported.

@@ -158,8 +158,9 @@ class Tracer(Terms):
             if function is None:
                 raise Untranslatable
             return self.apply(function, *args)
-        for table in scope.table.tables():
-            if declaration := table.special_methods.get(SPECIAL_METHODS.get(op, "")):
+        method = SPECIAL_METHODS.get(op, "")
+        for table in scope.table.tables(method):
+            if declaration := table.special_methods.get(method):
                 given = dict(zip(declaration.schema.by_name, args, strict=False))
                 return self._operator(table, declaration, given)
         raise Untranslatable

@@ -107,7 +107,7 @@ class _Resolver(Rewriter):
         self.context.report.add(self.origin.below(getattr(node, "lineno", 1) - 1), cause)
 
     def unknown(self, node: ast.expr, name: str, known: Collection[str]) -> ast.expr:
-        if not any(name in table.library.unreadable for table in self.context.table.tables()):
+        if not any(name in table.library.unreadable for table in self.context.table.tables(name)):
             nearby = did_you_mean(name, self.locals) or did_you_mean(name, {*known, *self.modules})
             self.complain(node, f"unknown name `{name}`{nearby}")
         return node

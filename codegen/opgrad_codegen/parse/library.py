@@ -38,7 +38,7 @@ def builtin_folder() -> Path:
     return package / "builtin" if (package / "builtin").is_dir() else package.parents[1]
 
 
-def parse_library(folder: Path, report: Report) -> Library:
+def parse_library(folder: Path, report: Report, *, with_included: bool = True) -> Library:
     root = read_yaml(folder, OPS, report)
     refuse_unknown(root, ROOT_FIELDS, OPS, report)
     package = root.find("package")
@@ -53,16 +53,14 @@ def parse_library(folder: Path, report: Report) -> Library:
     topics = []
     with report.catching():
         topics.append(reader.read("core", PurePosixPath(), root))
-    for pattern in as_texts(root.find("include"), "`include`"):
+    for pattern in as_texts(root.find("include"), "`include`") if with_included else ():
         with report.catching():
             for place in _included(folder, pattern):
                 with report.catching():
-                    fields = read_yaml(folder, str(place / OPS), report)
-                    refuse_unknown(fields, TOPIC_FIELDS, f"an included {OPS}", report)
-                    name = re.sub(r"\W", "_", place.name, flags=re.ASCII)
+                    name = _topic_name(place)
                     if name in [topic.name for topic in topics] or not name.isidentifier():
                         raise Mistake(pattern.origin, f"the folder {place} needs another name")
-                    topics.append(reader.read(name, place, fields))
+                    topics.append(reader.read_included(place))
     return Library(
         folder=folder,
         package=str(package),
@@ -74,6 +72,12 @@ def parse_library(folder: Path, report: Report) -> Library:
     )
 
 
+def parse_included(library: Library, place: PurePosixPath, report: Report) -> Topic:
+    """One of the topics that `parse_library` left out."""
+    inherited = list(library.topics[0].imports)
+    return _TopicReader(library.folder, library.namespaces, inherited, report).read_included(place)
+
+
 class _TopicReader:
     def __init__(
         self, folder: Path, namespaces: tuple[str, ...], imports: list[Import], report: Report
@@ -81,6 +85,11 @@ class _TopicReader:
         self.folder, self.report = folder, report
         self.namespaces, self.imports = namespaces, imports
         self.unreadable: set[str] = set()
+
+    def read_included(self, place: PurePosixPath) -> Topic:
+        fields = read_yaml(self.folder, str(place / OPS), self.report)
+        refuse_unknown(fields, TOPIC_FIELDS, f"an included {OPS}", self.report)
+        return self.read(_topic_name(place), place, fields)
 
     def read(self, name: str, place: PurePosixPath, fields: Fields) -> Topic:
         version = fields.find("format")
@@ -109,6 +118,10 @@ class _TopicReader:
                     self.unreadable.discard(f"derivative of {key}")
         imports = tuple(dict.fromkeys((*self.imports, *_imports(fields))))
         return Topic(name, tuple(files), imports, tuple(declarations), tuple(helpers), derivatives)
+
+
+def _topic_name(place: PurePosixPath) -> str:
+    return re.sub(r"\W", "_", place.name, flags=re.ASCII)
 
 
 def _section(fields: Fields, key: str) -> Fields:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LIMITS,
@@ -65,14 +64,17 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_relu, np, input._data)
         else:
-            result = _quiet().run(OP_nn_functional_relu.run_large, kernel_nn_functional_relu, _shape, input._data)
+            result = _quiet().run(
+                OP_nn_functional_relu.run_large, kernel_nn_functional_relu, _shape, input._data
+            )
     except Exception as _error:
         raise OP_nn_functional_relu.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_nn_functional_relu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_relu, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_relu
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -101,7 +103,10 @@ def backward_nn_functional_relu(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_relu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_relu.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_relu.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
@@ -184,14 +189,23 @@ def op_nn_functional_leaky_relu(
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_leaky_relu, np, input._data, negative_slope)
         else:
-            result = _quiet().run(OP_nn_functional_leaky_relu.run_large, kernel_nn_functional_leaky_relu, _shape, input._data, negative_slope)
+            result = _quiet().run(
+                OP_nn_functional_leaky_relu.run_large,
+                kernel_nn_functional_leaky_relu,
+                _shape,
+                input._data,
+                negative_slope
+            )
     except Exception as _error:
         raise OP_nn_functional_leaky_relu.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope)))
+    _out = _wrap_payload(
+        OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope))
+    )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_leaky_relu, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_leaky_relu
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, negative_slope)
     return _out
@@ -200,7 +214,9 @@ def op_nn_functional_leaky_relu(
 @_named("nn.functional.leaky_relu_", "opgrad_ops")
 def in_place_nn_functional_leaky_relu(input: Tensor, negative_slope: float = 0.01) -> Tensor:
     """`leaky_relu`, in place on `input`, which it returns."""
-    return _update("leaky_relu_", input, op_nn_functional_leaky_relu(_preserved(input), negative_slope))
+    return _update(
+        "leaky_relu_", input, op_nn_functional_leaky_relu(_preserved(input), negative_slope)
+    )
 
 
 def kernel_nn_functional_leaky_relu(xp, input, negative_slope):
@@ -220,7 +236,10 @@ def backward_nn_functional_leaky_relu(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_leaky_relu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_leaky_relu.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_leaky_relu.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, negative_slope = _saved
     # ops/activations/derivatives.yaml:9: where(input > 0, grad, grad * negative_slope)
@@ -268,8 +287,12 @@ OP_nn_functional_leaky_relu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:23", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:23", on_payloads=True),
+        "CPU": Kernel(
+            kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:23", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:23", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:19"),
     },
 )
@@ -289,10 +312,16 @@ def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
         _dtype, input, weight = OP_prelu.promote(input, weight)
     # ops/activations/ops.yaml:33: weight.ndim <= 1
     if not weight._data.ndim <= 1:
-        raise OP_prelu.refusal("the weight must be 0-d or a vector, got shape {}".format(tuple(weight.shape)))
+        raise OP_prelu.refusal(
+            "the weight must be 0-d or a vector, got shape {}".format(tuple(weight.shape))
+        )
     # ops/activations/ops.yaml:34: weight.numel() == 1 or input.shape[1:2] == weight.shape
     if not (weight.numel() == 1 or input._data.shape[1:2] == weight._data.shape):
-        raise OP_prelu.refusal("a weight of shape {} does not fit the channels of shape {}".format(tuple(weight.shape), tuple(input.shape)))
+        raise OP_prelu.refusal(
+            "a weight of shape {} does not fit the channels of shape {}".format(
+                tuple(weight.shape), tuple(input.shape)
+            )
+        )
     if OP_prelu.detour:
         return _dispatch(OP_prelu, (input, weight), None, None)
     try:
@@ -340,7 +369,9 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(kernel__prelu, np, input._data, slope._data)
         else:
-            result = _quiet().run(OP__prelu.run_large, kernel__prelu, _shape, input._data, slope._data)
+            result = _quiet().run(
+                OP__prelu.run_large, kernel__prelu, _shape, input._data, slope._data
+            )
     except Exception as _error:
         raise OP__prelu.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__prelu.conform(result, _shape, _dtype, (input, slope)))
@@ -348,7 +379,8 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
     _slope_edge = slope._node
     if (_input_edge or _slope_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__prelu, (_input_edge, _slope_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__prelu
+        _node.edges = (_input_edge, _slope_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, slope._data if _input_edge else None)
     return _out
@@ -422,7 +454,10 @@ BACKWARD_LOOP__prelu = Program(
 )
 DERIVATIVE__prelu = Derivative(
     "ops/activations/derivatives.yaml:12",
-    {"input": "ops/activations/derivatives.yaml:14", "slope": "ops/activations/derivatives.yaml:15"},
+    {
+        "input": "ops/activations/derivatives.yaml:14",
+        "slope": "ops/activations/derivatives.yaml:15"
+    },
     saved=("input", "slope"),
     save=save__prelu,
     holds_values=True,
@@ -481,14 +516,24 @@ def op_nn_functional_threshold(
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_threshold, np, input._data, threshold, value)
         else:
-            result = _quiet().run(OP_nn_functional_threshold.run_large, kernel_nn_functional_threshold, _shape, input._data, threshold, value)
+            result = _quiet().run(
+                OP_nn_functional_threshold.run_large,
+                kernel_nn_functional_threshold,
+                _shape,
+                input._data,
+                threshold,
+                value
+            )
     except Exception as _error:
         raise OP_nn_functional_threshold.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value)))
+    _out = _wrap_payload(
+        OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value))
+    )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_threshold, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_threshold
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, threshold)
     return _out
@@ -497,7 +542,9 @@ def op_nn_functional_threshold(
 @_named("nn.functional.threshold_", "opgrad_ops")
 def in_place_nn_functional_threshold(input: Tensor, threshold: complex, value: complex) -> Tensor:
     """`threshold`, in place on `input`, which it returns."""
-    return _update("threshold_", input, op_nn_functional_threshold(_preserved(input), threshold, value))
+    return _update(
+        "threshold_", input, op_nn_functional_threshold(_preserved(input), threshold, value)
+    )
 
 
 def kernel_nn_functional_threshold(xp, input, threshold, value):
@@ -517,7 +564,10 @@ def backward_nn_functional_threshold(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_threshold(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_threshold.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_threshold.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, threshold = _saved
     # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
@@ -571,8 +621,12 @@ OP_nn_functional_threshold = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_nn_functional_threshold, "ops/activations/ops.yaml:55", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_threshold, "ops/activations/ops.yaml:55", on_payloads=True),
+        "CPU": Kernel(
+            kernel_nn_functional_threshold, "ops/activations/ops.yaml:55", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_threshold, "ops/activations/ops.yaml:55", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:49"),
     },
 )
@@ -602,7 +656,9 @@ def op_nn_functional_hardtanh(
         _dtype, input = OP_nn_functional_hardtanh.promote(input)
     # ops/activations/ops.yaml:65: min_val <= max_val
     if not min_val <= max_val:
-        raise OP_nn_functional_hardtanh.refusal("min_val {} is above max_val {}".format(min_val, max_val), ValueError)
+        raise OP_nn_functional_hardtanh.refusal(
+            "min_val {} is above max_val {}".format(min_val, max_val), ValueError
+        )
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_hardtanh.detour:
         return _dispatch(OP_nn_functional_hardtanh, (input, min_val, max_val), _shape, _dtype)
@@ -610,14 +666,24 @@ def op_nn_functional_hardtanh(
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_hardtanh, np, input._data, min_val, max_val)
         else:
-            result = _quiet().run(OP_nn_functional_hardtanh.run_large, kernel_nn_functional_hardtanh, _shape, input._data, min_val, max_val)
+            result = _quiet().run(
+                OP_nn_functional_hardtanh.run_large,
+                kernel_nn_functional_hardtanh,
+                _shape,
+                input._data,
+                min_val,
+                max_val
+            )
     except Exception as _error:
         raise OP_nn_functional_hardtanh.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val)))
+    _out = _wrap_payload(
+        OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val))
+    )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_hardtanh, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_hardtanh
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, min_val, max_val)
     return _out
@@ -630,7 +696,9 @@ def in_place_nn_functional_hardtanh(
     max_val: complex = 1.0,
 ) -> Tensor:
     """`hardtanh`, in place on `input`, which it returns."""
-    return _update("hardtanh_", input, op_nn_functional_hardtanh(_preserved(input), min_val, max_val))
+    return _update(
+        "hardtanh_", input, op_nn_functional_hardtanh(_preserved(input), min_val, max_val)
+    )
 
 
 def kernel_nn_functional_hardtanh(xp, input, min_val, max_val):
@@ -650,7 +718,10 @@ def backward_nn_functional_hardtanh(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_hardtanh(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_hardtanh.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_hardtanh.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, min_val, max_val = _saved
     # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
@@ -704,8 +775,12 @@ OP_nn_functional_hardtanh = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:66", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:66", on_payloads=True),
+        "CPU": Kernel(
+            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:66", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:66", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:59"),
     },
 )
@@ -754,7 +829,9 @@ OP_nn_functional_relu6 = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_relu6, "ops/activations/ops.yaml:77"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_relu6, "ops/activations/ops.yaml:77"
+        ),
     },
 )
 
@@ -779,14 +856,20 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_hardsigmoid, np, input._data)
         else:
-            result = _quiet().run(OP_nn_functional_hardsigmoid.run_large, kernel_nn_functional_hardsigmoid, _shape, input._data)
+            result = _quiet().run(
+                OP_nn_functional_hardsigmoid.run_large,
+                kernel_nn_functional_hardsigmoid,
+                _shape,
+                input._data
+            )
     except Exception as _error:
         raise OP_nn_functional_hardsigmoid.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_nn_functional_hardsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_hardsigmoid, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_hardsigmoid
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -815,7 +898,10 @@ def backward_nn_functional_hardsigmoid(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_hardsigmoid(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_hardsigmoid.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_hardsigmoid.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
@@ -868,8 +954,12 @@ OP_nn_functional_hardsigmoid = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:85", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:85", on_payloads=True),
+        "CPU": Kernel(
+            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:85", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:85", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:80"),
     },
 )
@@ -895,14 +985,20 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_hardswish, np, input._data)
         else:
-            result = _quiet().run(OP_nn_functional_hardswish.run_large, kernel_nn_functional_hardswish, _shape, input._data)
+            result = _quiet().run(
+                OP_nn_functional_hardswish.run_large,
+                kernel_nn_functional_hardswish,
+                _shape,
+                input._data
+            )
     except Exception as _error:
         raise OP_nn_functional_hardswish.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_nn_functional_hardswish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_hardswish, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_hardswish
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -925,27 +1021,38 @@ def save_nn_functional_hardswish(_edges, input, result):
 
 def backward_nn_functional_hardswish(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 + 0.5))
-    _input_grad = topic_logic.op_where(input <= -3, 0, grad * topic_logic.op_where(input >= 3, 1, input / 3 + 0.5))
+    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
+    #   0.5))
+    _input_grad = topic_logic.op_where(
+        input <= -3, 0, grad * topic_logic.op_where(input >= 3, 1, input / 3 + 0.5)
+    )
     return (_input_grad,)
 
 
 def array_backward_nn_functional_hardswish(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_hardswish.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_hardswish.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 + 0.5))
+    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
+    #   0.5))
     _input_grad = np.where(input <= -3, 0, grad * np.where(input >= 3, 1, input / 3 + 0.5))
     return (_input_grad,)
 
 
 def tangent_nn_functional_hardswish(input, result, input_t):
-    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 + 0.5))
-    return topic_logic.op_where(input <= -3, 0, input_t * topic_logic.op_where(input >= 3, 1, input / 3 + 0.5))
+    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
+    #   0.5))
+    return topic_logic.op_where(
+        input <= -3, 0, input_t * topic_logic.op_where(input >= 3, 1, input / 3 + 0.5)
+    )
 
 
 def array_tangent_nn_functional_hardswish(input, result, input_t):
-    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 + 0.5))
+    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
+    #   0.5))
     return np.where(input <= -3, 0, input_t * np.where(input >= 3, 1, input / 3 + 0.5))
 
 
@@ -984,8 +1091,12 @@ OP_nn_functional_hardswish = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_hardswish, "ops/activations/ops.yaml:93", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_hardswish, "ops/activations/ops.yaml:93", on_payloads=True),
+        "CPU": Kernel(
+            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:93", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:93", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:88"),
     },
 )
@@ -1013,14 +1124,17 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_hardshrink, np, input._data, lambd)
         else:
-            result = _quiet().run(OP_hardshrink.run_large, kernel_hardshrink, _shape, input._data, lambd)
+            result = _quiet().run(
+                OP_hardshrink.run_large, kernel_hardshrink, _shape, input._data, lambd
+            )
     except Exception as _error:
         raise OP_hardshrink.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_hardshrink.conform(result, _shape, _dtype, (input, lambd)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_hardshrink, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_hardshrink
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, lambd)
     return _out
@@ -1043,7 +1157,10 @@ def backward_hardshrink(grad, _edges, _saved):
 
 
 def array_backward_hardshrink(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_hardshrink.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_hardshrink.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, lambd = _saved
     # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
@@ -1118,7 +1235,9 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
         _dtype, input = OP_nn_functional_softshrink.promote(input)
     # ops/activations/ops.yaml:110: lambd >= 0
     if not lambd >= 0:
-        raise OP_nn_functional_softshrink.refusal("lambd must not be negative, got {}".format(lambd))
+        raise OP_nn_functional_softshrink.refusal(
+            "lambd must not be negative, got {}".format(lambd)
+        )
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_softshrink.detour:
         return _dispatch(OP_nn_functional_softshrink, (input, lambd), _shape, _dtype)
@@ -1126,14 +1245,23 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_softshrink, np, input._data, lambd)
         else:
-            result = _quiet().run(OP_nn_functional_softshrink.run_large, kernel_nn_functional_softshrink, _shape, input._data, lambd)
+            result = _quiet().run(
+                OP_nn_functional_softshrink.run_large,
+                kernel_nn_functional_softshrink,
+                _shape,
+                input._data,
+                lambd
+            )
     except Exception as _error:
         raise OP_nn_functional_softshrink.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd)))
+    _out = _wrap_payload(
+        OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd))
+    )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_softshrink, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_softshrink
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, lambd)
     return _out
@@ -1156,7 +1284,10 @@ def backward_nn_functional_softshrink(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_softshrink(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_softshrink.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_softshrink.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, lambd = _saved
     # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
@@ -1209,8 +1340,12 @@ OP_nn_functional_softshrink = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_softshrink, "ops/activations/ops.yaml:111", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_softshrink, "ops/activations/ops.yaml:111", on_payloads=True),
+        "CPU": Kernel(
+            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:111", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:111", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:105"),
     },
 )
@@ -1242,14 +1377,17 @@ def op_nn_functional_elu(
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_elu, np, input._data, alpha)
         else:
-            result = _quiet().run(OP_nn_functional_elu.run_large, kernel_nn_functional_elu, _shape, input._data, alpha)
+            result = _quiet().run(
+                OP_nn_functional_elu.run_large, kernel_nn_functional_elu, _shape, input._data, alpha
+            )
     except Exception as _error:
         raise OP_nn_functional_elu.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_nn_functional_elu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_elu, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_elu
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, alpha)
     return _out
@@ -1259,7 +1397,13 @@ def op_nn_functional_elu(
 def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`elu`, in place on `input`, which it returns."""
     # ops/activations/ops.yaml:122: in_place
-    return _update("elu_", input, op__elu_keeping_result(input, alpha) if alpha >= 0 else op_nn_functional_elu(writes.preserved(input), alpha))
+    return _update(
+        "elu_",
+        input,
+        op__elu_keeping_result(input, alpha)
+        if alpha >= 0
+        else op_nn_functional_elu(writes.preserved(input), alpha)
+    )
 
 
 def kernel_nn_functional_elu(xp, input, alpha):
@@ -1274,12 +1418,20 @@ def save_nn_functional_elu(_edges, input, alpha, result):
 def backward_nn_functional_elu(grad, _edges, _saved):
     input, alpha = _saved
     # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
-    _input_grad = grad * topic_logic.op_where(input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    _input_grad = (
+        grad
+        * topic_logic.op_where(
+            input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0))
+        )
+    )
     return (_input_grad,)
 
 
 def array_backward_nn_functional_elu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_elu.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_elu.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, alpha = _saved
     # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
@@ -1289,7 +1441,12 @@ def array_backward_nn_functional_elu(grad, _edges, _saved):
 
 def tangent_nn_functional_elu(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
-    return input_t * topic_logic.op_where(input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    return (
+        input_t
+        * topic_logic.op_where(
+            input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0))
+        )
+    )
 
 
 def array_tangent_nn_functional_elu(input, alpha, result, input_t):
@@ -1358,14 +1515,21 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel__elu_keeping_result, np, input._data, alpha)
         else:
-            result = _quiet().run(OP__elu_keeping_result.run_large, kernel__elu_keeping_result, _shape, input._data, alpha)
+            result = _quiet().run(
+                OP__elu_keeping_result.run_large,
+                kernel__elu_keeping_result,
+                _shape,
+                input._data,
+                alpha
+            )
     except Exception as _error:
         raise OP__elu_keeping_result.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__elu_keeping_result.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__elu_keeping_result, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__elu_keeping_result
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (alpha, _out._data)
     return _out
@@ -1388,7 +1552,10 @@ def backward__elu_keeping_result(grad, _edges, _saved):
 
 
 def array_backward__elu_keeping_result(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__elu_keeping_result.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__elu_keeping_result.run_large(grad, _edges, _saved))
+    ):
         return _grads
     alpha, result = _saved
     # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
@@ -1442,7 +1609,9 @@ OP__elu_keeping_result = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:129", on_payloads=True),
-        "CUDA": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:129", on_payloads=True),
+        "CUDA": Kernel(
+            kernel__elu_keeping_result, "ops/activations/ops.yaml:129", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:127"),
     },
 )
@@ -1477,14 +1646,21 @@ def op_nn_functional_celu(
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_celu, np, input._data, alpha)
         else:
-            result = _quiet().run(OP_nn_functional_celu.run_large, kernel_nn_functional_celu, _shape, input._data, alpha)
+            result = _quiet().run(
+                OP_nn_functional_celu.run_large,
+                kernel_nn_functional_celu,
+                _shape,
+                input._data,
+                alpha
+            )
     except Exception as _error:
         raise OP_nn_functional_celu.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_nn_functional_celu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_celu, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_celu
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, alpha)
     return _out
@@ -1508,12 +1684,20 @@ def save_nn_functional_celu(_edges, input, alpha, result):
 def backward_nn_functional_celu(grad, _edges, _saved):
     input, alpha = _saved
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
-    _input_grad = grad * topic_logic.op_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
+    _input_grad = (
+        grad
+        * topic_logic.op_where(
+            input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha)
+        )
+    )
     return (_input_grad,)
 
 
 def array_backward_nn_functional_celu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_celu.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_celu.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, alpha = _saved
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
@@ -1523,7 +1707,12 @@ def array_backward_nn_functional_celu(grad, _edges, _saved):
 
 def tangent_nn_functional_celu(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
-    return input_t * topic_logic.op_where(input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha))
+    return (
+        input_t
+        * topic_logic.op_where(
+            input > 0, 1, topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0) / alpha)
+        )
+    )
 
 
 def array_tangent_nn_functional_celu(input, alpha, result, input_t):
@@ -1593,14 +1782,17 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_selu, np, input._data)
         else:
-            result = _quiet().run(OP_nn_functional_selu.run_large, kernel_nn_functional_selu, _shape, input._data)
+            result = _quiet().run(
+                OP_nn_functional_selu.run_large, kernel_nn_functional_selu, _shape, input._data
+            )
     except Exception as _error:
         raise OP_nn_functional_selu.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_nn_functional_selu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_selu, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_selu
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1614,7 +1806,10 @@ def in_place_nn_functional_selu(input: Tensor) -> Tensor:
 
 def kernel_nn_functional_selu(xp, input):
     # ops/activations/ops.yaml:149: kernel
-    return 1.0507009873554805 * xp.maximum(input, 0) + 1.7580993408473766 * xp.expm1(xp.minimum(input, 0))
+    return (
+        1.0507009873554805 * xp.maximum(input, 0)
+        + 1.7580993408473766 * xp.expm1(xp.minimum(input, 0))
+    )
 
 
 def save_nn_functional_selu(_edges, input, result):
@@ -1623,28 +1818,55 @@ def save_nn_functional_selu(_edges, input, result):
 
 def backward_nn_functional_selu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
-    _input_grad = grad * topic_logic.op_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
+    #   exp(clamp_max(input, 0)))
+    _input_grad = (
+        grad
+        * topic_logic.op_where(
+            input > 0,
+            1.0507009873554805,
+            1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0))
+        )
+    )
     return (_input_grad,)
 
 
 def array_backward_nn_functional_selu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_selu.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_selu.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
-    _input_grad = grad * np.where(input > 0, 1.0507009873554805, 1.7580993408473766 * np.exp(np.minimum(input, 0)))
+    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
+    #   exp(clamp_max(input, 0)))
+    _input_grad = (
+        grad
+        * np.where(input > 0, 1.0507009873554805, 1.7580993408473766 * np.exp(np.minimum(input, 0)))
+    )
     return (_input_grad,)
 
 
 def tangent_nn_functional_selu(input, result, input_t):
-    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
-    return input_t * topic_logic.op_where(input > 0, 1.0507009873554805, 1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0)))
+    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
+    #   exp(clamp_max(input, 0)))
+    return (
+        input_t
+        * topic_logic.op_where(
+            input > 0,
+            1.0507009873554805,
+            1.7580993408473766 * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0))
+        )
+    )
 
 
 def array_tangent_nn_functional_selu(input, result, input_t):
-    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(clamp_max(input, 0)))
-    return input_t * np.where(input > 0, 1.0507009873554805, 1.7580993408473766 * np.exp(np.minimum(input, 0)))
+    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
+    #   exp(clamp_max(input, 0)))
+    return (
+        input_t
+        * np.where(input > 0, 1.0507009873554805, 1.7580993408473766 * np.exp(np.minimum(input, 0)))
+    )
 
 
 LOOP_nn_functional_selu = Program(
@@ -1703,8 +1925,10 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
     ):
         _dtype, input = OP_nn_functional_gelu.promote(input)
     # ops/activations/ops.yaml:157: approximate in ("none", "tanh")
-    if not approximate in ('none', 'tanh'):
-        raise OP_nn_functional_gelu.refusal("approximate must be 'none' or 'tanh', got {}".format(repr(approximate)))
+    if not approximate in ("none", "tanh"):
+        raise OP_nn_functional_gelu.refusal(
+            "approximate must be 'none' or 'tanh', got {}".format(repr(approximate))
+        )
     _shape = input._data.shape
     if OP_nn_functional_gelu.detour:
         return _dispatch(OP_nn_functional_gelu, (input, approximate), _shape, None)
@@ -1716,7 +1940,7 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
 
 def composite_nn_functional_gelu(input, approximate):
     # ops/activations/ops.yaml:158: composite
-    return op__gelu(input) if approximate == 'none' else op__tanh_gelu(input)
+    return op__gelu(input) if approximate == "none" else op__tanh_gelu(input)
 
 
 OP_nn_functional_gelu = Operator(
@@ -1728,7 +1952,9 @@ OP_nn_functional_gelu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gelu, "ops/activations/ops.yaml:158"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_gelu, "ops/activations/ops.yaml:158"
+        ),
     },
 )
 
@@ -1757,7 +1983,8 @@ def op__gelu(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__gelu, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__gelu
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1774,8 +2001,15 @@ def save__gelu(_edges, input, result):
 
 def backward__gelu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) * 0.3989422804014327
-    _input_grad = grad * (topic_error_function.op_special_ndtr(input) + input * topic_elementary.op_exp(-0.5 * input * input) * 0.3989422804014327)
+    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) *
+    #   0.3989422804014327
+    _input_grad = (
+        grad
+        * (
+            topic_error_function.op_special_ndtr(input)
+            + input * topic_elementary.op_exp(-0.5 * input * input) * 0.3989422804014327
+        )
+    )
     return (_input_grad,)
 
 
@@ -1783,19 +2017,40 @@ def array_backward__gelu(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE__gelu.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) * 0.3989422804014327
-    _input_grad = grad * (topic_error_function.kernel_special_ndtr(np, input) + input * np.exp(-0.5 * input * input) * 0.3989422804014327)
+    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) *
+    #   0.3989422804014327
+    _input_grad = (
+        grad
+        * (
+            topic_error_function.kernel_special_ndtr(np, input)
+            + input * np.exp(-0.5 * input * input) * 0.3989422804014327
+        )
+    )
     return (_input_grad,)
 
 
 def tangent__gelu(input, result, input_t):
-    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) * 0.3989422804014327
-    return input_t * (topic_error_function.op_special_ndtr(input) + input * topic_elementary.op_exp(-0.5 * input * input) * 0.3989422804014327)
+    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) *
+    #   0.3989422804014327
+    return (
+        input_t
+        * (
+            topic_error_function.op_special_ndtr(input)
+            + input * topic_elementary.op_exp(-0.5 * input * input) * 0.3989422804014327
+        )
+    )
 
 
 def array_tangent__gelu(input, result, input_t):
-    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) * 0.3989422804014327
-    return input_t * (topic_error_function.kernel_special_ndtr(np, input) + input * np.exp(-0.5 * input * input) * 0.3989422804014327)
+    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) *
+    #   0.3989422804014327
+    return (
+        input_t
+        * (
+            topic_error_function.kernel_special_ndtr(np, input)
+            + input * np.exp(-0.5 * input * input) * 0.3989422804014327
+        )
+    )
 
 
 LOOP__gelu = Program(
@@ -1863,7 +2118,8 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__tanh_gelu, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__tanh_gelu
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1884,21 +2140,34 @@ def backward__tanh_gelu(grad, _edges, _saved):
     x = topic_mixing.op_clamp_max(topic_mixing.op_clamp_min(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope * special.expit(-inner))
-    _input_grad = grad * (topic_powers.op_special_expit(inner) * (1 + x * inner_slope * topic_powers.op_special_expit(-inner)))
+    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope *
+    #   special.expit(-inner))
+    _input_grad = (
+        grad
+        * (
+            topic_powers.op_special_expit(inner)
+            * (1 + x * inner_slope * topic_powers.op_special_expit(-inner))
+        )
+    )
     return (_input_grad,)
 
 
 def array_backward__tanh_gelu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__tanh_gelu.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__tanh_gelu.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:66: let
     x = np.minimum(np.maximum(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope * special.expit(-inner))
-    _input_grad = grad * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
+    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope *
+    #   special.expit(-inner))
+    _input_grad = (
+        grad * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
+    )
     return (_input_grad,)
 
 
@@ -1907,8 +2176,15 @@ def tangent__tanh_gelu(input, result, input_t):
     x = topic_mixing.op_clamp_max(topic_mixing.op_clamp_min(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope * special.expit(-inner))
-    return input_t * (topic_powers.op_special_expit(inner) * (1 + x * inner_slope * topic_powers.op_special_expit(-inner)))
+    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope *
+    #   special.expit(-inner))
+    return (
+        input_t
+        * (
+            topic_powers.op_special_expit(inner)
+            * (1 + x * inner_slope * topic_powers.op_special_expit(-inner))
+        )
+    )
 
 
 def array_tangent__tanh_gelu(input, result, input_t):
@@ -1916,8 +2192,11 @@ def array_tangent__tanh_gelu(input, result, input_t):
     x = np.minimum(np.maximum(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope * special.expit(-inner))
-    return input_t * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
+    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope *
+    #   special.expit(-inner))
+    return (
+        input_t * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
+    )
 
 
 LOOP__tanh_gelu = Program(
@@ -1984,14 +2263,17 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_silu, np, input._data)
         else:
-            result = _quiet().run(OP_nn_functional_silu.run_large, kernel_nn_functional_silu, _shape, input._data)
+            result = _quiet().run(
+                OP_nn_functional_silu.run_large, kernel_nn_functional_silu, _shape, input._data
+            )
     except Exception as _error:
         raise OP_nn_functional_silu.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_nn_functional_silu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_silu, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_silu
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2014,27 +2296,48 @@ def save_nn_functional_silu(_edges, input, result):
 
 def backward_nn_functional_silu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input * special.expit(-input))
-    _input_grad = grad * _conjugate(topic_powers.op_special_expit(input) * (1 + input * topic_powers.op_special_expit(-input)))
+    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input *
+    #   special.expit(-input))
+    _input_grad = (
+        grad
+        * _conjugate(
+            topic_powers.op_special_expit(input)
+            * (1 + input * topic_powers.op_special_expit(-input))
+        )
+    )
     return (_input_grad,)
 
 
 def array_backward_nn_functional_silu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_silu.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_silu.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input * special.expit(-input))
-    _input_grad = grad * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input))))).conjugate()
+    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input *
+    #   special.expit(-input))
+    _input_grad = (
+        grad * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input))))).conjugate()
+    )
     return (_input_grad,)
 
 
 def tangent_nn_functional_silu(input, result, input_t):
-    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input * special.expit(-input))
-    return input_t * (topic_powers.op_special_expit(input) * (1 + input * topic_powers.op_special_expit(-input)))
+    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input *
+    #   special.expit(-input))
+    return (
+        input_t
+        * (
+            topic_powers.op_special_expit(input)
+            * (1 + input * topic_powers.op_special_expit(-input))
+        )
+    )
 
 
 def array_tangent_nn_functional_silu(input, result, input_t):
-    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input * special.expit(-input))
+    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input *
+    #   special.expit(-input))
     return input_t * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input)))))
 
 
@@ -2102,14 +2405,17 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_mish, np, input._data)
         else:
-            result = _quiet().run(OP_nn_functional_mish.run_large, kernel_nn_functional_mish, _shape, input._data)
+            result = _quiet().run(
+                OP_nn_functional_mish.run_large, kernel_nn_functional_mish, _shape, input._data
+            )
     except Exception as _error:
         raise OP_nn_functional_mish.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_nn_functional_mish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_mish, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_mish
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2141,7 +2447,10 @@ def backward_nn_functional_mish(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_mish(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_mish.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_mish.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:79: let
@@ -2239,14 +2548,24 @@ def op_nn_functional_softplus(
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_softplus, np, input._data, beta, threshold)
         else:
-            result = _quiet().run(OP_nn_functional_softplus.run_large, kernel_nn_functional_softplus, _shape, input._data, beta, threshold)
+            result = _quiet().run(
+                OP_nn_functional_softplus.run_large,
+                kernel_nn_functional_softplus,
+                _shape,
+                input._data,
+                beta,
+                threshold
+            )
     except Exception as _error:
         raise OP_nn_functional_softplus.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold)))
+    _out = _wrap_payload(
+        OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold))
+    )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_softplus, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_softplus
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, beta, threshold)
     return _out
@@ -2254,7 +2573,11 @@ def op_nn_functional_softplus(
 
 def kernel_nn_functional_softplus(xp, input, beta, threshold):
     # ops/activations/ops.yaml:194: kernel
-    return xp.where(input * beta > threshold, input, (xp.maximum(input * beta, 0) + xp.log1p(xp.exp(-xp.absolute(input * beta)))) / beta)
+    return xp.where(
+        input * beta > threshold,
+        input,
+        (xp.maximum(input * beta, 0) + xp.log1p(xp.exp(-xp.absolute(input * beta)))) / beta
+    )
 
 
 def save_nn_functional_softplus(_edges, input, beta, threshold, result):
@@ -2263,27 +2586,44 @@ def save_nn_functional_softplus(_edges, input, beta, threshold, result):
 
 def backward_nn_functional_softplus(grad, _edges, _saved):
     input, beta, threshold = _saved
-    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input * beta))
-    _input_grad = grad * topic_logic.op_where(input * beta > threshold, 1, topic_powers.op_special_expit(input * beta))
+    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input *
+    #   beta))
+    _input_grad = (
+        grad
+        * topic_logic.op_where(
+            input * beta > threshold, 1, topic_powers.op_special_expit(input * beta)
+        )
+    )
     return (_input_grad,)
 
 
 def array_backward_nn_functional_softplus(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_softplus.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_softplus.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, beta, threshold = _saved
-    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input * beta))
+    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input *
+    #   beta))
     _input_grad = grad * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
     return (_input_grad,)
 
 
 def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
-    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input * beta))
-    return input_t * topic_logic.op_where(input * beta > threshold, 1, topic_powers.op_special_expit(input * beta))
+    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input *
+    #   beta))
+    return (
+        input_t
+        * topic_logic.op_where(
+            input * beta > threshold, 1, topic_powers.op_special_expit(input * beta)
+        )
+    )
 
 
 def array_tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
-    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input * beta))
+    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input *
+    #   beta))
     return input_t * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
 
 
@@ -2324,8 +2664,12 @@ OP_nn_functional_softplus = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_softplus, "ops/activations/ops.yaml:194", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_softplus, "ops/activations/ops.yaml:194", on_payloads=True),
+        "CPU": Kernel(
+            kernel_nn_functional_softplus, "ops/activations/ops.yaml:194", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_softplus, "ops/activations/ops.yaml:194", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:189"),
     },
 )
@@ -2351,14 +2695,20 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_logsigmoid, np, input._data)
         else:
-            result = _quiet().run(OP_nn_functional_logsigmoid.run_large, kernel_nn_functional_logsigmoid, _shape, input._data)
+            result = _quiet().run(
+                OP_nn_functional_logsigmoid.run_large,
+                kernel_nn_functional_logsigmoid,
+                _shape,
+                input._data
+            )
     except Exception as _error:
         raise OP_nn_functional_logsigmoid.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_nn_functional_logsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_logsigmoid, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_logsigmoid
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2381,7 +2731,10 @@ def backward_nn_functional_logsigmoid(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_logsigmoid(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_logsigmoid.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_logsigmoid.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:89: special.expit(-input)
@@ -2434,8 +2787,12 @@ OP_nn_functional_logsigmoid = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:204", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:204", on_payloads=True),
+        "CPU": Kernel(
+            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:204", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:204", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:199"),
     },
 )
@@ -2463,7 +2820,9 @@ def op_nn_functional_softsign(input: Tensor | complex) -> Tensor:
 
 def composite_nn_functional_softsign(input):
     # ops/activations/ops.yaml:213: composite
-    return input / (1 + topic_arithmetic.op_abs(input)) if input.is_complex() else op__softsign(input)
+    return (
+        input / (1 + topic_arithmetic.op_abs(input)) if input.is_complex() else op__softsign(input)
+    )
 
 
 OP_nn_functional_softsign = Operator(
@@ -2476,7 +2835,9 @@ OP_nn_functional_softsign = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_softsign, "ops/activations/ops.yaml:213"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_softsign, "ops/activations/ops.yaml:213"
+        ),
     },
 )
 
@@ -2505,7 +2866,8 @@ def op__softsign(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__softsign, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__softsign
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2530,7 +2892,10 @@ def backward__softsign(grad, _edges, _saved):
 
 
 def array_backward__softsign(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__softsign.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__softsign.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:93: let
@@ -2611,14 +2976,20 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_tanhshrink, np, input._data)
         else:
-            result = _quiet().run(OP_nn_functional_tanhshrink.run_large, kernel_nn_functional_tanhshrink, _shape, input._data)
+            result = _quiet().run(
+                OP_nn_functional_tanhshrink.run_large,
+                kernel_nn_functional_tanhshrink,
+                _shape,
+                input._data
+            )
     except Exception as _error:
         raise OP_nn_functional_tanhshrink.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_nn_functional_tanhshrink.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nn_functional_tanhshrink, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_tanhshrink
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2643,7 +3014,10 @@ def backward_nn_functional_tanhshrink(grad, _edges, _saved):
 
 
 def array_backward_nn_functional_tanhshrink(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nn_functional_tanhshrink.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nn_functional_tanhshrink.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/activations/derivatives.yaml:98: let
@@ -2704,8 +3078,12 @@ OP_nn_functional_tanhshrink = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:226", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:226", on_payloads=True),
+        "CPU": Kernel(
+            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:226", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:226", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:220"),
     },
 )
@@ -2738,7 +3116,9 @@ OP_nn_functional_sigmoid = Operator(
     "ops/activations/ops.yaml:230",
     op_nn_functional_sigmoid,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_sigmoid, "ops/activations/ops.yaml:232"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_sigmoid, "ops/activations/ops.yaml:232"
+        ),
     },
 )
 
@@ -2770,7 +3150,9 @@ OP_nn_functional_tanh = Operator(
     "ops/activations/ops.yaml:236",
     op_nn_functional_tanh,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_tanh, "ops/activations/ops.yaml:238"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_tanh, "ops/activations/ops.yaml:238"
+        ),
     },
 )
 
@@ -2794,7 +3176,9 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
         dim = OP_nn_functional_glu.wrap_dim("dim", dim, input._data.ndim)
     # ops/activations/ops.yaml:248: input.ndim and input.shape[dim] % 2 == 0
     if not (input._data.ndim and input._data.shape[dim] % 2 == 0):
-        raise OP_nn_functional_glu.refusal("dimension {} of shape {} cannot be halved".format(dim, tuple(input.shape)))
+        raise OP_nn_functional_glu.refusal(
+            "dimension {} of shape {} cannot be halved".format(dim, tuple(input.shape))
+        )
     if OP_nn_functional_glu.detour:
         return _dispatch(OP_nn_functional_glu, (input, dim), None, None)
     try:
@@ -2806,7 +3190,10 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
 def composite_nn_functional_glu(input, dim):
     # ops/activations/ops.yaml:251: composite
     half = input._data.shape[dim] // 2
-    return topic_views.overloads_narrow(input, dim, 0, half) * topic_elementary.op_sigmoid(topic_views.overloads_narrow(input, dim, half, half))
+    return (
+        topic_views.overloads_narrow(input, dim, 0, half)
+        * topic_elementary.op_sigmoid(topic_views.overloads_narrow(input, dim, half, half))
+    )
 
 
 OP_nn_functional_glu = Operator(
@@ -2817,6 +3204,8 @@ OP_nn_functional_glu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_glu, "ops/activations/ops.yaml:251"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_glu, "ops/activations/ops.yaml:251"
+        ),
     },
 )

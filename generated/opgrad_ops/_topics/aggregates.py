@@ -13,7 +13,6 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
-    CPU,
     DType,
     Derivative,
     Kernel,
@@ -50,19 +49,25 @@ reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
 def helper_truth_of(input, dim, keepdim, every):
     # ops/aggregates/ops.yaml:11: truth_of
     truth = input != 0 if dim == () else op__truth(input, dim, keepdim, every)
-    return truth.to(NAMED['uint8']) if input.dtype is NAMED['uint8'] else truth
+    return truth.to(NAMED["uint8"]) if input.dtype is NAMED["uint8"] else truth
 
 
 def helper_without_nan(input):
     # ops/aggregates/ops.yaml:15: without_nan
-    return topic_logic.op_where(topic_logic.op_isnan(input), 0, input) if input.dtype.is_floating_point or input.is_complex() else input
+    return (
+        topic_logic.op_where(topic_logic.op_isnan(input), 0, input)
+        if input.dtype.is_floating_point or input.is_complex()
+        else input
+    )
 
 
 def helper_merged_last(input, dims):
     # ops/aggregates/ops.yaml:19: merged_last
     kept = [axis for axis in range(input.ndim) if axis not in dims]
     lengths = [input.shape[axis] for axis in kept]
-    return topic_views.op_reshape(topic_views.op_permute(input, (*kept, *dims)), (*lengths, shapes.count(input.shape, dims)))
+    return topic_views.op_reshape(
+        topic_views.op_permute(input, (*kept, *dims)), (*lengths, shapes.count(input.shape, dims))
+    )
 
 
 # ops/aggregates/ops.yaml:25, _truth
@@ -81,7 +86,9 @@ def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, eve
         and (_dtype := input._data.dtype) in OP__truth.dtypes
     ):
         _dtype, input = OP__truth.promote(input)
-    dim = OP__truth.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
+    dim = (
+        OP__truth.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
+    )
     if not input._data.ndim:
         return OP__truth.on_one_element((input, dim, keepdim, every))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
@@ -320,7 +327,8 @@ def op_prod(
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_prod, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_prod
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, input.ndim, input._data.shape)
     return _out
@@ -328,7 +336,7 @@ def op_prod(
 
 def kernel_prod(xp, input, dim, keepdim, dtype):
     # ops/aggregates/ops.yaml:58: kernel
-    return input.prod(dim, 'float32' if input.dtype == 'float16' else input.dtype, None, keepdim)
+    return input.prod(dim, "float32" if input.dtype == "float16" else input.dtype, None, keepdim)
 
 
 def on_arrays_prod(xp, input, dim, keepdim, dtype):
@@ -345,10 +353,16 @@ def backward_prod(grad, _edges, _saved):
     # ops/aggregates/derivatives.yaml:5: let
     last = range(_input_ndim - len(dim), _input_ndim)
     moved = topic_views.op_movedim(input, dim, last)
-    merged = topic_views.op_reshape(moved, (*moved.shape[:-len(dim)], shapes.count(_input_shape, dim)))
-    others = topic_views.op_movedim(topic_views.op_reshape(op__product_of_others(merged), moved.shape), last, dim)
+    merged = topic_views.op_reshape(
+        moved, (*moved.shape[:-len(dim)], shapes.count(_input_shape, dim))
+    )
+    others = topic_views.op_movedim(
+        topic_views.op_reshape(op__product_of_others(merged), moved.shape), last, dim
+    )
     # ops/aggregates/derivatives.yaml:9: _keep(grad, input.shape, dim) * conj(others)
-    _input_grad = topic_reductions.op__keep(grad, _input_shape, dim) * topic_arithmetic.op_conj(others)
+    _input_grad = (
+        topic_reductions.op__keep(grad, _input_shape, dim) * topic_arithmetic.op_conj(others)
+    )
     return (_input_grad,)
 
 
@@ -368,8 +382,12 @@ def tangent_prod(input, dim, keepdim, dtype, result, input_t):
     # ops/aggregates/derivatives.yaml:5: let
     last = range(input._data.ndim - len(dim), input._data.ndim)
     moved = topic_views.op_movedim(input, dim, last)
-    merged = topic_views.op_reshape(moved, (*moved.shape[:-len(dim)], shapes.count(input._data.shape, dim)))
-    others = topic_views.op_movedim(topic_views.op_reshape(op__product_of_others(merged), moved.shape), last, dim)
+    merged = topic_views.op_reshape(
+        moved, (*moved.shape[:-len(dim)], shapes.count(input._data.shape, dim))
+    )
+    others = topic_views.op_movedim(
+        topic_views.op_reshape(op__product_of_others(merged), moved.shape), last, dim
+    )
     # ops/aggregates/derivatives.yaml:12: sum(input_t * others, dim, keepdim)
     _result_t = topic_reductions.op_sum(input_t * others, dim, keepdim)
     return _result_t
@@ -425,7 +443,9 @@ def op__product_of_others(input: Tensor) -> Tensor:
     if input._gate.key or (_state.recording and (input._node)) or OP__product_of_others.detour:
         return _dispatch(OP__product_of_others, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__product_of_others, np, *OP__product_of_others.payloads(np, (input,)))
+        result = _quiet().run(
+            kernel__product_of_others, np, *OP__product_of_others.payloads(np, (input,))
+        )
     except Exception as _error:
         raise OP__product_of_others.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__product_of_others.conform(result, _shape, _dtype, (input,)))
@@ -440,13 +460,21 @@ def kernel__product_of_others(xp, input):
 def composite__product_of_others(input):
     # ops/aggregates/ops.yaml:70: composite
     before = topic_scans.op_cumprod(topic_tiling.op_constant_pad_nd(input, (1, -1), 1), -1)
-    return before * topic_joining.op_flip(topic_scans.op_cumprod(topic_tiling.op_constant_pad_nd(topic_joining.op_flip(input, -1), (1, -1), 1), -1), -1)
+    return (
+        before
+        * topic_joining.op_flip(
+            topic_scans.op_cumprod(
+                topic_tiling.op_constant_pad_nd(topic_joining.op_flip(input, -1), (1, -1), 1), -1
+            ),
+            -1
+        )
+    )
 
 
 def shape__product_of_others(input):
     # ops/aggregates/ops.yaml:65: (..., n) -> (..., n)
     _leading, _lengths = OP__product_of_others.pattern.match(input._data.shape)
-    return (*_leading, _lengths['n'])
+    return (*_leading, _lengths["n"])
 
 
 OP__product_of_others = Operator(
@@ -463,7 +491,9 @@ OP__product_of_others = Operator(
     kernels={
         "CPU": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:67", on_payloads=True),
         "CUDA": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:67", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__product_of_others, "ops/aggregates/ops.yaml:70"),
+        "CompositeImplicitAutograd": Kernel(
+            composite__product_of_others, "ops/aggregates/ops.yaml:70"
+        ),
         "Meta": Kernel(None, "ops/aggregates/ops.yaml:63"),
     },
 )
@@ -494,7 +524,11 @@ def op_logsumexp(
         and (_dtype := input._data.dtype) in OP_logsumexp.dtypes
     ):
         _dtype, input = OP_logsumexp.promote(input)
-    dim = OP_logsumexp.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
+    dim = (
+        OP_logsumexp.wrap_dim("dim", dim, input._data.ndim)
+        if dim
+        else tuple(_range(input._data.ndim))
+    )
     if not input._data.ndim:
         return OP_logsumexp.on_one_element((input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
@@ -508,7 +542,8 @@ def op_logsumexp(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_logsumexp, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_logsumexp
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data, input._data.shape)
     return _out
@@ -530,8 +565,13 @@ def backward_logsumexp(grad, _edges, _saved):
     empty = level == -math.inf
     weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
     total = topic_reductions.op_sum(weights, dim, True) + empty
-    # ops/aggregates/derivatives.yaml:25: (_keep(grad, input.shape, dim) / conj(total)) * conj(weights)
-    _input_grad = topic_reductions.op__keep(grad, _input_shape, dim) / topic_arithmetic.op_conj(total) * topic_arithmetic.op_conj(weights)
+    # ops/aggregates/derivatives.yaml:25: (_keep(grad, input.shape, dim) / conj(total)) *
+    #   conj(weights)
+    _input_grad = (
+        topic_reductions.op__keep(grad, _input_shape, dim)
+        / topic_arithmetic.op_conj(total)
+        * topic_arithmetic.op_conj(weights)
+    )
     return (_input_grad,)
 
 
@@ -542,8 +582,13 @@ def array_backward_logsumexp(grad, _edges, _saved):
     empty = level == -math.inf
     weights = np.exp(input - np.where(empty, 0, level))
     total = topic_reductions.on_arrays_sum(np, weights, dim, True, None) + empty
-    # ops/aggregates/derivatives.yaml:25: (_keep(grad, input.shape, dim) / conj(total)) * conj(weights)
-    _input_grad = topic_reductions.on_arrays__keep(np, grad, _input_shape, dim) / total.conjugate() * weights.conjugate()
+    # ops/aggregates/derivatives.yaml:25: (_keep(grad, input.shape, dim) / conj(total)) *
+    #   conj(weights)
+    _input_grad = (
+        topic_reductions.on_arrays__keep(np, grad, _input_shape, dim)
+        / total.conjugate()
+        * weights.conjugate()
+    )
     return (_input_grad,)
 
 
@@ -553,8 +598,11 @@ def tangent_logsumexp(input, dim, keepdim, result, input_t):
     empty = level == -math.inf
     weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
     total = topic_reductions.op_sum(weights, dim, True) + empty
-    # ops/aggregates/derivatives.yaml:28: reshape(sum(input_t * weights, dim, True) / total, result.shape)
-    _result_t = topic_views.op_reshape(topic_reductions.op_sum(input_t * weights, dim, True) / total, result.shape)
+    # ops/aggregates/derivatives.yaml:28: reshape(sum(input_t * weights, dim, True) / total,
+    #   result.shape)
+    _result_t = topic_views.op_reshape(
+        topic_reductions.op_sum(input_t * weights, dim, True) / total, result.shape
+    )
     return _result_t
 
 
@@ -686,8 +734,11 @@ def op_nanmean(
 
 def composite_nanmean(input, dim, keepdim, dtype):
     # ops/aggregates/ops.yaml:100: composite
-    wide = input.float() if input.dtype is NAMED['float16'] else input
-    return (topic_reductions.op_sum(helper_without_nan(wide), dim, keepdim) / topic_reductions.op_sum(~topic_logic.op_isnan(input), dim, keepdim)).to(input.dtype)
+    wide = input.float() if input.dtype is NAMED["float16"] else input
+    return (
+        topic_reductions.op_sum(helper_without_nan(wide), dim, keepdim)
+        / topic_reductions.op_sum(~topic_logic.op_isnan(input), dim, keepdim)
+    ).to(input.dtype)
 
 
 OP_nanmean = Operator(

@@ -50,17 +50,29 @@ promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 
 def helper_turned(change, input, unit):
     # ops/arithmetic/derivatives.yaml:39: turned
-    return topic_logic.op_where(input == 0, 0, (change - unit * topic_views.op_real(change * op_conj(unit))) / topic_logic.op_where(input == 0, 1, op_abs(input)))
+    return topic_logic.op_where(
+        input == 0,
+        0,
+        (change - unit * topic_views.op_real(change * op_conj(unit)))
+        / topic_logic.op_where(input == 0, 1, op_abs(input))
+    )
 
 
 def array_helper_turned(change, input, unit):
     # ops/arithmetic/derivatives.yaml:39: turned
-    return np.where(input == 0, 0, (change - unit * (change * unit.conjugate()).real) / np.where(input == 0, 1, np.absolute(input)))
+    return np.where(
+        input == 0,
+        0,
+        (change - unit * (change * unit.conjugate()).real)
+        / np.where(input == 0, 1, np.absolute(input))
+    )
 
 
 def helper_larger_share(change, first, second):
     # ops/arithmetic/derivatives.yaml:52: larger_share
-    return topic_logic.op_where(first < second, 0, topic_logic.op_where(first == second, change / 2, change))
+    return topic_logic.op_where(
+        first < second, 0, topic_logic.op_where(first == second, change / 2, change)
+    )
 
 
 def array_helper_larger_share(change, first, second):
@@ -101,7 +113,8 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__add, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__add
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -217,8 +230,13 @@ def op_add(
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP_add.promote(input, other)
-    # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex)
-    if not (isinstance(alpha, int) or input.is_complex() or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))):
+    # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or
+    #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
+    if not (
+        isinstance(alpha, int)
+        or input.is_complex()
+        or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))
+    ):
         raise OP_add.refusal("an alpha of {} does not fit {}".format(alpha, input.dtype))
     _shape = input._data.shape
     if (_other := other._data.shape) != _shape and _other:
@@ -239,7 +257,10 @@ def in_place_add(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
 
 def composite_add(input, other, alpha):
     # ops/arithmetic/ops.yaml:22: composite
-    return op__add(input, other if alpha == 1 else other * topic_factories.op_full((), alpha, dtype=other.dtype))
+    return op__add(
+        input,
+        other if alpha == 1 else other * topic_factories.op_full((), alpha, dtype=other.dtype)
+    )
 
 
 OP_add = Operator(
@@ -291,7 +312,8 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sub, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__sub
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -416,8 +438,13 @@ def op_sub(
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP_sub.promote(input, other)
-    # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex)
-    if not (isinstance(alpha, int) or input.is_complex() or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))):
+    # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or
+    #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
+    if not (
+        isinstance(alpha, int)
+        or input.is_complex()
+        or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))
+    ):
         raise OP_sub.refusal("an alpha of {} does not fit {}".format(alpha, input.dtype))
     _shape = input._data.shape
     if (_other := other._data.shape) != _shape and _other:
@@ -493,7 +520,8 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_mul, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_mul
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
     return _out
@@ -628,7 +656,9 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.divide, input._data, other._data)
         else:
-            result = _quiet().run(OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_true_divide.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -641,7 +671,8 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_true_divide, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_true_divide
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data)
     return _out
@@ -679,7 +710,10 @@ def backward_true_divide(grad, _edges, _saved):
 
 
 def array_backward_true_divide(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_true_divide.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_true_divide.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
@@ -789,7 +823,8 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_neg, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_neg
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -942,7 +977,9 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(kernel__pow, np, input._data, exponent._data)
         else:
-            result = _quiet().run(OP__pow.run_large, kernel__pow, _shape, input._data, exponent._data)
+            result = _quiet().run(
+                OP__pow.run_large, kernel__pow, _shape, input._data, exponent._data
+            )
     except Exception as _error:
         raise OP__pow.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
@@ -950,7 +987,8 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     _exponent_edge = exponent._node
     if (_input_edge or _exponent_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__pow, (_input_edge, _exponent_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__pow
+        _node.edges = (_input_edge, _exponent_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, exponent._data, _out._data if _exponent_edge else None)
     return _out
@@ -958,7 +996,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
 
 def kernel__pow(xp, input, exponent):
     # ops/arithmetic/ops.yaml:101: kernel
-    if input.dtype.kind != 'i':
+    if input.dtype.kind != "i":
         return input ** exponent
     return xp.where((exponent < 0) & (abs(input) != 1), 0, input ** abs(exponent))
 
@@ -971,10 +1009,30 @@ def save__pow(_edges, input, exponent, result):
 def backward__pow(grad, _edges, _saved):
     input, exponent, result = _saved
     _input_edge, _exponent_edge = _edges
-    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0), 0, exponent - 1)
-    _input_grad = grad * _conjugate(exponent * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1)) if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
-    _exponent_grad = grad * _conjugate(result * topic_elementary.op_log(topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))) if _exponent_edge else None
+    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0),
+    #   0, exponent - 1)
+    _input_grad = (
+        grad
+        * _conjugate(
+            exponent
+            * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1)
+        )
+        if _input_edge
+        else None
+    )
+    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
+    #   1, input))
+    _exponent_grad = (
+        grad
+        * _conjugate(
+            result
+            * topic_elementary.op_log(
+                topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input)
+            )
+        )
+        if _exponent_edge
+        else None
+    )
     return (_input_grad, _exponent_grad)
 
 
@@ -983,32 +1041,73 @@ def array_backward__pow(grad, _edges, _saved):
         return _grads
     input, exponent, result = _saved
     _input_edge, _exponent_edge = _edges
-    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0), 0, exponent - 1)
-    _input_grad = grad * (exponent * input ** np.where((exponent == 0) & (input == 0), 0, exponent - 1)).conjugate() if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
-    _exponent_grad = grad * (result * np.log(np.where((input == 0) & (exponent.real >= 0), 1, input))).conjugate() if _exponent_edge else None
+    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0),
+    #   0, exponent - 1)
+    _input_grad = (
+        grad
+        * (
+            exponent * input ** np.where((exponent == 0) & (input == 0), 0, exponent - 1)
+        ).conjugate()
+        if _input_edge
+        else None
+    )
+    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
+    #   1, input))
+    _exponent_grad = (
+        grad
+        * (result * np.log(np.where((input == 0) & (exponent.real >= 0), 1, input))).conjugate()
+        if _exponent_edge
+        else None
+    )
     return (_input_grad, _exponent_grad)
 
 
 def tangent__pow(input, exponent, result, input_t, exponent_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0), 0, exponent - 1)
+    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0),
+    #   0, exponent - 1)
     if input_t is not None:
-        _total = input_t * (exponent * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1))
-    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
+        _total = (
+            input_t
+            * (
+                exponent
+                * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1)
+            )
+        )
+    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
+    #   1, input))
     if exponent_t is not None:
-        _total = _plus(_total, exponent_t * (result * topic_elementary.op_log(topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input))))
+        _total = _plus(
+            _total,
+            exponent_t
+            * (
+                result
+                * topic_elementary.op_log(
+                    topic_logic.op_where(
+                        (input == 0) & (topic_views.op_real(exponent) >= 0), 1, input
+                    )
+                )
+            )
+        )
     return _total
 
 
 def array_tangent__pow(input, exponent, result, input_t, exponent_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0), 0, exponent - 1)
+    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0),
+    #   0, exponent - 1)
     if input_t is not None:
-        _total = input_t * (exponent * input ** np.where((exponent == 0) & (input == 0), 0, exponent - 1))
-    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0), 1, input))
+        _total = (
+            input_t
+            * (exponent * input ** np.where((exponent == 0) & (input == 0), 0, exponent - 1))
+        )
+    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
+    #   1, input))
     if exponent_t is not None:
-        _total = _plus(_total, exponent_t * (result * np.log(np.where((input == 0) & (exponent.real >= 0), 1, input))))
+        _total = _plus(
+            _total,
+            exponent_t * (result * np.log(np.where((input == 0) & (exponent.real >= 0), 1, input)))
+        )
     return _total
 
 
@@ -1026,7 +1125,10 @@ BACKWARD_LOOP__pow = Program(
 )
 DERIVATIVE__pow = Derivative(
     "ops/arithmetic/derivatives.yaml:20",
-    {"input": "ops/arithmetic/derivatives.yaml:22", "exponent": "ops/arithmetic/derivatives.yaml:23"},
+    {
+        "input": "ops/arithmetic/derivatives.yaml:22",
+        "exponent": "ops/arithmetic/derivatives.yaml:23"
+    },
     saved=("input", "exponent", "result"),
     save=save__pow,
     holds_values=True,
@@ -1070,7 +1172,8 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__pow_by_number.dtypes
     ):
         _dtype, input = OP__pow_by_number.promote(input)
-    # ops/arithmetic/ops.yaml:109: exponent.real >= 0 or input.is_floating_point() or input.is_complex()
+    # ops/arithmetic/ops.yaml:109: exponent.real >= 0 or input.is_floating_point() or
+    #   input.is_complex()
     if not (exponent.real >= 0 or input.is_floating_point() or input.is_complex()):
         raise OP__pow_by_number.refusal("integers have no negative powers")
     _shape = input._data.shape
@@ -1080,14 +1183,17 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel__pow_by_number, np, input._data, exponent)
         else:
-            result = _quiet().run(OP__pow_by_number.run_large, kernel__pow_by_number, _shape, input._data, exponent)
+            result = _quiet().run(
+                OP__pow_by_number.run_large, kernel__pow_by_number, _shape, input._data, exponent
+            )
     except Exception as _error:
         raise OP__pow_by_number.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__pow_by_number, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__pow_by_number
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, exponent)
     return _out
@@ -1111,28 +1217,59 @@ def save__pow_by_number(_edges, input, exponent, result):
 
 def backward__pow_by_number(grad, _edges, _saved):
     input, exponent = _saved
-    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
-    _input_grad = grad * _conjugate(input + input) if exponent == 2 else topic_factories.op_zeros_like(grad) if exponent == 0 else grad * _conjugate(exponent * op__pow_by_number(input, exponent - 1))
+    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0
+    #   else exponent * _pow_by_number(input, exponent - 1)
+    _input_grad = (
+        grad * _conjugate(input + input)
+        if exponent == 2
+        else topic_factories.op_zeros_like(grad)
+        if exponent == 0
+        else grad * _conjugate(exponent * op__pow_by_number(input, exponent - 1))
+    )
     return (_input_grad,)
 
 
 def array_backward__pow_by_number(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__pow_by_number.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__pow_by_number.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, exponent = _saved
-    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
-    _input_grad = grad * (input + input).conjugate() if exponent == 2 else np.zeros_like(grad, None) if exponent == 0 else grad * (exponent * input ** (exponent - 1)).conjugate()
+    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0
+    #   else exponent * _pow_by_number(input, exponent - 1)
+    _input_grad = (
+        grad * (input + input).conjugate()
+        if exponent == 2
+        else np.zeros_like(grad, None)
+        if exponent == 0
+        else grad * (exponent * input ** (exponent - 1)).conjugate()
+    )
     return (_input_grad,)
 
 
 def tangent__pow_by_number(input, exponent, result, input_t):
-    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
-    return input_t * (input + input) if exponent == 2 else topic_factories.op_zeros_like(input_t) if exponent == 0 else input_t * (exponent * op__pow_by_number(input, exponent - 1))
+    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0
+    #   else exponent * _pow_by_number(input, exponent - 1)
+    return (
+        input_t * (input + input)
+        if exponent == 2
+        else topic_factories.op_zeros_like(input_t)
+        if exponent == 0
+        else input_t * (exponent * op__pow_by_number(input, exponent - 1))
+    )
 
 
 def array_tangent__pow_by_number(input, exponent, result, input_t):
-    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
-    return input_t * (input + input) if exponent == 2 else np.zeros_like(input_t, None) if exponent == 0 else input_t * (exponent * input ** (exponent - 1))
+    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0
+    #   else exponent * _pow_by_number(input, exponent - 1)
+    return (
+        input_t * (input + input)
+        if exponent == 2
+        else np.zeros_like(input_t, None)
+        if exponent == 0
+        else input_t * (exponent * input ** (exponent - 1))
+    )
 
 
 LOOP__pow_by_number = Program(
@@ -1173,7 +1310,9 @@ OP__pow_by_number = Operator(
     kernels={
         "CPU": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:114", on_payloads=True),
         "CUDA": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:114", on_payloads=True),
-        "SparseCPU": Kernel(sparse__pow_by_number, "ops/arithmetic/ops.yaml:111", is_composite=True),
+        "SparseCPU": Kernel(
+            sparse__pow_by_number, "ops/arithmetic/ops.yaml:111", is_composite=True
+        ),
         "Meta": Kernel(None, "ops/arithmetic/ops.yaml:106"),
     },
 )
@@ -1212,7 +1351,8 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_abs, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_abs
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1327,7 +1467,8 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sgn, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_sgn
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data, input.dtype)
     return _out
@@ -1360,8 +1501,13 @@ def save_sgn(_edges, input, result):
 
 def backward_sgn(grad, _edges, _saved):
     input, result, _input_dtype = _saved
-    # ops/arithmetic/derivatives.yaml:43: turned(grad, input, result) if input.dtype.is_complex else zeros_like(grad)
-    _input_grad = helper_turned(grad, input, result) if _input_dtype.is_complex else topic_factories.op_zeros_like(grad)
+    # ops/arithmetic/derivatives.yaml:43: turned(grad, input, result) if input.dtype.is_complex else
+    #   zeros_like(grad)
+    _input_grad = (
+        helper_turned(grad, input, result)
+        if _input_dtype.is_complex
+        else topic_factories.op_zeros_like(grad)
+    )
     return (_input_grad,)
 
 
@@ -1369,14 +1515,24 @@ def array_backward_sgn(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sgn.run_large(grad, _edges, _saved)):
         return _grads
     input, result, _input_dtype = _saved
-    # ops/arithmetic/derivatives.yaml:43: turned(grad, input, result) if input.dtype.is_complex else zeros_like(grad)
-    _input_grad = array_helper_turned(grad, input, result) if _input_dtype.is_complex else np.zeros_like(grad, None)
+    # ops/arithmetic/derivatives.yaml:43: turned(grad, input, result) if input.dtype.is_complex else
+    #   zeros_like(grad)
+    _input_grad = (
+        array_helper_turned(grad, input, result)
+        if _input_dtype.is_complex
+        else np.zeros_like(grad, None)
+    )
     return (_input_grad,)
 
 
 def tangent_sgn(input, result, input_t):
-    # ops/arithmetic/derivatives.yaml:44: turned(input_t, input, result) if input.is_complex() else zeros_like(input_t)
-    _result_t = helper_turned(input_t, input, result) if input.is_complex() else topic_factories.op_zeros_like(input_t)
+    # ops/arithmetic/derivatives.yaml:44: turned(input_t, input, result) if input.is_complex() else
+    #   zeros_like(input_t)
+    _result_t = (
+        helper_turned(input_t, input, result)
+        if input.is_complex()
+        else topic_factories.op_zeros_like(input_t)
+    )
     return _result_t
 
 
@@ -1444,7 +1600,8 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__conjugate, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__conjugate
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -1569,7 +1726,9 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.maximum, input._data, other._data)
         else:
-            result = _quiet().run(OP_maximum.run_large, kernel_maximum, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_maximum.run_large, kernel_maximum, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_maximum.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -1582,7 +1741,8 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_maximum, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_maximum
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1622,8 +1782,11 @@ def array_backward_maximum(grad, _edges, _saved):
 def tangent_maximum(input, other, result, input_t, other_t):
     input_t = _or_zeros(input_t, input)
     other_t = _or_zeros(other_t, other)
-    # ops/arithmetic/derivatives.yaml:58: larger_share(input_t, input, other) + larger_share(other_t, other, input)
-    _result_t = helper_larger_share(input_t, input, other) + helper_larger_share(other_t, other, input)
+    # ops/arithmetic/derivatives.yaml:58: larger_share(input_t, input, other) +
+    #   larger_share(other_t, other, input)
+    _result_t = (
+        helper_larger_share(input_t, input, other) + helper_larger_share(other_t, other, input)
+    )
     return _result_t
 
 
@@ -1694,7 +1857,9 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.minimum, input._data, other._data)
         else:
-            result = _quiet().run(OP_minimum.run_large, kernel_minimum, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_minimum.run_large, kernel_minimum, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_minimum.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -1707,7 +1872,8 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_minimum, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_minimum
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1747,8 +1913,11 @@ def array_backward_minimum(grad, _edges, _saved):
 def tangent_minimum(input, other, result, input_t, other_t):
     input_t = _or_zeros(input_t, input)
     other_t = _or_zeros(other_t, other)
-    # ops/arithmetic/derivatives.yaml:64: larger_share(input_t, other, input) + larger_share(other_t, input, other)
-    _result_t = helper_larger_share(input_t, other, input) + helper_larger_share(other_t, input, other)
+    # ops/arithmetic/derivatives.yaml:64: larger_share(input_t, other, input) +
+    #   larger_share(other_t, input, other)
+    _result_t = (
+        helper_larger_share(input_t, other, input) + helper_larger_share(other_t, input, other)
+    )
     return _result_t
 
 
@@ -1821,13 +1990,31 @@ def op_clamp(
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(input, min, max)
-    if input._gate.key or (min is not None and min._gate.key) or (max is not None and max._gate.key) or OP_clamp.detour:
+    if (
+        input._gate.key
+        or (min is not None and min._gate.key)
+        or (max is not None and max._gate.key)
+        or OP_clamp.detour
+    ):
         return _dispatch(OP_clamp, (input, min, max), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(kernel_clamp, np, input._data, None if min is None else min._data, None if max is None else max._data)
+            result = _quiet().run(
+                kernel_clamp,
+                np,
+                input._data,
+                None if min is None else min._data,
+                None if max is None else max._data
+            )
         else:
-            result = _quiet().run(OP_clamp.run_large, kernel_clamp, _shape, input._data, None if min is None else min._data, None if max is None else max._data)
+            result = _quiet().run(
+                OP_clamp.run_large,
+                kernel_clamp,
+                _shape,
+                input._data,
+                None if min is None else min._data,
+                None if max is None else max._data
+            )
     except Exception as _error:
         raise OP_clamp.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_clamp.conform(result, _shape, _dtype, (input, min, max)))
@@ -1836,9 +2023,16 @@ def op_clamp(
     _max_edge = None if max is None else max._node
     if (_input_edge or _min_edge or _max_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_clamp, (_input_edge, _min_edge, _max_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_clamp
+        _node.edges = (_input_edge, _min_edge, _max_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, None if min is None else min._data, None if max is None else max._data, None if max is None else max._data.shape, None if min is None else min._data.shape)
+        _node.saved = (
+            input._data,
+            None if min is None else min._data,
+            None if max is None else max._data,
+            None if max is None else max._data.shape,
+            None if min is None else min._data.shape
+        )
     return _out
 
 
@@ -1859,18 +2053,59 @@ def kernel_clamp(xp, input, min, max):
 
 
 def save_clamp(_edges, input, min, max, result):
-    return (input, min, max, None if max is None else max._data.shape, None if min is None else min._data.shape)
+    return (
+        input,
+        min,
+        max,
+        None if max is None else max._data.shape,
+        None if min is None else min._data.shape
+    )
 
 
 def backward_clamp(grad, _edges, _saved):
     input, min, max, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
-    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), 1, 0)
-    _input_grad = (topic_logic.op_where(input <= max if _min_shape is None else input >= min if _max_shape is None else (input >= min) & (input <= max) | (input == max), grad, 0)) if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
-    _min_grad = (topic_logic.op_where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0)) if _min_edge else None
-    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
-    _max_grad = (topic_logic.op_where(input > max if _min_shape is None else (input > max) | (input < max) & (min >= max), grad, 0)) if _max_edge else None
+    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max
+    #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+    _input_grad = (
+        (
+            topic_logic.op_where(
+                input <= max
+                if _min_shape is None
+                else input >= min
+                if _max_shape is None
+                else (input >= min) & (input <= max) | (input == max),
+                grad,
+                0
+            )
+        )
+        if _input_edge
+        else None
+    )
+    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) &
+    #   (min < max), 1, 0)
+    _min_grad = (
+        (
+            topic_logic.op_where(
+                input < min if _max_shape is None else (input < min) & (min < max), grad, 0
+            )
+        )
+        if _min_edge
+        else None
+    )
+    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) |
+    #   ((input < max) & (min >= max)), 1, 0)
+    _max_grad = (
+        (
+            topic_logic.op_where(
+                input > max if _min_shape is None else (input > max) | (input < max) & (min >= max),
+                grad,
+                0
+            )
+        )
+        if _max_edge
+        else None
+    )
     return (_input_grad, _min_grad, _max_grad)
 
 
@@ -1879,40 +2114,114 @@ def array_backward_clamp(grad, _edges, _saved):
         return _grads
     input, min, max, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
-    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), 1, 0)
-    _input_grad = (np.where(input <= max if _min_shape is None else input >= min if _max_shape is None else (input >= min) & (input <= max) | (input == max), grad, 0)) if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
-    _min_grad = (np.where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0)) if _min_edge else None
-    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
-    _max_grad = (np.where(input > max if _min_shape is None else (input > max) | (input < max) & (min >= max), grad, 0)) if _max_edge else None
+    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max
+    #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+    _input_grad = (
+        (
+            np.where(
+                input <= max
+                if _min_shape is None
+                else input >= min
+                if _max_shape is None
+                else (input >= min) & (input <= max) | (input == max),
+                grad,
+                0
+            )
+        )
+        if _input_edge
+        else None
+    )
+    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) &
+    #   (min < max), 1, 0)
+    _min_grad = (
+        (np.where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0))
+        if _min_edge
+        else None
+    )
+    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) |
+    #   ((input < max) & (min >= max)), 1, 0)
+    _max_grad = (
+        (
+            np.where(
+                input > max if _min_shape is None else (input > max) | (input < max) & (min >= max),
+                grad,
+                0
+            )
+        )
+        if _max_edge
+        else None
+    )
     return (_input_grad, _min_grad, _max_grad)
 
 
 def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max
+    #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
     if input_t is not None:
-        _total = topic_logic.op_where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), input_t, 0)
-    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
+        _total = topic_logic.op_where(
+            input <= max
+            if min is None
+            else input >= min
+            if max is None
+            else (input >= min) & (input <= max) | (input == max),
+            input_t,
+            0
+        )
+    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) &
+    #   (min < max), 1, 0)
     if min_t is not None:
-        _total = _plus(_total, topic_logic.op_where(input < min if max is None else (input < min) & (min < max), min_t, 0))
-    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
+        _total = _plus(
+            _total,
+            topic_logic.op_where(
+                input < min if max is None else (input < min) & (min < max), min_t, 0
+            )
+        )
+    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) |
+    #   ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
-        _total = _plus(_total, topic_logic.op_where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
+        _total = _plus(
+            _total,
+            topic_logic.op_where(
+                input > max if min is None else (input > max) | (input < max) & (min >= max),
+                max_t,
+                0
+            )
+        )
     return _total
 
 
 def array_tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max
+    #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
     if input_t is not None:
-        _total = np.where(input <= max if min is None else input >= min if max is None else (input >= min) & (input <= max) | (input == max), input_t, 0)
-    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
+        _total = np.where(
+            input <= max
+            if min is None
+            else input >= min
+            if max is None
+            else (input >= min) & (input <= max) | (input == max),
+            input_t,
+            0
+        )
+    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) &
+    #   (min < max), 1, 0)
     if min_t is not None:
-        _total = _plus(_total, np.where(input < min if max is None else (input < min) & (min < max), min_t, 0))
-    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
+        _total = _plus(
+            _total, np.where(input < min if max is None else (input < min) & (min < max), min_t, 0)
+        )
+    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) |
+    #   ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
-        _total = _plus(_total, np.where(input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0))
+        _total = _plus(
+            _total,
+            np.where(
+                input > max if min is None else (input > max) | (input < max) & (min >= max),
+                max_t,
+                0
+            )
+        )
     return _total
 
 
@@ -1923,7 +2232,14 @@ LOOP_clamp = Program(
     "result = v1 if max is None else minimum(v1, max)",
 )
 BACKWARD_LOOP_clamp = Program(
-    {"grad": "real", "input": "real", "min": "real", "max": "real", "_max_shape": "number", "_min_shape": "number"},
+    {
+        "grad": "real",
+        "input": "real",
+        "min": "real",
+        "max": "real",
+        "_max_shape": "number",
+        "_min_shape": "number"
+    },
     ("_input_grad", "_min_grad", "_max_grad"),
     "v1 = input <= max",
     "v2 = input >= min",
@@ -1935,7 +2251,11 @@ BACKWARD_LOOP_clamp = Program(
 )
 DERIVATIVE_clamp = Derivative(
     "ops/arithmetic/derivatives.yaml:67",
-    {"input": "ops/arithmetic/derivatives.yaml:70", "min": "ops/arithmetic/derivatives.yaml:72", "max": "ops/arithmetic/derivatives.yaml:73"},
+    {
+        "input": "ops/arithmetic/derivatives.yaml:70",
+        "min": "ops/arithmetic/derivatives.yaml:72",
+        "max": "ops/arithmetic/derivatives.yaml:73"
+    },
     saved=("input", "min", "max", "_max_shape", "_min_shape"),
     save=save_clamp,
     holds_values=True,

@@ -11,7 +11,6 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -76,15 +75,22 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
     if scores._gate.key or (bias is not None and bias._gate.key) or OP__attention_weights.detour:
         return _dispatch(OP__attention_weights, (scores, bias, scale), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__attention_weights, np, *OP__attention_weights.payloads(np, (scores, bias, scale)))
+        result = _quiet().run(
+            kernel__attention_weights,
+            np,
+            *OP__attention_weights.payloads(np, (scores, bias, scale))
+        )
     except Exception as _error:
         raise OP__attention_weights.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__attention_weights.conform(result, _shape, _dtype, (scores, bias, scale)))
+    _out = _wrap_payload(
+        OP__attention_weights.conform(result, _shape, _dtype, (scores, bias, scale))
+    )
     _scores_edge = scores._node
     _bias_edge = None if bias is None else bias._node
     if (_scores_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__attention_weights, (_scores_edge, _bias_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__attention_weights
+        _node.edges = (_scores_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (scale, _out._data)
     return _out
@@ -97,8 +103,10 @@ def kernel__attention_weights(xp, scores, bias, scale):
 
 def shape__attention_weights(scores, bias, scale):
     # ops/attention/ops.yaml:19: (..., s), (..., s) -> (..., s)
-    _leading, _lengths = OP__attention_weights.pattern.match(scores._data.shape, None if bias is None else bias._data.shape)
-    return (*_leading, _lengths['s'])
+    _leading, _lengths = OP__attention_weights.pattern.match(
+        scores._data.shape, None if bias is None else bias._data.shape
+    )
+    return (*_leading, _lengths["s"])
 
 
 def save__attention_weights(_edges, scores, bias, scale, result):
@@ -109,7 +117,9 @@ def backward__attention_weights(grad, _edges, _saved):
     scale, result = _saved
     _scores_edge, _bias_edge = _edges
     # ops/attention/derivatives.yaml:4: _softmax_backward(grad, result, -1, scale)
-    _scores_grad = topic_softmax.op__softmax_backward(grad, result, -1, scale) if _scores_edge else None
+    _scores_grad = (
+        topic_softmax.op__softmax_backward(grad, result, -1, scale) if _scores_edge else None
+    )
     # ops/attention/derivatives.yaml:5: _softmax_backward(grad, result, -1, 1.0)
     _bias_grad = topic_softmax.op__softmax_backward(grad, result, -1, 1.0) if _bias_edge else None
     return (_scores_grad, _bias_grad)
@@ -119,9 +129,15 @@ def array_backward__attention_weights(grad, _edges, _saved):
     scale, result = _saved
     _scores_edge, _bias_edge = _edges
     # ops/attention/derivatives.yaml:4: _softmax_backward(grad, result, -1, scale)
-    _scores_grad = topic_softmax.kernel__softmax_backward(np, grad, result, -1, scale) if _scores_edge else None
+    _scores_grad = (
+        topic_softmax.kernel__softmax_backward(np, grad, result, -1, scale)
+        if _scores_edge
+        else None
+    )
     # ops/attention/derivatives.yaml:5: _softmax_backward(grad, result, -1, 1.0)
-    _bias_grad = topic_softmax.kernel__softmax_backward(np, grad, result, -1, 1.0) if _bias_edge else None
+    _bias_grad = (
+        topic_softmax.kernel__softmax_backward(np, grad, result, -1, 1.0) if _bias_edge else None
+    )
     return (_scores_grad, _bias_grad)
 
 
@@ -129,7 +145,8 @@ def tangent__attention_weights(scores, bias, scale, result, scores_t, bias_t):
     scores_t = _or_zeros(scores_t, scores)
     # ops/attention/derivatives.yaml:7: let
     change = scores_t * scale if bias_t is None else scores_t * scale + bias_t
-    # ops/attention/derivatives.yaml:8: _softmax_backward(change.expand(result.shape), result, -1, 1.0)
+    # ops/attention/derivatives.yaml:8: _softmax_backward(change.expand(result.shape), result, -1,
+    #   1.0)
     _result_t = topic_softmax.op__softmax_backward(change.expand(result.shape), result, -1, 1.0)
     return _result_t
 
@@ -195,26 +212,48 @@ def op_nn_functional_scaled_dot_product_attention(
         and isinstance(key, Tensor) and key._data.dtype is _dtype
         and isinstance(value, Tensor) and value._data.dtype is _dtype
     ):
-        _dtype, query, key, value = OP_nn_functional_scaled_dot_product_attention.promote(query, key, value)
+        _dtype, query, key, value = OP_nn_functional_scaled_dot_product_attention.promote(
+            query, key, value
+        )
     # ops/attention/ops.yaml:34: builtins.min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa
     if not builtins.min(query._data.ndim, key._data.ndim, value._data.ndim) >= 2 + enable_gqa:
-        raise OP_nn_functional_scaled_dot_product_attention.refusal("query, key and value need at least {} dimensions, got {}, {} and {}".format(2 + enable_gqa, query.ndim, key.ndim, value.ndim))
+        raise OP_nn_functional_scaled_dot_product_attention.refusal(
+            "query, key and value need at least {} dimensions, got {}, {} and {}".format(
+                2 + enable_gqa, query.ndim, key.ndim, value.ndim
+            )
+        )
     # ops/attention/ops.yaml:37: query.shape[-1] == key.shape[-1]
     if not query._data.shape[-1] == key._data.shape[-1]:
-        raise OP_nn_functional_scaled_dot_product_attention.refusal("the queries have {} features, but the keys {}".format(query.shape[-1], key.shape[-1]))
+        raise OP_nn_functional_scaled_dot_product_attention.refusal(
+            "the queries have {} features, but the keys {}".format(query.shape[-1], key.shape[-1])
+        )
     # ops/attention/ops.yaml:39: key.shape[-2] == value.shape[-2]
     if not key._data.shape[-2] == value._data.shape[-2]:
-        raise OP_nn_functional_scaled_dot_product_attention.refusal("there are {} keys for {} values".format(key.shape[-2], value.shape[-2]))
-    # ops/attention/ops.yaml:40: attn_mask is None or attn_mask.dtype in (bool_, float32, query.dtype)
-    if not (attn_mask is None or attn_mask.dtype in (NAMED['bool'], NAMED['float32'], query.dtype)):
-        raise OP_nn_functional_scaled_dot_product_attention.refusal("the mask must be bool, float32 or {}, got {}".format(query.dtype, attn_mask.dtype))
+        raise OP_nn_functional_scaled_dot_product_attention.refusal(
+            "there are {} keys for {} values".format(key.shape[-2], value.shape[-2])
+        )
+    # ops/attention/ops.yaml:40: attn_mask is None or attn_mask.dtype in (bool_, float32,
+    #   query.dtype)
+    if not (attn_mask is None or attn_mask.dtype in (NAMED["bool"], NAMED["float32"], query.dtype)):
+        raise OP_nn_functional_scaled_dot_product_attention.refusal(
+            "the mask must be bool, float32 or {}, got {}".format(query.dtype, attn_mask.dtype)
+        )
     # ops/attention/ops.yaml:42: 0 <= dropout_p <= 1
     if not 0 <= dropout_p <= 1:
-        raise OP_nn_functional_scaled_dot_product_attention.refusal("dropout_p must be between 0 and 1, got {}".format(dropout_p))
+        raise OP_nn_functional_scaled_dot_product_attention.refusal(
+            "dropout_p must be between 0 and 1, got {}".format(dropout_p)
+        )
     if OP_nn_functional_scaled_dot_product_attention.detour:
-        return _dispatch(OP_nn_functional_scaled_dot_product_attention, (query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa), None, None)
+        return _dispatch(
+            OP_nn_functional_scaled_dot_product_attention,
+            (query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_scaled_dot_product_attention(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
+        return composite_nn_functional_scaled_dot_product_attention(
+            query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa
+        )
     except Exception as _error:
         raise OP_nn_functional_scaled_dot_product_attention.blame(_error) from _error.__cause__
 
@@ -231,23 +270,35 @@ def composite_nn_functional_scaled_dot_product_attention(
 ):
     # ops/attention/ops.yaml:44: composite
     if enable_gqa:
-        key, value = (helper_shared_heads(key, query._data.shape[-3]), helper_shared_heads(value, query._data.shape[-3]))
-    narrow_floats = query.dtype is NAMED['float16']
+        key, value = (
+            helper_shared_heads(key, query._data.shape[-3]),
+            helper_shared_heads(value, query._data.shape[-3])
+        )
+    narrow_floats = query.dtype is NAMED["float16"]
     scores = query.float() @ key.float().mT if narrow_floats else query @ key.mT
     (queries, keys), bias = (scores.shape[-2:], None)
     if attn_mask is not None:
         shapes.expanded(attn_mask._data.shape, tuple(scores.shape))
-        is_bool = attn_mask.dtype is NAMED['bool']
+        is_bool = attn_mask.dtype is NAMED["bool"]
         bias = helper_additive_mask(attn_mask, scores) if is_bool else attn_mask.to(scores.dtype)
         if bias.shape[-1:] != (keys,):
             bias = bias.expand(*bias.shape[:-1], keys)
     if is_causal:
-        earlier = topic_factories.op_arange(keys, device=key.device) <= topic_factories.op_arange(queries, device=key.device)[:, None]
-        bias = helper_additive_mask(earlier, scores) if bias is None else topic_logic.op_where(earlier, bias, -math.inf)
+        earlier = topic_factories.op_arange(keys, device=key.device) <= topic_factories.op_arange(
+            queries, device=key.device
+        )[:, None]
+        bias = (
+            helper_additive_mask(earlier, scores)
+            if bias is None
+            else topic_logic.op_where(earlier, bias, -math.inf)
+        )
     if scale is None:
         scale = builtins.max(query._data.shape[-1], 1) ** (-0.5)
     weights = op__attention_weights(scores, bias, scale).to(value.dtype)
-    return (topic_dropout.op_nn_functional_dropout(weights, dropout_p) if dropout_p else weights) @ value
+    return (
+        (topic_dropout.op_nn_functional_dropout(weights, dropout_p) if dropout_p else weights)
+        @ value
+    )
 
 
 OP_nn_functional_scaled_dot_product_attention = Operator(
@@ -255,10 +306,21 @@ OP_nn_functional_scaled_dot_product_attention = Operator(
     "nn.functional.scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor",
     "ops/attention/ops.yaml:24",
     op_nn_functional_scaled_dot_product_attention,
-    call=lambda query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa: op_nn_functional_scaled_dot_product_attention(query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa),
+    call=lambda query,
+    key,
+    value,
+    attn_mask,
+    dropout_p,
+    is_causal,
+    scale,
+    enable_gqa: op_nn_functional_scaled_dot_product_attention(
+        query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
+    ),
     promoted=("query", "key", "value"),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_scaled_dot_product_attention, "ops/attention/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_scaled_dot_product_attention, "ops/attention/ops.yaml:44"
+        ),
     },
 )

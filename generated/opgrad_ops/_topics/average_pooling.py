@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     INT64,
     Kernel,
     LazyModule,
@@ -37,10 +36,12 @@ def helper_averaged(rank, input, kernel, stride, padding, ceil_mode, include_pad
     # ops/average_pooling/ops.yaml:5: averaged
     window = pooling.window(rank, input.shape, kernel, stride, padding, (1,), ceil_mode)
     if divisor == 0:
-        raise RuntimeError('`divisor_override` must not be 0')
+        raise RuntimeError("`divisor_override` must not be 0")
     if input.is_floating_point():
-        return topic_resampling.op__resample(input, pooling.averages(window, include_padding, divisor))
-    if input.dtype is not NAMED['int64']:
+        return topic_resampling.op__resample(
+            input, pooling.averages(window, include_padding, divisor)
+        )
+    if input.dtype is not NAMED["int64"]:
         raise NotImplementedError(f'expected a floating or int64 tensor, got {input.dtype}')
     return op__truncated_averages(input, window, include_padding, divisor)
 
@@ -52,21 +53,37 @@ def helper_adaptive_averaged(rank, input, size):
         raise NotImplementedError(f'expected a floating tensor, got {input.dtype}')
     if target == (1,) * rank:
         return topic_reductions.op_mean(input, range(-rank, 0), True)
-    return topic_resampling.op__resample(input, pooling.adaptive_averages(tuple(input.shape[-rank:]), target))
+    return topic_resampling.op__resample(
+        input, pooling.adaptive_averages(tuple(input.shape[-rank:]), target)
+    )
 
 
 def helper_power_pooled(rank, input, power, kernel, stride, ceil_mode):
     # ops/average_pooling/ops.yaml:24: power_pooled
     if power == 0:
-        raise ValueError('`norm_type` must not be 0')
+        raise ValueError("`norm_type` must not be 0")
     if math.isinf(power):
         sign = math.copysign(1, power)
-        return sign * topic_max_pooling.helper_max_pooled(rank, sign * topic_arithmetic.op_abs(input), kernel, stride, (0,), (1,), ceil_mode, False)
+        return (
+            sign
+            * topic_max_pooling.helper_max_pooled(
+                rank,
+                sign * topic_arithmetic.op_abs(input),
+                kernel,
+                stride,
+                (0,),
+                (1,),
+                ceil_mode,
+                False
+            )
+        )
     means = helper_averaged(rank, input ** power, kernel, stride, (0,), ceil_mode, True, None)
     totals = means * math.prod(kernel) ** (rank // len(kernel))
     if power <= 1:
         return totals ** (1 / power)
-    return topic_logic.op_where(totals == 0, 0, topic_logic.op_where(totals == 0, 1, totals) ** (1 / power))
+    return topic_logic.op_where(
+        totals == 0, 0, topic_logic.op_where(totals == 0, 1, totals) ** (1 / power)
+    )
 
 
 # ops/average_pooling/ops.yaml:37, _truncated_averages
@@ -94,12 +111,20 @@ def op__truncated_averages(
         raise OP__truncated_averages.blame(_error) from _error.__cause__
     _dtype = INT64
     if input._gate.key or OP__truncated_averages.detour:
-        return _dispatch(OP__truncated_averages, (input, window, include_padding, divisor), _shape, _dtype)
+        return _dispatch(
+            OP__truncated_averages, (input, window, include_padding, divisor), _shape, _dtype
+        )
     try:
-        result = _quiet().run(kernel__truncated_averages, np, input._data, window, include_padding, divisor)
+        result = _quiet().run(
+            kernel__truncated_averages, np, input._data, window, include_padding, divisor
+        )
     except Exception as _error:
         raise OP__truncated_averages.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__truncated_averages.conform(result, _shape, _dtype, (input, window, include_padding, divisor)))
+    _out = _wrap_payload(
+        OP__truncated_averages.conform(
+            result, _shape, _dtype, (input, window, include_padding, divisor)
+        )
+    )
     return _out
 
 
@@ -129,8 +154,12 @@ OP__truncated_averages = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__truncated_averages, "ops/average_pooling/ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(kernel__truncated_averages, "ops/average_pooling/ops.yaml:40", on_payloads=True),
+        "CPU": Kernel(
+            kernel__truncated_averages, "ops/average_pooling/ops.yaml:40", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__truncated_averages, "ops/average_pooling/ops.yaml:40", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/average_pooling/ops.yaml:37"),
     },
 )
@@ -158,11 +187,20 @@ def op_nn_functional_avg_pool1d(
     if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_avg_pool1d.convert("ceil_mode", ceil_mode)
     if _type(count_include_pad) is not bool:
-        count_include_pad = OP_nn_functional_avg_pool1d.convert("count_include_pad", count_include_pad)
+        count_include_pad = OP_nn_functional_avg_pool1d.convert(
+            "count_include_pad", count_include_pad
+        )
     if OP_nn_functional_avg_pool1d.detour:
-        return _dispatch(OP_nn_functional_avg_pool1d, (input, kernel_size, stride, padding, ceil_mode, count_include_pad), None, None)
+        return _dispatch(
+            OP_nn_functional_avg_pool1d,
+            (input, kernel_size, stride, padding, ceil_mode, count_include_pad),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_avg_pool1d(input, kernel_size, stride, padding, ceil_mode, count_include_pad)
+        return composite_nn_functional_avg_pool1d(
+            input, kernel_size, stride, padding, ceil_mode, count_include_pad
+        )
     except Exception as _error:
         raise OP_nn_functional_avg_pool1d.blame(_error) from _error.__cause__
 
@@ -176,7 +214,9 @@ def composite_nn_functional_avg_pool1d(
     count_include_pad,
 ):
     # ops/average_pooling/ops.yaml:52: composite
-    return helper_averaged(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
+    return helper_averaged(
+        1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None
+    )
 
 
 OP_nn_functional_avg_pool1d = Operator(
@@ -185,7 +225,9 @@ OP_nn_functional_avg_pool1d = Operator(
     "ops/average_pooling/ops.yaml:44",
     op_nn_functional_avg_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_avg_pool1d, "ops/average_pooling/ops.yaml:52"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_avg_pool1d, "ops/average_pooling/ops.yaml:52"
+        ),
     },
 )
 
@@ -213,13 +255,22 @@ def op_nn_functional_avg_pool2d(
     if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_avg_pool2d.convert("ceil_mode", ceil_mode)
     if _type(count_include_pad) is not bool:
-        count_include_pad = OP_nn_functional_avg_pool2d.convert("count_include_pad", count_include_pad)
+        count_include_pad = OP_nn_functional_avg_pool2d.convert(
+            "count_include_pad", count_include_pad
+        )
     if divisor_override is not None and _type(divisor_override) is not int:
         divisor_override = OP_nn_functional_avg_pool2d.convert("divisor_override", divisor_override)
     if OP_nn_functional_avg_pool2d.detour:
-        return _dispatch(OP_nn_functional_avg_pool2d, (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override), None, None)
+        return _dispatch(
+            OP_nn_functional_avg_pool2d,
+            (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_avg_pool2d(input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+        return composite_nn_functional_avg_pool2d(
+            input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+        )
     except Exception as _error:
         raise OP_nn_functional_avg_pool2d.blame(_error) from _error.__cause__
 
@@ -234,7 +285,9 @@ def composite_nn_functional_avg_pool2d(
     divisor_override,
 ):
     # ops/average_pooling/ops.yaml:65: composite
-    return helper_averaged(2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+    return helper_averaged(
+        2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    )
 
 
 OP_nn_functional_avg_pool2d = Operator(
@@ -243,7 +296,9 @@ OP_nn_functional_avg_pool2d = Operator(
     "ops/average_pooling/ops.yaml:57",
     op_nn_functional_avg_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_avg_pool2d, "ops/average_pooling/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_avg_pool2d, "ops/average_pooling/ops.yaml:65"
+        ),
     },
 )
 
@@ -271,13 +326,22 @@ def op_nn_functional_avg_pool3d(
     if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_avg_pool3d.convert("ceil_mode", ceil_mode)
     if _type(count_include_pad) is not bool:
-        count_include_pad = OP_nn_functional_avg_pool3d.convert("count_include_pad", count_include_pad)
+        count_include_pad = OP_nn_functional_avg_pool3d.convert(
+            "count_include_pad", count_include_pad
+        )
     if divisor_override is not None and _type(divisor_override) is not int:
         divisor_override = OP_nn_functional_avg_pool3d.convert("divisor_override", divisor_override)
     if OP_nn_functional_avg_pool3d.detour:
-        return _dispatch(OP_nn_functional_avg_pool3d, (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override), None, None)
+        return _dispatch(
+            OP_nn_functional_avg_pool3d,
+            (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_avg_pool3d(input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+        return composite_nn_functional_avg_pool3d(
+            input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+        )
     except Exception as _error:
         raise OP_nn_functional_avg_pool3d.blame(_error) from _error.__cause__
 
@@ -292,7 +356,9 @@ def composite_nn_functional_avg_pool3d(
     divisor_override,
 ):
     # ops/average_pooling/ops.yaml:81: composite
-    return helper_averaged(3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+    return helper_averaged(
+        3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    )
 
 
 OP_nn_functional_avg_pool3d = Operator(
@@ -301,7 +367,9 @@ OP_nn_functional_avg_pool3d = Operator(
     "ops/average_pooling/ops.yaml:73",
     op_nn_functional_avg_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_avg_pool3d, "ops/average_pooling/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_avg_pool3d, "ops/average_pooling/ops.yaml:81"
+        ),
     },
 )
 
@@ -333,7 +401,9 @@ OP_nn_functional_adaptive_avg_pool1d = Operator(
     "ops/average_pooling/ops.yaml:88",
     op_nn_functional_adaptive_avg_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_avg_pool1d, "ops/average_pooling/ops.yaml:94"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_adaptive_avg_pool1d, "ops/average_pooling/ops.yaml:94"
+        ),
     },
 )
 
@@ -365,7 +435,9 @@ OP_nn_functional_adaptive_avg_pool2d = Operator(
     "ops/average_pooling/ops.yaml:98",
     op_nn_functional_adaptive_avg_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_avg_pool2d, "ops/average_pooling/ops.yaml:103"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_adaptive_avg_pool2d, "ops/average_pooling/ops.yaml:103"
+        ),
     },
 )
 
@@ -397,7 +469,9 @@ OP_nn_functional_adaptive_avg_pool3d = Operator(
     "ops/average_pooling/ops.yaml:107",
     op_nn_functional_adaptive_avg_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_avg_pool3d, "ops/average_pooling/ops.yaml:112"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_adaptive_avg_pool3d, "ops/average_pooling/ops.yaml:112"
+        ),
     },
 )
 
@@ -424,7 +498,12 @@ def op_nn_functional_lp_pool1d(
     if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_lp_pool1d.convert("ceil_mode", ceil_mode)
     if OP_nn_functional_lp_pool1d.detour:
-        return _dispatch(OP_nn_functional_lp_pool1d, (input, norm_type, kernel_size, stride, ceil_mode), None, None)
+        return _dispatch(
+            OP_nn_functional_lp_pool1d,
+            (input, norm_type, kernel_size, stride, ceil_mode),
+            None,
+            None
+        )
     try:
         return composite_nn_functional_lp_pool1d(input, norm_type, kernel_size, stride, ceil_mode)
     except Exception as _error:
@@ -442,7 +521,9 @@ OP_nn_functional_lp_pool1d = Operator(
     "ops/average_pooling/ops.yaml:117",
     op_nn_functional_lp_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_lp_pool1d, "ops/average_pooling/ops.yaml:121"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_lp_pool1d, "ops/average_pooling/ops.yaml:121"
+        ),
     },
 )
 
@@ -469,7 +550,12 @@ def op_nn_functional_lp_pool2d(
     if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_lp_pool2d.convert("ceil_mode", ceil_mode)
     if OP_nn_functional_lp_pool2d.detour:
-        return _dispatch(OP_nn_functional_lp_pool2d, (input, norm_type, kernel_size, stride, ceil_mode), None, None)
+        return _dispatch(
+            OP_nn_functional_lp_pool2d,
+            (input, norm_type, kernel_size, stride, ceil_mode),
+            None,
+            None
+        )
     try:
         return composite_nn_functional_lp_pool2d(input, norm_type, kernel_size, stride, ceil_mode)
     except Exception as _error:
@@ -487,7 +573,9 @@ OP_nn_functional_lp_pool2d = Operator(
     "ops/average_pooling/ops.yaml:126",
     op_nn_functional_lp_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_lp_pool2d, "ops/average_pooling/ops.yaml:130"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_lp_pool2d, "ops/average_pooling/ops.yaml:130"
+        ),
     },
 )
 
@@ -514,7 +602,12 @@ def op_nn_functional_lp_pool3d(
     if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_lp_pool3d.convert("ceil_mode", ceil_mode)
     if OP_nn_functional_lp_pool3d.detour:
-        return _dispatch(OP_nn_functional_lp_pool3d, (input, norm_type, kernel_size, stride, ceil_mode), None, None)
+        return _dispatch(
+            OP_nn_functional_lp_pool3d,
+            (input, norm_type, kernel_size, stride, ceil_mode),
+            None,
+            None
+        )
     try:
         return composite_nn_functional_lp_pool3d(input, norm_type, kernel_size, stride, ceil_mode)
     except Exception as _error:
@@ -532,6 +625,8 @@ OP_nn_functional_lp_pool3d = Operator(
     "ops/average_pooling/ops.yaml:135",
     op_nn_functional_lp_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_lp_pool3d, "ops/average_pooling/ops.yaml:139"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_lp_pool3d, "ops/average_pooling/ops.yaml:139"
+        ),
     },
 )

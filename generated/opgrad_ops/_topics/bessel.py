@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -37,14 +36,14 @@ bessel = LazyModule(globals(), "bessel", "opgrad_runtime.kernels.bessel")
 def helper_bessel_slope(x, kind, order):
     # ops/bessel/derivatives.yaml:3: bessel_slope
     above = op__bessel(x, kind, order + 1)
-    if kind in ('J', 'Y'):
+    if kind in ("J", "Y"):
         return (op__bessel(x, kind, order - 1) - above) / 2 if order else -above
     mean = op__bessel(x, kind, order - 1) / 2 + above / 2 if order else above
-    if kind == 'Ie':
+    if kind == "Ie":
         return mean - topic_rounding.op_sign(x) * op__bessel(x, kind, order)
-    if kind == 'Ke':
+    if kind == "Ke":
         return op__bessel(x, kind, order) - mean
-    return mean if kind == 'I' else -mean
+    return mean if kind == "I" else -mean
 
 
 # ops/bessel/ops.yaml:10, _bessel
@@ -72,7 +71,8 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__bessel, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__bessel
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, kind, order)
     return _out
@@ -156,7 +156,7 @@ def in_place_i0(input: Tensor) -> Tensor:
 
 def composite_i0(input):
     # ops/bessel/ops.yaml:19: composite
-    return op__bessel(input, 'I', 0)
+    return op__bessel(input, "I", 0)
 
 
 OP_i0 = Operator(
@@ -197,7 +197,7 @@ def op_special_i1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 def composite_special_i1(input):
     # ops/bessel/ops.yaml:26: composite
-    return op__bessel(input, 'I', 1)
+    return op__bessel(input, "I", 1)
 
 
 OP_special_i1 = Operator(
@@ -238,7 +238,7 @@ def op_special_i0e(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 def composite_special_i0e(input):
     # ops/bessel/ops.yaml:32: composite
-    return op__bessel(input, 'Ie', 0)
+    return op__bessel(input, "Ie", 0)
 
 
 OP_special_i0e = Operator(
@@ -279,7 +279,7 @@ def op_special_i1e(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 def composite_special_i1e(input):
     # ops/bessel/ops.yaml:38: composite
-    return op__bessel(input, 'Ie', 1)
+    return op__bessel(input, "Ie", 1)
 
 
 OP_special_i1e = Operator(
@@ -320,7 +320,7 @@ def op_special_bessel_j0(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 def composite_special_bessel_j0(input):
     # ops/bessel/ops.yaml:44: composite
-    return op__bessel(input, 'J', 0)
+    return op__bessel(input, "J", 0)
 
 
 OP_special_bessel_j0 = Operator(
@@ -361,7 +361,7 @@ def op_special_bessel_j1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 def composite_special_bessel_j1(input):
     # ops/bessel/ops.yaml:50: composite
-    return op__bessel(input, 'J', 1)
+    return op__bessel(input, "J", 1)
 
 
 OP_special_bessel_j1 = Operator(
@@ -402,7 +402,7 @@ def op_special_bessel_y0(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 def composite_special_bessel_y0(input):
     # ops/bessel/ops.yaml:56: composite
-    return op__bessel(input, 'Y', 0)
+    return op__bessel(input, "Y", 0)
 
 
 OP_special_bessel_y0 = Operator(
@@ -443,7 +443,7 @@ def op_special_bessel_y1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 def composite_special_bessel_y1(input):
     # ops/bessel/ops.yaml:62: composite
-    return op__bessel(input, 'Y', 1)
+    return op__bessel(input, "Y", 1)
 
 
 OP_special_bessel_y1 = Operator(
@@ -467,7 +467,9 @@ OP_special_bessel_y1 = Operator(
 def op_special_modified_bessel_k0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the second kind, of order 0."""
     if out is not None:
-        return _write_out(OP_special_modified_bessel_k0.name, out, op_special_modified_bessel_k0(input))
+        return _write_out(
+            OP_special_modified_bessel_k0.name, out, op_special_modified_bessel_k0(input)
+        )
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_modified_bessel_k0.dtypes
@@ -484,7 +486,7 @@ def op_special_modified_bessel_k0(input: Tensor | complex, *, out: Any = None) -
 
 def composite_special_modified_bessel_k0(input):
     # ops/bessel/ops.yaml:68: composite
-    return op__bessel(input, 'K', 0)
+    return op__bessel(input, "K", 0)
 
 
 OP_special_modified_bessel_k0 = Operator(
@@ -496,7 +498,9 @@ OP_special_modified_bessel_k0 = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_modified_bessel_k0, "ops/bessel/ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_modified_bessel_k0, "ops/bessel/ops.yaml:68"
+        ),
     },
 )
 
@@ -508,7 +512,9 @@ OP_special_modified_bessel_k0 = Operator(
 def op_special_modified_bessel_k1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the second kind, of order 1."""
     if out is not None:
-        return _write_out(OP_special_modified_bessel_k1.name, out, op_special_modified_bessel_k1(input))
+        return _write_out(
+            OP_special_modified_bessel_k1.name, out, op_special_modified_bessel_k1(input)
+        )
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_modified_bessel_k1.dtypes
@@ -525,7 +531,7 @@ def op_special_modified_bessel_k1(input: Tensor | complex, *, out: Any = None) -
 
 def composite_special_modified_bessel_k1(input):
     # ops/bessel/ops.yaml:74: composite
-    return op__bessel(input, 'K', 1)
+    return op__bessel(input, "K", 1)
 
 
 OP_special_modified_bessel_k1 = Operator(
@@ -537,7 +543,9 @@ OP_special_modified_bessel_k1 = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_modified_bessel_k1, "ops/bessel/ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_modified_bessel_k1, "ops/bessel/ops.yaml:74"
+        ),
     },
 )
 
@@ -549,7 +557,11 @@ OP_special_modified_bessel_k1 = Operator(
 def op_special_scaled_modified_bessel_k0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(input) * modified_bessel_k0(input), without underflow."""
     if out is not None:
-        return _write_out(OP_special_scaled_modified_bessel_k0.name, out, op_special_scaled_modified_bessel_k0(input))
+        return _write_out(
+            OP_special_scaled_modified_bessel_k0.name,
+            out,
+            op_special_scaled_modified_bessel_k0(input)
+        )
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_scaled_modified_bessel_k0.dtypes
@@ -566,7 +578,7 @@ def op_special_scaled_modified_bessel_k0(input: Tensor | complex, *, out: Any = 
 
 def composite_special_scaled_modified_bessel_k0(input):
     # ops/bessel/ops.yaml:80: composite
-    return op__bessel(input, 'Ke', 0)
+    return op__bessel(input, "Ke", 0)
 
 
 OP_special_scaled_modified_bessel_k0 = Operator(
@@ -578,7 +590,9 @@ OP_special_scaled_modified_bessel_k0 = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_scaled_modified_bessel_k0, "ops/bessel/ops.yaml:80"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_scaled_modified_bessel_k0, "ops/bessel/ops.yaml:80"
+        ),
     },
 )
 
@@ -590,7 +604,11 @@ OP_special_scaled_modified_bessel_k0 = Operator(
 def op_special_scaled_modified_bessel_k1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(input) * modified_bessel_k1(input), without underflow."""
     if out is not None:
-        return _write_out(OP_special_scaled_modified_bessel_k1.name, out, op_special_scaled_modified_bessel_k1(input))
+        return _write_out(
+            OP_special_scaled_modified_bessel_k1.name,
+            out,
+            op_special_scaled_modified_bessel_k1(input)
+        )
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_scaled_modified_bessel_k1.dtypes
@@ -607,7 +625,7 @@ def op_special_scaled_modified_bessel_k1(input: Tensor | complex, *, out: Any = 
 
 def composite_special_scaled_modified_bessel_k1(input):
     # ops/bessel/ops.yaml:86: composite
-    return op__bessel(input, 'Ke', 1)
+    return op__bessel(input, "Ke", 1)
 
 
 OP_special_scaled_modified_bessel_k1 = Operator(
@@ -619,7 +637,9 @@ OP_special_scaled_modified_bessel_k1 = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_scaled_modified_bessel_k1, "ops/bessel/ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_scaled_modified_bessel_k1, "ops/bessel/ops.yaml:86"
+        ),
     },
 )
 
@@ -648,7 +668,8 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_airy_ai, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_special_airy_ai
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -737,7 +758,8 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__airy_slope, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__airy_slope
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out

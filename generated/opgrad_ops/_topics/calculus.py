@@ -46,11 +46,11 @@ def helper_lying_along(vector, dim, rank):
 def helper_trapezoids(y, x, dx, dim):
     # ops/calculus/ops.yaml:12: trapezoids
     if not y.ndim:
-        raise IndexError('a 0-d tensor has no dimension to integrate along')
+        raise IndexError("a 0-d tensor has no dimension to integrate along")
     if x is not None and dx is not None:
-        raise TypeError('give `x` or `dx`, not both')
-    if y.dtype is NAMED['bool'] or (x is not None and x.dtype is NAMED['bool']):
-        raise RuntimeError('bool input is not supported')
+        raise TypeError("give `x` or `dx`, not both")
+    if y.dtype is NAMED["bool"] or (x is not None and x.dtype is NAMED["bool"]):
+        raise RuntimeError("bool input is not supported")
     y = helper_fractional(y)
     heights = (helper_stretch(y, dim, 1, None) + helper_stretch(y, dim, None, -1)) / 2
     if x is None:
@@ -59,7 +59,9 @@ def helper_trapezoids(y, x, dx, dim):
         if len(x) != y.shape[dim]:
             raise RuntimeError(f'there are {len(x)} positions for {y.shape[dim]} values')
         x = helper_lying_along(x, dim, y.ndim)
-    x = topic_views.op_reshape(x.long() if x.dtype is NAMED['uint8'] else x, (*(1,) * (y.ndim - x.ndim), *x.shape))
+    x = topic_views.op_reshape(
+        x.long() if x.dtype is NAMED["uint8"] else x, (*(1,) * (y.ndim - x.ndim), *x.shape)
+    )
     return (heights * op_diff(x, 1, dim - y.ndim), dim - y.ndim)
 
 
@@ -83,7 +85,10 @@ def helper_slope_along(input, dim, spacing, edge_order):
     if uneven:
         middle = helper_stretch(secants, dim, None, -1) + bends * before
     else:
-        middle = (helper_stretch(input, dim, 2, None) - helper_stretch(input, dim, None, -2)) / (2 * steps)
+        middle = (
+            (helper_stretch(input, dim, 2, None) - helper_stretch(input, dim, None, -2))
+            / (2 * steps)
+        )
     return topic_joining.op__cat([start, middle, end], dim)
 
 
@@ -137,10 +142,12 @@ def composite_diff(input, n, dim, prepend, append):
     if not n:
         return topic_core.op_clone(input)
     if prepend is not None or append is not None:
-        input = topic_joining.op__cat([each for each in (prepend, input, append) if each is not None], dim)
+        input = topic_joining.op__cat(
+            [each for each in (prepend, input, append) if each is not None], dim
+        )
     for _ in range(n):
         later, earlier = (helper_stretch(input, dim, 1, None), helper_stretch(input, dim, None, -1))
-        input = later != earlier if input.dtype is NAMED['bool'] else later - earlier
+        input = later != earlier if input.dtype is NAMED["bool"] else later - earlier
     return input
 
 
@@ -250,7 +257,9 @@ OP_cumulative_trapezoid = Operator(
     op_cumulative_trapezoid,
     call=lambda y, x, dx, dim: op_cumulative_trapezoid(y, x, dx=dx, dim=dim),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cumulative_trapezoid, "ops/calculus/ops.yaml:92"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_cumulative_trapezoid, "ops/calculus/ops.yaml:92"
+        ),
     },
 )
 
@@ -282,7 +291,7 @@ def op_gradient(
     if not edge_order in (1, 2):
         raise OP_gradient.refusal("`edge_order` must be 1 or 2, got {}".format(edge_order))
     # ops/calculus/ops.yaml:104: input.dtype not in (uint8, bool_)
-    if not input.dtype not in (NAMED['uint8'], NAMED['bool']):
+    if not input.dtype not in (NAMED["uint8"], NAMED["bool"]):
         raise OP_gradient.refusal("{} input is not supported".format(input.dtype))
     if OP_gradient.detour:
         return _dispatch(OP_gradient, (input, spacing, dim, edge_order), None, None)
@@ -295,7 +304,11 @@ def op_gradient(
 def composite_gradient(input, spacing, dim, edge_order):
     # ops/calculus/ops.yaml:106: composite
     dims = range(input._data.ndim) if dim is None else dim
-    spacings = spacing if isinstance(spacing, tuple | list) else [1 if spacing is None else spacing] * len(dims)
+    spacings = (
+        spacing
+        if isinstance(spacing, tuple | list)
+        else [1 if spacing is None else spacing] * len(dims)
+    )
     if len(spacings) != len(dims):
         raise RuntimeError(f'there are {len(spacings)} spacings for {len(dims)} dimensions')
     return tuple([helper_slope_along(input, *pair, edge_order) for pair in zip(dims, spacings)])
@@ -306,7 +319,10 @@ OP_gradient = Operator(
     "gradient(Tensor input, *, Any spacing=None, int[1]? dim=None, int edge_order=1) -> Tensor[]",
     "ops/calculus/ops.yaml:96",
     op_gradient,
-    call=lambda input, spacing, dim, edge_order: op_gradient(input, spacing=spacing, dim=dim, edge_order=edge_order),
+    call=lambda input,
+    spacing,
+    dim,
+    edge_order: op_gradient(input, spacing=spacing, dim=dim, edge_order=edge_order),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_gradient, "ops/calculus/ops.yaml:106"),
     },

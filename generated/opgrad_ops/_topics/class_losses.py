@@ -9,7 +9,6 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -38,8 +37,8 @@ class_losses = LazyModule(globals(), "class_losses", "opgrad_runtime.kernels.cla
 def helper_chosen_reduction(reduction, size_average=None, reduce=None):
     # ops/class_losses/ops.yaml:5: chosen_reduction
     if size_average is not None or reduce is not None:
-        return 'none' if reduce is False else 'sum' if size_average is False else 'mean'
-    if reduction not in ('mean', 'none', 'sum'):
+        return "none" if reduce is False else "sum" if size_average is False else "mean"
+    if reduction not in ("mean", "none", "sum"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', got {reduction!r}")
     return reduction
 
@@ -47,13 +46,19 @@ def helper_chosen_reduction(reduction, size_average=None, reduce=None):
 def helper_reduced_loss(losses, reduction, size_average=None, reduce=None):
     # ops/class_losses/ops.yaml:12: reduced_loss
     how = helper_chosen_reduction(reduction, size_average, reduce)
-    return topic_reductions.op_mean(losses) if how == 'mean' else topic_reductions.op_sum(losses) if how == 'sum' else losses
+    return (
+        topic_reductions.op_mean(losses)
+        if how == "mean"
+        else topic_reductions.op_sum(losses)
+        if how == "sum"
+        else losses
+    )
 
 
 def helper_class_count(input, weight):
     # ops/class_losses/ops.yaml:16: class_count
     if not input.ndim:
-        raise ValueError('the input needs a dimension of classes, but is 0-d')
+        raise ValueError("the input needs a dimension of classes, but is 0-d")
     classes = input.shape[input.ndim > 1]
     if weight is not None and weight.shape != (classes,):
         raise RuntimeError(f'{classes} classes need as many weights, got {tuple(weight.shape)}')
@@ -62,8 +67,8 @@ def helper_class_count(input, weight):
 
 def helper_with_class_indices(input, target):
     # ops/class_losses/ops.yaml:25: with_class_indices
-    if target.dtype is not NAMED['int64']:
-        if target.dtype is not NAMED['uint8']:
+    if target.dtype is not NAMED["int64"]:
+        if target.dtype is not NAMED["uint8"]:
             raise RuntimeError(f'class indices must be int64, got {target.dtype}')
         target = target.long()
     if input.ndim == 1 and target.shape in ((), (1,)):
@@ -84,16 +89,28 @@ def helper_target_weights(target, weight, ignore_index):
 
 def helper_reduced_over_targets(losses, target, weights, ignore_index, how, is_batch):
     # ops/class_losses/ops.yaml:48: reduced_over_targets
-    if how == 'mean':
-        return topic_reductions.op_sum(losses) / topic_reductions.op_sum(target != ignore_index if weights is None else weights)
-    return losses if how == 'none' and is_batch else topic_reductions.op_sum(losses)
+    if how == "mean":
+        return (
+            topic_reductions.op_sum(losses)
+            / topic_reductions.op_sum(target != ignore_index if weights is None else weights)
+        )
+    return losses if how == "none" and is_batch else topic_reductions.op_sum(losses)
 
 
 def array_helper_reduced_over_targets(losses, target, weights, ignore_index, how, is_batch):
     # ops/class_losses/ops.yaml:48: reduced_over_targets
-    if how == 'mean':
-        return topic_reductions.on_arrays_sum(np, losses, None, False, None) / topic_reductions.on_arrays_sum(np, target != ignore_index if weights is None else weights, None, False, None)
-    return losses if how == 'none' and is_batch else topic_reductions.on_arrays_sum(np, losses, None, False, None)
+    if how == "mean":
+        return (
+            topic_reductions.on_arrays_sum(np, losses, None, False, None)
+            / topic_reductions.on_arrays_sum(
+                np, target != ignore_index if weights is None else weights, None, False, None
+            )
+        )
+    return (
+        losses
+        if how == "none" and is_batch
+        else topic_reductions.on_arrays_sum(np, losses, None, False, None)
+    )
 
 
 def helper_samples_joined(input):
@@ -105,7 +122,12 @@ def helper_cross_entropy_slopes(input, target, ignore_index):
     # ops/class_losses/derivatives.yaml:12: cross_entropy_slopes
     counts = (target != ignore_index)[:, None]
     chosen = target[:, None] == topic_factories.op_arange(input.shape[1], device=input.device)
-    return topic_logic.op_where(counts, topic_softmax.op_softmax(topic_logic.op_where(counts, input, 0), 1) - chosen.to(input.dtype), 0)
+    return topic_logic.op_where(
+        counts,
+        topic_softmax.op_softmax(topic_logic.op_where(counts, input, 0), 1)
+        - chosen.to(input.dtype),
+        0
+    )
 
 
 # ops/class_losses/ops.yaml:57, _pick_class
@@ -135,11 +157,14 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         result = _quiet().run(kernel__pick_class, np, input._data, target._data, ignore_index)
     except Exception as _error:
         raise OP__pick_class.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__pick_class.conform(result, _shape, _dtype, (input, target, ignore_index)))
+    _out = _wrap_payload(
+        OP__pick_class.conform(result, _shape, _dtype, (input, target, ignore_index))
+    )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__pick_class, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__pick_class
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (target._data, ignore_index, input._data.shape)
     return _out
@@ -160,7 +185,10 @@ def batch__pick_class(_level, _op, _args, _shape):
     input = _level.stacked(input)
     target = _level.stacked(target)
     # ops/class_losses/ops.yaml:64: batch
-    return topic_views.op_reshape(op__pick_class(helper_samples_joined(input), helper_samples_joined(target), ignore_index), target._data.shape)
+    return topic_views.op_reshape(
+        op__pick_class(helper_samples_joined(input), helper_samples_joined(target), ignore_index),
+        target._data.shape
+    )
 
 
 def save__pick_class(_edges, input, target, ignore_index, result):
@@ -241,14 +269,19 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
     if input._gate.key or target._gate.key or OP__place_class.detour:
         return _dispatch(OP__place_class, (input, target, classes, ignore_index), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__place_class, np, input._data, target._data, classes, ignore_index)
+        result = _quiet().run(
+            kernel__place_class, np, input._data, target._data, classes, ignore_index
+        )
     except Exception as _error:
         raise OP__place_class.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__place_class.conform(result, _shape, _dtype, (input, target, classes, ignore_index)))
+    _out = _wrap_payload(
+        OP__place_class.conform(result, _shape, _dtype, (input, target, classes, ignore_index))
+    )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__place_class, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__place_class
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (target._data, ignore_index)
     return _out
@@ -269,7 +302,9 @@ def batch__place_class(_level, _op, _args, _shape):
     input = _level.stacked(input)
     target = _level.stacked(target)
     # ops/class_losses/ops.yaml:73: batch
-    placed = op__place_class(helper_samples_joined(input), helper_samples_joined(target), classes, ignore_index)
+    placed = op__place_class(
+        helper_samples_joined(input), helper_samples_joined(target), classes, ignore_index
+    )
     return topic_views.op_reshape(placed, (*target._data.shape[:2], *placed.shape[1:]))
 
 
@@ -351,14 +386,19 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
     if input._gate.key or target._gate.key or OP__cross_entropy.detour:
         return _dispatch(OP__cross_entropy, (input, target, ignore_index, average), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__cross_entropy, np, input._data, target._data, ignore_index, average)
+        result = _quiet().run(
+            kernel__cross_entropy, np, input._data, target._data, ignore_index, average
+        )
     except Exception as _error:
         raise OP__cross_entropy.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__cross_entropy.conform(result, _shape, _dtype, (input, target, ignore_index, average)))
+    _out = _wrap_payload(
+        OP__cross_entropy.conform(result, _shape, _dtype, (input, target, ignore_index, average))
+    )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cross_entropy, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__cross_entropy
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data, ignore_index, average)
     return _out
@@ -379,9 +419,15 @@ def batch__cross_entropy(_level, _op, _args, _shape):
     input = _level.stacked(input)
     target = _level.stacked(target)
     # ops/class_losses/ops.yaml:82: batch
-    losses = op__cross_entropy(helper_samples_joined(input), helper_samples_joined(target), ignore_index, False)
+    losses = op__cross_entropy(
+        helper_samples_joined(input), helper_samples_joined(target), ignore_index, False
+    )
     losses = topic_views.op_reshape(losses, target._data.shape)
-    return topic_reductions.op_sum(losses, 1) / topic_reductions.op_sum(target != ignore_index, 1) if average else losses
+    return (
+        topic_reductions.op_sum(losses, 1) / topic_reductions.op_sum(target != ignore_index, 1)
+        if average
+        else losses
+    )
 
 
 def save__cross_entropy(_edges, input, target, ignore_index, average, result):
@@ -390,23 +436,33 @@ def save__cross_entropy(_edges, input, target, ignore_index, average, result):
 
 def backward__cross_entropy(grad, _edges, _saved):
     input, target, ignore_index, average = _saved
-    # ops/class_losses/derivatives.yaml:19: _cross_entropy_backward(grad, input, target, ignore_index, average)
+    # ops/class_losses/derivatives.yaml:19: _cross_entropy_backward(grad, input, target,
+    #   ignore_index, average)
     _input_grad = op__cross_entropy_backward(grad, input, target, ignore_index, average)
     return (_input_grad,)
 
 
 def array_backward__cross_entropy(grad, _edges, _saved):
     input, target, ignore_index, average = _saved
-    # ops/class_losses/derivatives.yaml:19: _cross_entropy_backward(grad, input, target, ignore_index, average)
+    # ops/class_losses/derivatives.yaml:19: _cross_entropy_backward(grad, input, target,
+    #   ignore_index, average)
     _input_grad = kernel__cross_entropy_backward(np, grad, input, target, ignore_index, average)
     return (_input_grad,)
 
 
 def tangent__cross_entropy(input, target, ignore_index, average, result, input_t):
     # ops/class_losses/derivatives.yaml:21: let
-    changes = topic_reductions.op_sum(input_t * helper_cross_entropy_slopes(input, target, ignore_index), 1)
-    # ops/class_losses/derivatives.yaml:22: sum(changes) / clamp(sum(target != ignore_index), 1) if average else changes
-    _result_t = topic_reductions.op_sum(changes) / topic_arithmetic.op_clamp(topic_reductions.op_sum(target != ignore_index), 1) if average else changes
+    changes = topic_reductions.op_sum(
+        input_t * helper_cross_entropy_slopes(input, target, ignore_index), 1
+    )
+    # ops/class_losses/derivatives.yaml:22: sum(changes) / clamp(sum(target != ignore_index), 1) if
+    #   average else changes
+    _result_t = (
+        topic_reductions.op_sum(changes)
+        / topic_arithmetic.op_clamp(topic_reductions.op_sum(target != ignore_index), 1)
+        if average
+        else changes
+    )
     return _result_t
 
 
@@ -467,13 +523,36 @@ def op__cross_entropy_backward(
         _shape = shape__cross_entropy_backward(change, input, target, ignore_index, average)
     except Exception as _error:
         raise OP__cross_entropy_backward.blame(_error) from _error.__cause__
-    if change._gate.key or input._gate.key or target._gate.key or (_state.recording and (change._node or input._node or target._node)) or OP__cross_entropy_backward.detour:
-        return _dispatch(OP__cross_entropy_backward, (change, input, target, ignore_index, average), _shape, _dtype)
+    if (
+        change._gate.key
+        or input._gate.key
+        or target._gate.key
+        or (_state.recording and (change._node or input._node or target._node))
+        or OP__cross_entropy_backward.detour
+    ):
+        return _dispatch(
+            OP__cross_entropy_backward,
+            (change, input, target, ignore_index, average),
+            _shape,
+            _dtype
+        )
     try:
-        result = _quiet().run(kernel__cross_entropy_backward, np, change._data, input._data, target._data, ignore_index, average)
+        result = _quiet().run(
+            kernel__cross_entropy_backward,
+            np,
+            change._data,
+            input._data,
+            target._data,
+            ignore_index,
+            average
+        )
     except Exception as _error:
         raise OP__cross_entropy_backward.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__cross_entropy_backward.conform(result, _shape, _dtype, (change, input, target, ignore_index, average)))
+    _out = _wrap_payload(
+        OP__cross_entropy_backward.conform(
+            result, _shape, _dtype, (change, input, target, ignore_index, average)
+        )
+    )
     return _out
 
 
@@ -484,7 +563,11 @@ def kernel__cross_entropy_backward(xp, change, input, target, ignore_index, aver
 
 def composite__cross_entropy_backward(change, input, target, ignore_index, average):
     # ops/class_losses/ops.yaml:94: composite
-    scale = change / topic_arithmetic.op_clamp(topic_reductions.op_sum(target != ignore_index), 1) if average else change[:, None]
+    scale = (
+        change / topic_arithmetic.op_clamp(topic_reductions.op_sum(target != ignore_index), 1)
+        if average
+        else change[:, None]
+    )
     return helper_cross_entropy_slopes(input, target, ignore_index) * scale
 
 
@@ -502,9 +585,15 @@ OP__cross_entropy_backward = Operator(
     promoted=("change", "input"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__cross_entropy_backward, "ops/class_losses/ops.yaml:91", on_payloads=True),
-        "CUDA": Kernel(kernel__cross_entropy_backward, "ops/class_losses/ops.yaml:91", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__cross_entropy_backward, "ops/class_losses/ops.yaml:94"),
+        "CPU": Kernel(
+            kernel__cross_entropy_backward, "ops/class_losses/ops.yaml:91", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__cross_entropy_backward, "ops/class_losses/ops.yaml:91", on_payloads=True
+        ),
+        "CompositeImplicitAutograd": Kernel(
+            composite__cross_entropy_backward, "ops/class_losses/ops.yaml:94"
+        ),
         "Meta": Kernel(None, "ops/class_losses/ops.yaml:87"),
     },
 )
@@ -541,9 +630,16 @@ def op_nn_functional_nll_loss(
         _dtype, input = OP_nn_functional_nll_loss.promote(input)
     weight = OP_nn_functional_nll_loss.follow("weight", weight, _dtype)
     if OP_nn_functional_nll_loss.detour:
-        return _dispatch(OP_nn_functional_nll_loss, (input, target, weight, size_average, ignore_index, reduce, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_nll_loss,
+            (input, target, weight, size_average, ignore_index, reduce, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_nll_loss(input, target, weight, size_average, ignore_index, reduce, reduction)
+        return composite_nn_functional_nll_loss(
+            input, target, weight, size_average, ignore_index, reduce, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_nll_loss.blame(_error) from _error.__cause__
 
@@ -564,7 +660,9 @@ def composite_nn_functional_nll_loss(
     losses = 0 - op__pick_class(rows, classes, ignore_index)
     weights = None if weight is None else helper_target_weights(classes, weight, ignore_index)
     losses = losses if weights is None else losses * weights
-    return helper_reduced_over_targets(losses, classes, weights, ignore_index, how, input._data.ndim > 1)
+    return helper_reduced_over_targets(
+        losses, classes, weights, ignore_index, how, input._data.ndim > 1
+    )
 
 
 OP_nn_functional_nll_loss = Operator(
@@ -575,7 +673,9 @@ OP_nn_functional_nll_loss = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_nll_loss, "ops/class_losses/ops.yaml:107"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_nll_loss, "ops/class_losses/ops.yaml:107"
+        ),
     },
 )
 
@@ -613,11 +713,20 @@ def op_nn_functional_cross_entropy(
         label_smoothing = OP_nn_functional_cross_entropy.convert("label_smoothing", label_smoothing)
     # ops/class_losses/ops.yaml:144: 0 <= label_smoothing <= 1
     if not 0 <= label_smoothing <= 1:
-        raise OP_nn_functional_cross_entropy.refusal("label_smoothing must be between 0 and 1, got {}".format(label_smoothing))
+        raise OP_nn_functional_cross_entropy.refusal(
+            "label_smoothing must be between 0 and 1, got {}".format(label_smoothing)
+        )
     if OP_nn_functional_cross_entropy.detour:
-        return _dispatch(OP_nn_functional_cross_entropy, (input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing), None, None)
+        return _dispatch(
+            OP_nn_functional_cross_entropy,
+            (input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_cross_entropy(input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing)
+        return composite_nn_functional_cross_entropy(
+            input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing
+        )
     except Exception as _error:
         raise OP_nn_functional_cross_entropy.blame(_error) from _error.__cause__
 
@@ -635,9 +744,9 @@ def composite_nn_functional_cross_entropy(
     # ops/class_losses/ops.yaml:146: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
     plain = weight is None and (not label_smoothing) and (input._data.ndim == 2)
-    if plain and target.dtype is NAMED['int64'] and (target.shape == input._data.shape[:1]):
-        losses = op__cross_entropy(input, target, ignore_index, how == 'mean')
-        return topic_reductions.op_sum(losses) if how == 'sum' else losses
+    if plain and target.dtype is NAMED["int64"] and (target.shape == input._data.shape[:1]):
+        losses = op__cross_entropy(input, target, ignore_index, how == "mean")
+        return topic_reductions.op_sum(losses) if how == "sum" else losses
     count, dim = (helper_class_count(input, weight), int(input._data.ndim > 1))
     logs = topic_softmax.op_log_softmax(input, dim)
     if weight is not None:
@@ -645,14 +754,22 @@ def composite_nn_functional_cross_entropy(
         logs = logs * topic_views.op_reshape(weight, (count, *(1,) * (input._data.ndim - 2)))
     if target.shape == input._data.shape and target.is_floating_point():
         if ignore_index >= 0:
-            raise RuntimeError('ignore_index needs class indices, but the target has probabilities')
+            raise RuntimeError("ignore_index needs class indices, but the target has probabilities")
         if label_smoothing:
             target = target * (1 - label_smoothing) + label_smoothing / count
-        return helper_reduced_loss(-topic_reductions.op_sum(topic_logic.op_where(topic_logic.op_isinf(logs) & (target == 0), 0, logs) * target, dim), how)
+        return helper_reduced_loss(
+            -topic_reductions.op_sum(
+                topic_logic.op_where(topic_logic.op_isinf(logs) & (target == 0), 0, logs) * target,
+                dim
+            ),
+            how
+        )
     rows, classes = helper_with_class_indices(logs, target)
     losses = 0 - op__pick_class(rows, classes, ignore_index)
     if label_smoothing:
-        uniform = topic_logic.op_where(classes == ignore_index, 0, topic_reductions.op_mean(rows, 1))
+        uniform = topic_logic.op_where(
+            classes == ignore_index, 0, topic_reductions.op_mean(rows, 1)
+        )
         losses = losses * (1 - label_smoothing) - uniform * label_smoothing
     weights = None if weight is None else helper_target_weights(classes, weight, ignore_index)
     return helper_reduced_over_targets(losses, classes, weights, ignore_index, how, dim)
@@ -664,6 +781,8 @@ OP_nn_functional_cross_entropy = Operator(
     "ops/class_losses/ops.yaml:135",
     op_nn_functional_cross_entropy,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_cross_entropy, "ops/class_losses/ops.yaml:146"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_cross_entropy, "ops/class_losses/ops.yaml:146"
+        ),
     },
 )

@@ -11,7 +11,6 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
-    CPU,
     Derivative,
     Kernel,
     LIMITS,
@@ -80,7 +79,8 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
     _imag_edge = imag._node
     if (_real_edge or _imag_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_complex, (_real_edge, _imag_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_complex
+        _node.edges = (_real_edge, _imag_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -88,7 +88,7 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
 
 def kernel_complex(xp, real, imag):
     # ops/complex_numbers/ops.yaml:10: kernel
-    joined = xp.empty(xp.broadcast(real, imag).shape, xp.result_type(real.dtype, 'complex64'))
+    joined = xp.empty(xp.broadcast(real, imag).shape, xp.result_type(real.dtype, "complex64"))
     joined.real, joined.imag = (real, imag)
     return joined
 
@@ -125,7 +125,10 @@ def tangent_complex(real, imag, result, real_t, imag_t):
 
 DERIVATIVE_complex = Derivative(
     "ops/complex_numbers/derivatives.yaml:1",
-    {"real": "ops/complex_numbers/derivatives.yaml:3", "imag": "ops/complex_numbers/derivatives.yaml:4"},
+    {
+        "real": "ops/complex_numbers/derivatives.yaml:3",
+        "imag": "ops/complex_numbers/derivatives.yaml:4"
+    },
     backward=backward_complex,
     on_arrays=array_backward_complex,
     linearity="linear",
@@ -226,7 +229,8 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_angle, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_angle
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, input.dtype)
     return _out
@@ -234,7 +238,7 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 def kernel_angle(xp, input):
     # ops/complex_numbers/ops.yaml:34: kernel
-    if input.dtype.kind == 'c':
+    if input.dtype.kind == "c":
         return xp.arctan2(input.imag, input.real)
     return xp.where(input < 0, math.pi, xp.where(input == input, 0, input))
 
@@ -245,8 +249,13 @@ def save_angle(_edges, input, result):
 
 def backward_angle(grad, _edges, _saved):
     input, _input_dtype = _saved
-    # ops/complex_numbers/derivatives.yaml:12: over_nonzero(grad * 1j, conj(input)) if input.dtype.is_complex else zeros_like(grad)
-    _input_grad = helper_over_nonzero(grad * 1j, topic_arithmetic.op_conj(input)) if _input_dtype.is_complex else topic_factories.op_zeros_like(grad)
+    # ops/complex_numbers/derivatives.yaml:12: over_nonzero(grad * 1j, conj(input)) if
+    #   input.dtype.is_complex else zeros_like(grad)
+    _input_grad = (
+        helper_over_nonzero(grad * 1j, topic_arithmetic.op_conj(input))
+        if _input_dtype.is_complex
+        else topic_factories.op_zeros_like(grad)
+    )
     return (_input_grad,)
 
 
@@ -254,14 +263,24 @@ def array_backward_angle(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_angle.run_large(grad, _edges, _saved)):
         return _grads
     input, _input_dtype = _saved
-    # ops/complex_numbers/derivatives.yaml:12: over_nonzero(grad * 1j, conj(input)) if input.dtype.is_complex else zeros_like(grad)
-    _input_grad = array_helper_over_nonzero(grad * 1j, input.conjugate()) if _input_dtype.is_complex else np.zeros_like(grad, None)
+    # ops/complex_numbers/derivatives.yaml:12: over_nonzero(grad * 1j, conj(input)) if
+    #   input.dtype.is_complex else zeros_like(grad)
+    _input_grad = (
+        array_helper_over_nonzero(grad * 1j, input.conjugate())
+        if _input_dtype.is_complex
+        else np.zeros_like(grad, None)
+    )
     return (_input_grad,)
 
 
 def tangent_angle(input, result, input_t):
-    # ops/complex_numbers/derivatives.yaml:13: imag(over_nonzero(input_t, input)) if input.is_complex() else zeros_like(input_t)
-    _result_t = topic_views.op_imag(helper_over_nonzero(input_t, input)) if input.is_complex() else topic_factories.op_zeros_like(input_t)
+    # ops/complex_numbers/derivatives.yaml:13: imag(over_nonzero(input_t, input)) if
+    #   input.is_complex() else zeros_like(input_t)
+    _result_t = (
+        topic_views.op_imag(helper_over_nonzero(input_t, input))
+        if input.is_complex()
+        else topic_factories.op_zeros_like(input_t)
+    )
     return _result_t
 
 
@@ -377,7 +396,9 @@ OP_resolve_conj = Operator(
     "ops/complex_numbers/ops.yaml:48",
     op_resolve_conj,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_resolve_conj, "ops/complex_numbers/ops.yaml:51"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_resolve_conj, "ops/complex_numbers/ops.yaml:51"
+        ),
     },
 )
 
@@ -409,7 +430,9 @@ OP_resolve_neg = Operator(
     "ops/complex_numbers/ops.yaml:55",
     op_resolve_neg,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_resolve_neg, "ops/complex_numbers/ops.yaml:58"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_resolve_neg, "ops/complex_numbers/ops.yaml:58"
+        ),
     },
 )
 

@@ -41,7 +41,11 @@ def helper_simplified(tensor, diagonals, summed, alone):
     kept = tensor
     for first, second in diagonals:
         kept = topic_views.op_diagonal(kept, 0, first, second)
-    return topic_reductions.op_sum(kept, summed, dtype=None if alone else kept.dtype) if summed else kept
+    return (
+        topic_reductions.op_sum(kept, summed, dtype=None if alone else kept.dtype)
+        if summed
+        else kept
+    )
 
 
 def array_helper_simplified(tensor, diagonals, summed, alone):
@@ -49,7 +53,13 @@ def array_helper_simplified(tensor, diagonals, summed, alone):
     kept = tensor
     for first, second in diagonals:
         kept = kept.diagonal(0, first, second)
-    return topic_reductions.on_arrays_sum(np, kept, summed, False, None if alone else DTYPES[kept.dtype]) if summed else kept
+    return (
+        topic_reductions.on_arrays_sum(
+            np, kept, summed, False, None if alone else DTYPES[kept.dtype]
+        )
+        if summed
+        else kept
+    )
 
 
 # ops/contractions/ops.yaml:15, einsum
@@ -145,9 +155,16 @@ def op_inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
         other = OP_inner.convert("other", other)
     if out is not None:
         return _write_out(OP_inner.name, out, op_inner(input, other))
-    # ops/contractions/ops.yaml:58: not input.ndim or not other.ndim or input.shape[-1] == other.shape[-1]
-    if not (not input._data.ndim or not other._data.ndim or input._data.shape[-1] == other._data.shape[-1]):
-        raise OP_inner.refusal("the shapes {} and {} must end alike".format(tuple(input.shape), tuple(other.shape)))
+    # ops/contractions/ops.yaml:58: not input.ndim or not other.ndim or input.shape[-1] ==
+    #   other.shape[-1]
+    if not (
+        not input._data.ndim
+        or not other._data.ndim
+        or input._data.shape[-1] == other._data.shape[-1]
+    ):
+        raise OP_inner.refusal(
+            "the shapes {} and {} must end alike".format(tuple(input.shape), tuple(other.shape))
+        )
     if OP_inner.detour:
         return _dispatch(OP_inner, (input, other), None, None)
     try:
@@ -158,7 +175,11 @@ def op_inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 def composite_inner(input, other):
     # ops/contractions/ops.yaml:60: composite
-    return op_tensordot(input, other, ([-1], [-1])) if input._data.ndim and other._data.ndim else input * other
+    return (
+        op_tensordot(input, other, ([-1], [-1]))
+        if input._data.ndim and other._data.ndim
+        else input * other
+    )
 
 
 OP_inner = Operator(
@@ -260,7 +281,9 @@ OP_linalg_vecdot = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_vecdot, "ops/contractions/ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_vecdot, "ops/contractions/ops.yaml:82"
+        ),
     },
 )
 
@@ -292,9 +315,17 @@ def op_linalg_cross(
         _dtype, input, other = OP_linalg_cross.promote(input, other)
     if not 0 <= dim < input._data.ndim:
         dim = OP_linalg_cross.wrap_dim("dim", dim, input._data.ndim)
-    # ops/contractions/ops.yaml:93: input.ndim == other.ndim > 0 and input.shape[dim] == other.shape[dim] == 3
-    if not (input._data.ndim == other._data.ndim > 0 and input._data.shape[dim] == other._data.shape[dim] == 3):
-        raise OP_linalg_cross.refusal("expected one rank and length 3 in dimension {}, got shapes {} and {}".format(dim, tuple(input.shape), tuple(other.shape)))
+    # ops/contractions/ops.yaml:93: input.ndim == other.ndim > 0 and input.shape[dim] ==
+    #   other.shape[dim] == 3
+    if not (
+        input._data.ndim == other._data.ndim > 0
+        and input._data.shape[dim] == other._data.shape[dim] == 3
+    ):
+        raise OP_linalg_cross.refusal(
+            "expected one rank and length 3 in dimension {}, got shapes {} and {}".format(
+                dim, tuple(input.shape), tuple(other.shape)
+            )
+        )
     if OP_linalg_cross.detour:
         return _dispatch(OP_linalg_cross, (input, other, dim), None, None)
     try:
@@ -350,7 +381,9 @@ def op_cross(
         return _write_out(OP_cross.name, out, op_cross(input, other, dim))
     # ops/contractions/ops.yaml:107: dim is not None or 3 in input.shape
     if not (dim is not None or 3 in input._data.shape):
-        raise OP_cross.refusal("the shape {} has no dimension of length 3".format(tuple(input.shape)))
+        raise OP_cross.refusal(
+            "the shape {} has no dimension of length 3".format(tuple(input.shape))
+        )
     if OP_cross.detour:
         return _dispatch(OP_cross, (input, other, dim), None, None)
     try:

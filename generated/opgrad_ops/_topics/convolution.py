@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -49,9 +48,11 @@ def helper_convolved(rank, input, weight, bias, stride, padding, dilation, group
     # ops/convolution/ops.yaml:11: convolved
     if type(padding) is not str:
         padding = tuple(padding) if isinstance(padding, (tuple, list)) else (padding,)
-        if not builtins.all((hasattr(each, '__index__') for each in padding)):
+        if not builtins.all((hasattr(each, "__index__") for each in padding)):
             raise TypeError(f"`padding` must be 'valid', 'same' or integers, got {padding}")
-    window = convolving.window(rank, input.shape, weight.shape, helper_shape_of(bias), stride, padding, dilation, groups)
+    window = convolving.window(
+        rank, input.shape, weight.shape, helper_shape_of(bias), stride, padding, dilation, groups
+    )
     if input.ndim == rank + 1:
         return op__convolve(input[None], weight, bias, window, groups)[0]
     return op__convolve(input, weight, bias, window, groups)
@@ -59,7 +60,17 @@ def helper_convolved(rank, input, weight, bias, stride, padding, dilation, group
 
 def helper_deconvolved(rank, input, weight, bias, stride, padding, extra, groups, dilation):
     # ops/convolution/ops.yaml:23: deconvolved
-    window = convolving.transposed_window(rank, input.shape, weight.shape, helper_shape_of(bias), stride, padding, extra, dilation, groups)
+    window = convolving.transposed_window(
+        rank,
+        input.shape,
+        weight.shape,
+        helper_shape_of(bias),
+        stride,
+        padding,
+        extra,
+        dilation,
+        groups
+    )
     if input.ndim == rank + 1:
         return op__deconvolve(input[None], weight, bias, window, groups)[0]
     return op__deconvolve(input, weight, bias, window, groups)
@@ -72,12 +83,16 @@ def helper_into_channels(input):
 
 def helper_out_of_channels(input, count, channels):
     # ops/convolution/ops.yaml:34: out_of_channels
-    return topic_views.op_transpose(topic_views.op_reshape(input, (input.shape[0], count, channels, *input.shape[2:])), 0, 1)
+    return topic_views.op_transpose(
+        topic_views.op_reshape(input, (input.shape[0], count, channels, *input.shape[2:])), 0, 1
+    )
 
 
 def array_helper_out_of_channels(input, count, channels):
     # ops/convolution/ops.yaml:34: out_of_channels
-    return topic_views.on_arrays_transpose(np, input.reshape((input.shape[0], count, channels, *input.shape[2:])), 0, 1)
+    return topic_views.on_arrays_transpose(
+        np, input.reshape((input.shape[0], count, channels, *input.shape[2:])), 0, 1
+    )
 
 
 def helper_with_batch(tensor, batched, count):
@@ -87,12 +102,21 @@ def helper_with_batch(tensor, batched, count):
 
 def helper_with_bias(result, bias, rank):
     # ops/convolution/ops.yaml:39: with_bias
-    return result if bias is None else result + topic_views.op_reshape(bias, (*bias.shape[:-1], 1, bias.shape[-1], *(1,) * rank))
+    return (
+        result
+        if bias is None
+        else result
+        + topic_views.op_reshape(bias, (*bias.shape[:-1], 1, bias.shape[-1], *(1,) * rank))
+    )
 
 
 def array_helper_with_bias(result, bias, rank):
     # ops/convolution/ops.yaml:39: with_bias
-    return result if bias is None else result + bias.reshape((*bias.shape[:-1], 1, bias.shape[-1], *(1,) * rank))
+    return (
+        result
+        if bias is None
+        else result + bias.reshape((*bias.shape[:-1], 1, bias.shape[-1], *(1,) * rank))
+    )
 
 
 def helper_joint_tangent(from_input, from_weight, from_bias, shape):
@@ -125,21 +149,42 @@ def op__convolve(
         _shape = shape__convolve(input, weight, bias, window, groups)
     except Exception as _error:
         raise OP__convolve.blame(_error) from _error.__cause__
-    if input._gate.key or weight._gate.key or (bias is not None and bias._gate.key) or OP__convolve.detour:
+    if (
+        input._gate.key
+        or weight._gate.key
+        or (bias is not None and bias._gate.key)
+        or OP__convolve.detour
+    ):
         return _dispatch(OP__convolve, (input, weight, bias, window, groups), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__convolve, np, input._data, weight._data, None if bias is None else bias._data, window, groups)
+        result = _quiet().run(
+            kernel__convolve,
+            np,
+            input._data,
+            weight._data,
+            None if bias is None else bias._data,
+            window,
+            groups
+        )
     except Exception as _error:
         raise OP__convolve.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__convolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups)))
+    _out = _wrap_payload(
+        OP__convolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups))
+    )
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
     if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__convolve, (_input_edge, _weight_edge, _bias_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__convolve
+        _node.edges = (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _weight_edge else None, weight._data if _input_edge else None, window, groups)
+        _node.saved = (
+            input._data if _weight_edge else None,
+            weight._data if _input_edge else None,
+            window,
+            groups
+        )
     return _out
 
 
@@ -167,7 +212,9 @@ def batch__convolve(_level, _op, _args, _shape):
     input = helper_with_batch(input, input_batched, batch_size)
     if weight_batched:
         kernels = topic_views.op_flatten(weight, 0, 1)
-        joint = op__convolve(helper_into_channels(input), kernels, None, window, groups * batch_size)
+        joint = op__convolve(
+            helper_into_channels(input), kernels, None, window, groups * batch_size
+        )
         result = helper_out_of_channels(joint, batch_size, joint.shape[1] // batch_size)
     else:
         joint = op__convolve(topic_views.op_flatten(input, 0, 1), weight, None, window, groups)
@@ -184,9 +231,17 @@ def backward__convolve(grad, _edges, _saved):
     input, weight, window, groups = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
     # ops/convolution/derivatives.yaml:7: _deconvolve(grad, conj(weight), None, window, groups)
-    _input_grad = op__deconvolve(grad, topic_arithmetic.op_conj(weight), None, window, groups) if _input_edge else None
+    _input_grad = (
+        op__deconvolve(grad, topic_arithmetic.op_conj(weight), None, window, groups)
+        if _input_edge
+        else None
+    )
     # ops/convolution/derivatives.yaml:8: _correlate(conj(input), grad, window, groups)
-    _weight_grad = op__correlate(topic_arithmetic.op_conj(input), grad, window, groups) if _weight_edge else None
+    _weight_grad = (
+        op__correlate(topic_arithmetic.op_conj(input), grad, window, groups)
+        if _weight_edge
+        else None
+    )
     # ops/convolution/derivatives.yaml:9: sum(grad, (0, *range(2, grad.ndim)))
     _bias_grad = topic_reductions.op_sum(grad, (0, *range(2, grad.ndim))) if _bias_edge else None
     return (_input_grad, _weight_grad, _bias_grad)
@@ -196,23 +251,47 @@ def array_backward__convolve(grad, _edges, _saved):
     input, weight, window, groups = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
     # ops/convolution/derivatives.yaml:7: _deconvolve(grad, conj(weight), None, window, groups)
-    _input_grad = kernel__deconvolve(np, grad, weight.conjugate(), None, window, groups) if _input_edge else None
+    _input_grad = (
+        kernel__deconvolve(np, grad, weight.conjugate(), None, window, groups)
+        if _input_edge
+        else None
+    )
     # ops/convolution/derivatives.yaml:8: _correlate(conj(input), grad, window, groups)
-    _weight_grad = kernel__correlate(np, input.conjugate(), grad, window, groups) if _weight_edge else None
+    _weight_grad = (
+        kernel__correlate(np, input.conjugate(), grad, window, groups) if _weight_edge else None
+    )
     # ops/convolution/derivatives.yaml:9: sum(grad, (0, *range(2, grad.ndim)))
-    _bias_grad = topic_reductions.on_arrays_sum(np, grad, (0, *range(2, grad.ndim)), False, None) if _bias_edge else None
+    _bias_grad = (
+        topic_reductions.on_arrays_sum(np, grad, (0, *range(2, grad.ndim)), False, None)
+        if _bias_edge
+        else None
+    )
     return (_input_grad, _weight_grad, _bias_grad)
 
 
 def tangent__convolve(input, weight, bias, window, groups, result, input_t, weight_t, bias_t):
-    # ops/convolution/derivatives.yaml:11: joint_tangent( None if input_t is None else _convolve(input_t, weight, None, window, groups), None if weight_t is None else _convolve(input, weight_t, None, window, groups), None if bias_t is None else reshape(bias_t, (*bias_t.shape, *(1,) * (input.ndim - 2))), result.shape)
-    _result_t = helper_joint_tangent(None if input_t is None else op__convolve(input_t, weight, None, window, groups), None if weight_t is None else op__convolve(input, weight_t, None, window, groups), None if bias_t is None else topic_views.op_reshape(bias_t, (*bias_t.shape, *(1,) * (input._data.ndim - 2))), result.shape)
+    # ops/convolution/derivatives.yaml:11: joint_tangent( None if input_t is None else
+    #   _convolve(input_t, weight, None, window, groups), None if weight_t is None else
+    #   _convolve(input, weight_t, None, window, groups), None if bias_t is None else
+    #   reshape(bias_t, (*bias_t.shape, *(1,) * (input.ndim - 2))), result.shape)
+    _result_t = helper_joint_tangent(
+        None if input_t is None else op__convolve(input_t, weight, None, window, groups),
+        None if weight_t is None else op__convolve(input, weight_t, None, window, groups),
+        None
+        if bias_t is None
+        else topic_views.op_reshape(bias_t, (*bias_t.shape, *(1,) * (input._data.ndim - 2))),
+        result.shape
+    )
     return _result_t
 
 
 DERIVATIVE__convolve = Derivative(
     "ops/convolution/derivatives.yaml:5",
-    {"input": "ops/convolution/derivatives.yaml:7", "weight": "ops/convolution/derivatives.yaml:8", "bias": "ops/convolution/derivatives.yaml:9"},
+    {
+        "input": "ops/convolution/derivatives.yaml:7",
+        "weight": "ops/convolution/derivatives.yaml:8",
+        "bias": "ops/convolution/derivatives.yaml:9"
+    },
     saved=("input", "weight", "window", "groups"),
     save=save__convolve,
     holds_values=True,
@@ -264,21 +343,42 @@ def op__deconvolve(
         _shape = shape__deconvolve(input, weight, bias, window, groups)
     except Exception as _error:
         raise OP__deconvolve.blame(_error) from _error.__cause__
-    if input._gate.key or weight._gate.key or (bias is not None and bias._gate.key) or OP__deconvolve.detour:
+    if (
+        input._gate.key
+        or weight._gate.key
+        or (bias is not None and bias._gate.key)
+        or OP__deconvolve.detour
+    ):
         return _dispatch(OP__deconvolve, (input, weight, bias, window, groups), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__deconvolve, np, input._data, weight._data, None if bias is None else bias._data, window, groups)
+        result = _quiet().run(
+            kernel__deconvolve,
+            np,
+            input._data,
+            weight._data,
+            None if bias is None else bias._data,
+            window,
+            groups
+        )
     except Exception as _error:
         raise OP__deconvolve.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__deconvolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups)))
+    _out = _wrap_payload(
+        OP__deconvolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups))
+    )
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
     if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__deconvolve, (_input_edge, _weight_edge, _bias_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__deconvolve
+        _node.edges = (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _weight_edge else None, weight._data if _input_edge else None, window, groups)
+        _node.saved = (
+            input._data if _weight_edge else None,
+            weight._data if _input_edge else None,
+            window,
+            groups
+        )
     return _out
 
 
@@ -306,7 +406,9 @@ def batch__deconvolve(_level, _op, _args, _shape):
     input = helper_with_batch(input, input_batched, batch_size)
     if weight_batched:
         kernels = topic_views.op_flatten(weight, 0, 1)
-        joint = op__deconvolve(helper_into_channels(input), kernels, None, window, groups * batch_size)
+        joint = op__deconvolve(
+            helper_into_channels(input), kernels, None, window, groups * batch_size
+        )
         result = helper_out_of_channels(joint, batch_size, joint.shape[1] // batch_size)
     else:
         joint = op__deconvolve(topic_views.op_flatten(input, 0, 1), weight, None, window, groups)
@@ -323,9 +425,17 @@ def backward__deconvolve(grad, _edges, _saved):
     input, weight, window, groups = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
     # ops/convolution/derivatives.yaml:19: _convolve(grad, conj(weight), None, window, groups)
-    _input_grad = op__convolve(grad, topic_arithmetic.op_conj(weight), None, window, groups) if _input_edge else None
+    _input_grad = (
+        op__convolve(grad, topic_arithmetic.op_conj(weight), None, window, groups)
+        if _input_edge
+        else None
+    )
     # ops/convolution/derivatives.yaml:20: _correlate(grad, conj(input), window, groups)
-    _weight_grad = op__correlate(grad, topic_arithmetic.op_conj(input), window, groups) if _weight_edge else None
+    _weight_grad = (
+        op__correlate(grad, topic_arithmetic.op_conj(input), window, groups)
+        if _weight_edge
+        else None
+    )
     # ops/convolution/derivatives.yaml:21: sum(grad, (0, *range(2, grad.ndim)))
     _bias_grad = topic_reductions.op_sum(grad, (0, *range(2, grad.ndim))) if _bias_edge else None
     return (_input_grad, _weight_grad, _bias_grad)
@@ -335,23 +445,47 @@ def array_backward__deconvolve(grad, _edges, _saved):
     input, weight, window, groups = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
     # ops/convolution/derivatives.yaml:19: _convolve(grad, conj(weight), None, window, groups)
-    _input_grad = kernel__convolve(np, grad, weight.conjugate(), None, window, groups) if _input_edge else None
+    _input_grad = (
+        kernel__convolve(np, grad, weight.conjugate(), None, window, groups)
+        if _input_edge
+        else None
+    )
     # ops/convolution/derivatives.yaml:20: _correlate(grad, conj(input), window, groups)
-    _weight_grad = kernel__correlate(np, grad, input.conjugate(), window, groups) if _weight_edge else None
+    _weight_grad = (
+        kernel__correlate(np, grad, input.conjugate(), window, groups) if _weight_edge else None
+    )
     # ops/convolution/derivatives.yaml:21: sum(grad, (0, *range(2, grad.ndim)))
-    _bias_grad = topic_reductions.on_arrays_sum(np, grad, (0, *range(2, grad.ndim)), False, None) if _bias_edge else None
+    _bias_grad = (
+        topic_reductions.on_arrays_sum(np, grad, (0, *range(2, grad.ndim)), False, None)
+        if _bias_edge
+        else None
+    )
     return (_input_grad, _weight_grad, _bias_grad)
 
 
 def tangent__deconvolve(input, weight, bias, window, groups, result, input_t, weight_t, bias_t):
-    # ops/convolution/derivatives.yaml:23: joint_tangent( None if input_t is None else _deconvolve(input_t, weight, None, window, groups), None if weight_t is None else _deconvolve(input, weight_t, None, window, groups), None if bias_t is None else reshape(bias_t, (*bias_t.shape, *(1,) * (input.ndim - 2))), result.shape)
-    _result_t = helper_joint_tangent(None if input_t is None else op__deconvolve(input_t, weight, None, window, groups), None if weight_t is None else op__deconvolve(input, weight_t, None, window, groups), None if bias_t is None else topic_views.op_reshape(bias_t, (*bias_t.shape, *(1,) * (input._data.ndim - 2))), result.shape)
+    # ops/convolution/derivatives.yaml:23: joint_tangent( None if input_t is None else
+    #   _deconvolve(input_t, weight, None, window, groups), None if weight_t is None else
+    #   _deconvolve(input, weight_t, None, window, groups), None if bias_t is None else
+    #   reshape(bias_t, (*bias_t.shape, *(1,) * (input.ndim - 2))), result.shape)
+    _result_t = helper_joint_tangent(
+        None if input_t is None else op__deconvolve(input_t, weight, None, window, groups),
+        None if weight_t is None else op__deconvolve(input, weight_t, None, window, groups),
+        None
+        if bias_t is None
+        else topic_views.op_reshape(bias_t, (*bias_t.shape, *(1,) * (input._data.ndim - 2))),
+        result.shape
+    )
     return _result_t
 
 
 DERIVATIVE__deconvolve = Derivative(
     "ops/convolution/derivatives.yaml:17",
-    {"input": "ops/convolution/derivatives.yaml:19", "weight": "ops/convolution/derivatives.yaml:20", "bias": "ops/convolution/derivatives.yaml:21"},
+    {
+        "input": "ops/convolution/derivatives.yaml:19",
+        "weight": "ops/convolution/derivatives.yaml:20",
+        "bias": "ops/convolution/derivatives.yaml:21"
+    },
     saved=("input", "weight", "window", "groups"),
     save=save__deconvolve,
     holds_values=True,
@@ -402,14 +536,22 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
         result = _quiet().run(kernel__correlate, np, input._data, output._data, window, groups)
     except Exception as _error:
         raise OP__correlate.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__correlate.conform(result, _shape, _dtype, (input, output, window, groups)))
+    _out = _wrap_payload(
+        OP__correlate.conform(result, _shape, _dtype, (input, output, window, groups))
+    )
     _input_edge = input._node
     _output_edge = output._node
     if (_input_edge or _output_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__correlate, (_input_edge, _output_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__correlate
+        _node.edges = (_input_edge, _output_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _output_edge else None, output._data if _input_edge else None, window, groups)
+        _node.saved = (
+            input._data if _output_edge else None,
+            output._data if _input_edge else None,
+            window,
+            groups
+        )
     return _out
 
 
@@ -431,7 +573,9 @@ def batch__correlate(_level, _op, _args, _shape):
     # ops/convolution/ops.yaml:85: batch
     if not batch_size:
         return NotImplemented
-    joint = op__correlate(helper_into_channels(input), helper_into_channels(output), window, groups * batch_size)
+    joint = op__correlate(
+        helper_into_channels(input), helper_into_channels(output), window, groups * batch_size
+    )
     return topic_views.op_reshape(joint, (batch_size, output._data.shape[2], *joint.shape[1:]))
 
 
@@ -444,9 +588,17 @@ def backward__correlate(grad, _edges, _saved):
     input, output, window, groups = _saved
     _input_edge, _output_edge = _edges
     # ops/convolution/derivatives.yaml:31: _deconvolve(conj(output), grad, None, window, groups)
-    _input_grad = op__deconvolve(topic_arithmetic.op_conj(output), grad, None, window, groups) if _input_edge else None
+    _input_grad = (
+        op__deconvolve(topic_arithmetic.op_conj(output), grad, None, window, groups)
+        if _input_edge
+        else None
+    )
     # ops/convolution/derivatives.yaml:32: _convolve(conj(input), grad, None, window, groups)
-    _output_grad = op__convolve(topic_arithmetic.op_conj(input), grad, None, window, groups) if _output_edge else None
+    _output_grad = (
+        op__convolve(topic_arithmetic.op_conj(input), grad, None, window, groups)
+        if _output_edge
+        else None
+    )
     return (_input_grad, _output_grad)
 
 
@@ -454,9 +606,17 @@ def array_backward__correlate(grad, _edges, _saved):
     input, output, window, groups = _saved
     _input_edge, _output_edge = _edges
     # ops/convolution/derivatives.yaml:31: _deconvolve(conj(output), grad, None, window, groups)
-    _input_grad = kernel__deconvolve(np, output.conjugate(), grad, None, window, groups) if _input_edge else None
+    _input_grad = (
+        kernel__deconvolve(np, output.conjugate(), grad, None, window, groups)
+        if _input_edge
+        else None
+    )
     # ops/convolution/derivatives.yaml:32: _convolve(conj(input), grad, None, window, groups)
-    _output_grad = kernel__convolve(np, input.conjugate(), grad, None, window, groups) if _output_edge else None
+    _output_grad = (
+        kernel__convolve(np, input.conjugate(), grad, None, window, groups)
+        if _output_edge
+        else None
+    )
     return (_input_grad, _output_grad)
 
 
@@ -472,7 +632,10 @@ def tangent__correlate(input, output, window, groups, result, input_t, output_t)
 
 DERIVATIVE__correlate = Derivative(
     "ops/convolution/derivatives.yaml:29",
-    {"input": "ops/convolution/derivatives.yaml:31", "output": "ops/convolution/derivatives.yaml:32"},
+    {
+        "input": "ops/convolution/derivatives.yaml:31",
+        "output": "ops/convolution/derivatives.yaml:32"
+    },
     saved=("input", "output", "window", "groups"),
     save=save__correlate,
     holds_values=True,
@@ -526,9 +689,16 @@ def op_nn_functional_conv1d(
     if _type(groups) is not int:
         groups = OP_nn_functional_conv1d.convert("groups", groups)
     if OP_nn_functional_conv1d.detour:
-        return _dispatch(OP_nn_functional_conv1d, (input, weight, bias, stride, padding, dilation, groups), None, None)
+        return _dispatch(
+            OP_nn_functional_conv1d,
+            (input, weight, bias, stride, padding, dilation, groups),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_conv1d(input, weight, bias, stride, padding, dilation, groups)
+        return composite_nn_functional_conv1d(
+            input, weight, bias, stride, padding, dilation, groups
+        )
     except Exception as _error:
         raise OP_nn_functional_conv1d.blame(_error) from _error.__cause__
 
@@ -544,7 +714,9 @@ OP_nn_functional_conv1d = Operator(
     "ops/convolution/ops.yaml:91",
     op_nn_functional_conv1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv1d, "ops/convolution/ops.yaml:97"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_conv1d, "ops/convolution/ops.yaml:97"
+        ),
     },
 )
 
@@ -574,9 +746,16 @@ def op_nn_functional_conv2d(
     if _type(groups) is not int:
         groups = OP_nn_functional_conv2d.convert("groups", groups)
     if OP_nn_functional_conv2d.detour:
-        return _dispatch(OP_nn_functional_conv2d, (input, weight, bias, stride, padding, dilation, groups), None, None)
+        return _dispatch(
+            OP_nn_functional_conv2d,
+            (input, weight, bias, stride, padding, dilation, groups),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_conv2d(input, weight, bias, stride, padding, dilation, groups)
+        return composite_nn_functional_conv2d(
+            input, weight, bias, stride, padding, dilation, groups
+        )
     except Exception as _error:
         raise OP_nn_functional_conv2d.blame(_error) from _error.__cause__
 
@@ -592,7 +771,9 @@ OP_nn_functional_conv2d = Operator(
     "ops/convolution/ops.yaml:108",
     op_nn_functional_conv2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv2d, "ops/convolution/ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_conv2d, "ops/convolution/ops.yaml:114"
+        ),
     },
 )
 
@@ -622,9 +803,16 @@ def op_nn_functional_conv3d(
     if _type(groups) is not int:
         groups = OP_nn_functional_conv3d.convert("groups", groups)
     if OP_nn_functional_conv3d.detour:
-        return _dispatch(OP_nn_functional_conv3d, (input, weight, bias, stride, padding, dilation, groups), None, None)
+        return _dispatch(
+            OP_nn_functional_conv3d,
+            (input, weight, bias, stride, padding, dilation, groups),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_conv3d(input, weight, bias, stride, padding, dilation, groups)
+        return composite_nn_functional_conv3d(
+            input, weight, bias, stride, padding, dilation, groups
+        )
     except Exception as _error:
         raise OP_nn_functional_conv3d.blame(_error) from _error.__cause__
 
@@ -640,7 +828,9 @@ OP_nn_functional_conv3d = Operator(
     "ops/convolution/ops.yaml:126",
     op_nn_functional_conv3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv3d, "ops/convolution/ops.yaml:132"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_conv3d, "ops/convolution/ops.yaml:132"
+        ),
     },
 )
 
@@ -673,9 +863,16 @@ def op_nn_functional_conv_transpose1d(
         groups = OP_nn_functional_conv_transpose1d.convert("groups", groups)
     dilation = OP_nn_functional_conv_transpose1d.convert("dilation", dilation)
     if OP_nn_functional_conv_transpose1d.detour:
-        return _dispatch(OP_nn_functional_conv_transpose1d, (input, weight, bias, stride, padding, output_padding, groups, dilation), None, None)
+        return _dispatch(
+            OP_nn_functional_conv_transpose1d,
+            (input, weight, bias, stride, padding, output_padding, groups, dilation),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_conv_transpose1d(input, weight, bias, stride, padding, output_padding, groups, dilation)
+        return composite_nn_functional_conv_transpose1d(
+            input, weight, bias, stride, padding, output_padding, groups, dilation
+        )
     except Exception as _error:
         raise OP_nn_functional_conv_transpose1d.blame(_error) from _error.__cause__
 
@@ -691,7 +888,9 @@ def composite_nn_functional_conv_transpose1d(
     dilation,
 ):
     # ops/convolution/ops.yaml:149: composite
-    return helper_deconvolved(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
+    return helper_deconvolved(
+        1, input, weight, bias, stride, padding, output_padding, groups, dilation
+    )
 
 
 OP_nn_functional_conv_transpose1d = Operator(
@@ -700,7 +899,9 @@ OP_nn_functional_conv_transpose1d = Operator(
     "ops/convolution/ops.yaml:142",
     op_nn_functional_conv_transpose1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv_transpose1d, "ops/convolution/ops.yaml:149"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_conv_transpose1d, "ops/convolution/ops.yaml:149"
+        ),
     },
 )
 
@@ -733,9 +934,16 @@ def op_nn_functional_conv_transpose2d(
         groups = OP_nn_functional_conv_transpose2d.convert("groups", groups)
     dilation = OP_nn_functional_conv_transpose2d.convert("dilation", dilation)
     if OP_nn_functional_conv_transpose2d.detour:
-        return _dispatch(OP_nn_functional_conv_transpose2d, (input, weight, bias, stride, padding, output_padding, groups, dilation), None, None)
+        return _dispatch(
+            OP_nn_functional_conv_transpose2d,
+            (input, weight, bias, stride, padding, output_padding, groups, dilation),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_conv_transpose2d(input, weight, bias, stride, padding, output_padding, groups, dilation)
+        return composite_nn_functional_conv_transpose2d(
+            input, weight, bias, stride, padding, output_padding, groups, dilation
+        )
     except Exception as _error:
         raise OP_nn_functional_conv_transpose2d.blame(_error) from _error.__cause__
 
@@ -751,7 +959,9 @@ def composite_nn_functional_conv_transpose2d(
     dilation,
 ):
     # ops/convolution/ops.yaml:165: composite
-    return helper_deconvolved(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
+    return helper_deconvolved(
+        2, input, weight, bias, stride, padding, output_padding, groups, dilation
+    )
 
 
 OP_nn_functional_conv_transpose2d = Operator(
@@ -760,7 +970,9 @@ OP_nn_functional_conv_transpose2d = Operator(
     "ops/convolution/ops.yaml:158",
     op_nn_functional_conv_transpose2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv_transpose2d, "ops/convolution/ops.yaml:165"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_conv_transpose2d, "ops/convolution/ops.yaml:165"
+        ),
     },
 )
 
@@ -793,9 +1005,16 @@ def op_nn_functional_conv_transpose3d(
         groups = OP_nn_functional_conv_transpose3d.convert("groups", groups)
     dilation = OP_nn_functional_conv_transpose3d.convert("dilation", dilation)
     if OP_nn_functional_conv_transpose3d.detour:
-        return _dispatch(OP_nn_functional_conv_transpose3d, (input, weight, bias, stride, padding, output_padding, groups, dilation), None, None)
+        return _dispatch(
+            OP_nn_functional_conv_transpose3d,
+            (input, weight, bias, stride, padding, output_padding, groups, dilation),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_conv_transpose3d(input, weight, bias, stride, padding, output_padding, groups, dilation)
+        return composite_nn_functional_conv_transpose3d(
+            input, weight, bias, stride, padding, output_padding, groups, dilation
+        )
     except Exception as _error:
         raise OP_nn_functional_conv_transpose3d.blame(_error) from _error.__cause__
 
@@ -811,7 +1030,9 @@ def composite_nn_functional_conv_transpose3d(
     dilation,
 ):
     # ops/convolution/ops.yaml:181: composite
-    return helper_deconvolved(3, input, weight, bias, stride, padding, output_padding, groups, dilation)
+    return helper_deconvolved(
+        3, input, weight, bias, stride, padding, output_padding, groups, dilation
+    )
 
 
 OP_nn_functional_conv_transpose3d = Operator(
@@ -820,7 +1041,9 @@ OP_nn_functional_conv_transpose3d = Operator(
     "ops/convolution/ops.yaml:174",
     op_nn_functional_conv_transpose3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_conv_transpose3d, "ops/convolution/ops.yaml:181"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_conv_transpose3d, "ops/convolution/ops.yaml:181"
+        ),
     },
 )
 
@@ -849,7 +1072,8 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__patches, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__patches
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (window,)
     return _out
@@ -861,7 +1085,8 @@ def kernel__patches(xp, input, window):
 
 
 def shape__patches(input, window):
-    # ops/convolution/ops.yaml:191: (*input.shape[:-len(window.kernel)], *window.kernel, *window.target)
+    # ops/convolution/ops.yaml:191: (*input.shape[:-len(window.kernel)], *window.kernel,
+    #   *window.target)
     return (*input.shape[:-len(window.kernel)], *window.kernel, *window.target)
 
 
@@ -948,7 +1173,8 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__overlap_add, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__overlap_add
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (window,)
     return _out
@@ -1042,7 +1268,9 @@ def op_nn_functional_unfold(
     padding = OP_nn_functional_unfold.convert("padding", padding)
     stride = OP_nn_functional_unfold.convert("stride", stride)
     if OP_nn_functional_unfold.detour:
-        return _dispatch(OP_nn_functional_unfold, (input, kernel_size, dilation, padding, stride), None, None)
+        return _dispatch(
+            OP_nn_functional_unfold, (input, kernel_size, dilation, padding, stride), None, None
+        )
     try:
         return composite_nn_functional_unfold(input, kernel_size, dilation, padding, stride)
     except Exception as _error:
@@ -1051,7 +1279,9 @@ def op_nn_functional_unfold(
 
 def composite_nn_functional_unfold(input, kernel_size, dilation, padding, stride):
     # ops/convolution/ops.yaml:210: composite
-    window = sliding.slide(sliding.filled(input._data.shape, 2), kernel_size, stride, padding, dilation)
+    window = sliding.slide(
+        sliding.filled(input._data.shape, 2), kernel_size, stride, padding, dilation
+    )
     return topic_views.op_flatten(topic_views.op_flatten(op__patches(input, window), -2), -4, -2)
 
 
@@ -1061,7 +1291,9 @@ OP_nn_functional_unfold = Operator(
     "ops/convolution/ops.yaml:204",
     op_nn_functional_unfold,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_unfold, "ops/convolution/ops.yaml:210"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_unfold, "ops/convolution/ops.yaml:210"
+        ),
     },
 )
 
@@ -1087,18 +1319,27 @@ def op_nn_functional_fold(
     padding = OP_nn_functional_fold.convert("padding", padding)
     stride = OP_nn_functional_fold.convert("stride", stride)
     if OP_nn_functional_fold.detour:
-        return _dispatch(OP_nn_functional_fold, (input, output_size, kernel_size, dilation, padding, stride), None, None)
+        return _dispatch(
+            OP_nn_functional_fold,
+            (input, output_size, kernel_size, dilation, padding, stride),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_fold(input, output_size, kernel_size, dilation, padding, stride)
+        return composite_nn_functional_fold(
+            input, output_size, kernel_size, dilation, padding, stride
+        )
     except Exception as _error:
         raise OP_nn_functional_fold.blame(_error) from _error.__cause__
 
 
 def composite_nn_functional_fold(input, output_size, kernel_size, dilation, padding, stride):
     # ops/convolution/ops.yaml:221: composite
-    size = sliding.per_dimension('output_size', output_size, 2, 1)
+    size = sliding.per_dimension("output_size", output_size, 2, 1)
     window = sliding.slide(size, kernel_size, stride, padding, dilation)
-    return op__overlap_add(topic_views.op_reshape(input, sliding.pieces_shape(input._data.shape, window)), window)
+    return op__overlap_add(
+        topic_views.op_reshape(input, sliding.pieces_shape(input._data.shape, window)), window
+    )
 
 
 OP_nn_functional_fold = Operator(
@@ -1107,6 +1348,8 @@ OP_nn_functional_fold = Operator(
     "ops/convolution/ops.yaml:216",
     op_nn_functional_fold,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fold, "ops/convolution/ops.yaml:221"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_fold, "ops/convolution/ops.yaml:221"
+        ),
     },
 )

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     DType,
     Derivative,
     Device,
@@ -59,14 +58,17 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_clone, np, input._data, memory_format)
         else:
-            result = _quiet().run(OP_clone.run_large, kernel_clone, _shape, input._data, memory_format)
+            result = _quiet().run(
+                OP_clone.run_large, kernel_clone, _shape, input._data, memory_format
+            )
     except Exception as _error:
         raise OP_clone.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_clone.conform(result, _shape, _dtype, (input, memory_format)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_clone, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_clone
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -74,12 +76,14 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
 
 def kernel_clone(xp, input, memory_format):
     # ops.yaml:21: kernel
-    return input.copy('K')
+    return input.copy("K")
 
 
 def sparse_clone(input, memory_format):
     # ops.yaml:20: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_clone(input, memory_format=memory_format))
+    return topic_sparse.helper_with_values(
+        input, lambda input: op_clone(input, memory_format=memory_format)
+    )
 
 
 def backward_clone(grad, _edges, _saved):
@@ -190,7 +194,8 @@ def op__row_major(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__row_major, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__row_major
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -275,7 +280,8 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cast, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__cast
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -283,7 +289,7 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
 
 def kernel__cast(xp, input, dtype):
     # ops.yaml:41: kernel
-    return (input if dtype.dtype.kind in 'bc' else input.real).astype(dtype.dtype)
+    return (input if dtype.dtype.kind in "bc" else input.real).astype(dtype.dtype)
 
 
 def sparse__cast(input, dtype):
@@ -360,7 +366,8 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__transfer, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__transfer
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input.device,)
     return _out
@@ -460,7 +467,9 @@ def op_Tensor_to(
     if _type(copy) is not bool:
         copy = OP_Tensor_to.convert("copy", copy)
     if OP_Tensor_to.detour:
-        return _dispatch(OP_Tensor_to, (input, device, dtype, non_blocking, copy, memory_format), None, None)
+        return _dispatch(
+            OP_Tensor_to, (input, device, dtype, non_blocking, copy, memory_format), None, None
+        )
     try:
         return composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format)
     except Exception as _error:
@@ -482,7 +491,14 @@ OP_Tensor_to = Operator(
     "Tensor.to(Tensor input, Device? device=None, ScalarType? dtype=None, bool non_blocking=False, bool copy=False, *, Any memory_format=None) -> Tensor",
     "ops.yaml:53",
     op_Tensor_to,
-    call=lambda input, device, dtype, non_blocking, copy, memory_format: op_Tensor_to(input, device, dtype, non_blocking, copy, memory_format=memory_format),
+    call=lambda input,
+    device,
+    dtype,
+    non_blocking,
+    copy,
+    memory_format: op_Tensor_to(
+        input, device, dtype, non_blocking, copy, memory_format=memory_format
+    ),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:57"),
     },
@@ -627,7 +643,7 @@ def op_Tensor_cpu(input: Tensor) -> Tensor:
 
 def composite_Tensor_cpu(input):
     # ops.yaml:87: composite
-    return input.to('cpu')
+    return input.to("cpu")
 
 
 OP_Tensor_cpu = Operator(
@@ -659,7 +675,7 @@ def op_Tensor_bool(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 def composite_Tensor_bool(input, memory_format):
     # ops.yaml:93: composite
-    return input.to(NAMED['bool'])
+    return input.to(NAMED["bool"])
 
 
 OP_Tensor_bool = Operator(
@@ -692,7 +708,7 @@ def op_Tensor_byte(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 def composite_Tensor_byte(input, memory_format):
     # ops.yaml:99: composite
-    return input.to(NAMED['uint8'])
+    return input.to(NAMED["uint8"])
 
 
 OP_Tensor_byte = Operator(
@@ -725,7 +741,7 @@ def op_Tensor_char(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 def composite_Tensor_char(input, memory_format):
     # ops.yaml:105: composite
-    return input.to(NAMED['int8'])
+    return input.to(NAMED["int8"])
 
 
 OP_Tensor_char = Operator(
@@ -758,7 +774,7 @@ def op_Tensor_short(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 def composite_Tensor_short(input, memory_format):
     # ops.yaml:111: composite
-    return input.to(NAMED['int16'])
+    return input.to(NAMED["int16"])
 
 
 OP_Tensor_short = Operator(
@@ -791,7 +807,7 @@ def op_Tensor_int(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 def composite_Tensor_int(input, memory_format):
     # ops.yaml:117: composite
-    return input.to(NAMED['int32'])
+    return input.to(NAMED["int32"])
 
 
 OP_Tensor_int = Operator(
@@ -824,7 +840,7 @@ def op_Tensor_long(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 def composite_Tensor_long(input, memory_format):
     # ops.yaml:123: composite
-    return input.to(NAMED['int64'])
+    return input.to(NAMED["int64"])
 
 
 OP_Tensor_long = Operator(
@@ -857,7 +873,7 @@ def op_Tensor_half(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 def composite_Tensor_half(input, memory_format):
     # ops.yaml:129: composite
-    return input.to(NAMED['float16'])
+    return input.to(NAMED["float16"])
 
 
 OP_Tensor_half = Operator(
@@ -890,7 +906,7 @@ def op_Tensor_float(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 def composite_Tensor_float(input, memory_format):
     # ops.yaml:135: composite
-    return input.to(NAMED['float32'])
+    return input.to(NAMED["float32"])
 
 
 OP_Tensor_float = Operator(
@@ -923,7 +939,7 @@ def op_Tensor_double(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 def composite_Tensor_double(input, memory_format):
     # ops.yaml:141: composite
-    return input.to(NAMED['float64'])
+    return input.to(NAMED["float64"])
 
 
 OP_Tensor_double = Operator(
@@ -956,7 +972,7 @@ def op_Tensor_cfloat(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 def composite_Tensor_cfloat(input, memory_format):
     # ops.yaml:147: composite
-    return input.to(NAMED['complex64'])
+    return input.to(NAMED["complex64"])
 
 
 OP_Tensor_cfloat = Operator(
@@ -989,7 +1005,7 @@ def op_Tensor_cdouble(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 def composite_Tensor_cdouble(input, memory_format):
     # ops.yaml:153: composite
-    return input.to(NAMED['complex128'])
+    return input.to(NAMED["complex128"])
 
 
 OP_Tensor_cdouble = Operator(
@@ -1052,7 +1068,9 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
     value = OP_fill.follow("value", value, _dtype)
     # ops.yaml:173: value.ndim == 0
     if not value._data.ndim == 0:
-        raise OP_fill.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
+        raise OP_fill.refusal(
+            "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
+        )
     if OP_fill.detour:
         return _dispatch(OP_fill, (input, value), None, None)
     try:
@@ -1070,7 +1088,9 @@ def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
 
 def composite_fill(input, value):
     # ops.yaml:174: composite
-    return topic_logic.op_where(topic_factories.op_full_like(input, True, dtype=NAMED['bool']), value, input)
+    return topic_logic.op_where(
+        topic_factories.op_full_like(input, True, dtype=NAMED["bool"]), value, input
+    )
 
 
 OP_fill = Operator(
@@ -1095,7 +1115,9 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
     value = OP__filled.follow("value", value, _dtype)
     # ops.yaml:184: value.ndim == 0
     if not value._data.ndim == 0:
-        raise OP__filled.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
+        raise OP__filled.refusal(
+            "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
+        )
     if OP__filled.detour:
         return _dispatch(OP__filled, (input, value), None, None)
     try:

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Device,
     INT64,
     Kernel,
@@ -42,7 +41,7 @@ loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.los
 def helper_listed_lengths(name, lengths, count):
     # ops/ctc/ops.yaml:4: listed_lengths
     listed = topic_views.op_flatten(lengths).tolist() if isinstance(lengths, Tensor) else lengths
-    listed = list(listed) if hasattr(listed, '__iter__') else [listed]
+    listed = list(listed) if hasattr(listed, "__iter__") else [listed]
     if len(listed) != count or not builtins.all((isinstance(n, int) and n >= 0 for n in listed)):
         raise RuntimeError(f'{name} must be {count} integers of at least 0, got {listed}')
     return listed
@@ -52,7 +51,10 @@ def helper_log_of_sum(terms):
     # ops/ctc/ops.yaml:12: log_of_sum
     stacked = topic_joining.op_stack(terms)
     peak = topic_reductions.op_amax(stacked.detach(), 0)
-    return topic_elementary.op_log(topic_reductions.op_sum(topic_elementary.op_exp(stacked - peak), 0)) + peak
+    return (
+        topic_elementary.op_log(topic_reductions.op_sum(topic_elementary.op_exp(stacked - peak), 0))
+        + peak
+    )
 
 
 def helper_forward_variables(emissions, states, never):
@@ -61,7 +63,11 @@ def helper_forward_variables(emissions, states, never):
     padding = emissions.new_zeros((batch, 2)) + never
     two_back = topic_joining.op_cat([states[:, :1], states[:, :1], states], 1)[:, :width]
     skip = topic_logic.op_where(states != two_back, padding.new_zeros(()), never)
-    start = topic_logic.op_where(topic_factories.op_arange(width + 2, device=states.device) == 2, padding.new_zeros(()), never)
+    start = topic_logic.op_where(
+        topic_factories.op_arange(width + 2, device=states.device) == 2,
+        padding.new_zeros(()),
+        never
+    )
     rows = [start.expand(batch, width + 2)]
     for emission in topic_joining.op_unbind(emissions):
         last = rows[-1]
@@ -96,7 +102,7 @@ def op__length_tensor(values: Sequence[int], device: Device | str) -> Tensor:
 
 def kernel__length_tensor(xp, values, device):
     # ops/ctc/ops.yaml:36: kernel
-    return xp.asarray(values, 'int64')
+    return xp.asarray(values, "int64")
 
 
 def shape__length_tensor(values, device):
@@ -148,12 +154,20 @@ def op__alignment_states(
         raise OP__alignment_states.blame(_error) from _error.__cause__
     _dtype = INT64
     if targets._gate.key or OP__alignment_states.detour:
-        return _dispatch(OP__alignment_states, (targets, lengths, blank, classes, concatenated), _shape, _dtype)
+        return _dispatch(
+            OP__alignment_states, (targets, lengths, blank, classes, concatenated), _shape, _dtype
+        )
     try:
-        result = _quiet().run(kernel__alignment_states, np, targets._data, lengths, blank, classes, concatenated)
+        result = _quiet().run(
+            kernel__alignment_states, np, targets._data, lengths, blank, classes, concatenated
+        )
     except Exception as _error:
         raise OP__alignment_states.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__alignment_states.conform(result, _shape, _dtype, (targets, lengths, blank, classes, concatenated)))
+    _out = _wrap_payload(
+        OP__alignment_states.conform(
+            result, _shape, _dtype, (targets, lengths, blank, classes, concatenated)
+        )
+    )
     return _out
 
 
@@ -163,8 +177,13 @@ def kernel__alignment_states(xp, targets, lengths, blank, classes, concatenated)
 
 
 def shape__alignment_states(targets, lengths, blank, classes, concatenated):
-    # ops/ctc/ops.yaml:43: (*targets.shape[: -1 if concatenated else -2], len(lengths), 2 * builtins.max(lengths, default=0) + 1)
-    return (*targets.shape[:-1 if concatenated else -2], len(lengths), 2 * builtins.max(lengths, default=0) + 1)
+    # ops/ctc/ops.yaml:43: (*targets.shape[: -1 if concatenated else -2], len(lengths), 2 *
+    #   builtins.max(lengths, default=0) + 1)
+    return (
+        *targets.shape[:-1 if concatenated else -2],
+        len(lengths),
+        2 * builtins.max(lengths, default=0) + 1
+    )
 
 
 def batch__alignment_states(_level, _op, _args, _shape):
@@ -219,17 +238,30 @@ def op_nn_functional_ctc_loss(
         _dtype, log_probs = OP_nn_functional_ctc_loss.promote(log_probs)
     # ops/ctc/ops.yaml:61: log_probs.ndim in (2, 3)
     if not log_probs._data.ndim in (2, 3):
-        raise OP_nn_functional_ctc_loss.refusal("log_probs must be (T, N, C) or (T, C), got {}".format(tuple(log_probs.shape)))
+        raise OP_nn_functional_ctc_loss.refusal(
+            "log_probs must be (T, N, C) or (T, C), got {}".format(tuple(log_probs.shape))
+        )
     # ops/ctc/ops.yaml:62: targets.ndim in (1, 2)
     if not targets._data.ndim in (1, 2):
-        raise OP_nn_functional_ctc_loss.refusal("the targets must have 1 or 2 dimensions, got {}".format(tuple(targets.shape)))
+        raise OP_nn_functional_ctc_loss.refusal(
+            "the targets must have 1 or 2 dimensions, got {}".format(tuple(targets.shape))
+        )
     # ops/ctc/ops.yaml:63: 0 <= blank < log_probs.shape[-1]
     if not 0 <= blank < log_probs._data.shape[-1]:
-        raise OP_nn_functional_ctc_loss.refusal("the blank {} is not among the {} classes".format(blank, log_probs.shape[-1]))
+        raise OP_nn_functional_ctc_loss.refusal(
+            "the blank {} is not among the {} classes".format(blank, log_probs.shape[-1])
+        )
     if OP_nn_functional_ctc_loss.detour:
-        return _dispatch(OP_nn_functional_ctc_loss, (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity), None, None)
+        return _dispatch(
+            OP_nn_functional_ctc_loss,
+            (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_ctc_loss(log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity)
+        return composite_nn_functional_ctc_loss(
+            log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity
+        )
     except Exception as _error:
         raise OP_nn_functional_ctc_loss.blame(_error) from _error.__cause__
 
@@ -246,15 +278,15 @@ def composite_nn_functional_ctc_loss(
     # ops/ctc/ops.yaml:65: composite
     how, device = (topic_class_losses.helper_chosen_reduction(reduction), log_probs.device)
     frames = log_probs if log_probs._data.ndim == 3 else log_probs[:, None]
-    frames = frames.float() if frames.dtype is NAMED['float16'] else frames
+    frames = frames.float() if frames.dtype is NAMED["float16"] else frames
     steps, batch, classes = frames.shape
-    durations = helper_listed_lengths('input_lengths', input_lengths, batch)
-    lengths = helper_listed_lengths('target_lengths', target_lengths, batch)
+    durations = helper_listed_lengths("input_lengths", input_lengths, batch)
+    lengths = helper_listed_lengths("target_lengths", target_lengths, batch)
     longest = builtins.max(durations, default=0)
     concatenated = targets._data.ndim == 1 and log_probs._data.ndim == 3
     if longest > steps:
         raise RuntimeError(f'an input length of {longest} exceeds the {steps} frames')
-    labels = targets.to(device, NAMED['int64'])
+    labels = targets.to(device, NAMED["int64"])
     if concatenated:
         fits = builtins.sum(lengths) == len(labels)
     else:
@@ -267,12 +299,18 @@ def composite_nn_functional_ctc_loss(
     samples, never = (topic_factories.op_arange(batch, device=device), -1e+30)
     emissions = frames[:longest, samples[:, None], states]
     live = (topic_factories.op_arange(longest, device=device)[:, None] < ends)[:, :, None]
-    table = helper_forward_variables(topic_arithmetic.op_clamp(topic_logic.op_where(live, emissions, 0), never), states, never)
+    table = helper_forward_variables(
+        topic_arithmetic.op_clamp(topic_logic.op_where(live, emissions, 0), never), states, never
+    )
     losses = 0 - helper_log_of_sum([table[ends, samples, 2 * sizes + last] for last in (1, 2)])
-    losses = topic_logic.op_where(losses > -never / 2, 0 if zero_infinity else math.inf, losses).to(log_probs.dtype)
-    if how == 'mean':
+    losses = topic_logic.op_where(
+        losses > -never / 2, 0 if zero_infinity else math.inf, losses
+    ).to(log_probs.dtype)
+    if how == "mean":
         return topic_reductions.op_mean(losses / topic_arithmetic.op_clamp(sizes, 1))
-    return losses if how == 'none' and log_probs._data.ndim == 3 else topic_reductions.op_sum(losses)
+    return (
+        losses if how == "none" and log_probs._data.ndim == 3 else topic_reductions.op_sum(losses)
+    )
 
 
 OP_nn_functional_ctc_loss = Operator(
@@ -283,6 +321,8 @@ OP_nn_functional_ctc_loss = Operator(
     promoted=("log_probs",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_ctc_loss, "ops/ctc/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_ctc_loss, "ops/ctc/ops.yaml:65"
+        ),
     },
 )

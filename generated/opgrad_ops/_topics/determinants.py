@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -41,9 +40,20 @@ spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 
 def helper_cofactor_curvature(A, first, second):
     # ops/determinants/derivatives.yaml:14: cofactor_curvature
-    row = topic_factories.op_eye(A.shape[-1], dtype=NAMED['bool'], device=A.device)[..., None]
-    replaced = topic_logic.op_where(row, topic_views.op_unsqueeze(second, -3), topic_views.op_unsqueeze(A, -3))
-    return topic_reductions.op_sum(topic_logic.op_where(row, 0, op__cofactor_change(replaced, topic_logic.op_where(row, 0, topic_views.op_unsqueeze(first, -3)))), -3)
+    row = topic_factories.op_eye(A.shape[-1], dtype=NAMED["bool"], device=A.device)[..., None]
+    replaced = topic_logic.op_where(
+        row, topic_views.op_unsqueeze(second, -3), topic_views.op_unsqueeze(A, -3)
+    )
+    return topic_reductions.op_sum(
+        topic_logic.op_where(
+            row,
+            0,
+            op__cofactor_change(
+                replaced, topic_logic.op_where(row, 0, topic_views.op_unsqueeze(first, -3))
+            )
+        ),
+        -3
+    )
 
 
 # ops/determinants/ops.yaml:7, linalg.det
@@ -73,7 +83,8 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_linalg_det, (_A_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_linalg_det
+        _node.edges = (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
     return _out
@@ -193,7 +204,8 @@ def op__cofactors(A: Tensor) -> Tensor:
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cofactors, (_A_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__cofactors
+        _node.edges = (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
     return _out
@@ -207,7 +219,7 @@ def kernel__cofactors(xp, A):
 def shape__cofactors(A):
     # ops/determinants/ops.yaml:26: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cofactors.pattern.match(A._data.shape)
-    return (*_leading, _lengths['n'], _lengths['n'])
+    return (*_leading, _lengths["n"], _lengths["n"])
 
 
 def save__cofactors(_edges, A, result):
@@ -275,7 +287,9 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
     if A._gate.key or change._gate.key or OP__cofactor_change.detour:
         return _dispatch(OP__cofactor_change, (A, change), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__cofactor_change, np, *OP__cofactor_change.payloads(np, (A, change)))
+        result = _quiet().run(
+            kernel__cofactor_change, np, *OP__cofactor_change.payloads(np, (A, change))
+        )
     except Exception as _error:
         raise OP__cofactor_change.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__cofactor_change.conform(result, _shape, _dtype, (A, change)))
@@ -283,7 +297,8 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
     _change_edge = change._node
     if (_A_edge or _change_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cofactor_change, (_A_edge, _change_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__cofactor_change
+        _node.edges = (_A_edge, _change_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, change._data if _A_edge else None)
     return _out
@@ -297,7 +312,7 @@ def kernel__cofactor_change(xp, A, change):
 def shape__cofactor_change(A, change):
     # ops/determinants/ops.yaml:31: (..., n, n), (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cofactor_change.pattern.match(A._data.shape, change._data.shape)
-    return (*_leading, _lengths['n'], _lengths['n'])
+    return (*_leading, _lengths["n"], _lengths["n"])
 
 
 def save__cofactor_change(_edges, A, change, result):
@@ -309,15 +324,29 @@ def backward__cofactor_change(grad, _edges, _saved):
     A, change = _saved
     _A_edge, _change_edge = _edges
     # ops/determinants/derivatives.yaml:21: conj(cofactor_curvature(A, change, conj(grad)))
-    _A_grad = topic_arithmetic.op_conj(helper_cofactor_curvature(A, change, topic_arithmetic.op_conj(grad))) if _A_edge else None
+    _A_grad = (
+        topic_arithmetic.op_conj(
+            helper_cofactor_curvature(A, change, topic_arithmetic.op_conj(grad))
+        )
+        if _A_edge
+        else None
+    )
     # ops/determinants/derivatives.yaml:22: conj(_cofactor_change(A, conj(grad)))
-    _change_grad = topic_arithmetic.op_conj(op__cofactor_change(A, topic_arithmetic.op_conj(grad))) if _change_edge else None
+    _change_grad = (
+        topic_arithmetic.op_conj(op__cofactor_change(A, topic_arithmetic.op_conj(grad)))
+        if _change_edge
+        else None
+    )
     return (_A_grad, _change_grad)
 
 
 def tangent__cofactor_change(A, change, result, A_t, change_t):
-    # ops/determinants/derivatives.yaml:24: (0 if A_t is None else cofactor_curvature(A, change, A_t)) + (0 if change_t is None else _cofactor_change(A, change_t))
-    _result_t = (0 if A_t is None else helper_cofactor_curvature(A, change, A_t)) + (0 if change_t is None else op__cofactor_change(A, change_t))
+    # ops/determinants/derivatives.yaml:24: (0 if A_t is None else cofactor_curvature(A, change,
+    #   A_t)) + (0 if change_t is None else _cofactor_change(A, change_t))
+    _result_t = (
+        (0 if A_t is None else helper_cofactor_curvature(A, change, A_t))
+        + (0 if change_t is None else op__cofactor_change(A, change_t))
+    )
     return _result_t
 
 
@@ -391,8 +420,14 @@ def backward_linalg_slogdet(_grads, _edges, _saved):
     A, sign = _saved
     grad_sign, grad_logabsdet = _grads
     # ops/determinants/derivatives.yaml:30: let
-    turn = 0 if grad_sign is None else grad_sign * topic_arithmetic.op_conj(sign) - topic_views.op_real(grad_sign * topic_arithmetic.op_conj(sign))
-    # ops/determinants/derivatives.yaml:31: (grad_logabsdet + turn)[..., None, None] * _inverse(A, False).mH
+    turn = (
+        0
+        if grad_sign is None
+        else grad_sign * topic_arithmetic.op_conj(sign)
+        - topic_views.op_real(grad_sign * topic_arithmetic.op_conj(sign))
+    )
+    # ops/determinants/derivatives.yaml:31: (grad_logabsdet + turn)[..., None, None] * _inverse(A,
+    #   False).mH
     _A_grad = (grad_logabsdet + turn)[..., None, None] * topic_solvers.op__inverse(A, False).mH
     return (_A_grad,)
 
@@ -417,7 +452,9 @@ DERIVATIVE_linalg_slogdet = Derivative(
     backward=backward_linalg_slogdet,
     absent_grads=(0,),
     tangent=tangent_linalg_slogdet,
-    tangent_origins=("ops/determinants/derivatives.yaml:34", "ops/determinants/derivatives.yaml:35"),
+    tangent_origins=(
+        "ops/determinants/derivatives.yaml:34", "ops/determinants/derivatives.yaml:35"
+    ),
 )
 OP_linalg_slogdet = Operator(
     "opgrad",

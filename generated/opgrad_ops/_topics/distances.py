@@ -10,7 +10,6 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -51,15 +50,28 @@ def helper_distance_slopes(x1, x2, lengths, p):
     # ops/distances/ops.yaml:10: distance_slopes
     gaps, lengths = (helper_all_differences(x1, x2), lengths.unsqueeze(-1))
     if p == 2:
-        return topic_logic.op_where(lengths == 0, 0, gaps / topic_logic.op_where(lengths == 0, 1, lengths))
+        return topic_logic.op_where(
+            lengths == 0, 0, gaps / topic_logic.op_where(lengths == 0, 1, lengths)
+        )
     if p == 0:
         return topic_factories.op_zeros_like(gaps)
     if p == 1 or not gaps.shape[-1]:
         return topic_arithmetic.op_sgn(gaps)
     if p == math.inf:
-        largest = (topic_arithmetic.op_abs(gaps) == topic_reductions.op_amax(topic_arithmetic.op_abs(gaps), -1, True)).to(gaps.dtype)
+        largest = (
+            topic_arithmetic.op_abs(gaps) == topic_reductions.op_amax(
+                topic_arithmetic.op_abs(gaps), -1, True
+            )
+        ).to(gaps.dtype)
         return topic_arithmetic.op_sgn(gaps) * largest / topic_reductions.op_sum(largest, -1, True)
-    return topic_arithmetic.op_sgn(gaps) * topic_logic.op_where(gaps == 0, 1, topic_arithmetic.op_abs(gaps) / topic_logic.op_where(lengths == 0, 1, lengths)) ** (p - 1)
+    return (
+        topic_arithmetic.op_sgn(gaps)
+        * topic_logic.op_where(
+            gaps == 0,
+            1,
+            topic_arithmetic.op_abs(gaps) / topic_logic.op_where(lengths == 0, 1, lengths)
+        ) ** (p - 1)
+    )
 
 
 # ops/distances/ops.yaml:25, cdist
@@ -86,8 +98,13 @@ def op_cdist(
     # ops/distances/ops.yaml:34: p >= 0
     if not p >= 0:
         raise OP_cdist.refusal("p must not be negative, got {}".format(p))
-    # ops/distances/ops.yaml:36: compute_mode in ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
-    if not compute_mode in ('use_mm_for_euclid_dist_if_necessary', 'use_mm_for_euclid_dist', 'donot_use_mm_for_euclid_dist'):
+    # ops/distances/ops.yaml:36: compute_mode in ("use_mm_for_euclid_dist_if_necessary",
+    #   "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
+    if not compute_mode in (
+        "use_mm_for_euclid_dist_if_necessary",
+        "use_mm_for_euclid_dist",
+        "donot_use_mm_for_euclid_dist"
+    ):
         raise OP_cdist.refusal("there is no compute_mode '{}'".format(compute_mode), ValueError)
     try:
         _shape = shape_cdist(x1, x2, p, compute_mode)
@@ -104,7 +121,8 @@ def op_cdist(
     _x2_edge = x2._node
     if (_x1_edge or _x2_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_cdist, (_x1_edge, _x2_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_cdist
+        _node.edges = (_x1_edge, _x2_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (x1._data, x2._data, p, _out._data)
     return _out
@@ -123,7 +141,7 @@ def CUDA_kernel_cdist(xp, x1, x2, p, compute_mode):
 def shape_cdist(x1, x2, p, compute_mode):
     # ops/distances/ops.yaml:31: (..., i, m), (..., j, m) -> (..., i, j)
     _leading, _lengths = OP_cdist.pattern.match(x1._data.shape, x2._data.shape)
-    return (*_leading, _lengths['i'], _lengths['j'])
+    return (*_leading, _lengths["i"], _lengths["j"])
 
 
 def save_cdist(_edges, x1, x2, p, compute_mode, result):
@@ -237,9 +255,12 @@ def composite__cdist_backward(change, x1, x2, lengths, p):
 
 
 def shape__cdist_backward(change, x1, x2, lengths, p):
-    # ops/distances/ops.yaml:56: (..., i, j), (..., i, m), (..., j, m), (..., i, j) -> (..., i, m), (..., j, m)
-    _leading, _lengths = OP__cdist_backward.pattern.match(change._data.shape, x1._data.shape, x2._data.shape, lengths._data.shape)
-    return (*_leading, _lengths['i'], _lengths['m']), (*_leading, _lengths['j'], _lengths['m'])
+    # ops/distances/ops.yaml:56: (..., i, j), (..., i, m), (..., j, m), (..., i, j) -> (..., i, m),
+    #   (..., j, m)
+    _leading, _lengths = OP__cdist_backward.pattern.match(
+        change._data.shape, x1._data.shape, x2._data.shape, lengths._data.shape
+    )
+    return (*_leading, _lengths["i"], _lengths["m"]), (*_leading, _lengths["j"], _lengths["m"])
 
 
 OP__cdist_backward = Operator(
@@ -249,7 +270,15 @@ OP__cdist_backward = Operator(
     op__cdist_backward,
     fused=True,
     batch=_batching.leading,
-    pattern=Pattern({"change": ("...", "i", "j"), "x1": ("...", "i", "m"), "x2": ("...", "j", "m"), "lengths": ("...", "i", "j")}, (2, 2)),
+    pattern=Pattern(
+        {
+            "change": ("...", "i", "j"),
+            "x1": ("...", "i", "m"),
+            "x2": ("...", "j", "m"),
+            "lengths": ("...", "i", "j")
+        },
+        (2, 2)
+    ),
     promoted=("change", "x1", "x2", "lengths"),
     dtype="inexact",
     kernels={
@@ -288,13 +317,25 @@ def op__cdist_tangent(
         _shape = shape__cdist_tangent(x1, x2, t1, t2, lengths, p)
     except Exception as _error:
         raise OP__cdist_tangent.blame(_error) from _error.__cause__
-    if x1._gate.key or x2._gate.key or t1._gate.key or t2._gate.key or lengths._gate.key or (_state.recording and (x1._node or x2._node or t1._node or t2._node or lengths._node)) or OP__cdist_tangent.detour:
+    if (
+        x1._gate.key
+        or x2._gate.key
+        or t1._gate.key
+        or t2._gate.key
+        or lengths._gate.key
+        or (_state.recording and (x1._node or x2._node or t1._node or t2._node or lengths._node))
+        or OP__cdist_tangent.detour
+    ):
         return _dispatch(OP__cdist_tangent, (x1, x2, t1, t2, lengths, p), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__cdist_tangent, np, *OP__cdist_tangent.payloads(np, (x1, x2, t1, t2, lengths, p)))
+        result = _quiet().run(
+            kernel__cdist_tangent, np, *OP__cdist_tangent.payloads(np, (x1, x2, t1, t2, lengths, p))
+        )
     except Exception as _error:
         raise OP__cdist_tangent.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__cdist_tangent.conform(result, _shape, _dtype, (x1, x2, t1, t2, lengths, p)))
+    _out = _wrap_payload(
+        OP__cdist_tangent.conform(result, _shape, _dtype, (x1, x2, t1, t2, lengths, p))
+    )
     return _out
 
 
@@ -305,13 +346,18 @@ def kernel__cdist_tangent(xp, x1, x2, t1, t2, lengths, p):
 
 def composite__cdist_tangent(x1, x2, t1, t2, lengths, p):
     # ops/distances/ops.yaml:70: composite
-    return topic_reductions.op_sum(helper_all_differences(t1, t2) * helper_distance_slopes(x1, x2, lengths, p), -1)
+    return topic_reductions.op_sum(
+        helper_all_differences(t1, t2) * helper_distance_slopes(x1, x2, lengths, p), -1
+    )
 
 
 def shape__cdist_tangent(x1, x2, t1, t2, lengths, p):
-    # ops/distances/ops.yaml:67: (..., i, m), (..., j, m), (..., i, m), (..., j, m), (..., i, j) -> (..., i, j)
-    _leading, _lengths = OP__cdist_tangent.pattern.match(x1._data.shape, x2._data.shape, t1._data.shape, t2._data.shape, lengths._data.shape)
-    return (*_leading, _lengths['i'], _lengths['j'])
+    # ops/distances/ops.yaml:67: (..., i, m), (..., j, m), (..., i, m), (..., j, m), (..., i, j) ->
+    #   (..., i, j)
+    _leading, _lengths = OP__cdist_tangent.pattern.match(
+        x1._data.shape, x2._data.shape, t1._data.shape, t2._data.shape, lengths._data.shape
+    )
+    return (*_leading, _lengths["i"], _lengths["j"])
 
 
 OP__cdist_tangent = Operator(
@@ -321,7 +367,16 @@ OP__cdist_tangent = Operator(
     op__cdist_tangent,
     fused=True,
     batch=_batching.leading,
-    pattern=Pattern({"x1": ("...", "i", "m"), "x2": ("...", "j", "m"), "t1": ("...", "i", "m"), "t2": ("...", "j", "m"), "lengths": ("...", "i", "j")}, (2,)),
+    pattern=Pattern(
+        {
+            "x1": ("...", "i", "m"),
+            "x2": ("...", "j", "m"),
+            "t1": ("...", "i", "m"),
+            "t2": ("...", "j", "m"),
+            "lengths": ("...", "i", "j")
+        },
+        (2,)
+    ),
     promoted=("x1", "x2", "t1", "t2", "lengths"),
     dtype="inexact",
     kernels={
@@ -350,14 +405,17 @@ def op__above_diagonal(input: Tensor) -> Tensor:
     if input._gate.key or OP__above_diagonal.detour:
         return _dispatch(OP__above_diagonal, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__above_diagonal, np, *OP__above_diagonal.payloads(np, (input,)))
+        result = _quiet().run(
+            kernel__above_diagonal, np, *OP__above_diagonal.payloads(np, (input,))
+        )
     except Exception as _error:
         raise OP__above_diagonal.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__above_diagonal.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__above_diagonal, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__above_diagonal
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data.shape,)
     return _out
@@ -371,7 +429,7 @@ def kernel__above_diagonal(xp, input):
 def shape__above_diagonal(input):
     # ops/distances/ops.yaml:73: (..., n, n) -> (..., n * (n - 1) // 2)
     _leading, _lengths = OP__above_diagonal.pattern.match(input._data.shape)
-    return (*_leading, _lengths['n'] * (_lengths['n'] - 1) // 2)
+    return (*_leading, _lengths["n"] * (_lengths["n"] - 1) // 2)
 
 
 def save__above_diagonal(_edges, input, result):
@@ -445,14 +503,17 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
     if input._gate.key or OP__place_above_diagonal.detour:
         return _dispatch(OP__place_above_diagonal, (input, size), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__place_above_diagonal, np, *OP__place_above_diagonal.payloads(np, (input, size)))
+        result = _quiet().run(
+            kernel__place_above_diagonal, np, *OP__place_above_diagonal.payloads(np, (input, size))
+        )
     except Exception as _error:
         raise OP__place_above_diagonal.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__place_above_diagonal.conform(result, _shape, _dtype, (input, size)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__place_above_diagonal, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__place_above_diagonal
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -525,7 +586,9 @@ def op_pdist(input: Tensor, p: float = 2.0) -> Tensor:
         p = OP_pdist.convert("p", p)
     # ops/distances/ops.yaml:88: input.ndim == 2
     if not input._data.ndim == 2:
-        raise OP_pdist.refusal("the input must be a matrix, got shape {}".format(tuple(input.shape)))
+        raise OP_pdist.refusal(
+            "the input must be a matrix, got shape {}".format(tuple(input.shape))
+        )
     if OP_pdist.detour:
         return _dispatch(OP_pdist, (input, p), None, None)
     try:

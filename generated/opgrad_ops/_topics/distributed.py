@@ -9,7 +9,6 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -31,14 +30,18 @@ collectives = LazyModule(globals(), "collectives", "opgrad_runtime.kernels.colle
 
 def helper_fold_ranks(stacked, op):
     # ops/distributed/ops.yaml:14: fold_ranks
-    if op in ('min', 'max'):
-        return topic_reductions.op_amin(stacked, 0) if op == 'min' else topic_reductions.op_amax(stacked, 0)
+    if op in ("min", "max"):
+        return (
+            topic_reductions.op_amin(stacked, 0)
+            if op == "min"
+            else topic_reductions.op_amax(stacked, 0)
+        )
     total = stacked[0]
     for each in topic_joining.op_unbind(stacked)[1:]:
-        if op == 'product':
+        if op == "product":
             total = total * each
         else:
-            total = total & each if op == 'band' else total | each if op == 'bor' else total ^ each
+            total = total & each if op == "band" else total | each if op == "bor" else total ^ each
     return total
 
 
@@ -52,9 +55,13 @@ def op_distributed_functional_all_reduce(tensor: Tensor, op: str = "sum") -> Ten
         tensor = OP_distributed_functional_all_reduce.convert("tensor", tensor)
     if _type(op) is not str:
         op = OP_distributed_functional_all_reduce.convert("op", op)
-    # ops/distributed/ops.yaml:9: op in ("sum", "avg", "product", "min", "max", "band", "bor", "bxor")
-    if not op in ('sum', 'avg', 'product', 'min', 'max', 'band', 'bor', 'bxor'):
-        raise OP_distributed_functional_all_reduce.refusal("`op` must be sum, avg, product, min, max, band, bor or bxor, got {}".format(op), ValueError)
+    # ops/distributed/ops.yaml:9: op in ("sum", "avg", "product", "min", "max", "band", "bor",
+    #   "bxor")
+    if not op in ("sum", "avg", "product", "min", "max", "band", "bor", "bxor"):
+        raise OP_distributed_functional_all_reduce.refusal(
+            "`op` must be sum, avg, product, min, max, band, bor or bxor, got {}".format(op),
+            ValueError
+        )
     if OP_distributed_functional_all_reduce.detour:
         return _dispatch(OP_distributed_functional_all_reduce, (tensor, op), None, None)
     try:
@@ -66,10 +73,10 @@ def op_distributed_functional_all_reduce(tensor: Tensor, op: str = "sum") -> Ten
 def composite_distributed_functional_all_reduce(tensor, op):
     # ops/distributed/ops.yaml:31: composite
     call = f'all_reduce ({op})'
-    if op not in ('sum', 'avg'):
+    if op not in ("sum", "avg"):
         return helper_fold_ranks(op__all_gather(tensor, call), op)
     total = op__all_sum(tensor, call)
-    return total if op == 'sum' else total / collectives.size()
+    return total if op == "sum" else total / collectives.size()
 
 
 OP_distributed_functional_all_reduce = Operator(
@@ -79,7 +86,9 @@ OP_distributed_functional_all_reduce = Operator(
     op_distributed_functional_all_reduce,
     effects=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_distributed_functional_all_reduce, "ops/distributed/ops.yaml:31"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_distributed_functional_all_reduce, "ops/distributed/ops.yaml:31"
+        ),
     },
 )
 
@@ -99,7 +108,9 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
         _dtype, tensor = OP_distributed_functional_broadcast.promote(tensor)
     # ops/distributed/ops.yaml:44: 0 <= src < collectives.size()
     if not 0 <= src < collectives.size():
-        raise OP_distributed_functional_broadcast.refusal("there is no rank {} among {{collectives.size()}}".format(src), ValueError)
+        raise OP_distributed_functional_broadcast.refusal(
+            "there is no rank {} among {{collectives.size()}}".format(src), ValueError
+        )
     try:
         _shape = shape_distributed_functional_broadcast(tensor, src)
     except Exception as _error:
@@ -110,11 +121,14 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
         result = _quiet().run(kernel_distributed_functional_broadcast, np, tensor._data, src)
     except Exception as _error:
         raise OP_distributed_functional_broadcast.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_distributed_functional_broadcast.conform(result, _shape, _dtype, (tensor, src)))
+    _out = _wrap_payload(
+        OP_distributed_functional_broadcast.conform(result, _shape, _dtype, (tensor, src))
+    )
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_distributed_functional_broadcast, (_tensor_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_distributed_functional_broadcast
+        _node.edges = (_tensor_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (src,)
     return _out
@@ -175,7 +189,9 @@ OP_distributed_functional_broadcast = Operator(
     complex=True,
     effects=True,
     kernels={
-        "CPU": Kernel(kernel_distributed_functional_broadcast, "ops/distributed/ops.yaml:47", on_payloads=True),
+        "CPU": Kernel(
+            kernel_distributed_functional_broadcast, "ops/distributed/ops.yaml:47", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/distributed/ops.yaml:40"),
     },
 )
@@ -199,7 +215,7 @@ def op_distributed_functional_all_gather(tensor: Tensor) -> Tensor:
 
 def composite_distributed_functional_all_gather(tensor):
     # ops/distributed/ops.yaml:56: composite
-    return op__all_gather(tensor, 'all_gather')
+    return op__all_gather(tensor, "all_gather")
 
 
 OP_distributed_functional_all_gather = Operator(
@@ -209,7 +225,9 @@ OP_distributed_functional_all_gather = Operator(
     op_distributed_functional_all_gather,
     effects=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_distributed_functional_all_gather, "ops/distributed/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_distributed_functional_all_gather, "ops/distributed/ops.yaml:56"
+        ),
     },
 )
 
@@ -226,10 +244,18 @@ def op_distributed_functional_reduce_scatter(tensor: Tensor, op: str = "sum") ->
         op = OP_distributed_functional_reduce_scatter.convert("op", op)
     # ops/distributed/ops.yaml:65: tensor.shape[:1] == (collectives.size(),)
     if not tensor._data.shape[:1] == (collectives.size(),):
-        raise OP_distributed_functional_reduce_scatter.refusal("the first dimension must be the number of ranks, {{collectives.size()}}, in {}".format(tuple(tensor.shape)))
-    # ops/distributed/ops.yaml:9: op in ("sum", "avg", "product", "min", "max", "band", "bor", "bxor")
-    if not op in ('sum', 'avg', 'product', 'min', 'max', 'band', 'bor', 'bxor'):
-        raise OP_distributed_functional_reduce_scatter.refusal("`op` must be sum, avg, product, min, max, band, bor or bxor, got {}".format(op), ValueError)
+        raise OP_distributed_functional_reduce_scatter.refusal(
+            "the first dimension must be the number of ranks, {{collectives.size()}}, in {}".format(
+                tuple(tensor.shape)
+            )
+        )
+    # ops/distributed/ops.yaml:9: op in ("sum", "avg", "product", "min", "max", "band", "bor",
+    #   "bxor")
+    if not op in ("sum", "avg", "product", "min", "max", "band", "bor", "bxor"):
+        raise OP_distributed_functional_reduce_scatter.refusal(
+            "`op` must be sum, avg, product, min, max, band, bor or bxor, got {}".format(op),
+            ValueError
+        )
     if OP_distributed_functional_reduce_scatter.detour:
         return _dispatch(OP_distributed_functional_reduce_scatter, (tensor, op), None, None)
     try:
@@ -241,10 +267,10 @@ def op_distributed_functional_reduce_scatter(tensor: Tensor, op: str = "sum") ->
 def composite_distributed_functional_reduce_scatter(tensor, op):
     # ops/distributed/ops.yaml:68: composite
     call = f'reduce_scatter ({op})'
-    if op not in ('sum', 'avg'):
+    if op not in ("sum", "avg"):
         return helper_fold_ranks(op__all_gather(tensor, call), op)[collectives.rank()]
     total = op__sum_scatter(tensor, call)
-    return total if op == 'sum' else total / collectives.size()
+    return total if op == "sum" else total / collectives.size()
 
 
 OP_distributed_functional_reduce_scatter = Operator(
@@ -254,7 +280,9 @@ OP_distributed_functional_reduce_scatter = Operator(
     op_distributed_functional_reduce_scatter,
     effects=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_distributed_functional_reduce_scatter, "ops/distributed/ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_distributed_functional_reduce_scatter, "ops/distributed/ops.yaml:68"
+        ),
     },
 )
 
@@ -285,7 +313,8 @@ def op__all_gather(tensor: Tensor, call: str) -> Tensor:
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__all_gather, (_tensor_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__all_gather
+        _node.edges = (_tensor_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (call,)
     return _out
@@ -378,7 +407,8 @@ def op__all_sum(tensor: Tensor, call: str) -> Tensor:
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__all_sum, (_tensor_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__all_sum
+        _node.edges = (_tensor_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (call,)
     return _out
@@ -471,7 +501,8 @@ def op__sum_to(tensor: Tensor, dst: int) -> Tensor:
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sum_to, (_tensor_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__sum_to
+        _node.edges = (_tensor_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dst,)
     return _out
@@ -564,7 +595,8 @@ def op__sum_scatter(tensor: Tensor, call: str) -> Tensor:
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sum_scatter, (_tensor_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__sum_scatter
+        _node.edges = (_tensor_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (call,)
     return _out

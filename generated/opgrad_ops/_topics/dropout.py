@@ -14,7 +14,6 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
-    CPU,
     Derivative,
     Kernel,
     LIMITS,
@@ -47,7 +46,7 @@ topic_softmax = LazyModule(globals(), "topic_softmax", ".softmax")
 
 def helper_spared(input, size, p):
     # ops/dropout/ops.yaml:13: spared
-    return topic_random.op__uniform(size, 0.0, 1.0, NAMED['float32'], input.device, None) >= p
+    return topic_random.op__uniform(size, 0.0, 1.0, NAMED["float32"], input.device, None) >= p
 
 
 def helper_dropped(input, size, p):
@@ -67,7 +66,11 @@ def array_helper_draws_per_channel(input, count):
 
 def helper_dropped_channels(input, count, p, training):
     # ops/dropout/ops.yaml:17: dropped_channels
-    return helper_dropped(input, helper_draws_per_channel(input, count), p) if training and p else input
+    return (
+        helper_dropped(input, helper_draws_per_channel(input, count), p)
+        if training and p
+        else input
+    )
 
 
 # ops/dropout/ops.yaml:21, _keep_scaled
@@ -95,14 +98,22 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(kernel__keep_scaled, np, input._data, keep._data, scale)
         else:
-            result = _quiet().run(OP__keep_scaled.run_large, kernel__keep_scaled, _shape, input._data, keep._data, scale)
+            result = _quiet().run(
+                OP__keep_scaled.run_large,
+                kernel__keep_scaled,
+                _shape,
+                input._data,
+                keep._data,
+                scale
+            )
     except Exception as _error:
         raise OP__keep_scaled.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__keep_scaled.conform(result, _shape, _dtype, (input, keep, scale)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__keep_scaled, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__keep_scaled
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (keep._data, scale)
     return _out
@@ -125,7 +136,10 @@ def backward__keep_scaled(grad, _edges, _saved):
 
 
 def array_backward__keep_scaled(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__keep_scaled.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__keep_scaled.run_large(grad, _edges, _saved))
+    ):
         return _grads
     keep, scale = _saved
     # ops/dropout/derivatives.yaml:3: _keep_scaled(grad, keep, scale)
@@ -202,10 +216,15 @@ def op_nn_functional_dropout(
         return in_place_nn_functional_dropout(input, p, training)
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
-        raise OP_nn_functional_dropout.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
+        raise OP_nn_functional_dropout.refusal(
+            "p must lie between 0 and 1, got {}".format(p), ValueError
+        )
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
+    #   p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
-        raise OP_nn_functional_dropout.refusal("needs a floating tensor, got {}".format(input.dtype))
+        raise OP_nn_functional_dropout.refusal(
+            "needs a floating tensor, got {}".format(input.dtype)
+        )
     if OP_nn_functional_dropout.detour:
         return _dispatch(OP_nn_functional_dropout, (input, p, training), None, None)
     try:
@@ -218,7 +237,9 @@ def op_nn_functional_dropout(
 def in_place_nn_functional_dropout(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
     """`dropout`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:31: in_place
-    return _update("dropout_", input, helper_dropped(input, input._data.shape, p) if training and p else input)
+    return _update(
+        "dropout_", input, helper_dropped(input, input._data.shape, p) if training and p else input
+    )
 
 
 def composite_nn_functional_dropout(input, p, training):
@@ -233,7 +254,9 @@ OP_nn_functional_dropout = Operator(
     op_nn_functional_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout, "ops/dropout/ops.yaml:31"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_dropout, "ops/dropout/ops.yaml:31"
+        ),
     },
 )
 
@@ -259,13 +282,20 @@ def op_nn_functional_dropout1d(
         return in_place_nn_functional_dropout1d(input, p, training)
     # ops/dropout/ops.yaml:42: input.ndim in (2, 3)
     if not input._data.ndim in (2, 3):
-        raise OP_nn_functional_dropout1d.refusal("needs 2 or 3 dimensions, got shape {}".format(tuple(input.shape)))
+        raise OP_nn_functional_dropout1d.refusal(
+            "needs 2 or 3 dimensions, got shape {}".format(tuple(input.shape))
+        )
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
-        raise OP_nn_functional_dropout1d.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
+        raise OP_nn_functional_dropout1d.refusal(
+            "p must lie between 0 and 1, got {}".format(p), ValueError
+        )
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
+    #   p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
-        raise OP_nn_functional_dropout1d.refusal("needs a floating tensor, got {}".format(input.dtype))
+        raise OP_nn_functional_dropout1d.refusal(
+            "needs a floating tensor, got {}".format(input.dtype)
+        )
     if OP_nn_functional_dropout1d.detour:
         return _dispatch(OP_nn_functional_dropout1d, (input, p, training), None, None)
     try:
@@ -282,7 +312,9 @@ def in_place_nn_functional_dropout1d(
 ) -> Tensor:
     """`dropout1d`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:43: in_place
-    return _update("dropout1d_", input, helper_dropped_channels(input, input._data.ndim - 1, p, training))
+    return _update(
+        "dropout1d_", input, helper_dropped_channels(input, input._data.ndim - 1, p, training)
+    )
 
 
 def composite_nn_functional_dropout1d(input, p, training):
@@ -297,7 +329,9 @@ OP_nn_functional_dropout1d = Operator(
     op_nn_functional_dropout1d,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout1d, "ops/dropout/ops.yaml:43"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_dropout1d, "ops/dropout/ops.yaml:43"
+        ),
     },
 )
 
@@ -323,13 +357,20 @@ def op_nn_functional_dropout2d(
         return in_place_nn_functional_dropout2d(input, p, training)
     # ops/dropout/ops.yaml:54: input.ndim >= 2
     if not input._data.ndim >= 2:
-        raise OP_nn_functional_dropout2d.refusal("needs a batch and a channel dimension, got shape {}".format(tuple(input.shape)))
+        raise OP_nn_functional_dropout2d.refusal(
+            "needs a batch and a channel dimension, got shape {}".format(tuple(input.shape))
+        )
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
-        raise OP_nn_functional_dropout2d.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
+        raise OP_nn_functional_dropout2d.refusal(
+            "p must lie between 0 and 1, got {}".format(p), ValueError
+        )
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
+    #   p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
-        raise OP_nn_functional_dropout2d.refusal("needs a floating tensor, got {}".format(input.dtype))
+        raise OP_nn_functional_dropout2d.refusal(
+            "needs a floating tensor, got {}".format(input.dtype)
+        )
     if OP_nn_functional_dropout2d.detour:
         return _dispatch(OP_nn_functional_dropout2d, (input, p, training), None, None)
     try:
@@ -361,7 +402,9 @@ OP_nn_functional_dropout2d = Operator(
     op_nn_functional_dropout2d,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout2d, "ops/dropout/ops.yaml:55"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_dropout2d, "ops/dropout/ops.yaml:55"
+        ),
     },
 )
 
@@ -387,10 +430,15 @@ def op_nn_functional_dropout3d(
         return in_place_nn_functional_dropout3d(input, p, training)
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
-        raise OP_nn_functional_dropout3d.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
+        raise OP_nn_functional_dropout3d.refusal(
+            "p must lie between 0 and 1, got {}".format(p), ValueError
+        )
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
+    #   p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
-        raise OP_nn_functional_dropout3d.refusal("needs a floating tensor, got {}".format(input.dtype))
+        raise OP_nn_functional_dropout3d.refusal(
+            "needs a floating tensor, got {}".format(input.dtype)
+        )
     if OP_nn_functional_dropout3d.detour:
         return _dispatch(OP_nn_functional_dropout3d, (input, p, training), None, None)
     try:
@@ -407,12 +455,20 @@ def in_place_nn_functional_dropout3d(
 ) -> Tensor:
     """`dropout3d`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:64: in_place
-    return _update("dropout3d_", input, helper_dropped_channels(input, 2 if input._data.ndim == 5 else builtins.min(input._data.ndim, 1), p, training))
+    return _update(
+        "dropout3d_",
+        input,
+        helper_dropped_channels(
+            input, 2 if input._data.ndim == 5 else builtins.min(input._data.ndim, 1), p, training
+        )
+    )
 
 
 def composite_nn_functional_dropout3d(input, p, training):
     # ops/dropout/ops.yaml:64: composite
-    return helper_dropped_channels(input, 2 if input._data.ndim == 5 else builtins.min(input._data.ndim, 1), p, training)
+    return helper_dropped_channels(
+        input, 2 if input._data.ndim == 5 else builtins.min(input._data.ndim, 1), p, training
+    )
 
 
 OP_nn_functional_dropout3d = Operator(
@@ -422,7 +478,9 @@ OP_nn_functional_dropout3d = Operator(
     op_nn_functional_dropout3d,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_dropout3d, "ops/dropout/ops.yaml:64"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_dropout3d, "ops/dropout/ops.yaml:64"
+        ),
     },
 )
 
@@ -485,10 +543,15 @@ def op_nn_functional_alpha_dropout(
         return in_place_nn_functional_alpha_dropout(input, p, training)
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
-        raise OP_nn_functional_alpha_dropout.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
+        raise OP_nn_functional_alpha_dropout.refusal(
+            "p must lie between 0 and 1, got {}".format(p), ValueError
+        )
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
+    #   p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
-        raise OP_nn_functional_alpha_dropout.refusal("needs a floating tensor, got {}".format(input.dtype))
+        raise OP_nn_functional_alpha_dropout.refusal(
+            "needs a floating tensor, got {}".format(input.dtype)
+        )
     if OP_nn_functional_alpha_dropout.detour:
         return _dispatch(OP_nn_functional_alpha_dropout, (input, p, training), None, None)
     try:
@@ -505,7 +568,11 @@ def in_place_nn_functional_alpha_dropout(
 ) -> Tensor:
     """`alpha_dropout`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:80: in_place
-    return _update("alpha_dropout_", input, op__alpha_dropout(input, input._data.shape, p) if training and p else input)
+    return _update(
+        "alpha_dropout_",
+        input,
+        op__alpha_dropout(input, input._data.shape, p) if training and p else input
+    )
 
 
 def composite_nn_functional_alpha_dropout(input, p, training):
@@ -520,7 +587,9 @@ OP_nn_functional_alpha_dropout = Operator(
     op_nn_functional_alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:80"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:80"
+        ),
     },
 )
 
@@ -546,13 +615,20 @@ def op_nn_functional_feature_alpha_dropout(
         return in_place_nn_functional_feature_alpha_dropout(input, p, training)
     # ops/dropout/ops.yaml:54: input.ndim >= 2
     if not input._data.ndim >= 2:
-        raise OP_nn_functional_feature_alpha_dropout.refusal("needs a batch and a channel dimension, got shape {}".format(tuple(input.shape)))
+        raise OP_nn_functional_feature_alpha_dropout.refusal(
+            "needs a batch and a channel dimension, got shape {}".format(tuple(input.shape))
+        )
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
-        raise OP_nn_functional_feature_alpha_dropout.refusal("p must lie between 0 and 1, got {}".format(p), ValueError)
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and p)
+        raise OP_nn_functional_feature_alpha_dropout.refusal(
+            "p must lie between 0 and 1, got {}".format(p), ValueError
+        )
+    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
+    #   p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
-        raise OP_nn_functional_feature_alpha_dropout.refusal("needs a floating tensor, got {}".format(input.dtype))
+        raise OP_nn_functional_feature_alpha_dropout.refusal(
+            "needs a floating tensor, got {}".format(input.dtype)
+        )
     if OP_nn_functional_feature_alpha_dropout.detour:
         return _dispatch(OP_nn_functional_feature_alpha_dropout, (input, p, training), None, None)
     try:
@@ -569,12 +645,18 @@ def in_place_nn_functional_feature_alpha_dropout(
 ) -> Tensor:
     """`feature_alpha_dropout`, in place on `input`, which it returns."""
     # ops/dropout/ops.yaml:89: in_place
-    return _update("feature_alpha_dropout_", input, op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input)
+    return _update(
+        "feature_alpha_dropout_",
+        input,
+        op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input
+    )
 
 
 def composite_nn_functional_feature_alpha_dropout(input, p, training):
     # ops/dropout/ops.yaml:89: composite
-    return op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input
+    return (
+        op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input
+    )
 
 
 OP_nn_functional_feature_alpha_dropout = Operator(
@@ -584,7 +666,9 @@ OP_nn_functional_feature_alpha_dropout = Operator(
     op_nn_functional_feature_alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:89"
+        ),
     },
 )
 
@@ -616,7 +700,9 @@ def op_nn_functional_rrelu(
         _dtype, input = OP_nn_functional_rrelu.promote(input)
     # ops/dropout/ops.yaml:104: lower <= upper
     if not lower <= upper:
-        raise OP_nn_functional_rrelu.refusal("the range from {} to {} is empty".format(lower, upper))
+        raise OP_nn_functional_rrelu.refusal(
+            "the range from {} to {} is empty".format(lower, upper)
+        )
     if OP_nn_functional_rrelu.detour:
         return _dispatch(OP_nn_functional_rrelu, (input, lower, upper, training), None, None)
     try:
@@ -633,14 +719,19 @@ def in_place_nn_functional_rrelu(
     training: bool = False,
 ) -> Tensor:
     """`rrelu`, in place on `input`, which it returns."""
-    return _update("rrelu_", input, op_nn_functional_rrelu(_preserved(input), lower, upper, training))
+    return _update(
+        "rrelu_", input, op_nn_functional_rrelu(_preserved(input), lower, upper, training)
+    )
 
 
 def composite_nn_functional_rrelu(input, lower, upper, training):
     # ops/dropout/ops.yaml:106: composite
     if not training:
         return topic_activations.op_nn_functional_leaky_relu(input, (lower + upper) / 2)
-    return topic_activations.op__prelu(input, topic_random.op__uniform(input._data.shape, lower, upper, input.dtype, input.device, None))
+    return topic_activations.op__prelu(
+        input,
+        topic_random.op__uniform(input._data.shape, lower, upper, input.dtype, input.device, None)
+    )
 
 
 OP_nn_functional_rrelu = Operator(
@@ -652,7 +743,9 @@ OP_nn_functional_rrelu = Operator(
     dtype="inexact",
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rrelu, "ops/dropout/ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_rrelu, "ops/dropout/ops.yaml:106"
+        ),
     },
 )
 
@@ -698,11 +791,18 @@ def op_nn_functional_gumbel_softmax(
 
 def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
     # ops/dropout/ops.yaml:122: composite
-    noise = -topic_elementary.op_log(topic_random.op__exponential(logits._data.shape, logits.dtype, logits.device, None))
+    noise = -topic_elementary.op_log(
+        topic_random.op__exponential(logits._data.shape, logits.dtype, logits.device, None)
+    )
     soft = topic_softmax.op_softmax((logits + noise) / tau, dim)
     if not hard:
         return soft
-    return topic_gathering.overloads_scatter(topic_factories.op_zeros_like(soft), dim, topic_extremes.op_argmax(soft, dim, True), 1.0) + (soft - soft.detach())
+    return (
+        topic_gathering.overloads_scatter(
+            topic_factories.op_zeros_like(soft), dim, topic_extremes.op_argmax(soft, dim, True), 1.0
+        )
+        + (soft - soft.detach())
+    )
 
 
 OP_nn_functional_gumbel_softmax = Operator(
@@ -714,6 +814,8 @@ OP_nn_functional_gumbel_softmax = Operator(
     dtype="inexact",
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:122"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:122"
+        ),
     },
 )

@@ -69,7 +69,8 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_exp, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_exp
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -187,7 +188,8 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_log, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_log
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -305,7 +307,8 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sqrt, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_sqrt
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -429,7 +432,8 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sin, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_sin
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -553,7 +557,8 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_cos, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_cos
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -671,7 +676,8 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_tanh, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_tanh
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -790,7 +796,8 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sigmoid, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_sigmoid
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out

@@ -10,7 +10,6 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -59,19 +58,35 @@ def helper_limit_norms(weight, index, max_norm, norm_type):
     table = weight.detach()
     rows = topic_selecting.op__index_select(table, 0, index)
     norms = topic_norms.op_linalg_vector_norm(rows, norm_type, 1, True)
-    return table.index_copy_(0, index, topic_logic.op_where(norms > max_norm, rows * (max_norm / (norms + 1e-07)), rows))
+    return table.index_copy_(
+        0, index, topic_logic.op_where(norms > max_norm, rows * (max_norm / (norms + 1e-07)), rows)
+    )
 
 
 def helper_bags_of(input, offsets, include_last_offset):
     # ops/embedding/ops.yaml:19: bags_of
     if offsets is None and input.ndim == 2:
-        return (topic_selecting.overloads_repeat_interleave(topic_factories.op_arange(len(input), device=input.device), input.shape[1]), len(input))
-    if offsets is None or input.ndim != 1 or offsets.ndim != 1 or (offsets.dtype not in (NAMED['int32'], NAMED['int64'])):
-        raise ValueError('give a matrix of indices, or a vector of them with a vector of integer offsets')
-    topic_ranks.op__ensure(offsets[:1] == 0, 'the first offset must be 0')
+        return (
+            topic_selecting.overloads_repeat_interleave(
+                topic_factories.op_arange(len(input), device=input.device), input.shape[1]
+            ),
+            len(input)
+        )
+    if (
+        offsets is None
+        or input.ndim != 1
+        or offsets.ndim != 1
+        or (offsets.dtype not in (NAMED["int32"], NAMED["int64"]))
+    ):
+        raise ValueError(
+            "give a matrix of indices, or a vector of them with a vector of integer offsets"
+        )
+    topic_ranks.op__ensure(offsets[:1] == 0, "the first offset must be 0")
     lengths = topic_calculus.op_diff(offsets, append=offsets.new_full((1,), len(input)))
-    topic_ranks.op__ensure(lengths >= 0, 'the offsets cannot fall or pass the end')
-    bags = topic_searching.op__search(offsets[1:], topic_factories.op_arange(len(input), device=input.device), True)
+    topic_ranks.op__ensure(lengths >= 0, "the offsets cannot fall or pass the end")
+    bags = topic_searching.op__search(
+        offsets[1:], topic_factories.op_arange(len(input), device=input.device), True
+    )
     return (bags, len(offsets) - include_last_offset)
 
 
@@ -100,7 +115,8 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__scale_derivative, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__scale_derivative
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (scale._data,)
     return _out
@@ -123,7 +139,10 @@ def backward__scale_derivative(grad, _edges, _saved):
 
 
 def array_backward__scale_derivative(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__scale_derivative.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__scale_derivative.run_large(grad, _edges, _saved))
+    ):
         return _grads
     scale, = _saved
     # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
@@ -207,11 +226,14 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
         result = _quiet().run(kernel__sum_rows, np, input._data, picks._data, groups._data, count)
     except Exception as _error:
         raise OP__sum_rows.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__sum_rows.conform(result, _shape, _dtype, (input, picks, groups, count)))
+    _out = _wrap_payload(
+        OP__sum_rows.conform(result, _shape, _dtype, (input, picks, groups, count))
+    )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sum_rows, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__sum_rows
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (picks._data, groups._data, input._data.shape)
     return _out
@@ -239,7 +261,12 @@ def batch__sum_rows(_level, _op, _args, _shape):
     length, width = input._data.shape[-2:]
     picks = topic_selecting.op__in_range(picks, length) + first * (length if input_batched else 0)
     groups = topic_views.op_flatten(groups + first * count)
-    totals = op__sum_rows(topic_views.op_flatten(input, 0, -2), topic_views.op_flatten(picks), groups, batch_size * count)
+    totals = op__sum_rows(
+        topic_views.op_flatten(input, 0, -2),
+        topic_views.op_flatten(picks),
+        groups,
+        batch_size * count
+    )
     return topic_views.op_reshape(totals, (batch_size, count, width))
 
 
@@ -304,11 +331,17 @@ def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     if _type(num_classes) is not int:
         num_classes = OP_nn_functional_one_hot.convert("num_classes", num_classes)
     # ops/embedding/ops.yaml:59: tensor.dtype is int64
-    if not tensor.dtype is NAMED['int64']:
-        raise OP_nn_functional_one_hot.refusal("the classes must be int64, got {}".format(tensor.dtype))
+    if not tensor.dtype is NAMED["int64"]:
+        raise OP_nn_functional_one_hot.refusal(
+            "the classes must be int64, got {}".format(tensor.dtype)
+        )
     # ops/embedding/ops.yaml:60: num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)
     if not (num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)):
-        raise OP_nn_functional_one_hot.refusal("`num_classes` must be positive, or -1 with some classes to count from, got {}".format(num_classes))
+        raise OP_nn_functional_one_hot.refusal(
+            "`num_classes` must be positive, or -1 with some classes to count from, got {}".format(
+                num_classes
+            )
+        )
     if OP_nn_functional_one_hot.detour:
         return _dispatch(OP_nn_functional_one_hot, (tensor, num_classes), None, None)
     try:
@@ -319,9 +352,15 @@ def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 
 def composite_nn_functional_one_hot(tensor, num_classes):
     # ops/embedding/ops.yaml:63: composite
-    count = num_classes if num_classes > 0 else builtins.max(int(topic_reductions.op_amax(tensor)) + 1, 1)
+    count = (
+        num_classes
+        if num_classes > 0
+        else builtins.max(int(topic_reductions.op_amax(tensor)) + 1, 1)
+    )
     index = topic_views.op_unsqueeze(tensor, -1)
-    return topic_gathering.op__scatter_sum(topic_factories.op_ones_like(index), tensor._data.ndim, index, (*tensor._data.shape, count))
+    return topic_gathering.op__scatter_sum(
+        topic_factories.op_ones_like(index), tensor._data.ndim, index, (*tensor._data.shape, count)
+    )
 
 
 OP_nn_functional_one_hot = Operator(
@@ -330,7 +369,9 @@ OP_nn_functional_one_hot = Operator(
     "ops/embedding/ops.yaml:54",
     op_nn_functional_one_hot,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_one_hot, "ops/embedding/ops.yaml:63"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_one_hot, "ops/embedding/ops.yaml:63"
+        ),
     },
 )
 
@@ -360,15 +401,24 @@ def op_nn_functional_embedding(
     if _type(norm_type) is not float:
         norm_type = OP_nn_functional_embedding.convert("norm_type", norm_type)
     if _type(scale_grad_by_freq) is not bool:
-        scale_grad_by_freq = OP_nn_functional_embedding.convert("scale_grad_by_freq", scale_grad_by_freq)
+        scale_grad_by_freq = OP_nn_functional_embedding.convert(
+            "scale_grad_by_freq", scale_grad_by_freq
+        )
     if _type(sparse) is not bool:
         sparse = OP_nn_functional_embedding.convert("sparse", sparse)
     if input._data.dtype is not INT64:
         OP_nn_functional_embedding.require("input", input, "index")
     if OP_nn_functional_embedding.detour:
-        return _dispatch(OP_nn_functional_embedding, (input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse), None, None)
+        return _dispatch(
+            OP_nn_functional_embedding,
+            (input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_embedding(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
+        return composite_nn_functional_embedding(
+            input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
+        )
     except Exception as _error:
         raise OP_nn_functional_embedding.blame(_error) from _error.__cause__
 
@@ -388,9 +438,15 @@ def composite_nn_functional_embedding(
         helper_limit_norms(weight, index, max_norm, norm_type)
     rows = topic_selecting.op__index_select(weight, 0, index)
     if padding is not None or scale_grad_by_freq:
-        scale = topic_factories.op_ones_like(index, dtype=weight.dtype) if padding is None else (index != padding).to(weight.dtype)
+        scale = (
+            topic_factories.op_ones_like(index, dtype=weight.dtype)
+            if padding is None
+            else (index != padding).to(weight.dtype)
+        )
         if scale_grad_by_freq:
-            reads = topic_selecting.op__index_total(topic_factories.op_ones_like(index), 0, index, (len(weight),))
+            reads = topic_selecting.op__index_total(
+                topic_factories.op_ones_like(index), 0, index, (len(weight),)
+            )
             scale = scale / topic_selecting.op__index_select(reads, 0, index)
         rows = op__scale_derivative(rows, topic_views.op_unsqueeze(scale, 1))
     return topic_views.op_reshape(rows, (*input._data.shape, weight._data.shape[1]))
@@ -402,7 +458,9 @@ OP_nn_functional_embedding = Operator(
     "ops/embedding/ops.yaml:71",
     op_nn_functional_embedding,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_embedding, "ops/embedding/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_embedding, "ops/embedding/ops.yaml:81"
+        ),
     },
 )
 
@@ -436,30 +494,69 @@ def op_nn_functional_embedding_bag(
     if _type(norm_type) is not float:
         norm_type = OP_nn_functional_embedding_bag.convert("norm_type", norm_type)
     if _type(scale_grad_by_freq) is not bool:
-        scale_grad_by_freq = OP_nn_functional_embedding_bag.convert("scale_grad_by_freq", scale_grad_by_freq)
+        scale_grad_by_freq = OP_nn_functional_embedding_bag.convert(
+            "scale_grad_by_freq", scale_grad_by_freq
+        )
     if _type(mode) is not str:
         mode = OP_nn_functional_embedding_bag.convert("mode", mode)
     if _type(sparse) is not bool:
         sparse = OP_nn_functional_embedding_bag.convert("sparse", sparse)
     if per_sample_weights is not None and not isinstance(per_sample_weights, Tensor):
-        per_sample_weights = OP_nn_functional_embedding_bag.convert("per_sample_weights", per_sample_weights)
+        per_sample_weights = OP_nn_functional_embedding_bag.convert(
+            "per_sample_weights", per_sample_weights
+        )
     if _type(include_last_offset) is not bool:
-        include_last_offset = OP_nn_functional_embedding_bag.convert("include_last_offset", include_last_offset)
+        include_last_offset = OP_nn_functional_embedding_bag.convert(
+            "include_last_offset", include_last_offset
+        )
     if padding_idx is not None and _type(padding_idx) is not int:
         padding_idx = OP_nn_functional_embedding_bag.convert("padding_idx", padding_idx)
     # ops/embedding/ops.yaml:109: mode in ("sum", "mean", "max")
-    if not mode in ('sum', 'mean', 'max'):
-        raise OP_nn_functional_embedding_bag.refusal("`mode` must be sum, mean or max, got {}".format(mode), ValueError)
+    if not mode in ("sum", "mean", "max"):
+        raise OP_nn_functional_embedding_bag.refusal(
+            "`mode` must be sum, mean or max, got {}".format(mode), ValueError
+        )
     # ops/embedding/ops.yaml:110: offsets is None or offsets.numel() >= include_last_offset
     if not (offsets is None or offsets.numel() >= include_last_offset):
         raise OP_nn_functional_embedding_bag.refusal("there is no last offset")
     # ops/embedding/ops.yaml:111: per_sample_weights is None or mode == "sum"
-    if not (per_sample_weights is None or mode == 'sum'):
-        raise OP_nn_functional_embedding_bag.refusal("`per_sample_weights` needs the mode sum, got {}".format(mode), NotImplementedError)
+    if not (per_sample_weights is None or mode == "sum"):
+        raise OP_nn_functional_embedding_bag.refusal(
+            "`per_sample_weights` needs the mode sum, got {}".format(mode), NotImplementedError
+        )
     if OP_nn_functional_embedding_bag.detour:
-        return _dispatch(OP_nn_functional_embedding_bag, (input, weight, offsets, max_norm, norm_type, scale_grad_by_freq, mode, sparse, per_sample_weights, include_last_offset, padding_idx), None, None)
+        return _dispatch(
+            OP_nn_functional_embedding_bag,
+            (
+                input,
+                weight,
+                offsets,
+                max_norm,
+                norm_type,
+                scale_grad_by_freq,
+                mode,
+                sparse,
+                per_sample_weights,
+                include_last_offset,
+                padding_idx
+            ),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_embedding_bag(input, weight, offsets, max_norm, norm_type, scale_grad_by_freq, mode, sparse, per_sample_weights, include_last_offset, padding_idx)
+        return composite_nn_functional_embedding_bag(
+            input,
+            weight,
+            offsets,
+            max_norm,
+            norm_type,
+            scale_grad_by_freq,
+            mode,
+            sparse,
+            per_sample_weights,
+            include_last_offset,
+            padding_idx
+        )
     except Exception as _error:
         raise OP_nn_functional_embedding_bag.blame(_error) from _error.__cause__
 
@@ -478,7 +575,7 @@ def composite_nn_functional_embedding_bag(
     padding_idx,
 ):
     # ops/embedding/ops.yaml:114: composite
-    if weight.dtype is NAMED['int64'] and input.is_floating_point():
+    if weight.dtype is NAMED["int64"] and input.is_floating_point():
         input, weight = (weight, input)
     if not weight.is_floating_point():
         raise RuntimeError(f'the weight must be floating, got {weight.dtype}')
@@ -488,22 +585,35 @@ def composite_nn_functional_embedding_bag(
         bags = topic_logic.op_masked_fill(bags, index == padding, count)
     if max_norm is not None:
         helper_limit_norms(weight, index, max_norm, norm_type)
-    if mode == 'max' or scale_grad_by_freq or per_sample_weights is not None:
+    if mode == "max" or scale_grad_by_freq or per_sample_weights is not None:
         rows = op_nn_functional_embedding(index, weight, scale_grad_by_freq=scale_grad_by_freq)
         if per_sample_weights is not None:
-            if per_sample_weights._data.shape != input.shape or per_sample_weights.dtype is not weight.dtype:
+            if (
+                per_sample_weights._data.shape != input.shape
+                or per_sample_weights.dtype is not weight.dtype
+            ):
                 raise ValueError(f'`per_sample_weights` must be {weight.dtype} of shape {tuple(input.shape)}')
             rows = rows * topic_views.op_reshape(per_sample_weights, (len(index), 1))
         size = (count + 1, weight.shape[1])
-        if mode == 'max':
+        if mode == "max":
             places = topic_selecting.helper_spread_along(bags, 0, rows.shape)
-            return topic_gathering.helper_scattered(weight.new_zeros(size), 0, places, rows, 'amax', False)[:count]
+            return topic_gathering.helper_scattered(
+                weight.new_zeros(size), 0, places, rows, "amax", False
+            )[:count]
         totals = topic_selecting.op__index_total(rows, 0, bags, size)[:count]
     else:
         totals = op__sum_rows(weight, index, bags, count + 1)[:count]
-    if mode == 'sum':
+    if mode == "sum":
         return totals
-    return totals / topic_arithmetic.op_clamp(topic_selecting.op__index_total(topic_factories.op_ones_like(bags), 0, bags, (count + 1,))[:count, None], 1)
+    return (
+        totals
+        / topic_arithmetic.op_clamp(
+            topic_selecting.op__index_total(
+                topic_factories.op_ones_like(bags), 0, bags, (count + 1,)
+            )[:count, None],
+            1
+        )
+    )
 
 
 OP_nn_functional_embedding_bag = Operator(
@@ -512,6 +622,8 @@ OP_nn_functional_embedding_bag = Operator(
     "ops/embedding/ops.yaml:100",
     op_nn_functional_embedding_bag,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_embedding_bag, "ops/embedding/ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_embedding_bag, "ops/embedding/ops.yaml:114"
+        ),
     },
 )

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LIMITS,
@@ -76,7 +75,8 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_erf, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_erf
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -187,7 +187,8 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_erfc, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_erfc
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -295,7 +296,8 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_erfinv, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_erfinv
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -407,7 +409,8 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_erfcx, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_special_erfcx
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data)
     return _out
@@ -435,13 +438,22 @@ def backward_special_erfcx(grad, _edges, _saved):
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
     near = topic_logic.op_where(is_far, 0, input)
-    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near * result - 2 / math.sqrt(pi))
-    _input_grad = grad * topic_logic.op_where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
+    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near
+    #   * result - 2 / math.sqrt(pi))
+    _input_grad = (
+        grad
+        * topic_logic.op_where(
+            is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi)
+        )
+    )
     return (_input_grad,)
 
 
 def array_backward_special_erfcx(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_erfcx.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_special_erfcx.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, result = _saved
     # ops/error_function/derivatives.yaml:19: let
@@ -450,8 +462,14 @@ def array_backward_special_erfcx(grad, _edges, _saved):
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
     near = np.where(is_far, 0, input)
-    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near * result - 2 / math.sqrt(pi))
-    _input_grad = grad * np.where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
+    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near
+    #   * result - 2 / math.sqrt(pi))
+    _input_grad = (
+        grad
+        * np.where(
+            is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi)
+        )
+    )
     return (_input_grad,)
 
 
@@ -462,8 +480,14 @@ def tangent_special_erfcx(input, result, input_t):
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
     near = topic_logic.op_where(is_far, 0, input)
-    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near * result - 2 / math.sqrt(pi))
-    return input_t * topic_logic.op_where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
+    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near
+    #   * result - 2 / math.sqrt(pi))
+    return (
+        input_t
+        * topic_logic.op_where(
+            is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi)
+        )
+    )
 
 
 def array_tangent_special_erfcx(input, result, input_t):
@@ -473,8 +497,14 @@ def array_tangent_special_erfcx(input, result, input_t):
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
     near = np.where(is_far, 0, input)
-    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near * result - 2 / math.sqrt(pi))
-    return input_t * np.where(is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi))
+    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near
+    #   * result - 2 / math.sqrt(pi))
+    return (
+        input_t
+        * np.where(
+            is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi)
+        )
+    )
 
 
 BACKWARD_LOOP_special_erfcx = Program(
@@ -509,7 +539,9 @@ OP_special_erfcx = Operator(
     dtype="float",
     kernels={
         "CPU": Kernel(kernel_special_erfcx, "ops/error_function/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_special_erfcx, "ops/error_function/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(
+            CUDA_kernel_special_erfcx, "ops/error_function/ops.yaml:35", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/error_function/ops.yaml:31"),
     },
 )
@@ -535,14 +567,17 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_special_ndtr, np, input._data)
         else:
-            result = _quiet().run(OP_special_ndtr.run_large, kernel_special_ndtr, _shape, input._data)
+            result = _quiet().run(
+                OP_special_ndtr.run_large, kernel_special_ndtr, _shape, input._data
+            )
     except Exception as _error:
         raise OP_special_ndtr.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_special_ndtr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_ndtr, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_special_ndtr
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -565,7 +600,10 @@ def backward_special_ndtr(grad, _edges, _saved):
 
 
 def array_backward_special_ndtr(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_ndtr.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_special_ndtr.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/error_function/derivatives.yaml:28: normal_density(input)
@@ -648,7 +686,8 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_log_ndtr, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_special_log_ndtr
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -672,8 +711,16 @@ def backward_special_log_ndtr(grad, _edges, _saved):
     input, = _saved
     # ops/error_function/derivatives.yaml:34: let
     below, above = (topic_mixing.op_clamp_max(input, 0), topic_mixing.op_clamp_min(input, 0))
-    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) / special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    _input_grad = grad * topic_logic.op_where(input < 0, math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)), helper_normal_density(above) / op_special_ndtr(above))
+    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) /
+    #   special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
+    _input_grad = (
+        grad
+        * topic_logic.op_where(
+            input < 0,
+            math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)),
+            helper_normal_density(above) / op_special_ndtr(above)
+        )
+    )
     return (_input_grad,)
 
 
@@ -681,23 +728,47 @@ def array_backward_special_log_ndtr(grad, _edges, _saved):
     input, = _saved
     # ops/error_function/derivatives.yaml:34: let
     below, above = (np.minimum(input, 0), np.maximum(input, 0))
-    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) / special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    _input_grad = grad * np.where(input < 0, math.sqrt(2 / math.pi) / kernel_special_erfcx(np, below * -math.sqrt(0.5)), array_helper_normal_density(above) / kernel_special_ndtr(np, above))
+    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) /
+    #   special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
+    _input_grad = (
+        grad
+        * np.where(
+            input < 0,
+            math.sqrt(2 / math.pi) / kernel_special_erfcx(np, below * -math.sqrt(0.5)),
+            array_helper_normal_density(above) / kernel_special_ndtr(np, above)
+        )
+    )
     return (_input_grad,)
 
 
 def tangent_special_log_ndtr(input, result, input_t):
     # ops/error_function/derivatives.yaml:34: let
     below, above = (topic_mixing.op_clamp_max(input, 0), topic_mixing.op_clamp_min(input, 0))
-    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) / special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    return input_t * topic_logic.op_where(input < 0, math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)), helper_normal_density(above) / op_special_ndtr(above))
+    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) /
+    #   special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
+    return (
+        input_t
+        * topic_logic.op_where(
+            input < 0,
+            math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)),
+            helper_normal_density(above) / op_special_ndtr(above)
+        )
+    )
 
 
 def array_tangent_special_log_ndtr(input, result, input_t):
     # ops/error_function/derivatives.yaml:34: let
     below, above = (np.minimum(input, 0), np.maximum(input, 0))
-    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) / special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    return input_t * np.where(input < 0, math.sqrt(2 / math.pi) / kernel_special_erfcx(np, below * -math.sqrt(0.5)), array_helper_normal_density(above) / kernel_special_ndtr(np, above))
+    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) /
+    #   special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
+    return (
+        input_t
+        * np.where(
+            input < 0,
+            math.sqrt(2 / math.pi) / kernel_special_erfcx(np, below * -math.sqrt(0.5)),
+            array_helper_normal_density(above) / kernel_special_ndtr(np, above)
+        )
+    )
 
 
 DERIVATIVE_special_log_ndtr = Derivative(
@@ -724,7 +795,9 @@ OP_special_log_ndtr = Operator(
     dtype="float",
     kernels={
         "CPU": Kernel(kernel_special_log_ndtr, "ops/error_function/ops.yaml:47", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_special_log_ndtr, "ops/error_function/ops.yaml:47", on_payloads=True),
+        "CUDA": Kernel(
+            CUDA_kernel_special_log_ndtr, "ops/error_function/ops.yaml:47", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/error_function/ops.yaml:44"),
     },
 )
@@ -754,7 +827,8 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_ndtri, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_special_ndtri
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -782,7 +856,10 @@ def backward_special_ndtri(grad, _edges, _saved):
 
 
 def array_backward_special_ndtri(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_ndtri.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_special_ndtri.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/error_function/derivatives.yaml:41: exp(0.5 * result * result) * math.sqrt(2 * pi)
@@ -830,7 +907,9 @@ OP_special_ndtri = Operator(
     dtype="float",
     kernels={
         "CPU": Kernel(kernel_special_ndtri, "ops/error_function/ops.yaml:54", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_special_ndtri, "ops/error_function/ops.yaml:54", on_payloads=True),
+        "CUDA": Kernel(
+            CUDA_kernel_special_ndtri, "ops/error_function/ops.yaml:54", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/error_function/ops.yaml:50"),
     },
 )

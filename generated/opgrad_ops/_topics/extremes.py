@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -54,7 +53,9 @@ def op_max(input: Tensor, *, out: Any = None) -> Tensor:
         return _write_out(OP_max.name, out, op_max(input))
     # ops/extremes/ops.yaml:7: input.numel() > 0
     if not input.numel() > 0:
-        raise OP_max.refusal("a tensor of shape {} has no elements; name a `dim`".format(tuple(input.shape)))
+        raise OP_max.refusal(
+            "a tensor of shape {} has no elements; name a `dim`".format(tuple(input.shape))
+        )
     if OP_max.detour:
         return _dispatch(OP_max, (input,), None, None)
     try:
@@ -109,7 +110,9 @@ def op_max_dim(
         dim = OP_max_dim.wrap_dim("dim", dim, input._data.ndim)
     # ops/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
     if not (not input._data.ndim or input._data.shape[dim] > 0):
-        raise OP_max_dim.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
+        raise OP_max_dim.refusal(
+            "dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError
+        )
     if not input._data.ndim:
         return OP_max_dim.on_one_element((input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
@@ -129,21 +132,40 @@ def save_max_dim(_edges, input, dim, keepdim, values, indices):
 
 def backward_max_dim(grad_values, _edges, _saved):
     dim, indices, _input_shape = _saved
-    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim, _keep(indices, input.shape, dim), input.shape)
-    _input_grad = topic_gathering.op__scatter_sum(topic_reductions.op__keep(grad_values, _input_shape, dim), dim, topic_reductions.op__keep(indices, _input_shape, dim), _input_shape)
+    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim,
+    #   _keep(indices, input.shape, dim), input.shape)
+    _input_grad = topic_gathering.op__scatter_sum(
+        topic_reductions.op__keep(grad_values, _input_shape, dim),
+        dim,
+        topic_reductions.op__keep(indices, _input_shape, dim),
+        _input_shape
+    )
     return (_input_grad,)
 
 
 def array_backward_max_dim(grad_values, _edges, _saved):
     dim, indices, _input_shape = _saved
-    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim, _keep(indices, input.shape, dim), input.shape)
-    _input_grad = topic_gathering.kernel__scatter_sum(np, topic_reductions.on_arrays__keep(np, grad_values, _input_shape, dim), dim, topic_reductions.on_arrays__keep(np, indices, _input_shape, dim), _input_shape)
+    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim,
+    #   _keep(indices, input.shape, dim), input.shape)
+    _input_grad = topic_gathering.kernel__scatter_sum(
+        np,
+        topic_reductions.on_arrays__keep(np, grad_values, _input_shape, dim),
+        dim,
+        topic_reductions.on_arrays__keep(np, indices, _input_shape, dim),
+        _input_shape
+    )
     return (_input_grad,)
 
 
 def tangent_max_dim(input, dim, keepdim, values, indices, input_t):
-    # ops/extremes/derivatives.yaml:8: reshape(_gather(input_t, dim, _keep(indices, input.shape, dim)), indices.shape)
-    _values_t = topic_views.op_reshape(topic_gathering.op__gather(input_t, dim, topic_reductions.op__keep(indices, input._data.shape, dim)), indices.shape)
+    # ops/extremes/derivatives.yaml:8: reshape(_gather(input_t, dim, _keep(indices, input.shape,
+    #   dim)), indices.shape)
+    _values_t = topic_views.op_reshape(
+        topic_gathering.op__gather(
+            input_t, dim, topic_reductions.op__keep(indices, input._data.shape, dim)
+        ),
+        indices.shape
+    )
     return _values_t
 
 
@@ -225,7 +247,9 @@ def op_min(input: Tensor, *, out: Any = None) -> Tensor:
         return _write_out(OP_min.name, out, op_min(input))
     # ops/extremes/ops.yaml:7: input.numel() > 0
     if not input.numel() > 0:
-        raise OP_min.refusal("a tensor of shape {} has no elements; name a `dim`".format(tuple(input.shape)))
+        raise OP_min.refusal(
+            "a tensor of shape {} has no elements; name a `dim`".format(tuple(input.shape))
+        )
     if OP_min.detour:
         return _dispatch(OP_min, (input,), None, None)
     try:
@@ -280,7 +304,9 @@ def op_min_dim(
         dim = OP_min_dim.wrap_dim("dim", dim, input._data.ndim)
     # ops/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
     if not (not input._data.ndim or input._data.shape[dim] > 0):
-        raise OP_min_dim.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
+        raise OP_min_dim.refusal(
+            "dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError
+        )
     if not input._data.ndim:
         return OP_min_dim.on_one_element((input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
@@ -300,21 +326,40 @@ def save_min_dim(_edges, input, dim, keepdim, values, indices):
 
 def backward_min_dim(grad_values, _edges, _saved):
     dim, indices, _input_shape = _saved
-    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim, _keep(indices, input.shape, dim), input.shape)
-    _input_grad = topic_gathering.op__scatter_sum(topic_reductions.op__keep(grad_values, _input_shape, dim), dim, topic_reductions.op__keep(indices, _input_shape, dim), _input_shape)
+    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim,
+    #   _keep(indices, input.shape, dim), input.shape)
+    _input_grad = topic_gathering.op__scatter_sum(
+        topic_reductions.op__keep(grad_values, _input_shape, dim),
+        dim,
+        topic_reductions.op__keep(indices, _input_shape, dim),
+        _input_shape
+    )
     return (_input_grad,)
 
 
 def array_backward_min_dim(grad_values, _edges, _saved):
     dim, indices, _input_shape = _saved
-    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim, _keep(indices, input.shape, dim), input.shape)
-    _input_grad = topic_gathering.kernel__scatter_sum(np, topic_reductions.on_arrays__keep(np, grad_values, _input_shape, dim), dim, topic_reductions.on_arrays__keep(np, indices, _input_shape, dim), _input_shape)
+    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim,
+    #   _keep(indices, input.shape, dim), input.shape)
+    _input_grad = topic_gathering.kernel__scatter_sum(
+        np,
+        topic_reductions.on_arrays__keep(np, grad_values, _input_shape, dim),
+        dim,
+        topic_reductions.on_arrays__keep(np, indices, _input_shape, dim),
+        _input_shape
+    )
     return (_input_grad,)
 
 
 def tangent_min_dim(input, dim, keepdim, values, indices, input_t):
-    # ops/extremes/derivatives.yaml:8: reshape(_gather(input_t, dim, _keep(indices, input.shape, dim)), indices.shape)
-    _values_t = topic_views.op_reshape(topic_gathering.op__gather(input_t, dim, topic_reductions.op__keep(indices, input._data.shape, dim)), indices.shape)
+    # ops/extremes/derivatives.yaml:8: reshape(_gather(input_t, dim, _keep(indices, input.shape,
+    #   dim)), indices.shape)
+    _values_t = topic_views.op_reshape(
+        topic_gathering.op__gather(
+            input_t, dim, topic_reductions.op__keep(indices, input._data.shape, dim)
+        ),
+        indices.shape
+    )
     return _values_t
 
 
@@ -404,7 +449,9 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
         dim = OP__extreme_at.wrap_dim("dim", dim, input._data.ndim)
     # ops/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
     if not (not input._data.ndim or input._data.shape[dim] > 0):
-        raise OP__extreme_at.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
+        raise OP__extreme_at.refusal(
+            "dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError
+        )
     if not input._data.ndim:
         return OP__extreme_at.on_one_element((input, dim, keepdim, largest))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
@@ -415,7 +462,9 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
         result = _quiet().run(kernel__extreme_at, np, input._data, dim, keepdim, largest)
     except Exception as _error:
         raise OP__extreme_at.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__extreme_at.conform(result, _shape, _dtype, (input, dim, keepdim, largest)))
+    _out = _wrap_payload(
+        OP__extreme_at.conform(result, _shape, _dtype, (input, dim, keepdim, largest))
+    )
     return _out
 
 
@@ -589,7 +638,10 @@ def op_aminmax(
 def composite_aminmax(input, dim, keepdim):
     # ops/extremes/ops.yaml:94: composite
     dims = () if dim is None else dim
-    return (topic_reductions.op_amin(input, dims, keepdim), topic_reductions.op_amax(input, dims, keepdim))
+    return (
+        topic_reductions.op_amin(input, dims, keepdim),
+        topic_reductions.op_amax(input, dims, keepdim)
+    )
 
 
 OP_aminmax = Operator(

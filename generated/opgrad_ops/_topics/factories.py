@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     DType,
     Device,
     Kernel,
@@ -154,7 +153,10 @@ OP_full = Operator(
     "full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/factories/ops.yaml:22",
     op_full,
-    call=lambda size, fill_value, dtype, device: op_full(size, fill_value, dtype=dtype, device=device),
+    call=lambda size,
+    fill_value,
+    dtype,
+    device: op_full(size, fill_value, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_full, "ops/factories/ops.yaml:25"),
     },
@@ -184,9 +186,13 @@ def op_full_like(
     if device is not None and _type(device) is not Device:
         device = OP_full_like.convert("device", device)
     if requires_grad:
-        return op_full_like(input, fill_value, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
+        return op_full_like(
+            input, fill_value, dtype=dtype, device=device, memory_format=memory_format
+        ).requires_grad_()
     if OP_full_like.detour:
-        return _dispatch(OP_full_like, (input, fill_value, dtype, device, memory_format), None, None)
+        return _dispatch(
+            OP_full_like, (input, fill_value, dtype, device, memory_format), None, None
+        )
     try:
         return composite_full_like(input, fill_value, dtype, device, memory_format)
     except Exception as _error:
@@ -208,7 +214,13 @@ OP_full_like = Operator(
     "full_like(Tensor input, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
     "ops/factories/ops.yaml:31",
     op_full_like,
-    call=lambda input, fill_value, dtype, device, memory_format: op_full_like(input, fill_value, dtype=dtype, device=device, memory_format=memory_format),
+    call=lambda input,
+    fill_value,
+    dtype,
+    device,
+    memory_format: op_full_like(
+        input, fill_value, dtype=dtype, device=device, memory_format=memory_format
+    ),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_full_like, "ops/factories/ops.yaml:35"),
     },
@@ -239,7 +251,9 @@ def op_Tensor_new_full(
     if device is not None and _type(device) is not Device:
         device = OP_Tensor_new_full.convert("device", device)
     if requires_grad:
-        return op_Tensor_new_full(input, size, fill_value, dtype=dtype, device=device).requires_grad_()
+        return op_Tensor_new_full(
+            input, size, fill_value, dtype=dtype, device=device
+        ).requires_grad_()
     if OP_Tensor_new_full.detour:
         return _dispatch(OP_Tensor_new_full, (input, size, fill_value, dtype, device), None, None)
     try:
@@ -258,7 +272,11 @@ OP_Tensor_new_full = Operator(
     "Tensor.new_full(Tensor input, int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/factories/ops.yaml:41",
     op_Tensor_new_full,
-    call=lambda input, size, fill_value, dtype, device: op_Tensor_new_full(input, size, fill_value, dtype=dtype, device=device),
+    call=lambda input,
+    size,
+    fill_value,
+    dtype,
+    device: op_Tensor_new_full(input, size, fill_value, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_new_full, "ops/factories/ops.yaml:45"),
     },
@@ -333,7 +351,9 @@ def op_zeros_like(
     if device is not None and _type(device) is not Device:
         device = OP_zeros_like.convert("device", device)
     if requires_grad:
-        return op_zeros_like(input, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
+        return op_zeros_like(
+            input, dtype=dtype, device=device, memory_format=memory_format
+        ).requires_grad_()
     if OP_zeros_like.detour:
         return _dispatch(OP_zeros_like, (input, dtype, device, memory_format), None, None)
     try:
@@ -357,7 +377,10 @@ OP_zeros_like = Operator(
     "zeros_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
     "ops/factories/ops.yaml:60",
     op_zeros_like,
-    call=lambda input, dtype, device, memory_format: op_zeros_like(input, dtype=dtype, device=device, memory_format=memory_format),
+    call=lambda input,
+    dtype,
+    device,
+    memory_format: op_zeros_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_zeros_like, "ops/factories/ops.yaml:64"),
     },
@@ -404,9 +427,14 @@ OP_Tensor_new_zeros = Operator(
     "Tensor.new_zeros(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/factories/ops.yaml:69",
     op_Tensor_new_zeros,
-    call=lambda input, size, dtype, device: op_Tensor_new_zeros(input, size, dtype=dtype, device=device),
+    call=lambda input,
+    size,
+    dtype,
+    device: op_Tensor_new_zeros(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_zeros, "ops/factories/ops.yaml:73"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_new_zeros, "ops/factories/ops.yaml:73"
+        ),
     },
 )
 
@@ -479,7 +507,9 @@ def op_ones_like(
     if device is not None and _type(device) is not Device:
         device = OP_ones_like.convert("device", device)
     if requires_grad:
-        return op_ones_like(input, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
+        return op_ones_like(
+            input, dtype=dtype, device=device, memory_format=memory_format
+        ).requires_grad_()
     if OP_ones_like.detour:
         return _dispatch(OP_ones_like, (input, dtype, device, memory_format), None, None)
     try:
@@ -503,7 +533,10 @@ OP_ones_like = Operator(
     "ones_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
     "ops/factories/ops.yaml:88",
     op_ones_like,
-    call=lambda input, dtype, device, memory_format: op_ones_like(input, dtype=dtype, device=device, memory_format=memory_format),
+    call=lambda input,
+    dtype,
+    device,
+    memory_format: op_ones_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_ones_like, "ops/factories/ops.yaml:92"),
     },
@@ -550,9 +583,14 @@ OP_Tensor_new_ones = Operator(
     "Tensor.new_ones(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/factories/ops.yaml:97",
     op_Tensor_new_ones,
-    call=lambda input, size, dtype, device: op_Tensor_new_ones(input, size, dtype=dtype, device=device),
+    call=lambda input,
+    size,
+    dtype,
+    device: op_Tensor_new_ones(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_ones, "ops/factories/ops.yaml:101"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_new_ones, "ops/factories/ops.yaml:101"
+        ),
     },
 )
 
@@ -625,7 +663,9 @@ def op_empty_like(
     if device is not None and _type(device) is not Device:
         device = OP_empty_like.convert("device", device)
     if requires_grad:
-        return op_empty_like(input, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
+        return op_empty_like(
+            input, dtype=dtype, device=device, memory_format=memory_format
+        ).requires_grad_()
     if OP_empty_like.detour:
         return _dispatch(OP_empty_like, (input, dtype, device, memory_format), None, None)
     try:
@@ -649,7 +689,10 @@ OP_empty_like = Operator(
     "empty_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
     "ops/factories/ops.yaml:117",
     op_empty_like,
-    call=lambda input, dtype, device, memory_format: op_empty_like(input, dtype=dtype, device=device, memory_format=memory_format),
+    call=lambda input,
+    dtype,
+    device,
+    memory_format: op_empty_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_empty_like, "ops/factories/ops.yaml:121"),
     },
@@ -696,9 +739,14 @@ OP_Tensor_new_empty = Operator(
     "Tensor.new_empty(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/factories/ops.yaml:127",
     op_Tensor_new_empty,
-    call=lambda input, size, dtype, device: op_Tensor_new_empty(input, size, dtype=dtype, device=device),
+    call=lambda input,
+    size,
+    dtype,
+    device: op_Tensor_new_empty(input, size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_empty, "ops/factories/ops.yaml:131"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_new_empty, "ops/factories/ops.yaml:131"
+        ),
     },
 )
 
@@ -735,7 +783,9 @@ def op__steps(
         result = _quiet().run(kernel__steps, np, start, step, count, dtype, device)
     except Exception as _error:
         raise OP__steps.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__steps.conform(result, _shape, _dtype, (start, step, count, dtype, device)))
+    _out = _wrap_payload(
+        OP__steps.conform(result, _shape, _dtype, (start, step, count, dtype, device))
+    )
     return _out
 
 
@@ -790,7 +840,9 @@ def op_arange(
         device = OP_arange.convert("device", device)
     if out is not None:
         dtype = dtype or OP_arange.dtype_for(out)
-        return _write_out(OP_arange.name, out, op_arange(start, end, step, dtype=dtype, device=device))
+        return _write_out(
+            OP_arange.name, out, op_arange(start, end, step, dtype=dtype, device=device)
+        )
     if requires_grad:
         return op_arange(start, end, step, dtype=dtype, device=device).requires_grad_()
     if OP_arange.detour:
@@ -805,7 +857,7 @@ def composite_arange(start, end, step, dtype, device):
     # ops/factories/ops.yaml:147: composite
     first, last = (0, start) if end is None else (start or 0, end)
     stride = step
-    if dtype is NAMED['int64'] and helper_all_finite(first, last, step):
+    if dtype is NAMED["int64"] and helper_all_finite(first, last, step):
         first, last, stride = (int(first), int(last), int(step))
     count = shapes.steps_between(first, last, stride)
     return op__steps(first, stride, count, dtype or helper_dtype_for(0, first, last, step), device)
@@ -816,7 +868,11 @@ OP_arange = Operator(
     "arange(Scalar? start=None, Scalar? end=None, Scalar step=1, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/factories/ops.yaml:142",
     op_arange,
-    call=lambda start, end, step, dtype, device: op_arange(start, end, step, dtype=dtype, device=device),
+    call=lambda start,
+    end,
+    step,
+    dtype,
+    device: op_arange(start, end, step, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_arange, "ops/factories/ops.yaml:147"),
     },
@@ -861,7 +917,9 @@ def op_eye(
 def composite_eye(n, m, dtype, device):
     # ops/factories/ops.yaml:161: composite
     size = shapes.checked((n, n if m is None else m))
-    return topic_views.op__undiagonal(op__full((builtins.min(size),), 1, dtype, device), size, 0, 0, 1)
+    return topic_views.op__undiagonal(
+        op__full((builtins.min(size),), 1, dtype, device), size, 0, 0, 1
+    )
 
 
 OP_eye = Operator(

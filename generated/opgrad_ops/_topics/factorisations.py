@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -49,12 +48,17 @@ def helper_cholesky_factor(A, upper, strict):
 def helper_lower_factor(packed):
     # ops/factorisations/ops.yaml:11: lower_factor
     rows, count = (packed.shape[-2], builtins.min(packed.shape[-2:]))
-    return topic_triangles.op_tril(packed[..., :count], -1) + topic_solvers.helper_identity_like(packed, rows, count)
+    return (
+        topic_triangles.op_tril(packed[..., :count], -1)
+        + topic_solvers.helper_identity_like(packed, rows, count)
+    )
 
 
 def helper_upper_factor(packed):
     # ops/factorisations/ops.yaml:15: upper_factor
-    return topic_triangles.op_triu(topic_views.overloads_narrow(packed, -2, 0, builtins.min(packed.shape[-2:])))
+    return topic_triangles.op_triu(
+        topic_views.overloads_narrow(packed, -2, 0, builtins.min(packed.shape[-2:]))
+    )
 
 
 def helper_permutation_matrix(packed, pivots):
@@ -80,13 +84,18 @@ def helper_right_divided(matrix, factor, upper):
 
 def helper_lower_half(matrix):
     # ops/factorisations/derivatives.yaml:7: lower_half
-    return topic_triangles.op_tril(matrix) * (1 - topic_solvers.helper_identity_like(matrix, *matrix.shape[-2:]) / 2)
+    return (
+        topic_triangles.op_tril(matrix)
+        * (1 - topic_solvers.helper_identity_like(matrix, *matrix.shape[-2:]) / 2)
+    )
 
 
 def helper_cornered(matrix, size):
     # ops/factorisations/derivatives.yaml:19: cornered
     rows, columns = matrix.shape[-2:]
-    return topic_views.op__unslice(matrix, size, (..., builtins.slice(rows), builtins.slice(columns)))
+    return topic_views.op__unslice(
+        matrix, size, (..., builtins.slice(rows), builtins.slice(columns))
+    )
 
 
 # ops/factorisations/ops.yaml:22, _cholesky
@@ -115,7 +124,8 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cholesky, (_A_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__cholesky
+        _node.edges = (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -129,7 +139,7 @@ def kernel__cholesky(xp, A, strict):
 def shape__cholesky(A, strict):
     # ops/factorisations/ops.yaml:24: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cholesky.pattern.match(A._data.shape)
-    return (*_leading, _lengths['n'], _lengths['n'])
+    return (*_leading, _lengths["n"], _lengths["n"])
 
 
 def save__cholesky(_edges, A, strict, result):
@@ -139,7 +149,9 @@ def save__cholesky(_edges, A, strict, result):
 def backward__cholesky(grad, _edges, _saved):
     result, = _saved
     # ops/factorisations/derivatives.yaml:12: let
-    inner = topic_solvers.op__solve_triangular(result.mH, helper_lower_half(result.mH @ topic_triangles.op_tril(grad)), True, False)
+    inner = topic_solvers.op__solve_triangular(
+        result.mH, helper_lower_half(result.mH @ topic_triangles.op_tril(grad)), True, False
+    )
     # ops/factorisations/derivatives.yaml:13: hermitian_part(right_divided(inner, result, False))
     _A_grad = helper_hermitian_part(helper_right_divided(inner, result, False))
     return (_A_grad,)
@@ -148,7 +160,8 @@ def backward__cholesky(grad, _edges, _saved):
 def tangent__cholesky(A, strict, result, A_t):
     # ops/factorisations/derivatives.yaml:15: let
     inner = topic_solvers.op__solve_triangular(result, helper_hermitian_part(A_t), False, False)
-    # ops/factorisations/derivatives.yaml:16: result @ lower_half(right_divided(inner, result.mH, True))
+    # ops/factorisations/derivatives.yaml:16: result @ lower_half(right_divided(inner, result.mH,
+    #   True))
     _result_t = result @ helper_lower_half(helper_right_divided(inner, result.mH, True))
     return _result_t
 
@@ -197,7 +210,9 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
         return _write_out(OP_linalg_cholesky.name, out, op_linalg_cholesky(A, upper=upper))
     # ops/factorisations/ops.yaml:6: A.ndim >= 2
     if not A._data.ndim >= 2:
-        raise OP_linalg_cholesky.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
+        raise OP_linalg_cholesky.refusal(
+            "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
+        )
     if OP_linalg_cholesky.detour:
         return _dispatch(OP_linalg_cholesky, (A, upper), None, None)
     try:
@@ -218,7 +233,9 @@ OP_linalg_cholesky = Operator(
     op_linalg_cholesky,
     call=lambda A, upper: op_linalg_cholesky(A, upper=upper),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_cholesky, "ops/factorisations/ops.yaml:33"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_cholesky, "ops/factorisations/ops.yaml:33"
+        ),
     },
 )
 
@@ -242,10 +259,16 @@ def op_linalg_cholesky_ex(
     if _type(check_errors) is not bool:
         check_errors = OP_linalg_cholesky_ex.convert("check_errors", check_errors)
     if out is not None:
-        return _write_out(OP_linalg_cholesky_ex.name, out, op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors))
+        return _write_out(
+            OP_linalg_cholesky_ex.name,
+            out,
+            op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors)
+        )
     # ops/factorisations/ops.yaml:6: A.ndim >= 2
     if not A._data.ndim >= 2:
-        raise OP_linalg_cholesky_ex.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
+        raise OP_linalg_cholesky_ex.refusal(
+            "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
+        )
     if OP_linalg_cholesky_ex.detour:
         return _dispatch(OP_linalg_cholesky_ex, (A, upper, check_errors), None, None)
     try:
@@ -257,8 +280,12 @@ def op_linalg_cholesky_ex(
 def composite_linalg_cholesky_ex(A, upper, check_errors):
     # ops/factorisations/ops.yaml:45: composite
     factor = helper_cholesky_factor(A, upper, check_errors)
-    sound = topic_reductions.op_sum(~topic_logic.op_isnan(topic_views.op_diagonal(factor, 0, -2, -1)), -1)
-    return (factor, topic_logic.op_where(sound == A._data.shape[-1], 0, sound + 1).to(NAMED['int32']))
+    sound = topic_reductions.op_sum(
+        ~topic_logic.op_isnan(topic_views.op_diagonal(factor, 0, -2, -1)), -1
+    )
+    return (
+        factor, topic_logic.op_where(sound == A._data.shape[-1], 0, sound + 1).to(NAMED["int32"])
+    )
 
 
 OP_linalg_cholesky_ex = Operator(
@@ -266,9 +293,13 @@ OP_linalg_cholesky_ex = Operator(
     "linalg.cholesky_ex(Tensor A, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)",
     "ops/factorisations/ops.yaml:38",
     op_linalg_cholesky_ex,
-    call=lambda A, upper, check_errors: op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors),
+    call=lambda A,
+    upper,
+    check_errors: op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_cholesky_ex, "ops/factorisations/ops.yaml:45"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_cholesky_ex, "ops/factorisations/ops.yaml:45"
+        ),
     },
 )
 
@@ -339,7 +370,7 @@ def kernel__lu_factor(xp, A, pivot, strict):
 def shape__lu_factor(A, pivot, strict):
     # ops/factorisations/ops.yaml:62: (..., m, n) -> (..., m, n), (..., min(m, n))
     _leading, _lengths = OP__lu_factor.pattern.match(A._data.shape)
-    return (*_leading, _lengths['m'], _lengths['n']), (*_leading, min(_lengths['m'], _lengths['n']))
+    return (*_leading, _lengths["m"], _lengths["n"]), (*_leading, min(_lengths["m"], _lengths["n"]))
 
 
 def save__lu_factor(_edges, A, pivot, strict, LU, pivots):
@@ -351,11 +382,24 @@ def backward__lu_factor(grad_LU, _edges, _saved):
     # ops/factorisations/derivatives.yaml:26: let
     count = _pivots_shape[-1]
     square = LU[..., :count, :count]
-    below, above = (topic_triangles.op_tril(grad_LU[..., :count], -1), topic_triangles.op_triu(grad_LU[..., :count, :]))
-    both = topic_triangles.op_triu(helper_lower_factor(LU).mH @ below) + topic_triangles.op_tril(above @ helper_upper_factor(LU).mH, -1)
-    tall = below - helper_cornered(topic_solvers.op__solve_triangular(square.mH, both, True, True), below.shape)
+    below, above = (
+        topic_triangles.op_tril(grad_LU[..., :count], -1),
+        topic_triangles.op_triu(grad_LU[..., :count, :])
+    )
+    both = (
+        topic_triangles.op_triu(helper_lower_factor(LU).mH @ below)
+        + topic_triangles.op_tril(above @ helper_upper_factor(LU).mH, -1)
+    )
+    tall = (
+        below
+        - helper_cornered(
+            topic_solvers.op__solve_triangular(square.mH, both, True, True), below.shape
+        )
+    )
     left = helper_cornered(helper_right_divided(tall, square.mH, False), _LU_shape)
-    top = helper_cornered(topic_solvers.op__solve_triangular(square.mH, above, True, True), _LU_shape)
+    top = helper_cornered(
+        topic_solvers.op__solve_triangular(square.mH, above, True, True), _LU_shape
+    )
     # ops/factorisations/derivatives.yaml:33: _swap_rows(left + top, pivots, True)
     _A_grad = op__swap_rows(left + top, pivots, True)
     return (_A_grad,)
@@ -368,8 +412,12 @@ def tangent__lu_factor(A, pivot, strict, LU, pivots, A_t):
     tall = helper_right_divided(swapped[..., :count], square, True)
     wide = topic_solvers.op__solve_triangular(square, swapped[..., :count, :], False, True)
     both = helper_right_divided(wide[..., :count], square, True)
-    below = topic_triangles.op_tril(tall - helper_lower_factor(LU) @ topic_triangles.op_triu(both), -1)
-    above = topic_triangles.op_triu(wide - topic_triangles.op_tril(both, -1) @ helper_upper_factor(LU))
+    below = topic_triangles.op_tril(
+        tall - helper_lower_factor(LU) @ topic_triangles.op_triu(both), -1
+    )
+    above = topic_triangles.op_triu(
+        wide - topic_triangles.op_tril(both, -1) @ helper_upper_factor(LU)
+    )
     # ops/factorisations/derivatives.yaml:43: cornered(below, LU.shape) + cornered(above, LU.shape)
     _LU_t = helper_cornered(below, LU.shape) + helper_cornered(above, LU.shape)
     return _LU_t
@@ -428,14 +476,17 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     if input._gate.key or pivots._gate.key or OP__swap_rows.detour:
         return _dispatch(OP__swap_rows, (input, pivots, undo), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__swap_rows, np, *OP__swap_rows.payloads(np, (input, pivots, undo)))
+        result = _quiet().run(
+            kernel__swap_rows, np, *OP__swap_rows.payloads(np, (input, pivots, undo))
+        )
     except Exception as _error:
         raise OP__swap_rows.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__swap_rows.conform(result, _shape, _dtype, (input, pivots, undo)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__swap_rows, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__swap_rows
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (pivots._data, undo)
     return _out
@@ -449,7 +500,7 @@ def kernel__swap_rows(xp, input, pivots, undo):
 def shape__swap_rows(input, pivots, undo):
     # ops/factorisations/ops.yaml:68: (..., m, n), (..., k) -> (..., m, n)
     _leading, _lengths = OP__swap_rows.pattern.match(input._data.shape, pivots._data.shape)
-    return (*_leading, _lengths['m'], _lengths['n'])
+    return (*_leading, _lengths["m"], _lengths["n"])
 
 
 def save__swap_rows(_edges, input, pivots, undo, result):
@@ -530,7 +581,9 @@ OP_linalg_lu_factor = Operator(
     op_linalg_lu_factor,
     call=lambda A, pivot: op_linalg_lu_factor(A, pivot=pivot),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_lu_factor, "ops/factorisations/ops.yaml:76"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_lu_factor, "ops/factorisations/ops.yaml:76"
+        ),
     },
 )
 
@@ -599,24 +652,44 @@ def op_lu_unpack(
     if _type(unpack_pivots) is not bool:
         unpack_pivots = OP_lu_unpack.convert("unpack_pivots", unpack_pivots)
     if out is not None:
-        return _write_out(OP_lu_unpack.name, out, op_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots))
+        return _write_out(
+            OP_lu_unpack.name, out, op_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots)
+        )
     # ops/factorisations/ops.yaml:97: LU_data.ndim >= 2
     if not LU_data._data.ndim >= 2:
-        raise OP_lu_unpack.refusal("expected at least 2 dimensions, got shape {}".format(tuple(LU_data.shape)))
-    # ops/factorisations/ops.yaml:98: not unpack_pivots or LU_pivots.shape == (*LU_data.shape[:-2], builtins.min(LU_data.shape[-2:]))
-    if not (not unpack_pivots or LU_pivots._data.shape == (*LU_data._data.shape[:-2], builtins.min(LU_data._data.shape[-2:]))):
-        raise OP_lu_unpack.refusal("pivots of shape {} do not fit factors of shape {}".format(tuple(LU_pivots.shape), tuple(LU_data.shape)))
+        raise OP_lu_unpack.refusal(
+            "expected at least 2 dimensions, got shape {}".format(tuple(LU_data.shape))
+        )
+    # ops/factorisations/ops.yaml:98: not unpack_pivots or LU_pivots.shape == (*LU_data.shape[:-2],
+    #   builtins.min(LU_data.shape[-2:]))
+    if not (
+        not unpack_pivots
+        or LU_pivots._data.shape == (
+            *LU_data._data.shape[:-2], builtins.min(LU_data._data.shape[-2:])
+        )
+    ):
+        raise OP_lu_unpack.refusal(
+            "pivots of shape {} do not fit factors of shape {}".format(
+                tuple(LU_pivots.shape), tuple(LU_data.shape)
+            )
+        )
     if OP_lu_unpack.detour:
         return _dispatch(OP_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), None, None)
     try:
-        return OP_lu_unpack.pack(composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots))
+        return OP_lu_unpack.pack(
+            composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots)
+        )
     except Exception as _error:
         raise OP_lu_unpack.blame(_error) from _error.__cause__
 
 
 def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
     # ops/factorisations/ops.yaml:101: composite
-    return (helper_permutation_matrix(LU_data, LU_pivots) if unpack_pivots else LU_data.new_empty(0), helper_lower_factor(LU_data) if unpack_data else LU_data.new_empty(0), helper_upper_factor(LU_data) if unpack_data else LU_data.new_empty(0))
+    return (
+        helper_permutation_matrix(LU_data, LU_pivots) if unpack_pivots else LU_data.new_empty(0),
+        helper_lower_factor(LU_data) if unpack_data else LU_data.new_empty(0),
+        helper_upper_factor(LU_data) if unpack_data else LU_data.new_empty(0)
+    )
 
 
 OP_lu_unpack = Operator(
@@ -655,10 +728,18 @@ def op_linalg_lu_solve(
     if _type(adjoint) is not bool:
         adjoint = OP_linalg_lu_solve.convert("adjoint", adjoint)
     if out is not None:
-        return _write_out(OP_linalg_lu_solve.name, out, op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint))
+        return _write_out(
+            OP_linalg_lu_solve.name,
+            out,
+            op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint)
+        )
     # ops/factorisations/ops.yaml:115: pivots.shape == LU.shape[:-1]
     if not pivots._data.shape == LU._data.shape[:-1]:
-        raise OP_linalg_lu_solve.refusal("pivots of shape {} do not fit factors of shape {}".format(tuple(pivots.shape), tuple(LU.shape)))
+        raise OP_linalg_lu_solve.refusal(
+            "pivots of shape {} do not fit factors of shape {}".format(
+                tuple(pivots.shape), tuple(LU.shape)
+            )
+        )
     if OP_linalg_lu_solve.detour:
         return _dispatch(OP_linalg_lu_solve, (LU, pivots, B, left, adjoint), None, None)
     try:
@@ -671,11 +752,15 @@ def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
     # ops/factorisations/ops.yaml:117: composite
     sides = B if left else B.mH
     if left != adjoint:
-        half = topic_solvers.op__solve_triangular(LU, op__swap_rows(sides, pivots, False), False, True)
+        half = topic_solvers.op__solve_triangular(
+            LU, op__swap_rows(sides, pivots, False), False, True
+        )
         found = topic_solvers.op__solve_triangular(LU, half, True, False)
     else:
         half = topic_solvers.op__solve_triangular(LU.mH, sides, False, False)
-        found = op__swap_rows(topic_solvers.op__solve_triangular(LU.mH, half, True, True), pivots, True)
+        found = op__swap_rows(
+            topic_solvers.op__solve_triangular(LU.mH, half, True, True), pivots, True
+        )
     return found if left else found.mH
 
 
@@ -684,9 +769,15 @@ OP_linalg_lu_solve = Operator(
     "linalg.lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor",
     "ops/factorisations/ops.yaml:109",
     op_linalg_lu_solve,
-    call=lambda LU, pivots, B, left, adjoint: op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint),
+    call=lambda LU,
+    pivots,
+    B,
+    left,
+    adjoint: op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_lu_solve, "ops/factorisations/ops.yaml:117"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_lu_solve, "ops/factorisations/ops.yaml:117"
+        ),
     },
 )
 
@@ -713,14 +804,17 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
     if input._gate.key or OP__undefined.detour:
         return _dispatch(OP__undefined, (input, rows, columns), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__undefined, np, *OP__undefined.payloads(np, (input, rows, columns)))
+        result = _quiet().run(
+            kernel__undefined, np, *OP__undefined.payloads(np, (input, rows, columns))
+        )
     except Exception as _error:
         raise OP__undefined.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__undefined.conform(result, _shape, _dtype, (input, rows, columns)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__undefined, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__undefined
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data.shape,)
     return _out
@@ -728,7 +822,9 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
 
 def kernel__undefined(xp, input, rows, columns):
     # ops/factorisations/ops.yaml:138: kernel
-    return xp.where(input.any((-2, -1), keepdims=True), xp.nan, xp.zeros((rows, columns), input.dtype))
+    return xp.where(
+        input.any((-2, -1), keepdims=True), xp.nan, xp.zeros((rows, columns), input.dtype)
+    )
 
 
 def shape__undefined(input, rows, columns):
@@ -803,14 +899,17 @@ def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
     if basis._gate.key or rest._gate.key or OP__complement.detour:
         return _dispatch(OP__complement, (basis, rest, determined), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__complement, np, *OP__complement.payloads(np, (basis, rest, determined)))
+        result = _quiet().run(
+            kernel__complement, np, *OP__complement.payloads(np, (basis, rest, determined))
+        )
     except Exception as _error:
         raise OP__complement.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__complement.conform(result, _shape, _dtype, (basis, rest, determined)))
     _basis_edge = basis._node
     if _basis_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__complement, (_basis_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__complement
+        _node.edges = (_basis_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (basis._data, determined, _out._data, basis._data.shape)
     return _out
@@ -824,7 +923,7 @@ def kernel__complement(xp, basis, rest, determined):
 def shape__complement(basis, rest, determined):
     # ops/factorisations/ops.yaml:145: (..., m, k), (..., m, r) -> (..., m, r)
     _leading, _lengths = OP__complement.pattern.match(basis._data.shape, rest._data.shape)
-    return (*_leading, _lengths['m'], _lengths['r'])
+    return (*_leading, _lengths["m"], _lengths["r"])
 
 
 def save__complement(_edges, basis, rest, determined, result):
@@ -833,14 +932,22 @@ def save__complement(_edges, basis, rest, determined, result):
 
 def backward__complement(grad, _edges, _saved):
     basis, determined, result, _basis_shape = _saved
-    # ops/factorisations/derivatives.yaml:57: -result @ (grad.mH @ basis) if determined else _undefined(grad, *basis.shape[-2:])
-    _basis_grad = -result @ (grad.mH @ basis) if determined else op__undefined(grad, *_basis_shape[-2:])
+    # ops/factorisations/derivatives.yaml:57: -result @ (grad.mH @ basis) if determined else
+    #   _undefined(grad, *basis.shape[-2:])
+    _basis_grad = (
+        -result @ (grad.mH @ basis) if determined else op__undefined(grad, *_basis_shape[-2:])
+    )
     return (_basis_grad,)
 
 
 def tangent__complement(basis, rest, determined, result, basis_t):
-    # ops/factorisations/derivatives.yaml:59: -basis @ (basis_t.mH @ result) if determined else _undefined(basis_t, *rest.shape[-2:])
-    _result_t = -basis @ (basis_t.mH @ result) if determined else op__undefined(basis_t, *rest._data.shape[-2:])
+    # ops/factorisations/derivatives.yaml:59: -basis @ (basis_t.mH @ result) if determined else
+    #   _undefined(basis_t, *rest.shape[-2:])
+    _result_t = (
+        -basis @ (basis_t.mH @ result)
+        if determined
+        else op__undefined(basis_t, *rest._data.shape[-2:])
+    )
     return _result_t
 
 
@@ -897,15 +1004,20 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
 
 def kernel__qr(xp, A, complete):
     # ops/factorisations/ops.yaml:153: kernel
-    basis, factor = xp.linalg.qr(A, 'complete' if complete else 'reduced')
+    basis, factor = xp.linalg.qr(A, "complete" if complete else "reduced")
     count = A.shape[-1]
     return (basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy())
 
 
 def shape__qr(A, complete):
-    # ops/factorisations/ops.yaml:151: (..., m, n) -> (..., m, n), (..., n, n), (..., m, (m - n) * complete)
+    # ops/factorisations/ops.yaml:151: (..., m, n) -> (..., m, n), (..., n, n), (..., m, (m - n) *
+    #   complete)
     _leading, _lengths = OP__qr.pattern.match(A._data.shape)
-    return (*_leading, _lengths['m'], _lengths['n']), (*_leading, _lengths['n'], _lengths['n']), (*_leading, _lengths['m'], (_lengths['m'] - _lengths['n']) * complete)
+    return (
+        (*_leading, _lengths["m"], _lengths["n"]),
+        (*_leading, _lengths["n"], _lengths["n"]),
+        (*_leading, _lengths["m"], (_lengths["m"] - _lengths["n"]) * complete)
+    )
 
 
 def save__qr(_edges, A, complete, Q, R, rest):
@@ -917,7 +1029,8 @@ def backward__qr(_grads, _edges, _saved):
     grad_Q, grad_R = _grads
     # ops/factorisations/derivatives.yaml:65: let
     half = helper_lower_half((grad_R @ R.mH - Q.mH @ grad_Q).mH)
-    # ops/factorisations/derivatives.yaml:66: right_divided(grad_Q + Q @ (half + half.mH), R.mH, False)
+    # ops/factorisations/derivatives.yaml:66: right_divided(grad_Q + Q @ (half + half.mH), R.mH,
+    #   False)
     _A_grad = helper_right_divided(grad_Q + Q @ (half + half.mH), R.mH, False)
     return (_A_grad,)
 
@@ -942,7 +1055,9 @@ DERIVATIVE__qr = Derivative(
     holds_values=True,
     backward=backward__qr,
     tangent=tangent__qr,
-    tangent_origins=("ops/factorisations/derivatives.yaml:71", "ops/factorisations/derivatives.yaml:72"),
+    tangent_origins=(
+        "ops/factorisations/derivatives.yaml:71", "ops/factorisations/derivatives.yaml:72"
+    ),
 )
 OP__qr = Operator(
     "opgrad",
@@ -978,10 +1093,14 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
         return _write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
     # ops/factorisations/ops.yaml:163: A.ndim >= 2
     if not A._data.ndim >= 2:
-        raise OP_linalg_qr.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
+        raise OP_linalg_qr.refusal(
+            "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
+        )
     # ops/factorisations/ops.yaml:164: mode in ("reduced", "complete", "r")
-    if not mode in ('reduced', 'complete', 'r'):
-        raise OP_linalg_qr.refusal('the mode must be "reduced", "complete" or "r", got {}'.format(mode))
+    if not mode in ("reduced", "complete", "r"):
+        raise OP_linalg_qr.refusal(
+            'the mode must be "reduced", "complete" or "r", got {}'.format(mode)
+        )
     if OP_linalg_qr.detour:
         return _dispatch(OP_linalg_qr, (A, mode), None, None)
     try:
@@ -993,14 +1112,16 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
 def composite_linalg_qr(A, mode):
     # ops/factorisations/ops.yaml:166: composite
     rows, columns = A._data.shape[-2:]
-    basis, factor, rest = op__qr(A[..., :rows], mode == 'complete')
+    basis, factor, rest = op__qr(A[..., :rows], mode == "complete")
     if columns > rows:
         factor = topic_joining.op_cat([factor, basis.mH @ A[..., rows:]], -1)
     if rest.shape[-1]:
         determined = rest.shape[-1] == 1 and (not A.is_complex())
         basis = topic_joining.op_cat([basis, op__complement(basis, rest, determined)], -1)
-        factor = topic_views.op__unslice(factor, A._data.shape, (..., builtins.slice(columns), builtins.slice(None)))
-    return (A.new_empty(0) if mode == 'r' else basis, factor)
+        factor = topic_views.op__unslice(
+            factor, A._data.shape, (..., builtins.slice(columns), builtins.slice(None))
+        )
+    return (A.new_empty(0) if mode == "r" else basis, factor)
 
 
 OP_linalg_qr = Operator(
@@ -1021,19 +1142,33 @@ OP_linalg_qr = Operator(
 def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None) -> Tensor:
     """The leading columns of the product of the reflections I - tau[i] * v @ v.mH, where v is column i of the input below its diagonal, with a one on it."""
     if out is not None:
-        return _write_out(OP_linalg_householder_product.name, out, op_linalg_householder_product(input, tau))
+        return _write_out(
+            OP_linalg_householder_product.name, out, op_linalg_householder_product(input, tau)
+        )
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_linalg_householder_product.dtypes
         and isinstance(tau, Tensor) and tau._data.dtype is _dtype
     ):
         _dtype, input, tau = OP_linalg_householder_product.promote(input, tau)
-    # ops/factorisations/ops.yaml:187: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2] == tau.shape[:-1]
-    if not (input._data.ndim == tau._data.ndim + 1 >= 2 and input._data.shape[:-2] == tau._data.shape[:-1]):
-        raise OP_linalg_householder_product.refusal("the shapes {} and {} must be (..., m, n) and (..., k)".format(tuple(input.shape), tuple(tau.shape)))
+    # ops/factorisations/ops.yaml:187: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2] ==
+    #   tau.shape[:-1]
+    if not (
+        input._data.ndim == tau._data.ndim + 1 >= 2
+        and input._data.shape[:-2] == tau._data.shape[:-1]
+    ):
+        raise OP_linalg_householder_product.refusal(
+            "the shapes {} and {} must be (..., m, n) and (..., k)".format(
+                tuple(input.shape), tuple(tau.shape)
+            )
+        )
     # ops/factorisations/ops.yaml:189: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
     if not input._data.shape[-2] >= input._data.shape[-1] >= tau._data.shape[-1]:
-        raise OP_linalg_householder_product.refusal("the shapes {} and {} must have m >= n >= k".format(tuple(input.shape), tuple(tau.shape)))
+        raise OP_linalg_householder_product.refusal(
+            "the shapes {} and {} must have m >= n >= k".format(
+                tuple(input.shape), tuple(tau.shape)
+            )
+        )
     if OP_linalg_householder_product.detour:
         return _dispatch(OP_linalg_householder_product, (input, tau), None, None)
     try:
@@ -1047,7 +1182,9 @@ def composite_linalg_householder_product(input, tau):
     rows, columns = input._data.shape[-2:]
     vectors = helper_lower_factor(input[..., :tau._data.shape[-1]])
     scaled = tau[..., None] * vectors.mH
-    weights = topic_solvers.op__solve_triangular(scaled @ vectors, scaled[..., :columns], True, True)
+    weights = topic_solvers.op__solve_triangular(
+        scaled @ vectors, scaled[..., :columns], True, True
+    )
     return topic_solvers.helper_identity_like(input, rows, columns) - vectors @ weights
 
 
@@ -1061,6 +1198,8 @@ OP_linalg_householder_product = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_householder_product, "ops/factorisations/ops.yaml:192"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_householder_product, "ops/factorisations/ops.yaml:192"
+        ),
     },
 )

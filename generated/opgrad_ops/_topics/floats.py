@@ -236,7 +236,9 @@ def op_isclose(
         _dtype, input, other = OP_isclose.promote(input, other)
     # ops/floats/ops.yaml:35: rtol >= 0 and atol >= 0
     if not (rtol >= 0 and atol >= 0):
-        raise OP_isclose.refusal("tolerances must not be negative, got rtol={} and atol={}".format(rtol, atol))
+        raise OP_isclose.refusal(
+            "tolerances must not be negative, got rtol={} and atol={}".format(rtol, atol)
+        )
     _shape = input._data.shape
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_isclose.broadcast(input, other) if _shape else _other
@@ -247,7 +249,9 @@ def op_isclose(
         result = _quiet().run(np.isclose, input._data, other._data, rtol, atol, equal_nan)
     except Exception as _error:
         raise OP_isclose.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_isclose.conform(result, _shape, _dtype, (input, other, rtol, atol, equal_nan)))
+    _out = _wrap_payload(
+        OP_isclose.conform(result, _shape, _dtype, (input, other, rtol, atol, equal_nan))
+    )
     return _out
 
 
@@ -298,7 +302,9 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.copysign, input._data, other._data)
         else:
-            result = _quiet().run(OP_copysign.run_large, kernel_copysign, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_copysign.run_large, kernel_copysign, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_copysign.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -311,7 +317,8 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_copysign, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_copysign
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _input_edge else None, other._data if _input_edge else None)
     return _out
@@ -337,7 +344,12 @@ def backward_copysign(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/floats/derivatives.yaml:4: sign(input) * copysign(ones_like(other), other)
-    _input_grad = grad * (topic_rounding.op_sign(input) * op_copysign(topic_factories.op_ones_like(other), other)) if _input_edge else None
+    _input_grad = (
+        grad
+        * (topic_rounding.op_sign(input) * op_copysign(topic_factories.op_ones_like(other), other))
+        if _input_edge
+        else None
+    )
     # ops/floats/derivatives.yaml:5: 0
     _other_grad = topic_factories.op_zeros_like(grad) if _other_edge else None
     return (_input_grad, _other_grad)
@@ -347,7 +359,13 @@ def tangent_copysign(input, other, result, input_t, other_t):
     _total = None
     # ops/floats/derivatives.yaml:4: sign(input) * copysign(ones_like(other), other)
     if input_t is not None:
-        _total = input_t * (topic_rounding.op_sign(input) * op_copysign(topic_factories.op_ones_like(other), other))
+        _total = (
+            input_t
+            * (
+                topic_rounding.op_sign(input)
+                * op_copysign(topic_factories.op_ones_like(other), other)
+            )
+        )
     # ops/floats/derivatives.yaml:5: 0
     if other_t is not None:
         _total = _plus(_total, topic_factories.op_zeros_like(other_t))
@@ -429,7 +447,8 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_nextafter, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_nextafter
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -456,7 +475,10 @@ def backward_nextafter(grad, _edges, _saved):
 
 
 def array_backward_nextafter(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_nextafter.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_nextafter.run_large(grad, _edges, _saved))
+    ):
         return _grads
     _input_edge, _other_edge = _edges
     # ops/floats/derivatives.yaml:8: 1
@@ -552,7 +574,12 @@ def in_place_ldexp(input: Tensor, other: Tensor) -> Tensor:
 def composite_ldexp(input, other):
     # ops/floats/ops.yaml:62: composite
     if input.is_complex() or other.is_floating_point() or other.is_complex():
-        return input * topic_powers.op_exp2(other + topic_factories.op_zeros_like(topic_views.op_real(input)))
+        return (
+            input
+            * topic_powers.op_exp2(
+                other + topic_factories.op_zeros_like(topic_views.op_real(input))
+            )
+        )
     return op__ldexp(input, other.long())
 
 
@@ -599,7 +626,8 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__ldexp, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__ldexp
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (exponent._data,)
     return _out
@@ -789,7 +817,9 @@ def in_place_nan_to_num(
 def composite_nan_to_num(input, nan, posinf, neginf):
     # ops/floats/ops.yaml:86: composite
     if input.is_complex():
-        return topic_views.op_view_as_complex(op__finite(topic_views.op_view_as_real(input), nan or 0.0, posinf, neginf).contiguous())
+        return topic_views.op_view_as_complex(
+            op__finite(topic_views.op_view_as_real(input), nan or 0.0, posinf, neginf).contiguous()
+        )
     return op__finite(input, nan or 0.0, posinf, neginf)
 
 
@@ -840,7 +870,8 @@ def op__finite(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__finite, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__finite
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     DType,
     Derivative,
     Device,
@@ -32,8 +31,8 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
@@ -73,7 +72,7 @@ def helper_real_signal(input, sizes, dim, norm):
     # ops/fourier/ops.yaml:29: real_signal
     dims, lengths = fourier.extent(input.shape, sizes, dim, True)
     if not dims:
-        raise RuntimeError('a real transform needs at least one dimension')
+        raise RuntimeError("a real transform needs at least one dimension")
     half = helper_resized(helper_as_complex(input), dims, (*lengths[:-1], lengths[-1] // 2 + 1))
     return op__irfft(half, dims, fourier.normalisation(norm), lengths[-1])
 
@@ -81,7 +80,9 @@ def helper_real_signal(input, sizes, dim, norm):
 def helper_occurrences(half, dim, length):
     # ops/fourier/derivatives.yaml:7: occurrences
     place = topic_factories.op_arange(half.shape[dim], device=half.device)
-    twice = topic_views.op_reshape((place > 0) & (2 * place < length), (-1, *(1,) * (half.ndim - dim - 1)))
+    twice = topic_views.op_reshape(
+        (place > 0) & (2 * place < length), (-1, *(1,) * (half.ndim - dim - 1))
+    )
     return 1 + twice.to(half.dtype.to_real())
 
 
@@ -116,7 +117,8 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__fft, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__fft
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims, norm, inverse)
     return _out
@@ -210,7 +212,8 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__rfft, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__rfft
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims, norm, input._data.shape)
     return _out
@@ -222,7 +225,8 @@ def kernel__rfft(xp, input, dims, norm):
 
 
 def shape__rfft(input, dims, norm):
-    # ops/fourier/ops.yaml:52: fourier.with_lengths(input.shape, dims[-1:], [input.shape[dims[-1]] // 2 + 1])
+    # ops/fourier/ops.yaml:52: fourier.with_lengths(input.shape, dims[-1:], [input.shape[dims[-1]]
+    #   // 2 + 1])
     return fourier.with_lengths(input.shape, dims[-1:], [input.shape[dims[-1]] // 2 + 1])
 
 
@@ -234,8 +238,11 @@ def backward__rfft(grad, _edges, _saved):
     dims, norm, _input_shape = _saved
     # ops/fourier/derivatives.yaml:14: let
     length = _input_shape[dims[-1]]
-    # ops/fourier/derivatives.yaml:15: _irfft(grad / occurrences(grad, dims[-1], length), dims, fourier.opposite(norm), length)
-    _input_grad = op__irfft(grad / helper_occurrences(grad, dims[-1], length), dims, fourier.opposite(norm), length)
+    # ops/fourier/derivatives.yaml:15: _irfft(grad / occurrences(grad, dims[-1], length), dims,
+    #   fourier.opposite(norm), length)
+    _input_grad = op__irfft(
+        grad / helper_occurrences(grad, dims[-1], length), dims, fourier.opposite(norm), length
+    )
     return (_input_grad,)
 
 
@@ -303,7 +310,8 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__irfft, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__irfft
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims, norm, length)
     return _out
@@ -1264,7 +1272,9 @@ def op_fft_ihfft(
 
 def composite_fft_ihfft(input, n, dim, norm):
     # ops/fourier/ops.yaml:223: composite
-    return topic_arithmetic.op_conj(helper_half_spectrum(input, (n,), (dim,), fourier.opposite(norm)))
+    return topic_arithmetic.op_conj(
+        helper_half_spectrum(input, (n,), (dim,), fourier.opposite(norm))
+    )
 
 
 OP_fft_ihfft = Operator(
@@ -1419,7 +1429,11 @@ def op_fft_fftshift(
 def composite_fft_fftshift(input, dim):
     # ops/fourier/ops.yaml:249: composite
     dims = tuple(range(input._data.ndim)) if dim is None else dim
-    return topic_tiling.op_roll(input, [input._data.shape[each] // 2 for each in dims], dims) if dims else topic_core.op_clone(input)
+    return (
+        topic_tiling.op_roll(input, [input._data.shape[each] // 2 for each in dims], dims)
+        if dims
+        else topic_core.op_clone(input)
+    )
 
 
 OP_fft_fftshift = Operator(
@@ -1463,7 +1477,11 @@ def op_fft_ifftshift(
 def composite_fft_ifftshift(input, dim):
     # ops/fourier/ops.yaml:258: composite
     dims = tuple(range(input._data.ndim)) if dim is None else dim
-    return topic_tiling.op_roll(input, [-(input._data.shape[each] // 2) for each in dims], dims) if dims else topic_core.op_clone(input)
+    return (
+        topic_tiling.op_roll(input, [-(input._data.shape[each] // 2) for each in dims], dims)
+        if dims
+        else topic_core.op_clone(input)
+    )
 
 
 OP_fft_ifftshift = Operator(
@@ -1501,7 +1519,9 @@ def op_fft_fftfreq(
         device = OP_fft_fftfreq.convert("device", device)
     if out is not None:
         dtype = dtype or OP_fft_fftfreq.dtype_for(out)
-        return _write_out(OP_fft_fftfreq.name, out, op_fft_fftfreq(n, d, dtype=dtype, device=device))
+        return _write_out(
+            OP_fft_fftfreq.name, out, op_fft_fftfreq(n, d, dtype=dtype, device=device)
+        )
     if requires_grad:
         return op_fft_fftfreq(n, d, dtype=dtype, device=device).requires_grad_()
     # ops/fourier/ops.yaml:267: n >= 0
@@ -1520,7 +1540,12 @@ def op_fft_fftfreq(
 
 def composite_fft_fftfreq(n, d, dtype, device):
     # ops/fourier/ops.yaml:269: composite
-    return op_fft_ifftshift(topic_factories.op_arange(float(-(n // 2)), n - n // 2, dtype=dtype, device=device)) / (n * d)
+    return (
+        op_fft_ifftshift(
+            topic_factories.op_arange(float(-(n // 2)), n - n // 2, dtype=dtype, device=device)
+        )
+        / (n * d)
+    )
 
 
 OP_fft_fftfreq = Operator(
@@ -1559,7 +1584,9 @@ def op_fft_rfftfreq(
         device = OP_fft_rfftfreq.convert("device", device)
     if out is not None:
         dtype = dtype or OP_fft_rfftfreq.dtype_for(out)
-        return _write_out(OP_fft_rfftfreq.name, out, op_fft_rfftfreq(n, d, dtype=dtype, device=device))
+        return _write_out(
+            OP_fft_rfftfreq.name, out, op_fft_rfftfreq(n, d, dtype=dtype, device=device)
+        )
     if requires_grad:
         return op_fft_rfftfreq(n, d, dtype=dtype, device=device).requires_grad_()
     # ops/fourier/ops.yaml:267: n >= 0

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -94,7 +93,8 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_lgamma, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_lgamma
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -198,7 +198,8 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_digamma, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_digamma
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -293,7 +294,8 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_polygamma, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_polygamma
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (n, input._data)
     return _out
@@ -309,7 +311,7 @@ def CUDA_kernel_polygamma(xp, n, input):
     if n == 0:
         return cupyx.scipy.special.digamma(input)
     factor = (-1) ** (n + 1) * cupyx.scipy.special.gamma(xp.asarray(n + 1.0))
-    return factor * cupyx.scipy.special.zeta(n + 1.0, input.astype('float64'))
+    return factor * cupyx.scipy.special.zeta(n + 1.0, input.astype("float64"))
 
 
 def save_polygamma(_edges, n, input, result):
@@ -432,7 +434,10 @@ def in_place_mvlgamma(input: Tensor, p: int) -> Tensor:
 def composite_mvlgamma(input, p):
     # ops/gamma/ops.yaml:59: composite
     offsets = topic_factories.op__steps(0, 0.5, p, input.dtype, input.device)
-    return topic_reductions.op_sum(op_lgamma(topic_views.op_unsqueeze(input, -1) - offsets), -1) + p * (p - 1) / 4 * math.log(math.pi)
+    return (
+        topic_reductions.op_sum(op_lgamma(topic_views.op_unsqueeze(input, -1) - offsets), -1)
+        + p * (p - 1) / 4 * math.log(math.pi)
+    )
 
 
 OP_mvlgamma = Operator(
@@ -477,7 +482,8 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_igamma, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_igamma
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -598,7 +604,8 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_igammac, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_igammac
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -718,7 +725,8 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
     _x_edge = x._node
     if (_a_edge or _x_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__gamma_tail_moment, (_a_edge, _x_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__gamma_tail_moment
+        _node.edges = (_a_edge, _x_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (a._data, x._data, power)
     return _out
@@ -736,21 +744,55 @@ def save__gamma_tail_moment(_edges, a, x, power, result):
 def backward__gamma_tail_moment(grad, _edges, _saved):
     a, x, power = _saved
     _a_edge, _x_edge = _edges
-    # ops/gamma/derivatives.yaml:28: _gamma_tail_moment(a, x, power + 1) - (power * polygamma(1, a) * _gamma_tail_moment(a, x, power - 1) if power else 0)
-    _a_grad = (grad * (op__gamma_tail_moment(a, x, power + 1) - (power * op_polygamma(1, a) * op__gamma_tail_moment(a, x, power - 1) if power else 0))) if _a_edge else None
+    # ops/gamma/derivatives.yaml:28: _gamma_tail_moment(a, x, power + 1) - (power * polygamma(1, a)
+    #   * _gamma_tail_moment(a, x, power - 1) if power else 0)
+    _a_grad = (
+        (
+            grad
+            * (
+                op__gamma_tail_moment(a, x, power + 1)
+                - (
+                    power * op_polygamma(1, a) * op__gamma_tail_moment(a, x, power - 1)
+                    if power
+                    else 0
+                )
+            )
+        )
+        if _a_edge
+        else None
+    )
     # ops/gamma/derivatives.yaml:30: (log(x) - digamma(a)) ** power * gamma_density(a, x)
-    _x_grad = grad * ((topic_elementary.op_log(x) - op_digamma(a)) ** power * helper_gamma_density(a, x)) if _x_edge else None
+    _x_grad = (
+        grad * ((topic_elementary.op_log(x) - op_digamma(a)) ** power * helper_gamma_density(a, x))
+        if _x_edge
+        else None
+    )
     return (_a_grad, _x_grad)
 
 
 def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
     _total = None
-    # ops/gamma/derivatives.yaml:28: _gamma_tail_moment(a, x, power + 1) - (power * polygamma(1, a) * _gamma_tail_moment(a, x, power - 1) if power else 0)
+    # ops/gamma/derivatives.yaml:28: _gamma_tail_moment(a, x, power + 1) - (power * polygamma(1, a)
+    #   * _gamma_tail_moment(a, x, power - 1) if power else 0)
     if a_t is not None:
-        _total = a_t * (op__gamma_tail_moment(a, x, power + 1) - (power * op_polygamma(1, a) * op__gamma_tail_moment(a, x, power - 1) if power else 0))
+        _total = (
+            a_t
+            * (
+                op__gamma_tail_moment(a, x, power + 1)
+                - (
+                    power * op_polygamma(1, a) * op__gamma_tail_moment(a, x, power - 1)
+                    if power
+                    else 0
+                )
+            )
+        )
     # ops/gamma/derivatives.yaml:30: (log(x) - digamma(a)) ** power * gamma_density(a, x)
     if x_t is not None:
-        _total = _plus(_total, x_t * ((topic_elementary.op_log(x) - op_digamma(a)) ** power * helper_gamma_density(a, x)))
+        _total = _plus(
+            _total,
+            x_t
+            * ((topic_elementary.op_log(x) - op_digamma(a)) ** power * helper_gamma_density(a, x))
+        )
     return _total
 
 
@@ -809,7 +851,8 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_zeta, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_special_zeta
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -828,7 +871,11 @@ def backward_special_zeta(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/gamma/derivatives.yaml:50: zeta_slope(where(input > 1, input, nan), other)
-    _input_grad = grad * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other) if _input_edge else None
+    _input_grad = (
+        grad * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
+        if _input_edge
+        else None
+    )
     # ops/gamma/derivatives.yaml:51: -input * special.zeta(input + 1, other)
     _other_grad = grad * (-input * op_special_zeta(input + 1, other)) if _other_edge else None
     return (_input_grad, _other_grad)
@@ -838,7 +885,9 @@ def tangent_special_zeta(input, other, result, input_t, other_t):
     _total = None
     # ops/gamma/derivatives.yaml:50: zeta_slope(where(input > 1, input, nan), other)
     if input_t is not None:
-        _total = input_t * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
+        _total = (
+            input_t * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
+        )
     # ops/gamma/derivatives.yaml:51: -input * special.zeta(input + 1, other)
     if other_t is not None:
         _total = _plus(_total, other_t * (-input * op_special_zeta(input + 1, other)))

@@ -13,7 +13,6 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
-    CPU,
     DTYPES,
     Derivative,
     INT64,
@@ -37,8 +36,8 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
@@ -61,17 +60,21 @@ def array_helper_as_vector(input):
 
 def helper_combined(input, dim, index, src, reduce, include_self):
     # ops/gathering/ops.yaml:12: combined
-    if reduce in ('amax', 'amin'):
-        how = 'maximum' if reduce == 'amax' else 'minimum'
+    if reduce in ("amax", "amin"):
+        how = "maximum" if reduce == "amax" else "minimum"
         return op__scatter_extreme(input, dim, index, src, how, include_self)
     if not include_self:
-        input = op__scatter(input, dim, index, src.new_full((), reduce == 'prod').expand(src.shape), False)
-    if reduce == 'prod':
+        input = op__scatter(
+            input, dim, index, src.new_full((), reduce == "prod").expand(src.shape), False
+        )
+    if reduce == "prod":
         return op__scatter_product(input, dim, index, src)
-    total = op__scatter(input, dim, index, src, reduce != 'assign')
-    if reduce != 'mean':
+    total = op__scatter(input, dim, index, src, reduce != "assign")
+    if reduce != "mean":
         return total
-    arrivals = op__scatter_sum(topic_factories.op_ones_like(index, dtype=NAMED['int64']), dim, index, input.shape)
+    arrivals = op__scatter_sum(
+        topic_factories.op_ones_like(index, dtype=NAMED["int64"]), dim, index, input.shape
+    )
     count = arrivals + 1 if include_self else topic_arithmetic.op_clamp(arrivals, 1)
     inexact = total.is_floating_point() or total.is_complex()
     return total / count if inexact else (total // count).to(total.dtype)
@@ -84,9 +87,9 @@ def helper_scattered(input, dim, index, src, reduce, include_self=True):
     if not index.numel():
         return topic_core.op_clone(input)
     target, index, src = (helper_as_vector(input), helper_as_vector(index), helper_as_vector(src))
-    gathering.check_fit(index.shape, target.shape, 'input', dim)
+    gathering.check_fit(index.shape, target.shape, "input", dim)
     if src.shape != index.shape:
-        gathering.check_fit(index.shape, src.shape, 'src')
+        gathering.check_fit(index.shape, src.shape, "src")
         src = src[tuple([builtins.slice(length) for length in index.shape])]
     result = helper_combined(target, dim, index, src, reduce, include_self)
     return result if input.ndim else topic_views.op_reshape(result, ())
@@ -94,7 +97,7 @@ def helper_scattered(input, dim, index, src, reduce, include_self=True):
 
 def helper_reduction_named(reduce):
     # ops/gathering/ops.yaml:42: reduction_named
-    names = {None: 'assign', 'add': 'sum', 'multiply': 'prod'}
+    names = {None: "assign", "add": "sum", "multiply": "prod"}
     if reduce not in names:
         raise RuntimeError(f'`reduce` must be "add" or "multiply", got "{reduce}"')
     return names[reduce]
@@ -104,9 +107,19 @@ def helper_fellow_factors(src, dim, index):
     # ops/gathering/derivatives.yaml:23: fellow_factors
     places, order = topic_sorting.op_sort(index, dim)
     factors = op__gather(src, dim, order)
-    first, last = (topic_scans.helper_stepped(places, dim, 1, -1) != places, topic_scans.helper_stepped(places, dim, -1, -1) != places)
-    before = topic_scans.op__recurrence(topic_logic.op_where(first, 0, topic_scans.helper_stepped(factors, dim, 1, 0)), first.to(src.dtype), dim, False)
-    after = topic_scans.op__recurrence(topic_logic.op_where(first, 0, factors), last.to(src.dtype), dim, True)
+    first, last = (
+        topic_scans.helper_stepped(places, dim, 1, -1) != places,
+        topic_scans.helper_stepped(places, dim, -1, -1) != places
+    )
+    before = topic_scans.op__recurrence(
+        topic_logic.op_where(first, 0, topic_scans.helper_stepped(factors, dim, 1, 0)),
+        first.to(src.dtype),
+        dim,
+        False
+    )
+    after = topic_scans.op__recurrence(
+        topic_logic.op_where(first, 0, factors), last.to(src.dtype), dim, True
+    )
     return op__scatter_sum(before * after, dim, order, src.shape)
 
 
@@ -144,7 +157,8 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__gather, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__gather
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, input._data.shape)
     return _out
@@ -247,7 +261,8 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__scatter_sum, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__scatter_sum
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data)
     return _out
@@ -255,7 +270,7 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 def kernel__scatter_sum(xp, input, dim, index, size):
     # ops/gathering/ops.yaml:61: kernel
-    return gathering.scatter(xp, gathering.zeros(xp, size, input.dtype), dim, index, input, 'add')
+    return gathering.scatter(xp, gathering.zeros(xp, size, input.dtype), dim, index, input, "add")
 
 
 def shape__scatter_sum(input, dim, index, size):
@@ -349,15 +364,20 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
     if input._gate.key or index._gate.key or src._gate.key or OP__scatter.detour:
         return _dispatch(OP__scatter, (input, dim, index, src, accumulate), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__scatter, np, input._data, dim, index._data, src._data, accumulate)
+        result = _quiet().run(
+            kernel__scatter, np, input._data, dim, index._data, src._data, accumulate
+        )
     except Exception as _error:
         raise OP__scatter.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__scatter.conform(result, _shape, _dtype, (input, dim, index, src, accumulate)))
+    _out = _wrap_payload(
+        OP__scatter.conform(result, _shape, _dtype, (input, dim, index, src, accumulate))
+    )
     _input_edge = input._node
     _src_edge = src._node
     if (_input_edge or _src_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__scatter, (_input_edge, _src_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__scatter
+        _node.edges = (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, accumulate, input._data.shape)
     return _out
@@ -365,7 +385,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
 
 def kernel__scatter(xp, input, dim, index, src, accumulate):
     # ops/gathering/ops.yaml:67: kernel
-    return gathering.scatter(xp, input.copy(), dim, index, src, 'add' if accumulate else 'assign')
+    return gathering.scatter(xp, input.copy(), dim, index, src, "add" if accumulate else "assign")
 
 
 def save__scatter(_edges, input, dim, index, src, accumulate, result):
@@ -375,20 +395,66 @@ def save__scatter(_edges, input, dim, index, src, accumulate, result):
 def backward__scatter(grad, _edges, _saved):
     dim, index, accumulate, _input_shape = _saved
     _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:15: grad if accumulate else _scatter(grad, dim, index, zeros_like(index, dtype=grad.dtype), False)
-    _input_grad = (grad if accumulate else op__scatter(grad, dim, index, topic_factories.op_zeros_like(index, dtype=grad.dtype), False)) if _input_edge else None
-    # ops/gathering/derivatives.yaml:17: _gather(grad, dim, index) if accumulate else where(_written_last(index, dim, input.shape[dim]), _gather(grad, dim, index), 0)
-    _src_grad = (op__gather(grad, dim, index) if accumulate else topic_logic.op_where(op__written_last(index, dim, _input_shape[dim]), op__gather(grad, dim, index), 0)) if _src_edge else None
+    # ops/gathering/derivatives.yaml:15: grad if accumulate else _scatter(grad, dim, index,
+    #   zeros_like(index, dtype=grad.dtype), False)
+    _input_grad = (
+        (
+            grad
+            if accumulate
+            else op__scatter(
+                grad, dim, index, topic_factories.op_zeros_like(index, dtype=grad.dtype), False
+            )
+        )
+        if _input_edge
+        else None
+    )
+    # ops/gathering/derivatives.yaml:17: _gather(grad, dim, index) if accumulate else
+    #   where(_written_last(index, dim, input.shape[dim]), _gather(grad, dim, index), 0)
+    _src_grad = (
+        (
+            op__gather(grad, dim, index)
+            if accumulate
+            else topic_logic.op_where(
+                op__written_last(index, dim, _input_shape[dim]), op__gather(grad, dim, index), 0
+            )
+        )
+        if _src_edge
+        else None
+    )
     return (_input_grad, _src_grad)
 
 
 def array_backward__scatter(grad, _edges, _saved):
     dim, index, accumulate, _input_shape = _saved
     _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:15: grad if accumulate else _scatter(grad, dim, index, zeros_like(index, dtype=grad.dtype), False)
-    _input_grad = (grad if accumulate else kernel__scatter(np, grad, dim, index, np.zeros_like(index, DTYPES[grad.dtype]), False)) if _input_edge else None
-    # ops/gathering/derivatives.yaml:17: _gather(grad, dim, index) if accumulate else where(_written_last(index, dim, input.shape[dim]), _gather(grad, dim, index), 0)
-    _src_grad = (kernel__gather(np, grad, dim, index) if accumulate else np.where(kernel__written_last(np, index, dim, _input_shape[dim]), kernel__gather(np, grad, dim, index), 0)) if _src_edge else None
+    # ops/gathering/derivatives.yaml:15: grad if accumulate else _scatter(grad, dim, index,
+    #   zeros_like(index, dtype=grad.dtype), False)
+    _input_grad = (
+        (
+            grad
+            if accumulate
+            else kernel__scatter(
+                np, grad, dim, index, np.zeros_like(index, DTYPES[grad.dtype]), False
+            )
+        )
+        if _input_edge
+        else None
+    )
+    # ops/gathering/derivatives.yaml:17: _gather(grad, dim, index) if accumulate else
+    #   where(_written_last(index, dim, input.shape[dim]), _gather(grad, dim, index), 0)
+    _src_grad = (
+        (
+            kernel__gather(np, grad, dim, index)
+            if accumulate
+            else np.where(
+                kernel__written_last(np, index, dim, _input_shape[dim]),
+                kernel__gather(np, grad, dim, index),
+                0
+            )
+        )
+        if _src_edge
+        else None
+    )
     return (_input_grad, _src_grad)
 
 
@@ -459,12 +525,15 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
         result = _quiet().run(kernel__scatter_product, np, input._data, dim, index._data, src._data)
     except Exception as _error:
         raise OP__scatter_product.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__scatter_product.conform(result, _shape, _dtype, (input, dim, index, src)))
+    _out = _wrap_payload(
+        OP__scatter_product.conform(result, _shape, _dtype, (input, dim, index, src))
+    )
     _input_edge = input._node
     _src_edge = src._node
     if (_input_edge or _src_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__scatter_product, (_input_edge, _src_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__scatter_product
+        _node.edges = (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _src_edge else None, dim, index._data, src._data)
     return _out
@@ -472,7 +541,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
 
 def kernel__scatter_product(xp, input, dim, index, src):
     # ops/gathering/ops.yaml:72: kernel
-    return gathering.scatter(xp, input.copy(), dim, index, src, 'multiply')
+    return gathering.scatter(xp, input.copy(), dim, index, src, "multiply")
 
 
 def save__scatter_product(_edges, input, dim, index, src, result):
@@ -484,17 +553,34 @@ def backward__scatter_product(grad, _edges, _saved):
     input, dim, index, src = _saved
     _input_edge, _src_edge = _edges
     # ops/gathering/derivatives.yaml:33: _scatter_product(grad, dim, index, conj(src))
-    _input_grad = op__scatter_product(grad, dim, index, topic_arithmetic.op_conj(src)) if _input_edge else None
-    # ops/gathering/derivatives.yaml:34: _gather(grad * conj(input), dim, index) * conj(fellow_factors(src, dim, index))
-    _src_grad = op__gather(grad * topic_arithmetic.op_conj(input), dim, index) * topic_arithmetic.op_conj(helper_fellow_factors(src, dim, index)) if _src_edge else None
+    _input_grad = (
+        op__scatter_product(grad, dim, index, topic_arithmetic.op_conj(src))
+        if _input_edge
+        else None
+    )
+    # ops/gathering/derivatives.yaml:34: _gather(grad * conj(input), dim, index) *
+    #   conj(fellow_factors(src, dim, index))
+    _src_grad = (
+        op__gather(grad * topic_arithmetic.op_conj(input), dim, index)
+        * topic_arithmetic.op_conj(helper_fellow_factors(src, dim, index))
+        if _src_edge
+        else None
+    )
     return (_input_grad, _src_grad)
 
 
 def tangent__scatter_product(input, dim, index, src, result, input_t, src_t):
     input_t = _or_zeros(input_t, input)
     src_t = _or_zeros(src_t, src)
-    # ops/gathering/derivatives.yaml:36: _scatter_product(input_t, dim, index, src) + input * _scatter_sum(src_t * fellow_factors(src, dim, index), dim, index, input.shape)
-    _result_t = op__scatter_product(input_t, dim, index, src) + input * op__scatter_sum(src_t * helper_fellow_factors(src, dim, index), dim, index, input._data.shape)
+    # ops/gathering/derivatives.yaml:36: _scatter_product(input_t, dim, index, src) + input *
+    #   _scatter_sum(src_t * fellow_factors(src, dim, index), dim, index, input.shape)
+    _result_t = (
+        op__scatter_product(input_t, dim, index, src)
+        + input
+        * op__scatter_sum(
+            src_t * helper_fellow_factors(src, dim, index), dim, index, input._data.shape
+        )
+    )
     return _result_t
 
 
@@ -562,17 +648,26 @@ def op__scatter_extreme(
         return OP__scatter_extreme.on_one_element((input, dim, index, src, how, include_self))
     _shape = input._data.shape
     if input._gate.key or index._gate.key or src._gate.key or OP__scatter_extreme.detour:
-        return _dispatch(OP__scatter_extreme, (input, dim, index, src, how, include_self), _shape, _dtype)
+        return _dispatch(
+            OP__scatter_extreme, (input, dim, index, src, how, include_self), _shape, _dtype
+        )
     try:
-        result = _quiet().run(kernel__scatter_extreme, np, input._data, dim, index._data, src._data, how, include_self)
+        result = _quiet().run(
+            kernel__scatter_extreme, np, input._data, dim, index._data, src._data, how, include_self
+        )
     except Exception as _error:
         raise OP__scatter_extreme.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__scatter_extreme.conform(result, _shape, _dtype, (input, dim, index, src, how, include_self)))
+    _out = _wrap_payload(
+        OP__scatter_extreme.conform(
+            result, _shape, _dtype, (input, dim, index, src, how, include_self)
+        )
+    )
     _input_edge = input._node
     _src_edge = src._node
     if (_input_edge or _src_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__scatter_extreme, (_input_edge, _src_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__scatter_extreme
+        _node.edges = (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, index._data, src._data, include_self, _out._data)
     return _out
@@ -582,7 +677,7 @@ def kernel__scatter_extreme(xp, input, dim, index, src, how, include_self):
     # ops/gathering/ops.yaml:80: kernel
     start = input.copy()
     if not include_self:
-        gathering.scatter(xp, start, dim, index, src, 'assign')
+        gathering.scatter(xp, start, dim, index, src, "assign")
     return gathering.scatter(xp, start, dim, index, src, how)
 
 
@@ -595,13 +690,23 @@ def backward__scatter_extreme(grad, _edges, _saved):
     _input_edge, _src_edge = _edges
     # ops/gathering/derivatives.yaml:43: let
     kept = (input == result) | topic_logic.op_isnan(input)
-    own = kept if include_self else op__scatter(kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED['bool']), False)
+    own = (
+        kept
+        if include_self
+        else op__scatter(
+            kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED["bool"]), False
+        )
+    )
     hits = (src == op__gather(result, dim, index)) | topic_logic.op_isnan(src)
-    ties = op__scatter(topic_logic.op_where(own, 1, 0), dim, index, topic_logic.op_where(hits, 1, 0), True)
+    ties = op__scatter(
+        topic_logic.op_where(own, 1, 0), dim, index, topic_logic.op_where(hits, 1, 0), True
+    )
     # ops/gathering/derivatives.yaml:47: where(own, grad / ties, 0)
     _input_grad = topic_logic.op_where(own, grad / ties, 0) if _input_edge else None
     # ops/gathering/derivatives.yaml:48: where(hits, _gather(grad / ties, dim, index), 0)
-    _src_grad = topic_logic.op_where(hits, op__gather(grad / ties, dim, index), 0) if _src_edge else None
+    _src_grad = (
+        topic_logic.op_where(hits, op__gather(grad / ties, dim, index), 0) if _src_edge else None
+    )
     return (_input_grad, _src_grad)
 
 
@@ -610,13 +715,19 @@ def array_backward__scatter_extreme(grad, _edges, _saved):
     _input_edge, _src_edge = _edges
     # ops/gathering/derivatives.yaml:43: let
     kept = (input == result) | np.isnan(input)
-    own = kept if include_self else kernel__scatter(np, kept, dim, index, np.zeros_like(index, NAMED['bool']), False)
+    own = (
+        kept
+        if include_self
+        else kernel__scatter(np, kept, dim, index, np.zeros_like(index, NAMED["bool"]), False)
+    )
     hits = (src == kernel__gather(np, result, dim, index)) | np.isnan(src)
     ties = kernel__scatter(np, np.where(own, 1, 0), dim, index, np.where(hits, 1, 0), True)
     # ops/gathering/derivatives.yaml:47: where(own, grad / ties, 0)
     _input_grad = np.where(own, grad / ties, 0) if _input_edge else None
     # ops/gathering/derivatives.yaml:48: where(hits, _gather(grad / ties, dim, index), 0)
-    _src_grad = np.where(hits, kernel__gather(np, grad / ties, dim, index), 0) if _src_edge else None
+    _src_grad = (
+        np.where(hits, kernel__gather(np, grad / ties, dim, index), 0) if _src_edge else None
+    )
     return (_input_grad, _src_grad)
 
 
@@ -625,11 +736,29 @@ def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, 
     src_t = _or_zeros(src_t, src)
     # ops/gathering/derivatives.yaml:43: let
     kept = (input == result) | topic_logic.op_isnan(input)
-    own = kept if include_self else op__scatter(kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED['bool']), False)
+    own = (
+        kept
+        if include_self
+        else op__scatter(
+            kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED["bool"]), False
+        )
+    )
     hits = (src == op__gather(result, dim, index)) | topic_logic.op_isnan(src)
-    ties = op__scatter(topic_logic.op_where(own, 1, 0), dim, index, topic_logic.op_where(hits, 1, 0), True)
-    # ops/gathering/derivatives.yaml:51: _scatter(where(own, input_t, 0), dim, index, where(hits, src_t, 0), True) / ties
-    _result_t = op__scatter(topic_logic.op_where(own, input_t, 0), dim, index, topic_logic.op_where(hits, src_t, 0), True) / ties
+    ties = op__scatter(
+        topic_logic.op_where(own, 1, 0), dim, index, topic_logic.op_where(hits, 1, 0), True
+    )
+    # ops/gathering/derivatives.yaml:51: _scatter(where(own, input_t, 0), dim, index, where(hits,
+    #   src_t, 0), True) / ties
+    _result_t = (
+        op__scatter(
+            topic_logic.op_where(own, input_t, 0),
+            dim,
+            index,
+            topic_logic.op_where(hits, src_t, 0),
+            True
+        )
+        / ties
+    )
     return _result_t
 
 
@@ -740,7 +869,9 @@ def op_gather(
     if _type(sparse_grad) is not bool:
         sparse_grad = OP_gather.convert("sparse_grad", sparse_grad)
     if out is not None:
-        return _write_out(OP_gather.name, out, op_gather(input, dim, index, sparse_grad=sparse_grad))
+        return _write_out(
+            OP_gather.name, out, op_gather(input, dim, index, sparse_grad=sparse_grad)
+        )
     if not 0 <= dim < input._data.ndim:
         dim = OP_gather.wrap_dim("dim", dim, input._data.ndim)
     if OP_gather.detour:
@@ -759,9 +890,11 @@ def on_arrays_gather(xp, input, dim, index, sparse_grad):
 def composite_gather(input, dim, index, sparse_grad):
     # ops/gathering/ops.yaml:99: composite
     if not index.numel():
-        return topic_views.op_reshape(topic_views.op_reshape(input, input.numel())[:0], index._data.shape).clone()
+        return topic_views.op_reshape(
+            topic_views.op_reshape(input, input.numel())[:0], index._data.shape
+        ).clone()
     source, positions = (helper_as_vector(input), helper_as_vector(index))
-    gathering.check_fit(positions.shape, source.shape, 'input', dim)
+    gathering.check_fit(positions.shape, source.shape, "input", dim)
     picked = op__gather(source, dim, positions)
     return picked if index._data.ndim else topic_views.op_reshape(picked, ())
 
@@ -771,7 +904,10 @@ OP_gather = Operator(
     "gather(Tensor input, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
     "ops/gathering/ops.yaml:92",
     op_gather,
-    call=lambda input, dim, index, sparse_grad: op_gather(input, dim, index, sparse_grad=sparse_grad),
+    call=lambda input,
+    dim,
+    index,
+    sparse_grad: op_gather(input, dim, index, sparse_grad=sparse_grad),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_gather, "ops/gathering/ops.yaml:99"),
     },
@@ -804,11 +940,13 @@ def op_take_along_dim(
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_take_along_dim.wrap_dim("dim", dim, input._data.ndim)
     # ops/gathering/ops.yaml:118: indices.dtype is int64
-    if not indices.dtype is NAMED['int64']:
+    if not indices.dtype is NAMED["int64"]:
         raise OP_take_along_dim.refusal("the indices must be int64, got {}".format(indices.dtype))
     # ops/gathering/ops.yaml:119: dim is None or input.ndim == indices.ndim
     if not (dim is None or input._data.ndim == indices._data.ndim):
-        raise OP_take_along_dim.refusal("the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim))
+        raise OP_take_along_dim.refusal(
+            "the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim)
+        )
     if OP_take_along_dim.detour:
         return _dispatch(OP_take_along_dim, (input, indices, dim), None, None)
     try:
@@ -823,7 +961,9 @@ def composite_take_along_dim(input, indices, dim):
         return topic_indexing.op_take(input, topic_views.op_flatten(indices))
     source, indices = (helper_as_vector(input), helper_as_vector(indices))
     length = source.shape[dim]
-    common = patterns.broadcast_shapes(*[gathering.with_length(x.shape, dim, 1) for x in (source, indices)])
+    common = patterns.broadcast_shapes(
+        *[gathering.with_length(x.shape, dim, 1) for x in (source, indices)]
+    )
     positions = topic_logic.op_where(indices < 0, indices + length, indices)
     positions = positions.expand(gathering.with_length(common, dim, -1))
     picked = op__gather(source.expand(gathering.with_length(common, dim, length)), dim, positions)
@@ -887,7 +1027,9 @@ def in_place_scatter(
     reduce: str | None = None,
 ) -> Tensor:
     """`scatter`, in place on `input`, which it returns."""
-    return _update("scatter_", input, op_scatter(_preserved(input, index, src), dim, index, src, reduce=reduce))
+    return _update(
+        "scatter_", input, op_scatter(_preserved(input, index, src), dim, index, src, reduce=reduce)
+    )
 
 
 def composite_scatter(input, dim, index, src, reduce):
@@ -932,7 +1074,9 @@ def op_scatter_value(
     if reduce is not None and _type(reduce) is not str:
         reduce = OP_scatter_value.convert("reduce", reduce)
     if out is not None:
-        return _write_out(OP_scatter_value.name, out, op_scatter_value(input, dim, index, value, reduce=reduce))
+        return _write_out(
+            OP_scatter_value.name, out, op_scatter_value(input, dim, index, value, reduce=reduce)
+        )
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_value.wrap_dim("dim", dim, input._data.ndim)
     if OP_scatter_value.detour:
@@ -953,12 +1097,22 @@ def in_place_scatter_value(
     reduce: str | None = None,
 ) -> Tensor:
     """`scatter`, in place on `input`, which it returns."""
-    return _update("scatter_", input, op_scatter_value(_preserved(input, index), dim, index, value, reduce=reduce))
+    return _update(
+        "scatter_",
+        input,
+        op_scatter_value(_preserved(input, index), dim, index, value, reduce=reduce)
+    )
 
 
 def composite_scatter_value(input, dim, index, value, reduce):
     # ops/gathering/ops.yaml:160: composite
-    return helper_scattered(input, dim, index, input.new_full((), value).expand(index._data.shape), helper_reduction_named(reduce))
+    return helper_scattered(
+        input,
+        dim,
+        index,
+        input.new_full((), value).expand(index._data.shape),
+        helper_reduction_named(reduce)
+    )
 
 
 OP_scatter_value = Operator(
@@ -966,7 +1120,11 @@ OP_scatter_value = Operator(
     "scatter.value(Tensor input, int dim, Tensor index, Scalar value, *, str? reduce=None) -> Tensor",
     "ops/gathering/ops.yaml:155",
     op_scatter_value,
-    call=lambda input, dim, index, value, reduce: op_scatter_value(input, dim, index, value, reduce=reduce),
+    call=lambda input,
+    dim,
+    index,
+    value,
+    reduce: op_scatter_value(input, dim, index, value, reduce=reduce),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_scatter_value, "ops/gathering/ops.yaml:160"),
     },
@@ -1015,7 +1173,7 @@ def in_place_scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) ->
 
 def composite_scatter_add(input, dim, index, src):
     # ops/gathering/ops.yaml:168: composite
-    return helper_scattered(input, dim, index, src, 'sum')
+    return helper_scattered(input, dim, index, src, "sum")
 
 
 OP_scatter_add = Operator(
@@ -1057,14 +1215,22 @@ def op_scatter_reduce(
     if _type(include_self) is not bool:
         include_self = OP_scatter_reduce.convert("include_self", include_self)
     if out is not None:
-        return _write_out(OP_scatter_reduce.name, out, op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self))
+        return _write_out(
+            OP_scatter_reduce.name,
+            out,
+            op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self)
+        )
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_reduce.wrap_dim("dim", dim, input._data.ndim)
     # ops/gathering/ops.yaml:188: reduce in ("sum", "prod", "mean", "amax", "amin")
-    if not reduce in ('sum', 'prod', 'mean', 'amax', 'amin'):
-        raise OP_scatter_reduce.refusal("`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce))
+    if not reduce in ("sum", "prod", "mean", "amax", "amin"):
+        raise OP_scatter_reduce.refusal(
+            "`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce)
+        )
     if OP_scatter_reduce.detour:
-        return _dispatch(OP_scatter_reduce, (input, dim, index, src, reduce, include_self), None, None)
+        return _dispatch(
+            OP_scatter_reduce, (input, dim, index, src, reduce, include_self), None, None
+        )
     try:
         return composite_scatter_reduce(input, dim, index, src, reduce, include_self)
     except Exception as _error:
@@ -1082,7 +1248,13 @@ def in_place_scatter_reduce(
     include_self: bool = True,
 ) -> Tensor:
     """`scatter_reduce`, in place on `input`, which it returns."""
-    return _update("scatter_reduce_", input, op_scatter_reduce(_preserved(input, index, src), dim, index, src, reduce, include_self=include_self))
+    return _update(
+        "scatter_reduce_",
+        input,
+        op_scatter_reduce(
+            _preserved(input, index, src), dim, index, src, reduce, include_self=include_self
+        )
+    )
 
 
 def composite_scatter_reduce(input, dim, index, src, reduce, include_self):
@@ -1095,7 +1267,12 @@ OP_scatter_reduce = Operator(
     "scatter_reduce(Tensor input, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
     "ops/gathering/ops.yaml:180",
     op_scatter_reduce,
-    call=lambda input, dim, index, src, reduce, include_self: op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self),
+    call=lambda input,
+    dim,
+    index,
+    src,
+    reduce,
+    include_self: op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_scatter_reduce, "ops/gathering/ops.yaml:190"),
     },

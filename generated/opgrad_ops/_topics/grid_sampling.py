@@ -32,7 +32,9 @@ topic_views = LazyModule(globals(), "topic_views", ".views")
 
 def helper_held_inside(place, length):
     # ops/grid_sampling/ops.yaml:3: held_inside
-    return topic_logic.op_where(place <= 0, 0, topic_logic.op_where(place >= length - 1, length - 1, place))
+    return topic_logic.op_where(
+        place <= 0, 0, topic_logic.op_where(place >= length - 1, length - 1, place)
+    )
 
 
 def array_helper_held_inside(place, length):
@@ -42,9 +44,9 @@ def array_helper_held_inside(place, length):
 
 def helper_padded_place(place, length, padding_mode, corners):
     # ops/grid_sampling/ops.yaml:5: padded_place
-    if padding_mode == 'zeros':
+    if padding_mode == "zeros":
         return place
-    if padding_mode == 'reflection' and length > 1:
+    if padding_mode == "reflection" and length > 1:
         edge, span = (0, length - 1) if corners else (-0.5, length)
         lap = place - edge
         lap = lap - 2 * span * topic_rounding.op_floor(lap.detach() / (2 * span))
@@ -68,27 +70,35 @@ def array_helper_cubic_weights(share):
 
 def helper_neighbours(coordinate, length, mode, padding_mode, corners):
     # ops/grid_sampling/ops.yaml:23: neighbours
-    place = (coordinate + 1) * ((length - 1) / 2) if corners else ((coordinate + 1) * length - 1) / 2
-    if padding_mode != 'reflection':
+    place = (
+        (coordinate + 1) * ((length - 1) / 2) if corners else ((coordinate + 1) * length - 1) / 2
+    )
+    if padding_mode != "reflection":
         place = topic_arithmetic.op_clamp(place, -4, length + 3)
-    if mode != 'bicubic':
+    if mode != "bicubic":
         place = helper_padded_place(place, length, padding_mode, corners)
-    if mode == 'nearest':
+    if mode == "nearest":
         nearest = topic_rounding.op_round(place)
         return [(nearest, nearest - nearest.detach() + 1 if nearest.requires_grad else None)]
     below = topic_rounding.op_floor(place.detach())
     share = place - below
-    if mode == 'bilinear':
+    if mode == "bilinear":
         return [(below, 1 - share), (below + 1, share)]
-    places = [helper_padded_place(below + step, length, padding_mode, corners) for step in range(-1, 3)]
+    places = [
+        helper_padded_place(below + step, length, padding_mode, corners) for step in range(-1, 3)
+    ]
     return list(zip(places, helper_cubic_weights(share)))
 
 
 def helper_read_between(planes, axes, start):
     # ops/grid_sampling/ops.yaml:40: read_between
     if not axes:
-        return topic_max_pooling.op__pick(planes, topic_arithmetic.op_clamp(start, None, planes.shape[-1] - 1))
-    terms = [(helper_read_between(planes, axes[1:], start + step), weight) for step, weight in axes[0]]
+        return topic_max_pooling.op__pick(
+            planes, topic_arithmetic.op_clamp(start, None, planes.shape[-1] - 1)
+        )
+    terms = [
+        (helper_read_between(planes, axes[1:], start + step), weight) for step, weight in axes[0]
+    ]
     first, *rest = [value if weight is None else value * weight for value, weight in terms]
     return builtins.sum(rest, first)
 
@@ -118,19 +128,41 @@ def op_nn_functional_grid_sample(
     ):
         _dtype, input, grid = OP_nn_functional_grid_sample.promote(input, grid)
     # ops/grid_sampling/ops.yaml:58: mode in ("bilinear", "nearest", "bicubic")
-    if not mode in ('bilinear', 'nearest', 'bicubic'):
-        raise OP_nn_functional_grid_sample.refusal("`mode` must be 'bilinear', 'nearest' or 'bicubic', got {}".format(mode), ValueError)
+    if not mode in ("bilinear", "nearest", "bicubic"):
+        raise OP_nn_functional_grid_sample.refusal(
+            "`mode` must be 'bilinear', 'nearest' or 'bicubic', got {}".format(mode), ValueError
+        )
     # ops/grid_sampling/ops.yaml:60: padding_mode in ("zeros", "border", "reflection")
-    if not padding_mode in ('zeros', 'border', 'reflection'):
-        raise OP_nn_functional_grid_sample.refusal("`padding_mode` must be 'zeros', 'border' or 'reflection', got {}".format(padding_mode), ValueError)
+    if not padding_mode in ("zeros", "border", "reflection"):
+        raise OP_nn_functional_grid_sample.refusal(
+            "`padding_mode` must be 'zeros', 'border' or 'reflection', got {}".format(padding_mode),
+            ValueError
+        )
     # ops/grid_sampling/ops.yaml:62: input.ndim in (4, 5) and 0 not in input.shape[2:]
     if not (input._data.ndim in (4, 5) and 0 not in input._data.shape[2:]):
-        raise OP_nn_functional_grid_sample.refusal("expected 4 or 5 dimensions, none empty after the channels, got shape {}".format(tuple(input.shape)))
-    # ops/grid_sampling/ops.yaml:64: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) == (len(input), input.ndim - 2)
-    if not (grid._data.ndim == input._data.ndim and (len(grid), grid._data.shape[-1]) == (len(input), input._data.ndim - 2)):
-        raise OP_nn_functional_grid_sample.refusal("a grid of shape {} does not suit an input of shape {}".format(tuple(grid.shape), tuple(input.shape)))
+        raise OP_nn_functional_grid_sample.refusal(
+            "expected 4 or 5 dimensions, none empty after the channels, got shape {}".format(
+                tuple(input.shape)
+            )
+        )
+    # ops/grid_sampling/ops.yaml:64: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) ==
+    #   (len(input), input.ndim - 2)
+    if not (
+        grid._data.ndim == input._data.ndim
+        and (len(grid), grid._data.shape[-1]) == (len(input), input._data.ndim - 2)
+    ):
+        raise OP_nn_functional_grid_sample.refusal(
+            "a grid of shape {} does not suit an input of shape {}".format(
+                tuple(grid.shape), tuple(input.shape)
+            )
+        )
     if OP_nn_functional_grid_sample.detour:
-        return _dispatch(OP_nn_functional_grid_sample, (input, grid, mode, padding_mode, align_corners), None, None)
+        return _dispatch(
+            OP_nn_functional_grid_sample,
+            (input, grid, mode, padding_mode, align_corners),
+            None,
+            None
+        )
     try:
         return composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_corners)
     except Exception as _error:
@@ -140,13 +172,21 @@ def op_nn_functional_grid_sample(
 def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_corners):
     # ops/grid_sampling/ops.yaml:67: composite
     size, samples = (input._data.shape[2:], len(input))
-    points = topic_views.op_reshape(grid, (samples, 1, math.prod(grid._data.shape[1:-1]), len(size)))
-    points = points.float() if grid.dtype is NAMED['float16'] else points
-    planes, outside, axes = (topic_tiling.op_constant_pad_nd(topic_views.op_flatten(input, 2), (0, 1)), math.prod(size), [])
+    points = topic_views.op_reshape(
+        grid, (samples, 1, math.prod(grid._data.shape[1:-1]), len(size))
+    )
+    points = points.float() if grid.dtype is NAMED["float16"] else points
+    planes, outside, axes = (
+        topic_tiling.op_constant_pad_nd(topic_views.op_flatten(input, 2), (0, 1)),
+        math.prod(size),
+        []
+    )
     for axis, length in enumerate(size):
         pitch, taps = (math.prod(size[axis + 1:]), [])
         coordinate = points[..., -1 - axis]
-        for place, weight in helper_neighbours(coordinate, length, mode, padding_mode, align_corners):
+        for place, weight in helper_neighbours(
+            coordinate, length, mode, padding_mode, align_corners
+        ):
             inside = (place >= 0) & (place < length)
             taps.append((topic_logic.op_where(inside, place.long() * pitch, outside), weight))
         axes.append(taps)
@@ -162,7 +202,9 @@ OP_nn_functional_grid_sample = Operator(
     promoted=("input", "grid"),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:67"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:67"
+        ),
     },
 )
 
@@ -184,16 +226,25 @@ def op_nn_functional_affine_grid(
         align_corners = OP_nn_functional_affine_grid.convert("align_corners", align_corners)
     # ops/grid_sampling/ops.yaml:94: theta.is_floating_point()
     if not theta.is_floating_point():
-        raise OP_nn_functional_affine_grid.refusal("`theta` must be floating, got {}".format(theta.dtype), ValueError)
+        raise OP_nn_functional_affine_grid.refusal(
+            "`theta` must be floating, got {}".format(theta.dtype), ValueError
+        )
     # ops/grid_sampling/ops.yaml:95: len(size) in (4, 5)
     if not len(size) in (4, 5):
-        raise OP_nn_functional_affine_grid.refusal("`size` must have 4 or 5 lengths, got {}".format(size), NotImplementedError)
+        raise OP_nn_functional_affine_grid.refusal(
+            "`size` must have 4 or 5 lengths, got {}".format(size), NotImplementedError
+        )
     # ops/grid_sampling/ops.yaml:96: builtins.min(size) > 0
     if not builtins.min(size) > 0:
-        raise OP_nn_functional_affine_grid.refusal("`size` must be positive, got {}".format(size), ValueError)
+        raise OP_nn_functional_affine_grid.refusal(
+            "`size` must be positive, got {}".format(size), ValueError
+        )
     # ops/grid_sampling/ops.yaml:97: theta.shape == (size[0], len(size) - 2, len(size) - 1)
     if not theta._data.shape == (size[0], len(size) - 2, len(size) - 1):
-        raise OP_nn_functional_affine_grid.refusal("a `theta` of shape {} does not suit a size of {}".format(tuple(theta.shape), size), ValueError)
+        raise OP_nn_functional_affine_grid.refusal(
+            "a `theta` of shape {} does not suit a size of {}".format(tuple(theta.shape), size),
+            ValueError
+        )
     if OP_nn_functional_affine_grid.detour:
         return _dispatch(OP_nn_functional_affine_grid, (theta, size, align_corners), None, None)
     try:
@@ -208,9 +259,13 @@ def composite_nn_functional_affine_grid(theta, size, align_corners):
     maps = topic_views.op_reshape(theta, (size[0], *(1,) * rank, rank, rank + 1))
     points = maps[..., rank]
     for axis, length in enumerate(size[:1:-1]):
-        steps = topic_factories.op_arange(1 - length, length, 2, dtype=theta.dtype, device=theta.device)
+        steps = topic_factories.op_arange(
+            1 - length, length, 2, dtype=theta.dtype, device=theta.device
+        )
         steps = steps / builtins.max(length - 1 if align_corners else length, 1)
-        points = points + maps[..., axis] * topic_views.op_reshape(steps, (length, *(1,) * (axis + 1)))
+        points = (
+            points + maps[..., axis] * topic_views.op_reshape(steps, (length, *(1,) * (axis + 1)))
+        )
     return points
 
 
@@ -220,6 +275,8 @@ OP_nn_functional_affine_grid = Operator(
     "ops/grid_sampling/ops.yaml:89",
     op_nn_functional_affine_grid,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:100"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:100"
+        ),
     },
 )

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     INT64,
     Kernel,
     LazyModule,
@@ -27,8 +26,8 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_calculus = LazyModule(globals(), "topic_calculus", ".calculus")
+topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
@@ -45,23 +44,37 @@ def helper_binned(points, edges, weight, density):
         raise RuntimeError(f'the input must be floating, got {points.dtype}')
     if len(edges) != points.shape[-1]:
         raise RuntimeError(f'there are bins for {len(edges)} of {points.shape[-1]} coordinates')
-    if weight is not None and (weight.shape != points.shape[:-1] or weight.dtype is not points.dtype):
+    if (
+        weight is not None
+        and (weight.shape != points.shape[:-1] or weight.dtype is not points.dtype)
+    ):
         raise RuntimeError(f'`weight` must be {points.dtype} of shape {tuple(points.shape[:-1])}')
-    cells, inside = (points.new_zeros(points.shape[:-1], dtype=NAMED['int64']), True)
+    cells, inside = (points.new_zeros(points.shape[:-1], dtype=NAMED["int64"]), True)
     for column, marks in zip(topic_joining.op_unbind(points, -1), edges):
         if marks.ndim != 1 or len(marks) < 2 or marks.dtype is not points.dtype:
             raise RuntimeError(f'bin edges must be a vector of at least two of {points.dtype}')
-        topic_ranks.op__ensure(marks[:-1] <= marks[1:], 'bin edges cannot fall')
+        topic_ranks.op__ensure(marks[:-1] <= marks[1:], "bin edges cannot fall")
         cells = cells * (len(marks) - 1) + topic_searching.op__search(marks[1:-1], column, True)
         inside = (column >= marks[0]) & (column <= marks[-1]) & inside
     size = [len(marks) - 1 for marks in edges]
-    mass = topic_logic.op_where(inside, 1, 0) if weight is None else topic_logic.op_where(inside, weight, 0)
-    counts = topic_selecting.op__index_total(topic_views.op_flatten(mass), 0, topic_views.op_flatten(cells), (math.prod(size),))
+    mass = (
+        topic_logic.op_where(inside, 1, 0)
+        if weight is None
+        else topic_logic.op_where(inside, weight, 0)
+    )
+    counts = topic_selecting.op__index_total(
+        topic_views.op_flatten(mass), 0, topic_views.op_flatten(cells), (math.prod(size),)
+    )
     hist = topic_views.op_reshape(counts, size).to(points.dtype)
     if density:
         hist = hist / topic_reductions.op_sum(hist)
         for axis, marks in enumerate(edges):
-            hist = hist / topic_views.op_reshape(topic_calculus.op_diff(marks), (-1, *(1,) * (len(size) - 1 - axis)))
+            hist = (
+                hist
+                / topic_views.op_reshape(
+                    topic_calculus.op_diff(marks), (-1, *(1,) * (len(size) - 1 - axis))
+                )
+            )
     return hist
 
 
@@ -119,9 +132,19 @@ def op_bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0
         weights = OP_bincount.convert("weights", weights)
     if _type(minlength) is not int:
         minlength = OP_bincount.convert("minlength", minlength)
-    # ops/histograms/ops.yaml:39: input.ndim == 1 and input.dtype in (uint8, int8, int16, int32, int64)
-    if not (input._data.ndim == 1 and input.dtype in (NAMED['uint8'], NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'])):
-        raise OP_bincount.refusal("the input must be a vector of integers, got {} of shape {}".format(input.dtype, tuple(input.shape)))
+    # ops/histograms/ops.yaml:39: input.ndim == 1 and input.dtype in (uint8, int8, int16, int32,
+    #   int64)
+    if not (
+        input._data.ndim == 1
+        and input.dtype in (
+            NAMED["uint8"], NAMED["int8"], NAMED["int16"], NAMED["int32"], NAMED["int64"]
+        )
+    ):
+        raise OP_bincount.refusal(
+            "the input must be a vector of integers, got {} of shape {}".format(
+                input.dtype, tuple(input.shape)
+            )
+        )
     # ops/histograms/ops.yaml:41: weights is None or weights.shape == input.shape
     if not (weights is None or weights._data.shape == input._data.shape):
         raise OP_bincount.refusal("the weights must have the shape {}".format(tuple(input.shape)))
@@ -142,7 +165,7 @@ def composite_bincount(input, weights, minlength):
     if weights is None or not len(input):
         return counts
     total = topic_selecting.op__index_total(weights.double(), 0, input.long(), counts.shape)
-    return total.float() if weights.dtype is NAMED['float32'] else total
+    return total.float() if weights.dtype is NAMED["float32"] else total
 
 
 OP_bincount = Operator(
@@ -308,7 +331,11 @@ def op_histogram(
     if _type(density) is not bool:
         density = OP_histogram.convert("density", density)
     if out is not None:
-        return _write_out(OP_histogram.name, out, op_histogram(input, bins, range=range, weight=weight, density=density))
+        return _write_out(
+            OP_histogram.name,
+            out,
+            op_histogram(input, bins, range=range, weight=weight, density=density)
+        )
     if OP_histogram.detour:
         return _dispatch(OP_histogram, (input, bins, range, weight, density), None, None)
     try:
@@ -319,7 +346,9 @@ def op_histogram(
 
 def composite_histogram(input, bins, range, weight, density):
     # ops/histograms/ops.yaml:80: composite
-    return overloads_histogram(input, op__even_edges(input, bins, range), weight=weight, density=density)
+    return overloads_histogram(
+        input, op__even_edges(input, bins, range), weight=weight, density=density
+    )
 
 
 OP_histogram = Operator(
@@ -327,7 +356,11 @@ OP_histogram = Operator(
     "histogram(Tensor input, int bins=100, *, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)",
     "ops/histograms/ops.yaml:74",
     op_histogram,
-    call=lambda input, bins, range, weight, density: op_histogram(input, bins, range=range, weight=weight, density=density),
+    call=lambda input,
+    bins,
+    range,
+    weight,
+    density: op_histogram(input, bins, range=range, weight=weight, density=density),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_histogram, "ops/histograms/ops.yaml:80"),
     },
@@ -356,7 +389,11 @@ def op_histogram_edges(
     if _type(density) is not bool:
         density = OP_histogram_edges.convert("density", density)
     if out is not None:
-        return _write_out(OP_histogram_edges.name, out, op_histogram_edges(input, bins, weight=weight, density=density))
+        return _write_out(
+            OP_histogram_edges.name,
+            out,
+            op_histogram_edges(input, bins, weight=weight, density=density)
+        )
     if OP_histogram_edges.detour:
         return _dispatch(OP_histogram_edges, (input, bins, weight, density), None, None)
     try:
@@ -367,7 +404,10 @@ def op_histogram_edges(
 
 def composite_histogram_edges(input, bins, weight, density):
     # ops/histograms/ops.yaml:92: composite
-    return (helper_binned(topic_views.op_unsqueeze(input, -1), [bins], weight, density), topic_core.op_clone(bins))
+    return (
+        helper_binned(topic_views.op_unsqueeze(input, -1), [bins], weight, density),
+        topic_core.op_clone(bins)
+    )
 
 
 OP_histogram_edges = Operator(
@@ -375,9 +415,14 @@ OP_histogram_edges = Operator(
     "histogram.edges(Tensor input, Tensor bins, *, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)",
     "ops/histograms/ops.yaml:88",
     op_histogram_edges,
-    call=lambda input, bins, weight, density: op_histogram_edges(input, bins, weight=weight, density=density),
+    call=lambda input,
+    bins,
+    weight,
+    density: op_histogram_edges(input, bins, weight=weight, density=density),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_histogram_edges, "ops/histograms/ops.yaml:92"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_histogram_edges, "ops/histograms/ops.yaml:92"
+        ),
     },
 )
 
@@ -405,7 +450,9 @@ def op_histogramdd(
         density = OP_histogramdd.convert("density", density)
     # ops/histograms/ops.yaml:103: input.ndim >= 2
     if not input._data.ndim >= 2:
-        raise OP_histogramdd.refusal("the points need at least 2 dimensions, got {}".format(input.ndim))
+        raise OP_histogramdd.refusal(
+            "the points need at least 2 dimensions, got {}".format(input.ndim)
+        )
     # ops/histograms/ops.yaml:104: len(bins) in (1, input.shape[-1])
     if not len(bins) in (1, input._data.shape[-1]):
         raise OP_histogramdd.refusal("{} does not fit {} coordinates".format(bins, input.shape[-1]))
@@ -423,7 +470,10 @@ def op_histogramdd(
 def composite_histogramdd(input, bins, range, weight, density):
     # ops/histograms/ops.yaml:107: composite
     columns = zip(topic_joining.op_unbind(input, -1), bins * input._data.shape[-1])
-    edges = [op__even_edges(x, n, range and range[2 * at:2 * at + 2]) for at, (x, n) in enumerate(columns)]
+    edges = [
+        op__even_edges(x, n, range and range[2 * at:2 * at + 2])
+        for at, (x, n) in enumerate(columns)
+    ]
     return op_histogramdd_edges(input, edges, weight=weight, density=density)
 
 
@@ -461,18 +511,25 @@ def op_histogramdd_edges(
         density = OP_histogramdd_edges.convert("density", density)
     # ops/histograms/ops.yaml:118: input.ndim >= 2
     if not input._data.ndim >= 2:
-        raise OP_histogramdd_edges.refusal("the points need at least 2 dimensions, got {}".format(input.ndim))
+        raise OP_histogramdd_edges.refusal(
+            "the points need at least 2 dimensions, got {}".format(input.ndim)
+        )
     if OP_histogramdd_edges.detour:
         return _dispatch(OP_histogramdd_edges, (input, bins, range, weight, density), None, None)
     try:
-        return OP_histogramdd_edges.pack(composite_histogramdd_edges(input, bins, range, weight, density))
+        return OP_histogramdd_edges.pack(
+            composite_histogramdd_edges(input, bins, range, weight, density)
+        )
     except Exception as _error:
         raise OP_histogramdd_edges.blame(_error) from _error.__cause__
 
 
 def composite_histogramdd_edges(input, bins, range, weight, density):
     # ops/histograms/ops.yaml:119: composite
-    return (helper_binned(input, bins, weight, density), tuple([topic_core.op_clone(each) for each in bins]))
+    return (
+        helper_binned(input, bins, weight, density),
+        tuple([topic_core.op_clone(each) for each in bins])
+    )
 
 
 OP_histogramdd_edges = Operator(
@@ -481,7 +538,9 @@ OP_histogramdd_edges = Operator(
     "ops/histograms/ops.yaml:114",
     op_histogramdd_edges,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_histogramdd_edges, "ops/histograms/ops.yaml:119"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_histogramdd_edges, "ops/histograms/ops.yaml:119"
+        ),
     },
 )
 

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -47,7 +46,7 @@ def helper_positions_of(input, indices):
     # ops/indexing/ops.yaml:8: positions_of
     found, dim = ({}, 0)
     for index in indices:
-        if index is not None and index.dtype in (NAMED['bool'], NAMED['uint8']):
+        if index is not None and index.dtype in (NAMED["bool"], NAMED["uint8"]):
             covered = input.shape[dim:dim + index.ndim]
             if covered != index.shape:
                 raise IndexError(f'a mask of shape {tuple(index.shape)} does not match {covered}')
@@ -69,24 +68,36 @@ def helper_landing(dims, rank):
 
 def helper_to_front(input, dims):
     # ops/indexing/ops.yaml:29: to_front
-    return input if dims[-1] == len(dims) - 1 else topic_views.op_movedim(input, dims, range(len(dims)))
+    return (
+        input
+        if dims[-1] == len(dims) - 1
+        else topic_views.op_movedim(input, dims, range(len(dims)))
+    )
 
 
 def helper_aligned(indices, rank):
     # ops/indexing/ops.yaml:32: aligned
-    return [each.reshape(each.shape[0], *(1,) * (rank - each.ndim), *each.shape[1:]) for each in indices]
+    return [
+        each.reshape(each.shape[0], *(1,) * (rank - each.ndim), *each.shape[1:]) for each in indices
+    ]
 
 
 def helper_with_sample_index(indices):
     # ops/indexing/ops.yaml:35: with_sample_index
     rank = builtins.max((each.ndim for each in indices))
-    return helper_aligned([topic_factories.op_arange(len(indices[0]), device=indices[0].device), *indices], rank)
+    return helper_aligned(
+        [topic_factories.op_arange(len(indices[0]), device=indices[0].device), *indices], rank
+    )
 
 
 def helper_trimmed(value, rank):
     # ops/indexing/ops.yaml:40: trimmed
     extra = value.ndim - rank
-    return value.reshape(value.shape[extra:]) if extra > 0 and math.prod(value.shape[:extra]) == 1 else value
+    return (
+        value.reshape(value.shape[extra:])
+        if extra > 0 and math.prod(value.shape[:extra]) == 1
+        else value
+    )
 
 
 def helper_survivors(grad, indices):
@@ -94,9 +105,13 @@ def helper_survivors(grad, indices):
     picked = op__index(grad, indices)
     leading = picked.shape[:picked.ndim - grad.ndim + len(indices)]
     order = topic_factories.op_arange(math.prod(leading), device=grad.device).reshape(leading)
-    board = topic_factories.op_zeros(grad.shape[:len(indices)], dtype=NAMED['int64'], device=grad.device)
+    board = topic_factories.op_zeros(
+        grad.shape[:len(indices)], dtype=NAMED["int64"], device=grad.device
+    )
     survives = op__index(op__index_put(board, indices, order, False), indices) == order
-    return topic_logic.op_where(survives.reshape(leading + (1,) * (grad.ndim - len(indices))), picked, 0)
+    return topic_logic.op_where(
+        survives.reshape(leading + (1,) * (grad.ndim - len(indices))), picked, 0
+    )
 
 
 # ops/indexing/ops.yaml:45, Tensor.__getitem__
@@ -135,7 +150,9 @@ OP_Tensor___getitem__ = Operator(
     "ops/indexing/ops.yaml:45",
     op_Tensor___getitem__,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor___getitem__, "ops/indexing/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor___getitem__, "ops/indexing/ops.yaml:48"
+        ),
     },
 )
 
@@ -164,7 +181,12 @@ def composite_Tensor___setitem__(input, key, value):
     view = topic_views.op__slice(input, basic)
     if not indices:
         view.copy_(helper_trimmed(value, view.ndim))
-    elif len(indices) == 1 and indices[0].dtype is NAMED['bool'] and (not value._data.ndim) and (indices[0].shape == view.shape):
+    elif (
+        len(indices) == 1
+        and indices[0].dtype is NAMED["bool"]
+        and (not value._data.ndim)
+        and (indices[0].shape == view.shape)
+    ):
         view.masked_fill_(indices[0], value)
     else:
         view.index_put_(indices, value)
@@ -177,7 +199,9 @@ OP_Tensor___setitem__ = Operator(
     "ops/indexing/ops.yaml:69",
     op_Tensor___setitem__,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor___setitem__, "ops/indexing/ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor___setitem__, "ops/indexing/ops.yaml:74"
+        ),
     },
 )
 
@@ -226,12 +250,14 @@ def composite_index_put(input, indices, values, accumulate):
     # ops/indexing/ops.yaml:102: composite
     dims, positions = helper_positions_of(input, indices)
     if not dims:
-        raise IndexError('there must be at least one index')
+        raise IndexError("there must be at least one index")
     front = helper_to_front(input, dims)
     picked = shapes.picked(front.shape, [each.shape for each in positions])
     source, destination = helper_landing(dims, len(picked) - input._data.ndim + len(dims))
     landed = [picked[axis] for axis in shapes.moved(len(picked), source, destination)]
-    spread = topic_views.op_movedim(helper_trimmed(values, len(landed)).to(input.device).expand(landed), destination, source)
+    spread = topic_views.op_movedim(
+        helper_trimmed(values, len(landed)).to(input.device).expand(landed), destination, source
+    )
     written = op__index_put(front, positions, spread, accumulate)
     return written if front is input else topic_views.op_movedim(written, range(len(dims)), dims)
 
@@ -275,7 +301,8 @@ def op__index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__index
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices], input._data.shape)
     return _out
@@ -377,18 +404,33 @@ def op__index_put(
         _shape = shape__index_put(input, indices, values, accumulate)
     except Exception as _error:
         raise OP__index_put.blame(_error) from _error.__cause__
-    if input._gate.key or _any([_item._gate.key for _item in indices]) or values._gate.key or OP__index_put.detour:
+    if (
+        input._gate.key
+        or _any([_item._gate.key for _item in indices])
+        or values._gate.key
+        or OP__index_put.detour
+    ):
         return _dispatch(OP__index_put, (input, indices, values, accumulate), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__index_put, np, input._data, [_item._data for _item in indices], values._data, accumulate)
+        result = _quiet().run(
+            kernel__index_put,
+            np,
+            input._data,
+            [_item._data for _item in indices],
+            values._data,
+            accumulate
+        )
     except Exception as _error:
         raise OP__index_put.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__index_put.conform(result, _shape, _dtype, (input, indices, values, accumulate)))
+    _out = _wrap_payload(
+        OP__index_put.conform(result, _shape, _dtype, (input, indices, values, accumulate))
+    )
     _input_edge = input._node
     _values_edge = values._node
     if (_input_edge or _values_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index_put, (_input_edge, _values_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__index_put
+        _node.edges = (_input_edge, _values_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices], accumulate, values._data.shape)
     return _out
@@ -396,7 +438,7 @@ def op__index_put(
 
 def kernel__index_put(xp, input, indices, values, accumulate):
     # ops/indexing/ops.yaml:143: kernel
-    return indexing.put(xp, input.copy('K'), indices, values, accumulate)
+    return indexing.put(xp, input.copy("K"), indices, values, accumulate)
 
 
 def shape__index_put(input, indices, values, accumulate):
@@ -420,10 +462,29 @@ def save__index_put(_edges, input, indices, values, accumulate, result):
 def backward__index_put(grad, _edges, _saved):
     indices, accumulate, _values_shape = _saved
     _input_edge, _values_edge = _edges
-    # ops/indexing/derivatives.yaml:23: grad if accumulate else _index_put(grad, indices, zeros(values.shape, dtype=grad.dtype, device=grad.device), False)
-    _input_grad = (grad if accumulate else op__index_put(grad, indices, topic_factories.op_zeros(_values_shape, dtype=grad.dtype, device=grad.device), False)) if _input_edge else None
-    # ops/indexing/derivatives.yaml:25: _index(grad, indices) if accumulate else survivors(grad, indices)
-    _values_grad = (op__index(grad, indices) if accumulate else helper_survivors(grad, indices)) if _values_edge else None
+    # ops/indexing/derivatives.yaml:23: grad if accumulate else _index_put(grad, indices,
+    #   zeros(values.shape, dtype=grad.dtype, device=grad.device), False)
+    _input_grad = (
+        (
+            grad
+            if accumulate
+            else op__index_put(
+                grad,
+                indices,
+                topic_factories.op_zeros(_values_shape, dtype=grad.dtype, device=grad.device),
+                False
+            )
+        )
+        if _input_edge
+        else None
+    )
+    # ops/indexing/derivatives.yaml:25: _index(grad, indices) if accumulate else survivors(grad,
+    #   indices)
+    _values_grad = (
+        (op__index(grad, indices) if accumulate else helper_survivors(grad, indices))
+        if _values_edge
+        else None
+    )
     return (_input_grad, _values_grad)
 
 
@@ -482,14 +543,17 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
     if input._gate.key or _any([_item._gate.key for _item in indices]) or OP__index_sum.detour:
         return _dispatch(OP__index_sum, (input, indices, size), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__index_sum, np, input._data, [_item._data for _item in indices], size)
+        result = _quiet().run(
+            kernel__index_sum, np, input._data, [_item._data for _item in indices], size
+        )
     except Exception as _error:
         raise OP__index_sum.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__index_sum.conform(result, _shape, _dtype, (input, indices, size)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index_sum, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__index_sum
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices],)
     return _out
@@ -618,7 +682,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
     if out is not None:
         return _write_out(OP_take.name, out, op_take(input, index))
     # ops/indexing/ops.yaml:166: index.dtype is int64
-    if not index.dtype is NAMED['int64']:
+    if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
         return _dispatch(OP_take, (input, index), None, None)
@@ -660,11 +724,13 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
     if _type(accumulate) is not bool:
         accumulate = OP_put.convert("accumulate", accumulate)
     # ops/indexing/ops.yaml:178: index.dtype is int64
-    if not index.dtype is NAMED['int64']:
+    if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
     # ops/indexing/ops.yaml:179: index.numel() == source.numel()
     if not index.numel() == source.numel():
-        raise OP_put.refusal("there are {} indices for {} values".format(index.numel(), source.numel()), IndexError)
+        raise OP_put.refusal(
+            "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
+        )
     if OP_put.detour:
         return _dispatch(OP_put, (input, index, source, accumulate), None, None)
     try:
@@ -683,7 +749,12 @@ def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool 
 def composite_put(input, index, source, accumulate):
     # ops/indexing/ops.yaml:182: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
-    written = op__index_put(flat, [topic_views.op_reshape(index, count)], topic_views.op_reshape(source, count), accumulate)
+    written = op__index_put(
+        flat,
+        [topic_views.op_reshape(index, count)],
+        topic_views.op_reshape(source, count),
+        accumulate
+    )
     return topic_views.op_reshape(written, input._data.shape)
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -116,7 +115,8 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     _tensors_edge = [_item._node for _item in tensors]
     if _any(_tensors_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cat, (*_tensors_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__cat
+        _node.edges = (*_tensors_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, [_item._data.shape for _item in tensors])
     return _out
@@ -138,14 +138,16 @@ def save__cat(_edges, tensors, dim, result):
 
 def backward__cat(grad, _edges, _saved):
     dim, _tensors_shape = _saved
-    # ops/joining/derivatives.yaml:3: [_slice(grad, key) for key in shapes.pieces(tensors.shape, dim)]
+    # ops/joining/derivatives.yaml:3: [_slice(grad, key) for key in shapes.pieces(tensors.shape,
+    #   dim)]
     _tensors_grad = [topic_views.op__slice(grad, key) for key in shapes.pieces(_tensors_shape, dim)]
     return (*_tensors_grad,)
 
 
 def array_backward__cat(grad, _edges, _saved):
     dim, _tensors_shape = _saved
-    # ops/joining/derivatives.yaml:3: [_slice(grad, key) for key in shapes.pieces(tensors.shape, dim)]
+    # ops/joining/derivatives.yaml:3: [_slice(grad, key) for key in shapes.pieces(tensors.shape,
+    #   dim)]
     _tensors_grad = [grad[key] for key in shapes.pieces(_tensors_shape, dim)]
     return (*_tensors_grad,)
 
@@ -227,7 +229,8 @@ def op_stack(
     _tensors_edge = [_item._node for _item in tensors]
     if _any(_tensors_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_stack, (*_tensors_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_stack
+        _node.edges = (*_tensors_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
     return _out
@@ -254,14 +257,18 @@ def save_stack(_edges, tensors, dim, result):
 
 def backward_stack(grad, _edges, _saved):
     dim, = _saved
-    # ops/joining/derivatives.yaml:8: [_slice(grad, shapes.key_along(dim, at)) for at in range(grad.shape[dim])]
-    _tensors_grad = [topic_views.op__slice(grad, shapes.key_along(dim, at)) for at in range(grad.shape[dim])]
+    # ops/joining/derivatives.yaml:8: [_slice(grad, shapes.key_along(dim, at)) for at in
+    #   range(grad.shape[dim])]
+    _tensors_grad = [
+        topic_views.op__slice(grad, shapes.key_along(dim, at)) for at in range(grad.shape[dim])
+    ]
     return (*_tensors_grad,)
 
 
 def array_backward_stack(grad, _edges, _saved):
     dim, = _saved
-    # ops/joining/derivatives.yaml:8: [_slice(grad, shapes.key_along(dim, at)) for at in range(grad.shape[dim])]
+    # ops/joining/derivatives.yaml:8: [_slice(grad, shapes.key_along(dim, at)) for at in
+    #   range(grad.shape[dim])]
     _tensors_grad = [grad[shapes.key_along(dim, at)] for at in range(grad.shape[dim])]
     return (*_tensors_grad,)
 
@@ -330,7 +337,12 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
 
 def composite_unbind(input, dim):
     # ops/joining/ops.yaml:49: composite
-    return tuple([topic_views.op__slice(input, shapes.key_along(dim, at)) for at in range(input._data.shape[dim])])
+    return tuple(
+        [
+            topic_views.op__slice(input, shapes.key_along(dim, at))
+            for at in range(input._data.shape[dim])
+        ]
+    )
 
 
 OP_unbind = Operator(
@@ -371,7 +383,8 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_flip, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_flip
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims,)
     return _out

@@ -475,7 +475,9 @@ def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.logical_and, input._data, other._data)
         else:
-            result = _quiet().run(OP_logical_and.run_large, kernel_logical_and, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_logical_and.run_large, kernel_logical_and, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_logical_and.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -548,7 +550,9 @@ def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.logical_or, input._data, other._data)
         else:
-            result = _quiet().run(OP_logical_or.run_large, kernel_logical_or, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_logical_or.run_large, kernel_logical_or, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_logical_or.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -621,7 +625,9 @@ def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.logical_xor, input._data, other._data)
         else:
-            result = _quiet().run(OP_logical_xor.run_large, kernel_logical_xor, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_logical_xor.run_large, kernel_logical_xor, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_logical_xor.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -1171,7 +1177,10 @@ def op_where(
     if condition._data.dtype is not BOOL:
         OP_where.require("condition", condition, "bool")
     _shape = condition._data.shape
-    if (input._data.ndim and input._data.shape != _shape) or (other._data.ndim and other._data.shape != _shape):
+    if (
+        (input._data.ndim and input._data.shape != _shape)
+        or (other._data.ndim and other._data.shape != _shape)
+    ):
         _shape = OP_where.broadcast(condition, input, other)
     if condition._gate.key or input._gate.key or other._gate.key or OP_where.detour:
         return _dispatch(OP_where, (condition, input, other), _shape, _dtype)
@@ -1179,7 +1188,9 @@ def op_where(
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.where, condition._data, input._data, other._data)
         else:
-            result = _quiet().run(OP_where.run_large, kernel_where, _shape, condition._data, input._data, other._data)
+            result = _quiet().run(
+                OP_where.run_large, kernel_where, _shape, condition._data, input._data, other._data
+            )
     except Exception as _error:
         raise OP_where.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
@@ -1187,7 +1198,8 @@ def op_where(
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_where, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_where
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (condition._data,)
     return _out
@@ -1357,7 +1369,9 @@ def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tens
     value = OP_masked_fill.follow("value", value, _dtype)
     # ops/logic/ops.yaml:189: value.ndim == 0
     if not value._data.ndim == 0:
-        raise OP_masked_fill.refusal("the value must be a number or 0-d, got shape {}".format(tuple(value.shape)))
+        raise OP_masked_fill.refusal(
+            "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
+        )
     if OP_masked_fill.detour:
         return _dispatch(OP_masked_fill, (input, mask, value), None, None)
     try:
@@ -1369,7 +1383,9 @@ def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tens
 @_named("masked_fill_", "opgrad_ops")
 def in_place_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
     """`masked_fill`, in place on `input`, which it returns."""
-    return _update("masked_fill_", input, op_masked_fill(_preserved(input, mask, value), mask, value))
+    return _update(
+        "masked_fill_", input, op_masked_fill(_preserved(input, mask, value), mask, value)
+    )
 
 
 def on_arrays_masked_fill(xp, input, mask, value):

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     INT64,
     Kernel,
     LazyModule,
@@ -43,7 +42,7 @@ def helper_score_rows(input, target):
     # ops/margin_losses/ops.yaml:6: score_rows
     if input.ndim > 2 or input.shape[-1:] == (0,):
         raise RuntimeError(f'the input must be (C) or (N, C) with C above 0, got {tuple(input.shape)}')
-    if target.dtype is not NAMED['int64']:
+    if target.dtype is not NAMED["int64"]:
         raise RuntimeError(f'class indices must be int64, got {target.dtype}')
     return topic_views.op_reshape(input, (math.prod(input.shape[:-1]), math.prod(input.shape[-1:])))
 
@@ -71,7 +70,9 @@ def op__margin_violations(scores: Tensor, target: Tensor) -> Tensor:
     if scores._gate.key or target._gate.key or OP__margin_violations.detour:
         return _dispatch(OP__margin_violations, (scores, target), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__margin_violations, np, *OP__margin_violations.payloads(np, (scores, target)))
+        result = _quiet().run(
+            kernel__margin_violations, np, *OP__margin_violations.payloads(np, (scores, target))
+        )
     except Exception as _error:
         raise OP__margin_violations.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__margin_violations.conform(result, _shape, _dtype, (scores, target)))
@@ -86,7 +87,7 @@ def kernel__margin_violations(xp, scores, target):
 def shape__margin_violations(scores, target):
     # ops/margin_losses/ops.yaml:16: (..., c), (..., c) -> (..., c)
     _leading, _lengths = OP__margin_violations.pattern.match(scores._data.shape, target._data.shape)
-    return (*_leading, _lengths['c'])
+    return (*_leading, _lengths["c"])
 
 
 OP__margin_violations = Operator(
@@ -100,7 +101,9 @@ OP__margin_violations = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(kernel__margin_violations, "ops/margin_losses/ops.yaml:18", on_payloads=True),
-        "CUDA": Kernel(kernel__margin_violations, "ops/margin_losses/ops.yaml:18", on_payloads=True),
+        "CUDA": Kernel(
+            kernel__margin_violations, "ops/margin_losses/ops.yaml:18", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/margin_losses/ops.yaml:14"),
     },
 )
@@ -132,9 +135,16 @@ def op_nn_functional_hinge_embedding_loss(
     if _type(reduction) is not str:
         reduction = OP_nn_functional_hinge_embedding_loss.convert("reduction", reduction)
     if OP_nn_functional_hinge_embedding_loss.detour:
-        return _dispatch(OP_nn_functional_hinge_embedding_loss, (input, target, margin, size_average, reduce, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_hinge_embedding_loss,
+            (input, target, margin, size_average, reduce, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_hinge_embedding_loss(input, target, margin, size_average, reduce, reduction)
+        return composite_nn_functional_hinge_embedding_loss(
+            input, target, margin, size_average, reduce, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_hinge_embedding_loss.blame(_error) from _error.__cause__
 
@@ -148,7 +158,10 @@ def composite_nn_functional_hinge_embedding_loss(
     reduction,
 ):
     # ops/margin_losses/ops.yaml:26: composite
-    losses = topic_logic.op_where(target != 1, topic_arithmetic.op_clamp(margin - input, 0), 0) + topic_logic.op_where(target != -1, input, 0)
+    losses = (
+        topic_logic.op_where(target != 1, topic_arithmetic.op_clamp(margin - input, 0), 0)
+        + topic_logic.op_where(target != -1, input, 0)
+    )
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -158,7 +171,9 @@ OP_nn_functional_hinge_embedding_loss = Operator(
     "ops/margin_losses/ops.yaml:21",
     op_nn_functional_hinge_embedding_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_hinge_embedding_loss, "ops/margin_losses/ops.yaml:26"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_hinge_embedding_loss, "ops/margin_losses/ops.yaml:26"
+        ),
     },
 )
 
@@ -193,11 +208,22 @@ def op_nn_functional_margin_ranking_loss(
         reduction = OP_nn_functional_margin_ranking_loss.convert("reduction", reduction)
     # ops/margin_losses/ops.yaml:40: input1.ndim == input2.ndim == target.ndim
     if not input1._data.ndim == input2._data.ndim == target._data.ndim:
-        raise OP_nn_functional_margin_ranking_loss.refusal("the tensors must have one rank, got shapes {}, {} and {}".format(tuple(input1.shape), tuple(input2.shape), tuple(target.shape)))
+        raise OP_nn_functional_margin_ranking_loss.refusal(
+            "the tensors must have one rank, got shapes {}, {} and {}".format(
+                tuple(input1.shape), tuple(input2.shape), tuple(target.shape)
+            )
+        )
     if OP_nn_functional_margin_ranking_loss.detour:
-        return _dispatch(OP_nn_functional_margin_ranking_loss, (input1, input2, target, margin, size_average, reduce, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_margin_ranking_loss,
+            (input1, input2, target, margin, size_average, reduce, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_margin_ranking_loss(input1, input2, target, margin, size_average, reduce, reduction)
+        return composite_nn_functional_margin_ranking_loss(
+            input1, input2, target, margin, size_average, reduce, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_margin_ranking_loss.blame(_error) from _error.__cause__
 
@@ -212,7 +238,12 @@ def composite_nn_functional_margin_ranking_loss(
     reduction,
 ):
     # ops/margin_losses/ops.yaml:43: composite
-    return topic_class_losses.helper_reduced_loss(topic_arithmetic.op_clamp(margin - target * (input1 - input2), 0), reduction, size_average, reduce)
+    return topic_class_losses.helper_reduced_loss(
+        topic_arithmetic.op_clamp(margin - target * (input1 - input2), 0),
+        reduction,
+        size_average,
+        reduce
+    )
 
 
 OP_nn_functional_margin_ranking_loss = Operator(
@@ -221,7 +252,9 @@ OP_nn_functional_margin_ranking_loss = Operator(
     "ops/margin_losses/ops.yaml:35",
     op_nn_functional_margin_ranking_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_margin_ranking_loss, "ops/margin_losses/ops.yaml:43"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_margin_ranking_loss, "ops/margin_losses/ops.yaml:43"
+        ),
     },
 )
 
@@ -256,13 +289,27 @@ def op_nn_functional_cosine_embedding_loss(
         and isinstance(input2, Tensor) and input2._data.dtype is _dtype
     ):
         _dtype, input1, input2 = OP_nn_functional_cosine_embedding_loss.promote(input1, input2)
-    # ops/margin_losses/ops.yaml:59: target.ndim < 2 and input1.ndim == input2.ndim == target.ndim + 1
-    if not (target._data.ndim < 2 and input1._data.ndim == input2._data.ndim == target._data.ndim + 1):
-        raise OP_nn_functional_cosine_embedding_loss.refusal("the inputs must be (N, D) for a target (N), or (D) for a 0-d one, got {}, {} and {}".format(tuple(input1.shape), tuple(input2.shape), tuple(target.shape)))
+    # ops/margin_losses/ops.yaml:59: target.ndim < 2 and input1.ndim == input2.ndim == target.ndim +
+    #   1
+    if not (
+        target._data.ndim < 2 and input1._data.ndim == input2._data.ndim == target._data.ndim + 1
+    ):
+        raise OP_nn_functional_cosine_embedding_loss.refusal(
+            "the inputs must be (N, D) for a target (N), or (D) for a 0-d one, got {}, {} and {}".format(
+                tuple(input1.shape), tuple(input2.shape), tuple(target.shape)
+            )
+        )
     if OP_nn_functional_cosine_embedding_loss.detour:
-        return _dispatch(OP_nn_functional_cosine_embedding_loss, (input1, input2, target, margin, size_average, reduce, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_cosine_embedding_loss,
+            (input1, input2, target, margin, size_average, reduce, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_cosine_embedding_loss(input1, input2, target, margin, size_average, reduce, reduction)
+        return composite_nn_functional_cosine_embedding_loss(
+            input1, input2, target, margin, size_average, reduce, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_cosine_embedding_loss.blame(_error) from _error.__cause__
 
@@ -277,9 +324,16 @@ def composite_nn_functional_cosine_embedding_loss(
     reduction,
 ):
     # ops/margin_losses/ops.yaml:63: composite
-    first, second = (topic_elementary.op_sqrt(topic_reductions.op_sum(each * each, -1) + 1e-12) for each in (input1, input2))
+    first, second = (
+        topic_elementary.op_sqrt(topic_reductions.op_sum(each * each, -1) + 1e-12)
+        for each in (input1, input2)
+    )
     cosine = topic_reductions.op_sum(input1 * input2, -1) / (first * second)
-    losses = topic_logic.op_where(target == 1, 1 - cosine, topic_logic.op_where(target == -1, topic_arithmetic.op_clamp(cosine - margin, 0), 0))
+    losses = topic_logic.op_where(
+        target == 1,
+        1 - cosine,
+        topic_logic.op_where(target == -1, topic_arithmetic.op_clamp(cosine - margin, 0), 0)
+    )
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -291,7 +345,9 @@ OP_nn_functional_cosine_embedding_loss = Operator(
     promoted=("input1", "input2"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_cosine_embedding_loss, "ops/margin_losses/ops.yaml:63"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_cosine_embedding_loss, "ops/margin_losses/ops.yaml:63"
+        ),
     },
 )
 
@@ -331,14 +387,25 @@ def op_nn_functional_multi_margin_loss(
     weight = OP_nn_functional_multi_margin_loss.follow("weight", weight, _dtype)
     # ops/margin_losses/ops.yaml:84: p in (1, 2)
     if not p in (1, 2):
-        raise OP_nn_functional_multi_margin_loss.refusal("p must be 1 or 2, got {}".format(p), ValueError)
+        raise OP_nn_functional_multi_margin_loss.refusal(
+            "p must be 1 or 2, got {}".format(p), ValueError
+        )
     # ops/margin_losses/ops.yaml:85: weight is None or weight.ndim == 1
     if not (weight is None or weight._data.ndim == 1):
-        raise OP_nn_functional_multi_margin_loss.refusal("the weight must be a vector, got {}".format(tuple(weight.shape)), ValueError)
+        raise OP_nn_functional_multi_margin_loss.refusal(
+            "the weight must be a vector, got {}".format(tuple(weight.shape)), ValueError
+        )
     if OP_nn_functional_multi_margin_loss.detour:
-        return _dispatch(OP_nn_functional_multi_margin_loss, (input, target, p, margin, weight, size_average, reduce, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_multi_margin_loss,
+            (input, target, p, margin, weight, size_average, reduce, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_multi_margin_loss(input, target, p, margin, weight, size_average, reduce, reduction)
+        return composite_nn_functional_multi_margin_loss(
+            input, target, p, margin, weight, size_average, reduce, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_multi_margin_loss.blame(_error) from _error.__cause__
 
@@ -355,16 +422,24 @@ def composite_nn_functional_multi_margin_loss(
 ):
     # ops/margin_losses/ops.yaml:88: composite
     rows = helper_score_rows(input, target)
-    classes, right = (topic_class_losses.helper_class_count(rows, weight), topic_views.op_flatten(target))
+    classes, right = (
+        topic_class_losses.helper_class_count(rows, weight), topic_views.op_flatten(target)
+    )
     if target._data.ndim > 1 or len(right) != len(rows):
         raise RuntimeError(f'{len(rows)} samples need as many targets, got {tuple(target._data.shape)}')
     no_class = -2 ** 63
-    excess = topic_activations.op_nn_functional_relu(rows + (margin - topic_class_losses.op__pick_class(rows, right, no_class))[:, None])
+    excess = topic_activations.op_nn_functional_relu(
+        rows + (margin - topic_class_losses.op__pick_class(rows, right, no_class))[:, None]
+    )
     wrong = right[:, None] != topic_factories.op_arange(classes, device=input.device)
-    losses = topic_reductions.op_mean(topic_logic.op_where(wrong, excess if p == 1 else excess * excess, 0), 1)
+    losses = topic_reductions.op_mean(
+        topic_logic.op_where(wrong, excess if p == 1 else excess * excess, 0), 1
+    )
     if weight is not None:
         losses = losses * topic_class_losses.helper_target_weights(right, weight, no_class)
-    return topic_class_losses.helper_reduced_loss(losses if target._data.ndim else losses[0], reduction, size_average, reduce)
+    return topic_class_losses.helper_reduced_loss(
+        losses if target._data.ndim else losses[0], reduction, size_average, reduce
+    )
 
 
 OP_nn_functional_multi_margin_loss = Operator(
@@ -375,7 +450,9 @@ OP_nn_functional_multi_margin_loss = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multi_margin_loss, "ops/margin_losses/ops.yaml:88"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_multi_margin_loss, "ops/margin_losses/ops.yaml:88"
+        ),
     },
 )
 
@@ -406,9 +483,16 @@ def op_nn_functional_multilabel_margin_loss(
     ):
         _dtype, input = OP_nn_functional_multilabel_margin_loss.promote(input)
     if OP_nn_functional_multilabel_margin_loss.detour:
-        return _dispatch(OP_nn_functional_multilabel_margin_loss, (input, target, size_average, reduce, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_multilabel_margin_loss,
+            (input, target, size_average, reduce, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_multilabel_margin_loss(input, target, size_average, reduce, reduction)
+        return composite_nn_functional_multilabel_margin_loss(
+            input, target, size_average, reduce, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_multilabel_margin_loss.blame(_error) from _error.__cause__
 
@@ -416,12 +500,19 @@ def op_nn_functional_multilabel_margin_loss(
 def composite_nn_functional_multilabel_margin_loss(input, target, size_average, reduce, reduction):
     # ops/margin_losses/ops.yaml:119: composite
     rows = helper_score_rows(input, target)
-    if target._data.shape != input._data.shape and (not (input._data.ndim < 2 and target.numel() == input.numel() == 1)):
+    if (
+        target._data.shape != input._data.shape
+        and (not (input._data.ndim < 2 and target.numel() == input.numel() == 1))
+    ):
         raise RuntimeError(f'the target must have shape {tuple(input._data.shape)}, got {tuple(target._data.shape)}')
     slopes = op__margin_violations(rows, topic_views.op_reshape(target, rows.shape))
     scores = topic_logic.op_where(topic_logic.op_isinf(rows) & (slopes == 0), 0, rows).double()
-    losses = topic_reductions.op_mean(slopes * scores + topic_arithmetic.op_clamp(slopes, 0), 1).to(input.dtype)
-    return topic_class_losses.helper_reduced_loss(losses if input._data.ndim == 2 else losses[0], reduction, size_average, reduce)
+    losses = topic_reductions.op_mean(
+        slopes * scores + topic_arithmetic.op_clamp(slopes, 0), 1
+    ).to(input.dtype)
+    return topic_class_losses.helper_reduced_loss(
+        losses if input._data.ndim == 2 else losses[0], reduction, size_average, reduce
+    )
 
 
 OP_nn_functional_multilabel_margin_loss = Operator(
@@ -432,7 +523,9 @@ OP_nn_functional_multilabel_margin_loss = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multilabel_margin_loss, "ops/margin_losses/ops.yaml:119"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_multilabel_margin_loss, "ops/margin_losses/ops.yaml:119"
+        ),
     },
 )
 
@@ -463,17 +556,32 @@ def op_nn_functional_triplet_margin_with_distance_loss(
     if _type(swap) is not bool:
         swap = OP_nn_functional_triplet_margin_with_distance_loss.convert("swap", swap)
     if _type(reduction) is not str:
-        reduction = OP_nn_functional_triplet_margin_with_distance_loss.convert("reduction", reduction)
+        reduction = OP_nn_functional_triplet_margin_with_distance_loss.convert(
+            "reduction", reduction
+        )
     # ops/margin_losses/ops.yaml:148: margin > 0
     if not margin > 0:
-        raise OP_nn_functional_triplet_margin_with_distance_loss.refusal("the margin must be positive, got {}".format(margin), ValueError)
+        raise OP_nn_functional_triplet_margin_with_distance_loss.refusal(
+            "the margin must be positive, got {}".format(margin), ValueError
+        )
     # ops/margin_losses/ops.yaml:149: anchor.ndim == positive.ndim == negative.ndim
     if not anchor._data.ndim == positive._data.ndim == negative._data.ndim:
-        raise OP_nn_functional_triplet_margin_with_distance_loss.refusal("the tensors must have one rank, got shapes {}, {} and {}".format(tuple(anchor.shape), tuple(positive.shape), tuple(negative.shape)))
+        raise OP_nn_functional_triplet_margin_with_distance_loss.refusal(
+            "the tensors must have one rank, got shapes {}, {} and {}".format(
+                tuple(anchor.shape), tuple(positive.shape), tuple(negative.shape)
+            )
+        )
     if OP_nn_functional_triplet_margin_with_distance_loss.detour:
-        return _dispatch(OP_nn_functional_triplet_margin_with_distance_loss, (anchor, positive, negative, distance_function, margin, swap, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_triplet_margin_with_distance_loss,
+            (anchor, positive, negative, distance_function, margin, swap, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_triplet_margin_with_distance_loss(anchor, positive, negative, distance_function, margin, swap, reduction)
+        return composite_nn_functional_triplet_margin_with_distance_loss(
+            anchor, positive, negative, distance_function, margin, swap, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_triplet_margin_with_distance_loss.blame(_error) from _error.__cause__
 
@@ -492,7 +600,9 @@ def composite_nn_functional_triplet_margin_with_distance_loss(
     near, far = (distance(anchor, positive), distance(anchor, negative))
     if swap:
         far = topic_arithmetic.op_minimum(far, distance(positive, negative))
-    return topic_class_losses.helper_reduced_loss(topic_arithmetic.op_clamp(margin + near - far, 0), reduction)
+    return topic_class_losses.helper_reduced_loss(
+        topic_arithmetic.op_clamp(margin + near - far, 0), reduction
+    )
 
 
 OP_nn_functional_triplet_margin_with_distance_loss = Operator(
@@ -500,9 +610,26 @@ OP_nn_functional_triplet_margin_with_distance_loss = Operator(
     'nn.functional.triplet_margin_with_distance_loss(Tensor anchor, Tensor positive, Tensor negative, *, Any distance_function=None, float margin=1.0, bool swap=False, str reduction="mean") -> Tensor',
     "ops/margin_losses/ops.yaml:140",
     op_nn_functional_triplet_margin_with_distance_loss,
-    call=lambda anchor, positive, negative, distance_function, margin, swap, reduction: op_nn_functional_triplet_margin_with_distance_loss(anchor, positive, negative, distance_function=distance_function, margin=margin, swap=swap, reduction=reduction),
+    call=lambda anchor,
+    positive,
+    negative,
+    distance_function,
+    margin,
+    swap,
+    reduction: op_nn_functional_triplet_margin_with_distance_loss(
+        anchor,
+        positive,
+        negative,
+        distance_function=distance_function,
+        margin=margin,
+        swap=swap,
+        reduction=reduction
+    ),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_triplet_margin_with_distance_loss, "ops/margin_losses/ops.yaml:153"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_triplet_margin_with_distance_loss,
+            "ops/margin_losses/ops.yaml:153"
+        ),
     },
 )
 
@@ -545,9 +672,16 @@ def op_nn_functional_triplet_margin_loss(
     if _type(reduction) is not str:
         reduction = OP_nn_functional_triplet_margin_loss.convert("reduction", reduction)
     if OP_nn_functional_triplet_margin_loss.detour:
-        return _dispatch(OP_nn_functional_triplet_margin_loss, (anchor, positive, negative, margin, p, eps, swap, size_average, reduce, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_triplet_margin_loss,
+            (anchor, positive, negative, margin, p, eps, swap, size_average, reduce, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_triplet_margin_loss(anchor, positive, negative, margin, p, eps, swap, size_average, reduce, reduction)
+        return composite_nn_functional_triplet_margin_loss(
+            anchor, positive, negative, margin, p, eps, swap, size_average, reduce, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_triplet_margin_loss.blame(_error) from _error.__cause__
 
@@ -565,7 +699,16 @@ def composite_nn_functional_triplet_margin_loss(
     reduction,
 ):
     # ops/margin_losses/ops.yaml:175: composite
-    return op_nn_functional_triplet_margin_with_distance_loss(anchor, positive, negative, margin=margin, swap=swap, distance_function=lambda x1, x2: topic_norms.op_nn_functional_pairwise_distance(x1, x2, p, eps), reduction=topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce))
+    return op_nn_functional_triplet_margin_with_distance_loss(
+        anchor,
+        positive,
+        negative,
+        margin=margin,
+        swap=swap,
+        distance_function=lambda x1,
+        x2: topic_norms.op_nn_functional_pairwise_distance(x1, x2, p, eps),
+        reduction=topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce)
+    )
 
 
 OP_nn_functional_triplet_margin_loss = Operator(
@@ -574,6 +717,8 @@ OP_nn_functional_triplet_margin_loss = Operator(
     "ops/margin_losses/ops.yaml:167",
     op_nn_functional_triplet_margin_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_triplet_margin_loss, "ops/margin_losses/ops.yaml:175"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_triplet_margin_loss, "ops/margin_losses/ops.yaml:175"
+        ),
     },
 )

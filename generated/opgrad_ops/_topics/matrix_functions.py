@@ -13,7 +13,6 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
-    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -33,8 +32,8 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
@@ -58,15 +57,23 @@ def helper_tolerances(A, atol, rtol):
     default = zero + spectra.epsilon(A.dtype) * builtins.max(A.shape[-2:])
     relative = topic_logic.op_where(absolute > 0, 0, default) if rtol is None else zero + rtol
     if absolute.is_complex() or relative.is_complex():
-        raise RuntimeError('a tolerance must be real')
+        raise RuntimeError("a tolerance must be real")
     return (absolute, relative)
 
 
 def helper_exponential_change(A, change):
     # ops/matrix_functions/derivatives.yaml:3: exponential_change
     size = A.shape[-1]
-    scale = topic_arithmetic.op_clamp(topic_reductions.op_sum(topic_arithmetic.op_abs(change.detach()), (-2, -1), True), 1)
-    block = topic_joining.op_cat([topic_joining.op_cat([A, change / scale], -1), topic_joining.op_cat([topic_factories.op_zeros_like(A), A], -1)], -2)
+    scale = topic_arithmetic.op_clamp(
+        topic_reductions.op_sum(topic_arithmetic.op_abs(change.detach()), (-2, -1), True), 1
+    )
+    block = topic_joining.op_cat(
+        [
+            topic_joining.op_cat([A, change / scale], -1),
+            topic_joining.op_cat([topic_factories.op_zeros_like(A), A], -1)
+        ],
+        -2
+    )
     return op_linalg_matrix_exp(block)[..., :size, size:] * scale
 
 
@@ -98,14 +105,17 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
     if A._gate.key or OP_linalg_matrix_exp.detour:
         return _dispatch(OP_linalg_matrix_exp, (A,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_linalg_matrix_exp, np, *OP_linalg_matrix_exp.payloads(np, (A,)))
+        result = _quiet().run(
+            kernel_linalg_matrix_exp, np, *OP_linalg_matrix_exp.payloads(np, (A,))
+        )
     except Exception as _error:
         raise OP_linalg_matrix_exp.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_linalg_matrix_exp.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_linalg_matrix_exp, (_A_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_linalg_matrix_exp
+        _node.edges = (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
     return _out
@@ -119,7 +129,7 @@ def kernel_linalg_matrix_exp(xp, A):
 def shape_linalg_matrix_exp(A):
     # ops/matrix_functions/ops.yaml:25: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP_linalg_matrix_exp.pattern.match(A._data.shape)
-    return (*_leading, _lengths['n'], _lengths['n'])
+    return (*_leading, _lengths["n"], _lengths["n"])
 
 
 def save_linalg_matrix_exp(_edges, A, result):
@@ -162,8 +172,12 @@ OP_linalg_matrix_exp = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:26", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:26", on_payloads=True),
+        "CPU": Kernel(
+            kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:26", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:26", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/matrix_functions/ops.yaml:21"),
     },
 )
@@ -196,7 +210,9 @@ OP_matrix_exp = Operator(
     "ops/matrix_functions/ops.yaml:31",
     op_matrix_exp,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_matrix_exp, "ops/matrix_functions/ops.yaml:34"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_matrix_exp, "ops/matrix_functions/ops.yaml:34"
+        ),
     },
 )
 
@@ -215,7 +231,9 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
         return _write_out(OP_linalg_matrix_power.name, out, op_linalg_matrix_power(A, n))
     # ops/matrix_functions/ops.yaml:42: A.ndim >= 2 and A.shape[-2] == A.shape[-1]
     if not (A._data.ndim >= 2 and A._data.shape[-2] == A._data.shape[-1]):
-        raise OP_linalg_matrix_power.refusal("expected square matrices, got shape {}".format(tuple(A.shape)))
+        raise OP_linalg_matrix_power.refusal(
+            "expected square matrices, got shape {}".format(tuple(A.shape))
+        )
     if OP_linalg_matrix_power.detour:
         return _dispatch(OP_linalg_matrix_power, (A, n), None, None)
     try:
@@ -227,11 +245,15 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
 def composite_linalg_matrix_power(A, n):
     # ops/matrix_functions/ops.yaml:44: composite
     if n == 0:
-        return topic_logic.op_where(topic_factories.op_ones((), dtype=NAMED['bool'], device=A.device), topic_solvers.helper_identity_like(A, *A._data.shape[-2:]), A)
+        return topic_logic.op_where(
+            topic_factories.op_ones((), dtype=NAMED["bool"], device=A.device),
+            topic_solvers.helper_identity_like(A, *A._data.shape[-2:]),
+            A
+        )
     base = topic_solvers.op__inverse(A, True) if n < 0 else A
     power = base
     for digit in bin(builtins.abs(n))[3:]:
-        power = power @ power @ base if digit == '1' else power @ power
+        power = power @ power @ base if digit == "1" else power @ power
     return topic_core.op_clone(A) if n == 1 else power
 
 
@@ -241,7 +263,9 @@ OP_linalg_matrix_power = Operator(
     "ops/matrix_functions/ops.yaml:38",
     op_linalg_matrix_power,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_matrix_power, "ops/matrix_functions/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_matrix_power, "ops/matrix_functions/ops.yaml:44"
+        ),
     },
 )
 
@@ -277,7 +301,9 @@ OP_matrix_power = Operator(
     "ops/matrix_functions/ops.yaml:55",
     op_matrix_power,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_matrix_power, "ops/matrix_functions/ops.yaml:58"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_matrix_power, "ops/matrix_functions/ops.yaml:58"
+        ),
     },
 )
 
@@ -319,7 +345,7 @@ def kernel__pinv(xp, A, atol, rtol, hermitian):
 def shape__pinv(A, atol, rtol, hermitian):
     # ops/matrix_functions/ops.yaml:65: (..., m, n), (...), (...) -> (..., n, m), (...), (...)
     _leading, _lengths = OP__pinv.pattern.match(A._data.shape, atol._data.shape, rtol._data.shape)
-    return (*_leading, _lengths['n'], _lengths['m']), (*_leading,), (*_leading,)
+    return (*_leading, _lengths["n"], _lengths["m"]), (*_leading,), (*_leading,)
 
 
 def save__pinv(_edges, A, atol, rtol, hermitian, P, rank, exact):
@@ -388,10 +414,14 @@ def op_linalg_pinv(
     if _type(hermitian) is not bool:
         hermitian = OP_linalg_pinv.convert("hermitian", hermitian)
     if out is not None:
-        return _write_out(OP_linalg_pinv.name, out, op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol))
+        return _write_out(
+            OP_linalg_pinv.name, out, op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol)
+        )
     # ops/matrix_functions/ops.yaml:74: A.ndim >= 2
     if not A._data.ndim >= 2:
-        raise OP_linalg_pinv.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
+        raise OP_linalg_pinv.refusal(
+            "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
+        )
     # ops/matrix_functions/ops.yaml:75: A.is_floating_point() or A.is_complex()
     if not (A.is_floating_point() or A.is_complex()):
         raise OP_linalg_pinv.refusal("expected floating or complex input, got {}".format(A.dtype))
@@ -400,7 +430,9 @@ def op_linalg_pinv(
         raise OP_linalg_pinv.refusal("give `rcond` or `rtol`, not both")
     # ops/matrix_functions/ops.yaml:77: not hermitian or A.shape[-2] == A.shape[-1]
     if not (not hermitian or A._data.shape[-2] == A._data.shape[-1]):
-        raise OP_linalg_pinv.refusal("a Hermitian matrix is square, got shape {}".format(tuple(A.shape)))
+        raise OP_linalg_pinv.refusal(
+            "a Hermitian matrix is square, got shape {}".format(tuple(A.shape))
+        )
     if OP_linalg_pinv.detour:
         return _dispatch(OP_linalg_pinv, (A, rcond, hermitian, atol, rtol), None, None)
     try:
@@ -419,9 +451,15 @@ OP_linalg_pinv = Operator(
     "linalg.pinv(Tensor A, Any rcond=None, bool hermitian=False, *, Any atol=None, Any rtol=None) -> Tensor",
     "ops/matrix_functions/ops.yaml:68",
     op_linalg_pinv,
-    call=lambda A, rcond, hermitian, atol, rtol: op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol),
+    call=lambda A,
+    rcond,
+    hermitian,
+    atol,
+    rtol: op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_pinv, "ops/matrix_functions/ops.yaml:78"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_pinv, "ops/matrix_functions/ops.yaml:78"
+        ),
     },
 )
 
@@ -479,10 +517,16 @@ def op_linalg_matrix_rank(
     if _type(hermitian) is not bool:
         hermitian = OP_linalg_matrix_rank.convert("hermitian", hermitian)
     if out is not None:
-        return _write_out(OP_linalg_matrix_rank.name, out, op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol))
+        return _write_out(
+            OP_linalg_matrix_rank.name,
+            out,
+            op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol)
+        )
     # ops/matrix_functions/ops.yaml:96: A.ndim >= 2
     if not A._data.ndim >= 2:
-        raise OP_linalg_matrix_rank.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
+        raise OP_linalg_matrix_rank.refusal(
+            "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
+        )
     # ops/matrix_functions/ops.yaml:97: tol is None or (atol is None and rtol is None)
     if not (tol is None or (atol is None and rtol is None)):
         raise OP_linalg_matrix_rank.refusal("give `tol`, or `atol` and `rtol`")
@@ -496,9 +540,17 @@ def op_linalg_matrix_rank(
 
 def composite_linalg_matrix_rank(A, tol, hermitian, atol, rtol):
     # ops/matrix_functions/ops.yaml:99: composite
-    sizes = topic_arithmetic.op_abs(topic_spectra.op_linalg_eigvalsh(A.detach())) if hermitian else topic_spectra.op_linalg_svdvals(A.detach())
-    absolute, relative = helper_tolerances(A, atol, rtol) if tol is None else helper_tolerances(A, tol, 0)
-    limit = topic_arithmetic.op_maximum(absolute, relative * topic_norms.helper_extreme_size(sizes, -1, True, False))
+    sizes = (
+        topic_arithmetic.op_abs(topic_spectra.op_linalg_eigvalsh(A.detach()))
+        if hermitian
+        else topic_spectra.op_linalg_svdvals(A.detach())
+    )
+    absolute, relative = (
+        helper_tolerances(A, atol, rtol) if tol is None else helper_tolerances(A, tol, 0)
+    )
+    limit = topic_arithmetic.op_maximum(
+        absolute, relative * topic_norms.helper_extreme_size(sizes, -1, True, False)
+    )
     return topic_reductions.op_sum(sizes > limit[..., None], -1)
 
 
@@ -507,9 +559,15 @@ OP_linalg_matrix_rank = Operator(
     "linalg.matrix_rank(Tensor A, Any tol=None, bool hermitian=False, *, Any atol=None, Any rtol=None) -> Tensor",
     "ops/matrix_functions/ops.yaml:91",
     op_linalg_matrix_rank,
-    call=lambda A, tol, hermitian, atol, rtol: op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol),
+    call=lambda A,
+    tol,
+    hermitian,
+    atol,
+    rtol: op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_matrix_rank, "ops/matrix_functions/ops.yaml:99"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_matrix_rank, "ops/matrix_functions/ops.yaml:99"
+        ),
     },
 )
 
@@ -538,9 +596,11 @@ def op_linalg_lstsq(
         _dtype, A, B = OP_linalg_lstsq.promote(A, B)
     # ops/matrix_functions/ops.yaml:116: A.ndim >= 2 and A.ndim - B.ndim in (0, 1)
     if not (A._data.ndim >= 2 and A._data.ndim - B._data.ndim in (0, 1)):
-        raise OP_linalg_lstsq.refusal("the shapes {} and {} do not form a system".format(tuple(A.shape), tuple(B.shape)))
+        raise OP_linalg_lstsq.refusal(
+            "the shapes {} and {} do not form a system".format(tuple(A.shape), tuple(B.shape))
+        )
     # ops/matrix_functions/ops.yaml:117: driver in (None, "gels", "gelsy", "gelsd", "gelss")
-    if not driver in (None, 'gels', 'gelsy', 'gelsd', 'gelss'):
+    if not driver in (None, "gels", "gelsy", "gelsd", "gelss"):
         raise OP_linalg_lstsq.refusal("there is no driver {}".format(driver))
     if OP_linalg_lstsq.detour:
         return _dispatch(OP_linalg_lstsq, (A, B, rcond, driver), None, None)
@@ -554,15 +614,24 @@ def composite_linalg_lstsq(A, B, rcond, driver):
     # ops/matrix_functions/ops.yaml:119: composite
     vectors = B._data.ndim == 1 or B._data.shape == A._data.shape[:-1]
     sides = B[..., None] if vectors else B
-    inverted, count, _ = op__pinv(A, *helper_tolerances(A, None, None if driver == 'gels' else rcond), False)
+    inverted, count, _ = op__pinv(
+        A, *helper_tolerances(A, None, None if driver == "gels" else rcond), False
+    )
     found = topic_products.op__matmul(inverted, sides)
     squares = values = topic_factories.op_zeros(0, dtype=A.dtype.to_real(), device=A.device)
-    if driver not in (None, 'gelsy') and A._data.shape[-2] > A._data.shape[-1]:
+    if driver not in (None, "gelsy") and A._data.shape[-2] > A._data.shape[-1]:
         misfit = A @ found - sides
-        squares = topic_reductions.op_sum(topic_views.op_real(misfit * topic_arithmetic.op_conj(misfit)), -2)
-    if driver in ('gelsd', 'gelss'):
+        squares = topic_reductions.op_sum(
+            topic_views.op_real(misfit * topic_arithmetic.op_conj(misfit)), -2
+        )
+    if driver in ("gelsd", "gelss"):
         values = topic_spectra.op_linalg_svdvals(A)
-    return (found[..., 0] if vectors else found, squares, count.new_empty(0) if driver == 'gels' else count, values)
+    return (
+        found[..., 0] if vectors else found,
+        squares,
+        count.new_empty(0) if driver == "gels" else count,
+        values
+    )
 
 
 OP_linalg_lstsq = Operator(
@@ -576,7 +645,9 @@ OP_linalg_lstsq = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_lstsq, "ops/matrix_functions/ops.yaml:119"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_lstsq, "ops/matrix_functions/ops.yaml:119"
+        ),
     },
 )
 
@@ -593,7 +664,9 @@ def op_linalg_cond(A: Tensor, p: Any = None, *, out: Any = None) -> Tensor:
         return _write_out(OP_linalg_cond.name, out, op_linalg_cond(A, p))
     # ops/matrix_functions/ops.yaml:5: A.ndim >= 2
     if not A._data.ndim >= 2:
-        raise OP_linalg_cond.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
+        raise OP_linalg_cond.refusal(
+            "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
+        )
     if OP_linalg_cond.detour:
         return _dispatch(OP_linalg_cond, (A, p), None, None)
     try:
@@ -605,11 +678,19 @@ def op_linalg_cond(A: Tensor, p: Any = None, *, out: Any = None) -> Tensor:
 def composite_linalg_cond(A, p):
     # ops/matrix_functions/ops.yaml:141: composite
     if p not in (None, 2, -2):
-        inverted = topic_norms.op_linalg_matrix_norm(topic_solvers.op__inverse(A, False), p) if p != 'nuc' else topic_reductions.op_sum(1 / topic_spectra.op_linalg_svdvals(A), -1)
+        inverted = (
+            topic_norms.op_linalg_matrix_norm(topic_solvers.op__inverse(A, False), p)
+            if p != "nuc"
+            else topic_reductions.op_sum(1 / topic_spectra.op_linalg_svdvals(A), -1)
+        )
         size = topic_norms.op_linalg_matrix_norm(A, p)
         if A._data.shape[-2] != A._data.shape[-1]:
             raise RuntimeError(f'the norm {p} needs square matrices, got shape {tuple(A._data.shape)}')
-        return topic_logic.op_where(topic_logic.op_isnan(size * inverted) & ~topic_logic.op_isnan(size), math.inf, size * inverted)
+        return topic_logic.op_where(
+            topic_logic.op_isnan(size * inverted) & ~topic_logic.op_isnan(size),
+            math.inf,
+            size * inverted
+        )
     values = topic_spectra.op_linalg_svdvals(A)
     if not values.shape[-1]:
         return topic_reductions.op_sum(values, -1)
@@ -622,7 +703,9 @@ OP_linalg_cond = Operator(
     "ops/matrix_functions/ops.yaml:136",
     op_linalg_cond,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_cond, "ops/matrix_functions/ops.yaml:141"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_cond, "ops/matrix_functions/ops.yaml:141"
+        ),
     },
 )
 
@@ -654,7 +737,13 @@ def composite_linalg_vander(x, N):
     count = column.shape[-2] if N is None else N
     if count < 2:
         raise RuntimeError(f'N must be at least 2, got {count}')
-    return topic_joining.op_cat([topic_factories.op_ones_like(column), topic_scans.op_cumprod(column.expand(*column.shape[:-1], count - 1), -1)], -1)
+    return topic_joining.op_cat(
+        [
+            topic_factories.op_ones_like(column),
+            topic_scans.op_cumprod(column.expand(*column.shape[:-1], count - 1), -1)
+        ],
+        -1
+    )
 
 
 OP_linalg_vander = Operator(
@@ -667,7 +756,9 @@ OP_linalg_vander = Operator(
     dtype="accumulate",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_vander, "ops/matrix_functions/ops.yaml:160"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_vander, "ops/matrix_functions/ops.yaml:160"
+        ),
     },
 )
 
@@ -706,6 +797,8 @@ OP_linalg_diagonal = Operator(
     op_linalg_diagonal,
     call=lambda A, offset, dim1, dim2: op_linalg_diagonal(A, offset=offset, dim1=dim1, dim2=dim2),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_diagonal, "ops/matrix_functions/ops.yaml:171"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_diagonal, "ops/matrix_functions/ops.yaml:171"
+        ),
     },
 )

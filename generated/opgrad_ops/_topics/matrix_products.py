@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -53,7 +52,12 @@ def helper_blended(input, product, beta, alpha):
     kept, added = (int(beta), int(alpha)) if exact else (beta, alpha)
     term = product if added == 1 else product * added
     if kept == 0:
-        return term + topic_logic.op_masked_fill(input, topic_factories.op_ones((), dtype=NAMED['bool'], device=input.device), 0)
+        return (
+            term
+            + topic_logic.op_masked_fill(
+                input, topic_factories.op_ones((), dtype=NAMED["bool"], device=input.device), 0
+            )
+        )
     return term + (input if kept == 1 else input * kept)
 
 
@@ -71,7 +75,11 @@ def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
         return _write_out(OP_mm.name, out, op_mm(input, mat2))
     # ops/matrix_products/ops.yaml:26: input.ndim == mat2.ndim == 2
     if not input._data.ndim == mat2._data.ndim == 2:
-        raise OP_mm.refusal("expected two matrices, got shapes {} and {}".format(tuple(input.shape), tuple(mat2.shape)))
+        raise OP_mm.refusal(
+            "expected two matrices, got shapes {} and {}".format(
+                tuple(input.shape), tuple(mat2.shape)
+            )
+        )
     if OP_mm.detour:
         return _dispatch(OP_mm, (input, mat2), None, None)
     try:
@@ -113,9 +121,16 @@ def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
         mat2 = OP_bmm.convert("mat2", mat2)
     if out is not None:
         return _write_out(OP_bmm.name, out, op_bmm(input, mat2))
-    # ops/matrix_products/ops.yaml:37: input.ndim == mat2.ndim == 3 and input.shape[0] == mat2.shape[0]
-    if not (input._data.ndim == mat2._data.ndim == 3 and input._data.shape[0] == mat2._data.shape[0]):
-        raise OP_bmm.refusal("expected two batches of equal length, got shapes {} and {}".format(tuple(input.shape), tuple(mat2.shape)))
+    # ops/matrix_products/ops.yaml:37: input.ndim == mat2.ndim == 3 and input.shape[0] ==
+    #   mat2.shape[0]
+    if not (
+        input._data.ndim == mat2._data.ndim == 3 and input._data.shape[0] == mat2._data.shape[0]
+    ):
+        raise OP_bmm.refusal(
+            "expected two batches of equal length, got shapes {} and {}".format(
+                tuple(input.shape), tuple(mat2.shape)
+            )
+        )
     if OP_bmm.detour:
         return _dispatch(OP_bmm, (input, mat2), None, None)
     try:
@@ -159,7 +174,11 @@ def op_mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor:
         return _write_out(OP_mv.name, out, op_mv(input, vec))
     # ops/matrix_products/ops.yaml:49: input.ndim == 2 and vec.shape == input.shape[1:]
     if not (input._data.ndim == 2 and vec._data.shape == input._data.shape[1:]):
-        raise OP_mv.refusal("expected shapes (m, n) and (n,), got {} and {}".format(tuple(input.shape), tuple(vec.shape)))
+        raise OP_mv.refusal(
+            "expected shapes (m, n) and (n,), got {} and {}".format(
+                tuple(input.shape), tuple(vec.shape)
+            )
+        )
     if OP_mv.detour:
         return _dispatch(OP_mv, (input, vec), None, None)
     try:
@@ -213,7 +232,8 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     _tensor_edge = tensor._node
     if (_input_edge or _tensor_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_dot, (_input_edge, _tensor_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_dot
+        _node.edges = (_input_edge, _tensor_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _tensor_edge else None, tensor._data if _input_edge else None)
     return _out
@@ -275,7 +295,10 @@ def tangent_dot(input, tensor, result, input_t, tensor_t):
 
 DERIVATIVE_dot = Derivative(
     "ops/matrix_products/derivatives.yaml:1",
-    {"input": "ops/matrix_products/derivatives.yaml:3", "tensor": "ops/matrix_products/derivatives.yaml:4"},
+    {
+        "input": "ops/matrix_products/derivatives.yaml:3",
+        "tensor": "ops/matrix_products/derivatives.yaml:4"
+    },
     saved=("input", "tensor"),
     save=save_dot,
     holds_values=True,
@@ -355,7 +378,11 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
         return _write_out(OP_outer.name, out, op_outer(input, vec2))
     # ops/matrix_products/ops.yaml:80: input.ndim == vec2.ndim == 1
     if not input._data.ndim == vec2._data.ndim == 1:
-        raise OP_outer.refusal("expected two vectors, got shapes {} and {}".format(tuple(input.shape), tuple(vec2.shape)))
+        raise OP_outer.refusal(
+            "expected two vectors, got shapes {} and {}".format(
+                tuple(input.shape), tuple(vec2.shape)
+            )
+        )
     if OP_outer.detour:
         return _dispatch(OP_outer, (input, vec2), None, None)
     try:
@@ -425,7 +452,9 @@ def in_place_addmm(
     alpha: complex = 1,
 ) -> Tensor:
     """`addmm`, in place on `input`, which it returns."""
-    return _update("addmm_", input, op_addmm(_preserved(input, mat1, mat2), mat1, mat2, beta=beta, alpha=alpha))
+    return _update(
+        "addmm_", input, op_addmm(_preserved(input, mat1, mat2), mat1, mat2, beta=beta, alpha=alpha)
+    )
 
 
 def composite_addmm(input, mat1, mat2, beta, alpha):
@@ -493,7 +522,9 @@ def in_place_addmv(
     alpha: complex = 1,
 ) -> Tensor:
     """`addmv`, in place on `input`, which it returns."""
-    return _update("addmv_", input, op_addmv(_preserved(input, mat, vec), mat, vec, beta=beta, alpha=alpha))
+    return _update(
+        "addmv_", input, op_addmv(_preserved(input, mat, vec), mat, vec, beta=beta, alpha=alpha)
+    )
 
 
 def composite_addmv(input, mat, vec, beta, alpha):
@@ -543,10 +574,12 @@ def op_addr(
         and isinstance(vec2, Tensor) and vec2._data.dtype is _dtype
     ):
         _dtype, input, vec1, vec2 = OP_addr.promote(input, vec1, vec2)
-    # ops/matrix_products/ops.yaml:106: input.dtype is bool_ or bool not in (type(beta), type(alpha))
-    if not (input.dtype is NAMED['bool'] or bool not in (type(beta), type(alpha))):
+    # ops/matrix_products/ops.yaml:106: input.dtype is bool_ or bool not in (type(beta),
+    #   type(alpha))
+    if not (input.dtype is NAMED["bool"] or bool not in (type(beta), type(alpha))):
         raise OP_addr.refusal("a bool beta or alpha needs bool tensors")
-    # ops/matrix_products/ops.yaml:108: input.is_complex() or input.is_floating_point() or isinstance(beta + alpha, int)
+    # ops/matrix_products/ops.yaml:108: input.is_complex() or input.is_floating_point() or
+    #   isinstance(beta + alpha, int)
     if not (input.is_complex() or input.is_floating_point() or isinstance(beta + alpha, int)):
         raise OP_addr.refusal("beta and alpha must be whole for {}".format(input.dtype))
     if OP_addr.detour:
@@ -567,7 +600,9 @@ def in_place_addr(
     alpha: complex = 1,
 ) -> Tensor:
     """`addr`, in place on `input`, which it returns."""
-    return _update("addr_", input, op_addr(_preserved(input, vec1, vec2), vec1, vec2, beta=beta, alpha=alpha))
+    return _update(
+        "addr_", input, op_addr(_preserved(input, vec1, vec2), vec1, vec2, beta=beta, alpha=alpha)
+    )
 
 
 def composite_addr(input, vec1, vec2, beta, alpha):
@@ -609,7 +644,9 @@ def op_baddbmm(
     if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_baddbmm.convert("alpha", alpha)
     if out is not None:
-        return _write_out(OP_baddbmm.name, out, op_baddbmm(input, batch1, batch2, beta=beta, alpha=alpha))
+        return _write_out(
+            OP_baddbmm.name, out, op_baddbmm(input, batch1, batch2, beta=beta, alpha=alpha)
+        )
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_baddbmm.dtypes
@@ -635,7 +672,11 @@ def in_place_baddbmm(
     alpha: complex = 1,
 ) -> Tensor:
     """`baddbmm`, in place on `input`, which it returns."""
-    return _update("baddbmm_", input, op_baddbmm(_preserved(input, batch1, batch2), batch1, batch2, beta=beta, alpha=alpha))
+    return _update(
+        "baddbmm_",
+        input,
+        op_baddbmm(_preserved(input, batch1, batch2), batch1, batch2, beta=beta, alpha=alpha)
+    )
 
 
 def composite_baddbmm(input, batch1, batch2, beta, alpha):
@@ -648,7 +689,11 @@ OP_baddbmm = Operator(
     "baddbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
     "ops/matrix_products/ops.yaml:114",
     op_baddbmm,
-    call=lambda input, batch1, batch2, beta, alpha: op_baddbmm(input, batch1, batch2, beta=beta, alpha=alpha),
+    call=lambda input,
+    batch1,
+    batch2,
+    beta,
+    alpha: op_baddbmm(input, batch1, batch2, beta=beta, alpha=alpha),
     promoted=("input", "batch1", "batch2"),
     dtype="same",
     complex=True,
@@ -677,7 +722,9 @@ def op_addbmm(
     if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_addbmm.convert("alpha", alpha)
     if out is not None:
-        return _write_out(OP_addbmm.name, out, op_addbmm(input, batch1, batch2, beta=beta, alpha=alpha))
+        return _write_out(
+            OP_addbmm.name, out, op_addbmm(input, batch1, batch2, beta=beta, alpha=alpha)
+        )
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_addbmm.dtypes
@@ -685,9 +732,17 @@ def op_addbmm(
         and isinstance(batch2, Tensor) and batch2._data.dtype is _dtype
     ):
         _dtype, input, batch1, batch2 = OP_addbmm.promote(input, batch1, batch2)
-    # ops/matrix_products/ops.yaml:125: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] == batch2.shape[:2]
-    if not (batch1._data.ndim == batch2._data.ndim == 3 and batch1._data.shape[::2] == batch2._data.shape[:2]):
-        raise OP_addbmm.refusal("expected shapes (b, m, k) and (b, k, n), got {} and {}".format(tuple(batch1.shape), tuple(batch2.shape)))
+    # ops/matrix_products/ops.yaml:125: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] ==
+    #   batch2.shape[:2]
+    if not (
+        batch1._data.ndim == batch2._data.ndim == 3
+        and batch1._data.shape[::2] == batch2._data.shape[:2]
+    ):
+        raise OP_addbmm.refusal(
+            "expected shapes (b, m, k) and (b, k, n), got {} and {}".format(
+                tuple(batch1.shape), tuple(batch2.shape)
+            )
+        )
     if OP_addbmm.detour:
         return _dispatch(OP_addbmm, (input, batch1, batch2, beta, alpha), None, None)
     try:
@@ -706,12 +761,22 @@ def in_place_addbmm(
     alpha: complex = 1,
 ) -> Tensor:
     """`addbmm`, in place on `input`, which it returns."""
-    return _update("addbmm_", input, op_addbmm(_preserved(input, batch1, batch2), batch1, batch2, beta=beta, alpha=alpha))
+    return _update(
+        "addbmm_",
+        input,
+        op_addbmm(_preserved(input, batch1, batch2), batch1, batch2, beta=beta, alpha=alpha)
+    )
 
 
 def composite_addbmm(input, batch1, batch2, beta, alpha):
     # ops/matrix_products/ops.yaml:127: composite
-    return helper_blended(input, topic_views.op_flatten(topic_views.op_transpose(batch1, 0, 1), 1) @ topic_views.op_flatten(batch2, 0, 1), beta, alpha)
+    return helper_blended(
+        input,
+        topic_views.op_flatten(topic_views.op_transpose(batch1, 0, 1), 1)
+        @ topic_views.op_flatten(batch2, 0, 1),
+        beta,
+        alpha
+    )
 
 
 OP_addbmm = Operator(
@@ -719,7 +784,11 @@ OP_addbmm = Operator(
     "addbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
     "ops/matrix_products/ops.yaml:121",
     op_addbmm,
-    call=lambda input, batch1, batch2, beta, alpha: op_addbmm(input, batch1, batch2, beta=beta, alpha=alpha),
+    call=lambda input,
+    batch1,
+    batch2,
+    beta,
+    alpha: op_addbmm(input, batch1, batch2, beta=beta, alpha=alpha),
     promoted=("input", "batch1", "batch2"),
     dtype="same",
     complex=True,
@@ -760,7 +829,9 @@ OP_linalg_multi_dot = Operator(
     "ops/matrix_products/ops.yaml:132",
     op_linalg_multi_dot,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:136"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:136"
+        ),
     },
 )
 
@@ -793,7 +864,9 @@ def composite_nn_functional_linear(input, weight, bias):
         if input._data.ndim:
             *leading, features = input._data.shape
             rows = topic_views.op_reshape(input, (math.prod(leading), features))
-            return topic_views.op_reshape(op__linear(rows, weight, bias), (*leading, weight._data.shape[0]))
+            return topic_views.op_reshape(
+                op__linear(rows, weight, bias), (*leading, weight._data.shape[0])
+            )
     product = topic_products.op_matmul(input, topic_views.op_t(weight))
     return product if bias is None else helper_blended(bias, product, 1, 1)
 
@@ -804,7 +877,9 @@ OP_nn_functional_linear = Operator(
     "ops/matrix_products/ops.yaml:144",
     op_nn_functional_linear,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_linear, "ops/matrix_products/ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_linear, "ops/matrix_products/ops.yaml:147"
+        ),
     },
 )
 
@@ -825,10 +900,17 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         _shape = shape__linear(input, weight, bias)
     except Exception as _error:
         raise OP__linear.blame(_error) from _error.__cause__
-    if input._gate.key or weight._gate.key or (bias is not None and bias._gate.key) or OP__linear.detour:
+    if (
+        input._gate.key
+        or weight._gate.key
+        or (bias is not None and bias._gate.key)
+        or OP__linear.detour
+    ):
         return _dispatch(OP__linear, (input, weight, bias), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__linear, np, input._data, weight._data, None if bias is None else bias._data)
+        result = _quiet().run(
+            kernel__linear, np, input._data, weight._data, None if bias is None else bias._data
+        )
     except Exception as _error:
         raise OP__linear.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__linear.conform(result, _shape, _dtype, (input, weight, bias)))
@@ -837,7 +919,8 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     _bias_edge = None if bias is None else bias._node
     if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__linear, (_input_edge, _weight_edge, _bias_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__linear
+        _node.edges = (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _weight_edge else None, weight._data if _input_edge else None)
     return _out
@@ -852,9 +935,12 @@ def kernel__linear(xp, input, weight, bias):
 
 
 def shape__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:165: (rows, features), (outputs, features), (outputs) -> (rows, outputs)
-    _leading, _lengths = OP__linear.pattern.match(input._data.shape, weight._data.shape, None if bias is None else bias._data.shape)
-    return (_lengths['rows'], _lengths['outputs'])
+    # ops/matrix_products/ops.yaml:165: (rows, features), (outputs, features), (outputs) -> (rows,
+    #   outputs)
+    _leading, _lengths = OP__linear.pattern.match(
+        input._data.shape, weight._data.shape, None if bias is None else bias._data.shape
+    )
+    return (_lengths["rows"], _lengths["outputs"])
 
 
 def batch__linear(_level, _op, _args, _shape):
@@ -901,14 +987,24 @@ def array_backward__linear(grad, _edges, _saved):
 
 
 def tangent__linear(input, weight, bias, result, input_t, weight_t, bias_t):
-    # ops/matrix_products/derivatives.yaml:13: (0 if input_t is None else _linear(input_t, weight, None)) + (0 if weight_t is None else _linear(input, weight_t, None)) + (0 if bias_t is None else bias_t.expand(result.shape))
-    _result_t = (0 if input_t is None else op__linear(input_t, weight, None)) + (0 if weight_t is None else op__linear(input, weight_t, None)) + (0 if bias_t is None else bias_t.expand(result.shape))
+    # ops/matrix_products/derivatives.yaml:13: (0 if input_t is None else _linear(input_t, weight,
+    #   None)) + (0 if weight_t is None else _linear(input, weight_t, None)) + (0 if bias_t is None
+    #   else bias_t.expand(result.shape))
+    _result_t = (
+        (0 if input_t is None else op__linear(input_t, weight, None))
+        + (0 if weight_t is None else op__linear(input, weight_t, None))
+        + (0 if bias_t is None else bias_t.expand(result.shape))
+    )
     return _result_t
 
 
 DERIVATIVE__linear = Derivative(
     "ops/matrix_products/derivatives.yaml:7",
-    {"input": "ops/matrix_products/derivatives.yaml:9", "weight": "ops/matrix_products/derivatives.yaml:10", "bias": "ops/matrix_products/derivatives.yaml:11"},
+    {
+        "input": "ops/matrix_products/derivatives.yaml:9",
+        "weight": "ops/matrix_products/derivatives.yaml:10",
+        "bias": "ops/matrix_products/derivatives.yaml:11"
+    },
     saved=("input", "weight"),
     save=save__linear,
     holds_values=True,
@@ -924,7 +1020,10 @@ OP__linear = Operator(
     op__linear,
     derivative=DERIVATIVE__linear,
     batch=batch__linear,
-    pattern=Pattern({"input": ("rows", "features"), "weight": ("outputs", "features"), "bias": ("outputs",)}, (None,)),
+    pattern=Pattern(
+        {"input": ("rows", "features"), "weight": ("outputs", "features"), "bias": ("outputs",)},
+        (None,)
+    ),
     promoted=("input", "weight", "bias"),
     dtype="same",
     complex=True,
@@ -958,10 +1057,22 @@ def op_nn_functional_bilinear(
         bias = OP_nn_functional_bilinear.convert("bias", bias)
     # ops/matrix_products/ops.yaml:182: input1.shape[:-1] == input2.shape[:-1]
     if not input1._data.shape[:-1] == input2._data.shape[:-1]:
-        raise OP_nn_functional_bilinear.refusal("the inputs' shapes {} and {} differ before the last dimension".format(tuple(input1.shape), tuple(input2.shape)))
-    # ops/matrix_products/ops.yaml:184: weight.ndim == 3 and weight.shape[1:] == (*input1.shape[-1:], *input2.shape[-1:])
-    if not (weight._data.ndim == 3 and weight._data.shape[1:] == (*input1._data.shape[-1:], *input2._data.shape[-1:])):
-        raise OP_nn_functional_bilinear.refusal("a weight of shape {} does not fit inputs of {} and {}".format(tuple(weight.shape), tuple(input1.shape), tuple(input2.shape)))
+        raise OP_nn_functional_bilinear.refusal(
+            "the inputs' shapes {} and {} differ before the last dimension".format(
+                tuple(input1.shape), tuple(input2.shape)
+            )
+        )
+    # ops/matrix_products/ops.yaml:184: weight.ndim == 3 and weight.shape[1:] ==
+    #   (*input1.shape[-1:], *input2.shape[-1:])
+    if not (
+        weight._data.ndim == 3
+        and weight._data.shape[1:] == (*input1._data.shape[-1:], *input2._data.shape[-1:])
+    ):
+        raise OP_nn_functional_bilinear.refusal(
+            "a weight of shape {} does not fit inputs of {} and {}".format(
+                tuple(weight.shape), tuple(input1.shape), tuple(input2.shape)
+            )
+        )
     # ops/matrix_products/ops.yaml:186: bias is None or bias.shape == weight.shape[:1]
     if not (bias is None or bias._data.shape == weight._data.shape[:1]):
         raise OP_nn_functional_bilinear.refusal("the bias must have one element per output")
@@ -975,7 +1086,7 @@ def op_nn_functional_bilinear(
 
 def composite_nn_functional_bilinear(input1, input2, weight, bias):
     # ops/matrix_products/ops.yaml:188: composite
-    product = topic_contractions.op_einsum('...i,kij,...j->...k', input1, weight, input2)
+    product = topic_contractions.op_einsum("...i,kij,...j->...k", input1, weight, input2)
     return product if bias is None else product + bias
 
 
@@ -985,6 +1096,8 @@ OP_nn_functional_bilinear = Operator(
     "ops/matrix_products/ops.yaml:179",
     op_nn_functional_bilinear,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:188"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:188"
+        ),
     },
 )

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -60,34 +59,49 @@ def helper_adaptive_max_pooled(rank, input, size, return_indices):
 def helper_fractional_max_pooled(rank, input, kernel, size, ratio, return_indices, offsets):
     # ops/max_pooling/ops.yaml:18: fractional_max_pooled
     source, planes = (sliding.filled(input.shape, rank), input.shape[:-rank])
-    kernel = sliding.per_dimension('kernel_size', kernel, rank, 1)
+    kernel = sliding.per_dimension("kernel_size", kernel, rank, 1)
     size = pooling.fractional_size(source, kernel, size, ratio)
     if offsets is None:
         offsets = topic_random.op_rand((*planes, rank), dtype=input.dtype, device=input.device)
     offsets = topic_views.op_reshape(offsets.detach(), (*planes, rank, 1))
-    places = topic_factories.op_zeros((*planes, 1, 1), dtype=NAMED['int64'], device=input.device)
+    places = topic_factories.op_zeros((*planes, 1, 1), dtype=NAMED["int64"], device=input.device)
     for axis, (length, width, count) in enumerate(zip(source, kernel, size)):
         offset, last = (offsets[..., 1 - axis if rank == 2 else axis, :], length - width)
-        outputs, step = (topic_factories.op_arange(count, device=input.device), last / builtins.max(count - 1, 1))
+        outputs, step = (
+            topic_factories.op_arange(count, device=input.device), last / builtins.max(count - 1, 1)
+        )
         starts = ((outputs + offset) * step).long() - (offset * step).long()
-        starts = topic_logic.op_where(outputs == count - 1, last, topic_arithmetic.op_clamp(starts, 0, last))
+        starts = topic_logic.op_where(
+            outputs == count - 1, last, topic_arithmetic.op_clamp(starts, 0, last)
+        )
         taps = starts[..., None] + topic_factories.op_arange(width, device=input.device)
         places = places[..., :, None, :, None] * length + taps[..., None, :, None, :]
         places = topic_views.op_flatten(topic_views.op_flatten(places, -2), -3, -2)
-    windows = topic_views.op_reshape(op__pick(topic_views.op_flatten(input, -rank), topic_views.op_flatten(places, -2)), places.shape)
+    windows = topic_views.op_reshape(
+        op__pick(topic_views.op_flatten(input, -rank), topic_views.op_flatten(places, -2)),
+        places.shape
+    )
     values, best = op__window_maxima(windows, pooling.adaptive_candidates(places.shape[-1:], (1,)))
     values = topic_views.op_reshape(values, (*planes, *size))
-    return (values, topic_views.op_reshape(op__pick(places, best), values.shape)) if return_indices else values
+    return (
+        (values, topic_views.op_reshape(op__pick(places, best), values.shape))
+        if return_indices
+        else values
+    )
 
 
 def helper_unpooled(rank, input, indices, kernel, stride, padding, size):
     # ops/max_pooling/ops.yaml:40: unpooled
     size = pooling.unpooled_size(rank, input.shape, kernel, stride, padding, size)
-    if indices.shape != input.shape or indices.dtype is not NAMED['int64']:
+    if indices.shape != input.shape or indices.dtype is not NAMED["int64"]:
         raise RuntimeError(f'the indices must be int64 of shape {tuple(input.shape)}, got {indices.dtype} of shape {tuple(indices.shape)}')
     planes = input.shape[:-rank]
-    blank = topic_factories.op_zeros((*planes, math.prod(size)), dtype=input.dtype, device=input.device)
-    filled = topic_gathering.overloads_scatter(blank, -1, topic_views.op_flatten(indices, -rank), topic_views.op_flatten(input, -rank))
+    blank = topic_factories.op_zeros(
+        (*planes, math.prod(size)), dtype=input.dtype, device=input.device
+    )
+    filled = topic_gathering.overloads_scatter(
+        blank, -1, topic_views.op_flatten(indices, -rank), topic_views.op_flatten(input, -rank)
+    )
     return topic_views.op_reshape(filled, (*planes, *size))
 
 
@@ -140,14 +154,21 @@ def backward__window_maxima(grad_values, _edges, _saved):
     # ops/max_pooling/derivatives.yaml:7: let
     rank = len(tables)
     length = math.prod(_input_shape[-rank:])
-    # ops/max_pooling/derivatives.yaml:9: reshape(_unpick(in_rows(grad_values, rank), in_rows(indices, rank), length), input.shape)
-    _input_grad = topic_views.op_reshape(op__unpick(helper_in_rows(grad_values, rank), helper_in_rows(indices, rank), length), _input_shape)
+    # ops/max_pooling/derivatives.yaml:9: reshape(_unpick(in_rows(grad_values, rank),
+    #   in_rows(indices, rank), length), input.shape)
+    _input_grad = topic_views.op_reshape(
+        op__unpick(helper_in_rows(grad_values, rank), helper_in_rows(indices, rank), length),
+        _input_shape
+    )
     return (_input_grad,)
 
 
 def tangent__window_maxima(input, tables, values, indices, input_t):
-    # ops/max_pooling/derivatives.yaml:11: _pick(in_rows(input_t, len(tables)), in_rows(indices, len(tables))).reshape(values.shape)
-    _values_t = op__pick(helper_in_rows(input_t, len(tables)), helper_in_rows(indices, len(tables))).reshape(values.shape)
+    # ops/max_pooling/derivatives.yaml:11: _pick(in_rows(input_t, len(tables)), in_rows(indices,
+    #   len(tables))).reshape(values.shape)
+    _values_t = op__pick(
+        helper_in_rows(input_t, len(tables)), helper_in_rows(indices, len(tables))
+    ).reshape(values.shape)
     return _values_t
 
 
@@ -206,7 +227,8 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__pick, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__pick
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (positions._data, input._data.shape)
     return _out
@@ -220,7 +242,7 @@ def kernel__pick(xp, input, positions):
 def shape__pick(input, positions):
     # ops/max_pooling/ops.yaml:63: (..., n), (..., p) -> (..., p)
     _leading, _lengths = OP__pick.pattern.match(input._data.shape, positions._data.shape)
-    return (*_leading, _lengths['p'])
+    return (*_leading, _lengths["p"])
 
 
 def save__pick(_edges, input, positions, result):
@@ -298,14 +320,17 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
     if input._gate.key or positions._gate.key or OP__unpick.detour:
         return _dispatch(OP__unpick, (input, positions, length), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__unpick, np, *OP__unpick.payloads(np, (input, positions, length)))
+        result = _quiet().run(
+            kernel__unpick, np, *OP__unpick.payloads(np, (input, positions, length))
+        )
     except Exception as _error:
         raise OP__unpick.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__unpick.conform(result, _shape, _dtype, (input, positions, length)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__unpick, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__unpick
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (positions._data,)
     return _out
@@ -400,9 +425,16 @@ def op_nn_functional_max_pool1d(
     if _type(return_indices) is not bool:
         return_indices = OP_nn_functional_max_pool1d.convert("return_indices", return_indices)
     if OP_nn_functional_max_pool1d.detour:
-        return _dispatch(OP_nn_functional_max_pool1d, (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices), None, None)
+        return _dispatch(
+            OP_nn_functional_max_pool1d,
+            (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_max_pool1d(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+        return composite_nn_functional_max_pool1d(
+            input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+        )
     except Exception as _error:
         raise OP_nn_functional_max_pool1d.blame(_error) from _error.__cause__
 
@@ -417,7 +449,9 @@ def composite_nn_functional_max_pool1d(
     return_indices,
 ):
     # ops/max_pooling/ops.yaml:82: composite
-    return helper_max_pooled(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    return helper_max_pooled(
+        1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+    )
 
 
 OP_nn_functional_max_pool1d = Operator(
@@ -426,7 +460,9 @@ OP_nn_functional_max_pool1d = Operator(
     "ops/max_pooling/ops.yaml:74",
     op_nn_functional_max_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:82"
+        ),
     },
 )
 
@@ -457,9 +493,16 @@ def op_nn_functional_max_pool2d(
     if _type(return_indices) is not bool:
         return_indices = OP_nn_functional_max_pool2d.convert("return_indices", return_indices)
     if OP_nn_functional_max_pool2d.detour:
-        return _dispatch(OP_nn_functional_max_pool2d, (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices), None, None)
+        return _dispatch(
+            OP_nn_functional_max_pool2d,
+            (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_max_pool2d(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+        return composite_nn_functional_max_pool2d(
+            input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+        )
     except Exception as _error:
         raise OP_nn_functional_max_pool2d.blame(_error) from _error.__cause__
 
@@ -474,7 +517,9 @@ def composite_nn_functional_max_pool2d(
     return_indices,
 ):
     # ops/max_pooling/ops.yaml:95: composite
-    return helper_max_pooled(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    return helper_max_pooled(
+        2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+    )
 
 
 OP_nn_functional_max_pool2d = Operator(
@@ -483,7 +528,9 @@ OP_nn_functional_max_pool2d = Operator(
     "ops/max_pooling/ops.yaml:87",
     op_nn_functional_max_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:95"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:95"
+        ),
     },
 )
 
@@ -514,9 +561,16 @@ def op_nn_functional_max_pool3d(
     if _type(return_indices) is not bool:
         return_indices = OP_nn_functional_max_pool3d.convert("return_indices", return_indices)
     if OP_nn_functional_max_pool3d.detour:
-        return _dispatch(OP_nn_functional_max_pool3d, (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices), None, None)
+        return _dispatch(
+            OP_nn_functional_max_pool3d,
+            (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_max_pool3d(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+        return composite_nn_functional_max_pool3d(
+            input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+        )
     except Exception as _error:
         raise OP_nn_functional_max_pool3d.blame(_error) from _error.__cause__
 
@@ -531,7 +585,9 @@ def composite_nn_functional_max_pool3d(
     return_indices,
 ):
     # ops/max_pooling/ops.yaml:108: composite
-    return helper_max_pooled(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    return helper_max_pooled(
+        3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+    )
 
 
 OP_nn_functional_max_pool3d = Operator(
@@ -540,7 +596,9 @@ OP_nn_functional_max_pool3d = Operator(
     "ops/max_pooling/ops.yaml:100",
     op_nn_functional_max_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:108"
+        ),
     },
 )
 
@@ -558,9 +616,13 @@ def op_nn_functional_adaptive_max_pool1d(
     if not isinstance(input, Tensor):
         input = OP_nn_functional_adaptive_max_pool1d.convert("input", input)
     if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_adaptive_max_pool1d.convert("return_indices", return_indices)
+        return_indices = OP_nn_functional_adaptive_max_pool1d.convert(
+            "return_indices", return_indices
+        )
     if OP_nn_functional_adaptive_max_pool1d.detour:
-        return _dispatch(OP_nn_functional_adaptive_max_pool1d, (input, output_size, return_indices), None, None)
+        return _dispatch(
+            OP_nn_functional_adaptive_max_pool1d, (input, output_size, return_indices), None, None
+        )
     try:
         return composite_nn_functional_adaptive_max_pool1d(input, output_size, return_indices)
     except Exception as _error:
@@ -578,7 +640,9 @@ OP_nn_functional_adaptive_max_pool1d = Operator(
     "ops/max_pooling/ops.yaml:116",
     op_nn_functional_adaptive_max_pool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:122"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:122"
+        ),
     },
 )
 
@@ -596,9 +660,13 @@ def op_nn_functional_adaptive_max_pool2d(
     if not isinstance(input, Tensor):
         input = OP_nn_functional_adaptive_max_pool2d.convert("input", input)
     if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_adaptive_max_pool2d.convert("return_indices", return_indices)
+        return_indices = OP_nn_functional_adaptive_max_pool2d.convert(
+            "return_indices", return_indices
+        )
     if OP_nn_functional_adaptive_max_pool2d.detour:
-        return _dispatch(OP_nn_functional_adaptive_max_pool2d, (input, output_size, return_indices), None, None)
+        return _dispatch(
+            OP_nn_functional_adaptive_max_pool2d, (input, output_size, return_indices), None, None
+        )
     try:
         return composite_nn_functional_adaptive_max_pool2d(input, output_size, return_indices)
     except Exception as _error:
@@ -616,7 +684,9 @@ OP_nn_functional_adaptive_max_pool2d = Operator(
     "ops/max_pooling/ops.yaml:127",
     op_nn_functional_adaptive_max_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:133"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:133"
+        ),
     },
 )
 
@@ -634,9 +704,13 @@ def op_nn_functional_adaptive_max_pool3d(
     if not isinstance(input, Tensor):
         input = OP_nn_functional_adaptive_max_pool3d.convert("input", input)
     if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_adaptive_max_pool3d.convert("return_indices", return_indices)
+        return_indices = OP_nn_functional_adaptive_max_pool3d.convert(
+            "return_indices", return_indices
+        )
     if OP_nn_functional_adaptive_max_pool3d.detour:
-        return _dispatch(OP_nn_functional_adaptive_max_pool3d, (input, output_size, return_indices), None, None)
+        return _dispatch(
+            OP_nn_functional_adaptive_max_pool3d, (input, output_size, return_indices), None, None
+        )
     try:
         return composite_nn_functional_adaptive_max_pool3d(input, output_size, return_indices)
     except Exception as _error:
@@ -654,7 +728,9 @@ OP_nn_functional_adaptive_max_pool3d = Operator(
     "ops/max_pooling/ops.yaml:138",
     op_nn_functional_adaptive_max_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:144"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:144"
+        ),
     },
 )
 
@@ -680,13 +756,24 @@ def op_nn_functional_fractional_max_pool2d(
     if output_ratio is not None:
         output_ratio = OP_nn_functional_fractional_max_pool2d.convert("output_ratio", output_ratio)
     if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_fractional_max_pool2d.convert("return_indices", return_indices)
+        return_indices = OP_nn_functional_fractional_max_pool2d.convert(
+            "return_indices", return_indices
+        )
     if random_samples is not None and not isinstance(random_samples, Tensor):
-        random_samples = OP_nn_functional_fractional_max_pool2d.convert("random_samples", random_samples)
+        random_samples = OP_nn_functional_fractional_max_pool2d.convert(
+            "random_samples", random_samples
+        )
     if OP_nn_functional_fractional_max_pool2d.detour:
-        return _dispatch(OP_nn_functional_fractional_max_pool2d, (input, kernel_size, output_size, output_ratio, return_indices, random_samples), None, None)
+        return _dispatch(
+            OP_nn_functional_fractional_max_pool2d,
+            (input, kernel_size, output_size, output_ratio, return_indices, random_samples),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_fractional_max_pool2d(input, kernel_size, output_size, output_ratio, return_indices, random_samples)
+        return composite_nn_functional_fractional_max_pool2d(
+            input, kernel_size, output_size, output_ratio, return_indices, random_samples
+        )
     except Exception as _error:
         raise OP_nn_functional_fractional_max_pool2d.blame(_error) from _error.__cause__
 
@@ -700,7 +787,9 @@ def composite_nn_functional_fractional_max_pool2d(
     random_samples,
 ):
     # ops/max_pooling/ops.yaml:159: composite
-    return helper_fractional_max_pooled(2, input, kernel_size, output_size, output_ratio, return_indices, random_samples)
+    return helper_fractional_max_pooled(
+        2, input, kernel_size, output_size, output_ratio, return_indices, random_samples
+    )
 
 
 OP_nn_functional_fractional_max_pool2d = Operator(
@@ -709,7 +798,9 @@ OP_nn_functional_fractional_max_pool2d = Operator(
     "ops/max_pooling/ops.yaml:149",
     op_nn_functional_fractional_max_pool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:159"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:159"
+        ),
     },
 )
 
@@ -735,13 +826,24 @@ def op_nn_functional_fractional_max_pool3d(
     if output_ratio is not None:
         output_ratio = OP_nn_functional_fractional_max_pool3d.convert("output_ratio", output_ratio)
     if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_fractional_max_pool3d.convert("return_indices", return_indices)
+        return_indices = OP_nn_functional_fractional_max_pool3d.convert(
+            "return_indices", return_indices
+        )
     if random_samples is not None and not isinstance(random_samples, Tensor):
-        random_samples = OP_nn_functional_fractional_max_pool3d.convert("random_samples", random_samples)
+        random_samples = OP_nn_functional_fractional_max_pool3d.convert(
+            "random_samples", random_samples
+        )
     if OP_nn_functional_fractional_max_pool3d.detour:
-        return _dispatch(OP_nn_functional_fractional_max_pool3d, (input, kernel_size, output_size, output_ratio, return_indices, random_samples), None, None)
+        return _dispatch(
+            OP_nn_functional_fractional_max_pool3d,
+            (input, kernel_size, output_size, output_ratio, return_indices, random_samples),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_fractional_max_pool3d(input, kernel_size, output_size, output_ratio, return_indices, random_samples)
+        return composite_nn_functional_fractional_max_pool3d(
+            input, kernel_size, output_size, output_ratio, return_indices, random_samples
+        )
     except Exception as _error:
         raise OP_nn_functional_fractional_max_pool3d.blame(_error) from _error.__cause__
 
@@ -755,7 +857,9 @@ def composite_nn_functional_fractional_max_pool3d(
     random_samples,
 ):
     # ops/max_pooling/ops.yaml:176: composite
-    return helper_fractional_max_pooled(3, input, kernel_size, output_size, output_ratio, return_indices, random_samples)
+    return helper_fractional_max_pooled(
+        3, input, kernel_size, output_size, output_ratio, return_indices, random_samples
+    )
 
 
 OP_nn_functional_fractional_max_pool3d = Operator(
@@ -764,7 +868,9 @@ OP_nn_functional_fractional_max_pool3d = Operator(
     "ops/max_pooling/ops.yaml:166",
     op_nn_functional_fractional_max_pool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:176"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:176"
+        ),
     },
 )
 
@@ -793,9 +899,16 @@ def op_nn_functional_max_unpool1d(
     if output_size is not None:
         output_size = OP_nn_functional_max_unpool1d.convert("output_size", output_size)
     if OP_nn_functional_max_unpool1d.detour:
-        return _dispatch(OP_nn_functional_max_unpool1d, (input, indices, kernel_size, stride, padding, output_size), None, None)
+        return _dispatch(
+            OP_nn_functional_max_unpool1d,
+            (input, indices, kernel_size, stride, padding, output_size),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_max_unpool1d(input, indices, kernel_size, stride, padding, output_size)
+        return composite_nn_functional_max_unpool1d(
+            input, indices, kernel_size, stride, padding, output_size
+        )
     except Exception as _error:
         raise OP_nn_functional_max_unpool1d.blame(_error) from _error.__cause__
 
@@ -811,7 +924,9 @@ OP_nn_functional_max_unpool1d = Operator(
     "ops/max_pooling/ops.yaml:183",
     op_nn_functional_max_unpool1d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:188"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:188"
+        ),
     },
 )
 
@@ -840,9 +955,16 @@ def op_nn_functional_max_unpool2d(
     if output_size is not None:
         output_size = OP_nn_functional_max_unpool2d.convert("output_size", output_size)
     if OP_nn_functional_max_unpool2d.detour:
-        return _dispatch(OP_nn_functional_max_unpool2d, (input, indices, kernel_size, stride, padding, output_size), None, None)
+        return _dispatch(
+            OP_nn_functional_max_unpool2d,
+            (input, indices, kernel_size, stride, padding, output_size),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_max_unpool2d(input, indices, kernel_size, stride, padding, output_size)
+        return composite_nn_functional_max_unpool2d(
+            input, indices, kernel_size, stride, padding, output_size
+        )
     except Exception as _error:
         raise OP_nn_functional_max_unpool2d.blame(_error) from _error.__cause__
 
@@ -858,7 +980,9 @@ OP_nn_functional_max_unpool2d = Operator(
     "ops/max_pooling/ops.yaml:193",
     op_nn_functional_max_unpool2d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:198"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:198"
+        ),
     },
 )
 
@@ -887,9 +1011,16 @@ def op_nn_functional_max_unpool3d(
     if output_size is not None:
         output_size = OP_nn_functional_max_unpool3d.convert("output_size", output_size)
     if OP_nn_functional_max_unpool3d.detour:
-        return _dispatch(OP_nn_functional_max_unpool3d, (input, indices, kernel_size, stride, padding, output_size), None, None)
+        return _dispatch(
+            OP_nn_functional_max_unpool3d,
+            (input, indices, kernel_size, stride, padding, output_size),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_max_unpool3d(input, indices, kernel_size, stride, padding, output_size)
+        return composite_nn_functional_max_unpool3d(
+            input, indices, kernel_size, stride, padding, output_size
+        )
     except Exception as _error:
         raise OP_nn_functional_max_unpool3d.blame(_error) from _error.__cause__
 
@@ -905,6 +1036,8 @@ OP_nn_functional_max_unpool3d = Operator(
     "ops/max_pooling/ops.yaml:203",
     op_nn_functional_max_unpool3d,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:208"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:208"
+        ),
     },
 )

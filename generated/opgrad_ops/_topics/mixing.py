@@ -151,7 +151,10 @@ def op_addcmul(
     ):
         _dtype, input, tensor1, tensor2 = OP_addcmul.promote(input, tensor1, tensor2)
     _shape = input._data.shape
-    if (tensor1._data.ndim and tensor1._data.shape != _shape) or (tensor2._data.ndim and tensor2._data.shape != _shape):
+    if (
+        (tensor1._data.ndim and tensor1._data.shape != _shape)
+        or (tensor2._data.ndim and tensor2._data.shape != _shape)
+    ):
         _shape = OP_addcmul.broadcast(input, tensor1, tensor2)
     if OP_addcmul.detour:
         return _dispatch(OP_addcmul, (input, tensor1, tensor2, value), _shape, None)
@@ -170,7 +173,11 @@ def in_place_addcmul(
     value: complex = 1,
 ) -> Tensor:
     """`addcmul`, in place on `input`, which it returns."""
-    return _update("addcmul_", input, op_addcmul(_preserved(input, tensor1, tensor2), tensor1, tensor2, value=value))
+    return _update(
+        "addcmul_",
+        input,
+        op_addcmul(_preserved(input, tensor1, tensor2), tensor1, tensor2, value=value)
+    )
 
 
 def composite_addcmul(input, tensor1, tensor2, value):
@@ -224,7 +231,10 @@ def op_addcdiv(
     if not (input.is_floating_point() or input.is_complex()):
         raise OP_addcdiv.refusal("integers would lose the quotient's fraction")
     _shape = input._data.shape
-    if (tensor1._data.ndim and tensor1._data.shape != _shape) or (tensor2._data.ndim and tensor2._data.shape != _shape):
+    if (
+        (tensor1._data.ndim and tensor1._data.shape != _shape)
+        or (tensor2._data.ndim and tensor2._data.shape != _shape)
+    ):
         _shape = OP_addcdiv.broadcast(input, tensor1, tensor2)
     if OP_addcdiv.detour:
         return _dispatch(OP_addcdiv, (input, tensor1, tensor2, value), _shape, None)
@@ -243,7 +253,11 @@ def in_place_addcdiv(
     value: complex = 1,
 ) -> Tensor:
     """`addcdiv`, in place on `input`, which it returns."""
-    return _update("addcdiv_", input, op_addcdiv(_preserved(input, tensor1, tensor2), tensor1, tensor2, value=value))
+    return _update(
+        "addcdiv_",
+        input,
+        op_addcdiv(_preserved(input, tensor1, tensor2), tensor1, tensor2, value=value)
+    )
 
 
 def composite_addcdiv(input, tensor1, tensor2, value):
@@ -289,7 +303,10 @@ def op_lerp(
     ):
         _dtype, input, end, weight = OP_lerp.promote(input, end, weight)
     _shape = input._data.shape
-    if (end._data.ndim and end._data.shape != _shape) or (weight._data.ndim and weight._data.shape != _shape):
+    if (
+        (end._data.ndim and end._data.shape != _shape)
+        or (weight._data.ndim and weight._data.shape != _shape)
+    ):
         _shape = OP_lerp.broadcast(input, end, weight)
     if input._gate.key or end._gate.key or weight._gate.key or OP_lerp.detour:
         return _dispatch(OP_lerp, (input, end, weight), _shape, _dtype)
@@ -297,7 +314,9 @@ def op_lerp(
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(kernel_lerp, np, input._data, end._data, weight._data)
         else:
-            result = _quiet().run(OP_lerp.run_large, kernel_lerp, _shape, input._data, end._data, weight._data)
+            result = _quiet().run(
+                OP_lerp.run_large, kernel_lerp, _shape, input._data, end._data, weight._data
+            )
     except Exception as _error:
         raise OP_lerp.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_lerp.conform(result, _shape, _dtype, (input, end, weight)))
@@ -306,9 +325,14 @@ def op_lerp(
     _weight_edge = weight._node
     if (_input_edge or _end_edge or _weight_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_lerp, (_input_edge, _end_edge, _weight_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_lerp
+        _node.edges = (_input_edge, _end_edge, _weight_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _weight_edge else None, end._data if _weight_edge else None, weight._data if _input_edge or _end_edge else None)
+        _node.saved = (
+            input._data if _weight_edge else None,
+            end._data if _weight_edge else None,
+            weight._data if _input_edge or _end_edge else None
+        )
     return _out
 
 
@@ -320,12 +344,19 @@ def in_place_lerp(input: Tensor, end: Tensor | complex, weight: Tensor | complex
 
 def kernel_lerp(xp, input, end, weight):
     # ops/mixing/ops.yaml:52: kernel
-    return xp.where(xp.absolute(weight) < 0.5, input, end) + xp.where(xp.absolute(weight) < 0.5, weight, weight - 1) * (end - input)
+    return (
+        xp.where(xp.absolute(weight) < 0.5, input, end)
+        + xp.where(xp.absolute(weight) < 0.5, weight, weight - 1) * (end - input)
+    )
 
 
 def save_lerp(_edges, input, end, weight, result):
     _input_edge, _end_edge, _weight_edge = _edges
-    return (input if _weight_edge else None, end if _weight_edge else None, weight if _input_edge or _end_edge else None)
+    return (
+        input if _weight_edge else None,
+        end if _weight_edge else None,
+        weight if _input_edge or _end_edge else None
+    )
 
 
 def backward_lerp(grad, _edges, _saved):
@@ -397,7 +428,11 @@ BACKWARD_LOOP_lerp = Program(
 )
 DERIVATIVE_lerp = Derivative(
     "ops/mixing/derivatives.yaml:1",
-    {"input": "ops/mixing/derivatives.yaml:3", "end": "ops/mixing/derivatives.yaml:4", "weight": "ops/mixing/derivatives.yaml:5"},
+    {
+        "input": "ops/mixing/derivatives.yaml:3",
+        "end": "ops/mixing/derivatives.yaml:4",
+        "weight": "ops/mixing/derivatives.yaml:5"
+    },
     saved=("input", "end", "weight"),
     save=save_lerp,
     holds_values=True,
@@ -452,7 +487,9 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.maximum, input._data, min._data)
         else:
-            result = _quiet().run(OP_clamp_min.run_large, kernel_clamp_min, _shape, input._data, min._data)
+            result = _quiet().run(
+                OP_clamp_min.run_large, kernel_clamp_min, _shape, input._data, min._data
+            )
     except Exception as _error:
         raise OP_clamp_min.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -465,7 +502,8 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
     _min_edge = min._node
     if (_input_edge or _min_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_clamp_min, (_input_edge, _min_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_clamp_min
+        _node.edges = (_input_edge, _min_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, min._data)
     return _out
@@ -497,7 +535,10 @@ def backward_clamp_min(grad, _edges, _saved):
 
 
 def array_backward_clamp_min(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_clamp_min.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_clamp_min.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, min = _saved
     _input_edge, _min_edge = _edges
@@ -597,7 +638,9 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.minimum, input._data, max._data)
         else:
-            result = _quiet().run(OP_clamp_max.run_large, kernel_clamp_max, _shape, input._data, max._data)
+            result = _quiet().run(
+                OP_clamp_max.run_large, kernel_clamp_max, _shape, input._data, max._data
+            )
     except Exception as _error:
         raise OP_clamp_max.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -610,7 +653,8 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
     _max_edge = max._node
     if (_input_edge or _max_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_clamp_max, (_input_edge, _max_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_clamp_max
+        _node.edges = (_input_edge, _max_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, max._data)
     return _out
@@ -642,7 +686,10 @@ def backward_clamp_max(grad, _edges, _saved):
 
 
 def array_backward_clamp_max(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_clamp_max.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_clamp_max.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, max = _saved
     _input_edge, _max_edge = _edges
@@ -755,7 +802,8 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_fmax, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_fmax
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -899,7 +947,8 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_fmin, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_fmin
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1030,7 +1079,9 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(kernel_heaviside, np, input._data, values._data)
         else:
-            result = _quiet().run(OP_heaviside.run_large, kernel_heaviside, _shape, input._data, values._data)
+            result = _quiet().run(
+                OP_heaviside.run_large, kernel_heaviside, _shape, input._data, values._data
+            )
     except Exception as _error:
         raise OP_heaviside.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_heaviside.conform(result, _shape, _dtype, (input, values)))
@@ -1038,7 +1089,8 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
     _values_edge = values._node
     if (_input_edge or _values_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_heaviside, (_input_edge, _values_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_heaviside
+        _node.edges = (_input_edge, _values_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _values_edge else None,)
     return _out
@@ -1071,7 +1123,10 @@ def backward_heaviside(grad, _edges, _saved):
 
 
 def array_backward_heaviside(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_heaviside.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_heaviside.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     _input_edge, _values_edge = _edges

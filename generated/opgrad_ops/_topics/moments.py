@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -47,20 +46,22 @@ reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
 def helper_correction_from(unbiased, correction):
     # ops/moments/ops.yaml:15: correction_from
     if unbiased is not None and correction is not None:
-        raise TypeError('give `unbiased` or `correction`, not both')
+        raise TypeError("give `unbiased` or `correction`, not both")
     return correction if correction is not None else 0 if unbiased is False else 1
 
 
 def array_helper_correction_from(unbiased, correction):
     # ops/moments/ops.yaml:15: correction_from
     if unbiased is not None and correction is not None:
-        raise TypeError('give `unbiased` or `correction`, not both')
+        raise TypeError("give `unbiased` or `correction`, not both")
     return correction if correction is not None else 0 if unbiased is False else 1
 
 
 def helper_over_deviation(change, result):
     # ops/moments/derivatives.yaml:12: over_deviation
-    return topic_logic.op_where(result == 0, 0, change / topic_logic.op_where(result == 0, 1, result))
+    return topic_logic.op_where(
+        result == 0, 0, change / topic_logic.op_where(result == 0, 1, result)
+    )
 
 
 def array_helper_over_deviation(change, result):
@@ -142,7 +143,8 @@ def op__var(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__var, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__var
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, correction, input._data.shape)
     return _out
@@ -173,7 +175,9 @@ def array_backward__var(grad, _edges, _saved):
     centred = input - on_arrays__centre(np, input, dim)
     freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
     # ops/moments/derivatives.yaml:6: (_keep(grad, input.shape, dim) * 2 / freedom) * centred
-    _input_grad = topic_reductions.on_arrays__keep(np, grad, _input_shape, dim) * 2 / freedom * centred
+    _input_grad = (
+        topic_reductions.on_arrays__keep(np, grad, _input_shape, dim) * 2 / freedom * centred
+    )
     return (_input_grad,)
 
 
@@ -182,7 +186,13 @@ def tangent__var(input, dim, keepdim, correction, result, input_t):
     centred = input - op__centre(input, dim)
     freedom = reducing.degrees_of_freedom(input._data.shape, dim, correction)
     # ops/moments/derivatives.yaml:9: sum(real(input_t * conj(centred)), dim, keepdim) * 2 / freedom
-    _result_t = topic_reductions.op_sum(topic_views.op_real(input_t * topic_arithmetic.op_conj(centred)), dim, keepdim) * 2 / freedom
+    _result_t = (
+        topic_reductions.op_sum(
+            topic_views.op_real(input_t * topic_arithmetic.op_conj(centred)), dim, keepdim
+        )
+        * 2
+        / freedom
+    )
     return _result_t
 
 
@@ -253,7 +263,8 @@ def op__std(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__std, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__std
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, correction, _out._data, input._data.shape)
     return _out
@@ -273,8 +284,12 @@ def backward__std(grad, _edges, _saved):
     # ops/moments/derivatives.yaml:4: let
     centred = input - op__centre(input, dim)
     freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
-    # ops/moments/derivatives.yaml:17: _keep(over_deviation(grad, result) / freedom, input.shape, dim) * centred
-    _input_grad = topic_reductions.op__keep(helper_over_deviation(grad, result) / freedom, _input_shape, dim) * centred
+    # ops/moments/derivatives.yaml:17: _keep(over_deviation(grad, result) / freedom, input.shape,
+    #   dim) * centred
+    _input_grad = (
+        topic_reductions.op__keep(helper_over_deviation(grad, result) / freedom, _input_shape, dim)
+        * centred
+    )
     return (_input_grad,)
 
 
@@ -283,8 +298,14 @@ def array_backward__std(grad, _edges, _saved):
     # ops/moments/derivatives.yaml:4: let
     centred = input - on_arrays__centre(np, input, dim)
     freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
-    # ops/moments/derivatives.yaml:17: _keep(over_deviation(grad, result) / freedom, input.shape, dim) * centred
-    _input_grad = topic_reductions.on_arrays__keep(np, array_helper_over_deviation(grad, result) / freedom, _input_shape, dim) * centred
+    # ops/moments/derivatives.yaml:17: _keep(over_deviation(grad, result) / freedom, input.shape,
+    #   dim) * centred
+    _input_grad = (
+        topic_reductions.on_arrays__keep(
+            np, array_helper_over_deviation(grad, result) / freedom, _input_shape, dim
+        )
+        * centred
+    )
     return (_input_grad,)
 
 
@@ -292,8 +313,17 @@ def tangent__std(input, dim, keepdim, correction, result, input_t):
     # ops/moments/derivatives.yaml:4: let
     centred = input - op__centre(input, dim)
     freedom = reducing.degrees_of_freedom(input._data.shape, dim, correction)
-    # ops/moments/derivatives.yaml:20: over_deviation(sum(real(input_t * conj(centred)), dim, keepdim), result) / freedom
-    _result_t = helper_over_deviation(topic_reductions.op_sum(topic_views.op_real(input_t * topic_arithmetic.op_conj(centred)), dim, keepdim), result) / freedom
+    # ops/moments/derivatives.yaml:20: over_deviation(sum(real(input_t * conj(centred)), dim,
+    #   keepdim), result) / freedom
+    _result_t = (
+        helper_over_deviation(
+            topic_reductions.op_sum(
+                topic_views.op_real(input_t * topic_arithmetic.op_conj(centred)), dim, keepdim
+            ),
+            result
+        )
+        / freedom
+    )
     return _result_t
 
 
@@ -359,7 +389,9 @@ def op_var(
     if correction is not None and _type(correction) is not float:
         correction = OP_var.convert("correction", correction)
     if out is not None:
-        return _write_out(OP_var.name, out, op_var(input, dim, unbiased, keepdim, correction=correction))
+        return _write_out(
+            OP_var.name, out, op_var(input, dim, unbiased, keepdim, correction=correction)
+        )
     if OP_var.detour:
         return _dispatch(OP_var, (input, dim, unbiased, keepdim, correction), None, None)
     try:
@@ -378,7 +410,11 @@ OP_var = Operator(
     "var(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor",
     "ops/moments/ops.yaml:35",
     op_var,
-    call=lambda input, dim, unbiased, keepdim, correction: op_var(input, dim, unbiased, keepdim, correction=correction),
+    call=lambda input,
+    dim,
+    unbiased,
+    keepdim,
+    correction: op_var(input, dim, unbiased, keepdim, correction=correction),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_var, "ops/moments/ops.yaml:42"),
     },
@@ -450,7 +486,9 @@ def op_std(
     if correction is not None and _type(correction) is not float:
         correction = OP_std.convert("correction", correction)
     if out is not None:
-        return _write_out(OP_std.name, out, op_std(input, dim, unbiased, keepdim, correction=correction))
+        return _write_out(
+            OP_std.name, out, op_std(input, dim, unbiased, keepdim, correction=correction)
+        )
     if OP_std.detour:
         return _dispatch(OP_std, (input, dim, unbiased, keepdim, correction), None, None)
     try:
@@ -469,7 +507,11 @@ OP_std = Operator(
     "std(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor",
     "ops/moments/ops.yaml:53",
     op_std,
-    call=lambda input, dim, unbiased, keepdim, correction: op_std(input, dim, unbiased, keepdim, correction=correction),
+    call=lambda input,
+    dim,
+    unbiased,
+    keepdim,
+    correction: op_std(input, dim, unbiased, keepdim, correction=correction),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_std, "ops/moments/ops.yaml:58"),
     },
@@ -549,7 +591,10 @@ def op_var_mean(
 
 def composite_var_mean(input, dim, unbiased, keepdim, correction):
     # ops/moments/ops.yaml:73: composite
-    return (op_var(input, dim, unbiased, keepdim, correction=correction), topic_reductions.op_mean(input, dim, keepdim))
+    return (
+        op_var(input, dim, unbiased, keepdim, correction=correction),
+        topic_reductions.op_mean(input, dim, keepdim)
+    )
 
 
 OP_var_mean = Operator(
@@ -557,7 +602,11 @@ OP_var_mean = Operator(
     "var_mean(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> (Tensor, Tensor)",
     "ops/moments/ops.yaml:69",
     op_var_mean,
-    call=lambda input, dim, unbiased, keepdim, correction: op_var_mean(input, dim, unbiased, keepdim, correction=correction),
+    call=lambda input,
+    dim,
+    unbiased,
+    keepdim,
+    correction: op_var_mean(input, dim, unbiased, keepdim, correction=correction),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_var_mean, "ops/moments/ops.yaml:73"),
     },
@@ -637,7 +686,10 @@ def op_std_mean(
 
 def composite_std_mean(input, dim, unbiased, keepdim, correction):
     # ops/moments/ops.yaml:86: composite
-    return (op_std(input, dim, unbiased, keepdim, correction=correction), topic_reductions.op_mean(input, dim, keepdim))
+    return (
+        op_std(input, dim, unbiased, keepdim, correction=correction),
+        topic_reductions.op_mean(input, dim, keepdim)
+    )
 
 
 OP_std_mean = Operator(
@@ -645,7 +697,11 @@ OP_std_mean = Operator(
     "std_mean(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> (Tensor, Tensor)",
     "ops/moments/ops.yaml:82",
     op_std_mean,
-    call=lambda input, dim, unbiased, keepdim, correction: op_std_mean(input, dim, unbiased, keepdim, correction=correction),
+    call=lambda input,
+    dim,
+    unbiased,
+    keepdim,
+    correction: op_std_mean(input, dim, unbiased, keepdim, correction=correction),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_std_mean, "ops/moments/ops.yaml:86"),
     },
@@ -710,10 +766,16 @@ def op_cov(
     if not input._data.ndim <= 2:
         raise OP_cov.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
     # ops/moments/ops.yaml:101: input.dtype is not bool_
-    if not input.dtype is not NAMED['bool']:
+    if not input.dtype is not NAMED["bool"]:
         raise OP_cov.refusal("bool input is not supported")
-    # ops/moments/ops.yaml:102: fweights is None or fweights.dtype in (uint8, int8, int16, int32, int64)
-    if not (fweights is None or fweights.dtype in (NAMED['uint8'], NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'])):
+    # ops/moments/ops.yaml:102: fweights is None or fweights.dtype in (uint8, int8, int16, int32,
+    #   int64)
+    if not (
+        fweights is None
+        or fweights.dtype in (
+            NAMED["uint8"], NAMED["int8"], NAMED["int16"], NAMED["int32"], NAMED["int64"]
+        )
+    ):
         raise OP_cov.refusal("`fweights` must be integers")
     # ops/moments/ops.yaml:103: aweights is None or aweights.is_floating_point()
     if not (aweights is None or aweights.is_floating_point()):
@@ -733,16 +795,24 @@ def composite_cov(input, correction, fweights, aweights):
         if each is not None:
             if each.ndim > 1 or each.numel() != rows.shape[1]:
                 raise RuntimeError(f'weights of shape {tuple(each.shape)} do not fit {rows.shape[1]} observations')
-            topic_ranks.op__ensure(~(each < 0), 'weights cannot be negative')
+            topic_ranks.op__ensure(~(each < 0), "weights cannot be negative")
             weights = each if weights is None else weights * each
     if weights is None:
         centred = rows - topic_reductions.op_sum(rows, 1, True) / rows.shape[1]
-        return topic_views.op_squeeze(centred @ centred.mH / builtins.max(rows.shape[1] - correction, 0))
+        return topic_views.op_squeeze(
+            centred @ centred.mH / builtins.max(rows.shape[1] - correction, 0)
+        )
     total = topic_reductions.op_sum(weights)
-    topic_ranks.op__ensure((total != 0) | (rows.shape[1] == 0), 'the weights add up to zero')
+    topic_ranks.op__ensure((total != 0) | (rows.shape[1] == 0), "the weights add up to zero")
     centred = rows - topic_reductions.op_sum(rows * weights, 1, True) / total
-    lost = correction if aweights is None else correction * topic_reductions.op_sum(weights * aweights) / total
-    return topic_views.op_squeeze(centred @ (centred * weights).mH / topic_arithmetic.op_clamp(total - lost, 0))
+    lost = (
+        correction
+        if aweights is None
+        else correction * topic_reductions.op_sum(weights * aweights) / total
+    )
+    return topic_views.op_squeeze(
+        centred @ (centred * weights).mH / topic_arithmetic.op_clamp(total - lost, 0)
+    )
 
 
 OP_cov = Operator(
@@ -750,7 +820,10 @@ OP_cov = Operator(
     "cov(Tensor input, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor",
     "ops/moments/ops.yaml:94",
     op_cov,
-    call=lambda input, correction, fweights, aweights: op_cov(input, correction=correction, fweights=fweights, aweights=aweights),
+    call=lambda input,
+    correction,
+    fweights,
+    aweights: op_cov(input, correction=correction, fweights=fweights, aweights=aweights),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cov, "ops/moments/ops.yaml:105"),
     },

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Kernel,
     LazyModule,
     NAMED,
@@ -45,15 +44,23 @@ def helper_check_channels(input, weight, bias, running_mean=None, running_var=No
 
 def helper_move_towards(running, value, momentum, correction=1.0):
     # ops/normalisation/ops.yaml:14: move_towards
-    return None if running is None else running.copy_(op__blend(running, 1 - momentum, value, momentum * correction))
+    return (
+        None
+        if running is None
+        else running.copy_(op__blend(running, 1 - momentum, value, momentum * correction))
+    )
 
 
 def helper_by_running_statistics(input, running_mean, running_var, weight, bias, eps):
     # ops/normalisation/ops.yaml:18: by_running_statistics
     if running_mean is None or running_var is None:
-        raise RuntimeError('evaluation needs both running_mean and running_var')
-    scale = topic_normalisation_primitives.helper_scaled_and_shifted((running_var + eps) ** (-0.5), weight, None)
-    return topic_normalisation_primitives.op__channel_affine(input, topic_core.op_clone(running_mean), scale, bias)
+        raise RuntimeError("evaluation needs both running_mean and running_var")
+    scale = topic_normalisation_primitives.helper_scaled_and_shifted(
+        (running_var + eps) ** (-0.5), weight, None
+    )
+    return topic_normalisation_primitives.op__channel_affine(
+        input, topic_core.op_clone(running_mean), scale, bias
+    )
 
 
 def helper_over_trailing(input, size, weight, bias, eps, centre):
@@ -65,16 +72,28 @@ def helper_over_trailing(input, size, weight, bias, eps, centre):
     for each in (weight, bias):
         if each is not None and each.shape != size:
             raise RuntimeError(f'weight and bias must have shape {size}, got {tuple(each.shape)}')
-    affine = (topic_normalisation_primitives.helper_flat_or_none(weight), topic_normalisation_primitives.helper_flat_or_none(bias))
-    rows = topic_normalisation_primitives.op__layer_norm(topic_views.op_flatten(input, -len(size)), *affine, eps, centre)
+    affine = (
+        topic_normalisation_primitives.helper_flat_or_none(weight),
+        topic_normalisation_primitives.helper_flat_or_none(bias)
+    )
+    rows = topic_normalisation_primitives.op__layer_norm(
+        topic_views.op_flatten(input, -len(size)), *affine, eps, centre
+    )
     return topic_views.op_reshape(rows, input.shape)
 
 
 def helper_with_channel_weights(input, weight, bias):
     # ops/normalisation/ops.yaml:40: with_channel_weights
     if weight is None:
-        return input if bias is None else input + topic_normalisation_primitives.helper_by_channel(bias.to(input.dtype), input.ndim)
-    return topic_normalisation_primitives.op__channel_affine(input, topic_factories.op_zeros_like(weight), weight, bias)
+        return (
+            input
+            if bias is None
+            else input
+            + topic_normalisation_primitives.helper_by_channel(bias.to(input.dtype), input.ndim)
+        )
+    return topic_normalisation_primitives.op__channel_affine(
+        input, topic_factories.op_zeros_like(weight), weight, bias
+    )
 
 
 # ops/normalisation/ops.yaml:46, _blend
@@ -105,10 +124,14 @@ def op__blend(
     if first._gate.key or second._gate.key or OP__blend.detour:
         return _dispatch(OP__blend, (first, first_share, second, second_share), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__blend, np, first._data, first_share, second._data, second_share)
+        result = _quiet().run(
+            kernel__blend, np, first._data, first_share, second._data, second_share
+        )
     except Exception as _error:
         raise OP__blend.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__blend.conform(result, _shape, _dtype, (first, first_share, second, second_share)))
+    _out = _wrap_payload(
+        OP__blend.conform(result, _shape, _dtype, (first, first_share, second, second_share))
+    )
     return _out
 
 
@@ -166,11 +189,20 @@ def op_nn_functional_batch_norm(
         eps = OP_nn_functional_batch_norm.convert("eps", eps)
     # ops/normalisation/ops.yaml:61: eps > 0 or not training and eps == 0
     if not (eps > 0 or (not training and eps == 0)):
-        raise OP_nn_functional_batch_norm.refusal("eps must be positive, got {}".format(eps), ValueError)
+        raise OP_nn_functional_batch_norm.refusal(
+            "eps must be positive, got {}".format(eps), ValueError
+        )
     if OP_nn_functional_batch_norm.detour:
-        return _dispatch(OP_nn_functional_batch_norm, (input, running_mean, running_var, weight, bias, training, momentum, eps), None, None)
+        return _dispatch(
+            OP_nn_functional_batch_norm,
+            (input, running_mean, running_var, weight, bias, training, momentum, eps),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
+        return composite_nn_functional_batch_norm(
+            input, running_mean, running_var, weight, bias, training, momentum, eps
+        )
     except Exception as _error:
         raise OP_nn_functional_batch_norm.blame(_error) from _error.__cause__
 
@@ -196,7 +228,9 @@ def composite_nn_functional_batch_norm(
         raise ValueError(f'training needs more than 1 value per channel, got {tuple(input._data.shape)}')
     if not input.numel():
         return helper_with_channel_weights(topic_core.op_clone(input), weight, bias)
-    output, average, variance = topic_normalisation_primitives.op__batch_norm(input, weight, bias, eps)
+    output, average, variance = topic_normalisation_primitives.op__batch_norm(
+        input, weight, bias, eps
+    )
     helper_move_towards(running_mean, average, momentum)
     helper_move_towards(running_var, variance, momentum, count / (count - 1))
     return output
@@ -208,7 +242,9 @@ OP_nn_functional_batch_norm = Operator(
     "ops/normalisation/ops.yaml:53",
     op_nn_functional_batch_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_batch_norm, "ops/normalisation/ops.yaml:63"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_batch_norm, "ops/normalisation/ops.yaml:63"
+        ),
     },
 )
 
@@ -245,9 +281,16 @@ def op_nn_functional_instance_norm(
     if _type(eps) is not float:
         eps = OP_nn_functional_instance_norm.convert("eps", eps)
     if OP_nn_functional_instance_norm.detour:
-        return _dispatch(OP_nn_functional_instance_norm, (input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps), None, None)
+        return _dispatch(
+            OP_nn_functional_instance_norm,
+            (input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_instance_norm(input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps)
+        return composite_nn_functional_instance_norm(
+            input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps
+        )
     except Exception as _error:
         raise OP_nn_functional_instance_norm.blame(_error) from _error.__cause__
 
@@ -271,11 +314,25 @@ def composite_nn_functional_instance_norm(
         raise ValueError(f'each channel needs more than 1 value, got {tuple(input._data.shape)}')
     if not input.numel():
         return helper_with_channel_weights(topic_core.op_clone(input), weight, bias)
-    tiled = [None if each is None else topic_views.op_flatten(each.expand(pairs)) for each in (weight, bias)]
-    output, average, variance = topic_normalisation_primitives.op__batch_norm(topic_views.op_reshape(input, (1, -1, count)), *tiled, eps)
+    tiled = [
+        None if each is None else topic_views.op_flatten(each.expand(pairs))
+        for each in (weight, bias)
+    ]
+    output, average, variance = topic_normalisation_primitives.op__batch_norm(
+        topic_views.op_reshape(input, (1, -1, count)), *tiled, eps
+    )
     if running_mean is not None or running_var is not None:
-        helper_move_towards(running_mean, topic_reductions.op_mean(topic_views.op_reshape(average, pairs), 0), momentum)
-        helper_move_towards(running_var, topic_reductions.op_mean(topic_views.op_reshape(variance, pairs), 0), momentum, count / (count - 1))
+        helper_move_towards(
+            running_mean,
+            topic_reductions.op_mean(topic_views.op_reshape(average, pairs), 0),
+            momentum
+        )
+        helper_move_towards(
+            running_var,
+            topic_reductions.op_mean(topic_views.op_reshape(variance, pairs), 0),
+            momentum,
+            count / (count - 1)
+        )
     return topic_views.op_reshape(output, input._data.shape)
 
 
@@ -285,7 +342,9 @@ OP_nn_functional_instance_norm = Operator(
     "ops/normalisation/ops.yaml:96",
     op_nn_functional_instance_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_instance_norm, "ops/normalisation/ops.yaml:103"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_instance_norm, "ops/normalisation/ops.yaml:103"
+        ),
     },
 )
 
@@ -312,7 +371,9 @@ def op_nn_functional_layer_norm(
     if _type(eps) is not float:
         eps = OP_nn_functional_layer_norm.convert("eps", eps)
     if OP_nn_functional_layer_norm.detour:
-        return _dispatch(OP_nn_functional_layer_norm, (input, normalized_shape, weight, bias, eps), None, None)
+        return _dispatch(
+            OP_nn_functional_layer_norm, (input, normalized_shape, weight, bias, eps), None, None
+        )
     try:
         return composite_nn_functional_layer_norm(input, normalized_shape, weight, bias, eps)
     except Exception as _error:
@@ -330,7 +391,9 @@ OP_nn_functional_layer_norm = Operator(
     "ops/normalisation/ops.yaml:131",
     op_nn_functional_layer_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_layer_norm, "ops/normalisation/ops.yaml:137"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_layer_norm, "ops/normalisation/ops.yaml:137"
+        ),
     },
 )
 
@@ -354,7 +417,9 @@ def op_nn_functional_rms_norm(
     if eps is not None and _type(eps) is not float:
         eps = OP_nn_functional_rms_norm.convert("eps", eps)
     if OP_nn_functional_rms_norm.detour:
-        return _dispatch(OP_nn_functional_rms_norm, (input, normalized_shape, weight, eps), None, None)
+        return _dispatch(
+            OP_nn_functional_rms_norm, (input, normalized_shape, weight, eps), None, None
+        )
     try:
         return composite_nn_functional_rms_norm(input, normalized_shape, weight, eps)
     except Exception as _error:
@@ -364,12 +429,16 @@ def op_nn_functional_rms_norm(
 def composite_nn_functional_rms_norm(input, normalized_shape, weight, eps):
     # ops/normalisation/ops.yaml:158: composite
     if eps is None:
-        eps = 2.0 ** (-52) if input.dtype in (NAMED['float64'], NAMED['complex128']) else 2.0 ** (-23)
+        eps = (
+            2.0 ** (-52) if input.dtype in (NAMED["float64"], NAMED["complex128"]) else 2.0 ** (-23)
+        )
     if not input.is_complex():
         return helper_over_trailing(input, normalized_shape, weight, None, eps, False)
     if not normalized_shape or input._data.shape[-len(normalized_shape):] != normalized_shape:
         raise RuntimeError(f'the shape {tuple(input._data.shape)} does not end in {normalized_shape}')
-    unit, _ = topic_normalisation_primitives.helper_standardised(input, tuple(range(-len(normalized_shape), 0)), eps, False)
+    unit, _ = topic_normalisation_primitives.helper_standardised(
+        input, tuple(range(-len(normalized_shape), 0)), eps, False
+    )
     return topic_normalisation_primitives.helper_scaled_and_shifted(unit, weight, None)
 
 
@@ -379,7 +448,9 @@ OP_nn_functional_rms_norm = Operator(
     "ops/normalisation/ops.yaml:151",
     op_nn_functional_rms_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_rms_norm, "ops/normalisation/ops.yaml:158"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_rms_norm, "ops/normalisation/ops.yaml:158"
+        ),
     },
 )
 
@@ -407,7 +478,9 @@ def op_nn_functional_group_norm(
     if _type(eps) is not float:
         eps = OP_nn_functional_group_norm.convert("eps", eps)
     if OP_nn_functional_group_norm.detour:
-        return _dispatch(OP_nn_functional_group_norm, (input, num_groups, weight, bias, eps), None, None)
+        return _dispatch(
+            OP_nn_functional_group_norm, (input, num_groups, weight, bias, eps), None, None
+        )
     try:
         return composite_nn_functional_group_norm(input, num_groups, weight, bias, eps)
     except Exception as _error:
@@ -419,8 +492,13 @@ def composite_nn_functional_group_norm(input, num_groups, weight, bias, eps):
     helper_check_channels(input, weight, bias)
     if num_groups < 1 or input._data.shape[1] % num_groups:
         raise RuntimeError(f'{input._data.shape[1]} channels do not split into {num_groups} groups')
-    groups = topic_views.op_reshape(input, (len(input), num_groups, math.prod(input._data.shape[1:]) // num_groups))
-    unit = topic_views.op_reshape(topic_normalisation_primitives.op__layer_norm(groups, None, None, eps, True), input._data.shape)
+    groups = topic_views.op_reshape(
+        input, (len(input), num_groups, math.prod(input._data.shape[1:]) // num_groups)
+    )
+    unit = topic_views.op_reshape(
+        topic_normalisation_primitives.op__layer_norm(groups, None, None, eps, True),
+        input._data.shape
+    )
     return helper_with_channel_weights(unit, weight, bias)
 
 
@@ -430,7 +508,9 @@ OP_nn_functional_group_norm = Operator(
     "ops/normalisation/ops.yaml:173",
     op_nn_functional_group_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_group_norm, "ops/normalisation/ops.yaml:180"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_group_norm, "ops/normalisation/ops.yaml:180"
+        ),
     },
 )
 
@@ -459,12 +539,18 @@ def op_nn_functional_local_response_norm(
         k = OP_nn_functional_local_response_norm.convert("k", k)
     # ops/normalisation/ops.yaml:202: input.ndim >= 3
     if not input._data.ndim >= 3:
-        raise OP_nn_functional_local_response_norm.refusal("the input needs at least 3 dimensions, got {}".format(input.ndim), ValueError)
+        raise OP_nn_functional_local_response_norm.refusal(
+            "the input needs at least 3 dimensions, got {}".format(input.ndim), ValueError
+        )
     # ops/normalisation/ops.yaml:203: size > 0
     if not size > 0:
-        raise OP_nn_functional_local_response_norm.refusal("size must be positive, got {}".format(size))
+        raise OP_nn_functional_local_response_norm.refusal(
+            "size must be positive, got {}".format(size)
+        )
     if OP_nn_functional_local_response_norm.detour:
-        return _dispatch(OP_nn_functional_local_response_norm, (input, size, alpha, beta, k), None, None)
+        return _dispatch(
+            OP_nn_functional_local_response_norm, (input, size, alpha, beta, k), None, None
+        )
     try:
         return composite_nn_functional_local_response_norm(input, size, alpha, beta, k)
     except Exception as _error:
@@ -476,7 +562,9 @@ def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
     if not input.numel():
         return topic_core.op_clone(input)
     margin = input.new_zeros((len(input), size // 2, *input._data.shape[2:]))
-    squares, channels = (topic_joining.op_cat([margin, input * input, margin], 1), input._data.shape[1])
+    squares, channels = (
+        topic_joining.op_cat([margin, input * input, margin], 1), input._data.shape[1]
+    )
     total = topic_views.overloads_narrow(squares, 1, 0, channels)
     for start in range(1, size):
         total = total + topic_views.overloads_narrow(squares, 1, start, channels)
@@ -489,6 +577,8 @@ OP_nn_functional_local_response_norm = Operator(
     "ops/normalisation/ops.yaml:195",
     op_nn_functional_local_response_norm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:205"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:205"
+        ),
     },
 )

@@ -9,7 +9,6 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -46,12 +45,16 @@ def array_helper_scaled_and_shifted(input, weight, bias):
 
 def helper_by_channel(values, rank):
     # ops/normalisation_primitives/ops.yaml:9: by_channel
-    return None if values is None else topic_views.op_reshape(values, (len(values), *(1,) * (rank - 2)))
+    return (
+        None
+        if values is None
+        else topic_views.op_reshape(values, (len(values), *(1,) * (rank - 2)))
+    )
 
 
 def helper_standardised(input, dims, eps, centre):
     # ops/normalisation_primitives/ops.yaml:13: standardised
-    wide = input.float() if input.dtype is NAMED['float16'] else input
+    wide = input.float() if input.dtype is NAMED["float16"] else input
     if centre:
         wide = wide - topic_reductions.op_mean(wide, dims, True)
         wide = wide - topic_reductions.op_mean(wide, dims, True)
@@ -72,12 +75,16 @@ def helper_samples_as_channels(input):
 
 def helper_channels_as_samples(result, shape):
     # ops/normalisation_primitives/ops.yaml:28: channels_as_samples
-    return topic_views.op_transpose(topic_views.op_reshape(result, (shape[1], shape[0], *shape[2:])), 0, 1)
+    return topic_views.op_transpose(
+        topic_views.op_reshape(result, (shape[1], shape[0], *shape[2:])), 0, 1
+    )
 
 
 def array_helper_channels_as_samples(result, shape):
     # ops/normalisation_primitives/ops.yaml:28: channels_as_samples
-    return topic_views.on_arrays_transpose(np, result.reshape((shape[1], shape[0], *shape[2:])), 0, 1)
+    return topic_views.on_arrays_transpose(
+        np, result.reshape((shape[1], shape[0], *shape[2:])), 0, 1
+    )
 
 
 def helper_flat_or_none(values):
@@ -112,19 +119,29 @@ def op__layer_norm(
         _shape = shape__layer_norm(input, weight, bias, eps, centre)
     except Exception as _error:
         raise OP__layer_norm.blame(_error) from _error.__cause__
-    if input._gate.key or (weight is not None and weight._gate.key) or (bias is not None and bias._gate.key) or OP__layer_norm.detour:
+    if (
+        input._gate.key
+        or (weight is not None and weight._gate.key)
+        or (bias is not None and bias._gate.key)
+        or OP__layer_norm.detour
+    ):
         return _dispatch(OP__layer_norm, (input, weight, bias, eps, centre), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__layer_norm, np, *OP__layer_norm.payloads(np, (input, weight, bias, eps, centre)))
+        result = _quiet().run(
+            kernel__layer_norm, np, *OP__layer_norm.payloads(np, (input, weight, bias, eps, centre))
+        )
     except Exception as _error:
         raise OP__layer_norm.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__layer_norm.conform(result, _shape, _dtype, (input, weight, bias, eps, centre)))
+    _out = _wrap_payload(
+        OP__layer_norm.conform(result, _shape, _dtype, (input, weight, bias, eps, centre))
+    )
     _input_edge = input._node
     _weight_edge = None if weight is None else weight._node
     _bias_edge = None if bias is None else bias._node
     if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__layer_norm, (_input_edge, _weight_edge, _bias_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__layer_norm
+        _node.edges = (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, None if weight is None else weight._data, eps, centre)
     return _out
@@ -137,8 +154,12 @@ def kernel__layer_norm(xp, input, weight, bias, eps, centre):
 
 def shape__layer_norm(input, weight, bias, eps, centre):
     # ops/normalisation_primitives/ops.yaml:34: (..., n), (n), (n) -> (..., n)
-    _leading, _lengths = OP__layer_norm.pattern.match(input._data.shape, None if weight is None else weight._data.shape, None if bias is None else bias._data.shape)
-    return (*_leading, _lengths['n'])
+    _leading, _lengths = OP__layer_norm.pattern.match(
+        input._data.shape,
+        None if weight is None else weight._data.shape,
+        None if bias is None else bias._data.shape
+    )
+    return (*_leading, _lengths["n"])
 
 
 def batch__layer_norm(_level, _op, _args, _shape):
@@ -154,7 +175,11 @@ def batch__layer_norm(_level, _op, _args, _shape):
     if not (weight_batched or bias_batched):
         return op__layer_norm(input, weight, bias, eps, centre)
     spread = (batch_size, *(1,) * (input._data.ndim - 1 - input_batched), input._data.shape[-1])
-    return helper_scaled_and_shifted(op__layer_norm(input, None, None, eps, centre), topic_views.op_reshape(weight, spread) if weight_batched else weight, topic_views.op_reshape(bias, spread) if bias_batched else bias)
+    return helper_scaled_and_shifted(
+        op__layer_norm(input, None, None, eps, centre),
+        topic_views.op_reshape(weight, spread) if weight_batched else weight,
+        topic_views.op_reshape(bias, spread) if bias_batched else bias
+    )
 
 
 def save__layer_norm(_edges, input, weight, bias, eps, centre, result):
@@ -196,14 +221,19 @@ def tangent__layer_norm(input, weight, bias, eps, centre, result, input_t, weigh
     unit, factor = helper_standardised(input, -1, eps, centre)
     through = helper_through_standardising(input_t, unit, factor, -1, centre)
     total = helper_scaled_and_shifted(through, weight, bias_t)
-    # ops/normalisation_primitives/derivatives.yaml:14: total if weight_t is None else total + unit * weight_t
+    # ops/normalisation_primitives/derivatives.yaml:14: total if weight_t is None else total + unit
+    #   * weight_t
     _result_t = total if weight_t is None else total + unit * weight_t
     return _result_t
 
 
 DERIVATIVE__layer_norm = Derivative(
     "ops/normalisation_primitives/derivatives.yaml:3",
-    {"input": "ops/normalisation_primitives/derivatives.yaml:6", "weight": "ops/normalisation_primitives/derivatives.yaml:7", "bias": "ops/normalisation_primitives/derivatives.yaml:8"},
+    {
+        "input": "ops/normalisation_primitives/derivatives.yaml:6",
+        "weight": "ops/normalisation_primitives/derivatives.yaml:7",
+        "bias": "ops/normalisation_primitives/derivatives.yaml:8"
+    },
     saved=("input", "weight", "eps", "centre"),
     save=save__layer_norm,
     holds_values=True,
@@ -223,8 +253,12 @@ OP__layer_norm = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__layer_norm, "ops/normalisation_primitives/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel__layer_norm, "ops/normalisation_primitives/ops.yaml:36", on_payloads=True),
+        "CPU": Kernel(
+            kernel__layer_norm, "ops/normalisation_primitives/ops.yaml:36", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__layer_norm, "ops/normalisation_primitives/ops.yaml:36", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:32"),
     },
 )
@@ -287,9 +321,19 @@ OP__layer_norm_backward = Operator(
     promoted=("change", "input", "weight"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__layer_norm_backward, "ops/normalisation_primitives/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel__layer_norm_backward, "ops/normalisation_primitives/ops.yaml:52", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__layer_norm_backward, "ops/normalisation_primitives/ops.yaml:55"),
+        "CPU": Kernel(
+            kernel__layer_norm_backward,
+            "ops/normalisation_primitives/ops.yaml:52",
+            on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__layer_norm_backward,
+            "ops/normalisation_primitives/ops.yaml:52",
+            on_payloads=True
+        ),
+        "CompositeImplicitAutograd": Kernel(
+            composite__layer_norm_backward, "ops/normalisation_primitives/ops.yaml:55"
+        ),
         "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:48"),
     },
 )
@@ -341,8 +385,12 @@ def batch__batch_norm(_level, _op, _args, _shape):
     bias = _level.stacked(bias)
     # ops/normalisation_primitives/ops.yaml:68: batch
     joined = helper_samples_as_channels(input)
-    output, *statistics = op__batch_norm(joined, helper_flat_or_none(weight), helper_flat_or_none(bias), eps)
-    statistics = [topic_views.op_reshape(each, (batch_size, input._data.shape[2])) for each in statistics]
+    output, *statistics = op__batch_norm(
+        joined, helper_flat_or_none(weight), helper_flat_or_none(bias), eps
+    )
+    statistics = [
+        topic_views.op_reshape(each, (batch_size, input._data.shape[2])) for each in statistics
+    ]
     return (helper_channels_as_samples(output, input._data.shape), *statistics)
 
 
@@ -396,15 +444,22 @@ def tangent__batch_norm(
     rank, dims = (input._data.ndim, normalisation.outside_channels(input._data.ndim))
     unit, factor = helper_standardised(input, dims, eps, True)
     through = helper_through_standardising(input_t, unit, factor, dims, True)
-    total = helper_scaled_and_shifted(through, helper_by_channel(weight, rank), helper_by_channel(bias_t, rank))
-    # ops/normalisation_primitives/derivatives.yaml:29: total if weight_t is None else total + unit * by_channel(weight_t, rank)
+    total = helper_scaled_and_shifted(
+        through, helper_by_channel(weight, rank), helper_by_channel(bias_t, rank)
+    )
+    # ops/normalisation_primitives/derivatives.yaml:29: total if weight_t is None else total + unit
+    #   * by_channel(weight_t, rank)
     _output_t = total if weight_t is None else total + unit * helper_by_channel(weight_t, rank)
     return _output_t
 
 
 DERIVATIVE__batch_norm = Derivative(
     "ops/normalisation_primitives/derivatives.yaml:16",
-    {"input": "ops/normalisation_primitives/derivatives.yaml:20", "weight": "ops/normalisation_primitives/derivatives.yaml:21", "bias": "ops/normalisation_primitives/derivatives.yaml:22"},
+    {
+        "input": "ops/normalisation_primitives/derivatives.yaml:20",
+        "weight": "ops/normalisation_primitives/derivatives.yaml:21",
+        "bias": "ops/normalisation_primitives/derivatives.yaml:22"
+    },
     saved=("input", "weight", "eps"),
     save=save__batch_norm,
     holds_values=True,
@@ -423,8 +478,12 @@ OP__batch_norm = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__batch_norm, "ops/normalisation_primitives/ops.yaml:66", on_payloads=True),
-        "CUDA": Kernel(kernel__batch_norm, "ops/normalisation_primitives/ops.yaml:66", on_payloads=True),
+        "CPU": Kernel(
+            kernel__batch_norm, "ops/normalisation_primitives/ops.yaml:66", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__batch_norm, "ops/normalisation_primitives/ops.yaml:66", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:61"),
     },
 )
@@ -468,7 +527,9 @@ def composite__batch_norm_backward(change, input, weight, eps):
     unit, factor = helper_standardised(input, dims, eps, True)
     scale = helper_scaled_and_shifted(factor, helper_by_channel(weight, input._data.ndim), None)
     through = helper_through_standardising(change, unit, scale, dims, True)
-    return (through, topic_reductions.op_sum(change * unit, dims), topic_reductions.op_sum(change, dims))
+    return (
+        through, topic_reductions.op_sum(change * unit, dims), topic_reductions.op_sum(change, dims)
+    )
 
 
 def shape__batch_norm_backward(change, input, weight, eps):
@@ -485,9 +546,19 @@ OP__batch_norm_backward = Operator(
     promoted=("change", "input", "weight"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__batch_norm_backward, "ops/normalisation_primitives/ops.yaml:78", on_payloads=True),
-        "CUDA": Kernel(kernel__batch_norm_backward, "ops/normalisation_primitives/ops.yaml:78", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__batch_norm_backward, "ops/normalisation_primitives/ops.yaml:81"),
+        "CPU": Kernel(
+            kernel__batch_norm_backward,
+            "ops/normalisation_primitives/ops.yaml:78",
+            on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__batch_norm_backward,
+            "ops/normalisation_primitives/ops.yaml:78",
+            on_payloads=True
+        ),
+        "CompositeImplicitAutograd": Kernel(
+            composite__batch_norm_backward, "ops/normalisation_primitives/ops.yaml:81"
+        ),
         "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:74"),
     },
 )
@@ -516,20 +587,36 @@ def op__channel_affine(
         _shape = shape__channel_affine(input, centre, scale, shift)
     except Exception as _error:
         raise OP__channel_affine.blame(_error) from _error.__cause__
-    if input._gate.key or centre._gate.key or scale._gate.key or (shift is not None and shift._gate.key) or OP__channel_affine.detour:
+    if (
+        input._gate.key
+        or centre._gate.key
+        or scale._gate.key
+        or (shift is not None and shift._gate.key)
+        or OP__channel_affine.detour
+    ):
         return _dispatch(OP__channel_affine, (input, centre, scale, shift), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__channel_affine, np, input._data, centre._data, scale._data, None if shift is None else shift._data)
+        result = _quiet().run(
+            kernel__channel_affine,
+            np,
+            input._data,
+            centre._data,
+            scale._data,
+            None if shift is None else shift._data
+        )
     except Exception as _error:
         raise OP__channel_affine.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__channel_affine.conform(result, _shape, _dtype, (input, centre, scale, shift)))
+    _out = _wrap_payload(
+        OP__channel_affine.conform(result, _shape, _dtype, (input, centre, scale, shift))
+    )
     _input_edge = input._node
     _centre_edge = centre._node
     _scale_edge = scale._node
     _shift_edge = None if shift is None else shift._node
     if (_input_edge or _centre_edge or _scale_edge or _shift_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__channel_affine, (_input_edge, _centre_edge, _scale_edge, _shift_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__channel_affine
+        _node.edges = (_input_edge, _centre_edge, _scale_edge, _shift_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, centre._data, scale._data)
     return _out
@@ -553,7 +640,12 @@ def batch__channel_affine(_level, _op, _args, _shape):
     shift = _level.stacked(shift)
     # ops/normalisation_primitives/ops.yaml:93: batch
     joined = helper_samples_as_channels(input)
-    result = op__channel_affine(joined, topic_views.op_flatten(centre), topic_views.op_flatten(scale), helper_flat_or_none(shift))
+    result = op__channel_affine(
+        joined,
+        topic_views.op_flatten(centre),
+        topic_views.op_flatten(scale),
+        helper_flat_or_none(shift)
+    )
     return helper_channels_as_samples(result, input._data.shape)
 
 
@@ -609,14 +701,22 @@ def tangent__channel_affine(
     shift_t = _or_zeros(shift_t, shift)
     # ops/normalisation_primitives/derivatives.yaml:39: let
     total = op__channel_affine(input_t, centre_t, scale, shift_t)
-    # ops/normalisation_primitives/derivatives.yaml:40: total if scale_t is None else total + _channel_affine(input, centre, scale_t, None)
-    _result_t = total if scale_t is None else total + op__channel_affine(input, centre, scale_t, None)
+    # ops/normalisation_primitives/derivatives.yaml:40: total if scale_t is None else total +
+    #   _channel_affine(input, centre, scale_t, None)
+    _result_t = (
+        total if scale_t is None else total + op__channel_affine(input, centre, scale_t, None)
+    )
     return _result_t
 
 
 DERIVATIVE__channel_affine = Derivative(
     "ops/normalisation_primitives/derivatives.yaml:31",
-    {"input": "ops/normalisation_primitives/derivatives.yaml:34", "centre": "ops/normalisation_primitives/derivatives.yaml:35", "scale": "ops/normalisation_primitives/derivatives.yaml:36", "shift": "ops/normalisation_primitives/derivatives.yaml:37"},
+    {
+        "input": "ops/normalisation_primitives/derivatives.yaml:34",
+        "centre": "ops/normalisation_primitives/derivatives.yaml:35",
+        "scale": "ops/normalisation_primitives/derivatives.yaml:36",
+        "shift": "ops/normalisation_primitives/derivatives.yaml:37"
+    },
     saved=("input", "centre", "scale"),
     save=save__channel_affine,
     holds_values=True,
@@ -635,8 +735,12 @@ OP__channel_affine = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__channel_affine, "ops/normalisation_primitives/ops.yaml:91", on_payloads=True),
-        "CUDA": Kernel(kernel__channel_affine, "ops/normalisation_primitives/ops.yaml:91", on_payloads=True),
+        "CPU": Kernel(
+            kernel__channel_affine, "ops/normalisation_primitives/ops.yaml:91", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__channel_affine, "ops/normalisation_primitives/ops.yaml:91", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:87"),
     },
 )
@@ -659,7 +763,9 @@ def op__channel_affine_backward(
         and isinstance(centre, Tensor) and centre._data.dtype is _dtype
         and isinstance(scale, Tensor) and scale._data.dtype is _dtype
     ):
-        _dtype, change, input, centre, scale = OP__channel_affine_backward.promote(change, input, centre, scale)
+        _dtype, change, input, centre, scale = OP__channel_affine_backward.promote(
+            change, input, centre, scale
+        )
     try:
         _shape = shape__channel_affine_backward(change, input, centre, scale)
     except Exception as _error:
@@ -677,7 +783,11 @@ def composite__channel_affine_backward(change, input, centre, scale):
     # ops/normalisation_primitives/ops.yaml:105: composite
     dims = normalisation.outside_channels(input._data.ndim)
     product = change * (input - helper_by_channel(centre, input._data.ndim))
-    return (change * helper_by_channel(scale, input._data.ndim), topic_reductions.op_sum(product, dims), topic_reductions.op_sum(change, dims))
+    return (
+        change * helper_by_channel(scale, input._data.ndim),
+        topic_reductions.op_sum(product, dims),
+        topic_reductions.op_sum(change, dims)
+    )
 
 
 def shape__channel_affine_backward(change, input, centre, scale):
@@ -694,9 +804,19 @@ OP__channel_affine_backward = Operator(
     promoted=("change", "input", "centre", "scale"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__channel_affine_backward, "ops/normalisation_primitives/ops.yaml:102", on_payloads=True),
-        "CUDA": Kernel(kernel__channel_affine_backward, "ops/normalisation_primitives/ops.yaml:102", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__channel_affine_backward, "ops/normalisation_primitives/ops.yaml:105"),
+        "CPU": Kernel(
+            kernel__channel_affine_backward,
+            "ops/normalisation_primitives/ops.yaml:102",
+            on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__channel_affine_backward,
+            "ops/normalisation_primitives/ops.yaml:102",
+            on_payloads=True
+        ),
+        "CompositeImplicitAutograd": Kernel(
+            composite__channel_affine_backward, "ops/normalisation_primitives/ops.yaml:105"
+        ),
         "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:98"),
     },
 )

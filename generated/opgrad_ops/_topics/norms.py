@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     DType,
     Derivative,
     Kernel,
@@ -52,7 +51,11 @@ def helper_widened(input, dtype):
         raise RuntimeError(f'expected floating or complex input, got {input.dtype}')
     if dtype is None:
         return input
-    ladder = (NAMED['complex64'], NAMED['complex128']) if input.is_complex() else (NAMED['float16'], NAMED['float32'], NAMED['float64'])
+    ladder = (
+        (NAMED["complex64"], NAMED["complex128"])
+        if input.is_complex()
+        else (NAMED["float16"], NAMED["float32"], NAMED["float64"])
+    )
     if dtype not in ladder[ladder.index(input.dtype):]:
         raise RuntimeError(f'`dtype` must be {input.dtype} or a wider type of its kind, got {dtype}')
     return input.to(dtype)
@@ -62,7 +65,11 @@ def helper_extreme_size(sizes, dim, largest, keepdim):
     # ops/norms/ops.yaml:18: extreme_size
     if not largest:
         return topic_reductions.op_amin(sizes, dim, keepdim)
-    return topic_reductions.op_amax(sizes, dim, keepdim) if sizes.shape[dim] else topic_reductions.op_sum(sizes, dim, keepdim)
+    return (
+        topic_reductions.op_amax(sizes, dim, keepdim)
+        if sizes.shape[dim]
+        else topic_reductions.op_sum(sizes, dim, keepdim)
+    )
 
 
 def helper_norm_slope(input, result, dim, ord):
@@ -71,8 +78,13 @@ def helper_norm_slope(input, result, dim, ord):
     if ord == 2:
         return input / topic_logic.op_where(size == 0, math.inf, size)
     flat = (input == 0) | (size == 0) | (ord == 0)
-    ratio = topic_logic.op_where(flat, 1, topic_arithmetic.op_abs(input)) / topic_logic.op_where(size == 0, 1, size)
-    return topic_logic.op_where(flat, 0, topic_arithmetic.op_sgn(input) * topic_logic.op_where(flat, 1, ratio) ** (ord - 1))
+    ratio = (
+        topic_logic.op_where(flat, 1, topic_arithmetic.op_abs(input))
+        / topic_logic.op_where(size == 0, 1, size)
+    )
+    return topic_logic.op_where(
+        flat, 0, topic_arithmetic.op_sgn(input) * topic_logic.op_where(flat, 1, ratio) ** (ord - 1)
+    )
 
 
 def array_helper_norm_slope(input, result, dim, ord):
@@ -100,7 +112,11 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
         and (_dtype := input._data.dtype) in OP__vector_norm.dtypes
     ):
         _dtype, input = OP__vector_norm.promote(input)
-    dim = OP__vector_norm.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
+    dim = (
+        OP__vector_norm.wrap_dim("dim", dim, input._data.ndim)
+        if dim
+        else tuple(_range(input._data.ndim))
+    )
     if not input._data.ndim:
         return OP__vector_norm.on_one_element((input, dim, keepdim, ord))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
@@ -111,11 +127,14 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
         result = _quiet().run(kernel__vector_norm, np, input._data, dim, keepdim, ord)
     except Exception as _error:
         raise OP__vector_norm.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord)))
+    _out = _wrap_payload(
+        OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord))
+    )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__vector_norm, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__vector_norm
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, ord, _out._data, input._data.shape)
     return _out
@@ -132,21 +151,36 @@ def save__vector_norm(_edges, input, dim, keepdim, ord, result):
 
 def backward__vector_norm(grad, _edges, _saved):
     input, dim, ord, result, _input_shape = _saved
-    # ops/norms/derivatives.yaml:13: _keep(grad, input.shape, dim) * norm_slope(input, result, dim, ord)
-    _input_grad = topic_reductions.op__keep(grad, _input_shape, dim) * helper_norm_slope(input, result, dim, ord)
+    # ops/norms/derivatives.yaml:13: _keep(grad, input.shape, dim) * norm_slope(input, result, dim,
+    #   ord)
+    _input_grad = (
+        topic_reductions.op__keep(grad, _input_shape, dim)
+        * helper_norm_slope(input, result, dim, ord)
+    )
     return (_input_grad,)
 
 
 def array_backward__vector_norm(grad, _edges, _saved):
     input, dim, ord, result, _input_shape = _saved
-    # ops/norms/derivatives.yaml:13: _keep(grad, input.shape, dim) * norm_slope(input, result, dim, ord)
-    _input_grad = topic_reductions.on_arrays__keep(np, grad, _input_shape, dim) * array_helper_norm_slope(input, result, dim, ord)
+    # ops/norms/derivatives.yaml:13: _keep(grad, input.shape, dim) * norm_slope(input, result, dim,
+    #   ord)
+    _input_grad = (
+        topic_reductions.on_arrays__keep(np, grad, _input_shape, dim)
+        * array_helper_norm_slope(input, result, dim, ord)
+    )
     return (_input_grad,)
 
 
 def tangent__vector_norm(input, dim, keepdim, ord, result, input_t):
-    # ops/norms/derivatives.yaml:14: sum(real(input_t * conj(norm_slope(input, result, dim, ord))), dim, keepdim)
-    _result_t = topic_reductions.op_sum(topic_views.op_real(input_t * topic_arithmetic.op_conj(helper_norm_slope(input, result, dim, ord))), dim, keepdim)
+    # ops/norms/derivatives.yaml:14: sum(real(input_t * conj(norm_slope(input, result, dim, ord))),
+    #   dim, keepdim)
+    _result_t = topic_reductions.op_sum(
+        topic_views.op_real(
+            input_t * topic_arithmetic.op_conj(helper_norm_slope(input, result, dim, ord))
+        ),
+        dim,
+        keepdim
+    )
     return _result_t
 
 
@@ -212,7 +246,11 @@ def op_linalg_vector_norm(
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP_linalg_vector_norm.convert("dtype", dtype)
     if out is not None:
-        return _write_out(OP_linalg_vector_norm.name, out, op_linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype))
+        return _write_out(
+            OP_linalg_vector_norm.name,
+            out,
+            op_linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype)
+        )
     if dim is not None:
         dim = OP_linalg_vector_norm.wrap_dim("dim", dim, x._data.ndim)
     # ops/norms/ops.yaml:39: not isinstance(ord, builtins.complex)
@@ -220,7 +258,9 @@ def op_linalg_vector_norm(
         raise OP_linalg_vector_norm.refusal("the order must be real, got {}".format(ord))
     # ops/norms/ops.yaml:40: 0 <= ord < inf or shapes.count(x.shape, dim or range(x.ndim)) > 0
     if not (0 <= ord < math.inf or shapes.count(x._data.shape, dim or range(x._data.ndim)) > 0):
-        raise OP_linalg_vector_norm.refusal("a norm of order {} needs elements, but the shape is {}".format(ord, tuple(x.shape)))
+        raise OP_linalg_vector_norm.refusal(
+            "a norm of order {} needs elements, but the shape is {}".format(ord, tuple(x.shape))
+        )
     if OP_linalg_vector_norm.detour:
         return _dispatch(OP_linalg_vector_norm, (x, ord, dim, keepdim, dtype), None, None)
     try:
@@ -235,7 +275,9 @@ def composite_linalg_vector_norm(x, ord, dim, keepdim, dtype):
     if ord == 1:
         return topic_reductions.op_sum(topic_arithmetic.op_abs(values), dims, keepdim)
     if ord in (math.inf, -math.inf):
-        return (topic_reductions.op_amax if ord > 0 else topic_reductions.op_amin)(topic_arithmetic.op_abs(values), dims, keepdim)
+        return (
+            topic_reductions.op_amax if ord > 0 else topic_reductions.op_amin
+        )(topic_arithmetic.op_abs(values), dims, keepdim)
     return op__vector_norm(values, dims, keepdim, ord)
 
 
@@ -244,7 +286,11 @@ OP_linalg_vector_norm = Operator(
     "linalg.vector_norm(Tensor x, Scalar ord=2, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
     "ops/norms/ops.yaml:31",
     op_linalg_vector_norm,
-    call=lambda x, ord, dim, keepdim, dtype: op_linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype),
+    call=lambda x,
+    ord,
+    dim,
+    keepdim,
+    dtype: op_linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_vector_norm, "ops/norms/ops.yaml:43"),
     },
@@ -279,16 +325,22 @@ def op_linalg_matrix_norm(
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP_linalg_matrix_norm.convert("dtype", dtype)
     if out is not None:
-        return _write_out(OP_linalg_matrix_norm.name, out, op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype))
+        return _write_out(
+            OP_linalg_matrix_norm.name,
+            out,
+            op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype)
+        )
     dim = OP_linalg_matrix_norm.wrap_dim("dim", dim, A._data.ndim)
     # ops/norms/ops.yaml:69: A.ndim >= 2
     if not A._data.ndim >= 2:
-        raise OP_linalg_matrix_norm.refusal("expected at least 2 dimensions, got shape {}".format(tuple(A.shape)))
+        raise OP_linalg_matrix_norm.refusal(
+            "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
+        )
     # ops/norms/ops.yaml:70: len(dim) == 2
     if not len(dim) == 2:
         raise OP_linalg_matrix_norm.refusal("`dim` must name 2 dimensions, got {}".format(dim))
     # ops/norms/ops.yaml:71: ord in ("fro", "nuc", 1, -1, 2, -2, inf, -inf)
-    if not ord in ('fro', 'nuc', 1, -1, 2, -2, math.inf, -math.inf):
+    if not ord in ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
         raise OP_linalg_matrix_norm.refusal("there is no matrix norm of order {}".format(ord))
     if OP_linalg_matrix_norm.detour:
         return _dispatch(OP_linalg_matrix_norm, (A, ord, dim, keepdim, dtype), None, None)
@@ -301,14 +353,20 @@ def op_linalg_matrix_norm(
 def composite_linalg_matrix_norm(A, ord, dim, keepdim, dtype):
     # ops/norms/ops.yaml:73: composite
     values = helper_widened(A, dtype)
-    if ord == 'fro':
+    if ord == "fro":
         return op__vector_norm(values, dim, keepdim, 2)
     matrices = topic_views.op_movedim(values, dim, (-2, -1))
-    if ord in ('nuc', 2, -2):
+    if ord in ("nuc", 2, -2):
         sizes = topic_spectra.op_linalg_svdvals(matrices)
     else:
-        sizes = topic_reductions.op_sum(topic_arithmetic.op_abs(matrices), -2 if ord in (1, -1) else -1)
-    found = topic_reductions.op_sum(sizes, -1) if ord == 'nuc' else helper_extreme_size(sizes, -1, ord > 0, False)
+        sizes = topic_reductions.op_sum(
+            topic_arithmetic.op_abs(matrices), -2 if ord in (1, -1) else -1
+        )
+    found = (
+        topic_reductions.op_sum(sizes, -1)
+        if ord == "nuc"
+        else helper_extreme_size(sizes, -1, ord > 0, False)
+    )
     return topic_reductions.op__keep(found, A._data.shape, dim) if keepdim else found
 
 
@@ -317,7 +375,11 @@ OP_linalg_matrix_norm = Operator(
     'linalg.matrix_norm(Tensor A, Any ord="fro", int[] dim=[-2, -1], bool keepdim=False, *, ScalarType? dtype=None) -> Tensor',
     "ops/norms/ops.yaml:61",
     op_linalg_matrix_norm,
-    call=lambda A, ord, dim, keepdim, dtype: op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype),
+    call=lambda A,
+    ord,
+    dim,
+    keepdim,
+    dtype: op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_matrix_norm, "ops/norms/ops.yaml:73"),
     },
@@ -353,13 +415,19 @@ def op_linalg_norm(
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP_linalg_norm.convert("dtype", dtype)
     if out is not None:
-        return _write_out(OP_linalg_norm.name, out, op_linalg_norm(input, ord, dim, keepdim, dtype=dtype))
+        return _write_out(
+            OP_linalg_norm.name, out, op_linalg_norm(input, ord, dim, keepdim, dtype=dtype)
+        )
     # ops/norms/ops.yaml:101: dim is None or len(dim) in (1, 2)
     if not (dim is None or len(dim) in (1, 2)):
         raise OP_linalg_norm.refusal("`dim` must name 1 or 2 dimensions, got {}".format(dim))
     # ops/norms/ops.yaml:102: ord is None or dim is not None or input.ndim in (1, 2)
     if not (ord is None or dim is not None or input._data.ndim in (1, 2)):
-        raise OP_linalg_norm.refusal("with `ord` and no `dim` the input must be a vector or a matrix, got shape {}".format(tuple(input.shape)))
+        raise OP_linalg_norm.refusal(
+            "with `ord` and no `dim` the input must be a vector or a matrix, got shape {}".format(
+                tuple(input.shape)
+            )
+        )
     if OP_linalg_norm.detour:
         return _dispatch(OP_linalg_norm, (input, ord, dim, keepdim, dtype), None, None)
     try:
@@ -380,7 +448,11 @@ OP_linalg_norm = Operator(
     "linalg.norm(Tensor input, Any ord=None, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
     "ops/norms/ops.yaml:94",
     op_linalg_norm,
-    call=lambda input, ord, dim, keepdim, dtype: op_linalg_norm(input, ord, dim, keepdim, dtype=dtype),
+    call=lambda input,
+    ord,
+    dim,
+    keepdim,
+    dtype: op_linalg_norm(input, ord, dim, keepdim, dtype=dtype),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_norm, "ops/norms/ops.yaml:105"),
     },
@@ -418,10 +490,10 @@ def op_norm(
     if out is not None:
         return _write_out(OP_norm.name, out, op_norm(input, p, dim, keepdim, dtype=dtype))
     # ops/norms/ops.yaml:118: p in ("fro", "nuc") or not isinstance(p, str)
-    if not (p in ('fro', 'nuc') or not isinstance(p, str)):
+    if not (p in ("fro", "nuc") or not isinstance(p, str)):
         raise OP_norm.refusal("there is no norm of order {}".format(p))
     # ops/norms/ops.yaml:119: p != "nuc" or len(dim or input.shape) == 2
-    if not (p != 'nuc' or len(dim or input._data.shape) == 2):
+    if not (p != "nuc" or len(dim or input._data.shape) == 2):
         raise OP_norm.refusal("the nuclear norm needs 2 dimensions")
     if OP_norm.detour:
         return _dispatch(OP_norm, (input, p, dim, keepdim, dtype), None, None)
@@ -433,9 +505,9 @@ def op_norm(
 
 def composite_norm(input, p, dim, keepdim, dtype):
     # ops/norms/ops.yaml:121: composite
-    if p == 'nuc':
+    if p == "nuc":
         return op_linalg_matrix_norm(input, p, dim or (0, 1), keepdim, dtype=dtype)
-    return op_linalg_vector_norm(input, 2 if p in ('fro', None) else p, dim, keepdim, dtype=dtype)
+    return op_linalg_vector_norm(input, 2 if p in ("fro", None) else p, dim, keepdim, dtype=dtype)
 
 
 OP_norm = Operator(
@@ -506,10 +578,15 @@ def op_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex, *, out: Any
         dim = OP_renorm.wrap_dim("dim", dim, input._data.ndim)
     # ops/norms/ops.yaml:140: input.ndim >= 2
     if not input._data.ndim >= 2:
-        raise OP_renorm.refusal("expected at least 2 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/norms/ops.yaml:141: not isinstance(p + maxnorm, builtins.complex) and p > 0 and maxnorm >= 0
+        raise OP_renorm.refusal(
+            "expected at least 2 dimensions, got shape {}".format(tuple(input.shape))
+        )
+    # ops/norms/ops.yaml:141: not isinstance(p + maxnorm, builtins.complex) and p > 0 and maxnorm >=
+    #   0
     if not (not isinstance(p + maxnorm, builtins.complex) and p > 0 and (maxnorm >= 0)):
-        raise OP_renorm.refusal("`p` must be positive and `maxnorm` at least 0, got {} and {}".format(p, maxnorm))
+        raise OP_renorm.refusal(
+            "`p` must be positive and `maxnorm` at least 0, got {} and {}".format(p, maxnorm)
+        )
     if OP_renorm.detour:
         return _dispatch(OP_renorm, (input, p, dim, maxnorm), None, None)
     try:
@@ -526,9 +603,16 @@ def in_place_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex) -> Te
 
 def composite_renorm(input, p, dim, maxnorm):
     # ops/norms/ops.yaml:144: composite
-    sizes = op_linalg_vector_norm(input, p, [axis for axis in range(input._data.ndim) if axis != dim], True)
+    sizes = op_linalg_vector_norm(
+        input, p, [axis for axis in range(input._data.ndim) if axis != dim], True
+    )
     too_long = sizes > maxnorm
-    return input * topic_logic.op_where(too_long, maxnorm / topic_logic.op_where(too_long, sizes + 1e-07, 1), 1)
+    return (
+        input
+        * topic_logic.op_where(
+            too_long, maxnorm / topic_logic.op_where(too_long, sizes + 1e-07, 1), 1
+        )
+    )
 
 
 OP_renorm = Operator(
@@ -567,7 +651,9 @@ def op_nn_functional_normalize(
     if _type(eps) is not float:
         eps = OP_nn_functional_normalize.convert("eps", eps)
     if out is not None:
-        return _write_out(OP_nn_functional_normalize.name, out, op_nn_functional_normalize(input, p, dim, eps))
+        return _write_out(
+            OP_nn_functional_normalize.name, out, op_nn_functional_normalize(input, p, dim, eps)
+        )
     if OP_nn_functional_normalize.detour:
         return _dispatch(OP_nn_functional_normalize, (input, p, dim, eps), None, None)
     try:
@@ -587,7 +673,9 @@ OP_nn_functional_normalize = Operator(
     "ops/norms/ops.yaml:151",
     op_nn_functional_normalize,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_normalize, "ops/norms/ops.yaml:154"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_normalize, "ops/norms/ops.yaml:154"
+        ),
     },
 )
 
@@ -619,7 +707,9 @@ def op_nn_functional_cosine_similarity(
         _dtype, x1, x2 = OP_nn_functional_cosine_similarity.promote(x1, x2)
     # ops/norms/ops.yaml:164: eps >= 0
     if not eps >= 0:
-        raise OP_nn_functional_cosine_similarity.refusal("`eps` must be at least 0, got {}".format(eps))
+        raise OP_nn_functional_cosine_similarity.refusal(
+            "`eps` must be at least 0, got {}".format(eps)
+        )
     if OP_nn_functional_cosine_similarity.detour:
         return _dispatch(OP_nn_functional_cosine_similarity, (x1, x2, dim, eps), None, None)
     try:
@@ -631,7 +721,9 @@ def op_nn_functional_cosine_similarity(
 def composite_nn_functional_cosine_similarity(x1, x2, dim, eps):
     # ops/norms/ops.yaml:166: composite
     size = patterns.broadcast_shapes(x1._data.shape, x2._data.shape)
-    first, second = [op_nn_functional_normalize(each.expand(size), 2, dim, eps) for each in (x1, x2)]
+    first, second = [
+        op_nn_functional_normalize(each.expand(size), 2, dim, eps) for each in (x1, x2)
+    ]
     return topic_reductions.op_sum(first * second, dim)
 
 
@@ -643,7 +735,9 @@ OP_nn_functional_cosine_similarity = Operator(
     promoted=("x1", "x2"),
     dtype="promote",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_cosine_similarity, "ops/norms/ops.yaml:166"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_cosine_similarity, "ops/norms/ops.yaml:166"
+        ),
     },
 )
 
@@ -693,6 +787,8 @@ OP_nn_functional_pairwise_distance = Operator(
     "ops/norms/ops.yaml:173",
     op_nn_functional_pairwise_distance,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pairwise_distance, "ops/norms/ops.yaml:178"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_pairwise_distance, "ops/norms/ops.yaml:178"
+        ),
     },
 )

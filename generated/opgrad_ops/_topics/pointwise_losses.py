@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LIMITS,
@@ -60,7 +59,11 @@ def helper_weighted_losses(losses, weight):
 
 def array_helper_weighted_losses(losses, weight):
     # ops/pointwise_losses/ops.yaml:13: weighted_losses
-    return losses if weight is None else losses * topic_views.on_arrays_Tensor_expand(np, weight, losses.shape)
+    return (
+        losses
+        if weight is None
+        else losses * topic_views.on_arrays_Tensor_expand(np, weight, losses.shape)
+    )
 
 
 def helper_reduced_by_weight(losses, weight, how):
@@ -69,7 +72,11 @@ def helper_reduced_by_weight(losses, weight, how):
         return topic_class_losses.helper_reduced_loss(losses, how)
     if weight.shape != losses.shape:
         raise ValueError(f'the weight must have shape {tuple(losses.shape)}, got {tuple(weight.shape)}')
-    return topic_reductions.op_sum(losses * weight) / topic_reductions.op_sum(weight) if how == 'mean' else topic_class_losses.helper_reduced_loss(losses * weight, how)
+    return (
+        topic_reductions.op_sum(losses * weight) / topic_reductions.op_sum(weight)
+        if how == "mean"
+        else topic_class_losses.helper_reduced_loss(losses * weight, how)
+    )
 
 
 def helper_nonzero_probability(probability):
@@ -84,7 +91,11 @@ def array_helper_nonzero_probability(probability):
 
 def helper_floored_log(probability):
     # ops/pointwise_losses/derivatives.yaml:16: floored_log
-    return topic_logic.op_where(probability == 0, -100, topic_elementary.op_log(topic_logic.op_where(probability == 0, 1, probability)))
+    return topic_logic.op_where(
+        probability == 0,
+        -100,
+        topic_elementary.op_log(topic_logic.op_where(probability == 0, 1, probability))
+    )
 
 
 def array_helper_floored_log(probability):
@@ -112,7 +123,13 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(kernel__squared_error, np, input._data, target._data)
         else:
-            result = _quiet().run(OP__squared_error.run_large, kernel__squared_error, _shape, input._data, target._data)
+            result = _quiet().run(
+                OP__squared_error.run_large,
+                kernel__squared_error,
+                _shape,
+                input._data,
+                target._data
+            )
     except Exception as _error:
         raise OP__squared_error.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__squared_error.conform(result, _shape, _dtype, (input, target)))
@@ -120,7 +137,8 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__squared_error, (_input_edge, _target_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__squared_error
+        _node.edges = (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data)
     return _out
@@ -148,7 +166,10 @@ def backward__squared_error(grad, _edges, _saved):
 
 
 def array_backward__squared_error(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__squared_error.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__squared_error.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, target = _saved
     _input_edge, _target_edge = _edges
@@ -202,7 +223,10 @@ BACKWARD_LOOP__squared_error = Program(
 )
 DERIVATIVE__squared_error = Derivative(
     "ops/pointwise_losses/derivatives.yaml:1",
-    {"input": "ops/pointwise_losses/derivatives.yaml:4", "target": "ops/pointwise_losses/derivatives.yaml:5"},
+    {
+        "input": "ops/pointwise_losses/derivatives.yaml:4",
+        "target": "ops/pointwise_losses/derivatives.yaml:5"
+    },
     saved=("input", "target"),
     save=save__squared_error,
     holds_values=True,
@@ -254,7 +278,9 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(kernel__huber, np, input._data, target._data, delta)
         else:
-            result = _quiet().run(OP__huber.run_large, kernel__huber, _shape, input._data, target._data, delta)
+            result = _quiet().run(
+                OP__huber.run_large, kernel__huber, _shape, input._data, target._data, delta
+            )
     except Exception as _error:
         raise OP__huber.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__huber.conform(result, _shape, _dtype, (input, target, delta)))
@@ -262,7 +288,8 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__huber, (_input_edge, _target_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__huber
+        _node.edges = (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data, delta)
     return _out
@@ -320,7 +347,10 @@ BACKWARD_LOOP__huber = Program(
 )
 DERIVATIVE__huber = Derivative(
     "ops/pointwise_losses/derivatives.yaml:8",
-    {"input": "ops/pointwise_losses/derivatives.yaml:11", "target": "ops/pointwise_losses/derivatives.yaml:12"},
+    {
+        "input": "ops/pointwise_losses/derivatives.yaml:11",
+        "target": "ops/pointwise_losses/derivatives.yaml:12"
+    },
     saved=("input", "target", "delta"),
     save=save__huber,
     holds_values=True,
@@ -373,7 +403,8 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__log_loss, (_input_edge, _target_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__log_loss
+        _node.edges = (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data if _input_edge else None)
     return _out
@@ -381,8 +412,8 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
 
 def kernel__log_loss(xp, input, target):
     # ops/pointwise_losses/ops.yaml:38: kernel
-    loss_kernels.check_probabilities(xp, 'input', input)
-    loss_kernels.check_probabilities(xp, 'target', target)
+    loss_kernels.check_probabilities(xp, "input", input)
+    loss_kernels.check_probabilities(xp, "target", target)
     no, yes = (xp.maximum(xp.log1p(-input), -100), xp.maximum(xp.log(input), -100))
     return (target - 1) * no - target * yes
 
@@ -395,21 +426,54 @@ def save__log_loss(_edges, input, target, result):
 def backward__log_loss(grad, _edges, _saved):
     input, target = _saved
     _input_edge, _target_edge = _edges
-    # ops/pointwise_losses/derivatives.yaml:20: (1 - target) / nonzero_probability(1 - input) - target / nonzero_probability(input)
-    _input_grad = grad * ((1 - target) / helper_nonzero_probability(1 - input) - target / helper_nonzero_probability(input)) if _input_edge else None
-    # ops/pointwise_losses/derivatives.yaml:21: clamp(floored_log(1 - input), -100) - clamp(floored_log(input), -100)
-    _target_grad = grad * (topic_arithmetic.op_clamp(helper_floored_log(1 - input), -100) - topic_arithmetic.op_clamp(helper_floored_log(input), -100)) if _target_edge else None
+    # ops/pointwise_losses/derivatives.yaml:20: (1 - target) / nonzero_probability(1 - input) -
+    #   target / nonzero_probability(input)
+    _input_grad = (
+        grad
+        * (
+            (1 - target) / helper_nonzero_probability(1 - input)
+            - target / helper_nonzero_probability(input)
+        )
+        if _input_edge
+        else None
+    )
+    # ops/pointwise_losses/derivatives.yaml:21: clamp(floored_log(1 - input), -100) -
+    #   clamp(floored_log(input), -100)
+    _target_grad = (
+        grad
+        * (
+            topic_arithmetic.op_clamp(helper_floored_log(1 - input), -100)
+            - topic_arithmetic.op_clamp(helper_floored_log(input), -100)
+        )
+        if _target_edge
+        else None
+    )
     return (_input_grad, _target_grad)
 
 
 def tangent__log_loss(input, target, result, input_t, target_t):
     _total = None
-    # ops/pointwise_losses/derivatives.yaml:20: (1 - target) / nonzero_probability(1 - input) - target / nonzero_probability(input)
+    # ops/pointwise_losses/derivatives.yaml:20: (1 - target) / nonzero_probability(1 - input) -
+    #   target / nonzero_probability(input)
     if input_t is not None:
-        _total = input_t * ((1 - target) / helper_nonzero_probability(1 - input) - target / helper_nonzero_probability(input))
-    # ops/pointwise_losses/derivatives.yaml:21: clamp(floored_log(1 - input), -100) - clamp(floored_log(input), -100)
+        _total = (
+            input_t
+            * (
+                (1 - target) / helper_nonzero_probability(1 - input)
+                - target / helper_nonzero_probability(input)
+            )
+        )
+    # ops/pointwise_losses/derivatives.yaml:21: clamp(floored_log(1 - input), -100) -
+    #   clamp(floored_log(input), -100)
     if target_t is not None:
-        _total = _plus(_total, target_t * (topic_arithmetic.op_clamp(helper_floored_log(1 - input), -100) - topic_arithmetic.op_clamp(helper_floored_log(input), -100)))
+        _total = _plus(
+            _total,
+            target_t
+            * (
+                topic_arithmetic.op_clamp(helper_floored_log(1 - input), -100)
+                - topic_arithmetic.op_clamp(helper_floored_log(input), -100)
+            )
+        )
     return _total
 
 
@@ -424,7 +488,10 @@ BACKWARD_LOOP__log_loss = Program(
 )
 DERIVATIVE__log_loss = Derivative(
     "ops/pointwise_losses/derivatives.yaml:18",
-    {"input": "ops/pointwise_losses/derivatives.yaml:20", "target": "ops/pointwise_losses/derivatives.yaml:21"},
+    {
+        "input": "ops/pointwise_losses/derivatives.yaml:20",
+        "target": "ops/pointwise_losses/derivatives.yaml:21"
+    },
     saved=("input", "target"),
     save=save__log_loss,
     holds_values=True,
@@ -471,7 +538,13 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(kernel__logistic_loss, np, input._data, target._data)
         else:
-            result = _quiet().run(OP__logistic_loss.run_large, kernel__logistic_loss, _shape, input._data, target._data)
+            result = _quiet().run(
+                OP__logistic_loss.run_large,
+                kernel__logistic_loss,
+                _shape,
+                input._data,
+                target._data
+            )
     except Exception as _error:
         raise OP__logistic_loss.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__logistic_loss.conform(result, _shape, _dtype, (input, target)))
@@ -479,7 +552,8 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__logistic_loss, (_input_edge, _target_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__logistic_loss
+        _node.edges = (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data if _input_edge else None)
     return _out
@@ -499,20 +573,37 @@ def save__logistic_loss(_edges, input, target, result):
 def backward__logistic_loss(grad, _edges, _saved):
     input, target = _saved
     _input_edge, _target_edge = _edges
-    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target * sigmoid(-input)
-    _input_grad = grad * ((1 - target) * topic_elementary.op_sigmoid(input) - target * topic_elementary.op_sigmoid(-input)) if _input_edge else None
+    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
+    #   sigmoid(-input)
+    _input_grad = (
+        grad
+        * (
+            (1 - target) * topic_elementary.op_sigmoid(input)
+            - target * topic_elementary.op_sigmoid(-input)
+        )
+        if _input_edge
+        else None
+    )
     # ops/pointwise_losses/derivatives.yaml:27: -input
     _target_grad = -(grad * input) if _target_edge else None
     return (_input_grad, _target_grad)
 
 
 def array_backward__logistic_loss(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__logistic_loss.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__logistic_loss.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, target = _saved
     _input_edge, _target_edge = _edges
-    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target * sigmoid(-input)
-    _input_grad = grad * ((1 - target) * (1 / (1 + np.exp(-input))) - target * (1 / (1 + np.exp(--input)))) if _input_edge else None
+    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
+    #   sigmoid(-input)
+    _input_grad = (
+        grad * ((1 - target) * (1 / (1 + np.exp(-input))) - target * (1 / (1 + np.exp(--input))))
+        if _input_edge
+        else None
+    )
     # ops/pointwise_losses/derivatives.yaml:27: -input
     _target_grad = -(grad * input) if _target_edge else None
     return (_input_grad, _target_grad)
@@ -520,9 +611,16 @@ def array_backward__logistic_loss(grad, _edges, _saved):
 
 def tangent__logistic_loss(input, target, result, input_t, target_t):
     _total = None
-    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target * sigmoid(-input)
+    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
+    #   sigmoid(-input)
     if input_t is not None:
-        _total = input_t * ((1 - target) * topic_elementary.op_sigmoid(input) - target * topic_elementary.op_sigmoid(-input))
+        _total = (
+            input_t
+            * (
+                (1 - target) * topic_elementary.op_sigmoid(input)
+                - target * topic_elementary.op_sigmoid(-input)
+            )
+        )
     # ops/pointwise_losses/derivatives.yaml:27: -input
     if target_t is not None:
         _total = _plus(_total, -(target_t * input))
@@ -531,9 +629,13 @@ def tangent__logistic_loss(input, target, result, input_t, target_t):
 
 def array_tangent__logistic_loss(input, target, result, input_t, target_t):
     _total = None
-    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target * sigmoid(-input)
+    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
+    #   sigmoid(-input)
     if input_t is not None:
-        _total = input_t * ((1 - target) * (1 / (1 + np.exp(-input))) - target * (1 / (1 + np.exp(--input))))
+        _total = (
+            input_t
+            * ((1 - target) * (1 / (1 + np.exp(-input))) - target * (1 / (1 + np.exp(--input))))
+        )
     # ops/pointwise_losses/derivatives.yaml:27: -input
     if target_t is not None:
         _total = _plus(_total, -(target_t * input))
@@ -555,7 +657,10 @@ BACKWARD_LOOP__logistic_loss = Program(
 )
 DERIVATIVE__logistic_loss = Derivative(
     "ops/pointwise_losses/derivatives.yaml:24",
-    {"input": "ops/pointwise_losses/derivatives.yaml:26", "target": "ops/pointwise_losses/derivatives.yaml:27"},
+    {
+        "input": "ops/pointwise_losses/derivatives.yaml:26",
+        "target": "ops/pointwise_losses/derivatives.yaml:27"
+    },
     saved=("input", "target"),
     save=save__logistic_loss,
     holds_values=True,
@@ -607,7 +712,8 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__kept_nonnegative, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__kept_nonnegative
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -662,8 +768,12 @@ OP__kept_nonnegative = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__kept_nonnegative, "ops/pointwise_losses/ops.yaml:53", on_payloads=True),
-        "CUDA": Kernel(kernel__kept_nonnegative, "ops/pointwise_losses/ops.yaml:53", on_payloads=True),
+        "CPU": Kernel(
+            kernel__kept_nonnegative, "ops/pointwise_losses/ops.yaml:53", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__kept_nonnegative, "ops/pointwise_losses/ops.yaml:53", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/pointwise_losses/ops.yaml:49"),
     },
 )
@@ -695,9 +805,16 @@ def op_nn_functional_mse_loss(
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_mse_loss.convert("weight", weight)
     if OP_nn_functional_mse_loss.detour:
-        return _dispatch(OP_nn_functional_mse_loss, (input, target, size_average, reduce, reduction, weight), None, None)
+        return _dispatch(
+            OP_nn_functional_mse_loss,
+            (input, target, size_average, reduce, reduction, weight),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_mse_loss(input, target, size_average, reduce, reduction, weight)
+        return composite_nn_functional_mse_loss(
+            input, target, size_average, reduce, reduction, weight
+        )
     except Exception as _error:
         raise OP_nn_functional_mse_loss.blame(_error) from _error.__cause__
 
@@ -705,7 +822,9 @@ def op_nn_functional_mse_loss(
 def composite_nn_functional_mse_loss(input, target, size_average, reduce, reduction, weight):
     # ops/pointwise_losses/ops.yaml:63: composite
     how = topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce)
-    return helper_reduced_by_weight(op__squared_error(input, helper_paired_target(input, target)), weight, how)
+    return helper_reduced_by_weight(
+        op__squared_error(input, helper_paired_target(input, target)), weight, how
+    )
 
 
 OP_nn_functional_mse_loss = Operator(
@@ -714,7 +833,9 @@ OP_nn_functional_mse_loss = Operator(
     "ops/pointwise_losses/ops.yaml:58",
     op_nn_functional_mse_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_mse_loss, "ops/pointwise_losses/ops.yaml:63"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_mse_loss, "ops/pointwise_losses/ops.yaml:63"
+        ),
     },
 )
 
@@ -745,9 +866,16 @@ def op_nn_functional_l1_loss(
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_l1_loss.convert("weight", weight)
     if OP_nn_functional_l1_loss.detour:
-        return _dispatch(OP_nn_functional_l1_loss, (input, target, size_average, reduce, reduction, weight), None, None)
+        return _dispatch(
+            OP_nn_functional_l1_loss,
+            (input, target, size_average, reduce, reduction, weight),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_l1_loss(input, target, size_average, reduce, reduction, weight)
+        return composite_nn_functional_l1_loss(
+            input, target, size_average, reduce, reduction, weight
+        )
     except Exception as _error:
         raise OP_nn_functional_l1_loss.blame(_error) from _error.__cause__
 
@@ -755,7 +883,9 @@ def op_nn_functional_l1_loss(
 def composite_nn_functional_l1_loss(input, target, size_average, reduce, reduction, weight):
     # ops/pointwise_losses/ops.yaml:81: composite
     how = topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce)
-    return helper_reduced_by_weight(topic_arithmetic.op_abs(input - helper_paired_target(input, target)), weight, how)
+    return helper_reduced_by_weight(
+        topic_arithmetic.op_abs(input - helper_paired_target(input, target)), weight, how
+    )
 
 
 OP_nn_functional_l1_loss = Operator(
@@ -764,7 +894,9 @@ OP_nn_functional_l1_loss = Operator(
     "ops/pointwise_losses/ops.yaml:76",
     op_nn_functional_l1_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_l1_loss, "ops/pointwise_losses/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_l1_loss, "ops/pointwise_losses/ops.yaml:81"
+        ),
     },
 )
 
@@ -796,9 +928,14 @@ def op_nn_functional_huber_loss(
         raise OP_nn_functional_huber_loss.refusal("delta must be positive, got {}".format(delta))
     # ops/pointwise_losses/ops.yaml:96: weight is None or weight.shape == input.shape
     if not (weight is None or weight._data.shape == input._data.shape):
-        raise OP_nn_functional_huber_loss.refusal("the weight must have shape {}, got {}".format(tuple(input.shape), tuple(weight.shape)), ValueError)
+        raise OP_nn_functional_huber_loss.refusal(
+            "the weight must have shape {}, got {}".format(tuple(input.shape), tuple(weight.shape)),
+            ValueError
+        )
     if OP_nn_functional_huber_loss.detour:
-        return _dispatch(OP_nn_functional_huber_loss, (input, target, reduction, delta, weight), None, None)
+        return _dispatch(
+            OP_nn_functional_huber_loss, (input, target, reduction, delta, weight), None, None
+        )
     try:
         return composite_nn_functional_huber_loss(input, target, reduction, delta, weight)
     except Exception as _error:
@@ -817,7 +954,9 @@ OP_nn_functional_huber_loss = Operator(
     "ops/pointwise_losses/ops.yaml:90",
     op_nn_functional_huber_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_huber_loss, "ops/pointwise_losses/ops.yaml:99"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_huber_loss, "ops/pointwise_losses/ops.yaml:99"
+        ),
     },
 )
 
@@ -849,11 +988,20 @@ def op_nn_functional_smooth_l1_loss(
         beta = OP_nn_functional_smooth_l1_loss.convert("beta", beta)
     # ops/pointwise_losses/ops.yaml:113: beta >= 0
     if not beta >= 0:
-        raise OP_nn_functional_smooth_l1_loss.refusal("beta must not be negative, got {}".format(beta))
+        raise OP_nn_functional_smooth_l1_loss.refusal(
+            "beta must not be negative, got {}".format(beta)
+        )
     if OP_nn_functional_smooth_l1_loss.detour:
-        return _dispatch(OP_nn_functional_smooth_l1_loss, (input, target, size_average, reduce, reduction, beta), None, None)
+        return _dispatch(
+            OP_nn_functional_smooth_l1_loss,
+            (input, target, size_average, reduce, reduction, beta),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_smooth_l1_loss(input, target, size_average, reduce, reduction, beta)
+        return composite_nn_functional_smooth_l1_loss(
+            input, target, size_average, reduce, reduction, beta
+        )
     except Exception as _error:
         raise OP_nn_functional_smooth_l1_loss.blame(_error) from _error.__cause__
 
@@ -863,7 +1011,9 @@ def composite_nn_functional_smooth_l1_loss(input, target, size_average, reduce, 
     if not beta:
         return op_nn_functional_l1_loss(input, target, size_average, reduce, reduction)
     losses = op__huber(input, helper_paired_target(input, target), beta)
-    return topic_class_losses.helper_reduced_loss(losses if beta == 1 else losses / beta, reduction, size_average, reduce)
+    return topic_class_losses.helper_reduced_loss(
+        losses if beta == 1 else losses / beta, reduction, size_average, reduce
+    )
 
 
 OP_nn_functional_smooth_l1_loss = Operator(
@@ -872,7 +1022,9 @@ OP_nn_functional_smooth_l1_loss = Operator(
     "ops/pointwise_losses/ops.yaml:108",
     op_nn_functional_smooth_l1_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_smooth_l1_loss, "ops/pointwise_losses/ops.yaml:115"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_smooth_l1_loss, "ops/pointwise_losses/ops.yaml:115"
+        ),
     },
 )
 
@@ -904,11 +1056,23 @@ def op_nn_functional_binary_cross_entropy(
         reduction = OP_nn_functional_binary_cross_entropy.convert("reduction", reduction)
     # ops/pointwise_losses/ops.yaml:133: input.shape == target.shape
     if not input._data.shape == target._data.shape:
-        raise OP_nn_functional_binary_cross_entropy.refusal("the target must have the input's shape {}, got {}".format(tuple(input.shape), tuple(target.shape)), ValueError)
+        raise OP_nn_functional_binary_cross_entropy.refusal(
+            "the target must have the input's shape {}, got {}".format(
+                tuple(input.shape), tuple(target.shape)
+            ),
+            ValueError
+        )
     if OP_nn_functional_binary_cross_entropy.detour:
-        return _dispatch(OP_nn_functional_binary_cross_entropy, (input, target, weight, size_average, reduce, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_binary_cross_entropy,
+            (input, target, weight, size_average, reduce, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_binary_cross_entropy(input, target, weight, size_average, reduce, reduction)
+        return composite_nn_functional_binary_cross_entropy(
+            input, target, weight, size_average, reduce, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_binary_cross_entropy.blame(_error) from _error.__cause__
 
@@ -922,7 +1086,9 @@ def composite_nn_functional_binary_cross_entropy(
     reduction,
 ):
     # ops/pointwise_losses/ops.yaml:136: composite
-    return topic_class_losses.helper_reduced_loss(helper_weighted_losses(op__log_loss(input, target), weight), reduction, size_average, reduce)
+    return topic_class_losses.helper_reduced_loss(
+        helper_weighted_losses(op__log_loss(input, target), weight), reduction, size_average, reduce
+    )
 
 
 OP_nn_functional_binary_cross_entropy = Operator(
@@ -931,7 +1097,9 @@ OP_nn_functional_binary_cross_entropy = Operator(
     "ops/pointwise_losses/ops.yaml:126",
     op_nn_functional_binary_cross_entropy,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_binary_cross_entropy, "ops/pointwise_losses/ops.yaml:136"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_binary_cross_entropy, "ops/pointwise_losses/ops.yaml:136"
+        ),
     },
 )
 
@@ -957,20 +1125,38 @@ def op_nn_functional_binary_cross_entropy_with_logits(
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_binary_cross_entropy_with_logits.convert("weight", weight)
     if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_binary_cross_entropy_with_logits.convert("size_average", size_average)
+        size_average = OP_nn_functional_binary_cross_entropy_with_logits.convert(
+            "size_average", size_average
+        )
     if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_binary_cross_entropy_with_logits.convert("reduce", reduce)
     if _type(reduction) is not str:
-        reduction = OP_nn_functional_binary_cross_entropy_with_logits.convert("reduction", reduction)
+        reduction = OP_nn_functional_binary_cross_entropy_with_logits.convert(
+            "reduction", reduction
+        )
     if pos_weight is not None and not isinstance(pos_weight, Tensor):
-        pos_weight = OP_nn_functional_binary_cross_entropy_with_logits.convert("pos_weight", pos_weight)
+        pos_weight = OP_nn_functional_binary_cross_entropy_with_logits.convert(
+            "pos_weight", pos_weight
+        )
     # ops/pointwise_losses/ops.yaml:133: input.shape == target.shape
     if not input._data.shape == target._data.shape:
-        raise OP_nn_functional_binary_cross_entropy_with_logits.refusal("the target must have the input's shape {}, got {}".format(tuple(input.shape), tuple(target.shape)), ValueError)
+        raise OP_nn_functional_binary_cross_entropy_with_logits.refusal(
+            "the target must have the input's shape {}, got {}".format(
+                tuple(input.shape), tuple(target.shape)
+            ),
+            ValueError
+        )
     if OP_nn_functional_binary_cross_entropy_with_logits.detour:
-        return _dispatch(OP_nn_functional_binary_cross_entropy_with_logits, (input, target, weight, size_average, reduce, reduction, pos_weight), None, None)
+        return _dispatch(
+            OP_nn_functional_binary_cross_entropy_with_logits,
+            (input, target, weight, size_average, reduce, reduction, pos_weight),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_binary_cross_entropy_with_logits(input, target, weight, size_average, reduce, reduction, pos_weight)
+        return composite_nn_functional_binary_cross_entropy_with_logits(
+            input, target, weight, size_average, reduce, reduction, pos_weight
+        )
     except Exception as _error:
         raise OP_nn_functional_binary_cross_entropy_with_logits.blame(_error) from _error.__cause__
 
@@ -990,7 +1176,9 @@ def composite_nn_functional_binary_cross_entropy_with_logits(
     else:
         positive = target * pos_weight.expand(input._data.shape) * op__logistic_loss(input, 1)
         losses = positive + (1 - target) * op__logistic_loss(input, 0)
-    return topic_class_losses.helper_reduced_loss(helper_weighted_losses(losses, weight), reduction, size_average, reduce)
+    return topic_class_losses.helper_reduced_loss(
+        helper_weighted_losses(losses, weight), reduction, size_average, reduce
+    )
 
 
 OP_nn_functional_binary_cross_entropy_with_logits = Operator(
@@ -999,7 +1187,10 @@ OP_nn_functional_binary_cross_entropy_with_logits = Operator(
     "ops/pointwise_losses/ops.yaml:146",
     op_nn_functional_binary_cross_entropy_with_logits,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_binary_cross_entropy_with_logits, "ops/pointwise_losses/ops.yaml:155"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_binary_cross_entropy_with_logits,
+            "ops/pointwise_losses/ops.yaml:155"
+        ),
     },
 )
 
@@ -1027,9 +1218,16 @@ def op_nn_functional_soft_margin_loss(
     if _type(reduction) is not str:
         reduction = OP_nn_functional_soft_margin_loss.convert("reduction", reduction)
     if OP_nn_functional_soft_margin_loss.detour:
-        return _dispatch(OP_nn_functional_soft_margin_loss, (input, target, size_average, reduce, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_soft_margin_loss,
+            (input, target, size_average, reduce, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_soft_margin_loss(input, target, size_average, reduce, reduction)
+        return composite_nn_functional_soft_margin_loss(
+            input, target, size_average, reduce, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_soft_margin_loss.blame(_error) from _error.__cause__
 
@@ -1046,7 +1244,9 @@ OP_nn_functional_soft_margin_loss = Operator(
     "ops/pointwise_losses/ops.yaml:170",
     op_nn_functional_soft_margin_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_soft_margin_loss, "ops/pointwise_losses/ops.yaml:175"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_soft_margin_loss, "ops/pointwise_losses/ops.yaml:175"
+        ),
     },
 )
 
@@ -1071,15 +1271,24 @@ def op_nn_functional_multilabel_soft_margin_loss(
     if weight is not None and not isinstance(weight, Tensor):
         weight = OP_nn_functional_multilabel_soft_margin_loss.convert("weight", weight)
     if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_multilabel_soft_margin_loss.convert("size_average", size_average)
+        size_average = OP_nn_functional_multilabel_soft_margin_loss.convert(
+            "size_average", size_average
+        )
     if reduce is not None and _type(reduce) is not bool:
         reduce = OP_nn_functional_multilabel_soft_margin_loss.convert("reduce", reduce)
     if _type(reduction) is not str:
         reduction = OP_nn_functional_multilabel_soft_margin_loss.convert("reduction", reduction)
     if OP_nn_functional_multilabel_soft_margin_loss.detour:
-        return _dispatch(OP_nn_functional_multilabel_soft_margin_loss, (input, target, weight, size_average, reduce, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_multilabel_soft_margin_loss,
+            (input, target, weight, size_average, reduce, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_multilabel_soft_margin_loss(input, target, weight, size_average, reduce, reduction)
+        return composite_nn_functional_multilabel_soft_margin_loss(
+            input, target, weight, size_average, reduce, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_multilabel_soft_margin_loss.blame(_error) from _error.__cause__
 
@@ -1094,7 +1303,9 @@ def composite_nn_functional_multilabel_soft_margin_loss(
 ):
     # ops/pointwise_losses/ops.yaml:189: composite
     losses = op__logistic_loss(input, target)
-    losses = topic_reductions.op_mean(losses if weight is None else losses * weight, input._data.ndim - 1)
+    losses = topic_reductions.op_mean(
+        losses if weight is None else losses * weight, input._data.ndim - 1
+    )
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -1104,7 +1315,9 @@ OP_nn_functional_multilabel_soft_margin_loss = Operator(
     "ops/pointwise_losses/ops.yaml:184",
     op_nn_functional_multilabel_soft_margin_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_multilabel_soft_margin_loss, "ops/pointwise_losses/ops.yaml:189"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_multilabel_soft_margin_loss, "ops/pointwise_losses/ops.yaml:189"
+        ),
     },
 )
 
@@ -1135,9 +1348,16 @@ def op_nn_functional_kl_div(
     if _type(log_target) is not bool:
         log_target = OP_nn_functional_kl_div.convert("log_target", log_target)
     if OP_nn_functional_kl_div.detour:
-        return _dispatch(OP_nn_functional_kl_div, (input, target, size_average, reduce, reduction, log_target), None, None)
+        return _dispatch(
+            OP_nn_functional_kl_div,
+            (input, target, size_average, reduce, reduction, log_target),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_kl_div(input, target, size_average, reduce, reduction, log_target)
+        return composite_nn_functional_kl_div(
+            input, target, size_average, reduce, reduction, log_target
+        )
     except Exception as _error:
         raise OP_nn_functional_kl_div.blame(_error) from _error.__cause__
 
@@ -1145,12 +1365,25 @@ def op_nn_functional_kl_div(
 def composite_nn_functional_kl_div(input, target, size_average, reduce, reduction, log_target):
     # ops/pointwise_losses/ops.yaml:208: composite
     if log_target:
-        losses = topic_elementary.op_exp(target) * topic_logic.op_where(target == -math.inf, 0, target - input)
+        losses = (
+            topic_elementary.op_exp(target)
+            * topic_logic.op_where(target == -math.inf, 0, target - input)
+        )
     else:
         absent = target == 0
-        losses = target * (topic_elementary.op_log(topic_logic.op_where(absent, 1, target)) - topic_logic.op_where(absent & topic_logic.op_isinf(input), 0, input))
-    if reduction == 'batchmean' and size_average is None and (reduce is None):
-        return topic_reductions.op_sum(losses) / len(input) if input._data.ndim else topic_reductions.op_sum(losses)
+        losses = (
+            target
+            * (
+                topic_elementary.op_log(topic_logic.op_where(absent, 1, target))
+                - topic_logic.op_where(absent & topic_logic.op_isinf(input), 0, input)
+            )
+        )
+    if reduction == "batchmean" and size_average is None and (reduce is None):
+        return (
+            topic_reductions.op_sum(losses) / len(input)
+            if input._data.ndim
+            else topic_reductions.op_sum(losses)
+        )
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
 
@@ -1160,7 +1393,9 @@ OP_nn_functional_kl_div = Operator(
     "ops/pointwise_losses/ops.yaml:200",
     op_nn_functional_kl_div,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_kl_div, "ops/pointwise_losses/ops.yaml:208"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_kl_div, "ops/pointwise_losses/ops.yaml:208"
+        ),
     },
 )
 
@@ -1199,9 +1434,16 @@ def op_nn_functional_poisson_nll_loss(
     ):
         _dtype, input, target = OP_nn_functional_poisson_nll_loss.promote(input, target)
     if OP_nn_functional_poisson_nll_loss.detour:
-        return _dispatch(OP_nn_functional_poisson_nll_loss, (input, target, log_input, full, size_average, eps, reduce, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_poisson_nll_loss,
+            (input, target, log_input, full, size_average, eps, reduce, reduction),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_poisson_nll_loss(input, target, log_input, full, size_average, eps, reduce, reduction)
+        return composite_nn_functional_poisson_nll_loss(
+            input, target, log_input, full, size_average, eps, reduce, reduction
+        )
     except Exception as _error:
         raise OP_nn_functional_poisson_nll_loss.blame(_error) from _error.__cause__
 
@@ -1217,10 +1459,18 @@ def composite_nn_functional_poisson_nll_loss(
     reduction,
 ):
     # ops/pointwise_losses/ops.yaml:235: composite
-    losses = topic_elementary.op_exp(input) - target * input if log_input else input - target * topic_elementary.op_log(input + eps)
+    losses = (
+        topic_elementary.op_exp(input) - target * input
+        if log_input
+        else input - target * topic_elementary.op_log(input + eps)
+    )
     if full:
         count = topic_logic.op_where(target > 1, target, 1)
-        stirling = count * topic_elementary.op_log(count) - count + 0.5 * topic_elementary.op_log(2 * math.pi * count)
+        stirling = (
+            count * topic_elementary.op_log(count)
+            - count
+            + 0.5 * topic_elementary.op_log(2 * math.pi * count)
+        )
         losses = losses + topic_logic.op_where(target > 1, stirling, 0)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
@@ -1233,7 +1483,9 @@ OP_nn_functional_poisson_nll_loss = Operator(
     promoted=("input", "target"),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_poisson_nll_loss, "ops/pointwise_losses/ops.yaml:235"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_poisson_nll_loss, "ops/pointwise_losses/ops.yaml:235"
+        ),
     },
 )
 
@@ -1262,7 +1514,12 @@ def op_nn_functional_gaussian_nll_loss(
     if _type(reduction) is not str:
         reduction = OP_nn_functional_gaussian_nll_loss.convert("reduction", reduction)
     if OP_nn_functional_gaussian_nll_loss.detour:
-        return _dispatch(OP_nn_functional_gaussian_nll_loss, (input, target, var, full, eps, reduction), None, None)
+        return _dispatch(
+            OP_nn_functional_gaussian_nll_loss,
+            (input, target, var, full, eps, reduction),
+            None,
+            None
+        )
     try:
         return composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, reduction)
     except Exception as _error:
@@ -1272,18 +1529,23 @@ def op_nn_functional_gaussian_nll_loss(
 def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, reduction):
     # ops/pointwise_losses/ops.yaml:259: composite
     if not isinstance(var, Tensor):
-        if not hasattr(var, 'real'):
+        if not hasattr(var, "real"):
             raise TypeError(f'`var` must be Tensor or a number, got {var!r}')
         var = input.new_zeros(()) + var
     elif var.shape != input._data.shape:
         if var.shape == input._data.shape[:-1]:
             var = var.unsqueeze(-1)
-        elif var.ndim != input._data.ndim or [n for n, m in zip(var.shape, input._data.shape) if n != m] != [1]:
+        elif (
+            var.ndim != input._data.ndim
+            or [n for n, m in zip(var.shape, input._data.shape) if n != m] != [1]
+        ):
             raise ValueError(f'a var of shape {tuple(var.shape)} does not fit {tuple(input._data.shape)}')
     var = op__kept_nonnegative(var)
     var = topic_logic.op_where(var < eps, var - var.detach() + eps, var)
     losses = 0.5 * (topic_elementary.op_log(var) + op__squared_error(input, target) / var)
-    return topic_class_losses.helper_reduced_loss(losses + 0.5 * math.log(2 * math.pi) if full else losses, reduction)
+    return topic_class_losses.helper_reduced_loss(
+        losses + 0.5 * math.log(2 * math.pi) if full else losses, reduction
+    )
 
 
 OP_nn_functional_gaussian_nll_loss = Operator(
@@ -1292,6 +1554,8 @@ OP_nn_functional_gaussian_nll_loss = Operator(
     "ops/pointwise_losses/ops.yaml:250",
     op_nn_functional_gaussian_nll_loss,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_gaussian_nll_loss, "ops/pointwise_losses/ops.yaml:259"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_gaussian_nll_loss, "ops/pointwise_losses/ops.yaml:259"
+        ),
     },
 )

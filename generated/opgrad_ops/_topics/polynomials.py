@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -62,7 +61,8 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
     _n_edge = n._node
     if (_x_edge or _n_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__polynomial, (_x_edge, _n_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__polynomial
+        _node.edges = (_x_edge, _n_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (x._data if _x_edge else None, n._data if _x_edge else None, kind, order)
     return _out
@@ -161,7 +161,9 @@ def op_special_chebyshev_polynomial_t(
 ) -> Tensor:
     """The Chebyshev polynomial of the first kind, of degree `n`."""
     if out is not None:
-        return _write_out(OP_special_chebyshev_polynomial_t.name, out, op_special_chebyshev_polynomial_t(x, n))
+        return _write_out(
+            OP_special_chebyshev_polynomial_t.name, out, op_special_chebyshev_polynomial_t(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_t.dtypes
@@ -181,7 +183,7 @@ def op_special_chebyshev_polynomial_t(
 
 def composite_special_chebyshev_polynomial_t(x, n):
     # ops/polynomials/ops.yaml:21: composite
-    return op__polynomial(x, n, 'T', 0)
+    return op__polynomial(x, n, "T", 0)
 
 
 OP_special_chebyshev_polynomial_t = Operator(
@@ -194,7 +196,9 @@ OP_special_chebyshev_polynomial_t = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:21"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:21"
+        ),
     },
 )
 
@@ -211,7 +215,9 @@ def op_special_chebyshev_polynomial_u(
 ) -> Tensor:
     """The Chebyshev polynomial of the second kind, of degree `n`."""
     if out is not None:
-        return _write_out(OP_special_chebyshev_polynomial_u.name, out, op_special_chebyshev_polynomial_u(x, n))
+        return _write_out(
+            OP_special_chebyshev_polynomial_u.name, out, op_special_chebyshev_polynomial_u(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_u.dtypes
@@ -231,7 +237,7 @@ def op_special_chebyshev_polynomial_u(
 
 def composite_special_chebyshev_polynomial_u(x, n):
     # ops/polynomials/ops.yaml:28: composite
-    return op__polynomial(x, n, 'U', 0)
+    return op__polynomial(x, n, "U", 0)
 
 
 OP_special_chebyshev_polynomial_u = Operator(
@@ -244,7 +250,9 @@ OP_special_chebyshev_polynomial_u = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:28"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:28"
+        ),
     },
 )
 
@@ -261,7 +269,9 @@ def op_special_chebyshev_polynomial_v(
 ) -> Tensor:
     """The Chebyshev polynomial of the third kind, of degree `n`."""
     if out is not None:
-        return _write_out(OP_special_chebyshev_polynomial_v.name, out, op_special_chebyshev_polynomial_v(x, n))
+        return _write_out(
+            OP_special_chebyshev_polynomial_v.name, out, op_special_chebyshev_polynomial_v(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_v.dtypes
@@ -281,7 +291,7 @@ def op_special_chebyshev_polynomial_v(
 
 def composite_special_chebyshev_polynomial_v(x, n):
     # ops/polynomials/ops.yaml:35: composite
-    return op__polynomial(x, n, 'V', 0)
+    return op__polynomial(x, n, "V", 0)
 
 
 OP_special_chebyshev_polynomial_v = Operator(
@@ -294,7 +304,9 @@ OP_special_chebyshev_polynomial_v = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:35"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:35"
+        ),
     },
 )
 
@@ -311,7 +323,9 @@ def op_special_chebyshev_polynomial_w(
 ) -> Tensor:
     """The Chebyshev polynomial of the fourth kind, of degree `n`."""
     if out is not None:
-        return _write_out(OP_special_chebyshev_polynomial_w.name, out, op_special_chebyshev_polynomial_w(x, n))
+        return _write_out(
+            OP_special_chebyshev_polynomial_w.name, out, op_special_chebyshev_polynomial_w(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_w.dtypes
@@ -331,7 +345,7 @@ def op_special_chebyshev_polynomial_w(
 
 def composite_special_chebyshev_polynomial_w(x, n):
     # ops/polynomials/ops.yaml:43: composite
-    return op__polynomial(x, n, 'W', 0)
+    return op__polynomial(x, n, "W", 0)
 
 
 OP_special_chebyshev_polynomial_w = Operator(
@@ -344,7 +358,9 @@ OP_special_chebyshev_polynomial_w = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:43"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:43"
+        ),
     },
 )
 
@@ -361,7 +377,11 @@ def op_special_shifted_chebyshev_polynomial_t(
 ) -> Tensor:
     """`chebyshev_polynomial_t` of 2 * x - 1."""
     if out is not None:
-        return _write_out(OP_special_shifted_chebyshev_polynomial_t.name, out, op_special_shifted_chebyshev_polynomial_t(x, n))
+        return _write_out(
+            OP_special_shifted_chebyshev_polynomial_t.name,
+            out,
+            op_special_shifted_chebyshev_polynomial_t(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_t.dtypes
@@ -381,7 +401,7 @@ def op_special_shifted_chebyshev_polynomial_t(
 
 def composite_special_shifted_chebyshev_polynomial_t(x, n):
     # ops/polynomials/ops.yaml:51: composite
-    return op__polynomial(2 * x - 1, n, 'T', 0)
+    return op__polynomial(2 * x - 1, n, "T", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_t = Operator(
@@ -394,7 +414,9 @@ OP_special_shifted_chebyshev_polynomial_t = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:51"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_shifted_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:51"
+        ),
     },
 )
 
@@ -411,7 +433,11 @@ def op_special_shifted_chebyshev_polynomial_u(
 ) -> Tensor:
     """`chebyshev_polynomial_u` of 2 * x - 1."""
     if out is not None:
-        return _write_out(OP_special_shifted_chebyshev_polynomial_u.name, out, op_special_shifted_chebyshev_polynomial_u(x, n))
+        return _write_out(
+            OP_special_shifted_chebyshev_polynomial_u.name,
+            out,
+            op_special_shifted_chebyshev_polynomial_u(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_u.dtypes
@@ -431,7 +457,7 @@ def op_special_shifted_chebyshev_polynomial_u(
 
 def composite_special_shifted_chebyshev_polynomial_u(x, n):
     # ops/polynomials/ops.yaml:58: composite
-    return op__polynomial(2 * x - 1, n, 'U', 0)
+    return op__polynomial(2 * x - 1, n, "U", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_u = Operator(
@@ -444,7 +470,9 @@ OP_special_shifted_chebyshev_polynomial_u = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:58"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_shifted_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:58"
+        ),
     },
 )
 
@@ -461,7 +489,11 @@ def op_special_shifted_chebyshev_polynomial_v(
 ) -> Tensor:
     """`chebyshev_polynomial_v` of 2 * x - 1."""
     if out is not None:
-        return _write_out(OP_special_shifted_chebyshev_polynomial_v.name, out, op_special_shifted_chebyshev_polynomial_v(x, n))
+        return _write_out(
+            OP_special_shifted_chebyshev_polynomial_v.name,
+            out,
+            op_special_shifted_chebyshev_polynomial_v(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_v.dtypes
@@ -481,7 +513,7 @@ def op_special_shifted_chebyshev_polynomial_v(
 
 def composite_special_shifted_chebyshev_polynomial_v(x, n):
     # ops/polynomials/ops.yaml:65: composite
-    return op__polynomial(2 * x - 1, n, 'V', 0)
+    return op__polynomial(2 * x - 1, n, "V", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_v = Operator(
@@ -494,7 +526,9 @@ OP_special_shifted_chebyshev_polynomial_v = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_shifted_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:65"
+        ),
     },
 )
 
@@ -511,7 +545,11 @@ def op_special_shifted_chebyshev_polynomial_w(
 ) -> Tensor:
     """`chebyshev_polynomial_w` of 2 * x - 1."""
     if out is not None:
-        return _write_out(OP_special_shifted_chebyshev_polynomial_w.name, out, op_special_shifted_chebyshev_polynomial_w(x, n))
+        return _write_out(
+            OP_special_shifted_chebyshev_polynomial_w.name,
+            out,
+            op_special_shifted_chebyshev_polynomial_w(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_w.dtypes
@@ -531,7 +569,7 @@ def op_special_shifted_chebyshev_polynomial_w(
 
 def composite_special_shifted_chebyshev_polynomial_w(x, n):
     # ops/polynomials/ops.yaml:73: composite
-    return op__polynomial(2 * x - 1, n, 'W', 0)
+    return op__polynomial(2 * x - 1, n, "W", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_w = Operator(
@@ -544,7 +582,9 @@ OP_special_shifted_chebyshev_polynomial_w = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_shifted_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:73"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_shifted_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:73"
+        ),
     },
 )
 
@@ -561,7 +601,9 @@ def op_special_hermite_polynomial_h(
 ) -> Tensor:
     """The physicists' Hermite polynomial of degree `n`."""
     if out is not None:
-        return _write_out(OP_special_hermite_polynomial_h.name, out, op_special_hermite_polynomial_h(x, n))
+        return _write_out(
+            OP_special_hermite_polynomial_h.name, out, op_special_hermite_polynomial_h(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_hermite_polynomial_h.dtypes
@@ -581,7 +623,7 @@ def op_special_hermite_polynomial_h(
 
 def composite_special_hermite_polynomial_h(x, n):
     # ops/polynomials/ops.yaml:81: composite
-    return op__polynomial(x, n, 'H', 0)
+    return op__polynomial(x, n, "H", 0)
 
 
 OP_special_hermite_polynomial_h = Operator(
@@ -594,7 +636,9 @@ OP_special_hermite_polynomial_h = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_h, "ops/polynomials/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_hermite_polynomial_h, "ops/polynomials/ops.yaml:81"
+        ),
     },
 )
 
@@ -611,7 +655,9 @@ def op_special_hermite_polynomial_he(
 ) -> Tensor:
     """The probabilists' Hermite polynomial of degree `n`."""
     if out is not None:
-        return _write_out(OP_special_hermite_polynomial_he.name, out, op_special_hermite_polynomial_he(x, n))
+        return _write_out(
+            OP_special_hermite_polynomial_he.name, out, op_special_hermite_polynomial_he(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_hermite_polynomial_he.dtypes
@@ -631,7 +677,7 @@ def op_special_hermite_polynomial_he(
 
 def composite_special_hermite_polynomial_he(x, n):
     # ops/polynomials/ops.yaml:89: composite
-    return op__polynomial(x, n, 'He', 0)
+    return op__polynomial(x, n, "He", 0)
 
 
 OP_special_hermite_polynomial_he = Operator(
@@ -644,7 +690,9 @@ OP_special_hermite_polynomial_he = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_hermite_polynomial_he, "ops/polynomials/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_hermite_polynomial_he, "ops/polynomials/ops.yaml:89"
+        ),
     },
 )
 
@@ -661,7 +709,9 @@ def op_special_laguerre_polynomial_l(
 ) -> Tensor:
     """The Laguerre polynomial of degree `n`."""
     if out is not None:
-        return _write_out(OP_special_laguerre_polynomial_l.name, out, op_special_laguerre_polynomial_l(x, n))
+        return _write_out(
+            OP_special_laguerre_polynomial_l.name, out, op_special_laguerre_polynomial_l(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_laguerre_polynomial_l.dtypes
@@ -681,7 +731,7 @@ def op_special_laguerre_polynomial_l(
 
 def composite_special_laguerre_polynomial_l(x, n):
     # ops/polynomials/ops.yaml:97: composite
-    return op__polynomial(x, n, 'L', 0)
+    return op__polynomial(x, n, "L", 0)
 
 
 OP_special_laguerre_polynomial_l = Operator(
@@ -694,7 +744,9 @@ OP_special_laguerre_polynomial_l = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_laguerre_polynomial_l, "ops/polynomials/ops.yaml:97"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_laguerre_polynomial_l, "ops/polynomials/ops.yaml:97"
+        ),
     },
 )
 
@@ -711,7 +763,9 @@ def op_special_legendre_polynomial_p(
 ) -> Tensor:
     """The Legendre polynomial of degree `n`."""
     if out is not None:
-        return _write_out(OP_special_legendre_polynomial_p.name, out, op_special_legendre_polynomial_p(x, n))
+        return _write_out(
+            OP_special_legendre_polynomial_p.name, out, op_special_legendre_polynomial_p(x, n)
+        )
     if not (
         isinstance(x, Tensor)
         and (_dtype := x._data.dtype) in OP_special_legendre_polynomial_p.dtypes
@@ -731,7 +785,7 @@ def op_special_legendre_polynomial_p(
 
 def composite_special_legendre_polynomial_p(x, n):
     # ops/polynomials/ops.yaml:105: composite
-    return op__polynomial(x, n, 'P', 0)
+    return op__polynomial(x, n, "P", 0)
 
 
 OP_special_legendre_polynomial_p = Operator(
@@ -744,20 +798,46 @@ OP_special_legendre_polynomial_p = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_legendre_polynomial_p, "ops/polynomials/ops.yaml:105"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_legendre_polynomial_p, "ops/polynomials/ops.yaml:105"
+        ),
     },
 )
 
 
-public_op_special_chebyshev_polynomial_t = _refusing_numbers(OP_special_chebyshev_polynomial_t, op_special_chebyshev_polynomial_t, "not_all")
-public_op_special_chebyshev_polynomial_u = _refusing_numbers(OP_special_chebyshev_polynomial_u, op_special_chebyshev_polynomial_u, "not_all")
-public_op_special_chebyshev_polynomial_v = _refusing_numbers(OP_special_chebyshev_polynomial_v, op_special_chebyshev_polynomial_v, "not_all")
-public_op_special_chebyshev_polynomial_w = _refusing_numbers(OP_special_chebyshev_polynomial_w, op_special_chebyshev_polynomial_w, "not_all")
-public_op_special_shifted_chebyshev_polynomial_t = _refusing_numbers(OP_special_shifted_chebyshev_polynomial_t, op_special_shifted_chebyshev_polynomial_t, "not_all")
-public_op_special_shifted_chebyshev_polynomial_u = _refusing_numbers(OP_special_shifted_chebyshev_polynomial_u, op_special_shifted_chebyshev_polynomial_u, "not_all")
-public_op_special_shifted_chebyshev_polynomial_v = _refusing_numbers(OP_special_shifted_chebyshev_polynomial_v, op_special_shifted_chebyshev_polynomial_v, "not_all")
-public_op_special_shifted_chebyshev_polynomial_w = _refusing_numbers(OP_special_shifted_chebyshev_polynomial_w, op_special_shifted_chebyshev_polynomial_w, "not_all")
-public_op_special_hermite_polynomial_h = _refusing_numbers(OP_special_hermite_polynomial_h, op_special_hermite_polynomial_h, "not_all")
-public_op_special_hermite_polynomial_he = _refusing_numbers(OP_special_hermite_polynomial_he, op_special_hermite_polynomial_he, "not_all")
-public_op_special_laguerre_polynomial_l = _refusing_numbers(OP_special_laguerre_polynomial_l, op_special_laguerre_polynomial_l, "not_all")
-public_op_special_legendre_polynomial_p = _refusing_numbers(OP_special_legendre_polynomial_p, op_special_legendre_polynomial_p, "not_all")
+public_op_special_chebyshev_polynomial_t = _refusing_numbers(
+    OP_special_chebyshev_polynomial_t, op_special_chebyshev_polynomial_t, "not_all"
+)
+public_op_special_chebyshev_polynomial_u = _refusing_numbers(
+    OP_special_chebyshev_polynomial_u, op_special_chebyshev_polynomial_u, "not_all"
+)
+public_op_special_chebyshev_polynomial_v = _refusing_numbers(
+    OP_special_chebyshev_polynomial_v, op_special_chebyshev_polynomial_v, "not_all"
+)
+public_op_special_chebyshev_polynomial_w = _refusing_numbers(
+    OP_special_chebyshev_polynomial_w, op_special_chebyshev_polynomial_w, "not_all"
+)
+public_op_special_shifted_chebyshev_polynomial_t = _refusing_numbers(
+    OP_special_shifted_chebyshev_polynomial_t, op_special_shifted_chebyshev_polynomial_t, "not_all"
+)
+public_op_special_shifted_chebyshev_polynomial_u = _refusing_numbers(
+    OP_special_shifted_chebyshev_polynomial_u, op_special_shifted_chebyshev_polynomial_u, "not_all"
+)
+public_op_special_shifted_chebyshev_polynomial_v = _refusing_numbers(
+    OP_special_shifted_chebyshev_polynomial_v, op_special_shifted_chebyshev_polynomial_v, "not_all"
+)
+public_op_special_shifted_chebyshev_polynomial_w = _refusing_numbers(
+    OP_special_shifted_chebyshev_polynomial_w, op_special_shifted_chebyshev_polynomial_w, "not_all"
+)
+public_op_special_hermite_polynomial_h = _refusing_numbers(
+    OP_special_hermite_polynomial_h, op_special_hermite_polynomial_h, "not_all"
+)
+public_op_special_hermite_polynomial_he = _refusing_numbers(
+    OP_special_hermite_polynomial_he, op_special_hermite_polynomial_he, "not_all"
+)
+public_op_special_laguerre_polynomial_l = _refusing_numbers(
+    OP_special_laguerre_polynomial_l, op_special_laguerre_polynomial_l, "not_all"
+)
+public_op_special_legendre_polynomial_p = _refusing_numbers(
+    OP_special_legendre_polynomial_p, op_special_legendre_polynomial_p, "not_all"
+)

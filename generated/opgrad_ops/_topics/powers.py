@@ -89,7 +89,8 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_reciprocal, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_reciprocal
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -118,7 +119,10 @@ def backward_reciprocal(grad, _edges, _saved):
 
 
 def array_backward_reciprocal(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_reciprocal.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_reciprocal.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/powers/derivatives.yaml:3: -(result * result)
@@ -210,7 +214,9 @@ def on_arrays_square(xp, input):
 
 def composite_square(input):
     # ops/powers/ops.yaml:22: composite
-    return topic_arithmetic.op__pow_by_number(input.long() if input.dtype is NAMED['bool'] else input, 2)
+    return topic_arithmetic.op__pow_by_number(
+        input.long() if input.dtype is NAMED["bool"] else input, 2
+    )
 
 
 OP_square = Operator(
@@ -255,7 +261,8 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_rsqrt, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_rsqrt
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -369,7 +376,7 @@ def in_place_float_power(input: Tensor, exponent: Tensor) -> Tensor:
 
 def composite_float_power(input, exponent):
     # ops/powers/ops.yaml:37: composite
-    wide = NAMED['complex128'] if input.is_complex() or exponent.is_complex() else NAMED['float64']
+    wide = NAMED["complex128"] if input.is_complex() or exponent.is_complex() else NAMED["float64"]
     return topic_arithmetic.op_pow(input.to(wide), exponent.to(wide))
 
 
@@ -412,7 +419,9 @@ def in_place_float_power_number(input: Tensor, exponent: complex) -> Tensor:
 
 def composite_float_power_number(input, exponent):
     # ops/powers/ops.yaml:45: composite
-    return topic_arithmetic.op_pow(input.to(NAMED['complex128'] if input.is_complex() else NAMED['float64']), exponent)
+    return topic_arithmetic.op_pow(
+        input.to(NAMED["complex128"] if input.is_complex() else NAMED["float64"]), exponent
+    )
 
 
 OP_float_power_number = Operator(
@@ -437,7 +446,9 @@ def op_float_power_of_number(input: complex, exponent: Tensor, *, out: Any = Non
     if not isinstance(exponent, Tensor):
         exponent = OP_float_power_of_number.convert("exponent", exponent)
     if out is not None:
-        return _write_out(OP_float_power_of_number.name, out, op_float_power_of_number(input, exponent))
+        return _write_out(
+            OP_float_power_of_number.name, out, op_float_power_of_number(input, exponent)
+        )
     if OP_float_power_of_number.detour:
         return _dispatch(OP_float_power_of_number, (input, exponent), None, None)
     try:
@@ -448,7 +459,9 @@ def op_float_power_of_number(input: complex, exponent: Tensor, *, out: Any = Non
 
 def composite_float_power_of_number(input, exponent):
     # ops/powers/ops.yaml:52: composite
-    return topic_arithmetic.op_pow(input, exponent.to(NAMED['complex128'] if exponent.is_complex() else NAMED['float64']))
+    return topic_arithmetic.op_pow(
+        input, exponent.to(NAMED["complex128"] if exponent.is_complex() else NAMED["float64"])
+    )
 
 
 OP_float_power_of_number = Operator(
@@ -457,7 +470,9 @@ OP_float_power_of_number = Operator(
     "ops/powers/ops.yaml:49",
     op_float_power_of_number,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_float_power_of_number, "ops/powers/ops.yaml:52"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_float_power_of_number, "ops/powers/ops.yaml:52"
+        ),
     },
 )
 
@@ -494,7 +509,8 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_exp2, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_exp2
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -612,7 +628,8 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_expm1, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_expm1
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -730,7 +747,8 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_log2, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_log2
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -848,7 +866,8 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_log10, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_log10
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -966,7 +985,8 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_log1p, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_log1p
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1072,14 +1092,17 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_special_expit, np, input._data)
         else:
-            result = _quiet().run(OP_special_expit.run_large, kernel_special_expit, _shape, input._data)
+            result = _quiet().run(
+                OP_special_expit.run_large, kernel_special_expit, _shape, input._data
+            )
     except Exception as _error:
         raise OP_special_expit.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_special_expit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_expit, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_special_expit
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data)
     return _out
@@ -1102,7 +1125,10 @@ def backward_special_expit(grad, _edges, _saved):
 
 
 def array_backward_special_expit(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_expit.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_special_expit.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, result = _saved
     # ops/powers/derivatives.yaml:32: result * special.expit(-input)
@@ -1188,7 +1214,8 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_logit, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_logit
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, eps)
     return _out
@@ -1204,12 +1231,18 @@ def composite_logit(input, eps):
     # ops/powers/ops.yaml:108: composite
     if eps is None or eps < 0:
         return op__logit(input)
-    return op__logit(topic_logic.op_where(input < eps, eps, topic_mixing.op_clamp_max(input, 1 - eps)))
+    return op__logit(
+        topic_logic.op_where(input < eps, eps, topic_mixing.op_clamp_max(input, 1 - eps))
+    )
 
 
 def kernel_logit(xp, input, eps):
     # ops/powers/ops.yaml:108: composite, on arrays
-    return np.where(input < 0.25, np.log(input / (1 - input)), np.log1p((2 * input - 1) / (1 - input))) if (eps is None if eps is None else eps < 0) else kernel__logit(np, np.where(input < eps, eps, np.minimum(input, 1 - eps)))
+    return (
+        np.where(input < 0.25, np.log(input / (1 - input)), np.log1p((2 * input - 1) / (1 - input)))
+        if (eps is None if eps is None else eps < 0)
+        else kernel__logit(np, np.where(input < eps, eps, np.minimum(input, 1 - eps)))
+    )
 
 
 def save_logit(_edges, input, eps, result):
@@ -1220,9 +1253,25 @@ def backward_logit(grad, _edges, _saved):
     input, eps = _saved
     # ops/powers/ops.yaml:108: let
     v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
-    v2 = topic_logic.op_where(v1, eps, topic_mixing.op_clamp_max(input, 1 - eps)) if not (eps is None if eps is None else eps < 0) else None
-    # ops/powers/ops.yaml:108: grad / where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
-    _input_grad = grad / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else topic_logic.op_where(input <= 1 - eps, topic_logic.op_where(v1, 0, grad / topic_logic.op_where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    v2 = (
+        topic_logic.op_where(v1, eps, topic_mixing.op_clamp_max(input, 1 - eps))
+        if not (eps is None if eps is None else eps < 0)
+        else None
+    )
+    # ops/powers/ops.yaml:108: grad / where((input < 0) | (input > 1), math.nan, input * (1 -
+    #   input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1,
+    #   0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    _input_grad = (
+        grad / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
+        if (eps is None if eps is None else eps < 0)
+        else topic_logic.op_where(
+            input <= 1 - eps,
+            topic_logic.op_where(
+                v1, 0, grad / topic_logic.op_where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))
+            ),
+            0
+        )
+    )
     return (_input_grad,)
 
 
@@ -1230,9 +1279,23 @@ def array_backward_logit(grad, _edges, _saved):
     input, eps = _saved
     # ops/powers/ops.yaml:108: let
     v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
-    v2 = np.where(v1, eps, np.minimum(input, 1 - eps)) if not (eps is None if eps is None else eps < 0) else None
-    # ops/powers/ops.yaml:108: grad / where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
-    _input_grad = grad / np.where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else np.where(input <= 1 - eps, np.where(v1, 0, grad / np.where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    v2 = (
+        np.where(v1, eps, np.minimum(input, 1 - eps))
+        if not (eps is None if eps is None else eps < 0)
+        else None
+    )
+    # ops/powers/ops.yaml:108: grad / where((input < 0) | (input > 1), math.nan, input * (1 -
+    #   input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1,
+    #   0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    _input_grad = (
+        grad / np.where((input < 0) | (input > 1), math.nan, input * (1 - input))
+        if (eps is None if eps is None else eps < 0)
+        else np.where(
+            input <= 1 - eps,
+            np.where(v1, 0, grad / np.where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))),
+            0
+        )
+    )
     return (_input_grad,)
 
 
@@ -1293,7 +1356,8 @@ def op__logit(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__logit, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__logit
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1301,7 +1365,9 @@ def op__logit(input: Tensor | complex) -> Tensor:
 
 def kernel__logit(xp, input):
     # ops/powers/ops.yaml:116: kernel
-    return xp.where(input < 0.25, xp.log(input / (1 - input)), xp.log1p((2 * input - 1) / (1 - input)))
+    return xp.where(
+        input < 0.25, xp.log(input / (1 - input)), xp.log1p((2 * input - 1) / (1 - input))
+    )
 
 
 def save__logit(_edges, input, result):
@@ -1311,7 +1377,9 @@ def save__logit(_edges, input, result):
 def backward__logit(grad, _edges, _saved):
     input, = _saved
     # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
-    _input_grad = grad / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
+    _input_grad = (
+        grad / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
+    )
     return (_input_grad,)
 
 
@@ -1412,7 +1480,10 @@ def composite_logaddexp(input, other):
     if not input.is_complex():
         return op__logaddexp(input, other)
     first_leads = topic_views.op_real(input) >= topic_views.op_real(other)
-    larger, smaller = (topic_logic.op_where(first_leads, input, other), topic_logic.op_where(first_leads, other, input))
+    larger, smaller = (
+        topic_logic.op_where(first_leads, input, other),
+        topic_logic.op_where(first_leads, other, input)
+    )
     return larger + op_log1p(topic_elementary.op_exp(helper_log_odds(smaller, larger)))
 
 
@@ -1452,7 +1523,9 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(kernel__logaddexp, np, input._data, other._data)
         else:
-            result = _quiet().run(OP__logaddexp.run_large, kernel__logaddexp, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP__logaddexp.run_large, kernel__logaddexp, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP__logaddexp.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__logaddexp.conform(result, _shape, _dtype, (input, other)))
@@ -1460,7 +1533,8 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__logaddexp, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__logaddexp
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1468,7 +1542,10 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
 
 def kernel__logaddexp(xp, input, other):
     # ops/powers/ops.yaml:136: kernel
-    return xp.maximum(input, other) + xp.log1p(xp.exp(-xp.absolute(xp.where(input == other, 0, input - other))))
+    return (
+        xp.maximum(input, other)
+        + xp.log1p(xp.exp(-xp.absolute(xp.where(input == other, 0, input - other))))
+    )
 
 
 def save__logaddexp(_edges, input, other, result):
@@ -1486,14 +1563,21 @@ def backward__logaddexp(grad, _edges, _saved):
 
 
 def array_backward__logaddexp(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__logaddexp.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__logaddexp.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
-    _input_grad = grad * (1 / (1 + np.exp(-array_helper_log_odds(input, other)))) if _input_edge else None
+    _input_grad = (
+        grad * (1 / (1 + np.exp(-array_helper_log_odds(input, other)))) if _input_edge else None
+    )
     # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
-    _other_grad = grad * (1 / (1 + np.exp(-array_helper_log_odds(other, input)))) if _other_edge else None
+    _other_grad = (
+        grad * (1 / (1 + np.exp(-array_helper_log_odds(other, input)))) if _other_edge else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -1595,7 +1679,8 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_logaddexp2, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_logaddexp2
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1614,21 +1699,40 @@ def backward_logaddexp2(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
-    _input_grad = grad * op_special_expit(helper_log_odds(input, other) * math.log(2)) if _input_edge else None
+    _input_grad = (
+        grad * op_special_expit(helper_log_odds(input, other) * math.log(2))
+        if _input_edge
+        else None
+    )
     # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
-    _other_grad = grad * op_special_expit(helper_log_odds(other, input) * math.log(2)) if _other_edge else None
+    _other_grad = (
+        grad * op_special_expit(helper_log_odds(other, input) * math.log(2))
+        if _other_edge
+        else None
+    )
     return (_input_grad, _other_grad)
 
 
 def array_backward_logaddexp2(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_logaddexp2.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_logaddexp2.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
-    _input_grad = grad * (1 / (1 + np.exp(-(array_helper_log_odds(input, other) * math.log(2))))) if _input_edge else None
+    _input_grad = (
+        grad * (1 / (1 + np.exp(-(array_helper_log_odds(input, other) * math.log(2)))))
+        if _input_edge
+        else None
+    )
     # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
-    _other_grad = grad * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2))))) if _other_edge else None
+    _other_grad = (
+        grad * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2)))))
+        if _other_edge
+        else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -1639,7 +1743,9 @@ def tangent_logaddexp2(input, other, result, input_t, other_t):
         _total = input_t * op_special_expit(helper_log_odds(input, other) * math.log(2))
     # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     if other_t is not None:
-        _total = _plus(_total, other_t * op_special_expit(helper_log_odds(other, input) * math.log(2)))
+        _total = _plus(
+            _total, other_t * op_special_expit(helper_log_odds(other, input) * math.log(2))
+        )
     return _total
 
 
@@ -1650,7 +1756,10 @@ def array_tangent_logaddexp2(input, other, result, input_t, other_t):
         _total = input_t * (1 / (1 + np.exp(-(array_helper_log_odds(input, other) * math.log(2)))))
     # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     if other_t is not None:
-        _total = _plus(_total, other_t * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2))))))
+        _total = _plus(
+            _total,
+            other_t * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2)))))
+        )
     return _total
 
 
@@ -1715,7 +1824,9 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(kernel_xlogy, np, input._data, other._data)
         else:
-            result = _quiet().run(OP_xlogy.run_large, kernel_xlogy, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_xlogy.run_large, kernel_xlogy, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_xlogy.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_xlogy.conform(result, _shape, _dtype, (input, other)))
@@ -1723,7 +1834,8 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_xlogy, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_xlogy
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1869,7 +1981,13 @@ def op_special_xlog1py(
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(kernel_special_xlog1py, np, input._data, other._data)
         else:
-            result = _quiet().run(OP_special_xlog1py.run_large, kernel_special_xlog1py, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_special_xlog1py.run_large,
+                kernel_special_xlog1py,
+                _shape,
+                input._data,
+                other._data
+            )
     except Exception as _error:
         raise OP_special_xlog1py.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_special_xlog1py.conform(result, _shape, _dtype, (input, other)))
@@ -1877,7 +1995,8 @@ def op_special_xlog1py(
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_xlog1py, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_special_xlog1py
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1905,7 +2024,10 @@ def backward_special_xlog1py(grad, _edges, _saved):
 
 
 def array_backward_special_xlog1py(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_xlog1py.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_special_xlog1py.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
@@ -2009,14 +2131,17 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         if input._data.size < LIMITS.large:
             result = _quiet().run(kernel_special_entr, np, input._data)
         else:
-            result = _quiet().run(OP_special_entr.run_large, kernel_special_entr, _shape, input._data)
+            result = _quiet().run(
+                OP_special_entr.run_large, kernel_special_entr, _shape, input._data
+            )
     except Exception as _error:
         raise OP_special_entr.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_special_entr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_special_entr, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_special_entr
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2039,7 +2164,10 @@ def backward_special_entr(grad, _edges, _saved):
 
 
 def array_backward_special_entr(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_special_entr.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_special_entr.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/powers/derivatives.yaml:63: -(1 + log(input))

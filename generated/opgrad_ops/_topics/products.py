@@ -65,7 +65,8 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__matmul, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__matmul
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
     return _out
@@ -84,7 +85,7 @@ def sparse__matmul(input, other):
 def shape__matmul(input, other):
     # ops/products/ops.yaml:3: (..., m, k), (..., k, n) -> (..., m, n)
     _leading, _lengths = OP__matmul.pattern.match(input._data.shape, other._data.shape)
-    return (*_leading, _lengths['m'], _lengths['n'])
+    return (*_leading, _lengths["m"], _lengths["n"])
 
 
 def save__matmul(_edges, input, other, result):
@@ -192,7 +193,10 @@ def composite_matmul(input, other):
     if left == 1:
         return op_matmul(input[None], other)[..., 0, :]
     if right == 2 and input._data.shape[-1] == other._data.shape[0]:
-        return topic_views.op_reshape(op__matmul(topic_views.op_flatten(input, 0, -2), other), (*input._data.shape[:-1], other._data.shape[1]))
+        return topic_views.op_reshape(
+            op__matmul(topic_views.op_flatten(input, 0, -2), other),
+            (*input._data.shape[:-1], other._data.shape[1])
+        )
     return op__matmul(input, other)
 
 

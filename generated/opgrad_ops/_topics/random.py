@@ -13,7 +13,6 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
-    CPU,
     DType,
     Derivative,
     Device,
@@ -50,12 +49,12 @@ sampling = LazyModule(globals(), "sampling", "opgrad_runtime.kernels.sampling")
 
 def helper_at_least_single(dtype):
     # ops/random/ops.yaml:15: at_least_single
-    return NAMED['float64'] if dtype is NAMED['float64'] else NAMED['float32']
+    return NAMED["float64"] if dtype is NAMED["float64"] else NAMED["float32"]
 
 
 def array_helper_at_least_single(dtype):
     # ops/random/ops.yaml:15: at_least_single
-    return NAMED['float64'] if dtype is NAMED['float64'] else NAMED['float32']
+    return NAMED["float64"] if dtype is NAMED["float64"] else NAMED["float32"]
 
 
 def helper_refilled(tensor, draws):
@@ -275,10 +274,15 @@ def op__integers(
     _dtype = _default_float() if dtype is None else dtype.dtype
     # ops/random/ops.yaml:43: low < high
     if not low < high:
-        raise OP__integers.refusal("there is no whole number from {} up to but without {}".format(low, high))
-    # ops/random/ops.yaml:44: sampling.whole_range(dtype)[0] <= low and high <= sampling.whole_range(dtype)[1]
+        raise OP__integers.refusal(
+            "there is no whole number from {} up to but without {}".format(low, high)
+        )
+    # ops/random/ops.yaml:44: sampling.whole_range(dtype)[0] <= low and high <=
+    #   sampling.whole_range(dtype)[1]
     if not (sampling.whole_range(dtype)[0] <= low and high <= sampling.whole_range(dtype)[1]):
-        raise OP__integers.refusal("{} cannot hold every whole number from {} to {}".format(dtype, low, high - 1))
+        raise OP__integers.refusal(
+            "{} cannot hold every whole number from {} to {}".format(dtype, low, high - 1)
+        )
     try:
         _shape = shape__integers(size, low, high, dtype, device, generator)
     except Exception as _error:
@@ -488,7 +492,9 @@ def op_rand(
         device = OP_rand.convert("device", device)
     if out is not None:
         dtype = dtype or OP_rand.dtype_for(out)
-        return _write_out(OP_rand.name, out, op_rand(size, generator=generator, dtype=dtype, device=device))
+        return _write_out(
+            OP_rand.name, out, op_rand(size, generator=generator, dtype=dtype, device=device)
+        )
     if requires_grad:
         return op_rand(size, generator=generator, dtype=dtype, device=device).requires_grad_()
     if OP_rand.detour:
@@ -509,7 +515,10 @@ OP_rand = Operator(
     "rand(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/random/ops.yaml:75",
     op_rand,
-    call=lambda size, generator, dtype, device: op_rand(size, generator=generator, dtype=dtype, device=device),
+    call=lambda size,
+    generator,
+    dtype,
+    device: op_rand(size, generator=generator, dtype=dtype, device=device),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_rand, "ops/random/ops.yaml:80"),
@@ -540,7 +549,9 @@ def op_rand_like(
     if device is not None and _type(device) is not Device:
         device = OP_rand_like.convert("device", device)
     if requires_grad:
-        return op_rand_like(input, generator=generator, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
+        return op_rand_like(
+            input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
+        ).requires_grad_()
     if OP_rand_like.detour:
         return _dispatch(OP_rand_like, (input, generator, dtype, device, memory_format), None, None)
     try:
@@ -551,7 +562,9 @@ def op_rand_like(
 
 def composite_rand_like(input, generator, dtype, device, memory_format):
     # ops/random/ops.yaml:89: composite
-    return op__uniform(input._data.shape, 0.0, 1.0, dtype or input.dtype, device or input.device, generator)
+    return op__uniform(
+        input._data.shape, 0.0, 1.0, dtype or input.dtype, device or input.device, generator
+    )
 
 
 OP_rand_like = Operator(
@@ -559,7 +572,13 @@ OP_rand_like = Operator(
     "rand_like(Tensor input, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
     "ops/random/ops.yaml:85",
     op_rand_like,
-    call=lambda input, generator, dtype, device, memory_format: op_rand_like(input, generator=generator, dtype=dtype, device=device, memory_format=memory_format),
+    call=lambda input,
+    generator,
+    dtype,
+    device,
+    memory_format: op_rand_like(
+        input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
+    ),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_rand_like, "ops/random/ops.yaml:89"),
@@ -590,7 +609,9 @@ def op_randn(
         device = OP_randn.convert("device", device)
     if out is not None:
         dtype = dtype or OP_randn.dtype_for(out)
-        return _write_out(OP_randn.name, out, op_randn(size, generator=generator, dtype=dtype, device=device))
+        return _write_out(
+            OP_randn.name, out, op_randn(size, generator=generator, dtype=dtype, device=device)
+        )
     if requires_grad:
         return op_randn(size, generator=generator, dtype=dtype, device=device).requires_grad_()
     if OP_randn.detour:
@@ -611,7 +632,10 @@ OP_randn = Operator(
     "randn(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/random/ops.yaml:93",
     op_randn,
-    call=lambda size, generator, dtype, device: op_randn(size, generator=generator, dtype=dtype, device=device),
+    call=lambda size,
+    generator,
+    dtype,
+    device: op_randn(size, generator=generator, dtype=dtype, device=device),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randn, "ops/random/ops.yaml:98"),
@@ -642,9 +666,13 @@ def op_randn_like(
     if device is not None and _type(device) is not Device:
         device = OP_randn_like.convert("device", device)
     if requires_grad:
-        return op_randn_like(input, generator=generator, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
+        return op_randn_like(
+            input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
+        ).requires_grad_()
     if OP_randn_like.detour:
-        return _dispatch(OP_randn_like, (input, generator, dtype, device, memory_format), None, None)
+        return _dispatch(
+            OP_randn_like, (input, generator, dtype, device, memory_format), None, None
+        )
     try:
         return composite_randn_like(input, generator, dtype, device, memory_format)
     except Exception as _error:
@@ -661,7 +689,13 @@ OP_randn_like = Operator(
     "randn_like(Tensor input, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
     "ops/random/ops.yaml:103",
     op_randn_like,
-    call=lambda input, generator, dtype, device, memory_format: op_randn_like(input, generator=generator, dtype=dtype, device=device, memory_format=memory_format),
+    call=lambda input,
+    generator,
+    dtype,
+    device,
+    memory_format: op_randn_like(
+        input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
+    ),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randn_like, "ops/random/ops.yaml:107"),
@@ -695,9 +729,15 @@ def op_randint(
         device = OP_randint.convert("device", device)
     if out is not None:
         dtype = dtype or OP_randint.dtype_for(out)
-        return _write_out(OP_randint.name, out, op_randint(high, size, generator=generator, dtype=dtype, device=device))
+        return _write_out(
+            OP_randint.name,
+            out,
+            op_randint(high, size, generator=generator, dtype=dtype, device=device)
+        )
     if requires_grad:
-        return op_randint(high, size, generator=generator, dtype=dtype, device=device).requires_grad_()
+        return op_randint(
+            high, size, generator=generator, dtype=dtype, device=device
+        ).requires_grad_()
     if OP_randint.detour:
         return _dispatch(OP_randint, (high, size, generator, dtype, device), None, None)
     try:
@@ -708,7 +748,7 @@ def op_randint(
 
 def composite_randint(high, size, generator, dtype, device):
     # ops/random/ops.yaml:115: composite
-    return op__integers(size, 0, high, dtype or NAMED['int64'], device, generator)
+    return op__integers(size, 0, high, dtype or NAMED["int64"], device, generator)
 
 
 OP_randint = Operator(
@@ -716,7 +756,11 @@ OP_randint = Operator(
     "randint(int high, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/random/ops.yaml:111",
     op_randint,
-    call=lambda high, size, generator, dtype, device: op_randint(high, size, generator=generator, dtype=dtype, device=device),
+    call=lambda high,
+    size,
+    generator,
+    dtype,
+    device: op_randint(high, size, generator=generator, dtype=dtype, device=device),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randint, "ops/random/ops.yaml:115"),
@@ -753,9 +797,15 @@ def op_randint_low(
         device = OP_randint_low.convert("device", device)
     if out is not None:
         dtype = dtype or OP_randint_low.dtype_for(out)
-        return _write_out(OP_randint_low.name, out, op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device))
+        return _write_out(
+            OP_randint_low.name,
+            out,
+            op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device)
+        )
     if requires_grad:
-        return op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device).requires_grad_()
+        return op_randint_low(
+            low, high, size, generator=generator, dtype=dtype, device=device
+        ).requires_grad_()
     if OP_randint_low.detour:
         return _dispatch(OP_randint_low, (low, high, size, generator, dtype, device), None, None)
     try:
@@ -766,7 +816,7 @@ def op_randint_low(
 
 def composite_randint_low(low, high, size, generator, dtype, device):
     # ops/random/ops.yaml:124: composite
-    return op__integers(size, low, high, dtype or NAMED['int64'], device, generator)
+    return op__integers(size, low, high, dtype or NAMED["int64"], device, generator)
 
 
 OP_randint_low = Operator(
@@ -774,7 +824,12 @@ OP_randint_low = Operator(
     "randint.low(int low, int high, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/random/ops.yaml:120",
     op_randint_low,
-    call=lambda low, high, size, generator, dtype, device: op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device),
+    call=lambda low,
+    high,
+    size,
+    generator,
+    dtype,
+    device: op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randint_low, "ops/random/ops.yaml:124"),
@@ -808,9 +863,18 @@ def op_randint_like(
     if device is not None and _type(device) is not Device:
         device = OP_randint_like.convert("device", device)
     if requires_grad:
-        return op_randint_like(input, high, generator=generator, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
+        return op_randint_like(
+            input,
+            high,
+            generator=generator,
+            dtype=dtype,
+            device=device,
+            memory_format=memory_format
+        ).requires_grad_()
     if OP_randint_like.detour:
-        return _dispatch(OP_randint_like, (input, high, generator, dtype, device, memory_format), None, None)
+        return _dispatch(
+            OP_randint_like, (input, high, generator, dtype, device, memory_format), None, None
+        )
     try:
         return composite_randint_like(input, high, generator, dtype, device, memory_format)
     except Exception as _error:
@@ -819,7 +883,9 @@ def op_randint_like(
 
 def composite_randint_like(input, high, generator, dtype, device, memory_format):
     # ops/random/ops.yaml:132: composite
-    return op__integers(input._data.shape, 0, high, dtype or input.dtype, device or input.device, generator)
+    return op__integers(
+        input._data.shape, 0, high, dtype or input.dtype, device or input.device, generator
+    )
 
 
 OP_randint_like = Operator(
@@ -827,7 +893,14 @@ OP_randint_like = Operator(
     "randint_like(Tensor input, int high, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
     "ops/random/ops.yaml:128",
     op_randint_like,
-    call=lambda input, high, generator, dtype, device, memory_format: op_randint_like(input, high, generator=generator, dtype=dtype, device=device, memory_format=memory_format),
+    call=lambda input,
+    high,
+    generator,
+    dtype,
+    device,
+    memory_format: op_randint_like(
+        input, high, generator=generator, dtype=dtype, device=device, memory_format=memory_format
+    ),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randint_like, "ops/random/ops.yaml:132"),
@@ -864,9 +937,22 @@ def op_randint_like_low(
     if device is not None and _type(device) is not Device:
         device = OP_randint_like_low.convert("device", device)
     if requires_grad:
-        return op_randint_like_low(input, low, high, generator=generator, dtype=dtype, device=device, memory_format=memory_format).requires_grad_()
+        return op_randint_like_low(
+            input,
+            low,
+            high,
+            generator=generator,
+            dtype=dtype,
+            device=device,
+            memory_format=memory_format
+        ).requires_grad_()
     if OP_randint_like_low.detour:
-        return _dispatch(OP_randint_like_low, (input, low, high, generator, dtype, device, memory_format), None, None)
+        return _dispatch(
+            OP_randint_like_low,
+            (input, low, high, generator, dtype, device, memory_format),
+            None,
+            None
+        )
     try:
         return composite_randint_like_low(input, low, high, generator, dtype, device, memory_format)
     except Exception as _error:
@@ -875,7 +961,9 @@ def op_randint_like_low(
 
 def composite_randint_like_low(input, low, high, generator, dtype, device, memory_format):
     # ops/random/ops.yaml:140: composite
-    return op__integers(input._data.shape, low, high, dtype or input.dtype, device or input.device, generator)
+    return op__integers(
+        input._data.shape, low, high, dtype or input.dtype, device or input.device, generator
+    )
 
 
 OP_randint_like_low = Operator(
@@ -883,7 +971,21 @@ OP_randint_like_low = Operator(
     "randint_like.low(Tensor input, int low, int high, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
     "ops/random/ops.yaml:136",
     op_randint_like_low,
-    call=lambda input, low, high, generator, dtype, device, memory_format: op_randint_like_low(input, low, high, generator=generator, dtype=dtype, device=device, memory_format=memory_format),
+    call=lambda input,
+    low,
+    high,
+    generator,
+    dtype,
+    device,
+    memory_format: op_randint_like_low(
+        input,
+        low,
+        high,
+        generator=generator,
+        dtype=dtype,
+        device=device,
+        memory_format=memory_format
+    ),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randint_like_low, "ops/random/ops.yaml:140"),
@@ -915,7 +1017,9 @@ def op_randperm(
         device = OP_randperm.convert("device", device)
     if out is not None:
         dtype = dtype or OP_randperm.dtype_for(out)
-        return _write_out(OP_randperm.name, out, op_randperm(n, generator=generator, dtype=dtype, device=device))
+        return _write_out(
+            OP_randperm.name, out, op_randperm(n, generator=generator, dtype=dtype, device=device)
+        )
     if requires_grad:
         return op_randperm(n, generator=generator, dtype=dtype, device=device).requires_grad_()
     if OP_randperm.detour:
@@ -928,7 +1032,7 @@ def op_randperm(
 
 def composite_randperm(n, generator, dtype, device):
     # ops/random/ops.yaml:148: composite
-    return op__permutations((n,), dtype or NAMED['int64'], device, generator)
+    return op__permutations((n,), dtype or NAMED["int64"], device, generator)
 
 
 OP_randperm = Operator(
@@ -936,7 +1040,10 @@ OP_randperm = Operator(
     "randperm(int n, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/random/ops.yaml:144",
     op_randperm,
-    call=lambda n, generator, dtype, device: op_randperm(n, generator=generator, dtype=dtype, device=device),
+    call=lambda n,
+    generator,
+    dtype,
+    device: op_randperm(n, generator=generator, dtype=dtype, device=device),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randperm, "ops/random/ops.yaml:148"),
@@ -1022,7 +1129,8 @@ def op__spread(std: Tensor | complex) -> Tensor:
     _std_edge = std._node
     if _std_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__spread, (_std_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__spread
+        _node.edges = (_std_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -1030,7 +1138,7 @@ def op__spread(std: Tensor | complex) -> Tensor:
 
 def kernel__spread(xp, std):
     # ops/random/ops.yaml:171: kernel
-    sampling.require(xp, (std.real >= 0) & (std.imag == 0), 'std must be real and not negative')
+    sampling.require(xp, (std.real >= 0) & (std.imag == 0), "std must be real and not negative")
     return std
 
 
@@ -1113,9 +1221,15 @@ def op_normal_size(
         device = OP_normal_size.convert("device", device)
     if out is not None:
         dtype = dtype or OP_normal_size.dtype_for(out)
-        return _write_out(OP_normal_size.name, out, op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device))
+        return _write_out(
+            OP_normal_size.name,
+            out,
+            op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device)
+        )
     if requires_grad:
-        return op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device).requires_grad_()
+        return op_normal_size(
+            mean, std, size, generator=generator, dtype=dtype, device=device
+        ).requires_grad_()
     # ops/random/ops.yaml:180: std >= 0
     if not std >= 0:
         raise OP_normal_size.refusal("std must not be negative, got {}".format(std))
@@ -1137,7 +1251,12 @@ OP_normal_size = Operator(
     "normal.size(float mean, float std, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/random/ops.yaml:175",
     op_normal_size,
-    call=lambda mean, std, size, generator, dtype, device: op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device),
+    call=lambda mean,
+    std,
+    size,
+    generator,
+    dtype,
+    device: op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_normal_size, "ops/random/ops.yaml:181"),
@@ -1178,8 +1297,8 @@ def op_bernoulli(
 
 def composite_bernoulli(input, p, generator):
     # ops/random/ops.yaml:192: composite
-    chances = input if p is None else topic_factories.op_full((), p, dtype=NAMED['float64'])
-    draws = op__uniform(input._data.shape, 0.0, 1.0, NAMED['float64'], input.device, generator)
+    chances = input if p is None else topic_factories.op_full((), p, dtype=NAMED["float64"])
+    draws = op__uniform(input._data.shape, 0.0, 1.0, NAMED["float64"], input.device, generator)
     return op__successes(draws, chances).to(input.dtype)
 
 
@@ -1223,7 +1342,7 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
 
 def kernel__successes(xp, draws, chances):
     # ops/random/ops.yaml:202: kernel
-    sampling.require(xp, (chances >= 0) & (chances <= 1), 'probabilities must lie between 0 and 1')
+    sampling.require(xp, (chances >= 0) & (chances <= 1), "probabilities must lie between 0 and 1")
     return draws < chances
 
 
@@ -1267,19 +1386,29 @@ def op_multinomial(
     if generator is not None:
         generator = OP_multinomial.convert("generator", generator)
     if out is not None:
-        return _write_out(OP_multinomial.name, out, op_multinomial(input, num_samples, replacement, generator=generator))
+        return _write_out(
+            OP_multinomial.name,
+            out,
+            op_multinomial(input, num_samples, replacement, generator=generator)
+        )
     # ops/random/ops.yaml:212: input.is_floating_point()
     if not input.is_floating_point():
         raise OP_multinomial.refusal("the weights must be floating, got {}".format(input.dtype))
     # ops/random/ops.yaml:213: input.ndim in (1, 2) and input.shape[-1]
     if not (input._data.ndim in (1, 2) and input._data.shape[-1]):
-        raise OP_multinomial.refusal("the weights must be a vector or a matrix with some columns, got shape {}".format(tuple(input.shape)))
+        raise OP_multinomial.refusal(
+            "the weights must be a vector or a matrix with some columns, got shape {}".format(
+                tuple(input.shape)
+            )
+        )
     # ops/random/ops.yaml:215: num_samples > 0
     if not num_samples > 0:
         raise OP_multinomial.refusal("num_samples must be positive, got {}".format(num_samples))
     # ops/random/ops.yaml:216: replacement or num_samples <= input.shape[-1]
     if not (replacement or num_samples <= input._data.shape[-1]):
-        raise OP_multinomial.refusal("cannot draw {} of {} without replacement".format(num_samples, input.shape[-1]))
+        raise OP_multinomial.refusal(
+            "cannot draw {} of {} without replacement".format(num_samples, input.shape[-1])
+        )
     if OP_multinomial.detour:
         return _dispatch(OP_multinomial, (input, num_samples, replacement, generator), None, None)
     try:
@@ -1292,8 +1421,14 @@ def composite_multinomial(input, num_samples, replacement, generator):
     # ops/random/ops.yaml:219: composite
     if replacement or num_samples == 1:
         size = (*input._data.shape[:-1], num_samples)
-        return op__categories(input, op__uniform(size, 0.0, 1.0, NAMED['float64'], input.device, generator))
-    return op__earliest(input, op__exponential(input._data.shape, NAMED['float64'], input.device, generator), num_samples)
+        return op__categories(
+            input, op__uniform(size, 0.0, 1.0, NAMED["float64"], input.device, generator)
+        )
+    return op__earliest(
+        input,
+        op__exponential(input._data.shape, NAMED["float64"], input.device, generator),
+        num_samples
+    )
 
 
 OP_multinomial = Operator(
@@ -1301,7 +1436,10 @@ OP_multinomial = Operator(
     "multinomial(Tensor input, int num_samples, bool replacement=False, *, Generator? generator=None) -> Tensor",
     "ops/random/ops.yaml:206",
     op_multinomial,
-    call=lambda input, num_samples, replacement, generator: op_multinomial(input, num_samples, replacement, generator=generator),
+    call=lambda input,
+    num_samples,
+    replacement,
+    generator: op_multinomial(input, num_samples, replacement, generator=generator),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_multinomial, "ops/random/ops.yaml:219"),
@@ -1329,7 +1467,9 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
     if weights._gate.key or uniforms._gate.key or OP__categories.detour:
         return _dispatch(OP__categories, (weights, uniforms), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__categories, np, *OP__categories.payloads(np, (weights, uniforms)))
+        result = _quiet().run(
+            kernel__categories, np, *OP__categories.payloads(np, (weights, uniforms))
+        )
     except Exception as _error:
         raise OP__categories.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__categories.conform(result, _shape, _dtype, (weights, uniforms)))
@@ -1344,7 +1484,7 @@ def kernel__categories(xp, weights, uniforms):
 def shape__categories(weights, uniforms):
     # ops/random/ops.yaml:227: (..., n), (..., k) -> (..., k)
     _leading, _lengths = OP__categories.pattern.match(weights._data.shape, uniforms._data.shape)
-    return (*_leading, _lengths['k'])
+    return (*_leading, _lengths["k"])
 
 
 OP__categories = Operator(
@@ -1386,7 +1526,9 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
     if weights._gate.key or waits._gate.key or OP__earliest.detour:
         return _dispatch(OP__earliest, (weights, waits, count), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__earliest, np, *OP__earliest.payloads(np, (weights, waits, count)))
+        result = _quiet().run(
+            kernel__earliest, np, *OP__earliest.payloads(np, (weights, waits, count))
+        )
     except Exception as _error:
         raise OP__earliest.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__earliest.conform(result, _shape, _dtype, (weights, waits, count)))
@@ -1454,7 +1596,9 @@ def op_Tensor_uniform_(
 
 def composite_Tensor_uniform_(input, from_, to, generator):
     # ops/random/ops.yaml:243: composite
-    return helper_refilled(input, op__uniform(input._data.shape, from_, to, input.dtype, input.device, generator))
+    return helper_refilled(
+        input, op__uniform(input._data.shape, from_, to, input.dtype, input.device, generator)
+    )
 
 
 OP_Tensor_uniform_ = Operator(
@@ -1462,7 +1606,10 @@ OP_Tensor_uniform_ = Operator(
     "Tensor.uniform_(Tensor input, float from_=0.0, float to=1.0, *, Generator? generator=None) -> Tensor",
     "ops/random/ops.yaml:237",
     op_Tensor_uniform_,
-    call=lambda input, from_, to, generator: op_Tensor_uniform_(input, from_, to, generator=generator),
+    call=lambda input,
+    from_,
+    to,
+    generator: op_Tensor_uniform_(input, from_, to, generator=generator),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_uniform_, "ops/random/ops.yaml:243"),
@@ -1503,7 +1650,9 @@ def op_Tensor_normal_(
 
 def composite_Tensor_normal_(input, mean, std, generator):
     # ops/random/ops.yaml:253: composite
-    return helper_refilled(input, op__normal(input._data.shape, input.dtype, input.device, generator) * std + mean)
+    return helper_refilled(
+        input, op__normal(input._data.shape, input.dtype, input.device, generator) * std + mean
+    )
 
 
 OP_Tensor_normal_ = Operator(
@@ -1511,7 +1660,10 @@ OP_Tensor_normal_ = Operator(
     "Tensor.normal_(Tensor input, float mean=0.0, float std=1.0, *, Generator? generator=None) -> Tensor",
     "ops/random/ops.yaml:248",
     op_Tensor_normal_,
-    call=lambda input, mean, std, generator: op_Tensor_normal_(input, mean, std, generator=generator),
+    call=lambda input,
+    mean,
+    std,
+    generator: op_Tensor_normal_(input, mean, std, generator=generator),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_normal_, "ops/random/ops.yaml:253"),
@@ -1555,7 +1707,9 @@ def op_Tensor_log_normal_(
 
 def composite_Tensor_log_normal_(input, mean, std, generator):
     # ops/random/ops.yaml:266: composite
-    draws = op__normal(input._data.shape, helper_at_least_single(input.dtype), input.device, generator)
+    draws = op__normal(
+        input._data.shape, helper_at_least_single(input.dtype), input.device, generator
+    )
     return helper_refilled(input, topic_elementary.op_exp(draws * std + mean))
 
 
@@ -1564,10 +1718,15 @@ OP_Tensor_log_normal_ = Operator(
     "Tensor.log_normal_(Tensor input, float mean=1.0, float std=2.0, *, Generator? generator=None) -> Tensor",
     "ops/random/ops.yaml:258",
     op_Tensor_log_normal_,
-    call=lambda input, mean, std, generator: op_Tensor_log_normal_(input, mean, std, generator=generator),
+    call=lambda input,
+    mean,
+    std,
+    generator: op_Tensor_log_normal_(input, mean, std, generator=generator),
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_log_normal_, "ops/random/ops.yaml:266"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_log_normal_, "ops/random/ops.yaml:266"
+        ),
     },
 )
 
@@ -1605,7 +1764,9 @@ def op_Tensor_exponential_(
 
 def composite_Tensor_exponential_(input, lambd, generator):
     # ops/random/ops.yaml:277: composite
-    return helper_refilled(input, op__exponential(input._data.shape, input.dtype, input.device, generator) / lambd)
+    return helper_refilled(
+        input, op__exponential(input._data.shape, input.dtype, input.device, generator) / lambd
+    )
 
 
 OP_Tensor_exponential_ = Operator(
@@ -1616,7 +1777,9 @@ OP_Tensor_exponential_ = Operator(
     call=lambda input, lambd, generator: op_Tensor_exponential_(input, lambd, generator=generator),
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_exponential_, "ops/random/ops.yaml:277"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_exponential_, "ops/random/ops.yaml:277"
+        ),
     },
 )
 
@@ -1657,7 +1820,9 @@ def op_Tensor_cauchy_(
 
 def composite_Tensor_cauchy_(input, median, sigma, generator):
     # ops/random/ops.yaml:290: composite
-    angles = op__uniform(input._data.shape, -math.pi / 2, math.pi / 2, NAMED['float64'], input.device, generator)
+    angles = op__uniform(
+        input._data.shape, -math.pi / 2, math.pi / 2, NAMED["float64"], input.device, generator
+    )
     return helper_refilled(input, topic_trigonometry.op_tan(angles) * sigma + median)
 
 
@@ -1666,7 +1831,10 @@ OP_Tensor_cauchy_ = Operator(
     "Tensor.cauchy_(Tensor input, float median=0.0, float sigma=1.0, *, Generator? generator=None) -> Tensor",
     "ops/random/ops.yaml:282",
     op_Tensor_cauchy_,
-    call=lambda input, median, sigma, generator: op_Tensor_cauchy_(input, median, sigma, generator=generator),
+    call=lambda input,
+    median,
+    sigma,
+    generator: op_Tensor_cauchy_(input, median, sigma, generator=generator),
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_cauchy_, "ops/random/ops.yaml:290"),
@@ -1702,7 +1870,7 @@ def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None
 
 def composite_Tensor_geometric_(input, p, generator):
     # ops/random/ops.yaml:302: composite
-    waits = op__exponential(input._data.shape, NAMED['float64'], input.device, generator)
+    waits = op__exponential(input._data.shape, NAMED["float64"], input.device, generator)
     return helper_refilled(input, topic_rounding.op_floor(waits / -math.log1p(-p)) + 1)
 
 
@@ -1795,7 +1963,9 @@ def op_Tensor_random__low(
 def composite_Tensor_random__low(input, from_, to, generator):
     # ops/random/ops.yaml:317: composite
     high = sampling.whole_range(input.dtype)[1] if to is None else to
-    return helper_refilled(input, op__integers(input._data.shape, from_, high, input.dtype, input.device, generator))
+    return helper_refilled(
+        input, op__integers(input._data.shape, from_, high, input.dtype, input.device, generator)
+    )
 
 
 OP_Tensor_random__low = Operator(
@@ -1803,10 +1973,15 @@ OP_Tensor_random__low = Operator(
     "Tensor.random_.low(Tensor input, int from_, int? to, *, Generator? generator=None) -> Tensor",
     "ops/random/ops.yaml:313",
     op_Tensor_random__low,
-    call=lambda input, from_, to, generator: op_Tensor_random__low(input, from_, to, generator=generator),
+    call=lambda input,
+    from_,
+    to,
+    generator: op_Tensor_random__low(input, from_, to, generator=generator),
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_random__low, "ops/random/ops.yaml:317"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_random__low, "ops/random/ops.yaml:317"
+        ),
     },
 )
 
@@ -1892,7 +2067,9 @@ OP_Tensor_bernoulli__each = Operator(
     call=lambda input, p, generator: op_Tensor_bernoulli__each(input, p, generator=generator),
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_bernoulli__each, "ops/random/ops.yaml:331"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_bernoulli__each, "ops/random/ops.yaml:331"
+        ),
     },
 )
 

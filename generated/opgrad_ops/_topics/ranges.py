@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     DType,
     Device,
     Kernel,
@@ -38,20 +37,27 @@ ranges = LazyModule(globals(), "ranges", "opgrad_runtime.kernels.ranges")
 def helper_range_end(end, dtype):
     # ops/ranges/ops.yaml:7: range_end
     if isinstance(end, (int, float, builtins.complex)):
-        return op__range_end(topic_factories.op_full((), end, dtype=NAMED['complex128'] if dtype.is_complex else NAMED['float64']), dtype)
+        return op__range_end(
+            topic_factories.op_full(
+                (), end, dtype=NAMED["complex128"] if dtype.is_complex else NAMED["float64"]
+            ),
+            dtype
+        )
     return op__range_end(end, dtype)
 
 
 def helper_evenly_between(start, end, steps, dtype, device):
     # ops/ranges/ops.yaml:11: evenly_between
     first, last = (helper_range_end(start, dtype), helper_range_end(end, dtype))
-    own = (last if first.device.type == 'cpu' else first).device
-    place = own if device is None or own.type == 'meta' else device
-    counts = op__spaced(0, steps - 1, steps, None, NAMED['float64'], place)
+    own = (last if first.device.type == "cpu" else first).device
+    place = own if device is None or own.type == "meta" else device
+    counts = op__spaced(0, steps - 1, steps, None, NAMED["float64"], place)
     first, last = (first.to(place), last.to(place))
     step = (last - first) / builtins.max(steps - 1, 1)
     from_first = counts < builtins.max(steps // 2, 1)
-    return topic_logic.op_where(from_first, first + step * counts, last - step * (steps - 1 - counts))
+    return topic_logic.op_where(
+        from_first, first + step * counts, last - step * (steps - 1 - counts)
+    )
 
 
 # ops/ranges/ops.yaml:23, _spaced
@@ -92,7 +98,9 @@ def op__spaced(
         result = _quiet().run(kernel__spaced, np, start, end, steps, base, dtype, device)
     except Exception as _error:
         raise OP__spaced.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__spaced.conform(result, _shape, _dtype, (start, end, steps, base, dtype, device)))
+    _out = _wrap_payload(
+        OP__spaced.conform(result, _shape, _dtype, (start, end, steps, base, dtype, device))
+    )
     return _out
 
 
@@ -147,7 +155,9 @@ def op_linspace(
         device = OP_linspace.convert("device", device)
     if out is not None:
         dtype = dtype or OP_linspace.dtype_for(out)
-        return _write_out(OP_linspace.name, out, op_linspace(start, end, steps, dtype=dtype, device=device))
+        return _write_out(
+            OP_linspace.name, out, op_linspace(start, end, steps, dtype=dtype, device=device)
+        )
     if requires_grad:
         return op_linspace(start, end, steps, dtype=dtype, device=device).requires_grad_()
     if OP_linspace.detour:
@@ -168,7 +178,11 @@ OP_linspace = Operator(
     "linspace(Scalar start, Scalar end, int steps, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/ranges/ops.yaml:31",
     op_linspace,
-    call=lambda start, end, steps, dtype, device: op_linspace(start, end, steps, dtype=dtype, device=device),
+    call=lambda start,
+    end,
+    steps,
+    dtype,
+    device: op_linspace(start, end, steps, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linspace, "ops/ranges/ops.yaml:35"),
     },
@@ -205,7 +219,9 @@ def op_logspace(
         device = OP_logspace.convert("device", device)
     if out is not None:
         dtype = dtype or OP_logspace.dtype_for(out)
-        return _write_out(OP_logspace.name, out, op_logspace(start, end, steps, base, dtype=dtype, device=device))
+        return _write_out(
+            OP_logspace.name, out, op_logspace(start, end, steps, base, dtype=dtype, device=device)
+        )
     if requires_grad:
         return op_logspace(start, end, steps, base, dtype=dtype, device=device).requires_grad_()
     if OP_logspace.detour:
@@ -226,7 +242,12 @@ OP_logspace = Operator(
     "logspace(Scalar start, Scalar end, int steps, float base=10.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/ranges/ops.yaml:41",
     op_logspace,
-    call=lambda start, end, steps, base, dtype, device: op_logspace(start, end, steps, base, dtype=dtype, device=device),
+    call=lambda start,
+    end,
+    steps,
+    base,
+    dtype,
+    device: op_logspace(start, end, steps, base, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_logspace, "ops/ranges/ops.yaml:45"),
     },
@@ -256,7 +277,11 @@ def op_linspace_tensors(
         device = OP_linspace_tensors.convert("device", device)
     if out is not None:
         dtype = dtype or OP_linspace_tensors.dtype_for(out)
-        return _write_out(OP_linspace_tensors.name, out, op_linspace_tensors(start, end, steps, dtype=dtype, device=device))
+        return _write_out(
+            OP_linspace_tensors.name,
+            out,
+            op_linspace_tensors(start, end, steps, dtype=dtype, device=device)
+        )
     if requires_grad:
         return op_linspace_tensors(start, end, steps, dtype=dtype, device=device).requires_grad_()
     if OP_linspace_tensors.detour:
@@ -278,7 +303,11 @@ OP_linspace_tensors = Operator(
     "linspace.tensors(Any start, Any end, int steps, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/ranges/ops.yaml:51",
     op_linspace_tensors,
-    call=lambda start, end, steps, dtype, device: op_linspace_tensors(start, end, steps, dtype=dtype, device=device),
+    call=lambda start,
+    end,
+    steps,
+    dtype,
+    device: op_linspace_tensors(start, end, steps, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linspace_tensors, "ops/ranges/ops.yaml:56"),
     },
@@ -311,9 +340,15 @@ def op_logspace_tensors(
         device = OP_logspace_tensors.convert("device", device)
     if out is not None:
         dtype = dtype or OP_logspace_tensors.dtype_for(out)
-        return _write_out(OP_logspace_tensors.name, out, op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device))
+        return _write_out(
+            OP_logspace_tensors.name,
+            out,
+            op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device)
+        )
     if requires_grad:
-        return op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device).requires_grad_()
+        return op_logspace_tensors(
+            start, end, steps, base, dtype=dtype, device=device
+        ).requires_grad_()
     if OP_logspace_tensors.detour:
         return _dispatch(OP_logspace_tensors, (start, end, steps, base, dtype, device), None, None)
     try:
@@ -325,7 +360,9 @@ def op_logspace_tensors(
 def composite_logspace_tensors(start, end, steps, base, dtype, device):
     # ops/ranges/ops.yaml:67: composite
     target = ranges.dtype_between(start, end, dtype)
-    return topic_arithmetic.op_pow(base, helper_evenly_between(start, end, steps, target, device)).to(target)
+    return topic_arithmetic.op_pow(
+        base, helper_evenly_between(start, end, steps, target, device)
+    ).to(target)
 
 
 OP_logspace_tensors = Operator(
@@ -333,7 +370,12 @@ OP_logspace_tensors = Operator(
     "logspace.tensors(Any start, Any end, int steps, float base=10.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/ranges/ops.yaml:62",
     op_logspace_tensors,
-    call=lambda start, end, steps, base, dtype, device: op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device),
+    call=lambda start,
+    end,
+    steps,
+    base,
+    dtype,
+    device: op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_logspace_tensors, "ops/ranges/ops.yaml:67"),
     },
@@ -351,7 +393,9 @@ def op__range_end(end: Tensor, dtype: DType) -> Tensor:
         dtype = OP__range_end.convert("dtype", dtype)
     # ops/ranges/ops.yaml:73: end.ndim == 0
     if not end._data.ndim == 0:
-        raise OP__range_end.refusal("an end must be a number or 0-d, got shape {}".format(tuple(end.shape)))
+        raise OP__range_end.refusal(
+            "an end must be a number or 0-d, got shape {}".format(tuple(end.shape))
+        )
     if OP__range_end.detour:
         return _dispatch(OP__range_end, (end, dtype), None, None)
     try:
@@ -363,8 +407,12 @@ def op__range_end(end: Tensor, dtype: DType) -> Tensor:
 def composite__range_end(end, dtype):
     # ops/ranges/ops.yaml:75: composite
     if dtype.is_complex:
-        return end.to(NAMED['complex128'])
-    return end.to(NAMED['float64']) if dtype.is_floating_point else topic_rounding.op_trunc(end.to(NAMED['float64']))
+        return end.to(NAMED["complex128"])
+    return (
+        end.to(NAMED["float64"])
+        if dtype.is_floating_point
+        else topic_rounding.op_trunc(end.to(NAMED["float64"]))
+    )
 
 
 OP__range_end = Operator(

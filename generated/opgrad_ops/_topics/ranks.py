@@ -11,7 +11,6 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
-    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -48,33 +47,54 @@ ordering = LazyModule(globals(), "ordering", "opgrad_runtime.kernels.ordering")
 def helper_read_at(input, dim, indices, keepdim):
     # ops/ranks/ops.yaml:23: read_at
     values = topic_gathering.op__gather(input, dim, indices)
-    return (values, indices) if keepdim else (topic_views.op_squeeze(values, dim), topic_views.op_squeeze(indices, dim))
+    return (
+        (values, indices)
+        if keepdim
+        else (topic_views.op_squeeze(values, dim), topic_views.op_squeeze(indices, dim))
+    )
 
 
 def helper_quantiles_of(input, q, dim, keepdim, interpolation, skip_nan):
     # ops/ranks/ops.yaml:27: quantiles_of
-    if interpolation not in ('linear', 'lower', 'higher', 'midpoint', 'nearest'):
+    if interpolation not in ("linear", "lower", "higher", "midpoint", "nearest"):
         raise RuntimeError(f'`interpolation` must be linear, lower, higher, midpoint or nearest, got {interpolation}')
-    if input.dtype not in (NAMED['float32'], NAMED['float64']) or not input.numel():
+    if input.dtype not in (NAMED["float32"], NAMED["float64"]) or not input.numel():
         raise RuntimeError(f'the input must be float32 or float64 and not empty, got {input.dtype} of shape {tuple(input.shape)}')
     if q.dtype is not input.dtype or q.ndim > 1:
         raise RuntimeError(f'`q` must be a number or a vector of {input.dtype}, got {q.dtype} of shape {tuple(q.shape)}')
-    op__ensure((q >= 0) & (q <= 1), '`q` must lie between 0 and 1')
+    op__ensure((q >= 0) & (q <= 1), "`q` must lie between 0 and 1")
     dims = tuple(range(input.ndim)) if dim is None or not input.ndim else (dim,)
     ordered = topic_sorting.op_sort(topic_aggregates.helper_merged_last(input, dims)).values
-    last, gaps = (ordered.shape[-1] - 1, topic_reductions.op_sum(topic_logic.op_isnan(ordered), -1, True))
-    share = topic_gathering.helper_as_vector(q).to(input.device, NAMED['float64'])
-    ranks = share * topic_arithmetic.op_clamp(last - gaps, 0) if skip_nan else topic_logic.op_where(gaps > 0, last, share * last)
-    if input.dtype is NAMED['float32'] and last < 2 ** 24:
+    last, gaps = (
+        ordered.shape[-1] - 1, topic_reductions.op_sum(topic_logic.op_isnan(ordered), -1, True)
+    )
+    share = topic_gathering.helper_as_vector(q).to(input.device, NAMED["float64"])
+    ranks = (
+        share * topic_arithmetic.op_clamp(last - gaps, 0)
+        if skip_nan
+        else topic_logic.op_where(gaps > 0, last, share * last)
+    )
+    if input.dtype is NAMED["float32"] and last < 2 ** 24:
         ranks = ranks.float()
-    if interpolation in ('lower', 'higher', 'nearest'):
-        whole = {'lower': topic_rounding.op_floor, 'higher': topic_rounding.op_ceil, 'nearest': topic_rounding.op_round}[interpolation](ranks)
+    if interpolation in ("lower", "higher", "nearest"):
+        whole = {
+            "lower": topic_rounding.op_floor,
+            "higher": topic_rounding.op_ceil,
+            "nearest": topic_rounding.op_round
+        }[interpolation](ranks)
         found = topic_gathering.op__gather(ordered, -1, whole.long())
     else:
         below = ranks.long()
-        weight = (ranks - below).to(input.dtype) if interpolation == 'linear' else 0.5
-        found = topic_mixing.op_lerp(topic_gathering.op__gather(ordered, -1, below), topic_gathering.op__gather(ordered, -1, topic_rounding.op_ceil(ranks).long()), weight)
-    kept = [1 if axis in dims else n for axis, n in enumerate(input.shape) if keepdim or axis not in dims]
+        weight = (ranks - below).to(input.dtype) if interpolation == "linear" else 0.5
+        found = topic_mixing.op_lerp(
+            topic_gathering.op__gather(ordered, -1, below),
+            topic_gathering.op__gather(ordered, -1, topic_rounding.op_ceil(ranks).long()),
+            weight
+        )
+    kept = [
+        1 if axis in dims else n
+        for axis, n in enumerate(input.shape) if keepdim or axis not in dims
+    ]
     return topic_views.op_reshape(topic_views.op_movedim(found, -1, 0), (*q.shape, *kept))
 
 
@@ -223,7 +243,9 @@ def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
         dim = OP__kth_at.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:12: not input.ndim or input.shape[dim] > 0
     if not (not input._data.ndim or input._data.shape[dim] > 0):
-        raise OP__kth_at.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
+        raise OP__kth_at.refusal(
+            "dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError
+        )
     if not input._data.ndim:
         return OP__kth_at.on_one_element((input, rank, dim))
     try:
@@ -287,7 +309,9 @@ def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
         dim = OP__median_at.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:12: not input.ndim or input.shape[dim] > 0
     if not (not input._data.ndim or input._data.shape[dim] > 0):
-        raise OP__median_at.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
+        raise OP__median_at.refusal(
+            "dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError
+        )
     if not input._data.ndim:
         return OP__median_at.on_one_element((input, dim, skip_nan))
     try:
@@ -349,7 +373,9 @@ def op__mode_at(input: Tensor, dim: int) -> Tensor:
         dim = OP__mode_at.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:12: not input.ndim or input.shape[dim] > 0
     if not (not input._data.ndim or input._data.shape[dim] > 0):
-        raise OP__mode_at.refusal("dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError)
+        raise OP__mode_at.refusal(
+            "dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError
+        )
     if not input._data.ndim:
         return OP__mode_at.on_one_element((input, dim))
     try:
@@ -421,7 +447,8 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__median, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__median
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data, input.dtype)
     return _out
@@ -536,7 +563,9 @@ def op_topk(
         dim = OP_topk.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:99: 0 <= k <= (input.shape[dim] if input.ndim else 1)
     if not 0 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
-        raise OP_topk.refusal("dimension {} of shape {} does not have {} elements".format(dim, tuple(input.shape), k))
+        raise OP_topk.refusal(
+            "dimension {} of shape {} does not have {} elements".format(dim, tuple(input.shape), k)
+        )
     if OP_topk.detour:
         return _dispatch(OP_topk, (input, k, dim, largest, sorted), None, None)
     try:
@@ -547,7 +576,9 @@ def op_topk(
 
 def composite_topk(input, k, dim, largest, sorted):
     # ops/ranks/ops.yaml:101: composite
-    return helper_read_at(input, dim, op__top_at(input, k if input._data.ndim else 1, dim, largest), True)
+    return helper_read_at(
+        input, dim, op__top_at(input, k if input._data.ndim else 1, dim, largest), True
+    )
 
 
 OP_topk = Operator(
@@ -594,7 +625,9 @@ def op_kthvalue(
         dim = OP_kthvalue.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:112: 1 <= k <= (input.shape[dim] if input.ndim else 1)
     if not 1 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
-        raise OP_kthvalue.refusal("dimension {} of shape {} has no element number {}".format(dim, tuple(input.shape), k))
+        raise OP_kthvalue.refusal(
+            "dimension {} of shape {} has no element number {}".format(dim, tuple(input.shape), k)
+        )
     if OP_kthvalue.detour:
         return _dispatch(OP_kthvalue, (input, k, dim, keepdim), None, None)
     try:
@@ -864,7 +897,9 @@ def op_quantile(
     if _type(interpolation) is not str:
         interpolation = OP_quantile.convert("interpolation", interpolation)
     if out is not None:
-        return _write_out(OP_quantile.name, out, op_quantile(input, q, dim, keepdim, interpolation=interpolation))
+        return _write_out(
+            OP_quantile.name, out, op_quantile(input, q, dim, keepdim, interpolation=interpolation)
+        )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_quantile.wrap_dim("dim", dim, input._data.ndim)
     if OP_quantile.detour:
@@ -885,7 +920,11 @@ OP_quantile = Operator(
     'quantile(Tensor input, Tensor q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
     "ops/ranks/ops.yaml:158",
     op_quantile,
-    call=lambda input, q, dim, keepdim, interpolation: op_quantile(input, q, dim, keepdim, interpolation=interpolation),
+    call=lambda input,
+    q,
+    dim,
+    keepdim,
+    interpolation: op_quantile(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_quantile, "ops/ranks/ops.yaml:165"),
     },
@@ -923,7 +962,11 @@ def op_quantile_scalar(
     if _type(interpolation) is not str:
         interpolation = OP_quantile_scalar.convert("interpolation", interpolation)
     if out is not None:
-        return _write_out(OP_quantile_scalar.name, out, op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation))
+        return _write_out(
+            OP_quantile_scalar.name,
+            out,
+            op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation)
+        )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_quantile_scalar.wrap_dim("dim", dim, input._data.ndim)
     if OP_quantile_scalar.detour:
@@ -944,7 +987,11 @@ OP_quantile_scalar = Operator(
     'quantile.scalar(Tensor input, float q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
     "ops/ranks/ops.yaml:170",
     op_quantile_scalar,
-    call=lambda input, q, dim, keepdim, interpolation: op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
+    call=lambda input,
+    q,
+    dim,
+    keepdim,
+    interpolation: op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_quantile_scalar, "ops/ranks/ops.yaml:174"),
     },
@@ -982,7 +1029,11 @@ def op_nanquantile(
     if _type(interpolation) is not str:
         interpolation = OP_nanquantile.convert("interpolation", interpolation)
     if out is not None:
-        return _write_out(OP_nanquantile.name, out, op_nanquantile(input, q, dim, keepdim, interpolation=interpolation))
+        return _write_out(
+            OP_nanquantile.name,
+            out,
+            op_nanquantile(input, q, dim, keepdim, interpolation=interpolation)
+        )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_nanquantile.wrap_dim("dim", dim, input._data.ndim)
     if OP_nanquantile.detour:
@@ -1003,7 +1054,11 @@ OP_nanquantile = Operator(
     'nanquantile(Tensor input, Tensor q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
     "ops/ranks/ops.yaml:182",
     op_nanquantile,
-    call=lambda input, q, dim, keepdim, interpolation: op_nanquantile(input, q, dim, keepdim, interpolation=interpolation),
+    call=lambda input,
+    q,
+    dim,
+    keepdim,
+    interpolation: op_nanquantile(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nanquantile, "ops/ranks/ops.yaml:188"),
     },
@@ -1041,7 +1096,11 @@ def op_nanquantile_scalar(
     if _type(interpolation) is not str:
         interpolation = OP_nanquantile_scalar.convert("interpolation", interpolation)
     if out is not None:
-        return _write_out(OP_nanquantile_scalar.name, out, op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation))
+        return _write_out(
+            OP_nanquantile_scalar.name,
+            out,
+            op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation)
+        )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_nanquantile_scalar.wrap_dim("dim", dim, input._data.ndim)
     if OP_nanquantile_scalar.detour:
@@ -1062,7 +1121,11 @@ OP_nanquantile_scalar = Operator(
     'nanquantile.scalar(Tensor input, float q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
     "ops/ranks/ops.yaml:193",
     op_nanquantile_scalar,
-    call=lambda input, q, dim, keepdim, interpolation: op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
+    call=lambda input,
+    q,
+    dim,
+    keepdim,
+    interpolation: op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nanquantile_scalar, "ops/ranks/ops.yaml:197"),
     },

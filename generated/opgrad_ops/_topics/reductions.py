@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     DTYPES,
     DType,
     Derivative,
@@ -141,7 +140,8 @@ def op_sum(
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sum, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_sum
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, input._data.shape)
     return _out
@@ -176,7 +176,9 @@ def backward_sum(grad, _edges, _saved):
 def array_backward_sum(grad, _edges, _saved):
     dim, _input_shape = _saved
     # ops/reductions/derivatives.yaml:3: _keep(grad, input.shape, dim).expand(input.shape)
-    _input_grad = topic_views.on_arrays_Tensor_expand(np, on_arrays__keep(np, grad, _input_shape, dim), _input_shape)
+    _input_grad = topic_views.on_arrays_Tensor_expand(
+        np, on_arrays__keep(np, grad, _input_shape, dim), _input_shape
+    )
     return (_input_grad,)
 
 
@@ -266,7 +268,8 @@ def op_mean(
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_mean, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_mean
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, input._data.shape)
     return _out
@@ -283,15 +286,23 @@ def save_mean(_edges, input, dim, keepdim, dtype, result):
 
 def backward_mean(grad, _edges, _saved):
     dim, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:8: (_keep(grad, input.shape, dim) / shapes.count(input.shape, dim)).expand(input.shape)
-    _input_grad = (op__keep(grad, _input_shape, dim) / shapes.count(_input_shape, dim)).expand(_input_shape)
+    # ops/reductions/derivatives.yaml:8: (_keep(grad, input.shape, dim) / shapes.count(input.shape,
+    #   dim)).expand(input.shape)
+    _input_grad = (
+        op__keep(grad, _input_shape, dim) / shapes.count(_input_shape, dim)
+    ).expand(_input_shape)
     return (_input_grad,)
 
 
 def array_backward_mean(grad, _edges, _saved):
     dim, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:8: (_keep(grad, input.shape, dim) / shapes.count(input.shape, dim)).expand(input.shape)
-    _input_grad = topic_views.on_arrays_Tensor_expand(np, on_arrays__keep(np, grad, _input_shape, dim) / shapes.count(_input_shape, dim), _input_shape)
+    # ops/reductions/derivatives.yaml:8: (_keep(grad, input.shape, dim) / shapes.count(input.shape,
+    #   dim)).expand(input.shape)
+    _input_grad = topic_views.on_arrays_Tensor_expand(
+        np,
+        on_arrays__keep(np, grad, _input_shape, dim) / shapes.count(_input_shape, dim),
+        _input_shape
+    )
     return (_input_grad,)
 
 
@@ -366,7 +377,9 @@ OP_Tensor_sum_to_size = Operator(
     "ops/reductions/ops.yaml:36",
     op_Tensor_sum_to_size,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:40"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:40"
+        ),
     },
 )
 
@@ -402,7 +415,9 @@ def op_amax(
     dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     # ops/reductions/ops.yaml:53: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
-        raise OP_amax.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
+        raise OP_amax.refusal(
+            "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
+        )
     if not input._data.ndim:
         return OP_amax.on_one_element((input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
@@ -416,7 +431,8 @@ def op_amax(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_amax, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_amax
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data, input._data.shape)
     return _out
@@ -433,20 +449,26 @@ def save_amax(_edges, input, dim, keepdim, result):
 
 def backward_amax(grad, _edges, _saved):
     input, dim, result, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input, result, dim)
+    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input,
+    #   result, dim)
     _input_grad = op__keep(grad, _input_shape, dim) * helper_share_of_extreme(input, result, dim)
     return (_input_grad,)
 
 
 def array_backward_amax(grad, _edges, _saved):
     input, dim, result, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input, result, dim)
-    _input_grad = on_arrays__keep(np, grad, _input_shape, dim) * array_helper_share_of_extreme(input, result, dim)
+    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input,
+    #   result, dim)
+    _input_grad = (
+        on_arrays__keep(np, grad, _input_shape, dim)
+        * array_helper_share_of_extreme(input, result, dim)
+    )
     return (_input_grad,)
 
 
 def tangent_amax(input, dim, keepdim, result, input_t):
-    # ops/reductions/derivatives.yaml:20: sum(input_t * share_of_extreme(input, result, dim), dim, keepdim)
+    # ops/reductions/derivatives.yaml:20: sum(input_t * share_of_extreme(input, result, dim), dim,
+    #   keepdim)
     _result_t = op_sum(input_t * helper_share_of_extreme(input, result, dim), dim, keepdim)
     return _result_t
 
@@ -512,7 +534,9 @@ def op_amin(
     dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     # ops/reductions/ops.yaml:53: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
-        raise OP_amin.refusal("dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError)
+        raise OP_amin.refusal(
+            "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
+        )
     if not input._data.ndim:
         return OP_amin.on_one_element((input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
@@ -526,7 +550,8 @@ def op_amin(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_amin, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_amin
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data, input._data.shape)
     return _out
@@ -543,20 +568,26 @@ def save_amin(_edges, input, dim, keepdim, result):
 
 def backward_amin(grad, _edges, _saved):
     input, dim, result, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input, result, dim)
+    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input,
+    #   result, dim)
     _input_grad = op__keep(grad, _input_shape, dim) * helper_share_of_extreme(input, result, dim)
     return (_input_grad,)
 
 
 def array_backward_amin(grad, _edges, _saved):
     input, dim, result, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input, result, dim)
-    _input_grad = on_arrays__keep(np, grad, _input_shape, dim) * array_helper_share_of_extreme(input, result, dim)
+    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input,
+    #   result, dim)
+    _input_grad = (
+        on_arrays__keep(np, grad, _input_shape, dim)
+        * array_helper_share_of_extreme(input, result, dim)
+    )
     return (_input_grad,)
 
 
 def tangent_amin(input, dim, keepdim, result, input_t):
-    # ops/reductions/derivatives.yaml:20: sum(input_t * share_of_extreme(input, result, dim), dim, keepdim)
+    # ops/reductions/derivatives.yaml:20: sum(input_t * share_of_extreme(input, result, dim), dim,
+    #   keepdim)
     _result_t = op_sum(input_t * helper_share_of_extreme(input, result, dim), dim, keepdim)
     return _result_t
 

@@ -20,8 +20,8 @@ from opgrad_runtime.support import (
     update as _update,
 )
 
-topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
@@ -124,7 +124,11 @@ def op_slice_scatter(
 def composite_slice_scatter(input, src, dim, start, end, step):
     # ops/replacing/ops.yaml:33: composite
     copy = topic_core.op_clone(input)
-    return helper_overwritten(copy, topic_views.op__slice(copy, shapes.key_along(dim, builtins.slice(start, end, step))), src)
+    return helper_overwritten(
+        copy,
+        topic_views.op__slice(copy, shapes.key_along(dim, builtins.slice(start, end, step))),
+        src
+    )
 
 
 OP_slice_scatter = Operator(
@@ -180,7 +184,9 @@ OP_diagonal_scatter = Operator(
     "ops/replacing/ops.yaml:42",
     op_diagonal_scatter,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diagonal_scatter, "ops/replacing/ops.yaml:46"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_diagonal_scatter, "ops/replacing/ops.yaml:46"
+        ),
     },
 )
 
@@ -199,7 +205,11 @@ def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = Fa
         wrap = OP_Tensor_fill_diagonal_.convert("wrap", wrap)
     # ops/replacing/ops.yaml:60: input.ndim == 2 or (input.ndim > 2 and len(set(input.shape)) == 1)
     if not (input._data.ndim == 2 or (input._data.ndim > 2 and len(set(input._data.shape)) == 1)):
-        raise OP_Tensor_fill_diagonal_.refusal("expected a matrix, or more dimensions all of one length, got shape {}".format(tuple(input.shape)))
+        raise OP_Tensor_fill_diagonal_.refusal(
+            "expected a matrix, or more dimensions all of one length, got shape {}".format(
+                tuple(input.shape)
+            )
+        )
     if OP_Tensor_fill_diagonal_.detour:
         return _dispatch(OP_Tensor_fill_diagonal_, (input, fill_value, wrap), None, None)
     try:
@@ -225,7 +235,9 @@ OP_Tensor_fill_diagonal_ = Operator(
     "ops/replacing/ops.yaml:55",
     op_Tensor_fill_diagonal_,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_fill_diagonal_, "ops/replacing/ops.yaml:63"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_fill_diagonal_, "ops/replacing/ops.yaml:63"
+        ),
     },
 )
 
@@ -257,17 +269,28 @@ def op_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
 @_named("masked_scatter_", "opgrad_ops")
 def in_place_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """`masked_scatter`, in place on `input`, which it returns."""
-    return _update("masked_scatter_", input, op_masked_scatter(_preserved(input, mask, source), mask, source))
+    return _update(
+        "masked_scatter_", input, op_masked_scatter(_preserved(input, mask, source), mask, source)
+    )
 
 
 def composite_masked_scatter(input, mask, source):
     # ops/replacing/ops.yaml:83: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
-    topic_ranks.op__ensure(topic_reductions.op_sum(mask) <= source.numel(), '`source` has fewer elements than the mask selects')
+    topic_ranks.op__ensure(
+        topic_reductions.op_sum(mask) <= source.numel(),
+        "`source` has fewer elements than the mask selects"
+    )
     if not source.numel():
         return topic_core.op_clone(input)
     turns = topic_arithmetic.op_clamp(topic_scans.op_cumsum(topic_views.op_flatten(mask), 0) - 1, 0)
-    return topic_logic.op_where(mask, topic_views.op_reshape(topic_selecting.op__index_select(topic_views.op_flatten(source), 0, turns), mask.shape), input)
+    return topic_logic.op_where(
+        mask,
+        topic_views.op_reshape(
+            topic_selecting.op__index_select(topic_views.op_flatten(source), 0, turns), mask.shape
+        ),
+        input
+    )
 
 
 OP_masked_scatter = Operator(

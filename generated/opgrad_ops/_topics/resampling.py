@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -29,8 +28,8 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
@@ -42,20 +41,28 @@ sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.sliding")
 def helper_with_border(input, dim, front, back, mode):
     # ops/resampling/ops.yaml:8: with_border
     before, after, length = (builtins.max(front, 0), builtins.max(back, 0), input.shape[dim])
-    if mode == 'circular':
-        kept = topic_views.overloads_narrow(input, dim, before - front, length + front - before + back - after)
+    if mode == "circular":
+        kept = topic_views.overloads_narrow(
+            input, dim, before - front, length + front - before + back - after
+        )
         head = topic_views.overloads_narrow(kept, dim, kept.shape[dim] - before, before)
-        return topic_joining.op_cat([head, kept, topic_views.overloads_narrow(kept, dim, 0, after)], dim)
-    if mode == 'reflect':
+        return topic_joining.op_cat(
+            [head, kept, topic_views.overloads_narrow(kept, dim, 0, after)], dim
+        )
+    if mode == "reflect":
         head = topic_joining.op_flip(topic_views.overloads_narrow(input, dim, 1, before), dim)
-        tail = topic_joining.op_flip(topic_views.overloads_narrow(input, dim, length - 1 - after, after), dim)
+        tail = topic_joining.op_flip(
+            topic_views.overloads_narrow(input, dim, length - 1 - after, after), dim
+        )
     else:
         others = ((-1,) * (input.ndim + dim), (-1,) * (-1 - dim))
         head = topic_views.overloads_narrow(input, dim, 0, 1).expand(*others[0], before, *others[1])
         tail = topic_views.overloads_narrow(input, dim, -1, 1).expand(*others[0], after, *others[1])
     whole = topic_joining.op_cat([head, input, tail], dim)
     if front < 0 or back < 0:
-        return topic_core.op_clone(topic_views.overloads_narrow(whole, dim, before - front, length + front + back))
+        return topic_core.op_clone(
+            topic_views.overloads_narrow(whole, dim, before - front, length + front + back)
+        )
     return whole
 
 
@@ -84,7 +91,8 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__resample, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__resample
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (maps,)
     return _out
@@ -169,9 +177,13 @@ def op_nn_functional_pad(
         value = OP_nn_functional_pad.convert("value", value)
     # ops/resampling/ops.yaml:57: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
     if not (len(pad) % 2 == 0 and len(pad) <= 2 * input._data.ndim):
-        raise OP_nn_functional_pad.refusal("expected a pair of amounts for each of at most {} dimensions, got {}".format(input.ndim, pad))
+        raise OP_nn_functional_pad.refusal(
+            "expected a pair of amounts for each of at most {} dimensions, got {}".format(
+                input.ndim, pad
+            )
+        )
     # ops/resampling/ops.yaml:59: mode == "constant" or not value
-    if not (mode == 'constant' or not value):
+    if not (mode == "constant" or not value):
         raise OP_nn_functional_pad.refusal("mode {} takes no value".format(mode))
     if OP_nn_functional_pad.detour:
         return _dispatch(OP_nn_functional_pad, (input, pad, mode, value), None, None)
@@ -183,7 +195,7 @@ def op_nn_functional_pad(
 
 def composite_nn_functional_pad(input, pad, mode, value):
     # ops/resampling/ops.yaml:61: composite
-    if mode == 'constant':
+    if mode == "constant":
         return topic_tiling.op_constant_pad_nd(input, pad, 0 if value is None else value)
     sliding.check_border(input._data.shape, pad, mode)
     padded = input
@@ -198,7 +210,9 @@ OP_nn_functional_pad = Operator(
     "ops/resampling/ops.yaml:35",
     op_nn_functional_pad,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pad, "ops/resampling/ops.yaml:61"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_pad, "ops/resampling/ops.yaml:61"
+        ),
     },
 )
 
@@ -224,13 +238,22 @@ def op_nn_functional_interpolate(
     if align_corners is not None and _type(align_corners) is not bool:
         align_corners = OP_nn_functional_interpolate.convert("align_corners", align_corners)
     if recompute_scale_factor is not None and _type(recompute_scale_factor) is not bool:
-        recompute_scale_factor = OP_nn_functional_interpolate.convert("recompute_scale_factor", recompute_scale_factor)
+        recompute_scale_factor = OP_nn_functional_interpolate.convert(
+            "recompute_scale_factor", recompute_scale_factor
+        )
     if _type(antialias) is not bool:
         antialias = OP_nn_functional_interpolate.convert("antialias", antialias)
     if OP_nn_functional_interpolate.detour:
-        return _dispatch(OP_nn_functional_interpolate, (input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias), None, None)
+        return _dispatch(
+            OP_nn_functional_interpolate,
+            (input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias),
+            None,
+            None
+        )
     try:
-        return composite_nn_functional_interpolate(input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
+        return composite_nn_functional_interpolate(
+            input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
+        )
     except Exception as _error:
         raise OP_nn_functional_interpolate.blame(_error) from _error.__cause__
 
@@ -245,14 +268,24 @@ def composite_nn_functional_interpolate(
     antialias,
 ):
     # ops/resampling/ops.yaml:95: composite
-    picks = mode.startswith('nearest')
-    if not (input.is_floating_point() or input.dtype is NAMED['uint8']):
+    picks = mode.startswith("nearest")
+    if not (input.is_floating_point() or input.dtype is NAMED["uint8"]):
         raise NotImplementedError(f'expected a floating or uint8 tensor, got {input.dtype}')
     if isinstance(size, str) or isinstance(scale_factor, str):
         raise TypeError(f'`size` and `scale_factor` must be numbers, got {size!r} and {scale_factor!r}')
-    maps = interpolation.maps(input._data.shape, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
-    if input.dtype is NAMED['uint8'] and (not picks):
-        return topic_arithmetic.op_clamp(op__resample(input.float(), maps) + 0.5, 0, 255).to(NAMED['uint8'])
+    maps = interpolation.maps(
+        input._data.shape,
+        size,
+        scale_factor,
+        mode,
+        align_corners,
+        recompute_scale_factor,
+        antialias
+    )
+    if input.dtype is NAMED["uint8"] and (not picks):
+        return topic_arithmetic.op_clamp(
+            op__resample(input.float(), maps) + 0.5, 0, 255
+        ).to(NAMED["uint8"])
     return op__resample(input, maps)
 
 
@@ -262,7 +295,9 @@ OP_nn_functional_interpolate = Operator(
     "ops/resampling/ops.yaml:81",
     op_nn_functional_interpolate,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_interpolate, "ops/resampling/ops.yaml:95"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_interpolate, "ops/resampling/ops.yaml:95"
+        ),
     },
 )
 
@@ -279,10 +314,16 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
         upscale_factor = OP_nn_functional_pixel_shuffle.convert("upscale_factor", upscale_factor)
     # ops/resampling/ops.yaml:126: input.ndim >= 3
     if not input._data.ndim >= 3:
-        raise OP_nn_functional_pixel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
+        raise OP_nn_functional_pixel_shuffle.refusal(
+            "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
+        )
     # ops/resampling/ops.yaml:127: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
     if not (upscale_factor > 0 and input._data.shape[-3] % upscale_factor ** 2 == 0):
-        raise OP_nn_functional_pixel_shuffle.refusal("{} channels cannot form blocks with a side of {}".format(input.shape[-3], upscale_factor))
+        raise OP_nn_functional_pixel_shuffle.refusal(
+            "{} channels cannot form blocks with a side of {}".format(
+                input.shape[-3], upscale_factor
+            )
+        )
     if OP_nn_functional_pixel_shuffle.detour:
         return _dispatch(OP_nn_functional_pixel_shuffle, (input, upscale_factor), None, None)
     try:
@@ -295,9 +336,13 @@ def composite_nn_functional_pixel_shuffle(input, upscale_factor):
     # ops/resampling/ops.yaml:130: composite
     *batch, channels, height, width = input._data.shape
     side = upscale_factor
-    blocks = topic_views.op_reshape(input, (*batch, channels // side ** 2, side, side, height, width))
+    blocks = topic_views.op_reshape(
+        input, (*batch, channels // side ** 2, side, side, height, width)
+    )
     pixels = topic_core.op__row_major(topic_views.op_movedim(blocks, (-4, -3), (-3, -1)))
-    return topic_views.op_reshape(pixels, (*batch, channels // side ** 2, height * side, width * side))
+    return topic_views.op_reshape(
+        pixels, (*batch, channels // side ** 2, height * side, width * side)
+    )
 
 
 OP_nn_functional_pixel_shuffle = Operator(
@@ -306,7 +351,9 @@ OP_nn_functional_pixel_shuffle = Operator(
     "ops/resampling/ops.yaml:121",
     op_nn_functional_pixel_shuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:130"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:130"
+        ),
     },
 )
 
@@ -320,13 +367,22 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
     if not isinstance(input, Tensor):
         input = OP_nn_functional_pixel_unshuffle.convert("input", input)
     if _type(downscale_factor) is not int:
-        downscale_factor = OP_nn_functional_pixel_unshuffle.convert("downscale_factor", downscale_factor)
+        downscale_factor = OP_nn_functional_pixel_unshuffle.convert(
+            "downscale_factor", downscale_factor
+        )
     # ops/resampling/ops.yaml:147: input.ndim >= 3
     if not input._data.ndim >= 3:
-        raise OP_nn_functional_pixel_unshuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
-    # ops/resampling/ops.yaml:148: downscale_factor > 0 and math.gcd(*input.shape[-2:]) % downscale_factor == 0
+        raise OP_nn_functional_pixel_unshuffle.refusal(
+            "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
+        )
+    # ops/resampling/ops.yaml:148: downscale_factor > 0 and math.gcd(*input.shape[-2:]) %
+    #   downscale_factor == 0
     if not (downscale_factor > 0 and math.gcd(*input._data.shape[-2:]) % downscale_factor == 0):
-        raise OP_nn_functional_pixel_unshuffle.refusal("shape {} cannot be cut into blocks with a side of {}".format(tuple(input.shape), downscale_factor))
+        raise OP_nn_functional_pixel_unshuffle.refusal(
+            "shape {} cannot be cut into blocks with a side of {}".format(
+                tuple(input.shape), downscale_factor
+            )
+        )
     if OP_nn_functional_pixel_unshuffle.detour:
         return _dispatch(OP_nn_functional_pixel_unshuffle, (input, downscale_factor), None, None)
     try:
@@ -339,9 +395,13 @@ def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
     # ops/resampling/ops.yaml:151: composite
     *batch, channels, height, width = input._data.shape
     side = downscale_factor
-    pixels = topic_views.op_reshape(input, (*batch, channels, height // side, side, width // side, side))
+    pixels = topic_views.op_reshape(
+        input, (*batch, channels, height // side, side, width // side, side)
+    )
     blocks = topic_core.op__row_major(topic_views.op_movedim(pixels, (-3, -1), (-4, -3)))
-    return topic_views.op_reshape(blocks, (*batch, channels * side ** 2, height // side, width // side))
+    return topic_views.op_reshape(
+        blocks, (*batch, channels * side ** 2, height // side, width // side)
+    )
 
 
 OP_nn_functional_pixel_unshuffle = Operator(
@@ -350,7 +410,9 @@ OP_nn_functional_pixel_unshuffle = Operator(
     "ops/resampling/ops.yaml:142",
     op_nn_functional_pixel_unshuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:151"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:151"
+        ),
     },
 )
 
@@ -367,10 +429,14 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
         groups = OP_nn_functional_channel_shuffle.convert("groups", groups)
     # ops/resampling/ops.yaml:168: input.ndim >= 3
     if not input._data.ndim >= 3:
-        raise OP_nn_functional_channel_shuffle.refusal("expected at least 3 dimensions, got shape {}".format(tuple(input.shape)))
+        raise OP_nn_functional_channel_shuffle.refusal(
+            "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
+        )
     # ops/resampling/ops.yaml:169: groups > 0 and input.shape[1] % groups == 0
     if not (groups > 0 and input._data.shape[1] % groups == 0):
-        raise OP_nn_functional_channel_shuffle.refusal("{} channels cannot be split into {} groups".format(input.shape[1], groups))
+        raise OP_nn_functional_channel_shuffle.refusal(
+            "{} channels cannot be split into {} groups".format(input.shape[1], groups)
+        )
     if OP_nn_functional_channel_shuffle.detour:
         return _dispatch(OP_nn_functional_channel_shuffle, (input, groups), None, None)
     try:
@@ -381,8 +447,13 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
 
 def composite_nn_functional_channel_shuffle(input, groups):
     # ops/resampling/ops.yaml:172: composite
-    split = topic_views.op_reshape(input, (input._data.shape[0], groups, input._data.shape[1] // groups, *input._data.shape[2:]))
-    return topic_views.op_reshape(topic_core.op__row_major(topic_views.op_transpose(split, 1, 2)), input._data.shape)
+    split = topic_views.op_reshape(
+        input,
+        (input._data.shape[0], groups, input._data.shape[1] // groups, *input._data.shape[2:])
+    )
+    return topic_views.op_reshape(
+        topic_core.op__row_major(topic_views.op_transpose(split, 1, 2)), input._data.shape
+    )
 
 
 OP_nn_functional_channel_shuffle = Operator(
@@ -391,6 +462,8 @@ OP_nn_functional_channel_shuffle = Operator(
     "ops/resampling/ops.yaml:163",
     op_nn_functional_channel_shuffle,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:172"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:172"
+        ),
     },
 )

@@ -55,7 +55,9 @@ def op_unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 def composite_unflatten(input, dim, sizes):
     # ops/reshaping/ops.yaml:15: composite
     shape = input._data.shape
-    return topic_views.op_reshape(input, (*shape[:dim], *shapes.resolved(sizes, (shape[dim],)), *shape[dim + 1:]))
+    return topic_views.op_reshape(
+        input, (*shape[:dim], *shapes.resolved(sizes, (shape[dim],)), *shape[dim + 1:])
+    )
 
 
 OP_unflatten = Operator(
@@ -98,7 +100,9 @@ OP_Tensor_expand_as = Operator(
     "ops/reshaping/ops.yaml:21",
     op_Tensor_expand_as,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_expand_as, "ops/reshaping/ops.yaml:23"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_expand_as, "ops/reshaping/ops.yaml:23"
+        ),
     },
 )
 
@@ -132,7 +136,9 @@ OP_Tensor_reshape_as = Operator(
     "ops/reshaping/ops.yaml:28",
     op_Tensor_reshape_as,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_reshape_as, "ops/reshaping/ops.yaml:30"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_reshape_as, "ops/reshaping/ops.yaml:30"
+        ),
     },
 )
 
@@ -201,7 +207,9 @@ OP_broadcast_tensors = Operator(
     "ops/reshaping/ops.yaml:40",
     op_broadcast_tensors,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_broadcast_tensors, "ops/reshaping/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_broadcast_tensors, "ops/reshaping/ops.yaml:44"
+        ),
     },
 )
 
@@ -280,7 +288,9 @@ def op_Tensor_H(input: Tensor) -> Tensor:
         input = OP_Tensor_H.convert("input", input)
     # ops/reshaping/ops.yaml:67: input.ndim in (0, 2)
     if not input._data.ndim in (0, 2):
-        raise OP_Tensor_H.refusal("expected a matrix, got shape {}; `mH` takes batches".format(tuple(input.shape)))
+        raise OP_Tensor_H.refusal(
+            "expected a matrix, got shape {}; `mH` takes batches".format(tuple(input.shape))
+        )
     if OP_Tensor_H.detour:
         return _dispatch(OP_Tensor_H, (input,), None, None)
     try:
@@ -457,11 +467,17 @@ def op_unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tenso
         indices = OP_unravel_index.convert("indices", indices)
     shape = OP_unravel_index.convert("shape", shape)
     # ops/reshaping/ops.yaml:117: indices.dtype in (uint8, int8, int16, int32, int64)
-    if not indices.dtype in (NAMED['uint8'], NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64']):
-        raise OP_unravel_index.refusal("the indices must be integers, got {}".format(indices.dtype), TypeError)
+    if not indices.dtype in (
+        NAMED["uint8"], NAMED["int8"], NAMED["int16"], NAMED["int32"], NAMED["int64"]
+    ):
+        raise OP_unravel_index.refusal(
+            "the indices must be integers, got {}".format(indices.dtype), TypeError
+        )
     # ops/reshaping/ops.yaml:119: builtins.min(shape, default=0) >= 0
     if not builtins.min(shape, default=0) >= 0:
-        raise OP_unravel_index.refusal("the shape {} has a negative length".format(shape), ValueError)
+        raise OP_unravel_index.refusal(
+            "the shape {} has a negative length".format(shape), ValueError
+        )
     if OP_unravel_index.detour:
         return _dispatch(OP_unravel_index, (indices, shape), None, None)
     try:

@@ -67,7 +67,8 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sign, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_sign
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -166,7 +167,8 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_floor, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_floor
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -266,7 +268,8 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_ceil, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_ceil
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -366,7 +369,8 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_trunc, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_trunc
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -465,7 +469,8 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_round, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_round
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -564,7 +569,8 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_frac, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_frac
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -655,8 +661,10 @@ def op_div(
     ):
         _dtype, input, other = OP_div.promote(input, other)
     # ops/rounding/ops.yaml:63: rounding_mode in (None, "trunc", "floor")
-    if not rounding_mode in (None, 'trunc', 'floor'):
-        raise OP_div.refusal("rounding_mode must be None, 'trunc' or 'floor', got {}".format(repr(rounding_mode)))
+    if not rounding_mode in (None, "trunc", "floor"):
+        raise OP_div.refusal(
+            "rounding_mode must be None, 'trunc' or 'floor', got {}".format(repr(rounding_mode))
+        )
     _shape = input._data.shape
     if (_other := other._data.shape) != _shape and _other:
         _shape = OP_div.broadcast(input, other) if _shape else _other
@@ -676,14 +684,16 @@ def in_place_div(
     rounding_mode: str | None = None,
 ) -> Tensor:
     """`div`, in place on `input`, which it returns."""
-    return _update("div_", input, op_div(_preserved(input, other), other, rounding_mode=rounding_mode))
+    return _update(
+        "div_", input, op_div(_preserved(input, other), other, rounding_mode=rounding_mode)
+    )
 
 
 def composite_div(input, other, rounding_mode):
     # ops/rounding/ops.yaml:66: composite
     if rounding_mode is None:
         return topic_arithmetic.op_true_divide(input, other)
-    return (op_floor_divide if rounding_mode == 'floor' else op__trunc_divide)(input, other)
+    return (op_floor_divide if rounding_mode == "floor" else op__trunc_divide)(input, other)
 
 
 OP_div = Operator(
@@ -727,7 +737,8 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__trunc_divide, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__trunc_divide
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -748,7 +759,10 @@ def backward__trunc_divide(grad, _edges, _saved):
 
 
 def array_backward__trunc_divide(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__trunc_divide.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__trunc_divide.run_large(grad, _edges, _saved))
+    ):
         return _grads
     _input_edge, _other_edge = _edges
     # ops/rounding/derivatives.yaml:18: 0
@@ -843,7 +857,8 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_floor_divide, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_floor_divide
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -870,7 +885,10 @@ def backward_floor_divide(grad, _edges, _saved):
 
 
 def array_backward_floor_divide(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_floor_divide.run_large(grad, _edges, _saved)):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE_floor_divide.run_large(grad, _edges, _saved))
+    ):
         return _grads
     _input_edge, _other_edge = _edges
     # ops/rounding/derivatives.yaml:21: 0
@@ -965,7 +983,8 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_remainder, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_remainder
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None)
     return _out
@@ -1089,7 +1108,8 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_fmod, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_fmod
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None)
     return _out
@@ -1117,7 +1137,9 @@ def backward_fmod(grad, _edges, _saved):
     # ops/rounding/derivatives.yaml:34: 1
     _input_grad = grad if _input_edge else None
     # ops/rounding/derivatives.yaml:35: -floor((input - fmod(input, other)) / other + 0.5)
-    _other_grad = -(grad * op_floor((input - op_fmod(input, other)) / other + 0.5)) if _other_edge else None
+    _other_grad = (
+        -(grad * op_floor((input - op_fmod(input, other)) / other + 0.5)) if _other_edge else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -1428,7 +1450,15 @@ public_op_gcd = _refusing_numbers(OP_gcd, op_gcd, "none")
 public_in_place_gcd = _refusing_numbers(OP_gcd, in_place_gcd, "none")
 public_op_lcm = _refusing_numbers(OP_lcm, op_lcm, "none")
 public_in_place_lcm = _refusing_numbers(OP_lcm, in_place_lcm, "none")
-public_op_bitwise_left_shift = _refusing_numbers(OP_bitwise_left_shift, op_bitwise_left_shift, "not_all")
-public_in_place_bitwise_left_shift = _refusing_numbers(OP_bitwise_left_shift, in_place_bitwise_left_shift, "not_all")
-public_op_bitwise_right_shift = _refusing_numbers(OP_bitwise_right_shift, op_bitwise_right_shift, "not_all")
-public_in_place_bitwise_right_shift = _refusing_numbers(OP_bitwise_right_shift, in_place_bitwise_right_shift, "not_all")
+public_op_bitwise_left_shift = _refusing_numbers(
+    OP_bitwise_left_shift, op_bitwise_left_shift, "not_all"
+)
+public_in_place_bitwise_left_shift = _refusing_numbers(
+    OP_bitwise_left_shift, in_place_bitwise_left_shift, "not_all"
+)
+public_op_bitwise_right_shift = _refusing_numbers(
+    OP_bitwise_right_shift, op_bitwise_right_shift, "not_all"
+)
+public_in_place_bitwise_right_shift = _refusing_numbers(
+    OP_bitwise_right_shift, in_place_bitwise_right_shift, "not_all"
+)

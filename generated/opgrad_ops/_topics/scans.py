@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     DType,
     Derivative,
     INT64,
@@ -43,12 +42,16 @@ scanning = LazyModule(globals(), "scanning", "opgrad_runtime.kernels.scanning")
 
 def helper_stepped(input, dim, step, value):
     # ops/scans/derivatives.yaml:12: stepped
-    return topic_tiling.op_constant_pad_nd(input, (0, 0) * (input.ndim - 1 - dim) + (step, -step), value)
+    return topic_tiling.op_constant_pad_nd(
+        input, (0, 0) * (input.ndim - 1 - dim) + (step, -step), value
+    )
 
 
 def array_helper_stepped(input, dim, step, value):
     # ops/scans/derivatives.yaml:12: stepped
-    return topic_tiling.kernel_constant_pad_nd(np, input, (0, 0) * (input.ndim - 1 - dim) + (step, -step), value)
+    return topic_tiling.kernel_constant_pad_nd(
+        np, input, (0, 0) * (input.ndim - 1 - dim) + (step, -step), value
+    )
 
 
 # ops/scans/ops.yaml:17, cumsum
@@ -85,7 +88,8 @@ def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any =
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_cumsum, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_cumsum
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
     return _out
@@ -99,7 +103,7 @@ def in_place_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> T
 
 def kernel_cumsum(xp, input, dim, dtype):
     # ops/scans/ops.yaml:20: kernel
-    return scanning.accumulate(xp, input, dim, 'add')
+    return scanning.accumulate(xp, input, dim, "add")
 
 
 def on_arrays_cumsum(xp, input, dim, dtype):
@@ -189,7 +193,8 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__cumsum_from_end, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__cumsum_from_end
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
     return _out
@@ -197,7 +202,7 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
 
 def kernel__cumsum_from_end(xp, input, dim):
     # ops/scans/ops.yaml:27: kernel
-    return scanning.accumulate(xp, input, dim, 'add', True)
+    return scanning.accumulate(xp, input, dim, "add", True)
 
 
 def save__cumsum_from_end(_edges, input, dim, result):
@@ -288,7 +293,8 @@ def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any 
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_cumprod, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_cumprod
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data)
     return _out
@@ -302,7 +308,7 @@ def in_place_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> 
 
 def kernel_cumprod(xp, input, dim, dtype):
     # ops/scans/ops.yaml:33: kernel
-    return scanning.accumulate(xp, input, dim, 'multiply')
+    return scanning.accumulate(xp, input, dim, "multiply")
 
 
 def save_cumprod(_edges, input, dim, dtype, result):
@@ -311,20 +317,29 @@ def save_cumprod(_edges, input, dim, dtype, result):
 
 def backward_cumprod(grad, _edges, _saved):
     input, dim, result = _saved
-    # ops/scans/derivatives.yaml:18: conj(stepped(result, dim, 1, 1)) * _recurrence(conj(input), grad, dim, True)
-    _input_grad = topic_arithmetic.op_conj(helper_stepped(result, dim, 1, 1)) * op__recurrence(topic_arithmetic.op_conj(input), grad, dim, True)
+    # ops/scans/derivatives.yaml:18: conj(stepped(result, dim, 1, 1)) * _recurrence(conj(input),
+    #   grad, dim, True)
+    _input_grad = (
+        topic_arithmetic.op_conj(helper_stepped(result, dim, 1, 1))
+        * op__recurrence(topic_arithmetic.op_conj(input), grad, dim, True)
+    )
     return (_input_grad,)
 
 
 def array_backward_cumprod(grad, _edges, _saved):
     input, dim, result = _saved
-    # ops/scans/derivatives.yaml:18: conj(stepped(result, dim, 1, 1)) * _recurrence(conj(input), grad, dim, True)
-    _input_grad = array_helper_stepped(result, dim, 1, 1).conjugate() * kernel__recurrence(np, input.conjugate(), grad, dim, True)
+    # ops/scans/derivatives.yaml:18: conj(stepped(result, dim, 1, 1)) * _recurrence(conj(input),
+    #   grad, dim, True)
+    _input_grad = (
+        array_helper_stepped(result, dim, 1, 1).conjugate()
+        * kernel__recurrence(np, input.conjugate(), grad, dim, True)
+    )
     return (_input_grad,)
 
 
 def tangent_cumprod(input, dim, dtype, result, input_t):
-    # ops/scans/derivatives.yaml:19: _recurrence(input, stepped(result, dim, 1, 1) * input_t, dim, False)
+    # ops/scans/derivatives.yaml:19: _recurrence(input, stepped(result, dim, 1, 1) * input_t, dim,
+    #   False)
     _result_t = op__recurrence(input, helper_stepped(result, dim, 1, 1) * input_t, dim, False)
     return _result_t
 
@@ -388,12 +403,15 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
         result = _quiet().run(kernel__recurrence, np, factors._data, terms._data, dim, reverse)
     except Exception as _error:
         raise OP__recurrence.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__recurrence.conform(result, _shape, _dtype, (factors, terms, dim, reverse)))
+    _out = _wrap_payload(
+        OP__recurrence.conform(result, _shape, _dtype, (factors, terms, dim, reverse))
+    )
     _factors_edge = factors._node
     _terms_edge = terms._node
     if (_factors_edge or _terms_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__recurrence, (_factors_edge, _terms_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__recurrence
+        _node.edges = (_factors_edge, _terms_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (factors._data, dim, reverse, _out._data if _factors_edge else None)
     return _out
@@ -414,8 +432,17 @@ def backward__recurrence(grad, _edges, _saved):
     _factors_edge, _terms_edge = _edges
     # ops/scans/derivatives.yaml:23: let
     adjoint = op__recurrence(topic_arithmetic.op_conj(factors), grad, dim, not reverse)
-    # ops/scans/derivatives.yaml:25: stepped(adjoint, dim, 1, 0) * conj(result) if reverse else adjoint * conj(stepped(result, dim, 1, 0))
-    _factors_grad = (helper_stepped(adjoint, dim, 1, 0) * topic_arithmetic.op_conj(result) if reverse else adjoint * topic_arithmetic.op_conj(helper_stepped(result, dim, 1, 0))) if _factors_edge else None
+    # ops/scans/derivatives.yaml:25: stepped(adjoint, dim, 1, 0) * conj(result) if reverse else
+    #   adjoint * conj(stepped(result, dim, 1, 0))
+    _factors_grad = (
+        (
+            helper_stepped(adjoint, dim, 1, 0) * topic_arithmetic.op_conj(result)
+            if reverse
+            else adjoint * topic_arithmetic.op_conj(helper_stepped(result, dim, 1, 0))
+        )
+        if _factors_edge
+        else None
+    )
     # ops/scans/derivatives.yaml:27: adjoint
     _terms_grad = adjoint if _terms_edge else None
     return (_factors_grad, _terms_grad)
@@ -426,8 +453,17 @@ def array_backward__recurrence(grad, _edges, _saved):
     _factors_edge, _terms_edge = _edges
     # ops/scans/derivatives.yaml:23: let
     adjoint = kernel__recurrence(np, factors.conjugate(), grad, dim, not reverse)
-    # ops/scans/derivatives.yaml:25: stepped(adjoint, dim, 1, 0) * conj(result) if reverse else adjoint * conj(stepped(result, dim, 1, 0))
-    _factors_grad = (array_helper_stepped(adjoint, dim, 1, 0) * result.conjugate() if reverse else adjoint * array_helper_stepped(result, dim, 1, 0).conjugate()) if _factors_edge else None
+    # ops/scans/derivatives.yaml:25: stepped(adjoint, dim, 1, 0) * conj(result) if reverse else
+    #   adjoint * conj(stepped(result, dim, 1, 0))
+    _factors_grad = (
+        (
+            array_helper_stepped(adjoint, dim, 1, 0) * result.conjugate()
+            if reverse
+            else adjoint * array_helper_stepped(result, dim, 1, 0).conjugate()
+        )
+        if _factors_edge
+        else None
+    )
     # ops/scans/derivatives.yaml:27: adjoint
     _terms_grad = adjoint if _terms_edge else None
     return (_factors_grad, _terms_grad)
@@ -437,7 +473,11 @@ def tangent__recurrence(factors, terms, dim, reverse, result, factors_t, terms_t
     factors_t = _or_zeros(factors_t, factors)
     terms_t = _or_zeros(terms_t, terms)
     # ops/scans/derivatives.yaml:30: let
-    pushed = helper_stepped(factors_t * result, dim, -1, 0) if reverse else factors_t * helper_stepped(result, dim, 1, 0)
+    pushed = (
+        helper_stepped(factors_t * result, dim, -1, 0)
+        if reverse
+        else factors_t * helper_stepped(result, dim, 1, 0)
+    )
     # ops/scans/derivatives.yaml:32: _recurrence(factors, terms_t + pushed, dim, reverse)
     _result_t = op__recurrence(factors, terms_t + pushed, dim, reverse)
     return _result_t
@@ -504,7 +544,8 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_logcumsumexp, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_logcumsumexp
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data)
     return _out
@@ -524,10 +565,17 @@ def backward_logcumsumexp(grad, _edges, _saved):
     # ops/scans/derivatives.yaml:39: let
     empty = result == -math.inf
     level = topic_logic.op_where(empty, 0, result)
-    old, new = (topic_elementary.op_exp(helper_stepped(result, dim, 1, -math.inf) - level), topic_elementary.op_exp(input - level))
+    old, new = (
+        topic_elementary.op_exp(helper_stepped(result, dim, 1, -math.inf) - level),
+        topic_elementary.op_exp(input - level)
+    )
     total = old + new + empty
-    # ops/scans/derivatives.yaml:43: conj(new / total) * _recurrence(conj(old / total), grad, dim, True)
-    _input_grad = topic_arithmetic.op_conj(new / total) * op__recurrence(topic_arithmetic.op_conj(old / total), grad, dim, True)
+    # ops/scans/derivatives.yaml:43: conj(new / total) * _recurrence(conj(old / total), grad, dim,
+    #   True)
+    _input_grad = (
+        topic_arithmetic.op_conj(new / total)
+        * op__recurrence(topic_arithmetic.op_conj(old / total), grad, dim, True)
+    )
     return (_input_grad,)
 
 
@@ -536,10 +584,16 @@ def array_backward_logcumsumexp(grad, _edges, _saved):
     # ops/scans/derivatives.yaml:39: let
     empty = result == -math.inf
     level = np.where(empty, 0, result)
-    old, new = (np.exp(array_helper_stepped(result, dim, 1, -math.inf) - level), np.exp(input - level))
+    old, new = (
+        np.exp(array_helper_stepped(result, dim, 1, -math.inf) - level), np.exp(input - level)
+    )
     total = old + new + empty
-    # ops/scans/derivatives.yaml:43: conj(new / total) * _recurrence(conj(old / total), grad, dim, True)
-    _input_grad = (new / total).conjugate() * kernel__recurrence(np, (old / total).conjugate(), grad, dim, True)
+    # ops/scans/derivatives.yaml:43: conj(new / total) * _recurrence(conj(old / total), grad, dim,
+    #   True)
+    _input_grad = (
+        (new / total).conjugate()
+        * kernel__recurrence(np, (old / total).conjugate(), grad, dim, True)
+    )
     return (_input_grad,)
 
 
@@ -547,7 +601,10 @@ def tangent_logcumsumexp(input, dim, result, input_t):
     # ops/scans/derivatives.yaml:39: let
     empty = result == -math.inf
     level = topic_logic.op_where(empty, 0, result)
-    old, new = (topic_elementary.op_exp(helper_stepped(result, dim, 1, -math.inf) - level), topic_elementary.op_exp(input - level))
+    old, new = (
+        topic_elementary.op_exp(helper_stepped(result, dim, 1, -math.inf) - level),
+        topic_elementary.op_exp(input - level)
+    )
     total = old + new + empty
     # ops/scans/derivatives.yaml:46: _recurrence(old / total, input_t * (new / total), dim, False)
     _result_t = op__recurrence(old / total, input_t * (new / total), dim, False)
@@ -611,7 +668,9 @@ def op__running_extreme_at(input: Tensor, dim: int, largest: bool) -> Tensor:
         result = _quiet().run(kernel__running_extreme_at, np, input._data, dim, largest)
     except Exception as _error:
         raise OP__running_extreme_at.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__running_extreme_at.conform(result, _shape, _dtype, (input, dim, largest)))
+    _out = _wrap_payload(
+        OP__running_extreme_at.conform(result, _shape, _dtype, (input, dim, largest))
+    )
     return _out
 
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
-    CPU,
     INT64,
     Kernel,
     LazyModule,
@@ -43,7 +42,7 @@ def helper_compared_with(number, other):
 def helper_distinct_of(input, dim, consecutive, return_inverse, return_counts):
     # ops/searching/ops.yaml:10: distinct_of
     if dim is not None and (not input.ndim):
-        raise IndexError('a 0-d tensor has no dimension to compare along')
+        raise IndexError("a 0-d tensor has no dimension to compare along")
     items, along = (topic_views.op_flatten(input), 0) if dim is None else (input, dim)
     front = topic_views.op_movedim(items, along, 0)
     rows = topic_views.op_reshape(front, (len(front), math.prod(front.shape[1:])))
@@ -151,24 +150,46 @@ def op_searchsorted(
     if sorter is not None and not isinstance(sorter, Tensor):
         sorter = OP_searchsorted.convert("sorter", sorter)
     if out is not None:
-        return _write_out(OP_searchsorted.name, out, op_searchsorted(sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter))
+        return _write_out(
+            OP_searchsorted.name,
+            out,
+            op_searchsorted(
+                sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter
+            )
+        )
     # ops/searching/ops.yaml:43: side in (None, "left", "right")
-    if not side in (None, 'left', 'right'):
+    if not side in (None, "left", "right"):
         raise OP_searchsorted.refusal("`side` must be left or right, got {}".format(side))
     # ops/searching/ops.yaml:44: not (right and side == "left")
-    if not not (right and side == 'left'):
+    if not not (right and side == "left"):
         raise OP_searchsorted.refusal("`right` contradicts side='left'")
     # ops/searching/ops.yaml:45: sorted_sequence.ndim > 0
     if not sorted_sequence._data.ndim > 0:
         raise OP_searchsorted.refusal("the sorted sequence needs a dimension")
-    # ops/searching/ops.yaml:46: sorted_sequence.ndim == 1 or sorted_sequence.shape[:-1] == input.shape[:-1]
-    if not (sorted_sequence._data.ndim == 1 or sorted_sequence._data.shape[:-1] == input._data.shape[:-1]):
-        raise OP_searchsorted.refusal("the shapes {} and {} must agree before the last dimension".format(tuple(sorted_sequence.shape), tuple(input.shape)))
-    # ops/searching/ops.yaml:48: sorter is None or (sorter.shape == sorted_sequence.shape and sorter.dtype is int64)
-    if not (sorter is None or (sorter._data.shape == sorted_sequence._data.shape and sorter.dtype is NAMED['int64'])):
-        raise OP_searchsorted.refusal("`sorter` must be int64 of shape {}".format(tuple(sorted_sequence.shape)))
+    # ops/searching/ops.yaml:46: sorted_sequence.ndim == 1 or sorted_sequence.shape[:-1] ==
+    #   input.shape[:-1]
+    if not (
+        sorted_sequence._data.ndim == 1
+        or sorted_sequence._data.shape[:-1] == input._data.shape[:-1]
+    ):
+        raise OP_searchsorted.refusal(
+            "the shapes {} and {} must agree before the last dimension".format(
+                tuple(sorted_sequence.shape), tuple(input.shape)
+            )
+        )
+    # ops/searching/ops.yaml:48: sorter is None or (sorter.shape == sorted_sequence.shape and
+    #   sorter.dtype is int64)
+    if not (
+        sorter is None
+        or (sorter._data.shape == sorted_sequence._data.shape and sorter.dtype is NAMED["int64"])
+    ):
+        raise OP_searchsorted.refusal(
+            "`sorter` must be int64 of shape {}".format(tuple(sorted_sequence.shape))
+        )
     if OP_searchsorted.detour:
-        return _dispatch(OP_searchsorted, (sorted_sequence, input, out_int32, right, side, sorter), None, None)
+        return _dispatch(
+            OP_searchsorted, (sorted_sequence, input, out_int32, right, side, sorter), None, None
+        )
     try:
         return composite_searchsorted(sorted_sequence, input, out_int32, right, side, sorter)
     except Exception as _error:
@@ -177,9 +198,13 @@ def op_searchsorted(
 
 def composite_searchsorted(sorted_sequence, input, out_int32, right, side, sorter):
     # ops/searching/ops.yaml:51: composite
-    rows = sorted_sequence if sorter is None else topic_gathering.op__gather(sorted_sequence, -1, sorter)
+    rows = (
+        sorted_sequence
+        if sorter is None
+        else topic_gathering.op__gather(sorted_sequence, -1, sorter)
+    )
     common = promotion.dtype_of_numbers((topic_views.op_flatten(rows), input))
-    found = op__search(rows.to(common), input.to(common), right or side == 'right')
+    found = op__search(rows.to(common), input.to(common), right or side == "right")
     return found.int() if out_int32 else found
 
 
@@ -188,7 +213,14 @@ OP_searchsorted = Operator(
     "searchsorted(Tensor sorted_sequence, Tensor input, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None) -> Tensor",
     "ops/searching/ops.yaml:36",
     op_searchsorted,
-    call=lambda sorted_sequence, input, out_int32, right, side, sorter: op_searchsorted(sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter),
+    call=lambda sorted_sequence,
+    input,
+    out_int32,
+    right,
+    side,
+    sorter: op_searchsorted(
+        sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter
+    ),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_searchsorted, "ops/searching/ops.yaml:51"),
     },
@@ -223,9 +255,20 @@ def op_searchsorted_scalar(
     if sorter is not None and not isinstance(sorter, Tensor):
         sorter = OP_searchsorted_scalar.convert("sorter", sorter)
     if out is not None:
-        return _write_out(OP_searchsorted_scalar.name, out, op_searchsorted_scalar(sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter))
+        return _write_out(
+            OP_searchsorted_scalar.name,
+            out,
+            op_searchsorted_scalar(
+                sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter
+            )
+        )
     if OP_searchsorted_scalar.detour:
-        return _dispatch(OP_searchsorted_scalar, (sorted_sequence, input, out_int32, right, side, sorter), None, None)
+        return _dispatch(
+            OP_searchsorted_scalar,
+            (sorted_sequence, input, out_int32, right, side, sorter),
+            None,
+            None
+        )
     try:
         return composite_searchsorted_scalar(sorted_sequence, input, out_int32, right, side, sorter)
     except Exception as _error:
@@ -235,7 +278,9 @@ def op_searchsorted_scalar(
 def composite_searchsorted_scalar(sorted_sequence, input, out_int32, right, side, sorter):
     # ops/searching/ops.yaml:67: composite
     value = helper_compared_with(input, sorted_sequence)
-    return overloads_searchsorted(sorted_sequence, value, out_int32=out_int32, right=right, side=side, sorter=sorter)
+    return overloads_searchsorted(
+        sorted_sequence, value, out_int32=out_int32, right=right, side=side, sorter=sorter
+    )
 
 
 OP_searchsorted_scalar = Operator(
@@ -243,9 +288,18 @@ OP_searchsorted_scalar = Operator(
     "searchsorted.scalar(Tensor sorted_sequence, Scalar input, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None) -> Tensor",
     "ops/searching/ops.yaml:62",
     op_searchsorted_scalar,
-    call=lambda sorted_sequence, input, out_int32, right, side, sorter: op_searchsorted_scalar(sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter),
+    call=lambda sorted_sequence,
+    input,
+    out_int32,
+    right,
+    side,
+    sorter: op_searchsorted_scalar(
+        sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter
+    ),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_searchsorted_scalar, "ops/searching/ops.yaml:67"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_searchsorted_scalar, "ops/searching/ops.yaml:67"
+        ),
     },
 )
 
@@ -272,10 +326,16 @@ def op_bucketize(
     if _type(right) is not bool:
         right = OP_bucketize.convert("right", right)
     if out is not None:
-        return _write_out(OP_bucketize.name, out, op_bucketize(input, boundaries, out_int32=out_int32, right=right))
+        return _write_out(
+            OP_bucketize.name,
+            out,
+            op_bucketize(input, boundaries, out_int32=out_int32, right=right)
+        )
     # ops/searching/ops.yaml:76: boundaries.ndim == 1
     if not boundaries._data.ndim == 1:
-        raise OP_bucketize.refusal("the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape)))
+        raise OP_bucketize.refusal(
+            "the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape))
+        )
     if OP_bucketize.detour:
         return _dispatch(OP_bucketize, (input, boundaries, out_int32, right), None, None)
     try:
@@ -294,7 +354,10 @@ OP_bucketize = Operator(
     "bucketize(Tensor input, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor",
     "ops/searching/ops.yaml:72",
     op_bucketize,
-    call=lambda input, boundaries, out_int32, right: op_bucketize(input, boundaries, out_int32=out_int32, right=right),
+    call=lambda input,
+    boundaries,
+    out_int32,
+    right: op_bucketize(input, boundaries, out_int32=out_int32, right=right),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_bucketize, "ops/searching/ops.yaml:77"),
     },
@@ -323,7 +386,9 @@ def op_bucketize_scalar(
         right = OP_bucketize_scalar.convert("right", right)
     # ops/searching/ops.yaml:76: boundaries.ndim == 1
     if not boundaries._data.ndim == 1:
-        raise OP_bucketize_scalar.refusal("the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape)))
+        raise OP_bucketize_scalar.refusal(
+            "the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape))
+        )
     if OP_bucketize_scalar.detour:
         return _dispatch(OP_bucketize_scalar, (input, boundaries, out_int32, right), None, None)
     try:
@@ -342,9 +407,14 @@ OP_bucketize_scalar = Operator(
     "bucketize.scalar(Scalar input, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor",
     "ops/searching/ops.yaml:83",
     op_bucketize_scalar,
-    call=lambda input, boundaries, out_int32, right: op_bucketize_scalar(input, boundaries, out_int32=out_int32, right=right),
+    call=lambda input,
+    boundaries,
+    out_int32,
+    right: op_bucketize_scalar(input, boundaries, out_int32=out_int32, right=right),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bucketize_scalar, "ops/searching/ops.yaml:77"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_bucketize_scalar, "ops/searching/ops.yaml:77"
+        ),
     },
 )
 
@@ -367,7 +437,11 @@ def op_isin(
     if _type(invert) is not bool:
         invert = OP_isin.convert("invert", invert)
     if out is not None:
-        return _write_out(OP_isin.name, out, op_isin(elements, test_elements, assume_unique=assume_unique, invert=invert))
+        return _write_out(
+            OP_isin.name,
+            out,
+            op_isin(elements, test_elements, assume_unique=assume_unique, invert=invert)
+        )
     if not (
         isinstance(elements, Tensor)
         and (_dtype := elements._data.dtype) in OP_isin.dtypes
@@ -382,10 +456,14 @@ def op_isin(
     if elements._gate.key or test_elements._gate.key or OP_isin.detour:
         return _dispatch(OP_isin, (elements, test_elements, assume_unique, invert), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_isin, np, elements._data, test_elements._data, assume_unique, invert)
+        result = _quiet().run(
+            kernel_isin, np, elements._data, test_elements._data, assume_unique, invert
+        )
     except Exception as _error:
         raise OP_isin.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_isin.conform(result, _shape, _dtype, (elements, test_elements, assume_unique, invert)))
+    _out = _wrap_payload(
+        OP_isin.conform(result, _shape, _dtype, (elements, test_elements, assume_unique, invert))
+    )
     return _out
 
 
@@ -405,7 +483,11 @@ def batch_isin(_level, _op, _args, _shape):
     test_elements_batched = _level.owns(test_elements)
     [test_elements] = _level.below([test_elements])
     # ops/searching/ops.yaml:99: batch
-    return NotImplemented if test_elements_batched else overloads_isin(elements, test_elements, invert=invert)
+    return (
+        NotImplemented
+        if test_elements_batched
+        else overloads_isin(elements, test_elements, invert=invert)
+    )
 
 
 OP_isin = Operator(
@@ -413,7 +495,10 @@ OP_isin = Operator(
     "isin(Tensor elements, Tensor test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor",
     "ops/searching/ops.yaml:92",
     op_isin,
-    call=lambda elements, test_elements, assume_unique, invert: op_isin(elements, test_elements, assume_unique=assume_unique, invert=invert),
+    call=lambda elements,
+    test_elements,
+    assume_unique,
+    invert: op_isin(elements, test_elements, assume_unique=assume_unique, invert=invert),
     batch=batch_isin,
     promoted=("elements", "test_elements"),
     dtype="promote",
@@ -448,7 +533,9 @@ def op_isin_scalar(
     if _type(invert) is not bool:
         invert = OP_isin_scalar.convert("invert", invert)
     if OP_isin_scalar.detour:
-        return _dispatch(OP_isin_scalar, (element, test_elements, assume_unique, invert), None, None)
+        return _dispatch(
+            OP_isin_scalar, (element, test_elements, assume_unique, invert), None, None
+        )
     try:
         return composite_isin_scalar(element, test_elements, assume_unique, invert)
     except Exception as _error:
@@ -457,7 +544,9 @@ def op_isin_scalar(
 
 def composite_isin_scalar(element, test_elements, assume_unique, invert):
     # ops/searching/ops.yaml:107: composite
-    return overloads_isin(helper_compared_with(element, test_elements), test_elements, invert=invert)
+    return overloads_isin(
+        helper_compared_with(element, test_elements), test_elements, invert=invert
+    )
 
 
 OP_isin_scalar = Operator(
@@ -465,7 +554,10 @@ OP_isin_scalar = Operator(
     "isin.scalar(Scalar element, Tensor test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor",
     "ops/searching/ops.yaml:104",
     op_isin_scalar,
-    call=lambda element, test_elements, assume_unique, invert: op_isin_scalar(element, test_elements, assume_unique=assume_unique, invert=invert),
+    call=lambda element,
+    test_elements,
+    assume_unique,
+    invert: op_isin_scalar(element, test_elements, assume_unique=assume_unique, invert=invert),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_isin_scalar, "ops/searching/ops.yaml:107"),
     },
@@ -493,7 +585,9 @@ def op_isin_test_scalar(
     if _type(invert) is not bool:
         invert = OP_isin_test_scalar.convert("invert", invert)
     if OP_isin_test_scalar.detour:
-        return _dispatch(OP_isin_test_scalar, (elements, test_element, assume_unique, invert), None, None)
+        return _dispatch(
+            OP_isin_test_scalar, (elements, test_element, assume_unique, invert), None, None
+        )
     try:
         return composite_isin_test_scalar(elements, test_element, assume_unique, invert)
     except Exception as _error:
@@ -510,9 +604,14 @@ OP_isin_test_scalar = Operator(
     "isin.test_scalar(Tensor elements, Scalar test_element, *, bool assume_unique=False, bool invert=False) -> Tensor",
     "ops/searching/ops.yaml:112",
     op_isin_test_scalar,
-    call=lambda elements, test_element, assume_unique, invert: op_isin_test_scalar(elements, test_element, assume_unique=assume_unique, invert=invert),
+    call=lambda elements,
+    test_element,
+    assume_unique,
+    invert: op_isin_test_scalar(elements, test_element, assume_unique=assume_unique, invert=invert),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_isin_test_scalar, "ops/searching/ops.yaml:115"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_isin_test_scalar, "ops/searching/ops.yaml:115"
+        ),
     },
 )
 
@@ -630,7 +729,9 @@ def op_unique_consecutive(
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_unique_consecutive.wrap_dim("dim", dim, input._data.ndim)
     if OP_unique_consecutive.detour:
-        return _dispatch(OP_unique_consecutive, (input, return_inverse, return_counts, dim), None, None)
+        return _dispatch(
+            OP_unique_consecutive, (input, return_inverse, return_counts, dim), None, None
+        )
     try:
         return composite_unique_consecutive(input, return_inverse, return_counts, dim)
     except Exception as _error:
@@ -648,7 +749,9 @@ OP_unique_consecutive = Operator(
     "ops/searching/ops.yaml:140",
     op_unique_consecutive,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unique_consecutive, "ops/searching/ops.yaml:145"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_unique_consecutive, "ops/searching/ops.yaml:145"
+        ),
     },
 )
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
-    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -34,8 +33,8 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_calculus = LazyModule(globals(), "topic_calculus", ".calculus")
+topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
 topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
@@ -56,7 +55,11 @@ def helper_matched_slices(input, dim, index, source):
     # ops/selecting/ops.yaml:10: matched_slices
     if index.ndim > 1:
         raise IndexError(f'the index must be a vector, got shape {tuple(index.shape)}')
-    target, index, slices = (topic_gathering.helper_as_vector(input), topic_gathering.helper_as_vector(index), topic_gathering.helper_as_vector(source))
+    target, index, slices = (
+        topic_gathering.helper_as_vector(input),
+        topic_gathering.helper_as_vector(index),
+        topic_gathering.helper_as_vector(source)
+    )
     wanted = gathering.with_length(target.shape, dim, index.shape[0])
     if slices.shape != wanted:
         raise RuntimeError(f'for {index.shape[0]} indices along dimension {dim} of shape {tuple(input.shape)}, `source` must have shape {wanted}, got {tuple(source.shape)}')
@@ -93,7 +96,8 @@ def op__index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index_select, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__index_select
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, input._data.shape)
     return _out
@@ -203,7 +207,8 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index_total, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__index_total
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data)
     return _out
@@ -228,7 +233,9 @@ def batch__index_total(_level, _op, _args, _shape):
     # ops/selecting/ops.yaml:45: batch
     if not index_batched:
         return op__index_total(input, dim + 1, index, (batch_size, *size))
-    return topic_gathering.op__scatter_sum(input, dim + 1, helper_spread_along(index, dim + 1, input._data.shape), (batch_size, *size))
+    return topic_gathering.op__scatter_sum(
+        input, dim + 1, helper_spread_along(index, dim + 1, input._data.shape), (batch_size, *size)
+    )
 
 
 def save__index_total(_edges, input, dim, index, size, result):
@@ -315,7 +322,8 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
     _source_edge = source._node
     if (_input_edge or _source_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__index_add, (_input_edge, _source_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__index_add
+        _node.edges = (_input_edge, _source_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data if _source_edge else None)
     return _out
@@ -340,7 +348,9 @@ def batch__index_add(_level, _op, _args, _shape):
     # ops/selecting/ops.yaml:56: batch
     if not index_batched:
         return op__index_add(input, dim + 1, index, source)
-    return topic_gathering.op__scatter(input, dim + 1, helper_spread_along(index, dim + 1, source._data.shape), source, True)
+    return topic_gathering.op__scatter(
+        input, dim + 1, helper_spread_along(index, dim + 1, source._data.shape), source, True
+    )
 
 
 def save__index_add(_edges, input, dim, index, source, result):
@@ -423,7 +433,9 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
         dim = OP_index_select.wrap_dim("dim", dim, input._data.ndim)
     # ops/selecting/ops.yaml:65: index.ndim <= 1
     if not index._data.ndim <= 1:
-        raise OP_index_select.refusal("the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError)
+        raise OP_index_select.refusal(
+            "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
+        )
     # ops/selecting/ops.yaml:66: input.ndim or index.numel() == 1
     if not (input._data.ndim or index.numel() == 1):
         raise OP_index_select.refusal("a 0-d tensor takes one index, got {}".format(index.numel()))
@@ -442,7 +454,9 @@ def on_arrays_index_select(xp, input, dim, index):
 
 def composite_index_select(input, dim, index):
     # ops/selecting/ops.yaml:68: composite
-    picked = op__index_select(topic_gathering.helper_as_vector(input), dim, topic_gathering.helper_as_vector(index))
+    picked = op__index_select(
+        topic_gathering.helper_as_vector(input), dim, topic_gathering.helper_as_vector(index)
+    )
     return picked if input._data.ndim else topic_views.op_reshape(picked, ())
 
 
@@ -482,7 +496,9 @@ def op_index_add(
     if _type(alpha) is not int and _type(alpha) is not float:
         alpha = OP_index_add.convert("alpha", alpha)
     if out is not None:
-        return _write_out(OP_index_add.name, out, op_index_add(input, dim, index, source, alpha=alpha))
+        return _write_out(
+            OP_index_add.name, out, op_index_add(input, dim, index, source, alpha=alpha)
+        )
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_add.wrap_dim("dim", dim, input._data.ndim)
     if OP_index_add.detour:
@@ -520,7 +536,11 @@ OP_index_add = Operator(
     "index_add(Tensor input, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor",
     "ops/selecting/ops.yaml:75",
     op_index_add,
-    call=lambda input, dim, index, source, alpha: op_index_add(input, dim, index, source, alpha=alpha),
+    call=lambda input,
+    dim,
+    index,
+    source,
+    alpha: op_index_add(input, dim, index, source, alpha=alpha),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_index_add, "ops/selecting/ops.yaml:81"),
     },
@@ -634,7 +654,12 @@ def composite_index_copy(input, dim, index, source):
     # ops/selecting/ops.yaml:107: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     positions = [op__in_range(index, target.shape[dim])]
-    result = topic_indexing.op__index_put(topic_views.op_transpose(target, 0, dim), positions, topic_views.op_transpose(slices, 0, dim), False)
+    result = topic_indexing.op__index_put(
+        topic_views.op_transpose(target, 0, dim),
+        positions,
+        topic_views.op_transpose(slices, 0, dim),
+        False
+    )
     return topic_views.op_reshape(topic_views.op_transpose(result, 0, dim), input._data.shape)
 
 
@@ -669,7 +694,9 @@ def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | comple
         dim = OP_index_fill.wrap_dim("dim", dim, input._data.ndim)
     # ops/selecting/ops.yaml:125: index.ndim <= 1
     if not index._data.ndim <= 1:
-        raise OP_index_fill.refusal("the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError)
+        raise OP_index_fill.refusal(
+            "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
+        )
     if OP_index_fill.detour:
         return _dispatch(OP_index_fill, (input, dim, index, value), None, None)
     try:
@@ -681,14 +708,26 @@ def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | comple
 @_named("index_fill_", "opgrad_ops")
 def in_place_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | complex) -> Tensor:
     """`index_fill`, in place on `input`, which it returns."""
-    return _update("index_fill_", input, op_index_fill(_preserved(input, index, value), dim, index, value))
+    return _update(
+        "index_fill_", input, op_index_fill(_preserved(input, index, value), dim, index, value)
+    )
 
 
 def composite_index_fill(input, dim, index, value):
     # ops/selecting/ops.yaml:127: composite
-    untouched = input.new_zeros(topic_gathering.helper_as_vector(input).shape[dim], dtype=NAMED['bool'])
-    chosen = topic_indexing.op__index_put(untouched, [index], topic_factories.op_ones_like(index, dtype=NAMED['bool']), False)
-    return topic_logic.op_masked_fill(input, topic_calculus.helper_lying_along(chosen, dim, input._data.ndim) if input._data.ndim else chosen[0], value)
+    untouched = input.new_zeros(
+        topic_gathering.helper_as_vector(input).shape[dim], dtype=NAMED["bool"]
+    )
+    chosen = topic_indexing.op__index_put(
+        untouched, [index], topic_factories.op_ones_like(index, dtype=NAMED["bool"]), False
+    )
+    return topic_logic.op_masked_fill(
+        input,
+        topic_calculus.helper_lying_along(chosen, dim, input._data.ndim)
+        if input._data.ndim
+        else chosen[0],
+        value
+    )
 
 
 OP_index_fill = Operator(
@@ -730,14 +769,22 @@ def op_index_reduce(
     if _type(include_self) is not bool:
         include_self = OP_index_reduce.convert("include_self", include_self)
     if out is not None:
-        return _write_out(OP_index_reduce.name, out, op_index_reduce(input, dim, index, source, reduce, include_self=include_self))
+        return _write_out(
+            OP_index_reduce.name,
+            out,
+            op_index_reduce(input, dim, index, source, reduce, include_self=include_self)
+        )
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_reduce.wrap_dim("dim", dim, input._data.ndim)
     # ops/selecting/ops.yaml:146: reduce in ("prod", "mean", "amax", "amin")
-    if not reduce in ('prod', 'mean', 'amax', 'amin'):
-        raise OP_index_reduce.refusal("`reduce` must be prod, mean, amax or amin, got {}".format(reduce))
+    if not reduce in ("prod", "mean", "amax", "amin"):
+        raise OP_index_reduce.refusal(
+            "`reduce` must be prod, mean, amax or amin, got {}".format(reduce)
+        )
     if OP_index_reduce.detour:
-        return _dispatch(OP_index_reduce, (input, dim, index, source, reduce, include_self), None, None)
+        return _dispatch(
+            OP_index_reduce, (input, dim, index, source, reduce, include_self), None, None
+        )
     try:
         return composite_index_reduce(input, dim, index, source, reduce, include_self)
     except Exception as _error:
@@ -755,14 +802,23 @@ def in_place_index_reduce(
     include_self: bool = True,
 ) -> Tensor:
     """`index_reduce`, in place on `input`, which it returns."""
-    return _update("index_reduce_", input, op_index_reduce(_preserved(input, index, source), dim, index, source, reduce, include_self=include_self))
+    return _update(
+        "index_reduce_",
+        input,
+        op_index_reduce(
+            _preserved(input, index, source), dim, index, source, reduce, include_self=include_self
+        )
+    )
 
 
 def composite_index_reduce(input, dim, index, source, reduce, include_self):
     # ops/selecting/ops.yaml:148: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     places = helper_spread_along(op__in_range(index, target.shape[dim]), dim, slices.shape)
-    return topic_views.op_reshape(topic_gathering.helper_scattered(target, dim, places, slices, reduce, include_self), input._data.shape)
+    return topic_views.op_reshape(
+        topic_gathering.helper_scattered(target, dim, places, slices, reduce, include_self),
+        input._data.shape
+    )
 
 
 OP_index_reduce = Operator(
@@ -770,7 +826,12 @@ OP_index_reduce = Operator(
     "index_reduce(Tensor input, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor",
     "ops/selecting/ops.yaml:138",
     op_index_reduce,
-    call=lambda input, dim, index, source, reduce, include_self: op_index_reduce(input, dim, index, source, reduce, include_self=include_self),
+    call=lambda input,
+    dim,
+    index,
+    source,
+    reduce,
+    include_self: op_index_reduce(input, dim, index, source, reduce, include_self=include_self),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_index_reduce, "ops/selecting/ops.yaml:148"),
     },
@@ -802,7 +863,11 @@ def op_masked_select(input: Tensor, mask: Tensor, *, out: Any = None) -> Tensor:
 def composite_masked_select(input, mask):
     # ops/selecting/ops.yaml:167: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
-    return op__index_select(topic_views.op_flatten(input), 0, topic_indexing.op__nonzero(topic_views.op_flatten(mask))[:, 0])
+    return op__index_select(
+        topic_views.op_flatten(input),
+        0,
+        topic_indexing.op__nonzero(topic_views.op_flatten(mask))[:, 0]
+    )
 
 
 OP_masked_select = Operator(
@@ -830,7 +895,9 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
         _dtype, repeats = OP__repeated_positions.promote(repeats)
     # ops/selecting/ops.yaml:176: repeats.ndim == 1
     if not repeats._data.ndim == 1:
-        raise OP__repeated_positions.refusal("the repeats must be a vector, got shape {}".format(tuple(repeats.shape)))
+        raise OP__repeated_positions.refusal(
+            "the repeats must be a vector, got shape {}".format(tuple(repeats.shape))
+        )
     try:
         _shape = shape__repeated_positions(repeats, total)
     except Exception as _error:
@@ -909,13 +976,17 @@ def op_repeat_interleave(
 
 def composite_repeat_interleave(input, repeats, dim, output_size):
     # ops/selecting/ops.yaml:187: composite
-    items, along = (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
+    items, along = (
+        (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
+    )
     length = items.shape[along] * repeats
     if output_size not in (None, length):
         raise RuntimeError(f'`output_size` is {output_size}, but the repeats add up to {length}')
     spaced = topic_views.op_unsqueeze(items, along + 1)
     copies = spaced.expand(gathering.with_length(spaced.shape, along + 1, repeats))
-    return topic_views.op_reshape(topic_core.op__row_major(copies), gathering.with_length(items.shape, along, length))
+    return topic_views.op_reshape(
+        topic_core.op__row_major(copies), gathering.with_length(items.shape, along, length)
+    )
 
 
 OP_repeat_interleave = Operator(
@@ -923,9 +994,14 @@ OP_repeat_interleave = Operator(
     "repeat_interleave(Tensor input, int repeats, int? dim=None, *, int? output_size=None) -> Tensor",
     "ops/selecting/ops.yaml:180",
     op_repeat_interleave,
-    call=lambda input, repeats, dim, output_size: op_repeat_interleave(input, repeats, dim, output_size=output_size),
+    call=lambda input,
+    repeats,
+    dim,
+    output_size: op_repeat_interleave(input, repeats, dim, output_size=output_size),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave, "ops/selecting/ops.yaml:187"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_repeat_interleave, "ops/selecting/ops.yaml:187"
+        ),
     },
 )
 
@@ -965,10 +1041,14 @@ def op_repeat_interleave_each(
 
 def composite_repeat_interleave_each(input, repeats, dim, output_size):
     # ops/selecting/ops.yaml:205: composite
-    items, along = (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
+    items, along = (
+        (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
+    )
     if repeats._data.shape not in ((), (1,), (items.shape[along],)):
         raise RuntimeError(f'repeats of shape {tuple(repeats._data.shape)} do not fit {items.shape[along]} slices')
-    return op__index_select(items, along, op__repeated_positions(repeats.expand(items.shape[along]), output_size))
+    return op__index_select(
+        items, along, op__repeated_positions(repeats.expand(items.shape[along]), output_size)
+    )
 
 
 OP_repeat_interleave_each = Operator(
@@ -976,9 +1056,14 @@ OP_repeat_interleave_each = Operator(
     "repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor",
     "ops/selecting/ops.yaml:199",
     op_repeat_interleave_each,
-    call=lambda input, repeats, dim, output_size: op_repeat_interleave_each(input, repeats, dim, output_size=output_size),
+    call=lambda input,
+    repeats,
+    dim,
+    output_size: op_repeat_interleave_each(input, repeats, dim, output_size=output_size),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_each, "ops/selecting/ops.yaml:205"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_repeat_interleave_each, "ops/selecting/ops.yaml:205"
+        ),
     },
 )
 
@@ -1011,9 +1096,12 @@ OP_repeat_interleave_positions = Operator(
     "repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor",
     "ops/selecting/ops.yaml:215",
     op_repeat_interleave_positions,
-    call=lambda repeats, output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
+    call=lambda repeats,
+    output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_repeat_interleave_positions, "ops/selecting/ops.yaml:217"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_repeat_interleave_positions, "ops/selecting/ops.yaml:217"
+        ),
     },
 )
 

@@ -10,7 +10,6 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -41,7 +40,11 @@ def helper_frame_window(input, window, n_fft, win_length):
         raise RuntimeError(f'`win_length` must lie in [1, n_fft], got {width} with n_fft={n_fft}')
     if window is not None and window.shape != (width,):
         raise RuntimeError(f'the window must have shape ({width},), got {tuple(window.shape)}')
-    weights = topic_factories.op_ones(width, dtype=input.dtype.to_real(), device=input.device) if window is None else window
+    weights = (
+        topic_factories.op_ones(width, dtype=input.dtype.to_real(), device=input.device)
+        if window is None
+        else window
+    )
     start = (n_fft - width) // 2
     return topic_views.op__unslice(weights, (n_fft,), (builtins.slice(start, start + width),))
 
@@ -93,17 +96,48 @@ def op_stft(
         return_complex = OP_stft.convert("return_complex", return_complex)
     # ops/short_time_fourier/ops.yaml:32: input.ndim in (1, 2)
     if not input._data.ndim in (1, 2):
-        raise OP_stft.refusal("expected a signal or a batch of them, got shape {}".format(tuple(input.shape)))
+        raise OP_stft.refusal(
+            "expected a signal or a batch of them, got shape {}".format(tuple(input.shape))
+        )
     # ops/short_time_fourier/ops.yaml:33: input.is_floating_point() or input.is_complex()
     if not (input.is_floating_point() or input.is_complex()):
         raise OP_stft.refusal("expected floating or complex input, got {}".format(input.dtype))
     # ops/short_time_fourier/ops.yaml:34: 0 < n_fft <= input.shape[-1] + n_fft // 2 * 2 * center
     if not 0 < n_fft <= input._data.shape[-1] + n_fft // 2 * 2 * center:
-        raise OP_stft.refusal("frames of length {} do not fit a signal of length {}".format(n_fft, input.shape[-1]))
+        raise OP_stft.refusal(
+            "frames of length {} do not fit a signal of length {}".format(n_fft, input.shape[-1])
+        )
     if OP_stft.detour:
-        return _dispatch(OP_stft, (input, n_fft, hop_length, win_length, window, center, pad_mode, normalized, onesided, return_complex), None, None)
+        return _dispatch(
+            OP_stft,
+            (
+                input,
+                n_fft,
+                hop_length,
+                win_length,
+                window,
+                center,
+                pad_mode,
+                normalized,
+                onesided,
+                return_complex
+            ),
+            None,
+            None
+        )
     try:
-        return composite_stft(input, n_fft, hop_length, win_length, window, center, pad_mode, normalized, onesided, return_complex)
+        return composite_stft(
+            input,
+            n_fft,
+            hop_length,
+            win_length,
+            window,
+            center,
+            pad_mode,
+            normalized,
+            onesided,
+            return_complex
+        )
     except Exception as _error:
         raise OP_stft.blame(_error) from _error.__cause__
 
@@ -124,13 +158,19 @@ def composite_stft(
     weights = helper_frame_window(input, window, n_fft, win_length)
     is_complex = input.is_complex() or weights.is_complex()
     if return_complex is None and (not is_complex):
-        raise RuntimeError('a real signal needs `return_complex`')
+        raise RuntimeError("a real signal needs `return_complex`")
     if onesided and is_complex:
-        raise RuntimeError('the spectrum of a complex signal cannot be `onesided`')
-    padded = topic_resampling.op_nn_functional_pad(input[None], (n_fft // 2,) * 2, pad_mode)[0] if center else input
+        raise RuntimeError("the spectrum of a complex signal cannot be `onesided`")
+    padded = (
+        topic_resampling.op_nn_functional_pad(input[None], (n_fft // 2,) * 2, pad_mode)[0]
+        if center
+        else input
+    )
     frames = padded.unfold(-1, n_fft, helper_frame_step(n_fft, hop_length)) * weights
-    transform = topic_fourier.op_fft_fft if is_complex or onesided is False else topic_fourier.op_fft_rfft
-    found = transform(frames, norm='ortho' if normalized else None).mT
+    transform = (
+        topic_fourier.op_fft_fft if is_complex or onesided is False else topic_fourier.op_fft_rfft
+    )
+    found = transform(frames, norm="ortho" if normalized else None).mT
     return topic_views.op_view_as_real(found) if return_complex is False else found
 
 
@@ -171,7 +211,8 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
     _frames_edge = frames._node
     if _frames_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__join_frames, (_frames_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__join_frames
+        _node.edges = (_frames_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (hop, frames._data.shape)
     return _out
@@ -185,7 +226,7 @@ def kernel__join_frames(xp, frames, hop):
 def shape__join_frames(frames, hop):
     # ops/short_time_fourier/ops.yaml:62: (..., count, width) -> (..., width + hop * (count - 1))
     _leading, _lengths = OP__join_frames.pattern.match(frames._data.shape)
-    return (*_leading, _lengths['width'] + hop * (_lengths['count'] - 1))
+    return (*_leading, _lengths["width"] + hop * (_lengths["count"] - 1))
 
 
 def save__join_frames(_edges, frames, hop, result):
@@ -255,7 +296,8 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
     _envelope_edge = envelope._node
     if _envelope_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__covering, (_envelope_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__covering
+        _node.edges = (_envelope_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -264,7 +306,7 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
 def kernel__covering(xp, envelope):
     # ops/short_time_fourier/ops.yaml:70: kernel
     if (abs(envelope) < 1e-11).any():
-        raise RuntimeError('the windows leave some samples with no weight, so those are lost')
+        raise RuntimeError("the windows leave some samples with no weight, so those are lost")
     return envelope.copy()
 
 
@@ -360,14 +402,43 @@ def op_istft(
         raise OP_istft.refusal("expected a complex spectrogram, got {}".format(input.dtype))
     # ops/short_time_fourier/ops.yaml:84: input.ndim in (2, 3) and input.numel() > 0
     if not (input._data.ndim in (2, 3) and input.numel() > 0):
-        raise OP_istft.refusal("expected a spectrogram or a batch of them, got shape {}".format(tuple(input.shape)))
+        raise OP_istft.refusal(
+            "expected a spectrogram or a batch of them, got shape {}".format(tuple(input.shape))
+        )
     # ops/short_time_fourier/ops.yaml:86: length is None or length > 0
     if not (length is None or length > 0):
         raise OP_istft.refusal("`length` must be positive, got {}".format(length))
     if OP_istft.detour:
-        return _dispatch(OP_istft, (input, n_fft, hop_length, win_length, window, center, normalized, onesided, length, return_complex), None, None)
+        return _dispatch(
+            OP_istft,
+            (
+                input,
+                n_fft,
+                hop_length,
+                win_length,
+                window,
+                center,
+                normalized,
+                onesided,
+                length,
+                return_complex
+            ),
+            None,
+            None
+        )
     try:
-        return composite_istft(input, n_fft, hop_length, win_length, window, center, normalized, onesided, length, return_complex)
+        return composite_istft(
+            input,
+            n_fft,
+            hop_length,
+            win_length,
+            window,
+            center,
+            normalized,
+            onesided,
+            length,
+            return_complex
+        )
     except Exception as _error:
         raise OP_istft.blame(_error) from _error.__cause__
 
@@ -385,7 +456,9 @@ def composite_istft(
     return_complex,
 ):
     # ops/short_time_fourier/ops.yaml:88: composite
-    weights, hop = (helper_frame_window(input, window, n_fft, win_length), helper_frame_step(n_fft, hop_length))
+    weights, hop = (
+        helper_frame_window(input, window, n_fft, win_length), helper_frame_step(n_fft, hop_length)
+    )
     frequencies, count = input._data.shape[-2:]
     halved = frequencies != n_fft if onesided is None else onesided
     if frequencies != (n_fft // 2 + 1 if halved else n_fft):
@@ -393,8 +466,10 @@ def composite_istft(
     if hop > (win_length or n_fft):
         raise RuntimeError(f'a hop of {hop} leaves gaps between the windows')
     if halved if return_complex else weights.is_complex():
-        raise RuntimeError('a complex signal needs `return_complex` and a spectrum with both sides')
-    frames = (topic_fourier.op_fft_ifft if return_complex else topic_fourier.op_fft_irfft)(input.mT, n_fft, -1, 'ortho' if normalized else None)
+        raise RuntimeError("a complex signal needs `return_complex` and a spectrum with both sides")
+    frames = (
+        topic_fourier.op_fft_ifft if return_complex else topic_fourier.op_fft_irfft
+    )(input.mT, n_fft, -1, "ortho" if normalized else None)
     total = op__join_frames(frames * weights, hop)
     envelope = op__join_frames((weights * weights).expand(count, n_fft), hop)
     start = n_fft // 2 * center

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     DType,
     Derivative,
     Kernel,
@@ -66,7 +65,8 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_softmax, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_softmax
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, _out._data)
     return _out
@@ -170,7 +170,8 @@ def op_log_softmax(
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_log_softmax, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_log_softmax
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, _out._data)
     return _out
@@ -201,7 +202,9 @@ def array_backward_log_softmax(grad, _edges, _saved):
 
 def tangent_log_softmax(input, dim, dtype, result, input_t):
     # ops/softmax/derivatives.yaml:10: input_t - sum(input_t * exp(result), dim, True)
-    _result_t = input_t - topic_reductions.op_sum(input_t * topic_elementary.op_exp(result), dim, True)
+    _result_t = (
+        input_t - topic_reductions.op_sum(input_t * topic_elementary.op_exp(result), dim, True)
+    )
     return _result_t
 
 
@@ -255,13 +258,20 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
     if not change._data.ndim:
         return OP__softmax_backward.on_one_element((change, output, dim, scale))
     _shape = change._data.shape
-    if change._gate.key or output._gate.key or (_state.recording and (change._node or output._node)) or OP__softmax_backward.detour:
+    if (
+        change._gate.key
+        or output._gate.key
+        or (_state.recording and (change._node or output._node))
+        or OP__softmax_backward.detour
+    ):
         return _dispatch(OP__softmax_backward, (change, output, dim, scale), _shape, _dtype)
     try:
         result = _quiet().run(kernel__softmax_backward, np, change._data, output._data, dim, scale)
     except Exception as _error:
         raise OP__softmax_backward.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__softmax_backward.conform(result, _shape, _dtype, (change, output, dim, scale)))
+    _out = _wrap_payload(
+        OP__softmax_backward.conform(result, _shape, _dtype, (change, output, dim, scale))
+    )
     return _out
 
 
@@ -314,13 +324,20 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
     if not change._data.ndim:
         return OP__log_softmax_backward.on_one_element((change, output, dim))
     _shape = change._data.shape
-    if change._gate.key or output._gate.key or (_state.recording and (change._node or output._node)) or OP__log_softmax_backward.detour:
+    if (
+        change._gate.key
+        or output._gate.key
+        or (_state.recording and (change._node or output._node))
+        or OP__log_softmax_backward.detour
+    ):
         return _dispatch(OP__log_softmax_backward, (change, output, dim), _shape, _dtype)
     try:
         result = _quiet().run(kernel__log_softmax_backward, np, change._data, output._data, dim)
     except Exception as _error:
         raise OP__log_softmax_backward.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__log_softmax_backward.conform(result, _shape, _dtype, (change, output, dim)))
+    _out = _wrap_payload(
+        OP__log_softmax_backward.conform(result, _shape, _dtype, (change, output, dim))
+    )
     return _out
 
 
@@ -348,7 +365,9 @@ OP__log_softmax_backward = Operator(
     kernels={
         "CPU": Kernel(kernel__log_softmax_backward, "ops/softmax/ops.yaml:39", on_payloads=True),
         "CUDA": Kernel(kernel__log_softmax_backward, "ops/softmax/ops.yaml:39", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__log_softmax_backward, "ops/softmax/ops.yaml:41"),
+        "CompositeImplicitAutograd": Kernel(
+            composite__log_softmax_backward, "ops/softmax/ops.yaml:41"
+        ),
         "Meta": Kernel(None, "ops/softmax/ops.yaml:37"),
     },
 )
@@ -387,7 +406,9 @@ def op_nn_functional_softmax(
 
 def composite_nn_functional_softmax(input, dim, _stacklevel, dtype):
     # ops/softmax/ops.yaml:51: composite
-    return op_softmax(input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype)
+    return op_softmax(
+        input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype
+    )
 
 
 OP_nn_functional_softmax = Operator(
@@ -396,7 +417,9 @@ OP_nn_functional_softmax = Operator(
     "ops/softmax/ops.yaml:44",
     op_nn_functional_softmax,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_softmax, "ops/softmax/ops.yaml:51"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_softmax, "ops/softmax/ops.yaml:51"
+        ),
     },
 )
 
@@ -434,7 +457,9 @@ def op_nn_functional_log_softmax(
 
 def composite_nn_functional_log_softmax(input, dim, _stacklevel, dtype):
     # ops/softmax/ops.yaml:60: composite
-    return op_log_softmax(input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype)
+    return op_log_softmax(
+        input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype
+    )
 
 
 OP_nn_functional_log_softmax = Operator(
@@ -443,7 +468,9 @@ OP_nn_functional_log_softmax = Operator(
     "ops/softmax/ops.yaml:55",
     op_nn_functional_log_softmax,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_log_softmax, "ops/softmax/ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_log_softmax, "ops/softmax/ops.yaml:60"
+        ),
     },
 )
 
@@ -490,6 +517,8 @@ OP_nn_functional_softmin = Operator(
     "ops/softmax/ops.yaml:64",
     op_nn_functional_softmin,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nn_functional_softmin, "ops/softmax/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nn_functional_softmin, "ops/softmax/ops.yaml:69"
+        ),
     },
 )

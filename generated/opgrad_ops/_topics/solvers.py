@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -40,7 +39,11 @@ solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.solvers")
 
 def helper_triangle(matrix, upper, strict):
     # ops/solvers/ops.yaml:7: triangle
-    return topic_triangles.op_triu(matrix, int(strict)) if upper else topic_triangles.op_tril(matrix, -int(strict))
+    return (
+        topic_triangles.op_triu(matrix, int(strict))
+        if upper
+        else topic_triangles.op_tril(matrix, -int(strict))
+    )
 
 
 def helper_identity_like(matrix, rows, columns):
@@ -74,7 +77,8 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
     _B_edge = B._node
     if (_A_edge or _B_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__solve, (_A_edge, _B_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__solve
+        _node.edges = (_A_edge, _B_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, _out._data if _A_edge else None)
     return _out
@@ -88,7 +92,7 @@ def kernel__solve(xp, A, B):
 def shape__solve(A, B):
     # ops/solvers/ops.yaml:13: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve.pattern.match(A._data.shape, B._data.shape)
-    return (*_leading, _lengths['n'], _lengths['k'])
+    return (*_leading, _lengths["n"], _lengths["k"])
 
 
 def save__solve(_edges, A, B, result):
@@ -109,8 +113,12 @@ def backward__solve(grad, _edges, _saved):
 
 
 def tangent__solve(A, B, result, A_t, B_t):
-    # ops/solvers/derivatives.yaml:6: _solve(A, B_t if A_t is None else (0 if B_t is None else B_t) - _matmul(A_t, result))
-    _result_t = op__solve(A, B_t if A_t is None else (0 if B_t is None else B_t) - topic_products.op__matmul(A_t, result))
+    # ops/solvers/derivatives.yaml:6: _solve(A, B_t if A_t is None else (0 if B_t is None else B_t)
+    #   - _matmul(A_t, result))
+    _result_t = op__solve(
+        A,
+        B_t if A_t is None else (0 if B_t is None else B_t) - topic_products.op__matmul(A_t, result)
+    )
     return _result_t
 
 
@@ -214,7 +222,8 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__inverse, (_A_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__inverse
+        _node.edges = (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -228,7 +237,7 @@ def kernel__inverse(xp, A, strict):
 def shape__inverse(A, strict):
     # ops/solvers/ops.yaml:37: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__inverse.pattern.match(A._data.shape)
-    return (*_leading, _lengths['n'], _lengths['n'])
+    return (*_leading, _lengths["n"], _lengths["n"])
 
 
 def save__inverse(_edges, A, strict, result):
@@ -245,7 +254,9 @@ def backward__inverse(grad, _edges, _saved):
 def array_backward__inverse(grad, _edges, _saved):
     result, = _saved
     # ops/solvers/derivatives.yaml:10: -_matmul(result.mH, _matmul(grad, result.mH))
-    _A_grad = -np.matmul(result.swapaxes(-2, -1).conjugate(), np.matmul(grad, result.swapaxes(-2, -1).conjugate()))
+    _A_grad = -np.matmul(
+        result.swapaxes(-2, -1).conjugate(), np.matmul(grad, result.swapaxes(-2, -1).conjugate())
+    )
     return (_A_grad,)
 
 
@@ -376,7 +387,9 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
     if A._gate.key or B._gate.key or OP__solve_triangular.detour:
         return _dispatch(OP__solve_triangular, (A, B, upper, unit), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__solve_triangular, np, *OP__solve_triangular.payloads(np, (A, B, upper, unit)))
+        result = _quiet().run(
+            kernel__solve_triangular, np, *OP__solve_triangular.payloads(np, (A, B, upper, unit))
+        )
     except Exception as _error:
         raise OP__solve_triangular.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__solve_triangular.conform(result, _shape, _dtype, (A, B, upper, unit)))
@@ -384,7 +397,8 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
     _B_edge = B._node
     if (_A_edge or _B_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__solve_triangular, (_A_edge, _B_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__solve_triangular
+        _node.edges = (_A_edge, _B_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, upper, unit, _out._data if _A_edge else None)
     return _out
@@ -398,7 +412,7 @@ def kernel__solve_triangular(xp, A, B, upper, unit):
 def shape__solve_triangular(A, B, upper, unit):
     # ops/solvers/ops.yaml:57: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve_triangular.pattern.match(A._data.shape, B._data.shape)
-    return (*_leading, _lengths['n'], _lengths['k'])
+    return (*_leading, _lengths["n"], _lengths["k"])
 
 
 def save__solve_triangular(_edges, A, B, upper, unit, result):
@@ -412,7 +426,11 @@ def backward__solve_triangular(grad, _edges, _saved):
     # ops/solvers/derivatives.yaml:15: let
     pulled = op__solve_triangular(A.mH, grad, not upper, unit)
     # ops/solvers/derivatives.yaml:16: triangle(_matmul(-pulled, result.mH), upper, unit)
-    _A_grad = helper_triangle(topic_products.op__matmul(-pulled, result.mH), upper, unit) if _A_edge else None
+    _A_grad = (
+        helper_triangle(topic_products.op__matmul(-pulled, result.mH), upper, unit)
+        if _A_edge
+        else None
+    )
     # ops/solvers/derivatives.yaml:17: pulled
     _B_grad = pulled if _B_edge else None
     return (_A_grad, _B_grad)
@@ -420,8 +438,11 @@ def backward__solve_triangular(grad, _edges, _saved):
 
 def tangent__solve_triangular(A, B, upper, unit, result, A_t, B_t):
     # ops/solvers/derivatives.yaml:19: let
-    moved = 0 if A_t is None else topic_products.op__matmul(helper_triangle(A_t, upper, unit), result)
-    # ops/solvers/derivatives.yaml:20: _solve_triangular(A, (0 if B_t is None else B_t) - moved, upper, unit)
+    moved = (
+        0 if A_t is None else topic_products.op__matmul(helper_triangle(A_t, upper, unit), result)
+    )
+    # ops/solvers/derivatives.yaml:20: _solve_triangular(A, (0 if B_t is None else B_t) - moved,
+    #   upper, unit)
     _result_t = op__solve_triangular(A, (0 if B_t is None else B_t) - moved, upper, unit)
     return _result_t
 
@@ -481,7 +502,11 @@ def op_linalg_solve_triangular(
     if _type(unitriangular) is not bool:
         unitriangular = OP_linalg_solve_triangular.convert("unitriangular", unitriangular)
     if out is not None:
-        return _write_out(OP_linalg_solve_triangular.name, out, op_linalg_solve_triangular(A, B, upper=upper, left=left, unitriangular=unitriangular))
+        return _write_out(
+            OP_linalg_solve_triangular.name,
+            out,
+            op_linalg_solve_triangular(A, B, upper=upper, left=left, unitriangular=unitriangular)
+        )
     if OP_linalg_solve_triangular.detour:
         return _dispatch(OP_linalg_solve_triangular, (A, B, upper, left, unitriangular), None, None)
     try:
@@ -502,9 +527,17 @@ OP_linalg_solve_triangular = Operator(
     "linalg.solve_triangular(Tensor A, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor",
     "ops/solvers/ops.yaml:61",
     op_linalg_solve_triangular,
-    call=lambda A, B, upper, left, unitriangular: op_linalg_solve_triangular(A, B, upper=upper, left=left, unitriangular=unitriangular),
+    call=lambda A,
+    B,
+    upper,
+    left,
+    unitriangular: op_linalg_solve_triangular(
+        A, B, upper=upper, left=left, unitriangular=unitriangular
+    ),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_solve_triangular, "ops/solvers/ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_solve_triangular, "ops/solvers/ops.yaml:68"
+        ),
     },
 )
 
@@ -540,7 +573,9 @@ def op_cholesky_solve(
 def composite_cholesky_solve(input, input2, upper):
     # ops/solvers/ops.yaml:86: composite
     lower = input2.mH if upper else input2
-    return op__solve_triangular(lower.mH, op__solve_triangular(lower, input, False, False), True, False)
+    return op__solve_triangular(
+        lower.mH, op__solve_triangular(lower, input, False, False), True, False
+    )
 
 
 OP_cholesky_solve = Operator(
@@ -568,7 +603,9 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
         return _write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
     # ops/solvers/ops.yaml:97: input.ndim >= 2
     if not input._data.ndim >= 2:
-        raise OP_cholesky_inverse.refusal("expected at least 2 dimensions, got shape {}".format(tuple(input.shape)))
+        raise OP_cholesky_inverse.refusal(
+            "expected at least 2 dimensions, got shape {}".format(tuple(input.shape))
+        )
     if OP_cholesky_inverse.detour:
         return _dispatch(OP_cholesky_inverse, (input, upper), None, None)
     try:
@@ -580,7 +617,9 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
 def composite_cholesky_inverse(input, upper):
     # ops/solvers/ops.yaml:99: composite
     lower = input.mH if upper else input
-    half = op__solve_triangular(lower, helper_identity_like(input, *input._data.shape[-2:]), False, False)
+    half = op__solve_triangular(
+        lower, helper_identity_like(input, *input._data.shape[-2:]), False, False
+    )
     return half.mH @ half
 
 
@@ -612,7 +651,11 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
         raise OP_linalg_tensorinv.refusal("`ind` must be positive, got {}".format(ind))
     # ops/solvers/ops.yaml:112: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
     if not math.prod(A._data.shape[:ind]) == math.prod(A._data.shape[ind:]):
-        raise OP_linalg_tensorinv.refusal("the shape {} must hold as many elements before dimension {} as from there on".format(tuple(A.shape), ind))
+        raise OP_linalg_tensorinv.refusal(
+            "the shape {} must hold as many elements before dimension {} as from there on".format(
+                tuple(A.shape), ind
+            )
+        )
     if OP_linalg_tensorinv.detour:
         return _dispatch(OP_linalg_tensorinv, (A, ind), None, None)
     try:
@@ -624,7 +667,10 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
 def composite_linalg_tensorinv(A, ind):
     # ops/solvers/ops.yaml:115: composite
     size = math.prod(A._data.shape[:ind])
-    return topic_views.op_reshape(op__inverse(topic_views.op_reshape(A, (size, size)), True), (*A._data.shape[ind:], *A._data.shape[:ind]))
+    return topic_views.op_reshape(
+        op__inverse(topic_views.op_reshape(A, (size, size)), True),
+        (*A._data.shape[ind:], *A._data.shape[:ind])
+    )
 
 
 OP_linalg_tensorinv = Operator(
@@ -668,11 +714,20 @@ def op_linalg_tensorsolve(
 
 def composite_linalg_tensorsolve(A, B, dims):
     # ops/solvers/ops.yaml:125: composite
-    moved = topic_views.op_movedim(A, dims, range(A._data.ndim - len(dims), A._data.ndim)) if dims else A
+    moved = (
+        topic_views.op_movedim(A, dims, range(A._data.ndim - len(dims), A._data.ndim))
+        if dims
+        else A
+    )
     size, count = (moved.shape[B._data.ndim:], B.numel())
     if math.prod(size) != count or moved.numel() != count * count:
         raise RuntimeError(f'the shapes {tuple(A._data.shape)} and {tuple(B._data.shape)} give no square system')
-    return topic_views.op_reshape(op__solve(topic_views.op_reshape(moved, (count, count)), topic_views.op_reshape(B, (count, 1))), size)
+    return topic_views.op_reshape(
+        op__solve(
+            topic_views.op_reshape(moved, (count, count)), topic_views.op_reshape(B, (count, 1))
+        ),
+        size
+    )
 
 
 OP_linalg_tensorsolve = Operator(
@@ -681,6 +736,8 @@ OP_linalg_tensorsolve = Operator(
     "ops/solvers/ops.yaml:121",
     op_linalg_tensorsolve,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_tensorsolve, "ops/solvers/ops.yaml:125"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_tensorsolve, "ops/solvers/ops.yaml:125"
+        ),
     },
 )

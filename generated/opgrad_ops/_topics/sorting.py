@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     INT64,
     Kernel,
     LazyModule,
@@ -71,7 +70,9 @@ def op_argsort(
         result = _quiet().run(kernel_argsort, np, input._data, dim, descending, stable)
     except Exception as _error:
         raise OP_argsort.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_argsort.conform(result, _shape, _dtype, (input, dim, descending, stable)))
+    _out = _wrap_payload(
+        OP_argsort.conform(result, _shape, _dtype, (input, dim, descending, stable))
+    )
     return _out
 
 
@@ -207,7 +208,13 @@ def op_nonzero(input: Tensor, *, as_tuple: bool = False, out: Any = None) -> Ten
 
 def composite_nonzero(input, as_tuple):
     # ops/sorting/ops.yaml:40: composite
-    return topic_joining.op_unbind(topic_indexing.op__nonzero(input if input._data.ndim else input[None]), 1) if as_tuple else topic_indexing.op__nonzero(input)
+    return (
+        topic_joining.op_unbind(
+            topic_indexing.op__nonzero(input if input._data.ndim else input[None]), 1
+        )
+        if as_tuple
+        else topic_indexing.op__nonzero(input)
+    )
 
 
 OP_nonzero = Operator(

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     DType,
     Derivative,
     Device,
@@ -60,7 +59,11 @@ def helper_elements_at(input, indices):
     # ops/sparse/ops.yaml:17: elements_at
     if input.is_sparse:
         return op__sparse_at(input.to_sparse(len(indices)), indices)
-    return topic_indexing.op__index(input, topic_joining.op_unbind(indices)) if len(indices) else input.expand(indices.shape[1], *input.shape)
+    return (
+        topic_indexing.op__index(input, topic_joining.op_unbind(indices))
+        if len(indices)
+        else input.expand(indices.shape[1], *input.shape)
+    )
 
 
 def helper_densified(input):
@@ -76,7 +79,9 @@ def helper_sparse_expand(input, size):
     indices, values = helper_entries_of(input)
     split = len(target) - input.dense_dim()
     stretched, source = op__stretch(indices, input.shape[:len(indices)], target[:split])
-    return op__sparse_from(stretched, values[source].expand(len(source), *target[split:]), target, False)
+    return op__sparse_from(
+        stretched, values[source].expand(len(source), *target[split:]), target, False
+    )
 
 
 def helper_sparse_add(input, other):
@@ -85,8 +90,16 @@ def helper_sparse_add(input, other):
     if not (input.is_sparse and other.is_sparse):
         return helper_densified(input) + helper_densified(other)
     first = input.expand(shape)
-    parts = [helper_entries_of(first), helper_entries_of(other.expand(shape).to_sparse(first.sparse_dim()))]
-    return op__sparse_from(topic_joining.op_cat([i for i, _ in parts], 1), topic_joining.op_cat([v for _, v in parts]), shape, False)
+    parts = [
+        helper_entries_of(first),
+        helper_entries_of(other.expand(shape).to_sparse(first.sparse_dim()))
+    ]
+    return op__sparse_from(
+        topic_joining.op_cat([i for i, _ in parts], 1),
+        topic_joining.op_cat([v for _, v in parts]),
+        shape,
+        False
+    )
 
 
 def helper_sparse_mul(input, other):
@@ -103,7 +116,7 @@ def helper_sparse_mul(input, other):
 def helper_sparse_divide(input, other):
     # ops/sparse/ops.yaml:51: sparse_divide
     if other.is_sparse or other.ndim:
-        raise RuntimeError('a sparse tensor can be divided only by a number or a dense 0-d tensor')
+        raise RuntimeError("a sparse tensor can be divided only by a number or a dense 0-d tensor")
     return helper_with_values(input, lambda values: values / other)
 
 
@@ -112,19 +125,25 @@ def helper_sparse_permute(input, dims):
     indices, values = helper_entries_of(input)
     split = len(indices)
     if sorted(dims[:split]) != list(range(split)):
-        raise RuntimeError('sparse dimensions cannot change places with dense ones')
+        raise RuntimeError("sparse dimensions cannot change places with dense ones")
     moved = topic_views.op_permute(values, [0, *[dim - split + 1 for dim in dims[split:]]])
-    return op__sparse_from(indices[list(dims[:split])], moved, [input.shape[dim] for dim in dims], False)
+    return op__sparse_from(
+        indices[list(dims[:split])], moved, [input.shape[dim] for dim in dims], False
+    )
 
 
 def helper_sparse_transpose(input, dim0, dim1):
     # ops/sparse/ops.yaml:64: sparse_transpose
-    return topic_views.op_permute(input, [dim1 if dim == dim0 else dim0 if dim == dim1 else dim for dim in range(input.ndim)])
+    return topic_views.op_permute(
+        input, [dim1 if dim == dim0 else dim0 if dim == dim1 else dim for dim in range(input.ndim)]
+    )
 
 
 def array_helper_sparse_transpose(input, dim0, dim1):
     # ops/sparse/ops.yaml:64: sparse_transpose
-    return input.transpose([dim1 if dim == dim0 else dim0 if dim == dim1 else dim for dim in range(input.ndim)])
+    return input.transpose(
+        [dim1 if dim == dim0 else dim0 if dim == dim1 else dim for dim in range(input.ndim)]
+    )
 
 
 def helper_sparse_sum(input, dim, keepdim):
@@ -138,7 +157,12 @@ def helper_sparse_sum(input, dim, keepdim):
         return topic_reductions.op_sum(values, [0, *inner]).reshape(shape)
     values = topic_reductions.op_sum(values, inner, keepdim) if inner else values
     if keepdim:
-        return op__sparse_from(topic_joining.op_stack([indices[each] * (each in kept) for each in range(split)]), values, shape, False)
+        return op__sparse_from(
+            topic_joining.op_stack([indices[each] * (each in kept) for each in range(split)]),
+            values,
+            shape,
+            False
+        )
     return op__sparse_from(indices[kept], values, shape, False)
 
 
@@ -147,20 +171,22 @@ def helper_sparse_matmul(input, other):
     if not input.is_sparse:
         return helper_sparse_matmul(other.mT, input.mT).mT
     if other.is_sparse or (input.sparse_dim(), input.dense_dim()) != (2, 0):
-        raise NotImplementedError('a product takes one sparse matrix and one dense tensor')
+        raise NotImplementedError("a product takes one sparse matrix and one dense tensor")
     columns = topic_views.op_movedim(other, -2, 0)
-    product = op__sparse_product(*helper_entries_of(input), topic_views.op_flatten(columns, 1), input.shape[0])
+    product = op__sparse_product(
+        *helper_entries_of(input), topic_views.op_flatten(columns, 1), input.shape[0]
+    )
     return topic_views.op_movedim(product.reshape(input.shape[0], *columns.shape[1:]), 0, -2)
 
 
 def helper_refuse_batch():
     # ops/sparse/ops.yaml:89: refuse_batch
-    raise NotImplementedError('vmap cannot batch a sparse tensor; batch the dense operands instead')
+    raise NotImplementedError("vmap cannot batch a sparse tensor; batch the dense operands instead")
 
 
 def array_helper_refuse_batch():
     # ops/sparse/ops.yaml:89: refuse_batch
-    raise NotImplementedError('vmap cannot batch a sparse tensor; batch the dense operands instead')
+    raise NotImplementedError("vmap cannot batch a sparse tensor; batch the dense operands instead")
 
 
 # ops/sparse/ops.yaml:97, _sparse_from
@@ -188,11 +214,14 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
         result = _quiet().run(kernel__sparse_from, np, indices._data, values._data, size, trusted)
     except Exception as _error:
         raise OP__sparse_from.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__sparse_from.conform(result, _shape, _dtype, (indices, values, size, trusted)))
+    _out = _wrap_payload(
+        OP__sparse_from.conform(result, _shape, _dtype, (indices, values, size, trusted))
+    )
     _values_edge = values._node
     if _values_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sparse_from, (_values_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__sparse_from
+        _node.edges = (_values_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (indices._data,)
     return _out
@@ -320,7 +349,9 @@ OP__sparse_at = Operator(
     op__sparse_at,
     derivative=DERIVATIVE__sparse_at,
     kernels={
-        "SparseCPU": Kernel(SparseCPU_kernel__sparse_at, "ops/sparse/ops.yaml:110", on_payloads=True),
+        "SparseCPU": Kernel(
+            SparseCPU_kernel__sparse_at, "ops/sparse/ops.yaml:110", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/sparse/ops.yaml:105"),
     },
 )
@@ -356,7 +387,9 @@ OP__sparse_indices = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "SparseCPU": Kernel(SparseCPU_kernel__sparse_indices, "ops/sparse/ops.yaml:116", on_payloads=True),
+        "SparseCPU": Kernel(
+            SparseCPU_kernel__sparse_indices, "ops/sparse/ops.yaml:116", on_payloads=True
+        ),
     },
 )
 
@@ -388,7 +421,9 @@ OP__stored_values = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "SparseCPU": Kernel(SparseCPU_kernel__stored_values, "ops/sparse/ops.yaml:121", on_payloads=True),
+        "SparseCPU": Kernel(
+            SparseCPU_kernel__stored_values, "ops/sparse/ops.yaml:121", on_payloads=True
+        ),
     },
 )
 
@@ -419,7 +454,8 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__to_sparse, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__to_sparse
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -543,7 +579,9 @@ OP__to_dense = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "SparseCPU": Kernel(SparseCPU_kernel__to_dense, "ops/sparse/ops.yaml:134", on_payloads=True),
+        "SparseCPU": Kernel(
+            SparseCPU_kernel__to_dense, "ops/sparse/ops.yaml:134", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/sparse/ops.yaml:130"),
     },
 )
@@ -612,7 +650,9 @@ OP__coalesce = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "SparseCPU": Kernel(SparseCPU_kernel__coalesce, "ops/sparse/ops.yaml:140", on_payloads=True),
+        "SparseCPU": Kernel(
+            SparseCPU_kernel__coalesce, "ops/sparse/ops.yaml:140", on_payloads=True
+        ),
         "Meta": Kernel(None, "ops/sparse/ops.yaml:136"),
     },
 )
@@ -680,17 +720,27 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
     if indices._gate.key or values._gate.key or dense._gate.key or OP__sparse_product.detour:
         return _dispatch(OP__sparse_product, (indices, values, dense, rows), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__sparse_product, np, indices._data, values._data, dense._data, rows)
+        result = _quiet().run(
+            kernel__sparse_product, np, indices._data, values._data, dense._data, rows
+        )
     except Exception as _error:
         raise OP__sparse_product.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__sparse_product.conform(result, _shape, _dtype, (indices, values, dense, rows)))
+    _out = _wrap_payload(
+        OP__sparse_product.conform(result, _shape, _dtype, (indices, values, dense, rows))
+    )
     _values_edge = values._node
     _dense_edge = dense._node
     if (_values_edge or _dense_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sparse_product, (_values_edge, _dense_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__sparse_product
+        _node.edges = (_values_edge, _dense_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (indices._data, values._data if _dense_edge else None, dense._data if _values_edge else None, dense._data.shape)
+        _node.saved = (
+            indices._data,
+            values._data if _dense_edge else None,
+            dense._data if _values_edge else None,
+            dense._data.shape
+        )
     return _out
 
 
@@ -701,22 +751,40 @@ def kernel__sparse_product(xp, indices, values, dense, rows):
 
 def shape__sparse_product(indices, values, dense, rows):
     # ops/sparse/ops.yaml:150: (2, e), (e), (k, n) -> (rows, n)
-    _leading, _lengths = OP__sparse_product.pattern.match(indices._data.shape, values._data.shape, dense._data.shape)
-    return (rows, _lengths['n'])
+    _leading, _lengths = OP__sparse_product.pattern.match(
+        indices._data.shape, values._data.shape, dense._data.shape
+    )
+    return (rows, _lengths["n"])
 
 
 def save__sparse_product(_edges, indices, values, dense, rows, result):
     _values_edge, _dense_edge = _edges
-    return (indices, values if _dense_edge else None, dense if _values_edge else None, dense._data.shape)
+    return (
+        indices, values if _dense_edge else None, dense if _values_edge else None, dense._data.shape
+    )
 
 
 def backward__sparse_product(grad, _edges, _saved):
     indices, values, dense, _dense_shape = _saved
     _values_edge, _dense_edge = _edges
     # ops/sparse/derivatives.yaml:30: _sampled_product(indices, grad, conj(dense))
-    _values_grad = op__sampled_product(indices, grad, topic_arithmetic.op_conj(dense)) if _values_edge else None
-    # ops/sparse/derivatives.yaml:31: _sparse_product(flip(indices, 0), conj(values), grad, dense.shape[0])
-    _dense_grad = op__sparse_product(topic_joining.op_flip(indices, 0), topic_arithmetic.op_conj(values), grad, _dense_shape[0]) if _dense_edge else None
+    _values_grad = (
+        op__sampled_product(indices, grad, topic_arithmetic.op_conj(dense))
+        if _values_edge
+        else None
+    )
+    # ops/sparse/derivatives.yaml:31: _sparse_product(flip(indices, 0), conj(values), grad,
+    #   dense.shape[0])
+    _dense_grad = (
+        op__sparse_product(
+            topic_joining.op_flip(indices, 0),
+            topic_arithmetic.op_conj(values),
+            grad,
+            _dense_shape[0]
+        )
+        if _dense_edge
+        else None
+    )
     return (_values_grad, _dense_grad)
 
 
@@ -783,14 +851,23 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
         result = _quiet().run(kernel__sampled_product, np, indices._data, left._data, right._data)
     except Exception as _error:
         raise OP__sampled_product.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__sampled_product.conform(result, _shape, _dtype, (indices, left, right)))
+    _out = _wrap_payload(
+        OP__sampled_product.conform(result, _shape, _dtype, (indices, left, right))
+    )
     _left_edge = left._node
     _right_edge = right._node
     if (_left_edge or _right_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sampled_product, (_left_edge, _right_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE__sampled_product
+        _node.edges = (_left_edge, _right_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (indices._data, left._data if _right_edge else None, right._data if _left_edge else None, left._data.shape, right._data.shape)
+        _node.saved = (
+            indices._data,
+            left._data if _right_edge else None,
+            right._data if _left_edge else None,
+            left._data.shape,
+            right._data.shape
+        )
     return _out
 
 
@@ -801,22 +878,41 @@ def kernel__sampled_product(xp, indices, left, right):
 
 def shape__sampled_product(indices, left, right):
     # ops/sparse/ops.yaml:157: (2, e), (m, n), (k, n) -> (e)
-    _leading, _lengths = OP__sampled_product.pattern.match(indices._data.shape, left._data.shape, right._data.shape)
-    return (_lengths['e'],)
+    _leading, _lengths = OP__sampled_product.pattern.match(
+        indices._data.shape, left._data.shape, right._data.shape
+    )
+    return (_lengths["e"],)
 
 
 def save__sampled_product(_edges, indices, left, right, result):
     _left_edge, _right_edge = _edges
-    return (indices, left if _right_edge else None, right if _left_edge else None, left._data.shape, right._data.shape)
+    return (
+        indices,
+        left if _right_edge else None,
+        right if _left_edge else None,
+        left._data.shape,
+        right._data.shape
+    )
 
 
 def backward__sampled_product(grad, _edges, _saved):
     indices, left, right, _left_shape, _right_shape = _saved
     _left_edge, _right_edge = _edges
     # ops/sparse/derivatives.yaml:36: _sparse_product(indices, grad, conj(right), left.shape[0])
-    _left_grad = op__sparse_product(indices, grad, topic_arithmetic.op_conj(right), _left_shape[0]) if _left_edge else None
-    # ops/sparse/derivatives.yaml:37: _sparse_product(flip(indices, 0), grad, conj(left), right.shape[0])
-    _right_grad = op__sparse_product(topic_joining.op_flip(indices, 0), grad, topic_arithmetic.op_conj(left), _right_shape[0]) if _right_edge else None
+    _left_grad = (
+        op__sparse_product(indices, grad, topic_arithmetic.op_conj(right), _left_shape[0])
+        if _left_edge
+        else None
+    )
+    # ops/sparse/derivatives.yaml:37: _sparse_product(flip(indices, 0), grad, conj(left),
+    #   right.shape[0])
+    _right_grad = (
+        op__sparse_product(
+            topic_joining.op_flip(indices, 0), grad, topic_arithmetic.op_conj(left), _right_shape[0]
+        )
+        if _right_edge
+        else None
+    )
     return (_left_grad, _right_grad)
 
 
@@ -885,11 +981,26 @@ def op_sparse_coo_tensor(
     if is_coalesced is not None and _type(is_coalesced) is not bool:
         is_coalesced = OP_sparse_coo_tensor.convert("is_coalesced", is_coalesced)
     if requires_grad:
-        return op_sparse_coo_tensor(indices, values, size, dtype=dtype, device=device, check_invariants=check_invariants, is_coalesced=is_coalesced).requires_grad_()
+        return op_sparse_coo_tensor(
+            indices,
+            values,
+            size,
+            dtype=dtype,
+            device=device,
+            check_invariants=check_invariants,
+            is_coalesced=is_coalesced
+        ).requires_grad_()
     if OP_sparse_coo_tensor.detour:
-        return _dispatch(OP_sparse_coo_tensor, (indices, values, size, dtype, device, check_invariants, is_coalesced), None, None)
+        return _dispatch(
+            OP_sparse_coo_tensor,
+            (indices, values, size, dtype, device, check_invariants, is_coalesced),
+            None,
+            None
+        )
     try:
-        return composite_sparse_coo_tensor(indices, values, size, dtype, device, check_invariants, is_coalesced)
+        return composite_sparse_coo_tensor(
+            indices, values, size, dtype, device, check_invariants, is_coalesced
+        )
     except Exception as _error:
         raise OP_sparse_coo_tensor.blame(_error) from _error.__cause__
 
@@ -907,7 +1018,11 @@ def composite_sparse_coo_tensor(
     places, entries = (creation.as_tensor(indices), creation.as_tensor(values, dtype, device))
     places = places if places.numel() else places.long()
     if size is None:
-        lengths = (topic_reductions.op_amax(places, -1) + 1).tolist() if places.numel() else [0] * len(places)
+        lengths = (
+            (topic_reductions.op_amax(places, -1) + 1).tolist()
+            if places.numel()
+            else [0] * len(places)
+        )
         size = (*(lengths if places.ndim == 2 else ()), *entries.shape[1:])
     built = op__sparse_from(places, entries, size, False)
     return op__coalesce(built) if is_coalesced else built
@@ -918,7 +1033,21 @@ OP_sparse_coo_tensor = Operator(
     "sparse_coo_tensor(Any indices, Any values, int[]? size=None, *, ScalarType? dtype=None, Device? device=None, bool? check_invariants=None, bool? is_coalesced=None) -> Tensor",
     "ops/sparse/ops.yaml:162",
     op_sparse_coo_tensor,
-    call=lambda indices, values, size, dtype, device, check_invariants, is_coalesced: op_sparse_coo_tensor(indices, values, size, dtype=dtype, device=device, check_invariants=check_invariants, is_coalesced=is_coalesced),
+    call=lambda indices,
+    values,
+    size,
+    dtype,
+    device,
+    check_invariants,
+    is_coalesced: op_sparse_coo_tensor(
+        indices,
+        values,
+        size,
+        dtype=dtype,
+        device=device,
+        check_invariants=check_invariants,
+        is_coalesced=is_coalesced
+    ),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_sparse_coo_tensor, "ops/sparse/ops.yaml:169"),
     },
@@ -935,12 +1064,19 @@ def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
         input = OP_Tensor_to_sparse.convert("input", input)
     if sparse_dim is not None and _type(sparse_dim) is not int:
         sparse_dim = OP_Tensor_to_sparse.convert("sparse_dim", sparse_dim)
-    # ops/sparse/ops.yaml:186: sparse_dim is None or builtins.min(1, input.ndim) <= sparse_dim <= input.ndim
-    if not (sparse_dim is None or builtins.min(1, input._data.ndim) <= sparse_dim <= input._data.ndim):
-        raise OP_Tensor_to_sparse.refusal("{} of {} dimensions cannot be sparse".format(sparse_dim, input.ndim))
+    # ops/sparse/ops.yaml:186: sparse_dim is None or builtins.min(1, input.ndim) <= sparse_dim <=
+    #   input.ndim
+    if not (
+        sparse_dim is None or builtins.min(1, input._data.ndim) <= sparse_dim <= input._data.ndim
+    ):
+        raise OP_Tensor_to_sparse.refusal(
+            "{} of {} dimensions cannot be sparse".format(sparse_dim, input.ndim)
+        )
     # ops/sparse/ops.yaml:188: not input.is_sparse or sparse_dim in (None, input.sparse_dim())
     if not (not input.is_sparse or sparse_dim in (None, input.sparse_dim())):
-        raise OP_Tensor_to_sparse.refusal("the tensor has {} sparse dimensions, not {}".format(input.sparse_dim(), sparse_dim))
+        raise OP_Tensor_to_sparse.refusal(
+            "the tensor has {} sparse dimensions, not {}".format(input.sparse_dim(), sparse_dim)
+        )
     if OP_Tensor_to_sparse.detour:
         return _dispatch(OP_Tensor_to_sparse, (input, sparse_dim), None, None)
     try:
@@ -951,7 +1087,11 @@ def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
 
 def composite_Tensor_to_sparse(input, sparse_dim):
     # ops/sparse/ops.yaml:190: composite
-    return input if input.is_sparse else op__to_sparse(input, input._data.ndim if sparse_dim is None else sparse_dim)
+    return (
+        input
+        if input.is_sparse
+        else op__to_sparse(input, input._data.ndim if sparse_dim is None else sparse_dim)
+    )
 
 
 OP_Tensor_to_sparse = Operator(
@@ -1002,7 +1142,9 @@ OP_Tensor_to_dense = Operator(
     "Tensor.to_dense(Tensor input, ScalarType? dtype=None, *, bool masked_grad=True) -> Tensor",
     "ops/sparse/ops.yaml:194",
     op_Tensor_to_dense,
-    call=lambda input, dtype, masked_grad: op_Tensor_to_dense(input, dtype, masked_grad=masked_grad),
+    call=lambda input,
+    dtype,
+    masked_grad: op_Tensor_to_dense(input, dtype, masked_grad=masked_grad),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dense, "ops/sparse/ops.yaml:197"),
     },
@@ -1216,7 +1358,9 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
         mask = OP_Tensor_sparse_mask.convert("mask", mask)
     # ops/sparse/ops.yaml:237: mask.is_sparse and mask.shape == input.shape
     if not (mask.is_sparse and mask._data.shape == input._data.shape):
-        raise OP_Tensor_sparse_mask.refusal("the mask must be sparse, with shape {}".format(tuple(input.shape)))
+        raise OP_Tensor_sparse_mask.refusal(
+            "the mask must be sparse, with shape {}".format(tuple(input.shape))
+        )
     if OP_Tensor_sparse_mask.detour:
         return _dispatch(OP_Tensor_sparse_mask, (input, mask), None, None)
     try:
@@ -1237,7 +1381,9 @@ OP_Tensor_sparse_mask = Operator(
     "ops/sparse/ops.yaml:234",
     op_Tensor_sparse_mask,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_sparse_mask, "ops/sparse/ops.yaml:239"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_sparse_mask, "ops/sparse/ops.yaml:239"
+        ),
     },
 )
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -45,7 +44,13 @@ spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 
 def helper_phase_fix(vectors):
     # ops/spectra/ops.yaml:12: phase_fix
-    return topic_arithmetic.op_conj(topic_arithmetic.op_sgn(topic_reductions.op_sum(topic_logic.op_where(op__anchors(vectors), vectors, 0), -2, True)))
+    return topic_arithmetic.op_conj(
+        topic_arithmetic.op_sgn(
+            topic_reductions.op_sum(
+                topic_logic.op_where(op__anchors(vectors), vectors, 0), -2, True
+            )
+        )
+    )
 
 
 def helper_phase_fixed(vectors):
@@ -57,22 +62,34 @@ def helper_completed(basis, rest):
     # ops/spectra/ops.yaml:15: completed
     if not rest.shape[-1]:
         return basis
-    return topic_joining.op_cat([basis, helper_phase_fixed(topic_factorisations.op__complement(basis, rest, rest.shape[-1] == 1))], -1)
+    return topic_joining.op_cat(
+        [
+            basis,
+            helper_phase_fixed(
+                topic_factorisations.op__complement(basis, rest, rest.shape[-1] == 1)
+            )
+        ],
+        -1
+    )
 
 
 def helper_on_diagonal(matrix):
     # ops/spectra/derivatives.yaml:8: on_diagonal
-    return topic_factories.op_eye(matrix.shape[-1], dtype=NAMED['bool'], device=matrix.device)
+    return topic_factories.op_eye(matrix.shape[-1], dtype=NAMED["bool"], device=matrix.device)
 
 
 def helper_diagonal_matrix(values):
     # ops/spectra/derivatives.yaml:9: diagonal_matrix
-    return topic_views.op__undiagonal(values, (*values.shape, values.shape[-1]), 0, values.ndim - 1, values.ndim)
+    return topic_views.op__undiagonal(
+        values, (*values.shape, values.shape[-1]), 0, values.ndim - 1, values.ndim
+    )
 
 
 def array_helper_diagonal_matrix(values):
     # ops/spectra/derivatives.yaml:9: diagonal_matrix
-    return topic_views.kernel__undiagonal(np, values, (*values.shape, values.shape[-1]), 0, values.ndim - 1, values.ndim)
+    return topic_views.kernel__undiagonal(
+        np, values, (*values.shape, values.shape[-1]), 0, values.ndim - 1, values.ndim
+    )
 
 
 def helper_skew_part(matrix):
@@ -107,64 +124,112 @@ def array_helper_paired(columns):
 
 def helper_denoised(divisor, values, matters):
     # ops/spectra/derivatives.yaml:18: denoised
-    noise = 16 * spectra.epsilon(values.dtype) * topic_norms.helper_extreme_size(topic_arithmetic.op_abs(values), -1, True, False)
-    return topic_logic.op_where((topic_arithmetic.op_abs(divisor) <= noise[..., None, None]) & matters, 0, divisor)
+    noise = (
+        16
+        * spectra.epsilon(values.dtype)
+        * topic_norms.helper_extreme_size(topic_arithmetic.op_abs(values), -1, True, False)
+    )
+    return topic_logic.op_where(
+        (topic_arithmetic.op_abs(divisor) <= noise[..., None, None]) & matters, 0, divisor
+    )
 
 
 def helper_over_gaps(matrix, values, matters):
     # ops/spectra/derivatives.yaml:23: over_gaps
     gaps = helper_denoised(values[..., None, :] - values[..., None], values, matters)
-    return topic_logic.op_where(helper_on_diagonal(matrix), 0, matrix) / topic_logic.op_where(helper_on_diagonal(matrix), 1, gaps)
+    return (
+        topic_logic.op_where(helper_on_diagonal(matrix), 0, matrix)
+        / topic_logic.op_where(helper_on_diagonal(matrix), 1, gaps)
+    )
 
 
 def helper_over_sums(matrix, values, matters):
     # ops/spectra/derivatives.yaml:28: over_sums
     sums = helper_denoised(values[..., None, :] + values[..., None], values, matters)
-    return matrix / (sums if matrix.is_complex() else topic_logic.op_where(helper_on_diagonal(matrix), 1, sums))
+    return (
+        matrix
+        / (
+            sums
+            if matrix.is_complex()
+            else topic_logic.op_where(helper_on_diagonal(matrix), 1, sums)
+        )
+    )
 
 
 def helper_outside(matrix, basis, values, matters):
     # ops/spectra/derivatives.yaml:33: outside
     if basis.shape[-2] == basis.shape[-1]:
         return topic_factories.op_zeros_like(matrix)
-    return (matrix - basis @ (basis.mH @ matrix)) / helper_denoised(values[..., None, :], values, matters)
+    return (
+        (matrix - basis @ (basis.mH @ matrix))
+        / helper_denoised(values[..., None, :], values, matters)
+    )
 
 
 def helper_eigh_gradient(values, vectors, grad_values, grad_vectors):
     # ops/spectra/derivatives.yaml:39: eigh_gradient
     if grad_vectors is None:
         return vectors * grad_values[..., None, :] @ vectors.mH
-    turn = helper_over_gaps(helper_skew_part(vectors.mH @ grad_vectors), values, helper_paired(helper_touched(grad_vectors)))
+    turn = helper_over_gaps(
+        helper_skew_part(vectors.mH @ grad_vectors),
+        values,
+        helper_paired(helper_touched(grad_vectors))
+    )
     return vectors @ (turn + helper_diagonal_matrix(grad_values)) @ vectors.mH
 
 
 def helper_dual_vectors(vectors):
     # ops/spectra/derivatives.yaml:54: dual_vectors
     dual = topic_solvers.op__inverse(vectors, False)
-    return dual * topic_logic.op_where(topic_arithmetic.op_abs(dual) > spectra.epsilon(vectors.dtype) ** (-0.75), math.nan, 1)
+    return (
+        dual
+        * topic_logic.op_where(
+            topic_arithmetic.op_abs(dual) > spectra.epsilon(vectors.dtype) ** (-0.75), math.nan, 1
+        )
+    )
 
 
 def helper_keeping_length(change, vectors):
     # ops/spectra/derivatives.yaml:58: keeping_length
-    return change - vectors * topic_views.op_real(topic_reductions.op_sum(topic_arithmetic.op_conj(vectors) * change, -2, True))
+    return (
+        change
+        - vectors
+        * topic_views.op_real(
+            topic_reductions.op_sum(topic_arithmetic.op_conj(vectors) * change, -2, True)
+        )
+    )
 
 
 def array_helper_keeping_length(change, vectors):
     # ops/spectra/derivatives.yaml:58: keeping_length
-    return change - vectors * topic_reductions.on_arrays_sum(np, vectors.conjugate() * change, -2, True, None).real
+    return (
+        change
+        - vectors
+        * topic_reductions.on_arrays_sum(np, vectors.conjugate() * change, -2, True, None).real
+    )
 
 
 def helper_eig_turn(values, vectors, grad):
     # ops/spectra/derivatives.yaml:60: eig_turn
-    return helper_over_gaps(vectors.mH @ helper_keeping_length(grad, vectors), topic_arithmetic.op_conj(values), helper_paired(helper_touched(grad)))
+    return helper_over_gaps(
+        vectors.mH @ helper_keeping_length(grad, vectors),
+        topic_arithmetic.op_conj(values),
+        helper_paired(helper_touched(grad))
+    )
 
 
 def helper_svd_vector_gradient(U, S, V, grad_U, grad_V):
     # ops/spectra/derivatives.yaml:72: svd_vector_gradient
     left, right = (helper_skew_part(U.mH @ grad_U), helper_skew_part(V.mH @ grad_V))
     used = helper_touched(grad_U) | helper_touched(grad_V)
-    inner = helper_over_gaps(left + right, S, helper_paired(used)) + helper_over_sums(left - right, S, helper_paired(used))
-    return (U @ inner + helper_outside(grad_U, U, S, used)) @ V.mH + U @ helper_outside(grad_V, V, S, used).mH
+    inner = (
+        helper_over_gaps(left + right, S, helper_paired(used))
+        + helper_over_sums(left - right, S, helper_paired(used))
+    )
+    return (
+        (U @ inner + helper_outside(grad_U, U, S, used)) @ V.mH
+        + U @ helper_outside(grad_V, V, S, used).mH
+    )
 
 
 # ops/spectra/ops.yaml:21, _anchors
@@ -200,7 +265,7 @@ def kernel__anchors(xp, vectors):
 def shape__anchors(vectors):
     # ops/spectra/ops.yaml:24: (..., m, n) -> (..., m, n)
     _leading, _lengths = OP__anchors.pattern.match(vectors._data.shape)
-    return (*_leading, _lengths['m'], _lengths['n'])
+    return (*_leading, _lengths["m"], _lengths["n"])
 
 
 OP__anchors = Operator(
@@ -244,13 +309,13 @@ def op__eigh(A: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
 
 def kernel__eigh(xp, A, upper):
     # ops/spectra/ops.yaml:31: kernel
-    return spectra.decompose(xp, 'eigh', (xp.triu if upper else xp.tril)(A), UPLO='LU'[upper])
+    return spectra.decompose(xp, "eigh", (xp.triu if upper else xp.tril)(A), UPLO="LU"[upper])
 
 
 def shape__eigh(A, upper):
     # ops/spectra/ops.yaml:30: (..., n, n) -> (..., n), (..., n, n)
     _leading, _lengths = OP__eigh.pattern.match(A._data.shape)
-    return (*_leading, _lengths['n']), (*_leading, _lengths['n'], _lengths['n'])
+    return (*_leading, _lengths["n"]), (*_leading, _lengths["n"], _lengths["n"])
 
 
 def save__eigh(_edges, A, upper, values, vectors):
@@ -260,8 +325,11 @@ def save__eigh(_edges, A, upper, values, vectors):
 def backward__eigh(_grads, _edges, _saved):
     values, vectors = _saved
     grad_values, grad_vectors = _grads
-    # ops/spectra/derivatives.yaml:47: eigh_gradient(values, vectors, grad_values, None if grad_vectors is None else grad_vectors)
-    _A_grad = helper_eigh_gradient(values, vectors, grad_values, None if grad_vectors is None else grad_vectors)
+    # ops/spectra/derivatives.yaml:47: eigh_gradient(values, vectors, grad_values, None if
+    #   grad_vectors is None else grad_vectors)
+    _A_grad = helper_eigh_gradient(
+        values, vectors, grad_values, None if grad_vectors is None else grad_vectors
+    )
     return (_A_grad,)
 
 
@@ -320,7 +388,7 @@ def op_linalg_eigh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> tuple[Tens
     if out is not None:
         return _write_out(OP_linalg_eigh.name, out, op_linalg_eigh(A, UPLO))
     # ops/spectra/ops.yaml:7: UPLO in ("L", "U", "l", "u")
-    if not UPLO in ('L', 'U', 'l', 'u'):
+    if not UPLO in ("L", "U", "l", "u"):
         raise OP_linalg_eigh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
     if OP_linalg_eigh.detour:
         return _dispatch(OP_linalg_eigh, (A, UPLO), None, None)
@@ -332,7 +400,7 @@ def op_linalg_eigh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> tuple[Tens
 
 def composite_linalg_eigh(A, UPLO):
     # ops/spectra/ops.yaml:40: composite
-    values, vectors = op__eigh(A, UPLO in 'Uu')
+    values, vectors = op__eigh(A, UPLO in "Uu")
     return (values, helper_phase_fixed(vectors))
 
 
@@ -363,7 +431,7 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
     ):
         _dtype, A = OP_linalg_eigvalsh.promote(A)
     # ops/spectra/ops.yaml:7: UPLO in ("L", "U", "l", "u")
-    if not UPLO in ('L', 'U', 'l', 'u'):
+    if not UPLO in ("L", "U", "l", "u"):
         raise OP_linalg_eigvalsh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
     try:
         _shape = shape_linalg_eigvalsh(A, UPLO)
@@ -373,7 +441,9 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
     if A._gate.key or (_state.recording and (A._node)) or OP_linalg_eigvalsh.detour:
         return _dispatch(OP_linalg_eigvalsh, (A, UPLO), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_linalg_eigvalsh, np, *OP_linalg_eigvalsh.payloads(np, (A, UPLO)))
+        result = _quiet().run(
+            kernel_linalg_eigvalsh, np, *OP_linalg_eigvalsh.payloads(np, (A, UPLO))
+        )
     except Exception as _error:
         raise OP_linalg_eigvalsh.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_linalg_eigvalsh.conform(result, _shape, _dtype, (A, UPLO)))
@@ -382,18 +452,18 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
 
 def kernel_linalg_eigvalsh(xp, A, UPLO):
     # ops/spectra/ops.yaml:54: kernel
-    return spectra.decompose(xp, 'eigvalsh', (xp.triu if UPLO in 'Uu' else xp.tril)(A), UPLO=UPLO)
+    return spectra.decompose(xp, "eigvalsh", (xp.triu if UPLO in "Uu" else xp.tril)(A), UPLO=UPLO)
 
 
 def composite_linalg_eigvalsh(A, UPLO):
     # ops/spectra/ops.yaml:55: composite
-    return op__eigh(A, UPLO in 'Uu')[0]
+    return op__eigh(A, UPLO in "Uu")[0]
 
 
 def shape_linalg_eigvalsh(A, UPLO):
     # ops/spectra/ops.yaml:51: (..., n, n) -> (..., n)
     _leading, _lengths = OP_linalg_eigvalsh.pattern.match(A._data.shape)
-    return (*_leading, _lengths['n'])
+    return (*_leading, _lengths["n"])
 
 
 OP_linalg_eigvalsh = Operator(
@@ -437,13 +507,13 @@ def op__eig(A: Tensor) -> tuple[Tensor, Tensor]:
 
 def kernel__eig(xp, A):
     # ops/spectra/ops.yaml:63: kernel
-    return spectra.decompose(xp, 'eig', A)
+    return spectra.decompose(xp, "eig", A)
 
 
 def shape__eig(A):
     # ops/spectra/ops.yaml:62: (..., n, n) -> (..., n), (..., n, n)
     _leading, _lengths = OP__eig.pattern.match(A._data.shape)
-    return (*_leading, _lengths['n']), (*_leading, _lengths['n'], _lengths['n'])
+    return (*_leading, _lengths["n"]), (*_leading, _lengths["n"], _lengths["n"])
 
 
 def save__eig(_edges, A, values, vectors):
@@ -455,8 +525,11 @@ def backward__eig(_grads, _edges, _saved):
     grad_values, grad_vectors = _grads
     # ops/spectra/derivatives.yaml:65: let
     turn = 0 if grad_vectors is None else helper_eig_turn(values, vectors, grad_vectors)
-    # ops/spectra/derivatives.yaml:66: dual_vectors(vectors).mH @ (turn + diagonal_matrix(grad_values)) @ vectors.mH
-    _A_grad = helper_dual_vectors(vectors).mH @ (turn + helper_diagonal_matrix(grad_values)) @ vectors.mH
+    # ops/spectra/derivatives.yaml:66: dual_vectors(vectors).mH @ (turn +
+    #   diagonal_matrix(grad_values)) @ vectors.mH
+    _A_grad = (
+        helper_dual_vectors(vectors).mH @ (turn + helper_diagonal_matrix(grad_values)) @ vectors.mH
+    )
     return (_A_grad,)
 
 
@@ -465,7 +538,8 @@ def tangent__eig(A, values, vectors, A_t):
     inner = helper_dual_vectors(vectors) @ A_t.to(vectors.dtype) @ vectors
     # ops/spectra/derivatives.yaml:69: diagonal(inner, 0, -2, -1)
     _values_t = topic_views.op_diagonal(inner, 0, -2, -1)
-    # ops/spectra/derivatives.yaml:70: keeping_length(vectors @ over_gaps(inner, values, True), vectors)
+    # ops/spectra/derivatives.yaml:70: keeping_length(vectors @ over_gaps(inner, values, True),
+    #   vectors)
     _vectors_t = helper_keeping_length(vectors @ helper_over_gaps(inner, values, True), vectors)
     return _values_t, _vectors_t
 
@@ -567,7 +641,7 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
 
 def kernel_linalg_eigvals(xp, A):
     # ops/spectra/ops.yaml:84: kernel
-    return spectra.decompose(xp, 'eigvals', A)
+    return spectra.decompose(xp, "eigvals", A)
 
 
 def composite_linalg_eigvals(A):
@@ -578,7 +652,7 @@ def composite_linalg_eigvals(A):
 def shape_linalg_eigvals(A):
     # ops/spectra/ops.yaml:82: (..., n, n) -> (..., n)
     _leading, _lengths = OP_linalg_eigvals.pattern.match(A._data.shape)
-    return (*_leading, _lengths['n'])
+    return (*_leading, _lengths["n"])
 
 
 OP_linalg_eigvals = Operator(
@@ -628,9 +702,16 @@ def kernel__svd(xp, A, full):
 
 
 def shape__svd(A, full):
-    # ops/spectra/ops.yaml:93: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n)), (..., min(m, n), n), (..., m, max(m - n, 0) * full), (..., max(n - m, 0) * full, n)
+    # ops/spectra/ops.yaml:93: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n)), (..., min(m,
+    #   n), n), (..., m, max(m - n, 0) * full), (..., max(n - m, 0) * full, n)
     _leading, _lengths = OP__svd.pattern.match(A._data.shape)
-    return (*_leading, _lengths['m'], min(_lengths['m'], _lengths['n'])), (*_leading, min(_lengths['m'], _lengths['n'])), (*_leading, min(_lengths['m'], _lengths['n']), _lengths['n']), (*_leading, _lengths['m'], max(_lengths['m'] - _lengths['n'], 0) * full), (*_leading, max(_lengths['n'] - _lengths['m'], 0) * full, _lengths['n'])
+    return (
+        (*_leading, _lengths["m"], min(_lengths["m"], _lengths["n"])),
+        (*_leading, min(_lengths["m"], _lengths["n"])),
+        (*_leading, min(_lengths["m"], _lengths["n"]), _lengths["n"]),
+        (*_leading, _lengths["m"], max(_lengths["m"] - _lengths["n"], 0) * full),
+        (*_leading, max(_lengths["n"] - _lengths["m"], 0) * full, _lengths["n"])
+    )
 
 
 def save__svd(_edges, A, full, U, S, Vh, more_U, more_Vh):
@@ -643,8 +724,21 @@ def backward__svd(_grads, _edges, _saved):
     # ops/spectra/derivatives.yaml:82: let
     of_values = U * grad_S[..., None, :] @ Vh
     only_values = grad_U is None and grad_Vh is None
-    # ops/spectra/derivatives.yaml:85: of_values if only_values else of_values + svd_vector_gradient( U, S, Vh.mH, zeros_like(U) if grad_U is None else grad_U, (zeros_like(Vh) if grad_Vh is None else grad_Vh).mH)
-    _A_grad = of_values if only_values else of_values + helper_svd_vector_gradient(U, S, Vh.mH, topic_factories.op_zeros_like(U) if grad_U is None else grad_U, (topic_factories.op_zeros_like(Vh) if grad_Vh is None else grad_Vh).mH)
+    # ops/spectra/derivatives.yaml:85: of_values if only_values else of_values +
+    #   svd_vector_gradient( U, S, Vh.mH, zeros_like(U) if grad_U is None else grad_U,
+    #   (zeros_like(Vh) if grad_Vh is None else grad_Vh).mH)
+    _A_grad = (
+        of_values
+        if only_values
+        else of_values
+        + helper_svd_vector_gradient(
+            U,
+            S,
+            Vh.mH,
+            topic_factories.op_zeros_like(U) if grad_U is None else grad_U,
+            (topic_factories.op_zeros_like(Vh) if grad_Vh is None else grad_Vh).mH
+        )
+    )
     return (_A_grad,)
 
 
@@ -652,12 +746,16 @@ def tangent__svd(A, full, U, S, Vh, more_U, more_Vh, A_t):
     # ops/spectra/derivatives.yaml:90: let
     moved = A_t @ Vh.mH
     inner = U.mH @ moved
-    together, apart = (helper_over_gaps(topic_factorisations.helper_hermitian_part(inner), S, True), helper_over_sums(helper_skew_part(inner), S, True))
+    together, apart = (
+        helper_over_gaps(topic_factorisations.helper_hermitian_part(inner), S, True),
+        helper_over_sums(helper_skew_part(inner), S, True)
+    )
     # ops/spectra/derivatives.yaml:93: U @ (together + apart) + outside(moved, U, S, True)
     _U_t = U @ (together + apart) + helper_outside(moved, U, S, True)
     # ops/spectra/derivatives.yaml:94: real(diagonal(inner, 0, -2, -1))
     _S_t = topic_views.op_real(topic_views.op_diagonal(inner, 0, -2, -1))
-    # ops/spectra/derivatives.yaml:95: (Vh.mH @ (together - apart) + outside(A_t.mH @ U, Vh.mH, S, True)).mH
+    # ops/spectra/derivatives.yaml:95: (Vh.mH @ (together - apart) + outside(A_t.mH @ U, Vh.mH, S,
+    #   True)).mH
     _Vh_t = (Vh.mH @ (together - apart) + helper_outside(A_t.mH @ U, Vh.mH, S, True)).mH
     return _U_t, _S_t, _Vh_t
 
@@ -672,7 +770,11 @@ DERIVATIVE__svd = Derivative(
     backward=backward__svd,
     absent_grads=(0, 2),
     tangent=tangent__svd,
-    tangent_origins=("ops/spectra/derivatives.yaml:93", "ops/spectra/derivatives.yaml:94", "ops/spectra/derivatives.yaml:95"),
+    tangent_origins=(
+        "ops/spectra/derivatives.yaml:93",
+        "ops/spectra/derivatives.yaml:94",
+        "ops/spectra/derivatives.yaml:95"
+    ),
 )
 OP__svd = Operator(
     "opgrad",
@@ -815,7 +917,9 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
     if A._gate.key or (_state.recording and (A._node)) or OP_linalg_svdvals.detour:
         return _dispatch(OP_linalg_svdvals, (A, driver), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_linalg_svdvals, np, *OP_linalg_svdvals.payloads(np, (A, driver)))
+        result = _quiet().run(
+            kernel_linalg_svdvals, np, *OP_linalg_svdvals.payloads(np, (A, driver))
+        )
     except Exception as _error:
         raise OP_linalg_svdvals.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP_linalg_svdvals.conform(result, _shape, _dtype, (A, driver)))
@@ -824,7 +928,7 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
 
 def kernel_linalg_svdvals(xp, A, driver):
     # ops/spectra/ops.yaml:132: kernel
-    return spectra.decompose(xp, 'svd', A, compute_uv=False)
+    return spectra.decompose(xp, "svd", A, compute_uv=False)
 
 
 def composite_linalg_svdvals(A, driver):
@@ -835,7 +939,7 @@ def composite_linalg_svdvals(A, driver):
 def shape_linalg_svdvals(A, driver):
     # ops/spectra/ops.yaml:130: (..., m, n) -> (..., min(m, n))
     _leading, _lengths = OP_linalg_svdvals.pattern.match(A._data.shape)
-    return (*_leading, min(_lengths['m'], _lengths['n']))
+    return (*_leading, min(_lengths["m"], _lengths["n"]))
 
 
 OP_linalg_svdvals = Operator(

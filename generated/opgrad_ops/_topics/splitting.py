@@ -46,14 +46,14 @@ def helper_pieces_at(input, keys):
 def helper_length_to_split(input, dim):
     # ops/splitting/ops.yaml:13: length_to_split
     if not input.ndim:
-        raise RuntimeError('a 0-d tensor cannot be split')
+        raise RuntimeError("a 0-d tensor cannot be split")
     return input.shape[dim]
 
 
 def array_helper_length_to_split(input, dim):
     # ops/splitting/ops.yaml:13: length_to_split
     if not input.ndim:
-        raise RuntimeError('a 0-d tensor cannot be split')
+        raise RuntimeError("a 0-d tensor cannot be split")
     return input.shape[dim]
 
 
@@ -102,7 +102,9 @@ def composite_split(tensor, split_size_or_sections, dim):
     length, size = (helper_length_to_split(tensor, dim), split_size_or_sections)
     if size < 0 or (length and (not size)):
         raise RuntimeError(f'pieces of length {size} cannot cover a length of {length}')
-    return helper_pieces_at(tensor, tiling.spans(dim, [*(range(0, length, size) if length else [0]), length]))
+    return helper_pieces_at(
+        tensor, tiling.spans(dim, [*(range(0, length, size) if length else [0]), length])
+    )
 
 
 OP_split = Operator(
@@ -132,7 +134,9 @@ def op_split_sizes(
         dim = axis
     if not isinstance(tensor, Tensor):
         tensor = OP_split_sizes.convert("tensor", tensor)
-    split_size_or_sections = OP_split_sizes.convert("split_size_or_sections", split_size_or_sections)
+    split_size_or_sections = OP_split_sizes.convert(
+        "split_size_or_sections", split_size_or_sections
+    )
     if _type(dim) is not int:
         dim = OP_split_sizes.convert("dim", dim)
     if OP_split_sizes.detour:
@@ -244,7 +248,9 @@ OP_split_with_sizes = Operator(
     "ops/splitting/ops.yaml:51",
     op_split_with_sizes,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_split_with_sizes, "ops/splitting/ops.yaml:55"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_split_with_sizes, "ops/splitting/ops.yaml:55"
+        ),
     },
 )
 
@@ -279,7 +285,11 @@ def op_chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: Any = None) -> t
 def composite_chunk(input, chunks, dim):
     # ops/splitting/ops.yaml:69: composite
     length = helper_length_to_split(input, dim)
-    return overloads_split(input, -(-length // chunks), dim) if length else overloads_split(input, [0] * chunks, dim)
+    return (
+        overloads_split(input, -(-length // chunks), dim)
+        if length
+        else overloads_split(input, [0] * chunks, dim)
+    )
 
 
 OP_chunk = Operator(
@@ -317,7 +327,9 @@ def op_tensor_split(
         dim = OP_tensor_split.wrap_dim("dim", dim, input._data.ndim)
     # ops/splitting/ops.yaml:81: sections > 0
     if not sections > 0:
-        raise OP_tensor_split.refusal("the number of sections must be positive, got {}".format(sections))
+        raise OP_tensor_split.refusal(
+            "the number of sections must be positive, got {}".format(sections)
+        )
     if OP_tensor_split.detour:
         return _dispatch(OP_tensor_split, (input, sections, dim), None, None)
     try:
@@ -383,7 +395,9 @@ OP_tensor_split_indices = Operator(
     "ops/splitting/ops.yaml:89",
     op_tensor_split_indices,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tensor_split_indices, "ops/splitting/ops.yaml:92"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_tensor_split_indices, "ops/splitting/ops.yaml:92"
+        ),
     },
 )
 
@@ -405,16 +419,26 @@ def op_tensor_split_tensor(
     if not isinstance(input, Tensor):
         input = OP_tensor_split_tensor.convert("input", input)
     if not isinstance(tensor_indices_or_sections, Tensor):
-        tensor_indices_or_sections = OP_tensor_split_tensor.convert("tensor_indices_or_sections", tensor_indices_or_sections)
+        tensor_indices_or_sections = OP_tensor_split_tensor.convert(
+            "tensor_indices_or_sections", tensor_indices_or_sections
+        )
     if _type(dim) is not int:
         dim = OP_tensor_split_tensor.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split_tensor.wrap_dim("dim", dim, input._data.ndim)
-    # ops/splitting/ops.yaml:100: tensor_indices_or_sections.dtype is int64 and tensor_indices_or_sections.ndim <= 1
-    if not (tensor_indices_or_sections.dtype is NAMED['int64'] and tensor_indices_or_sections._data.ndim <= 1):
-        raise OP_tensor_split_tensor.refusal("the sections or positions must be int64 with at most one dimension")
+    # ops/splitting/ops.yaml:100: tensor_indices_or_sections.dtype is int64 and
+    #   tensor_indices_or_sections.ndim <= 1
+    if not (
+        tensor_indices_or_sections.dtype is NAMED["int64"]
+        and tensor_indices_or_sections._data.ndim <= 1
+    ):
+        raise OP_tensor_split_tensor.refusal(
+            "the sections or positions must be int64 with at most one dimension"
+        )
     if OP_tensor_split_tensor.detour:
-        return _dispatch(OP_tensor_split_tensor, (input, tensor_indices_or_sections, dim), None, None)
+        return _dispatch(
+            OP_tensor_split_tensor, (input, tensor_indices_or_sections, dim), None, None
+        )
     try:
         return composite_tensor_split_tensor(input, tensor_indices_or_sections, dim)
     except Exception as _error:
@@ -432,7 +456,9 @@ OP_tensor_split_tensor = Operator(
     "ops/splitting/ops.yaml:96",
     op_tensor_split_tensor,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tensor_split_tensor, "ops/splitting/ops.yaml:102"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_tensor_split_tensor, "ops/splitting/ops.yaml:102"
+        ),
     },
 )
 
@@ -551,7 +577,11 @@ def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Ten
         dimension = OP_Tensor_unfold.wrap_dim("dimension", dimension, input._data.ndim)
     # ops/splitting/ops.yaml:138: 0 <= size <= (input.shape[dimension] if input.ndim else 1)
     if not 0 <= size <= (input._data.shape[dimension] if input._data.ndim else 1):
-        raise OP_Tensor_unfold.refusal("a window of {} does not fit dimension {} of shape {}".format(size, dimension, tuple(input.shape)))
+        raise OP_Tensor_unfold.refusal(
+            "a window of {} does not fit dimension {} of shape {}".format(
+                size, dimension, tuple(input.shape)
+            )
+        )
     # ops/splitting/ops.yaml:140: step > 0
     if not step > 0:
         raise OP_Tensor_unfold.refusal("`step` must be positive, got {}".format(step))
@@ -608,7 +638,8 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__windows, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__windows
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dim, step, input._data.shape)
     if _is_view_of(result, input._data):
@@ -707,7 +738,8 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sum_windows, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__sum_windows
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, step, input._data.shape)
     return _out

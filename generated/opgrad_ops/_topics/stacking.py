@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     DType,
     Device,
     Kernel,
@@ -30,8 +29,8 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_calculus = LazyModule(globals(), "topic_calculus", ".calculus")
+topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
@@ -190,7 +189,9 @@ def op_atleast_3d(input: Tensor) -> Tensor:
 
 def composite_atleast_3d(input):
     # ops/stacking/ops.yaml:40: composite
-    return input if input._data.ndim > 2 else topic_views.op_unsqueeze(overloads_atleast_2d(input), 2)
+    return (
+        input if input._data.ndim > 2 else topic_views.op_unsqueeze(overloads_atleast_2d(input), 2)
+    )
 
 
 OP_atleast_3d = Operator(
@@ -368,7 +369,13 @@ def op_column_stack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
 
 def composite_column_stack(tensors):
     # ops/stacking/ops.yaml:73: composite
-    return topic_joining.op_cat([each if each.ndim > 1 else topic_views.op_reshape(each, (each.numel(), 1)) for each in tensors], 1)
+    return topic_joining.op_cat(
+        [
+            each if each.ndim > 1 else topic_views.op_reshape(each, (each.numel(), 1))
+            for each in tensors
+        ],
+        1
+    )
 
 
 OP_column_stack = Operator(
@@ -441,11 +448,12 @@ def op_meshgrid(
         and _all([_item._data.dtype is _dtype for _item in tensors])
     ):
         _dtype, tensors = OP_meshgrid.promote(tensors)
-    # ops/stacking/ops.yaml:101: len(tensors) > 0 and builtins.all(each.ndim <= 1 for each in tensors)
+    # ops/stacking/ops.yaml:101: len(tensors) > 0 and builtins.all(each.ndim <= 1 for each in
+    #   tensors)
     if not (len(tensors) > 0 and builtins.all((each.ndim <= 1 for each in tensors))):
         raise OP_meshgrid.refusal("expected one or more vectors")
     # ops/stacking/ops.yaml:102: indexing in (None, "ij", "xy")
-    if not indexing in (None, 'ij', 'xy'):
+    if not indexing in (None, "ij", "xy"):
         raise OP_meshgrid.refusal("`indexing` must be ij or xy, got {}".format(indexing))
     if OP_meshgrid.detour:
         return _dispatch(OP_meshgrid, (tensors, indexing), None, None)
@@ -458,8 +466,11 @@ def op_meshgrid(
 def composite_meshgrid(tensors, indexing):
     # ops/stacking/ops.yaml:104: composite
     size = [each.numel() for each in tensors]
-    grids = [topic_calculus.helper_lying_along(topic_views.op_flatten(each), dim, len(size)).expand(size) for dim, each in enumerate(tensors)]
-    swap = indexing == 'xy' and len(size) > 1
+    grids = [
+        topic_calculus.helper_lying_along(topic_views.op_flatten(each), dim, len(size)).expand(size)
+        for dim, each in enumerate(tensors)
+    ]
+    swap = indexing == "xy" and len(size) > 1
     return tuple([topic_views.op_transpose(grid, 0, 1) if swap else grid for grid in grids])
 
 
@@ -498,7 +509,11 @@ def op_cartesian_prod(tensors: Tensor | Sequence[Tensor], *_more: Tensor) -> Ten
 
 def composite_cartesian_prod(tensors):
     # ops/stacking/ops.yaml:117: composite
-    return tensors[0] if len(tensors) == 1 else topic_views.op_flatten(topic_joining.op_stack(op_meshgrid(tensors), -1), 0, -2)
+    return (
+        tensors[0]
+        if len(tensors) == 1
+        else topic_views.op_flatten(topic_joining.op_stack(op_meshgrid(tensors), -1), 0, -2)
+    )
 
 
 OP_cartesian_prod = Operator(
@@ -539,12 +554,18 @@ def op__combinations(
     except Exception as _error:
         raise OP__combinations.blame(_error) from _error.__cause__
     if (device is not None and device.type != "cpu") or OP__combinations.detour:
-        return _dispatch(OP__combinations, (count, r, with_replacement, dtype, device), _shape, _dtype)
+        return _dispatch(
+            OP__combinations, (count, r, with_replacement, dtype, device), _shape, _dtype
+        )
     try:
         result = _quiet().run(kernel__combinations, np, count, r, with_replacement, dtype, device)
     except Exception as _error:
         raise OP__combinations.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__combinations.conform(result, _shape, _dtype, (count, r, with_replacement, dtype, device)))
+    _out = _wrap_payload(
+        OP__combinations.conform(
+            result, _shape, _dtype, (count, r, with_replacement, dtype, device)
+        )
+    )
     return _out
 
 
@@ -586,7 +607,9 @@ def op_combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -
         with_replacement = OP_combinations.convert("with_replacement", with_replacement)
     # ops/stacking/ops.yaml:131: input.ndim == 1
     if not input._data.ndim == 1:
-        raise OP_combinations.refusal("the input must be a vector, got shape {}".format(tuple(input.shape)))
+        raise OP_combinations.refusal(
+            "the input must be a vector, got shape {}".format(tuple(input.shape))
+        )
     # ops/stacking/ops.yaml:132: r >= 0
     if not r >= 0:
         raise OP_combinations.refusal("`r` cannot be negative, got {}".format(r))
@@ -602,7 +625,9 @@ def composite_combinations(input, r, with_replacement):
     # ops/stacking/ops.yaml:134: composite
     if not r:
         return topic_core.op_clone(input[:0])
-    return topic_indexing.op__index(input, [op__combinations(len(input), r, with_replacement, NAMED['int64'], input.device)])
+    return topic_indexing.op__index(
+        input, [op__combinations(len(input), r, with_replacement, NAMED["int64"], input.device)]
+    )
 
 
 OP_combinations = Operator(

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -44,7 +43,9 @@ def op_Tensor_repeat(input: Tensor, repeats: int | Sequence[int], *_more: int) -
     repeats = OP_Tensor_repeat.convert("repeats", repeats, _more)
     # ops/tiling/ops.yaml:9: len(repeats) >= input.ndim
     if not len(repeats) >= input._data.ndim:
-        raise OP_Tensor_repeat.refusal("{} has fewer entries than the {} dimensions".format(repeats, input.ndim))
+        raise OP_Tensor_repeat.refusal(
+            "{} has fewer entries than the {} dimensions".format(repeats, input.ndim)
+        )
     # ops/tiling/ops.yaml:10: builtins.min(repeats, default=0) >= 0
     if not builtins.min(repeats, default=0) >= 0:
         raise OP_Tensor_repeat.refusal("{} has a negative entry".format(repeats))
@@ -135,7 +136,9 @@ def op_roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int
 def composite_roll(input, shifts, dims):
     # ops/tiling/ops.yaml:35: composite
     if not dims:
-        return topic_views.op_reshape(op__roll(topic_views.op_reshape(input, input.numel()), shifts[0], 0), input.shape)
+        return topic_views.op_reshape(
+            op__roll(topic_views.op_reshape(input, input.numel()), shifts[0], 0), input.shape
+        )
     for shift, dim in zip(shifts, dims):
         input = op__roll(input, shift, dim)
     return input
@@ -181,7 +184,8 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__roll, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__roll
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (shift, dim)
     return _out
@@ -274,7 +278,8 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_constant_pad_nd, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_constant_pad_nd
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (pad,)
     return _out

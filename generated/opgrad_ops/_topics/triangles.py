@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    CPU,
     DType,
     Derivative,
     Device,
@@ -69,7 +68,8 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_tril, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_tril
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (diagonal,)
     return _out
@@ -89,7 +89,7 @@ def kernel_tril(xp, input, diagonal):
 def shape_tril(input, diagonal):
     # ops/triangles/ops.yaml:5: (..., m, n) -> (..., m, n)
     _leading, _lengths = OP_tril.pattern.match(input._data.shape)
-    return (*_leading, _lengths['m'], _lengths['n'])
+    return (*_leading, _lengths["m"], _lengths["n"])
 
 
 def save_tril(_edges, input, diagonal, result):
@@ -174,7 +174,8 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_triu, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_triu
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (diagonal,)
     return _out
@@ -194,7 +195,7 @@ def kernel_triu(xp, input, diagonal):
 def shape_triu(input, diagonal):
     # ops/triangles/ops.yaml:5: (..., m, n) -> (..., m, n)
     _leading, _lengths = OP_triu.pattern.match(input._data.shape)
-    return (*_leading, _lengths['m'], _lengths['n'])
+    return (*_leading, _lengths["m"], _lengths["n"])
 
 
 def save_triu(_edges, input, diagonal, result):
@@ -270,7 +271,9 @@ def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1
         dim2 = OP_diag_embed.wrap_dim("dim2", dim2, input._data.ndim + 1)
     # ops/triangles/ops.yaml:30: input.ndim > 0
     if not input._data.ndim > 0:
-        raise OP_diag_embed.refusal("a 0-d tensor has no dimension to put on a diagonal", IndexError)
+        raise OP_diag_embed.refusal(
+            "a 0-d tensor has no dimension to put on a diagonal", IndexError
+        )
     # ops/triangles/ops.yaml:31: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diag_embed.refusal("dim1 and dim2 are both {}".format(dim1))
@@ -315,7 +318,9 @@ def op_diag(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         return _write_out(OP_diag.name, out, op_diag(input, diagonal))
     # ops/triangles/ops.yaml:47: input.ndim in (1, 2)
     if not input._data.ndim in (1, 2):
-        raise OP_diag.refusal("expected a vector or a matrix, got shape {}".format(tuple(input.shape)))
+        raise OP_diag.refusal(
+            "expected a vector or a matrix, got shape {}".format(tuple(input.shape))
+        )
     if OP_diag.detour:
         return _dispatch(OP_diag, (input, diagonal), None, None)
     try:
@@ -326,7 +331,11 @@ def op_diag(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
 
 def composite_diag(input, diagonal):
     # ops/triangles/ops.yaml:48: composite
-    return op_diag_embed(input, diagonal) if input._data.ndim == 1 else topic_core.op_clone(input.diagonal(diagonal))
+    return (
+        op_diag_embed(input, diagonal)
+        if input._data.ndim == 1
+        else topic_core.op_clone(input.diagonal(diagonal))
+    )
 
 
 OP_diag = Operator(
@@ -436,18 +445,26 @@ def op__triangle_indices(
     _dtype = _default_float() if dtype is None else dtype.dtype
     # ops/triangles/ops.yaml:74: row >= 0 and col >= 0
     if not (row >= 0 and col >= 0):
-        raise OP__triangle_indices.refusal("a matrix cannot have {} rows and {} columns".format(row, col))
+        raise OP__triangle_indices.refusal(
+            "a matrix cannot have {} rows and {} columns".format(row, col)
+        )
     try:
         _shape = shape__triangle_indices(row, col, offset, lower, dtype, device)
     except Exception as _error:
         raise OP__triangle_indices.blame(_error) from _error.__cause__
     if (device is not None and device.type != "cpu") or OP__triangle_indices.detour:
-        return _dispatch(OP__triangle_indices, (row, col, offset, lower, dtype, device), _shape, _dtype)
+        return _dispatch(
+            OP__triangle_indices, (row, col, offset, lower, dtype, device), _shape, _dtype
+        )
     try:
         result = _quiet().run(kernel__triangle_indices, np, row, col, offset, lower, dtype, device)
     except Exception as _error:
         raise OP__triangle_indices.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__triangle_indices.conform(result, _shape, _dtype, (row, col, offset, lower, dtype, device)))
+    _out = _wrap_payload(
+        OP__triangle_indices.conform(
+            result, _shape, _dtype, (row, col, offset, lower, dtype, device)
+        )
+    )
     return _out
 
 
@@ -509,7 +526,7 @@ def op_tril_indices(
 
 def composite_tril_indices(row, col, offset, dtype, device):
     # ops/triangles/ops.yaml:84: composite
-    return op__triangle_indices(row, col, offset, True, dtype or NAMED['int64'], device)
+    return op__triangle_indices(row, col, offset, True, dtype or NAMED["int64"], device)
 
 
 OP_tril_indices = Operator(
@@ -517,7 +534,11 @@ OP_tril_indices = Operator(
     "tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/triangles/ops.yaml:81",
     op_tril_indices,
-    call=lambda row, col, offset, dtype, device: op_tril_indices(row, col, offset, dtype=dtype, device=device),
+    call=lambda row,
+    col,
+    offset,
+    dtype,
+    device: op_tril_indices(row, col, offset, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_tril_indices, "ops/triangles/ops.yaml:84"),
     },
@@ -557,7 +578,7 @@ def op_triu_indices(
 
 def composite_triu_indices(row, col, offset, dtype, device):
     # ops/triangles/ops.yaml:93: composite
-    return op__triangle_indices(row, col, offset, False, dtype or NAMED['int64'], device)
+    return op__triangle_indices(row, col, offset, False, dtype or NAMED["int64"], device)
 
 
 OP_triu_indices = Operator(
@@ -565,7 +586,11 @@ OP_triu_indices = Operator(
     "triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/triangles/ops.yaml:90",
     op_triu_indices,
-    call=lambda row, col, offset, dtype, device: op_triu_indices(row, col, offset, dtype=dtype, device=device),
+    call=lambda row,
+    col,
+    offset,
+    dtype,
+    device: op_triu_indices(row, col, offset, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_triu_indices, "ops/triangles/ops.yaml:93"),
     },

@@ -74,7 +74,8 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_tan, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_tan
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -192,7 +193,8 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_asin, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_asin
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -310,7 +312,8 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_acos, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_acos
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -428,7 +431,8 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_atan, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_atan
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -546,7 +550,8 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_sinh, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_sinh
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -664,7 +669,8 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_cosh, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_cosh
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -782,7 +788,8 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_asinh, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_asinh
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, input.dtype)
     return _out
@@ -805,8 +812,16 @@ def save_asinh(_edges, input, result):
 
 def backward_asinh(grad, _edges, _saved):
     input, _input_dtype = _saved
-    # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex else hypot(input, 1))
-    _input_grad = grad / _conjugate(topic_elementary.op_sqrt(1 + input * input) if _input_dtype.is_complex else op_hypot(input, 1))
+    # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex
+    #   else hypot(input, 1))
+    _input_grad = (
+        grad
+        / _conjugate(
+            topic_elementary.op_sqrt(1 + input * input)
+            if _input_dtype.is_complex
+            else op_hypot(input, 1)
+        )
+    )
     return (_input_grad,)
 
 
@@ -814,14 +829,28 @@ def array_backward_asinh(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_asinh.run_large(grad, _edges, _saved)):
         return _grads
     input, _input_dtype = _saved
-    # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex else hypot(input, 1))
-    _input_grad = grad / (np.sqrt(1 + input * input) if _input_dtype.is_complex else np.hypot(input, 1)).conjugate()
+    # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex
+    #   else hypot(input, 1))
+    _input_grad = (
+        grad
+        / (
+            np.sqrt(1 + input * input) if _input_dtype.is_complex else np.hypot(input, 1)
+        ).conjugate()
+    )
     return (_input_grad,)
 
 
 def tangent_asinh(input, result, input_t):
-    # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex else hypot(input, 1))
-    return input_t / (topic_elementary.op_sqrt(1 + input * input) if input.dtype.is_complex else op_hypot(input, 1))
+    # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex
+    #   else hypot(input, 1))
+    return (
+        input_t
+        / (
+            topic_elementary.op_sqrt(1 + input * input)
+            if input.dtype.is_complex
+            else op_hypot(input, 1)
+        )
+    )
 
 
 LOOP_asinh = Program({"input": "real"}, ("result",), "result = arcsinh(input)")
@@ -894,7 +923,8 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_acosh, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_acosh
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -918,7 +948,9 @@ def save_acosh(_edges, input, result):
 def backward_acosh(grad, _edges, _saved):
     input, = _saved
     # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
-    _input_grad = grad / _conjugate(topic_elementary.op_sqrt(input - 1) * topic_elementary.op_sqrt(input + 1))
+    _input_grad = (
+        grad / _conjugate(topic_elementary.op_sqrt(input - 1) * topic_elementary.op_sqrt(input + 1))
+    )
     return (_input_grad,)
 
 
@@ -1012,7 +1044,8 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_atanh, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_atanh
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1121,7 +1154,9 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.arctan2, input._data, other._data)
         else:
-            result = _quiet().run(OP_atan2.run_large, kernel_atan2, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_atan2.run_large, kernel_atan2, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_atan2.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -1134,7 +1169,8 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_atan2, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_atan2
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1221,7 +1257,10 @@ BACKWARD_LOOP_atan2 = Program(
 )
 DERIVATIVE_atan2 = Derivative(
     "ops/trigonometry/derivatives.yaml:39",
-    {"input": "ops/trigonometry/derivatives.yaml:42", "other": "ops/trigonometry/derivatives.yaml:43"},
+    {
+        "input": "ops/trigonometry/derivatives.yaml:42",
+        "other": "ops/trigonometry/derivatives.yaml:43"
+    },
     saved=("input", "other"),
     save=save_atan2,
     holds_values=True,
@@ -1275,7 +1314,9 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         if math.prod(_shape) < LIMITS.large:
             result = _quiet().run(np.hypot, input._data, other._data)
         else:
-            result = _quiet().run(OP_hypot.run_large, kernel_hypot, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_hypot.run_large, kernel_hypot, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_hypot.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -1288,9 +1329,12 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_hypot, (_input_edge, _other_edge)
+        _node.order, _node.rule = _tick(), DERIVATIVE_hypot
+        _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _input_edge else None, other._data if _other_edge else None, _out._data)
+        _node.saved = (
+            input._data if _input_edge else None, other._data if _other_edge else None, _out._data
+        )
     return _out
 
 
@@ -1376,7 +1420,10 @@ BACKWARD_LOOP_hypot = Program(
 )
 DERIVATIVE_hypot = Derivative(
     "ops/trigonometry/derivatives.yaml:45",
-    {"input": "ops/trigonometry/derivatives.yaml:48", "other": "ops/trigonometry/derivatives.yaml:49"},
+    {
+        "input": "ops/trigonometry/derivatives.yaml:48",
+        "other": "ops/trigonometry/derivatives.yaml:49"
+    },
     saved=("input", "other", "result"),
     save=save_hypot,
     holds_values=True,
@@ -1556,7 +1603,9 @@ OP_sinc = Operator(
 def op_special_spherical_bessel_j0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """sin(input) / input, and 1 at 0."""
     if out is not None:
-        return _write_out(OP_special_spherical_bessel_j0.name, out, op_special_spherical_bessel_j0(input))
+        return _write_out(
+            OP_special_spherical_bessel_j0.name, out, op_special_spherical_bessel_j0(input)
+        )
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP_special_spherical_bessel_j0.dtypes
@@ -1585,7 +1634,9 @@ OP_special_spherical_bessel_j0 = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_spherical_bessel_j0, "ops/trigonometry/ops.yaml:112"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_spherical_bessel_j0, "ops/trigonometry/ops.yaml:112"
+        ),
     },
 )
 
@@ -1613,7 +1664,8 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__sine_ratio, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__sine_ratio
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, order)
     return _out

@@ -38,8 +38,8 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
-topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
@@ -70,7 +70,8 @@ def op__alias(input: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__alias, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__alias
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
     if _is_view_of(result, input._data):
@@ -162,7 +163,8 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__slice, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__slice
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (key, input._data.shape)
     if _is_view_of(result, input._data):
@@ -266,7 +268,8 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__unslice, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__unslice
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (key,)
     return _out
@@ -369,7 +372,8 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_reshape, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_reshape
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (input._data.shape,)
     if _is_view_of(result, input._data):
@@ -556,7 +560,8 @@ def kernel__reinterpret(xp, input, dtype):
 
 
 def shape__reinterpret(input, dtype):
-    # ops/views/ops.yaml:71: layout.reinterpreted(input._data.shape, input._data.dtype.itemsize, dtype.dtype.itemsize)
+    # ops/views/ops.yaml:71: layout.reinterpreted(input._data.shape, input._data.dtype.itemsize,
+    #   dtype.dtype.itemsize)
     return layout.reinterpreted(input._data.shape, input._data.dtype.itemsize, dtype.dtype.itemsize)
 
 
@@ -608,7 +613,8 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_Tensor_expand, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_Tensor_expand
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (input._data.shape,)
     if _is_view_of(result, input._data):
@@ -722,7 +728,8 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_permute, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_permute
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dims,)
     if _is_view_of(result, input._data):
@@ -830,7 +837,8 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_transpose, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_transpose
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dim0, dim1)
     if _is_view_of(result, input._data):
@@ -1212,7 +1220,14 @@ def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_mo
 
 def composite_squeeze(input, dim):
     # ops/views/ops.yaml:194: composite
-    return op_reshape(input, [n for axis, n in enumerate(input._data.shape) if n != 1 or (dim is not None and axis not in dim)])
+    return op_reshape(
+        input,
+        [
+            n
+            for axis, n in enumerate(input._data.shape)
+            if n != 1 or (dim is not None and axis not in dim)
+        ]
+    )
 
 
 OP_squeeze = Operator(
@@ -1289,10 +1304,14 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
         raise OP_narrow.refusal("a 0-d tensor has no dimension to narrow")
     # ops/views/ops.yaml:216: -input.shape[dim] <= start <= input.shape[dim]
     if not -input._data.shape[dim] <= start <= input._data.shape[dim]:
-        raise OP_narrow.refusal("start {} is outside a length of {}".format(start, input.shape[dim]), IndexError)
+        raise OP_narrow.refusal(
+            "start {} is outside a length of {}".format(start, input.shape[dim]), IndexError
+        )
     # ops/views/ops.yaml:218: 0 <= length <= (-start if start < 0 else input.shape[dim] - start)
     if not 0 <= length <= (-start if start < 0 else input._data.shape[dim] - start):
-        raise OP_narrow.refusal("{} positions from {} do not fit a length of {}".format(length, start, input.shape[dim]))
+        raise OP_narrow.refusal(
+            "{} positions from {} do not fit a length of {}".format(length, start, input.shape[dim])
+        )
     if OP_narrow.detour:
         return _dispatch(OP_narrow, (input, dim, start, length), None, None)
     try:
@@ -1333,7 +1352,12 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
     if _type(length) is not int:
         length = OP_narrow_Tensor.convert("length", length)
     # ops/views/ops.yaml:231: start.ndim == 0 and start.dtype in (int8, int16, int32, int64, uint8)
-    if not (start._data.ndim == 0 and start.dtype in (NAMED['int8'], NAMED['int16'], NAMED['int32'], NAMED['int64'], NAMED['uint8'])):
+    if not (
+        start._data.ndim == 0
+        and start.dtype in (
+            NAMED["int8"], NAMED["int16"], NAMED["int32"], NAMED["int64"], NAMED["uint8"]
+        )
+    ):
         raise OP_narrow_Tensor.refusal("the start must be a 0-d tensor of integers")
     if OP_narrow_Tensor.detour:
         return _dispatch(OP_narrow_Tensor, (input, dim, start, length), None, None)
@@ -1389,7 +1413,9 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 def composite_flatten(input, start_dim, end_dim):
     # ops/views/ops.yaml:246: composite
     size = input._data.shape
-    return op_reshape(input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:]))
+    return op_reshape(
+        input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:])
+    )
 
 
 OP_flatten = Operator(
@@ -1440,7 +1466,8 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_diagonal, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_diagonal
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (offset, dim1, dim2, input._data.shape)
     if _is_view_of(result, input._data):
@@ -1543,11 +1570,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
         result = _quiet().run(kernel__undiagonal, np, input._data, size, offset, dim1, dim2)
     except Exception as _error:
         raise OP__undiagonal.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__undiagonal.conform(result, _shape, _dtype, (input, size, offset, dim1, dim2)))
+    _out = _wrap_payload(
+        OP__undiagonal.conform(result, _shape, _dtype, (input, size, offset, dim1, dim2))
+    )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE__undiagonal, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE__undiagonal
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (offset, dim1, dim2)
     return _out
@@ -1653,7 +1683,8 @@ def op_view_as_real(input: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_view_as_real, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_view_as_real
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
     if _is_view_of(result, input._data):
@@ -1722,7 +1753,9 @@ def op_view_as_complex(input: Tensor) -> Tensor:
         _dtype, input = OP_view_as_complex.promote(input)
     # ops/views/ops.yaml:297: input.shape[-1:] == (2,)
     if not input._data.shape[-1:] == (2,):
-        raise OP_view_as_complex.refusal("the last dimension must have length 2, got shape {}".format(tuple(input.shape)))
+        raise OP_view_as_complex.refusal(
+            "the last dimension must have length 2, got shape {}".format(tuple(input.shape))
+        )
     _dtype = _complex_of(_dtype)
     if input._gate.key or OP_view_as_complex.detour:
         return _dispatch(OP_view_as_complex, (input,), None, _dtype)
@@ -1739,7 +1772,8 @@ def op_view_as_complex(input: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule, _node.edges = _tick(), DERIVATIVE_view_as_complex, (_input_edge,)
+        _node.order, _node.rule = _tick(), DERIVATIVE_view_as_complex
+        _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
     if _is_view_of(result, input._data):

@@ -35,12 +35,16 @@ def helper_window_span(length, symmetric):
 
 def helper_window_offsets(length, symmetric, device):
     # ops/windows/ops.yaml:15: window_offsets
-    return op__window_points(length, device) - helper_window_span(length, symmetric) / 2 * (length > 1)
+    return (
+        op__window_points(length, device) - helper_window_span(length, symmetric) / 2 * (length > 1)
+    )
 
 
 def helper_window_fractions(length, symmetric, device):
     # ops/windows/ops.yaml:17: window_fractions
-    return helper_window_offsets(length, symmetric, device) * 2 / helper_window_span(length, symmetric)
+    return (
+        helper_window_offsets(length, symmetric, device) * 2 / helper_window_span(length, symmetric)
+    )
 
 
 # ops/windows/ops.yaml:21, _window_points
@@ -54,7 +58,9 @@ def op__window_points(length: int, device: Device | str | None) -> Tensor:
         device = OP__window_points.convert("device", device)
     # ops/windows/ops.yaml:23: length >= 0
     if not length >= 0:
-        raise OP__window_points.refusal("the length must not be negative, got {}".format(length), ValueError)
+        raise OP__window_points.refusal(
+            "the length must not be negative, got {}".format(length), ValueError
+        )
     if OP__window_points.detour:
         return _dispatch(OP__window_points, (length, device), None, None)
     try:
@@ -65,7 +71,7 @@ def op__window_points(length: int, device: Device | str | None) -> Tensor:
 
 def composite__window_points(length, device):
     # ops/windows/ops.yaml:24: composite
-    return topic_factories.op__steps(0, 1, length, NAMED['float64'], device)
+    return topic_factories.op__steps(0, 1, length, NAMED["float64"], device)
 
 
 OP__window_points = Operator(
@@ -89,7 +95,7 @@ def op__window(heights: Tensor, dtype: DType | None) -> Tensor:
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP__window.convert("dtype", dtype)
     # ops/windows/ops.yaml:28: dtype in (None, float32, float64)
-    if not dtype in (None, NAMED['float32'], NAMED['float64']):
+    if not dtype in (None, NAMED["float32"], NAMED["float64"]):
         raise OP__window.refusal("needs float32 or float64, got {}".format(dtype), ValueError)
     if OP__window.detour:
         return _dispatch(OP__window, (heights, dtype), None, None)
@@ -139,7 +145,9 @@ def op_signal_windows_general_cosine(
     if device is not None and _type(device) is not Device:
         device = OP_signal_windows_general_cosine.convert("device", device)
     if requires_grad:
-        return op_signal_windows_general_cosine(M, a=a, sym=sym, dtype=dtype, device=device).requires_grad_()
+        return op_signal_windows_general_cosine(
+            M, a=a, sym=sym, dtype=dtype, device=device
+        ).requires_grad_()
     # ops/windows/ops.yaml:37: len(a) > 0
     if not len(a) > 0:
         raise OP_signal_windows_general_cosine.refusal("`a` needs at least one weight", ValueError)
@@ -154,7 +162,9 @@ def op_signal_windows_general_cosine(
 def composite_signal_windows_general_cosine(M, a, sym, dtype, device):
     # ops/windows/ops.yaml:39: composite
     angles = helper_window_fractions(M, sym, device) * math.pi
-    heights = builtins.sum((weight * topic_elementary.op_cos(k * angles) for k, weight in enumerate(a)))
+    heights = builtins.sum(
+        (weight * topic_elementary.op_cos(k * angles) for k, weight in enumerate(a))
+    )
     return op__window(topic_factories.op_ones_like(heights) if M == 1 else heights, dtype)
 
 
@@ -163,9 +173,15 @@ OP_signal_windows_general_cosine = Operator(
     "signal.windows.general_cosine(int M, *, float[] a, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:32",
     op_signal_windows_general_cosine,
-    call=lambda M, a, sym, dtype, device: op_signal_windows_general_cosine(M, a=a, sym=sym, dtype=dtype, device=device),
+    call=lambda M,
+    a,
+    sym,
+    dtype,
+    device: op_signal_windows_general_cosine(M, a=a, sym=sym, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_signal_windows_general_cosine, "ops/windows/ops.yaml:39"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_signal_windows_general_cosine, "ops/windows/ops.yaml:39"
+        ),
     },
 )
 
@@ -195,9 +211,13 @@ def op_signal_windows_general_hamming(
     if device is not None and _type(device) is not Device:
         device = OP_signal_windows_general_hamming.convert("device", device)
     if requires_grad:
-        return op_signal_windows_general_hamming(M, alpha=alpha, sym=sym, dtype=dtype, device=device).requires_grad_()
+        return op_signal_windows_general_hamming(
+            M, alpha=alpha, sym=sym, dtype=dtype, device=device
+        ).requires_grad_()
     if OP_signal_windows_general_hamming.detour:
-        return _dispatch(OP_signal_windows_general_hamming, (M, alpha, sym, dtype, device), None, None)
+        return _dispatch(
+            OP_signal_windows_general_hamming, (M, alpha, sym, dtype, device), None, None
+        )
     try:
         return composite_signal_windows_general_hamming(M, alpha, sym, dtype, device)
     except Exception as _error:
@@ -206,7 +226,9 @@ def op_signal_windows_general_hamming(
 
 def composite_signal_windows_general_hamming(M, alpha, sym, dtype, device):
     # ops/windows/ops.yaml:51: composite
-    return op_signal_windows_general_cosine(M, a=(alpha, 1 - alpha), sym=sym, dtype=dtype, device=device)
+    return op_signal_windows_general_cosine(
+        M, a=(alpha, 1 - alpha), sym=sym, dtype=dtype, device=device
+    )
 
 
 OP_signal_windows_general_hamming = Operator(
@@ -214,9 +236,15 @@ OP_signal_windows_general_hamming = Operator(
     "signal.windows.general_hamming(int M, *, float alpha=0.54, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:47",
     op_signal_windows_general_hamming,
-    call=lambda M, alpha, sym, dtype, device: op_signal_windows_general_hamming(M, alpha=alpha, sym=sym, dtype=dtype, device=device),
+    call=lambda M,
+    alpha,
+    sym,
+    dtype,
+    device: op_signal_windows_general_hamming(M, alpha=alpha, sym=sym, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_signal_windows_general_hamming, "ops/windows/ops.yaml:51"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_signal_windows_general_hamming, "ops/windows/ops.yaml:51"
+        ),
     },
 )
 
@@ -262,9 +290,14 @@ OP_signal_windows_hamming = Operator(
     "signal.windows.hamming(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:57",
     op_signal_windows_hamming,
-    call=lambda M, sym, dtype, device: op_signal_windows_hamming(M, sym=sym, dtype=dtype, device=device),
+    call=lambda M,
+    sym,
+    dtype,
+    device: op_signal_windows_hamming(M, sym=sym, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_signal_windows_hamming, "ops/windows/ops.yaml:61"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_signal_windows_hamming, "ops/windows/ops.yaml:61"
+        ),
     },
 )
 
@@ -310,9 +343,14 @@ OP_signal_windows_hann = Operator(
     "signal.windows.hann(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:67",
     op_signal_windows_hann,
-    call=lambda M, sym, dtype, device: op_signal_windows_hann(M, sym=sym, dtype=dtype, device=device),
+    call=lambda M,
+    sym,
+    dtype,
+    device: op_signal_windows_hann(M, sym=sym, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_signal_windows_hann, "ops/windows/ops.yaml:71"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_signal_windows_hann, "ops/windows/ops.yaml:71"
+        ),
     },
 )
 
@@ -350,7 +388,9 @@ def op_signal_windows_blackman(
 
 def composite_signal_windows_blackman(M, sym, dtype, device):
     # ops/windows/ops.yaml:81: composite
-    return op_signal_windows_general_cosine(M, a=(0.42, 0.5, 0.08), sym=sym, dtype=dtype, device=device)
+    return op_signal_windows_general_cosine(
+        M, a=(0.42, 0.5, 0.08), sym=sym, dtype=dtype, device=device
+    )
 
 
 OP_signal_windows_blackman = Operator(
@@ -358,9 +398,14 @@ OP_signal_windows_blackman = Operator(
     "signal.windows.blackman(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:77",
     op_signal_windows_blackman,
-    call=lambda M, sym, dtype, device: op_signal_windows_blackman(M, sym=sym, dtype=dtype, device=device),
+    call=lambda M,
+    sym,
+    dtype,
+    device: op_signal_windows_blackman(M, sym=sym, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_signal_windows_blackman, "ops/windows/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_signal_windows_blackman, "ops/windows/ops.yaml:81"
+        ),
     },
 )
 
@@ -398,7 +443,9 @@ def op_signal_windows_nuttall(
 
 def composite_signal_windows_nuttall(M, sym, dtype, device):
     # ops/windows/ops.yaml:92: composite
-    return op_signal_windows_general_cosine(M, a=(0.3635819, 0.4891775, 0.1365995, 0.0106411), sym=sym, dtype=dtype, device=device)
+    return op_signal_windows_general_cosine(
+        M, a=(0.3635819, 0.4891775, 0.1365995, 0.0106411), sym=sym, dtype=dtype, device=device
+    )
 
 
 OP_signal_windows_nuttall = Operator(
@@ -406,9 +453,14 @@ OP_signal_windows_nuttall = Operator(
     "signal.windows.nuttall(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:87",
     op_signal_windows_nuttall,
-    call=lambda M, sym, dtype, device: op_signal_windows_nuttall(M, sym=sym, dtype=dtype, device=device),
+    call=lambda M,
+    sym,
+    dtype,
+    device: op_signal_windows_nuttall(M, sym=sym, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_signal_windows_nuttall, "ops/windows/ops.yaml:92"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_signal_windows_nuttall, "ops/windows/ops.yaml:92"
+        ),
     },
 )
 
@@ -454,9 +506,14 @@ OP_signal_windows_bartlett = Operator(
     "signal.windows.bartlett(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:99",
     op_signal_windows_bartlett,
-    call=lambda M, sym, dtype, device: op_signal_windows_bartlett(M, sym=sym, dtype=dtype, device=device),
+    call=lambda M,
+    sym,
+    dtype,
+    device: op_signal_windows_bartlett(M, sym=sym, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_signal_windows_bartlett, "ops/windows/ops.yaml:103"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_signal_windows_bartlett, "ops/windows/ops.yaml:103"
+        ),
     },
 )
 
@@ -494,7 +551,12 @@ def op_signal_windows_cosine(
 
 def composite_signal_windows_cosine(M, sym, dtype, device):
     # ops/windows/ops.yaml:113: composite
-    return op__window(topic_elementary.op_cos(helper_window_offsets(M, sym, device) * (math.pi / (helper_window_span(M, sym) + 1))), dtype)
+    return op__window(
+        topic_elementary.op_cos(
+            helper_window_offsets(M, sym, device) * (math.pi / (helper_window_span(M, sym) + 1))
+        ),
+        dtype
+    )
 
 
 OP_signal_windows_cosine = Operator(
@@ -502,9 +564,14 @@ OP_signal_windows_cosine = Operator(
     "signal.windows.cosine(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:109",
     op_signal_windows_cosine,
-    call=lambda M, sym, dtype, device: op_signal_windows_cosine(M, sym=sym, dtype=dtype, device=device),
+    call=lambda M,
+    sym,
+    dtype,
+    device: op_signal_windows_cosine(M, sym=sym, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_signal_windows_cosine, "ops/windows/ops.yaml:113"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_signal_windows_cosine, "ops/windows/ops.yaml:113"
+        ),
     },
 )
 
@@ -534,10 +601,14 @@ def op_signal_windows_gaussian(
     if device is not None and _type(device) is not Device:
         device = OP_signal_windows_gaussian.convert("device", device)
     if requires_grad:
-        return op_signal_windows_gaussian(M, std=std, sym=sym, dtype=dtype, device=device).requires_grad_()
+        return op_signal_windows_gaussian(
+            M, std=std, sym=sym, dtype=dtype, device=device
+        ).requires_grad_()
     # ops/windows/ops.yaml:124: std > 0
     if not std > 0:
-        raise OP_signal_windows_gaussian.refusal("std must be positive, got {}".format(std), ValueError)
+        raise OP_signal_windows_gaussian.refusal(
+            "std must be positive, got {}".format(std), ValueError
+        )
     if OP_signal_windows_gaussian.detour:
         return _dispatch(OP_signal_windows_gaussian, (M, std, sym, dtype, device), None, None)
     try:
@@ -548,7 +619,12 @@ def op_signal_windows_gaussian(
 
 def composite_signal_windows_gaussian(M, std, sym, dtype, device):
     # ops/windows/ops.yaml:125: composite
-    return op__window(topic_elementary.op_exp(-0.5 * topic_powers.op_square(helper_window_offsets(M, sym, device) / std)), dtype)
+    return op__window(
+        topic_elementary.op_exp(
+            -0.5 * topic_powers.op_square(helper_window_offsets(M, sym, device) / std)
+        ),
+        dtype
+    )
 
 
 OP_signal_windows_gaussian = Operator(
@@ -556,9 +632,15 @@ OP_signal_windows_gaussian = Operator(
     "signal.windows.gaussian(int M, *, float std=1.0, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:119",
     op_signal_windows_gaussian,
-    call=lambda M, std, sym, dtype, device: op_signal_windows_gaussian(M, std=std, sym=sym, dtype=dtype, device=device),
+    call=lambda M,
+    std,
+    sym,
+    dtype,
+    device: op_signal_windows_gaussian(M, std=std, sym=sym, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_signal_windows_gaussian, "ops/windows/ops.yaml:125"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_signal_windows_gaussian, "ops/windows/ops.yaml:125"
+        ),
     },
 )
 
@@ -588,10 +670,14 @@ def op_signal_windows_kaiser(
     if device is not None and _type(device) is not Device:
         device = OP_signal_windows_kaiser.convert("device", device)
     if requires_grad:
-        return op_signal_windows_kaiser(M, beta=beta, sym=sym, dtype=dtype, device=device).requires_grad_()
+        return op_signal_windows_kaiser(
+            M, beta=beta, sym=sym, dtype=dtype, device=device
+        ).requires_grad_()
     # ops/windows/ops.yaml:136: beta >= 0
     if not beta >= 0:
-        raise OP_signal_windows_kaiser.refusal("beta must not be negative, got {}".format(beta), ValueError)
+        raise OP_signal_windows_kaiser.refusal(
+            "beta must not be negative, got {}".format(beta), ValueError
+        )
     if OP_signal_windows_kaiser.detour:
         return _dispatch(OP_signal_windows_kaiser, (M, beta, sym, dtype, device), None, None)
     try:
@@ -602,9 +688,16 @@ def op_signal_windows_kaiser(
 
 def composite_signal_windows_kaiser(M, beta, sym, dtype, device):
     # ops/windows/ops.yaml:138: composite
-    inner = beta * topic_elementary.op_sqrt(1 - topic_powers.op_square(helper_window_fractions(M, sym, device)))
+    inner = (
+        beta
+        * topic_elementary.op_sqrt(
+            1 - topic_powers.op_square(helper_window_fractions(M, sym, device))
+        )
+    )
     peak = topic_bessel.op_special_i0e(topic_factories.op_full_like(inner, beta))
-    return op__window(topic_bessel.op_special_i0e(inner) / peak * topic_elementary.op_exp(inner - beta), dtype)
+    return op__window(
+        topic_bessel.op_special_i0e(inner) / peak * topic_elementary.op_exp(inner - beta), dtype
+    )
 
 
 OP_signal_windows_kaiser = Operator(
@@ -612,9 +705,15 @@ OP_signal_windows_kaiser = Operator(
     "signal.windows.kaiser(int M, *, float beta=12.0, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:131",
     op_signal_windows_kaiser,
-    call=lambda M, beta, sym, dtype, device: op_signal_windows_kaiser(M, beta=beta, sym=sym, dtype=dtype, device=device),
+    call=lambda M,
+    beta,
+    sym,
+    dtype,
+    device: op_signal_windows_kaiser(M, beta=beta, sym=sym, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_signal_windows_kaiser, "ops/windows/ops.yaml:138"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_signal_windows_kaiser, "ops/windows/ops.yaml:138"
+        ),
     },
 )
 
@@ -647,15 +746,23 @@ def op_signal_windows_exponential(
     if device is not None and _type(device) is not Device:
         device = OP_signal_windows_exponential.convert("device", device)
     if requires_grad:
-        return op_signal_windows_exponential(M, center=center, tau=tau, sym=sym, dtype=dtype, device=device).requires_grad_()
+        return op_signal_windows_exponential(
+            M, center=center, tau=tau, sym=sym, dtype=dtype, device=device
+        ).requires_grad_()
     # ops/windows/ops.yaml:152: tau > 0
     if not tau > 0:
-        raise OP_signal_windows_exponential.refusal("tau must be positive, got {}".format(tau), ValueError)
+        raise OP_signal_windows_exponential.refusal(
+            "tau must be positive, got {}".format(tau), ValueError
+        )
     # ops/windows/ops.yaml:153: center is None or not sym
     if not (center is None or not sym):
-        raise OP_signal_windows_exponential.refusal("a window with a `center` needs sym=False", ValueError)
+        raise OP_signal_windows_exponential.refusal(
+            "a window with a `center` needs sym=False", ValueError
+        )
     if OP_signal_windows_exponential.detour:
-        return _dispatch(OP_signal_windows_exponential, (M, center, tau, sym, dtype, device), None, None)
+        return _dispatch(
+            OP_signal_windows_exponential, (M, center, tau, sym, dtype, device), None, None
+        )
     try:
         return composite_signal_windows_exponential(M, center, tau, sym, dtype, device)
     except Exception as _error:
@@ -664,7 +771,11 @@ def op_signal_windows_exponential(
 
 def composite_signal_windows_exponential(M, center, tau, sym, dtype, device):
     # ops/windows/ops.yaml:155: composite
-    offsets = helper_window_offsets(M, sym, device) if center is None else op__window_points(M, device) - center
+    offsets = (
+        helper_window_offsets(M, sym, device)
+        if center is None
+        else op__window_points(M, device) - center
+    )
     return op__window(topic_elementary.op_exp(-topic_arithmetic.op_abs(offsets) / tau), dtype)
 
 
@@ -673,9 +784,18 @@ OP_signal_windows_exponential = Operator(
     "signal.windows.exponential(int M, *, float? center=None, float tau=1.0, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:147",
     op_signal_windows_exponential,
-    call=lambda M, center, tau, sym, dtype, device: op_signal_windows_exponential(M, center=center, tau=tau, sym=sym, dtype=dtype, device=device),
+    call=lambda M,
+    center,
+    tau,
+    sym,
+    dtype,
+    device: op_signal_windows_exponential(
+        M, center=center, tau=tau, sym=sym, dtype=dtype, device=device
+    ),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_signal_windows_exponential, "ops/windows/ops.yaml:155"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_signal_windows_exponential, "ops/windows/ops.yaml:155"
+        ),
     },
 )
 
@@ -705,7 +825,9 @@ def op_hann_window(
         return op_hann_window(window_length, periodic, dtype=dtype, device=device).requires_grad_()
     # ops/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
-        raise OP_hann_window.refusal("the length must not be negative, got {}".format(window_length))
+        raise OP_hann_window.refusal(
+            "the length must not be negative, got {}".format(window_length)
+        )
     if OP_hann_window.detour:
         return _dispatch(OP_hann_window, (window_length, periodic, dtype, device), None, None)
     try:
@@ -724,7 +846,10 @@ OP_hann_window = Operator(
     "hann_window(int window_length, bool periodic=True, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:162",
     op_hann_window,
-    call=lambda window_length, periodic, dtype, device: op_hann_window(window_length, periodic, dtype=dtype, device=device),
+    call=lambda window_length,
+    periodic,
+    dtype,
+    device: op_hann_window(window_length, periodic, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_hann_window, "ops/windows/ops.yaml:167"),
     },
@@ -753,10 +878,14 @@ def op_bartlett_window(
     if device is not None and _type(device) is not Device:
         device = OP_bartlett_window.convert("device", device)
     if requires_grad:
-        return op_bartlett_window(window_length, periodic, dtype=dtype, device=device).requires_grad_()
+        return op_bartlett_window(
+            window_length, periodic, dtype=dtype, device=device
+        ).requires_grad_()
     # ops/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
-        raise OP_bartlett_window.refusal("the length must not be negative, got {}".format(window_length))
+        raise OP_bartlett_window.refusal(
+            "the length must not be negative, got {}".format(window_length)
+        )
     if OP_bartlett_window.detour:
         return _dispatch(OP_bartlett_window, (window_length, periodic, dtype, device), None, None)
     try:
@@ -775,7 +904,10 @@ OP_bartlett_window = Operator(
     "bartlett_window(int window_length, bool periodic=True, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:172",
     op_bartlett_window,
-    call=lambda window_length, periodic, dtype, device: op_bartlett_window(window_length, periodic, dtype=dtype, device=device),
+    call=lambda window_length,
+    periodic,
+    dtype,
+    device: op_bartlett_window(window_length, periodic, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_bartlett_window, "ops/windows/ops.yaml:177"),
     },
@@ -804,10 +936,14 @@ def op_blackman_window(
     if device is not None and _type(device) is not Device:
         device = OP_blackman_window.convert("device", device)
     if requires_grad:
-        return op_blackman_window(window_length, periodic, dtype=dtype, device=device).requires_grad_()
+        return op_blackman_window(
+            window_length, periodic, dtype=dtype, device=device
+        ).requires_grad_()
     # ops/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
-        raise OP_blackman_window.refusal("the length must not be negative, got {}".format(window_length))
+        raise OP_blackman_window.refusal(
+            "the length must not be negative, got {}".format(window_length)
+        )
     if OP_blackman_window.detour:
         return _dispatch(OP_blackman_window, (window_length, periodic, dtype, device), None, None)
     try:
@@ -826,7 +962,10 @@ OP_blackman_window = Operator(
     "blackman_window(int window_length, bool periodic=True, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:182",
     op_blackman_window,
-    call=lambda window_length, periodic, dtype, device: op_blackman_window(window_length, periodic, dtype=dtype, device=device),
+    call=lambda window_length,
+    periodic,
+    dtype,
+    device: op_blackman_window(window_length, periodic, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_blackman_window, "ops/windows/ops.yaml:187"),
     },
@@ -861,12 +1000,18 @@ def op_hamming_window(
     if device is not None and _type(device) is not Device:
         device = OP_hamming_window.convert("device", device)
     if requires_grad:
-        return op_hamming_window(window_length, periodic, alpha, beta, dtype=dtype, device=device).requires_grad_()
+        return op_hamming_window(
+            window_length, periodic, alpha, beta, dtype=dtype, device=device
+        ).requires_grad_()
     # ops/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
-        raise OP_hamming_window.refusal("the length must not be negative, got {}".format(window_length))
+        raise OP_hamming_window.refusal(
+            "the length must not be negative, got {}".format(window_length)
+        )
     if OP_hamming_window.detour:
-        return _dispatch(OP_hamming_window, (window_length, periodic, alpha, beta, dtype, device), None, None)
+        return _dispatch(
+            OP_hamming_window, (window_length, periodic, alpha, beta, dtype, device), None, None
+        )
     try:
         return composite_hamming_window(window_length, periodic, alpha, beta, dtype, device)
     except Exception as _error:
@@ -875,7 +1020,9 @@ def op_hamming_window(
 
 def composite_hamming_window(window_length, periodic, alpha, beta, dtype, device):
     # ops/windows/ops.yaml:197: composite
-    return op_signal_windows_general_cosine(window_length, a=(alpha, beta), sym=not periodic, dtype=dtype, device=device)
+    return op_signal_windows_general_cosine(
+        window_length, a=(alpha, beta), sym=not periodic, dtype=dtype, device=device
+    )
 
 
 OP_hamming_window = Operator(
@@ -883,7 +1030,12 @@ OP_hamming_window = Operator(
     "hamming_window(int window_length, bool periodic=True, float alpha=0.54, float beta=0.46, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:192",
     op_hamming_window,
-    call=lambda window_length, periodic, alpha, beta, dtype, device: op_hamming_window(window_length, periodic, alpha, beta, dtype=dtype, device=device),
+    call=lambda window_length,
+    periodic,
+    alpha,
+    beta,
+    dtype,
+    device: op_hamming_window(window_length, periodic, alpha, beta, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_hamming_window, "ops/windows/ops.yaml:197"),
     },
@@ -915,12 +1067,18 @@ def op_kaiser_window(
     if device is not None and _type(device) is not Device:
         device = OP_kaiser_window.convert("device", device)
     if requires_grad:
-        return op_kaiser_window(window_length, periodic, beta, dtype=dtype, device=device).requires_grad_()
+        return op_kaiser_window(
+            window_length, periodic, beta, dtype=dtype, device=device
+        ).requires_grad_()
     # ops/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
-        raise OP_kaiser_window.refusal("the length must not be negative, got {}".format(window_length))
+        raise OP_kaiser_window.refusal(
+            "the length must not be negative, got {}".format(window_length)
+        )
     if OP_kaiser_window.detour:
-        return _dispatch(OP_kaiser_window, (window_length, periodic, beta, dtype, device), None, None)
+        return _dispatch(
+            OP_kaiser_window, (window_length, periodic, beta, dtype, device), None, None
+        )
     try:
         return composite_kaiser_window(window_length, periodic, beta, dtype, device)
     except Exception as _error:
@@ -929,7 +1087,9 @@ def op_kaiser_window(
 
 def composite_kaiser_window(window_length, periodic, beta, dtype, device):
     # ops/windows/ops.yaml:207: composite
-    return op_signal_windows_kaiser(window_length, beta=beta, sym=not periodic, dtype=dtype, device=device)
+    return op_signal_windows_kaiser(
+        window_length, beta=beta, sym=not periodic, dtype=dtype, device=device
+    )
 
 
 OP_kaiser_window = Operator(
@@ -937,7 +1097,11 @@ OP_kaiser_window = Operator(
     "kaiser_window(int window_length, bool periodic=True, float beta=12.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     "ops/windows/ops.yaml:202",
     op_kaiser_window,
-    call=lambda window_length, periodic, beta, dtype, device: op_kaiser_window(window_length, periodic, beta, dtype=dtype, device=device),
+    call=lambda window_length,
+    periodic,
+    beta,
+    dtype,
+    device: op_kaiser_window(window_length, periodic, beta, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_kaiser_window, "ops/windows/ops.yaml:207"),
     },
