@@ -24,6 +24,8 @@ from opgrad._grad_mode import (
     set_grad_enabled,
 )
 from opgrad._loading import load_ops
+from opgrad._numpy import install as _serve_numpy
+from opgrad._saving import load, save
 from opgrad._seeding import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from opgrad._shapes import broadcast_shapes
 from opgrad._switches import (
@@ -53,6 +55,8 @@ from opgrad_runtime.layouts import (
 from opgrad_runtime.legacy import tensor_type
 from opgrad_runtime.printing import set_printoptions
 from opgrad_runtime.tensor import Size, Tensor
+
+_serve_numpy()
 
 bool = NAMED["bool"]
 uint8, uint16, uint32, uint64 = NAMED["uint8"], NAMED["uint16"], NAMED["uint32"], NAMED["uint64"]
@@ -136,6 +140,7 @@ __all__ = [
     "is_grad_enabled",
     "is_tensor",
     "layout",
+    "load",
     "load_ops",
     "long",
     "manual_seed",
@@ -146,6 +151,7 @@ __all__ = [
     "preserve_format",
     "promote_types",
     "result_type",
+    "save",
     "seed",
     "set_default_dtype",
     "set_float32_matmul_precision",

@@ -40,6 +40,8 @@ def replace_elements(tensor: Tensor, value: Tensor) -> None:
         raise TypeError(f"data must be a tensor, not {type(value).__name__}")
     for each in (tensor, value):
         _refuse_transformed(each, "assigned through `data`")
+    if _place(tensor._data) == _place(value._data):  # as in `x.data -= step`; views stay views
+        return
     node, source = tensor._node, value.detach()
     if node is not None and (node.shape, node.dtype) != (value._data.shape, value._data.dtype):
         if node.edges:
@@ -54,6 +56,12 @@ def replace_elements(tensor: Tensor, value: Tensor) -> None:
         tensor._node = make_leaf(tensor)
         tensor._node.rule = node.rule  # which holds the hooks
     outdate_views(tensor)
+
+
+def _place(payload: Any) -> tuple[Any, ...]:
+    if not hasattr(payload, "strides"):
+        return (id(payload),)
+    return id(owner(payload)), address(payload), payload.shape, payload.strides, payload.dtype
 
 
 def shallow(tensor: Tensor) -> Tensor:

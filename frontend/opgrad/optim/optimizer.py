@@ -134,7 +134,9 @@ def _fitted(value: Any, param: Tensor, name: Any = None) -> Any:
     if isinstance(value, Tensor):
         if name == "step":
             return value.detach().to("cpu", copy=True)
-        dtype = param.dtype if value.is_floating_point() or value.is_complex() else value.dtype
+        dtype = param.dtype if value.is_complex() else value.dtype
+        if value.is_floating_point():
+            dtype = param.dtype.to_real()
         return value.detach().to(param.device, dtype, copy=True).contiguous()
     if isinstance(value, dict):
         return {key: _fitted(item, param, key) for key, item in value.items()}

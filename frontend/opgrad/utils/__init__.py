@@ -1,5 +1,6 @@
 """Tools for training."""
 
 from opgrad.utils import checkpoint, data, dlpack
+from opgrad.utils._drawing import draw_graph
 
-__all__ = ["checkpoint", "data", "dlpack"]
+__all__ = ["checkpoint", "data", "dlpack", "draw_graph"]

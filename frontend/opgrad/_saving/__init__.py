@@ -1,0 +1,36 @@
+"""`save` and `load`. The format is described in docs/saving.md."""
+
+from __future__ import annotations
+
+import os
+from typing import IO, Any, TypeAlias
+
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+
+
+def save(obj: Any, f: File) -> None:
+    """Write tensors and plain data, nested in any way, to a path or a binary file.
+
+    A path is replaced whole or not at all, and is on disk when this returns.
+    """
+    from opgrad._saving import encoding, files
+
+    files.write(f, *encoding.encode(obj))
+
+
+def load(
+    f: File, map_location: Any = None, *, weights_only: bool | None = None, mmap: bool | None = None
+) -> Any:
+    """Read what `save` wrote, or any safetensors file as a dict of tensors.
+
+    `map_location` is a device, a dict from saved devices to new ones, or a function of a CPU tensor
+    and its saved device. No code in a file is ever run, whatever `weights_only` says, and the file
+    is always read whole, whatever `mmap` says.
+    """
+    from opgrad._saving import decoding, files
+
+    name = os.fspath(f) if isinstance(f, str | os.PathLike) else getattr(f, "name", "the file")
+    try:
+        return decoding.decode(*files.read(f), map_location)
+    except files.Unreadable as error:
+        raise RuntimeError(f"cannot load {name}: {error}") from error.__cause__
