@@ -93,7 +93,8 @@ def test_cupys_compiler_takes_every_source_after_its_own_headers(dtype):
     headers = "".join(f"#include <{each}>\n" for each in core._cupy_header_list)
     own = Path(core._get_header_dir_path())
     folders = [own, *(own / "cupy" / "_cccl").iterdir(), Path(cupy.cuda.get_cuda_path(), "include")]
-    options = [*elementwise.OPTIONS, "--std=c++17", *[f"-I{each}" for each in folders]]
+    options = [*elementwise.OPTIONS, "--std=c++17", "--device-as-default-execution-space"]
+    options += [f"-I{each}" for each in folders]
     for source in (headers + translation_unit(dtype), distances.source(dtype)):
         program = cupy.cuda.compiler._NVRTCProgram(source, "kernels.cu", method="ptx")
         ptx, _ = program.compile((*options, "-arch=compute_80"))

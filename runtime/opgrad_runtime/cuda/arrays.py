@@ -23,6 +23,8 @@ class Arrays(ModuleType):
         self.lib = SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=_as_strided))
         for name in _COMBINING:
             setattr(self, name, _Combining(cupy, name))
+        for name in ("logical_and", "logical_or", "logical_xor", "logical_not"):
+            setattr(self, name, _taking_complex(getattr(cupy, name)))
 
     def __getattr__(self, name: str) -> Any:
         found = self.__dict__[name] = getattr(self._cupy, name)
@@ -52,6 +54,14 @@ class Arrays(ModuleType):
         ends = cupy.broadcast_to(repeats, (length,)).cumsum()
         places = cupy.arange(int(ends[-1]) if length else 0)
         return array.take(cupy.searchsorted(ends, places, "right"), axis)
+
+
+def _taking_complex(logical: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any, **options: Any) -> Any:
+        operands = [a != 0 if hasattr(a, "dtype") and a.dtype.kind == "c" else a for a in args]
+        return logical(*operands, **options)
+
+    return call
 
 
 def _as_strided(array: Any, shape: Sequence[int], strides: Sequence[int]) -> Any:
