@@ -14,7 +14,7 @@ def array_code(declaration: Declaration) -> Text | None:
     kernel = declaration.cpu_kernel
     if declaration.on_arrays is not None:
         return kernel if declaration.on_arrays == "kernel" else declaration.on_arrays
-    is_plain = declaration.family == "pointwise" and not (declaration.checks or declaration.random)
+    is_plain = declaration.family == "pointwise" and declaration.is_pure and not declaration.checks
     if kernel is None or not is_plain or len(declaration.schema.results) > 1:
         return None
     # A formula may pass Python numbers, which have no attributes of arrays.

@@ -46,4 +46,4 @@ class DistributedSampler(Sampler[int]):
         if self.shuffle:
             np.random.default_rng([self.seed % 2**64, self.epoch]).shuffle(order)
         even = np.resize(order, len(self) * self.num_replicas)
-        return iter(even[self.rank :: self.num_replicas].tolist())
+        return map(int, even[self.rank :: self.num_replicas])
