@@ -62,6 +62,7 @@ class Derivative(Rule):
         self.backward, self.on_arrays, self.add_into = backward, on_arrays, add_into
         self.loop = loop  # the backward formulas on one real element, with a result per edge
         self.array_tangent = array_tangent  # the same, on bare arrays
+        self.hooks, self.consumes = None, False  # the engine reads these faster from the instance
         self.linearity = linearity  # "linear" or "multilinear", if `forward` says so
         self.absent_grads = absent_grads  # the formula takes None, not zeros, for these
         self.tangent, self.tangent_origins = tangent, tangent_origins

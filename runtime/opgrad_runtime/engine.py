@@ -74,19 +74,20 @@ class BackwardPass:
                 if leaf is not None and (leaf._node or leaf.requires_grad):  # not since frozen
                     deposit(leaf, grad, node in owned)
                 continue
-            if rule.holds_values and (node.saved is None or writes.latest < node.order):
+            saved, holds_values = node.saved, rule.holds_values
+            if holds_values and (saved is None or writes.latest < node.order):
                 _check_saved(node)
 
-            on_arrays = bare and type(grad) is not Tensor
-            if on_arrays and rule.add_into and (total := self._buffer(edges[0])) is not None:
-                rule.add_into(total, grad, node.saved)
-            elif on_arrays and rule.on_arrays is not None:
-                grads: Sequence[Any] = ()
+            formula, add_into = rule.on_arrays, rule.add_into
+            if not bare or type(grad) is Tensor:
+                formula = add_into = None
+            if add_into is not None and (total := self._buffer(edges[0])) is not None:
+                add_into(total, grad, saved)
+            elif formula is not None and rule.consumes:
+                self._consume(node, grad, edges)
+            elif formula is not None:
                 try:
-                    if rule.consumes:
-                        self._consume(node, grad, edges)
-                    else:
-                        grads = rule.on_arrays(grad, edges, node.saved)
+                    grads = formula(grad, edges, saved)
                 except Exception as error:
                     raise rule.blame(error) from error.__cause__
                 position = -1
@@ -101,14 +102,16 @@ class BackwardPass:
                         fits = False
                     if not fits:
                         grad = rule.fit(node, position, grad)
-                    if edge in pending:
-                        self.send(edge, grad)
-                    else:
+                    if edge not in pending:
                         pending[edge] = grad
                         heappush(queue, (edge.order, edge))
+                    elif edge in owned:
+                        pending[edge] += grad
+                    else:
+                        self.send(edge, grad)
             else:
                 self._step_on_tensors(node, as_tensor(grad), edges)
-            if release and rule.holds_values:
+            if holds_values and release:
                 node.saved = None
         return found
 
@@ -156,12 +159,14 @@ class BackwardPass:
         """The pending gradient of `node` as an array to add into, or None if it is a tensor."""
         assert node is not None
         total = self.pending.get(node)
+        if node in self.owned:
+            return total
         if type(total) is Tensor:
             return None
         if total is None:
             total = np.zeros(node.shape, node.dtype)
             self.send(node, total)
-        elif node not in self.owned:
+        else:
             total = self.pending[node] = np.array(total)
         self.owned.add(node)
         return total
@@ -230,17 +235,16 @@ def unshared(grads: Sequence[Tensor | None], seeds: Sequence[Tensor]) -> list[Te
 
 def _useful(roots: Sequence[Node], targets: Collection[Node]) -> set[Node] | None:
     """The nodes from which a target can be reached, or None if that is all of them."""
-    oldest = max((target.order for target in targets), default=0)
-    seen, stack, complete = set(roots), list(roots), True
-    while stack:
-        node = stack.pop()
+    oldest = max([target.order for target in targets])
+    seen, nodes, complete = set(roots), list(roots), True
+    for node in nodes:  # it grows meanwhile
         if node.order > oldest or not node.edges:
             complete = complete and node in targets
             continue
         for edge in node.edges:
             if edge is not None and edge not in seen:
                 seen.add(edge)
-                stack.append(edge)
+                nodes.append(edge)
     if complete:
         return None
     useful = set(targets)

@@ -8,6 +8,8 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
+import numpy as np
+
 from opgrad_runtime.state import tick
 
 
@@ -28,6 +30,8 @@ _VERSIONS: dict[int, _Version] = {}
 
 def owner(payload: Any) -> Any:
     """The array that `payload` is a view of, or else `payload`."""
+    if type(payload) is np.ndarray and payload.base is None:
+        return payload
     found = payload
     while (payload := getattr(payload, "base", None)) is not None:
         if type(payload) is type(found):

@@ -112,7 +112,7 @@ def _differentiate(
 def _node_of(tensor: Tensor, role: str) -> Node:
     if not isinstance(tensor, Tensor):
         raise TypeError(f"an {role} to differentiate must be a tensor, not {type(tensor).__name__}")
-    node = taped(tensor)._node
+    node = (taped(tensor) if tensor._gate.key else tensor)._node
     if node is None:
         raise RuntimeError(f"an {role}, {describe(tensor)}, does not require grad")
     return node
@@ -157,10 +157,8 @@ def seed_for(output: Tensor, given: Tensor | None) -> Tensor:
         return wrap(np.ones(data.shape, data.dtype))
     if not isinstance(given, Tensor):
         raise TypeError(f"an output's gradient must be a tensor, not {type(given).__name__}")
-    if (given.shape, given.is_complex(), given.device) != (
-        data.shape,
-        output.is_complex(),
-        output.device,
-    ):
+    same_device = not (given._gate.key or output._gate.key) or given.device == output.device
+    same_kind = (given._data.dtype.kind == "c") == (data.dtype.kind == "c")
+    if not (given._data.shape == data.shape and same_kind and same_device):
         raise RuntimeError(f"{describe(given)} cannot be the gradient of {describe(output)}")
     return given if given._data.dtype == data.dtype else roles.cast(given, DTYPES[data.dtype])

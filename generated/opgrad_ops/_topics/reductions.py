@@ -154,7 +154,7 @@ def kernel_sum(xp, input, dim, keepdim, dtype):
 
 def on_arrays_sum(xp, input, dim, keepdim, dtype):
     # ops/reductions/ops.yaml:22: on_arrays
-    return xp.sum(input, shapes.axes(dim), dtype, None, keepdim)
+    return xp.add.reduce(input, shapes.axes(dim), dtype, None, keepdim)
 
 
 def sparse_sum(input, dim, keepdim, dtype):

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from opgrad_runtime.backends import Shape
 from opgrad_runtime.compiled.buffers import empty
 from opgrad_runtime.compiled.loops import loop
-from opgrad_runtime.compiled.policy import limits, worthwhile
+from opgrad_runtime.compiled.policy import FLOATS, limits, worthwhile
 from opgrad_runtime.compiled.threads import split
 from opgrad_runtime.dtypes import FLOAT16, FLOAT32
+from opgrad_runtime.patterns import reduced_shape
 
 Array: TypeAlias = np.ndarray[Any, Any]
 _DRIFTS = 1024  # terms, from which adding float32s one after another loses digits
 _TILE = 1024  # columns, whose running totals stay in the first-level cache
 _ENOUGH_TASKS = 16
+_MANY_ROWS, _SHORT_ROW = 32, 32
 
 
 def total(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool = False) -> Any:
@@ -29,9 +33,35 @@ def total(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool = False) -> 
         if dense.flags.c_contiguous and any(array.shape[axis] > 1 for axis in dims):
             kept = _of_dense(dense, [axis in dims for axis in order]).transpose(np.argsort(order))
             return kept if keepdim else kept.squeeze(dims)
-    if size > _DRIFTS and dtype is FLOAT32 and xp is np and _drifts(array, dims):
+    if xp is not np or dtype not in FLOATS:
+        return array.sum(dims, FLOAT32 if dtype is FLOAT16 else dtype, None, keepdim)
+    if size > _DRIFTS and dtype is FLOAT32 and _drifts(array, dims):
         return array.sum(dims, np.float64, None, keepdim).astype(dtype)
-    return array.sum(dims, FLOAT32 if dtype is FLOAT16 else dtype, None, keepdim)
+    plan = _as_product(array.shape, dims, keepdim, dtype) if size >= _MANY_ROWS else None
+    if plan is None or not array.flags.c_contiguous:
+        return np.add.reduce(array, dims, None, None, keepdim)
+    ones, is_leading, matrix, shape = plan
+    rows = array.reshape(matrix)
+    return (ones.dot(rows) if is_leading else rows.dot(ones)).reshape(shape)
+
+
+@functools.lru_cache(maxsize=256)
+def _as_product(shape: Shape, dims: tuple[int, ...], keepdim: bool, dtype: Any) -> Any:
+    """NumPy starts a loop for each row, so many short rows are quicker as a product with ones."""
+    rank, count = len(shape), len(dims)
+    is_leading = sorted(dims) == list(range(count))
+    if not 0 < count < rank or not (is_leading or sorted(dims) == list(range(rank - count, rank))):
+        return None
+    cut = count if is_leading else rank - count
+    matrix = math.prod(shape[:cut]), math.prod(shape[cut:])
+    if matrix[0] < _MANY_ROWS or matrix[1] > _SHORT_ROW or matrix[not is_leading] > _DRIFTS:
+        return None
+    return (
+        np.ones(matrix[not is_leading], dtype),
+        is_leading,
+        matrix,
+        reduced_shape(shape, dims, keepdim),
+    )
 
 
 def _drifts(array: Array, dims: tuple[int, ...]) -> bool:
