@@ -4,6 +4,7 @@ import collections
 import copy
 import dataclasses
 import pickle
+import warnings
 
 import pytest
 
@@ -119,3 +120,24 @@ def test_a_compiled_module_is_a_module():
         nn.init.zeros_(twin[0][1].weight)
         assert not twin(x).any()
         assert model(x).allclose(plain(x), atol=1e-5)
+
+
+def running_total(state, x):
+    state["kept"] = state.get("kept", 0) + x
+    return state["kept"]
+
+
+def change_since_last(state, x):
+    change, state["kept"] = x - state.get("kept", 0), x
+    return change
+
+
+@pytest.mark.parametrize("start", [{}, {"kept": opgrad.zeros(())}])
+@pytest.mark.parametrize(
+    ("step", "expected"), [(running_total, [2, 4, 6, 8]), (change_since_last, [2, 0, 0, 0])]
+)
+def test_state_may_keep_an_output_or_an_argument(step, expected, start):
+    state, x = dict(start), opgrad.tensor(2.0)
+    fast = opgrad.compile(lambda x: step(state, x))
+    with warnings.catch_warnings(action="ignore"):
+        assert [fast(x).item() for _ in expected] == expected

@@ -161,3 +161,18 @@ def test_mutated_declarations_never_give_a_traceback(sciops, seed):
             generate(sciops, write=False)
             accepted += 1
     assert 20 < accepted < 480  # both outcomes were reached
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("f: {partials: {x: mul(x, 2)}}", "a comma ends `mul(x`"),
+        ("f:\n  partials:\n    x: [2 * x][0]", "quote all of a text that starts with ["),
+        ("f:\n  let:\N{NO-BREAK SPACE}y = x\n  partials: {x: y}", "no-break space"),
+    ],
+)
+def test_a_trap_of_yaml_is_named(library, command, entry, cause):
+    ops = "- {op: f(Tensor x) -> Tensor, family: pointwise, kernel: x * x}"
+    status, output = command("gen", library(ops, entry))
+    assert status == 1
+    assert cause in output

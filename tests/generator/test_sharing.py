@@ -87,3 +87,10 @@ def test_a_method_has_one_owner_and_follows_its_reloads(library):
     assert [each.item() for each in (x.scaled(), first.outer(x), second.outer(x))] == [3, 3, 4]
     opgrad.load_ops(library(POINTWISE + "  composite: x * 2"))
     assert not hasattr(x, "scaled")
+
+
+def test_compile_blames_the_call_and_not_generated_code(library):
+    ops = "- {op: f(Tensor x) -> Tensor, kernel: 'x[::-1]'}"
+    mine = opgrad.load_ops(library(ops, "f: non_differentiable"))
+    with pytest.warns(UserWarning, match="test_sharing.py"):
+        assert opgrad.compile(mine.f)(opgrad.arange(2)).tolist() == [1, 0]

@@ -46,13 +46,18 @@ def read_yaml(folder: Path, file: str, report: Report) -> Fields:
         mark = error.context_mark if unclosed else error.problem_mark
         cause = ", ".join(part for part in (error.context, error.problem) if part)
         origin = start.below(mark.line if mark else 0)
-        raise Mistake(origin, f"not valid YAML: {cause}{_hint(cause)}") from None
+        near = b"".join(content.splitlines()[max(origin.line - 2, 0) : origin.line])
+        raise Mistake(origin, f"not valid YAML: {cause}{_hint(cause, near)}") from None
     except yaml.reader.ReaderError as error:
         origin = start.below(content.count(b"\n", 0, error.position))
         raise Mistake(origin, f"save this file as UTF-8 text: {error.reason}") from None
 
 
-def _hint(cause: str) -> str:
+def _hint(cause: str, near: bytes) -> str:
+    if "\N{NO-BREAK SPACE}".encode() in near:
+        return "; this line or the one above has a no-break space, as copied text often does"
+    if "expected key" in cause:
+        return "; check the indentation, and quote all of a text that starts with [, { or a quote"
     if "flow level" in cause:  # the scanner looks ahead, and has a limit of its own
         return f"; this is nested deeper than the limit of {MOST_DEPTH}"
     if "tab" in cause or "cannot start any token" in cause:
@@ -69,6 +74,7 @@ class _Open:
     anchor: str | None
     values: int
     characters: int
+    is_flow: bool = False
 
 
 class _Builder:
@@ -97,6 +103,8 @@ class _Builder:
             raise Mistake(origin, "YAML tags mean nothing here; quote text that starts with !")
         if isinstance(event, yaml.ScalarEvent):
             text = text_at(origin.below(1) if event.style in ("|", ">") else origin, event.value)
+            if stack[-1].is_flow and not event.style and text.count("(") > text.count(")"):
+                raise Mistake(origin, f"inside [] or {{}} a comma ends `{text}`; quote the whole")
             self._count(origin, 1, len(text))
             if event.anchor:
                 self.anchors[event.anchor] = text, 1, len(text)
@@ -112,7 +120,7 @@ class _Builder:
                 raise Mistake(origin, f"this is nested deeper than the limit of {MOST_DEPTH}")
             is_map = isinstance(event, yaml.MappingStartEvent)
             stack.append(_Open(Items(), is_map, event.anchor, self.values, self.characters))
-            stack[-1].items.origin = origin
+            stack[-1].items.origin, stack[-1].is_flow = origin, bool(event.flow_style)
             self._count(origin, 1, 0)
         elif isinstance(event, yaml.CollectionEndEvent):
             done = stack.pop()

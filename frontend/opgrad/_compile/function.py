@@ -80,7 +80,7 @@ class CompiledFunction:
                 self._escapes = {key}
                 return result
             trace.failure = (
-                "it changes a setting, or keeps a result, in Python state",
+                "it changes a setting, or keeps a tensor, in Python state",
                 *users_line(),
             )
         if trace.failure:

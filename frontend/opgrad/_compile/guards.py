@@ -98,6 +98,7 @@ class Guards:
         positions = {id(tensor): i for i, tensor in enumerate(tensors)}
         self.slots: list[list[Link]] = [[] for _ in tensors]
         self.fixed: list[Link] = []  # each must still give what it gave
+        self._held: list[Tensor] = []  # all that can be reached
         arguments = [each for each in arguments if not isinstance(each, (Tensor, *SIMPLE))]
         given = {id(each) for each in arguments}
         routes: dict[int, list[tuple[Link, Any]]] = {
@@ -113,6 +114,7 @@ class Guards:
                 has_modules = True
             for link in _links(owner):
                 if isinstance(link.found, Tensor):
+                    self._held.append(link.found)
                     if id(link.found) in positions:
                         self.slots[positions[id(link.found)]].append(link)
                         leads.append(owner)
@@ -137,6 +139,11 @@ class Guards:
 
     def _fix_items(self, items: dict[Any, Any]) -> None:
         self.fixed += [_size(items), *_links(items)]
+
+    def differ_from(self, earlier: Guards) -> bool:
+        """Whether a setting has changed since, or a place now holds another tensor."""
+        moved = list(map(id, self._held)) != list(map(id, earlier._held))
+        return moved or earlier.resolve([], 0) is None
 
     def resolve(self, tensors: list[Tensor], arguments: int) -> list[Tensor] | None:
         """`tensors` with the captured ones looked up again, or None if something else changed."""

@@ -254,9 +254,10 @@ def _alias_operator() -> Operator:
 
 
 def users_line() -> tuple[str, int]:
-    """The innermost place on the stack that is not in opgrad."""
+    """The innermost place on the stack that is neither in opgrad nor generated."""
     return next(
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_stack(sys._getframe())
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _OWN_PACKAGES
+        if (module := frame.f_globals.get("__name__", "")).partition(".")[0] not in _OWN_PACKAGES
+        and "._topics." not in module
     )

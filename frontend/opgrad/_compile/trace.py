@@ -40,7 +40,7 @@ class Trace:
         leaves: Sequence[Any],
         tensors: Sequence[Tensor],
     ) -> None:
-        recorder, settings = Recorder(), Guards(function, leaves, ())
+        recorder, before = Recorder(), Guards(function, leaves, ())
         for tensor in tensors:
             recorder.admit(tensor)
         with recorder.watching():
@@ -65,10 +65,10 @@ class Trace:
         if any(recorder.known(t) is not b for t, b in zip(sources, recorder.inputs, strict=True)):
             recorder.give_up("it replaces the array of an input, or two inputs have one array")
         self.escaped = not recorder.failure and _escaped(recorder, list(made.values()))
-        self.escaped |= not recorder.failure and settings.resolve([], 0) is None
         self._arguments, self._captured = len(tensors), sources[len(tensors) :]
         self._looks = [look_of(tensor) for tensor in self._captured]
         self._guards = Guards(function, leaves, sources)
+        self.escaped |= not recorder.failure and self._guards.differ_from(before)
         if not recorder.failure:
             self._plan(recorder, blocks)
         self.failure = recorder.failure
