@@ -50,7 +50,7 @@ class Environment:
 def check_install(python, source, scratch):
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         environment = Environment(python, Path(folder))
-        environment.install(f"opgrad @ {source}")
+        environment.install(source)
         environment.run("opgrad", "new", "work/my_ops")
         environment.run("opgrad", "check", "work/my_ops")
         environment.install("./work/my_ops")
