@@ -32,6 +32,14 @@ PROGRAMS = {
     "stretch the sparse one": lambda s, d: first_row(s) * d,
     "multiply sparse": lambda s, d: first_row(s) * s,
     "pointwise": lambda s, d: (s.sin() ** 2).tanh().abs(),
+    "inverse functions": lambda s, d: (s.tanh().asin().atan() / 2).atanh().asinh().erf().erfinv(),
+    "more that keep zeros": lambda s, d: s.tanh().tan().sinh().relu().expm1().log1p(),
+    "rounding": lambda s, d: (
+        s * (s.floor() + s.ceil() + s.round() + s.trunc() + s.sign() + s.frac())
+    ),
+    "whole quotients": lambda s, d: s * (s // 0.3 + s.div(0.4, rounding_mode="trunc")),
+    "linear": lambda s, d: opgrad.nn.functional.linear(s, d, d[:, 0]),
+    "updates": lambda s, d: opgrad.addmm(opgrad.addmv(d[:, 0], s, d[0]), s, d.T),
     "transpose": lambda s, d: s.t() * d.T,
     "sum": lambda s, d: (s * d).sum(),
     "sum rows": lambda s, d: (s * s).sum(1),

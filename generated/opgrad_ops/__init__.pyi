@@ -539,6 +539,10 @@ def allclose(
     equal_nan: builtins.bool = False,
 ) -> bool:
     """Whether `isclose` holds for every element."""
+def alpha_dropout(input: Tensor, p: builtins.float, train: builtins.bool) -> Tensor:
+    """The same as `nn.functional.alpha_dropout`."""
+def alpha_dropout_(input: Tensor, p: builtins.float, train: builtins.bool) -> Tensor:
+    """In place. The same as `nn.functional.alpha_dropout`."""
 def amax(
     input: Tensor,
     dim: builtins.int | Sequence[builtins.int] = (),
@@ -907,8 +911,10 @@ def concatenate(
     """The tensors joined along a dimension. Those of shape (0,) are passed over."""
 def conj(input: Tensor) -> Tensor:
     """The complex conjugate, as a copy. A real tensor is returned as it is."""
-def conj_physical(input: Tensor) -> Tensor:
-    """The complex conjugate, as a copy. A real tensor is returned as it is."""
+def conj_physical(input: Tensor, *, out: Any = None) -> Tensor:
+    """The same as `conj`."""
+def conj_physical_(input: Tensor) -> Tensor:
+    """In place. The same as `conj`."""
 def constant_pad_nd(input: Tensor, pad: Sequence[builtins.int], value: builtins.complex = 0) -> Tensor:
     """The input with margins of `value`. `pad` holds the widths before and after each dimension, starting from the last. A negative width crops."""
 def conv1d(
@@ -1103,6 +1109,10 @@ def divide_(input: Tensor, other: Tensor | builtins.complex, *, rounding_mode: s
     """In place. input / other, rounded towards zero by \"trunc\" and downwards by \"floor\"."""
 def dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     """The sum of the products of two vectors' elements, without conjugation."""
+def dropout(input: Tensor, p: builtins.float, train: builtins.bool) -> Tensor:
+    """The same as `nn.functional.dropout`."""
+def dropout_(input: Tensor, p: builtins.float, train: builtins.bool) -> Tensor:
+    """In place. The same as `nn.functional.dropout`."""
 def dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
     """Like `tensor_split` along the third dimension, but sections must be equal."""
 def dstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
@@ -2863,6 +2873,8 @@ __all__ = [
     "adjoint",
     "all",
     "allclose",
+    "alpha_dropout",
+    "alpha_dropout_",
     "amax",
     "amin",
     "aminmax",
@@ -2953,6 +2965,7 @@ __all__ = [
     "concatenate",
     "conj",
     "conj_physical",
+    "conj_physical_",
     "constant_pad_nd",
     "conv1d",
     "conv2d",
@@ -2995,6 +3008,8 @@ __all__ = [
     "divide",
     "divide_",
     "dot",
+    "dropout",
+    "dropout_",
     "dsplit",
     "dstack",
     "einsum",

@@ -73,6 +73,14 @@ class members_groups_counts(NamedTuple):
     groups: Tensor
     counts: Tensor
 
+class inverse_info(NamedTuple):
+    inverse: Tensor
+    info: Tensor
+
+class result_info(NamedTuple):
+    result: Tensor
+    info: Tensor
+
 class stretched_source(NamedTuple):
     stretched: Tensor
     source: Tensor
@@ -556,8 +564,10 @@ class TensorMethods:
         """The same sparse tensor with its entries sorted and its duplicates added up."""
     def conj(self) -> Tensor:
         """The complex conjugate, as a copy. A real tensor is returned as it is."""
-    def conj_physical(self) -> Tensor:
-        """The complex conjugate, as a copy. A real tensor is returned as it is."""
+    def conj_physical(self, *, out: Any = None) -> Tensor:
+        """The same as `conj`."""
+    def conj_physical_(self) -> Tensor:
+        """In place. The same as `conj`."""
     def contiguous(self, memory_format: Any = None) -> Tensor:
         """The tensor itself if its rows lie one after another in memory, and else a copy that does."""
     def copy_(self, src: Tensor | builtins.complex, non_blocking: builtins.bool = False) -> Tensor:

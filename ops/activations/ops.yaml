@@ -13,6 +13,7 @@ ops:
     dtype: {refuse: bool}
     variants: [method, in_place, inplace_argument]
     aliases: [relu]
+    sparse: values
     kernel: xp.maximum(input, 0)
     reference: input * (input > 0)
 

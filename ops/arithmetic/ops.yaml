@@ -57,7 +57,7 @@ ops:
     <<: [*pointwise, *variants]
     dtype: float
     operators: [__truediv__, __rtruediv__, __rdiv__, __itruediv__]
-    sparse: sparse_divide(input, other)
+    sparse: sparse_divide(input, other, true_divide)
     kernel: xp.divide(input, other)
     invalid: ["t(3), t(4)"]
     reference: input / other
@@ -143,10 +143,16 @@ ops:
   - op: conj(Tensor input) -> Tensor
     doc: The complex conjugate, as a copy. A real tensor is returned as it is.
     variants: [method]
-    aliases: [conj_physical]
     composite: _conjugate(input) if input.is_complex() else input
     on_arrays: input.conjugate()
     samples: ["t(3, 4)", "t()"]
+    reference: input.real - 1j * input.imag
+
+  - op: conj_physical(Tensor input) -> Tensor
+    doc: The same as `conj`.
+    <<: *variants
+    composite: conj(input)
+    samples: ["t(3, 4)"]
     reference: input.real - 1j * input.imag
 
   - op: maximum(Tensor input, Tensor other) -> Tensor

@@ -33,6 +33,15 @@ ops:
     samples: ["t(3, 4)", "t(3, 4), p=1.0", "t(3), training=False"]
     invalid: ["t(3), p=1.5"]
 
+  - op: dropout(Tensor input, float p, bool train) -> Tensor
+    doc: The same as `nn.functional.dropout`.
+    random: true
+    variants: [in_place]
+    composite: &plain nn.functional.dropout(input, p, train)
+    in_place: *plain
+    samples: ["t(3, 4), 0.5, True", "t(3), 0.5, False"]
+    invalid: ["t(3), 1.5, True"]
+
   - op: nn.functional.dropout1d(Tensor input, float p=0.5, bool training=True) -> Tensor
     doc: Dropout of whole channels, for input of shape (batch, channels, length) or without a batch.
     module: Dropout1d
@@ -80,6 +89,14 @@ ops:
     composite: &alpha _alpha_dropout(input, input.shape, p) if training and p else input
     in_place: *alpha
     samples: ["t(3, 4), training=True", "t(3)"]
+
+  - op: alpha_dropout(Tensor input, float p, bool train) -> Tensor
+    doc: The same as `nn.functional.alpha_dropout`.
+    random: true
+    variants: [in_place]
+    composite: &plain_alpha nn.functional.alpha_dropout(input, p, train)
+    in_place: *plain_alpha
+    samples: ["t(3, 4), 0.5, True", "t(3), 0.5, False"]
 
   - op: nn.functional.feature_alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor
     doc: "`alpha_dropout` of whole channels. The first two dimensions are the batch and the channels."

@@ -10,6 +10,7 @@ ops:
     doc: The error function.
     <<: *common
     aliases: [special.erf]
+    sparse: values
     kernel: scipy.special.erf(input)
     reference: 2 * scipy.special.ndtr(input * 2**0.5) - 1
 
@@ -25,6 +26,7 @@ ops:
     <<: *common
     aliases: [special.erfinv]
     domain: {input: [-0.9, 0.9]}
+    sparse: values
     kernel: {CPU: scipy.special.erfinv(input), CUDA: cupyx.scipy.special.erfinv(input)}
     reference: scipy.special.ndtri((input + 1) / 2) / 2**0.5
 

@@ -7,18 +7,21 @@ ops:
   - op: signbit(Tensor input) -> Tensor
     doc: Whether each element has a minus sign, as -0.0 has.
     <<: *test
+    sparse: values
     kernel: xp.signbit(input)
     reference: np.copysign(1, input) < 0
 
   - op: isposinf(Tensor input) -> Tensor
     doc: Whether each element is inf.
     <<: *test
+    sparse: values
     kernel: input == math.inf
     reference: np.isposinf(input)
 
   - op: isneginf(Tensor input) -> Tensor
     doc: Whether each element is -inf.
     <<: *test
+    sparse: values
     kernel: input == -math.inf
     reference: np.isneginf(input)
 

@@ -99,6 +99,13 @@ ops:
     variants: [method, in_place]
     in_place: index_put(input, indices, values, accumulate)
     composite: |
+      mask = indices[0] if len(indices) == 1 else None
+      if mask is not None and mask.dtype is bool_ and mask.ndim and mask.shape == input.shape[: mask.ndim]:
+          rest = input.shape[mask.ndim :]
+          if values.ndim <= len(rest):  # no shape depends on the mask, so meta and vmap work
+              value = values.to(input.device).expand(rest)
+              chosen = mask.to(input.device)[(..., *[None] * len(rest))]
+              return where(chosen, input + value if accumulate else value, input)
       dims, positions = positions_of(input, indices)
       if not dims:
           raise IndexError("there must be at least one index")
@@ -114,6 +121,7 @@ ops:
       - t(3, 4), [index(3, 6), index(4, 6)], t(6), True
       - t(3, 4), [None, perm(4)[:2]], t(3, 1)
       - t(3, 4), [mask(3, 4)], t()
+      - t(3, 4), [mask(3)], t(4), True
     invalid: ["t(3), [tensor([3])], t(1)", "t(3), [], t()"]
     reference: |
       key = tuple(slice(None) if each is None else each for each in indices)

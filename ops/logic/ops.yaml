@@ -139,6 +139,7 @@ ops:
   - op: isnan(Tensor input) -> Tensor
     doc: Whether each element is NaN.
     <<: *test
+    sparse: values
     kernel: xp.isnan(input)
     samples: ["tensor([1.0, inf, -inf, nan])"]
     reference: input != input
@@ -146,6 +147,7 @@ ops:
   - op: isinf(Tensor input) -> Tensor
     doc: Whether each element is infinite.
     <<: *test
+    sparse: values
     kernel: xp.isinf(input)
     samples: ["tensor([1.0, inf, -inf, nan])"]
     reference: abs(input) == inf

@@ -165,6 +165,7 @@ ops:
     shape: (rows, features), (outputs, features), (outputs) -> (rows, outputs)
     dtype: {inputs: same, refuse: bool}
     complex: true
+    sparse: mm(input, weight.mT) if bias is None else mm(input, weight.mT) + bias
     kernel: |
       product = input @ weight.T
       if bias is not None:

@@ -64,6 +64,7 @@ ops:
     doc: exp(input) - 1, accurate near zero.
     <<: *analytic
     aliases: [special.expm1]
+    sparse: values
     kernel: xp.expm1(input)
     reference: np.exp(input) - 1
 
@@ -86,6 +87,7 @@ ops:
     <<: *analytic
     aliases: [special.log1p]
     domain: {input: [-0.8, 5]}
+    sparse: values
     kernel: xp.log1p(input)
     reference: np.log(1 + input)
 

@@ -17,18 +17,21 @@ ops:
   - op: sign(Tensor input) -> Tensor
     doc: -1, 0 or 1, as each element is negative, zero or positive. NaN stays NaN.
     <<: *pointwise
+    sparse: values
     kernel: input if input.dtype == bool else xp.sign(input)
     reference: (input > 0) * 1 - (input < 0)
 
   - op: floor(Tensor input) -> Tensor
     doc: The largest whole number that is not above each element.
     <<: *numeric
+    sparse: values
     kernel: xp.floor(input) if input.dtype.kind == "f" else input
     reference: input // 1
 
   - op: ceil(Tensor input) -> Tensor
     doc: The smallest whole number that is not below each element.
     <<: *numeric
+    sparse: values
     kernel: xp.ceil(input) if input.dtype.kind == "f" else input
     reference: -(-input // 1)
 
@@ -36,6 +39,7 @@ ops:
     doc: Each element rounded towards zero.
     <<: *numeric
     aliases: [fix]
+    sparse: values
     kernel: xp.trunc(input) if input.dtype.kind == "f" else input
     reference: np.modf(input)[1]
 
@@ -43,6 +47,7 @@ ops:
     doc: Each element rounded to `decimals` places. Halves go to the even neighbour.
     <<: *numeric
     aliases: [special.round]
+    sparse: values
     kernel: division.rounded(xp, input, decimals)
     samples: ["t(3, 4)", "t(5), decimals=1", "t(5, low=-90, high=90), decimals=-1"]
     reference: np.round(input, decimals)
@@ -51,6 +56,7 @@ ops:
     doc: The part of each element after the point, with the element's sign.
     <<: *pointwise
     dtype: inexact
+    sparse: values
     kernel: input - xp.trunc(input)
     reference: np.modf(input)[0]
 
@@ -77,12 +83,14 @@ ops:
   - op: _trunc_divide(Tensor input, Tensor other) -> Tensor
     family: pointwise
     dtype: {refuse: bool}
+    sparse: sparse_divide(input, other, _trunc_divide)
     kernel: division.truncated(xp, input, other)
 
   - op: floor_divide(Tensor input, Tensor other) -> Tensor
     doc: input / other, rounded down.
     <<: *numeric
     operators: [__floordiv__, __rfloordiv__, __ifloordiv__]
+    sparse: sparse_divide(input, other, floor_divide)
     kernel: xp.floor_divide(input, division.divisor(xp, other))
     samples: *divisions
     invalid: ["index(5, 3), 0"]

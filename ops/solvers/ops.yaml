@@ -6,6 +6,13 @@ templates:
 helpers:
   triangle(matrix, upper, strict): triu(matrix, int(strict)) if upper else tril(matrix, -int(strict))
   identity_like(matrix, rows, columns): eye(rows, columns, dtype=matrix.dtype, device=matrix.device)
+  # A matrix is singular if inverting it made NaNs, so that `info` always agrees with the result.
+  vanishing_pivot(A, inverted): |
+    if not A.shape[-1]:
+        return zeros(A.shape[:-2], dtype=int32, device=A.device)
+    pivots = diagonal(_lu_factor(A.detach(), True, False)[0], 0, -2, -1)
+    singular = isnan(inverted[..., 0, 0]) & isfinite(A).flatten(-2).all(-1)
+    return where(singular, argmin(abs(pivots), -1) + 1, 0).to(int32)
 
 ops:
   - op: _solve(Tensor A, Tensor B) -> Tensor
@@ -44,6 +51,38 @@ ops:
     samples: ["invertible(3)", "invertible(2, 3)"]
     invalid: ["t(2, 3)", "t(2, 2) * 0"]
     reference: np.linalg.solve(A, np.eye(A.shape[-1]))
+
+  - op: linalg.inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)
+    doc: >-
+      Like `linalg.inv`, but raising only with `check_errors`. `info` is 0, or for a singular matrix
+      the position, counted from 1, of the pivot that vanishes; its inverse holds NaNs.
+    variants: [out]
+    composite: |
+      inverted = _inverse(A, check_errors)
+      return inverted, vanishing_pivot(A, inverted)
+    samples: ["invertible(3)", "invertible(2, 3)", "t(2, 0, 0)"]
+    invalid: ["t(2, 3)", "t(2, 2) * 0, check_errors=True"]
+    reference: (np.linalg.inv(A), np.zeros(A.shape[:-2], "int32"))
+
+  - op: >-
+      linalg.solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False)
+      -> (Tensor result, Tensor info)
+    doc: Like `linalg.solve`, with the `info` and the NaNs of `linalg.inv_ex`.
+    variants: [out]
+    composite: |
+      info = linalg.inv_ex(A.detach() if left else A.detach().mT, check_errors=check_errors)[1]
+      singular = (info != 0)[..., None, None]
+      solved = linalg.solve(where(singular, identity_like(A, *A.shape[-2:]), A), B, left=left)
+      holds_vectors = B.ndim == 1 or B.shape == A.shape[:-1]
+      return where(singular[..., 0] if holds_vectors else singular, nan, solved), info
+    samples:
+      - invertible(3), t(3)
+      - invertible(2, 3), t(3, 2)
+      - invertible(3), t(2, 4, 3), left=False
+    invalid: ["t(2, 3), t(2)", "t(2, 2) * 0, t(2), check_errors=True"]
+    reference: |
+      inverse = np.linalg.inv(A)
+      return inverse @ B if left else B @ inverse, np.zeros(A.shape[:-2], "int32")
 
   - op: inverse(Tensor input) -> Tensor
     doc: The same as `linalg.inv`.

@@ -48,10 +48,10 @@ helpers:
         factor = elements_at(factor.expand(shape), indices)
     return _sparse_from(indices, values * factor, shape, True)
 
-  sparse_divide(input, other): |
+  sparse_divide(input, other, quotient): |
     if other.is_sparse or other.ndim:
         raise RuntimeError("a sparse tensor can be divided only by a number or a dense 0-d tensor")
-    return with_values(input, lambda values: values / other)
+    return with_values(input, lambda values: quotient(values, other))
 
   sparse_permute(input, dims): |
     indices, values = entries_of(input)

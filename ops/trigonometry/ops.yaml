@@ -9,6 +9,7 @@ ops:
     doc: The tangent of an angle in radians.
     <<: *analytic
     domain: {input: [-1.2, 1.2]}
+    sparse: values
     kernel: xp.tan(input)
     reference: np.sin(input) / np.cos(input)
 
@@ -17,6 +18,7 @@ ops:
     <<: *analytic
     aliases: [arcsin]
     domain: {input: [-0.9, 0.9]}
+    sparse: values
     kernel: xp.arcsin(input)
     reference: np.arctan(input / np.sqrt(1 - input**2))
 
@@ -33,12 +35,14 @@ ops:
     <<: *analytic
     aliases: [arctan]
     domain: {input: [-0.9, 0.9]}
+    sparse: values
     kernel: xp.arctan(input)
     reference: np.arcsin(input / np.sqrt(1 + input**2))
 
   - op: sinh(Tensor input) -> Tensor
     doc: The hyperbolic sine.
     <<: *analytic
+    sparse: values
     kernel: xp.sinh(input)
     reference: (np.exp(input) - np.exp(-input)) / 2
 
@@ -52,6 +56,7 @@ ops:
     doc: The inverse hyperbolic sine.
     <<: *analytic
     aliases: [arcsinh]
+    sparse: values
     kernel: xp.arcsinh(input)
     reference: np.log(input + np.sqrt(input**2 + 1))
 
@@ -68,6 +73,7 @@ ops:
     <<: *analytic
     aliases: [arctanh]
     domain: {input: [-0.9, 0.9]}
+    sparse: values
     kernel: xp.arctanh(input)
     reference: np.log((1 + input) / (1 - input)) / 2
 

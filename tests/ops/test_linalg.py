@@ -183,3 +183,13 @@ def test_cholesky_ex_reports_each_failure_and_factors_the_rest(rng):
     factor, info = linalg.cholesky_ex(opgrad.stack([good, bad, -good]))
     assert info.tolist() == [0, 2, 1]
     assert_close(factor[0], linalg.cholesky(good))
+
+
+def test_the_ex_forms_report_a_singular_matrix_and_spare_the_others():
+    matrices = opgrad.tensor([[[1.0, 2.0], [2.0, 4.0]], [[2.0, 0.0], [0.0, 4.0]]])
+    inverse, info = linalg.inv_ex(matrices)
+    solution, same_info = linalg.solve_ex(matrices, opgrad.ones(2))
+    assert info.tolist() == same_info.tolist() == [2, 0]
+    assert inverse[0].isnan().all()
+    assert solution[0].isnan().all()
+    assert inverse[1].diagonal().tolist() == solution[1].tolist() == [0.5, 0.25]

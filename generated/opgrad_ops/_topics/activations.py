@@ -39,6 +39,7 @@ topic_error_function = LazyModule(globals(), "topic_error_function", ".error_fun
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
 topic_powers = LazyModule(globals(), "topic_powers", ".powers")
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
@@ -87,8 +88,13 @@ def in_place_nn_functional_relu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_relu(xp, input):
-    # ops/activations/ops.yaml:16: kernel
+    # ops/activations/ops.yaml:17: kernel
     return xp.maximum(input, 0)
+
+
+def sparse_nn_functional_relu(input):
+    # ops/activations/ops.yaml:16: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_nn_functional_relu(input))
 
 
 def save_nn_functional_relu(_edges, input, result):
@@ -156,14 +162,17 @@ OP_nn_functional_relu = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:16", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:16", on_payloads=True),
+        "CPU": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:17", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:17", on_payloads=True),
+        "SparseCPU": Kernel(
+            sparse_nn_functional_relu, "ops/activations/ops.yaml:16", is_composite=True
+        ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:9"),
     },
 )
 
 
-# ops/activations/ops.yaml:19, nn.functional.leaky_relu
+# ops/activations/ops.yaml:20, nn.functional.leaky_relu
 
 
 @_named("nn.functional.leaky_relu", "opgrad_ops")
@@ -220,7 +229,7 @@ def in_place_nn_functional_leaky_relu(input: Tensor, negative_slope: float = 0.0
 
 
 def kernel_nn_functional_leaky_relu(xp, input, negative_slope):
-    # ops/activations/ops.yaml:23: kernel
+    # ops/activations/ops.yaml:24: kernel
     return xp.where(input > 0, input, input * negative_slope)
 
 
@@ -278,7 +287,7 @@ DERIVATIVE_nn_functional_leaky_relu = Derivative(
 OP_nn_functional_leaky_relu = Operator(
     "opgrad",
     "nn.functional.leaky_relu(Tensor input, float negative_slope=0.01) -> Tensor",
-    "ops/activations/ops.yaml:19",
+    "ops/activations/ops.yaml:20",
     op_nn_functional_leaky_relu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_leaky_relu,
@@ -288,17 +297,17 @@ OP_nn_functional_leaky_relu = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:23", on_payloads=True
+            kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:24", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:23", on_payloads=True
+            kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:24", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:19"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:20"),
     },
 )
 
 
-# ops/activations/ops.yaml:27, prelu
+# ops/activations/ops.yaml:28, prelu
 
 
 @_named("prelu", "opgrad_ops")
@@ -310,12 +319,12 @@ def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
         and isinstance(weight, Tensor) and weight._data.dtype is _dtype
     ):
         _dtype, input, weight = OP_prelu.promote(input, weight)
-    # ops/activations/ops.yaml:33: weight.ndim <= 1
+    # ops/activations/ops.yaml:34: weight.ndim <= 1
     if not weight._data.ndim <= 1:
         raise OP_prelu.refusal(
             "the weight must be 0-d or a vector, got shape {}".format(tuple(weight.shape))
         )
-    # ops/activations/ops.yaml:34: weight.numel() == 1 or input.shape[1:2] == weight.shape
+    # ops/activations/ops.yaml:35: weight.numel() == 1 or input.shape[1:2] == weight.shape
     if not (weight.numel() == 1 or input._data.shape[1:2] == weight._data.shape):
         raise OP_prelu.refusal(
             "a weight of shape {} does not fit the channels of shape {}".format(
@@ -331,7 +340,7 @@ def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
 
 
 def composite_prelu(input, weight):
-    # ops/activations/ops.yaml:37: composite
+    # ops/activations/ops.yaml:38: composite
     size = () if weight.numel() == 1 else (*weight._data.shape, *(1,) * (input._data.ndim - 2))
     return op__prelu(input, weight.reshape(size))
 
@@ -339,17 +348,17 @@ def composite_prelu(input, weight):
 OP_prelu = Operator(
     "opgrad",
     "prelu(Tensor input, Tensor weight) -> Tensor",
-    "ops/activations/ops.yaml:27",
+    "ops/activations/ops.yaml:28",
     op_prelu,
     promoted=("input", "weight"),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_prelu, "ops/activations/ops.yaml:37"),
+        "CompositeImplicitAutograd": Kernel(composite_prelu, "ops/activations/ops.yaml:38"),
     },
 )
 
 
-# ops/activations/ops.yaml:45, _prelu
+# ops/activations/ops.yaml:46, _prelu
 
 
 @_named("_prelu", "opgrad_ops")
@@ -387,7 +396,7 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
 
 
 def kernel__prelu(xp, input, slope):
-    # ops/activations/ops.yaml:47: kernel
+    # ops/activations/ops.yaml:48: kernel
     return xp.where(input > 0, input, input * slope)
 
 
@@ -471,7 +480,7 @@ DERIVATIVE__prelu = Derivative(
 OP__prelu = Operator(
     "opgrad",
     "_prelu(Tensor input, Tensor slope) -> Tensor",
-    "ops/activations/ops.yaml:45",
+    "ops/activations/ops.yaml:46",
     op__prelu,
     family="pointwise",
     derivative=DERIVATIVE__prelu,
@@ -480,14 +489,14 @@ OP__prelu = Operator(
     promoted=("input", "slope"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__prelu, "ops/activations/ops.yaml:47", on_payloads=True),
-        "CUDA": Kernel(kernel__prelu, "ops/activations/ops.yaml:47", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:45"),
+        "CPU": Kernel(kernel__prelu, "ops/activations/ops.yaml:48", on_payloads=True),
+        "CUDA": Kernel(kernel__prelu, "ops/activations/ops.yaml:48", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:46"),
     },
 )
 
 
-# ops/activations/ops.yaml:49, nn.functional.threshold
+# ops/activations/ops.yaml:50, nn.functional.threshold
 
 
 @_named("nn.functional.threshold", "opgrad_ops")
@@ -548,7 +557,7 @@ def in_place_nn_functional_threshold(input: Tensor, threshold: complex, value: c
 
 
 def kernel_nn_functional_threshold(xp, input, threshold, value):
-    # ops/activations/ops.yaml:55: kernel
+    # ops/activations/ops.yaml:56: kernel
     return xp.where(input <= threshold, xp.asarray(value).astype(input.dtype), input)
 
 
@@ -611,7 +620,7 @@ DERIVATIVE_nn_functional_threshold = Derivative(
 OP_nn_functional_threshold = Operator(
     "opgrad",
     "nn.functional.threshold(Tensor input, Scalar threshold, Scalar value) -> Tensor",
-    "ops/activations/ops.yaml:49",
+    "ops/activations/ops.yaml:50",
     op_nn_functional_threshold,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_threshold,
@@ -622,17 +631,17 @@ OP_nn_functional_threshold = Operator(
     refuse=("bool",),
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_threshold, "ops/activations/ops.yaml:55", on_payloads=True
+            kernel_nn_functional_threshold, "ops/activations/ops.yaml:56", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_threshold, "ops/activations/ops.yaml:55", on_payloads=True
+            kernel_nn_functional_threshold, "ops/activations/ops.yaml:56", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:49"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:50"),
     },
 )
 
 
-# ops/activations/ops.yaml:59, nn.functional.hardtanh
+# ops/activations/ops.yaml:60, nn.functional.hardtanh
 
 
 @_named("nn.functional.hardtanh", "opgrad_ops")
@@ -654,7 +663,7 @@ def op_nn_functional_hardtanh(
         and (_dtype := input._data.dtype) in OP_nn_functional_hardtanh.dtypes
     ):
         _dtype, input = OP_nn_functional_hardtanh.promote(input)
-    # ops/activations/ops.yaml:65: min_val <= max_val
+    # ops/activations/ops.yaml:66: min_val <= max_val
     if not min_val <= max_val:
         raise OP_nn_functional_hardtanh.refusal(
             "min_val {} is above max_val {}".format(min_val, max_val), ValueError
@@ -702,7 +711,7 @@ def in_place_nn_functional_hardtanh(
 
 
 def kernel_nn_functional_hardtanh(xp, input, min_val, max_val):
-    # ops/activations/ops.yaml:66: kernel
+    # ops/activations/ops.yaml:67: kernel
     return xp.clip(input, min_val, max_val).astype(input.dtype, copy=False)
 
 
@@ -765,7 +774,7 @@ DERIVATIVE_nn_functional_hardtanh = Derivative(
 OP_nn_functional_hardtanh = Operator(
     "opgrad",
     "nn.functional.hardtanh(Tensor input, Scalar min_val=-1.0, Scalar max_val=1.0) -> Tensor",
-    "ops/activations/ops.yaml:59",
+    "ops/activations/ops.yaml:60",
     op_nn_functional_hardtanh,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardtanh,
@@ -776,17 +785,17 @@ OP_nn_functional_hardtanh = Operator(
     refuse=("bool",),
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:66", on_payloads=True
+            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:67", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:66", on_payloads=True
+            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:67", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:59"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:60"),
     },
 )
 
 
-# ops/activations/ops.yaml:71, nn.functional.relu6
+# ops/activations/ops.yaml:72, nn.functional.relu6
 
 
 @_named("nn.functional.relu6", "opgrad_ops")
@@ -815,14 +824,14 @@ def in_place_nn_functional_relu6(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_relu6(input):
-    # ops/activations/ops.yaml:77: composite
+    # ops/activations/ops.yaml:78: composite
     return op_nn_functional_hardtanh(input, 0, 6)
 
 
 OP_nn_functional_relu6 = Operator(
     "opgrad",
     "nn.functional.relu6(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:71",
+    "ops/activations/ops.yaml:72",
     op_nn_functional_relu6,
     family="pointwise",
     promoted=("input",),
@@ -830,13 +839,13 @@ OP_nn_functional_relu6 = Operator(
     refuse=("bool",),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_relu6, "ops/activations/ops.yaml:77"
+            composite_nn_functional_relu6, "ops/activations/ops.yaml:78"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:80, nn.functional.hardsigmoid
+# ops/activations/ops.yaml:81, nn.functional.hardsigmoid
 
 
 @_named("nn.functional.hardsigmoid", "opgrad_ops")
@@ -882,7 +891,7 @@ def in_place_nn_functional_hardsigmoid(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_hardsigmoid(xp, input):
-    # ops/activations/ops.yaml:85: kernel
+    # ops/activations/ops.yaml:86: kernel
     return xp.minimum(xp.maximum(input + 3, 0), 6) / 6
 
 
@@ -945,7 +954,7 @@ DERIVATIVE_nn_functional_hardsigmoid = Derivative(
 OP_nn_functional_hardsigmoid = Operator(
     "opgrad",
     "nn.functional.hardsigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:80",
+    "ops/activations/ops.yaml:81",
     op_nn_functional_hardsigmoid,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardsigmoid,
@@ -955,17 +964,17 @@ OP_nn_functional_hardsigmoid = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:85", on_payloads=True
+            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:86", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:85", on_payloads=True
+            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:86", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:80"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:81"),
     },
 )
 
 
-# ops/activations/ops.yaml:88, nn.functional.hardswish
+# ops/activations/ops.yaml:89, nn.functional.hardswish
 
 
 @_named("nn.functional.hardswish", "opgrad_ops")
@@ -1011,7 +1020,7 @@ def in_place_nn_functional_hardswish(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_hardswish(xp, input):
-    # ops/activations/ops.yaml:93: kernel
+    # ops/activations/ops.yaml:94: kernel
     return xp.maximum(input, -3) * (xp.minimum(xp.maximum(input + 3, 0), 6) / 6)
 
 
@@ -1082,7 +1091,7 @@ DERIVATIVE_nn_functional_hardswish = Derivative(
 OP_nn_functional_hardswish = Operator(
     "opgrad",
     "nn.functional.hardswish(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:88",
+    "ops/activations/ops.yaml:89",
     op_nn_functional_hardswish,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardswish,
@@ -1092,17 +1101,17 @@ OP_nn_functional_hardswish = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:93", on_payloads=True
+            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:94", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:93", on_payloads=True
+            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:94", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:88"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:89"),
     },
 )
 
 
-# ops/activations/ops.yaml:96, hardshrink
+# ops/activations/ops.yaml:97, hardshrink
 
 
 @_named("hardshrink", "opgrad_ops")
@@ -1141,7 +1150,7 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
 
 
 def kernel_hardshrink(xp, input, lambd):
-    # ops/activations/ops.yaml:102: kernel
+    # ops/activations/ops.yaml:103: kernel
     return xp.where(xp.absolute(input) <= lambd, 0, input)
 
 
@@ -1204,7 +1213,7 @@ DERIVATIVE_hardshrink = Derivative(
 OP_hardshrink = Operator(
     "opgrad",
     "hardshrink(Tensor input, float lambd=0.5) -> Tensor",
-    "ops/activations/ops.yaml:96",
+    "ops/activations/ops.yaml:97",
     op_hardshrink,
     family="pointwise",
     derivative=DERIVATIVE_hardshrink,
@@ -1213,14 +1222,14 @@ OP_hardshrink = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:102", on_payloads=True),
-        "CUDA": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:102", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:96"),
+        "CPU": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:103", on_payloads=True),
+        "CUDA": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:103", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:97"),
     },
 )
 
 
-# ops/activations/ops.yaml:105, nn.functional.softshrink
+# ops/activations/ops.yaml:106, nn.functional.softshrink
 
 
 @_named("nn.functional.softshrink", "opgrad_ops")
@@ -1233,7 +1242,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
         and (_dtype := input._data.dtype) in OP_nn_functional_softshrink.dtypes
     ):
         _dtype, input = OP_nn_functional_softshrink.promote(input)
-    # ops/activations/ops.yaml:110: lambd >= 0
+    # ops/activations/ops.yaml:111: lambd >= 0
     if not lambd >= 0:
         raise OP_nn_functional_softshrink.refusal(
             "lambd must not be negative, got {}".format(lambd)
@@ -1268,7 +1277,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
 
 
 def kernel_nn_functional_softshrink(xp, input, lambd):
-    # ops/activations/ops.yaml:111: kernel
+    # ops/activations/ops.yaml:112: kernel
     return input - xp.minimum(xp.maximum(input, -lambd), lambd)
 
 
@@ -1331,7 +1340,7 @@ DERIVATIVE_nn_functional_softshrink = Derivative(
 OP_nn_functional_softshrink = Operator(
     "opgrad",
     "nn.functional.softshrink(Tensor input, float lambd=0.5) -> Tensor",
-    "ops/activations/ops.yaml:105",
+    "ops/activations/ops.yaml:106",
     op_nn_functional_softshrink,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softshrink,
@@ -1341,17 +1350,17 @@ OP_nn_functional_softshrink = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:111", on_payloads=True
+            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:112", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:111", on_payloads=True
+            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:112", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:105"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:106"),
     },
 )
 
 
-# ops/activations/ops.yaml:115, nn.functional.elu
+# ops/activations/ops.yaml:116, nn.functional.elu
 
 
 @_named("nn.functional.elu", "opgrad_ops")
@@ -1396,7 +1405,7 @@ def op_nn_functional_elu(
 @_named("nn.functional.elu_", "opgrad_ops")
 def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`elu`, in place on `input`, which it returns."""
-    # ops/activations/ops.yaml:122: in_place
+    # ops/activations/ops.yaml:123: in_place
     return _update(
         "elu_",
         input,
@@ -1407,7 +1416,7 @@ def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
 
 
 def kernel_nn_functional_elu(xp, input, alpha):
-    # ops/activations/ops.yaml:119: kernel
+    # ops/activations/ops.yaml:120: kernel
     return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0))
 
 
@@ -1480,7 +1489,7 @@ DERIVATIVE_nn_functional_elu = Derivative(
 OP_nn_functional_elu = Operator(
     "opgrad",
     "nn.functional.elu(Tensor input, float alpha=1.0) -> Tensor",
-    "ops/activations/ops.yaml:115",
+    "ops/activations/ops.yaml:116",
     op_nn_functional_elu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_elu,
@@ -1489,14 +1498,14 @@ OP_nn_functional_elu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:119", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:119", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:115"),
+        "CPU": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:120", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:120", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:116"),
     },
 )
 
 
-# ops/activations/ops.yaml:127, _elu_keeping_result
+# ops/activations/ops.yaml:128, _elu_keeping_result
 
 
 @_named("_elu_keeping_result", "opgrad_ops")
@@ -1536,7 +1545,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
 
 
 def kernel__elu_keeping_result(xp, input, alpha):
-    # ops/activations/ops.yaml:129: kernel
+    # ops/activations/ops.yaml:130: kernel
     return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0))
 
 
@@ -1599,7 +1608,7 @@ DERIVATIVE__elu_keeping_result = Derivative(
 OP__elu_keeping_result = Operator(
     "opgrad",
     "_elu_keeping_result(Tensor input, float alpha) -> Tensor",
-    "ops/activations/ops.yaml:127",
+    "ops/activations/ops.yaml:128",
     op__elu_keeping_result,
     family="pointwise",
     derivative=DERIVATIVE__elu_keeping_result,
@@ -1608,16 +1617,16 @@ OP__elu_keeping_result = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:129", on_payloads=True),
+        "CPU": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:130", on_payloads=True),
         "CUDA": Kernel(
-            kernel__elu_keeping_result, "ops/activations/ops.yaml:129", on_payloads=True
+            kernel__elu_keeping_result, "ops/activations/ops.yaml:130", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:127"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:128"),
     },
 )
 
 
-# ops/activations/ops.yaml:131, nn.functional.celu
+# ops/activations/ops.yaml:132, nn.functional.celu
 
 
 @_named("nn.functional.celu", "opgrad_ops")
@@ -1636,7 +1645,7 @@ def op_nn_functional_celu(
         and (_dtype := input._data.dtype) in OP_nn_functional_celu.dtypes
     ):
         _dtype, input = OP_nn_functional_celu.promote(input)
-    # ops/activations/ops.yaml:137: alpha != 0
+    # ops/activations/ops.yaml:138: alpha != 0
     if not alpha != 0:
         raise OP_nn_functional_celu.refusal("alpha must not be 0")
     _shape = input._data.shape
@@ -1673,7 +1682,7 @@ def in_place_nn_functional_celu(input: Tensor, alpha: float = 1.0) -> Tensor:
 
 
 def kernel_nn_functional_celu(xp, input, alpha):
-    # ops/activations/ops.yaml:138: kernel
+    # ops/activations/ops.yaml:139: kernel
     return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0) / alpha)
 
 
@@ -1746,7 +1755,7 @@ DERIVATIVE_nn_functional_celu = Derivative(
 OP_nn_functional_celu = Operator(
     "opgrad",
     "nn.functional.celu(Tensor input, float alpha=1.0) -> Tensor",
-    "ops/activations/ops.yaml:131",
+    "ops/activations/ops.yaml:132",
     op_nn_functional_celu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_celu,
@@ -1755,14 +1764,14 @@ OP_nn_functional_celu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:138", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:138", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:131"),
+        "CPU": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:139", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:139", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:132"),
     },
 )
 
 
-# ops/activations/ops.yaml:143, nn.functional.selu
+# ops/activations/ops.yaml:144, nn.functional.selu
 
 
 @_named("nn.functional.selu", "opgrad_ops")
@@ -1805,7 +1814,7 @@ def in_place_nn_functional_selu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_selu(xp, input):
-    # ops/activations/ops.yaml:149: kernel
+    # ops/activations/ops.yaml:150: kernel
     return (
         1.0507009873554805 * xp.maximum(input, 0)
         + 1.7580993408473766 * xp.expm1(xp.minimum(input, 0))
@@ -1895,7 +1904,7 @@ DERIVATIVE_nn_functional_selu = Derivative(
 OP_nn_functional_selu = Operator(
     "opgrad",
     "nn.functional.selu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:143",
+    "ops/activations/ops.yaml:144",
     op_nn_functional_selu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_selu,
@@ -1904,14 +1913,14 @@ OP_nn_functional_selu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:149", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:149", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:143"),
+        "CPU": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:150", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:150", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:144"),
     },
 )
 
 
-# ops/activations/ops.yaml:152, nn.functional.gelu
+# ops/activations/ops.yaml:153, nn.functional.gelu
 
 
 @_named("nn.functional.gelu", "opgrad_ops")
@@ -1924,7 +1933,7 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
         and (_dtype := input._data.dtype) in OP_nn_functional_gelu.dtypes
     ):
         _dtype, input = OP_nn_functional_gelu.promote(input)
-    # ops/activations/ops.yaml:157: approximate in ("none", "tanh")
+    # ops/activations/ops.yaml:158: approximate in ("none", "tanh")
     if not approximate in ("none", "tanh"):
         raise OP_nn_functional_gelu.refusal(
             "approximate must be 'none' or 'tanh', got {}".format(repr(approximate))
@@ -1939,27 +1948,27 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
 
 
 def composite_nn_functional_gelu(input, approximate):
-    # ops/activations/ops.yaml:158: composite
+    # ops/activations/ops.yaml:159: composite
     return op__gelu(input) if approximate == "none" else op__tanh_gelu(input)
 
 
 OP_nn_functional_gelu = Operator(
     "opgrad",
     'nn.functional.gelu(Tensor input, str approximate="none") -> Tensor',
-    "ops/activations/ops.yaml:152",
+    "ops/activations/ops.yaml:153",
     op_nn_functional_gelu,
     family="pointwise",
     promoted=("input",),
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_gelu, "ops/activations/ops.yaml:158"
+            composite_nn_functional_gelu, "ops/activations/ops.yaml:159"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:165, _gelu
+# ops/activations/ops.yaml:166, _gelu
 
 
 @_named("_gelu", "opgrad_ops")
@@ -1991,7 +2000,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
 
 
 def kernel__gelu(xp, input):
-    # ops/activations/ops.yaml:167: kernel
+    # ops/activations/ops.yaml:168: kernel
     return input * scipy.special.ndtr(input)
 
 
@@ -2079,7 +2088,7 @@ DERIVATIVE__gelu = Derivative(
 OP__gelu = Operator(
     "opgrad",
     "_gelu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:165",
+    "ops/activations/ops.yaml:166",
     op__gelu,
     family="pointwise",
     derivative=DERIVATIVE__gelu,
@@ -2088,13 +2097,13 @@ OP__gelu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__gelu, "ops/activations/ops.yaml:167", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:165"),
+        "CPU": Kernel(kernel__gelu, "ops/activations/ops.yaml:168", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:166"),
     },
 )
 
 
-# ops/activations/ops.yaml:170, _tanh_gelu
+# ops/activations/ops.yaml:171, _tanh_gelu
 
 
 @_named("_tanh_gelu", "opgrad_ops")
@@ -2126,7 +2135,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
 
 
 def kernel__tanh_gelu(xp, input):
-    # ops/activations/ops.yaml:172: kernel
+    # ops/activations/ops.yaml:173: kernel
     return input / (1 + xp.exp(-1.5957691216057308 * input * (1 + 0.044715 * input * input)))
 
 
@@ -2227,7 +2236,7 @@ DERIVATIVE__tanh_gelu = Derivative(
 OP__tanh_gelu = Operator(
     "opgrad",
     "_tanh_gelu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:170",
+    "ops/activations/ops.yaml:171",
     op__tanh_gelu,
     family="pointwise",
     derivative=DERIVATIVE__tanh_gelu,
@@ -2236,14 +2245,14 @@ OP__tanh_gelu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:172", on_payloads=True),
-        "CUDA": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:172", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:170"),
+        "CPU": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:173", on_payloads=True),
+        "CUDA": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:173", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:171"),
     },
 )
 
 
-# ops/activations/ops.yaml:174, nn.functional.silu
+# ops/activations/ops.yaml:175, nn.functional.silu
 
 
 @_named("nn.functional.silu", "opgrad_ops")
@@ -2286,7 +2295,7 @@ def in_place_nn_functional_silu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_silu(xp, input):
-    # ops/activations/ops.yaml:179: kernel
+    # ops/activations/ops.yaml:180: kernel
     return input / (1 + xp.exp(-input))
 
 
@@ -2368,7 +2377,7 @@ DERIVATIVE_nn_functional_silu = Derivative(
 OP_nn_functional_silu = Operator(
     "opgrad",
     "nn.functional.silu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:174",
+    "ops/activations/ops.yaml:175",
     op_nn_functional_silu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_silu,
@@ -2378,14 +2387,14 @@ OP_nn_functional_silu = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:179", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:179", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:174"),
+        "CPU": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:180", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:180", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:175"),
     },
 )
 
 
-# ops/activations/ops.yaml:182, nn.functional.mish
+# ops/activations/ops.yaml:183, nn.functional.mish
 
 
 @_named("nn.functional.mish", "opgrad_ops")
@@ -2428,7 +2437,7 @@ def in_place_nn_functional_mish(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_mish(xp, input):
-    # ops/activations/ops.yaml:186: kernel
+    # ops/activations/ops.yaml:187: kernel
     return input * xp.tanh(xp.log1p(xp.exp(input)))
 
 
@@ -2506,7 +2515,7 @@ DERIVATIVE_nn_functional_mish = Derivative(
 OP_nn_functional_mish = Operator(
     "opgrad",
     "nn.functional.mish(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:182",
+    "ops/activations/ops.yaml:183",
     op_nn_functional_mish,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_mish,
@@ -2515,14 +2524,14 @@ OP_nn_functional_mish = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:186", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:186", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:182"),
+        "CPU": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:187", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:187", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:183"),
     },
 )
 
 
-# ops/activations/ops.yaml:189, nn.functional.softplus
+# ops/activations/ops.yaml:190, nn.functional.softplus
 
 
 @_named("nn.functional.softplus", "opgrad_ops")
@@ -2572,7 +2581,7 @@ def op_nn_functional_softplus(
 
 
 def kernel_nn_functional_softplus(xp, input, beta, threshold):
-    # ops/activations/ops.yaml:194: kernel
+    # ops/activations/ops.yaml:195: kernel
     return xp.where(
         input * beta > threshold,
         input,
@@ -2655,7 +2664,7 @@ DERIVATIVE_nn_functional_softplus = Derivative(
 OP_nn_functional_softplus = Operator(
     "opgrad",
     "nn.functional.softplus(Tensor input, float beta=1.0, float threshold=20.0) -> Tensor",
-    "ops/activations/ops.yaml:189",
+    "ops/activations/ops.yaml:190",
     op_nn_functional_softplus,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softplus,
@@ -2665,17 +2674,17 @@ OP_nn_functional_softplus = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_softplus, "ops/activations/ops.yaml:194", on_payloads=True
+            kernel_nn_functional_softplus, "ops/activations/ops.yaml:195", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_softplus, "ops/activations/ops.yaml:194", on_payloads=True
+            kernel_nn_functional_softplus, "ops/activations/ops.yaml:195", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:189"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:190"),
     },
 )
 
 
-# ops/activations/ops.yaml:199, nn.functional.logsigmoid
+# ops/activations/ops.yaml:200, nn.functional.logsigmoid
 
 
 @_named("nn.functional.logsigmoid", "opgrad_ops")
@@ -2715,7 +2724,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
 
 
 def kernel_nn_functional_logsigmoid(xp, input):
-    # ops/activations/ops.yaml:204: kernel
+    # ops/activations/ops.yaml:205: kernel
     return xp.minimum(input, 0) - xp.log1p(xp.exp(-xp.absolute(input)))
 
 
@@ -2778,7 +2787,7 @@ DERIVATIVE_nn_functional_logsigmoid = Derivative(
 OP_nn_functional_logsigmoid = Operator(
     "opgrad",
     "nn.functional.logsigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:199",
+    "ops/activations/ops.yaml:200",
     op_nn_functional_logsigmoid,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_logsigmoid,
@@ -2788,17 +2797,17 @@ OP_nn_functional_logsigmoid = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:204", on_payloads=True
+            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:205", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:204", on_payloads=True
+            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:205", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:199"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:200"),
     },
 )
 
 
-# ops/activations/ops.yaml:207, nn.functional.softsign
+# ops/activations/ops.yaml:208, nn.functional.softsign
 
 
 @_named("nn.functional.softsign", "opgrad_ops")
@@ -2819,7 +2828,7 @@ def op_nn_functional_softsign(input: Tensor | complex) -> Tensor:
 
 
 def composite_nn_functional_softsign(input):
-    # ops/activations/ops.yaml:213: composite
+    # ops/activations/ops.yaml:214: composite
     return (
         input / (1 + topic_arithmetic.op_abs(input)) if input.is_complex() else op__softsign(input)
     )
@@ -2828,7 +2837,7 @@ def composite_nn_functional_softsign(input):
 OP_nn_functional_softsign = Operator(
     "opgrad",
     "nn.functional.softsign(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:207",
+    "ops/activations/ops.yaml:208",
     op_nn_functional_softsign,
     family="pointwise",
     promoted=("input",),
@@ -2836,13 +2845,13 @@ OP_nn_functional_softsign = Operator(
     complex=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_softsign, "ops/activations/ops.yaml:213"
+            composite_nn_functional_softsign, "ops/activations/ops.yaml:214"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:216, _softsign
+# ops/activations/ops.yaml:217, _softsign
 
 
 @_named("_softsign", "opgrad_ops")
@@ -2874,7 +2883,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
 
 
 def kernel__softsign(xp, input):
-    # ops/activations/ops.yaml:218: kernel
+    # ops/activations/ops.yaml:219: kernel
     return input / (1 + xp.absolute(input))
 
 
@@ -2942,7 +2951,7 @@ DERIVATIVE__softsign = Derivative(
 OP__softsign = Operator(
     "opgrad",
     "_softsign(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:216",
+    "ops/activations/ops.yaml:217",
     op__softsign,
     family="pointwise",
     derivative=DERIVATIVE__softsign,
@@ -2951,14 +2960,14 @@ OP__softsign = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__softsign, "ops/activations/ops.yaml:218", on_payloads=True),
-        "CUDA": Kernel(kernel__softsign, "ops/activations/ops.yaml:218", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:216"),
+        "CPU": Kernel(kernel__softsign, "ops/activations/ops.yaml:219", on_payloads=True),
+        "CUDA": Kernel(kernel__softsign, "ops/activations/ops.yaml:219", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:217"),
     },
 )
 
 
-# ops/activations/ops.yaml:220, nn.functional.tanhshrink
+# ops/activations/ops.yaml:221, nn.functional.tanhshrink
 
 
 @_named("nn.functional.tanhshrink", "opgrad_ops")
@@ -2996,7 +3005,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
 
 
 def kernel_nn_functional_tanhshrink(xp, input):
-    # ops/activations/ops.yaml:226: kernel
+    # ops/activations/ops.yaml:227: kernel
     return input - xp.tanh(input)
 
 
@@ -3068,7 +3077,7 @@ DERIVATIVE_nn_functional_tanhshrink = Derivative(
 OP_nn_functional_tanhshrink = Operator(
     "opgrad",
     "nn.functional.tanhshrink(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:220",
+    "ops/activations/ops.yaml:221",
     op_nn_functional_tanhshrink,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_tanhshrink,
@@ -3079,17 +3088,17 @@ OP_nn_functional_tanhshrink = Operator(
     complex=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:226", on_payloads=True
+            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:227", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:226", on_payloads=True
+            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:227", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:220"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:221"),
     },
 )
 
 
-# ops/activations/ops.yaml:230, nn.functional.sigmoid
+# ops/activations/ops.yaml:231, nn.functional.sigmoid
 
 
 @_named("nn.functional.sigmoid", "opgrad_ops")
@@ -3106,24 +3115,24 @@ def op_nn_functional_sigmoid(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_sigmoid(input):
-    # ops/activations/ops.yaml:232: composite
+    # ops/activations/ops.yaml:233: composite
     return topic_elementary.op_sigmoid(input)
 
 
 OP_nn_functional_sigmoid = Operator(
     "opgrad",
     "nn.functional.sigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:230",
+    "ops/activations/ops.yaml:231",
     op_nn_functional_sigmoid,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_sigmoid, "ops/activations/ops.yaml:232"
+            composite_nn_functional_sigmoid, "ops/activations/ops.yaml:233"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:236, nn.functional.tanh
+# ops/activations/ops.yaml:237, nn.functional.tanh
 
 
 @_named("nn.functional.tanh", "opgrad_ops")
@@ -3140,24 +3149,24 @@ def op_nn_functional_tanh(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_tanh(input):
-    # ops/activations/ops.yaml:238: composite
+    # ops/activations/ops.yaml:239: composite
     return topic_elementary.op_tanh(input)
 
 
 OP_nn_functional_tanh = Operator(
     "opgrad",
     "nn.functional.tanh(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:236",
+    "ops/activations/ops.yaml:237",
     op_nn_functional_tanh,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_tanh, "ops/activations/ops.yaml:238"
+            composite_nn_functional_tanh, "ops/activations/ops.yaml:239"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:242, nn.functional.glu
+# ops/activations/ops.yaml:243, nn.functional.glu
 
 
 @_named("nn.functional.glu", "opgrad_ops")
@@ -3174,7 +3183,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
         _dtype, input = OP_nn_functional_glu.promote(input)
     if not 0 <= dim < input._data.ndim:
         dim = OP_nn_functional_glu.wrap_dim("dim", dim, input._data.ndim)
-    # ops/activations/ops.yaml:248: input.ndim and input.shape[dim] % 2 == 0
+    # ops/activations/ops.yaml:249: input.ndim and input.shape[dim] % 2 == 0
     if not (input._data.ndim and input._data.shape[dim] % 2 == 0):
         raise OP_nn_functional_glu.refusal(
             "dimension {} of shape {} cannot be halved".format(dim, tuple(input.shape))
@@ -3188,7 +3197,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
 
 
 def composite_nn_functional_glu(input, dim):
-    # ops/activations/ops.yaml:251: composite
+    # ops/activations/ops.yaml:252: composite
     half = input._data.shape[dim] // 2
     return (
         topic_views.overloads_narrow(input, dim, 0, half)
@@ -3199,13 +3208,13 @@ def composite_nn_functional_glu(input, dim):
 OP_nn_functional_glu = Operator(
     "opgrad",
     "nn.functional.glu(Tensor input, int dim=-1) -> Tensor",
-    "ops/activations/ops.yaml:242",
+    "ops/activations/ops.yaml:243",
     op_nn_functional_glu,
     promoted=("input",),
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_glu, "ops/activations/ops.yaml:251"
+            composite_nn_functional_glu, "ops/activations/ops.yaml:252"
         ),
     },
 )

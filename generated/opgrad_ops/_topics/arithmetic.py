@@ -691,7 +691,7 @@ def kernel_true_divide(xp, input, other):
 
 def sparse_true_divide(input, other):
     # ops/arithmetic/ops.yaml:60: sparse
-    return topic_sparse.helper_sparse_divide(input, other)
+    return topic_sparse.helper_sparse_divide(input, other, op_true_divide)
 
 
 def save_true_divide(_edges, input, other, result):
@@ -1683,12 +1683,12 @@ def op_conj(input: Tensor) -> Tensor:
 
 
 def on_arrays_conj(xp, input):
-    # ops/arithmetic/ops.yaml:148: on_arrays
+    # ops/arithmetic/ops.yaml:147: on_arrays
     return input.conjugate()
 
 
 def composite_conj(input):
-    # ops/arithmetic/ops.yaml:147: composite
+    # ops/arithmetic/ops.yaml:146: composite
     return op__conjugate(input) if input.is_complex() else input
 
 
@@ -1698,12 +1698,52 @@ OP_conj = Operator(
     "ops/arithmetic/ops.yaml:143",
     op_conj,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:146"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:152, maximum
+# ops/arithmetic/ops.yaml:151, conj_physical
+
+
+@_named("conj_physical", "opgrad_ops")
+def op_conj_physical(input: Tensor, *, out: Any = None) -> Tensor:
+    """The same as `conj`."""
+    if not isinstance(input, Tensor):
+        input = OP_conj_physical.convert("input", input)
+    if out is not None:
+        return _write_out(OP_conj_physical.name, out, op_conj_physical(input))
+    if OP_conj_physical.detour:
+        return _dispatch(OP_conj_physical, (input,), None, None)
+    try:
+        return composite_conj_physical(input)
+    except Exception as _error:
+        raise OP_conj_physical.blame(_error) from _error.__cause__
+
+
+@_named("conj_physical_", "opgrad_ops")
+def in_place_conj_physical(input: Tensor) -> Tensor:
+    """`conj_physical`, in place on `input`, which it returns."""
+    return _update("conj_physical_", input, op_conj_physical(_preserved(input)))
+
+
+def composite_conj_physical(input):
+    # ops/arithmetic/ops.yaml:154: composite
+    return op_conj(input)
+
+
+OP_conj_physical = Operator(
+    "opgrad",
+    "conj_physical(Tensor input) -> Tensor",
+    "ops/arithmetic/ops.yaml:151",
+    op_conj_physical,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_conj_physical, "ops/arithmetic/ops.yaml:154"),
+    },
+)
+
+
+# ops/arithmetic/ops.yaml:158, maximum
 
 
 @_named("maximum", "opgrad_ops")
@@ -1749,7 +1789,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_maximum(xp, input, other):
-    # ops/arithmetic/ops.yaml:157: kernel
+    # ops/arithmetic/ops.yaml:163: kernel
     return xp.maximum(input, other)
 
 
@@ -1817,7 +1857,7 @@ DERIVATIVE_maximum = Derivative(
 OP_maximum = Operator(
     "opgrad",
     "maximum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:152",
+    "ops/arithmetic/ops.yaml:158",
     op_maximum,
     family="pointwise",
     derivative=DERIVATIVE_maximum,
@@ -1827,14 +1867,14 @@ OP_maximum = Operator(
     dtype="promote",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:157", on_payloads=True),
-        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:157", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:152"),
+        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:163", on_payloads=True),
+        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:163", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:158"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:162, minimum
+# ops/arithmetic/ops.yaml:168, minimum
 
 
 @_named("minimum", "opgrad_ops")
@@ -1880,7 +1920,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_minimum(xp, input, other):
-    # ops/arithmetic/ops.yaml:167: kernel
+    # ops/arithmetic/ops.yaml:173: kernel
     return xp.minimum(input, other)
 
 
@@ -1948,7 +1988,7 @@ DERIVATIVE_minimum = Derivative(
 OP_minimum = Operator(
     "opgrad",
     "minimum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:162",
+    "ops/arithmetic/ops.yaml:168",
     op_minimum,
     family="pointwise",
     derivative=DERIVATIVE_minimum,
@@ -1958,14 +1998,14 @@ OP_minimum = Operator(
     dtype="promote",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:167", on_payloads=True),
-        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:167", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:162"),
+        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:173", on_payloads=True),
+        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:173", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:168"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:172, clamp
+# ops/arithmetic/ops.yaml:178, clamp
 
 
 @_named("clamp", "opgrad_ops")
@@ -1986,7 +2026,7 @@ def op_clamp(
         and (max is None or (isinstance(max, Tensor) and max._data.dtype is _dtype))
     ):
         _dtype, input, min, max = OP_clamp.promote(input, min, max)
-    # ops/arithmetic/ops.yaml:178: min is not None or max is not None
+    # ops/arithmetic/ops.yaml:184: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(input, min, max)
@@ -2047,7 +2087,7 @@ def in_place_clamp(
 
 
 def kernel_clamp(xp, input, min, max):
-    # ops/arithmetic/ops.yaml:180: kernel
+    # ops/arithmetic/ops.yaml:186: kernel
     raised = input if min is None else xp.maximum(input, min)
     return raised if max is None else xp.minimum(raised, max)
 
@@ -2269,7 +2309,7 @@ DERIVATIVE_clamp = Derivative(
 OP_clamp = Operator(
     "opgrad",
     "clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor",
-    "ops/arithmetic/ops.yaml:172",
+    "ops/arithmetic/ops.yaml:178",
     op_clamp,
     family="pointwise",
     derivative=DERIVATIVE_clamp,
@@ -2278,9 +2318,9 @@ OP_clamp = Operator(
     promoted=("input", "min", "max"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:180", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:180", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:172"),
+        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:186", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:186", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:178"),
     },
 )
 

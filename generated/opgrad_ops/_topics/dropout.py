@@ -261,7 +261,51 @@ OP_nn_functional_dropout = Operator(
 )
 
 
-# ops/dropout/ops.yaml:36, nn.functional.dropout1d
+# ops/dropout/ops.yaml:36, dropout
+
+
+@_named("dropout", "opgrad_ops")
+def op_dropout(input: Tensor, p: float, train: bool) -> Tensor:
+    """The same as `nn.functional.dropout`."""
+    if not isinstance(input, Tensor):
+        input = OP_dropout.convert("input", input)
+    if _type(p) is not float:
+        p = OP_dropout.convert("p", p)
+    if _type(train) is not bool:
+        train = OP_dropout.convert("train", train)
+    if OP_dropout.detour:
+        return _dispatch(OP_dropout, (input, p, train), None, None)
+    try:
+        return composite_dropout(input, p, train)
+    except Exception as _error:
+        raise OP_dropout.blame(_error) from _error.__cause__
+
+
+@_named("dropout_", "opgrad_ops")
+def in_place_dropout(input: Tensor, p: float, train: bool) -> Tensor:
+    """`dropout`, in place on `input`, which it returns."""
+    # ops/dropout/ops.yaml:40: in_place
+    return _update("dropout_", input, op_nn_functional_dropout(input, p, train))
+
+
+def composite_dropout(input, p, train):
+    # ops/dropout/ops.yaml:40: composite
+    return op_nn_functional_dropout(input, p, train)
+
+
+OP_dropout = Operator(
+    "opgrad",
+    "dropout(Tensor input, float p, bool train) -> Tensor",
+    "ops/dropout/ops.yaml:36",
+    op_dropout,
+    random=True,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_dropout, "ops/dropout/ops.yaml:40"),
+    },
+)
+
+
+# ops/dropout/ops.yaml:45, nn.functional.dropout1d
 
 
 @_named("nn.functional.dropout1d", "opgrad_ops")
@@ -280,7 +324,7 @@ def op_nn_functional_dropout1d(
         training = OP_nn_functional_dropout1d.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout1d(input, p, training)
-    # ops/dropout/ops.yaml:42: input.ndim in (2, 3)
+    # ops/dropout/ops.yaml:51: input.ndim in (2, 3)
     if not input._data.ndim in (2, 3):
         raise OP_nn_functional_dropout1d.refusal(
             "needs 2 or 3 dimensions, got shape {}".format(tuple(input.shape))
@@ -311,32 +355,32 @@ def in_place_nn_functional_dropout1d(
     training: bool = True,
 ) -> Tensor:
     """`dropout1d`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:43: in_place
+    # ops/dropout/ops.yaml:52: in_place
     return _update(
         "dropout1d_", input, helper_dropped_channels(input, input._data.ndim - 1, p, training)
     )
 
 
 def composite_nn_functional_dropout1d(input, p, training):
-    # ops/dropout/ops.yaml:43: composite
+    # ops/dropout/ops.yaml:52: composite
     return helper_dropped_channels(input, input._data.ndim - 1, p, training)
 
 
 OP_nn_functional_dropout1d = Operator(
     "opgrad",
     "nn.functional.dropout1d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:36",
+    "ops/dropout/ops.yaml:45",
     op_nn_functional_dropout1d,
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_dropout1d, "ops/dropout/ops.yaml:43"
+            composite_nn_functional_dropout1d, "ops/dropout/ops.yaml:52"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:48, nn.functional.dropout2d
+# ops/dropout/ops.yaml:57, nn.functional.dropout2d
 
 
 @_named("nn.functional.dropout2d", "opgrad_ops")
@@ -355,7 +399,7 @@ def op_nn_functional_dropout2d(
         training = OP_nn_functional_dropout2d.convert("training", training)
     if inplace:
         return in_place_nn_functional_dropout2d(input, p, training)
-    # ops/dropout/ops.yaml:54: input.ndim >= 2
+    # ops/dropout/ops.yaml:63: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_nn_functional_dropout2d.refusal(
             "needs a batch and a channel dimension, got shape {}".format(tuple(input.shape))
@@ -386,30 +430,30 @@ def in_place_nn_functional_dropout2d(
     training: bool = True,
 ) -> Tensor:
     """`dropout2d`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:55: in_place
+    # ops/dropout/ops.yaml:64: in_place
     return _update("dropout2d_", input, helper_dropped_channels(input, 2, p, training))
 
 
 def composite_nn_functional_dropout2d(input, p, training):
-    # ops/dropout/ops.yaml:55: composite
+    # ops/dropout/ops.yaml:64: composite
     return helper_dropped_channels(input, 2, p, training)
 
 
 OP_nn_functional_dropout2d = Operator(
     "opgrad",
     "nn.functional.dropout2d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:48",
+    "ops/dropout/ops.yaml:57",
     op_nn_functional_dropout2d,
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_dropout2d, "ops/dropout/ops.yaml:55"
+            composite_nn_functional_dropout2d, "ops/dropout/ops.yaml:64"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:60, nn.functional.dropout3d
+# ops/dropout/ops.yaml:69, nn.functional.dropout3d
 
 
 @_named("nn.functional.dropout3d", "opgrad_ops")
@@ -454,7 +498,7 @@ def in_place_nn_functional_dropout3d(
     training: bool = True,
 ) -> Tensor:
     """`dropout3d`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:64: in_place
+    # ops/dropout/ops.yaml:73: in_place
     return _update(
         "dropout3d_",
         input,
@@ -465,7 +509,7 @@ def in_place_nn_functional_dropout3d(
 
 
 def composite_nn_functional_dropout3d(input, p, training):
-    # ops/dropout/ops.yaml:64: composite
+    # ops/dropout/ops.yaml:73: composite
     return helper_dropped_channels(
         input, 2 if input._data.ndim == 5 else builtins.min(input._data.ndim, 1), p, training
     )
@@ -474,18 +518,18 @@ def composite_nn_functional_dropout3d(input, p, training):
 OP_nn_functional_dropout3d = Operator(
     "opgrad",
     "nn.functional.dropout3d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:60",
+    "ops/dropout/ops.yaml:69",
     op_nn_functional_dropout3d,
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_dropout3d, "ops/dropout/ops.yaml:64"
+            composite_nn_functional_dropout3d, "ops/dropout/ops.yaml:73"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:69, _alpha_dropout
+# ops/dropout/ops.yaml:78, _alpha_dropout
 
 
 @_named("_alpha_dropout", "opgrad_ops")
@@ -504,7 +548,7 @@ def op__alpha_dropout(input: Tensor, size: Sequence[int], p: float) -> Tensor:
 
 
 def composite__alpha_dropout(input, size, p):
-    # ops/dropout/ops.yaml:72: composite
+    # ops/dropout/ops.yaml:81: composite
     floor = -1.7580993408473766
     scale = ((1 - p) * (1 + p * floor ** 2)) ** (-0.5) if p < 1 else 0.0
     return (topic_logic.op_where(helper_spared(input, size, p), input, floor) - p * floor) * scale
@@ -513,16 +557,16 @@ def composite__alpha_dropout(input, size, p):
 OP__alpha_dropout = Operator(
     "opgrad",
     "_alpha_dropout(Tensor input, int[] size, float p) -> Tensor",
-    "ops/dropout/ops.yaml:69",
+    "ops/dropout/ops.yaml:78",
     op__alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__alpha_dropout, "ops/dropout/ops.yaml:72"),
+        "CompositeImplicitAutograd": Kernel(composite__alpha_dropout, "ops/dropout/ops.yaml:81"),
     },
 )
 
 
-# ops/dropout/ops.yaml:76, nn.functional.alpha_dropout
+# ops/dropout/ops.yaml:85, nn.functional.alpha_dropout
 
 
 @_named("nn.functional.alpha_dropout", "opgrad_ops")
@@ -567,7 +611,7 @@ def in_place_nn_functional_alpha_dropout(
     training: bool = False,
 ) -> Tensor:
     """`alpha_dropout`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:80: in_place
+    # ops/dropout/ops.yaml:89: in_place
     return _update(
         "alpha_dropout_",
         input,
@@ -576,25 +620,69 @@ def in_place_nn_functional_alpha_dropout(
 
 
 def composite_nn_functional_alpha_dropout(input, p, training):
-    # ops/dropout/ops.yaml:80: composite
+    # ops/dropout/ops.yaml:89: composite
     return op__alpha_dropout(input, input._data.shape, p) if training and p else input
 
 
 OP_nn_functional_alpha_dropout = Operator(
     "opgrad",
     "nn.functional.alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:76",
+    "ops/dropout/ops.yaml:85",
     op_nn_functional_alpha_dropout,
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:80"
+            composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:89"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:84, nn.functional.feature_alpha_dropout
+# ops/dropout/ops.yaml:93, alpha_dropout
+
+
+@_named("alpha_dropout", "opgrad_ops")
+def op_alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
+    """The same as `nn.functional.alpha_dropout`."""
+    if not isinstance(input, Tensor):
+        input = OP_alpha_dropout.convert("input", input)
+    if _type(p) is not float:
+        p = OP_alpha_dropout.convert("p", p)
+    if _type(train) is not bool:
+        train = OP_alpha_dropout.convert("train", train)
+    if OP_alpha_dropout.detour:
+        return _dispatch(OP_alpha_dropout, (input, p, train), None, None)
+    try:
+        return composite_alpha_dropout(input, p, train)
+    except Exception as _error:
+        raise OP_alpha_dropout.blame(_error) from _error.__cause__
+
+
+@_named("alpha_dropout_", "opgrad_ops")
+def in_place_alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
+    """`alpha_dropout`, in place on `input`, which it returns."""
+    # ops/dropout/ops.yaml:97: in_place
+    return _update("alpha_dropout_", input, op_nn_functional_alpha_dropout(input, p, train))
+
+
+def composite_alpha_dropout(input, p, train):
+    # ops/dropout/ops.yaml:97: composite
+    return op_nn_functional_alpha_dropout(input, p, train)
+
+
+OP_alpha_dropout = Operator(
+    "opgrad",
+    "alpha_dropout(Tensor input, float p, bool train) -> Tensor",
+    "ops/dropout/ops.yaml:93",
+    op_alpha_dropout,
+    random=True,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_alpha_dropout, "ops/dropout/ops.yaml:97"),
+    },
+)
+
+
+# ops/dropout/ops.yaml:101, nn.functional.feature_alpha_dropout
 
 
 @_named("nn.functional.feature_alpha_dropout", "opgrad_ops")
@@ -613,7 +701,7 @@ def op_nn_functional_feature_alpha_dropout(
         training = OP_nn_functional_feature_alpha_dropout.convert("training", training)
     if inplace:
         return in_place_nn_functional_feature_alpha_dropout(input, p, training)
-    # ops/dropout/ops.yaml:54: input.ndim >= 2
+    # ops/dropout/ops.yaml:63: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_nn_functional_feature_alpha_dropout.refusal(
             "needs a batch and a channel dimension, got shape {}".format(tuple(input.shape))
@@ -644,7 +732,7 @@ def in_place_nn_functional_feature_alpha_dropout(
     training: bool = False,
 ) -> Tensor:
     """`feature_alpha_dropout`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:89: in_place
+    # ops/dropout/ops.yaml:106: in_place
     return _update(
         "feature_alpha_dropout_",
         input,
@@ -653,7 +741,7 @@ def in_place_nn_functional_feature_alpha_dropout(
 
 
 def composite_nn_functional_feature_alpha_dropout(input, p, training):
-    # ops/dropout/ops.yaml:89: composite
+    # ops/dropout/ops.yaml:106: composite
     return (
         op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input
     )
@@ -662,18 +750,18 @@ def composite_nn_functional_feature_alpha_dropout(input, p, training):
 OP_nn_functional_feature_alpha_dropout = Operator(
     "opgrad",
     "nn.functional.feature_alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:84",
+    "ops/dropout/ops.yaml:101",
     op_nn_functional_feature_alpha_dropout,
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:89"
+            composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:106"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:95, nn.functional.rrelu
+# ops/dropout/ops.yaml:112, nn.functional.rrelu
 
 
 @_named("nn.functional.rrelu", "opgrad_ops")
@@ -698,7 +786,7 @@ def op_nn_functional_rrelu(
         and (_dtype := input._data.dtype) in OP_nn_functional_rrelu.dtypes
     ):
         _dtype, input = OP_nn_functional_rrelu.promote(input)
-    # ops/dropout/ops.yaml:104: lower <= upper
+    # ops/dropout/ops.yaml:121: lower <= upper
     if not lower <= upper:
         raise OP_nn_functional_rrelu.refusal(
             "the range from {} to {} is empty".format(lower, upper)
@@ -725,7 +813,7 @@ def in_place_nn_functional_rrelu(
 
 
 def composite_nn_functional_rrelu(input, lower, upper, training):
-    # ops/dropout/ops.yaml:106: composite
+    # ops/dropout/ops.yaml:123: composite
     if not training:
         return topic_activations.op_nn_functional_leaky_relu(input, (lower + upper) / 2)
     return topic_activations.op__prelu(
@@ -737,20 +825,20 @@ def composite_nn_functional_rrelu(input, lower, upper, training):
 OP_nn_functional_rrelu = Operator(
     "opgrad",
     "nn.functional.rrelu(Tensor input, float lower=0.125, float upper=0.3333333333333333, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:95",
+    "ops/dropout/ops.yaml:112",
     op_nn_functional_rrelu,
     promoted=("input",),
     dtype="inexact",
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_rrelu, "ops/dropout/ops.yaml:106"
+            composite_nn_functional_rrelu, "ops/dropout/ops.yaml:123"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:113, nn.functional.gumbel_softmax
+# ops/dropout/ops.yaml:130, nn.functional.gumbel_softmax
 
 
 @_named("nn.functional.gumbel_softmax", "opgrad_ops")
@@ -790,7 +878,7 @@ def op_nn_functional_gumbel_softmax(
 
 
 def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
-    # ops/dropout/ops.yaml:122: composite
+    # ops/dropout/ops.yaml:139: composite
     noise = -topic_elementary.op_log(
         topic_random.op__exponential(logits._data.shape, logits.dtype, logits.device, None)
     )
@@ -808,14 +896,14 @@ def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
 OP_nn_functional_gumbel_softmax = Operator(
     "opgrad",
     "nn.functional.gumbel_softmax(Tensor logits, float tau=1.0, bool hard=False, float eps=1e-10, int dim=-1) -> Tensor",
-    "ops/dropout/ops.yaml:113",
+    "ops/dropout/ops.yaml:130",
     op_nn_functional_gumbel_softmax,
     promoted=("logits",),
     dtype="inexact",
     random=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:122"
+            composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:139"
         ),
     },
 )

@@ -34,6 +34,7 @@ topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
 topic_powers = LazyModule(globals(), "topic_powers", ".powers")
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 cupyx = LazyModule(globals(), "cupyx", "cupyx", "cupyx.scipy.special")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 
@@ -89,8 +90,13 @@ def in_place_erf(input: Tensor) -> Tensor:
 
 
 def kernel_erf(xp, input):
-    # ops/error_function/ops.yaml:13: kernel
+    # ops/error_function/ops.yaml:14: kernel
     return scipy.special.erf(input)
+
+
+def sparse_erf(input):
+    # ops/error_function/ops.yaml:13: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_erf(input))
 
 
 def save_erf(_edges, input, result):
@@ -154,13 +160,14 @@ OP_erf = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_erf, "ops/error_function/ops.yaml:13", on_payloads=True),
+        "CPU": Kernel(kernel_erf, "ops/error_function/ops.yaml:14", on_payloads=True),
+        "SparseCPU": Kernel(sparse_erf, "ops/error_function/ops.yaml:13", is_composite=True),
         "Meta": Kernel(None, "ops/error_function/ops.yaml:9"),
     },
 )
 
 
-# ops/error_function/ops.yaml:16, erfc
+# ops/error_function/ops.yaml:17, erfc
 
 
 @_named("erfc", "opgrad_ops")
@@ -201,7 +208,7 @@ def in_place_erfc(input: Tensor) -> Tensor:
 
 
 def kernel_erfc(xp, input):
-    # ops/error_function/ops.yaml:20: kernel
+    # ops/error_function/ops.yaml:21: kernel
     return scipy.special.erfc(input)
 
 
@@ -257,7 +264,7 @@ DERIVATIVE_erfc = Derivative(
 OP_erfc = Operator(
     "opgrad",
     "erfc(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:16",
+    "ops/error_function/ops.yaml:17",
     op_erfc,
     family="pointwise",
     derivative=DERIVATIVE_erfc,
@@ -266,13 +273,13 @@ OP_erfc = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_erfc, "ops/error_function/ops.yaml:20", on_payloads=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:16"),
+        "CPU": Kernel(kernel_erfc, "ops/error_function/ops.yaml:21", on_payloads=True),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:17"),
     },
 )
 
 
-# ops/error_function/ops.yaml:23, erfinv
+# ops/error_function/ops.yaml:24, erfinv
 
 
 @_named("erfinv", "opgrad_ops")
@@ -310,13 +317,18 @@ def in_place_erfinv(input: Tensor) -> Tensor:
 
 
 def kernel_erfinv(xp, input):
-    # ops/error_function/ops.yaml:28: CPU kernel
+    # ops/error_function/ops.yaml:30: CPU kernel
     return scipy.special.erfinv(input)
 
 
 def CUDA_kernel_erfinv(xp, input):
-    # ops/error_function/ops.yaml:28: CUDA kernel
+    # ops/error_function/ops.yaml:30: CUDA kernel
     return cupyx.scipy.special.erfinv(input)
+
+
+def sparse_erfinv(input):
+    # ops/error_function/ops.yaml:29: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_erfinv(input))
 
 
 def save_erfinv(_edges, input, result):
@@ -370,7 +382,7 @@ DERIVATIVE_erfinv = Derivative(
 OP_erfinv = Operator(
     "opgrad",
     "erfinv(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:23",
+    "ops/error_function/ops.yaml:24",
     op_erfinv,
     family="pointwise",
     derivative=DERIVATIVE_erfinv,
@@ -378,14 +390,15 @@ OP_erfinv = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_erfinv, "ops/error_function/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_erfinv, "ops/error_function/ops.yaml:28", on_payloads=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:23"),
+        "CPU": Kernel(kernel_erfinv, "ops/error_function/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_erfinv, "ops/error_function/ops.yaml:30", on_payloads=True),
+        "SparseCPU": Kernel(sparse_erfinv, "ops/error_function/ops.yaml:29", is_composite=True),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:24"),
     },
 )
 
 
-# ops/error_function/ops.yaml:31, special.erfcx
+# ops/error_function/ops.yaml:33, special.erfcx
 
 
 @_named("special.erfcx", "opgrad_ops")
@@ -417,12 +430,12 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_erfcx(xp, input):
-    # ops/error_function/ops.yaml:35: CPU kernel
+    # ops/error_function/ops.yaml:37: CPU kernel
     return scipy.special.erfcx(input)
 
 
 def CUDA_kernel_special_erfcx(xp, input):
-    # ops/error_function/ops.yaml:35: CUDA kernel
+    # ops/error_function/ops.yaml:37: CUDA kernel
     return cupyx.scipy.special.erfcx(input)
 
 
@@ -530,7 +543,7 @@ DERIVATIVE_special_erfcx = Derivative(
 OP_special_erfcx = Operator(
     "opgrad",
     "special.erfcx(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:31",
+    "ops/error_function/ops.yaml:33",
     op_special_erfcx,
     family="pointwise",
     derivative=DERIVATIVE_special_erfcx,
@@ -538,16 +551,16 @@ OP_special_erfcx = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_erfcx, "ops/error_function/ops.yaml:35", on_payloads=True),
+        "CPU": Kernel(kernel_special_erfcx, "ops/error_function/ops.yaml:37", on_payloads=True),
         "CUDA": Kernel(
-            CUDA_kernel_special_erfcx, "ops/error_function/ops.yaml:35", on_payloads=True
+            CUDA_kernel_special_erfcx, "ops/error_function/ops.yaml:37", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:31"),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:33"),
     },
 )
 
 
-# ops/error_function/ops.yaml:38, special.ndtr
+# ops/error_function/ops.yaml:40, special.ndtr
 
 
 @_named("special.ndtr", "opgrad_ops")
@@ -584,7 +597,7 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_ndtr(xp, input):
-    # ops/error_function/ops.yaml:41: kernel
+    # ops/error_function/ops.yaml:43: kernel
     return scipy.special.ndtr(input)
 
 
@@ -647,7 +660,7 @@ DERIVATIVE_special_ndtr = Derivative(
 OP_special_ndtr = Operator(
     "opgrad",
     "special.ndtr(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:38",
+    "ops/error_function/ops.yaml:40",
     op_special_ndtr,
     family="pointwise",
     derivative=DERIVATIVE_special_ndtr,
@@ -656,13 +669,13 @@ OP_special_ndtr = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_ndtr, "ops/error_function/ops.yaml:41", on_payloads=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:38"),
+        "CPU": Kernel(kernel_special_ndtr, "ops/error_function/ops.yaml:43", on_payloads=True),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:40"),
     },
 )
 
 
-# ops/error_function/ops.yaml:44, special.log_ndtr
+# ops/error_function/ops.yaml:46, special.log_ndtr
 
 
 @_named("special.log_ndtr", "opgrad_ops")
@@ -694,12 +707,12 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_log_ndtr(xp, input):
-    # ops/error_function/ops.yaml:47: CPU kernel
+    # ops/error_function/ops.yaml:49: CPU kernel
     return scipy.special.log_ndtr(input)
 
 
 def CUDA_kernel_special_log_ndtr(xp, input):
-    # ops/error_function/ops.yaml:47: CUDA kernel
+    # ops/error_function/ops.yaml:49: CUDA kernel
     return cupyx.scipy.special.log_ndtr(input)
 
 
@@ -786,7 +799,7 @@ DERIVATIVE_special_log_ndtr = Derivative(
 OP_special_log_ndtr = Operator(
     "opgrad",
     "special.log_ndtr(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:44",
+    "ops/error_function/ops.yaml:46",
     op_special_log_ndtr,
     family="pointwise",
     derivative=DERIVATIVE_special_log_ndtr,
@@ -794,16 +807,16 @@ OP_special_log_ndtr = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_log_ndtr, "ops/error_function/ops.yaml:47", on_payloads=True),
+        "CPU": Kernel(kernel_special_log_ndtr, "ops/error_function/ops.yaml:49", on_payloads=True),
         "CUDA": Kernel(
-            CUDA_kernel_special_log_ndtr, "ops/error_function/ops.yaml:47", on_payloads=True
+            CUDA_kernel_special_log_ndtr, "ops/error_function/ops.yaml:49", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:44"),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:46"),
     },
 )
 
 
-# ops/error_function/ops.yaml:50, special.ndtri
+# ops/error_function/ops.yaml:52, special.ndtri
 
 
 @_named("special.ndtri", "opgrad_ops")
@@ -835,12 +848,12 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_ndtri(xp, input):
-    # ops/error_function/ops.yaml:54: CPU kernel
+    # ops/error_function/ops.yaml:56: CPU kernel
     return scipy.special.ndtri(input)
 
 
 def CUDA_kernel_special_ndtri(xp, input):
-    # ops/error_function/ops.yaml:54: CUDA kernel
+    # ops/error_function/ops.yaml:56: CUDA kernel
     return cupyx.scipy.special.ndtri(input)
 
 
@@ -898,7 +911,7 @@ DERIVATIVE_special_ndtri = Derivative(
 OP_special_ndtri = Operator(
     "opgrad",
     "special.ndtri(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:50",
+    "ops/error_function/ops.yaml:52",
     op_special_ndtri,
     family="pointwise",
     derivative=DERIVATIVE_special_ndtri,
@@ -906,10 +919,10 @@ OP_special_ndtri = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_ndtri, "ops/error_function/ops.yaml:54", on_payloads=True),
+        "CPU": Kernel(kernel_special_ndtri, "ops/error_function/ops.yaml:56", on_payloads=True),
         "CUDA": Kernel(
-            CUDA_kernel_special_ndtri, "ops/error_function/ops.yaml:54", on_payloads=True
+            CUDA_kernel_special_ndtri, "ops/error_function/ops.yaml:56", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:50"),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:52"),
     },
 )

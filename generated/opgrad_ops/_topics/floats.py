@@ -43,6 +43,7 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_powers = LazyModule(globals(), "topic_powers", ".powers")
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 
 
@@ -80,8 +81,13 @@ def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_signbit(xp, input):
-    # ops/floats/ops.yaml:10: kernel
+    # ops/floats/ops.yaml:11: kernel
     return xp.signbit(input)
+
+
+def sparse_signbit(input):
+    # ops/floats/ops.yaml:10: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_signbit(input))
 
 
 LOOP_signbit = Program({"input": "real"}, ("result",), "result = signbit(input)")
@@ -97,14 +103,15 @@ OP_signbit = Operator(
     dtype="promote",
     compares=True,
     kernels={
-        "CPU": Kernel(kernel_signbit, "ops/floats/ops.yaml:10", on_payloads=True),
-        "CUDA": Kernel(kernel_signbit, "ops/floats/ops.yaml:10", on_payloads=True),
+        "CPU": Kernel(kernel_signbit, "ops/floats/ops.yaml:11", on_payloads=True),
+        "CUDA": Kernel(kernel_signbit, "ops/floats/ops.yaml:11", on_payloads=True),
+        "SparseCPU": Kernel(sparse_signbit, "ops/floats/ops.yaml:10", is_composite=True),
         "Meta": Kernel(None, "ops/floats/ops.yaml:7"),
     },
 )
 
 
-# ops/floats/ops.yaml:13, isposinf
+# ops/floats/ops.yaml:14, isposinf
 
 
 @_named("isposinf", "opgrad_ops")
@@ -133,15 +140,20 @@ def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_isposinf(xp, input):
-    # ops/floats/ops.yaml:16: kernel
+    # ops/floats/ops.yaml:18: kernel
     return input == math.inf
+
+
+def sparse_isposinf(input):
+    # ops/floats/ops.yaml:17: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_isposinf(input))
 
 
 LOOP_isposinf = Program({"input": "real"}, ("result",), "result = input == math.inf")
 OP_isposinf = Operator(
     "opgrad",
     "isposinf(Tensor input) -> Tensor",
-    "ops/floats/ops.yaml:13",
+    "ops/floats/ops.yaml:14",
     op_isposinf,
     family="pointwise",
     loop=LOOP_isposinf,
@@ -150,14 +162,15 @@ OP_isposinf = Operator(
     dtype="promote",
     compares=True,
     kernels={
-        "CPU": Kernel(kernel_isposinf, "ops/floats/ops.yaml:16", on_payloads=True),
-        "CUDA": Kernel(kernel_isposinf, "ops/floats/ops.yaml:16", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:13"),
+        "CPU": Kernel(kernel_isposinf, "ops/floats/ops.yaml:18", on_payloads=True),
+        "CUDA": Kernel(kernel_isposinf, "ops/floats/ops.yaml:18", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isposinf, "ops/floats/ops.yaml:17", is_composite=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:14"),
     },
 )
 
 
-# ops/floats/ops.yaml:19, isneginf
+# ops/floats/ops.yaml:21, isneginf
 
 
 @_named("isneginf", "opgrad_ops")
@@ -186,15 +199,20 @@ def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_isneginf(xp, input):
-    # ops/floats/ops.yaml:22: kernel
+    # ops/floats/ops.yaml:25: kernel
     return input == -math.inf
+
+
+def sparse_isneginf(input):
+    # ops/floats/ops.yaml:24: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_isneginf(input))
 
 
 LOOP_isneginf = Program({"input": "real"}, ("result",), "result = input == -math.inf")
 OP_isneginf = Operator(
     "opgrad",
     "isneginf(Tensor input) -> Tensor",
-    "ops/floats/ops.yaml:19",
+    "ops/floats/ops.yaml:21",
     op_isneginf,
     family="pointwise",
     loop=LOOP_isneginf,
@@ -203,14 +221,15 @@ OP_isneginf = Operator(
     dtype="promote",
     compares=True,
     kernels={
-        "CPU": Kernel(kernel_isneginf, "ops/floats/ops.yaml:22", on_payloads=True),
-        "CUDA": Kernel(kernel_isneginf, "ops/floats/ops.yaml:22", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:19"),
+        "CPU": Kernel(kernel_isneginf, "ops/floats/ops.yaml:25", on_payloads=True),
+        "CUDA": Kernel(kernel_isneginf, "ops/floats/ops.yaml:25", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isneginf, "ops/floats/ops.yaml:24", is_composite=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:21"),
     },
 )
 
 
-# ops/floats/ops.yaml:26, isclose
+# ops/floats/ops.yaml:29, isclose
 
 
 @_named("isclose", "opgrad_ops")
@@ -234,7 +253,7 @@ def op_isclose(
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP_isclose.promote(input, other)
-    # ops/floats/ops.yaml:35: rtol >= 0 and atol >= 0
+    # ops/floats/ops.yaml:38: rtol >= 0 and atol >= 0
     if not (rtol >= 0 and atol >= 0):
         raise OP_isclose.refusal(
             "tolerances must not be negative, got rtol={} and atol={}".format(rtol, atol)
@@ -256,14 +275,14 @@ def op_isclose(
 
 
 def kernel_isclose(xp, input, other, rtol, atol, equal_nan):
-    # ops/floats/ops.yaml:36: kernel
+    # ops/floats/ops.yaml:39: kernel
     return xp.isclose(input, other, rtol, atol, equal_nan)
 
 
 OP_isclose = Operator(
     "opgrad",
     "isclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor",
-    "ops/floats/ops.yaml:26",
+    "ops/floats/ops.yaml:29",
     op_isclose,
     family="pointwise",
     batch=_batching.pointwise,
@@ -272,14 +291,14 @@ OP_isclose = Operator(
     complex=True,
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_isclose, "ops/floats/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel_isclose, "ops/floats/ops.yaml:36", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:26"),
+        "CPU": Kernel(kernel_isclose, "ops/floats/ops.yaml:39", on_payloads=True),
+        "CUDA": Kernel(kernel_isclose, "ops/floats/ops.yaml:39", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:29"),
     },
 )
 
 
-# ops/floats/ops.yaml:41, copysign
+# ops/floats/ops.yaml:44, copysign
 
 
 @_named("copysign", "opgrad_ops")
@@ -331,7 +350,7 @@ def in_place_copysign(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_copysign(xp, input, other):
-    # ops/floats/ops.yaml:47: kernel
+    # ops/floats/ops.yaml:50: kernel
     return xp.copysign(input, other)
 
 
@@ -397,7 +416,7 @@ DERIVATIVE_copysign = Derivative(
 OP_copysign = Operator(
     "opgrad",
     "copysign(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:41",
+    "ops/floats/ops.yaml:44",
     op_copysign,
     family="pointwise",
     derivative=DERIVATIVE_copysign,
@@ -407,14 +426,14 @@ OP_copysign = Operator(
     dtype="float",
     numbers="last",
     kernels={
-        "CPU": Kernel(kernel_copysign, "ops/floats/ops.yaml:47", on_payloads=True),
-        "CUDA": Kernel(kernel_copysign, "ops/floats/ops.yaml:47", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:41"),
+        "CPU": Kernel(kernel_copysign, "ops/floats/ops.yaml:50", on_payloads=True),
+        "CUDA": Kernel(kernel_copysign, "ops/floats/ops.yaml:50", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:44"),
     },
 )
 
 
-# ops/floats/ops.yaml:50, nextafter
+# ops/floats/ops.yaml:53, nextafter
 
 
 @_named("nextafter", "opgrad_ops")
@@ -461,7 +480,7 @@ def in_place_nextafter(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_nextafter(xp, input, other):
-    # ops/floats/ops.yaml:56: kernel
+    # ops/floats/ops.yaml:59: kernel
     return xp.nextafter(input, other)
 
 
@@ -529,7 +548,7 @@ DERIVATIVE_nextafter = Derivative(
 OP_nextafter = Operator(
     "opgrad",
     "nextafter(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:50",
+    "ops/floats/ops.yaml:53",
     op_nextafter,
     family="pointwise",
     derivative=DERIVATIVE_nextafter,
@@ -538,14 +557,14 @@ OP_nextafter = Operator(
     dtype="float",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_nextafter, "ops/floats/ops.yaml:56", on_payloads=True),
-        "CUDA": Kernel(kernel_nextafter, "ops/floats/ops.yaml:56", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:50"),
+        "CPU": Kernel(kernel_nextafter, "ops/floats/ops.yaml:59", on_payloads=True),
+        "CUDA": Kernel(kernel_nextafter, "ops/floats/ops.yaml:59", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:53"),
     },
 )
 
 
-# ops/floats/ops.yaml:58, ldexp
+# ops/floats/ops.yaml:61, ldexp
 
 
 @_named("ldexp", "opgrad_ops")
@@ -572,7 +591,7 @@ def in_place_ldexp(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_ldexp(input, other):
-    # ops/floats/ops.yaml:62: composite
+    # ops/floats/ops.yaml:65: composite
     if input.is_complex() or other.is_floating_point() or other.is_complex():
         return (
             input
@@ -586,15 +605,15 @@ def composite_ldexp(input, other):
 OP_ldexp = Operator(
     "opgrad",
     "ldexp(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:58",
+    "ops/floats/ops.yaml:61",
     op_ldexp,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ldexp, "ops/floats/ops.yaml:62"),
+        "CompositeImplicitAutograd": Kernel(composite_ldexp, "ops/floats/ops.yaml:65"),
     },
 )
 
 
-# ops/floats/ops.yaml:68, _ldexp
+# ops/floats/ops.yaml:71, _ldexp
 
 
 @_named("_ldexp", "opgrad_ops")
@@ -634,7 +653,7 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
 
 
 def kernel__ldexp(xp, input, exponent):
-    # ops/floats/ops.yaml:71: kernel
+    # ops/floats/ops.yaml:74: kernel
     return xp.ldexp(input, exponent)
 
 
@@ -676,7 +695,7 @@ DERIVATIVE__ldexp = Derivative(
 OP__ldexp = Operator(
     "opgrad",
     "_ldexp(Tensor input, Tensor exponent) -> Tensor",
-    "ops/floats/ops.yaml:68",
+    "ops/floats/ops.yaml:71",
     op__ldexp,
     family="pointwise",
     derivative=DERIVATIVE__ldexp,
@@ -684,14 +703,14 @@ OP__ldexp = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__ldexp, "ops/floats/ops.yaml:71", on_payloads=True),
-        "CUDA": Kernel(kernel__ldexp, "ops/floats/ops.yaml:71", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:68"),
+        "CPU": Kernel(kernel__ldexp, "ops/floats/ops.yaml:74", on_payloads=True),
+        "CUDA": Kernel(kernel__ldexp, "ops/floats/ops.yaml:74", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:71"),
     },
 )
 
 
-# ops/floats/ops.yaml:73, frexp
+# ops/floats/ops.yaml:76, frexp
 
 
 @_named("frexp", "opgrad_ops")
@@ -711,7 +730,7 @@ def op_frexp(input: Tensor | complex, *, out: Any = None) -> tuple[Tensor, Tenso
 
 
 def kernel_frexp(xp, input):
-    # ops/floats/ops.yaml:78: kernel
+    # ops/floats/ops.yaml:81: kernel
     return xp.frexp(input)
 
 
@@ -753,7 +772,7 @@ DERIVATIVE_frexp = Derivative(
 OP_frexp = Operator(
     "opgrad",
     "frexp(Tensor input) -> (Tensor mantissa, Tensor exponent)",
-    "ops/floats/ops.yaml:73",
+    "ops/floats/ops.yaml:76",
     op_frexp,
     family="pointwise",
     derivative=DERIVATIVE_frexp,
@@ -761,14 +780,14 @@ OP_frexp = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_frexp, "ops/floats/ops.yaml:78", on_payloads=True),
-        "CUDA": Kernel(kernel_frexp, "ops/floats/ops.yaml:78", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:73"),
+        "CPU": Kernel(kernel_frexp, "ops/floats/ops.yaml:81", on_payloads=True),
+        "CUDA": Kernel(kernel_frexp, "ops/floats/ops.yaml:81", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:76"),
     },
 )
 
 
-# ops/floats/ops.yaml:80, nan_to_num
+# ops/floats/ops.yaml:83, nan_to_num
 
 
 @_named("nan_to_num", "opgrad_ops")
@@ -815,7 +834,7 @@ def in_place_nan_to_num(
 
 
 def composite_nan_to_num(input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:86: composite
+    # ops/floats/ops.yaml:89: composite
     if input.is_complex():
         return topic_views.op_view_as_complex(
             op__finite(topic_views.op_view_as_real(input), nan or 0.0, posinf, neginf).contiguous()
@@ -826,19 +845,19 @@ def composite_nan_to_num(input, nan, posinf, neginf):
 OP_nan_to_num = Operator(
     "opgrad",
     "nan_to_num(Tensor input, float? nan=0.0, float? posinf=None, float? neginf=None) -> Tensor",
-    "ops/floats/ops.yaml:80",
+    "ops/floats/ops.yaml:83",
     op_nan_to_num,
     family="pointwise",
     promoted=("input",),
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nan_to_num, "ops/floats/ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(composite_nan_to_num, "ops/floats/ops.yaml:89"),
     },
 )
 
 
-# ops/floats/ops.yaml:92, _finite
+# ops/floats/ops.yaml:95, _finite
 
 
 @_named("_finite", "opgrad_ops")
@@ -878,7 +897,7 @@ def op__finite(
 
 
 def kernel__finite(xp, input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:94: kernel
+    # ops/floats/ops.yaml:97: kernel
     return xp.nan_to_num(input, True, nan, posinf, neginf)
 
 
@@ -933,7 +952,7 @@ DERIVATIVE__finite = Derivative(
 OP__finite = Operator(
     "opgrad",
     "_finite(Tensor input, float nan, float? posinf, float? neginf) -> Tensor",
-    "ops/floats/ops.yaml:92",
+    "ops/floats/ops.yaml:95",
     op__finite,
     family="pointwise",
     derivative=DERIVATIVE__finite,
@@ -941,9 +960,9 @@ OP__finite = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__finite, "ops/floats/ops.yaml:94", on_payloads=True),
-        "CUDA": Kernel(kernel__finite, "ops/floats/ops.yaml:94", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:92"),
+        "CPU": Kernel(kernel__finite, "ops/floats/ops.yaml:97", on_payloads=True),
+        "CUDA": Kernel(kernel__finite, "ops/floats/ops.yaml:97", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:95"),
     },
 )
 

@@ -248,6 +248,18 @@ def in_place_index_put(
 
 def composite_index_put(input, indices, values, accumulate):
     # ops/indexing/ops.yaml:102: composite
+    mask = indices[0] if len(indices) == 1 else None
+    if (
+        mask is not None
+        and mask.dtype is NAMED["bool"]
+        and mask.ndim
+        and (mask.shape == input._data.shape[:mask.ndim])
+    ):
+        rest = input._data.shape[mask.ndim:]
+        if values._data.ndim <= len(rest):
+            value = values.to(input.device).expand(rest)
+            chosen = mask.to(input.device)[..., *[None] * len(rest)]
+            return topic_logic.op_where(chosen, input + value if accumulate else value, input)
     dims, positions = helper_positions_of(input, indices)
     if not dims:
         raise IndexError("there must be at least one index")
@@ -276,7 +288,7 @@ OP_index_put = Operator(
 )
 
 
-# ops/indexing/ops.yaml:126, _index
+# ops/indexing/ops.yaml:134, _index
 
 
 @_named("_index", "opgrad_ops")
@@ -309,12 +321,12 @@ def op__index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
 
 
 def kernel__index(xp, input, indices):
-    # ops/indexing/ops.yaml:131: kernel
+    # ops/indexing/ops.yaml:139: kernel
     return indexing.pick(xp, input, indices)
 
 
 def shape__index(input, indices):
-    # ops/indexing/ops.yaml:130: shapes.picked(input.shape, [each.shape for each in indices])
+    # ops/indexing/ops.yaml:138: shapes.picked(input.shape, [each.shape for each in indices])
     return shapes.picked(input.shape, [each.shape for each in indices])
 
 
@@ -323,7 +335,7 @@ def batch__index(_level, _op, _args, _shape):
     input_batched = _level.owns(input)
     [input] = _level.below([input])
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:134: batch
+    # ops/indexing/ops.yaml:142: batch
     if input_batched:
         return op__index(input, helper_with_sample_index(indices))
     return op__index(input, helper_aligned(indices, builtins.max((each.ndim for each in indices))))
@@ -367,19 +379,19 @@ DERIVATIVE__index = Derivative(
 OP__index = Operator(
     "opgrad",
     "_index(Tensor input, Tensor[] indices) -> Tensor",
-    "ops/indexing/ops.yaml:126",
+    "ops/indexing/ops.yaml:134",
     op__index,
     derivative=DERIVATIVE__index,
     batch=batch__index,
     kernels={
-        "CPU": Kernel(kernel__index, "ops/indexing/ops.yaml:131", on_payloads=True),
-        "CUDA": Kernel(kernel__index, "ops/indexing/ops.yaml:131", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:126"),
+        "CPU": Kernel(kernel__index, "ops/indexing/ops.yaml:139", on_payloads=True),
+        "CUDA": Kernel(kernel__index, "ops/indexing/ops.yaml:139", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:134"),
     },
 )
 
 
-# ops/indexing/ops.yaml:138, _index_put
+# ops/indexing/ops.yaml:146, _index_put
 
 
 @_named("_index_put", "opgrad_ops")
@@ -437,12 +449,12 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:143: kernel
+    # ops/indexing/ops.yaml:151: kernel
     return indexing.put(xp, input.copy("K"), indices, values, accumulate)
 
 
 def shape__index_put(input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:142: input.shape
+    # ops/indexing/ops.yaml:150: input.shape
     return input.shape
 
 
@@ -451,7 +463,7 @@ def batch__index_put(_level, _op, _args, _shape):
     input = _level.stacked(input)
     indices = _level.stacked(indices)
     values = _level.stacked(values)
-    # ops/indexing/ops.yaml:144: batch
+    # ops/indexing/ops.yaml:152: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate)
 
 
@@ -509,7 +521,7 @@ DERIVATIVE__index_put = Derivative(
 OP__index_put = Operator(
     "opgrad",
     "_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate) -> Tensor",
-    "ops/indexing/ops.yaml:138",
+    "ops/indexing/ops.yaml:146",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     batch=batch__index_put,
@@ -517,14 +529,14 @@ OP__index_put = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:143", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:143", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:138"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:151", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:151", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:146"),
     },
 )
 
 
-# ops/indexing/ops.yaml:146, _index_sum
+# ops/indexing/ops.yaml:154, _index_sum
 
 
 @_named("_index_sum", "opgrad_ops")
@@ -560,12 +572,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/ops.yaml:151: kernel
+    # ops/indexing/ops.yaml:159: kernel
     return indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True)
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/ops.yaml:150: size
+    # ops/indexing/ops.yaml:158: size
     return size
 
 
@@ -574,7 +586,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:153: batch
+    # ops/indexing/ops.yaml:161: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -616,19 +628,19 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/ops.yaml:146",
+    "ops/indexing/ops.yaml:154",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     batch=batch__index_sum,
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:151", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:151", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:146"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:159", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:159", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:154"),
     },
 )
 
 
-# ops/indexing/ops.yaml:155, _nonzero
+# ops/indexing/ops.yaml:163, _nonzero
 
 
 @_named("_nonzero", "opgrad_ops")
@@ -650,26 +662,26 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/ops.yaml:159: kernel
+    # ops/indexing/ops.yaml:167: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/ops.yaml:155",
+    "ops/indexing/ops.yaml:163",
     op__nonzero,
     promoted=("input",),
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:159", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:159", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:167", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:167", on_payloads=True),
     },
 )
 
 
-# ops/indexing/ops.yaml:161, take
+# ops/indexing/ops.yaml:169, take
 
 
 @_named("take", "opgrad_ops")
@@ -681,7 +693,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
         index = OP_take.convert("index", index)
     if out is not None:
         return _write_out(OP_take.name, out, op_take(input, index))
-    # ops/indexing/ops.yaml:166: index.dtype is int64
+    # ops/indexing/ops.yaml:174: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -693,23 +705,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/ops.yaml:167: composite
+    # ops/indexing/ops.yaml:175: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/ops.yaml:161",
+    "ops/indexing/ops.yaml:169",
     op_take,
     role="take",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:167"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:175"),
     },
 )
 
 
-# ops/indexing/ops.yaml:172, put
+# ops/indexing/ops.yaml:180, put
 
 
 @_named("put", "opgrad_ops")
@@ -723,10 +735,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
         source = OP_put.convert("source", source)
     if _type(accumulate) is not bool:
         accumulate = OP_put.convert("accumulate", accumulate)
-    # ops/indexing/ops.yaml:178: index.dtype is int64
+    # ops/indexing/ops.yaml:186: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/ops.yaml:179: index.numel() == source.numel()
+    # ops/indexing/ops.yaml:187: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal(
             "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
@@ -742,12 +754,12 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
 @_named("put_", "opgrad_ops")
 def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """`put`, in place on `input`, which it returns."""
-    # ops/indexing/ops.yaml:176: in_place
+    # ops/indexing/ops.yaml:184: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/ops.yaml:182: composite
+    # ops/indexing/ops.yaml:190: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(
         flat,
@@ -761,10 +773,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/ops.yaml:172",
+    "ops/indexing/ops.yaml:180",
     op_put,
     role="put",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:182"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:190"),
     },
 )

@@ -39,6 +39,7 @@ from opgrad_runtime.support import (
 )
 
 topic_sorting = LazyModule(globals(), "topic_sorting", ".sorting")
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 
 
 # ops/logic/ops.yaml:8, eq
@@ -1013,8 +1014,13 @@ def op_isnan(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isnan(xp, input):
-    # ops/logic/ops.yaml:142: kernel
+    # ops/logic/ops.yaml:143: kernel
     return xp.isnan(input)
+
+
+def sparse_isnan(input):
+    # ops/logic/ops.yaml:142: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_isnan(input))
 
 
 LOOP_isnan = Program({"input": "real"}, ("result",), "result = isnan(input)")
@@ -1031,14 +1037,15 @@ OP_isnan = Operator(
     complex=True,
     compares=True,
     kernels={
-        "CPU": Kernel(kernel_isnan, "ops/logic/ops.yaml:142", on_payloads=True),
-        "CUDA": Kernel(kernel_isnan, "ops/logic/ops.yaml:142", on_payloads=True),
+        "CPU": Kernel(kernel_isnan, "ops/logic/ops.yaml:143", on_payloads=True),
+        "CUDA": Kernel(kernel_isnan, "ops/logic/ops.yaml:143", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isnan, "ops/logic/ops.yaml:142", is_composite=True),
         "Meta": Kernel(None, "ops/logic/ops.yaml:139"),
     },
 )
 
 
-# ops/logic/ops.yaml:146, isinf
+# ops/logic/ops.yaml:147, isinf
 
 
 @_named("isinf", "opgrad_ops")
@@ -1070,15 +1077,20 @@ def op_isinf(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isinf(xp, input):
-    # ops/logic/ops.yaml:149: kernel
+    # ops/logic/ops.yaml:151: kernel
     return xp.isinf(input)
+
+
+def sparse_isinf(input):
+    # ops/logic/ops.yaml:150: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_isinf(input))
 
 
 LOOP_isinf = Program({"input": "real"}, ("result",), "result = isinf(input)")
 OP_isinf = Operator(
     "opgrad",
     "isinf(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:146",
+    "ops/logic/ops.yaml:147",
     op_isinf,
     family="pointwise",
     loop=LOOP_isinf,
@@ -1088,14 +1100,15 @@ OP_isinf = Operator(
     complex=True,
     compares=True,
     kernels={
-        "CPU": Kernel(kernel_isinf, "ops/logic/ops.yaml:149", on_payloads=True),
-        "CUDA": Kernel(kernel_isinf, "ops/logic/ops.yaml:149", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:146"),
+        "CPU": Kernel(kernel_isinf, "ops/logic/ops.yaml:151", on_payloads=True),
+        "CUDA": Kernel(kernel_isinf, "ops/logic/ops.yaml:151", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isinf, "ops/logic/ops.yaml:150", is_composite=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:147"),
     },
 )
 
 
-# ops/logic/ops.yaml:153, isfinite
+# ops/logic/ops.yaml:155, isfinite
 
 
 @_named("isfinite", "opgrad_ops")
@@ -1127,7 +1140,7 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isfinite(xp, input):
-    # ops/logic/ops.yaml:156: kernel
+    # ops/logic/ops.yaml:158: kernel
     return xp.isfinite(input)
 
 
@@ -1135,7 +1148,7 @@ LOOP_isfinite = Program({"input": "real"}, ("result",), "result = isfinite(input
 OP_isfinite = Operator(
     "opgrad",
     "isfinite(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:153",
+    "ops/logic/ops.yaml:155",
     op_isfinite,
     family="pointwise",
     loop=LOOP_isfinite,
@@ -1145,14 +1158,14 @@ OP_isfinite = Operator(
     complex=True,
     compares=True,
     kernels={
-        "CPU": Kernel(kernel_isfinite, "ops/logic/ops.yaml:156", on_payloads=True),
-        "CUDA": Kernel(kernel_isfinite, "ops/logic/ops.yaml:156", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:153"),
+        "CPU": Kernel(kernel_isfinite, "ops/logic/ops.yaml:158", on_payloads=True),
+        "CUDA": Kernel(kernel_isfinite, "ops/logic/ops.yaml:158", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:155"),
     },
 )
 
 
-# ops/logic/ops.yaml:160, where
+# ops/logic/ops.yaml:162, where
 
 
 @_named("where", "opgrad_ops")
@@ -1206,7 +1219,7 @@ def op_where(
 
 
 def kernel_where(xp, condition, input, other):
-    # ops/logic/ops.yaml:166: kernel
+    # ops/logic/ops.yaml:168: kernel
     return xp.where(condition, input, other)
 
 
@@ -1270,7 +1283,7 @@ DERIVATIVE_where = Derivative(
 OP_where = Operator(
     "opgrad",
     "where(Tensor condition, Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:160",
+    "ops/logic/ops.yaml:162",
     op_where,
     family="pointwise",
     derivative=DERIVATIVE_where,
@@ -1280,14 +1293,14 @@ OP_where = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_where, "ops/logic/ops.yaml:166", on_payloads=True),
-        "CUDA": Kernel(kernel_where, "ops/logic/ops.yaml:166", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:160"),
+        "CPU": Kernel(kernel_where, "ops/logic/ops.yaml:168", on_payloads=True),
+        "CUDA": Kernel(kernel_where, "ops/logic/ops.yaml:168", on_payloads=True),
+        "Meta": Kernel(None, "ops/logic/ops.yaml:162"),
     },
 )
 
 
-# ops/logic/ops.yaml:171, where.positions
+# ops/logic/ops.yaml:173, where.positions
 
 
 @_named("where", "opgrad_ops")
@@ -1304,22 +1317,22 @@ def op_where_positions(condition: Tensor) -> tuple[Tensor, ...]:
 
 
 def composite_where_positions(condition):
-    # ops/logic/ops.yaml:173: composite
+    # ops/logic/ops.yaml:175: composite
     return topic_sorting.op_nonzero(condition, as_tuple=True)
 
 
 OP_where_positions = Operator(
     "opgrad",
     "where.positions(Tensor condition) -> Tensor[]",
-    "ops/logic/ops.yaml:171",
+    "ops/logic/ops.yaml:173",
     op_where_positions,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_where_positions, "ops/logic/ops.yaml:173"),
+        "CompositeImplicitAutograd": Kernel(composite_where_positions, "ops/logic/ops.yaml:175"),
     },
 )
 
 
-# ops/logic/ops.yaml:177, Tensor.where
+# ops/logic/ops.yaml:179, Tensor.where
 
 
 @_named("Tensor.where", "opgrad_ops")
@@ -1338,22 +1351,22 @@ def op_Tensor_where(input: Tensor, condition: Tensor, other: Any) -> Tensor:
 
 
 def composite_Tensor_where(input, condition, other):
-    # ops/logic/ops.yaml:179: composite
+    # ops/logic/ops.yaml:181: composite
     return op_where(condition, input, other)
 
 
 OP_Tensor_where = Operator(
     "opgrad",
     "Tensor.where(Tensor input, Tensor condition, Any other) -> Tensor",
-    "ops/logic/ops.yaml:177",
+    "ops/logic/ops.yaml:179",
     op_Tensor_where,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_where, "ops/logic/ops.yaml:179"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_where, "ops/logic/ops.yaml:181"),
     },
 )
 
 
-# ops/logic/ops.yaml:183, masked_fill
+# ops/logic/ops.yaml:185, masked_fill
 
 
 @_named("masked_fill", "opgrad_ops")
@@ -1367,7 +1380,7 @@ def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tens
     if mask._data.dtype is not BOOL:
         OP_masked_fill.require("mask", mask, "bool")
     value = OP_masked_fill.follow("value", value, _dtype)
-    # ops/logic/ops.yaml:189: value.ndim == 0
+    # ops/logic/ops.yaml:191: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP_masked_fill.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1389,22 +1402,22 @@ def in_place_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -
 
 
 def on_arrays_masked_fill(xp, input, mask, value):
-    # ops/logic/ops.yaml:191: on_arrays
+    # ops/logic/ops.yaml:193: on_arrays
     return xp.where(mask, value, input)
 
 
 def composite_masked_fill(input, mask, value):
-    # ops/logic/ops.yaml:190: composite
+    # ops/logic/ops.yaml:192: composite
     return op_where(mask, value, input)
 
 
 OP_masked_fill = Operator(
     "opgrad",
     "masked_fill(Tensor input, Tensor mask, Tensor value) -> Tensor",
-    "ops/logic/ops.yaml:183",
+    "ops/logic/ops.yaml:185",
     op_masked_fill,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_fill, "ops/logic/ops.yaml:190"),
+        "CompositeImplicitAutograd": Kernel(composite_masked_fill, "ops/logic/ops.yaml:192"),
     },
 )
 

@@ -927,11 +927,16 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:169: kernel
+    # ops/matrix_products/ops.yaml:170: kernel
     product = input @ weight.T
     if bias is not None:
         product += bias
     return product
+
+
+def sparse__linear(input, weight, bias):
+    # ops/matrix_products/ops.yaml:168: sparse
+    return op_mm(input, weight.mT) if bias is None else op_mm(input, weight.mT) + bias
 
 
 def shape__linear(input, weight, bias):
@@ -950,7 +955,7 @@ def batch__linear(_level, _op, _args, _shape):
     [weight] = _level.below([weight])
     bias_batched = _level.owns(bias)
     [bias] = _level.below([bias])
-    # ops/matrix_products/ops.yaml:174: batch
+    # ops/matrix_products/ops.yaml:175: batch
     if not weight_batched and (not bias_batched):
         return op_nn_functional_linear(input, weight, bias)
     product = topic_products.op_matmul(input, weight.mT)
@@ -1029,14 +1034,15 @@ OP__linear = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:169", on_payloads=True),
-        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:169", on_payloads=True),
+        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:170", on_payloads=True),
+        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:170", on_payloads=True),
+        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:168", is_composite=True),
         "Meta": Kernel(None, "ops/matrix_products/ops.yaml:164"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:179, nn.functional.bilinear
+# ops/matrix_products/ops.yaml:180, nn.functional.bilinear
 
 
 @_named("nn.functional.bilinear", "opgrad_ops")
@@ -1055,14 +1061,14 @@ def op_nn_functional_bilinear(
         weight = OP_nn_functional_bilinear.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_bilinear.convert("bias", bias)
-    # ops/matrix_products/ops.yaml:182: input1.shape[:-1] == input2.shape[:-1]
+    # ops/matrix_products/ops.yaml:183: input1.shape[:-1] == input2.shape[:-1]
     if not input1._data.shape[:-1] == input2._data.shape[:-1]:
         raise OP_nn_functional_bilinear.refusal(
             "the inputs' shapes {} and {} differ before the last dimension".format(
                 tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:184: weight.ndim == 3 and weight.shape[1:] ==
+    # ops/matrix_products/ops.yaml:185: weight.ndim == 3 and weight.shape[1:] ==
     #   (*input1.shape[-1:], *input2.shape[-1:])
     if not (
         weight._data.ndim == 3
@@ -1073,7 +1079,7 @@ def op_nn_functional_bilinear(
                 tuple(weight.shape), tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:186: bias is None or bias.shape == weight.shape[:1]
+    # ops/matrix_products/ops.yaml:187: bias is None or bias.shape == weight.shape[:1]
     if not (bias is None or bias._data.shape == weight._data.shape[:1]):
         raise OP_nn_functional_bilinear.refusal("the bias must have one element per output")
     if OP_nn_functional_bilinear.detour:
@@ -1085,7 +1091,7 @@ def op_nn_functional_bilinear(
 
 
 def composite_nn_functional_bilinear(input1, input2, weight, bias):
-    # ops/matrix_products/ops.yaml:188: composite
+    # ops/matrix_products/ops.yaml:189: composite
     product = topic_contractions.op_einsum("...i,kij,...j->...k", input1, weight, input2)
     return product if bias is None else product + bias
 
@@ -1093,11 +1099,11 @@ def composite_nn_functional_bilinear(input1, input2, weight, bias):
 OP_nn_functional_bilinear = Operator(
     "opgrad",
     "nn.functional.bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:179",
+    "ops/matrix_products/ops.yaml:180",
     op_nn_functional_bilinear,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:188"
+            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:189"
         ),
     },
 )

@@ -44,6 +44,7 @@ topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 
 
@@ -642,8 +643,13 @@ def in_place_expm1(input: Tensor) -> Tensor:
 
 
 def kernel_expm1(xp, input):
-    # ops/powers/ops.yaml:67: kernel
+    # ops/powers/ops.yaml:68: kernel
     return xp.expm1(input)
+
+
+def sparse_expm1(input):
+    # ops/powers/ops.yaml:67: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_expm1(input))
 
 
 def save_expm1(_edges, input, result):
@@ -708,14 +714,15 @@ OP_expm1 = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_expm1, "ops/powers/ops.yaml:67", on_payloads=True),
-        "CUDA": Kernel(kernel_expm1, "ops/powers/ops.yaml:67", on_payloads=True),
+        "CPU": Kernel(kernel_expm1, "ops/powers/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel_expm1, "ops/powers/ops.yaml:68", on_payloads=True),
+        "SparseCPU": Kernel(sparse_expm1, "ops/powers/ops.yaml:67", is_composite=True),
         "Meta": Kernel(None, "ops/powers/ops.yaml:63"),
     },
 )
 
 
-# ops/powers/ops.yaml:70, log2
+# ops/powers/ops.yaml:71, log2
 
 
 @_named("log2", "opgrad_ops")
@@ -761,7 +768,7 @@ def in_place_log2(input: Tensor) -> Tensor:
 
 
 def kernel_log2(xp, input):
-    # ops/powers/ops.yaml:74: kernel
+    # ops/powers/ops.yaml:75: kernel
     return xp.log2(input)
 
 
@@ -817,7 +824,7 @@ DERIVATIVE_log2 = Derivative(
 OP_log2 = Operator(
     "opgrad",
     "log2(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:70",
+    "ops/powers/ops.yaml:71",
     op_log2,
     family="pointwise",
     derivative=DERIVATIVE_log2,
@@ -827,14 +834,14 @@ OP_log2 = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_log2, "ops/powers/ops.yaml:74", on_payloads=True),
-        "CUDA": Kernel(kernel_log2, "ops/powers/ops.yaml:74", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:70"),
+        "CPU": Kernel(kernel_log2, "ops/powers/ops.yaml:75", on_payloads=True),
+        "CUDA": Kernel(kernel_log2, "ops/powers/ops.yaml:75", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:71"),
     },
 )
 
 
-# ops/powers/ops.yaml:77, log10
+# ops/powers/ops.yaml:78, log10
 
 
 @_named("log10", "opgrad_ops")
@@ -880,7 +887,7 @@ def in_place_log10(input: Tensor) -> Tensor:
 
 
 def kernel_log10(xp, input):
-    # ops/powers/ops.yaml:81: kernel
+    # ops/powers/ops.yaml:82: kernel
     return xp.log10(input)
 
 
@@ -936,7 +943,7 @@ DERIVATIVE_log10 = Derivative(
 OP_log10 = Operator(
     "opgrad",
     "log10(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:77",
+    "ops/powers/ops.yaml:78",
     op_log10,
     family="pointwise",
     derivative=DERIVATIVE_log10,
@@ -946,14 +953,14 @@ OP_log10 = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_log10, "ops/powers/ops.yaml:81", on_payloads=True),
-        "CUDA": Kernel(kernel_log10, "ops/powers/ops.yaml:81", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:77"),
+        "CPU": Kernel(kernel_log10, "ops/powers/ops.yaml:82", on_payloads=True),
+        "CUDA": Kernel(kernel_log10, "ops/powers/ops.yaml:82", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:78"),
     },
 )
 
 
-# ops/powers/ops.yaml:84, log1p
+# ops/powers/ops.yaml:85, log1p
 
 
 @_named("log1p", "opgrad_ops")
@@ -999,8 +1006,13 @@ def in_place_log1p(input: Tensor) -> Tensor:
 
 
 def kernel_log1p(xp, input):
-    # ops/powers/ops.yaml:89: kernel
+    # ops/powers/ops.yaml:91: kernel
     return xp.log1p(input)
+
+
+def sparse_log1p(input):
+    # ops/powers/ops.yaml:90: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_log1p(input))
 
 
 def save_log1p(_edges, input, result):
@@ -1055,7 +1067,7 @@ DERIVATIVE_log1p = Derivative(
 OP_log1p = Operator(
     "opgrad",
     "log1p(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:84",
+    "ops/powers/ops.yaml:85",
     op_log1p,
     family="pointwise",
     derivative=DERIVATIVE_log1p,
@@ -1065,14 +1077,15 @@ OP_log1p = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_log1p, "ops/powers/ops.yaml:89", on_payloads=True),
-        "CUDA": Kernel(kernel_log1p, "ops/powers/ops.yaml:89", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:84"),
+        "CPU": Kernel(kernel_log1p, "ops/powers/ops.yaml:91", on_payloads=True),
+        "CUDA": Kernel(kernel_log1p, "ops/powers/ops.yaml:91", on_payloads=True),
+        "SparseCPU": Kernel(sparse_log1p, "ops/powers/ops.yaml:90", is_composite=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:85"),
     },
 )
 
 
-# ops/powers/ops.yaml:92, special.expit
+# ops/powers/ops.yaml:94, special.expit
 
 
 @_named("special.expit", "opgrad_ops")
@@ -1109,7 +1122,7 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_expit(xp, input):
-    # ops/powers/ops.yaml:98: kernel
+    # ops/powers/ops.yaml:100: kernel
     return 1 / (1 + xp.exp(-input))
 
 
@@ -1168,7 +1181,7 @@ DERIVATIVE_special_expit = Derivative(
 OP_special_expit = Operator(
     "opgrad",
     "special.expit(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:92",
+    "ops/powers/ops.yaml:94",
     op_special_expit,
     family="pointwise",
     derivative=DERIVATIVE_special_expit,
@@ -1178,14 +1191,14 @@ OP_special_expit = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_special_expit, "ops/powers/ops.yaml:98", on_payloads=True),
-        "CUDA": Kernel(kernel_special_expit, "ops/powers/ops.yaml:98", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:92"),
+        "CPU": Kernel(kernel_special_expit, "ops/powers/ops.yaml:100", on_payloads=True),
+        "CUDA": Kernel(kernel_special_expit, "ops/powers/ops.yaml:100", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:94"),
     },
 )
 
 
-# ops/powers/ops.yaml:101, logit
+# ops/powers/ops.yaml:103, logit
 
 
 @_named("logit", "opgrad_ops")
@@ -1228,7 +1241,7 @@ def in_place_logit(input: Tensor, eps: float | None = None) -> Tensor:
 
 
 def composite_logit(input, eps):
-    # ops/powers/ops.yaml:108: composite
+    # ops/powers/ops.yaml:110: composite
     if eps is None or eps < 0:
         return op__logit(input)
     return op__logit(
@@ -1237,7 +1250,7 @@ def composite_logit(input, eps):
 
 
 def kernel_logit(xp, input, eps):
-    # ops/powers/ops.yaml:108: composite, on arrays
+    # ops/powers/ops.yaml:110: composite, on arrays
     return (
         np.where(input < 0.25, np.log(input / (1 - input)), np.log1p((2 * input - 1) / (1 - input)))
         if (eps is None if eps is None else eps < 0)
@@ -1251,14 +1264,14 @@ def save_logit(_edges, input, eps, result):
 
 def backward_logit(grad, _edges, _saved):
     input, eps = _saved
-    # ops/powers/ops.yaml:108: let
+    # ops/powers/ops.yaml:110: let
     v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
     v2 = (
         topic_logic.op_where(v1, eps, topic_mixing.op_clamp_max(input, 1 - eps))
         if not (eps is None if eps is None else eps < 0)
         else None
     )
-    # ops/powers/ops.yaml:108: grad / where((input < 0) | (input > 1), math.nan, input * (1 -
+    # ops/powers/ops.yaml:110: grad / where((input < 0) | (input > 1), math.nan, input * (1 -
     #   input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1,
     #   0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
     _input_grad = (
@@ -1277,14 +1290,14 @@ def backward_logit(grad, _edges, _saved):
 
 def array_backward_logit(grad, _edges, _saved):
     input, eps = _saved
-    # ops/powers/ops.yaml:108: let
+    # ops/powers/ops.yaml:110: let
     v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
     v2 = (
         np.where(v1, eps, np.minimum(input, 1 - eps))
         if not (eps is None if eps is None else eps < 0)
         else None
     )
-    # ops/powers/ops.yaml:108: grad / where((input < 0) | (input > 1), math.nan, input * (1 -
+    # ops/powers/ops.yaml:110: grad / where((input < 0) | (input > 1), math.nan, input * (1 -
     #   input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1,
     #   0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
     _input_grad = (
@@ -1308,8 +1321,8 @@ LOOP_logit = Program(
     "result = where(input < 0.25, log(input / v1), log1p((2 * input - 1) / v1)) if (eps is None if eps is None else eps < 0) else where(v2 < 0.25, log(v2 / v3), log1p((2 * v2 - 1) / v3))",
 )
 DERIVATIVE_logit = Derivative(
-    "ops/powers/ops.yaml:108",
-    {"input": "ops/powers/ops.yaml:108"},
+    "ops/powers/ops.yaml:110",
+    {"input": "ops/powers/ops.yaml:110"},
     saved=("input", "eps"),
     save=save_logit,
     holds_values=True,
@@ -1319,7 +1332,7 @@ DERIVATIVE_logit = Derivative(
 OP_logit = Operator(
     "opgrad",
     "logit(Tensor input, float? eps=None) -> Tensor",
-    "ops/powers/ops.yaml:101",
+    "ops/powers/ops.yaml:103",
     op_logit,
     family="pointwise",
     chained=DERIVATIVE_logit,
@@ -1327,12 +1340,12 @@ OP_logit = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logit, "ops/powers/ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(composite_logit, "ops/powers/ops.yaml:110"),
     },
 )
 
 
-# ops/powers/ops.yaml:114, _logit
+# ops/powers/ops.yaml:116, _logit
 
 
 @_named("_logit", "opgrad_ops")
@@ -1364,7 +1377,7 @@ def op__logit(input: Tensor | complex) -> Tensor:
 
 
 def kernel__logit(xp, input):
-    # ops/powers/ops.yaml:116: kernel
+    # ops/powers/ops.yaml:118: kernel
     return xp.where(
         input < 0.25, xp.log(input / (1 - input)), xp.log1p((2 * input - 1) / (1 - input))
     )
@@ -1429,7 +1442,7 @@ DERIVATIVE__logit = Derivative(
 OP__logit = Operator(
     "opgrad",
     "_logit(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:114",
+    "ops/powers/ops.yaml:116",
     op__logit,
     family="pointwise",
     derivative=DERIVATIVE__logit,
@@ -1438,14 +1451,14 @@ OP__logit = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__logit, "ops/powers/ops.yaml:116", on_payloads=True),
-        "CUDA": Kernel(kernel__logit, "ops/powers/ops.yaml:116", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:114"),
+        "CPU": Kernel(kernel__logit, "ops/powers/ops.yaml:118", on_payloads=True),
+        "CUDA": Kernel(kernel__logit, "ops/powers/ops.yaml:118", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:116"),
     },
 )
 
 
-# ops/powers/ops.yaml:118, logaddexp
+# ops/powers/ops.yaml:120, logaddexp
 
 
 @_named("logaddexp", "opgrad_ops")
@@ -1471,12 +1484,12 @@ def op_logaddexp(input: Tensor | complex, other: Tensor | complex, *, out: Any =
 
 
 def on_arrays_logaddexp(xp, input, other):
-    # ops/powers/ops.yaml:129: on_arrays
+    # ops/powers/ops.yaml:131: on_arrays
     return xp.logaddexp(input, other)
 
 
 def composite_logaddexp(input, other):
-    # ops/powers/ops.yaml:124: composite
+    # ops/powers/ops.yaml:126: composite
     if not input.is_complex():
         return op__logaddexp(input, other)
     first_leads = topic_views.op_real(input) >= topic_views.op_real(other)
@@ -1490,7 +1503,7 @@ def composite_logaddexp(input, other):
 OP_logaddexp = Operator(
     "opgrad",
     "logaddexp(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:118",
+    "ops/powers/ops.yaml:120",
     op_logaddexp,
     family="pointwise",
     promoted=("input", "other"),
@@ -1498,12 +1511,12 @@ OP_logaddexp = Operator(
     complex=True,
     numbers="none",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logaddexp, "ops/powers/ops.yaml:124"),
+        "CompositeImplicitAutograd": Kernel(composite_logaddexp, "ops/powers/ops.yaml:126"),
     },
 )
 
 
-# ops/powers/ops.yaml:133, _logaddexp
+# ops/powers/ops.yaml:135, _logaddexp
 
 
 @_named("_logaddexp", "opgrad_ops")
@@ -1541,7 +1554,7 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
 
 
 def kernel__logaddexp(xp, input, other):
-    # ops/powers/ops.yaml:136: kernel
+    # ops/powers/ops.yaml:138: kernel
     return (
         xp.maximum(input, other)
         + xp.log1p(xp.exp(-xp.absolute(xp.where(input == other, 0, input - other))))
@@ -1630,7 +1643,7 @@ DERIVATIVE__logaddexp = Derivative(
 OP__logaddexp = Operator(
     "opgrad",
     "_logaddexp(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:133",
+    "ops/powers/ops.yaml:135",
     op__logaddexp,
     family="pointwise",
     derivative=DERIVATIVE__logaddexp,
@@ -1639,14 +1652,14 @@ OP__logaddexp = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:136", on_payloads=True),
-        "CUDA": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:136", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:133"),
+        "CPU": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:138", on_payloads=True),
+        "CUDA": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:138", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:135"),
     },
 )
 
 
-# ops/powers/ops.yaml:139, logaddexp2
+# ops/powers/ops.yaml:141, logaddexp2
 
 
 @_named("logaddexp2", "opgrad_ops")
@@ -1687,7 +1700,7 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
 
 
 def kernel_logaddexp2(xp, input, other):
-    # ops/powers/ops.yaml:144: kernel
+    # ops/powers/ops.yaml:146: kernel
     return xp.logaddexp2(input, other)
 
 
@@ -1785,7 +1798,7 @@ DERIVATIVE_logaddexp2 = Derivative(
 OP_logaddexp2 = Operator(
     "opgrad",
     "logaddexp2(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:139",
+    "ops/powers/ops.yaml:141",
     op_logaddexp2,
     family="pointwise",
     derivative=DERIVATIVE_logaddexp2,
@@ -1794,14 +1807,14 @@ OP_logaddexp2 = Operator(
     dtype="float",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:144", on_payloads=True),
-        "CUDA": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:144", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:139"),
+        "CPU": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:146", on_payloads=True),
+        "CUDA": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:146", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:141"),
     },
 )
 
 
-# ops/powers/ops.yaml:147, xlogy
+# ops/powers/ops.yaml:149, xlogy
 
 
 @_named("xlogy", "opgrad_ops")
@@ -1848,7 +1861,7 @@ def in_place_xlogy(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_xlogy(xp, input, other):
-    # ops/powers/ops.yaml:154: kernel
+    # ops/powers/ops.yaml:156: kernel
     return xp.where((input == 0) & (other == other), 0, input * xp.log(other))
 
 
@@ -1936,7 +1949,7 @@ DERIVATIVE_xlogy = Derivative(
 OP_xlogy = Operator(
     "opgrad",
     "xlogy(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:147",
+    "ops/powers/ops.yaml:149",
     op_xlogy,
     family="pointwise",
     derivative=DERIVATIVE_xlogy,
@@ -1946,14 +1959,14 @@ OP_xlogy = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CPU": Kernel(kernel_xlogy, "ops/powers/ops.yaml:154", on_payloads=True),
-        "CUDA": Kernel(kernel_xlogy, "ops/powers/ops.yaml:154", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:147"),
+        "CPU": Kernel(kernel_xlogy, "ops/powers/ops.yaml:156", on_payloads=True),
+        "CUDA": Kernel(kernel_xlogy, "ops/powers/ops.yaml:156", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:149"),
     },
 )
 
 
-# ops/powers/ops.yaml:157, special.xlog1py
+# ops/powers/ops.yaml:159, special.xlog1py
 
 
 @_named("special.xlog1py", "opgrad_ops")
@@ -2003,7 +2016,7 @@ def op_special_xlog1py(
 
 
 def kernel_special_xlog1py(xp, input, other):
-    # ops/powers/ops.yaml:163: kernel
+    # ops/powers/ops.yaml:165: kernel
     return xp.where((input == 0) & (other == other), 0, input * xp.log1p(other))
 
 
@@ -2094,7 +2107,7 @@ DERIVATIVE_special_xlog1py = Derivative(
 OP_special_xlog1py = Operator(
     "opgrad",
     "special.xlog1py(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:157",
+    "ops/powers/ops.yaml:159",
     op_special_xlog1py,
     family="pointwise",
     derivative=DERIVATIVE_special_xlog1py,
@@ -2104,14 +2117,14 @@ OP_special_xlog1py = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CPU": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:163", on_payloads=True),
-        "CUDA": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:163", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:157"),
+        "CPU": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:165", on_payloads=True),
+        "CUDA": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:165", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:159"),
     },
 )
 
 
-# ops/powers/ops.yaml:166, special.entr
+# ops/powers/ops.yaml:168, special.entr
 
 
 @_named("special.entr", "opgrad_ops")
@@ -2148,7 +2161,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_entr(xp, input):
-    # ops/powers/ops.yaml:171: kernel
+    # ops/powers/ops.yaml:173: kernel
     return xp.where(input <= 0, xp.where(input == 0, input, -math.inf), -input * xp.log(input))
 
 
@@ -2211,7 +2224,7 @@ DERIVATIVE_special_entr = Derivative(
 OP_special_entr = Operator(
     "opgrad",
     "special.entr(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:166",
+    "ops/powers/ops.yaml:168",
     op_special_entr,
     family="pointwise",
     derivative=DERIVATIVE_special_entr,
@@ -2220,9 +2233,9 @@ OP_special_entr = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_entr, "ops/powers/ops.yaml:171", on_payloads=True),
-        "CUDA": Kernel(kernel_special_entr, "ops/powers/ops.yaml:171", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:166"),
+        "CPU": Kernel(kernel_special_entr, "ops/powers/ops.yaml:173", on_payloads=True),
+        "CUDA": Kernel(kernel_special_entr, "ops/powers/ops.yaml:173", on_payloads=True),
+        "Meta": Kernel(None, "ops/powers/ops.yaml:168"),
     },
 )
 

@@ -37,6 +37,7 @@ from opgrad_runtime.support import (
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 division = LazyModule(globals(), "division", "opgrad_runtime.kernels.division")
 
 
@@ -81,8 +82,13 @@ def in_place_sign(input: Tensor) -> Tensor:
 
 
 def kernel_sign(xp, input):
-    # ops/rounding/ops.yaml:20: kernel
+    # ops/rounding/ops.yaml:21: kernel
     return input if input.dtype == bool else xp.sign(input)
+
+
+def sparse_sign(input):
+    # ops/rounding/ops.yaml:20: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_sign(input))
 
 
 def backward_sign(grad, _edges, _saved):
@@ -133,14 +139,15 @@ OP_sign = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_sign, "ops/rounding/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel_sign, "ops/rounding/ops.yaml:20", on_payloads=True),
+        "CPU": Kernel(kernel_sign, "ops/rounding/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel_sign, "ops/rounding/ops.yaml:21", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sign, "ops/rounding/ops.yaml:20", is_composite=True),
         "Meta": Kernel(None, "ops/rounding/ops.yaml:17"),
     },
 )
 
 
-# ops/rounding/ops.yaml:23, floor
+# ops/rounding/ops.yaml:24, floor
 
 
 @_named("floor", "opgrad_ops")
@@ -181,8 +188,13 @@ def in_place_floor(input: Tensor) -> Tensor:
 
 
 def kernel_floor(xp, input):
-    # ops/rounding/ops.yaml:26: kernel
+    # ops/rounding/ops.yaml:28: kernel
     return xp.floor(input) if input.dtype.kind == 'f' else input
+
+
+def sparse_floor(input):
+    # ops/rounding/ops.yaml:27: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_floor(input))
 
 
 def backward_floor(grad, _edges, _saved):
@@ -224,7 +236,7 @@ DERIVATIVE_floor = Derivative(
 OP_floor = Operator(
     "opgrad",
     "floor(Tensor input) -> Tensor",
-    "ops/rounding/ops.yaml:23",
+    "ops/rounding/ops.yaml:24",
     op_floor,
     family="pointwise",
     derivative=DERIVATIVE_floor,
@@ -234,14 +246,15 @@ OP_floor = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_floor, "ops/rounding/ops.yaml:26", on_payloads=True),
-        "CUDA": Kernel(kernel_floor, "ops/rounding/ops.yaml:26", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:23"),
+        "CPU": Kernel(kernel_floor, "ops/rounding/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel_floor, "ops/rounding/ops.yaml:28", on_payloads=True),
+        "SparseCPU": Kernel(sparse_floor, "ops/rounding/ops.yaml:27", is_composite=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:24"),
     },
 )
 
 
-# ops/rounding/ops.yaml:29, ceil
+# ops/rounding/ops.yaml:31, ceil
 
 
 @_named("ceil", "opgrad_ops")
@@ -282,8 +295,13 @@ def in_place_ceil(input: Tensor) -> Tensor:
 
 
 def kernel_ceil(xp, input):
-    # ops/rounding/ops.yaml:32: kernel
+    # ops/rounding/ops.yaml:35: kernel
     return xp.ceil(input) if input.dtype.kind == 'f' else input
+
+
+def sparse_ceil(input):
+    # ops/rounding/ops.yaml:34: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_ceil(input))
 
 
 def backward_ceil(grad, _edges, _saved):
@@ -325,7 +343,7 @@ DERIVATIVE_ceil = Derivative(
 OP_ceil = Operator(
     "opgrad",
     "ceil(Tensor input) -> Tensor",
-    "ops/rounding/ops.yaml:29",
+    "ops/rounding/ops.yaml:31",
     op_ceil,
     family="pointwise",
     derivative=DERIVATIVE_ceil,
@@ -335,14 +353,15 @@ OP_ceil = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_ceil, "ops/rounding/ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(kernel_ceil, "ops/rounding/ops.yaml:32", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:29"),
+        "CPU": Kernel(kernel_ceil, "ops/rounding/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(kernel_ceil, "ops/rounding/ops.yaml:35", on_payloads=True),
+        "SparseCPU": Kernel(sparse_ceil, "ops/rounding/ops.yaml:34", is_composite=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:31"),
     },
 )
 
 
-# ops/rounding/ops.yaml:35, trunc
+# ops/rounding/ops.yaml:38, trunc
 
 
 @_named("trunc", "opgrad_ops")
@@ -383,8 +402,13 @@ def in_place_trunc(input: Tensor) -> Tensor:
 
 
 def kernel_trunc(xp, input):
-    # ops/rounding/ops.yaml:39: kernel
+    # ops/rounding/ops.yaml:43: kernel
     return xp.trunc(input) if input.dtype.kind == 'f' else input
+
+
+def sparse_trunc(input):
+    # ops/rounding/ops.yaml:42: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_trunc(input))
 
 
 def backward_trunc(grad, _edges, _saved):
@@ -426,7 +450,7 @@ DERIVATIVE_trunc = Derivative(
 OP_trunc = Operator(
     "opgrad",
     "trunc(Tensor input) -> Tensor",
-    "ops/rounding/ops.yaml:35",
+    "ops/rounding/ops.yaml:38",
     op_trunc,
     family="pointwise",
     derivative=DERIVATIVE_trunc,
@@ -436,14 +460,15 @@ OP_trunc = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_trunc, "ops/rounding/ops.yaml:39", on_payloads=True),
-        "CUDA": Kernel(kernel_trunc, "ops/rounding/ops.yaml:39", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:35"),
+        "CPU": Kernel(kernel_trunc, "ops/rounding/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel_trunc, "ops/rounding/ops.yaml:43", on_payloads=True),
+        "SparseCPU": Kernel(sparse_trunc, "ops/rounding/ops.yaml:42", is_composite=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:38"),
     },
 )
 
 
-# ops/rounding/ops.yaml:42, round
+# ops/rounding/ops.yaml:46, round
 
 
 @_named("round", "opgrad_ops")
@@ -483,8 +508,13 @@ def in_place_round(input: Tensor, *, decimals: int = 0) -> Tensor:
 
 
 def kernel_round(xp, input, decimals):
-    # ops/rounding/ops.yaml:46: kernel
+    # ops/rounding/ops.yaml:51: kernel
     return division.rounded(xp, input, decimals)
+
+
+def sparse_round(input, decimals):
+    # ops/rounding/ops.yaml:50: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_round(input, decimals=decimals))
 
 
 def backward_round(grad, _edges, _saved):
@@ -525,7 +555,7 @@ DERIVATIVE_round = Derivative(
 OP_round = Operator(
     "opgrad",
     "round(Tensor input, *, int decimals=0) -> Tensor",
-    "ops/rounding/ops.yaml:42",
+    "ops/rounding/ops.yaml:46",
     op_round,
     call=lambda input, decimals: op_round(input, decimals=decimals),
     family="pointwise",
@@ -535,14 +565,15 @@ OP_round = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_round, "ops/rounding/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel_round, "ops/rounding/ops.yaml:46", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:42"),
+        "CPU": Kernel(kernel_round, "ops/rounding/ops.yaml:51", on_payloads=True),
+        "CUDA": Kernel(kernel_round, "ops/rounding/ops.yaml:51", on_payloads=True),
+        "SparseCPU": Kernel(sparse_round, "ops/rounding/ops.yaml:50", is_composite=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:46"),
     },
 )
 
 
-# ops/rounding/ops.yaml:50, frac
+# ops/rounding/ops.yaml:55, frac
 
 
 @_named("frac", "opgrad_ops")
@@ -583,8 +614,13 @@ def in_place_frac(input: Tensor) -> Tensor:
 
 
 def kernel_frac(xp, input):
-    # ops/rounding/ops.yaml:54: kernel
+    # ops/rounding/ops.yaml:60: kernel
     return input - xp.trunc(input)
+
+
+def sparse_frac(input):
+    # ops/rounding/ops.yaml:59: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_frac(input))
 
 
 def backward_frac(grad, _edges, _saved):
@@ -622,7 +658,7 @@ DERIVATIVE_frac = Derivative(
 OP_frac = Operator(
     "opgrad",
     "frac(Tensor input) -> Tensor",
-    "ops/rounding/ops.yaml:50",
+    "ops/rounding/ops.yaml:55",
     op_frac,
     family="pointwise",
     derivative=DERIVATIVE_frac,
@@ -631,14 +667,15 @@ OP_frac = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_frac, "ops/rounding/ops.yaml:54", on_payloads=True),
-        "CUDA": Kernel(kernel_frac, "ops/rounding/ops.yaml:54", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:50"),
+        "CPU": Kernel(kernel_frac, "ops/rounding/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel_frac, "ops/rounding/ops.yaml:60", on_payloads=True),
+        "SparseCPU": Kernel(sparse_frac, "ops/rounding/ops.yaml:59", is_composite=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:55"),
     },
 )
 
 
-# ops/rounding/ops.yaml:57, div
+# ops/rounding/ops.yaml:63, div
 
 
 @_named("div", "opgrad_ops")
@@ -660,7 +697,7 @@ def op_div(
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP_div.promote(input, other)
-    # ops/rounding/ops.yaml:63: rounding_mode in (None, "trunc", "floor")
+    # ops/rounding/ops.yaml:69: rounding_mode in (None, "trunc", "floor")
     if not rounding_mode in (None, "trunc", "floor"):
         raise OP_div.refusal(
             "rounding_mode must be None, 'trunc' or 'floor', got {}".format(repr(rounding_mode))
@@ -690,7 +727,7 @@ def in_place_div(
 
 
 def composite_div(input, other, rounding_mode):
-    # ops/rounding/ops.yaml:66: composite
+    # ops/rounding/ops.yaml:72: composite
     if rounding_mode is None:
         return topic_arithmetic.op_true_divide(input, other)
     return (op_floor_divide if rounding_mode == "floor" else op__trunc_divide)(input, other)
@@ -699,7 +736,7 @@ def composite_div(input, other, rounding_mode):
 OP_div = Operator(
     "opgrad",
     "div(Tensor input, Tensor other, *, str? rounding_mode=None) -> Tensor",
-    "ops/rounding/ops.yaml:57",
+    "ops/rounding/ops.yaml:63",
     op_div,
     call=lambda input, other, rounding_mode: op_div(input, other, rounding_mode=rounding_mode),
     family="pointwise",
@@ -707,12 +744,12 @@ OP_div = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_div, "ops/rounding/ops.yaml:66"),
+        "CompositeImplicitAutograd": Kernel(composite_div, "ops/rounding/ops.yaml:72"),
     },
 )
 
 
-# ops/rounding/ops.yaml:77, _trunc_divide
+# ops/rounding/ops.yaml:83, _trunc_divide
 
 
 @_named("_trunc_divide", "opgrad_ops")
@@ -745,8 +782,13 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
 
 
 def kernel__trunc_divide(xp, input, other):
-    # ops/rounding/ops.yaml:80: kernel
+    # ops/rounding/ops.yaml:87: kernel
     return division.truncated(xp, input, other)
+
+
+def sparse__trunc_divide(input, other):
+    # ops/rounding/ops.yaml:86: sparse
+    return topic_sparse.helper_sparse_divide(input, other, op__trunc_divide)
 
 
 def backward__trunc_divide(grad, _edges, _saved):
@@ -813,7 +855,7 @@ DERIVATIVE__trunc_divide = Derivative(
 OP__trunc_divide = Operator(
     "opgrad",
     "_trunc_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:77",
+    "ops/rounding/ops.yaml:83",
     op__trunc_divide,
     family="pointwise",
     derivative=DERIVATIVE__trunc_divide,
@@ -822,14 +864,15 @@ OP__trunc_divide = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__trunc_divide, "ops/rounding/ops.yaml:80", on_payloads=True),
-        "CUDA": Kernel(kernel__trunc_divide, "ops/rounding/ops.yaml:80", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:77"),
+        "CPU": Kernel(kernel__trunc_divide, "ops/rounding/ops.yaml:87", on_payloads=True),
+        "CUDA": Kernel(kernel__trunc_divide, "ops/rounding/ops.yaml:87", on_payloads=True),
+        "SparseCPU": Kernel(sparse__trunc_divide, "ops/rounding/ops.yaml:86", is_composite=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:83"),
     },
 )
 
 
-# ops/rounding/ops.yaml:82, floor_divide
+# ops/rounding/ops.yaml:89, floor_divide
 
 
 @_named("floor_divide", "opgrad_ops")
@@ -871,8 +914,13 @@ def in_place_floor_divide(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_floor_divide(xp, input, other):
-    # ops/rounding/ops.yaml:86: kernel
+    # ops/rounding/ops.yaml:94: kernel
     return xp.floor_divide(input, division.divisor(xp, other))
+
+
+def sparse_floor_divide(input, other):
+    # ops/rounding/ops.yaml:93: sparse
+    return topic_sparse.helper_sparse_divide(input, other, op_floor_divide)
 
 
 def backward_floor_divide(grad, _edges, _saved):
@@ -939,7 +987,7 @@ DERIVATIVE_floor_divide = Derivative(
 OP_floor_divide = Operator(
     "opgrad",
     "floor_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:82",
+    "ops/rounding/ops.yaml:89",
     op_floor_divide,
     family="pointwise",
     derivative=DERIVATIVE_floor_divide,
@@ -948,14 +996,15 @@ OP_floor_divide = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:86", on_payloads=True),
-        "CUDA": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:86", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:82"),
+        "CPU": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:94", on_payloads=True),
+        "CUDA": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:94", on_payloads=True),
+        "SparseCPU": Kernel(sparse_floor_divide, "ops/rounding/ops.yaml:93", is_composite=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:89"),
     },
 )
 
 
-# ops/rounding/ops.yaml:91, remainder
+# ops/rounding/ops.yaml:99, remainder
 
 
 @_named("remainder", "opgrad_ops")
@@ -997,7 +1046,7 @@ def in_place_remainder(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_remainder(xp, input, other):
-    # ops/rounding/ops.yaml:96: kernel
+    # ops/rounding/ops.yaml:104: kernel
     return xp.remainder(input, division.divisor(xp, other))
 
 
@@ -1063,7 +1112,7 @@ DERIVATIVE_remainder = Derivative(
 OP_remainder = Operator(
     "opgrad",
     "remainder(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:91",
+    "ops/rounding/ops.yaml:99",
     op_remainder,
     family="pointwise",
     derivative=DERIVATIVE_remainder,
@@ -1073,14 +1122,14 @@ OP_remainder = Operator(
     refuse=("bool",),
     numbers="not_all",
     kernels={
-        "CPU": Kernel(kernel_remainder, "ops/rounding/ops.yaml:96", on_payloads=True),
-        "CUDA": Kernel(kernel_remainder, "ops/rounding/ops.yaml:96", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:91"),
+        "CPU": Kernel(kernel_remainder, "ops/rounding/ops.yaml:104", on_payloads=True),
+        "CUDA": Kernel(kernel_remainder, "ops/rounding/ops.yaml:104", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:99"),
     },
 )
 
 
-# ops/rounding/ops.yaml:101, fmod
+# ops/rounding/ops.yaml:109, fmod
 
 
 @_named("fmod", "opgrad_ops")
@@ -1122,7 +1171,7 @@ def in_place_fmod(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_fmod(xp, input, other):
-    # ops/rounding/ops.yaml:105: kernel
+    # ops/rounding/ops.yaml:113: kernel
     return xp.fmod(input, division.divisor(xp, other))
 
 
@@ -1167,7 +1216,7 @@ DERIVATIVE_fmod = Derivative(
 OP_fmod = Operator(
     "opgrad",
     "fmod(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:101",
+    "ops/rounding/ops.yaml:109",
     op_fmod,
     family="pointwise",
     derivative=DERIVATIVE_fmod,
@@ -1177,14 +1226,14 @@ OP_fmod = Operator(
     refuse=("bool",),
     numbers="last",
     kernels={
-        "CPU": Kernel(kernel_fmod, "ops/rounding/ops.yaml:105", on_payloads=True),
-        "CUDA": Kernel(kernel_fmod, "ops/rounding/ops.yaml:105", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:101"),
+        "CPU": Kernel(kernel_fmod, "ops/rounding/ops.yaml:113", on_payloads=True),
+        "CUDA": Kernel(kernel_fmod, "ops/rounding/ops.yaml:113", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:109"),
     },
 )
 
 
-# ops/rounding/ops.yaml:110, gcd
+# ops/rounding/ops.yaml:118, gcd
 
 
 @_named("gcd", "opgrad_ops")
@@ -1223,14 +1272,14 @@ def in_place_gcd(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_gcd(xp, input, other):
-    # ops/rounding/ops.yaml:114: kernel
+    # ops/rounding/ops.yaml:122: kernel
     return xp.gcd(input, other)
 
 
 OP_gcd = Operator(
     "opgrad",
     "gcd(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:110",
+    "ops/rounding/ops.yaml:118",
     op_gcd,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1239,14 +1288,14 @@ OP_gcd = Operator(
     refuse=("bool",),
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_gcd, "ops/rounding/ops.yaml:114", on_payloads=True),
-        "CUDA": Kernel(kernel_gcd, "ops/rounding/ops.yaml:114", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:110"),
+        "CPU": Kernel(kernel_gcd, "ops/rounding/ops.yaml:122", on_payloads=True),
+        "CUDA": Kernel(kernel_gcd, "ops/rounding/ops.yaml:122", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:118"),
     },
 )
 
 
-# ops/rounding/ops.yaml:118, lcm
+# ops/rounding/ops.yaml:126, lcm
 
 
 @_named("lcm", "opgrad_ops")
@@ -1285,14 +1334,14 @@ def in_place_lcm(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_lcm(xp, input, other):
-    # ops/rounding/ops.yaml:122: kernel
+    # ops/rounding/ops.yaml:130: kernel
     return xp.lcm(input, other)
 
 
 OP_lcm = Operator(
     "opgrad",
     "lcm(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:118",
+    "ops/rounding/ops.yaml:126",
     op_lcm,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1301,14 +1350,14 @@ OP_lcm = Operator(
     refuse=("bool",),
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_lcm, "ops/rounding/ops.yaml:122", on_payloads=True),
-        "CUDA": Kernel(kernel_lcm, "ops/rounding/ops.yaml:122", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:118"),
+        "CPU": Kernel(kernel_lcm, "ops/rounding/ops.yaml:130", on_payloads=True),
+        "CUDA": Kernel(kernel_lcm, "ops/rounding/ops.yaml:130", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:126"),
     },
 )
 
 
-# ops/rounding/ops.yaml:126, bitwise_left_shift
+# ops/rounding/ops.yaml:134, bitwise_left_shift
 
 
 @_named("bitwise_left_shift", "opgrad_ops")
@@ -1352,14 +1401,14 @@ def in_place_bitwise_left_shift(input: Tensor, other: Tensor | complex) -> Tenso
 
 
 def kernel_bitwise_left_shift(xp, input, other):
-    # ops/rounding/ops.yaml:131: kernel
+    # ops/rounding/ops.yaml:139: kernel
     return xp.left_shift(input, other)
 
 
 OP_bitwise_left_shift = Operator(
     "opgrad",
     "bitwise_left_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:126",
+    "ops/rounding/ops.yaml:134",
     op_bitwise_left_shift,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1368,14 +1417,14 @@ OP_bitwise_left_shift = Operator(
     refuse=("bool",),
     numbers="not_all",
     kernels={
-        "CPU": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:131", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:131", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:126"),
+        "CPU": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:139", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:139", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:134"),
     },
 )
 
 
-# ops/rounding/ops.yaml:135, bitwise_right_shift
+# ops/rounding/ops.yaml:143, bitwise_right_shift
 
 
 @_named("bitwise_right_shift", "opgrad_ops")
@@ -1419,14 +1468,14 @@ def in_place_bitwise_right_shift(input: Tensor, other: Tensor | complex) -> Tens
 
 
 def kernel_bitwise_right_shift(xp, input, other):
-    # ops/rounding/ops.yaml:140: kernel
+    # ops/rounding/ops.yaml:148: kernel
     return xp.right_shift(input, other)
 
 
 OP_bitwise_right_shift = Operator(
     "opgrad",
     "bitwise_right_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:135",
+    "ops/rounding/ops.yaml:143",
     op_bitwise_right_shift,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1435,9 +1484,9 @@ OP_bitwise_right_shift = Operator(
     refuse=("bool",),
     numbers="not_all",
     kernels={
-        "CPU": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:140", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:140", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:135"),
+        "CPU": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:148", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:148", on_payloads=True),
+        "Meta": Kernel(None, "ops/rounding/ops.yaml:143"),
     },
 )
 

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LazyModule,
+    NAMED,
     Node,
     Operator,
     Pattern,
@@ -29,7 +30,11 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_extremes = LazyModule(globals(), "topic_extremes", ".extremes")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_factorisations = LazyModule(globals(), "topic_factorisations", ".factorisations")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_products = LazyModule(globals(), "topic_products", ".products")
 topic_triangles = LazyModule(globals(), "topic_triangles", ".triangles")
 topic_views = LazyModule(globals(), "topic_views", ".views")
@@ -51,7 +56,22 @@ def helper_identity_like(matrix, rows, columns):
     return topic_factories.op_eye(rows, columns, dtype=matrix.dtype, device=matrix.device)
 
 
-# ops/solvers/ops.yaml:11, _solve
+def helper_vanishing_pivot(A, inverted):
+    # ops/solvers/ops.yaml:10: vanishing_pivot
+    if not A.shape[-1]:
+        return topic_factories.op_zeros(A.shape[:-2], dtype=NAMED["int32"], device=A.device)
+    pivots = topic_views.op_diagonal(
+        topic_factorisations.op__lu_factor(A.detach(), True, False)[0], 0, -2, -1
+    )
+    singular = (
+        topic_logic.op_isnan(inverted[..., 0, 0]) & topic_logic.op_isfinite(A).flatten(-2).all(-1)
+    )
+    return topic_logic.op_where(
+        singular, topic_extremes.op_argmin(topic_arithmetic.op_abs(pivots), -1) + 1, 0
+    ).to(NAMED["int32"])
+
+
+# ops/solvers/ops.yaml:18, _solve
 
 
 @_named("_solve", "opgrad_ops")
@@ -85,12 +105,12 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
 
 
 def kernel__solve(xp, A, B):
-    # ops/solvers/ops.yaml:14: kernel
+    # ops/solvers/ops.yaml:21: kernel
     return solvers.solve(xp, A, B)
 
 
 def shape__solve(A, B):
-    # ops/solvers/ops.yaml:13: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/solvers/ops.yaml:20: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve.pattern.match(A._data.shape, B._data.shape)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -135,7 +155,7 @@ DERIVATIVE__solve = Derivative(
 OP__solve = Operator(
     "opgrad",
     "_solve(Tensor A, Tensor B) -> Tensor",
-    "ops/solvers/ops.yaml:11",
+    "ops/solvers/ops.yaml:18",
     op__solve,
     derivative=DERIVATIVE__solve,
     batch=_batching.leading,
@@ -145,14 +165,14 @@ OP__solve = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__solve, "ops/solvers/ops.yaml:14", on_payloads=True),
-        "CUDA": Kernel(kernel__solve, "ops/solvers/ops.yaml:14", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:11"),
+        "CPU": Kernel(kernel__solve, "ops/solvers/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel__solve, "ops/solvers/ops.yaml:21", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:18"),
     },
 )
 
 
-# ops/solvers/ops.yaml:16, linalg.solve
+# ops/solvers/ops.yaml:23, linalg.solve
 
 
 @_named("linalg.solve", "opgrad_ops")
@@ -175,7 +195,7 @@ def op_linalg_solve(A: Tensor, B: Tensor, *, left: bool = True, out: Any = None)
 
 
 def composite_linalg_solve(A, B, left):
-    # ops/solvers/ops.yaml:22: composite
+    # ops/solvers/ops.yaml:29: composite
     if B._data.ndim != 1 and B._data.shape != A._data.shape[:-1]:
         return op__solve(A, B) if left else op__solve(A.mT, B.mT).mT
     if not left:
@@ -186,16 +206,16 @@ def composite_linalg_solve(A, B, left):
 OP_linalg_solve = Operator(
     "opgrad",
     "linalg.solve(Tensor A, Tensor B, *, bool left=True) -> Tensor",
-    "ops/solvers/ops.yaml:16",
+    "ops/solvers/ops.yaml:23",
     op_linalg_solve,
     call=lambda A, B, left: op_linalg_solve(A, B, left=left),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_solve, "ops/solvers/ops.yaml:22"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_solve, "ops/solvers/ops.yaml:29"),
     },
 )
 
 
-# ops/solvers/ops.yaml:34, _inverse
+# ops/solvers/ops.yaml:41, _inverse
 
 
 @_named("_inverse", "opgrad_ops")
@@ -230,12 +250,12 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
 
 
 def kernel__inverse(xp, A, strict):
-    # ops/solvers/ops.yaml:38: kernel
+    # ops/solvers/ops.yaml:45: kernel
     return solvers.inverse(xp, A, strict)
 
 
 def shape__inverse(A, strict):
-    # ops/solvers/ops.yaml:37: (..., n, n) -> (..., n, n)
+    # ops/solvers/ops.yaml:44: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__inverse.pattern.match(A._data.shape)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -280,7 +300,7 @@ DERIVATIVE__inverse = Derivative(
 OP__inverse = Operator(
     "opgrad",
     "_inverse(Tensor A, bool strict) -> Tensor",
-    "ops/solvers/ops.yaml:34",
+    "ops/solvers/ops.yaml:41",
     op__inverse,
     derivative=DERIVATIVE__inverse,
     batch=_batching.leading,
@@ -290,14 +310,14 @@ OP__inverse = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__inverse, "ops/solvers/ops.yaml:38", on_payloads=True),
-        "CUDA": Kernel(kernel__inverse, "ops/solvers/ops.yaml:38", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:34"),
+        "CPU": Kernel(kernel__inverse, "ops/solvers/ops.yaml:45", on_payloads=True),
+        "CUDA": Kernel(kernel__inverse, "ops/solvers/ops.yaml:45", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:41"),
     },
 )
 
 
-# ops/solvers/ops.yaml:40, linalg.inv
+# ops/solvers/ops.yaml:47, linalg.inv
 
 
 @_named("linalg.inv", "opgrad_ops")
@@ -316,22 +336,133 @@ def op_linalg_inv(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_inv(A):
-    # ops/solvers/ops.yaml:43: composite
+    # ops/solvers/ops.yaml:50: composite
     return op__inverse(A, True)
 
 
 OP_linalg_inv = Operator(
     "opgrad",
     "linalg.inv(Tensor A) -> Tensor",
-    "ops/solvers/ops.yaml:40",
+    "ops/solvers/ops.yaml:47",
     op_linalg_inv,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/solvers/ops.yaml:43"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/solvers/ops.yaml:50"),
     },
 )
 
 
-# ops/solvers/ops.yaml:48, inverse
+# ops/solvers/ops.yaml:55, linalg.inv_ex
+
+
+@_named("linalg.inv_ex", "opgrad_ops")
+def op_linalg_inv_ex(
+    A: Tensor,
+    *,
+    check_errors: bool = False,
+    out: Any = None,
+) -> tuple[Tensor, Tensor]:
+    """Like `linalg.inv`, but raising only with `check_errors`. `info` is 0, or for a singular matrix the position, counted from 1, of the pivot that vanishes; its inverse holds NaNs."""
+    if not isinstance(A, Tensor):
+        A = OP_linalg_inv_ex.convert("A", A)
+    if _type(check_errors) is not bool:
+        check_errors = OP_linalg_inv_ex.convert("check_errors", check_errors)
+    if out is not None:
+        return _write_out(
+            OP_linalg_inv_ex.name, out, op_linalg_inv_ex(A, check_errors=check_errors)
+        )
+    if OP_linalg_inv_ex.detour:
+        return _dispatch(OP_linalg_inv_ex, (A, check_errors), None, None)
+    try:
+        return OP_linalg_inv_ex.pack(composite_linalg_inv_ex(A, check_errors))
+    except Exception as _error:
+        raise OP_linalg_inv_ex.blame(_error) from _error.__cause__
+
+
+def composite_linalg_inv_ex(A, check_errors):
+    # ops/solvers/ops.yaml:61: composite
+    inverted = op__inverse(A, check_errors)
+    return (inverted, helper_vanishing_pivot(A, inverted))
+
+
+OP_linalg_inv_ex = Operator(
+    "opgrad",
+    "linalg.inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)",
+    "ops/solvers/ops.yaml:55",
+    op_linalg_inv_ex,
+    call=lambda A, check_errors: op_linalg_inv_ex(A, check_errors=check_errors),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_linalg_inv_ex, "ops/solvers/ops.yaml:61"),
+    },
+)
+
+
+# ops/solvers/ops.yaml:68, linalg.solve_ex
+
+
+@_named("linalg.solve_ex", "opgrad_ops")
+def op_linalg_solve_ex(
+    A: Tensor,
+    B: Tensor,
+    *,
+    left: bool = True,
+    check_errors: bool = False,
+    out: Any = None,
+) -> tuple[Tensor, Tensor]:
+    """Like `linalg.solve`, with the `info` and the NaNs of `linalg.inv_ex`."""
+    if not isinstance(A, Tensor):
+        A = OP_linalg_solve_ex.convert("A", A)
+    if not isinstance(B, Tensor):
+        B = OP_linalg_solve_ex.convert("B", B)
+    if _type(left) is not bool:
+        left = OP_linalg_solve_ex.convert("left", left)
+    if _type(check_errors) is not bool:
+        check_errors = OP_linalg_solve_ex.convert("check_errors", check_errors)
+    if out is not None:
+        return _write_out(
+            OP_linalg_solve_ex.name,
+            out,
+            op_linalg_solve_ex(A, B, left=left, check_errors=check_errors)
+        )
+    if OP_linalg_solve_ex.detour:
+        return _dispatch(OP_linalg_solve_ex, (A, B, left, check_errors), None, None)
+    try:
+        return OP_linalg_solve_ex.pack(composite_linalg_solve_ex(A, B, left, check_errors))
+    except Exception as _error:
+        raise OP_linalg_solve_ex.blame(_error) from _error.__cause__
+
+
+def composite_linalg_solve_ex(A, B, left, check_errors):
+    # ops/solvers/ops.yaml:73: composite
+    info = op_linalg_inv_ex(A.detach() if left else A.detach().mT, check_errors=check_errors)[1]
+    singular = (info != 0)[..., None, None]
+    solved = op_linalg_solve(
+        topic_logic.op_where(singular, helper_identity_like(A, *A._data.shape[-2:]), A),
+        B,
+        left=left
+    )
+    holds_vectors = B._data.ndim == 1 or B._data.shape == A._data.shape[:-1]
+    return (
+        topic_logic.op_where(singular[..., 0] if holds_vectors else singular, math.nan, solved),
+        info
+    )
+
+
+OP_linalg_solve_ex = Operator(
+    "opgrad",
+    "linalg.solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor info)",
+    "ops/solvers/ops.yaml:68",
+    op_linalg_solve_ex,
+    call=lambda A,
+    B,
+    left,
+    check_errors: op_linalg_solve_ex(A, B, left=left, check_errors=check_errors),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_linalg_solve_ex, "ops/solvers/ops.yaml:73"),
+    },
+)
+
+
+# ops/solvers/ops.yaml:87, inverse
 
 
 @_named("inverse", "opgrad_ops")
@@ -350,22 +481,22 @@ def op_inverse(input: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_inverse(input):
-    # ops/solvers/ops.yaml:51: composite
+    # ops/solvers/ops.yaml:90: composite
     return op__inverse(input, True)
 
 
 OP_inverse = Operator(
     "opgrad",
     "inverse(Tensor input) -> Tensor",
-    "ops/solvers/ops.yaml:48",
+    "ops/solvers/ops.yaml:87",
     op_inverse,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/solvers/ops.yaml:51"),
+        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/solvers/ops.yaml:90"),
     },
 )
 
 
-# ops/solvers/ops.yaml:55, _solve_triangular
+# ops/solvers/ops.yaml:94, _solve_triangular
 
 
 @_named("_solve_triangular", "opgrad_ops")
@@ -405,12 +536,12 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
 
 
 def kernel__solve_triangular(xp, A, B, upper, unit):
-    # ops/solvers/ops.yaml:58: kernel
+    # ops/solvers/ops.yaml:97: kernel
     return solvers.solve_triangular(xp, A, B, upper, unit)
 
 
 def shape__solve_triangular(A, B, upper, unit):
-    # ops/solvers/ops.yaml:57: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/solvers/ops.yaml:96: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve_triangular.pattern.match(A._data.shape, B._data.shape)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -460,7 +591,7 @@ DERIVATIVE__solve_triangular = Derivative(
 OP__solve_triangular = Operator(
     "opgrad",
     "_solve_triangular(Tensor A, Tensor B, bool upper, bool unit) -> Tensor",
-    "ops/solvers/ops.yaml:55",
+    "ops/solvers/ops.yaml:94",
     op__solve_triangular,
     derivative=DERIVATIVE__solve_triangular,
     batch=_batching.leading,
@@ -470,14 +601,14 @@ OP__solve_triangular = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:58", on_payloads=True),
-        "CUDA": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:58", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:55"),
+        "CPU": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:97", on_payloads=True),
+        "CUDA": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:97", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:94"),
     },
 )
 
 
-# ops/solvers/ops.yaml:61, linalg.solve_triangular
+# ops/solvers/ops.yaml:100, linalg.solve_triangular
 
 
 @_named("linalg.solve_triangular", "opgrad_ops")
@@ -516,7 +647,7 @@ def op_linalg_solve_triangular(
 
 
 def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
-    # ops/solvers/ops.yaml:68: composite
+    # ops/solvers/ops.yaml:107: composite
     if left:
         return op__solve_triangular(A, B, upper, unitriangular)
     return op__solve_triangular(A.mT, B.mT, not upper, unitriangular).mT
@@ -525,7 +656,7 @@ def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
 OP_linalg_solve_triangular = Operator(
     "opgrad",
     "linalg.solve_triangular(Tensor A, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor",
-    "ops/solvers/ops.yaml:61",
+    "ops/solvers/ops.yaml:100",
     op_linalg_solve_triangular,
     call=lambda A,
     B,
@@ -536,13 +667,13 @@ OP_linalg_solve_triangular = Operator(
     ),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_solve_triangular, "ops/solvers/ops.yaml:68"
+            composite_linalg_solve_triangular, "ops/solvers/ops.yaml:107"
         ),
     },
 )
 
 
-# ops/solvers/ops.yaml:82, cholesky_solve
+# ops/solvers/ops.yaml:121, cholesky_solve
 
 
 @_named("cholesky_solve", "opgrad_ops")
@@ -571,7 +702,7 @@ def op_cholesky_solve(
 
 
 def composite_cholesky_solve(input, input2, upper):
-    # ops/solvers/ops.yaml:86: composite
+    # ops/solvers/ops.yaml:125: composite
     lower = input2.mH if upper else input2
     return op__solve_triangular(
         lower.mH, op__solve_triangular(lower, input, False, False), True, False
@@ -581,15 +712,15 @@ def composite_cholesky_solve(input, input2, upper):
 OP_cholesky_solve = Operator(
     "opgrad",
     "cholesky_solve(Tensor input, Tensor input2, bool upper=False) -> Tensor",
-    "ops/solvers/ops.yaml:82",
+    "ops/solvers/ops.yaml:121",
     op_cholesky_solve,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cholesky_solve, "ops/solvers/ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(composite_cholesky_solve, "ops/solvers/ops.yaml:125"),
     },
 )
 
 
-# ops/solvers/ops.yaml:93, cholesky_inverse
+# ops/solvers/ops.yaml:132, cholesky_inverse
 
 
 @_named("cholesky_inverse", "opgrad_ops")
@@ -601,7 +732,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
         upper = OP_cholesky_inverse.convert("upper", upper)
     if out is not None:
         return _write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
-    # ops/solvers/ops.yaml:97: input.ndim >= 2
+    # ops/solvers/ops.yaml:136: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_cholesky_inverse.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(input.shape))
@@ -615,7 +746,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
 
 
 def composite_cholesky_inverse(input, upper):
-    # ops/solvers/ops.yaml:99: composite
+    # ops/solvers/ops.yaml:138: composite
     lower = input.mH if upper else input
     half = op__solve_triangular(
         lower, helper_identity_like(input, *input._data.shape[-2:]), False, False
@@ -626,15 +757,15 @@ def composite_cholesky_inverse(input, upper):
 OP_cholesky_inverse = Operator(
     "opgrad",
     "cholesky_inverse(Tensor input, bool upper=False) -> Tensor",
-    "ops/solvers/ops.yaml:93",
+    "ops/solvers/ops.yaml:132",
     op_cholesky_inverse,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cholesky_inverse, "ops/solvers/ops.yaml:99"),
+        "CompositeImplicitAutograd": Kernel(composite_cholesky_inverse, "ops/solvers/ops.yaml:138"),
     },
 )
 
 
-# ops/solvers/ops.yaml:107, linalg.tensorinv
+# ops/solvers/ops.yaml:146, linalg.tensorinv
 
 
 @_named("linalg.tensorinv", "opgrad_ops")
@@ -646,10 +777,10 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
         ind = OP_linalg_tensorinv.convert("ind", ind)
     if out is not None:
         return _write_out(OP_linalg_tensorinv.name, out, op_linalg_tensorinv(A, ind))
-    # ops/solvers/ops.yaml:111: ind > 0
+    # ops/solvers/ops.yaml:150: ind > 0
     if not ind > 0:
         raise OP_linalg_tensorinv.refusal("`ind` must be positive, got {}".format(ind))
-    # ops/solvers/ops.yaml:112: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
+    # ops/solvers/ops.yaml:151: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
     if not math.prod(A._data.shape[:ind]) == math.prod(A._data.shape[ind:]):
         raise OP_linalg_tensorinv.refusal(
             "the shape {} must hold as many elements before dimension {} as from there on".format(
@@ -665,7 +796,7 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_tensorinv(A, ind):
-    # ops/solvers/ops.yaml:115: composite
+    # ops/solvers/ops.yaml:154: composite
     size = math.prod(A._data.shape[:ind])
     return topic_views.op_reshape(
         op__inverse(topic_views.op_reshape(A, (size, size)), True),
@@ -676,15 +807,15 @@ def composite_linalg_tensorinv(A, ind):
 OP_linalg_tensorinv = Operator(
     "opgrad",
     "linalg.tensorinv(Tensor A, int ind=2) -> Tensor",
-    "ops/solvers/ops.yaml:107",
+    "ops/solvers/ops.yaml:146",
     op_linalg_tensorinv,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_tensorinv, "ops/solvers/ops.yaml:115"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_tensorinv, "ops/solvers/ops.yaml:154"),
     },
 )
 
 
-# ops/solvers/ops.yaml:121, linalg.tensorsolve
+# ops/solvers/ops.yaml:160, linalg.tensorsolve
 
 
 @_named("linalg.tensorsolve", "opgrad_ops")
@@ -713,7 +844,7 @@ def op_linalg_tensorsolve(
 
 
 def composite_linalg_tensorsolve(A, B, dims):
-    # ops/solvers/ops.yaml:125: composite
+    # ops/solvers/ops.yaml:164: composite
     moved = (
         topic_views.op_movedim(A, dims, range(A._data.ndim - len(dims), A._data.ndim))
         if dims
@@ -733,11 +864,11 @@ def composite_linalg_tensorsolve(A, B, dims):
 OP_linalg_tensorsolve = Operator(
     "opgrad",
     "linalg.tensorsolve(Tensor A, Tensor B, int[]? dims=None) -> Tensor",
-    "ops/solvers/ops.yaml:121",
+    "ops/solvers/ops.yaml:160",
     op_linalg_tensorsolve,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_tensorsolve, "ops/solvers/ops.yaml:125"
+            composite_linalg_tensorsolve, "ops/solvers/ops.yaml:164"
         ),
     },
 )

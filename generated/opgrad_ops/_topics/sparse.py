@@ -113,11 +113,11 @@ def helper_sparse_mul(input, other):
     return op__sparse_from(indices, values * factor, shape, True)
 
 
-def helper_sparse_divide(input, other):
+def helper_sparse_divide(input, other, quotient):
     # ops/sparse/ops.yaml:51: sparse_divide
     if other.is_sparse or other.ndim:
         raise RuntimeError("a sparse tensor can be divided only by a number or a dense 0-d tensor")
-    return helper_with_values(input, lambda values: values / other)
+    return helper_with_values(input, lambda values: quotient(values, other))
 
 
 def helper_sparse_permute(input, dims):

@@ -39,6 +39,7 @@ from opgrad_runtime.support import (
 
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 cardinal_sine = LazyModule(globals(), "cardinal_sine", "opgrad_runtime.kernels.cardinal_sine")
 
 
@@ -88,8 +89,13 @@ def in_place_tan(input: Tensor) -> Tensor:
 
 
 def kernel_tan(xp, input):
-    # ops/trigonometry/ops.yaml:12: kernel
+    # ops/trigonometry/ops.yaml:13: kernel
     return xp.tan(input)
+
+
+def sparse_tan(input):
+    # ops/trigonometry/ops.yaml:12: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_tan(input))
 
 
 def save_tan(_edges, input, result):
@@ -154,14 +160,15 @@ OP_tan = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_tan, "ops/trigonometry/ops.yaml:12", on_payloads=True),
-        "CUDA": Kernel(kernel_tan, "ops/trigonometry/ops.yaml:12", on_payloads=True),
+        "CPU": Kernel(kernel_tan, "ops/trigonometry/ops.yaml:13", on_payloads=True),
+        "CUDA": Kernel(kernel_tan, "ops/trigonometry/ops.yaml:13", on_payloads=True),
+        "SparseCPU": Kernel(sparse_tan, "ops/trigonometry/ops.yaml:12", is_composite=True),
         "Meta": Kernel(None, "ops/trigonometry/ops.yaml:8"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:15, asin
+# ops/trigonometry/ops.yaml:16, asin
 
 
 @_named("asin", "opgrad_ops")
@@ -207,8 +214,13 @@ def in_place_asin(input: Tensor) -> Tensor:
 
 
 def kernel_asin(xp, input):
-    # ops/trigonometry/ops.yaml:20: kernel
+    # ops/trigonometry/ops.yaml:22: kernel
     return xp.arcsin(input)
+
+
+def sparse_asin(input):
+    # ops/trigonometry/ops.yaml:21: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_asin(input))
 
 
 def save_asin(_edges, input, result):
@@ -263,7 +275,7 @@ DERIVATIVE_asin = Derivative(
 OP_asin = Operator(
     "opgrad",
     "asin(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:15",
+    "ops/trigonometry/ops.yaml:16",
     op_asin,
     family="pointwise",
     derivative=DERIVATIVE_asin,
@@ -273,14 +285,15 @@ OP_asin = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_asin, "ops/trigonometry/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel_asin, "ops/trigonometry/ops.yaml:20", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:15"),
+        "CPU": Kernel(kernel_asin, "ops/trigonometry/ops.yaml:22", on_payloads=True),
+        "CUDA": Kernel(kernel_asin, "ops/trigonometry/ops.yaml:22", on_payloads=True),
+        "SparseCPU": Kernel(sparse_asin, "ops/trigonometry/ops.yaml:21", is_composite=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:16"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:23, acos
+# ops/trigonometry/ops.yaml:25, acos
 
 
 @_named("acos", "opgrad_ops")
@@ -326,7 +339,7 @@ def in_place_acos(input: Tensor) -> Tensor:
 
 
 def kernel_acos(xp, input):
-    # ops/trigonometry/ops.yaml:28: kernel
+    # ops/trigonometry/ops.yaml:30: kernel
     return xp.arccos(input)
 
 
@@ -382,7 +395,7 @@ DERIVATIVE_acos = Derivative(
 OP_acos = Operator(
     "opgrad",
     "acos(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:23",
+    "ops/trigonometry/ops.yaml:25",
     op_acos,
     family="pointwise",
     derivative=DERIVATIVE_acos,
@@ -392,14 +405,14 @@ OP_acos = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_acos, "ops/trigonometry/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel_acos, "ops/trigonometry/ops.yaml:28", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:23"),
+        "CPU": Kernel(kernel_acos, "ops/trigonometry/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel_acos, "ops/trigonometry/ops.yaml:30", on_payloads=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:25"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:31, atan
+# ops/trigonometry/ops.yaml:33, atan
 
 
 @_named("atan", "opgrad_ops")
@@ -445,8 +458,13 @@ def in_place_atan(input: Tensor) -> Tensor:
 
 
 def kernel_atan(xp, input):
-    # ops/trigonometry/ops.yaml:36: kernel
+    # ops/trigonometry/ops.yaml:39: kernel
     return xp.arctan(input)
+
+
+def sparse_atan(input):
+    # ops/trigonometry/ops.yaml:38: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_atan(input))
 
 
 def save_atan(_edges, input, result):
@@ -501,7 +519,7 @@ DERIVATIVE_atan = Derivative(
 OP_atan = Operator(
     "opgrad",
     "atan(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:31",
+    "ops/trigonometry/ops.yaml:33",
     op_atan,
     family="pointwise",
     derivative=DERIVATIVE_atan,
@@ -511,14 +529,15 @@ OP_atan = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_atan, "ops/trigonometry/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel_atan, "ops/trigonometry/ops.yaml:36", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:31"),
+        "CPU": Kernel(kernel_atan, "ops/trigonometry/ops.yaml:39", on_payloads=True),
+        "CUDA": Kernel(kernel_atan, "ops/trigonometry/ops.yaml:39", on_payloads=True),
+        "SparseCPU": Kernel(sparse_atan, "ops/trigonometry/ops.yaml:38", is_composite=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:33"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:39, sinh
+# ops/trigonometry/ops.yaml:42, sinh
 
 
 @_named("sinh", "opgrad_ops")
@@ -564,8 +583,13 @@ def in_place_sinh(input: Tensor) -> Tensor:
 
 
 def kernel_sinh(xp, input):
-    # ops/trigonometry/ops.yaml:42: kernel
+    # ops/trigonometry/ops.yaml:46: kernel
     return xp.sinh(input)
+
+
+def sparse_sinh(input):
+    # ops/trigonometry/ops.yaml:45: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_sinh(input))
 
 
 def save_sinh(_edges, input, result):
@@ -620,7 +644,7 @@ DERIVATIVE_sinh = Derivative(
 OP_sinh = Operator(
     "opgrad",
     "sinh(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:39",
+    "ops/trigonometry/ops.yaml:42",
     op_sinh,
     family="pointwise",
     derivative=DERIVATIVE_sinh,
@@ -630,14 +654,15 @@ OP_sinh = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_sinh, "ops/trigonometry/ops.yaml:42", on_payloads=True),
-        "CUDA": Kernel(kernel_sinh, "ops/trigonometry/ops.yaml:42", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:39"),
+        "CPU": Kernel(kernel_sinh, "ops/trigonometry/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel_sinh, "ops/trigonometry/ops.yaml:46", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sinh, "ops/trigonometry/ops.yaml:45", is_composite=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:42"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:45, cosh
+# ops/trigonometry/ops.yaml:49, cosh
 
 
 @_named("cosh", "opgrad_ops")
@@ -683,7 +708,7 @@ def in_place_cosh(input: Tensor) -> Tensor:
 
 
 def kernel_cosh(xp, input):
-    # ops/trigonometry/ops.yaml:48: kernel
+    # ops/trigonometry/ops.yaml:52: kernel
     return xp.cosh(input)
 
 
@@ -739,7 +764,7 @@ DERIVATIVE_cosh = Derivative(
 OP_cosh = Operator(
     "opgrad",
     "cosh(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:45",
+    "ops/trigonometry/ops.yaml:49",
     op_cosh,
     family="pointwise",
     derivative=DERIVATIVE_cosh,
@@ -749,14 +774,14 @@ OP_cosh = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_cosh, "ops/trigonometry/ops.yaml:48", on_payloads=True),
-        "CUDA": Kernel(kernel_cosh, "ops/trigonometry/ops.yaml:48", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:45"),
+        "CPU": Kernel(kernel_cosh, "ops/trigonometry/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel_cosh, "ops/trigonometry/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:49"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:51, asinh
+# ops/trigonometry/ops.yaml:55, asinh
 
 
 @_named("asinh", "opgrad_ops")
@@ -802,8 +827,13 @@ def in_place_asinh(input: Tensor) -> Tensor:
 
 
 def kernel_asinh(xp, input):
-    # ops/trigonometry/ops.yaml:55: kernel
+    # ops/trigonometry/ops.yaml:60: kernel
     return xp.arcsinh(input)
+
+
+def sparse_asinh(input):
+    # ops/trigonometry/ops.yaml:59: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_asinh(input))
 
 
 def save_asinh(_edges, input, result):
@@ -874,7 +904,7 @@ DERIVATIVE_asinh = Derivative(
 OP_asinh = Operator(
     "opgrad",
     "asinh(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:51",
+    "ops/trigonometry/ops.yaml:55",
     op_asinh,
     family="pointwise",
     derivative=DERIVATIVE_asinh,
@@ -884,14 +914,15 @@ OP_asinh = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_asinh, "ops/trigonometry/ops.yaml:55", on_payloads=True),
-        "CUDA": Kernel(kernel_asinh, "ops/trigonometry/ops.yaml:55", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:51"),
+        "CPU": Kernel(kernel_asinh, "ops/trigonometry/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel_asinh, "ops/trigonometry/ops.yaml:60", on_payloads=True),
+        "SparseCPU": Kernel(sparse_asinh, "ops/trigonometry/ops.yaml:59", is_composite=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:55"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:58, acosh
+# ops/trigonometry/ops.yaml:63, acosh
 
 
 @_named("acosh", "opgrad_ops")
@@ -937,7 +968,7 @@ def in_place_acosh(input: Tensor) -> Tensor:
 
 
 def kernel_acosh(xp, input):
-    # ops/trigonometry/ops.yaml:63: kernel
+    # ops/trigonometry/ops.yaml:68: kernel
     return xp.arccosh(input)
 
 
@@ -995,7 +1026,7 @@ DERIVATIVE_acosh = Derivative(
 OP_acosh = Operator(
     "opgrad",
     "acosh(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:58",
+    "ops/trigonometry/ops.yaml:63",
     op_acosh,
     family="pointwise",
     derivative=DERIVATIVE_acosh,
@@ -1005,14 +1036,14 @@ OP_acosh = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_acosh, "ops/trigonometry/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel_acosh, "ops/trigonometry/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:58"),
+        "CPU": Kernel(kernel_acosh, "ops/trigonometry/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel_acosh, "ops/trigonometry/ops.yaml:68", on_payloads=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:63"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:66, atanh
+# ops/trigonometry/ops.yaml:71, atanh
 
 
 @_named("atanh", "opgrad_ops")
@@ -1058,8 +1089,13 @@ def in_place_atanh(input: Tensor) -> Tensor:
 
 
 def kernel_atanh(xp, input):
-    # ops/trigonometry/ops.yaml:71: kernel
+    # ops/trigonometry/ops.yaml:77: kernel
     return xp.arctanh(input)
+
+
+def sparse_atanh(input):
+    # ops/trigonometry/ops.yaml:76: sparse
+    return topic_sparse.helper_with_values(input, lambda input: op_atanh(input))
 
 
 def save_atanh(_edges, input, result):
@@ -1114,7 +1150,7 @@ DERIVATIVE_atanh = Derivative(
 OP_atanh = Operator(
     "opgrad",
     "atanh(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:66",
+    "ops/trigonometry/ops.yaml:71",
     op_atanh,
     family="pointwise",
     derivative=DERIVATIVE_atanh,
@@ -1124,14 +1160,15 @@ OP_atanh = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_atanh, "ops/trigonometry/ops.yaml:71", on_payloads=True),
-        "CUDA": Kernel(kernel_atanh, "ops/trigonometry/ops.yaml:71", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:66"),
+        "CPU": Kernel(kernel_atanh, "ops/trigonometry/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel_atanh, "ops/trigonometry/ops.yaml:77", on_payloads=True),
+        "SparseCPU": Kernel(sparse_atanh, "ops/trigonometry/ops.yaml:76", is_composite=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:71"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:74, atan2
+# ops/trigonometry/ops.yaml:80, atan2
 
 
 @_named("atan2", "opgrad_ops")
@@ -1183,7 +1220,7 @@ def in_place_atan2(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_atan2(xp, input, other):
-    # ops/trigonometry/ops.yaml:79: kernel
+    # ops/trigonometry/ops.yaml:85: kernel
     return xp.arctan2(input, other)
 
 
@@ -1274,7 +1311,7 @@ DERIVATIVE_atan2 = Derivative(
 OP_atan2 = Operator(
     "opgrad",
     "atan2(Tensor input, Tensor other) -> Tensor",
-    "ops/trigonometry/ops.yaml:74",
+    "ops/trigonometry/ops.yaml:80",
     op_atan2,
     family="pointwise",
     derivative=DERIVATIVE_atan2,
@@ -1284,14 +1321,14 @@ OP_atan2 = Operator(
     dtype="float",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:79", on_payloads=True),
-        "CUDA": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:79", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:74"),
+        "CPU": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:85", on_payloads=True),
+        "CUDA": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:85", on_payloads=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:80"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:82, hypot
+# ops/trigonometry/ops.yaml:88, hypot
 
 
 @_named("hypot", "opgrad_ops")
@@ -1345,7 +1382,7 @@ def in_place_hypot(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_hypot(xp, input, other):
-    # ops/trigonometry/ops.yaml:86: kernel
+    # ops/trigonometry/ops.yaml:92: kernel
     return xp.hypot(input, other)
 
 
@@ -1437,7 +1474,7 @@ DERIVATIVE_hypot = Derivative(
 OP_hypot = Operator(
     "opgrad",
     "hypot(Tensor input, Tensor other) -> Tensor",
-    "ops/trigonometry/ops.yaml:82",
+    "ops/trigonometry/ops.yaml:88",
     op_hypot,
     family="pointwise",
     derivative=DERIVATIVE_hypot,
@@ -1447,14 +1484,14 @@ OP_hypot = Operator(
     dtype="float",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:86", on_payloads=True),
-        "CUDA": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:86", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:82"),
+        "CPU": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:92", on_payloads=True),
+        "CUDA": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:92", on_payloads=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:88"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:89, deg2rad
+# ops/trigonometry/ops.yaml:95, deg2rad
 
 
 @_named("deg2rad", "opgrad_ops")
@@ -1483,25 +1520,25 @@ def in_place_deg2rad(input: Tensor) -> Tensor:
 
 
 def composite_deg2rad(input):
-    # ops/trigonometry/ops.yaml:92: composite
+    # ops/trigonometry/ops.yaml:98: composite
     return input * (math.pi / 180)
 
 
 OP_deg2rad = Operator(
     "opgrad",
     "deg2rad(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:89",
+    "ops/trigonometry/ops.yaml:95",
     op_deg2rad,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_deg2rad, "ops/trigonometry/ops.yaml:92"),
+        "CompositeImplicitAutograd": Kernel(composite_deg2rad, "ops/trigonometry/ops.yaml:98"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:95, rad2deg
+# ops/trigonometry/ops.yaml:101, rad2deg
 
 
 @_named("rad2deg", "opgrad_ops")
@@ -1530,25 +1567,25 @@ def in_place_rad2deg(input: Tensor) -> Tensor:
 
 
 def composite_rad2deg(input):
-    # ops/trigonometry/ops.yaml:98: composite
+    # ops/trigonometry/ops.yaml:104: composite
     return input * (180 / math.pi)
 
 
 OP_rad2deg = Operator(
     "opgrad",
     "rad2deg(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:95",
+    "ops/trigonometry/ops.yaml:101",
     op_rad2deg,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rad2deg, "ops/trigonometry/ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(composite_rad2deg, "ops/trigonometry/ops.yaml:104"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:101, sinc
+# ops/trigonometry/ops.yaml:107, sinc
 
 
 @_named("sinc", "opgrad_ops")
@@ -1577,26 +1614,26 @@ def in_place_sinc(input: Tensor) -> Tensor:
 
 
 def composite_sinc(input):
-    # ops/trigonometry/ops.yaml:105: composite
+    # ops/trigonometry/ops.yaml:111: composite
     return op__sine_ratio(input * math.pi, 0)
 
 
 OP_sinc = Operator(
     "opgrad",
     "sinc(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:101",
+    "ops/trigonometry/ops.yaml:107",
     op_sinc,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sinc, "ops/trigonometry/ops.yaml:105"),
+        "CompositeImplicitAutograd": Kernel(composite_sinc, "ops/trigonometry/ops.yaml:111"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:108, special.spherical_bessel_j0
+# ops/trigonometry/ops.yaml:114, special.spherical_bessel_j0
 
 
 @_named("special.spherical_bessel_j0", "opgrad_ops")
@@ -1621,27 +1658,27 @@ def op_special_spherical_bessel_j0(input: Tensor | complex, *, out: Any = None) 
 
 
 def composite_special_spherical_bessel_j0(input):
-    # ops/trigonometry/ops.yaml:112: composite
+    # ops/trigonometry/ops.yaml:118: composite
     return op__sine_ratio(input, 0)
 
 
 OP_special_spherical_bessel_j0 = Operator(
     "opgrad",
     "special.spherical_bessel_j0(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:108",
+    "ops/trigonometry/ops.yaml:114",
     op_special_spherical_bessel_j0,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_spherical_bessel_j0, "ops/trigonometry/ops.yaml:112"
+            composite_special_spherical_bessel_j0, "ops/trigonometry/ops.yaml:118"
         ),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:116, _sine_ratio
+# ops/trigonometry/ops.yaml:122, _sine_ratio
 
 
 @_named("_sine_ratio", "opgrad_ops")
@@ -1672,7 +1709,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
 
 
 def kernel__sine_ratio(xp, input, order):
-    # ops/trigonometry/ops.yaml:119: kernel
+    # ops/trigonometry/ops.yaml:125: kernel
     return cardinal_sine.derivative(xp, input, order)
 
 
@@ -1719,7 +1756,7 @@ DERIVATIVE__sine_ratio = Derivative(
 OP__sine_ratio = Operator(
     "opgrad",
     "_sine_ratio(Tensor input, int order) -> Tensor",
-    "ops/trigonometry/ops.yaml:116",
+    "ops/trigonometry/ops.yaml:122",
     op__sine_ratio,
     family="pointwise",
     derivative=DERIVATIVE__sine_ratio,
@@ -1728,9 +1765,9 @@ OP__sine_ratio = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__sine_ratio, "ops/trigonometry/ops.yaml:119", on_payloads=True),
-        "CUDA": Kernel(kernel__sine_ratio, "ops/trigonometry/ops.yaml:119", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:116"),
+        "CPU": Kernel(kernel__sine_ratio, "ops/trigonometry/ops.yaml:125", on_payloads=True),
+        "CUDA": Kernel(kernel__sine_ratio, "ops/trigonometry/ops.yaml:125", on_payloads=True),
+        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:122"),
     },
 )
 

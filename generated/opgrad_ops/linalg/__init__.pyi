@@ -45,6 +45,8 @@ def householder_product(input: Tensor, tau: Tensor, *, out: Any = None) -> Tenso
     """The leading columns of the product of the reflections I - tau[i] * v @ v.mH, where v is column i of the input below its diagonal, with a one on it."""
 def inv(A: Tensor, *, out: Any = None) -> Tensor:
     """The inverse of each matrix. A singular one raises LinAlgError."""
+def inv_ex(A: Tensor, *, check_errors: builtins.bool = False, out: Any = None) -> _methods.inverse_info:
+    """Like `linalg.inv`, but raising only with `check_errors`. `info` is 0, or for a singular matrix the position, counted from 1, of the pivot that vanishes; its inverse holds NaNs."""
 def lstsq(
     A: Tensor,
     B: Tensor,
@@ -125,6 +127,15 @@ def slogdet(A: Tensor, *, out: Any = None) -> _methods.sign_logabsdet:
     """The sign or phase of each determinant and the logarithm of its magnitude; 0 and -inf if singular."""
 def solve(A: Tensor, B: Tensor, *, left: builtins.bool = True, out: Any = None) -> Tensor:
     """The X with A @ X = B, or with X @ A = B if not `left`. B holds vectors if it has one dimension or the shape A.shape[:-1]. A singular A raises LinAlgError."""
+def solve_ex(
+    A: Tensor,
+    B: Tensor,
+    *,
+    left: builtins.bool = True,
+    check_errors: builtins.bool = False,
+    out: Any = None,
+) -> _methods.result_info:
+    """Like `linalg.solve`, with the `info` and the NaNs of `linalg.inv_ex`."""
 def solve_triangular(
     A: Tensor,
     B: Tensor,
@@ -185,6 +196,7 @@ __all__ = [
     "eigvalsh",
     "householder_product",
     "inv",
+    "inv_ex",
     "lstsq",
     "lu",
     "lu_factor",
@@ -200,6 +212,7 @@ __all__ = [
     "qr",
     "slogdet",
     "solve",
+    "solve_ex",
     "solve_triangular",
     "svd",
     "svdvals",
