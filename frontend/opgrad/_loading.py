@@ -19,7 +19,7 @@ _loaded: dict[Path, tuple[bytes, ModuleType]] = {}
 def load_ops(folder: str | os.PathLike[str]) -> ModuleType:
     """Generate the library in `folder` if it is stale, and return its imported package.
 
-    After an edit, this returns a new module. Functions taken from the earlier one stay as they were.
+    After an edit, this returns a new module. Functions taken from the earlier one are unchanged.
     """
     from opgrad_codegen.generate import generate
     from opgrad_codegen.parse.library import BUILTIN_PACKAGE

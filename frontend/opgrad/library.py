@@ -70,7 +70,7 @@ class Library:
         return parsed.name
 
     def impl(self, op_name: str, fn: Callable[..., Any], dispatch_key: str = "") -> None:
-        """Register `fn`, which takes tensors, for a key. Without one, it is an implicit composite."""
+        """Register `fn`, which takes tensors, for a key, or else as an implicit composite."""
         op = _find_operator(op_name if "::" in op_name else f"{self.ns}::{op_name}")
         key = dispatch_key or self.dispatch_key or IMPLICIT
         if key not in dispatch_keys():

@@ -11,13 +11,14 @@ from pathlib import Path
 
 from opgrad_cli import schema
 from opgrad_codegen.generate import generate
+from opgrad_codegen.json_schema import SCHEMAS
 
 
 def run(folder: Path) -> int:
     package = re.sub(r"\W+", "_", folder.resolve().name.lower(), flags=re.ASCII).strip("_")
     if not package.isidentifier() or keyword.iskeyword(package) or _is_taken(package):
         package = f"ops_{package}".rstrip("_")
-    files = {f".schemas/{file}.json": schema.text_of(file) for file in schema.SCHEMAS}
+    files = {f".schemas/{file}.json": schema.text_of(file) for file in SCHEMAS}
     for template in Path(__file__).with_name("starter").glob("*.in"):
         name = template.stem.replace("dot-", ".")
         files[name] = string.Template(template.read_text("utf-8")).safe_substitute(package=package)

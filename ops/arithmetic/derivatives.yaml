@@ -35,8 +35,12 @@ abs:
     input: grad * sgn(input)
   forward: real(input_t * conj(sgn(input)))
 
+# A quotient that is 0 where the divisor is, and finite there at every order.
+over_nonzero(change, divisor): where(divisor == 0, 0, change / where(divisor == 0, 1, divisor))
+
 # Only the part of a change that is perpendicular to the element turns its phase.
-turned(change, input, unit): where(input == 0, 0, (change - unit * real(change * conj(unit))) / where(input == 0, 1, abs(input)))
+turned(change, input, unit): >-
+  where(input == 0, 0, (change - unit * real(change * conj(unit))) / where(input == 0, 1, abs(input)))
 
 sgn:
   backward:

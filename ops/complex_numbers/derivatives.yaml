@@ -5,8 +5,6 @@ complex:
   forward: linear
 
 # The angle has no derivative at 0, and gets 0 there.
-over_nonzero(change, input): where(input == 0, 0, change / where(input == 0, 1, input))
-
 angle:
   backward:
     input: over_nonzero(grad * 1j, conj(input)) if input.dtype.is_complex else zeros_like(grad)

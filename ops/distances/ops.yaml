@@ -10,7 +10,7 @@ helpers:
   distance_slopes(x1, x2, lengths, p): |
     gaps, lengths = all_differences(x1, x2), lengths.unsqueeze(-1)
     if p == 2:
-        return where(lengths == 0, 0, gaps / where(lengths == 0, 1, lengths))
+        return over_nonzero(gaps, lengths)
     if p == 0:
         return zeros_like(gaps)
     if p == 1 or not gaps.shape[-1]:

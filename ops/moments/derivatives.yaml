@@ -9,12 +9,10 @@ _var:
     result: sum(real(input_t * conj(centred)), dim, keepdim) * 2 / freedom
 
 # Where all elements are equal, the subgradient 0.
-over_deviation(change, result): where(result == 0, 0, change / where(result == 0, 1, result))
-
 _std:
   backward:
     let: *centred
-    input: _keep(over_deviation(grad, result) / freedom, input.shape, dim) * centred
+    input: _keep(over_nonzero(grad, result) / freedom, input.shape, dim) * centred
   forward:
     let: *centred
-    result: over_deviation(sum(real(input_t * conj(centred)), dim, keepdim), result) / freedom
+    result: over_nonzero(sum(real(input_t * conj(centred)), dim, keepdim), result) / freedom

@@ -21,7 +21,7 @@ ops:
   - op: _centre(Tensor input, int[] dim) -> Tensor
     doc: The mean, in a form that backward formulas can also run on arrays.
     composite: mean(input, dim, True)
-    on_arrays: reducing.widened(xp, input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
+    on_arrays: reducing.widened(input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
 
   - op: _var(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor
     <<: *spread

@@ -23,9 +23,6 @@ helpers:
     across = change - unit * mean(change * unit, dims, True)
     return (across - mean(change, dims, True) if centre else across) * factor
 
-  # Under vmap, the channels of all samples lie side by side.
-  samples_as_channels(input): flatten(transpose(input, 0, 1), 1, 2)
-  channels_as_samples(result, shape): transpose(reshape(result, (shape[1], shape[0], *shape[2:])), 0, 1)
   flat_or_none(values): None if values is None else flatten(values)
 
 ops:
@@ -65,10 +62,10 @@ ops:
     dtype: {inputs: inexact, weight: follow, bias: follow, average: float64, variance: float64}
     kernel: normalisation.batch_norm(xp, input, weight, bias, eps)
     batch: |
-      joined = samples_as_channels(input)
+      joined = into_channels(input)
       output, *statistics = _batch_norm(joined, flat_or_none(weight), flat_or_none(bias), eps)
       statistics = [reshape(each, (batch_size, input.shape[2])) for each in statistics]
-      return channels_as_samples(output, input.shape), *statistics
+      return out_of_channels(output, batch_size, input.shape[2]), *statistics
 
   - op: >-
       _batch_norm_backward(Tensor change, Tensor input, Tensor? weight, float eps)
@@ -90,9 +87,9 @@ ops:
     dtype: {inputs: inexact, centre: follow, scale: follow, shift: follow}
     kernel: normalisation.channel_affine(xp, input, centre, scale, shift)
     batch: |
-      joined = samples_as_channels(input)
+      joined = into_channels(input)
       result = _channel_affine(joined, flatten(centre), flatten(scale), flat_or_none(shift))
-      return channels_as_samples(result, input.shape)
+      return out_of_channels(result, batch_size, input.shape[2])
 
   - op: >-
       _channel_affine_backward(Tensor change, Tensor input, Tensor centre, Tensor scale)

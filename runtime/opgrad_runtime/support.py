@@ -57,6 +57,7 @@ __all__ = [
     "conjugate",
     "default_float",
     "dispatch",
+    "is_view_of",
     "link_view",
     "named",
     "ndarray",
@@ -64,7 +65,6 @@ __all__ = [
     "not_implemented",
     "or_zeros",
     "overloaded",
-    "is_view_of",
     "plus",
     "preserved",
     "quiet",
@@ -76,4 +76,4 @@ __all__ = [
     "update",
     "wrap_payload",
     "write_out",
-]  # fmt: skip
+]

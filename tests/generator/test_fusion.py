@@ -103,7 +103,8 @@ def test_a_chain_is_one_node_with_the_composites_derivatives(library, composite,
             assert [edge.name() for edge, _ in result.grad_fn.next_functions] == [
                 "AccumulateGrad"
             ] * 2
-            expected = eval(composite, vars(opgrad) | {"x": x, "y": y, "a": a})
+            operators = {name: getattr(opgrad, name) for name in dir(opgrad) if name in composite}
+            expected = eval(composite, operators | {"x": x, "y": y, "a": a})
             assert_allclose(result.detach().numpy(), expected.detach().numpy(), rtol=1e-13)
             assert opgrad.autograd.gradcheck(f, (x, y, a), check_forward_ad=True)
             assert opgrad.autograd.gradgradcheck(f, (x, y, a))

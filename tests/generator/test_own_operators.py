@@ -165,7 +165,8 @@ def test_any_text_stays_text(library):
     text = 'a """ \\n \\ \'\'\' {x} {{y}} {% if %} {0} {} 勾配 \u2028\x85\r\0 "'
     quoted = '"' + text.encode("unicode_escape").decode().replace('"', '\\"') + '"'
     message = quoted.replace("{x}", "{n + 1}")
-    ops = f"- op: f(int n) -> Tensor\n  doc: {quoted}\n  check: {{n: {message}}}\n  composite: ones(n)"
+    ops = f"- op: f(int n) -> Tensor\n  doc: {quoted}\n  check: {{n: {message}}}\n"
+    ops += "  composite: ones(n)"
     own = opgrad.load_ops(library(ops))
     assert own.f.__doc__ == text
     with pytest.raises(RuntimeError) as raised:

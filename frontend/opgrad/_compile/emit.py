@@ -54,8 +54,9 @@ def emit(
     results = forward.finish(outputs)
     backward = _Body(program, compiles, second, set(live), cotangents, forward)
     grads = backward.finish(gradients)
-    saved = _tuple([value.name for value in backward.taken] + ["buffer"] * backward.uses_buffer)
-    start = ["buffer = start()"] * (forward.uses_buffer or backward.uses_buffer)
+    taken = [value.name for value in backward.taken]
+    saved = _tuple([*taken, "buffer"] if backward.uses_buffer else taken)
+    start = ["buffer = start()"] if forward.uses_buffer or backward.uses_buffer else []
     names = [[value.name for value in values] for values in (inputs, cotangents)]
     functions = [
         _function("forward", names[0], [*start, *forward.lines, f"return {results}, {saved}"]),
@@ -69,7 +70,7 @@ def emit(
 
 
 def _tuple(items: Sequence[str]) -> str:
-    return f"({', '.join(items)}{',' * (len(items) == 1)})"
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
 
 
 def _function(name: str, parameters: Sequence[str], lines: Sequence[str]) -> str:
@@ -118,7 +119,7 @@ class _Program:
         self.scope["start"], self.scope["steps"] = self.machine.build()
         file = f"<opgrad.compile {next(_numbers)}>"
         exec(compile(functions, file, "exec"), self.scope)
-        notes = self.notes + [self.machine.source()] * bool(self.machine.table)
+        notes = [*self.notes, self.machine.source()] if self.machine.table else self.notes
         source = "\n\n\n".join([functions, *notes]) + "\n"
         return Code(self.scope["forward"], self.scope.get("backward"), source)
 
@@ -181,7 +182,8 @@ class _Body:
             self._flush()
             self.uses_buffer = True
             taken = f"buffer[{self.program.bind('at', self.machine.homes[value])}]"
-            taken += " != 0" * (value.dtype == BOOL)
+            if value.dtype == BOOL:
+                taken += " != 0"
             self.lines.append(f"{value.name} = {taken if value.shape else f'np.asarray({taken})'}")
         self.variables.add(value)
         return value.name
@@ -189,11 +191,14 @@ class _Body:
     def _native(self, call: Call, lowered: Pointwise | Terms) -> None:
         self.uses_buffer = True
         for value in lowered.operands:
-            if value not in self.machine.homes:
-                name = None if value.constant is not None else self.variable(value)
-                span = self.machine.allocate(value)
-                flat = f"{name}{'.ravel()' * (len(value.shape) > 1)}"
-                self.lines += [f"buffer[{span.start}:{span.stop}] = {flat}"] * (name is not None)
+            if value in self.machine.homes:
+                continue
+            if value.constant is not None:  # the buffer starts with it
+                self.machine.allocate(value)
+                continue
+            name, span = self.variable(value), self.machine.allocate(value)
+            flat = f"{name}.ravel()" if len(value.shape) > 1 else name
+            self.lines.append(f"buffer[{span.start}:{span.stop}] = {flat}")
         self.machine.add(lowered, call.results[0])
 
     def _flush(self) -> None:
@@ -234,12 +239,8 @@ class _Body:
         arguments = ", ".join(map(self._argument, call.args))
         kernel, stem = op.kernels.get(CPU.name), op.full_name.replace(".", "_").strip("_")
         simple = op.builtin and not op.detour and op.family in ("view", "pointwise")
-        if (
-            simple
-            and kernel
-            and len(call.results) == 1
-            and (op.is_view or result.size < limits.large)
-        ):
+        needs_no_loop = op.is_view or result.size < limits.large
+        if simple and needs_no_loop and kernel and len(call.results) == 1:
             line = f"{self.program.bind(stem, kernel.function)}(np, {arguments})"
             line = line if op.is_view else f'np.asarray({line}, "{result.dtype}")'
             self.lines.append(f"{result.name} = {line}")

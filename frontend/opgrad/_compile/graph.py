@@ -43,20 +43,23 @@ class Call:
 
     @property
     def operands(self) -> list[Value]:
-        items = [item for arg in self.args for item in (arg if type(arg) is list else (arg,))]
-        return [item for item in items if type(item) is Value]
+        return values_in(self.args)
 
 
 def map_args(function: Callable[[Any], Any], kind: type, args: Iterable[Any]) -> list[Any]:
     """An operator's arguments, with `function` applied to those of `kind`, in lists too."""
-    return [
-        map_args(function, kind, arg)
-        if type(arg) is list
-        else function(arg)
-        if isinstance(arg, kind)
-        else arg
-        for arg in args
-    ]
+
+    def mapped(arg: Any) -> Any:
+        if type(arg) is list:
+            return [mapped(item) for item in arg]
+        return function(arg) if isinstance(arg, kind) else arg
+
+    return [mapped(arg) for arg in args]
+
+
+def values_in(args: Iterable[Any]) -> list[Value]:
+    items = [item for arg in args for item in (arg if type(arg) is list else (arg,))]
+    return [item for item in items if type(item) is Value]
 
 
 def _key(arg: Any) -> Any:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from opgrad._compile.graph import Call, Value, map_args
+from opgrad._compile.graph import Call, Value, map_args, values_in
 from opgrad_runtime.dtypes import BOOL, FLOAT32, FLOAT64, ArrayDType
 from opgrad_runtime.programs import MASK, NUMBER, Straight
 from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import wrap
+from opgrad_runtime.tensor import Tensor, wrap
 
 _MOST_TERMS = 1 << 16
 
@@ -75,29 +75,26 @@ class _Probe:
     def __init__(self, call: Call, dtype: ArrayDType) -> None:
         assert call.op.derivative is not None
         self.call, self.dtype, self.places = call, dtype, call.op.derivative.positions
-        self.operands: list[Value] = []
-        map_args(self.operands.append, Value, [call.args[place] for place in self.places])
+        self.operands = values_in(call.args[place] for place in self.places)
         self.ends = np.cumsum([value.size for value in self.operands])
         self.size, self.count = int(self.ends[-1]), call.results[0].size
 
     def is_possible(self) -> bool:
         fixed = [arg for place, arg in enumerate(self.call.args) if place not in self.places]
-        others: list[Value] = []
-        map_args(others.append, Value, fixed)
-        return all(value.constant is not None for value in others)
+        return all(value.constant is not None for value in values_in(fixed))
 
     def __call__(self, elements: Any) -> Any:
         pieces = iter(np.split(elements.astype(self.dtype), self.ends[:-1]))
-        args = [
-            map_args(
-                lambda v, place=place: wrap(
-                    next(pieces).reshape(v.shape) if place in self.places else v.constant
-                ),  # type: ignore[misc]
-                Value,
-                [arg],
-            )[0]
-            for place, arg in enumerate(self.call.args)
-        ]
+
+        def chosen(value: Value) -> Tensor:
+            return wrap(next(pieces).reshape(value.shape))
+
+        def fixed(value: Value) -> Tensor:
+            return wrap(value.constant)
+
+        args: list[Any] = []
+        for place, arg in enumerate(self.call.args):
+            args += map_args(chosen if place in self.places else fixed, Value, [arg])
         with Recording(False):
             return self.call.op.call(*args)._data.ravel()
 
@@ -106,31 +103,27 @@ class _Probe:
         elements[position] = 1
         return elements
 
-    def terms(self, rows: Any, first: Any, **factor: Any) -> Terms | None:
+    def terms(self, rows: Any, first: Any, weights: Any = None, second: Any = None) -> Terms | None:
         """The terms, if they also explain the kernel's result on random elements."""
         order = np.argsort(rows, kind="stable")
-        if (
-            len(order) > _MOST_TERMS
-            or first.max(initial=0) >= self.size
-            or first.min(initial=0) < 0
-        ):
+        if len(order) > _MOST_TERMS or not ((first >= 0) & (first < self.size)).all():
             return None
         sample = np.random.default_rng(0).uniform(0.5, 1.5, self.size).astype(self.dtype)
-        [(kind, factors)] = factor.items()
-        products = sample[first] * (
-            factors if kind == "weights" else sample.take(factors, mode="clip")
-        )
+        factors = weights if second is None else sample.take(second, mode="clip")
+        products = sample[first] * factors
         expected, scale = (
             np.bincount(rows, each, self.count) for each in (products, abs(products))
         )
         if not (abs(self(sample) - expected) <= 64 * np.finfo(self.dtype).eps * scale).all():
             return None
         starts = np.searchsorted(rows[order], np.arange(self.count + 1))
-        return Terms(self.operands, starts, first[order], **{kind: factors[order]})
+        if second is None:
+            return Terms(self.operands, starts, first[order], weights=weights[order])
+        return Terms(self.operands, starts, first[order], second=second[order])
 
 
 def as_terms(call: Call, dtype: ArrayDType) -> Terms | None:
-    """The terms of an operator whose derivative says that it is linear, or linear in each of two."""
+    """The terms of an operator that its derivative declares linear, or bilinear."""
     derivative = call.op.derivative
     if derivative is None or derivative.linearity is None or len(call.results) > 1:
         return None

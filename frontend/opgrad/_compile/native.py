@@ -1,7 +1,7 @@
 """Small values in one buffer, and native code that runs whole stretches of a graph on it.
 
-The code has one loop for each kind of step in the graph, and a table says which to run where. So its
-compile time does not grow with the graph. Views, indexing and stacking only change the table.
+The code has one loop for each kind of step in the graph, and a table says which to run where. So
+its compile time does not grow with the graph. Views, indexing and stacking only change the table.
 """
 
 from __future__ import annotations
@@ -71,10 +71,8 @@ class Machine:
 
     def allocate(self, value: Value) -> slice:
         span = slice(self.size, self.size + value.size)
-        self.homes[value], self.size = (
-            np.arange(span.start, span.stop).reshape(value.shape),
-            span.stop,
-        )
+        self.homes[value] = np.arange(span.start, span.stop).reshape(value.shape)
+        self.size = span.stop
         if value.constant is not None:
             self._constants.append((self.homes[value].ravel(), value.constant.ravel()))
         return span
@@ -123,25 +121,21 @@ class Machine:
 
         if not self.table:
             return start, lambda *_: None
-        table, at, numbers = (
-            np.array(self.table),
-            np.concatenate(self._at),
-            np.concatenate(self._numbers),
-        )
+        table = np.array(self.table)
+        at, numbers = np.concatenate(self._at), np.concatenate(self._numbers)
         loop = _compiled(self.source(), dtype)
         return start, lambda first, last, buffer: loop(first, last, table, at, numbers, buffer)
 
 
 def _loop(code: Straight, kind: int) -> Sequence[str]:
     count = len(code.inputs)
-    body = [
-        f"x{n} = buffer[places[{count} * i + {n}]]{' != zero' * (each == MASK)}"
-        for n, each in enumerate(code.inputs)
-    ]
+    body = []
+    for n, input_kind in enumerate(code.inputs):
+        element = f"buffer[places[{count} * i + {n}]]"
+        body.append(f"x{n} = {element} != zero" if input_kind == MASK else f"x{n} = {element}")
     for n, (name, *args) in enumerate(code.steps):
-        body.append(
-            f"v{n} = {emitter.ANY_ANGLE_FORMS.get(name, f'np.{name}({{all}})').format(*args, all=', '.join(args))}"
-        )
+        form = emitter.ANY_ANGLE_FORMS.get(name, f"np.{name}({{all}})")
+        body.append(f"v{n} = {form.format(*args, all=', '.join(args))}")
     lines = [f"c{n} = constants[{n}]" for n in range(code.constants)]
     lines += ["for i in range(count):", *(f"    {line}" for line in body)]
     lines.append(f"    into[i] = {code.outputs[0]}")

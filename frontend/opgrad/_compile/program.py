@@ -94,11 +94,8 @@ class Program(Rule):
 
     def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
         *saved, call = node.saved
-        seeds = (
-            {self.live[0]: grad}
-            if len(self.live) == 1
-            else {self.live[i]: grad[i] for i in sorted(grad)}
-        )
+        by_result = {0: grad} if len(self.live) == 1 else grad
+        seeds = {self.live[i]: by_result[i] for i in sorted(by_result)}
         self.wanted = tuple(seeds)
         plain = tape.bare and not any(seed._gate.key for seed in seeds.values())
         if plain and call.code.backward is not None and call.wanted == tuple(seeds):

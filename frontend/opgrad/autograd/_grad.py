@@ -35,9 +35,10 @@ def grad(
     if is_grads_batched:
         seeds = [] if grad_outputs is None else listed(grad_outputs)
         sizes = {each.shape[:1] if isinstance(each, Tensor) else () for each in seeds}
-        if len(sizes) != 1 or () in sizes:
+        size: tuple[int, ...] = sizes.pop() if len(sizes) == 1 else ()
+        if not size:
             raise RuntimeError("grad: batched grad_outputs must all have one first dimension")
-        with BatchLevel(sizes.pop()[0]) as level:
+        with BatchLevel(size[0]) as level:
             rows = [level.admit(each) for each in seeds if each is not None]
             options = retain_graph, create_graph, only_inputs, allow_unused
             batched = grad(outputs, sources, rows, *options, materialize_grads=materialize_grads)

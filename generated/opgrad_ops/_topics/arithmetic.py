@@ -48,8 +48,20 @@ topic_views = LazyModule(globals(), "topic_views", ".views")
 promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 
 
+def helper_over_nonzero(change, divisor):
+    # ops/arithmetic/derivatives.yaml:39: over_nonzero
+    return topic_logic.op_where(
+        divisor == 0, 0, change / topic_logic.op_where(divisor == 0, 1, divisor)
+    )
+
+
+def array_helper_over_nonzero(change, divisor):
+    # ops/arithmetic/derivatives.yaml:39: over_nonzero
+    return np.where(divisor == 0, 0, change / np.where(divisor == 0, 1, divisor))
+
+
 def helper_turned(change, input, unit):
-    # ops/arithmetic/derivatives.yaml:39: turned
+    # ops/arithmetic/derivatives.yaml:42: turned
     return topic_logic.op_where(
         input == 0,
         0,
@@ -59,7 +71,7 @@ def helper_turned(change, input, unit):
 
 
 def array_helper_turned(change, input, unit):
-    # ops/arithmetic/derivatives.yaml:39: turned
+    # ops/arithmetic/derivatives.yaml:42: turned
     return np.where(
         input == 0,
         0,
@@ -69,14 +81,14 @@ def array_helper_turned(change, input, unit):
 
 
 def helper_larger_share(change, first, second):
-    # ops/arithmetic/derivatives.yaml:52: larger_share
+    # ops/arithmetic/derivatives.yaml:56: larger_share
     return topic_logic.op_where(
         first < second, 0, topic_logic.op_where(first == second, change / 2, change)
     )
 
 
 def array_helper_larger_share(change, first, second):
-    # ops/arithmetic/derivatives.yaml:52: larger_share
+    # ops/arithmetic/derivatives.yaml:56: larger_share
     return np.where(first < second, 0, np.where(first == second, change / 2, change))
 
 
@@ -1501,7 +1513,7 @@ def save_sgn(_edges, input, result):
 
 def backward_sgn(grad, _edges, _saved):
     input, result, _input_dtype = _saved
-    # ops/arithmetic/derivatives.yaml:43: turned(grad, input, result) if input.dtype.is_complex else
+    # ops/arithmetic/derivatives.yaml:47: turned(grad, input, result) if input.dtype.is_complex else
     #   zeros_like(grad)
     _input_grad = (
         helper_turned(grad, input, result)
@@ -1515,7 +1527,7 @@ def array_backward_sgn(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sgn.run_large(grad, _edges, _saved)):
         return _grads
     input, result, _input_dtype = _saved
-    # ops/arithmetic/derivatives.yaml:43: turned(grad, input, result) if input.dtype.is_complex else
+    # ops/arithmetic/derivatives.yaml:47: turned(grad, input, result) if input.dtype.is_complex else
     #   zeros_like(grad)
     _input_grad = (
         array_helper_turned(grad, input, result)
@@ -1526,7 +1538,7 @@ def array_backward_sgn(grad, _edges, _saved):
 
 
 def tangent_sgn(input, result, input_t):
-    # ops/arithmetic/derivatives.yaml:44: turned(input_t, input, result) if input.is_complex() else
+    # ops/arithmetic/derivatives.yaml:48: turned(input_t, input, result) if input.is_complex() else
     #   zeros_like(input_t)
     _result_t = (
         helper_turned(input_t, input, result)
@@ -1539,8 +1551,8 @@ def tangent_sgn(input, result, input_t):
 LOOP_sgn = Program({"input": "real"}, ("result",), "result = sign(input)")
 BACKWARD_LOOP_sgn = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_sgn = Derivative(
-    "ops/arithmetic/derivatives.yaml:41",
-    {"input": "ops/arithmetic/derivatives.yaml:43"},
+    "ops/arithmetic/derivatives.yaml:45",
+    {"input": "ops/arithmetic/derivatives.yaml:47"},
     saved=("input", "result", "_input_dtype"),
     save=save_sgn,
     holds_values=True,
@@ -1548,7 +1560,7 @@ DERIVATIVE_sgn = Derivative(
     on_arrays=array_backward_sgn,
     loop=BACKWARD_LOOP_sgn,
     tangent=tangent_sgn,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:44",),
+    tangent_origins=("ops/arithmetic/derivatives.yaml:48",),
 )
 OP_sgn = Operator(
     "opgrad",
@@ -1618,31 +1630,31 @@ def sparse__conjugate(input):
 
 
 def backward__conjugate(grad, _edges, _saved):
-    # ops/arithmetic/derivatives.yaml:48: conj(grad)
+    # ops/arithmetic/derivatives.yaml:52: conj(grad)
     _input_grad = op_conj(grad)
     return (_input_grad,)
 
 
 def array_backward__conjugate(grad, _edges, _saved):
-    # ops/arithmetic/derivatives.yaml:48: conj(grad)
+    # ops/arithmetic/derivatives.yaml:52: conj(grad)
     _input_grad = grad.conjugate()
     return (_input_grad,)
 
 
 def tangent__conjugate(input, result, input_t):
-    # ops/arithmetic/derivatives.yaml:49: linear
+    # ops/arithmetic/derivatives.yaml:53: linear
     return op__conjugate(input_t)
 
 
 LOOP__conjugate = Program({"input": "real"}, ("result",), "result = input")
 DERIVATIVE__conjugate = Derivative(
-    "ops/arithmetic/derivatives.yaml:46",
-    {"input": "ops/arithmetic/derivatives.yaml:48"},
+    "ops/arithmetic/derivatives.yaml:50",
+    {"input": "ops/arithmetic/derivatives.yaml:52"},
     backward=backward__conjugate,
     on_arrays=array_backward__conjugate,
     linearity="linear",
     tangent=tangent__conjugate,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:49",),
+    tangent_origins=("ops/arithmetic/derivatives.yaml:53",),
 )
 OP__conjugate = Operator(
     "opgrad",
@@ -1800,9 +1812,9 @@ def save_maximum(_edges, input, other, result):
 def backward_maximum(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:56: larger_share(grad, input, other)
+    # ops/arithmetic/derivatives.yaml:60: larger_share(grad, input, other)
     _input_grad = helper_larger_share(grad, input, other) if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:57: larger_share(grad, other, input)
+    # ops/arithmetic/derivatives.yaml:61: larger_share(grad, other, input)
     _other_grad = helper_larger_share(grad, other, input) if _other_edge else None
     return (_input_grad, _other_grad)
 
@@ -1812,9 +1824,9 @@ def array_backward_maximum(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:56: larger_share(grad, input, other)
+    # ops/arithmetic/derivatives.yaml:60: larger_share(grad, input, other)
     _input_grad = array_helper_larger_share(grad, input, other) if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:57: larger_share(grad, other, input)
+    # ops/arithmetic/derivatives.yaml:61: larger_share(grad, other, input)
     _other_grad = array_helper_larger_share(grad, other, input) if _other_edge else None
     return (_input_grad, _other_grad)
 
@@ -1822,7 +1834,7 @@ def array_backward_maximum(grad, _edges, _saved):
 def tangent_maximum(input, other, result, input_t, other_t):
     input_t = _or_zeros(input_t, input)
     other_t = _or_zeros(other_t, other)
-    # ops/arithmetic/derivatives.yaml:58: larger_share(input_t, input, other) +
+    # ops/arithmetic/derivatives.yaml:62: larger_share(input_t, input, other) +
     #   larger_share(other_t, other, input)
     _result_t = (
         helper_larger_share(input_t, input, other) + helper_larger_share(other_t, other, input)
@@ -1843,8 +1855,8 @@ BACKWARD_LOOP_maximum = Program(
     "_other_grad = where(other < input, 0, where(other == input, v1, grad))",
 )
 DERIVATIVE_maximum = Derivative(
-    "ops/arithmetic/derivatives.yaml:54",
-    {"input": "ops/arithmetic/derivatives.yaml:56", "other": "ops/arithmetic/derivatives.yaml:57"},
+    "ops/arithmetic/derivatives.yaml:58",
+    {"input": "ops/arithmetic/derivatives.yaml:60", "other": "ops/arithmetic/derivatives.yaml:61"},
     saved=("input", "other"),
     save=save_maximum,
     holds_values=True,
@@ -1852,7 +1864,7 @@ DERIVATIVE_maximum = Derivative(
     on_arrays=array_backward_maximum,
     loop=BACKWARD_LOOP_maximum,
     tangent=tangent_maximum,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:58",),
+    tangent_origins=("ops/arithmetic/derivatives.yaml:62",),
 )
 OP_maximum = Operator(
     "opgrad",
@@ -1931,9 +1943,9 @@ def save_minimum(_edges, input, other, result):
 def backward_minimum(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:62: larger_share(grad, other, input)
+    # ops/arithmetic/derivatives.yaml:66: larger_share(grad, other, input)
     _input_grad = helper_larger_share(grad, other, input) if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:63: larger_share(grad, input, other)
+    # ops/arithmetic/derivatives.yaml:67: larger_share(grad, input, other)
     _other_grad = helper_larger_share(grad, input, other) if _other_edge else None
     return (_input_grad, _other_grad)
 
@@ -1943,9 +1955,9 @@ def array_backward_minimum(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:62: larger_share(grad, other, input)
+    # ops/arithmetic/derivatives.yaml:66: larger_share(grad, other, input)
     _input_grad = array_helper_larger_share(grad, other, input) if _input_edge else None
-    # ops/arithmetic/derivatives.yaml:63: larger_share(grad, input, other)
+    # ops/arithmetic/derivatives.yaml:67: larger_share(grad, input, other)
     _other_grad = array_helper_larger_share(grad, input, other) if _other_edge else None
     return (_input_grad, _other_grad)
 
@@ -1953,7 +1965,7 @@ def array_backward_minimum(grad, _edges, _saved):
 def tangent_minimum(input, other, result, input_t, other_t):
     input_t = _or_zeros(input_t, input)
     other_t = _or_zeros(other_t, other)
-    # ops/arithmetic/derivatives.yaml:64: larger_share(input_t, other, input) +
+    # ops/arithmetic/derivatives.yaml:68: larger_share(input_t, other, input) +
     #   larger_share(other_t, input, other)
     _result_t = (
         helper_larger_share(input_t, other, input) + helper_larger_share(other_t, input, other)
@@ -1974,8 +1986,8 @@ BACKWARD_LOOP_minimum = Program(
     "_other_grad = where(input < other, 0, where(input == other, v1, grad))",
 )
 DERIVATIVE_minimum = Derivative(
-    "ops/arithmetic/derivatives.yaml:60",
-    {"input": "ops/arithmetic/derivatives.yaml:62", "other": "ops/arithmetic/derivatives.yaml:63"},
+    "ops/arithmetic/derivatives.yaml:64",
+    {"input": "ops/arithmetic/derivatives.yaml:66", "other": "ops/arithmetic/derivatives.yaml:67"},
     saved=("input", "other"),
     save=save_minimum,
     holds_values=True,
@@ -1983,7 +1995,7 @@ DERIVATIVE_minimum = Derivative(
     on_arrays=array_backward_minimum,
     loop=BACKWARD_LOOP_minimum,
     tangent=tangent_minimum,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:64",),
+    tangent_origins=("ops/arithmetic/derivatives.yaml:68",),
 )
 OP_minimum = Operator(
     "opgrad",
@@ -2105,7 +2117,7 @@ def save_clamp(_edges, input, min, max, result):
 def backward_clamp(grad, _edges, _saved):
     input, min, max, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
-    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max
+    # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
     #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
     _input_grad = (
         (
@@ -2122,7 +2134,7 @@ def backward_clamp(grad, _edges, _saved):
         if _input_edge
         else None
     )
-    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) &
+    # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
     #   (min < max), 1, 0)
     _min_grad = (
         (
@@ -2133,7 +2145,7 @@ def backward_clamp(grad, _edges, _saved):
         if _min_edge
         else None
     )
-    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) |
+    # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
     #   ((input < max) & (min >= max)), 1, 0)
     _max_grad = (
         (
@@ -2154,7 +2166,7 @@ def array_backward_clamp(grad, _edges, _saved):
         return _grads
     input, min, max, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
-    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max
+    # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
     #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
     _input_grad = (
         (
@@ -2171,14 +2183,14 @@ def array_backward_clamp(grad, _edges, _saved):
         if _input_edge
         else None
     )
-    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) &
+    # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
     #   (min < max), 1, 0)
     _min_grad = (
         (np.where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0))
         if _min_edge
         else None
     )
-    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) |
+    # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
     #   ((input < max) & (min >= max)), 1, 0)
     _max_grad = (
         (
@@ -2196,7 +2208,7 @@ def array_backward_clamp(grad, _edges, _saved):
 
 def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max
+    # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
     #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
     if input_t is not None:
         _total = topic_logic.op_where(
@@ -2208,7 +2220,7 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
             input_t,
             0
         )
-    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) &
+    # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
     #   (min < max), 1, 0)
     if min_t is not None:
         _total = _plus(
@@ -2217,7 +2229,7 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
                 input < min if max is None else (input < min) & (min < max), min_t, 0
             )
         )
-    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) |
+    # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
     #   ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
         _total = _plus(
@@ -2233,7 +2245,7 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
 
 def array_tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:70: where(input <= max if min is None else input >= min if max
+    # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
     #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
     if input_t is not None:
         _total = np.where(
@@ -2245,13 +2257,13 @@ def array_tangent_clamp(input, min, max, result, input_t, min_t, max_t):
             input_t,
             0
         )
-    # ops/arithmetic/derivatives.yaml:72: where((input < min) if max is None else (input < min) &
+    # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
     #   (min < max), 1, 0)
     if min_t is not None:
         _total = _plus(
             _total, np.where(input < min if max is None else (input < min) & (min < max), min_t, 0)
         )
-    # ops/arithmetic/derivatives.yaml:73: where((input > max) if min is None else (input > max) |
+    # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
     #   ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
         _total = _plus(
@@ -2290,11 +2302,11 @@ BACKWARD_LOOP_clamp = Program(
     "_max_grad = where(v4 if _min_shape is None else v4 | (input < max) & (min >= max), grad, 0)",
 )
 DERIVATIVE_clamp = Derivative(
-    "ops/arithmetic/derivatives.yaml:67",
+    "ops/arithmetic/derivatives.yaml:71",
     {
-        "input": "ops/arithmetic/derivatives.yaml:70",
-        "min": "ops/arithmetic/derivatives.yaml:72",
-        "max": "ops/arithmetic/derivatives.yaml:73"
+        "input": "ops/arithmetic/derivatives.yaml:74",
+        "min": "ops/arithmetic/derivatives.yaml:76",
+        "max": "ops/arithmetic/derivatives.yaml:77"
     },
     saved=("input", "min", "max", "_max_shape", "_min_shape"),
     save=save_clamp,
@@ -2303,7 +2315,7 @@ DERIVATIVE_clamp = Derivative(
     on_arrays=array_backward_clamp,
     loop=BACKWARD_LOOP_clamp,
     tangent=tangent_clamp,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:69",),
+    tangent_origins=("ops/arithmetic/derivatives.yaml:73",),
     array_tangent=array_tangent_clamp,
 )
 OP_clamp = Operator(

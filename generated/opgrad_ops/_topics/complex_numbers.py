@@ -36,18 +36,7 @@ from opgrad_runtime.support import (
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
-topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-
-
-def helper_over_nonzero(change, input):
-    # ops/complex_numbers/derivatives.yaml:8: over_nonzero
-    return topic_logic.op_where(input == 0, 0, change / topic_logic.op_where(input == 0, 1, input))
-
-
-def array_helper_over_nonzero(change, input):
-    # ops/complex_numbers/derivatives.yaml:8: over_nonzero
-    return np.where(input == 0, 0, change / np.where(input == 0, 1, input))
 
 
 # ops/complex_numbers/ops.yaml:2, complex
@@ -249,10 +238,10 @@ def save_angle(_edges, input, result):
 
 def backward_angle(grad, _edges, _saved):
     input, _input_dtype = _saved
-    # ops/complex_numbers/derivatives.yaml:12: over_nonzero(grad * 1j, conj(input)) if
+    # ops/complex_numbers/derivatives.yaml:10: over_nonzero(grad * 1j, conj(input)) if
     #   input.dtype.is_complex else zeros_like(grad)
     _input_grad = (
-        helper_over_nonzero(grad * 1j, topic_arithmetic.op_conj(input))
+        topic_arithmetic.helper_over_nonzero(grad * 1j, topic_arithmetic.op_conj(input))
         if _input_dtype.is_complex
         else topic_factories.op_zeros_like(grad)
     )
@@ -263,10 +252,10 @@ def array_backward_angle(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_angle.run_large(grad, _edges, _saved)):
         return _grads
     input, _input_dtype = _saved
-    # ops/complex_numbers/derivatives.yaml:12: over_nonzero(grad * 1j, conj(input)) if
+    # ops/complex_numbers/derivatives.yaml:10: over_nonzero(grad * 1j, conj(input)) if
     #   input.dtype.is_complex else zeros_like(grad)
     _input_grad = (
-        array_helper_over_nonzero(grad * 1j, input.conjugate())
+        topic_arithmetic.array_helper_over_nonzero(grad * 1j, input.conjugate())
         if _input_dtype.is_complex
         else np.zeros_like(grad, None)
     )
@@ -274,10 +263,10 @@ def array_backward_angle(grad, _edges, _saved):
 
 
 def tangent_angle(input, result, input_t):
-    # ops/complex_numbers/derivatives.yaml:13: imag(over_nonzero(input_t, input)) if
+    # ops/complex_numbers/derivatives.yaml:11: imag(over_nonzero(input_t, input)) if
     #   input.is_complex() else zeros_like(input_t)
     _result_t = (
-        topic_views.op_imag(helper_over_nonzero(input_t, input))
+        topic_views.op_imag(topic_arithmetic.helper_over_nonzero(input_t, input))
         if input.is_complex()
         else topic_factories.op_zeros_like(input_t)
     )
@@ -291,8 +280,8 @@ LOOP_angle = Program(
 )
 BACKWARD_LOOP_angle = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_angle = Derivative(
-    "ops/complex_numbers/derivatives.yaml:10",
-    {"input": "ops/complex_numbers/derivatives.yaml:12"},
+    "ops/complex_numbers/derivatives.yaml:8",
+    {"input": "ops/complex_numbers/derivatives.yaml:10"},
     saved=("input", "_input_dtype"),
     save=save_angle,
     holds_values=True,
@@ -300,7 +289,7 @@ DERIVATIVE_angle = Derivative(
     on_arrays=array_backward_angle,
     loop=BACKWARD_LOOP_angle,
     tangent=tangent_angle,
-    tangent_origins=("ops/complex_numbers/derivatives.yaml:13",),
+    tangent_origins=("ops/complex_numbers/derivatives.yaml:11",),
 )
 OP_angle = Operator(
     "opgrad",

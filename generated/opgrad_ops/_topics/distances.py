@@ -50,9 +50,7 @@ def helper_distance_slopes(x1, x2, lengths, p):
     # ops/distances/ops.yaml:10: distance_slopes
     gaps, lengths = (helper_all_differences(x1, x2), lengths.unsqueeze(-1))
     if p == 2:
-        return topic_logic.op_where(
-            lengths == 0, 0, gaps / topic_logic.op_where(lengths == 0, 1, lengths)
-        )
+        return topic_arithmetic.helper_over_nonzero(gaps, lengths)
     if p == 0:
         return topic_factories.op_zeros_like(gaps)
     if p == 1 or not gaps.shape[-1]:

@@ -34,7 +34,6 @@ from opgrad_runtime.support import (
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
-topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_stacking = LazyModule(globals(), "topic_stacking", ".stacking")
@@ -57,18 +56,6 @@ def array_helper_correction_from(unbiased, correction):
     return correction if correction is not None else 0 if unbiased is False else 1
 
 
-def helper_over_deviation(change, result):
-    # ops/moments/derivatives.yaml:12: over_deviation
-    return topic_logic.op_where(
-        result == 0, 0, change / topic_logic.op_where(result == 0, 1, result)
-    )
-
-
-def array_helper_over_deviation(change, result):
-    # ops/moments/derivatives.yaml:12: over_deviation
-    return np.where(result == 0, 0, change / np.where(result == 0, 1, result))
-
-
 # ops/moments/ops.yaml:21, _centre
 
 
@@ -88,7 +75,7 @@ def op__centre(input: Tensor, dim: Sequence[int]) -> Tensor:
 
 def on_arrays__centre(xp, input, dim):
     # ops/moments/ops.yaml:24: on_arrays
-    return reducing.widened(xp, input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
+    return reducing.widened(input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
 
 
 def composite__centre(input, dim):
@@ -284,10 +271,12 @@ def backward__std(grad, _edges, _saved):
     # ops/moments/derivatives.yaml:4: let
     centred = input - op__centre(input, dim)
     freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
-    # ops/moments/derivatives.yaml:17: _keep(over_deviation(grad, result) / freedom, input.shape,
-    #   dim) * centred
+    # ops/moments/derivatives.yaml:15: _keep(over_nonzero(grad, result) / freedom, input.shape, dim)
+    #   * centred
     _input_grad = (
-        topic_reductions.op__keep(helper_over_deviation(grad, result) / freedom, _input_shape, dim)
+        topic_reductions.op__keep(
+            topic_arithmetic.helper_over_nonzero(grad, result) / freedom, _input_shape, dim
+        )
         * centred
     )
     return (_input_grad,)
@@ -298,11 +287,14 @@ def array_backward__std(grad, _edges, _saved):
     # ops/moments/derivatives.yaml:4: let
     centred = input - on_arrays__centre(np, input, dim)
     freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
-    # ops/moments/derivatives.yaml:17: _keep(over_deviation(grad, result) / freedom, input.shape,
-    #   dim) * centred
+    # ops/moments/derivatives.yaml:15: _keep(over_nonzero(grad, result) / freedom, input.shape, dim)
+    #   * centred
     _input_grad = (
         topic_reductions.on_arrays__keep(
-            np, array_helper_over_deviation(grad, result) / freedom, _input_shape, dim
+            np,
+            topic_arithmetic.array_helper_over_nonzero(grad, result) / freedom,
+            _input_shape,
+            dim
         )
         * centred
     )
@@ -313,10 +305,10 @@ def tangent__std(input, dim, keepdim, correction, result, input_t):
     # ops/moments/derivatives.yaml:4: let
     centred = input - op__centre(input, dim)
     freedom = reducing.degrees_of_freedom(input._data.shape, dim, correction)
-    # ops/moments/derivatives.yaml:20: over_deviation(sum(real(input_t * conj(centred)), dim,
+    # ops/moments/derivatives.yaml:18: over_nonzero(sum(real(input_t * conj(centred)), dim,
     #   keepdim), result) / freedom
     _result_t = (
-        helper_over_deviation(
+        topic_arithmetic.helper_over_nonzero(
             topic_reductions.op_sum(
                 topic_views.op_real(input_t * topic_arithmetic.op_conj(centred)), dim, keepdim
             ),
@@ -328,15 +320,15 @@ def tangent__std(input, dim, keepdim, correction, result, input_t):
 
 
 DERIVATIVE__std = Derivative(
-    "ops/moments/derivatives.yaml:14",
-    {"input": "ops/moments/derivatives.yaml:17"},
+    "ops/moments/derivatives.yaml:12",
+    {"input": "ops/moments/derivatives.yaml:15"},
     saved=("input", "dim", "correction", "result", "_input_shape"),
     save=save__std,
     holds_values=True,
     backward=backward__std,
     on_arrays=array_backward__std,
     tangent=tangent__std,
-    tangent_origins=("ops/moments/derivatives.yaml:20",),
+    tangent_origins=("ops/moments/derivatives.yaml:18",),
 )
 OP__std = Operator(
     "opgrad",

@@ -26,6 +26,7 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
+topic_convolution = LazyModule(globals(), "topic_convolution", ".convolution")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 normalisation = LazyModule(globals(), "normalisation", "opgrad_runtime.kernels.normalisation")
@@ -68,31 +69,12 @@ def helper_through_standardising(change, unit, factor, dims, centre):
     return (across - topic_reductions.op_mean(change, dims, True) if centre else across) * factor
 
 
-def helper_samples_as_channels(input):
-    # ops/normalisation_primitives/ops.yaml:27: samples_as_channels
-    return topic_views.op_flatten(topic_views.op_transpose(input, 0, 1), 1, 2)
-
-
-def helper_channels_as_samples(result, shape):
-    # ops/normalisation_primitives/ops.yaml:28: channels_as_samples
-    return topic_views.op_transpose(
-        topic_views.op_reshape(result, (shape[1], shape[0], *shape[2:])), 0, 1
-    )
-
-
-def array_helper_channels_as_samples(result, shape):
-    # ops/normalisation_primitives/ops.yaml:28: channels_as_samples
-    return topic_views.on_arrays_transpose(
-        np, result.reshape((shape[1], shape[0], *shape[2:])), 0, 1
-    )
-
-
 def helper_flat_or_none(values):
-    # ops/normalisation_primitives/ops.yaml:29: flat_or_none
+    # ops/normalisation_primitives/ops.yaml:26: flat_or_none
     return None if values is None else topic_views.op_flatten(values)
 
 
-# ops/normalisation_primitives/ops.yaml:32, _layer_norm
+# ops/normalisation_primitives/ops.yaml:29, _layer_norm
 
 
 @_named("_layer_norm", "opgrad_ops")
@@ -148,12 +130,12 @@ def op__layer_norm(
 
 
 def kernel__layer_norm(xp, input, weight, bias, eps, centre):
-    # ops/normalisation_primitives/ops.yaml:36: kernel
+    # ops/normalisation_primitives/ops.yaml:33: kernel
     return normalisation.layer_norm(xp, input, weight, bias, eps, centre)
 
 
 def shape__layer_norm(input, weight, bias, eps, centre):
-    # ops/normalisation_primitives/ops.yaml:34: (..., n), (n), (n) -> (..., n)
+    # ops/normalisation_primitives/ops.yaml:31: (..., n), (n), (n) -> (..., n)
     _leading, _lengths = OP__layer_norm.pattern.match(
         input._data.shape,
         None if weight is None else weight._data.shape,
@@ -171,7 +153,7 @@ def batch__layer_norm(_level, _op, _args, _shape):
     [weight] = _level.below([weight])
     bias_batched = _level.owns(bias)
     [bias] = _level.below([bias])
-    # ops/normalisation_primitives/ops.yaml:38: batch
+    # ops/normalisation_primitives/ops.yaml:35: batch
     if not (weight_batched or bias_batched):
         return op__layer_norm(input, weight, bias, eps, centre)
     spread = (batch_size, *(1,) * (input._data.ndim - 1 - input_batched), input._data.shape[-1])
@@ -245,7 +227,7 @@ DERIVATIVE__layer_norm = Derivative(
 OP__layer_norm = Operator(
     "opgrad",
     "_layer_norm(Tensor input, Tensor? weight, Tensor? bias, float eps, bool centre) -> Tensor",
-    "ops/normalisation_primitives/ops.yaml:32",
+    "ops/normalisation_primitives/ops.yaml:29",
     op__layer_norm,
     derivative=DERIVATIVE__layer_norm,
     batch=batch__layer_norm,
@@ -254,17 +236,17 @@ OP__layer_norm = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel__layer_norm, "ops/normalisation_primitives/ops.yaml:36", on_payloads=True
+            kernel__layer_norm, "ops/normalisation_primitives/ops.yaml:33", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__layer_norm, "ops/normalisation_primitives/ops.yaml:36", on_payloads=True
+            kernel__layer_norm, "ops/normalisation_primitives/ops.yaml:33", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:32"),
+        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:29"),
     },
 )
 
 
-# ops/normalisation_primitives/ops.yaml:48, _layer_norm_backward
+# ops/normalisation_primitives/ops.yaml:45, _layer_norm_backward
 
 
 @_named("_layer_norm_backward", "opgrad_ops")
@@ -295,12 +277,12 @@ def op__layer_norm_backward(
 
 
 def kernel__layer_norm_backward(xp, change, input, weight, eps, centre):
-    # ops/normalisation_primitives/ops.yaml:52: kernel
+    # ops/normalisation_primitives/ops.yaml:49: kernel
     return normalisation.layer_norm_backward(xp, change, input, weight, eps, centre)
 
 
 def composite__layer_norm_backward(change, input, weight, eps, centre):
-    # ops/normalisation_primitives/ops.yaml:55: composite
+    # ops/normalisation_primitives/ops.yaml:52: composite
     unit, factor = helper_standardised(input, -1, eps, centre)
     weighted, row = (helper_scaled_and_shifted(change, weight, None), input._data.shape[-1:])
     through = helper_through_standardising(weighted, unit, factor, -1, centre)
@@ -308,14 +290,14 @@ def composite__layer_norm_backward(change, input, weight, eps, centre):
 
 
 def shape__layer_norm_backward(change, input, weight, eps, centre):
-    # ops/normalisation_primitives/ops.yaml:50: input.shape, input.shape[-1:], input.shape[-1:]
+    # ops/normalisation_primitives/ops.yaml:47: input.shape, input.shape[-1:], input.shape[-1:]
     return (input.shape, input.shape[-1:], input.shape[-1:])
 
 
 OP__layer_norm_backward = Operator(
     "opgrad",
     "_layer_norm_backward(Tensor change, Tensor input, Tensor? weight, float eps, bool centre) -> (Tensor, Tensor, Tensor)",
-    "ops/normalisation_primitives/ops.yaml:48",
+    "ops/normalisation_primitives/ops.yaml:45",
     op__layer_norm_backward,
     fused=True,
     promoted=("change", "input", "weight"),
@@ -323,23 +305,23 @@ OP__layer_norm_backward = Operator(
     kernels={
         "CPU": Kernel(
             kernel__layer_norm_backward,
-            "ops/normalisation_primitives/ops.yaml:52",
+            "ops/normalisation_primitives/ops.yaml:49",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__layer_norm_backward,
-            "ops/normalisation_primitives/ops.yaml:52",
+            "ops/normalisation_primitives/ops.yaml:49",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__layer_norm_backward, "ops/normalisation_primitives/ops.yaml:55"
+            composite__layer_norm_backward, "ops/normalisation_primitives/ops.yaml:52"
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:48"),
+        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:45"),
     },
 )
 
 
-# ops/normalisation_primitives/ops.yaml:61, _batch_norm
+# ops/normalisation_primitives/ops.yaml:58, _batch_norm
 
 
 @_named("_batch_norm", "opgrad_ops")
@@ -368,12 +350,12 @@ def op__batch_norm(
 
 
 def kernel__batch_norm(xp, input, weight, bias, eps):
-    # ops/normalisation_primitives/ops.yaml:66: kernel
+    # ops/normalisation_primitives/ops.yaml:63: kernel
     return normalisation.batch_norm(xp, input, weight, bias, eps)
 
 
 def shape__batch_norm(input, weight, bias, eps):
-    # ops/normalisation_primitives/ops.yaml:64: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/normalisation_primitives/ops.yaml:61: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
@@ -383,15 +365,18 @@ def batch__batch_norm(_level, _op, _args, _shape):
     input = _level.stacked(input)
     weight = _level.stacked(weight)
     bias = _level.stacked(bias)
-    # ops/normalisation_primitives/ops.yaml:68: batch
-    joined = helper_samples_as_channels(input)
+    # ops/normalisation_primitives/ops.yaml:65: batch
+    joined = topic_convolution.helper_into_channels(input)
     output, *statistics = op__batch_norm(
         joined, helper_flat_or_none(weight), helper_flat_or_none(bias), eps
     )
     statistics = [
         topic_views.op_reshape(each, (batch_size, input._data.shape[2])) for each in statistics
     ]
-    return (helper_channels_as_samples(output, input._data.shape), *statistics)
+    return (
+        topic_convolution.helper_out_of_channels(output, batch_size, input._data.shape[2]),
+        *statistics
+    )
 
 
 def save__batch_norm(_edges, input, weight, bias, eps, output, average, variance):
@@ -471,7 +456,7 @@ DERIVATIVE__batch_norm = Derivative(
 OP__batch_norm = Operator(
     "opgrad",
     "_batch_norm(Tensor input, Tensor? weight, Tensor? bias, float eps) -> (Tensor output, Tensor average, Tensor variance)",
-    "ops/normalisation_primitives/ops.yaml:61",
+    "ops/normalisation_primitives/ops.yaml:58",
     op__batch_norm,
     derivative=DERIVATIVE__batch_norm,
     batch=batch__batch_norm,
@@ -479,17 +464,17 @@ OP__batch_norm = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel__batch_norm, "ops/normalisation_primitives/ops.yaml:66", on_payloads=True
+            kernel__batch_norm, "ops/normalisation_primitives/ops.yaml:63", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__batch_norm, "ops/normalisation_primitives/ops.yaml:66", on_payloads=True
+            kernel__batch_norm, "ops/normalisation_primitives/ops.yaml:63", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:61"),
+        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:58"),
     },
 )
 
 
-# ops/normalisation_primitives/ops.yaml:74, _batch_norm_backward
+# ops/normalisation_primitives/ops.yaml:71, _batch_norm_backward
 
 
 @_named("_batch_norm_backward", "opgrad_ops")
@@ -517,12 +502,12 @@ def op__batch_norm_backward(
 
 
 def kernel__batch_norm_backward(xp, change, input, weight, eps):
-    # ops/normalisation_primitives/ops.yaml:78: kernel
+    # ops/normalisation_primitives/ops.yaml:75: kernel
     return normalisation.batch_norm_backward(xp, change, input, weight, eps)
 
 
 def composite__batch_norm_backward(change, input, weight, eps):
-    # ops/normalisation_primitives/ops.yaml:81: composite
+    # ops/normalisation_primitives/ops.yaml:78: composite
     dims = normalisation.outside_channels(input._data.ndim)
     unit, factor = helper_standardised(input, dims, eps, True)
     scale = helper_scaled_and_shifted(factor, helper_by_channel(weight, input._data.ndim), None)
@@ -533,14 +518,14 @@ def composite__batch_norm_backward(change, input, weight, eps):
 
 
 def shape__batch_norm_backward(change, input, weight, eps):
-    # ops/normalisation_primitives/ops.yaml:76: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/normalisation_primitives/ops.yaml:73: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
 OP__batch_norm_backward = Operator(
     "opgrad",
     "_batch_norm_backward(Tensor change, Tensor input, Tensor? weight, float eps) -> (Tensor, Tensor, Tensor)",
-    "ops/normalisation_primitives/ops.yaml:74",
+    "ops/normalisation_primitives/ops.yaml:71",
     op__batch_norm_backward,
     fused=True,
     promoted=("change", "input", "weight"),
@@ -548,23 +533,23 @@ OP__batch_norm_backward = Operator(
     kernels={
         "CPU": Kernel(
             kernel__batch_norm_backward,
-            "ops/normalisation_primitives/ops.yaml:78",
+            "ops/normalisation_primitives/ops.yaml:75",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__batch_norm_backward,
-            "ops/normalisation_primitives/ops.yaml:78",
+            "ops/normalisation_primitives/ops.yaml:75",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__batch_norm_backward, "ops/normalisation_primitives/ops.yaml:81"
+            composite__batch_norm_backward, "ops/normalisation_primitives/ops.yaml:78"
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:74"),
+        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:71"),
     },
 )
 
 
-# ops/normalisation_primitives/ops.yaml:87, _channel_affine
+# ops/normalisation_primitives/ops.yaml:84, _channel_affine
 
 
 @_named("_channel_affine", "opgrad_ops")
@@ -623,30 +608,31 @@ def op__channel_affine(
 
 
 def kernel__channel_affine(xp, input, centre, scale, shift):
-    # ops/normalisation_primitives/ops.yaml:91: kernel
+    # ops/normalisation_primitives/ops.yaml:88: kernel
     return normalisation.channel_affine(xp, input, centre, scale, shift)
 
 
 def shape__channel_affine(input, centre, scale, shift):
-    # ops/normalisation_primitives/ops.yaml:89: input.shape
+    # ops/normalisation_primitives/ops.yaml:86: input.shape
     return input.shape
 
 
 def batch__channel_affine(_level, _op, _args, _shape):
     (input, centre, scale, shift) = _args
+    batch_size = _level.size
     input = _level.stacked(input)
     centre = _level.stacked(centre)
     scale = _level.stacked(scale)
     shift = _level.stacked(shift)
-    # ops/normalisation_primitives/ops.yaml:93: batch
-    joined = helper_samples_as_channels(input)
+    # ops/normalisation_primitives/ops.yaml:90: batch
+    joined = topic_convolution.helper_into_channels(input)
     result = op__channel_affine(
         joined,
         topic_views.op_flatten(centre),
         topic_views.op_flatten(scale),
         helper_flat_or_none(shift)
     )
-    return helper_channels_as_samples(result, input._data.shape)
+    return topic_convolution.helper_out_of_channels(result, batch_size, input._data.shape[2])
 
 
 def save__channel_affine(_edges, input, centre, scale, shift, result):
@@ -728,7 +714,7 @@ DERIVATIVE__channel_affine = Derivative(
 OP__channel_affine = Operator(
     "opgrad",
     "_channel_affine(Tensor input, Tensor centre, Tensor scale, Tensor? shift) -> Tensor",
-    "ops/normalisation_primitives/ops.yaml:87",
+    "ops/normalisation_primitives/ops.yaml:84",
     op__channel_affine,
     derivative=DERIVATIVE__channel_affine,
     batch=batch__channel_affine,
@@ -736,17 +722,17 @@ OP__channel_affine = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel__channel_affine, "ops/normalisation_primitives/ops.yaml:91", on_payloads=True
+            kernel__channel_affine, "ops/normalisation_primitives/ops.yaml:88", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__channel_affine, "ops/normalisation_primitives/ops.yaml:91", on_payloads=True
+            kernel__channel_affine, "ops/normalisation_primitives/ops.yaml:88", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:87"),
+        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:84"),
     },
 )
 
 
-# ops/normalisation_primitives/ops.yaml:98, _channel_affine_backward
+# ops/normalisation_primitives/ops.yaml:95, _channel_affine_backward
 
 
 @_named("_channel_affine_backward", "opgrad_ops")
@@ -775,12 +761,12 @@ def op__channel_affine_backward(
 
 
 def kernel__channel_affine_backward(xp, change, input, centre, scale):
-    # ops/normalisation_primitives/ops.yaml:102: kernel
+    # ops/normalisation_primitives/ops.yaml:99: kernel
     return normalisation.channel_affine_backward(xp, change, input, centre, scale)
 
 
 def composite__channel_affine_backward(change, input, centre, scale):
-    # ops/normalisation_primitives/ops.yaml:105: composite
+    # ops/normalisation_primitives/ops.yaml:102: composite
     dims = normalisation.outside_channels(input._data.ndim)
     product = change * (input - helper_by_channel(centre, input._data.ndim))
     return (
@@ -791,14 +777,14 @@ def composite__channel_affine_backward(change, input, centre, scale):
 
 
 def shape__channel_affine_backward(change, input, centre, scale):
-    # ops/normalisation_primitives/ops.yaml:100: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/normalisation_primitives/ops.yaml:97: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
 OP__channel_affine_backward = Operator(
     "opgrad",
     "_channel_affine_backward(Tensor change, Tensor input, Tensor centre, Tensor scale) -> (Tensor, Tensor, Tensor)",
-    "ops/normalisation_primitives/ops.yaml:98",
+    "ops/normalisation_primitives/ops.yaml:95",
     op__channel_affine_backward,
     fused=True,
     promoted=("change", "input", "centre", "scale"),
@@ -806,17 +792,17 @@ OP__channel_affine_backward = Operator(
     kernels={
         "CPU": Kernel(
             kernel__channel_affine_backward,
-            "ops/normalisation_primitives/ops.yaml:102",
+            "ops/normalisation_primitives/ops.yaml:99",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__channel_affine_backward,
-            "ops/normalisation_primitives/ops.yaml:102",
+            "ops/normalisation_primitives/ops.yaml:99",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__channel_affine_backward, "ops/normalisation_primitives/ops.yaml:105"
+            composite__channel_affine_backward, "ops/normalisation_primitives/ops.yaml:102"
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:98"),
+        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:95"),
     },
 )

@@ -12,6 +12,7 @@ import numpy as np
 from opgrad_runtime import compiled
 from opgrad_runtime.backends import Shape
 from opgrad_runtime.kernels import sliding
+from opgrad_runtime.kernels.reducing import widened
 from opgrad_runtime.kernels.sliding import Window
 
 # Patches are built for a few samples at a time, to stay in the cache or to bound a GPU's memory.
@@ -101,10 +102,6 @@ def _loops() -> Any:
     return convolution_loops
 
 
-def _widened(array: Any) -> Any:
-    return array.astype("float32") if array.dtype == "float16" else array
-
-
 def _batches(xp: Any, samples: int, channels: int, columns: int, window: Window) -> Iterator[slice]:
     each = channels * math.prod(window.kernel) * max(columns, math.prod(window.target))
     step = max(1, (_CACHED_ELEMENTS if xp is np else _DEVICE_ELEMENTS) // max(1, each))
@@ -118,7 +115,7 @@ def _grouped(array: Any, groups: int, window: Window) -> Any:
 
 
 def _matrices(weight: Any, groups: int) -> Any:
-    return _widened(weight).reshape(groups, len(weight) // groups, math.prod(weight.shape[1:]))
+    return widened(weight).reshape(groups, len(weight) // groups, math.prod(weight.shape[1:]))
 
 
 def _add_bias(result: Any, bias: Any) -> Any:
@@ -134,7 +131,7 @@ def convolve(xp: Any, input: Any, weight: Any, bias: Any, window: Window, groups
     matrices = _matrices(weight, groups)
     result = xp.empty((len(input), len(weight), *window.target), matrices.dtype)
     for batch in _batches(xp, len(input), input.shape[1], 0, window) if result.size else ():
-        columns = _grouped(sliding.patches(xp, _widened(input[batch]), window), groups, window)
+        columns = _grouped(sliding.patches(xp, widened(input[batch]), window), groups, window)
         xp.matmul(matrices, columns, out=_grouped(result[batch], groups, window))
     return _add_bias(result, bias).astype(input.dtype, copy=False)
 
@@ -149,7 +146,7 @@ def transpose(xp: Any, input: Any, weight: Any, bias: Any, window: Window, group
     channels = weight.shape[1] * groups
     result = xp.empty((len(input), channels, *window.source), matrices.dtype)
     for batch in _batches(xp, len(input), channels, 0, window) if result.size else ():
-        columns = matrices @ _grouped(_widened(input[batch]), groups, window)
+        columns = matrices @ _grouped(widened(input[batch]), groups, window)
         pieces = columns.reshape(len(columns), channels, *window.kernel, *window.target)
         result[batch] = sliding.overlap_add(xp, pieces, window)
     return _add_bias(result, bias).astype(input.dtype, copy=False)
@@ -163,10 +160,10 @@ def correlate(xp: Any, input: Any, output: Any, window: Window, groups: int) -> 
         total = _loops().correlate(input, output, window, groups, work)
         if xp.isfinite(total).all():  # as above, a NaN may have come from a zero outside
             return total
-    total = _widened(xp.zeros(shape, input.dtype))
+    total = widened(xp.zeros(shape, input.dtype))
     batches = _batches(xp, len(input), input.shape[1], shape[0] // groups, window)
     for batch in batches if output.size else ():
-        columns = _grouped(sliding.patches(xp, _widened(input[batch]), window), groups, window)
-        products = _grouped(_widened(output[batch]), groups, window) @ columns.swapaxes(2, 3)
+        columns = _grouped(sliding.patches(xp, widened(input[batch]), window), groups, window)
+        products = _grouped(widened(output[batch]), groups, window) @ columns.swapaxes(2, 3)
         total += products.sum(0).reshape(shape)
     return total.astype(input.dtype, copy=False)

@@ -10,7 +10,7 @@ import numpy as np
 
 from opgrad_runtime import compiled
 from opgrad_runtime.kernels import distance_loops
-from opgrad_runtime.kernels.softmax import widened
+from opgrad_runtime.kernels.reducing import widened
 
 # How many differences to hold at a time: what fits a CPU's cache, or keeps a GPU busy.
 _HOST_BLOCK, _DEVICE_BLOCK = 1 << 16, 1 << 24

@@ -6,7 +6,7 @@ from typing import Any
 
 from opgrad_runtime import compiled
 from opgrad_runtime.kernels import column_loops, normalisation_loops
-from opgrad_runtime.kernels.softmax import widened
+from opgrad_runtime.kernels.reducing import widened
 
 _SHORT_PLANE = 128  # with fewer values a sample, a channel fills too few vectors
 

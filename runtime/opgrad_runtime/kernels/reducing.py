@@ -9,9 +9,9 @@ from typing import Any
 from opgrad_runtime.kernels import gathering
 
 
-def widened(xp: Any, array: Any) -> Any:
+def widened(array: Any) -> Any:
     """float16 as float32, in which sums of many terms neither stall nor overflow."""
-    return array.astype(xp.float32) if array.dtype.char == "e" else array
+    return array.astype("float32") if array.dtype.char == "e" else array
 
 
 def extreme(xp: Any, array: Any, dim: int, keepdim: bool, largest: bool) -> tuple[Any, Any]:
@@ -22,7 +22,7 @@ def extreme(xp: Any, array: Any, dim: int, keepdim: bool, largest: bool) -> tupl
 
 
 def logsumexp(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
-    array = widened(xp, array)
+    array = widened(array)
     if not array.size:
         return xp.log(array.sum(dims, None, None, keepdim))
     top = array.real.max(dims, None, True)
@@ -38,7 +38,7 @@ def degrees_of_freedom(shape: Sequence[int], dims: Sequence[int], correction: fl
 
 
 def variance(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool, correction: float) -> Any:
-    array = widened(xp, array)
+    array = widened(array)
     count = math.prod([array.shape[dim] for dim in dims])
     squares = array - array.sum(dims, None, None, True) / count
     # The deviations' own sum is the rounding error of the mean, which this takes out again.
@@ -52,7 +52,7 @@ def variance(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool, correcti
 
 def product_of_others(xp: Any, array: Any) -> Any:
     """For each element, the product of the others along the last dimension."""
-    array = widened(xp, array)
+    array = widened(array)
     whole = array.prod(-1, None, None, True)
     size = abs(whole)
     if ((size >= xp.finfo(size.dtype).tiny) & (size < math.inf)).all():

@@ -7,11 +7,7 @@ from typing import Any
 
 from opgrad_runtime import compiled
 from opgrad_runtime.kernels import softmax_loops
-
-
-def widened(array: Any) -> Any:
-    """float16 has too few digits and too little range for sums."""
-    return array.astype("float32") if array.dtype.char == "e" else array
+from opgrad_runtime.kernels.reducing import widened
 
 
 def implicit_dim(rank: int) -> int:

@@ -78,7 +78,8 @@ def entries_shape(indices: Shape, values: Shape, size: Shape) -> Shape:
         )
     if len(size) < indices[0] or size[indices[0] :] != values[1:] or min(size, default=0) < 0:
         raise RuntimeError(
-            f"{indices[0]} sparse dimensions and values of shape {values} do not give the size {size}"
+            f"{indices[0]} sparse dimensions and values of shape {values} "
+            f"do not give the size {size}"
         )
     return size
 

@@ -56,7 +56,7 @@ class Level:
 
     def below(self, args: Sequence[Any]) -> list[Any]:
         """Up-to-date arguments, with this level's tensors unwrapped."""
-        found = []
+        found: list[Any] = []
         for arg in args:
             if isinstance(arg, Tensor):
                 found.append(arg._inner if arg._gate.level is self else arg)
