@@ -116,7 +116,9 @@ class SymbolTable:
             self._stems[name] = _new_stem(name, self.stems[topic.name])
             group.append(declaration)
             for special in declaration.operators:
-                if any(special in table.special_methods for table in self.tables()):
+                # Not `tables`: this table may be in the midst of loading.
+                tables = (self, *(table.load(special) for table in self.uses))
+                if any(special in table.special_methods for table in tables):
                     self._report.add(declaration.origin, f"tensors already have `{special}`")
             self.special_methods.update(dict.fromkeys(declaration.operators, declaration))
 
