@@ -66,6 +66,7 @@ class Declaration:
     kernels: Mapping[str, Text] = field(default_factory=dict)  # a bare kernel has the key ""
     composite: Text | None = None
     sparse: Text | None = None
+    large: Text | None = None
     on_arrays: Text | None = None
     batch: Text | None = None
     in_place: Text | None = None

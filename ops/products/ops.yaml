@@ -1,3 +1,5 @@
+imports: [opgrad_runtime.kernels.products as products]
+
 ops:
   - op: _matmul(Tensor input, Tensor other) -> Tensor
     shape: (..., m, k), (..., k, n) -> (..., m, n)
@@ -5,7 +7,8 @@ ops:
     complex: true
     sparse: sparse_matmul(input, other)
     kernel: xp.matmul(input, other)
-    on_arrays: kernel
+    large: products.matmul(xp, input, other)
+    on_arrays: input @ other if input.size + other.size < 4096 else products.matmul(xp, input, other)
 
   - op: matmul(Tensor input, Tensor other) -> Tensor
     doc: The matrix product, over broadcast leading dimensions. A vector acts as a row or a column.

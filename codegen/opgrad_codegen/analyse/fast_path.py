@@ -73,7 +73,7 @@ def plan_fast_path(
         trusted=is_builtin_view or (is_ufunc and broadcasts),
         recording=None if derivative is None else _recording(declaration, derivative),
         view_arguments=tuple_of(list(schema.by_name)[1:]) if is_view else None,
-        large=_large(declaration, stem) if has_loop else None,
+        large=_large(declaration, stem) if has_loop or declaration.large else None,
     )
 
 
@@ -105,8 +105,11 @@ def _kernel_call(
 
 def _large(declaration: Declaration, stem: str) -> tuple[str, str]:
     first, *others = declaration.schema.tensors
-    size = "math.prod(_shape)" if others or first.optional else f"{first.name}._data.size"
     payloads = ", ".join(map(payload_of, declaration.schema.arguments))
+    if declaration.large is not None:
+        sizes = [f"{each.name}._data.size" for each in (first, *others) if not each.optional]
+        return f"16 * ({' + '.join(sizes) or 0})", f"large_kernel_{stem}, np, {payloads}"
+    size = "math.prod(_shape)" if others or first.optional else f"{first.name}._data.size"
     return size, f"OP_{stem}.run_large, kernel_{stem}, _shape, {payloads}"
 
 

@@ -86,6 +86,10 @@ def plan_kernels(
             register(function, [key] if key else _default_keys(context, declaration), code, option)
     if (form := declaration.on_arrays) is not None and form != "kernel":
         functions.append(_on_arrays(context, f"on_arrays_{stem}", names, form, "on_arrays"))
+    if (large := declaration.large) is not None:
+        if not declaration.schema.tensors or any(t.is_list for t in declaration.schema.tensors):
+            raise Mistake(large.origin, "`large` needs tensor arguments, and no list of them")
+        functions.append(_on_arrays(context, f"large_kernel_{stem}", names, large, "large"))
     if (sparse := declaration.sparse) is not None:
         function = _sparse_kernel(context, declaration, sparse)
         register(function, [SPARSE_CPU.name], sparse, "is_composite=True")

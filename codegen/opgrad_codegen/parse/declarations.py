@@ -31,6 +31,7 @@ _CODE_FIELDS = (
     "shape",
     "composite",
     "sparse",
+    "large",
     "on_arrays",
     "batch",
     "in_place",

@@ -14,6 +14,7 @@ import numpy as np
 from opgrad_runtime.support import (
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     NAMED,
     Node,
@@ -41,11 +42,12 @@ topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 contractions = LazyModule(globals(), "contractions", "opgrad_runtime.kernels.contractions")
+products = LazyModule(globals(), "products", "opgrad_runtime.kernels.products")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 
 
 def helper_blended(input, product, beta, alpha):
-    # ops/matrix_products/ops.yaml:11: blended
+    # ops/matrix_products/ops.yaml:12: blended
     if not patterns.broadcasts_to(input.shape, product.shape):
         raise RuntimeError(f'the shape {tuple(input.shape)} does not broadcast to {tuple(product.shape)}')
     exact = not (product.is_floating_point() or product.is_complex())
@@ -61,7 +63,7 @@ def helper_blended(input, product, beta, alpha):
     return term + (input if kept == 1 else input * kept)
 
 
-# ops/matrix_products/ops.yaml:22, mm
+# ops/matrix_products/ops.yaml:23, mm
 
 
 @_named("mm", "opgrad_ops")
@@ -73,7 +75,7 @@ def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
         mat2 = OP_mm.convert("mat2", mat2)
     if out is not None:
         return _write_out(OP_mm.name, out, op_mm(input, mat2))
-    # ops/matrix_products/ops.yaml:26: input.ndim == mat2.ndim == 2
+    # ops/matrix_products/ops.yaml:27: input.ndim == mat2.ndim == 2
     if not input._data.ndim == mat2._data.ndim == 2:
         raise OP_mm.refusal(
             "expected two matrices, got shapes {} and {}".format(
@@ -89,27 +91,27 @@ def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def on_arrays_mm(xp, input, mat2):
-    # ops/matrix_products/ops.yaml:28: on_arrays
-    return input @ mat2
+    # ops/matrix_products/ops.yaml:29: on_arrays
+    return input @ mat2 if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
 
 
 def composite_mm(input, mat2):
-    # ops/matrix_products/ops.yaml:27: composite
+    # ops/matrix_products/ops.yaml:28: composite
     return topic_products.op__matmul(input, mat2)
 
 
 OP_mm = Operator(
     "opgrad",
     "mm(Tensor input, Tensor mat2) -> Tensor",
-    "ops/matrix_products/ops.yaml:22",
+    "ops/matrix_products/ops.yaml:23",
     op_mm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mm, "ops/matrix_products/ops.yaml:27"),
+        "CompositeImplicitAutograd": Kernel(composite_mm, "ops/matrix_products/ops.yaml:28"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:33, bmm
+# ops/matrix_products/ops.yaml:34, bmm
 
 
 @_named("bmm", "opgrad_ops")
@@ -121,7 +123,7 @@ def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
         mat2 = OP_bmm.convert("mat2", mat2)
     if out is not None:
         return _write_out(OP_bmm.name, out, op_bmm(input, mat2))
-    # ops/matrix_products/ops.yaml:37: input.ndim == mat2.ndim == 3 and input.shape[0] ==
+    # ops/matrix_products/ops.yaml:38: input.ndim == mat2.ndim == 3 and input.shape[0] ==
     #   mat2.shape[0]
     if not (
         input._data.ndim == mat2._data.ndim == 3 and input._data.shape[0] == mat2._data.shape[0]
@@ -140,27 +142,27 @@ def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def on_arrays_bmm(xp, input, mat2):
-    # ops/matrix_products/ops.yaml:40: on_arrays
-    return input @ mat2
+    # ops/matrix_products/ops.yaml:29: on_arrays
+    return input @ mat2 if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
 
 
 def composite_bmm(input, mat2):
-    # ops/matrix_products/ops.yaml:39: composite
+    # ops/matrix_products/ops.yaml:40: composite
     return topic_products.op__matmul(input, mat2)
 
 
 OP_bmm = Operator(
     "opgrad",
     "bmm(Tensor input, Tensor mat2) -> Tensor",
-    "ops/matrix_products/ops.yaml:33",
+    "ops/matrix_products/ops.yaml:34",
     op_bmm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bmm, "ops/matrix_products/ops.yaml:39"),
+        "CompositeImplicitAutograd": Kernel(composite_bmm, "ops/matrix_products/ops.yaml:40"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:45, mv
+# ops/matrix_products/ops.yaml:46, mv
 
 
 @_named("mv", "opgrad_ops")
@@ -172,7 +174,7 @@ def op_mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor:
         vec = OP_mv.convert("vec", vec)
     if out is not None:
         return _write_out(OP_mv.name, out, op_mv(input, vec))
-    # ops/matrix_products/ops.yaml:49: input.ndim == 2 and vec.shape == input.shape[1:]
+    # ops/matrix_products/ops.yaml:50: input.ndim == 2 and vec.shape == input.shape[1:]
     if not (input._data.ndim == 2 and vec._data.shape == input._data.shape[1:]):
         raise OP_mv.refusal(
             "expected shapes (m, n) and (n,), got {} and {}".format(
@@ -188,22 +190,22 @@ def op_mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_mv(input, vec):
-    # ops/matrix_products/ops.yaml:51: composite
+    # ops/matrix_products/ops.yaml:52: composite
     return topic_products.op_matmul(input, vec)
 
 
 OP_mv = Operator(
     "opgrad",
     "mv(Tensor input, Tensor vec) -> Tensor",
-    "ops/matrix_products/ops.yaml:45",
+    "ops/matrix_products/ops.yaml:46",
     op_mv,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mv, "ops/matrix_products/ops.yaml:51"),
+        "CompositeImplicitAutograd": Kernel(composite_mv, "ops/matrix_products/ops.yaml:52"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:56, dot
+# ops/matrix_products/ops.yaml:57, dot
 
 
 @_named("dot", "opgrad_ops")
@@ -240,12 +242,12 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
 
 
 def kernel_dot(xp, input, tensor):
-    # ops/matrix_products/ops.yaml:61: kernel
+    # ops/matrix_products/ops.yaml:62: kernel
     return xp.dot(input, tensor)
 
 
 def shape_dot(input, tensor):
-    # ops/matrix_products/ops.yaml:60: (n), (n) -> ()
+    # ops/matrix_products/ops.yaml:61: (n), (n) -> ()
     _leading, _lengths = OP_dot.pattern.match(input._data.shape, tensor._data.shape)
     return ()
 
@@ -254,7 +256,7 @@ def batch_dot(_level, _op, _args, _shape):
     (input, tensor) = _args
     input = _level.stacked(input)
     tensor = _level.stacked(tensor)
-    # ops/matrix_products/ops.yaml:62: batch
+    # ops/matrix_products/ops.yaml:63: batch
     return topic_products.op_matmul(input[:, None], tensor[..., None])[:, 0, 0]
 
 
@@ -311,7 +313,7 @@ DERIVATIVE_dot = Derivative(
 OP_dot = Operator(
     "opgrad",
     "dot(Tensor input, Tensor tensor) -> Tensor",
-    "ops/matrix_products/ops.yaml:56",
+    "ops/matrix_products/ops.yaml:57",
     op_dot,
     derivative=DERIVATIVE_dot,
     batch=batch_dot,
@@ -321,14 +323,14 @@ OP_dot = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:56"),
+        "CPU": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:62", on_payloads=True),
+        "CUDA": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:62", on_payloads=True),
+        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:57"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:67, vdot
+# ops/matrix_products/ops.yaml:68, vdot
 
 
 @_named("vdot", "opgrad_ops")
@@ -349,22 +351,22 @@ def op_vdot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_vdot(input, other):
-    # ops/matrix_products/ops.yaml:70: composite
+    # ops/matrix_products/ops.yaml:71: composite
     return op_dot(topic_arithmetic.op_conj(input), other)
 
 
 OP_vdot = Operator(
     "opgrad",
     "vdot(Tensor input, Tensor other) -> Tensor",
-    "ops/matrix_products/ops.yaml:67",
+    "ops/matrix_products/ops.yaml:68",
     op_vdot,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_vdot, "ops/matrix_products/ops.yaml:70"),
+        "CompositeImplicitAutograd": Kernel(composite_vdot, "ops/matrix_products/ops.yaml:71"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:75, outer
+# ops/matrix_products/ops.yaml:76, outer
 
 
 @_named("outer", "opgrad_ops")
@@ -376,7 +378,7 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
         vec2 = OP_outer.convert("vec2", vec2)
     if out is not None:
         return _write_out(OP_outer.name, out, op_outer(input, vec2))
-    # ops/matrix_products/ops.yaml:80: input.ndim == vec2.ndim == 1
+    # ops/matrix_products/ops.yaml:81: input.ndim == vec2.ndim == 1
     if not input._data.ndim == vec2._data.ndim == 1:
         raise OP_outer.refusal(
             "expected two vectors, got shapes {} and {}".format(
@@ -392,22 +394,22 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_outer(input, vec2):
-    # ops/matrix_products/ops.yaml:81: composite
+    # ops/matrix_products/ops.yaml:82: composite
     return input[:, None] * vec2
 
 
 OP_outer = Operator(
     "opgrad",
     "outer(Tensor input, Tensor vec2) -> Tensor",
-    "ops/matrix_products/ops.yaml:75",
+    "ops/matrix_products/ops.yaml:76",
     op_outer,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_outer, "ops/matrix_products/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(composite_outer, "ops/matrix_products/ops.yaml:82"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:86, addmm
+# ops/matrix_products/ops.yaml:87, addmm
 
 
 @_named("addmm", "opgrad_ops")
@@ -458,26 +460,26 @@ def in_place_addmm(
 
 
 def composite_addmm(input, mat1, mat2, beta, alpha):
-    # ops/matrix_products/ops.yaml:89: composite
+    # ops/matrix_products/ops.yaml:90: composite
     return helper_blended(input, op_mm(mat1, mat2), beta, alpha)
 
 
 OP_addmm = Operator(
     "opgrad",
     "addmm(Tensor input, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:86",
+    "ops/matrix_products/ops.yaml:87",
     op_addmm,
     call=lambda input, mat1, mat2, beta, alpha: op_addmm(input, mat1, mat2, beta=beta, alpha=alpha),
     promoted=("input", "mat1", "mat2"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addmm, "ops/matrix_products/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(composite_addmm, "ops/matrix_products/ops.yaml:90"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:94, addmv
+# ops/matrix_products/ops.yaml:95, addmv
 
 
 @_named("addmv", "opgrad_ops")
@@ -528,26 +530,26 @@ def in_place_addmv(
 
 
 def composite_addmv(input, mat, vec, beta, alpha):
-    # ops/matrix_products/ops.yaml:97: composite
+    # ops/matrix_products/ops.yaml:98: composite
     return helper_blended(input, op_mv(mat, vec), beta, alpha)
 
 
 OP_addmv = Operator(
     "opgrad",
     "addmv(Tensor input, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:94",
+    "ops/matrix_products/ops.yaml:95",
     op_addmv,
     call=lambda input, mat, vec, beta, alpha: op_addmv(input, mat, vec, beta=beta, alpha=alpha),
     promoted=("input", "mat", "vec"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addmv, "ops/matrix_products/ops.yaml:97"),
+        "CompositeImplicitAutograd": Kernel(composite_addmv, "ops/matrix_products/ops.yaml:98"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:101, addr
+# ops/matrix_products/ops.yaml:102, addr
 
 
 @_named("addr", "opgrad_ops")
@@ -574,11 +576,11 @@ def op_addr(
         and isinstance(vec2, Tensor) and vec2._data.dtype is _dtype
     ):
         _dtype, input, vec1, vec2 = OP_addr.promote(input, vec1, vec2)
-    # ops/matrix_products/ops.yaml:106: input.dtype is bool_ or bool not in (type(beta),
+    # ops/matrix_products/ops.yaml:107: input.dtype is bool_ or bool not in (type(beta),
     #   type(alpha))
     if not (input.dtype is NAMED["bool"] or bool not in (type(beta), type(alpha))):
         raise OP_addr.refusal("a bool beta or alpha needs bool tensors")
-    # ops/matrix_products/ops.yaml:108: input.is_complex() or input.is_floating_point() or
+    # ops/matrix_products/ops.yaml:109: input.is_complex() or input.is_floating_point() or
     #   isinstance(beta + alpha, int)
     if not (input.is_complex() or input.is_floating_point() or isinstance(beta + alpha, int)):
         raise OP_addr.refusal("beta and alpha must be whole for {}".format(input.dtype))
@@ -606,26 +608,26 @@ def in_place_addr(
 
 
 def composite_addr(input, vec1, vec2, beta, alpha):
-    # ops/matrix_products/ops.yaml:110: composite
+    # ops/matrix_products/ops.yaml:111: composite
     return helper_blended(input, op_outer(vec1, vec2), beta, alpha).to(input.dtype)
 
 
 OP_addr = Operator(
     "opgrad",
     "addr(Tensor input, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:101",
+    "ops/matrix_products/ops.yaml:102",
     op_addr,
     call=lambda input, vec1, vec2, beta, alpha: op_addr(input, vec1, vec2, beta=beta, alpha=alpha),
     promoted=("input", "vec1", "vec2"),
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addr, "ops/matrix_products/ops.yaml:110"),
+        "CompositeImplicitAutograd": Kernel(composite_addr, "ops/matrix_products/ops.yaml:111"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:114, baddbmm
+# ops/matrix_products/ops.yaml:115, baddbmm
 
 
 @_named("baddbmm", "opgrad_ops")
@@ -680,14 +682,14 @@ def in_place_baddbmm(
 
 
 def composite_baddbmm(input, batch1, batch2, beta, alpha):
-    # ops/matrix_products/ops.yaml:117: composite
+    # ops/matrix_products/ops.yaml:118: composite
     return helper_blended(input, op_bmm(batch1, batch2), beta, alpha)
 
 
 OP_baddbmm = Operator(
     "opgrad",
     "baddbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:114",
+    "ops/matrix_products/ops.yaml:115",
     op_baddbmm,
     call=lambda input,
     batch1,
@@ -698,12 +700,12 @@ OP_baddbmm = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_baddbmm, "ops/matrix_products/ops.yaml:117"),
+        "CompositeImplicitAutograd": Kernel(composite_baddbmm, "ops/matrix_products/ops.yaml:118"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:121, addbmm
+# ops/matrix_products/ops.yaml:122, addbmm
 
 
 @_named("addbmm", "opgrad_ops")
@@ -732,7 +734,7 @@ def op_addbmm(
         and isinstance(batch2, Tensor) and batch2._data.dtype is _dtype
     ):
         _dtype, input, batch1, batch2 = OP_addbmm.promote(input, batch1, batch2)
-    # ops/matrix_products/ops.yaml:125: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] ==
+    # ops/matrix_products/ops.yaml:126: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] ==
     #   batch2.shape[:2]
     if not (
         batch1._data.ndim == batch2._data.ndim == 3
@@ -769,7 +771,7 @@ def in_place_addbmm(
 
 
 def composite_addbmm(input, batch1, batch2, beta, alpha):
-    # ops/matrix_products/ops.yaml:127: composite
+    # ops/matrix_products/ops.yaml:128: composite
     return helper_blended(
         input,
         topic_views.op_flatten(topic_views.op_transpose(batch1, 0, 1), 1)
@@ -782,7 +784,7 @@ def composite_addbmm(input, batch1, batch2, beta, alpha):
 OP_addbmm = Operator(
     "opgrad",
     "addbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:121",
+    "ops/matrix_products/ops.yaml:122",
     op_addbmm,
     call=lambda input,
     batch1,
@@ -793,12 +795,12 @@ OP_addbmm = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addbmm, "ops/matrix_products/ops.yaml:127"),
+        "CompositeImplicitAutograd": Kernel(composite_addbmm, "ops/matrix_products/ops.yaml:128"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:132, linalg.multi_dot
+# ops/matrix_products/ops.yaml:133, linalg.multi_dot
 
 
 @_named("linalg.multi_dot", "opgrad_ops")
@@ -816,7 +818,7 @@ def op_linalg_multi_dot(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor
 
 
 def composite_linalg_multi_dot(tensors):
-    # ops/matrix_products/ops.yaml:136: composite
+    # ops/matrix_products/ops.yaml:137: composite
     factors = list(tensors)
     for at in contractions.chain_order(tuple([each.shape for each in tensors])):
         factors[at:at + 2] = [topic_products.op_matmul(factors[at], factors[at + 1])]
@@ -826,17 +828,17 @@ def composite_linalg_multi_dot(tensors):
 OP_linalg_multi_dot = Operator(
     "opgrad",
     "linalg.multi_dot(Tensor[] tensors) -> Tensor",
-    "ops/matrix_products/ops.yaml:132",
+    "ops/matrix_products/ops.yaml:133",
     op_linalg_multi_dot,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:136"
+            composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:137"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:144, nn.functional.linear
+# ops/matrix_products/ops.yaml:145, nn.functional.linear
 
 
 @_named("nn.functional.linear", "opgrad_ops")
@@ -857,7 +859,7 @@ def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None =
 
 
 def composite_nn_functional_linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:147: composite
+    # ops/matrix_products/ops.yaml:148: composite
     if weight._data.ndim == 2 and (bias is None or bias._data.shape == weight._data.shape[:1]):
         if input._data.ndim == 2:
             return op__linear(input, weight, bias)
@@ -874,17 +876,17 @@ def composite_nn_functional_linear(input, weight, bias):
 OP_nn_functional_linear = Operator(
     "opgrad",
     "nn.functional.linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:144",
+    "ops/matrix_products/ops.yaml:145",
     op_nn_functional_linear,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_linear, "ops/matrix_products/ops.yaml:147"
+            composite_nn_functional_linear, "ops/matrix_products/ops.yaml:148"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:164, _linear
+# ops/matrix_products/ops.yaml:165, _linear
 
 
 @_named("_linear", "opgrad_ops")
@@ -908,9 +910,18 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     ):
         return _dispatch(OP__linear, (input, weight, bias), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__linear, np, input._data, weight._data, None if bias is None else bias._data
-        )
+        if 16 * (input._data.size + weight._data.size) < LIMITS.large:
+            result = _quiet().run(
+                kernel__linear, np, input._data, weight._data, None if bias is None else bias._data
+            )
+        else:
+            result = _quiet().run(
+                large_kernel__linear,
+                np,
+                input._data,
+                weight._data,
+                None if bias is None else bias._data
+            )
     except Exception as _error:
         raise OP__linear.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__linear.conform(result, _shape, _dtype, (input, weight, bias)))
@@ -927,20 +938,25 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:170: kernel
+    # ops/matrix_products/ops.yaml:171: kernel
     product = input @ weight.T
     if bias is not None:
         product += bias
     return product
 
 
+def large_kernel__linear(xp, input, weight, bias):
+    # ops/matrix_products/ops.yaml:175: large
+    return products.matmul(xp, input, weight.T, bias)
+
+
 def sparse__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:168: sparse
+    # ops/matrix_products/ops.yaml:169: sparse
     return op_mm(input, weight.mT) if bias is None else op_mm(input, weight.mT) + bias
 
 
 def shape__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:165: (rows, features), (outputs, features), (outputs) -> (rows,
+    # ops/matrix_products/ops.yaml:166: (rows, features), (outputs, features), (outputs) -> (rows,
     #   outputs)
     _leading, _lengths = OP__linear.pattern.match(
         input._data.shape, weight._data.shape, None if bias is None else bias._data.shape
@@ -955,7 +971,7 @@ def batch__linear(_level, _op, _args, _shape):
     [weight] = _level.below([weight])
     bias_batched = _level.owns(bias)
     [bias] = _level.below([bias])
-    # ops/matrix_products/ops.yaml:175: batch
+    # ops/matrix_products/ops.yaml:177: batch
     if not weight_batched and (not bias_batched):
         return op_nn_functional_linear(input, weight, bias)
     product = topic_products.op_matmul(input, weight.mT)
@@ -983,9 +999,9 @@ def array_backward__linear(grad, _edges, _saved):
     input, weight = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
     # ops/matrix_products/derivatives.yaml:9: mm(grad, conj(weight))
-    _input_grad = grad @ weight.conjugate() if _input_edge else None
+    _input_grad = on_arrays_mm(np, grad, weight.conjugate()) if _input_edge else None
     # ops/matrix_products/derivatives.yaml:10: mm(grad.T, conj(input))
-    _weight_grad = grad.T @ input.conjugate() if _weight_edge else None
+    _weight_grad = on_arrays_mm(np, grad.T, input.conjugate()) if _weight_edge else None
     # ops/matrix_products/derivatives.yaml:11: sum(grad, 0)
     _bias_grad = topic_reductions.on_arrays_sum(np, grad, 0, False, None) if _bias_edge else None
     return (_input_grad, _weight_grad, _bias_grad)
@@ -1021,7 +1037,7 @@ DERIVATIVE__linear = Derivative(
 OP__linear = Operator(
     "opgrad",
     "_linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor",
-    "ops/matrix_products/ops.yaml:164",
+    "ops/matrix_products/ops.yaml:165",
     op__linear,
     derivative=DERIVATIVE__linear,
     batch=batch__linear,
@@ -1034,15 +1050,15 @@ OP__linear = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:170", on_payloads=True),
-        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:170", on_payloads=True),
-        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:168", is_composite=True),
-        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:164"),
+        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:171", on_payloads=True),
+        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:171", on_payloads=True),
+        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:169", is_composite=True),
+        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:165"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:180, nn.functional.bilinear
+# ops/matrix_products/ops.yaml:182, nn.functional.bilinear
 
 
 @_named("nn.functional.bilinear", "opgrad_ops")
@@ -1061,14 +1077,14 @@ def op_nn_functional_bilinear(
         weight = OP_nn_functional_bilinear.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_bilinear.convert("bias", bias)
-    # ops/matrix_products/ops.yaml:183: input1.shape[:-1] == input2.shape[:-1]
+    # ops/matrix_products/ops.yaml:185: input1.shape[:-1] == input2.shape[:-1]
     if not input1._data.shape[:-1] == input2._data.shape[:-1]:
         raise OP_nn_functional_bilinear.refusal(
             "the inputs' shapes {} and {} differ before the last dimension".format(
                 tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:185: weight.ndim == 3 and weight.shape[1:] ==
+    # ops/matrix_products/ops.yaml:187: weight.ndim == 3 and weight.shape[1:] ==
     #   (*input1.shape[-1:], *input2.shape[-1:])
     if not (
         weight._data.ndim == 3
@@ -1079,7 +1095,7 @@ def op_nn_functional_bilinear(
                 tuple(weight.shape), tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:187: bias is None or bias.shape == weight.shape[:1]
+    # ops/matrix_products/ops.yaml:189: bias is None or bias.shape == weight.shape[:1]
     if not (bias is None or bias._data.shape == weight._data.shape[:1]):
         raise OP_nn_functional_bilinear.refusal("the bias must have one element per output")
     if OP_nn_functional_bilinear.detour:
@@ -1091,7 +1107,7 @@ def op_nn_functional_bilinear(
 
 
 def composite_nn_functional_bilinear(input1, input2, weight, bias):
-    # ops/matrix_products/ops.yaml:189: composite
+    # ops/matrix_products/ops.yaml:191: composite
     product = topic_contractions.op_einsum("...i,kij,...j->...k", input1, weight, input2)
     return product if bias is None else product + bias
 
@@ -1099,11 +1115,11 @@ def composite_nn_functional_bilinear(input1, input2, weight, bias):
 OP_nn_functional_bilinear = Operator(
     "opgrad",
     "nn.functional.bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:180",
+    "ops/matrix_products/ops.yaml:182",
     op_nn_functional_bilinear,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:189"
+            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:191"
         ),
     },
 )

@@ -13,6 +13,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
@@ -32,9 +33,10 @@ from opgrad_runtime.support import (
 
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+products = LazyModule(globals(), "products", "opgrad_runtime.kernels.products")
 
 
-# ops/products/ops.yaml:2, _matmul
+# ops/products/ops.yaml:4, _matmul
 
 
 @_named("_matmul", "opgrad_ops")
@@ -52,7 +54,10 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
     if input._gate.key or other._gate.key or OP__matmul.detour:
         return _dispatch(OP__matmul, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(np.matmul, input._data, other._data)
+        if 16 * (input._data.size + other._data.size) < LIMITS.large:
+            result = _quiet().run(np.matmul, input._data, other._data)
+        else:
+            result = _quiet().run(large_kernel__matmul, np, input._data, other._data)
     except Exception as _error:
         raise OP__matmul.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -73,17 +78,27 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__matmul(xp, input, other):
-    # ops/products/ops.yaml:7: kernel
+    # ops/products/ops.yaml:9: kernel
     return xp.matmul(input, other)
 
 
+def on_arrays__matmul(xp, input, other):
+    # ops/products/ops.yaml:11: on_arrays
+    return input @ other if input.size + other.size < 4096 else products.matmul(xp, input, other)
+
+
+def large_kernel__matmul(xp, input, other):
+    # ops/products/ops.yaml:10: large
+    return products.matmul(xp, input, other)
+
+
 def sparse__matmul(input, other):
-    # ops/products/ops.yaml:6: sparse
+    # ops/products/ops.yaml:8: sparse
     return topic_sparse.helper_sparse_matmul(input, other)
 
 
 def shape__matmul(input, other):
-    # ops/products/ops.yaml:3: (..., m, k), (..., k, n) -> (..., m, n)
+    # ops/products/ops.yaml:5: (..., m, k), (..., k, n) -> (..., m, n)
     _leading, _lengths = OP__matmul.pattern.match(input._data.shape, other._data.shape)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -107,9 +122,13 @@ def array_backward__matmul(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:3: _matmul(grad, other.mH)
-    _input_grad = np.matmul(grad, other.swapaxes(-2, -1).conjugate()) if _input_edge else None
+    _input_grad = (
+        on_arrays__matmul(np, grad, other.swapaxes(-2, -1).conjugate()) if _input_edge else None
+    )
     # ops/products/derivatives.yaml:4: _matmul(input.mH, grad)
-    _other_grad = np.matmul(input.swapaxes(-2, -1).conjugate(), grad) if _other_edge else None
+    _other_grad = (
+        on_arrays__matmul(np, input.swapaxes(-2, -1).conjugate(), grad) if _other_edge else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -138,7 +157,7 @@ DERIVATIVE__matmul = Derivative(
 OP__matmul = Operator(
     "opgrad",
     "_matmul(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:2",
+    "ops/products/ops.yaml:4",
     op__matmul,
     derivative=DERIVATIVE__matmul,
     batch=_batching.leading,
@@ -148,15 +167,15 @@ OP__matmul = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__matmul, "ops/products/ops.yaml:7", on_payloads=True),
-        "CUDA": Kernel(kernel__matmul, "ops/products/ops.yaml:7", on_payloads=True),
-        "SparseCPU": Kernel(sparse__matmul, "ops/products/ops.yaml:6", is_composite=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:2"),
+        "CPU": Kernel(kernel__matmul, "ops/products/ops.yaml:9", on_payloads=True),
+        "CUDA": Kernel(kernel__matmul, "ops/products/ops.yaml:9", on_payloads=True),
+        "SparseCPU": Kernel(sparse__matmul, "ops/products/ops.yaml:8", is_composite=True),
+        "Meta": Kernel(None, "ops/products/ops.yaml:4"),
     },
 )
 
 
-# ops/products/ops.yaml:10, matmul
+# ops/products/ops.yaml:13, matmul
 
 
 @_named("matmul", "opgrad_ops")
@@ -177,12 +196,12 @@ def op_matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def on_arrays_matmul(xp, input, other):
-    # ops/products/ops.yaml:29: on_arrays
+    # ops/products/ops.yaml:32: on_arrays
     return input @ other
 
 
 def composite_matmul(input, other):
-    # ops/products/ops.yaml:16: composite
+    # ops/products/ops.yaml:19: composite
     left, right = (input._data.ndim, other._data.ndim)
     if left == right == 2:
         return op__matmul(input, other)
@@ -203,9 +222,9 @@ def composite_matmul(input, other):
 OP_matmul = Operator(
     "opgrad",
     "matmul(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:10",
+    "ops/products/ops.yaml:13",
     op_matmul,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:16"),
+        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:19"),
     },
 )

@@ -274,8 +274,10 @@ def backward__inverse(grad, _edges, _saved):
 def array_backward__inverse(grad, _edges, _saved):
     result, = _saved
     # ops/solvers/derivatives.yaml:10: -_matmul(result.mH, _matmul(grad, result.mH))
-    _A_grad = -np.matmul(
-        result.swapaxes(-2, -1).conjugate(), np.matmul(grad, result.swapaxes(-2, -1).conjugate())
+    _A_grad = -topic_products.on_arrays__matmul(
+        np,
+        result.swapaxes(-2, -1).conjugate(),
+        topic_products.on_arrays__matmul(np, grad, result.swapaxes(-2, -1).conjugate())
     )
     return (_A_grad,)
 

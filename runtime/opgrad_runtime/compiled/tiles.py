@@ -202,3 +202,82 @@ def _lane_sums(emit: _Emitter, vectors: list[Any]) -> Any:
             for pair in zip(vectors[::2], vectors[1::2], strict=True)
         ]
     return vectors[0]
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def product(
+    _typing: Any, like: Any, out: Any, pitch: Any, start: Any, start_pitch: Any, left: Any,
+    row_step: Any, depth_step: Any, right: Any, depth: Any, shape: Any,
+) -> Any:  # fmt: skip
+    """One tile of `out = start + left @ right`, at addresses of elements of the type of `like`.
+
+    `right` is packed: for each of `depth` steps, one vector for each of the tile's columns.
+    """
+    rows, columns = map(len, shape)
+
+    def write(emit: _Emitter, like: Any, *args: Any) -> None:
+        out, pitch, start, start_pitch, left, row_step, depth_step, right, depth, _ = args
+        builder, spans = emit.builder, [column * emit.lanes for column in range(columns)]
+        out, start, left, right = (
+            builder.inttoptr(a, like.type) for a in (out, start, left, right)
+        )
+        lines = [emit.at(left, emit.times(row_step, row)) for row in range(rows)]
+        sums = [
+            [emit.register(emit.load(start, emit.times(start_pitch, row), span)) for span in spans]
+            for row in range(rows)
+        ]
+        with cgutils.for_range(builder, depth) as step:
+            packed = emit.times(step.index, columns * emit.lanes)
+            vectors = [emit.load(right, packed, span) for span in spans]
+            along = builder.mul(step.index, depth_step)
+            for line, registers in zip(lines, sums, strict=True):
+                factor = emit.splat(emit.item(line, along))
+                for register, vector in zip(registers, vectors, strict=True):
+                    emit.add_product(register, factor, vector)
+        for row, registers in enumerate(sums):
+            for register, span in zip(registers, spans, strict=True):
+                emit.store(builder.load(register), out, emit.times(pitch, row), span)
+
+    kinds = like, out, pitch, start, start_pitch, left, row_step, depth_step, right, depth, shape
+    return _emitted(write, *kinds)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy_vectors(
+    _typing: Any, like: Any, target: Any, pitch: Any, source: Any, step: Any, rows: Any, count: Any
+) -> Any:
+    """Copy `rows` runs of `count` whole vectors between addresses."""
+
+    def write(emit: _Emitter, like: Any, *args: Any) -> None:
+        target, pitch, source, step, rows, count = args
+        builder = emit.builder
+        target, source = (builder.inttoptr(each, like.type) for each in (target, source))
+        with cgutils.for_range(builder, rows) as row, cgutils.for_range(builder, count) as column:
+            span = emit.times(column.index, emit.lanes)
+            vector = emit.load(source, builder.mul(row.index, step), span)
+            emit.store(vector, target, builder.mul(row.index, pitch), span)
+
+    return _emitted(write, like, target, pitch, source, step, rows, count)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def transpose_square(
+    _typing: Any, like: Any, target: Any, pitch: Any, source: Any, step: Any
+) -> Any:
+    """Transpose a square of one vector's width between addresses, in registers."""
+
+    def write(emit: _Emitter, like: Any, target: Any, pitch: Any, source: Any, step: Any) -> None:
+        builder, lanes, half = emit.builder, emit.lanes, emit.lanes // 2
+        target, source = (builder.inttoptr(each, like.type) for each in (target, source))
+        vectors = [emit.load(source, emit.times(step, row)) for row in range(lanes)]
+        weaves = [
+            ir.VectorType(_LANE, lanes)([first + i // 2 + lanes * (i % 2) for i in range(lanes)])
+            for first in (0, half)
+        ]
+        for _ in range(lanes.bit_length() - 1):  # each round is a perfect shuffle
+            pairs = zip(vectors[:half], vectors[half:], strict=True)
+            vectors = [builder.shuffle_vector(*pair, weave) for pair in pairs for weave in weaves]
+        for row, vector in enumerate(vectors):
+            emit.store(vector, target, emit.times(pitch, row))
+
+    return _emitted(write, like, target, pitch, source, step)

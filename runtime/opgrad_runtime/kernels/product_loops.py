@@ -1,0 +1,168 @@
+"""Matrix products in register tiles, for operands of any strides. Importing this loads Numba."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime import compiled
+from opgrad_runtime.backends import Shape
+from opgrad_runtime.compiled import tiles
+from opgrad_runtime.compiled.primitives import pointer
+from opgrad_runtime.patterns import broadcast_shapes
+
+IS_WIDE = tiles.VECTOR_BYTES == 64
+_BYTES = tiles.VECTOR_BYTES
+# A block of the right operand is packed to stay in the second-level cache.
+_DEPTH, _BLOCK_BYTES = 256, 2048
+_TILES = {4: tiles.tile(6, 4), 2: tiles.tile(12, 2)} if IS_WIDE else {2: tiles.tile(6, 2)}
+
+
+def matmul(left: Any, right: Any, bias: Any, work: int) -> Any:
+    (rows, depth), columns, dtype = left.shape[-2:], right.shape[-1], left.dtype
+    batch = broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    out = compiled.empty((*batch, rows, columns), dtype)
+    vectors = -(-columns * dtype.itemsize // _BYTES)
+    shape = _TILES[min(_TILES, key=lambda width: -vectors % width * 8 // vectors)]
+    width = len(shape[1]) * _BYTES // dtype.itemsize
+    start = np.zeros(columns + width, dtype)
+    if bias is not None:
+        start[:columns] = bias
+    offsets = [_offsets(batch, each.shape[:-2], each.strides[:-2]) for each in (left, right)]
+    # Each thread takes whole matrices, or else a share of one's rows or columns.
+    shares = compiled.get_num_threads() if len(offsets[0]) < 4 * compiled.get_num_threads() else 1
+    by_columns = columns >= rows and columns >= shares * width
+    steps = [step // dtype.itemsize for each in (left, right) for step in each.strides[-2:]]
+    addresses = [each.ctypes.data for each in (left, right, out)]
+    plan = np.array([rows, depth, columns, *steps, *addresses, shares, by_columns])
+    count = len(offsets[0]) * shares
+    compiled.split(_part, count, plan, *offsets, start, shape, (left, right, out), work=work)
+    return out
+
+
+@functools.lru_cache(maxsize=64)
+def _offsets(batch: Shape, own: Shape, strides: Shape) -> Any:
+    """Where each matrix starts, in bytes."""
+    offsets = np.zeros(own, np.int64)
+    for index, stride in zip(np.indices(own, sparse=True), strides, strict=True):
+        offsets += index * stride
+    return np.broadcast_to(offsets, batch).flatten()
+
+
+def _part(first: int, last: int, *args: Any) -> None:
+    """The last argument keeps the plan's addresses valid, even if the caller is interrupted."""
+    dtype = args[3].dtype
+    packed = compiled.empty(_DEPTH * _BLOCK_BYTES // dtype.itemsize, dtype)
+    _products(first, last, *args[:-1], packed)
+
+
+@compiled.loop(name="matmul")
+def _products(
+    first: int, last: int, plan: Any, lefts: Any, rights: Any, start: Any, shape: Any, packed: Any
+) -> None:
+    rows, depth, columns, size = plan[0], plan[1], plan[2], packed.itemsize
+    left_row, left_step, right_step, right_column = plan[3], plan[4], plan[5], plan[6]
+    height, width, shares = len(shape[0]), len(shape[1]) * _BYTES // size, plan[10]
+    strip, edge = np.zeros(height * _DEPTH, packed.dtype), np.zeros((height, width), packed.dtype)
+    for task in range(first, last):
+        matrix, share = task // shares, task % shares
+        top, bottom, begin, end = 0, rows, 0, columns
+        if plan[11]:
+            begin, end = _share(columns, width, share, shares)
+        else:
+            top, bottom = _share(rows, height, share, shares)
+        left, right = plan[7] + lefts[matrix], plan[8] + rights[matrix]
+        out = plan[9] + matrix * rows * columns * size
+        even_depth = -(-depth // (-(-depth // _DEPTH) * 16)) * 16
+        for block in range(begin, end, _BLOCK_BYTES // size):
+            block_end = min(end, block + _BLOCK_BYTES // size)
+            for done in range(0, depth, even_depth):
+                count = min(even_depth, depth - done)
+                source = right + (done * right_step + block * right_column) * size
+                _pack(packed, source, right_step, right_column, count, block_end - block, width)
+                for row in range(top, bottom, height):
+                    tall = min(height, bottom - row)
+                    at = left + (row * left_row + done * left_step) * size
+                    by_row, by_step = left_row, left_step
+                    if tall < height or left_step != 1:
+                        _gather(strip, at, left_row, left_step, tall, count, shape)
+                        at, by_row, by_step = np.int64(strip.ctypes.data), 1, height
+                    for column in range(block, block_end, width):
+                        panel = np.int64(packed.ctypes.data) + (column - block) * count * size
+                        target = out + (row * columns + column) * size
+                        wide = min(width, block_end - column)
+                        is_whole = tall == height and wide == width
+                        to = target if is_whole else np.int64(edge.ctypes.data)
+                        pitch = columns if is_whole else width
+                        # The first block of the depth starts from the bias, and later ones from the sums.
+                        initial = to if done else np.int64(start.ctypes.data) + column * size
+                        sums = pointer(target, packed.dtype.type)
+                        for i in range(tall if done and not is_whole else 0):
+                            for j in range(wide):
+                                edge[i, j] = sums[i * columns + j]
+                        tiles.product(
+                            packed, to, pitch, initial, pitch if done else 0,
+                            at, by_row, by_step, panel, count, shape,
+                        )  # fmt: skip
+                        for i in range(0 if is_whole else tall):
+                            for j in range(wide):
+                                sums[i * columns + j] = edge[i, j]
+
+
+@compiled.inline
+def _share(length: int, unit: int, share: int, shares: int) -> tuple[int, int]:
+    units = -(-length // unit)
+    return units * share // shares * unit, min(length, units * (share + 1) // shares * unit)
+
+
+@compiled.inline
+def _gather(
+    strip: Any, at: int, by_row: int, by_step: int, tall: int, count: int, shape: Any
+) -> None:
+    """A tile's rows of the left operand, side by side. Rows beyond `tall` repeat the last."""
+    source, target = pointer(at, strip.dtype.type), pointer(strip.ctypes.data, strip.dtype.type)
+    height = len(shape[0])
+    if tall == height and by_row == 1:
+        for k in range(count):
+            for i in range(height):
+                target[k * height + i] = source[k * by_step + i]
+    else:
+        for k in range(count):
+            for i in range(height):
+                target[k * height + i] = source[k * by_step + min(i, tall - 1) * by_row]
+
+
+@compiled.loop
+def _pack(
+    packed: Any, at: int, by_step: int, by_column: int, count: int, columns: int, width: int
+) -> None:
+    """Panels of `width` columns, each with its `count` rows in a run. Padding is zero."""
+    size = packed.itemsize
+    lanes = _BYTES // size
+    for first in range(0, columns, width):
+        to, origin = (
+            np.int64(packed.ctypes.data) + first * count * size,
+            at + first * by_column * size,
+        )
+        target, source = pointer(to, packed.dtype.type), pointer(origin, packed.dtype.type)
+        wide = min(width, columns - first)
+        # The corner that whole vectors cover.
+        fast_rows, fast_columns = 0, wide // lanes * lanes
+        if by_column == 1:
+            fast_rows = count
+            tiles.copy_vectors(packed, to, width, origin, by_step, count, wide // lanes)
+        elif by_step == 1:
+            fast_rows = count // lanes * lanes
+            for j in range(0, fast_columns, lanes):
+                for k in range(0, fast_rows, lanes):
+                    square = origin + (j * by_column + k) * size
+                    tiles.transpose_square(
+                        packed, to + (k * width + j) * size, width, square, by_column
+                    )
+        for k in range(fast_rows if fast_columns == width else 0, count):
+            for j in range(fast_columns if k < fast_rows else 0, wide):
+                target[k * width + j] = source[k * by_step + j * by_column]
+            for j in range(wide, width):
+                target[k * width + j] = 0

@@ -1,0 +1,28 @@
+"""Large matrix products.
+
+With 512-bit vectors they run on our own threads. BLAS's spin for a long while after each call, and
+take the cores from every other compiled loop.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opgrad_runtime import compiled
+
+_MULTIPLIES_PER_ELEMENT = 8  # a vectorised product does this many in the time of a simple pass
+
+
+def matmul(xp: Any, left: Any, right: Any, bias: Any = None) -> Any:
+    """`left @ right + bias`, where `bias` is a row or None."""
+    work = max(left.size * right.shape[-1], right.size * left.shape[-2]) // _MULTIPLIES_PER_ELEMENT
+    is_matrices = left.shape[-2] > 1 and right.shape[-1] > 1 and left.size and right.size
+    if is_matrices and left.dtype == right.dtype and compiled.worthwhile(work, left, right, bias):
+        from opgrad_runtime.kernels import product_loops
+
+        if left.shape[-1] == right.shape[-2] and product_loops.IS_WIDE:
+            return product_loops.matmul(left, right, bias, work)
+    product = xp.matmul(left, right)
+    if bias is not None:
+        product += bias
+    return product
