@@ -19,6 +19,8 @@ helpers:
             dim += 1
     if dim > input.ndim:
         raise IndexError(f"{dim} indices are too many for {input.ndim} dimensions")
+    if input.device.type == "cpu" and builtins.any(index.is_cuda for index in found.values()):
+        raise RuntimeError("an index on cuda cannot select from a tensor on cpu")
     return tuple(found), [index.to(input.device) for index in found.values()]
 
   # Adjacent indexed dimensions are replaced where they stand; separated ones move to the front.

@@ -109,6 +109,10 @@ class ndarray:
             c_contiguous=flags.c_contiguous, f_contiguous=flags.f_contiguous
         )
 
+    @property
+    def data(self):
+        return types.SimpleNamespace(ptr=self._host.ctypes.data)
+
     def get(self):
         record.downloads += self.size > 1
         return self._host.copy("C")

@@ -112,6 +112,20 @@ def test_devices_do_not_mix(mix):
             mix(*[opgrad.ones(2, 2, device=each) for each in devices])
 
 
+def test_indices_go_only_towards_the_gpu():
+    x, index = opgrad.arange(3), opgrad.tensor([2, 0])
+    assert x.cuda()[index].tolist() == [2, 0]
+    with pytest.raises(RuntimeError, match="index on cuda"):
+        x[index.cuda()]
+
+
+def test_a_module_moves_both_ways():
+    layer, x = opgrad.nn.LSTM(3, 2), opgrad.randn(4, 3)
+    due = layer(x)[0]
+    assert_close(layer.cuda()(x.cuda())[0].cpu(), due)
+    assert_close(layer.cpu()(x)[0], due)
+
+
 def test_nothing_reaches_the_host_unasked(gpu):
     x = opgrad.rand(3, device="cuda")
     with pytest.raises(NotImplementedError, match=r"poisson has no kernel for the CUDA.*\.cpu\(\)"):

@@ -57,17 +57,19 @@ def helper_positions_of(input, indices):
             dim += 1
     if dim > input.ndim:
         raise IndexError(f'{dim} indices are too many for {input.ndim} dimensions')
+    if input.device.type == "cpu" and builtins.any((index.is_cuda for index in found.values())):
+        raise RuntimeError("an index on cuda cannot select from a tensor on cpu")
     return (tuple(found), [index.to(input.device) for index in found.values()])
 
 
 def helper_landing(dims, rank):
-    # ops/indexing/ops.yaml:25: landing
+    # ops/indexing/ops.yaml:27: landing
     start = dims[0] if dims[-1] - dims[0] + 1 == len(dims) else 0
     return (range(rank), range(start, start + rank))
 
 
 def helper_to_front(input, dims):
-    # ops/indexing/ops.yaml:29: to_front
+    # ops/indexing/ops.yaml:31: to_front
     return (
         input
         if dims[-1] == len(dims) - 1
@@ -76,14 +78,14 @@ def helper_to_front(input, dims):
 
 
 def helper_aligned(indices, rank):
-    # ops/indexing/ops.yaml:32: aligned
+    # ops/indexing/ops.yaml:34: aligned
     return [
         each.reshape(each.shape[0], *(1,) * (rank - each.ndim), *each.shape[1:]) for each in indices
     ]
 
 
 def helper_with_sample_index(indices):
-    # ops/indexing/ops.yaml:35: with_sample_index
+    # ops/indexing/ops.yaml:37: with_sample_index
     rank = builtins.max((each.ndim for each in indices))
     return helper_aligned(
         [topic_factories.op_arange(len(indices[0]), device=indices[0].device), *indices], rank
@@ -91,7 +93,7 @@ def helper_with_sample_index(indices):
 
 
 def helper_trimmed(value, rank):
-    # ops/indexing/ops.yaml:40: trimmed
+    # ops/indexing/ops.yaml:42: trimmed
     extra = value.ndim - rank
     return (
         value.reshape(value.shape[extra:])
@@ -114,7 +116,7 @@ def helper_survivors(grad, indices):
     )
 
 
-# ops/indexing/ops.yaml:45, Tensor.__getitem__
+# ops/indexing/ops.yaml:47, Tensor.__getitem__
 
 
 @_named("Tensor.__getitem__", "opgrad_ops")
@@ -131,7 +133,7 @@ def op_Tensor___getitem__(input: Tensor, key: Any) -> Tensor:
 
 
 def composite_Tensor___getitem__(input, key):
-    # ops/indexing/ops.yaml:48: composite
+    # ops/indexing/ops.yaml:50: composite
     if type(key) is int:
         return topic_views.op__slice(input, (key, ...))
     basic, indices = keys.split(key, input._data.ndim)
@@ -147,17 +149,17 @@ def composite_Tensor___getitem__(input, key):
 OP_Tensor___getitem__ = Operator(
     "opgrad",
     "Tensor.__getitem__(Tensor input, Any key) -> Tensor",
-    "ops/indexing/ops.yaml:45",
+    "ops/indexing/ops.yaml:47",
     op_Tensor___getitem__,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor___getitem__, "ops/indexing/ops.yaml:48"
+            composite_Tensor___getitem__, "ops/indexing/ops.yaml:50"
         ),
     },
 )
 
 
-# ops/indexing/ops.yaml:69, Tensor.__setitem__
+# ops/indexing/ops.yaml:71, Tensor.__setitem__
 
 
 @_named("Tensor.__setitem__", "opgrad_ops")
@@ -176,7 +178,7 @@ def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> T
 
 
 def composite_Tensor___setitem__(input, key, value):
-    # ops/indexing/ops.yaml:74: composite
+    # ops/indexing/ops.yaml:76: composite
     basic, indices = keys.split(key, input._data.ndim)
     view = topic_views.op__slice(input, basic)
     if not indices:
@@ -196,17 +198,17 @@ def composite_Tensor___setitem__(input, key, value):
 OP_Tensor___setitem__ = Operator(
     "opgrad",
     "Tensor.__setitem__(Tensor input, Any key, Tensor value) -> Tensor",
-    "ops/indexing/ops.yaml:69",
+    "ops/indexing/ops.yaml:71",
     op_Tensor___setitem__,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor___setitem__, "ops/indexing/ops.yaml:74"
+            composite_Tensor___setitem__, "ops/indexing/ops.yaml:76"
         ),
     },
 )
 
 
-# ops/indexing/ops.yaml:93, index_put
+# ops/indexing/ops.yaml:95, index_put
 
 
 @_named("index_put", "opgrad_ops")
@@ -242,12 +244,12 @@ def in_place_index_put(
     accumulate: bool = False,
 ) -> Tensor:
     """`index_put`, in place on `input`, which it returns."""
-    # ops/indexing/ops.yaml:100: in_place
+    # ops/indexing/ops.yaml:102: in_place
     return _update("index_put_", input, op_index_put(input, indices, values, accumulate))
 
 
 def composite_index_put(input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:102: composite
+    # ops/indexing/ops.yaml:104: composite
     mask = indices[0] if len(indices) == 1 else None
     if (
         mask is not None
@@ -277,18 +279,18 @@ def composite_index_put(input, indices, values, accumulate):
 OP_index_put = Operator(
     "opgrad",
     "index_put(Tensor input, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
-    "ops/indexing/ops.yaml:93",
+    "ops/indexing/ops.yaml:95",
     op_index_put,
     promoted=("input", "values"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_put, "ops/indexing/ops.yaml:102"),
+        "CompositeImplicitAutograd": Kernel(composite_index_put, "ops/indexing/ops.yaml:104"),
     },
 )
 
 
-# ops/indexing/ops.yaml:134, _index
+# ops/indexing/ops.yaml:136, _index
 
 
 @_named("_index", "opgrad_ops")
@@ -321,12 +323,12 @@ def op__index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
 
 
 def kernel__index(xp, input, indices):
-    # ops/indexing/ops.yaml:139: kernel
+    # ops/indexing/ops.yaml:141: kernel
     return indexing.pick(xp, input, indices)
 
 
 def shape__index(input, indices):
-    # ops/indexing/ops.yaml:138: shapes.picked(input.shape, [each.shape for each in indices])
+    # ops/indexing/ops.yaml:140: shapes.picked(input.shape, [each.shape for each in indices])
     return shapes.picked(input.shape, [each.shape for each in indices])
 
 
@@ -335,7 +337,7 @@ def batch__index(_level, _op, _args, _shape):
     input_batched = _level.owns(input)
     [input] = _level.below([input])
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:142: batch
+    # ops/indexing/ops.yaml:144: batch
     if input_batched:
         return op__index(input, helper_with_sample_index(indices))
     return op__index(input, helper_aligned(indices, builtins.max((each.ndim for each in indices))))
@@ -379,19 +381,19 @@ DERIVATIVE__index = Derivative(
 OP__index = Operator(
     "opgrad",
     "_index(Tensor input, Tensor[] indices) -> Tensor",
-    "ops/indexing/ops.yaml:134",
+    "ops/indexing/ops.yaml:136",
     op__index,
     derivative=DERIVATIVE__index,
     batch=batch__index,
     kernels={
-        "CPU": Kernel(kernel__index, "ops/indexing/ops.yaml:139", on_payloads=True),
-        "CUDA": Kernel(kernel__index, "ops/indexing/ops.yaml:139", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:134"),
+        "CPU": Kernel(kernel__index, "ops/indexing/ops.yaml:141", on_payloads=True),
+        "CUDA": Kernel(kernel__index, "ops/indexing/ops.yaml:141", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:136"),
     },
 )
 
 
-# ops/indexing/ops.yaml:146, _index_put
+# ops/indexing/ops.yaml:148, _index_put
 
 
 @_named("_index_put", "opgrad_ops")
@@ -449,12 +451,12 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:151: kernel
+    # ops/indexing/ops.yaml:153: kernel
     return indexing.put(xp, input.copy("K"), indices, values, accumulate)
 
 
 def shape__index_put(input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:150: input.shape
+    # ops/indexing/ops.yaml:152: input.shape
     return input.shape
 
 
@@ -463,7 +465,7 @@ def batch__index_put(_level, _op, _args, _shape):
     input = _level.stacked(input)
     indices = _level.stacked(indices)
     values = _level.stacked(values)
-    # ops/indexing/ops.yaml:152: batch
+    # ops/indexing/ops.yaml:154: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate)
 
 
@@ -521,7 +523,7 @@ DERIVATIVE__index_put = Derivative(
 OP__index_put = Operator(
     "opgrad",
     "_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate) -> Tensor",
-    "ops/indexing/ops.yaml:146",
+    "ops/indexing/ops.yaml:148",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     batch=batch__index_put,
@@ -529,14 +531,14 @@ OP__index_put = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:151", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:151", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:146"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:153", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:153", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:148"),
     },
 )
 
 
-# ops/indexing/ops.yaml:154, _index_sum
+# ops/indexing/ops.yaml:156, _index_sum
 
 
 @_named("_index_sum", "opgrad_ops")
@@ -572,12 +574,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/ops.yaml:159: kernel
+    # ops/indexing/ops.yaml:161: kernel
     return indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True)
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/ops.yaml:158: size
+    # ops/indexing/ops.yaml:160: size
     return size
 
 
@@ -586,7 +588,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:161: batch
+    # ops/indexing/ops.yaml:163: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -628,19 +630,19 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/ops.yaml:154",
+    "ops/indexing/ops.yaml:156",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     batch=batch__index_sum,
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:159", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:159", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:154"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:161", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:161", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:156"),
     },
 )
 
 
-# ops/indexing/ops.yaml:163, _nonzero
+# ops/indexing/ops.yaml:165, _nonzero
 
 
 @_named("_nonzero", "opgrad_ops")
@@ -662,26 +664,26 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/ops.yaml:167: kernel
+    # ops/indexing/ops.yaml:169: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/ops.yaml:163",
+    "ops/indexing/ops.yaml:165",
     op__nonzero,
     promoted=("input",),
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:167", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:167", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:169", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:169", on_payloads=True),
     },
 )
 
 
-# ops/indexing/ops.yaml:169, take
+# ops/indexing/ops.yaml:171, take
 
 
 @_named("take", "opgrad_ops")
@@ -693,7 +695,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
         index = OP_take.convert("index", index)
     if out is not None:
         return _write_out(OP_take.name, out, op_take(input, index))
-    # ops/indexing/ops.yaml:174: index.dtype is int64
+    # ops/indexing/ops.yaml:176: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -705,23 +707,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/ops.yaml:175: composite
+    # ops/indexing/ops.yaml:177: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/ops.yaml:169",
+    "ops/indexing/ops.yaml:171",
     op_take,
     role="take",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:175"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:177"),
     },
 )
 
 
-# ops/indexing/ops.yaml:180, put
+# ops/indexing/ops.yaml:182, put
 
 
 @_named("put", "opgrad_ops")
@@ -735,10 +737,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
         source = OP_put.convert("source", source)
     if _type(accumulate) is not bool:
         accumulate = OP_put.convert("accumulate", accumulate)
-    # ops/indexing/ops.yaml:186: index.dtype is int64
+    # ops/indexing/ops.yaml:188: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/ops.yaml:187: index.numel() == source.numel()
+    # ops/indexing/ops.yaml:189: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal(
             "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
@@ -754,12 +756,12 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
 @_named("put_", "opgrad_ops")
 def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """`put`, in place on `input`, which it returns."""
-    # ops/indexing/ops.yaml:184: in_place
+    # ops/indexing/ops.yaml:186: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/ops.yaml:190: composite
+    # ops/indexing/ops.yaml:192: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(
         flat,
@@ -773,10 +775,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/ops.yaml:180",
+    "ops/indexing/ops.yaml:182",
     op_put,
     role="put",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:190"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:192"),
     },
 )
