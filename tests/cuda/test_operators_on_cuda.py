@@ -10,7 +10,8 @@ from opgrad.testing._records import Catalogue
 CATALOGUE = Catalogue(None)
 # What docs/cuda.md lists as running on the CPU only.
 CPU_ONLY = """*sparse* Tensor.coalesce Tensor.indices Tensor.values binomial poisson igamma igammac
-    special.zeta special.airy_ai *bessel* i0 special.i[01]* *kaiser* special.*_polynomial_*"""
+    special.zeta special.airy_ai *bessel* i0 special.i[01]* *kaiser* special.*_polynomial_*
+    distributed.* _sum_to"""
 
 
 @pytest.mark.usefixtures("gpu")
