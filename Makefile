@@ -24,7 +24,7 @@ bench: $(VENV)/has-bench $(VENV)/has-mpich
 	$(BIN)/python benchmarks/two_ranks.py --json $(RESULTS)/two_ranks.json
 	$(BIN)/python benchmarks/report.py
 
-conformance: $(VENV)/has-fast $(VENV)/has-dev $(VENV)/has-oracle
+conformance: $(VENV)/has-fast $(VENV)/has-examples $(VENV)/has-dev $(VENV)/has-oracle
 	$(BIN)/pytest tests/oracle
 	$(BIN)/python tests/oracle/conformance.py --need 97
 

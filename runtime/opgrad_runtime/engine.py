@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Collection, Sequence
 from heapq import heappop, heappush
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.backends import PAYLOADS
-from opgrad_runtime.compiled import copies, pointwise
+from opgrad_runtime.compiled import buffers, copies, pointwise
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.graph import Bundle, Edges, Node
 from opgrad_runtime.memory import note_write, owner, writes, written_since
@@ -164,10 +165,11 @@ class BackwardPass:
         if type(total) is Tensor:
             return None
         if total is None:
-            total = np.zeros(node.shape, node.dtype)
+            is_small = math.prod(node.shape) < limits.large
+            total = (np.zeros if is_small else buffers.zeros)(node.shape, node.dtype)
             self.send(node, total)
         else:
-            total = self.pending[node] = np.array(total)
+            total = self.pending[node] = _copy(total)
         self.owned.add(node)
         return total
 
