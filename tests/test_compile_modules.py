@@ -10,6 +10,7 @@ import pytest
 
 import opgrad
 from opgrad import nn
+from opgrad.utils.checkpoint import checkpoint
 from opgrad_runtime import compiled
 
 pytestmark = pytest.mark.filterwarnings("error:compile")
@@ -141,3 +142,28 @@ def test_state_may_keep_an_output_or_an_argument(step, expected, start):
     fast = opgrad.compile(lambda x: step(state, x))
     with warnings.catch_warnings(action="ignore"):
         assert [fast(x).item() for _ in expected] == expected
+
+
+def test_a_generator_may_be_given_or_replaced():
+    def seeded(seed):
+        return opgrad.Generator().manual_seed(seed)
+
+    def draw(generator):
+        return opgrad.rand(2, generator=generator).sin()
+
+    given, captured = opgrad.compile(draw), opgrad.compile(lambda: draw(held))
+    for seed in (1, 2):
+        ours, held, plain = seeded(seed), seeded(seed), seeded(seed)
+        for _ in range(3):
+            assert given(ours).tolist() == captured().tolist() == draw(plain).tolist()
+
+
+def test_a_compiled_function_may_be_checkpointed_and_the_reverse():
+    def wave(x):
+        return x.sin().exp()
+
+    fast, outer = opgrad.compile(wave), opgrad.compile(lambda x: checkpoint(wave, x))
+    for function in (lambda x: checkpoint(fast, x), outer) * 3:
+        x = opgrad.randn(3, requires_grad=True)
+        function(x).sum().backward()
+        assert x.grad.allclose(x.cos() * wave(x))

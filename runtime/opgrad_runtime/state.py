@@ -22,6 +22,7 @@ class ThreadState(threading.local):
     recording = True
     # Levels that see random operators even when no argument is theirs.
     observers: tuple[Level, ...] = ()
+    checkpointed: bool = False  # what runs now must record the same nodes when it runs again
     tracer: Tracer | None = None
     # What to call, in order, once the running `backward()` has filled every `grad`.
     finishers: dict[Callable[[], None], None] | None = None

@@ -42,7 +42,7 @@ class CompiledFunction:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         key, leaves, tensors = _signature(args, kwargs)
-        if key is None or state.tracer is not None or state.observers:
+        if key is None or state.tracer is not None or state.observers or state.checkpointed:
             return self._function(*args, **kwargs)
         try:
             traces = self._traces.get(key, ())

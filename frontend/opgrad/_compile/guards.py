@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import getitem
 from typing import Any, NamedTuple
 
+from opgrad_runtime.generators import Generator
 from opgrad_runtime.modules.hooks import GLOBAL_HOOKS
 from opgrad_runtime.modules.module import Module
 from opgrad_runtime.tensor import Tensor
@@ -51,11 +52,11 @@ def _links(owner: Any) -> Iterator[Link]:
     elif isinstance(owner, property):
         yield from _attributes(owner, "fget")
     elif isinstance(owner, type):
-        for scope in (vars(base) for base in owner.__mro__ if _is_users(base)):
-            yield from (Link(getitem, scope, name, each) for name, each in list(scope.items()))
+        for members in (vars(base) for base in owner.__mro__ if _is_users(base)):
+            yield from (Link(getitem, members, n, each) for n, each in list(members.items()))
     elif type(owner).__module__ == "opgrad._compile.function":  # its traces are no state
         yield from _attributes(owner, "_function")
-    elif not isinstance(owner, types.ModuleType):
+    elif not isinstance(owner, types.ModuleType | Generator):
         yield from _links(_fields(owner))
         if kinds := list(filter(_is_users, type(owner).__mro__)):
             yield from _attributes(owner, "__class__")
@@ -119,7 +120,8 @@ class Guards:
                         self.slots[positions[id(link.found)]].append(link)
                         leads.append(owner)
                     continue
-                if has_settings or (type(link.key) is str and link.key == "training"):
+                is_mode = type(link.key) is str and link.key == "training"
+                if has_settings or is_mode or isinstance(link.found, Generator):
                     self.fixed.append(link)
                     leads.append(owner)
                 if not isinstance(link.found, SIMPLE):

@@ -80,8 +80,15 @@ class _Segment:
         self.start = tick()
         self.recomputed: dict[int, Any] = {}
 
+    def _run(self) -> Any:
+        outer, state.checkpointed = state.checkpointed, True
+        try:
+            return self.run()
+        finally:
+            state.checkpointed = outer
+
     def first_run(self) -> Any:
-        output = self.run()
+        output = self._run()
         results = [current(each) for each in extract_tensors(output)[0]]
         in_transform = state.observers or any(x._gate.level for x in (*self.inputs, *results))
         if not in_transform and not self._inputs_changed():
@@ -131,7 +138,7 @@ class _Segment:
             if self.random_state is not None:
                 default_generator.set_state(self.random_state)
             with Recording(True), observed_by(()):
-                results = [current(each) for each in extract_tensors(self.run())[0]]
+                results = [current(each) for each in extract_tensors(self._run())[0]]
         finally:
             default_generator.set_state(resumed)
         nodes = _holders(results, start)
