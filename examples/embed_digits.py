@@ -17,7 +17,9 @@ from opgrad import Tensor
 HIDDEN, DIMENSIONS, BATCH, HELD_OUT = 128, 16, 1024, 450
 
 
-def embed(weights: list[Tensor], statistics: list[Tensor], images: Tensor, training: bool) -> Tensor:
+def embed(
+    weights: list[Tensor], statistics: list[Tensor], images: Tensor, training: bool
+) -> Tensor:
     first, gain, shift, second = weights
     hidden = F.batch_norm(images @ first, statistics[0], statistics[1], gain, shift, training)
     return F.elu(hidden, inplace=True) @ second
@@ -47,7 +49,10 @@ def main(steps: int, seed: int, path: Path) -> float:
     opgrad.manual_seed(seed)
     digits = load_digits()
     order = opgrad.randperm(len(digits.target))
-    images, labels = opgrad.tensor(digits.data / 16).float()[order], opgrad.tensor(digits.target)[order]
+    images, labels = (
+        opgrad.tensor(digits.data / 16).float()[order],
+        opgrad.tensor(digits.target)[order],
+    )
     weights = [
         opgrad.randn(64, HIDDEN) / 8,
         opgrad.ones(HIDDEN),
@@ -73,8 +78,12 @@ def main(steps: int, seed: int, path: Path) -> float:
     direction = [opgrad.randn_like(each) for each in weights]
     _, forward = opgrad.func.jvp(lambda w: loss_on(rows, w, False), (weights,), (direction,))
     gradients = opgrad.autograd.grad(loss_on(rows, weights, False), weights)
-    reverse = sum((gradient * each).sum() for gradient, each in zip(gradients, direction, strict=True))
-    print(f"slope along a random direction: {forward.item():.5f} forward, {float(reverse):.5f} reverse")
+    reverse = sum(
+        (gradient * each).sum() for gradient, each in zip(gradients, direction, strict=True)
+    )
+    print(
+        f"slope in a random direction: {forward.item():.5f} forward, {float(reverse):.5f} reverse"
+    )
     print("ran compiled:", ", ".join(opgrad.compiled_kernels()) or "nothing; Numba is not in use")
 
     with opgrad.no_grad():

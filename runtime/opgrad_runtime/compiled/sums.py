@@ -39,7 +39,7 @@ def total(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool = False) -> 
         return array.sum(dims, np.float64, None, keepdim).astype(dtype)
     plan = _as_product(array.shape, dims, keepdim, dtype) if size >= _MANY_ROWS else None
     if plan is None or not array.flags.c_contiguous:
-        return np.add.reduce(array, dims, None, None, keepdim)
+        return np.add.reduce(array, dims, None, None, keepdim)  # type: ignore[call-overload]
     ones, is_leading, matrix, shape = plan
     rows = array.reshape(matrix)
     return (ones.dot(rows) if is_leading else rows.dot(ones)).reshape(shape)
