@@ -96,7 +96,7 @@ def _products(
                         is_whole = tall == height and wide == width
                         to = target if is_whole else np.int64(edge.ctypes.data)
                         pitch = columns if is_whole else width
-                        # The first block of the depth starts from the bias, and later ones from the sums.
+                        # The depth's first block starts from the bias, the rest from the sums.
                         initial = to if done else np.int64(start.ctypes.data) + column * size
                         sums = pointer(target, packed.dtype.type)
                         for i in range(tall if done and not is_whole else 0):
