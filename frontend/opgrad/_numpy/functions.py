@@ -230,7 +230,7 @@ _ON_A_TENSOR: dict[Any, _Entry] = {
     np.kron: _binary(opgrad.kron),
     np.cross: _binary(lambda a, b: linalg.cross(*opgrad.broadcast_tensors(a, b))),
     np.tensordot: lambda a, b, axes=2: opgrad.tensordot(
-        *promoted(a, b), axes if np.isscalar(axes) else [list(_ints(each)) for each in axes]
+        *promoted(a, b), dims=axes if np.isscalar(axes) else [list(_ints(each)) for each in axes]
     ),
     np.linalg.solve: _binary(_solve),
     np.linalg.norm: lambda a, ord=None, axis=None, keepdims=False: linalg.norm(
