@@ -25,8 +25,8 @@ ops:
     variants: [method, out]
     check:
       input.ndim == mat2.ndim == 2: expected two matrices, got shapes {input.shape} and {mat2.shape}
-    composite: _matmul(input, mat2)
-    on_arrays: &on_arrays input @ mat2 if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
+    composite: _mm(input, mat2)
+    on_arrays: input.dot(mat2) if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
     samples: ["t(3, 4), t(4, 2)", "t(3, 0), t(0, 2)"]
     invalid: ["t(3, 4), t(3, 2)", "t(2, 3, 4), t(4, 2)"]
     reference: np.einsum("ik,kj->ij", input, mat2)
@@ -38,7 +38,7 @@ ops:
       input.ndim == mat2.ndim == 3 and input.shape[0] == mat2.shape[0]:
         expected two batches of equal length, got shapes {input.shape} and {mat2.shape}
     composite: _matmul(input, mat2)
-    on_arrays: *on_arrays
+    on_arrays: input @ mat2 if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
     samples: ["t(2, 3, 4), t(2, 4, 2)"]
     invalid: ["t(1, 3, 4), t(2, 4, 2)"]
     reference: np.einsum("bik,bkj->bij", input, mat2)
@@ -60,7 +60,10 @@ ops:
     dtype: {inputs: same, refuse: bool}
     shape: (n), (n) -> ()
     kernel: xp.dot(input, tensor)
-    batch: matmul(input[:, None], tensor[..., None])[:, 0, 0]
+    batch: |
+      if input_batched and tensor_batched:
+          return _matmul(input[:, None], tensor[..., None])[:, 0, 0]
+      return _vecmat(tensor, transpose(input, 0, 1)) if input_batched else _vecmat(input, transpose(tensor, 0, 1))
     samples: ["t(4), t(4)", "t(0), t(0)"]
     invalid: ["t(3), t(4)", "t(2, 2), t(2, 2)"]
     reference: (input * tensor).sum()
@@ -168,7 +171,7 @@ ops:
     complex: true
     sparse: mm(input, weight.mT) if bias is None else mm(input, weight.mT) + bias
     kernel: |
-      product = input @ weight.T
+      product = input.dot(weight.T)
       if bias is not None:
           product += bias
       return product

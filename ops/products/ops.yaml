@@ -10,6 +10,37 @@ ops:
     large: products.matmul(xp, input, other)
     on_arrays: input @ other if input.size + other.size < 4096 else products.matmul(xp, input, other)
 
+  # The commonest ranks have primitives of their own. They take fewer steps under the transforms,
+  # and NumPy starts `dot` in half the time of `matmul`.
+  - op: _mm(Tensor input, Tensor other) -> Tensor
+    shape: (m, k), (k, n) -> (m, n)
+    dtype: &same {inputs: same, refuse: bool}
+    complex: true
+    sparse: sparse_matmul(input, other)
+    kernel: input.dot(other)
+    large: products.matmul(xp, input, other)
+    on_arrays: input.dot(other) if input.size + other.size < 4096 else products.matmul(xp, input, other)
+    batch: matmul(input, other) if input_batched and not other_batched else _matmul(input, other)
+
+  - op: _vecmat(Tensor input, Tensor other) -> Tensor
+    shape: (k), (k, n) -> (n)
+    dtype: *same
+    complex: true
+    sparse: sparse_matmul(input[None], other)[0]
+    kernel: input @ other
+    on_arrays: kernel
+    batch: |
+      if input_batched and not other_batched:
+          return _mm(input, other)
+      return _matmul(input[..., None, :], other)[:, 0]
+
+  - op: _outer(Tensor input, Tensor other) -> Tensor
+    shape: (m), (n) -> (m, n)
+    complex: true
+    kernel: input[:, None] * other
+    on_arrays: kernel
+    batch: _slice(input, (..., None)) * _slice(other, shapes.key_along(1, None))
+
   - op: matmul(Tensor input, Tensor other) -> Tensor
     doc: The matrix product, over broadcast leading dimensions. A vector acts as a row or a column.
     variants: [method, out]
@@ -18,7 +49,11 @@ ops:
     composite: |
       left, right = input.ndim, other.ndim
       if left == right == 2:
-          return _matmul(input, other)
+          return _mm(input, other)
+      if left == 1 and right in (1, 2):
+          return dot(input, other) if right == 1 else _vecmat(input, other)
+      if left == 2 and other.shape == input.shape[1:] and not input.is_sparse:
+          return _vecmat(other, transpose(input, 0, 1))
       if not left or not right:
           raise RuntimeError(f"both tensors need a dimension, got {left} and {right}")
       if right == 1:
@@ -27,7 +62,7 @@ ops:
           return matmul(input[None], other)[..., 0, :]
       if right == 2 and input.shape[-1] == other.shape[0]:
           # One large product, whose gradient for `other` needs no sum over the batch.
-          return reshape(_matmul(flatten(input, 0, -2), other), (*input.shape[:-1], other.shape[1]))
+          return reshape(_mm(flatten(input, 0, -2), other), (*input.shape[:-1], other.shape[1]))
       return _matmul(input, other)
     on_arrays: input @ other
     samples:

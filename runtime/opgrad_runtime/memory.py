@@ -48,7 +48,7 @@ def is_view_of(view: Any, source: Any) -> bool:
 
 
 def note_write(payload: Any) -> None:
-    block = owner(payload)
+    block = payload if getattr(payload, "base", None) is None else owner(payload)
     version = _VERSIONS.get(id(block))
     if version is None:
         version = _VERSIONS[id(block)] = _Version(block, _forget)

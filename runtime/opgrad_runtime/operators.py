@@ -108,6 +108,10 @@ class Operator:
         self._overridden: dict[str, list[Kernel]] = {}
         # Whether a kernel may take differentiation over, even on dense CPU tensors.
         self.has_own_autograd = any(key == IMPLICIT or AUTOGRAD in key for key in self.kernels)
+        # A kernel that is sure to broadcast, so that levels may call it on their own arrays.
+        self.bare_kernel: Any = None
+        if self.builtin and loop is not None and CPU.name in self.kernels and not (random or fused):
+            self.bare_kernel = self.kernels[CPU.name].function
         OPERATORS[self.qualified_name] = self
         if derivative is not None:
             derivative.attach(self)

@@ -155,3 +155,14 @@ def element(value: Any, dtype: DType | None) -> Any:
     if target.kind == "i" and not holds(target, value):
         raise RuntimeError(f"{value} does not fit {target}")
     return constant(value, target)._data
+
+
+class _Literals(dict[tuple[ArrayDType, float], Any]):
+    """The literals of formulas, as real 0-d arrays of each precision."""
+
+    def __missing__(self, key: tuple[ArrayDType, float]) -> Any:
+        self[key] = constant(key[1], dtypes.real_of(key[0]))._data
+        return self[key]
+
+
+LITERALS = _Literals()

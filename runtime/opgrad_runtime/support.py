@@ -24,6 +24,7 @@ from opgrad_runtime.memory import is_view_of
 from opgrad_runtime.operators import Kernel, Operator, named
 from opgrad_runtime.patterns import Pattern, reduced_shape
 from opgrad_runtime.programs import Program
+from opgrad_runtime.promotion import LITERALS
 from opgrad_runtime.state import default_float, quiet, state, tick
 from opgrad_runtime.tensor import Tensor, new
 from opgrad_runtime.tensor import wrap as wrap_payload
@@ -36,6 +37,7 @@ __all__ = [
     "DTYPES",
     "INT64",
     "LIMITS",
+    "LITERALS",
     "LOOP_DTYPES",
     "NAMED",
     "OPERANDS",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection
 
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.syntax import dotted, parsed
@@ -36,3 +37,27 @@ def inlined(code: Text, values: dict[str, ast.expr]) -> ast.expr | None:
     if not set(uses) <= {*values, "xp"} or any(uses.count(name) > 1 for name in costly):
         return None
     return syntax.substitute(tree, {**values, "xp": parsed("np")})
+
+
+class TypedLiterals(syntax.Rewriter):
+    """NumPy takes as long to convert a Python number as to run a small ufunc. So a literal beside
+    one of `arrays` becomes a cached 0-d array, with the precision of the array named `like`.
+    """
+
+    def __init__(self, like: str, arrays: Collection[str]) -> None:
+        self.like, self.arrays = like, arrays
+
+    def typed(self, node: ast.expr, beside: ast.expr) -> ast.expr:
+        is_number = isinstance(node, ast.Constant) and type(node.value) in (int, float)
+        is_array = not any(isinstance(each, ast.Attribute | ast.IfExp) for each in ast.walk(beside))
+        if is_number and is_array and not syntax.names_read([beside]).isdisjoint(self.arrays):
+            return parsed(f"LITERALS[{self.like}.dtype, {ast.unparse(node)}]")
+        visited: ast.expr = self.visit(node)
+        return visited
+
+    def on_BinOp(self, node: ast.BinOp) -> ast.expr:
+        if not isinstance(node.op, ast.Add | ast.Sub | ast.Mult | ast.Div):
+            return self.descend(node)
+        return ast.BinOp(
+            self.typed(node.left, node.right), node.op, self.typed(node.right, node.left)
+        )

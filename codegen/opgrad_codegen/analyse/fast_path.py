@@ -35,6 +35,7 @@ class FastPath:
     detour: str  # when the call must be dispatched after all
     kernel: str  # the function, then its arguments
     trusted: bool  # whether the result is sure to have its shape, and memory of its own or a view
+    fits: str | None  # else, a test that its memory is its own, if that takes no call
     recording: Recording | None
     view_arguments: str | None
     large: tuple[str, str] | None  # the size that decides on the loop, and the call of it
@@ -71,10 +72,19 @@ def plan_fast_path(
         detour=" or ".join(detours),
         kernel=", ".join(_kernel_call(declaration, stem, shape, direct)),
         trusted=is_builtin_view or (is_ufunc and broadcasts),
+        fits=_is_fresh(declaration) if shape.lines and not is_view else None,
         recording=None if derivative is None else _recording(declaration, derivative),
         view_arguments=tuple_of(list(schema.by_name)[1:]) if is_view else None,
         large=_large(declaration, stem) if has_loop or declaration.large else None,
     )
+
+
+def _is_fresh(declaration: Declaration) -> str | None:
+    tensors = declaration.schema.tensors
+    if any(each.is_list for each in tensors):
+        return None
+    others = [f"({payload_of(t)})" if t.optional else payload_of(t) for t in tensors]
+    return " and ".join(["result.base is None", *(f"result is not {each}" for each in others)])
 
 
 def _detours(declaration: Declaration, stem: str, is_fused: bool) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.access import any_needs_gradient, attribute_of, edge_of
+from opgrad_codegen.analyse.array_forms import TypedLiterals
 from opgrad_codegen.analyse.let import SharedStatements
 from opgrad_codegen.analyse.partials import Conjugations, times
 from opgrad_codegen.analyse.syntax import (
@@ -202,6 +203,9 @@ class BackwardPlanner:
             code, value = self.codes[each.name], f"_not_implemented({syntax.literal(each.name)})"
             if each.name in self.trees:
                 [tree] = translate([self.trees[each.name]], code.origin)
+                if on_arrays and self.declaration.family == "pointwise":
+                    tensors = [name for name, value in self.values.items() if value.is_tensor]
+                    tree = TypedLiterals(self.grads[0], tensors).visit(tree)
                 value = ast.unparse(Conjugations(on_arrays).visit(tree))
             absent = f"[None] * _len({edge_of(each)})" if each.is_list else "None"
             value = conditional(value, self._condition([each.name]), absent)

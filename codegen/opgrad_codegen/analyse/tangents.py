@@ -6,6 +6,7 @@ import ast
 from collections.abc import Sequence
 
 from opgrad_codegen.analyse import syntax
+from opgrad_codegen.analyse.array_forms import TypedLiterals
 from opgrad_codegen.analyse.let import SharedStatements
 from opgrad_codegen.analyse.partials import times
 from opgrad_codegen.analyse.signature import call_with
@@ -111,7 +112,11 @@ class TangentPlanner:
             if code != NOT_IMPLEMENTED:
                 tree = times(parsed(tangent), syntax.expression(code), None)
                 needs[tangent] = let.needed_by(tree)[0]
-                term = ast.unparse(translate([tree], code.origin)[0])
+                [tree] = translate([tree], code.origin)
+                if on_arrays:
+                    result = self.results[0].name
+                    tree = TypedLiterals(result, [result, *self.tangents]).visit(tree)
+                term = ast.unparse(tree)
             terms.append((tangent, [origin_comment(code.origin, code)], term))
 
         def guard(position: int) -> str | None:

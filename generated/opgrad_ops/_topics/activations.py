@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LIMITS,
+    LITERALS,
     LazyModule,
     Node,
     Operator,
@@ -23,6 +25,8 @@ from opgrad_runtime.support import (
     conjugate as _conjugate,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
@@ -70,7 +74,14 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
             )
     except Exception as _error:
         raise OP_nn_functional_relu.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_relu.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_nn_functional_relu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -207,9 +218,16 @@ def op_nn_functional_leaky_relu(
             )
     except Exception as _error:
         raise OP_nn_functional_leaky_relu.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -383,7 +401,14 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
             )
     except Exception as _error:
         raise OP__prelu.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__prelu.conform(result, _shape, _dtype, (input, slope)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not slope._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__prelu.conform(result, _shape, _dtype, (input, slope)))
     _input_edge = input._node
     _slope_edge = slope._node
     if (_input_edge or _slope_edge) and _state.recording:
@@ -535,9 +560,16 @@ def op_nn_functional_threshold(
             )
     except Exception as _error:
         raise OP_nn_functional_threshold.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -685,9 +717,16 @@ def op_nn_functional_hardtanh(
             )
     except Exception as _error:
         raise OP_nn_functional_hardtanh.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -873,7 +912,14 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
             )
     except Exception as _error:
         raise OP_nn_functional_hardsigmoid.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_hardsigmoid.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_nn_functional_hardsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1002,7 +1048,14 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
             )
     except Exception as _error:
         raise OP_nn_functional_hardswish.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_hardswish.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_nn_functional_hardswish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1047,7 +1100,11 @@ def array_backward_nn_functional_hardswish(grad, _edges, _saved):
     input, = _saved
     # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
     #   0.5))
-    _input_grad = np.where(input <= -3, 0, grad * np.where(input >= 3, 1, input / 3 + 0.5))
+    _input_grad = np.where(
+        input <= -3,
+        0,
+        grad * np.where(input >= 3, 1, input / LITERALS[grad.dtype, 3] + LITERALS[grad.dtype, 0.5])
+    )
     return (_input_grad,)
 
 
@@ -1062,7 +1119,12 @@ def tangent_nn_functional_hardswish(input, result, input_t):
 def array_tangent_nn_functional_hardswish(input, result, input_t):
     # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
     #   0.5))
-    return np.where(input <= -3, 0, input_t * np.where(input >= 3, 1, input / 3 + 0.5))
+    return np.where(
+        input <= -3,
+        0,
+        input_t
+        * np.where(input >= 3, 1, input / LITERALS[result.dtype, 3] + LITERALS[result.dtype, 0.5])
+    )
 
 
 LOOP_nn_functional_hardswish = Program(
@@ -1138,7 +1200,14 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
             )
     except Exception as _error:
         raise OP_hardshrink.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_hardshrink.conform(result, _shape, _dtype, (input, lambd)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_hardshrink.conform(result, _shape, _dtype, (input, lambd)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1263,9 +1332,16 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
             )
     except Exception as _error:
         raise OP_nn_functional_softshrink.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1391,7 +1467,14 @@ def op_nn_functional_elu(
             )
     except Exception as _error:
         raise OP_nn_functional_elu.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_elu.conform(result, _shape, _dtype, (input, alpha)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_nn_functional_elu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1533,7 +1616,14 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
             )
     except Exception as _error:
         raise OP__elu_keeping_result.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__elu_keeping_result.conform(result, _shape, _dtype, (input, alpha)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__elu_keeping_result.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1664,7 +1754,14 @@ def op_nn_functional_celu(
             )
     except Exception as _error:
         raise OP_nn_functional_celu.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_celu.conform(result, _shape, _dtype, (input, alpha)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_nn_functional_celu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1796,7 +1893,14 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
             )
     except Exception as _error:
         raise OP_nn_functional_selu.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_selu.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_nn_functional_selu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1988,7 +2092,14 @@ def op__gelu(input: Tensor | complex) -> Tensor:
             result = _quiet().run(OP__gelu.run_large, kernel__gelu, _shape, input._data)
     except Exception as _error:
         raise OP__gelu.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__gelu.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -2123,7 +2234,14 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
             result = _quiet().run(OP__tanh_gelu.run_large, kernel__tanh_gelu, _shape, input._data)
     except Exception as _error:
         raise OP__tanh_gelu.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__tanh_gelu.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__tanh_gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -2277,7 +2395,14 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
             )
     except Exception as _error:
         raise OP_nn_functional_silu.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_silu.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_nn_functional_silu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -2419,7 +2544,14 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
             )
     except Exception as _error:
         raise OP_nn_functional_mish.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_mish.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_nn_functional_mish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -2466,7 +2598,9 @@ def array_backward_nn_functional_mish(grad, _edges, _saved):
     p, q = (1 / (1 + np.exp(-input)), 1 / (1 + np.exp(--input)))
     divisor = 1 + q * q
     # ops/activations/derivatives.yaml:81: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
-    _input_grad = grad * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
+    _input_grad = (
+        grad * (p * (1 + q + LITERALS[grad.dtype, 4] * (input * q) * q / divisor) / divisor)
+    )
     return (_input_grad,)
 
 
@@ -2483,7 +2617,7 @@ def array_tangent_nn_functional_mish(input, result, input_t):
     p, q = (1 / (1 + np.exp(-input)), 1 / (1 + np.exp(--input)))
     divisor = 1 + q * q
     # ops/activations/derivatives.yaml:81: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
-    return input_t * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
+    return input_t * (p * (1 + q + LITERALS[result.dtype, 4] * (input * q) * q / divisor) / divisor)
 
 
 LOOP_nn_functional_mish = Program(
@@ -2567,9 +2701,16 @@ def op_nn_functional_softplus(
             )
     except Exception as _error:
         raise OP_nn_functional_softplus.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -2712,7 +2853,14 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
             )
     except Exception as _error:
         raise OP_nn_functional_logsigmoid.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_logsigmoid.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_nn_functional_logsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -2871,7 +3019,14 @@ def op__softsign(input: Tensor | complex) -> Tensor:
             result = _quiet().run(OP__softsign.run_large, kernel__softsign, _shape, input._data)
     except Exception as _error:
         raise OP__softsign.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__softsign.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__softsign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -2993,7 +3148,14 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
             )
     except Exception as _error:
         raise OP_nn_functional_tanhshrink.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_nn_functional_tanhshrink.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_nn_functional_tanhshrink.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

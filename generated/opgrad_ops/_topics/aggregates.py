@@ -13,6 +13,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
+    CPU,
     DType,
     Derivative,
     Kernel,
@@ -25,6 +26,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     reduced_shape as _reduced_shape,
     state as _state,
@@ -99,7 +102,16 @@ def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, eve
         result = _quiet().run(kernel__truth, np, input._data, dim, keepdim, every)
     except Exception as _error:
         raise OP__truth.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__truth.conform(result, _shape, _dtype, (input, dim, keepdim, every)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__truth.conform(result, _shape, _dtype, (input, dim, keepdim, every))
+        )
     return _out
 
 
@@ -323,7 +335,14 @@ def op_prod(
         result = _quiet().run(kernel_prod, np, input._data, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_prod.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_prod.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_prod.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -448,7 +467,14 @@ def op__product_of_others(input: Tensor) -> Tensor:
         )
     except Exception as _error:
         raise OP__product_of_others.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__product_of_others.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__product_of_others.conform(result, _shape, _dtype, (input,)))
     return _out
 
 
@@ -538,7 +564,14 @@ def op_logsumexp(
         result = _quiet().run(kernel_logsumexp, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_logsumexp.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_logsumexp.conform(result, _shape, _dtype, (input, dim, keepdim)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_logsumexp.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LIMITS,
+    LITERALS,
     LazyModule,
     Node,
     Operator,
@@ -994,7 +995,14 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
             )
     except Exception as _error:
         raise OP__pow.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not exponent._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
     _exponent_edge = exponent._node
     if (_input_edge or _exponent_edge) and _state.recording:
@@ -1058,7 +1066,10 @@ def array_backward__pow(grad, _edges, _saved):
     _input_grad = (
         grad
         * (
-            exponent * input ** np.where((exponent == 0) & (input == 0), 0, exponent - 1)
+            exponent
+            * input ** np.where(
+                (exponent == 0) & (input == 0), 0, exponent - LITERALS[grad.dtype, 1]
+            )
         ).conjugate()
         if _input_edge
         else None
@@ -1111,7 +1122,12 @@ def array_tangent__pow(input, exponent, result, input_t, exponent_t):
     if input_t is not None:
         _total = (
             input_t
-            * (exponent * input ** np.where((exponent == 0) & (input == 0), 0, exponent - 1))
+            * (
+                exponent
+                * input ** np.where(
+                    (exponent == 0) & (input == 0), 0, exponent - LITERALS[result.dtype, 1]
+                )
+            )
         )
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
     #   1, input))
@@ -1200,7 +1216,14 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
             )
     except Exception as _error:
         raise OP__pow_by_number.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1475,7 +1498,14 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_sgn.run_large, kernel_sgn, _shape, input._data)
     except Exception as _error:
         raise OP_sgn.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_sgn.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_sgn.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -2069,7 +2099,16 @@ def op_clamp(
             )
     except Exception as _error:
         raise OP_clamp.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_clamp.conform(result, _shape, _dtype, (input, min, max)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not (
+            None if min is None else min._data
+        ) and result is not (None if max is None else max._data)
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_clamp.conform(result, _shape, _dtype, (input, min, max)))
     _input_edge = input._node
     _min_edge = None if min is None else min._node
     _max_edge = None if max is None else max._node

@@ -11,6 +11,7 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -22,6 +23,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
@@ -82,9 +85,18 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
         )
     except Exception as _error:
         raise OP__attention_weights.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__attention_weights.conform(result, _shape, _dtype, (scores, bias, scale))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not scores._data and result is not (
+            None if bias is None else bias._data
+        )
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__attention_weights.conform(result, _shape, _dtype, (scores, bias, scale))
+        )
     _scores_edge = scores._node
     _bias_edge = None if bias is None else bias._node
     if (_scores_edge or _bias_edge) and _state.recording:

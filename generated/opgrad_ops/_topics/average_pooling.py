@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     INT64,
     Kernel,
     LazyModule,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
 )
@@ -120,11 +123,18 @@ def op__truncated_averages(
         )
     except Exception as _error:
         raise OP__truncated_averages.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__truncated_averages.conform(
-            result, _shape, _dtype, (input, window, include_padding, divisor)
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__truncated_averages.conform(
+                result, _shape, _dtype, (input, window, include_padding, divisor)
+            )
         )
-    )
     return _out
 
 

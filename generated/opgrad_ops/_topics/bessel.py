@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -19,6 +20,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -67,7 +70,14 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
         result = _quiet().run(kernel__bessel, np, input._data, kind, order)
     except Exception as _error:
         raise OP__bessel.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__bessel.conform(result, _shape, _dtype, (input, kind, order)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__bessel.conform(result, _shape, _dtype, (input, kind, order)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -664,7 +674,14 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_special_airy_ai, np, input._data)
     except Exception as _error:
         raise OP_special_airy_ai.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_special_airy_ai.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_special_airy_ai.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -754,7 +771,14 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
         result = _quiet().run(kernel__airy_slope, np, input._data)
     except Exception as _error:
         raise OP__airy_slope.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__airy_slope.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__airy_slope.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

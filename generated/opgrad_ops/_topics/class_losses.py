@@ -9,6 +9,7 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -19,6 +20,8 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -157,9 +160,16 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         result = _quiet().run(kernel__pick_class, np, input._data, target._data, ignore_index)
     except Exception as _error:
         raise OP__pick_class.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__pick_class.conform(result, _shape, _dtype, (input, target, ignore_index))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not target._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__pick_class.conform(result, _shape, _dtype, (input, target, ignore_index))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -274,9 +284,16 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
         )
     except Exception as _error:
         raise OP__place_class.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__place_class.conform(result, _shape, _dtype, (input, target, classes, ignore_index))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not target._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__place_class.conform(result, _shape, _dtype, (input, target, classes, ignore_index))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -391,9 +408,18 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
         )
     except Exception as _error:
         raise OP__cross_entropy.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__cross_entropy.conform(result, _shape, _dtype, (input, target, ignore_index, average))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not target._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__cross_entropy.conform(
+                result, _shape, _dtype, (input, target, ignore_index, average)
+            )
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -548,11 +574,18 @@ def op__cross_entropy_backward(
         )
     except Exception as _error:
         raise OP__cross_entropy_backward.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__cross_entropy_backward.conform(
-            result, _shape, _dtype, (change, input, target, ignore_index, average)
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not change._data and result is not input._data and result is not target._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__cross_entropy_backward.conform(
+                result, _shape, _dtype, (change, input, target, ignore_index, average)
+            )
         )
-    )
     return _out
 
 

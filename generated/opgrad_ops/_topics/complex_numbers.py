@@ -5,12 +5,14 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
+    CPU,
     Derivative,
     Kernel,
     LIMITS,
@@ -23,6 +25,8 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     or_zeros as _or_zeros,
     quiet as _quiet,
     real_of as _real_of,
@@ -63,7 +67,14 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
         result = _quiet().run(kernel_complex, np, real._data, imag._data)
     except Exception as _error:
         raise OP_complex.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_complex.conform(result, _shape, _dtype, (real, imag)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not real._data and result is not imag._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_complex.conform(result, _shape, _dtype, (real, imag)))
     _real_edge = real._node
     _imag_edge = imag._node
     if (_real_edge or _imag_edge) and _state.recording:
@@ -214,7 +225,14 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_angle.run_large, kernel_angle, _shape, input._data)
     except Exception as _error:
         raise OP_angle.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_angle.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_angle.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -330,7 +348,14 @@ def op_isreal(input: Tensor | complex) -> Tensor:
         result = _quiet().run(kernel_isreal, np, input._data)
     except Exception as _error:
         raise OP_isreal.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_isreal.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_isreal.conform(result, _shape, _dtype, (input,)))
     return _out
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     plus as _plus,
     quiet as _quiet,
     state as _state,
@@ -168,9 +171,18 @@ def op__convolve(
         )
     except Exception as _error:
         raise OP__convolve.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__convolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not weight._data and result is not (
+            None if bias is None else bias._data
+        )
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__convolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups))
+        )
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
@@ -362,9 +374,18 @@ def op__deconvolve(
         )
     except Exception as _error:
         raise OP__deconvolve.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__deconvolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not weight._data and result is not (
+            None if bias is None else bias._data
+        )
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__deconvolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups))
+        )
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
@@ -536,9 +557,16 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
         result = _quiet().run(kernel__correlate, np, input._data, output._data, window, groups)
     except Exception as _error:
         raise OP__correlate.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__correlate.conform(result, _shape, _dtype, (input, output, window, groups))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not output._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__correlate.conform(result, _shape, _dtype, (input, output, window, groups))
+        )
     _input_edge = input._node
     _output_edge = output._node
     if (_input_edge or _output_edge) and _state.recording:
@@ -1068,7 +1096,14 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
         result = _quiet().run(kernel__patches, np, input._data, window)
     except Exception as _error:
         raise OP__patches.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__patches.conform(result, _shape, _dtype, (input, window)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__patches.conform(result, _shape, _dtype, (input, window)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1169,7 +1204,14 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
         result = _quiet().run(kernel__overlap_add, np, input._data, window)
     except Exception as _error:
         raise OP__overlap_add.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__overlap_add.conform(result, _shape, _dtype, (input, window)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__overlap_add.conform(result, _shape, _dtype, (input, window)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

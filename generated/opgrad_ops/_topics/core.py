@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DType,
     Derivative,
     Device,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     overloaded as _overloaded,
     quiet as _quiet,
     state as _state,
@@ -63,7 +66,14 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
             )
     except Exception as _error:
         raise OP_clone.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_clone.conform(result, _shape, _dtype, (input, memory_format)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_clone.conform(result, _shape, _dtype, (input, memory_format)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -190,7 +200,14 @@ def op__row_major(input: Tensor | complex) -> Tensor:
         result = _quiet().run(kernel__row_major, np, input._data)
     except Exception as _error:
         raise OP__row_major.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__row_major.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__row_major.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -276,7 +293,14 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
         result = _quiet().run(kernel__cast, np, input._data, dtype)
     except Exception as _error:
         raise OP__cast.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__cast.conform(result, _shape, _dtype, (input, dtype)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__cast.conform(result, _shape, _dtype, (input, dtype)))
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -362,7 +386,14 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
         result = _quiet().run(kernel__transfer, np, input._data, device)
     except Exception as _error:
         raise OP__transfer.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__transfer.conform(result, _shape, _dtype, (input, device)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__transfer.conform(result, _shape, _dtype, (input, device)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Device,
     INT64,
     Kernel,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     default_float as _default_float,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
 )
@@ -96,7 +99,14 @@ def op__length_tensor(values: Sequence[int], device: Device | str) -> Tensor:
         result = _quiet().run(kernel__length_tensor, np, values, device)
     except Exception as _error:
         raise OP__length_tensor.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__length_tensor.conform(result, _shape, _dtype, (values, device)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__length_tensor.conform(result, _shape, _dtype, (values, device)))
     return _out
 
 
@@ -163,11 +173,18 @@ def op__alignment_states(
         )
     except Exception as _error:
         raise OP__alignment_states.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__alignment_states.conform(
-            result, _shape, _dtype, (targets, lengths, blank, classes, concatenated)
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not targets._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__alignment_states.conform(
+                result, _shape, _dtype, (targets, lengths, blank, classes, concatenated)
+            )
         )
-    )
     return _out
 
 

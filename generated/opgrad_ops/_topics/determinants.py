@@ -4,11 +4,13 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -20,6 +22,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     real_of as _real_of,
     state as _state,
@@ -79,7 +83,14 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_linalg_det, np, *OP_linalg_det.payloads(np, (A,)))
     except Exception as _error:
         raise OP_linalg_det.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_linalg_det.conform(result, _shape, _dtype, (A,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_linalg_det.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
@@ -200,7 +211,14 @@ def op__cofactors(A: Tensor) -> Tensor:
         result = _quiet().run(kernel__cofactors, np, *OP__cofactors.payloads(np, (A,)))
     except Exception as _error:
         raise OP__cofactors.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__cofactors.conform(result, _shape, _dtype, (A,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__cofactors.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
@@ -292,7 +310,14 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
         )
     except Exception as _error:
         raise OP__cofactor_change.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__cofactor_change.conform(result, _shape, _dtype, (A, change)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data and result is not change._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__cofactor_change.conform(result, _shape, _dtype, (A, change)))
     _A_edge = A._node
     _change_edge = change._node
     if (_A_edge or _change_edge) and _state.recording:

@@ -10,6 +10,7 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
@@ -114,7 +117,14 @@ def op_cdist(
         result = _quiet().run(kernel_cdist, np, *OP_cdist.payloads(np, (x1, x2, p, compute_mode)))
     except Exception as _error:
         raise OP_cdist.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_cdist.conform(result, _shape, _dtype, (x1, x2, p, compute_mode)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not x1._data and result is not x2._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_cdist.conform(result, _shape, _dtype, (x1, x2, p, compute_mode)))
     _x1_edge = x1._node
     _x2_edge = x2._node
     if (_x1_edge or _x2_edge) and _state.recording:
@@ -331,9 +341,16 @@ def op__cdist_tangent(
         )
     except Exception as _error:
         raise OP__cdist_tangent.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__cdist_tangent.conform(result, _shape, _dtype, (x1, x2, t1, t2, lengths, p))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not x1._data and result is not x2._data and result is not t1._data and result is not t2._data and result is not lengths._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__cdist_tangent.conform(result, _shape, _dtype, (x1, x2, t1, t2, lengths, p))
+        )
     return _out
 
 
@@ -408,7 +425,14 @@ def op__above_diagonal(input: Tensor) -> Tensor:
         )
     except Exception as _error:
         raise OP__above_diagonal.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__above_diagonal.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__above_diagonal.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -506,7 +530,16 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
         )
     except Exception as _error:
         raise OP__place_above_diagonal.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__place_above_diagonal.conform(result, _shape, _dtype, (input, size)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__place_above_diagonal.conform(result, _shape, _dtype, (input, size))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -9,6 +9,7 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -17,6 +18,8 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -121,9 +124,16 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
         result = _quiet().run(kernel_distributed_functional_broadcast, np, tensor._data, src)
     except Exception as _error:
         raise OP_distributed_functional_broadcast.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP_distributed_functional_broadcast.conform(result, _shape, _dtype, (tensor, src))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not tensor._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP_distributed_functional_broadcast.conform(result, _shape, _dtype, (tensor, src))
+        )
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
@@ -309,7 +319,14 @@ def op__all_gather(tensor: Tensor, call: str) -> Tensor:
         result = _quiet().run(kernel__all_gather, np, tensor._data, call)
     except Exception as _error:
         raise OP__all_gather.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__all_gather.conform(result, _shape, _dtype, (tensor, call)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not tensor._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__all_gather.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
@@ -403,7 +420,14 @@ def op__all_sum(tensor: Tensor, call: str) -> Tensor:
         result = _quiet().run(kernel__all_sum, np, tensor._data, call)
     except Exception as _error:
         raise OP__all_sum.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__all_sum.conform(result, _shape, _dtype, (tensor, call)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not tensor._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__all_sum.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
@@ -497,7 +521,14 @@ def op__sum_to(tensor: Tensor, dst: int) -> Tensor:
         result = _quiet().run(kernel__sum_to, np, tensor._data, dst)
     except Exception as _error:
         raise OP__sum_to.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__sum_to.conform(result, _shape, _dtype, (tensor, dst)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not tensor._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__sum_to.conform(result, _shape, _dtype, (tensor, dst)))
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
@@ -591,7 +622,14 @@ def op__sum_scatter(tensor: Tensor, call: str) -> Tensor:
         result = _quiet().run(kernel__sum_scatter, np, tensor._data, call)
     except Exception as _error:
         raise OP__sum_scatter.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__sum_scatter.conform(result, _shape, _dtype, (tensor, call)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not tensor._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__sum_scatter.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()

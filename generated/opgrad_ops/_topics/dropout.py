@@ -14,6 +14,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
+    CPU,
     Derivative,
     Kernel,
     LIMITS,
@@ -26,6 +27,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -108,7 +111,14 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
             )
     except Exception as _error:
         raise OP__keep_scaled.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__keep_scaled.conform(result, _shape, _dtype, (input, keep, scale)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not keep._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__keep_scaled.conform(result, _shape, _dtype, (input, keep, scale)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -14,6 +14,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LIMITS,
+    LITERALS,
     LazyModule,
     Node,
     Operator,
@@ -346,7 +347,7 @@ def array_backward_sqrt(grad, _edges, _saved):
         return _grads
     result, = _saved
     # ops/elementary/derivatives.yaml:11: 0.5 / result
-    _input_grad = grad * (0.5 / result).conjugate()
+    _input_grad = grad * (LITERALS[grad.dtype, 0.5] / result).conjugate()
     return (_input_grad,)
 
 
@@ -357,7 +358,7 @@ def tangent_sqrt(input, result, input_t):
 
 def array_tangent_sqrt(input, result, input_t):
     # ops/elementary/derivatives.yaml:11: 0.5 / result
-    return input_t * (0.5 / result)
+    return input_t * (LITERALS[result.dtype, 0.5] / result)
 
 
 LOOP_sqrt = Program({"input": "real"}, ("result",), "result = sqrt(input)")
@@ -715,7 +716,7 @@ def array_backward_tanh(grad, _edges, _saved):
         return _grads
     result, = _saved
     # ops/elementary/derivatives.yaml:23: 1 - result * result
-    _input_grad = grad * (1 - result * result).conjugate()
+    _input_grad = grad * (LITERALS[grad.dtype, 1] - result * result).conjugate()
     return (_input_grad,)
 
 
@@ -726,7 +727,7 @@ def tangent_tanh(input, result, input_t):
 
 def array_tangent_tanh(input, result, input_t):
     # ops/elementary/derivatives.yaml:23: 1 - result * result
-    return input_t * (1 - result * result)
+    return input_t * (LITERALS[result.dtype, 1] - result * result)
 
 
 LOOP_tanh = Program({"input": "real"}, ("result",), "result = tanh(input)")
@@ -792,7 +793,14 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_sigmoid.run_large, kernel_sigmoid, _shape, input._data)
     except Exception as _error:
         raise OP_sigmoid.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_sigmoid.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_sigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -830,7 +838,7 @@ def array_backward_sigmoid(grad, _edges, _saved):
         return _grads
     result, = _saved
     # ops/elementary/derivatives.yaml:27: result * (1 - result)
-    _input_grad = grad * (result * (1 - result)).conjugate()
+    _input_grad = grad * (result * (LITERALS[grad.dtype, 1] - result)).conjugate()
     return (_input_grad,)
 
 
@@ -841,7 +849,7 @@ def tangent_sigmoid(input, result, input_t):
 
 def array_tangent_sigmoid(input, result, input_t):
     # ops/elementary/derivatives.yaml:27: result * (1 - result)
-    return input_t * (result * (1 - result))
+    return input_t * (result * (LITERALS[result.dtype, 1] - result))
 
 
 LOOP_sigmoid = Program({"input": "real"}, ("result",), "result = 1 / (1 + exp(-input))")

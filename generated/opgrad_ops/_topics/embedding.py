@@ -10,6 +10,7 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     conjugate as _conjugate,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -111,7 +114,14 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
         result = _quiet().run(kernel__scale_derivative, np, input._data, scale._data)
     except Exception as _error:
         raise OP__scale_derivative.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__scale_derivative.conform(result, _shape, _dtype, (input, scale)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not scale._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__scale_derivative.conform(result, _shape, _dtype, (input, scale)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -226,9 +236,16 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
         result = _quiet().run(kernel__sum_rows, np, input._data, picks._data, groups._data, count)
     except Exception as _error:
         raise OP__sum_rows.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__sum_rows.conform(result, _shape, _dtype, (input, picks, groups, count))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not picks._data and result is not groups._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__sum_rows.conform(result, _shape, _dtype, (input, picks, groups, count))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -5,14 +5,17 @@
 from __future__ import annotations
 
 import math
+from builtins import type as _type
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LIMITS,
+    LITERALS,
     LazyModule,
     Node,
     Operator,
@@ -21,6 +24,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -72,7 +77,14 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_erf.run_large, kernel_erf, _shape, input._data)
     except Exception as _error:
         raise OP_erf.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_erf.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_erf.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -190,7 +202,14 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_erfc.run_large, kernel_erfc, _shape, input._data)
     except Exception as _error:
         raise OP_erfc.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_erfc.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_erfc.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -299,7 +318,14 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_erfinv, np, input._data)
     except Exception as _error:
         raise OP_erfinv.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_erfinv.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_erfinv.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -418,7 +444,14 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_special_erfcx, np, input._data)
     except Exception as _error:
         raise OP_special_erfcx.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_special_erfcx.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_special_erfcx.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -585,7 +618,14 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
             )
     except Exception as _error:
         raise OP_special_ndtr.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_special_ndtr.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_special_ndtr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -695,7 +735,14 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_special_log_ndtr, np, input._data)
     except Exception as _error:
         raise OP_special_log_ndtr.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_special_log_ndtr.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_special_log_ndtr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -836,7 +883,14 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_special_ndtri, np, input._data)
     except Exception as _error:
         raise OP_special_ndtri.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_special_ndtri.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_special_ndtri.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -876,7 +930,9 @@ def array_backward_special_ndtri(grad, _edges, _saved):
         return _grads
     result, = _saved
     # ops/error_function/derivatives.yaml:41: exp(0.5 * result * result) * math.sqrt(2 * pi)
-    _input_grad = grad * (np.exp(0.5 * result * result) * math.sqrt(2 * math.pi))
+    _input_grad = (
+        grad * (np.exp(LITERALS[grad.dtype, 0.5] * result * result) * math.sqrt(2 * math.pi))
+    )
     return (_input_grad,)
 
 
@@ -887,7 +943,9 @@ def tangent_special_ndtri(input, result, input_t):
 
 def array_tangent_special_ndtri(input, result, input_t):
     # ops/error_function/derivatives.yaml:41: exp(0.5 * result * result) * math.sqrt(2 * pi)
-    return input_t * (np.exp(0.5 * result * result) * math.sqrt(2 * math.pi))
+    return (
+        input_t * (np.exp(LITERALS[result.dtype, 0.5] * result * result) * math.sqrt(2 * math.pi))
+    )
 
 
 BACKWARD_LOOP_special_ndtri = Program(

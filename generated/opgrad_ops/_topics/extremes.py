@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -19,6 +20,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     overloaded as _overloaded,
     quiet as _quiet,
     reduced_shape as _reduced_shape,
@@ -462,9 +465,16 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
         result = _quiet().run(kernel__extreme_at, np, input._data, dim, keepdim, largest)
     except Exception as _error:
         raise OP__extreme_at.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__extreme_at.conform(result, _shape, _dtype, (input, dim, keepdim, largest))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__extreme_at.conform(result, _shape, _dtype, (input, dim, keepdim, largest))
+        )
     return _out
 
 

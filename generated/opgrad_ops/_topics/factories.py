@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DType,
     Device,
     Kernel,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     default_float as _default_float,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -71,7 +74,14 @@ def op__full(
         result = _quiet().run(kernel__full, np, size, value, dtype, device)
     except Exception as _error:
         raise OP__full.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__full.conform(result, _shape, _dtype, (size, value, dtype, device)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__full.conform(result, _shape, _dtype, (size, value, dtype, device)))
     return _out
 
 
@@ -783,9 +793,16 @@ def op__steps(
         result = _quiet().run(kernel__steps, np, start, step, count, dtype, device)
     except Exception as _error:
         raise OP__steps.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__steps.conform(result, _shape, _dtype, (start, step, count, dtype, device))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__steps.conform(result, _shape, _dtype, (start, step, count, dtype, device))
+        )
     return _out
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -120,7 +123,14 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
         result = _quiet().run(kernel__cholesky, np, *OP__cholesky.payloads(np, (A, strict)))
     except Exception as _error:
         raise OP__cholesky.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__cholesky.conform(result, _shape, _dtype, (A, strict)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__cholesky.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
@@ -481,7 +491,14 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
         )
     except Exception as _error:
         raise OP__swap_rows.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__swap_rows.conform(result, _shape, _dtype, (input, pivots, undo)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not pivots._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__swap_rows.conform(result, _shape, _dtype, (input, pivots, undo)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -809,7 +826,14 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
         )
     except Exception as _error:
         raise OP__undefined.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__undefined.conform(result, _shape, _dtype, (input, rows, columns)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__undefined.conform(result, _shape, _dtype, (input, rows, columns)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -904,7 +928,16 @@ def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
         )
     except Exception as _error:
         raise OP__complement.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__complement.conform(result, _shape, _dtype, (basis, rest, determined)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not basis._data and result is not rest._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__complement.conform(result, _shape, _dtype, (basis, rest, determined))
+        )
     _basis_edge = basis._node
     if _basis_edge and _state.recording:
         _out._node = _node = Node()

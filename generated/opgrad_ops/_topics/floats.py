@@ -135,7 +135,14 @@ def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_isposinf.run_large, kernel_isposinf, _shape, input._data)
     except Exception as _error:
         raise OP_isposinf.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_isposinf.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_isposinf.conform(result, _shape, _dtype, (input,)))
     return _out
 
 
@@ -194,7 +201,14 @@ def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_isneginf.run_large, kernel_isneginf, _shape, input._data)
     except Exception as _error:
         raise OP_isneginf.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_isneginf.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_isneginf.conform(result, _shape, _dtype, (input,)))
     return _out
 
 
@@ -268,9 +282,16 @@ def op_isclose(
         result = _quiet().run(np.isclose, input._data, other._data, rtol, atol, equal_nan)
     except Exception as _error:
         raise OP_isclose.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP_isclose.conform(result, _shape, _dtype, (input, other, rtol, atol, equal_nan))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP_isclose.conform(result, _shape, _dtype, (input, other, rtol, atol, equal_nan))
+        )
     return _out
 
 
@@ -885,7 +906,16 @@ def op__finite(
         result = _quiet().run(kernel__finite, np, input._data, nan, posinf, neginf)
     except Exception as _error:
         raise OP__finite.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__finite.conform(result, _shape, _dtype, (input, nan, posinf, neginf)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__finite.conform(result, _shape, _dtype, (input, nan, posinf, neginf))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DType,
     Derivative,
     Device,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     real_of as _real_of,
     state as _state,
@@ -113,7 +116,14 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
         result = _quiet().run(kernel__fft, np, input._data, dims, norm, inverse)
     except Exception as _error:
         raise OP__fft.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__fft.conform(result, _shape, _dtype, (input, dims, norm, inverse)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__fft.conform(result, _shape, _dtype, (input, dims, norm, inverse)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -208,7 +218,14 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
         result = _quiet().run(kernel__rfft, np, input._data, dims, norm)
     except Exception as _error:
         raise OP__rfft.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__rfft.conform(result, _shape, _dtype, (input, dims, norm)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__rfft.conform(result, _shape, _dtype, (input, dims, norm)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -306,7 +323,14 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
         result = _quiet().run(kernel__irfft, np, input._data, dims, norm, length)
     except Exception as _error:
         raise OP__irfft.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__irfft.conform(result, _shape, _dtype, (input, dims, norm, length)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__irfft.conform(result, _shape, _dtype, (input, dims, norm, length)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
@@ -89,7 +92,14 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_lgamma, np, input._data)
     except Exception as _error:
         raise OP_lgamma.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_lgamma.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_lgamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -194,7 +204,14 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_digamma, np, input._data)
     except Exception as _error:
         raise OP_digamma.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_digamma.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_digamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -290,7 +307,14 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_polygamma, np, n, input._data)
     except Exception as _error:
         raise OP_polygamma.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_polygamma.conform(result, _shape, _dtype, (n, input)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_polygamma.conform(result, _shape, _dtype, (n, input)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -477,7 +501,14 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
         result = _quiet().run(kernel_igamma, np, input._data, other._data)
     except Exception as _error:
         raise OP_igamma.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_igamma.conform(result, _shape, _dtype, (input, other)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_igamma.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
@@ -599,7 +630,14 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         result = _quiet().run(kernel_igammac, np, input._data, other._data)
     except Exception as _error:
         raise OP_igammac.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_igammac.conform(result, _shape, _dtype, (input, other)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_igammac.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
@@ -720,7 +758,14 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
         result = _quiet().run(kernel__gamma_tail_moment, np, a._data, x._data, power)
     except Exception as _error:
         raise OP__gamma_tail_moment.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__gamma_tail_moment.conform(result, _shape, _dtype, (a, x, power)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not a._data and result is not x._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__gamma_tail_moment.conform(result, _shape, _dtype, (a, x, power)))
     _a_edge = a._node
     _x_edge = x._node
     if (_a_edge or _x_edge) and _state.recording:
@@ -846,7 +891,14 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
         result = _quiet().run(kernel_special_zeta, np, input._data, other._data)
     except Exception as _error:
         raise OP_special_zeta.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_special_zeta.conform(result, _shape, _dtype, (input, other)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_special_zeta.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:

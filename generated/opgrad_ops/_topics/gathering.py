@@ -13,6 +13,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
+    CPU,
     DTYPES,
     Derivative,
     INT64,
@@ -25,6 +26,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     or_zeros as _or_zeros,
     overloaded as _overloaded,
     preserved as _preserved,
@@ -153,7 +156,14 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
         result = _quiet().run(kernel__gather, np, input._data, dim, index._data)
     except Exception as _error:
         raise OP__gather.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__gather.conform(result, _shape, _dtype, (input, dim, index)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not index._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__gather.conform(result, _shape, _dtype, (input, dim, index)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -257,7 +267,16 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         result = _quiet().run(kernel__scatter_sum, np, input._data, dim, index._data, size)
     except Exception as _error:
         raise OP__scatter_sum.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__scatter_sum.conform(result, _shape, _dtype, (input, dim, index, size)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not index._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__scatter_sum.conform(result, _shape, _dtype, (input, dim, index, size))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -369,9 +388,16 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
         )
     except Exception as _error:
         raise OP__scatter.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__scatter.conform(result, _shape, _dtype, (input, dim, index, src, accumulate))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not index._data and result is not src._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__scatter.conform(result, _shape, _dtype, (input, dim, index, src, accumulate))
+        )
     _input_edge = input._node
     _src_edge = src._node
     if (_input_edge or _src_edge) and _state.recording:
@@ -525,9 +551,16 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
         result = _quiet().run(kernel__scatter_product, np, input._data, dim, index._data, src._data)
     except Exception as _error:
         raise OP__scatter_product.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__scatter_product.conform(result, _shape, _dtype, (input, dim, index, src))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not index._data and result is not src._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__scatter_product.conform(result, _shape, _dtype, (input, dim, index, src))
+        )
     _input_edge = input._node
     _src_edge = src._node
     if (_input_edge or _src_edge) and _state.recording:
@@ -657,11 +690,18 @@ def op__scatter_extreme(
         )
     except Exception as _error:
         raise OP__scatter_extreme.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__scatter_extreme.conform(
-            result, _shape, _dtype, (input, dim, index, src, how, include_self)
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not index._data and result is not src._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__scatter_extreme.conform(
+                result, _shape, _dtype, (input, dim, index, src, how, include_self)
+            )
         )
-    )
     _input_edge = input._node
     _src_edge = src._node
     if (_input_edge or _src_edge) and _state.recording:
@@ -819,7 +859,14 @@ def op__written_last(index: Tensor, dim: int, length: int) -> Tensor:
         result = _quiet().run(kernel__written_last, np, index._data, dim, length)
     except Exception as _error:
         raise OP__written_last.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__written_last.conform(result, _shape, _dtype, (index, dim, length)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not index._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__written_last.conform(result, _shape, _dtype, (index, dim, length)))
     return _out
 
 

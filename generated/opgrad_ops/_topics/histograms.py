@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     INT64,
     Kernel,
     LazyModule,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     overloaded as _overloaded,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
@@ -218,7 +221,14 @@ def op_histc(
         result = _quiet().run(kernel_histc, np, input._data, bins, min, max)
     except Exception as _error:
         raise OP_histc.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_histc.conform(result, _shape, _dtype, (input, bins, min, max)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_histc.conform(result, _shape, _dtype, (input, bins, min, max)))
     return _out
 
 
@@ -277,7 +287,14 @@ def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> 
         result = _quiet().run(kernel__even_edges, np, input._data, bins, limits)
     except Exception as _error:
         raise OP__even_edges.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__even_edges.conform(result, _shape, _dtype, (input, bins, limits)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__even_edges.conform(result, _shape, _dtype, (input, bins, limits)))
     return _out
 
 

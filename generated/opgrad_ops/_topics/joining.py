@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
@@ -379,7 +382,14 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
         result = _quiet().run(kernel_flip, np, input._data, dims)
     except Exception as _error:
         raise OP_flip.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_flip.conform(result, _shape, _dtype, (input, dims)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_flip.conform(result, _shape, _dtype, (input, dims)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -1206,7 +1206,14 @@ def op_where(
             )
     except Exception as _error:
         raise OP_where.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not condition._data and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     INT64,
     Kernel,
     LazyModule,
@@ -21,6 +22,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
 )
@@ -75,7 +78,16 @@ def op__margin_violations(scores: Tensor, target: Tensor) -> Tensor:
         )
     except Exception as _error:
         raise OP__margin_violations.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__margin_violations.conform(result, _shape, _dtype, (scores, target)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not scores._data and result is not target._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__margin_violations.conform(result, _shape, _dtype, (scores, target))
+        )
     return _out
 
 

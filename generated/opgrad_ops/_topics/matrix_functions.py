@@ -13,6 +13,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
+    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -25,6 +26,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -110,7 +113,14 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
         )
     except Exception as _error:
         raise OP_linalg_matrix_exp.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_linalg_matrix_exp.conform(result, _shape, _dtype, (A,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_linalg_matrix_exp.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LIMITS,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
@@ -92,12 +95,12 @@ def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
 
 def on_arrays_mm(xp, input, mat2):
     # ops/matrix_products/ops.yaml:29: on_arrays
-    return input @ mat2 if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
+    return input.dot(mat2) if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
 
 
 def composite_mm(input, mat2):
     # ops/matrix_products/ops.yaml:28: composite
-    return topic_products.op__matmul(input, mat2)
+    return topic_products.op__mm(input, mat2)
 
 
 OP_mm = Operator(
@@ -142,7 +145,7 @@ def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def on_arrays_bmm(xp, input, mat2):
-    # ops/matrix_products/ops.yaml:29: on_arrays
+    # ops/matrix_products/ops.yaml:41: on_arrays
     return input @ mat2 if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
 
 
@@ -229,7 +232,14 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
         result = _quiet().run(np.dot, input._data, tensor._data)
     except Exception as _error:
         raise OP_dot.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_dot.conform(result, _shape, _dtype, (input, tensor)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not tensor._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_dot.conform(result, _shape, _dtype, (input, tensor)))
     _input_edge = input._node
     _tensor_edge = tensor._node
     if (_input_edge or _tensor_edge) and _state.recording:
@@ -254,10 +264,18 @@ def shape_dot(input, tensor):
 
 def batch_dot(_level, _op, _args, _shape):
     (input, tensor) = _args
-    input = _level.stacked(input)
-    tensor = _level.stacked(tensor)
-    # ops/matrix_products/ops.yaml:63: batch
-    return topic_products.op_matmul(input[:, None], tensor[..., None])[:, 0, 0]
+    input_batched = _level.owns(input)
+    [input] = _level.below([input])
+    tensor_batched = _level.owns(tensor)
+    [tensor] = _level.below([tensor])
+    # ops/matrix_products/ops.yaml:64: batch
+    if input_batched and tensor_batched:
+        return topic_products.op__matmul(input[:, None], tensor[..., None])[:, 0, 0]
+    return (
+        topic_products.op__vecmat(tensor, topic_views.op_transpose(input, 0, 1))
+        if input_batched
+        else topic_products.op__vecmat(input, topic_views.op_transpose(tensor, 0, 1))
+    )
 
 
 def save_dot(_edges, input, tensor, result):
@@ -330,7 +348,7 @@ OP_dot = Operator(
 )
 
 
-# ops/matrix_products/ops.yaml:68, vdot
+# ops/matrix_products/ops.yaml:71, vdot
 
 
 @_named("vdot", "opgrad_ops")
@@ -351,22 +369,22 @@ def op_vdot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_vdot(input, other):
-    # ops/matrix_products/ops.yaml:71: composite
+    # ops/matrix_products/ops.yaml:74: composite
     return op_dot(topic_arithmetic.op_conj(input), other)
 
 
 OP_vdot = Operator(
     "opgrad",
     "vdot(Tensor input, Tensor other) -> Tensor",
-    "ops/matrix_products/ops.yaml:68",
+    "ops/matrix_products/ops.yaml:71",
     op_vdot,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_vdot, "ops/matrix_products/ops.yaml:71"),
+        "CompositeImplicitAutograd": Kernel(composite_vdot, "ops/matrix_products/ops.yaml:74"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:76, outer
+# ops/matrix_products/ops.yaml:79, outer
 
 
 @_named("outer", "opgrad_ops")
@@ -378,7 +396,7 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
         vec2 = OP_outer.convert("vec2", vec2)
     if out is not None:
         return _write_out(OP_outer.name, out, op_outer(input, vec2))
-    # ops/matrix_products/ops.yaml:81: input.ndim == vec2.ndim == 1
+    # ops/matrix_products/ops.yaml:84: input.ndim == vec2.ndim == 1
     if not input._data.ndim == vec2._data.ndim == 1:
         raise OP_outer.refusal(
             "expected two vectors, got shapes {} and {}".format(
@@ -394,22 +412,22 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_outer(input, vec2):
-    # ops/matrix_products/ops.yaml:82: composite
+    # ops/matrix_products/ops.yaml:85: composite
     return input[:, None] * vec2
 
 
 OP_outer = Operator(
     "opgrad",
     "outer(Tensor input, Tensor vec2) -> Tensor",
-    "ops/matrix_products/ops.yaml:76",
+    "ops/matrix_products/ops.yaml:79",
     op_outer,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_outer, "ops/matrix_products/ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(composite_outer, "ops/matrix_products/ops.yaml:85"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:87, addmm
+# ops/matrix_products/ops.yaml:90, addmm
 
 
 @_named("addmm", "opgrad_ops")
@@ -460,26 +478,26 @@ def in_place_addmm(
 
 
 def composite_addmm(input, mat1, mat2, beta, alpha):
-    # ops/matrix_products/ops.yaml:90: composite
+    # ops/matrix_products/ops.yaml:93: composite
     return helper_blended(input, op_mm(mat1, mat2), beta, alpha)
 
 
 OP_addmm = Operator(
     "opgrad",
     "addmm(Tensor input, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:87",
+    "ops/matrix_products/ops.yaml:90",
     op_addmm,
     call=lambda input, mat1, mat2, beta, alpha: op_addmm(input, mat1, mat2, beta=beta, alpha=alpha),
     promoted=("input", "mat1", "mat2"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addmm, "ops/matrix_products/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(composite_addmm, "ops/matrix_products/ops.yaml:93"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:95, addmv
+# ops/matrix_products/ops.yaml:98, addmv
 
 
 @_named("addmv", "opgrad_ops")
@@ -530,26 +548,26 @@ def in_place_addmv(
 
 
 def composite_addmv(input, mat, vec, beta, alpha):
-    # ops/matrix_products/ops.yaml:98: composite
+    # ops/matrix_products/ops.yaml:101: composite
     return helper_blended(input, op_mv(mat, vec), beta, alpha)
 
 
 OP_addmv = Operator(
     "opgrad",
     "addmv(Tensor input, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:95",
+    "ops/matrix_products/ops.yaml:98",
     op_addmv,
     call=lambda input, mat, vec, beta, alpha: op_addmv(input, mat, vec, beta=beta, alpha=alpha),
     promoted=("input", "mat", "vec"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addmv, "ops/matrix_products/ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(composite_addmv, "ops/matrix_products/ops.yaml:101"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:102, addr
+# ops/matrix_products/ops.yaml:105, addr
 
 
 @_named("addr", "opgrad_ops")
@@ -576,11 +594,11 @@ def op_addr(
         and isinstance(vec2, Tensor) and vec2._data.dtype is _dtype
     ):
         _dtype, input, vec1, vec2 = OP_addr.promote(input, vec1, vec2)
-    # ops/matrix_products/ops.yaml:107: input.dtype is bool_ or bool not in (type(beta),
+    # ops/matrix_products/ops.yaml:110: input.dtype is bool_ or bool not in (type(beta),
     #   type(alpha))
     if not (input.dtype is NAMED["bool"] or bool not in (type(beta), type(alpha))):
         raise OP_addr.refusal("a bool beta or alpha needs bool tensors")
-    # ops/matrix_products/ops.yaml:109: input.is_complex() or input.is_floating_point() or
+    # ops/matrix_products/ops.yaml:112: input.is_complex() or input.is_floating_point() or
     #   isinstance(beta + alpha, int)
     if not (input.is_complex() or input.is_floating_point() or isinstance(beta + alpha, int)):
         raise OP_addr.refusal("beta and alpha must be whole for {}".format(input.dtype))
@@ -608,26 +626,26 @@ def in_place_addr(
 
 
 def composite_addr(input, vec1, vec2, beta, alpha):
-    # ops/matrix_products/ops.yaml:111: composite
+    # ops/matrix_products/ops.yaml:114: composite
     return helper_blended(input, op_outer(vec1, vec2), beta, alpha).to(input.dtype)
 
 
 OP_addr = Operator(
     "opgrad",
     "addr(Tensor input, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:102",
+    "ops/matrix_products/ops.yaml:105",
     op_addr,
     call=lambda input, vec1, vec2, beta, alpha: op_addr(input, vec1, vec2, beta=beta, alpha=alpha),
     promoted=("input", "vec1", "vec2"),
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addr, "ops/matrix_products/ops.yaml:111"),
+        "CompositeImplicitAutograd": Kernel(composite_addr, "ops/matrix_products/ops.yaml:114"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:115, baddbmm
+# ops/matrix_products/ops.yaml:118, baddbmm
 
 
 @_named("baddbmm", "opgrad_ops")
@@ -682,14 +700,14 @@ def in_place_baddbmm(
 
 
 def composite_baddbmm(input, batch1, batch2, beta, alpha):
-    # ops/matrix_products/ops.yaml:118: composite
+    # ops/matrix_products/ops.yaml:121: composite
     return helper_blended(input, op_bmm(batch1, batch2), beta, alpha)
 
 
 OP_baddbmm = Operator(
     "opgrad",
     "baddbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:115",
+    "ops/matrix_products/ops.yaml:118",
     op_baddbmm,
     call=lambda input,
     batch1,
@@ -700,12 +718,12 @@ OP_baddbmm = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_baddbmm, "ops/matrix_products/ops.yaml:118"),
+        "CompositeImplicitAutograd": Kernel(composite_baddbmm, "ops/matrix_products/ops.yaml:121"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:122, addbmm
+# ops/matrix_products/ops.yaml:125, addbmm
 
 
 @_named("addbmm", "opgrad_ops")
@@ -734,7 +752,7 @@ def op_addbmm(
         and isinstance(batch2, Tensor) and batch2._data.dtype is _dtype
     ):
         _dtype, input, batch1, batch2 = OP_addbmm.promote(input, batch1, batch2)
-    # ops/matrix_products/ops.yaml:126: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] ==
+    # ops/matrix_products/ops.yaml:129: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] ==
     #   batch2.shape[:2]
     if not (
         batch1._data.ndim == batch2._data.ndim == 3
@@ -771,7 +789,7 @@ def in_place_addbmm(
 
 
 def composite_addbmm(input, batch1, batch2, beta, alpha):
-    # ops/matrix_products/ops.yaml:128: composite
+    # ops/matrix_products/ops.yaml:131: composite
     return helper_blended(
         input,
         topic_views.op_flatten(topic_views.op_transpose(batch1, 0, 1), 1)
@@ -784,7 +802,7 @@ def composite_addbmm(input, batch1, batch2, beta, alpha):
 OP_addbmm = Operator(
     "opgrad",
     "addbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:122",
+    "ops/matrix_products/ops.yaml:125",
     op_addbmm,
     call=lambda input,
     batch1,
@@ -795,12 +813,12 @@ OP_addbmm = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addbmm, "ops/matrix_products/ops.yaml:128"),
+        "CompositeImplicitAutograd": Kernel(composite_addbmm, "ops/matrix_products/ops.yaml:131"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:133, linalg.multi_dot
+# ops/matrix_products/ops.yaml:136, linalg.multi_dot
 
 
 @_named("linalg.multi_dot", "opgrad_ops")
@@ -818,7 +836,7 @@ def op_linalg_multi_dot(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor
 
 
 def composite_linalg_multi_dot(tensors):
-    # ops/matrix_products/ops.yaml:137: composite
+    # ops/matrix_products/ops.yaml:140: composite
     factors = list(tensors)
     for at in contractions.chain_order(tuple([each.shape for each in tensors])):
         factors[at:at + 2] = [topic_products.op_matmul(factors[at], factors[at + 1])]
@@ -828,17 +846,17 @@ def composite_linalg_multi_dot(tensors):
 OP_linalg_multi_dot = Operator(
     "opgrad",
     "linalg.multi_dot(Tensor[] tensors) -> Tensor",
-    "ops/matrix_products/ops.yaml:133",
+    "ops/matrix_products/ops.yaml:136",
     op_linalg_multi_dot,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:137"
+            composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:140"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:145, nn.functional.linear
+# ops/matrix_products/ops.yaml:148, nn.functional.linear
 
 
 @_named("nn.functional.linear", "opgrad_ops")
@@ -859,7 +877,7 @@ def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None =
 
 
 def composite_nn_functional_linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:148: composite
+    # ops/matrix_products/ops.yaml:151: composite
     if weight._data.ndim == 2 and (bias is None or bias._data.shape == weight._data.shape[:1]):
         if input._data.ndim == 2:
             return op__linear(input, weight, bias)
@@ -876,17 +894,17 @@ def composite_nn_functional_linear(input, weight, bias):
 OP_nn_functional_linear = Operator(
     "opgrad",
     "nn.functional.linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:145",
+    "ops/matrix_products/ops.yaml:148",
     op_nn_functional_linear,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_linear, "ops/matrix_products/ops.yaml:148"
+            composite_nn_functional_linear, "ops/matrix_products/ops.yaml:151"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:165, _linear
+# ops/matrix_products/ops.yaml:168, _linear
 
 
 @_named("_linear", "opgrad_ops")
@@ -924,7 +942,16 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
             )
     except Exception as _error:
         raise OP__linear.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__linear.conform(result, _shape, _dtype, (input, weight, bias)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not weight._data and result is not (
+            None if bias is None else bias._data
+        )
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__linear.conform(result, _shape, _dtype, (input, weight, bias)))
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
@@ -938,25 +965,25 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:171: kernel
-    product = input @ weight.T
+    # ops/matrix_products/ops.yaml:174: kernel
+    product = input.dot(weight.T)
     if bias is not None:
         product += bias
     return product
 
 
 def large_kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:175: large
+    # ops/matrix_products/ops.yaml:178: large
     return products.matmul(xp, input, weight.T, bias)
 
 
 def sparse__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:169: sparse
+    # ops/matrix_products/ops.yaml:172: sparse
     return op_mm(input, weight.mT) if bias is None else op_mm(input, weight.mT) + bias
 
 
 def shape__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:166: (rows, features), (outputs, features), (outputs) -> (rows,
+    # ops/matrix_products/ops.yaml:169: (rows, features), (outputs, features), (outputs) -> (rows,
     #   outputs)
     _leading, _lengths = OP__linear.pattern.match(
         input._data.shape, weight._data.shape, None if bias is None else bias._data.shape
@@ -971,7 +998,7 @@ def batch__linear(_level, _op, _args, _shape):
     [weight] = _level.below([weight])
     bias_batched = _level.owns(bias)
     [bias] = _level.below([bias])
-    # ops/matrix_products/ops.yaml:177: batch
+    # ops/matrix_products/ops.yaml:180: batch
     if not weight_batched and (not bias_batched):
         return op_nn_functional_linear(input, weight, bias)
     product = topic_products.op_matmul(input, weight.mT)
@@ -1037,7 +1064,7 @@ DERIVATIVE__linear = Derivative(
 OP__linear = Operator(
     "opgrad",
     "_linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor",
-    "ops/matrix_products/ops.yaml:165",
+    "ops/matrix_products/ops.yaml:168",
     op__linear,
     derivative=DERIVATIVE__linear,
     batch=batch__linear,
@@ -1050,15 +1077,15 @@ OP__linear = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:171", on_payloads=True),
-        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:171", on_payloads=True),
-        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:169", is_composite=True),
-        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:165"),
+        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:174", on_payloads=True),
+        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:174", on_payloads=True),
+        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:172", is_composite=True),
+        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:168"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:182, nn.functional.bilinear
+# ops/matrix_products/ops.yaml:185, nn.functional.bilinear
 
 
 @_named("nn.functional.bilinear", "opgrad_ops")
@@ -1077,14 +1104,14 @@ def op_nn_functional_bilinear(
         weight = OP_nn_functional_bilinear.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_bilinear.convert("bias", bias)
-    # ops/matrix_products/ops.yaml:185: input1.shape[:-1] == input2.shape[:-1]
+    # ops/matrix_products/ops.yaml:188: input1.shape[:-1] == input2.shape[:-1]
     if not input1._data.shape[:-1] == input2._data.shape[:-1]:
         raise OP_nn_functional_bilinear.refusal(
             "the inputs' shapes {} and {} differ before the last dimension".format(
                 tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:187: weight.ndim == 3 and weight.shape[1:] ==
+    # ops/matrix_products/ops.yaml:190: weight.ndim == 3 and weight.shape[1:] ==
     #   (*input1.shape[-1:], *input2.shape[-1:])
     if not (
         weight._data.ndim == 3
@@ -1095,7 +1122,7 @@ def op_nn_functional_bilinear(
                 tuple(weight.shape), tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:189: bias is None or bias.shape == weight.shape[:1]
+    # ops/matrix_products/ops.yaml:192: bias is None or bias.shape == weight.shape[:1]
     if not (bias is None or bias._data.shape == weight._data.shape[:1]):
         raise OP_nn_functional_bilinear.refusal("the bias must have one element per output")
     if OP_nn_functional_bilinear.detour:
@@ -1107,7 +1134,7 @@ def op_nn_functional_bilinear(
 
 
 def composite_nn_functional_bilinear(input1, input2, weight, bias):
-    # ops/matrix_products/ops.yaml:191: composite
+    # ops/matrix_products/ops.yaml:194: composite
     product = topic_contractions.op_einsum("...i,kij,...j->...k", input1, weight, input2)
     return product if bias is None else product + bias
 
@@ -1115,11 +1142,11 @@ def composite_nn_functional_bilinear(input1, input2, weight, bias):
 OP_nn_functional_bilinear = Operator(
     "opgrad",
     "nn.functional.bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:182",
+    "ops/matrix_products/ops.yaml:185",
     op_nn_functional_bilinear,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:191"
+            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:194"
         ),
     },
 )

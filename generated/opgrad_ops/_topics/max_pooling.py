@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -25,6 +26,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -223,7 +226,14 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
         result = _quiet().run(kernel__pick, np, *OP__pick.payloads(np, (input, positions)))
     except Exception as _error:
         raise OP__pick.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__pick.conform(result, _shape, _dtype, (input, positions)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not positions._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__pick.conform(result, _shape, _dtype, (input, positions)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -325,7 +335,14 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
         )
     except Exception as _error:
         raise OP__unpick.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__unpick.conform(result, _shape, _dtype, (input, positions, length)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not positions._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__unpick.conform(result, _shape, _dtype, (input, positions, length)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LIMITS,
+    LITERALS,
     LazyModule,
     Node,
     Operator,
@@ -319,7 +320,14 @@ def op_lerp(
             )
     except Exception as _error:
         raise OP_lerp.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_lerp.conform(result, _shape, _dtype, (input, end, weight)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not end._data and result is not weight._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_lerp.conform(result, _shape, _dtype, (input, end, weight)))
     _input_edge = input._node
     _end_edge = end._node
     _weight_edge = weight._node
@@ -377,7 +385,7 @@ def array_backward_lerp(grad, _edges, _saved):
     input, end, weight = _saved
     _input_edge, _end_edge, _weight_edge = _edges
     # ops/mixing/derivatives.yaml:3: 1 - weight
-    _input_grad = grad * (1 - weight).conjugate() if _input_edge else None
+    _input_grad = grad * (LITERALS[grad.dtype, 1] - weight).conjugate() if _input_edge else None
     # ops/mixing/derivatives.yaml:4: weight
     _end_grad = grad * weight.conjugate() if _end_edge else None
     # ops/mixing/derivatives.yaml:5: end - input
@@ -403,7 +411,7 @@ def array_tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
     _total = None
     # ops/mixing/derivatives.yaml:3: 1 - weight
     if input_t is not None:
-        _total = input_t * (1 - weight)
+        _total = input_t * (LITERALS[result.dtype, 1] - weight)
     # ops/mixing/derivatives.yaml:4: weight
     if end_t is not None:
         _total = _plus(_total, end_t * weight)
@@ -1084,7 +1092,14 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
             )
     except Exception as _error:
         raise OP_heaviside.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_heaviside.conform(result, _shape, _dtype, (input, values)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not values._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_heaviside.conform(result, _shape, _dtype, (input, values)))
     _input_edge = input._node
     _values_edge = values._node
     if (_input_edge or _values_edge) and _state.recording:

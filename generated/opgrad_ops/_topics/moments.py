@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -22,6 +23,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     overloaded as _overloaded,
     quiet as _quiet,
     real_of as _real_of,
@@ -126,7 +129,16 @@ def op__var(
         result = _quiet().run(kernel__var, np, input._data, dim, keepdim, correction)
     except Exception as _error:
         raise OP__var.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__var.conform(result, _shape, _dtype, (input, dim, keepdim, correction)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__var.conform(result, _shape, _dtype, (input, dim, keepdim, correction))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -246,7 +258,16 @@ def op__std(
         result = _quiet().run(kernel__std, np, input._data, dim, keepdim, correction)
     except Exception as _error:
         raise OP__std.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__std.conform(result, _shape, _dtype, (input, dim, keepdim, correction)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__std.conform(result, _shape, _dtype, (input, dim, keepdim, correction))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

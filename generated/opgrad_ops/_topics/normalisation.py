@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Kernel,
     LazyModule,
     NAMED,
@@ -19,6 +20,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
 )
@@ -129,9 +132,16 @@ def op__blend(
         )
     except Exception as _error:
         raise OP__blend.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__blend.conform(result, _shape, _dtype, (first, first_share, second, second_share))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not first._data and result is not second._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__blend.conform(result, _shape, _dtype, (first, first_share, second, second_share))
+        )
     return _out
 
 

@@ -9,6 +9,7 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -19,6 +20,8 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
@@ -114,9 +117,18 @@ def op__layer_norm(
         )
     except Exception as _error:
         raise OP__layer_norm.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__layer_norm.conform(result, _shape, _dtype, (input, weight, bias, eps, centre))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not (
+            None if weight is None else weight._data
+        ) and result is not (None if bias is None else bias._data)
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__layer_norm.conform(result, _shape, _dtype, (input, weight, bias, eps, centre))
+        )
     _input_edge = input._node
     _weight_edge = None if weight is None else weight._node
     _bias_edge = None if bias is None else bias._node
@@ -591,9 +603,18 @@ def op__channel_affine(
         )
     except Exception as _error:
         raise OP__channel_affine.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__channel_affine.conform(result, _shape, _dtype, (input, centre, scale, shift))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not centre._data and result is not scale._data and result is not (
+            None if shift is None else shift._data
+        )
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__channel_affine.conform(result, _shape, _dtype, (input, centre, scale, shift))
+        )
     _input_edge = input._node
     _centre_edge = centre._node
     _scale_edge = scale._node

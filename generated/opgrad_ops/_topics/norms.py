@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DType,
     Derivative,
     Kernel,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     preserved as _preserved,
     quiet as _quiet,
     real_of as _real_of,
@@ -127,9 +130,16 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
         result = _quiet().run(kernel__vector_norm, np, input._data, dim, keepdim, ord)
     except Exception as _error:
         raise OP__vector_norm.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LIMITS,
+    LITERALS,
     LazyModule,
     Node,
     Operator,
@@ -22,6 +24,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     plus as _plus,
     quiet as _quiet,
     state as _state,
@@ -132,7 +136,14 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
             )
     except Exception as _error:
         raise OP__squared_error.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__squared_error.conform(result, _shape, _dtype, (input, target)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not target._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__squared_error.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
@@ -283,7 +294,14 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
             )
     except Exception as _error:
         raise OP__huber.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__huber.conform(result, _shape, _dtype, (input, target, delta)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not target._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__huber.conform(result, _shape, _dtype, (input, target, delta)))
     _input_edge = input._node
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
@@ -398,7 +416,14 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
         result = _quiet().run(kernel__log_loss, np, input._data, target._data)
     except Exception as _error:
         raise OP__log_loss.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__log_loss.conform(result, _shape, _dtype, (input, target)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not target._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__log_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
@@ -547,7 +572,14 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
             )
     except Exception as _error:
         raise OP__logistic_loss.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__logistic_loss.conform(result, _shape, _dtype, (input, target)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not target._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__logistic_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
@@ -600,7 +632,11 @@ def array_backward__logistic_loss(grad, _edges, _saved):
     # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
     #   sigmoid(-input)
     _input_grad = (
-        grad * ((1 - target) * (1 / (1 + np.exp(-input))) - target * (1 / (1 + np.exp(--input))))
+        grad
+        * (
+            (LITERALS[grad.dtype, 1] - target) * (1 / (1 + np.exp(-input)))
+            - target * (1 / (1 + np.exp(--input)))
+        )
         if _input_edge
         else None
     )
@@ -634,7 +670,10 @@ def array_tangent__logistic_loss(input, target, result, input_t, target_t):
     if input_t is not None:
         _total = (
             input_t
-            * ((1 - target) * (1 / (1 + np.exp(-input))) - target * (1 / (1 + np.exp(--input))))
+            * (
+                (LITERALS[result.dtype, 1] - target) * (1 / (1 + np.exp(-input)))
+                - target * (1 / (1 + np.exp(--input)))
+            )
         )
     # ops/pointwise_losses/derivatives.yaml:27: -input
     if target_t is not None:
@@ -708,7 +747,14 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
         result = _quiet().run(kernel__kept_nonnegative, np, input._data)
     except Exception as _error:
         raise OP__kept_nonnegative.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__kept_nonnegative.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__kept_nonnegative.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

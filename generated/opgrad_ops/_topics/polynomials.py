@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -19,6 +20,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     plus as _plus,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
@@ -56,7 +59,14 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
         result = _quiet().run(kernel__polynomial, np, x._data, n._data, kind, order)
     except Exception as _error:
         raise OP__polynomial.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__polynomial.conform(result, _shape, _dtype, (x, n, kind, order)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not x._data and result is not n._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__polynomial.conform(result, _shape, _dtype, (x, n, kind, order)))
     _x_edge = x._node
     _n_edge = n._node
     if (_x_edge or _n_edge) and _state.recording:

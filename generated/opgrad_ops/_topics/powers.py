@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LIMITS,
+    LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
@@ -258,7 +259,14 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_rsqrt.run_large, kernel_rsqrt, _shape, input._data)
     except Exception as _error:
         raise OP_rsqrt.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_rsqrt.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_rsqrt.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1031,7 +1039,7 @@ def array_backward_log1p(grad, _edges, _saved):
         return _grads
     input, = _saved
     # ops/powers/derivatives.yaml:28: 1 / (1 + input)
-    _input_grad = grad / (1 + input).conjugate()
+    _input_grad = grad / (LITERALS[grad.dtype, 1] + input).conjugate()
     return (_input_grad,)
 
 
@@ -1042,7 +1050,7 @@ def tangent_log1p(input, result, input_t):
 
 def array_tangent_log1p(input, result, input_t):
     # ops/powers/derivatives.yaml:28: 1 / (1 + input)
-    return input_t / (1 + input)
+    return input_t / (LITERALS[result.dtype, 1] + input)
 
 
 LOOP_log1p = Program({"input": "real"}, ("result",), "result = log1p(input)")
@@ -1110,7 +1118,14 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
             )
     except Exception as _error:
         raise OP_special_expit.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_special_expit.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_special_expit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1223,7 +1238,14 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
             result = _quiet().run(OP_logit.run_large, kernel_logit, _shape, input._data, eps)
     except Exception as _error:
         raise OP_logit.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_logit.conform(result, _shape, _dtype, (input, eps)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_logit.conform(result, _shape, _dtype, (input, eps)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1301,7 +1323,8 @@ def array_backward_logit(grad, _edges, _saved):
     #   input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1,
     #   0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
     _input_grad = (
-        grad / np.where((input < 0) | (input > 1), math.nan, input * (1 - input))
+        grad
+        / np.where((input < 0) | (input > 1), math.nan, input * (LITERALS[grad.dtype, 1] - input))
         if (eps is None if eps is None else eps < 0)
         else np.where(
             input <= 1 - eps,
@@ -1365,7 +1388,14 @@ def op__logit(input: Tensor | complex) -> Tensor:
             result = _quiet().run(OP__logit.run_large, kernel__logit, _shape, input._data)
     except Exception as _error:
         raise OP__logit.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__logit.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__logit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1401,7 +1431,10 @@ def array_backward__logit(grad, _edges, _saved):
         return _grads
     input, = _saved
     # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
-    _input_grad = grad / np.where((input < 0) | (input > 1), math.nan, input * (1 - input))
+    _input_grad = (
+        grad
+        / np.where((input < 0) | (input > 1), math.nan, input * (LITERALS[grad.dtype, 1] - input))
+    )
     return (_input_grad,)
 
 
@@ -1412,7 +1445,10 @@ def tangent__logit(input, result, input_t):
 
 def array_tangent__logit(input, result, input_t):
     # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
-    return input_t / np.where((input < 0) | (input > 1), math.nan, input * (1 - input))
+    return (
+        input_t
+        / np.where((input < 0) | (input > 1), math.nan, input * (LITERALS[result.dtype, 1] - input))
+    )
 
 
 LOOP__logit = Program(
@@ -1541,7 +1577,14 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
             )
     except Exception as _error:
         raise OP__logaddexp.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__logaddexp.conform(result, _shape, _dtype, (input, other)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__logaddexp.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
@@ -1842,7 +1885,14 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             )
     except Exception as _error:
         raise OP_xlogy.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_xlogy.conform(result, _shape, _dtype, (input, other)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_xlogy.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
@@ -2003,7 +2053,14 @@ def op_special_xlog1py(
             )
     except Exception as _error:
         raise OP_special_xlog1py.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_special_xlog1py.conform(result, _shape, _dtype, (input, other)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_special_xlog1py.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
@@ -2149,7 +2206,14 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
             )
     except Exception as _error:
         raise OP_special_entr.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_special_entr.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_special_entr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -28,11 +28,15 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     state as _state,
     tick as _tick,
+    wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
 
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_matrix_products = LazyModule(globals(), "topic_matrix_products", ".matrix_products")
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 products = LazyModule(globals(), "products", "opgrad_runtime.kernels.products")
 
 
@@ -175,7 +179,432 @@ OP__matmul = Operator(
 )
 
 
-# ops/products/ops.yaml:13, matmul
+# ops/products/ops.yaml:15, _mm
+
+
+@_named("_mm", "opgrad_ops")
+def op__mm(input: Tensor, other: Tensor) -> Tensor:
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__mm.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        _dtype, input, other = OP__mm.promote(input, other)
+    try:
+        _shape = shape__mm(input, other)
+    except Exception as _error:
+        raise OP__mm.blame(_error) from _error.__cause__
+    if input._gate.key or other._gate.key or OP__mm.detour:
+        return _dispatch(OP__mm, (input, other), _shape, _dtype)
+    try:
+        if 16 * (input._data.size + other._data.size) < LIMITS.large:
+            result = _quiet().run(kernel__mm, np, input._data, other._data)
+        else:
+            result = _quiet().run(large_kernel__mm, np, input._data, other._data)
+    except Exception as _error:
+        raise OP__mm.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__mm.conform(result, _shape, _dtype, (input, other)))
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge or _other_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__mm
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+    return _out
+
+
+def kernel__mm(xp, input, other):
+    # ops/products/ops.yaml:20: kernel
+    return input.dot(other)
+
+
+def on_arrays__mm(xp, input, other):
+    # ops/products/ops.yaml:22: on_arrays
+    return input.dot(other) if input.size + other.size < 4096 else products.matmul(xp, input, other)
+
+
+def large_kernel__mm(xp, input, other):
+    # ops/products/ops.yaml:21: large
+    return products.matmul(xp, input, other)
+
+
+def sparse__mm(input, other):
+    # ops/products/ops.yaml:19: sparse
+    return topic_sparse.helper_sparse_matmul(input, other)
+
+
+def shape__mm(input, other):
+    # ops/products/ops.yaml:16: (m, k), (k, n) -> (m, n)
+    _leading, _lengths = OP__mm.pattern.match(input._data.shape, other._data.shape)
+    return (_lengths["m"], _lengths["n"])
+
+
+def batch__mm(_level, _op, _args, _shape):
+    (input, other) = _args
+    input_batched = _level.owns(input)
+    [input] = _level.below([input])
+    other_batched = _level.owns(other)
+    [other] = _level.below([other])
+    # ops/products/ops.yaml:23: batch
+    return (
+        op_matmul(input, other)
+        if input_batched and (not other_batched)
+        else op__matmul(input, other)
+    )
+
+
+def save__mm(_edges, input, other, result):
+    _input_edge, _other_edge = _edges
+    return (input if _other_edge else None, other if _input_edge else None)
+
+
+def backward__mm(grad, _edges, _saved):
+    input, other = _saved
+    _input_edge, _other_edge = _edges
+    # ops/products/derivatives.yaml:9: _mm(grad, other.mH)
+    _input_grad = op__mm(grad, other.mH) if _input_edge else None
+    # ops/products/derivatives.yaml:10: _mm(input.mH, grad)
+    _other_grad = op__mm(input.mH, grad) if _other_edge else None
+    return (_input_grad, _other_grad)
+
+
+def array_backward__mm(grad, _edges, _saved):
+    input, other = _saved
+    _input_edge, _other_edge = _edges
+    # ops/products/derivatives.yaml:9: _mm(grad, other.mH)
+    _input_grad = (
+        on_arrays__mm(np, grad, other.swapaxes(-2, -1).conjugate()) if _input_edge else None
+    )
+    # ops/products/derivatives.yaml:10: _mm(input.mH, grad)
+    _other_grad = (
+        on_arrays__mm(np, input.swapaxes(-2, -1).conjugate(), grad) if _other_edge else None
+    )
+    return (_input_grad, _other_grad)
+
+
+def tangent__mm(input, other, result, input_t, other_t):
+    # ops/products/derivatives.yaml:11: multilinear
+    _total = None
+    if input_t is not None:
+        _total = op__mm(input_t, other)
+    if other_t is not None:
+        _total = _plus(_total, op__mm(input, other_t))
+    return _total
+
+
+DERIVATIVE__mm = Derivative(
+    "ops/products/derivatives.yaml:7",
+    {"input": "ops/products/derivatives.yaml:9", "other": "ops/products/derivatives.yaml:10"},
+    saved=("input", "other"),
+    save=save__mm,
+    holds_values=True,
+    backward=backward__mm,
+    on_arrays=array_backward__mm,
+    linearity="multilinear",
+    tangent=tangent__mm,
+    tangent_origins=("ops/products/derivatives.yaml:11",),
+)
+OP__mm = Operator(
+    "opgrad",
+    "_mm(Tensor input, Tensor other) -> Tensor",
+    "ops/products/ops.yaml:15",
+    op__mm,
+    derivative=DERIVATIVE__mm,
+    batch=batch__mm,
+    pattern=Pattern({"input": ("m", "k"), "other": ("k", "n")}, (None,)),
+    promoted=("input", "other"),
+    dtype="same",
+    complex=True,
+    refuse=("bool",),
+    kernels={
+        "CPU": Kernel(kernel__mm, "ops/products/ops.yaml:20", on_payloads=True),
+        "CUDA": Kernel(kernel__mm, "ops/products/ops.yaml:20", on_payloads=True),
+        "SparseCPU": Kernel(sparse__mm, "ops/products/ops.yaml:19", is_composite=True),
+        "Meta": Kernel(None, "ops/products/ops.yaml:15"),
+    },
+)
+
+
+# ops/products/ops.yaml:25, _vecmat
+
+
+@_named("_vecmat", "opgrad_ops")
+def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__vecmat.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        _dtype, input, other = OP__vecmat.promote(input, other)
+    try:
+        _shape = shape__vecmat(input, other)
+    except Exception as _error:
+        raise OP__vecmat.blame(_error) from _error.__cause__
+    if input._gate.key or other._gate.key or OP__vecmat.detour:
+        return _dispatch(OP__vecmat, (input, other), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__vecmat, np, input._data, other._data)
+    except Exception as _error:
+        raise OP__vecmat.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__vecmat.conform(result, _shape, _dtype, (input, other)))
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge or _other_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__vecmat
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+    return _out
+
+
+def kernel__vecmat(xp, input, other):
+    # ops/products/ops.yaml:30: kernel
+    return input @ other
+
+
+def sparse__vecmat(input, other):
+    # ops/products/ops.yaml:29: sparse
+    return topic_sparse.helper_sparse_matmul(input[None], other)[0]
+
+
+def shape__vecmat(input, other):
+    # ops/products/ops.yaml:26: (k), (k, n) -> (n)
+    _leading, _lengths = OP__vecmat.pattern.match(input._data.shape, other._data.shape)
+    return (_lengths["n"],)
+
+
+def batch__vecmat(_level, _op, _args, _shape):
+    (input, other) = _args
+    input_batched = _level.owns(input)
+    [input] = _level.below([input])
+    other_batched = _level.owns(other)
+    [other] = _level.below([other])
+    # ops/products/ops.yaml:33: batch
+    if input_batched and (not other_batched):
+        return op__mm(input, other)
+    return op__matmul(input[..., None, :], other)[:, 0]
+
+
+def save__vecmat(_edges, input, other, result):
+    _input_edge, _other_edge = _edges
+    return (input if _other_edge else None, other if _input_edge else None)
+
+
+def backward__vecmat(grad, _edges, _saved):
+    input, other = _saved
+    _input_edge, _other_edge = _edges
+    # ops/products/derivatives.yaml:15: _vecmat(grad, other.mH)
+    _input_grad = op__vecmat(grad, other.mH) if _input_edge else None
+    # ops/products/derivatives.yaml:16: _outer(conj(input), grad)
+    _other_grad = op__outer(topic_arithmetic.op_conj(input), grad) if _other_edge else None
+    return (_input_grad, _other_grad)
+
+
+def array_backward__vecmat(grad, _edges, _saved):
+    input, other = _saved
+    _input_edge, _other_edge = _edges
+    # ops/products/derivatives.yaml:15: _vecmat(grad, other.mH)
+    _input_grad = grad @ other.swapaxes(-2, -1).conjugate() if _input_edge else None
+    # ops/products/derivatives.yaml:16: _outer(conj(input), grad)
+    _other_grad = input.conjugate()[:, None] * grad if _other_edge else None
+    return (_input_grad, _other_grad)
+
+
+def tangent__vecmat(input, other, result, input_t, other_t):
+    # ops/products/derivatives.yaml:17: multilinear
+    _total = None
+    if input_t is not None:
+        _total = op__vecmat(input_t, other)
+    if other_t is not None:
+        _total = _plus(_total, op__vecmat(input, other_t))
+    return _total
+
+
+DERIVATIVE__vecmat = Derivative(
+    "ops/products/derivatives.yaml:13",
+    {"input": "ops/products/derivatives.yaml:15", "other": "ops/products/derivatives.yaml:16"},
+    saved=("input", "other"),
+    save=save__vecmat,
+    holds_values=True,
+    backward=backward__vecmat,
+    on_arrays=array_backward__vecmat,
+    linearity="multilinear",
+    tangent=tangent__vecmat,
+    tangent_origins=("ops/products/derivatives.yaml:17",),
+)
+OP__vecmat = Operator(
+    "opgrad",
+    "_vecmat(Tensor input, Tensor other) -> Tensor",
+    "ops/products/ops.yaml:25",
+    op__vecmat,
+    derivative=DERIVATIVE__vecmat,
+    batch=batch__vecmat,
+    pattern=Pattern({"input": ("k",), "other": ("k", "n")}, (None,)),
+    promoted=("input", "other"),
+    dtype="same",
+    complex=True,
+    refuse=("bool",),
+    kernels={
+        "CPU": Kernel(kernel__vecmat, "ops/products/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel__vecmat, "ops/products/ops.yaml:30", on_payloads=True),
+        "SparseCPU": Kernel(sparse__vecmat, "ops/products/ops.yaml:29", is_composite=True),
+        "Meta": Kernel(None, "ops/products/ops.yaml:25"),
+    },
+)
+
+
+# ops/products/ops.yaml:37, _outer
+
+
+@_named("_outer", "opgrad_ops")
+def op__outer(input: Tensor, other: Tensor) -> Tensor:
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__outer.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        _dtype, input, other = OP__outer.promote(input, other)
+    try:
+        _shape = shape__outer(input, other)
+    except Exception as _error:
+        raise OP__outer.blame(_error) from _error.__cause__
+    if input._gate.key or other._gate.key or OP__outer.detour:
+        return _dispatch(OP__outer, (input, other), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__outer, np, input._data, other._data)
+    except Exception as _error:
+        raise OP__outer.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__outer.conform(result, _shape, _dtype, (input, other)))
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge or _other_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__outer
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+    return _out
+
+
+def kernel__outer(xp, input, other):
+    # ops/products/ops.yaml:40: kernel
+    return input[:, None] * other
+
+
+def shape__outer(input, other):
+    # ops/products/ops.yaml:38: (m), (n) -> (m, n)
+    _leading, _lengths = OP__outer.pattern.match(input._data.shape, other._data.shape)
+    return (_lengths["m"], _lengths["n"])
+
+
+def batch__outer(_level, _op, _args, _shape):
+    (input, other) = _args
+    input = _level.stacked(input)
+    other = _level.stacked(other)
+    # ops/products/ops.yaml:42: batch
+    return (
+        topic_views.op__slice(input, (..., None))
+        * topic_views.op__slice(other, shapes.key_along(1, None))
+    )
+
+
+def save__outer(_edges, input, other, result):
+    _input_edge, _other_edge = _edges
+    return (input if _other_edge else None, other if _input_edge else None)
+
+
+def backward__outer(grad, _edges, _saved):
+    input, other = _saved
+    _input_edge, _other_edge = _edges
+    # ops/products/derivatives.yaml:21: _vecmat(conj(other), transpose(grad, 0, 1))
+    _input_grad = (
+        op__vecmat(topic_arithmetic.op_conj(other), topic_views.op_transpose(grad, 0, 1))
+        if _input_edge
+        else None
+    )
+    # ops/products/derivatives.yaml:22: _vecmat(conj(input), grad)
+    _other_grad = op__vecmat(topic_arithmetic.op_conj(input), grad) if _other_edge else None
+    return (_input_grad, _other_grad)
+
+
+def array_backward__outer(grad, _edges, _saved):
+    input, other = _saved
+    _input_edge, _other_edge = _edges
+    # ops/products/derivatives.yaml:21: _vecmat(conj(other), transpose(grad, 0, 1))
+    _input_grad = (
+        (other.conjugate() @ (grad.swapaxes(0, 1) if grad.ndim else grad)) if _input_edge else None
+    )
+    # ops/products/derivatives.yaml:22: _vecmat(conj(input), grad)
+    _other_grad = input.conjugate() @ grad if _other_edge else None
+    return (_input_grad, _other_grad)
+
+
+def tangent__outer(input, other, result, input_t, other_t):
+    # ops/products/derivatives.yaml:23: multilinear
+    _total = None
+    if input_t is not None:
+        _total = op__outer(input_t, other)
+    if other_t is not None:
+        _total = _plus(_total, op__outer(input, other_t))
+    return _total
+
+
+DERIVATIVE__outer = Derivative(
+    "ops/products/derivatives.yaml:19",
+    {"input": "ops/products/derivatives.yaml:21", "other": "ops/products/derivatives.yaml:22"},
+    saved=("input", "other"),
+    save=save__outer,
+    holds_values=True,
+    backward=backward__outer,
+    on_arrays=array_backward__outer,
+    linearity="multilinear",
+    tangent=tangent__outer,
+    tangent_origins=("ops/products/derivatives.yaml:23",),
+)
+OP__outer = Operator(
+    "opgrad",
+    "_outer(Tensor input, Tensor other) -> Tensor",
+    "ops/products/ops.yaml:37",
+    op__outer,
+    derivative=DERIVATIVE__outer,
+    batch=batch__outer,
+    pattern=Pattern({"input": ("m",), "other": ("n",)}, (None,)),
+    promoted=("input", "other"),
+    dtype="promote",
+    complex=True,
+    kernels={
+        "CPU": Kernel(kernel__outer, "ops/products/ops.yaml:40", on_payloads=True),
+        "CUDA": Kernel(kernel__outer, "ops/products/ops.yaml:40", on_payloads=True),
+        "Meta": Kernel(None, "ops/products/ops.yaml:37"),
+    },
+)
+
+
+# ops/products/ops.yaml:44, matmul
 
 
 @_named("matmul", "opgrad_ops")
@@ -196,15 +625,21 @@ def op_matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def on_arrays_matmul(xp, input, other):
-    # ops/products/ops.yaml:32: on_arrays
+    # ops/products/ops.yaml:67: on_arrays
     return input @ other
 
 
 def composite_matmul(input, other):
-    # ops/products/ops.yaml:19: composite
+    # ops/products/ops.yaml:50: composite
     left, right = (input._data.ndim, other._data.ndim)
     if left == right == 2:
-        return op__matmul(input, other)
+        return op__mm(input, other)
+    if left == 1 and right in (1, 2):
+        return (
+            topic_matrix_products.op_dot(input, other) if right == 1 else op__vecmat(input, other)
+        )
+    if left == 2 and other._data.shape == input._data.shape[1:] and (not input.is_sparse):
+        return op__vecmat(other, topic_views.op_transpose(input, 0, 1))
     if not left or not right:
         raise RuntimeError(f'both tensors need a dimension, got {left} and {right}')
     if right == 1:
@@ -213,7 +648,7 @@ def composite_matmul(input, other):
         return op_matmul(input[None], other)[..., 0, :]
     if right == 2 and input._data.shape[-1] == other._data.shape[0]:
         return topic_views.op_reshape(
-            op__matmul(topic_views.op_flatten(input, 0, -2), other),
+            op__mm(topic_views.op_flatten(input, 0, -2), other),
             (*input._data.shape[:-1], other._data.shape[1])
         )
     return op__matmul(input, other)
@@ -222,9 +657,9 @@ def composite_matmul(input, other):
 OP_matmul = Operator(
     "opgrad",
     "matmul(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:13",
+    "ops/products/ops.yaml:44",
     op_matmul,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:19"),
+        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:50"),
     },
 )

@@ -13,6 +13,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
+    CPU,
     DType,
     Derivative,
     Device,
@@ -29,6 +30,8 @@ from opgrad_runtime.support import (
     default_float as _default_float,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     overloaded as _overloaded,
     quiet as _quiet,
     state as _state,
@@ -1125,7 +1128,14 @@ def op__spread(std: Tensor | complex) -> Tensor:
         result = _quiet().run(kernel__spread, np, std._data)
     except Exception as _error:
         raise OP__spread.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__spread.conform(result, _shape, _dtype, (std,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not std._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__spread.conform(result, _shape, _dtype, (std,)))
     _std_edge = std._node
     if _std_edge and _state.recording:
         _out._node = _node = Node()
@@ -1336,7 +1346,14 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
         result = _quiet().run(kernel__successes, np, draws._data, chances._data)
     except Exception as _error:
         raise OP__successes.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__successes.conform(result, _shape, _dtype, (draws, chances)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not draws._data and result is not chances._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__successes.conform(result, _shape, _dtype, (draws, chances)))
     return _out
 
 
@@ -1472,7 +1489,14 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
         )
     except Exception as _error:
         raise OP__categories.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__categories.conform(result, _shape, _dtype, (weights, uniforms)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not weights._data and result is not uniforms._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__categories.conform(result, _shape, _dtype, (weights, uniforms)))
     return _out
 
 
@@ -1531,7 +1555,14 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
         )
     except Exception as _error:
         raise OP__earliest.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__earliest.conform(result, _shape, _dtype, (weights, waits, count)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not weights._data and result is not waits._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__earliest.conform(result, _shape, _dtype, (weights, waits, count)))
     return _out
 
 

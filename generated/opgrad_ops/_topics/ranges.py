@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DType,
     Device,
     Kernel,
@@ -21,6 +22,8 @@ from opgrad_runtime.support import (
     default_float as _default_float,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     overloaded as _overloaded,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
@@ -98,9 +101,16 @@ def op__spaced(
         result = _quiet().run(kernel__spaced, np, start, end, steps, base, dtype, device)
     except Exception as _error:
         raise OP__spaced.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__spaced.conform(result, _shape, _dtype, (start, end, steps, base, dtype, device))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__spaced.conform(result, _shape, _dtype, (start, end, steps, base, dtype, device))
+        )
     return _out
 
 

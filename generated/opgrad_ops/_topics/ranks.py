@@ -11,6 +11,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
+    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     overloaded as _overloaded,
     quiet as _quiet,
     state as _state,
@@ -122,7 +125,14 @@ def op__ensure(holds: Tensor, message: str) -> Tensor:
         result = _quiet().run(kernel__ensure, np, holds._data, message)
     except Exception as _error:
         raise OP__ensure.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__ensure.conform(result, _shape, _dtype, (holds, message)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not holds._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__ensure.conform(result, _shape, _dtype, (holds, message)))
     return _out
 
 
@@ -193,7 +203,14 @@ def op__top_at(input: Tensor, k: int, dim: int, largest: bool) -> Tensor:
         result = _quiet().run(kernel__top_at, np, input._data, k, dim, largest)
     except Exception as _error:
         raise OP__top_at.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__top_at.conform(result, _shape, _dtype, (input, k, dim, largest)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__top_at.conform(result, _shape, _dtype, (input, k, dim, largest)))
     return _out
 
 
@@ -259,7 +276,14 @@ def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
         result = _quiet().run(kernel__kth_at, np, input._data, rank, dim)
     except Exception as _error:
         raise OP__kth_at.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__kth_at.conform(result, _shape, _dtype, (input, rank, dim)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__kth_at.conform(result, _shape, _dtype, (input, rank, dim)))
     return _out
 
 
@@ -325,7 +349,14 @@ def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
         result = _quiet().run(kernel__median_at, np, input._data, dim, skip_nan)
     except Exception as _error:
         raise OP__median_at.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__median_at.conform(result, _shape, _dtype, (input, dim, skip_nan)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__median_at.conform(result, _shape, _dtype, (input, dim, skip_nan)))
     return _out
 
 
@@ -389,7 +420,14 @@ def op__mode_at(input: Tensor, dim: int) -> Tensor:
         result = _quiet().run(kernel__mode_at, np, input._data, dim)
     except Exception as _error:
         raise OP__mode_at.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__mode_at.conform(result, _shape, _dtype, (input, dim)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__mode_at.conform(result, _shape, _dtype, (input, dim)))
     return _out
 
 
@@ -443,7 +481,14 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
         result = _quiet().run(kernel__median, np, *OP__median.payloads(np, (input, skip_nan)))
     except Exception as _error:
         raise OP__median.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__median.conform(result, _shape, _dtype, (input, skip_nan)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__median.conform(result, _shape, _dtype, (input, skip_nan)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DTYPES,
     DType,
     Derivative,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     reduced_shape as _reduced_shape,
     state as _state,
@@ -136,7 +139,14 @@ def op_sum(
         result = _quiet().run(kernel_sum, np, input._data, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_sum.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_sum.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_sum.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -264,7 +274,14 @@ def op_mean(
         result = _quiet().run(kernel_mean, np, input._data, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_mean.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_mean.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_mean.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -427,7 +444,14 @@ def op_amax(
         result = _quiet().run(kernel_amax, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_amax.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_amax.conform(result, _shape, _dtype, (input, dim, keepdim)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_amax.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -546,7 +570,14 @@ def op_amin(
         result = _quiet().run(kernel_amin, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_amin.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_amin.conform(result, _shape, _dtype, (input, dim, keepdim)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_amin.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

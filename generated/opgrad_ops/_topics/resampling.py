@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -22,6 +23,8 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -87,7 +90,14 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
         result = _quiet().run(kernel__resample, np, input._data, maps)
     except Exception as _error:
         raise OP__resample.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__resample.conform(result, _shape, _dtype, (input, maps)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__resample.conform(result, _shape, _dtype, (input, maps)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -64,7 +64,14 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_sign.run_large, kernel_sign, _shape, input._data)
     except Exception as _error:
         raise OP_sign.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_sign.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_sign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -170,7 +177,14 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_floor.run_large, kernel_floor, _shape, input._data)
     except Exception as _error:
         raise OP_floor.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_floor.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_floor.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -277,7 +291,14 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_ceil.run_large, kernel_ceil, _shape, input._data)
     except Exception as _error:
         raise OP_ceil.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_ceil.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_ceil.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -384,7 +405,14 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_trunc.run_large, kernel_trunc, _shape, input._data)
     except Exception as _error:
         raise OP_trunc.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_trunc.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_trunc.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -490,7 +518,14 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
         result = _quiet().run(kernel_round, np, input._data, decimals)
     except Exception as _error:
         raise OP_round.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_round.conform(result, _shape, _dtype, (input, decimals)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_round.conform(result, _shape, _dtype, (input, decimals)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -596,7 +631,14 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
             result = _quiet().run(OP_frac.run_large, kernel_frac, _shape, input._data)
     except Exception as _error:
         raise OP_frac.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_frac.conform(result, _shape, _dtype, (input,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_frac.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -769,7 +811,14 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
         result = _quiet().run(kernel__trunc_divide, np, input._data, other._data)
     except Exception as _error:
         raise OP__trunc_divide.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__trunc_divide.conform(result, _shape, _dtype, (input, other)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__trunc_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
@@ -895,7 +944,14 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
         result = _quiet().run(kernel_floor_divide, np, input._data, other._data)
     except Exception as _error:
         raise OP_floor_divide.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
@@ -1027,7 +1083,14 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         result = _quiet().run(kernel_remainder, np, input._data, other._data)
     except Exception as _error:
         raise OP_remainder.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
@@ -1152,7 +1215,14 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         result = _quiet().run(kernel_fmod, np, input._data, other._data)
     except Exception as _error:
         raise OP_fmod.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_fmod.conform(result, _shape, _dtype, (input, other)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_fmod.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DType,
     Derivative,
     INT64,
@@ -22,6 +23,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     or_zeros as _or_zeros,
     preserved as _preserved,
     quiet as _quiet,
@@ -84,7 +87,14 @@ def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any =
         result = _quiet().run(kernel_cumsum, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_cumsum.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_cumsum.conform(result, _shape, _dtype, (input, dim, dtype)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_cumsum.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -189,7 +199,14 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
         result = _quiet().run(kernel__cumsum_from_end, np, input._data, dim)
     except Exception as _error:
         raise OP__cumsum_from_end.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__cumsum_from_end.conform(result, _shape, _dtype, (input, dim)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__cumsum_from_end.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -289,7 +306,14 @@ def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any 
         result = _quiet().run(kernel_cumprod, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_cumprod.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_cumprod.conform(result, _shape, _dtype, (input, dim, dtype)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_cumprod.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -403,9 +427,16 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
         result = _quiet().run(kernel__recurrence, np, factors._data, terms._data, dim, reverse)
     except Exception as _error:
         raise OP__recurrence.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__recurrence.conform(result, _shape, _dtype, (factors, terms, dim, reverse))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not factors._data and result is not terms._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__recurrence.conform(result, _shape, _dtype, (factors, terms, dim, reverse))
+        )
     _factors_edge = factors._node
     _terms_edge = terms._node
     if (_factors_edge or _terms_edge) and _state.recording:
@@ -540,7 +571,14 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_logcumsumexp, np, input._data, dim)
     except Exception as _error:
         raise OP_logcumsumexp.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_logcumsumexp.conform(result, _shape, _dtype, (input, dim)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_logcumsumexp.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -668,9 +706,16 @@ def op__running_extreme_at(input: Tensor, dim: int, largest: bool) -> Tensor:
         result = _quiet().run(kernel__running_extreme_at, np, input._data, dim, largest)
     except Exception as _error:
         raise OP__running_extreme_at.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__running_extreme_at.conform(result, _shape, _dtype, (input, dim, largest))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__running_extreme_at.conform(result, _shape, _dtype, (input, dim, largest))
+        )
     return _out
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
+    CPU,
     INT64,
     Kernel,
     LazyModule,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     overloaded as _overloaded,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
@@ -77,7 +80,14 @@ def op__search(rows: Tensor, values: Tensor, right: bool) -> Tensor:
         result = _quiet().run(kernel__search, np, rows._data, values._data, right)
     except Exception as _error:
         raise OP__search.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__search.conform(result, _shape, _dtype, (rows, values, right)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not rows._data and result is not values._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__search.conform(result, _shape, _dtype, (rows, values, right)))
     return _out
 
 
@@ -461,9 +471,18 @@ def op_isin(
         )
     except Exception as _error:
         raise OP_isin.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP_isin.conform(result, _shape, _dtype, (elements, test_elements, assume_unique, invert))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not elements._data and result is not test_elements._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP_isin.conform(
+                result, _shape, _dtype, (elements, test_elements, assume_unique, invert)
+            )
+        )
     return _out
 
 

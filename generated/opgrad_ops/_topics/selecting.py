@@ -12,6 +12,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
+    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -22,6 +23,8 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     or_zeros as _or_zeros,
     overloaded as _overloaded,
     preserved as _preserved,
@@ -92,7 +95,14 @@ def op__index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
         result = _quiet().run(kernel__index_select, np, input._data, dim, index._data)
     except Exception as _error:
         raise OP__index_select.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__index_select.conform(result, _shape, _dtype, (input, dim, index)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not index._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__index_select.conform(result, _shape, _dtype, (input, dim, index)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -203,7 +213,16 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         result = _quiet().run(kernel__index_total, np, input._data, dim, index._data, size)
     except Exception as _error:
         raise OP__index_total.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__index_total.conform(result, _shape, _dtype, (input, dim, index, size)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not index._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__index_total.conform(result, _shape, _dtype, (input, dim, index, size))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -317,7 +336,16 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
         result = _quiet().run(kernel__index_add, np, input._data, dim, index._data, source._data)
     except Exception as _error:
         raise OP__index_add.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__index_add.conform(result, _shape, _dtype, (input, dim, index, source)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not index._data and result is not source._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__index_add.conform(result, _shape, _dtype, (input, dim, index, source))
+        )
     _input_edge = input._node
     _source_edge = source._node
     if (_input_edge or _source_edge) and _state.recording:
@@ -571,7 +599,14 @@ def op__in_range(index: Tensor, length: int) -> Tensor:
         result = _quiet().run(kernel__in_range, np, index._data, length)
     except Exception as _error:
         raise OP__in_range.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__in_range.conform(result, _shape, _dtype, (index, length)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not index._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__in_range.conform(result, _shape, _dtype, (index, length)))
     return _out
 
 
@@ -908,7 +943,16 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
         result = _quiet().run(kernel__repeated_positions, np, repeats._data, total)
     except Exception as _error:
         raise OP__repeated_positions.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__repeated_positions.conform(result, _shape, _dtype, (repeats, total)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not repeats._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__repeated_positions.conform(result, _shape, _dtype, (repeats, total))
+        )
     return _out
 
 

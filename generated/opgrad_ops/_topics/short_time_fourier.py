@@ -10,6 +10,7 @@ from builtins import type as _type
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -207,7 +210,14 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
         result = _quiet().run(kernel__join_frames, np, *OP__join_frames.payloads(np, (frames, hop)))
     except Exception as _error:
         raise OP__join_frames.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__join_frames.conform(result, _shape, _dtype, (frames, hop)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not frames._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__join_frames.conform(result, _shape, _dtype, (frames, hop)))
     _frames_edge = frames._node
     if _frames_edge and _state.recording:
         _out._node = _node = Node()
@@ -292,7 +302,14 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
         result = _quiet().run(kernel__covering, np, envelope._data)
     except Exception as _error:
         raise OP__covering.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__covering.conform(result, _shape, _dtype, (envelope,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not envelope._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__covering.conform(result, _shape, _dtype, (envelope,)))
     _envelope_edge = envelope._node
     if _envelope_edge and _state.recording:
         _out._node = _node = Node()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DType,
     Derivative,
     Kernel,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -61,7 +64,14 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
         result = _quiet().run(kernel_softmax, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_softmax.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -166,7 +176,14 @@ def op_log_softmax(
         result = _quiet().run(kernel_log_softmax, np, input._data, dim, dtype)
     except Exception as _error:
         raise OP_log_softmax.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_log_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_log_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
@@ -269,9 +286,16 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
         result = _quiet().run(kernel__softmax_backward, np, change._data, output._data, dim, scale)
     except Exception as _error:
         raise OP__softmax_backward.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__softmax_backward.conform(result, _shape, _dtype, (change, output, dim, scale))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not change._data and result is not output._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__softmax_backward.conform(result, _shape, _dtype, (change, output, dim, scale))
+        )
     return _out
 
 
@@ -335,9 +359,16 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
         result = _quiet().run(kernel__log_softmax_backward, np, change._data, output._data, dim)
     except Exception as _error:
         raise OP__log_softmax_backward.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__log_softmax_backward.conform(result, _shape, _dtype, (change, output, dim))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not change._data and result is not output._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__log_softmax_backward.conform(result, _shape, _dtype, (change, output, dim))
+        )
     return _out
 
 

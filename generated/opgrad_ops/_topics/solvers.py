@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -92,7 +95,14 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
         result = _quiet().run(kernel__solve, np, *OP__solve.payloads(np, (A, B)))
     except Exception as _error:
         raise OP__solve.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__solve.conform(result, _shape, _dtype, (A, B)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data and result is not B._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__solve.conform(result, _shape, _dtype, (A, B)))
     _A_edge = A._node
     _B_edge = B._node
     if (_A_edge or _B_edge) and _state.recording:
@@ -238,7 +248,14 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
         result = _quiet().run(kernel__inverse, np, *OP__inverse.payloads(np, (A, strict)))
     except Exception as _error:
         raise OP__inverse.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__inverse.conform(result, _shape, _dtype, (A, strict)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__inverse.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
@@ -525,7 +542,16 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
         )
     except Exception as _error:
         raise OP__solve_triangular.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__solve_triangular.conform(result, _shape, _dtype, (A, B, upper, unit)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data and result is not B._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__solve_triangular.conform(result, _shape, _dtype, (A, B, upper, unit))
+        )
     _A_edge = A._node
     _B_edge = B._node
     if (_A_edge or _B_edge) and _state.recording:

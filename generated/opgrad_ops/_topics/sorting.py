@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     INT64,
     Kernel,
     LazyModule,
@@ -18,6 +19,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -70,9 +73,16 @@ def op_argsort(
         result = _quiet().run(kernel_argsort, np, input._data, dim, descending, stable)
     except Exception as _error:
         raise OP_argsort.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP_argsort.conform(result, _shape, _dtype, (input, dim, descending, stable))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP_argsort.conform(result, _shape, _dtype, (input, dim, descending, stable))
+        )
     return _out
 
 

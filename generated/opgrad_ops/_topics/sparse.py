@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DType,
     Derivative,
     Device,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     plus as _plus,
     quiet as _quiet,
     state as _state,
@@ -214,9 +217,16 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
         result = _quiet().run(kernel__sparse_from, np, indices._data, values._data, size, trusted)
     except Exception as _error:
         raise OP__sparse_from.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__sparse_from.conform(result, _shape, _dtype, (indices, values, size, trusted))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not indices._data and result is not values._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__sparse_from.conform(result, _shape, _dtype, (indices, values, size, trusted))
+        )
     _values_edge = values._node
     if _values_edge and _state.recording:
         _out._node = _node = Node()
@@ -450,7 +460,14 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
         result = _quiet().run(kernel__to_sparse, np, input._data, sparse_dim)
     except Exception as _error:
         raise OP__to_sparse.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__to_sparse.conform(result, _shape, _dtype, (input, sparse_dim)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__to_sparse.conform(result, _shape, _dtype, (input, sparse_dim)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -725,9 +742,16 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
         )
     except Exception as _error:
         raise OP__sparse_product.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__sparse_product.conform(result, _shape, _dtype, (indices, values, dense, rows))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not indices._data and result is not values._data and result is not dense._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__sparse_product.conform(result, _shape, _dtype, (indices, values, dense, rows))
+        )
     _values_edge = values._node
     _dense_edge = dense._node
     if (_values_edge or _dense_edge) and _state.recording:
@@ -851,9 +875,16 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
         result = _quiet().run(kernel__sampled_product, np, indices._data, left._data, right._data)
     except Exception as _error:
         raise OP__sampled_product.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__sampled_product.conform(result, _shape, _dtype, (indices, left, right))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not indices._data and result is not left._data and result is not right._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__sampled_product.conform(result, _shape, _dtype, (indices, left, right))
+        )
     _left_edge = left._node
     _right_edge = right._node
     if (_left_edge or _right_edge) and _state.recording:

@@ -12,6 +12,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     BOOL,
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     real_of as _real_of,
     state as _state,
@@ -253,7 +256,14 @@ def op__anchors(vectors: Tensor) -> Tensor:
         result = _quiet().run(kernel__anchors, np, *OP__anchors.payloads(np, (vectors,)))
     except Exception as _error:
         raise OP__anchors.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__anchors.conform(result, _shape, _dtype, (vectors,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not vectors._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__anchors.conform(result, _shape, _dtype, (vectors,)))
     return _out
 
 
@@ -446,7 +456,14 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
         )
     except Exception as _error:
         raise OP_linalg_eigvalsh.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_linalg_eigvalsh.conform(result, _shape, _dtype, (A, UPLO)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_linalg_eigvalsh.conform(result, _shape, _dtype, (A, UPLO)))
     return _out
 
 
@@ -635,7 +652,14 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_linalg_eigvals, np, *OP_linalg_eigvals.payloads(np, (A,)))
     except Exception as _error:
         raise OP_linalg_eigvals.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_linalg_eigvals.conform(result, _shape, _dtype, (A,)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_linalg_eigvals.conform(result, _shape, _dtype, (A,)))
     return _out
 
 
@@ -922,7 +946,14 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
         )
     except Exception as _error:
         raise OP_linalg_svdvals.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_linalg_svdvals.conform(result, _shape, _dtype, (A, driver)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_linalg_svdvals.conform(result, _shape, _dtype, (A, driver)))
     return _out
 
 

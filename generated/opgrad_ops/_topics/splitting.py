@@ -734,7 +734,16 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
         result = _quiet().run(kernel__sum_windows, np, input._data, size, dim, step)
     except Exception as _error:
         raise OP__sum_windows.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__sum_windows.conform(result, _shape, _dtype, (input, size, dim, step)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__sum_windows.conform(result, _shape, _dtype, (input, size, dim, step))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

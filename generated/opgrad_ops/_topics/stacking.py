@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DType,
     Device,
     Kernel,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     default_float as _default_float,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     overloaded as _overloaded,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
@@ -561,11 +564,18 @@ def op__combinations(
         result = _quiet().run(kernel__combinations, np, count, r, with_replacement, dtype, device)
     except Exception as _error:
         raise OP__combinations.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__combinations.conform(
-            result, _shape, _dtype, (count, r, with_replacement, dtype, device)
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__combinations.conform(
+                result, _shape, _dtype, (count, r, with_replacement, dtype, device)
+            )
         )
-    )
     return _out
 
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     Kernel,
     LazyModule,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -180,7 +183,14 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
         result = _quiet().run(np.roll, input._data, shift, dim)
     except Exception as _error:
         raise OP__roll.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__roll.conform(result, _shape, _dtype, (input, shift, dim)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__roll.conform(result, _shape, _dtype, (input, shift, dim)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -274,7 +284,16 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
         result = _quiet().run(kernel_constant_pad_nd, np, input._data, pad, value)
     except Exception as _error:
         raise OP_constant_pad_nd.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_constant_pad_nd.conform(result, _shape, _dtype, (input, pad, value)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP_constant_pad_nd.conform(result, _shape, _dtype, (input, pad, value))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DType,
     Derivative,
     Device,
@@ -25,6 +26,8 @@ from opgrad_runtime.support import (
     default_float as _default_float,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     quiet as _quiet,
     state as _state,
     tick as _tick,
@@ -64,7 +67,14 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_tril, np, *OP_tril.payloads(np, (input, diagonal)))
     except Exception as _error:
         raise OP_tril.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_tril.conform(result, _shape, _dtype, (input, diagonal)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_tril.conform(result, _shape, _dtype, (input, diagonal)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -170,7 +180,14 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         result = _quiet().run(kernel_triu, np, *OP_triu.payloads(np, (input, diagonal)))
     except Exception as _error:
         raise OP_triu.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_triu.conform(result, _shape, _dtype, (input, diagonal)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_triu.conform(result, _shape, _dtype, (input, diagonal)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -460,11 +477,18 @@ def op__triangle_indices(
         result = _quiet().run(kernel__triangle_indices, np, row, col, offset, lower, dtype, device)
     except Exception as _error:
         raise OP__triangle_indices.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__triangle_indices.conform(
-            result, _shape, _dtype, (row, col, offset, lower, dtype, device)
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__triangle_indices.conform(
+                result, _shape, _dtype, (row, col, offset, lower, dtype, device)
+            )
         )
-    )
     return _out
 
 

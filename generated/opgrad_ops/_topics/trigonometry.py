@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LIMITS,
+    LITERALS,
     LazyModule,
     Node,
     Operator,
@@ -114,7 +115,7 @@ def array_backward_tan(grad, _edges, _saved):
         return _grads
     result, = _saved
     # ops/trigonometry/derivatives.yaml:3: 1 + result * result
-    _input_grad = grad * (1 + result * result).conjugate()
+    _input_grad = grad * (LITERALS[grad.dtype, 1] + result * result).conjugate()
     return (_input_grad,)
 
 
@@ -125,7 +126,7 @@ def tangent_tan(input, result, input_t):
 
 def array_tangent_tan(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:3: 1 + result * result
-    return input_t * (1 + result * result)
+    return input_t * (LITERALS[result.dtype, 1] + result * result)
 
 
 LOOP_tan = Program({"input": "real"}, ("result",), "result = tan(input)")
@@ -239,7 +240,10 @@ def array_backward_asin(grad, _edges, _saved):
         return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
-    _input_grad = grad / np.sqrt((1 - input) * (1 + input)).conjugate()
+    _input_grad = (
+        grad
+        / np.sqrt((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input)).conjugate()
+    )
     return (_input_grad,)
 
 
@@ -250,7 +254,9 @@ def tangent_asin(input, result, input_t):
 
 def array_tangent_asin(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
-    return input_t / np.sqrt((1 - input) * (1 + input))
+    return (
+        input_t / np.sqrt((LITERALS[result.dtype, 1] - input) * (LITERALS[result.dtype, 1] + input))
+    )
 
 
 LOOP_asin = Program({"input": "real"}, ("result",), "result = arcsin(input)")
@@ -359,7 +365,10 @@ def array_backward_acos(grad, _edges, _saved):
         return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
-    _input_grad = -(grad / np.sqrt((1 - input) * (1 + input)).conjugate())
+    _input_grad = -(
+        grad
+        / np.sqrt((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input)).conjugate()
+    )
     return (_input_grad,)
 
 
@@ -370,7 +379,9 @@ def tangent_acos(input, result, input_t):
 
 def array_tangent_acos(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
-    return -(input_t / np.sqrt((1 - input) * (1 + input)))
+    return -(
+        input_t / np.sqrt((LITERALS[result.dtype, 1] - input) * (LITERALS[result.dtype, 1] + input))
+    )
 
 
 LOOP_acos = Program({"input": "real"}, ("result",), "result = arccos(input)")
@@ -483,7 +494,7 @@ def array_backward_atan(grad, _edges, _saved):
         return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
-    _input_grad = grad / (1 + input * input).conjugate()
+    _input_grad = grad / (LITERALS[grad.dtype, 1] + input * input).conjugate()
     return (_input_grad,)
 
 
@@ -494,7 +505,7 @@ def tangent_atan(input, result, input_t):
 
 def array_tangent_atan(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
-    return input_t / (1 + input * input)
+    return input_t / (LITERALS[result.dtype, 1] + input * input)
 
 
 LOOP_atan = Program({"input": "real"}, ("result",), "result = arctan(input)")
@@ -864,7 +875,9 @@ def array_backward_asinh(grad, _edges, _saved):
     _input_grad = (
         grad
         / (
-            np.sqrt(1 + input * input) if _input_dtype.is_complex else np.hypot(input, 1)
+            np.sqrt(LITERALS[grad.dtype, 1] + input * input)
+            if _input_dtype.is_complex
+            else np.hypot(input, 1)
         ).conjugate()
     )
     return (_input_grad,)
@@ -990,7 +1003,12 @@ def array_backward_acosh(grad, _edges, _saved):
         return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
-    _input_grad = grad / (np.sqrt(input - 1) * np.sqrt(input + 1)).conjugate()
+    _input_grad = (
+        grad
+        / (
+            np.sqrt(input - LITERALS[grad.dtype, 1]) * np.sqrt(input + LITERALS[grad.dtype, 1])
+        ).conjugate()
+    )
     return (_input_grad,)
 
 
@@ -1001,7 +1019,10 @@ def tangent_acosh(input, result, input_t):
 
 def array_tangent_acosh(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
-    return input_t / (np.sqrt(input - 1) * np.sqrt(input + 1))
+    return (
+        input_t
+        / (np.sqrt(input - LITERALS[result.dtype, 1]) * np.sqrt(input + LITERALS[result.dtype, 1]))
+    )
 
 
 LOOP_acosh = Program({"input": "real"}, ("result",), "result = arccosh(input)")
@@ -1114,7 +1135,9 @@ def array_backward_atanh(grad, _edges, _saved):
         return _grads
     input, = _saved
     # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
-    _input_grad = grad / ((1 - input) * (1 + input)).conjugate()
+    _input_grad = (
+        grad / ((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input)).conjugate()
+    )
     return (_input_grad,)
 
 
@@ -1125,7 +1148,7 @@ def tangent_atanh(input, result, input_t):
 
 def array_tangent_atanh(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
-    return input_t / ((1 - input) * (1 + input))
+    return input_t / ((LITERALS[result.dtype, 1] - input) * (LITERALS[result.dtype, 1] + input))
 
 
 LOOP_atanh = Program({"input": "real"}, ("result",), "result = arctanh(input)")
@@ -1697,7 +1720,14 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
         result = _quiet().run(kernel__sine_ratio, np, input._data, order)
     except Exception as _error:
         raise OP__sine_ratio.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__sine_ratio.conform(result, _shape, _dtype, (input, order)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__sine_ratio.conform(result, _shape, _dtype, (input, order)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

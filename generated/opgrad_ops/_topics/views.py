@@ -264,7 +264,14 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
         result = _quiet().run(kernel__unslice, np, input._data, size, key)
     except Exception as _error:
         raise OP__unslice.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__unslice.conform(result, _shape, _dtype, (input, size, key)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__unslice.conform(result, _shape, _dtype, (input, size, key)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -1570,9 +1577,16 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
         result = _quiet().run(kernel__undiagonal, np, input._data, size, offset, dim1, dim2)
     except Exception as _error:
         raise OP__undiagonal.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__undiagonal.conform(result, _shape, _dtype, (input, size, offset, dim1, dim2))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__undiagonal.conform(result, _shape, _dtype, (input, size, offset, dim1, dim2))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from opgrad_runtime import batching
 from opgrad_runtime.backends import Shape, Spec, start_epoch
 from opgrad_runtime.dtypes import ArrayDType
+from opgrad_runtime.levels import shortcuts
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording, observed_by, state
@@ -61,6 +62,10 @@ class BatchLevel(Level):
         return roles.expand(value, (self.size, *value._data.shape))
 
     def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+        if op.bare_kernel and not op.detour:
+            result = shortcuts.batched(self, op, args, shape, dtype)
+            if result is not None:
+                return result
         if op.random and self in state.observers:
             return self._draw(op, args, shape, dtype)
         try:

@@ -20,6 +20,7 @@ class Level:
     """One transform in progress, as a context manager. The newest sees an operator first."""
 
     name = ""
+    size = 0  # of the batch, for a level that has one
 
     def __init__(self) -> None:
         self.gate = Gate(WRAPPED, self)
@@ -48,7 +49,10 @@ class Level:
         return tensor
 
     def owns(self, value: Any) -> bool:
-        return isinstance(value, Tensor) and current(value)._gate.level is self
+        if not isinstance(value, Tensor):
+            return False
+        is_current = value._gate.key == WRAPPED and value._gate.level is self and not self.finished
+        return is_current or current(value)._gate.level is self
 
     def lower(self, value: Any) -> Any:
         """The tensor below, if `value` is one of this level's, and else `value`."""

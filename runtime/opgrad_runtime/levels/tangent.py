@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.derivative import Derivative, run_formula
 from opgrad_runtime.graph import Node
+from opgrad_runtime.levels import shortcuts
 from opgrad_runtime.levels.gradient import GradLevel
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.roles import roles
-from opgrad_runtime.state import quiet
 from opgrad_runtime.tape import Tape
-from opgrad_runtime.tensor import Tensor, current, describe, tensors_in, wrap, zeros_like
+from opgrad_runtime.tensor import Tensor, current, describe, tensors_in, zeros_like
 from opgrad_runtime.writes import assign
 
 if TYPE_CHECKING:
@@ -68,9 +67,19 @@ class TangentLevel(Level):
         return arg._tangent if arg is not None and arg._gate.level is self else None
 
     def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+        derivative = op.derivative
+        if (
+            op.bare_kernel
+            and derivative
+            and derivative.array_tangent
+            and not op.detour
+            and dtype.kind == "f"
+        ):
+            dual = shortcuts.pushed(self, op, args, shape, dtype)
+            if dual is not None:
+                return dual
         primals = self.below(args)
         result = op.call(*primals)
-        derivative = op.derivative
         if derivative is None:
             return self.wrap(result) if op.is_view else result
         tangents, is_constant = [], True
@@ -91,10 +100,9 @@ class TangentLevel(Level):
                 self.note_saved(args, (result,))
             return self.wrap(result) if op.is_view else result
         dual = self.wrap(result)
-        pushed = None
-        if derivative.array_tangent and not (result._gate.key or result._node or op.detour):
-            pushed = _push_arrays(derivative, primals, data, tangents)
-        if pushed is None:
+        if op.is_view and derivative.linearity:
+            pushed = op.call(tangents[0], *primals[1:])
+        else:
             pushed = _push(derivative, primals, (result,), tangents)
         if pushed is not None and (
             type(pushed) is not Tensor
@@ -182,29 +190,6 @@ def _push(
             return _transpose_backward(derivative, primals, results, tangents)
         precision = results[derivative.results[0]]._data.dtype
         return run_formula(derivative.tangent, precision, *primals, *results, *tangents)
-    except Exception as error:
-        raise derivative.blame(error) from error.__cause__
-
-
-def _push_arrays(
-    derivative: Derivative, primals: Sequence[Any], result: Any, tangents: list[Any]
-) -> Tensor | None:
-    """The tangent from bare arrays, unless something differentiates it or it needs fused loops."""
-    if result.size >= limits.large:
-        return None
-    arrays = []
-    for primal in primals:
-        arrays.append(primal._data if isinstance(primal, Tensor) else primal)
-    arrays.append(result)
-    for tangent in tangents:
-        if tangent is not None:
-            if tangent._gate.key or tangent._node is not None:
-                return None
-            tangent = tangent._data
-        arrays.append(tangent)
-    assert derivative.array_tangent is not None
-    try:
-        return wrap(quiet().run(derivative.array_tangent, *arrays))
     except Exception as error:
         raise derivative.blame(error) from error.__cause__
 
