@@ -1,10 +1,9 @@
 """The manual's code runs, prints what it says, and its links lead somewhere."""
 
-import contextlib
-import io
 import re
+import shutil
+import subprocess
 import sys
-import types
 from pathlib import Path
 
 import pytest
@@ -21,17 +20,17 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples" / "scilib", "mylib", ignore=lambda *_: ["generated"])
     for code in blocks(page, "yaml"):
         if name := re.match(r"# (\S+\.yaml)\n", code):
             Path(name[1]).parent.mkdir(exist_ok=True)
             Path(name[1]).write_text(code, "utf-8")
-    module = types.ModuleType("manual")
-    monkeypatch.setitem(sys.modules, "manual", module)
-    for code in blocks(page, "python"):
-        with contextlib.redirect_stdout(io.StringIO()) as output:
-            exec(compile(code, str(page), "exec"), vars(module))
-        for promised in re.findall(r"^print\(.*\)  # (tensor\(.*\))$", code, re.MULTILINE):
-            assert promised in output.getvalue()
+    program = "\n".join(blocks(page, "python"))
+    Path("manual.py").write_text(program, "utf-8")
+    done = subprocess.run([sys.executable, "manual.py"], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    for promised in re.findall(r"^print\(.*\)  # (tensor\(.*\))$", program, re.MULTILINE):
+        assert promised in done.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
