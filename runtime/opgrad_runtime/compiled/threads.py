@@ -1,4 +1,4 @@
-"""A small pool of threads that share out a range. They sleep when idle, leaving BLAS the cores."""
+"""A small pool of threads that share out a range. They soon sleep, leaving BLAS the cores."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ import queue
 import threading
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from opgrad_runtime.compiled.loops import Loop
 from opgrad_runtime.compiled.policy import limits, runs
@@ -47,15 +49,24 @@ class _Pool:
     def forget_workers(self) -> None:
         self.parts: queue.SimpleQueue[_Part] = queue.SimpleQueue()
         self.workers = 0
+        # Waking a thread can take as long as a loop, so each side first watches a counter.
+        self.offered, self.done = np.zeros(1, np.int64), np.zeros(1, np.int64)
 
     def hire(self, workers: int) -> None:
         while self.workers < workers:
+            from opgrad_runtime.compiled.waiting import until_changed
+
+            self.wait = until_changed.native
+            self.wait(self.offered, -1)  # compiled here, and never in a worker
             self.workers += 1
             threading.Thread(target=self._serve, name="opgrad", daemon=True).start()
 
     def _serve(self) -> None:
         while True:
             self.parts.get().attempt()
+            self.done[0] += 1
+            if self.parts.empty():
+                self.wait(self.offered, int(self.offered[0]))
 
 
 def _default_size() -> int:
@@ -89,9 +100,13 @@ def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> li
     _pool.hire(shares - 1)
     for part in parts[1:]:
         _pool.parts.put(part)
+    _pool.offered[0] += 1
     for part in parts:
         part.attempt()
     for part in parts:
+        seen = int(_pool.done[0])
+        if part.finished.locked():
+            _pool.wait(_pool.done, seen)
         part.finished.acquire()
     for part in parts:
         if part.error is not None:

@@ -1,0 +1,38 @@
+"""A short wait without sleeping and without the GIL. Importing this loads Numba."""
+
+# mypy: disable-error-code="untyped-decorator"
+from __future__ import annotations
+
+from typing import Any
+
+from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from opgrad_runtime.compiled.loops import loop
+
+_IS_X86 = binding.get_process_triple().startswith("x86")
+# A few tenths of a millisecond: enough for the Python between two loops, and no more.
+_TURNS = 15_000 if _IS_X86 else 0
+
+
+@intrinsic
+def _pause_and_read(_typing: Any, counter: Any) -> Any:
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        if _IS_X86:
+            kind = ir.FunctionType(ir.VoidType(), [])
+            builder.call(
+                cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause"), []
+            )
+        return builder.load_atomic(
+            context.make_array(counter)(context, builder, args[0]).data, "acquire", 8
+        )
+
+    return types.int64(counter), lower
+
+
+@loop
+def until_changed(counter: Any, seen: int) -> None:
+    for _ in range(_TURNS):
+        if _pause_and_read(counter) != seen:
+            break
