@@ -27,7 +27,9 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
             Path(name[1]).write_text(code, "utf-8")
     program = "\n".join(blocks(page, "python"))
     Path("manual.py").write_text(program, "utf-8")
-    done = subprocess.run([sys.executable, "manual.py"], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, "manual.py"], capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr
     for promised in re.findall(r"^print\(.*\)  # (tensor\(.*\))$", program, re.MULTILINE):
         assert promised in done.stdout

@@ -19,7 +19,7 @@ ops:
     role: sum
     sparse: sparse_sum(input, dim, keepdim)
     kernel: sums.total(xp, input, dim, keepdim)
-    on_arrays: xp.add.reduce(input, shapes.axes(dim), dtype, None, keepdim)
+    on_arrays: sums.along(input, dim, keepdim, dtype)
     samples: ["t(3, 4), 0, dtype=complex128"]
     invalid: ["t(3), 1", "t(3, 4), (0, 0)"]
     reference: np.sum(input, dim, keepdims=keepdim)

@@ -56,13 +56,13 @@ class Size(tuple[int, ...]):
 class Tensor(Conveniences):
     """A multi-dimensional array that can be differentiated."""
 
-    __slots__ = ("__dict__", "__weakref__", "_data", "_gate", "_node")
+    __slots__ = ("__dict__", "__weakref__", "_data", "_gate", "_inner", "_node")
     # The payload. A level's tensor has one only for its shape and dtype.
     _data: Any
     _gate: Gate
     _node: Node | None
+    _inner: Tensor  # only of a level's tensor: the tensor one level down
     # Rarer fields have their default here, so that making a tensor costs three stores.
-    _inner: Tensor  # of a level's tensor: the tensor one level down
     _tangent: Tensor | None = None
     _view: View | None = None
     _siblings: Gate | None = None  # of a base: the gate that its views share

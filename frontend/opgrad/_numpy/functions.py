@@ -152,95 +152,96 @@ def _on_matrices(function: _Entry) -> _Entry:
     return lambda a: function(_inexact(a))
 
 
+_np: Any = np  # mypy would take minutes to find a common type for the keys below
 _ON_A_TENSOR: dict[Any, _Entry] = {
-    np.sum: _typed_reduction(lambda x: x.sum(-1)),
-    np.nansum: _typed_reduction(lambda x: x.nansum(-1)),
-    np.prod: _typed_reduction(lambda x: x.prod(-1)),
-    np.mean: _typed_reduction(lambda x: _inexact(x).mean(-1)),
-    np.nanmean: _typed_reduction(lambda x: _inexact(x).nanmean(-1)),
-    **dict.fromkeys([np.max, np.amax], _reduction(lambda x: x.amax(-1))),
-    **dict.fromkeys([np.min, np.amin], _reduction(lambda x: x.amin(-1))),
-    np.ptp: _reduction(lambda x: x.amax(-1) - x.amin(-1)),
-    np.median: _reduction(lambda x: _inexact(x).quantile(0.5, -1)),
-    np.all: _reduction(lambda x: x.bool().all(-1)),
-    np.any: _reduction(lambda x: x.bool().any(-1)),
-    np.var: _moment(opgrad.var),
-    np.std: _moment(opgrad.std),
-    np.cumsum: _scan(opgrad.cumsum),
-    np.cumprod: _scan(opgrad.cumprod),
-    np.sort: lambda a, axis=-1: _along(opgrad.sort, a, axis).values,
-    np.diff: lambda a, n=1, axis=-1: a.diff(n, axis),
-    np.trapezoid: _trapezoid,
+    _np.sum: _typed_reduction(lambda x: x.sum(-1)),
+    _np.nansum: _typed_reduction(lambda x: x.nansum(-1)),
+    _np.prod: _typed_reduction(lambda x: x.prod(-1)),
+    _np.mean: _typed_reduction(lambda x: _inexact(x).mean(-1)),
+    _np.nanmean: _typed_reduction(lambda x: _inexact(x).nanmean(-1)),
+    **dict.fromkeys([_np.max, _np.amax], _reduction(lambda x: x.amax(-1))),
+    **dict.fromkeys([_np.min, _np.amin], _reduction(lambda x: x.amin(-1))),
+    _np.ptp: _reduction(lambda x: x.amax(-1) - x.amin(-1)),
+    _np.median: _reduction(lambda x: _inexact(x).quantile(0.5, -1)),
+    _np.all: _reduction(lambda x: x.bool().all(-1)),
+    _np.any: _reduction(lambda x: x.bool().any(-1)),
+    _np.var: _moment(opgrad.var),
+    _np.std: _moment(opgrad.std),
+    _np.cumsum: _scan(opgrad.cumsum),
+    _np.cumprod: _scan(opgrad.cumprod),
+    _np.sort: lambda a, axis=-1: _along(opgrad.sort, a, axis).values,
+    _np.diff: lambda a, n=1, axis=-1: a.diff(n, axis),
+    _np.trapezoid: _trapezoid,
     # Elements
-    np.clip: _clip,
-    **dict.fromkeys([np.round, np.around], lambda a, decimals=0: a.round(decimals=decimals)),
-    np.real: lambda a: a.real,
-    np.imag: lambda a: a.imag if a.is_complex() else opgrad.zeros_like(a),
-    np.angle: lambda a: a.angle(),
-    np.sinc: lambda a: _inexact(a).sinc(),
-    np.nan_to_num: lambda a, *, nan=0.0, posinf=None, neginf=None: a.nan_to_num(
+    _np.clip: _clip,
+    **dict.fromkeys([_np.round, _np.around], lambda a, decimals=0: a.round(decimals=decimals)),
+    _np.real: lambda a: a.real,
+    _np.imag: lambda a: a.imag if a.is_complex() else opgrad.zeros_like(a),
+    _np.angle: lambda a: a.angle(),
+    _np.sinc: lambda a: _inexact(a).sinc(),
+    _np.nan_to_num: lambda a, *, nan=0.0, posinf=None, neginf=None: a.nan_to_num(
         nan, posinf, neginf
     ),
-    np.where: lambda condition, x, y: opgrad.where(condition.bool(), *promoted(x, y)),
-    np.copy: lambda a: a.clone(),
-    np.zeros_like: lambda a, dtype=None: opgrad.zeros_like(a, dtype=_dtype(dtype)),
-    np.ones_like: lambda a, dtype=None: opgrad.ones_like(a, dtype=_dtype(dtype)),
-    np.empty_like: lambda a, dtype=None: opgrad.empty_like(a, dtype=_dtype(dtype)),
+    _np.where: lambda condition, x, y: opgrad.where(condition.bool(), *promoted(x, y)),
+    _np.copy: lambda a: a.clone(),
+    _np.zeros_like: lambda a, dtype=None: opgrad.zeros_like(a, dtype=_dtype(dtype)),
+    _np.ones_like: lambda a, dtype=None: opgrad.ones_like(a, dtype=_dtype(dtype)),
+    _np.empty_like: lambda a, dtype=None: opgrad.empty_like(a, dtype=_dtype(dtype)),
     # Shapes
-    np.shape: lambda a: tuple(a.shape),
-    np.ndim: lambda a: a.ndim,
-    np.size: lambda a, axis=None: math.prod(a.shape[dim] for dim in _axes(a, axis)),
-    np.reshape: lambda a, shape: a.reshape(_ints(shape)),
-    np.ravel: lambda a: a.ravel(),
-    np.transpose: lambda a, axes=None: a.permute(
+    _np.shape: lambda a: tuple(a.shape),
+    _np.ndim: lambda a: a.ndim,
+    _np.size: lambda a, axis=None: math.prod(a.shape[dim] for dim in _axes(a, axis)),
+    _np.reshape: lambda a, shape: a.reshape(_ints(shape)),
+    _np.ravel: lambda a: a.ravel(),
+    _np.transpose: lambda a, axes=None: a.permute(
         _axes(a, None)[::-1] if axes is None else _ints(axes)
     ),
-    np.swapaxes: lambda a, axis1, axis2: a.transpose(axis1, axis2),
-    np.moveaxis: lambda a, source, destination: a.movedim(_ints(source), _ints(destination)),
-    np.squeeze: _squeeze,
-    np.expand_dims: _expand_dims,
-    np.broadcast_to: lambda a, shape: a.expand(_ints(shape)),
-    np.atleast_1d: lambda a: opgrad.atleast_1d(a),
-    np.atleast_2d: lambda a: opgrad.atleast_2d(a),
-    np.split: lambda a, indices_or_sections, axis=0: _split(
+    _np.swapaxes: lambda a, axis1, axis2: a.transpose(axis1, axis2),
+    _np.moveaxis: lambda a, source, destination: a.movedim(_ints(source), _ints(destination)),
+    _np.squeeze: _squeeze,
+    _np.expand_dims: _expand_dims,
+    _np.broadcast_to: lambda a, shape: a.expand(_ints(shape)),
+    _np.atleast_1d: lambda a: opgrad.atleast_1d(a),
+    _np.atleast_2d: lambda a: opgrad.atleast_2d(a),
+    _np.split: lambda a, indices_or_sections, axis=0: _split(
         a, indices_or_sections, axis, even=True
     ),
-    np.array_split: lambda a, indices_or_sections, axis=0: _split(
+    _np.array_split: lambda a, indices_or_sections, axis=0: _split(
         a, indices_or_sections, axis, even=False
     ),
-    np.flip: lambda a, axis=None: a.flip(_axes(a, axis)),
-    np.roll: lambda a, shift, axis=None: (
+    _np.flip: lambda a, axis=None: a.flip(_axes(a, axis)),
+    _np.roll: lambda a, shift, axis=None: (
         a.roll(sum(_ints(shift)))
         if axis is None
         else a.roll(*map(_ints, np.broadcast_arrays(shift, axis)))
     ),
-    np.tile: lambda a, reps: a.tile(_ints(reps)),
-    np.repeat: lambda a, repeats, axis=None: a.repeat_interleave(as_tensor(repeats), axis),
-    np.take: _take,
-    np.diag: lambda a, k=0: a.diag(k),
-    np.diagonal: lambda a, offset=0, axis1=0, axis2=1: a.diagonal(offset, axis1, axis2),
-    np.trace: lambda a, offset=0, axis1=0, axis2=1: a.diagonal(offset, axis1, axis2).sum(-1),
-    np.tril: lambda a, k=0: a.tril(k),
-    np.triu: lambda a, k=0: a.triu(k),
+    _np.tile: lambda a, reps: a.tile(_ints(reps)),
+    _np.repeat: lambda a, repeats, axis=None: a.repeat_interleave(as_tensor(repeats), axis),
+    _np.take: _take,
+    _np.diag: lambda a, k=0: a.diag(k),
+    _np.diagonal: lambda a, offset=0, axis1=0, axis2=1: a.diagonal(offset, axis1, axis2),
+    _np.trace: lambda a, offset=0, axis1=0, axis2=1: a.diagonal(offset, axis1, axis2).sum(-1),
+    _np.tril: lambda a, k=0: a.tril(k),
+    _np.triu: lambda a, k=0: a.triu(k),
     # Linear algebra
-    np.dot: _binary(_dot),
-    np.vdot: _binary(lambda a, b: opgrad.vdot(a.ravel(), b.ravel())),
-    np.inner: _binary(opgrad.inner),
-    np.outer: _binary(lambda a, b: opgrad.outer(a.ravel(), b.ravel())),
-    np.kron: _binary(opgrad.kron),
-    np.cross: _binary(lambda a, b: linalg.cross(*opgrad.broadcast_tensors(a, b))),
-    np.tensordot: lambda a, b, axes=2: opgrad.tensordot(
+    _np.dot: _binary(_dot),
+    _np.vdot: _binary(lambda a, b: opgrad.vdot(a.ravel(), b.ravel())),
+    _np.inner: _binary(opgrad.inner),
+    _np.outer: _binary(lambda a, b: opgrad.outer(a.ravel(), b.ravel())),
+    _np.kron: _binary(opgrad.kron),
+    _np.cross: _binary(lambda a, b: linalg.cross(*opgrad.broadcast_tensors(a, b))),
+    _np.tensordot: lambda a, b, axes=2: opgrad.tensordot(
         *promoted(a, b), dims=axes if np.isscalar(axes) else [list(_ints(each)) for each in axes]
     ),
-    np.linalg.solve: _binary(_solve),
-    np.linalg.norm: lambda a, ord=None, axis=None, keepdims=False: linalg.norm(
+    _np.linalg.solve: _binary(_solve),
+    _np.linalg.norm: lambda a, ord=None, axis=None, keepdims=False: linalg.norm(
         _inexact(a), ord, axis, keepdims
     ),
-    np.linalg.matrix_power: lambda a, n: linalg.matrix_power(a, n),
-    np.linalg.pinv: lambda a, rcond=1e-15: linalg.pinv(_inexact(a), rtol=rcond),
-    np.linalg.eigh: lambda a, UPLO="L": linalg.eigh(_inexact(a), UPLO),
-    np.linalg.eigvalsh: lambda a, UPLO="L": linalg.eigvalsh(_inexact(a), UPLO),
-    np.linalg.svd: lambda a, full_matrices=True, compute_uv=True: (
+    _np.linalg.matrix_power: lambda a, n: linalg.matrix_power(a, n),
+    _np.linalg.pinv: lambda a, rcond=1e-15: linalg.pinv(_inexact(a), rtol=rcond),
+    _np.linalg.eigh: lambda a, UPLO="L": linalg.eigh(_inexact(a), UPLO),
+    _np.linalg.eigvalsh: lambda a, UPLO="L": linalg.eigvalsh(_inexact(a), UPLO),
+    _np.linalg.svd: lambda a, full_matrices=True, compute_uv=True: (
         linalg.svd(_inexact(a), full_matrices) if compute_uv else linalg.svdvals(_inexact(a))
     ),
     **{
@@ -253,22 +254,22 @@ _ON_A_TENSOR: dict[Any, _Entry] = {
         for name in ("fft", "ifft", "rfft", "irfft")
         for rank, axes in (("2", (-2, -1)), ("n", None))
     },
-    np.fft.fftshift: lambda a, axes=None: fft.fftshift(a, _axes(a, axes)),
-    np.fft.ifftshift: lambda a, axes=None: fft.ifftshift(a, _axes(a, axes)),
+    _np.fft.fftshift: lambda a, axes=None: fft.fftshift(a, _axes(a, axes)),
+    _np.fft.ifftshift: lambda a, axes=None: fft.ifftshift(a, _axes(a, axes)),
 }
 
 # These take their first argument as it comes.
 _ON_OTHERS: dict[Any, _Entry] = {
-    np.concatenate: lambda arrays, axis=0: (
+    _np.concatenate: lambda arrays, axis=0: (
         opgrad.cat([a.ravel() for a in promoted(*arrays)])
         if axis is None
         else opgrad.cat(promoted(*arrays), axis)
     ),
-    np.stack: lambda arrays, axis=0: opgrad.stack(promoted(*arrays), axis),
-    np.hstack: lambda arrays: opgrad.hstack(promoted(*arrays)),
-    np.vstack: lambda arrays: opgrad.vstack(promoted(*arrays)),
-    np.column_stack: lambda arrays: opgrad.column_stack(promoted(*arrays)),
-    np.einsum: lambda subscripts, *operands, optimize=False: (
+    _np.stack: lambda arrays, axis=0: opgrad.stack(promoted(*arrays), axis),
+    _np.hstack: lambda arrays: opgrad.hstack(promoted(*arrays)),
+    _np.vstack: lambda arrays: opgrad.vstack(promoted(*arrays)),
+    _np.column_stack: lambda arrays: opgrad.column_stack(promoted(*arrays)),
+    _np.einsum: lambda subscripts, *operands, optimize=False: (
         opgrad.einsum(subscripts, *promoted(*operands))
         if isinstance(subscripts, str)
         else NotImplemented
@@ -277,20 +278,20 @@ _ON_OTHERS: dict[Any, _Entry] = {
 
 # Their results are indices, truths or types, which have no derivative to lose.
 _CONSTANT = {
-    np.allclose,
-    np.argmax,
-    np.argmin,
-    np.argsort,
-    np.argwhere,
-    np.array_equal,
-    np.count_nonzero,
-    np.flatnonzero,
-    np.isclose,
-    np.iscomplexobj,
-    np.isrealobj,
-    np.nonzero,
-    np.result_type,
-    np.searchsorted,
+    _np.allclose,
+    _np.argmax,
+    _np.argmin,
+    _np.argsort,
+    _np.argwhere,
+    _np.array_equal,
+    _np.count_nonzero,
+    _np.flatnonzero,
+    _np.isclose,
+    _np.iscomplexobj,
+    _np.isrealobj,
+    _np.nonzero,
+    _np.result_type,
+    _np.searchsorted,
 }
 _signature = functools.cache(inspect.signature)
 

@@ -164,7 +164,7 @@ def kernel_sum(xp, input, dim, keepdim, dtype):
 
 def on_arrays_sum(xp, input, dim, keepdim, dtype):
     # ops/reductions/ops.yaml:22: on_arrays
-    return xp.add.reduce(input, shapes.axes(dim), dtype, None, keepdim)
+    return sums.along(input, dim, keepdim, dtype)
 
 
 def sparse_sum(input, dim, keepdim, dtype):

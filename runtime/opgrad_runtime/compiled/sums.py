@@ -64,6 +64,22 @@ def _as_product(shape: Shape, dims: tuple[int, ...], keepdim: bool, dtype: Any) 
     )
 
 
+def along(array: Any, dim: Any, keepdim: bool, dtype: Any) -> Any:
+    """`total` for a formula on arrays, whose `dim` is as it was written."""
+    if (
+        dtype is None
+        and type(array) is np.ndarray
+        and type(dim) is tuple
+        and min(dim, default=-1) >= 0
+        and array.ndim
+        and array.dtype in FLOATS
+    ):
+        return total(np, array, dim, keepdim)
+    return np.add.reduce(
+        array, dim if isinstance(dim, int | None) else tuple(dim) or None, dtype, None, keepdim
+    )
+
+
 def _drifts(array: Array, dims: tuple[int, ...]) -> bool:
     """NumPy adds pairwise only along the run of memory that its innermost loop covers."""
     terms, step = math.prod([array.shape[axis] for axis in dims]), array.itemsize

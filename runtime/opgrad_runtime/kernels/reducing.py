@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from opgrad_runtime.compiled import sums
 from opgrad_runtime.kernels import gathering
 
 
@@ -28,7 +29,7 @@ def logsumexp(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
     top = array.real.max(dims, None, True)
     top[~xp.isfinite(top)] = 0
     terms = array - top
-    result = xp.log(xp.exp(terms, terms).sum(dims, None, None, True))
+    result = xp.log(sums.total(xp, xp.exp(terms, terms), dims, True))
     result += top
     return result if keepdim else result.squeeze(dims)
 

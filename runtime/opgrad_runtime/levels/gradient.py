@@ -50,10 +50,9 @@ class GradLevel(Level):
                 result = op.call(*inner)
         derivative = op.derivative
         if derivative is not None and state.recording:
-            edges = [
-                arg._node if arg is not None and arg._gate.level is self else None
-                for arg in derivative.differentiable(args)
-            ]
+            edges = []
+            for arg in derivative.differentiable(args):
+                edges.append(arg._node if arg is not None and arg._gate.level is self else None)
             if any(edges):
                 several = not isinstance(result, Tensor)
                 results = result if several else (result,)

@@ -92,6 +92,7 @@ def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype:
         return None
     if change.shape != wanted:
         change = np.broadcast_to(change, wanted)
-    dual, tangent = level.wrap(primal), _plain(change, dtype, None)
+    dual, tangent = new(Tensor), _plain(change, dtype, None)
+    dual._data, dual._gate, dual._node, dual._inner = primal._data, level.gate, None, primal
     dual._tangent = tangent if batch is None else batch.wrap(tangent)
     return dual
