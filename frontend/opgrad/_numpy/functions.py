@@ -152,6 +152,12 @@ def _on_matrices(function: _Entry) -> _Entry:
     return lambda a: function(_inexact(a))
 
 
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
+    first, second = promoted(a, b)
+    dims = axes if isinstance(axes, int | np.integer) else [list(_ints(each)) for each in axes]
+    return opgrad.tensordot(first, second, dims)
+
+
 _np: Any = np  # mypy would take minutes to find a common type for the keys below
 _ON_A_TENSOR: dict[Any, _Entry] = {
     _np.sum: _typed_reduction(lambda x: x.sum(-1)),
@@ -230,9 +236,7 @@ _ON_A_TENSOR: dict[Any, _Entry] = {
     _np.outer: _binary(lambda a, b: opgrad.outer(a.ravel(), b.ravel())),
     _np.kron: _binary(opgrad.kron),
     _np.cross: _binary(lambda a, b: linalg.cross(*opgrad.broadcast_tensors(a, b))),
-    _np.tensordot: lambda a, b, axes=2: opgrad.tensordot(
-        *promoted(a, b), dims=axes if np.isscalar(axes) else [list(_ints(each)) for each in axes]
-    ),
+    _np.tensordot: _tensordot,
     _np.linalg.solve: _binary(_solve),
     _np.linalg.norm: lambda a, ord=None, axis=None, keepdims=False: linalg.norm(
         _inexact(a), ord, axis, keepdims

@@ -151,4 +151,5 @@ def _direction(state: Any, grad: Tensor) -> Tensor:
     for change, move, inverse_curvature in history:
         weight = weights.pop() - float(change @ direction) * inverse_curvature
         direction = direction + weight * move
-    return direction
+    found: Tensor = direction
+    return found

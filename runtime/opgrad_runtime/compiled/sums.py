@@ -64,7 +64,7 @@ def _as_product(shape: Shape, dims: tuple[int, ...], keepdim: bool, dtype: Any) 
     )
 
 
-def along(array: Any, dim: Any, keepdim: bool, dtype: Any) -> Any:
+def along(array: Any, dim: Any, keepdim: Any, dtype: Any) -> Any:
     """`total` for a formula on arrays, whose `dim` is as it was written."""
     if (
         dtype is None
@@ -75,9 +75,8 @@ def along(array: Any, dim: Any, keepdim: bool, dtype: Any) -> Any:
         and array.dtype in FLOATS
     ):
         return total(np, array, dim, keepdim)
-    return np.add.reduce(
-        array, dim if isinstance(dim, int | None) else tuple(dim) or None, dtype, None, keepdim
-    )
+    axes = dim if isinstance(dim, int | None) else tuple(dim) or None
+    return np.add.reduce(array, axes, dtype, keepdims=keepdim)
 
 
 def _drifts(array: Array, dims: tuple[int, ...]) -> bool:

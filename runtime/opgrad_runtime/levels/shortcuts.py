@@ -84,10 +84,10 @@ def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype:
         tangents.append(tangent)
     if wanted is None or math.prod(wanted) >= limits.large or (batch and batch.finished):
         return None
-    run = quiet().run
+    run: Any = quiet().run
     try:
         primal = _plain(run(op.bare_kernel, np, *arrays), dtype, arrays[0])
-        change = run(derivative.array_tangent, *arrays, primal._data, *tangents)
+        change: Any = run(derivative.array_tangent, *arrays, primal._data, *tangents)
     except Exception:
         return None
     if change.shape != wanted:

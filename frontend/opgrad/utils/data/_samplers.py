@@ -61,9 +61,9 @@ class RandomSampler(Sampler[int]):
         if not size:
             raise ValueError("cannot draw from an empty dataset")
         if self.replacement:
-            return iter(opgrad.randint(size, (count,), generator=self.generator).tolist())
+            return map(int, opgrad.randint(size, (count,), generator=self.generator).tolist())
         rounds = [opgrad.randperm(size, generator=self.generator) for _ in range(0, count, size)]
-        return iter(opgrad.cat(rounds)[:count].tolist())
+        return map(int, opgrad.cat(rounds)[:count].tolist())
 
     def __len__(self) -> int:
         return self.num_samples
@@ -101,7 +101,7 @@ class WeightedRandomSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         drawn = self.weights.multinomial(len(self), self.replacement, generator=self.generator)
-        return iter(drawn.tolist())
+        return map(int, drawn.tolist())
 
     def __len__(self) -> int:
         return self.num_samples

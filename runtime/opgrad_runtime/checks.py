@@ -1,0 +1,251 @@
+"""The checks and conversions that a generated function calls, around its kernel."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opgrad_runtime import arguments, promotion
+from opgrad_runtime.backends import PAYLOADS, Shape
+from opgrad_runtime.blame import blame, spoken
+from opgrad_runtime.dtypes import (
+    CATEGORY,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    ArrayDType,
+    DType,
+    promote_types,
+)
+from opgrad_runtime.memory import owner
+from opgrad_runtime.patterns import Pattern, broadcast_shapes
+from opgrad_runtime.roles import roles
+from opgrad_runtime.schema import Schema, parse_schema
+from opgrad_runtime.state import quiet
+from opgrad_runtime.tensor import Tensor, tensors_in
+
+if TYPE_CHECKING:
+    from opgrad_runtime.operators import Kernel
+
+_ARRAY_LIKE = (np.generic, np.ndarray, *arguments.NUMBERS)
+_ONLY_INT, _ONLY_TENSOR = frozenset([int]), frozenset([Tensor])
+
+
+class Checks:
+    """The part of an operator that knows its signature, and words its errors."""
+
+    name: str
+    origin: str
+    private: bool
+    builtin: bool
+    is_view: bool
+    compares: bool
+    numbers: Any
+    family: str | None
+    pattern: Pattern | None
+    promoted: tuple[str, ...]
+    dtype_rule: str
+    dtypes: frozenset[ArrayDType]
+    kernels: dict[str, Kernel]
+    call: Callable[..., Any]
+    function: Callable[..., Any]
+    signature: str
+
+    @cached_property
+    def schema(self) -> Schema:
+        return parse_schema(self.signature)
+
+    @cached_property
+    def leading_tensors(self) -> int:
+        """How many arguments come first and are one tensor each, if no others can hold one."""
+        count = len(self.schema.tensors)
+        plain = all(each.type == "Tensor" for each in self.schema.arguments[:count])
+        return count if plain else 0
+
+    @cached_property
+    def pack(self) -> Callable[[Any], Any]:
+        """Makes the tuple of several results, named if the signature names them."""
+        names = [result.name for result in self.schema.results]
+        if not names or names[0] == "result0":
+            return tuple
+        return collections.namedtuple(self.function.__name__, names, rename=True)._make  # type: ignore[attr-defined,no-any-return]
+
+    def blame(self, error: Exception) -> Exception:
+        return blame(error, self.name, self.origin, private=self.private, builtin=self.builtin)
+
+    def refusal(self, message: str, kind: type[Exception] = RuntimeError) -> Exception:
+        return self._own(kind(f"{spoken(self.name)}: {message}"))
+
+    def _own(self, error: Exception) -> Exception:
+        error._operator = self.name, self.private  # type: ignore[attr-defined]
+        return error
+
+    # Before the kernel
+
+    def convert(self, name: str, value: Any, more: tuple[Any, ...] | None = None) -> Any:
+        parameter = self.schema.by_name[name]
+        if parameter.is_tensor and parameter.is_list and type(value) is list and not more:
+            if _ONLY_TENSOR.issuperset(map(type, value)):
+                return value.copy()
+        elif parameter.kind == "int" and parameter.is_list and not more:
+            if type(value) is int and (parameter.length == 1 or more is not None):
+                return (value,) * (parameter.length or 1)
+            if type(value) is tuple and _ONLY_INT.issuperset(map(type, value)):
+                return value
+        try:
+            return arguments.convert(spoken(self.name), parameter, value, more)
+        except TypeError as error:
+            raise self._own(error) from None
+        except RuntimeError as error:
+            raise self.blame(error) from None
+
+    def wrap_dim(self, name: str, dim: Any, rank: int) -> Any:
+        try:
+            return arguments.wrap_dim(self.name, name, dim, rank)
+        except (IndexError, RuntimeError) as error:
+            raise self._own(error) from None
+
+    def require(self, name: str, value: Any, kind: str) -> None:
+        """Check that an argument outside promotion is a mask (`bool`) or an `index`."""
+        for tensor in tensors_in((value,)):
+            dtype = tensor._data.dtype
+            if dtype.kind != "b" if kind == "bool" else dtype.kind != "i" or dtype.itemsize < 4:
+                wanted = "bool" if kind == "bool" else "int32 or int64"
+                raise self.refusal(f"`{name}` must be {wanted}, got {dtype}")
+
+    def promote(self, *values: Any, requested: DType | None = None) -> tuple[Any, ...]:
+        """The dtype to compute in, followed by the promoted arguments cast to it."""
+        if len(values) == 2 and self.family == "pointwise" and requested is None:
+            # A float tensor with a Python number is common enough for a short cut.
+            first, second = values
+            tensor, number = (first, second) if isinstance(first, Tensor) else (second, first)
+            if type(number) in (float, int) and isinstance(tensor, Tensor):
+                dtype = tensor._data.dtype
+                if (dtype is FLOAT32 or dtype is FLOAT64) and dtype in self.dtypes:
+                    number = promotion.constant(number, dtype)
+                    return (dtype, tensor, number) if tensor is first else (dtype, number, tensor)
+        numbers_too = self.family == "pointwise"
+        given = [
+            value
+            if isinstance(value, Tensor) or (numbers_too and isinstance(value, arguments.NUMBERS))
+            else self.convert(name, value)
+            for name, value in zip(self.promoted, values, strict=True)
+        ]
+        if numbers_too:
+            given = promotion.numbers_beside_halves(given)
+        try:
+            dtype = self._common_dtype(given, requested)
+            if self.dtype_rule == "keep":
+                return dtype, *given
+            return dtype, *[promotion.operand(value, dtype) for value in given]
+        except RuntimeError as error:
+            raise self.blame(error) from None
+
+    def _common_dtype(self, given: list[Any], requested: DType | None) -> ArrayDType:
+        numbers = [value for value in given if isinstance(value, arguments.NUMBERS)]
+        tensors = tensors_in(given)
+        dtype = promotion.common_dtype(self.dtype_rule, tensors + numbers, requested)
+        # In a formula, `sqrt(2.0)` keeps its digits; being 0-d, it widens nothing. Only plain
+        # arithmetic, as in `add(1.5, 2)`, gives callers the default float.
+        keeps_digits = len(numbers) == 1 or self.numbers or not self.builtin
+        if dtype is FLOAT32 and keeps_digits and 0 < len(numbers) == len(self.schema.tensors):
+            dtype = FLOAT64
+        if self.compares and not all(promotion.holds(dtype, n) for n in numbers):
+            dtype = INT64 if dtype.kind in "ui" else FLOAT32  # to see the number as it is
+        if dtype not in self.dtypes and not (requested and self.dtype_rule == "accumulate"):
+            raise RuntimeError(f"{dtype} input is not supported")
+        return dtype
+
+    def dtype_for(self, out: Any, *inputs: Any) -> DType | None:
+        """The dtype of `out`, if a call without `dtype` loses nothing by working in it."""
+        if not isinstance(out, Tensor):
+            return None
+        dtype = out._data.dtype
+        fits = all(promote_types(each._data.dtype, dtype) == dtype for each in tensors_in(inputs))
+        return out.dtype if fits else None
+
+    def follow(self, name: str, value: Any, dtype: ArrayDType) -> Any:
+        """Cast an argument that takes the common dtype without having a say in it."""
+        if not isinstance(value, (Tensor, *arguments.NUMBERS)):
+            value = self.convert(name, value)
+        if dtype.kind != "c" and any(each.is_complex() for each in tensors_in((value,))):
+            raise self.refusal(f"`{name}` is complex, which does not fit {dtype}")
+        try:
+            return promotion.cast(value, dtype)
+        except RuntimeError as error:
+            raise self.blame(error) from None
+
+    def broadcast(self, *tensors: Tensor | None) -> Shape:
+        try:
+            if len(tensors) == 2 and tensors[0] is not None and tensors[1] is not None:
+                return broadcast_shapes(tensors[0]._data.shape, tensors[1]._data.shape)
+            return broadcast_shapes(*[each._data.shape for each in tensors if each is not None])
+        except RuntimeError:
+            pairs = zip(self.schema.tensors, tensors, strict=True)
+            listed = [f"`{p.name}` of shape {t._data.shape}" for p, t in pairs if t is not None]
+            raise self.refusal(f"{' and '.join(listed)} do not broadcast") from None
+
+    def on_one_element(self, args: Sequence[Any]) -> Any:
+        """Serve a 0-d input as a vector of one, so that kernels along a dimension never see it."""
+        result = self.call(
+            *[roles.reshape(a, (1,)) if isinstance(a, Tensor) and not a.ndim else a for a in args]
+        )
+        results = [result] if isinstance(result, Tensor) else result
+        results = [roles.reshape(each, ()) if each.shape == (1,) else each for each in results]
+        return results[0] if isinstance(result, Tensor) else self.pack(results)
+
+    def payloads(self, xp: Any, args: Sequence[Any]) -> list[Any]:
+        """The arguments as a kernel takes them, with a pattern's leading dimensions broadcast."""
+        found: list[Any] = [
+            arg._data
+            if isinstance(arg, Tensor)
+            else [getattr(item, "_data", item) for item in arg]
+            if type(arg) is list
+            else arg
+            for arg in args
+        ]
+        if self.pattern is not None:
+            places = [self.schema.positions[name] for name in self.pattern.core]
+            leading, _ = self.pattern.match(*[getattr(found[i], "shape", None) for i in places])
+            for i, core in zip(places, self.pattern.core.values(), strict=True):
+                if leading and core is not None and found[i] is not None:
+                    shape = leading + found[i].shape[found[i].ndim - core :]
+                    if shape != found[i].shape:
+                        found[i] = xp.broadcast_to(found[i], shape)
+        return found
+
+    # After the kernel
+
+    def conform(
+        self, result: Any, shape: Shape | None, dtype: ArrayDType, args: Sequence[Any]
+    ) -> Any:
+        """A kernel's result as a payload of the declared shape and dtype, on memory of its own."""
+        if type(result) not in PAYLOADS:
+            if not isinstance(result, _ARRAY_LIKE):
+                raise self._kernel_fault(f"{type(result).__name__}, not an array")
+            result = np.asarray(result)
+        if shape is not None and result.shape != shape:
+            raise self._kernel_fault(f"shape {result.shape}, but the declaration gives {shape}")
+        if result.dtype is not dtype:
+            if CATEGORY.get(result.dtype.kind, len(CATEGORY)) > CATEGORY[dtype.kind]:
+                raise self._kernel_fault(f"{result.dtype}, which does not fit the declared {dtype}")
+            return quiet().run(result.astype, dtype)
+        if self.is_view or not hasattr(result, "base"):
+            return result
+        block = result if result.base is None else owner(result)
+        if block is not result and 0 in result.strides:
+            return result.copy()
+        count = self.leading_tensors if len(args) == len(self.schema.arguments) else 0
+        for tensor in args[:count] if count else tensors_in(args):
+            data = tensor._data
+            if data is block or (block is not result and owner(data) is block):
+                return result.copy()
+        return result
+
+    def _kernel_fault(self, what: str) -> Exception:
+        origin = self.kernels["CPU"].origin if "CPU" in self.kernels else self.origin
+        return self.refusal(f"the kernel at {origin} returned {what}")
