@@ -19,11 +19,13 @@ t(n, n): >
   Tensor.float Tensor.double Tensor.cfloat Tensor.cdouble fft.fft fft.fft[2n] fft.ifft fft.ifft[2n]
   fft.rfft fft.rfft[2n] fft.ihfft* fft.*shift
 t(n, n).mT: Tensor.contiguous
-t(n, n) * (1 + 2j): imag view_as_real fft.irfft* fft.hfft*
+t(n, n) * (1 + 2j): conj_physical imag view_as_real fft.irfft* fft.hfft*
 t(n, n, 2): view_as_complex
 const(t(n, n)): Tensor.zero_ Tensor.*normal_ Tensor.uniform_ Tensor.exponential_ Tensor.cauchy_ Tensor.random_
 const(t(n, n)), 0.3: Tensor.geometric_ Tensor.bernoulli_ Tensor.fill_diagonal_
-const(t(n, n)), const(t(n, n)): Tensor.copy_ equal allclose
+const(t(n, n)), const(t(n, n)): Tensor.copy_ allclose
+ones(n, n), ones(n, n): equal
+t(n, n), 0.5, True: dropout alpha_dropout
 t(n, n, low=0, high=1): bernoulli
 t(n, n), 1: F.softm* F.log_softmax cummax cummin unsqueeze fill full_like roll
 t(n, n), 8: topk kthvalue split chunk tensor_split hsplit vsplit
@@ -108,11 +110,11 @@ const(t(n * m, 2)), [b, b]: histogramdd
 # Linear algebra
 spd(m): linalg.cholesky* cholesky linalg.eigh linalg.eigvalsh logdet
 invertible(m): >
-  *det linalg.inv inverse *pinv* linalg.lu linalg.lu_factor linalg.qr *svd* linalg.eig*
+  *det linalg.inv linalg.inv_ex inverse *pinv* linalg.lu linalg.lu_factor linalg.qr *svd* linalg.eig*
   linalg.matrix_rank linalg.cond
 t(m, m, low=-0.1, high=0.1): "*matrix_exp"
 invertible(m), 5: "*matrix_power"
-invertible(m), t(m, m): linalg.solve linalg.lstsq
+invertible(m), t(m, m): linalg.solve linalg.solve_ex linalg.lstsq
 invertible(m), t(m): linalg.tensorsolve
 invertible(m), 1: linalg.tensorinv
 spd(m).tril(): cholesky_inverse

@@ -68,10 +68,25 @@ class output_average_variance(NamedTuple):
     average: Tensor
     variance: Tensor
 
+class hiddens_cells_gates(NamedTuple):
+    hiddens: Tensor
+    cells: Tensor
+    gates: Tensor
+
+class by_inputs_by_hidden_by_cell(NamedTuple):
+    by_inputs: Tensor
+    by_hidden: Tensor
+    by_cell: Tensor
+
 class members_groups_counts(NamedTuple):
     members: Tensor
     groups: Tensor
     counts: Tensor
+
+class X_LU_pivots(NamedTuple):
+    X: Tensor
+    LU: Tensor
+    pivots: Tensor
 
 class inverse_info(NamedTuple):
     inverse: Tensor

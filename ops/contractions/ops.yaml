@@ -70,8 +70,12 @@ ops:
       right = (1,) * (input.ndim - other.ndim) + tuple(other.shape)
       blocks = reshape(input, [each for n in left for each in (n, 1)])
       within = reshape(other, [each for n in right for each in (1, n)])
+      if len(left) > 1 and right[-1] < 16 <= left[-1]:
+          # Spelling out the last pair of dimensions gives the product long runs to work along.
+          blocks = flatten(blocks.expand(*blocks.shape[:-1], right[-1]), -2)
+          within = flatten(within.expand(*within.shape[:-2], left[-1], right[-1]), -2)
       return reshape(blocks * within, [m * n for m, n in zip(left, right)])
-    samples: ["t(2, 3), t(3, 2)", "t(2), t(2, 3)"]
+    samples: ["t(2, 3), t(3, 2)", "t(2), t(2, 3)", "t(1, 16), t(2, 2)"]
     reference: np.kron(input, other)
 
   - op: linalg.vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor

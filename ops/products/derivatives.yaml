@@ -16,6 +16,12 @@ _vecmat:
     other: _outer(conj(input), grad)
   forward: multilinear
 
+_matvec:
+  backward:
+    input: _outer(grad, conj(other))
+    other: _vecmat(grad, conj(input))
+  forward: multilinear
+
 _outer:
   backward:
     input: _vecmat(conj(other), transpose(grad, 0, 1))

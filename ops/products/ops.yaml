@@ -34,6 +34,18 @@ ops:
           return _mm(input, other)
       return _matmul(input[..., None, :], other)[:, 0]
 
+  - op: _matvec(Tensor input, Tensor other) -> Tensor
+    shape: (m, k), (k) -> (m)
+    dtype: *same
+    complex: true
+    sparse: sparse_matmul(input, other[:, None])[:, 0]
+    kernel: input @ other
+    on_arrays: kernel
+    batch: |
+      if other_batched and not input_batched:
+          return _mm(other, transpose(input, 0, 1))
+      return _matmul(input, other[..., None])[..., 0]
+
   - op: _outer(Tensor input, Tensor other) -> Tensor
     shape: (m), (n) -> (m, n)
     complex: true
@@ -53,7 +65,7 @@ ops:
       if left == 1 and right in (1, 2):
           return dot(input, other) if right == 1 else _vecmat(input, other)
       if left == 2 and other.shape == input.shape[1:] and not input.is_sparse:
-          return _vecmat(other, transpose(input, 0, 1))
+          return _matvec(input, other)
       if not left or not right:
           raise RuntimeError(f"both tensors need a dimension, got {left} and {right}")
       if right == 1:
@@ -64,7 +76,9 @@ ops:
           # One large product, whose gradient for `other` needs no sum over the batch.
           return reshape(_mm(flatten(input, 0, -2), other), (*input.shape[:-1], other.shape[1]))
       return _matmul(input, other)
-    on_arrays: input @ other
+    on_arrays: >-
+      input @ other if input.size + other.size < 4096 or input.ndim < 2 or other.ndim < 2
+      else products.matmul(xp, input, other)
     samples:
       - t(3, 4), t(4, 2)
       - t(4), t(4)

@@ -5,6 +5,17 @@ _solve:
     B: pulled
   forward: _solve(A, B_t if A_t is None else (0 if B_t is None else B_t) - _matmul(A_t, result))
 
+_factor_and_solve:
+  constant_results: [LU]
+  backward:
+    let: pulled = _solve_transposed(A, grad_X, LU, pivots)
+    A: _matmul(-pulled, X.mT)
+    B: pulled
+  forward:
+    X: _solve(A, B_t if A_t is None else (0 if B_t is None else B_t) - _matmul(A_t, X))
+
+_solve_transposed: composite
+
 _inverse:
   backward:
     A: -_matmul(result.mH, _matmul(grad, result.mH))

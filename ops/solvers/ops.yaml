@@ -13,12 +13,28 @@ helpers:
     pivots = diagonal(_lu_factor(A.detach(), True, False)[0], 0, -2, -1)
     singular = isnan(inverted[..., 0, 0]) & isfinite(A).flatten(-2).all(-1)
     return where(singular, argmin(abs(pivots), -1) + 1, 0).to(int32)
+  # For a large matrix it pays to keep the factors for the backward pass.
+  solution(A, B): |
+    if A.ndim == B.ndim == 2 and A.shape[0] >= 64 and A.device.type == "cpu" and not A.is_complex():
+        return _factor_and_solve(A, B)[0]
+    return _solve(A, B)
 
 ops:
   - op: _solve(Tensor A, Tensor B) -> Tensor
     <<: *lapack
     shape: (..., n, n), (..., n, k) -> (..., n, k)
     kernel: solvers.solve(xp, A, B)
+
+  - op: _factor_and_solve(Tensor A, Tensor B) -> (Tensor X, Tensor LU, Tensor pivots)
+    dtype: {inputs: inexact, refuse: float16, LU: float64, pivots: int32}
+    shape: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
+    kernel: solvers.factor_and_solve(xp, A, B)
+
+  - op: _solve_transposed(Tensor A, Tensor B, Tensor LU, Tensor pivots) -> Tensor
+    dtype: {inputs: inexact, LU: any, pivots: index}
+    shape: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
+    kernel: solvers.solve_transposed(xp, LU, pivots, B)
+    composite: _solve(A.mT, B)
 
   - op: linalg.solve(Tensor A, Tensor B, *, bool left=True) -> Tensor
     doc: >-
@@ -27,10 +43,10 @@ ops:
     variants: [out]
     composite: |
       if B.ndim != 1 and B.shape != A.shape[:-1]:
-          return _solve(A, B) if left else _solve(A.mT, B.mT).mT
+          return solution(A, B) if left else solution(A.mT, B.mT).mT
       if not left:
           raise RuntimeError(f"with left=False, B must hold matrices, got shape {tuple(B.shape)}")
-      return _solve(A, B[..., None])[..., 0]
+      return solution(A, B[..., None])[..., 0]
     samples:
       - invertible(3), t(3)
       - invertible(2, 3), t(3, 2)
@@ -165,7 +181,7 @@ ops:
       size, count = moved.shape[B.ndim :], B.numel()
       if math.prod(size) != count or moved.numel() != count * count:
           raise RuntimeError(f"the shapes {tuple(A.shape)} and {tuple(B.shape)} give no square system")
-      return reshape(_solve(reshape(moved, (count, count)), reshape(B, (count, 1))), size)
+      return reshape(solution(reshape(moved, (count, count)), reshape(B, (count, 1))), size)
     samples: ["invertible(4).reshape(2, 2, 4), t(2, 2)", "invertible(4).reshape(2, 2, 4), t(4), (0, 1)"]
     invalid: ["t(2, 2, 3), t(2, 2)"]
     reference: np.linalg.tensorsolve(A, B, dims)

@@ -7,7 +7,7 @@ from typing import Any
 from opgrad.nn._cells import GATE_COUNTS, STEPS, State, check_input, first_state, plain_mode
 from opgrad.nn._weights import Place, Precision, add_parameters, fill_uniformly
 from opgrad.nn.utils.rnn import PackedSequence, _unsorted
-from opgrad_ops import cat, stack
+from opgrad_ops import _lstm, cat, stack
 from opgrad_ops.nn.functional import dropout, linear
 from opgrad_runtime.modules.module import Module
 from opgrad_runtime.modules.options import shown
@@ -138,7 +138,12 @@ class RNNBase(Module):
         weight_ih, weight_hh, bias_ih, bias_hh, weight_hr = self._weights(suffix)
         if bias_hh is not None and self.mode != "GRU":  # whose reset gate scales this bias
             bias_ih, bias_hh = bias_ih + bias_hh, None
-        projections = linear(rows, weight_ih, bias_ih).split(sizes)
+        projected = linear(rows, weight_ih, bias_ih)
+        is_regular = weight_hr is None and sizes[0] == sizes[-1] and not projected.is_complex()
+        if self.mode == "LSTM" and is_regular:
+            inputs = projected.unflatten(0, (len(sizes), sizes[0]))
+            return _whole_lstm(inputs, start, weight_hh, direction)
+        projections = projected.split(sizes)
         step, outputs, ended = STEPS[self.mode], [], []
         running = sizes[::direction][0]
         state = tuple(each[:running] for each in start)
@@ -172,6 +177,15 @@ class RNNBase(Module):
             "" if self.bias else "bias=False",
         )
         return ", ".join(filter(None, parts))
+
+
+def _whole_lstm(
+    inputs: Tensor, start: State, weight: Tensor, direction: int
+) -> tuple[Tensor, State]:
+    """Sequences of one length go through all their steps in one operator."""
+    hiddens, cells, _ = _lstm(inputs if direction > 0 else inputs.flip(0), *start, weight)
+    output = hiddens if direction > 0 else hiddens.flip(0)
+    return output.flatten(0, 1).clone(), (hiddens[-1], cells[-1])  # callers may write to the output
 
 
 def _reordered(state: State, order: Tensor | None) -> State:

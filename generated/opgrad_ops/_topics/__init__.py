@@ -54,6 +54,7 @@ defer_topics(
         "random",
         "ranges",
         "ranks",
+        "recurrent",
         "reductions",
         "replacing",
         "resampling",

@@ -219,6 +219,9 @@ def composite_kron(input, other):
     right = (1,) * (input._data.ndim - other._data.ndim) + tuple(other._data.shape)
     blocks = topic_views.op_reshape(input, [each for n in left for each in (n, 1)])
     within = topic_views.op_reshape(other, [each for n in right for each in (1, n)])
+    if len(left) > 1 and right[-1] < 16 <= left[-1]:
+        blocks = topic_views.op_flatten(blocks.expand(*blocks.shape[:-1], right[-1]), -2)
+        within = topic_views.op_flatten(within.expand(*within.shape[:-2], left[-1], right[-1]), -2)
     return topic_views.op_reshape(blocks * within, [m * n for m, n in zip(left, right)])
 
 
@@ -233,7 +236,7 @@ OP_kron = Operator(
 )
 
 
-# ops/contractions/ops.yaml:77, linalg.vecdot
+# ops/contractions/ops.yaml:81, linalg.vecdot
 
 
 @_named("linalg.vecdot", "opgrad_ops")
@@ -267,14 +270,14 @@ def op_linalg_vecdot(
 
 
 def composite_linalg_vecdot(x, y, dim):
-    # ops/contractions/ops.yaml:82: composite
+    # ops/contractions/ops.yaml:86: composite
     return topic_reductions.op_sum(topic_arithmetic.op_conj(x) * y, dim)
 
 
 OP_linalg_vecdot = Operator(
     "opgrad",
     "linalg.vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor",
-    "ops/contractions/ops.yaml:77",
+    "ops/contractions/ops.yaml:81",
     op_linalg_vecdot,
     call=lambda x, y, dim: op_linalg_vecdot(x, y, dim=dim),
     promoted=("x", "y"),
@@ -282,13 +285,13 @@ OP_linalg_vecdot = Operator(
     complex=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_vecdot, "ops/contractions/ops.yaml:82"
+            composite_linalg_vecdot, "ops/contractions/ops.yaml:86"
         ),
     },
 )
 
 
-# ops/contractions/ops.yaml:86, linalg.cross
+# ops/contractions/ops.yaml:90, linalg.cross
 
 
 @_named("linalg.cross", "opgrad_ops")
@@ -315,7 +318,7 @@ def op_linalg_cross(
         _dtype, input, other = OP_linalg_cross.promote(input, other)
     if not 0 <= dim < input._data.ndim:
         dim = OP_linalg_cross.wrap_dim("dim", dim, input._data.ndim)
-    # ops/contractions/ops.yaml:93: input.ndim == other.ndim > 0 and input.shape[dim] ==
+    # ops/contractions/ops.yaml:97: input.ndim == other.ndim > 0 and input.shape[dim] ==
     #   other.shape[dim] == 3
     if not (
         input._data.ndim == other._data.ndim > 0
@@ -335,7 +338,7 @@ def op_linalg_cross(
 
 
 def composite_linalg_cross(input, other, dim):
-    # ops/contractions/ops.yaml:96: composite
+    # ops/contractions/ops.yaml:100: composite
     a, b, c = topic_joining.op_unbind(input, dim)
     x, y, z = topic_joining.op_unbind(other, dim)
     return topic_joining.op_stack([b * z - c * y, c * x - a * z, a * y - b * x], dim)
@@ -344,19 +347,21 @@ def composite_linalg_cross(input, other, dim):
 OP_linalg_cross = Operator(
     "opgrad",
     "linalg.cross(Tensor input, Tensor other, *, int dim=-1) -> Tensor",
-    "ops/contractions/ops.yaml:86",
+    "ops/contractions/ops.yaml:90",
     op_linalg_cross,
     call=lambda input, other, dim: op_linalg_cross(input, other, dim=dim),
     promoted=("input", "other"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_cross, "ops/contractions/ops.yaml:96"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_cross, "ops/contractions/ops.yaml:100"
+        ),
     },
 )
 
 
-# ops/contractions/ops.yaml:103, cross
+# ops/contractions/ops.yaml:107, cross
 
 
 @_named("cross", "opgrad_ops")
@@ -379,7 +384,7 @@ def op_cross(
         dim = OP_cross.convert("dim", dim)
     if out is not None:
         return _write_out(OP_cross.name, out, op_cross(input, other, dim))
-    # ops/contractions/ops.yaml:107: dim is not None or 3 in input.shape
+    # ops/contractions/ops.yaml:111: dim is not None or 3 in input.shape
     if not (dim is not None or 3 in input._data.shape):
         raise OP_cross.refusal(
             "the shape {} has no dimension of length 3".format(tuple(input.shape))
@@ -393,16 +398,16 @@ def op_cross(
 
 
 def composite_cross(input, other, dim):
-    # ops/contractions/ops.yaml:108: composite
+    # ops/contractions/ops.yaml:112: composite
     return op_linalg_cross(input, other, dim=input._data.shape.index(3) if dim is None else dim)
 
 
 OP_cross = Operator(
     "opgrad",
     "cross(Tensor input, Tensor other, int? dim=None) -> Tensor",
-    "ops/contractions/ops.yaml:103",
+    "ops/contractions/ops.yaml:107",
     op_cross,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cross, "ops/contractions/ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(composite_cross, "ops/contractions/ops.yaml:112"),
     },
 )

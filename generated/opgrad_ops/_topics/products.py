@@ -470,7 +470,143 @@ OP__vecmat = Operator(
 )
 
 
-# ops/products/ops.yaml:37, _outer
+# ops/products/ops.yaml:37, _matvec
+
+
+@_named("_matvec", "opgrad_ops")
+def op__matvec(input: Tensor, other: Tensor) -> Tensor:
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__matvec.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        _dtype, input, other = OP__matvec.promote(input, other)
+    try:
+        _shape = shape__matvec(input, other)
+    except Exception as _error:
+        raise OP__matvec.blame(_error) from _error.__cause__
+    if input._gate.key or other._gate.key or OP__matvec.detour:
+        return _dispatch(OP__matvec, (input, other), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__matvec, np, input._data, other._data)
+    except Exception as _error:
+        raise OP__matvec.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__matvec.conform(result, _shape, _dtype, (input, other)))
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge or _other_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__matvec
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+    return _out
+
+
+def kernel__matvec(xp, input, other):
+    # ops/products/ops.yaml:42: kernel
+    return input @ other
+
+
+def sparse__matvec(input, other):
+    # ops/products/ops.yaml:41: sparse
+    return topic_sparse.helper_sparse_matmul(input, other[:, None])[:, 0]
+
+
+def shape__matvec(input, other):
+    # ops/products/ops.yaml:38: (m, k), (k) -> (m)
+    _leading, _lengths = OP__matvec.pattern.match(input._data.shape, other._data.shape)
+    return (_lengths["m"],)
+
+
+def batch__matvec(_level, _op, _args, _shape):
+    (input, other) = _args
+    input_batched = _level.owns(input)
+    [input] = _level.below([input])
+    other_batched = _level.owns(other)
+    [other] = _level.below([other])
+    # ops/products/ops.yaml:45: batch
+    if other_batched and (not input_batched):
+        return op__mm(other, topic_views.op_transpose(input, 0, 1))
+    return op__matmul(input, other[..., None])[..., 0]
+
+
+def save__matvec(_edges, input, other, result):
+    _input_edge, _other_edge = _edges
+    return (input if _other_edge else None, other if _input_edge else None)
+
+
+def backward__matvec(grad, _edges, _saved):
+    input, other = _saved
+    _input_edge, _other_edge = _edges
+    # ops/products/derivatives.yaml:21: _outer(grad, conj(other))
+    _input_grad = op__outer(grad, topic_arithmetic.op_conj(other)) if _input_edge else None
+    # ops/products/derivatives.yaml:22: _vecmat(grad, conj(input))
+    _other_grad = op__vecmat(grad, topic_arithmetic.op_conj(input)) if _other_edge else None
+    return (_input_grad, _other_grad)
+
+
+def array_backward__matvec(grad, _edges, _saved):
+    input, other = _saved
+    _input_edge, _other_edge = _edges
+    # ops/products/derivatives.yaml:21: _outer(grad, conj(other))
+    _input_grad = grad[:, None] * other.conjugate() if _input_edge else None
+    # ops/products/derivatives.yaml:22: _vecmat(grad, conj(input))
+    _other_grad = grad @ input.conjugate() if _other_edge else None
+    return (_input_grad, _other_grad)
+
+
+def tangent__matvec(input, other, result, input_t, other_t):
+    # ops/products/derivatives.yaml:23: multilinear
+    _total = None
+    if input_t is not None:
+        _total = op__matvec(input_t, other)
+    if other_t is not None:
+        _total = _plus(_total, op__matvec(input, other_t))
+    return _total
+
+
+DERIVATIVE__matvec = Derivative(
+    "ops/products/derivatives.yaml:19",
+    {"input": "ops/products/derivatives.yaml:21", "other": "ops/products/derivatives.yaml:22"},
+    saved=("input", "other"),
+    save=save__matvec,
+    holds_values=True,
+    backward=backward__matvec,
+    on_arrays=array_backward__matvec,
+    linearity="multilinear",
+    tangent=tangent__matvec,
+    tangent_origins=("ops/products/derivatives.yaml:23",),
+)
+OP__matvec = Operator(
+    "opgrad",
+    "_matvec(Tensor input, Tensor other) -> Tensor",
+    "ops/products/ops.yaml:37",
+    op__matvec,
+    derivative=DERIVATIVE__matvec,
+    batch=batch__matvec,
+    pattern=Pattern({"input": ("m", "k"), "other": ("k",)}, (None,)),
+    promoted=("input", "other"),
+    dtype="same",
+    complex=True,
+    refuse=("bool",),
+    kernels={
+        "CPU": Kernel(kernel__matvec, "ops/products/ops.yaml:42", on_payloads=True),
+        "CUDA": Kernel(kernel__matvec, "ops/products/ops.yaml:42", on_payloads=True),
+        "SparseCPU": Kernel(sparse__matvec, "ops/products/ops.yaml:41", is_composite=True),
+        "Meta": Kernel(None, "ops/products/ops.yaml:37"),
+    },
+)
+
+
+# ops/products/ops.yaml:49, _outer
 
 
 @_named("_outer", "opgrad_ops")
@@ -511,12 +647,12 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__outer(xp, input, other):
-    # ops/products/ops.yaml:40: kernel
+    # ops/products/ops.yaml:52: kernel
     return input[:, None] * other
 
 
 def shape__outer(input, other):
-    # ops/products/ops.yaml:38: (m), (n) -> (m, n)
+    # ops/products/ops.yaml:50: (m), (n) -> (m, n)
     _leading, _lengths = OP__outer.pattern.match(input._data.shape, other._data.shape)
     return (_lengths["m"], _lengths["n"])
 
@@ -525,7 +661,7 @@ def batch__outer(_level, _op, _args, _shape):
     (input, other) = _args
     input = _level.stacked(input)
     other = _level.stacked(other)
-    # ops/products/ops.yaml:42: batch
+    # ops/products/ops.yaml:54: batch
     return (
         topic_views.op__slice(input, (..., None))
         * topic_views.op__slice(other, shapes.key_along(1, None))
@@ -540,13 +676,13 @@ def save__outer(_edges, input, other, result):
 def backward__outer(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:21: _vecmat(conj(other), transpose(grad, 0, 1))
+    # ops/products/derivatives.yaml:27: _vecmat(conj(other), transpose(grad, 0, 1))
     _input_grad = (
         op__vecmat(topic_arithmetic.op_conj(other), topic_views.op_transpose(grad, 0, 1))
         if _input_edge
         else None
     )
-    # ops/products/derivatives.yaml:22: _vecmat(conj(input), grad)
+    # ops/products/derivatives.yaml:28: _vecmat(conj(input), grad)
     _other_grad = op__vecmat(topic_arithmetic.op_conj(input), grad) if _other_edge else None
     return (_input_grad, _other_grad)
 
@@ -554,17 +690,17 @@ def backward__outer(grad, _edges, _saved):
 def array_backward__outer(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:21: _vecmat(conj(other), transpose(grad, 0, 1))
+    # ops/products/derivatives.yaml:27: _vecmat(conj(other), transpose(grad, 0, 1))
     _input_grad = (
         (other.conjugate() @ (grad.swapaxes(0, 1) if grad.ndim else grad)) if _input_edge else None
     )
-    # ops/products/derivatives.yaml:22: _vecmat(conj(input), grad)
+    # ops/products/derivatives.yaml:28: _vecmat(conj(input), grad)
     _other_grad = input.conjugate() @ grad if _other_edge else None
     return (_input_grad, _other_grad)
 
 
 def tangent__outer(input, other, result, input_t, other_t):
-    # ops/products/derivatives.yaml:23: multilinear
+    # ops/products/derivatives.yaml:29: multilinear
     _total = None
     if input_t is not None:
         _total = op__outer(input_t, other)
@@ -574,8 +710,8 @@ def tangent__outer(input, other, result, input_t, other_t):
 
 
 DERIVATIVE__outer = Derivative(
-    "ops/products/derivatives.yaml:19",
-    {"input": "ops/products/derivatives.yaml:21", "other": "ops/products/derivatives.yaml:22"},
+    "ops/products/derivatives.yaml:25",
+    {"input": "ops/products/derivatives.yaml:27", "other": "ops/products/derivatives.yaml:28"},
     saved=("input", "other"),
     save=save__outer,
     holds_values=True,
@@ -583,12 +719,12 @@ DERIVATIVE__outer = Derivative(
     on_arrays=array_backward__outer,
     linearity="multilinear",
     tangent=tangent__outer,
-    tangent_origins=("ops/products/derivatives.yaml:23",),
+    tangent_origins=("ops/products/derivatives.yaml:29",),
 )
 OP__outer = Operator(
     "opgrad",
     "_outer(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:37",
+    "ops/products/ops.yaml:49",
     op__outer,
     derivative=DERIVATIVE__outer,
     batch=batch__outer,
@@ -597,14 +733,14 @@ OP__outer = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__outer, "ops/products/ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(kernel__outer, "ops/products/ops.yaml:40", on_payloads=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:37"),
+        "CPU": Kernel(kernel__outer, "ops/products/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel__outer, "ops/products/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/products/ops.yaml:49"),
     },
 )
 
 
-# ops/products/ops.yaml:44, matmul
+# ops/products/ops.yaml:56, matmul
 
 
 @_named("matmul", "opgrad_ops")
@@ -625,12 +761,16 @@ def op_matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def on_arrays_matmul(xp, input, other):
-    # ops/products/ops.yaml:67: on_arrays
-    return input @ other
+    # ops/products/ops.yaml:80: on_arrays
+    return (
+        input @ other
+        if input.size + other.size < 4096 or input.ndim < 2 or other.ndim < 2
+        else products.matmul(xp, input, other)
+    )
 
 
 def composite_matmul(input, other):
-    # ops/products/ops.yaml:50: composite
+    # ops/products/ops.yaml:62: composite
     left, right = (input._data.ndim, other._data.ndim)
     if left == right == 2:
         return op__mm(input, other)
@@ -639,7 +779,7 @@ def composite_matmul(input, other):
             topic_matrix_products.op_dot(input, other) if right == 1 else op__vecmat(input, other)
         )
     if left == 2 and other._data.shape == input._data.shape[1:] and (not input.is_sparse):
-        return op__vecmat(other, topic_views.op_transpose(input, 0, 1))
+        return op__matvec(input, other)
     if not left or not right:
         raise RuntimeError(f'both tensors need a dimension, got {left} and {right}')
     if right == 1:
@@ -657,9 +797,9 @@ def composite_matmul(input, other):
 OP_matmul = Operator(
     "opgrad",
     "matmul(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:44",
+    "ops/products/ops.yaml:56",
     op_matmul,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:50"),
+        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:62"),
     },
 )

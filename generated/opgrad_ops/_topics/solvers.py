@@ -14,6 +14,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    INT64,
     Kernel,
     LazyModule,
     NAMED,
@@ -74,7 +75,19 @@ def helper_vanishing_pivot(A, inverted):
     ).to(NAMED["int32"])
 
 
-# ops/solvers/ops.yaml:18, _solve
+def helper_solution(A, B):
+    # ops/solvers/ops.yaml:17: solution
+    if (
+        A.ndim == B.ndim == 2
+        and A.shape[0] >= 64
+        and (A.device.type == "cpu")
+        and (not A.is_complex())
+    ):
+        return op__factor_and_solve(A, B)[0]
+    return op__solve(A, B)
+
+
+# ops/solvers/ops.yaml:23, _solve
 
 
 @_named("_solve", "opgrad_ops")
@@ -115,12 +128,12 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
 
 
 def kernel__solve(xp, A, B):
-    # ops/solvers/ops.yaml:21: kernel
+    # ops/solvers/ops.yaml:26: kernel
     return solvers.solve(xp, A, B)
 
 
 def shape__solve(A, B):
-    # ops/solvers/ops.yaml:20: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/solvers/ops.yaml:25: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve.pattern.match(A._data.shape, B._data.shape)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -165,7 +178,7 @@ DERIVATIVE__solve = Derivative(
 OP__solve = Operator(
     "opgrad",
     "_solve(Tensor A, Tensor B) -> Tensor",
-    "ops/solvers/ops.yaml:18",
+    "ops/solvers/ops.yaml:23",
     op__solve,
     derivative=DERIVATIVE__solve,
     batch=_batching.leading,
@@ -175,14 +188,197 @@ OP__solve = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__solve, "ops/solvers/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel__solve, "ops/solvers/ops.yaml:21", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:18"),
+        "CPU": Kernel(kernel__solve, "ops/solvers/ops.yaml:26", on_payloads=True),
+        "CUDA": Kernel(kernel__solve, "ops/solvers/ops.yaml:26", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:23"),
     },
 )
 
 
-# ops/solvers/ops.yaml:23, linalg.solve
+# ops/solvers/ops.yaml:28, _factor_and_solve
+
+
+@_named("_factor_and_solve", "opgrad_ops")
+def op__factor_and_solve(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    if not (
+        isinstance(A, Tensor)
+        and (_dtype := A._data.dtype) in OP__factor_and_solve.dtypes
+        and isinstance(B, Tensor) and B._data.dtype is _dtype
+    ):
+        _dtype, A, B = OP__factor_and_solve.promote(A, B)
+    try:
+        _shape = shape__factor_and_solve(A, B)
+    except Exception as _error:
+        raise OP__factor_and_solve.blame(_error) from _error.__cause__
+    _dtype = (_dtype, NAMED["float64"].dtype, NAMED["int32"].dtype)
+    return _dispatch(OP__factor_and_solve, (A, B), _shape, _dtype)
+
+
+def kernel__factor_and_solve(xp, A, B):
+    # ops/solvers/ops.yaml:31: kernel
+    return solvers.factor_and_solve(xp, A, B)
+
+
+def shape__factor_and_solve(A, B):
+    # ops/solvers/ops.yaml:30: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
+    _leading, _lengths = OP__factor_and_solve.pattern.match(A._data.shape, B._data.shape)
+    return (
+        (*_leading, _lengths["n"], _lengths["k"]),
+        (*_leading, _lengths["n"], _lengths["n"]),
+        (*_leading, _lengths["n"])
+    )
+
+
+def save__factor_and_solve(_edges, A, B, X, LU, pivots):
+    _A_edge, _B_edge = _edges
+    return (A, X if _A_edge else None, LU, pivots)
+
+
+def backward__factor_and_solve(grad_X, _edges, _saved):
+    A, X, LU, pivots = _saved
+    _A_edge, _B_edge = _edges
+    # ops/solvers/derivatives.yaml:11: let
+    pulled = op__solve_transposed(A, grad_X, LU, pivots)
+    # ops/solvers/derivatives.yaml:12: _matmul(-pulled, X.mT)
+    _A_grad = topic_products.op__matmul(-pulled, X.mT) if _A_edge else None
+    # ops/solvers/derivatives.yaml:13: pulled
+    _B_grad = pulled if _B_edge else None
+    return (_A_grad, _B_grad)
+
+
+def tangent__factor_and_solve(A, B, X, LU, pivots, A_t, B_t):
+    # ops/solvers/derivatives.yaml:15: _solve(A, B_t if A_t is None else (0 if B_t is None else B_t)
+    #   - _matmul(A_t, X))
+    _X_t = op__solve(
+        A, B_t if A_t is None else (0 if B_t is None else B_t) - topic_products.op__matmul(A_t, X)
+    )
+    return _X_t
+
+
+DERIVATIVE__factor_and_solve = Derivative(
+    "ops/solvers/derivatives.yaml:8",
+    {"A": "ops/solvers/derivatives.yaml:12", "B": "ops/solvers/derivatives.yaml:13"},
+    saved=("A", "X", "LU", "pivots"),
+    save=save__factor_and_solve,
+    holds_values=True,
+    backward=backward__factor_and_solve,
+    tangent=tangent__factor_and_solve,
+    tangent_origins=("ops/solvers/derivatives.yaml:15",),
+)
+OP__factor_and_solve = Operator(
+    "opgrad",
+    "_factor_and_solve(Tensor A, Tensor B) -> (Tensor X, Tensor LU, Tensor pivots)",
+    "ops/solvers/ops.yaml:28",
+    op__factor_and_solve,
+    derivative=DERIVATIVE__factor_and_solve,
+    batch=_batching.leading,
+    pattern=Pattern({"A": ("...", "n", "n"), "B": ("...", "n", "k")}, (2, 2, 1)),
+    promoted=("A", "B"),
+    dtype="inexact",
+    refuse=("float16",),
+    kernels={
+        "CPU": Kernel(kernel__factor_and_solve, "ops/solvers/ops.yaml:31", on_payloads=True),
+        "CUDA": Kernel(kernel__factor_and_solve, "ops/solvers/ops.yaml:31", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:28"),
+    },
+)
+
+
+# ops/solvers/ops.yaml:33, _solve_transposed
+
+
+@_named("_solve_transposed", "opgrad_ops")
+def op__solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Tensor:
+    if not isinstance(LU, Tensor):
+        LU = OP__solve_transposed.convert("LU", LU)
+    if not isinstance(pivots, Tensor):
+        pivots = OP__solve_transposed.convert("pivots", pivots)
+    if not (
+        isinstance(A, Tensor)
+        and (_dtype := A._data.dtype) in OP__solve_transposed.dtypes
+        and isinstance(B, Tensor) and B._data.dtype is _dtype
+    ):
+        _dtype, A, B = OP__solve_transposed.promote(A, B)
+    if pivots._data.dtype is not INT64:
+        OP__solve_transposed.require("pivots", pivots, "index")
+    try:
+        _shape = shape__solve_transposed(A, B, LU, pivots)
+    except Exception as _error:
+        raise OP__solve_transposed.blame(_error) from _error.__cause__
+    if (
+        A._gate.key
+        or B._gate.key
+        or LU._gate.key
+        or pivots._gate.key
+        or (_state.recording and (A._node or B._node or LU._node or pivots._node))
+        or OP__solve_transposed.detour
+    ):
+        return _dispatch(OP__solve_transposed, (A, B, LU, pivots), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__solve_transposed, np, *OP__solve_transposed.payloads(np, (A, B, LU, pivots))
+        )
+    except Exception as _error:
+        raise OP__solve_transposed.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data and result is not B._data and result is not LU._data and result is not pivots._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__solve_transposed.conform(result, _shape, _dtype, (A, B, LU, pivots))
+        )
+    return _out
+
+
+def kernel__solve_transposed(xp, A, B, LU, pivots):
+    # ops/solvers/ops.yaml:36: kernel
+    return solvers.solve_transposed(xp, LU, pivots, B)
+
+
+def composite__solve_transposed(A, B, LU, pivots):
+    # ops/solvers/ops.yaml:37: composite
+    return op__solve(A.mT, B)
+
+
+def shape__solve_transposed(A, B, LU, pivots):
+    # ops/solvers/ops.yaml:35: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
+    _leading, _lengths = OP__solve_transposed.pattern.match(
+        A._data.shape, B._data.shape, LU._data.shape, pivots._data.shape
+    )
+    return (*_leading, _lengths["n"], _lengths["k"])
+
+
+OP__solve_transposed = Operator(
+    "opgrad",
+    "_solve_transposed(Tensor A, Tensor B, Tensor LU, Tensor pivots) -> Tensor",
+    "ops/solvers/ops.yaml:33",
+    op__solve_transposed,
+    fused=True,
+    batch=_batching.leading,
+    pattern=Pattern(
+        {
+            "A": ("...", "n", "n"),
+            "B": ("...", "n", "k"),
+            "LU": ("...", "n", "n"),
+            "pivots": ("...", "n")
+        },
+        (2,)
+    ),
+    promoted=("A", "B"),
+    dtype="inexact",
+    kernels={
+        "CPU": Kernel(kernel__solve_transposed, "ops/solvers/ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(kernel__solve_transposed, "ops/solvers/ops.yaml:36", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(composite__solve_transposed, "ops/solvers/ops.yaml:37"),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:33"),
+    },
+)
+
+
+# ops/solvers/ops.yaml:39, linalg.solve
 
 
 @_named("linalg.solve", "opgrad_ops")
@@ -205,27 +401,27 @@ def op_linalg_solve(A: Tensor, B: Tensor, *, left: bool = True, out: Any = None)
 
 
 def composite_linalg_solve(A, B, left):
-    # ops/solvers/ops.yaml:29: composite
+    # ops/solvers/ops.yaml:45: composite
     if B._data.ndim != 1 and B._data.shape != A._data.shape[:-1]:
-        return op__solve(A, B) if left else op__solve(A.mT, B.mT).mT
+        return helper_solution(A, B) if left else helper_solution(A.mT, B.mT).mT
     if not left:
         raise RuntimeError(f'with left=False, B must hold matrices, got shape {tuple(B._data.shape)}')
-    return op__solve(A, B[..., None])[..., 0]
+    return helper_solution(A, B[..., None])[..., 0]
 
 
 OP_linalg_solve = Operator(
     "opgrad",
     "linalg.solve(Tensor A, Tensor B, *, bool left=True) -> Tensor",
-    "ops/solvers/ops.yaml:23",
+    "ops/solvers/ops.yaml:39",
     op_linalg_solve,
     call=lambda A, B, left: op_linalg_solve(A, B, left=left),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_solve, "ops/solvers/ops.yaml:29"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_solve, "ops/solvers/ops.yaml:45"),
     },
 )
 
 
-# ops/solvers/ops.yaml:41, _inverse
+# ops/solvers/ops.yaml:57, _inverse
 
 
 @_named("_inverse", "opgrad_ops")
@@ -267,12 +463,12 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
 
 
 def kernel__inverse(xp, A, strict):
-    # ops/solvers/ops.yaml:45: kernel
+    # ops/solvers/ops.yaml:61: kernel
     return solvers.inverse(xp, A, strict)
 
 
 def shape__inverse(A, strict):
-    # ops/solvers/ops.yaml:44: (..., n, n) -> (..., n, n)
+    # ops/solvers/ops.yaml:60: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__inverse.pattern.match(A._data.shape)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -283,14 +479,14 @@ def save__inverse(_edges, A, strict, result):
 
 def backward__inverse(grad, _edges, _saved):
     result, = _saved
-    # ops/solvers/derivatives.yaml:10: -_matmul(result.mH, _matmul(grad, result.mH))
+    # ops/solvers/derivatives.yaml:21: -_matmul(result.mH, _matmul(grad, result.mH))
     _A_grad = -topic_products.op__matmul(result.mH, topic_products.op__matmul(grad, result.mH))
     return (_A_grad,)
 
 
 def array_backward__inverse(grad, _edges, _saved):
     result, = _saved
-    # ops/solvers/derivatives.yaml:10: -_matmul(result.mH, _matmul(grad, result.mH))
+    # ops/solvers/derivatives.yaml:21: -_matmul(result.mH, _matmul(grad, result.mH))
     _A_grad = -topic_products.on_arrays__matmul(
         np,
         result.swapaxes(-2, -1).conjugate(),
@@ -300,26 +496,26 @@ def array_backward__inverse(grad, _edges, _saved):
 
 
 def tangent__inverse(A, strict, result, A_t):
-    # ops/solvers/derivatives.yaml:11: -_matmul(result, _matmul(A_t, result))
+    # ops/solvers/derivatives.yaml:22: -_matmul(result, _matmul(A_t, result))
     _result_t = -topic_products.op__matmul(result, topic_products.op__matmul(A_t, result))
     return _result_t
 
 
 DERIVATIVE__inverse = Derivative(
-    "ops/solvers/derivatives.yaml:8",
-    {"A": "ops/solvers/derivatives.yaml:10"},
+    "ops/solvers/derivatives.yaml:19",
+    {"A": "ops/solvers/derivatives.yaml:21"},
     saved=("result",),
     save=save__inverse,
     holds_values=True,
     backward=backward__inverse,
     on_arrays=array_backward__inverse,
     tangent=tangent__inverse,
-    tangent_origins=("ops/solvers/derivatives.yaml:11",),
+    tangent_origins=("ops/solvers/derivatives.yaml:22",),
 )
 OP__inverse = Operator(
     "opgrad",
     "_inverse(Tensor A, bool strict) -> Tensor",
-    "ops/solvers/ops.yaml:41",
+    "ops/solvers/ops.yaml:57",
     op__inverse,
     derivative=DERIVATIVE__inverse,
     batch=_batching.leading,
@@ -329,14 +525,14 @@ OP__inverse = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__inverse, "ops/solvers/ops.yaml:45", on_payloads=True),
-        "CUDA": Kernel(kernel__inverse, "ops/solvers/ops.yaml:45", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:41"),
+        "CPU": Kernel(kernel__inverse, "ops/solvers/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel__inverse, "ops/solvers/ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:57"),
     },
 )
 
 
-# ops/solvers/ops.yaml:47, linalg.inv
+# ops/solvers/ops.yaml:63, linalg.inv
 
 
 @_named("linalg.inv", "opgrad_ops")
@@ -355,22 +551,22 @@ def op_linalg_inv(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_inv(A):
-    # ops/solvers/ops.yaml:50: composite
+    # ops/solvers/ops.yaml:66: composite
     return op__inverse(A, True)
 
 
 OP_linalg_inv = Operator(
     "opgrad",
     "linalg.inv(Tensor A) -> Tensor",
-    "ops/solvers/ops.yaml:47",
+    "ops/solvers/ops.yaml:63",
     op_linalg_inv,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/solvers/ops.yaml:50"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/solvers/ops.yaml:66"),
     },
 )
 
 
-# ops/solvers/ops.yaml:55, linalg.inv_ex
+# ops/solvers/ops.yaml:71, linalg.inv_ex
 
 
 @_named("linalg.inv_ex", "opgrad_ops")
@@ -398,7 +594,7 @@ def op_linalg_inv_ex(
 
 
 def composite_linalg_inv_ex(A, check_errors):
-    # ops/solvers/ops.yaml:61: composite
+    # ops/solvers/ops.yaml:77: composite
     inverted = op__inverse(A, check_errors)
     return (inverted, helper_vanishing_pivot(A, inverted))
 
@@ -406,16 +602,16 @@ def composite_linalg_inv_ex(A, check_errors):
 OP_linalg_inv_ex = Operator(
     "opgrad",
     "linalg.inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)",
-    "ops/solvers/ops.yaml:55",
+    "ops/solvers/ops.yaml:71",
     op_linalg_inv_ex,
     call=lambda A, check_errors: op_linalg_inv_ex(A, check_errors=check_errors),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_inv_ex, "ops/solvers/ops.yaml:61"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_inv_ex, "ops/solvers/ops.yaml:77"),
     },
 )
 
 
-# ops/solvers/ops.yaml:68, linalg.solve_ex
+# ops/solvers/ops.yaml:84, linalg.solve_ex
 
 
 @_named("linalg.solve_ex", "opgrad_ops")
@@ -451,7 +647,7 @@ def op_linalg_solve_ex(
 
 
 def composite_linalg_solve_ex(A, B, left, check_errors):
-    # ops/solvers/ops.yaml:73: composite
+    # ops/solvers/ops.yaml:89: composite
     info = op_linalg_inv_ex(A.detach() if left else A.detach().mT, check_errors=check_errors)[1]
     singular = (info != 0)[..., None, None]
     solved = op_linalg_solve(
@@ -469,19 +665,19 @@ def composite_linalg_solve_ex(A, B, left, check_errors):
 OP_linalg_solve_ex = Operator(
     "opgrad",
     "linalg.solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor info)",
-    "ops/solvers/ops.yaml:68",
+    "ops/solvers/ops.yaml:84",
     op_linalg_solve_ex,
     call=lambda A,
     B,
     left,
     check_errors: op_linalg_solve_ex(A, B, left=left, check_errors=check_errors),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_solve_ex, "ops/solvers/ops.yaml:73"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_solve_ex, "ops/solvers/ops.yaml:89"),
     },
 )
 
 
-# ops/solvers/ops.yaml:87, inverse
+# ops/solvers/ops.yaml:103, inverse
 
 
 @_named("inverse", "opgrad_ops")
@@ -500,22 +696,22 @@ def op_inverse(input: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_inverse(input):
-    # ops/solvers/ops.yaml:90: composite
+    # ops/solvers/ops.yaml:106: composite
     return op__inverse(input, True)
 
 
 OP_inverse = Operator(
     "opgrad",
     "inverse(Tensor input) -> Tensor",
-    "ops/solvers/ops.yaml:87",
+    "ops/solvers/ops.yaml:103",
     op_inverse,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/solvers/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/solvers/ops.yaml:106"),
     },
 )
 
 
-# ops/solvers/ops.yaml:94, _solve_triangular
+# ops/solvers/ops.yaml:110, _solve_triangular
 
 
 @_named("_solve_triangular", "opgrad_ops")
@@ -564,12 +760,12 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
 
 
 def kernel__solve_triangular(xp, A, B, upper, unit):
-    # ops/solvers/ops.yaml:97: kernel
+    # ops/solvers/ops.yaml:113: kernel
     return solvers.solve_triangular(xp, A, B, upper, unit)
 
 
 def shape__solve_triangular(A, B, upper, unit):
-    # ops/solvers/ops.yaml:96: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/solvers/ops.yaml:112: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve_triangular.pattern.match(A._data.shape, B._data.shape)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -582,44 +778,44 @@ def save__solve_triangular(_edges, A, B, upper, unit, result):
 def backward__solve_triangular(grad, _edges, _saved):
     A, upper, unit, result = _saved
     _A_edge, _B_edge = _edges
-    # ops/solvers/derivatives.yaml:15: let
+    # ops/solvers/derivatives.yaml:26: let
     pulled = op__solve_triangular(A.mH, grad, not upper, unit)
-    # ops/solvers/derivatives.yaml:16: triangle(_matmul(-pulled, result.mH), upper, unit)
+    # ops/solvers/derivatives.yaml:27: triangle(_matmul(-pulled, result.mH), upper, unit)
     _A_grad = (
         helper_triangle(topic_products.op__matmul(-pulled, result.mH), upper, unit)
         if _A_edge
         else None
     )
-    # ops/solvers/derivatives.yaml:17: pulled
+    # ops/solvers/derivatives.yaml:28: pulled
     _B_grad = pulled if _B_edge else None
     return (_A_grad, _B_grad)
 
 
 def tangent__solve_triangular(A, B, upper, unit, result, A_t, B_t):
-    # ops/solvers/derivatives.yaml:19: let
+    # ops/solvers/derivatives.yaml:30: let
     moved = (
         0 if A_t is None else topic_products.op__matmul(helper_triangle(A_t, upper, unit), result)
     )
-    # ops/solvers/derivatives.yaml:20: _solve_triangular(A, (0 if B_t is None else B_t) - moved,
+    # ops/solvers/derivatives.yaml:31: _solve_triangular(A, (0 if B_t is None else B_t) - moved,
     #   upper, unit)
     _result_t = op__solve_triangular(A, (0 if B_t is None else B_t) - moved, upper, unit)
     return _result_t
 
 
 DERIVATIVE__solve_triangular = Derivative(
-    "ops/solvers/derivatives.yaml:13",
-    {"A": "ops/solvers/derivatives.yaml:16", "B": "ops/solvers/derivatives.yaml:17"},
+    "ops/solvers/derivatives.yaml:24",
+    {"A": "ops/solvers/derivatives.yaml:27", "B": "ops/solvers/derivatives.yaml:28"},
     saved=("A", "upper", "unit", "result"),
     save=save__solve_triangular,
     holds_values=True,
     backward=backward__solve_triangular,
     tangent=tangent__solve_triangular,
-    tangent_origins=("ops/solvers/derivatives.yaml:20",),
+    tangent_origins=("ops/solvers/derivatives.yaml:31",),
 )
 OP__solve_triangular = Operator(
     "opgrad",
     "_solve_triangular(Tensor A, Tensor B, bool upper, bool unit) -> Tensor",
-    "ops/solvers/ops.yaml:94",
+    "ops/solvers/ops.yaml:110",
     op__solve_triangular,
     derivative=DERIVATIVE__solve_triangular,
     batch=_batching.leading,
@@ -629,14 +825,14 @@ OP__solve_triangular = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:97", on_payloads=True),
-        "CUDA": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:97", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:94"),
+        "CPU": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:113", on_payloads=True),
+        "CUDA": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:113", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:110"),
     },
 )
 
 
-# ops/solvers/ops.yaml:100, linalg.solve_triangular
+# ops/solvers/ops.yaml:116, linalg.solve_triangular
 
 
 @_named("linalg.solve_triangular", "opgrad_ops")
@@ -675,7 +871,7 @@ def op_linalg_solve_triangular(
 
 
 def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
-    # ops/solvers/ops.yaml:107: composite
+    # ops/solvers/ops.yaml:123: composite
     if left:
         return op__solve_triangular(A, B, upper, unitriangular)
     return op__solve_triangular(A.mT, B.mT, not upper, unitriangular).mT
@@ -684,7 +880,7 @@ def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
 OP_linalg_solve_triangular = Operator(
     "opgrad",
     "linalg.solve_triangular(Tensor A, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor",
-    "ops/solvers/ops.yaml:100",
+    "ops/solvers/ops.yaml:116",
     op_linalg_solve_triangular,
     call=lambda A,
     B,
@@ -695,13 +891,13 @@ OP_linalg_solve_triangular = Operator(
     ),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_solve_triangular, "ops/solvers/ops.yaml:107"
+            composite_linalg_solve_triangular, "ops/solvers/ops.yaml:123"
         ),
     },
 )
 
 
-# ops/solvers/ops.yaml:121, cholesky_solve
+# ops/solvers/ops.yaml:137, cholesky_solve
 
 
 @_named("cholesky_solve", "opgrad_ops")
@@ -730,7 +926,7 @@ def op_cholesky_solve(
 
 
 def composite_cholesky_solve(input, input2, upper):
-    # ops/solvers/ops.yaml:125: composite
+    # ops/solvers/ops.yaml:141: composite
     lower = input2.mH if upper else input2
     return op__solve_triangular(
         lower.mH, op__solve_triangular(lower, input, False, False), True, False
@@ -740,15 +936,15 @@ def composite_cholesky_solve(input, input2, upper):
 OP_cholesky_solve = Operator(
     "opgrad",
     "cholesky_solve(Tensor input, Tensor input2, bool upper=False) -> Tensor",
-    "ops/solvers/ops.yaml:121",
+    "ops/solvers/ops.yaml:137",
     op_cholesky_solve,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cholesky_solve, "ops/solvers/ops.yaml:125"),
+        "CompositeImplicitAutograd": Kernel(composite_cholesky_solve, "ops/solvers/ops.yaml:141"),
     },
 )
 
 
-# ops/solvers/ops.yaml:132, cholesky_inverse
+# ops/solvers/ops.yaml:148, cholesky_inverse
 
 
 @_named("cholesky_inverse", "opgrad_ops")
@@ -760,7 +956,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
         upper = OP_cholesky_inverse.convert("upper", upper)
     if out is not None:
         return _write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
-    # ops/solvers/ops.yaml:136: input.ndim >= 2
+    # ops/solvers/ops.yaml:152: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_cholesky_inverse.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(input.shape))
@@ -774,7 +970,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
 
 
 def composite_cholesky_inverse(input, upper):
-    # ops/solvers/ops.yaml:138: composite
+    # ops/solvers/ops.yaml:154: composite
     lower = input.mH if upper else input
     half = op__solve_triangular(
         lower, helper_identity_like(input, *input._data.shape[-2:]), False, False
@@ -785,15 +981,15 @@ def composite_cholesky_inverse(input, upper):
 OP_cholesky_inverse = Operator(
     "opgrad",
     "cholesky_inverse(Tensor input, bool upper=False) -> Tensor",
-    "ops/solvers/ops.yaml:132",
+    "ops/solvers/ops.yaml:148",
     op_cholesky_inverse,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cholesky_inverse, "ops/solvers/ops.yaml:138"),
+        "CompositeImplicitAutograd": Kernel(composite_cholesky_inverse, "ops/solvers/ops.yaml:154"),
     },
 )
 
 
-# ops/solvers/ops.yaml:146, linalg.tensorinv
+# ops/solvers/ops.yaml:162, linalg.tensorinv
 
 
 @_named("linalg.tensorinv", "opgrad_ops")
@@ -805,10 +1001,10 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
         ind = OP_linalg_tensorinv.convert("ind", ind)
     if out is not None:
         return _write_out(OP_linalg_tensorinv.name, out, op_linalg_tensorinv(A, ind))
-    # ops/solvers/ops.yaml:150: ind > 0
+    # ops/solvers/ops.yaml:166: ind > 0
     if not ind > 0:
         raise OP_linalg_tensorinv.refusal("`ind` must be positive, got {}".format(ind))
-    # ops/solvers/ops.yaml:151: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
+    # ops/solvers/ops.yaml:167: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
     if not math.prod(A._data.shape[:ind]) == math.prod(A._data.shape[ind:]):
         raise OP_linalg_tensorinv.refusal(
             "the shape {} must hold as many elements before dimension {} as from there on".format(
@@ -824,7 +1020,7 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_tensorinv(A, ind):
-    # ops/solvers/ops.yaml:154: composite
+    # ops/solvers/ops.yaml:170: composite
     size = math.prod(A._data.shape[:ind])
     return topic_views.op_reshape(
         op__inverse(topic_views.op_reshape(A, (size, size)), True),
@@ -835,15 +1031,15 @@ def composite_linalg_tensorinv(A, ind):
 OP_linalg_tensorinv = Operator(
     "opgrad",
     "linalg.tensorinv(Tensor A, int ind=2) -> Tensor",
-    "ops/solvers/ops.yaml:146",
+    "ops/solvers/ops.yaml:162",
     op_linalg_tensorinv,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_tensorinv, "ops/solvers/ops.yaml:154"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_tensorinv, "ops/solvers/ops.yaml:170"),
     },
 )
 
 
-# ops/solvers/ops.yaml:160, linalg.tensorsolve
+# ops/solvers/ops.yaml:176, linalg.tensorsolve
 
 
 @_named("linalg.tensorsolve", "opgrad_ops")
@@ -872,7 +1068,7 @@ def op_linalg_tensorsolve(
 
 
 def composite_linalg_tensorsolve(A, B, dims):
-    # ops/solvers/ops.yaml:164: composite
+    # ops/solvers/ops.yaml:180: composite
     moved = (
         topic_views.op_movedim(A, dims, range(A._data.ndim - len(dims), A._data.ndim))
         if dims
@@ -882,7 +1078,7 @@ def composite_linalg_tensorsolve(A, B, dims):
     if math.prod(size) != count or moved.numel() != count * count:
         raise RuntimeError(f'the shapes {tuple(A._data.shape)} and {tuple(B._data.shape)} give no square system')
     return topic_views.op_reshape(
-        op__solve(
+        helper_solution(
             topic_views.op_reshape(moved, (count, count)), topic_views.op_reshape(B, (count, 1))
         ),
         size
@@ -892,11 +1088,11 @@ def composite_linalg_tensorsolve(A, B, dims):
 OP_linalg_tensorsolve = Operator(
     "opgrad",
     "linalg.tensorsolve(Tensor A, Tensor B, int[]? dims=None) -> Tensor",
-    "ops/solvers/ops.yaml:160",
+    "ops/solvers/ops.yaml:176",
     op_linalg_tensorsolve,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_tensorsolve, "ops/solvers/ops.yaml:164"
+            composite_linalg_tensorsolve, "ops/solvers/ops.yaml:180"
         ),
     },
 )

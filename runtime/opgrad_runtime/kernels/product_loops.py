@@ -42,6 +42,15 @@ def matmul(left: Any, right: Any, bias: Any, work: int) -> Any:
     return out
 
 
+def panels(right: Any, shape: Any) -> Any:
+    """A whole right operand packed for tiles of `shape`, as (panels, depth, width)."""
+    (depth, columns), width = right.shape, len(shape[1]) * _BYTES // right.itemsize
+    packed = compiled.empty(-(-columns // width) * depth * width, right.dtype)
+    by_step, by_column = (step // right.itemsize for step in right.strides)
+    _pack(packed, right.ctypes.data, by_step, by_column, depth, columns, width)
+    return packed.reshape(-1, depth, width)
+
+
 @functools.lru_cache(maxsize=64)
 def _offsets(batch: Shape, own: Shape, strides: Shape) -> Any:
     """Where each matrix starts, in bytes."""

@@ -22,7 +22,8 @@ def matmul(xp: Any, left: Any, right: Any, bias: Any = None) -> Any:
 
         if left.shape[-1] == right.shape[-2] and product_loops.IS_WIDE:
             return product_loops.matmul(left, right, bias, work)
-    product = xp.matmul(left, right)
+    is_outer = left.shape[-1] == right.shape[-2] == 1  # for which NumPy's matmul has no fast loop
+    product = left * right if is_outer else xp.matmul(left, right)
     if bias is not None:
         product += bias
     return product

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+from opgrad_runtime.kernels import blas_threads
 
 
 class LinAlgError(RuntimeError):
@@ -16,9 +19,17 @@ class LinAlgError(RuntimeError):
     __module__ = "opgrad.linalg"
 
 
-def attempt(cause: str, routine: Callable[..., Any], *args: Any, **options: Any) -> Any:
+def lapack(routine: Callable[..., Any], *arrays: Any, **options: Any) -> Any:
+    """Call a routine on matrices, and perhaps right-hand sides, with the threads that suit them."""
+    if arrays[0].size < 1024 or not isinstance(arrays[0], np.ndarray):
+        return routine(*arrays, **options)
+    with blas_threads.suited_to(*arrays):
+        return routine(*arrays, **options)
+
+
+def attempt(cause: str, routine: Callable[..., Any], *arrays: Any, **options: Any) -> Any:
     try:
-        return routine(*args, **options)
+        return lapack(routine, *arrays, **options)
     except np.linalg.LinAlgError:
         raise LinAlgError(cause) from None
 
@@ -41,7 +52,30 @@ def _sharing(xp: Any, solver: Callable[[Any, Any], Any], matrices: Any, sides: A
 
 
 def solve(xp: Any, matrices: Any, sides: Any) -> Any:
-    return attempt("the matrix is singular", _sharing, xp, xp.linalg.solve, matrices, sides)
+    solver = functools.partial(attempt, "the matrix is singular", xp.linalg.solve)
+    return _sharing(xp, solver, matrices, sides)
+
+
+def factor_and_solve(xp: Any, matrices: Any, sides: Any) -> tuple[Any, Any, Any]:
+    """The solution and the factors that gave it. Like NumPy, this works in float64."""
+    shared = tuple(slice(None if stride else 1) for stride in matrices.strides[:-2])
+    packed, pivots = lu_factor(xp, matrices[shared].astype("float64"), True, True)
+    if packed.shape != matrices.shape:
+        packed = xp.broadcast_to(packed, matrices.shape)
+        pivots = xp.broadcast_to(pivots, matrices.shape[:-1])
+    half = swap_rows(xp, sides.astype("float64"), pivots, False)
+    found = solve_triangular(
+        xp, packed, solve_triangular(xp, packed, half, False, True), True, False
+    )
+    return found.astype(sides.dtype, copy=False), packed, pivots
+
+
+def solve_transposed(xp: Any, packed: Any, pivots: Any, sides: Any) -> Any:
+    """Solve with the transposes of the matrices that have these factors."""
+    turned = packed.swapaxes(-2, -1)
+    half = solve_triangular(xp, turned, sides.astype(packed.dtype), False, False)
+    found = swap_rows(xp, solve_triangular(xp, turned, half, True, True), pivots, True)
+    return found.astype(sides.dtype, copy=False)
 
 
 def inverse(xp: Any, matrices: Any, strict: bool) -> Any:
@@ -63,7 +97,9 @@ def solve_triangular(xp: Any, matrices: Any, sides: Any, upper: bool, unit: bool
         trsm, found = get_blas_funcs("trsm", (matrices,)), np.empty(sides.shape, sides.dtype)
         for at in np.ndindex(sides.shape[:-2]):
             # The transposed system is already in the column order that BLAS reads.
-            found[at] = trsm(1, matrices[at].T, sides[at].T, side=1, lower=upper, diag=unit).T
+            matrix, flip = matrices[at], matrices[at].flags.f_contiguous
+            options = {"side": 1, "lower": upper != flip, "trans_a": flip, "diag": unit}
+            found[at] = trsm(1, matrix if flip else matrix.T, sides[at].T, **options).T
         return found
 
     def by_substitution(matrices: Any, sides: Any) -> Any:
@@ -79,7 +115,9 @@ def solve_triangular(xp: Any, matrices: Any, sides: Any, upper: bool, unit: bool
         return xp.moveaxis(found[::-1] if upper else found, (0, 1), (-2, -1)).copy()
 
     def solver(matrices: Any, sides: Any) -> Any:
-        return (by_blas if _one_by_one(xp, matrices) else by_substitution)(matrices, sides)
+        if _one_by_one(xp, matrices):
+            return lapack(by_blas, matrices, sides)
+        return by_substitution(matrices, sides)
 
     return _sharing(xp, solver, matrices, sides)
 
@@ -87,7 +125,7 @@ def solve_triangular(xp: Any, matrices: Any, sides: Any, upper: bool, unit: bool
 def cholesky(xp: Any, matrices: Any, strict: bool) -> Any:
     """Unless `strict`, a factor holds NaNs from the first column at which it does not exist."""
     with contextlib.suppress(np.linalg.LinAlgError):
-        factor = xp.linalg.cholesky(matrices)
+        factor = lapack(xp.linalg.cholesky, matrices)
         if not xp.isnan(factor.diagonal(0, -2, -1)).any():
             return factor
     if strict:
@@ -121,8 +159,9 @@ def lu_factor(xp: Any, matrices: Any, pivot: bool, strict: bool) -> tuple[Any, A
         from scipy.linalg import get_lapack_funcs
 
         getrf = get_lapack_funcs("getrf", (packed,))
-        for at, matrix in enumerate(packed):
-            packed[at], pivots[at], _ = getrf(matrix)
+        with blas_threads.suited_to(packed):
+            for at, matrix in enumerate(packed):
+                packed[at], pivots[at], _ = getrf(matrix)
     else:
         _eliminate(xp, packed, pivots, pivot)
     if strict and not packed.diagonal(0, 1, 2).all():
@@ -137,8 +176,16 @@ def swap_rows(xp: Any, matrices: Any, pivots: Any, undo: bool) -> Any:
         raise RuntimeError(f"expected at most {rows} pivots, each in [1, {rows}]")
     count = math.prod(pivots.shape[:-1])
     targets = pivots.reshape(count, steps).T - 1 + rows * xp.arange(count)
-    order = xp.arange(count * rows)
-    for step in range(steps)[:: -1 if undo else 1]:
-        here, there = order[step::rows], targets[step]
-        order[there], here[:] = here.copy(), order[there]
+    order, turns = xp.arange(count * rows), range(steps)[:: -1 if undo else 1]
+    if 0 < count <= 8:  # too few swaps at each step to pay for array operations
+        places = order.tolist()
+        for index, own in enumerate(targets.T.tolist()):
+            for step in turns:
+                here, there = index * rows + step, own[step]
+                places[here], places[there] = places[there], places[here]
+        order = xp.array(places, order.dtype)
+    else:
+        for step in turns:
+            here, there = order[step::rows], targets[step]
+            order[there], here[:] = here.copy(), order[there]
     return matrices.reshape(count * rows, matrices.shape[-1])[order].reshape(matrices.shape)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.dtypes import DType
-from opgrad_runtime.kernels import solvers
+from opgrad_runtime.kernels import products, solvers
 
 
 def epsilon(dtype: DType) -> float:
@@ -51,11 +51,33 @@ def anchors(xp: Any, vectors: Any) -> Any:
     return xp.arange(vectors.shape[-2])[:, None] == first[..., None, :]
 
 
+def _inverse_at_full_rank(xp: Any, matrices: Any, atol: Any, rtol: Any) -> Any:
+    """The pseudoinverse without an SVD, or None unless every singular value is surely kept."""
+    rows, columns = matrices.shape[-2:]
+    if rows < columns:
+        found = _inverse_at_full_rank(xp, adjoint(matrices), atol, rtol)
+        return None if found is None else adjoint(found)
+    basis, square = (None, matrices) if rows == columns else decompose(xp, "qr", matrices)
+    inverse = solvers.inverse(xp, square, False)
+    # The Frobenius norms bound the extreme singular values from outside.
+    largest, reciprocal = (xp.linalg.norm(each, axis=(-2, -1)) for each in (square, inverse))
+    limit = xp.maximum(atol, xp.maximum(rtol, 16 * np.finfo(largest.dtype).eps) * largest)
+    if not (limit * reciprocal < 0.5).all():
+        return None
+    return inverse if basis is None else products.matmul(xp, inverse, adjoint(basis))
+
+
 def pseudoinverse(xp: Any, matrices: Any, atol: Any, rtol: Any, hermitian: bool) -> tuple[Any, ...]:
     """The pseudoinverse, the rank, and whether all that was cut off is rounding noise."""
     if not matrices.size:
         rank = xp.zeros(matrices.shape[:-2], "int64")
         return adjoint(matrices).copy(), rank, rank == 0
+    count = min(matrices.shape[-2:])
+    if not hermitian and count > 16:  # below that, an SVD costs no more than the attempt
+        inverse = _inverse_at_full_rank(xp, matrices, atol, rtol)
+        if inverse is not None:
+            rank = xp.full(matrices.shape[:-2], count, "int64")
+            return inverse, rank, rank > 0
     if hermitian:
         values, left = decompose(xp, "eigh", xp.tril(matrices))
         right = adjoint(left)
@@ -65,7 +87,7 @@ def pseudoinverse(xp: Any, matrices: Any, atol: Any, rtol: Any, hermitian: bool)
     kept = sizes > xp.maximum(atol[..., None], rtol[..., None] * sizes.max(-1, keepdims=True))
     weights = xp.where(kept, 1 / values, 0)
     cut = xp.where(kept, 0, sizes).max(-1) * abs(weights).max(-1)
-    inverse = (adjoint(right) * weights[..., None, :]) @ adjoint(left)
+    inverse = products.matmul(xp, adjoint(right) * weights[..., None, :], adjoint(left))
     return inverse, kept.sum(-1), cut <= math.sqrt(np.finfo(sizes.dtype).eps)
 
 
@@ -86,7 +108,7 @@ def _diagonalised(xp: Any, matrices: Any) -> tuple[Any, ...]:
 
 def cofactors(xp: Any, matrices: Any) -> Any:
     """The derivative of the determinant. Only singular matrices pay for an SVD."""
-    determinant = xp.linalg.det(matrices)[..., None, None]
+    determinant = solvers.lapack(xp.linalg.det, matrices)[..., None, None]
     found = determinant * solvers.inverse(xp, matrices, False).swapaxes(-2, -1)
     usable = xp.isfinite(found) & (abs(determinant) >= np.finfo(found.dtype).tiny)
     singular = ~usable.all((-2, -1))

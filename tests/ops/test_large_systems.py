@@ -1,0 +1,66 @@
+"""The routes that only larger matrices take."""
+
+import numpy as np
+import pytest
+import threadpoolctl
+
+import opgrad as og
+from opgrad import func, linalg
+
+
+def system(rng, size=64):
+    matrix = rng.permutation(rng.normal(size=(size, size)) + 30 * np.eye(size))
+    return og.tensor(matrix), og.tensor(rng.normal(size=(size, 2)))
+
+
+def assert_agree(found, expected):
+    np.testing.assert_allclose(found.detach().numpy(), expected.detach().numpy(), atol=1e-11)
+
+
+def test_solving_with_kept_factors_agrees_with_the_inverse_in_every_mode(rng):
+    args, tangents = system(rng), system(rng)
+
+    def results(solve):
+        gradient = func.grad(lambda a, b: solve(a, b).sin().sum(), (0, 1))
+        leaves = [each.clone().requires_grad_() for each in args]
+        stacked = [og.stack(pair) for pair in zip(args, tangents, strict=True)]
+        return (
+            *og.autograd.grad(solve(*leaves).sin().sum(), leaves),
+            *func.jvp(solve, args, tangents),
+            *func.jvp(gradient, args, tangents)[1],
+            *func.grad(lambda a, b: gradient(a, b)[0].sin().sum(), (0, 1))(*args),
+            *func.vmap(gradient)(*stacked),
+            *func.vmap(gradient, (None, 0))(args[0], stacked[1]),
+            *og.autograd.grad(func.vmap(solve, (None, 0))(leaves[0], stacked[1]).sum(), leaves[0]),
+        )
+
+    pairs = zip(results(linalg.solve), results(lambda a, b: linalg.inv(a) @ b), strict=True)
+    for found, expected in pairs:
+        assert_agree(found, expected)
+
+
+def test_a_large_singular_system_raises():
+    with pytest.raises(linalg.LinAlgError, match="singular"):
+        linalg.solve(og.ones(64, 64), og.ones(64))
+
+
+@pytest.mark.parametrize("shape", [(20, 20), (30, 20), (20, 30)])
+@pytest.mark.parametrize("rank", [20, 19])
+@pytest.mark.parametrize("phase", [0, 1j])
+def test_least_squares_finds_the_rank(rng, shape, rank, phase):
+    left = rng.normal(size=(shape[0], rank)) + phase * rng.normal(size=(shape[0], rank))
+    matrix = left @ rng.normal(size=(rank, shape[1]))
+    sides = rng.normal(size=(shape[0], 2)).astype(matrix.dtype)
+    found = linalg.lstsq(og.tensor(matrix), og.tensor(sides), 1e-11)
+    assert found.rank.item() == rank
+    expected = np.linalg.lstsq(matrix, sides, 1e-11)[0]
+    np.testing.assert_allclose(found.solution.numpy(), expected, atol=1e-7 * abs(expected).max())
+
+
+def test_blas_gets_its_threads_back_even_after_an_error():
+    linalg.inv(og.eye(64))
+    with threadpoolctl.threadpool_limits(2, user_api="blas"):
+        before = threadpoolctl.threadpool_info()
+        with pytest.raises(linalg.LinAlgError):
+            linalg.inv(og.ones(64, 64))
+        assert threadpoolctl.threadpool_info() == before
