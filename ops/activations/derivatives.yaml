@@ -57,7 +57,8 @@ nn.functional.selu:
 
 _gelu:
   partials:
-    input: special.ndtr(input) + input * exp(-0.5 * input * input) * 0.3989422804014327
+    let: z = input * -0.7071067811865476  # over which a fused loop needs only one exponential
+    input: 0.5 * erfc(z) + input * exp(-(z * z)) * 0.3989422804014327
 
 # Beyond 30 the slope is 0 or 1 in any precision, and the cube could overflow.
 _tanh_gelu:

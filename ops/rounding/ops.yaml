@@ -91,7 +91,7 @@ ops:
     <<: *numeric
     operators: [__floordiv__, __rfloordiv__, __ifloordiv__]
     sparse: sparse_divide(input, other, floor_divide)
-    kernel: xp.floor_divide(input, division.divisor(xp, other))
+    kernel: xp.floor_divide(input, other if input.dtype.kind == "f" else division.divisor(xp, other))
     samples: *divisions
     invalid: ["index(5, 3), 0"]
     reference: np.floor(input / other)
@@ -101,7 +101,7 @@ ops:
     numbers: not_all
     <<: *numeric
     operators: [__mod__, __rmod__, __imod__]
-    kernel: xp.remainder(input, division.divisor(xp, other))
+    kernel: xp.remainder(input, other if input.dtype.kind == "f" else division.divisor(xp, other))
     samples: *divisions
     invalid: ["index(5, 3), 0"]
     reference: input - np.floor(input / other) * other
@@ -110,7 +110,7 @@ ops:
     doc: What division rounded towards zero leaves over. It has the sign of `input`.
     numbers: last
     <<: *numeric
-    kernel: xp.fmod(input, division.divisor(xp, other))
+    kernel: xp.fmod(input, other if input.dtype.kind == "f" else division.divisor(xp, other))
     samples: *divisions
     invalid: ["index(5, 3), 0"]
     reference: input - np.trunc(input / other) * other

@@ -19,7 +19,10 @@ _UNARY = """
     absolute negative sign sqrt cbrt floor ceil trunc rint exp exp2 expm1 log log2 log10 log1p
     sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh erf erfc sigmoid
 """
-_BINARY = """add subtract multiply divide power maximum minimum fmax fmin copysign arctan2 hypot"""
+_BINARY = """
+    add subtract multiply divide power maximum minimum fmax fmin copysign arctan2 hypot fmod
+    nextafter
+"""
 _COMPARISONS = "less less_equal greater greater_equal equal not_equal"
 
 # Each function, named as in NumPy, with the kinds of its arguments and of its result.

@@ -13,6 +13,8 @@ mpmath = pytest.importorskip("mpmath")
 # name: bound in ulps, the function in float64, the function at any precision
 FUNCTIONS = {
     "exp": (1.5, np.exp, mpmath.exp),
+    "exp2": (1.5, np.exp2, lambda x: 2**x),
+    "gaussian": (1.5, lambda x: np.exp(-x * x), lambda x: mpmath.exp(-x * x)),
     "log": (1.5, np.log, mpmath.log),
     "log1p": (1.5, np.log1p, mpmath.log1p),
     "expm1": (2.5, np.expm1, mpmath.expm1),

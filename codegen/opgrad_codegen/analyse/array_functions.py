@@ -39,6 +39,16 @@ def array_function(terms: Terms, path: str, args: Sequence[Term]) -> Term:
             return apply("multiply", x, x)
         case "reciprocal", [x]:
             return apply("divide", number(1), x)
+        case "remainder", [x, y]:
+            return _remainder(terms, x, y)
+        case "floor_divide", [x, y]:
+            return _floor_divide(terms, x, y)
+        case "logaddexp2", [x, y]:
+            gap = apply("where", apply("equal", x, y), number(0), apply("subtract", x, y))
+            excess = apply("log1p", apply("exp2", apply("negative", apply("absolute", gap))))
+            return apply(
+                "add", apply("maximum", x, y), apply("divide", excess, number(math.log(2)))
+            )
         case "clip", [x, low, high]:
             return _clip(terms, x, low, high)
         case "conjugate" | "conj" | "real" | "positive" | "asarray", [x]:
@@ -74,3 +84,28 @@ def _clip(terms: Terms, x: Term, low: Term, high: Term) -> Term:
         if bound is not terms.constant(None):
             x = terms.apply(function, x, bound)
     return x
+
+
+def _truncated_rest(terms: Terms, x: Term, y: Term) -> tuple[Term, Term]:
+    """fmod, and whether rounding the quotient down takes one `y` more than it did."""
+    apply, zero = terms.apply, terms.constant(0)
+    rest = apply("fmod", x, y)
+    is_opposed = apply("logical_xor", apply("less", rest, zero), apply("less", y, zero))
+    return rest, apply("logical_and", is_opposed, apply("not_equal", rest, zero))
+
+
+def _remainder(terms: Terms, x: Term, y: Term) -> Term:
+    rest, wraps = _truncated_rest(terms, x, y)
+    wrapped = terms.apply("where", wraps, terms.apply("add", rest, y), rest)
+    return terms.apply("copysign", wrapped, y)
+
+
+def _floor_divide(terms: Terms, x: Term, y: Term) -> Term:
+    apply, number = terms.apply, terms.constant
+    (rest, wraps), ratio = _truncated_rest(terms, x, y), apply("divide", x, y)
+    near = apply("divide", apply("subtract", x, rest), y)
+    near = apply("where", wraps, apply("subtract", near, number(1)), near)
+    whole = apply("floor", near)
+    is_short = apply("greater", apply("subtract", near, whole), number(0.5))
+    whole = apply("where", is_short, apply("add", whole, number(1)), whole)
+    return apply("where", apply("equal", y, number(0)), ratio, apply("copysign", whole, ratio))

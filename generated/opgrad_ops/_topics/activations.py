@@ -2121,13 +2121,15 @@ def save__gelu(_edges, input, result):
 
 def backward__gelu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) *
+    # ops/activations/derivatives.yaml:60: let
+    z = input * -0.7071067811865476
+    # ops/activations/derivatives.yaml:61: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     _input_grad = (
         grad
         * (
-            topic_error_function.op_special_ndtr(input)
-            + input * topic_elementary.op_exp(-0.5 * input * input) * 0.3989422804014327
+            0.5 * topic_error_function.op_erfc(z)
+            + input * topic_elementary.op_exp(-(z * z)) * 0.3989422804014327
         )
     )
     return (_input_grad,)
@@ -2137,38 +2139,44 @@ def array_backward__gelu(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE__gelu.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) *
+    # ops/activations/derivatives.yaml:60: let
+    z = input * -0.7071067811865476
+    # ops/activations/derivatives.yaml:61: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     _input_grad = (
         grad
         * (
-            topic_error_function.kernel_special_ndtr(np, input)
-            + input * np.exp(-0.5 * input * input) * 0.3989422804014327
+            0.5 * topic_error_function.kernel_erfc(np, z)
+            + input * np.exp(-(z * z)) * 0.3989422804014327
         )
     )
     return (_input_grad,)
 
 
 def tangent__gelu(input, result, input_t):
-    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) *
+    # ops/activations/derivatives.yaml:60: let
+    z = input * -0.7071067811865476
+    # ops/activations/derivatives.yaml:61: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     return (
         input_t
         * (
-            topic_error_function.op_special_ndtr(input)
-            + input * topic_elementary.op_exp(-0.5 * input * input) * 0.3989422804014327
+            0.5 * topic_error_function.op_erfc(z)
+            + input * topic_elementary.op_exp(-(z * z)) * 0.3989422804014327
         )
     )
 
 
 def array_tangent__gelu(input, result, input_t):
-    # ops/activations/derivatives.yaml:60: special.ndtr(input) + input * exp(-0.5 * input * input) *
+    # ops/activations/derivatives.yaml:60: let
+    z = input * -0.7071067811865476
+    # ops/activations/derivatives.yaml:61: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     return (
         input_t
         * (
-            topic_error_function.kernel_special_ndtr(np, input)
-            + input * np.exp(-0.5 * input * input) * 0.3989422804014327
+            0.5 * topic_error_function.kernel_erfc(np, z)
+            + input * np.exp(-(z * z)) * 0.3989422804014327
         )
     )
 
@@ -2181,11 +2189,12 @@ LOOP__gelu = Program(
 BACKWARD_LOOP__gelu = Program(
     {"grad": "real", "input": "real"},
     ("_input_grad",),
-    "_input_grad = grad * (0.5 * erfc(input * -0.7071067811865476) + input * exp(-0.5 * input * input) * 0.3989422804014327)",
+    "v1 = input * -0.7071067811865476",
+    "_input_grad = grad * (0.5 * erfc(v1) + input * exp(-(v1 * v1)) * 0.3989422804014327)",
 )
 DERIVATIVE__gelu = Derivative(
     "ops/activations/derivatives.yaml:58",
-    {"input": "ops/activations/derivatives.yaml:60"},
+    {"input": "ops/activations/derivatives.yaml:61"},
     saved=("input",),
     save=save__gelu,
     holds_values=True,
@@ -2263,11 +2272,11 @@ def save__tanh_gelu(_edges, input, result):
 
 def backward__tanh_gelu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:66: let
+    # ops/activations/derivatives.yaml:67: let
     x = topic_mixing.op_clamp_max(topic_mixing.op_clamp_min(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope *
+    # ops/activations/derivatives.yaml:70: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     _input_grad = (
         grad
@@ -2286,11 +2295,11 @@ def array_backward__tanh_gelu(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:66: let
+    # ops/activations/derivatives.yaml:67: let
     x = np.minimum(np.maximum(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope *
+    # ops/activations/derivatives.yaml:70: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     _input_grad = (
         grad * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
@@ -2299,11 +2308,11 @@ def array_backward__tanh_gelu(grad, _edges, _saved):
 
 
 def tangent__tanh_gelu(input, result, input_t):
-    # ops/activations/derivatives.yaml:66: let
+    # ops/activations/derivatives.yaml:67: let
     x = topic_mixing.op_clamp_max(topic_mixing.op_clamp_min(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope *
+    # ops/activations/derivatives.yaml:70: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     return (
         input_t
@@ -2315,11 +2324,11 @@ def tangent__tanh_gelu(input, result, input_t):
 
 
 def array_tangent__tanh_gelu(input, result, input_t):
-    # ops/activations/derivatives.yaml:66: let
+    # ops/activations/derivatives.yaml:67: let
     x = np.minimum(np.maximum(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:69: special.expit(inner) * (1 + x * inner_slope *
+    # ops/activations/derivatives.yaml:70: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     return (
         input_t * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
@@ -2339,8 +2348,8 @@ BACKWARD_LOOP__tanh_gelu = Program(
     "_input_grad = grad * (1 / (1 + exp(v2)) * (1 + v1 * (1.5957691216057308 * (1 + 0.134145 * v1 * v1)) * (1 / (1 + exp(-v2)))))",
 )
 DERIVATIVE__tanh_gelu = Derivative(
-    "ops/activations/derivatives.yaml:63",
-    {"input": "ops/activations/derivatives.yaml:69"},
+    "ops/activations/derivatives.yaml:64",
+    {"input": "ops/activations/derivatives.yaml:70"},
     saved=("input",),
     save=save__tanh_gelu,
     holds_values=True,
@@ -2348,7 +2357,7 @@ DERIVATIVE__tanh_gelu = Derivative(
     on_arrays=array_backward__tanh_gelu,
     loop=BACKWARD_LOOP__tanh_gelu,
     tangent=tangent__tanh_gelu,
-    tangent_origins=("ops/activations/derivatives.yaml:65",),
+    tangent_origins=("ops/activations/derivatives.yaml:66",),
     array_tangent=array_tangent__tanh_gelu,
 )
 OP__tanh_gelu = Operator(
@@ -2430,7 +2439,7 @@ def save_nn_functional_silu(_edges, input, result):
 
 def backward_nn_functional_silu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input *
+    # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
     #   special.expit(-input))
     _input_grad = (
         grad
@@ -2449,7 +2458,7 @@ def array_backward_nn_functional_silu(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input *
+    # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
     #   special.expit(-input))
     _input_grad = (
         grad * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input))))).conjugate()
@@ -2458,7 +2467,7 @@ def array_backward_nn_functional_silu(grad, _edges, _saved):
 
 
 def tangent_nn_functional_silu(input, result, input_t):
-    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input *
+    # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
     #   special.expit(-input))
     return (
         input_t
@@ -2470,7 +2479,7 @@ def tangent_nn_functional_silu(input, result, input_t):
 
 
 def array_tangent_nn_functional_silu(input, result, input_t):
-    # ops/activations/derivatives.yaml:73: special.expit(input) * (1 + input *
+    # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
     #   special.expit(-input))
     return input_t * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input)))))
 
@@ -2487,8 +2496,8 @@ BACKWARD_LOOP_nn_functional_silu = Program(
     "_input_grad = grad * (1 / (1 + exp(v1)) * (1 + input * (1 / (1 + exp(-v1)))))",
 )
 DERIVATIVE_nn_functional_silu = Derivative(
-    "ops/activations/derivatives.yaml:71",
-    {"input": "ops/activations/derivatives.yaml:73"},
+    "ops/activations/derivatives.yaml:72",
+    {"input": "ops/activations/derivatives.yaml:74"},
     saved=("input",),
     save=save_nn_functional_silu,
     holds_values=True,
@@ -2496,7 +2505,7 @@ DERIVATIVE_nn_functional_silu = Derivative(
     on_arrays=array_backward_nn_functional_silu,
     loop=BACKWARD_LOOP_nn_functional_silu,
     tangent=tangent_nn_functional_silu,
-    tangent_origins=("ops/activations/derivatives.yaml:73",),
+    tangent_origins=("ops/activations/derivatives.yaml:74",),
     array_tangent=array_tangent_nn_functional_silu,
 )
 OP_nn_functional_silu = Operator(
@@ -2579,10 +2588,10 @@ def save_nn_functional_mish(_edges, input, result):
 
 def backward_nn_functional_mish(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:79: let
+    # ops/activations/derivatives.yaml:80: let
     p, q = (topic_powers.op_special_expit(input), topic_powers.op_special_expit(-input))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:81: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/activations/derivatives.yaml:82: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     _input_grad = grad * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
     return (_input_grad,)
 
@@ -2594,10 +2603,10 @@ def array_backward_nn_functional_mish(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:79: let
+    # ops/activations/derivatives.yaml:80: let
     p, q = (1 / (1 + np.exp(-input)), 1 / (1 + np.exp(--input)))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:81: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/activations/derivatives.yaml:82: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     _input_grad = (
         grad * (p * (1 + q + LITERALS[grad.dtype, 4] * (input * q) * q / divisor) / divisor)
     )
@@ -2605,18 +2614,18 @@ def array_backward_nn_functional_mish(grad, _edges, _saved):
 
 
 def tangent_nn_functional_mish(input, result, input_t):
-    # ops/activations/derivatives.yaml:79: let
+    # ops/activations/derivatives.yaml:80: let
     p, q = (topic_powers.op_special_expit(input), topic_powers.op_special_expit(-input))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:81: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/activations/derivatives.yaml:82: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     return input_t * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
 
 
 def array_tangent_nn_functional_mish(input, result, input_t):
-    # ops/activations/derivatives.yaml:79: let
+    # ops/activations/derivatives.yaml:80: let
     p, q = (1 / (1 + np.exp(-input)), 1 / (1 + np.exp(--input)))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:81: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/activations/derivatives.yaml:82: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     return input_t * (p * (1 + q + LITERALS[result.dtype, 4] * (input * q) * q / divisor) / divisor)
 
 
@@ -2634,8 +2643,8 @@ BACKWARD_LOOP_nn_functional_mish = Program(
     "_input_grad = grad * (1 / (1 + exp(v1)) * (1 + v2 + 4 * (input * v2) * v2 / v3) / v3)",
 )
 DERIVATIVE_nn_functional_mish = Derivative(
-    "ops/activations/derivatives.yaml:76",
-    {"input": "ops/activations/derivatives.yaml:81"},
+    "ops/activations/derivatives.yaml:77",
+    {"input": "ops/activations/derivatives.yaml:82"},
     saved=("input",),
     save=save_nn_functional_mish,
     holds_values=True,
@@ -2643,7 +2652,7 @@ DERIVATIVE_nn_functional_mish = Derivative(
     on_arrays=array_backward_nn_functional_mish,
     loop=BACKWARD_LOOP_nn_functional_mish,
     tangent=tangent_nn_functional_mish,
-    tangent_origins=("ops/activations/derivatives.yaml:78",),
+    tangent_origins=("ops/activations/derivatives.yaml:79",),
     array_tangent=array_tangent_nn_functional_mish,
 )
 OP_nn_functional_mish = Operator(
@@ -2736,7 +2745,7 @@ def save_nn_functional_softplus(_edges, input, beta, threshold, result):
 
 def backward_nn_functional_softplus(grad, _edges, _saved):
     input, beta, threshold = _saved
-    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input *
+    # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
     #   beta))
     _input_grad = (
         grad
@@ -2754,14 +2763,14 @@ def array_backward_nn_functional_softplus(grad, _edges, _saved):
     ):
         return _grads
     input, beta, threshold = _saved
-    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input *
+    # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
     #   beta))
     _input_grad = grad * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
     return (_input_grad,)
 
 
 def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
-    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input *
+    # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
     #   beta))
     return (
         input_t
@@ -2772,7 +2781,7 @@ def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
 
 
 def array_tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
-    # ops/activations/derivatives.yaml:85: where(input * beta > threshold, 1, special.expit(input *
+    # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
     #   beta))
     return input_t * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
 
@@ -2790,8 +2799,8 @@ BACKWARD_LOOP_nn_functional_softplus = Program(
     "_input_grad = grad * where(v1 > threshold, 1, 1 / (1 + exp(-v1)))",
 )
 DERIVATIVE_nn_functional_softplus = Derivative(
-    "ops/activations/derivatives.yaml:83",
-    {"input": "ops/activations/derivatives.yaml:85"},
+    "ops/activations/derivatives.yaml:84",
+    {"input": "ops/activations/derivatives.yaml:86"},
     saved=("input", "beta", "threshold"),
     save=save_nn_functional_softplus,
     holds_values=True,
@@ -2799,7 +2808,7 @@ DERIVATIVE_nn_functional_softplus = Derivative(
     on_arrays=array_backward_nn_functional_softplus,
     loop=BACKWARD_LOOP_nn_functional_softplus,
     tangent=tangent_nn_functional_softplus,
-    tangent_origins=("ops/activations/derivatives.yaml:85",),
+    tangent_origins=("ops/activations/derivatives.yaml:86",),
     array_tangent=array_tangent_nn_functional_softplus,
 )
 OP_nn_functional_softplus = Operator(
@@ -2882,7 +2891,7 @@ def save_nn_functional_logsigmoid(_edges, input, result):
 
 def backward_nn_functional_logsigmoid(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:89: special.expit(-input)
+    # ops/activations/derivatives.yaml:90: special.expit(-input)
     _input_grad = grad * topic_powers.op_special_expit(-input)
     return (_input_grad,)
 
@@ -2894,18 +2903,18 @@ def array_backward_nn_functional_logsigmoid(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:89: special.expit(-input)
+    # ops/activations/derivatives.yaml:90: special.expit(-input)
     _input_grad = grad * (1 / (1 + np.exp(--input)))
     return (_input_grad,)
 
 
 def tangent_nn_functional_logsigmoid(input, result, input_t):
-    # ops/activations/derivatives.yaml:89: special.expit(-input)
+    # ops/activations/derivatives.yaml:90: special.expit(-input)
     return input_t * topic_powers.op_special_expit(-input)
 
 
 def array_tangent_nn_functional_logsigmoid(input, result, input_t):
-    # ops/activations/derivatives.yaml:89: special.expit(-input)
+    # ops/activations/derivatives.yaml:90: special.expit(-input)
     return input_t * (1 / (1 + np.exp(--input)))
 
 
@@ -2920,8 +2929,8 @@ BACKWARD_LOOP_nn_functional_logsigmoid = Program(
     "_input_grad = grad * (1 / (1 + exp(--input)))",
 )
 DERIVATIVE_nn_functional_logsigmoid = Derivative(
-    "ops/activations/derivatives.yaml:87",
-    {"input": "ops/activations/derivatives.yaml:89"},
+    "ops/activations/derivatives.yaml:88",
+    {"input": "ops/activations/derivatives.yaml:90"},
     saved=("input",),
     save=save_nn_functional_logsigmoid,
     holds_values=True,
@@ -2929,7 +2938,7 @@ DERIVATIVE_nn_functional_logsigmoid = Derivative(
     on_arrays=array_backward_nn_functional_logsigmoid,
     loop=BACKWARD_LOOP_nn_functional_logsigmoid,
     tangent=tangent_nn_functional_logsigmoid,
-    tangent_origins=("ops/activations/derivatives.yaml:89",),
+    tangent_origins=("ops/activations/derivatives.yaml:90",),
     array_tangent=array_tangent_nn_functional_logsigmoid,
 )
 OP_nn_functional_logsigmoid = Operator(
@@ -3048,9 +3057,9 @@ def save__softsign(_edges, input, result):
 
 def backward__softsign(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:93: let
+    # ops/activations/derivatives.yaml:94: let
     shrink = 1 / (1 + topic_arithmetic.op_abs(input))
-    # ops/activations/derivatives.yaml:94: shrink * shrink
+    # ops/activations/derivatives.yaml:95: shrink * shrink
     _input_grad = grad * (shrink * shrink)
     return (_input_grad,)
 
@@ -3062,24 +3071,24 @@ def array_backward__softsign(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:93: let
+    # ops/activations/derivatives.yaml:94: let
     shrink = 1 / (1 + np.absolute(input))
-    # ops/activations/derivatives.yaml:94: shrink * shrink
+    # ops/activations/derivatives.yaml:95: shrink * shrink
     _input_grad = grad * (shrink * shrink)
     return (_input_grad,)
 
 
 def tangent__softsign(input, result, input_t):
-    # ops/activations/derivatives.yaml:93: let
+    # ops/activations/derivatives.yaml:94: let
     shrink = 1 / (1 + topic_arithmetic.op_abs(input))
-    # ops/activations/derivatives.yaml:94: shrink * shrink
+    # ops/activations/derivatives.yaml:95: shrink * shrink
     return input_t * (shrink * shrink)
 
 
 def array_tangent__softsign(input, result, input_t):
-    # ops/activations/derivatives.yaml:93: let
+    # ops/activations/derivatives.yaml:94: let
     shrink = 1 / (1 + np.absolute(input))
-    # ops/activations/derivatives.yaml:94: shrink * shrink
+    # ops/activations/derivatives.yaml:95: shrink * shrink
     return input_t * (shrink * shrink)
 
 
@@ -3091,8 +3100,8 @@ BACKWARD_LOOP__softsign = Program(
     "_input_grad = grad * (v1 * v1)",
 )
 DERIVATIVE__softsign = Derivative(
-    "ops/activations/derivatives.yaml:91",
-    {"input": "ops/activations/derivatives.yaml:94"},
+    "ops/activations/derivatives.yaml:92",
+    {"input": "ops/activations/derivatives.yaml:95"},
     saved=("input",),
     save=save__softsign,
     holds_values=True,
@@ -3100,7 +3109,7 @@ DERIVATIVE__softsign = Derivative(
     on_arrays=array_backward__softsign,
     loop=BACKWARD_LOOP__softsign,
     tangent=tangent__softsign,
-    tangent_origins=("ops/activations/derivatives.yaml:93",),
+    tangent_origins=("ops/activations/derivatives.yaml:94",),
     array_tangent=array_tangent__softsign,
 )
 OP__softsign = Operator(
@@ -3177,9 +3186,9 @@ def save_nn_functional_tanhshrink(_edges, input, result):
 
 def backward_nn_functional_tanhshrink(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:98: let
+    # ops/activations/derivatives.yaml:99: let
     bounded = topic_elementary.op_tanh(input)
-    # ops/activations/derivatives.yaml:99: bounded * bounded
+    # ops/activations/derivatives.yaml:100: bounded * bounded
     _input_grad = grad * _conjugate(bounded * bounded)
     return (_input_grad,)
 
@@ -3191,24 +3200,24 @@ def array_backward_nn_functional_tanhshrink(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:98: let
+    # ops/activations/derivatives.yaml:99: let
     bounded = np.tanh(input)
-    # ops/activations/derivatives.yaml:99: bounded * bounded
+    # ops/activations/derivatives.yaml:100: bounded * bounded
     _input_grad = grad * (bounded * bounded).conjugate()
     return (_input_grad,)
 
 
 def tangent_nn_functional_tanhshrink(input, result, input_t):
-    # ops/activations/derivatives.yaml:98: let
+    # ops/activations/derivatives.yaml:99: let
     bounded = topic_elementary.op_tanh(input)
-    # ops/activations/derivatives.yaml:99: bounded * bounded
+    # ops/activations/derivatives.yaml:100: bounded * bounded
     return input_t * (bounded * bounded)
 
 
 def array_tangent_nn_functional_tanhshrink(input, result, input_t):
-    # ops/activations/derivatives.yaml:98: let
+    # ops/activations/derivatives.yaml:99: let
     bounded = np.tanh(input)
-    # ops/activations/derivatives.yaml:99: bounded * bounded
+    # ops/activations/derivatives.yaml:100: bounded * bounded
     return input_t * (bounded * bounded)
 
 
@@ -3224,8 +3233,8 @@ BACKWARD_LOOP_nn_functional_tanhshrink = Program(
     "_input_grad = grad * (v1 * v1)",
 )
 DERIVATIVE_nn_functional_tanhshrink = Derivative(
-    "ops/activations/derivatives.yaml:96",
-    {"input": "ops/activations/derivatives.yaml:99"},
+    "ops/activations/derivatives.yaml:97",
+    {"input": "ops/activations/derivatives.yaml:100"},
     saved=("input",),
     save=save_nn_functional_tanhshrink,
     holds_values=True,
@@ -3233,7 +3242,7 @@ DERIVATIVE_nn_functional_tanhshrink = Derivative(
     on_arrays=array_backward_nn_functional_tanhshrink,
     loop=BACKWARD_LOOP_nn_functional_tanhshrink,
     tangent=tangent_nn_functional_tanhshrink,
-    tangent_origins=("ops/activations/derivatives.yaml:98",),
+    tangent_origins=("ops/activations/derivatives.yaml:99",),
     array_tangent=array_tangent_nn_functional_tanhshrink,
 )
 OP_nn_functional_tanhshrink = Operator(

@@ -474,7 +474,12 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     if input._gate.key or other._gate.key or OP_nextafter.detour:
         return _dispatch(OP_nextafter, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(np.nextafter, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = _quiet().run(np.nextafter, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_nextafter.run_large, kernel_nextafter, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_nextafter.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -550,6 +555,11 @@ def array_tangent_nextafter(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_nextafter = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = nextafter(input, other)",
+)
 BACKWARD_LOOP_nextafter = Program(
     {"grad": "real"},
     ("_input_grad", "_other_grad"),
@@ -573,6 +583,7 @@ OP_nextafter = Operator(
     op_nextafter,
     family="pointwise",
     derivative=DERIVATIVE_nextafter,
+    loop=LOOP_nextafter,
     batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",

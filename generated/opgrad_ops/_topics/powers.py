@@ -1722,7 +1722,12 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     if input._gate.key or other._gate.key or OP_logaddexp2.detour:
         return _dispatch(OP_logaddexp2, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(np.logaddexp2, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = _quiet().run(np.logaddexp2, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_logaddexp2.run_large, kernel_logaddexp2, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_logaddexp2.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -1819,6 +1824,11 @@ def array_tangent_logaddexp2(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_logaddexp2 = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "result = maximum(input, other) + log1p(exp2(-absolute(where(input == other, 0, input - other)))) / 0.6931471805599453",
+)
 BACKWARD_LOOP_logaddexp2 = Program(
     {"grad": "real", "input": "real", "other": "real"},
     ("_input_grad", "_other_grad"),
@@ -1845,6 +1855,7 @@ OP_logaddexp2 = Operator(
     op_logaddexp2,
     family="pointwise",
     derivative=DERIVATIVE_logaddexp2,
+    loop=LOOP_logaddexp2,
     batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="float",

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import math
 from builtins import type as _type
 from typing import Any
 
@@ -941,7 +942,12 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
     if input._gate.key or other._gate.key or OP_floor_divide.detour:
         return _dispatch(OP_floor_divide, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_floor_divide, np, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = _quiet().run(kernel_floor_divide, np, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_floor_divide.run_large, kernel_floor_divide, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_floor_divide.blame(_error) from _error.__cause__
     if (
@@ -971,7 +977,7 @@ def in_place_floor_divide(input: Tensor, other: Tensor | complex) -> Tensor:
 
 def kernel_floor_divide(xp, input, other):
     # ops/rounding/ops.yaml:94: kernel
-    return xp.floor_divide(input, division.divisor(xp, other))
+    return xp.floor_divide(input, other if input.dtype.kind == 'f' else division.divisor(xp, other))
 
 
 def sparse_floor_divide(input, other):
@@ -1024,6 +1030,16 @@ def array_tangent_floor_divide(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_floor_divide = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "v1 = input / other",
+    "v2 = fmod(input, other)",
+    "v3 = (input - v2) / other",
+    "v4 = where(((v2 < 0) ^ (other < 0)) & (v2 != 0), v3 - 1, v3)",
+    "v5 = floor(v4)",
+    "result = where(other == 0, v1, copysign(where(v4 - v5 > 0.5, v5 + 1, v5), v1))",
+)
 BACKWARD_LOOP_floor_divide = Program(
     {},
     ("_input_grad", "_other_grad"),
@@ -1047,6 +1063,7 @@ OP_floor_divide = Operator(
     op_floor_divide,
     family="pointwise",
     derivative=DERIVATIVE_floor_divide,
+    loop=LOOP_floor_divide,
     batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -1080,7 +1097,12 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     if input._gate.key or other._gate.key or OP_remainder.detour:
         return _dispatch(OP_remainder, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_remainder, np, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = _quiet().run(kernel_remainder, np, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_remainder.run_large, kernel_remainder, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_remainder.blame(_error) from _error.__cause__
     if (
@@ -1110,7 +1132,7 @@ def in_place_remainder(input: Tensor, other: Tensor | complex) -> Tensor:
 
 def kernel_remainder(xp, input, other):
     # ops/rounding/ops.yaml:104: kernel
-    return xp.remainder(input, division.divisor(xp, other))
+    return xp.remainder(input, other if input.dtype.kind == 'f' else division.divisor(xp, other))
 
 
 def save_remainder(_edges, input, other, result):
@@ -1128,16 +1150,6 @@ def backward_remainder(grad, _edges, _saved):
     return (_input_grad, _other_grad)
 
 
-def array_backward_remainder(grad, _edges, _saved):
-    input, other = _saved
-    _input_edge, _other_edge = _edges
-    # ops/rounding/derivatives.yaml:28: 1
-    _input_grad = grad if _input_edge else None
-    # ops/rounding/derivatives.yaml:29: -floor_divide(input, other)
-    _other_grad = -(grad * kernel_floor_divide(np, input, other)) if _other_edge else None
-    return (_input_grad, _other_grad)
-
-
 def tangent_remainder(input, other, result, input_t, other_t):
     _total = None
     # ops/rounding/derivatives.yaml:28: 1
@@ -1149,17 +1161,23 @@ def tangent_remainder(input, other, result, input_t, other_t):
     return _total
 
 
-def array_tangent_remainder(input, other, result, input_t, other_t):
-    _total = None
-    # ops/rounding/derivatives.yaml:28: 1
-    if input_t is not None:
-        _total = input_t
-    # ops/rounding/derivatives.yaml:29: -floor_divide(input, other)
-    if other_t is not None:
-        _total = _plus(_total, -(other_t * kernel_floor_divide(np, input, other)))
-    return _total
-
-
+LOOP_remainder = Program(
+    {"input": "real", "other": "real"},
+    ("result",),
+    "v1 = fmod(input, other)",
+    "result = copysign(where(((v1 < 0) ^ (other < 0)) & (v1 != 0), v1 + other, v1), other)",
+)
+BACKWARD_LOOP_remainder = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "v1 = input / other",
+    "v2 = fmod(input, other)",
+    "v3 = (input - v2) / other",
+    "v4 = where(((v2 < 0) ^ (other < 0)) & (v2 != 0), v3 - 1, v3)",
+    "v5 = floor(v4)",
+    "_input_grad = grad",
+    "_other_grad = -(grad * where(other == 0, v1, copysign(where(v4 - v5 > 0.5, v5 + 1, v5), v1)))",
+)
 DERIVATIVE_remainder = Derivative(
     "ops/rounding/derivatives.yaml:26",
     {"input": "ops/rounding/derivatives.yaml:28", "other": "ops/rounding/derivatives.yaml:29"},
@@ -1167,10 +1185,9 @@ DERIVATIVE_remainder = Derivative(
     save=save_remainder,
     holds_values=True,
     backward=backward_remainder,
-    on_arrays=array_backward_remainder,
+    loop=BACKWARD_LOOP_remainder,
     tangent=tangent_remainder,
     tangent_origins=("ops/rounding/derivatives.yaml:28",),
-    array_tangent=array_tangent_remainder,
 )
 OP_remainder = Operator(
     "opgrad",
@@ -1179,6 +1196,7 @@ OP_remainder = Operator(
     op_remainder,
     family="pointwise",
     derivative=DERIVATIVE_remainder,
+    loop=LOOP_remainder,
     batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",
@@ -1212,7 +1230,10 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     if input._gate.key or other._gate.key or OP_fmod.detour:
         return _dispatch(OP_fmod, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_fmod, np, input._data, other._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = _quiet().run(kernel_fmod, np, input._data, other._data)
+        else:
+            result = _quiet().run(OP_fmod.run_large, kernel_fmod, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_fmod.blame(_error) from _error.__cause__
     if (
@@ -1242,7 +1263,7 @@ def in_place_fmod(input: Tensor, other: Tensor | complex) -> Tensor:
 
 def kernel_fmod(xp, input, other):
     # ops/rounding/ops.yaml:113: kernel
-    return xp.fmod(input, division.divisor(xp, other))
+    return xp.fmod(input, other if input.dtype.kind == 'f' else division.divisor(xp, other))
 
 
 def save_fmod(_edges, input, other, result):
@@ -1273,6 +1294,13 @@ def tangent_fmod(input, other, result, input_t, other_t):
     return _total
 
 
+LOOP_fmod = Program({"input": "real", "other": "real"}, ("result",), "result = fmod(input, other)")
+BACKWARD_LOOP_fmod = Program(
+    {"grad": "real", "input": "real", "other": "real"},
+    ("_input_grad", "_other_grad"),
+    "_input_grad = grad",
+    "_other_grad = -(grad * floor((input - fmod(input, other)) / other + 0.5))",
+)
 DERIVATIVE_fmod = Derivative(
     "ops/rounding/derivatives.yaml:32",
     {"input": "ops/rounding/derivatives.yaml:34", "other": "ops/rounding/derivatives.yaml:35"},
@@ -1280,6 +1308,7 @@ DERIVATIVE_fmod = Derivative(
     save=save_fmod,
     holds_values=True,
     backward=backward_fmod,
+    loop=BACKWARD_LOOP_fmod,
     tangent=tangent_fmod,
     tangent_origins=("ops/rounding/derivatives.yaml:34",),
 )
@@ -1290,6 +1319,7 @@ OP_fmod = Operator(
     op_fmod,
     family="pointwise",
     derivative=DERIVATIVE_fmod,
+    loop=LOOP_fmod,
     batch=_batching.pointwise,
     promoted=("input", "other"),
     dtype="promote",

@@ -10,7 +10,7 @@ import numpy as np
 
 from opgrad_runtime.compiled import scalar
 from opgrad_runtime.compiled.loops import Loop
-from opgrad_runtime.programs import MASK, Straight
+from opgrad_runtime.programs import FUNCTIONS, MASK, Straight
 
 # Only what vectorises is here. For any other function NumPy's own loop is faster.
 FORMS = {
@@ -28,7 +28,11 @@ FORMS = {
     "copysign": "math.copysign({0}, {1})",
     "sqrt": "math.sqrt({0})",
     **{name: f"np.{name}({{0}})" for name in ("floor", "ceil", "trunc", "rint")},
-    **{name: f"scalar.{name}({{0}})" for name in scalar.__all__},
+    **{
+        name: f"scalar.{name}({'{0}, {1}' if len(FUNCTIONS[name][0]) == 2 else '{0}'})"
+        for name in scalar.__all__
+        if name in FUNCTIONS
+    },
     "less": "{0} < {1}",
     "less_equal": "{0} <= {1}",
     "greater": "{0} > {1}",
@@ -47,15 +51,15 @@ FORMS = {
 }
 
 
-# Slower, but right for angles of any size.
-ANY_ANGLE_FORMS = FORMS | {"sin": "np.sin({0})", "cos": "np.cos({0})"}
+# Slower, but right for angles and quotients of any size.
+ANY_ANGLE_FORMS = FORMS | {"sin": "np.sin({0})", "cos": "np.cos({0})", "fmod": "np.fmod({0}, {1})"}
 
 
 def source(code: Straight, moving: tuple[bool, ...], any_angle: bool = False) -> str:
     """A function over elements `start` to `stop` of a `Walk`, whose table it takes.
 
     An input that is not `moving` stays the same along a row. The function returns whether it met
-    an angle too large for `scalar`, which voids its results.
+    an angle or a quotient too large for `scalar`, which voids its results.
     """
     inputs = [f"x{i}" for i in range(len(code.inputs))]
     outputs = [f"y{i}" for i in range(len(code.outputs))]
@@ -84,7 +88,11 @@ def source(code: Straight, moving: tuple[bool, ...], any_angle: bool = False) ->
         body += [load] * moves
         lines += [f"        {load}"] * (not moves)
     forms = ANY_ANGLE_FORMS if any_angle else FORMS
-    body += [f"v{i} = {forms[name].format(*args)}" for i, (name, *args) in enumerate(code.steps)]
+    body += [f"v{i} = {_expression(code, step, forms)}" for i, step in enumerate(code.steps)]
+    body += [
+        f"is_void |= (abs({x}) > abs({y}) * real(scalar.LARGEST_QUOTIENT)) & ({y} != zero)"
+        for x, y in [step[1:] for step in code.steps if step[0] == "fmod"]
+    ]
     angles = dict.fromkeys(step[1] for step in code.steps if step[0] in ("sin", "cos"))
     body += [f"is_void |= abs({angle}) > real(scalar.LARGEST_ANGLE)" for angle in angles]
     for i, (y, value) in enumerate(zip(outputs, code.outputs, strict=True), len(inputs)):
@@ -92,6 +100,17 @@ def source(code: Straight, moving: tuple[bool, ...], any_angle: bool = False) ->
         body.append(f"{y}[start + i] = {value}")
     lines += ["        for i in range(count):", *(f"            {line}" for line in body)]
     return "\n".join([*lines, "        start += count", "    return is_void"])
+
+
+def _expression(code: Straight, step: tuple[str, ...], forms: dict[str, str]) -> str:
+    def origin(value: str) -> tuple[str, ...]:
+        return code.steps[int(value[1:])] if value[0] == "v" else (value,)
+
+    if step[0] == "exp" and (negation := origin(step[1]))[0] == "negative":
+        match origin(negation[1]):
+            case ("multiply", x, y) if x == y and ("erfc", x) in code.steps:
+                return f"scalar.gaussian({x})"
+    return forms[step[0]].format(*step[1:])
 
 
 @functools.cache
@@ -104,7 +123,8 @@ def loop_for(
     scope.update(pointer=pointer, where=where)
     exec(source(code, moving, any_angle), scope)
     # An elementary function is one long chain of dependent steps, which leaves the processor idle.
-    chains = sum(step[0] in scalar.__all__ for step in code.steps)
+    calls = [_expression(code, step, FORMS) for step in code.steps if step[0] in scalar.__all__]
+    chains = sum(not call.startswith("scalar.gaussian") for call in calls)
     interleave = 0 if not chains else 4 if chains == 1 else 2
     # No contraction, so that arithmetic rounds as NumPy's does: x * x - y * y is 0 if x is y.
     return Loop(scope["fused"], None, flags=(), interleave=interleave)

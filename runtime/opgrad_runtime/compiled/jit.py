@@ -97,14 +97,17 @@ class _DiskCache(NullCache):  # type: ignore[misc]
 
 def _register(function: Any) -> None:
     """Let loops call a function of `scalar`, which writes its instructions in their midst."""
+    arity = function.__code__.co_argcount
 
     @type_callable(function)  # type: ignore[untyped-decorator]
     def infer(_context: Any) -> Any:
+        if arity == 2:
+            return lambda x, y: x if isinstance(x, types.Float) and x == y else None
         return lambda x: x if isinstance(x, types.Float) else None
 
-    @lower_builtin(function, types.Float)  # type: ignore[untyped-decorator]
+    @lower_builtin(function, *[types.Float] * arity)  # type: ignore[untyped-decorator]
     def lower(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return function(Value(builder, args[0])).ir
+        return function(*[Value(builder, each) for each in args]).ir
 
 
 for _name in scalar.__all__:

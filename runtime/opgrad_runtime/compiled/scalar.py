@@ -7,11 +7,16 @@ infinities and NaN. docs/compiled-kernels.md lists their errors. They cannot be 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
-__all__ = ["cos", "erf", "erfc", "exp", "expm1", "log", "log1p", "sigmoid", "sin", "tanh"]
+__all__ = [
+    "cos", "erf", "erfc", "exp", "exp2", "expm1", "fmod", "gaussian", "hypot", "log", "log1p",
+    "nextafter", "sigmoid", "sin", "tanh",
+]  # fmt: skip
 
 LARGEST_ANGLE = 2.0**26  # beyond it, `sin` and `cos` give NaN
+LARGEST_QUOTIENT = 2.0**21  # for `fmod`
 
 # Chebyshev interpolants, lowest power first, for float32 and for float64.
 # (exp(r) - 1 - r) / r**2 in r, for |r| <= log(2) / 2
@@ -51,22 +56,19 @@ _ERF = (
         5.957176147748911e-11,
     ),
 )  # fmt: skip
-# (x + 2) exp(x**2) erfc(x) in (x - 2) / (x + 2), from 0 until erfc(x) underflows
+# From 0 until erfc(x) underflows. For float32, exp(x**2) erfc(x) as a ratio of polynomials in x.
+_ERFC_ABOVE = (1.875, 2.32064939, 1.36989641, 0.428719491, 0.0611938052)
+_ERFC_BELOW = (1.875, 4.43636084, 4.50078154, 2.48150945, 0.759934068, 0.108461931)
+# For float64, (x + 2) exp(x**2) erfc(x) in (x - 2) / (x + 2).
 _ERFC = (
-    (
-        1.0215827, -0.687160938, 0.279472628, -0.036435608, -0.0215135476,
-        0.00643105644, 0.00307681041, -0.000707082202, -0.000563434307, -7.22638467e-05,
-    ),
-    (
-        1.021582705242023, -0.6871606844138141, 0.27947209255606137,
-        -0.03644223150649098, -0.021510661889750017, 0.006479185054863281,
-        0.0030906120620545646, -0.0008372958643663605, -0.0006630734969874115,
-        3.4369734376003106e-05, 0.00014447035869521416, 3.4157867089718384e-05,
-        -2.169281701637969e-05, -1.6151384820665932e-05, -1.1411910828087126e-06,
-        3.7116890782481675e-06, 2.0456231192131716e-06, -9.624265770982965e-08,
-        -6.485227770891389e-07, -2.364639491491267e-07, 8.239934892330874e-08,
-        6.826588462165647e-08, 1.4628668038663958e-09, -4.948637710835258e-09,
-    ),
+    1.021582705242023, -0.6871606844138141, 0.27947209255606137,
+    -0.03644223150649098, -0.021510661889750017, 0.006479185054863281,
+    0.0030906120620545646, -0.0008372958643663605, -0.0006630734969874115,
+    3.4369734376003106e-05, 0.00014447035869521416, 3.4157867089718384e-05,
+    -2.169281701637969e-05, -1.6151384820665932e-05, -1.1411910828087126e-06,
+    3.7116890782481675e-06, 2.0456231192131716e-06, -9.624265770982965e-08,
+    -6.485227770891389e-07, -2.364639491491267e-07, 8.239934892330874e-08,
+    6.826588462165647e-08, 1.4628668038663958e-09, -4.948637710835258e-09,
 )  # fmt: skip
 
 # log(2) in two parts, the first so short that its product with an exponent is exact.
@@ -93,6 +95,14 @@ def exp(x: Any) -> Any:
     half = twice_biased >> 1  # two steps reach the subnormals and infinity
     result = _exp_near_zero(rest) * _as_exponent(half) * _as_exponent(twice_biased - half)
     return result.replaced(vanishes, 0)
+
+
+def exp2(x: Any) -> Any:
+    vanishes = x < x.by_width(-151, -1076)
+    bounded = _at_most(x, x.by_width(129, 1025)).replaced(vanishes, 0)
+    whole, twice_biased = _round(bounded, 2 * x.by_width(*_EXPONENT_BIAS))
+    half, near_one = twice_biased >> 1, _exp_near_zero((bounded - whole) * math.log(2))
+    return (near_one * _as_exponent(half) * _as_exponent(twice_biased - half)).replaced(vanishes, 0)
 
 
 def expm1(x: Any) -> Any:
@@ -136,14 +146,41 @@ def erf(x: Any) -> Any:
 
 
 def erfc(x: Any) -> Any:
-    size, boost = _at_most(abs(x), x.by_width(10.25, 27.5)), x.by_width(32, 128)
-    whole, biased = _round(size * size * -math.log2(math.e), x.by_width(*_EXPONENT_BIAS) + boost)
-    high, low = x.by_width(*_LOG_2)
-    rest = size.fused(-size, whole * -high) - whole * low  # the square is never rounded
-    # The power of two is boosted, since it must stay normal where the result does not.
-    boosted = _exp_near_zero(rest) * _as_exponent(biased)
-    tail = boosted * _scaled_erfc(size, 2.0**-boost)
+    size, boosted, factor = _boosted_gaussian(x)
+    tail = boosted * _scaled_erfc(size, factor)
     return tail.replaced(x < 0, 2 - tail)
+
+
+def gaussian(x: Any) -> Any:
+    """exp(-x**2), which beside `erfc(x)` costs one product, since LLVM merges the rest."""
+    _, boosted, factor = _boosted_gaussian(x)
+    return boosted * factor
+
+
+def hypot(x: Any, y: Any) -> Any:
+    x, y, reach = abs(x), abs(y), x.by_width(40, 400)
+    larger, step = x.replaced(y > x, y), 2.0 ** x.by_width(90, 700)
+    is_huge, is_tiny = larger > 2.0**reach, larger < 2.0**-reach
+    scale = x.like(1).replaced(is_huge, 1 / step).replaced(is_tiny, step)
+    undo = x.like(1).replaced(is_huge, step).replaced(is_tiny, 1 / step)
+    long, short = larger * scale, y.replaced(y > x, x) * scale
+    length = long.fused(long, short * short).sqrt() * undo
+    return length.replaced(x.equals(math.inf) | y.equals(math.inf), math.inf)
+
+
+def fmod(x: Any, y: Any) -> Any:
+    """Exact while the quotient is at most LARGEST_QUOTIENT, and meaningless beyond."""
+    size, unit = abs(x), abs(y)
+    whole, _ = _round(size / unit, 0)
+    rest = whole.fused(-unit, size)
+    return abs(rest.replaced(rest < 0, rest + unit).replaced(size < unit, size)).with_sign_of(x)
+
+
+def nextafter(x: Any, y: Any) -> Any:
+    outwards = ((x < y) & (x > 0)) | ((x > y) & (x < 0))
+    moved = (x.bits() - 1).replaced(outwards, x.bits() + 1).as_float()
+    moved = moved.replaced(x.equals(0), x.like(x.by_width(2.0**-149, 2.0**-1074)).with_sign_of(y))
+    return (x + y).replaced((x < y) | (x > y), moved).replaced(x.equals(y), y)
 
 
 def sin(x: Any) -> Any:
@@ -173,7 +210,11 @@ def _at_most(x: Any, limit: float) -> Any:
 
 
 def _polynomial(x: Any, tables: tuple[tuple[float, ...], ...]) -> Any:
-    *lower, total = x.by_width(*tables)
+    return _horner(x, x.by_width(*tables))
+
+
+def _horner(x: Any, coefficients: Sequence[float]) -> Any:
+    *lower, total = coefficients
     for coefficient in reversed(lower):
         total = total * x + coefficient
     return total
@@ -227,8 +268,18 @@ def _with_log_edges(x: Any, logarithm: Any) -> Any:
     return edge.replaced((x > 0) & (x < math.inf), logarithm)
 
 
+def _boosted_gaussian(x: Any) -> tuple[Any, Any, float]:
+    """|x| up to where exp(-x**2) vanishes, and that as a product whose first factor is normal."""
+    size, boost = _at_most(abs(x), x.by_width(10.25, 27.5)), x.by_width(32, 128)
+    whole, biased = _round(size * size * -math.log2(math.e), x.by_width(*_EXPONENT_BIAS) + boost)
+    high, low = x.by_width(*_LOG_2)
+    rest = size.fused(-size, whole * -high) - whole * low  # the square is never rounded
+    return size, _exp_near_zero(rest) * _as_exponent(biased), 2.0**-boost
+
+
 def _scaled_erfc(x: Any, factor: float = 1) -> Any:
     """factor exp(x**2) erfc(x)"""
+    if x.width == 32:
+        return _horner(x, [factor * each for each in _ERFC_ABOVE]) / _horner(x, _ERFC_BELOW)
     inverse = 1 / (x + 2)
-    tables = tuple(tuple(factor * each for each in table) for table in _ERFC)
-    return inverse * _polynomial((x - 2) * inverse, tables)
+    return inverse * _horner((x - 2) * inverse, [factor * each for each in _ERFC])

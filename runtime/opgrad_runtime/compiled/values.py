@@ -72,6 +72,10 @@ class Value:
         """self * factor + addend, rounded once on any processor."""
         return self.wrap(self.builder.fma(self.ir, factor.ir, addend.ir))
 
+    def sqrt(self) -> Value:
+        root = self.builder.module.declare_intrinsic("llvm.sqrt", [self.ir.type])
+        return self.wrap(self.builder.call(root, [self.ir]))
+
     def with_sign_of(self, other: Value) -> Value:
         """For a value that is not negative."""
         signed: Value = self.bits() | other.bits() & -(1 << self.width - 1)

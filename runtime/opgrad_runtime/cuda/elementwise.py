@@ -24,6 +24,7 @@ FORMS = {
     **{f"arc{name}": f"a{name}{{f}}({{0}})" for name in ("sin", "cos", "tan")},
     **{f"arc{name}": f"a{name}{{f}}({{0}})" for name in ("sinh", "cosh", "tanh")},
     **{name: f"{name}{{f}}({{0}}, {{1}})" for name in ("fmax", "fmin", "copysign", "hypot")},
+    **{name: f"{name}{{f}}({{0}}, {{1}})" for name in ("fmod", "nextafter")},
     "arctan2": "atan2{f}({0}, {1})",
     "power": "pow{f}({0}, {1})",
     "absolute": "fabs{f}({0})",

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+import opgrad
+from opgrad_runtime import compiled
+
+pytest.importorskip("numba")
+
+
+def operands(rng, dtype, any_quotient):
+    info = np.finfo(dtype)
+    sizes = [0, 0.1, 1, 3, 6, np.nan]
+    if any_quotient:
+        sizes += [info.smallest_subnormal, info.tiny, info.max, np.inf]
+    edges = np.array(np.meshgrid(*[[*sizes, *(-float(size) for size in sizes)]] * 2)).reshape(2, -1)
+    scale = 2.0 ** rng.integers(info.minexp - 10, info.maxexp - 22, 20_000)
+    y = (rng.uniform(1, 2, 20_000) * rng.choice([-1, 1], 20_000) * scale).astype(dtype)
+    whole = rng.integers(-(2**20), 2**20, 20_000) >> rng.integers(0, 21, 20_000)
+    x = y * (whole + rng.choice([0, 0.5, 0.3], 20_000))
+    return np.concatenate([edges, [x, y], [[2, -2], [np.inf, np.inf]]], axis=1, dtype=dtype)
+
+
+def fused(name, x, y):
+    before = compiled.runs[name]
+    with compiled.forced():
+        found = getattr(opgrad, name)(opgrad.tensor(x), opgrad.tensor(y)).numpy()
+    assert compiled.runs[name] == before + 1
+    return found
+
+
+@pytest.mark.parametrize("any_quotient", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["fmod", "remainder", "floor_divide", "nextafter"])
+def test_exactly_as_numpy(name, dtype, any_quotient, rng):
+    x, y = operands(rng, dtype, any_quotient)
+    with np.errstate(all="ignore"):
+        found, expected = fused(name, x, y), getattr(np, name)(x, y)
+    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["hypot", "logaddexp2"])
+def test_nearly_as_numpy(name, dtype, rng):
+    x, y = operands(rng, dtype, any_quotient=True)
+    with np.errstate(all="ignore"):
+        found, expected = fused(name, x, y), getattr(np, name)(x, y)
+        finite = np.isfinite(expected)
+        # logaddexp2 ends with a sum, which may cancel.
+        unit = np.spacing(abs(expected)) if name == "hypot" else 2 * np.spacing(abs(expected) + 1)
+        assert not (abs(found - expected) > 1.5 * unit)[finite].any()
+    assert np.isfinite(found[finite]).all()
+    np.testing.assert_array_equal(found[~finite], expected[~finite])
