@@ -1,3 +1,5 @@
+imports: [opgrad_runtime.compiled.copies as copies]
+
 ops:
   - op: cat(Tensor[] tensors, int dim=0) -> Tensor
     doc: The tensors joined along a dimension. Those of shape (0,) are passed over.
@@ -58,7 +60,7 @@ ops:
     variadic: true
     variants: [method]
     shape: input.shape
-    kernel: xp.flip(input, dims if input.ndim else ()).copy()
+    kernel: copies.flipped(xp, input, dims)
     batch: flip(input, [dim + 1 for dim in dims if input.ndim > 1])
     samples: ["t(3, 4), [0]", "t(2, 3, 4), [0, -1]", "t(3), []"]
     invalid: ["t(3), [1]", "t(3, 4), [0, 0]"]

@@ -13,9 +13,9 @@ helpers:
     items, along = (flatten(input), 0) if dim is None else (input, dim)
     front = movedim(items, along, 0)
     rows = reshape(front, (len(front), math.prod(front.shape[1:])))
-    members, groups, counts = _distinct(rows, consecutive)
+    members, groups, counts = _distinct(rows, consecutive, return_inverse, return_counts)
     values = _index_select(items, along, members)
-    inverse = reshape(groups, input.shape) if dim is None else groups
+    inverse = reshape(groups, input.shape) if dim is None and return_inverse else groups
     extras = [inverse] * return_inverse + [counts] * return_counts
     return (values, *extras) if extras else values
 
@@ -116,10 +116,12 @@ ops:
     samples: ["index(4, 6), 2"]
     reference: np.isin(elements, [test_element])
 
-  - op: _distinct(Tensor rows, bool consecutive) -> (Tensor members, Tensor groups, Tensor counts)
+  - op: >-
+      _distinct(Tensor rows, bool consecutive, bool grouped, bool counted)
+      -> (Tensor members, Tensor groups, Tensor counts)
     dtype: int64
     shape: dynamic
-    kernel: ordering.distinct(xp, rows, consecutive)
+    kernel: ordering.distinct(xp, rows, consecutive, grouped, counted)
 
   - op: >-
       unique(Tensor input, bool sorted=True, bool return_inverse=False, bool return_counts=False,

@@ -47,22 +47,23 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_scans = LazyModule(globals(), "topic_scans", ".scans")
 topic_sorting = LazyModule(globals(), "topic_sorting", ".sorting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 
 
 def helper_as_vector(input):
-    # ops/gathering/ops.yaml:9: as_vector
+    # ops/gathering/ops.yaml:10: as_vector
     return input if input.ndim else topic_views.op_reshape(input, 1)
 
 
 def array_helper_as_vector(input):
-    # ops/gathering/ops.yaml:9: as_vector
+    # ops/gathering/ops.yaml:10: as_vector
     return input if input.ndim else input.reshape(1)
 
 
 def helper_combined(input, dim, index, src, reduce, include_self):
-    # ops/gathering/ops.yaml:12: combined
+    # ops/gathering/ops.yaml:13: combined
     if reduce in ("amax", "amin"):
         how = "maximum" if reduce == "amax" else "minimum"
         return op__scatter_extreme(input, dim, index, src, how, include_self)
@@ -84,7 +85,7 @@ def helper_combined(input, dim, index, src, reduce, include_self):
 
 
 def helper_scattered(input, dim, index, src, reduce, include_self=True):
-    # ops/gathering/ops.yaml:29: scattered
+    # ops/gathering/ops.yaml:30: scattered
     if src.dtype is not input.dtype:
         raise RuntimeError(f'the tensors must have one dtype, got {input.dtype} and {src.dtype}')
     if not index.numel():
@@ -99,7 +100,7 @@ def helper_scattered(input, dim, index, src, reduce, include_self=True):
 
 
 def helper_reduction_named(reduce):
-    # ops/gathering/ops.yaml:42: reduction_named
+    # ops/gathering/ops.yaml:43: reduction_named
     names = {None: "assign", "add": "sum", "multiply": "prod"}
     if reduce not in names:
         raise RuntimeError(f'`reduce` must be "add" or "multiply", got "{reduce}"')
@@ -126,7 +127,7 @@ def helper_fellow_factors(src, dim, index):
     return op__scatter_sum(before * after, dim, order, src.shape)
 
 
-# ops/gathering/ops.yaml:49, _gather
+# ops/gathering/ops.yaml:50, _gather
 
 
 @_named("_gather", "opgrad_ops")
@@ -175,12 +176,12 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def kernel__gather(xp, input, dim, index):
-    # ops/gathering/ops.yaml:52: kernel
+    # ops/gathering/ops.yaml:53: kernel
     return gathering.gather(xp, input, dim, index)
 
 
 def shape__gather(input, dim, index):
-    # ops/gathering/ops.yaml:51: index.shape
+    # ops/gathering/ops.yaml:52: index.shape
     return index.shape
 
 
@@ -222,7 +223,7 @@ DERIVATIVE__gather = Derivative(
 OP__gather = Operator(
     "opgrad",
     "_gather(Tensor input, int dim, Tensor index) -> Tensor",
-    "ops/gathering/ops.yaml:49",
+    "ops/gathering/ops.yaml:50",
     op__gather,
     family="along",
     derivative=DERIVATIVE__gather,
@@ -232,14 +233,14 @@ OP__gather = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__gather, "ops/gathering/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel__gather, "ops/gathering/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:49"),
+        "CPU": Kernel(kernel__gather, "ops/gathering/ops.yaml:53", on_payloads=True),
+        "CUDA": Kernel(kernel__gather, "ops/gathering/ops.yaml:53", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:50"),
     },
 )
 
 
-# ops/gathering/ops.yaml:55, _scatter_sum
+# ops/gathering/ops.yaml:56, _scatter_sum
 
 
 @_named("_scatter_sum", "opgrad_ops")
@@ -288,12 +289,12 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__scatter_sum(xp, input, dim, index, size):
-    # ops/gathering/ops.yaml:61: kernel
+    # ops/gathering/ops.yaml:62: kernel
     return gathering.scatter(xp, gathering.zeros(xp, size, input.dtype), dim, index, input, "add")
 
 
 def shape__scatter_sum(input, dim, index, size):
-    # ops/gathering/ops.yaml:60: size
+    # ops/gathering/ops.yaml:61: size
     return size
 
 
@@ -302,7 +303,7 @@ def batch__scatter_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = _level.stacked(input)
     index = _level.stacked(index)
-    # ops/gathering/ops.yaml:63: batch
+    # ops/gathering/ops.yaml:64: batch
     return op__scatter_sum(input, dim + 1, index, (batch_size, *size))
 
 
@@ -344,19 +345,19 @@ DERIVATIVE__scatter_sum = Derivative(
 OP__scatter_sum = Operator(
     "opgrad",
     "_scatter_sum(Tensor input, int dim, Tensor index, int[] size) -> Tensor",
-    "ops/gathering/ops.yaml:55",
+    "ops/gathering/ops.yaml:56",
     op__scatter_sum,
     derivative=DERIVATIVE__scatter_sum,
     batch=batch__scatter_sum,
     kernels={
-        "CPU": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:55"),
+        "CPU": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:62", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:62", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:56"),
     },
 )
 
 
-# ops/gathering/ops.yaml:65, _scatter
+# ops/gathering/ops.yaml:66, _scatter
 
 
 @_named("_scatter", "opgrad_ops")
@@ -410,8 +411,10 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
 
 
 def kernel__scatter(xp, input, dim, index, src, accumulate):
-    # ops/gathering/ops.yaml:67: kernel
-    return gathering.scatter(xp, input.copy(), dim, index, src, "add" if accumulate else "assign")
+    # ops/gathering/ops.yaml:68: kernel
+    return gathering.scatter(
+        xp, copies.copy(input), dim, index, src, "add" if accumulate else "assign"
+    )
 
 
 def save__scatter(_edges, input, dim, index, src, accumulate, result):
@@ -506,7 +509,7 @@ DERIVATIVE__scatter = Derivative(
 OP__scatter = Operator(
     "opgrad",
     "_scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor",
-    "ops/gathering/ops.yaml:65",
+    "ops/gathering/ops.yaml:66",
     op__scatter,
     family="along",
     derivative=DERIVATIVE__scatter,
@@ -516,14 +519,13 @@ OP__scatter = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scatter, "ops/gathering/ops.yaml:67", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter, "ops/gathering/ops.yaml:67", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:65"),
+        "CPU": Kernel(kernel__scatter, "ops/gathering/ops.yaml:68", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:66"),
     },
 )
 
 
-# ops/gathering/ops.yaml:70, _scatter_product
+# ops/gathering/ops.yaml:71, _scatter_product
 
 
 @_named("_scatter_product", "opgrad_ops")
@@ -573,8 +575,8 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
 
 
 def kernel__scatter_product(xp, input, dim, index, src):
-    # ops/gathering/ops.yaml:72: kernel
-    return gathering.scatter(xp, input.copy(), dim, index, src, "multiply")
+    # ops/gathering/ops.yaml:73: kernel
+    return gathering.scatter(xp, copies.copy(input), dim, index, src, "multiply")
 
 
 def save__scatter_product(_edges, input, dim, index, src, result):
@@ -630,7 +632,7 @@ DERIVATIVE__scatter_product = Derivative(
 OP__scatter_product = Operator(
     "opgrad",
     "_scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/gathering/ops.yaml:70",
+    "ops/gathering/ops.yaml:71",
     op__scatter_product,
     family="along",
     derivative=DERIVATIVE__scatter_product,
@@ -640,14 +642,13 @@ OP__scatter_product = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:72", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:72", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:70"),
+        "CPU": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:73", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:71"),
     },
 )
 
 
-# ops/gathering/ops.yaml:75, _scatter_extreme
+# ops/gathering/ops.yaml:76, _scatter_extreme
 
 
 @_named("_scatter_extreme", "opgrad_ops")
@@ -714,8 +715,8 @@ def op__scatter_extreme(
 
 
 def kernel__scatter_extreme(xp, input, dim, index, src, how, include_self):
-    # ops/gathering/ops.yaml:80: kernel
-    start = input.copy()
+    # ops/gathering/ops.yaml:81: kernel
+    start = copies.copy(input)
     if not include_self:
         gathering.scatter(xp, start, dim, index, src, "assign")
     return gathering.scatter(xp, start, dim, index, src, how)
@@ -816,7 +817,7 @@ DERIVATIVE__scatter_extreme = Derivative(
 OP__scatter_extreme = Operator(
     "opgrad",
     "_scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self) -> Tensor",
-    "ops/gathering/ops.yaml:75",
+    "ops/gathering/ops.yaml:76",
     op__scatter_extreme,
     family="along",
     derivative=DERIVATIVE__scatter_extreme,
@@ -825,14 +826,13 @@ OP__scatter_extreme = Operator(
     promoted=("input", "src"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:80", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:80", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:75"),
+        "CPU": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:81", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:76"),
     },
 )
 
 
-# ops/gathering/ops.yaml:85, _written_last
+# ops/gathering/ops.yaml:86, _written_last
 
 
 @_named("_written_last", "opgrad_ops")
@@ -871,14 +871,14 @@ def op__written_last(index: Tensor, dim: int, length: int) -> Tensor:
 
 
 def kernel__written_last(xp, index, dim, length):
-    # ops/gathering/ops.yaml:89: kernel
+    # ops/gathering/ops.yaml:90: kernel
     return gathering.written_last(xp, index, dim, length)
 
 
 OP__written_last = Operator(
     "opgrad",
     "_written_last(Tensor index, int dim, int length) -> Tensor",
-    "ops/gathering/ops.yaml:85",
+    "ops/gathering/ops.yaml:86",
     op__written_last,
     family="along",
     batch=_batching.along,
@@ -887,14 +887,14 @@ OP__written_last = Operator(
     dtype="promote",
     compares=True,
     kernels={
-        "CPU": Kernel(kernel__written_last, "ops/gathering/ops.yaml:89", on_payloads=True),
-        "CUDA": Kernel(kernel__written_last, "ops/gathering/ops.yaml:89", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:85"),
+        "CPU": Kernel(kernel__written_last, "ops/gathering/ops.yaml:90", on_payloads=True),
+        "CUDA": Kernel(kernel__written_last, "ops/gathering/ops.yaml:90", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:86"),
     },
 )
 
 
-# ops/gathering/ops.yaml:92, gather
+# ops/gathering/ops.yaml:93, gather
 
 
 @_named("gather", "opgrad_ops")
@@ -930,12 +930,12 @@ def op_gather(
 
 
 def on_arrays_gather(xp, input, dim, index, sparse_grad):
-    # ops/gathering/ops.yaml:105: on_arrays
+    # ops/gathering/ops.yaml:106: on_arrays
     return gathering.gather(xp, input, dim, index)
 
 
 def composite_gather(input, dim, index, sparse_grad):
-    # ops/gathering/ops.yaml:99: composite
+    # ops/gathering/ops.yaml:100: composite
     if not index.numel():
         return topic_views.op_reshape(
             topic_views.op_reshape(input, input.numel())[:0], index._data.shape
@@ -949,19 +949,19 @@ def composite_gather(input, dim, index, sparse_grad):
 OP_gather = Operator(
     "opgrad",
     "gather(Tensor input, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
-    "ops/gathering/ops.yaml:92",
+    "ops/gathering/ops.yaml:93",
     op_gather,
     call=lambda input,
     dim,
     index,
     sparse_grad: op_gather(input, dim, index, sparse_grad=sparse_grad),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_gather, "ops/gathering/ops.yaml:99"),
+        "CompositeImplicitAutograd": Kernel(composite_gather, "ops/gathering/ops.yaml:100"),
     },
 )
 
 
-# ops/gathering/ops.yaml:113, take_along_dim
+# ops/gathering/ops.yaml:114, take_along_dim
 
 
 @_named("take_along_dim", "opgrad_ops")
@@ -986,10 +986,10 @@ def op_take_along_dim(
         return _write_out(OP_take_along_dim.name, out, op_take_along_dim(input, indices, dim))
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_take_along_dim.wrap_dim("dim", dim, input._data.ndim)
-    # ops/gathering/ops.yaml:118: indices.dtype is int64
+    # ops/gathering/ops.yaml:119: indices.dtype is int64
     if not indices.dtype is NAMED["int64"]:
         raise OP_take_along_dim.refusal("the indices must be int64, got {}".format(indices.dtype))
-    # ops/gathering/ops.yaml:119: dim is None or input.ndim == indices.ndim
+    # ops/gathering/ops.yaml:120: dim is None or input.ndim == indices.ndim
     if not (dim is None or input._data.ndim == indices._data.ndim):
         raise OP_take_along_dim.refusal(
             "the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim)
@@ -1003,7 +1003,7 @@ def op_take_along_dim(
 
 
 def composite_take_along_dim(input, indices, dim):
-    # ops/gathering/ops.yaml:122: composite
+    # ops/gathering/ops.yaml:123: composite
     if dim is None:
         return topic_indexing.op_take(input, topic_views.op_flatten(indices))
     source, indices = (helper_as_vector(input), helper_as_vector(indices))
@@ -1020,15 +1020,15 @@ def composite_take_along_dim(input, indices, dim):
 OP_take_along_dim = Operator(
     "opgrad",
     "take_along_dim(Tensor input, Tensor indices, int? dim=None) -> Tensor",
-    "ops/gathering/ops.yaml:113",
+    "ops/gathering/ops.yaml:114",
     op_take_along_dim,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take_along_dim, "ops/gathering/ops.yaml:122"),
+        "CompositeImplicitAutograd": Kernel(composite_take_along_dim, "ops/gathering/ops.yaml:123"),
     },
 )
 
 
-# ops/gathering/ops.yaml:135, scatter
+# ops/gathering/ops.yaml:136, scatter
 
 
 @_named("scatter", "opgrad_ops")
@@ -1080,23 +1080,23 @@ def in_place_scatter(
 
 
 def composite_scatter(input, dim, index, src, reduce):
-    # ops/gathering/ops.yaml:141: composite
+    # ops/gathering/ops.yaml:142: composite
     return helper_scattered(input, dim, index, src, helper_reduction_named(reduce))
 
 
 OP_scatter = Operator(
     "opgrad",
     "scatter(Tensor input, int dim, Tensor index, Tensor src, *, str? reduce=None) -> Tensor",
-    "ops/gathering/ops.yaml:135",
+    "ops/gathering/ops.yaml:136",
     op_scatter,
     call=lambda input, dim, index, src, reduce: op_scatter(input, dim, index, src, reduce=reduce),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter, "ops/gathering/ops.yaml:141"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter, "ops/gathering/ops.yaml:142"),
     },
 )
 
 
-# ops/gathering/ops.yaml:155, scatter.value
+# ops/gathering/ops.yaml:156, scatter.value
 
 
 @_named("scatter", "opgrad_ops")
@@ -1152,7 +1152,7 @@ def in_place_scatter_value(
 
 
 def composite_scatter_value(input, dim, index, value, reduce):
-    # ops/gathering/ops.yaml:160: composite
+    # ops/gathering/ops.yaml:161: composite
     return helper_scattered(
         input,
         dim,
@@ -1165,7 +1165,7 @@ def composite_scatter_value(input, dim, index, value, reduce):
 OP_scatter_value = Operator(
     "opgrad",
     "scatter.value(Tensor input, int dim, Tensor index, Scalar value, *, str? reduce=None) -> Tensor",
-    "ops/gathering/ops.yaml:155",
+    "ops/gathering/ops.yaml:156",
     op_scatter_value,
     call=lambda input,
     dim,
@@ -1173,12 +1173,12 @@ OP_scatter_value = Operator(
     value,
     reduce: op_scatter_value(input, dim, index, value, reduce=reduce),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_value, "ops/gathering/ops.yaml:160"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_value, "ops/gathering/ops.yaml:161"),
     },
 )
 
 
-# ops/gathering/ops.yaml:164, scatter_add
+# ops/gathering/ops.yaml:165, scatter_add
 
 
 @_named("scatter_add", "opgrad_ops")
@@ -1214,27 +1214,27 @@ def op_scatter_add(
 @_named("scatter_add_", "opgrad_ops")
 def in_place_scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """`scatter_add`, in place on `input`, which it returns."""
-    # ops/gathering/ops.yaml:169: in_place
+    # ops/gathering/ops.yaml:170: in_place
     return _update("scatter_add_", input, op_scatter_add(input, dim, index, src))
 
 
 def composite_scatter_add(input, dim, index, src):
-    # ops/gathering/ops.yaml:168: composite
+    # ops/gathering/ops.yaml:169: composite
     return helper_scattered(input, dim, index, src, "sum")
 
 
 OP_scatter_add = Operator(
     "opgrad",
     "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/gathering/ops.yaml:164",
+    "ops/gathering/ops.yaml:165",
     op_scatter_add,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_add, "ops/gathering/ops.yaml:168"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_add, "ops/gathering/ops.yaml:169"),
     },
 )
 
 
-# ops/gathering/ops.yaml:180, scatter_reduce
+# ops/gathering/ops.yaml:181, scatter_reduce
 
 
 @_named("scatter_reduce", "opgrad_ops")
@@ -1269,7 +1269,7 @@ def op_scatter_reduce(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/gathering/ops.yaml:188: reduce in ("sum", "prod", "mean", "amax", "amin")
+    # ops/gathering/ops.yaml:189: reduce in ("sum", "prod", "mean", "amax", "amin")
     if not reduce in ("sum", "prod", "mean", "amax", "amin"):
         raise OP_scatter_reduce.refusal(
             "`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce)
@@ -1305,14 +1305,14 @@ def in_place_scatter_reduce(
 
 
 def composite_scatter_reduce(input, dim, index, src, reduce, include_self):
-    # ops/gathering/ops.yaml:190: composite
+    # ops/gathering/ops.yaml:191: composite
     return helper_scattered(input, dim, index, src, reduce, include_self)
 
 
 OP_scatter_reduce = Operator(
     "opgrad",
     "scatter_reduce(Tensor input, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/gathering/ops.yaml:180",
+    "ops/gathering/ops.yaml:181",
     op_scatter_reduce,
     call=lambda input,
     dim,
@@ -1321,7 +1321,7 @@ OP_scatter_reduce = Operator(
     reduce,
     include_self: op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_reduce, "ops/gathering/ops.yaml:190"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_reduce, "ops/gathering/ops.yaml:191"),
     },
 )
 

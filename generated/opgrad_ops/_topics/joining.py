@@ -32,10 +32,11 @@ from opgrad_runtime.support import (
 )
 
 topic_views = LazyModule(globals(), "topic_views", ".views")
+copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 
 
-# ops/joining/ops.yaml:2, cat
+# ops/joining/ops.yaml:4, cat
 
 
 @_named("cat", "opgrad_ops")
@@ -54,7 +55,7 @@ def op_cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None, axis: An
         and _all([_item._data.dtype is _dtype for _item in tensors])
     ):
         _dtype, tensors = OP_cat.promote(tensors)
-    # ops/joining/ops.yaml:9: len(tensors) > 0
+    # ops/joining/ops.yaml:11: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_cat.refusal("there are no tensors to join", ValueError)
     if OP_cat.detour:
@@ -66,7 +67,7 @@ def op_cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None, axis: An
 
 
 def composite_cat(tensors, dim):
-    # ops/joining/ops.yaml:11: composite
+    # ops/joining/ops.yaml:13: composite
     kept = [each for each in tensors if each.shape != (0,)]
     if not kept or len(kept) == len(tensors) or (not -kept[0].ndim <= dim < kept[0].ndim):
         return op__cat(kept, dim) if kept else op__cat(tensors, 0)
@@ -77,18 +78,18 @@ def composite_cat(tensors, dim):
 OP_cat = Operator(
     "opgrad",
     "cat(Tensor[] tensors, int dim=0) -> Tensor",
-    "ops/joining/ops.yaml:2",
+    "ops/joining/ops.yaml:4",
     op_cat,
     promoted=("tensors",),
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cat, "ops/joining/ops.yaml:11"),
+        "CompositeImplicitAutograd": Kernel(composite_cat, "ops/joining/ops.yaml:13"),
     },
 )
 
 
-# ops/joining/ops.yaml:21, _cat
+# ops/joining/ops.yaml:23, _cat
 
 
 @_named("_cat", "opgrad_ops")
@@ -126,12 +127,12 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
 
 
 def kernel__cat(xp, tensors, dim):
-    # ops/joining/ops.yaml:25: kernel
+    # ops/joining/ops.yaml:27: kernel
     return xp.concatenate(tensors, dim)
 
 
 def shape__cat(tensors, dim):
-    # ops/joining/ops.yaml:24: shapes.joined([each.shape for each in tensors], dim)
+    # ops/joining/ops.yaml:26: shapes.joined([each.shape for each in tensors], dim)
     return shapes.joined([each.shape for each in tensors], dim)
 
 
@@ -175,7 +176,7 @@ DERIVATIVE__cat = Derivative(
 OP__cat = Operator(
     "opgrad",
     "_cat(Tensor[] tensors, int dim) -> Tensor",
-    "ops/joining/ops.yaml:21",
+    "ops/joining/ops.yaml:23",
     op__cat,
     derivative=DERIVATIVE__cat,
     batch=_batching.along,
@@ -184,14 +185,14 @@ OP__cat = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__cat, "ops/joining/ops.yaml:25", on_payloads=True),
-        "CUDA": Kernel(kernel__cat, "ops/joining/ops.yaml:25", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:21"),
+        "CPU": Kernel(kernel__cat, "ops/joining/ops.yaml:27", on_payloads=True),
+        "CUDA": Kernel(kernel__cat, "ops/joining/ops.yaml:27", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:23"),
     },
 )
 
 
-# ops/joining/ops.yaml:28, stack
+# ops/joining/ops.yaml:30, stack
 
 
 @_named("stack", "opgrad_ops")
@@ -240,17 +241,17 @@ def op_stack(
 
 
 def kernel_stack(xp, tensors, dim):
-    # ops/joining/ops.yaml:36: CPU kernel
+    # ops/joining/ops.yaml:38: CPU kernel
     return xp.stack(tensors, dim) if dim or tensors[0].ndim > 1 else xp.array(tensors)
 
 
 def CUDA_kernel_stack(xp, tensors, dim):
-    # ops/joining/ops.yaml:37: CUDA kernel
+    # ops/joining/ops.yaml:39: CUDA kernel
     return xp.stack(tensors, dim)
 
 
 def shape_stack(tensors, dim):
-    # ops/joining/ops.yaml:34: shapes.stacked([each._data.shape for each in tensors], dim)
+    # ops/joining/ops.yaml:36: shapes.stacked([each._data.shape for each in tensors], dim)
     return shapes.stacked([each._data.shape for each in tensors], dim)
 
 
@@ -296,7 +297,7 @@ DERIVATIVE_stack = Derivative(
 OP_stack = Operator(
     "opgrad",
     "stack(Tensor[] tensors, int dim=0) -> Tensor",
-    "ops/joining/ops.yaml:28",
+    "ops/joining/ops.yaml:30",
     op_stack,
     derivative=DERIVATIVE_stack,
     batch=_batching.along,
@@ -306,14 +307,14 @@ OP_stack = Operator(
     complex=True,
     role="stack",
     kernels={
-        "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_stack, "ops/joining/ops.yaml:37", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:28"),
+        "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:38", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_stack, "ops/joining/ops.yaml:39", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:30"),
     },
 )
 
 
-# ops/joining/ops.yaml:43, unbind
+# ops/joining/ops.yaml:45, unbind
 
 
 @_named("unbind", "opgrad_ops")
@@ -327,7 +328,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
         dim = OP_unbind.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_unbind.wrap_dim("dim", dim, input._data.ndim)
-    # ops/joining/ops.yaml:48: input.ndim > 0
+    # ops/joining/ops.yaml:50: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_unbind.refusal("a 0-d tensor has no dimension to unbind", IndexError)
     if OP_unbind.detour:
@@ -339,7 +340,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
 
 
 def composite_unbind(input, dim):
-    # ops/joining/ops.yaml:49: composite
+    # ops/joining/ops.yaml:51: composite
     return tuple(
         [
             topic_views.op__slice(input, shapes.key_along(dim, at))
@@ -351,15 +352,15 @@ def composite_unbind(input, dim):
 OP_unbind = Operator(
     "opgrad",
     "unbind(Tensor input, int dim=0) -> Tensor[]",
-    "ops/joining/ops.yaml:43",
+    "ops/joining/ops.yaml:45",
     op_unbind,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:49"),
+        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:51"),
     },
 )
 
 
-# ops/joining/ops.yaml:54, flip
+# ops/joining/ops.yaml:56, flip
 
 
 @_named("flip", "opgrad_ops")
@@ -401,19 +402,19 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_flip(xp, input, dims):
-    # ops/joining/ops.yaml:61: kernel
-    return xp.flip(input, dims if input.ndim else ()).copy()
+    # ops/joining/ops.yaml:63: kernel
+    return copies.flipped(xp, input, dims)
 
 
 def shape_flip(input, dims):
-    # ops/joining/ops.yaml:60: input.shape
+    # ops/joining/ops.yaml:62: input.shape
     return input.shape
 
 
 def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
     input = _level.stacked(input)
-    # ops/joining/ops.yaml:62: batch
+    # ops/joining/ops.yaml:64: batch
     return op_flip(input, [dim + 1 for dim in dims if input._data.ndim > 1])
 
 
@@ -446,7 +447,7 @@ DERIVATIVE_flip = Derivative(
 OP_flip = Operator(
     "opgrad",
     "flip(Tensor input, int[] dims) -> Tensor",
-    "ops/joining/ops.yaml:54",
+    "ops/joining/ops.yaml:56",
     op_flip,
     derivative=DERIVATIVE_flip,
     batch=batch_flip,
@@ -454,8 +455,8 @@ OP_flip = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:54"),
+        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:63", on_payloads=True),
+        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:63", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:56"),
     },
 )

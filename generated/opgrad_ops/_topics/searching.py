@@ -49,9 +49,11 @@ def helper_distinct_of(input, dim, consecutive, return_inverse, return_counts):
     items, along = (topic_views.op_flatten(input), 0) if dim is None else (input, dim)
     front = topic_views.op_movedim(items, along, 0)
     rows = topic_views.op_reshape(front, (len(front), math.prod(front.shape[1:])))
-    members, groups, counts = op__distinct(rows, consecutive)
+    members, groups, counts = op__distinct(rows, consecutive, return_inverse, return_counts)
     values = topic_selecting.op__index_select(items, along, members)
-    inverse = topic_views.op_reshape(groups, input.shape) if dim is None else groups
+    inverse = (
+        topic_views.op_reshape(groups, input.shape) if dim is None and return_inverse else groups
+    )
     extras = [inverse] * return_inverse + [counts] * return_counts
     return (values, *extras) if extras else values
 
@@ -635,42 +637,51 @@ OP_isin_test_scalar = Operator(
 )
 
 
-# ops/searching/ops.yaml:119, _distinct
+# ops/searching/ops.yaml:120, _distinct
 
 
 @_named("_distinct", "opgrad_ops")
-def op__distinct(rows: Tensor, consecutive: bool) -> tuple[Tensor, Tensor, Tensor]:
+def op__distinct(
+    rows: Tensor,
+    consecutive: bool,
+    grouped: bool,
+    counted: bool,
+) -> tuple[Tensor, Tensor, Tensor]:
     if _type(consecutive) is not bool:
         consecutive = OP__distinct.convert("consecutive", consecutive)
+    if _type(grouped) is not bool:
+        grouped = OP__distinct.convert("grouped", grouped)
+    if _type(counted) is not bool:
+        counted = OP__distinct.convert("counted", counted)
     if not (
         isinstance(rows, Tensor)
         and (_dtype := rows._data.dtype) in OP__distinct.dtypes
     ):
         _dtype, rows = OP__distinct.promote(rows)
     _dtype = (INT64, INT64, INT64)
-    return _dispatch(OP__distinct, (rows, consecutive), None, _dtype)
+    return _dispatch(OP__distinct, (rows, consecutive, grouped, counted), None, _dtype)
 
 
-def kernel__distinct(xp, rows, consecutive):
-    # ops/searching/ops.yaml:122: kernel
-    return ordering.distinct(xp, rows, consecutive)
+def kernel__distinct(xp, rows, consecutive, grouped, counted):
+    # ops/searching/ops.yaml:124: kernel
+    return ordering.distinct(xp, rows, consecutive, grouped, counted)
 
 
 OP__distinct = Operator(
     "opgrad",
-    "_distinct(Tensor rows, bool consecutive) -> (Tensor members, Tensor groups, Tensor counts)",
-    "ops/searching/ops.yaml:119",
+    "_distinct(Tensor rows, bool consecutive, bool grouped, bool counted) -> (Tensor members, Tensor groups, Tensor counts)",
+    "ops/searching/ops.yaml:120",
     op__distinct,
     promoted=("rows",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__distinct, "ops/searching/ops.yaml:122", on_payloads=True),
-        "CUDA": Kernel(kernel__distinct, "ops/searching/ops.yaml:122", on_payloads=True),
+        "CPU": Kernel(kernel__distinct, "ops/searching/ops.yaml:124", on_payloads=True),
+        "CUDA": Kernel(kernel__distinct, "ops/searching/ops.yaml:124", on_payloads=True),
     },
 )
 
 
-# ops/searching/ops.yaml:125, unique
+# ops/searching/ops.yaml:127, unique
 
 
 @_named("unique", "opgrad_ops")
@@ -707,22 +718,22 @@ def op_unique(
 
 
 def composite_unique(input, sorted, return_inverse, return_counts, dim):
-    # ops/searching/ops.yaml:132: composite
+    # ops/searching/ops.yaml:134: composite
     return helper_distinct_of(input, dim, False, return_inverse, return_counts)
 
 
 OP_unique = Operator(
     "opgrad",
     "unique(Tensor input, bool sorted=True, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
-    "ops/searching/ops.yaml:125",
+    "ops/searching/ops.yaml:127",
     op_unique,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unique, "ops/searching/ops.yaml:132"),
+        "CompositeImplicitAutograd": Kernel(composite_unique, "ops/searching/ops.yaml:134"),
     },
 )
 
 
-# ops/searching/ops.yaml:140, unique_consecutive
+# ops/searching/ops.yaml:142, unique_consecutive
 
 
 @_named("unique_consecutive", "opgrad_ops")
@@ -758,18 +769,18 @@ def op_unique_consecutive(
 
 
 def composite_unique_consecutive(input, return_inverse, return_counts, dim):
-    # ops/searching/ops.yaml:145: composite
+    # ops/searching/ops.yaml:147: composite
     return helper_distinct_of(input, dim, True, return_inverse, return_counts)
 
 
 OP_unique_consecutive = Operator(
     "opgrad",
     "unique_consecutive(Tensor input, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
-    "ops/searching/ops.yaml:140",
+    "ops/searching/ops.yaml:142",
     op_unique_consecutive,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_unique_consecutive, "ops/searching/ops.yaml:145"
+            composite_unique_consecutive, "ops/searching/ops.yaml:147"
         ),
     },
 )

@@ -33,6 +33,34 @@ def copy(array: Any) -> Any:
     return out
 
 
+def contiguous(array: Any) -> Any:
+    """The array itself if it is row-major, and else a copy."""
+    return array if array.flags.c_contiguous else copy(array)
+
+
+def flipped(xp: Any, array: Any, dims: tuple[int, ...]) -> Any:
+    """A row-major copy with `dims` reversed."""
+    if not array.ndim or not worthwhile(array.size, array):
+        return copy(xp.flip(array, dims if array.ndim else ()))
+    array, last = contiguous(array), array.ndim - 1
+    dims = tuple([dim % array.ndim for dim in dims])
+    if last not in dims:
+        return copy(np.flip(array, dims))
+    rows, out = array.reshape(-1, array.shape[-1]), empty(array.shape, array.dtype)
+    picks = np.flip(np.arange(len(rows)).reshape(*array.shape[:-1], 1), dims).ravel()
+    split(_reverse_rows, len(rows), rows, picks, out.reshape(rows.shape), work=array.size)
+    return out
+
+
+@loop
+def _reverse_rows(start: int, stop: int, rows: Array, picks: Array, out: Array) -> None:
+    length = rows.shape[1]
+    for row in range(start, stop):
+        source, written = rows[picks[row]], out[row]
+        for at in range(length):
+            written[at] = source[np.uint64(length - 1 - at)]
+
+
 def row_major(xp: Any, array: Any) -> Any:
     """`copy`, as a kernel for every device."""
     return copy(array)

@@ -88,8 +88,12 @@ def scatter(xp: Any, target: Any, dim: int, index: Any, source: Any, how: str) -
     """Combine `source` into a row-major `target` by the ufunc `how`, or "assign". Returns it."""
     dim %= target.ndim
     check_range(xp, index, target.shape[dim], RuntimeError)
-    if how == "add" and _loops_apply(target, dim, index) and source.shape == index.shape:
-        loops.scatter_add(_blocks(target, dim), _blocks(index, dim), _blocks(source, dim))
+    if _loops_apply(target, dim, index) and source.shape == index.shape:
+        blocks = _blocks(target, dim), _blocks(index, dim), _blocks(source, dim)
+        if how == "add":
+            loops.scatter_add(*blocks)
+        else:
+            loops.scatter(*blocks, how)
         return target
     positions = flat_positions(xp, target.shape, dim, index).ravel()
     if how == "assign":
@@ -108,6 +112,12 @@ def assign_at(xp: Any, target: Any, key: Any, values: Any) -> None:
 
 
 def written_last(xp: Any, index: Any, dim: int, length: int) -> Any:
+    if xp is np and index.flags.aligned and compiled.worthwhile(index.size):
+        dim %= index.ndim
+        check_range(xp, index, length, RuntimeError)
+        out = compiled.empty(index.shape, np.dtype(bool))
+        loops.written_last(_blocks(index, dim), length, _blocks(out, dim))
+        return out
     order = xp.arange(index.size).reshape(index.shape)
     board = xp.empty(with_length(index.shape, dim, length), order.dtype)
     return pick(xp, scatter(xp, board, dim, index, order, "assign"), dim, index) == order

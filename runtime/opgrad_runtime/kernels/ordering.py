@@ -93,17 +93,23 @@ def search(xp: Any, rows: Any, values: Any, right: bool) -> Any:
     return found + lies_before(found) - starts
 
 
-def distinct(xp: Any, rows: Any, consecutive: bool) -> tuple[Any, Any, Any]:
-    """For the groups of equal rows: one member of each, each row's group, and their sizes."""
+def distinct(
+    xp: Any, rows: Any, consecutive: bool, grouped: bool, counted: bool
+) -> tuple[Any, Any, Any]:
+    """For the groups of equal rows: one member of each, each row's group, and their sizes.
+
+    The last two are empty unless `grouped` and `counted` ask for them.
+    """
     count, width = rows.shape
-    if consecutive or not width:
-        order = xp.arange(count)
-    else:
+    order = None
+    if width and not consecutive:
         order = xp.argsort(rows[:, 0]) if width == 1 else xp.lexsort(rows.T[::-1])
         rows = rows.take(order, 0)
     opens = xp.ones(count, bool)
-    opens[1:] = (rows[1:] != rows[:-1]).any(1)
+    opens[1:] = rows[1:, 0] != rows[:-1, 0] if width == 1 else (rows[1:] != rows[:-1]).any(1)
     starts = xp.flatnonzero(opens)
-    groups = xp.empty(count, xp.int64)
-    groups[order] = opens.cumsum() - 1
-    return order[starts], groups, xp.diff(starts, append=count)
+    groups = xp.empty(count * grouped, xp.int64)
+    if grouped:
+        groups[slice(None) if order is None else order] = opens.cumsum() - 1
+    sizes = xp.diff(starts, append=count) if counted else xp.empty(0, xp.int64)
+    return starts if order is None else order[starts], groups, sizes

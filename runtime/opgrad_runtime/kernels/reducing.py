@@ -6,8 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from opgrad_runtime import compiled
 from opgrad_runtime.compiled import sums
-from opgrad_runtime.kernels import gathering
+from opgrad_runtime.kernels import gathering, scanning_loops
+from opgrad_runtime.patterns import reduced_shape
 
 
 def widened(array: Any) -> Any:
@@ -51,13 +53,29 @@ def variance(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool, correcti
     return squares.sum(dims, None, None, keepdim) / max(count - correction, 0)
 
 
+def product(array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
+    """The product over dimensions counted from the front. That of float16 is float32."""
+    kept = array.ndim - len(dims)
+    if (
+        compiled.worthwhile(array.size, array)
+        and array.dtype.char == "f"
+        and array.flags.c_contiguous
+        and sorted(dims) == list(range(kept, array.ndim))
+    ):
+        products = scanning_loops.row_products(array.reshape(math.prod(array.shape[:kept]), -1))
+        return products.reshape(reduced_shape(array.shape, dims, keepdim))
+    return array.prod(dims, "float32" if array.dtype.char == "e" else array.dtype, None, keepdim)
+
+
 def product_of_others(xp: Any, array: Any) -> Any:
     """For each element, the product of the others along the last dimension."""
     array = widened(array)
-    whole = array.prod(-1, None, None, True)
+    whole = product(array, (array.ndim - 1,), True)
     size = abs(whole)
     if ((size >= xp.finfo(size.dtype).tiny) & (size < math.inf)).all():
         return whole / array
+    if compiled.worthwhile(array.size, array):
+        return scanning_loops.product_of_others(array)
     others = xp.ones_like(array)
     others[..., 1:] = array[..., :-1].cumprod(-1)
     others[..., :-1] *= array[..., :0:-1].cumprod(-1)[..., ::-1]

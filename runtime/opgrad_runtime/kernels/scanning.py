@@ -6,6 +6,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from opgrad_runtime import compiled
+from opgrad_runtime.kernels import scanning_loops
+
 # Running totals get no pairwise summation, so they are kept in double precision.
 _ACCUMULATORS = {"e": "float64", "f": "float64", "F": "complex128"}
 _WIDE = 256  # with this many elements to a step, a Python loop over the steps is the quickest
@@ -18,6 +21,8 @@ def _backwards(array: Any, dim: int) -> Any:
 def accumulate(xp: Any, array: Any, dim: int, how: str, reverse: bool = False) -> Any:
     """The running sum (`how` is "add") or product ("multiply")."""
     dim %= array.ndim
+    if compiled.worthwhile(array.size, array):
+        return scanning_loops.accumulate(array, dim, how == "multiply", reverse)
     source = _backwards(array, dim) if reverse else array
     wide = _ACCUMULATORS.get(array.dtype.char, array.dtype)
     if math.prod(array.shape[dim + 1 :]) >= _WIDE and array.size:
@@ -65,6 +70,8 @@ def _solve(links: Any, values: Any, times: Callable[[Any, Any], Any]) -> None:
 
 def running_extreme_at(xp: Any, array: Any, dim: int, largest: bool) -> Any:
     """Where the extreme so far last occurred. A NaN beats every number."""
+    if compiled.worthwhile(array.size, array):
+        return scanning_loops.running_extreme_at(array, dim % array.ndim, largest)
     extreme = (xp.maximum if largest else xp.minimum).accumulate(array, dim)
     steps = xp.arange(array.shape[dim]).reshape(-1, *[1] * (array.ndim - 1 - dim))
     return xp.maximum.accumulate(((array == extreme) | (array != array)) * steps, dim)
