@@ -1,4 +1,6 @@
-imports: [opgrad_runtime.kernels.losses as loss_kernels]
+imports:
+  - opgrad_runtime.kernels.alignments as alignments
+  - opgrad_runtime.kernels.losses as loss_kernels
 
 helpers:
   listed_lengths(name, lengths, count): |
@@ -14,22 +16,27 @@ helpers:
     peak = amax(stacked.detach(), 0)
     return log(sum(exp(stacked - peak), 0)) + peak
 
-  # Row t holds the log-probability of being in each state after t frames, behind two columns of
-  # padding. `never` stands for -inf, whose differences would make derivatives NaN.
-  forward_variables(emissions, states, never): |
-    _, batch, width = emissions.shape
-    padding = emissions.new_zeros((batch, 2)) + never
-    two_back = cat([states[:, :1], states[:, :1], states], 1)[:, :width]
-    skip = where(states != two_back, padding.new_zeros(()), never)
-    start = where(arange(width + 2, device=states.device) == 2, padding.new_zeros(()), never)
-    rows = [start.expand(batch, width + 2)]
-    for emission in unbind(emissions):
-        last = rows[-1]
-        arriving = log_of_sum([last[:, 2:], last[:, 1:-1], last[:, :-2] + skip])
-        rows.append(cat([padding, arriving + emission], 1))
-    return stack(rows)
+  # The table behind a row for the start and two columns of padding. `never` stands for -inf,
+  # whose differences would make derivatives NaN.
+  with_start(table, never): |
+    steps, width = table.shape[-2:]
+    first = arange(steps + 1, device=table.device)[:, None] == 0
+    start = first & (arange(width + 2, device=table.device) == 2)
+    return where(start, 0, constant_pad_nd(table, (2, 0, 1, 0), never))
 
 ops:
+  - op: _alignment_totals(Tensor emissions, Tensor skip, float never) -> Tensor
+    doc: The log-probability of being in each state after each frame.
+    dtype: inexact
+    shape: (..., t, s), (..., s) -> (..., t, s)
+    kernel: alignments.log_totals(xp, emissions, skip, never)
+
+  # Linear, and closed under differentiation, which gives the loss every order.
+  - op: _alignment_flow(Tensor shares, Tensor terms, bool reverse) -> Tensor
+    dtype: inexact
+    shape: (..., t, k, s), (..., t, s) -> (..., t, s)
+    kernel: alignments.flow(xp, shares, terms, reverse)
+
   - op: _length_tensor(int[] values, Device device) -> Tensor
     shape: (len(values),)
     dtype: int64
@@ -84,10 +91,12 @@ ops:
       states = _alignment_states(labels, lengths, blank, classes, concatenated)
       ends, sizes = _length_tensor(durations, device), _length_tensor(lengths, device)
       samples, never = arange(batch, device=device), -1e30
-      emissions = frames[:longest, samples[:, None], states]
-      live = (arange(longest, device=device)[:, None] < ends)[:, :, None]
-      table = forward_variables(clamp(where(live, emissions, 0), never), states, never)
-      losses = 0 - log_of_sum([table[ends, samples, 2 * sizes + last] for last in (1, 2)])
+      live = arange(longest, device=device)[:, None] < ends[:, None, None]
+      scores = clamp(where(live, transpose(frames[:longest], 0, 1), 0), never)
+      two_back = cat([states[:, :1], states[:, :1], states], 1)[:, : states.shape[1]]
+      skip = where(states != two_back, zeros((), dtype=frames.dtype, device=device), never)
+      table = with_start(_alignment_totals(_pick(scores, states[:, None]), skip, never), never)
+      losses = 0 - log_of_sum([table[samples, ends, 2 * sizes + last] for last in (1, 2)])
       losses = where(losses > -never / 2, 0 if zero_infinity else inf, losses).to(log_probs.dtype)
       if how == "mean":
           return mean(losses / clamp(sizes, 1))

@@ -11,10 +11,12 @@ _index_sum:
 # Of values written to one place, only the last reaches the result.
 survivors(grad, indices): |
   picked = _index(grad, indices)
-  leading = picked.shape[: picked.ndim - grad.ndim + len(indices)]
-  order = arange(math.prod(leading), device=grad.device).reshape(leading)
-  board = zeros(grad.shape[: len(indices)], dtype=int64, device=grad.device)
-  survives = _index(_index_put(board, indices, order, False), indices) == order
+  leading, lengths = picked.shape[: picked.ndim - grad.ndim + len(indices)], grad.shape[: len(indices)]
+  rows, *others = [where(at < 0, at.long() + n, at.long()) for at, n in zip(indices, lengths)]
+  for at, length in zip(others, lengths[1:]):
+      rows = rows * length + at
+  rows = reshape(rows, math.prod(leading))
+  survives = _written_last(rows, 0, math.prod(lengths))
   return where(survives.reshape(leading + (1,) * (grad.ndim - len(indices))), picked, 0)
 
 _index_put:

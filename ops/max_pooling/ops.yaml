@@ -32,10 +32,12 @@ helpers:
         taps = starts[..., None] + arange(width, device=input.device)
         places = places[..., :, None, :, None] * length + taps[..., None, :, None, :]
         places = flatten(flatten(places, -2), -3, -2)
-    windows = reshape(_pick(flatten(input, -rank), flatten(places, -2)), places.shape)
-    values, best = _window_maxima(windows, pooling.adaptive_candidates(places.shape[-1:], (1,)))
-    values = reshape(values, (*planes, *size))
-    return (values, reshape(_pick(places, best), values.shape)) if return_indices else values
+    flat = flatten(input, -rank)
+    windows = reshape(_pick(flat.detach(), flatten(places, -2)), places.shape)
+    _, best = _window_maxima(windows, pooling.adaptive_candidates(places.shape[-1:], (1,)))
+    chosen = _pick(places, best)[..., 0]
+    values = reshape(_pick(flat, chosen), (*planes, *size))
+    return (values, reshape(chosen, values.shape)) if return_indices else values
 
   unpooled(rank, input, indices, kernel, stride, padding, size): |
     size = pooling.unpooled_size(rank, input.shape, kernel, stride, padding, size)

@@ -1,13 +1,28 @@
 # Copies of a tensor with a part replaced.
+imports: [opgrad_runtime.compiled.copies as copies]
+
 helpers:
-  # `part` is a view of `copy`.
-  overwritten(copy, part, src): |
+  fitted(src, part): |
     if src.shape != part.shape:
         raise RuntimeError(f"`src` must have shape {tuple(part.shape)}, got {tuple(src.shape)}")
-    part.copy_(src)
+    return src
+
+  # `part` is a view of `copy`.
+  overwritten(copy, part, src): |
+    part.copy_(fitted(src, part))
     return copy
 
 ops:
+  - op: _with_slice(Tensor input, Tensor src, Any key) -> Tensor
+    dtype: same
+    complex: true
+    shape: input.shape
+    kernel: |
+      result = copies.copy(input)
+      result[key] = src
+      return result
+    batch: _with_slice(input, src, (builtins.slice(None), *key))
+
   - op: select_scatter(Tensor input, Tensor src, int dim, int index) -> Tensor
     doc: A copy with `src` in place of what `select` would give.
     variants: [method]
@@ -30,8 +45,8 @@ ops:
     check:
       step > 0: "`step` must be positive, got {step}"
     composite: |
-      copy = clone(input)
-      return overwritten(copy, _slice(copy, shapes.key_along(dim, builtins.slice(start, end, step))), src)
+      key = shapes.key_along(dim, builtins.slice(start, end, step))
+      return _with_slice(input, fitted(src, _slice(input, key)).to(input.device, input.dtype), key)
     samples: ["t(2, 5), t(2, 2), 1, 1, None, 2"]
     invalid: ["t(4), t(3), 0, 0, 2"]
     reference: |

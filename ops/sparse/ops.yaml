@@ -194,6 +194,10 @@ ops:
   - op: Tensor.to_dense(Tensor input, ScalarType? dtype=None, *, bool masked_grad=True) -> Tensor
     doc: The tensor with its zeros filled in. With `masked_grad`, only stored entries have derivatives.
     composite: |
+      if input.is_sparse and masked_grad and input.requires_grad and input.sparse_dim():
+          indices, values = entries_of(input)  # so that only these are read from the gradient
+          blank = zeros(input.shape, dtype=input.dtype)
+          return _index_put(blank, list(unbind(indices)), values, False).to(dtype=dtype)
       if input.is_sparse and masked_grad:
           input = with_values(input, lambda values: values)
       return densified(input).to(dtype=dtype)

@@ -14,19 +14,26 @@ import numpy as np
 
 from opgrad_runtime.support import (
     CPU,
+    Derivative,
     Device,
     INT64,
     Kernel,
     LazyModule,
     NAMED,
+    Node,
     Operator,
+    Pattern,
     Tensor,
+    batching as _batching,
     default_float as _default_float,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    or_zeros as _or_zeros,
     quiet as _quiet,
+    state as _state,
+    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -36,13 +43,17 @@ topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_max_pooling = LazyModule(globals(), "topic_max_pooling", ".max_pooling")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_softmax = LazyModule(globals(), "topic_softmax", ".softmax")
+topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+alignments = LazyModule(globals(), "alignments", "opgrad_runtime.kernels.alignments")
 loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.losses")
 
 
 def helper_listed_lengths(name, lengths, count):
-    # ops/ctc/ops.yaml:4: listed_lengths
+    # ops/ctc/ops.yaml:6: listed_lengths
     listed = topic_views.op_flatten(lengths).tolist() if isinstance(lengths, Tensor) else lengths
     listed = list(listed) if hasattr(listed, "__iter__") else [listed]
     if len(listed) != count or not builtins.all((isinstance(n, int) and n >= 0 for n in listed)):
@@ -51,7 +62,7 @@ def helper_listed_lengths(name, lengths, count):
 
 
 def helper_log_of_sum(terms):
-    # ops/ctc/ops.yaml:12: log_of_sum
+    # ops/ctc/ops.yaml:14: log_of_sum
     stacked = topic_joining.op_stack(terms)
     peak = topic_reductions.op_amax(stacked.detach(), 0)
     return (
@@ -60,26 +71,259 @@ def helper_log_of_sum(terms):
     )
 
 
-def helper_forward_variables(emissions, states, never):
-    # ops/ctc/ops.yaml:19: forward_variables
-    _, batch, width = emissions.shape
-    padding = emissions.new_zeros((batch, 2)) + never
-    two_back = topic_joining.op_cat([states[:, :1], states[:, :1], states], 1)[:, :width]
-    skip = topic_logic.op_where(states != two_back, padding.new_zeros(()), never)
-    start = topic_logic.op_where(
-        topic_factories.op_arange(width + 2, device=states.device) == 2,
-        padding.new_zeros(()),
-        never
+def helper_with_start(table, never):
+    # ops/ctc/ops.yaml:21: with_start
+    steps, width = table.shape[-2:]
+    first = topic_factories.op_arange(steps + 1, device=table.device)[:, None] == 0
+    start = first & (topic_factories.op_arange(width + 2, device=table.device) == 2)
+    return topic_logic.op_where(
+        start, 0, topic_tiling.op_constant_pad_nd(table, (2, 0, 1, 0), never)
     )
-    rows = [start.expand(batch, width + 2)]
-    for emission in topic_joining.op_unbind(emissions):
-        last = rows[-1]
-        arriving = helper_log_of_sum([last[:, 2:], last[:, 1:-1], last[:, :-2] + skip])
-        rows.append(topic_joining.op_cat([padding, arriving + emission], 1))
-    return topic_joining.op_stack(rows)
 
 
-# ops/ctc/ops.yaml:33, _length_tensor
+def helper_predecessors(table):
+    # ops/ctc/derivatives.yaml:2: predecessors
+    return topic_joining.op_stack(
+        [topic_tiling.op_constant_pad_nd(table, (move, -move, 1, -1)) for move in range(3)], -2
+    )
+
+
+def helper_shares_of_moves(table, skip, never):
+    # ops/ctc/derivatives.yaml:5: shares_of_moves
+    last = helper_with_start(table, never)[..., :-1, :]
+    ways = [last[..., 2:], last[..., 1:-1], last[..., :-2] + skip[..., None, :]]
+    return topic_softmax.op_softmax(topic_joining.op_stack(ways, -2), -2)
+
+
+# ops/ctc/ops.yaml:28, _alignment_totals
+
+
+@_named("_alignment_totals", "opgrad_ops")
+def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tensor:
+    """The log-probability of being in each state after each frame."""
+    if _type(never) is not float:
+        never = OP__alignment_totals.convert("never", never)
+    if not (
+        isinstance(emissions, Tensor)
+        and (_dtype := emissions._data.dtype) in OP__alignment_totals.dtypes
+        and isinstance(skip, Tensor) and skip._data.dtype is _dtype
+    ):
+        _dtype, emissions, skip = OP__alignment_totals.promote(emissions, skip)
+    try:
+        _shape = shape__alignment_totals(emissions, skip, never)
+    except Exception as _error:
+        raise OP__alignment_totals.blame(_error) from _error.__cause__
+    if emissions._gate.key or skip._gate.key or OP__alignment_totals.detour:
+        return _dispatch(OP__alignment_totals, (emissions, skip, never), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__alignment_totals,
+            np,
+            *OP__alignment_totals.payloads(np, (emissions, skip, never))
+        )
+    except Exception as _error:
+        raise OP__alignment_totals.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not emissions._data and result is not skip._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__alignment_totals.conform(result, _shape, _dtype, (emissions, skip, never))
+        )
+    _emissions_edge = emissions._node
+    if _emissions_edge and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__alignment_totals
+        _node.edges = (_emissions_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (skip._data, never, _out._data)
+    return _out
+
+
+def kernel__alignment_totals(xp, emissions, skip, never):
+    # ops/ctc/ops.yaml:32: kernel
+    return alignments.log_totals(xp, emissions, skip, never)
+
+
+def shape__alignment_totals(emissions, skip, never):
+    # ops/ctc/ops.yaml:31: (..., t, s), (..., s) -> (..., t, s)
+    _leading, _lengths = OP__alignment_totals.pattern.match(emissions._data.shape, skip._data.shape)
+    return (*_leading, _lengths["t"], _lengths["s"])
+
+
+def save__alignment_totals(_edges, emissions, skip, never, result):
+    return (skip, never, result)
+
+
+def backward__alignment_totals(grad, _edges, _saved):
+    skip, never, result = _saved
+    # ops/ctc/derivatives.yaml:12: _alignment_flow(shares_of_moves(result, skip, never), grad, True)
+    _emissions_grad = op__alignment_flow(helper_shares_of_moves(result, skip, never), grad, True)
+    return (_emissions_grad,)
+
+
+def tangent__alignment_totals(emissions, skip, never, result, emissions_t):
+    # ops/ctc/derivatives.yaml:14: _alignment_flow(shares_of_moves(result, skip, never),
+    #   emissions_t, False)
+    _result_t = op__alignment_flow(helper_shares_of_moves(result, skip, never), emissions_t, False)
+    return _result_t
+
+
+DERIVATIVE__alignment_totals = Derivative(
+    "ops/ctc/derivatives.yaml:10",
+    {"emissions": "ops/ctc/derivatives.yaml:12"},
+    saved=("skip", "never", "result"),
+    save=save__alignment_totals,
+    holds_values=True,
+    backward=backward__alignment_totals,
+    tangent=tangent__alignment_totals,
+    tangent_origins=("ops/ctc/derivatives.yaml:14",),
+)
+OP__alignment_totals = Operator(
+    "opgrad",
+    "_alignment_totals(Tensor emissions, Tensor skip, float never) -> Tensor",
+    "ops/ctc/ops.yaml:28",
+    op__alignment_totals,
+    derivative=DERIVATIVE__alignment_totals,
+    batch=_batching.leading,
+    pattern=Pattern({"emissions": ("...", "t", "s"), "skip": ("...", "s")}, (2,)),
+    promoted=("emissions", "skip"),
+    dtype="inexact",
+    kernels={
+        "CPU": Kernel(kernel__alignment_totals, "ops/ctc/ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(kernel__alignment_totals, "ops/ctc/ops.yaml:32", on_payloads=True),
+        "Meta": Kernel(None, "ops/ctc/ops.yaml:28"),
+    },
+)
+
+
+# ops/ctc/ops.yaml:35, _alignment_flow
+
+
+@_named("_alignment_flow", "opgrad_ops")
+def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
+    if _type(reverse) is not bool:
+        reverse = OP__alignment_flow.convert("reverse", reverse)
+    if not (
+        isinstance(shares, Tensor)
+        and (_dtype := shares._data.dtype) in OP__alignment_flow.dtypes
+        and isinstance(terms, Tensor) and terms._data.dtype is _dtype
+    ):
+        _dtype, shares, terms = OP__alignment_flow.promote(shares, terms)
+    try:
+        _shape = shape__alignment_flow(shares, terms, reverse)
+    except Exception as _error:
+        raise OP__alignment_flow.blame(_error) from _error.__cause__
+    if shares._gate.key or terms._gate.key or OP__alignment_flow.detour:
+        return _dispatch(OP__alignment_flow, (shares, terms, reverse), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__alignment_flow, np, *OP__alignment_flow.payloads(np, (shares, terms, reverse))
+        )
+    except Exception as _error:
+        raise OP__alignment_flow.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not shares._data and result is not terms._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__alignment_flow.conform(result, _shape, _dtype, (shares, terms, reverse))
+        )
+    _shares_edge = shares._node
+    _terms_edge = terms._node
+    if (_shares_edge or _terms_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__alignment_flow
+        _node.edges = (_shares_edge, _terms_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (shares._data, reverse, _out._data if _shares_edge else None)
+    return _out
+
+
+def kernel__alignment_flow(xp, shares, terms, reverse):
+    # ops/ctc/ops.yaml:38: kernel
+    return alignments.flow(xp, shares, terms, reverse)
+
+
+def shape__alignment_flow(shares, terms, reverse):
+    # ops/ctc/ops.yaml:37: (..., t, k, s), (..., t, s) -> (..., t, s)
+    _leading, _lengths = OP__alignment_flow.pattern.match(shares._data.shape, terms._data.shape)
+    return (*_leading, _lengths["t"], _lengths["s"])
+
+
+def save__alignment_flow(_edges, shares, terms, reverse, result):
+    _shares_edge, _terms_edge = _edges
+    return (shares, reverse, result if _shares_edge else None)
+
+
+def backward__alignment_flow(grad, _edges, _saved):
+    shares, reverse, result = _saved
+    _shares_edge, _terms_edge = _edges
+    # ops/ctc/derivatives.yaml:18: let
+    adjoint = op__alignment_flow(shares, grad, not reverse)
+    # ops/ctc/derivatives.yaml:20: predecessors(adjoint) * result[..., None, :] if reverse else
+    #   adjoint[..., None, :] * predecessors(result)
+    _shares_grad = (
+        (
+            helper_predecessors(adjoint) * result[..., None, :]
+            if reverse
+            else adjoint[..., None, :] * helper_predecessors(result)
+        )
+        if _shares_edge
+        else None
+    )
+    # ops/ctc/derivatives.yaml:22: adjoint
+    _terms_grad = adjoint if _terms_edge else None
+    return (_shares_grad, _terms_grad)
+
+
+def tangent__alignment_flow(shares, terms, reverse, result, shares_t, terms_t):
+    shares_t = _or_zeros(shares_t, shares)
+    terms_t = _or_zeros(terms_t, terms)
+    # ops/ctc/derivatives.yaml:25: let
+    moved = shares_t * (result[..., None, :] if reverse else helper_predecessors(result))
+    parts = [topic_tiling.op_constant_pad_nd(moved[..., k, :], (-k, k, -1, 1)) for k in range(3)]
+    pushed = parts[0] + parts[1] + parts[2] if reverse else topic_reductions.op_sum(moved, -2)
+    # ops/ctc/derivatives.yaml:28: _alignment_flow(shares, terms_t + pushed, reverse)
+    _result_t = op__alignment_flow(shares, terms_t + pushed, reverse)
+    return _result_t
+
+
+DERIVATIVE__alignment_flow = Derivative(
+    "ops/ctc/derivatives.yaml:16",
+    {"shares": "ops/ctc/derivatives.yaml:20", "terms": "ops/ctc/derivatives.yaml:22"},
+    saved=("shares", "reverse", "result"),
+    save=save__alignment_flow,
+    holds_values=True,
+    backward=backward__alignment_flow,
+    tangent=tangent__alignment_flow,
+    tangent_origins=("ops/ctc/derivatives.yaml:28",),
+)
+OP__alignment_flow = Operator(
+    "opgrad",
+    "_alignment_flow(Tensor shares, Tensor terms, bool reverse) -> Tensor",
+    "ops/ctc/ops.yaml:35",
+    op__alignment_flow,
+    derivative=DERIVATIVE__alignment_flow,
+    batch=_batching.leading,
+    pattern=Pattern({"shares": ("...", "t", "k", "s"), "terms": ("...", "t", "s")}, (2,)),
+    promoted=("shares", "terms"),
+    dtype="inexact",
+    kernels={
+        "CPU": Kernel(kernel__alignment_flow, "ops/ctc/ops.yaml:38", on_payloads=True),
+        "CUDA": Kernel(kernel__alignment_flow, "ops/ctc/ops.yaml:38", on_payloads=True),
+        "Meta": Kernel(None, "ops/ctc/ops.yaml:35"),
+    },
+)
+
+
+# ops/ctc/ops.yaml:40, _length_tensor
 
 
 @_named("_length_tensor", "opgrad_ops")
@@ -111,30 +355,30 @@ def op__length_tensor(values: Sequence[int], device: Device | str) -> Tensor:
 
 
 def kernel__length_tensor(xp, values, device):
-    # ops/ctc/ops.yaml:36: kernel
+    # ops/ctc/ops.yaml:43: kernel
     return xp.asarray(values, "int64")
 
 
 def shape__length_tensor(values, device):
-    # ops/ctc/ops.yaml:34: (len(values),)
+    # ops/ctc/ops.yaml:41: (len(values),)
     return (len(values),)
 
 
 OP__length_tensor = Operator(
     "opgrad",
     "_length_tensor(int[] values, Device device) -> Tensor",
-    "ops/ctc/ops.yaml:33",
+    "ops/ctc/ops.yaml:40",
     op__length_tensor,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__length_tensor, "ops/ctc/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel__length_tensor, "ops/ctc/ops.yaml:36", on_payloads=True),
-        "Meta": Kernel(None, "ops/ctc/ops.yaml:33"),
+        "CPU": Kernel(kernel__length_tensor, "ops/ctc/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel__length_tensor, "ops/ctc/ops.yaml:43", on_payloads=True),
+        "Meta": Kernel(None, "ops/ctc/ops.yaml:40"),
     },
 )
 
 
-# ops/ctc/ops.yaml:39, _alignment_states
+# ops/ctc/ops.yaml:46, _alignment_states
 
 
 @_named("_alignment_states", "opgrad_ops")
@@ -189,12 +433,12 @@ def op__alignment_states(
 
 
 def kernel__alignment_states(xp, targets, lengths, blank, classes, concatenated):
-    # ops/ctc/ops.yaml:46: kernel
+    # ops/ctc/ops.yaml:53: kernel
     return loss_kernels.alignment_states(xp, targets, lengths, blank, classes, concatenated)
 
 
 def shape__alignment_states(targets, lengths, blank, classes, concatenated):
-    # ops/ctc/ops.yaml:43: (*targets.shape[: -1 if concatenated else -2], len(lengths), 2 *
+    # ops/ctc/ops.yaml:50: (*targets.shape[: -1 if concatenated else -2], len(lengths), 2 *
     #   builtins.max(lengths, default=0) + 1)
     return (
         *targets.shape[:-1 if concatenated else -2],
@@ -206,27 +450,27 @@ def shape__alignment_states(targets, lengths, blank, classes, concatenated):
 def batch__alignment_states(_level, _op, _args, _shape):
     (targets, lengths, blank, classes, concatenated) = _args
     targets = _level.stacked(targets)
-    # ops/ctc/ops.yaml:47: batch
+    # ops/ctc/ops.yaml:54: batch
     return op__alignment_states(targets, lengths, blank, classes, concatenated)
 
 
 OP__alignment_states = Operator(
     "opgrad",
     "_alignment_states(Tensor targets, int[] lengths, int blank, int classes, bool concatenated) -> Tensor",
-    "ops/ctc/ops.yaml:39",
+    "ops/ctc/ops.yaml:46",
     op__alignment_states,
     batch=batch__alignment_states,
     promoted=("targets",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__alignment_states, "ops/ctc/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel__alignment_states, "ops/ctc/ops.yaml:46", on_payloads=True),
-        "Meta": Kernel(None, "ops/ctc/ops.yaml:39"),
+        "CPU": Kernel(kernel__alignment_states, "ops/ctc/ops.yaml:53", on_payloads=True),
+        "CUDA": Kernel(kernel__alignment_states, "ops/ctc/ops.yaml:53", on_payloads=True),
+        "Meta": Kernel(None, "ops/ctc/ops.yaml:46"),
     },
 )
 
 
-# ops/ctc/ops.yaml:50, nn.functional.ctc_loss
+# ops/ctc/ops.yaml:57, nn.functional.ctc_loss
 
 
 @_named("nn.functional.ctc_loss", "opgrad_ops")
@@ -253,17 +497,17 @@ def op_nn_functional_ctc_loss(
         and (_dtype := log_probs._data.dtype) in OP_nn_functional_ctc_loss.dtypes
     ):
         _dtype, log_probs = OP_nn_functional_ctc_loss.promote(log_probs)
-    # ops/ctc/ops.yaml:61: log_probs.ndim in (2, 3)
+    # ops/ctc/ops.yaml:68: log_probs.ndim in (2, 3)
     if not log_probs._data.ndim in (2, 3):
         raise OP_nn_functional_ctc_loss.refusal(
             "log_probs must be (T, N, C) or (T, C), got {}".format(tuple(log_probs.shape))
         )
-    # ops/ctc/ops.yaml:62: targets.ndim in (1, 2)
+    # ops/ctc/ops.yaml:69: targets.ndim in (1, 2)
     if not targets._data.ndim in (1, 2):
         raise OP_nn_functional_ctc_loss.refusal(
             "the targets must have 1 or 2 dimensions, got {}".format(tuple(targets.shape))
         )
-    # ops/ctc/ops.yaml:63: 0 <= blank < log_probs.shape[-1]
+    # ops/ctc/ops.yaml:70: 0 <= blank < log_probs.shape[-1]
     if not 0 <= blank < log_probs._data.shape[-1]:
         raise OP_nn_functional_ctc_loss.refusal(
             "the blank {} is not among the {} classes".format(blank, log_probs.shape[-1])
@@ -292,7 +536,7 @@ def composite_nn_functional_ctc_loss(
     reduction,
     zero_infinity,
 ):
-    # ops/ctc/ops.yaml:65: composite
+    # ops/ctc/ops.yaml:72: composite
     how, device = (topic_class_losses.helper_chosen_reduction(reduction), log_probs.device)
     frames = log_probs if log_probs._data.ndim == 3 else log_probs[:, None]
     frames = frames.float() if frames.dtype is NAMED["float16"] else frames
@@ -314,12 +558,19 @@ def composite_nn_functional_ctc_loss(
     states = op__alignment_states(labels, lengths, blank, classes, concatenated)
     ends, sizes = (op__length_tensor(durations, device), op__length_tensor(lengths, device))
     samples, never = (topic_factories.op_arange(batch, device=device), -1e+30)
-    emissions = frames[:longest, samples[:, None], states]
-    live = (topic_factories.op_arange(longest, device=device)[:, None] < ends)[:, :, None]
-    table = helper_forward_variables(
-        topic_arithmetic.op_clamp(topic_logic.op_where(live, emissions, 0), never), states, never
+    live = topic_factories.op_arange(longest, device=device)[:, None] < ends[:, None, None]
+    scores = topic_arithmetic.op_clamp(
+        topic_logic.op_where(live, topic_views.op_transpose(frames[:longest], 0, 1), 0), never
     )
-    losses = 0 - helper_log_of_sum([table[ends, samples, 2 * sizes + last] for last in (1, 2)])
+    two_back = topic_joining.op_cat([states[:, :1], states[:, :1], states], 1)[:, :states.shape[1]]
+    skip = topic_logic.op_where(
+        states != two_back, topic_factories.op_zeros((), dtype=frames.dtype, device=device), never
+    )
+    table = helper_with_start(
+        op__alignment_totals(topic_max_pooling.op__pick(scores, states[:, None]), skip, never),
+        never
+    )
+    losses = 0 - helper_log_of_sum([table[samples, ends, 2 * sizes + last] for last in (1, 2)])
     losses = topic_logic.op_where(
         losses > -never / 2, 0 if zero_infinity else math.inf, losses
     ).to(log_probs.dtype)
@@ -333,13 +584,13 @@ def composite_nn_functional_ctc_loss(
 OP_nn_functional_ctc_loss = Operator(
     "opgrad",
     'nn.functional.ctc_loss(Tensor log_probs, Tensor targets, Any input_lengths, Any target_lengths, int blank=0, str reduction="mean", bool zero_infinity=False) -> Tensor',
-    "ops/ctc/ops.yaml:50",
+    "ops/ctc/ops.yaml:57",
     op_nn_functional_ctc_loss,
     promoted=("log_probs",),
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_ctc_loss, "ops/ctc/ops.yaml:65"
+            composite_nn_functional_ctc_loss, "ops/ctc/ops.yaml:72"
         ),
     },
 )

@@ -33,6 +33,7 @@ from opgrad_runtime.support import (
 )
 
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_views = LazyModule(globals(), "topic_views", ".views")
@@ -105,12 +106,16 @@ def helper_trimmed(value, rank):
 def helper_survivors(grad, indices):
     # ops/indexing/derivatives.yaml:12: survivors
     picked = op__index(grad, indices)
-    leading = picked.shape[:picked.ndim - grad.ndim + len(indices)]
-    order = topic_factories.op_arange(math.prod(leading), device=grad.device).reshape(leading)
-    board = topic_factories.op_zeros(
-        grad.shape[:len(indices)], dtype=NAMED["int64"], device=grad.device
+    leading, lengths = (
+        picked.shape[:picked.ndim - grad.ndim + len(indices)], grad.shape[:len(indices)]
     )
-    survives = op__index(op__index_put(board, indices, order, False), indices) == order
+    rows, *others = [
+        topic_logic.op_where(at < 0, at.long() + n, at.long()) for at, n in zip(indices, lengths)
+    ]
+    for at, length in zip(others, lengths[1:]):
+        rows = rows * length + at
+    rows = topic_views.op_reshape(rows, math.prod(leading))
+    survives = topic_gathering.op__written_last(rows, 0, math.prod(lengths))
     return topic_logic.op_where(
         survives.reshape(leading + (1,) * (grad.ndim - len(indices))), picked, 0
     )
@@ -476,7 +481,7 @@ def save__index_put(_edges, input, indices, values, accumulate, result):
 def backward__index_put(grad, _edges, _saved):
     indices, accumulate, _values_shape = _saved
     _input_edge, _values_edge = _edges
-    # ops/indexing/derivatives.yaml:23: grad if accumulate else _index_put(grad, indices,
+    # ops/indexing/derivatives.yaml:25: grad if accumulate else _index_put(grad, indices,
     #   zeros(values.shape, dtype=grad.dtype, device=grad.device), False)
     _input_grad = (
         (
@@ -492,7 +497,7 @@ def backward__index_put(grad, _edges, _saved):
         if _input_edge
         else None
     )
-    # ops/indexing/derivatives.yaml:25: _index(grad, indices) if accumulate else survivors(grad,
+    # ops/indexing/derivatives.yaml:27: _index(grad, indices) if accumulate else survivors(grad,
     #   indices)
     _values_grad = (
         (op__index(grad, indices) if accumulate else helper_survivors(grad, indices))
@@ -503,22 +508,22 @@ def backward__index_put(grad, _edges, _saved):
 
 
 def tangent__index_put(input, indices, values, accumulate, result, input_t, values_t):
-    # ops/indexing/derivatives.yaml:26: linear
+    # ops/indexing/derivatives.yaml:28: linear
     input_t = _or_zeros(input_t, input)
     values_t = _or_zeros(values_t, values)
     return op__index_put(input_t, indices, values_t, accumulate)
 
 
 DERIVATIVE__index_put = Derivative(
-    "ops/indexing/derivatives.yaml:20",
-    {"input": "ops/indexing/derivatives.yaml:23", "values": "ops/indexing/derivatives.yaml:25"},
+    "ops/indexing/derivatives.yaml:22",
+    {"input": "ops/indexing/derivatives.yaml:25", "values": "ops/indexing/derivatives.yaml:27"},
     saved=("indices", "accumulate", "_values_shape"),
     save=save__index_put,
     holds_values=True,
     backward=backward__index_put,
     linearity="linear",
     tangent=tangent__index_put,
-    tangent_origins=("ops/indexing/derivatives.yaml:26",),
+    tangent_origins=("ops/indexing/derivatives.yaml:28",),
 )
 OP__index_put = Operator(
     "opgrad",

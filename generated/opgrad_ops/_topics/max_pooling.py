@@ -80,21 +80,18 @@ def helper_fractional_max_pooled(rank, input, kernel, size, ratio, return_indice
         taps = starts[..., None] + topic_factories.op_arange(width, device=input.device)
         places = places[..., :, None, :, None] * length + taps[..., None, :, None, :]
         places = topic_views.op_flatten(topic_views.op_flatten(places, -2), -3, -2)
+    flat = topic_views.op_flatten(input, -rank)
     windows = topic_views.op_reshape(
-        op__pick(topic_views.op_flatten(input, -rank), topic_views.op_flatten(places, -2)),
-        places.shape
+        op__pick(flat.detach(), topic_views.op_flatten(places, -2)), places.shape
     )
-    values, best = op__window_maxima(windows, pooling.adaptive_candidates(places.shape[-1:], (1,)))
-    values = topic_views.op_reshape(values, (*planes, *size))
-    return (
-        (values, topic_views.op_reshape(op__pick(places, best), values.shape))
-        if return_indices
-        else values
-    )
+    _, best = op__window_maxima(windows, pooling.adaptive_candidates(places.shape[-1:], (1,)))
+    chosen = op__pick(places, best)[..., 0]
+    values = topic_views.op_reshape(op__pick(flat, chosen), (*planes, *size))
+    return (values, topic_views.op_reshape(chosen, values.shape)) if return_indices else values
 
 
 def helper_unpooled(rank, input, indices, kernel, stride, padding, size):
-    # ops/max_pooling/ops.yaml:40: unpooled
+    # ops/max_pooling/ops.yaml:42: unpooled
     size = pooling.unpooled_size(rank, input.shape, kernel, stride, padding, size)
     if indices.shape != input.shape or indices.dtype is not NAMED["int64"]:
         raise RuntimeError(f'the indices must be int64 of shape {tuple(input.shape)}, got {indices.dtype} of shape {tuple(indices.shape)}')
@@ -113,7 +110,7 @@ def helper_in_rows(array, rank):
     return topic_views.op_reshape(array, (*array.shape[:-rank], math.prod(array.shape[-rank:])))
 
 
-# ops/max_pooling/ops.yaml:54, _window_maxima
+# ops/max_pooling/ops.yaml:56, _window_maxima
 
 
 @_named("_window_maxima", "opgrad_ops")
@@ -132,19 +129,19 @@ def op__window_maxima(input: Tensor, tables: Any) -> tuple[Tensor, Tensor]:
 
 
 def kernel__window_maxima(xp, input, tables):
-    # ops/max_pooling/ops.yaml:57: kernel
+    # ops/max_pooling/ops.yaml:59: kernel
     return pooling.maxima(xp, input, tables)
 
 
 def shape__window_maxima(input, tables):
-    # ops/max_pooling/ops.yaml:56: (pooling.shape_after(input.shape, tables),) * 2
+    # ops/max_pooling/ops.yaml:58: (pooling.shape_after(input.shape, tables),) * 2
     return (pooling.shape_after(input.shape, tables),) * 2
 
 
 def batch__window_maxima(_level, _op, _args, _shape):
     (input, tables) = _args
     input = _level.stacked(input)
-    # ops/max_pooling/ops.yaml:58: batch
+    # ops/max_pooling/ops.yaml:60: batch
     return op__window_maxima(input, tables)
 
 
@@ -188,21 +185,21 @@ DERIVATIVE__window_maxima = Derivative(
 OP__window_maxima = Operator(
     "opgrad",
     "_window_maxima(Tensor input, Any tables) -> (Tensor values, Tensor indices)",
-    "ops/max_pooling/ops.yaml:54",
+    "ops/max_pooling/ops.yaml:56",
     op__window_maxima,
     derivative=DERIVATIVE__window_maxima,
     batch=batch__window_maxima,
     promoted=("input",),
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:57", on_payloads=True),
-        "CUDA": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:57", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:54"),
+        "CPU": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:59", on_payloads=True),
+        "CUDA": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:59", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:56"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:61, _pick
+# ops/max_pooling/ops.yaml:63, _pick
 
 
 @_named("_pick", "opgrad_ops")
@@ -245,12 +242,12 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
 
 
 def kernel__pick(xp, input, positions):
-    # ops/max_pooling/ops.yaml:64: kernel
+    # ops/max_pooling/ops.yaml:66: kernel
     return pooling.pick(xp, input, positions)
 
 
 def shape__pick(input, positions):
-    # ops/max_pooling/ops.yaml:63: (..., n), (..., p) -> (..., p)
+    # ops/max_pooling/ops.yaml:65: (..., n), (..., p) -> (..., p)
     _leading, _lengths = OP__pick.pattern.match(input._data.shape, positions._data.shape)
     return (*_leading, _lengths["p"])
 
@@ -293,21 +290,21 @@ DERIVATIVE__pick = Derivative(
 OP__pick = Operator(
     "opgrad",
     "_pick(Tensor input, Tensor positions) -> Tensor",
-    "ops/max_pooling/ops.yaml:61",
+    "ops/max_pooling/ops.yaml:63",
     op__pick,
     derivative=DERIVATIVE__pick,
     batch=_batching.leading,
     pattern=Pattern({"input": ("...", "n"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:64", on_payloads=True),
-        "CUDA": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:64", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:61"),
+        "CPU": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:66", on_payloads=True),
+        "CUDA": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:66", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:63"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:67, _unpick
+# ops/max_pooling/ops.yaml:69, _unpick
 
 
 @_named("_unpick", "opgrad_ops")
@@ -354,12 +351,12 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
 
 
 def kernel__unpick(xp, input, positions, length):
-    # ops/max_pooling/ops.yaml:70: kernel
+    # ops/max_pooling/ops.yaml:72: kernel
     return pooling.unpick(xp, input, positions, length)
 
 
 def shape__unpick(input, positions, length):
-    # ops/max_pooling/ops.yaml:69: (..., p), (..., p) -> (..., length)
+    # ops/max_pooling/ops.yaml:71: (..., p), (..., p) -> (..., length)
     _leading, _lengths = OP__unpick.pattern.match(input._data.shape, positions._data.shape)
     return (*_leading, length)
 
@@ -402,21 +399,21 @@ DERIVATIVE__unpick = Derivative(
 OP__unpick = Operator(
     "opgrad",
     "_unpick(Tensor input, Tensor positions, int length) -> Tensor",
-    "ops/max_pooling/ops.yaml:67",
+    "ops/max_pooling/ops.yaml:69",
     op__unpick,
     derivative=DERIVATIVE__unpick,
     batch=_batching.leading,
     pattern=Pattern({"input": ("...", "p"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:67"),
+        "CPU": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:72", on_payloads=True),
+        "CUDA": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:72", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:69"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:74, nn.functional.max_pool1d
+# ops/max_pooling/ops.yaml:76, nn.functional.max_pool1d
 
 
 @_named("nn.functional.max_pool1d", "opgrad_ops")
@@ -465,7 +462,7 @@ def composite_nn_functional_max_pool1d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:82: composite
+    # ops/max_pooling/ops.yaml:84: composite
     return helper_max_pooled(
         1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -474,17 +471,17 @@ def composite_nn_functional_max_pool1d(
 OP_nn_functional_max_pool1d = Operator(
     "opgrad",
     "nn.functional.max_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[1] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:74",
+    "ops/max_pooling/ops.yaml:76",
     op_nn_functional_max_pool1d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:82"
+            composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:84"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:87, nn.functional.max_pool2d
+# ops/max_pooling/ops.yaml:89, nn.functional.max_pool2d
 
 
 @_named("nn.functional.max_pool2d", "opgrad_ops")
@@ -533,7 +530,7 @@ def composite_nn_functional_max_pool2d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:95: composite
+    # ops/max_pooling/ops.yaml:97: composite
     return helper_max_pooled(
         2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -542,17 +539,17 @@ def composite_nn_functional_max_pool2d(
 OP_nn_functional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.max_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:87",
+    "ops/max_pooling/ops.yaml:89",
     op_nn_functional_max_pool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:95"
+            composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:97"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:100, nn.functional.max_pool3d
+# ops/max_pooling/ops.yaml:102, nn.functional.max_pool3d
 
 
 @_named("nn.functional.max_pool3d", "opgrad_ops")
@@ -601,7 +598,7 @@ def composite_nn_functional_max_pool3d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:108: composite
+    # ops/max_pooling/ops.yaml:110: composite
     return helper_max_pooled(
         3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -610,17 +607,17 @@ def composite_nn_functional_max_pool3d(
 OP_nn_functional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.max_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:100",
+    "ops/max_pooling/ops.yaml:102",
     op_nn_functional_max_pool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:108"
+            composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:110"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:116, nn.functional.adaptive_max_pool1d
+# ops/max_pooling/ops.yaml:118, nn.functional.adaptive_max_pool1d
 
 
 @_named("nn.functional.adaptive_max_pool1d", "opgrad_ops")
@@ -647,24 +644,24 @@ def op_nn_functional_adaptive_max_pool1d(
 
 
 def composite_nn_functional_adaptive_max_pool1d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:122: composite
+    # ops/max_pooling/ops.yaml:124: composite
     return helper_adaptive_max_pooled(1, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool1d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool1d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:116",
+    "ops/max_pooling/ops.yaml:118",
     op_nn_functional_adaptive_max_pool1d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:122"
+            composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:124"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:127, nn.functional.adaptive_max_pool2d
+# ops/max_pooling/ops.yaml:129, nn.functional.adaptive_max_pool2d
 
 
 @_named("nn.functional.adaptive_max_pool2d", "opgrad_ops")
@@ -691,24 +688,24 @@ def op_nn_functional_adaptive_max_pool2d(
 
 
 def composite_nn_functional_adaptive_max_pool2d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:133: composite
+    # ops/max_pooling/ops.yaml:135: composite
     return helper_adaptive_max_pooled(2, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool2d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool2d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:127",
+    "ops/max_pooling/ops.yaml:129",
     op_nn_functional_adaptive_max_pool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:133"
+            composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:135"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:138, nn.functional.adaptive_max_pool3d
+# ops/max_pooling/ops.yaml:140, nn.functional.adaptive_max_pool3d
 
 
 @_named("nn.functional.adaptive_max_pool3d", "opgrad_ops")
@@ -735,24 +732,24 @@ def op_nn_functional_adaptive_max_pool3d(
 
 
 def composite_nn_functional_adaptive_max_pool3d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:144: composite
+    # ops/max_pooling/ops.yaml:146: composite
     return helper_adaptive_max_pooled(3, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool3d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool3d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:138",
+    "ops/max_pooling/ops.yaml:140",
     op_nn_functional_adaptive_max_pool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:144"
+            composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:146"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:149, nn.functional.fractional_max_pool2d
+# ops/max_pooling/ops.yaml:151, nn.functional.fractional_max_pool2d
 
 
 @_named("nn.functional.fractional_max_pool2d", "opgrad_ops")
@@ -803,7 +800,7 @@ def composite_nn_functional_fractional_max_pool2d(
     return_indices,
     random_samples,
 ):
-    # ops/max_pooling/ops.yaml:159: composite
+    # ops/max_pooling/ops.yaml:161: composite
     return helper_fractional_max_pooled(
         2, input, kernel_size, output_size, output_ratio, return_indices, random_samples
     )
@@ -812,17 +809,17 @@ def composite_nn_functional_fractional_max_pool2d(
 OP_nn_functional_fractional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool2d(Tensor input, int[2] kernel_size, int[2]? output_size=None, float[2]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:149",
+    "ops/max_pooling/ops.yaml:151",
     op_nn_functional_fractional_max_pool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:159"
+            composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:161"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:166, nn.functional.fractional_max_pool3d
+# ops/max_pooling/ops.yaml:168, nn.functional.fractional_max_pool3d
 
 
 @_named("nn.functional.fractional_max_pool3d", "opgrad_ops")
@@ -873,7 +870,7 @@ def composite_nn_functional_fractional_max_pool3d(
     return_indices,
     random_samples,
 ):
-    # ops/max_pooling/ops.yaml:176: composite
+    # ops/max_pooling/ops.yaml:178: composite
     return helper_fractional_max_pooled(
         3, input, kernel_size, output_size, output_ratio, return_indices, random_samples
     )
@@ -882,17 +879,17 @@ def composite_nn_functional_fractional_max_pool3d(
 OP_nn_functional_fractional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool3d(Tensor input, int[3] kernel_size, int[3]? output_size=None, float[3]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:166",
+    "ops/max_pooling/ops.yaml:168",
     op_nn_functional_fractional_max_pool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:176"
+            composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:178"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:183, nn.functional.max_unpool1d
+# ops/max_pooling/ops.yaml:185, nn.functional.max_unpool1d
 
 
 @_named("nn.functional.max_unpool1d", "opgrad_ops")
@@ -931,24 +928,24 @@ def op_nn_functional_max_unpool1d(
 
 
 def composite_nn_functional_max_unpool1d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:188: composite
+    # ops/max_pooling/ops.yaml:190: composite
     return helper_unpooled(1, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool1d = Operator(
     "opgrad",
     "nn.functional.max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:183",
+    "ops/max_pooling/ops.yaml:185",
     op_nn_functional_max_unpool1d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:188"
+            composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:190"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:193, nn.functional.max_unpool2d
+# ops/max_pooling/ops.yaml:195, nn.functional.max_unpool2d
 
 
 @_named("nn.functional.max_unpool2d", "opgrad_ops")
@@ -987,24 +984,24 @@ def op_nn_functional_max_unpool2d(
 
 
 def composite_nn_functional_max_unpool2d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:198: composite
+    # ops/max_pooling/ops.yaml:200: composite
     return helper_unpooled(2, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool2d = Operator(
     "opgrad",
     "nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:193",
+    "ops/max_pooling/ops.yaml:195",
     op_nn_functional_max_unpool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:198"
+            composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:200"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:203, nn.functional.max_unpool3d
+# ops/max_pooling/ops.yaml:205, nn.functional.max_unpool3d
 
 
 @_named("nn.functional.max_unpool3d", "opgrad_ops")
@@ -1043,18 +1040,18 @@ def op_nn_functional_max_unpool3d(
 
 
 def composite_nn_functional_max_unpool3d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:208: composite
+    # ops/max_pooling/ops.yaml:210: composite
     return helper_unpooled(3, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool3d = Operator(
     "opgrad",
     "nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:203",
+    "ops/max_pooling/ops.yaml:205",
     op_nn_functional_max_unpool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:208"
+            composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:210"
         ),
     },
 )

@@ -8,20 +8,33 @@ import builtins
 from builtins import type as _type
 from typing import Any
 
+import numpy as np
+
 from opgrad_runtime.support import (
     BOOL,
+    CPU,
+    Derivative,
     Kernel,
     LazyModule,
+    Node,
     Operator,
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    or_zeros as _or_zeros,
     preserved as _preserved,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
     update as _update,
+    wrap_payload as _wrap_payload,
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
@@ -29,18 +42,148 @@ topic_reshaping = LazyModule(globals(), "topic_reshaping", ".reshaping")
 topic_scans = LazyModule(globals(), "topic_scans", ".scans")
 topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 
 
-def helper_overwritten(copy, part, src):
-    # ops/replacing/ops.yaml:4: overwritten
+def helper_fitted(src, part):
+    # ops/replacing/ops.yaml:5: fitted
     if src.shape != part.shape:
         raise RuntimeError(f'`src` must have shape {tuple(part.shape)}, got {tuple(src.shape)}')
-    part.copy_(src)
+    return src
+
+
+def array_helper_fitted(src, part):
+    # ops/replacing/ops.yaml:5: fitted
+    if src.shape != part.shape:
+        raise RuntimeError(f'`src` must have shape {tuple(part.shape)}, got {tuple(src.shape)}')
+    return src
+
+
+def helper_overwritten(copy, part, src):
+    # ops/replacing/ops.yaml:11: overwritten
+    part.copy_(helper_fitted(src, part))
     return copy
 
 
-# ops/replacing/ops.yaml:11, select_scatter
+# ops/replacing/ops.yaml:16, _with_slice
+
+
+@_named("_with_slice", "opgrad_ops")
+def op__with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor:
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__with_slice.dtypes
+        and isinstance(src, Tensor) and src._data.dtype is _dtype
+    ):
+        _dtype, input, src = OP__with_slice.promote(input, src)
+    try:
+        _shape = shape__with_slice(input, src, key)
+    except Exception as _error:
+        raise OP__with_slice.blame(_error) from _error.__cause__
+    if input._gate.key or src._gate.key or OP__with_slice.detour:
+        return _dispatch(OP__with_slice, (input, src, key), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__with_slice, np, input._data, src._data, key)
+    except Exception as _error:
+        raise OP__with_slice.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not src._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__with_slice.conform(result, _shape, _dtype, (input, src, key)))
+    _input_edge = input._node
+    _src_edge = src._node
+    if (_input_edge or _src_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__with_slice
+        _node.edges = (_input_edge, _src_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (key, src._data.shape)
+    return _out
+
+
+def kernel__with_slice(xp, input, src, key):
+    # ops/replacing/ops.yaml:21: kernel
+    result = copies.copy(input)
+    result[key] = src
+    return result
+
+
+def shape__with_slice(input, src, key):
+    # ops/replacing/ops.yaml:19: input.shape
+    return input.shape
+
+
+def batch__with_slice(_level, _op, _args, _shape):
+    (input, src, key) = _args
+    input = _level.stacked(input)
+    src = _level.stacked(src)
+    # ops/replacing/ops.yaml:24: batch
+    return op__with_slice(input, src, (builtins.slice(None), *key))
+
+
+def save__with_slice(_edges, input, src, key, result):
+    return (key, src._data.shape)
+
+
+def backward__with_slice(grad, _edges, _saved):
+    key, _src_shape = _saved
+    _input_edge, _src_edge = _edges
+    # ops/replacing/derivatives.yaml:3: _with_slice(grad, zeros((), dtype=grad.dtype,
+    #   device=grad.device).expand(src.shape), key)
+    _input_grad = (
+        op__with_slice(
+            grad,
+            topic_factories.op_zeros((), dtype=grad.dtype, device=grad.device).expand(_src_shape),
+            key
+        )
+        if _input_edge
+        else None
+    )
+    # ops/replacing/derivatives.yaml:4: _slice(grad, key)
+    _src_grad = topic_views.op__slice(grad, key) if _src_edge else None
+    return (_input_grad, _src_grad)
+
+
+def tangent__with_slice(input, src, key, result, input_t, src_t):
+    # ops/replacing/derivatives.yaml:5: linear
+    input_t = _or_zeros(input_t, input)
+    src_t = _or_zeros(src_t, src)
+    return op__with_slice(input_t, src_t, key)
+
+
+DERIVATIVE__with_slice = Derivative(
+    "ops/replacing/derivatives.yaml:1",
+    {"input": "ops/replacing/derivatives.yaml:3", "src": "ops/replacing/derivatives.yaml:4"},
+    saved=("key", "_src_shape"),
+    save=save__with_slice,
+    backward=backward__with_slice,
+    linearity="linear",
+    tangent=tangent__with_slice,
+    tangent_origins=("ops/replacing/derivatives.yaml:5",),
+)
+OP__with_slice = Operator(
+    "opgrad",
+    "_with_slice(Tensor input, Tensor src, Any key) -> Tensor",
+    "ops/replacing/ops.yaml:16",
+    op__with_slice,
+    derivative=DERIVATIVE__with_slice,
+    batch=batch__with_slice,
+    promoted=("input", "src"),
+    dtype="same",
+    complex=True,
+    kernels={
+        "CPU": Kernel(kernel__with_slice, "ops/replacing/ops.yaml:21", on_payloads=True),
+        "Meta": Kernel(None, "ops/replacing/ops.yaml:16"),
+    },
+)
+
+
+# ops/replacing/ops.yaml:26, select_scatter
 
 
 @_named("select_scatter", "opgrad_ops")
@@ -63,7 +206,7 @@ def op_select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tenso
 
 
 def composite_select_scatter(input, src, dim, index):
-    # ops/replacing/ops.yaml:15: composite
+    # ops/replacing/ops.yaml:30: composite
     copy = topic_core.op_clone(input)
     return helper_overwritten(copy, topic_views.op_select(copy, dim, index), src)
 
@@ -71,15 +214,15 @@ def composite_select_scatter(input, src, dim, index):
 OP_select_scatter = Operator(
     "opgrad",
     "select_scatter(Tensor input, Tensor src, int dim, int index) -> Tensor",
-    "ops/replacing/ops.yaml:11",
+    "ops/replacing/ops.yaml:26",
     op_select_scatter,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_select_scatter, "ops/replacing/ops.yaml:15"),
+        "CompositeImplicitAutograd": Kernel(composite_select_scatter, "ops/replacing/ops.yaml:30"),
     },
 )
 
 
-# ops/replacing/ops.yaml:25, slice_scatter
+# ops/replacing/ops.yaml:40, slice_scatter
 
 
 @_named("slice_scatter", "opgrad_ops")
@@ -110,7 +253,7 @@ def op_slice_scatter(
         step = OP_slice_scatter.convert("step", step)
     if not 0 <= dim < input._data.ndim:
         dim = OP_slice_scatter.wrap_dim("dim", dim, input._data.ndim)
-    # ops/replacing/ops.yaml:31: step > 0
+    # ops/replacing/ops.yaml:46: step > 0
     if not step > 0:
         raise OP_slice_scatter.refusal("`step` must be positive, got {}".format(step))
     if OP_slice_scatter.detour:
@@ -122,27 +265,27 @@ def op_slice_scatter(
 
 
 def composite_slice_scatter(input, src, dim, start, end, step):
-    # ops/replacing/ops.yaml:33: composite
-    copy = topic_core.op_clone(input)
-    return helper_overwritten(
-        copy,
-        topic_views.op__slice(copy, shapes.key_along(dim, builtins.slice(start, end, step))),
-        src
+    # ops/replacing/ops.yaml:48: composite
+    key = shapes.key_along(dim, builtins.slice(start, end, step))
+    return op__with_slice(
+        input,
+        helper_fitted(src, topic_views.op__slice(input, key)).to(input.device, input.dtype),
+        key
     )
 
 
 OP_slice_scatter = Operator(
     "opgrad",
     "slice_scatter(Tensor input, Tensor src, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor",
-    "ops/replacing/ops.yaml:25",
+    "ops/replacing/ops.yaml:40",
     op_slice_scatter,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_slice_scatter, "ops/replacing/ops.yaml:33"),
+        "CompositeImplicitAutograd": Kernel(composite_slice_scatter, "ops/replacing/ops.yaml:48"),
     },
 )
 
 
-# ops/replacing/ops.yaml:42, diagonal_scatter
+# ops/replacing/ops.yaml:57, diagonal_scatter
 
 
 @_named("diagonal_scatter", "opgrad_ops")
@@ -173,7 +316,7 @@ def op_diagonal_scatter(
 
 
 def composite_diagonal_scatter(input, src, offset, dim1, dim2):
-    # ops/replacing/ops.yaml:46: composite
+    # ops/replacing/ops.yaml:61: composite
     copy = topic_core.op_clone(input)
     return helper_overwritten(copy, topic_views.op_diagonal(copy, offset, dim1, dim2), src)
 
@@ -181,17 +324,17 @@ def composite_diagonal_scatter(input, src, offset, dim1, dim2):
 OP_diagonal_scatter = Operator(
     "opgrad",
     "diagonal_scatter(Tensor input, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/replacing/ops.yaml:42",
+    "ops/replacing/ops.yaml:57",
     op_diagonal_scatter,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_diagonal_scatter, "ops/replacing/ops.yaml:46"
+            composite_diagonal_scatter, "ops/replacing/ops.yaml:61"
         ),
     },
 )
 
 
-# ops/replacing/ops.yaml:55, Tensor.fill_diagonal_
+# ops/replacing/ops.yaml:70, Tensor.fill_diagonal_
 
 
 @_named("Tensor.fill_diagonal_", "opgrad_ops")
@@ -203,7 +346,7 @@ def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = Fa
         fill_value = OP_Tensor_fill_diagonal_.convert("fill_value", fill_value)
     if _type(wrap) is not bool:
         wrap = OP_Tensor_fill_diagonal_.convert("wrap", wrap)
-    # ops/replacing/ops.yaml:60: input.ndim == 2 or (input.ndim > 2 and len(set(input.shape)) == 1)
+    # ops/replacing/ops.yaml:75: input.ndim == 2 or (input.ndim > 2 and len(set(input.shape)) == 1)
     if not (input._data.ndim == 2 or (input._data.ndim > 2 and len(set(input._data.shape)) == 1)):
         raise OP_Tensor_fill_diagonal_.refusal(
             "expected a matrix, or more dimensions all of one length, got shape {}".format(
@@ -219,7 +362,7 @@ def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = Fa
 
 
 def composite_Tensor_fill_diagonal_(input, fill_value, wrap):
-    # ops/replacing/ops.yaml:63: composite
+    # ops/replacing/ops.yaml:78: composite
     starts = range(0, len(input), input._data.shape[1] + 1) if wrap else [0]
     for start in starts:
         line = input[start:]
@@ -232,17 +375,17 @@ def composite_Tensor_fill_diagonal_(input, fill_value, wrap):
 OP_Tensor_fill_diagonal_ = Operator(
     "opgrad",
     "Tensor.fill_diagonal_(Tensor input, Scalar fill_value, bool wrap=False) -> Tensor",
-    "ops/replacing/ops.yaml:55",
+    "ops/replacing/ops.yaml:70",
     op_Tensor_fill_diagonal_,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_fill_diagonal_, "ops/replacing/ops.yaml:63"
+            composite_Tensor_fill_diagonal_, "ops/replacing/ops.yaml:78"
         ),
     },
 )
 
 
-# ops/replacing/ops.yaml:77, masked_scatter
+# ops/replacing/ops.yaml:92, masked_scatter
 
 
 @_named("masked_scatter", "opgrad_ops")
@@ -275,7 +418,7 @@ def in_place_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tens
 
 
 def composite_masked_scatter(input, mask, source):
-    # ops/replacing/ops.yaml:83: composite
+    # ops/replacing/ops.yaml:98: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
     topic_ranks.op__ensure(
         topic_reductions.op_sum(mask) <= source.numel(),
@@ -296,12 +439,12 @@ def composite_masked_scatter(input, mask, source):
 OP_masked_scatter = Operator(
     "opgrad",
     "masked_scatter(Tensor input, Tensor mask, Tensor source) -> Tensor",
-    "ops/replacing/ops.yaml:77",
+    "ops/replacing/ops.yaml:92",
     op_masked_scatter,
     promoted=("input", "source"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_scatter, "ops/replacing/ops.yaml:83"),
+        "CompositeImplicitAutograd": Kernel(composite_masked_scatter, "ops/replacing/ops.yaml:98"),
     },
 )

@@ -35,6 +35,7 @@ from opgrad_runtime.support import (
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_products = LazyModule(globals(), "topic_products", ".products")
@@ -1163,6 +1164,12 @@ def op_Tensor_to_dense(
 
 def composite_Tensor_to_dense(input, dtype, masked_grad):
     # ops/sparse/ops.yaml:197: composite
+    if input.is_sparse and masked_grad and input.requires_grad and input.sparse_dim():
+        indices, values = helper_entries_of(input)
+        blank = topic_factories.op_zeros(input.shape, dtype=input.dtype)
+        return topic_indexing.op__index_put(
+            blank, list(topic_joining.op_unbind(indices)), values, False
+        ).to(dtype=dtype)
     if input.is_sparse and masked_grad:
         input = helper_with_values(input, lambda values: values)
     return helper_densified(input).to(dtype=dtype)
@@ -1182,7 +1189,7 @@ OP_Tensor_to_dense = Operator(
 )
 
 
-# ops/sparse/ops.yaml:202, Tensor.coalesce
+# ops/sparse/ops.yaml:206, Tensor.coalesce
 
 
 @_named("Tensor.coalesce", "opgrad_ops")
@@ -1199,22 +1206,22 @@ def op_Tensor_coalesce(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_coalesce(input):
-    # ops/sparse/ops.yaml:204: composite
+    # ops/sparse/ops.yaml:208: composite
     return input if input.is_coalesced() else op__coalesce(input)
 
 
 OP_Tensor_coalesce = Operator(
     "opgrad",
     "Tensor.coalesce(Tensor input) -> Tensor",
-    "ops/sparse/ops.yaml:202",
+    "ops/sparse/ops.yaml:206",
     op_Tensor_coalesce,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_coalesce, "ops/sparse/ops.yaml:204"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_coalesce, "ops/sparse/ops.yaml:208"),
     },
 )
 
 
-# ops/sparse/ops.yaml:209, Tensor.indices
+# ops/sparse/ops.yaml:213, Tensor.indices
 
 
 @_named("Tensor.indices", "opgrad_ops")
@@ -1222,7 +1229,7 @@ def op_Tensor_indices(input: Tensor) -> Tensor:
     """The positions of a coalesced sparse tensor's entries, read-only."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_indices.convert("input", input)
-    # ops/sparse/ops.yaml:212: input.is_coalesced()
+    # ops/sparse/ops.yaml:216: input.is_coalesced()
     if not input.is_coalesced():
         raise OP_Tensor_indices.refusal("the tensor may hold duplicates; call coalesce() first")
     if OP_Tensor_indices.detour:
@@ -1234,22 +1241,22 @@ def op_Tensor_indices(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_indices(input):
-    # ops/sparse/ops.yaml:213: composite
+    # ops/sparse/ops.yaml:217: composite
     return op__sparse_indices(input, True)
 
 
 OP_Tensor_indices = Operator(
     "opgrad",
     "Tensor.indices(Tensor input) -> Tensor",
-    "ops/sparse/ops.yaml:209",
+    "ops/sparse/ops.yaml:213",
     op_Tensor_indices,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_indices, "ops/sparse/ops.yaml:213"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_indices, "ops/sparse/ops.yaml:217"),
     },
 )
 
 
-# ops/sparse/ops.yaml:218, Tensor.values
+# ops/sparse/ops.yaml:222, Tensor.values
 
 
 @_named("Tensor.values", "opgrad_ops")
@@ -1257,7 +1264,7 @@ def op_Tensor_values(input: Tensor) -> Tensor:
     """A coalesced sparse tensor's entries, read-only."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_values.convert("input", input)
-    # ops/sparse/ops.yaml:212: input.is_coalesced()
+    # ops/sparse/ops.yaml:216: input.is_coalesced()
     if not input.is_coalesced():
         raise OP_Tensor_values.refusal("the tensor may hold duplicates; call coalesce() first")
     if OP_Tensor_values.detour:
@@ -1269,22 +1276,22 @@ def op_Tensor_values(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_values(input):
-    # ops/sparse/ops.yaml:221: composite
+    # ops/sparse/ops.yaml:225: composite
     return helper_entries_of(input)[1]
 
 
 OP_Tensor_values = Operator(
     "opgrad",
     "Tensor.values(Tensor input) -> Tensor",
-    "ops/sparse/ops.yaml:218",
+    "ops/sparse/ops.yaml:222",
     op_Tensor_values,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_values, "ops/sparse/ops.yaml:221"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_values, "ops/sparse/ops.yaml:225"),
     },
 )
 
 
-# ops/sparse/ops.yaml:225, Tensor._indices
+# ops/sparse/ops.yaml:229, Tensor._indices
 
 
 @_named("Tensor._indices", "opgrad_ops")
@@ -1300,22 +1307,22 @@ def op_Tensor__indices(input: Tensor) -> Tensor:
 
 
 def composite_Tensor__indices(input):
-    # ops/sparse/ops.yaml:226: composite
+    # ops/sparse/ops.yaml:230: composite
     return op__sparse_indices(input, False)
 
 
 OP_Tensor__indices = Operator(
     "opgrad",
     "Tensor._indices(Tensor input) -> Tensor",
-    "ops/sparse/ops.yaml:225",
+    "ops/sparse/ops.yaml:229",
     op_Tensor__indices,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor__indices, "ops/sparse/ops.yaml:226"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor__indices, "ops/sparse/ops.yaml:230"),
     },
 )
 
 
-# ops/sparse/ops.yaml:228, Tensor._values
+# ops/sparse/ops.yaml:232, Tensor._values
 
 
 @_named("Tensor._values", "opgrad_ops")
@@ -1331,22 +1338,22 @@ def op_Tensor__values(input: Tensor) -> Tensor:
 
 
 def composite_Tensor__values(input):
-    # ops/sparse/ops.yaml:229: composite
+    # ops/sparse/ops.yaml:233: composite
     return op__stored_values(input.detach())
 
 
 OP_Tensor__values = Operator(
     "opgrad",
     "Tensor._values(Tensor input) -> Tensor",
-    "ops/sparse/ops.yaml:228",
+    "ops/sparse/ops.yaml:232",
     op_Tensor__values,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor__values, "ops/sparse/ops.yaml:229"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor__values, "ops/sparse/ops.yaml:233"),
     },
 )
 
 
-# ops/sparse/ops.yaml:231, Tensor._nnz
+# ops/sparse/ops.yaml:235, Tensor._nnz
 
 
 @_named("Tensor._nnz", "opgrad_ops")
@@ -1362,22 +1369,22 @@ def op_Tensor__nnz(input: Tensor) -> int:
 
 
 def composite_Tensor__nnz(input):
-    # ops/sparse/ops.yaml:232: composite
+    # ops/sparse/ops.yaml:236: composite
     return op__sparse_indices(input, False).shape[1]
 
 
 OP_Tensor__nnz = Operator(
     "opgrad",
     "Tensor._nnz(Tensor input) -> int",
-    "ops/sparse/ops.yaml:231",
+    "ops/sparse/ops.yaml:235",
     op_Tensor__nnz,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor__nnz, "ops/sparse/ops.yaml:232"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor__nnz, "ops/sparse/ops.yaml:236"),
     },
 )
 
 
-# ops/sparse/ops.yaml:234, Tensor.sparse_mask
+# ops/sparse/ops.yaml:238, Tensor.sparse_mask
 
 
 @_named("Tensor.sparse_mask", "opgrad_ops")
@@ -1387,7 +1394,7 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
         input = OP_Tensor_sparse_mask.convert("input", input)
     if not isinstance(mask, Tensor):
         mask = OP_Tensor_sparse_mask.convert("mask", mask)
-    # ops/sparse/ops.yaml:237: mask.is_sparse and mask.shape == input.shape
+    # ops/sparse/ops.yaml:241: mask.is_sparse and mask.shape == input.shape
     if not (mask.is_sparse and mask._data.shape == input._data.shape):
         raise OP_Tensor_sparse_mask.refusal(
             "the mask must be sparse, with shape {}".format(tuple(input.shape))
@@ -1401,7 +1408,7 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
 
 
 def composite_Tensor_sparse_mask(input, mask):
-    # ops/sparse/ops.yaml:239: composite
+    # ops/sparse/ops.yaml:243: composite
     indices = op__sparse_indices(mask, True)
     return op__sparse_from(indices, helper_elements_at(input, indices), input._data.shape, True)
 
@@ -1409,17 +1416,17 @@ def composite_Tensor_sparse_mask(input, mask):
 OP_Tensor_sparse_mask = Operator(
     "opgrad",
     "Tensor.sparse_mask(Tensor input, Tensor mask) -> Tensor",
-    "ops/sparse/ops.yaml:234",
+    "ops/sparse/ops.yaml:238",
     op_Tensor_sparse_mask,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_sparse_mask, "ops/sparse/ops.yaml:239"
+            composite_Tensor_sparse_mask, "ops/sparse/ops.yaml:243"
         ),
     },
 )
 
 
-# ops/sparse/ops.yaml:244, sparse.mm
+# ops/sparse/ops.yaml:248, sparse.mm
 
 
 @_named("sparse.mm", "opgrad_ops")
@@ -1438,22 +1445,22 @@ def op_sparse_mm(sparse: Tensor, dense: Tensor) -> Tensor:
 
 
 def composite_sparse_mm(sparse, dense):
-    # ops/sparse/ops.yaml:246: composite
+    # ops/sparse/ops.yaml:250: composite
     return topic_products.op_matmul(sparse, dense)
 
 
 OP_sparse_mm = Operator(
     "opgrad",
     "sparse.mm(Tensor sparse, Tensor dense) -> Tensor",
-    "ops/sparse/ops.yaml:244",
+    "ops/sparse/ops.yaml:248",
     op_sparse_mm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/ops.yaml:246"),
+        "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/ops.yaml:250"),
     },
 )
 
 
-# ops/sparse/ops.yaml:249, sparse.sum
+# ops/sparse/ops.yaml:253, sparse.sum
 
 
 @_named("sparse.sum", "opgrad_ops")
@@ -1482,17 +1489,17 @@ def op_sparse_sum(
 
 
 def composite_sparse_sum(input, dim, dtype):
-    # ops/sparse/ops.yaml:251: composite
+    # ops/sparse/ops.yaml:255: composite
     return topic_reductions.op_sum(input, dim, dtype=dtype)
 
 
 OP_sparse_sum = Operator(
     "opgrad",
     "sparse.sum(Tensor input, int[1]? dim=None, *, ScalarType? dtype=None) -> Tensor",
-    "ops/sparse/ops.yaml:249",
+    "ops/sparse/ops.yaml:253",
     op_sparse_sum,
     call=lambda input, dim, dtype: op_sparse_sum(input, dim, dtype=dtype),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/ops.yaml:251"),
+        "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/ops.yaml:255"),
     },
 )

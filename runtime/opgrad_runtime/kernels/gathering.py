@@ -38,8 +38,9 @@ def _blocks(array: Any, dim: int) -> Any:
 
 def _loops_apply(array: Any, dim: int, index: Any) -> bool:
     """Whether there is work enough, and `index` covers a row-major `array` outside `dim`."""
+    counts = type(array) is np.ndarray and array.dtype == np.int64 and array.flags.aligned
     return (
-        compiled.worthwhile(index.size, array)
+        compiled.worthwhile(index.size, None if counts else array)
         and array.flags.c_contiguous
         and index.flags.aligned
         and with_length(array.shape, dim, index.shape[dim]) == index.shape
