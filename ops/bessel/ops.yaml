@@ -1,5 +1,8 @@
 # Bessel and Airy functions.
-imports: [scipy.special, opgrad_runtime.kernels.bessel as bessel]
+imports:
+  - scipy.special
+  - opgrad_runtime.kernels.bessel as bessel
+  - opgrad_runtime.kernels.special_loops as special_loops
 
 templates:
   - &special {family: pointwise, dtype: float, variants: [out]}
@@ -9,6 +12,7 @@ ops:
   # The kinds are J, Y, I and K, and Ie and Ke for the exponentially scaled ones.
   - op: _bessel(Tensor input, str kind, int order) -> Tensor
     family: pointwise
+    large: special_loops.bessel(input, kind, order)
     kernel: bessel.evaluate(input, kind, order)
 
   - op: i0(Tensor input) -> Tensor
@@ -91,10 +95,12 @@ ops:
     <<: *special
     # SciPy gives NaN for huge input, and from 200 on the value is 0 in any precision.
     kernel: scipy.special.airy(np.minimum(input, 200))[0]
+    large: special_loops.airy(input, 0)
     reference: >-
       0.3550280538878172 * scipy.special.hyp0f1(2 / 3, input**3 / 9)
       - 0.2588194037928068 * input * scipy.special.hyp0f1(4 / 3, input**3 / 9)
 
   - op: _airy_slope(Tensor input) -> Tensor
     family: pointwise
+    large: special_loops.airy(input, 1)
     kernel: scipy.special.airy(np.minimum(input, 200))[1]

@@ -42,7 +42,7 @@ ops:
     dtype: bool
     complex: true
     variants: [method]
-    kernel: input.imag == 0
+    kernel: input.imag == 0 if input.dtype.kind == "c" else xp.ones_like(input, "bool")
     reference: np.isreal(input)
 
   - op: resolve_conj(Tensor input) -> Tensor

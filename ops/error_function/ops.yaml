@@ -1,5 +1,8 @@
 # The error function and the normal distribution.
-imports: [cupyx.scipy.special, scipy.special]
+imports:
+  - cupyx.scipy.special
+  - scipy.special
+  - opgrad_runtime.kernels.special_loops as special_loops
 
 templates:
   - &common {family: pointwise, dtype: float, variants: [method, in_place, out]}
@@ -27,6 +30,7 @@ ops:
     aliases: [special.erfinv]
     domain: {input: [-0.9, 0.9]}
     sparse: values
+    large: special_loops.erfinv(input)
     kernel: {CPU: scipy.special.erfinv(input), CUDA: cupyx.scipy.special.erfinv(input)}
     reference: scipy.special.ndtri((input + 1) / 2) / 2**0.5
 
@@ -34,6 +38,7 @@ ops:
     doc: exp(input ** 2) * erfc(input), without overflow for large input.
     <<: *special
     domain: {input: [-1, 5]}
+    large: special_loops.erfcx(input)
     kernel: {CPU: scipy.special.erfcx(input), CUDA: cupyx.scipy.special.erfcx(input)}
     reference: np.exp(input**2) * scipy.special.erfc(input)
 

@@ -136,7 +136,7 @@ ops:
 
   - op: _steps(Scalar start, Scalar step, int count, ScalarType? dtype, Device? device) -> Tensor
     shape: (count,)
-    kernel: (start + step * xp.arange(count)).astype(dtype.dtype)
+    kernel: (start + step * xp.arange(count)).astype(dtype.dtype, copy=False)
 
   - op: >-
       arange(Scalar? start=None, Scalar? end=None, Scalar step=1, *, ScalarType? dtype=None,

@@ -1,4 +1,6 @@
 # The parts of floating-point numbers, and their special values.
+imports: [opgrad_runtime.kernels.floats as floats]
+
 templates:
   - &test {family: pointwise, dtype: bool, variants: [method, out]}
   - &variants {variants: [method, in_place, out]}
@@ -94,4 +96,5 @@ ops:
 
   - op: _finite(Tensor input, float nan, float? posinf, float? neginf) -> Tensor
     family: pointwise
+    large: floats.finite(input, nan, posinf, neginf)
     kernel: xp.nan_to_num(input, True, nan, posinf, neginf)

@@ -1,5 +1,9 @@
 # The gamma function and its relatives.
-imports: [cupyx.scipy.special, scipy.special, opgrad_runtime.kernels.gamma as gamma_functions]
+imports:
+  - cupyx.scipy.special
+  - scipy.special
+  - opgrad_runtime.kernels.gamma as gamma_functions
+  - opgrad_runtime.kernels.special_loops as special_loops
 
 templates:
   - &positive
@@ -14,7 +18,8 @@ ops:
     doc: The logarithm of the magnitude of the gamma function.
     <<: *positive
     aliases: [special.gammaln]
-    kernel: {CPU: scipy.special.gammaln(input), CUDA: cupyx.scipy.special.gammaln(input)}
+    large: special_loops.lgamma(input)
+    kernel: {CPU: gamma_functions.lgamma(input), CUDA: cupyx.scipy.special.gammaln(input)}
     reference: np.log(abs(scipy.special.gamma(input)))
 
   - op: digamma(Tensor input) -> Tensor
@@ -31,6 +36,7 @@ ops:
     aliases: [special.polygamma]
     check:
       n >= 0: n must not be negative, got {n}
+    large: special_loops.polygamma(n, input)
     kernel:
       CPU: gamma_functions.polygamma(n, input)
       CUDA: |

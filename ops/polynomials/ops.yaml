@@ -1,5 +1,7 @@
 # Orthogonal polynomials. A degree is rounded towards zero, and a negative one gives 0.
-imports: [opgrad_runtime.kernels.polynomials as polynomials]
+imports:
+  - opgrad_runtime.kernels.polynomials as polynomials
+  - opgrad_runtime.kernels.special_loops as special_loops
 
 templates:
   - &polynomial
@@ -12,6 +14,7 @@ templates:
 ops:
   - op: _polynomial(Tensor x, Tensor n, str kind, int order) -> Tensor
     family: pointwise
+    large: special_loops.polynomial(x, n, kind, order)
     kernel: polynomials.derivative(x, n, kind, order)
 
   - op: special.chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor

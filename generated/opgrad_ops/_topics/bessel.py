@@ -13,6 +13,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
@@ -34,6 +35,7 @@ from opgrad_runtime.support import (
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 bessel = LazyModule(globals(), "bessel", "opgrad_runtime.kernels.bessel")
+special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.special_loops")
 
 
 def helper_bessel_slope(x, kind, order):
@@ -49,7 +51,7 @@ def helper_bessel_slope(x, kind, order):
     return mean if kind == "I" else -mean
 
 
-# ops/bessel/ops.yaml:10, _bessel
+# ops/bessel/ops.yaml:13, _bessel
 
 
 @_named("_bessel", "opgrad_ops")
@@ -67,7 +69,10 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
     if input._gate.key or OP__bessel.detour:
         return _dispatch(OP__bessel, (input, kind, order), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__bessel, np, input._data, kind, order)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel__bessel, np, input._data, kind, order)
+        else:
+            result = _quiet().run(large_kernel__bessel, np, input._data, kind, order)
     except Exception as _error:
         raise OP__bessel.blame(_error) from _error.__cause__
     if (
@@ -89,8 +94,13 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
 
 
 def kernel__bessel(xp, input, kind, order):
-    # ops/bessel/ops.yaml:12: kernel
+    # ops/bessel/ops.yaml:16: kernel
     return bessel.evaluate(input, kind, order)
+
+
+def large_kernel__bessel(xp, input, kind, order):
+    # ops/bessel/ops.yaml:15: large
+    return special_loops.bessel(input, kind, order)
 
 
 def save__bessel(_edges, input, kind, order, result):
@@ -122,7 +132,7 @@ DERIVATIVE__bessel = Derivative(
 OP__bessel = Operator(
     "opgrad",
     "_bessel(Tensor input, str kind, int order) -> Tensor",
-    "ops/bessel/ops.yaml:10",
+    "ops/bessel/ops.yaml:13",
     op__bessel,
     family="pointwise",
     derivative=DERIVATIVE__bessel,
@@ -130,13 +140,13 @@ OP__bessel = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__bessel, "ops/bessel/ops.yaml:12", on_payloads=True),
-        "Meta": Kernel(None, "ops/bessel/ops.yaml:10"),
+        "CPU": Kernel(kernel__bessel, "ops/bessel/ops.yaml:16", on_payloads=True),
+        "Meta": Kernel(None, "ops/bessel/ops.yaml:13"),
     },
 )
 
 
-# ops/bessel/ops.yaml:14, i0
+# ops/bessel/ops.yaml:18, i0
 
 
 @_named("i0", "opgrad_ops")
@@ -165,25 +175,25 @@ def in_place_i0(input: Tensor) -> Tensor:
 
 
 def composite_i0(input):
-    # ops/bessel/ops.yaml:19: composite
+    # ops/bessel/ops.yaml:23: composite
     return op__bessel(input, "I", 0)
 
 
 OP_i0 = Operator(
     "opgrad",
     "i0(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:14",
+    "ops/bessel/ops.yaml:18",
     op_i0,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_i0, "ops/bessel/ops.yaml:19"),
+        "CompositeImplicitAutograd": Kernel(composite_i0, "ops/bessel/ops.yaml:23"),
     },
 )
 
 
-# ops/bessel/ops.yaml:22, special.i1
+# ops/bessel/ops.yaml:26, special.i1
 
 
 @_named("special.i1", "opgrad_ops")
@@ -206,25 +216,25 @@ def op_special_i1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_i1(input):
-    # ops/bessel/ops.yaml:26: composite
+    # ops/bessel/ops.yaml:30: composite
     return op__bessel(input, "I", 1)
 
 
 OP_special_i1 = Operator(
     "opgrad",
     "special.i1(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:22",
+    "ops/bessel/ops.yaml:26",
     op_special_i1,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_i1, "ops/bessel/ops.yaml:26"),
+        "CompositeImplicitAutograd": Kernel(composite_special_i1, "ops/bessel/ops.yaml:30"),
     },
 )
 
 
-# ops/bessel/ops.yaml:29, special.i0e
+# ops/bessel/ops.yaml:33, special.i0e
 
 
 @_named("special.i0e", "opgrad_ops")
@@ -247,25 +257,25 @@ def op_special_i0e(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_i0e(input):
-    # ops/bessel/ops.yaml:32: composite
+    # ops/bessel/ops.yaml:36: composite
     return op__bessel(input, "Ie", 0)
 
 
 OP_special_i0e = Operator(
     "opgrad",
     "special.i0e(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:29",
+    "ops/bessel/ops.yaml:33",
     op_special_i0e,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_i0e, "ops/bessel/ops.yaml:32"),
+        "CompositeImplicitAutograd": Kernel(composite_special_i0e, "ops/bessel/ops.yaml:36"),
     },
 )
 
 
-# ops/bessel/ops.yaml:35, special.i1e
+# ops/bessel/ops.yaml:39, special.i1e
 
 
 @_named("special.i1e", "opgrad_ops")
@@ -288,25 +298,25 @@ def op_special_i1e(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_i1e(input):
-    # ops/bessel/ops.yaml:38: composite
+    # ops/bessel/ops.yaml:42: composite
     return op__bessel(input, "Ie", 1)
 
 
 OP_special_i1e = Operator(
     "opgrad",
     "special.i1e(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:35",
+    "ops/bessel/ops.yaml:39",
     op_special_i1e,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_i1e, "ops/bessel/ops.yaml:38"),
+        "CompositeImplicitAutograd": Kernel(composite_special_i1e, "ops/bessel/ops.yaml:42"),
     },
 )
 
 
-# ops/bessel/ops.yaml:41, special.bessel_j0
+# ops/bessel/ops.yaml:45, special.bessel_j0
 
 
 @_named("special.bessel_j0", "opgrad_ops")
@@ -329,25 +339,25 @@ def op_special_bessel_j0(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_j0(input):
-    # ops/bessel/ops.yaml:44: composite
+    # ops/bessel/ops.yaml:48: composite
     return op__bessel(input, "J", 0)
 
 
 OP_special_bessel_j0 = Operator(
     "opgrad",
     "special.bessel_j0(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:41",
+    "ops/bessel/ops.yaml:45",
     op_special_bessel_j0,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_bessel_j0, "ops/bessel/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(composite_special_bessel_j0, "ops/bessel/ops.yaml:48"),
     },
 )
 
 
-# ops/bessel/ops.yaml:47, special.bessel_j1
+# ops/bessel/ops.yaml:51, special.bessel_j1
 
 
 @_named("special.bessel_j1", "opgrad_ops")
@@ -370,25 +380,25 @@ def op_special_bessel_j1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_j1(input):
-    # ops/bessel/ops.yaml:50: composite
+    # ops/bessel/ops.yaml:54: composite
     return op__bessel(input, "J", 1)
 
 
 OP_special_bessel_j1 = Operator(
     "opgrad",
     "special.bessel_j1(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:47",
+    "ops/bessel/ops.yaml:51",
     op_special_bessel_j1,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_bessel_j1, "ops/bessel/ops.yaml:50"),
+        "CompositeImplicitAutograd": Kernel(composite_special_bessel_j1, "ops/bessel/ops.yaml:54"),
     },
 )
 
 
-# ops/bessel/ops.yaml:53, special.bessel_y0
+# ops/bessel/ops.yaml:57, special.bessel_y0
 
 
 @_named("special.bessel_y0", "opgrad_ops")
@@ -411,25 +421,25 @@ def op_special_bessel_y0(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_y0(input):
-    # ops/bessel/ops.yaml:56: composite
+    # ops/bessel/ops.yaml:60: composite
     return op__bessel(input, "Y", 0)
 
 
 OP_special_bessel_y0 = Operator(
     "opgrad",
     "special.bessel_y0(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:53",
+    "ops/bessel/ops.yaml:57",
     op_special_bessel_y0,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_bessel_y0, "ops/bessel/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(composite_special_bessel_y0, "ops/bessel/ops.yaml:60"),
     },
 )
 
 
-# ops/bessel/ops.yaml:59, special.bessel_y1
+# ops/bessel/ops.yaml:63, special.bessel_y1
 
 
 @_named("special.bessel_y1", "opgrad_ops")
@@ -452,25 +462,25 @@ def op_special_bessel_y1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_y1(input):
-    # ops/bessel/ops.yaml:62: composite
+    # ops/bessel/ops.yaml:66: composite
     return op__bessel(input, "Y", 1)
 
 
 OP_special_bessel_y1 = Operator(
     "opgrad",
     "special.bessel_y1(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:59",
+    "ops/bessel/ops.yaml:63",
     op_special_bessel_y1,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_bessel_y1, "ops/bessel/ops.yaml:62"),
+        "CompositeImplicitAutograd": Kernel(composite_special_bessel_y1, "ops/bessel/ops.yaml:66"),
     },
 )
 
 
-# ops/bessel/ops.yaml:65, special.modified_bessel_k0
+# ops/bessel/ops.yaml:69, special.modified_bessel_k0
 
 
 @_named("special.modified_bessel_k0", "opgrad_ops")
@@ -495,27 +505,27 @@ def op_special_modified_bessel_k0(input: Tensor | complex, *, out: Any = None) -
 
 
 def composite_special_modified_bessel_k0(input):
-    # ops/bessel/ops.yaml:68: composite
+    # ops/bessel/ops.yaml:72: composite
     return op__bessel(input, "K", 0)
 
 
 OP_special_modified_bessel_k0 = Operator(
     "opgrad",
     "special.modified_bessel_k0(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:65",
+    "ops/bessel/ops.yaml:69",
     op_special_modified_bessel_k0,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_modified_bessel_k0, "ops/bessel/ops.yaml:68"
+            composite_special_modified_bessel_k0, "ops/bessel/ops.yaml:72"
         ),
     },
 )
 
 
-# ops/bessel/ops.yaml:71, special.modified_bessel_k1
+# ops/bessel/ops.yaml:75, special.modified_bessel_k1
 
 
 @_named("special.modified_bessel_k1", "opgrad_ops")
@@ -540,27 +550,27 @@ def op_special_modified_bessel_k1(input: Tensor | complex, *, out: Any = None) -
 
 
 def composite_special_modified_bessel_k1(input):
-    # ops/bessel/ops.yaml:74: composite
+    # ops/bessel/ops.yaml:78: composite
     return op__bessel(input, "K", 1)
 
 
 OP_special_modified_bessel_k1 = Operator(
     "opgrad",
     "special.modified_bessel_k1(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:71",
+    "ops/bessel/ops.yaml:75",
     op_special_modified_bessel_k1,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_modified_bessel_k1, "ops/bessel/ops.yaml:74"
+            composite_special_modified_bessel_k1, "ops/bessel/ops.yaml:78"
         ),
     },
 )
 
 
-# ops/bessel/ops.yaml:77, special.scaled_modified_bessel_k0
+# ops/bessel/ops.yaml:81, special.scaled_modified_bessel_k0
 
 
 @_named("special.scaled_modified_bessel_k0", "opgrad_ops")
@@ -587,27 +597,27 @@ def op_special_scaled_modified_bessel_k0(input: Tensor | complex, *, out: Any = 
 
 
 def composite_special_scaled_modified_bessel_k0(input):
-    # ops/bessel/ops.yaml:80: composite
+    # ops/bessel/ops.yaml:84: composite
     return op__bessel(input, "Ke", 0)
 
 
 OP_special_scaled_modified_bessel_k0 = Operator(
     "opgrad",
     "special.scaled_modified_bessel_k0(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:77",
+    "ops/bessel/ops.yaml:81",
     op_special_scaled_modified_bessel_k0,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_scaled_modified_bessel_k0, "ops/bessel/ops.yaml:80"
+            composite_special_scaled_modified_bessel_k0, "ops/bessel/ops.yaml:84"
         ),
     },
 )
 
 
-# ops/bessel/ops.yaml:83, special.scaled_modified_bessel_k1
+# ops/bessel/ops.yaml:87, special.scaled_modified_bessel_k1
 
 
 @_named("special.scaled_modified_bessel_k1", "opgrad_ops")
@@ -634,27 +644,27 @@ def op_special_scaled_modified_bessel_k1(input: Tensor | complex, *, out: Any = 
 
 
 def composite_special_scaled_modified_bessel_k1(input):
-    # ops/bessel/ops.yaml:86: composite
+    # ops/bessel/ops.yaml:90: composite
     return op__bessel(input, "Ke", 1)
 
 
 OP_special_scaled_modified_bessel_k1 = Operator(
     "opgrad",
     "special.scaled_modified_bessel_k1(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:83",
+    "ops/bessel/ops.yaml:87",
     op_special_scaled_modified_bessel_k1,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_scaled_modified_bessel_k1, "ops/bessel/ops.yaml:86"
+            composite_special_scaled_modified_bessel_k1, "ops/bessel/ops.yaml:90"
         ),
     },
 )
 
 
-# ops/bessel/ops.yaml:89, special.airy_ai
+# ops/bessel/ops.yaml:93, special.airy_ai
 
 
 @_named("special.airy_ai", "opgrad_ops")
@@ -671,7 +681,10 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_special_airy_ai.detour:
         return _dispatch(OP_special_airy_ai, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_special_airy_ai, np, input._data)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel_special_airy_ai, np, input._data)
+        else:
+            result = _quiet().run(large_kernel_special_airy_ai, np, input._data)
     except Exception as _error:
         raise OP_special_airy_ai.blame(_error) from _error.__cause__
     if (
@@ -693,8 +706,13 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_airy_ai(xp, input):
-    # ops/bessel/ops.yaml:93: kernel
+    # ops/bessel/ops.yaml:97: kernel
     return scipy.special.airy(np.minimum(input, 200))[0]
+
+
+def large_kernel_special_airy_ai(xp, input):
+    # ops/bessel/ops.yaml:98: large
+    return special_loops.airy(input, 0)
 
 
 def save_special_airy_ai(_edges, input, result):
@@ -740,7 +758,7 @@ DERIVATIVE_special_airy_ai = Derivative(
 OP_special_airy_ai = Operator(
     "opgrad",
     "special.airy_ai(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:89",
+    "ops/bessel/ops.yaml:93",
     op_special_airy_ai,
     family="pointwise",
     derivative=DERIVATIVE_special_airy_ai,
@@ -748,13 +766,13 @@ OP_special_airy_ai = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_airy_ai, "ops/bessel/ops.yaml:93", on_payloads=True),
-        "Meta": Kernel(None, "ops/bessel/ops.yaml:89"),
+        "CPU": Kernel(kernel_special_airy_ai, "ops/bessel/ops.yaml:97", on_payloads=True),
+        "Meta": Kernel(None, "ops/bessel/ops.yaml:93"),
     },
 )
 
 
-# ops/bessel/ops.yaml:98, _airy_slope
+# ops/bessel/ops.yaml:103, _airy_slope
 
 
 @_named("_airy_slope", "opgrad_ops")
@@ -768,7 +786,10 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP__airy_slope.detour:
         return _dispatch(OP__airy_slope, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__airy_slope, np, input._data)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel__airy_slope, np, input._data)
+        else:
+            result = _quiet().run(large_kernel__airy_slope, np, input._data)
     except Exception as _error:
         raise OP__airy_slope.blame(_error) from _error.__cause__
     if (
@@ -790,8 +811,13 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
 
 
 def kernel__airy_slope(xp, input):
-    # ops/bessel/ops.yaml:100: kernel
+    # ops/bessel/ops.yaml:106: kernel
     return scipy.special.airy(np.minimum(input, 200))[1]
+
+
+def large_kernel__airy_slope(xp, input):
+    # ops/bessel/ops.yaml:105: large
+    return special_loops.airy(input, 1)
 
 
 def save__airy_slope(_edges, input, result):
@@ -837,7 +863,7 @@ DERIVATIVE__airy_slope = Derivative(
 OP__airy_slope = Operator(
     "opgrad",
     "_airy_slope(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:98",
+    "ops/bessel/ops.yaml:103",
     op__airy_slope,
     family="pointwise",
     derivative=DERIVATIVE__airy_slope,
@@ -845,7 +871,7 @@ OP__airy_slope = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__airy_slope, "ops/bessel/ops.yaml:100", on_payloads=True),
-        "Meta": Kernel(None, "ops/bessel/ops.yaml:98"),
+        "CPU": Kernel(kernel__airy_slope, "ops/bessel/ops.yaml:106", on_payloads=True),
+        "Meta": Kernel(None, "ops/bessel/ops.yaml:103"),
     },
 )

@@ -361,7 +361,7 @@ def op_isreal(input: Tensor | complex) -> Tensor:
 
 def kernel_isreal(xp, input):
     # ops/complex_numbers/ops.yaml:45: kernel
-    return input.imag == 0
+    return input.imag == 0 if input.dtype.kind == "c" else xp.ones_like(input, "bool")
 
 
 OP_isreal = Operator(

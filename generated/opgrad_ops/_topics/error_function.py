@@ -42,6 +42,7 @@ topic_powers = LazyModule(globals(), "topic_powers", ".powers")
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 cupyx = LazyModule(globals(), "cupyx", "cupyx", "cupyx.scipy.special")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
+special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.special_loops")
 
 
 def helper_normal_density(x):
@@ -54,7 +55,7 @@ def array_helper_normal_density(x):
     return np.exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
 
 
-# ops/error_function/ops.yaml:9, erf
+# ops/error_function/ops.yaml:12, erf
 
 
 @_named("erf", "opgrad_ops")
@@ -102,12 +103,12 @@ def in_place_erf(input: Tensor) -> Tensor:
 
 
 def kernel_erf(xp, input):
-    # ops/error_function/ops.yaml:14: kernel
+    # ops/error_function/ops.yaml:17: kernel
     return scipy.special.erf(input)
 
 
 def sparse_erf(input):
-    # ops/error_function/ops.yaml:13: sparse
+    # ops/error_function/ops.yaml:16: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_erf(input))
 
 
@@ -163,7 +164,7 @@ DERIVATIVE_erf = Derivative(
 OP_erf = Operator(
     "opgrad",
     "erf(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:9",
+    "ops/error_function/ops.yaml:12",
     op_erf,
     family="pointwise",
     derivative=DERIVATIVE_erf,
@@ -172,14 +173,14 @@ OP_erf = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_erf, "ops/error_function/ops.yaml:14", on_payloads=True),
-        "SparseCPU": Kernel(sparse_erf, "ops/error_function/ops.yaml:13", is_composite=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:9"),
+        "CPU": Kernel(kernel_erf, "ops/error_function/ops.yaml:17", on_payloads=True),
+        "SparseCPU": Kernel(sparse_erf, "ops/error_function/ops.yaml:16", is_composite=True),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:12"),
     },
 )
 
 
-# ops/error_function/ops.yaml:17, erfc
+# ops/error_function/ops.yaml:20, erfc
 
 
 @_named("erfc", "opgrad_ops")
@@ -227,7 +228,7 @@ def in_place_erfc(input: Tensor) -> Tensor:
 
 
 def kernel_erfc(xp, input):
-    # ops/error_function/ops.yaml:21: kernel
+    # ops/error_function/ops.yaml:24: kernel
     return scipy.special.erfc(input)
 
 
@@ -283,7 +284,7 @@ DERIVATIVE_erfc = Derivative(
 OP_erfc = Operator(
     "opgrad",
     "erfc(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:17",
+    "ops/error_function/ops.yaml:20",
     op_erfc,
     family="pointwise",
     derivative=DERIVATIVE_erfc,
@@ -292,13 +293,13 @@ OP_erfc = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_erfc, "ops/error_function/ops.yaml:21", on_payloads=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:17"),
+        "CPU": Kernel(kernel_erfc, "ops/error_function/ops.yaml:24", on_payloads=True),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:20"),
     },
 )
 
 
-# ops/error_function/ops.yaml:24, erfinv
+# ops/error_function/ops.yaml:27, erfinv
 
 
 @_named("erfinv", "opgrad_ops")
@@ -315,7 +316,10 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_erfinv.detour:
         return _dispatch(OP_erfinv, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_erfinv, np, input._data)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel_erfinv, np, input._data)
+        else:
+            result = _quiet().run(large_kernel_erfinv, np, input._data)
     except Exception as _error:
         raise OP_erfinv.blame(_error) from _error.__cause__
     if (
@@ -343,17 +347,22 @@ def in_place_erfinv(input: Tensor) -> Tensor:
 
 
 def kernel_erfinv(xp, input):
-    # ops/error_function/ops.yaml:30: CPU kernel
+    # ops/error_function/ops.yaml:34: CPU kernel
     return scipy.special.erfinv(input)
 
 
 def CUDA_kernel_erfinv(xp, input):
-    # ops/error_function/ops.yaml:30: CUDA kernel
+    # ops/error_function/ops.yaml:34: CUDA kernel
     return cupyx.scipy.special.erfinv(input)
 
 
+def large_kernel_erfinv(xp, input):
+    # ops/error_function/ops.yaml:33: large
+    return special_loops.erfinv(input)
+
+
 def sparse_erfinv(input):
-    # ops/error_function/ops.yaml:29: sparse
+    # ops/error_function/ops.yaml:32: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_erfinv(input))
 
 
@@ -408,7 +417,7 @@ DERIVATIVE_erfinv = Derivative(
 OP_erfinv = Operator(
     "opgrad",
     "erfinv(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:24",
+    "ops/error_function/ops.yaml:27",
     op_erfinv,
     family="pointwise",
     derivative=DERIVATIVE_erfinv,
@@ -416,15 +425,15 @@ OP_erfinv = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_erfinv, "ops/error_function/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_erfinv, "ops/error_function/ops.yaml:30", on_payloads=True),
-        "SparseCPU": Kernel(sparse_erfinv, "ops/error_function/ops.yaml:29", is_composite=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:24"),
+        "CPU": Kernel(kernel_erfinv, "ops/error_function/ops.yaml:34", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_erfinv, "ops/error_function/ops.yaml:34", on_payloads=True),
+        "SparseCPU": Kernel(sparse_erfinv, "ops/error_function/ops.yaml:32", is_composite=True),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:27"),
     },
 )
 
 
-# ops/error_function/ops.yaml:33, special.erfcx
+# ops/error_function/ops.yaml:37, special.erfcx
 
 
 @_named("special.erfcx", "opgrad_ops")
@@ -441,7 +450,10 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_special_erfcx.detour:
         return _dispatch(OP_special_erfcx, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_special_erfcx, np, input._data)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel_special_erfcx, np, input._data)
+        else:
+            result = _quiet().run(large_kernel_special_erfcx, np, input._data)
     except Exception as _error:
         raise OP_special_erfcx.blame(_error) from _error.__cause__
     if (
@@ -463,13 +475,18 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_erfcx(xp, input):
-    # ops/error_function/ops.yaml:37: CPU kernel
+    # ops/error_function/ops.yaml:42: CPU kernel
     return scipy.special.erfcx(input)
 
 
 def CUDA_kernel_special_erfcx(xp, input):
-    # ops/error_function/ops.yaml:37: CUDA kernel
+    # ops/error_function/ops.yaml:42: CUDA kernel
     return cupyx.scipy.special.erfcx(input)
+
+
+def large_kernel_special_erfcx(xp, input):
+    # ops/error_function/ops.yaml:41: large
+    return special_loops.erfcx(input)
 
 
 def save_special_erfcx(_edges, input, result):
@@ -576,7 +593,7 @@ DERIVATIVE_special_erfcx = Derivative(
 OP_special_erfcx = Operator(
     "opgrad",
     "special.erfcx(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:33",
+    "ops/error_function/ops.yaml:37",
     op_special_erfcx,
     family="pointwise",
     derivative=DERIVATIVE_special_erfcx,
@@ -584,16 +601,16 @@ OP_special_erfcx = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_erfcx, "ops/error_function/ops.yaml:37", on_payloads=True),
+        "CPU": Kernel(kernel_special_erfcx, "ops/error_function/ops.yaml:42", on_payloads=True),
         "CUDA": Kernel(
-            CUDA_kernel_special_erfcx, "ops/error_function/ops.yaml:37", on_payloads=True
+            CUDA_kernel_special_erfcx, "ops/error_function/ops.yaml:42", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:33"),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:37"),
     },
 )
 
 
-# ops/error_function/ops.yaml:40, special.ndtr
+# ops/error_function/ops.yaml:45, special.ndtr
 
 
 @_named("special.ndtr", "opgrad_ops")
@@ -637,7 +654,7 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_ndtr(xp, input):
-    # ops/error_function/ops.yaml:43: kernel
+    # ops/error_function/ops.yaml:48: kernel
     return scipy.special.ndtr(input)
 
 
@@ -700,7 +717,7 @@ DERIVATIVE_special_ndtr = Derivative(
 OP_special_ndtr = Operator(
     "opgrad",
     "special.ndtr(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:40",
+    "ops/error_function/ops.yaml:45",
     op_special_ndtr,
     family="pointwise",
     derivative=DERIVATIVE_special_ndtr,
@@ -709,13 +726,13 @@ OP_special_ndtr = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_ndtr, "ops/error_function/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:40"),
+        "CPU": Kernel(kernel_special_ndtr, "ops/error_function/ops.yaml:48", on_payloads=True),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:45"),
     },
 )
 
 
-# ops/error_function/ops.yaml:46, special.log_ndtr
+# ops/error_function/ops.yaml:51, special.log_ndtr
 
 
 @_named("special.log_ndtr", "opgrad_ops")
@@ -754,12 +771,12 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_log_ndtr(xp, input):
-    # ops/error_function/ops.yaml:49: CPU kernel
+    # ops/error_function/ops.yaml:54: CPU kernel
     return scipy.special.log_ndtr(input)
 
 
 def CUDA_kernel_special_log_ndtr(xp, input):
-    # ops/error_function/ops.yaml:49: CUDA kernel
+    # ops/error_function/ops.yaml:54: CUDA kernel
     return cupyx.scipy.special.log_ndtr(input)
 
 
@@ -846,7 +863,7 @@ DERIVATIVE_special_log_ndtr = Derivative(
 OP_special_log_ndtr = Operator(
     "opgrad",
     "special.log_ndtr(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:46",
+    "ops/error_function/ops.yaml:51",
     op_special_log_ndtr,
     family="pointwise",
     derivative=DERIVATIVE_special_log_ndtr,
@@ -854,16 +871,16 @@ OP_special_log_ndtr = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_log_ndtr, "ops/error_function/ops.yaml:49", on_payloads=True),
+        "CPU": Kernel(kernel_special_log_ndtr, "ops/error_function/ops.yaml:54", on_payloads=True),
         "CUDA": Kernel(
-            CUDA_kernel_special_log_ndtr, "ops/error_function/ops.yaml:49", on_payloads=True
+            CUDA_kernel_special_log_ndtr, "ops/error_function/ops.yaml:54", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:46"),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:51"),
     },
 )
 
 
-# ops/error_function/ops.yaml:52, special.ndtri
+# ops/error_function/ops.yaml:57, special.ndtri
 
 
 @_named("special.ndtri", "opgrad_ops")
@@ -902,12 +919,12 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_ndtri(xp, input):
-    # ops/error_function/ops.yaml:56: CPU kernel
+    # ops/error_function/ops.yaml:61: CPU kernel
     return scipy.special.ndtri(input)
 
 
 def CUDA_kernel_special_ndtri(xp, input):
-    # ops/error_function/ops.yaml:56: CUDA kernel
+    # ops/error_function/ops.yaml:61: CUDA kernel
     return cupyx.scipy.special.ndtri(input)
 
 
@@ -969,7 +986,7 @@ DERIVATIVE_special_ndtri = Derivative(
 OP_special_ndtri = Operator(
     "opgrad",
     "special.ndtri(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:52",
+    "ops/error_function/ops.yaml:57",
     op_special_ndtri,
     family="pointwise",
     derivative=DERIVATIVE_special_ndtri,
@@ -977,10 +994,10 @@ OP_special_ndtri = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_ndtri, "ops/error_function/ops.yaml:56", on_payloads=True),
+        "CPU": Kernel(kernel_special_ndtri, "ops/error_function/ops.yaml:61", on_payloads=True),
         "CUDA": Kernel(
-            CUDA_kernel_special_ndtri, "ops/error_function/ops.yaml:56", on_payloads=True
+            CUDA_kernel_special_ndtri, "ops/error_function/ops.yaml:61", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:52"),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:57"),
     },
 )

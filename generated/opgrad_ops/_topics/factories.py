@@ -808,7 +808,7 @@ def op__steps(
 
 def kernel__steps(xp, start, step, count, dtype, device):
     # ops/factories/ops.yaml:139: kernel
-    return (start + step * xp.arange(count)).astype(dtype.dtype)
+    return (start + step * xp.arange(count)).astype(dtype.dtype, copy=False)
 
 
 def shape__steps(start, step, count, dtype, device):

@@ -45,9 +45,10 @@ topic_powers = LazyModule(globals(), "topic_powers", ".powers")
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+floats = LazyModule(globals(), "floats", "opgrad_runtime.kernels.floats")
 
 
-# ops/floats/ops.yaml:7, signbit
+# ops/floats/ops.yaml:9, signbit
 
 
 @_named("signbit", "opgrad_ops")
@@ -81,12 +82,12 @@ def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_signbit(xp, input):
-    # ops/floats/ops.yaml:11: kernel
+    # ops/floats/ops.yaml:13: kernel
     return xp.signbit(input)
 
 
 def sparse_signbit(input):
-    # ops/floats/ops.yaml:10: sparse
+    # ops/floats/ops.yaml:12: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_signbit(input))
 
 
@@ -94,7 +95,7 @@ LOOP_signbit = Program({"input": "real"}, ("result",), "result = signbit(input)"
 OP_signbit = Operator(
     "opgrad",
     "signbit(Tensor input) -> Tensor",
-    "ops/floats/ops.yaml:7",
+    "ops/floats/ops.yaml:9",
     op_signbit,
     family="pointwise",
     loop=LOOP_signbit,
@@ -103,15 +104,15 @@ OP_signbit = Operator(
     dtype="promote",
     compares=True,
     kernels={
-        "CPU": Kernel(kernel_signbit, "ops/floats/ops.yaml:11", on_payloads=True),
-        "CUDA": Kernel(kernel_signbit, "ops/floats/ops.yaml:11", on_payloads=True),
-        "SparseCPU": Kernel(sparse_signbit, "ops/floats/ops.yaml:10", is_composite=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:7"),
+        "CPU": Kernel(kernel_signbit, "ops/floats/ops.yaml:13", on_payloads=True),
+        "CUDA": Kernel(kernel_signbit, "ops/floats/ops.yaml:13", on_payloads=True),
+        "SparseCPU": Kernel(sparse_signbit, "ops/floats/ops.yaml:12", is_composite=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:9"),
     },
 )
 
 
-# ops/floats/ops.yaml:14, isposinf
+# ops/floats/ops.yaml:16, isposinf
 
 
 @_named("isposinf", "opgrad_ops")
@@ -147,12 +148,12 @@ def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_isposinf(xp, input):
-    # ops/floats/ops.yaml:18: kernel
+    # ops/floats/ops.yaml:20: kernel
     return input == math.inf
 
 
 def sparse_isposinf(input):
-    # ops/floats/ops.yaml:17: sparse
+    # ops/floats/ops.yaml:19: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_isposinf(input))
 
 
@@ -160,7 +161,7 @@ LOOP_isposinf = Program({"input": "real"}, ("result",), "result = input == math.
 OP_isposinf = Operator(
     "opgrad",
     "isposinf(Tensor input) -> Tensor",
-    "ops/floats/ops.yaml:14",
+    "ops/floats/ops.yaml:16",
     op_isposinf,
     family="pointwise",
     loop=LOOP_isposinf,
@@ -169,15 +170,15 @@ OP_isposinf = Operator(
     dtype="promote",
     compares=True,
     kernels={
-        "CPU": Kernel(kernel_isposinf, "ops/floats/ops.yaml:18", on_payloads=True),
-        "CUDA": Kernel(kernel_isposinf, "ops/floats/ops.yaml:18", on_payloads=True),
-        "SparseCPU": Kernel(sparse_isposinf, "ops/floats/ops.yaml:17", is_composite=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:14"),
+        "CPU": Kernel(kernel_isposinf, "ops/floats/ops.yaml:20", on_payloads=True),
+        "CUDA": Kernel(kernel_isposinf, "ops/floats/ops.yaml:20", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isposinf, "ops/floats/ops.yaml:19", is_composite=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:16"),
     },
 )
 
 
-# ops/floats/ops.yaml:21, isneginf
+# ops/floats/ops.yaml:23, isneginf
 
 
 @_named("isneginf", "opgrad_ops")
@@ -213,12 +214,12 @@ def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_isneginf(xp, input):
-    # ops/floats/ops.yaml:25: kernel
+    # ops/floats/ops.yaml:27: kernel
     return input == -math.inf
 
 
 def sparse_isneginf(input):
-    # ops/floats/ops.yaml:24: sparse
+    # ops/floats/ops.yaml:26: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_isneginf(input))
 
 
@@ -226,7 +227,7 @@ LOOP_isneginf = Program({"input": "real"}, ("result",), "result = input == -math
 OP_isneginf = Operator(
     "opgrad",
     "isneginf(Tensor input) -> Tensor",
-    "ops/floats/ops.yaml:21",
+    "ops/floats/ops.yaml:23",
     op_isneginf,
     family="pointwise",
     loop=LOOP_isneginf,
@@ -235,15 +236,15 @@ OP_isneginf = Operator(
     dtype="promote",
     compares=True,
     kernels={
-        "CPU": Kernel(kernel_isneginf, "ops/floats/ops.yaml:25", on_payloads=True),
-        "CUDA": Kernel(kernel_isneginf, "ops/floats/ops.yaml:25", on_payloads=True),
-        "SparseCPU": Kernel(sparse_isneginf, "ops/floats/ops.yaml:24", is_composite=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:21"),
+        "CPU": Kernel(kernel_isneginf, "ops/floats/ops.yaml:27", on_payloads=True),
+        "CUDA": Kernel(kernel_isneginf, "ops/floats/ops.yaml:27", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isneginf, "ops/floats/ops.yaml:26", is_composite=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:23"),
     },
 )
 
 
-# ops/floats/ops.yaml:29, isclose
+# ops/floats/ops.yaml:31, isclose
 
 
 @_named("isclose", "opgrad_ops")
@@ -267,7 +268,7 @@ def op_isclose(
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP_isclose.promote(input, other)
-    # ops/floats/ops.yaml:38: rtol >= 0 and atol >= 0
+    # ops/floats/ops.yaml:40: rtol >= 0 and atol >= 0
     if not (rtol >= 0 and atol >= 0):
         raise OP_isclose.refusal(
             "tolerances must not be negative, got rtol={} and atol={}".format(rtol, atol)
@@ -296,14 +297,14 @@ def op_isclose(
 
 
 def kernel_isclose(xp, input, other, rtol, atol, equal_nan):
-    # ops/floats/ops.yaml:39: kernel
+    # ops/floats/ops.yaml:41: kernel
     return xp.isclose(input, other, rtol, atol, equal_nan)
 
 
 OP_isclose = Operator(
     "opgrad",
     "isclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor",
-    "ops/floats/ops.yaml:29",
+    "ops/floats/ops.yaml:31",
     op_isclose,
     family="pointwise",
     batch=_batching.pointwise,
@@ -312,14 +313,14 @@ OP_isclose = Operator(
     complex=True,
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_isclose, "ops/floats/ops.yaml:39", on_payloads=True),
-        "CUDA": Kernel(kernel_isclose, "ops/floats/ops.yaml:39", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:29"),
+        "CPU": Kernel(kernel_isclose, "ops/floats/ops.yaml:41", on_payloads=True),
+        "CUDA": Kernel(kernel_isclose, "ops/floats/ops.yaml:41", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:31"),
     },
 )
 
 
-# ops/floats/ops.yaml:44, copysign
+# ops/floats/ops.yaml:46, copysign
 
 
 @_named("copysign", "opgrad_ops")
@@ -371,7 +372,7 @@ def in_place_copysign(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_copysign(xp, input, other):
-    # ops/floats/ops.yaml:50: kernel
+    # ops/floats/ops.yaml:52: kernel
     return xp.copysign(input, other)
 
 
@@ -437,7 +438,7 @@ DERIVATIVE_copysign = Derivative(
 OP_copysign = Operator(
     "opgrad",
     "copysign(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:44",
+    "ops/floats/ops.yaml:46",
     op_copysign,
     family="pointwise",
     derivative=DERIVATIVE_copysign,
@@ -447,14 +448,14 @@ OP_copysign = Operator(
     dtype="float",
     numbers="last",
     kernels={
-        "CPU": Kernel(kernel_copysign, "ops/floats/ops.yaml:50", on_payloads=True),
-        "CUDA": Kernel(kernel_copysign, "ops/floats/ops.yaml:50", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:44"),
+        "CPU": Kernel(kernel_copysign, "ops/floats/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel_copysign, "ops/floats/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:46"),
     },
 )
 
 
-# ops/floats/ops.yaml:53, nextafter
+# ops/floats/ops.yaml:55, nextafter
 
 
 @_named("nextafter", "opgrad_ops")
@@ -506,7 +507,7 @@ def in_place_nextafter(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_nextafter(xp, input, other):
-    # ops/floats/ops.yaml:59: kernel
+    # ops/floats/ops.yaml:61: kernel
     return xp.nextafter(input, other)
 
 
@@ -579,7 +580,7 @@ DERIVATIVE_nextafter = Derivative(
 OP_nextafter = Operator(
     "opgrad",
     "nextafter(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:53",
+    "ops/floats/ops.yaml:55",
     op_nextafter,
     family="pointwise",
     derivative=DERIVATIVE_nextafter,
@@ -589,14 +590,14 @@ OP_nextafter = Operator(
     dtype="float",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_nextafter, "ops/floats/ops.yaml:59", on_payloads=True),
-        "CUDA": Kernel(kernel_nextafter, "ops/floats/ops.yaml:59", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:53"),
+        "CPU": Kernel(kernel_nextafter, "ops/floats/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel_nextafter, "ops/floats/ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:55"),
     },
 )
 
 
-# ops/floats/ops.yaml:61, ldexp
+# ops/floats/ops.yaml:63, ldexp
 
 
 @_named("ldexp", "opgrad_ops")
@@ -623,7 +624,7 @@ def in_place_ldexp(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_ldexp(input, other):
-    # ops/floats/ops.yaml:65: composite
+    # ops/floats/ops.yaml:67: composite
     if input.is_complex() or other.is_floating_point() or other.is_complex():
         return (
             input
@@ -637,15 +638,15 @@ def composite_ldexp(input, other):
 OP_ldexp = Operator(
     "opgrad",
     "ldexp(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:61",
+    "ops/floats/ops.yaml:63",
     op_ldexp,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ldexp, "ops/floats/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(composite_ldexp, "ops/floats/ops.yaml:67"),
     },
 )
 
 
-# ops/floats/ops.yaml:71, _ldexp
+# ops/floats/ops.yaml:73, _ldexp
 
 
 @_named("_ldexp", "opgrad_ops")
@@ -685,7 +686,7 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
 
 
 def kernel__ldexp(xp, input, exponent):
-    # ops/floats/ops.yaml:74: kernel
+    # ops/floats/ops.yaml:76: kernel
     return xp.ldexp(input, exponent)
 
 
@@ -727,7 +728,7 @@ DERIVATIVE__ldexp = Derivative(
 OP__ldexp = Operator(
     "opgrad",
     "_ldexp(Tensor input, Tensor exponent) -> Tensor",
-    "ops/floats/ops.yaml:71",
+    "ops/floats/ops.yaml:73",
     op__ldexp,
     family="pointwise",
     derivative=DERIVATIVE__ldexp,
@@ -735,14 +736,14 @@ OP__ldexp = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__ldexp, "ops/floats/ops.yaml:74", on_payloads=True),
-        "CUDA": Kernel(kernel__ldexp, "ops/floats/ops.yaml:74", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:71"),
+        "CPU": Kernel(kernel__ldexp, "ops/floats/ops.yaml:76", on_payloads=True),
+        "CUDA": Kernel(kernel__ldexp, "ops/floats/ops.yaml:76", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:73"),
     },
 )
 
 
-# ops/floats/ops.yaml:76, frexp
+# ops/floats/ops.yaml:78, frexp
 
 
 @_named("frexp", "opgrad_ops")
@@ -762,7 +763,7 @@ def op_frexp(input: Tensor | complex, *, out: Any = None) -> tuple[Tensor, Tenso
 
 
 def kernel_frexp(xp, input):
-    # ops/floats/ops.yaml:81: kernel
+    # ops/floats/ops.yaml:83: kernel
     return xp.frexp(input)
 
 
@@ -804,7 +805,7 @@ DERIVATIVE_frexp = Derivative(
 OP_frexp = Operator(
     "opgrad",
     "frexp(Tensor input) -> (Tensor mantissa, Tensor exponent)",
-    "ops/floats/ops.yaml:76",
+    "ops/floats/ops.yaml:78",
     op_frexp,
     family="pointwise",
     derivative=DERIVATIVE_frexp,
@@ -812,14 +813,14 @@ OP_frexp = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_frexp, "ops/floats/ops.yaml:81", on_payloads=True),
-        "CUDA": Kernel(kernel_frexp, "ops/floats/ops.yaml:81", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:76"),
+        "CPU": Kernel(kernel_frexp, "ops/floats/ops.yaml:83", on_payloads=True),
+        "CUDA": Kernel(kernel_frexp, "ops/floats/ops.yaml:83", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:78"),
     },
 )
 
 
-# ops/floats/ops.yaml:83, nan_to_num
+# ops/floats/ops.yaml:85, nan_to_num
 
 
 @_named("nan_to_num", "opgrad_ops")
@@ -866,7 +867,7 @@ def in_place_nan_to_num(
 
 
 def composite_nan_to_num(input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:89: composite
+    # ops/floats/ops.yaml:91: composite
     if input.is_complex():
         return topic_views.op_view_as_complex(
             op__finite(topic_views.op_view_as_real(input), nan or 0.0, posinf, neginf).contiguous()
@@ -877,19 +878,19 @@ def composite_nan_to_num(input, nan, posinf, neginf):
 OP_nan_to_num = Operator(
     "opgrad",
     "nan_to_num(Tensor input, float? nan=0.0, float? posinf=None, float? neginf=None) -> Tensor",
-    "ops/floats/ops.yaml:83",
+    "ops/floats/ops.yaml:85",
     op_nan_to_num,
     family="pointwise",
     promoted=("input",),
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nan_to_num, "ops/floats/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(composite_nan_to_num, "ops/floats/ops.yaml:91"),
     },
 )
 
 
-# ops/floats/ops.yaml:95, _finite
+# ops/floats/ops.yaml:97, _finite
 
 
 @_named("_finite", "opgrad_ops")
@@ -914,7 +915,10 @@ def op__finite(
     if input._gate.key or OP__finite.detour:
         return _dispatch(OP__finite, (input, nan, posinf, neginf), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__finite, np, input._data, nan, posinf, neginf)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel__finite, np, input._data, nan, posinf, neginf)
+        else:
+            result = _quiet().run(large_kernel__finite, np, input._data, nan, posinf, neginf)
     except Exception as _error:
         raise OP__finite.blame(_error) from _error.__cause__
     if (
@@ -938,8 +942,13 @@ def op__finite(
 
 
 def kernel__finite(xp, input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:97: kernel
+    # ops/floats/ops.yaml:100: kernel
     return xp.nan_to_num(input, True, nan, posinf, neginf)
+
+
+def large_kernel__finite(xp, input, nan, posinf, neginf):
+    # ops/floats/ops.yaml:99: large
+    return floats.finite(input, nan, posinf, neginf)
 
 
 def save__finite(_edges, input, nan, posinf, neginf, result):
@@ -993,7 +1002,7 @@ DERIVATIVE__finite = Derivative(
 OP__finite = Operator(
     "opgrad",
     "_finite(Tensor input, float nan, float? posinf, float? neginf) -> Tensor",
-    "ops/floats/ops.yaml:95",
+    "ops/floats/ops.yaml:97",
     op__finite,
     family="pointwise",
     derivative=DERIVATIVE__finite,
@@ -1001,9 +1010,9 @@ OP__finite = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__finite, "ops/floats/ops.yaml:97", on_payloads=True),
-        "CUDA": Kernel(kernel__finite, "ops/floats/ops.yaml:97", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:95"),
+        "CPU": Kernel(kernel__finite, "ops/floats/ops.yaml:100", on_payloads=True),
+        "CUDA": Kernel(kernel__finite, "ops/floats/ops.yaml:100", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:97"),
     },
 )
 

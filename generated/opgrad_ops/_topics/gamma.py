@@ -14,6 +14,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
@@ -43,6 +44,7 @@ topic_views = LazyModule(globals(), "topic_views", ".views")
 cupyx = LazyModule(globals(), "cupyx", "cupyx", "cupyx.scipy.special")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 gamma_functions = LazyModule(globals(), "gamma_functions", "opgrad_runtime.kernels.gamma")
+special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.special_loops")
 
 
 def helper_gamma_density(a, x):
@@ -72,7 +74,7 @@ def helper_zeta_slope(s, q):
     return total + edge ** (-s) * (tail_slope - topic_elementary.op_log(edge) * tail)
 
 
-# ops/gamma/ops.yaml:13, lgamma
+# ops/gamma/ops.yaml:17, lgamma
 
 
 @_named("lgamma", "opgrad_ops")
@@ -89,7 +91,10 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_lgamma.detour:
         return _dispatch(OP_lgamma, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_lgamma, np, input._data)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel_lgamma, np, input._data)
+        else:
+            result = _quiet().run(large_kernel_lgamma, np, input._data)
     except Exception as _error:
         raise OP_lgamma.blame(_error) from _error.__cause__
     if (
@@ -117,13 +122,18 @@ def in_place_lgamma(input: Tensor) -> Tensor:
 
 
 def kernel_lgamma(xp, input):
-    # ops/gamma/ops.yaml:17: CPU kernel
-    return scipy.special.gammaln(input)
+    # ops/gamma/ops.yaml:22: CPU kernel
+    return gamma_functions.lgamma(input)
 
 
 def CUDA_kernel_lgamma(xp, input):
-    # ops/gamma/ops.yaml:17: CUDA kernel
+    # ops/gamma/ops.yaml:22: CUDA kernel
     return cupyx.scipy.special.gammaln(input)
+
+
+def large_kernel_lgamma(xp, input):
+    # ops/gamma/ops.yaml:21: large
+    return special_loops.lgamma(input)
 
 
 def save_lgamma(_edges, input, result):
@@ -169,7 +179,7 @@ DERIVATIVE_lgamma = Derivative(
 OP_lgamma = Operator(
     "opgrad",
     "lgamma(Tensor input) -> Tensor",
-    "ops/gamma/ops.yaml:13",
+    "ops/gamma/ops.yaml:17",
     op_lgamma,
     family="pointwise",
     derivative=DERIVATIVE_lgamma,
@@ -177,14 +187,14 @@ OP_lgamma = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_lgamma, "ops/gamma/ops.yaml:17", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_lgamma, "ops/gamma/ops.yaml:17", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:13"),
+        "CPU": Kernel(kernel_lgamma, "ops/gamma/ops.yaml:22", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_lgamma, "ops/gamma/ops.yaml:22", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:17"),
     },
 )
 
 
-# ops/gamma/ops.yaml:20, digamma
+# ops/gamma/ops.yaml:25, digamma
 
 
 @_named("digamma", "opgrad_ops")
@@ -229,12 +239,12 @@ def in_place_digamma(input: Tensor) -> Tensor:
 
 
 def kernel_digamma(xp, input):
-    # ops/gamma/ops.yaml:24: CPU kernel
+    # ops/gamma/ops.yaml:29: CPU kernel
     return scipy.special.digamma(input)
 
 
 def CUDA_kernel_digamma(xp, input):
-    # ops/gamma/ops.yaml:24: CUDA kernel
+    # ops/gamma/ops.yaml:29: CUDA kernel
     return cupyx.scipy.special.digamma(input)
 
 
@@ -267,7 +277,7 @@ DERIVATIVE_digamma = Derivative(
 OP_digamma = Operator(
     "opgrad",
     "digamma(Tensor input) -> Tensor",
-    "ops/gamma/ops.yaml:20",
+    "ops/gamma/ops.yaml:25",
     op_digamma,
     family="pointwise",
     derivative=DERIVATIVE_digamma,
@@ -275,14 +285,14 @@ OP_digamma = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_digamma, "ops/gamma/ops.yaml:24", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_digamma, "ops/gamma/ops.yaml:24", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:20"),
+        "CPU": Kernel(kernel_digamma, "ops/gamma/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_digamma, "ops/gamma/ops.yaml:29", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:25"),
     },
 )
 
 
-# ops/gamma/ops.yaml:27, polygamma
+# ops/gamma/ops.yaml:32, polygamma
 
 
 @_named("polygamma", "opgrad_ops")
@@ -297,14 +307,17 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
         and (_dtype := input._data.dtype) in OP_polygamma.dtypes
     ):
         _dtype, input = OP_polygamma.promote(input)
-    # ops/gamma/ops.yaml:33: n >= 0
+    # ops/gamma/ops.yaml:38: n >= 0
     if not n >= 0:
         raise OP_polygamma.refusal("n must not be negative, got {}".format(n))
     _shape = input._data.shape
     if input._gate.key or OP_polygamma.detour:
         return _dispatch(OP_polygamma, (n, input), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_polygamma, np, n, input._data)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel_polygamma, np, n, input._data)
+        else:
+            result = _quiet().run(large_kernel_polygamma, np, n, input._data)
     except Exception as _error:
         raise OP_polygamma.blame(_error) from _error.__cause__
     if (
@@ -326,16 +339,21 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_polygamma(xp, n, input):
-    # ops/gamma/ops.yaml:35: CPU kernel
+    # ops/gamma/ops.yaml:41: CPU kernel
     return gamma_functions.polygamma(n, input)
 
 
 def CUDA_kernel_polygamma(xp, n, input):
-    # ops/gamma/ops.yaml:37: CUDA kernel
+    # ops/gamma/ops.yaml:43: CUDA kernel
     if n == 0:
         return cupyx.scipy.special.digamma(input)
     factor = (-1) ** (n + 1) * cupyx.scipy.special.gamma(xp.asarray(n + 1.0))
     return factor * cupyx.scipy.special.zeta(n + 1.0, input.astype("float64"))
+
+
+def large_kernel_polygamma(xp, n, input):
+    # ops/gamma/ops.yaml:39: large
+    return special_loops.polygamma(n, input)
 
 
 def save_polygamma(_edges, n, input, result):
@@ -367,7 +385,7 @@ DERIVATIVE_polygamma = Derivative(
 OP_polygamma = Operator(
     "opgrad",
     "polygamma(int n, Tensor input) -> Tensor",
-    "ops/gamma/ops.yaml:27",
+    "ops/gamma/ops.yaml:32",
     op_polygamma,
     family="pointwise",
     derivative=DERIVATIVE_polygamma,
@@ -375,14 +393,14 @@ OP_polygamma = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_polygamma, "ops/gamma/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_polygamma, "ops/gamma/ops.yaml:37", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:27"),
+        "CPU": Kernel(kernel_polygamma, "ops/gamma/ops.yaml:41", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_polygamma, "ops/gamma/ops.yaml:43", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:32"),
     },
 )
 
 
-# ops/gamma/ops.yaml:45, Tensor.polygamma
+# ops/gamma/ops.yaml:51, Tensor.polygamma
 
 
 @_named("Tensor.polygamma", "opgrad_ops")
@@ -407,22 +425,22 @@ def in_place_Tensor_polygamma(input: Tensor, n: int) -> Tensor:
 
 
 def composite_Tensor_polygamma(input, n):
-    # ops/gamma/ops.yaml:48: composite
+    # ops/gamma/ops.yaml:54: composite
     return op_polygamma(n, input)
 
 
 OP_Tensor_polygamma = Operator(
     "opgrad",
     "Tensor.polygamma(Tensor input, int n) -> Tensor",
-    "ops/gamma/ops.yaml:45",
+    "ops/gamma/ops.yaml:51",
     op_Tensor_polygamma,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_polygamma, "ops/gamma/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_polygamma, "ops/gamma/ops.yaml:54"),
     },
 )
 
 
-# ops/gamma/ops.yaml:52, mvlgamma
+# ops/gamma/ops.yaml:58, mvlgamma
 
 
 @_named("mvlgamma", "opgrad_ops")
@@ -437,7 +455,7 @@ def op_mvlgamma(input: Tensor | complex, p: int, *, out: Any = None) -> Tensor:
         and (_dtype := input._data.dtype) in OP_mvlgamma.dtypes
     ):
         _dtype, input = OP_mvlgamma.promote(input)
-    # ops/gamma/ops.yaml:57: p >= 1
+    # ops/gamma/ops.yaml:63: p >= 1
     if not p >= 1:
         raise OP_mvlgamma.refusal("p must be at least 1, got {}".format(p))
     _shape = input._data.shape
@@ -456,7 +474,7 @@ def in_place_mvlgamma(input: Tensor, p: int) -> Tensor:
 
 
 def composite_mvlgamma(input, p):
-    # ops/gamma/ops.yaml:59: composite
+    # ops/gamma/ops.yaml:65: composite
     offsets = topic_factories.op__steps(0, 0.5, p, input.dtype, input.device)
     return (
         topic_reductions.op_sum(op_lgamma(topic_views.op_unsqueeze(input, -1) - offsets), -1)
@@ -467,18 +485,18 @@ def composite_mvlgamma(input, p):
 OP_mvlgamma = Operator(
     "opgrad",
     "mvlgamma(Tensor input, int p) -> Tensor",
-    "ops/gamma/ops.yaml:52",
+    "ops/gamma/ops.yaml:58",
     op_mvlgamma,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/gamma/ops.yaml:59"),
+        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/gamma/ops.yaml:65"),
     },
 )
 
 
-# ops/gamma/ops.yaml:65, igamma
+# ops/gamma/ops.yaml:71, igamma
 
 
 @_named("igamma", "opgrad_ops")
@@ -527,7 +545,7 @@ def in_place_igamma(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igamma(xp, input, other):
-    # ops/gamma/ops.yaml:70: kernel
+    # ops/gamma/ops.yaml:76: kernel
     return scipy.special.gammainc(input, other)
 
 
@@ -592,7 +610,7 @@ DERIVATIVE_igamma = Derivative(
 OP_igamma = Operator(
     "opgrad",
     "igamma(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:65",
+    "ops/gamma/ops.yaml:71",
     op_igamma,
     family="pointwise",
     derivative=DERIVATIVE_igamma,
@@ -601,13 +619,13 @@ OP_igamma = Operator(
     dtype="float",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_igamma, "ops/gamma/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:65"),
+        "CPU": Kernel(kernel_igamma, "ops/gamma/ops.yaml:76", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:71"),
     },
 )
 
 
-# ops/gamma/ops.yaml:73, igammac
+# ops/gamma/ops.yaml:79, igammac
 
 
 @_named("igammac", "opgrad_ops")
@@ -656,7 +674,7 @@ def in_place_igammac(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igammac(xp, input, other):
-    # ops/gamma/ops.yaml:78: kernel
+    # ops/gamma/ops.yaml:84: kernel
     return scipy.special.gammaincc(input, other)
 
 
@@ -721,7 +739,7 @@ DERIVATIVE_igammac = Derivative(
 OP_igammac = Operator(
     "opgrad",
     "igammac(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:73",
+    "ops/gamma/ops.yaml:79",
     op_igammac,
     family="pointwise",
     derivative=DERIVATIVE_igammac,
@@ -730,13 +748,13 @@ OP_igammac = Operator(
     dtype="float",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_igammac, "ops/gamma/ops.yaml:78", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:73"),
+        "CPU": Kernel(kernel_igammac, "ops/gamma/ops.yaml:84", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:79"),
     },
 )
 
 
-# ops/gamma/ops.yaml:81, _gamma_tail_moment
+# ops/gamma/ops.yaml:87, _gamma_tail_moment
 
 
 @_named("_gamma_tail_moment", "opgrad_ops")
@@ -778,7 +796,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
 
 
 def kernel__gamma_tail_moment(xp, a, x, power):
-    # ops/gamma/ops.yaml:83: kernel
+    # ops/gamma/ops.yaml:89: kernel
     return gamma_functions.tail_moment(a, x, power)
 
 
@@ -854,7 +872,7 @@ DERIVATIVE__gamma_tail_moment = Derivative(
 OP__gamma_tail_moment = Operator(
     "opgrad",
     "_gamma_tail_moment(Tensor a, Tensor x, int power) -> Tensor",
-    "ops/gamma/ops.yaml:81",
+    "ops/gamma/ops.yaml:87",
     op__gamma_tail_moment,
     family="pointwise",
     derivative=DERIVATIVE__gamma_tail_moment,
@@ -862,13 +880,13 @@ OP__gamma_tail_moment = Operator(
     promoted=("a", "x"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__gamma_tail_moment, "ops/gamma/ops.yaml:83", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:81"),
+        "CPU": Kernel(kernel__gamma_tail_moment, "ops/gamma/ops.yaml:89", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:87"),
     },
 )
 
 
-# ops/gamma/ops.yaml:85, special.zeta
+# ops/gamma/ops.yaml:91, special.zeta
 
 
 @_named("special.zeta", "opgrad_ops")
@@ -911,7 +929,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
 
 
 def kernel_special_zeta(xp, input, other):
-    # ops/gamma/ops.yaml:92: kernel
+    # ops/gamma/ops.yaml:98: kernel
     return scipy.special.zeta(input, other)
 
 
@@ -959,7 +977,7 @@ DERIVATIVE_special_zeta = Derivative(
 OP_special_zeta = Operator(
     "opgrad",
     "special.zeta(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:85",
+    "ops/gamma/ops.yaml:91",
     op_special_zeta,
     family="pointwise",
     derivative=DERIVATIVE_special_zeta,
@@ -968,8 +986,8 @@ OP_special_zeta = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:92", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:85"),
+        "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:98", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:91"),
     },
 )
 

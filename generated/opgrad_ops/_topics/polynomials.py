@@ -13,6 +13,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
@@ -33,9 +34,10 @@ from opgrad_runtime.support import (
 
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 polynomials = LazyModule(globals(), "polynomials", "opgrad_runtime.kernels.polynomials")
+special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.special_loops")
 
 
-# ops/polynomials/ops.yaml:13, _polynomial
+# ops/polynomials/ops.yaml:15, _polynomial
 
 
 @_named("_polynomial", "opgrad_ops")
@@ -56,7 +58,10 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
     if x._gate.key or n._gate.key or OP__polynomial.detour:
         return _dispatch(OP__polynomial, (x, n, kind, order), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__polynomial, np, x._data, n._data, kind, order)
+        if 16 * (x._data.size + n._data.size) < LIMITS.large:
+            result = _quiet().run(kernel__polynomial, np, x._data, n._data, kind, order)
+        else:
+            result = _quiet().run(large_kernel__polynomial, np, x._data, n._data, kind, order)
     except Exception as _error:
         raise OP__polynomial.blame(_error) from _error.__cause__
     if (
@@ -79,8 +84,13 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
 
 
 def kernel__polynomial(xp, x, n, kind, order):
-    # ops/polynomials/ops.yaml:15: kernel
+    # ops/polynomials/ops.yaml:18: kernel
     return polynomials.derivative(x, n, kind, order)
+
+
+def large_kernel__polynomial(xp, x, n, kind, order):
+    # ops/polynomials/ops.yaml:17: large
+    return special_loops.polynomial(x, n, kind, order)
 
 
 def save__polynomial(_edges, x, n, kind, order, result):
@@ -145,7 +155,7 @@ DERIVATIVE__polynomial = Derivative(
 OP__polynomial = Operator(
     "opgrad",
     "_polynomial(Tensor x, Tensor n, str kind, int order) -> Tensor",
-    "ops/polynomials/ops.yaml:13",
+    "ops/polynomials/ops.yaml:15",
     op__polynomial,
     family="pointwise",
     derivative=DERIVATIVE__polynomial,
@@ -153,13 +163,13 @@ OP__polynomial = Operator(
     promoted=("x", "n"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__polynomial, "ops/polynomials/ops.yaml:15", on_payloads=True),
-        "Meta": Kernel(None, "ops/polynomials/ops.yaml:13"),
+        "CPU": Kernel(kernel__polynomial, "ops/polynomials/ops.yaml:18", on_payloads=True),
+        "Meta": Kernel(None, "ops/polynomials/ops.yaml:15"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:17, special.chebyshev_polynomial_t
+# ops/polynomials/ops.yaml:20, special.chebyshev_polynomial_t
 
 
 @_named("special.chebyshev_polynomial_t", "opgrad_ops")
@@ -192,14 +202,14 @@ def op_special_chebyshev_polynomial_t(
 
 
 def composite_special_chebyshev_polynomial_t(x, n):
-    # ops/polynomials/ops.yaml:21: composite
+    # ops/polynomials/ops.yaml:24: composite
     return op__polynomial(x, n, "T", 0)
 
 
 OP_special_chebyshev_polynomial_t = Operator(
     "opgrad",
     "special.chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:17",
+    "ops/polynomials/ops.yaml:20",
     op_special_chebyshev_polynomial_t,
     family="pointwise",
     promoted=("x", "n"),
@@ -207,13 +217,13 @@ OP_special_chebyshev_polynomial_t = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:21"
+            composite_special_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:24"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:24, special.chebyshev_polynomial_u
+# ops/polynomials/ops.yaml:27, special.chebyshev_polynomial_u
 
 
 @_named("special.chebyshev_polynomial_u", "opgrad_ops")
@@ -246,14 +256,14 @@ def op_special_chebyshev_polynomial_u(
 
 
 def composite_special_chebyshev_polynomial_u(x, n):
-    # ops/polynomials/ops.yaml:28: composite
+    # ops/polynomials/ops.yaml:31: composite
     return op__polynomial(x, n, "U", 0)
 
 
 OP_special_chebyshev_polynomial_u = Operator(
     "opgrad",
     "special.chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:24",
+    "ops/polynomials/ops.yaml:27",
     op_special_chebyshev_polynomial_u,
     family="pointwise",
     promoted=("x", "n"),
@@ -261,13 +271,13 @@ OP_special_chebyshev_polynomial_u = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:28"
+            composite_special_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:31"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:31, special.chebyshev_polynomial_v
+# ops/polynomials/ops.yaml:34, special.chebyshev_polynomial_v
 
 
 @_named("special.chebyshev_polynomial_v", "opgrad_ops")
@@ -300,14 +310,14 @@ def op_special_chebyshev_polynomial_v(
 
 
 def composite_special_chebyshev_polynomial_v(x, n):
-    # ops/polynomials/ops.yaml:35: composite
+    # ops/polynomials/ops.yaml:38: composite
     return op__polynomial(x, n, "V", 0)
 
 
 OP_special_chebyshev_polynomial_v = Operator(
     "opgrad",
     "special.chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:31",
+    "ops/polynomials/ops.yaml:34",
     op_special_chebyshev_polynomial_v,
     family="pointwise",
     promoted=("x", "n"),
@@ -315,13 +325,13 @@ OP_special_chebyshev_polynomial_v = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:35"
+            composite_special_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:38"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:39, special.chebyshev_polynomial_w
+# ops/polynomials/ops.yaml:42, special.chebyshev_polynomial_w
 
 
 @_named("special.chebyshev_polynomial_w", "opgrad_ops")
@@ -354,14 +364,14 @@ def op_special_chebyshev_polynomial_w(
 
 
 def composite_special_chebyshev_polynomial_w(x, n):
-    # ops/polynomials/ops.yaml:43: composite
+    # ops/polynomials/ops.yaml:46: composite
     return op__polynomial(x, n, "W", 0)
 
 
 OP_special_chebyshev_polynomial_w = Operator(
     "opgrad",
     "special.chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:39",
+    "ops/polynomials/ops.yaml:42",
     op_special_chebyshev_polynomial_w,
     family="pointwise",
     promoted=("x", "n"),
@@ -369,13 +379,13 @@ OP_special_chebyshev_polynomial_w = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:43"
+            composite_special_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:46"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:47, special.shifted_chebyshev_polynomial_t
+# ops/polynomials/ops.yaml:50, special.shifted_chebyshev_polynomial_t
 
 
 @_named("special.shifted_chebyshev_polynomial_t", "opgrad_ops")
@@ -410,14 +420,14 @@ def op_special_shifted_chebyshev_polynomial_t(
 
 
 def composite_special_shifted_chebyshev_polynomial_t(x, n):
-    # ops/polynomials/ops.yaml:51: composite
+    # ops/polynomials/ops.yaml:54: composite
     return op__polynomial(2 * x - 1, n, "T", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_t = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:47",
+    "ops/polynomials/ops.yaml:50",
     op_special_shifted_chebyshev_polynomial_t,
     family="pointwise",
     promoted=("x", "n"),
@@ -425,13 +435,13 @@ OP_special_shifted_chebyshev_polynomial_t = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_shifted_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:51"
+            composite_special_shifted_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:54"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:54, special.shifted_chebyshev_polynomial_u
+# ops/polynomials/ops.yaml:57, special.shifted_chebyshev_polynomial_u
 
 
 @_named("special.shifted_chebyshev_polynomial_u", "opgrad_ops")
@@ -466,14 +476,14 @@ def op_special_shifted_chebyshev_polynomial_u(
 
 
 def composite_special_shifted_chebyshev_polynomial_u(x, n):
-    # ops/polynomials/ops.yaml:58: composite
+    # ops/polynomials/ops.yaml:61: composite
     return op__polynomial(2 * x - 1, n, "U", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_u = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:54",
+    "ops/polynomials/ops.yaml:57",
     op_special_shifted_chebyshev_polynomial_u,
     family="pointwise",
     promoted=("x", "n"),
@@ -481,13 +491,13 @@ OP_special_shifted_chebyshev_polynomial_u = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_shifted_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:58"
+            composite_special_shifted_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:61"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:61, special.shifted_chebyshev_polynomial_v
+# ops/polynomials/ops.yaml:64, special.shifted_chebyshev_polynomial_v
 
 
 @_named("special.shifted_chebyshev_polynomial_v", "opgrad_ops")
@@ -522,14 +532,14 @@ def op_special_shifted_chebyshev_polynomial_v(
 
 
 def composite_special_shifted_chebyshev_polynomial_v(x, n):
-    # ops/polynomials/ops.yaml:65: composite
+    # ops/polynomials/ops.yaml:68: composite
     return op__polynomial(2 * x - 1, n, "V", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_v = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:61",
+    "ops/polynomials/ops.yaml:64",
     op_special_shifted_chebyshev_polynomial_v,
     family="pointwise",
     promoted=("x", "n"),
@@ -537,13 +547,13 @@ OP_special_shifted_chebyshev_polynomial_v = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_shifted_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:65"
+            composite_special_shifted_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:68"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:69, special.shifted_chebyshev_polynomial_w
+# ops/polynomials/ops.yaml:72, special.shifted_chebyshev_polynomial_w
 
 
 @_named("special.shifted_chebyshev_polynomial_w", "opgrad_ops")
@@ -578,14 +588,14 @@ def op_special_shifted_chebyshev_polynomial_w(
 
 
 def composite_special_shifted_chebyshev_polynomial_w(x, n):
-    # ops/polynomials/ops.yaml:73: composite
+    # ops/polynomials/ops.yaml:76: composite
     return op__polynomial(2 * x - 1, n, "W", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_w = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:69",
+    "ops/polynomials/ops.yaml:72",
     op_special_shifted_chebyshev_polynomial_w,
     family="pointwise",
     promoted=("x", "n"),
@@ -593,13 +603,13 @@ OP_special_shifted_chebyshev_polynomial_w = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_shifted_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:73"
+            composite_special_shifted_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:76"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:77, special.hermite_polynomial_h
+# ops/polynomials/ops.yaml:80, special.hermite_polynomial_h
 
 
 @_named("special.hermite_polynomial_h", "opgrad_ops")
@@ -632,14 +642,14 @@ def op_special_hermite_polynomial_h(
 
 
 def composite_special_hermite_polynomial_h(x, n):
-    # ops/polynomials/ops.yaml:81: composite
+    # ops/polynomials/ops.yaml:84: composite
     return op__polynomial(x, n, "H", 0)
 
 
 OP_special_hermite_polynomial_h = Operator(
     "opgrad",
     "special.hermite_polynomial_h(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:77",
+    "ops/polynomials/ops.yaml:80",
     op_special_hermite_polynomial_h,
     family="pointwise",
     promoted=("x", "n"),
@@ -647,13 +657,13 @@ OP_special_hermite_polynomial_h = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_hermite_polynomial_h, "ops/polynomials/ops.yaml:81"
+            composite_special_hermite_polynomial_h, "ops/polynomials/ops.yaml:84"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:85, special.hermite_polynomial_he
+# ops/polynomials/ops.yaml:88, special.hermite_polynomial_he
 
 
 @_named("special.hermite_polynomial_he", "opgrad_ops")
@@ -686,14 +696,14 @@ def op_special_hermite_polynomial_he(
 
 
 def composite_special_hermite_polynomial_he(x, n):
-    # ops/polynomials/ops.yaml:89: composite
+    # ops/polynomials/ops.yaml:92: composite
     return op__polynomial(x, n, "He", 0)
 
 
 OP_special_hermite_polynomial_he = Operator(
     "opgrad",
     "special.hermite_polynomial_he(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:85",
+    "ops/polynomials/ops.yaml:88",
     op_special_hermite_polynomial_he,
     family="pointwise",
     promoted=("x", "n"),
@@ -701,13 +711,13 @@ OP_special_hermite_polynomial_he = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_hermite_polynomial_he, "ops/polynomials/ops.yaml:89"
+            composite_special_hermite_polynomial_he, "ops/polynomials/ops.yaml:92"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:93, special.laguerre_polynomial_l
+# ops/polynomials/ops.yaml:96, special.laguerre_polynomial_l
 
 
 @_named("special.laguerre_polynomial_l", "opgrad_ops")
@@ -740,14 +750,14 @@ def op_special_laguerre_polynomial_l(
 
 
 def composite_special_laguerre_polynomial_l(x, n):
-    # ops/polynomials/ops.yaml:97: composite
+    # ops/polynomials/ops.yaml:100: composite
     return op__polynomial(x, n, "L", 0)
 
 
 OP_special_laguerre_polynomial_l = Operator(
     "opgrad",
     "special.laguerre_polynomial_l(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:93",
+    "ops/polynomials/ops.yaml:96",
     op_special_laguerre_polynomial_l,
     family="pointwise",
     promoted=("x", "n"),
@@ -755,13 +765,13 @@ OP_special_laguerre_polynomial_l = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_laguerre_polynomial_l, "ops/polynomials/ops.yaml:97"
+            composite_special_laguerre_polynomial_l, "ops/polynomials/ops.yaml:100"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:101, special.legendre_polynomial_p
+# ops/polynomials/ops.yaml:104, special.legendre_polynomial_p
 
 
 @_named("special.legendre_polynomial_p", "opgrad_ops")
@@ -794,14 +804,14 @@ def op_special_legendre_polynomial_p(
 
 
 def composite_special_legendre_polynomial_p(x, n):
-    # ops/polynomials/ops.yaml:105: composite
+    # ops/polynomials/ops.yaml:108: composite
     return op__polynomial(x, n, "P", 0)
 
 
 OP_special_legendre_polynomial_p = Operator(
     "opgrad",
     "special.legendre_polynomial_p(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:101",
+    "ops/polynomials/ops.yaml:104",
     op_special_legendre_polynomial_p,
     family="pointwise",
     promoted=("x", "n"),
@@ -809,7 +819,7 @@ OP_special_legendre_polynomial_p = Operator(
     numbers="not_all",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_legendre_polynomial_p, "ops/polynomials/ops.yaml:105"
+            composite_special_legendre_polynomial_p, "ops/polynomials/ops.yaml:108"
         ),
     },
 )

@@ -14,6 +14,10 @@ _NODES = np.exp(_GRID - np.exp(-_GRID))
 _WEIGHTS = _NODES * (1 + np.exp(-_GRID)) * _STEP
 
 
+def lgamma(x: Any) -> Any:
+    return np.where(x == -np.inf, np.inf, special.gammaln(x))  # SciPy's is -inf there, unlike C's
+
+
 def polygamma(n: int, x: Any) -> Any:
     if n == 0:
         return special.digamma(x)

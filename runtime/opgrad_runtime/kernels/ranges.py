@@ -22,7 +22,13 @@ def dtype_between(start: Any, end: Any, requested: DType | None) -> DType:
 def spaced(xp: Any, start: Any, end: Any, steps: int, base: float | None, dtype: ArrayDType) -> Any:
     if dtype.kind in "iu":
         start, end = int(start), int(end)
-    step, counts = (end - start) / max(steps - 1, 1), xp.arange(steps)
+    step, half = (end - start) / max(steps - 1, 1), min(max(steps // 2, 1), steps)
+    offsets, values = (
+        step * xp.arange(max(half, steps - half), dtype="float64"),
+        xp.empty(steps, dtype),
+    )
     # Each half counts from its own end, so that both ends are exact and the rounding is symmetric.
-    values = xp.where(counts < max(steps // 2, 1), start + step * counts, end - step * counts[::-1])
-    return (values if base is None else base**values).astype(dtype)
+    first, last = start + offsets[:half], end - offsets[: steps - half]
+    values[:half] = first if base is None else base**first
+    values[half:] = (last if base is None else base**last)[::-1]
+    return values

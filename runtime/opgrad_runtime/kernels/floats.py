@@ -1,0 +1,25 @@
+"""Replacing the special values of large arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime import compiled
+from opgrad_runtime.compiled import pointwise
+from opgrad_runtime.programs import NUMBER, REAL, Program
+
+_FINITE = Program(
+    {"x": REAL, "nan": NUMBER, "high": NUMBER, "low": NUMBER},
+    ("result",),
+    "result = where(isnan(x), nan, where(x == math.inf, high, where(x == -math.inf, low, x)))",
+)
+
+
+def finite(x: Any, nan: float, high: float | None, low: float | None) -> Any:
+    if compiled.worthwhile(x.size, x):
+        largest = float(np.finfo(x.dtype).max)
+        high, low = largest if high is None else high, -largest if low is None else low
+        values = {"x": x, "nan": nan, "high": high, "low": low}
+        if found := pointwise.run("nan_to_num", _FINITE, values, _FINITE.results, x.shape):
+            return found[0]
+    return np.nan_to_num(x, True, nan, high, low)
