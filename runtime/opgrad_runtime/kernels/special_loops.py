@@ -93,7 +93,7 @@ def _interpolant(function: Callable[[Any], Any], last: float = 1) -> tuple[float
     series = np.polynomial.Chebyshev.interpolate(
         lambda t: function(_MIDDLE * (1 + t) / (1 - t)), _DEGREE, (-1, last)
     )
-    return tuple(series.convert(kind=np.polynomial.Polynomial).coef.tolist())
+    return tuple(map(float, series.convert(kind=np.polynomial.Polynomial).coef))
 
 
 @functools.cache
