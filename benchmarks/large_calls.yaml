@@ -24,7 +24,7 @@ t(n, n, 2): view_as_complex
 const(t(n, n)): Tensor.zero_ Tensor.*normal_ Tensor.uniform_ Tensor.exponential_ Tensor.cauchy_ Tensor.random_
 const(t(n, n)), 0.3: Tensor.geometric_ Tensor.bernoulli_ Tensor.fill_diagonal_
 const(t(n, n)), const(t(n, n)): Tensor.copy_ allclose
-ones(n, n), ones(n, n): equal
+const(t(n, n)) * 0, const(t(n, n)) * 0: equal
 t(n, n), 0.5, True: dropout alpha_dropout
 t(n, n, low=0, high=1): bernoulli
 t(n, n), 1: F.softm* F.log_softmax cummax cummin unsqueeze fill full_like roll

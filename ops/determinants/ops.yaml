@@ -38,7 +38,8 @@ ops:
     complex: true
     shape: (..., n, n) -> (...), (...)
     variants: [out]
-    kernel: tuple(solvers.lapack(xp.linalg.slogdet, A))
+    kernel: tuple(xp.linalg.slogdet(A))
+    large: tuple(solvers.lapack(xp.linalg.slogdet, A))
     samples: ["invertible(3)", "invertible(2, 3)"]
     invalid: ["t(2, 3)"]
     reference: (np.sign(np.linalg.det(A)), np.log(abs(np.linalg.det(A))))

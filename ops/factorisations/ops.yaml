@@ -150,7 +150,7 @@ ops:
     <<: *lapack
     shape: (..., m, n) -> (..., m, n), (..., n, n), (..., m, (m - n) * complete)
     kernel: |
-      basis, factor = solvers.lapack(xp.linalg.qr, A, mode="complete" if complete else "reduced")
+      basis, factor = solvers.qr(xp, A, complete)
       count = A.shape[-1]
       return basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy()
 

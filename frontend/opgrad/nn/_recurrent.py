@@ -183,7 +183,8 @@ def _whole_lstm(
     inputs: Tensor, start: State, weight: Tensor, direction: int
 ) -> tuple[Tensor, State]:
     """Sequences of one length go through all their steps in one operator."""
-    hiddens, cells, _ = _lstm(inputs if direction > 0 else inputs.flip(0), *start, weight)
+    hidden, cell = start
+    hiddens, cells, _ = _lstm(inputs if direction > 0 else inputs.flip(0), hidden, cell, weight)
     output = hiddens if direction > 0 else hiddens.flip(0)
     return output.flatten(0, 1).clone(), (hiddens[-1], cells[-1])  # callers may write to the output
 

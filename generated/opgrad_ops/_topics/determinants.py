@@ -438,6 +438,11 @@ def op_linalg_slogdet(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
 
 def kernel_linalg_slogdet(xp, A):
     # ops/determinants/ops.yaml:41: kernel
+    return tuple(xp.linalg.slogdet(A))
+
+
+def large_kernel_linalg_slogdet(xp, A):
+    # ops/determinants/ops.yaml:42: large
     return tuple(solvers.lapack(xp.linalg.slogdet, A))
 
 
@@ -505,12 +510,13 @@ OP_linalg_slogdet = Operator(
     refuse=("float16",),
     kernels={
         "CPU": Kernel(kernel_linalg_slogdet, "ops/determinants/ops.yaml:41", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_slogdet, "ops/determinants/ops.yaml:41", on_payloads=True),
         "Meta": Kernel(None, "ops/determinants/ops.yaml:35"),
     },
 )
 
 
-# ops/determinants/ops.yaml:46, slogdet
+# ops/determinants/ops.yaml:47, slogdet
 
 
 @_named("slogdet", "opgrad_ops")
@@ -527,22 +533,22 @@ def op_slogdet(input: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def composite_slogdet(input):
-    # ops/determinants/ops.yaml:49: composite
+    # ops/determinants/ops.yaml:50: composite
     return op_linalg_slogdet(input)
 
 
 OP_slogdet = Operator(
     "opgrad",
     "slogdet(Tensor input) -> (Tensor sign, Tensor logabsdet)",
-    "ops/determinants/ops.yaml:46",
+    "ops/determinants/ops.yaml:47",
     op_slogdet,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_slogdet, "ops/determinants/ops.yaml:49"),
+        "CompositeImplicitAutograd": Kernel(composite_slogdet, "ops/determinants/ops.yaml:50"),
     },
 )
 
 
-# ops/determinants/ops.yaml:53, logdet
+# ops/determinants/ops.yaml:54, logdet
 
 
 @_named("logdet", "opgrad_ops")
@@ -559,7 +565,7 @@ def op_logdet(input: Tensor) -> Tensor:
 
 
 def composite_logdet(input):
-    # ops/determinants/ops.yaml:57: composite
+    # ops/determinants/ops.yaml:58: composite
     phase, size = op_linalg_slogdet(input)
     return size + topic_elementary.op_log(phase)
 
@@ -567,9 +573,9 @@ def composite_logdet(input):
 OP_logdet = Operator(
     "opgrad",
     "logdet(Tensor input) -> Tensor",
-    "ops/determinants/ops.yaml:53",
+    "ops/determinants/ops.yaml:54",
     op_logdet,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logdet, "ops/determinants/ops.yaml:57"),
+        "CompositeImplicitAutograd": Kernel(composite_logdet, "ops/determinants/ops.yaml:58"),
     },
 )

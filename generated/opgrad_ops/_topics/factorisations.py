@@ -1037,7 +1037,7 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
 
 def kernel__qr(xp, A, complete):
     # ops/factorisations/ops.yaml:153: kernel
-    basis, factor = solvers.lapack(xp.linalg.qr, A, mode="complete" if complete else "reduced")
+    basis, factor = solvers.qr(xp, A, complete)
     count = A.shape[-1]
     return (basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy())
 
@@ -1106,6 +1106,7 @@ OP__qr = Operator(
     refuse=("float16",),
     kernels={
         "CPU": Kernel(kernel__qr, "ops/factorisations/ops.yaml:153", on_payloads=True),
+        "CUDA": Kernel(kernel__qr, "ops/factorisations/ops.yaml:153", on_payloads=True),
         "Meta": Kernel(None, "ops/factorisations/ops.yaml:148"),
     },
 )

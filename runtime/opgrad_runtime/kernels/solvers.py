@@ -139,6 +139,10 @@ def cholesky(xp: Any, matrices: Any, strict: bool) -> Any:
     return factor
 
 
+def qr(xp: Any, matrices: Any, complete: bool) -> Any:
+    return lapack(xp.linalg.qr, matrices, mode="complete" if complete else "reduced")
+
+
 def _eliminate(xp: Any, packed: Any, pivots: Any, pivot: bool) -> None:
     every = xp.arange(len(packed))
     for step in range(pivots.shape[1]):
@@ -177,7 +181,7 @@ def swap_rows(xp: Any, matrices: Any, pivots: Any, undo: bool) -> Any:
     count = math.prod(pivots.shape[:-1])
     targets = pivots.reshape(count, steps).T - 1 + rows * xp.arange(count)
     order, turns = xp.arange(count * rows), range(steps)[:: -1 if undo else 1]
-    if 0 < count <= 8:  # too few swaps at each step to pay for array operations
+    if xp is np and 0 < count <= 8:  # too few swaps at each step to pay for array operations
         places = order.tolist()
         for index, own in enumerate(targets.T.tolist()):
             for step in turns:
