@@ -181,6 +181,7 @@ _PLACES = {
     "_var": "moments.op__var",
     "_vecmat": "products.op__vecmat",
     "_vector_norm": "norms.op__vector_norm",
+    "_weighted_picks": "grid_sampling.op__weighted_picks",
     "_window": "windows.op__window",
     "_window_maxima": "max_pooling.op__window_maxima",
     "_window_points": "windows.op__window_points",

@@ -1,3 +1,5 @@
+imports: [opgrad_runtime.kernels.blending as blending]
+
 helpers:
   # On the border itself the derivative is 0, as it is beyond.
   held_inside(place, length): where(place <= 0, 0, where(place >= length - 1, length - 1, place))
@@ -36,15 +38,27 @@ helpers:
     places = [padded_place(below + step, length, padding_mode, corners) for step in range(-1, 3)]
     return list(zip(places, cubic_weights(share)))
 
-  # Interpolate along the first of `axes`, between values interpolated along the others.
-  read_between(planes, axes, start): |
-    if not axes:
-        return _pick(planes, clamp(start, None, planes.shape[-1] - 1))
-    terms = [(read_between(planes, axes[1:], start + step), weight) for step, weight in axes[0]]
-    first, *rest = [value if weight is None else value * weight for value, weight in terms]
-    return builtins.sum(rest, first)
+  # Interpolate between every combination of one neighbour from each of `axes`.
+  read_between(planes, axes): |
+    taps = axes[0]
+    for axis in axes[1:]:
+        taps = [
+            (start + step, None if weight is None else weight * share)
+            for start, weight in taps
+            for step, share in axis
+        ]
+    starts, weights = zip(*taps)
+    positions = clamp(cat(starts, 1), None, planes.shape[-1] - 1)
+    if weights[0] is None:
+        return _pick(planes, positions)
+    return _weighted_picks(planes.to(weights[0].dtype), positions, cat(weights, 1))
 
 ops:
+  - op: _weighted_picks(Tensor planes, Tensor positions, Tensor weights) -> Tensor
+    dtype: {inputs: same, positions: index}
+    shape: (..., c, n), (..., k, p), (..., k, p) -> (..., c, p)
+    kernel: blending.blend(xp, planes, positions, weights)
+
   - op: >-
       nn.functional.grid_sample(Tensor input, Tensor grid, str mode="bilinear",
       str padding_mode="zeros", bool? align_corners=None) -> Tensor
@@ -76,7 +90,7 @@ ops:
               inside = (place >= 0) & (place < length)
               taps.append((where(inside, place.long() * pitch, outside), weight))
           axes.append(taps)
-      result = read_between(planes, axes, 0).to(input.dtype)
+      result = read_between(planes, axes).to(input.dtype)
       return reshape(result, (*input.shape[:2], *grid.shape[1:-1]))
     domain: {grid: [-1.5, 1.5]}
     samples:

@@ -24,7 +24,7 @@ ops:
     complex: true
     dims: {dim: "tensors[0].ndim"}
     shape: shapes.joined([each.shape for each in tensors], dim)
-    kernel: xp.concatenate(tensors, dim)
+    kernel: copies.joined(xp, tensors, dim)
     batch: along
 
   - op: stack(Tensor[] tensors, int dim=0) -> Tensor

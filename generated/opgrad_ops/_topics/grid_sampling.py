@@ -12,38 +12,54 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
+    Derivative,
+    INT64,
     Kernel,
     LazyModule,
     NAMED,
+    Node,
     Operator,
+    Pattern,
     Tensor,
+    batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    plus as _plus,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_max_pooling = LazyModule(globals(), "topic_max_pooling", ".max_pooling")
+topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+blending = LazyModule(globals(), "blending", "opgrad_runtime.kernels.blending")
 
 
 def helper_held_inside(place, length):
-    # ops/grid_sampling/ops.yaml:3: held_inside
+    # ops/grid_sampling/ops.yaml:5: held_inside
     return topic_logic.op_where(
         place <= 0, 0, topic_logic.op_where(place >= length - 1, length - 1, place)
     )
 
 
 def array_helper_held_inside(place, length):
-    # ops/grid_sampling/ops.yaml:3: held_inside
+    # ops/grid_sampling/ops.yaml:5: held_inside
     return np.where(place <= 0, 0, np.where(place >= length - 1, length - 1, place))
 
 
 def helper_padded_place(place, length, padding_mode, corners):
-    # ops/grid_sampling/ops.yaml:5: padded_place
+    # ops/grid_sampling/ops.yaml:7: padded_place
     if padding_mode == "zeros":
         return place
     if padding_mode == "reflection" and length > 1:
@@ -55,21 +71,21 @@ def helper_padded_place(place, length, padding_mode, corners):
 
 
 def helper_cubic_weights(share):
-    # ops/grid_sampling/ops.yaml:16: cubic_weights
+    # ops/grid_sampling/ops.yaml:18: cubic_weights
     rest = 1 - share
     inner = [(1.25 * each - 2.25) * each * each + 1 for each in (share, rest)]
     return [-0.75 * share * rest * rest, *inner, -0.75 * rest * share * share]
 
 
 def array_helper_cubic_weights(share):
-    # ops/grid_sampling/ops.yaml:16: cubic_weights
+    # ops/grid_sampling/ops.yaml:18: cubic_weights
     rest = 1 - share
     inner = [(1.25 * each - 2.25) * each * each + 1 for each in (share, rest)]
     return [-0.75 * share * rest * rest, *inner, -0.75 * rest * share * share]
 
 
 def helper_neighbours(coordinate, length, mode, padding_mode, corners):
-    # ops/grid_sampling/ops.yaml:23: neighbours
+    # ops/grid_sampling/ops.yaml:25: neighbours
     place = (
         (coordinate + 1) * ((length - 1) / 2) if corners else ((coordinate + 1) * length - 1) / 2
     )
@@ -90,20 +106,186 @@ def helper_neighbours(coordinate, length, mode, padding_mode, corners):
     return list(zip(places, helper_cubic_weights(share)))
 
 
-def helper_read_between(planes, axes, start):
-    # ops/grid_sampling/ops.yaml:40: read_between
-    if not axes:
-        return topic_max_pooling.op__pick(
-            planes, topic_arithmetic.op_clamp(start, None, planes.shape[-1] - 1)
+def helper_read_between(planes, axes):
+    # ops/grid_sampling/ops.yaml:42: read_between
+    taps = axes[0]
+    for axis in axes[1:]:
+        taps = [
+            (start + step, None if weight is None else weight * share)
+            for start, weight in taps
+            for step, share in axis
+        ]
+    starts, weights = zip(*taps)
+    positions = topic_arithmetic.op_clamp(
+        topic_joining.op_cat(starts, 1), None, planes.shape[-1] - 1
+    )
+    if weights[0] is None:
+        return topic_max_pooling.op__pick(planes, positions)
+    return op__weighted_picks(
+        planes.to(weights[0].dtype), positions, topic_joining.op_cat(weights, 1)
+    )
+
+
+# ops/grid_sampling/ops.yaml:57, _weighted_picks
+
+
+@_named("_weighted_picks", "opgrad_ops")
+def op__weighted_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tensor:
+    if not isinstance(positions, Tensor):
+        positions = OP__weighted_picks.convert("positions", positions)
+    if not (
+        isinstance(planes, Tensor)
+        and (_dtype := planes._data.dtype) in OP__weighted_picks.dtypes
+        and isinstance(weights, Tensor) and weights._data.dtype is _dtype
+    ):
+        _dtype, planes, weights = OP__weighted_picks.promote(planes, weights)
+    if positions._data.dtype is not INT64:
+        OP__weighted_picks.require("positions", positions, "index")
+    try:
+        _shape = shape__weighted_picks(planes, positions, weights)
+    except Exception as _error:
+        raise OP__weighted_picks.blame(_error) from _error.__cause__
+    if planes._gate.key or positions._gate.key or weights._gate.key or OP__weighted_picks.detour:
+        return _dispatch(OP__weighted_picks, (planes, positions, weights), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__weighted_picks,
+            np,
+            *OP__weighted_picks.payloads(np, (planes, positions, weights))
         )
-    terms = [
-        (helper_read_between(planes, axes[1:], start + step), weight) for step, weight in axes[0]
-    ]
-    first, *rest = [value if weight is None else value * weight for value, weight in terms]
-    return builtins.sum(rest, first)
+    except Exception as _error:
+        raise OP__weighted_picks.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not planes._data and result is not positions._data and result is not weights._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__weighted_picks.conform(result, _shape, _dtype, (planes, positions, weights))
+        )
+    _planes_edge = planes._node
+    _weights_edge = weights._node
+    if (_planes_edge or _weights_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__weighted_picks
+        _node.edges = (_planes_edge, _weights_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (
+            planes._data if _weights_edge else None,
+            positions._data,
+            weights._data if _planes_edge else None,
+            planes._data.shape,
+            positions._data.shape
+        )
+    return _out
 
 
-# ops/grid_sampling/ops.yaml:49, nn.functional.grid_sample
+def kernel__weighted_picks(xp, planes, positions, weights):
+    # ops/grid_sampling/ops.yaml:60: kernel
+    return blending.blend(xp, planes, positions, weights)
+
+
+def shape__weighted_picks(planes, positions, weights):
+    # ops/grid_sampling/ops.yaml:59: (..., c, n), (..., k, p), (..., k, p) -> (..., c, p)
+    _leading, _lengths = OP__weighted_picks.pattern.match(
+        planes._data.shape, positions._data.shape, weights._data.shape
+    )
+    return (*_leading, _lengths["c"], _lengths["p"])
+
+
+def save__weighted_picks(_edges, planes, positions, weights, result):
+    _planes_edge, _weights_edge = _edges
+    return (
+        planes if _weights_edge else None,
+        positions,
+        weights if _planes_edge else None,
+        planes._data.shape,
+        positions._data.shape
+    )
+
+
+def backward__weighted_picks(grad, _edges, _saved):
+    planes, positions, weights, _planes_shape, _positions_shape = _saved
+    _planes_edge, _weights_edge = _edges
+    # ops/grid_sampling/derivatives.yaml:3: let
+    places = positions[..., None, :, :]
+    # ops/grid_sampling/derivatives.yaml:5: _unpick(flatten(grad[..., None, :] * weights[..., None,
+    #   :, :], -2), flatten(places, -2), planes.shape[-1])
+    _planes_grad = (
+        topic_max_pooling.op__unpick(
+            topic_views.op_flatten(grad[..., None, :] * weights[..., None, :, :], -2),
+            topic_views.op_flatten(places, -2),
+            _planes_shape[-1]
+        )
+        if _planes_edge
+        else None
+    )
+    # ops/grid_sampling/derivatives.yaml:8: stack([sum(grad * _pick(planes, places[..., k, :]), -2)
+    #   for k in range(positions.shape[-2])], -2)
+    _weights_grad = (
+        topic_joining.op_stack(
+            [
+                topic_reductions.op_sum(
+                    grad * topic_max_pooling.op__pick(planes, places[..., k, :]), -2
+                )
+                for k in range(_positions_shape[-2])
+            ],
+            -2
+        )
+        if _weights_edge
+        else None
+    )
+    return (_planes_grad, _weights_grad)
+
+
+def tangent__weighted_picks(planes, positions, weights, result, planes_t, weights_t):
+    # ops/grid_sampling/derivatives.yaml:9: multilinear
+    _total = None
+    if planes_t is not None:
+        _total = op__weighted_picks(planes_t, positions, weights)
+    if weights_t is not None:
+        _total = _plus(_total, op__weighted_picks(planes, positions, weights_t))
+    return _total
+
+
+DERIVATIVE__weighted_picks = Derivative(
+    "ops/grid_sampling/derivatives.yaml:1",
+    {
+        "planes": "ops/grid_sampling/derivatives.yaml:5",
+        "weights": "ops/grid_sampling/derivatives.yaml:8"
+    },
+    saved=("planes", "positions", "weights", "_planes_shape", "_positions_shape"),
+    save=save__weighted_picks,
+    holds_values=True,
+    backward=backward__weighted_picks,
+    linearity="multilinear",
+    tangent=tangent__weighted_picks,
+    tangent_origins=("ops/grid_sampling/derivatives.yaml:9",),
+)
+OP__weighted_picks = Operator(
+    "opgrad",
+    "_weighted_picks(Tensor planes, Tensor positions, Tensor weights) -> Tensor",
+    "ops/grid_sampling/ops.yaml:57",
+    op__weighted_picks,
+    derivative=DERIVATIVE__weighted_picks,
+    batch=_batching.leading,
+    pattern=Pattern(
+        {"planes": ("...", "c", "n"), "positions": ("...", "k", "p"), "weights": ("...", "k", "p")},
+        (2,)
+    ),
+    promoted=("planes", "weights"),
+    dtype="same",
+    kernels={
+        "CPU": Kernel(kernel__weighted_picks, "ops/grid_sampling/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel__weighted_picks, "ops/grid_sampling/ops.yaml:60", on_payloads=True),
+        "Meta": Kernel(None, "ops/grid_sampling/ops.yaml:57"),
+    },
+)
+
+
+# ops/grid_sampling/ops.yaml:63, nn.functional.grid_sample
 
 
 @_named("nn.functional.grid_sample", "opgrad_ops")
@@ -127,25 +309,25 @@ def op_nn_functional_grid_sample(
         and isinstance(grid, Tensor) and grid._data.dtype is _dtype
     ):
         _dtype, input, grid = OP_nn_functional_grid_sample.promote(input, grid)
-    # ops/grid_sampling/ops.yaml:58: mode in ("bilinear", "nearest", "bicubic")
+    # ops/grid_sampling/ops.yaml:72: mode in ("bilinear", "nearest", "bicubic")
     if not mode in ("bilinear", "nearest", "bicubic"):
         raise OP_nn_functional_grid_sample.refusal(
             "`mode` must be 'bilinear', 'nearest' or 'bicubic', got {}".format(mode), ValueError
         )
-    # ops/grid_sampling/ops.yaml:60: padding_mode in ("zeros", "border", "reflection")
+    # ops/grid_sampling/ops.yaml:74: padding_mode in ("zeros", "border", "reflection")
     if not padding_mode in ("zeros", "border", "reflection"):
         raise OP_nn_functional_grid_sample.refusal(
             "`padding_mode` must be 'zeros', 'border' or 'reflection', got {}".format(padding_mode),
             ValueError
         )
-    # ops/grid_sampling/ops.yaml:62: input.ndim in (4, 5) and 0 not in input.shape[2:]
+    # ops/grid_sampling/ops.yaml:76: input.ndim in (4, 5) and 0 not in input.shape[2:]
     if not (input._data.ndim in (4, 5) and 0 not in input._data.shape[2:]):
         raise OP_nn_functional_grid_sample.refusal(
             "expected 4 or 5 dimensions, none empty after the channels, got shape {}".format(
                 tuple(input.shape)
             )
         )
-    # ops/grid_sampling/ops.yaml:64: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) ==
+    # ops/grid_sampling/ops.yaml:78: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) ==
     #   (len(input), input.ndim - 2)
     if not (
         grid._data.ndim == input._data.ndim
@@ -170,7 +352,7 @@ def op_nn_functional_grid_sample(
 
 
 def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_corners):
-    # ops/grid_sampling/ops.yaml:67: composite
+    # ops/grid_sampling/ops.yaml:81: composite
     size, samples = (input._data.shape[2:], len(input))
     points = topic_views.op_reshape(
         grid, (samples, 1, math.prod(grid._data.shape[1:-1]), len(size))
@@ -190,26 +372,26 @@ def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_c
             inside = (place >= 0) & (place < length)
             taps.append((topic_logic.op_where(inside, place.long() * pitch, outside), weight))
         axes.append(taps)
-    result = helper_read_between(planes, axes, 0).to(input.dtype)
+    result = helper_read_between(planes, axes).to(input.dtype)
     return topic_views.op_reshape(result, (*input._data.shape[:2], *grid._data.shape[1:-1]))
 
 
 OP_nn_functional_grid_sample = Operator(
     "opgrad",
     'nn.functional.grid_sample(Tensor input, Tensor grid, str mode="bilinear", str padding_mode="zeros", bool? align_corners=None) -> Tensor',
-    "ops/grid_sampling/ops.yaml:49",
+    "ops/grid_sampling/ops.yaml:63",
     op_nn_functional_grid_sample,
     promoted=("input", "grid"),
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:67"
+            composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:81"
         ),
     },
 )
 
 
-# ops/grid_sampling/ops.yaml:89, nn.functional.affine_grid
+# ops/grid_sampling/ops.yaml:103, nn.functional.affine_grid
 
 
 @_named("nn.functional.affine_grid", "opgrad_ops")
@@ -224,22 +406,22 @@ def op_nn_functional_affine_grid(
     size = OP_nn_functional_affine_grid.convert("size", size)
     if align_corners is not None and _type(align_corners) is not bool:
         align_corners = OP_nn_functional_affine_grid.convert("align_corners", align_corners)
-    # ops/grid_sampling/ops.yaml:94: theta.is_floating_point()
+    # ops/grid_sampling/ops.yaml:108: theta.is_floating_point()
     if not theta.is_floating_point():
         raise OP_nn_functional_affine_grid.refusal(
             "`theta` must be floating, got {}".format(theta.dtype), ValueError
         )
-    # ops/grid_sampling/ops.yaml:95: len(size) in (4, 5)
+    # ops/grid_sampling/ops.yaml:109: len(size) in (4, 5)
     if not len(size) in (4, 5):
         raise OP_nn_functional_affine_grid.refusal(
             "`size` must have 4 or 5 lengths, got {}".format(size), NotImplementedError
         )
-    # ops/grid_sampling/ops.yaml:96: builtins.min(size) > 0
+    # ops/grid_sampling/ops.yaml:110: builtins.min(size) > 0
     if not builtins.min(size) > 0:
         raise OP_nn_functional_affine_grid.refusal(
             "`size` must be positive, got {}".format(size), ValueError
         )
-    # ops/grid_sampling/ops.yaml:97: theta.shape == (size[0], len(size) - 2, len(size) - 1)
+    # ops/grid_sampling/ops.yaml:111: theta.shape == (size[0], len(size) - 2, len(size) - 1)
     if not theta._data.shape == (size[0], len(size) - 2, len(size) - 1):
         raise OP_nn_functional_affine_grid.refusal(
             "a `theta` of shape {} does not suit a size of {}".format(tuple(theta.shape), size),
@@ -254,7 +436,7 @@ def op_nn_functional_affine_grid(
 
 
 def composite_nn_functional_affine_grid(theta, size, align_corners):
-    # ops/grid_sampling/ops.yaml:100: composite
+    # ops/grid_sampling/ops.yaml:114: composite
     rank = len(size) - 2
     maps = topic_views.op_reshape(theta, (size[0], *(1,) * rank, rank, rank + 1))
     points = maps[..., rank]
@@ -272,11 +454,11 @@ def composite_nn_functional_affine_grid(theta, size, align_corners):
 OP_nn_functional_affine_grid = Operator(
     "opgrad",
     "nn.functional.affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor",
-    "ops/grid_sampling/ops.yaml:89",
+    "ops/grid_sampling/ops.yaml:103",
     op_nn_functional_affine_grid,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:100"
+            composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:114"
         ),
     },
 )

@@ -112,7 +112,7 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     if _any([_item._gate.key for _item in tensors]) or OP__cat.detour:
         return _dispatch(OP__cat, (tensors, dim), _shape, _dtype)
     try:
-        result = _quiet().run(np.concatenate, [_item._data for _item in tensors], dim)
+        result = _quiet().run(kernel__cat, np, [_item._data for _item in tensors], dim)
     except Exception as _error:
         raise OP__cat.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__cat.conform(result, _shape, _dtype, (tensors, dim)))
@@ -128,7 +128,7 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
 
 def kernel__cat(xp, tensors, dim):
     # ops/joining/ops.yaml:27: kernel
-    return xp.concatenate(tensors, dim)
+    return copies.joined(xp, tensors, dim)
 
 
 def shape__cat(tensors, dim):

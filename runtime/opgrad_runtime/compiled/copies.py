@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,9 +12,11 @@ from opgrad_runtime.compiled.buffers import empty
 from opgrad_runtime.compiled.loops import loop
 from opgrad_runtime.compiled.policy import limits, worthwhile
 from opgrad_runtime.compiled.threads import split
+from opgrad_runtime.kernels import shapes
 
 Array: TypeAlias = np.ndarray[Any, Any]
 _TILE = 32
+_PIECE = 1024  # elements; smaller pieces cost more to share out than to copy
 
 
 def copy(array: Any) -> Any:
@@ -36,6 +39,25 @@ def copy(array: Any) -> Any:
 def contiguous(array: Any) -> Any:
     """The array itself if it is row-major, and else a copy."""
     return array if array.flags.c_contiguous else copy(array)
+
+
+def joined(xp: Any, arrays: Sequence[Any], dim: int) -> Any:
+    """As `concatenate`, for arrays of one dtype."""
+    size = sum([array.size for array in arrays]) if xp is np else 0
+    if size < max(limits.large, _PIECE * len(arrays)):
+        return xp.concatenate(arrays, dim)
+    shape = shapes.joined([array.shape for array in arrays], dim)
+    axes = [axis for axis in range(dim % len(shape)) if shape[axis] > 1]
+    if not axes or not any(array.flags.c_contiguous for array in arrays):
+        return np.concatenate(arrays, dim)
+    out = empty(shape, arrays[0].dtype)
+
+    def join_part(start: int, stop: int) -> None:
+        key = shapes.key_along(axes[0], slice(start, stop))
+        np.concatenate([array[key] for array in arrays], dim, out[key])
+
+    split(join_part, shape[axes[0]], work=size // 2)
+    return out
 
 
 def flipped(xp: Any, array: Any, dims: tuple[int, ...]) -> Any:
