@@ -5,6 +5,7 @@ namespaces: [distributed.functional, fft, linalg, nn.functional, signal.windows,
 keyword_aliases: {axis: dim, keepdims: keepdim}
 include: [ops/*]
 imports:
+  - opgrad_runtime.kernels.casts as casts
   - opgrad_runtime.backends as backends
   - opgrad_runtime.compiled.copies as copies
   - opgrad_runtime.kernels.shapes as shapes
@@ -39,6 +40,7 @@ ops:
     role: cast
     sparse: values
     kernel: (input if dtype.dtype.kind in "bc" else input.real).astype(dtype.dtype)
+    large: casts.converted(input, dtype.dtype)
 
   - op: _transfer(Tensor input, Device device) -> Tensor
     family: pointwise

@@ -3,7 +3,7 @@ import pytest
 import scipy.special
 
 from opgrad_runtime import compiled
-from opgrad_runtime.kernels import bessel, gamma, polynomials, special_loops
+from opgrad_runtime.kernels import bessel, casts, gamma, polynomials, special_loops
 
 pytest.importorskip("numba")
 
@@ -44,3 +44,17 @@ def test_polynomials_agree_with_their_twin(kind, rng):
     is_plain = np.isfinite(x) & (abs(x) < 2)
     np.testing.assert_allclose(found[:, is_plain], expected[:, is_plain], rtol=1e-10, atol=1e-11)
     np.testing.assert_allclose(found[6:], expected[6:], rtol=1e-10, atol=1e-11)
+
+
+def test_float16_conversions_are_numpys(rng):
+    every = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    with np.errstate(all="ignore"), compiled.forced():
+        wide = every.astype(np.float32)
+        ties = (wide[1:] + wide[:-1]) / 2
+        any_bits = rng.integers(0, 2**32, 50_000, np.uint32).view(np.float32)
+        near = [np.nextafter(ties, np.float32(towards)) for towards in (0, np.inf)]
+        single = np.concatenate([wide, ties, *near, any_bits, [65519.996, 65520]], dtype="f4")
+        for source, dtype in ((every, np.float32), (single, np.float16)):
+            found, expected = casts.converted(source, np.dtype(dtype)), source.astype(dtype)
+            np.testing.assert_array_equal(found, expected, strict=True)
+            np.testing.assert_array_equal(np.signbit(found), np.signbit(expected))

@@ -38,12 +38,13 @@ from opgrad_runtime.support import (
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
+casts = LazyModule(globals(), "casts", "opgrad_runtime.kernels.casts")
 backends = LazyModule(globals(), "backends", "opgrad_runtime.backends")
 copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
 
 
-# ops.yaml:14, clone
+# ops.yaml:15, clone
 
 
 @_named("clone", "opgrad_ops")
@@ -85,12 +86,12 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
 
 
 def kernel_clone(xp, input, memory_format):
-    # ops.yaml:21: kernel
+    # ops.yaml:22: kernel
     return input.copy("K")
 
 
 def sparse_clone(input, memory_format):
-    # ops.yaml:20: sparse
+    # ops.yaml:21: sparse
     return topic_sparse.helper_with_values(
         input, lambda input: op_clone(input, memory_format=memory_format)
     )
@@ -131,7 +132,7 @@ DERIVATIVE_clone = Derivative(
 OP_clone = Operator(
     "opgrad",
     "clone(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:14",
+    "ops.yaml:15",
     op_clone,
     call=lambda input, memory_format: op_clone(input, memory_format=memory_format),
     family="pointwise",
@@ -143,15 +144,15 @@ OP_clone = Operator(
     complex=True,
     role="clone",
     kernels={
-        "CPU": Kernel(kernel_clone, "ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel_clone, "ops.yaml:21", on_payloads=True),
-        "SparseCPU": Kernel(sparse_clone, "ops.yaml:20", is_composite=True),
-        "Meta": Kernel(None, "ops.yaml:14"),
+        "CPU": Kernel(kernel_clone, "ops.yaml:22", on_payloads=True),
+        "CUDA": Kernel(kernel_clone, "ops.yaml:22", on_payloads=True),
+        "SparseCPU": Kernel(sparse_clone, "ops.yaml:21", is_composite=True),
+        "Meta": Kernel(None, "ops.yaml:15"),
     },
 )
 
 
-# ops.yaml:24, Tensor.contiguous
+# ops.yaml:25, Tensor.contiguous
 
 
 @_named("Tensor.contiguous", "opgrad_ops")
@@ -168,22 +169,22 @@ def op_Tensor_contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_contiguous(input, memory_format):
-    # ops.yaml:26: composite
+    # ops.yaml:27: composite
     return input if input.is_contiguous() else op__row_major(input)
 
 
 OP_Tensor_contiguous = Operator(
     "opgrad",
     "Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor",
-    "ops.yaml:24",
+    "ops.yaml:25",
     op_Tensor_contiguous,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:26"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:27"),
     },
 )
 
 
-# ops.yaml:30, _row_major
+# ops.yaml:31, _row_major
 
 
 @_named("_row_major", "opgrad_ops")
@@ -219,7 +220,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
 
 
 def kernel__row_major(xp, input):
-    # ops.yaml:33: kernel
+    # ops.yaml:34: kernel
     return copies.row_major(xp, input)
 
 
@@ -257,7 +258,7 @@ DERIVATIVE__row_major = Derivative(
 OP__row_major = Operator(
     "opgrad",
     "_row_major(Tensor input) -> Tensor",
-    "ops.yaml:30",
+    "ops.yaml:31",
     op__row_major,
     family="pointwise",
     derivative=DERIVATIVE__row_major,
@@ -266,14 +267,14 @@ OP__row_major = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__row_major, "ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel__row_major, "ops.yaml:33", on_payloads=True),
-        "Meta": Kernel(None, "ops.yaml:30"),
+        "CPU": Kernel(kernel__row_major, "ops.yaml:34", on_payloads=True),
+        "CUDA": Kernel(kernel__row_major, "ops.yaml:34", on_payloads=True),
+        "Meta": Kernel(None, "ops.yaml:31"),
     },
 )
 
 
-# ops.yaml:35, _cast
+# ops.yaml:36, _cast
 
 
 @_named("_cast", "opgrad_ops")
@@ -290,7 +291,10 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
     if input._gate.key or OP__cast.detour:
         return _dispatch(OP__cast, (input, dtype), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__cast, np, input._data, dtype)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel__cast, np, input._data, dtype)
+        else:
+            result = _quiet().run(large_kernel__cast, np, input._data, dtype)
     except Exception as _error:
         raise OP__cast.blame(_error) from _error.__cause__
     if (
@@ -312,12 +316,17 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
 
 
 def kernel__cast(xp, input, dtype):
-    # ops.yaml:41: kernel
+    # ops.yaml:42: kernel
     return (input if dtype.dtype.kind in "bc" else input.real).astype(dtype.dtype)
 
 
+def large_kernel__cast(xp, input, dtype):
+    # ops.yaml:43: large
+    return casts.converted(input, dtype.dtype)
+
+
 def sparse__cast(input, dtype):
-    # ops.yaml:40: sparse
+    # ops.yaml:41: sparse
     return topic_sparse.helper_with_values(input, lambda input: op__cast(input, dtype))
 
 
@@ -350,7 +359,7 @@ DERIVATIVE__cast = Derivative(
 OP__cast = Operator(
     "opgrad",
     "_cast(Tensor input, ScalarType dtype) -> Tensor",
-    "ops.yaml:35",
+    "ops.yaml:36",
     op__cast,
     family="pointwise",
     derivative=DERIVATIVE__cast,
@@ -359,15 +368,15 @@ OP__cast = Operator(
     complex=True,
     role="cast",
     kernels={
-        "CPU": Kernel(kernel__cast, "ops.yaml:41", on_payloads=True),
-        "CUDA": Kernel(kernel__cast, "ops.yaml:41", on_payloads=True),
-        "SparseCPU": Kernel(sparse__cast, "ops.yaml:40", is_composite=True),
-        "Meta": Kernel(None, "ops.yaml:35"),
+        "CPU": Kernel(kernel__cast, "ops.yaml:42", on_payloads=True),
+        "CUDA": Kernel(kernel__cast, "ops.yaml:42", on_payloads=True),
+        "SparseCPU": Kernel(sparse__cast, "ops.yaml:41", is_composite=True),
+        "Meta": Kernel(None, "ops.yaml:36"),
     },
 )
 
 
-# ops.yaml:43, _transfer
+# ops.yaml:45, _transfer
 
 
 @_named("_transfer", "opgrad_ops")
@@ -405,17 +414,17 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
 
 
 def kernel__transfer(xp, input, device):
-    # ops.yaml:48: CPU kernel
+    # ops.yaml:50: CPU kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def CUDA_kernel__transfer(xp, input, device):
-    # ops.yaml:48: CUDA kernel
+    # ops.yaml:50: CUDA kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def Meta_kernel__transfer(xp, input, device):
-    # ops.yaml:48: Meta kernel
+    # ops.yaml:50: Meta kernel
     return backends.DEVICES[device.type].receive(input)
 
 
@@ -456,7 +465,7 @@ DERIVATIVE__transfer = Derivative(
 OP__transfer = Operator(
     "opgrad",
     "_transfer(Tensor input, Device device) -> Tensor",
-    "ops.yaml:43",
+    "ops.yaml:45",
     op__transfer,
     family="pointwise",
     derivative=DERIVATIVE__transfer,
@@ -466,14 +475,14 @@ OP__transfer = Operator(
     complex=True,
     role="transfer",
     kernels={
-        "CPU": Kernel(kernel__transfer, "ops.yaml:48", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:48", on_payloads=True),
-        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:48", on_payloads=True),
+        "CPU": Kernel(kernel__transfer, "ops.yaml:50", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:50", on_payloads=True),
+        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:50", on_payloads=True),
     },
 )
 
 
-# ops.yaml:53, Tensor.to
+# ops.yaml:55, Tensor.to
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -508,7 +517,7 @@ def op_Tensor_to(
 
 
 def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format):
-    # ops.yaml:57: composite
+    # ops.yaml:59: composite
     moved = input
     if device is not None and device.type != input.device.type:
         moved = op__transfer(moved, device)
@@ -520,7 +529,7 @@ def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format)
 OP_Tensor_to = Operator(
     "opgrad",
     "Tensor.to(Tensor input, Device? device=None, ScalarType? dtype=None, bool non_blocking=False, bool copy=False, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:53",
+    "ops.yaml:55",
     op_Tensor_to,
     call=lambda input,
     device,
@@ -531,12 +540,12 @@ OP_Tensor_to = Operator(
         input, device, dtype, non_blocking, copy, memory_format=memory_format
     ),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:57"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:59"),
     },
 )
 
 
-# ops.yaml:67, Tensor.to.dtype
+# ops.yaml:69, Tensor.to.dtype
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -564,22 +573,22 @@ def op_Tensor_to_dtype(
 
 
 def composite_Tensor_to_dtype(input, dtype, non_blocking, copy):
-    # ops.yaml:69: composite
+    # ops.yaml:71: composite
     return input if dtype is input.dtype and (not copy) else op__cast(input, dtype)
 
 
 OP_Tensor_to_dtype = Operator(
     "opgrad",
     "Tensor.to.dtype(Tensor input, ScalarType dtype, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:67",
+    "ops.yaml:69",
     op_Tensor_to_dtype,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:71"),
     },
 )
 
 
-# ops.yaml:73, Tensor.to.other
+# ops.yaml:75, Tensor.to.other
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -607,22 +616,22 @@ def op_Tensor_to_other(
 
 
 def composite_Tensor_to_other(input, other, non_blocking, copy):
-    # ops.yaml:75: composite
+    # ops.yaml:77: composite
     return input.to(other.device, other.dtype, copy=copy)
 
 
 OP_Tensor_to_other = Operator(
     "opgrad",
     "Tensor.to.other(Tensor input, Tensor other, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:73",
+    "ops.yaml:75",
     op_Tensor_to_other,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:75"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:77"),
     },
 )
 
 
-# ops.yaml:79, Tensor.type_as
+# ops.yaml:81, Tensor.type_as
 
 
 @_named("Tensor.type_as", "opgrad_ops")
@@ -641,22 +650,22 @@ def op_Tensor_type_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_type_as(input, other):
-    # ops.yaml:81: composite
+    # ops.yaml:83: composite
     return input.to(other.device, other.dtype)
 
 
 OP_Tensor_type_as = Operator(
     "opgrad",
     "Tensor.type_as(Tensor input, Tensor other) -> Tensor",
-    "ops.yaml:79",
+    "ops.yaml:81",
     op_Tensor_type_as,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:83"),
     },
 )
 
 
-# ops.yaml:85, Tensor.cpu
+# ops.yaml:87, Tensor.cpu
 
 
 @_named("Tensor.cpu", "opgrad_ops")
@@ -673,22 +682,22 @@ def op_Tensor_cpu(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_cpu(input):
-    # ops.yaml:87: composite
+    # ops.yaml:89: composite
     return input.to("cpu")
 
 
 OP_Tensor_cpu = Operator(
     "opgrad",
     "Tensor.cpu(Tensor input) -> Tensor",
-    "ops.yaml:85",
+    "ops.yaml:87",
     op_Tensor_cpu,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:87"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:89"),
     },
 )
 
 
-# ops.yaml:91, Tensor.bool
+# ops.yaml:93, Tensor.bool
 
 
 @_named("Tensor.bool", "opgrad_ops")
@@ -705,23 +714,23 @@ def op_Tensor_bool(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_bool(input, memory_format):
-    # ops.yaml:93: composite
+    # ops.yaml:95: composite
     return input.to(NAMED["bool"])
 
 
 OP_Tensor_bool = Operator(
     "opgrad",
     "Tensor.bool(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:91",
+    "ops.yaml:93",
     op_Tensor_bool,
     call=lambda input, memory_format: op_Tensor_bool(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:93"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:95"),
     },
 )
 
 
-# ops.yaml:97, Tensor.byte
+# ops.yaml:99, Tensor.byte
 
 
 @_named("Tensor.byte", "opgrad_ops")
@@ -738,23 +747,23 @@ def op_Tensor_byte(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_byte(input, memory_format):
-    # ops.yaml:99: composite
+    # ops.yaml:101: composite
     return input.to(NAMED["uint8"])
 
 
 OP_Tensor_byte = Operator(
     "opgrad",
     "Tensor.byte(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:97",
+    "ops.yaml:99",
     op_Tensor_byte,
     call=lambda input, memory_format: op_Tensor_byte(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:99"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:101"),
     },
 )
 
 
-# ops.yaml:103, Tensor.char
+# ops.yaml:105, Tensor.char
 
 
 @_named("Tensor.char", "opgrad_ops")
@@ -771,23 +780,23 @@ def op_Tensor_char(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_char(input, memory_format):
-    # ops.yaml:105: composite
+    # ops.yaml:107: composite
     return input.to(NAMED["int8"])
 
 
 OP_Tensor_char = Operator(
     "opgrad",
     "Tensor.char(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:103",
+    "ops.yaml:105",
     op_Tensor_char,
     call=lambda input, memory_format: op_Tensor_char(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:105"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:107"),
     },
 )
 
 
-# ops.yaml:109, Tensor.short
+# ops.yaml:111, Tensor.short
 
 
 @_named("Tensor.short", "opgrad_ops")
@@ -804,23 +813,23 @@ def op_Tensor_short(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_short(input, memory_format):
-    # ops.yaml:111: composite
+    # ops.yaml:113: composite
     return input.to(NAMED["int16"])
 
 
 OP_Tensor_short = Operator(
     "opgrad",
     "Tensor.short(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:109",
+    "ops.yaml:111",
     op_Tensor_short,
     call=lambda input, memory_format: op_Tensor_short(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:111"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:113"),
     },
 )
 
 
-# ops.yaml:115, Tensor.int
+# ops.yaml:117, Tensor.int
 
 
 @_named("Tensor.int", "opgrad_ops")
@@ -837,23 +846,23 @@ def op_Tensor_int(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_int(input, memory_format):
-    # ops.yaml:117: composite
+    # ops.yaml:119: composite
     return input.to(NAMED["int32"])
 
 
 OP_Tensor_int = Operator(
     "opgrad",
     "Tensor.int(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:115",
+    "ops.yaml:117",
     op_Tensor_int,
     call=lambda input, memory_format: op_Tensor_int(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:117"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:119"),
     },
 )
 
 
-# ops.yaml:121, Tensor.long
+# ops.yaml:123, Tensor.long
 
 
 @_named("Tensor.long", "opgrad_ops")
@@ -870,23 +879,23 @@ def op_Tensor_long(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_long(input, memory_format):
-    # ops.yaml:123: composite
+    # ops.yaml:125: composite
     return input.to(NAMED["int64"])
 
 
 OP_Tensor_long = Operator(
     "opgrad",
     "Tensor.long(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:121",
+    "ops.yaml:123",
     op_Tensor_long,
     call=lambda input, memory_format: op_Tensor_long(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:123"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:125"),
     },
 )
 
 
-# ops.yaml:127, Tensor.half
+# ops.yaml:129, Tensor.half
 
 
 @_named("Tensor.half", "opgrad_ops")
@@ -903,23 +912,23 @@ def op_Tensor_half(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_half(input, memory_format):
-    # ops.yaml:129: composite
+    # ops.yaml:131: composite
     return input.to(NAMED["float16"])
 
 
 OP_Tensor_half = Operator(
     "opgrad",
     "Tensor.half(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:127",
+    "ops.yaml:129",
     op_Tensor_half,
     call=lambda input, memory_format: op_Tensor_half(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:129"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:131"),
     },
 )
 
 
-# ops.yaml:133, Tensor.float
+# ops.yaml:135, Tensor.float
 
 
 @_named("Tensor.float", "opgrad_ops")
@@ -936,23 +945,23 @@ def op_Tensor_float(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_float(input, memory_format):
-    # ops.yaml:135: composite
+    # ops.yaml:137: composite
     return input.to(NAMED["float32"])
 
 
 OP_Tensor_float = Operator(
     "opgrad",
     "Tensor.float(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:133",
+    "ops.yaml:135",
     op_Tensor_float,
     call=lambda input, memory_format: op_Tensor_float(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:135"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:137"),
     },
 )
 
 
-# ops.yaml:139, Tensor.double
+# ops.yaml:141, Tensor.double
 
 
 @_named("Tensor.double", "opgrad_ops")
@@ -969,23 +978,23 @@ def op_Tensor_double(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_double(input, memory_format):
-    # ops.yaml:141: composite
+    # ops.yaml:143: composite
     return input.to(NAMED["float64"])
 
 
 OP_Tensor_double = Operator(
     "opgrad",
     "Tensor.double(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:139",
+    "ops.yaml:141",
     op_Tensor_double,
     call=lambda input, memory_format: op_Tensor_double(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:141"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:143"),
     },
 )
 
 
-# ops.yaml:145, Tensor.cfloat
+# ops.yaml:147, Tensor.cfloat
 
 
 @_named("Tensor.cfloat", "opgrad_ops")
@@ -1002,23 +1011,23 @@ def op_Tensor_cfloat(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cfloat(input, memory_format):
-    # ops.yaml:147: composite
+    # ops.yaml:149: composite
     return input.to(NAMED["complex64"])
 
 
 OP_Tensor_cfloat = Operator(
     "opgrad",
     "Tensor.cfloat(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:145",
+    "ops.yaml:147",
     op_Tensor_cfloat,
     call=lambda input, memory_format: op_Tensor_cfloat(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:149"),
     },
 )
 
 
-# ops.yaml:151, Tensor.cdouble
+# ops.yaml:153, Tensor.cdouble
 
 
 @_named("Tensor.cdouble", "opgrad_ops")
@@ -1035,23 +1044,23 @@ def op_Tensor_cdouble(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cdouble(input, memory_format):
-    # ops.yaml:153: composite
+    # ops.yaml:155: composite
     return input.to(NAMED["complex128"])
 
 
 OP_Tensor_cdouble = Operator(
     "opgrad",
     "Tensor.cdouble(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:151",
+    "ops.yaml:153",
     op_Tensor_cdouble,
     call=lambda input, memory_format: op_Tensor_cdouble(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:153"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:155"),
     },
 )
 
 
-# ops.yaml:157, Tensor.copy_
+# ops.yaml:159, Tensor.copy_
 
 
 @_named("Tensor.copy_", "opgrad_ops")
@@ -1072,22 +1081,22 @@ def op_Tensor_copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = F
 
 
 def composite_Tensor_copy_(input, src, non_blocking):
-    # ops.yaml:162: composite
+    # ops.yaml:164: composite
     return writes.assign(input, src.to(input.device).expand(input._data.shape))
 
 
 OP_Tensor_copy_ = Operator(
     "opgrad",
     "Tensor.copy_(Tensor input, Tensor src, bool non_blocking=False) -> Tensor",
-    "ops.yaml:157",
+    "ops.yaml:159",
     op_Tensor_copy_,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:162"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:164"),
     },
 )
 
 
-# ops.yaml:167, fill
+# ops.yaml:169, fill
 
 
 @_named("fill", "opgrad_ops")
@@ -1097,7 +1106,7 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP_fill.convert("input", input)
     _dtype = input._data.dtype
     value = OP_fill.follow("value", value, _dtype)
-    # ops.yaml:173: value.ndim == 0
+    # ops.yaml:175: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP_fill.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1113,12 +1122,12 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
 @_named("fill_", "opgrad_ops")
 def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
     """`fill`, in place on `input`, which it returns."""
-    # ops.yaml:175: in_place
+    # ops.yaml:177: in_place
     return _update("fill_", input, op__filled(input, value))
 
 
 def composite_fill(input, value):
-    # ops.yaml:174: composite
+    # ops.yaml:176: composite
     return topic_logic.op_where(
         topic_factories.op_full_like(input, True, dtype=NAMED["bool"]), value, input
     )
@@ -1127,15 +1136,15 @@ def composite_fill(input, value):
 OP_fill = Operator(
     "opgrad",
     "fill(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:167",
+    "ops.yaml:169",
     op_fill,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:174"),
+        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:176"),
     },
 )
 
 
-# ops.yaml:180, _filled
+# ops.yaml:182, _filled
 
 
 @_named("_filled", "opgrad_ops")
@@ -1144,7 +1153,7 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP__filled.convert("input", input)
     _dtype = input._data.dtype
     value = OP__filled.follow("value", value, _dtype)
-    # ops.yaml:184: value.ndim == 0
+    # ops.yaml:186: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP__filled.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1158,22 +1167,22 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
 
 
 def composite__filled(input, value):
-    # ops.yaml:185: composite
+    # ops.yaml:187: composite
     return value.to(input.device).expand(input._data.shape)
 
 
 OP__filled = Operator(
     "opgrad",
     "_filled(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:180",
+    "ops.yaml:182",
     op__filled,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:185"),
+        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:187"),
     },
 )
 
 
-# ops.yaml:187, Tensor.zero_
+# ops.yaml:189, Tensor.zero_
 
 
 @_named("Tensor.zero_", "opgrad_ops")
@@ -1190,17 +1199,17 @@ def op_Tensor_zero_(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_zero_(input):
-    # ops.yaml:189: composite
+    # ops.yaml:191: composite
     return input.fill_(0)
 
 
 OP_Tensor_zero_ = Operator(
     "opgrad",
     "Tensor.zero_(Tensor input) -> Tensor",
-    "ops.yaml:187",
+    "ops.yaml:189",
     op_Tensor_zero_,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:189"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:191"),
     },
 )
 
