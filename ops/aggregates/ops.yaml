@@ -55,7 +55,7 @@ ops:
     dtype: accumulate
     complex: true
     variants: [method, out]
-    kernel: reducing.product(input, dim, keepdim)
+    kernel: reducing.product(xp, input, dim, keepdim)
     on_arrays: xp.prod(input, shapes.axes(dim), dtype, None, keepdim)
     samples: ["t(3, 2)", "t(2, 3, 2), 1, True", "t(3, 4) * mask(3, 4), 0", "t(2, 0), 1", "t()"]
     reference: np.prod(input, dim or None, keepdims=keepdim)

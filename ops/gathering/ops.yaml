@@ -65,12 +65,12 @@ ops:
 
   - op: _scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor
     <<: *indexed
-    kernel: gathering.scatter(xp, copies.copy(input), dim, index, src, "add" if accumulate else "assign")
+    kernel: gathering.scatter(xp, copies.copy_on(xp, input), dim, index, src, "add" if accumulate else "assign")
     on_arrays: kernel
 
   - op: _scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor
     <<: *indexed
-    kernel: gathering.scatter(xp, copies.copy(input), dim, index, src, "multiply")
+    kernel: gathering.scatter(xp, copies.copy_on(xp, input), dim, index, src, "multiply")
 
   - op: >-
       _scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self)
@@ -78,7 +78,7 @@ ops:
     <<: *indexed
     complex: false
     kernel: |
-      start = copies.copy(input)
+      start = copies.copy_on(xp, input)
       if not include_self:
           gathering.scatter(xp, start, dim, index, src, "assign")
       return gathering.scatter(xp, start, dim, index, src, how)
@@ -107,7 +107,7 @@ ops:
     samples: ["t(3, 4), 1, index(4, 3, 6)", "t(3, 4), -2, index(3, 5, 2)", "t(3), 0, index(3)"]
     invalid: ["t(3), 0, tensor([3])", "t(3), 0, tensor([-1])", "t(2, 2), 0, index(2, 2, 3)"]
     reference: |
-      places = list(np.indices(index.shape)) or [0]
+      places = list(xp.indices(index.shape)) or [0]
       places[dim] = index
       return input[tuple(places)]
 
@@ -146,7 +146,7 @@ ops:
       - t(3, 2), 0, index(3, 5, 2), t(5, 2), reduce="multiply"
     invalid: ["t(3), 0, tensor([3]), t(1)", "t(3), 0, index(3, 2), t(1)"]
     reference: |
-      result = copies.copy(input)
+      result = input.copy()
       for place in np.ndindex(index.shape):
           to = (*place[:dim], index[place], *place[dim + 1 :])
           old = {None: 0, "add": result[to], "multiply": 0}[reduce]
@@ -171,7 +171,7 @@ ops:
     samples: ["t(3, 4), 1, index(4, 3, 6), t(3, 6)", "t(3, 4), 0, index(3, 2, 4), t(5, 4)"]
     invalid: ["t(3), 0, tensor([-1]), t(1)", "t(3), 0, t(2), t(2)"]
     reference: |
-      result, places = copies.copy(input), list(np.indices(index.shape))
+      result, places = input.copy(), list(np.indices(index.shape))
       added = src[tuple(places)]
       places[dim] = index
       np.add.at(result, tuple(places), added)

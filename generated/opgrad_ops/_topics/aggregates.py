@@ -355,7 +355,7 @@ def op_prod(
 
 def kernel_prod(xp, input, dim, keepdim, dtype):
     # ops/aggregates/ops.yaml:58: kernel
-    return reducing.product(input, dim, keepdim)
+    return reducing.product(xp, input, dim, keepdim)
 
 
 def on_arrays_prod(xp, input, dim, keepdim, dtype):
@@ -438,6 +438,7 @@ OP_prod = Operator(
     complex=True,
     kernels={
         "CPU": Kernel(kernel_prod, "ops/aggregates/ops.yaml:58", on_payloads=True),
+        "CUDA": Kernel(kernel_prod, "ops/aggregates/ops.yaml:58", on_payloads=True),
         "Meta": Kernel(None, "ops/aggregates/ops.yaml:52"),
     },
 )

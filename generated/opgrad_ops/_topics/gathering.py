@@ -413,7 +413,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
 def kernel__scatter(xp, input, dim, index, src, accumulate):
     # ops/gathering/ops.yaml:68: kernel
     return gathering.scatter(
-        xp, copies.copy(input), dim, index, src, "add" if accumulate else "assign"
+        xp, copies.copy_on(xp, input), dim, index, src, "add" if accumulate else "assign"
     )
 
 
@@ -520,6 +520,7 @@ OP__scatter = Operator(
     complex=True,
     kernels={
         "CPU": Kernel(kernel__scatter, "ops/gathering/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter, "ops/gathering/ops.yaml:68", on_payloads=True),
         "Meta": Kernel(None, "ops/gathering/ops.yaml:66"),
     },
 )
@@ -576,7 +577,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
 
 def kernel__scatter_product(xp, input, dim, index, src):
     # ops/gathering/ops.yaml:73: kernel
-    return gathering.scatter(xp, copies.copy(input), dim, index, src, "multiply")
+    return gathering.scatter(xp, copies.copy_on(xp, input), dim, index, src, "multiply")
 
 
 def save__scatter_product(_edges, input, dim, index, src, result):
@@ -643,6 +644,7 @@ OP__scatter_product = Operator(
     complex=True,
     kernels={
         "CPU": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:73", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:73", on_payloads=True),
         "Meta": Kernel(None, "ops/gathering/ops.yaml:71"),
     },
 )
@@ -716,7 +718,7 @@ def op__scatter_extreme(
 
 def kernel__scatter_extreme(xp, input, dim, index, src, how, include_self):
     # ops/gathering/ops.yaml:81: kernel
-    start = copies.copy(input)
+    start = copies.copy_on(xp, input)
     if not include_self:
         gathering.scatter(xp, start, dim, index, src, "assign")
     return gathering.scatter(xp, start, dim, index, src, how)
@@ -827,6 +829,7 @@ OP__scatter_extreme = Operator(
     dtype="same",
     kernels={
         "CPU": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:81", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:81", on_payloads=True),
         "Meta": Kernel(None, "ops/gathering/ops.yaml:76"),
     },
 )

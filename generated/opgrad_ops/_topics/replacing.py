@@ -108,7 +108,7 @@ def op__with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor:
 
 def kernel__with_slice(xp, input, src, key):
     # ops/replacing/ops.yaml:21: kernel
-    result = copies.copy(input)
+    result = copies.copy_on(xp, input)
     result[key] = src
     return result
 
@@ -178,6 +178,7 @@ OP__with_slice = Operator(
     complex=True,
     kernels={
         "CPU": Kernel(kernel__with_slice, "ops/replacing/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel__with_slice, "ops/replacing/ops.yaml:21", on_payloads=True),
         "Meta": Kernel(None, "ops/replacing/ops.yaml:16"),
     },
 )

@@ -36,6 +36,11 @@ def copy(array: Any) -> Any:
     return out
 
 
+def copy_on(xp: Any, array: Any) -> Any:
+    """`copy` for a kernel. Being handed `xp` tells the generator that it serves every device."""
+    return copy(array)
+
+
 def contiguous(array: Any) -> Any:
     """The array itself if it is row-major, and else a copy."""
     return array if array.flags.c_contiguous else copy(array)

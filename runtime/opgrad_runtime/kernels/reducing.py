@@ -53,7 +53,7 @@ def variance(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool, correcti
     return squares.sum(dims, None, None, keepdim) / max(count - correction, 0)
 
 
-def product(array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
+def product(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
     """The product over dimensions counted from the front. That of float16 is float32."""
     kept = array.ndim - len(dims)
     if (
@@ -70,7 +70,7 @@ def product(array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
 def product_of_others(xp: Any, array: Any) -> Any:
     """For each element, the product of the others along the last dimension."""
     array = widened(array)
-    whole = product(array, (array.ndim - 1,), True)
+    whole = product(xp, array, (array.ndim - 1,), True)
     size = abs(whole)
     if ((size >= xp.finfo(size.dtype).tiny) & (size < math.inf)).all():
         return whole / array
