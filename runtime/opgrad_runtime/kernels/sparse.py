@@ -42,6 +42,8 @@ class Coo:
     @cached_property
     def _merged(self) -> Coo:
         keys = self.keys(self.indices)
+        if (keys[1:] > keys[:-1]).all():
+            return Coo(self.indices, self.values, self.shape, True)
         order = np.argsort(keys, kind="stable")
         starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         values = self.values[order]
@@ -66,7 +68,7 @@ def from_entries(indices: Array, values: Array, shape: Shape, trusted: bool) -> 
                     raise RuntimeError(
                         f"the index {index} is outside dimension {dim} of size {tuple(shape)}"
                     )
-        indices = indices.astype(np.int64)
+        indices = indices.astype(np.int64, copy=indices.flags.writeable)
     return Coo(indices, values.copy(), shape, trusted or len(values) < 2)
 
 
@@ -104,9 +106,12 @@ def values_at(sparse: Coo, indices: Array) -> Array:
     found = np.zeros((indices.shape[1], *merged.values.shape[1:]), sparse.dtype)
     if len(merged.values):
         have, wanted = merged.keys(merged.indices), merged.keys(indices)
-        places = np.searchsorted(have, wanted).clip(max=len(have) - 1)
-        present = have[places] == wanted
-        found[present] = merged.values[places[present]]
+        order = np.argsort(wanted)  # searching in order stays in the cache
+        for start in range(0, len(order), _CHUNK):
+            rows = order[start : start + _CHUNK]
+            places = np.searchsorted(have, wanted[rows]).clip(max=len(have) - 1)
+            present = have[places] == wanted[rows]
+            found[rows[present]] = merged.values[places[present]]
     return found
 
 
