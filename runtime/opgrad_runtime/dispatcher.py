@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.backends import CPU, CUDA, DEVICES, META, STALE, Backend, Device, Spec
+from opgrad_runtime.backends import CPU, CUDA, DEVICES, META, STALE, WRAPPED, Backend, Device, Spec
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.operators import Kernel, Operator
 from opgrad_runtime.roles import roles
@@ -31,6 +31,14 @@ _DENSE = (np.ndarray, Spec)
 def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
     """Call `op` on checked arguments. With several results, `shape` and `dtype` are tuples."""
     count = op.leading_tensors
+    if count == 1 or (count == 2 and (args[1]._gate is args[0]._gate or not args[1]._gate.key)):
+        # The commonest call under a transform: its first tensor alone decides.
+        first = args[0]._gate
+        is_usual = (
+            first.key == WRAPPED and op.is_ordinary and not (op.detour or first.level.finished)
+        )
+        if is_usual and type(args[0]._data) in _DENSE and type(args[count - 1]._data) in _DENSE:
+            return first.level.apply(op, args, shape, dtype)
     tensors = args[:count] if count else tensors_in(args)
     top: Level | None = None
     own_autograd = op.has_own_autograd

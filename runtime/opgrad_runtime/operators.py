@@ -98,6 +98,7 @@ class Operator(Checks):
         self.bare_kernel: Any = None
         if self.builtin and loop is not None and CPU.name in self.kernels and not (random or fused):
             self.bare_kernel = self.kernels[CPU.name].function
+        self.is_ordinary = not (self.has_own_autograd or self.is_view or random)
         OPERATORS[self.qualified_name] = self
         if derivative is not None:
             derivative.attach(self)

@@ -86,7 +86,7 @@ class _DiskCache(NullCache):  # type: ignore[misc]
         content = cache.read(self._name(signature, context.codegen()))
         if content is None:
             return None
-        # No `context.refresh()`: machine code needs none of the 25 MB of typing rules that it loads.
+        # No `context.refresh()`: machine code needs none of the typing rules that it loads.
         rtsys.initialize(context)
         return compiler.CompileResult._rebuild(context, *serialize.pickle.loads(content))
 

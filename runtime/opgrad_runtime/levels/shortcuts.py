@@ -90,9 +90,10 @@ def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype:
         change: Any = run(derivative.array_tangent, *arrays, primal._data, *tangents)
     except Exception:
         return None
-    if change.shape != wanted:
-        change = np.broadcast_to(change, wanted)
-    dual, tangent = new(Tensor), _plain(change, dtype, None)
+    if type(change) is not _ndarray or change.shape != wanted or change.dtype is not dtype:
+        change = np.full(wanted, change, dtype)
+    dual, tangent = new(Tensor), new(Tensor)
+    tangent._data, tangent._gate, tangent._node = change, CPU.gate, None
     dual._data, dual._gate, dual._node, dual._inner = primal._data, level.gate, None, primal
     dual._tangent = tangent if batch is None else batch.wrap(tangent)
     return dual

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from opgrad_runtime.backends import WRAPPED
 from opgrad_runtime.derivative import Derivative, run_formula
 from opgrad_runtime.graph import Node
 from opgrad_runtime.levels import shortcuts
@@ -101,7 +102,7 @@ class TangentLevel(Level):
             return self.wrap(result) if op.is_view else result
         dual = self.wrap(result)
         if op.is_view and derivative.linearity:
-            pushed = op.call(tangents[0], *primals[1:])
+            pushed = _same_view(op, tangents[0], primals[1:], shape, dtype)
         else:
             pushed = _push(derivative, primals, (result,), tangents)
         if pushed is not None and (
@@ -180,6 +181,14 @@ class _DualTape(Tape):
             tensor = self.level.wrap(tensor)
             tensor._tangent = self.level.saved_duals[id(saved)][1]
         return tensor
+
+
+def _same_view(op: Operator, tangent: Tensor, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+    """A tangent is never written, so a batched one needs no link to its base, nor checks again."""
+    level = tangent._gate.level
+    if level is not None and level.size and tangent._gate.key == WRAPPED and not level.finished:
+        return level.apply(op, (tangent, *args), shape, dtype)
+    return op.call(tangent, *args)
 
 
 def _push(
