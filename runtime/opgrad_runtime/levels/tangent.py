@@ -183,7 +183,7 @@ class _DualTape(Tape):
         return tensor
 
 
-def _same_view(op: Operator, tangent: Tensor, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+def _same_view(op: Operator, tangent: Any, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
     """A tangent is never written, so a batched one needs no link to its base, nor checks again."""
     level = tangent._gate.level
     if level is not None and level.size and tangent._gate.key == WRAPPED and not level.finished:
