@@ -40,3 +40,10 @@ def test_padding_does_not_spread_nan():
     assert (product[:69, :69] == 130).all()
     assert product[69, :69].isinf().all()
     assert product[:, 69].isnan().all()
+
+
+def test_a_long_product_keeps_its_digits():
+    left, right = np.full((6, 50_000), 0.1, "float32"), np.ones((50_000, 64), "float32")
+    with compiled.forced():
+        found = product_loops.matmul(left, right, None, work=100)
+    assert_allclose(found, 5000, rtol=2e-5)

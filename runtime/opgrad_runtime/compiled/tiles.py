@@ -222,10 +222,8 @@ def product(
             builder.inttoptr(a, like.type) for a in (out, start, left, right)
         )
         lines = [emit.at(left, emit.times(row_step, row)) for row in range(rows)]
-        sums = [
-            [emit.register(emit.load(start, emit.times(start_pitch, row), span)) for span in spans]
-            for row in range(rows)
-        ]
+        # `start` is added last: a long product then sums block by block, and keeps its digits.
+        sums = [[emit.register(emit.type(None)) for _ in spans] for _ in range(rows)]
         with cgutils.for_range(builder, depth) as step:
             packed = emit.times(step.index, columns * emit.lanes)
             vectors = [emit.load(right, packed, span) for span in spans]
@@ -236,7 +234,9 @@ def product(
                     emit.add_product(register, factor, vector)
         for row, registers in enumerate(sums):
             for register, span in zip(registers, spans, strict=True):
-                emit.store(builder.load(register), out, emit.times(pitch, row), span)
+                earlier = emit.load(start, emit.times(start_pitch, row), span)
+                total = builder.fadd(earlier, builder.load(register))
+                emit.store(total, out, emit.times(pitch, row), span)
 
     kinds = like, out, pitch, start, start_pitch, left, row_step, depth_step, right, depth, shape
     return _emitted(write, *kinds)
