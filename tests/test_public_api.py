@@ -57,6 +57,13 @@ def test_all_lists_exactly_what_a_module_offers(module):
     assert unlisted == []
 
 
+@pytest.mark.parametrize("module", public_modules(), ids=lambda module: module.__name__)
+def test_completion_shows_nothing_that_a_module_merely_imports(module):
+    shown = {name for name in dir(module) if not name.startswith("_")} - {*module.__all__}
+    found = {getattr(getattr(module, name), "__name__", name) for name in shown}
+    assert found == {f"{module.__name__}.{name}" for name in shown}  # submodules
+
+
 def test_a_package_generated_by_the_first_version_still_works(tmp_path):
     shutil.copytree(FIXTURES / "first_package", tmp_path / "first_package")
     program = """if True:

@@ -18,6 +18,7 @@ from opgrad_runtime.table import IMPLICIT, DispatchTable, dispatch_keys
 from opgrad_runtime.tensor import Tensor, backend, bottom, wrap
 
 __all__ = ["Library", "RegisteredBackend", "dispatch_table", "open_generated", "register_backend"]
+__dir__ = __all__.copy
 
 _KINDS = ("DEF", "FRAGMENT", "IMPL")
 _defined: set[str] = set()  # namespaces that have a "DEF" library

@@ -10,6 +10,7 @@ from opgrad_runtime.operators import OPERATORS as _OPERATORS
 from opgrad_runtime.schema import did_you_mean as _did_you_mean
 
 __all__: list[str] = []
+__dir__ = __all__.copy
 
 
 class _Name:
@@ -21,7 +22,8 @@ class _Name:
     def __getattr__(self, part: str) -> _Name:
         name = f"{self._name}{'.' if '::' in self._name else '::'}{part}"
         if name.removesuffix(".default") not in _OPERATORS and not self._below(name):
-            raise AttributeError(f"there is no operator {name}{_did_you_mean(name, _OPERATORS)}")
+            public = [each for each in _OPERATORS if "::_" not in each]
+            raise AttributeError(f"there is no operator {name}{_did_you_mean(name, public)}")
         return _Name(name)
 
     @staticmethod

@@ -187,7 +187,8 @@ class _Chainer:
         printer = _FormulaPrinter(self.context, declaration, [value], {})
         returned = f"return {printer.source(value)}"
         body = ast.parse("\n".join([*printer.lines, returned])).body
-        lines = syntax.lines_of(self.context.with_arguments(declaration).on_arrays(body, origin))
+        context = replace(self.context.with_arguments(declaration), is_derived=True)
+        lines = syntax.lines_of(context.on_arrays(body, origin))
         kernel = Function(
             f"kernel_{self.context.table.stem(declaration)}",
             ["xp", *declaration.schema.by_name],

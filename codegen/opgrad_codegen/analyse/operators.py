@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opgrad_codegen import model
 from opgrad_codegen.analyse import fusion, kernels, signature, syntax
@@ -60,7 +60,7 @@ def plan_operator(
     chain = fusion.chain(context, declaration, entry)
     program = chain.program if chain else fusion.forward_program(context, declaration)
     if chain is not None:
-        derivative = plan_derivative(context, declaration, chain.entry)
+        derivative = plan_derivative(replace(context, is_derived=True), declaration, chain.entry)
     if not served.is_implicit:
         _check_results(declaration)
     batch, batch_function = kernels.plan_batch(context, declaration, shape)

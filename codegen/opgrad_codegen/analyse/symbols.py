@@ -76,6 +76,15 @@ class SymbolTable:
                 return symbol
         return None
 
+    def offers(self, name: str) -> bool:
+        """Whether another library may call `name`: a public function, not one of its overloads."""
+        return name in self.functions and not name.rpartition(".")[2].startswith("_")
+
+    def find_offered(self, name: str) -> Symbol | None:
+        """Like `find`, for what an author wrote, who must not lean on another library's insides."""
+        symbol = self.find(name)
+        return symbol if symbol and (symbol.table is self or symbol.table.offers(name)) else None
+
     def find_method(self, name: str) -> Symbol | None:
         return next((t.methods[name] for t in self.tables(name) if name in t.methods), None)
 

@@ -34,7 +34,11 @@ _OTHER_ATTRIBUTES = {
     for name in dir(kind)
 }
 # A misspelt argument must not turn into one of Python's that has no use in a formula.
-_BUILTINS = set(dir(builtins)) - {"input", "id", "dir", "vars", "help", "exit", "quit", "open"}
+# Nor may one read the generated module's own names.
+_BUILTINS = {name for name in dir(builtins) if not name.startswith("_")} - {
+    *("input", "id", "dir", "vars", "help", "exit", "quit", "open"),
+    *("globals", "locals", "eval", "exec"),
+}
 _FOREIGN_PREFIXES = ("np", "xp", "numpy", "jnp", "torch", "opgrad", "F")
 _NUMPY = frozenset(dir(np))
 _FORBIDDEN = (
@@ -57,6 +61,10 @@ class Context:
     names: frozenset[str] = frozenset()
     plain: frozenset[str] = frozenset()  # those of `names` that never hold a tensor
     tensors: frozenset[str] = frozenset()  # those that hold one tensor, or None
+    is_derived: bool = False  # the generator wrote the code, so it may name private operators
+
+    def find(self, name: str) -> Symbol | None:
+        return self.table.find(name) if self.is_derived else self.table.find_offered(name)
 
     def with_names(self, names: Iterable[str], plain: Iterable[str] = ()) -> Context:
         plain = frozenset(plain)
@@ -123,7 +131,7 @@ class _Kernel(_Resolver):
     def on_Name(self, node: ast.Name) -> ast.expr:
         if node.id in self.locals or node.id in self.modules or node.id in _BUILTINS:
             return node
-        if self.context.table.find(node.id):
+        if self.context.find(node.id):
             self.complain(
                 node, f"a kernel runs on arrays, so `{node.id}` needs `xp.` or `composite`"
             )
@@ -136,7 +144,7 @@ class _OnTensors(_Resolver):
         parts = dotted(node)
         if parts is None or parts[0] in self.locals:
             return None
-        return self.context.table.find(".".join(parts))
+        return self.context.find(".".join(parts))
 
     def is_module_member(self, node: ast.expr) -> bool:
         parts = dotted(node)
@@ -146,7 +154,8 @@ class _OnTensors(_Resolver):
         """An operator of another library, as in `other.lambertw`."""
         root, *rest = dotted(node) or [""]
         other = None if root in self.locals else self.context.table.imported.get(root)
-        return None if other is None else other.functions.get(".".join(rest))
+        name = ".".join(rest)
+        return other.functions[name] if other is not None and other.offers(name) else None
 
     def refer(self, symbol: Symbol) -> ast.expr:
         return self.context.reference(symbol.table, symbol.topic, symbol.identifier)
@@ -163,14 +172,22 @@ class _OnTensors(_Resolver):
     def unknown_callable(self, node: ast.expr, name: str) -> ast.expr:
         table = self.context.table
         prefix, _, last = name.rpartition(".")
-        if prefix in _FOREIGN_PREFIXES and table.find(last):
+        if prefix in _FOREIGN_PREFIXES and self.context.find(last):
             self.complain(node, f"a formula calls operators by name: write `{last}`, not `{name}`")
             return node
         if name == "grad":
             self.complain(node, "unknown name `grad`: only `backward` of a single result has it")
             return node
-        known = [each for other in table.tables() for each in other.callables if table.find(each)]
-        return self.unknown(node, name, [*known, *_CONSTANTS])
+        if hidden := table.find(name):
+            return self.private(node, name, hidden)
+        known = [each for other in table.tables() for each in other.functions if other.offers(each)]
+        return self.unknown(node, name, [*known, *table.callables, *_CONSTANTS])
+
+    def private(self, node: ast.expr, name: str, symbol: Symbol) -> ast.expr:
+        is_overload = symbol.table.offers(symbol.declarations[0].name)
+        fix = f"write `{name.rpartition('.')[0]}`" if is_overload else "use a public operator"
+        self.complain(node, f"`{name}` is private to {symbol.table.library.name}; {fix}")
+        return node
 
     def on_Attribute(self, node: ast.Attribute) -> ast.expr:
         if symbol := self.symbol(node):
@@ -179,11 +196,15 @@ class _OnTensors(_Resolver):
         if parts and self.is_module_member(node):
             other = self.context.table.imported.get(parts[0])
             if other is not None and self.imported_symbol(node) is None:
-                known = [f"{parts[0]}.{name}" for name in other.functions]
+                if hidden := other.functions.get(".".join(parts[1:])):
+                    return self.private(node, ".".join(parts), hidden)
+                known = [f"{parts[0]}.{name}" for name in other.functions if other.offers(name)]
                 return self.unknown(node, ".".join(parts), known)
             return node
-        if parts and parts[0] not in self.locals | set(_CONSTANTS) and parts[0] not in _BUILTINS:
-            return self.unknown_callable(node, ".".join(parts))
+        if parts and parts[0] not in self.locals | set(_CONSTANTS):
+            name = ".".join(parts)
+            if parts[0] not in _BUILTINS or self.context.table.find(name):
+                return self.unknown_callable(node, name)
         if parts and parts[0] in self.context.tensors and parts[0] not in self.bound:
             if parts[1:] in (["shape"], ["ndim"]):  # the payload's, which skips a property
                 return parsed(f"{parts[0]}._data.{node.attr}")
@@ -192,6 +213,7 @@ class _OnTensors(_Resolver):
         table = self.context.table
         if not self.is_known_attribute(node.attr):
             known = [*TENSOR_ATTRIBUTES, *(name for t in table.tables() for name in t.methods)]
+            known = [name for name in known if not name.startswith("_")]
             self.complain(node, f"tensors have no `{node.attr}`{did_you_mean(node.attr, known)}")
         return self.descend(node)
 

@@ -27,7 +27,9 @@ from opgrad_runtime.operators import BUILTIN_LIBRARY
 
 OPS, DERIVATIVES = "ops.yaml", "derivatives.yaml"
 BUILTIN_PACKAGE = "opgrad_ops"
-_OWN_PACKAGES = ("opgrad", "opgrad_cli", "opgrad_codegen", "opgrad_runtime", "topic")
+_TOOLS = ("opgrad_cli", "opgrad_codegen", "opgrad_runtime")
+_INTERNAL_PACKAGES = (*_TOOLS, BUILTIN_PACKAGE)
+_OWN_PACKAGES = ("opgrad", *_TOOLS, "topic")
 TOPIC_FIELDS = ("format", "imports", "templates", "helpers", "ops")
 ROOT_FIELDS = (*TOPIC_FIELDS, "package", "include", "namespaces", "keyword_aliases")
 
@@ -61,6 +63,8 @@ def parse_library(folder: Path, report: Report, *, with_included: bool = True) -
                     if name in [topic.name for topic in topics] or not name.isidentifier():
                         raise Mistake(pattern.origin, f"the folder {place} needs another name")
                     topics.append(reader.read_included(place))
+    if package != BUILTIN_PACKAGE:
+        _refuse_internals(topics, report)
     return Library(
         folder=folder,
         package=str(package),
@@ -70,6 +74,19 @@ def parse_library(folder: Path, report: Report, *, with_included: bool = True) -
         topics=tuple(topics),
         unreadable=frozenset(reader.unreadable),
     )
+
+
+def _refuse_internals(topics: list[Topic], report: Report) -> None:
+    """What only the built-in library may use, since it ships with its runtime."""
+    for topic in topics:
+        for each in topic.imports:
+            root, *inside = each.module.split(".")
+            if root in _INTERNAL_PACKAGES or (root == "opgrad" and "_" in [p[0] for p in inside]):
+                cause = f"`{each.module}` is internal to opgrad, and changes between versions"
+                report.add(each.module.origin, cause)
+        for declaration in topic.declarations:
+            if declaration.role is not None:
+                report.add(declaration.role.origin, "`role` is only for the built-in operators")
 
 
 def parse_included(library: Library, place: PurePosixPath, report: Report) -> Topic:

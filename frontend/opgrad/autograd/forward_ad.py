@@ -11,6 +11,7 @@ from opgrad_runtime.levels.tangent import TangentLevel
 from opgrad_runtime.tensor import Tensor
 
 __all__ = ["UnpackedDualTensor", "dual_level", "make_dual", "unpack_dual"]
+__dir__ = __all__.copy
 
 
 class _Open(threading.local):

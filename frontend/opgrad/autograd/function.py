@@ -12,6 +12,7 @@ from opgrad.autograd._function_call import FunctionCall
 from opgrad_runtime.state import Recording
 
 __all__ = ["Function", "FunctionCtx", "once_differentiable"]
+__dir__ = __all__.copy
 
 
 class Function:

@@ -19,6 +19,7 @@ from opgrad_runtime.state import Recording
 from opgrad_runtime.tensor import Tensor, describe, zeros_like
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
+__dir__ = __all__.copy
 
 _Tensors: TypeAlias = Tensor | tuple[Tensor, ...]
 _Results = TypeVar("_Results")

@@ -24,6 +24,7 @@ __all__ = [
     "xavier_uniform_",
     "zeros_",
 ]
+__dir__ = __all__.copy
 
 _LINEAR = ("linear", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3)))
 _GAINS = dict.fromkeys(_LINEAR, 1.0) | {"sigmoid": 1.0, "tanh": 5 / 3, "relu": 2**0.5, "selu": 0.75}

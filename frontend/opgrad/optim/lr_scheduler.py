@@ -29,6 +29,7 @@ __all__ = [
     "SequentialLR",
     "StepLR",
 ]
+__dir__ = __all__.copy
 
 _LRScheduler = LRScheduler  # the name that older programs subclass
 _Factor = Callable[[int], float]

@@ -11,6 +11,7 @@ from opgrad_runtime.state import Recording
 from opgrad_runtime.tensor import Tensor
 
 __all__ = ["Optimizer"]
+__dir__ = __all__.copy
 
 _Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 

@@ -22,7 +22,7 @@ from opgrad.testing._derived import Sample, derived_samples
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.symbols import SymbolTable
 from opgrad_codegen.diagnostics import Origin, Report
-from opgrad_codegen.model import METHODS_ONLY, Declaration, DerivativeEntry, Formulas
+from opgrad_codegen.model import METHODS_ONLY, SOURCE_FOLDER, Declaration, DerivativeEntry, Formulas
 from opgrad_codegen.parse.library import BUILTIN_PACKAGE, builtin_folder, parse_library
 from opgrad_codegen.parse.nodes import Text
 from opgrad_runtime.deferred import load_topics
@@ -128,9 +128,9 @@ class Record:
 
     def _imported(self, module: str, whole: bool) -> ModuleType:
         root = module.partition(".")[0]
-        copies = Path(self.catalogue.package.__path__[0], "_modules")
+        copies = Path(self.catalogue.package.__path__[0], SOURCE_FOLDER)
         is_copied = (copies / root).is_dir() or (copies / f"{root}.py").is_file()
-        prefix = f"{self.catalogue.package.__name__}._modules." if is_copied else ""
+        prefix = f"{self.catalogue.package.__name__}.{SOURCE_FOLDER}." if is_copied else ""
         found = importlib.import_module(prefix + module)
         return found if whole else importlib.import_module(prefix + root)
 

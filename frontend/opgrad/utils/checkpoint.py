@@ -19,6 +19,7 @@ from opgrad_runtime.tape import Tape
 from opgrad_runtime.tensor import Tensor, current
 
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
+__dir__ = __all__.copy
 
 
 class CheckpointError(RuntimeError):

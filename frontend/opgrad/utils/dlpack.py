@@ -6,6 +6,7 @@ from opgrad._conversion import from_dlpack
 from opgrad_runtime.tensor import Tensor
 
 __all__ = ["from_dlpack", "to_dlpack"]
+__dir__ = __all__.copy
 
 
 def to_dlpack(tensor: Tensor) -> Any:

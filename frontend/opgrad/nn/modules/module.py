@@ -14,6 +14,7 @@ __all__ = [
     "register_module_full_backward_hook",
     "register_module_full_backward_pre_hook",
 ]
+__dir__ = __all__.copy
 
 
 def register_module_forward_pre_hook(hook: Callable[..., Any]) -> RemovableHandle:

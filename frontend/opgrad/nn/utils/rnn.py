@@ -19,6 +19,7 @@ __all__ = [
     "unpack_sequence",
     "unpad_sequence",
 ]
+__dir__ = __all__.copy
 
 
 class PackedSequence(NamedTuple):

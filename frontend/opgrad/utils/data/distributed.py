@@ -10,6 +10,7 @@ from opgrad.distributed._group import get_rank, get_world_size
 from opgrad.utils.data._samplers import Sampler
 
 __all__ = ["DistributedSampler"]
+__dir__ = __all__.copy
 
 
 class DistributedSampler(Sampler[int]):
