@@ -65,12 +65,12 @@ ops:
 
   - op: _scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor
     <<: *indexed
-    kernel: gathering.scatter(xp, copies.copy_on(xp, input), dim, index, src, "add" if accumulate else "assign")
+    kernel: gathering.scatter(xp, copies.row_major(xp, input), dim, index, src, "add" if accumulate else "assign")
     on_arrays: kernel
 
   - op: _scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor
     <<: *indexed
-    kernel: gathering.scatter(xp, copies.copy_on(xp, input), dim, index, src, "multiply")
+    kernel: gathering.scatter(xp, copies.row_major(xp, input), dim, index, src, "multiply")
 
   - op: >-
       _scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self)
@@ -78,7 +78,7 @@ ops:
     <<: *indexed
     complex: false
     kernel: |
-      start = copies.copy_on(xp, input)
+      start = copies.row_major(xp, input)
       if not include_self:
           gathering.scatter(xp, start, dim, index, src, "assign")
       return gathering.scatter(xp, start, dim, index, src, how)

@@ -18,7 +18,7 @@ ops:
     complex: true
     shape: input.shape
     kernel: |
-      result = copies.copy_on(xp, input)
+      result = copies.row_major(xp, input)
       result[key] = src
       return result
     batch: _with_slice(input, src, (builtins.slice(None), *key))

@@ -178,7 +178,8 @@ class _Specialiser:
         return _Element(f"v{len(self.steps) - 1}")
 
     def simple_power(self, base: Any, exponent: Any) -> Any:
-        if exponent == -0.5:  # the root of -0.0 is -0.0
+        if exponent == -0.5:  # unlike a root, it drops the signs of -0.0 and -inf
+            base = self.step("where", self.step("equal", base, -math.inf), math.inf, base)
             return self.step("divide", 1, self.step("absolute", self.step("sqrt", base)))
         if exponent in (-1, -2):
             return self.step("divide", 1, self.simple_power(base, -exponent))

@@ -94,6 +94,7 @@ def test_small_work_imports_no_numba_and_large_work_needs_none():
         opgrad.ones(100, requires_grad=True).exp().sum().backward()
         print("numba" in sys.modules)
         sys.modules["numba"] = None
+        opgrad.set_num_threads(2)
         x = opgrad.zeros(1000, 1000, requires_grad=True)
         x.exp().T.reshape(-1).sum().backward()
         print(x.grad.mean().item(), len(opgrad.compiled_kernels()))

@@ -69,10 +69,11 @@ def test_every_function_vectorises_without_widening(forced, tmp_path, monkeypatc
         return loop.native.inspect_asm(loop.native.signatures[0])
 
     wide_multiply = rf"vmulps.*{'z' if features.get('avx512f') else 'y'}mm"
-    narrow = listing([name for name in emitter.FORMS if name not in ("sin", "cos")])
+    narrow = listing([name for name in emitter.FORMS if name not in ("sin", "cos", "power")])
     assert re.search(wide_multiply, narrow)
     assert not re.search(r"cvt[sp]s2[sp]d", narrow)
     assert re.search(wide_multiply, listing(["sin", "cos"]))
+    assert re.search(wide_multiply, listing(["power"]))
 
 
 def layouts(rng):
@@ -135,9 +136,10 @@ def test_the_sign_of_a_zero_argument_is_not_remembered(forced):
 
 @pytest.mark.parametrize("exponent", [0, 1, 2, 3, 4, 0.5, -0.5, -1, -2])
 def test_simple_powers(exponent, forced):
-    a = np.array([0.0, -0.0, 0.3, 2, -3, np.inf, np.nan])
+    a = np.array([0.0, -0.0, 0.3, 2, -3, np.inf, -np.inf, np.nan])
     with np.errstate(all="ignore"):
-        assert_allclose(run("a ** k + a", a.shape, a=a, k=exponent), a**exponent + a, rtol=1e-15)
+        found = run("a ** k + b", a.shape, a=a, b=np.ones(1), k=exponent)
+        assert_allclose(found, a**exponent + 1, rtol=1e-15)
 
 
 @pytest.mark.parametrize("dtype", [opgrad.float32, opgrad.float64])

@@ -17,6 +17,10 @@ FUNCTIONS = {
     "gaussian": (1.5, lambda x: np.exp(-x * x), lambda x: mpmath.exp(-x * x)),
     "log": (1.5, np.log, mpmath.log),
     "log1p": (1.5, np.log1p, mpmath.log1p),
+    "log2": (2, np.log2, lambda x: mpmath.log(x, 2)),
+    "log10": (2, np.log10, mpmath.log10),
+    "cosh": (2, np.cosh, mpmath.cosh),
+    "sinh": (3, np.sinh, mpmath.sinh),
     "expm1": (2.5, np.expm1, mpmath.expm1),
     "erf": (2.5, scipy.special.erf, mpmath.erf),
     "tanh": (3.5, np.tanh, mpmath.tanh),
@@ -93,3 +97,10 @@ def test_angles(name, dtype, rng):
     zeros = np.array([0.0, -0.0], dtype)
     assert apply(name, zeros).tobytes() == reference(zeros).tobytes()
     assert np.isnan(apply(name, np.array([np.nan, np.inf, -np.inf, 1e9], dtype))).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_logarithms_of_powers_of_their_base_are_whole(dtype):
+    for name, base, most in (("log2", 2, 127), ("log10", 10, 10 if dtype is np.float32 else 22)):
+        x = np.array([float(base**n) for n in range(most + 1)], dtype)
+        assert apply(name, x).tolist() == list(range(most + 1))

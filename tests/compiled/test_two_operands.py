@@ -51,3 +51,42 @@ def test_nearly_as_numpy(name, dtype, rng):
         assert not (abs(found - expected) > 1.5 * unit)[finite].any()
     assert np.isfinite(found[finite]).all()
     np.testing.assert_array_equal(found[~finite], expected[~finite])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_powers_are_within_an_ulp(dtype, rng):
+    mpmath, info = pytest.importorskip("mpmath"), np.finfo(dtype)
+    anywhere = 2 ** rng.uniform(info.minexp - 20, info.maxexp - 1, 1000)
+    x = np.concatenate([anywhere, rng.uniform(0.5, 2, 2000), rng.normal(1, 1e-3, 500)], dtype=dtype)
+    x = x[x != 1]
+    y = (rng.uniform(info.minexp - 20, info.maxexp - 1, len(x)) / np.log2(x)).astype(dtype)
+    with mpmath.workdps(40):
+        for *pair, found in np.stack([x, y, fused("pow", x, y)], 1).tolist():
+            exact = mpmath.power(*pair)
+            assert abs(found - exact) <= float(np.spacing(dtype(exact))), pair
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_exact_powers_and_edges(dtype):
+    info = np.finfo(dtype)
+    whole = [(x, y, x**y) for x in range(-200, 200) for y in range(54)]
+    x, y, expected = np.array([row for row in whole if abs(row[2]) < 2**info.nmant], dtype).T
+    np.testing.assert_array_equal(fused("pow", x, y), expected)
+
+    sizes = [
+        0,
+        info.smallest_subnormal,
+        0.5,
+        1,
+        2,
+        3,
+        2.0**info.nmant + 1,
+        info.max,
+        np.inf,
+        np.nan,
+    ]
+    x, y = np.array(np.meshgrid(*[[*sizes, *(-float(s) for s in sizes)]] * 2), dtype).reshape(2, -1)
+    with np.errstate(all="ignore"):
+        found, expected = fused("pow", x, y), np.power(x, y)
+    np.testing.assert_allclose(found, expected, rtol=2 * info.eps)
+    np.testing.assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]))

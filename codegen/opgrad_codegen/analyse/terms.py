@@ -85,9 +85,10 @@ class Terms:
             return chosen() if test.value else other()
         first, second = chosen(), other()
         if first.kind != second.kind:
-            if MASK in (first.kind, second.kind):
+            kind = MASK if MASK in (first.kind, second.kind) else REAL
+            if kind == MASK and self.constant(None) not in (first, second):
                 raise Untranslatable
-            first, second = self.cast(first, REAL), self.cast(second, REAL)
+            first, second = self.cast(first, kind), self.cast(second, kind)
         return first if first is second else self.make(CHOICE, (test, first, second), first.kind)
 
     def cast(self, term: Term, kind: str) -> Term:

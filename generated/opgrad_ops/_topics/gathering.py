@@ -413,7 +413,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
 def kernel__scatter(xp, input, dim, index, src, accumulate):
     # ops/gathering/ops.yaml:68: kernel
     return gathering.scatter(
-        xp, copies.copy_on(xp, input), dim, index, src, "add" if accumulate else "assign"
+        xp, copies.row_major(xp, input), dim, index, src, "add" if accumulate else "assign"
     )
 
 
@@ -577,7 +577,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
 
 def kernel__scatter_product(xp, input, dim, index, src):
     # ops/gathering/ops.yaml:73: kernel
-    return gathering.scatter(xp, copies.copy_on(xp, input), dim, index, src, "multiply")
+    return gathering.scatter(xp, copies.row_major(xp, input), dim, index, src, "multiply")
 
 
 def save__scatter_product(_edges, input, dim, index, src, result):
@@ -718,7 +718,7 @@ def op__scatter_extreme(
 
 def kernel__scatter_extreme(xp, input, dim, index, src, how, include_self):
     # ops/gathering/ops.yaml:81: kernel
-    start = copies.copy_on(xp, input)
+    start = copies.row_major(xp, input)
     if not include_self:
         gathering.scatter(xp, start, dim, index, src, "assign")
     return gathering.scatter(xp, start, dim, index, src, how)

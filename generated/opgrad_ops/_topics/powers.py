@@ -1311,6 +1311,8 @@ def backward_logit(grad, _edges, _saved):
 
 
 def array_backward_logit(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_logit.run_large(grad, _edges, _saved)):
+        return _grads
     input, eps = _saved
     # ops/powers/ops.yaml:110: let
     v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
@@ -1343,6 +1345,13 @@ LOOP_logit = Program(
     "v3 = 1 - v2",
     "result = where(input < 0.25, log(input / v1), log1p((2 * input - 1) / v1)) if (eps is None if eps is None else eps < 0) else where(v2 < 0.25, log(v2 / v3), log1p((2 * v2 - 1) / v3))",
 )
+BACKWARD_LOOP_logit = Program(
+    {"grad": "real", "input": "real", "eps": "number"},
+    ("_input_grad",),
+    "v1 = input < eps if not (eps is None if eps is None else eps < 0) else None",
+    "v2 = where(v1, eps, minimum(input, 1 - eps)) if not (eps is None if eps is None else eps < 0) else None",
+    "_input_grad = grad / where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)",
+)
 DERIVATIVE_logit = Derivative(
     "ops/powers/ops.yaml:110",
     {"input": "ops/powers/ops.yaml:110"},
@@ -1351,6 +1360,7 @@ DERIVATIVE_logit = Derivative(
     holds_values=True,
     backward=backward_logit,
     on_arrays=array_backward_logit,
+    loop=BACKWARD_LOOP_logit,
 )
 OP_logit = Operator(
     "opgrad",

@@ -108,7 +108,7 @@ def op__with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor:
 
 def kernel__with_slice(xp, input, src, key):
     # ops/replacing/ops.yaml:21: kernel
-    result = copies.copy_on(xp, input)
+    result = copies.row_major(xp, input)
     result[key] = src
     return result
 

@@ -36,9 +36,9 @@ def copy(array: Any) -> Any:
     return out
 
 
-def copy_on(xp: Any, array: Any) -> Any:
-    """`copy` for a kernel. Being handed `xp` tells the generator that it serves every device."""
-    return copy(array)
+def row_major(xp: Any, array: Any) -> Any:
+    """A row-major copy, on any device."""
+    return copy(array) if xp is np else array.copy("C")
 
 
 def contiguous(array: Any) -> Any:
@@ -68,7 +68,7 @@ def joined(xp: Any, arrays: Sequence[Any], dim: int) -> Any:
 def flipped(xp: Any, array: Any, dims: tuple[int, ...]) -> Any:
     """A row-major copy with `dims` reversed."""
     if not array.ndim or not worthwhile(array.size, array):
-        return copy(xp.flip(array, dims if array.ndim else ()))
+        return row_major(xp, xp.flip(array, dims if array.ndim else ()))
     array, last = contiguous(array), array.ndim - 1
     dims = tuple([dim % array.ndim for dim in dims])
     if last not in dims:
@@ -86,11 +86,6 @@ def _reverse_rows(start: int, stop: int, rows: Array, picks: Array, out: Array) 
         source, written = rows[picks[row]], out[row]
         for at in range(length):
             written[at] = source[np.uint64(length - 1 - at)]
-
-
-def row_major(xp: Any, array: Any) -> Any:
-    """`copy`, as a kernel for every device."""
-    return copy(array)
 
 
 def assign(target: Any, source: Any) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.compiled.loops import Loop
-from opgrad_runtime.compiled.policy import limits, runs
+from opgrad_runtime.compiled.policy import available, limits, runs
 from opgrad_runtime.state import quiet
 
 # A part must outlast the waking of its thread: it is at least this many times `limits.large`.
@@ -44,6 +44,7 @@ class _Part:
 class _Pool:
     def __init__(self) -> None:
         self.size = _default_size()
+        self.waiting: Any = None  # that module, unless without Numba the threads can only sleep
         self.forget_workers()
 
     def forget_workers(self) -> None:
@@ -53,20 +54,29 @@ class _Pool:
         self.offered, self.done = np.zeros(1, np.int64), np.zeros(1, np.int64)
 
     def hire(self, workers: int) -> None:
-        while self.workers < workers:
-            from opgrad_runtime.compiled.waiting import until_changed
+        if self.workers < workers and available():
+            from opgrad_runtime.compiled import waiting
 
-            self.wait = until_changed.native
-            self.wait(self.offered, -1)  # compiled here, and never in a worker
+            # They are compiled here, and never in a worker.
+            waiting.until_changed.native(self.done, -1)
+            waiting.between_parts.native(self.done, self.offered, -1)
+            self.waiting = waiting
+        while self.workers < workers:
             self.workers += 1
             threading.Thread(target=self._serve, name="opgrad", daemon=True).start()
+
+    def wait_for(self, part: _Part) -> None:
+        seen = int(self.done[0])
+        if self.waiting and part.finished.locked():
+            self.waiting.until_changed.native(self.done, seen)
+        part.finished.acquire()
 
     def _serve(self) -> None:
         while True:
             self.parts.get().attempt()
-            self.done[0] += 1
-            if self.parts.empty():
-                self.wait(self.offered, int(self.offered[0]))
+            if self.waiting:
+                seen = int(self.offered[0]) if self.parts.empty() else -1
+                self.waiting.between_parts.native(self.done, self.offered, seen)
 
 
 def _default_size() -> int:
@@ -104,10 +114,7 @@ def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> li
     for part in parts:
         part.attempt()
     for part in parts:
-        seen = int(_pool.done[0])
-        if part.finished.locked():
-            _pool.wait(_pool.done, seen)
-        part.finished.acquire()
+        _pool.wait_for(part)
     for part in parts:
         if part.error is not None:
             raise part.error

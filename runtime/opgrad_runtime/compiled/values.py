@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from llvmlite import ir
+
 # Numba adds a loop's own flags only to instructions that have none. These must keep their order.
 _FLAGS = ("contract",)
 
@@ -33,10 +35,10 @@ def _comparison(symbol: str) -> Any:
 class Value:
     """A float, an integer or a truth value in the function that `builder` is writing."""
 
-    def __init__(self, builder: Any, ir: Any) -> None:
-        self.builder, self.ir = builder, ir
-        self.is_float = str(ir.type) in ("float", "double")
-        self.width = 64 if str(ir.type) in ("double", "i64") else 32
+    def __init__(self, builder: Any, written: Any) -> None:
+        self.builder, self.ir = builder, written
+        self.is_float = str(written.type) in ("float", "double")
+        self.width = 64 if str(written.type) in ("double", "i64") else 32
 
     __add__ = __radd__ = _arithmetic("fadd", "add")
     __mul__ = __rmul__ = _arithmetic("fmul", "mul")
@@ -53,8 +55,8 @@ class Value:
         unsigned: Value = self.bits() & (1 << self.width - 1) - 1
         return unsigned.as_float()
 
-    def wrap(self, ir: Any) -> Value:
-        return Value(self.builder, ir)
+    def wrap(self, written: Any) -> Value:
+        return Value(self.builder, written)
 
     def like(self, other: Any) -> Value:
         if isinstance(other, Value):
@@ -73,8 +75,13 @@ class Value:
         return self.wrap(self.builder.fma(self.ir, factor.ir, addend.ir))
 
     def sqrt(self) -> Value:
-        root = self.builder.module.declare_intrinsic("llvm.sqrt", [self.ir.type])
-        return self.wrap(self.builder.call(root, [self.ir]))
+        return self._intrinsic("sqrt")
+
+    def floor(self) -> Value:
+        return self._intrinsic("floor")
+
+    def is_nan(self) -> Value:
+        return self.wrap(self.builder.fcmp_unordered("uno", self.ir, self.ir))
 
     def with_sign_of(self, other: Value) -> Value:
         """For a value that is not negative."""
@@ -82,8 +89,6 @@ class Value:
         return signed.as_float()
 
     def bits(self) -> Value:
-        from llvmlite import ir
-
         return self.wrap(self.builder.bitcast(self.ir, ir.IntType(self.width)))
 
     def as_float(self) -> Value:
@@ -95,8 +100,6 @@ class Value:
         return self.wrap(self.builder.sitofp(self.ir, self._float_type()))
 
     def as_wide_as(self, width: int) -> Value:
-        from llvmlite import ir
-
         if self.is_float:
             kind = ir.DoubleType() if width == 64 else ir.FloatType()
             convert = self.builder.fpext if width > self.width else self.builder.fptrunc
@@ -105,7 +108,9 @@ class Value:
             convert = self.builder.sext if width > self.width else self.builder.trunc
         return self.wrap(convert(self.ir, kind))
 
-    def _float_type(self) -> Any:
-        from llvmlite import ir
+    def _intrinsic(self, name: str) -> Value:
+        function = self.builder.module.declare_intrinsic(f"llvm.{name}", [self.ir.type])
+        return self.wrap(self.builder.call(function, [self.ir]))
 
+    def _float_type(self) -> Any:
         return self.by_width(ir.FloatType, ir.DoubleType)()
