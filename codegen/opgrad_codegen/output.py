@@ -9,6 +9,11 @@ from pathlib import Path
 MANIFEST = "_files.txt"  # lists what the generator wrote
 
 
+def is_cache(path: Path) -> bool:
+    """Whether Python or Numba left this file beside a module."""
+    return path.parent.name == "__pycache__"
+
+
 def with_manifest(files: Mapping[str, bytes]) -> dict[str, bytes]:
     return {**files, MANIFEST: "".join(f"{name}\n" for name in sorted(files)).encode()}
 
@@ -53,7 +58,7 @@ def _foreign_files(target: Path, files: Mapping[str, bytes]) -> list[str]:
     manifest = target / MANIFEST
     ours = {MANIFEST, *manifest.read_text("utf-8").splitlines()} if manifest.is_file() else set()
     paths = [path for path in target.rglob("*") if path.is_symlink() or not path.is_dir()]
-    names = [path.relative_to(target).as_posix() for path in paths if path.suffix != ".pyc"]
+    names = [path.relative_to(target).as_posix() for path in paths if not is_cache(path)]
     foreign = [name for name in names if name not in ours]
     if in_the_way := sorted(set(foreign).intersection(files)):
         raise FileExistsError(f"{target / in_the_way[0]} was not generated; move it away")

@@ -19,6 +19,7 @@ from opgrad_codegen.diagnostics import DeclarationError, Mistake, Origin
 from opgrad_codegen.internals import internals_version
 from opgrad_codegen.layout import WIDTH, laid_out
 from opgrad_codegen.model import SOURCE_FOLDER
+from opgrad_codegen.output import is_cache
 
 _IDENTIFIER = re.compile(r'(?<![\w."])[^\W\d]\w*')
 _ORIGIN = re.compile(r"^ *# (\S.*?\.yaml):(\d+)", re.MULTILINE)
@@ -96,7 +97,7 @@ def _sources(plan: PackagePlan) -> dict[str, bytes]:
     paths = {name: folder / name for each in plan.topics for name in each.topic.files}
     for source in plan.local_modules.values():
         inside = sorted(source.rglob("*")) if source.is_dir() else [source]
-        kept = [file for file in inside if file.is_file() and file.suffix != ".pyc"]
+        kept = [file for file in inside if file.is_file() and not is_cache(file)]
         paths |= {file.relative_to(source.parent).as_posix(): file for file in kept}
     sources = {"__init__.py": b""} | {name: path.read_bytes() for name, path in paths.items()}
     return {f"{SOURCE_FOLDER}/{name}": content for name, content in sources.items()}

@@ -61,9 +61,11 @@ def _import_afresh(package: Path) -> ModuleType:
 def _digest(folder: Path) -> bytes:
     import hashlib
 
+    from opgrad_codegen.output import is_cache
+
     digest = hashlib.sha256()
     for file in sorted(folder.rglob("*")):
-        if file.is_file() and file.suffix != ".pyc":
+        if file.is_file() and not is_cache(file):
             digest.update(os.fsencode(file.relative_to(folder)) + file.read_bytes())
     return digest.digest()
 

@@ -29,6 +29,22 @@ MISTAKES = [
     (DERIVATIVES, "lambertw:", "lambert:", "did you mean `lambertw`"),
     (DERIVATIVES, "  forward:", "  forwards:", "did you mean `forward`"),
     (DERIVATIVES, "c_t - a_t", "c_t - grad", "unknown name `grad`"),
+    (DERIVATIVES, "exp(-result)", "3 * x^2", "a power is written `**`"),
+    (DERIVATIVES, "exp(-result)", "2(x)", "a `*` is missing"),
+    (DERIVATIVES, "exp(-result)", "x(1 - x)", "a `*` is missing"),
+    (DERIVATIVES, "exp(-result)", "e ** -result", "did you mean `math.e`"),
+    (DERIVATIVES, "exp(-result)", "- exp(result)", "leading minus"),
+    (DERIVATIVES, "exp(-result)", "result.neg_().exp()", "must not write to `result`"),
+    (DERIVATIVES, "let: s =", "let: grad[0] = 0; s =", "must not write to `grad`"),
+    (DERIVATIVES, "let: s =", "let: t = 1\n      s =", "YAML joins these lines"),
+    (DERIVATIVES, "    c: s", "    c: 2 * result", "leaves out the incoming gradient"),
+    (DERIVATIVES, "  forward:", "  let:", "`let` goes inside"),
+    (OPS, "lambertw(x).real", "lambertw", "call it, as in `scipy.special.lambertw(x)`"),
+    (OPS, "scipy.special.lambertw(x).real", "'lambda x: x'", "only the function's body"),
+    (OPS, "scipy.special.lambertw(x).real", "x^3", "a power is written `**`"),
+    (OPS, "xp.einsum", "numpy.einsum", "list the module under `imports`"),
+    (OPS, "domain: {x: [-0.3, 5]}", "domain: [-0.3, 5]", "`argument: [low, high]` entries"),
+    (OPS, "domain: {x: [-0.3, 5]}", "check: {x > -1: too low}", "compares each element"),
     (OPS, "format: 1", "format: 2", "reads format 1"),
     (OPS, "package: sciops", "package: sci-ops", "not a name that Python can import"),
     (OPS, "scipy.special]", "scipy.specal]", "no module `scipy.specal`"),
@@ -176,3 +192,19 @@ def test_a_trap_of_yaml_is_named(library, command, entry, cause):
     status, output = command("gen", library(ops, entry))
     assert status == 1
     assert cause in output
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["zeros_like(x)", "None", "0 * x", "grad * ((x > 0) ^ (x > 1))", "x.clone().mul_(grad)"],
+)
+def test_what_only_resembles_a_slip_is_accepted(library, command, formula):
+    ops = "- {op: f(Tensor x) -> Tensor, family: pointwise, kernel: x ^ 1}"
+    status, output = command("gen", library(ops, f"f:\n  backward:\n    x: {formula}"))
+    assert status == 0, output
+
+
+def test_grad_with_several_results_names_their_gradients(library, command):
+    ops = "- {op: 'f(Tensor x) -> (Tensor a, Tensor b)', kernel: 'x + 1, x + 2'}"
+    _, output = command("gen", library(ops, "f: {backward: {x: grad}}"))
+    assert "the results have `grad_a`, `grad_b`" in output

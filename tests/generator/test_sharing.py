@@ -48,6 +48,39 @@ def test_modules_that_a_kernel_imports_come_along(with_files):
     assert mine.f(opgrad.tensor(2.0)).item() == 6
 
 
+def test_an_absolute_import_is_refused_in_the_librarys_own_folder(with_files, command, monkeypatch):
+    folder = with_files({"k.py": "from nearby import f", "nearby.py": "f = abs"})
+    monkeypatch.syspath_prepend(folder)
+    assert "write `from . import nearby`" in command("gen", folder)[1]
+
+
+def test_a_kernels_cache_is_neither_copied_nor_taken_for_an_edit(with_files):
+    folder = with_files({"k/__init__.py": "f = abs", "k/__pycache__/f.nbi": "stale"})
+    mine = opgrad.load_ops(folder)
+    assert not list((folder / "generated").rglob("*.nbi"))
+    cache = folder / "generated" / "mine" / "_source" / "k" / "__pycache__"
+    cache.mkdir(exist_ok=True)
+    (cache / "f.nbi").write_text("fresh")
+    assert opgrad.load_ops(folder) is mine
+
+
+def test_a_reference_takes_the_copied_module(library, command):
+    ops = POINTWISE + "  kernel: x * 3\n  reference: slow.f(x)"
+    folder = library(ops, "f: {partials: {x: 3}}", "imports: [slow]")
+    (folder / "slow.py").write_text("def f(x): return x + x + x")
+    status, output = command("check", folder, "--no-compiled")
+    assert status == 0 and "reference" in output, output
+
+
+def test_a_helper_does_not_write_to_a_shared_gradient(library):
+    derivatives = "doubled(g): |\n  g *= 2\n  return g\nf: {backward: {x: doubled(grad)}}"
+    mine = opgrad.load_ops(library(POINTWISE + "  kernel: x * 2", derivatives))
+    x, y = (opgrad.ones(2, requires_grad=True) for _ in range(2))
+    (y.exp().log() + mine.f(x)).backward(opgrad.ones(2))
+    assert x.grad.tolist() == [2, 2]
+    assert y.grad.tolist() == pytest.approx([1, 1])
+
+
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [

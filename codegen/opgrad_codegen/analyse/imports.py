@@ -36,6 +36,10 @@ def _find(module: str) -> importlib.machinery.ModuleSpec | None:
     return spec
 
 
+def is_installed(module: str) -> bool:
+    return _find(module) is not None
+
+
 def declarations_of(module: str) -> Path | None:
     """The folder of declarations that `module` carries, if opgrad generated it."""
     spec = _find(module)
@@ -93,6 +97,6 @@ def _check_installed(topic: Topic, group: list[Import], report: Report) -> None:
     # A GPU's modules need not be there to generate, nor to run on the CPU.
     on_gpu = " ".join(each.kernels.get("CUDA", "") for each in topic.declarations)
     for each in group:
-        if f"{each.bound}." not in on_gpu and _find(each.module) is None:
+        if f"{each.bound}." not in on_gpu and not is_installed(each.module):
             cause = f"there is no module `{each.module}`, installed or beside this file"
             report.add(each.module.origin, cause)

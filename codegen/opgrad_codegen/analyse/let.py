@@ -19,7 +19,7 @@ class SharedStatements:
         self, code: Text | None, taken: Collection[str], prepare: Rewriter | None = None
     ) -> None:
         self.code = code
-        trees = [] if code is None else [_Rebinding().visit(s) for s in syntax.statements(code)]
+        trees = [] if code is None else [Rebinding().visit(s) for s in syntax.statements(code)]
         self.names = syntax.names_bound(trees)
         if code is not None:
             _check(code, trees, taken)
@@ -66,7 +66,7 @@ def _check(code: Text, trees: list[ast.stmt], taken: Collection[str]) -> None:
         raise Mistake(code.origin, "`let` holds assignments, and cannot `return`")
 
 
-class _Rebinding(Rewriter):
+class Rebinding(Rewriter):
     """`a += b` must not write to a gradient or a saved value that others share."""
 
     def on_AugAssign(self, node: ast.AugAssign) -> ast.stmt:

@@ -30,7 +30,7 @@ def follow_imports(modules: dict[str, Path], report: Report) -> None:
                 neighbour, depth = module_in(module.parent, name), len(path.parts)
                 if neighbour is None:
                     continue
-                if level == 0 and importlib.util.find_spec(name) is None:
+                if level == 0 and not _is_found_elsewhere(name, neighbour):
                     fix = f"`from {'.' * depth} import {name}`"
                     report.add(origin, f"this file is copied into the package, so write {fix}")
                 elif level == depth and name not in modules:
@@ -38,6 +38,14 @@ def follow_imports(modules: dict[str, Path], report: Report) -> None:
                     waiting.append(neighbour)
                 elif level == depth and modules[name] != neighbour:
                     report.add(origin, f"two modules of this library are named `{name}`")
+
+
+def _is_found_elsewhere(name: str, neighbour: Path) -> bool:
+    """The library's folder may be on the path now, but it will not be once it is installed."""
+    spec = importlib.util.find_spec(name)
+    return spec is not None and not Path(spec.origin or "/").resolve().is_relative_to(
+        neighbour.resolve()
+    )
 
 
 def _imports(file: Path, start: Origin, report: Report) -> Iterator[tuple[Origin, int, str]]:

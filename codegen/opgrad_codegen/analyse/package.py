@@ -13,6 +13,7 @@ from opgrad_codegen.analyse.imports import import_lines
 from opgrad_codegen.analyse.local_modules import follow_imports
 from opgrad_codegen.analyse.modules import ModulePlan, plan_modules
 from opgrad_codegen.analyse.operators import OperatorPlan, plan_operator
+from opgrad_codegen.analyse.slips import report_slips
 from opgrad_codegen.analyse.symbols import Symbol, SymbolTable
 from opgrad_codegen.analyse.syntax import Function
 from opgrad_codegen.analyse.translate import Context, helper_function, helper_on_arrays
@@ -83,10 +84,11 @@ def plan_package(table: SymbolTable, report: Report) -> PackagePlan:
                 helpers += filter(None, [helper_on_arrays(table, topic, helper)])
         for declaration in topic.declarations:
             if table.declarations.get(declaration.full_name) is declaration:
+                entry = entries.get(declaration.full_name)
                 with report.catching(declaration.origin):
-                    operators.append(
-                        plan_operator(context, declaration, entries.get(declaration.full_name))
-                    )
+                    if table.uses:  # the built-in operators have their tests, and are many
+                        report_slips(declaration, entry, report)
+                    operators.append(plan_operator(context, declaration, entry))
         imports = _imports(table, topic, local_modules, report)
         topics.append(
             TopicPlan(

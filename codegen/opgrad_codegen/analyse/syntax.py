@@ -29,6 +29,8 @@ def statements(code: Text) -> list[ast.stmt]:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         line = min(getattr(error, "lineno", None) or 1, code.strip().count("\n") + 1)
         cause = getattr(error, "msg", None) or "it is malformed or nested too deeply"
+        if code.is_folded:
+            cause += "; YAML joins these lines unless the value starts with `|`"
         raise Mistake(code.origin.below(line - 1), f"not valid Python: {cause}") from None
 
 

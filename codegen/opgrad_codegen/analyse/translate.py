@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,8 @@ import numpy as np
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.array_forms import array_code, inlined
 from opgrad_codegen.analyse.calls import fits_helper, fitting_overloads, helper_signature
+from opgrad_codegen.analyse.imports import is_installed
+from opgrad_codegen.analyse.let import Rebinding
 from opgrad_codegen.analyse.symbols import TENSOR_ATTRIBUTES, Symbol, SymbolTable
 from opgrad_codegen.analyse.syntax import Function, Rewriter, Tree, dotted, parsed
 from opgrad_codegen.diagnostics import Mistake, Origin, Report
@@ -117,6 +120,8 @@ class _Resolver(Rewriter):
     def unknown(self, node: ast.expr, name: str, known: Collection[str]) -> ast.expr:
         if not any(name in table.library.unreadable for table in self.context.table.tables(name)):
             nearby = did_you_mean(name, self.locals) or did_you_mean(name, {*known, *self.modules})
+            if isinstance(getattr(math, name, None), float):
+                nearby = f"; did you mean `math.{name}`?"
             self.complain(node, f"unknown name `{name}`{nearby}")
         return node
 
@@ -126,6 +131,9 @@ class _Kernel(_Resolver):
         owner = node.value.id if isinstance(node.value, ast.Name) else None
         if owner in ("xp", "np") and owner not in self.bound and node.attr not in _NUMPY:
             self.complain(node, f"NumPy has no `{node.attr}`{did_you_mean(node.attr, _NUMPY)}")
+        if owner and owner not in {*self.locals, *self.modules} and is_installed(owner):
+            self.complain(node, f"unknown name `{owner}`; list the module under `imports`")
+            return node
         return self.descend(node)
 
     def on_Name(self, node: ast.Name) -> ast.expr:
@@ -176,7 +184,9 @@ class _OnTensors(_Resolver):
             self.complain(node, f"a formula calls operators by name: write `{last}`, not `{name}`")
             return node
         if name == "grad":
-            self.complain(node, "unknown name `grad`: only `backward` of a single result has it")
+            each = ", ".join(sorted(f"`{n}`" for n in self.locals if n.startswith("grad_")))
+            hint = f"the results have {each}" if each else "only `backward` has it"
+            self.complain(node, f"unknown name `grad`: {hint}")
             return node
         if hidden := table.find(name):
             return self.private(node, name, hidden)
@@ -375,7 +385,8 @@ def helper_function(context: Context, helper: Helper, on_arrays: bool = False) -
     inside = context.with_names(syntax.names_bound([signature]))
     translate = inside.on_arrays if on_arrays else inside.on_tensors
     [parameters] = translate([signature], helper.parameters.origin)
-    body = translate(syntax.function_body(helper.body), helper.body.origin)
+    trees = [Rebinding().visit(tree) for tree in syntax.function_body(helper.body)]
+    body = translate(trees, helper.body.origin)
     comment = syntax.origin_comment(helper.parameters.origin, helper.name)
     name = f"array_helper_{helper.name}" if on_arrays else f"helper_{helper.name}"
     return Function(name, [ast.unparse(parameters)], [comment, *syntax.lines_of(body)])

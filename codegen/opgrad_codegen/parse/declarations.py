@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from opgrad_codegen import model
@@ -170,9 +170,13 @@ def _dims(value: Value | None, schema: Schema) -> dict[Text, Text]:
     }
 
 
+def _entries(value: Value | None, what: str, entry: str) -> Iterable[tuple[Text, Value]]:
+    return () if value is None else as_fields(value, what, entry).items()
+
+
 def _checks(value: Value | None) -> tuple[Check, ...]:
     checks = []
-    for condition, entry in as_fields(value, "`check`").items() if value is not None else ():
+    for condition, entry in _entries(value, "`check`", "condition: message"):
         if isinstance(entry, Fields) and len(entry) == 1:
             [(error, message)] = entry.items()
             kind = as_choice(error, "an error's type", _ERRORS)
@@ -184,7 +188,7 @@ def _checks(value: Value | None) -> tuple[Check, ...]:
 
 def _domain(value: Value | None, schema: Schema) -> dict[str, tuple[float, float]]:
     domain = {}
-    for key, entry in as_fields(value, "`domain`").items() if value is not None else ():
+    for key, entry in _entries(value, "`domain`", "argument: [low, high]"):
         try:
             low, high = (
                 float(end.replace(".inf", "inf")) for end in as_texts(entry, "an interval")

@@ -23,6 +23,8 @@ def parse_derivative(name: Text, value: Value, report: Report) -> DerivativeEntr
         whole = as_choice(value, f"the entry of {name}, unless it has formulas,", WHOLE_ENTRIES)
         return DerivativeEntry(name.origin, whole=whole)
     fields = as_fields(value, f"the entry of {name}")
+    if (shared := fields.find("let")) is not None:
+        raise Mistake(shared.origin, "`let` goes inside `partials`, `backward` or `forward`")
     refuse_unknown(fields, FIELDS, "a derivative", report)
     partials, backward, forward, add_into = map(fields.find, FIELDS[:4])
     if (partials is None) == (backward is None):
@@ -40,6 +42,9 @@ def parse_derivative(name: Text, value: Value, report: Report) -> DerivativeEntr
 def _formulas(value: Value | None, what: str) -> Formulas | None:
     if value is None:
         return None
-    texts = {key: as_text(code, "a formula") for key, code in as_fields(value, what).items()}
+    fields = as_fields(value, what, "name: formula")
+    if not isinstance(shared := fields.find("let"), Text | None):
+        raise Mistake(shared.origin, "`let` is Python, as in `let: s = 2 * x`, or lines under `|`")
+    texts = {key: as_text(code, "a formula") for key, code in fields.items()}
     let = texts.pop(Text("let"), None)
     return Formulas(value.origin, texts, let)

@@ -181,4 +181,6 @@ def _helper(key: Text, value: Value) -> Helper:
     name, opening, rest = key.partition("(")
     if not (name.strip().isidentifier() and opening and rest.endswith(")")):
         raise Mistake(key.origin, "a helper's key reads `name(first, second)`")
+    if isinstance(value, Fields):
+        raise Mistake(key.origin, f"brackets make this a helper; a derivative's key is `{name}`")
     return Helper(name.strip(), text_at(key.origin, rest[:-1]), as_text(value, "a helper"))

@@ -11,6 +11,7 @@ from opgrad_runtime.schema import did_you_mean
 
 class Text(str):
     origin: Origin  # of the first line of the text
+    is_folded = False  # whether YAML joined its lines with spaces
 
 
 class Items(list["Value"]):
@@ -45,11 +46,11 @@ def as_text(value: Value, what: str) -> Text:
     return value
 
 
-def as_fields(value: Value, what: str) -> Fields:
+def as_fields(value: Value, what: str, entry: str = "name: value") -> Fields:
     if isinstance(value, Text) and not value:
         return fields_at(value.origin)
     if not isinstance(value, Fields):
-        raise Mistake(value.origin, f"{what} must hold `name: value` entries")
+        raise Mistake(value.origin, f"{what} must hold `{entry}` entries")
     return value
 
 

@@ -58,6 +58,8 @@ def _hint(cause: str, near: bytes) -> str:
         return "; this line or the one above has a no-break space, as copied text often does"
     if "expected key" in cause:
         return "; check the indentation, and quote all of a text that starts with [, { or a quote"
+    if "block sequence entries" in cause:
+        return "; write a leading minus with no space after it"
     if "flow level" in cause:  # the scanner looks ahead, and has a limit of its own
         return f"; this is nested deeper than the limit of {MOST_DEPTH}"
     if "tab" in cause or "cannot start any token" in cause:
@@ -103,6 +105,7 @@ class _Builder:
             raise Mistake(origin, "YAML tags mean nothing here; quote text that starts with !")
         if isinstance(event, yaml.ScalarEvent):
             text = text_at(origin.below(1) if event.style in ("|", ">") else origin, event.value)
+            text.is_folded = event.style != "|" and event.end_mark.line + 1 > origin.line
             if stack[-1].is_flow and not event.style and text.count("(") > text.count(")"):
                 raise Mistake(origin, f"inside [] or {{}} a comma ends `{text}`; quote the whole")
             self._count(origin, 1, len(text))

@@ -52,10 +52,10 @@ def helper_positions_of(input, indices):
             if covered != index.shape:
                 raise IndexError(f'a mask of shape {tuple(index.shape)} does not match {covered}')
             found.update(enumerate(topic_joining.op_unbind(op__nonzero(index), 1), dim))
-            dim += index.ndim
+            dim = dim + index.ndim
         else:
             found.update({} if index is None else {dim: index})
-            dim += 1
+            dim = dim + 1
     if dim > input.ndim:
         raise IndexError(f'{dim} indices are too many for {input.ndim} dimensions')
     if input.device.type == "cpu" and builtins.any((index.is_cuda for index in found.values())):
