@@ -171,23 +171,26 @@ def _gamma_tail_moment(a: Tensor | builtins.complex, x: Tensor | builtins.comple
 def _gather(input: Tensor, dim: builtins.int, index: Tensor) -> Tensor: ...
 def _gelu(input: Tensor | builtins.complex) -> Tensor: ...
 def _huber(input: Tensor | builtins.complex, target: Tensor | builtins.complex, delta: builtins.float) -> Tensor: ...
-def _in_range(index: Tensor, length: builtins.int) -> Tensor:
-    """The index, once it is known to be at least 0 and below `length`."""
-def _index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
-    """Index the leading dimensions."""
+def _in_range(index: Tensor, length: builtins.int, name: str = "index", wraps: builtins.bool = False) -> Tensor:
+    """The index counted from the front, once it is known to be in range. An error calls it `name`. If it `wraps`, it may count from the end."""
+def _index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> Tensor:
+    """Index the leading dimensions. An error calls the indices `name`."""
 def _index_add(input: Tensor, dim: builtins.int, index: Tensor, source: Tensor) -> Tensor: ...
 def _index_put(
     input: Tensor,
     indices: Sequence[Tensor],
     values: Tensor,
     accumulate: builtins.bool,
+    name: str = "index",
 ) -> Tensor:
     """Write at indices of the leading dimensions. `values` has the shape that `_index` gives."""
-def _index_select(input: Tensor, dim: builtins.int, index: Tensor) -> Tensor: ...
+def _index_select(input: Tensor, dim: builtins.int, index: Tensor, name: str = "index") -> Tensor: ...
 def _index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[builtins.int]) -> Tensor:
     """Zeros of the given size, with `input` added at indices of the leading dimensions."""
 def _index_total(input: Tensor, dim: builtins.int, index: Tensor, size: Sequence[builtins.int]) -> Tensor:
     """Zeros of the given size, with the slices of `input` added at `index`."""
+def _index_unput(input: Tensor, indices: Sequence[Tensor]) -> _methods.rest_taken:
+    """The transpose of `_index_put`. Of values written to one place, only the last is taken back."""
 def _integers(
     size: Sequence[builtins.int],
     low: builtins.int,
@@ -341,6 +344,8 @@ def _std(
     keepdim: builtins.bool,
     correction: builtins.float,
 ) -> Tensor: ...
+def _step_positions(starts: Tensor, places: Tensor, length: builtins.int, pitch: builtins.int, end: builtins.int) -> Tensor:
+    """The flat position of every combination of a start and a place in one more dimension."""
 def _steps(
     start: builtins.complex,
     step: builtins.complex,
@@ -397,6 +402,8 @@ def _uniform(
     generator: Generator | None,
 ) -> Tensor: ...
 def _unpick(input: Tensor, positions: Tensor, length: builtins.int) -> Tensor: ...
+def _unscatter(input: Tensor, dim: builtins.int, index: Tensor) -> _methods.rest_taken:
+    """The transpose of `_scatter`. Of values written to one place, only the last is taken back."""
 def _unslice(input: Tensor, size: Sequence[builtins.int], key: Any) -> Tensor:
     """Zeros of the given size, with `input` at `key`."""
 def _var(
@@ -413,8 +420,6 @@ def _window_maxima(input: Tensor, tables: Any) -> _methods.values_indices: ...
 def _window_points(length: builtins.int, device: Device | str | None) -> Tensor: ...
 def _windows(input: Tensor, dim: builtins.int, size: builtins.int, step: builtins.int) -> Tensor: ...
 def _with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor: ...
-def _written_last(index: Tensor, dim: builtins.int, length: builtins.int) -> Tensor:
-    """Whether each index is the last to name its place along `dim`."""
 def abs(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The magnitude of each element."""
 def abs_(input: Tensor) -> Tensor:

@@ -44,6 +44,10 @@ class mantissa_exponent(NamedTuple):
     mantissa: Tensor
     exponent: Tensor
 
+class rest_taken(NamedTuple):
+    rest: Tensor
+    taken: Tensor
+
 class hist_bin_edges(NamedTuple):
     hist: Tensor
     bin_edges: Tensor

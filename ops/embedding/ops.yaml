@@ -11,7 +11,7 @@ helpers:
   # Shortens the rows at `index` in the weight itself, unseen by differentiation.
   limit_norms(weight, index, max_norm, norm_type): |
     table = weight.detach()
-    rows = _index_select(table, 0, index)
+    rows = _index_select(table, 0, index, "input")
     norms = linalg.vector_norm(rows, norm_type, 1, True)
     return table.index_copy_(0, index, where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows))
 
@@ -46,7 +46,7 @@ ops:
     batch: |
       first = unsqueeze(arange(batch_size, device=input.device), 1)
       length, width = input.shape[-2:]
-      picks = _in_range(picks, length) + first * (length if input_batched else 0)
+      picks = _in_range(picks, length, "input") + first * (length if input_batched else 0)
       groups = flatten(groups + first * count)
       totals = _sum_rows(flatten(input, 0, -2), flatten(picks), groups, batch_size * count)
       return reshape(totals, (batch_size, count, width))
@@ -61,7 +61,7 @@ ops:
         "`num_classes` must be positive, or -1 with some classes to count from, got {num_classes}"
     composite: |
       count = num_classes if num_classes > 0 else builtins.max(int(amax(tensor)) + 1, 1)
-      index = unsqueeze(tensor, -1)
+      index = unsqueeze(_in_range(tensor, count, "tensor"), -1)
       return _scatter_sum(ones_like(index), tensor.ndim, index, (*tensor.shape, count))
     samples: ["index(4, 2, 3), 5", "index(3), 3"]
     invalid: ["tensor([3]), 3", "tensor([-1])"]
@@ -81,7 +81,7 @@ ops:
       padding, index = padding_row(weight, padding_idx), flatten(input)
       if max_norm is not None:
           limit_norms(weight, index, max_norm, norm_type)
-      rows = _index_select(weight, 0, index)
+      rows = _index_select(weight, 0, index, "input")
       if padding is not None or scale_grad_by_freq:
           scale = ones_like(index, dtype=weight.dtype) if padding is None else (index != padding).to(weight.dtype)
           if scale_grad_by_freq:
@@ -138,6 +138,8 @@ ops:
           totals = _sum_rows(weight, index, bags, count + 1)[:count]
       if mode == "sum":
           return totals
+      if offsets is None and padding is None:
+          return totals / builtins.max(input.shape[1], 1)
       return totals / clamp(_index_total(ones_like(bags), 0, bags, (count + 1,))[:count, None], 1)
     samples:
       - index(4, 2, 3), t(4, 2)

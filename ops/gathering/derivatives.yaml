@@ -8,14 +8,16 @@ _scatter_sum:
     input: _gather(grad, dim, index)
   forward: linear
 
-# Of values written to one place, only the last reaches the result.
 _scatter:
   backward:
-    input: >-
-      grad if accumulate else _scatter(grad, dim, index, zeros_like(index, dtype=grad.dtype), False)
-    src: >-
-      _gather(grad, dim, index) if accumulate else
-      where(_written_last(index, dim, input.shape[dim]), _gather(grad, dim, index), 0)
+    let: rest, taken = (grad, None) if accumulate else _unscatter(grad, dim, index)
+    input: rest
+    src: _gather(grad, dim, index) if accumulate else taken
+  forward: linear
+
+_unscatter:
+  backward:
+    input: _scatter(grad_rest, dim, index, grad_taken, False)
   forward: linear
 
 # For each element of `src`, the product of the others that share its place. Sorting brings them
@@ -43,7 +45,7 @@ _scatter_extreme:
       kept = (input == result) | isnan(input)
       own = kept if include_self else _scatter(kept, dim, index, zeros_like(index, dtype=bool_), False)
       hits = (src == _gather(result, dim, index)) | isnan(src)
-      ties = _scatter(where(own, 1, 0), dim, index, where(hits, 1, 0), True)
+      ties = _scatter(own.long(), dim, index, hits.long(), True)
     input: where(own, grad / ties, 0)
     src: where(hits, _gather(grad / ties, dim, index), 0)
   forward:

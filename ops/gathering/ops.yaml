@@ -83,11 +83,11 @@ ops:
           gathering.scatter(xp, start, dim, index, src, "assign")
       return gathering.scatter(xp, start, dim, index, src, how)
 
-  - op: _written_last(Tensor index, int dim, int length) -> Tensor
-    doc: Whether each index is the last to name its place along `dim`.
-    family: along
-    dtype: bool
-    kernel: gathering.written_last(xp, index, dim, length)
+  - op: _unscatter(Tensor input, int dim, Tensor index) -> (Tensor rest, Tensor taken)
+    doc: The transpose of `_scatter`. Of values written to one place, only the last is taken back.
+    <<: *indexed
+    shape: (input.shape, index.shape)
+    kernel: gathering.unscatter(xp, input, dim, index)
     on_arrays: kernel
 
   - op: gather(Tensor input, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor
@@ -125,7 +125,7 @@ ops:
       source, indices = as_vector(input), as_vector(indices)
       length = source.shape[dim]
       common = patterns.broadcast_shapes(*[gathering.with_length(x.shape, dim, 1) for x in (source, indices)])
-      positions = where(indices < 0, indices + length, indices)
+      positions = _in_range(indices, length, "indices", True)
       positions = positions.expand(gathering.with_length(common, dim, -1))
       picked = _gather(source.expand(gathering.with_length(common, dim, length)), dim, positions)
       return picked if input.ndim else reshape(picked, ())

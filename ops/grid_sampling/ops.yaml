@@ -1,4 +1,4 @@
-imports: [opgrad_runtime.kernels.blending as blending]
+imports: [opgrad_runtime.kernels.picking as picking]
 
 helpers:
   # On the border itself the derivative is 0, as it is beyond.
@@ -38,26 +38,20 @@ helpers:
     places = [padded_place(below + step, length, padding_mode, corners) for step in range(-1, 3)]
     return list(zip(places, cubic_weights(share)))
 
-  # Interpolate between every combination of one neighbour from each of `axes`.
-  read_between(planes, axes): |
-    taps = axes[0]
-    for axis in axes[1:]:
-        taps = [
-            (start + step, None if weight is None else weight * share)
-            for start, weight in taps
-            for step, share in axis
-        ]
-    starts, weights = zip(*taps)
-    positions = clamp(cat(starts, 1), None, planes.shape[-1] - 1)
-    if weights[0] is None:
-        return _pick(planes, positions)
-    return _weighted_picks(planes.to(weights[0].dtype), positions, cat(weights, 1))
-
 ops:
+  - op: _step_positions(Tensor starts, Tensor places, int length, int pitch, int end) -> Tensor
+    doc: The flat position of every combination of a start and a place in one more dimension.
+    dtype: {inputs: keep, starts: index, result: int64}
+    shape: (n, k, p), (n, t, p) -> (n, k * t, p)
+    kernel: picking.step_positions(xp, starts, places, length, pitch, end)
+    batch: |
+      found = _step_positions(flatten(starts, 0, 1), flatten(places, 0, 1), length, pitch, end)
+      return reshape(found, (*starts.shape[:2], *found.shape[1:]))
+
   - op: _weighted_picks(Tensor planes, Tensor positions, Tensor weights) -> Tensor
     dtype: {inputs: same, positions: index}
     shape: (..., c, n), (..., k, p), (..., k, p) -> (..., c, p)
-    kernel: blending.blend(xp, planes, positions, weights)
+    kernel: picking.blend(xp, planes, positions, weights)
 
   - op: >-
       nn.functional.grid_sample(Tensor input, Tensor grid, str mode="bilinear",
@@ -82,15 +76,19 @@ ops:
       points = reshape(grid, (samples, 1, math.prod(grid.shape[1:-1]), len(size)))
       points = points.float() if grid.dtype is float16 else points
       # Every place outside leads to one zero, behind the pixels.
-      planes, outside, axes = constant_pad_nd(flatten(input, 2), (0, 1)), math.prod(size), []
+      planes, outside = constant_pad_nd(flatten(input, 2), (0, 1)), math.prod(size)
+      positions, weights = zeros(points.shape[:-1], dtype=int64, device=grid.device), None
       for axis, length in enumerate(size):
-          pitch, taps = math.prod(size[axis + 1 :]), []
-          coordinate = points[..., -1 - axis]
-          for place, weight in neighbours(coordinate, length, mode, padding_mode, align_corners):
-              inside = (place >= 0) & (place < length)
-              taps.append((where(inside, place.long() * pitch, outside), weight))
-          axes.append(taps)
-      result = read_between(planes, axes).to(input.dtype)
+          places, shares = zip(*neighbours(points[..., -1 - axis], length, mode, padding_mode, align_corners))
+          pitch = math.prod(size[axis + 1 :])
+          positions = _step_positions(positions, cat(places, 1).detach(), length, pitch, outside)
+          if shares[0] is not None:
+              shares = cat(shares, 1)
+              weights = flatten(weights[:, :, None] * shares[:, None], 1, 2) if axis else shares
+      if weights is None:
+          result = _pick(planes, positions)
+      else:
+          result = _weighted_picks(planes.to(weights.dtype), positions, weights).to(input.dtype)
       return reshape(result, (*input.shape[:2], *grid.shape[1:-1]))
     domain: {grid: [-1.5, 1.5]}
     samples:

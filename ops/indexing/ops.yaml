@@ -54,7 +54,7 @@ ops:
       if not indices:
           return view
       dims, positions = positions_of(view, indices)
-      picked = _index(to_front(view, dims), positions)
+      picked = _index(to_front(view, dims), positions, "key")
       source, destination = landing(dims, picked.ndim - view.ndim + len(dims))
       return picked if source == destination else movedim(picked, source, destination)
     samples:
@@ -116,7 +116,7 @@ ops:
       source, destination = landing(dims, len(picked) - input.ndim + len(dims))
       landed = [picked[axis] for axis in shapes.moved(len(picked), source, destination)]
       spread = movedim(trimmed(values, len(landed)).to(input.device).expand(landed), destination, source)
-      written = _index_put(front, positions, spread, accumulate)
+      written = _index_put(front, positions, spread, accumulate, "indices")
       return written if front is input else movedim(written, range(len(dims)), dims)
     samples:
       - t(3, 4), [perm(3)[:2]], t(2, 4)
@@ -133,32 +133,43 @@ ops:
           input[key] = values
       return input
 
-  - op: _index(Tensor input, Tensor[] indices) -> Tensor
-    doc: Index the leading dimensions.
+  - op: _index(Tensor input, Tensor[] indices, str name="index") -> Tensor
+    doc: Index the leading dimensions. An error calls the indices `name`.
     dtype: {inputs: keep, indices: index}
     complex: true
     shape: shapes.picked(input.shape, [each.shape for each in indices])
-    kernel: indexing.pick(xp, input, indices)
+    kernel: indexing.pick(xp, input, indices, name)
     on_arrays: kernel
     batch: |
       if input_batched:
-          return _index(input, with_sample_index(indices))
-      return _index(input, aligned(indices, builtins.max(each.ndim for each in indices)))
+          return _index(input, with_sample_index(indices), name)
+      return _index(input, aligned(indices, builtins.max(each.ndim for each in indices)), name)
 
-  - op: _index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate) -> Tensor
+  - op: >-
+      _index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate, str name="index")
+      -> Tensor
     doc: Write at indices of the leading dimensions. `values` has the shape that `_index` gives.
     dtype: {inputs: same, indices: index}
     complex: true
     shape: input.shape
-    kernel: indexing.put(xp, input.copy("K"), indices, values, accumulate)
-    batch: _index_put(input, with_sample_index(indices), values, accumulate)
+    kernel: indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
+    batch: _index_put(input, with_sample_index(indices), values, accumulate, name)
+
+  - op: _index_unput(Tensor input, Tensor[] indices) -> (Tensor rest, Tensor taken)
+    doc: The transpose of `_index_put`. Of values written to one place, only the last is taken back.
+    dtype: {inputs: keep, indices: index}
+    complex: true
+    shape: (input.shape, shapes.picked(input.shape, [each.shape for each in indices]))
+    kernel: indexing.unput(xp, input, indices)
+    on_arrays: kernel
+    batch: _index_unput(input, with_sample_index(indices))
 
   - op: _index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor
     doc: Zeros of the given size, with `input` added at indices of the leading dimensions.
     dtype: {inputs: keep, indices: index}
     complex: true
     shape: size
-    kernel: indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True)
+    kernel: indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True, "index")
     on_arrays: kernel
     batch: _index_sum(input, with_sample_index(indices), (batch_size, *size))
 

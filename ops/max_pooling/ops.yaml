@@ -1,4 +1,5 @@
 imports:
+  - opgrad_runtime.kernels.picking as picking
   - opgrad_runtime.kernels.pooling as pooling
   - opgrad_runtime.kernels.sliding as sliding
 
@@ -48,7 +49,8 @@ helpers:
         )
     planes = input.shape[:-rank]
     blank = zeros((*planes, math.prod(size)), dtype=input.dtype, device=input.device)
-    filled = scatter(blank, -1, flatten(indices, -rank), flatten(input, -rank))
+    places = _in_range(flatten(indices, -rank), math.prod(size), "indices")
+    filled = scatter(blank, -1, places, flatten(input, -rank))
     return reshape(filled, (*planes, *size))
 
 ops:
@@ -59,17 +61,17 @@ ops:
     kernel: pooling.maxima(xp, input, tables)
     batch: _window_maxima(input, tables)
 
-  # Gathering and its transpose, for positions that are known to be in range.
+  # Gathering and its transpose, for positions that may be shared between channels.
   - op: _pick(Tensor input, Tensor positions) -> Tensor
     dtype: {inputs: keep, positions: index}
     shape: (..., n), (..., p) -> (..., p)
-    kernel: pooling.pick(xp, input, positions)
+    kernel: picking.pick(xp, input, positions)
     on_arrays: kernel
 
   - op: _unpick(Tensor input, Tensor positions, int length) -> Tensor
     dtype: {inputs: keep, positions: index}
     shape: (..., p), (..., p) -> (..., length)
-    kernel: pooling.unpick(xp, input, positions, length)
+    kernel: picking.unpick(xp, input, positions, length)
     on_arrays: kernel
 
   - op: >-

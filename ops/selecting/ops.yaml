@@ -1,4 +1,7 @@
-imports: [opgrad_runtime.kernels.gathering as gathering]
+imports:
+  - opgrad_runtime.compiled.copies as copies
+  - opgrad_runtime.kernels.bounds as bounds
+  - opgrad_runtime.kernels.gathering as gathering
 
 helpers:
   # A vector of indices along `dim` (or a batch of them), repeated to `shape` for `gather`.
@@ -20,16 +23,16 @@ helpers:
     return target, index, slices
 
 ops:
-  - op: _index_select(Tensor input, int dim, Tensor index) -> Tensor
+  - op: _index_select(Tensor input, int dim, Tensor index, str name="index") -> Tensor
     dims: dim
     dtype: {inputs: keep, index: index}
     complex: true
     shape: gathering.with_length(input._data.shape, dim, index._data.size)
-    kernel: gathering.select_slices(xp, input, dim, index)
+    kernel: gathering.select_slices(xp, input, dim, index, name)
     on_arrays: kernel
     batch: |
       if not index_batched:
-          return _index_select(input, dim + 1, index)
+          return _index_select(input, dim + 1, index, name)
       shape = gathering.with_length(input.shape, dim + 1, index.shape[1])
       return _gather(input, dim + 1, spread_along(index, dim + 1, shape))
 
@@ -51,7 +54,7 @@ ops:
     dtype: {inputs: same, index: index}
     complex: true
     shape: input._data.shape
-    kernel: gathering.add_slices(xp, input.copy(), dim, index, source)
+    kernel: gathering.add_slices(xp, copies.row_major(xp, input), dim, index, source)
     batch: |
       if not index_batched:
           return _index_add(input, dim + 1, index, source)
@@ -89,14 +92,16 @@ ops:
       np.add.at(np.moveaxis(result, dim, 0), index, alpha * np.moveaxis(source, dim, 0))
       return result
 
-  - op: _in_range(Tensor index, int length) -> Tensor
-    doc: The index, once it is known to be at least 0 and below `length`.
+  - op: _in_range(Tensor index, int length, str name="index", bool wraps=False) -> Tensor
+    doc: >-
+      The index counted from the front, once it is known to be in range. An error calls it `name`.
+      If it `wraps`, it may count from the end.
     dtype: {inputs: integral, refuse: [bool, uint8, int8, int16], result: int64}
     shape: index.shape
     kernel: |
-      gathering.check_range(xp, index, length)
-      return index
-    batch: _in_range(index, length)
+      from_end = bounds.check(xp, index, length, name, wraps)
+      return xp.where(index < 0, index + length, index) if from_end else index
+    batch: _in_range(index, length, name, wraps)
 
   - op: index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor
     doc: The input with each slice of `source` at `index` along `dim`. The last of repeats wins.

@@ -124,6 +124,6 @@ def test_embedding_bag_sums_rows_in_both_directions(ran, rng):
 )
 def test_an_index_out_of_range_is_refused_before_any_write(ran, call, wrong):
     x = opgrad.zeros(4, 2)
-    with pytest.raises((IndexError, RuntimeError), match=f"index {wrong} is outside"):
+    with pytest.raises(IndexError, match=f"holds {wrong}, which is out of range for a size of 4"):
         call(x, opgrad.tensor([1] * 1100 + [wrong]))
     assert not x.any()

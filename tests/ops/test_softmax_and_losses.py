@@ -53,7 +53,7 @@ def test_with_every_target_ignored_the_mean_is_nan_and_the_gradient_zero():
 
 
 def test_a_target_out_of_range_is_named():
-    with pytest.raises(IndexError, match="-2 is not among the 3 classes"):
+    with pytest.raises(IndexError, match=r"`target` holds -2, .* a size of 3"):
         F.cross_entropy(opgrad.zeros(2, 3), opgrad.tensor([0, -2]))
 
 

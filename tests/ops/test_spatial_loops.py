@@ -84,7 +84,7 @@ def test_an_infinity_reaches_only_what_depends_on_it(rng, which):
 )
 def test_max_pooling_with_ties_and_nan(rng, pool):
     array = rng.choice([0, 1, 2, -np.inf, np.nan], (2, 5, 8, 11), p=[0.3, 0.3, 0.1, 0.28, 0.02])
-    assert_twins_agree(pool, [array.astype("float32")], ["pooling.maxima", "pooling.unpick"])
+    assert_twins_agree(pool, [array.astype("float32")], ["pooling.maxima", "picking.unpick"])
 
 
 @pytest.mark.parametrize(

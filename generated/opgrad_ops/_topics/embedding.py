@@ -59,7 +59,7 @@ def helper_padding_row(weight, padding_idx):
 def helper_limit_norms(weight, index, max_norm, norm_type):
     # ops/embedding/ops.yaml:12: limit_norms
     table = weight.detach()
-    rows = topic_selecting.op__index_select(table, 0, index)
+    rows = topic_selecting.op__index_select(table, 0, index, "input")
     norms = topic_norms.op_linalg_vector_norm(rows, norm_type, 1, True)
     return table.index_copy_(
         0, index, topic_logic.op_where(norms > max_norm, rows * (max_norm / (norms + 1e-07)), rows)
@@ -276,7 +276,10 @@ def batch__sum_rows(_level, _op, _args, _shape):
     # ops/embedding/ops.yaml:47: batch
     first = topic_views.op_unsqueeze(topic_factories.op_arange(batch_size, device=input.device), 1)
     length, width = input._data.shape[-2:]
-    picks = topic_selecting.op__in_range(picks, length) + first * (length if input_batched else 0)
+    picks = (
+        topic_selecting.op__in_range(picks, length, "input")
+        + first * (length if input_batched else 0)
+    )
     groups = topic_views.op_flatten(groups + first * count)
     totals = op__sum_rows(
         topic_views.op_flatten(input, 0, -2),
@@ -374,7 +377,7 @@ def composite_nn_functional_one_hot(tensor, num_classes):
         if num_classes > 0
         else builtins.max(int(topic_reductions.op_amax(tensor)) + 1, 1)
     )
-    index = topic_views.op_unsqueeze(tensor, -1)
+    index = topic_views.op_unsqueeze(topic_selecting.op__in_range(tensor, count, "tensor"), -1)
     return topic_gathering.op__scatter_sum(
         topic_factories.op_ones_like(index), tensor._data.ndim, index, (*tensor._data.shape, count)
     )
@@ -453,7 +456,7 @@ def composite_nn_functional_embedding(
     padding, index = (helper_padding_row(weight, padding_idx), topic_views.op_flatten(input))
     if max_norm is not None:
         helper_limit_norms(weight, index, max_norm, norm_type)
-    rows = topic_selecting.op__index_select(weight, 0, index)
+    rows = topic_selecting.op__index_select(weight, 0, index, "input")
     if padding is not None or scale_grad_by_freq:
         scale = (
             topic_factories.op_ones_like(index, dtype=weight.dtype)
@@ -622,6 +625,8 @@ def composite_nn_functional_embedding_bag(
         totals = op__sum_rows(weight, index, bags, count + 1)[:count]
     if mode == "sum":
         return totals
+    if offsets is None and padding is None:
+        return totals / builtins.max(input.shape[1], 1)
     return (
         totals
         / topic_arithmetic.op_clamp(

@@ -12,9 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
-    BOOL,
     CPU,
-    DTYPES,
     Derivative,
     INT64,
     Kernel,
@@ -45,6 +43,7 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_scans = LazyModule(globals(), "topic_scans", ".scans")
+topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_sorting = LazyModule(globals(), "topic_sorting", ".sorting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
@@ -108,7 +107,7 @@ def helper_reduction_named(reduce):
 
 
 def helper_fellow_factors(src, dim, index):
-    # ops/gathering/derivatives.yaml:23: fellow_factors
+    # ops/gathering/derivatives.yaml:25: fellow_factors
     places, order = topic_sorting.op_sort(index, dim)
     factors = op__gather(src, dim, order)
     first, last = (
@@ -406,7 +405,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
         _node.order, _node.rule = _tick(), DERIVATIVE__scatter
         _node.edges = (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, index._data, accumulate, input._data.shape)
+        _node.saved = (dim, index._data, accumulate)
     return _out
 
 
@@ -418,93 +417,53 @@ def kernel__scatter(xp, input, dim, index, src, accumulate):
 
 
 def save__scatter(_edges, input, dim, index, src, accumulate, result):
-    return (dim, index, accumulate, input._data.shape)
+    return (dim, index, accumulate)
 
 
 def backward__scatter(grad, _edges, _saved):
-    dim, index, accumulate, _input_shape = _saved
+    dim, index, accumulate = _saved
     _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:15: grad if accumulate else _scatter(grad, dim, index,
-    #   zeros_like(index, dtype=grad.dtype), False)
-    _input_grad = (
-        (
-            grad
-            if accumulate
-            else op__scatter(
-                grad, dim, index, topic_factories.op_zeros_like(index, dtype=grad.dtype), False
-            )
-        )
-        if _input_edge
-        else None
-    )
-    # ops/gathering/derivatives.yaml:17: _gather(grad, dim, index) if accumulate else
-    #   where(_written_last(index, dim, input.shape[dim]), _gather(grad, dim, index), 0)
-    _src_grad = (
-        (
-            op__gather(grad, dim, index)
-            if accumulate
-            else topic_logic.op_where(
-                op__written_last(index, dim, _input_shape[dim]), op__gather(grad, dim, index), 0
-            )
-        )
-        if _src_edge
-        else None
-    )
+    # ops/gathering/derivatives.yaml:13: let
+    rest, taken = (grad, None) if accumulate else op__unscatter(grad, dim, index)
+    # ops/gathering/derivatives.yaml:14: rest
+    _input_grad = rest if _input_edge else None
+    # ops/gathering/derivatives.yaml:15: _gather(grad, dim, index) if accumulate else taken
+    _src_grad = (op__gather(grad, dim, index) if accumulate else taken) if _src_edge else None
     return (_input_grad, _src_grad)
 
 
 def array_backward__scatter(grad, _edges, _saved):
-    dim, index, accumulate, _input_shape = _saved
+    dim, index, accumulate = _saved
     _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:15: grad if accumulate else _scatter(grad, dim, index,
-    #   zeros_like(index, dtype=grad.dtype), False)
-    _input_grad = (
-        (
-            grad
-            if accumulate
-            else kernel__scatter(
-                np, grad, dim, index, np.zeros_like(index, DTYPES[grad.dtype]), False
-            )
-        )
-        if _input_edge
-        else None
-    )
-    # ops/gathering/derivatives.yaml:17: _gather(grad, dim, index) if accumulate else
-    #   where(_written_last(index, dim, input.shape[dim]), _gather(grad, dim, index), 0)
+    # ops/gathering/derivatives.yaml:13: let
+    rest, taken = (grad, None) if accumulate else kernel__unscatter(np, grad, dim, index)
+    # ops/gathering/derivatives.yaml:14: rest
+    _input_grad = rest if _input_edge else None
+    # ops/gathering/derivatives.yaml:15: _gather(grad, dim, index) if accumulate else taken
     _src_grad = (
-        (
-            kernel__gather(np, grad, dim, index)
-            if accumulate
-            else np.where(
-                kernel__written_last(np, index, dim, _input_shape[dim]),
-                kernel__gather(np, grad, dim, index),
-                0
-            )
-        )
-        if _src_edge
-        else None
+        (kernel__gather(np, grad, dim, index) if accumulate else taken) if _src_edge else None
     )
     return (_input_grad, _src_grad)
 
 
 def tangent__scatter(input, dim, index, src, accumulate, result, input_t, src_t):
-    # ops/gathering/derivatives.yaml:19: linear
+    # ops/gathering/derivatives.yaml:16: linear
     input_t = _or_zeros(input_t, input)
     src_t = _or_zeros(src_t, src)
     return op__scatter(input_t, dim, index, src_t, accumulate)
 
 
 DERIVATIVE__scatter = Derivative(
-    "ops/gathering/derivatives.yaml:12",
-    {"input": "ops/gathering/derivatives.yaml:15", "src": "ops/gathering/derivatives.yaml:17"},
-    saved=("dim", "index", "accumulate", "_input_shape"),
+    "ops/gathering/derivatives.yaml:11",
+    {"input": "ops/gathering/derivatives.yaml:14", "src": "ops/gathering/derivatives.yaml:15"},
+    saved=("dim", "index", "accumulate"),
     save=save__scatter,
     holds_values=True,
     backward=backward__scatter,
     on_arrays=array_backward__scatter,
     linearity="linear",
     tangent=tangent__scatter,
-    tangent_origins=("ops/gathering/derivatives.yaml:19",),
+    tangent_origins=("ops/gathering/derivatives.yaml:16",),
 )
 OP__scatter = Operator(
     "opgrad",
@@ -588,13 +547,13 @@ def save__scatter_product(_edges, input, dim, index, src, result):
 def backward__scatter_product(grad, _edges, _saved):
     input, dim, index, src = _saved
     _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:33: _scatter_product(grad, dim, index, conj(src))
+    # ops/gathering/derivatives.yaml:35: _scatter_product(grad, dim, index, conj(src))
     _input_grad = (
         op__scatter_product(grad, dim, index, topic_arithmetic.op_conj(src))
         if _input_edge
         else None
     )
-    # ops/gathering/derivatives.yaml:34: _gather(grad * conj(input), dim, index) *
+    # ops/gathering/derivatives.yaml:36: _gather(grad * conj(input), dim, index) *
     #   conj(fellow_factors(src, dim, index))
     _src_grad = (
         op__gather(grad * topic_arithmetic.op_conj(input), dim, index)
@@ -608,7 +567,7 @@ def backward__scatter_product(grad, _edges, _saved):
 def tangent__scatter_product(input, dim, index, src, result, input_t, src_t):
     input_t = _or_zeros(input_t, input)
     src_t = _or_zeros(src_t, src)
-    # ops/gathering/derivatives.yaml:36: _scatter_product(input_t, dim, index, src) + input *
+    # ops/gathering/derivatives.yaml:38: _scatter_product(input_t, dim, index, src) + input *
     #   _scatter_sum(src_t * fellow_factors(src, dim, index), dim, index, input.shape)
     _result_t = (
         op__scatter_product(input_t, dim, index, src)
@@ -621,14 +580,14 @@ def tangent__scatter_product(input, dim, index, src, result, input_t, src_t):
 
 
 DERIVATIVE__scatter_product = Derivative(
-    "ops/gathering/derivatives.yaml:31",
-    {"input": "ops/gathering/derivatives.yaml:33", "src": "ops/gathering/derivatives.yaml:34"},
+    "ops/gathering/derivatives.yaml:33",
+    {"input": "ops/gathering/derivatives.yaml:35", "src": "ops/gathering/derivatives.yaml:36"},
     saved=("input", "dim", "index", "src"),
     save=save__scatter_product,
     holds_values=True,
     backward=backward__scatter_product,
     tangent=tangent__scatter_product,
-    tangent_origins=("ops/gathering/derivatives.yaml:36",),
+    tangent_origins=("ops/gathering/derivatives.yaml:38",),
 )
 OP__scatter_product = Operator(
     "opgrad",
@@ -731,7 +690,7 @@ def save__scatter_extreme(_edges, input, dim, index, src, how, include_self, res
 def backward__scatter_extreme(grad, _edges, _saved):
     input, dim, index, src, include_self, result = _saved
     _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:43: let
+    # ops/gathering/derivatives.yaml:45: let
     kept = (input == result) | topic_logic.op_isnan(input)
     own = (
         kept
@@ -741,35 +700,12 @@ def backward__scatter_extreme(grad, _edges, _saved):
         )
     )
     hits = (src == op__gather(result, dim, index)) | topic_logic.op_isnan(src)
-    ties = op__scatter(
-        topic_logic.op_where(own, 1, 0), dim, index, topic_logic.op_where(hits, 1, 0), True
-    )
-    # ops/gathering/derivatives.yaml:47: where(own, grad / ties, 0)
+    ties = op__scatter(own.long(), dim, index, hits.long(), True)
+    # ops/gathering/derivatives.yaml:49: where(own, grad / ties, 0)
     _input_grad = topic_logic.op_where(own, grad / ties, 0) if _input_edge else None
-    # ops/gathering/derivatives.yaml:48: where(hits, _gather(grad / ties, dim, index), 0)
+    # ops/gathering/derivatives.yaml:50: where(hits, _gather(grad / ties, dim, index), 0)
     _src_grad = (
         topic_logic.op_where(hits, op__gather(grad / ties, dim, index), 0) if _src_edge else None
-    )
-    return (_input_grad, _src_grad)
-
-
-def array_backward__scatter_extreme(grad, _edges, _saved):
-    input, dim, index, src, include_self, result = _saved
-    _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:43: let
-    kept = (input == result) | np.isnan(input)
-    own = (
-        kept
-        if include_self
-        else kernel__scatter(np, kept, dim, index, np.zeros_like(index, NAMED["bool"]), False)
-    )
-    hits = (src == kernel__gather(np, result, dim, index)) | np.isnan(src)
-    ties = kernel__scatter(np, np.where(own, 1, 0), dim, index, np.where(hits, 1, 0), True)
-    # ops/gathering/derivatives.yaml:47: where(own, grad / ties, 0)
-    _input_grad = np.where(own, grad / ties, 0) if _input_edge else None
-    # ops/gathering/derivatives.yaml:48: where(hits, _gather(grad / ties, dim, index), 0)
-    _src_grad = (
-        np.where(hits, kernel__gather(np, grad / ties, dim, index), 0) if _src_edge else None
     )
     return (_input_grad, _src_grad)
 
@@ -777,7 +713,7 @@ def array_backward__scatter_extreme(grad, _edges, _saved):
 def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, input_t, src_t):
     input_t = _or_zeros(input_t, input)
     src_t = _or_zeros(src_t, src)
-    # ops/gathering/derivatives.yaml:43: let
+    # ops/gathering/derivatives.yaml:45: let
     kept = (input == result) | topic_logic.op_isnan(input)
     own = (
         kept
@@ -787,10 +723,8 @@ def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, 
         )
     )
     hits = (src == op__gather(result, dim, index)) | topic_logic.op_isnan(src)
-    ties = op__scatter(
-        topic_logic.op_where(own, 1, 0), dim, index, topic_logic.op_where(hits, 1, 0), True
-    )
-    # ops/gathering/derivatives.yaml:51: _scatter(where(own, input_t, 0), dim, index, where(hits,
+    ties = op__scatter(own.long(), dim, index, hits.long(), True)
+    # ops/gathering/derivatives.yaml:53: _scatter(where(own, input_t, 0), dim, index, where(hits,
     #   src_t, 0), True) / ties
     _result_t = (
         op__scatter(
@@ -806,15 +740,14 @@ def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, 
 
 
 DERIVATIVE__scatter_extreme = Derivative(
-    "ops/gathering/derivatives.yaml:40",
-    {"input": "ops/gathering/derivatives.yaml:47", "src": "ops/gathering/derivatives.yaml:48"},
+    "ops/gathering/derivatives.yaml:42",
+    {"input": "ops/gathering/derivatives.yaml:49", "src": "ops/gathering/derivatives.yaml:50"},
     saved=("input", "dim", "index", "src", "include_self", "result"),
     save=save__scatter_extreme,
     holds_values=True,
     backward=backward__scatter_extreme,
-    on_arrays=array_backward__scatter_extreme,
     tangent=tangent__scatter_extreme,
-    tangent_origins=("ops/gathering/derivatives.yaml:51",),
+    tangent_origins=("ops/gathering/derivatives.yaml:53",),
 )
 OP__scatter_extreme = Operator(
     "opgrad",
@@ -835,63 +768,90 @@ OP__scatter_extreme = Operator(
 )
 
 
-# ops/gathering/ops.yaml:86, _written_last
+# ops/gathering/ops.yaml:86, _unscatter
 
 
-@_named("_written_last", "opgrad_ops")
-def op__written_last(index: Tensor, dim: int, length: int) -> Tensor:
-    """Whether each index is the last to name its place along `dim`."""
+@_named("_unscatter", "opgrad_ops")
+def op__unscatter(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, Tensor]:
+    """The transpose of `_scatter`. Of values written to one place, only the last is taken back."""
     if _type(dim) is not int:
-        dim = OP__written_last.convert("dim", dim)
-    if _type(length) is not int:
-        length = OP__written_last.convert("length", length)
+        dim = OP__unscatter.convert("dim", dim)
+    if not isinstance(index, Tensor):
+        index = OP__unscatter.convert("index", index)
     if not (
-        isinstance(index, Tensor)
-        and (_dtype := index._data.dtype) in OP__written_last.dtypes
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__unscatter.dtypes
     ):
-        _dtype, index = OP__written_last.promote(index)
-    if not 0 <= dim < index._data.ndim:
-        dim = OP__written_last.wrap_dim("dim", dim, index._data.ndim)
-    if not index._data.ndim:
-        return OP__written_last.on_one_element((index, dim, length))
-    _shape = index._data.shape
-    _dtype = BOOL
-    if index._gate.key or OP__written_last.detour:
-        return _dispatch(OP__written_last, (index, dim, length), _shape, _dtype)
+        _dtype, input = OP__unscatter.promote(input)
+    if index._data.dtype is not INT64:
+        OP__unscatter.require("index", index, "index")
+    if not 0 <= dim < input._data.ndim:
+        dim = OP__unscatter.wrap_dim("dim", dim, input._data.ndim)
+    if not input._data.ndim:
+        return OP__unscatter.on_one_element((input, dim, index))
     try:
-        result = _quiet().run(kernel__written_last, np, index._data, dim, length)
+        _shape = shape__unscatter(input, dim, index)
     except Exception as _error:
-        raise OP__written_last.blame(_error) from _error.__cause__
-    if (
-        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not index._data
-    ):
-        _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
-    else:
-        _out = _wrap_payload(OP__written_last.conform(result, _shape, _dtype, (index, dim, length)))
-    return _out
+        raise OP__unscatter.blame(_error) from _error.__cause__
+    _dtype = (_dtype, _dtype)
+    return _dispatch(OP__unscatter, (input, dim, index), _shape, _dtype)
 
 
-def kernel__written_last(xp, index, dim, length):
+def kernel__unscatter(xp, input, dim, index):
     # ops/gathering/ops.yaml:90: kernel
-    return gathering.written_last(xp, index, dim, length)
+    return gathering.unscatter(xp, input, dim, index)
 
 
-OP__written_last = Operator(
+def shape__unscatter(input, dim, index):
+    # ops/gathering/ops.yaml:89: (input.shape, index.shape)
+    return (input.shape, index.shape)
+
+
+def save__unscatter(_edges, input, dim, index, rest, taken):
+    return (dim, index)
+
+
+def backward__unscatter(_grads, _edges, _saved):
+    dim, index = _saved
+    grad_rest, grad_taken = _grads
+    # ops/gathering/derivatives.yaml:20: _scatter(grad_rest, dim, index, grad_taken, False)
+    _input_grad = op__scatter(grad_rest, dim, index, grad_taken, False)
+    return (_input_grad,)
+
+
+def tangent__unscatter(input, dim, index, rest, taken, input_t):
+    # ops/gathering/derivatives.yaml:21: linear
+    _results = op__unscatter(input_t, dim, index)
+    return _results[0], _results[1]
+
+
+DERIVATIVE__unscatter = Derivative(
+    "ops/gathering/derivatives.yaml:18",
+    {"input": "ops/gathering/derivatives.yaml:20"},
+    results=(0, 1),
+    saved=("dim", "index"),
+    save=save__unscatter,
+    holds_values=True,
+    backward=backward__unscatter,
+    linearity="linear",
+    tangent=tangent__unscatter,
+    tangent_origins=("ops/gathering/derivatives.yaml:21", "ops/gathering/derivatives.yaml:21"),
+)
+OP__unscatter = Operator(
     "opgrad",
-    "_written_last(Tensor index, int dim, int length) -> Tensor",
+    "_unscatter(Tensor input, int dim, Tensor index) -> (Tensor rest, Tensor taken)",
     "ops/gathering/ops.yaml:86",
-    op__written_last,
+    op__unscatter,
     family="along",
+    derivative=DERIVATIVE__unscatter,
     batch=_batching.along,
     dims=("dim",),
-    promoted=("index",),
-    dtype="promote",
-    compares=True,
+    promoted=("input",),
+    dtype="same",
+    complex=True,
     kernels={
-        "CPU": Kernel(kernel__written_last, "ops/gathering/ops.yaml:90", on_payloads=True),
-        "CUDA": Kernel(kernel__written_last, "ops/gathering/ops.yaml:90", on_payloads=True),
+        "CPU": Kernel(kernel__unscatter, "ops/gathering/ops.yaml:90", on_payloads=True),
+        "CUDA": Kernel(kernel__unscatter, "ops/gathering/ops.yaml:90", on_payloads=True),
         "Meta": Kernel(None, "ops/gathering/ops.yaml:86"),
     },
 )
@@ -1014,7 +974,7 @@ def composite_take_along_dim(input, indices, dim):
     common = patterns.broadcast_shapes(
         *[gathering.with_length(x.shape, dim, 1) for x in (source, indices)]
     )
-    positions = topic_logic.op_where(indices < 0, indices + length, indices)
+    positions = topic_selecting.op__in_range(indices, length, "indices", True)
     positions = positions.expand(gathering.with_length(common, dim, -1))
     picked = op__gather(source.expand(gathering.with_length(common, dim, length)), dim, positions)
     return picked if input._data.ndim else topic_views.op_reshape(picked, ())

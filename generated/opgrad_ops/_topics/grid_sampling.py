@@ -43,7 +43,7 @@ topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-blending = LazyModule(globals(), "blending", "opgrad_runtime.kernels.blending")
+picking = LazyModule(globals(), "picking", "opgrad_runtime.kernels.picking")
 
 
 def helper_held_inside(place, length):
@@ -106,27 +106,96 @@ def helper_neighbours(coordinate, length, mode, padding_mode, corners):
     return list(zip(places, helper_cubic_weights(share)))
 
 
-def helper_read_between(planes, axes):
-    # ops/grid_sampling/ops.yaml:42: read_between
-    taps = axes[0]
-    for axis in axes[1:]:
-        taps = [
-            (start + step, None if weight is None else weight * share)
-            for start, weight in taps
-            for step, share in axis
-        ]
-    starts, weights = zip(*taps)
-    positions = topic_arithmetic.op_clamp(
-        topic_joining.op_cat(starts, 1), None, planes.shape[-1] - 1
-    )
-    if weights[0] is None:
-        return topic_max_pooling.op__pick(planes, positions)
-    return op__weighted_picks(
-        planes.to(weights[0].dtype), positions, topic_joining.op_cat(weights, 1)
-    )
+# ops/grid_sampling/ops.yaml:42, _step_positions
 
 
-# ops/grid_sampling/ops.yaml:57, _weighted_picks
+@_named("_step_positions", "opgrad_ops")
+def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, end: int) -> Tensor:
+    """The flat position of every combination of a start and a place in one more dimension."""
+    if not isinstance(starts, Tensor):
+        starts = OP__step_positions.convert("starts", starts)
+    if _type(length) is not int:
+        length = OP__step_positions.convert("length", length)
+    if _type(pitch) is not int:
+        pitch = OP__step_positions.convert("pitch", pitch)
+    if _type(end) is not int:
+        end = OP__step_positions.convert("end", end)
+    if not (
+        isinstance(places, Tensor)
+        and (_dtype := places._data.dtype) in OP__step_positions.dtypes
+    ):
+        _dtype, places = OP__step_positions.promote(places)
+    if starts._data.dtype is not INT64:
+        OP__step_positions.require("starts", starts, "index")
+    try:
+        _shape = shape__step_positions(starts, places, length, pitch, end)
+    except Exception as _error:
+        raise OP__step_positions.blame(_error) from _error.__cause__
+    _dtype = INT64
+    if starts._gate.key or places._gate.key or OP__step_positions.detour:
+        return _dispatch(OP__step_positions, (starts, places, length, pitch, end), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__step_positions, np, starts._data, places._data, length, pitch, end
+        )
+    except Exception as _error:
+        raise OP__step_positions.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not starts._data and result is not places._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__step_positions.conform(result, _shape, _dtype, (starts, places, length, pitch, end))
+        )
+    return _out
+
+
+def kernel__step_positions(xp, starts, places, length, pitch, end):
+    # ops/grid_sampling/ops.yaml:46: kernel
+    return picking.step_positions(xp, starts, places, length, pitch, end)
+
+
+def shape__step_positions(starts, places, length, pitch, end):
+    # ops/grid_sampling/ops.yaml:45: (n, k, p), (n, t, p) -> (n, k * t, p)
+    _leading, _lengths = OP__step_positions.pattern.match(starts._data.shape, places._data.shape)
+    return (_lengths["n"], _lengths["k"] * _lengths["t"], _lengths["p"])
+
+
+def batch__step_positions(_level, _op, _args, _shape):
+    (starts, places, length, pitch, end) = _args
+    starts = _level.stacked(starts)
+    places = _level.stacked(places)
+    # ops/grid_sampling/ops.yaml:48: batch
+    found = op__step_positions(
+        topic_views.op_flatten(starts, 0, 1),
+        topic_views.op_flatten(places, 0, 1),
+        length,
+        pitch,
+        end
+    )
+    return topic_views.op_reshape(found, (*starts._data.shape[:2], *found.shape[1:]))
+
+
+OP__step_positions = Operator(
+    "opgrad",
+    "_step_positions(Tensor starts, Tensor places, int length, int pitch, int end) -> Tensor",
+    "ops/grid_sampling/ops.yaml:42",
+    op__step_positions,
+    batch=batch__step_positions,
+    pattern=Pattern({"starts": ("n", "k", "p"), "places": ("n", "t", "p")}, (None,)),
+    promoted=("places",),
+    kernels={
+        "CPU": Kernel(kernel__step_positions, "ops/grid_sampling/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel__step_positions, "ops/grid_sampling/ops.yaml:46", on_payloads=True),
+        "Meta": Kernel(None, "ops/grid_sampling/ops.yaml:42"),
+    },
+)
+
+
+# ops/grid_sampling/ops.yaml:51, _weighted_picks
 
 
 @_named("_weighted_picks", "opgrad_ops")
@@ -183,12 +252,12 @@ def op__weighted_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Te
 
 
 def kernel__weighted_picks(xp, planes, positions, weights):
-    # ops/grid_sampling/ops.yaml:60: kernel
-    return blending.blend(xp, planes, positions, weights)
+    # ops/grid_sampling/ops.yaml:54: kernel
+    return picking.blend(xp, planes, positions, weights)
 
 
 def shape__weighted_picks(planes, positions, weights):
-    # ops/grid_sampling/ops.yaml:59: (..., c, n), (..., k, p), (..., k, p) -> (..., c, p)
+    # ops/grid_sampling/ops.yaml:53: (..., c, n), (..., k, p), (..., k, p) -> (..., c, p)
     _leading, _lengths = OP__weighted_picks.pattern.match(
         planes._data.shape, positions._data.shape, weights._data.shape
     )
@@ -267,7 +336,7 @@ DERIVATIVE__weighted_picks = Derivative(
 OP__weighted_picks = Operator(
     "opgrad",
     "_weighted_picks(Tensor planes, Tensor positions, Tensor weights) -> Tensor",
-    "ops/grid_sampling/ops.yaml:57",
+    "ops/grid_sampling/ops.yaml:51",
     op__weighted_picks,
     derivative=DERIVATIVE__weighted_picks,
     batch=_batching.leading,
@@ -278,14 +347,14 @@ OP__weighted_picks = Operator(
     promoted=("planes", "weights"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel__weighted_picks, "ops/grid_sampling/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel__weighted_picks, "ops/grid_sampling/ops.yaml:60", on_payloads=True),
-        "Meta": Kernel(None, "ops/grid_sampling/ops.yaml:57"),
+        "CPU": Kernel(kernel__weighted_picks, "ops/grid_sampling/ops.yaml:54", on_payloads=True),
+        "CUDA": Kernel(kernel__weighted_picks, "ops/grid_sampling/ops.yaml:54", on_payloads=True),
+        "Meta": Kernel(None, "ops/grid_sampling/ops.yaml:51"),
     },
 )
 
 
-# ops/grid_sampling/ops.yaml:63, nn.functional.grid_sample
+# ops/grid_sampling/ops.yaml:57, nn.functional.grid_sample
 
 
 @_named("nn.functional.grid_sample", "opgrad_ops")
@@ -309,25 +378,25 @@ def op_nn_functional_grid_sample(
         and isinstance(grid, Tensor) and grid._data.dtype is _dtype
     ):
         _dtype, input, grid = OP_nn_functional_grid_sample.promote(input, grid)
-    # ops/grid_sampling/ops.yaml:72: mode in ("bilinear", "nearest", "bicubic")
+    # ops/grid_sampling/ops.yaml:66: mode in ("bilinear", "nearest", "bicubic")
     if not mode in ("bilinear", "nearest", "bicubic"):
         raise OP_nn_functional_grid_sample.refusal(
             "`mode` must be 'bilinear', 'nearest' or 'bicubic', got {}".format(mode), ValueError
         )
-    # ops/grid_sampling/ops.yaml:74: padding_mode in ("zeros", "border", "reflection")
+    # ops/grid_sampling/ops.yaml:68: padding_mode in ("zeros", "border", "reflection")
     if not padding_mode in ("zeros", "border", "reflection"):
         raise OP_nn_functional_grid_sample.refusal(
             "`padding_mode` must be 'zeros', 'border' or 'reflection', got {}".format(padding_mode),
             ValueError
         )
-    # ops/grid_sampling/ops.yaml:76: input.ndim in (4, 5) and 0 not in input.shape[2:]
+    # ops/grid_sampling/ops.yaml:70: input.ndim in (4, 5) and 0 not in input.shape[2:]
     if not (input._data.ndim in (4, 5) and 0 not in input._data.shape[2:]):
         raise OP_nn_functional_grid_sample.refusal(
             "expected 4 or 5 dimensions, none empty after the channels, got shape {}".format(
                 tuple(input.shape)
             )
         )
-    # ops/grid_sampling/ops.yaml:78: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) ==
+    # ops/grid_sampling/ops.yaml:72: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) ==
     #   (len(input), input.ndim - 2)
     if not (
         grid._data.ndim == input._data.ndim
@@ -352,46 +421,56 @@ def op_nn_functional_grid_sample(
 
 
 def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_corners):
-    # ops/grid_sampling/ops.yaml:81: composite
+    # ops/grid_sampling/ops.yaml:75: composite
     size, samples = (input._data.shape[2:], len(input))
     points = topic_views.op_reshape(
         grid, (samples, 1, math.prod(grid._data.shape[1:-1]), len(size))
     )
     points = points.float() if grid.dtype is NAMED["float16"] else points
-    planes, outside, axes = (
-        topic_tiling.op_constant_pad_nd(topic_views.op_flatten(input, 2), (0, 1)),
-        math.prod(size),
-        []
+    planes, outside = (
+        topic_tiling.op_constant_pad_nd(topic_views.op_flatten(input, 2), (0, 1)), math.prod(size)
+    )
+    positions, weights = (
+        topic_factories.op_zeros(points.shape[:-1], dtype=NAMED["int64"], device=grid.device), None
     )
     for axis, length in enumerate(size):
-        pitch, taps = (math.prod(size[axis + 1:]), [])
-        coordinate = points[..., -1 - axis]
-        for place, weight in helper_neighbours(
-            coordinate, length, mode, padding_mode, align_corners
-        ):
-            inside = (place >= 0) & (place < length)
-            taps.append((topic_logic.op_where(inside, place.long() * pitch, outside), weight))
-        axes.append(taps)
-    result = helper_read_between(planes, axes).to(input.dtype)
+        places, shares = zip(
+            *helper_neighbours(points[..., -1 - axis], length, mode, padding_mode, align_corners)
+        )
+        pitch = math.prod(size[axis + 1:])
+        positions = op__step_positions(
+            positions, topic_joining.op_cat(places, 1).detach(), length, pitch, outside
+        )
+        if shares[0] is not None:
+            shares = topic_joining.op_cat(shares, 1)
+            weights = (
+                topic_views.op_flatten(weights[:, :, None] * shares[:, None], 1, 2)
+                if axis
+                else shares
+            )
+    if weights is None:
+        result = topic_max_pooling.op__pick(planes, positions)
+    else:
+        result = op__weighted_picks(planes.to(weights.dtype), positions, weights).to(input.dtype)
     return topic_views.op_reshape(result, (*input._data.shape[:2], *grid._data.shape[1:-1]))
 
 
 OP_nn_functional_grid_sample = Operator(
     "opgrad",
     'nn.functional.grid_sample(Tensor input, Tensor grid, str mode="bilinear", str padding_mode="zeros", bool? align_corners=None) -> Tensor',
-    "ops/grid_sampling/ops.yaml:63",
+    "ops/grid_sampling/ops.yaml:57",
     op_nn_functional_grid_sample,
     promoted=("input", "grid"),
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:81"
+            composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:75"
         ),
     },
 )
 
 
-# ops/grid_sampling/ops.yaml:103, nn.functional.affine_grid
+# ops/grid_sampling/ops.yaml:101, nn.functional.affine_grid
 
 
 @_named("nn.functional.affine_grid", "opgrad_ops")
@@ -406,22 +485,22 @@ def op_nn_functional_affine_grid(
     size = OP_nn_functional_affine_grid.convert("size", size)
     if align_corners is not None and _type(align_corners) is not bool:
         align_corners = OP_nn_functional_affine_grid.convert("align_corners", align_corners)
-    # ops/grid_sampling/ops.yaml:108: theta.is_floating_point()
+    # ops/grid_sampling/ops.yaml:106: theta.is_floating_point()
     if not theta.is_floating_point():
         raise OP_nn_functional_affine_grid.refusal(
             "`theta` must be floating, got {}".format(theta.dtype), ValueError
         )
-    # ops/grid_sampling/ops.yaml:109: len(size) in (4, 5)
+    # ops/grid_sampling/ops.yaml:107: len(size) in (4, 5)
     if not len(size) in (4, 5):
         raise OP_nn_functional_affine_grid.refusal(
             "`size` must have 4 or 5 lengths, got {}".format(size), NotImplementedError
         )
-    # ops/grid_sampling/ops.yaml:110: builtins.min(size) > 0
+    # ops/grid_sampling/ops.yaml:108: builtins.min(size) > 0
     if not builtins.min(size) > 0:
         raise OP_nn_functional_affine_grid.refusal(
             "`size` must be positive, got {}".format(size), ValueError
         )
-    # ops/grid_sampling/ops.yaml:111: theta.shape == (size[0], len(size) - 2, len(size) - 1)
+    # ops/grid_sampling/ops.yaml:109: theta.shape == (size[0], len(size) - 2, len(size) - 1)
     if not theta._data.shape == (size[0], len(size) - 2, len(size) - 1):
         raise OP_nn_functional_affine_grid.refusal(
             "a `theta` of shape {} does not suit a size of {}".format(tuple(theta.shape), size),
@@ -436,7 +515,7 @@ def op_nn_functional_affine_grid(
 
 
 def composite_nn_functional_affine_grid(theta, size, align_corners):
-    # ops/grid_sampling/ops.yaml:114: composite
+    # ops/grid_sampling/ops.yaml:112: composite
     rank = len(size) - 2
     maps = topic_views.op_reshape(theta, (size[0], *(1,) * rank, rank, rank + 1))
     points = maps[..., rank]
@@ -454,11 +533,11 @@ def composite_nn_functional_affine_grid(theta, size, align_corners):
 OP_nn_functional_affine_grid = Operator(
     "opgrad",
     "nn.functional.affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor",
-    "ops/grid_sampling/ops.yaml:103",
+    "ops/grid_sampling/ops.yaml:101",
     op_nn_functional_affine_grid,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:114"
+            composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:112"
         ),
     },
 )

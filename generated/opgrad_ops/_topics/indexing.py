@@ -33,7 +33,6 @@ from opgrad_runtime.support import (
 )
 
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
-topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_views = LazyModule(globals(), "topic_views", ".views")
@@ -103,24 +102,6 @@ def helper_trimmed(value, rank):
     )
 
 
-def helper_survivors(grad, indices):
-    # ops/indexing/derivatives.yaml:12: survivors
-    picked = op__index(grad, indices)
-    leading, lengths = (
-        picked.shape[:picked.ndim - grad.ndim + len(indices)], grad.shape[:len(indices)]
-    )
-    rows, *others = [
-        topic_logic.op_where(at < 0, at.long() + n, at.long()) for at, n in zip(indices, lengths)
-    ]
-    for at, length in zip(others, lengths[1:]):
-        rows = rows * length + at
-    rows = topic_views.op_reshape(rows, math.prod(leading))
-    survives = topic_gathering.op__written_last(rows, 0, math.prod(lengths))
-    return topic_logic.op_where(
-        survives.reshape(leading + (1,) * (grad.ndim - len(indices))), picked, 0
-    )
-
-
 # ops/indexing/ops.yaml:47, Tensor.__getitem__
 
 
@@ -146,7 +127,7 @@ def composite_Tensor___getitem__(input, key):
     if not indices:
         return view
     dims, positions = helper_positions_of(view, indices)
-    picked = op__index(helper_to_front(view, dims), positions)
+    picked = op__index(helper_to_front(view, dims), positions, "key")
     source, destination = helper_landing(dims, picked.ndim - view.ndim + len(dims))
     return picked if source == destination else topic_views.op_movedim(picked, source, destination)
 
@@ -277,7 +258,7 @@ def composite_index_put(input, indices, values, accumulate):
     spread = topic_views.op_movedim(
         helper_trimmed(values, len(landed)).to(input.device).expand(landed), destination, source
     )
-    written = op__index_put(front, positions, spread, accumulate)
+    written = op__index_put(front, positions, spread, accumulate, "indices")
     return written if front is input else topic_views.op_movedim(written, range(len(dims)), dims)
 
 
@@ -299,24 +280,28 @@ OP_index_put = Operator(
 
 
 @_named("_index", "opgrad_ops")
-def op__index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
-    """Index the leading dimensions."""
+def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> Tensor:
+    """Index the leading dimensions. An error calls the indices `name`."""
     if not isinstance(input, Tensor):
         input = OP__index.convert("input", input)
     indices = OP__index.convert("indices", indices)
+    if _type(name) is not str:
+        name = OP__index.convert("name", name)
     _dtype = input._data.dtype
     OP__index.require("indices", indices, "index")
     try:
-        _shape = shape__index(input, indices)
+        _shape = shape__index(input, indices, name)
     except Exception as _error:
         raise OP__index.blame(_error) from _error.__cause__
     if input._gate.key or _any([_item._gate.key for _item in indices]) or OP__index.detour:
-        return _dispatch(OP__index, (input, indices), _shape, _dtype)
+        return _dispatch(OP__index, (input, indices, name), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__index, np, input._data, [_item._data for _item in indices])
+        result = _quiet().run(
+            kernel__index, np, input._data, [_item._data for _item in indices], name
+        )
     except Exception as _error:
         raise OP__index.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__index.conform(result, _shape, _dtype, (input, indices)))
+    _out = _wrap_payload(OP__index.conform(result, _shape, _dtype, (input, indices, name)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -327,28 +312,30 @@ def op__index(input: Tensor, indices: Sequence[Tensor]) -> Tensor:
     return _out
 
 
-def kernel__index(xp, input, indices):
+def kernel__index(xp, input, indices, name):
     # ops/indexing/ops.yaml:141: kernel
-    return indexing.pick(xp, input, indices)
+    return indexing.pick(xp, input, indices, name)
 
 
-def shape__index(input, indices):
+def shape__index(input, indices, name):
     # ops/indexing/ops.yaml:140: shapes.picked(input.shape, [each.shape for each in indices])
     return shapes.picked(input.shape, [each.shape for each in indices])
 
 
 def batch__index(_level, _op, _args, _shape):
-    (input, indices) = _args
+    (input, indices, name) = _args
     input_batched = _level.owns(input)
     [input] = _level.below([input])
     indices = _level.stacked(indices)
     # ops/indexing/ops.yaml:144: batch
     if input_batched:
-        return op__index(input, helper_with_sample_index(indices))
-    return op__index(input, helper_aligned(indices, builtins.max((each.ndim for each in indices))))
+        return op__index(input, helper_with_sample_index(indices), name)
+    return op__index(
+        input, helper_aligned(indices, builtins.max((each.ndim for each in indices))), name
+    )
 
 
-def save__index(_edges, input, indices, result):
+def save__index(_edges, input, indices, name, result):
     return (indices, input._data.shape)
 
 
@@ -366,9 +353,9 @@ def array_backward__index(grad, _edges, _saved):
     return (_input_grad,)
 
 
-def tangent__index(input, indices, result, input_t):
+def tangent__index(input, indices, name, result, input_t):
     # ops/indexing/derivatives.yaml:4: linear
-    return op__index(input_t, indices)
+    return op__index(input_t, indices, name)
 
 
 DERIVATIVE__index = Derivative(
@@ -385,7 +372,7 @@ DERIVATIVE__index = Derivative(
 )
 OP__index = Operator(
     "opgrad",
-    "_index(Tensor input, Tensor[] indices) -> Tensor",
+    '_index(Tensor input, Tensor[] indices, str name="index") -> Tensor',
     "ops/indexing/ops.yaml:136",
     op__index,
     derivative=DERIVATIVE__index,
@@ -398,7 +385,7 @@ OP__index = Operator(
 )
 
 
-# ops/indexing/ops.yaml:148, _index_put
+# ops/indexing/ops.yaml:149, _index_put
 
 
 @_named("_index_put", "opgrad_ops")
@@ -407,11 +394,14 @@ def op__index_put(
     indices: Sequence[Tensor],
     values: Tensor,
     accumulate: bool,
+    name: str = "index",
 ) -> Tensor:
     """Write at indices of the leading dimensions. `values` has the shape that `_index` gives."""
     indices = OP__index_put.convert("indices", indices)
     if _type(accumulate) is not bool:
         accumulate = OP__index_put.convert("accumulate", accumulate)
+    if _type(name) is not str:
+        name = OP__index_put.convert("name", name)
     if not (
         isinstance(input, Tensor)
         and (_dtype := input._data.dtype) in OP__index_put.dtypes
@@ -420,7 +410,7 @@ def op__index_put(
         _dtype, input, values = OP__index_put.promote(input, values)
     OP__index_put.require("indices", indices, "index")
     try:
-        _shape = shape__index_put(input, indices, values, accumulate)
+        _shape = shape__index_put(input, indices, values, accumulate, name)
     except Exception as _error:
         raise OP__index_put.blame(_error) from _error.__cause__
     if (
@@ -429,7 +419,7 @@ def op__index_put(
         or values._gate.key
         or OP__index_put.detour
     ):
-        return _dispatch(OP__index_put, (input, indices, values, accumulate), _shape, _dtype)
+        return _dispatch(OP__index_put, (input, indices, values, accumulate, name), _shape, _dtype)
     try:
         result = _quiet().run(
             kernel__index_put,
@@ -437,12 +427,13 @@ def op__index_put(
             input._data,
             [_item._data for _item in indices],
             values._data,
-            accumulate
+            accumulate,
+            name
         )
     except Exception as _error:
         raise OP__index_put.blame(_error) from _error.__cause__
     _out = _wrap_payload(
-        OP__index_put.conform(result, _shape, _dtype, (input, indices, values, accumulate))
+        OP__index_put.conform(result, _shape, _dtype, (input, indices, values, accumulate, name))
     )
     _input_edge = input._node
     _values_edge = values._node
@@ -451,84 +442,84 @@ def op__index_put(
         _node.order, _node.rule = _tick(), DERIVATIVE__index_put
         _node.edges = (_input_edge, _values_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ([_item._data for _item in indices], accumulate, values._data.shape)
+        _node.saved = ([_item._data for _item in indices], accumulate)
     return _out
 
 
-def kernel__index_put(xp, input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:153: kernel
-    return indexing.put(xp, input.copy("K"), indices, values, accumulate)
+def kernel__index_put(xp, input, indices, values, accumulate, name):
+    # ops/indexing/ops.yaml:155: kernel
+    return indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
 
 
-def shape__index_put(input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:152: input.shape
+def shape__index_put(input, indices, values, accumulate, name):
+    # ops/indexing/ops.yaml:154: input.shape
     return input.shape
 
 
 def batch__index_put(_level, _op, _args, _shape):
-    (input, indices, values, accumulate) = _args
+    (input, indices, values, accumulate, name) = _args
     input = _level.stacked(input)
     indices = _level.stacked(indices)
     values = _level.stacked(values)
-    # ops/indexing/ops.yaml:154: batch
-    return op__index_put(input, helper_with_sample_index(indices), values, accumulate)
+    # ops/indexing/ops.yaml:156: batch
+    return op__index_put(input, helper_with_sample_index(indices), values, accumulate, name)
 
 
-def save__index_put(_edges, input, indices, values, accumulate, result):
-    return (indices, accumulate, values._data.shape)
+def save__index_put(_edges, input, indices, values, accumulate, name, result):
+    return (indices, accumulate)
 
 
 def backward__index_put(grad, _edges, _saved):
-    indices, accumulate, _values_shape = _saved
+    indices, accumulate = _saved
     _input_edge, _values_edge = _edges
-    # ops/indexing/derivatives.yaml:25: grad if accumulate else _index_put(grad, indices,
-    #   zeros(values.shape, dtype=grad.dtype, device=grad.device), False)
-    _input_grad = (
-        (
-            grad
-            if accumulate
-            else op__index_put(
-                grad,
-                indices,
-                topic_factories.op_zeros(_values_shape, dtype=grad.dtype, device=grad.device),
-                False
-            )
-        )
-        if _input_edge
-        else None
-    )
-    # ops/indexing/derivatives.yaml:27: _index(grad, indices) if accumulate else survivors(grad,
-    #   indices)
+    # ops/indexing/derivatives.yaml:13: let
+    rest, taken = (grad, None) if accumulate else op__index_unput(grad, indices)
+    # ops/indexing/derivatives.yaml:14: rest
+    _input_grad = rest if _input_edge else None
+    # ops/indexing/derivatives.yaml:15: _index(grad, indices) if accumulate else taken
+    _values_grad = (op__index(grad, indices) if accumulate else taken) if _values_edge else None
+    return (_input_grad, _values_grad)
+
+
+def array_backward__index_put(grad, _edges, _saved):
+    indices, accumulate = _saved
+    _input_edge, _values_edge = _edges
+    # ops/indexing/derivatives.yaml:13: let
+    rest, taken = (grad, None) if accumulate else kernel__index_unput(np, grad, indices)
+    # ops/indexing/derivatives.yaml:14: rest
+    _input_grad = rest if _input_edge else None
+    # ops/indexing/derivatives.yaml:15: _index(grad, indices) if accumulate else taken
     _values_grad = (
-        (op__index(grad, indices) if accumulate else helper_survivors(grad, indices))
+        (kernel__index(np, grad, indices, "index") if accumulate else taken)
         if _values_edge
         else None
     )
     return (_input_grad, _values_grad)
 
 
-def tangent__index_put(input, indices, values, accumulate, result, input_t, values_t):
-    # ops/indexing/derivatives.yaml:28: linear
+def tangent__index_put(input, indices, values, accumulate, name, result, input_t, values_t):
+    # ops/indexing/derivatives.yaml:16: linear
     input_t = _or_zeros(input_t, input)
     values_t = _or_zeros(values_t, values)
-    return op__index_put(input_t, indices, values_t, accumulate)
+    return op__index_put(input_t, indices, values_t, accumulate, name)
 
 
 DERIVATIVE__index_put = Derivative(
-    "ops/indexing/derivatives.yaml:22",
-    {"input": "ops/indexing/derivatives.yaml:25", "values": "ops/indexing/derivatives.yaml:27"},
-    saved=("indices", "accumulate", "_values_shape"),
+    "ops/indexing/derivatives.yaml:11",
+    {"input": "ops/indexing/derivatives.yaml:14", "values": "ops/indexing/derivatives.yaml:15"},
+    saved=("indices", "accumulate"),
     save=save__index_put,
     holds_values=True,
     backward=backward__index_put,
+    on_arrays=array_backward__index_put,
     linearity="linear",
     tangent=tangent__index_put,
-    tangent_origins=("ops/indexing/derivatives.yaml:28",),
+    tangent_origins=("ops/indexing/derivatives.yaml:16",),
 )
 OP__index_put = Operator(
     "opgrad",
-    "_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate) -> Tensor",
-    "ops/indexing/ops.yaml:148",
+    '_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate, str name="index") -> Tensor',
+    "ops/indexing/ops.yaml:149",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     batch=batch__index_put,
@@ -536,14 +527,97 @@ OP__index_put = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:153", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:153", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:148"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:155", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:155", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:149"),
     },
 )
 
 
-# ops/indexing/ops.yaml:156, _index_sum
+# ops/indexing/ops.yaml:158, _index_unput
+
+
+@_named("_index_unput", "opgrad_ops")
+def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """The transpose of `_index_put`. Of values written to one place, only the last is taken back."""
+    if not isinstance(input, Tensor):
+        input = OP__index_unput.convert("input", input)
+    indices = OP__index_unput.convert("indices", indices)
+    _dtype = input._data.dtype
+    OP__index_unput.require("indices", indices, "index")
+    try:
+        _shape = shape__index_unput(input, indices)
+    except Exception as _error:
+        raise OP__index_unput.blame(_error) from _error.__cause__
+    _dtype = (_dtype, _dtype)
+    return _dispatch(OP__index_unput, (input, indices), _shape, _dtype)
+
+
+def kernel__index_unput(xp, input, indices):
+    # ops/indexing/ops.yaml:163: kernel
+    return indexing.unput(xp, input, indices)
+
+
+def shape__index_unput(input, indices):
+    # ops/indexing/ops.yaml:162: (input.shape, shapes.picked(input.shape, [each.shape for each in
+    #   indices]))
+    return (input.shape, shapes.picked(input.shape, [each.shape for each in indices]))
+
+
+def batch__index_unput(_level, _op, _args, _shape):
+    (input, indices) = _args
+    input = _level.stacked(input)
+    indices = _level.stacked(indices)
+    # ops/indexing/ops.yaml:165: batch
+    return op__index_unput(input, helper_with_sample_index(indices))
+
+
+def save__index_unput(_edges, input, indices, rest, taken):
+    return (indices,)
+
+
+def backward__index_unput(_grads, _edges, _saved):
+    indices, = _saved
+    grad_rest, grad_taken = _grads
+    # ops/indexing/derivatives.yaml:20: _index_put(grad_rest, indices, grad_taken, False)
+    _input_grad = op__index_put(grad_rest, indices, grad_taken, False)
+    return (_input_grad,)
+
+
+def tangent__index_unput(input, indices, rest, taken, input_t):
+    # ops/indexing/derivatives.yaml:21: linear
+    _results = op__index_unput(input_t, indices)
+    return _results[0], _results[1]
+
+
+DERIVATIVE__index_unput = Derivative(
+    "ops/indexing/derivatives.yaml:18",
+    {"input": "ops/indexing/derivatives.yaml:20"},
+    results=(0, 1),
+    saved=("indices",),
+    save=save__index_unput,
+    holds_values=True,
+    backward=backward__index_unput,
+    linearity="linear",
+    tangent=tangent__index_unput,
+    tangent_origins=("ops/indexing/derivatives.yaml:21", "ops/indexing/derivatives.yaml:21"),
+)
+OP__index_unput = Operator(
+    "opgrad",
+    "_index_unput(Tensor input, Tensor[] indices) -> (Tensor rest, Tensor taken)",
+    "ops/indexing/ops.yaml:158",
+    op__index_unput,
+    derivative=DERIVATIVE__index_unput,
+    batch=batch__index_unput,
+    kernels={
+        "CPU": Kernel(kernel__index_unput, "ops/indexing/ops.yaml:163", on_payloads=True),
+        "CUDA": Kernel(kernel__index_unput, "ops/indexing/ops.yaml:163", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:158"),
+    },
+)
+
+
+# ops/indexing/ops.yaml:167, _index_sum
 
 
 @_named("_index_sum", "opgrad_ops")
@@ -579,12 +653,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/ops.yaml:161: kernel
-    return indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True)
+    # ops/indexing/ops.yaml:172: kernel
+    return indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True, "index")
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/ops.yaml:160: size
+    # ops/indexing/ops.yaml:171: size
     return size
 
 
@@ -593,7 +667,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:163: batch
+    # ops/indexing/ops.yaml:174: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -611,7 +685,7 @@ def backward__index_sum(grad, _edges, _saved):
 def array_backward__index_sum(grad, _edges, _saved):
     indices, = _saved
     # ops/indexing/derivatives.yaml:8: _index(grad, indices)
-    _input_grad = kernel__index(np, grad, indices)
+    _input_grad = kernel__index(np, grad, indices, "index")
     return (_input_grad,)
 
 
@@ -635,19 +709,19 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/ops.yaml:156",
+    "ops/indexing/ops.yaml:167",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     batch=batch__index_sum,
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:161", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:161", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:156"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:172", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:172", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:167"),
     },
 )
 
 
-# ops/indexing/ops.yaml:165, _nonzero
+# ops/indexing/ops.yaml:176, _nonzero
 
 
 @_named("_nonzero", "opgrad_ops")
@@ -669,26 +743,26 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/ops.yaml:169: kernel
+    # ops/indexing/ops.yaml:180: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/ops.yaml:165",
+    "ops/indexing/ops.yaml:176",
     op__nonzero,
     promoted=("input",),
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:169", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:169", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:180", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:180", on_payloads=True),
     },
 )
 
 
-# ops/indexing/ops.yaml:171, take
+# ops/indexing/ops.yaml:182, take
 
 
 @_named("take", "opgrad_ops")
@@ -700,7 +774,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
         index = OP_take.convert("index", index)
     if out is not None:
         return _write_out(OP_take.name, out, op_take(input, index))
-    # ops/indexing/ops.yaml:176: index.dtype is int64
+    # ops/indexing/ops.yaml:187: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -712,23 +786,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/ops.yaml:177: composite
+    # ops/indexing/ops.yaml:188: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/ops.yaml:171",
+    "ops/indexing/ops.yaml:182",
     op_take,
     role="take",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:177"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:188"),
     },
 )
 
 
-# ops/indexing/ops.yaml:182, put
+# ops/indexing/ops.yaml:193, put
 
 
 @_named("put", "opgrad_ops")
@@ -742,10 +816,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
         source = OP_put.convert("source", source)
     if _type(accumulate) is not bool:
         accumulate = OP_put.convert("accumulate", accumulate)
-    # ops/indexing/ops.yaml:188: index.dtype is int64
+    # ops/indexing/ops.yaml:199: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/ops.yaml:189: index.numel() == source.numel()
+    # ops/indexing/ops.yaml:200: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal(
             "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
@@ -761,12 +835,12 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
 @_named("put_", "opgrad_ops")
 def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """`put`, in place on `input`, which it returns."""
-    # ops/indexing/ops.yaml:186: in_place
+    # ops/indexing/ops.yaml:197: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/ops.yaml:192: composite
+    # ops/indexing/ops.yaml:203: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(
         flat,
@@ -780,10 +854,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/ops.yaml:182",
+    "ops/indexing/ops.yaml:193",
     op_put,
     role="put",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:192"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:203"),
     },
 )

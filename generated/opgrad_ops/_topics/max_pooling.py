@@ -39,20 +39,22 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_random = LazyModule(globals(), "topic_random", ".random")
+topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+picking = LazyModule(globals(), "picking", "opgrad_runtime.kernels.picking")
 pooling = LazyModule(globals(), "pooling", "opgrad_runtime.kernels.pooling")
 sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.sliding")
 
 
 def helper_max_pooled(rank, input, kernel, stride, padding, dilation, ceil_mode, return_indices):
-    # ops/max_pooling/ops.yaml:6: max_pooled
+    # ops/max_pooling/ops.yaml:7: max_pooled
     window = pooling.window(rank, input.shape, kernel, stride, padding, dilation, ceil_mode)
     values, indices = op__window_maxima(input, pooling.candidates(window))
     return (values, indices) if return_indices else values
 
 
 def helper_adaptive_max_pooled(rank, input, size, return_indices):
-    # ops/max_pooling/ops.yaml:11: adaptive_max_pooled
+    # ops/max_pooling/ops.yaml:12: adaptive_max_pooled
     target = pooling.adaptive_size(rank, input.shape, tuple(size) if type(size) is list else size)
     tables = pooling.adaptive_candidates(tuple(input.shape[-rank:]), target)
     values, indices = op__window_maxima(input, tables)
@@ -60,7 +62,7 @@ def helper_adaptive_max_pooled(rank, input, size, return_indices):
 
 
 def helper_fractional_max_pooled(rank, input, kernel, size, ratio, return_indices, offsets):
-    # ops/max_pooling/ops.yaml:18: fractional_max_pooled
+    # ops/max_pooling/ops.yaml:19: fractional_max_pooled
     source, planes = (sliding.filled(input.shape, rank), input.shape[:-rank])
     kernel = sliding.per_dimension("kernel_size", kernel, rank, 1)
     size = pooling.fractional_size(source, kernel, size, ratio)
@@ -91,7 +93,7 @@ def helper_fractional_max_pooled(rank, input, kernel, size, ratio, return_indice
 
 
 def helper_unpooled(rank, input, indices, kernel, stride, padding, size):
-    # ops/max_pooling/ops.yaml:42: unpooled
+    # ops/max_pooling/ops.yaml:43: unpooled
     size = pooling.unpooled_size(rank, input.shape, kernel, stride, padding, size)
     if indices.shape != input.shape or indices.dtype is not NAMED["int64"]:
         raise RuntimeError(f'the indices must be int64 of shape {tuple(input.shape)}, got {indices.dtype} of shape {tuple(indices.shape)}')
@@ -99,8 +101,11 @@ def helper_unpooled(rank, input, indices, kernel, stride, padding, size):
     blank = topic_factories.op_zeros(
         (*planes, math.prod(size)), dtype=input.dtype, device=input.device
     )
+    places = topic_selecting.op__in_range(
+        topic_views.op_flatten(indices, -rank), math.prod(size), "indices"
+    )
     filled = topic_gathering.overloads_scatter(
-        blank, -1, topic_views.op_flatten(indices, -rank), topic_views.op_flatten(input, -rank)
+        blank, -1, places, topic_views.op_flatten(input, -rank)
     )
     return topic_views.op_reshape(filled, (*planes, *size))
 
@@ -110,7 +115,7 @@ def helper_in_rows(array, rank):
     return topic_views.op_reshape(array, (*array.shape[:-rank], math.prod(array.shape[-rank:])))
 
 
-# ops/max_pooling/ops.yaml:56, _window_maxima
+# ops/max_pooling/ops.yaml:58, _window_maxima
 
 
 @_named("_window_maxima", "opgrad_ops")
@@ -129,19 +134,19 @@ def op__window_maxima(input: Tensor, tables: Any) -> tuple[Tensor, Tensor]:
 
 
 def kernel__window_maxima(xp, input, tables):
-    # ops/max_pooling/ops.yaml:59: kernel
+    # ops/max_pooling/ops.yaml:61: kernel
     return pooling.maxima(xp, input, tables)
 
 
 def shape__window_maxima(input, tables):
-    # ops/max_pooling/ops.yaml:58: (pooling.shape_after(input.shape, tables),) * 2
+    # ops/max_pooling/ops.yaml:60: (pooling.shape_after(input.shape, tables),) * 2
     return (pooling.shape_after(input.shape, tables),) * 2
 
 
 def batch__window_maxima(_level, _op, _args, _shape):
     (input, tables) = _args
     input = _level.stacked(input)
-    # ops/max_pooling/ops.yaml:60: batch
+    # ops/max_pooling/ops.yaml:62: batch
     return op__window_maxima(input, tables)
 
 
@@ -185,21 +190,21 @@ DERIVATIVE__window_maxima = Derivative(
 OP__window_maxima = Operator(
     "opgrad",
     "_window_maxima(Tensor input, Any tables) -> (Tensor values, Tensor indices)",
-    "ops/max_pooling/ops.yaml:56",
+    "ops/max_pooling/ops.yaml:58",
     op__window_maxima,
     derivative=DERIVATIVE__window_maxima,
     batch=batch__window_maxima,
     promoted=("input",),
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:59", on_payloads=True),
-        "CUDA": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:59", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:56"),
+        "CPU": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:58"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:63, _pick
+# ops/max_pooling/ops.yaml:65, _pick
 
 
 @_named("_pick", "opgrad_ops")
@@ -242,12 +247,12 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
 
 
 def kernel__pick(xp, input, positions):
-    # ops/max_pooling/ops.yaml:66: kernel
-    return pooling.pick(xp, input, positions)
+    # ops/max_pooling/ops.yaml:68: kernel
+    return picking.pick(xp, input, positions)
 
 
 def shape__pick(input, positions):
-    # ops/max_pooling/ops.yaml:65: (..., n), (..., p) -> (..., p)
+    # ops/max_pooling/ops.yaml:67: (..., n), (..., p) -> (..., p)
     _leading, _lengths = OP__pick.pattern.match(input._data.shape, positions._data.shape)
     return (*_leading, _lengths["p"])
 
@@ -290,21 +295,21 @@ DERIVATIVE__pick = Derivative(
 OP__pick = Operator(
     "opgrad",
     "_pick(Tensor input, Tensor positions) -> Tensor",
-    "ops/max_pooling/ops.yaml:63",
+    "ops/max_pooling/ops.yaml:65",
     op__pick,
     derivative=DERIVATIVE__pick,
     batch=_batching.leading,
     pattern=Pattern({"input": ("...", "n"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:66", on_payloads=True),
-        "CUDA": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:66", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:63"),
+        "CPU": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:68", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:65"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:69, _unpick
+# ops/max_pooling/ops.yaml:71, _unpick
 
 
 @_named("_unpick", "opgrad_ops")
@@ -351,12 +356,12 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
 
 
 def kernel__unpick(xp, input, positions, length):
-    # ops/max_pooling/ops.yaml:72: kernel
-    return pooling.unpick(xp, input, positions, length)
+    # ops/max_pooling/ops.yaml:74: kernel
+    return picking.unpick(xp, input, positions, length)
 
 
 def shape__unpick(input, positions, length):
-    # ops/max_pooling/ops.yaml:71: (..., p), (..., p) -> (..., length)
+    # ops/max_pooling/ops.yaml:73: (..., p), (..., p) -> (..., length)
     _leading, _lengths = OP__unpick.pattern.match(input._data.shape, positions._data.shape)
     return (*_leading, length)
 
@@ -399,21 +404,21 @@ DERIVATIVE__unpick = Derivative(
 OP__unpick = Operator(
     "opgrad",
     "_unpick(Tensor input, Tensor positions, int length) -> Tensor",
-    "ops/max_pooling/ops.yaml:69",
+    "ops/max_pooling/ops.yaml:71",
     op__unpick,
     derivative=DERIVATIVE__unpick,
     batch=_batching.leading,
     pattern=Pattern({"input": ("...", "p"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:72", on_payloads=True),
-        "CUDA": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:72", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:69"),
+        "CPU": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:74", on_payloads=True),
+        "CUDA": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:74", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:71"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:76, nn.functional.max_pool1d
+# ops/max_pooling/ops.yaml:78, nn.functional.max_pool1d
 
 
 @_named("nn.functional.max_pool1d", "opgrad_ops")
@@ -462,7 +467,7 @@ def composite_nn_functional_max_pool1d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:84: composite
+    # ops/max_pooling/ops.yaml:86: composite
     return helper_max_pooled(
         1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -471,17 +476,17 @@ def composite_nn_functional_max_pool1d(
 OP_nn_functional_max_pool1d = Operator(
     "opgrad",
     "nn.functional.max_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[1] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:76",
+    "ops/max_pooling/ops.yaml:78",
     op_nn_functional_max_pool1d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:84"
+            composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:86"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:89, nn.functional.max_pool2d
+# ops/max_pooling/ops.yaml:91, nn.functional.max_pool2d
 
 
 @_named("nn.functional.max_pool2d", "opgrad_ops")
@@ -530,7 +535,7 @@ def composite_nn_functional_max_pool2d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:97: composite
+    # ops/max_pooling/ops.yaml:99: composite
     return helper_max_pooled(
         2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -539,17 +544,17 @@ def composite_nn_functional_max_pool2d(
 OP_nn_functional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.max_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:89",
+    "ops/max_pooling/ops.yaml:91",
     op_nn_functional_max_pool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:97"
+            composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:99"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:102, nn.functional.max_pool3d
+# ops/max_pooling/ops.yaml:104, nn.functional.max_pool3d
 
 
 @_named("nn.functional.max_pool3d", "opgrad_ops")
@@ -598,7 +603,7 @@ def composite_nn_functional_max_pool3d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:110: composite
+    # ops/max_pooling/ops.yaml:112: composite
     return helper_max_pooled(
         3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -607,17 +612,17 @@ def composite_nn_functional_max_pool3d(
 OP_nn_functional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.max_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:102",
+    "ops/max_pooling/ops.yaml:104",
     op_nn_functional_max_pool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:110"
+            composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:112"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:118, nn.functional.adaptive_max_pool1d
+# ops/max_pooling/ops.yaml:120, nn.functional.adaptive_max_pool1d
 
 
 @_named("nn.functional.adaptive_max_pool1d", "opgrad_ops")
@@ -644,24 +649,24 @@ def op_nn_functional_adaptive_max_pool1d(
 
 
 def composite_nn_functional_adaptive_max_pool1d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:124: composite
+    # ops/max_pooling/ops.yaml:126: composite
     return helper_adaptive_max_pooled(1, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool1d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool1d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:118",
+    "ops/max_pooling/ops.yaml:120",
     op_nn_functional_adaptive_max_pool1d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:124"
+            composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:126"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:129, nn.functional.adaptive_max_pool2d
+# ops/max_pooling/ops.yaml:131, nn.functional.adaptive_max_pool2d
 
 
 @_named("nn.functional.adaptive_max_pool2d", "opgrad_ops")
@@ -688,24 +693,24 @@ def op_nn_functional_adaptive_max_pool2d(
 
 
 def composite_nn_functional_adaptive_max_pool2d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:135: composite
+    # ops/max_pooling/ops.yaml:137: composite
     return helper_adaptive_max_pooled(2, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool2d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool2d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:129",
+    "ops/max_pooling/ops.yaml:131",
     op_nn_functional_adaptive_max_pool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:135"
+            composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:137"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:140, nn.functional.adaptive_max_pool3d
+# ops/max_pooling/ops.yaml:142, nn.functional.adaptive_max_pool3d
 
 
 @_named("nn.functional.adaptive_max_pool3d", "opgrad_ops")
@@ -732,24 +737,24 @@ def op_nn_functional_adaptive_max_pool3d(
 
 
 def composite_nn_functional_adaptive_max_pool3d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:146: composite
+    # ops/max_pooling/ops.yaml:148: composite
     return helper_adaptive_max_pooled(3, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool3d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool3d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:140",
+    "ops/max_pooling/ops.yaml:142",
     op_nn_functional_adaptive_max_pool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:146"
+            composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:148"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:151, nn.functional.fractional_max_pool2d
+# ops/max_pooling/ops.yaml:153, nn.functional.fractional_max_pool2d
 
 
 @_named("nn.functional.fractional_max_pool2d", "opgrad_ops")
@@ -800,7 +805,7 @@ def composite_nn_functional_fractional_max_pool2d(
     return_indices,
     random_samples,
 ):
-    # ops/max_pooling/ops.yaml:161: composite
+    # ops/max_pooling/ops.yaml:163: composite
     return helper_fractional_max_pooled(
         2, input, kernel_size, output_size, output_ratio, return_indices, random_samples
     )
@@ -809,17 +814,17 @@ def composite_nn_functional_fractional_max_pool2d(
 OP_nn_functional_fractional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool2d(Tensor input, int[2] kernel_size, int[2]? output_size=None, float[2]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:151",
+    "ops/max_pooling/ops.yaml:153",
     op_nn_functional_fractional_max_pool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:161"
+            composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:163"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:168, nn.functional.fractional_max_pool3d
+# ops/max_pooling/ops.yaml:170, nn.functional.fractional_max_pool3d
 
 
 @_named("nn.functional.fractional_max_pool3d", "opgrad_ops")
@@ -870,7 +875,7 @@ def composite_nn_functional_fractional_max_pool3d(
     return_indices,
     random_samples,
 ):
-    # ops/max_pooling/ops.yaml:178: composite
+    # ops/max_pooling/ops.yaml:180: composite
     return helper_fractional_max_pooled(
         3, input, kernel_size, output_size, output_ratio, return_indices, random_samples
     )
@@ -879,17 +884,17 @@ def composite_nn_functional_fractional_max_pool3d(
 OP_nn_functional_fractional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool3d(Tensor input, int[3] kernel_size, int[3]? output_size=None, float[3]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:168",
+    "ops/max_pooling/ops.yaml:170",
     op_nn_functional_fractional_max_pool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:178"
+            composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:180"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:185, nn.functional.max_unpool1d
+# ops/max_pooling/ops.yaml:187, nn.functional.max_unpool1d
 
 
 @_named("nn.functional.max_unpool1d", "opgrad_ops")
@@ -928,24 +933,24 @@ def op_nn_functional_max_unpool1d(
 
 
 def composite_nn_functional_max_unpool1d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:190: composite
+    # ops/max_pooling/ops.yaml:192: composite
     return helper_unpooled(1, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool1d = Operator(
     "opgrad",
     "nn.functional.max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:185",
+    "ops/max_pooling/ops.yaml:187",
     op_nn_functional_max_unpool1d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:190"
+            composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:192"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:195, nn.functional.max_unpool2d
+# ops/max_pooling/ops.yaml:197, nn.functional.max_unpool2d
 
 
 @_named("nn.functional.max_unpool2d", "opgrad_ops")
@@ -984,24 +989,24 @@ def op_nn_functional_max_unpool2d(
 
 
 def composite_nn_functional_max_unpool2d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:200: composite
+    # ops/max_pooling/ops.yaml:202: composite
     return helper_unpooled(2, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool2d = Operator(
     "opgrad",
     "nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:195",
+    "ops/max_pooling/ops.yaml:197",
     op_nn_functional_max_unpool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:200"
+            composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:202"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:205, nn.functional.max_unpool3d
+# ops/max_pooling/ops.yaml:207, nn.functional.max_unpool3d
 
 
 @_named("nn.functional.max_unpool3d", "opgrad_ops")
@@ -1040,18 +1045,18 @@ def op_nn_functional_max_unpool3d(
 
 
 def composite_nn_functional_max_unpool3d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:210: composite
+    # ops/max_pooling/ops.yaml:212: composite
     return helper_unpooled(3, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool3d = Operator(
     "opgrad",
     "nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:205",
+    "ops/max_pooling/ops.yaml:207",
     op_nn_functional_max_unpool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:210"
+            composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:212"
         ),
     },
 )

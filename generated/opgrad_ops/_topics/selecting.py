@@ -45,17 +45,18 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reshaping = LazyModule(globals(), "topic_reshaping", ".reshaping")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
+bounds = LazyModule(globals(), "bounds", "opgrad_runtime.kernels.bounds")
 gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
 
 
 def helper_spread_along(index, dim, shape):
-    # ops/selecting/ops.yaml:5: spread_along
+    # ops/selecting/ops.yaml:8: spread_along
     lengths = (*index.shape[:-1], *(1,) * (dim + 1 - index.ndim), index.shape[-1])
     return topic_views.op_reshape(index, (*lengths, *(1,) * (len(shape) - 1 - dim))).expand(shape)
 
 
 def helper_matched_slices(input, dim, index, source):
-    # ops/selecting/ops.yaml:10: matched_slices
+    # ops/selecting/ops.yaml:13: matched_slices
     if index.ndim > 1:
         raise IndexError(f'the index must be a vector, got shape {tuple(index.shape)}')
     target, index, slices = (
@@ -69,30 +70,32 @@ def helper_matched_slices(input, dim, index, source):
     return (target, index, slices)
 
 
-# ops/selecting/ops.yaml:23, _index_select
+# ops/selecting/ops.yaml:26, _index_select
 
 
 @_named("_index_select", "opgrad_ops")
-def op__index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
+def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index") -> Tensor:
     if not isinstance(input, Tensor):
         input = OP__index_select.convert("input", input)
     if _type(dim) is not int:
         dim = OP__index_select.convert("dim", dim)
     if not isinstance(index, Tensor):
         index = OP__index_select.convert("index", index)
+    if _type(name) is not str:
+        name = OP__index_select.convert("name", name)
     _dtype = input._data.dtype
     if index._data.dtype is not INT64:
         OP__index_select.require("index", index, "index")
     if not 0 <= dim < input._data.ndim:
         dim = OP__index_select.wrap_dim("dim", dim, input._data.ndim)
     try:
-        _shape = shape__index_select(input, dim, index)
+        _shape = shape__index_select(input, dim, index, name)
     except Exception as _error:
         raise OP__index_select.blame(_error) from _error.__cause__
     if input._gate.key or index._gate.key or OP__index_select.detour:
-        return _dispatch(OP__index_select, (input, dim, index), _shape, _dtype)
+        return _dispatch(OP__index_select, (input, dim, index, name), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__index_select, np, input._data, dim, index._data)
+        result = _quiet().run(kernel__index_select, np, input._data, dim, index._data, name)
     except Exception as _error:
         raise OP__index_select.blame(_error) from _error.__cause__
     if (
@@ -102,7 +105,9 @@ def op__index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
         _out = _new(Tensor)
         _out._data, _out._gate, _out._node = result, CPU.gate, None
     else:
-        _out = _wrap_payload(OP__index_select.conform(result, _shape, _dtype, (input, dim, index)))
+        _out = _wrap_payload(
+            OP__index_select.conform(result, _shape, _dtype, (input, dim, index, name))
+        )
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -113,29 +118,29 @@ def op__index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     return _out
 
 
-def kernel__index_select(xp, input, dim, index):
-    # ops/selecting/ops.yaml:28: kernel
-    return gathering.select_slices(xp, input, dim, index)
+def kernel__index_select(xp, input, dim, index, name):
+    # ops/selecting/ops.yaml:31: kernel
+    return gathering.select_slices(xp, input, dim, index, name)
 
 
-def shape__index_select(input, dim, index):
-    # ops/selecting/ops.yaml:27: gathering.with_length(input._data.shape, dim, index._data.size)
+def shape__index_select(input, dim, index, name):
+    # ops/selecting/ops.yaml:30: gathering.with_length(input._data.shape, dim, index._data.size)
     return gathering.with_length(input._data.shape, dim, index._data.size)
 
 
 def batch__index_select(_level, _op, _args, _shape):
-    (input, dim, index) = _args
+    (input, dim, index, name) = _args
     input = _level.stacked(input)
     index_batched = _level.owns(index)
     [index] = _level.below([index])
-    # ops/selecting/ops.yaml:31: batch
+    # ops/selecting/ops.yaml:34: batch
     if not index_batched:
-        return op__index_select(input, dim + 1, index)
+        return op__index_select(input, dim + 1, index, name)
     shape = gathering.with_length(input._data.shape, dim + 1, index._data.shape[1])
     return topic_gathering.op__gather(input, dim + 1, helper_spread_along(index, dim + 1, shape))
 
 
-def save__index_select(_edges, input, dim, index, result):
+def save__index_select(_edges, input, dim, index, name, result):
     return (dim, index, input._data.shape)
 
 
@@ -153,9 +158,9 @@ def array_backward__index_select(grad, _edges, _saved):
     return (_input_grad,)
 
 
-def tangent__index_select(input, dim, index, result, input_t):
+def tangent__index_select(input, dim, index, name, result, input_t):
     # ops/selecting/derivatives.yaml:4: linear
-    return op__index_select(input_t, dim, index)
+    return op__index_select(input_t, dim, index, name)
 
 
 DERIVATIVE__index_select = Derivative(
@@ -172,20 +177,20 @@ DERIVATIVE__index_select = Derivative(
 )
 OP__index_select = Operator(
     "opgrad",
-    "_index_select(Tensor input, int dim, Tensor index) -> Tensor",
-    "ops/selecting/ops.yaml:23",
+    '_index_select(Tensor input, int dim, Tensor index, str name="index") -> Tensor',
+    "ops/selecting/ops.yaml:26",
     op__index_select,
     derivative=DERIVATIVE__index_select,
     batch=batch__index_select,
     kernels={
-        "CPU": Kernel(kernel__index_select, "ops/selecting/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel__index_select, "ops/selecting/ops.yaml:28", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:23"),
+        "CPU": Kernel(kernel__index_select, "ops/selecting/ops.yaml:31", on_payloads=True),
+        "CUDA": Kernel(kernel__index_select, "ops/selecting/ops.yaml:31", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:26"),
     },
 )
 
 
-# ops/selecting/ops.yaml:36, _index_total
+# ops/selecting/ops.yaml:39, _index_total
 
 
 @_named("_index_total", "opgrad_ops")
@@ -234,12 +239,12 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__index_total(xp, input, dim, index, size):
-    # ops/selecting/ops.yaml:42: kernel
+    # ops/selecting/ops.yaml:45: kernel
     return gathering.add_slices(xp, gathering.zeros(xp, size, input.dtype), dim, index, input)
 
 
 def shape__index_total(input, dim, index, size):
-    # ops/selecting/ops.yaml:41: size
+    # ops/selecting/ops.yaml:44: size
     return size
 
 
@@ -249,7 +254,7 @@ def batch__index_total(_level, _op, _args, _shape):
     input = _level.stacked(input)
     index_batched = _level.owns(index)
     [index] = _level.below([index])
-    # ops/selecting/ops.yaml:45: batch
+    # ops/selecting/ops.yaml:48: batch
     if not index_batched:
         return op__index_total(input, dim + 1, index, (batch_size, *size))
     return topic_gathering.op__scatter_sum(
@@ -271,7 +276,7 @@ def backward__index_total(grad, _edges, _saved):
 def array_backward__index_total(grad, _edges, _saved):
     dim, index = _saved
     # ops/selecting/derivatives.yaml:8: _index_select(grad, dim, index)
-    _input_grad = kernel__index_select(np, grad, dim, index)
+    _input_grad = kernel__index_select(np, grad, dim, index, "index")
     return (_input_grad,)
 
 
@@ -295,19 +300,19 @@ DERIVATIVE__index_total = Derivative(
 OP__index_total = Operator(
     "opgrad",
     "_index_total(Tensor input, int dim, Tensor index, int[] size) -> Tensor",
-    "ops/selecting/ops.yaml:36",
+    "ops/selecting/ops.yaml:39",
     op__index_total,
     derivative=DERIVATIVE__index_total,
     batch=batch__index_total,
     kernels={
-        "CPU": Kernel(kernel__index_total, "ops/selecting/ops.yaml:42", on_payloads=True),
-        "CUDA": Kernel(kernel__index_total, "ops/selecting/ops.yaml:42", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:36"),
+        "CPU": Kernel(kernel__index_total, "ops/selecting/ops.yaml:45", on_payloads=True),
+        "CUDA": Kernel(kernel__index_total, "ops/selecting/ops.yaml:45", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:39"),
     },
 )
 
 
-# ops/selecting/ops.yaml:49, _index_add
+# ops/selecting/ops.yaml:52, _index_add
 
 
 @_named("_index_add", "opgrad_ops")
@@ -358,12 +363,12 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
 
 
 def kernel__index_add(xp, input, dim, index, source):
-    # ops/selecting/ops.yaml:54: kernel
-    return gathering.add_slices(xp, input.copy(), dim, index, source)
+    # ops/selecting/ops.yaml:57: kernel
+    return gathering.add_slices(xp, copies.row_major(xp, input), dim, index, source)
 
 
 def shape__index_add(input, dim, index, source):
-    # ops/selecting/ops.yaml:53: input._data.shape
+    # ops/selecting/ops.yaml:56: input._data.shape
     return input._data.shape
 
 
@@ -373,7 +378,7 @@ def batch__index_add(_level, _op, _args, _shape):
     index_batched = _level.owns(index)
     [index] = _level.below([index])
     source = _level.stacked(source)
-    # ops/selecting/ops.yaml:56: batch
+    # ops/selecting/ops.yaml:59: batch
     if not index_batched:
         return op__index_add(input, dim + 1, index, source)
     return topic_gathering.op__scatter(
@@ -402,7 +407,7 @@ def array_backward__index_add(grad, _edges, _saved):
     # ops/selecting/derivatives.yaml:13: grad
     _input_grad = grad if _input_edge else None
     # ops/selecting/derivatives.yaml:14: _index_select(grad, dim, index)
-    _source_grad = kernel__index_select(np, grad, dim, index) if _source_edge else None
+    _source_grad = kernel__index_select(np, grad, dim, index, "index") if _source_edge else None
     return (_input_grad, _source_grad)
 
 
@@ -428,7 +433,7 @@ DERIVATIVE__index_add = Derivative(
 OP__index_add = Operator(
     "opgrad",
     "_index_add(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/selecting/ops.yaml:49",
+    "ops/selecting/ops.yaml:52",
     op__index_add,
     derivative=DERIVATIVE__index_add,
     batch=batch__index_add,
@@ -436,14 +441,14 @@ OP__index_add = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__index_add, "ops/selecting/ops.yaml:54", on_payloads=True),
-        "CUDA": Kernel(kernel__index_add, "ops/selecting/ops.yaml:54", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:49"),
+        "CPU": Kernel(kernel__index_add, "ops/selecting/ops.yaml:57", on_payloads=True),
+        "CUDA": Kernel(kernel__index_add, "ops/selecting/ops.yaml:57", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:52"),
     },
 )
 
 
-# ops/selecting/ops.yaml:60, index_select
+# ops/selecting/ops.yaml:63, index_select
 
 
 @_named("index_select", "opgrad_ops")
@@ -459,12 +464,12 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
         return _write_out(OP_index_select.name, out, op_index_select(input, dim, index))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:65: index.ndim <= 1
+    # ops/selecting/ops.yaml:68: index.ndim <= 1
     if not index._data.ndim <= 1:
         raise OP_index_select.refusal(
             "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
         )
-    # ops/selecting/ops.yaml:66: input.ndim or index.numel() == 1
+    # ops/selecting/ops.yaml:69: input.ndim or index.numel() == 1
     if not (input._data.ndim or index.numel() == 1):
         raise OP_index_select.refusal("a 0-d tensor takes one index, got {}".format(index.numel()))
     if OP_index_select.detour:
@@ -476,12 +481,12 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
 
 
 def on_arrays_index_select(xp, input, dim, index):
-    # ops/selecting/ops.yaml:70: on_arrays
+    # ops/selecting/ops.yaml:73: on_arrays
     return gathering.select_slices(xp, input, dim, index.reshape(-1))
 
 
 def composite_index_select(input, dim, index):
-    # ops/selecting/ops.yaml:68: composite
+    # ops/selecting/ops.yaml:71: composite
     picked = op__index_select(
         topic_gathering.helper_as_vector(input), dim, topic_gathering.helper_as_vector(index)
     )
@@ -491,15 +496,15 @@ def composite_index_select(input, dim, index):
 OP_index_select = Operator(
     "opgrad",
     "index_select(Tensor input, int dim, Tensor index) -> Tensor",
-    "ops/selecting/ops.yaml:60",
+    "ops/selecting/ops.yaml:63",
     op_index_select,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_select, "ops/selecting/ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(composite_index_select, "ops/selecting/ops.yaml:71"),
     },
 )
 
 
-# ops/selecting/ops.yaml:75, index_add
+# ops/selecting/ops.yaml:78, index_add
 
 
 @_named("index_add", "opgrad_ops")
@@ -547,12 +552,12 @@ def in_place_index_add(
     alpha: complex = 1,
 ) -> Tensor:
     """`index_add`, in place on `input`, which it returns."""
-    # ops/selecting/ops.yaml:79: in_place
+    # ops/selecting/ops.yaml:82: in_place
     return _update("index_add_", input, op_index_add(input, dim, index, source, alpha=alpha))
 
 
 def composite_index_add(input, dim, index, source, alpha):
-    # ops/selecting/ops.yaml:81: composite
+    # ops/selecting/ops.yaml:84: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     scaled = slices if alpha == 1 else slices * slices.new_full((), alpha)
     result = op__index_add(target, dim, index, scaled)
@@ -562,7 +567,7 @@ def composite_index_add(input, dim, index, source, alpha):
 OP_index_add = Operator(
     "opgrad",
     "index_add(Tensor input, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor",
-    "ops/selecting/ops.yaml:75",
+    "ops/selecting/ops.yaml:78",
     op_index_add,
     call=lambda input,
     dim,
@@ -570,33 +575,37 @@ OP_index_add = Operator(
     source,
     alpha: op_index_add(input, dim, index, source, alpha=alpha),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_add, "ops/selecting/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(composite_index_add, "ops/selecting/ops.yaml:84"),
     },
 )
 
 
-# ops/selecting/ops.yaml:92, _in_range
+# ops/selecting/ops.yaml:95, _in_range
 
 
 @_named("_in_range", "opgrad_ops")
-def op__in_range(index: Tensor, length: int) -> Tensor:
-    """The index, once it is known to be at least 0 and below `length`."""
+def op__in_range(index: Tensor, length: int, name: str = "index", wraps: bool = False) -> Tensor:
+    """The index counted from the front, once it is known to be in range. An error calls it `name`. If it `wraps`, it may count from the end."""
     if _type(length) is not int:
         length = OP__in_range.convert("length", length)
+    if _type(name) is not str:
+        name = OP__in_range.convert("name", name)
+    if _type(wraps) is not bool:
+        wraps = OP__in_range.convert("wraps", wraps)
     if not (
         isinstance(index, Tensor)
         and (_dtype := index._data.dtype) in OP__in_range.dtypes
     ):
         _dtype, index = OP__in_range.promote(index)
     try:
-        _shape = shape__in_range(index, length)
+        _shape = shape__in_range(index, length, name, wraps)
     except Exception as _error:
         raise OP__in_range.blame(_error) from _error.__cause__
     _dtype = INT64
     if index._gate.key or OP__in_range.detour:
-        return _dispatch(OP__in_range, (index, length), _shape, _dtype)
+        return _dispatch(OP__in_range, (index, length, name, wraps), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__in_range, np, index._data, length)
+        result = _quiet().run(kernel__in_range, np, index._data, length, name, wraps)
     except Exception as _error:
         raise OP__in_range.blame(_error) from _error.__cause__
     if (
@@ -606,46 +615,48 @@ def op__in_range(index: Tensor, length: int) -> Tensor:
         _out = _new(Tensor)
         _out._data, _out._gate, _out._node = result, CPU.gate, None
     else:
-        _out = _wrap_payload(OP__in_range.conform(result, _shape, _dtype, (index, length)))
+        _out = _wrap_payload(
+            OP__in_range.conform(result, _shape, _dtype, (index, length, name, wraps))
+        )
     return _out
 
 
-def kernel__in_range(xp, index, length):
-    # ops/selecting/ops.yaml:97: kernel
-    gathering.check_range(xp, index, length)
-    return index
+def kernel__in_range(xp, index, length, name, wraps):
+    # ops/selecting/ops.yaml:102: kernel
+    from_end = bounds.check(xp, index, length, name, wraps)
+    return xp.where(index < 0, index + length, index) if from_end else index
 
 
-def shape__in_range(index, length):
-    # ops/selecting/ops.yaml:95: index.shape
+def shape__in_range(index, length, name, wraps):
+    # ops/selecting/ops.yaml:100: index.shape
     return index.shape
 
 
 def batch__in_range(_level, _op, _args, _shape):
-    (index, length) = _args
+    (index, length, name, wraps) = _args
     index = _level.stacked(index)
-    # ops/selecting/ops.yaml:99: batch
-    return op__in_range(index, length)
+    # ops/selecting/ops.yaml:104: batch
+    return op__in_range(index, length, name, wraps)
 
 
 OP__in_range = Operator(
     "opgrad",
-    "_in_range(Tensor index, int length) -> Tensor",
-    "ops/selecting/ops.yaml:92",
+    '_in_range(Tensor index, int length, str name="index", bool wraps=False) -> Tensor',
+    "ops/selecting/ops.yaml:95",
     op__in_range,
     batch=batch__in_range,
     promoted=("index",),
     dtype="integral",
     refuse=("bool", "uint8", "int8", "int16"),
     kernels={
-        "CPU": Kernel(kernel__in_range, "ops/selecting/ops.yaml:97", on_payloads=True),
-        "CUDA": Kernel(kernel__in_range, "ops/selecting/ops.yaml:97", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:92"),
+        "CPU": Kernel(kernel__in_range, "ops/selecting/ops.yaml:102", on_payloads=True),
+        "CUDA": Kernel(kernel__in_range, "ops/selecting/ops.yaml:102", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:95"),
     },
 )
 
 
-# ops/selecting/ops.yaml:101, index_copy
+# ops/selecting/ops.yaml:106, index_copy
 
 
 @_named("index_copy", "opgrad_ops")
@@ -681,12 +692,12 @@ def op_index_copy(
 @_named("index_copy_", "opgrad_ops")
 def in_place_index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """`index_copy`, in place on `input`, which it returns."""
-    # ops/selecting/ops.yaml:105: in_place
+    # ops/selecting/ops.yaml:110: in_place
     return _update("index_copy_", input, op_index_copy(input, dim, index, source))
 
 
 def composite_index_copy(input, dim, index, source):
-    # ops/selecting/ops.yaml:107: composite
+    # ops/selecting/ops.yaml:112: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     positions = [op__in_range(index, target.shape[dim])]
     result = topic_indexing.op__index_put(
@@ -701,15 +712,15 @@ def composite_index_copy(input, dim, index, source):
 OP_index_copy = Operator(
     "opgrad",
     "index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/selecting/ops.yaml:101",
+    "ops/selecting/ops.yaml:106",
     op_index_copy,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_copy, "ops/selecting/ops.yaml:107"),
+        "CompositeImplicitAutograd": Kernel(composite_index_copy, "ops/selecting/ops.yaml:112"),
     },
 )
 
 
-# ops/selecting/ops.yaml:118, index_fill
+# ops/selecting/ops.yaml:123, index_fill
 
 
 @_named("index_fill", "opgrad_ops")
@@ -727,7 +738,7 @@ def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | comple
     value = OP_index_fill.follow("value", value, _dtype)
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_fill.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:125: index.ndim <= 1
+    # ops/selecting/ops.yaml:130: index.ndim <= 1
     if not index._data.ndim <= 1:
         raise OP_index_fill.refusal(
             "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
@@ -749,7 +760,7 @@ def in_place_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | 
 
 
 def composite_index_fill(input, dim, index, value):
-    # ops/selecting/ops.yaml:127: composite
+    # ops/selecting/ops.yaml:132: composite
     untouched = input.new_zeros(
         topic_gathering.helper_as_vector(input).shape[dim], dtype=NAMED["bool"]
     )
@@ -768,15 +779,15 @@ def composite_index_fill(input, dim, index, value):
 OP_index_fill = Operator(
     "opgrad",
     "index_fill(Tensor input, int dim, Tensor index, Tensor value) -> Tensor",
-    "ops/selecting/ops.yaml:118",
+    "ops/selecting/ops.yaml:123",
     op_index_fill,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_fill, "ops/selecting/ops.yaml:127"),
+        "CompositeImplicitAutograd": Kernel(composite_index_fill, "ops/selecting/ops.yaml:132"),
     },
 )
 
 
-# ops/selecting/ops.yaml:138, index_reduce
+# ops/selecting/ops.yaml:143, index_reduce
 
 
 @_named("index_reduce", "opgrad_ops")
@@ -811,7 +822,7 @@ def op_index_reduce(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:146: reduce in ("prod", "mean", "amax", "amin")
+    # ops/selecting/ops.yaml:151: reduce in ("prod", "mean", "amax", "amin")
     if not reduce in ("prod", "mean", "amax", "amin"):
         raise OP_index_reduce.refusal(
             "`reduce` must be prod, mean, amax or amin, got {}".format(reduce)
@@ -847,7 +858,7 @@ def in_place_index_reduce(
 
 
 def composite_index_reduce(input, dim, index, source, reduce, include_self):
-    # ops/selecting/ops.yaml:148: composite
+    # ops/selecting/ops.yaml:153: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     places = helper_spread_along(op__in_range(index, target.shape[dim]), dim, slices.shape)
     return topic_views.op_reshape(
@@ -859,7 +870,7 @@ def composite_index_reduce(input, dim, index, source, reduce, include_self):
 OP_index_reduce = Operator(
     "opgrad",
     "index_reduce(Tensor input, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/selecting/ops.yaml:138",
+    "ops/selecting/ops.yaml:143",
     op_index_reduce,
     call=lambda input,
     dim,
@@ -868,12 +879,12 @@ OP_index_reduce = Operator(
     reduce,
     include_self: op_index_reduce(input, dim, index, source, reduce, include_self=include_self),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_reduce, "ops/selecting/ops.yaml:148"),
+        "CompositeImplicitAutograd": Kernel(composite_index_reduce, "ops/selecting/ops.yaml:153"),
     },
 )
 
 
-# ops/selecting/ops.yaml:161, masked_select
+# ops/selecting/ops.yaml:166, masked_select
 
 
 @_named("masked_select", "opgrad_ops")
@@ -896,7 +907,7 @@ def op_masked_select(input: Tensor, mask: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_masked_select(input, mask):
-    # ops/selecting/ops.yaml:167: composite
+    # ops/selecting/ops.yaml:172: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
     return op__index_select(
         topic_views.op_flatten(input),
@@ -908,15 +919,15 @@ def composite_masked_select(input, mask):
 OP_masked_select = Operator(
     "opgrad",
     "masked_select(Tensor input, Tensor mask) -> Tensor",
-    "ops/selecting/ops.yaml:161",
+    "ops/selecting/ops.yaml:166",
     op_masked_select,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_select, "ops/selecting/ops.yaml:167"),
+        "CompositeImplicitAutograd": Kernel(composite_masked_select, "ops/selecting/ops.yaml:172"),
     },
 )
 
 
-# ops/selecting/ops.yaml:173, _repeated_positions
+# ops/selecting/ops.yaml:178, _repeated_positions
 
 
 @_named("_repeated_positions", "opgrad_ops")
@@ -928,7 +939,7 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
         and (_dtype := repeats._data.dtype) in OP__repeated_positions.dtypes
     ):
         _dtype, repeats = OP__repeated_positions.promote(repeats)
-    # ops/selecting/ops.yaml:176: repeats.ndim == 1
+    # ops/selecting/ops.yaml:181: repeats.ndim == 1
     if not repeats._data.ndim == 1:
         raise OP__repeated_positions.refusal(
             "the repeats must be a vector, got shape {}".format(tuple(repeats.shape))
@@ -957,32 +968,32 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
 
 
 def kernel__repeated_positions(xp, repeats, total):
-    # ops/selecting/ops.yaml:178: kernel
+    # ops/selecting/ops.yaml:183: kernel
     return gathering.repeated_positions(xp, repeats, total)
 
 
 def shape__repeated_positions(repeats, total):
-    # ops/selecting/ops.yaml:177: None if total is None else (total,)
+    # ops/selecting/ops.yaml:182: None if total is None else (total,)
     return None if total is None else (total,)
 
 
 OP__repeated_positions = Operator(
     "opgrad",
     "_repeated_positions(Tensor repeats, int? total) -> Tensor",
-    "ops/selecting/ops.yaml:173",
+    "ops/selecting/ops.yaml:178",
     op__repeated_positions,
     promoted=("repeats",),
     dtype="integral",
     refuse=("bool", "uint8", "int8", "int16"),
     kernels={
-        "CPU": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:178", on_payloads=True),
-        "CUDA": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:178", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:173"),
+        "CPU": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:183", on_payloads=True),
+        "CUDA": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:183", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:178"),
     },
 )
 
 
-# ops/selecting/ops.yaml:180, repeat_interleave
+# ops/selecting/ops.yaml:185, repeat_interleave
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1007,7 +1018,7 @@ def op_repeat_interleave(
         output_size = OP_repeat_interleave.convert("output_size", output_size)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_repeat_interleave.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:185: repeats >= 0
+    # ops/selecting/ops.yaml:190: repeats >= 0
     if not repeats >= 0:
         raise OP_repeat_interleave.refusal("`repeats` cannot be negative, got {}".format(repeats))
     if OP_repeat_interleave.detour:
@@ -1019,7 +1030,7 @@ def op_repeat_interleave(
 
 
 def composite_repeat_interleave(input, repeats, dim, output_size):
-    # ops/selecting/ops.yaml:187: composite
+    # ops/selecting/ops.yaml:192: composite
     items, along = (
         (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
     )
@@ -1036,7 +1047,7 @@ def composite_repeat_interleave(input, repeats, dim, output_size):
 OP_repeat_interleave = Operator(
     "opgrad",
     "repeat_interleave(Tensor input, int repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:180",
+    "ops/selecting/ops.yaml:185",
     op_repeat_interleave,
     call=lambda input,
     repeats,
@@ -1044,13 +1055,13 @@ OP_repeat_interleave = Operator(
     output_size: op_repeat_interleave(input, repeats, dim, output_size=output_size),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave, "ops/selecting/ops.yaml:187"
+            composite_repeat_interleave, "ops/selecting/ops.yaml:192"
         ),
     },
 )
 
 
-# ops/selecting/ops.yaml:199, repeat_interleave.each
+# ops/selecting/ops.yaml:204, repeat_interleave.each
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1084,7 +1095,7 @@ def op_repeat_interleave_each(
 
 
 def composite_repeat_interleave_each(input, repeats, dim, output_size):
-    # ops/selecting/ops.yaml:205: composite
+    # ops/selecting/ops.yaml:210: composite
     items, along = (
         (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
     )
@@ -1098,7 +1109,7 @@ def composite_repeat_interleave_each(input, repeats, dim, output_size):
 OP_repeat_interleave_each = Operator(
     "opgrad",
     "repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:199",
+    "ops/selecting/ops.yaml:204",
     op_repeat_interleave_each,
     call=lambda input,
     repeats,
@@ -1106,13 +1117,13 @@ OP_repeat_interleave_each = Operator(
     output_size: op_repeat_interleave_each(input, repeats, dim, output_size=output_size),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave_each, "ops/selecting/ops.yaml:205"
+            composite_repeat_interleave_each, "ops/selecting/ops.yaml:210"
         ),
     },
 )
 
 
-# ops/selecting/ops.yaml:215, repeat_interleave.positions
+# ops/selecting/ops.yaml:220, repeat_interleave.positions
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1131,20 +1142,20 @@ def op_repeat_interleave_positions(repeats: Tensor, *, output_size: int | None =
 
 
 def composite_repeat_interleave_positions(repeats, output_size):
-    # ops/selecting/ops.yaml:217: composite
+    # ops/selecting/ops.yaml:222: composite
     return op__repeated_positions(repeats, output_size)
 
 
 OP_repeat_interleave_positions = Operator(
     "opgrad",
     "repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:215",
+    "ops/selecting/ops.yaml:220",
     op_repeat_interleave_positions,
     call=lambda repeats,
     output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave_positions, "ops/selecting/ops.yaml:217"
+            composite_repeat_interleave_positions, "ops/selecting/ops.yaml:222"
         ),
     },
 )

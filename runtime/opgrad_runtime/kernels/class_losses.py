@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from opgrad_runtime import compiled
-from opgrad_runtime.kernels import softmax_loops
+from opgrad_runtime.kernels import bounds, softmax_loops
 from opgrad_runtime.kernels.softmax import log_softmax, softmax
 
 
-def checked_classes(xp: Any, target: Any, classes: int, ignore_index: int) -> tuple[Any, Any]:
+def _checked_classes(xp: Any, target: Any, classes: int, ignore_index: int) -> tuple[Any, Any]:
     """The targets with 0 in place of ignored ones, and a mask of those, or None without any."""
     ignored = target == ignore_index
     if xp.count_nonzero(ignored):
@@ -17,13 +17,12 @@ def checked_classes(xp: Any, target: Any, classes: int, ignore_index: int) -> tu
     else:
         ignored = None
     # Negative numbers are huge when read as unsigned, so one comparison checks both ends.
-    outside = target.view(f"u{target.itemsize}") >= classes
-    if xp.count_nonzero(outside):
-        raise IndexError(f"the target {target[outside][0]} is not among the {classes} classes")
+    if xp.count_nonzero(target.view(f"u{target.itemsize}") >= classes):
+        bounds.check(xp, target.astype(xp.int64), classes, "target")
     return target, ignored
 
 
-def counted(xp: Any, target: Any, ignored: Any) -> int:
+def _counted(xp: Any, target: Any, ignored: Any) -> int:
     return int(target.size if ignored is None else target.size - xp.count_nonzero(ignored))
 
 
@@ -36,34 +35,34 @@ def _places(xp: Any, target: Any) -> tuple[Any, ...]:
 
 
 def pick(xp: Any, input: Any, target: Any, ignore_index: int) -> Any:
-    target, ignored = checked_classes(xp, target, input.shape[1], ignore_index)
+    target, ignored = _checked_classes(xp, target, input.shape[1], ignore_index)
     picked = input[_places(xp, target)]
     return picked if ignored is None else xp.where(ignored, 0, picked)
 
 
 def place(xp: Any, input: Any, target: Any, classes: int, ignore_index: int) -> Any:
-    target, ignored = checked_classes(xp, target, classes, ignore_index)
+    target, ignored = _checked_classes(xp, target, classes, ignore_index)
     result = xp.zeros((len(target), classes, *target.shape[1:]), input.dtype)
     result[_places(xp, target)] = input if ignored is None else xp.where(ignored, 0, input)
     return result
 
 
 def cross_entropy(xp: Any, input: Any, target: Any, ignore_index: int, average: bool) -> Any:
-    target, ignored = checked_classes(xp, target, input.shape[1], ignore_index)
+    target, ignored = _checked_classes(xp, target, input.shape[1], ignore_index)
     if compiled.worthwhile(input.size, input):
         losses = softmax_loops.cross_entropy(input, target)
     else:
         losses = 0 - log_softmax(xp, input, 1)[_places(xp, target)]
     if ignored is not None:
         losses[ignored] = 0
-    return losses.sum() / counted(xp, target, ignored) if average else losses
+    return losses.sum() / _counted(xp, target, ignored) if average else losses
 
 
 def cross_entropy_backward(
     xp: Any, grad: Any, input: Any, target: Any, ignore_index: int, average: bool
 ) -> Any:
-    target, ignored = checked_classes(xp, target, input.shape[1], ignore_index)
-    factors = grad / counted(xp, target, ignored) if average else grad
+    target, ignored = _checked_classes(xp, target, input.shape[1], ignore_index)
+    factors = grad / _counted(xp, target, ignored) if average else grad
     if compiled.worthwhile(input.size, input):
         result = softmax_loops.cross_entropy_backward(factors, input, target)
     else:

@@ -9,31 +9,12 @@ import numpy as np
 
 from opgrad_runtime import compiled
 from opgrad_runtime.backends import Shape
+from opgrad_runtime.compiled import copies
+from opgrad_runtime.kernels import bounds
 from opgrad_runtime.kernels import gathering_loops as loops
+from opgrad_runtime.kernels.shapes import around
 
 _LARGE = 1 << 15  # elements from which recycled memory and a sparse product pay off
-
-
-def check_range(
-    xp: Any, index: Any, length: int, error: type[Exception] = IndexError, lowest: int = 0
-) -> None:
-    """Raise `error` unless every index is in [lowest, length)."""
-    if not index.size:
-        return
-    if 0 in index.strides:  # an expanded index repeats itself
-        index = index[tuple([slice(None if step else 1) for step in index.strides])]
-    # Seen as unsigned, a negative index is huge, so one pass usually settles it.
-    if index.view(f"u{index.itemsize}").max() < min(length, 1 << (8 * index.itemsize - 1)):
-        return
-    low, high = int(index.min()), int(index.max())
-    if low < lowest or high >= length:
-        raise error(f"the index {low if low < lowest else high} is outside a length of {length}")
-
-
-def _blocks(array: Any, dim: int) -> Any:
-    """The array as (outer, length, inner). A view, if it is row-major."""
-    shape = array.shape
-    return array.reshape(math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :]))
 
 
 def _loops_apply(array: Any, dim: int, index: Any) -> bool:
@@ -49,11 +30,15 @@ def _loops_apply(array: Any, dim: int, index: Any) -> bool:
 
 def zeros(xp: Any, shape: Shape, dtype: Any) -> Any:
     """Zeros to add into. Recycled memory spares the page faults of scattered writes."""
-    large = xp is np and math.prod(shape) >= _LARGE
-    return compiled.zeros(shape, dtype) if large else xp.zeros(shape, dtype)
+    if xp is not np or math.prod(shape) < _LARGE:
+        return xp.zeros(shape, dtype)
+    out = compiled.empty(shape, dtype)
+    flat = out.reshape(-1)
+    compiled.split(lambda start, stop: flat[start:stop].fill(0), out.size, work=out.size // 2)
+    return out
 
 
-def flat_positions(xp: Any, shape: Shape, dim: int, index: Any) -> Any:
+def _flat_positions(xp: Any, shape: Shape, dim: int, index: Any) -> Any:
     """Where a row-major array of `shape` keeps the elements that `index` names along `dim`."""
     offsets, step = 0, 1
     for axis in range(len(shape) - 1, -1, -1):
@@ -66,37 +51,39 @@ def flat_positions(xp: Any, shape: Shape, dim: int, index: Any) -> Any:
     return positions if isinstance(offsets, int) else positions + offsets
 
 
-def pick(xp: Any, array: Any, dim: int, index: Any) -> Any:
-    """`gather` for an index that is known to be in range."""
+def pick(xp: Any, array: Any, dim: int, index: Any, name: str | None = None) -> Any:
+    """Gather along `dim`. An index without a `name` is known to be in range."""
     if _loops_apply(array, dim, index):
         out = compiled.empty(index.shape, array.dtype)
-        loops.gather(_blocks(array, dim), _blocks(index, dim), _blocks(out, dim))
-        return out
+        if loops.gather(around(array, dim), around(index, dim), around(out, dim)):
+            return out
+    if name:
+        bounds.check(xp, index, array.shape[dim], name)
     if array.flags.c_contiguous:
-        return array.take(flat_positions(xp, array.shape, dim, index))
+        return array.take(_flat_positions(xp, array.shape, dim, index))
     key = list(xp.indices(index.shape, sparse=True))
     key[dim] = index
     return array[tuple(key)]
 
 
 def gather(xp: Any, array: Any, dim: int, index: Any) -> Any:
-    dim %= array.ndim
-    check_range(xp, index, array.shape[dim], RuntimeError)
-    return pick(xp, array, dim, index)
+    return pick(xp, array, dim % array.ndim, index, "index")
 
 
 def scatter(xp: Any, target: Any, dim: int, index: Any, source: Any, how: str) -> Any:
-    """Combine `source` into a row-major `target` by the ufunc `how`, or "assign". Returns it."""
+    """Combine `source` into a row-major `target` by the ufunc `how`, or "assign". Returns it.
+
+    After an error, `target` is partly written.
+    """
     dim %= target.ndim
-    check_range(xp, index, target.shape[dim], RuntimeError)
-    if _loops_apply(target, dim, index) and source.shape == index.shape:
-        blocks = _blocks(target, dim), _blocks(index, dim), _blocks(source, dim)
-        if how == "add":
-            loops.scatter_add(*blocks)
-        else:
-            loops.scatter(*blocks, how)
+    if (
+        _loops_apply(target, dim, index)
+        and source.shape == index.shape
+        and loops.scatter(around(target, dim), around(index, dim), around(source, dim), how)
+    ):
         return target
-    positions = flat_positions(xp, target.shape, dim, index).ravel()
+    bounds.check(xp, index, target.shape[dim])
+    positions = _flat_positions(xp, target.shape, dim, index).ravel()
     if how == "assign":
         assign_at(xp, target.reshape(target.size), positions, source.ravel())
     else:  # `at` has a fast loop only for vectors
@@ -112,50 +99,62 @@ def assign_at(xp: Any, target: Any, key: Any, values: Any) -> None:
         xp.assign_at(target, key, values)
 
 
+def unscatter(xp: Any, array: Any, dim: int, index: Any) -> tuple[Any, Any]:
+    """The transpose of assigning: the array with zeros at `index`, and what stood there.
+
+    Of repeated indices the last takes the element, and the others get 0.
+    """
+    dim %= array.ndim
+    rest = copies.row_major(xp, array)
+    if _loops_apply(rest, dim, index):
+        taken = compiled.empty(index.shape, array.dtype)
+        if loops.unscatter(around(rest, dim), around(index, dim), around(taken, dim)):
+            return rest, taken
+    is_last = written_last(xp, index, dim, array.shape[dim])
+    taken = xp.where(is_last, pick(xp, rest, dim, index), xp.zeros((), array.dtype))
+    return scatter(xp, rest, dim, index, xp.zeros_like(taken), "assign"), taken
+
+
 def written_last(xp: Any, index: Any, dim: int, length: int) -> Any:
-    if xp is np and index.flags.aligned and compiled.worthwhile(index.size):
-        dim %= index.ndim
-        check_range(xp, index, length, RuntimeError)
-        out = compiled.empty(index.shape, np.dtype(bool))
-        loops.written_last(_blocks(index, dim), length, _blocks(out, dim))
-        return out
+    """Whether each index is the last to name its place along `dim`."""
     order = xp.arange(index.size).reshape(index.shape)
     board = xp.empty(with_length(index.shape, dim, length), order.dtype)
     return pick(xp, scatter(xp, board, dim, index, order, "assign"), dim, index) == order
 
 
-def select_slices(xp: Any, array: Any, dim: int, index: Any) -> Any:
+def select_slices(xp: Any, array: Any, dim: int, index: Any, name: str = "index") -> Any:
     dim %= array.ndim
-    check_range(xp, index, array.shape[dim])
+    bounds.check(xp, index, array.shape[dim], name)
     if not array.flags.c_contiguous:
         return array[(*[slice(None)] * dim, index)]  # `take` would first copy the whole array
     if not compiled.worthwhile(index.size and array.size // array.shape[dim] * index.size, array):
         return array.take(index, dim)
     out = compiled.empty(with_length(array.shape, dim, index.size), array.dtype)
-    loops.select_slices(_blocks(array, dim), index, _blocks(out, dim))
+    loops.select_slices(around(array, dim), index, around(out, dim))
     return out
 
 
 def add_slices(xp: Any, target: Any, dim: int, index: Any, source: Any) -> Any:
     """Add each slice of `source` to the one of a row-major `target` at `index`. Returns it."""
     dim %= target.ndim
-    check_range(xp, index, target.shape[dim])
+    bounds.check(xp, index, target.shape[dim])
     if source.shape != with_length(target.shape, dim, index.size):
         raise RuntimeError(f"{source.shape} is not {index.size} slices of {target.shape}")
     if compiled.worthwhile(source.size, target, source):
-        loops.add_slices(_blocks(target, dim), index, _blocks(source, dim))
+        loops.add_slices(around(target, dim), index, around(source, dim))
     elif source.size:
-        _add_slices_on_arrays(xp, _blocks(target, dim), index, _blocks(source, dim))
+        _add_slices_on_arrays(xp, around(target, dim), index, around(source, dim))
     return target
 
 
 def sum_rows(xp: Any, table: Any, picks: Any, groups: Any, count: int) -> Any:
     """Row `picks[i]` of `table` added into row `groups[i]` of `count` rows of zeros."""
     totals = zeros(xp, (count, table.shape[1]), table.dtype)
-    if not compiled.worthwhile(picks.size * table.shape[1], table):
-        return add_slices(xp, totals, 0, groups, select_slices(xp, table, 0, picks))
-    check_range(xp, picks, len(table))
-    check_range(xp, groups, count)
+    name = "input"  # of `embedding_bag`, in whose derivative the picks and groups change places
+    if not compiled.worthwhile(picks.size * table.shape[1], table) or picks.shape != groups.shape:
+        return add_slices(xp, totals, 0, groups, select_slices(xp, table, 0, picks, name))
+    bounds.check(xp, picks, len(table), name)
+    bounds.check(xp, groups, count, name)
     loops.add_slices(totals[None], groups, table[None], picks)
     return totals
 

@@ -1,4 +1,8 @@
-"""Compiled loops for `gathering`. Arrays are (outer, length, inner), and indices are in range."""
+"""Compiled loops for `gathering`. Arrays are (outer, length, inner).
+
+Indices of slices have been checked. There are as many indices of elements as there are elements,
+so to save a pass each is checked as it is used: a loop that meets a bad one returns False.
+"""
 
 from __future__ import annotations
 
@@ -11,12 +15,18 @@ from opgrad_runtime.compiled.copies import contiguous
 
 # A thread gets a target of its own if the source is this many times larger than the target.
 _PRIVATE_TARGET_RATIO = 4
-_ASSIGN, _MULTIPLY, _MAXIMUM, _MINIMUM = range(4)
-_WAYS = {"assign": _ASSIGN, "multiply": _MULTIPLY, "maximum": _MAXIMUM, "minimum": _MINIMUM}
+_WAYS = "assign", "add", "multiply", "maximum", "minimum"
+_ASSIGN, _ADD, _MULTIPLY, _MAXIMUM, _MINIMUM = range(len(_WAYS))
 
 
 def _int64(index: Any) -> Any:
     return np.require(index, np.int64, ("C", "A"))
+
+
+@compiled.inline
+def _part(block: int, size: int, start: int, stop: int) -> tuple[int, int]:
+    """The stretch of one block of `size` items that lies between two items of all blocks."""
+    return max(start - block * size, 0), min(stop - block * size, size)
 
 
 def select_slices(array: Any, index: Any, out: Any) -> None:
@@ -28,7 +38,7 @@ def select_slices(array: Any, index: Any, out: Any) -> None:
 def _select_slices(start: int, stop: int, array: Any, index: Any, out: Any) -> None:
     count, inner = out.shape[1:]
     for block in range(start // count, (stop - 1) // count + 1):
-        first, last = max(start - block * count, 0), min(stop - block * count, count)
+        first, last = _part(block, count, start, stop)
         picks, source, written = index[first:last], array[block], out[block, first:last]
         if inner == 1:
             for at in range(len(picks)):
@@ -65,7 +75,7 @@ def _add_slices(
 ) -> None:
     length, inner = target.shape[1:]
     for block in range(start // length, (stop - 1) // length + 1):
-        first, last = start - block * length, stop - block * length
+        first, last = _part(block, length, start, stop)
         totals, terms = target[block], source[block]
         for at in range(len(index)):
             if first <= index[at] < last:
@@ -78,109 +88,114 @@ def _add_slices(
                         totals[row, column] += terms[term, column]
 
 
-def gather(array: Any, index: Any, out: Any) -> None:
-    compiled.split(_gather, out.shape[0] * out.shape[1], array, index, out, work=out.size)
+def gather(array: Any, index: Any, out: Any) -> bool:
+    rows = out.shape[0] * out.shape[1]
+    return all(compiled.split(_gather, rows, array, index, out, work=out.size))
 
 
 @compiled.loop
-def _gather(start: int, stop: int, array: Any, index: Any, out: Any) -> None:
-    count, inner = out.shape[1:]
+def _gather(start: int, stop: int, array: Any, index: Any, out: Any) -> bool:
+    (count, inner), length = out.shape[1:], np.uint64(array.shape[1])
     for block in range(start // count, (stop - 1) // count + 1):
-        first, last = max(start - block * count, 0), min(stop - block * count, count)
+        first, last = _part(block, count, start, stop)
         picks, source, written = index[block, first:last], array[block], out[block, first:last]
         if inner == 1:
             for at in range(len(picks)):
-                written[at, 0] = source[np.uint64(picks[at, 0]), 0]
-        else:
-            for at in range(len(picks)):
-                for column in range(inner):
-                    written[at, column] = source[np.uint64(picks[at, column]), column]
+                place = np.uint64(picks[at, 0])
+                if place >= length:
+                    return False
+                written[at, 0] = source[place, 0]
+            continue
+        for at in range(len(picks)):
+            for column in range(inner):
+                place = np.uint64(picks[at, column])
+                if place >= length:
+                    return False
+                written[at, column] = source[place, column]
+    return True
 
 
-def scatter_add(target: Any, index: Any, source: Any) -> None:
+def scatter(target: Any, index: Any, source: Any, how: str) -> bool:
     """Each thread owns some of the lines along which elements move, so none is shared."""
-    lines = target.shape[0] * target.shape[2]
-    compiled.split(_scatter_add, lines, target, index, contiguous(source), work=source.size)
-
-
-@compiled.loop
-def _scatter_add(start: int, stop: int, target: Any, index: Any, source: Any) -> None:
-    count, inner = source.shape[1:]
-    for block in range(start // inner, (stop - 1) // inner + 1):
-        first, last = max(start - block * inner, 0), min(stop - block * inner, inner)
-        totals, places, terms = target[block], index[block], source[block]
-        if inner == 1:
-            for at in range(count):
-                totals[np.uint64(places[at, 0]), 0] += terms[at, 0]
-        else:
-            for at in range(count):
-                for column in range(np.uint64(first), np.uint64(last)):
-                    totals[np.uint64(places[at, column]), column] += terms[at, column]
-
-
-def scatter(target: Any, index: Any, source: Any, how: str) -> None:
-    """Like `scatter_add`, for the other ways to combine."""
-    lines, way = target.shape[0] * target.shape[2], _WAYS[how]
-    compiled.split(_scatter, lines, target, index, contiguous(source), way, work=2 * source.size)
+    lines, loop = target.shape[0] * target.shape[2], _SCATTERS[how]
+    return all(compiled.split(loop, lines, target, index, contiguous(source), work=2 * source.size))
 
 
 @compiled.inline
 def _combined(old: Any, new: Any, way: int) -> Any:
+    if way == _ASSIGN:
+        return new
+    if way == _ADD:
+        return old + new
     if way == _MULTIPLY:
         return old * new
     stays = (old > new) if way == _MAXIMUM else (old < new)
     return old if stays | (old != old) else new
 
 
+def _scatter_loop(way: int) -> Any:
+    @compiled.loop(name=f"gathering_loops.scatter_{_WAYS[way]}")
+    def loop(start: int, stop: int, target: Any, index: Any, source: Any) -> bool:
+        (count, inner), length = source.shape[1:], np.uint64(target.shape[1])
+        for block in range(start // inner, (stop - 1) // inner + 1):
+            first, last = _part(block, inner, start, stop)
+            written, places, values = target[block], index[block], source[block]
+            if inner == 1:
+                for at in range(count):
+                    place = np.uint64(places[at, 0])
+                    if place >= length:
+                        return False
+                    written[place, 0] = _combined(written[place, 0], values[at, 0], way)
+            elif places.strides[1] == 0:  # a whole slice goes to one place
+                for at in range(count):
+                    place = np.uint64(places[at, 0])
+                    if place >= length:
+                        return False
+                    row, news = written[place, first:last], values[at, first:last]
+                    for j in range(len(row)):
+                        row[j] = _combined(row[j], news[j], way)
+            else:
+                for at in range(count):
+                    for j in range(np.uint64(first), np.uint64(last)):
+                        place = np.uint64(places[at, j])
+                        if place >= length:
+                            return False
+                        written[place, j] = _combined(written[place, j], values[at, j], way)
+        return True
+
+    return loop
+
+
+_SCATTERS = {how: _scatter_loop(way) for way, how in enumerate(_WAYS)}
+
+
+def unscatter(rest: Any, index: Any, taken: Any) -> bool:
+    """Move elements out of `rest`, from the last index to the first, leaving zeros."""
+    lines = rest.shape[0] * rest.shape[2]
+    return all(compiled.split(_unscatter, lines, rest, index, taken, work=2 * taken.size))
+
+
 @compiled.loop
-def _scatter(start: int, stop: int, target: Any, index: Any, source: Any, way: int) -> None:
-    count, inner = source.shape[1:]
+def _unscatter(start: int, stop: int, rest: Any, index: Any, taken: Any) -> bool:
+    (count, inner), length = taken.shape[1:], np.uint64(rest.shape[1])
     for block in range(start // inner, (stop - 1) // inner + 1):
-        first, last = max(start - block * inner, 0), min(stop - block * inner, inner)
-        written, places, values = target[block], index[block], source[block]
-        if inner == 1 and way == _ASSIGN:
-            for at in range(count):
-                written[np.uint64(places[at, 0]), 0] = values[at, 0]
-            continue
-        for at in range(count):
-            if inner > 1 and places.strides[1] == 0:  # a whole slice goes to one place
-                row, news = written[places[at, 0], first:last], values[at, first:last]
+        first, last = _part(block, inner, start, stop)
+        source, places, out = rest[block], index[block], taken[block]
+        for step in range(count):
+            at = np.uint64(count - 1 - step)
+            place = np.uint64(places[at, 0])
+            if place >= length:
+                return False
+            if inner == 1:
+                out[at, 0], source[place, 0] = source[place, 0], 0
+            elif places.strides[1] == 0:
+                row, moved = source[place, first:last], out[at, first:last]
                 for j in range(len(row)):
-                    row[j] = news[j] if way == _ASSIGN else _combined(row[j], news[j], way)
-                continue
-            for column in range(np.uint64(first), np.uint64(last)):
-                place, value = np.uint64(places[at, column]), values[at, column]
-                if way != _ASSIGN:
-                    value = _combined(written[place, column], value, way)
-                written[place, column] = value
-
-
-def written_last(index: Any, length: int, out: Any) -> None:
-    """Whether no later index of the same line is equal."""
-
-    def part(start: int, stop: int) -> None:
-        order = np.dtype(np.uint32 if index.shape[1] < 1 << 32 else np.int64)
-        board = compiled.empty((length, index.shape[2]), order)
-        _written_last(index[start:stop], board, out[start:stop])
-
-    compiled.split(part, len(index), work=2 * index.size)
-
-
-@compiled.loop
-def _written_last(index: Any, board: Any, out: Any) -> None:
-    count, inner = index.shape[1:]
-    line = board.reshape(-1)
-    for block in range(len(index)):
-        places, is_last = index[block], out[block]
-        if inner == 1:
-            for at in range(count):
-                line[np.uint64(places[at, 0])] = at
-            for at in range(count):
-                is_last[at, 0] = line[np.uint64(places[at, 0])] == at
-            continue
-        for at in range(count):
-            for column in range(inner):
-                board[np.uint64(places[at, column]), column] = at
-        for at in range(count):
-            for column in range(inner):
-                is_last[at, column] = board[np.uint64(places[at, column]), column] == at
+                    moved[j], row[j] = row[j], 0
+            else:
+                for j in range(np.uint64(first), np.uint64(last)):
+                    place = np.uint64(places[at, j])
+                    if place >= length:
+                        return False
+                    out[at, j], source[place, j] = source[place, j], 0
+    return True

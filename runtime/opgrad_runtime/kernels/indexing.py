@@ -8,53 +8,76 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.kernels import gathering
+from opgrad_runtime import compiled
+from opgrad_runtime.compiled import copies
+from opgrad_runtime.kernels import bounds, gathering
 
 _MANY = 1 << 10  # elements; for fewer, numbering the rows costs more than it saves
 
 
-def _check_bounds(xp: Any, shape: Sequence[int], indices: Sequence[Any]) -> None:
-    if xp is np:  # NumPy checks by itself
-        return
-    for dim, index in enumerate(indices):
-        if index.size and not -shape[dim] <= int(index.min()) <= int(index.max()) < shape[dim]:
-            raise IndexError(
-                f"an index is out of bounds for dimension {dim} of length {shape[dim]}"
-            )
+def _check(xp: Any, array: Any, indices: Sequence[Any], name: str) -> None:
+    for length, index in zip(array.shape, indices, strict=False):
+        bounds.check(xp, index, length, name, True)
 
 
-def _as_rows(xp: Any, array: Any, indices: Sequence[Any]) -> tuple[Any, Any]:
+def _as_rows(xp: Any, array: Any, indices: Sequence[Any], name: str) -> tuple[Any, Any]:
     """A row-major array with its indexed dimensions merged, and the indices merged to match."""
     rows = None
     for length, index in zip(array.shape, indices, strict=False):
-        gathering.check_range(xp, index, length, lowest=-length)
+        from_end = bounds.check(xp, index, length, name, True)
         index = index.astype(xp.int64, copy=False)
-        if index.size and index.min() < 0:
+        if from_end:
             index = xp.where(index < 0, index + length, index)
         rows = index if rows is None else rows * length + index
     count = len(indices)
     return array.reshape(math.prod(array.shape[:count]), *array.shape[count:]), rows
 
 
-def pick(xp: Any, array: Any, indices: Sequence[Any]) -> Any:
+def pick(xp: Any, array: Any, indices: Sequence[Any], name: str) -> Any:
     if indices[0].size >= _MANY and array.flags.c_contiguous:
-        merged, rows = _as_rows(xp, array, indices)
+        merged, rows = _as_rows(xp, array, indices, name)
         picked = gathering.select_slices(xp, merged, 0, rows.ravel())
         return picked.reshape(*rows.shape, *merged.shape[1:])
-    _check_bounds(xp, array.shape, indices)
-    return array[tuple(indices)]
+    if xp is not np:  # NumPy finds a bad index by itself, where CuPy wraps it around
+        _check(xp, array, indices, name)
+    try:
+        return array[tuple(indices)]
+    except IndexError:
+        _check(xp, array, indices, name)
+        raise
 
 
-def put(xp: Any, target: Any, indices: Sequence[Any], values: Any, accumulate: bool) -> Any:
+def put(
+    xp: Any, target: Any, indices: Sequence[Any], values: Any, accumulate: bool, name: str
+) -> Any:
     """Write into `target`, and return it."""
     if accumulate and values.size >= _MANY and target.flags.c_contiguous:
-        merged, rows = _as_rows(xp, target, indices)
+        merged, rows = _as_rows(xp, target, indices, name)
         slices = xp.broadcast_to(values, (*rows.shape, *merged.shape[1:]))
         gathering.add_slices(xp, merged, 0, rows.ravel(), slices.reshape(-1, *merged.shape[1:]))
         return target
-    _check_bounds(xp, target.shape, indices)
-    if accumulate:
-        xp.add.at(target, tuple(indices), values)
-    else:
-        gathering.assign_at(xp, target, tuple(indices), values)
+    if xp is not np:
+        _check(xp, target, indices, name)
+    try:
+        if accumulate:
+            xp.add.at(target, tuple(indices), values)
+        else:
+            gathering.assign_at(xp, target, tuple(indices), values)
+    except IndexError:
+        _check(xp, target, indices, name)
+        raise
     return target
+
+
+def unput(xp: Any, array: Any, indices: Sequence[Any]) -> tuple[Any, Any]:
+    """The transpose of assigning, as in `gathering.unscatter`."""
+    merged, rows = _as_rows(xp, array, indices, "indices")
+    shape, width = (*rows.shape, *merged.shape[1:]), math.prod(merged.shape[1:])
+    merged, rows = merged.reshape(len(merged), width), rows.reshape(rows.size, 1)
+    if compiled.worthwhile(rows.size * width, array):
+        rest, taken = gathering.unscatter(xp, merged, 0, np.broadcast_to(rows, (len(rows), width)))
+    else:
+        is_last, rest = gathering.written_last(xp, rows, 0, len(merged)), copies.copy(merged)
+        taken = xp.where(is_last, rest[rows[:, 0]], xp.zeros((), array.dtype))
+        rest[rows[:, 0]] = 0
+    return rest.reshape(array.shape), taken.reshape(shape)

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from opgrad_runtime.kernels import bounds
+
 
 def warn_of_broadcast(input_shape: Sequence[int], target_shape: Sequence[int]) -> None:
     warnings.warn(
@@ -24,8 +26,7 @@ def check_probabilities(xp: Any, name: str, values: Any) -> None:
 
 def _listed_labels(xp: Any, target: Any) -> Any:
     """Which entries of each row come before its first negative one."""
-    if target.size and not -1 <= int(target.min()) <= int(target.max()) < target.shape[-1]:
-        raise RuntimeError(f"each target must be -1 or one of the {target.shape[-1]} classes")
+    bounds.check(xp, xp.where(target == -1, 0, target), target.shape[-1], "target")
     return xp.cumsum(target < 0, -1) == 0
 
 
@@ -66,8 +67,7 @@ def alignment_states(
     else:
         labels = targets[..., :longest]
     labels = xp.where(used, labels, blank)
-    if labels.size and not 0 <= int(labels.min()) <= int(labels.max()) < classes:
-        raise IndexError(f"a target is not among the {classes} classes")
+    bounds.check(xp, labels.astype(xp.int64, copy=False), classes, "targets")
     states = xp.full((*labels.shape[:-1], 2 * longest + 1), blank, "int64")
     states[..., 1::2] = labels
     return states

@@ -1,4 +1,4 @@
-"""The windows of pooling, maxima over them, and reading and adding at their positions."""
+"""The windows of pooling, and maxima over them."""
 
 from __future__ import annotations
 
@@ -168,26 +168,3 @@ def maxima(xp: Any, input: Any, tables: Sequence[Any]) -> tuple[Any, Any]:
         values = xp.take_along_axis(values, chosen, axis)
         step *= input.shape[axis]
     return values, positions
-
-
-def _flat_positions(xp: Any, positions: Any, length: int) -> Any:
-    leading = positions.shape[:-1]
-    return positions + (xp.arange(math.prod(leading)) * length).reshape(*leading, 1)
-
-
-def pick(xp: Any, input: Any, positions: Any) -> Any:
-    """The elements at `positions` along the last dimension. They are known to be in range."""
-    positions = xp.broadcast_to(positions, (*input.shape[:-1], positions.shape[-1]))
-    if compiled.worthwhile(positions.size, input):
-        return pooling_loops.pick(input, positions)
-    return input.ravel().take(_flat_positions(xp, positions, input.shape[-1]))
-
-
-def unpick(xp: Any, input: Any, positions: Any, length: int) -> Any:
-    """The transpose of `pick`."""
-    positions = xp.broadcast_to(positions, input.shape)
-    if compiled.worthwhile(positions.size, input):
-        return pooling_loops.unpick(input, positions, length)
-    total = xp.zeros((*input.shape[:-1], length), input.dtype)
-    xp.add.at(total.ravel(), _flat_positions(xp, positions, length).ravel(), input.ravel())
-    return total

@@ -1,4 +1,4 @@
-"""The compiled twins of the kernels in `pooling`."""
+"""The compiled twin of `pooling.maxima`."""
 
 from __future__ import annotations
 
@@ -60,47 +60,3 @@ def maxima(input: Any, tables: Sequence[Any], work: int) -> tuple[Any, Any]:
     compiled.split(_maxima, len(values), *job, work=work)
     result = (*input.shape[: -len(tables)], *map(len, tables))
     return values.reshape(result), positions.reshape(result)
-
-
-def _rows(array: Any) -> Any:
-    return np.ascontiguousarray(array).reshape(-1, array.shape[-1])
-
-
-def _shared_rows(positions: Any) -> tuple[Any, int]:
-    """The rows of positions, each once where it is broadcast over channels, and their repeats."""
-    if positions.ndim > 1 and not positions.strides[-2]:
-        return _rows(positions[..., 0, :]), positions.shape[-2]
-    return _rows(positions), 1
-
-
-@compiled.loop(name="pooling.pick")
-def _pick(start: int, stop: int, rows: Any, positions: Any, repeats: int, out: Any) -> None:
-    for row in range(start, stop):
-        source, places, picked = rows[row], positions[row // repeats], out[row]
-        for i in range(len(places)):
-            picked[i] = source[np.uint64(places[i])]
-
-
-@compiled.loop(name="pooling.unpick")
-def _unpick(start: int, stop: int, rows: Any, positions: Any, repeats: int, out: Any) -> None:
-    for row in range(start, stop):
-        source, places, total = rows[row], positions[row // repeats], out[row]
-        for i in range(len(total)):
-            total[i] = 0
-        for i in range(len(places)):
-            total[np.uint64(places[i])] += source[i]
-
-
-def _row_by_row(loop: Any, input: Any, positions: Any, length: int) -> Any:
-    out = compiled.empty((*input.shape[:-1], length), input.dtype)
-    rows, work = _rows(input), positions.size + out.size
-    compiled.split(loop, len(rows), rows, *_shared_rows(positions), _rows(out), work=work)
-    return out
-
-
-def pick(input: Any, positions: Any) -> Any:
-    return _row_by_row(_pick, input, positions, positions.shape[-1])
-
-
-def unpick(input: Any, positions: Any, length: int) -> Any:
-    return _row_by_row(_unpick, input, positions, length)

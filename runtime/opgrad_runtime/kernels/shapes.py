@@ -77,6 +77,12 @@ def inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
 
+def around(array: Any, dim: int) -> Any:
+    """The array as (outer, length, inner). A view, if it is row-major."""
+    shape = array.shape
+    return array.reshape(math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :]))
+
+
 def key_along(dim: int, item: int | slice | None) -> tuple[Any, ...]:
     """The basic index that applies `item` at `dim`."""
     return (*_WHOLE * dim, item, ...)
