@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from opgrad._loading import open_generated
+from opgrad_codegen.diagnostics import DeclarationError
 from opgrad_runtime.backends import BACKENDS, PAYLOADS, Backend
 from opgrad_runtime.deferred import load_topics
 from opgrad_runtime.dispatcher import dispatch
@@ -17,7 +18,14 @@ from opgrad_runtime.schema import REQUIRED, Schema, did_you_mean, parse_schema
 from opgrad_runtime.table import IMPLICIT, DispatchTable, dispatch_keys
 from opgrad_runtime.tensor import Tensor, backend, bottom, wrap
 
-__all__ = ["Library", "RegisteredBackend", "dispatch_table", "open_generated", "register_backend"]
+__all__ = [
+    "DeclarationError",
+    "Library",
+    "RegisteredBackend",
+    "dispatch_table",
+    "open_generated",
+    "register_backend",
+]
 __dir__ = __all__.copy
 
 _KINDS = ("DEF", "FRAGMENT", "IMPL")

@@ -97,6 +97,16 @@ def test_a_habit_from_elsewhere_gets_one_message(library, command, lines, cause)
     assert cause in output
 
 
+def test_another_librarys_results_have_their_names(library):
+    ops = "- {op: 'both_ends(Tensor x) -> (Tensor head, Tensor tail)', composite: 'x[0], x[-1]',"
+    opgrad.load_ops(library(f"{ops} variants: method}}", package="lender"))
+    user = "- op: f(Tensor x) -> Tensor\n  composite: {}.tail"
+    mine = opgrad.load_ops(library(user.format("lender.both_ends(x)"), top="imports: [lender]"))
+    assert mine.f(opgrad.arange(3)).item() == 2
+    with pytest.raises(opgrad.library.DeclarationError, match=r"by name, as `lender\.both_ends`"):
+        opgrad.load_ops(library(user.format("x.both_ends()"), top="imports: [lender]"))
+
+
 def test_endless_recursion_names_its_operator_once(library):
     mine = opgrad.load_ops(library(POINTWISE + "  composite: f(x)"))
     with pytest.raises(RecursionError) as caught:

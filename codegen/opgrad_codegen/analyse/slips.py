@@ -97,7 +97,7 @@ def _elementwise_condition(code: Text, tensors: Collection[str]) -> _Slips:
     match syntax.sole_expression(code):
         case ast.Compare(left, [op, *_], others) as node if not isinstance(op, ast.Is | ast.IsNot):
             if any(_is_arithmetic_on(side, tensors) for side in (left, *others)):
-                yield code, node, "this compares each element; write `(...).all()` around it"
+                yield code, node, "this compares each element; do that in the kernel, and `raise`"
 
 
 def _writes(code: Text, given: Collection[str]) -> _Slips:

@@ -224,7 +224,11 @@ class _OnTensors(_Resolver):
         if not self.is_known_attribute(node.attr):
             known = [*TENSOR_ATTRIBUTES, *(name for t in table.tables() for name in t.methods)]
             known = [name for name in known if not name.startswith("_")]
-            self.complain(node, f"tensors have no `{node.attr}`{did_you_mean(node.attr, known)}")
+            hint = did_you_mean(node.attr, known)
+            for alias, other in table.imported.items():
+                if other.offers(node.attr):
+                    hint = f"; call another library's operator by name, as `{alias}.{node.attr}`"
+            self.complain(node, f"tensors have no `{node.attr}`{hint}")
         return self.descend(node)
 
     def is_known_attribute(self, name: str) -> bool:
@@ -232,7 +236,8 @@ class _OnTensors(_Resolver):
         table = self.context.table
         if name in TENSOR_ATTRIBUTES or name in _OTHER_ATTRIBUTES or table.find_method(name):
             return True
-        declarations = (each for other in table.tables() for each in other.declarations.values())
+        tables = (*table.imported.values(), *table.tables())
+        declarations = (each for other in tables for each in other.declarations.values())
         return any(result.name == name for each in declarations for result in each.schema.results)
 
     def on_Call(self, node: ast.Call) -> ast.expr:

@@ -105,7 +105,8 @@ class _Builder:
             raise Mistake(origin, "YAML tags mean nothing here; quote text that starts with !")
         if isinstance(event, yaml.ScalarEvent):
             text = text_at(origin.below(1) if event.style in ("|", ">") else origin, event.value)
-            text.is_folded = event.style != "|" and event.end_mark.line + 1 > origin.line
+            last_line = event.end_mark.line + 1 if event.end_mark else 0
+            text.is_folded = event.style != "|" and last_line > origin.line
             if stack[-1].is_flow and not event.style and text.count("(") > text.count(")"):
                 raise Mistake(origin, f"inside [] or {{}} a comma ends `{text}`; quote the whole")
             self._count(origin, 1, len(text))
