@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -23,6 +22,7 @@ from opgrad_runtime.dtypes import (
 )
 from opgrad_runtime.memory import owner
 from opgrad_runtime.patterns import Pattern, broadcast_shapes
+from opgrad_runtime.results import result_type
 from opgrad_runtime.roles import roles
 from opgrad_runtime.schema import Schema, parse_schema
 from opgrad_runtime.state import quiet
@@ -72,7 +72,7 @@ class Checks:
         names = [result.name for result in self.schema.results]
         if not names or names[0] == "result0":
             return tuple
-        return collections.namedtuple(self.function.__name__, names, rename=True)._make  # type: ignore[attr-defined,no-any-return]
+        return result_type(self.function.__name__, tuple(names))._make  # type: ignore[no-any-return]
 
     def blame(self, error: Exception) -> Exception:
         return blame(error, self.name, self.origin, private=self.private, builtin=self.builtin)

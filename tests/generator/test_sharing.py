@@ -1,5 +1,7 @@
 """A library's own Python modules, and the methods that libraries add to the one `Tensor`."""
 
+import pickle
+
 import pytest
 
 import opgrad
@@ -105,6 +107,16 @@ def test_another_librarys_results_have_their_names(library):
     assert mine.f(opgrad.arange(3)).item() == 2
     with pytest.raises(opgrad.library.DeclarationError, match=r"by name, as `lender\.both_ends`"):
         opgrad.load_ops(library(user.format("x.both_ends()"), top="imports: [lender]"))
+
+
+def test_named_results_can_be_sent_to_another_process():
+    found = pickle.loads(pickle.dumps(opgrad.tensor([1.0, 3.0]).max(0)))
+    assert (found.values.item(), found.indices.item()) == (3, 1)
+
+
+def test_a_broken_process_is_blamed_and_not_the_kernel(library, command):
+    folder = library(POINTWISE + "  kernel: x * 2\n  process: abz(result)", "f: {partials: {x: 2}}")
+    assert "ops.yaml:7: f: the call raises NameError" in command("check", folder)[1]
 
 
 def test_endless_recursion_names_its_operator_once(library):

@@ -139,7 +139,7 @@ class _Checker:
                 if call is not None and not _is_refusal(error) and dtype is not opgrad.bool:
                     cause = f"the call raises {described(error)}"
                     cause += "; see the field `dtype`" * (dtype is opgrad.int64)
-                    self._report(Fault(self.record.implementation, cause), call)
+                    self._report(Fault(self.record.source_of(error), cause), call)
                     return []
             if dtype is opgrad.float64 and calls and not calls[0].inputs:
                 break

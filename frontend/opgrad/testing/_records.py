@@ -7,6 +7,7 @@ import builtins
 import functools
 import importlib
 import math
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -171,6 +172,12 @@ class Record:
     def implementation(self) -> Origin:
         code = self.declaration.cpu_kernel or self.declaration.composite
         return self.declaration.origin if code is None else code.origin
+
+    def source_of(self, error: Exception) -> Origin:
+        """Where an error of a call came from: `process`, or else the implementation."""
+        code = self.declaration.process
+        files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+        return code.origin if code and f"<{code.origin}>" in files else self.implementation
 
     def backward_origin(self, argument: str) -> Origin:
         code = self.formula(argument) or self.declaration.composite
