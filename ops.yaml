@@ -5,7 +5,7 @@ namespaces: [distributed.functional, fft, linalg, nn.functional, signal.windows,
 keyword_aliases: {axis: dim, keepdims: keepdim}
 include: [ops/*]
 imports:
-  - opgrad_runtime.kernels.casts as casts
+  - opgrad_runtime.compiled.casts as casts
   - opgrad_runtime.backends as backends
   - opgrad_runtime.compiled.copies as copies
   - opgrad_runtime.kernels.shapes as shapes
@@ -173,7 +173,7 @@ ops:
     variants: [method, in_place]
     check:
       value.ndim == 0: the value must be a number or 0-d, got shape {value.shape}
-    composite: where(full_like(input, True, dtype=bool_), value, input)
+    composite: where(_full((), True, bool_, input.device), value, input)
     in_place: _filled(input, value)
     samples: ["t(3, 4), t()", "t(3), 1"]
     invalid: ["t(3), t(3)"]

@@ -240,6 +240,10 @@ ops:
     samples: ["t(3, 4, low=-1, high=1)"]
     reference: np.tanh(input)
 
+  - op: _gated(Tensor value, Tensor gate) -> Tensor
+    <<: *plain
+    composite: value * sigmoid(gate)
+
   - op: nn.functional.glu(Tensor input, int dim=-1) -> Tensor
     doc: The first half of the input along `dim`, times the sigmoid of the second.
     module: GLU
@@ -250,7 +254,7 @@ ops:
         dimension {dim} of shape {input.shape} cannot be halved
     composite: |
       half = input.shape[dim] // 2
-      return narrow(input, dim, 0, half) * sigmoid(narrow(input, dim, half, half))
+      return _gated(narrow(input, dim, 0, half), narrow(input, dim, half, half))
     samples: ["t(3, 4)", "t(2, 3), dim=0"]
     invalid: ["t(3)", "t()"]
     reference: np.split(input, 2, dim)[0] * scipy.special.expit(np.split(input, 2, dim)[1])

@@ -12,6 +12,7 @@ prod:
     result: sum(input_t * others, dim, keepdim)
 
 _product_of_others: composite
+_sum_of_numbers: composite
 
 # Dividing by the weights' sum undoes the rounding of a large result. Terms of -inf get 0, even
 # where there are no others.

@@ -42,10 +42,15 @@ ops:
     on_arrays: xp.all(input, shapes.axes(dim), keepdims=keepdim)
     reference: np.all(input, dim, keepdims=keepdim)
 
+  - op: _count(Tensor mask, int[1]? dim, bool keepdim) -> Tensor
+    family: reduction
+    dtype: {result: int64}
+    kernel: reducing.count_true(xp, mask, dim, keepdim)
+
   - op: count_nonzero(Tensor input, int[1]? dim=None) -> Tensor
     doc: How many elements are nonzero, over the given dimensions or over all.
     variants: [method]
-    composite: sum(input != 0, dim)
+    composite: _count(input != 0, dim, False)
     samples: ["t(3, 4) * mask(3, 4)", "mask(3, 4), 1"]
     reference: np.count_nonzero(input, dim)
 
@@ -82,10 +87,19 @@ ops:
     invalid: ["t(3), 1"]
     reference: np.log(np.exp(input).sum(dim if input.ndim else None, keepdims=keepdim))
 
+  - op: _sum_of_numbers(Tensor input, int[1]? dim, bool keepdim) -> Tensor
+    family: reduction
+    complex: true
+    kernel: reducing.sum_of_numbers(xp, input, dim, keepdim)
+    composite: sum(without_nan(input), dim, keepdim)
+
   - op: nansum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
     doc: The sum of the elements that are not NaN, over the given dimensions or over all.
     variants: [method, out]
-    composite: sum(without_nan(input), dim, keepdim, dtype=dtype)
+    composite: |
+      if dtype is None and input.is_floating_point():
+          return _sum_of_numbers(input, dim, keepdim)
+      return sum(without_nan(input), dim, keepdim, dtype=dtype)
     samples: &with_gaps
       - t(3, 4)
       - t(2, 3).masked_fill(tensor([True, False, False]), float("nan")), 1, True
@@ -98,7 +112,7 @@ ops:
     variants: [method, out]
     composite: |
       wide = input.float() if input.dtype is float16 else input
-      return (sum(without_nan(wide), dim, keepdim) / sum(~isnan(input), dim, keepdim)).to(input.dtype)
+      return (_sum_of_numbers(wide, dim, keepdim) / _count(wide == wide, dim, keepdim)).to(input.dtype)
     samples: *with_gaps
     invalid: ["index(3, 4)"]
     reference: np.nanmean(input, dim, keepdims=keepdim)

@@ -8,15 +8,17 @@ helpers:
   # A vector, shaped to broadcast along `dim` of a tensor with `rank` dimensions.
   lying_along(vector, dim, rank): reshape(vector, (len(vector), *(1,) * (rank - 1 - dim)))
 
-  # The trapezoids' areas, and the dimension along which they lie, counted from the end.
-  trapezoids(y, x, dx, dim): |
+  integrand(y, x, dx): |
     if not y.ndim:
         raise IndexError("a 0-d tensor has no dimension to integrate along")
     if x is not None and dx is not None:
         raise TypeError("give `x` or `dx`, not both")
     if y.dtype is bool_ or (x is not None and x.dtype is bool_):
         raise RuntimeError("bool input is not supported")
-    y = fractional(y)
+    return fractional(y)
+
+  # The trapezoids' areas, and the dimension along which they lie, counted from the end.
+  trapezoids(y, x, dx, dim): |
     heights = (stretch(y, dim, 1, None) + stretch(y, dim, None, -1)) / 2
     if x is None:
         return heights if dx is None else heights * dx, dim - y.ndim
@@ -81,7 +83,13 @@ ops:
     doc: The integral along `dim` by the trapezoid rule, of samples at `x` or `dx` (by default 1) apart.
     dims: dim
     aliases: [trapz]
-    composite: sum(*trapezoids(y, x, dx, dim))
+    composite: |
+      values = integrand(y, x, dx)
+      if x is not None or values.shape[dim] < 3 or values.dtype is float16:
+          return sum(*trapezoids(values, x, dx, dim))
+      ends = (select(values, dim, 0) + select(values, dim, -1)) / 2
+      total = sum(stretch(values, dim, 1, -1), dim) + ends
+      return total if dx is None else total * dx
     samples: &integrands ["t(2, 4)", "t(4, 2), t(4), dim=0", "t(2, 3), t(2, 3)", "t(4), dx=0.5"]
     invalid: ["t(4), t(3)"]
     reference: scipy.integrate.trapezoid(y, x, dx or 1, dim)
@@ -89,7 +97,7 @@ ops:
   - op: cumulative_trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor
     doc: The integrals that `trapezoid` gives up to each sample after the first.
     dims: dim
-    composite: cumsum(*trapezoids(y, x, dx, dim))
+    composite: cumsum(*trapezoids(integrand(y, x, dx), x, dx, dim))
     samples: *integrands
     reference: scipy.integrate.cumulative_trapezoid(y, x, dx or 1, dim)
 

@@ -30,11 +30,9 @@ special.ndtr:
 # The density over the probability. Below zero both underflow, but their ratio does not.
 special.log_ndtr:
   partials:
-    let: |
-      below, above = clamp_max(input, 0), clamp_min(input, 0)
-    input: >-
-      where(input < 0, math.sqrt(2 / pi) / special.erfcx(below * -math.sqrt(0.5)),
-      normal_density(above) / special.ndtr(above))
+    input: _log_ndtr_slope(input)
+
+_log_ndtr_slope: composite
 
 special.ndtri:
   partials:

@@ -2,6 +2,7 @@
 imports:
   - cupyx.scipy.special
   - scipy.special
+  - opgrad_runtime.compiled.blocks as blocks
   - opgrad_runtime.kernels.special_loops as special_loops
 
 templates:
@@ -48,9 +49,18 @@ ops:
     kernel: scipy.special.ndtr(input)
     reference: (1 + scipy.special.erf(input / 2**0.5)) / 2
 
+  - op: _log_ndtr_slope(Tensor input) -> Tensor
+    family: pointwise
+    kernel: math.sqrt(2 / math.pi) / special_loops.erfcx(input * -math.sqrt(0.5))
+    composite: |
+      below, above = clamp_max(input, 0), clamp_min(input, 0)
+      left = math.sqrt(2 / pi) / special.erfcx(below * -math.sqrt(0.5))
+      return where(input < 0, left, normal_density(above) / special.ndtr(above))
+
   - op: special.log_ndtr(Tensor input) -> Tensor
     doc: The logarithm of `ndtr`, accurate in both tails.
     <<: *special
+    large: blocks.apply(scipy.special.log_ndtr, input)
     kernel: {CPU: scipy.special.log_ndtr(input), CUDA: cupyx.scipy.special.log_ndtr(input)}
     reference: np.log(scipy.special.ndtr(input))
 

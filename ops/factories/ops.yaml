@@ -1,4 +1,6 @@
-imports: [opgrad_runtime.promotion as promotion]
+imports:
+  - opgrad_runtime.kernels.ranges as ranges
+  - opgrad_runtime.promotion as promotion
 
 templates:
   - &factory {variants: [out, requires_grad]}
@@ -136,7 +138,7 @@ ops:
 
   - op: _steps(Scalar start, Scalar step, int count, ScalarType? dtype, Device? device) -> Tensor
     shape: (count,)
-    kernel: (start + step * xp.arange(count)).astype(dtype.dtype, copy=False)
+    kernel: ranges.stepped(xp, start, step, count, dtype.dtype)
 
   - op: >-
       arange(Scalar? start=None, Scalar? end=None, Scalar step=1, *, ScalarType? dtype=None,

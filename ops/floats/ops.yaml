@@ -74,6 +74,7 @@ ops:
     family: pointwise
     dtype: {inputs: float, exponent: index}
     kernel: xp.ldexp(input, exponent)
+    large: floats.times_power_of_two(input, exponent)
 
   - op: frexp(Tensor input) -> (Tensor mantissa, Tensor exponent)
     doc: Each element as mantissa * 2 ** exponent, with a mantissa of magnitude in [0.5, 1), or 0.

@@ -2,6 +2,7 @@
 imports:
   - cupyx.scipy.special
   - scipy.special
+  - opgrad_runtime.compiled.blocks as blocks
   - opgrad_runtime.kernels.gamma as gamma_functions
   - opgrad_runtime.kernels.special_loops as special_loops
 
@@ -73,6 +74,7 @@ ops:
     numbers: none
     <<: *incomplete
     aliases: [special.gammainc]
+    large: blocks.apply(scipy.special.gammainc, input, other)
     kernel: scipy.special.gammainc(input, other)
     reference: 1 - scipy.special.gammaincc(input, other)
 
@@ -81,6 +83,7 @@ ops:
     numbers: none
     <<: *incomplete
     aliases: [special.gammaincc]
+    large: blocks.apply(scipy.special.gammaincc, input, other)
     kernel: scipy.special.gammaincc(input, other)
     reference: 1 - scipy.special.gammainc(input, other)
 

@@ -1,4 +1,5 @@
 imports:
+  - opgrad_runtime.compiled.blocks as blocks
   - opgrad_runtime.compiled.sums as sums
   - opgrad_runtime.patterns as patterns
 
@@ -53,6 +54,7 @@ ops:
       shapes.count(input.shape, dim) > 0:
         IndexError: dimensions {dim} of shape {input.shape} hold no elements
     kernel: input.max(dim, None, keepdim)
+    large: blocks.reduce(np.maximum, input, dim, keepdim)
     samples: ["tensor([[1.0, 3.0, 3.0], [1.0, 1.0, 2.0]]), 1"]
     invalid: ["t(3, 0), 1"]
     reference: np.max(input, dim, keepdims=keepdim)
@@ -62,6 +64,7 @@ ops:
     <<: *reduction
     check: *not_empty
     kernel: input.min(dim, None, keepdim)
+    large: blocks.reduce(np.minimum, input, dim, keepdim)
     samples: ["tensor([[1.0, 3.0, 3.0], [1.0, 1.0, 2.0]]), 1"]
     invalid: ["t(3, 0), 1"]
     reference: np.min(input, dim, keepdims=keepdim)

@@ -13,15 +13,24 @@ helpers:
   window_span(length, symmetric): builtins.max(length - 1 if symmetric else length, 1)
   # Each point's distance from the middle, and the same as a fraction of half the window.
   window_offsets(length, symmetric, device):
-    _window_points(length, device) - window_span(length, symmetric) / 2 * (length > 1)
+    _window_points(length, window_span(length, symmetric) / 2 * (length > 1), device)
   window_fractions(length, symmetric, device):
-    window_offsets(length, symmetric, device) * 2 / window_span(length, symmetric)
+    window_offsets(length, symmetric, device) / (window_span(length, symmetric) / 2)
 
 ops:
-  - op: _window_points(int length, Device? device) -> Tensor
+  - op: _window_points(int length, float center, Device? device) -> Tensor
     check:
       length >= 0: {ValueError: "the length must not be negative, got {length}"}
-    composite: _steps(0, 1, length, float64, device)
+    composite: _steps(-center, 1, length, float64, device)
+
+  # As pointwise operators, these take one pass.
+  - op: _triangle(Tensor offsets, float reach) -> Tensor
+    family: pointwise
+    kernel: 1 - abs(offsets / reach)
+
+  - op: _plus_cosine(Tensor total, Tensor offsets, float reach, int k, float weight) -> Tensor
+    family: pointwise
+    kernel: total + weight * xp.cos(k * (offsets / reach * math.pi))
 
   - op: _window(Tensor heights, ScalarType? dtype) -> Tensor
     check:
@@ -36,9 +45,11 @@ ops:
     check:
       len(a) > 0: {ValueError: "`a` needs at least one weight"}
     composite: |
-      angles = window_fractions(M, sym, device) * pi
-      heights = builtins.sum(weight * cos(k * angles) for k, weight in enumerate(a))
-      return _window(ones_like(heights) if M == 1 else heights, dtype)
+      offsets, reach = window_offsets(M, sym, device), window_span(M, sym) / 2
+      heights = full((), a[0], dtype=float64, device=device).expand(M)
+      for k, weight in enumerate(a[1:], 1):
+          heights = _plus_cosine(heights, offsets, reach, k, weight)
+      return _window(ones_like(heights) if M == 1 else heights.contiguous(), dtype)
     samples: ["8, a=[0.5, 0.3, 0.2]", "7, a=[0.4, 0.2], sym=False", "1, a=[0.3]"]
     invalid: ["3, a=[]"]
     reference: scipy.signal.windows.general_cosine(M, a, sym=sym)
@@ -100,7 +111,7 @@ ops:
       ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: A triangle whose ends are at 0.
     <<: *window
-    composite: _window(1 - abs(window_fractions(M, sym, device)), dtype)
+    composite: _window(_triangle(window_offsets(M, sym, device), window_span(M, sym) / 2), dtype)
     samples: ["8", "7, sym=False", "1", "0"]
     invalid: ["-1"]
     reference: scipy.signal.windows.bartlett(M, sym=sym)
@@ -152,7 +163,7 @@ ops:
       tau > 0: {ValueError: "tau must be positive, got {tau}"}
       center is None or not sym: {ValueError: "a window with a `center` needs sym=False"}
     composite: |
-      offsets = window_offsets(M, sym, device) if center is None else _window_points(M, device) - center
+      offsets = window_offsets(M, sym, device) if center is None else _window_points(M, center, device)
       return _window(exp(-abs(offsets) / tau), dtype)
     samples: ["8", "7, sym=False", "7, center=2.0, tau=3.0, sym=False"]
     invalid: ["3, tau=0.0", "3, center=1.0"]

@@ -12,7 +12,7 @@ import numpy as np
 from opgrad_runtime import anomaly
 from opgrad_runtime.backends import CUDA, FOREIGN, PAYLOADS, Shape
 from opgrad_runtime.blame import blame
-from opgrad_runtime.compiled import pointwise, sums
+from opgrad_runtime.compiled import casts, pointwise, sums
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.dtypes import COMPLEX128, DTYPES, FLOAT32, FLOAT64, ArrayDType
 from opgrad_runtime.graph import Edges, Node, Rule, make_node, make_shared, result_node
@@ -223,7 +223,7 @@ class Derivative(Rule):
             return grad
         if isinstance(grad, Tensor):
             return roles.cast(grad, DTYPES[dtype])
-        return (grad if dtype.kind == "c" else grad.real).astype(dtype)
+        return casts.converted(grad, dtype)
 
     def _may_sum(self, name: str, given: Shape, shape: Shape, result_shape: Any) -> bool:
         if self.op.family == "pointwise":

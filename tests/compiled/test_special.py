@@ -3,7 +3,8 @@ import pytest
 import scipy.special
 
 from opgrad_runtime import compiled
-from opgrad_runtime.kernels import bessel, casts, gamma, polynomials, special_loops
+from opgrad_runtime.compiled import casts
+from opgrad_runtime.kernels import bessel, gamma, polynomials, special_loops
 
 pytest.importorskip("numba")
 

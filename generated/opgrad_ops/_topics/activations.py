@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     Kernel,
     LIMITS,
     LITERALS,
+    LOOP_DTYPES,
     LazyModule,
     Node,
     Operator,
@@ -3337,7 +3338,130 @@ OP_nn_functional_tanh = Operator(
 )
 
 
-# ops/activations/ops.yaml:243, nn.functional.glu
+# ops/activations/ops.yaml:243, _gated
+
+
+@_named("_gated", "opgrad_ops")
+def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
+    if not (
+        isinstance(value, Tensor)
+        and (_dtype := value._data.dtype) in OP__gated.dtypes
+        and isinstance(gate, Tensor) and gate._data.dtype is _dtype
+    ):
+        _dtype, value, gate = OP__gated.promote(value, gate)
+    _shape = value._data.shape
+    if (_other := gate._data.shape) != _shape and _other:
+        _shape = OP__gated.broadcast(value, gate) if _shape else _other
+    if _dtype not in LOOP_DTYPES or value._gate.key or gate._gate.key or OP__gated.detour:
+        return _dispatch(OP__gated, (value, gate), _shape, _dtype)
+    try:
+        if math.prod(_shape) < LIMITS.large:
+            result = _quiet().run(kernel__gated, np, value._data, gate._data)
+        else:
+            result = _quiet().run(
+                OP__gated.run_large, kernel__gated, _shape, value._data, gate._data
+            )
+    except Exception as _error:
+        raise OP__gated.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not value._data and result is not gate._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__gated.conform(result, _shape, _dtype, (value, gate)))
+    _value_edge = value._node
+    _gate_edge = gate._node
+    if (_value_edge or _gate_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__gated
+        _node.edges = (_value_edge, _gate_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (value._data if _gate_edge else None, gate._data)
+    return _out
+
+
+def composite__gated(value, gate):
+    # ops/activations/ops.yaml:245: composite
+    return value * topic_elementary.op_sigmoid(gate)
+
+
+def kernel__gated(xp, value, gate):
+    # ops/activations/ops.yaml:245: composite, on arrays
+    return value * (1 / (1 + np.exp(-gate)))
+
+
+def save__gated(_edges, value, gate, result):
+    _value_edge, _gate_edge = _edges
+    return (value if _gate_edge else None, gate)
+
+
+def backward__gated(grad, _edges, _saved):
+    value, gate = _saved
+    _value_edge, _gate_edge = _edges
+    # ops/activations/ops.yaml:245: let
+    vv1 = topic_elementary.op_sigmoid(gate)
+    # ops/activations/ops.yaml:245: grad * vv1
+    _value_grad = grad * vv1 if _value_edge else None
+    # ops/activations/ops.yaml:245: grad * value * (vv1 * (1 - vv1))
+    _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge else None
+    return (_value_grad, _gate_grad)
+
+
+def array_backward__gated(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__gated.run_large(grad, _edges, _saved)):
+        return _grads
+    value, gate = _saved
+    _value_edge, _gate_edge = _edges
+    # ops/activations/ops.yaml:245: let
+    vv1 = 1 / (1 + np.exp(-gate))
+    # ops/activations/ops.yaml:245: grad * vv1
+    _value_grad = grad * vv1 if _value_edge else None
+    # ops/activations/ops.yaml:245: grad * value * (vv1 * (1 - vv1))
+    _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge else None
+    return (_value_grad, _gate_grad)
+
+
+LOOP__gated = Program(
+    {"value": "real", "gate": "real"},
+    ("result",),
+    "result = value * (1 / (1 + exp(-gate)))",
+)
+BACKWARD_LOOP__gated = Program(
+    {"grad": "real", "value": "real", "gate": "real"},
+    ("_value_grad", "_gate_grad"),
+    "vv1 = 1 / (1 + exp(-gate))",
+    "_value_grad = grad * vv1",
+    "_gate_grad = grad * value * (vv1 * (1 - vv1))",
+)
+DERIVATIVE__gated = Derivative(
+    "ops/activations/ops.yaml:245",
+    {"value": "ops/activations/ops.yaml:245", "gate": "ops/activations/ops.yaml:245"},
+    saved=("value", "gate"),
+    save=save__gated,
+    holds_values=True,
+    backward=backward__gated,
+    on_arrays=array_backward__gated,
+    loop=BACKWARD_LOOP__gated,
+)
+OP__gated = Operator(
+    "opgrad",
+    "_gated(Tensor value, Tensor gate) -> Tensor",
+    "ops/activations/ops.yaml:243",
+    op__gated,
+    family="pointwise",
+    chained=DERIVATIVE__gated,
+    loop=LOOP__gated,
+    promoted=("value", "gate"),
+    dtype="inexact",
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite__gated, "ops/activations/ops.yaml:245"),
+    },
+)
+
+
+# ops/activations/ops.yaml:247, nn.functional.glu
 
 
 @_named("nn.functional.glu", "opgrad_ops")
@@ -3354,7 +3478,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
         _dtype, input = OP_nn_functional_glu.promote(input)
     if not 0 <= dim < input._data.ndim:
         dim = OP_nn_functional_glu.wrap_dim("dim", dim, input._data.ndim)
-    # ops/activations/ops.yaml:249: input.ndim and input.shape[dim] % 2 == 0
+    # ops/activations/ops.yaml:253: input.ndim and input.shape[dim] % 2 == 0
     if not (input._data.ndim and input._data.shape[dim] % 2 == 0):
         raise OP_nn_functional_glu.refusal(
             "dimension {} of shape {} cannot be halved".format(dim, tuple(input.shape))
@@ -3368,24 +3492,24 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
 
 
 def composite_nn_functional_glu(input, dim):
-    # ops/activations/ops.yaml:252: composite
+    # ops/activations/ops.yaml:256: composite
     half = input._data.shape[dim] // 2
-    return (
-        topic_views.overloads_narrow(input, dim, 0, half)
-        * topic_elementary.op_sigmoid(topic_views.overloads_narrow(input, dim, half, half))
+    return op__gated(
+        topic_views.overloads_narrow(input, dim, 0, half),
+        topic_views.overloads_narrow(input, dim, half, half)
     )
 
 
 OP_nn_functional_glu = Operator(
     "opgrad",
     "nn.functional.glu(Tensor input, int dim=-1) -> Tensor",
-    "ops/activations/ops.yaml:243",
+    "ops/activations/ops.yaml:247",
     op_nn_functional_glu,
     promoted=("input",),
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_glu, "ops/activations/ops.yaml:252"
+            composite_nn_functional_glu, "ops/activations/ops.yaml:256"
         ),
     },
 )

@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     CPU,
     DType,
     Derivative,
+    INT64,
     Kernel,
     LazyModule,
     NAMED,
@@ -250,7 +251,66 @@ OP_all = Operator(
 )
 
 
-# ops/aggregates/ops.yaml:45, count_nonzero
+# ops/aggregates/ops.yaml:45, _count
+
+
+@_named("_count", "opgrad_ops")
+def op__count(mask: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> Tensor:
+    if dim is not None:
+        dim = OP__count.convert("dim", dim)
+    if _type(keepdim) is not bool:
+        keepdim = OP__count.convert("keepdim", keepdim)
+    if not (
+        isinstance(mask, Tensor)
+        and (_dtype := mask._data.dtype) in OP__count.dtypes
+    ):
+        _dtype, mask = OP__count.promote(mask)
+    dim = OP__count.wrap_dim("dim", dim, mask._data.ndim) if dim else tuple(_range(mask._data.ndim))
+    if not mask._data.ndim:
+        return OP__count.on_one_element((mask, dim, keepdim))
+    _shape = _reduced_shape(mask._data.shape, dim, keepdim)
+    _dtype = INT64
+    if mask._gate.key or OP__count.detour:
+        return _dispatch(OP__count, (mask, dim, keepdim), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__count, np, mask._data, dim, keepdim)
+    except Exception as _error:
+        raise OP__count.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not mask._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__count.conform(result, _shape, _dtype, (mask, dim, keepdim)))
+    return _out
+
+
+def kernel__count(xp, mask, dim, keepdim):
+    # ops/aggregates/ops.yaml:48: kernel
+    return reducing.count_true(xp, mask, dim, keepdim)
+
+
+OP__count = Operator(
+    "opgrad",
+    "_count(Tensor mask, int[1]? dim, bool keepdim) -> Tensor",
+    "ops/aggregates/ops.yaml:45",
+    op__count,
+    family="reduction",
+    batch=_batching.along,
+    dims=("dim",),
+    promoted=("mask",),
+    dtype="promote",
+    kernels={
+        "CPU": Kernel(kernel__count, "ops/aggregates/ops.yaml:48", on_payloads=True),
+        "CUDA": Kernel(kernel__count, "ops/aggregates/ops.yaml:48", on_payloads=True),
+        "Meta": Kernel(None, "ops/aggregates/ops.yaml:45"),
+    },
+)
+
+
+# ops/aggregates/ops.yaml:50, count_nonzero
 
 
 @_named("count_nonzero", "opgrad_ops")
@@ -276,22 +336,22 @@ def op_count_nonzero(
 
 
 def composite_count_nonzero(input, dim):
-    # ops/aggregates/ops.yaml:48: composite
-    return topic_reductions.op_sum(input != 0, dim)
+    # ops/aggregates/ops.yaml:53: composite
+    return op__count(input != 0, dim, False)
 
 
 OP_count_nonzero = Operator(
     "opgrad",
     "count_nonzero(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/aggregates/ops.yaml:45",
+    "ops/aggregates/ops.yaml:50",
     op_count_nonzero,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_count_nonzero, "ops/aggregates/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(composite_count_nonzero, "ops/aggregates/ops.yaml:53"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:52, prod
+# ops/aggregates/ops.yaml:57, prod
 
 
 @_named("prod", "opgrad_ops")
@@ -354,12 +414,12 @@ def op_prod(
 
 
 def kernel_prod(xp, input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:58: kernel
+    # ops/aggregates/ops.yaml:63: kernel
     return reducing.product(xp, input, dim, keepdim)
 
 
 def on_arrays_prod(xp, input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:59: on_arrays
+    # ops/aggregates/ops.yaml:64: on_arrays
     return xp.prod(input, shapes.axes(dim), dtype, None, keepdim)
 
 
@@ -426,7 +486,7 @@ DERIVATIVE_prod = Derivative(
 OP_prod = Operator(
     "opgrad",
     "prod(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/aggregates/ops.yaml:52",
+    "ops/aggregates/ops.yaml:57",
     op_prod,
     call=lambda input, dim, keepdim, dtype: op_prod(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -437,14 +497,14 @@ OP_prod = Operator(
     dtype="accumulate",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_prod, "ops/aggregates/ops.yaml:58", on_payloads=True),
-        "CUDA": Kernel(kernel_prod, "ops/aggregates/ops.yaml:58", on_payloads=True),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:52"),
+        "CPU": Kernel(kernel_prod, "ops/aggregates/ops.yaml:63", on_payloads=True),
+        "CUDA": Kernel(kernel_prod, "ops/aggregates/ops.yaml:63", on_payloads=True),
+        "Meta": Kernel(None, "ops/aggregates/ops.yaml:57"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:63, _product_of_others
+# ops/aggregates/ops.yaml:68, _product_of_others
 
 
 @_named("_product_of_others", "opgrad_ops")
@@ -479,12 +539,12 @@ def op__product_of_others(input: Tensor) -> Tensor:
 
 
 def kernel__product_of_others(xp, input):
-    # ops/aggregates/ops.yaml:67: kernel
+    # ops/aggregates/ops.yaml:72: kernel
     return reducing.product_of_others(xp, input)
 
 
 def composite__product_of_others(input):
-    # ops/aggregates/ops.yaml:70: composite
+    # ops/aggregates/ops.yaml:75: composite
     before = topic_scans.op_cumprod(topic_tiling.op_constant_pad_nd(input, (1, -1), 1), -1)
     return (
         before
@@ -498,7 +558,7 @@ def composite__product_of_others(input):
 
 
 def shape__product_of_others(input):
-    # ops/aggregates/ops.yaml:65: (..., n) -> (..., n)
+    # ops/aggregates/ops.yaml:70: (..., n) -> (..., n)
     _leading, _lengths = OP__product_of_others.pattern.match(input._data.shape)
     return (*_leading, _lengths["n"])
 
@@ -506,7 +566,7 @@ def shape__product_of_others(input):
 OP__product_of_others = Operator(
     "opgrad",
     "_product_of_others(Tensor input) -> Tensor",
-    "ops/aggregates/ops.yaml:63",
+    "ops/aggregates/ops.yaml:68",
     op__product_of_others,
     fused=True,
     batch=_batching.leading,
@@ -515,17 +575,17 @@ OP__product_of_others = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:67", on_payloads=True),
-        "CUDA": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:67", on_payloads=True),
+        "CPU": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:72", on_payloads=True),
+        "CUDA": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:72", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite__product_of_others, "ops/aggregates/ops.yaml:70"
+            composite__product_of_others, "ops/aggregates/ops.yaml:75"
         ),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:63"),
+        "Meta": Kernel(None, "ops/aggregates/ops.yaml:68"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:73, logsumexp
+# ops/aggregates/ops.yaml:78, logsumexp
 
 
 @_named("logsumexp", "opgrad_ops")
@@ -583,7 +643,7 @@ def op_logsumexp(
 
 
 def kernel_logsumexp(xp, input, dim, keepdim):
-    # ops/aggregates/ops.yaml:80: kernel
+    # ops/aggregates/ops.yaml:85: kernel
     return reducing.logsumexp(xp, input, dim, keepdim)
 
 
@@ -593,12 +653,12 @@ def save_logsumexp(_edges, input, dim, keepdim, result):
 
 def backward_logsumexp(grad, _edges, _saved):
     input, dim, result, _input_shape = _saved
-    # ops/aggregates/derivatives.yaml:21: let
+    # ops/aggregates/derivatives.yaml:22: let
     level = topic_reductions.op__keep(result, _input_shape, dim)
     empty = level == -math.inf
     weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
     total = topic_reductions.op_sum(weights, dim, True) + empty
-    # ops/aggregates/derivatives.yaml:25: (_keep(grad, input.shape, dim) / conj(total)) *
+    # ops/aggregates/derivatives.yaml:26: (_keep(grad, input.shape, dim) / conj(total)) *
     #   conj(weights)
     _input_grad = (
         topic_reductions.op__keep(grad, _input_shape, dim)
@@ -610,12 +670,12 @@ def backward_logsumexp(grad, _edges, _saved):
 
 def array_backward_logsumexp(grad, _edges, _saved):
     input, dim, result, _input_shape = _saved
-    # ops/aggregates/derivatives.yaml:21: let
+    # ops/aggregates/derivatives.yaml:22: let
     level = topic_reductions.on_arrays__keep(np, result, _input_shape, dim)
     empty = level == -math.inf
     weights = np.exp(input - np.where(empty, 0, level))
     total = topic_reductions.on_arrays_sum(np, weights, dim, True, None) + empty
-    # ops/aggregates/derivatives.yaml:25: (_keep(grad, input.shape, dim) / conj(total)) *
+    # ops/aggregates/derivatives.yaml:26: (_keep(grad, input.shape, dim) / conj(total)) *
     #   conj(weights)
     _input_grad = (
         topic_reductions.on_arrays__keep(np, grad, _input_shape, dim)
@@ -626,12 +686,12 @@ def array_backward_logsumexp(grad, _edges, _saved):
 
 
 def tangent_logsumexp(input, dim, keepdim, result, input_t):
-    # ops/aggregates/derivatives.yaml:21: let
+    # ops/aggregates/derivatives.yaml:22: let
     level = topic_reductions.op__keep(result, input._data.shape, dim)
     empty = level == -math.inf
     weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
     total = topic_reductions.op_sum(weights, dim, True) + empty
-    # ops/aggregates/derivatives.yaml:28: reshape(sum(input_t * weights, dim, True) / total,
+    # ops/aggregates/derivatives.yaml:29: reshape(sum(input_t * weights, dim, True) / total,
     #   result.shape)
     _result_t = topic_views.op_reshape(
         topic_reductions.op_sum(input_t * weights, dim, True) / total, result.shape
@@ -640,20 +700,20 @@ def tangent_logsumexp(input, dim, keepdim, result, input_t):
 
 
 DERIVATIVE_logsumexp = Derivative(
-    "ops/aggregates/derivatives.yaml:18",
-    {"input": "ops/aggregates/derivatives.yaml:25"},
+    "ops/aggregates/derivatives.yaml:19",
+    {"input": "ops/aggregates/derivatives.yaml:26"},
     saved=("input", "dim", "result", "_input_shape"),
     save=save_logsumexp,
     holds_values=True,
     backward=backward_logsumexp,
     on_arrays=array_backward_logsumexp,
     tangent=tangent_logsumexp,
-    tangent_origins=("ops/aggregates/derivatives.yaml:28",),
+    tangent_origins=("ops/aggregates/derivatives.yaml:29",),
 )
 OP_logsumexp = Operator(
     "opgrad",
     "logsumexp(Tensor input, int[1] dim, bool keepdim=False) -> Tensor",
-    "ops/aggregates/ops.yaml:73",
+    "ops/aggregates/ops.yaml:78",
     op_logsumexp,
     family="reduction",
     derivative=DERIVATIVE_logsumexp,
@@ -663,14 +723,88 @@ OP_logsumexp = Operator(
     dtype="float",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:80", on_payloads=True),
-        "CUDA": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:80", on_payloads=True),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:73"),
+        "CPU": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:85", on_payloads=True),
+        "CUDA": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:85", on_payloads=True),
+        "Meta": Kernel(None, "ops/aggregates/ops.yaml:78"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:85, nansum
+# ops/aggregates/ops.yaml:90, _sum_of_numbers
+
+
+@_named("_sum_of_numbers", "opgrad_ops")
+def op__sum_of_numbers(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> Tensor:
+    if dim is not None:
+        dim = OP__sum_of_numbers.convert("dim", dim)
+    if _type(keepdim) is not bool:
+        keepdim = OP__sum_of_numbers.convert("keepdim", keepdim)
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__sum_of_numbers.dtypes
+    ):
+        _dtype, input = OP__sum_of_numbers.promote(input)
+    dim = (
+        OP__sum_of_numbers.wrap_dim("dim", dim, input._data.ndim)
+        if dim
+        else tuple(_range(input._data.ndim))
+    )
+    if not input._data.ndim:
+        return OP__sum_of_numbers.on_one_element((input, dim, keepdim))
+    _shape = _reduced_shape(input._data.shape, dim, keepdim)
+    if input._gate.key or (_state.recording and (input._node)) or OP__sum_of_numbers.detour:
+        return _dispatch(OP__sum_of_numbers, (input, dim, keepdim), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__sum_of_numbers, np, input._data, dim, keepdim)
+    except Exception as _error:
+        raise OP__sum_of_numbers.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__sum_of_numbers.conform(result, _shape, _dtype, (input, dim, keepdim))
+        )
+    return _out
+
+
+def kernel__sum_of_numbers(xp, input, dim, keepdim):
+    # ops/aggregates/ops.yaml:93: kernel
+    return reducing.sum_of_numbers(xp, input, dim, keepdim)
+
+
+def composite__sum_of_numbers(input, dim, keepdim):
+    # ops/aggregates/ops.yaml:94: composite
+    return topic_reductions.op_sum(helper_without_nan(input), dim, keepdim)
+
+
+OP__sum_of_numbers = Operator(
+    "opgrad",
+    "_sum_of_numbers(Tensor input, int[1]? dim, bool keepdim) -> Tensor",
+    "ops/aggregates/ops.yaml:90",
+    op__sum_of_numbers,
+    family="reduction",
+    fused=True,
+    batch=_batching.along,
+    dims=("dim",),
+    promoted=("input",),
+    dtype="promote",
+    complex=True,
+    kernels={
+        "CPU": Kernel(kernel__sum_of_numbers, "ops/aggregates/ops.yaml:93", on_payloads=True),
+        "CUDA": Kernel(kernel__sum_of_numbers, "ops/aggregates/ops.yaml:93", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(
+            composite__sum_of_numbers, "ops/aggregates/ops.yaml:94"
+        ),
+        "Meta": Kernel(None, "ops/aggregates/ops.yaml:90"),
+    },
+)
+
+
+# ops/aggregates/ops.yaml:96, nansum
 
 
 @_named("nansum", "opgrad_ops")
@@ -708,23 +842,25 @@ def op_nansum(
 
 
 def composite_nansum(input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:88: composite
+    # ops/aggregates/ops.yaml:100: composite
+    if dtype is None and input.is_floating_point():
+        return op__sum_of_numbers(input, dim, keepdim)
     return topic_reductions.op_sum(helper_without_nan(input), dim, keepdim, dtype=dtype)
 
 
 OP_nansum = Operator(
     "opgrad",
     "nansum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/aggregates/ops.yaml:85",
+    "ops/aggregates/ops.yaml:96",
     op_nansum,
     call=lambda input, dim, keepdim, dtype: op_nansum(input, dim, keepdim, dtype=dtype),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nansum, "ops/aggregates/ops.yaml:88"),
+        "CompositeImplicitAutograd": Kernel(composite_nansum, "ops/aggregates/ops.yaml:100"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:94, nanmean
+# ops/aggregates/ops.yaml:108, nanmean
 
 
 @_named("nanmean", "opgrad_ops")
@@ -766,30 +902,29 @@ def op_nanmean(
 
 
 def composite_nanmean(input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:100: composite
+    # ops/aggregates/ops.yaml:114: composite
     wide = input.float() if input.dtype is NAMED["float16"] else input
     return (
-        topic_reductions.op_sum(helper_without_nan(wide), dim, keepdim)
-        / topic_reductions.op_sum(~topic_logic.op_isnan(input), dim, keepdim)
+        op__sum_of_numbers(wide, dim, keepdim) / op__count(wide == wide, dim, keepdim)
     ).to(input.dtype)
 
 
 OP_nanmean = Operator(
     "opgrad",
     "nanmean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/aggregates/ops.yaml:94",
+    "ops/aggregates/ops.yaml:108",
     op_nanmean,
     call=lambda input, dim, keepdim, dtype: op_nanmean(input, dim, keepdim, dtype=dtype),
     promoted=("input",),
     dtype="inexact",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanmean, "ops/aggregates/ops.yaml:100"),
+        "CompositeImplicitAutograd": Kernel(composite_nanmean, "ops/aggregates/ops.yaml:114"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:106, equal
+# ops/aggregates/ops.yaml:120, equal
 
 
 @_named("equal", "opgrad_ops")
@@ -808,22 +943,22 @@ def op_equal(input: Tensor, other: Tensor) -> bool:
 
 
 def composite_equal(input, other):
-    # ops/aggregates/ops.yaml:109: composite
+    # ops/aggregates/ops.yaml:123: composite
     return input._data.shape == other._data.shape and bool(op_all(input == other))
 
 
 OP_equal = Operator(
     "opgrad",
     "equal(Tensor input, Tensor other) -> bool",
-    "ops/aggregates/ops.yaml:106",
+    "ops/aggregates/ops.yaml:120",
     op_equal,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_equal, "ops/aggregates/ops.yaml:109"),
+        "CompositeImplicitAutograd": Kernel(composite_equal, "ops/aggregates/ops.yaml:123"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:114, allclose
+# ops/aggregates/ops.yaml:128, allclose
 
 
 @_named("allclose", "opgrad_ops")
@@ -854,16 +989,16 @@ def op_allclose(
 
 
 def composite_allclose(input, other, rtol, atol, equal_nan):
-    # ops/aggregates/ops.yaml:118: composite
+    # ops/aggregates/ops.yaml:132: composite
     return bool(op_all(topic_floats.op_isclose(input, other, rtol, atol, equal_nan)))
 
 
 OP_allclose = Operator(
     "opgrad",
     "allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool",
-    "ops/aggregates/ops.yaml:114",
+    "ops/aggregates/ops.yaml:128",
     op_allclose,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_allclose, "ops/aggregates/ops.yaml:118"),
+        "CompositeImplicitAutograd": Kernel(composite_allclose, "ops/aggregates/ops.yaml:132"),
     },
 )

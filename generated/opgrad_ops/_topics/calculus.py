@@ -43,15 +43,19 @@ def helper_lying_along(vector, dim, rank):
     return topic_views.op_reshape(vector, (len(vector), *(1,) * (rank - 1 - dim)))
 
 
-def helper_trapezoids(y, x, dx, dim):
-    # ops/calculus/ops.yaml:12: trapezoids
+def helper_integrand(y, x, dx):
+    # ops/calculus/ops.yaml:11: integrand
     if not y.ndim:
         raise IndexError("a 0-d tensor has no dimension to integrate along")
     if x is not None and dx is not None:
         raise TypeError("give `x` or `dx`, not both")
     if y.dtype is NAMED["bool"] or (x is not None and x.dtype is NAMED["bool"]):
         raise RuntimeError("bool input is not supported")
-    y = helper_fractional(y)
+    return helper_fractional(y)
+
+
+def helper_trapezoids(y, x, dx, dim):
+    # ops/calculus/ops.yaml:21: trapezoids
     heights = (helper_stretch(y, dim, 1, None) + helper_stretch(y, dim, None, -1)) / 2
     if x is None:
         return (heights if dx is None else heights * dx, dim - y.ndim)
@@ -66,7 +70,7 @@ def helper_trapezoids(y, x, dx, dim):
 
 
 def helper_slope_along(input, dim, spacing, edge_order):
-    # ops/calculus/ops.yaml:31: slope_along
+    # ops/calculus/ops.yaml:33: slope_along
     if not input.ndim or input.shape[dim] <= edge_order:
         raise RuntimeError(f'dimension {dim} of shape {tuple(input.shape)} needs {edge_order + 1} samples')
     steps = before = after = first = last = spacing
@@ -92,7 +96,7 @@ def helper_slope_along(input, dim, spacing, edge_order):
     return topic_joining.op__cat([start, middle, end], dim)
 
 
-# ops/calculus/ops.yaml:59, diff
+# ops/calculus/ops.yaml:61, diff
 
 
 @_named("diff", "opgrad_ops")
@@ -123,10 +127,10 @@ def op_diff(
         return _write_out(OP_diff.name, out, op_diff(input, n, dim, prepend, append))
     if not 0 <= dim < input._data.ndim:
         dim = OP_diff.wrap_dim("dim", dim, input._data.ndim)
-    # ops/calculus/ops.yaml:64: input.ndim > 0
+    # ops/calculus/ops.yaml:66: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_diff.refusal("a 0-d tensor has no neighbours")
-    # ops/calculus/ops.yaml:65: n >= 0
+    # ops/calculus/ops.yaml:67: n >= 0
     if not n >= 0:
         raise OP_diff.refusal("`n` cannot be negative, got {}".format(n))
     if OP_diff.detour:
@@ -138,7 +142,7 @@ def op_diff(
 
 
 def composite_diff(input, n, dim, prepend, append):
-    # ops/calculus/ops.yaml:67: composite
+    # ops/calculus/ops.yaml:69: composite
     if not n:
         return topic_core.op_clone(input)
     if prepend is not None or append is not None:
@@ -154,15 +158,15 @@ def composite_diff(input, n, dim, prepend, append):
 OP_diff = Operator(
     "opgrad",
     "diff(Tensor input, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor",
-    "ops/calculus/ops.yaml:59",
+    "ops/calculus/ops.yaml:61",
     op_diff,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diff, "ops/calculus/ops.yaml:67"),
+        "CompositeImplicitAutograd": Kernel(composite_diff, "ops/calculus/ops.yaml:69"),
     },
 )
 
 
-# ops/calculus/ops.yaml:80, trapezoid
+# ops/calculus/ops.yaml:82, trapezoid
 
 
 @_named("trapezoid", "opgrad_ops")
@@ -196,23 +200,28 @@ def op_trapezoid(
 
 
 def composite_trapezoid(y, x, dx, dim):
-    # ops/calculus/ops.yaml:84: composite
-    return topic_reductions.op_sum(*helper_trapezoids(y, x, dx, dim))
+    # ops/calculus/ops.yaml:87: composite
+    values = helper_integrand(y, x, dx)
+    if x is not None or values.shape[dim] < 3 or values.dtype is NAMED["float16"]:
+        return topic_reductions.op_sum(*helper_trapezoids(values, x, dx, dim))
+    ends = (topic_views.op_select(values, dim, 0) + topic_views.op_select(values, dim, -1)) / 2
+    total = topic_reductions.op_sum(helper_stretch(values, dim, 1, -1), dim) + ends
+    return total if dx is None else total * dx
 
 
 OP_trapezoid = Operator(
     "opgrad",
     "trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor",
-    "ops/calculus/ops.yaml:80",
+    "ops/calculus/ops.yaml:82",
     op_trapezoid,
     call=lambda y, x, dx, dim: op_trapezoid(y, x, dx=dx, dim=dim),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_trapezoid, "ops/calculus/ops.yaml:84"),
+        "CompositeImplicitAutograd": Kernel(composite_trapezoid, "ops/calculus/ops.yaml:87"),
     },
 )
 
 
-# ops/calculus/ops.yaml:89, cumulative_trapezoid
+# ops/calculus/ops.yaml:97, cumulative_trapezoid
 
 
 @_named("cumulative_trapezoid", "opgrad_ops")
@@ -246,25 +255,25 @@ def op_cumulative_trapezoid(
 
 
 def composite_cumulative_trapezoid(y, x, dx, dim):
-    # ops/calculus/ops.yaml:92: composite
-    return topic_scans.op_cumsum(*helper_trapezoids(y, x, dx, dim))
+    # ops/calculus/ops.yaml:100: composite
+    return topic_scans.op_cumsum(*helper_trapezoids(helper_integrand(y, x, dx), x, dx, dim))
 
 
 OP_cumulative_trapezoid = Operator(
     "opgrad",
     "cumulative_trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor",
-    "ops/calculus/ops.yaml:89",
+    "ops/calculus/ops.yaml:97",
     op_cumulative_trapezoid,
     call=lambda y, x, dx, dim: op_cumulative_trapezoid(y, x, dx=dx, dim=dim),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cumulative_trapezoid, "ops/calculus/ops.yaml:92"
+            composite_cumulative_trapezoid, "ops/calculus/ops.yaml:100"
         ),
     },
 )
 
 
-# ops/calculus/ops.yaml:96, gradient
+# ops/calculus/ops.yaml:104, gradient
 
 
 @_named("gradient", "opgrad_ops")
@@ -287,10 +296,10 @@ def op_gradient(
         edge_order = OP_gradient.convert("edge_order", edge_order)
     if dim is not None:
         dim = OP_gradient.wrap_dim("dim", dim, input._data.ndim)
-    # ops/calculus/ops.yaml:103: edge_order in (1, 2)
+    # ops/calculus/ops.yaml:111: edge_order in (1, 2)
     if not edge_order in (1, 2):
         raise OP_gradient.refusal("`edge_order` must be 1 or 2, got {}".format(edge_order))
-    # ops/calculus/ops.yaml:104: input.dtype not in (uint8, bool_)
+    # ops/calculus/ops.yaml:112: input.dtype not in (uint8, bool_)
     if not input.dtype not in (NAMED["uint8"], NAMED["bool"]):
         raise OP_gradient.refusal("{} input is not supported".format(input.dtype))
     if OP_gradient.detour:
@@ -302,7 +311,7 @@ def op_gradient(
 
 
 def composite_gradient(input, spacing, dim, edge_order):
-    # ops/calculus/ops.yaml:106: composite
+    # ops/calculus/ops.yaml:114: composite
     dims = range(input._data.ndim) if dim is None else dim
     spacings = (
         spacing
@@ -317,13 +326,13 @@ def composite_gradient(input, spacing, dim, edge_order):
 OP_gradient = Operator(
     "opgrad",
     "gradient(Tensor input, *, Any spacing=None, int[1]? dim=None, int edge_order=1) -> Tensor[]",
-    "ops/calculus/ops.yaml:96",
+    "ops/calculus/ops.yaml:104",
     op_gradient,
     call=lambda input,
     spacing,
     dim,
     edge_order: op_gradient(input, spacing=spacing, dim=dim, edge_order=edge_order),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_gradient, "ops/calculus/ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(composite_gradient, "ops/calculus/ops.yaml:114"),
     },
 )

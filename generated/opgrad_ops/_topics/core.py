@@ -38,7 +38,7 @@ from opgrad_runtime.support import (
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
-casts = LazyModule(globals(), "casts", "opgrad_runtime.kernels.casts")
+casts = LazyModule(globals(), "casts", "opgrad_runtime.compiled.casts")
 backends = LazyModule(globals(), "backends", "opgrad_runtime.backends")
 copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
@@ -1129,7 +1129,7 @@ def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
 def composite_fill(input, value):
     # ops.yaml:176: composite
     return topic_logic.op_where(
-        topic_factories.op_full_like(input, True, dtype=NAMED["bool"]), value, input
+        topic_factories.op__full((), True, NAMED["bool"], input.device), value, input
     )
 
 

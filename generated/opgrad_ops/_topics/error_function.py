@@ -42,6 +42,7 @@ topic_powers = LazyModule(globals(), "topic_powers", ".powers")
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 cupyx = LazyModule(globals(), "cupyx", "cupyx", "cupyx.scipy.special")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
+blocks = LazyModule(globals(), "blocks", "opgrad_runtime.compiled.blocks")
 special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.special_loops")
 
 
@@ -55,7 +56,7 @@ def array_helper_normal_density(x):
     return np.exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
 
 
-# ops/error_function/ops.yaml:12, erf
+# ops/error_function/ops.yaml:13, erf
 
 
 @_named("erf", "opgrad_ops")
@@ -103,12 +104,12 @@ def in_place_erf(input: Tensor) -> Tensor:
 
 
 def kernel_erf(xp, input):
-    # ops/error_function/ops.yaml:17: kernel
+    # ops/error_function/ops.yaml:18: kernel
     return scipy.special.erf(input)
 
 
 def sparse_erf(input):
-    # ops/error_function/ops.yaml:16: sparse
+    # ops/error_function/ops.yaml:17: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_erf(input))
 
 
@@ -164,7 +165,7 @@ DERIVATIVE_erf = Derivative(
 OP_erf = Operator(
     "opgrad",
     "erf(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:12",
+    "ops/error_function/ops.yaml:13",
     op_erf,
     family="pointwise",
     derivative=DERIVATIVE_erf,
@@ -173,14 +174,14 @@ OP_erf = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_erf, "ops/error_function/ops.yaml:17", on_payloads=True),
-        "SparseCPU": Kernel(sparse_erf, "ops/error_function/ops.yaml:16", is_composite=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:12"),
+        "CPU": Kernel(kernel_erf, "ops/error_function/ops.yaml:18", on_payloads=True),
+        "SparseCPU": Kernel(sparse_erf, "ops/error_function/ops.yaml:17", is_composite=True),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:13"),
     },
 )
 
 
-# ops/error_function/ops.yaml:20, erfc
+# ops/error_function/ops.yaml:21, erfc
 
 
 @_named("erfc", "opgrad_ops")
@@ -228,7 +229,7 @@ def in_place_erfc(input: Tensor) -> Tensor:
 
 
 def kernel_erfc(xp, input):
-    # ops/error_function/ops.yaml:24: kernel
+    # ops/error_function/ops.yaml:25: kernel
     return scipy.special.erfc(input)
 
 
@@ -284,7 +285,7 @@ DERIVATIVE_erfc = Derivative(
 OP_erfc = Operator(
     "opgrad",
     "erfc(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:20",
+    "ops/error_function/ops.yaml:21",
     op_erfc,
     family="pointwise",
     derivative=DERIVATIVE_erfc,
@@ -293,13 +294,13 @@ OP_erfc = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_erfc, "ops/error_function/ops.yaml:24", on_payloads=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:20"),
+        "CPU": Kernel(kernel_erfc, "ops/error_function/ops.yaml:25", on_payloads=True),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:21"),
     },
 )
 
 
-# ops/error_function/ops.yaml:27, erfinv
+# ops/error_function/ops.yaml:28, erfinv
 
 
 @_named("erfinv", "opgrad_ops")
@@ -347,22 +348,22 @@ def in_place_erfinv(input: Tensor) -> Tensor:
 
 
 def kernel_erfinv(xp, input):
-    # ops/error_function/ops.yaml:34: CPU kernel
+    # ops/error_function/ops.yaml:35: CPU kernel
     return scipy.special.erfinv(input)
 
 
 def CUDA_kernel_erfinv(xp, input):
-    # ops/error_function/ops.yaml:34: CUDA kernel
+    # ops/error_function/ops.yaml:35: CUDA kernel
     return cupyx.scipy.special.erfinv(input)
 
 
 def large_kernel_erfinv(xp, input):
-    # ops/error_function/ops.yaml:33: large
+    # ops/error_function/ops.yaml:34: large
     return special_loops.erfinv(input)
 
 
 def sparse_erfinv(input):
-    # ops/error_function/ops.yaml:32: sparse
+    # ops/error_function/ops.yaml:33: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_erfinv(input))
 
 
@@ -417,7 +418,7 @@ DERIVATIVE_erfinv = Derivative(
 OP_erfinv = Operator(
     "opgrad",
     "erfinv(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:27",
+    "ops/error_function/ops.yaml:28",
     op_erfinv,
     family="pointwise",
     derivative=DERIVATIVE_erfinv,
@@ -425,15 +426,15 @@ OP_erfinv = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_erfinv, "ops/error_function/ops.yaml:34", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_erfinv, "ops/error_function/ops.yaml:34", on_payloads=True),
-        "SparseCPU": Kernel(sparse_erfinv, "ops/error_function/ops.yaml:32", is_composite=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:27"),
+        "CPU": Kernel(kernel_erfinv, "ops/error_function/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_erfinv, "ops/error_function/ops.yaml:35", on_payloads=True),
+        "SparseCPU": Kernel(sparse_erfinv, "ops/error_function/ops.yaml:33", is_composite=True),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:28"),
     },
 )
 
 
-# ops/error_function/ops.yaml:37, special.erfcx
+# ops/error_function/ops.yaml:38, special.erfcx
 
 
 @_named("special.erfcx", "opgrad_ops")
@@ -475,17 +476,17 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_erfcx(xp, input):
-    # ops/error_function/ops.yaml:42: CPU kernel
+    # ops/error_function/ops.yaml:43: CPU kernel
     return scipy.special.erfcx(input)
 
 
 def CUDA_kernel_special_erfcx(xp, input):
-    # ops/error_function/ops.yaml:42: CUDA kernel
+    # ops/error_function/ops.yaml:43: CUDA kernel
     return cupyx.scipy.special.erfcx(input)
 
 
 def large_kernel_special_erfcx(xp, input):
-    # ops/error_function/ops.yaml:41: large
+    # ops/error_function/ops.yaml:42: large
     return special_loops.erfcx(input)
 
 
@@ -593,7 +594,7 @@ DERIVATIVE_special_erfcx = Derivative(
 OP_special_erfcx = Operator(
     "opgrad",
     "special.erfcx(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:37",
+    "ops/error_function/ops.yaml:38",
     op_special_erfcx,
     family="pointwise",
     derivative=DERIVATIVE_special_erfcx,
@@ -601,16 +602,16 @@ OP_special_erfcx = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_erfcx, "ops/error_function/ops.yaml:42", on_payloads=True),
+        "CPU": Kernel(kernel_special_erfcx, "ops/error_function/ops.yaml:43", on_payloads=True),
         "CUDA": Kernel(
-            CUDA_kernel_special_erfcx, "ops/error_function/ops.yaml:42", on_payloads=True
+            CUDA_kernel_special_erfcx, "ops/error_function/ops.yaml:43", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:37"),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:38"),
     },
 )
 
 
-# ops/error_function/ops.yaml:45, special.ndtr
+# ops/error_function/ops.yaml:46, special.ndtr
 
 
 @_named("special.ndtr", "opgrad_ops")
@@ -654,7 +655,7 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_ndtr(xp, input):
-    # ops/error_function/ops.yaml:48: kernel
+    # ops/error_function/ops.yaml:49: kernel
     return scipy.special.ndtr(input)
 
 
@@ -717,7 +718,7 @@ DERIVATIVE_special_ndtr = Derivative(
 OP_special_ndtr = Operator(
     "opgrad",
     "special.ndtr(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:45",
+    "ops/error_function/ops.yaml:46",
     op_special_ndtr,
     family="pointwise",
     derivative=DERIVATIVE_special_ndtr,
@@ -726,13 +727,75 @@ OP_special_ndtr = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_ndtr, "ops/error_function/ops.yaml:48", on_payloads=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:45"),
+        "CPU": Kernel(kernel_special_ndtr, "ops/error_function/ops.yaml:49", on_payloads=True),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:46"),
     },
 )
 
 
-# ops/error_function/ops.yaml:51, special.log_ndtr
+# ops/error_function/ops.yaml:52, _log_ndtr_slope
+
+
+@_named("_log_ndtr_slope", "opgrad_ops")
+def op__log_ndtr_slope(input: Tensor | complex) -> Tensor:
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__log_ndtr_slope.dtypes
+    ):
+        _dtype, input = OP__log_ndtr_slope.promote(input)
+    _shape = input._data.shape
+    if input._gate.key or (_state.recording and (input._node)) or OP__log_ndtr_slope.detour:
+        return _dispatch(OP__log_ndtr_slope, (input,), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__log_ndtr_slope, np, input._data)
+    except Exception as _error:
+        raise OP__log_ndtr_slope.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__log_ndtr_slope.conform(result, _shape, _dtype, (input,)))
+    return _out
+
+
+def kernel__log_ndtr_slope(xp, input):
+    # ops/error_function/ops.yaml:54: kernel
+    return math.sqrt(2 / math.pi) / special_loops.erfcx(input * -math.sqrt(0.5))
+
+
+def composite__log_ndtr_slope(input):
+    # ops/error_function/ops.yaml:56: composite
+    below, above = (topic_mixing.op_clamp_max(input, 0), topic_mixing.op_clamp_min(input, 0))
+    left = math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5))
+    return topic_logic.op_where(
+        input < 0, left, helper_normal_density(above) / op_special_ndtr(above)
+    )
+
+
+OP__log_ndtr_slope = Operator(
+    "opgrad",
+    "_log_ndtr_slope(Tensor input) -> Tensor",
+    "ops/error_function/ops.yaml:52",
+    op__log_ndtr_slope,
+    family="pointwise",
+    fused=True,
+    batch=_batching.pointwise,
+    promoted=("input",),
+    dtype="promote",
+    kernels={
+        "CPU": Kernel(kernel__log_ndtr_slope, "ops/error_function/ops.yaml:54", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(
+            composite__log_ndtr_slope, "ops/error_function/ops.yaml:56"
+        ),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:52"),
+    },
+)
+
+
+# ops/error_function/ops.yaml:60, special.log_ndtr
 
 
 @_named("special.log_ndtr", "opgrad_ops")
@@ -749,7 +812,10 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_special_log_ndtr.detour:
         return _dispatch(OP_special_log_ndtr, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_special_log_ndtr, np, input._data)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel_special_log_ndtr, np, input._data)
+        else:
+            result = _quiet().run(large_kernel_special_log_ndtr, np, input._data)
     except Exception as _error:
         raise OP_special_log_ndtr.blame(_error) from _error.__cause__
     if (
@@ -771,13 +837,18 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_log_ndtr(xp, input):
-    # ops/error_function/ops.yaml:54: CPU kernel
+    # ops/error_function/ops.yaml:64: CPU kernel
     return scipy.special.log_ndtr(input)
 
 
 def CUDA_kernel_special_log_ndtr(xp, input):
-    # ops/error_function/ops.yaml:54: CUDA kernel
+    # ops/error_function/ops.yaml:64: CUDA kernel
     return cupyx.scipy.special.log_ndtr(input)
+
+
+def large_kernel_special_log_ndtr(xp, input):
+    # ops/error_function/ops.yaml:63: large
+    return blocks.apply(scipy.special.log_ndtr, input)
 
 
 def save_special_log_ndtr(_edges, input, result):
@@ -786,71 +857,31 @@ def save_special_log_ndtr(_edges, input, result):
 
 def backward_special_log_ndtr(grad, _edges, _saved):
     input, = _saved
-    # ops/error_function/derivatives.yaml:34: let
-    below, above = (topic_mixing.op_clamp_max(input, 0), topic_mixing.op_clamp_min(input, 0))
-    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) /
-    #   special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    _input_grad = (
-        grad
-        * topic_logic.op_where(
-            input < 0,
-            math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)),
-            helper_normal_density(above) / op_special_ndtr(above)
-        )
-    )
+    # ops/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
+    _input_grad = grad * op__log_ndtr_slope(input)
     return (_input_grad,)
 
 
 def array_backward_special_log_ndtr(grad, _edges, _saved):
     input, = _saved
-    # ops/error_function/derivatives.yaml:34: let
-    below, above = (np.minimum(input, 0), np.maximum(input, 0))
-    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) /
-    #   special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    _input_grad = (
-        grad
-        * np.where(
-            input < 0,
-            math.sqrt(2 / math.pi) / kernel_special_erfcx(np, below * -math.sqrt(0.5)),
-            array_helper_normal_density(above) / kernel_special_ndtr(np, above)
-        )
-    )
+    # ops/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
+    _input_grad = grad * kernel__log_ndtr_slope(np, input)
     return (_input_grad,)
 
 
 def tangent_special_log_ndtr(input, result, input_t):
-    # ops/error_function/derivatives.yaml:34: let
-    below, above = (topic_mixing.op_clamp_max(input, 0), topic_mixing.op_clamp_min(input, 0))
-    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) /
-    #   special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    return (
-        input_t
-        * topic_logic.op_where(
-            input < 0,
-            math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5)),
-            helper_normal_density(above) / op_special_ndtr(above)
-        )
-    )
+    # ops/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
+    return input_t * op__log_ndtr_slope(input)
 
 
 def array_tangent_special_log_ndtr(input, result, input_t):
-    # ops/error_function/derivatives.yaml:34: let
-    below, above = (np.minimum(input, 0), np.maximum(input, 0))
-    # ops/error_function/derivatives.yaml:36: where(input < 0, math.sqrt(2 / pi) /
-    #   special.erfcx(below * -math.sqrt(0.5)), normal_density(above) / special.ndtr(above))
-    return (
-        input_t
-        * np.where(
-            input < 0,
-            math.sqrt(2 / math.pi) / kernel_special_erfcx(np, below * -math.sqrt(0.5)),
-            array_helper_normal_density(above) / kernel_special_ndtr(np, above)
-        )
-    )
+    # ops/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
+    return input_t * kernel__log_ndtr_slope(np, input)
 
 
 DERIVATIVE_special_log_ndtr = Derivative(
     "ops/error_function/derivatives.yaml:31",
-    {"input": "ops/error_function/derivatives.yaml:36"},
+    {"input": "ops/error_function/derivatives.yaml:33"},
     saved=("input",),
     save=save_special_log_ndtr,
     holds_values=True,
@@ -863,7 +894,7 @@ DERIVATIVE_special_log_ndtr = Derivative(
 OP_special_log_ndtr = Operator(
     "opgrad",
     "special.log_ndtr(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:51",
+    "ops/error_function/ops.yaml:60",
     op_special_log_ndtr,
     family="pointwise",
     derivative=DERIVATIVE_special_log_ndtr,
@@ -871,16 +902,16 @@ OP_special_log_ndtr = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_log_ndtr, "ops/error_function/ops.yaml:54", on_payloads=True),
+        "CPU": Kernel(kernel_special_log_ndtr, "ops/error_function/ops.yaml:64", on_payloads=True),
         "CUDA": Kernel(
-            CUDA_kernel_special_log_ndtr, "ops/error_function/ops.yaml:54", on_payloads=True
+            CUDA_kernel_special_log_ndtr, "ops/error_function/ops.yaml:64", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:51"),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:60"),
     },
 )
 
 
-# ops/error_function/ops.yaml:57, special.ndtri
+# ops/error_function/ops.yaml:67, special.ndtri
 
 
 @_named("special.ndtri", "opgrad_ops")
@@ -919,12 +950,12 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_ndtri(xp, input):
-    # ops/error_function/ops.yaml:61: CPU kernel
+    # ops/error_function/ops.yaml:71: CPU kernel
     return scipy.special.ndtri(input)
 
 
 def CUDA_kernel_special_ndtri(xp, input):
-    # ops/error_function/ops.yaml:61: CUDA kernel
+    # ops/error_function/ops.yaml:71: CUDA kernel
     return cupyx.scipy.special.ndtri(input)
 
 
@@ -934,7 +965,7 @@ def save_special_ndtri(_edges, input, result):
 
 def backward_special_ndtri(grad, _edges, _saved):
     result, = _saved
-    # ops/error_function/derivatives.yaml:41: exp(0.5 * result * result) * math.sqrt(2 * pi)
+    # ops/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 * pi)
     _input_grad = grad * (topic_elementary.op_exp(0.5 * result * result) * math.sqrt(2 * math.pi))
     return (_input_grad,)
 
@@ -946,7 +977,7 @@ def array_backward_special_ndtri(grad, _edges, _saved):
     ):
         return _grads
     result, = _saved
-    # ops/error_function/derivatives.yaml:41: exp(0.5 * result * result) * math.sqrt(2 * pi)
+    # ops/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 * pi)
     _input_grad = (
         grad * (np.exp(LITERALS[grad.dtype, 0.5] * result * result) * math.sqrt(2 * math.pi))
     )
@@ -954,12 +985,12 @@ def array_backward_special_ndtri(grad, _edges, _saved):
 
 
 def tangent_special_ndtri(input, result, input_t):
-    # ops/error_function/derivatives.yaml:41: exp(0.5 * result * result) * math.sqrt(2 * pi)
+    # ops/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 * pi)
     return input_t * (topic_elementary.op_exp(0.5 * result * result) * math.sqrt(2 * math.pi))
 
 
 def array_tangent_special_ndtri(input, result, input_t):
-    # ops/error_function/derivatives.yaml:41: exp(0.5 * result * result) * math.sqrt(2 * pi)
+    # ops/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 * pi)
     return (
         input_t * (np.exp(LITERALS[result.dtype, 0.5] * result * result) * math.sqrt(2 * math.pi))
     )
@@ -971,8 +1002,8 @@ BACKWARD_LOOP_special_ndtri = Program(
     "_input_grad = grad * (exp(0.5 * result * result) * 2.5066282746310002)",
 )
 DERIVATIVE_special_ndtri = Derivative(
-    "ops/error_function/derivatives.yaml:39",
-    {"input": "ops/error_function/derivatives.yaml:41"},
+    "ops/error_function/derivatives.yaml:37",
+    {"input": "ops/error_function/derivatives.yaml:39"},
     saved=("result",),
     save=save_special_ndtri,
     holds_values=True,
@@ -980,13 +1011,13 @@ DERIVATIVE_special_ndtri = Derivative(
     on_arrays=array_backward_special_ndtri,
     loop=BACKWARD_LOOP_special_ndtri,
     tangent=tangent_special_ndtri,
-    tangent_origins=("ops/error_function/derivatives.yaml:41",),
+    tangent_origins=("ops/error_function/derivatives.yaml:39",),
     array_tangent=array_tangent_special_ndtri,
 )
 OP_special_ndtri = Operator(
     "opgrad",
     "special.ndtri(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:57",
+    "ops/error_function/ops.yaml:67",
     op_special_ndtri,
     family="pointwise",
     derivative=DERIVATIVE_special_ndtri,
@@ -994,10 +1025,10 @@ OP_special_ndtri = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_special_ndtri, "ops/error_function/ops.yaml:61", on_payloads=True),
+        "CPU": Kernel(kernel_special_ndtri, "ops/error_function/ops.yaml:71", on_payloads=True),
         "CUDA": Kernel(
-            CUDA_kernel_special_ndtri, "ops/error_function/ops.yaml:61", on_payloads=True
+            CUDA_kernel_special_ndtri, "ops/error_function/ops.yaml:71", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:57"),
+        "Meta": Kernel(None, "ops/error_function/ops.yaml:67"),
     },
 )

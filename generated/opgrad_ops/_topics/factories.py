@@ -33,20 +33,21 @@ from opgrad_runtime.support import (
 
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+ranges = LazyModule(globals(), "ranges", "opgrad_runtime.kernels.ranges")
 promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 
 
 def helper_all_finite(*numbers):
-    # ops/factories/ops.yaml:8: all_finite
+    # ops/factories/ops.yaml:10: all_finite
     return builtins.all((each is not None and math.isfinite(each) for each in numbers))
 
 
 def helper_dtype_for(*numbers):
-    # ops/factories/ops.yaml:9: dtype_for
+    # ops/factories/ops.yaml:11: dtype_for
     return promotion.dtype_of_numbers(numbers)
 
 
-# ops/factories/ops.yaml:12, _full
+# ops/factories/ops.yaml:14, _full
 
 
 @_named("_full", "opgrad_ops")
@@ -86,40 +87,40 @@ def op__full(
 
 
 def kernel__full(xp, size, value, dtype, device):
-    # ops/factories/ops.yaml:17: CPU kernel
+    # ops/factories/ops.yaml:19: CPU kernel
     element = promotion.element(value, dtype)
     is_zero = not value and math.copysign(1, value.real) > 0
     return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
 
 
 def CUDA_kernel__full(xp, size, value, dtype, device):
-    # ops/factories/ops.yaml:17: CUDA kernel
+    # ops/factories/ops.yaml:19: CUDA kernel
     element = promotion.element(value, dtype)
     is_zero = not value and math.copysign(1, value.real) > 0
     return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
 
 
 def shape__full(size, value, dtype, device):
-    # ops/factories/ops.yaml:14: shapes.checked(size)
+    # ops/factories/ops.yaml:16: shapes.checked(size)
     return shapes.checked(size)
 
 
 OP__full = Operator(
     "opgrad",
     "_full(int[] size, Scalar value, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/factories/ops.yaml:12",
+    "ops/factories/ops.yaml:14",
     op__full,
     dtype="promote",
     role="full",
     kernels={
-        "CPU": Kernel(kernel__full, "ops/factories/ops.yaml:17", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__full, "ops/factories/ops.yaml:17", on_payloads=True),
-        "Meta": Kernel(None, "ops/factories/ops.yaml:12"),
+        "CPU": Kernel(kernel__full, "ops/factories/ops.yaml:19", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__full, "ops/factories/ops.yaml:19", on_payloads=True),
+        "Meta": Kernel(None, "ops/factories/ops.yaml:14"),
     },
 )
 
 
-# ops/factories/ops.yaml:22, full
+# ops/factories/ops.yaml:24, full
 
 
 @_named("full", "opgrad_ops")
@@ -154,26 +155,26 @@ def op_full(
 
 
 def composite_full(size, fill_value, dtype, device):
-    # ops/factories/ops.yaml:25: composite
+    # ops/factories/ops.yaml:27: composite
     return op__full(size, fill_value, dtype or helper_dtype_for(fill_value), device)
 
 
 OP_full = Operator(
     "opgrad",
     "full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:22",
+    "ops/factories/ops.yaml:24",
     op_full,
     call=lambda size,
     fill_value,
     dtype,
     device: op_full(size, fill_value, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_full, "ops/factories/ops.yaml:25"),
+        "CompositeImplicitAutograd": Kernel(composite_full, "ops/factories/ops.yaml:27"),
     },
 )
 
 
-# ops/factories/ops.yaml:31, full_like
+# ops/factories/ops.yaml:33, full_like
 
 
 @_named("full_like", "opgrad_ops")
@@ -210,19 +211,19 @@ def op_full_like(
 
 
 def on_arrays_full_like(xp, input, fill_value, dtype, device, memory_format):
-    # ops/factories/ops.yaml:36: on_arrays
+    # ops/factories/ops.yaml:38: on_arrays
     return xp.full_like(input, fill_value, dtype)
 
 
 def composite_full_like(input, fill_value, dtype, device, memory_format):
-    # ops/factories/ops.yaml:35: composite
+    # ops/factories/ops.yaml:37: composite
     return op__full(input._data.shape, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_full_like = Operator(
     "opgrad",
     "full_like(Tensor input, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:31",
+    "ops/factories/ops.yaml:33",
     op_full_like,
     call=lambda input,
     fill_value,
@@ -232,12 +233,12 @@ OP_full_like = Operator(
         input, fill_value, dtype=dtype, device=device, memory_format=memory_format
     ),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_full_like, "ops/factories/ops.yaml:35"),
+        "CompositeImplicitAutograd": Kernel(composite_full_like, "ops/factories/ops.yaml:37"),
     },
 )
 
 
-# ops/factories/ops.yaml:41, Tensor.new_full
+# ops/factories/ops.yaml:43, Tensor.new_full
 
 
 @_named("Tensor.new_full", "opgrad_ops")
@@ -273,14 +274,14 @@ def op_Tensor_new_full(
 
 
 def composite_Tensor_new_full(input, size, fill_value, dtype, device):
-    # ops/factories/ops.yaml:45: composite
+    # ops/factories/ops.yaml:47: composite
     return op__full(size, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_full = Operator(
     "opgrad",
     "Tensor.new_full(Tensor input, int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:41",
+    "ops/factories/ops.yaml:43",
     op_Tensor_new_full,
     call=lambda input,
     size,
@@ -288,12 +289,12 @@ OP_Tensor_new_full = Operator(
     dtype,
     device: op_Tensor_new_full(input, size, fill_value, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_full, "ops/factories/ops.yaml:45"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_full, "ops/factories/ops.yaml:47"),
     },
 )
 
 
-# ops/factories/ops.yaml:50, zeros
+# ops/factories/ops.yaml:52, zeros
 
 
 @_named("zeros", "opgrad_ops")
@@ -325,23 +326,23 @@ def op_zeros(
 
 
 def composite_zeros(size, dtype, device):
-    # ops/factories/ops.yaml:54: composite
+    # ops/factories/ops.yaml:56: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_zeros = Operator(
     "opgrad",
     "zeros(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:50",
+    "ops/factories/ops.yaml:52",
     op_zeros,
     call=lambda size, dtype, device: op_zeros(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/factories/ops.yaml:54"),
+        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/factories/ops.yaml:56"),
     },
 )
 
 
-# ops/factories/ops.yaml:60, zeros_like
+# ops/factories/ops.yaml:62, zeros_like
 
 
 @_named("zeros_like", "opgrad_ops")
@@ -373,31 +374,31 @@ def op_zeros_like(
 
 
 def on_arrays_zeros_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:65: on_arrays
+    # ops/factories/ops.yaml:67: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_zeros_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:64: composite
+    # ops/factories/ops.yaml:66: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_zeros_like = Operator(
     "opgrad",
     "zeros_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:60",
+    "ops/factories/ops.yaml:62",
     op_zeros_like,
     call=lambda input,
     dtype,
     device,
     memory_format: op_zeros_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros_like, "ops/factories/ops.yaml:64"),
+        "CompositeImplicitAutograd": Kernel(composite_zeros_like, "ops/factories/ops.yaml:66"),
     },
 )
 
 
-# ops/factories/ops.yaml:69, Tensor.new_zeros
+# ops/factories/ops.yaml:71, Tensor.new_zeros
 
 
 @_named("Tensor.new_zeros", "opgrad_ops")
@@ -428,14 +429,14 @@ def op_Tensor_new_zeros(
 
 
 def composite_Tensor_new_zeros(input, size, dtype, device):
-    # ops/factories/ops.yaml:73: composite
+    # ops/factories/ops.yaml:75: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_zeros = Operator(
     "opgrad",
     "Tensor.new_zeros(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:69",
+    "ops/factories/ops.yaml:71",
     op_Tensor_new_zeros,
     call=lambda input,
     size,
@@ -443,13 +444,13 @@ OP_Tensor_new_zeros = Operator(
     device: op_Tensor_new_zeros(input, size, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_zeros, "ops/factories/ops.yaml:73"
+            composite_Tensor_new_zeros, "ops/factories/ops.yaml:75"
         ),
     },
 )
 
 
-# ops/factories/ops.yaml:78, ones
+# ops/factories/ops.yaml:80, ones
 
 
 @_named("ones", "opgrad_ops")
@@ -481,23 +482,23 @@ def op_ones(
 
 
 def composite_ones(size, dtype, device):
-    # ops/factories/ops.yaml:82: composite
+    # ops/factories/ops.yaml:84: composite
     return op__full(size, 1, dtype, device)
 
 
 OP_ones = Operator(
     "opgrad",
     "ones(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:78",
+    "ops/factories/ops.yaml:80",
     op_ones,
     call=lambda size, dtype, device: op_ones(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/factories/ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/factories/ops.yaml:84"),
     },
 )
 
 
-# ops/factories/ops.yaml:88, ones_like
+# ops/factories/ops.yaml:90, ones_like
 
 
 @_named("ones_like", "opgrad_ops")
@@ -529,31 +530,31 @@ def op_ones_like(
 
 
 def on_arrays_ones_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:93: on_arrays
+    # ops/factories/ops.yaml:95: on_arrays
     return xp.ones_like(input, dtype)
 
 
 def composite_ones_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:92: composite
+    # ops/factories/ops.yaml:94: composite
     return op__full(input._data.shape, 1, dtype or input.dtype, device or input.device)
 
 
 OP_ones_like = Operator(
     "opgrad",
     "ones_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:88",
+    "ops/factories/ops.yaml:90",
     op_ones_like,
     call=lambda input,
     dtype,
     device,
     memory_format: op_ones_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones_like, "ops/factories/ops.yaml:92"),
+        "CompositeImplicitAutograd": Kernel(composite_ones_like, "ops/factories/ops.yaml:94"),
     },
 )
 
 
-# ops/factories/ops.yaml:97, Tensor.new_ones
+# ops/factories/ops.yaml:99, Tensor.new_ones
 
 
 @_named("Tensor.new_ones", "opgrad_ops")
@@ -584,14 +585,14 @@ def op_Tensor_new_ones(
 
 
 def composite_Tensor_new_ones(input, size, dtype, device):
-    # ops/factories/ops.yaml:101: composite
+    # ops/factories/ops.yaml:103: composite
     return op__full(size, 1, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_ones = Operator(
     "opgrad",
     "Tensor.new_ones(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:97",
+    "ops/factories/ops.yaml:99",
     op_Tensor_new_ones,
     call=lambda input,
     size,
@@ -599,13 +600,13 @@ OP_Tensor_new_ones = Operator(
     device: op_Tensor_new_ones(input, size, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_ones, "ops/factories/ops.yaml:101"
+            composite_Tensor_new_ones, "ops/factories/ops.yaml:103"
         ),
     },
 )
 
 
-# ops/factories/ops.yaml:106, empty
+# ops/factories/ops.yaml:108, empty
 
 
 @_named("empty", "opgrad_ops")
@@ -637,23 +638,23 @@ def op_empty(
 
 
 def composite_empty(size, dtype, device):
-    # ops/factories/ops.yaml:110: composite
+    # ops/factories/ops.yaml:112: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_empty = Operator(
     "opgrad",
     "empty(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:106",
+    "ops/factories/ops.yaml:108",
     op_empty,
     call=lambda size, dtype, device: op_empty(size, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/factories/ops.yaml:110"),
+        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/factories/ops.yaml:112"),
     },
 )
 
 
-# ops/factories/ops.yaml:117, empty_like
+# ops/factories/ops.yaml:119, empty_like
 
 
 @_named("empty_like", "opgrad_ops")
@@ -685,31 +686,31 @@ def op_empty_like(
 
 
 def on_arrays_empty_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:122: on_arrays
+    # ops/factories/ops.yaml:124: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_empty_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:121: composite
+    # ops/factories/ops.yaml:123: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_empty_like = Operator(
     "opgrad",
     "empty_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:117",
+    "ops/factories/ops.yaml:119",
     op_empty_like,
     call=lambda input,
     dtype,
     device,
     memory_format: op_empty_like(input, dtype=dtype, device=device, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty_like, "ops/factories/ops.yaml:121"),
+        "CompositeImplicitAutograd": Kernel(composite_empty_like, "ops/factories/ops.yaml:123"),
     },
 )
 
 
-# ops/factories/ops.yaml:127, Tensor.new_empty
+# ops/factories/ops.yaml:129, Tensor.new_empty
 
 
 @_named("Tensor.new_empty", "opgrad_ops")
@@ -740,14 +741,14 @@ def op_Tensor_new_empty(
 
 
 def composite_Tensor_new_empty(input, size, dtype, device):
-    # ops/factories/ops.yaml:131: composite
+    # ops/factories/ops.yaml:133: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_empty = Operator(
     "opgrad",
     "Tensor.new_empty(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:127",
+    "ops/factories/ops.yaml:129",
     op_Tensor_new_empty,
     call=lambda input,
     size,
@@ -755,13 +756,13 @@ OP_Tensor_new_empty = Operator(
     device: op_Tensor_new_empty(input, size, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_empty, "ops/factories/ops.yaml:131"
+            composite_Tensor_new_empty, "ops/factories/ops.yaml:133"
         ),
     },
 )
 
 
-# ops/factories/ops.yaml:137, _steps
+# ops/factories/ops.yaml:139, _steps
 
 
 @_named("_steps", "opgrad_ops")
@@ -807,30 +808,30 @@ def op__steps(
 
 
 def kernel__steps(xp, start, step, count, dtype, device):
-    # ops/factories/ops.yaml:139: kernel
-    return (start + step * xp.arange(count)).astype(dtype.dtype, copy=False)
+    # ops/factories/ops.yaml:141: kernel
+    return ranges.stepped(xp, start, step, count, dtype.dtype)
 
 
 def shape__steps(start, step, count, dtype, device):
-    # ops/factories/ops.yaml:138: (count,)
+    # ops/factories/ops.yaml:140: (count,)
     return (count,)
 
 
 OP__steps = Operator(
     "opgrad",
     "_steps(Scalar start, Scalar step, int count, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/factories/ops.yaml:137",
+    "ops/factories/ops.yaml:139",
     op__steps,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__steps, "ops/factories/ops.yaml:139", on_payloads=True),
-        "CUDA": Kernel(kernel__steps, "ops/factories/ops.yaml:139", on_payloads=True),
-        "Meta": Kernel(None, "ops/factories/ops.yaml:137"),
+        "CPU": Kernel(kernel__steps, "ops/factories/ops.yaml:141", on_payloads=True),
+        "CUDA": Kernel(kernel__steps, "ops/factories/ops.yaml:141", on_payloads=True),
+        "Meta": Kernel(None, "ops/factories/ops.yaml:139"),
     },
 )
 
 
-# ops/factories/ops.yaml:142, arange
+# ops/factories/ops.yaml:144, arange
 
 
 @_named("arange", "opgrad_ops")
@@ -871,7 +872,7 @@ def op_arange(
 
 
 def composite_arange(start, end, step, dtype, device):
-    # ops/factories/ops.yaml:147: composite
+    # ops/factories/ops.yaml:149: composite
     first, last = (0, start) if end is None else (start or 0, end)
     stride = step
     if dtype is NAMED["int64"] and helper_all_finite(first, last, step):
@@ -883,7 +884,7 @@ def composite_arange(start, end, step, dtype, device):
 OP_arange = Operator(
     "opgrad",
     "arange(Scalar? start=None, Scalar? end=None, Scalar step=1, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:142",
+    "ops/factories/ops.yaml:144",
     op_arange,
     call=lambda start,
     end,
@@ -891,12 +892,12 @@ OP_arange = Operator(
     dtype,
     device: op_arange(start, end, step, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_arange, "ops/factories/ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(composite_arange, "ops/factories/ops.yaml:149"),
     },
 )
 
 
-# ops/factories/ops.yaml:157, eye
+# ops/factories/ops.yaml:159, eye
 
 
 @_named("eye", "opgrad_ops")
@@ -932,7 +933,7 @@ def op_eye(
 
 
 def composite_eye(n, m, dtype, device):
-    # ops/factories/ops.yaml:161: composite
+    # ops/factories/ops.yaml:163: composite
     size = shapes.checked((n, n if m is None else m))
     return topic_views.op__undiagonal(
         op__full((builtins.min(size),), 1, dtype, device), size, 0, 0, 1
@@ -942,10 +943,10 @@ def composite_eye(n, m, dtype, device):
 OP_eye = Operator(
     "opgrad",
     "eye(int n, int? m=None, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:157",
+    "ops/factories/ops.yaml:159",
     op_eye,
     call=lambda n, m, dtype, device: op_eye(n, m, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/factories/ops.yaml:161"),
+        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/factories/ops.yaml:163"),
     },
 )

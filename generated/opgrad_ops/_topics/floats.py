@@ -666,7 +666,10 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
     if input._gate.key or exponent._gate.key or OP__ldexp.detour:
         return _dispatch(OP__ldexp, (input, exponent), _shape, _dtype)
     try:
-        result = _quiet().run(np.ldexp, input._data, exponent._data)
+        if 16 * (input._data.size + exponent._data.size) < LIMITS.large:
+            result = _quiet().run(np.ldexp, input._data, exponent._data)
+        else:
+            result = _quiet().run(large_kernel__ldexp, np, input._data, exponent._data)
     except Exception as _error:
         raise OP__ldexp.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -688,6 +691,11 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
 def kernel__ldexp(xp, input, exponent):
     # ops/floats/ops.yaml:76: kernel
     return xp.ldexp(input, exponent)
+
+
+def large_kernel__ldexp(xp, input, exponent):
+    # ops/floats/ops.yaml:77: large
+    return floats.times_power_of_two(input, exponent)
 
 
 def save__ldexp(_edges, input, exponent, result):
@@ -743,7 +751,7 @@ OP__ldexp = Operator(
 )
 
 
-# ops/floats/ops.yaml:78, frexp
+# ops/floats/ops.yaml:79, frexp
 
 
 @_named("frexp", "opgrad_ops")
@@ -763,7 +771,7 @@ def op_frexp(input: Tensor | complex, *, out: Any = None) -> tuple[Tensor, Tenso
 
 
 def kernel_frexp(xp, input):
-    # ops/floats/ops.yaml:83: kernel
+    # ops/floats/ops.yaml:84: kernel
     return xp.frexp(input)
 
 
@@ -805,7 +813,7 @@ DERIVATIVE_frexp = Derivative(
 OP_frexp = Operator(
     "opgrad",
     "frexp(Tensor input) -> (Tensor mantissa, Tensor exponent)",
-    "ops/floats/ops.yaml:78",
+    "ops/floats/ops.yaml:79",
     op_frexp,
     family="pointwise",
     derivative=DERIVATIVE_frexp,
@@ -813,14 +821,14 @@ OP_frexp = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_frexp, "ops/floats/ops.yaml:83", on_payloads=True),
-        "CUDA": Kernel(kernel_frexp, "ops/floats/ops.yaml:83", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:78"),
+        "CPU": Kernel(kernel_frexp, "ops/floats/ops.yaml:84", on_payloads=True),
+        "CUDA": Kernel(kernel_frexp, "ops/floats/ops.yaml:84", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:79"),
     },
 )
 
 
-# ops/floats/ops.yaml:85, nan_to_num
+# ops/floats/ops.yaml:86, nan_to_num
 
 
 @_named("nan_to_num", "opgrad_ops")
@@ -867,7 +875,7 @@ def in_place_nan_to_num(
 
 
 def composite_nan_to_num(input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:91: composite
+    # ops/floats/ops.yaml:92: composite
     if input.is_complex():
         return topic_views.op_view_as_complex(
             op__finite(topic_views.op_view_as_real(input), nan or 0.0, posinf, neginf).contiguous()
@@ -878,19 +886,19 @@ def composite_nan_to_num(input, nan, posinf, neginf):
 OP_nan_to_num = Operator(
     "opgrad",
     "nan_to_num(Tensor input, float? nan=0.0, float? posinf=None, float? neginf=None) -> Tensor",
-    "ops/floats/ops.yaml:85",
+    "ops/floats/ops.yaml:86",
     op_nan_to_num,
     family="pointwise",
     promoted=("input",),
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nan_to_num, "ops/floats/ops.yaml:91"),
+        "CompositeImplicitAutograd": Kernel(composite_nan_to_num, "ops/floats/ops.yaml:92"),
     },
 )
 
 
-# ops/floats/ops.yaml:97, _finite
+# ops/floats/ops.yaml:98, _finite
 
 
 @_named("_finite", "opgrad_ops")
@@ -942,12 +950,12 @@ def op__finite(
 
 
 def kernel__finite(xp, input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:100: kernel
+    # ops/floats/ops.yaml:101: kernel
     return xp.nan_to_num(input, True, nan, posinf, neginf)
 
 
 def large_kernel__finite(xp, input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:99: large
+    # ops/floats/ops.yaml:100: large
     return floats.finite(input, nan, posinf, neginf)
 
 
@@ -1002,7 +1010,7 @@ DERIVATIVE__finite = Derivative(
 OP__finite = Operator(
     "opgrad",
     "_finite(Tensor input, float nan, float? posinf, float? neginf) -> Tensor",
-    "ops/floats/ops.yaml:97",
+    "ops/floats/ops.yaml:98",
     op__finite,
     family="pointwise",
     derivative=DERIVATIVE__finite,
@@ -1010,9 +1018,9 @@ OP__finite = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__finite, "ops/floats/ops.yaml:100", on_payloads=True),
-        "CUDA": Kernel(kernel__finite, "ops/floats/ops.yaml:100", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:97"),
+        "CPU": Kernel(kernel__finite, "ops/floats/ops.yaml:101", on_payloads=True),
+        "CUDA": Kernel(kernel__finite, "ops/floats/ops.yaml:101", on_payloads=True),
+        "Meta": Kernel(None, "ops/floats/ops.yaml:98"),
     },
 )
 

@@ -43,6 +43,7 @@ topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 cupyx = LazyModule(globals(), "cupyx", "cupyx", "cupyx.scipy.special")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
+blocks = LazyModule(globals(), "blocks", "opgrad_runtime.compiled.blocks")
 gamma_functions = LazyModule(globals(), "gamma_functions", "opgrad_runtime.kernels.gamma")
 special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.special_loops")
 
@@ -74,7 +75,7 @@ def helper_zeta_slope(s, q):
     return total + edge ** (-s) * (tail_slope - topic_elementary.op_log(edge) * tail)
 
 
-# ops/gamma/ops.yaml:17, lgamma
+# ops/gamma/ops.yaml:18, lgamma
 
 
 @_named("lgamma", "opgrad_ops")
@@ -122,17 +123,17 @@ def in_place_lgamma(input: Tensor) -> Tensor:
 
 
 def kernel_lgamma(xp, input):
-    # ops/gamma/ops.yaml:22: CPU kernel
+    # ops/gamma/ops.yaml:23: CPU kernel
     return gamma_functions.lgamma(input)
 
 
 def CUDA_kernel_lgamma(xp, input):
-    # ops/gamma/ops.yaml:22: CUDA kernel
+    # ops/gamma/ops.yaml:23: CUDA kernel
     return cupyx.scipy.special.gammaln(input)
 
 
 def large_kernel_lgamma(xp, input):
-    # ops/gamma/ops.yaml:21: large
+    # ops/gamma/ops.yaml:22: large
     return special_loops.lgamma(input)
 
 
@@ -179,7 +180,7 @@ DERIVATIVE_lgamma = Derivative(
 OP_lgamma = Operator(
     "opgrad",
     "lgamma(Tensor input) -> Tensor",
-    "ops/gamma/ops.yaml:17",
+    "ops/gamma/ops.yaml:18",
     op_lgamma,
     family="pointwise",
     derivative=DERIVATIVE_lgamma,
@@ -187,14 +188,14 @@ OP_lgamma = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_lgamma, "ops/gamma/ops.yaml:22", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_lgamma, "ops/gamma/ops.yaml:22", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:17"),
+        "CPU": Kernel(kernel_lgamma, "ops/gamma/ops.yaml:23", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_lgamma, "ops/gamma/ops.yaml:23", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:18"),
     },
 )
 
 
-# ops/gamma/ops.yaml:25, digamma
+# ops/gamma/ops.yaml:26, digamma
 
 
 @_named("digamma", "opgrad_ops")
@@ -239,12 +240,12 @@ def in_place_digamma(input: Tensor) -> Tensor:
 
 
 def kernel_digamma(xp, input):
-    # ops/gamma/ops.yaml:29: CPU kernel
+    # ops/gamma/ops.yaml:30: CPU kernel
     return scipy.special.digamma(input)
 
 
 def CUDA_kernel_digamma(xp, input):
-    # ops/gamma/ops.yaml:29: CUDA kernel
+    # ops/gamma/ops.yaml:30: CUDA kernel
     return cupyx.scipy.special.digamma(input)
 
 
@@ -277,7 +278,7 @@ DERIVATIVE_digamma = Derivative(
 OP_digamma = Operator(
     "opgrad",
     "digamma(Tensor input) -> Tensor",
-    "ops/gamma/ops.yaml:25",
+    "ops/gamma/ops.yaml:26",
     op_digamma,
     family="pointwise",
     derivative=DERIVATIVE_digamma,
@@ -285,14 +286,14 @@ OP_digamma = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_digamma, "ops/gamma/ops.yaml:29", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_digamma, "ops/gamma/ops.yaml:29", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:25"),
+        "CPU": Kernel(kernel_digamma, "ops/gamma/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_digamma, "ops/gamma/ops.yaml:30", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:26"),
     },
 )
 
 
-# ops/gamma/ops.yaml:32, polygamma
+# ops/gamma/ops.yaml:33, polygamma
 
 
 @_named("polygamma", "opgrad_ops")
@@ -307,7 +308,7 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
         and (_dtype := input._data.dtype) in OP_polygamma.dtypes
     ):
         _dtype, input = OP_polygamma.promote(input)
-    # ops/gamma/ops.yaml:38: n >= 0
+    # ops/gamma/ops.yaml:39: n >= 0
     if not n >= 0:
         raise OP_polygamma.refusal("n must not be negative, got {}".format(n))
     _shape = input._data.shape
@@ -339,12 +340,12 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_polygamma(xp, n, input):
-    # ops/gamma/ops.yaml:41: CPU kernel
+    # ops/gamma/ops.yaml:42: CPU kernel
     return gamma_functions.polygamma(n, input)
 
 
 def CUDA_kernel_polygamma(xp, n, input):
-    # ops/gamma/ops.yaml:43: CUDA kernel
+    # ops/gamma/ops.yaml:44: CUDA kernel
     if n == 0:
         return cupyx.scipy.special.digamma(input)
     factor = (-1) ** (n + 1) * cupyx.scipy.special.gamma(xp.asarray(n + 1.0))
@@ -352,7 +353,7 @@ def CUDA_kernel_polygamma(xp, n, input):
 
 
 def large_kernel_polygamma(xp, n, input):
-    # ops/gamma/ops.yaml:39: large
+    # ops/gamma/ops.yaml:40: large
     return special_loops.polygamma(n, input)
 
 
@@ -385,7 +386,7 @@ DERIVATIVE_polygamma = Derivative(
 OP_polygamma = Operator(
     "opgrad",
     "polygamma(int n, Tensor input) -> Tensor",
-    "ops/gamma/ops.yaml:32",
+    "ops/gamma/ops.yaml:33",
     op_polygamma,
     family="pointwise",
     derivative=DERIVATIVE_polygamma,
@@ -393,14 +394,14 @@ OP_polygamma = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel_polygamma, "ops/gamma/ops.yaml:41", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_polygamma, "ops/gamma/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:32"),
+        "CPU": Kernel(kernel_polygamma, "ops/gamma/ops.yaml:42", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_polygamma, "ops/gamma/ops.yaml:44", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:33"),
     },
 )
 
 
-# ops/gamma/ops.yaml:51, Tensor.polygamma
+# ops/gamma/ops.yaml:52, Tensor.polygamma
 
 
 @_named("Tensor.polygamma", "opgrad_ops")
@@ -425,22 +426,22 @@ def in_place_Tensor_polygamma(input: Tensor, n: int) -> Tensor:
 
 
 def composite_Tensor_polygamma(input, n):
-    # ops/gamma/ops.yaml:54: composite
+    # ops/gamma/ops.yaml:55: composite
     return op_polygamma(n, input)
 
 
 OP_Tensor_polygamma = Operator(
     "opgrad",
     "Tensor.polygamma(Tensor input, int n) -> Tensor",
-    "ops/gamma/ops.yaml:51",
+    "ops/gamma/ops.yaml:52",
     op_Tensor_polygamma,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_polygamma, "ops/gamma/ops.yaml:54"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_polygamma, "ops/gamma/ops.yaml:55"),
     },
 )
 
 
-# ops/gamma/ops.yaml:58, mvlgamma
+# ops/gamma/ops.yaml:59, mvlgamma
 
 
 @_named("mvlgamma", "opgrad_ops")
@@ -455,7 +456,7 @@ def op_mvlgamma(input: Tensor | complex, p: int, *, out: Any = None) -> Tensor:
         and (_dtype := input._data.dtype) in OP_mvlgamma.dtypes
     ):
         _dtype, input = OP_mvlgamma.promote(input)
-    # ops/gamma/ops.yaml:63: p >= 1
+    # ops/gamma/ops.yaml:64: p >= 1
     if not p >= 1:
         raise OP_mvlgamma.refusal("p must be at least 1, got {}".format(p))
     _shape = input._data.shape
@@ -474,7 +475,7 @@ def in_place_mvlgamma(input: Tensor, p: int) -> Tensor:
 
 
 def composite_mvlgamma(input, p):
-    # ops/gamma/ops.yaml:65: composite
+    # ops/gamma/ops.yaml:66: composite
     offsets = topic_factories.op__steps(0, 0.5, p, input.dtype, input.device)
     return (
         topic_reductions.op_sum(op_lgamma(topic_views.op_unsqueeze(input, -1) - offsets), -1)
@@ -485,18 +486,18 @@ def composite_mvlgamma(input, p):
 OP_mvlgamma = Operator(
     "opgrad",
     "mvlgamma(Tensor input, int p) -> Tensor",
-    "ops/gamma/ops.yaml:58",
+    "ops/gamma/ops.yaml:59",
     op_mvlgamma,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/gamma/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/gamma/ops.yaml:66"),
     },
 )
 
 
-# ops/gamma/ops.yaml:71, igamma
+# ops/gamma/ops.yaml:72, igamma
 
 
 @_named("igamma", "opgrad_ops")
@@ -516,7 +517,10 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
     if input._gate.key or other._gate.key or OP_igamma.detour:
         return _dispatch(OP_igamma, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_igamma, np, input._data, other._data)
+        if 16 * (input._data.size + other._data.size) < LIMITS.large:
+            result = _quiet().run(kernel_igamma, np, input._data, other._data)
+        else:
+            result = _quiet().run(large_kernel_igamma, np, input._data, other._data)
     except Exception as _error:
         raise OP_igamma.blame(_error) from _error.__cause__
     if (
@@ -545,8 +549,13 @@ def in_place_igamma(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igamma(xp, input, other):
-    # ops/gamma/ops.yaml:76: kernel
+    # ops/gamma/ops.yaml:78: kernel
     return scipy.special.gammainc(input, other)
+
+
+def large_kernel_igamma(xp, input, other):
+    # ops/gamma/ops.yaml:77: large
+    return blocks.apply(scipy.special.gammainc, input, other)
 
 
 def save_igamma(_edges, input, other, result):
@@ -610,7 +619,7 @@ DERIVATIVE_igamma = Derivative(
 OP_igamma = Operator(
     "opgrad",
     "igamma(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:71",
+    "ops/gamma/ops.yaml:72",
     op_igamma,
     family="pointwise",
     derivative=DERIVATIVE_igamma,
@@ -619,13 +628,13 @@ OP_igamma = Operator(
     dtype="float",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_igamma, "ops/gamma/ops.yaml:76", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:71"),
+        "CPU": Kernel(kernel_igamma, "ops/gamma/ops.yaml:78", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:72"),
     },
 )
 
 
-# ops/gamma/ops.yaml:79, igammac
+# ops/gamma/ops.yaml:81, igammac
 
 
 @_named("igammac", "opgrad_ops")
@@ -645,7 +654,10 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     if input._gate.key or other._gate.key or OP_igammac.detour:
         return _dispatch(OP_igammac, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_igammac, np, input._data, other._data)
+        if 16 * (input._data.size + other._data.size) < LIMITS.large:
+            result = _quiet().run(kernel_igammac, np, input._data, other._data)
+        else:
+            result = _quiet().run(large_kernel_igammac, np, input._data, other._data)
     except Exception as _error:
         raise OP_igammac.blame(_error) from _error.__cause__
     if (
@@ -674,8 +686,13 @@ def in_place_igammac(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igammac(xp, input, other):
-    # ops/gamma/ops.yaml:84: kernel
+    # ops/gamma/ops.yaml:87: kernel
     return scipy.special.gammaincc(input, other)
+
+
+def large_kernel_igammac(xp, input, other):
+    # ops/gamma/ops.yaml:86: large
+    return blocks.apply(scipy.special.gammaincc, input, other)
 
 
 def save_igammac(_edges, input, other, result):
@@ -739,7 +756,7 @@ DERIVATIVE_igammac = Derivative(
 OP_igammac = Operator(
     "opgrad",
     "igammac(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:79",
+    "ops/gamma/ops.yaml:81",
     op_igammac,
     family="pointwise",
     derivative=DERIVATIVE_igammac,
@@ -748,13 +765,13 @@ OP_igammac = Operator(
     dtype="float",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_igammac, "ops/gamma/ops.yaml:84", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:79"),
+        "CPU": Kernel(kernel_igammac, "ops/gamma/ops.yaml:87", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:81"),
     },
 )
 
 
-# ops/gamma/ops.yaml:87, _gamma_tail_moment
+# ops/gamma/ops.yaml:90, _gamma_tail_moment
 
 
 @_named("_gamma_tail_moment", "opgrad_ops")
@@ -796,7 +813,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
 
 
 def kernel__gamma_tail_moment(xp, a, x, power):
-    # ops/gamma/ops.yaml:89: kernel
+    # ops/gamma/ops.yaml:92: kernel
     return gamma_functions.tail_moment(a, x, power)
 
 
@@ -872,7 +889,7 @@ DERIVATIVE__gamma_tail_moment = Derivative(
 OP__gamma_tail_moment = Operator(
     "opgrad",
     "_gamma_tail_moment(Tensor a, Tensor x, int power) -> Tensor",
-    "ops/gamma/ops.yaml:87",
+    "ops/gamma/ops.yaml:90",
     op__gamma_tail_moment,
     family="pointwise",
     derivative=DERIVATIVE__gamma_tail_moment,
@@ -880,13 +897,13 @@ OP__gamma_tail_moment = Operator(
     promoted=("a", "x"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__gamma_tail_moment, "ops/gamma/ops.yaml:89", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:87"),
+        "CPU": Kernel(kernel__gamma_tail_moment, "ops/gamma/ops.yaml:92", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:90"),
     },
 )
 
 
-# ops/gamma/ops.yaml:91, special.zeta
+# ops/gamma/ops.yaml:94, special.zeta
 
 
 @_named("special.zeta", "opgrad_ops")
@@ -929,7 +946,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
 
 
 def kernel_special_zeta(xp, input, other):
-    # ops/gamma/ops.yaml:98: kernel
+    # ops/gamma/ops.yaml:101: kernel
     return scipy.special.zeta(input, other)
 
 
@@ -977,7 +994,7 @@ DERIVATIVE_special_zeta = Derivative(
 OP_special_zeta = Operator(
     "opgrad",
     "special.zeta(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:91",
+    "ops/gamma/ops.yaml:94",
     op_special_zeta,
     family="pointwise",
     derivative=DERIVATIVE_special_zeta,
@@ -986,8 +1003,8 @@ OP_special_zeta = Operator(
     dtype="float",
     numbers="not_all",
     kernels={
-        "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:98", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:91"),
+        "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:101", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:94"),
     },
 )
 

@@ -17,6 +17,7 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
@@ -38,6 +39,7 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+blocks = LazyModule(globals(), "blocks", "opgrad_runtime.compiled.blocks")
 sums = LazyModule(globals(), "sums", "opgrad_runtime.compiled.sums")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 
@@ -56,7 +58,7 @@ def array_helper_share_of_extreme(input, result, dim):
     return hits / on_arrays_sum(np, hits, dim, True, DTYPES[input.dtype])
 
 
-# ops/reductions/ops.yaml:9, _keep
+# ops/reductions/ops.yaml:10, _keep
 
 
 @_named("_keep", "opgrad_ops")
@@ -75,27 +77,27 @@ def op__keep(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -> Te
 
 
 def on_arrays__keep(xp, input, size, dim):
-    # ops/reductions/ops.yaml:12: on_arrays
+    # ops/reductions/ops.yaml:13: on_arrays
     return input.reshape(patterns.reduced_shape(size, dim, True))
 
 
 def composite__keep(input, size, dim):
-    # ops/reductions/ops.yaml:11: composite
+    # ops/reductions/ops.yaml:12: composite
     return topic_views.op_reshape(input, patterns.reduced_shape(size, dim, True))
 
 
 OP__keep = Operator(
     "opgrad",
     "_keep(Tensor input, int[] size, int[1] dim) -> Tensor",
-    "ops/reductions/ops.yaml:9",
+    "ops/reductions/ops.yaml:10",
     op__keep,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__keep, "ops/reductions/ops.yaml:11"),
+        "CompositeImplicitAutograd": Kernel(composite__keep, "ops/reductions/ops.yaml:12"),
     },
 )
 
 
-# ops/reductions/ops.yaml:14, sum
+# ops/reductions/ops.yaml:15, sum
 
 
 @_named("sum", "opgrad_ops")
@@ -158,17 +160,17 @@ def op_sum(
 
 
 def kernel_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:21: kernel
+    # ops/reductions/ops.yaml:22: kernel
     return sums.total(xp, input, dim, keepdim)
 
 
 def on_arrays_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:22: on_arrays
+    # ops/reductions/ops.yaml:23: on_arrays
     return sums.along(input, dim, keepdim, dtype)
 
 
 def sparse_sum(input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:20: sparse
+    # ops/reductions/ops.yaml:21: sparse
     return topic_sparse.helper_sparse_sum(input, dim, keepdim)
 
 
@@ -211,7 +213,7 @@ DERIVATIVE_sum = Derivative(
 OP_sum = Operator(
     "opgrad",
     "sum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:14",
+    "ops/reductions/ops.yaml:15",
     op_sum,
     call=lambda input, dim, keepdim, dtype: op_sum(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -223,15 +225,15 @@ OP_sum = Operator(
     complex=True,
     role="sum",
     kernels={
-        "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel_sum, "ops/reductions/ops.yaml:21", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sum, "ops/reductions/ops.yaml:20", is_composite=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:14"),
+        "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:22", on_payloads=True),
+        "CUDA": Kernel(kernel_sum, "ops/reductions/ops.yaml:22", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sum, "ops/reductions/ops.yaml:21", is_composite=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:15"),
     },
 )
 
 
-# ops/reductions/ops.yaml:27, mean
+# ops/reductions/ops.yaml:28, mean
 
 
 @_named("mean", "opgrad_ops")
@@ -293,7 +295,7 @@ def op_mean(
 
 
 def kernel_mean(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:32: kernel
+    # ops/reductions/ops.yaml:33: kernel
     return sums.total(xp, input, dim, keepdim) / math.prod([input.shape[each] for each in dim])
 
 
@@ -342,7 +344,7 @@ DERIVATIVE_mean = Derivative(
 OP_mean = Operator(
     "opgrad",
     "mean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:27",
+    "ops/reductions/ops.yaml:28",
     op_mean,
     call=lambda input, dim, keepdim, dtype: op_mean(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -353,14 +355,14 @@ OP_mean = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(kernel_mean, "ops/reductions/ops.yaml:32", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:27"),
+        "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:33", on_payloads=True),
+        "CUDA": Kernel(kernel_mean, "ops/reductions/ops.yaml:33", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:28"),
     },
 )
 
 
-# ops/reductions/ops.yaml:36, Tensor.sum_to_size
+# ops/reductions/ops.yaml:37, Tensor.sum_to_size
 
 
 @_named("Tensor.sum_to_size", "opgrad_ops")
@@ -378,12 +380,12 @@ def op_Tensor_sum_to_size(input: Tensor, size: int | Sequence[int], *_more: int)
 
 
 def on_arrays_Tensor_sum_to_size(xp, input, size):
-    # ops/reductions/ops.yaml:42: on_arrays
+    # ops/reductions/ops.yaml:43: on_arrays
     return sums.total(xp, input, tuple(shapes.stretched(size, input.shape))).reshape(size)
 
 
 def composite_Tensor_sum_to_size(input, size):
-    # ops/reductions/ops.yaml:40: composite
+    # ops/reductions/ops.yaml:41: composite
     dims = shapes.stretched(size, input._data.shape)
     return topic_views.op_reshape(op_sum(input, dims), size) if dims else input
 
@@ -391,17 +393,17 @@ def composite_Tensor_sum_to_size(input, size):
 OP_Tensor_sum_to_size = Operator(
     "opgrad",
     "Tensor.sum_to_size(Tensor input, int[] size) -> Tensor",
-    "ops/reductions/ops.yaml:36",
+    "ops/reductions/ops.yaml:37",
     op_Tensor_sum_to_size,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:40"
+            composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:41"
         ),
     },
 )
 
 
-# ops/reductions/ops.yaml:49, amax
+# ops/reductions/ops.yaml:50, amax
 
 
 @_named("amax", "opgrad_ops")
@@ -430,7 +432,7 @@ def op_amax(
     ):
         _dtype, input = OP_amax.promote(input)
     dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
-    # ops/reductions/ops.yaml:53: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:54: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amax.refusal(
             "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
@@ -441,7 +443,10 @@ def op_amax(
     if input._gate.key or OP_amax.detour:
         return _dispatch(OP_amax, (input, dim, keepdim), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_amax, np, input._data, dim, keepdim)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel_amax, np, input._data, dim, keepdim)
+        else:
+            result = _quiet().run(large_kernel_amax, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_amax.blame(_error) from _error.__cause__
     if (
@@ -463,8 +468,13 @@ def op_amax(
 
 
 def kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:55: kernel
+    # ops/reductions/ops.yaml:56: kernel
     return input.max(dim, None, keepdim)
+
+
+def large_kernel_amax(xp, input, dim, keepdim):
+    # ops/reductions/ops.yaml:57: large
+    return blocks.reduce(np.maximum, input, dim, keepdim)
 
 
 def save_amax(_edges, input, dim, keepdim, result):
@@ -511,7 +521,7 @@ DERIVATIVE_amax = Derivative(
 OP_amax = Operator(
     "opgrad",
     "amax(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:49",
+    "ops/reductions/ops.yaml:50",
     op_amax,
     family="reduction",
     derivative=DERIVATIVE_amax,
@@ -520,14 +530,14 @@ OP_amax = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:55", on_payloads=True),
-        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:55", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:49"),
+        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:56", on_payloads=True),
+        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:56", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:50"),
     },
 )
 
 
-# ops/reductions/ops.yaml:60, amin
+# ops/reductions/ops.yaml:62, amin
 
 
 @_named("amin", "opgrad_ops")
@@ -556,7 +566,7 @@ def op_amin(
     ):
         _dtype, input = OP_amin.promote(input)
     dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
-    # ops/reductions/ops.yaml:53: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:54: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amin.refusal(
             "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
@@ -567,7 +577,10 @@ def op_amin(
     if input._gate.key or OP_amin.detour:
         return _dispatch(OP_amin, (input, dim, keepdim), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_amin, np, input._data, dim, keepdim)
+        if 16 * (input._data.size) < LIMITS.large:
+            result = _quiet().run(kernel_amin, np, input._data, dim, keepdim)
+        else:
+            result = _quiet().run(large_kernel_amin, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_amin.blame(_error) from _error.__cause__
     if (
@@ -589,8 +602,13 @@ def op_amin(
 
 
 def kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:64: kernel
+    # ops/reductions/ops.yaml:66: kernel
     return input.min(dim, None, keepdim)
+
+
+def large_kernel_amin(xp, input, dim, keepdim):
+    # ops/reductions/ops.yaml:67: large
+    return blocks.reduce(np.minimum, input, dim, keepdim)
 
 
 def save_amin(_edges, input, dim, keepdim, result):
@@ -637,7 +655,7 @@ DERIVATIVE_amin = Derivative(
 OP_amin = Operator(
     "opgrad",
     "amin(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:60",
+    "ops/reductions/ops.yaml:62",
     op_amin,
     family="reduction",
     derivative=DERIVATIVE_amin,
@@ -646,8 +664,8 @@ OP_amin = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:64", on_payloads=True),
-        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:64", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:60"),
+        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:66", on_payloads=True),
+        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:66", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:62"),
     },
 )

@@ -9,16 +9,26 @@ import math
 from builtins import type as _type
 from collections.abc import Sequence
 
+import numpy as np
+
 from opgrad_runtime.support import (
+    CPU,
     DType,
     Device,
     Kernel,
+    LIMITS,
     LazyModule,
     NAMED,
     Operator,
+    Program,
     Tensor,
+    batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    quiet as _quiet,
+    wrap_payload as _wrap_payload,
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
@@ -35,15 +45,16 @@ def helper_window_span(length, symmetric):
 
 def helper_window_offsets(length, symmetric, device):
     # ops/windows/ops.yaml:15: window_offsets
-    return (
-        op__window_points(length, device) - helper_window_span(length, symmetric) / 2 * (length > 1)
+    return op__window_points(
+        length, helper_window_span(length, symmetric) / 2 * (length > 1), device
     )
 
 
 def helper_window_fractions(length, symmetric, device):
     # ops/windows/ops.yaml:17: window_fractions
     return (
-        helper_window_offsets(length, symmetric, device) * 2 / helper_window_span(length, symmetric)
+        helper_window_offsets(length, symmetric, device)
+        / (helper_window_span(length, symmetric) / 2)
     )
 
 
@@ -51,9 +62,11 @@ def helper_window_fractions(length, symmetric, device):
 
 
 @_named("_window_points", "opgrad_ops")
-def op__window_points(length: int, device: Device | str | None) -> Tensor:
+def op__window_points(length: int, center: float, device: Device | str | None) -> Tensor:
     if _type(length) is not int:
         length = OP__window_points.convert("length", length)
+    if _type(center) is not float:
+        center = OP__window_points.convert("center", center)
     if device is not None and _type(device) is not Device:
         device = OP__window_points.convert("device", device)
     # ops/windows/ops.yaml:23: length >= 0
@@ -62,21 +75,21 @@ def op__window_points(length: int, device: Device | str | None) -> Tensor:
             "the length must not be negative, got {}".format(length), ValueError
         )
     if OP__window_points.detour:
-        return _dispatch(OP__window_points, (length, device), None, None)
+        return _dispatch(OP__window_points, (length, center, device), None, None)
     try:
-        return composite__window_points(length, device)
+        return composite__window_points(length, center, device)
     except Exception as _error:
         raise OP__window_points.blame(_error) from _error.__cause__
 
 
-def composite__window_points(length, device):
+def composite__window_points(length, center, device):
     # ops/windows/ops.yaml:24: composite
-    return topic_factories.op__steps(0, 1, length, NAMED["float64"], device)
+    return topic_factories.op__steps(-center, 1, length, NAMED["float64"], device)
 
 
 OP__window_points = Operator(
     "opgrad",
-    "_window_points(int length, Device? device) -> Tensor",
+    "_window_points(int length, float center, Device? device) -> Tensor",
     "ops/windows/ops.yaml:21",
     op__window_points,
     kernels={
@@ -85,7 +98,157 @@ OP__window_points = Operator(
 )
 
 
-# ops/windows/ops.yaml:26, _window
+# ops/windows/ops.yaml:27, _triangle
+
+
+@_named("_triangle", "opgrad_ops")
+def op__triangle(offsets: Tensor | complex, reach: float) -> Tensor:
+    if _type(reach) is not float:
+        reach = OP__triangle.convert("reach", reach)
+    if not (
+        isinstance(offsets, Tensor)
+        and (_dtype := offsets._data.dtype) in OP__triangle.dtypes
+    ):
+        _dtype, offsets = OP__triangle.promote(offsets)
+    _shape = offsets._data.shape
+    if offsets._gate.key or OP__triangle.detour:
+        return _dispatch(OP__triangle, (offsets, reach), _shape, _dtype)
+    try:
+        if offsets._data.size < LIMITS.large:
+            result = _quiet().run(kernel__triangle, np, offsets._data, reach)
+        else:
+            result = _quiet().run(
+                OP__triangle.run_large, kernel__triangle, _shape, offsets._data, reach
+            )
+    except Exception as _error:
+        raise OP__triangle.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not offsets._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__triangle.conform(result, _shape, _dtype, (offsets, reach)))
+    return _out
+
+
+def kernel__triangle(xp, offsets, reach):
+    # ops/windows/ops.yaml:29: kernel
+    return 1 - abs(offsets / reach)
+
+
+LOOP__triangle = Program(
+    {"offsets": "real", "reach": "number"},
+    ("result",),
+    "result = 1 - absolute(offsets / reach)",
+)
+OP__triangle = Operator(
+    "opgrad",
+    "_triangle(Tensor offsets, float reach) -> Tensor",
+    "ops/windows/ops.yaml:27",
+    op__triangle,
+    family="pointwise",
+    loop=LOOP__triangle,
+    batch=_batching.pointwise,
+    promoted=("offsets",),
+    dtype="promote",
+    kernels={
+        "CPU": Kernel(kernel__triangle, "ops/windows/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(kernel__triangle, "ops/windows/ops.yaml:29", on_payloads=True),
+        "Meta": Kernel(None, "ops/windows/ops.yaml:27"),
+    },
+)
+
+
+# ops/windows/ops.yaml:31, _plus_cosine
+
+
+@_named("_plus_cosine", "opgrad_ops")
+def op__plus_cosine(
+    total: Tensor | complex,
+    offsets: Tensor | complex,
+    reach: float,
+    k: int,
+    weight: float,
+) -> Tensor:
+    if _type(reach) is not float:
+        reach = OP__plus_cosine.convert("reach", reach)
+    if _type(k) is not int:
+        k = OP__plus_cosine.convert("k", k)
+    if _type(weight) is not float:
+        weight = OP__plus_cosine.convert("weight", weight)
+    if not (
+        isinstance(total, Tensor)
+        and (_dtype := total._data.dtype) in OP__plus_cosine.dtypes
+        and isinstance(offsets, Tensor) and offsets._data.dtype is _dtype
+    ):
+        _dtype, total, offsets = OP__plus_cosine.promote(total, offsets)
+    _shape = total._data.shape
+    if (_other := offsets._data.shape) != _shape and _other:
+        _shape = OP__plus_cosine.broadcast(total, offsets) if _shape else _other
+    if total._gate.key or offsets._gate.key or OP__plus_cosine.detour:
+        return _dispatch(OP__plus_cosine, (total, offsets, reach, k, weight), _shape, _dtype)
+    try:
+        if math.prod(_shape) < LIMITS.large:
+            result = _quiet().run(
+                kernel__plus_cosine, np, total._data, offsets._data, reach, k, weight
+            )
+        else:
+            result = _quiet().run(
+                OP__plus_cosine.run_large,
+                kernel__plus_cosine,
+                _shape,
+                total._data,
+                offsets._data,
+                reach,
+                k,
+                weight
+            )
+    except Exception as _error:
+        raise OP__plus_cosine.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not total._data and result is not offsets._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__plus_cosine.conform(result, _shape, _dtype, (total, offsets, reach, k, weight))
+        )
+    return _out
+
+
+def kernel__plus_cosine(xp, total, offsets, reach, k, weight):
+    # ops/windows/ops.yaml:33: kernel
+    return total + weight * xp.cos(k * (offsets / reach * math.pi))
+
+
+LOOP__plus_cosine = Program(
+    {"total": "real", "offsets": "real", "reach": "number", "k": "number", "weight": "number"},
+    ("result",),
+    "result = total + weight * cos(k * (offsets / reach * 3.141592653589793))",
+)
+OP__plus_cosine = Operator(
+    "opgrad",
+    "_plus_cosine(Tensor total, Tensor offsets, float reach, int k, float weight) -> Tensor",
+    "ops/windows/ops.yaml:31",
+    op__plus_cosine,
+    family="pointwise",
+    loop=LOOP__plus_cosine,
+    batch=_batching.pointwise,
+    promoted=("total", "offsets"),
+    dtype="promote",
+    kernels={
+        "CPU": Kernel(kernel__plus_cosine, "ops/windows/ops.yaml:33", on_payloads=True),
+        "CUDA": Kernel(kernel__plus_cosine, "ops/windows/ops.yaml:33", on_payloads=True),
+        "Meta": Kernel(None, "ops/windows/ops.yaml:31"),
+    },
+)
+
+
+# ops/windows/ops.yaml:35, _window
 
 
 @_named("_window", "opgrad_ops")
@@ -94,7 +257,7 @@ def op__window(heights: Tensor, dtype: DType | None) -> Tensor:
         heights = OP__window.convert("heights", heights)
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP__window.convert("dtype", dtype)
-    # ops/windows/ops.yaml:28: dtype in (None, float32, float64)
+    # ops/windows/ops.yaml:37: dtype in (None, float32, float64)
     if not dtype in (None, NAMED["float32"], NAMED["float64"]):
         raise OP__window.refusal("needs float32 or float64, got {}".format(dtype), ValueError)
     if OP__window.detour:
@@ -106,22 +269,22 @@ def op__window(heights: Tensor, dtype: DType | None) -> Tensor:
 
 
 def composite__window(heights, dtype):
-    # ops/windows/ops.yaml:29: composite
+    # ops/windows/ops.yaml:38: composite
     return heights.to(dtype or topic_factories.op_zeros(()).dtype)
 
 
 OP__window = Operator(
     "opgrad",
     "_window(Tensor heights, ScalarType? dtype) -> Tensor",
-    "ops/windows/ops.yaml:26",
+    "ops/windows/ops.yaml:35",
     op__window,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__window, "ops/windows/ops.yaml:29"),
+        "CompositeImplicitAutograd": Kernel(composite__window, "ops/windows/ops.yaml:38"),
     },
 )
 
 
-# ops/windows/ops.yaml:32, signal.windows.general_cosine
+# ops/windows/ops.yaml:41, signal.windows.general_cosine
 
 
 @_named("signal.windows.general_cosine", "opgrad_ops")
@@ -148,7 +311,7 @@ def op_signal_windows_general_cosine(
         return op_signal_windows_general_cosine(
             M, a=a, sym=sym, dtype=dtype, device=device
         ).requires_grad_()
-    # ops/windows/ops.yaml:37: len(a) > 0
+    # ops/windows/ops.yaml:46: len(a) > 0
     if not len(a) > 0:
         raise OP_signal_windows_general_cosine.refusal("`a` needs at least one weight", ValueError)
     if OP_signal_windows_general_cosine.detour:
@@ -160,18 +323,20 @@ def op_signal_windows_general_cosine(
 
 
 def composite_signal_windows_general_cosine(M, a, sym, dtype, device):
-    # ops/windows/ops.yaml:39: composite
-    angles = helper_window_fractions(M, sym, device) * math.pi
-    heights = builtins.sum(
-        (weight * topic_elementary.op_cos(k * angles) for k, weight in enumerate(a))
+    # ops/windows/ops.yaml:48: composite
+    offsets, reach = (helper_window_offsets(M, sym, device), helper_window_span(M, sym) / 2)
+    heights = topic_factories.op_full((), a[0], dtype=NAMED["float64"], device=device).expand(M)
+    for k, weight in enumerate(a[1:], 1):
+        heights = op__plus_cosine(heights, offsets, reach, k, weight)
+    return op__window(
+        topic_factories.op_ones_like(heights) if M == 1 else heights.contiguous(), dtype
     )
-    return op__window(topic_factories.op_ones_like(heights) if M == 1 else heights, dtype)
 
 
 OP_signal_windows_general_cosine = Operator(
     "opgrad",
     "signal.windows.general_cosine(int M, *, float[] a, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:32",
+    "ops/windows/ops.yaml:41",
     op_signal_windows_general_cosine,
     call=lambda M,
     a,
@@ -180,13 +345,13 @@ OP_signal_windows_general_cosine = Operator(
     device: op_signal_windows_general_cosine(M, a=a, sym=sym, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_general_cosine, "ops/windows/ops.yaml:39"
+            composite_signal_windows_general_cosine, "ops/windows/ops.yaml:48"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:47, signal.windows.general_hamming
+# ops/windows/ops.yaml:58, signal.windows.general_hamming
 
 
 @_named("signal.windows.general_hamming", "opgrad_ops")
@@ -225,7 +390,7 @@ def op_signal_windows_general_hamming(
 
 
 def composite_signal_windows_general_hamming(M, alpha, sym, dtype, device):
-    # ops/windows/ops.yaml:51: composite
+    # ops/windows/ops.yaml:62: composite
     return op_signal_windows_general_cosine(
         M, a=(alpha, 1 - alpha), sym=sym, dtype=dtype, device=device
     )
@@ -234,7 +399,7 @@ def composite_signal_windows_general_hamming(M, alpha, sym, dtype, device):
 OP_signal_windows_general_hamming = Operator(
     "opgrad",
     "signal.windows.general_hamming(int M, *, float alpha=0.54, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:47",
+    "ops/windows/ops.yaml:58",
     op_signal_windows_general_hamming,
     call=lambda M,
     alpha,
@@ -243,13 +408,13 @@ OP_signal_windows_general_hamming = Operator(
     device: op_signal_windows_general_hamming(M, alpha=alpha, sym=sym, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_general_hamming, "ops/windows/ops.yaml:51"
+            composite_signal_windows_general_hamming, "ops/windows/ops.yaml:62"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:57, signal.windows.hamming
+# ops/windows/ops.yaml:68, signal.windows.hamming
 
 
 @_named("signal.windows.hamming", "opgrad_ops")
@@ -281,14 +446,14 @@ def op_signal_windows_hamming(
 
 
 def composite_signal_windows_hamming(M, sym, dtype, device):
-    # ops/windows/ops.yaml:61: composite
+    # ops/windows/ops.yaml:72: composite
     return op_signal_windows_general_cosine(M, a=(0.54, 0.46), sym=sym, dtype=dtype, device=device)
 
 
 OP_signal_windows_hamming = Operator(
     "opgrad",
     "signal.windows.hamming(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:57",
+    "ops/windows/ops.yaml:68",
     op_signal_windows_hamming,
     call=lambda M,
     sym,
@@ -296,13 +461,13 @@ OP_signal_windows_hamming = Operator(
     device: op_signal_windows_hamming(M, sym=sym, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_hamming, "ops/windows/ops.yaml:61"
+            composite_signal_windows_hamming, "ops/windows/ops.yaml:72"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:67, signal.windows.hann
+# ops/windows/ops.yaml:78, signal.windows.hann
 
 
 @_named("signal.windows.hann", "opgrad_ops")
@@ -334,14 +499,14 @@ def op_signal_windows_hann(
 
 
 def composite_signal_windows_hann(M, sym, dtype, device):
-    # ops/windows/ops.yaml:71: composite
+    # ops/windows/ops.yaml:82: composite
     return op_signal_windows_general_cosine(M, a=(0.5, 0.5), sym=sym, dtype=dtype, device=device)
 
 
 OP_signal_windows_hann = Operator(
     "opgrad",
     "signal.windows.hann(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:67",
+    "ops/windows/ops.yaml:78",
     op_signal_windows_hann,
     call=lambda M,
     sym,
@@ -349,13 +514,13 @@ OP_signal_windows_hann = Operator(
     device: op_signal_windows_hann(M, sym=sym, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_hann, "ops/windows/ops.yaml:71"
+            composite_signal_windows_hann, "ops/windows/ops.yaml:82"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:77, signal.windows.blackman
+# ops/windows/ops.yaml:88, signal.windows.blackman
 
 
 @_named("signal.windows.blackman", "opgrad_ops")
@@ -387,7 +552,7 @@ def op_signal_windows_blackman(
 
 
 def composite_signal_windows_blackman(M, sym, dtype, device):
-    # ops/windows/ops.yaml:81: composite
+    # ops/windows/ops.yaml:92: composite
     return op_signal_windows_general_cosine(
         M, a=(0.42, 0.5, 0.08), sym=sym, dtype=dtype, device=device
     )
@@ -396,7 +561,7 @@ def composite_signal_windows_blackman(M, sym, dtype, device):
 OP_signal_windows_blackman = Operator(
     "opgrad",
     "signal.windows.blackman(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:77",
+    "ops/windows/ops.yaml:88",
     op_signal_windows_blackman,
     call=lambda M,
     sym,
@@ -404,13 +569,13 @@ OP_signal_windows_blackman = Operator(
     device: op_signal_windows_blackman(M, sym=sym, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_blackman, "ops/windows/ops.yaml:81"
+            composite_signal_windows_blackman, "ops/windows/ops.yaml:92"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:87, signal.windows.nuttall
+# ops/windows/ops.yaml:98, signal.windows.nuttall
 
 
 @_named("signal.windows.nuttall", "opgrad_ops")
@@ -442,7 +607,7 @@ def op_signal_windows_nuttall(
 
 
 def composite_signal_windows_nuttall(M, sym, dtype, device):
-    # ops/windows/ops.yaml:92: composite
+    # ops/windows/ops.yaml:103: composite
     return op_signal_windows_general_cosine(
         M, a=(0.3635819, 0.4891775, 0.1365995, 0.0106411), sym=sym, dtype=dtype, device=device
     )
@@ -451,7 +616,7 @@ def composite_signal_windows_nuttall(M, sym, dtype, device):
 OP_signal_windows_nuttall = Operator(
     "opgrad",
     "signal.windows.nuttall(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:87",
+    "ops/windows/ops.yaml:98",
     op_signal_windows_nuttall,
     call=lambda M,
     sym,
@@ -459,13 +624,13 @@ OP_signal_windows_nuttall = Operator(
     device: op_signal_windows_nuttall(M, sym=sym, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_nuttall, "ops/windows/ops.yaml:92"
+            composite_signal_windows_nuttall, "ops/windows/ops.yaml:103"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:99, signal.windows.bartlett
+# ops/windows/ops.yaml:110, signal.windows.bartlett
 
 
 @_named("signal.windows.bartlett", "opgrad_ops")
@@ -497,14 +662,16 @@ def op_signal_windows_bartlett(
 
 
 def composite_signal_windows_bartlett(M, sym, dtype, device):
-    # ops/windows/ops.yaml:103: composite
-    return op__window(1 - topic_arithmetic.op_abs(helper_window_fractions(M, sym, device)), dtype)
+    # ops/windows/ops.yaml:114: composite
+    return op__window(
+        op__triangle(helper_window_offsets(M, sym, device), helper_window_span(M, sym) / 2), dtype
+    )
 
 
 OP_signal_windows_bartlett = Operator(
     "opgrad",
     "signal.windows.bartlett(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:99",
+    "ops/windows/ops.yaml:110",
     op_signal_windows_bartlett,
     call=lambda M,
     sym,
@@ -512,13 +679,13 @@ OP_signal_windows_bartlett = Operator(
     device: op_signal_windows_bartlett(M, sym=sym, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_bartlett, "ops/windows/ops.yaml:103"
+            composite_signal_windows_bartlett, "ops/windows/ops.yaml:114"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:109, signal.windows.cosine
+# ops/windows/ops.yaml:120, signal.windows.cosine
 
 
 @_named("signal.windows.cosine", "opgrad_ops")
@@ -550,7 +717,7 @@ def op_signal_windows_cosine(
 
 
 def composite_signal_windows_cosine(M, sym, dtype, device):
-    # ops/windows/ops.yaml:113: composite
+    # ops/windows/ops.yaml:124: composite
     return op__window(
         topic_elementary.op_cos(
             helper_window_offsets(M, sym, device) * (math.pi / (helper_window_span(M, sym) + 1))
@@ -562,7 +729,7 @@ def composite_signal_windows_cosine(M, sym, dtype, device):
 OP_signal_windows_cosine = Operator(
     "opgrad",
     "signal.windows.cosine(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:109",
+    "ops/windows/ops.yaml:120",
     op_signal_windows_cosine,
     call=lambda M,
     sym,
@@ -570,13 +737,13 @@ OP_signal_windows_cosine = Operator(
     device: op_signal_windows_cosine(M, sym=sym, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_cosine, "ops/windows/ops.yaml:113"
+            composite_signal_windows_cosine, "ops/windows/ops.yaml:124"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:119, signal.windows.gaussian
+# ops/windows/ops.yaml:130, signal.windows.gaussian
 
 
 @_named("signal.windows.gaussian", "opgrad_ops")
@@ -604,7 +771,7 @@ def op_signal_windows_gaussian(
         return op_signal_windows_gaussian(
             M, std=std, sym=sym, dtype=dtype, device=device
         ).requires_grad_()
-    # ops/windows/ops.yaml:124: std > 0
+    # ops/windows/ops.yaml:135: std > 0
     if not std > 0:
         raise OP_signal_windows_gaussian.refusal(
             "std must be positive, got {}".format(std), ValueError
@@ -618,7 +785,7 @@ def op_signal_windows_gaussian(
 
 
 def composite_signal_windows_gaussian(M, std, sym, dtype, device):
-    # ops/windows/ops.yaml:125: composite
+    # ops/windows/ops.yaml:136: composite
     return op__window(
         topic_elementary.op_exp(
             -0.5 * topic_powers.op_square(helper_window_offsets(M, sym, device) / std)
@@ -630,7 +797,7 @@ def composite_signal_windows_gaussian(M, std, sym, dtype, device):
 OP_signal_windows_gaussian = Operator(
     "opgrad",
     "signal.windows.gaussian(int M, *, float std=1.0, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:119",
+    "ops/windows/ops.yaml:130",
     op_signal_windows_gaussian,
     call=lambda M,
     std,
@@ -639,13 +806,13 @@ OP_signal_windows_gaussian = Operator(
     device: op_signal_windows_gaussian(M, std=std, sym=sym, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_gaussian, "ops/windows/ops.yaml:125"
+            composite_signal_windows_gaussian, "ops/windows/ops.yaml:136"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:131, signal.windows.kaiser
+# ops/windows/ops.yaml:142, signal.windows.kaiser
 
 
 @_named("signal.windows.kaiser", "opgrad_ops")
@@ -673,7 +840,7 @@ def op_signal_windows_kaiser(
         return op_signal_windows_kaiser(
             M, beta=beta, sym=sym, dtype=dtype, device=device
         ).requires_grad_()
-    # ops/windows/ops.yaml:136: beta >= 0
+    # ops/windows/ops.yaml:147: beta >= 0
     if not beta >= 0:
         raise OP_signal_windows_kaiser.refusal(
             "beta must not be negative, got {}".format(beta), ValueError
@@ -687,7 +854,7 @@ def op_signal_windows_kaiser(
 
 
 def composite_signal_windows_kaiser(M, beta, sym, dtype, device):
-    # ops/windows/ops.yaml:138: composite
+    # ops/windows/ops.yaml:149: composite
     inner = (
         beta
         * topic_elementary.op_sqrt(
@@ -703,7 +870,7 @@ def composite_signal_windows_kaiser(M, beta, sym, dtype, device):
 OP_signal_windows_kaiser = Operator(
     "opgrad",
     "signal.windows.kaiser(int M, *, float beta=12.0, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:131",
+    "ops/windows/ops.yaml:142",
     op_signal_windows_kaiser,
     call=lambda M,
     beta,
@@ -712,13 +879,13 @@ OP_signal_windows_kaiser = Operator(
     device: op_signal_windows_kaiser(M, beta=beta, sym=sym, dtype=dtype, device=device),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_kaiser, "ops/windows/ops.yaml:138"
+            composite_signal_windows_kaiser, "ops/windows/ops.yaml:149"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:147, signal.windows.exponential
+# ops/windows/ops.yaml:158, signal.windows.exponential
 
 
 @_named("signal.windows.exponential", "opgrad_ops")
@@ -749,12 +916,12 @@ def op_signal_windows_exponential(
         return op_signal_windows_exponential(
             M, center=center, tau=tau, sym=sym, dtype=dtype, device=device
         ).requires_grad_()
-    # ops/windows/ops.yaml:152: tau > 0
+    # ops/windows/ops.yaml:163: tau > 0
     if not tau > 0:
         raise OP_signal_windows_exponential.refusal(
             "tau must be positive, got {}".format(tau), ValueError
         )
-    # ops/windows/ops.yaml:153: center is None or not sym
+    # ops/windows/ops.yaml:164: center is None or not sym
     if not (center is None or not sym):
         raise OP_signal_windows_exponential.refusal(
             "a window with a `center` needs sym=False", ValueError
@@ -770,11 +937,11 @@ def op_signal_windows_exponential(
 
 
 def composite_signal_windows_exponential(M, center, tau, sym, dtype, device):
-    # ops/windows/ops.yaml:155: composite
+    # ops/windows/ops.yaml:166: composite
     offsets = (
         helper_window_offsets(M, sym, device)
         if center is None
-        else op__window_points(M, device) - center
+        else op__window_points(M, center, device)
     )
     return op__window(topic_elementary.op_exp(-topic_arithmetic.op_abs(offsets) / tau), dtype)
 
@@ -782,7 +949,7 @@ def composite_signal_windows_exponential(M, center, tau, sym, dtype, device):
 OP_signal_windows_exponential = Operator(
     "opgrad",
     "signal.windows.exponential(int M, *, float? center=None, float tau=1.0, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:147",
+    "ops/windows/ops.yaml:158",
     op_signal_windows_exponential,
     call=lambda M,
     center,
@@ -794,13 +961,13 @@ OP_signal_windows_exponential = Operator(
     ),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_exponential, "ops/windows/ops.yaml:155"
+            composite_signal_windows_exponential, "ops/windows/ops.yaml:166"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:162, hann_window
+# ops/windows/ops.yaml:173, hann_window
 
 
 @_named("hann_window", "opgrad_ops")
@@ -837,26 +1004,26 @@ def op_hann_window(
 
 
 def composite_hann_window(window_length, periodic, dtype, device):
-    # ops/windows/ops.yaml:167: composite
+    # ops/windows/ops.yaml:178: composite
     return op_signal_windows_hann(window_length, sym=not periodic, dtype=dtype, device=device)
 
 
 OP_hann_window = Operator(
     "opgrad",
     "hann_window(int window_length, bool periodic=True, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:162",
+    "ops/windows/ops.yaml:173",
     op_hann_window,
     call=lambda window_length,
     periodic,
     dtype,
     device: op_hann_window(window_length, periodic, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_hann_window, "ops/windows/ops.yaml:167"),
+        "CompositeImplicitAutograd": Kernel(composite_hann_window, "ops/windows/ops.yaml:178"),
     },
 )
 
 
-# ops/windows/ops.yaml:172, bartlett_window
+# ops/windows/ops.yaml:183, bartlett_window
 
 
 @_named("bartlett_window", "opgrad_ops")
@@ -895,26 +1062,26 @@ def op_bartlett_window(
 
 
 def composite_bartlett_window(window_length, periodic, dtype, device):
-    # ops/windows/ops.yaml:177: composite
+    # ops/windows/ops.yaml:188: composite
     return op_signal_windows_bartlett(window_length, sym=not periodic, dtype=dtype, device=device)
 
 
 OP_bartlett_window = Operator(
     "opgrad",
     "bartlett_window(int window_length, bool periodic=True, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:172",
+    "ops/windows/ops.yaml:183",
     op_bartlett_window,
     call=lambda window_length,
     periodic,
     dtype,
     device: op_bartlett_window(window_length, periodic, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bartlett_window, "ops/windows/ops.yaml:177"),
+        "CompositeImplicitAutograd": Kernel(composite_bartlett_window, "ops/windows/ops.yaml:188"),
     },
 )
 
 
-# ops/windows/ops.yaml:182, blackman_window
+# ops/windows/ops.yaml:193, blackman_window
 
 
 @_named("blackman_window", "opgrad_ops")
@@ -953,26 +1120,26 @@ def op_blackman_window(
 
 
 def composite_blackman_window(window_length, periodic, dtype, device):
-    # ops/windows/ops.yaml:187: composite
+    # ops/windows/ops.yaml:198: composite
     return op_signal_windows_blackman(window_length, sym=not periodic, dtype=dtype, device=device)
 
 
 OP_blackman_window = Operator(
     "opgrad",
     "blackman_window(int window_length, bool periodic=True, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:182",
+    "ops/windows/ops.yaml:193",
     op_blackman_window,
     call=lambda window_length,
     periodic,
     dtype,
     device: op_blackman_window(window_length, periodic, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_blackman_window, "ops/windows/ops.yaml:187"),
+        "CompositeImplicitAutograd": Kernel(composite_blackman_window, "ops/windows/ops.yaml:198"),
     },
 )
 
 
-# ops/windows/ops.yaml:192, hamming_window
+# ops/windows/ops.yaml:203, hamming_window
 
 
 @_named("hamming_window", "opgrad_ops")
@@ -1019,7 +1186,7 @@ def op_hamming_window(
 
 
 def composite_hamming_window(window_length, periodic, alpha, beta, dtype, device):
-    # ops/windows/ops.yaml:197: composite
+    # ops/windows/ops.yaml:208: composite
     return op_signal_windows_general_cosine(
         window_length, a=(alpha, beta), sym=not periodic, dtype=dtype, device=device
     )
@@ -1028,7 +1195,7 @@ def composite_hamming_window(window_length, periodic, alpha, beta, dtype, device
 OP_hamming_window = Operator(
     "opgrad",
     "hamming_window(int window_length, bool periodic=True, float alpha=0.54, float beta=0.46, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:192",
+    "ops/windows/ops.yaml:203",
     op_hamming_window,
     call=lambda window_length,
     periodic,
@@ -1037,12 +1204,12 @@ OP_hamming_window = Operator(
     dtype,
     device: op_hamming_window(window_length, periodic, alpha, beta, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_hamming_window, "ops/windows/ops.yaml:197"),
+        "CompositeImplicitAutograd": Kernel(composite_hamming_window, "ops/windows/ops.yaml:208"),
     },
 )
 
 
-# ops/windows/ops.yaml:202, kaiser_window
+# ops/windows/ops.yaml:213, kaiser_window
 
 
 @_named("kaiser_window", "opgrad_ops")
@@ -1086,7 +1253,7 @@ def op_kaiser_window(
 
 
 def composite_kaiser_window(window_length, periodic, beta, dtype, device):
-    # ops/windows/ops.yaml:207: composite
+    # ops/windows/ops.yaml:218: composite
     return op_signal_windows_kaiser(
         window_length, beta=beta, sym=not periodic, dtype=dtype, device=device
     )
@@ -1095,7 +1262,7 @@ def composite_kaiser_window(window_length, periodic, beta, dtype, device):
 OP_kaiser_window = Operator(
     "opgrad",
     "kaiser_window(int window_length, bool periodic=True, float beta=12.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:202",
+    "ops/windows/ops.yaml:213",
     op_kaiser_window,
     call=lambda window_length,
     periodic,
@@ -1103,6 +1270,6 @@ OP_kaiser_window = Operator(
     dtype,
     device: op_kaiser_window(window_length, periodic, beta, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_kaiser_window, "ops/windows/ops.yaml:207"),
+        "CompositeImplicitAutograd": Kernel(composite_kaiser_window, "ops/windows/ops.yaml:218"),
     },
 )

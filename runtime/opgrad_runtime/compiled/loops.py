@@ -43,10 +43,23 @@ class Loop:
 @overload
 def loop(function: Callable[..., Any], /) -> Loop: ...
 @overload
-def loop(*, name: str | None = None, reassociate: bool = False) -> Callable[[Any], Loop]: ...
-def loop(function: Any = None, /, *, name: str | None = None, reassociate: bool = False) -> Any:
-    """Compile a function on first call. `reassociate` lets sums be reordered, to vectorise."""
-    flags = ("contract", "reassoc") if reassociate else ("contract",)
+def loop(
+    *, name: str | None = None, reassociate: bool = False, contract: bool = True
+) -> Callable[[Any], Loop]: ...
+def loop(
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    reassociate: bool = False,
+    contract: bool = True,
+) -> Any:
+    """Compile a function on first call.
+
+    `reassociate` lets sums be reordered, to vectorise. Without `contract`, a product is rounded
+    before it is added, as in NumPy.
+    """
+    flags = ("contract",) * contract + ("reassoc",) * reassociate
     make = functools.partial(Loop, name=name, flags=flags)
     return make if function is None else make(function)
 

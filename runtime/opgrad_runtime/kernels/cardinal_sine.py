@@ -3,10 +3,16 @@
 import math
 from typing import Any
 
+from opgrad_runtime.compiled import blocks
+
 _SERIES_TERMS = 12
 
 
 def derivative(xp: Any, x: Any, order: int) -> Any:
+    return blocks.apply(lambda block: _derivative(xp, block, order), x)
+
+
+def _derivative(xp: Any, x: Any, order: int) -> Any:
     sine = xp.sin(x)
     value = sine / x
     if not order:

@@ -1,11 +1,11 @@
-"""Replacing the special values of large arrays."""
+"""The exponents and special values of large arrays."""
 
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime import compiled
-from opgrad_runtime.compiled import pointwise
+from opgrad_runtime.compiled import blocks, pointwise
 from opgrad_runtime.programs import NUMBER, REAL, Program
 
 _FINITE = Program(
@@ -23,3 +23,8 @@ def finite(x: Any, nan: float, high: float | None, low: float | None) -> Any:
         if found := pointwise.run("nan_to_num", _FINITE, values, _FINITE.results, x.shape):
             return found[0]
     return np.nan_to_num(x, True, nan, high, low)
+
+
+def times_power_of_two(x: Any, exponent: Any) -> Any:
+    """NumPy vectorises `ldexp` only for int32 exponents, and no float needs more."""
+    return blocks.apply(lambda x, n: np.ldexp(x, n.clip(-4096, 4096).astype(np.int32)), x, exponent)

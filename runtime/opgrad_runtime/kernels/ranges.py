@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from opgrad_runtime import compiled
 from opgrad_runtime.dtypes import DTYPES, ArrayDType, DType, complex_of
 from opgrad_runtime.state import default_float
 
@@ -19,16 +22,46 @@ def dtype_between(start: Any, end: Any, requested: DType | None) -> DType:
     return requested
 
 
+def stepped(xp: Any, start: Any, step: Any, count: int, dtype: ArrayDType) -> Any:
+    if not _is_large(xp, count, dtype, start, step):
+        return (start + step * xp.arange(count)).astype(dtype, copy=False)
+    values = compiled.empty(count, dtype)
+    compiled.split(_ramp, count, values, start, step, 0, work=count)
+    return values
+
+
 def spaced(xp: Any, start: Any, end: Any, steps: int, base: float | None, dtype: ArrayDType) -> Any:
     if dtype.kind in "iu":
         start, end = int(start), int(end)
     step, half = (end - start) / max(steps - 1, 1), min(max(steps // 2, 1), steps)
-    offsets, values = (
-        step * xp.arange(max(half, steps - half), dtype="float64"),
-        xp.empty(steps, dtype),
-    )
     # Each half counts from its own end, so that both ends are exact and the rounding is symmetric.
+    if base is None and _is_large(xp, steps, dtype, start, end):
+        values = compiled.empty(steps, dtype)
+        for part, origin, skipped in (
+            (values[:half], start, 0),
+            (values[half:], end, half + 1 - steps),
+        ):
+            compiled.split(_ramp, len(part), part, origin, step, skipped, work=len(part))
+        return values
+    offsets = step * xp.arange(max(half, steps - half), dtype="float64")
+    values = xp.empty(steps, dtype)
     first, last = start + offsets[:half], end - offsets[: steps - half]
     values[:half] = first if base is None else base**first
     values[half:] = (last if base is None else base**last)[::-1]
     return values
+
+
+def _is_large(xp: Any, count: int, dtype: ArrayDType, *numbers: Any) -> bool:
+    return (
+        xp is np
+        and compiled.worthwhile(count)
+        and dtype.name in ("float32", "float64", "int64")
+        and all(type(each) in (int, float) and abs(each) < 2**63 for each in numbers)
+    )
+
+
+@compiled.loop(contract=False)
+def _ramp(start: int, stop: int, target: Any, origin: Any, step: Any, skipped: int) -> None:
+    out, first = target[start:stop], start + skipped
+    for i in range(len(out)):
+        out[i] = origin + step * (first + i)

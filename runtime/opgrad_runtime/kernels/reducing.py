@@ -6,8 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from opgrad_runtime import compiled
-from opgrad_runtime.compiled import sums
+from opgrad_runtime.compiled import sum_loops, sums
 from opgrad_runtime.kernels import gathering, scanning_loops
 from opgrad_runtime.patterns import reduced_shape
 
@@ -34,6 +36,20 @@ def logsumexp(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
     result = xp.log(sums.total(xp, xp.exp(terms, terms), dims, True))
     result += top
     return result if keepdim else result.squeeze(dims)
+
+
+def sum_of_numbers(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
+    """The sum of the elements that are not NaN."""
+    found = sum_loops.total(array, dims, keepdim, sum_loops.unless_nan)
+    if found is None:
+        return sums.total(xp, xp.where(xp.isnan(array), 0, array), dims, keepdim)
+    return found
+
+
+def count_true(xp: Any, mask: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
+    if xp is np and len(dims) == mask.ndim:  # which is far quicker than a sum
+        return np.full(reduced_shape(mask.shape, dims, keepdim), np.count_nonzero(mask), np.int64)
+    return mask.sum(dims, "int64", None, keepdim)
 
 
 def degrees_of_freedom(shape: Sequence[int], dims: Sequence[int], correction: float) -> float:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime import compiled
 from opgrad_runtime.backends import Shape
 from opgrad_runtime.dtypes import ArrayDType, DType
 from opgrad_runtime.generators import Generator, source_of
+from opgrad_runtime.kernels import shuffling
 from opgrad_runtime.state import default_float
 
 
@@ -75,6 +77,9 @@ def integers(
 
 def permutations(xp: Any, size: Shape, dtype: DType, generator: Generator | None) -> Any:
     """An order of its own for each row."""
+    if len(size) == 1 and size[0] < 2**31 and compiled.worthwhile(size[0]):
+        order = shuffling.permutation(source_of(generator), size[0])
+        return xp.asarray(order.astype(dtype.dtype))
     ordered = np.broadcast_to(np.arange(size[-1]), size)
     return xp.asarray(source_of(generator).permuted(ordered, axis=-1).astype(dtype.dtype, "C"))
 

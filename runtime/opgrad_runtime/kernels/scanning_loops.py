@@ -103,16 +103,22 @@ def row_products(rows: Any) -> Any:
 
 @compiled.loop
 def _row_products(start: int, stop: int, rows: Any, out: Any) -> None:
-    length = rows.shape[1]
     for row in range(start, stop):
-        factors, total = rows[row], 1.0
-        for group in range(length // 4):  # four float32s cannot leave the range of float64
-            at = 4 * group
-            left = np.float64(factors[at]) * factors[at + 1]
-            total *= left * (np.float64(factors[at + 2]) * factors[at + 3])
-        for at in range(length - length % 4, length):
-            total *= factors[at]
+        factors = rows[row]
+        total = _product_in_any_order(factors)
+        if not 0 < abs(total) < np.inf:  # one lane may have overflowed as another vanished
+            total = 1.0
+            for factor in factors:
+                total *= factor
         out[row] = total
+
+
+@compiled.loop(reassociate=True)
+def _product_in_any_order(factors: Any) -> float:
+    total = 1.0
+    for at in range(len(factors)):
+        total *= factors[at]
+    return total
 
 
 def product_of_others(array: Any) -> Any:

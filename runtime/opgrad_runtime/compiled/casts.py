@@ -4,27 +4,31 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime import compiled
+from opgrad_runtime.compiled import copies
+from opgrad_runtime.compiled.buffers import empty
+from opgrad_runtime.compiled.loops import loop
+from opgrad_runtime.compiled.policy import available, limits
+from opgrad_runtime.compiled.threads import split
 
 _REBIAS = (127 - 15) << 23
 
 
 def converted(array: Any, dtype: Any) -> Any:
-    narrows = array.dtype == np.float32 and dtype == np.float16
-    if not (
-        (narrows or (array.dtype == np.float16 and dtype == np.float32))
-        and array.flags.c_contiguous
-        and array.flags.aligned
-        and compiled.worthwhile(array.size)
-    ):
-        return (array if dtype.kind in "bc" else array.real).astype(dtype)
-    out = compiled.empty(array.shape, dtype)
-    bits = [each.reshape(-1).view(f"u{each.itemsize}") for each in (array, out)]
-    compiled.split(_narrow if narrows else _widen, out.size, *bits, work=out.size)
+    """As `astype`, which here drops an imaginary part without a warning."""
+    source = array if dtype.kind in "bc" else array.real
+    if source.size < limits.large or not (source.flags.c_contiguous and source.flags.aligned):
+        return source.astype(dtype)
+    out = empty(source.shape, dtype)
+    convert = {"fe": _narrow, "ef": _widen}.get(source.dtype.char + dtype.char)
+    if convert is None or not available():
+        copies.assign(out, source)
+    else:
+        bits = [each.reshape(-1).view(f"u{each.itemsize}") for each in (source, out)]
+        split(convert, out.size, *bits, work=out.size)
     return out
 
 
-@compiled.loop(name="to float16")
+@loop(name="to float16")
 def _narrow(start: int, stop: int, source: Any, target: Any) -> None:
     values, out = source[start:stop], target[start:stop]
     for i in range(len(values)):
@@ -37,7 +41,7 @@ def _narrow(start: int, stop: int, source: Any, target: Any) -> None:
         out[i] = (finite if size < 0x47800000 else beyond) | (values[i] >> 16 & 0x8000)
 
 
-@compiled.loop(name="from float16")
+@loop(name="from float16")
 def _widen(start: int, stop: int, source: Any, target: Any) -> None:
     values, out = source[start:stop], target[start:stop]
     for i in range(len(values)):

@@ -1,0 +1,2 @@
+_triangle: non_differentiable
+_plus_cosine: non_differentiable
