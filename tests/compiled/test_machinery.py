@@ -41,6 +41,19 @@ def test_an_error_in_a_part_reaches_the_caller(three_threads):
         compiled.split(lambda start, stop: 1 / (9 - stop), 9, work=100)
 
 
+def test_the_caller_runs_every_part_if_no_thread_can_start(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    pool = compiled.threads._Pool()
+    pool.size = 3
+    monkeypatch.setattr(compiled.threads, "_pool", pool)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    with compiled.forced():
+        assert compiled.split(range, 3, work=100) == [range(1), range(1, 2), range(2, 3)]
+    assert pool.parts.empty()
+
+
 def test_several_threads_at_once(forced):
     x = opgrad.randn(50_000)
     expected = [(x * k).tanh().sum().item() for k in range(24)]

@@ -65,7 +65,7 @@ def test_every_function_vectorises_without_widening(forced, tmp_path, monkeypatc
         program = Program({"a": REAL, "b": REAL}, ("y",), f"y = {' * '.join(terms)}")
         code = program.specialise({"a": ..., "b": ...}, ["y"]).code
         loop = emitter.loop_for.__wrapped__(code, (True,) * len(code.inputs), np.dtype("f4"))
-        loop(0, 0, np.ones(8, np.int64), np.ones(code.constants, "f4"))
+        loop(0, 0, np.ones(16, np.int64), np.ones(code.constants, "f4"))
         return loop.native.inspect_asm(loop.native.signatures[0])
 
     wide_multiply = rf"vmulps.*{'z' if features.get('avx512f') else 'y'}mm"

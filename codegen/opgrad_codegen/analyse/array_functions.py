@@ -13,8 +13,7 @@ _SYNONYMS = {
     "fabs": "absolute",
     "true_divide": "divide",
     "pow": "power",
-    **{name: f"arc{name[1:]}" for name in ("asin", "acos", "atan", "atan2")},
-    **{name: f"arc{name[1:]}" for name in ("asinh", "acosh", "atanh")},
+    **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
 }
 _ON_MASKS = {
     "invert": "logical_not",

@@ -1,58 +1,42 @@
-"""Scalar programs for pointwise operators, and composites chained into one node."""
+"""Scalar programs for pointwise operators, forward and backward."""
 
 from __future__ import annotations
 
 import ast
 import contextlib
-import functools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.partials import times
-from opgrad_codegen.analyse.syntax import Function, literal, origin_comment, parsed
+from opgrad_codegen.analyse.syntax import literal, parsed
 from opgrad_codegen.analyse.terms import (
-    CHOICE,
-    LIFT,
     NAME,
     Printer,
     Term,
     Untranslatable,
     in_order,
-    operation,
 )
 from opgrad_codegen.analyse.tracing import (
-    SPECIAL_METHODS,
-    Primitive,
     Scope,
     Tracer,
     function_body,
 )
 from opgrad_codegen.analyse.translate import Context, NoArrayForm
 from opgrad_codegen.diagnostics import Mistake
-from opgrad_codegen.model import NON_DIFFERENTIABLE, Declaration, DerivativeEntry, Formulas
-from opgrad_codegen.parse.nodes import Text, text_at
+from opgrad_codegen.model import Declaration, DerivativeEntry
+from opgrad_codegen.parse.nodes import Text
 from opgrad_runtime.programs import MASK, NUMBER, REAL
-from opgrad_runtime.schema import REQUIRED
-
-_NUMBER_KINDS = ("int", "float", "bool", "str", "Scalar")
 
 
-@dataclass(frozen=True)
-class Chain:
-    """A composite as a kernel and backward formulas, for real floats outside any transform."""
-
-    kernel: Function
-    entry: DerivativeEntry
-    program: Sequence[str]
-
-
-def _unless_untranslatable() -> contextlib.AbstractContextManager[None]:
+def unless_untranslatable() -> contextlib.AbstractContextManager[None]:
     # Fusion only ever adds speed. The other analyses report the mistakes.
     return contextlib.suppress(Untranslatable, NoArrayForm, Mistake, RecursionError)
 
 
-def _arguments(tracer: Tracer, declaration: Declaration, saved: Sequence[str] = ()) -> list[Term]:
+def argument_terms(
+    tracer: Tracer, declaration: Declaration, saved: Sequence[str] = ()
+) -> list[Term]:
     if declaration.family != "pointwise" or not declaration.is_pure:
         raise Untranslatable
     if len(declaration.schema.results) != 1 or any(a.is_list for a in declaration.schema.arguments):
@@ -68,21 +52,21 @@ def _arguments(tracer: Tracer, declaration: Declaration, saved: Sequence[str] = 
     return terms
 
 
-def _program(arguments: Mapping[str, str], results: Mapping[str, Term]) -> list[str]:
+def program_source(arguments: Mapping[str, str], results: Mapping[str, Term]) -> list[str]:
     """The arguments of the runtime's `Program`."""
     printer = Printer(results.values(), [*arguments, *results], lazy=True)
     last = [f"{name} = {printer.source(term)}" for name, term in results.items()]
     return [literal(dict(arguments)), literal(tuple(results)), *map(literal, printer.lines + last)]
 
 
-def _kinds(terms: Sequence[Term]) -> dict[str, str]:
+def kinds_of(terms: Sequence[Term]) -> dict[str, str]:
     return {term.value[0]: term.kind for term in terms}
 
 
 def forward_program(context: Context, declaration: Declaration) -> list[str] | None:
-    with _unless_untranslatable():
+    with unless_untranslatable():
         tracer, result = Tracer(), declaration.schema.results[:1]
-        args = _arguments(tracer, declaration)
+        args = argument_terms(tracer, declaration)
         word = declaration.dtype.results.get(result[0].name)
         if declaration.cpu_kernel is None or word not in (None, "real", "bool"):
             return None
@@ -90,9 +74,9 @@ def forward_program(context: Context, declaration: Declaration) -> list[str] | N
             return None
         scope = tracer.scope_of(context.table, declaration, args, on_arrays=True)
         term = tracer.block(function_body(declaration.cpu_kernel), scope)
-        if term.kind == (MASK if word == "bool" else REAL) or term.kind == MASK:
-            term = tracer.cast(term, MASK if word == "bool" else REAL)
-            return _program(_kinds(args), {result[0].name: term})
+        kind = MASK if word == "bool" else REAL
+        if term.kind in (kind, MASK):
+            return program_source(kinds_of(args), {result[0].name: tracer.cast(term, kind)})
     return None
 
 
@@ -104,25 +88,28 @@ def backward_program(
     saved: Sequence[str],
 ) -> list[str] | None:
     """None also if every gradient is just `grad`, which takes no loop."""
-    with _unless_untranslatable():
+    with unless_untranslatable():
         tracer = Tracer()
-        args = _arguments(tracer, declaration, saved)
+        args = argument_terms(tracer, declaration, saved)
         grad, result = (tracer.name(n, REAL) for n in ("grad", declaration.schema.results[0].name))
         scope = tracer.scope_of(context.table, declaration, args, on_arrays=False)
         grads = {
             f"_{name}_grad": tracer.cast(
-                tracer.lower(_gradient(tracer, scope, declaration, entry, name, grad, result)), REAL
+                tracer.lower(gradient_term(tracer, scope, declaration, entry, name, grad, result)),
+                REAL,
             )
             for name in inputs
         }
-        read = _kinds([term for term in in_order(grads.values()) if term.head == NAME])
-        kinds = read | _kinds([grad, *args, result])
+        read = kinds_of([term for term in in_order(grads.values()) if term.head == NAME])
+        kinds = read | kinds_of([grad, *args, result])
         if set(read) <= {"grad", *saved} and any(term is not grad for term in grads.values()):
-            return _program({name: kinds[name] for name in ("grad", *saved) if name in read}, grads)
+            return program_source(
+                {name: kinds[name] for name in ("grad", *saved) if name in read}, grads
+            )
     return None
 
 
-def _gradient(
+def gradient_term(
     tracer: Tracer,
     scope: Scope,
     declaration: Declaration,
@@ -139,150 +126,3 @@ def _gradient(
     values = {**scope.values, "grad": grad, declaration.schema.results[0].name: result}
     returned = ast.Return(times(parsed("grad"), tree, None) if entry.partials else tree)
     return tracer.block([*shared, returned], replace(scope, values=values))
-
-
-def chain(
-    context: Context, declaration: Declaration, entry: DerivativeEntry | None
-) -> Chain | None:
-    """None if the operator is not a pointwise composite that gains from this."""
-    code, rule, schema = declaration.composite, declaration.dtype, declaration.schema
-    if code is None or entry is not None or declaration.kernels or declaration.shape is not None:
-        return None
-    if (
-        rule.results
-        or rule.inputs in ("keep", "integral")
-        or set(rule.arguments.values()) - {"bool"}
-    ):
-        return None
-    for each in schema.arguments:
-        may_be_complex = declaration.complex and each.kind == "Scalar"
-        if each.optional if each.is_tensor else (each.kind not in _NUMBER_KINDS or may_be_complex):
-            return None
-    with _unless_untranslatable():
-        return _Chainer(context, declaration, code).run()
-    return None
-
-
-class _Chainer:
-    """Runs backward through the composite at generation, with each operator's own formulas."""
-
-    def __init__(self, context: Context, declaration: Declaration, code: Text) -> None:
-        self.context, self.declaration, self.code = context, declaration, code
-        self.tracer = Tracer()
-        self.args = _arguments(self.tracer, declaration)
-        self.scope = self.tracer.scope_of(context.table, declaration, self.args, on_arrays=False)
-
-    def run(self) -> Chain | None:
-        declaration, origin = self.declaration, self.code.origin
-        value = self.tracer.block(function_body(self.code), self.scope)
-        outcomes = list(_outcomes(value))
-        tensors = {arg for arg in self.args if arg.kind != NUMBER}
-        if any(o.kind != REAL or o.head == NAME or tensors - set(in_order([o])) for o in outcomes):
-            return None
-        if all(sum(isinstance(t.head, Primitive) for t in in_order([o])) < 2 for o in outcomes):
-            return None
-        name = declaration.schema.results[0].name
-        program = _program(_kinds(self.args), {name: self.tracer.lower(value)})
-
-        printer = _FormulaPrinter(self.context, declaration, [value], {})
-        returned = f"return {printer.source(value)}"
-        body = ast.parse("\n".join([*printer.lines, returned])).body
-        context = replace(self.context.with_arguments(declaration), is_derived=True)
-        lines = syntax.lines_of(context.on_arrays(body, origin))
-        kernel = Function(
-            f"kernel_{self.context.table.stem(declaration)}",
-            ["xp", *declaration.schema.by_name],
-            [origin_comment(origin, "composite, on arrays"), *lines],
-        )
-
-        grads = {arg.value[0]: self._chained(value, arg) for arg in self.args if arg.kind == REAL}
-        printer = _FormulaPrinter(self.context, declaration, list(grads.values()), {value: name})
-        by_name = {text_at(origin, n): text_at(origin, printer.source(g)) for n, g in grads.items()}
-        let = text_at(origin, "\n".join(printer.lines)) if printer.lines else None
-        return Chain(
-            kernel, DerivativeEntry(origin, backward=Formulas(origin, by_name, let)), program
-        )
-
-    def _chained(self, value: Term, input: Term) -> Term:
-        tracer = self.tracer
-        if value.head == CHOICE:
-            sides = [functools.partial(self._chained, side, input) for side in value.args[1:]]
-            return tracer.choice(value.args[0], *sides)
-        order, dependent = in_order([value]), {input}
-        for term in order:
-            if term.kind == REAL and not dependent.isdisjoint(term.args):
-                dependent.add(term)
-        grads = {value: tracer.name("grad", REAL)}
-        for term in reversed(order):
-            if term in grads and term is not input:
-                for arg, grad in self._backward(term, grads[term], dependent):
-                    earlier = grads.get(arg)
-                    sum_of = functools.partial(tracer.operate, ast.Add, scope=self.scope)
-                    grads[arg] = grad if earlier is None else sum_of([earlier, grad])
-        if input not in grads:
-            raise Untranslatable
-        return grads[input]
-
-    def _backward(self, term: Term, grad: Term, wanted: set[Term]) -> Iterator[tuple[Term, Term]]:
-        if not isinstance(term.head, Primitive):
-            raise Untranslatable
-        table, declaration = term.head.table, term.head.declaration
-        entry = table.topic_of(declaration).derivatives.get(Text(declaration.full_name))
-        if entry is None:
-            raise Untranslatable
-        formulas = entry.partials or entry.backward
-        scope = self.tracer.scope_of(table, declaration, term.args, on_arrays=False)
-        for name, arg in scope.values.items():
-            code = formulas.by_name.get(Text(name)) if formulas else entry.whole
-            if arg in wanted and code != NON_DIFFERENTIABLE:
-                yield arg, _gradient(self.tracer, scope, declaration, entry, name, grad, term)
-
-
-def _outcomes(term: Term) -> Iterator[Term]:
-    if term.head != CHOICE:
-        yield term
-        return
-    for side in term.args[1:]:
-        yield from _outcomes(side)
-
-
-class _FormulaPrinter(Printer):
-    """Writes calls of operators as the chained operator's own formulas would."""
-
-    def __init__(
-        self, context: Context, owner: Declaration, roots: list[Term], names: Mapping[Term, str]
-    ) -> None:
-        self.table = context.table
-        self.locals = [each.name for each in (*owner.schema.arguments, *owner.schema.results)]
-        super().__init__(roots, self.locals, lazy=False, names=names)
-
-    def call(self, term: Term, args: list[ast.expr]) -> ast.expr:
-        if not isinstance(term.head, Primitive):
-            return args[0] if _is_cast(term) else self._on_numbers(term, args)
-        declaration = term.head.declaration
-        on_tensors = all(arg.kind == REAL for arg in term.args) or term.kind == MASK
-        on_numbers = all(arg.head == LIFT for arg in term.args)
-        for op, method in SPECIAL_METHODS.items():
-            if method in declaration.operators and on_tensors and not on_numbers:
-                return operation(op, args)
-        name = declaration.full_name
-        symbol, is_hidden = self.table.find(name), name.partition(".")[0] in self.locals
-        if is_hidden or symbol is None or not any(d is declaration for d in symbol.declarations):
-            raise Untranslatable
-        pairs = list(zip(declaration.schema.arguments, args, strict=True))
-        keywords = [
-            ast.keyword(each.name, arg)
-            for each, arg in pairs
-            if each.default is not REQUIRED and ast.unparse(arg) != literal(each.default)
-        ]
-        return ast.Call(parsed(name), [a for e, a in pairs if e.default is REQUIRED], keywords)
-
-    def _on_numbers(self, term: Term, args: list[ast.expr]) -> ast.expr:
-        if term.kind != NUMBER:
-            raise Untranslatable
-        return super().call(term, args)
-
-
-def _is_cast(term: Term) -> bool:
-    """Whether this stands for a promotion of a mask, which the operator will do by itself."""
-    return bool(term.head == "where")

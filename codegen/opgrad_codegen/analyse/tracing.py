@@ -125,7 +125,7 @@ class Tracer(Terms):
             case ast.Name() | ast.Attribute() if path := self._path(tree, scope):
                 return self._global(path)
             case ast.Attribute(value, attribute):
-                return self._attribute(term_of(value), attribute, scope)
+                return self._attribute(term_of(value), attribute)
             case ast.IfExp(test, body, orelse):
                 return self.choice(term_of(test), lambda: term_of(body), lambda: term_of(orelse))
             case ast.BoolOp(op, [first, *others]):
@@ -144,11 +144,16 @@ class Tracer(Terms):
         raise Untranslatable
 
     def operate(self, op: type[ast.AST], args: list[Term], scope: Scope) -> Term:
-        if op in (ast.Is, ast.IsNot, ast.Eq, ast.NotEq):
-            same = self._identical(*args) if op in (ast.Is, ast.IsNot) else _same_dtype(*args)
-            if same is not None:
-                same = self.constant(same) if isinstance(same, bool) else same
-                return same if op in (ast.Is, ast.Eq) else self.on_numbers(ast.Not, same)
+        if (
+            op in (ast.Is, ast.IsNot, ast.Eq, ast.NotEq)
+            and (same := _same_dtype(*args)) is not None
+        ):
+            return self.constant(same == (op in (ast.Is, ast.Eq)))
+        if op in (ast.Is, ast.IsNot):
+            if args[1] is not self.constant(None):
+                raise Untranslatable
+            is_none = self._is_none(args[0])
+            return is_none if op is ast.Is else self.on_numbers(ast.Not, is_none)
         if all(arg.kind == NUMBER for arg in args):
             return self.on_numbers(op, *args)
         if op in (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert) and REAL in [a.kind for a in args]:
@@ -165,23 +170,16 @@ class Tracer(Terms):
                 return self._operator(table, declaration, given)
         raise Untranslatable
 
-    def _identical(self, term: Term, other: Term) -> Term | bool:
-        if (same := _same_dtype(term, other)) is not None:
-            return same
-        if other is not self.constant(None):
-            raise Untranslatable
+    def _is_none(self, term: Term) -> Term:
+        none = self.constant(None)
         if term.head == CHOICE:
             sides = [functools.partial(self._is_none, side) for side in term.args[1:]]
             return self.choice(term.args[0], *sides)
         if term.head == LIFT:
             return self._is_none(term.args[0])
         if term.head == NAME and term.value[1]:
-            return self.on_numbers(ast.Is, self.name(term.value[1], NUMBER), other)
-        return term is other
-
-    def _is_none(self, term: Term) -> Term:
-        found = self._identical(term, self.constant(None))
-        return self.constant(found) if isinstance(found, bool) else found
+            return self.on_numbers(ast.Is, self.name(term.value[1], NUMBER), none)
+        return self.constant(term is none)
 
     def _contains(self, item: ast.expr, among: ast.expr, scope: Scope) -> Term:
         if isinstance(among, ast.Tuple | ast.List) and among.elts:
@@ -209,7 +207,7 @@ class Tracer(Terms):
                 return self.constant(NAMED[name.rstrip("_")])
         raise Untranslatable
 
-    def _attribute(self, term: Term, name: str, scope: Scope) -> Term:
+    def _attribute(self, term: Term, name: str) -> Term:
         if isinstance(term.value, ElementType) and hasattr(term.value, name):
             return self.constant(getattr(term.value, name))
         if name == "real":
@@ -225,8 +223,8 @@ class Tracer(Terms):
             return self._symbol(symbol, tree.args, tree.keywords, scope)
         if path is None and isinstance(function, ast.Attribute) and not scope.on_arrays:
             if function.attr in ("is_complex", "is_floating_point"):
-                dtype = self._attribute(self.expression(function.value, scope), "dtype", scope)
-                return self._attribute(dtype, function.attr, scope)
+                dtype = self._attribute(self.expression(function.value, scope), "dtype")
+                return self._attribute(dtype, function.attr)
             if method := scope.table.find_method(function.attr):
                 return self._symbol(method, [function.value, *tree.args], tree.keywords, scope)
         if path == "isinstance" and len(tree.args) == 2:
@@ -312,7 +310,7 @@ class Tracer(Terms):
             except Untranslatable:
                 if declaration.on_arrays is None:
                     raise
-        _element_code(declaration)
+        _element_code(declaration)  # raises if it has none
         word = rule.results.get(schema.results[0].name)
         if word in values and isinstance(values[word].value, ElementType):
             word = "bool" if values[word].value.kind == "b" else "real"

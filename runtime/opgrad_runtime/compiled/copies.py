@@ -12,7 +12,6 @@ from opgrad_runtime.compiled.buffers import empty
 from opgrad_runtime.compiled.loops import loop
 from opgrad_runtime.compiled.policy import limits, worthwhile
 from opgrad_runtime.compiled.threads import split
-from opgrad_runtime.kernels import shapes
 
 Array: TypeAlias = np.ndarray[Any, Any]
 _TILE = 32
@@ -51,14 +50,15 @@ def joined(xp: Any, arrays: Sequence[Any], dim: int) -> Any:
     size = sum([array.size for array in arrays]) if xp is np else 0
     if size < max(limits.large, _PIECE * len(arrays)):
         return xp.concatenate(arrays, dim)
-    shape = shapes.joined([array.shape for array in arrays], dim)
+    shape = list(arrays[0].shape)
+    shape[dim] = sum([array.shape[dim] for array in arrays])
     axes = [axis for axis in range(dim % len(shape)) if shape[axis] > 1]
     if not axes or not any(array.flags.c_contiguous for array in arrays):
         return np.concatenate(arrays, dim)
-    out = empty(shape, arrays[0].dtype)
+    out = empty(tuple(shape), arrays[0].dtype)
 
     def join_part(start: int, stop: int) -> None:
-        key = shapes.key_along(axes[0], slice(start, stop))
+        key = (slice(None),) * axes[0] + (slice(start, stop),)
         np.concatenate([array[key] for array in arrays], dim, out[key])
 
     split(join_part, shape[axes[0]], work=size // 2)

@@ -61,45 +61,60 @@ def source(code: Straight, moving: tuple[bool, ...], any_angle: bool = False) ->
     An input that is not `moving` stays the same along a row. The function returns whether it met
     an angle or a quotient too large for `scalar`, which voids its results.
     """
-    inputs = [f"x{i}" for i in range(len(code.inputs))]
-    outputs = [f"y{i}" for i in range(len(code.outputs))]
-    kinds = [code.kind(value) for value in (*inputs, *code.outputs)]
-    elements = ["np.uint8" if kind == MASK else "real" for kind in kinds]
+    inputs, arrays = range(len(code.inputs)), len(code.inputs) + len(code.outputs)
+    axes = 2 + arrays  # where their entries begin
+    per_row, per_element = _loads(code, moving)
+    per_element += _steps(code, ANY_ANGLE_FORMS if any_angle else FORMS)
+    for i, value in enumerate(code.outputs):
+        per_row.append(f"y{i} = pointer(table[{2 + len(inputs) + i}], {_element(code, value)})")
+        per_element.append(f"y{i}[start + i] = {value}")
     lines = [
         "def fused(start, stop, table, constants):",
-        "    zero, length, rank = real(0), table[0], table[1]",
+        f"    zero, length, rank, rows = real(0), table[0], table[1], table[{axes}]",
         *(f"    c{i} = constants[{i}]" for i in range(code.constants)),
         "    is_void = False",
         "    while start < stop:",
-        "        rest = start // length",
-        "        first = start - rest * length",
-        "        count = min(length - first, stop - start)",
-        *(f"        at_{x} = table[{2 + i}]" for i, x in enumerate(inputs)),
+        # Dividing costs as much as a short row, so it is done once for a run of rows.
+        "        rest, first = divmod(start, length)",
+        "        end = min(stop, start - first + (rows - rest % rows) * length)",
+        *(f"        at_x{i} = table[{2 + i}]" for i in inputs),
         "        for axis in range(rank):",
-        f"            entry = {2 + len(kinds)} + axis * {1 + len(inputs)}",
-        "            index = rest % table[entry]",
-        "            rest //= table[entry]",
-        *(f"            at_{x} += index * table[entry + {1 + i}]" for i, x in enumerate(inputs)),
+        f"            entry = {axes} + axis * {1 + len(inputs)}",
+        "            rest, index = divmod(rest, table[entry])",
+        *(f"            at_x{i} += index * table[entry + {1 + i}]" for i in inputs),
+        "        while start < end:",
+        "            count = min(length - first, end - start)",
+        *(f"            {line}" for line in per_row),
+        "            for i in range(count):",
+        *(f"                {line}" for line in per_element),
+        *(f"            at_x{i} += table[{axes + 1 + i}]" for i in inputs),
+        "            start, first = start + count, 0",
+        "    return is_void",
     ]
-    body = []
-    for x, kind, element, moves in zip(inputs, kinds, elements, moving, strict=False):
-        lines.append(f"        from_{x} = pointer(at_{x}, {element})")
-        load = f"{x} = from_{x}[{'first + i' if moves else '0'}]{' != 0' * (kind == MASK)}"
-        body += [load] * moves
-        lines += [f"        {load}"] * (not moves)
-    forms = ANY_ANGLE_FORMS if any_angle else FORMS
-    body += [f"v{i} = {_expression(code, step, forms)}" for i, step in enumerate(code.steps)]
-    body += [
-        f"is_void |= (abs({x}) > abs({y}) * real(scalar.LARGEST_QUOTIENT)) & ({y} != zero)"
-        for x, y in [step[1:] for step in code.steps if step[0] == "fmod"]
-    ]
+    return "\n".join(lines)
+
+
+def _element(code: Straight, value: str) -> str:
+    return "np.uint8" if code.kind(value) == MASK else "real"
+
+
+def _loads(code: Straight, moving: tuple[bool, ...]) -> tuple[list[str], list[str]]:
+    """The lines that read the inputs: those for each row, and those for each element."""
+    per_row, per_element = [], list[str]()
+    for i, (kind, moves) in enumerate(zip(code.inputs, moving, strict=True)):
+        per_row.append(f"from_x{i} = pointer(at_x{i}, {_element(code, f'x{i}')})")
+        load = f"x{i} = from_x{i}[{'first + i' if moves else '0'}]{' != 0' * (kind == MASK)}"
+        (per_element if moves else per_row).append(load)
+    return per_row, per_element
+
+
+def _steps(code: Straight, forms: dict[str, str]) -> list[str]:
+    lines = [f"v{i} = {_expression(code, step, forms)}" for i, step in enumerate(code.steps)]
+    for x, y in [step[1:] for step in code.steps if step[0] == "fmod"]:
+        is_huge = f"abs({x}) > abs({y}) * real(scalar.LARGEST_QUOTIENT)"
+        lines.append(f"is_void |= ({is_huge}) & ({y} != zero)")
     angles = dict.fromkeys(step[1] for step in code.steps if step[0] in ("sin", "cos"))
-    body += [f"is_void |= abs({angle}) > real(scalar.LARGEST_ANGLE)" for angle in angles]
-    for i, (y, value) in enumerate(zip(outputs, code.outputs, strict=True), len(inputs)):
-        lines.append(f"        {y} = pointer(table[{2 + i}], {elements[i]})")
-        body.append(f"{y}[start + i] = {value}")
-    lines += ["        for i in range(count):", *(f"            {line}" for line in body)]
-    return "\n".join([*lines, "        start += count", "    return is_void"])
+    return lines + [f"is_void |= abs({angle}) > real(scalar.LARGEST_ANGLE)" for angle in angles]
 
 
 def _expression(code: Straight, step: tuple[str, ...], forms: dict[str, str]) -> str:

@@ -11,8 +11,7 @@ from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from opgrad_runtime.compiled import lanes
-
-_LANE = ir.IntType(32)
+from opgrad_runtime.compiled.vectors import LANE, call, splat
 
 
 class Vector(types.Type):
@@ -59,14 +58,13 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _shuffled(builder: Any, vector: Any, places: Any) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_LANE, len(places))(list(places)))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(LANE, len(places))(list(places)))
 
 
 def _intrinsic(name: str) -> Callable[..., Any]:
     def lower(_context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, kind = signature.return_type, ir.FunctionType(args[0].type, [args[0].type])
-        full_name = f"llvm.{name}.v{vector.count}f{vector.dtype.bitwidth}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), args)
+        vector = signature.return_type
+        return call(builder, f"{name}.v{vector.count}f{vector.dtype.bitwidth}", args[0].type, *args)
 
     return lower
 
@@ -89,10 +87,8 @@ def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 @_define(lanes.spread, lambda x: Vector(x) if isinstance(x, types.Float) else None, types.Float)
-def _spread(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    blank = context.get_value_type(signature.return_type)(None)
-    first = builder.insert_element(blank, args[0], _LANE(0))
-    return _shuffled(builder, first, [0] * signature.return_type.count)
+def _spread(_context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return splat(builder, args[0], signature.return_type.count)
 
 
 @_define(lanes.total, lambda vector: vector.dtype if _one(vector) else None, Vector)
@@ -101,7 +97,7 @@ def _total(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
     while half := vector.type.count // 2:
         halves = [_shuffled(builder, vector, range(start, start + half)) for start in (0, half)]
         vector = builder.fadd(*halves)
-    return builder.extract_element(vector, _LANE(0))
+    return builder.extract_element(vector, LANE(0))
 
 
 @_define(lanes.times_sign, _two, Vector, Vector)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import os
 import queue
@@ -61,9 +62,18 @@ class _Pool:
             waiting.until_changed.native(self.done, -1)
             waiting.between_parts.native(self.done, self.offered, -1)
             self.waiting = waiting
-        while self.workers < workers:
-            self.workers += 1
-            threading.Thread(target=self._serve, name="opgrad", daemon=True).start()
+        # At exit, or at the system's limit, no thread starts. The caller then runs the parts.
+        with contextlib.suppress(RuntimeError):
+            while self.workers < workers:
+                threading.Thread(target=self._serve, name="opgrad", daemon=True).start()
+                self.workers += 1
+
+    def offer(self, parts: list[_Part]) -> None:
+        self.hire(len(parts))
+        if self.workers:
+            for part in parts:
+                self.parts.put(part)
+            self.offered[0] += 1
 
     def wait_for(self, part: _Part) -> None:
         seen = int(self.done[0])
@@ -107,10 +117,7 @@ def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> li
         _Part(function, count * share // shares, count * (share + 1) // shares, *args)
         for share in range(shares)
     ]
-    _pool.hire(shares - 1)
-    for part in parts[1:]:
-        _pool.parts.put(part)
-    _pool.offered[0] += 1
+    _pool.offer(parts[1:])
     for part in parts:
         part.attempt()
     for part in parts:

@@ -4,127 +4,49 @@ The arrays are flat and contiguous. A tile's shape is fixed at compile time, so 
 pair of tuples whose lengths are its rows and columns.
 """
 
+# mypy: disable-error-code="untyped-decorator"
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from llvmlite import binding, ir
-from numba.core import cgutils, config, types
-from numba.core.codegen import get_host_cpu_features
+from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
+from opgrad_runtime.compiled.vectors import INDEX, LANE, Emitter, call, emitted
+from opgrad_runtime.compiled.vectors import REGISTERS as REGISTERS
+from opgrad_runtime.compiled.vectors import VECTOR_BYTES as VECTOR_BYTES
+
 Tile: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
-
-
-def _register_file() -> tuple[int, int]:
-    features = config.CPU_FEATURES
-    features = (get_host_cpu_features() if features is None else features).split(",")
-    if "+avx512f" in features:
-        return 64, 32
-    if "+avx" in features:
-        return 32, 16
-    return 16, 16 if binding.get_process_triple().startswith("x86") else 32
-
-
-VECTOR_BYTES, REGISTERS = _register_file()
-_INDEX, _LANE = ir.IntType(64), ir.IntType(32)
 
 
 def tile(rows: int, columns: int) -> Tile:
     return (0,) * rows, (0,) * columns
 
 
-class _Emitter:
-    """Writes vector instructions on the element type of a call's first array."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
-        self.builder = builder
-        self.args = [
-            context.make_array(kind)(context, builder, arg).data
-            if isinstance(kind, types.Array)
-            else arg
-            for kind, arg in zip(signature.args, args, strict=True)
-        ]
-        dtype = signature.args[0].dtype
-        self.itemsize = dtype.bitwidth // 8
-        self.lanes = VECTOR_BYTES // self.itemsize
-        self.type = ir.VectorType(context.get_value_type(dtype), self.lanes)
-        self.suffix = f"v{self.lanes}f{dtype.bitwidth}"
-
-    def at(self, pointer: Any, *offsets: Any) -> Any:
-        for offset in offsets:
-            pointer = self.builder.gep(pointer, [_INDEX(offset) if type(offset) is int else offset])
-        return pointer
-
-    def times(self, index: Any, factor: int) -> Any:
-        return self.builder.mul(index, _INDEX(factor))
-
-    def item(self, pointer: Any, *offsets: Any) -> Any:
-        return self.builder.load(self.at(pointer, *offsets))
-
-    def address(self, pointer: Any, *offsets: Any) -> Any:
-        return self.builder.bitcast(self.at(pointer, *offsets), self.type.as_pointer())
-
-    def load(self, pointer: Any, *offsets: Any) -> Any:
-        return self.builder.load(self.address(pointer, *offsets), align=self.itemsize)
-
-    def store(self, vector: Any, pointer: Any, *offsets: Any) -> None:
-        self.builder.store(vector, self.address(pointer, *offsets), align=self.itemsize)
-
-    def splat(self, scalar: Any) -> Any:
-        blank = ir.VectorType(scalar.type, self.lanes)(ir.Undefined)
-        first = self.builder.insert_element(blank, scalar, _LANE(0))
-        return self.builder.shuffle_vector(first, blank, ir.VectorType(_LANE, self.lanes)(None))
-
-    def call(self, name: str, result: Any, *args: Any, **options: Any) -> Any:
-        kind = ir.FunctionType(result, [arg.type for arg in args])
-        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
-        return self.builder.call(function, args, **options)
-
-    def register(self, initial: Any) -> Any:
-        return cgutils.alloca_once_value(self.builder, initial)
-
-    def add_product(self, register: Any, left: Any, right: Any) -> None:
-        total = self.builder.load(register)
-        fused = self.call(f"fmuladd.{self.suffix}", self.type, left, right, total)
-        self.builder.store(fused, register)
-
-
-def _emitted(write: Callable[..., None], *kinds: Any) -> tuple[Any, Any]:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        emitter = _Emitter(context, builder, signature, args)
-        write(emitter, *emitter.args)
-        return context.get_dummy_value()
-
-    return types.void(
-        *[types.int64 if isinstance(k, types.Integer) else k for k in kinds]
-    ), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def copy(_typing: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
     """`target[to : to + count] = source[start : start + count]`, quick for short runs."""
 
-    def write(emit: _Emitter, target: Any, to: Any, source: Any, start: Any, count: Any) -> None:
+    def write(emit: Emitter, target: Any, to: Any, source: Any, start: Any, count: Any) -> None:
         builder = emit.builder
-        ramp = ir.VectorType(_LANE, emit.lanes)(list(range(emit.lanes)))
-        with cgutils.for_range_slice(builder, _INDEX(0), count, _INDEX(emit.lanes)) as (done, _):
+        ramp = ir.VectorType(LANE, emit.lanes)(list(range(emit.lanes)))
+        with cgutils.for_range_slice(builder, INDEX(0), count, INDEX(emit.lanes)) as (done, _):
             # Masking every step also keeps LLVM from calling memcpy for a few elements.
-            left = emit.call("smin.i64", _INDEX, builder.sub(count, done), _INDEX(emit.lanes))
-            mask = builder.icmp_signed("<", ramp, emit.splat(builder.trunc(left, _LANE)))
-            options = _LANE(emit.itemsize), mask
+            left = call(builder, "smin.i64", INDEX, builder.sub(count, done), INDEX(emit.lanes))
+            mask = builder.icmp_signed("<", ramp, emit.splat(builder.trunc(left, LANE)))
+            options = LANE(emit.itemsize), mask
             origin, destination = emit.address(source, start, done), emit.address(target, to, done)
             suffix = f"{emit.suffix}.p0"
-            vector = emit.call(
-                f"masked.load.{suffix}", emit.type, origin, *options, emit.type(None)
+            vector = call(
+                builder, f"masked.load.{suffix}", emit.type, origin, *options, emit.type(None)
             )
-            emit.call(f"masked.store.{suffix}", ir.VoidType(), vector, destination, *options)
+            call(builder, f"masked.store.{suffix}", ir.VoidType(), vector, destination, *options)
 
-    return _emitted(write, target, to, source, start, count)
+    return emitted(write, target, to, source, start, count)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def weighted_sums(
     _typing: Any, out: Any, pitch: Any, source: Any, starts: Any, offsets: Any, depth: Any,
     weights: Any, bias: Any, shape: Any,
@@ -135,7 +57,7 @@ def weighted_sums(
     """
     rows, columns = map(len, shape)
 
-    def write(emit: _Emitter, *args: Any) -> None:
+    def write(emit: Emitter, *args: Any) -> None:
         out, pitch, source, starts, offsets, depth, weights, bias, _ = args
         places = [emit.item(starts, column) for column in range(columns)]
         sums = [
@@ -152,10 +74,10 @@ def weighted_sums(
             for register, place in zip(registers, places, strict=True):
                 emit.store(emit.builder.load(register), out, emit.times(pitch, row), place)
 
-    return _emitted(write, out, pitch, source, starts, offsets, depth, weights, bias, shape)
+    return emitted(write, out, pitch, source, starts, offsets, depth, weights, bias, shape)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def add_dots(
     _typing: Any, out: Any, width: Any, left: Any, pitch: Any, right: Any, offsets: Any,
     starts: Any, count: Any, shape: Any,
@@ -166,7 +88,7 @@ def add_dots(
     """
     rows, columns = map(len, shape)
 
-    def write(emit: _Emitter, *args: Any) -> None:
+    def write(emit: Emitter, *args: Any) -> None:
         out, width, left, pitch, right, offsets, starts, count, _ = args
         builder = emit.builder
         lines = [emit.at(right, emit.item(offsets, column)) for column in range(columns)]
@@ -183,18 +105,18 @@ def add_dots(
             batch = vectors[first : first + emit.lanes]
             totals = _lane_sums(emit, batch)
             for lane in range(len(batch)):
-                total = builder.extract_element(totals, _LANE(lane))
+                total = builder.extract_element(totals, LANE(lane))
                 column, row = divmod(first + lane, rows)
                 place = emit.at(out, emit.times(width, row), column)
                 builder.store(builder.fadd(builder.load(place), total), place)
 
-    return _emitted(write, out, width, left, pitch, right, offsets, starts, count, shape)
+    return emitted(write, out, width, left, pitch, right, offsets, starts, count, shape)
 
 
-def _lane_sums(emit: _Emitter, vectors: list[Any]) -> Any:
+def _lane_sums(emit: Emitter, vectors: list[Any]) -> Any:
     """A vector whose lane i is the sum of `vectors[i]`. Merging pairs shares the shuffles."""
     vectors = vectors + [emit.type(None)] * (emit.lanes - len(vectors))
-    pattern = ir.VectorType(_LANE, emit.lanes)
+    pattern = ir.VectorType(LANE, emit.lanes)
     halves = [pattern(list(range(odd, 2 * emit.lanes, 2))) for odd in (0, 1)]
     while len(vectors) > 1:
         vectors = [
@@ -204,7 +126,7 @@ def _lane_sums(emit: _Emitter, vectors: list[Any]) -> Any:
     return vectors[0]
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def product(
     _typing: Any, like: Any, out: Any, pitch: Any, start: Any, start_pitch: Any, left: Any,
     row_step: Any, depth_step: Any, right: Any, depth: Any, shape: Any,
@@ -215,7 +137,7 @@ def product(
     """
     rows, columns = map(len, shape)
 
-    def write(emit: _Emitter, like: Any, *args: Any) -> None:
+    def write(emit: Emitter, like: Any, *args: Any) -> None:
         out, pitch, start, start_pitch, left, row_step, depth_step, right, depth, _ = args
         builder, spans = emit.builder, [column * emit.lanes for column in range(columns)]
         out, start, left, right = (
@@ -239,16 +161,16 @@ def product(
                 emit.store(total, out, emit.times(pitch, row), span)
 
     kinds = like, out, pitch, start, start_pitch, left, row_step, depth_step, right, depth, shape
-    return _emitted(write, *kinds)
+    return emitted(write, *kinds)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def copy_vectors(
     _typing: Any, like: Any, target: Any, pitch: Any, source: Any, step: Any, rows: Any, count: Any
 ) -> Any:
     """Copy `rows` runs of `count` whole vectors between addresses."""
 
-    def write(emit: _Emitter, like: Any, *args: Any) -> None:
+    def write(emit: Emitter, like: Any, *args: Any) -> None:
         target, pitch, source, step, rows, count = args
         builder = emit.builder
         target, source = (builder.inttoptr(each, like.type) for each in (target, source))
@@ -257,21 +179,21 @@ def copy_vectors(
             vector = emit.load(source, builder.mul(row.index, step), span)
             emit.store(vector, target, builder.mul(row.index, pitch), span)
 
-    return _emitted(write, like, target, pitch, source, step, rows, count)
+    return emitted(write, like, target, pitch, source, step, rows, count)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def transpose_square(
     _typing: Any, like: Any, target: Any, pitch: Any, source: Any, step: Any
 ) -> Any:
     """Transpose a square of one vector's width between addresses, in registers."""
 
-    def write(emit: _Emitter, like: Any, target: Any, pitch: Any, source: Any, step: Any) -> None:
+    def write(emit: Emitter, like: Any, target: Any, pitch: Any, source: Any, step: Any) -> None:
         builder, lanes, half = emit.builder, emit.lanes, emit.lanes // 2
         target, source = (builder.inttoptr(each, like.type) for each in (target, source))
         vectors = [emit.load(source, emit.times(step, row)) for row in range(lanes)]
         weaves = [
-            ir.VectorType(_LANE, lanes)([first + i // 2 + lanes * (i % 2) for i in range(lanes)])
+            ir.VectorType(LANE, lanes)([first + i // 2 + lanes * (i % 2) for i in range(lanes)])
             for first in (0, half)
         ]
         for _ in range(lanes.bit_length() - 1):  # each round is a perfect shuffle
@@ -280,4 +202,4 @@ def transpose_square(
         for row, vector in enumerate(vectors):
             emit.store(vector, target, emit.times(pitch, row))
 
-    return _emitted(write, like, target, pitch, source, step)
+    return emitted(write, like, target, pitch, source, step)

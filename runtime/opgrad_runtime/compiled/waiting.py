@@ -6,10 +6,11 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import binding, ir
-from numba.core import cgutils, types
+from numba.core import types
 from numba.extending import intrinsic
 
 from opgrad_runtime.compiled.loops import loop
+from opgrad_runtime.compiled.vectors import call
 
 _IS_X86 = binding.get_process_triple().startswith("x86")
 # A few tenths of a millisecond: enough for the Python between two loops, and no more.
@@ -20,13 +21,9 @@ _TURNS = 15_000 if _IS_X86 else 0
 def _pause_and_read(_typing: Any, counter: Any) -> Any:
     def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         if _IS_X86:
-            kind = ir.FunctionType(ir.VoidType(), [])
-            builder.call(
-                cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause"), []
-            )
-        return builder.load_atomic(
-            context.make_array(counter)(context, builder, args[0]).data, "acquire", 8
-        )
+            call(builder, "x86.sse2.pause", ir.VoidType())
+        data = context.make_array(counter)(context, builder, args[0]).data
+        return builder.load_atomic(data, "acquire", 8)
 
     return types.int64(counter), lower
 

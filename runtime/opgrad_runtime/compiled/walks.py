@@ -24,7 +24,8 @@ class Walk:
     def __init__(self, shape: tuple[int, ...], inputs: Sequence[Array]) -> None:
         self.shape, self.inputs, self.size = shape, list(inputs), math.prod(shape)
         self.order: list[int] | None = None  # of the axes, outermost first, unless as they come
-        self.outer: list[list[int]] = []  # innermost first: a length, then each input's stride
+        # At least one axis, innermost first. Each is a length, then each input's stride.
+        self.outer = [[1] + [0] * len(inputs)]
         self.length = self.size
         self.moving = tuple([each.size > 1 for each in inputs])
         if not all(x.size == 1 or (x.size == self.size and x.flags.c_contiguous) for x in inputs):
@@ -49,7 +50,7 @@ class Walk:
             for i in awkward:
                 full[i] = self._make_dense(i)
             row, *outer = _merged([[shape[axis], *[s[axis] for s in full]] for axis in axes])
-        self.length, self.outer = row[0], outer
+        self.length, self.outer = row[0], outer or self.outer
         self.moving = tuple([stride != 0 for stride in row[1:]])
 
     def _make_dense(self, position: int) -> Sequence[int]:
