@@ -20,6 +20,7 @@ ops:
     variants: [method]
     sparse: values
     kernel: input.copy("K")
+    large: copies.cloned(input)
     reference: input
 
   - op: Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor

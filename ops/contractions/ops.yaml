@@ -1,4 +1,6 @@
-imports: [opgrad_runtime.kernels.contractions as contractions]
+imports:
+  - opgrad_runtime.kernels.contractions as contractions
+  - opgrad_runtime.kernels.cross_products as cross_products
 
 helpers:
   laid_out(tensor, order, size): |
@@ -87,6 +89,13 @@ ops:
     samples: ["t(2, 3), t(3)", "t(2, 3), t(2, 3), dim=0"]
     reference: (x.conj() * y).sum(dim)
 
+  - op: _cross(Tensor input, Tensor other, int dim) -> Tensor
+    family: along
+    dtype: {inputs: same, refuse: bool}
+    complex: true
+    kernel: cross_products.cross(xp, input, other, dim)
+    on_arrays: kernel
+
   - op: linalg.cross(Tensor input, Tensor other, *, int dim=-1) -> Tensor
     doc: The cross products of the 3-vectors along `dim`. The other dimensions broadcast.
     dtype: same
@@ -97,9 +106,8 @@ ops:
       input.ndim == other.ndim > 0 and input.shape[dim] == other.shape[dim] == 3:
         expected one rank and length 3 in dimension {dim}, got shapes {input.shape} and {other.shape}
     composite: |
-      a, b, c = unbind(input, dim)
-      x, y, z = unbind(other, dim)
-      return stack([b * z - c * y, c * x - a * z, a * y - b * x], dim)
+      left, right = (input, other) if input.shape == other.shape else broadcast_tensors(input, other)
+      return _cross(left, right, dim)
     samples: ["t(2, 3), t(1, 3)", "t(3, 2), t(3, 2), dim=0"]
     invalid: ["t(2, 4), t(2, 4)"]
     reference: np.cross(input, other, axis=dim)

@@ -1,4 +1,4 @@
-imports: [opgrad_runtime.kernels.solvers as solvers, opgrad_runtime.kernels.spectra as spectra]
+imports: [opgrad_runtime.kernels.lapack as lapack, opgrad_runtime.kernels.spectra as spectra]
 
 templates:
   - &lapack {dtype: {inputs: inexact, refuse: float16}, complex: true}
@@ -9,8 +9,7 @@ ops:
     <<: *lapack
     shape: (..., n, n) -> (...)
     variants: [out]
-    kernel: xp.linalg.det(A)
-    large: solvers.lapack(xp.linalg.det, A)
+    kernel: lapack.call(xp, "det", A)
     samples: ["t(3, 3)", "t(2, 1, 1)", "t(2, 3, 3) * tensor([1, 1, 0])", "t(3, 3) * tensor([1, 0, 0])"]
     invalid: ["t(2, 3)"]
     reference: np.linalg.eigvals(A).prod(-1) if np.iscomplexobj(A) else np.linalg.eigvals(A).prod(-1).real
@@ -38,8 +37,7 @@ ops:
     complex: true
     shape: (..., n, n) -> (...), (...)
     variants: [out]
-    kernel: tuple(xp.linalg.slogdet(A))
-    large: tuple(solvers.lapack(xp.linalg.slogdet, A))
+    kernel: tuple(lapack.call(xp, "slogdet", A))
     samples: ["invertible(3)", "invertible(2, 3)"]
     invalid: ["t(2, 3)"]
     reference: (np.sign(np.linalg.det(A)), np.log(abs(np.linalg.det(A))))

@@ -1,4 +1,6 @@
-imports: [opgrad_runtime.kernels.spectra as spectra]
+imports:
+  - opgrad_runtime.kernels.matrix_exponential as matrix_exponential
+  - opgrad_runtime.kernels.spectra as spectra
 
 templates:
   - &matrices
@@ -23,7 +25,7 @@ ops:
     dtype: {inputs: inexact, refuse: float16}
     complex: true
     shape: (..., n, n) -> (..., n, n)
-    kernel: spectra.exponential(xp, A)
+    kernel: matrix_exponential.exponential(xp, A)
     samples: ["t(3, 3)", "t(2, 2, 2) * 3", "t(1, 1)"]
     invalid: ["t(2, 3)"]
     reference: scipy.linalg.expm(A)

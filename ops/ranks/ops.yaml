@@ -40,8 +40,8 @@ helpers:
         )
     _ensure((q >= 0) & (q <= 1), "`q` must lie between 0 and 1")
     dims = tuple(range(input.ndim)) if dim is None or not input.ndim else (dim,)
-    ordered = sort(merged_last(input, dims)).values
-    last, gaps = ordered.shape[-1] - 1, sum(isnan(ordered), -1, True)
+    rows = merged_last(input, dims)
+    order, last, gaps = argsort(rows), rows.shape[-1] - 1, sum(isnan(rows), -1, True)
     # In double precision, a rank can name each of more than 2 ** 24 elements.
     share = as_vector(q).to(input.device, float64)
     ranks = share * clamp(last - gaps, 0) if skip_nan else where(gaps > 0, last, share * last)
@@ -49,11 +49,12 @@ helpers:
         ranks = ranks.float()
     if interpolation in ("lower", "higher", "nearest"):
         whole = {"lower": floor, "higher": ceil, "nearest": round}[interpolation](ranks)
-        found = _gather(ordered, -1, whole.long())
+        found = _gather(rows, -1, _gather(order, -1, whole.long()))
     else:
         below = ranks.long()
         weight = (ranks - below).to(input.dtype) if interpolation == "linear" else 0.5
-        found = lerp(_gather(ordered, -1, below), _gather(ordered, -1, ceil(ranks).long()), weight)
+        ends = _gather(rows, -1, _gather(order, -1, cat([below, ceil(ranks).long()], -1)))
+        found = lerp(ends[..., : len(share)], ends[..., len(share) :], weight)
     kept = [1 if axis in dims else n for axis, n in enumerate(input.shape) if keepdim or axis not in dims]
     return reshape(movedim(found, -1, 0), (*q.shape, *kept))
 

@@ -1,27 +1,8 @@
 imports:
+  - opgrad_runtime.kernels.borders as borders
   - opgrad_runtime.kernels.interpolation as interpolation
   - opgrad_runtime.kernels.resampling as resampling
-  - opgrad_runtime.kernels.sliding as sliding
-
-helpers:
-  # Circular padding wraps what cropping leaves; the other modes crop what padding gives.
-  with_border(input, dim, front, back, mode): |
-    before, after, length = builtins.max(front, 0), builtins.max(back, 0), input.shape[dim]
-    if mode == "circular":
-        kept = narrow(input, dim, before - front, length + front - before + back - after)
-        head = narrow(kept, dim, kept.shape[dim] - before, before)
-        return cat([head, kept, narrow(kept, dim, 0, after)], dim)
-    if mode == "reflect":
-        head = flip(narrow(input, dim, 1, before), dim)
-        tail = flip(narrow(input, dim, length - 1 - after, after), dim)
-    else:
-        others = (-1,) * (input.ndim + dim), (-1,) * (-1 - dim)
-        head = narrow(input, dim, 0, 1).expand(*others[0], before, *others[1])
-        tail = narrow(input, dim, -1, 1).expand(*others[0], after, *others[1])
-    whole = cat([head, input, tail], dim)
-    if front < 0 or back < 0:
-        return clone(narrow(whole, dim, before - front, length + front + back))
-    return whole
+  - opgrad_runtime.kernels.tiling as tiling
 
 ops:
   - op: _resample(Tensor input, Any maps) -> Tensor
@@ -31,6 +12,19 @@ ops:
     kernel: resampling.resample(xp, input, maps)
     on_arrays: kernel
     batch: _resample(input, maps)
+
+  - op: _extend_borders(Tensor input, int[] pad, str mode) -> Tensor
+    complex: true
+    shape: tiling.padded_shape(input.shape, pad)
+    kernel: borders.extend(xp, input, pad, mode)
+    batch: _extend_borders(input, pad, mode)
+
+  - op: _fold_borders(Tensor input, int[] pad, str mode) -> Tensor
+    complex: true
+    shape: tiling.padded_shape(input.shape, tiling.negated(pad))
+    kernel: borders.fold(xp, input, pad, mode)
+    on_arrays: kernel
+    batch: _fold_borders(input, pad, mode)
 
   - op: nn.functional.pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor
     doc: >-
@@ -60,11 +54,14 @@ ops:
     composite: |
       if mode == "constant":
           return constant_pad_nd(input, pad, 0 if value is None else value)
-      sliding.check_border(input.shape, pad, mode)
-      padded = input
-      for dim, sides in enumerate(zip(pad[::2], pad[1::2]), 1):
-          padded = with_border(padded, -dim, *sides, mode)
-      return padded
+      borders.check(input.shape, pad, mode)
+      if builtins.min(pad) >= 0:
+          return _extend_borders(input, pad, mode)
+      # Circular padding wraps what cropping leaves; the other modes crop what padding gives.
+      added, cut = [builtins.max(n, 0) for n in pad], [builtins.min(n, 0) for n in pad]
+      if mode == "circular":
+          return _extend_borders(constant_pad_nd(input, cut), added, mode)
+      return constant_pad_nd(_extend_borders(input, added, mode), cut)
     samples:
       - t(2, 3), (1, 2, 0, 1), value=2
       - t(2, 3, 4), (3, 1, 0, 2), 'reflect'

@@ -44,3 +44,9 @@ logcumsumexp:
   forward:
     let: *weights
     result: _recurrence(old / total, input_t * (new / total), dim, False)
+
+_running_extreme:
+  backward:
+    input: _scatter_sum(grad_values, dim, indices, input.shape) if input.ndim else grad_values
+  forward:
+    values: _gather(input_t, dim, indices)

@@ -52,21 +52,18 @@ ops:
     process: exp(result)  # a complex logarithm has many values
     reference: np.log(np.cumsum(np.exp(input), dim))
 
-  - op: _running_extreme_at(Tensor input, int dim, bool largest) -> Tensor
+  - op: _running_extreme(Tensor input, int dim, bool largest) -> (Tensor values, Tensor indices)
     family: along
-    dtype: int64
-    kernel: scanning.running_extreme_at(xp, input, dim, largest)
+    dtype: {indices: int64}
+    shape: (input.shape, input.shape)
+    kernel: scanning.running_extreme(xp, input, dim, largest)
 
   - op: cummax(Tensor input, int dim) -> (Tensor values, Tensor indices)
     doc: The largest element so far along `dim`, and where it last occurred.
     <<: *running_extreme
-    composite: |
-      indices = _running_extreme_at(input, dim, True)
-      return _gather(input, dim, indices), indices
+    composite: _running_extreme(input, dim, True)
 
   - op: cummin(Tensor input, int dim) -> (Tensor values, Tensor indices)
     doc: The smallest element so far along `dim`, and where it last occurred.
     <<: *running_extreme
-    composite: |
-      indices = _running_extreme_at(input, dim, False)
-      return _gather(input, dim, indices), indices
+    composite: _running_extreme(input, dim, False)

@@ -48,7 +48,9 @@ ops:
       sorter is None or (sorter.shape == sorted_sequence.shape and sorter.dtype is int64):
         "`sorter` must be int64 of shape {sorted_sequence.shape}"
     composite: |
-      rows = sorted_sequence if sorter is None else _gather(sorted_sequence, -1, sorter)
+      rows = sorted_sequence
+      if sorter is not None:
+          rows = _gather(rows, -1, _in_range(sorter, rows.shape[-1], "sorter"))
       common = promotion.dtype_of_numbers((flatten(rows), input))
       found = _search(rows.to(common), input.to(common), right or side == "right")
       return found.int() if out_int32 else found

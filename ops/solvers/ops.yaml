@@ -6,13 +6,6 @@ templates:
 helpers:
   triangle(matrix, upper, strict): triu(matrix, int(strict)) if upper else tril(matrix, -int(strict))
   identity_like(matrix, rows, columns): eye(rows, columns, dtype=matrix.dtype, device=matrix.device)
-  # A matrix is singular if inverting it made NaNs, so that `info` always agrees with the result.
-  vanishing_pivot(A, inverted): |
-    if not A.shape[-1]:
-        return zeros(A.shape[:-2], dtype=int32, device=A.device)
-    pivots = diagonal(_lu_factor(A.detach(), True, False)[0], 0, -2, -1)
-    singular = isnan(inverted[..., 0, 0]) & isfinite(A).flatten(-2).all(-1)
-    return where(singular, argmin(abs(pivots), -1) + 1, 0).to(int32)
   # For a large matrix it pays to keep the factors for the backward pass.
   solution(A, B): |
     if A.ndim == B.ndim == 2 and A.shape[0] >= 64 and A.device.type == "cpu" and not A.is_complex():
@@ -26,14 +19,14 @@ ops:
     kernel: solvers.solve(xp, A, B)
 
   - op: _factor_and_solve(Tensor A, Tensor B) -> (Tensor X, Tensor LU, Tensor pivots)
-    dtype: {inputs: inexact, refuse: float16, LU: float64, pivots: int32}
+    dtype: {inputs: inexact, refuse: float16, pivots: int32}
     shape: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
-    kernel: solvers.factor_and_solve(xp, A, B)
+    kernel: solvers.factor_and_solve(A, B)
 
   - op: _solve_transposed(Tensor A, Tensor B, Tensor LU, Tensor pivots) -> Tensor
     dtype: {inputs: inexact, LU: any, pivots: index}
     shape: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
-    kernel: solvers.solve_transposed(xp, LU, pivots, B)
+    kernel: solvers.solve_factored(LU, pivots, B, True)
     composite: _solve(A.mT, B)
 
   - op: linalg.solve(Tensor A, Tensor B, *, bool left=True) -> Tensor
@@ -68,6 +61,13 @@ ops:
     invalid: ["t(2, 3)", "t(2, 2) * 0"]
     reference: np.linalg.solve(A, np.eye(A.shape[-1]))
 
+  - op: _vanishing_pivot(Tensor A, Tensor singular) -> Tensor
+    doc: The `info` of matrices, of which some are already known to be singular.
+    dtype: {inputs: inexact, refuse: float16, singular: bool, result: int32}
+    complex: true
+    shape: (..., n, n), (...) -> (...)
+    kernel: solvers.vanishing_pivot(xp, A, singular)
+
   - op: linalg.inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)
     doc: >-
       Like `linalg.inv`, but raising only with `check_errors`. `info` is 0, or for a singular matrix
@@ -75,7 +75,8 @@ ops:
     variants: [out]
     composite: |
       inverted = _inverse(A, check_errors)
-      return inverted, vanishing_pivot(A, inverted)
+      # A matrix is singular if inverting it made NaNs, so that `info` always agrees with the result.
+      return inverted, _vanishing_pivot(A, isnan(inverted[..., :1, :1]).flatten(-2).any(-1))
     samples: ["invertible(3)", "invertible(2, 3)", "t(2, 0, 0)"]
     invalid: ["t(2, 3)", "t(2, 2) * 0, check_errors=True"]
     reference: (np.linalg.inv(A), np.zeros(A.shape[:-2], "int32"))
@@ -86,7 +87,10 @@ ops:
     doc: Like `linalg.solve`, with the `info` and the NaNs of `linalg.inv_ex`.
     variants: [out]
     composite: |
-      info = linalg.inv_ex(A.detach() if left else A.detach().mT, check_errors=check_errors)[1]
+      system = A.detach() if left else A.detach().mT
+      info = _vanishing_pivot(system, linalg.slogdet(system)[0] == 0)
+      if check_errors:
+          return linalg.solve(A, B, left=left), info
       singular = (info != 0)[..., None, None]
       solved = linalg.solve(where(singular, identity_like(A, *A.shape[-2:]), A), B, left=left)
       holds_vectors = B.ndim == 1 or B.shape == A.shape[:-1]

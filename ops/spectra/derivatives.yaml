@@ -62,8 +62,10 @@ eig_turn(values, vectors, grad): >-
 
 _eig:
   backward:
-    let: turn = 0 if grad_vectors is None else eig_turn(values, vectors, grad_vectors)
-    A: dual_vectors(vectors).mH @ (turn + diagonal_matrix(grad_values)) @ vectors.mH
+    let: dual = dual_vectors(vectors).mH
+    A: >-
+      (dual * grad_values[..., None, :] if grad_vectors is None else
+      dual @ (eig_turn(values, vectors, grad_vectors) + diagonal_matrix(grad_values))) @ vectors.mH
   forward:
     let: inner = dual_vectors(vectors) @ A_t.to(vectors.dtype) @ vectors
     values: diagonal(inner, 0, -2, -1)

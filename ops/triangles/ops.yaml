@@ -1,4 +1,4 @@
-imports: [opgrad_runtime.kernels.tiling as tiling]
+imports: [opgrad_runtime.kernels.triangles as triangles]
 
 templates:
   - &triangle
@@ -13,13 +13,13 @@ ops:
   - op: tril(Tensor input, int diagonal=0) -> Tensor
     doc: Each matrix with zeros above a diagonal. A positive `diagonal` lies above the main one.
     <<: *triangle
-    kernel: xp.tril(input, max(min(diagonal, input.shape[-1]), -input.shape[-2]))
+    kernel: triangles.triangle(xp, input, diagonal, True)
     reference: input * np.tri(*input.shape[-2:], diagonal, dtype=bool)
 
   - op: triu(Tensor input, int diagonal=0) -> Tensor
     doc: Each matrix with zeros below a diagonal. A positive `diagonal` lies above the main one.
     <<: *triangle
-    kernel: xp.triu(input, max(min(diagonal, input.shape[-1]), -input.shape[-2]))
+    kernel: triangles.triangle(xp, input, diagonal, False)
     reference: input * ~np.tri(*input.shape[-2:], diagonal - 1, dtype=bool)
 
   - op: diag_embed(Tensor input, int offset=0, int dim1=-2, int dim2=-1) -> Tensor
@@ -72,10 +72,8 @@ ops:
       -> Tensor
     check:
       row >= 0 and col >= 0: a matrix cannot have {row} rows and {col} columns
-    shape: |
-      below = tiling.triangle_size(row, col, offset if lower else offset - 1)
-      return (2, below if lower else row * col - below)
-    kernel: xp.stack((xp.tril_indices if lower else xp.triu_indices)(row, offset, col))
+    shape: (2, triangles.size(row, col, offset, lower))
+    kernel: triangles.indices(xp, row, col, offset, lower)
 
   - op: >-
       tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None)

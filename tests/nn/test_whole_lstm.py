@@ -44,7 +44,7 @@ def assert_agree(found, expected, tolerance=1e-11):
 
 @pytest.mark.parametrize("loops", [False, True])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(og.float64, 1e-11), (og.float32, 1e-4)])
-@pytest.mark.parametrize(("batch", "size"), [(1, 1), (13, 5), (7, 70)])
+@pytest.mark.parametrize(("batch", "size"), [(1, 1), (13, 5), (7, 70), (16, 40), (6, 9)])
 def test_values_and_gradients(rng, loops, dtype, tolerance, batch, size):
     if loops:
         pytest.importorskip("numba")

@@ -64,3 +64,39 @@ def test_blas_gets_its_threads_back_even_after_an_error():
         with pytest.raises(linalg.LinAlgError):
             linalg.inv(og.ones(64, 64))
         assert threadpoolctl.threadpool_info() == before
+
+
+@pytest.mark.parametrize("batch", [(), (2,)])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+def test_lapack_in_the_matrices_own_precision(rng, batch, dtype):
+    noise = rng.normal(size=(2, *batch, 64, 64)) / 30
+    matrix = np.eye(64) + (noise[0] + 1j * noise[1] if dtype == "complex64" else noise[0])
+    matrix = matrix[..., rng.permutation(64), :].astype(dtype)
+    square = matrix @ matrix.conj().swapaxes(-2, -1)
+    kept, a, lower = matrix.copy(), og.from_numpy(matrix), og.from_numpy(np.tril(square))
+    (basis, factor), (values, vectors) = linalg.qr(a[..., :64]), linalg.eigh(lower)
+    for found, expected in [
+        (linalg.inv(a), np.linalg.inv(matrix)),
+        (linalg.solve(a, a.mT), np.linalg.solve(matrix, matrix.swapaxes(-2, -1))),
+        (linalg.det(a), np.linalg.det(matrix)),
+        *zip(linalg.slogdet(a), np.linalg.slogdet(matrix), strict=True),
+        (linalg.cholesky(lower), np.linalg.cholesky(square)),
+        (linalg.eigvalsh(lower.mH, "U"), np.linalg.eigvalsh(square)),
+        (vectors * values[..., None, :] @ vectors.mH, square),
+        (basis @ factor.triu(), matrix),
+    ]:
+        assert found.is_contiguous()
+        tolerance = 200 * np.finfo(dtype).eps
+        np.testing.assert_allclose(found.numpy(), expected, tolerance, tolerance, strict=True)
+    np.testing.assert_array_equal(matrix, kept)
+
+
+def test_a_large_singular_matrix_leaves_the_rest_of_its_batch_alone():
+    matrices = og.stack([2 * og.eye(64), og.eye(64)])
+    matrices[1, 9, 9] = 0
+    for found, info in linalg.inv_ex(matrices), linalg.solve_ex(matrices, og.eye(64)[None]):
+        assert info.tolist() == [0, 10]
+        assert og.equal(found[0], og.eye(64) / 2)
+        assert found[1].isnan().all()
+    assert linalg.det(matrices).tolist() == [2.0**64, 0]
+    assert linalg.cholesky_ex(matrices).info.tolist() == [0, 10]

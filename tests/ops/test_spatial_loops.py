@@ -100,3 +100,25 @@ def test_resampling(rng, resample):
     array = rng.normal(size=(3, 5, 7, 11)).astype("float32")
     array[0, 0, 3, 3] = np.nan
     assert_twins_agree(resample, [array], ["resampling.rows", "resampling.columns"])
+
+
+@pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])
+@pytest.mark.parametrize("pad", [(2, 0), (1, 3, 0, 2), (3, -1, 2, 2, -1, 1)])
+def test_borders(rng, mode, pad):
+    array = rng.normal(size=(2, 3, 4, 5, 6)[-2 - len(pad) // 2 :])
+    assert_twins_agree(lambda x: F.pad(x, pad, mode), [array], ["borders.extend", "borders.fold"])
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_the_gradient_of_a_wide_average_fills_runs(rng, size):
+    array = rng.normal(size=(2, 3, 100))
+    assert_twins_agree(lambda x: F.adaptive_avg_pool1d(x, size), [array], ["resampling.runs"])
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest", "bicubic"])
+def test_grid_positions(rng, mode):
+    grid = rng.uniform(-1.5, 1.5, (2, 4, 5, 2))
+    grid[0, 0, :3, 0] = np.nan, np.inf, -1e30
+    arrays = [rng.normal(size=(2, 3, 6, 7))]
+    grid = opgrad.from_numpy(grid)
+    assert_twins_agree(lambda x: F.grid_sample(x, grid, mode), arrays, ["picking.step_positions"])

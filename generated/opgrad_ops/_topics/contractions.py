@@ -11,33 +11,45 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     DTYPES,
+    Derivative,
     Kernel,
     LazyModule,
+    Node,
     Operator,
     Tensor,
+    batching as _batching,
     dispatch as _dispatch,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
+    plus as _plus,
+    quiet as _quiet,
+    state as _state,
+    tick as _tick,
+    wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
-topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_products = LazyModule(globals(), "topic_products", ".products")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_reshaping = LazyModule(globals(), "topic_reshaping", ".reshaping")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 contractions = LazyModule(globals(), "contractions", "opgrad_runtime.kernels.contractions")
+cross_products = LazyModule(globals(), "cross_products", "opgrad_runtime.kernels.cross_products")
 
 
 def helper_laid_out(tensor, order, size):
-    # ops/contractions/ops.yaml:4: laid_out
+    # ops/contractions/ops.yaml:6: laid_out
     moved = tensor if order == tuple(range(len(order))) else topic_views.op_permute(tensor, order)
     return moved if moved.shape == size else topic_views.op_reshape(moved, size)
 
 
 def helper_simplified(tensor, diagonals, summed, alone):
-    # ops/contractions/ops.yaml:8: simplified
+    # ops/contractions/ops.yaml:10: simplified
     kept = tensor
     for first, second in diagonals:
         kept = topic_views.op_diagonal(kept, 0, first, second)
@@ -49,7 +61,7 @@ def helper_simplified(tensor, diagonals, summed, alone):
 
 
 def array_helper_simplified(tensor, diagonals, summed, alone):
-    # ops/contractions/ops.yaml:8: simplified
+    # ops/contractions/ops.yaml:10: simplified
     kept = tensor
     for first, second in diagonals:
         kept = kept.diagonal(0, first, second)
@@ -62,7 +74,7 @@ def array_helper_simplified(tensor, diagonals, summed, alone):
     )
 
 
-# ops/contractions/ops.yaml:15, einsum
+# ops/contractions/ops.yaml:17, einsum
 
 
 @_named("einsum", "opgrad_ops")
@@ -78,7 +90,7 @@ def op_einsum(equation: Any, operands: Any | Sequence[Any], *_more: Any) -> Tens
 
 
 def composite_einsum(equation, operands):
-    # ops/contractions/ops.yaml:22: composite
+    # ops/contractions/ops.yaml:24: composite
     text, tensors = contractions.equation_and_operands(equation, operands)
     terms, steps, order = contractions.plan(text, tuple([each.shape for each in tensors]))
     pending = [helper_simplified(each, *term, not steps) for each, term in zip(tensors, terms)]
@@ -93,15 +105,15 @@ def composite_einsum(equation, operands):
 OP_einsum = Operator(
     "opgrad",
     "einsum(Any equation, Any[] operands) -> Tensor",
-    "ops/contractions/ops.yaml:15",
+    "ops/contractions/ops.yaml:17",
     op_einsum,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_einsum, "ops/contractions/ops.yaml:22"),
+        "CompositeImplicitAutograd": Kernel(composite_einsum, "ops/contractions/ops.yaml:24"),
     },
 )
 
 
-# ops/contractions/ops.yaml:40, tensordot
+# ops/contractions/ops.yaml:42, tensordot
 
 
 @_named("tensordot", "opgrad_ops")
@@ -124,7 +136,7 @@ def op_tensordot(a: Tensor, b: Tensor, dims: Any = 2, *, out: Any = None) -> Ten
 
 
 def composite_tensordot(a, b, dims):
-    # ops/contractions/ops.yaml:48: composite
+    # ops/contractions/ops.yaml:50: composite
     text = contractions.tensordot_equation(a._data.ndim, b._data.ndim, dims)
     return op_einsum(text, a, b)
 
@@ -132,18 +144,18 @@ def composite_tensordot(a, b, dims):
 OP_tensordot = Operator(
     "opgrad",
     "tensordot(Tensor a, Tensor b, Any dims=2) -> Tensor",
-    "ops/contractions/ops.yaml:40",
+    "ops/contractions/ops.yaml:42",
     op_tensordot,
     promoted=("a", "b"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tensordot, "ops/contractions/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(composite_tensordot, "ops/contractions/ops.yaml:50"),
     },
 )
 
 
-# ops/contractions/ops.yaml:54, inner
+# ops/contractions/ops.yaml:56, inner
 
 
 @_named("inner", "opgrad_ops")
@@ -155,7 +167,7 @@ def op_inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
         other = OP_inner.convert("other", other)
     if out is not None:
         return _write_out(OP_inner.name, out, op_inner(input, other))
-    # ops/contractions/ops.yaml:58: not input.ndim or not other.ndim or input.shape[-1] ==
+    # ops/contractions/ops.yaml:60: not input.ndim or not other.ndim or input.shape[-1] ==
     #   other.shape[-1]
     if not (
         not input._data.ndim
@@ -174,7 +186,7 @@ def op_inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_inner(input, other):
-    # ops/contractions/ops.yaml:60: composite
+    # ops/contractions/ops.yaml:62: composite
     return (
         op_tensordot(input, other, ([-1], [-1]))
         if input._data.ndim and other._data.ndim
@@ -185,15 +197,15 @@ def composite_inner(input, other):
 OP_inner = Operator(
     "opgrad",
     "inner(Tensor input, Tensor other) -> Tensor",
-    "ops/contractions/ops.yaml:54",
+    "ops/contractions/ops.yaml:56",
     op_inner,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_inner, "ops/contractions/ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(composite_inner, "ops/contractions/ops.yaml:62"),
     },
 )
 
 
-# ops/contractions/ops.yaml:65, kron
+# ops/contractions/ops.yaml:67, kron
 
 
 @_named("kron", "opgrad_ops")
@@ -214,7 +226,7 @@ def op_kron(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_kron(input, other):
-    # ops/contractions/ops.yaml:69: composite
+    # ops/contractions/ops.yaml:71: composite
     left = (1,) * (other._data.ndim - input._data.ndim) + tuple(input._data.shape)
     right = (1,) * (input._data.ndim - other._data.ndim) + tuple(other._data.shape)
     blocks = topic_views.op_reshape(input, [each for n in left for each in (n, 1)])
@@ -228,15 +240,15 @@ def composite_kron(input, other):
 OP_kron = Operator(
     "opgrad",
     "kron(Tensor input, Tensor other) -> Tensor",
-    "ops/contractions/ops.yaml:65",
+    "ops/contractions/ops.yaml:67",
     op_kron,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_kron, "ops/contractions/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(composite_kron, "ops/contractions/ops.yaml:71"),
     },
 )
 
 
-# ops/contractions/ops.yaml:81, linalg.vecdot
+# ops/contractions/ops.yaml:83, linalg.vecdot
 
 
 @_named("linalg.vecdot", "opgrad_ops")
@@ -270,14 +282,14 @@ def op_linalg_vecdot(
 
 
 def composite_linalg_vecdot(x, y, dim):
-    # ops/contractions/ops.yaml:86: composite
+    # ops/contractions/ops.yaml:88: composite
     return topic_reductions.op_sum(topic_arithmetic.op_conj(x) * y, dim)
 
 
 OP_linalg_vecdot = Operator(
     "opgrad",
     "linalg.vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor",
-    "ops/contractions/ops.yaml:81",
+    "ops/contractions/ops.yaml:83",
     op_linalg_vecdot,
     call=lambda x, y, dim: op_linalg_vecdot(x, y, dim=dim),
     promoted=("x", "y"),
@@ -285,13 +297,134 @@ OP_linalg_vecdot = Operator(
     complex=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_vecdot, "ops/contractions/ops.yaml:86"
+            composite_linalg_vecdot, "ops/contractions/ops.yaml:88"
         ),
     },
 )
 
 
-# ops/contractions/ops.yaml:90, linalg.cross
+# ops/contractions/ops.yaml:92, _cross
+
+
+@_named("_cross", "opgrad_ops")
+def op__cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
+    if _type(dim) is not int:
+        dim = OP__cross.convert("dim", dim)
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__cross.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        _dtype, input, other = OP__cross.promote(input, other)
+    if not 0 <= dim < input._data.ndim:
+        dim = OP__cross.wrap_dim("dim", dim, input._data.ndim)
+    if not input._data.ndim:
+        return OP__cross.on_one_element((input, other, dim))
+    _shape = input._data.shape
+    if input._gate.key or other._gate.key or OP__cross.detour:
+        return _dispatch(OP__cross, (input, other, dim), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__cross, np, input._data, other._data, dim)
+    except Exception as _error:
+        raise OP__cross.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__cross.conform(result, _shape, _dtype, (input, other, dim)))
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge or _other_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__cross
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (
+            input._data if _other_edge else None, other._data if _input_edge else None, dim
+        )
+    return _out
+
+
+def kernel__cross(xp, input, other, dim):
+    # ops/contractions/ops.yaml:96: kernel
+    return cross_products.cross(xp, input, other, dim)
+
+
+def save__cross(_edges, input, other, dim, result):
+    _input_edge, _other_edge = _edges
+    return (input if _other_edge else None, other if _input_edge else None, dim)
+
+
+def backward__cross(grad, _edges, _saved):
+    input, other, dim = _saved
+    _input_edge, _other_edge = _edges
+    # ops/contractions/derivatives.yaml:3: _cross(conj(other), grad, dim)
+    _input_grad = op__cross(topic_arithmetic.op_conj(other), grad, dim) if _input_edge else None
+    # ops/contractions/derivatives.yaml:4: _cross(grad, conj(input), dim)
+    _other_grad = op__cross(grad, topic_arithmetic.op_conj(input), dim) if _other_edge else None
+    return (_input_grad, _other_grad)
+
+
+def array_backward__cross(grad, _edges, _saved):
+    input, other, dim = _saved
+    _input_edge, _other_edge = _edges
+    # ops/contractions/derivatives.yaml:3: _cross(conj(other), grad, dim)
+    _input_grad = kernel__cross(np, other.conjugate(), grad, dim) if _input_edge else None
+    # ops/contractions/derivatives.yaml:4: _cross(grad, conj(input), dim)
+    _other_grad = kernel__cross(np, grad, input.conjugate(), dim) if _other_edge else None
+    return (_input_grad, _other_grad)
+
+
+def tangent__cross(input, other, dim, result, input_t, other_t):
+    # ops/contractions/derivatives.yaml:5: multilinear
+    _total = None
+    if input_t is not None:
+        _total = op__cross(input_t, other, dim)
+    if other_t is not None:
+        _total = _plus(_total, op__cross(input, other_t, dim))
+    return _total
+
+
+DERIVATIVE__cross = Derivative(
+    "ops/contractions/derivatives.yaml:1",
+    {
+        "input": "ops/contractions/derivatives.yaml:3",
+        "other": "ops/contractions/derivatives.yaml:4"
+    },
+    saved=("input", "other", "dim"),
+    save=save__cross,
+    holds_values=True,
+    backward=backward__cross,
+    on_arrays=array_backward__cross,
+    linearity="multilinear",
+    tangent=tangent__cross,
+    tangent_origins=("ops/contractions/derivatives.yaml:5",),
+)
+OP__cross = Operator(
+    "opgrad",
+    "_cross(Tensor input, Tensor other, int dim) -> Tensor",
+    "ops/contractions/ops.yaml:92",
+    op__cross,
+    family="along",
+    derivative=DERIVATIVE__cross,
+    batch=_batching.along,
+    dims=("dim",),
+    promoted=("input", "other"),
+    dtype="same",
+    complex=True,
+    refuse=("bool",),
+    kernels={
+        "CPU": Kernel(kernel__cross, "ops/contractions/ops.yaml:96", on_payloads=True),
+        "CUDA": Kernel(kernel__cross, "ops/contractions/ops.yaml:96", on_payloads=True),
+        "Meta": Kernel(None, "ops/contractions/ops.yaml:92"),
+    },
+)
+
+
+# ops/contractions/ops.yaml:99, linalg.cross
 
 
 @_named("linalg.cross", "opgrad_ops")
@@ -318,7 +451,7 @@ def op_linalg_cross(
         _dtype, input, other = OP_linalg_cross.promote(input, other)
     if not 0 <= dim < input._data.ndim:
         dim = OP_linalg_cross.wrap_dim("dim", dim, input._data.ndim)
-    # ops/contractions/ops.yaml:97: input.ndim == other.ndim > 0 and input.shape[dim] ==
+    # ops/contractions/ops.yaml:106: input.ndim == other.ndim > 0 and input.shape[dim] ==
     #   other.shape[dim] == 3
     if not (
         input._data.ndim == other._data.ndim > 0
@@ -338,16 +471,19 @@ def op_linalg_cross(
 
 
 def composite_linalg_cross(input, other, dim):
-    # ops/contractions/ops.yaml:100: composite
-    a, b, c = topic_joining.op_unbind(input, dim)
-    x, y, z = topic_joining.op_unbind(other, dim)
-    return topic_joining.op_stack([b * z - c * y, c * x - a * z, a * y - b * x], dim)
+    # ops/contractions/ops.yaml:109: composite
+    left, right = (
+        (input, other)
+        if input._data.shape == other._data.shape
+        else topic_reshaping.op_broadcast_tensors(input, other)
+    )
+    return op__cross(left, right, dim)
 
 
 OP_linalg_cross = Operator(
     "opgrad",
     "linalg.cross(Tensor input, Tensor other, *, int dim=-1) -> Tensor",
-    "ops/contractions/ops.yaml:90",
+    "ops/contractions/ops.yaml:99",
     op_linalg_cross,
     call=lambda input, other, dim: op_linalg_cross(input, other, dim=dim),
     promoted=("input", "other"),
@@ -355,13 +491,13 @@ OP_linalg_cross = Operator(
     complex=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cross, "ops/contractions/ops.yaml:100"
+            composite_linalg_cross, "ops/contractions/ops.yaml:109"
         ),
     },
 )
 
 
-# ops/contractions/ops.yaml:107, cross
+# ops/contractions/ops.yaml:115, cross
 
 
 @_named("cross", "opgrad_ops")
@@ -384,7 +520,7 @@ def op_cross(
         dim = OP_cross.convert("dim", dim)
     if out is not None:
         return _write_out(OP_cross.name, out, op_cross(input, other, dim))
-    # ops/contractions/ops.yaml:111: dim is not None or 3 in input.shape
+    # ops/contractions/ops.yaml:119: dim is not None or 3 in input.shape
     if not (dim is not None or 3 in input._data.shape):
         raise OP_cross.refusal(
             "the shape {} has no dimension of length 3".format(tuple(input.shape))
@@ -398,16 +534,16 @@ def op_cross(
 
 
 def composite_cross(input, other, dim):
-    # ops/contractions/ops.yaml:112: composite
+    # ops/contractions/ops.yaml:120: composite
     return op_linalg_cross(input, other, dim=input._data.shape.index(3) if dim is None else dim)
 
 
 OP_cross = Operator(
     "opgrad",
     "cross(Tensor input, Tensor other, int? dim=None) -> Tensor",
-    "ops/contractions/ops.yaml:107",
+    "ops/contractions/ops.yaml:115",
     op_cross,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cross, "ops/contractions/ops.yaml:112"),
+        "CompositeImplicitAutograd": Kernel(composite_cross, "ops/contractions/ops.yaml:120"),
     },
 )

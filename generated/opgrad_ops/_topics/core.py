@@ -59,12 +59,10 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
     if input._gate.key or OP_clone.detour:
         return _dispatch(OP_clone, (input, memory_format), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
+        if 16 * (input._data.size) < LIMITS.large:
             result = _quiet().run(kernel_clone, np, input._data, memory_format)
         else:
-            result = _quiet().run(
-                OP_clone.run_large, kernel_clone, _shape, input._data, memory_format
-            )
+            result = _quiet().run(large_kernel_clone, np, input._data, memory_format)
     except Exception as _error:
         raise OP_clone.blame(_error) from _error.__cause__
     if (
@@ -88,6 +86,11 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
 def kernel_clone(xp, input, memory_format):
     # ops.yaml:22: kernel
     return input.copy("K")
+
+
+def large_kernel_clone(xp, input, memory_format):
+    # ops.yaml:23: large
+    return copies.cloned(input)
 
 
 def sparse_clone(input, memory_format):
@@ -152,7 +155,7 @@ OP_clone = Operator(
 )
 
 
-# ops.yaml:25, Tensor.contiguous
+# ops.yaml:26, Tensor.contiguous
 
 
 @_named("Tensor.contiguous", "opgrad_ops")
@@ -169,22 +172,22 @@ def op_Tensor_contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_contiguous(input, memory_format):
-    # ops.yaml:27: composite
+    # ops.yaml:28: composite
     return input if input.is_contiguous() else op__row_major(input)
 
 
 OP_Tensor_contiguous = Operator(
     "opgrad",
     "Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor",
-    "ops.yaml:25",
+    "ops.yaml:26",
     op_Tensor_contiguous,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:27"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:28"),
     },
 )
 
 
-# ops.yaml:31, _row_major
+# ops.yaml:32, _row_major
 
 
 @_named("_row_major", "opgrad_ops")
@@ -220,7 +223,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
 
 
 def kernel__row_major(xp, input):
-    # ops.yaml:34: kernel
+    # ops.yaml:35: kernel
     return copies.row_major(xp, input)
 
 
@@ -258,7 +261,7 @@ DERIVATIVE__row_major = Derivative(
 OP__row_major = Operator(
     "opgrad",
     "_row_major(Tensor input) -> Tensor",
-    "ops.yaml:31",
+    "ops.yaml:32",
     op__row_major,
     family="pointwise",
     derivative=DERIVATIVE__row_major,
@@ -267,14 +270,14 @@ OP__row_major = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__row_major, "ops.yaml:34", on_payloads=True),
-        "CUDA": Kernel(kernel__row_major, "ops.yaml:34", on_payloads=True),
-        "Meta": Kernel(None, "ops.yaml:31"),
+        "CPU": Kernel(kernel__row_major, "ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(kernel__row_major, "ops.yaml:35", on_payloads=True),
+        "Meta": Kernel(None, "ops.yaml:32"),
     },
 )
 
 
-# ops.yaml:36, _cast
+# ops.yaml:37, _cast
 
 
 @_named("_cast", "opgrad_ops")
@@ -316,17 +319,17 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
 
 
 def kernel__cast(xp, input, dtype):
-    # ops.yaml:42: kernel
+    # ops.yaml:43: kernel
     return (input if dtype.dtype.kind in "bc" else input.real).astype(dtype.dtype)
 
 
 def large_kernel__cast(xp, input, dtype):
-    # ops.yaml:43: large
+    # ops.yaml:44: large
     return casts.converted(input, dtype.dtype)
 
 
 def sparse__cast(input, dtype):
-    # ops.yaml:41: sparse
+    # ops.yaml:42: sparse
     return topic_sparse.helper_with_values(input, lambda input: op__cast(input, dtype))
 
 
@@ -359,7 +362,7 @@ DERIVATIVE__cast = Derivative(
 OP__cast = Operator(
     "opgrad",
     "_cast(Tensor input, ScalarType dtype) -> Tensor",
-    "ops.yaml:36",
+    "ops.yaml:37",
     op__cast,
     family="pointwise",
     derivative=DERIVATIVE__cast,
@@ -368,15 +371,15 @@ OP__cast = Operator(
     complex=True,
     role="cast",
     kernels={
-        "CPU": Kernel(kernel__cast, "ops.yaml:42", on_payloads=True),
-        "CUDA": Kernel(kernel__cast, "ops.yaml:42", on_payloads=True),
-        "SparseCPU": Kernel(sparse__cast, "ops.yaml:41", is_composite=True),
-        "Meta": Kernel(None, "ops.yaml:36"),
+        "CPU": Kernel(kernel__cast, "ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel__cast, "ops.yaml:43", on_payloads=True),
+        "SparseCPU": Kernel(sparse__cast, "ops.yaml:42", is_composite=True),
+        "Meta": Kernel(None, "ops.yaml:37"),
     },
 )
 
 
-# ops.yaml:45, _transfer
+# ops.yaml:46, _transfer
 
 
 @_named("_transfer", "opgrad_ops")
@@ -414,17 +417,17 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
 
 
 def kernel__transfer(xp, input, device):
-    # ops.yaml:50: CPU kernel
+    # ops.yaml:51: CPU kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def CUDA_kernel__transfer(xp, input, device):
-    # ops.yaml:50: CUDA kernel
+    # ops.yaml:51: CUDA kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def Meta_kernel__transfer(xp, input, device):
-    # ops.yaml:50: Meta kernel
+    # ops.yaml:51: Meta kernel
     return backends.DEVICES[device.type].receive(input)
 
 
@@ -465,7 +468,7 @@ DERIVATIVE__transfer = Derivative(
 OP__transfer = Operator(
     "opgrad",
     "_transfer(Tensor input, Device device) -> Tensor",
-    "ops.yaml:45",
+    "ops.yaml:46",
     op__transfer,
     family="pointwise",
     derivative=DERIVATIVE__transfer,
@@ -475,14 +478,14 @@ OP__transfer = Operator(
     complex=True,
     role="transfer",
     kernels={
-        "CPU": Kernel(kernel__transfer, "ops.yaml:50", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:50", on_payloads=True),
-        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:50", on_payloads=True),
+        "CPU": Kernel(kernel__transfer, "ops.yaml:51", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:51", on_payloads=True),
+        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:51", on_payloads=True),
     },
 )
 
 
-# ops.yaml:55, Tensor.to
+# ops.yaml:56, Tensor.to
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -517,7 +520,7 @@ def op_Tensor_to(
 
 
 def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format):
-    # ops.yaml:59: composite
+    # ops.yaml:60: composite
     moved = input
     if device is not None and device.type != input.device.type:
         moved = op__transfer(moved, device)
@@ -529,7 +532,7 @@ def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format)
 OP_Tensor_to = Operator(
     "opgrad",
     "Tensor.to(Tensor input, Device? device=None, ScalarType? dtype=None, bool non_blocking=False, bool copy=False, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:55",
+    "ops.yaml:56",
     op_Tensor_to,
     call=lambda input,
     device,
@@ -540,12 +543,12 @@ OP_Tensor_to = Operator(
         input, device, dtype, non_blocking, copy, memory_format=memory_format
     ),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:59"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:60"),
     },
 )
 
 
-# ops.yaml:69, Tensor.to.dtype
+# ops.yaml:70, Tensor.to.dtype
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -573,22 +576,22 @@ def op_Tensor_to_dtype(
 
 
 def composite_Tensor_to_dtype(input, dtype, non_blocking, copy):
-    # ops.yaml:71: composite
+    # ops.yaml:72: composite
     return input if dtype is input.dtype and (not copy) else op__cast(input, dtype)
 
 
 OP_Tensor_to_dtype = Operator(
     "opgrad",
     "Tensor.to.dtype(Tensor input, ScalarType dtype, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:69",
+    "ops.yaml:70",
     op_Tensor_to_dtype,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:71"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:72"),
     },
 )
 
 
-# ops.yaml:75, Tensor.to.other
+# ops.yaml:76, Tensor.to.other
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -616,22 +619,22 @@ def op_Tensor_to_other(
 
 
 def composite_Tensor_to_other(input, other, non_blocking, copy):
-    # ops.yaml:77: composite
+    # ops.yaml:78: composite
     return input.to(other.device, other.dtype, copy=copy)
 
 
 OP_Tensor_to_other = Operator(
     "opgrad",
     "Tensor.to.other(Tensor input, Tensor other, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:75",
+    "ops.yaml:76",
     op_Tensor_to_other,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:77"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:78"),
     },
 )
 
 
-# ops.yaml:81, Tensor.type_as
+# ops.yaml:82, Tensor.type_as
 
 
 @_named("Tensor.type_as", "opgrad_ops")
@@ -650,22 +653,22 @@ def op_Tensor_type_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_type_as(input, other):
-    # ops.yaml:83: composite
+    # ops.yaml:84: composite
     return input.to(other.device, other.dtype)
 
 
 OP_Tensor_type_as = Operator(
     "opgrad",
     "Tensor.type_as(Tensor input, Tensor other) -> Tensor",
-    "ops.yaml:81",
+    "ops.yaml:82",
     op_Tensor_type_as,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:83"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:84"),
     },
 )
 
 
-# ops.yaml:87, Tensor.cpu
+# ops.yaml:88, Tensor.cpu
 
 
 @_named("Tensor.cpu", "opgrad_ops")
@@ -682,22 +685,22 @@ def op_Tensor_cpu(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_cpu(input):
-    # ops.yaml:89: composite
+    # ops.yaml:90: composite
     return input.to("cpu")
 
 
 OP_Tensor_cpu = Operator(
     "opgrad",
     "Tensor.cpu(Tensor input) -> Tensor",
-    "ops.yaml:87",
+    "ops.yaml:88",
     op_Tensor_cpu,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:90"),
     },
 )
 
 
-# ops.yaml:93, Tensor.bool
+# ops.yaml:94, Tensor.bool
 
 
 @_named("Tensor.bool", "opgrad_ops")
@@ -714,23 +717,23 @@ def op_Tensor_bool(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_bool(input, memory_format):
-    # ops.yaml:95: composite
+    # ops.yaml:96: composite
     return input.to(NAMED["bool"])
 
 
 OP_Tensor_bool = Operator(
     "opgrad",
     "Tensor.bool(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:93",
+    "ops.yaml:94",
     op_Tensor_bool,
     call=lambda input, memory_format: op_Tensor_bool(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:95"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:96"),
     },
 )
 
 
-# ops.yaml:99, Tensor.byte
+# ops.yaml:100, Tensor.byte
 
 
 @_named("Tensor.byte", "opgrad_ops")
@@ -747,23 +750,23 @@ def op_Tensor_byte(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_byte(input, memory_format):
-    # ops.yaml:101: composite
+    # ops.yaml:102: composite
     return input.to(NAMED["uint8"])
 
 
 OP_Tensor_byte = Operator(
     "opgrad",
     "Tensor.byte(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:99",
+    "ops.yaml:100",
     op_Tensor_byte,
     call=lambda input, memory_format: op_Tensor_byte(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:101"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:102"),
     },
 )
 
 
-# ops.yaml:105, Tensor.char
+# ops.yaml:106, Tensor.char
 
 
 @_named("Tensor.char", "opgrad_ops")
@@ -780,23 +783,23 @@ def op_Tensor_char(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_char(input, memory_format):
-    # ops.yaml:107: composite
+    # ops.yaml:108: composite
     return input.to(NAMED["int8"])
 
 
 OP_Tensor_char = Operator(
     "opgrad",
     "Tensor.char(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:105",
+    "ops.yaml:106",
     op_Tensor_char,
     call=lambda input, memory_format: op_Tensor_char(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:107"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:108"),
     },
 )
 
 
-# ops.yaml:111, Tensor.short
+# ops.yaml:112, Tensor.short
 
 
 @_named("Tensor.short", "opgrad_ops")
@@ -813,23 +816,23 @@ def op_Tensor_short(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_short(input, memory_format):
-    # ops.yaml:113: composite
+    # ops.yaml:114: composite
     return input.to(NAMED["int16"])
 
 
 OP_Tensor_short = Operator(
     "opgrad",
     "Tensor.short(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:111",
+    "ops.yaml:112",
     op_Tensor_short,
     call=lambda input, memory_format: op_Tensor_short(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:113"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:114"),
     },
 )
 
 
-# ops.yaml:117, Tensor.int
+# ops.yaml:118, Tensor.int
 
 
 @_named("Tensor.int", "opgrad_ops")
@@ -846,23 +849,23 @@ def op_Tensor_int(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_int(input, memory_format):
-    # ops.yaml:119: composite
+    # ops.yaml:120: composite
     return input.to(NAMED["int32"])
 
 
 OP_Tensor_int = Operator(
     "opgrad",
     "Tensor.int(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:117",
+    "ops.yaml:118",
     op_Tensor_int,
     call=lambda input, memory_format: op_Tensor_int(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:119"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:120"),
     },
 )
 
 
-# ops.yaml:123, Tensor.long
+# ops.yaml:124, Tensor.long
 
 
 @_named("Tensor.long", "opgrad_ops")
@@ -879,23 +882,23 @@ def op_Tensor_long(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_long(input, memory_format):
-    # ops.yaml:125: composite
+    # ops.yaml:126: composite
     return input.to(NAMED["int64"])
 
 
 OP_Tensor_long = Operator(
     "opgrad",
     "Tensor.long(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:123",
+    "ops.yaml:124",
     op_Tensor_long,
     call=lambda input, memory_format: op_Tensor_long(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:125"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:126"),
     },
 )
 
 
-# ops.yaml:129, Tensor.half
+# ops.yaml:130, Tensor.half
 
 
 @_named("Tensor.half", "opgrad_ops")
@@ -912,23 +915,23 @@ def op_Tensor_half(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_half(input, memory_format):
-    # ops.yaml:131: composite
+    # ops.yaml:132: composite
     return input.to(NAMED["float16"])
 
 
 OP_Tensor_half = Operator(
     "opgrad",
     "Tensor.half(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:129",
+    "ops.yaml:130",
     op_Tensor_half,
     call=lambda input, memory_format: op_Tensor_half(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:131"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:132"),
     },
 )
 
 
-# ops.yaml:135, Tensor.float
+# ops.yaml:136, Tensor.float
 
 
 @_named("Tensor.float", "opgrad_ops")
@@ -945,23 +948,23 @@ def op_Tensor_float(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_float(input, memory_format):
-    # ops.yaml:137: composite
+    # ops.yaml:138: composite
     return input.to(NAMED["float32"])
 
 
 OP_Tensor_float = Operator(
     "opgrad",
     "Tensor.float(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:135",
+    "ops.yaml:136",
     op_Tensor_float,
     call=lambda input, memory_format: op_Tensor_float(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:137"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:138"),
     },
 )
 
 
-# ops.yaml:141, Tensor.double
+# ops.yaml:142, Tensor.double
 
 
 @_named("Tensor.double", "opgrad_ops")
@@ -978,23 +981,23 @@ def op_Tensor_double(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_double(input, memory_format):
-    # ops.yaml:143: composite
+    # ops.yaml:144: composite
     return input.to(NAMED["float64"])
 
 
 OP_Tensor_double = Operator(
     "opgrad",
     "Tensor.double(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:141",
+    "ops.yaml:142",
     op_Tensor_double,
     call=lambda input, memory_format: op_Tensor_double(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:143"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:144"),
     },
 )
 
 
-# ops.yaml:147, Tensor.cfloat
+# ops.yaml:148, Tensor.cfloat
 
 
 @_named("Tensor.cfloat", "opgrad_ops")
@@ -1011,23 +1014,23 @@ def op_Tensor_cfloat(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cfloat(input, memory_format):
-    # ops.yaml:149: composite
+    # ops.yaml:150: composite
     return input.to(NAMED["complex64"])
 
 
 OP_Tensor_cfloat = Operator(
     "opgrad",
     "Tensor.cfloat(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:147",
+    "ops.yaml:148",
     op_Tensor_cfloat,
     call=lambda input, memory_format: op_Tensor_cfloat(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:149"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:150"),
     },
 )
 
 
-# ops.yaml:153, Tensor.cdouble
+# ops.yaml:154, Tensor.cdouble
 
 
 @_named("Tensor.cdouble", "opgrad_ops")
@@ -1044,23 +1047,23 @@ def op_Tensor_cdouble(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cdouble(input, memory_format):
-    # ops.yaml:155: composite
+    # ops.yaml:156: composite
     return input.to(NAMED["complex128"])
 
 
 OP_Tensor_cdouble = Operator(
     "opgrad",
     "Tensor.cdouble(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:153",
+    "ops.yaml:154",
     op_Tensor_cdouble,
     call=lambda input, memory_format: op_Tensor_cdouble(input, memory_format=memory_format),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:155"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:156"),
     },
 )
 
 
-# ops.yaml:159, Tensor.copy_
+# ops.yaml:160, Tensor.copy_
 
 
 @_named("Tensor.copy_", "opgrad_ops")
@@ -1081,22 +1084,22 @@ def op_Tensor_copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = F
 
 
 def composite_Tensor_copy_(input, src, non_blocking):
-    # ops.yaml:164: composite
+    # ops.yaml:165: composite
     return writes.assign(input, src.to(input.device).expand(input._data.shape))
 
 
 OP_Tensor_copy_ = Operator(
     "opgrad",
     "Tensor.copy_(Tensor input, Tensor src, bool non_blocking=False) -> Tensor",
-    "ops.yaml:159",
+    "ops.yaml:160",
     op_Tensor_copy_,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:164"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:165"),
     },
 )
 
 
-# ops.yaml:169, fill
+# ops.yaml:170, fill
 
 
 @_named("fill", "opgrad_ops")
@@ -1106,7 +1109,7 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP_fill.convert("input", input)
     _dtype = input._data.dtype
     value = OP_fill.follow("value", value, _dtype)
-    # ops.yaml:175: value.ndim == 0
+    # ops.yaml:176: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP_fill.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1122,12 +1125,12 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
 @_named("fill_", "opgrad_ops")
 def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
     """`fill`, in place on `input`, which it returns."""
-    # ops.yaml:177: in_place
+    # ops.yaml:178: in_place
     return _update("fill_", input, op__filled(input, value))
 
 
 def composite_fill(input, value):
-    # ops.yaml:176: composite
+    # ops.yaml:177: composite
     return topic_logic.op_where(
         topic_factories.op__full((), True, NAMED["bool"], input.device), value, input
     )
@@ -1136,15 +1139,15 @@ def composite_fill(input, value):
 OP_fill = Operator(
     "opgrad",
     "fill(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:169",
+    "ops.yaml:170",
     op_fill,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:176"),
+        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:177"),
     },
 )
 
 
-# ops.yaml:182, _filled
+# ops.yaml:183, _filled
 
 
 @_named("_filled", "opgrad_ops")
@@ -1153,7 +1156,7 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP__filled.convert("input", input)
     _dtype = input._data.dtype
     value = OP__filled.follow("value", value, _dtype)
-    # ops.yaml:186: value.ndim == 0
+    # ops.yaml:187: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP__filled.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1167,22 +1170,22 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
 
 
 def composite__filled(input, value):
-    # ops.yaml:187: composite
+    # ops.yaml:188: composite
     return value.to(input.device).expand(input._data.shape)
 
 
 OP__filled = Operator(
     "opgrad",
     "_filled(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:182",
+    "ops.yaml:183",
     op__filled,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:187"),
+        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:188"),
     },
 )
 
 
-# ops.yaml:189, Tensor.zero_
+# ops.yaml:190, Tensor.zero_
 
 
 @_named("Tensor.zero_", "opgrad_ops")
@@ -1199,17 +1202,17 @@ def op_Tensor_zero_(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_zero_(input):
-    # ops.yaml:191: composite
+    # ops.yaml:192: composite
     return input.fill_(0)
 
 
 OP_Tensor_zero_ = Operator(
     "opgrad",
     "Tensor.zero_(Tensor input) -> Tensor",
-    "ops.yaml:189",
+    "ops.yaml:190",
     op_Tensor_zero_,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:191"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:192"),
     },
 )
 

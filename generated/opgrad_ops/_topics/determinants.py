@@ -13,7 +13,6 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
-    LIMITS,
     LazyModule,
     NAMED,
     Node,
@@ -40,7 +39,7 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.solvers")
+lapack = LazyModule(globals(), "lapack", "opgrad_runtime.kernels.lapack")
 spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 
 
@@ -82,10 +81,7 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
     if A._gate.key or OP_linalg_det.detour:
         return _dispatch(OP_linalg_det, (A,), _shape, _dtype)
     try:
-        if 16 * (A._data.size) < LIMITS.large:
-            result = _quiet().run(kernel_linalg_det, np, *OP_linalg_det.payloads(np, (A,)))
-        else:
-            result = _quiet().run(large_kernel_linalg_det, np, A._data)
+        result = _quiet().run(kernel_linalg_det, np, *OP_linalg_det.payloads(np, (A,)))
     except Exception as _error:
         raise OP_linalg_det.blame(_error) from _error.__cause__
     if (
@@ -108,12 +104,7 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
 
 def kernel_linalg_det(xp, A):
     # ops/determinants/ops.yaml:12: kernel
-    return xp.linalg.det(A)
-
-
-def large_kernel_linalg_det(xp, A):
-    # ops/determinants/ops.yaml:13: large
-    return solvers.lapack(xp.linalg.det, A)
+    return lapack.call(xp, "det", A)
 
 
 def shape_linalg_det(A):
@@ -169,7 +160,7 @@ OP_linalg_det = Operator(
 )
 
 
-# ops/determinants/ops.yaml:18, det
+# ops/determinants/ops.yaml:17, det
 
 
 @_named("det", "opgrad_ops")
@@ -186,22 +177,22 @@ def op_det(input: Tensor) -> Tensor:
 
 
 def composite_det(input):
-    # ops/determinants/ops.yaml:21: composite
+    # ops/determinants/ops.yaml:20: composite
     return op_linalg_det(input)
 
 
 OP_det = Operator(
     "opgrad",
     "det(Tensor input) -> Tensor",
-    "ops/determinants/ops.yaml:18",
+    "ops/determinants/ops.yaml:17",
     op_det,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_det, "ops/determinants/ops.yaml:21"),
+        "CompositeImplicitAutograd": Kernel(composite_det, "ops/determinants/ops.yaml:20"),
     },
 )
 
 
-# ops/determinants/ops.yaml:25, _cofactors
+# ops/determinants/ops.yaml:24, _cofactors
 
 
 @_named("_cofactors", "opgrad_ops")
@@ -240,12 +231,12 @@ def op__cofactors(A: Tensor) -> Tensor:
 
 
 def kernel__cofactors(xp, A):
-    # ops/determinants/ops.yaml:28: kernel
+    # ops/determinants/ops.yaml:27: kernel
     return spectra.cofactors(xp, A)
 
 
 def shape__cofactors(A):
-    # ops/determinants/ops.yaml:27: (..., n, n) -> (..., n, n)
+    # ops/determinants/ops.yaml:26: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cofactors.pattern.match(A._data.shape)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -280,7 +271,7 @@ DERIVATIVE__cofactors = Derivative(
 OP__cofactors = Operator(
     "opgrad",
     "_cofactors(Tensor A) -> Tensor",
-    "ops/determinants/ops.yaml:25",
+    "ops/determinants/ops.yaml:24",
     op__cofactors,
     derivative=DERIVATIVE__cofactors,
     batch=_batching.leading,
@@ -290,14 +281,14 @@ OP__cofactors = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__cofactors, "ops/determinants/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel__cofactors, "ops/determinants/ops.yaml:28", on_payloads=True),
-        "Meta": Kernel(None, "ops/determinants/ops.yaml:25"),
+        "CPU": Kernel(kernel__cofactors, "ops/determinants/ops.yaml:27", on_payloads=True),
+        "CUDA": Kernel(kernel__cofactors, "ops/determinants/ops.yaml:27", on_payloads=True),
+        "Meta": Kernel(None, "ops/determinants/ops.yaml:24"),
     },
 )
 
 
-# ops/determinants/ops.yaml:30, _cofactor_change
+# ops/determinants/ops.yaml:29, _cofactor_change
 
 
 @_named("_cofactor_change", "opgrad_ops")
@@ -340,12 +331,12 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
 
 
 def kernel__cofactor_change(xp, A, change):
-    # ops/determinants/ops.yaml:33: kernel
+    # ops/determinants/ops.yaml:32: kernel
     return spectra.cofactor_change(xp, A, change)
 
 
 def shape__cofactor_change(A, change):
-    # ops/determinants/ops.yaml:32: (..., n, n), (..., n, n) -> (..., n, n)
+    # ops/determinants/ops.yaml:31: (..., n, n), (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cofactor_change.pattern.match(A._data.shape, change._data.shape)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -398,7 +389,7 @@ DERIVATIVE__cofactor_change = Derivative(
 OP__cofactor_change = Operator(
     "opgrad",
     "_cofactor_change(Tensor A, Tensor change) -> Tensor",
-    "ops/determinants/ops.yaml:30",
+    "ops/determinants/ops.yaml:29",
     op__cofactor_change,
     derivative=DERIVATIVE__cofactor_change,
     batch=_batching.leading,
@@ -408,14 +399,14 @@ OP__cofactor_change = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__cofactor_change, "ops/determinants/ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel__cofactor_change, "ops/determinants/ops.yaml:33", on_payloads=True),
-        "Meta": Kernel(None, "ops/determinants/ops.yaml:30"),
+        "CPU": Kernel(kernel__cofactor_change, "ops/determinants/ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(kernel__cofactor_change, "ops/determinants/ops.yaml:32", on_payloads=True),
+        "Meta": Kernel(None, "ops/determinants/ops.yaml:29"),
     },
 )
 
 
-# ops/determinants/ops.yaml:35, linalg.slogdet
+# ops/determinants/ops.yaml:34, linalg.slogdet
 
 
 @_named("linalg.slogdet", "opgrad_ops")
@@ -437,17 +428,12 @@ def op_linalg_slogdet(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
 
 
 def kernel_linalg_slogdet(xp, A):
-    # ops/determinants/ops.yaml:41: kernel
-    return tuple(xp.linalg.slogdet(A))
-
-
-def large_kernel_linalg_slogdet(xp, A):
-    # ops/determinants/ops.yaml:42: large
-    return tuple(solvers.lapack(xp.linalg.slogdet, A))
+    # ops/determinants/ops.yaml:40: kernel
+    return tuple(lapack.call(xp, "slogdet", A))
 
 
 def shape_linalg_slogdet(A):
-    # ops/determinants/ops.yaml:39: (..., n, n) -> (...), (...)
+    # ops/determinants/ops.yaml:38: (..., n, n) -> (...), (...)
     _leading, _lengths = OP_linalg_slogdet.pattern.match(A._data.shape)
     return (*_leading,), (*_leading,)
 
@@ -499,7 +485,7 @@ DERIVATIVE_linalg_slogdet = Derivative(
 OP_linalg_slogdet = Operator(
     "opgrad",
     "linalg.slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)",
-    "ops/determinants/ops.yaml:35",
+    "ops/determinants/ops.yaml:34",
     op_linalg_slogdet,
     derivative=DERIVATIVE_linalg_slogdet,
     batch=_batching.leading,
@@ -509,14 +495,14 @@ OP_linalg_slogdet = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel_linalg_slogdet, "ops/determinants/ops.yaml:41", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_slogdet, "ops/determinants/ops.yaml:41", on_payloads=True),
-        "Meta": Kernel(None, "ops/determinants/ops.yaml:35"),
+        "CPU": Kernel(kernel_linalg_slogdet, "ops/determinants/ops.yaml:40", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_slogdet, "ops/determinants/ops.yaml:40", on_payloads=True),
+        "Meta": Kernel(None, "ops/determinants/ops.yaml:34"),
     },
 )
 
 
-# ops/determinants/ops.yaml:47, slogdet
+# ops/determinants/ops.yaml:45, slogdet
 
 
 @_named("slogdet", "opgrad_ops")
@@ -533,22 +519,22 @@ def op_slogdet(input: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def composite_slogdet(input):
-    # ops/determinants/ops.yaml:50: composite
+    # ops/determinants/ops.yaml:48: composite
     return op_linalg_slogdet(input)
 
 
 OP_slogdet = Operator(
     "opgrad",
     "slogdet(Tensor input) -> (Tensor sign, Tensor logabsdet)",
-    "ops/determinants/ops.yaml:47",
+    "ops/determinants/ops.yaml:45",
     op_slogdet,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_slogdet, "ops/determinants/ops.yaml:50"),
+        "CompositeImplicitAutograd": Kernel(composite_slogdet, "ops/determinants/ops.yaml:48"),
     },
 )
 
 
-# ops/determinants/ops.yaml:54, logdet
+# ops/determinants/ops.yaml:52, logdet
 
 
 @_named("logdet", "opgrad_ops")
@@ -565,7 +551,7 @@ def op_logdet(input: Tensor) -> Tensor:
 
 
 def composite_logdet(input):
-    # ops/determinants/ops.yaml:58: composite
+    # ops/determinants/ops.yaml:56: composite
     phase, size = op_linalg_slogdet(input)
     return size + topic_elementary.op_log(phase)
 
@@ -573,9 +559,9 @@ def composite_logdet(input):
 OP_logdet = Operator(
     "opgrad",
     "logdet(Tensor input) -> Tensor",
-    "ops/determinants/ops.yaml:54",
+    "ops/determinants/ops.yaml:52",
     op_logdet,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logdet, "ops/determinants/ops.yaml:58"),
+        "CompositeImplicitAutograd": Kernel(composite_logdet, "ops/determinants/ops.yaml:56"),
     },
 )

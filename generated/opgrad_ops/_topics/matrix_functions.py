@@ -48,11 +48,12 @@ topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
 topic_spectra = LazyModule(globals(), "topic_spectra", ".spectra")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+matrix_exponential = LazyModule(globals(), "matrix_exponential", "opgrad_runtime.kernels.matrix_exponential")
 spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 
 
 def helper_tolerances(A, atol, rtol):
-    # ops/matrix_functions/ops.yaml:9: tolerances
+    # ops/matrix_functions/ops.yaml:11: tolerances
     zero = topic_factories.op_zeros((), dtype=A.dtype.to_real(), device=A.device)
     if not A.numel():
         return (zero, zero)
@@ -90,7 +91,7 @@ def helper_pseudoinverse_change(A, P, change, exact):
     return total * topic_logic.op_where(exact, 1, math.nan)[..., None, None]
 
 
-# ops/matrix_functions/ops.yaml:21, linalg.matrix_exp
+# ops/matrix_functions/ops.yaml:23, linalg.matrix_exp
 
 
 @_named("linalg.matrix_exp", "opgrad_ops")
@@ -132,12 +133,12 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
 
 
 def kernel_linalg_matrix_exp(xp, A):
-    # ops/matrix_functions/ops.yaml:26: kernel
-    return spectra.exponential(xp, A)
+    # ops/matrix_functions/ops.yaml:28: kernel
+    return matrix_exponential.exponential(xp, A)
 
 
 def shape_linalg_matrix_exp(A):
-    # ops/matrix_functions/ops.yaml:25: (..., n, n) -> (..., n, n)
+    # ops/matrix_functions/ops.yaml:27: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP_linalg_matrix_exp.pattern.match(A._data.shape)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -172,7 +173,7 @@ DERIVATIVE_linalg_matrix_exp = Derivative(
 OP_linalg_matrix_exp = Operator(
     "opgrad",
     "linalg.matrix_exp(Tensor A) -> Tensor",
-    "ops/matrix_functions/ops.yaml:21",
+    "ops/matrix_functions/ops.yaml:23",
     op_linalg_matrix_exp,
     derivative=DERIVATIVE_linalg_matrix_exp,
     batch=_batching.leading,
@@ -183,17 +184,17 @@ OP_linalg_matrix_exp = Operator(
     refuse=("float16",),
     kernels={
         "CPU": Kernel(
-            kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:26", on_payloads=True
+            kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:28", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:26", on_payloads=True
+            kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:28", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/matrix_functions/ops.yaml:21"),
+        "Meta": Kernel(None, "ops/matrix_functions/ops.yaml:23"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:31, matrix_exp
+# ops/matrix_functions/ops.yaml:33, matrix_exp
 
 
 @_named("matrix_exp", "opgrad_ops")
@@ -210,24 +211,24 @@ def op_matrix_exp(input: Tensor) -> Tensor:
 
 
 def composite_matrix_exp(input):
-    # ops/matrix_functions/ops.yaml:34: composite
+    # ops/matrix_functions/ops.yaml:36: composite
     return op_linalg_matrix_exp(input)
 
 
 OP_matrix_exp = Operator(
     "opgrad",
     "matrix_exp(Tensor input) -> Tensor",
-    "ops/matrix_functions/ops.yaml:31",
+    "ops/matrix_functions/ops.yaml:33",
     op_matrix_exp,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_matrix_exp, "ops/matrix_functions/ops.yaml:34"
+            composite_matrix_exp, "ops/matrix_functions/ops.yaml:36"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:38, linalg.matrix_power
+# ops/matrix_functions/ops.yaml:40, linalg.matrix_power
 
 
 @_named("linalg.matrix_power", "opgrad_ops")
@@ -239,7 +240,7 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
         n = OP_linalg_matrix_power.convert("n", n)
     if out is not None:
         return _write_out(OP_linalg_matrix_power.name, out, op_linalg_matrix_power(A, n))
-    # ops/matrix_functions/ops.yaml:42: A.ndim >= 2 and A.shape[-2] == A.shape[-1]
+    # ops/matrix_functions/ops.yaml:44: A.ndim >= 2 and A.shape[-2] == A.shape[-1]
     if not (A._data.ndim >= 2 and A._data.shape[-2] == A._data.shape[-1]):
         raise OP_linalg_matrix_power.refusal(
             "expected square matrices, got shape {}".format(tuple(A.shape))
@@ -253,7 +254,7 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_matrix_power(A, n):
-    # ops/matrix_functions/ops.yaml:44: composite
+    # ops/matrix_functions/ops.yaml:46: composite
     if n == 0:
         return topic_logic.op_where(
             topic_factories.op_ones((), dtype=NAMED["bool"], device=A.device),
@@ -270,17 +271,17 @@ def composite_linalg_matrix_power(A, n):
 OP_linalg_matrix_power = Operator(
     "opgrad",
     "linalg.matrix_power(Tensor A, int n) -> Tensor",
-    "ops/matrix_functions/ops.yaml:38",
+    "ops/matrix_functions/ops.yaml:40",
     op_linalg_matrix_power,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_matrix_power, "ops/matrix_functions/ops.yaml:44"
+            composite_linalg_matrix_power, "ops/matrix_functions/ops.yaml:46"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:55, matrix_power
+# ops/matrix_functions/ops.yaml:57, matrix_power
 
 
 @_named("matrix_power", "opgrad_ops")
@@ -301,24 +302,24 @@ def op_matrix_power(input: Tensor, n: int, *, out: Any = None) -> Tensor:
 
 
 def composite_matrix_power(input, n):
-    # ops/matrix_functions/ops.yaml:58: composite
+    # ops/matrix_functions/ops.yaml:60: composite
     return op_linalg_matrix_power(input, n)
 
 
 OP_matrix_power = Operator(
     "opgrad",
     "matrix_power(Tensor input, int n) -> Tensor",
-    "ops/matrix_functions/ops.yaml:55",
+    "ops/matrix_functions/ops.yaml:57",
     op_matrix_power,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_matrix_power, "ops/matrix_functions/ops.yaml:58"
+            composite_matrix_power, "ops/matrix_functions/ops.yaml:60"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:62, _pinv
+# ops/matrix_functions/ops.yaml:64, _pinv
 
 
 @_named("_pinv", "opgrad_ops")
@@ -348,12 +349,12 @@ def op__pinv(
 
 
 def kernel__pinv(xp, A, atol, rtol, hermitian):
-    # ops/matrix_functions/ops.yaml:66: kernel
+    # ops/matrix_functions/ops.yaml:68: kernel
     return spectra.pseudoinverse(xp, A, atol, rtol, hermitian)
 
 
 def shape__pinv(A, atol, rtol, hermitian):
-    # ops/matrix_functions/ops.yaml:65: (..., m, n), (...), (...) -> (..., n, m), (...), (...)
+    # ops/matrix_functions/ops.yaml:67: (..., m, n), (...), (...) -> (..., n, m), (...), (...)
     _leading, _lengths = OP__pinv.pattern.match(A._data.shape, atol._data.shape, rtol._data.shape)
     return (*_leading, _lengths["n"], _lengths["m"]), (*_leading,), (*_leading,)
 
@@ -388,7 +389,7 @@ DERIVATIVE__pinv = Derivative(
 OP__pinv = Operator(
     "opgrad",
     "_pinv(Tensor A, Tensor atol, Tensor rtol, bool hermitian) -> (Tensor P, Tensor rank, Tensor exact)",
-    "ops/matrix_functions/ops.yaml:62",
+    "ops/matrix_functions/ops.yaml:64",
     op__pinv,
     derivative=DERIVATIVE__pinv,
     batch=_batching.leading,
@@ -398,14 +399,14 @@ OP__pinv = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__pinv, "ops/matrix_functions/ops.yaml:66", on_payloads=True),
-        "CUDA": Kernel(kernel__pinv, "ops/matrix_functions/ops.yaml:66", on_payloads=True),
-        "Meta": Kernel(None, "ops/matrix_functions/ops.yaml:62"),
+        "CPU": Kernel(kernel__pinv, "ops/matrix_functions/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel__pinv, "ops/matrix_functions/ops.yaml:68", on_payloads=True),
+        "Meta": Kernel(None, "ops/matrix_functions/ops.yaml:64"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:68, linalg.pinv
+# ops/matrix_functions/ops.yaml:70, linalg.pinv
 
 
 @_named("linalg.pinv", "opgrad_ops")
@@ -427,18 +428,18 @@ def op_linalg_pinv(
         return _write_out(
             OP_linalg_pinv.name, out, op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol)
         )
-    # ops/matrix_functions/ops.yaml:74: A.ndim >= 2
+    # ops/matrix_functions/ops.yaml:76: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_pinv.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/matrix_functions/ops.yaml:75: A.is_floating_point() or A.is_complex()
+    # ops/matrix_functions/ops.yaml:77: A.is_floating_point() or A.is_complex()
     if not (A.is_floating_point() or A.is_complex()):
         raise OP_linalg_pinv.refusal("expected floating or complex input, got {}".format(A.dtype))
-    # ops/matrix_functions/ops.yaml:76: rcond is None or rtol is None
+    # ops/matrix_functions/ops.yaml:78: rcond is None or rtol is None
     if not (rcond is None or rtol is None):
         raise OP_linalg_pinv.refusal("give `rcond` or `rtol`, not both")
-    # ops/matrix_functions/ops.yaml:77: not hermitian or A.shape[-2] == A.shape[-1]
+    # ops/matrix_functions/ops.yaml:79: not hermitian or A.shape[-2] == A.shape[-1]
     if not (not hermitian or A._data.shape[-2] == A._data.shape[-1]):
         raise OP_linalg_pinv.refusal(
             "a Hermitian matrix is square, got shape {}".format(tuple(A.shape))
@@ -452,14 +453,14 @@ def op_linalg_pinv(
 
 
 def composite_linalg_pinv(A, rcond, hermitian, atol, rtol):
-    # ops/matrix_functions/ops.yaml:78: composite
+    # ops/matrix_functions/ops.yaml:80: composite
     return op__pinv(A, *helper_tolerances(A, atol, rcond if rtol is None else rtol), hermitian)[0]
 
 
 OP_linalg_pinv = Operator(
     "opgrad",
     "linalg.pinv(Tensor A, Any rcond=None, bool hermitian=False, *, Any atol=None, Any rtol=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:68",
+    "ops/matrix_functions/ops.yaml:70",
     op_linalg_pinv,
     call=lambda A,
     rcond,
@@ -468,13 +469,13 @@ OP_linalg_pinv = Operator(
     rtol: op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_pinv, "ops/matrix_functions/ops.yaml:78"
+            composite_linalg_pinv, "ops/matrix_functions/ops.yaml:80"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:83, pinverse
+# ops/matrix_functions/ops.yaml:85, pinverse
 
 
 @_named("pinverse", "opgrad_ops")
@@ -493,22 +494,22 @@ def op_pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
 
 
 def composite_pinverse(input, rcond):
-    # ops/matrix_functions/ops.yaml:86: composite
+    # ops/matrix_functions/ops.yaml:88: composite
     return op_linalg_pinv(input, rcond)
 
 
 OP_pinverse = Operator(
     "opgrad",
     "pinverse(Tensor input, float rcond=1e-15) -> Tensor",
-    "ops/matrix_functions/ops.yaml:83",
+    "ops/matrix_functions/ops.yaml:85",
     op_pinverse,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pinverse, "ops/matrix_functions/ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(composite_pinverse, "ops/matrix_functions/ops.yaml:88"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:91, linalg.matrix_rank
+# ops/matrix_functions/ops.yaml:93, linalg.matrix_rank
 
 
 @_named("linalg.matrix_rank", "opgrad_ops")
@@ -532,12 +533,12 @@ def op_linalg_matrix_rank(
             out,
             op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol)
         )
-    # ops/matrix_functions/ops.yaml:96: A.ndim >= 2
+    # ops/matrix_functions/ops.yaml:98: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_matrix_rank.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/matrix_functions/ops.yaml:97: tol is None or (atol is None and rtol is None)
+    # ops/matrix_functions/ops.yaml:99: tol is None or (atol is None and rtol is None)
     if not (tol is None or (atol is None and rtol is None)):
         raise OP_linalg_matrix_rank.refusal("give `tol`, or `atol` and `rtol`")
     if OP_linalg_matrix_rank.detour:
@@ -549,7 +550,7 @@ def op_linalg_matrix_rank(
 
 
 def composite_linalg_matrix_rank(A, tol, hermitian, atol, rtol):
-    # ops/matrix_functions/ops.yaml:99: composite
+    # ops/matrix_functions/ops.yaml:101: composite
     sizes = (
         topic_arithmetic.op_abs(topic_spectra.op_linalg_eigvalsh(A.detach()))
         if hermitian
@@ -567,7 +568,7 @@ def composite_linalg_matrix_rank(A, tol, hermitian, atol, rtol):
 OP_linalg_matrix_rank = Operator(
     "opgrad",
     "linalg.matrix_rank(Tensor A, Any tol=None, bool hermitian=False, *, Any atol=None, Any rtol=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:91",
+    "ops/matrix_functions/ops.yaml:93",
     op_linalg_matrix_rank,
     call=lambda A,
     tol,
@@ -576,13 +577,13 @@ OP_linalg_matrix_rank = Operator(
     rtol: op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_matrix_rank, "ops/matrix_functions/ops.yaml:99"
+            composite_linalg_matrix_rank, "ops/matrix_functions/ops.yaml:101"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:107, linalg.lstsq
+# ops/matrix_functions/ops.yaml:109, linalg.lstsq
 
 
 @_named("linalg.lstsq", "opgrad_ops")
@@ -604,12 +605,12 @@ def op_linalg_lstsq(
         and isinstance(B, Tensor) and B._data.dtype is _dtype
     ):
         _dtype, A, B = OP_linalg_lstsq.promote(A, B)
-    # ops/matrix_functions/ops.yaml:116: A.ndim >= 2 and A.ndim - B.ndim in (0, 1)
+    # ops/matrix_functions/ops.yaml:118: A.ndim >= 2 and A.ndim - B.ndim in (0, 1)
     if not (A._data.ndim >= 2 and A._data.ndim - B._data.ndim in (0, 1)):
         raise OP_linalg_lstsq.refusal(
             "the shapes {} and {} do not form a system".format(tuple(A.shape), tuple(B.shape))
         )
-    # ops/matrix_functions/ops.yaml:117: driver in (None, "gels", "gelsy", "gelsd", "gelss")
+    # ops/matrix_functions/ops.yaml:119: driver in (None, "gels", "gelsy", "gelsd", "gelss")
     if not driver in (None, "gels", "gelsy", "gelsd", "gelss"):
         raise OP_linalg_lstsq.refusal("there is no driver {}".format(driver))
     if OP_linalg_lstsq.detour:
@@ -621,7 +622,7 @@ def op_linalg_lstsq(
 
 
 def composite_linalg_lstsq(A, B, rcond, driver):
-    # ops/matrix_functions/ops.yaml:119: composite
+    # ops/matrix_functions/ops.yaml:121: composite
     vectors = B._data.ndim == 1 or B._data.shape == A._data.shape[:-1]
     sides = B[..., None] if vectors else B
     inverted, count, _ = op__pinv(
@@ -647,7 +648,7 @@ def composite_linalg_lstsq(A, B, rcond, driver):
 OP_linalg_lstsq = Operator(
     "opgrad",
     "linalg.lstsq(Tensor A, Tensor B, float? rcond=None, *, str? driver=None) -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)",
-    "ops/matrix_functions/ops.yaml:107",
+    "ops/matrix_functions/ops.yaml:109",
     op_linalg_lstsq,
     call=lambda A, B, rcond, driver: op_linalg_lstsq(A, B, rcond, driver=driver),
     promoted=("A", "B"),
@@ -656,13 +657,13 @@ OP_linalg_lstsq = Operator(
     refuse=("float16",),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lstsq, "ops/matrix_functions/ops.yaml:119"
+            composite_linalg_lstsq, "ops/matrix_functions/ops.yaml:121"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:136, linalg.cond
+# ops/matrix_functions/ops.yaml:138, linalg.cond
 
 
 @_named("linalg.cond", "opgrad_ops")
@@ -672,7 +673,7 @@ def op_linalg_cond(A: Tensor, p: Any = None, *, out: Any = None) -> Tensor:
         A = OP_linalg_cond.convert("A", A)
     if out is not None:
         return _write_out(OP_linalg_cond.name, out, op_linalg_cond(A, p))
-    # ops/matrix_functions/ops.yaml:5: A.ndim >= 2
+    # ops/matrix_functions/ops.yaml:7: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cond.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
@@ -686,7 +687,7 @@ def op_linalg_cond(A: Tensor, p: Any = None, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_cond(A, p):
-    # ops/matrix_functions/ops.yaml:141: composite
+    # ops/matrix_functions/ops.yaml:143: composite
     if p not in (None, 2, -2):
         inverted = (
             topic_norms.op_linalg_matrix_norm(topic_solvers.op__inverse(A, False), p)
@@ -710,17 +711,17 @@ def composite_linalg_cond(A, p):
 OP_linalg_cond = Operator(
     "opgrad",
     "linalg.cond(Tensor A, Any p=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:136",
+    "ops/matrix_functions/ops.yaml:138",
     op_linalg_cond,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cond, "ops/matrix_functions/ops.yaml:141"
+            composite_linalg_cond, "ops/matrix_functions/ops.yaml:143"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:155, linalg.vander
+# ops/matrix_functions/ops.yaml:157, linalg.vander
 
 
 @_named("linalg.vander", "opgrad_ops")
@@ -742,7 +743,7 @@ def op_linalg_vander(x: Tensor, *, N: int | None = None) -> Tensor:
 
 
 def composite_linalg_vander(x, N):
-    # ops/matrix_functions/ops.yaml:160: composite
+    # ops/matrix_functions/ops.yaml:162: composite
     column = x[..., None] if x._data.ndim else topic_views.op_reshape(x, (1, 1))
     count = column.shape[-2] if N is None else N
     if count < 2:
@@ -759,7 +760,7 @@ def composite_linalg_vander(x, N):
 OP_linalg_vander = Operator(
     "opgrad",
     "linalg.vander(Tensor x, *, int? N=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:155",
+    "ops/matrix_functions/ops.yaml:157",
     op_linalg_vander,
     call=lambda x, N: op_linalg_vander(x, N=N),
     promoted=("x",),
@@ -767,13 +768,13 @@ OP_linalg_vander = Operator(
     complex=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_vander, "ops/matrix_functions/ops.yaml:160"
+            composite_linalg_vander, "ops/matrix_functions/ops.yaml:162"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:169, linalg.diagonal
+# ops/matrix_functions/ops.yaml:171, linalg.diagonal
 
 
 @_named("linalg.diagonal", "opgrad_ops")
@@ -796,19 +797,19 @@ def op_linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int 
 
 
 def composite_linalg_diagonal(A, offset, dim1, dim2):
-    # ops/matrix_functions/ops.yaml:171: composite
+    # ops/matrix_functions/ops.yaml:173: composite
     return topic_views.op_diagonal(A, offset, dim1, dim2)
 
 
 OP_linalg_diagonal = Operator(
     "opgrad",
     "linalg.diagonal(Tensor A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
-    "ops/matrix_functions/ops.yaml:169",
+    "ops/matrix_functions/ops.yaml:171",
     op_linalg_diagonal,
     call=lambda A, offset, dim1, dim2: op_linalg_diagonal(A, offset=offset, dim1=dim1, dim2=dim2),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_diagonal, "ops/matrix_functions/ops.yaml:171"
+            composite_linalg_diagonal, "ops/matrix_functions/ops.yaml:173"
         ),
     },
 )

@@ -37,6 +37,7 @@ from opgrad_runtime.support import (
 topic_aggregates = LazyModule(globals(), "topic_aggregates", ".aggregates")
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
+topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
@@ -67,9 +68,11 @@ def helper_quantiles_of(input, q, dim, keepdim, interpolation, skip_nan):
         raise RuntimeError(f'`q` must be a number or a vector of {input.dtype}, got {q.dtype} of shape {tuple(q.shape)}')
     op__ensure((q >= 0) & (q <= 1), "`q` must lie between 0 and 1")
     dims = tuple(range(input.ndim)) if dim is None or not input.ndim else (dim,)
-    ordered = topic_sorting.op_sort(topic_aggregates.helper_merged_last(input, dims)).values
-    last, gaps = (
-        ordered.shape[-1] - 1, topic_reductions.op_sum(topic_logic.op_isnan(ordered), -1, True)
+    rows = topic_aggregates.helper_merged_last(input, dims)
+    order, last, gaps = (
+        topic_sorting.op_argsort(rows),
+        rows.shape[-1] - 1,
+        topic_reductions.op_sum(topic_logic.op_isnan(rows), -1, True)
     )
     share = topic_gathering.helper_as_vector(q).to(input.device, NAMED["float64"])
     ranks = (
@@ -85,15 +88,20 @@ def helper_quantiles_of(input, q, dim, keepdim, interpolation, skip_nan):
             "higher": topic_rounding.op_ceil,
             "nearest": topic_rounding.op_round
         }[interpolation](ranks)
-        found = topic_gathering.op__gather(ordered, -1, whole.long())
+        found = topic_gathering.op__gather(
+            rows, -1, topic_gathering.op__gather(order, -1, whole.long())
+        )
     else:
         below = ranks.long()
         weight = (ranks - below).to(input.dtype) if interpolation == "linear" else 0.5
-        found = topic_mixing.op_lerp(
-            topic_gathering.op__gather(ordered, -1, below),
-            topic_gathering.op__gather(ordered, -1, topic_rounding.op_ceil(ranks).long()),
-            weight
+        ends = topic_gathering.op__gather(
+            rows,
+            -1,
+            topic_gathering.op__gather(
+                order, -1, topic_joining.op_cat([below, topic_rounding.op_ceil(ranks).long()], -1)
+            )
         )
+        found = topic_mixing.op_lerp(ends[..., :len(share)], ends[..., len(share):], weight)
     kept = [
         1 if axis in dims else n
         for axis, n in enumerate(input.shape) if keepdim or axis not in dims
@@ -101,7 +109,7 @@ def helper_quantiles_of(input, q, dim, keepdim, interpolation, skip_nan):
     return topic_views.op_reshape(topic_views.op_movedim(found, -1, 0), (*q.shape, *kept))
 
 
-# ops/ranks/ops.yaml:61, _ensure
+# ops/ranks/ops.yaml:62, _ensure
 
 
 @_named("_ensure", "opgrad_ops")
@@ -137,42 +145,42 @@ def op__ensure(holds: Tensor, message: str) -> Tensor:
 
 
 def kernel__ensure(xp, holds, message):
-    # ops/ranks/ops.yaml:66: kernel
+    # ops/ranks/ops.yaml:67: kernel
     if not holds.all():
         raise RuntimeError(message)
     return holds
 
 
 def shape__ensure(holds, message):
-    # ops/ranks/ops.yaml:64: holds.shape
+    # ops/ranks/ops.yaml:65: holds.shape
     return holds.shape
 
 
 def batch__ensure(_level, _op, _args, _shape):
     (holds, message) = _args
     holds = _level.stacked(holds)
-    # ops/ranks/ops.yaml:69: batch
+    # ops/ranks/ops.yaml:70: batch
     return op__ensure(holds, message)
 
 
 OP__ensure = Operator(
     "opgrad",
     "_ensure(Tensor holds, str message) -> Tensor",
-    "ops/ranks/ops.yaml:61",
+    "ops/ranks/ops.yaml:62",
     op__ensure,
     batch=batch__ensure,
     promoted=("holds",),
     dtype="promote",
     compares=True,
     kernels={
-        "CPU": Kernel(kernel__ensure, "ops/ranks/ops.yaml:66", on_payloads=True),
-        "CUDA": Kernel(kernel__ensure, "ops/ranks/ops.yaml:66", on_payloads=True),
-        "Meta": Kernel(None, "ops/ranks/ops.yaml:61"),
+        "CPU": Kernel(kernel__ensure, "ops/ranks/ops.yaml:67", on_payloads=True),
+        "CUDA": Kernel(kernel__ensure, "ops/ranks/ops.yaml:67", on_payloads=True),
+        "Meta": Kernel(None, "ops/ranks/ops.yaml:62"),
     },
 )
 
 
-# ops/ranks/ops.yaml:71, _top_at
+# ops/ranks/ops.yaml:72, _top_at
 
 
 @_named("_top_at", "opgrad_ops")
@@ -215,19 +223,19 @@ def op__top_at(input: Tensor, k: int, dim: int, largest: bool) -> Tensor:
 
 
 def kernel__top_at(xp, input, k, dim, largest):
-    # ops/ranks/ops.yaml:75: kernel
+    # ops/ranks/ops.yaml:76: kernel
     return ordering.top_at(xp, input, k, dim, largest)
 
 
 def shape__top_at(input, k, dim, largest):
-    # ops/ranks/ops.yaml:74: gathering.with_length(input.shape, dim, k)
+    # ops/ranks/ops.yaml:75: gathering.with_length(input.shape, dim, k)
     return gathering.with_length(input.shape, dim, k)
 
 
 OP__top_at = Operator(
     "opgrad",
     "_top_at(Tensor input, int k, int dim, bool largest) -> Tensor",
-    "ops/ranks/ops.yaml:71",
+    "ops/ranks/ops.yaml:72",
     op__top_at,
     family="along",
     batch=_batching.along,
@@ -235,14 +243,14 @@ OP__top_at = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__top_at, "ops/ranks/ops.yaml:75", on_payloads=True),
-        "CUDA": Kernel(kernel__top_at, "ops/ranks/ops.yaml:75", on_payloads=True),
-        "Meta": Kernel(None, "ops/ranks/ops.yaml:71"),
+        "CPU": Kernel(kernel__top_at, "ops/ranks/ops.yaml:76", on_payloads=True),
+        "CUDA": Kernel(kernel__top_at, "ops/ranks/ops.yaml:76", on_payloads=True),
+        "Meta": Kernel(None, "ops/ranks/ops.yaml:72"),
     },
 )
 
 
-# ops/ranks/ops.yaml:77, _kth_at
+# ops/ranks/ops.yaml:78, _kth_at
 
 
 @_named("_kth_at", "opgrad_ops")
@@ -288,7 +296,7 @@ def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
 
 
 def kernel__kth_at(xp, input, rank, dim):
-    # ops/ranks/ops.yaml:79: kernel
+    # ops/ranks/ops.yaml:80: kernel
     return ordering.kth_at(xp, input, rank, dim)
 
 
@@ -300,7 +308,7 @@ def shape__kth_at(input, rank, dim):
 OP__kth_at = Operator(
     "opgrad",
     "_kth_at(Tensor input, int rank, int dim) -> Tensor",
-    "ops/ranks/ops.yaml:77",
+    "ops/ranks/ops.yaml:78",
     op__kth_at,
     family="along",
     batch=_batching.along,
@@ -308,14 +316,14 @@ OP__kth_at = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__kth_at, "ops/ranks/ops.yaml:79", on_payloads=True),
-        "CUDA": Kernel(kernel__kth_at, "ops/ranks/ops.yaml:79", on_payloads=True),
-        "Meta": Kernel(None, "ops/ranks/ops.yaml:77"),
+        "CPU": Kernel(kernel__kth_at, "ops/ranks/ops.yaml:80", on_payloads=True),
+        "CUDA": Kernel(kernel__kth_at, "ops/ranks/ops.yaml:80", on_payloads=True),
+        "Meta": Kernel(None, "ops/ranks/ops.yaml:78"),
     },
 )
 
 
-# ops/ranks/ops.yaml:81, _median_at
+# ops/ranks/ops.yaml:82, _median_at
 
 
 @_named("_median_at", "opgrad_ops")
@@ -361,7 +369,7 @@ def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
 
 
 def kernel__median_at(xp, input, dim, skip_nan):
-    # ops/ranks/ops.yaml:83: kernel
+    # ops/ranks/ops.yaml:84: kernel
     return ordering.median_at(xp, input, dim, skip_nan)
 
 
@@ -373,7 +381,7 @@ def shape__median_at(input, dim, skip_nan):
 OP__median_at = Operator(
     "opgrad",
     "_median_at(Tensor input, int dim, bool skip_nan) -> Tensor",
-    "ops/ranks/ops.yaml:81",
+    "ops/ranks/ops.yaml:82",
     op__median_at,
     family="along",
     batch=_batching.along,
@@ -381,14 +389,14 @@ OP__median_at = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__median_at, "ops/ranks/ops.yaml:83", on_payloads=True),
-        "CUDA": Kernel(kernel__median_at, "ops/ranks/ops.yaml:83", on_payloads=True),
-        "Meta": Kernel(None, "ops/ranks/ops.yaml:81"),
+        "CPU": Kernel(kernel__median_at, "ops/ranks/ops.yaml:84", on_payloads=True),
+        "CUDA": Kernel(kernel__median_at, "ops/ranks/ops.yaml:84", on_payloads=True),
+        "Meta": Kernel(None, "ops/ranks/ops.yaml:82"),
     },
 )
 
 
-# ops/ranks/ops.yaml:85, _mode_at
+# ops/ranks/ops.yaml:86, _mode_at
 
 
 @_named("_mode_at", "opgrad_ops")
@@ -432,7 +440,7 @@ def op__mode_at(input: Tensor, dim: int) -> Tensor:
 
 
 def kernel__mode_at(xp, input, dim):
-    # ops/ranks/ops.yaml:87: kernel
+    # ops/ranks/ops.yaml:88: kernel
     return ordering.mode_at(xp, input, dim)
 
 
@@ -444,7 +452,7 @@ def shape__mode_at(input, dim):
 OP__mode_at = Operator(
     "opgrad",
     "_mode_at(Tensor input, int dim) -> Tensor",
-    "ops/ranks/ops.yaml:85",
+    "ops/ranks/ops.yaml:86",
     op__mode_at,
     family="along",
     batch=_batching.along,
@@ -452,14 +460,14 @@ OP__mode_at = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__mode_at, "ops/ranks/ops.yaml:87", on_payloads=True),
-        "CUDA": Kernel(kernel__mode_at, "ops/ranks/ops.yaml:87", on_payloads=True),
-        "Meta": Kernel(None, "ops/ranks/ops.yaml:85"),
+        "CPU": Kernel(kernel__mode_at, "ops/ranks/ops.yaml:88", on_payloads=True),
+        "CUDA": Kernel(kernel__mode_at, "ops/ranks/ops.yaml:88", on_payloads=True),
+        "Meta": Kernel(None, "ops/ranks/ops.yaml:86"),
     },
 )
 
 
-# ops/ranks/ops.yaml:89, _median
+# ops/ranks/ops.yaml:90, _median
 
 
 @_named("_median", "opgrad_ops")
@@ -500,12 +508,12 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
 
 
 def kernel__median(xp, input, skip_nan):
-    # ops/ranks/ops.yaml:91: kernel
+    # ops/ranks/ops.yaml:92: kernel
     return ordering.median(xp, input, skip_nan)
 
 
 def shape__median(input, skip_nan):
-    # ops/ranks/ops.yaml:90: (..., n) -> (...)
+    # ops/ranks/ops.yaml:91: (..., n) -> (...)
     _leading, _lengths = OP__median.pattern.match(input._data.shape)
     return (*_leading,)
 
@@ -560,7 +568,7 @@ DERIVATIVE__median = Derivative(
 OP__median = Operator(
     "opgrad",
     "_median(Tensor input, bool skip_nan) -> Tensor",
-    "ops/ranks/ops.yaml:89",
+    "ops/ranks/ops.yaml:90",
     op__median,
     derivative=DERIVATIVE__median,
     batch=_batching.leading,
@@ -568,14 +576,14 @@ OP__median = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__median, "ops/ranks/ops.yaml:91", on_payloads=True),
-        "CUDA": Kernel(kernel__median, "ops/ranks/ops.yaml:91", on_payloads=True),
-        "Meta": Kernel(None, "ops/ranks/ops.yaml:89"),
+        "CPU": Kernel(kernel__median, "ops/ranks/ops.yaml:92", on_payloads=True),
+        "CUDA": Kernel(kernel__median, "ops/ranks/ops.yaml:92", on_payloads=True),
+        "Meta": Kernel(None, "ops/ranks/ops.yaml:90"),
     },
 )
 
 
-# ops/ranks/ops.yaml:94, topk
+# ops/ranks/ops.yaml:95, topk
 
 
 @_named("topk", "opgrad_ops")
@@ -606,7 +614,7 @@ def op_topk(
         return _write_out(OP_topk.name, out, op_topk(input, k, dim, largest, sorted))
     if not 0 <= dim < input._data.ndim:
         dim = OP_topk.wrap_dim("dim", dim, input._data.ndim)
-    # ops/ranks/ops.yaml:99: 0 <= k <= (input.shape[dim] if input.ndim else 1)
+    # ops/ranks/ops.yaml:100: 0 <= k <= (input.shape[dim] if input.ndim else 1)
     if not 0 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
         raise OP_topk.refusal(
             "dimension {} of shape {} does not have {} elements".format(dim, tuple(input.shape), k)
@@ -620,7 +628,7 @@ def op_topk(
 
 
 def composite_topk(input, k, dim, largest, sorted):
-    # ops/ranks/ops.yaml:101: composite
+    # ops/ranks/ops.yaml:102: composite
     return helper_read_at(
         input, dim, op__top_at(input, k if input._data.ndim else 1, dim, largest), True
     )
@@ -629,15 +637,15 @@ def composite_topk(input, k, dim, largest, sorted):
 OP_topk = Operator(
     "opgrad",
     "topk(Tensor input, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)",
-    "ops/ranks/ops.yaml:94",
+    "ops/ranks/ops.yaml:95",
     op_topk,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_topk, "ops/ranks/ops.yaml:101"),
+        "CompositeImplicitAutograd": Kernel(composite_topk, "ops/ranks/ops.yaml:102"),
     },
 )
 
 
-# ops/ranks/ops.yaml:108, kthvalue
+# ops/ranks/ops.yaml:109, kthvalue
 
 
 @_named("kthvalue", "opgrad_ops")
@@ -668,7 +676,7 @@ def op_kthvalue(
         return _write_out(OP_kthvalue.name, out, op_kthvalue(input, k, dim, keepdim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_kthvalue.wrap_dim("dim", dim, input._data.ndim)
-    # ops/ranks/ops.yaml:112: 1 <= k <= (input.shape[dim] if input.ndim else 1)
+    # ops/ranks/ops.yaml:113: 1 <= k <= (input.shape[dim] if input.ndim else 1)
     if not 1 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
         raise OP_kthvalue.refusal(
             "dimension {} of shape {} has no element number {}".format(dim, tuple(input.shape), k)
@@ -682,22 +690,22 @@ def op_kthvalue(
 
 
 def composite_kthvalue(input, k, dim, keepdim):
-    # ops/ranks/ops.yaml:114: composite
+    # ops/ranks/ops.yaml:115: composite
     return helper_read_at(input, dim, op__kth_at(input, k - 1, dim), keepdim)
 
 
 OP_kthvalue = Operator(
     "opgrad",
     "kthvalue(Tensor input, int k, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/ranks/ops.yaml:108",
+    "ops/ranks/ops.yaml:109",
     op_kthvalue,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_kthvalue, "ops/ranks/ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(composite_kthvalue, "ops/ranks/ops.yaml:115"),
     },
 )
 
 
-# ops/ranks/ops.yaml:119, mode
+# ops/ranks/ops.yaml:120, mode
 
 
 @_named("mode", "opgrad_ops")
@@ -734,22 +742,22 @@ def op_mode(
 
 
 def composite_mode(input, dim, keepdim):
-    # ops/ranks/ops.yaml:122: composite
+    # ops/ranks/ops.yaml:123: composite
     return helper_read_at(input, dim, op__mode_at(input, dim), keepdim)
 
 
 OP_mode = Operator(
     "opgrad",
     "mode(Tensor input, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/ranks/ops.yaml:119",
+    "ops/ranks/ops.yaml:120",
     op_mode,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mode, "ops/ranks/ops.yaml:122"),
+        "CompositeImplicitAutograd": Kernel(composite_mode, "ops/ranks/ops.yaml:123"),
     },
 )
 
 
-# ops/ranks/ops.yaml:126, median
+# ops/ranks/ops.yaml:127, median
 
 
 @_named("median", "opgrad_ops")
@@ -766,22 +774,22 @@ def op_median(input: Tensor) -> Tensor:
 
 
 def composite_median(input):
-    # ops/ranks/ops.yaml:129: composite
+    # ops/ranks/ops.yaml:130: composite
     return op__median(topic_views.op_flatten(input), False)
 
 
 OP_median = Operator(
     "opgrad",
     "median(Tensor input) -> Tensor",
-    "ops/ranks/ops.yaml:126",
+    "ops/ranks/ops.yaml:127",
     op_median,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_median, "ops/ranks/ops.yaml:129"),
+        "CompositeImplicitAutograd": Kernel(composite_median, "ops/ranks/ops.yaml:130"),
     },
 )
 
 
-# ops/ranks/ops.yaml:133, median.dim
+# ops/ranks/ops.yaml:134, median.dim
 
 
 @_named("median", "opgrad_ops")
@@ -815,22 +823,22 @@ def op_median_dim(
 
 
 def composite_median_dim(input, dim, keepdim):
-    # ops/ranks/ops.yaml:136: composite
+    # ops/ranks/ops.yaml:137: composite
     return helper_read_at(input, dim, op__median_at(input, dim, False), keepdim)
 
 
 OP_median_dim = Operator(
     "opgrad",
     "median.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/ranks/ops.yaml:133",
+    "ops/ranks/ops.yaml:134",
     op_median_dim,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_median_dim, "ops/ranks/ops.yaml:136"),
+        "CompositeImplicitAutograd": Kernel(composite_median_dim, "ops/ranks/ops.yaml:137"),
     },
 )
 
 
-# ops/ranks/ops.yaml:143, nanmedian
+# ops/ranks/ops.yaml:144, nanmedian
 
 
 @_named("nanmedian", "opgrad_ops")
@@ -847,22 +855,22 @@ def op_nanmedian(input: Tensor) -> Tensor:
 
 
 def composite_nanmedian(input):
-    # ops/ranks/ops.yaml:146: composite
+    # ops/ranks/ops.yaml:147: composite
     return op__median(topic_views.op_flatten(input), True)
 
 
 OP_nanmedian = Operator(
     "opgrad",
     "nanmedian(Tensor input) -> Tensor",
-    "ops/ranks/ops.yaml:143",
+    "ops/ranks/ops.yaml:144",
     op_nanmedian,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanmedian, "ops/ranks/ops.yaml:146"),
+        "CompositeImplicitAutograd": Kernel(composite_nanmedian, "ops/ranks/ops.yaml:147"),
     },
 )
 
 
-# ops/ranks/ops.yaml:150, nanmedian.dim
+# ops/ranks/ops.yaml:151, nanmedian.dim
 
 
 @_named("nanmedian", "opgrad_ops")
@@ -896,22 +904,22 @@ def op_nanmedian_dim(
 
 
 def composite_nanmedian_dim(input, dim, keepdim):
-    # ops/ranks/ops.yaml:153: composite
+    # ops/ranks/ops.yaml:154: composite
     return helper_read_at(input, dim, op__median_at(input, dim, True), keepdim)
 
 
 OP_nanmedian_dim = Operator(
     "opgrad",
     "nanmedian.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/ranks/ops.yaml:150",
+    "ops/ranks/ops.yaml:151",
     op_nanmedian_dim,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanmedian_dim, "ops/ranks/ops.yaml:153"),
+        "CompositeImplicitAutograd": Kernel(composite_nanmedian_dim, "ops/ranks/ops.yaml:154"),
     },
 )
 
 
-# ops/ranks/ops.yaml:158, quantile
+# ops/ranks/ops.yaml:159, quantile
 
 
 @_named("quantile", "opgrad_ops")
@@ -956,14 +964,14 @@ def op_quantile(
 
 
 def composite_quantile(input, q, dim, keepdim, interpolation):
-    # ops/ranks/ops.yaml:165: composite
+    # ops/ranks/ops.yaml:166: composite
     return helper_quantiles_of(input, q, dim, keepdim, interpolation, False)
 
 
 OP_quantile = Operator(
     "opgrad",
     'quantile(Tensor input, Tensor q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/ranks/ops.yaml:158",
+    "ops/ranks/ops.yaml:159",
     op_quantile,
     call=lambda input,
     q,
@@ -971,12 +979,12 @@ OP_quantile = Operator(
     keepdim,
     interpolation: op_quantile(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_quantile, "ops/ranks/ops.yaml:165"),
+        "CompositeImplicitAutograd": Kernel(composite_quantile, "ops/ranks/ops.yaml:166"),
     },
 )
 
 
-# ops/ranks/ops.yaml:170, quantile.scalar
+# ops/ranks/ops.yaml:171, quantile.scalar
 
 
 @_named("quantile", "opgrad_ops")
@@ -1023,14 +1031,14 @@ def op_quantile_scalar(
 
 
 def composite_quantile_scalar(input, q, dim, keepdim, interpolation):
-    # ops/ranks/ops.yaml:174: composite
+    # ops/ranks/ops.yaml:175: composite
     return helper_quantiles_of(input, input.new_full((), q), dim, keepdim, interpolation, False)
 
 
 OP_quantile_scalar = Operator(
     "opgrad",
     'quantile.scalar(Tensor input, float q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/ranks/ops.yaml:170",
+    "ops/ranks/ops.yaml:171",
     op_quantile_scalar,
     call=lambda input,
     q,
@@ -1038,12 +1046,12 @@ OP_quantile_scalar = Operator(
     keepdim,
     interpolation: op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_quantile_scalar, "ops/ranks/ops.yaml:174"),
+        "CompositeImplicitAutograd": Kernel(composite_quantile_scalar, "ops/ranks/ops.yaml:175"),
     },
 )
 
 
-# ops/ranks/ops.yaml:182, nanquantile
+# ops/ranks/ops.yaml:183, nanquantile
 
 
 @_named("nanquantile", "opgrad_ops")
@@ -1090,14 +1098,14 @@ def op_nanquantile(
 
 
 def composite_nanquantile(input, q, dim, keepdim, interpolation):
-    # ops/ranks/ops.yaml:188: composite
+    # ops/ranks/ops.yaml:189: composite
     return helper_quantiles_of(input, q, dim, keepdim, interpolation, True)
 
 
 OP_nanquantile = Operator(
     "opgrad",
     'nanquantile(Tensor input, Tensor q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/ranks/ops.yaml:182",
+    "ops/ranks/ops.yaml:183",
     op_nanquantile,
     call=lambda input,
     q,
@@ -1105,12 +1113,12 @@ OP_nanquantile = Operator(
     keepdim,
     interpolation: op_nanquantile(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanquantile, "ops/ranks/ops.yaml:188"),
+        "CompositeImplicitAutograd": Kernel(composite_nanquantile, "ops/ranks/ops.yaml:189"),
     },
 )
 
 
-# ops/ranks/ops.yaml:193, nanquantile.scalar
+# ops/ranks/ops.yaml:194, nanquantile.scalar
 
 
 @_named("nanquantile", "opgrad_ops")
@@ -1157,14 +1165,14 @@ def op_nanquantile_scalar(
 
 
 def composite_nanquantile_scalar(input, q, dim, keepdim, interpolation):
-    # ops/ranks/ops.yaml:197: composite
+    # ops/ranks/ops.yaml:198: composite
     return helper_quantiles_of(input, input.new_full((), q), dim, keepdim, interpolation, True)
 
 
 OP_nanquantile_scalar = Operator(
     "opgrad",
     'nanquantile.scalar(Tensor input, float q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/ranks/ops.yaml:193",
+    "ops/ranks/ops.yaml:194",
     op_nanquantile_scalar,
     call=lambda input,
     q,
@@ -1172,7 +1180,7 @@ OP_nanquantile_scalar = Operator(
     keepdim,
     interpolation: op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanquantile_scalar, "ops/ranks/ops.yaml:197"),
+        "CompositeImplicitAutograd": Kernel(composite_nanquantile_scalar, "ops/ranks/ops.yaml:198"),
     },
 )
 

@@ -33,43 +33,15 @@ from opgrad_runtime.support import (
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_core = LazyModule(globals(), "topic_core", ".core")
-topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+borders = LazyModule(globals(), "borders", "opgrad_runtime.kernels.borders")
 interpolation = LazyModule(globals(), "interpolation", "opgrad_runtime.kernels.interpolation")
 resampling = LazyModule(globals(), "resampling", "opgrad_runtime.kernels.resampling")
-sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.sliding")
+tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 
 
-def helper_with_border(input, dim, front, back, mode):
-    # ops/resampling/ops.yaml:8: with_border
-    before, after, length = (builtins.max(front, 0), builtins.max(back, 0), input.shape[dim])
-    if mode == "circular":
-        kept = topic_views.overloads_narrow(
-            input, dim, before - front, length + front - before + back - after
-        )
-        head = topic_views.overloads_narrow(kept, dim, kept.shape[dim] - before, before)
-        return topic_joining.op_cat(
-            [head, kept, topic_views.overloads_narrow(kept, dim, 0, after)], dim
-        )
-    if mode == "reflect":
-        head = topic_joining.op_flip(topic_views.overloads_narrow(input, dim, 1, before), dim)
-        tail = topic_joining.op_flip(
-            topic_views.overloads_narrow(input, dim, length - 1 - after, after), dim
-        )
-    else:
-        others = ((-1,) * (input.ndim + dim), (-1,) * (-1 - dim))
-        head = topic_views.overloads_narrow(input, dim, 0, 1).expand(*others[0], before, *others[1])
-        tail = topic_views.overloads_narrow(input, dim, -1, 1).expand(*others[0], after, *others[1])
-    whole = topic_joining.op_cat([head, input, tail], dim)
-    if front < 0 or back < 0:
-        return topic_core.op_clone(
-            topic_views.overloads_narrow(whole, dim, before - front, length + front + back)
-        )
-    return whole
-
-
-# ops/resampling/ops.yaml:27, _resample
+# ops/resampling/ops.yaml:8, _resample
 
 
 @_named("_resample", "opgrad_ops")
@@ -109,19 +81,19 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
 
 
 def kernel__resample(xp, input, maps):
-    # ops/resampling/ops.yaml:31: kernel
+    # ops/resampling/ops.yaml:12: kernel
     return resampling.resample(xp, input, maps)
 
 
 def shape__resample(input, maps):
-    # ops/resampling/ops.yaml:30: resampling.shape_after(input.shape, maps)
+    # ops/resampling/ops.yaml:11: resampling.shape_after(input.shape, maps)
     return resampling.shape_after(input.shape, maps)
 
 
 def batch__resample(_level, _op, _args, _shape):
     (input, maps) = _args
     input = _level.stacked(input)
-    # ops/resampling/ops.yaml:33: batch
+    # ops/resampling/ops.yaml:14: batch
     return op__resample(input, maps)
 
 
@@ -154,20 +126,232 @@ DERIVATIVE__resample = Derivative(
 OP__resample = Operator(
     "opgrad",
     "_resample(Tensor input, Any maps) -> Tensor",
-    "ops/resampling/ops.yaml:27",
+    "ops/resampling/ops.yaml:8",
     op__resample,
     derivative=DERIVATIVE__resample,
     batch=batch__resample,
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__resample, "ops/resampling/ops.yaml:31", on_payloads=True),
-        "CUDA": Kernel(kernel__resample, "ops/resampling/ops.yaml:31", on_payloads=True),
-        "Meta": Kernel(None, "ops/resampling/ops.yaml:27"),
+        "CPU": Kernel(kernel__resample, "ops/resampling/ops.yaml:12", on_payloads=True),
+        "CUDA": Kernel(kernel__resample, "ops/resampling/ops.yaml:12", on_payloads=True),
+        "Meta": Kernel(None, "ops/resampling/ops.yaml:8"),
     },
 )
 
 
-# ops/resampling/ops.yaml:35, nn.functional.pad
+# ops/resampling/ops.yaml:16, _extend_borders
+
+
+@_named("_extend_borders", "opgrad_ops")
+def op__extend_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
+    pad = OP__extend_borders.convert("pad", pad)
+    if _type(mode) is not str:
+        mode = OP__extend_borders.convert("mode", mode)
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__extend_borders.dtypes
+    ):
+        _dtype, input = OP__extend_borders.promote(input)
+    try:
+        _shape = shape__extend_borders(input, pad, mode)
+    except Exception as _error:
+        raise OP__extend_borders.blame(_error) from _error.__cause__
+    if input._gate.key or OP__extend_borders.detour:
+        return _dispatch(OP__extend_borders, (input, pad, mode), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__extend_borders, np, input._data, pad, mode)
+    except Exception as _error:
+        raise OP__extend_borders.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__extend_borders.conform(result, _shape, _dtype, (input, pad, mode)))
+    _input_edge = input._node
+    if _input_edge and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__extend_borders
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (pad, mode)
+    return _out
+
+
+def kernel__extend_borders(xp, input, pad, mode):
+    # ops/resampling/ops.yaml:19: kernel
+    return borders.extend(xp, input, pad, mode)
+
+
+def shape__extend_borders(input, pad, mode):
+    # ops/resampling/ops.yaml:18: tiling.padded_shape(input.shape, pad)
+    return tiling.padded_shape(input.shape, pad)
+
+
+def batch__extend_borders(_level, _op, _args, _shape):
+    (input, pad, mode) = _args
+    input = _level.stacked(input)
+    # ops/resampling/ops.yaml:20: batch
+    return op__extend_borders(input, pad, mode)
+
+
+def save__extend_borders(_edges, input, pad, mode, result):
+    return (pad, mode)
+
+
+def backward__extend_borders(grad, _edges, _saved):
+    pad, mode = _saved
+    # ops/resampling/derivatives.yaml:8: _fold_borders(grad, pad, mode)
+    _input_grad = op__fold_borders(grad, pad, mode)
+    return (_input_grad,)
+
+
+def array_backward__extend_borders(grad, _edges, _saved):
+    pad, mode = _saved
+    # ops/resampling/derivatives.yaml:8: _fold_borders(grad, pad, mode)
+    _input_grad = kernel__fold_borders(np, grad, pad, mode)
+    return (_input_grad,)
+
+
+def tangent__extend_borders(input, pad, mode, result, input_t):
+    # ops/resampling/derivatives.yaml:9: linear
+    return op__extend_borders(input_t, pad, mode)
+
+
+DERIVATIVE__extend_borders = Derivative(
+    "ops/resampling/derivatives.yaml:6",
+    {"input": "ops/resampling/derivatives.yaml:8"},
+    saved=("pad", "mode"),
+    save=save__extend_borders,
+    backward=backward__extend_borders,
+    on_arrays=array_backward__extend_borders,
+    linearity="linear",
+    tangent=tangent__extend_borders,
+    tangent_origins=("ops/resampling/derivatives.yaml:9",),
+)
+OP__extend_borders = Operator(
+    "opgrad",
+    "_extend_borders(Tensor input, int[] pad, str mode) -> Tensor",
+    "ops/resampling/ops.yaml:16",
+    op__extend_borders,
+    derivative=DERIVATIVE__extend_borders,
+    batch=batch__extend_borders,
+    promoted=("input",),
+    dtype="promote",
+    complex=True,
+    kernels={
+        "CPU": Kernel(kernel__extend_borders, "ops/resampling/ops.yaml:19", on_payloads=True),
+        "CUDA": Kernel(kernel__extend_borders, "ops/resampling/ops.yaml:19", on_payloads=True),
+        "Meta": Kernel(None, "ops/resampling/ops.yaml:16"),
+    },
+)
+
+
+# ops/resampling/ops.yaml:22, _fold_borders
+
+
+@_named("_fold_borders", "opgrad_ops")
+def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
+    pad = OP__fold_borders.convert("pad", pad)
+    if _type(mode) is not str:
+        mode = OP__fold_borders.convert("mode", mode)
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__fold_borders.dtypes
+    ):
+        _dtype, input = OP__fold_borders.promote(input)
+    try:
+        _shape = shape__fold_borders(input, pad, mode)
+    except Exception as _error:
+        raise OP__fold_borders.blame(_error) from _error.__cause__
+    if input._gate.key or OP__fold_borders.detour:
+        return _dispatch(OP__fold_borders, (input, pad, mode), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__fold_borders, np, input._data, pad, mode)
+    except Exception as _error:
+        raise OP__fold_borders.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__fold_borders.conform(result, _shape, _dtype, (input, pad, mode)))
+    _input_edge = input._node
+    if _input_edge and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__fold_borders
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (pad, mode)
+    return _out
+
+
+def kernel__fold_borders(xp, input, pad, mode):
+    # ops/resampling/ops.yaml:25: kernel
+    return borders.fold(xp, input, pad, mode)
+
+
+def shape__fold_borders(input, pad, mode):
+    # ops/resampling/ops.yaml:24: tiling.padded_shape(input.shape, tiling.negated(pad))
+    return tiling.padded_shape(input.shape, tiling.negated(pad))
+
+
+def batch__fold_borders(_level, _op, _args, _shape):
+    (input, pad, mode) = _args
+    input = _level.stacked(input)
+    # ops/resampling/ops.yaml:27: batch
+    return op__fold_borders(input, pad, mode)
+
+
+def save__fold_borders(_edges, input, pad, mode, result):
+    return (pad, mode)
+
+
+def backward__fold_borders(grad, _edges, _saved):
+    pad, mode = _saved
+    # ops/resampling/derivatives.yaml:13: _extend_borders(grad, pad, mode)
+    _input_grad = op__extend_borders(grad, pad, mode)
+    return (_input_grad,)
+
+
+def tangent__fold_borders(input, pad, mode, result, input_t):
+    # ops/resampling/derivatives.yaml:14: linear
+    return op__fold_borders(input_t, pad, mode)
+
+
+DERIVATIVE__fold_borders = Derivative(
+    "ops/resampling/derivatives.yaml:11",
+    {"input": "ops/resampling/derivatives.yaml:13"},
+    saved=("pad", "mode"),
+    save=save__fold_borders,
+    backward=backward__fold_borders,
+    linearity="linear",
+    tangent=tangent__fold_borders,
+    tangent_origins=("ops/resampling/derivatives.yaml:14",),
+)
+OP__fold_borders = Operator(
+    "opgrad",
+    "_fold_borders(Tensor input, int[] pad, str mode) -> Tensor",
+    "ops/resampling/ops.yaml:22",
+    op__fold_borders,
+    derivative=DERIVATIVE__fold_borders,
+    batch=batch__fold_borders,
+    promoted=("input",),
+    dtype="promote",
+    complex=True,
+    kernels={
+        "CPU": Kernel(kernel__fold_borders, "ops/resampling/ops.yaml:25", on_payloads=True),
+        "CUDA": Kernel(kernel__fold_borders, "ops/resampling/ops.yaml:25", on_payloads=True),
+        "Meta": Kernel(None, "ops/resampling/ops.yaml:22"),
+    },
+)
+
+
+# ops/resampling/ops.yaml:29, nn.functional.pad
 
 
 @_named("nn.functional.pad", "opgrad_ops")
@@ -185,14 +369,14 @@ def op_nn_functional_pad(
         mode = OP_nn_functional_pad.convert("mode", mode)
     if value is not None and _type(value) is not int and _type(value) is not float:
         value = OP_nn_functional_pad.convert("value", value)
-    # ops/resampling/ops.yaml:57: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
+    # ops/resampling/ops.yaml:51: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
     if not (len(pad) % 2 == 0 and len(pad) <= 2 * input._data.ndim):
         raise OP_nn_functional_pad.refusal(
             "expected a pair of amounts for each of at most {} dimensions, got {}".format(
                 input.ndim, pad
             )
         )
-    # ops/resampling/ops.yaml:59: mode == "constant" or not value
+    # ops/resampling/ops.yaml:53: mode == "constant" or not value
     if not (mode == "constant" or not value):
         raise OP_nn_functional_pad.refusal("mode {} takes no value".format(mode))
     if OP_nn_functional_pad.detour:
@@ -204,30 +388,32 @@ def op_nn_functional_pad(
 
 
 def composite_nn_functional_pad(input, pad, mode, value):
-    # ops/resampling/ops.yaml:61: composite
+    # ops/resampling/ops.yaml:55: composite
     if mode == "constant":
         return topic_tiling.op_constant_pad_nd(input, pad, 0 if value is None else value)
-    sliding.check_border(input._data.shape, pad, mode)
-    padded = input
-    for dim, sides in enumerate(zip(pad[::2], pad[1::2]), 1):
-        padded = helper_with_border(padded, -dim, *sides, mode)
-    return padded
+    borders.check(input._data.shape, pad, mode)
+    if builtins.min(pad) >= 0:
+        return op__extend_borders(input, pad, mode)
+    added, cut = ([builtins.max(n, 0) for n in pad], [builtins.min(n, 0) for n in pad])
+    if mode == "circular":
+        return op__extend_borders(topic_tiling.op_constant_pad_nd(input, cut), added, mode)
+    return topic_tiling.op_constant_pad_nd(op__extend_borders(input, added, mode), cut)
 
 
 OP_nn_functional_pad = Operator(
     "opgrad",
     'nn.functional.pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor',
-    "ops/resampling/ops.yaml:35",
+    "ops/resampling/ops.yaml:29",
     op_nn_functional_pad,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pad, "ops/resampling/ops.yaml:61"
+            composite_nn_functional_pad, "ops/resampling/ops.yaml:55"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:81, nn.functional.interpolate
+# ops/resampling/ops.yaml:78, nn.functional.interpolate
 
 
 @_named("nn.functional.interpolate", "opgrad_ops")
@@ -277,7 +463,7 @@ def composite_nn_functional_interpolate(
     recompute_scale_factor,
     antialias,
 ):
-    # ops/resampling/ops.yaml:95: composite
+    # ops/resampling/ops.yaml:92: composite
     picks = mode.startswith("nearest")
     if not (input.is_floating_point() or input.dtype is NAMED["uint8"]):
         raise NotImplementedError(f'expected a floating or uint8 tensor, got {input.dtype}')
@@ -302,17 +488,17 @@ def composite_nn_functional_interpolate(
 OP_nn_functional_interpolate = Operator(
     "opgrad",
     'nn.functional.interpolate(Tensor input, Any size=None, Any scale_factor=None, str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor',
-    "ops/resampling/ops.yaml:81",
+    "ops/resampling/ops.yaml:78",
     op_nn_functional_interpolate,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_interpolate, "ops/resampling/ops.yaml:95"
+            composite_nn_functional_interpolate, "ops/resampling/ops.yaml:92"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:121, nn.functional.pixel_shuffle
+# ops/resampling/ops.yaml:118, nn.functional.pixel_shuffle
 
 
 @_named("nn.functional.pixel_shuffle", "opgrad_ops")
@@ -322,12 +508,12 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
         input = OP_nn_functional_pixel_shuffle.convert("input", input)
     if _type(upscale_factor) is not int:
         upscale_factor = OP_nn_functional_pixel_shuffle.convert("upscale_factor", upscale_factor)
-    # ops/resampling/ops.yaml:126: input.ndim >= 3
+    # ops/resampling/ops.yaml:123: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_pixel_shuffle.refusal(
             "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/resampling/ops.yaml:127: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
+    # ops/resampling/ops.yaml:124: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
     if not (upscale_factor > 0 and input._data.shape[-3] % upscale_factor ** 2 == 0):
         raise OP_nn_functional_pixel_shuffle.refusal(
             "{} channels cannot form blocks with a side of {}".format(
@@ -343,7 +529,7 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
 
 
 def composite_nn_functional_pixel_shuffle(input, upscale_factor):
-    # ops/resampling/ops.yaml:130: composite
+    # ops/resampling/ops.yaml:127: composite
     *batch, channels, height, width = input._data.shape
     side = upscale_factor
     blocks = topic_views.op_reshape(
@@ -358,17 +544,17 @@ def composite_nn_functional_pixel_shuffle(input, upscale_factor):
 OP_nn_functional_pixel_shuffle = Operator(
     "opgrad",
     "nn.functional.pixel_shuffle(Tensor input, int upscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:121",
+    "ops/resampling/ops.yaml:118",
     op_nn_functional_pixel_shuffle,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:130"
+            composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:127"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:142, nn.functional.pixel_unshuffle
+# ops/resampling/ops.yaml:139, nn.functional.pixel_unshuffle
 
 
 @_named("nn.functional.pixel_unshuffle", "opgrad_ops")
@@ -380,12 +566,12 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
         downscale_factor = OP_nn_functional_pixel_unshuffle.convert(
             "downscale_factor", downscale_factor
         )
-    # ops/resampling/ops.yaml:147: input.ndim >= 3
+    # ops/resampling/ops.yaml:144: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_pixel_unshuffle.refusal(
             "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/resampling/ops.yaml:148: downscale_factor > 0 and math.gcd(*input.shape[-2:]) %
+    # ops/resampling/ops.yaml:145: downscale_factor > 0 and math.gcd(*input.shape[-2:]) %
     #   downscale_factor == 0
     if not (downscale_factor > 0 and math.gcd(*input._data.shape[-2:]) % downscale_factor == 0):
         raise OP_nn_functional_pixel_unshuffle.refusal(
@@ -402,7 +588,7 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
 
 
 def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
-    # ops/resampling/ops.yaml:151: composite
+    # ops/resampling/ops.yaml:148: composite
     *batch, channels, height, width = input._data.shape
     side = downscale_factor
     pixels = topic_views.op_reshape(
@@ -417,17 +603,17 @@ def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
 OP_nn_functional_pixel_unshuffle = Operator(
     "opgrad",
     "nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:142",
+    "ops/resampling/ops.yaml:139",
     op_nn_functional_pixel_unshuffle,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:151"
+            composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:148"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:163, nn.functional.channel_shuffle
+# ops/resampling/ops.yaml:160, nn.functional.channel_shuffle
 
 
 @_named("nn.functional.channel_shuffle", "opgrad_ops")
@@ -437,12 +623,12 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
         input = OP_nn_functional_channel_shuffle.convert("input", input)
     if _type(groups) is not int:
         groups = OP_nn_functional_channel_shuffle.convert("groups", groups)
-    # ops/resampling/ops.yaml:168: input.ndim >= 3
+    # ops/resampling/ops.yaml:165: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_channel_shuffle.refusal(
             "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/resampling/ops.yaml:169: groups > 0 and input.shape[1] % groups == 0
+    # ops/resampling/ops.yaml:166: groups > 0 and input.shape[1] % groups == 0
     if not (groups > 0 and input._data.shape[1] % groups == 0):
         raise OP_nn_functional_channel_shuffle.refusal(
             "{} channels cannot be split into {} groups".format(input.shape[1], groups)
@@ -456,7 +642,7 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
 
 
 def composite_nn_functional_channel_shuffle(input, groups):
-    # ops/resampling/ops.yaml:172: composite
+    # ops/resampling/ops.yaml:169: composite
     split = topic_views.op_reshape(
         input,
         (input._data.shape[0], groups, input._data.shape[1] // groups, *input._data.shape[2:])
@@ -469,11 +655,11 @@ def composite_nn_functional_channel_shuffle(input, groups):
 OP_nn_functional_channel_shuffle = Operator(
     "opgrad",
     "nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor",
-    "ops/resampling/ops.yaml:163",
+    "ops/resampling/ops.yaml:160",
     op_nn_functional_channel_shuffle,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:172"
+            composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:169"
         ),
     },
 )

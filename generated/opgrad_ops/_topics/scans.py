@@ -680,69 +680,107 @@ OP_logcumsumexp = Operator(
 )
 
 
-# ops/scans/ops.yaml:55, _running_extreme_at
+# ops/scans/ops.yaml:55, _running_extreme
 
 
-@_named("_running_extreme_at", "opgrad_ops")
-def op__running_extreme_at(input: Tensor, dim: int, largest: bool) -> Tensor:
+@_named("_running_extreme", "opgrad_ops")
+def op__running_extreme(input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
     if _type(dim) is not int:
-        dim = OP__running_extreme_at.convert("dim", dim)
+        dim = OP__running_extreme.convert("dim", dim)
     if _type(largest) is not bool:
-        largest = OP__running_extreme_at.convert("largest", largest)
+        largest = OP__running_extreme.convert("largest", largest)
     if not (
         isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP__running_extreme_at.dtypes
+        and (_dtype := input._data.dtype) in OP__running_extreme.dtypes
     ):
-        _dtype, input = OP__running_extreme_at.promote(input)
+        _dtype, input = OP__running_extreme.promote(input)
     if not 0 <= dim < input._data.ndim:
-        dim = OP__running_extreme_at.wrap_dim("dim", dim, input._data.ndim)
+        dim = OP__running_extreme.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
-        return OP__running_extreme_at.on_one_element((input, dim, largest))
-    _shape = input._data.shape
-    _dtype = INT64
-    if input._gate.key or OP__running_extreme_at.detour:
-        return _dispatch(OP__running_extreme_at, (input, dim, largest), _shape, _dtype)
+        return OP__running_extreme.on_one_element((input, dim, largest))
     try:
-        result = _quiet().run(kernel__running_extreme_at, np, input._data, dim, largest)
+        _shape = shape__running_extreme(input, dim, largest)
     except Exception as _error:
-        raise OP__running_extreme_at.blame(_error) from _error.__cause__
-    if (
-        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not input._data
-    ):
-        _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
-    else:
-        _out = _wrap_payload(
-            OP__running_extreme_at.conform(result, _shape, _dtype, (input, dim, largest))
-        )
-    return _out
+        raise OP__running_extreme.blame(_error) from _error.__cause__
+    _dtype = (_dtype, INT64)
+    return _dispatch(OP__running_extreme, (input, dim, largest), _shape, _dtype)
 
 
-def kernel__running_extreme_at(xp, input, dim, largest):
-    # ops/scans/ops.yaml:58: kernel
-    return scanning.running_extreme_at(xp, input, dim, largest)
+def kernel__running_extreme(xp, input, dim, largest):
+    # ops/scans/ops.yaml:59: kernel
+    return scanning.running_extreme(xp, input, dim, largest)
 
 
-OP__running_extreme_at = Operator(
+def shape__running_extreme(input, dim, largest):
+    # ops/scans/ops.yaml:58: (input.shape, input.shape)
+    return (input.shape, input.shape)
+
+
+def save__running_extreme(_edges, input, dim, largest, values, indices):
+    return (dim, indices, input.ndim, input._data.shape)
+
+
+def backward__running_extreme(grad_values, _edges, _saved):
+    dim, indices, _input_ndim, _input_shape = _saved
+    # ops/scans/derivatives.yaml:50: _scatter_sum(grad_values, dim, indices, input.shape) if
+    #   input.ndim else grad_values
+    _input_grad = (
+        topic_gathering.op__scatter_sum(grad_values, dim, indices, _input_shape)
+        if _input_ndim
+        else grad_values
+    )
+    return (_input_grad,)
+
+
+def array_backward__running_extreme(grad_values, _edges, _saved):
+    dim, indices, _input_ndim, _input_shape = _saved
+    # ops/scans/derivatives.yaml:50: _scatter_sum(grad_values, dim, indices, input.shape) if
+    #   input.ndim else grad_values
+    _input_grad = (
+        topic_gathering.kernel__scatter_sum(np, grad_values, dim, indices, _input_shape)
+        if _input_ndim
+        else grad_values
+    )
+    return (_input_grad,)
+
+
+def tangent__running_extreme(input, dim, largest, values, indices, input_t):
+    # ops/scans/derivatives.yaml:52: _gather(input_t, dim, indices)
+    _values_t = topic_gathering.op__gather(input_t, dim, indices)
+    return _values_t
+
+
+DERIVATIVE__running_extreme = Derivative(
+    "ops/scans/derivatives.yaml:48",
+    {"input": "ops/scans/derivatives.yaml:50"},
+    saved=("dim", "indices", "_input_ndim", "_input_shape"),
+    save=save__running_extreme,
+    holds_values=True,
+    backward=backward__running_extreme,
+    on_arrays=array_backward__running_extreme,
+    tangent=tangent__running_extreme,
+    tangent_origins=("ops/scans/derivatives.yaml:52",),
+)
+OP__running_extreme = Operator(
     "opgrad",
-    "_running_extreme_at(Tensor input, int dim, bool largest) -> Tensor",
+    "_running_extreme(Tensor input, int dim, bool largest) -> (Tensor values, Tensor indices)",
     "ops/scans/ops.yaml:55",
-    op__running_extreme_at,
+    op__running_extreme,
     family="along",
+    derivative=DERIVATIVE__running_extreme,
     batch=_batching.along,
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__running_extreme_at, "ops/scans/ops.yaml:58", on_payloads=True),
-        "CUDA": Kernel(kernel__running_extreme_at, "ops/scans/ops.yaml:58", on_payloads=True),
+        "CPU": Kernel(kernel__running_extreme, "ops/scans/ops.yaml:59", on_payloads=True),
+        "CUDA": Kernel(kernel__running_extreme, "ops/scans/ops.yaml:59", on_payloads=True),
         "Meta": Kernel(None, "ops/scans/ops.yaml:55"),
     },
 )
 
 
-# ops/scans/ops.yaml:60, cummax
+# ops/scans/ops.yaml:61, cummax
 
 
 @_named("cummax", "opgrad_ops")
@@ -764,14 +802,13 @@ def op_cummax(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tens
 
 def composite_cummax(input, dim):
     # ops/scans/ops.yaml:64: composite
-    indices = op__running_extreme_at(input, dim, True)
-    return (topic_gathering.op__gather(input, dim, indices), indices)
+    return op__running_extreme(input, dim, True)
 
 
 OP_cummax = Operator(
     "opgrad",
     "cummax(Tensor input, int dim) -> (Tensor values, Tensor indices)",
-    "ops/scans/ops.yaml:60",
+    "ops/scans/ops.yaml:61",
     op_cummax,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cummax, "ops/scans/ops.yaml:64"),
@@ -779,7 +816,7 @@ OP_cummax = Operator(
 )
 
 
-# ops/scans/ops.yaml:67, cummin
+# ops/scans/ops.yaml:66, cummin
 
 
 @_named("cummin", "opgrad_ops")
@@ -800,17 +837,16 @@ def op_cummin(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tens
 
 
 def composite_cummin(input, dim):
-    # ops/scans/ops.yaml:71: composite
-    indices = op__running_extreme_at(input, dim, False)
-    return (topic_gathering.op__gather(input, dim, indices), indices)
+    # ops/scans/ops.yaml:69: composite
+    return op__running_extreme(input, dim, False)
 
 
 OP_cummin = Operator(
     "opgrad",
     "cummin(Tensor input, int dim) -> (Tensor values, Tensor indices)",
-    "ops/scans/ops.yaml:67",
+    "ops/scans/ops.yaml:66",
     op_cummin,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cummin, "ops/scans/ops.yaml:71"),
+        "CompositeImplicitAutograd": Kernel(composite_cummin, "ops/scans/ops.yaml:69"),
     },
 )

@@ -210,11 +210,11 @@ def op_searchsorted(
 
 def composite_searchsorted(sorted_sequence, input, out_int32, right, side, sorter):
     # ops/searching/ops.yaml:51: composite
-    rows = (
-        sorted_sequence
-        if sorter is None
-        else topic_gathering.op__gather(sorted_sequence, -1, sorter)
-    )
+    rows = sorted_sequence
+    if sorter is not None:
+        rows = topic_gathering.op__gather(
+            rows, -1, topic_selecting.op__in_range(sorter, rows.shape[-1], "sorter")
+        )
     common = promotion.dtype_of_numbers((topic_views.op_flatten(rows), input))
     found = op__search(rows.to(common), input.to(common), right or side == "right")
     return found.int() if out_int32 else found
@@ -239,7 +239,7 @@ OP_searchsorted = Operator(
 )
 
 
-# ops/searching/ops.yaml:62, searchsorted.scalar
+# ops/searching/ops.yaml:64, searchsorted.scalar
 
 
 @_named("searchsorted", "opgrad_ops")
@@ -288,7 +288,7 @@ def op_searchsorted_scalar(
 
 
 def composite_searchsorted_scalar(sorted_sequence, input, out_int32, right, side, sorter):
-    # ops/searching/ops.yaml:67: composite
+    # ops/searching/ops.yaml:69: composite
     value = helper_compared_with(input, sorted_sequence)
     return overloads_searchsorted(
         sorted_sequence, value, out_int32=out_int32, right=right, side=side, sorter=sorter
@@ -298,7 +298,7 @@ def composite_searchsorted_scalar(sorted_sequence, input, out_int32, right, side
 OP_searchsorted_scalar = Operator(
     "opgrad",
     "searchsorted.scalar(Tensor sorted_sequence, Scalar input, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None) -> Tensor",
-    "ops/searching/ops.yaml:62",
+    "ops/searching/ops.yaml:64",
     op_searchsorted_scalar,
     call=lambda sorted_sequence,
     input,
@@ -310,13 +310,13 @@ OP_searchsorted_scalar = Operator(
     ),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_searchsorted_scalar, "ops/searching/ops.yaml:67"
+            composite_searchsorted_scalar, "ops/searching/ops.yaml:69"
         ),
     },
 )
 
 
-# ops/searching/ops.yaml:72, bucketize
+# ops/searching/ops.yaml:74, bucketize
 
 
 @_named("bucketize", "opgrad_ops")
@@ -343,7 +343,7 @@ def op_bucketize(
             out,
             op_bucketize(input, boundaries, out_int32=out_int32, right=right)
         )
-    # ops/searching/ops.yaml:76: boundaries.ndim == 1
+    # ops/searching/ops.yaml:78: boundaries.ndim == 1
     if not boundaries._data.ndim == 1:
         raise OP_bucketize.refusal(
             "the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape))
@@ -357,26 +357,26 @@ def op_bucketize(
 
 
 def composite_bucketize(input, boundaries, out_int32, right):
-    # ops/searching/ops.yaml:77: composite
+    # ops/searching/ops.yaml:79: composite
     return overloads_searchsorted(boundaries, input, out_int32=out_int32, right=right)
 
 
 OP_bucketize = Operator(
     "opgrad",
     "bucketize(Tensor input, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor",
-    "ops/searching/ops.yaml:72",
+    "ops/searching/ops.yaml:74",
     op_bucketize,
     call=lambda input,
     boundaries,
     out_int32,
     right: op_bucketize(input, boundaries, out_int32=out_int32, right=right),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bucketize, "ops/searching/ops.yaml:77"),
+        "CompositeImplicitAutograd": Kernel(composite_bucketize, "ops/searching/ops.yaml:79"),
     },
 )
 
 
-# ops/searching/ops.yaml:83, bucketize.scalar
+# ops/searching/ops.yaml:85, bucketize.scalar
 
 
 @_named("bucketize", "opgrad_ops")
@@ -396,7 +396,7 @@ def op_bucketize_scalar(
         out_int32 = OP_bucketize_scalar.convert("out_int32", out_int32)
     if _type(right) is not bool:
         right = OP_bucketize_scalar.convert("right", right)
-    # ops/searching/ops.yaml:76: boundaries.ndim == 1
+    # ops/searching/ops.yaml:78: boundaries.ndim == 1
     if not boundaries._data.ndim == 1:
         raise OP_bucketize_scalar.refusal(
             "the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape))
@@ -410,14 +410,14 @@ def op_bucketize_scalar(
 
 
 def composite_bucketize_scalar(input, boundaries, out_int32, right):
-    # ops/searching/ops.yaml:77: composite
+    # ops/searching/ops.yaml:79: composite
     return overloads_searchsorted(boundaries, input, out_int32=out_int32, right=right)
 
 
 OP_bucketize_scalar = Operator(
     "opgrad",
     "bucketize.scalar(Scalar input, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor",
-    "ops/searching/ops.yaml:83",
+    "ops/searching/ops.yaml:85",
     op_bucketize_scalar,
     call=lambda input,
     boundaries,
@@ -425,13 +425,13 @@ OP_bucketize_scalar = Operator(
     right: op_bucketize_scalar(input, boundaries, out_int32=out_int32, right=right),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_bucketize_scalar, "ops/searching/ops.yaml:77"
+            composite_bucketize_scalar, "ops/searching/ops.yaml:79"
         ),
     },
 )
 
 
-# ops/searching/ops.yaml:92, isin
+# ops/searching/ops.yaml:94, isin
 
 
 @_named("isin", "opgrad_ops")
@@ -489,12 +489,12 @@ def op_isin(
 
 
 def kernel_isin(xp, elements, test_elements, assume_unique, invert):
-    # ops/searching/ops.yaml:98: kernel
+    # ops/searching/ops.yaml:100: kernel
     return xp.isin(elements, test_elements, invert=invert)
 
 
 def shape_isin(elements, test_elements, assume_unique, invert):
-    # ops/searching/ops.yaml:97: elements.shape
+    # ops/searching/ops.yaml:99: elements.shape
     return elements.shape
 
 
@@ -503,7 +503,7 @@ def batch_isin(_level, _op, _args, _shape):
     elements = _level.stacked(elements)
     test_elements_batched = _level.owns(test_elements)
     [test_elements] = _level.below([test_elements])
-    # ops/searching/ops.yaml:99: batch
+    # ops/searching/ops.yaml:101: batch
     return (
         NotImplemented
         if test_elements_batched
@@ -514,7 +514,7 @@ def batch_isin(_level, _op, _args, _shape):
 OP_isin = Operator(
     "opgrad",
     "isin(Tensor elements, Tensor test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor",
-    "ops/searching/ops.yaml:92",
+    "ops/searching/ops.yaml:94",
     op_isin,
     call=lambda elements,
     test_elements,
@@ -526,14 +526,14 @@ OP_isin = Operator(
     refuse=("bool",),
     compares=True,
     kernels={
-        "CPU": Kernel(kernel_isin, "ops/searching/ops.yaml:98", on_payloads=True),
-        "CUDA": Kernel(kernel_isin, "ops/searching/ops.yaml:98", on_payloads=True),
-        "Meta": Kernel(None, "ops/searching/ops.yaml:92"),
+        "CPU": Kernel(kernel_isin, "ops/searching/ops.yaml:100", on_payloads=True),
+        "CUDA": Kernel(kernel_isin, "ops/searching/ops.yaml:100", on_payloads=True),
+        "Meta": Kernel(None, "ops/searching/ops.yaml:94"),
     },
 )
 
 
-# ops/searching/ops.yaml:104, isin.scalar
+# ops/searching/ops.yaml:106, isin.scalar
 
 
 @_named("isin", "opgrad_ops")
@@ -564,7 +564,7 @@ def op_isin_scalar(
 
 
 def composite_isin_scalar(element, test_elements, assume_unique, invert):
-    # ops/searching/ops.yaml:107: composite
+    # ops/searching/ops.yaml:109: composite
     return overloads_isin(
         helper_compared_with(element, test_elements), test_elements, invert=invert
     )
@@ -573,19 +573,19 @@ def composite_isin_scalar(element, test_elements, assume_unique, invert):
 OP_isin_scalar = Operator(
     "opgrad",
     "isin.scalar(Scalar element, Tensor test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor",
-    "ops/searching/ops.yaml:104",
+    "ops/searching/ops.yaml:106",
     op_isin_scalar,
     call=lambda element,
     test_elements,
     assume_unique,
     invert: op_isin_scalar(element, test_elements, assume_unique=assume_unique, invert=invert),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_isin_scalar, "ops/searching/ops.yaml:107"),
+        "CompositeImplicitAutograd": Kernel(composite_isin_scalar, "ops/searching/ops.yaml:109"),
     },
 )
 
 
-# ops/searching/ops.yaml:112, isin.test_scalar
+# ops/searching/ops.yaml:114, isin.test_scalar
 
 
 @_named("isin", "opgrad_ops")
@@ -616,14 +616,14 @@ def op_isin_test_scalar(
 
 
 def composite_isin_test_scalar(elements, test_element, assume_unique, invert):
-    # ops/searching/ops.yaml:115: composite
+    # ops/searching/ops.yaml:117: composite
     return elements != test_element if invert else elements == test_element
 
 
 OP_isin_test_scalar = Operator(
     "opgrad",
     "isin.test_scalar(Tensor elements, Scalar test_element, *, bool assume_unique=False, bool invert=False) -> Tensor",
-    "ops/searching/ops.yaml:112",
+    "ops/searching/ops.yaml:114",
     op_isin_test_scalar,
     call=lambda elements,
     test_element,
@@ -631,13 +631,13 @@ OP_isin_test_scalar = Operator(
     invert: op_isin_test_scalar(elements, test_element, assume_unique=assume_unique, invert=invert),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_isin_test_scalar, "ops/searching/ops.yaml:115"
+            composite_isin_test_scalar, "ops/searching/ops.yaml:117"
         ),
     },
 )
 
 
-# ops/searching/ops.yaml:120, _distinct
+# ops/searching/ops.yaml:122, _distinct
 
 
 @_named("_distinct", "opgrad_ops")
@@ -663,25 +663,25 @@ def op__distinct(
 
 
 def kernel__distinct(xp, rows, consecutive, grouped, counted):
-    # ops/searching/ops.yaml:124: kernel
+    # ops/searching/ops.yaml:126: kernel
     return ordering.distinct(xp, rows, consecutive, grouped, counted)
 
 
 OP__distinct = Operator(
     "opgrad",
     "_distinct(Tensor rows, bool consecutive, bool grouped, bool counted) -> (Tensor members, Tensor groups, Tensor counts)",
-    "ops/searching/ops.yaml:120",
+    "ops/searching/ops.yaml:122",
     op__distinct,
     promoted=("rows",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__distinct, "ops/searching/ops.yaml:124", on_payloads=True),
-        "CUDA": Kernel(kernel__distinct, "ops/searching/ops.yaml:124", on_payloads=True),
+        "CPU": Kernel(kernel__distinct, "ops/searching/ops.yaml:126", on_payloads=True),
+        "CUDA": Kernel(kernel__distinct, "ops/searching/ops.yaml:126", on_payloads=True),
     },
 )
 
 
-# ops/searching/ops.yaml:127, unique
+# ops/searching/ops.yaml:129, unique
 
 
 @_named("unique", "opgrad_ops")
@@ -718,22 +718,22 @@ def op_unique(
 
 
 def composite_unique(input, sorted, return_inverse, return_counts, dim):
-    # ops/searching/ops.yaml:134: composite
+    # ops/searching/ops.yaml:136: composite
     return helper_distinct_of(input, dim, False, return_inverse, return_counts)
 
 
 OP_unique = Operator(
     "opgrad",
     "unique(Tensor input, bool sorted=True, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
-    "ops/searching/ops.yaml:127",
+    "ops/searching/ops.yaml:129",
     op_unique,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unique, "ops/searching/ops.yaml:134"),
+        "CompositeImplicitAutograd": Kernel(composite_unique, "ops/searching/ops.yaml:136"),
     },
 )
 
 
-# ops/searching/ops.yaml:142, unique_consecutive
+# ops/searching/ops.yaml:144, unique_consecutive
 
 
 @_named("unique_consecutive", "opgrad_ops")
@@ -769,18 +769,18 @@ def op_unique_consecutive(
 
 
 def composite_unique_consecutive(input, return_inverse, return_counts, dim):
-    # ops/searching/ops.yaml:147: composite
+    # ops/searching/ops.yaml:149: composite
     return helper_distinct_of(input, dim, True, return_inverse, return_counts)
 
 
 OP_unique_consecutive = Operator(
     "opgrad",
     "unique_consecutive(Tensor input, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
-    "ops/searching/ops.yaml:142",
+    "ops/searching/ops.yaml:144",
     op_unique_consecutive,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_unique_consecutive, "ops/searching/ops.yaml:147"
+            composite_unique_consecutive, "ops/searching/ops.yaml:149"
         ),
     },
 )

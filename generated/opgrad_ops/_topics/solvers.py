@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.support import (
+    BOOL,
     CPU,
     Derivative,
     INT64,
@@ -34,10 +35,8 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
-topic_extremes = LazyModule(globals(), "topic_extremes", ".extremes")
+topic_determinants = LazyModule(globals(), "topic_determinants", ".determinants")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
-topic_factorisations = LazyModule(globals(), "topic_factorisations", ".factorisations")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_products = LazyModule(globals(), "topic_products", ".products")
 topic_triangles = LazyModule(globals(), "topic_triangles", ".triangles")
@@ -60,23 +59,8 @@ def helper_identity_like(matrix, rows, columns):
     return topic_factories.op_eye(rows, columns, dtype=matrix.dtype, device=matrix.device)
 
 
-def helper_vanishing_pivot(A, inverted):
-    # ops/solvers/ops.yaml:10: vanishing_pivot
-    if not A.shape[-1]:
-        return topic_factories.op_zeros(A.shape[:-2], dtype=NAMED["int32"], device=A.device)
-    pivots = topic_views.op_diagonal(
-        topic_factorisations.op__lu_factor(A.detach(), True, False)[0], 0, -2, -1
-    )
-    singular = (
-        topic_logic.op_isnan(inverted[..., 0, 0]) & topic_logic.op_isfinite(A).flatten(-2).all(-1)
-    )
-    return topic_logic.op_where(
-        singular, topic_extremes.op_argmin(topic_arithmetic.op_abs(pivots), -1) + 1, 0
-    ).to(NAMED["int32"])
-
-
 def helper_solution(A, B):
-    # ops/solvers/ops.yaml:17: solution
+    # ops/solvers/ops.yaml:10: solution
     if (
         A.ndim == B.ndim == 2
         and A.shape[0] >= 64
@@ -87,7 +71,7 @@ def helper_solution(A, B):
     return op__solve(A, B)
 
 
-# ops/solvers/ops.yaml:23, _solve
+# ops/solvers/ops.yaml:16, _solve
 
 
 @_named("_solve", "opgrad_ops")
@@ -128,12 +112,12 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
 
 
 def kernel__solve(xp, A, B):
-    # ops/solvers/ops.yaml:26: kernel
+    # ops/solvers/ops.yaml:19: kernel
     return solvers.solve(xp, A, B)
 
 
 def shape__solve(A, B):
-    # ops/solvers/ops.yaml:25: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/solvers/ops.yaml:18: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve.pattern.match(A._data.shape, B._data.shape)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -178,7 +162,7 @@ DERIVATIVE__solve = Derivative(
 OP__solve = Operator(
     "opgrad",
     "_solve(Tensor A, Tensor B) -> Tensor",
-    "ops/solvers/ops.yaml:23",
+    "ops/solvers/ops.yaml:16",
     op__solve,
     derivative=DERIVATIVE__solve,
     batch=_batching.leading,
@@ -188,14 +172,14 @@ OP__solve = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__solve, "ops/solvers/ops.yaml:26", on_payloads=True),
-        "CUDA": Kernel(kernel__solve, "ops/solvers/ops.yaml:26", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:23"),
+        "CPU": Kernel(kernel__solve, "ops/solvers/ops.yaml:19", on_payloads=True),
+        "CUDA": Kernel(kernel__solve, "ops/solvers/ops.yaml:19", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:16"),
     },
 )
 
 
-# ops/solvers/ops.yaml:28, _factor_and_solve
+# ops/solvers/ops.yaml:21, _factor_and_solve
 
 
 @_named("_factor_and_solve", "opgrad_ops")
@@ -210,17 +194,17 @@ def op__factor_and_solve(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         _shape = shape__factor_and_solve(A, B)
     except Exception as _error:
         raise OP__factor_and_solve.blame(_error) from _error.__cause__
-    _dtype = (_dtype, NAMED["float64"].dtype, NAMED["int32"].dtype)
+    _dtype = (_dtype, _dtype, NAMED["int32"].dtype)
     return _dispatch(OP__factor_and_solve, (A, B), _shape, _dtype)
 
 
 def kernel__factor_and_solve(xp, A, B):
-    # ops/solvers/ops.yaml:31: kernel
-    return solvers.factor_and_solve(xp, A, B)
+    # ops/solvers/ops.yaml:24: kernel
+    return solvers.factor_and_solve(A, B)
 
 
 def shape__factor_and_solve(A, B):
-    # ops/solvers/ops.yaml:30: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
+    # ops/solvers/ops.yaml:23: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
     _leading, _lengths = OP__factor_and_solve.pattern.match(A._data.shape, B._data.shape)
     return (
         (*_leading, _lengths["n"], _lengths["k"]),
@@ -268,7 +252,7 @@ DERIVATIVE__factor_and_solve = Derivative(
 OP__factor_and_solve = Operator(
     "opgrad",
     "_factor_and_solve(Tensor A, Tensor B) -> (Tensor X, Tensor LU, Tensor pivots)",
-    "ops/solvers/ops.yaml:28",
+    "ops/solvers/ops.yaml:21",
     op__factor_and_solve,
     derivative=DERIVATIVE__factor_and_solve,
     batch=_batching.leading,
@@ -277,14 +261,13 @@ OP__factor_and_solve = Operator(
     dtype="inexact",
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__factor_and_solve, "ops/solvers/ops.yaml:31", on_payloads=True),
-        "CUDA": Kernel(kernel__factor_and_solve, "ops/solvers/ops.yaml:31", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:28"),
+        "CPU": Kernel(kernel__factor_and_solve, "ops/solvers/ops.yaml:24", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:21"),
     },
 )
 
 
-# ops/solvers/ops.yaml:33, _solve_transposed
+# ops/solvers/ops.yaml:26, _solve_transposed
 
 
 @_named("_solve_transposed", "opgrad_ops")
@@ -334,17 +317,17 @@ def op__solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Te
 
 
 def kernel__solve_transposed(xp, A, B, LU, pivots):
-    # ops/solvers/ops.yaml:36: kernel
-    return solvers.solve_transposed(xp, LU, pivots, B)
+    # ops/solvers/ops.yaml:29: kernel
+    return solvers.solve_factored(LU, pivots, B, True)
 
 
 def composite__solve_transposed(A, B, LU, pivots):
-    # ops/solvers/ops.yaml:37: composite
+    # ops/solvers/ops.yaml:30: composite
     return op__solve(A.mT, B)
 
 
 def shape__solve_transposed(A, B, LU, pivots):
-    # ops/solvers/ops.yaml:35: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
+    # ops/solvers/ops.yaml:28: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
     _leading, _lengths = OP__solve_transposed.pattern.match(
         A._data.shape, B._data.shape, LU._data.shape, pivots._data.shape
     )
@@ -354,7 +337,7 @@ def shape__solve_transposed(A, B, LU, pivots):
 OP__solve_transposed = Operator(
     "opgrad",
     "_solve_transposed(Tensor A, Tensor B, Tensor LU, Tensor pivots) -> Tensor",
-    "ops/solvers/ops.yaml:33",
+    "ops/solvers/ops.yaml:26",
     op__solve_transposed,
     fused=True,
     batch=_batching.leading,
@@ -370,15 +353,14 @@ OP__solve_transposed = Operator(
     promoted=("A", "B"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__solve_transposed, "ops/solvers/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel__solve_transposed, "ops/solvers/ops.yaml:36", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__solve_transposed, "ops/solvers/ops.yaml:37"),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:33"),
+        "CPU": Kernel(kernel__solve_transposed, "ops/solvers/ops.yaml:29", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(composite__solve_transposed, "ops/solvers/ops.yaml:30"),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:26"),
     },
 )
 
 
-# ops/solvers/ops.yaml:39, linalg.solve
+# ops/solvers/ops.yaml:32, linalg.solve
 
 
 @_named("linalg.solve", "opgrad_ops")
@@ -401,7 +383,7 @@ def op_linalg_solve(A: Tensor, B: Tensor, *, left: bool = True, out: Any = None)
 
 
 def composite_linalg_solve(A, B, left):
-    # ops/solvers/ops.yaml:45: composite
+    # ops/solvers/ops.yaml:38: composite
     if B._data.ndim != 1 and B._data.shape != A._data.shape[:-1]:
         return helper_solution(A, B) if left else helper_solution(A.mT, B.mT).mT
     if not left:
@@ -412,16 +394,16 @@ def composite_linalg_solve(A, B, left):
 OP_linalg_solve = Operator(
     "opgrad",
     "linalg.solve(Tensor A, Tensor B, *, bool left=True) -> Tensor",
-    "ops/solvers/ops.yaml:39",
+    "ops/solvers/ops.yaml:32",
     op_linalg_solve,
     call=lambda A, B, left: op_linalg_solve(A, B, left=left),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_solve, "ops/solvers/ops.yaml:45"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_solve, "ops/solvers/ops.yaml:38"),
     },
 )
 
 
-# ops/solvers/ops.yaml:57, _inverse
+# ops/solvers/ops.yaml:50, _inverse
 
 
 @_named("_inverse", "opgrad_ops")
@@ -463,12 +445,12 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
 
 
 def kernel__inverse(xp, A, strict):
-    # ops/solvers/ops.yaml:61: kernel
+    # ops/solvers/ops.yaml:54: kernel
     return solvers.inverse(xp, A, strict)
 
 
 def shape__inverse(A, strict):
-    # ops/solvers/ops.yaml:60: (..., n, n) -> (..., n, n)
+    # ops/solvers/ops.yaml:53: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__inverse.pattern.match(A._data.shape)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -515,7 +497,7 @@ DERIVATIVE__inverse = Derivative(
 OP__inverse = Operator(
     "opgrad",
     "_inverse(Tensor A, bool strict) -> Tensor",
-    "ops/solvers/ops.yaml:57",
+    "ops/solvers/ops.yaml:50",
     op__inverse,
     derivative=DERIVATIVE__inverse,
     batch=_batching.leading,
@@ -525,14 +507,14 @@ OP__inverse = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__inverse, "ops/solvers/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel__inverse, "ops/solvers/ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:57"),
+        "CPU": Kernel(kernel__inverse, "ops/solvers/ops.yaml:54", on_payloads=True),
+        "CUDA": Kernel(kernel__inverse, "ops/solvers/ops.yaml:54", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:50"),
     },
 )
 
 
-# ops/solvers/ops.yaml:63, linalg.inv
+# ops/solvers/ops.yaml:56, linalg.inv
 
 
 @_named("linalg.inv", "opgrad_ops")
@@ -551,17 +533,86 @@ def op_linalg_inv(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_inv(A):
-    # ops/solvers/ops.yaml:66: composite
+    # ops/solvers/ops.yaml:59: composite
     return op__inverse(A, True)
 
 
 OP_linalg_inv = Operator(
     "opgrad",
     "linalg.inv(Tensor A) -> Tensor",
-    "ops/solvers/ops.yaml:63",
+    "ops/solvers/ops.yaml:56",
     op_linalg_inv,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/solvers/ops.yaml:66"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/solvers/ops.yaml:59"),
+    },
+)
+
+
+# ops/solvers/ops.yaml:64, _vanishing_pivot
+
+
+@_named("_vanishing_pivot", "opgrad_ops")
+def op__vanishing_pivot(A: Tensor, singular: Tensor) -> Tensor:
+    """The `info` of matrices, of which some are already known to be singular."""
+    if not isinstance(singular, Tensor):
+        singular = OP__vanishing_pivot.convert("singular", singular)
+    if not (
+        isinstance(A, Tensor)
+        and (_dtype := A._data.dtype) in OP__vanishing_pivot.dtypes
+    ):
+        _dtype, A = OP__vanishing_pivot.promote(A)
+    if singular._data.dtype is not BOOL:
+        OP__vanishing_pivot.require("singular", singular, "bool")
+    try:
+        _shape = shape__vanishing_pivot(A, singular)
+    except Exception as _error:
+        raise OP__vanishing_pivot.blame(_error) from _error.__cause__
+    _dtype = NAMED["int32"].dtype
+    if A._gate.key or singular._gate.key or OP__vanishing_pivot.detour:
+        return _dispatch(OP__vanishing_pivot, (A, singular), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__vanishing_pivot, np, *OP__vanishing_pivot.payloads(np, (A, singular))
+        )
+    except Exception as _error:
+        raise OP__vanishing_pivot.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data and result is not singular._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__vanishing_pivot.conform(result, _shape, _dtype, (A, singular)))
+    return _out
+
+
+def kernel__vanishing_pivot(xp, A, singular):
+    # ops/solvers/ops.yaml:69: kernel
+    return solvers.vanishing_pivot(xp, A, singular)
+
+
+def shape__vanishing_pivot(A, singular):
+    # ops/solvers/ops.yaml:68: (..., n, n), (...) -> (...)
+    _leading, _lengths = OP__vanishing_pivot.pattern.match(A._data.shape, singular._data.shape)
+    return (*_leading,)
+
+
+OP__vanishing_pivot = Operator(
+    "opgrad",
+    "_vanishing_pivot(Tensor A, Tensor singular) -> Tensor",
+    "ops/solvers/ops.yaml:64",
+    op__vanishing_pivot,
+    batch=_batching.leading,
+    pattern=Pattern({"A": ("...", "n", "n"), "singular": ("...",)}, (0,)),
+    promoted=("A",),
+    dtype="inexact",
+    complex=True,
+    refuse=("float16",),
+    kernels={
+        "CPU": Kernel(kernel__vanishing_pivot, "ops/solvers/ops.yaml:69", on_payloads=True),
+        "CUDA": Kernel(kernel__vanishing_pivot, "ops/solvers/ops.yaml:69", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:64"),
     },
 )
 
@@ -596,7 +647,10 @@ def op_linalg_inv_ex(
 def composite_linalg_inv_ex(A, check_errors):
     # ops/solvers/ops.yaml:77: composite
     inverted = op__inverse(A, check_errors)
-    return (inverted, helper_vanishing_pivot(A, inverted))
+    return (
+        inverted,
+        op__vanishing_pivot(A, topic_logic.op_isnan(inverted[..., :1, :1]).flatten(-2).any(-1))
+    )
 
 
 OP_linalg_inv_ex = Operator(
@@ -611,7 +665,7 @@ OP_linalg_inv_ex = Operator(
 )
 
 
-# ops/solvers/ops.yaml:84, linalg.solve_ex
+# ops/solvers/ops.yaml:85, linalg.solve_ex
 
 
 @_named("linalg.solve_ex", "opgrad_ops")
@@ -647,8 +701,11 @@ def op_linalg_solve_ex(
 
 
 def composite_linalg_solve_ex(A, B, left, check_errors):
-    # ops/solvers/ops.yaml:89: composite
-    info = op_linalg_inv_ex(A.detach() if left else A.detach().mT, check_errors=check_errors)[1]
+    # ops/solvers/ops.yaml:90: composite
+    system = A.detach() if left else A.detach().mT
+    info = op__vanishing_pivot(system, topic_determinants.op_linalg_slogdet(system)[0] == 0)
+    if check_errors:
+        return (op_linalg_solve(A, B, left=left), info)
     singular = (info != 0)[..., None, None]
     solved = op_linalg_solve(
         topic_logic.op_where(singular, helper_identity_like(A, *A._data.shape[-2:]), A),
@@ -665,19 +722,19 @@ def composite_linalg_solve_ex(A, B, left, check_errors):
 OP_linalg_solve_ex = Operator(
     "opgrad",
     "linalg.solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor info)",
-    "ops/solvers/ops.yaml:84",
+    "ops/solvers/ops.yaml:85",
     op_linalg_solve_ex,
     call=lambda A,
     B,
     left,
     check_errors: op_linalg_solve_ex(A, B, left=left, check_errors=check_errors),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_solve_ex, "ops/solvers/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_solve_ex, "ops/solvers/ops.yaml:90"),
     },
 )
 
 
-# ops/solvers/ops.yaml:103, inverse
+# ops/solvers/ops.yaml:107, inverse
 
 
 @_named("inverse", "opgrad_ops")
@@ -696,22 +753,22 @@ def op_inverse(input: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_inverse(input):
-    # ops/solvers/ops.yaml:106: composite
+    # ops/solvers/ops.yaml:110: composite
     return op__inverse(input, True)
 
 
 OP_inverse = Operator(
     "opgrad",
     "inverse(Tensor input) -> Tensor",
-    "ops/solvers/ops.yaml:103",
+    "ops/solvers/ops.yaml:107",
     op_inverse,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/solvers/ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/solvers/ops.yaml:110"),
     },
 )
 
 
-# ops/solvers/ops.yaml:110, _solve_triangular
+# ops/solvers/ops.yaml:114, _solve_triangular
 
 
 @_named("_solve_triangular", "opgrad_ops")
@@ -760,12 +817,12 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
 
 
 def kernel__solve_triangular(xp, A, B, upper, unit):
-    # ops/solvers/ops.yaml:113: kernel
+    # ops/solvers/ops.yaml:117: kernel
     return solvers.solve_triangular(xp, A, B, upper, unit)
 
 
 def shape__solve_triangular(A, B, upper, unit):
-    # ops/solvers/ops.yaml:112: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/solvers/ops.yaml:116: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve_triangular.pattern.match(A._data.shape, B._data.shape)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -815,7 +872,7 @@ DERIVATIVE__solve_triangular = Derivative(
 OP__solve_triangular = Operator(
     "opgrad",
     "_solve_triangular(Tensor A, Tensor B, bool upper, bool unit) -> Tensor",
-    "ops/solvers/ops.yaml:110",
+    "ops/solvers/ops.yaml:114",
     op__solve_triangular,
     derivative=DERIVATIVE__solve_triangular,
     batch=_batching.leading,
@@ -825,14 +882,14 @@ OP__solve_triangular = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:113", on_payloads=True),
-        "CUDA": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:113", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:110"),
+        "CPU": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:117", on_payloads=True),
+        "CUDA": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:117", on_payloads=True),
+        "Meta": Kernel(None, "ops/solvers/ops.yaml:114"),
     },
 )
 
 
-# ops/solvers/ops.yaml:116, linalg.solve_triangular
+# ops/solvers/ops.yaml:120, linalg.solve_triangular
 
 
 @_named("linalg.solve_triangular", "opgrad_ops")
@@ -871,7 +928,7 @@ def op_linalg_solve_triangular(
 
 
 def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
-    # ops/solvers/ops.yaml:123: composite
+    # ops/solvers/ops.yaml:127: composite
     if left:
         return op__solve_triangular(A, B, upper, unitriangular)
     return op__solve_triangular(A.mT, B.mT, not upper, unitriangular).mT
@@ -880,7 +937,7 @@ def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
 OP_linalg_solve_triangular = Operator(
     "opgrad",
     "linalg.solve_triangular(Tensor A, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor",
-    "ops/solvers/ops.yaml:116",
+    "ops/solvers/ops.yaml:120",
     op_linalg_solve_triangular,
     call=lambda A,
     B,
@@ -891,13 +948,13 @@ OP_linalg_solve_triangular = Operator(
     ),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_solve_triangular, "ops/solvers/ops.yaml:123"
+            composite_linalg_solve_triangular, "ops/solvers/ops.yaml:127"
         ),
     },
 )
 
 
-# ops/solvers/ops.yaml:137, cholesky_solve
+# ops/solvers/ops.yaml:141, cholesky_solve
 
 
 @_named("cholesky_solve", "opgrad_ops")
@@ -926,7 +983,7 @@ def op_cholesky_solve(
 
 
 def composite_cholesky_solve(input, input2, upper):
-    # ops/solvers/ops.yaml:141: composite
+    # ops/solvers/ops.yaml:145: composite
     lower = input2.mH if upper else input2
     return op__solve_triangular(
         lower.mH, op__solve_triangular(lower, input, False, False), True, False
@@ -936,15 +993,15 @@ def composite_cholesky_solve(input, input2, upper):
 OP_cholesky_solve = Operator(
     "opgrad",
     "cholesky_solve(Tensor input, Tensor input2, bool upper=False) -> Tensor",
-    "ops/solvers/ops.yaml:137",
+    "ops/solvers/ops.yaml:141",
     op_cholesky_solve,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cholesky_solve, "ops/solvers/ops.yaml:141"),
+        "CompositeImplicitAutograd": Kernel(composite_cholesky_solve, "ops/solvers/ops.yaml:145"),
     },
 )
 
 
-# ops/solvers/ops.yaml:148, cholesky_inverse
+# ops/solvers/ops.yaml:152, cholesky_inverse
 
 
 @_named("cholesky_inverse", "opgrad_ops")
@@ -956,7 +1013,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
         upper = OP_cholesky_inverse.convert("upper", upper)
     if out is not None:
         return _write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
-    # ops/solvers/ops.yaml:152: input.ndim >= 2
+    # ops/solvers/ops.yaml:156: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_cholesky_inverse.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(input.shape))
@@ -970,7 +1027,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
 
 
 def composite_cholesky_inverse(input, upper):
-    # ops/solvers/ops.yaml:154: composite
+    # ops/solvers/ops.yaml:158: composite
     lower = input.mH if upper else input
     half = op__solve_triangular(
         lower, helper_identity_like(input, *input._data.shape[-2:]), False, False
@@ -981,15 +1038,15 @@ def composite_cholesky_inverse(input, upper):
 OP_cholesky_inverse = Operator(
     "opgrad",
     "cholesky_inverse(Tensor input, bool upper=False) -> Tensor",
-    "ops/solvers/ops.yaml:148",
+    "ops/solvers/ops.yaml:152",
     op_cholesky_inverse,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cholesky_inverse, "ops/solvers/ops.yaml:154"),
+        "CompositeImplicitAutograd": Kernel(composite_cholesky_inverse, "ops/solvers/ops.yaml:158"),
     },
 )
 
 
-# ops/solvers/ops.yaml:162, linalg.tensorinv
+# ops/solvers/ops.yaml:166, linalg.tensorinv
 
 
 @_named("linalg.tensorinv", "opgrad_ops")
@@ -1001,10 +1058,10 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
         ind = OP_linalg_tensorinv.convert("ind", ind)
     if out is not None:
         return _write_out(OP_linalg_tensorinv.name, out, op_linalg_tensorinv(A, ind))
-    # ops/solvers/ops.yaml:166: ind > 0
+    # ops/solvers/ops.yaml:170: ind > 0
     if not ind > 0:
         raise OP_linalg_tensorinv.refusal("`ind` must be positive, got {}".format(ind))
-    # ops/solvers/ops.yaml:167: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
+    # ops/solvers/ops.yaml:171: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
     if not math.prod(A._data.shape[:ind]) == math.prod(A._data.shape[ind:]):
         raise OP_linalg_tensorinv.refusal(
             "the shape {} must hold as many elements before dimension {} as from there on".format(
@@ -1020,7 +1077,7 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_tensorinv(A, ind):
-    # ops/solvers/ops.yaml:170: composite
+    # ops/solvers/ops.yaml:174: composite
     size = math.prod(A._data.shape[:ind])
     return topic_views.op_reshape(
         op__inverse(topic_views.op_reshape(A, (size, size)), True),
@@ -1031,15 +1088,15 @@ def composite_linalg_tensorinv(A, ind):
 OP_linalg_tensorinv = Operator(
     "opgrad",
     "linalg.tensorinv(Tensor A, int ind=2) -> Tensor",
-    "ops/solvers/ops.yaml:162",
+    "ops/solvers/ops.yaml:166",
     op_linalg_tensorinv,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_tensorinv, "ops/solvers/ops.yaml:170"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_tensorinv, "ops/solvers/ops.yaml:174"),
     },
 )
 
 
-# ops/solvers/ops.yaml:176, linalg.tensorsolve
+# ops/solvers/ops.yaml:180, linalg.tensorsolve
 
 
 @_named("linalg.tensorsolve", "opgrad_ops")
@@ -1068,7 +1125,7 @@ def op_linalg_tensorsolve(
 
 
 def composite_linalg_tensorsolve(A, B, dims):
-    # ops/solvers/ops.yaml:180: composite
+    # ops/solvers/ops.yaml:184: composite
     moved = (
         topic_views.op_movedim(A, dims, range(A._data.ndim - len(dims), A._data.ndim))
         if dims
@@ -1088,11 +1145,11 @@ def composite_linalg_tensorsolve(A, B, dims):
 OP_linalg_tensorsolve = Operator(
     "opgrad",
     "linalg.tensorsolve(Tensor A, Tensor B, int[]? dims=None) -> Tensor",
-    "ops/solvers/ops.yaml:176",
+    "ops/solvers/ops.yaml:180",
     op_linalg_tensorsolve,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_tensorsolve, "ops/solvers/ops.yaml:180"
+            composite_linalg_tensorsolve, "ops/solvers/ops.yaml:184"
         ),
     },
 )

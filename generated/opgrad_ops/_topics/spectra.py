@@ -222,7 +222,7 @@ def helper_eig_turn(values, vectors, grad):
 
 
 def helper_svd_vector_gradient(U, S, V, grad_U, grad_V):
-    # ops/spectra/derivatives.yaml:72: svd_vector_gradient
+    # ops/spectra/derivatives.yaml:74: svd_vector_gradient
     left, right = (helper_skew_part(U.mH @ grad_U), helper_skew_part(V.mH @ grad_V))
     used = helper_touched(grad_U) | helper_touched(grad_V)
     inner = (
@@ -541,21 +541,28 @@ def backward__eig(_grads, _edges, _saved):
     values, vectors = _saved
     grad_values, grad_vectors = _grads
     # ops/spectra/derivatives.yaml:65: let
-    turn = 0 if grad_vectors is None else helper_eig_turn(values, vectors, grad_vectors)
-    # ops/spectra/derivatives.yaml:66: dual_vectors(vectors).mH @ (turn +
-    #   diagonal_matrix(grad_values)) @ vectors.mH
+    dual = helper_dual_vectors(vectors).mH
+    # ops/spectra/derivatives.yaml:67: (dual * grad_values[..., None, :] if grad_vectors is None
+    #   else dual @ (eig_turn(values, vectors, grad_vectors) + diagonal_matrix(grad_values))) @
+    #   vectors.mH
     _A_grad = (
-        helper_dual_vectors(vectors).mH @ (turn + helper_diagonal_matrix(grad_values)) @ vectors.mH
+        (
+            dual * grad_values[..., None, :]
+            if grad_vectors is None
+            else dual
+            @ (helper_eig_turn(values, vectors, grad_vectors) + helper_diagonal_matrix(grad_values))
+        )
+        @ vectors.mH
     )
     return (_A_grad,)
 
 
 def tangent__eig(A, values, vectors, A_t):
-    # ops/spectra/derivatives.yaml:68: let
+    # ops/spectra/derivatives.yaml:70: let
     inner = helper_dual_vectors(vectors) @ A_t.to(vectors.dtype) @ vectors
-    # ops/spectra/derivatives.yaml:69: diagonal(inner, 0, -2, -1)
+    # ops/spectra/derivatives.yaml:71: diagonal(inner, 0, -2, -1)
     _values_t = topic_views.op_diagonal(inner, 0, -2, -1)
-    # ops/spectra/derivatives.yaml:70: keeping_length(vectors @ over_gaps(inner, values, True),
+    # ops/spectra/derivatives.yaml:72: keeping_length(vectors @ over_gaps(inner, values, True),
     #   vectors)
     _vectors_t = helper_keeping_length(vectors @ helper_over_gaps(inner, values, True), vectors)
     return _values_t, _vectors_t
@@ -563,7 +570,7 @@ def tangent__eig(A, values, vectors, A_t):
 
 DERIVATIVE__eig = Derivative(
     "ops/spectra/derivatives.yaml:63",
-    {"A": "ops/spectra/derivatives.yaml:66"},
+    {"A": "ops/spectra/derivatives.yaml:67"},
     results=(0, 1),
     saved=("values", "vectors"),
     save=save__eig,
@@ -571,7 +578,7 @@ DERIVATIVE__eig = Derivative(
     backward=backward__eig,
     absent_grads=(1,),
     tangent=tangent__eig,
-    tangent_origins=("ops/spectra/derivatives.yaml:69", "ops/spectra/derivatives.yaml:70"),
+    tangent_origins=("ops/spectra/derivatives.yaml:71", "ops/spectra/derivatives.yaml:72"),
 )
 OP__eig = Operator(
     "opgrad",
@@ -745,10 +752,10 @@ def save__svd(_edges, A, full, U, S, Vh, more_U, more_Vh):
 def backward__svd(_grads, _edges, _saved):
     U, S, Vh = _saved
     grad_U, grad_S, grad_Vh = _grads
-    # ops/spectra/derivatives.yaml:82: let
+    # ops/spectra/derivatives.yaml:84: let
     of_values = U * grad_S[..., None, :] @ Vh
     only_values = grad_U is None and grad_Vh is None
-    # ops/spectra/derivatives.yaml:85: of_values if only_values else of_values +
+    # ops/spectra/derivatives.yaml:87: of_values if only_values else of_values +
     #   svd_vector_gradient( U, S, Vh.mH, zeros_like(U) if grad_U is None else grad_U,
     #   (zeros_like(Vh) if grad_Vh is None else grad_Vh).mH)
     _A_grad = (
@@ -767,26 +774,26 @@ def backward__svd(_grads, _edges, _saved):
 
 
 def tangent__svd(A, full, U, S, Vh, more_U, more_Vh, A_t):
-    # ops/spectra/derivatives.yaml:90: let
+    # ops/spectra/derivatives.yaml:92: let
     moved = A_t @ Vh.mH
     inner = U.mH @ moved
     together, apart = (
         helper_over_gaps(topic_factorisations.helper_hermitian_part(inner), S, True),
         helper_over_sums(helper_skew_part(inner), S, True)
     )
-    # ops/spectra/derivatives.yaml:93: U @ (together + apart) + outside(moved, U, S, True)
+    # ops/spectra/derivatives.yaml:95: U @ (together + apart) + outside(moved, U, S, True)
     _U_t = U @ (together + apart) + helper_outside(moved, U, S, True)
-    # ops/spectra/derivatives.yaml:94: real(diagonal(inner, 0, -2, -1))
+    # ops/spectra/derivatives.yaml:96: real(diagonal(inner, 0, -2, -1))
     _S_t = topic_views.op_real(topic_views.op_diagonal(inner, 0, -2, -1))
-    # ops/spectra/derivatives.yaml:95: (Vh.mH @ (together - apart) + outside(A_t.mH @ U, Vh.mH, S,
+    # ops/spectra/derivatives.yaml:97: (Vh.mH @ (together - apart) + outside(A_t.mH @ U, Vh.mH, S,
     #   True)).mH
     _Vh_t = (Vh.mH @ (together - apart) + helper_outside(A_t.mH @ U, Vh.mH, S, True)).mH
     return _U_t, _S_t, _Vh_t
 
 
 DERIVATIVE__svd = Derivative(
-    "ops/spectra/derivatives.yaml:78",
-    {"A": "ops/spectra/derivatives.yaml:85"},
+    "ops/spectra/derivatives.yaml:80",
+    {"A": "ops/spectra/derivatives.yaml:87"},
     results=(0, 1, 2),
     saved=("U", "S", "Vh"),
     save=save__svd,
@@ -795,9 +802,9 @@ DERIVATIVE__svd = Derivative(
     absent_grads=(0, 2),
     tangent=tangent__svd,
     tangent_origins=(
-        "ops/spectra/derivatives.yaml:93",
-        "ops/spectra/derivatives.yaml:94",
-        "ops/spectra/derivatives.yaml:95"
+        "ops/spectra/derivatives.yaml:95",
+        "ops/spectra/derivatives.yaml:96",
+        "ops/spectra/derivatives.yaml:97"
     ),
 )
 OP__svd = Operator(

@@ -39,7 +39,7 @@ from opgrad_runtime.support import (
 topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
+triangles = LazyModule(globals(), "triangles", "opgrad_runtime.kernels.triangles")
 
 
 # ops/triangles/ops.yaml:13, tril
@@ -93,7 +93,7 @@ def in_place_tril(input: Tensor, diagonal: int = 0) -> Tensor:
 
 def kernel_tril(xp, input, diagonal):
     # ops/triangles/ops.yaml:16: kernel
-    return xp.tril(input, max(min(diagonal, input.shape[-1]), -input.shape[-2]))
+    return triangles.triangle(xp, input, diagonal, True)
 
 
 def shape_tril(input, diagonal):
@@ -206,7 +206,7 @@ def in_place_triu(input: Tensor, diagonal: int = 0) -> Tensor:
 
 def kernel_triu(xp, input, diagonal):
     # ops/triangles/ops.yaml:22: kernel
-    return xp.triu(input, max(min(diagonal, input.shape[-1]), -input.shape[-2]))
+    return triangles.triangle(xp, input, diagonal, False)
 
 
 def shape_triu(input, diagonal):
@@ -493,14 +493,13 @@ def op__triangle_indices(
 
 
 def kernel__triangle_indices(xp, row, col, offset, lower, dtype, device):
-    # ops/triangles/ops.yaml:78: kernel
-    return xp.stack((xp.tril_indices if lower else xp.triu_indices)(row, offset, col))
+    # ops/triangles/ops.yaml:76: kernel
+    return triangles.indices(xp, row, col, offset, lower)
 
 
 def shape__triangle_indices(row, col, offset, lower, dtype, device):
-    # ops/triangles/ops.yaml:76: shape
-    below = tiling.triangle_size(row, col, offset if lower else offset - 1)
-    return (2, below if lower else row * col - below)
+    # ops/triangles/ops.yaml:75: (2, triangles.size(row, col, offset, lower))
+    return (2, triangles.size(row, col, offset, lower))
 
 
 OP__triangle_indices = Operator(
@@ -510,14 +509,14 @@ OP__triangle_indices = Operator(
     op__triangle_indices,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:78", on_payloads=True),
-        "CUDA": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:78", on_payloads=True),
+        "CPU": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:76", on_payloads=True),
+        "CUDA": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:76", on_payloads=True),
         "Meta": Kernel(None, "ops/triangles/ops.yaml:71"),
     },
 )
 
 
-# ops/triangles/ops.yaml:81, tril_indices
+# ops/triangles/ops.yaml:79, tril_indices
 
 
 @_named("tril_indices", "opgrad_ops")
@@ -549,14 +548,14 @@ def op_tril_indices(
 
 
 def composite_tril_indices(row, col, offset, dtype, device):
-    # ops/triangles/ops.yaml:84: composite
+    # ops/triangles/ops.yaml:82: composite
     return op__triangle_indices(row, col, offset, True, dtype or NAMED["int64"], device)
 
 
 OP_tril_indices = Operator(
     "opgrad",
     "tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/triangles/ops.yaml:81",
+    "ops/triangles/ops.yaml:79",
     op_tril_indices,
     call=lambda row,
     col,
@@ -564,12 +563,12 @@ OP_tril_indices = Operator(
     dtype,
     device: op_tril_indices(row, col, offset, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tril_indices, "ops/triangles/ops.yaml:84"),
+        "CompositeImplicitAutograd": Kernel(composite_tril_indices, "ops/triangles/ops.yaml:82"),
     },
 )
 
 
-# ops/triangles/ops.yaml:90, triu_indices
+# ops/triangles/ops.yaml:88, triu_indices
 
 
 @_named("triu_indices", "opgrad_ops")
@@ -601,14 +600,14 @@ def op_triu_indices(
 
 
 def composite_triu_indices(row, col, offset, dtype, device):
-    # ops/triangles/ops.yaml:93: composite
+    # ops/triangles/ops.yaml:91: composite
     return op__triangle_indices(row, col, offset, False, dtype or NAMED["int64"], device)
 
 
 OP_triu_indices = Operator(
     "opgrad",
     "triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/triangles/ops.yaml:90",
+    "ops/triangles/ops.yaml:88",
     op_triu_indices,
     call=lambda row,
     col,
@@ -616,6 +615,6 @@ OP_triu_indices = Operator(
     dtype,
     device: op_triu_indices(row, col, offset, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_triu_indices, "ops/triangles/ops.yaml:93"),
+        "CompositeImplicitAutograd": Kernel(composite_triu_indices, "ops/triangles/ops.yaml:91"),
     },
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -30,9 +31,38 @@ def copy(array: Any) -> Any:
         count, columns, rows = batches.shape
         tiles = count * -(-rows // _TILE)
         split(_transpose, tiles, batches, out.reshape(count, rows, columns), work=2 * array.size)
+    elif _is_evenly_spaced(array) and worthwhile(array.size, array):
+        split(_copy_spaced, out.size, array.reshape(-1), out.reshape(-1), work=out.size)
     else:
         _copy_into(out, array)
     return out
+
+
+def _is_evenly_spaced(array: Array) -> bool:
+    """Whether one step with a gap leads through all elements, as in `complex.real`."""
+    axes = [axis for axis in zip(array.shape, array.strides, strict=True) if axis[0] > 1]
+    joins = all(outer == n * inner for (_, outer), (n, inner) in itertools.pairwise(axes))
+    return bool(axes) and joins and axes[-1][1] > array.itemsize
+
+
+@loop
+def _copy_spaced(start: int, stop: int, source: Array, out: Array) -> None:
+    for at in range(np.uint64(start), np.uint64(stop)):
+        out[at] = source[at]
+
+
+def _memory_order(array: Any) -> list[int] | None:
+    """The axes from outermost to innermost, or None if row-major order suits the array."""
+    if array.flags.c_contiguous or 0 in array.strides:
+        return None
+    order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    return None if order == sorted(order) else order
+
+
+def cloned(array: Array) -> Any:
+    """A dense copy whose axes lie in the same order in memory."""
+    order = _memory_order(array)
+    return copy(array.transpose(order)).transpose(shapes.inverse(order)) if order else copy(array)
 
 
 def row_major(xp: Any, array: Any) -> Any:
@@ -66,7 +96,10 @@ def joined(xp: Any, arrays: Sequence[Any], dim: int) -> Any:
 
 
 def flipped(xp: Any, array: Any, dims: tuple[int, ...]) -> Any:
-    """A row-major copy with `dims` reversed."""
+    """A copy with `dims` reversed, whose axes lie in the same order in memory."""
+    if order := _memory_order(array):
+        moved = tuple([order.index(dim % array.ndim) for dim in dims])
+        return flipped(xp, array.transpose(order), moved).transpose(shapes.inverse(order))
     if not array.ndim or not worthwhile(array.size, array):
         return row_major(xp, xp.flip(array, dims if array.ndim else ()))
     array, last = contiguous(array), array.ndim - 1

@@ -22,7 +22,7 @@ def _libraries() -> Any:
     import scipy.linalg  # noqa: F401  # its BLAS must be loaded to be found
     import threadpoolctl
 
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+    return threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextlib.contextmanager
@@ -31,10 +31,15 @@ def _one_thread() -> Iterator[None]:
     if not _limiting.acquire(blocking=False):
         yield
         return
+    counts = []
     try:
-        with _libraries().limit(limits=1):
-            yield
+        for library in _libraries():
+            counts.append((library, library.get_num_threads()))
+            library.set_num_threads(1)
+        yield
     finally:
+        for library, count in counts:
+            library.set_num_threads(count)
         _limiting.release()
 
 

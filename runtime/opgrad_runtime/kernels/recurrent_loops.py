@@ -13,15 +13,25 @@ from opgrad_runtime import compiled
 from opgrad_runtime.compiled import scalar, tiles
 from opgrad_runtime.kernels import product_loops
 
-_TILE = tiles.tile(6, 4 if product_loops.IS_WIDE else 2)
+_TILES = [tiles.tile(6, 4), tiles.tile(8, 2)] if product_loops.IS_WIDE else [tiles.tile(6, 2)]
+_SKEW = (
+    16  # elements after each row of a left operand, so that its rows fall in different cache sets
+)
+
+
+def _tile_for(sequences: int) -> Any:
+    """The tile that pads one thread's share with the fewest rows."""
+    share = -(-sequences // compiled.get_num_threads())
+    return min(_TILES, key=lambda tile: -share % len(tile[0]))
 
 
 def lstm(inputs: Any, hidden: Any, cell: Any, weight: Any) -> tuple[Any, Any, Any]:
     shapes = (len(inputs), *cell.shape), (len(inputs), *cell.shape), inputs.shape
     hiddens, cells, gates = (compiled.empty(shape, cell.dtype) for shape in shapes)
     given = [np.ascontiguousarray(each) for each in (inputs, hidden, cell)]
-    panels, work = product_loops.panels(weight.T, _TILE), inputs.size * cell.shape[1] // 8
-    compiled.split(_forward, len(cell), *given, panels, _TILE, hiddens, cells, gates, work=work)
+    tile = _tile_for(len(cell))
+    panels, work = product_loops.panels(weight.T, tile), inputs.size * cell.shape[1] // 8
+    compiled.split(_forward, len(cell), *given, panels, tile, hiddens, cells, gates, work=work)
     return hiddens, cells, gates
 
 
@@ -30,8 +40,9 @@ def lstm_backward(
 ) -> tuple[Any, Any, Any]:
     found = [compiled.empty(each.shape, cell.dtype) for each in (gates, cell, cell)]
     given = [np.ascontiguousarray(each) for each in (to_hiddens, to_cells, cell, cells, gates)]
-    panels, work = product_loops.panels(weight, _TILE), gates.size * cell.shape[1] // 8
-    compiled.split(_backward, len(cell), *given, panels, _TILE, *found, work=work)
+    tile = _tile_for(len(cell))
+    panels, work = product_loops.panels(weight, tile), gates.size * cell.shape[1] // 8
+    compiled.split(_backward, len(cell), *given, panels, tile, *found, work=work)
     return found[0], found[1], found[2]
 
 
@@ -39,7 +50,7 @@ def lstm_backward(
 def _scratch(rows: int, panels: Any, tile: Any) -> tuple[Any, Any]:
     """A left operand and a result, padded to whole tiles. The result's last row stays zero."""
     padded = -(-rows // len(tile[0])) * len(tile[0])
-    left = np.zeros((padded, panels.shape[1]), panels.dtype)
+    left = np.zeros((padded, panels.shape[1] + _SKEW), panels.dtype)
     return left, np.zeros((padded + 1, len(panels) * panels.shape[2]), panels.dtype)
 
 
@@ -51,8 +62,8 @@ def _multiply(left: Any, panels: Any, tile: Any, out: Any) -> None:
     for index in range(len(panels)):
         panel = np.int64(panels.ctypes.data) + index * depth * width * size
         for row in range(0, len(left), len(tile[0])):
-            to, at = target + (row * pitch + index * width) * size, source + row * depth * size
-            tiles.product(panels, to, pitch, zeros, 0, at, depth, 1, panel, depth, tile)
+            to, at = target + (row * pitch + index * width) * size, source + row * left.strides[0]
+            tiles.product(panels, to, pitch, zeros, 0, at, left.shape[1], 1, panel, depth, tile)
 
 
 @compiled.inline
@@ -62,7 +73,8 @@ def _quarters(row: Any, size: int) -> tuple[Any, Any, Any, Any]:
 
 @compiled.inline
 def _copy(source: Any, target: Any) -> None:
-    for j in range(len(target)):
+    """Either may be padded."""
+    for j in range(min(len(source), len(target))):
         target[j] = source[j]
 
 

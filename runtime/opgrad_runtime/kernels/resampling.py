@@ -13,6 +13,8 @@ from opgrad_runtime import compiled
 from opgrad_runtime.backends import Shape
 from opgrad_runtime.kernels import sliding
 
+_LONG_RUN = 16  # outputs, which fill a vector
+
 
 class Taps:
     """Output `rows[i]` adds `weights[i]` times input `columns[i]`. The rows are sorted.
@@ -42,6 +44,14 @@ class Taps:
         order = np.argsort(self.columns, kind="stable")
         rows, columns = self.columns[order], self.rows[order]
         return Taps(self.target, self.source, rows, columns, self.weights[order])
+
+    @functools.cached_property
+    def runs(self) -> Any:
+        """Where each stretch of equal outputs starts, and where the last one ends."""
+        lone = np.flatnonzero(np.diff(self.starts) == 1)
+        columns, weights = self.columns[self.starts[lone]], self.weights[self.starts[lone]]
+        repeats = (np.diff(lone) == 1) & (np.diff(columns) == 0) & (np.diff(weights) == 0)
+        return np.delete(np.arange(self.target + 1), lone[1:][repeats])
 
 
 def transposed(maps: Sequence[Taps]) -> tuple[Taps, ...]:
@@ -91,16 +101,35 @@ def _combine_columns(
             out[c, output, 0], out[d, output, 0] = third, fourth
 
 
-def along_middle(xp: Any, array: Any, taps: Taps) -> Any:
+@compiled.loop(name="resampling.runs")
+def _fill_runs(
+    start: int, stop: int, array: Any, starts: Any, columns: Any, weights: Any, out: Any, runs: Any
+) -> None:
+    """The transpose of a wide average repeats each value many times."""
+    for row in range(start, stop):
+        line = out[row].reshape(-1)
+        for run in range(len(runs) - 1):
+            total, stretch = array.dtype.type(0), line[runs[run] : runs[run + 1]]
+            for tap in range(starts[runs[run]], starts[runs[run] + 1]):
+                total += weights[tap] * array[row, columns[tap], 0]
+            for at in range(len(stretch)):
+                stretch[at] = total
+
+
+def _along_middle(xp: Any, array: Any, taps: Taps) -> Any:
     """Apply a map to the middle one of three dimensions."""
     planes, _, inner = array.shape
     work = planes * len(taps.columns) * inner
     if compiled.worthwhile(work, array):
         out = compiled.empty((planes, taps.target, inner), array.dtype)
-        job = np.ascontiguousarray(array), taps.starts, taps.columns
-        loop = _combine_rows if inner > 1 else _combine_columns
-        count = planes * taps.target if inner > 1 else -(-planes // 4)
-        compiled.split(loop, count, *job, taps.weights.astype(array.dtype), out, work=work)
+        weights = taps.weights.astype(array.dtype)
+        job = np.ascontiguousarray(array), taps.starts, taps.columns, weights, out
+        if inner > 1:
+            compiled.split(_combine_rows, planes * taps.target, *job, work=work)
+        elif taps.source < taps.target and _LONG_RUN * (len(taps.runs) - 1) <= taps.target:
+            compiled.split(_fill_runs, planes, *job, taps.runs, work=work)
+        else:
+            compiled.split(_combine_columns, -(-planes // 4), *job, work=work)
         return out
     terms = xp.take(array, xp.asarray(taps.columns), 1)
     if taps.weighted:
@@ -122,5 +151,5 @@ def resample(xp: Any, input: Any, maps: Sequence[Taps]) -> Any:
     for axis, taps in [last, *outer] if last[1].target > last[1].source else [*outer, last]:
         before, after = array.shape[:axis], array.shape[axis + 1 :]
         array = array.reshape(math.prod(before), taps.source, math.prod(after))
-        array = along_middle(xp, array, taps).reshape(*before, taps.target, *after)
+        array = _along_middle(xp, array, taps).reshape(*before, taps.target, *after)
     return array.astype(input.dtype, copy=False)

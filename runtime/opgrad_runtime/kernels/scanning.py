@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opgrad_runtime import compiled
-from opgrad_runtime.kernels import scanning_loops
+from opgrad_runtime.kernels import gathering, scanning_loops
 
 # Running totals get no pairwise summation, so they are kept in double precision.
 _ACCUMULATORS = {"e": "float64", "f": "float64", "F": "complex128"}
@@ -68,13 +68,14 @@ def _solve(links: Any, values: Any, times: Callable[[Any, Any], Any]) -> None:
     values[2::2] += times(links[1::2], values[1:-1:2])
 
 
-def running_extreme_at(xp: Any, array: Any, dim: int, largest: bool) -> Any:
-    """Where the extreme so far last occurred. A NaN beats every number."""
+def running_extreme(xp: Any, array: Any, dim: int, largest: bool) -> tuple[Any, Any]:
+    """The extreme so far, and where it last occurred. A NaN beats every number."""
     if compiled.worthwhile(array.size, array):
-        return scanning_loops.running_extreme_at(array, dim % array.ndim, largest)
+        return scanning_loops.running_extreme(array, dim % array.ndim, largest)
     extreme = (xp.maximum if largest else xp.minimum).accumulate(array, dim)
     steps = xp.arange(array.shape[dim]).reshape(-1, *[1] * (array.ndim - 1 - dim))
-    return xp.maximum.accumulate(((array == extreme) | (array != array)) * steps, dim)
+    places = xp.maximum.accumulate(((array == extreme) | (array != array)) * steps, dim)
+    return gathering.pick(xp, array, dim, places), places
 
 
 def logcumsumexp(xp: Any, array: Any, dim: int) -> Any:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime import compiled
 from opgrad_runtime.compiled import copies
+from opgrad_runtime.kernels.shapes import around
 
 
 def _blocks(array: Any, dim: int) -> Any:
     """The array as row-major (outer, length, inner)."""
-    return copies.contiguous(array).reshape(math.prod(array.shape[:dim]), array.shape[dim], -1)
+    return around(copies.contiguous(array), dim)
 
 
 def accumulate(array: Any, dim: int, multiply: bool, reverse: bool) -> Any:
@@ -61,37 +61,52 @@ def _down_columns(
                 running[j] = written[j] = total
 
 
-def running_extreme_at(array: Any, dim: int, largest: bool) -> Any:
+def running_extreme(array: Any, dim: int, largest: bool) -> tuple[Any, Any]:
     blocks = _blocks(array, dim)
-    out = compiled.empty(blocks.shape, np.dtype(np.int64))
-    lines, sign = blocks.shape[0] * blocks.shape[2], array.dtype.type(1 if largest else -1)
-    compiled.split(_running_extreme_at, lines, blocks, sign, out, work=2 * array.size)
-    return out.reshape(array.shape)
+    found = compiled.empty(blocks.shape, array.dtype), compiled.empty(blocks.shape, np.int64)
+    (outer, _, inner), sign = blocks.shape, array.dtype.type(1 if largest else -1)
+    along = _extremes_along_rows if inner == 1 else _extremes_down_columns
+    compiled.split(along, outer * inner, blocks, sign, *found, work=2 * array.size)
+    return found[0].reshape(array.shape), found[1].reshape(array.shape)
+
+
+@compiled.inline
+def _beats(value: Any, best: Any, sign: Any) -> bool:
+    return (sign * value >= sign * best) | (value != value)
 
 
 @compiled.loop
-def _running_extreme_at(start: int, stop: int, blocks: Any, sign: Any, out: Any) -> None:
+def _extremes_along_rows(
+    start: int, stop: int, blocks: Any, sign: Any, extremes: Any, places: Any
+) -> None:
+    length, one = np.uint64(blocks.shape[1]), np.uint64(1)
+    for row in range(start, stop):
+        values, bests, found = blocks[row].reshape(-1), extremes[row], places[row]
+        at = np.uint64(0)
+        while at < length:  # a stretch at a time, in which no step waits for the one before
+            best, place = values[at], at
+            while True:
+                bests[at, 0], found[at, 0] = best, place
+                at += one
+                if at == length or _beats(values[at], best, sign):
+                    break
+
+
+@compiled.loop
+def _extremes_down_columns(
+    start: int, stop: int, blocks: Any, sign: Any, extremes: Any, places: Any
+) -> None:
     length, inner = blocks.shape[1:]
-    bests = np.empty(inner, blocks.dtype)
     for block in range(start // inner, (stop - 1) // inner + 1):
-        values, places = blocks[block], out[block]
-        if inner == 1:
-            best, place = sign * values[0, 0], 0
-            for at in range(length):
-                value = sign * values[at, 0]
-                if value >= best or value != value:
-                    best, place = value, at
-                places[at, 0] = place
-            continue
         first, last = max(start - block * inner, 0), min(stop - block * inner, inner)
-        bests[:] = -np.inf
-        for at in range(length):
+        values, bests, found = blocks[block], extremes[block], places[block]
+        for j in range(first, last):
+            bests[0, j], found[0, j] = values[0, j], 0
+        for at in range(1, length):
             for j in range(np.uint64(first), np.uint64(last)):
-                value = sign * values[at, j]
-                if value >= bests[j] or value != value:
-                    bests[j], places[at, j] = value, at
-                else:
-                    places[at, j] = places[at - 1, j]
+                wins = _beats(values[at, j], bests[at - 1, j], sign)
+                bests[at, j] = values[at, j] if wins else bests[at - 1, j]
+                found[at, j] = at if wins else found[at - 1, j]
 
 
 def row_products(rows: Any) -> Any:

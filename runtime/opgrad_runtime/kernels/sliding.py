@@ -148,27 +148,6 @@ def pieces_shape(shape: Shape, window: Window) -> Shape:
     return (*shape[:-2], shape[-2] // taps, *window.kernel, *window.target)
 
 
-def check_border(shape: Shape, pad: Shape, mode: str) -> None:
-    """For the modes of `pad` that repeat the input's own elements."""
-    if mode not in ("reflect", "replicate", "circular"):
-        raise NotImplementedError(
-            f"`mode` must be 'constant', 'reflect', 'replicate' or 'circular', got {mode!r}"
-        )
-    rank = len(pad) // 2
-    if not rank or len(shape) not in (rank + 1, rank + 2):
-        raise NotImplementedError(
-            f"mode {mode!r} pads all dimensions but the first one or two, "
-            f"got {len(pad)} amounts for shape {tuple(shape)}"
-        )
-    for length, front, back in zip(filled(shape, rank), pad[-2::-2], pad[::-2], strict=True):
-        kept = length + min(front, 0) + min(back, 0)
-        widest = {"reflect": length - 1, "circular": kept, "replicate": math.inf}[mode]
-        if max(front, back) > widest or length + front + back < 1:
-            raise RuntimeError(
-                f"mode {mode!r} cannot pad a length of {length} by {front} and {back}"
-            )
-
-
 def overlap_add(xp: Any, pieces: Any, window: Window) -> Any:
     """The transpose of `patches`: (..., *kernel, *target) summed into (..., *source)."""
     size, inside = _frame(window)

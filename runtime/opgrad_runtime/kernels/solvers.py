@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.kernels import blas_threads
+from opgrad_runtime.kernels import lapack
+
+_SINGULAR = "the matrix is singular"
 
 
 class LinAlgError(RuntimeError):
@@ -19,17 +21,9 @@ class LinAlgError(RuntimeError):
     __module__ = "opgrad.linalg"
 
 
-def lapack(routine: Callable[..., Any], *arrays: Any, **options: Any) -> Any:
-    """Call a routine on matrices, and perhaps right-hand sides, with the threads that suit them."""
-    if arrays[0].size < 1024 or not isinstance(arrays[0], np.ndarray):
-        return routine(*arrays, **options)
-    with blas_threads.suited_to(*arrays):
-        return routine(*arrays, **options)
-
-
-def attempt(cause: str, routine: Callable[..., Any], *arrays: Any, **options: Any) -> Any:
+def attempt(cause: str, routine: Callable[..., Any], *args: Any, **options: Any) -> Any:
     try:
-        return lapack(routine, *arrays, **options)
+        return routine(*args, **options)
     except np.linalg.LinAlgError:
         raise LinAlgError(cause) from None
 
@@ -52,55 +46,58 @@ def _sharing(xp: Any, solver: Callable[[Any, Any], Any], matrices: Any, sides: A
 
 
 def solve(xp: Any, matrices: Any, sides: Any) -> Any:
-    solver = functools.partial(attempt, "the matrix is singular", xp.linalg.solve)
+    solver = functools.partial(attempt, _SINGULAR, lapack.call, xp, "solve")
     return _sharing(xp, solver, matrices, sides)
 
 
-def factor_and_solve(xp: Any, matrices: Any, sides: Any) -> tuple[Any, Any, Any]:
-    """The solution and the factors that gave it. Like NumPy, this works in float64."""
+def factor_and_solve(matrices: Any, sides: Any) -> tuple[Any, Any, Any]:
+    """The solution, and the factors that gave it, as `lapack.regular_lu` lays them out."""
+    if not matrices.size:
+        return sides.copy(), matrices.copy(), np.zeros(matrices.shape[:-1], np.int32)
     shared = tuple(slice(None if stride else 1) for stride in matrices.strides[:-2])
-    packed, pivots = lu_factor(xp, matrices[shared].astype("float64"), True, True)
-    if packed.shape != matrices.shape:
-        packed = xp.broadcast_to(packed, matrices.shape)
-        pivots = xp.broadcast_to(pivots, matrices.shape[:-1])
-    half = swap_rows(xp, sides.astype("float64"), pivots, False)
-    found = solve_triangular(
-        xp, packed, solve_triangular(xp, packed, half, False, True), True, False
-    )
-    return found.astype(sides.dtype, copy=False), packed, pivots
+    factors, pivots = attempt(_SINGULAR, lapack.each, lapack.regular_lu, matrices[shared])
+    if factors.shape != matrices.shape:
+        factors = np.broadcast_to(factors, matrices.shape)
+        pivots = np.broadcast_to(pivots, matrices.shape[:-1])
+    return solve_factored(factors, pivots, sides, False), factors, pivots
 
 
-def solve_transposed(xp: Any, packed: Any, pivots: Any, sides: Any) -> Any:
-    """Solve with the transposes of the matrices that have these factors."""
-    turned = packed.swapaxes(-2, -1)
-    half = solve_triangular(xp, turned, sides.astype(packed.dtype), False, False)
-    found = swap_rows(xp, solve_triangular(xp, turned, half, True, True), pivots, True)
-    return found.astype(sides.dtype, copy=False)
+def solve_factored(factors: Any, pivots: Any, sides: Any, transposed: bool) -> Any:
+    def solver(factors: Any, sides: Any) -> Any:
+        own = pivots[(0,) * (pivots.ndim + 1 - factors.ndim)]
+        return lapack.each(lapack.substitute, factors, sides, own, transposed=transposed)
+
+    return _sharing(np, solver, factors, sides)
 
 
 def inverse(xp: Any, matrices: Any, strict: bool) -> Any:
     """Unless `strict`, a singular matrix gives NaNs and leaves the rest of its batch alone."""
     try:
-        return attempt("the matrix is singular", xp.linalg.inv, matrices)
+        return attempt(_SINGULAR, lapack.call, xp, "inv", matrices)
     except LinAlgError:
         if strict:
             raise
-    singular = (xp.linalg.slogdet(matrices)[0] == 0)[..., None, None]
-    identity = xp.eye(matrices.shape[-1], dtype=matrices.dtype)
-    return xp.where(singular, xp.nan, xp.linalg.inv(xp.where(singular, identity, matrices)))
+    singular = (lapack.call(xp, "slogdet", matrices)[0] == 0)[..., None, None]
+    regular = xp.where(singular, xp.eye(matrices.shape[-1], dtype=matrices.dtype), matrices)
+    return xp.where(singular, xp.nan, lapack.call(xp, "inv", regular))
+
+
+def vanishing_pivot(xp: Any, matrices: Any, singular: Any) -> Any:
+    """For each finite matrix that is marked `singular`, its smallest pivot's number, and else 0."""
+    if not singular.any():
+        return xp.zeros(singular.shape, "int32")
+    pivots = lu_factor(xp, matrices, True, False)[0].diagonal(0, -2, -1)
+    return xp.where(singular & xp.isfinite(matrices).all((-2, -1)), abs(pivots).argmin(-1) + 1, 0)
 
 
 def solve_triangular(xp: Any, matrices: Any, sides: Any, upper: bool, unit: bool) -> Any:
-    def by_blas(matrices: Any, sides: Any) -> Any:
+    def by_blas(matrix: Any, sides: Any) -> Any:
         from scipy.linalg import get_blas_funcs
 
-        trsm, found = get_blas_funcs("trsm", (matrices,)), np.empty(sides.shape, sides.dtype)
-        for at in np.ndindex(sides.shape[:-2]):
-            # The transposed system is already in the column order that BLAS reads.
-            matrix, flip = matrices[at], matrices[at].flags.f_contiguous
-            options = {"side": 1, "lower": upper != flip, "trans_a": flip, "diag": unit}
-            found[at] = trsm(1, matrix if flip else matrix.T, sides[at].T, **options).T
-        return found
+        # The transposed system is already in the column order that BLAS reads.
+        trsm, flip = get_blas_funcs("trsm", (matrix,)), matrix.flags.f_contiguous
+        options = {"side": 1, "lower": upper != flip, "trans_a": flip, "diag": unit}
+        return trsm(1, matrix if flip else matrix.T, sides.T, **options).T
 
     def by_substitution(matrices: Any, sides: Any) -> Any:
         # With the batch last, every step runs along contiguous memory.
@@ -116,7 +113,7 @@ def solve_triangular(xp: Any, matrices: Any, sides: Any, upper: bool, unit: bool
 
     def solver(matrices: Any, sides: Any) -> Any:
         if _one_by_one(xp, matrices):
-            return lapack(by_blas, matrices, sides)
+            return lapack.each(by_blas, matrices, sides)
         return by_substitution(matrices, sides)
 
     return _sharing(xp, solver, matrices, sides)
@@ -125,7 +122,7 @@ def solve_triangular(xp: Any, matrices: Any, sides: Any, upper: bool, unit: bool
 def cholesky(xp: Any, matrices: Any, strict: bool) -> Any:
     """Unless `strict`, a factor holds NaNs from the first column at which it does not exist."""
     with contextlib.suppress(np.linalg.LinAlgError):
-        factor = lapack(xp.linalg.cholesky, matrices)
+        factor = lapack.call(xp, "cholesky", matrices)
         if not xp.isnan(factor.diagonal(0, -2, -1)).any():
             return factor
     if strict:
@@ -140,7 +137,7 @@ def cholesky(xp: Any, matrices: Any, strict: bool) -> Any:
 
 
 def qr(xp: Any, matrices: Any, complete: bool) -> Any:
-    return lapack(xp.linalg.qr, matrices, mode="complete" if complete else "reduced")
+    return lapack.call(xp, "qr", matrices, mode="complete" if complete else "reduced")
 
 
 def _eliminate(xp: Any, packed: Any, pivots: Any, pivot: bool) -> None:
@@ -157,19 +154,14 @@ def _eliminate(xp: Any, packed: Any, pivots: Any, pivot: bool) -> None:
 
 def lu_factor(xp: Any, matrices: Any, pivot: bool, strict: bool) -> tuple[Any, Any]:
     *batch, rows, columns = matrices.shape
-    packed = matrices.copy().reshape(math.prod(batch), rows, columns)
-    pivots = xp.empty((len(packed), min(rows, columns)), "int32")
-    if pivot and packed.size and _one_by_one(xp, packed):
-        from scipy.linalg import get_lapack_funcs
-
-        getrf = get_lapack_funcs("getrf", (packed,))
-        with blas_threads.suited_to(packed):
-            for at, matrix in enumerate(packed):
-                packed[at], pivots[at], _ = getrf(matrix)
+    if pivot and matrices.size and _one_by_one(xp, matrices):
+        packed, pivots = lapack.each(lapack.lu, matrices)
     else:
+        packed = matrices.copy().reshape(math.prod(batch), rows, columns)
+        pivots = xp.empty((len(packed), min(rows, columns)), "int32")
         _eliminate(xp, packed, pivots, pivot)
-    if strict and not packed.diagonal(0, 1, 2).all():
-        raise LinAlgError("the matrix is singular" if pivot else "a pivot is zero")
+    if strict and not packed.diagonal(0, -2, -1).all():
+        raise LinAlgError(_SINGULAR if pivot else "a pivot is zero")
     return packed.reshape(matrices.shape), pivots.reshape(*batch, min(rows, columns)) + 1
 
 

@@ -1,4 +1,4 @@
-"""Eigenvalues and singular values, and the matrix functions that are computed from them."""
+"""Eigenvalues and singular values, and the pseudoinverse and cofactors that come from them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.dtypes import DType
-from opgrad_runtime.kernels import products, solvers
+from opgrad_runtime.kernels import lapack, products, solvers
 
 
 def epsilon(dtype: DType) -> float:
@@ -20,7 +20,7 @@ def decompose(xp: Any, routine: str, matrices: Any, **options: Any) -> Any:
     if not xp.isfinite(matrices).all():
         raise solvers.LinAlgError("the matrix holds infinities or NaNs")
     cause = "the decomposition did not converge"
-    found = solvers.attempt(cause, getattr(xp.linalg, routine), matrices, **options)
+    found = solvers.attempt(cause, lapack.call, xp, routine, matrices, **options)
     return tuple(found) if isinstance(found, tuple) else found
 
 
@@ -108,7 +108,7 @@ def _diagonalised(xp: Any, matrices: Any) -> tuple[Any, ...]:
 
 def cofactors(xp: Any, matrices: Any) -> Any:
     """The derivative of the determinant. Only singular matrices pay for an SVD."""
-    determinant = solvers.lapack(xp.linalg.det, matrices)[..., None, None]
+    determinant = lapack.call(xp, "det", matrices)[..., None, None]
     found = determinant * solvers.inverse(xp, matrices, False).swapaxes(-2, -1)
     usable = xp.isfinite(found) & (abs(determinant) >= np.finfo(found.dtype).tiny)
     singular = ~usable.all((-2, -1))
@@ -127,31 +127,3 @@ def cofactor_change(xp: Any, matrices: Any, change: Any) -> Any:
     turned = right @ change.swapaxes(-2, -1) @ left
     inner = xp.where(diagonal, others @ turned.diagonal(0, -2, -1)[..., None], -turned * others)
     return phase * (left @ inner @ right)
-
-
-_PADE = [math.comb(13, k) / math.perm(26, k) for k in range(14)]
-_PADE_REACH = 5.37  # the 1-norm up to which the [13/13] approximant is exact in float64
-
-
-def exponential(xp: Any, matrices: Any) -> Any:
-    """Scaling and squaring (Higham, 2005), with each matrix of a batch scaled for itself."""
-    if matrices.shape[-1] <= 1 or not matrices.size:
-        return xp.exp(matrices)
-    norms = abs(matrices).sum(-2, keepdims=True).max(-1, keepdims=True)
-    finite = xp.isfinite(norms)
-    halvings = xp.ceil(xp.log2(xp.where(finite, norms / _PADE_REACH, 1).clip(1)))
-    scaled = xp.where(finite, matrices, 0) * 0.5**halvings
-    second = scaled @ scaled
-    fourth = second @ second
-    sixth = fourth @ second
-    identity = xp.eye(matrices.shape[-1], dtype=matrices.dtype)
-
-    def in_squares(c: list[float]) -> Any:
-        high = sixth @ (c[6] * sixth + c[5] * fourth + c[4] * second)
-        return high + c[3] * sixth + c[2] * fourth + c[1] * second + c[0] * identity
-
-    even, odd = in_squares(_PADE[::2]), scaled @ in_squares(_PADE[1::2])
-    found = xp.linalg.solve(even - odd, even + odd)
-    for done in range(int(halvings.max())):
-        found = xp.where(halvings > done, found @ found, found)
-    return xp.where(finite, found, xp.nan)

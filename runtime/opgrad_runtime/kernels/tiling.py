@@ -92,8 +92,3 @@ def combinations(xp: Any, count: int, r: int, with_replacement: bool) -> Any:
         following = xp.arange(len(parents)) + (lowest + options - options.cumsum())[parents]
         chosen = xp.column_stack([chosen[parents], following])
     return chosen
-
-
-def triangle_size(rows: int, columns: int, offset: int) -> int:
-    """The number of elements on or below a diagonal."""
-    return int(np.clip(np.arange(rows) + offset + 1, 0, columns).sum())

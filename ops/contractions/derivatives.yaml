@@ -1,0 +1,5 @@
+_cross:
+  backward:
+    input: _cross(conj(other), grad, dim)
+    other: _cross(grad, conj(input), dim)
+  forward: multilinear
