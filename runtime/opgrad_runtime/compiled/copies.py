@@ -62,7 +62,9 @@ def _memory_order(array: Any) -> list[int] | None:
 def cloned(array: Array) -> Any:
     """A dense copy whose axes lie in the same order in memory."""
     order = _memory_order(array)
-    return copy(array.transpose(order)).transpose(shapes.inverse(order)) if order else copy(array)
+    return (
+        copy(array.transpose(order)).transpose(np.argsort(order).tolist()) if order else copy(array)
+    )
 
 
 def row_major(xp: Any, array: Any) -> Any:
@@ -99,7 +101,7 @@ def flipped(xp: Any, array: Any, dims: tuple[int, ...]) -> Any:
     """A copy with `dims` reversed, whose axes lie in the same order in memory."""
     if order := _memory_order(array):
         moved = tuple([order.index(dim % array.ndim) for dim in dims])
-        return flipped(xp, array.transpose(order), moved).transpose(shapes.inverse(order))
+        return flipped(xp, array.transpose(order), moved).transpose(np.argsort(order).tolist())
     if not array.ndim or not worthwhile(array.size, array):
         return row_major(xp, xp.flip(array, dims if array.ndim else ()))
     array, last = contiguous(array), array.ndim - 1
