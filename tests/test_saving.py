@@ -5,6 +5,9 @@ import json
 import math
 import os
 import pickle
+import signal
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -132,6 +135,42 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == [path]
 
 
+# Each stops a child's save at a known point, by a signal that leaves it no time to tidy up.
+DEATHS = {
+    "halfway through writing": """
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+""",
+    "just before renaming": """
+sys.addaudithook(lambda event, _: event == "os.rename" and signal.raise_signal(signal.SIGKILL))
+""",
+}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize("moment", DEATHS)
+def test_a_process_killed_while_saving_leaves_the_earlier_file(moment, tmp_path):
+    path = tmp_path / "model.safetensors"
+    opgrad.save({"weight": opgrad.arange(5)}, path)
+    earlier = path.read_bytes()
+    program = f"""
+import resource, signal, sys, opgrad
+state = opgrad.ones(100_000)
+{DEATHS[moment]}
+opgrad.save(state, sys.argv[1])
+"""
+    child = subprocess.run([sys.executable, "-B", "-c", program, path], check=False)
+    (draft,) = set(tmp_path.iterdir()) - {path}
+    if moment == "halfway through writing":
+        assert (child.returncode, draft.stat().st_size) == (-signal.SIGXFSZ, 200_000)
+    else:
+        assert (child.returncode, len(opgrad.load(draft))) == (-signal.SIGKILL, 100_000)
+    assert path.read_bytes() == earlier
+    opgrad.save("later", path)
+    assert opgrad.load(path) == "later"
+
+
 def test_saving_keeps_links_and_permissions(tmp_path):
     path, link = tmp_path / "real", tmp_path / "link"
     path.touch(0o600)
@@ -147,6 +186,11 @@ def test_saving_keeps_links_and_permissions(tmp_path):
         lambda params: optim.SGD(params, lr=0.05, momentum=0.9),
         lambda params: optim.RMSprop(params, centered=True),
         optim.Adagrad,
+        optim.Adadelta,
+        optim.Adamax,
+        optim.NAdam,
+        optim.RAdam,
+        optim.Rprop,
         lambda params: optim.LBFGS(params, lr=0.01, max_iter=2),
     ],
 )

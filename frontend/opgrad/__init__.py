@@ -14,6 +14,7 @@ __all__ = [*_core.__all__, *_operators.__all__, "compile", "vmap"]
 _OPERATORS = frozenset(_operators.__all__)
 _SUBMODULES = (
     "autograd",
+    "backends",
     "cuda",
     "distributed",
     "fft",
@@ -23,6 +24,7 @@ _SUBMODULES = (
     "nn",
     "ops",
     "optim",
+    "random",
     "signal",
     "sparse",
     "special",
@@ -32,6 +34,7 @@ _SUBMODULES = (
 
 if TYPE_CHECKING:
     from opgrad import autograd as autograd
+    from opgrad import backends as backends
     from opgrad import cuda as cuda
     from opgrad import distributed as distributed
     from opgrad import fft as fft
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
     from opgrad import nn as nn
     from opgrad import ops as ops
     from opgrad import optim as optim
+    from opgrad import random as random
     from opgrad import signal as signal
     from opgrad import sparse as sparse
     from opgrad import special as special

@@ -16,6 +16,7 @@ from opgrad._dtypes import (
     set_default_dtype,
 )
 from opgrad._grad_mode import (
+    detach,
     enable_grad,
     inference_mode,
     is_anomaly_enabled,
@@ -26,7 +27,6 @@ from opgrad._grad_mode import (
 from opgrad._loading import load_ops
 from opgrad._numpy import install as _serve_numpy
 from opgrad._saving import load, save
-from opgrad._seeding import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from opgrad._shapes import broadcast_shapes
 from opgrad._switches import (
     are_deterministic_algorithms_enabled,
@@ -34,6 +34,7 @@ from opgrad._switches import (
     set_float32_matmul_precision,
     use_deterministic_algorithms,
 )
+from opgrad.random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from opgrad_runtime.arguments import from_numpy
 from opgrad_runtime.backends import Device as device
 from opgrad_runtime.compiled.policy import compiled_kernels
@@ -57,6 +58,8 @@ from opgrad_runtime.printing import set_printoptions
 from opgrad_runtime.tensor import Size, Tensor
 
 _serve_numpy()
+
+newaxis = None
 
 bool = NAMED["bool"]
 uint8, uint16, uint32, uint64 = NAMED["uint8"], NAMED["uint16"], NAMED["uint32"], NAMED["uint64"]
@@ -108,6 +111,7 @@ __all__ = [
     "complex128",
     "contiguous_format",
     "default_generator",
+    "detach",
     "device",
     "double",
     "dtype",
@@ -146,6 +150,7 @@ __all__ = [
     "manual_seed",
     "memory_format",
     "nan",
+    "newaxis",
     "no_grad",
     "pi",
     "preserve_format",

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 from opgrad_runtime import anomaly
 from opgrad_runtime.state import Recording, state
+from opgrad_runtime.tensor import Tensor
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -95,6 +96,11 @@ class set_grad_enabled(_GradMode):
     def __call__(self, function: _Function) -> _Function:
         state.recording = self._before
         return super().__call__(function)
+
+
+def detach(input: Tensor) -> Tensor:
+    """A tensor on the same memory that is constant to every derivative."""
+    return input.detach()
 
 
 def is_grad_enabled() -> bool:

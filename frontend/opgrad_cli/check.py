@@ -6,35 +6,23 @@ import sys
 import textwrap
 from pathlib import Path
 
-from opgrad_codegen.diagnostics import DeclarationError
 from opgrad_codegen.generate import generate
 
 _FEATURES = ("reference", "reverse", "forward", "second", "vmap", "meta", "compiled")
 
 
 def run(folder: Path, op: list[str] | None, seed: int, device: str, compiled: bool | None) -> int:
-    try:
-        generate(folder)  # before opgrad is imported, as this may be its own library
-        import opgrad
-        from opgrad.testing._checking import check_operator
-        from opgrad.testing._records import Catalogue
+    generate(folder)  # before opgrad is imported, as this may be its own library
+    import opgrad
+    from opgrad.testing._checking import check_operator
+    from opgrad.testing._records import Catalogue
 
-        catalogue = Catalogue(folder)
-    except DeclarationError as error:
-        print(error, file=sys.stderr)
-        return 1
+    catalogue = Catalogue(folder)
     try:
-        names = (
-            [name for each in op for name in catalogue.select(each)]
-            if op
-            else list(catalogue.records)
-        )
-    except ValueError as error:
-        print(error, file=sys.stderr)
-        return 2
-    try:
+        names = [name for each in op or () for name in catalogue.select(each)]
+        names = names or list(catalogue.records)
         opgrad.empty(0, device=device)
-    except RuntimeError as error:
+    except (ValueError, RuntimeError) as error:  # an unknown operator or device
         print(error, file=sys.stderr)
         return 2
     compiled = not catalogue.is_builtin if compiled is None else compiled

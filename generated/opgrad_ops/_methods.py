@@ -418,6 +418,7 @@ defer_methods(
         "bitwise_xor_": "logic.public_in_place_bitwise_xor",
         "bmm": "matrix_products.op_bmm",
         "bool": "core.op_Tensor_bool",
+        "broadcast_to": "views.op_Tensor_expand",
         "byte": "core.op_Tensor_byte",
         "cauchy_": "random.op_Tensor_cauchy_",
         "cdouble": "core.op_Tensor_cdouble",

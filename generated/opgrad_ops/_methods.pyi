@@ -513,6 +513,8 @@ class TensorMethods:
         """The products of two equally long batches of matrices."""
     def bool(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as bool."""
+    def broadcast_to(self, size: builtins.int | Sequence[builtins.int], *_more: builtins.int) -> Tensor:
+        """A view that repeats dimensions of length 1 and may add some in front. -1 keeps a length."""
     def byte(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as uint8."""
     def cauchy_(

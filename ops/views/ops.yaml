@@ -77,7 +77,7 @@ ops:
     family: view
     role: expand
     variadic: true
-    aliases: [broadcast_to]
+    aliases: [broadcast_to, Tensor.broadcast_to]
     sparse: sparse_expand(input, size)
     kernel: layout.expand(xp, input, size)
     on_arrays: layout.expand(xp, xp.asarray(input), tuple(size))

@@ -65,7 +65,7 @@ def _flag(value: Any) -> bool:
     return bool(value)
 
 
-def _dtype(value: Any) -> DType:
+def as_dtype(value: Any) -> DType:
     if isinstance(value, type) and value in _PYTHON_DTYPES:
         return NAMED[_PYTHON_DTYPES[value]]
     return _instance(DType)(value)  # type: ignore[no-any-return]
@@ -87,7 +87,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "bool": _flag,
     "str": _instance(str),
     "Scalar": _number,
-    "ScalarType": _dtype,
+    "ScalarType": as_dtype,
     "Device": lambda value: Device(_instance(str | Device)(value)),
     "Generator": _instance(Generator),
     "Any": lambda value: value,

@@ -56,6 +56,17 @@ class Conveniences(TensorMethods):
     def data(self: Any, value: Tensor) -> None:
         copying.replace_elements(self, value)
 
+    @property
+    def retains_grad(self: Any) -> builtins.bool:
+        """Whether `retain_grad` was called on this tensor, which is not a leaf."""
+        from opgrad_runtime.tensor import taped
+
+        return taped(self)._retainer is not None
+
+    def is_nonzero(self: Any) -> builtins.bool:
+        """The truth of the only element."""
+        return builtins.bool(self)
+
     # Size and place
 
     def nelement(self: Any) -> builtins.int:
@@ -109,6 +120,9 @@ class Conveniences(TensorMethods):
     def get_device(self: Any) -> builtins.int:
         """The GPU's index, or -1."""
         return (self.device.index or 0) if self.is_cuda else -1
+
+    def is_pinned(self) -> builtins.bool:
+        return False
 
     def pin_memory(self) -> Self:
         """The tensor itself: memory is never pinned."""

@@ -43,8 +43,10 @@ def replace_elements(tensor: Tensor, value: Tensor) -> None:
     if _place(tensor._data) == _place(value._data):  # as in `x.data -= step`; views stay views
         return
     node, source = tensor._node, value.detach()
-    if node is not None and (node.shape, node.dtype) != (value._data.shape, value._data.dtype):
-        if node.edges:
+    spec = value._data.shape, value._data.dtype
+    outgrown = node if node is not None and (node.shape, node.dtype) != spec else None
+    if outgrown is not None:
+        if outgrown.edges:
             raise RuntimeError(f"only a leaf's data can become {describe(value)}")
         if value._data.dtype.kind not in "fc":
             raise RuntimeError(f"a tensor that requires grad cannot hold {value.dtype}")
@@ -52,9 +54,9 @@ def replace_elements(tensor: Tensor, value: Tensor) -> None:
     tensor._view = tensor._positions = None
     tensor._aliased = True
     redefine(tensor, source)
-    if node is not None and (node.shape, node.dtype) != (value._data.shape, value._data.dtype):
+    if outgrown is not None:
         tensor._node = make_leaf(tensor)
-        tensor._node.rule = node.rule  # which holds the hooks
+        tensor._node.rule = outgrown.rule  # which holds the hooks
     outdate_views(tensor)
 
 

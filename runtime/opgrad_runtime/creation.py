@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.arguments import NUMBERS, from_numpy
+from opgrad_runtime.arguments import NUMBERS, as_dtype, from_numpy
 from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import DTYPES, ArrayDType, DType, promote_tiers
 from opgrad_runtime.promotion import number_type
@@ -16,11 +17,13 @@ from opgrad_runtime.tensor import Tensor, elements, wrap
 
 def tensor(
     data: Any,
-    dtype: DType | None = None,
+    dtype: DType | type | None = None,
     device: Device | str | None = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """A new leaf holding a copy of `data`: numbers, nested sequences, an array or a tensor."""
+    dtype = _checked(dtype)
     if isinstance(data, Tensor):
         made = data.detach().to(device, dtype, copy=True)
     else:
@@ -42,22 +45,34 @@ def tensor(
     return made.requires_grad_() if requires_grad else made
 
 
-def as_tensor(data: Any, dtype: DType | None = None, device: Device | str | None = None) -> Tensor:
+def as_tensor(
+    data: Any, dtype: DType | type | None = None, device: Device | str | None = None
+) -> Tensor:
     """`data` as a tensor, keeping its memory and its history where it can."""
+    dtype = _checked(dtype)
     if isinstance(data, np.ndarray):
         data = from_numpy(data)
     return data.to(device, dtype) if isinstance(data, Tensor) else tensor(data, dtype, device)
 
 
+def _checked(dtype: DType | type | None) -> DType | None:
+    try:
+        return None if dtype is None else as_dtype(dtype)
+    except (TypeError, KeyError):
+        raise TypeError(f"tensor: expected a dtype such as opgrad.float32, got {dtype!r}") from None
+
+
 def _plain(data: Any, found: set[ArrayDType]) -> Any:
     """`data` without tensors, adding the dtypes of its elements to `found`."""
-    if isinstance(data, list | tuple | range):
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
         if len(set(map(type, data))) == 1 and isinstance(data[0], NUMBERS):
             _plain(data[0], found)
             return data
         return [_plain(item, found) for item in data]
     if isinstance(data, Tensor):
-        data = elements(data)
+        if data.numel() != 1:
+            raise ValueError("tensor: a tensor in a sequence must be one number; see opgrad.stack")
+        data = elements(data).reshape(())
     elif isinstance(data, NUMBERS) and not isinstance(data, np.generic):
         found.add(number_type(data))
         return data

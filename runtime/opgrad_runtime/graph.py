@@ -124,6 +124,8 @@ class RemovableHandle:
 
     def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
         self._hooks, self.id = hooks, -tick()
+        while self.id in hooks:  # an unpickled module brings the keys of another process
+            self.id += 1
         hooks[self.id] = hook
 
     def _run_last(self) -> None:

@@ -56,8 +56,8 @@ class TensorType(type):
 
     dtype: DType
 
-    def __call__(cls, *args: Any, device: Device | str | None = None) -> Tensor:
-        return construct(args, cls.dtype, device)
+    def __call__(cls, *args: Any, size: Any = None, device: Device | str | None = None) -> Tensor:
+        return construct(args if size is None else (*args, Size(size)), cls.dtype, device)
 
     def __instancecheck__(cls, value: Any) -> bool:
         return isinstance(value, Tensor) and type_name(value) == f"opgrad.{cls.__name__}"

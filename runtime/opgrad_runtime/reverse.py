@@ -20,6 +20,8 @@ _Item = TypeVar("_Item")
 
 
 def listed(values: Tensor | Sequence[_Item]) -> list[_Item | Tensor]:
+    if isinstance(values, dict):
+        return list(values.values())
     return [values] if isinstance(values, Tensor) else list(values)
 
 

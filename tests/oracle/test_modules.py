@@ -56,6 +56,11 @@ CASES = [
     ("PairwiseDistance(1, keepdim=True)", "t(3, 4), t(3, 4)"),
     ("Linear(4, 3)", "t(2, 5, 4)"),
     ("Linear(4, 3, False)", "t(4)"),
+    ("LazyLinear(3)", "t(2, 5, 4)"),
+    *[(f"LazyConv{n}d(4, 2, groups=2)", f"t(2, 6{', 3' * n})") for n in (1, 2, 3)],
+    *[(f"LazyConvTranspose{n}d(4, 2, 2, groups=2)", f"t(6{', 3' * n})") for n in (1, 2, 3)],
+    *[(f"LazyBatchNorm{n}d()", f"t(2, 4{', 3' * n})") for n in (1, 2, 3)],
+    *[(f"LazyInstanceNorm{n}d()", f"t(2, 4{', 3' * n})") for n in (1, 2, 3)],
     ("Bilinear(4, 3, 2)", "t(5, 4), t(5, 3)"),
     ("LayerNorm((3, 4))", "t(2, 3, 4)"),
     ("LayerNorm(4, bias=False)", "t(2, 4)"),
@@ -203,6 +208,9 @@ def run(lib, constructor, arguments, seed):
     """Everything to compare, after giving the state random values and making two calls."""
     names, rng = namespace(lib, seed), np.random.default_rng([seed, 1])
     module = names["module"] = eval(constructor, names).double()
+    if constructor.startswith("Lazy"):
+        eval(f"module({arguments})", names)
+        assert type(module).__name__ == constructor.removeprefix("Lazy").partition("(")[0]
     state = {
         key: lib.tensor(rng.uniform(0.1 if value.ndim == 1 else -0.9, 0.9, tuple(value.shape)))
         for key, value in module.state_dict().items()
@@ -245,6 +253,96 @@ def test_state_output_and_gradients(constructor, arguments, seed):
     ours, theirs = (run(lib, constructor, arguments, seed) for lib in (opgrad, torch))
     for what in theirs:
         assert_same(ours[what], theirs[what], what)
+
+
+def symmetric(lib):
+    class Symmetric(lib.nn.Module):
+        def forward(self, x):
+            return x.triu() + x.triu(1).mT
+
+    return Symmetric()
+
+
+@pytest.mark.parametrize(
+    ("constructor", "arguments"),
+    [
+        (f"utils.{form}{call}", arguments)
+        for form in ("", "parametrizations.")
+        for call, arguments in [
+            ("weight_norm(Linear(4, 3))", "t(2, 4)"),
+            ("weight_norm(Linear(4, 3), 'bias', None)", "t(2, 4)"),
+            ("weight_norm(Conv1d(2, 3, 4), dim=2)", "t(2, 5)"),
+            ("weight_norm(Conv1d(2, 3, 4), dim=-1)", "t(2, 5)"),
+            ("weight_norm(Conv1d(2, 3, 4), dim=-2)", "t(2, 5)"),
+            ("weight_norm(LSTM(2, 3), 'weight_hh_l0')", "t(4, 2)"),
+            ("spectral_norm(Linear(4, 3))", "t(2, 4)"),
+            ("spectral_norm(Linear(4, 3), 'bias')", "t(2, 4)"),
+            ("spectral_norm(Linear(4, 3)).eval()", "t(2, 4)"),
+            ("spectral_norm(Conv2d(2, 3, 2), n_power_iterations=3)", "t(2, 3, 3)"),
+            ("spectral_norm(ConvTranspose1d(2, 3, 2))", "t(2, 3)"),
+        ]
+    ],
+)
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_normalised_weights(constructor, arguments, seed):
+    test_state_output_and_gradients(constructor, arguments, seed)
+
+
+@pytest.mark.parametrize("trivialised", [True, False])
+@pytest.mark.parametrize("kind", [None, "matrix_exp", "cayley", "householder"])
+@pytest.mark.parametrize("shape", [(3, 3), (2, 4), (2, 5, 3)])
+def test_orthogonal_weights(shape, kind, trivialised, seed):
+    def history(lib):
+        t, module = namespace(lib, seed)["t"], lib.nn.Module()
+        module.weight = lib.nn.Parameter(t(*shape))
+        lib.nn.utils.parametrizations.orthogonal(
+            module, "weight", kind, use_trivialization=trivialised
+        )
+        start, functions = module.weight.detach(), module.parametrizations.weight
+        if trivialised:  # its further columns are random
+            functions[0].base = t(*functions[0].base.shape).detach()
+        functions.original.data += t(*shape).data * (1 - lib.eye(*shape[-2:]))
+        (module.weight * t(*shape)).sum().backward()
+        seen = [start, module.weight, functions.original.grad]
+        return arrays(enumerate(seen)) | dict.fromkeys(module.state_dict())
+
+    assert_same(history(opgrad), history(torch))
+
+
+@pytest.mark.parametrize("leave", [True, False])
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_the_life_of_a_parametrization(leave, seed):
+    def history(lib):
+        names, parametrize = namespace(lib, seed), lib.nn.utils.parametrize
+        t, layer, seen = names["t"], lib.nn.Linear(3, 3).double(), []
+
+        class Double(lib.nn.Module):
+            def forward(self, x):
+                return 2 * x
+
+            def right_inverse(self, x):
+                return x / 2
+
+        def note():
+            seen.extend(arrays([(f"{len(seen)} value", layer.weight)]).items())
+            seen.extend(arrays(layer.state_dict(prefix=f"{len(seen)} ").items()).items())
+            seen.append((f"{len(seen)} {type(layer).__name__}", None))
+
+        layer.load_state_dict({"weight": t(3, 3), "bias": t(3)})
+        for _ in range(2):
+            parametrize.register_parametrization(layer, "weight", Double())
+            note()
+        layer.weight = t(3, 3)
+        note()
+        parametrize.register_parametrization(layer, "weight", symmetric(lib))
+        note()
+        parametrize.remove_parametrizations(layer, "weight", leave)
+        note()
+        lib.nn.utils.remove_weight_norm(lib.nn.utils.weight_norm(layer))
+        note()
+        return dict(seen)
+
+    assert_same(history(opgrad), history(torch))
 
 
 def described(function):

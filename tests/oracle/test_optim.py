@@ -1,3 +1,6 @@
+import copy
+import importlib
+
 import numpy as np
 import pytest
 
@@ -16,6 +19,18 @@ OPTIMISERS = [
     ("RMSprop", {"alpha": 0.8, "momentum": 0.5, "centered": True, "weight_decay": 0.1}),
     ("Adagrad", {}),
     ("Adagrad", {"lr_decay": 0.1, "weight_decay": 0.1, "initial_accumulator_value": 0.5}),
+    ("Adadelta", {}),
+    ("Adadelta", {"rho": 0.5, "eps": 0.01, "weight_decay": 0.1, "maximize": True}),
+    ("Adamax", {}),
+    ("Adamax", {"betas": (0.8, 0.7), "eps": 0.01, "weight_decay": 0.1}),
+    ("NAdam", {}),
+    ("NAdam", {"momentum_decay": 0.5, "eps": 0.01, "weight_decay": 0.1}),
+    ("NAdam", {"weight_decay": 0.1, "decoupled_weight_decay": True}),
+    ("RAdam", {}),
+    ("RAdam", {"betas": (0.8, 0.9), "eps": 0.01, "weight_decay": 0.1}),
+    ("RAdam", {"weight_decay": 0.1, "decoupled_weight_decay": True}),
+    ("Rprop", {}),
+    ("Rprop", {"etas": (0.3, 2), "step_sizes": (0.002, 0.03), "maximize": True}),
 ]
 SCHEDULES = {
     "step": lambda s, o: s.StepLR(o, 3, 0.5),
@@ -33,12 +48,25 @@ SCHEDULES = {
     "three_phase": lambda s, o: s.OneCycleLR(
         o, 0.1, 20, anneal_strategy="linear", three_phase=True
     ),
+    "fractional_cosine": lambda s, o: s.CosineAnnealingLR(o, 22.5),
+    "cyclic": lambda s, o: s.CyclicLR(o, [0.01, 0.02], 0.1, 3),
+    "halving": lambda s, o: s.CyclicLR(o, 0.01, [0.1, 0.2], 2, 5, "triangular2"),
+    "shrinking": lambda s, o: s.CyclicLR(o, 0.01, 0.1, 4, mode="exp_range", gamma=0.9),
+    "scaled": lambda s, o: s.CyclicLR(o, 0.01, 0.1, 2, scale_fn=lambda cycle: 1 / cycle),
     "plateau": lambda s, o: s.ReduceLROnPlateau(o, patience=1, cooldown=2, min_lr=[1e-4, 0]),
     "chained": lambda s, o: s.ChainedScheduler([s.ConstantLR(o), s.ExponentialLR(o, 0.9)]),
     "sequential": lambda s, o: s.SequentialLR(
         o, [s.LinearLR(o, 0.1), s.CosineAnnealingLR(o, 8), s.ExponentialLR(o, 0.5)], [5, 12]
     ),
 }
+
+
+@pytest.fixture(autouse=True)
+def _exact_counters():
+    """PyTorch keeps NAdam's product of momenta in the default dtype."""
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
 
 
 def assert_same(run, **tolerance):
@@ -113,3 +141,75 @@ def test_schedules(name, rng):
         return path
 
     assert_same(run, rtol=1e-10, atol=1e-15)
+
+
+@pytest.mark.parametrize(("epochs", "strategy"), [(0, "cos"), (4, "cos"), (5, "linear")])
+def test_annealing_for_averaging(epochs, strategy):
+    def run(lib):
+        optimizer = lib.optim.SGD([lib.zeros(1)], 0.5)
+        scheduler, path = lib.optim.swa_utils.SWALR(optimizer, 0.05, epochs, strategy), []
+        for step in range(8):
+            path += scheduler.get_last_lr()
+            optimizer.param_groups[0]["lr"] *= 0.5 if step == 1 else 1
+            optimizer.step()
+            scheduler.step()
+        return path
+
+    assert_same(run, rtol=1e-10)
+
+
+@pytest.mark.parametrize("use_buffers", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [
+        lambda swa: {"avg_fn": swa.get_swa_avg_fn()},
+        lambda swa: {"avg_fn": swa.get_ema_avg_fn(0.7)},
+        lambda swa: {"multi_avg_fn": swa.get_ema_multi_avg_fn(0.7)},
+        lambda swa: {},
+    ],
+)
+def test_averaged_models(options, use_buffers, rng):
+    batches = rng.normal(size=(4, 5, 2))
+
+    def run(lib):
+        swa, model = lib.optim.swa_utils, lib.nn.BatchNorm1d(2).double()
+        average, path = swa.AveragedModel(model, use_buffers=use_buffers, **options(swa)), []
+        for batch in map(lib.tensor, batches):
+            model(batch)
+            model.weight.data.add_(batch[0])
+            average.update_parameters(model)
+            path.append(average.eval()(batch).tolist())
+        swa.update_bn([[lib.tensor(batch), None] for batch in batches], average)
+        return [*path, average(lib.tensor(batches[0])).tolist()]
+
+    assert_same(run, rtol=1e-10)
+
+
+def test_hooks_run_in_the_same_order_with_the_same_arguments():
+    def run(lib):
+        hooks = importlib.import_module(f"{lib.__name__}.optim.optimizer")
+        optimizer, log = lib.optim.SGD([lib.zeros(1)], 0.5), []
+
+        def note(label, result=None):
+            return lambda own, *rest: (
+                log.append((label, own is optimizer, *map(len, rest))) or result
+            )
+
+        optimizer.register_step_pre_hook(note("pre", ((optimizer,), {"closure": lambda: 7})))
+        optimizer.register_step_post_hook(note("post"))
+        optimizer.register_step_post_hook(note("removed")).remove()
+        optimizer.register_state_dict_pre_hook(note("saving"))
+        optimizer.register_state_dict_pre_hook(note("saving first"), prepend=True)
+        optimizer.register_state_dict_post_hook(lambda own, state: {**state, "more": 1})
+        optimizer.register_load_state_dict_pre_hook(note("loading"))
+        optimizer.register_load_state_dict_post_hook(note("loaded"))
+        with (
+            hooks.register_optimizer_step_pre_hook(note("all pre")),
+            hooks.register_optimizer_step_post_hook(note("all post")),
+        ):
+            log.append(optimizer.step())
+        optimizer.load_state_dict(optimizer.state_dict())
+        copy.deepcopy(optimizer).step()
+        return log
+
+    assert run(opgrad) == run(torch)

@@ -5,12 +5,14 @@ from opgrad.autograd import forward_ad, function, functional
 from opgrad.autograd._anomaly import detect_anomaly, set_detect_anomaly
 from opgrad.autograd._grad import grad
 from opgrad.autograd._gradcheck import GradcheckError, gradcheck, gradgradcheck
+from opgrad.autograd._variable import Variable
 from opgrad.autograd.function import Function
 from opgrad_runtime.reverse import backward
 
 __all__ = [
     "Function",
     "GradcheckError",
+    "Variable",
     "backward",
     "detect_anomaly",
     "enable_grad",

@@ -6,14 +6,15 @@ like any other, and a derivative that would have to pass through it is noticed a
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opgrad._trees import extract_tensors, flatten, flatten_like, unflatten
+from opgrad._trees import extract_tensors, flatten
 from opgrad.autograd import _function_batching
 from opgrad.autograd._context import FunctionCtx, Stash
+from opgrad.autograd._layout import Layout
 from opgrad.autograd._transposition import transposed
 from opgrad_ops import zeros
 from opgrad_runtime.custom import CustomCall
@@ -30,66 +31,12 @@ if TYPE_CHECKING:
     from opgrad.autograd.function import Function
 
 
-class _Layout:
-    """Where the tensors lie among arguments or outputs, and what they are like."""
-
-    def __init__(self, values: Sequence[Any]) -> None:
-        self._items: list[tuple[Any, list[bool]]] = []
-        self.specs = []
-        for value in values:
-            leaves, structure = flatten(value)
-            is_tensor = [isinstance(leaf, Tensor) for leaf in leaves]
-            self._items.append((structure, is_tensor) if any(is_tensor) else (None, [False]))
-            self.specs += [(x.shape, x.dtype, x.device) for x in leaves if isinstance(x, Tensor)]
-
-    def spread(self, flat: Iterable[Any]) -> list[Any]:
-        """One entry per tensor, arranged like the values, with None for the other leaves."""
-        supply = iter(flat)
-        return [
-            unflatten(structure, [next(supply) if each else None for each in is_tensor])
-            for structure, is_tensor in self._items
-        ]
-
-    def flags(self, flat: Iterable[bool]) -> tuple[bool, ...]:
-        return tuple(any(flatten(each)[0]) for each in self.spread(flat))
-
-    def gather(self, who: str, returned: Any) -> list[Tensor | None]:
-        """Undo `spread`, for what the method `who` returned."""
-        values, count = returned if isinstance(returned, tuple) else (returned,), len(self._items)
-        if len(values) < count or any(each is not None for each in values[count:]):
-            raise RuntimeError(f"{who} must return {count} values, not {len(values)}")
-        flat = []
-        for position, (structure, is_tensor) in enumerate(self._items):
-            value = values[position]
-            leaves = flatten_like(structure, value, prefix=value is None)
-            if leaves is None or any(
-                leaf is not None and not (wanted and isinstance(leaf, Tensor))
-                for leaf, wanted in zip(leaves, is_tensor, strict=True)
-            ):
-                expected = "a tensor for each tensor, or None" if any(is_tensor) else "None"
-                kind = type(value).__name__
-                raise RuntimeError(f"{who} gave a {kind} at position {position}, not {expected}")
-            flat += [leaf for leaf, wanted in zip(leaves, is_tensor, strict=True) if wanted]
-        return flat
-
-    def own_copies(self, flat: Sequence[Tensor | None], materialize: bool) -> list[Any]:
-        """Gradients or tangents for the user's method, which may write to them."""
-        return self.spread(
-            each.clone()
-            if each is not None
-            else zeros(shape, dtype=dtype, device=device)
-            if materialize
-            else None
-            for each, (shape, dtype, device) in zip(flat, self.specs, strict=False)
-        )
-
-
 class FunctionCall(CustomCall):
     def __init__(self, function: type[Function], args: tuple[Any, ...]) -> None:
         self.function, self.name = function, function.__name__
         self.given, self.fill_inputs = extract_tensors(args)
         self._args: tuple[Any, ...] | None = args
-        self.inputs = _Layout(args)
+        self.inputs = Layout(args)
         self.needs = self.inputs.flags(map(_is_differentiated, self.given))
         self.user_backward = getattr(function, "backward", None) or getattr(function, "vjp", None)
         self.once = not getattr(self.user_backward, "_differentiable", True)
@@ -133,7 +80,7 @@ class FunctionCall(CustomCall):
     ) -> list[Tensor]:
         """Take in what a forward call begun at `start` left behind, and give the flat results."""
         results, self.fill_output = extract_tensors(output)
-        self.outputs = _Layout(output if isinstance(output, tuple) else (output,))
+        self.outputs = Layout(output if isinstance(output, tuple) else (output,))
         self.visible = len(results)
         self.dirty: dict[int, int] = {}
         for each in ctx._dirty:

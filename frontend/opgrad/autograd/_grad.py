@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from opgrad_runtime.levels.batch import BatchLevel
@@ -12,7 +12,7 @@ from opgrad_runtime.tensor import Tensor, zeros_like
 
 def grad(
     outputs: Tensor | Sequence[Tensor],
-    inputs: Tensor | Sequence[Tensor],
+    inputs: Tensor | Iterable[Tensor] | dict[str, Tensor],
     grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
@@ -20,14 +20,22 @@ def grad(
     allow_unused: bool | None = None,
     is_grads_batched: bool = False,
     materialize_grads: bool = False,
-) -> tuple[Any, ...]:
+) -> tuple[Any, ...] | Any:
     """The gradient of `outputs`, weighted by `grad_outputs`, for each of `inputs`.
+
+    The results are a tuple, or a dict if `inputs` is one.
 
     An input that the outputs do not depend on is an error, unless `allow_unused` asks for None
     or `materialize_grads` for zeros. With `is_grads_batched`, `grad_outputs` and the results have
     one more dimension in front, and one batched pass serves all its rows.
     """
-    sources = listed(inputs)
+    options = retain_graph, create_graph, only_inputs, allow_unused
+    if isinstance(inputs, dict):
+        found = grad(
+            outputs, inputs.values(), grad_outputs, *options, is_grads_batched, materialize_grads
+        )
+        return dict(zip(inputs, found, strict=True))
+    sources = [inputs] if isinstance(inputs, Tensor) else list(inputs)
     if not sources:
         raise RuntimeError("grad: inputs is empty")
     if materialize_grads and allow_unused is False:
@@ -40,7 +48,6 @@ def grad(
             raise RuntimeError("grad: batched grad_outputs must all have one first dimension")
         with BatchLevel(size[0]) as level:
             rows = [level.admit(each) for each in seeds if each is not None]
-            options = retain_graph, create_graph, only_inputs, allow_unused
             batched = grad(outputs, sources, rows, *options, materialize_grads=materialize_grads)
             return tuple(level.stacked(list(batched)))
     found = gradients(outputs, sources, grad_outputs, retain_graph, create_graph)

@@ -3,7 +3,7 @@
 from opgrad.nn import functional, init, modules, parallel, parameter, utils
 from opgrad.nn._attention import MultiheadAttention
 from opgrad.nn._cells import GRUCell, LSTMCell, RNNCell, RNNCellBase
-from opgrad.nn._containers import ModuleDict, ModuleList, ParameterDict, ParameterList, Sequential
+from opgrad.nn._containers import ModuleDict, ModuleList, Sequential
 from opgrad.nn._convolution import (
     Conv1d,
     Conv2d,
@@ -13,6 +13,21 @@ from opgrad.nn._convolution import (
     ConvTranspose3d,
 )
 from opgrad.nn._embedding import Embedding, EmbeddingBag
+from opgrad.nn._lazy import (
+    LazyBatchNorm1d,
+    LazyBatchNorm2d,
+    LazyBatchNorm3d,
+    LazyConv1d,
+    LazyConv2d,
+    LazyConv3d,
+    LazyConvTranspose1d,
+    LazyConvTranspose2d,
+    LazyConvTranspose3d,
+    LazyInstanceNorm1d,
+    LazyInstanceNorm2d,
+    LazyInstanceNorm3d,
+    LazyLinear,
+)
 from opgrad.nn._linear import Bilinear, Identity, Linear, PReLU
 from opgrad.nn._normalisation import (
     BatchNorm1d,
@@ -25,6 +40,7 @@ from opgrad.nn._normalisation import (
     LayerNorm,
     RMSNorm,
 )
+from opgrad.nn._parameter_containers import ParameterDict, ParameterList
 from opgrad.nn._recurrent import GRU, LSTM, RNN, RNNBase
 from opgrad.nn._transformer import (
     Transformer,
@@ -37,6 +53,7 @@ from opgrad_ops import modules as _generated
 from opgrad_ops.modules import *  # noqa: F403
 from opgrad_runtime.modules.module import Module
 from opgrad_runtime.modules.parameter import Buffer, Parameter
+from opgrad_runtime.modules.uninitialised import UninitializedBuffer, UninitializedParameter
 
 __all__ = [
     "GRU",
@@ -63,6 +80,19 @@ __all__ = [
     "InstanceNorm3d",
     "LSTMCell",
     "LayerNorm",
+    "LazyBatchNorm1d",
+    "LazyBatchNorm2d",
+    "LazyBatchNorm3d",
+    "LazyConv1d",
+    "LazyConv2d",
+    "LazyConv3d",
+    "LazyConvTranspose1d",
+    "LazyConvTranspose2d",
+    "LazyConvTranspose3d",
+    "LazyInstanceNorm1d",
+    "LazyInstanceNorm2d",
+    "LazyInstanceNorm3d",
+    "LazyLinear",
     "Linear",
     "Module",
     "ModuleDict",
@@ -82,6 +112,8 @@ __all__ = [
     "TransformerDecoderLayer",
     "TransformerEncoder",
     "TransformerEncoderLayer",
+    "UninitializedBuffer",
+    "UninitializedParameter",
     "functional",
     "init",
     "modules",

@@ -8,7 +8,7 @@ from typing import Any
 
 from opgrad.nn import init
 from opgrad.nn._linear import Linear
-from opgrad.nn._weights import Place, Precision, add_parameters
+from opgrad.nn._weights import OptionalParameter, Place, Precision, add_parameters
 from opgrad_ops import _attention_weights, cat, where
 from opgrad_ops.nn.functional import dropout, linear, pad, scaled_dot_product_attention
 from opgrad_runtime.dtypes import NAMED
@@ -153,6 +153,14 @@ def _additive(mask: Tensor, name: str, shapes: Sequence[tuple[int, ...]], like: 
 
 class MultiheadAttention(Module):
     """Attention with several heads between learnt projections."""
+
+    in_proj_weight: OptionalParameter
+    q_proj_weight: OptionalParameter
+    k_proj_weight: OptionalParameter
+    v_proj_weight: OptionalParameter
+    in_proj_bias: OptionalParameter
+    bias_k: OptionalParameter
+    bias_v: OptionalParameter
 
     def __init__(
         self,

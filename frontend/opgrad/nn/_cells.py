@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from opgrad.nn._weights import Place, Precision, add_parameters, fill_uniformly
+from opgrad.nn._weights import OptionalParameter, Place, Precision, add_parameters, fill_uniformly
 from opgrad_ops.nn.functional import linear
 from opgrad_runtime.modules.module import Module
+from opgrad_runtime.modules.parameter import Parameter
 from opgrad_runtime.tensor import Tensor
 
 State: TypeAlias = tuple[Tensor, ...]  # the hidden state, and for an LSTM also the cell state
@@ -79,6 +80,10 @@ def first_state(given: Any, shapes: Sequence[tuple[int, ...]], input: Tensor) ->
 class RNNCellBase(Module):
     """The base of the cells. They map ([batch,] input_size) and a state to the next state."""
 
+    weight_ih: Parameter
+    weight_hh: Parameter
+    bias_ih: OptionalParameter
+    bias_hh: OptionalParameter
     _mode: str
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Modules that hold other modules or parameters as a list or a dict does."""
+"""Modules that hold other modules as a list or a dict does."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Self, overload
 
 from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.tensor import Tensor, describe
 
 
 def _position(index: int, length: int) -> int:
@@ -155,92 +153,3 @@ class ModuleDict(_Dictionary):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._modules)
-
-
-def _as_parameter(value: Any) -> Any:
-    plain = isinstance(value, Tensor) and not isinstance(value, Parameter)
-    return Parameter(value) if plain else value
-
-
-def _described(module: Module) -> list[str]:
-    return [f"({name}): {describe(each)}" for name, each in module.named_parameters(recurse=False)]
-
-
-class ParameterList(Module):
-    """A list whose tensors become parameters."""
-
-    def __init__(self, values: Iterable[Any] | None = None) -> None:
-        super().__init__()
-        self._length = 0
-        self.extend(() if values is None else values)
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __iter__(self) -> Iterator[Any]:
-        return (getattr(self, str(position)) for position in range(len(self)))
-
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return ParameterList(list(self)[index])
-        return getattr(self, str(_position(index, len(self))))
-
-    def __setitem__(self, index: int, value: Any) -> None:
-        setattr(self, str(_position(index, len(self))), _as_parameter(value))
-
-    def __iadd__(self, values: Iterable[Any]) -> Self:
-        return self.extend(values)
-
-    def append(self, value: Any) -> Self:
-        setattr(self, str(len(self)), _as_parameter(value))
-        self._length += 1
-        return self
-
-    def extend(self, values: Iterable[Any]) -> Self:
-        if isinstance(values, Tensor):
-            raise TypeError("expected several tensors, not one; put it in a list")
-        for value in list(values):
-            self.append(value)
-        return self
-
-    def _child_lines(self) -> list[str]:
-        return _described(self) + super()._child_lines()
-
-
-class ParameterDict(_Dictionary):
-    """A dict whose tensors become parameters. A plain dict is taken in the order of its keys."""
-
-    def __init__(
-        self, parameters: Mapping[str, Any] | Iterable[tuple[str, Any]] | None = None
-    ) -> None:
-        super().__init__()
-        self._keys: dict[str, None] = {}
-        self.update(() if parameters is None else parameters)
-
-    def __getitem__(self, key: str) -> Any:
-        if key not in self._keys:
-            raise KeyError(key)
-        return getattr(self, key)
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        setattr(self, key, _as_parameter(value))
-        self._keys[key] = None
-
-    def __delitem__(self, key: str) -> None:
-        del self._keys[key]
-        delattr(self, key)
-
-    def __len__(self) -> int:
-        return len(self._keys)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._keys)
-
-    def update(self, parameters: Any) -> None:  # type: ignore[override]
-        super().update(sorted(parameters.items()) if type(parameters) is dict else parameters)
-
-    def copy(self) -> ParameterDict:
-        return ParameterDict(self.items())
-
-    def _child_lines(self) -> list[str]:
-        return _described(self) + super()._child_lines()

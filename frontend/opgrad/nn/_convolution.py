@@ -6,16 +6,24 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeAlias
 
-from opgrad.nn._weights import Place, Precision, add_parameters, fill_uniformly
+from opgrad.nn._weights import OptionalParameter, Place, Precision, add_parameters, fill_uniformly
 from opgrad_ops.nn import functional as F
 from opgrad_runtime.modules.module import Module
 from opgrad_runtime.modules.options import repeated, shown
+from opgrad_runtime.modules.parameter import Parameter
 from opgrad_runtime.tensor import Tensor
 
 Sizes: TypeAlias = int | Sequence[int]
 
 
+def check_groups(inputs: int, outputs: int, groups: int) -> None:
+    if groups <= 0 or inputs % groups or outputs % groups:
+        raise ValueError(f"{inputs} and {outputs} channels do not make {groups} equal groups")
+
+
 class _Convolution(Module):
+    weight: Parameter
+    bias: OptionalParameter
     _rank: ClassVar[int]
     _operator: ClassVar[Callable[..., Tensor]]
     _padding_modes: ClassVar[tuple[str, ...]] = ("zeros", "reflect", "replicate", "circular")
@@ -36,10 +44,7 @@ class _Convolution(Module):
         dtype: Precision = None,
     ) -> None:
         super().__init__()
-        if groups <= 0 or in_channels % groups or out_channels % groups:
-            raise ValueError(
-                f"{in_channels} and {out_channels} channels do not make {groups} equal groups"
-            )
+        check_groups(in_channels, out_channels, groups)
         if padding_mode not in self._padding_modes:
             raise ValueError(f"padding_mode must be in {self._padding_modes}, not {padding_mode!r}")
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
@@ -55,10 +60,13 @@ class _Convolution(Module):
             raise ValueError(f"{type(self).__name__} has no padding {padding!r}")
         elif padding == "same" and set(self.stride) != {1}:
             raise ValueError(f"padding='same' needs a stride of 1, got {stride}")
-        first, second = (in_channels, out_channels)[:: 1 if self.transposed else -1]
-        shape = (first, second // groups, *self.kernel_size)
+        shape = self._weight_shape(in_channels)
         add_parameters(self, device, dtype, weight=shape, bias=(out_channels,) if bias else None)
         self.reset_parameters()
+
+    def _weight_shape(self, in_channels: int) -> tuple[int, ...]:
+        first, second = (in_channels, self.out_channels)[:: 1 if self.transposed else -1]
+        return first, second // self.groups, *self.kernel_size
 
     def reset_parameters(self) -> None:
         fill_uniformly((self.weight, self.bias), math.prod(self.weight.shape[1:]))

@@ -15,6 +15,8 @@ from opgrad_runtime.tensor import Tensor
 
 
 class _Table(Module):
+    weight: Parameter
+
     def __init__(
         self,
         num_embeddings: int,
@@ -39,11 +41,12 @@ class _Table(Module):
         if _weight is None:
             add_parameters(self, device, dtype, weight=shape)
             self.reset_parameters()
+            self.weight.requires_grad_(not _freeze)
         elif _weight.shape == shape:
-            self.register_parameter("weight", Parameter(_weight, requires_grad=False))
+            trains = not _freeze and (_weight.is_floating_point() or _weight.is_complex())
+            self.weight = Parameter(_weight, trains)
         else:
             raise ValueError(f"the weight has shape {tuple(_weight.shape)}, not {shape}")
-        self.weight.requires_grad_(not _freeze)
 
     def reset_parameters(self) -> None:
         init.normal_(self.weight)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from opgrad.nn import init
-from opgrad.nn._weights import Place, Precision, add_parameters, fill_uniformly
+from opgrad.nn._weights import OptionalParameter, Place, Precision, add_parameters, fill_uniformly
 from opgrad_ops.nn.functional import bilinear, linear, prelu
 from opgrad_runtime.modules.module import Module
 from opgrad_runtime.modules.options import shown
+from opgrad_runtime.modules.parameter import Parameter
 from opgrad_runtime.tensor import Tensor
 
 
@@ -24,6 +25,9 @@ class Identity(Module):
 
 class Linear(Module):
     """input @ weight.T + bias."""
+
+    weight: Parameter
+    bias: OptionalParameter
 
     def __init__(
         self,
@@ -51,6 +55,9 @@ class Linear(Module):
 
 class Bilinear(Module):
     """input1 @ weight[k] @ input2 + bias[k] for each output k."""
+
+    weight: Parameter
+    bias: OptionalParameter
 
     def __init__(
         self,
@@ -81,6 +88,8 @@ class Bilinear(Module):
 
 class PReLU(Module):
     """A leaky ReLU that learns its slope: one in all, or one for each channel."""
+
+    weight: Parameter
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import opgrad
 from opgrad.nn import init
-from opgrad.nn._weights import Place, Precision, add_parameters
+from opgrad.nn._weights import OptionalBuffer, OptionalParameter, Place, Precision, add_parameters
 from opgrad_ops.nn import functional as F
 from opgrad_runtime.modules.module import Module
 from opgrad_runtime.modules.options import shown
@@ -16,6 +16,9 @@ from opgrad_runtime.tensor import Tensor
 
 class _Affine(Module):
     """Has a `weight` that starts at one and a `bias` that starts at zero. Either may be None."""
+
+    weight: OptionalParameter
+    bias: OptionalParameter
 
     def __init__(
         self, shape: Sequence[int] | None, bias: bool, device: Place, dtype: Precision
@@ -58,8 +61,10 @@ class LayerNorm(_Affine):
         return f"{self.normalized_shape}, {shown(self, 'eps', 'elementwise_affine')}"
 
 
-class RMSNorm(_Affine):
+class RMSNorm(Module):
     """Divides by the root mean square of the last dimensions, which have `normalized_shape`."""
+
+    weight: OptionalParameter
 
     def __init__(
         self,
@@ -70,9 +75,14 @@ class RMSNorm(_Affine):
         dtype: Precision = None,
     ) -> None:
         shape = _as_shape(normalized_shape)
-        super().__init__(shape if elementwise_affine else None, False, device, dtype)
+        super().__init__()
+        add_parameters(self, device, dtype, weight=shape if elementwise_affine else None)
         self.normalized_shape, self.eps, self.elementwise_affine = shape, eps, elementwise_affine
         self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        if self.weight is not None:
+            init.ones_(self.weight)
 
     def forward(self, x: Tensor) -> Tensor:
         return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
@@ -112,6 +122,9 @@ class GroupNorm(_Affine):
 class _Tracking(_Affine):
     """Can keep running statistics of each channel, to use when not training."""
 
+    running_mean: OptionalBuffer
+    running_var: OptionalBuffer
+    num_batches_tracked: OptionalBuffer
     _ranks: ClassVar[tuple[int, ...]]
     _optional_state = ("num_batches_tracked",)  # many published weights lack it
 
@@ -162,9 +175,8 @@ class _Tracking(_Affine):
 class _BatchNorm(_Tracking):
     def forward(self, input: Tensor) -> Tensor:
         self._check_rank(input)
-        mean, variance, momentum = self.running_mean, self.running_var, self.momentum
-        if self.training and not self.track_running_stats:
-            mean = variance = None
+        momentum, ignores = self.momentum, self.training and not self.track_running_stats
+        mean, variance = (None, None) if ignores else (self.running_mean, self.running_var)
         count = self.num_batches_tracked if self.training and mean is not None else None
         if momentum is None:  # the plain average of all batches so far
             momentum = 0.0 if count is None else 1 / (int(count) + 1)

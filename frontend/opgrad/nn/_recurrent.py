@@ -10,7 +10,7 @@ from opgrad.nn.utils.rnn import PackedSequence, _unsorted
 from opgrad_ops import _lstm, cat, stack
 from opgrad_ops.nn.functional import dropout, linear
 from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.options import shown
+from opgrad_runtime.modules.parameter import Parameter
 from opgrad_runtime.tensor import Tensor
 
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
@@ -22,6 +22,12 @@ class RNNBase(Module):
     The input is (time, [batch,] input_size) or a `PackedSequence`. The result is the last layer's
     output at every step, and the final state as (layers * directions, [batch,] size).
     """
+
+    # Later layers and the reverse direction have the same, as in `weight_ih_l1_reverse`.
+    weight_ih_l0: Parameter
+    weight_hh_l0: Parameter
+    bias_ih_l0: Parameter
+    bias_hh_l0: Parameter
 
     def __init__(
         self,
@@ -163,20 +169,10 @@ class RNNBase(Module):
         return cat(outputs[::direction]), state
 
     def extra_repr(self) -> str:
-        usual = {
-            "proj_size": 0,
-            "num_layers": 1,
-            "batch_first": 0,
-            "dropout": 0,
-            "bidirectional": 0,
-        }
-        changed = shown(self, *(k for k, value in usual.items() if getattr(self, k) != value))
-        parts = (
-            f"{self.input_size}, {self.hidden_size}",
-            changed,
-            "" if self.bias else "bias=False",
-        )
-        return ", ".join(filter(None, parts))
+        usual = {"proj_size": 0, "num_layers": 1, "bias": True, "batch_first": False}
+        options = (usual | {"dropout": 0, "bidirectional": False}).items()
+        changed = [f", {k}={getattr(self, k)}" for k, value in options if getattr(self, k) != value]
+        return f"{self.input_size}, {self.hidden_size}{''.join(changed)}"
 
 
 def _whole_lstm(

@@ -25,6 +25,11 @@ _ACTIVATIONS: dict[str, Block] = {"relu": relu, "gelu": gelu}
 
 
 class _Layer(Module):
+    self_attn: MultiheadAttention
+    norm1: LayerNorm
+    norm2: LayerNorm
+    dropout1: Dropout
+    dropout2: Dropout
     _attentions: ClassVar[tuple[str, ...]]
 
     def __init__(
@@ -102,6 +107,9 @@ class TransformerEncoderLayer(_Layer):
 class TransformerDecoderLayer(_Layer):
     """An encoder layer that also attends to `memory`, between its two blocks."""
 
+    multihead_attn: MultiheadAttention
+    norm3: LayerNorm
+    dropout3: Dropout
     _attentions = ("self_attn", "multihead_attn")
 
     def forward(

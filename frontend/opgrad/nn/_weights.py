@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import opgrad
 from opgrad.nn import init
@@ -15,6 +15,9 @@ from opgrad_runtime.tensor import Tensor
 
 Place: TypeAlias = Device | str | None
 Precision: TypeAlias = DType | None
+# None if an option leaves it out. `Any` spares users a check for None where they know the options.
+OptionalParameter: TypeAlias = Parameter | Any
+OptionalBuffer: TypeAlias = Tensor | Any
 
 
 def add_parameters(

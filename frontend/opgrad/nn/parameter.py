@@ -1,5 +1,10 @@
 """Tensors that a module registers when they are assigned to it."""
 
 from opgrad_runtime.modules.parameter import Buffer, Parameter
+from opgrad_runtime.modules.uninitialised import (
+    UninitializedBuffer,
+    UninitializedParameter,
+    is_lazy,
+)
 
-__all__ = ["Buffer", "Parameter"]
+__all__ = ["Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter", "is_lazy"]

@@ -19,10 +19,10 @@ _IGNORED = ("foreach", "fused", "capturable")  # PyTorch's choices between imple
 
 
 class Elementwise(Optimizer):
-    """A subclass names its kernel, its loop and its state, and computes their coefficients."""
+    """A subclass names its kernel, state and any fused loop, and computes the coefficients."""
 
     _kernel: Callable[..., None]
-    _loop: Any
+    _loop: Any = None
     _accepts_sparse = False
 
     def __init__(self, params: _Params, defaults: dict[str, Any], hints: dict[str, Any]) -> None:
@@ -31,7 +31,9 @@ class Elementwise(Optimizer):
         if unknown := [name for name in hints if name not in _IGNORED]:
             raise TypeError(f"{type(self).__name__} has no option {unknown[0]!r}")
         for name, value in defaults.items():
-            if name not in ("betas", "dampening") and not value >= 0:
+            if name == "betas" and (len(value) != 2 or not all(0 <= beta < 1 for beta in value)):
+                raise ValueError(f"betas must be two numbers in [0, 1), got {value}")
+            if name not in ("betas", "dampening", "etas", "step_sizes") and not value >= 0:
                 raise ValueError(f"{name} must not be negative, got {value}")
         super().__init__(params, defaults)
 
@@ -42,8 +44,8 @@ class Elementwise(Optimizer):
     def _start(self, group: dict[str, Any], name: str) -> float:
         return 0.0
 
-    def _count(self, state: dict[str, Any]) -> float:
-        """Advance a parameter's count of steps, and return it."""
+    def _count(self, group: dict[str, Any], state: dict[str, Any]) -> Any:
+        """Advance a parameter's count of steps. The coefficients follow from what it returns."""
         counter = state.get("step")
         if type(counter) is not Tensor:
             counter = state["step"] = wrap(np.array(counter or 0, np.float64))
@@ -51,7 +53,7 @@ class Elementwise(Optimizer):
         counter._data[()] = step
         return step
 
-    def _coefficients(self, group: dict[str, Any], step: float) -> tuple[float, ...]:
+    def _coefficients(self, group: dict[str, Any], step: Any) -> tuple[float, ...]:
         raise NotImplementedError
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -103,7 +105,7 @@ class Elementwise(Optimizer):
         needed, maximize, kernel = self._needed(group), group["maximize"], self._kernel
         prepared = None
         for xp, data, slope, state in entries:
-            step = self._count(state)
+            step = self._count(group, state)
             if prepared != (step, data.dtype, xp):
                 prepared = step, data.dtype, xp
                 k = numbers = tuple(map(float, self._coefficients(group, step)))
@@ -124,7 +126,7 @@ class Elementwise(Optimizer):
                 arrays.append(held._data)
             if not data.ndim or data.dtype.kind == "c":
                 arrays = [None if each is None else _reals(each) for each in arrays]
-            if data.size >= limits.large and _fusable(arrays):
+            if data.size >= limits.large and type(self)._loop is not None and _fusable(arrays):
                 flat = [None if each is None else each.reshape(-1) for each in arrays]
                 size, typed = arrays[0].size, tuple(map(arrays[0].dtype.type, numbers))
                 compiled.split(type(self)._loop, size, typed, *flat, work=size * len(needed))

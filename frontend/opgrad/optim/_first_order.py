@@ -12,6 +12,12 @@ from opgrad_runtime.kernels import optimisers
 _Group = dict[str, Any]
 
 
+def decays(group: _Group) -> tuple[float, float]:
+    """The share of a parameter to add to its gradient, and the share to take off it directly."""
+    decay = group["weight_decay"]
+    return (0, group["lr"] * decay) if group["decoupled_weight_decay"] else (decay, 0)
+
+
 class SGD(Elementwise):
     """Gradient descent, with optional momentum in its plain or Nesterov form."""
 
@@ -40,7 +46,7 @@ class SGD(Elementwise):
     def _needed(self, group: _Group) -> tuple[str | None, ...]:
         return self._buffers if group["momentum"] else (None,)
 
-    def _count(self, state: dict[str, Any]) -> float:
+    def _count(self, group: _Group, state: dict[str, Any]) -> float:
         return 1 if state.get("momentum_buffer") is None else 2  # only the first step differs
 
     def _coefficients(self, group: _Group, step: float) -> tuple[float, ...]:
@@ -67,8 +73,6 @@ class Adam(Elementwise):
         decoupled_weight_decay: bool = False,
         **hints: Any,
     ) -> None:
-        if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
-            raise ValueError(f"betas must be two numbers in [0, 1), got {betas}")
         defaults = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
         defaults |= {"amsgrad": amsgrad, "maximize": maximize}
         defaults["decoupled_weight_decay"] = decoupled_weight_decay
@@ -78,12 +82,11 @@ class Adam(Elementwise):
         return self._buffers if group["amsgrad"] else ("exp_avg", "exp_avg_sq", None)
 
     def _coefficients(self, group: _Group, step: float) -> tuple[float, ...]:
-        lr, decay, (beta1, beta2) = group["lr"], group["weight_decay"], group["betas"]
-        decays = (0, lr * decay) if group["decoupled_weight_decay"] else (decay, 0)
+        beta1, beta2 = group["betas"]
         # Both corrections for bias fold into the step's size and eps.
         root = math.sqrt(1 - beta2**step)
-        size = lr * root / (1 - beta1**step)
-        return *decays, 1 - beta1, beta2, 1 - beta2, group["eps"] * root, size
+        size = group["lr"] * root / (1 - beta1**step)
+        return *decays(group), 1 - beta1, beta2, 1 - beta2, group["eps"] * root, size
 
 
 class AdamW(Adam):

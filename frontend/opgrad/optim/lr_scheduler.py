@@ -7,9 +7,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from opgrad.optim._scheduler import ChainedScheduler, LRScheduler, ReduceLROnPlateau, SequentialLR
-from opgrad.optim._scheduler import checked as _checked
-from opgrad.optim._scheduler import per_group as _per_group
+from opgrad.optim._combined import ChainedScheduler, SequentialLR
+from opgrad.optim._cycles import CyclicLR, OneCycleLR
+from opgrad.optim._plateau import ReduceLROnPlateau
+from opgrad.optim._scheduler import LRScheduler, checked, cosine, linear, per_group, positive
 from opgrad.optim.optimizer import Optimizer
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "ConstantLR",
     "CosineAnnealingLR",
     "CosineAnnealingWarmRestarts",
+    "CyclicLR",
     "ExponentialLR",
     "LRScheduler",
     "LambdaLR",
@@ -35,27 +37,13 @@ _LRScheduler = LRScheduler  # the name that older programs subclass
 _Factor = Callable[[int], float]
 
 
-def _cosine(start: float, end: float, fraction: float) -> float:
-    return end + (start - end) * (1 + math.cos(math.pi * fraction)) / 2
-
-
-def _linear(start: float, end: float, fraction: float) -> float:
-    return start + (end - start) * fraction
-
-
-def _count(name: str, value: Any) -> int:
-    if not value >= 1 or value != int(value):
-        raise ValueError(f"{name} must be a positive integer, got {value}")
-    return int(value)
-
-
 class StepLR(LRScheduler):
     """Multiplies the rate by `gamma` every `step_size` epochs."""
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
     ) -> None:
-        self.step_size, self.gamma = _count("step_size", step_size), gamma
+        self.step_size, self.gamma = positive("step_size", step_size), gamma
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
@@ -143,7 +131,7 @@ class LinearLR(_Curve):
 
     def _factor(self, epoch: int) -> float:
         done = epoch / self.total_iters if epoch < self.total_iters else 1
-        return _linear(self.start_factor, self.end_factor, done)
+        return linear(self.start_factor, self.end_factor, done)
 
 
 class PolynomialLR(_Curve):
@@ -152,7 +140,7 @@ class PolynomialLR(_Curve):
     def __init__(
         self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
     ) -> None:
-        self.total_iters, self.power = _count("total_iters", total_iters), power
+        self.total_iters, self.power = positive("total_iters", total_iters), power
         super().__init__(optimizer, last_epoch)
 
     def _factor(self, epoch: int) -> float:
@@ -163,16 +151,18 @@ class CosineAnnealingLR(LRScheduler):
     """Takes the rate to `eta_min` along half a cosine of `T_max` epochs, and then up again."""
 
     def __init__(
-        self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
+        self, optimizer: Optimizer, T_max: float, eta_min: float = 0.0, last_epoch: int = -1
     ) -> None:
-        self.T_max, self.eta_min = _count("T_max", T_max), eta_min
+        if not T_max > 0:
+            raise ValueError(f"T_max must be positive, got {T_max}")
+        self.T_max, self.eta_min = T_max, eta_min
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
         epoch, floor = self.last_epoch, self.eta_min
         if self._is_initial or not epoch:
             return self._rates()
-        now, before = (_cosine(1, 0, each / self.T_max) for each in (epoch, epoch - 1))
+        now, before = (cosine(1, 0, each / self.T_max) for each in (epoch, epoch - 1))
         return [
             floor + (rate - floor) * now / before if before else rate + (base - floor) * now
             for rate, base in zip(self._rates(), self.base_lrs, strict=True)
@@ -190,7 +180,11 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         eta_min: float = 0.0,
         last_epoch: int = -1,
     ) -> None:
-        self.T_0, self.T_mult, self.eta_min = _count("T_0", T_0), _count("T_mult", T_mult), eta_min
+        self.T_0, self.T_mult, self.eta_min = (
+            positive("T_0", T_0),
+            positive("T_mult", T_mult),
+            eta_min,
+        )
         self._fraction = 0.0
         super().__init__(optimizer, last_epoch)
 
@@ -206,14 +200,14 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         elapsed, period = self.last_epoch + self._fraction, self.T_0
         while self.T_mult > 1 and elapsed >= period:
             elapsed, period = elapsed - period, period * self.T_mult
-        return [_cosine(base, self.eta_min, elapsed % period / period) for base in self.base_lrs]
+        return [cosine(base, self.eta_min, elapsed % period / period) for base in self.base_lrs]
 
 
 class _OfFunctions(LRScheduler):
     def __init__(
         self, optimizer: Optimizer, lr_lambda: _Factor | Sequence[_Factor], last_epoch: int = -1
     ) -> None:
-        self.lr_lambdas = _per_group("lr_lambda", lr_lambda, _checked(optimizer))
+        self.lr_lambdas = per_group("lr_lambda", lr_lambda, checked(optimizer))
         super().__init__(optimizer, last_epoch)
 
     def state_dict(self) -> dict[str, Any]:
@@ -248,74 +242,3 @@ class MultiplicativeLR(_OfFunctions):
             return self._rates()
         pairs = zip(self._rates(), self.lr_lambdas, strict=True)
         return [rate * factor(self.last_epoch) for rate, factor in pairs]
-
-
-class OneCycleLR(LRScheduler):
-    """Raises the rate to `max_lr` and lowers it again, with momentum moving the other way.
-
-    Step it after every batch, `total_steps` or `epochs * steps_per_epoch` times.
-    """
-
-    def __init__(
-        self,
-        optimizer: Optimizer,
-        max_lr: float | Sequence[float],
-        total_steps: int | None = None,
-        epochs: int | None = None,
-        steps_per_epoch: int | None = None,
-        pct_start: float = 0.3,
-        anneal_strategy: str = "cos",
-        cycle_momentum: bool = True,
-        base_momentum: float | Sequence[float] = 0.85,
-        max_momentum: float | Sequence[float] = 0.95,
-        div_factor: float = 25.0,
-        final_div_factor: float = 1e4,
-        three_phase: bool = False,
-        last_epoch: int = -1,
-    ) -> None:
-        if total_steps is None:
-            if epochs is None or steps_per_epoch is None:
-                raise ValueError("give total_steps, or both epochs and steps_per_epoch")
-            total_steps = _count("epochs", epochs) * _count("steps_per_epoch", steps_per_epoch)
-        if not 0 <= pct_start <= 1 or anneal_strategy not in ("cos", "linear"):
-            raise ValueError("pct_start must lie in [0, 1], and anneal_strategy be cos or linear")
-        if cycle_momentum and not {"momentum", "betas"} & _checked(optimizer).defaults.keys():
-            raise ValueError("this optimizer has no momentum; pass cycle_momentum=False")
-        self.total_steps = _count("total_steps", total_steps)
-        self.anneal_strategy, self.cycle_momentum = anneal_strategy, cycle_momentum
-        rise = pct_start * total_steps - 1
-        # Each corner of the schedule: its step, and the options that hold its rate and momentum.
-        self._corners = [
-            (0.0, "initial_lr", "max_momentum"),
-            (rise, "max_lr", "base_momentum"),
-            *([(2 * rise, "initial_lr", "max_momentum")] if three_phase else []),
-            (total_steps - 1, "min_lr", "max_momentum"),
-        ]
-        if last_epoch == -1:
-            given = {"max_lr": max_lr, "base_momentum": base_momentum, "max_momentum": max_momentum}
-            spread = {name: _per_group(name, value, optimizer) for name, value in given.items()}
-            for number, group in enumerate(optimizer.param_groups):
-                group.update({name: values[number] for name, values in spread.items()})
-                group["initial_lr"] = group["max_lr"] / div_factor
-                group["min_lr"] = group["initial_lr"] / final_div_factor
-        super().__init__(optimizer, last_epoch)
-
-    def get_lr(self) -> list[float]:
-        step, corners = self.last_epoch, self._corners
-        if step > self.total_steps:
-            raise ValueError(f"stepped {step} times, but total_steps is {self.total_steps}")
-        phase = next((n for n in range(1, len(corners)) if step <= corners[n][0]), len(corners) - 1)
-        (begin, rate_from, momentum_from), (end, rate_to, momentum_to) = corners[
-            phase - 1 : phase + 1
-        ]
-        fraction = (step - begin) / (end - begin) if end != begin else 1
-        anneal, rates = _cosine if self.anneal_strategy == "cos" else _linear, []
-        for group in self.optimizer.param_groups:
-            rates.append(anneal(group[rate_from], group[rate_to], fraction))
-            if self.cycle_momentum:
-                momentum = anneal(group[momentum_from], group[momentum_to], fraction)
-                if "betas" in group:
-                    group["betas"] = (momentum, *group["betas"][1:])
-                else:
-                    group["momentum"] = momentum
-        return rates

@@ -7,12 +7,21 @@ import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 import opgrad
-from opgrad.testing._close import is_sparse, to_array
+from opgrad.testing._arrays import (
+    Array,
+    arrays,
+    difference,
+    epsilon,
+    is_inexact,
+    is_sparse,
+    largest,
+    to_array,
+)
 from opgrad.testing._derived import Sample
 from opgrad.testing._drawing import Drawer
 from opgrad.testing._records import Record
@@ -20,8 +29,6 @@ from opgrad_codegen.diagnostics import Origin
 from opgrad_runtime.dtypes import DType
 from opgrad_runtime.schema import REQUIRED
 from opgrad_runtime.tensor import Tensor
-
-Array: TypeAlias = np.ndarray[Any, Any]
 
 
 class Fault(Exception):
@@ -92,8 +99,7 @@ class Call:
                     return value.clone()
                 new = replaced[position]
                 if is_sparse(value) and isinstance(new, Tensor) and not is_sparse(new):
-                    sparse: Any = value
-                    return new.to_sparse(sparse.sparse_dim())  # type: ignore[attr-defined,unused-ignore]
+                    return new.to_sparse(value.sparse_dim())
                 return new
             if type(value) in (list, tuple):
                 return type(value)([rebuilt(item) for item in value])
@@ -206,48 +212,6 @@ def flatten(value: Any) -> list[Any]:
     if isinstance(value, list | tuple):
         return [leaf for item in value for leaf in flatten(item)]
     return [] if value is None else [value]
-
-
-def arrays(values: Any) -> list[Array]:
-    return [to_array(each) for each in values]
-
-
-def is_inexact(value: Any) -> bool:
-    """Whether this is a floating or complex tensor or array."""
-    data = value._data if isinstance(value, Tensor) else value
-    return hasattr(data, "shape") and data.dtype.kind in "fc"
-
-
-def epsilon(*values: Array) -> float:
-    """The rounding error of the least precise of these arrays."""
-    return max([2.0**-52, *(float(np.finfo(a.dtype).eps) for a in values if is_inexact(a))])
-
-
-def largest(array: Array) -> float:
-    return float(np.abs(array[np.isfinite(array)]).max(initial=0))
-
-
-def difference(
-    found: list[Array], due: list[Array], slack: list[float] | None = None, digits: float = 0.55
-) -> str | None:
-    """How arrays differ within the given share of their significant digits, if they do."""
-    if len(found) != len(due):
-        return f"{len(found)} outputs, expected {len(due)}"
-    for i, (a, e) in enumerate(zip(found, due, strict=True)):
-        which = f"output {i}: " if len(due) > 1 else ""
-        if a.shape != e.shape:
-            return f"{which}shape {a.shape}, expected {e.shape}"
-        wrong = a != e
-        if wrong.any() and (is_inexact(a) or is_inexact(e)):
-            eps = epsilon(a, e)
-            a, e = (each.astype(np.result_type(a, e, np.float64)) for each in (a, e))
-            extra = slack[i] if slack and i < len(slack) else 0
-            floor = 0.1 * eps**digits * largest(e) + 50 * eps + extra
-            wrong = ~np.isclose(a, e, eps**digits, floor, equal_nan=True)
-        if wrong.any():
-            at = tuple(map(int, np.argwhere(wrong)[0]))
-            return f"{which}{a[at]} at {at}, expected {e[at]}"
-    return None
 
 
 def described(error: BaseException) -> str:

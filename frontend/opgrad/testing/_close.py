@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opgrad.testing._arrays import is_sparse, to_array
 from opgrad_runtime.tensor import Tensor
 
 _TOLERANCES = {  # relative and absolute; other dtypes must be equal
@@ -17,18 +18,6 @@ _TOLERANCES = {  # relative and absolute; other dtypes must be equal
     "complex128": (1e-7, 1e-7),
 }
 _NUMBERS = (bool, int, float, complex, np.bool_, np.number)
-
-
-def is_sparse(tensor: Tensor) -> bool:
-    return bool(getattr(tensor, "is_sparse", False))
-
-
-def to_array(value: Any) -> np.ndarray[Any, Any]:
-    """The elements, dense and on the host."""
-    if not isinstance(value, Tensor):
-        return np.asarray(value)
-    source: Any = value.detach()
-    return np.asarray((source.to_dense() if is_sparse(value) else source).numpy(force=True))
 
 
 def assert_close(

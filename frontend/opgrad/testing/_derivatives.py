@@ -12,8 +12,8 @@ import numpy as np
 import opgrad
 from opgrad.autograd import grad
 from opgrad.func import jvp
-from opgrad.testing._calls import Array, Call, Fault, arrays, described, difference, is_inexact
-from opgrad.testing._close import is_sparse
+from opgrad.testing._arrays import Array, arrays, difference, is_inexact, is_sparse
+from opgrad.testing._calls import Call, Fault, described
 from opgrad.testing._differences import Line, Verdict, joined
 from opgrad_codegen.diagnostics import Origin
 from opgrad_codegen.model import NON_DIFFERENTIABLE, NOT_IMPLEMENTED

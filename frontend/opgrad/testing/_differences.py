@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opgrad.testing._calls import Array, epsilon
+from opgrad.testing._arrays import Array, epsilon
 
 _STEPS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
 _USUAL_STEP = 1e-6

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from opgrad.testing._calls import Call, Fault, arrays, difference
+from opgrad.testing._arrays import arrays, difference
+from opgrad.testing._calls import Call, Fault
 from opgrad.testing._derivatives import gradients_of, output_weights
 from opgrad_runtime import compiled
 

@@ -9,8 +9,8 @@ import numpy as np
 
 import opgrad
 from opgrad.func import vmap
-from opgrad.testing._calls import Array, Call, Fault, described, flatten, is_inexact
-from opgrad.testing._close import is_sparse, to_array
+from opgrad.testing._arrays import Array, is_inexact, is_sparse, to_array
+from opgrad.testing._calls import Call, Fault, described, flatten
 from opgrad_codegen.analyse.shapes import DYNAMIC
 from opgrad_runtime.tensor import Tensor
 

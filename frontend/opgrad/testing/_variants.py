@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import opgrad
-from opgrad.testing._calls import Call, Fault, described, difference, flatten
-from opgrad.testing._close import is_sparse
+from opgrad.testing._arrays import difference, is_sparse
+from opgrad.testing._calls import Call, Fault, described, flatten
 from opgrad.testing._derivatives import gradients_of, output_weights
 from opgrad_codegen import model
 from opgrad_runtime.tensor import Tensor

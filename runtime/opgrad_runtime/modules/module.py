@@ -11,6 +11,7 @@ from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import NAMED, DType
 from opgrad_runtime.graph import RemovableHandle
 from opgrad_runtime.modules.hooks import GLOBAL_HOOKS, Hook, call_with_hooks, register
+from opgrad_runtime.modules.parameter import zero_gradients
 from opgrad_runtime.modules.registry import Registry
 from opgrad_runtime.modules.states import IncompatibleKeys, Loader, collect
 from opgrad_runtime.state import Recording
@@ -143,11 +144,7 @@ class Module(Registry):
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the parameters' gradients, or else fill them with zeros."""
-        for parameter in self.parameters():
-            if set_to_none:
-                parameter.grad = None
-            elif parameter.grad is not None:
-                parameter.grad.detach_().zero_()
+        zero_gradients(self.parameters(), set_to_none)
 
     # Conversion
 
@@ -184,9 +181,9 @@ class Module(Registry):
     def cuda(self, device: int | Device | str | None = None) -> Self:
         return self.to("cuda" if device is None else device)
 
-    def type(self, dst_type: DType) -> Self:
+    def type(self, dst_type: Any) -> Self:
         """Cast every parameter and buffer, integers too."""
-        return self._apply(lambda tensor: tensor.to(dst_type))
+        return self._apply(lambda tensor: tensor.type(dst_type))
 
     def half(self) -> Self:
         return self._floats_to(NAMED["float16"])
@@ -223,6 +220,9 @@ class Module(Registry):
 
     # Printing
 
+    def _get_name(self) -> str:
+        return type(self).__name__
+
     def extra_repr(self) -> str:
         """What `repr` shows besides the children."""
         return ""
@@ -235,7 +235,7 @@ class Module(Registry):
         inside = "\n".join([*self.extra_repr().splitlines(), *children])
         if children or "\n" in inside:
             inside = f"\n{textwrap.indent(inside, '  ')}\n"
-        return f"{type(self).__name__}({inside})"
+        return f"{self._get_name()}({inside})"
 
 
 def _destination(device: Any, dtype: Any) -> tuple[Device | str | None, DType | None]:

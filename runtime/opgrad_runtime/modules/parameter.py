@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import builtins
+from collections.abc import Iterable
 from typing import Any, Self, cast
 
 import numpy as np
 
 from opgrad_runtime import copying
+from opgrad_runtime.state import Recording
 from opgrad_runtime.tensor import Tensor, adopt, new, wrap
 
 
@@ -44,7 +46,7 @@ class Buffer(Tensor):
     """A tensor on the memory of `data` that a module keeps as a buffer."""
 
     __slots__ = ()
-    persistent: builtins.bool
+    persistent = True
 
     def __new__(cls, data: Tensor | None = None, *, persistent: builtins.bool = True) -> Self:
         buffer = new(cls)
@@ -54,6 +56,17 @@ class Buffer(Tensor):
 
     def __init__(self, data: Tensor | None = None, *, persistent: builtins.bool = True) -> None:
         pass
+
+
+def zero_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+    for parameter in parameters:
+        if set_to_none:
+            parameter.grad = None
+        elif (grad := parameter.grad) is not None:
+            if grad.requires_grad:
+                parameter.grad = grad = grad.detach()
+            with Recording(False):
+                grad.zero_()
 
 
 def _detached(data: Tensor | None, kind: type) -> Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, cast
 
-from opgrad_runtime.modules.hooks import Hook, register
+from opgrad_runtime.modules.hooks import Hook
 from opgrad_runtime.modules.members import Members
 from opgrad_runtime.modules.parameter import Buffer, Parameter
 from opgrad_runtime.schema import did_you_mean
@@ -66,9 +66,6 @@ class Registry:
         vars(self).update(state)
         vars(self).update({kind: Members(self, state[kind]) for kind in _KINDS})
         self._non_persistent_buffers_set = set(self._non_persistent_buffers_set)
-        hooks, self._hooks = self._hooks, {}
-        for hook in hooks.values():  # keys from another process could clash with later ones
-            register(self._hooks, hook)
 
     def _kind_of(self, name: str) -> str | None:
         return next((kind for kind in _KINDS if name in vars(self).get(kind, ())), None)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opgrad_runtime.modules.hooks import hooks_for
 from opgrad_runtime.modules.parameter import Parameter
+from opgrad_runtime.modules.uninitialised import is_lazy, restore
 from opgrad_runtime.state import Recording
 from opgrad_runtime.tensor import Tensor
 
@@ -104,7 +105,10 @@ class Loader:
         value = self.state[key]
         if not isinstance(value, Tensor):
             self.errors.append(f"{key} must be a tensor, not {type(value).__name__}")
-        elif value.shape != own.shape:
+        elif is_lazy(value):
+            if not is_lazy(own):
+                self.errors.append(f"{key} is uninitialised in the state")
+        elif not is_lazy(own) and value.shape != own.shape:
             self.errors.append(
                 f"size mismatch for {key}: got {tuple(value.shape)}, expected {tuple(own.shape)}"
             )
@@ -124,10 +128,13 @@ class Loader:
         if self.assign:
             members[name] = value
             undo.callback(members.__setitem__, name, own)
-        else:
-            before = own.clone()
-            own.copy_(value)
-            undo.callback(own.copy_, before)
+            return
+        if is_lazy(own):
+            undo.callback(restore, own, type(own), own._blank)
+            own.materialize(value.shape)
+        before = own.clone()
+        own.copy_(value)
+        undo.callback(own.copy_, before)
 
     def _raise_if_wrong(self, root: Module) -> None:
         kinds = zip(("Missing", "Unexpected"), self.keys, strict=True)

@@ -1,6 +1,6 @@
-"""Hooks on all modules are in `opgrad.nn.modules.module`."""
+"""Hooks on all modules are in `module`, and the base of lazy modules is in `lazy`."""
 
-from opgrad.nn.modules import module
+from opgrad.nn.modules import lazy, module
 from opgrad.nn.modules.module import Module
 
-__all__ = ["Module", "module"]
+__all__ = ["Module", "lazy", "module"]

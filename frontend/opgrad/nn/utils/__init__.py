@@ -1,6 +1,6 @@
-"""Clipping gradients, flattening parameters and batching sequences."""
+"""Clipping gradients, flattening and reparametrising parameters, and batching sequences."""
 
-from opgrad.nn.utils import rnn
+from opgrad.nn.utils import parametrizations, parametrize, rnn
 from opgrad.nn.utils._parameters import (
     clip_grad_norm_,
     clip_grad_value_,
@@ -9,6 +9,12 @@ from opgrad.nn.utils._parameters import (
     parameters_to_vector,
     vector_to_parameters,
 )
+from opgrad.nn.utils._recomputed import (
+    remove_spectral_norm,
+    remove_weight_norm,
+    spectral_norm,
+    weight_norm,
+)
 
 __all__ = [
     "clip_grad_norm_",
@@ -16,6 +22,12 @@ __all__ = [
     "clip_grads_with_norm_",
     "get_total_norm",
     "parameters_to_vector",
+    "parametrizations",
+    "parametrize",
+    "remove_spectral_norm",
+    "remove_weight_norm",
     "rnn",
+    "spectral_norm",
     "vector_to_parameters",
+    "weight_norm",
 ]

@@ -41,6 +41,28 @@ class PackedSequence(NamedTuple):
         moved = (None if each is None else each.to(data.device) for each in orders)
         return PackedSequence(data, self.batch_sizes, *moved)
 
+    def cpu(self) -> PackedSequence:
+        return self.to("cpu")
+
+    def cuda(self) -> PackedSequence:
+        return self.to("cuda")
+
+    def half(self) -> PackedSequence:
+        return self.to(opgrad.float16)
+
+    def float(self) -> PackedSequence:
+        return self.to(opgrad.float32)
+
+    def double(self) -> PackedSequence:
+        return self.to(opgrad.float64)
+
+    def long(self) -> PackedSequence:
+        return self.to(opgrad.int64)
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.data.is_cuda
+
 
 def _unsorted(packed: PackedSequence) -> Tensor | None:
     if packed.unsorted_indices is None and packed.sorted_indices is not None:

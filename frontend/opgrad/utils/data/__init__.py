@@ -1,17 +1,19 @@
 """Datasets, and loading them in batches."""
 
 from opgrad.utils.data._collate import default_collate, default_convert
-from opgrad.utils.data._datasets import (
+from opgrad.utils.data.dataloader import DataLoader, get_worker_info
+from opgrad.utils.data.dataset import (
     ChainDataset,
     ConcatDataset,
     Dataset,
     IterableDataset,
+    StackDataset,
     Subset,
     TensorDataset,
     random_split,
 )
-from opgrad.utils.data._loader import DataLoader, get_worker_info
-from opgrad.utils.data._samplers import (
+from opgrad.utils.data.distributed import DistributedSampler
+from opgrad.utils.data.sampler import (
     BatchSampler,
     RandomSampler,
     Sampler,
@@ -19,7 +21,6 @@ from opgrad.utils.data._samplers import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
-from opgrad.utils.data.distributed import DistributedSampler
 
 __all__ = [
     "BatchSampler",
@@ -32,6 +33,7 @@ __all__ = [
     "RandomSampler",
     "Sampler",
     "SequentialSampler",
+    "StackDataset",
     "Subset",
     "SubsetRandomSampler",
     "TensorDataset",

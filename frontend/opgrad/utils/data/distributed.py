@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sized
 import numpy as np
 
 from opgrad.distributed._group import get_rank, get_world_size
-from opgrad.utils.data._samplers import Sampler
+from opgrad.utils.data.sampler import Sampler
 
 __all__ = ["DistributedSampler"]
 __dir__ = __all__.copy

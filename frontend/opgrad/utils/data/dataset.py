@@ -12,6 +12,18 @@ import opgrad
 from opgrad_runtime.generators import Generator
 from opgrad_runtime.tensor import Tensor
 
+__all__ = [
+    "ChainDataset",
+    "ConcatDataset",
+    "Dataset",
+    "IterableDataset",
+    "StackDataset",
+    "Subset",
+    "TensorDataset",
+    "random_split",
+]
+__dir__ = __all__.copy
+
 Example = TypeVar("Example", covariant=True)
 
 
@@ -50,6 +62,25 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
 
     def __len__(self) -> int:
         return len(self.tensors[0])
+
+
+class StackDataset(Dataset[Any]):
+    """Example `i` is that of each dataset, in a tuple or, if they are named, in a dict."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if bool(args) == bool(kwargs):
+            raise ValueError("give the datasets either all by position or all by name")
+        if len(set(lengths := [len(each) for each in (*args, *kwargs.values())])) != 1:
+            raise ValueError(f"the datasets must have one length, got {lengths}")
+        self.datasets, self._length = args or kwargs, lengths[0]
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(self.datasets, dict):
+            return {name: each[index] for name, each in self.datasets.items()}
+        return tuple(each[index] for each in self.datasets)
+
+    def __len__(self) -> int:
+        return self._length
 
 
 class ConcatDataset(Dataset[Example]):

@@ -9,6 +9,16 @@ from typing import Any, Generic, TypeVar
 import opgrad
 from opgrad_runtime.generators import Generator
 
+__all__ = [
+    "BatchSampler",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "SubsetRandomSampler",
+    "WeightedRandomSampler",
+]
+__dir__ = __all__.copy
+
 Index = TypeVar("Index", covariant=True)
 
 

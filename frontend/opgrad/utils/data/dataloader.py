@@ -6,15 +6,18 @@ import collections
 import itertools
 import threading
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Generic
 
 import opgrad
 from opgrad.utils.data._collate import default_collate, default_convert
-from opgrad.utils.data._datasets import Dataset, Example, IterableDataset, Subset, TensorDataset
-from opgrad.utils.data._samplers import BatchSampler, RandomSampler, SequentialSampler
+from opgrad.utils.data.dataset import Dataset, Example, IterableDataset, Subset, TensorDataset
+from opgrad.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 from opgrad_runtime.generators import Generator
+
+__all__ = ["DataLoader", "default_collate", "default_convert", "get_worker_info"]
+__dir__ = __all__.copy
 
 _worker = threading.local()
 
@@ -22,6 +25,19 @@ _worker = threading.local()
 def get_worker_info() -> Any:
     """In a loader's thread, its `id`, `num_workers`, `seed` and `dataset`; elsewhere None."""
     return getattr(_worker, "info", None)
+
+
+class _Epoch(Iterator[Any]):
+    """One pass over a loader. It knows its length, which progress bars ask for."""
+
+    def __init__(self, loader: Sized, batches: Iterator[Any]) -> None:
+        self._loader, self._batches = loader, batches
+
+    def __next__(self) -> Any:
+        return next(self._batches)
+
+    def __len__(self) -> int:
+        return len(self._loader)
 
 
 class DataLoader(Generic[Example]):
@@ -81,6 +97,7 @@ class DataLoader(Generic[Example]):
         self.collate_fn: Callable[[Any], Any] = collate_fn or default
         self.num_workers, self.worker_init_fn, self.timeout = num_workers, worker_init_fn, timeout
         self.prefetch_factor, self.pin_memory = prefetch_factor or 2, pin_memory
+        self.persistent_workers = persistent_workers
 
     @property
     def _order(self) -> Any:
@@ -91,8 +108,9 @@ class DataLoader(Generic[Example]):
 
     def __iter__(self) -> Iterator[Any]:
         if isinstance(self.dataset, IterableDataset):
-            return map(self.collate_fn, self._order)
-        return self._prefetched() if self.num_workers else map(self._fetch, self._order)
+            return _Epoch(self, map(self.collate_fn, self._order))
+        batches = self._prefetched() if self.num_workers else map(self._fetch, self._order)
+        return _Epoch(self, batches)
 
     def _fetch(self, indices: Any) -> Any:
         dataset: Any = self.dataset
@@ -104,9 +122,8 @@ class DataLoader(Generic[Example]):
             return self.collate_fn(dataset.__getitems__(indices))
         plain = type(dataset) is TensorDataset and self.collate_fn is default_collate
         if plain and all(type(index) is int for index in indices):
-            return list(
-                dataset[opgrad.tensor(list(indices))]
-            )  # one gather, not a view for each row
+            # One gather, not a view for each row.
+            return list(dataset[opgrad.tensor(list(indices))])
         return self.collate_fn([dataset[index] for index in indices])
 
     def _prefetched(self) -> Iterator[Any]:
