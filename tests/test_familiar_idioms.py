@@ -64,6 +64,27 @@ def test_a_copied_handle_removes_the_copied_hook(twin_of):
         layer(1)
 
 
+def test_a_module_that_loads_itself_is_unchanged_by_a_failed_load():
+    class Growing(nn.Linear):
+        def _load_from_state_dict(self, state, prefix, *args):
+            self.bias.data = opgrad.zeros_like(state["bias"])
+            super()._load_from_state_dict(state, prefix, *args)
+
+    layer = Growing(1, 1)
+    before = copy.deepcopy(layer.state_dict())
+    with pytest.raises(RuntimeError, match=r"Unexpected keys: \['more'\]"):
+        layer.load_state_dict({"weight": opgrad.ones(1, 1), "bias": opgrad.ones(3), "more": 1})
+    opgrad.testing.assert_close(layer.state_dict(), before)
+
+
+def test_a_group_added_later_joins_a_cosine_schedule():
+    optimizer = optim.SGD([opgrad.ones(1)], 1.0)
+    scheduler = optim.lr_scheduler.CosineAnnealingLR(optimizer, 2)
+    optimizer.add_param_group({"params": [opgrad.ones(1)], "lr": 4.0})
+    scheduler.step()
+    assert scheduler.get_last_lr() == pytest.approx([0.5, 2])
+
+
 def test_a_parameter_dict_behaves_as_a_dict():
     both = nn.ParameterDict({"a": opgrad.ones(1)}) | {"b": opgrad.ones(1)}
     assert list(reversed(both)) == ["b", "a"] and both.popitem()[0] == "b"

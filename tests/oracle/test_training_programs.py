@@ -357,6 +357,39 @@ def graph_network_with_a_contrastive_loss(torch, nn, F, draw):
     return {name: each.grad for name, each in net.named_parameters()}, logits.topk(2).indices
 
 
+@program
+def layers_that_extend_private_methods(torch, nn, F, draw):
+    class Centred(nn.Conv1d):
+        def __init__(self):
+            super().__init__(2, 2, 1)
+            self.table = torch.ones(1)
+
+        def _conv_forward(self, x, weight, bias):
+            return super()._conv_forward(x, weight - weight.mean(), bias)
+
+        def _apply(self, function, *args):
+            self.table = function(self.table)
+            return super()._apply(function, *args)
+
+        def _save_to_state_dict(self, state, prefix, keep_vars):
+            super()._save_to_state_dict(state, prefix, keep_vars)
+            state[prefix + "scale"] = 3
+
+        def _load_from_state_dict(self, state, prefix, *args):
+            scale = state.pop(prefix + "scale")
+            super()._load_from_state_dict(state, prefix, *args)
+            self.table = self.table * scale * self.bias.detach()
+
+    class Damped(nn.TransformerEncoderLayer):
+        def _sa_block(self, *args, **kwargs):
+            return 0.1 * super()._sa_block(*args, **kwargs)
+
+    first, second = (draw.fill(nn.Sequential(Centred(), Damped(4, 2, 8, 0.0))) for _ in range(2))
+    converted = second[0].table
+    second.load_state_dict(first.state_dict())
+    return second(draw(3, 2, 4)), converted, second[0].table
+
+
 def assert_same(ours, theirs):
     if isinstance(theirs, dict):
         ours, theirs = list(ours.items()), list(theirs.items())

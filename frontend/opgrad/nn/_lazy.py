@@ -154,7 +154,7 @@ class _LazyNorm(_Lazy, _normalisation._Tracking):
         return dict.fromkeys(("weight", "bias", "running_mean", "running_var"), (size,))
 
     def _size_of(self, input: Tensor) -> int:
-        self._check_rank(input)
+        self._check_input_dim(input)
         is_single = isinstance(self, _normalisation._InstanceNorm) and input.ndim == self._ranks[0]
         return input.size(0 if is_single else 1)
 

@@ -162,7 +162,7 @@ class _Tracking(_Affine):
         self.reset_running_stats()
         super().reset_parameters()
 
-    def _check_rank(self, input: Tensor) -> None:
+    def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim not in self._ranks:
             ranks = " or ".join(map(str, self._ranks))
             raise ValueError(f"{type(self).__name__} takes {ranks} dimensions, got {input.ndim}")
@@ -174,7 +174,7 @@ class _Tracking(_Affine):
 
 class _BatchNorm(_Tracking):
     def forward(self, input: Tensor) -> Tensor:
-        self._check_rank(input)
+        self._check_input_dim(input)
         momentum, ignores = self.momentum, self.training and not self.track_running_stats
         mean, variance = (None, None) if ignores else (self.running_mean, self.running_var)
         count = self.num_batches_tracked if self.training and mean is not None else None
@@ -207,7 +207,7 @@ class _InstanceNorm(_Tracking):
         )
 
     def forward(self, input: Tensor) -> Tensor:
-        self._check_rank(input)
+        self._check_input_dim(input)
         single = input.ndim == self._ranks[0]
         output = F.instance_norm(
             input.unsqueeze(0) if single else input,

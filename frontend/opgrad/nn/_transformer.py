@@ -68,20 +68,25 @@ class _Layer(Module):
         self.norm_first = norm_first
         self.activation = _ACTIVATIONS[activation] if isinstance(activation, str) else activation
 
-    def _residual(self, x: Tensor, block: Block, norm: Block, dropout: Block) -> Tensor:
-        return x + dropout(block(norm(x))) if self.norm_first else norm(x + dropout(block(x)))
+    def _residual(self, x: Tensor, norm: Block, block: Callable[..., Tensor], *args: Any) -> Tensor:
+        return x + block(norm(x), *args) if self.norm_first else norm(x + block(x, *args))
+
+    # The blocks have the names that subclasses written for PyTorch call and override.
+
+    def _sa_block(
+        self, x: Tensor, attn_mask: Mask, key_padding_mask: Mask, is_causal: bool = False
+    ) -> Any:
+        return self.dropout1(_attend(self.self_attn, x, x, attn_mask, key_padding_mask, is_causal))
 
     def _feed_forward(self, x: Tensor) -> Any:
         return self.linear2(self.dropout(self.activation(self.linear1(x))))
 
 
-def _attending(attention: Module, memory: Mask, mask: Mask, padding: Mask, causal: bool) -> Block:
-    def block(x: Tensor) -> Any:
-        source = x if memory is None else memory
-        masks = {"attn_mask": mask, "key_padding_mask": padding, "is_causal": causal}
-        return attention(x, source, source, need_weights=False, **masks)[0]
-
-    return block
+def _attend(
+    attention: Module, x: Tensor, source: Tensor, mask: Mask, padding: Mask, causal: bool
+) -> Any:
+    masks = {"attn_mask": mask, "key_padding_mask": padding, "is_causal": causal}
+    return attention(x, source, source, need_weights=False, **masks)[0]
 
 
 class TransformerEncoderLayer(_Layer):
@@ -99,9 +104,13 @@ class TransformerEncoderLayer(_Layer):
         src_key_padding_mask: Mask = None,
         is_causal: bool = False,
     ) -> Tensor:
-        attend = _attending(self.self_attn, None, src_mask, src_key_padding_mask, is_causal)
-        x = self._residual(src, attend, self.norm1, self.dropout1)
-        return self._residual(x, self._feed_forward, self.norm2, self.dropout2)
+        x = self._residual(
+            src, self.norm1, self._sa_block, src_mask, src_key_padding_mask, is_causal
+        )
+        return self._residual(x, self.norm2, self._ff_block)
+
+    def _ff_block(self, x: Tensor) -> Any:
+        return self.dropout2(self._feed_forward(x))
 
 
 class TransformerDecoderLayer(_Layer):
@@ -123,13 +132,25 @@ class TransformerDecoderLayer(_Layer):
         tgt_is_causal: bool = False,
         memory_is_causal: bool = False,
     ) -> Tensor:
-        attend = _attending(self.self_attn, None, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
-        recall = _attending(
-            self.multihead_attn, memory, memory_mask, memory_key_padding_mask, memory_is_causal
-        )
-        x = self._residual(tgt, attend, self.norm1, self.dropout1)
-        x = self._residual(x, recall, self.norm2, self.dropout2)
-        return self._residual(x, self._feed_forward, self.norm3, self.dropout3)
+        own = tgt_mask, tgt_key_padding_mask, tgt_is_causal
+        recalled = memory, memory_mask, memory_key_padding_mask, memory_is_causal
+        x = self._residual(tgt, self.norm1, self._sa_block, *own)
+        x = self._residual(x, self.norm2, self._mha_block, *recalled)
+        return self._residual(x, self.norm3, self._ff_block)
+
+    def _mha_block(
+        self,
+        x: Tensor,
+        mem: Tensor,
+        attn_mask: Mask,
+        key_padding_mask: Mask,
+        is_causal: bool = False,
+    ) -> Any:
+        masks = attn_mask, key_padding_mask, is_causal
+        return self.dropout2(_attend(self.multihead_attn, x, mem, *masks))
+
+    def _ff_block(self, x: Tensor) -> Any:
+        return self.dropout3(self._feed_forward(x))
 
 
 class _Stack(Module):

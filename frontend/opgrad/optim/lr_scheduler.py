@@ -163,10 +163,10 @@ class CosineAnnealingLR(LRScheduler):
         if self._is_initial or not epoch:
             return self._rates()
         now, before = (cosine(1, 0, each / self.T_max) for each in (epoch, epoch - 1))
-        return [
-            floor + (rate - floor) * now / before if before else rate + (base - floor) * now
-            for rate, base in zip(self._rates(), self.base_lrs, strict=True)
-        ]
+        if before:
+            return [floor + (rate - floor) * now / before for rate in self._rates()]
+        pairs = zip(self._rates(), self.base_lrs, strict=True)
+        return [rate + (base - floor) * now for rate, base in pairs]
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any, Self, TypeAlias
 
 from opgrad_runtime.backends import Device
@@ -13,7 +13,14 @@ from opgrad_runtime.graph import RemovableHandle
 from opgrad_runtime.modules.hooks import GLOBAL_HOOKS, Hook, call_with_hooks, register
 from opgrad_runtime.modules.parameter import zero_gradients
 from opgrad_runtime.modules.registry import Registry
-from opgrad_runtime.modules.states import IncompatibleKeys, Loader, collect
+from opgrad_runtime.modules.states import (
+    ASSIGN,
+    IncompatibleKeys,
+    Loader,
+    collect,
+    collect_own,
+    overrides,
+)
 from opgrad_runtime.state import Recording
 from opgrad_runtime.tensor import Tensor
 
@@ -118,6 +125,28 @@ class Module(Registry):
         """
         return Loader(state_dict, strict, assign).load(self)
 
+    # Subclasses written for PyTorch extend these two, to change their own part of a state.
+
+    def _save_to_state_dict(
+        self, destination: MutableMapping[str, Any], prefix: str, keep_vars: bool
+    ) -> None:
+        collect_own(self, destination, prefix, keep_vars)
+
+    def _load_from_state_dict(
+        self,
+        state_dict: Mapping[str, Any],
+        prefix: str,
+        local_metadata: Mapping[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        loader = Loader(state_dict, strict, local_metadata.get(ASSIGN, False))
+        loader.load_own(self, prefix)
+        missing_keys += loader.keys.missing_keys
+        error_msgs += loader.errors
+
     def train(self, mode: bool = True) -> Self:
         """Set `training` here and in all descendants."""
         if not isinstance(mode, bool):
@@ -200,13 +229,22 @@ class Module(Registry):
         )
 
     def _apply(self, convert: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        plain: list[Module] = [self]
+        custom: list[Module] = []  # these convert more than their parameters and buffers
+        seen = set(plain)
+        for module in plain if recurse else ():  # the list grows as children are found
+            for child in [each for each in module.children() if each not in seen]:
+                seen.add(child)
+                (custom if overrides(child, "_apply") else plain).append(child)
         # Everything is converted before anything is replaced, so a failure leaves the module whole.
         with Recording(False):
             parameters = [
                 (each, convert(each), None if each.grad is None else convert(each.grad))
-                for each in self.parameters(recurse)
+                for each in {each: None for module in plain for each in module.parameters(False)}
             ]
-            buffers = {id(each): convert(each) for each in self.buffers(recurse)}
+            buffers = {
+                id(each): convert(each) for module in plain for each in module.buffers(False)
+            }
         for parameter, data, _ in parameters:
             if parameter.requires_grad and not (data.is_floating_point() or data.is_complex()):
                 raise RuntimeError(f"a parameter that requires grad cannot be {data.dtype}")
@@ -214,8 +252,10 @@ class Module(Registry):
             if data is not parameter:
                 parameter.data = data
                 parameter.grad = grad
-        for module in self.modules() if recurse else [self]:
+        for module in plain:
             module._buffers.update({k: buffers.get(id(v)) for k, v in module._buffers.items()})
+        for module in custom:
+            module._apply(convert)
         return self
 
     # Printing

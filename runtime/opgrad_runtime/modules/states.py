@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from opgrad_runtime.modules.module import Module
 
 _EXTRA = "_extra_state"
+ASSIGN = "assign_to_params_buffers"  # in the metadata that hooks get
 
 
 class IncompatibleKeys(NamedTuple):
@@ -35,18 +36,39 @@ def _saved_tensors(module: Module) -> dict[str, Tensor]:
     return {name: t for name, t in members.items() if t is not None and name not in left_out}
 
 
+def _holder(module: Module, name: str) -> dict[str, Any]:
+    return module._parameters if name in module._parameters else module._buffers
+
+
+def _put_back(tensor: Tensor, before: Tensor) -> None:
+    if tensor.shape == before.shape:
+        tensor.copy_(before)
+    else:  # a module that loads itself may resize its tensors to fit
+        tensor.data = before
+
+
 def collect(module: Module, into: MutableMapping[str, Any], prefix: str, keep_vars: bool) -> None:
     for hook in hooks_for(module, "state_dict_pre"):
         hook(module, prefix, keep_vars)
-    for name, tensor in _saved_tensors(module).items():
-        into[prefix + name] = tensor if keep_vars else tensor.detach()
-    if hasattr(type(module), "get_extra_state"):
-        into[prefix + _EXTRA] = module.get_extra_state()
+    module._save_to_state_dict(into, prefix, keep_vars)
     for name, child in module._modules.items():
         if child is not None:
             child.state_dict(destination=into, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
     for hook in hooks_for(module, "state_dict_post"):
         hook(module, into, prefix, {})
+
+
+def collect_own(
+    module: Module, into: MutableMapping[str, Any], prefix: str, keep_vars: bool
+) -> None:
+    for name, tensor in _saved_tensors(module).items():
+        into[prefix + name] = tensor if keep_vars else tensor.detach()
+    if hasattr(type(module), "get_extra_state"):
+        into[prefix + _EXTRA] = module.get_extra_state()
+
+
+def overrides(module: Module, method: str) -> bool:
+    return sum(method in vars(kind) for kind in type(module).__mro__) > 1
 
 
 class Loader:
@@ -62,38 +84,69 @@ class Loader:
         self.tensors: list[tuple[Module, str, Tensor]] = []
         self.extras: list[tuple[Module, Any]] = []
         self.afterwards: list[tuple[Module, Callable[..., Any]]] = []
+        self.undo = ExitStack()
 
     def load(self, root: Module) -> IncompatibleKeys:
-        with Recording(False), ExitStack() as undo:
+        with Recording(False), self.undo:
             self._plan(root, "")
             self.keys.unexpected_keys.extend(key for key in self.state if key not in self.expected)
             if self.errors or not self.afterwards:  # else a hook may yet excuse some keys
                 self._raise_if_wrong(root)
-            self.tensors.reverse()
-            while self.tensors:
-                self._write(*self.tensors.pop(), undo)
-            for module, extra in self.extras:
-                if hasattr(type(module), "get_extra_state"):
-                    undo.callback(module.set_extra_state, copy.deepcopy(module.get_extra_state()))
-                module.set_extra_state(extra)
+            self._write_all()
             for module, hook in self.afterwards:
                 hook(module, self.keys)
             self._raise_if_wrong(root)
-            undo.pop_all()
+            self.undo.pop_all()
         return self.keys
 
+    def load_own(self, module: Module, prefix: str) -> None:
+        """Write what fits of this module's own state, and leave the complaints to the caller."""
+        with Recording(False):
+            self._plan_own(module, prefix)
+            self._write_all()
+
     def _plan(self, module: Module, prefix: str) -> None:
+        arguments = self.state, prefix, {ASSIGN: self.assign}, self.strict, *self.keys, self.errors
         for hook in hooks_for(module, "load_pre"):
-            hook(module, self.state, prefix, {}, self.strict, *self.keys, self.errors)
+            hook(module, *arguments)
+        if overrides(module, "_load_from_state_dict"):  # which may read what it has just loaded
+            self._remember(module, prefix)
+            module._load_from_state_dict(*arguments)
+        else:
+            self._plan_own(module, prefix)
+        for name, child in module._modules.items():
+            if child is not None:
+                self._plan(child, f"{prefix}{name}.")
+        self.afterwards += [(module, hook) for hook in hooks_for(module, "load_post")]
+
+    def _plan_own(self, module: Module, prefix: str) -> None:
         for name, tensor in _saved_tensors(module).items():
             if self._has(prefix + name, required=name not in module._optional_state):
                 self._plan_tensor(module, name, tensor, prefix + name)
         if hasattr(type(module), "set_extra_state") and self._has(prefix + _EXTRA):
             self.extras.append((module, self.state[prefix + _EXTRA]))
-        for name, child in module._modules.items():
-            if child is not None:
-                self._plan(child, f"{prefix}{name}.")
-        self.afterwards += [(module, hook) for hook in hooks_for(module, "load_post")]
+
+    def _remember(self, module: Module, prefix: str) -> None:
+        """Expect the keys of a module that loads itself, and prepare to undo its writes."""
+        for name in _saved_tensors(module):
+            self.expected.add(prefix + name)
+            self._remember_tensor(module, name)
+        if hasattr(type(module), "set_extra_state"):
+            self.expected.add(prefix + _EXTRA)
+            self._remember_extra(module)
+
+    def _remember_tensor(self, module: Module, name: str) -> None:
+        members = _holder(module, name)
+        own = members[name]
+        self.undo.callback(members.__setitem__, name, own)
+        if is_lazy(own):
+            self.undo.callback(restore, own, type(own), own._blank)
+        elif not self.assign:
+            self.undo.callback(_put_back, own, own.clone())
+
+    def _remember_extra(self, module: Module) -> None:
+        if hasattr(type(module), "get_extra_state"):
+            self.undo.callback(module.set_extra_state, copy.deepcopy(module.get_extra_state()))
 
     def _has(self, key: str, required: bool = True) -> bool:
         self.expected.add(key)
@@ -122,19 +175,21 @@ class Loader:
         else:
             self.tensors.append((module, name, Parameter(value, own.requires_grad)))
 
-    def _write(self, module: Module, name: str, value: Tensor, undo: ExitStack) -> None:
-        members = module._parameters if name in module._parameters else module._buffers
-        own = members[name]
-        if self.assign:
-            members[name] = value
-            undo.callback(members.__setitem__, name, own)
-            return
-        if is_lazy(own):
-            undo.callback(restore, own, type(own), own._blank)
-            own.materialize(value.shape)
-        before = own.clone()
-        own.copy_(value)
-        undo.callback(own.copy_, before)
+    def _write_all(self) -> None:
+        self.tensors.reverse()
+        while self.tensors:  # each new value is freed as the old one is kept
+            module, name, value = self.tensors.pop()
+            self._remember_tensor(module, name)
+            members = _holder(module, name)
+            if self.assign:
+                members[name] = value
+                continue
+            if is_lazy(members[name]):
+                members[name].materialize(value.shape)
+            members[name].copy_(value)
+        for module, extra in self.extras:
+            self._remember_extra(module)
+            module.set_extra_state(extra)
 
     def _raise_if_wrong(self, root: Module) -> None:
         kinds = zip(("Missing", "Unexpected"), self.keys, strict=True)
