@@ -15,6 +15,7 @@ from . import special as special
 _PLACES = {
     "_above_diagonal": "distances.op__above_diagonal",
     "_add": "arithmetic.op__add",
+    "_add_product": "matrix_products.op__add_product",
     "_airy_slope": "bessel.op__airy_slope",
     "_alias": "views.op__alias",
     "_alignment_flow": "ctc.op__alignment_flow",

@@ -38,16 +38,22 @@ _scatter_product:
     _scatter_product(input_t, dim, index, src) +
     input * _scatter_sum(src_t * fellow_factors(src, dim, index), dim, index, input.shape)
 
+# Which elements of `input` and of `src` equal the extreme at their place, and how many do so there.
+winners(input, dim, index, src, include_self, result): |
+  kept = (input == result) | isnan(input)
+  own = kept if include_self else _scatter(kept, dim, index, zeros_like(index, dtype=bool_), False)
+  hits = (src == _gather(result, dim, index)) | isnan(src)
+  counter = input.dtype if input.dtype is not float16 and index.shape[dim] < 2**24 else int64
+  return own, hits, _scatter(own.to(counter), dim, index, hits.to(counter), True)
+
 # Tied extremes share the derivative equally.
 _scatter_extreme:
   backward:
-    let: &winners |
-      kept = (input == result) | isnan(input)
-      own = kept if include_self else _scatter(kept, dim, index, zeros_like(index, dtype=bool_), False)
-      hits = (src == _gather(result, dim, index)) | isnan(src)
-      ties = _scatter(own.long(), dim, index, hits.long(), True)
-    input: where(own, grad / ties, 0)
-    src: where(hits, _gather(grad / ties, dim, index), 0)
+    let: |
+      own, hits, ties = winners(input, dim, index, src, include_self, result)
+      share = grad / ties
+    input: where(own, share, 0)
+    src: where(hits, _gather(share, dim, index), 0)
   forward:
-    let: *winners
+    let: own, hits, ties = winners(input, dim, index, src, include_self, result)
     result: _scatter(where(own, input_t, 0), dim, index, where(hits, src_t, 0), True) / ties

@@ -102,6 +102,10 @@ ops:
     samples: ["t(3), t(3, 4), t(4), beta=2, alpha=3"]
     reference: beta * input + alpha * (mat @ vec)
 
+  - op: _add_product(Tensor input, Tensor left, Tensor right) -> Tensor
+    family: pointwise
+    composite: input + left * right
+
   - op: addr(Tensor input, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
     doc: beta * input + alpha * outer(vec1, vec2). A beta of 0 ignores the input, even its NaNs.
     <<: *update
@@ -111,7 +115,11 @@ ops:
         a bool beta or alpha needs bool tensors
       input.is_complex() or input.is_floating_point() or isinstance(beta + alpha, int):
         beta and alpha must be whole for {input.dtype}
-    composite: blended(input, outer(vec1, vec2), beta, alpha).to(input.dtype)
+    composite: |
+      size = (*vec1.shape, *vec2.shape)
+      if beta == alpha == 1 and input.is_floating_point() and vec1.ndim == vec2.ndim == 1 and input.shape == size:
+          return _add_product(input, reshape(vec1, (size[0], 1)), vec2)
+      return blended(input, outer(vec1, vec2), beta, alpha).to(input.dtype)
     samples: ["t(3, 4), t(3), t(4), beta=2, alpha=3"]
     reference: beta * input + alpha * np.outer(vec1, vec2)
 

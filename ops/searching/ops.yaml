@@ -1,5 +1,5 @@
 imports:
-  - opgrad_runtime.kernels.ordering as ordering
+  - opgrad_runtime.kernels.searching as searching
   - opgrad_runtime.promotion as promotion
 
 helpers:
@@ -23,7 +23,7 @@ ops:
   - op: _search(Tensor rows, Tensor values, bool right) -> Tensor
     dtype: int64
     shape: values.shape
-    kernel: ordering.search(xp, rows, values, right)
+    kernel: searching.search(xp, rows, values, right)
     batch: |
       if not rows_batched and rows.ndim == 1:
           return _search(rows, values, right)
@@ -123,7 +123,7 @@ ops:
       -> (Tensor members, Tensor groups, Tensor counts)
     dtype: int64
     shape: dynamic
-    kernel: ordering.distinct(xp, rows, consecutive, grouped, counted)
+    kernel: searching.distinct(xp, rows, consecutive, grouped, counted)
 
   - op: >-
       unique(Tensor input, bool sorted=True, bool return_inverse=False, bool return_counts=False,

@@ -1,4 +1,4 @@
-imports: [opgrad_runtime.kernels.fourier as fourier]
+imports: [opgrad_runtime.kernels.tiling as tiling]
 
 helpers:
   # The window in the middle of a frame of zeros. Without one, it is all ones.
@@ -60,7 +60,9 @@ ops:
   - op: _join_frames(Tensor frames, int hop) -> Tensor
     complex: true
     shape: (..., count, width) -> (..., width + hop * (count - 1))
-    kernel: fourier.overlap_add(xp, frames, hop)
+    kernel: |
+      *batch, count, width = frames.shape
+      return tiling.sum_windows(xp, frames, (*batch, width + hop * (count - 1)), len(batch), hop)
 
   - op: _covering(Tensor envelope) -> Tensor
     doc: A copy of the summed squares of the windows, which must not vanish anywhere.

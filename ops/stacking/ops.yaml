@@ -37,7 +37,7 @@ ops:
 
   - op: atleast_3d(Tensor input) -> Tensor
     doc: "A view with at least three dimensions: shape (n,) becomes (1, n, 1), and (m, n) becomes (m, n, 1)."
-    composite: input if input.ndim > 2 else unsqueeze(atleast_2d(input), 2)
+    composite: input if input.ndim > 2 else reshape(input, (*atleast_2d(input).shape, 1))
     samples: ["t()", "t(3)", "t(2, 3)"]
     reference: np.atleast_3d(input)
 

@@ -78,7 +78,7 @@ def test_searching(side, length, rng, forced):
     ]
     found = opgrad.searchsorted(opgrad.tensor(rows[0]), opgrad.tensor(values), side=side)
     assert found.tolist() == rows[0].searchsorted(values, side).tolist()
-    assert forced["ordering.search"] == 2
+    assert forced["searching.search"] == 2
 
 
 def test_a_vector_crossed_with_itself_is_exactly_zero(rng, forced):

@@ -63,3 +63,7 @@ def test_max_norm_shortens_only_the_long_rows_that_are_read():
     expected = np.array([[0.6, 0.8], [6, 8], [0.3, 0.4]])
     assert_allclose(weight.detach().numpy(), expected, rtol=1e-6)
     assert_allclose(rows.detach().numpy(), expected[[0, 2, 0]], rtol=1e-6)
+
+
+def test_one_window_may_have_any_step():
+    assert opgrad.arange(3).unfold(0, 2, 2**62).tolist() == [[0, 1]]

@@ -126,6 +126,25 @@ def helper_fellow_factors(src, dim, index):
     return op__scatter_sum(before * after, dim, order, src.shape)
 
 
+def helper_winners(input, dim, index, src, include_self, result):
+    # ops/gathering/derivatives.yaml:42: winners
+    kept = (input == result) | topic_logic.op_isnan(input)
+    own = (
+        kept
+        if include_self
+        else op__scatter(
+            kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED["bool"]), False
+        )
+    )
+    hits = (src == op__gather(result, dim, index)) | topic_logic.op_isnan(src)
+    counter = (
+        input.dtype
+        if input.dtype is not NAMED["float16"] and index.shape[dim] < 2 ** 24
+        else NAMED["int64"]
+    )
+    return (own, hits, op__scatter(own.to(counter), dim, index, hits.to(counter), True))
+
+
 # ops/gathering/ops.yaml:50, _gather
 
 
@@ -690,41 +709,22 @@ def save__scatter_extreme(_edges, input, dim, index, src, how, include_self, res
 def backward__scatter_extreme(grad, _edges, _saved):
     input, dim, index, src, include_self, result = _saved
     _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:45: let
-    kept = (input == result) | topic_logic.op_isnan(input)
-    own = (
-        kept
-        if include_self
-        else op__scatter(
-            kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED["bool"]), False
-        )
-    )
-    hits = (src == op__gather(result, dim, index)) | topic_logic.op_isnan(src)
-    ties = op__scatter(own.long(), dim, index, hits.long(), True)
-    # ops/gathering/derivatives.yaml:49: where(own, grad / ties, 0)
-    _input_grad = topic_logic.op_where(own, grad / ties, 0) if _input_edge else None
-    # ops/gathering/derivatives.yaml:50: where(hits, _gather(grad / ties, dim, index), 0)
-    _src_grad = (
-        topic_logic.op_where(hits, op__gather(grad / ties, dim, index), 0) if _src_edge else None
-    )
+    # ops/gathering/derivatives.yaml:53: let
+    own, hits, ties = helper_winners(input, dim, index, src, include_self, result)
+    share = grad / ties
+    # ops/gathering/derivatives.yaml:55: where(own, share, 0)
+    _input_grad = topic_logic.op_where(own, share, 0) if _input_edge else None
+    # ops/gathering/derivatives.yaml:56: where(hits, _gather(share, dim, index), 0)
+    _src_grad = topic_logic.op_where(hits, op__gather(share, dim, index), 0) if _src_edge else None
     return (_input_grad, _src_grad)
 
 
 def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, input_t, src_t):
     input_t = _or_zeros(input_t, input)
     src_t = _or_zeros(src_t, src)
-    # ops/gathering/derivatives.yaml:45: let
-    kept = (input == result) | topic_logic.op_isnan(input)
-    own = (
-        kept
-        if include_self
-        else op__scatter(
-            kept, dim, index, topic_factories.op_zeros_like(index, dtype=NAMED["bool"]), False
-        )
-    )
-    hits = (src == op__gather(result, dim, index)) | topic_logic.op_isnan(src)
-    ties = op__scatter(own.long(), dim, index, hits.long(), True)
-    # ops/gathering/derivatives.yaml:53: _scatter(where(own, input_t, 0), dim, index, where(hits,
+    # ops/gathering/derivatives.yaml:58: let
+    own, hits, ties = helper_winners(input, dim, index, src, include_self, result)
+    # ops/gathering/derivatives.yaml:59: _scatter(where(own, input_t, 0), dim, index, where(hits,
     #   src_t, 0), True) / ties
     _result_t = (
         op__scatter(
@@ -740,14 +740,14 @@ def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, 
 
 
 DERIVATIVE__scatter_extreme = Derivative(
-    "ops/gathering/derivatives.yaml:42",
-    {"input": "ops/gathering/derivatives.yaml:49", "src": "ops/gathering/derivatives.yaml:50"},
+    "ops/gathering/derivatives.yaml:50",
+    {"input": "ops/gathering/derivatives.yaml:55", "src": "ops/gathering/derivatives.yaml:56"},
     saved=("input", "dim", "index", "src", "include_self", "result"),
     save=save__scatter_extreme,
     holds_values=True,
     backward=backward__scatter_extreme,
     tangent=tangent__scatter_extreme,
-    tangent_origins=("ops/gathering/derivatives.yaml:53",),
+    tangent_origins=("ops/gathering/derivatives.yaml:59",),
 )
 OP__scatter_extreme = Operator(
     "opgrad",

@@ -16,11 +16,13 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LIMITS,
+    LOOP_DTYPES,
     LazyModule,
     NAMED,
     Node,
     Operator,
     Pattern,
+    Program,
     Tensor,
     dispatch as _dispatch,
     named as _named,
@@ -567,7 +569,159 @@ OP_addmv = Operator(
 )
 
 
-# ops/matrix_products/ops.yaml:105, addr
+# ops/matrix_products/ops.yaml:105, _add_product
+
+
+@_named("_add_product", "opgrad_ops")
+def op__add_product(
+    input: Tensor | complex,
+    left: Tensor | complex,
+    right: Tensor | complex,
+) -> Tensor:
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__add_product.dtypes
+        and isinstance(left, Tensor) and left._data.dtype is _dtype
+        and isinstance(right, Tensor) and right._data.dtype is _dtype
+    ):
+        _dtype, input, left, right = OP__add_product.promote(input, left, right)
+    _shape = input._data.shape
+    if (
+        (left._data.ndim and left._data.shape != _shape)
+        or (right._data.ndim and right._data.shape != _shape)
+    ):
+        _shape = OP__add_product.broadcast(input, left, right)
+    if (
+        _dtype not in LOOP_DTYPES
+        or input._gate.key
+        or left._gate.key
+        or right._gate.key
+        or OP__add_product.detour
+    ):
+        return _dispatch(OP__add_product, (input, left, right), _shape, _dtype)
+    try:
+        if math.prod(_shape) < LIMITS.large:
+            result = _quiet().run(kernel__add_product, np, input._data, left._data, right._data)
+        else:
+            result = _quiet().run(
+                OP__add_product.run_large,
+                kernel__add_product,
+                _shape,
+                input._data,
+                left._data,
+                right._data
+            )
+    except Exception as _error:
+        raise OP__add_product.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not left._data and result is not right._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__add_product.conform(result, _shape, _dtype, (input, left, right)))
+    _input_edge = input._node
+    _left_edge = left._node
+    _right_edge = right._node
+    if (_input_edge or _left_edge or _right_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order, _node.rule = _tick(), DERIVATIVE__add_product
+        _node.edges = (_input_edge, _left_edge, _right_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (left._data if _right_edge else None, right._data if _left_edge else None)
+    return _out
+
+
+def composite__add_product(input, left, right):
+    # ops/matrix_products/ops.yaml:107: composite
+    return input + left * right
+
+
+def kernel__add_product(xp, input, left, right):
+    # ops/matrix_products/ops.yaml:107: composite, on arrays
+    return input + left * right
+
+
+def save__add_product(_edges, input, left, right, result):
+    _input_edge, _left_edge, _right_edge = _edges
+    return (left if _right_edge else None, right if _left_edge else None)
+
+
+def backward__add_product(grad, _edges, _saved):
+    left, right = _saved
+    _input_edge, _left_edge, _right_edge = _edges
+    # ops/matrix_products/ops.yaml:107: grad
+    _input_grad = grad if _input_edge else None
+    # ops/matrix_products/ops.yaml:107: grad * right
+    _left_grad = grad * right if _left_edge else None
+    # ops/matrix_products/ops.yaml:107: grad * left
+    _right_grad = grad * left if _right_edge else None
+    return (_input_grad, _left_grad, _right_grad)
+
+
+def array_backward__add_product(grad, _edges, _saved):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__add_product.run_large(grad, _edges, _saved))
+    ):
+        return _grads
+    left, right = _saved
+    _input_edge, _left_edge, _right_edge = _edges
+    # ops/matrix_products/ops.yaml:107: grad
+    _input_grad = grad if _input_edge else None
+    # ops/matrix_products/ops.yaml:107: grad * right
+    _left_grad = grad * right if _left_edge else None
+    # ops/matrix_products/ops.yaml:107: grad * left
+    _right_grad = grad * left if _right_edge else None
+    return (_input_grad, _left_grad, _right_grad)
+
+
+LOOP__add_product = Program(
+    {"input": "real", "left": "real", "right": "real"},
+    ("result",),
+    "result = input + left * right",
+)
+BACKWARD_LOOP__add_product = Program(
+    {"grad": "real", "left": "real", "right": "real"},
+    ("_input_grad", "_left_grad", "_right_grad"),
+    "_input_grad = grad",
+    "_left_grad = grad * right",
+    "_right_grad = grad * left",
+)
+DERIVATIVE__add_product = Derivative(
+    "ops/matrix_products/ops.yaml:107",
+    {
+        "input": "ops/matrix_products/ops.yaml:107",
+        "left": "ops/matrix_products/ops.yaml:107",
+        "right": "ops/matrix_products/ops.yaml:107"
+    },
+    saved=("left", "right"),
+    save=save__add_product,
+    holds_values=True,
+    backward=backward__add_product,
+    on_arrays=array_backward__add_product,
+    loop=BACKWARD_LOOP__add_product,
+)
+OP__add_product = Operator(
+    "opgrad",
+    "_add_product(Tensor input, Tensor left, Tensor right) -> Tensor",
+    "ops/matrix_products/ops.yaml:105",
+    op__add_product,
+    family="pointwise",
+    chained=DERIVATIVE__add_product,
+    loop=LOOP__add_product,
+    promoted=("input", "left", "right"),
+    dtype="promote",
+    kernels={
+        "CompositeImplicitAutograd": Kernel(
+            composite__add_product, "ops/matrix_products/ops.yaml:107"
+        ),
+    },
+)
+
+
+# ops/matrix_products/ops.yaml:109, addr
 
 
 @_named("addr", "opgrad_ops")
@@ -594,11 +748,11 @@ def op_addr(
         and isinstance(vec2, Tensor) and vec2._data.dtype is _dtype
     ):
         _dtype, input, vec1, vec2 = OP_addr.promote(input, vec1, vec2)
-    # ops/matrix_products/ops.yaml:110: input.dtype is bool_ or bool not in (type(beta),
+    # ops/matrix_products/ops.yaml:114: input.dtype is bool_ or bool not in (type(beta),
     #   type(alpha))
     if not (input.dtype is NAMED["bool"] or bool not in (type(beta), type(alpha))):
         raise OP_addr.refusal("a bool beta or alpha needs bool tensors")
-    # ops/matrix_products/ops.yaml:112: input.is_complex() or input.is_floating_point() or
+    # ops/matrix_products/ops.yaml:116: input.is_complex() or input.is_floating_point() or
     #   isinstance(beta + alpha, int)
     if not (input.is_complex() or input.is_floating_point() or isinstance(beta + alpha, int)):
         raise OP_addr.refusal("beta and alpha must be whole for {}".format(input.dtype))
@@ -626,26 +780,34 @@ def in_place_addr(
 
 
 def composite_addr(input, vec1, vec2, beta, alpha):
-    # ops/matrix_products/ops.yaml:114: composite
+    # ops/matrix_products/ops.yaml:119: composite
+    size = (*vec1._data.shape, *vec2._data.shape)
+    if (
+        beta == alpha == 1
+        and input.is_floating_point()
+        and (vec1._data.ndim == vec2._data.ndim == 1)
+        and (input._data.shape == size)
+    ):
+        return op__add_product(input, topic_views.op_reshape(vec1, (size[0], 1)), vec2)
     return helper_blended(input, op_outer(vec1, vec2), beta, alpha).to(input.dtype)
 
 
 OP_addr = Operator(
     "opgrad",
     "addr(Tensor input, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:105",
+    "ops/matrix_products/ops.yaml:109",
     op_addr,
     call=lambda input, vec1, vec2, beta, alpha: op_addr(input, vec1, vec2, beta=beta, alpha=alpha),
     promoted=("input", "vec1", "vec2"),
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addr, "ops/matrix_products/ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(composite_addr, "ops/matrix_products/ops.yaml:119"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:118, baddbmm
+# ops/matrix_products/ops.yaml:126, baddbmm
 
 
 @_named("baddbmm", "opgrad_ops")
@@ -700,14 +862,14 @@ def in_place_baddbmm(
 
 
 def composite_baddbmm(input, batch1, batch2, beta, alpha):
-    # ops/matrix_products/ops.yaml:121: composite
+    # ops/matrix_products/ops.yaml:129: composite
     return helper_blended(input, op_bmm(batch1, batch2), beta, alpha)
 
 
 OP_baddbmm = Operator(
     "opgrad",
     "baddbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:118",
+    "ops/matrix_products/ops.yaml:126",
     op_baddbmm,
     call=lambda input,
     batch1,
@@ -718,12 +880,12 @@ OP_baddbmm = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_baddbmm, "ops/matrix_products/ops.yaml:121"),
+        "CompositeImplicitAutograd": Kernel(composite_baddbmm, "ops/matrix_products/ops.yaml:129"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:125, addbmm
+# ops/matrix_products/ops.yaml:133, addbmm
 
 
 @_named("addbmm", "opgrad_ops")
@@ -752,7 +914,7 @@ def op_addbmm(
         and isinstance(batch2, Tensor) and batch2._data.dtype is _dtype
     ):
         _dtype, input, batch1, batch2 = OP_addbmm.promote(input, batch1, batch2)
-    # ops/matrix_products/ops.yaml:129: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] ==
+    # ops/matrix_products/ops.yaml:137: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] ==
     #   batch2.shape[:2]
     if not (
         batch1._data.ndim == batch2._data.ndim == 3
@@ -789,7 +951,7 @@ def in_place_addbmm(
 
 
 def composite_addbmm(input, batch1, batch2, beta, alpha):
-    # ops/matrix_products/ops.yaml:131: composite
+    # ops/matrix_products/ops.yaml:139: composite
     return helper_blended(
         input,
         topic_views.op_flatten(topic_views.op_transpose(batch1, 0, 1), 1)
@@ -802,7 +964,7 @@ def composite_addbmm(input, batch1, batch2, beta, alpha):
 OP_addbmm = Operator(
     "opgrad",
     "addbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:125",
+    "ops/matrix_products/ops.yaml:133",
     op_addbmm,
     call=lambda input,
     batch1,
@@ -813,12 +975,12 @@ OP_addbmm = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addbmm, "ops/matrix_products/ops.yaml:131"),
+        "CompositeImplicitAutograd": Kernel(composite_addbmm, "ops/matrix_products/ops.yaml:139"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:136, linalg.multi_dot
+# ops/matrix_products/ops.yaml:144, linalg.multi_dot
 
 
 @_named("linalg.multi_dot", "opgrad_ops")
@@ -836,7 +998,7 @@ def op_linalg_multi_dot(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor
 
 
 def composite_linalg_multi_dot(tensors):
-    # ops/matrix_products/ops.yaml:140: composite
+    # ops/matrix_products/ops.yaml:148: composite
     factors = list(tensors)
     for at in contractions.chain_order(tuple([each.shape for each in tensors])):
         factors[at:at + 2] = [topic_products.op_matmul(factors[at], factors[at + 1])]
@@ -846,17 +1008,17 @@ def composite_linalg_multi_dot(tensors):
 OP_linalg_multi_dot = Operator(
     "opgrad",
     "linalg.multi_dot(Tensor[] tensors) -> Tensor",
-    "ops/matrix_products/ops.yaml:136",
+    "ops/matrix_products/ops.yaml:144",
     op_linalg_multi_dot,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:140"
+            composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:148"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:148, nn.functional.linear
+# ops/matrix_products/ops.yaml:156, nn.functional.linear
 
 
 @_named("nn.functional.linear", "opgrad_ops")
@@ -877,7 +1039,7 @@ def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None =
 
 
 def composite_nn_functional_linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:151: composite
+    # ops/matrix_products/ops.yaml:159: composite
     if weight._data.ndim == 2 and (bias is None or bias._data.shape == weight._data.shape[:1]):
         if input._data.ndim == 2:
             return op__linear(input, weight, bias)
@@ -894,17 +1056,17 @@ def composite_nn_functional_linear(input, weight, bias):
 OP_nn_functional_linear = Operator(
     "opgrad",
     "nn.functional.linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:148",
+    "ops/matrix_products/ops.yaml:156",
     op_nn_functional_linear,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_linear, "ops/matrix_products/ops.yaml:151"
+            composite_nn_functional_linear, "ops/matrix_products/ops.yaml:159"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:168, _linear
+# ops/matrix_products/ops.yaml:176, _linear
 
 
 @_named("_linear", "opgrad_ops")
@@ -965,7 +1127,7 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:174: kernel
+    # ops/matrix_products/ops.yaml:182: kernel
     product = input.dot(weight.T)
     if bias is not None:
         product += bias
@@ -973,17 +1135,17 @@ def kernel__linear(xp, input, weight, bias):
 
 
 def large_kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:178: large
+    # ops/matrix_products/ops.yaml:186: large
     return products.matmul(xp, input, weight.T, bias)
 
 
 def sparse__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:172: sparse
+    # ops/matrix_products/ops.yaml:180: sparse
     return op_mm(input, weight.mT) if bias is None else op_mm(input, weight.mT) + bias
 
 
 def shape__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:169: (rows, features), (outputs, features), (outputs) -> (rows,
+    # ops/matrix_products/ops.yaml:177: (rows, features), (outputs, features), (outputs) -> (rows,
     #   outputs)
     _leading, _lengths = OP__linear.pattern.match(
         input._data.shape, weight._data.shape, None if bias is None else bias._data.shape
@@ -998,7 +1160,7 @@ def batch__linear(_level, _op, _args, _shape):
     [weight] = _level.below([weight])
     bias_batched = _level.owns(bias)
     [bias] = _level.below([bias])
-    # ops/matrix_products/ops.yaml:180: batch
+    # ops/matrix_products/ops.yaml:188: batch
     if not weight_batched and (not bias_batched):
         return op_nn_functional_linear(input, weight, bias)
     product = topic_products.op_matmul(input, weight.mT)
@@ -1064,7 +1226,7 @@ DERIVATIVE__linear = Derivative(
 OP__linear = Operator(
     "opgrad",
     "_linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor",
-    "ops/matrix_products/ops.yaml:168",
+    "ops/matrix_products/ops.yaml:176",
     op__linear,
     derivative=DERIVATIVE__linear,
     batch=batch__linear,
@@ -1077,15 +1239,15 @@ OP__linear = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:174", on_payloads=True),
-        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:174", on_payloads=True),
-        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:172", is_composite=True),
-        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:168"),
+        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:182", on_payloads=True),
+        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:182", on_payloads=True),
+        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:180", is_composite=True),
+        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:176"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:185, nn.functional.bilinear
+# ops/matrix_products/ops.yaml:193, nn.functional.bilinear
 
 
 @_named("nn.functional.bilinear", "opgrad_ops")
@@ -1104,14 +1266,14 @@ def op_nn_functional_bilinear(
         weight = OP_nn_functional_bilinear.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_bilinear.convert("bias", bias)
-    # ops/matrix_products/ops.yaml:188: input1.shape[:-1] == input2.shape[:-1]
+    # ops/matrix_products/ops.yaml:196: input1.shape[:-1] == input2.shape[:-1]
     if not input1._data.shape[:-1] == input2._data.shape[:-1]:
         raise OP_nn_functional_bilinear.refusal(
             "the inputs' shapes {} and {} differ before the last dimension".format(
                 tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:190: weight.ndim == 3 and weight.shape[1:] ==
+    # ops/matrix_products/ops.yaml:198: weight.ndim == 3 and weight.shape[1:] ==
     #   (*input1.shape[-1:], *input2.shape[-1:])
     if not (
         weight._data.ndim == 3
@@ -1122,7 +1284,7 @@ def op_nn_functional_bilinear(
                 tuple(weight.shape), tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:192: bias is None or bias.shape == weight.shape[:1]
+    # ops/matrix_products/ops.yaml:200: bias is None or bias.shape == weight.shape[:1]
     if not (bias is None or bias._data.shape == weight._data.shape[:1]):
         raise OP_nn_functional_bilinear.refusal("the bias must have one element per output")
     if OP_nn_functional_bilinear.detour:
@@ -1134,7 +1296,7 @@ def op_nn_functional_bilinear(
 
 
 def composite_nn_functional_bilinear(input1, input2, weight, bias):
-    # ops/matrix_products/ops.yaml:194: composite
+    # ops/matrix_products/ops.yaml:202: composite
     product = topic_contractions.op_einsum("...i,kij,...j->...k", input1, weight, input2)
     return product if bias is None else product + bias
 
@@ -1142,11 +1304,11 @@ def composite_nn_functional_bilinear(input1, input2, weight, bias):
 OP_nn_functional_bilinear = Operator(
     "opgrad",
     "nn.functional.bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:185",
+    "ops/matrix_products/ops.yaml:193",
     op_nn_functional_bilinear,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:194"
+            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:202"
         ),
     },
 )

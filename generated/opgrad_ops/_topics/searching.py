@@ -33,7 +33,7 @@ topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
 topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-ordering = LazyModule(globals(), "ordering", "opgrad_runtime.kernels.ordering")
+searching = LazyModule(globals(), "searching", "opgrad_runtime.kernels.searching")
 promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 
 
@@ -95,7 +95,7 @@ def op__search(rows: Tensor, values: Tensor, right: bool) -> Tensor:
 
 def kernel__search(xp, rows, values, right):
     # ops/searching/ops.yaml:26: kernel
-    return ordering.search(xp, rows, values, right)
+    return searching.search(xp, rows, values, right)
 
 
 def shape__search(rows, values, right):
@@ -664,7 +664,7 @@ def op__distinct(
 
 def kernel__distinct(xp, rows, consecutive, grouped, counted):
     # ops/searching/ops.yaml:126: kernel
-    return ordering.distinct(xp, rows, consecutive, grouped, counted)
+    return searching.distinct(xp, rows, consecutive, grouped, counted)
 
 
 OP__distinct = Operator(

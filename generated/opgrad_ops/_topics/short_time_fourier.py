@@ -33,7 +33,7 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_fourier = LazyModule(globals(), "topic_fourier", ".fourier")
 topic_resampling = LazyModule(globals(), "topic_resampling", ".resampling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-fourier = LazyModule(globals(), "fourier", "opgrad_runtime.kernels.fourier")
+tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 
 
 def helper_frame_window(input, window, n_fft, win_length):
@@ -229,8 +229,9 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
 
 
 def kernel__join_frames(xp, frames, hop):
-    # ops/short_time_fourier/ops.yaml:63: kernel
-    return fourier.overlap_add(xp, frames, hop)
+    # ops/short_time_fourier/ops.yaml:64: kernel
+    *batch, count, width = frames.shape
+    return tiling.sum_windows(xp, frames, (*batch, width + hop * (count - 1)), len(batch), hop)
 
 
 def shape__join_frames(frames, hop):
@@ -277,14 +278,14 @@ OP__join_frames = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__join_frames, "ops/short_time_fourier/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel__join_frames, "ops/short_time_fourier/ops.yaml:63", on_payloads=True),
+        "CPU": Kernel(kernel__join_frames, "ops/short_time_fourier/ops.yaml:64", on_payloads=True),
+        "CUDA": Kernel(kernel__join_frames, "ops/short_time_fourier/ops.yaml:64", on_payloads=True),
         "Meta": Kernel(None, "ops/short_time_fourier/ops.yaml:60"),
     },
 )
 
 
-# ops/short_time_fourier/ops.yaml:65, _covering
+# ops/short_time_fourier/ops.yaml:67, _covering
 
 
 @_named("_covering", "opgrad_ops")
@@ -321,7 +322,7 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
 
 
 def kernel__covering(xp, envelope):
-    # ops/short_time_fourier/ops.yaml:70: kernel
+    # ops/short_time_fourier/ops.yaml:72: kernel
     if (abs(envelope) < 1e-11).any():
         raise RuntimeError("the windows leave some samples with no weight, so those are lost")
     return envelope.copy()
@@ -361,7 +362,7 @@ DERIVATIVE__covering = Derivative(
 OP__covering = Operator(
     "opgrad",
     "_covering(Tensor envelope) -> Tensor",
-    "ops/short_time_fourier/ops.yaml:65",
+    "ops/short_time_fourier/ops.yaml:67",
     op__covering,
     family="pointwise",
     derivative=DERIVATIVE__covering,
@@ -370,14 +371,14 @@ OP__covering = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__covering, "ops/short_time_fourier/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel__covering, "ops/short_time_fourier/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/short_time_fourier/ops.yaml:65"),
+        "CPU": Kernel(kernel__covering, "ops/short_time_fourier/ops.yaml:72", on_payloads=True),
+        "CUDA": Kernel(kernel__covering, "ops/short_time_fourier/ops.yaml:72", on_payloads=True),
+        "Meta": Kernel(None, "ops/short_time_fourier/ops.yaml:67"),
     },
 )
 
 
-# ops/short_time_fourier/ops.yaml:75, istft
+# ops/short_time_fourier/ops.yaml:77, istft
 
 
 @_named("istft", "opgrad_ops")
@@ -414,15 +415,15 @@ def op_istft(
         length = OP_istft.convert("length", length)
     if _type(return_complex) is not bool:
         return_complex = OP_istft.convert("return_complex", return_complex)
-    # ops/short_time_fourier/ops.yaml:83: input.is_complex()
+    # ops/short_time_fourier/ops.yaml:85: input.is_complex()
     if not input.is_complex():
         raise OP_istft.refusal("expected a complex spectrogram, got {}".format(input.dtype))
-    # ops/short_time_fourier/ops.yaml:84: input.ndim in (2, 3) and input.numel() > 0
+    # ops/short_time_fourier/ops.yaml:86: input.ndim in (2, 3) and input.numel() > 0
     if not (input._data.ndim in (2, 3) and input.numel() > 0):
         raise OP_istft.refusal(
             "expected a spectrogram or a batch of them, got shape {}".format(tuple(input.shape))
         )
-    # ops/short_time_fourier/ops.yaml:86: length is None or length > 0
+    # ops/short_time_fourier/ops.yaml:88: length is None or length > 0
     if not (length is None or length > 0):
         raise OP_istft.refusal("`length` must be positive, got {}".format(length))
     if OP_istft.detour:
@@ -472,7 +473,7 @@ def composite_istft(
     length,
     return_complex,
 ):
-    # ops/short_time_fourier/ops.yaml:88: composite
+    # ops/short_time_fourier/ops.yaml:90: composite
     weights, hop = (
         helper_frame_window(input, window, n_fft, win_length), helper_frame_step(n_fft, hop_length)
     )
@@ -498,9 +499,9 @@ def composite_istft(
 OP_istft = Operator(
     "opgrad",
     "istft(Tensor input, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor",
-    "ops/short_time_fourier/ops.yaml:75",
+    "ops/short_time_fourier/ops.yaml:77",
     op_istft,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_istft, "ops/short_time_fourier/ops.yaml:88"),
+        "CompositeImplicitAutograd": Kernel(composite_istft, "ops/short_time_fourier/ops.yaml:90"),
     },
 )

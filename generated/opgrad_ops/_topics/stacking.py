@@ -193,7 +193,9 @@ def op_atleast_3d(input: Tensor) -> Tensor:
 def composite_atleast_3d(input):
     # ops/stacking/ops.yaml:40: composite
     return (
-        input if input._data.ndim > 2 else topic_views.op_unsqueeze(overloads_atleast_2d(input), 2)
+        input
+        if input._data.ndim > 2
+        else topic_views.op_reshape(input, (*overloads_atleast_2d(input).shape, 1))
     )
 
 

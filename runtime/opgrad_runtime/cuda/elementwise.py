@@ -108,7 +108,7 @@ def run(
     """
     try:
         code, names, constants = program.specialise(values, results)
-    except (ArithmeticError, TypeError, ValueError):
+    except (ArithmeticError, RecursionError, TypeError, ValueError):
         return None  # the plain call raises it with its line, or knows better
     inputs = [values[each] for each in names]
     reals = {each.dtype for kind, each in zip(code.inputs, inputs, strict=True) if kind != MASK}

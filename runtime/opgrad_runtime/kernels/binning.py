@@ -27,6 +27,9 @@ def count_evenly(xp: Any, values: Any, bins: int, low: float, high: float) -> An
     low, high = _span(values, None if low == high and values.size else (low, high), 1)
     inside = values[(values >= low) & (values <= high)]
     inside = inside.astype(xp.promote_types(inside.dtype, xp.float32), copy=False)
+    if (high - low) * bins > float(np.finfo(inside.dtype).max):  # a power of two scales exactly
+        scale = 0.5 ** (bins.bit_length() + 1)
+        inside, low, high = inside * scale, low * scale, high * scale
     low, high = inside.dtype.type(low), inside.dtype.type(high)
     positions = ((inside - low) * bins / (high - low)).astype(xp.int64)
     return xp.bincount(xp.minimum(positions, bins - 1), minlength=bins)

@@ -49,7 +49,7 @@ def _margins(length: int, before: int, after: int, mode: str) -> tuple[Any, ...]
     return front.clip(0, length - 1), back.clip(0, length - 1)
 
 
-def _sides(shape: Shape, pad: Shape, mode: str) -> list[tuple[int, Any, Any]]:
+def _sides(shape: Shape, pad: Shape, mode: str) -> list[tuple[Any, ...]]:
     """Each padded dimension of an unpadded `shape`, from the last, with its two margins."""
     axes = zip(range(len(shape) - 1, -1, -1), pad[::2], pad[1::2], strict=False)
     return [(dim, *_margins(shape[dim], before, after, mode)) for dim, before, after in axes]

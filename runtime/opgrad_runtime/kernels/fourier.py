@@ -63,14 +63,3 @@ def with_lengths(shape: Shape, dims: Sequence[int], lengths: Sequence[int]) -> S
 
 def overlap(first: Shape, second: Shape) -> tuple[slice, ...]:
     return tuple(slice(min(pair)) for pair in zip(first, second, strict=True))
-
-
-def overlap_add(xp: Any, frames: Any, hop: int) -> Any:
-    """The sum of the rows of `frames`, each laid `hop` positions after the last."""
-    *batch, count, width = frames.shape
-    spans = -(-width // hop)
-    total = xp.zeros((*batch, count + spans - 1, hop), frames.dtype)
-    for span in range(spans):
-        piece = frames[..., span * hop : (span + 1) * hop]
-        total[..., span : span + count, : piece.shape[-1]] += piece
-    return total.reshape(*batch, (count + spans - 1) * hop)[..., : width + hop * (count - 1)]

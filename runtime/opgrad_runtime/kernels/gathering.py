@@ -150,7 +150,7 @@ def add_slices(xp: Any, target: Any, dim: int, index: Any, source: Any) -> Any:
 def sum_rows(xp: Any, table: Any, picks: Any, groups: Any, count: int) -> Any:
     """Row `picks[i]` of `table` added into row `groups[i]` of `count` rows of zeros."""
     totals = zeros(xp, (count, table.shape[1]), table.dtype)
-    name = "input"  # of `embedding_bag`, in whose derivative the picks and groups change places
+    name = "input"  # as `embedding_bag` calls its indices
     if not compiled.worthwhile(picks.size * table.shape[1], table) or picks.shape != groups.shape:
         return add_slices(xp, totals, 0, groups, select_slices(xp, table, 0, picks, name))
     bounds.check(xp, picks, len(table), name)

@@ -8,6 +8,7 @@ from typing import Any
 
 from opgrad_runtime import compiled
 from opgrad_runtime.kernels import gathering, scanning_loops
+from opgrad_runtime.kernels.shapes import key_along
 
 # Running totals get no pairwise summation, so they are kept in double precision.
 _ACCUMULATORS = {"e": "float64", "f": "float64", "F": "complex128"}
@@ -15,7 +16,7 @@ _WIDE = 256  # with this many elements to a step, a Python loop over the steps i
 
 
 def _backwards(array: Any, dim: int) -> Any:
-    return array[(*[slice(None)] * dim, slice(None, None, -1))]
+    return array[key_along(dim, slice(None, None, -1))]
 
 
 def accumulate(xp: Any, array: Any, dim: int, how: str, reverse: bool = False) -> Any:
@@ -90,7 +91,7 @@ def logcumsumexp(xp: Any, array: Any, dim: int) -> Any:
     # The phase is the one nearest to that of the larger part: the new element, or the sum before.
     before = xp.roll(result, 1, dim)
     restarts = wide.real > before.real
-    restarts[(*[slice(None)] * dim, slice(1))] = True
+    restarts[key_along(dim, slice(1))] = True
     turns = xp.rint((xp.where(restarts, wide, before).imag - result.imag) / math.tau)
     turns = recurrence(xp, 1.0 * ~restarts, xp.nan_to_num(turns), dim, False)
     return result + 1j * math.tau * turns

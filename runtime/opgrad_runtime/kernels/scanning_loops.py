@@ -71,7 +71,7 @@ def running_extreme(array: Any, dim: int, largest: bool) -> tuple[Any, Any]:
 
 
 @compiled.inline
-def _beats(value: Any, best: Any, sign: Any) -> bool:
+def _beats(value: Any, best: Any, sign: Any) -> Any:
     return (sign * value >= sign * best) | (value != value)
 
 

@@ -43,7 +43,7 @@ def windows(xp: Any, array: Any, dim: int, size: int, step: int) -> Any:
     """A view of sliding windows. Where they overlap, it is read-only."""
     count = (array.shape[dim] - size) // step + 1
     shape = (*array.shape[:dim], count, *array.shape[dim + 1 :], size)
-    stride = array.strides[dim]
+    stride, step = array.strides[dim], min(step, array.shape[dim] + 1)  # so that it fits 64 bits
     strides = (*array.strides[:dim], stride * step, *array.strides[dim + 1 :], stride)
     view = xp.lib.stride_tricks.as_strided(array, shape, strides)
     if xp is np and step < size and count > 1:
