@@ -100,3 +100,9 @@ def test_a_large_singular_matrix_leaves_the_rest_of_its_batch_alone():
         assert found[1].isnan().all()
     assert linalg.det(matrices).tolist() == [2.0**64, 0]
     assert linalg.cholesky_ex(matrices).info.tolist() == [0, 10]
+
+
+def test_repeated_eigenvalues_of_a_large_float32_matrix_stay_together(rng):
+    basis, values = np.linalg.qr(rng.normal(size=(256, 256)))[0], np.linspace(-1, 1, 128).repeat(2)
+    found = linalg.eigh(og.tensor(basis * values @ basis.T, dtype=og.float32))[0].numpy()
+    assert (found[1::2] - found[::2]).max() <= 2 * np.finfo("float32").eps

@@ -120,13 +120,22 @@ def _qr(matrix: Any, mode: str) -> Any:
     return _scipy().qr(_by_columns(matrix), overwrite_a=True, mode=mode, check_finite=False)
 
 
-def _eigh(matrix: Any, UPLO: str = "L", **options: Any) -> Any:
+def _hermitian(matrix: Any, UPLO: str, **options: Any) -> Any:
     options.update(lower=UPLO in "Ll", driver="evd", overwrite_a=True, check_finite=False)
     return _scipy().eigh(_by_columns(matrix), **options)
 
 
 def _eigvalsh(matrix: Any, UPLO: str = "L") -> Any:
-    return _eigh(matrix, UPLO, eigvals_only=True)
+    return _hermitian(matrix, UPLO, eigvals_only=True)
+
+
+def _eigh(matrix: Any, UPLO: str = "L") -> Any:
+    """Rounding can part equal values, which derivatives must recognise; double then decides."""
+    values, vectors = _hermitian(matrix, UPLO)
+    noise = 4 * len(values) ** 0.5 * np.finfo(values.dtype).eps * abs(values).max()
+    if values.dtype == np.float32 and np.diff(values).min() <= noise:
+        return np.linalg.eigh(matrix, "L" if UPLO in "Ll" else "U")[:]
+    return values, vectors
 
 
 _OWN: dict[str, Callable[..., Any]] = {
