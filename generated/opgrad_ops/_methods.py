@@ -14,42 +14,6 @@ products = LazyModule(globals(), "products", "._topics.products")
 rounding = LazyModule(globals(), "rounding", "._topics.rounding")
 
 
-def __add__(self, other):
-    if isinstance(other, OPERANDS):
-        return arithmetic.op__add(self, other)
-    return NotImplemented
-
-
-def __and__(self, other):
-    if isinstance(other, OPERANDS):
-        return logic.op_bitwise_and(self, other)
-    return NotImplemented
-
-
-def __eq__(self, other):
-    if isinstance(other, OPERANDS):
-        return logic.op_eq(self, other)
-    return NotImplemented
-
-
-def __floordiv__(self, other):
-    if isinstance(other, OPERANDS):
-        return rounding.op_floor_divide(self, other)
-    return NotImplemented
-
-
-def __ge__(self, other):
-    if isinstance(other, OPERANDS):
-        return logic.op_ge(self, other)
-    return NotImplemented
-
-
-def __gt__(self, other):
-    if isinstance(other, OPERANDS):
-        return logic.op_gt(self, other)
-    return NotImplemented
-
-
 def __iadd__(self, other):
     if isinstance(other, OPERANDS):
         return arithmetic.in_place__add(self, other)
@@ -122,60 +86,6 @@ def __ixor__(self, other):
     return NotImplemented
 
 
-def __le__(self, other):
-    if isinstance(other, OPERANDS):
-        return logic.op_le(self, other)
-    return NotImplemented
-
-
-def __lshift__(self, other):
-    if isinstance(other, OPERANDS):
-        return rounding.op_bitwise_left_shift(self, other)
-    return NotImplemented
-
-
-def __lt__(self, other):
-    if isinstance(other, OPERANDS):
-        return logic.op_lt(self, other)
-    return NotImplemented
-
-
-def __matmul__(self, other):
-    if isinstance(other, OPERANDS):
-        return products.op_matmul(self, other)
-    return NotImplemented
-
-
-def __mod__(self, other):
-    if isinstance(other, OPERANDS):
-        return rounding.op_remainder(self, other)
-    return NotImplemented
-
-
-def __mul__(self, other):
-    if isinstance(other, OPERANDS):
-        return arithmetic.op_mul(self, other)
-    return NotImplemented
-
-
-def __ne__(self, other):
-    if isinstance(other, OPERANDS):
-        return logic.op_ne(self, other)
-    return NotImplemented
-
-
-def __or__(self, other):
-    if isinstance(other, OPERANDS):
-        return logic.op_bitwise_or(self, other)
-    return NotImplemented
-
-
-def __pow__(self, other):
-    if isinstance(other, OPERANDS):
-        return arithmetic.op_pow(self, other)
-    return NotImplemented
-
-
 def __radd__(self, other):
     if isinstance(other, OPERANDS):
         return arithmetic.op__add(other, self)
@@ -242,12 +152,6 @@ def __rrshift__(self, other):
     return NotImplemented
 
 
-def __rshift__(self, other):
-    if isinstance(other, OPERANDS):
-        return rounding.op_bitwise_right_shift(self, other)
-    return NotImplemented
-
-
 def __rsub__(self, other):
     if isinstance(other, OPERANDS):
         return arithmetic.op__sub(other, self)
@@ -266,30 +170,6 @@ def __rxor__(self, other):
     return NotImplemented
 
 
-def __sub__(self, other):
-    if isinstance(other, OPERANDS):
-        return arithmetic.op__sub(self, other)
-    return NotImplemented
-
-
-def __truediv__(self, other):
-    if isinstance(other, OPERANDS):
-        return arithmetic.op_true_divide(self, other)
-    return NotImplemented
-
-
-def __xor__(self, other):
-    if isinstance(other, OPERANDS):
-        return logic.op_bitwise_xor(self, other)
-    return NotImplemented
-
-
-Tensor.__add__ = __add__
-Tensor.__and__ = __and__
-Tensor.__eq__ = __eq__
-Tensor.__floordiv__ = __floordiv__
-Tensor.__ge__ = __ge__
-Tensor.__gt__ = __gt__
 Tensor.__iadd__ = __iadd__
 Tensor.__iand__ = __iand__
 Tensor.__ifloordiv__ = __ifloordiv__
@@ -302,15 +182,6 @@ Tensor.__irshift__ = __irshift__
 Tensor.__isub__ = __isub__
 Tensor.__itruediv__ = __itruediv__
 Tensor.__ixor__ = __ixor__
-Tensor.__le__ = __le__
-Tensor.__lshift__ = __lshift__
-Tensor.__lt__ = __lt__
-Tensor.__matmul__ = __matmul__
-Tensor.__mod__ = __mod__
-Tensor.__mul__ = __mul__
-Tensor.__ne__ = __ne__
-Tensor.__or__ = __or__
-Tensor.__pow__ = __pow__
 Tensor.__radd__ = __radd__
 Tensor.__rand__ = __rand__
 Tensor.__rdiv__ = __rdiv__
@@ -322,22 +193,37 @@ Tensor.__rmul__ = __rmul__
 Tensor.__ror__ = __ror__
 Tensor.__rpow__ = __rpow__
 Tensor.__rrshift__ = __rrshift__
-Tensor.__rshift__ = __rshift__
 Tensor.__rsub__ = __rsub__
 Tensor.__rtruediv__ = __rtruediv__
 Tensor.__rxor__ = __rxor__
-Tensor.__sub__ = __sub__
-Tensor.__truediv__ = __truediv__
-Tensor.__xor__ = __xor__
 defer_methods(
     _topics.__name__,
     {
         "__abs__": "arithmetic.op_abs",
+        "__add__": "arithmetic.operator__add",
+        "__and__": "logic.operator_bitwise_and",
+        "__eq__": "logic.operator_eq",
+        "__floordiv__": "rounding.operator_floor_divide",
+        "__ge__": "logic.operator_ge",
         "__getitem__": "indexing.op_Tensor___getitem__",
+        "__gt__": "logic.operator_gt",
         "__invert__": "logic.op_bitwise_not",
+        "__le__": "logic.operator_le",
+        "__lshift__": "rounding.operator_bitwise_left_shift",
+        "__lt__": "logic.operator_lt",
+        "__matmul__": "products.operator_matmul",
+        "__mod__": "rounding.operator_remainder",
+        "__mul__": "arithmetic.operator_mul",
+        "__ne__": "logic.operator_ne",
         "__neg__": "arithmetic.op_neg",
+        "__or__": "logic.operator_bitwise_or",
         "__pos__": "mixing.op_positive",
+        "__pow__": "arithmetic.operator_pow",
+        "__rshift__": "rounding.operator_bitwise_right_shift",
         "__setitem__": "indexing.op_Tensor___setitem__",
+        "__sub__": "arithmetic.operator__sub",
+        "__truediv__": "arithmetic.operator_true_divide",
+        "__xor__": "logic.operator_bitwise_xor",
         "_indices": "sparse.op_Tensor__indices",
         "_nnz": "sparse.op_Tensor__nnz",
         "_values": "sparse.op_Tensor__values",

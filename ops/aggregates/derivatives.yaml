@@ -14,16 +14,17 @@ prod:
 _product_of_others: composite
 _sum_of_numbers: composite
 
-# Dividing by the weights' sum undoes the rounding of a large result. Terms of -inf get 0, even
-# where there are no others.
 logsumexp:
   backward:
-    let: &weights |
-      level = _keep(result, input.shape, dim)
-      empty = level == -inf
-      weights = exp(input - where(empty, 0, level))
-      total = sum(weights, dim, True) + empty
-    input: (_keep(grad, input.shape, dim) / conj(total)) * conj(weights)
-  forward:
-    let: *weights
-    result: reshape(sum(input_t * weights, dim, True) / total, result.shape)
+    input: _logsumexp_backward(grad, input, result, dim)
+  forward: sum(input_t * shares_of_sum(input, result, dim), dim, keepdim)
+
+_logsumexp_backward: composite
+
+# Dividing by the weights' sum undoes the rounding of a large result. Terms of -inf get 0, even
+# where there are no others.
+shares_of_sum(input, result, dim): |
+  level = _keep(result, input.shape, dim)
+  empty = level == -inf
+  weights = exp(input - where(empty, 0, level))
+  return weights / (sum(weights, dim, True) + empty)

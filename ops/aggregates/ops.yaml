@@ -19,7 +19,7 @@ helpers:
   merged_last(input, dims): |
     kept = [axis for axis in range(input.ndim) if axis not in dims]
     lengths = [input.shape[axis] for axis in kept]
-    return reshape(permute(input, (*kept, *dims)), (*lengths, shapes.count(input.shape, dims)))
+    return reshape(permute(input, (*kept, *dims)), (*lengths, shapes.count(input.shape, tuple(dims))))
 
 ops:
   - op: _truth(Tensor input, int[1]? dim, bool keepdim, bool every) -> Tensor
@@ -86,6 +86,14 @@ ops:
     samples: ["t(3, 4), 1", "t(2, 3, 2), (0, -1), True", "t(), 0"]
     invalid: ["t(3), 1"]
     reference: np.log(np.exp(input).sum(dim if input.ndim else None, keepdims=keepdim))
+
+  - op: _logsumexp_backward(Tensor change, Tensor input, Tensor output, int[] dim) -> Tensor
+    dtype: inexact
+    complex: true
+    shape: input.shape
+    kernel: reducing.logsumexp_backward(xp, change, input, output, dim)
+    on_arrays: kernel
+    composite: _keep(change, input.shape, dim) * conj(shares_of_sum(input, output, dim))
 
   - op: _sum_of_numbers(Tensor input, int[1]? dim, bool keepdim) -> Tensor
     family: reduction

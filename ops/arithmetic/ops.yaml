@@ -111,7 +111,7 @@ ops:
       if not exponent.real > 0:
           raise RuntimeError(f"the power {exponent} does not keep a sparse tensor's zeros")
       return with_values(input, lambda values: values**exponent)
-    kernel: input**exponent
+    kernel: input * input if exponent == 2 and input.dtype.kind == "f" else input**exponent
     on_arrays: kernel
 
   - op: abs(Tensor input) -> Tensor

@@ -5,7 +5,7 @@ _cat:
 
 stack:
   backward:
-    tensors: "[_slice(grad, shapes.key_along(dim, at)) for at in range(grad.shape[dim])]"
+    tensors: unbind(grad, dim)
   forward: linear
 
 flip:

@@ -1,4 +1,5 @@
 imports:
+  - opgrad_runtime.compiled.policy as policy
   - opgrad_runtime.kernels.contractions as contractions
   - opgrad_runtime.kernels.products as products
   - opgrad_runtime.patterns as patterns
@@ -26,7 +27,9 @@ ops:
     check:
       input.ndim == mat2.ndim == 2: expected two matrices, got shapes {input.shape} and {mat2.shape}
     composite: _mm(input, mat2)
-    on_arrays: input.dot(mat2) if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
+    on_arrays: >-
+      input.dot(mat2) if input.size + mat2.size < policy.limits.large_operands
+      else products.matmul(xp, input, mat2)
     samples: ["t(3, 4), t(4, 2)", "t(3, 0), t(0, 2)"]
     invalid: ["t(3, 4), t(3, 2)", "t(2, 3, 4), t(4, 2)"]
     reference: np.einsum("ik,kj->ij", input, mat2)
@@ -38,7 +41,9 @@ ops:
       input.ndim == mat2.ndim == 3 and input.shape[0] == mat2.shape[0]:
         expected two batches of equal length, got shapes {input.shape} and {mat2.shape}
     composite: _matmul(input, mat2)
-    on_arrays: input @ mat2 if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
+    on_arrays: >-
+      input @ mat2 if input.size + mat2.size < policy.limits.large_operands
+      else products.matmul(xp, input, mat2)
     samples: ["t(2, 3, 4), t(2, 4, 2)"]
     invalid: ["t(1, 3, 4), t(2, 4, 2)"]
     reference: np.einsum("bik,bkj->bij", input, mat2)

@@ -1,4 +1,6 @@
-imports: [opgrad_runtime.kernels.products as products]
+imports:
+  - opgrad_runtime.compiled.policy as policy
+  - opgrad_runtime.kernels.products as products
 
 ops:
   - op: _matmul(Tensor input, Tensor other) -> Tensor
@@ -8,7 +10,9 @@ ops:
     sparse: sparse_matmul(input, other)
     kernel: xp.matmul(input, other)
     large: products.matmul(xp, input, other)
-    on_arrays: input @ other if input.size + other.size < 4096 else products.matmul(xp, input, other)
+    on_arrays: >-
+      input @ other if input.size + other.size < policy.limits.large_operands
+      else products.matmul(xp, input, other)
 
   # The commonest ranks have primitives of their own. They take fewer steps under the transforms,
   # and NumPy starts `dot` in half the time of `matmul`.
@@ -19,7 +23,9 @@ ops:
     sparse: sparse_matmul(input, other)
     kernel: input.dot(other)
     large: products.matmul(xp, input, other)
-    on_arrays: input.dot(other) if input.size + other.size < 4096 else products.matmul(xp, input, other)
+    on_arrays: >-
+      input.dot(other) if input.size + other.size < policy.limits.large_operands
+      else products.matmul(xp, input, other)
     batch: matmul(input, other) if input_batched and not other_batched else _matmul(input, other)
 
   - op: _vecmat(Tensor input, Tensor other) -> Tensor
@@ -77,8 +83,8 @@ ops:
           return reshape(_mm(flatten(input, 0, -2), other), (*input.shape[:-1], other.shape[1]))
       return _matmul(input, other)
     on_arrays: >-
-      input @ other if input.size + other.size < 4096 or input.ndim < 2 or other.ndim < 2
-      else products.matmul(xp, input, other)
+      input @ other if input.size + other.size < policy.limits.large_operands
+      or input.ndim < 2 or other.ndim < 2 else products.matmul(xp, input, other)
     samples:
       - t(3, 4), t(4, 2)
       - t(4), t(4)

@@ -1,11 +1,11 @@
 sum:
   backward:
-    input: _keep(grad, input.shape, dim).expand(input.shape)
+    input: _unreduce(grad, input.shape, dim)
   forward: linear
 
 mean:
   backward:
-    input: (_keep(grad, input.shape, dim) / shapes.count(input.shape, dim)).expand(input.shape)
+    input: _unreduce(grad / shapes.count(input.shape, dim), input.shape, dim)
   forward: linear
 
 # Tied extremes share the derivative equally.

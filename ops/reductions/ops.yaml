@@ -1,6 +1,7 @@
 imports:
   - opgrad_runtime.compiled.blocks as blocks
   - opgrad_runtime.compiled.sums as sums
+  - opgrad_runtime.kernels.layout as layout
   - opgrad_runtime.patterns as patterns
 
 templates:
@@ -11,6 +12,11 @@ ops:
     doc: A reduction of a tensor of the given size, with its reduced dimensions back at length 1.
     composite: reshape(input, patterns.reduced_shape(size, dim, True))
     on_arrays: input.reshape(patterns.reduced_shape(size, dim, True))
+
+  - op: _unreduce(Tensor input, int[] size, int[1] dim) -> Tensor
+    doc: The same, repeated along those dimensions.
+    composite: _keep(input, size, dim).expand(size)
+    on_arrays: layout.spread(input, size, dim)
 
   - op: sum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
     doc: The sum over the given dimensions, or over all. Integers are summed as int64.
@@ -30,7 +36,7 @@ ops:
     <<: *reduction
     dtype: inexact
     complex: true
-    kernel: sums.total(xp, input, dim, keepdim) / math.prod([input.shape[each] for each in dim])
+    kernel: sums.total(xp, input, dim, keepdim) / shapes.count(input.shape, dim)
     invalid: ["t(3), 1", "index(5, 3)"]
     reference: np.mean(input, dim, keepdims=keepdim)
 

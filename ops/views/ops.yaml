@@ -145,7 +145,7 @@ ops:
     check: &matrices
       input.ndim != 1: a vector has no matrix transpose
     composite: transpose(input, -2, -1) if input.ndim else input
-    on_arrays: input.swapaxes(-2, -1)
+    on_arrays: input.mT
     samples: ["t(3, 4)", "t(2, 3, 4)"]
     invalid: ["t(3)"]
     reference: input.mT
@@ -155,7 +155,7 @@ ops:
     variants: [property]
     check: *matrices
     composite: conj(input.mT)
-    on_arrays: input.swapaxes(-2, -1).conjugate()
+    on_arrays: input.mT.conjugate()
     samples: ["t(3, 4)", "t(2, 3, 4)"]
     invalid: ["t(3)"]
     reference: input.mT.conj()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import sys
 import traceback
 from collections.abc import Sequence
@@ -60,10 +59,7 @@ def watched(rule: Rule) -> Rule:
     def blame(error: Exception) -> Exception:
         return RuntimeError(*error.args) if type(error) is _Anomaly else locate(rule.blame(error))
 
-    watcher = copy.copy(rule)
-    vars(watcher).update(on_tensors=on_tensors, on_arrays=None, add_into=None)
-    vars(watcher).update(blame=blame, locate=locate)
-    return watcher
+    return rule.variant(on_tensors=on_tensors, on_arrays=None, blame=blame, locate=locate)
 
 
 class _Anomaly(Exception):

@@ -127,7 +127,6 @@ def wrong_type(name: str, parameter: Parameter, value: Any, reason: str = "") ->
     return TypeError(f"{name}: `{parameter.name}` must be {parameter.type}, got {given}{why}")
 
 
-@functools.lru_cache(maxsize=1024)
 def wrap_dim(name: str, argument: str, dim: Any, rank: int) -> Any:
     """A dimension, or a tuple of them, counted from the front. A 0-d tensor takes 0 and -1."""
     if type(dim) is tuple:

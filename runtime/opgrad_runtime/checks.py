@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -74,6 +74,14 @@ class Checks:
             return tuple
         return result_type(self.function.__name__, tuple(names))._make  # type: ignore[no-any-return]
 
+    @cached_property
+    def wrap_dim(self) -> Callable[..., Any]:
+        return lru_cache(maxsize=256)(self._wrap_dim)
+
+    @cached_property
+    def broadcast(self) -> Callable[..., Shape]:
+        return lru_cache(maxsize=1024)(self._broadcast)
+
     def blame(self, error: Exception) -> Exception:
         return blame(error, self.name, self.origin, private=self.private, builtin=self.builtin)
 
@@ -88,7 +96,7 @@ class Checks:
 
     def convert(self, name: str, value: Any, more: tuple[Any, ...] | None = None) -> Any:
         parameter = self.schema.by_name[name]
-        if parameter.is_tensor and parameter.is_list and type(value) is list and not more:
+        if type(value) is list and parameter.kind == "Tensor" and parameter.is_list and not more:
             if _ONLY_TENSOR.issuperset(map(type, value)):
                 return value.copy()
         elif parameter.kind == "int" and parameter.is_list and not more:
@@ -103,7 +111,7 @@ class Checks:
         except RuntimeError as error:
             raise self.blame(error) from None
 
-    def wrap_dim(self, name: str, dim: Any, rank: int) -> Any:
+    def _wrap_dim(self, name: str, dim: Any, rank: int) -> Any:
         try:
             return arguments.wrap_dim(self.name, name, dim, rank)
         except (IndexError, RuntimeError) as error:
@@ -119,15 +127,6 @@ class Checks:
 
     def promote(self, *values: Any, requested: DType | None = None) -> tuple[Any, ...]:
         """The dtype to compute in, followed by the promoted arguments cast to it."""
-        if len(values) == 2 and self.family == "pointwise" and requested is None:
-            # A float tensor with a Python number is common enough for a short cut.
-            first, second = values
-            tensor, number = (first, second) if isinstance(first, Tensor) else (second, first)
-            if type(number) in (float, int) and isinstance(tensor, Tensor):
-                dtype = tensor._data.dtype
-                if (dtype is FLOAT32 or dtype is FLOAT64) and dtype in self.dtypes:
-                    number = promotion.constant(number, dtype)
-                    return (dtype, tensor, number) if tensor is first else (dtype, number, tensor)
         numbers_too = self.family == "pointwise"
         given = [
             value
@@ -144,6 +143,18 @@ class Checks:
             return dtype, *[promotion.operand(value, dtype) for value in given]
         except RuntimeError as error:
             raise self.blame(error) from None
+
+    def promote_pair(self, first: Any, second: Any) -> tuple[Any, ...]:
+        """`promote` for a pointwise operator, with a short cut for a float tensor and a number."""
+        tensor, number = (first, second) if isinstance(first, Tensor) else (second, first)
+        if (type(number) is float or type(number) is int) and isinstance(tensor, Tensor):
+            dtype = tensor._data.dtype
+            if (dtype is FLOAT32 or dtype is FLOAT64) and dtype in self.dtypes:
+                number = (promotion.cached_constant if number else promotion.constant)(
+                    number, dtype
+                )
+                return (dtype, tensor, number) if tensor is first else (dtype, number, tensor)
+        return self.promote(first, second)
 
     def _common_dtype(self, given: list[Any], requested: DType | None) -> ArrayDType:
         numbers = [value for value in given if isinstance(value, arguments.NUMBERS)]
@@ -179,14 +190,15 @@ class Checks:
         except RuntimeError as error:
             raise self.blame(error) from None
 
-    def broadcast(self, *tensors: Tensor | None) -> Shape:
+    def _broadcast(self, *shapes: Shape | None) -> Shape:
+        """The shape of a pointwise result, given each tensor's or None."""
         try:
-            if len(tensors) == 2 and tensors[0] is not None and tensors[1] is not None:
-                return broadcast_shapes(tensors[0]._data.shape, tensors[1]._data.shape)
-            return broadcast_shapes(*[each._data.shape for each in tensors if each is not None])
+            return broadcast_shapes(*[shape for shape in shapes if shape is not None])
         except RuntimeError:
-            pairs = zip(self.schema.tensors, tensors, strict=True)
-            listed = [f"`{p.name}` of shape {t._data.shape}" for p, t in pairs if t is not None]
+            pairs = zip(self.schema.tensors, shapes, strict=True)
+            listed = [
+                f"`{each.name}` of shape {shape}" for each, shape in pairs if shape is not None
+            ]
             raise self.refusal(f"{' and '.join(listed)} do not broadcast") from None
 
     def on_one_element(self, args: Sequence[Any]) -> Any:
@@ -239,8 +251,7 @@ class Checks:
         block = result if result.base is None else owner(result)
         if block is not result and 0 in result.strides:
             return result.copy()
-        count = self.leading_tensors if len(args) == len(self.schema.arguments) else 0
-        for tensor in args[:count] if count else tensors_in(args):
+        for tensor in tensors_in(args):
             data = tensor._data
             if data is block or (block is not result and owner(data) is block):
                 return result.copy()

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from opgrad_runtime.compiled import casts, pointwise, sums
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.dtypes import COMPLEX128, DTYPES, FLOAT32, FLOAT64, ArrayDType
 from opgrad_runtime.graph import Edges, Node, Rule, make_node, make_shared, result_node
-from opgrad_runtime.patterns import broadcasts_to
+from opgrad_runtime.patterns import broadcasts_to, stretched_dims
 from opgrad_runtime.programs import Program
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import state
@@ -35,6 +34,8 @@ class Derivative(Rule):
     `save(edges, *arguments, *results)` returns. `results` are the differentiable ones' positions.
     """
 
+    # As slots, they cost the engine the same for every variant.
+    __slots__ = ("add_into", "holds_values", "is_routine", "on_arrays", "quick", "small")
     declared = True
     op: Operator
 
@@ -49,11 +50,12 @@ class Derivative(Rule):
         save: Callable[..., tuple[Any, ...]] | None = None,
         backward: Callable[..., Sequence[Any]] | None = None,
         on_arrays: Callable[..., Sequence[Any]] | None = None,
+        quick: Callable[..., None] | None = None,
         add_into: Callable[..., None] | None = None,
         loop: Program | None = None,
         absent_grads: tuple[int, ...] = (),
         tangent: Callable[..., Any] | None = None,
-        array_tangent: Callable[..., Any] | None = None,
+        array_dual: Callable[..., Any] | None = None,
         tangent_origins: tuple[str, ...] = (),
         linearity: str | None = None,
     ) -> None:
@@ -61,8 +63,9 @@ class Derivative(Rule):
         self.saved, self.holds_values, self.save = saved, holds_values, save
         self.backward, self.on_arrays, self.add_into = backward, on_arrays, add_into
         self.loop = loop  # the backward formulas on one real element, with a result per edge
-        self.array_tangent = array_tangent  # the same, on bare arrays
-        self.hooks, self.consumes = None, False  # the engine reads these faster from the instance
+        # From each argument and its tangent, as bare arrays, to the result and its tangent.
+        self.array_dual = array_dual
+        self.quick, self._quick, self.is_routine = None, quick, on_arrays is not None
         self.linearity = linearity  # "linear" or "multilinear", if `forward` says so
         self.absent_grads = absent_grads  # the formula takes None, not zeros, for these
         self.tangent, self.tangent_origins = tangent, tangent_origins
@@ -70,6 +73,8 @@ class Derivative(Rule):
     def attach(self, op: Operator) -> None:
         self.op = op
         self.name = f"{op.name.rpartition('.')[2].title().replace('_', '')}Backward"
+        if self._quick is not None:  # what the fast path records for small real results
+            self.small = self.variant(quick=self._quick, is_routine=True)
 
     @cached_property
     def positions(self) -> tuple[int, ...]:
@@ -78,9 +83,7 @@ class Derivative(Rule):
     @cached_property
     def _off_fast_path(self) -> Derivative:
         """This rule for nodes whose saved values may not be CPU arrays."""
-        rule = copy.copy(self)
-        rule.on_arrays = rule.add_into = None
-        return rule
+        return self.variant(on_arrays=None)
 
     def blame(self, error: Exception) -> Exception:
         name = f"the derivative of {self.op.name}"
@@ -214,11 +217,10 @@ class Derivative(Rule):
             if not self._may_sum(name, data.shape, shape, result_shape):
                 what = f"the gradient of `{name}`, which has shape {shape}"
                 raise self._fault(self.inputs[name], what, f"shape {data.shape}")
-            dims = _stretched(shape, data.ndim)
             if data is grad:
-                grad = data = sums.total(np, grad, dims).reshape(shape)
+                grad = data = sums.summed_to(grad, shape)
             else:
-                grad = roles.reshape(roles.sum(grad, dims), shape)
+                grad = roles.reshape(roles.sum(grad, stretched_dims(shape, data.ndim)), shape)
         if data.dtype == dtype:
             return grad
         if isinstance(grad, Tensor):
@@ -272,12 +274,6 @@ class NoDerivative(Derivative):
         raise NotImplementedError(f"{self.op.qualified_name} has no derivative")
 
 
-@lru_cache(maxsize=1024)
-def _stretched(shape: Shape, rank: int) -> tuple[int, ...]:
-    extra = rank - len(shape)
-    return (*range(extra), *[axis for axis, n in enumerate(shape, extra) if n == 1])
-
-
 def _is_fusable(grad: Tensor) -> bool:
     """Whether it is large on the CPU, or of any size on the GPU, and in no transform."""
     if not grad._gate.key:
@@ -304,6 +300,11 @@ def _payload(value: Any) -> Any:
 # What generated formulas call
 
 
+def as_scalars(*arrays: Any) -> list[Any]:
+    """0-d arrays as NumPy's scalars, whose arithmetic is ten times quicker."""
+    return [each[()] if type(each) is np.ndarray else each for each in arrays]
+
+
 def conjugate(value: Any) -> Any:
     if isinstance(value, Tensor):
         return roles.conjugate(value) if value._data.dtype.kind == "c" else value
@@ -313,14 +314,8 @@ def conjugate(value: Any) -> Any:
 def or_zeros(tangent: Any, primal: Any) -> Any:
     """A tangent with zeros in place of what is absent."""
     if type(primal) is list:
-        return [
-            or_zeros(*pair) for pair in zip(tangent or [None] * len(primal), primal, strict=True)
-        ]
+        return [*map(or_zeros, tangent or [None] * len(primal), primal)]
     return zeros_like(primal) if tangent is None and primal is not None else tangent
-
-
-def plus(total: Any, term: Any) -> Any:
-    return term if total is None else total + term
 
 
 def not_implemented(name: str) -> Any:

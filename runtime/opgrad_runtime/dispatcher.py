@@ -31,14 +31,19 @@ _DENSE = (np.ndarray, Spec)
 def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
     """Call `op` on checked arguments. With several results, `shape` and `dtype` are tuples."""
     count = op.leading_tensors
-    if count == 1 or (count == 2 and (args[1]._gate is args[0]._gate or not args[1]._gate.key)):
-        # The commonest call under a transform: its first tensor alone decides.
-        first = args[0]._gate
-        is_usual = (
-            first.key == WRAPPED and op.is_ordinary and not (op.detour or first.level.finished)
-        )
-        if is_usual and type(args[0]._data) in _DENSE and type(args[count - 1]._data) in _DENSE:
-            return first.level.apply(op, args, shape, dtype)
+    if count and not op.detour:
+        # Under a transform, the level of the first or last tensor can often serve the call at once.
+        gate, last = args[0]._gate, args[count - 1]._gate
+        level = gate.level or last.level
+        if level is not None and not level.finished:
+            if op.bare_kernel is not None and level.shortcut is not None:
+                result = level.shortcut(op, args, shape, dtype)
+                if result is not None:
+                    return result
+            is_alone = count <= 2 and gate.key == WRAPPED and (last is gate or not last.key)
+            is_dense = type(args[0]._data) in _DENSE and type(args[count - 1]._data) in _DENSE
+            if is_alone and is_dense and op.is_ordinary:
+                return level.apply(op, args, shape, dtype)
     tensors = args[:count] if count else tensors_in(args)
     top: Level | None = None
     own_autograd = op.has_own_autograd

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
+import operator
 import weakref
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from opgrad_runtime.state import tick
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 Edges: TypeAlias = Sequence["Node | None"]
 Hook: TypeAlias = Callable[["Tensor"], "Tensor | None"]
+
+_order, _edges = operator.attrgetter("order"), operator.attrgetter("edges")
 
 
 class Rule:
@@ -29,7 +32,18 @@ class Rule:
     add_into: Callable[..., None] | None = None
     # Whether `on_arrays` may overwrite `grad`, and returns it as the first edge's gradient.
     consumes = False
+    # (grad, node, pending): `on_arrays` for small real arrays, which adds to `pending` itself.
+    quick: Callable[..., None] | None = None
+    # Whether the engine may go straight to `quick`, `add_into` or `on_arrays`.
+    is_routine = False
     hooks: dict[int, Hook] | None = None
+
+    def variant(self, **changes: Any) -> Self:
+        """A copy with other fields. The engine takes no short cut for it, unless they say so."""
+        made = copy.copy(self)
+        for name, value in {"is_routine": False, **changes}.items():
+            setattr(made, name, value)
+        return made
 
     def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
         """One gradient or None per edge. Edges that are not wanted are None in `edges`."""
@@ -75,6 +89,38 @@ def make_node(rule: Rule, edges: Edges, saved: Any, shape: Any, dtype: Any) -> N
     node.order, node.rule, node.edges = tick(), rule, edges
     node.saved, node.shape, node.dtype = saved, shape, dtype
     return node
+
+
+def behind(
+    roots: Sequence[Node], targets: Collection[Node] | None
+) -> tuple[list[Node], dict[Any, Any], set[Node] | None]:
+    """The nodes that a pass from `roots` may visit, newest first, and a dict with them as keys.
+
+    The third result holds those from which a target can be reached. It is None if that is all of
+    them, and only leaves are targets.
+    """
+    seen: dict[Any, Any] = dict.fromkeys(roots)
+    nodes, oldest, is_whole = [*seen], 0, True
+    seen[None] = None
+    if targets:
+        oldest = max(map(_order, targets))
+        is_whole = not any(map(_edges, targets))
+    for node in nodes:  # it grows meanwhile
+        if node.edges and node.order < oldest:
+            for edge in node.edges:
+                if edge not in seen:
+                    seen[edge] = None
+                    nodes.append(edge)  # type: ignore[arg-type]
+        elif targets is not None and node not in targets:
+            is_whole = False
+    nodes.sort(key=_order)
+    if is_whole:
+        return nodes, seen, None
+    useful = set(targets or ())
+    for node in reversed(nodes):
+        if not useful.isdisjoint(node.edges):
+            useful.add(node)
+    return nodes, seen, useful
 
 
 class _Leaf(Rule):
@@ -145,6 +191,6 @@ def add_hook(node: Node, hook: Hook) -> RemovableHandle:
     """Hooks go on a private copy of the rule, so that nodes without any pay nothing."""
     hooks = node.rule.hooks
     if hooks is None:
-        node.rule = copy.copy(node.rule)
-        hooks = node.rule.hooks = {}
+        hooks = {}
+        node.rule = node.rule.variant(hooks=hooks)
     return RemovableHandle(hooks, hook)

@@ -96,6 +96,7 @@ class Operator(Checks):
         self.has_own_autograd = any(key == IMPLICIT or AUTOGRAD in key for key in self.kernels)
         # A kernel that is sure to broadcast, so that levels may call it on their own arrays.
         self.bare_kernel: Any = None
+        self.bare_dual: Any = derivative and derivative.array_dual
         if self.builtin and loop is not None and CPU.name in self.kernels and not (random or fused):
             self.bare_kernel = self.kernels[CPU.name].function
         self.is_ordinary = not (self.has_own_autograd or self.is_view or random)

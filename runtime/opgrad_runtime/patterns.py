@@ -27,6 +27,13 @@ def broadcasts_to(shape: Shape, target: Shape) -> bool:
     return len(shape) <= len(target) and all(have in (1, want) for have, want in pairs)
 
 
+@functools.lru_cache(maxsize=1024)
+def stretched_dims(shape: Shape, rank: int) -> tuple[int, ...]:
+    """The dimensions along which `shape` can broadcast to one of the given rank."""
+    extra = rank - len(shape)
+    return (*range(extra), *[axis for axis, n in enumerate(shape, extra) if n == 1])
+
+
 @functools.lru_cache(maxsize=4096)
 def reduced_shape(shape: Shape, dim: int | tuple[int, ...], keepdim: bool) -> Shape:
     dims = (dim,) if isinstance(dim, int) else dim

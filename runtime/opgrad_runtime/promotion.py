@@ -64,12 +64,12 @@ def result_type(values: Sequence[Any]) -> ArrayDType:
 def constant(value: Any, dtype: ArrayDType) -> Tensor:
     """A number as a read-only 0-d tensor, so that kernels and formulas see only tensors."""
     if not value and type(value) is not int:
-        return _constant.__wrapped__(value, dtype)  # a cache would confuse 0.0 with -0.0
-    return _constant(value, dtype)
+        return cached_constant.__wrapped__(value, dtype)  # a cache would confuse 0.0 with -0.0
+    return cached_constant(value, dtype)
 
 
 @functools.lru_cache(maxsize=4096)
-def _constant(value: Any, dtype: ArrayDType) -> Tensor:
+def cached_constant(value: Any, dtype: ArrayDType) -> Tensor:
     if isinstance(value, complex) and dtype.kind != "c":
         raise RuntimeError(f"the complex number {value} does not fit {dtype}")
     if dtype.kind in "fc":

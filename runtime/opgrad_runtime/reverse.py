@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from opgrad_runtime.delivery import deposit, unshared
 from opgrad_runtime.dtypes import DTYPES
-from opgrad_runtime.engine import BackwardPass, deposit, unshared
+from opgrad_runtime.engine import BackwardPass
 from opgrad_runtime.graph import Node
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording, state
@@ -58,73 +59,73 @@ def _accumulate(
     create_graph: bool,
     inputs: Tensor | Sequence[Tensor] | None,
 ) -> None:
-    if inputs is None:
-        _differentiate(tensors, grad_tensors, None, retain_graph, create_graph)
-        return
-    holders = {_node_of(each, "input"): taped(each) for each in listed(inputs)}
-    if not holders:
+    sources = None if inputs is None else listed(inputs)
+    if sources is not None and not sources:
         raise RuntimeError("backward: inputs is empty")
-    found = _differentiate(
-        tensors, grad_tensors, list(holders.values()), retain_graph, create_graph
-    )
     with Recording(create_graph):
-        for node, grad in found.items():
-            if holders[node]._retainer is None:
-                deposit(holders[node], grad)
+        found = _differentiate(tensors, grad_tensors, sources, retain_graph, create_graph)[0]
+        if sources:  # an input that is given twice counts once
+            for holder, grad in dict(zip(map(taped, sources), found, strict=True)).items():
+                if grad is not None and holder._retainer is None:
+                    deposit(holder, grad)
 
 
 def gradients(
     outputs: Tensor | Sequence[Tensor],
-    inputs: Tensor | Sequence[Tensor],
+    inputs: list[Tensor],
     grad_outputs: Tensor | Sequence[Tensor | None] | None,
     retain_graph: bool | None,
     create_graph: bool,
 ) -> list[Tensor | None]:
     """The gradient for each of `inputs`, or None where the outputs do not depend on it."""
-    sources = listed(inputs)
-    targets = [_node_of(each, "input") for each in sources]
-    seeds = None if grad_outputs is None else listed(grad_outputs)
-    found = _differentiate(outputs, seeds, sources, retain_graph, create_graph)
     with Recording(create_graph):
-        given = [seed for seed in seeds or () if seed is not None]
-        return unshared([found.get(target) for target in targets], given)
+        return unshared(*_differentiate(outputs, grad_outputs, inputs, retain_graph, create_graph))
 
 
 def _differentiate(
     outputs: Tensor | Sequence[Tensor],
     seeds: Tensor | Sequence[Tensor | None] | None,
-    inputs: Sequence[Tensor] | None,
+    inputs: list[Tensor] | None,
     retain_graph: bool | None,
     create_graph: bool,
-) -> dict[Node, Tensor]:
+) -> tuple[list[Tensor | None], Sequence[Tensor | None]]:
+    """The gradients for `inputs`, and the caller's seeds as a list."""
     untraceable("it runs a backward pass; func.grad can be traced")
     ends = listed(outputs)
     given = [None] * len(ends) if seeds is None else listed(seeds)
     if len(given) != len(ends):
         raise RuntimeError(f"{len(ends)} outputs cannot take {len(given)} gradients")
-    roots = [_node_of(each, "output") for each in ends]
-    targets = None if inputs is None else {_node_of(each, "input") for each in inputs}
+    wanted = _nodes_of(inputs or (), "input")
+    roots = _nodes_of(ends, "output")
+    retain = create_graph if retain_graph is None else retain_graph
     tape = _tape_of(ends, inputs, create_graph)
-    with Recording(create_graph):
-        grads = [seed_for(*pair) for pair in zip(ends, given, strict=True)]
-        retain = create_graph if retain_graph is None else retain_graph
-        return BackwardPass(tape, retain).run(roots, grads, targets)
+    found = BackwardPass(tape, retain, None if inputs is None else set(wanted)).run(
+        roots, [*map(seed_for, ends, given)]
+    )
+    return [*map(found.get, wanted)], given
 
 
-def _node_of(tensor: Tensor, role: str) -> Node:
-    if not isinstance(tensor, Tensor):
-        raise TypeError(f"an {role} to differentiate must be a tensor, not {type(tensor).__name__}")
-    node = (taped(tensor) if tensor._gate.key else tensor)._node
-    if node is None:
-        raise RuntimeError(f"an {role}, {describe(tensor)}, does not require grad")
-    return node
+def _nodes_of(tensors: Sequence[Tensor], role: str) -> list[Node]:
+    nodes = []
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor):
+            given = type(tensor).__name__
+            raise TypeError(f"an {role} to differentiate must be a tensor, not {given}")
+        node = (taped(tensor) if tensor._gate.key else tensor)._node
+        if node is None:
+            raise RuntimeError(f"an {role}, {describe(tensor)}, does not require grad")
+        nodes.append(node)
+    return nodes
 
 
 def _tape_of(
     outputs: Sequence[Tensor], inputs: Sequence[Tensor] | None, create_graph: bool
 ) -> Tape:
     """The levels above an output's node decide how that node's saved values are read."""
-    if not any(output._gate.key for output in outputs):
+    for output in outputs:
+        if output._gate.key:
+            break
+    else:
         return Tape(create_graph)
     # Each func.grad has a graph of its own, from which no pass can reach the tensors outside.
     graphs = {taped(each)._gate.level for each in (*outputs, *(inputs or ()))}

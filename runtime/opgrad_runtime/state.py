@@ -38,8 +38,9 @@ class Settings:
 state = ThreadState()
 settings = Settings()
 
-# One clock orders nodes, writes and levels. It counts down, so a heap pops the newest first.
-tick = itertools.count(-1, -1).__next__
+# One clock orders nodes, writes and levels. It counts down, so sorting puts the newest first.
+clock = itertools.count(-1, -1)
+tick = clock.__next__
 
 # `quiet().run(kernel, ...)` silences NumPy's floating-point warnings at a tenth of the cost of
 # `np.errstate`. It copies the context because one cannot be entered twice.

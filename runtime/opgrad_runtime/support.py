@@ -1,22 +1,38 @@
 """Everything that generated code takes from the runtime."""
 
-from numpy import ndarray
+import operator
+import types
+from functools import lru_cache
+
+import numpy
+from numpy import asarray, ndarray
 
 from opgrad_runtime import batching
 from opgrad_runtime.arguments import OPERANDS, overloaded, refusing_numbers
 from opgrad_runtime.backends import CPU, Device
 from opgrad_runtime.compiled.policy import FLOATS as LOOP_DTYPES
 from opgrad_runtime.compiled.policy import limits as LIMITS
+from opgrad_runtime.compiled.sums import summed_to
 from opgrad_runtime.derivative import (
     Derivative,
     NoDerivative,
+    as_scalars,
     conjugate,
     not_implemented,
     or_zeros,
-    plus,
 )
 from opgrad_runtime.dispatcher import dispatch
-from opgrad_runtime.dtypes import BOOL, DTYPES, INT64, NAMED, DType, complex_of, real_of
+from opgrad_runtime.dtypes import (
+    BOOL,
+    DTYPES,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    NAMED,
+    DType,
+    complex_of,
+    real_of,
+)
 from opgrad_runtime.generators import Generator
 from opgrad_runtime.graph import Node
 from opgrad_runtime.lazy import LazyModule
@@ -25,21 +41,29 @@ from opgrad_runtime.operators import Kernel, Operator, named
 from opgrad_runtime.patterns import Pattern, reduced_shape
 from opgrad_runtime.programs import Program
 from opgrad_runtime.promotion import LITERALS
-from opgrad_runtime.state import default_float, quiet, state, tick
+from opgrad_runtime.state import clock, default_float, quiet, state
 from opgrad_runtime.tensor import Tensor, new
 from opgrad_runtime.tensor import wrap as wrap_payload
 from opgrad_runtime.views import become_view, link_view
 from opgrad_runtime.writes import preserved, update, write_out
 
+cached = lru_cache(maxsize=256)
+# Python finds a name here five times quicker than in `numpy`, which has a `__getattr__`.
+NUMPY = types.ModuleType("numpy")
+vars(NUMPY).update({name: each for name, each in vars(numpy).items() if name[0] != "_"})
+
 __all__ = [
     "BOOL",
     "CPU",
     "DTYPES",
+    "FLOAT32",
+    "FLOAT64",
     "INT64",
     "LIMITS",
     "LITERALS",
     "LOOP_DTYPES",
     "NAMED",
+    "NUMPY",
     "OPERANDS",
     "DType",
     "Derivative",
@@ -53,8 +77,12 @@ __all__ = [
     "Pattern",
     "Program",
     "Tensor",
+    "as_scalars",
+    "asarray",
     "batching",
     "become_view",
+    "cached",
+    "clock",
     "complex_of",
     "conjugate",
     "default_float",
@@ -65,16 +93,16 @@ __all__ = [
     "ndarray",
     "new",
     "not_implemented",
+    "operator",
     "or_zeros",
     "overloaded",
-    "plus",
     "preserved",
     "quiet",
     "real_of",
     "reduced_shape",
     "refusing_numbers",
     "state",
-    "tick",
+    "summed_to",
     "update",
     "wrap_payload",
     "write_out",

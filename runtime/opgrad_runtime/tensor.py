@@ -321,6 +321,13 @@ class Tensor(Conveniences):
         backward([self], [gradient], retain_graph, create_graph, inputs)
 
 
+# CPython reserves room in every instance for the attributes that the first ones get. Any other
+# needs a dict of its own, which would add a tenth to the cost of a view or a dual.
+_first = new(Tensor)
+_first._view = _first._siblings = _first._tangent = None
+del _first
+
+
 def wrap(payload: Any, node: Node | None = None) -> Tensor:
     """A tensor on `payload`, which may also be the scalar that NumPy gives for 0-d results."""
     owner = PAYLOADS.get(type(payload))
@@ -329,6 +336,9 @@ def wrap(payload: Any, node: Node | None = None) -> Tensor:
     tensor = new(Tensor)
     tensor._data, tensor._gate, tensor._node = payload, owner.gate, node
     return tensor
+
+
+_is_tensor = Tensor.__instancecheck__
 
 
 def describe(tensor: Tensor) -> str:
@@ -459,7 +469,7 @@ def tensors_in(values: Sequence[Any]) -> list[Tensor]:
         if isinstance(value, Tensor):
             found.append(value)
         elif type(value) is list:
-            found += [item for item in value if isinstance(item, Tensor)]
+            found += filter(_is_tensor, value)
     return found
 
 

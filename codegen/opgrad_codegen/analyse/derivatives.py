@@ -86,7 +86,8 @@ def plan_derivative(
     planner = BackwardPlanner(context, declaration, formulas, inputs, results, bool(entry.partials))
     backward = planner.plan(entry.add_into)
     forward = TangentPlanner(context, declaration, inputs, results)
-    tangent, on_arrays = forward.plan(entry), forward.on_arrays(entry)
+    is_bare = declaration.cpu_kernel is not None and not context.table.uses
+    tangent, on_arrays = forward.plan(entry), forward.on_arrays(entry) if is_bare else None
     stem = context.table.stem(declaration)
     lines = {each.name: str(planner.codes[each.name].origin) for each in inputs}
     arguments = [origin, literal(lines), *arguments]
@@ -99,6 +100,7 @@ def plan_derivative(
         "holds_values=True": any(each.is_tensor for each in backward.saved),
         f"backward=backward_{stem}": True,
         f"on_arrays=array_backward_{stem}": backward.has_array_form,
+        f"quick=quick_backward_{stem}": backward.has_quick_form,
         f"add_into=add_into_{stem}": entry.add_into is not None,
         f'linearity="{entry.forward}"': entry.forward in ("linear", "multilinear"),
         f"absent_grads={backward.absent_grads}": bool(backward.absent_grads),
@@ -118,7 +120,7 @@ def plan_derivative(
         ]
     if on_arrays is not None:
         functions.append(on_arrays)
-        arguments.append(f"array_tangent={on_arrays.name}")
+        arguments.append(f"array_dual={on_arrays.name}")
     return DerivativePlan("Derivative", arguments, inputs, functions, backward, program)
 
 

@@ -13,7 +13,7 @@ from opgrad_codegen.analyse.access import (
     payload_of,
 )
 from opgrad_codegen.analyse.derivatives import DerivativePlan
-from opgrad_codegen.analyse.kernels import DirectCall, direct_call
+from opgrad_codegen.analyse.direct_calls import DirectCall, direct_call
 from opgrad_codegen.analyse.shapes import ShapePlan
 from opgrad_codegen.analyse.syntax import tuple_of
 from opgrad_codegen.analyse.translate import Context
@@ -26,6 +26,7 @@ class Recording:
 
     reads: Sequence[str]
     condition: str
+    rule: str
     edges: str
     saved: str
 
@@ -33,12 +34,13 @@ class Recording:
 @dataclass(frozen=True)
 class FastPath:
     detour: str  # when the call must be dispatched after all
-    kernel: str  # the function, then its arguments
+    calls: Sequence[tuple[str, str]]  # each with its condition; the last has none
+    gives_array: bool  # and never one of NumPy's scalars
     trusted: bool  # whether the result is sure to have its shape, and memory of its own or a view
     fits: str | None  # else, a test that its memory is its own, if that takes no call
     recording: Recording | None
     view_arguments: str | None
-    large: tuple[str, str] | None  # the size that decides on the loop, and the call of it
+    size_test: str | None  # what sets `_is_small`, if that is needed twice
 
 
 def plan_fast_path(
@@ -68,14 +70,24 @@ def plan_fast_path(
     # A ufunc's result is new and has the broadcast shape.
     is_ufunc = direct is not None and direct.is_ufunc
     broadcasts = declaration.family == "pointwise" or shape.has_leading
+    is_pointwise_ufunc = is_ufunc and declaration.family == "pointwise" and not declaration.shape
+    is_quick = derivative is not None and derivative.backward.has_quick_form  # type: ignore[union-attr]
+    is_small = _smallness(declaration)
+    calls = [("", _kernel_call(declaration, stem, shape, direct))]
+    if has_loop or declaration.large:
+        condition = "_is_small" if is_quick else is_small
+        calls = [(condition, calls[0][1]), ("", _large_call(declaration, stem))]
+    if direct is not None and is_pointwise_ufunc:
+        calls.insert(0, ("not _shape", _call_on_scalars(declaration, direct)))
     return FastPath(
         detour=" or ".join(detours),
-        kernel=", ".join(_kernel_call(declaration, stem, shape, direct)),
+        calls=calls,
+        gives_array=is_pointwise_ufunc,
         trusted=is_builtin_view or (is_ufunc and broadcasts),
         fits=_is_fresh(declaration) if shape.lines and not is_view else None,
-        recording=None if derivative is None else _recording(declaration, derivative),
+        recording=None if derivative is None else _recording(declaration, stem, derivative),
         view_arguments=tuple_of(list(schema.by_name)[1:]) if is_view else None,
-        large=_large(declaration, stem) if has_loop or declaration.large else None,
+        size_test=is_small if is_quick else None,
     )
 
 
@@ -100,30 +112,48 @@ def _detours(declaration: Declaration, stem: str, is_fused: bool) -> list[str]:
 
 def _kernel_call(
     declaration: Declaration, stem: str, shape: ShapePlan, direct: DirectCall | None
-) -> list[str]:
+) -> str:
     schema = declaration.schema
+    function, arguments = f"kernel_{stem}", ["np", *map(payload_of, schema.arguments)]
     if shape.has_leading and not (direct and direct.is_ufunc):  # ufuncs broadcast by themselves
-        return [
-            f"kernel_{stem}",
-            "np",
-            f"*OP_{stem}.payloads(np, {tuple_of(list(schema.by_name))})",
-        ]
-    if direct is not None:
-        return [direct.function, *(payload_of(schema.by_name[name]) for name in direct.arguments)]
-    return [f"kernel_{stem}", "np", *map(payload_of, schema.arguments)]
+        arguments = ["np", f"*OP_{stem}.payloads(np, {tuple_of(list(schema.by_name))})"]
+    elif direct is not None:
+        function = direct.function
+        arguments = [payload_of(schema.by_name[name]) for name in direct.arguments]
+    if declaration.family == "view":  # it does no arithmetic
+        return f"{function}({', '.join(arguments)})"
+    return f"_quiet().run({', '.join([function, *arguments])})"
 
 
-def _large(declaration: Declaration, stem: str) -> tuple[str, str]:
-    first, *others = declaration.schema.tensors
+def _call_on_scalars(declaration: Declaration, direct: DirectCall) -> str:
+    """For a 0-d result, where NumPy gives a scalar. Its scalars' own arithmetic is quicker."""
+    values = [declaration.schema.by_name[name] for name in direct.arguments]
+    function, arguments = direct.function, [payload_of(each) for each in values]
+    if direct.on_scalars and all(each.is_tensor and not each.optional for each in values):
+        function, arguments = direct.on_scalars, [f"{each}[()]" for each in arguments]
+    return f"_asarray(_quiet().run({', '.join([function, *arguments])}))"
+
+
+def _smallness(declaration: Declaration) -> str:
+    tensors = declaration.schema.tensors
+    sizes = [f"{each.name}._data.size" for each in tensors if not each.optional]
+    if declaration.large is not None:
+        return f"{' + '.join(sizes) or 0} < LIMITS.large_operands"
+    if len(tensors) == len(sizes) == 1 and declaration.shape is None:
+        return f"{sizes[0]} < LIMITS.large"
+    if len(tensors) == len(sizes) == 2 and declaration.shape is None:
+        return f"({sizes[0]} if _shape is _first else math.prod(_shape)) < LIMITS.large"
+    return "math.prod(_shape) < LIMITS.large"
+
+
+def _large_call(declaration: Declaration, stem: str) -> str:
     payloads = ", ".join(map(payload_of, declaration.schema.arguments))
     if declaration.large is not None:
-        sizes = [f"{each.name}._data.size" for each in (first, *others) if not each.optional]
-        return f"16 * ({' + '.join(sizes) or 0})", f"large_kernel_{stem}, np, {payloads}"
-    size = "math.prod(_shape)" if others or first.optional else f"{first.name}._data.size"
-    return size, f"OP_{stem}.run_large, kernel_{stem}, _shape, {payloads}"
+        return f"_quiet().run(large_kernel_{stem}, np, {payloads})"
+    return f"_quiet().run(OP_{stem}.run_large, kernel_{stem}, _shape, {payloads})"
 
 
-def _recording(declaration: Declaration, derivative: DerivativePlan) -> Recording:
+def _recording(declaration: Declaration, stem: str, derivative: DerivativePlan) -> Recording:
     schema, inputs, backward = declaration.schema, derivative.inputs, derivative.backward
     assert backward is not None
     needed = any_needs_gradient(inputs)
@@ -133,7 +163,14 @@ def _recording(declaration: Declaration, derivative: DerivativePlan) -> Recordin
         dtype_source in schema.by_name or "dtype" in schema.by_name
     ):  # the caller may ask for integers
         tests.append('_dtype.kind in "fc"')
+    rule = f"DERIVATIVE_{stem}"
+    if backward.has_quick_form:
+        scalars = [each.name for each in schema.arguments if each.kind == "Scalar"]
+        usual = ["_is_small", "(_dtype is FLOAT32 or _dtype is FLOAT64)"]
+        usual += [f"_type({name}) is not _complex" for name in scalars]
+        rule = f"{rule}.small if {' and '.join(usual)} else {rule}"
     return Recording(
+        rule=rule,
         reads=[f"{edge_of(each)} = {attribute_of(each, '_node')}" for each in inputs],
         condition=" and ".join(tests),
         edges=f"({backward.edges})",

@@ -11,6 +11,7 @@ from opgrad_codegen.analyse.access import any_needs_gradient, attribute_of, edge
 from opgrad_codegen.analyse.array_forms import TypedLiterals
 from opgrad_codegen.analyse.let import SharedStatements
 from opgrad_codegen.analyse.partials import Conjugations, times
+from opgrad_codegen.analyse.quick_backward import quick_backward
 from opgrad_codegen.analyse.syntax import (
     Function,
     Rewriter,
@@ -44,6 +45,7 @@ class Backward:
     edges: str  # a target that unpacks a node's edges
     saved: Sequence[Saved]
     has_array_form: bool
+    has_quick_form: bool
     absent_grads: tuple[int, ...]
 
 
@@ -88,7 +90,7 @@ class BackwardPlanner:
         are_partials: bool,
     ) -> None:
         schema = declaration.schema
-        self.declaration, self.inputs = declaration, inputs
+        self.declaration, self.inputs, self.are_partials = declaration, inputs, are_partials
         self.stem = context.table.stem(declaration)
         self.values = {each.name: each for each in (*schema.arguments, *schema.results)}
         self.grads = ["grad"] if len(schema.results) == 1 else [f"grad_{r.name}" for r in results]
@@ -98,6 +100,7 @@ class BackwardPlanner:
         self.let = SharedStatements(formulas.let, {*self.values, *self.grads}, self.reads)
         self.codes = {each.name: formulas.by_name[Text(each.name)] for each in inputs}
         self.trees: dict[str, ast.expr] = {}
+        self._array_trees: dict[str, ast.expr] = {}
         conjugate = Conjugations.mark if declaration.complex else None
         for name, code in self.codes.items():
             if code != NOT_IMPLEMENTED:
@@ -121,6 +124,7 @@ class BackwardPlanner:
             self._saving(saved) if saved else None,
             self._backward(unpack, on_arrays=False),
             on_arrays := self._backward_on_arrays(unpack),
+            quick := on_arrays and self._quick(saved),
             None if add_into is None else self._adding(unpack, adding, add_into.origin),
         ]
         handled = syntax.tested_for_none([*self.let.trees, *self.trees.values()])
@@ -129,6 +133,7 @@ class BackwardPlanner:
             edges=self.edges,
             saved=saved,
             has_array_form=on_arrays is not None,
+            has_quick_form=quick is not None,
             absent_grads=tuple(i for i, name in enumerate(self.grads) if name in handled),
         )
 
@@ -191,22 +196,41 @@ class BackwardPlanner:
         except NoArrayForm:
             return None
 
+    def _quick(self, saved: Sequence[Saved]) -> Function | None:
+        if not self.are_partials or len(self.trees) < len(self.inputs):
+            return None
+        formulas = [
+            (each, self.codes[each.name], Conjugations("none").visit(self._on_arrays(each.name)))
+            for each in self.inputs
+        ]
+        shared = self.let.lines(self.context.on_arrays, self._guard)
+        names = [each.name for each in saved]
+        return quick_backward(self.declaration, self.stem, names, shared, formulas)
+
+    def _guard(self, position: int) -> str | None:
+        """When a statement of `let` must run; None if never."""
+        users = [name for name, (positions, _) in self.needs.items() if position in positions]
+        return self._condition(users) if users else None
+
+    def _on_arrays(self, name: str) -> ast.expr:
+        if name not in self._array_trees:
+            [tree] = self.context.on_arrays([self.trees[name]], self.codes[name].origin)
+            if self.declaration.family == "pointwise":
+                tensors = [name for name, value in self.values.items() if value.is_tensor]
+                tree = TypedLiterals(self.grads[0], tensors).visit(tree)
+            self._array_trees[name] = tree
+        return self._array_trees[name]
+
     def _backward(self, unpack: list[str], on_arrays: bool) -> Function:
         translate = self.context.on_arrays if on_arrays else self.context.on_tensors
-
-        def guard(position: int) -> str | None:
-            users = [name for name, (positions, _) in self.needs.items() if position in positions]
-            return self._condition(users) if users else None
-
-        body = self.let.lines(translate, guard)
+        body = self.let.lines(translate, self._guard)
         for each in self.inputs:
             code, value = self.codes[each.name], f"_not_implemented({syntax.literal(each.name)})"
-            if each.name in self.trees:
+            if each.name in self.trees and on_arrays:
+                value = ast.unparse(Conjugations("arrays").visit(self._on_arrays(each.name)))
+            elif each.name in self.trees:
                 [tree] = translate([self.trees[each.name]], code.origin)
-                if on_arrays and self.declaration.family == "pointwise":
-                    tensors = [name for name, value in self.values.items() if value.is_tensor]
-                    tree = TypedLiterals(self.grads[0], tensors).visit(tree)
-                value = ast.unparse(Conjugations(on_arrays).visit(tree))
+                value = ast.unparse(Conjugations("tensors").visit(tree))
             absent = f"[None] * _len({edge_of(each)})" if each.is_list else "None"
             value = conditional(value, self._condition([each.name]), absent)
             body += [origin_comment(code.origin, code), f"_{each.name}_grad = {value}"]

@@ -6,8 +6,6 @@ import ast
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.shapes import ShapePlan
 from opgrad_codegen.analyse.signature import call_with
@@ -18,7 +16,7 @@ from opgrad_codegen.model import NOT_IMPLEMENTED, Declaration, DerivativeEntry
 from opgrad_codegen.parse.nodes import Text
 from opgrad_runtime import table
 from opgrad_runtime.backends import BACKENDS, CPU, CUDA, META, SPARSE_CPU
-from opgrad_runtime.schema import did_you_mean
+from opgrad_runtime.schema import Parameter, did_you_mean
 
 _FAMILY_RULES = {
     "pointwise": "_batching.pointwise",
@@ -156,29 +154,6 @@ def _is_portable(context: Context, code: Text) -> bool:
     return all(["xp"] in map(dotted, call.args) for call in on_host)
 
 
-@dataclass(frozen=True)
-class DirectCall:
-    function: str
-    arguments: Sequence[str]
-    is_ufunc: bool  # and given every tensor
-
-
-def direct_call(declaration: Declaration) -> DirectCall | None:
-    """If the CPU kernel is `xp.f(arguments)`, the fast path calls f itself."""
-    tree = syntax.sole_expression(declaration.cpu_kernel) if declaration.cpu_kernel else None
-    if not isinstance(tree, ast.Call) or tree.keywords:
-        return None
-    path, names = dotted(tree.func), [arg.id for arg in tree.args if isinstance(arg, ast.Name)]
-    if path is None or path[0] != "xp" or len(path) != 2 or len(names) != len(tree.args):
-        return None
-    if not set(names) <= set(declaration.schema.by_name):
-        return None
-    function = getattr(np, path[1], None)
-    is_ufunc = isinstance(function, np.ufunc) and function.nin == len(names)
-    covers = {each.name for each in declaration.schema.tensors} <= set(names)
-    return DirectCall(f"np.{path[1]}", names, is_ufunc and covers) if function else None
-
-
 def plan_batch(
     context: Context, declaration: Declaration, shape: ShapePlan
 ) -> tuple[str | None, Function | None]:
@@ -199,13 +174,19 @@ def plan_batch(
     if "batch_size" in read:
         lines.append("batch_size = _level.size")
     for flag, each in flags.items():
-        if flag not in read:
-            lines.append(f"{each.name} = _level.stacked({each.name})")
-            continue
-        owns = (
-            f"[_level.owns(_item) for _item in {each.name}]"
-            if each.is_list
-            else f"_level.owns({each.name})"
-        )
-        lines += [f"{flag} = {owns}", f"[{each.name}] = _level.below([{each.name}])"]
+        lines += _unbatching(each, flag if flag in read else None)
     return name, Function(name, ["_level", "_op", "_args", "_shape"], [*lines, *rule.lines])
+
+
+def _unbatching(tensor: Parameter, flag: str | None) -> list[str]:
+    """Lines that give a rule the tensor below. Without a flag, it must look batched."""
+    name = tensor.name
+    if tensor.is_list:
+        if flag is None:
+            return [f"{name} = _level.stacked({name})"]
+        owns = f"[_level.owns(_item) for _item in {name}]"
+        return [f"{flag} = {owns}", f"{name} = _level.below({name})"]
+    owns = f"{name} is not None and " * tensor.optional + f"{name}._gate.level is _level"
+    if flag is None:
+        return [f"{name} = {name}._inner if {owns} else _level.stacked({name})"]
+    return [f"{flag} = {owns}", f"{name} = {name}._inner if {flag} else {name}"]

@@ -32,6 +32,7 @@ class OperatorPlan:
     returns: str
     doc: Sequence[str]
     prelude: Sequence[str]
+    operator_prelude: Sequence[str] | None  # of its copy that serves `a + b`, if there is one
     arguments: str  # all of them, as a tuple
     shape: str
     composite_call: str | None
@@ -65,8 +66,7 @@ def plan_operator(
         _check_results(declaration)
     batch, batch_function = kernels.plan_batch(context, declaration, shape)
     prelude = Prelude(context, declaration, needs_dtype=not served.is_implicit)
-    lines = [*prelude.lines(), *shape.lines]
-    dtypes = result_dtypes(declaration)
+    lines, dtypes = list(shape.lines), result_dtypes(declaration)
     if not served.is_implicit and dtypes != ["_dtype"]:
         lines.append(f"_dtype = {dtypes[0] if len(dtypes) == 1 else tuple_of(dtypes)}")
     fused = entry is not None and entry.whole == "composite"
@@ -113,7 +113,8 @@ def plan_operator(
         parameters=signature.parameters(declaration, aliases),
         returns=signature.returns(declaration),
         doc=syntax.docstring(declaration.doc) if declaration.doc else (),
-        prelude=lines,
+        prelude=[*prelude.lines(), *lines],
+        operator_prelude=[*prelude.lines(True), *lines] if has_operator(declaration) else None,
         arguments=tuple_of(list(schema.by_name)),
         shape="_shape" if shape.lines else "None",
         composite_call=f"composite_{stem}({names})" if served.is_implicit and not path else None,
@@ -128,6 +129,14 @@ def plan_operator(
         ],
         kernels={literal(key): value for key, value in served.registrations.items()},
     )
+
+
+def has_operator(declaration: Declaration) -> bool:
+    """Whether a binary operator gets a copy of the function, which saves it a call."""
+    arguments = declaration.schema.arguments
+    is_binary = any(name in model.BINARY_OPERATORS for name in declaration.operators)
+    is_plain = all(each.type == "Tensor" for each in arguments) and not declaration.checks
+    return is_binary and len(arguments) == 2 and is_plain
 
 
 def _check_results(declaration: Declaration) -> None:

@@ -12,7 +12,7 @@ from opgrad_codegen.analyse import stubs
 from opgrad_codegen.analyse.imports import import_lines
 from opgrad_codegen.analyse.local_modules import follow_imports
 from opgrad_codegen.analyse.modules import ModulePlan, plan_modules
-from opgrad_codegen.analyse.operators import OperatorPlan, plan_operator
+from opgrad_codegen.analyse.operators import OperatorPlan, has_operator, plan_operator
 from opgrad_codegen.analyse.slips import report_slips
 from opgrad_codegen.analyse.symbols import Symbol, SymbolTable
 from opgrad_codegen.analyse.syntax import Function
@@ -182,8 +182,9 @@ def _methods(table: SymbolTable) -> list[Method]:
             target = f"{module}.{'in_place' if name in model.IN_PLACE_OPERATORS else 'op'}_{stem}"
             if name in model.UNARY_OPERATORS:
                 methods.append(Method(name, target, "plain", [stubs.Signature((), "Tensor")]))
-            else:
-                form = "reflected" if name in model.REFLECTED_OPERATORS else "binary"
-                binary = stubs.Signature(["other: Any"], "Tensor")
-                methods.append(Method(name, target, form, [binary]))
+                continue
+            form = "reflected" if name in model.REFLECTED_OPERATORS else "binary"
+            if name in model.BINARY_OPERATORS and has_operator(declaration):
+                target, form = f"{module}.operator_{stem}", "plain"
+            methods.append(Method(name, target, form, [stubs.Signature(["other: Any"], "Tensor")]))
     return sorted(methods, key=lambda method: method.name)

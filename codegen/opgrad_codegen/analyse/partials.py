@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from typing import Literal
 
 from opgrad_codegen.analyse.syntax import Rewriter, parsed
 
@@ -42,8 +43,8 @@ def _is_zero(node: ast.expr) -> bool:
 class Conjugations(Rewriter):
     """`times` marks a conjugation with a set, which passes through translation untouched."""
 
-    def __init__(self, on_arrays: bool) -> None:
-        self.on_arrays = on_arrays
+    def __init__(self, of: Literal["tensors", "arrays", "none"]) -> None:
+        self.of = of
 
     @staticmethod
     def mark(value: ast.expr) -> ast.expr:
@@ -52,6 +53,8 @@ class Conjugations(Rewriter):
     def on_Set(self, node: ast.Set) -> ast.expr:
         if getattr(node.elts[-1], "value", None) != "conjugate":
             return self.descend(node)
-        if self.on_arrays:
+        if self.of == "none":
+            return node.elts[0]
+        if self.of == "arrays":
             return ast.Call(ast.Attribute(node.elts[0], "conjugate", ast.Load()), [], [])
         return ast.Call(parsed("_conjugate"), [node.elts[0]], [])

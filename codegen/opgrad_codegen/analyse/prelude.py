@@ -30,7 +30,8 @@ class Prelude:
         )
         self.needs_dtype = needs_dtype or "follow" in rule.arguments.values()
 
-    def lines(self) -> list[str]:
+    def lines(self, as_operator: bool = False) -> list[str]:
+        """A binary operator has no variants, and declines an operand that it does not know."""
         declaration = self.declaration
         aliases = signature.synonyms(declaration, self.context.table.library.keyword_aliases)
         lines = []
@@ -39,8 +40,16 @@ class Prelude:
         skipped = {name for name, kind in declaration.dtype.arguments.items() if kind == "follow"}
         if self.promotes:
             skipped |= {each.name for each in declaration.promoted if not each.is_list}
+        declining = []
+        if as_operator:
+            first, second = declaration.schema.by_name
+            declining = guarded([f"not isinstance({second}, OPERANDS)"], "return NotImplemented")
+            if second not in skipped or not self.promotes:
+                lines, declining = declining, []
+            skipped.add(first)
         lines += signature.conversions(declaration, self.operator, skipped)
-        lines += self._variants() + self._dtypes() + self._dims()
+        lines += [] if as_operator else self._variants()
+        lines += self._common_dtype(declining) + self._dtypes() + self._dims()
         for check in declaration.checks:
             with self.context.report.catching():
                 lines += check_lines(self.context, check, self.operator)
@@ -77,7 +86,7 @@ class Prelude:
         return lines
 
     def _dtypes(self) -> list[str]:
-        lines = self._common_dtype()
+        lines = []
         for name, kind in self.declaration.dtype.arguments.items():
             if kind == "follow":
                 lines.append(f'{name} = {self.operator}.follow("{name}", {name}, _dtype)')
@@ -90,12 +99,12 @@ class Prelude:
                 lines += guarded(tests, f'{self.operator}.require("{name}", {name}, "{kind}")')
         return lines
 
-    def _common_dtype(self) -> list[str]:
+    def _common_dtype(self, declining: list[str]) -> list[str]:
         declaration = self.declaration
         requested = declaration.schema.by_name.get("dtype")
         takes_dtype = requested is not None and requested.kind == "ScalarType"
         if self.promotes:
-            return self._promotion(by_request=takes_dtype and declaration.dtype.inputs != "keep")
+            return self._promotion(takes_dtype and declaration.dtype.inputs != "keep", declining)
         if not self.needs_dtype:
             return []
         if declaration.promoted:
@@ -104,27 +113,25 @@ class Prelude:
             return ["_dtype = _default_float() if dtype is None else dtype.dtype"]
         return ["_dtype = _default_float()"]
 
-    def _promotion(self, by_request: bool) -> list[str]:
+    def _promotion(self, by_request: bool, declining: list[str]) -> list[str]:
         """Promotes, unless the tensors already share a dtype that the operator takes."""
         first, *others = promoted = self.declaration.promoted
         names = ", ".join(each.name for each in promoted)
         arguments = f"{names}, requested=dtype" if by_request else names
-        promote = f"_dtype, {names} = {self.operator}.promote({arguments})"
+        is_pair = self.declaration.family == "pointwise" and len(others) == 1 and not by_request
+        promote = f"_dtype, {names} = {self.operator}.promote{'_pair' * is_pair}({arguments})"
         if first.optional or any(
             (each.optional and each.is_list) or each.holes for each in promoted
         ):
-            return [promote]
+            return [*declining, promote]
         tests = [f"(_dtype := {_first_dtype(first)}) in {self.operator}.dtypes"]
         tests += map(_has_common_dtype, promoted if first.is_list else others)
         if by_request:
             tests.append("dtype is None")
-        return [
-            "if not (",
-            f"    {first.name}" if first.is_list else f"    isinstance({first.name}, Tensor)",
-            *indented(f"and {test}" for test in tests),
-            "):",
-            f"    {promote}",
-        ]
+        if not declining:
+            tests.insert(0, first.name if first.is_list else f"isinstance({first.name}, Tensor)")
+        condition = [tests[0], *(f"and {test}" for test in tests[1:])]
+        return ["if not (", *indented(condition), "):", *indented([*declining, promote])]
 
     def _dims(self) -> list[str]:
         declaration, lines = self.declaration, []

@@ -33,20 +33,13 @@ def plan_shape(context: Context, declaration: Declaration) -> ShapePlan:
     if code == DYNAMIC:
         return ShapePlan()
     names = ", ".join(schema.by_name)
-    lines = [
-        "try:",
-        f"    _shape = shape_{stem}({names})",
-        "except Exception as _error:",
-        f"    raise OP_{stem}.blame(_error) from _error.__cause__",
-    ]
     comment = origin_comment(code.origin, code if "\n" not in code.strip() else "shape")
     if "->" not in code:
         body = context.with_arguments(declaration).as_kernel(
             syntax.function_body(code), code.origin
         )
-        return ShapePlan(
-            lines, Function(f"shape_{stem}", [names], [comment, *syntax.lines_of(body)])
-        )
+        function = Function(f"shape_{stem}", [names], [comment, *syntax.lines_of(body)])
+        return ShapePlan(_calling(stem, names), function)
 
     left, right = (_side(code, part) for part in code.split("->", 1))
     name = declaration.full_name
@@ -67,17 +60,29 @@ def plan_shape(context: Context, declaration: Declaration) -> ShapePlan:
     letters = {dim for dims in arguments.values() for dim in dims if isinstance(dim, str)}
     numbers = {each.name for each in schema.arguments if not each.is_tensor}
     shapes = [_result(code, name, dims, letters, numbers) for dims in right]
-    given = [attribute_of(each, "_data.shape") for each in schema.tensors]
+    read = syntax.names_read(dim for dims in right for dim in dims) - letters
+    options = [each for each in schema.arguments if each.name in read & numbers]
+    given = [*(attribute_of(t, "_data.shape") for t in schema.tensors), *(o.name for o in options)]
     body_lines = [
         comment,
-        f"_leading, _lengths = OP_{stem}.pattern.match({', '.join(given)})",
+        f"_leading, _lengths = OP_{stem}.pattern.match({', '.join(arguments)})",
         f"return {', '.join(shapes)}",
     ]
     cores = tuple(len(dims) - 1 if dims and _is_ellipsis(dims[0]) else None for dims in right)
     pattern = f"Pattern({literal(arguments)}, {cores})"
-    return ShapePlan(
-        lines, Function(f"shape_{stem}", [names], body_lines), pattern, "..." in letters
-    )
+    is_cached = all(each.kind in ("int", "bool", "str") for each in options)
+    parameters = [*arguments, *(each.name for each in options)]
+    function = Function(f"shape_{stem}", parameters, body_lines, is_cached)
+    return ShapePlan(_calling(stem, ", ".join(given)), function, pattern, "..." in letters)
+
+
+def _calling(stem: str, arguments: str) -> list[str]:
+    return [
+        "try:",
+        f"    _shape = shape_{stem}({arguments})",
+        "except Exception as _error:",
+        f"    raise OP_{stem}.blame(_error) from _error.__cause__",
+    ]
 
 
 def _of_family(declaration: Declaration, operator: str) -> ShapePlan:
@@ -95,7 +100,8 @@ def _of_family(declaration: Declaration, operator: str) -> ShapePlan:
     elif declaration.family == "pointwise" and (others or first.optional):
         if any(each.is_list for each in others):
             raise Mistake(declaration.origin, "a pointwise operator takes no list of tensors")
-        broadcast = f"_shape = {operator}.broadcast({', '.join(each.name for each in tensors)})"
+        shapes = ", ".join(attribute_of(each, "_data.shape") for each in tensors)
+        broadcast = f"_shape = {operator}.broadcast({shapes})"
         # A 0-d operand, such as a Python number, changes nothing.
         differs = " or ".join(
             f"({t.name}._data.ndim and {t.name}._data.shape != _shape)" for t in others
@@ -103,10 +109,10 @@ def _of_family(declaration: Declaration, operator: str) -> ShapePlan:
         if any(each.optional for each in tensors):
             lines = [broadcast]
         elif len(others) == 1:
-            shape = f"{others[0].name}._data.shape"
-            lines += [
-                f"if (_other := {shape}) != _shape and _other:",
-                f"    {broadcast} if _shape else _other",
+            lines = [
+                f"_shape = _first = {first.name}._data.shape",
+                f"if (_second := {others[0].name}._data.shape) != _first and _second:",
+                f"    _shape = {operator}.broadcast(_first, _second) if _first else _second",
             ]
         else:
             lines += [f"if {differs}:", f"    {broadcast}"]

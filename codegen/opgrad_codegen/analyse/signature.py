@@ -27,7 +27,7 @@ _EXACT_TYPES = {
     "Device": "Device",
 }
 # Generated code gives everyday words an underscore, which leaves them free for arguments.
-HIDDEN_BUILTINS = ("all", "any", "len", "range", "type")
+HIDDEN_BUILTINS = ("all", "any", "complex", "len", "next", "range", "type")
 RUNTIME_NAMES = {f"_{name}" if name.islower() else name: name for name in support.__all__}
 _RESERVED = {
     *RUNTIME_NAMES,
@@ -36,7 +36,7 @@ _RESERVED = {
 }
 _GENERATED = re.compile(
     r"_(?!stacklevel$).*|"  # `_stacklevel` is part of some of PyTorch's signatures
-    r"(op|OP|LOOP|BACKWARD_LOOP|kernel|composite|shape|batch|save|backward|tangent|helper|topic|overloads)_(?P<stem>.*)"
+    r"(op|OP|LOOP|BACKWARD_LOOP|kernel|composite|shape|batch|save|backward|quick_backward|operator|tangent|helper|topic|overloads)_(?P<stem>.*)"
 )
 
 
@@ -159,6 +159,12 @@ def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> l
             continue
         given = f"{name}, _more" if each is variadic else name
         tests = [f"{name} is not None"] if each.optional else []
+        if each.kind == "int" and each.length == 1 and each is not variadic:
+            converted = (
+                f'({name},) if _type({name}) is int else {operator}.convert("{name}", {name})'
+            )
+            lines += guarded(tests, f"{name} = {converted}")
+            continue
         if each.is_tensor and not each.is_list:
             tests.append(f"not isinstance({name}, Tensor)")
         elif each.kind == "Scalar" and not each.is_list:

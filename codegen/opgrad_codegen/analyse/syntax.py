@@ -21,6 +21,7 @@ class Function:
     name: str
     parameters: Sequence[str]
     lines: Sequence[str]
+    is_cached: bool = False
 
 
 def statements(code: Text) -> list[ast.stmt]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.array_forms import TypedLiterals
+from opgrad_codegen.analyse.direct_calls import direct_call
 from opgrad_codegen.analyse.let import SharedStatements
 from opgrad_codegen.analyse.partials import times
 from opgrad_codegen.analyse.signature import call_with
@@ -57,14 +58,22 @@ class TangentPlanner:
         return Function(f"tangent_{self.stem}", self.parameters, lines), origins
 
     def on_arrays(self, entry: DerivativeEntry) -> Function | None:
-        """The same function for bare arrays, if it comes from partials that allow it."""
+        """The result with its tangent on bare arrays, if that comes from partials that allow it."""
         if entry.partials is None or entry.forward is not None:
             return None
         try:
             lines = self._from_partials(entry.partials, on_arrays=True)
         except NoArrayForm:
             return None
-        return Function(f"array_tangent_{self.stem}", self.parameters, lines)
+        names, result = list(self.declaration.schema.by_name), self.results[0].name
+        direct = direct_call(self.declaration)
+        call = f"kernel_{self.stem}(np, {', '.join(names)})"
+        if direct is not None:
+            call = f"{direct.function}({', '.join(direct.arguments)})"
+        returned = f"return {result}, {lines[-1].removeprefix('return ')}"
+        pairs = [each for name in names for each in (name, self.tangents.get(name, f"_{name}_t"))]
+        lines = [f"{result} = {call}", *lines[:-1], returned]
+        return Function(f"array_dual_{self.stem}", pairs, lines)
 
     def _call(self, replaced: dict[str, str]) -> str:
         return call_with(f"op_{self.stem}", self.declaration, replaced)
@@ -97,8 +106,9 @@ class TangentPlanner:
             return [*terms[0][1], f"return {terms[0][2]}"]
         lines = ["_total = None"]
         for position, (tangent, comment, term) in enumerate(terms):
-            total = f"_plus(_total, {term})" if position else term
-            lines += [*comment, f"if {tangent} is not None:", f"    _total = {total}"]
+            adding = [f"_term = {term}", "_total = _term if _total is None else _total + _term"]
+            body = adding if position else [f"_total = {term}"]
+            lines += [*comment, f"if {tangent} is not None:", *syntax.indented(body)]
         return [*lines, "return _total"]
 
     def _from_partials(self, partials: Formulas, on_arrays: bool = False) -> list[str]:

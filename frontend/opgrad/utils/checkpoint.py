@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -10,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from opgrad._trees import extract_tensors
-from opgrad_runtime.engine import overwritten
 from opgrad_runtime.generators import default_generator
 from opgrad_runtime.graph import Edges, Node
 from opgrad_runtime.memory import written_since
 from opgrad_runtime.state import Recording, observed_by, state, tick
-from opgrad_runtime.tape import Tape
+from opgrad_runtime.tape import Tape, overwritten
 from opgrad_runtime.tensor import Tensor, current
 
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
@@ -120,9 +118,14 @@ class _Segment:
         def blame(error: Exception) -> Exception:
             return error if isinstance(error, CheckpointError) else rule.blame(error)
 
-        node.rule, node.saved = copy.copy(rule), ()
-        vars(node.rule).update(on_arrays=rule.on_arrays and on_arrays, on_tensors=on_tensors)
-        vars(node.rule).update(blame=blame, add_into=None, holds_values=False)
+        node.saved = ()
+        node.rule = rule.variant(
+            on_arrays=rule.on_arrays and on_arrays,
+            on_tensors=on_tensors,
+            blame=blame,
+            add_into=None,
+            holds_values=False,
+        )
 
     def _take(self, position: int) -> Any:
         if position not in self.recomputed:

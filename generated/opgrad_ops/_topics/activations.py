@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import complex as _complex, next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT32,
+    FLOAT64,
     Kernel,
     LIMITS,
     LITERALS,
@@ -22,17 +24,18 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
+    as_scalars as _as_scalars,
     batching as _batching,
+    clock as _clock,
     conjugate as _conjugate,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
+    summed_to as _summed_to,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -66,8 +69,9 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_relu.detour:
         return _dispatch(OP_nn_functional_relu, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_relu, np, input._data)
         else:
             result = _quiet().run(
@@ -86,7 +90,12 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_relu
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_relu.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nn_functional_relu
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -132,14 +141,26 @@ def array_backward_nn_functional_relu(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_relu(grad, _node, _pending):
+    result, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, result = _as_scalars(grad, result)
+    # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
+    _sent = np.where(result <= 0, 0, grad)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_relu(input, result, input_t):
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
     return topic_logic.op_where(result <= 0, 0, input_t)
 
 
-def array_tangent_nn_functional_relu(input, result, input_t):
+def array_dual_nn_functional_relu(input, input_t):
+    result = kernel_nn_functional_relu(np, input)
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
-    return np.where(result <= 0, 0, input_t)
+    return result, np.where(result <= 0, 0, input_t)
 
 
 LOOP_nn_functional_relu = Program({"input": "real"}, ("result",), "result = maximum(input, 0)")
@@ -156,10 +177,11 @@ DERIVATIVE_nn_functional_relu = Derivative(
     holds_values=True,
     backward=backward_nn_functional_relu,
     on_arrays=array_backward_nn_functional_relu,
+    quick=quick_backward_nn_functional_relu,
     loop=BACKWARD_LOOP_nn_functional_relu,
     tangent=tangent_nn_functional_relu,
     tangent_origins=("ops/activations/derivatives.yaml:5",),
-    array_tangent=array_tangent_nn_functional_relu,
+    array_dual=array_dual_nn_functional_relu,
 )
 OP_nn_functional_relu = Operator(
     "opgrad",
@@ -232,7 +254,8 @@ def op_nn_functional_leaky_relu(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_leaky_relu
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_nn_functional_leaky_relu
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, negative_slope)
@@ -387,14 +410,15 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__prelu.dtypes
         and isinstance(slope, Tensor) and slope._data.dtype is _dtype
     ):
-        _dtype, input, slope = OP__prelu.promote(input, slope)
-    _shape = input._data.shape
-    if (_other := slope._data.shape) != _shape and _other:
-        _shape = OP__prelu.broadcast(input, slope) if _shape else _other
+        _dtype, input, slope = OP__prelu.promote_pair(input, slope)
+    _shape = _first = input._data.shape
+    if (_second := slope._data.shape) != _first and _second:
+        _shape = OP__prelu.broadcast(_first, _second) if _first else _second
     if input._gate.key or slope._gate.key or OP__prelu.detour:
         return _dispatch(OP__prelu, (input, slope), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel__prelu, np, input._data, slope._data)
         else:
             result = _quiet().run(
@@ -414,7 +438,12 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
     _slope_edge = slope._node
     if (_input_edge or _slope_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__prelu
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__prelu.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__prelu
+        )
         _node.edges = (_input_edge, _slope_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, slope._data if _input_edge else None)
@@ -453,6 +482,27 @@ def array_backward__prelu(grad, _edges, _saved):
     return (_input_grad, _slope_grad)
 
 
+def quick_backward__prelu(grad, _node, _pending):
+    input, slope = _node.saved
+    _input_edge, _slope_edge = _node.edges
+    if not _node.shape:
+        grad, input, slope = _as_scalars(grad, input, slope)
+    if _input_edge:
+        # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
+        _sent = grad * np.where(input > 0, 1, slope)
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _slope_edge:
+        # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
+        _sent = np.where(input > 0, 0, grad * input)
+        if _slope_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _slope_edge.shape)
+        _earlier = _pending[_slope_edge]
+        _pending[_slope_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__prelu(input, slope, result, input_t, slope_t):
     _total = None
     # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
@@ -460,19 +510,22 @@ def tangent__prelu(input, slope, result, input_t, slope_t):
         _total = input_t * topic_logic.op_where(input > 0, 1, slope)
     # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
     if slope_t is not None:
-        _total = _plus(_total, topic_logic.op_where(input > 0, 0, slope_t * input))
+        _term = topic_logic.op_where(input > 0, 0, slope_t * input)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent__prelu(input, slope, result, input_t, slope_t):
+def array_dual__prelu(input, input_t, slope, slope_t):
+    result = kernel__prelu(np, input, slope)
     _total = None
     # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
     if input_t is not None:
         _total = input_t * np.where(input > 0, 1, slope)
     # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
     if slope_t is not None:
-        _total = _plus(_total, np.where(input > 0, 0, slope_t * input))
-    return _total
+        _term = np.where(input > 0, 0, slope_t * input)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP__prelu = Program(
@@ -498,10 +551,11 @@ DERIVATIVE__prelu = Derivative(
     holds_values=True,
     backward=backward__prelu,
     on_arrays=array_backward__prelu,
+    quick=quick_backward__prelu,
     loop=BACKWARD_LOOP__prelu,
     tangent=tangent__prelu,
     tangent_origins=("ops/activations/derivatives.yaml:14",),
-    array_tangent=array_tangent__prelu,
+    array_dual=array_dual__prelu,
 )
 OP__prelu = Operator(
     "opgrad",
@@ -547,8 +601,9 @@ def op_nn_functional_threshold(
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_threshold.detour:
         return _dispatch(OP_nn_functional_threshold, (input, threshold, value), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_threshold, np, input._data, threshold, value)
         else:
             result = _quiet().run(
@@ -574,7 +629,15 @@ def op_nn_functional_threshold(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_threshold
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_threshold.small
+            if _is_small
+            and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            and _type(threshold) is not _complex
+            and _type(value) is not _complex
+            else DERIVATIVE_nn_functional_threshold
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, threshold)
@@ -617,14 +680,26 @@ def array_backward_nn_functional_threshold(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_threshold(grad, _node, _pending):
+    input, threshold = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
+    _sent = np.where(input <= threshold, 0, grad)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_threshold(input, threshold, value, result, input_t):
     # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
     return topic_logic.op_where(input <= threshold, 0, input_t)
 
 
-def array_tangent_nn_functional_threshold(input, threshold, value, result, input_t):
+def array_dual_nn_functional_threshold(input, input_t, threshold, _threshold_t, value, _value_t):
+    result = kernel_nn_functional_threshold(np, input, threshold, value)
     # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
-    return np.where(input <= threshold, 0, input_t)
+    return result, np.where(input <= threshold, 0, input_t)
 
 
 LOOP_nn_functional_threshold = Program(
@@ -645,10 +720,11 @@ DERIVATIVE_nn_functional_threshold = Derivative(
     holds_values=True,
     backward=backward_nn_functional_threshold,
     on_arrays=array_backward_nn_functional_threshold,
+    quick=quick_backward_nn_functional_threshold,
     loop=BACKWARD_LOOP_nn_functional_threshold,
     tangent=tangent_nn_functional_threshold,
     tangent_origins=("ops/activations/derivatives.yaml:19",),
-    array_tangent=array_tangent_nn_functional_threshold,
+    array_dual=array_dual_nn_functional_threshold,
 )
 OP_nn_functional_threshold = Operator(
     "opgrad",
@@ -704,8 +780,9 @@ def op_nn_functional_hardtanh(
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_hardtanh.detour:
         return _dispatch(OP_nn_functional_hardtanh, (input, min_val, max_val), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_hardtanh, np, input._data, min_val, max_val)
         else:
             result = _quiet().run(
@@ -731,7 +808,15 @@ def op_nn_functional_hardtanh(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_hardtanh
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_hardtanh.small
+            if _is_small
+            and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            and _type(min_val) is not _complex
+            and _type(max_val) is not _complex
+            else DERIVATIVE_nn_functional_hardtanh
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, min_val, max_val)
@@ -778,14 +863,26 @@ def array_backward_nn_functional_hardtanh(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_hardtanh(grad, _node, _pending):
+    input, min_val, max_val = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
+    _sent = np.where((input <= min_val) | (input >= max_val), 0, grad)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_hardtanh(input, min_val, max_val, result, input_t):
     # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
     return topic_logic.op_where((input <= min_val) | (input >= max_val), 0, input_t)
 
 
-def array_tangent_nn_functional_hardtanh(input, min_val, max_val, result, input_t):
+def array_dual_nn_functional_hardtanh(input, input_t, min_val, _min_val_t, max_val, _max_val_t):
+    result = kernel_nn_functional_hardtanh(np, input, min_val, max_val)
     # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
-    return np.where((input <= min_val) | (input >= max_val), 0, input_t)
+    return result, np.where((input <= min_val) | (input >= max_val), 0, input_t)
 
 
 LOOP_nn_functional_hardtanh = Program(
@@ -806,10 +903,11 @@ DERIVATIVE_nn_functional_hardtanh = Derivative(
     holds_values=True,
     backward=backward_nn_functional_hardtanh,
     on_arrays=array_backward_nn_functional_hardtanh,
+    quick=quick_backward_nn_functional_hardtanh,
     loop=BACKWARD_LOOP_nn_functional_hardtanh,
     tangent=tangent_nn_functional_hardtanh,
     tangent_origins=("ops/activations/derivatives.yaml:23",),
-    array_tangent=array_tangent_nn_functional_hardtanh,
+    array_dual=array_dual_nn_functional_hardtanh,
 )
 OP_nn_functional_hardtanh = Operator(
     "opgrad",
@@ -901,8 +999,9 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_hardsigmoid.detour:
         return _dispatch(OP_nn_functional_hardsigmoid, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_hardsigmoid, np, input._data)
         else:
             result = _quiet().run(
@@ -924,7 +1023,12 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_hardsigmoid
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_hardsigmoid.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nn_functional_hardsigmoid
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -965,14 +1069,26 @@ def array_backward_nn_functional_hardsigmoid(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_hardsigmoid(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
+    _sent = np.where(np.absolute(input) < 3, grad / 6, 0)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_hardsigmoid(input, result, input_t):
     # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
     return topic_logic.op_where(topic_arithmetic.op_abs(input) < 3, input_t / 6, 0)
 
 
-def array_tangent_nn_functional_hardsigmoid(input, result, input_t):
+def array_dual_nn_functional_hardsigmoid(input, input_t):
+    result = kernel_nn_functional_hardsigmoid(np, input)
     # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
-    return np.where(np.absolute(input) < 3, input_t / 6, 0)
+    return result, np.where(np.absolute(input) < 3, input_t / 6, 0)
 
 
 LOOP_nn_functional_hardsigmoid = Program(
@@ -993,10 +1109,11 @@ DERIVATIVE_nn_functional_hardsigmoid = Derivative(
     holds_values=True,
     backward=backward_nn_functional_hardsigmoid,
     on_arrays=array_backward_nn_functional_hardsigmoid,
+    quick=quick_backward_nn_functional_hardsigmoid,
     loop=BACKWARD_LOOP_nn_functional_hardsigmoid,
     tangent=tangent_nn_functional_hardsigmoid,
     tangent_origins=("ops/activations/derivatives.yaml:27",),
-    array_tangent=array_tangent_nn_functional_hardsigmoid,
+    array_dual=array_dual_nn_functional_hardsigmoid,
 )
 OP_nn_functional_hardsigmoid = Operator(
     "opgrad",
@@ -1037,8 +1154,9 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_hardswish.detour:
         return _dispatch(OP_nn_functional_hardswish, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_hardswish, np, input._data)
         else:
             result = _quiet().run(
@@ -1060,7 +1178,12 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_hardswish
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_hardswish.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nn_functional_hardswish
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -1109,6 +1232,22 @@ def array_backward_nn_functional_hardswish(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_hardswish(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
+    #   0.5))
+    _sent = np.where(
+        input <= -3,
+        0,
+        grad * np.where(input >= 3, 1, input / LITERALS[grad.dtype, 3] + LITERALS[grad.dtype, 0.5])
+    )
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_hardswish(input, result, input_t):
     # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
     #   0.5))
@@ -1117,14 +1256,20 @@ def tangent_nn_functional_hardswish(input, result, input_t):
     )
 
 
-def array_tangent_nn_functional_hardswish(input, result, input_t):
+def array_dual_nn_functional_hardswish(input, input_t):
+    result = kernel_nn_functional_hardswish(np, input)
     # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
     #   0.5))
-    return np.where(
-        input <= -3,
-        0,
-        input_t
-        * np.where(input >= 3, 1, input / LITERALS[result.dtype, 3] + LITERALS[result.dtype, 0.5])
+    return (
+        result,
+        np.where(
+            input <= -3,
+            0,
+            input_t
+            * np.where(
+                input >= 3, 1, input / LITERALS[result.dtype, 3] + LITERALS[result.dtype, 0.5]
+            )
+        )
     )
 
 
@@ -1146,10 +1291,11 @@ DERIVATIVE_nn_functional_hardswish = Derivative(
     holds_values=True,
     backward=backward_nn_functional_hardswish,
     on_arrays=array_backward_nn_functional_hardswish,
+    quick=quick_backward_nn_functional_hardswish,
     loop=BACKWARD_LOOP_nn_functional_hardswish,
     tangent=tangent_nn_functional_hardswish,
     tangent_origins=("ops/activations/derivatives.yaml:31",),
-    array_tangent=array_tangent_nn_functional_hardswish,
+    array_dual=array_dual_nn_functional_hardswish,
 )
 OP_nn_functional_hardswish = Operator(
     "opgrad",
@@ -1192,8 +1338,9 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
     _shape = input._data.shape
     if input._gate.key or OP_hardshrink.detour:
         return _dispatch(OP_hardshrink, (input, lambd), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_hardshrink, np, input._data, lambd)
         else:
             result = _quiet().run(
@@ -1212,7 +1359,12 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_hardshrink
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_hardshrink.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_hardshrink
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, lambd)
@@ -1247,14 +1399,26 @@ def array_backward_hardshrink(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_hardshrink(grad, _node, _pending):
+    input, lambd = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
+    _sent = np.where(np.absolute(input) <= lambd, 0, grad)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_hardshrink(input, lambd, result, input_t):
     # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
     return topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
 
 
-def array_tangent_hardshrink(input, lambd, result, input_t):
+def array_dual_hardshrink(input, input_t, lambd, _lambd_t):
+    result = kernel_hardshrink(np, input, lambd)
     # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
-    return np.where(np.absolute(input) <= lambd, 0, input_t)
+    return result, np.where(np.absolute(input) <= lambd, 0, input_t)
 
 
 LOOP_hardshrink = Program(
@@ -1275,10 +1439,11 @@ DERIVATIVE_hardshrink = Derivative(
     holds_values=True,
     backward=backward_hardshrink,
     on_arrays=array_backward_hardshrink,
+    quick=quick_backward_hardshrink,
     loop=BACKWARD_LOOP_hardshrink,
     tangent=tangent_hardshrink,
     tangent_origins=("ops/activations/derivatives.yaml:35",),
-    array_tangent=array_tangent_hardshrink,
+    array_dual=array_dual_hardshrink,
 )
 OP_hardshrink = Operator(
     "opgrad",
@@ -1320,8 +1485,9 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_softshrink.detour:
         return _dispatch(OP_nn_functional_softshrink, (input, lambd), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_softshrink, np, input._data, lambd)
         else:
             result = _quiet().run(
@@ -1346,7 +1512,12 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_softshrink
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_softshrink.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nn_functional_softshrink
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, lambd)
@@ -1381,14 +1552,26 @@ def array_backward_nn_functional_softshrink(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_softshrink(grad, _node, _pending):
+    input, lambd = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
+    _sent = np.where(np.absolute(input) <= lambd, 0, grad)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_softshrink(input, lambd, result, input_t):
     # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
     return topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
 
 
-def array_tangent_nn_functional_softshrink(input, lambd, result, input_t):
+def array_dual_nn_functional_softshrink(input, input_t, lambd, _lambd_t):
+    result = kernel_nn_functional_softshrink(np, input, lambd)
     # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
-    return np.where(np.absolute(input) <= lambd, 0, input_t)
+    return result, np.where(np.absolute(input) <= lambd, 0, input_t)
 
 
 LOOP_nn_functional_softshrink = Program(
@@ -1409,10 +1592,11 @@ DERIVATIVE_nn_functional_softshrink = Derivative(
     holds_values=True,
     backward=backward_nn_functional_softshrink,
     on_arrays=array_backward_nn_functional_softshrink,
+    quick=quick_backward_nn_functional_softshrink,
     loop=BACKWARD_LOOP_nn_functional_softshrink,
     tangent=tangent_nn_functional_softshrink,
     tangent_origins=("ops/activations/derivatives.yaml:39",),
-    array_tangent=array_tangent_nn_functional_softshrink,
+    array_dual=array_dual_nn_functional_softshrink,
 )
 OP_nn_functional_softshrink = Operator(
     "opgrad",
@@ -1459,8 +1643,9 @@ def op_nn_functional_elu(
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_elu.detour:
         return _dispatch(OP_nn_functional_elu, (input, alpha), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_elu, np, input._data, alpha)
         else:
             result = _quiet().run(
@@ -1479,7 +1664,12 @@ def op_nn_functional_elu(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_elu
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_elu.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nn_functional_elu
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, alpha)
@@ -1532,6 +1722,17 @@ def array_backward_nn_functional_elu(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_elu(grad, _node, _pending):
+    input, alpha = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
+    _sent = grad * np.where(input > 0, 1, alpha * np.exp(np.minimum(input, 0)))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_elu(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
     return (
@@ -1542,9 +1743,10 @@ def tangent_nn_functional_elu(input, alpha, result, input_t):
     )
 
 
-def array_tangent_nn_functional_elu(input, alpha, result, input_t):
+def array_dual_nn_functional_elu(input, input_t, alpha, _alpha_t):
+    result = kernel_nn_functional_elu(np, input, alpha)
     # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
-    return input_t * np.where(input > 0, 1, alpha * np.exp(np.minimum(input, 0)))
+    return result, input_t * np.where(input > 0, 1, alpha * np.exp(np.minimum(input, 0)))
 
 
 LOOP_nn_functional_elu = Program(
@@ -1565,10 +1767,11 @@ DERIVATIVE_nn_functional_elu = Derivative(
     holds_values=True,
     backward=backward_nn_functional_elu,
     on_arrays=array_backward_nn_functional_elu,
+    quick=quick_backward_nn_functional_elu,
     loop=BACKWARD_LOOP_nn_functional_elu,
     tangent=tangent_nn_functional_elu,
     tangent_origins=("ops/activations/derivatives.yaml:44",),
-    array_tangent=array_tangent_nn_functional_elu,
+    array_dual=array_dual_nn_functional_elu,
 )
 OP_nn_functional_elu = Operator(
     "opgrad",
@@ -1604,8 +1807,9 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP__elu_keeping_result.detour:
         return _dispatch(OP__elu_keeping_result, (input, alpha), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel__elu_keeping_result, np, input._data, alpha)
         else:
             result = _quiet().run(
@@ -1628,7 +1832,12 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__elu_keeping_result
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__elu_keeping_result.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__elu_keeping_result
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (alpha, _out._data)
@@ -1663,14 +1872,26 @@ def array_backward__elu_keeping_result(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward__elu_keeping_result(grad, _node, _pending):
+    alpha, result = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, result = _as_scalars(grad, result)
+    # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
+    _sent = grad * np.where(result > 0, 1, result + alpha)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__elu_keeping_result(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
     return input_t * topic_logic.op_where(result > 0, 1, result + alpha)
 
 
-def array_tangent__elu_keeping_result(input, alpha, result, input_t):
+def array_dual__elu_keeping_result(input, input_t, alpha, _alpha_t):
+    result = kernel__elu_keeping_result(np, input, alpha)
     # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
-    return input_t * np.where(result > 0, 1, result + alpha)
+    return result, input_t * np.where(result > 0, 1, result + alpha)
 
 
 LOOP__elu_keeping_result = Program(
@@ -1691,10 +1912,11 @@ DERIVATIVE__elu_keeping_result = Derivative(
     holds_values=True,
     backward=backward__elu_keeping_result,
     on_arrays=array_backward__elu_keeping_result,
+    quick=quick_backward__elu_keeping_result,
     loop=BACKWARD_LOOP__elu_keeping_result,
     tangent=tangent__elu_keeping_result,
     tangent_origins=("ops/activations/derivatives.yaml:48",),
-    array_tangent=array_tangent__elu_keeping_result,
+    array_dual=array_dual__elu_keeping_result,
 )
 OP__elu_keeping_result = Operator(
     "opgrad",
@@ -1742,8 +1964,9 @@ def op_nn_functional_celu(
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_celu.detour:
         return _dispatch(OP_nn_functional_celu, (input, alpha), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_celu, np, input._data, alpha)
         else:
             result = _quiet().run(
@@ -1766,7 +1989,12 @@ def op_nn_functional_celu(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_celu
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_celu.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nn_functional_celu
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, alpha)
@@ -1812,6 +2040,17 @@ def array_backward_nn_functional_celu(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_celu(grad, _node, _pending):
+    input, alpha = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    _sent = grad * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_celu(input, alpha, result, input_t):
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     return (
@@ -1822,9 +2061,10 @@ def tangent_nn_functional_celu(input, alpha, result, input_t):
     )
 
 
-def array_tangent_nn_functional_celu(input, alpha, result, input_t):
+def array_dual_nn_functional_celu(input, input_t, alpha, _alpha_t):
+    result = kernel_nn_functional_celu(np, input, alpha)
     # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
-    return input_t * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
+    return result, input_t * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
 
 
 LOOP_nn_functional_celu = Program(
@@ -1845,10 +2085,11 @@ DERIVATIVE_nn_functional_celu = Derivative(
     holds_values=True,
     backward=backward_nn_functional_celu,
     on_arrays=array_backward_nn_functional_celu,
+    quick=quick_backward_nn_functional_celu,
     loop=BACKWARD_LOOP_nn_functional_celu,
     tangent=tangent_nn_functional_celu,
     tangent_origins=("ops/activations/derivatives.yaml:52",),
-    array_tangent=array_tangent_nn_functional_celu,
+    array_dual=array_dual_nn_functional_celu,
 )
 OP_nn_functional_celu = Operator(
     "opgrad",
@@ -1885,8 +2126,9 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_selu.detour:
         return _dispatch(OP_nn_functional_selu, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_selu, np, input._data)
         else:
             result = _quiet().run(
@@ -1905,7 +2147,12 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_selu
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_selu.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nn_functional_selu
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -1961,6 +2208,21 @@ def array_backward_nn_functional_selu(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_selu(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
+    #   exp(clamp_max(input, 0)))
+    _sent = (
+        grad
+        * np.where(input > 0, 1.0507009873554805, 1.7580993408473766 * np.exp(np.minimum(input, 0)))
+    )
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_selu(input, result, input_t):
     # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
     #   exp(clamp_max(input, 0)))
@@ -1974,10 +2236,12 @@ def tangent_nn_functional_selu(input, result, input_t):
     )
 
 
-def array_tangent_nn_functional_selu(input, result, input_t):
+def array_dual_nn_functional_selu(input, input_t):
+    result = kernel_nn_functional_selu(np, input)
     # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
     #   exp(clamp_max(input, 0)))
     return (
+        result,
         input_t
         * np.where(input > 0, 1.0507009873554805, 1.7580993408473766 * np.exp(np.minimum(input, 0)))
     )
@@ -2001,10 +2265,11 @@ DERIVATIVE_nn_functional_selu = Derivative(
     holds_values=True,
     backward=backward_nn_functional_selu,
     on_arrays=array_backward_nn_functional_selu,
+    quick=quick_backward_nn_functional_selu,
     loop=BACKWARD_LOOP_nn_functional_selu,
     tangent=tangent_nn_functional_selu,
     tangent_origins=("ops/activations/derivatives.yaml:56",),
-    array_tangent=array_tangent_nn_functional_selu,
+    array_dual=array_dual_nn_functional_selu,
 )
 OP_nn_functional_selu = Operator(
     "opgrad",
@@ -2104,7 +2369,8 @@ def op__gelu(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__gelu
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__gelu
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -2168,12 +2434,14 @@ def tangent__gelu(input, result, input_t):
     )
 
 
-def array_tangent__gelu(input, result, input_t):
+def array_dual__gelu(input, input_t):
+    result = kernel__gelu(np, input)
     # ops/activations/derivatives.yaml:60: let
     z = input * -0.7071067811865476
     # ops/activations/derivatives.yaml:61: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     return (
+        result,
         input_t
         * (
             0.5 * topic_error_function.kernel_erfc(np, z)
@@ -2204,7 +2472,7 @@ DERIVATIVE__gelu = Derivative(
     loop=BACKWARD_LOOP__gelu,
     tangent=tangent__gelu,
     tangent_origins=("ops/activations/derivatives.yaml:60",),
-    array_tangent=array_tangent__gelu,
+    array_dual=array_dual__gelu,
 )
 OP__gelu = Operator(
     "opgrad",
@@ -2237,8 +2505,9 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP__tanh_gelu.detour:
         return _dispatch(OP__tanh_gelu, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel__tanh_gelu, np, input._data)
         else:
             result = _quiet().run(OP__tanh_gelu.run_large, kernel__tanh_gelu, _shape, input._data)
@@ -2255,7 +2524,12 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__tanh_gelu
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__tanh_gelu.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__tanh_gelu
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -2308,6 +2582,22 @@ def array_backward__tanh_gelu(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward__tanh_gelu(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:67: let
+    x = np.minimum(np.maximum(input, -30), 30)
+    inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
+    inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
+    # ops/activations/derivatives.yaml:70: special.expit(inner) * (1 + x * inner_slope *
+    #   special.expit(-inner))
+    _sent = grad * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__tanh_gelu(input, result, input_t):
     # ops/activations/derivatives.yaml:67: let
     x = topic_mixing.op_clamp_max(topic_mixing.op_clamp_min(input, -30), 30)
@@ -2324,7 +2614,8 @@ def tangent__tanh_gelu(input, result, input_t):
     )
 
 
-def array_tangent__tanh_gelu(input, result, input_t):
+def array_dual__tanh_gelu(input, input_t):
+    result = kernel__tanh_gelu(np, input)
     # ops/activations/derivatives.yaml:67: let
     x = np.minimum(np.maximum(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
@@ -2332,6 +2623,7 @@ def array_tangent__tanh_gelu(input, result, input_t):
     # ops/activations/derivatives.yaml:70: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     return (
+        result,
         input_t * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
     )
 
@@ -2356,10 +2648,11 @@ DERIVATIVE__tanh_gelu = Derivative(
     holds_values=True,
     backward=backward__tanh_gelu,
     on_arrays=array_backward__tanh_gelu,
+    quick=quick_backward__tanh_gelu,
     loop=BACKWARD_LOOP__tanh_gelu,
     tangent=tangent__tanh_gelu,
     tangent_origins=("ops/activations/derivatives.yaml:66",),
-    array_tangent=array_tangent__tanh_gelu,
+    array_dual=array_dual__tanh_gelu,
 )
 OP__tanh_gelu = Operator(
     "opgrad",
@@ -2396,8 +2689,9 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_silu.detour:
         return _dispatch(OP_nn_functional_silu, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_silu, np, input._data)
         else:
             result = _quiet().run(
@@ -2416,7 +2710,12 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_silu
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_silu.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nn_functional_silu
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -2467,6 +2766,18 @@ def array_backward_nn_functional_silu(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_silu(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
+    #   special.expit(-input))
+    _sent = grad * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input)))))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_silu(input, result, input_t):
     # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
     #   special.expit(-input))
@@ -2479,10 +2790,11 @@ def tangent_nn_functional_silu(input, result, input_t):
     )
 
 
-def array_tangent_nn_functional_silu(input, result, input_t):
+def array_dual_nn_functional_silu(input, input_t):
+    result = kernel_nn_functional_silu(np, input)
     # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
     #   special.expit(-input))
-    return input_t * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input)))))
+    return result, input_t * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input)))))
 
 
 LOOP_nn_functional_silu = Program(
@@ -2504,10 +2816,11 @@ DERIVATIVE_nn_functional_silu = Derivative(
     holds_values=True,
     backward=backward_nn_functional_silu,
     on_arrays=array_backward_nn_functional_silu,
+    quick=quick_backward_nn_functional_silu,
     loop=BACKWARD_LOOP_nn_functional_silu,
     tangent=tangent_nn_functional_silu,
     tangent_origins=("ops/activations/derivatives.yaml:74",),
-    array_tangent=array_tangent_nn_functional_silu,
+    array_dual=array_dual_nn_functional_silu,
 )
 OP_nn_functional_silu = Operator(
     "opgrad",
@@ -2565,7 +2878,8 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_mish
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_nn_functional_mish
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -2622,12 +2936,16 @@ def tangent_nn_functional_mish(input, result, input_t):
     return input_t * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
 
 
-def array_tangent_nn_functional_mish(input, result, input_t):
+def array_dual_nn_functional_mish(input, input_t):
+    result = kernel_nn_functional_mish(np, input)
     # ops/activations/derivatives.yaml:80: let
     p, q = (1 / (1 + np.exp(-input)), 1 / (1 + np.exp(--input)))
     divisor = 1 + q * q
     # ops/activations/derivatives.yaml:82: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
-    return input_t * (p * (1 + q + LITERALS[result.dtype, 4] * (input * q) * q / divisor) / divisor)
+    return (
+        result,
+        input_t * (p * (1 + q + LITERALS[result.dtype, 4] * (input * q) * q / divisor) / divisor)
+    )
 
 
 LOOP_nn_functional_mish = Program(
@@ -2654,7 +2972,7 @@ DERIVATIVE_nn_functional_mish = Derivative(
     loop=BACKWARD_LOOP_nn_functional_mish,
     tangent=tangent_nn_functional_mish,
     tangent_origins=("ops/activations/derivatives.yaml:79",),
-    array_tangent=array_tangent_nn_functional_mish,
+    array_dual=array_dual_nn_functional_mish,
 )
 OP_nn_functional_mish = Operator(
     "opgrad",
@@ -2697,8 +3015,9 @@ def op_nn_functional_softplus(
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_softplus.detour:
         return _dispatch(OP_nn_functional_softplus, (input, beta, threshold), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_softplus, np, input._data, beta, threshold)
         else:
             result = _quiet().run(
@@ -2724,7 +3043,12 @@ def op_nn_functional_softplus(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_softplus
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_softplus.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nn_functional_softplus
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, beta, threshold)
@@ -2770,6 +3094,18 @@ def array_backward_nn_functional_softplus(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_softplus(grad, _node, _pending):
+    input, beta, threshold = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
+    #   beta))
+    _sent = grad * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
     # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
     #   beta))
@@ -2781,10 +3117,13 @@ def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
     )
 
 
-def array_tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
+def array_dual_nn_functional_softplus(input, input_t, beta, _beta_t, threshold, _threshold_t):
+    result = kernel_nn_functional_softplus(np, input, beta, threshold)
     # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
     #   beta))
-    return input_t * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
+    return (
+        result, input_t * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
+    )
 
 
 LOOP_nn_functional_softplus = Program(
@@ -2807,10 +3146,11 @@ DERIVATIVE_nn_functional_softplus = Derivative(
     holds_values=True,
     backward=backward_nn_functional_softplus,
     on_arrays=array_backward_nn_functional_softplus,
+    quick=quick_backward_nn_functional_softplus,
     loop=BACKWARD_LOOP_nn_functional_softplus,
     tangent=tangent_nn_functional_softplus,
     tangent_origins=("ops/activations/derivatives.yaml:86",),
-    array_tangent=array_tangent_nn_functional_softplus,
+    array_dual=array_dual_nn_functional_softplus,
 )
 OP_nn_functional_softplus = Operator(
     "opgrad",
@@ -2851,8 +3191,9 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_logsigmoid.detour:
         return _dispatch(OP_nn_functional_logsigmoid, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_logsigmoid, np, input._data)
         else:
             result = _quiet().run(
@@ -2874,7 +3215,12 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_logsigmoid
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_logsigmoid.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nn_functional_logsigmoid
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -2909,14 +3255,26 @@ def array_backward_nn_functional_logsigmoid(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_logsigmoid(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:90: special.expit(-input)
+    _sent = grad * (1 / (1 + np.exp(--input)))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_logsigmoid(input, result, input_t):
     # ops/activations/derivatives.yaml:90: special.expit(-input)
     return input_t * topic_powers.op_special_expit(-input)
 
 
-def array_tangent_nn_functional_logsigmoid(input, result, input_t):
+def array_dual_nn_functional_logsigmoid(input, input_t):
+    result = kernel_nn_functional_logsigmoid(np, input)
     # ops/activations/derivatives.yaml:90: special.expit(-input)
-    return input_t * (1 / (1 + np.exp(--input)))
+    return result, input_t * (1 / (1 + np.exp(--input)))
 
 
 LOOP_nn_functional_logsigmoid = Program(
@@ -2937,10 +3295,11 @@ DERIVATIVE_nn_functional_logsigmoid = Derivative(
     holds_values=True,
     backward=backward_nn_functional_logsigmoid,
     on_arrays=array_backward_nn_functional_logsigmoid,
+    quick=quick_backward_nn_functional_logsigmoid,
     loop=BACKWARD_LOOP_nn_functional_logsigmoid,
     tangent=tangent_nn_functional_logsigmoid,
     tangent_origins=("ops/activations/derivatives.yaml:90",),
-    array_tangent=array_tangent_nn_functional_logsigmoid,
+    array_dual=array_dual_nn_functional_logsigmoid,
 )
 OP_nn_functional_logsigmoid = Operator(
     "opgrad",
@@ -3022,8 +3381,9 @@ def op__softsign(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP__softsign.detour:
         return _dispatch(OP__softsign, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel__softsign, np, input._data)
         else:
             result = _quiet().run(OP__softsign.run_large, kernel__softsign, _shape, input._data)
@@ -3040,7 +3400,12 @@ def op__softsign(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__softsign
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__softsign.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__softsign
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -3079,6 +3444,19 @@ def array_backward__softsign(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward__softsign(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:94: let
+    shrink = 1 / (1 + np.absolute(input))
+    # ops/activations/derivatives.yaml:95: shrink * shrink
+    _sent = grad * (shrink * shrink)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__softsign(input, result, input_t):
     # ops/activations/derivatives.yaml:94: let
     shrink = 1 / (1 + topic_arithmetic.op_abs(input))
@@ -3086,11 +3464,12 @@ def tangent__softsign(input, result, input_t):
     return input_t * (shrink * shrink)
 
 
-def array_tangent__softsign(input, result, input_t):
+def array_dual__softsign(input, input_t):
+    result = kernel__softsign(np, input)
     # ops/activations/derivatives.yaml:94: let
     shrink = 1 / (1 + np.absolute(input))
     # ops/activations/derivatives.yaml:95: shrink * shrink
-    return input_t * (shrink * shrink)
+    return result, input_t * (shrink * shrink)
 
 
 LOOP__softsign = Program({"input": "real"}, ("result",), "result = input / (1 + absolute(input))")
@@ -3108,10 +3487,11 @@ DERIVATIVE__softsign = Derivative(
     holds_values=True,
     backward=backward__softsign,
     on_arrays=array_backward__softsign,
+    quick=quick_backward__softsign,
     loop=BACKWARD_LOOP__softsign,
     tangent=tangent__softsign,
     tangent_origins=("ops/activations/derivatives.yaml:94",),
-    array_tangent=array_tangent__softsign,
+    array_dual=array_dual__softsign,
 )
 OP__softsign = Operator(
     "opgrad",
@@ -3146,8 +3526,9 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_tanhshrink.detour:
         return _dispatch(OP_nn_functional_tanhshrink, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_nn_functional_tanhshrink, np, input._data)
         else:
             result = _quiet().run(
@@ -3169,7 +3550,12 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nn_functional_tanhshrink
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_nn_functional_tanhshrink.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nn_functional_tanhshrink
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -3208,6 +3594,19 @@ def array_backward_nn_functional_tanhshrink(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_nn_functional_tanhshrink(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/activations/derivatives.yaml:99: let
+    bounded = np.tanh(input)
+    # ops/activations/derivatives.yaml:100: bounded * bounded
+    _sent = grad * (bounded * bounded)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_nn_functional_tanhshrink(input, result, input_t):
     # ops/activations/derivatives.yaml:99: let
     bounded = topic_elementary.op_tanh(input)
@@ -3215,11 +3614,12 @@ def tangent_nn_functional_tanhshrink(input, result, input_t):
     return input_t * (bounded * bounded)
 
 
-def array_tangent_nn_functional_tanhshrink(input, result, input_t):
+def array_dual_nn_functional_tanhshrink(input, input_t):
+    result = kernel_nn_functional_tanhshrink(np, input)
     # ops/activations/derivatives.yaml:99: let
     bounded = np.tanh(input)
     # ops/activations/derivatives.yaml:100: bounded * bounded
-    return input_t * (bounded * bounded)
+    return result, input_t * (bounded * bounded)
 
 
 LOOP_nn_functional_tanhshrink = Program(
@@ -3241,10 +3641,11 @@ DERIVATIVE_nn_functional_tanhshrink = Derivative(
     holds_values=True,
     backward=backward_nn_functional_tanhshrink,
     on_arrays=array_backward_nn_functional_tanhshrink,
+    quick=quick_backward_nn_functional_tanhshrink,
     loop=BACKWARD_LOOP_nn_functional_tanhshrink,
     tangent=tangent_nn_functional_tanhshrink,
     tangent_origins=("ops/activations/derivatives.yaml:99",),
-    array_tangent=array_tangent_nn_functional_tanhshrink,
+    array_dual=array_dual_nn_functional_tanhshrink,
 )
 OP_nn_functional_tanhshrink = Operator(
     "opgrad",
@@ -3348,14 +3749,14 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
         and (_dtype := value._data.dtype) in OP__gated.dtypes
         and isinstance(gate, Tensor) and gate._data.dtype is _dtype
     ):
-        _dtype, value, gate = OP__gated.promote(value, gate)
-    _shape = value._data.shape
-    if (_other := gate._data.shape) != _shape and _other:
-        _shape = OP__gated.broadcast(value, gate) if _shape else _other
+        _dtype, value, gate = OP__gated.promote_pair(value, gate)
+    _shape = _first = value._data.shape
+    if (_second := gate._data.shape) != _first and _second:
+        _shape = OP__gated.broadcast(_first, _second) if _first else _second
     if _dtype not in LOOP_DTYPES or value._gate.key or gate._gate.key or OP__gated.detour:
         return _dispatch(OP__gated, (value, gate), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if (value._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
             result = _quiet().run(kernel__gated, np, value._data, gate._data)
         else:
             result = _quiet().run(
@@ -3375,7 +3776,8 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
     _gate_edge = gate._node
     if (_value_edge or _gate_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__gated
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__gated
         _node.edges = (_value_edge, _gate_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (value._data if _gate_edge else None, gate._data)

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import range as _range, type as _type
+from builtins import next as _next, range as _range, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +25,8 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -32,7 +34,6 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     reduced_shape as _reduced_shape,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -70,8 +71,25 @@ def helper_merged_last(input, dims):
     kept = [axis for axis in range(input.ndim) if axis not in dims]
     lengths = [input.shape[axis] for axis in kept]
     return topic_views.op_reshape(
-        topic_views.op_permute(input, (*kept, *dims)), (*lengths, shapes.count(input.shape, dims))
+        topic_views.op_permute(input, (*kept, *dims)),
+        (*lengths, shapes.count(input.shape, tuple(dims)))
     )
+
+
+def helper_shares_of_sum(input, result, dim):
+    # ops/aggregates/derivatives.yaml:26: shares_of_sum
+    level = topic_reductions.op__keep(result, input.shape, dim)
+    empty = level == -math.inf
+    weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
+    return weights / (topic_reductions.op_sum(weights, dim, True) + empty)
+
+
+def array_helper_shares_of_sum(input, result, dim):
+    # ops/aggregates/derivatives.yaml:26: shares_of_sum
+    level = topic_reductions.on_arrays__keep(np, result, input.shape, dim)
+    empty = level == -math.inf
+    weights = np.exp(input - np.where(empty, 0, level))
+    return weights / (topic_reductions.on_arrays_sum(np, weights, dim, True, None) + empty)
 
 
 # ops/aggregates/ops.yaml:25, _truth
@@ -80,7 +98,7 @@ def helper_merged_last(input, dims):
 @_named("_truth", "opgrad_ops")
 def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, every: bool) -> Tensor:
     if dim is not None:
-        dim = OP__truth.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP__truth.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP__truth.convert("keepdim", keepdim)
     if _type(every) is not bool:
@@ -162,7 +180,7 @@ def op_any(
     if not isinstance(input, Tensor):
         input = OP_any.convert("input", input)
     if dim is not None:
-        dim = OP_any.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_any.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_any.convert("keepdim", keepdim)
     if out is not None:
@@ -217,7 +235,7 @@ def op_all(
     if not isinstance(input, Tensor):
         input = OP_all.convert("input", input)
     if dim is not None:
-        dim = OP_all.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_all.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_all.convert("keepdim", keepdim)
     if out is not None:
@@ -257,7 +275,7 @@ OP_all = Operator(
 @_named("_count", "opgrad_ops")
 def op__count(mask: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> Tensor:
     if dim is not None:
-        dim = OP__count.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP__count.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP__count.convert("keepdim", keepdim)
     if not (
@@ -326,7 +344,7 @@ def op_count_nonzero(
     if not isinstance(input, Tensor):
         input = OP_count_nonzero.convert("input", input)
     if dim is not None:
-        dim = OP_count_nonzero.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_count_nonzero.convert("dim", dim)
     if OP_count_nonzero.detour:
         return _dispatch(OP_count_nonzero, (input, dim), None, None)
     try:
@@ -371,7 +389,7 @@ def op_prod(
     if keepdims is not None:
         keepdim = keepdims
     if dim is not None:
-        dim = OP_prod.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_prod.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_prod.convert("keepdim", keepdim)
     if dtype is not None and _type(dtype) is not DType:
@@ -406,7 +424,8 @@ def op_prod(
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_prod
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_prod
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, input.ndim, input._data.shape)
@@ -516,7 +535,7 @@ def op__product_of_others(input: Tensor) -> Tensor:
     ):
         _dtype, input = OP__product_of_others.promote(input)
     try:
-        _shape = shape__product_of_others(input)
+        _shape = shape__product_of_others(input._data.shape)
     except Exception as _error:
         raise OP__product_of_others.blame(_error) from _error.__cause__
     if input._gate.key or (_state.recording and (input._node)) or OP__product_of_others.detour:
@@ -557,9 +576,10 @@ def composite__product_of_others(input):
     )
 
 
+@_cached
 def shape__product_of_others(input):
     # ops/aggregates/ops.yaml:70: (..., n) -> (..., n)
-    _leading, _lengths = OP__product_of_others.pattern.match(input._data.shape)
+    _leading, _lengths = OP__product_of_others.pattern.match(input)
     return (*_leading, _lengths["n"])
 
 
@@ -600,7 +620,7 @@ def op_logsumexp(
     """log(sum(exp(input))) over the given dimensions, without overflow."""
     if keepdims is not None:
         keepdim = keepdims
-    dim = OP_logsumexp.convert("dim", dim)
+    dim = (dim,) if _type(dim) is int else OP_logsumexp.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_logsumexp.convert("keepdim", keepdim)
     if out is not None:
@@ -635,10 +655,11 @@ def op_logsumexp(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_logsumexp
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_logsumexp
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, _out._data, input._data.shape)
+        _node.saved = (input._data, dim, _out._data)
     return _out
 
 
@@ -648,67 +669,42 @@ def kernel_logsumexp(xp, input, dim, keepdim):
 
 
 def save_logsumexp(_edges, input, dim, keepdim, result):
-    return (input, dim, result, input._data.shape)
+    return (input, dim, result)
 
 
 def backward_logsumexp(grad, _edges, _saved):
-    input, dim, result, _input_shape = _saved
-    # ops/aggregates/derivatives.yaml:22: let
-    level = topic_reductions.op__keep(result, _input_shape, dim)
-    empty = level == -math.inf
-    weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
-    total = topic_reductions.op_sum(weights, dim, True) + empty
-    # ops/aggregates/derivatives.yaml:26: (_keep(grad, input.shape, dim) / conj(total)) *
-    #   conj(weights)
-    _input_grad = (
-        topic_reductions.op__keep(grad, _input_shape, dim)
-        / topic_arithmetic.op_conj(total)
-        * topic_arithmetic.op_conj(weights)
-    )
+    input, dim, result = _saved
+    # ops/aggregates/derivatives.yaml:19: _logsumexp_backward(grad, input, result, dim)
+    _input_grad = op__logsumexp_backward(grad, input, result, dim)
     return (_input_grad,)
 
 
 def array_backward_logsumexp(grad, _edges, _saved):
-    input, dim, result, _input_shape = _saved
-    # ops/aggregates/derivatives.yaml:22: let
-    level = topic_reductions.on_arrays__keep(np, result, _input_shape, dim)
-    empty = level == -math.inf
-    weights = np.exp(input - np.where(empty, 0, level))
-    total = topic_reductions.on_arrays_sum(np, weights, dim, True, None) + empty
-    # ops/aggregates/derivatives.yaml:26: (_keep(grad, input.shape, dim) / conj(total)) *
-    #   conj(weights)
-    _input_grad = (
-        topic_reductions.on_arrays__keep(np, grad, _input_shape, dim)
-        / total.conjugate()
-        * weights.conjugate()
-    )
+    input, dim, result = _saved
+    # ops/aggregates/derivatives.yaml:19: _logsumexp_backward(grad, input, result, dim)
+    _input_grad = kernel__logsumexp_backward(np, grad, input, result, dim)
     return (_input_grad,)
 
 
 def tangent_logsumexp(input, dim, keepdim, result, input_t):
-    # ops/aggregates/derivatives.yaml:22: let
-    level = topic_reductions.op__keep(result, input._data.shape, dim)
-    empty = level == -math.inf
-    weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
-    total = topic_reductions.op_sum(weights, dim, True) + empty
-    # ops/aggregates/derivatives.yaml:29: reshape(sum(input_t * weights, dim, True) / total,
-    #   result.shape)
-    _result_t = topic_views.op_reshape(
-        topic_reductions.op_sum(input_t * weights, dim, True) / total, result.shape
+    # ops/aggregates/derivatives.yaml:20: sum(input_t * shares_of_sum(input, result, dim), dim,
+    #   keepdim)
+    _result_t = topic_reductions.op_sum(
+        input_t * helper_shares_of_sum(input, result, dim), dim, keepdim
     )
     return _result_t
 
 
 DERIVATIVE_logsumexp = Derivative(
-    "ops/aggregates/derivatives.yaml:19",
-    {"input": "ops/aggregates/derivatives.yaml:26"},
-    saved=("input", "dim", "result", "_input_shape"),
+    "ops/aggregates/derivatives.yaml:17",
+    {"input": "ops/aggregates/derivatives.yaml:19"},
+    saved=("input", "dim", "result"),
     save=save_logsumexp,
     holds_values=True,
     backward=backward_logsumexp,
     on_arrays=array_backward_logsumexp,
     tangent=tangent_logsumexp,
-    tangent_origins=("ops/aggregates/derivatives.yaml:29",),
+    tangent_origins=("ops/aggregates/derivatives.yaml:20",),
 )
 OP_logsumexp = Operator(
     "opgrad",
@@ -730,13 +726,100 @@ OP_logsumexp = Operator(
 )
 
 
-# ops/aggregates/ops.yaml:90, _sum_of_numbers
+# ops/aggregates/ops.yaml:90, _logsumexp_backward
+
+
+@_named("_logsumexp_backward", "opgrad_ops")
+def op__logsumexp_backward(
+    change: Tensor,
+    input: Tensor,
+    output: Tensor,
+    dim: Sequence[int],
+) -> Tensor:
+    dim = OP__logsumexp_backward.convert("dim", dim)
+    if not (
+        isinstance(change, Tensor)
+        and (_dtype := change._data.dtype) in OP__logsumexp_backward.dtypes
+        and isinstance(input, Tensor) and input._data.dtype is _dtype
+        and isinstance(output, Tensor) and output._data.dtype is _dtype
+    ):
+        _dtype, change, input, output = OP__logsumexp_backward.promote(change, input, output)
+    try:
+        _shape = shape__logsumexp_backward(change, input, output, dim)
+    except Exception as _error:
+        raise OP__logsumexp_backward.blame(_error) from _error.__cause__
+    if (
+        change._gate.key
+        or input._gate.key
+        or output._gate.key
+        or (_state.recording and (change._node or input._node or output._node))
+        or OP__logsumexp_backward.detour
+    ):
+        return _dispatch(OP__logsumexp_backward, (change, input, output, dim), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__logsumexp_backward, np, change._data, input._data, output._data, dim
+        )
+    except Exception as _error:
+        raise OP__logsumexp_backward.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not change._data and result is not input._data and result is not output._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__logsumexp_backward.conform(result, _shape, _dtype, (change, input, output, dim))
+        )
+    return _out
+
+
+def kernel__logsumexp_backward(xp, change, input, output, dim):
+    # ops/aggregates/ops.yaml:94: kernel
+    return reducing.logsumexp_backward(xp, change, input, output, dim)
+
+
+def composite__logsumexp_backward(change, input, output, dim):
+    # ops/aggregates/ops.yaml:96: composite
+    return (
+        topic_reductions.op__keep(change, input._data.shape, dim)
+        * topic_arithmetic.op_conj(helper_shares_of_sum(input, output, dim))
+    )
+
+
+def shape__logsumexp_backward(change, input, output, dim):
+    # ops/aggregates/ops.yaml:93: input.shape
+    return input.shape
+
+
+OP__logsumexp_backward = Operator(
+    "opgrad",
+    "_logsumexp_backward(Tensor change, Tensor input, Tensor output, int[] dim) -> Tensor",
+    "ops/aggregates/ops.yaml:90",
+    op__logsumexp_backward,
+    fused=True,
+    promoted=("change", "input", "output"),
+    dtype="inexact",
+    complex=True,
+    kernels={
+        "CPU": Kernel(kernel__logsumexp_backward, "ops/aggregates/ops.yaml:94", on_payloads=True),
+        "CUDA": Kernel(kernel__logsumexp_backward, "ops/aggregates/ops.yaml:94", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(
+            composite__logsumexp_backward, "ops/aggregates/ops.yaml:96"
+        ),
+        "Meta": Kernel(None, "ops/aggregates/ops.yaml:90"),
+    },
+)
+
+
+# ops/aggregates/ops.yaml:98, _sum_of_numbers
 
 
 @_named("_sum_of_numbers", "opgrad_ops")
 def op__sum_of_numbers(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> Tensor:
     if dim is not None:
-        dim = OP__sum_of_numbers.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP__sum_of_numbers.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP__sum_of_numbers.convert("keepdim", keepdim)
     if not (
@@ -772,19 +855,19 @@ def op__sum_of_numbers(input: Tensor, dim: int | Sequence[int] | None, keepdim: 
 
 
 def kernel__sum_of_numbers(xp, input, dim, keepdim):
-    # ops/aggregates/ops.yaml:93: kernel
+    # ops/aggregates/ops.yaml:101: kernel
     return reducing.sum_of_numbers(xp, input, dim, keepdim)
 
 
 def composite__sum_of_numbers(input, dim, keepdim):
-    # ops/aggregates/ops.yaml:94: composite
+    # ops/aggregates/ops.yaml:102: composite
     return topic_reductions.op_sum(helper_without_nan(input), dim, keepdim)
 
 
 OP__sum_of_numbers = Operator(
     "opgrad",
     "_sum_of_numbers(Tensor input, int[1]? dim, bool keepdim) -> Tensor",
-    "ops/aggregates/ops.yaml:90",
+    "ops/aggregates/ops.yaml:98",
     op__sum_of_numbers,
     family="reduction",
     fused=True,
@@ -794,17 +877,17 @@ OP__sum_of_numbers = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__sum_of_numbers, "ops/aggregates/ops.yaml:93", on_payloads=True),
-        "CUDA": Kernel(kernel__sum_of_numbers, "ops/aggregates/ops.yaml:93", on_payloads=True),
+        "CPU": Kernel(kernel__sum_of_numbers, "ops/aggregates/ops.yaml:101", on_payloads=True),
+        "CUDA": Kernel(kernel__sum_of_numbers, "ops/aggregates/ops.yaml:101", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite__sum_of_numbers, "ops/aggregates/ops.yaml:94"
+            composite__sum_of_numbers, "ops/aggregates/ops.yaml:102"
         ),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:90"),
+        "Meta": Kernel(None, "ops/aggregates/ops.yaml:98"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:96, nansum
+# ops/aggregates/ops.yaml:104, nansum
 
 
 @_named("nansum", "opgrad_ops")
@@ -826,7 +909,7 @@ def op_nansum(
     if not isinstance(input, Tensor):
         input = OP_nansum.convert("input", input)
     if dim is not None:
-        dim = OP_nansum.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_nansum.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_nansum.convert("keepdim", keepdim)
     if dtype is not None and _type(dtype) is not DType:
@@ -842,7 +925,7 @@ def op_nansum(
 
 
 def composite_nansum(input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:100: composite
+    # ops/aggregates/ops.yaml:108: composite
     if dtype is None and input.is_floating_point():
         return op__sum_of_numbers(input, dim, keepdim)
     return topic_reductions.op_sum(helper_without_nan(input), dim, keepdim, dtype=dtype)
@@ -851,16 +934,16 @@ def composite_nansum(input, dim, keepdim, dtype):
 OP_nansum = Operator(
     "opgrad",
     "nansum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/aggregates/ops.yaml:96",
+    "ops/aggregates/ops.yaml:104",
     op_nansum,
     call=lambda input, dim, keepdim, dtype: op_nansum(input, dim, keepdim, dtype=dtype),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nansum, "ops/aggregates/ops.yaml:100"),
+        "CompositeImplicitAutograd": Kernel(composite_nansum, "ops/aggregates/ops.yaml:108"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:108, nanmean
+# ops/aggregates/ops.yaml:116, nanmean
 
 
 @_named("nanmean", "opgrad_ops")
@@ -880,7 +963,7 @@ def op_nanmean(
     if keepdims is not None:
         keepdim = keepdims
     if dim is not None:
-        dim = OP_nanmean.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_nanmean.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_nanmean.convert("keepdim", keepdim)
     if dtype is not None and _type(dtype) is not DType:
@@ -902,7 +985,7 @@ def op_nanmean(
 
 
 def composite_nanmean(input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:114: composite
+    # ops/aggregates/ops.yaml:122: composite
     wide = input.float() if input.dtype is NAMED["float16"] else input
     return (
         op__sum_of_numbers(wide, dim, keepdim) / op__count(wide == wide, dim, keepdim)
@@ -912,19 +995,19 @@ def composite_nanmean(input, dim, keepdim, dtype):
 OP_nanmean = Operator(
     "opgrad",
     "nanmean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/aggregates/ops.yaml:108",
+    "ops/aggregates/ops.yaml:116",
     op_nanmean,
     call=lambda input, dim, keepdim, dtype: op_nanmean(input, dim, keepdim, dtype=dtype),
     promoted=("input",),
     dtype="inexact",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanmean, "ops/aggregates/ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(composite_nanmean, "ops/aggregates/ops.yaml:122"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:120, equal
+# ops/aggregates/ops.yaml:128, equal
 
 
 @_named("equal", "opgrad_ops")
@@ -943,22 +1026,22 @@ def op_equal(input: Tensor, other: Tensor) -> bool:
 
 
 def composite_equal(input, other):
-    # ops/aggregates/ops.yaml:123: composite
+    # ops/aggregates/ops.yaml:131: composite
     return input._data.shape == other._data.shape and bool(op_all(input == other))
 
 
 OP_equal = Operator(
     "opgrad",
     "equal(Tensor input, Tensor other) -> bool",
-    "ops/aggregates/ops.yaml:120",
+    "ops/aggregates/ops.yaml:128",
     op_equal,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_equal, "ops/aggregates/ops.yaml:123"),
+        "CompositeImplicitAutograd": Kernel(composite_equal, "ops/aggregates/ops.yaml:131"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:128, allclose
+# ops/aggregates/ops.yaml:136, allclose
 
 
 @_named("allclose", "opgrad_ops")
@@ -989,16 +1072,16 @@ def op_allclose(
 
 
 def composite_allclose(input, other, rtol, atol, equal_nan):
-    # ops/aggregates/ops.yaml:132: composite
+    # ops/aggregates/ops.yaml:140: composite
     return bool(op_all(topic_floats.op_isclose(input, other, rtol, atol, equal_nan)))
 
 
 OP_allclose = Operator(
     "opgrad",
     "allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool",
-    "ops/aggregates/ops.yaml:128",
+    "ops/aggregates/ops.yaml:136",
     op_allclose,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_allclose, "ops/aggregates/ops.yaml:132"),
+        "CompositeImplicitAutograd": Kernel(composite_allclose, "ops/aggregates/ops.yaml:140"),
     },
 )

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -14,28 +14,35 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT32,
+    FLOAT64,
     Kernel,
     LIMITS,
     LITERALS,
     LazyModule,
+    NUMPY,
     Node,
+    OPERANDS,
     Operator,
     Program,
     Tensor,
+    as_scalars as _as_scalars,
+    asarray as _asarray,
     batching as _batching,
+    clock as _clock,
     conjugate as _conjugate,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    operator as _operator,
     or_zeros as _or_zeros,
-    plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
     real_of as _real_of,
     refusing_numbers as _refusing_numbers,
     state as _state,
-    tick as _tick,
+    summed_to as _summed_to,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -103,21 +110,22 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__add.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP__add.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP__add.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP__add.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP__add.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP__add.detour:
         return _dispatch(OP__add, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.add, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
+        elif _is_small:
+            result = _quiet().run(NUMPY.add, input._data, other._data)
         else:
             result = _quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__add.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__add.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -126,7 +134,55 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__add
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__add.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__add
+        )
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = ()
+    return _out
+
+
+def operator__add(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP__add.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP__add.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP__add.broadcast(_first, _second) if _first else _second
+    if input._gate.key or other._gate.key or OP__add.detour:
+        return _dispatch(OP__add, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
+        elif _is_small:
+            result = _quiet().run(NUMPY.add, input._data, other._data)
+        else:
+            result = _quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
+    except Exception as _error:
+        raise OP__add.blame(_error) from _error.__cause__
+    if result.dtype is not _dtype:
+        result = OP__add.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge or _other_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__add.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__add
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -167,6 +223,24 @@ def array_backward__add(grad, _edges, _saved):
     return (_input_grad, _other_grad)
 
 
+def quick_backward__add(grad, _node, _pending):
+    _input_edge, _other_edge = _node.edges
+    if _input_edge:
+        # ops/arithmetic/derivatives.yaml:2: 1
+        _sent = grad
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _other_edge:
+        # ops/arithmetic/derivatives.yaml:2: 1
+        _sent = grad
+        if _other_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _other_edge.shape)
+        _earlier = _pending[_other_edge]
+        _pending[_other_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__add(input, other, result, input_t, other_t):
     _total = None
     # ops/arithmetic/derivatives.yaml:2: 1
@@ -174,19 +248,22 @@ def tangent__add(input, other, result, input_t, other_t):
         _total = input_t
     # ops/arithmetic/derivatives.yaml:2: 1
     if other_t is not None:
-        _total = _plus(_total, other_t)
+        _term = other_t
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent__add(input, other, result, input_t, other_t):
+def array_dual__add(input, input_t, other, other_t):
+    result = NUMPY.add(input, other)
     _total = None
     # ops/arithmetic/derivatives.yaml:2: 1
     if input_t is not None:
         _total = input_t
     # ops/arithmetic/derivatives.yaml:2: 1
     if other_t is not None:
-        _total = _plus(_total, other_t)
-    return _total
+        _term = other_t
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP__add = Program({"input": "real", "other": "real"}, ("result",), "result = input + other")
@@ -195,9 +272,10 @@ DERIVATIVE__add = Derivative(
     {"input": "ops/arithmetic/derivatives.yaml:2", "other": "ops/arithmetic/derivatives.yaml:2"},
     backward=backward__add,
     on_arrays=array_backward__add,
+    quick=quick_backward__add,
     tangent=tangent__add,
     tangent_origins=("ops/arithmetic/derivatives.yaml:2",),
-    array_tangent=array_tangent__add,
+    array_dual=array_dual__add,
 )
 OP__add = Operator(
     "opgrad",
@@ -242,7 +320,7 @@ def op_add(
         and (_dtype := input._data.dtype) in OP_add.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_add.promote(input, other)
+        _dtype, input, other = OP_add.promote_pair(input, other)
     # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
@@ -251,9 +329,9 @@ def op_add(
         or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))
     ):
         raise OP_add.refusal("an alpha of {} does not fit {}".format(alpha, input.dtype))
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_add.broadcast(input, other) if _shape else _other
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_add.broadcast(_first, _second) if _first else _second
     if OP_add.detour:
         return _dispatch(OP_add, (input, other, alpha), _shape, None)
     try:
@@ -302,21 +380,22 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__sub.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP__sub.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP__sub.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP__sub.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP__sub.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP__sub.detour:
         return _dispatch(OP__sub, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.subtract, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
+        elif _is_small:
+            result = _quiet().run(NUMPY.subtract, input._data, other._data)
         else:
             result = _quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__sub.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__sub.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -325,7 +404,55 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__sub
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__sub.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__sub
+        )
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = ()
+    return _out
+
+
+def operator__sub(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP__sub.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP__sub.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP__sub.broadcast(_first, _second) if _first else _second
+    if input._gate.key or other._gate.key or OP__sub.detour:
+        return _dispatch(OP__sub, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
+        elif _is_small:
+            result = _quiet().run(NUMPY.subtract, input._data, other._data)
+        else:
+            result = _quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
+    except Exception as _error:
+        raise OP__sub.blame(_error) from _error.__cause__
+    if result.dtype is not _dtype:
+        result = OP__sub.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge or _other_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__sub.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__sub
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -368,6 +495,24 @@ def array_backward__sub(grad, _edges, _saved):
     return (_input_grad, _other_grad)
 
 
+def quick_backward__sub(grad, _node, _pending):
+    _input_edge, _other_edge = _node.edges
+    if _input_edge:
+        # ops/arithmetic/derivatives.yaml:5: 1
+        _sent = grad
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _other_edge:
+        # ops/arithmetic/derivatives.yaml:5: -1
+        _sent = -grad
+        if _other_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _other_edge.shape)
+        _earlier = _pending[_other_edge]
+        _pending[_other_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__sub(input, other, result, input_t, other_t):
     _total = None
     # ops/arithmetic/derivatives.yaml:5: 1
@@ -375,19 +520,22 @@ def tangent__sub(input, other, result, input_t, other_t):
         _total = input_t
     # ops/arithmetic/derivatives.yaml:5: -1
     if other_t is not None:
-        _total = _plus(_total, -other_t)
+        _term = -other_t
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent__sub(input, other, result, input_t, other_t):
+def array_dual__sub(input, input_t, other, other_t):
+    result = NUMPY.subtract(input, other)
     _total = None
     # ops/arithmetic/derivatives.yaml:5: 1
     if input_t is not None:
         _total = input_t
     # ops/arithmetic/derivatives.yaml:5: -1
     if other_t is not None:
-        _total = _plus(_total, -other_t)
-    return _total
+        _term = -other_t
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP__sub = Program({"input": "real", "other": "real"}, ("result",), "result = input - other")
@@ -402,10 +550,11 @@ DERIVATIVE__sub = Derivative(
     {"input": "ops/arithmetic/derivatives.yaml:5", "other": "ops/arithmetic/derivatives.yaml:5"},
     backward=backward__sub,
     on_arrays=array_backward__sub,
+    quick=quick_backward__sub,
     loop=BACKWARD_LOOP__sub,
     tangent=tangent__sub,
     tangent_origins=("ops/arithmetic/derivatives.yaml:5",),
-    array_tangent=array_tangent__sub,
+    array_dual=array_dual__sub,
 )
 OP__sub = Operator(
     "opgrad",
@@ -450,7 +599,7 @@ def op_sub(
         and (_dtype := input._data.dtype) in OP_sub.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_sub.promote(input, other)
+        _dtype, input, other = OP_sub.promote_pair(input, other)
     # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
@@ -459,9 +608,9 @@ def op_sub(
         or (input.is_floating_point() and (not isinstance(alpha, builtins.complex)))
     ):
         raise OP_sub.refusal("an alpha of {} does not fit {}".format(alpha, input.dtype))
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_sub.broadcast(input, other) if _shape else _other
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_sub.broadcast(_first, _second) if _first else _second
     if OP_sub.detour:
         return _dispatch(OP_sub, (input, other, alpha), _shape, None)
     try:
@@ -510,21 +659,22 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
         and (_dtype := input._data.dtype) in OP_mul.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_mul.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_mul.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_mul.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_mul.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_mul.detour:
         return _dispatch(OP_mul, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.multiply, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
+        elif _is_small:
+            result = _quiet().run(NUMPY.multiply, input._data, other._data)
         else:
             result = _quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_mul.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_mul.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -533,7 +683,55 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_mul
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_mul.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_mul
+        )
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+    return _out
+
+
+def operator_mul(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_mul.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_mul.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_mul.broadcast(_first, _second) if _first else _second
+    if input._gate.key or other._gate.key or OP_mul.detour:
+        return _dispatch(OP_mul, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
+        elif _is_small:
+            result = _quiet().run(NUMPY.multiply, input._data, other._data)
+        else:
+            result = _quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
+    except Exception as _error:
+        raise OP_mul.blame(_error) from _error.__cause__
+    if result.dtype is not _dtype:
+        result = OP_mul.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge or _other_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_mul.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_mul
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
@@ -583,6 +781,27 @@ def array_backward_mul(grad, _edges, _saved):
     return (_input_grad, _other_grad)
 
 
+def quick_backward_mul(grad, _node, _pending):
+    input, other = _node.saved
+    _input_edge, _other_edge = _node.edges
+    if not _node.shape:
+        grad, input, other = _as_scalars(grad, input, other)
+    if _input_edge:
+        # ops/arithmetic/derivatives.yaml:8: other
+        _sent = grad * other
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _other_edge:
+        # ops/arithmetic/derivatives.yaml:8: input
+        _sent = grad * input
+        if _other_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _other_edge.shape)
+        _earlier = _pending[_other_edge]
+        _pending[_other_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_mul(input, other, result, input_t, other_t):
     _total = None
     # ops/arithmetic/derivatives.yaml:8: other
@@ -590,19 +809,22 @@ def tangent_mul(input, other, result, input_t, other_t):
         _total = input_t * other
     # ops/arithmetic/derivatives.yaml:8: input
     if other_t is not None:
-        _total = _plus(_total, other_t * input)
+        _term = other_t * input
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_mul(input, other, result, input_t, other_t):
+def array_dual_mul(input, input_t, other, other_t):
+    result = NUMPY.multiply(input, other)
     _total = None
     # ops/arithmetic/derivatives.yaml:8: other
     if input_t is not None:
         _total = input_t * other
     # ops/arithmetic/derivatives.yaml:8: input
     if other_t is not None:
-        _total = _plus(_total, other_t * input)
-    return _total
+        _term = other_t * input
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_mul = Program({"input": "real", "other": "real"}, ("result",), "result = input * other")
@@ -620,10 +842,11 @@ DERIVATIVE_mul = Derivative(
     holds_values=True,
     backward=backward_mul,
     on_arrays=array_backward_mul,
+    quick=quick_backward_mul,
     loop=BACKWARD_LOOP_mul,
     tangent=tangent_mul,
     tangent_origins=("ops/arithmetic/derivatives.yaml:8",),
-    array_tangent=array_tangent_mul,
+    array_dual=array_dual_mul,
 )
 OP_mul = Operator(
     "opgrad",
@@ -659,23 +882,24 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
         and (_dtype := input._data.dtype) in OP_true_divide.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_true_divide.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_true_divide.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_true_divide.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_true_divide.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_true_divide.detour:
         return _dispatch(OP_true_divide, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.divide, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(_operator.truediv, input._data[()], other._data[()]))
+        elif _is_small:
+            result = _quiet().run(NUMPY.divide, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_true_divide.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_true_divide.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -684,7 +908,57 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_true_divide
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_true_divide.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_true_divide
+        )
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (input._data if _other_edge else None, other._data)
+    return _out
+
+
+def operator_true_divide(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_true_divide.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_true_divide.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_true_divide.broadcast(_first, _second) if _first else _second
+    if input._gate.key or other._gate.key or OP_true_divide.detour:
+        return _dispatch(OP_true_divide, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(_operator.truediv, input._data[()], other._data[()]))
+        elif _is_small:
+            result = _quiet().run(NUMPY.divide, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data
+            )
+    except Exception as _error:
+        raise OP_true_divide.blame(_error) from _error.__cause__
+    if result.dtype is not _dtype:
+        result = OP_true_divide.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge or _other_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_true_divide.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_true_divide
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data)
@@ -737,6 +1011,27 @@ def array_backward_true_divide(grad, _edges, _saved):
     return (_input_grad, _other_grad)
 
 
+def quick_backward_true_divide(grad, _node, _pending):
+    input, other = _node.saved
+    _input_edge, _other_edge = _node.edges
+    if not _node.shape:
+        grad, input, other = _as_scalars(grad, input, other)
+    if _input_edge:
+        # ops/arithmetic/derivatives.yaml:12: 1 / other
+        _sent = grad / other
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _other_edge:
+        # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
+        _sent = -(grad * (input / other / other))
+        if _other_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _other_edge.shape)
+        _earlier = _pending[_other_edge]
+        _pending[_other_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_true_divide(input, other, result, input_t, other_t):
     _total = None
     # ops/arithmetic/derivatives.yaml:12: 1 / other
@@ -744,19 +1039,22 @@ def tangent_true_divide(input, other, result, input_t, other_t):
         _total = input_t / other
     # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
     if other_t is not None:
-        _total = _plus(_total, -(other_t * (input / other / other)))
+        _term = -(other_t * (input / other / other))
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_true_divide(input, other, result, input_t, other_t):
+def array_dual_true_divide(input, input_t, other, other_t):
+    result = NUMPY.divide(input, other)
     _total = None
     # ops/arithmetic/derivatives.yaml:12: 1 / other
     if input_t is not None:
         _total = input_t / other
     # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
     if other_t is not None:
-        _total = _plus(_total, -(other_t * (input / other / other)))
-    return _total
+        _term = -(other_t * (input / other / other))
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_true_divide = Program(
@@ -778,10 +1076,11 @@ DERIVATIVE_true_divide = Derivative(
     holds_values=True,
     backward=backward_true_divide,
     on_arrays=array_backward_true_divide,
+    quick=quick_backward_true_divide,
     loop=BACKWARD_LOOP_true_divide,
     tangent=tangent_true_divide,
     tangent_origins=("ops/arithmetic/derivatives.yaml:12",),
-    array_tangent=array_tangent_true_divide,
+    array_dual=array_dual_true_divide,
 )
 OP_true_divide = Operator(
     "opgrad",
@@ -820,15 +1119,16 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_neg.detour:
         return _dispatch(OP_neg, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.negative, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.negative, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.negative, input._data)
         else:
             result = _quiet().run(OP_neg.run_large, kernel_neg, _shape, input._data)
     except Exception as _error:
         raise OP_neg.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_neg.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -836,7 +1136,12 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_neg
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_neg.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_neg
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -873,14 +1178,23 @@ def array_backward_neg(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_neg(grad, _node, _pending):
+    _input_edge, = _node.edges
+    # ops/arithmetic/derivatives.yaml:16: -1
+    _sent = -grad
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_neg(input, result, input_t):
     # ops/arithmetic/derivatives.yaml:16: -1
     return -input_t
 
 
-def array_tangent_neg(input, result, input_t):
+def array_dual_neg(input, input_t):
+    result = NUMPY.negative(input)
     # ops/arithmetic/derivatives.yaml:16: -1
-    return -input_t
+    return result, -input_t
 
 
 LOOP_neg = Program({"input": "real"}, ("result",), "result = -input")
@@ -890,10 +1204,11 @@ DERIVATIVE_neg = Derivative(
     {"input": "ops/arithmetic/derivatives.yaml:16"},
     backward=backward_neg,
     on_arrays=array_backward_neg,
+    quick=quick_backward_neg,
     loop=BACKWARD_LOOP_neg,
     tangent=tangent_neg,
     tangent_origins=("ops/arithmetic/derivatives.yaml:16",),
-    array_tangent=array_tangent_neg,
+    array_dual=array_dual_neg,
 )
 OP_neg = Operator(
     "opgrad",
@@ -930,10 +1245,29 @@ def op_pow(input: Tensor | complex, exponent: Tensor | complex, *, out: Any = No
         and (_dtype := input._data.dtype) in OP_pow.dtypes
         and isinstance(exponent, Tensor) and exponent._data.dtype is _dtype
     ):
-        _dtype, input, exponent = OP_pow.promote(input, exponent)
-    _shape = input._data.shape
-    if (_other := exponent._data.shape) != _shape and _other:
-        _shape = OP_pow.broadcast(input, exponent) if _shape else _other
+        _dtype, input, exponent = OP_pow.promote_pair(input, exponent)
+    _shape = _first = input._data.shape
+    if (_second := exponent._data.shape) != _first and _second:
+        _shape = OP_pow.broadcast(_first, _second) if _first else _second
+    if OP_pow.detour:
+        return _dispatch(OP_pow, (input, exponent), _shape, None)
+    try:
+        return composite_pow(input, exponent)
+    except Exception as _error:
+        raise OP_pow.blame(_error) from _error.__cause__
+
+
+def operator_pow(input, exponent):
+    if not (
+        (_dtype := input._data.dtype) in OP_pow.dtypes
+        and isinstance(exponent, Tensor) and exponent._data.dtype is _dtype
+    ):
+        if not isinstance(exponent, OPERANDS):
+            return NotImplemented
+        _dtype, input, exponent = OP_pow.promote_pair(input, exponent)
+    _shape = _first = input._data.shape
+    if (_second := exponent._data.shape) != _first and _second:
+        _shape = OP_pow.broadcast(_first, _second) if _first else _second
     if OP_pow.detour:
         return _dispatch(OP_pow, (input, exponent), _shape, None)
     try:
@@ -980,14 +1314,14 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__pow.dtypes
         and isinstance(exponent, Tensor) and exponent._data.dtype is _dtype
     ):
-        _dtype, input, exponent = OP__pow.promote(input, exponent)
-    _shape = input._data.shape
-    if (_other := exponent._data.shape) != _shape and _other:
-        _shape = OP__pow.broadcast(input, exponent) if _shape else _other
+        _dtype, input, exponent = OP__pow.promote_pair(input, exponent)
+    _shape = _first = input._data.shape
+    if (_second := exponent._data.shape) != _first and _second:
+        _shape = OP__pow.broadcast(_first, _second) if _first else _second
     if input._gate.key or exponent._gate.key or OP__pow.detour:
         return _dispatch(OP__pow, (input, exponent), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
             result = _quiet().run(kernel__pow, np, input._data, exponent._data)
         else:
             result = _quiet().run(
@@ -1007,7 +1341,8 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     _exponent_edge = exponent._node
     if (_input_edge or _exponent_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__pow
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__pow
         _node.edges = (_input_edge, _exponent_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, exponent._data, _out._data if _exponent_edge else None)
@@ -1100,8 +1435,7 @@ def tangent__pow(input, exponent, result, input_t, exponent_t):
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
     #   1, input))
     if exponent_t is not None:
-        _total = _plus(
-            _total,
+        _term = (
             exponent_t
             * (
                 result
@@ -1112,10 +1446,12 @@ def tangent__pow(input, exponent, result, input_t, exponent_t):
                 )
             )
         )
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent__pow(input, exponent, result, input_t, exponent_t):
+def array_dual__pow(input, input_t, exponent, exponent_t):
+    result = kernel__pow(np, input, exponent)
     _total = None
     # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0),
     #   0, exponent - 1)
@@ -1132,11 +1468,11 @@ def array_tangent__pow(input, exponent, result, input_t, exponent_t):
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
     #   1, input))
     if exponent_t is not None:
-        _total = _plus(
-            _total,
+        _term = (
             exponent_t * (result * np.log(np.where((input == 0) & (exponent.real >= 0), 1, input)))
         )
-    return _total
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP__pow = Program(
@@ -1165,7 +1501,7 @@ DERIVATIVE__pow = Derivative(
     loop=BACKWARD_LOOP__pow,
     tangent=tangent__pow,
     tangent_origins=("ops/arithmetic/derivatives.yaml:22",),
-    array_tangent=array_tangent__pow,
+    array_dual=array_dual__pow,
 )
 OP__pow = Operator(
     "opgrad",
@@ -1227,7 +1563,8 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__pow_by_number
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__pow_by_number
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, exponent)
@@ -1236,7 +1573,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
 
 def kernel__pow_by_number(xp, input, exponent):
     # ops/arithmetic/ops.yaml:114: kernel
-    return input ** exponent
+    return input * input if exponent == 2 and input.dtype.kind == 'f' else input ** exponent
 
 
 def sparse__pow_by_number(input, exponent):
@@ -1278,7 +1615,7 @@ def array_backward__pow_by_number(grad, _edges, _saved):
         if exponent == 2
         else np.zeros_like(grad, None)
         if exponent == 0
-        else grad * (exponent * input ** (exponent - 1)).conjugate()
+        else grad * (exponent * kernel__pow_by_number(np, input, exponent - 1)).conjugate()
     )
     return (_input_grad,)
 
@@ -1295,27 +1632,29 @@ def tangent__pow_by_number(input, exponent, result, input_t):
     )
 
 
-def array_tangent__pow_by_number(input, exponent, result, input_t):
+def array_dual__pow_by_number(input, input_t, exponent, _exponent_t):
+    result = kernel__pow_by_number(np, input, exponent)
     # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0
     #   else exponent * _pow_by_number(input, exponent - 1)
     return (
+        result,
         input_t * (input + input)
         if exponent == 2
         else np.zeros_like(input_t, None)
         if exponent == 0
-        else input_t * (exponent * input ** (exponent - 1))
+        else input_t * (exponent * kernel__pow_by_number(np, input, exponent - 1))
     )
 
 
 LOOP__pow_by_number = Program(
     {"input": "real", "exponent": "number"},
     ("result",),
-    "result = input ** exponent",
+    "result = input * input if (True if exponent == 2 else exponent == 2) else input ** exponent",
 )
 BACKWARD_LOOP__pow_by_number = Program(
     {"grad": "real", "input": "real", "exponent": "number"},
     ("_input_grad",),
-    "_input_grad = grad * (input + input) if exponent == 2 else 0 if exponent == 0 else grad * (exponent * input ** (exponent - 1))",
+    "_input_grad = grad * (input + input) if exponent == 2 else 0 if exponent == 0 else grad * (exponent * (input * input if (True if exponent - 1 == 2 else exponent - 1 == 2) else input ** (exponent - 1)))",
 )
 DERIVATIVE__pow_by_number = Derivative(
     "ops/arithmetic/derivatives.yaml:25",
@@ -1328,7 +1667,7 @@ DERIVATIVE__pow_by_number = Derivative(
     loop=BACKWARD_LOOP__pow_by_number,
     tangent=tangent__pow_by_number,
     tangent_origins=("ops/arithmetic/derivatives.yaml:27",),
-    array_tangent=array_tangent__pow_by_number,
+    array_dual=array_dual__pow_by_number,
 )
 OP__pow_by_number = Operator(
     "opgrad",
@@ -1371,14 +1710,14 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_abs.detour:
         return _dispatch(OP_abs, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.absolute, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.absolute, input._data))
+        elif input._data.size < LIMITS.large:
+            result = _quiet().run(NUMPY.absolute, input._data)
         else:
             result = _quiet().run(OP_abs.run_large, kernel_abs, _shape, input._data)
     except Exception as _error:
         raise OP_abs.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_abs.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -1386,7 +1725,8 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_abs
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_abs
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -1509,7 +1849,8 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_sgn
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_sgn
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data, input.dtype)
@@ -1627,14 +1968,14 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP__conjugate.detour:
         return _dispatch(OP__conjugate, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.conjugate, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.conjugate, input._data))
+        elif input._data.size < LIMITS.large:
+            result = _quiet().run(NUMPY.conjugate, input._data)
         else:
             result = _quiet().run(OP__conjugate.run_large, kernel__conjugate, _shape, input._data)
     except Exception as _error:
         raise OP__conjugate.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__conjugate.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -1642,7 +1983,8 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__conjugate
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__conjugate
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -1798,23 +2140,23 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         and (_dtype := input._data.dtype) in OP_maximum.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_maximum.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_maximum.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_maximum.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_maximum.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_maximum.detour:
         return _dispatch(OP_maximum, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.maximum, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.maximum, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.maximum, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_maximum.run_large, kernel_maximum, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_maximum.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_maximum.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -1823,7 +2165,8 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_maximum
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_maximum
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -1929,23 +2272,23 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         and (_dtype := input._data.dtype) in OP_minimum.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_minimum.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_minimum.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_minimum.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_minimum.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_minimum.detour:
         return _dispatch(OP_minimum, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.minimum, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.minimum, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.minimum, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_minimum.run_large, kernel_minimum, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_minimum.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_minimum.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -1954,7 +2297,8 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_minimum
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_minimum
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -2071,7 +2415,11 @@ def op_clamp(
     # ops/arithmetic/ops.yaml:184: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
-    _shape = OP_clamp.broadcast(input, min, max)
+    _shape = OP_clamp.broadcast(
+        input._data.shape,
+        None if min is None else min._data.shape,
+        None if max is None else max._data.shape
+    )
     if (
         input._gate.key
         or (min is not None and min._gate.key)
@@ -2079,8 +2427,9 @@ def op_clamp(
         or OP_clamp.detour
     ):
         return _dispatch(OP_clamp, (input, min, max), _shape, _dtype)
+    _is_small = math.prod(_shape) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if _is_small:
             result = _quiet().run(
                 kernel_clamp,
                 np,
@@ -2114,7 +2463,12 @@ def op_clamp(
     _max_edge = None if max is None else max._node
     if (_input_edge or _min_edge or _max_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_clamp
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_clamp.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_clamp
+        )
         _node.edges = (_input_edge, _min_edge, _max_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
@@ -2245,6 +2599,51 @@ def array_backward_clamp(grad, _edges, _saved):
     return (_input_grad, _min_grad, _max_grad)
 
 
+def quick_backward_clamp(grad, _node, _pending):
+    input, min, max, _max_shape, _min_shape = _node.saved
+    _input_edge, _min_edge, _max_edge = _node.edges
+    if not _node.shape:
+        grad, input, min, max = _as_scalars(grad, input, min, max)
+    if _input_edge:
+        # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if
+        #   max is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+        _sent = np.where(
+            input <= max
+            if _min_shape is None
+            else input >= min
+            if _max_shape is None
+            else (input >= min) & (input <= max) | (input == max),
+            grad,
+            0
+        )
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _min_edge:
+        # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min)
+        #   & (min < max), 1, 0)
+        _sent = np.where(
+            input < min if _max_shape is None else (input < min) & (min < max), grad, 0
+        )
+        if _min_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _min_edge.shape)
+        _earlier = _pending[_min_edge]
+        _pending[_min_edge] = _sent if _earlier is None else _earlier + _sent
+    if _max_edge:
+        # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max)
+        #   | ((input < max) & (min >= max)), 1, 0)
+        _sent = np.where(
+            input > max if _min_shape is None else (input > max) | (input < max) & (min >= max),
+            grad,
+            0
+        )
+        if _max_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _max_edge.shape)
+        _earlier = _pending[_max_edge]
+        _pending[_max_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     _total = None
     # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
@@ -2262,27 +2661,22 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
     #   (min < max), 1, 0)
     if min_t is not None:
-        _total = _plus(
-            _total,
-            topic_logic.op_where(
-                input < min if max is None else (input < min) & (min < max), min_t, 0
-            )
+        _term = topic_logic.op_where(
+            input < min if max is None else (input < min) & (min < max), min_t, 0
         )
+        _total = _term if _total is None else _total + _term
     # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
     #   ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
-        _total = _plus(
-            _total,
-            topic_logic.op_where(
-                input > max if min is None else (input > max) | (input < max) & (min >= max),
-                max_t,
-                0
-            )
+        _term = topic_logic.op_where(
+            input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0
         )
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_clamp(input, min, max, result, input_t, min_t, max_t):
+def array_dual_clamp(input, input_t, min, min_t, max, max_t):
+    result = kernel_clamp(np, input, min, max)
     _total = None
     # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
     #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
@@ -2299,21 +2693,16 @@ def array_tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
     #   (min < max), 1, 0)
     if min_t is not None:
-        _total = _plus(
-            _total, np.where(input < min if max is None else (input < min) & (min < max), min_t, 0)
-        )
+        _term = np.where(input < min if max is None else (input < min) & (min < max), min_t, 0)
+        _total = _term if _total is None else _total + _term
     # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
     #   ((input < max) & (min >= max)), 1, 0)
     if max_t is not None:
-        _total = _plus(
-            _total,
-            np.where(
-                input > max if min is None else (input > max) | (input < max) & (min >= max),
-                max_t,
-                0
-            )
+        _term = np.where(
+            input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0
         )
-    return _total
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_clamp = Program(
@@ -2352,10 +2741,11 @@ DERIVATIVE_clamp = Derivative(
     holds_values=True,
     backward=backward_clamp,
     on_arrays=array_backward_clamp,
+    quick=quick_backward_clamp,
     loop=BACKWARD_LOOP_clamp,
     tangent=tangent_clamp,
     tangent_origins=("ops/arithmetic/derivatives.yaml:73",),
-    array_tangent=array_tangent_clamp,
+    array_dual=array_dual_clamp,
 )
 OP_clamp = Operator(
     "opgrad",

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -28,7 +30,6 @@ from opgrad_runtime.support import (
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -72,7 +73,9 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
     ):
         _dtype, scores, bias = OP__attention_weights.promote(scores, bias)
     try:
-        _shape = shape__attention_weights(scores, bias, scale)
+        _shape = shape__attention_weights(
+            scores._data.shape, None if bias is None else bias._data.shape
+        )
     except Exception as _error:
         raise OP__attention_weights.blame(_error) from _error.__cause__
     if scores._gate.key or (bias is not None and bias._gate.key) or OP__attention_weights.detour:
@@ -101,7 +104,8 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
     _bias_edge = None if bias is None else bias._node
     if (_scores_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__attention_weights
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__attention_weights
         _node.edges = (_scores_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (scale, _out._data)
@@ -113,11 +117,10 @@ def kernel__attention_weights(xp, scores, bias, scale):
     return softmaxes.attention_weights(xp, scores, bias, scale)
 
 
-def shape__attention_weights(scores, bias, scale):
+@_cached
+def shape__attention_weights(scores, bias):
     # ops/attention/ops.yaml:19: (..., s), (..., s) -> (..., s)
-    _leading, _lengths = OP__attention_weights.pattern.match(
-        scores._data.shape, None if bias is None else bias._data.shape
-    )
+    _leading, _lengths = OP__attention_weights.pattern.match(scores, bias)
     return (*_leading, _lengths["s"])
 
 

@@ -150,7 +150,7 @@ def shape__truncated_averages(input, window, include_padding, divisor):
 
 def batch__truncated_averages(_level, _op, _args, _shape):
     (input, window, include_padding, divisor) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/average_pooling/ops.yaml:41: batch
     return op__truncated_averages(input, window, include_padding, divisor)
 
@@ -190,10 +190,22 @@ def op_nn_functional_avg_pool1d(
     """The mean of each window of ([N,] C, L). The stride defaults to the window's size, and padding counts as zeros if `count_include_pad`."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_avg_pool1d.convert("input", input)
-    kernel_size = OP_nn_functional_avg_pool1d.convert("kernel_size", kernel_size)
+    kernel_size = (
+        (kernel_size,)
+        if _type(kernel_size) is int
+        else OP_nn_functional_avg_pool1d.convert("kernel_size", kernel_size)
+    )
     if stride is not None:
-        stride = OP_nn_functional_avg_pool1d.convert("stride", stride)
-    padding = OP_nn_functional_avg_pool1d.convert("padding", padding)
+        stride = (
+            (stride,)
+            if _type(stride) is int
+            else OP_nn_functional_avg_pool1d.convert("stride", stride)
+        )
+    padding = (
+        (padding,)
+        if _type(padding) is int
+        else OP_nn_functional_avg_pool1d.convert("padding", padding)
+    )
     if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_avg_pool1d.convert("ceil_mode", ceil_mode)
     if _type(count_include_pad) is not bool:
@@ -502,9 +514,17 @@ def op_nn_functional_lp_pool1d(
         input = OP_nn_functional_lp_pool1d.convert("input", input)
     if _type(norm_type) is not float:
         norm_type = OP_nn_functional_lp_pool1d.convert("norm_type", norm_type)
-    kernel_size = OP_nn_functional_lp_pool1d.convert("kernel_size", kernel_size)
+    kernel_size = (
+        (kernel_size,)
+        if _type(kernel_size) is int
+        else OP_nn_functional_lp_pool1d.convert("kernel_size", kernel_size)
+    )
     if stride is not None:
-        stride = OP_nn_functional_lp_pool1d.convert("stride", stride)
+        stride = (
+            (stride,)
+            if _type(stride) is int
+            else OP_nn_functional_lp_pool1d.convert("stride", stride)
+        )
     if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_lp_pool1d.convert("ceil_mode", ceil_mode)
     if OP_nn_functional_lp_pool1d.detour:

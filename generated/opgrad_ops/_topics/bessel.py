@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -26,7 +27,6 @@ from opgrad_runtime.support import (
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -69,7 +69,7 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
     if input._gate.key or OP__bessel.detour:
         return _dispatch(OP__bessel, (input, kind, order), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel__bessel, np, input._data, kind, order)
         else:
             result = _quiet().run(large_kernel__bessel, np, input._data, kind, order)
@@ -86,7 +86,8 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__bessel
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__bessel
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, kind, order)
@@ -681,7 +682,7 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_special_airy_ai.detour:
         return _dispatch(OP_special_airy_ai, (input,), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel_special_airy_ai, np, input._data)
         else:
             result = _quiet().run(large_kernel_special_airy_ai, np, input._data)
@@ -698,7 +699,8 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_special_airy_ai
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_special_airy_ai
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -738,9 +740,10 @@ def tangent_special_airy_ai(input, result, input_t):
     return input_t * op__airy_slope(input)
 
 
-def array_tangent_special_airy_ai(input, result, input_t):
+def array_dual_special_airy_ai(input, input_t):
+    result = kernel_special_airy_ai(np, input)
     # ops/bessel/derivatives.yaml:20: _airy_slope(input)
-    return input_t * kernel__airy_slope(np, input)
+    return result, input_t * kernel__airy_slope(np, input)
 
 
 DERIVATIVE_special_airy_ai = Derivative(
@@ -753,7 +756,7 @@ DERIVATIVE_special_airy_ai = Derivative(
     on_arrays=array_backward_special_airy_ai,
     tangent=tangent_special_airy_ai,
     tangent_origins=("ops/bessel/derivatives.yaml:20",),
-    array_tangent=array_tangent_special_airy_ai,
+    array_dual=array_dual_special_airy_ai,
 )
 OP_special_airy_ai = Operator(
     "opgrad",
@@ -786,7 +789,7 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP__airy_slope.detour:
         return _dispatch(OP__airy_slope, (input,), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel__airy_slope, np, input._data)
         else:
             result = _quiet().run(large_kernel__airy_slope, np, input._data)
@@ -803,7 +806,8 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__airy_slope
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__airy_slope
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -843,9 +847,10 @@ def tangent__airy_slope(input, result, input_t):
     return input_t * (input * op_special_airy_ai(input))
 
 
-def array_tangent__airy_slope(input, result, input_t):
+def array_dual__airy_slope(input, input_t):
+    result = kernel__airy_slope(np, input)
     # ops/bessel/derivatives.yaml:24: input * special.airy_ai(input)
-    return input_t * (input * kernel_special_airy_ai(np, input))
+    return result, input_t * (input * kernel_special_airy_ai(np, input))
 
 
 DERIVATIVE__airy_slope = Derivative(
@@ -858,7 +863,7 @@ DERIVATIVE__airy_slope = Derivative(
     on_arrays=array_backward__airy_slope,
     tangent=tangent__airy_slope,
     tangent_origins=("ops/bessel/derivatives.yaml:24",),
-    array_tangent=array_tangent__airy_slope,
+    array_dual=array_dual__airy_slope,
 )
 OP__airy_slope = Operator(
     "opgrad",

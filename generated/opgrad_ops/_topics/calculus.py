@@ -291,7 +291,7 @@ def op_gradient(
     if not isinstance(input, Tensor):
         input = OP_gradient.convert("input", input)
     if dim is not None:
-        dim = OP_gradient.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_gradient.convert("dim", dim)
     if _type(edge_order) is not int:
         edge_order = OP_gradient.convert("edge_order", edge_order)
     if dim is not None:

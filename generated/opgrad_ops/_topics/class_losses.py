@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 
 import numpy as np
 
@@ -18,13 +18,13 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -173,7 +173,8 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__pick_class
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__pick_class
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (target._data, ignore_index, input._data.shape)
@@ -192,8 +193,8 @@ def shape__pick_class(input, target, ignore_index):
 
 def batch__pick_class(_level, _op, _args, _shape):
     (input, target, ignore_index) = _args
-    input = _level.stacked(input)
-    target = _level.stacked(target)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    target = target._inner if target._gate.level is _level else _level.stacked(target)
     # ops/class_losses/ops.yaml:64: batch
     return topic_views.op_reshape(
         op__pick_class(helper_samples_joined(input), helper_samples_joined(target), ignore_index),
@@ -297,7 +298,8 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__place_class
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__place_class
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (target._data, ignore_index)
@@ -316,8 +318,8 @@ def shape__place_class(input, target, classes, ignore_index):
 
 def batch__place_class(_level, _op, _args, _shape):
     (input, target, classes, ignore_index) = _args
-    input = _level.stacked(input)
-    target = _level.stacked(target)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    target = target._inner if target._gate.level is _level else _level.stacked(target)
     # ops/class_losses/ops.yaml:73: batch
     placed = op__place_class(
         helper_samples_joined(input), helper_samples_joined(target), classes, ignore_index
@@ -423,7 +425,8 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__cross_entropy
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__cross_entropy
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data, ignore_index, average)
@@ -442,8 +445,8 @@ def shape__cross_entropy(input, target, ignore_index, average):
 
 def batch__cross_entropy(_level, _op, _args, _shape):
     (input, target, ignore_index, average) = _args
-    input = _level.stacked(input)
-    target = _level.stacked(target)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    target = target._inner if target._gate.level is _level else _level.stacked(target)
     # ops/class_losses/ops.yaml:82: batch
     losses = op__cross_entropy(
         helper_samples_joined(input), helper_samples_joined(target), ignore_index, False

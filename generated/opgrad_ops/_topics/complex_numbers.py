@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from opgrad_runtime.support import (
     Program,
     Tensor,
     batching as _batching,
+    clock as _clock,
     complex_of as _complex_of,
     dispatch as _dispatch,
     named as _named,
@@ -32,7 +33,6 @@ from opgrad_runtime.support import (
     real_of as _real_of,
     refusing_numbers as _refusing_numbers,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -56,10 +56,10 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
         and (_dtype := real._data.dtype) in OP_complex.dtypes
         and isinstance(imag, Tensor) and imag._data.dtype is _dtype
     ):
-        _dtype, real, imag = OP_complex.promote(real, imag)
-    _shape = real._data.shape
-    if (_other := imag._data.shape) != _shape and _other:
-        _shape = OP_complex.broadcast(real, imag) if _shape else _other
+        _dtype, real, imag = OP_complex.promote_pair(real, imag)
+    _shape = _first = real._data.shape
+    if (_second := imag._data.shape) != _first and _second:
+        _shape = OP_complex.broadcast(_first, _second) if _first else _second
     _dtype = _complex_of(_dtype)
     if real._gate.key or imag._gate.key or OP_complex.detour:
         return _dispatch(OP_complex, (real, imag), _shape, _dtype)
@@ -79,7 +79,8 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
     _imag_edge = imag._node
     if (_real_edge or _imag_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_complex
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_complex
         _node.edges = (_real_edge, _imag_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -168,10 +169,10 @@ def op_polar(abs: Tensor | complex, angle: Tensor | complex, *, out: Any = None)
         and (_dtype := abs._data.dtype) in OP_polar.dtypes
         and isinstance(angle, Tensor) and angle._data.dtype is _dtype
     ):
-        _dtype, abs, angle = OP_polar.promote(abs, angle)
-    _shape = abs._data.shape
-    if (_other := angle._data.shape) != _shape and _other:
-        _shape = OP_polar.broadcast(abs, angle) if _shape else _other
+        _dtype, abs, angle = OP_polar.promote_pair(abs, angle)
+    _shape = _first = abs._data.shape
+    if (_second := angle._data.shape) != _first and _second:
+        _shape = OP_polar.broadcast(_first, _second) if _first else _second
     if OP_polar.detour:
         return _dispatch(OP_polar, (abs, angle), _shape, None)
     try:
@@ -236,7 +237,8 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_angle
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_angle
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, input.dtype)

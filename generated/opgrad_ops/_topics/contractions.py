@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,14 +20,13 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -339,7 +338,8 @@ def op__cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__cross
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__cross
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
@@ -384,7 +384,8 @@ def tangent__cross(input, other, dim, result, input_t, other_t):
     if input_t is not None:
         _total = op__cross(input_t, other, dim)
     if other_t is not None:
-        _total = _plus(_total, op__cross(input, other_t, dim))
+        _term = op__cross(input, other_t, dim)
+        _total = _term if _total is None else _total + _term
     return _total
 
 

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import builtins
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,14 +19,13 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -188,7 +187,8 @@ def op__convolve(
     _bias_edge = None if bias is None else bias._node
     if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__convolve
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__convolve
         _node.edges = (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
@@ -213,11 +213,11 @@ def shape__convolve(input, weight, bias, window, groups):
 def batch__convolve(_level, _op, _args, _shape):
     (input, weight, bias, window, groups) = _args
     batch_size = _level.size
-    input_batched = _level.owns(input)
-    [input] = _level.below([input])
-    weight_batched = _level.owns(weight)
-    [weight] = _level.below([weight])
-    bias = _level.stacked(bias)
+    input_batched = input._gate.level is _level
+    input = input._inner if input_batched else input
+    weight_batched = weight._gate.level is _level
+    weight = weight._inner if weight_batched else weight
+    bias = bias._inner if bias is not None and bias._gate.level is _level else _level.stacked(bias)
     # ops/convolution/ops.yaml:51: batch
     if not batch_size:
         return NotImplemented
@@ -391,7 +391,8 @@ def op__deconvolve(
     _bias_edge = None if bias is None else bias._node
     if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__deconvolve
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__deconvolve
         _node.edges = (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
@@ -416,11 +417,11 @@ def shape__deconvolve(input, weight, bias, window, groups):
 def batch__deconvolve(_level, _op, _args, _shape):
     (input, weight, bias, window, groups) = _args
     batch_size = _level.size
-    input_batched = _level.owns(input)
-    [input] = _level.below([input])
-    weight_batched = _level.owns(weight)
-    [weight] = _level.below([weight])
-    bias = _level.stacked(bias)
+    input_batched = input._gate.level is _level
+    input = input._inner if input_batched else input
+    weight_batched = weight._gate.level is _level
+    weight = weight._inner if weight_batched else weight
+    bias = bias._inner if bias is not None and bias._gate.level is _level else _level.stacked(bias)
     # ops/convolution/ops.yaml:68: batch
     if not batch_size:
         return NotImplemented
@@ -571,7 +572,8 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
     _output_edge = output._node
     if (_input_edge or _output_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__correlate
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__correlate
         _node.edges = (_input_edge, _output_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
@@ -596,8 +598,8 @@ def shape__correlate(input, output, window, groups):
 def batch__correlate(_level, _op, _args, _shape):
     (input, output, window, groups) = _args
     batch_size = _level.size
-    input = _level.stacked(input)
-    output = _level.stacked(output)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    output = output._inner if output._gate.level is _level else _level.stacked(output)
     # ops/convolution/ops.yaml:85: batch
     if not batch_size:
         return NotImplemented
@@ -654,7 +656,8 @@ def tangent__correlate(input, output, window, groups, result, input_t, output_t)
     if input_t is not None:
         _total = op__correlate(input_t, output, window, groups)
     if output_t is not None:
-        _total = _plus(_total, op__correlate(input, output_t, window, groups))
+        _term = op__correlate(input, output_t, window, groups)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -712,8 +715,14 @@ def op_nn_functional_conv1d(
         weight = OP_nn_functional_conv1d.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_conv1d.convert("bias", bias)
-    stride = OP_nn_functional_conv1d.convert("stride", stride)
-    dilation = OP_nn_functional_conv1d.convert("dilation", dilation)
+    stride = (
+        (stride,) if _type(stride) is int else OP_nn_functional_conv1d.convert("stride", stride)
+    )
+    dilation = (
+        (dilation,)
+        if _type(dilation) is int
+        else OP_nn_functional_conv1d.convert("dilation", dilation)
+    )
     if _type(groups) is not int:
         groups = OP_nn_functional_conv1d.convert("groups", groups)
     if OP_nn_functional_conv1d.detour:
@@ -884,12 +893,28 @@ def op_nn_functional_conv_transpose1d(
         weight = OP_nn_functional_conv_transpose1d.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_conv_transpose1d.convert("bias", bias)
-    stride = OP_nn_functional_conv_transpose1d.convert("stride", stride)
-    padding = OP_nn_functional_conv_transpose1d.convert("padding", padding)
-    output_padding = OP_nn_functional_conv_transpose1d.convert("output_padding", output_padding)
+    stride = (
+        (stride,)
+        if _type(stride) is int
+        else OP_nn_functional_conv_transpose1d.convert("stride", stride)
+    )
+    padding = (
+        (padding,)
+        if _type(padding) is int
+        else OP_nn_functional_conv_transpose1d.convert("padding", padding)
+    )
+    output_padding = (
+        (output_padding,)
+        if _type(output_padding) is int
+        else OP_nn_functional_conv_transpose1d.convert("output_padding", output_padding)
+    )
     if _type(groups) is not int:
         groups = OP_nn_functional_conv_transpose1d.convert("groups", groups)
-    dilation = OP_nn_functional_conv_transpose1d.convert("dilation", dilation)
+    dilation = (
+        (dilation,)
+        if _type(dilation) is int
+        else OP_nn_functional_conv_transpose1d.convert("dilation", dilation)
+    )
     if OP_nn_functional_conv_transpose1d.detour:
         return _dispatch(
             OP_nn_functional_conv_transpose1d,
@@ -1107,7 +1132,8 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__patches
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__patches
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (window,)
@@ -1127,7 +1153,7 @@ def shape__patches(input, window):
 
 def batch__patches(_level, _op, _args, _shape):
     (input, window) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/convolution/ops.yaml:194: batch
     return op__patches(input, window)
 
@@ -1215,7 +1241,8 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__overlap_add
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__overlap_add
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (window,)
@@ -1234,7 +1261,7 @@ def shape__overlap_add(input, window):
 
 def batch__overlap_add(_level, _op, _args, _shape):
     (input, window) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/convolution/ops.yaml:201: batch
     return op__overlap_add(input, window)
 

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     Device,
+    FLOAT32,
+    FLOAT64,
     Kernel,
     LIMITS,
     LazyModule,
@@ -23,6 +25,7 @@ from opgrad_runtime.support import (
     Program,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -30,7 +33,6 @@ from opgrad_runtime.support import (
     overloaded as _overloaded,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
 )
@@ -58,8 +60,9 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_clone.detour:
         return _dispatch(OP_clone, (input, memory_format), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large_operands
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_clone, np, input._data, memory_format)
         else:
             result = _quiet().run(large_kernel_clone, np, input._data, memory_format)
@@ -76,7 +79,12 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_clone
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_clone.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_clone
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -112,14 +120,23 @@ def array_backward_clone(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_clone(grad, _node, _pending):
+    _input_edge, = _node.edges
+    # derivatives.yaml:2: 1
+    _sent = grad
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_clone(input, memory_format, result, input_t):
     # derivatives.yaml:2: 1
     return input_t
 
 
-def array_tangent_clone(input, memory_format, result, input_t):
+def array_dual_clone(input, input_t, memory_format, _memory_format_t):
+    result = kernel_clone(np, input, memory_format)
     # derivatives.yaml:2: 1
-    return input_t
+    return result, input_t
 
 
 LOOP_clone = Program({"input": "real", "memory_format": "number"}, ("result",), "result = input")
@@ -128,9 +145,10 @@ DERIVATIVE_clone = Derivative(
     {"input": "derivatives.yaml:2"},
     backward=backward_clone,
     on_arrays=array_backward_clone,
+    quick=quick_backward_clone,
     tangent=tangent_clone,
     tangent_origins=("derivatives.yaml:2",),
-    array_tangent=array_tangent_clone,
+    array_dual=array_dual_clone,
 )
 OP_clone = Operator(
     "opgrad",
@@ -200,6 +218,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP__row_major.detour:
         return _dispatch(OP__row_major, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
         result = _quiet().run(kernel__row_major, np, input._data)
     except Exception as _error:
@@ -215,7 +234,12 @@ def op__row_major(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__row_major
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__row_major.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__row_major
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -239,14 +263,23 @@ def array_backward__row_major(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward__row_major(grad, _node, _pending):
+    _input_edge, = _node.edges
+    # derivatives.yaml:5: 1
+    _sent = grad
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__row_major(input, result, input_t):
     # derivatives.yaml:5: 1
     return input_t
 
 
-def array_tangent__row_major(input, result, input_t):
+def array_dual__row_major(input, input_t):
+    result = kernel__row_major(np, input)
     # derivatives.yaml:5: 1
-    return input_t
+    return result, input_t
 
 
 DERIVATIVE__row_major = Derivative(
@@ -254,9 +287,10 @@ DERIVATIVE__row_major = Derivative(
     {"input": "derivatives.yaml:5"},
     backward=backward__row_major,
     on_arrays=array_backward__row_major,
+    quick=quick_backward__row_major,
     tangent=tangent__row_major,
     tangent_origins=("derivatives.yaml:5",),
-    array_tangent=array_tangent__row_major,
+    array_dual=array_dual__row_major,
 )
 OP__row_major = Operator(
     "opgrad",
@@ -294,7 +328,7 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
     if input._gate.key or OP__cast.detour:
         return _dispatch(OP__cast, (input, dtype), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel__cast, np, input._data, dtype)
         else:
             result = _quiet().run(large_kernel__cast, np, input._data, dtype)
@@ -311,7 +345,8 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__cast
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__cast
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -409,7 +444,8 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__transfer
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__transfer
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input.device,)

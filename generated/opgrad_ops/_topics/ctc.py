@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +25,8 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     default_float as _default_float,
     dispatch as _dispatch,
     named as _named,
@@ -33,7 +35,6 @@ from opgrad_runtime.support import (
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -110,7 +111,7 @@ def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tenso
     ):
         _dtype, emissions, skip = OP__alignment_totals.promote(emissions, skip)
     try:
-        _shape = shape__alignment_totals(emissions, skip, never)
+        _shape = shape__alignment_totals(emissions._data.shape, skip._data.shape)
     except Exception as _error:
         raise OP__alignment_totals.blame(_error) from _error.__cause__
     if emissions._gate.key or skip._gate.key or OP__alignment_totals.detour:
@@ -136,7 +137,8 @@ def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tenso
     _emissions_edge = emissions._node
     if _emissions_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__alignment_totals
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__alignment_totals
         _node.edges = (_emissions_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (skip._data, never, _out._data)
@@ -148,9 +150,10 @@ def kernel__alignment_totals(xp, emissions, skip, never):
     return alignments.log_totals(xp, emissions, skip, never)
 
 
-def shape__alignment_totals(emissions, skip, never):
+@_cached
+def shape__alignment_totals(emissions, skip):
     # ops/ctc/ops.yaml:31: (..., t, s), (..., s) -> (..., t, s)
-    _leading, _lengths = OP__alignment_totals.pattern.match(emissions._data.shape, skip._data.shape)
+    _leading, _lengths = OP__alignment_totals.pattern.match(emissions, skip)
     return (*_leading, _lengths["t"], _lengths["s"])
 
 
@@ -214,7 +217,7 @@ def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
     ):
         _dtype, shares, terms = OP__alignment_flow.promote(shares, terms)
     try:
-        _shape = shape__alignment_flow(shares, terms, reverse)
+        _shape = shape__alignment_flow(shares._data.shape, terms._data.shape)
     except Exception as _error:
         raise OP__alignment_flow.blame(_error) from _error.__cause__
     if shares._gate.key or terms._gate.key or OP__alignment_flow.detour:
@@ -239,7 +242,8 @@ def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
     _terms_edge = terms._node
     if (_shares_edge or _terms_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__alignment_flow
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__alignment_flow
         _node.edges = (_shares_edge, _terms_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (shares._data, reverse, _out._data if _shares_edge else None)
@@ -251,9 +255,10 @@ def kernel__alignment_flow(xp, shares, terms, reverse):
     return alignments.flow(xp, shares, terms, reverse)
 
 
-def shape__alignment_flow(shares, terms, reverse):
+@_cached
+def shape__alignment_flow(shares, terms):
     # ops/ctc/ops.yaml:37: (..., t, k, s), (..., t, s) -> (..., t, s)
-    _leading, _lengths = OP__alignment_flow.pattern.match(shares._data.shape, terms._data.shape)
+    _leading, _lengths = OP__alignment_flow.pattern.match(shares, terms)
     return (*_leading, _lengths["t"], _lengths["s"])
 
 
@@ -449,7 +454,7 @@ def shape__alignment_states(targets, lengths, blank, classes, concatenated):
 
 def batch__alignment_states(_level, _op, _args, _shape):
     (targets, lengths, blank, classes, concatenated) = _args
-    targets = _level.stacked(targets)
+    targets = targets._inner if targets._gate.level is _level else _level.stacked(targets)
     # ops/ctc/ops.yaml:54: batch
     return op__alignment_states(targets, lengths, blank, classes, concatenated)
 

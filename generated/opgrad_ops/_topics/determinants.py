@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -27,7 +29,6 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     real_of as _real_of,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -75,7 +76,7 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
     ):
         _dtype, A = OP_linalg_det.promote(A)
     try:
-        _shape = shape_linalg_det(A)
+        _shape = shape_linalg_det(A._data.shape)
     except Exception as _error:
         raise OP_linalg_det.blame(_error) from _error.__cause__
     if A._gate.key or OP_linalg_det.detour:
@@ -95,7 +96,8 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_linalg_det
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_linalg_det
         _node.edges = (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
@@ -107,9 +109,10 @@ def kernel_linalg_det(xp, A):
     return lapack.call(xp, "det", A)
 
 
+@_cached
 def shape_linalg_det(A):
     # ops/determinants/ops.yaml:10: (..., n, n) -> (...)
-    _leading, _lengths = OP_linalg_det.pattern.match(A._data.shape)
+    _leading, _lengths = OP_linalg_det.pattern.match(A)
     return (*_leading,)
 
 
@@ -203,7 +206,7 @@ def op__cofactors(A: Tensor) -> Tensor:
     ):
         _dtype, A = OP__cofactors.promote(A)
     try:
-        _shape = shape__cofactors(A)
+        _shape = shape__cofactors(A._data.shape)
     except Exception as _error:
         raise OP__cofactors.blame(_error) from _error.__cause__
     if A._gate.key or OP__cofactors.detour:
@@ -223,7 +226,8 @@ def op__cofactors(A: Tensor) -> Tensor:
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__cofactors
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__cofactors
         _node.edges = (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
@@ -235,9 +239,10 @@ def kernel__cofactors(xp, A):
     return spectra.cofactors(xp, A)
 
 
+@_cached
 def shape__cofactors(A):
     # ops/determinants/ops.yaml:26: (..., n, n) -> (..., n, n)
-    _leading, _lengths = OP__cofactors.pattern.match(A._data.shape)
+    _leading, _lengths = OP__cofactors.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
 
@@ -300,7 +305,7 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
     ):
         _dtype, A, change = OP__cofactor_change.promote(A, change)
     try:
-        _shape = shape__cofactor_change(A, change)
+        _shape = shape__cofactor_change(A._data.shape, change._data.shape)
     except Exception as _error:
         raise OP__cofactor_change.blame(_error) from _error.__cause__
     if A._gate.key or change._gate.key or OP__cofactor_change.detour:
@@ -323,7 +328,8 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
     _change_edge = change._node
     if (_A_edge or _change_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__cofactor_change
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__cofactor_change
         _node.edges = (_A_edge, _change_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, change._data if _A_edge else None)
@@ -335,9 +341,10 @@ def kernel__cofactor_change(xp, A, change):
     return spectra.cofactor_change(xp, A, change)
 
 
+@_cached
 def shape__cofactor_change(A, change):
     # ops/determinants/ops.yaml:31: (..., n, n), (..., n, n) -> (..., n, n)
-    _leading, _lengths = OP__cofactor_change.pattern.match(A._data.shape, change._data.shape)
+    _leading, _lengths = OP__cofactor_change.pattern.match(A, change)
     return (*_leading, _lengths["n"], _lengths["n"])
 
 
@@ -420,7 +427,7 @@ def op_linalg_slogdet(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
     ):
         _dtype, A = OP_linalg_slogdet.promote(A)
     try:
-        _shape = shape_linalg_slogdet(A)
+        _shape = shape_linalg_slogdet(A._data.shape)
     except Exception as _error:
         raise OP_linalg_slogdet.blame(_error) from _error.__cause__
     _dtype = (_dtype, _real_of(_dtype))
@@ -432,9 +439,10 @@ def kernel_linalg_slogdet(xp, A):
     return tuple(lapack.call(xp, "slogdet", A))
 
 
+@_cached
 def shape_linalg_slogdet(A):
     # ops/determinants/ops.yaml:38: (..., n, n) -> (...), (...)
-    _leading, _lengths = OP_linalg_slogdet.pattern.match(A._data.shape)
+    _leading, _lengths = OP_linalg_slogdet.pattern.match(A)
     return (*_leading,), (*_leading,)
 
 

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -26,7 +28,6 @@ from opgrad_runtime.support import (
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -108,7 +109,7 @@ def op_cdist(
     ):
         raise OP_cdist.refusal("there is no compute_mode '{}'".format(compute_mode), ValueError)
     try:
-        _shape = shape_cdist(x1, x2, p, compute_mode)
+        _shape = shape_cdist(x1._data.shape, x2._data.shape)
     except Exception as _error:
         raise OP_cdist.blame(_error) from _error.__cause__
     if x1._gate.key or x2._gate.key or OP_cdist.detour:
@@ -129,7 +130,8 @@ def op_cdist(
     _x2_edge = x2._node
     if (_x1_edge or _x2_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_cdist
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_cdist
         _node.edges = (_x1_edge, _x2_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (x1._data, x2._data, p, _out._data)
@@ -146,9 +148,10 @@ def CUDA_kernel_cdist(xp, x1, x2, p, compute_mode):
     return cuda_distances.cdist(xp, x1, x2, p)
 
 
-def shape_cdist(x1, x2, p, compute_mode):
+@_cached
+def shape_cdist(x1, x2):
     # ops/distances/ops.yaml:31: (..., i, m), (..., j, m) -> (..., i, j)
-    _leading, _lengths = OP_cdist.pattern.match(x1._data.shape, x2._data.shape)
+    _leading, _lengths = OP_cdist.pattern.match(x1, x2)
     return (*_leading, _lengths["i"], _lengths["j"])
 
 
@@ -239,7 +242,9 @@ def op__cdist_backward(
     ):
         _dtype, change, x1, x2, lengths = OP__cdist_backward.promote(change, x1, x2, lengths)
     try:
-        _shape = shape__cdist_backward(change, x1, x2, lengths, p)
+        _shape = shape__cdist_backward(
+            change._data.shape, x1._data.shape, x2._data.shape, lengths._data.shape
+        )
     except Exception as _error:
         raise OP__cdist_backward.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype)
@@ -262,12 +267,11 @@ def composite__cdist_backward(change, x1, x2, lengths, p):
     return (topic_reductions.op_sum(pulls, -2), -topic_reductions.op_sum(pulls, -3))
 
 
-def shape__cdist_backward(change, x1, x2, lengths, p):
+@_cached
+def shape__cdist_backward(change, x1, x2, lengths):
     # ops/distances/ops.yaml:56: (..., i, j), (..., i, m), (..., j, m), (..., i, j) -> (..., i, m),
     #   (..., j, m)
-    _leading, _lengths = OP__cdist_backward.pattern.match(
-        change._data.shape, x1._data.shape, x2._data.shape, lengths._data.shape
-    )
+    _leading, _lengths = OP__cdist_backward.pattern.match(change, x1, x2, lengths)
     return (*_leading, _lengths["i"], _lengths["m"]), (*_leading, _lengths["j"], _lengths["m"])
 
 
@@ -322,7 +326,9 @@ def op__cdist_tangent(
     ):
         _dtype, x1, x2, t1, t2, lengths = OP__cdist_tangent.promote(x1, x2, t1, t2, lengths)
     try:
-        _shape = shape__cdist_tangent(x1, x2, t1, t2, lengths, p)
+        _shape = shape__cdist_tangent(
+            x1._data.shape, x2._data.shape, t1._data.shape, t2._data.shape, lengths._data.shape
+        )
     except Exception as _error:
         raise OP__cdist_tangent.blame(_error) from _error.__cause__
     if (
@@ -366,12 +372,11 @@ def composite__cdist_tangent(x1, x2, t1, t2, lengths, p):
     )
 
 
-def shape__cdist_tangent(x1, x2, t1, t2, lengths, p):
+@_cached
+def shape__cdist_tangent(x1, x2, t1, t2, lengths):
     # ops/distances/ops.yaml:67: (..., i, m), (..., j, m), (..., i, m), (..., j, m), (..., i, j) ->
     #   (..., i, j)
-    _leading, _lengths = OP__cdist_tangent.pattern.match(
-        x1._data.shape, x2._data.shape, t1._data.shape, t2._data.shape, lengths._data.shape
-    )
+    _leading, _lengths = OP__cdist_tangent.pattern.match(x1, x2, t1, t2, lengths)
     return (*_leading, _lengths["i"], _lengths["j"])
 
 
@@ -414,7 +419,7 @@ def op__above_diagonal(input: Tensor) -> Tensor:
     ):
         _dtype, input = OP__above_diagonal.promote(input)
     try:
-        _shape = shape__above_diagonal(input)
+        _shape = shape__above_diagonal(input._data.shape)
     except Exception as _error:
         raise OP__above_diagonal.blame(_error) from _error.__cause__
     if input._gate.key or OP__above_diagonal.detour:
@@ -436,7 +441,8 @@ def op__above_diagonal(input: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__above_diagonal
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__above_diagonal
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data.shape,)
@@ -448,9 +454,10 @@ def kernel__above_diagonal(xp, input):
     return distances.above_diagonal(xp, input)
 
 
+@_cached
 def shape__above_diagonal(input):
     # ops/distances/ops.yaml:73: (..., n, n) -> (..., n * (n - 1) // 2)
-    _leading, _lengths = OP__above_diagonal.pattern.match(input._data.shape)
+    _leading, _lengths = OP__above_diagonal.pattern.match(input)
     return (*_leading, _lengths["n"] * (_lengths["n"] - 1) // 2)
 
 
@@ -519,7 +526,7 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
     ):
         _dtype, input = OP__place_above_diagonal.promote(input)
     try:
-        _shape = shape__place_above_diagonal(input, size)
+        _shape = shape__place_above_diagonal(input._data.shape, size)
     except Exception as _error:
         raise OP__place_above_diagonal.blame(_error) from _error.__cause__
     if input._gate.key or OP__place_above_diagonal.detour:
@@ -543,7 +550,8 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__place_above_diagonal
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__place_above_diagonal
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -555,9 +563,10 @@ def kernel__place_above_diagonal(xp, input, size):
     return distances.place_above_diagonal(xp, input, size)
 
 
+@_cached
 def shape__place_above_diagonal(input, size):
     # ops/distances/ops.yaml:78: (..., k) -> (..., size, size)
-    _leading, _lengths = OP__place_above_diagonal.pattern.match(input._data.shape)
+    _leading, _lengths = OP__place_above_diagonal.pattern.match(input)
     return (*_leading, size, size)
 
 

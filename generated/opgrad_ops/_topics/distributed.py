@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 
 import numpy as np
 
@@ -16,13 +16,13 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -137,7 +137,8 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_distributed_functional_broadcast
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_distributed_functional_broadcast
         _node.edges = (_tensor_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (src,)
@@ -156,7 +157,7 @@ def shape_distributed_functional_broadcast(tensor, src):
 
 def batch_distributed_functional_broadcast(_level, _op, _args, _shape):
     (tensor, src) = _args
-    tensor = _level.stacked(tensor)
+    tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
     # ops/distributed/ops.yaml:48: batch
     return op_distributed_functional_broadcast(tensor, src)
 
@@ -330,7 +331,8 @@ def op__all_gather(tensor: Tensor, call: str) -> Tensor:
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__all_gather
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__all_gather
         _node.edges = (_tensor_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (call,)
@@ -349,7 +351,7 @@ def shape__all_gather(tensor, call):
 
 def batch__all_gather(_level, _op, _args, _shape):
     (tensor, call) = _args
-    tensor = _level.stacked(tensor)
+    tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
     # ops/distributed/ops.yaml:82: batch
     return op__all_gather(tensor, call).transpose(0, 1)
 
@@ -431,7 +433,8 @@ def op__all_sum(tensor: Tensor, call: str) -> Tensor:
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__all_sum
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__all_sum
         _node.edges = (_tensor_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (call,)
@@ -450,7 +453,7 @@ def shape__all_sum(tensor, call):
 
 def batch__all_sum(_level, _op, _args, _shape):
     (tensor, call) = _args
-    tensor = _level.stacked(tensor)
+    tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
     # ops/distributed/ops.yaml:88: batch
     return op__all_sum(tensor, call)
 
@@ -532,7 +535,8 @@ def op__sum_to(tensor: Tensor, dst: int) -> Tensor:
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__sum_to
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__sum_to
         _node.edges = (_tensor_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dst,)
@@ -551,7 +555,7 @@ def shape__sum_to(tensor, dst):
 
 def batch__sum_to(_level, _op, _args, _shape):
     (tensor, dst) = _args
-    tensor = _level.stacked(tensor)
+    tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
     # ops/distributed/ops.yaml:94: batch
     return op__sum_to(tensor, dst)
 
@@ -633,7 +637,8 @@ def op__sum_scatter(tensor: Tensor, call: str) -> Tensor:
     _tensor_edge = tensor._node
     if _tensor_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__sum_scatter
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__sum_scatter
         _node.edges = (_tensor_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (call,)
@@ -652,7 +657,7 @@ def shape__sum_scatter(tensor, call):
 
 def batch__sum_scatter(_level, _op, _args, _shape):
     (tensor, call) = _args
-    tensor = _level.stacked(tensor)
+    tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
     # ops/distributed/ops.yaml:102: batch
     return op__sum_scatter(tensor.transpose(0, 1), call)
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +25,7 @@ from opgrad_runtime.support import (
     Program,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -32,7 +33,6 @@ from opgrad_runtime.support import (
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
 )
@@ -92,13 +92,13 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
         _dtype, input = OP__keep_scaled.promote(input)
     if keep._data.dtype is not BOOL:
         OP__keep_scaled.require("keep", keep, "bool")
-    _shape = input._data.shape
-    if (_other := keep._data.shape) != _shape and _other:
-        _shape = OP__keep_scaled.broadcast(input, keep) if _shape else _other
+    _shape = _first = input._data.shape
+    if (_second := keep._data.shape) != _first and _second:
+        _shape = OP__keep_scaled.broadcast(_first, _second) if _first else _second
     if input._gate.key or keep._gate.key or OP__keep_scaled.detour:
         return _dispatch(OP__keep_scaled, (input, keep, scale), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
             result = _quiet().run(kernel__keep_scaled, np, input._data, keep._data, scale)
         else:
             result = _quiet().run(
@@ -122,7 +122,8 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__keep_scaled
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__keep_scaled
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (keep._data, scale)

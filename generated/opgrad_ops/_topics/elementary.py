@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,21 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT32,
+    FLOAT64,
     Kernel,
     LIMITS,
     LITERALS,
     LazyModule,
+    NUMPY,
     Node,
     Operator,
     Program,
     Tensor,
+    as_scalars as _as_scalars,
+    asarray as _asarray,
     batching as _batching,
+    clock as _clock,
     conjugate as _conjugate,
     dispatch as _dispatch,
     named as _named,
@@ -29,7 +35,6 @@ from opgrad_runtime.support import (
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -54,15 +59,16 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_exp.detour:
         return _dispatch(OP_exp, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.exp, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.exp, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.exp, input._data)
         else:
             result = _quiet().run(OP_exp.run_large, kernel_exp, _shape, input._data)
     except Exception as _error:
         raise OP_exp.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_exp.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -70,7 +76,12 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_exp
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_exp.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_exp
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -108,14 +119,26 @@ def array_backward_exp(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_exp(grad, _node, _pending):
+    result, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, result = _as_scalars(grad, result)
+    # ops/elementary/derivatives.yaml:3: result
+    _sent = grad * result
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_exp(input, result, input_t):
     # ops/elementary/derivatives.yaml:3: result
     return input_t * result
 
 
-def array_tangent_exp(input, result, input_t):
+def array_dual_exp(input, input_t):
+    result = NUMPY.exp(input)
     # ops/elementary/derivatives.yaml:3: result
-    return input_t * result
+    return result, input_t * result
 
 
 LOOP_exp = Program({"input": "real"}, ("result",), "result = exp(input)")
@@ -132,10 +155,11 @@ DERIVATIVE_exp = Derivative(
     holds_values=True,
     backward=backward_exp,
     on_arrays=array_backward_exp,
+    quick=quick_backward_exp,
     loop=BACKWARD_LOOP_exp,
     tangent=tangent_exp,
     tangent_origins=("ops/elementary/derivatives.yaml:3",),
-    array_tangent=array_tangent_exp,
+    array_dual=array_dual_exp,
 )
 OP_exp = Operator(
     "opgrad",
@@ -173,15 +197,16 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_log.detour:
         return _dispatch(OP_log, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.log, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.log, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.log, input._data)
         else:
             result = _quiet().run(OP_log.run_large, kernel_log, _shape, input._data)
     except Exception as _error:
         raise OP_log.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_log.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -189,7 +214,12 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_log
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_log.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_log
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -227,14 +257,26 @@ def array_backward_log(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_log(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/elementary/derivatives.yaml:7: 1 / input
+    _sent = grad / input
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_log(input, result, input_t):
     # ops/elementary/derivatives.yaml:7: 1 / input
     return input_t / input
 
 
-def array_tangent_log(input, result, input_t):
+def array_dual_log(input, input_t):
+    result = NUMPY.log(input)
     # ops/elementary/derivatives.yaml:7: 1 / input
-    return input_t / input
+    return result, input_t / input
 
 
 LOOP_log = Program({"input": "real"}, ("result",), "result = log(input)")
@@ -251,10 +293,11 @@ DERIVATIVE_log = Derivative(
     holds_values=True,
     backward=backward_log,
     on_arrays=array_backward_log,
+    quick=quick_backward_log,
     loop=BACKWARD_LOOP_log,
     tangent=tangent_log,
     tangent_origins=("ops/elementary/derivatives.yaml:7",),
-    array_tangent=array_tangent_log,
+    array_dual=array_dual_log,
 )
 OP_log = Operator(
     "opgrad",
@@ -292,15 +335,16 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_sqrt.detour:
         return _dispatch(OP_sqrt, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.sqrt, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.sqrt, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.sqrt, input._data)
         else:
             result = _quiet().run(OP_sqrt.run_large, kernel_sqrt, _shape, input._data)
     except Exception as _error:
         raise OP_sqrt.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_sqrt.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -308,7 +352,12 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_sqrt
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_sqrt.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_sqrt
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -351,14 +400,26 @@ def array_backward_sqrt(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_sqrt(grad, _node, _pending):
+    result, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, result = _as_scalars(grad, result)
+    # ops/elementary/derivatives.yaml:11: 0.5 / result
+    _sent = grad * (LITERALS[grad.dtype, 0.5] / result)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_sqrt(input, result, input_t):
     # ops/elementary/derivatives.yaml:11: 0.5 / result
     return input_t * (0.5 / result)
 
 
-def array_tangent_sqrt(input, result, input_t):
+def array_dual_sqrt(input, input_t):
+    result = NUMPY.sqrt(input)
     # ops/elementary/derivatives.yaml:11: 0.5 / result
-    return input_t * (LITERALS[result.dtype, 0.5] / result)
+    return result, input_t * (LITERALS[result.dtype, 0.5] / result)
 
 
 LOOP_sqrt = Program({"input": "real"}, ("result",), "result = sqrt(input)")
@@ -375,10 +436,11 @@ DERIVATIVE_sqrt = Derivative(
     holds_values=True,
     backward=backward_sqrt,
     on_arrays=array_backward_sqrt,
+    quick=quick_backward_sqrt,
     loop=BACKWARD_LOOP_sqrt,
     tangent=tangent_sqrt,
     tangent_origins=("ops/elementary/derivatives.yaml:11",),
-    array_tangent=array_tangent_sqrt,
+    array_dual=array_dual_sqrt,
 )
 OP_sqrt = Operator(
     "opgrad",
@@ -417,15 +479,16 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_sin.detour:
         return _dispatch(OP_sin, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.sin, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.sin, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.sin, input._data)
         else:
             result = _quiet().run(OP_sin.run_large, kernel_sin, _shape, input._data)
     except Exception as _error:
         raise OP_sin.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_sin.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -433,7 +496,12 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_sin
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_sin.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_sin
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -476,14 +544,26 @@ def array_backward_sin(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_sin(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/elementary/derivatives.yaml:15: cos(input)
+    _sent = grad * np.cos(input)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_sin(input, result, input_t):
     # ops/elementary/derivatives.yaml:15: cos(input)
     return input_t * op_cos(input)
 
 
-def array_tangent_sin(input, result, input_t):
+def array_dual_sin(input, input_t):
+    result = NUMPY.sin(input)
     # ops/elementary/derivatives.yaml:15: cos(input)
-    return input_t * np.cos(input)
+    return result, input_t * np.cos(input)
 
 
 LOOP_sin = Program({"input": "real"}, ("result",), "result = sin(input)")
@@ -500,10 +580,11 @@ DERIVATIVE_sin = Derivative(
     holds_values=True,
     backward=backward_sin,
     on_arrays=array_backward_sin,
+    quick=quick_backward_sin,
     loop=BACKWARD_LOOP_sin,
     tangent=tangent_sin,
     tangent_origins=("ops/elementary/derivatives.yaml:15",),
-    array_tangent=array_tangent_sin,
+    array_dual=array_dual_sin,
 )
 OP_sin = Operator(
     "opgrad",
@@ -542,15 +623,16 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_cos.detour:
         return _dispatch(OP_cos, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.cos, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.cos, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.cos, input._data)
         else:
             result = _quiet().run(OP_cos.run_large, kernel_cos, _shape, input._data)
     except Exception as _error:
         raise OP_cos.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_cos.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -558,7 +640,12 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_cos
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_cos.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_cos
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -596,14 +683,26 @@ def array_backward_cos(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_cos(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/elementary/derivatives.yaml:19: -sin(input)
+    _sent = -(grad * np.sin(input))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_cos(input, result, input_t):
     # ops/elementary/derivatives.yaml:19: -sin(input)
     return -(input_t * op_sin(input))
 
 
-def array_tangent_cos(input, result, input_t):
+def array_dual_cos(input, input_t):
+    result = NUMPY.cos(input)
     # ops/elementary/derivatives.yaml:19: -sin(input)
-    return -(input_t * np.sin(input))
+    return result, -(input_t * np.sin(input))
 
 
 LOOP_cos = Program({"input": "real"}, ("result",), "result = cos(input)")
@@ -620,10 +719,11 @@ DERIVATIVE_cos = Derivative(
     holds_values=True,
     backward=backward_cos,
     on_arrays=array_backward_cos,
+    quick=quick_backward_cos,
     loop=BACKWARD_LOOP_cos,
     tangent=tangent_cos,
     tangent_origins=("ops/elementary/derivatives.yaml:19",),
-    array_tangent=array_tangent_cos,
+    array_dual=array_dual_cos,
 )
 OP_cos = Operator(
     "opgrad",
@@ -661,15 +761,16 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_tanh.detour:
         return _dispatch(OP_tanh, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.tanh, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.tanh, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.tanh, input._data)
         else:
             result = _quiet().run(OP_tanh.run_large, kernel_tanh, _shape, input._data)
     except Exception as _error:
         raise OP_tanh.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_tanh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -677,7 +778,12 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_tanh
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_tanh.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_tanh
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -720,14 +826,26 @@ def array_backward_tanh(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_tanh(grad, _node, _pending):
+    result, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, result = _as_scalars(grad, result)
+    # ops/elementary/derivatives.yaml:23: 1 - result * result
+    _sent = grad * (LITERALS[grad.dtype, 1] - result * result)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_tanh(input, result, input_t):
     # ops/elementary/derivatives.yaml:23: 1 - result * result
     return input_t * (1 - result * result)
 
 
-def array_tangent_tanh(input, result, input_t):
+def array_dual_tanh(input, input_t):
+    result = NUMPY.tanh(input)
     # ops/elementary/derivatives.yaml:23: 1 - result * result
-    return input_t * (LITERALS[result.dtype, 1] - result * result)
+    return result, input_t * (LITERALS[result.dtype, 1] - result * result)
 
 
 LOOP_tanh = Program({"input": "real"}, ("result",), "result = tanh(input)")
@@ -744,10 +862,11 @@ DERIVATIVE_tanh = Derivative(
     holds_values=True,
     backward=backward_tanh,
     on_arrays=array_backward_tanh,
+    quick=quick_backward_tanh,
     loop=BACKWARD_LOOP_tanh,
     tangent=tangent_tanh,
     tangent_origins=("ops/elementary/derivatives.yaml:23",),
-    array_tangent=array_tangent_tanh,
+    array_dual=array_dual_tanh,
 )
 OP_tanh = Operator(
     "opgrad",
@@ -786,8 +905,9 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_sigmoid.detour:
         return _dispatch(OP_sigmoid, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_sigmoid, np, input._data)
         else:
             result = _quiet().run(OP_sigmoid.run_large, kernel_sigmoid, _shape, input._data)
@@ -804,7 +924,12 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_sigmoid
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_sigmoid.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_sigmoid
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -842,14 +967,26 @@ def array_backward_sigmoid(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_sigmoid(grad, _node, _pending):
+    result, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, result = _as_scalars(grad, result)
+    # ops/elementary/derivatives.yaml:27: result * (1 - result)
+    _sent = grad * (result * (LITERALS[grad.dtype, 1] - result))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_sigmoid(input, result, input_t):
     # ops/elementary/derivatives.yaml:27: result * (1 - result)
     return input_t * (result * (1 - result))
 
 
-def array_tangent_sigmoid(input, result, input_t):
+def array_dual_sigmoid(input, input_t):
+    result = kernel_sigmoid(np, input)
     # ops/elementary/derivatives.yaml:27: result * (1 - result)
-    return input_t * (result * (LITERALS[result.dtype, 1] - result))
+    return result, input_t * (result * (LITERALS[result.dtype, 1] - result))
 
 
 LOOP_sigmoid = Program({"input": "real"}, ("result",), "result = 1 / (1 + exp(-input))")
@@ -866,10 +1003,11 @@ DERIVATIVE_sigmoid = Derivative(
     holds_values=True,
     backward=backward_sigmoid,
     on_arrays=array_backward_sigmoid,
+    quick=quick_backward_sigmoid,
     loop=BACKWARD_LOOP_sigmoid,
     tangent=tangent_sigmoid,
     tangent_origins=("ops/elementary/derivatives.yaml:27",),
-    array_tangent=array_tangent_sigmoid,
+    array_dual=array_dual_sigmoid,
 )
 OP_sigmoid = Operator(
     "opgrad",

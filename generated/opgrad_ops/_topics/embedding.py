@@ -5,13 +5,16 @@
 from __future__ import annotations
 
 import builtins
-from builtins import type as _type
+import math
+from builtins import next as _next, type as _type
 
 import numpy as np
 
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT32,
+    FLOAT64,
     INT64,
     Kernel,
     LIMITS,
@@ -21,7 +24,9 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
+    as_scalars as _as_scalars,
     batching as _batching,
+    clock as _clock,
     conjugate as _conjugate,
     dispatch as _dispatch,
     named as _named,
@@ -29,7 +34,7 @@ from opgrad_runtime.support import (
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
+    summed_to as _summed_to,
     wrap_payload as _wrap_payload,
 )
 
@@ -104,12 +109,13 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
         and (_dtype := input._data.dtype) in OP__scale_derivative.dtypes
         and isinstance(scale, Tensor) and scale._data.dtype is _dtype
     ):
-        _dtype, input, scale = OP__scale_derivative.promote(input, scale)
-    _shape = input._data.shape
-    if (_other := scale._data.shape) != _shape and _other:
-        _shape = OP__scale_derivative.broadcast(input, scale) if _shape else _other
+        _dtype, input, scale = OP__scale_derivative.promote_pair(input, scale)
+    _shape = _first = input._data.shape
+    if (_second := scale._data.shape) != _first and _second:
+        _shape = OP__scale_derivative.broadcast(_first, _second) if _first else _second
     if input._gate.key or scale._gate.key or OP__scale_derivative.detour:
         return _dispatch(OP__scale_derivative, (input, scale), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
         result = _quiet().run(kernel__scale_derivative, np, input._data, scale._data)
     except Exception as _error:
@@ -125,7 +131,12 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__scale_derivative
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__scale_derivative.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__scale_derivative
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (scale._data,)
@@ -160,14 +171,28 @@ def array_backward__scale_derivative(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward__scale_derivative(grad, _node, _pending):
+    scale, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, scale = _as_scalars(grad, scale)
+    # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
+    _sent = np.where(scale == 0, 0, grad * scale)
+    if _input_edge.shape != _node.shape:
+        _sent = _summed_to(_sent, _input_edge.shape)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__scale_derivative(input, scale, result, input_t):
     # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
     return topic_logic.op_where(scale == 0, 0, input_t * scale)
 
 
-def array_tangent__scale_derivative(input, scale, result, input_t):
+def array_dual__scale_derivative(input, input_t, scale, _scale_t):
+    result = kernel__scale_derivative(np, input, scale)
     # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
-    return np.where(scale == 0, 0, input_t * scale)
+    return result, np.where(scale == 0, 0, input_t * scale)
 
 
 BACKWARD_LOOP__scale_derivative = Program(
@@ -183,10 +208,11 @@ DERIVATIVE__scale_derivative = Derivative(
     holds_values=True,
     backward=backward__scale_derivative,
     on_arrays=array_backward__scale_derivative,
+    quick=quick_backward__scale_derivative,
     loop=BACKWARD_LOOP__scale_derivative,
     tangent=tangent__scale_derivative,
     tangent_origins=("ops/embedding/derivatives.yaml:3",),
-    array_tangent=array_tangent__scale_derivative,
+    array_dual=array_dual__scale_derivative,
 )
 OP__scale_derivative = Operator(
     "opgrad",
@@ -249,7 +275,8 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__sum_rows
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__sum_rows
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (picks._data, groups._data, input._data.shape)
@@ -269,10 +296,10 @@ def shape__sum_rows(input, picks, groups, count):
 def batch__sum_rows(_level, _op, _args, _shape):
     (input, picks, groups, count) = _args
     batch_size = _level.size
-    input_batched = _level.owns(input)
-    [input] = _level.below([input])
-    picks = _level.stacked(picks)
-    groups = _level.stacked(groups)
+    input_batched = input._gate.level is _level
+    input = input._inner if input_batched else input
+    picks = picks._inner if picks._gate.level is _level else _level.stacked(picks)
+    groups = groups._inner if groups._gate.level is _level else _level.stacked(groups)
     # ops/embedding/ops.yaml:47: batch
     first = topic_views.op_unsqueeze(topic_factories.op_arange(batch_size, device=input.device), 1)
     length, width = input._data.shape[-2:]

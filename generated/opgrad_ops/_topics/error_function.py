@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from opgrad_runtime.support import (
     Program,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -29,7 +30,6 @@ from opgrad_runtime.support import (
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -90,7 +90,8 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_erf
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_erf
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -138,9 +139,10 @@ def tangent_erf(input, result, input_t):
     return input_t * (topic_elementary.op_exp(-(input * input)) * (2 / math.sqrt(math.pi)))
 
 
-def array_tangent_erf(input, result, input_t):
+def array_dual_erf(input, input_t):
+    result = kernel_erf(np, input)
     # ops/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
-    return input_t * (np.exp(-(input * input)) * (2 / math.sqrt(math.pi)))
+    return result, input_t * (np.exp(-(input * input)) * (2 / math.sqrt(math.pi)))
 
 
 LOOP_erf = Program({"input": "real"}, ("result",), "result = erf(input)")
@@ -160,7 +162,7 @@ DERIVATIVE_erf = Derivative(
     loop=BACKWARD_LOOP_erf,
     tangent=tangent_erf,
     tangent_origins=("ops/error_function/derivatives.yaml:5",),
-    array_tangent=array_tangent_erf,
+    array_dual=array_dual_erf,
 )
 OP_erf = Operator(
     "opgrad",
@@ -215,7 +217,8 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_erfc
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_erfc
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -258,9 +261,10 @@ def tangent_erfc(input, result, input_t):
     return input_t * (topic_elementary.op_exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
 
 
-def array_tangent_erfc(input, result, input_t):
+def array_dual_erfc(input, input_t):
+    result = kernel_erfc(np, input)
     # ops/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
-    return input_t * (np.exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
+    return result, input_t * (np.exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
 
 
 LOOP_erfc = Program({"input": "real"}, ("result",), "result = erfc(input)")
@@ -280,7 +284,7 @@ DERIVATIVE_erfc = Derivative(
     loop=BACKWARD_LOOP_erfc,
     tangent=tangent_erfc,
     tangent_origins=("ops/error_function/derivatives.yaml:9",),
-    array_tangent=array_tangent_erfc,
+    array_dual=array_dual_erfc,
 )
 OP_erfc = Operator(
     "opgrad",
@@ -317,7 +321,7 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_erfinv.detour:
         return _dispatch(OP_erfinv, (input,), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel_erfinv, np, input._data)
         else:
             result = _quiet().run(large_kernel_erfinv, np, input._data)
@@ -334,7 +338,8 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_erfinv
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_erfinv
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -392,9 +397,10 @@ def tangent_erfinv(input, result, input_t):
     return input_t * (topic_elementary.op_exp(result * result) * (math.sqrt(math.pi) / 2))
 
 
-def array_tangent_erfinv(input, result, input_t):
+def array_dual_erfinv(input, input_t):
+    result = kernel_erfinv(np, input)
     # ops/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
-    return input_t * (np.exp(result * result) * (math.sqrt(math.pi) / 2))
+    return result, input_t * (np.exp(result * result) * (math.sqrt(math.pi) / 2))
 
 
 BACKWARD_LOOP_erfinv = Program(
@@ -413,7 +419,7 @@ DERIVATIVE_erfinv = Derivative(
     loop=BACKWARD_LOOP_erfinv,
     tangent=tangent_erfinv,
     tangent_origins=("ops/error_function/derivatives.yaml:13",),
-    array_tangent=array_tangent_erfinv,
+    array_dual=array_dual_erfinv,
 )
 OP_erfinv = Operator(
     "opgrad",
@@ -451,7 +457,7 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_special_erfcx.detour:
         return _dispatch(OP_special_erfcx, (input,), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel_special_erfcx, np, input._data)
         else:
             result = _quiet().run(large_kernel_special_erfcx, np, input._data)
@@ -468,7 +474,8 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_special_erfcx
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_special_erfcx
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data)
@@ -554,7 +561,8 @@ def tangent_special_erfcx(input, result, input_t):
     )
 
 
-def array_tangent_special_erfcx(input, result, input_t):
+def array_dual_special_erfcx(input, input_t):
+    result = kernel_special_erfcx(np, input)
     # ops/error_function/derivatives.yaml:19: let
     is_far = input > 12
     u = 0.5 / topic_powers.on_arrays_square(np, np.where(is_far, input, 12))
@@ -564,6 +572,7 @@ def array_tangent_special_erfcx(input, result, input_t):
     # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near
     #   * result - 2 / math.sqrt(pi))
     return (
+        result,
         input_t
         * np.where(
             is_far, series * (-2 / math.sqrt(math.pi)), 2 * near * result - 2 / math.sqrt(math.pi)
@@ -575,8 +584,9 @@ BACKWARD_LOOP_special_erfcx = Program(
     {"grad": "real", "input": "real", "result": "real"},
     ("_input_grad",),
     "v1 = input > 12",
-    "v2 = 0.5 / where(v1, input, 12) ** 2",
-    "_input_grad = grad * where(v1, v2 * (1 - 3 * v2 * (1 - 5 * v2 * (1 - 7 * v2 * (1 - 9 * v2 * (1 - 11 * v2 * (1 - 13 * v2 * (1 - 15 * v2 * (1 - 17 * v2 * (1 - 19 * v2))))))))) * -1.1283791670955126, 2 * where(v1, 0, input) * result - 1.1283791670955126)",
+    "v2 = where(v1, input, 12)",
+    "v3 = 0.5 / (v2 * v2)",
+    "_input_grad = grad * where(v1, v3 * (1 - 3 * v3 * (1 - 5 * v3 * (1 - 7 * v3 * (1 - 9 * v3 * (1 - 11 * v3 * (1 - 13 * v3 * (1 - 15 * v3 * (1 - 17 * v3 * (1 - 19 * v3))))))))) * -1.1283791670955126, 2 * where(v1, 0, input) * result - 1.1283791670955126)",
 )
 DERIVATIVE_special_erfcx = Derivative(
     "ops/error_function/derivatives.yaml:16",
@@ -589,7 +599,7 @@ DERIVATIVE_special_erfcx = Derivative(
     loop=BACKWARD_LOOP_special_erfcx,
     tangent=tangent_special_erfcx,
     tangent_origins=("ops/error_function/derivatives.yaml:18",),
-    array_tangent=array_tangent_special_erfcx,
+    array_dual=array_dual_special_erfcx,
 )
 OP_special_erfcx = Operator(
     "opgrad",
@@ -647,7 +657,8 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_special_ndtr
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_special_ndtr
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -687,9 +698,10 @@ def tangent_special_ndtr(input, result, input_t):
     return input_t * helper_normal_density(input)
 
 
-def array_tangent_special_ndtr(input, result, input_t):
+def array_dual_special_ndtr(input, input_t):
+    result = kernel_special_ndtr(np, input)
     # ops/error_function/derivatives.yaml:28: normal_density(input)
-    return input_t * array_helper_normal_density(input)
+    return result, input_t * array_helper_normal_density(input)
 
 
 LOOP_special_ndtr = Program(
@@ -713,7 +725,7 @@ DERIVATIVE_special_ndtr = Derivative(
     loop=BACKWARD_LOOP_special_ndtr,
     tangent=tangent_special_ndtr,
     tangent_origins=("ops/error_function/derivatives.yaml:28",),
-    array_tangent=array_tangent_special_ndtr,
+    array_dual=array_dual_special_ndtr,
 )
 OP_special_ndtr = Operator(
     "opgrad",
@@ -812,7 +824,7 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_special_log_ndtr.detour:
         return _dispatch(OP_special_log_ndtr, (input,), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel_special_log_ndtr, np, input._data)
         else:
             result = _quiet().run(large_kernel_special_log_ndtr, np, input._data)
@@ -829,7 +841,8 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_special_log_ndtr
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_special_log_ndtr
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -874,9 +887,10 @@ def tangent_special_log_ndtr(input, result, input_t):
     return input_t * op__log_ndtr_slope(input)
 
 
-def array_tangent_special_log_ndtr(input, result, input_t):
+def array_dual_special_log_ndtr(input, input_t):
+    result = kernel_special_log_ndtr(np, input)
     # ops/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
-    return input_t * kernel__log_ndtr_slope(np, input)
+    return result, input_t * kernel__log_ndtr_slope(np, input)
 
 
 DERIVATIVE_special_log_ndtr = Derivative(
@@ -889,7 +903,7 @@ DERIVATIVE_special_log_ndtr = Derivative(
     on_arrays=array_backward_special_log_ndtr,
     tangent=tangent_special_log_ndtr,
     tangent_origins=("ops/error_function/derivatives.yaml:33",),
-    array_tangent=array_tangent_special_log_ndtr,
+    array_dual=array_dual_special_log_ndtr,
 )
 OP_special_log_ndtr = Operator(
     "opgrad",
@@ -942,7 +956,8 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_special_ndtri
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_special_ndtri
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -989,9 +1004,11 @@ def tangent_special_ndtri(input, result, input_t):
     return input_t * (topic_elementary.op_exp(0.5 * result * result) * math.sqrt(2 * math.pi))
 
 
-def array_tangent_special_ndtri(input, result, input_t):
+def array_dual_special_ndtri(input, input_t):
+    result = kernel_special_ndtri(np, input)
     # ops/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 * pi)
     return (
+        result,
         input_t * (np.exp(LITERALS[result.dtype, 0.5] * result * result) * math.sqrt(2 * math.pi))
     )
 
@@ -1012,7 +1029,7 @@ DERIVATIVE_special_ndtri = Derivative(
     loop=BACKWARD_LOOP_special_ndtri,
     tangent=tangent_special_ndtri,
     tangent_origins=("ops/error_function/derivatives.yaml:39",),
-    array_tangent=array_tangent_special_ndtri,
+    array_dual=array_dual_special_ndtri,
 )
 OP_special_ndtri = Operator(
     "opgrad",

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import builtins
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -22,13 +22,14 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -77,7 +78,7 @@ def helper_hermitian_part(matrix):
 
 def array_helper_hermitian_part(matrix):
     # ops/factorisations/derivatives.yaml:1: hermitian_part
-    return (matrix + matrix.swapaxes(-2, -1).conjugate()) / 2
+    return (matrix + matrix.mT.conjugate()) / 2
 
 
 def helper_right_divided(matrix, factor, upper):
@@ -114,7 +115,7 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
     ):
         _dtype, A = OP__cholesky.promote(A)
     try:
-        _shape = shape__cholesky(A, strict)
+        _shape = shape__cholesky(A._data.shape)
     except Exception as _error:
         raise OP__cholesky.blame(_error) from _error.__cause__
     if A._gate.key or OP__cholesky.detour:
@@ -134,7 +135,8 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__cholesky
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__cholesky
         _node.edges = (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -146,9 +148,10 @@ def kernel__cholesky(xp, A, strict):
     return solvers.cholesky(xp, A, strict)
 
 
-def shape__cholesky(A, strict):
+@_cached
+def shape__cholesky(A):
     # ops/factorisations/ops.yaml:24: (..., n, n) -> (..., n, n)
-    _leading, _lengths = OP__cholesky.pattern.match(A._data.shape)
+    _leading, _lengths = OP__cholesky.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
 
@@ -365,7 +368,7 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
     ):
         _dtype, A = OP__lu_factor.promote(A)
     try:
-        _shape = shape__lu_factor(A, pivot, strict)
+        _shape = shape__lu_factor(A._data.shape)
     except Exception as _error:
         raise OP__lu_factor.blame(_error) from _error.__cause__
     _dtype = (_dtype, NAMED["int32"].dtype)
@@ -377,9 +380,10 @@ def kernel__lu_factor(xp, A, pivot, strict):
     return solvers.lu_factor(xp, A, pivot, strict)
 
 
-def shape__lu_factor(A, pivot, strict):
+@_cached
+def shape__lu_factor(A):
     # ops/factorisations/ops.yaml:62: (..., m, n) -> (..., m, n), (..., min(m, n))
-    _leading, _lengths = OP__lu_factor.pattern.match(A._data.shape)
+    _leading, _lengths = OP__lu_factor.pattern.match(A)
     return (*_leading, _lengths["m"], _lengths["n"]), (*_leading, min(_lengths["m"], _lengths["n"]))
 
 
@@ -480,7 +484,7 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     if pivots._data.dtype is not INT64:
         OP__swap_rows.require("pivots", pivots, "index")
     try:
-        _shape = shape__swap_rows(input, pivots, undo)
+        _shape = shape__swap_rows(input._data.shape, pivots._data.shape)
     except Exception as _error:
         raise OP__swap_rows.blame(_error) from _error.__cause__
     if input._gate.key or pivots._gate.key or OP__swap_rows.detour:
@@ -502,7 +506,8 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__swap_rows
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__swap_rows
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (pivots._data, undo)
@@ -514,9 +519,10 @@ def kernel__swap_rows(xp, input, pivots, undo):
     return solvers.swap_rows(xp, input, pivots, undo)
 
 
-def shape__swap_rows(input, pivots, undo):
+@_cached
+def shape__swap_rows(input, pivots):
     # ops/factorisations/ops.yaml:68: (..., m, n), (..., k) -> (..., m, n)
-    _leading, _lengths = OP__swap_rows.pattern.match(input._data.shape, pivots._data.shape)
+    _leading, _lengths = OP__swap_rows.pattern.match(input, pivots)
     return (*_leading, _lengths["m"], _lengths["n"])
 
 
@@ -815,7 +821,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
     ):
         _dtype, input = OP__undefined.promote(input)
     try:
-        _shape = shape__undefined(input, rows, columns)
+        _shape = shape__undefined(input._data.shape, rows, columns)
     except Exception as _error:
         raise OP__undefined.blame(_error) from _error.__cause__
     if input._gate.key or OP__undefined.detour:
@@ -837,7 +843,8 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__undefined
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__undefined
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data.shape,)
@@ -851,9 +858,10 @@ def kernel__undefined(xp, input, rows, columns):
     )
 
 
+@_cached
 def shape__undefined(input, rows, columns):
     # ops/factorisations/ops.yaml:137: (..., m, n) -> (..., rows, columns)
-    _leading, _lengths = OP__undefined.pattern.match(input._data.shape)
+    _leading, _lengths = OP__undefined.pattern.match(input)
     return (*_leading, rows, columns)
 
 
@@ -917,7 +925,7 @@ def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
     ):
         _dtype, basis, rest = OP__complement.promote(basis, rest)
     try:
-        _shape = shape__complement(basis, rest, determined)
+        _shape = shape__complement(basis._data.shape, rest._data.shape)
     except Exception as _error:
         raise OP__complement.blame(_error) from _error.__cause__
     if basis._gate.key or rest._gate.key or OP__complement.detour:
@@ -941,7 +949,8 @@ def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
     _basis_edge = basis._node
     if _basis_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__complement
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__complement
         _node.edges = (_basis_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (basis._data, determined, _out._data, basis._data.shape)
@@ -953,9 +962,10 @@ def kernel__complement(xp, basis, rest, determined):
     return rest.copy()
 
 
-def shape__complement(basis, rest, determined):
+@_cached
+def shape__complement(basis, rest):
     # ops/factorisations/ops.yaml:145: (..., m, k), (..., m, r) -> (..., m, r)
-    _leading, _lengths = OP__complement.pattern.match(basis._data.shape, rest._data.shape)
+    _leading, _lengths = OP__complement.pattern.match(basis, rest)
     return (*_leading, _lengths["m"], _lengths["r"])
 
 
@@ -1028,7 +1038,7 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
     ):
         _dtype, A = OP__qr.promote(A)
     try:
-        _shape = shape__qr(A, complete)
+        _shape = shape__qr(A._data.shape, complete)
     except Exception as _error:
         raise OP__qr.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
@@ -1042,10 +1052,11 @@ def kernel__qr(xp, A, complete):
     return (basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy())
 
 
+@_cached
 def shape__qr(A, complete):
     # ops/factorisations/ops.yaml:151: (..., m, n) -> (..., m, n), (..., n, n), (..., m, (m - n) *
     #   complete)
-    _leading, _lengths = OP__qr.pattern.match(A._data.shape)
+    _leading, _lengths = OP__qr.pattern.match(A)
     return (
         (*_leading, _lengths["m"], _lengths["n"]),
         (*_leading, _lengths["n"], _lengths["n"]),

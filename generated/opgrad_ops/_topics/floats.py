@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -19,21 +19,22 @@ from opgrad_runtime.support import (
     LIMITS,
     LazyModule,
     NAMED,
+    NUMPY,
     Node,
     Operator,
     Program,
     Tensor,
+    asarray as _asarray,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -66,14 +67,14 @@ def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_signbit.detour:
         return _dispatch(OP_signbit, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.signbit, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.signbit, input._data))
+        elif input._data.size < LIMITS.large:
+            result = _quiet().run(NUMPY.signbit, input._data)
         else:
             result = _quiet().run(OP_signbit.run_large, kernel_signbit, _shape, input._data)
     except Exception as _error:
         raise OP_signbit.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_signbit.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -267,20 +268,20 @@ def op_isclose(
         and (_dtype := input._data.dtype) in OP_isclose.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_isclose.promote(input, other)
+        _dtype, input, other = OP_isclose.promote_pair(input, other)
     # ops/floats/ops.yaml:40: rtol >= 0 and atol >= 0
     if not (rtol >= 0 and atol >= 0):
         raise OP_isclose.refusal(
             "tolerances must not be negative, got rtol={} and atol={}".format(rtol, atol)
         )
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_isclose.broadcast(input, other) if _shape else _other
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_isclose.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_isclose.detour:
         return _dispatch(OP_isclose, (input, other, rtol, atol, equal_nan), _shape, _dtype)
     try:
-        result = _quiet().run(np.isclose, input._data, other._data, rtol, atol, equal_nan)
+        result = _quiet().run(NUMPY.isclose, input._data, other._data, rtol, atol, equal_nan)
     except Exception as _error:
         raise OP_isclose.blame(_error) from _error.__cause__
     if (
@@ -333,23 +334,23 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
         and (_dtype := input._data.dtype) in OP_copysign.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_copysign.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_copysign.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_copysign.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_copysign.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_copysign.detour:
         return _dispatch(OP_copysign, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.copysign, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.copysign, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.copysign, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_copysign.run_large, kernel_copysign, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_copysign.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_copysign.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -358,7 +359,8 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_copysign
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_copysign
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _input_edge else None, other._data if _input_edge else None)
@@ -409,7 +411,8 @@ def tangent_copysign(input, other, result, input_t, other_t):
         )
     # ops/floats/derivatives.yaml:5: 0
     if other_t is not None:
-        _total = _plus(_total, topic_factories.op_zeros_like(other_t))
+        _term = topic_factories.op_zeros_like(other_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -468,23 +471,23 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         and (_dtype := input._data.dtype) in OP_nextafter.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_nextafter.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_nextafter.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_nextafter.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_nextafter.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_nextafter.detour:
         return _dispatch(OP_nextafter, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.nextafter, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.nextafter, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.nextafter, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_nextafter.run_large, kernel_nextafter, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_nextafter.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_nextafter.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -493,7 +496,8 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_nextafter
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_nextafter
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -541,19 +545,22 @@ def tangent_nextafter(input, other, result, input_t, other_t):
         _total = input_t
     # ops/floats/derivatives.yaml:8: 0
     if other_t is not None:
-        _total = _plus(_total, topic_factories.op_zeros_like(other_t))
+        _term = topic_factories.op_zeros_like(other_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_nextafter(input, other, result, input_t, other_t):
+def array_dual_nextafter(input, input_t, other, other_t):
+    result = NUMPY.nextafter(input, other)
     _total = None
     # ops/floats/derivatives.yaml:8: 1
     if input_t is not None:
         _total = input_t
     # ops/floats/derivatives.yaml:8: 0
     if other_t is not None:
-        _total = _plus(_total, np.zeros_like(other_t, None))
-    return _total
+        _term = np.zeros_like(other_t, None)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_nextafter = Program(
@@ -575,7 +582,7 @@ DERIVATIVE_nextafter = Derivative(
     loop=BACKWARD_LOOP_nextafter,
     tangent=tangent_nextafter,
     tangent_origins=("ops/floats/derivatives.yaml:8",),
-    array_tangent=array_tangent_nextafter,
+    array_dual=array_dual_nextafter,
 )
 OP_nextafter = Operator(
     "opgrad",
@@ -660,20 +667,20 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
         _dtype, input = OP__ldexp.promote(input)
     if exponent._data.dtype is not INT64:
         OP__ldexp.require("exponent", exponent, "index")
-    _shape = input._data.shape
-    if (_other := exponent._data.shape) != _shape and _other:
-        _shape = OP__ldexp.broadcast(input, exponent) if _shape else _other
+    _shape = _first = input._data.shape
+    if (_second := exponent._data.shape) != _first and _second:
+        _shape = OP__ldexp.broadcast(_first, _second) if _first else _second
     if input._gate.key or exponent._gate.key or OP__ldexp.detour:
         return _dispatch(OP__ldexp, (input, exponent), _shape, _dtype)
     try:
-        if 16 * (input._data.size + exponent._data.size) < LIMITS.large:
-            result = _quiet().run(np.ldexp, input._data, exponent._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.ldexp, input._data, exponent._data))
+        elif input._data.size + exponent._data.size < LIMITS.large_operands:
+            result = _quiet().run(NUMPY.ldexp, input._data, exponent._data)
         else:
             result = _quiet().run(large_kernel__ldexp, np, input._data, exponent._data)
     except Exception as _error:
         raise OP__ldexp.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP__ldexp.conform(result, _shape, _dtype, (input, exponent))
     _out = _new(Tensor)
@@ -681,7 +688,8 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__ldexp
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__ldexp
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (exponent._data,)
@@ -923,7 +931,7 @@ def op__finite(
     if input._gate.key or OP__finite.detour:
         return _dispatch(OP__finite, (input, nan, posinf, neginf), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel__finite, np, input._data, nan, posinf, neginf)
         else:
             result = _quiet().run(large_kernel__finite, np, input._data, nan, posinf, neginf)
@@ -942,7 +950,8 @@ def op__finite(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__finite
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__finite
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -984,9 +993,10 @@ def tangent__finite(input, nan, posinf, neginf, result, input_t):
     return topic_logic.op_where(topic_logic.op_isfinite(input), input_t, 0)
 
 
-def array_tangent__finite(input, nan, posinf, neginf, result, input_t):
+def array_dual__finite(input, input_t, nan, _nan_t, posinf, _posinf_t, neginf, _neginf_t):
+    result = kernel__finite(np, input, nan, posinf, neginf)
     # ops/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
-    return np.where(np.isfinite(input), input_t, 0)
+    return result, np.where(np.isfinite(input), input_t, 0)
 
 
 BACKWARD_LOOP__finite = Program(
@@ -1005,7 +1015,7 @@ DERIVATIVE__finite = Derivative(
     loop=BACKWARD_LOOP__finite,
     tangent=tangent__finite,
     tangent_origins=("ops/floats/derivatives.yaml:23",),
-    array_tangent=array_tangent__finite,
+    array_dual=array_dual__finite,
 )
 OP__finite = Operator(
     "opgrad",

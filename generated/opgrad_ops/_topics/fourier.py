@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +21,7 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     complex_of as _complex_of,
     dispatch as _dispatch,
     named as _named,
@@ -29,7 +30,6 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     real_of as _real_of,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -127,7 +127,8 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__fft
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__fft
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims, norm, inverse)
@@ -229,7 +230,8 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__rfft
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__rfft
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims, norm, input._data.shape)
@@ -334,7 +336,8 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__irfft
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__irfft
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims, norm, length)
@@ -480,9 +483,9 @@ def op_fft_fft2(
     if not isinstance(input, Tensor):
         input = OP_fft_fft2.convert("input", input)
     if s is not None:
-        s = OP_fft_fft2.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_fft2.convert("s", s)
     if dim is not None:
-        dim = OP_fft_fft2.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_fft2.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_fft2.convert("norm", norm)
     if out is not None:
@@ -528,9 +531,9 @@ def op_fft_fftn(
     if axis is not None:
         dim = axis
     if s is not None:
-        s = OP_fft_fftn.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_fftn.convert("s", s)
     if dim is not None:
-        dim = OP_fft_fftn.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_fftn.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_fftn.convert("norm", norm)
     if out is not None:
@@ -651,9 +654,9 @@ def op_fft_ifft2(
     if not isinstance(input, Tensor):
         input = OP_fft_ifft2.convert("input", input)
     if s is not None:
-        s = OP_fft_ifft2.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_ifft2.convert("s", s)
     if dim is not None:
-        dim = OP_fft_ifft2.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_ifft2.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_ifft2.convert("norm", norm)
     if out is not None:
@@ -699,9 +702,9 @@ def op_fft_ifftn(
     if axis is not None:
         dim = axis
     if s is not None:
-        s = OP_fft_ifftn.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_ifftn.convert("s", s)
     if dim is not None:
-        dim = OP_fft_ifftn.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_ifftn.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_ifftn.convert("norm", norm)
     if out is not None:
@@ -821,9 +824,9 @@ def op_fft_rfft2(
     if not isinstance(input, Tensor):
         input = OP_fft_rfft2.convert("input", input)
     if s is not None:
-        s = OP_fft_rfft2.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_rfft2.convert("s", s)
     if dim is not None:
-        dim = OP_fft_rfft2.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_rfft2.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_rfft2.convert("norm", norm)
     if out is not None:
@@ -869,9 +872,9 @@ def op_fft_rfftn(
     if axis is not None:
         dim = axis
     if s is not None:
-        s = OP_fft_rfftn.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_rfftn.convert("s", s)
     if dim is not None:
-        dim = OP_fft_rfftn.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_rfftn.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_rfftn.convert("norm", norm)
     if out is not None:
@@ -991,9 +994,9 @@ def op_fft_irfft2(
     if not isinstance(input, Tensor):
         input = OP_fft_irfft2.convert("input", input)
     if s is not None:
-        s = OP_fft_irfft2.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_irfft2.convert("s", s)
     if dim is not None:
-        dim = OP_fft_irfft2.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_irfft2.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_irfft2.convert("norm", norm)
     if out is not None:
@@ -1039,9 +1042,9 @@ def op_fft_irfftn(
     if axis is not None:
         dim = axis
     if s is not None:
-        s = OP_fft_irfftn.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_irfftn.convert("s", s)
     if dim is not None:
-        dim = OP_fft_irfftn.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_irfftn.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_irfftn.convert("norm", norm)
     if out is not None:
@@ -1162,9 +1165,9 @@ def op_fft_hfft2(
     if not isinstance(input, Tensor):
         input = OP_fft_hfft2.convert("input", input)
     if s is not None:
-        s = OP_fft_hfft2.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_hfft2.convert("s", s)
     if dim is not None:
-        dim = OP_fft_hfft2.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_hfft2.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_hfft2.convert("norm", norm)
     if out is not None:
@@ -1210,9 +1213,9 @@ def op_fft_hfftn(
     if axis is not None:
         dim = axis
     if s is not None:
-        s = OP_fft_hfftn.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_hfftn.convert("s", s)
     if dim is not None:
-        dim = OP_fft_hfftn.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_hfftn.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_hfftn.convert("norm", norm)
     if out is not None:
@@ -1334,9 +1337,9 @@ def op_fft_ihfft2(
     if not isinstance(input, Tensor):
         input = OP_fft_ihfft2.convert("input", input)
     if s is not None:
-        s = OP_fft_ihfft2.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_ihfft2.convert("s", s)
     if dim is not None:
-        dim = OP_fft_ihfft2.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_ihfft2.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_ihfft2.convert("norm", norm)
     if out is not None:
@@ -1382,9 +1385,9 @@ def op_fft_ihfftn(
     if axis is not None:
         dim = axis
     if s is not None:
-        s = OP_fft_ihfftn.convert("s", s)
+        s = (s,) if _type(s) is int else OP_fft_ihfftn.convert("s", s)
     if dim is not None:
-        dim = OP_fft_ihfftn.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_ihfftn.convert("dim", dim)
     if norm is not None and _type(norm) is not str:
         norm = OP_fft_ihfftn.convert("norm", norm)
     if out is not None:
@@ -1439,7 +1442,7 @@ def op_fft_fftshift(
     if not isinstance(input, Tensor):
         input = OP_fft_fftshift.convert("input", input)
     if dim is not None:
-        dim = OP_fft_fftshift.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_fftshift.convert("dim", dim)
     if dim is not None:
         dim = OP_fft_fftshift.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_fftshift.detour:
@@ -1487,7 +1490,7 @@ def op_fft_ifftshift(
     if not isinstance(input, Tensor):
         input = OP_fft_ifftshift.convert("input", input)
     if dim is not None:
-        dim = OP_fft_ifftshift.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_fft_ifftshift.convert("dim", dim)
     if dim is not None:
         dim = OP_fft_ifftshift.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_ifftshift.detour:

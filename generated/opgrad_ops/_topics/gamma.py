@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -20,16 +20,15 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -92,7 +91,7 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_lgamma.detour:
         return _dispatch(OP_lgamma, (input,), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel_lgamma, np, input._data)
         else:
             result = _quiet().run(large_kernel_lgamma, np, input._data)
@@ -109,7 +108,8 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_lgamma
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_lgamma
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -160,9 +160,10 @@ def tangent_lgamma(input, result, input_t):
     return input_t * op_digamma(input)
 
 
-def array_tangent_lgamma(input, result, input_t):
+def array_dual_lgamma(input, input_t):
+    result = kernel_lgamma(np, input)
     # ops/gamma/derivatives.yaml:3: digamma(input)
-    return input_t * kernel_digamma(np, input)
+    return result, input_t * kernel_digamma(np, input)
 
 
 DERIVATIVE_lgamma = Derivative(
@@ -175,7 +176,7 @@ DERIVATIVE_lgamma = Derivative(
     on_arrays=array_backward_lgamma,
     tangent=tangent_lgamma,
     tangent_origins=("ops/gamma/derivatives.yaml:3",),
-    array_tangent=array_tangent_lgamma,
+    array_dual=array_dual_lgamma,
 )
 OP_lgamma = Operator(
     "opgrad",
@@ -226,7 +227,8 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_digamma
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_digamma
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -315,7 +317,7 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_polygamma.detour:
         return _dispatch(OP_polygamma, (n, input), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel_polygamma, np, n, input._data)
         else:
             result = _quiet().run(large_kernel_polygamma, np, n, input._data)
@@ -332,7 +334,8 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_polygamma
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_polygamma
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (n, input._data)
@@ -510,14 +513,14 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
         and (_dtype := input._data.dtype) in OP_igamma.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_igamma.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_igamma.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_igamma.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_igamma.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_igamma.detour:
         return _dispatch(OP_igamma, (input, other), _shape, _dtype)
     try:
-        if 16 * (input._data.size + other._data.size) < LIMITS.large:
+        if input._data.size + other._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel_igamma, np, input._data, other._data)
         else:
             result = _quiet().run(large_kernel_igamma, np, input._data, other._data)
@@ -535,7 +538,8 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_igamma
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_igamma
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -589,19 +593,22 @@ def tangent_igamma(input, other, result, input_t, other_t):
         _total = input_t * op__gamma_tail_moment(input, other, 1)
     # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
     if other_t is not None:
-        _total = _plus(_total, other_t * helper_gamma_density(input, other))
+        _term = other_t * helper_gamma_density(input, other)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_igamma(input, other, result, input_t, other_t):
+def array_dual_igamma(input, input_t, other, other_t):
+    result = kernel_igamma(np, input, other)
     _total = None
     # ops/gamma/derivatives.yaml:17: _gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = input_t * kernel__gamma_tail_moment(np, input, other, 1)
     # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
     if other_t is not None:
-        _total = _plus(_total, other_t * array_helper_gamma_density(input, other))
-    return _total
+        _term = other_t * array_helper_gamma_density(input, other)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 DERIVATIVE_igamma = Derivative(
@@ -614,7 +621,7 @@ DERIVATIVE_igamma = Derivative(
     on_arrays=array_backward_igamma,
     tangent=tangent_igamma,
     tangent_origins=("ops/gamma/derivatives.yaml:17",),
-    array_tangent=array_tangent_igamma,
+    array_dual=array_dual_igamma,
 )
 OP_igamma = Operator(
     "opgrad",
@@ -647,14 +654,14 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         and (_dtype := input._data.dtype) in OP_igammac.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_igammac.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_igammac.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_igammac.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_igammac.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_igammac.detour:
         return _dispatch(OP_igammac, (input, other), _shape, _dtype)
     try:
-        if 16 * (input._data.size + other._data.size) < LIMITS.large:
+        if input._data.size + other._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel_igammac, np, input._data, other._data)
         else:
             result = _quiet().run(large_kernel_igammac, np, input._data, other._data)
@@ -672,7 +679,8 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_igammac
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_igammac
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -726,19 +734,22 @@ def tangent_igammac(input, other, result, input_t, other_t):
         _total = -(input_t * op__gamma_tail_moment(input, other, 1))
     # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
     if other_t is not None:
-        _total = _plus(_total, -(other_t * helper_gamma_density(input, other)))
+        _term = -(other_t * helper_gamma_density(input, other))
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_igammac(input, other, result, input_t, other_t):
+def array_dual_igammac(input, input_t, other, other_t):
+    result = kernel_igammac(np, input, other)
     _total = None
     # ops/gamma/derivatives.yaml:22: -_gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = -(input_t * kernel__gamma_tail_moment(np, input, other, 1))
     # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
     if other_t is not None:
-        _total = _plus(_total, -(other_t * array_helper_gamma_density(input, other)))
-    return _total
+        _term = -(other_t * array_helper_gamma_density(input, other))
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 DERIVATIVE_igammac = Derivative(
@@ -751,7 +762,7 @@ DERIVATIVE_igammac = Derivative(
     on_arrays=array_backward_igammac,
     tangent=tangent_igammac,
     tangent_origins=("ops/gamma/derivatives.yaml:22",),
-    array_tangent=array_tangent_igammac,
+    array_dual=array_dual_igammac,
 )
 OP_igammac = Operator(
     "opgrad",
@@ -783,10 +794,10 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
         and (_dtype := a._data.dtype) in OP__gamma_tail_moment.dtypes
         and isinstance(x, Tensor) and x._data.dtype is _dtype
     ):
-        _dtype, a, x = OP__gamma_tail_moment.promote(a, x)
-    _shape = a._data.shape
-    if (_other := x._data.shape) != _shape and _other:
-        _shape = OP__gamma_tail_moment.broadcast(a, x) if _shape else _other
+        _dtype, a, x = OP__gamma_tail_moment.promote_pair(a, x)
+    _shape = _first = a._data.shape
+    if (_second := x._data.shape) != _first and _second:
+        _shape = OP__gamma_tail_moment.broadcast(_first, _second) if _first else _second
     if a._gate.key or x._gate.key or OP__gamma_tail_moment.detour:
         return _dispatch(OP__gamma_tail_moment, (a, x, power), _shape, _dtype)
     try:
@@ -805,7 +816,8 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
     _x_edge = x._node
     if (_a_edge or _x_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__gamma_tail_moment
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__gamma_tail_moment
         _node.edges = (_a_edge, _x_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (a._data, x._data, power)
@@ -868,11 +880,11 @@ def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
         )
     # ops/gamma/derivatives.yaml:30: (log(x) - digamma(a)) ** power * gamma_density(a, x)
     if x_t is not None:
-        _total = _plus(
-            _total,
+        _term = (
             x_t
             * ((topic_elementary.op_log(x) - op_digamma(a)) ** power * helper_gamma_density(a, x))
         )
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -916,10 +928,10 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
         and (_dtype := input._data.dtype) in OP_special_zeta.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_special_zeta.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_special_zeta.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_special_zeta.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_special_zeta.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_special_zeta.detour:
         return _dispatch(OP_special_zeta, (input, other), _shape, _dtype)
     try:
@@ -938,7 +950,8 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_special_zeta
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_special_zeta
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -977,7 +990,8 @@ def tangent_special_zeta(input, other, result, input_t, other_t):
         )
     # ops/gamma/derivatives.yaml:51: -input * special.zeta(input + 1, other)
     if other_t is not None:
-        _total = _plus(_total, other_t * (-input * op_special_zeta(input + 1, other)))
+        _term = other_t * (-input * op_special_zeta(input + 1, other))
+        _total = _term if _total is None else _total + _term
     return _total
 
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,14 +23,14 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -128,7 +128,7 @@ def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, 
     if starts._data.dtype is not INT64:
         OP__step_positions.require("starts", starts, "index")
     try:
-        _shape = shape__step_positions(starts, places, length, pitch, end)
+        _shape = shape__step_positions(starts._data.shape, places._data.shape)
     except Exception as _error:
         raise OP__step_positions.blame(_error) from _error.__cause__
     _dtype = INT64
@@ -158,16 +158,17 @@ def kernel__step_positions(xp, starts, places, length, pitch, end):
     return picking.step_positions(xp, starts, places, length, pitch, end)
 
 
-def shape__step_positions(starts, places, length, pitch, end):
+@_cached
+def shape__step_positions(starts, places):
     # ops/grid_sampling/ops.yaml:45: (n, k, p), (n, t, p) -> (n, k * t, p)
-    _leading, _lengths = OP__step_positions.pattern.match(starts._data.shape, places._data.shape)
+    _leading, _lengths = OP__step_positions.pattern.match(starts, places)
     return (_lengths["n"], _lengths["k"] * _lengths["t"], _lengths["p"])
 
 
 def batch__step_positions(_level, _op, _args, _shape):
     (starts, places, length, pitch, end) = _args
-    starts = _level.stacked(starts)
-    places = _level.stacked(places)
+    starts = starts._inner if starts._gate.level is _level else _level.stacked(starts)
+    places = places._inner if places._gate.level is _level else _level.stacked(places)
     # ops/grid_sampling/ops.yaml:48: batch
     found = op__step_positions(
         topic_views.op_flatten(starts, 0, 1),
@@ -211,7 +212,9 @@ def op__weighted_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Te
     if positions._data.dtype is not INT64:
         OP__weighted_picks.require("positions", positions, "index")
     try:
-        _shape = shape__weighted_picks(planes, positions, weights)
+        _shape = shape__weighted_picks(
+            planes._data.shape, positions._data.shape, weights._data.shape
+        )
     except Exception as _error:
         raise OP__weighted_picks.blame(_error) from _error.__cause__
     if planes._gate.key or positions._gate.key or weights._gate.key or OP__weighted_picks.detour:
@@ -238,7 +241,8 @@ def op__weighted_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Te
     _weights_edge = weights._node
     if (_planes_edge or _weights_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__weighted_picks
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__weighted_picks
         _node.edges = (_planes_edge, _weights_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
@@ -256,11 +260,10 @@ def kernel__weighted_picks(xp, planes, positions, weights):
     return picking.blend(xp, planes, positions, weights)
 
 
+@_cached
 def shape__weighted_picks(planes, positions, weights):
     # ops/grid_sampling/ops.yaml:53: (..., c, n), (..., k, p), (..., k, p) -> (..., c, p)
-    _leading, _lengths = OP__weighted_picks.pattern.match(
-        planes._data.shape, positions._data.shape, weights._data.shape
-    )
+    _leading, _lengths = OP__weighted_picks.pattern.match(planes, positions, weights)
     return (*_leading, _lengths["c"], _lengths["p"])
 
 
@@ -315,7 +318,8 @@ def tangent__weighted_picks(planes, positions, weights, result, planes_t, weight
     if planes_t is not None:
         _total = op__weighted_picks(planes_t, positions, weights)
     if weights_t is not None:
-        _total = _plus(_total, op__weighted_picks(planes, positions, weights_t))
+        _term = op__weighted_picks(planes, positions, weights_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 

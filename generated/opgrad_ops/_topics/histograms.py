@@ -458,7 +458,7 @@ def op_histogramdd(
     """Like `histogram`, for points with their coordinates in the last dimension. `bins` is one count or one for each coordinate, and `range` holds the limits of each in turn."""
     if not isinstance(input, Tensor):
         input = OP_histogramdd.convert("input", input)
-    bins = OP_histogramdd.convert("bins", bins)
+    bins = (bins,) if _type(bins) is int else OP_histogramdd.convert("bins", bins)
     if range is not None:
         range = OP_histogramdd.convert("range", range)
     if weight is not None and not isinstance(weight, Tensor):

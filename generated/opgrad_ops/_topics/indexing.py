@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import any as _any, type as _type
+from builtins import any as _any, next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,15 +18,16 @@ from opgrad_runtime.support import (
     Kernel,
     LazyModule,
     NAMED,
+    NUMPY,
     Node,
     Operator,
     Tensor,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -305,7 +306,8 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__index
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__index
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices], input._data.shape)
@@ -324,8 +326,8 @@ def shape__index(input, indices, name):
 
 def batch__index(_level, _op, _args, _shape):
     (input, indices, name) = _args
-    input_batched = _level.owns(input)
-    [input] = _level.below([input])
+    input_batched = input._gate.level is _level
+    input = input._inner if input_batched else input
     indices = _level.stacked(indices)
     # ops/indexing/ops.yaml:144: batch
     if input_batched:
@@ -439,7 +441,8 @@ def op__index_put(
     _values_edge = values._node
     if (_input_edge or _values_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__index_put
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__index_put
         _node.edges = (_input_edge, _values_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices], accumulate)
@@ -458,9 +461,9 @@ def shape__index_put(input, indices, values, accumulate, name):
 
 def batch__index_put(_level, _op, _args, _shape):
     (input, indices, values, accumulate, name) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    values = _level.stacked(values)
+    values = values._inner if values._gate.level is _level else _level.stacked(values)
     # ops/indexing/ops.yaml:156: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate, name)
 
@@ -566,7 +569,7 @@ def shape__index_unput(input, indices):
 
 def batch__index_unput(_level, _op, _args, _shape):
     (input, indices) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
     # ops/indexing/ops.yaml:165: batch
     return op__index_unput(input, helper_with_sample_index(indices))
@@ -645,7 +648,8 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__index_sum
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__index_sum
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices],)
@@ -665,7 +669,7 @@ def shape__index_sum(input, indices, size):
 def batch__index_sum(_level, _op, _args, _shape):
     (input, indices, size) = _args
     batch_size = _level.size
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
     # ops/indexing/ops.yaml:174: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
@@ -735,7 +739,7 @@ def op__nonzero(input: Tensor) -> Tensor:
     if input._gate.key or OP__nonzero.detour:
         return _dispatch(OP__nonzero, (input,), None, _dtype)
     try:
-        result = _quiet().run(np.argwhere, input._data)
+        result = _quiet().run(NUMPY.argwhere, input._data)
     except Exception as _error:
         raise OP__nonzero.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__nonzero.conform(result, None, _dtype, (input,)))

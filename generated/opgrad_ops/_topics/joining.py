@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import all as _all, any as _any, type as _type
+from builtins import all as _all, any as _any, next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +19,7 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -26,7 +27,6 @@ from opgrad_runtime.support import (
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -119,7 +119,8 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     _tensors_edge = [_item._node for _item in tensors]
     if _any(_tensors_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__cat
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__cat
         _node.edges = (*_tensors_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, [_item._data.shape for _item in tensors])
@@ -233,7 +234,8 @@ def op_stack(
     _tensors_edge = [_item._node for _item in tensors]
     if _any(_tensors_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_stack
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_stack
         _node.edges = (*_tensors_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
@@ -261,19 +263,15 @@ def save_stack(_edges, tensors, dim, result):
 
 def backward_stack(grad, _edges, _saved):
     dim, = _saved
-    # ops/joining/derivatives.yaml:8: [_slice(grad, shapes.key_along(dim, at)) for at in
-    #   range(grad.shape[dim])]
-    _tensors_grad = [
-        topic_views.op__slice(grad, shapes.key_along(dim, at)) for at in range(grad.shape[dim])
-    ]
+    # ops/joining/derivatives.yaml:8: unbind(grad, dim)
+    _tensors_grad = op_unbind(grad, dim)
     return (*_tensors_grad,)
 
 
 def array_backward_stack(grad, _edges, _saved):
     dim, = _saved
-    # ops/joining/derivatives.yaml:8: [_slice(grad, shapes.key_along(dim, at)) for at in
-    #   range(grad.shape[dim])]
-    _tensors_grad = [grad[shapes.key_along(dim, at)] for at in range(grad.shape[dim])]
+    # ops/joining/derivatives.yaml:8: unbind(grad, dim)
+    _tensors_grad = on_arrays_unbind(np, grad, dim)
     return (*_tensors_grad,)
 
 
@@ -339,6 +337,11 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
         raise OP_unbind.blame(_error) from _error.__cause__
 
 
+def on_arrays_unbind(xp, input, dim):
+    # ops/joining/ops.yaml:52: on_arrays
+    return xp.unstack(input, axis=dim) if dim else [input[at] for at in range(len(input))]
+
+
 def composite_unbind(input, dim):
     # ops/joining/ops.yaml:51: composite
     return tuple(
@@ -360,7 +363,7 @@ OP_unbind = Operator(
 )
 
 
-# ops/joining/ops.yaml:56, flip
+# ops/joining/ops.yaml:57, flip
 
 
 @_named("flip", "opgrad_ops")
@@ -394,7 +397,8 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_flip
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_flip
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims,)
@@ -402,19 +406,19 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_flip(xp, input, dims):
-    # ops/joining/ops.yaml:63: kernel
+    # ops/joining/ops.yaml:64: kernel
     return copies.flipped(xp, input, dims)
 
 
 def shape_flip(input, dims):
-    # ops/joining/ops.yaml:62: input.shape
+    # ops/joining/ops.yaml:63: input.shape
     return input.shape
 
 
 def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
-    input = _level.stacked(input)
-    # ops/joining/ops.yaml:64: batch
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    # ops/joining/ops.yaml:65: batch
     return op_flip(input, [dim + 1 for dim in dims if input._data.ndim > 1])
 
 
@@ -447,7 +451,7 @@ DERIVATIVE_flip = Derivative(
 OP_flip = Operator(
     "opgrad",
     "flip(Tensor input, int[] dims) -> Tensor",
-    "ops/joining/ops.yaml:56",
+    "ops/joining/ops.yaml:57",
     op_flip,
     derivative=DERIVATIVE_flip,
     batch=batch_flip,
@@ -455,8 +459,8 @@ OP_flip = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:56"),
+        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:64", on_payloads=True),
+        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:64", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:57"),
     },
 )

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,15 @@ from opgrad_runtime.support import (
     Kernel,
     LIMITS,
     LazyModule,
+    NUMPY,
     Node,
+    OPERANDS,
     Operator,
     Program,
     Tensor,
+    asarray as _asarray,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -32,7 +36,6 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -55,22 +58,52 @@ def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         and (_dtype := input._data.dtype) in OP_eq.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_eq.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_eq.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_eq.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_eq.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_eq.detour:
         return _dispatch(OP_eq, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.equal, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.equal, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.equal, input._data, other._data)
         else:
             result = _quiet().run(OP_eq.run_large, kernel_eq, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_eq.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_eq.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    return _out
+
+
+def operator_eq(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_eq.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_eq.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_eq.broadcast(_first, _second) if _first else _second
+    _dtype = BOOL
+    if input._gate.key or other._gate.key or OP_eq.detour:
+        return _dispatch(OP_eq, (input, other), _shape, _dtype)
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.equal, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.equal, input._data, other._data)
+        else:
+            result = _quiet().run(OP_eq.run_large, kernel_eq, _shape, input._data, other._data)
+    except Exception as _error:
+        raise OP_eq.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
         result = OP_eq.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -124,22 +157,52 @@ def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         and (_dtype := input._data.dtype) in OP_ne.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_ne.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_ne.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_ne.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_ne.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_ne.detour:
         return _dispatch(OP_ne, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.not_equal, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.not_equal, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.not_equal, input._data, other._data)
         else:
             result = _quiet().run(OP_ne.run_large, kernel_ne, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_ne.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_ne.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    return _out
+
+
+def operator_ne(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_ne.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_ne.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_ne.broadcast(_first, _second) if _first else _second
+    _dtype = BOOL
+    if input._gate.key or other._gate.key or OP_ne.detour:
+        return _dispatch(OP_ne, (input, other), _shape, _dtype)
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.not_equal, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.not_equal, input._data, other._data)
+        else:
+            result = _quiet().run(OP_ne.run_large, kernel_ne, _shape, input._data, other._data)
+    except Exception as _error:
+        raise OP_ne.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
         result = OP_ne.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -193,22 +256,52 @@ def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         and (_dtype := input._data.dtype) in OP_lt.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_lt.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_lt.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_lt.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_lt.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_lt.detour:
         return _dispatch(OP_lt, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.less, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.less, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.less, input._data, other._data)
         else:
             result = _quiet().run(OP_lt.run_large, kernel_lt, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_lt.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_lt.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    return _out
+
+
+def operator_lt(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_lt.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_lt.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_lt.broadcast(_first, _second) if _first else _second
+    _dtype = BOOL
+    if input._gate.key or other._gate.key or OP_lt.detour:
+        return _dispatch(OP_lt, (input, other), _shape, _dtype)
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.less, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.less, input._data, other._data)
+        else:
+            result = _quiet().run(OP_lt.run_large, kernel_lt, _shape, input._data, other._data)
+    except Exception as _error:
+        raise OP_lt.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
         result = OP_lt.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -261,22 +354,52 @@ def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         and (_dtype := input._data.dtype) in OP_le.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_le.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_le.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_le.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_le.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_le.detour:
         return _dispatch(OP_le, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.less_equal, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.less_equal, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.less_equal, input._data, other._data)
         else:
             result = _quiet().run(OP_le.run_large, kernel_le, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_le.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_le.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    return _out
+
+
+def operator_le(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_le.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_le.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_le.broadcast(_first, _second) if _first else _second
+    _dtype = BOOL
+    if input._gate.key or other._gate.key or OP_le.detour:
+        return _dispatch(OP_le, (input, other), _shape, _dtype)
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.less_equal, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.less_equal, input._data, other._data)
+        else:
+            result = _quiet().run(OP_le.run_large, kernel_le, _shape, input._data, other._data)
+    except Exception as _error:
+        raise OP_le.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
         result = OP_le.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -329,22 +452,52 @@ def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         and (_dtype := input._data.dtype) in OP_gt.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_gt.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_gt.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_gt.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_gt.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_gt.detour:
         return _dispatch(OP_gt, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.greater, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.greater, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.greater, input._data, other._data)
         else:
             result = _quiet().run(OP_gt.run_large, kernel_gt, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_gt.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_gt.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    return _out
+
+
+def operator_gt(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_gt.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_gt.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_gt.broadcast(_first, _second) if _first else _second
+    _dtype = BOOL
+    if input._gate.key or other._gate.key or OP_gt.detour:
+        return _dispatch(OP_gt, (input, other), _shape, _dtype)
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.greater, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.greater, input._data, other._data)
+        else:
+            result = _quiet().run(OP_gt.run_large, kernel_gt, _shape, input._data, other._data)
+    except Exception as _error:
+        raise OP_gt.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
         result = OP_gt.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -397,22 +550,52 @@ def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         and (_dtype := input._data.dtype) in OP_ge.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_ge.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_ge.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_ge.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_ge.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_ge.detour:
         return _dispatch(OP_ge, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.greater_equal, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.greater_equal, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.greater_equal, input._data, other._data)
         else:
             result = _quiet().run(OP_ge.run_large, kernel_ge, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_ge.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_ge.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    return _out
+
+
+def operator_ge(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_ge.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_ge.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_ge.broadcast(_first, _second) if _first else _second
+    _dtype = BOOL
+    if input._gate.key or other._gate.key or OP_ge.detour:
+        return _dispatch(OP_ge, (input, other), _shape, _dtype)
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.greater_equal, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.greater_equal, input._data, other._data)
+        else:
+            result = _quiet().run(OP_ge.run_large, kernel_ge, _shape, input._data, other._data)
+    except Exception as _error:
+        raise OP_ge.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
         result = OP_ge.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -465,24 +648,24 @@ def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
         and (_dtype := input._data.dtype) in OP_logical_and.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_logical_and.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_logical_and.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_logical_and.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_logical_and.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_logical_and.detour:
         return _dispatch(OP_logical_and, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.logical_and, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.logical_and, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.logical_and, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_logical_and.run_large, kernel_logical_and, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_logical_and.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_logical_and.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -540,24 +723,24 @@ def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
         and (_dtype := input._data.dtype) in OP_logical_or.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_logical_or.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_logical_or.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_logical_or.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_logical_or.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_logical_or.detour:
         return _dispatch(OP_logical_or, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.logical_or, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.logical_or, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.logical_or, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_logical_or.run_large, kernel_logical_or, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_logical_or.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_logical_or.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -615,24 +798,24 @@ def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
         and (_dtype := input._data.dtype) in OP_logical_xor.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_logical_xor.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_logical_xor.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_logical_xor.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_logical_xor.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
     if input._gate.key or other._gate.key or OP_logical_xor.detour:
         return _dispatch(OP_logical_xor, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.logical_xor, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.logical_xor, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.logical_xor, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_logical_xor.run_large, kernel_logical_xor, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_logical_xor.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_logical_xor.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -695,14 +878,14 @@ def op_logical_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_logical_not.detour:
         return _dispatch(OP_logical_not, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.logical_not, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.logical_not, input._data))
+        elif input._data.size < LIMITS.large:
+            result = _quiet().run(NUMPY.logical_not, input._data)
         else:
             result = _quiet().run(OP_logical_not.run_large, kernel_logical_not, _shape, input._data)
     except Exception as _error:
         raise OP_logical_not.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_logical_not.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -755,18 +938,46 @@ def op_bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
         and (_dtype := input._data.dtype) in OP_bitwise_and.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_bitwise_and.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_bitwise_and.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_bitwise_and.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_bitwise_and.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_bitwise_and.detour:
         return _dispatch(OP_bitwise_and, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(np.bitwise_and, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.bitwise_and, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.bitwise_and, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_and.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_bitwise_and.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    return _out
+
+
+def operator_bitwise_and(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_bitwise_and.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_bitwise_and.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_bitwise_and.broadcast(_first, _second) if _first else _second
+    if input._gate.key or other._gate.key or OP_bitwise_and.detour:
+        return _dispatch(OP_bitwise_and, (input, other), _shape, _dtype)
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.bitwise_and, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.bitwise_and, input._data, other._data)
+    except Exception as _error:
+        raise OP_bitwise_and.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
         result = OP_bitwise_and.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -816,18 +1027,46 @@ def op_bitwise_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
         and (_dtype := input._data.dtype) in OP_bitwise_or.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_bitwise_or.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_bitwise_or.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_bitwise_or.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_bitwise_or.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_bitwise_or.detour:
         return _dispatch(OP_bitwise_or, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(np.bitwise_or, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.bitwise_or, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.bitwise_or, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_or.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_bitwise_or.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    return _out
+
+
+def operator_bitwise_or(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_bitwise_or.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_bitwise_or.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_bitwise_or.broadcast(_first, _second) if _first else _second
+    if input._gate.key or other._gate.key or OP_bitwise_or.detour:
+        return _dispatch(OP_bitwise_or, (input, other), _shape, _dtype)
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.bitwise_or, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.bitwise_or, input._data, other._data)
+    except Exception as _error:
+        raise OP_bitwise_or.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
         result = OP_bitwise_or.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -877,18 +1116,46 @@ def op_bitwise_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
         and (_dtype := input._data.dtype) in OP_bitwise_xor.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_bitwise_xor.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_bitwise_xor.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_bitwise_xor.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_bitwise_xor.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_bitwise_xor.detour:
         return _dispatch(OP_bitwise_xor, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(np.bitwise_xor, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.bitwise_xor, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.bitwise_xor, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_xor.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_bitwise_xor.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    return _out
+
+
+def operator_bitwise_xor(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_bitwise_xor.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_bitwise_xor.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_bitwise_xor.broadcast(_first, _second) if _first else _second
+    if input._gate.key or other._gate.key or OP_bitwise_xor.detour:
+        return _dispatch(OP_bitwise_xor, (input, other), _shape, _dtype)
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.bitwise_xor, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.bitwise_xor, input._data, other._data)
+    except Exception as _error:
+        raise OP_bitwise_xor.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
         result = OP_bitwise_xor.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -942,11 +1209,12 @@ def op_bitwise_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_bitwise_not.detour:
         return _dispatch(OP_bitwise_not, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(np.invert, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.invert, input._data))
+        else:
+            result = _quiet().run(NUMPY.invert, input._data)
     except Exception as _error:
         raise OP_bitwise_not.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_bitwise_not.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -998,14 +1266,14 @@ def op_isnan(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP_isnan.detour:
         return _dispatch(OP_isnan, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.isnan, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.isnan, input._data))
+        elif input._data.size < LIMITS.large:
+            result = _quiet().run(NUMPY.isnan, input._data)
         else:
             result = _quiet().run(OP_isnan.run_large, kernel_isnan, _shape, input._data)
     except Exception as _error:
         raise OP_isnan.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_isnan.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -1061,14 +1329,14 @@ def op_isinf(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP_isinf.detour:
         return _dispatch(OP_isinf, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.isinf, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.isinf, input._data))
+        elif input._data.size < LIMITS.large:
+            result = _quiet().run(NUMPY.isinf, input._data)
         else:
             result = _quiet().run(OP_isinf.run_large, kernel_isinf, _shape, input._data)
     except Exception as _error:
         raise OP_isinf.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_isinf.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -1124,14 +1392,14 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
     if input._gate.key or OP_isfinite.detour:
         return _dispatch(OP_isfinite, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.isfinite, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.isfinite, input._data))
+        elif input._data.size < LIMITS.large:
+            result = _quiet().run(NUMPY.isfinite, input._data)
         else:
             result = _quiet().run(OP_isfinite.run_large, kernel_isfinite, _shape, input._data)
     except Exception as _error:
         raise OP_isfinite.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_isfinite.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -1186,7 +1454,7 @@ def op_where(
         and (_dtype := input._data.dtype) in OP_where.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_where.promote(input, other)
+        _dtype, input, other = OP_where.promote_pair(input, other)
     if condition._data.dtype is not BOOL:
         OP_where.require("condition", condition, "bool")
     _shape = condition._data.shape
@@ -1194,12 +1462,12 @@ def op_where(
         (input._data.ndim and input._data.shape != _shape)
         or (other._data.ndim and other._data.shape != _shape)
     ):
-        _shape = OP_where.broadcast(condition, input, other)
+        _shape = OP_where.broadcast(condition._data.shape, input._data.shape, other._data.shape)
     if condition._gate.key or input._gate.key or other._gate.key or OP_where.detour:
         return _dispatch(OP_where, (condition, input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.where, condition._data, input._data, other._data)
+            result = _quiet().run(NUMPY.where, condition._data, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_where.run_large, kernel_where, _shape, condition._data, input._data, other._data
@@ -1218,7 +1486,8 @@ def op_where(
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_where
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_where
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (condition._data,)

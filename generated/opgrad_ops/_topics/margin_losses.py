@@ -20,6 +20,7 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -66,7 +67,7 @@ def op__margin_violations(scores: Tensor, target: Tensor) -> Tensor:
     if target._data.dtype is not INT64:
         OP__margin_violations.require("target", target, "index")
     try:
-        _shape = shape__margin_violations(scores, target)
+        _shape = shape__margin_violations(scores._data.shape, target._data.shape)
     except Exception as _error:
         raise OP__margin_violations.blame(_error) from _error.__cause__
     _dtype = INT64
@@ -96,9 +97,10 @@ def kernel__margin_violations(xp, scores, target):
     return loss_kernels.margin_violations(xp, scores, target)
 
 
+@_cached
 def shape__margin_violations(scores, target):
     # ops/margin_losses/ops.yaml:16: (..., c), (..., c) -> (..., c)
-    _leading, _lengths = OP__margin_violations.pattern.match(scores._data.shape, target._data.shape)
+    _leading, _lengths = OP__margin_violations.pattern.match(scores, target)
     return (*_leading, _lengths["c"])
 
 

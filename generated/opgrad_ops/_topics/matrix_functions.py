@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -24,13 +24,14 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -103,7 +104,7 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
     ):
         _dtype, A = OP_linalg_matrix_exp.promote(A)
     try:
-        _shape = shape_linalg_matrix_exp(A)
+        _shape = shape_linalg_matrix_exp(A._data.shape)
     except Exception as _error:
         raise OP_linalg_matrix_exp.blame(_error) from _error.__cause__
     if A._gate.key or OP_linalg_matrix_exp.detour:
@@ -125,7 +126,8 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_linalg_matrix_exp
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_linalg_matrix_exp
         _node.edges = (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
@@ -137,9 +139,10 @@ def kernel_linalg_matrix_exp(xp, A):
     return matrix_exponential.exponential(xp, A)
 
 
+@_cached
 def shape_linalg_matrix_exp(A):
     # ops/matrix_functions/ops.yaml:27: (..., n, n) -> (..., n, n)
-    _leading, _lengths = OP_linalg_matrix_exp.pattern.match(A._data.shape)
+    _leading, _lengths = OP_linalg_matrix_exp.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
 
@@ -341,7 +344,7 @@ def op__pinv(
     ):
         _dtype, A = OP__pinv.promote(A)
     try:
-        _shape = shape__pinv(A, atol, rtol, hermitian)
+        _shape = shape__pinv(A._data.shape, atol._data.shape, rtol._data.shape)
     except Exception as _error:
         raise OP__pinv.blame(_error) from _error.__cause__
     _dtype = (_dtype, INT64, BOOL)
@@ -353,9 +356,10 @@ def kernel__pinv(xp, A, atol, rtol, hermitian):
     return spectra.pseudoinverse(xp, A, atol, rtol, hermitian)
 
 
-def shape__pinv(A, atol, rtol, hermitian):
+@_cached
+def shape__pinv(A, atol, rtol):
     # ops/matrix_functions/ops.yaml:67: (..., m, n), (...), (...) -> (..., n, m), (...), (...)
-    _leading, _lengths = OP__pinv.pattern.match(A._data.shape, atol._data.shape, rtol._data.shape)
+    _leading, _lengths = OP__pinv.pattern.match(A, atol, rtol)
     return (*_leading, _lengths["n"], _lengths["m"]), (*_leading,), (*_leading,)
 
 

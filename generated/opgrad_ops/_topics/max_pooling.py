@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,13 +24,14 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -145,7 +146,7 @@ def shape__window_maxima(input, tables):
 
 def batch__window_maxima(_level, _op, _args, _shape):
     (input, tables) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/max_pooling/ops.yaml:62: batch
     return op__window_maxima(input, tables)
 
@@ -219,7 +220,7 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
     if positions._data.dtype is not INT64:
         OP__pick.require("positions", positions, "index")
     try:
-        _shape = shape__pick(input, positions)
+        _shape = shape__pick(input._data.shape, positions._data.shape)
     except Exception as _error:
         raise OP__pick.blame(_error) from _error.__cause__
     if input._gate.key or positions._gate.key or OP__pick.detour:
@@ -239,7 +240,8 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__pick
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__pick
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (positions._data, input._data.shape)
@@ -251,9 +253,10 @@ def kernel__pick(xp, input, positions):
     return picking.pick(xp, input, positions)
 
 
+@_cached
 def shape__pick(input, positions):
     # ops/max_pooling/ops.yaml:67: (..., n), (..., p) -> (..., p)
-    _leading, _lengths = OP__pick.pattern.match(input._data.shape, positions._data.shape)
+    _leading, _lengths = OP__pick.pattern.match(input, positions)
     return (*_leading, _lengths["p"])
 
 
@@ -326,7 +329,7 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
     if positions._data.dtype is not INT64:
         OP__unpick.require("positions", positions, "index")
     try:
-        _shape = shape__unpick(input, positions, length)
+        _shape = shape__unpick(input._data.shape, positions._data.shape, length)
     except Exception as _error:
         raise OP__unpick.blame(_error) from _error.__cause__
     if input._gate.key or positions._gate.key or OP__unpick.detour:
@@ -348,7 +351,8 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__unpick
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__unpick
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (positions._data,)
@@ -360,9 +364,10 @@ def kernel__unpick(xp, input, positions, length):
     return picking.unpick(xp, input, positions, length)
 
 
+@_cached
 def shape__unpick(input, positions, length):
     # ops/max_pooling/ops.yaml:73: (..., p), (..., p) -> (..., length)
-    _leading, _lengths = OP__unpick.pattern.match(input._data.shape, positions._data.shape)
+    _leading, _lengths = OP__unpick.pattern.match(input, positions)
     return (*_leading, length)
 
 
@@ -434,11 +439,27 @@ def op_nn_functional_max_pool1d(
     """The largest element of each window of ([N,] C, L), and with `return_indices` its flat position in its channel. The stride defaults to the window's size."""
     if not isinstance(input, Tensor):
         input = OP_nn_functional_max_pool1d.convert("input", input)
-    kernel_size = OP_nn_functional_max_pool1d.convert("kernel_size", kernel_size)
+    kernel_size = (
+        (kernel_size,)
+        if _type(kernel_size) is int
+        else OP_nn_functional_max_pool1d.convert("kernel_size", kernel_size)
+    )
     if stride is not None:
-        stride = OP_nn_functional_max_pool1d.convert("stride", stride)
-    padding = OP_nn_functional_max_pool1d.convert("padding", padding)
-    dilation = OP_nn_functional_max_pool1d.convert("dilation", dilation)
+        stride = (
+            (stride,)
+            if _type(stride) is int
+            else OP_nn_functional_max_pool1d.convert("stride", stride)
+        )
+    padding = (
+        (padding,)
+        if _type(padding) is int
+        else OP_nn_functional_max_pool1d.convert("padding", padding)
+    )
+    dilation = (
+        (dilation,)
+        if _type(dilation) is int
+        else OP_nn_functional_max_pool1d.convert("dilation", dilation)
+    )
     if _type(ceil_mode) is not bool:
         ceil_mode = OP_nn_functional_max_pool1d.convert("ceil_mode", ceil_mode)
     if _type(return_indices) is not bool:
@@ -911,10 +932,22 @@ def op_nn_functional_max_unpool1d(
         input = OP_nn_functional_max_unpool1d.convert("input", input)
     if not isinstance(indices, Tensor):
         indices = OP_nn_functional_max_unpool1d.convert("indices", indices)
-    kernel_size = OP_nn_functional_max_unpool1d.convert("kernel_size", kernel_size)
+    kernel_size = (
+        (kernel_size,)
+        if _type(kernel_size) is int
+        else OP_nn_functional_max_unpool1d.convert("kernel_size", kernel_size)
+    )
     if stride is not None:
-        stride = OP_nn_functional_max_unpool1d.convert("stride", stride)
-    padding = OP_nn_functional_max_unpool1d.convert("padding", padding)
+        stride = (
+            (stride,)
+            if _type(stride) is int
+            else OP_nn_functional_max_unpool1d.convert("stride", stride)
+        )
+    padding = (
+        (padding,)
+        if _type(padding) is int
+        else OP_nn_functional_max_unpool1d.convert("padding", padding)
+    )
     if output_size is not None:
         output_size = OP_nn_functional_max_unpool1d.convert("output_size", output_size)
     if OP_nn_functional_max_unpool1d.detour:

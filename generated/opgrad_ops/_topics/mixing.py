@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -13,26 +13,31 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT32,
+    FLOAT64,
     Kernel,
     LIMITS,
     LITERALS,
     LazyModule,
+    NUMPY,
     Node,
     Operator,
     Program,
     Tensor,
+    as_scalars as _as_scalars,
+    asarray as _asarray,
     batching as _batching,
+    clock as _clock,
     conjugate as _conjugate,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
     state as _state,
-    tick as _tick,
+    summed_to as _summed_to,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -94,10 +99,10 @@ def op_rsub(input: Tensor | complex, other: Tensor | complex, alpha: complex = 1
         and (_dtype := input._data.dtype) in OP_rsub.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_rsub.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_rsub.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_rsub.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_rsub.broadcast(_first, _second) if _first else _second
     if OP_rsub.detour:
         return _dispatch(OP_rsub, (input, other, alpha), _shape, None)
     try:
@@ -156,7 +161,7 @@ def op_addcmul(
         (tensor1._data.ndim and tensor1._data.shape != _shape)
         or (tensor2._data.ndim and tensor2._data.shape != _shape)
     ):
-        _shape = OP_addcmul.broadcast(input, tensor1, tensor2)
+        _shape = OP_addcmul.broadcast(input._data.shape, tensor1._data.shape, tensor2._data.shape)
     if OP_addcmul.detour:
         return _dispatch(OP_addcmul, (input, tensor1, tensor2, value), _shape, None)
     try:
@@ -236,7 +241,7 @@ def op_addcdiv(
         (tensor1._data.ndim and tensor1._data.shape != _shape)
         or (tensor2._data.ndim and tensor2._data.shape != _shape)
     ):
-        _shape = OP_addcdiv.broadcast(input, tensor1, tensor2)
+        _shape = OP_addcdiv.broadcast(input._data.shape, tensor1._data.shape, tensor2._data.shape)
     if OP_addcdiv.detour:
         return _dispatch(OP_addcdiv, (input, tensor1, tensor2, value), _shape, None)
     try:
@@ -308,11 +313,12 @@ def op_lerp(
         (end._data.ndim and end._data.shape != _shape)
         or (weight._data.ndim and weight._data.shape != _shape)
     ):
-        _shape = OP_lerp.broadcast(input, end, weight)
+        _shape = OP_lerp.broadcast(input._data.shape, end._data.shape, weight._data.shape)
     if input._gate.key or end._gate.key or weight._gate.key or OP_lerp.detour:
         return _dispatch(OP_lerp, (input, end, weight), _shape, _dtype)
+    _is_small = math.prod(_shape) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_lerp, np, input._data, end._data, weight._data)
         else:
             result = _quiet().run(
@@ -333,7 +339,12 @@ def op_lerp(
     _weight_edge = weight._node
     if (_input_edge or _end_edge or _weight_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_lerp
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_lerp.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_lerp
+        )
         _node.edges = (_input_edge, _end_edge, _weight_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
@@ -393,6 +404,34 @@ def array_backward_lerp(grad, _edges, _saved):
     return (_input_grad, _end_grad, _weight_grad)
 
 
+def quick_backward_lerp(grad, _node, _pending):
+    input, end, weight = _node.saved
+    _input_edge, _end_edge, _weight_edge = _node.edges
+    if not _node.shape:
+        grad, input, end, weight = _as_scalars(grad, input, end, weight)
+    if _input_edge:
+        # ops/mixing/derivatives.yaml:3: 1 - weight
+        _sent = grad * (LITERALS[grad.dtype, 1] - weight)
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _end_edge:
+        # ops/mixing/derivatives.yaml:4: weight
+        _sent = grad * weight
+        if _end_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _end_edge.shape)
+        _earlier = _pending[_end_edge]
+        _pending[_end_edge] = _sent if _earlier is None else _earlier + _sent
+    if _weight_edge:
+        # ops/mixing/derivatives.yaml:5: end - input
+        _sent = grad * (end - input)
+        if _weight_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _weight_edge.shape)
+        _earlier = _pending[_weight_edge]
+        _pending[_weight_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
     _total = None
     # ops/mixing/derivatives.yaml:3: 1 - weight
@@ -400,25 +439,30 @@ def tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
         _total = input_t * (1 - weight)
     # ops/mixing/derivatives.yaml:4: weight
     if end_t is not None:
-        _total = _plus(_total, end_t * weight)
+        _term = end_t * weight
+        _total = _term if _total is None else _total + _term
     # ops/mixing/derivatives.yaml:5: end - input
     if weight_t is not None:
-        _total = _plus(_total, weight_t * (end - input))
+        _term = weight_t * (end - input)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
+def array_dual_lerp(input, input_t, end, end_t, weight, weight_t):
+    result = kernel_lerp(np, input, end, weight)
     _total = None
     # ops/mixing/derivatives.yaml:3: 1 - weight
     if input_t is not None:
         _total = input_t * (LITERALS[result.dtype, 1] - weight)
     # ops/mixing/derivatives.yaml:4: weight
     if end_t is not None:
-        _total = _plus(_total, end_t * weight)
+        _term = end_t * weight
+        _total = _term if _total is None else _total + _term
     # ops/mixing/derivatives.yaml:5: end - input
     if weight_t is not None:
-        _total = _plus(_total, weight_t * (end - input))
-    return _total
+        _term = weight_t * (end - input)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_lerp = Program(
@@ -446,10 +490,11 @@ DERIVATIVE_lerp = Derivative(
     holds_values=True,
     backward=backward_lerp,
     on_arrays=array_backward_lerp,
+    quick=quick_backward_lerp,
     loop=BACKWARD_LOOP_lerp,
     tangent=tangent_lerp,
     tangent_origins=("ops/mixing/derivatives.yaml:3",),
-    array_tangent=array_tangent_lerp,
+    array_dual=array_dual_lerp,
 )
 OP_lerp = Operator(
     "opgrad",
@@ -485,23 +530,24 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
         and (_dtype := input._data.dtype) in OP_clamp_min.dtypes
         and isinstance(min, Tensor) and min._data.dtype is _dtype
     ):
-        _dtype, input, min = OP_clamp_min.promote(input, min)
-    _shape = input._data.shape
-    if (_other := min._data.shape) != _shape and _other:
-        _shape = OP_clamp_min.broadcast(input, min) if _shape else _other
+        _dtype, input, min = OP_clamp_min.promote_pair(input, min)
+    _shape = _first = input._data.shape
+    if (_second := min._data.shape) != _first and _second:
+        _shape = OP_clamp_min.broadcast(_first, _second) if _first else _second
     if input._gate.key or min._gate.key or OP_clamp_min.detour:
         return _dispatch(OP_clamp_min, (input, min), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.maximum, input._data, min._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.maximum, input._data, min._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.maximum, input._data, min._data)
         else:
             result = _quiet().run(
                 OP_clamp_min.run_large, kernel_clamp_min, _shape, input._data, min._data
             )
     except Exception as _error:
         raise OP_clamp_min.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_clamp_min.conform(result, _shape, _dtype, (input, min))
     _out = _new(Tensor)
@@ -510,7 +556,12 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
     _min_edge = min._node
     if (_input_edge or _min_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_clamp_min
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_clamp_min.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_clamp_min
+        )
         _node.edges = (_input_edge, _min_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, min._data)
@@ -557,6 +608,27 @@ def array_backward_clamp_min(grad, _edges, _saved):
     return (_input_grad, _min_grad)
 
 
+def quick_backward_clamp_min(grad, _node, _pending):
+    input, min = _node.saved
+    _input_edge, _min_edge = _node.edges
+    if not _node.shape:
+        grad, input, min = _as_scalars(grad, input, min)
+    if _input_edge:
+        # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
+        _sent = np.where(input >= min, grad, 0)
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _min_edge:
+        # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
+        _sent = np.where(input < min, grad, 0)
+        if _min_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _min_edge.shape)
+        _earlier = _pending[_min_edge]
+        _pending[_min_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_clamp_min(input, min, result, input_t, min_t):
     _total = None
     # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
@@ -564,19 +636,22 @@ def tangent_clamp_min(input, min, result, input_t, min_t):
         _total = topic_logic.op_where(input >= min, input_t, 0)
     # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
     if min_t is not None:
-        _total = _plus(_total, topic_logic.op_where(input < min, min_t, 0))
+        _term = topic_logic.op_where(input < min, min_t, 0)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_clamp_min(input, min, result, input_t, min_t):
+def array_dual_clamp_min(input, input_t, min, min_t):
+    result = NUMPY.maximum(input, min)
     _total = None
     # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
     if input_t is not None:
         _total = np.where(input >= min, input_t, 0)
     # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
     if min_t is not None:
-        _total = _plus(_total, np.where(input < min, min_t, 0))
-    return _total
+        _term = np.where(input < min, min_t, 0)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_clamp_min = Program(
@@ -598,10 +673,11 @@ DERIVATIVE_clamp_min = Derivative(
     holds_values=True,
     backward=backward_clamp_min,
     on_arrays=array_backward_clamp_min,
+    quick=quick_backward_clamp_min,
     loop=BACKWARD_LOOP_clamp_min,
     tangent=tangent_clamp_min,
     tangent_origins=("ops/mixing/derivatives.yaml:10",),
-    array_tangent=array_tangent_clamp_min,
+    array_dual=array_dual_clamp_min,
 )
 OP_clamp_min = Operator(
     "opgrad",
@@ -636,23 +712,24 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
         and (_dtype := input._data.dtype) in OP_clamp_max.dtypes
         and isinstance(max, Tensor) and max._data.dtype is _dtype
     ):
-        _dtype, input, max = OP_clamp_max.promote(input, max)
-    _shape = input._data.shape
-    if (_other := max._data.shape) != _shape and _other:
-        _shape = OP_clamp_max.broadcast(input, max) if _shape else _other
+        _dtype, input, max = OP_clamp_max.promote_pair(input, max)
+    _shape = _first = input._data.shape
+    if (_second := max._data.shape) != _first and _second:
+        _shape = OP_clamp_max.broadcast(_first, _second) if _first else _second
     if input._gate.key or max._gate.key or OP_clamp_max.detour:
         return _dispatch(OP_clamp_max, (input, max), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.minimum, input._data, max._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.minimum, input._data, max._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.minimum, input._data, max._data)
         else:
             result = _quiet().run(
                 OP_clamp_max.run_large, kernel_clamp_max, _shape, input._data, max._data
             )
     except Exception as _error:
         raise OP_clamp_max.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_clamp_max.conform(result, _shape, _dtype, (input, max))
     _out = _new(Tensor)
@@ -661,7 +738,12 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
     _max_edge = max._node
     if (_input_edge or _max_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_clamp_max
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_clamp_max.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_clamp_max
+        )
         _node.edges = (_input_edge, _max_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, max._data)
@@ -708,6 +790,27 @@ def array_backward_clamp_max(grad, _edges, _saved):
     return (_input_grad, _max_grad)
 
 
+def quick_backward_clamp_max(grad, _node, _pending):
+    input, max = _node.saved
+    _input_edge, _max_edge = _node.edges
+    if not _node.shape:
+        grad, input, max = _as_scalars(grad, input, max)
+    if _input_edge:
+        # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
+        _sent = np.where(input <= max, grad, 0)
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _max_edge:
+        # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
+        _sent = np.where(input > max, grad, 0)
+        if _max_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _max_edge.shape)
+        _earlier = _pending[_max_edge]
+        _pending[_max_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_clamp_max(input, max, result, input_t, max_t):
     _total = None
     # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
@@ -715,19 +818,22 @@ def tangent_clamp_max(input, max, result, input_t, max_t):
         _total = topic_logic.op_where(input <= max, input_t, 0)
     # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
     if max_t is not None:
-        _total = _plus(_total, topic_logic.op_where(input > max, max_t, 0))
+        _term = topic_logic.op_where(input > max, max_t, 0)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_clamp_max(input, max, result, input_t, max_t):
+def array_dual_clamp_max(input, input_t, max, max_t):
+    result = NUMPY.minimum(input, max)
     _total = None
     # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
     if input_t is not None:
         _total = np.where(input <= max, input_t, 0)
     # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
     if max_t is not None:
-        _total = _plus(_total, np.where(input > max, max_t, 0))
-    return _total
+        _term = np.where(input > max, max_t, 0)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_clamp_max = Program(
@@ -749,10 +855,11 @@ DERIVATIVE_clamp_max = Derivative(
     holds_values=True,
     backward=backward_clamp_max,
     on_arrays=array_backward_clamp_max,
+    quick=quick_backward_clamp_max,
     loop=BACKWARD_LOOP_clamp_max,
     tangent=tangent_clamp_max,
     tangent_origins=("ops/mixing/derivatives.yaml:15",),
-    array_tangent=array_tangent_clamp_max,
+    array_dual=array_dual_clamp_max,
 )
 OP_clamp_max = Operator(
     "opgrad",
@@ -787,21 +894,21 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         and (_dtype := input._data.dtype) in OP_fmax.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_fmax.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_fmax.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_fmax.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_fmax.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_fmax.detour:
         return _dispatch(OP_fmax, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.fmax, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.fmax, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.fmax, input._data, other._data)
         else:
             result = _quiet().run(OP_fmax.run_large, kernel_fmax, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_fmax.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_fmax.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -810,7 +917,8 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_fmax
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_fmax
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -861,11 +969,13 @@ def tangent_fmax(input, other, result, input_t, other_t):
         _total = topic_logic.op_where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = _plus(_total, topic_logic.op_where(first_wins, 0, other_t))
+        _term = topic_logic.op_where(first_wins, 0, other_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_fmax(input, other, result, input_t, other_t):
+def array_dual_fmax(input, input_t, other, other_t):
+    result = NUMPY.fmax(input, other)
     # ops/mixing/derivatives.yaml:21: let
     first_wins = (input >= other) | np.isnan(other)
     _total = None
@@ -874,8 +984,9 @@ def array_tangent_fmax(input, other, result, input_t, other_t):
         _total = np.where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = _plus(_total, np.where(first_wins, 0, other_t))
-    return _total
+        _term = np.where(first_wins, 0, other_t)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_fmax = Program({"input": "real", "other": "real"}, ("result",), "result = fmax(input, other)")
@@ -897,7 +1008,7 @@ DERIVATIVE_fmax = Derivative(
     loop=BACKWARD_LOOP_fmax,
     tangent=tangent_fmax,
     tangent_origins=("ops/mixing/derivatives.yaml:21",),
-    array_tangent=array_tangent_fmax,
+    array_dual=array_dual_fmax,
 )
 OP_fmax = Operator(
     "opgrad",
@@ -932,21 +1043,21 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         and (_dtype := input._data.dtype) in OP_fmin.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_fmin.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_fmin.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_fmin.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_fmin.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_fmin.detour:
         return _dispatch(OP_fmin, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.fmin, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.fmin, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.fmin, input._data, other._data)
         else:
             result = _quiet().run(OP_fmin.run_large, kernel_fmin, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_fmin.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_fmin.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -955,7 +1066,8 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_fmin
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_fmin
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -1006,11 +1118,13 @@ def tangent_fmin(input, other, result, input_t, other_t):
         _total = topic_logic.op_where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = _plus(_total, topic_logic.op_where(first_wins, 0, other_t))
+        _term = topic_logic.op_where(first_wins, 0, other_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_fmin(input, other, result, input_t, other_t):
+def array_dual_fmin(input, input_t, other, other_t):
+    result = NUMPY.fmin(input, other)
     # ops/mixing/derivatives.yaml:27: let
     first_wins = (input <= other) | np.isnan(other)
     _total = None
@@ -1019,8 +1133,9 @@ def array_tangent_fmin(input, other, result, input_t, other_t):
         _total = np.where(first_wins, input_t, 0)
     # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
     if other_t is not None:
-        _total = _plus(_total, np.where(first_wins, 0, other_t))
-    return _total
+        _term = np.where(first_wins, 0, other_t)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_fmin = Program({"input": "real", "other": "real"}, ("result",), "result = fmin(input, other)")
@@ -1042,7 +1157,7 @@ DERIVATIVE_fmin = Derivative(
     loop=BACKWARD_LOOP_fmin,
     tangent=tangent_fmin,
     tangent_origins=("ops/mixing/derivatives.yaml:27",),
-    array_tangent=array_tangent_fmin,
+    array_dual=array_dual_fmin,
 )
 OP_fmin = Operator(
     "opgrad",
@@ -1077,14 +1192,14 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
         and (_dtype := input._data.dtype) in OP_heaviside.dtypes
         and isinstance(values, Tensor) and values._data.dtype is _dtype
     ):
-        _dtype, input, values = OP_heaviside.promote(input, values)
-    _shape = input._data.shape
-    if (_other := values._data.shape) != _shape and _other:
-        _shape = OP_heaviside.broadcast(input, values) if _shape else _other
+        _dtype, input, values = OP_heaviside.promote_pair(input, values)
+    _shape = _first = input._data.shape
+    if (_second := values._data.shape) != _first and _second:
+        _shape = OP_heaviside.broadcast(_first, _second) if _first else _second
     if input._gate.key or values._gate.key or OP_heaviside.detour:
         return _dispatch(OP_heaviside, (input, values), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
             result = _quiet().run(kernel_heaviside, np, input._data, values._data)
         else:
             result = _quiet().run(
@@ -1104,7 +1219,8 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
     _values_edge = values._node
     if (_input_edge or _values_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_heaviside
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_heaviside
         _node.edges = (_input_edge, _values_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _values_edge else None,)
@@ -1159,19 +1275,22 @@ def tangent_heaviside(input, values, result, input_t, values_t):
         _total = topic_factories.op_zeros_like(input_t)
     # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
     if values_t is not None:
-        _total = _plus(_total, topic_logic.op_where(input == 0, values_t, 0))
+        _term = topic_logic.op_where(input == 0, values_t, 0)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_heaviside(input, values, result, input_t, values_t):
+def array_dual_heaviside(input, input_t, values, values_t):
+    result = kernel_heaviside(np, input, values)
     _total = None
     # ops/mixing/derivatives.yaml:34: 0
     if input_t is not None:
         _total = np.zeros_like(input_t, None)
     # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
     if values_t is not None:
-        _total = _plus(_total, np.where(input == 0, values_t, 0))
-    return _total
+        _term = np.where(input == 0, values_t, 0)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_heaviside = Program(
@@ -1196,7 +1315,7 @@ DERIVATIVE_heaviside = Derivative(
     loop=BACKWARD_LOOP_heaviside,
     tangent=tangent_heaviside,
     tangent_origins=("ops/mixing/derivatives.yaml:34",),
-    array_tangent=array_tangent_heaviside,
+    array_dual=array_dual_heaviside,
 )
 OP_heaviside = Operator(
     "opgrad",

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import builtins
-from builtins import range as _range, type as _type
+from builtins import next as _next, range as _range, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +21,7 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -30,7 +31,6 @@ from opgrad_runtime.support import (
     real_of as _real_of,
     reduced_shape as _reduced_shape,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -108,7 +108,7 @@ def op__var(
     correction: float,
 ) -> Tensor:
     if dim is not None:
-        dim = OP__var.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP__var.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP__var.convert("keepdim", keepdim)
     if _type(correction) is not float:
@@ -142,7 +142,8 @@ def op__var(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__var
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__var
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, correction, input._data.shape)
@@ -237,7 +238,7 @@ def op__std(
     correction: float,
 ) -> Tensor:
     if dim is not None:
-        dim = OP__std.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP__std.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP__std.convert("keepdim", keepdim)
     if _type(correction) is not float:
@@ -271,7 +272,8 @@ def op__std(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__std
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__std
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, correction, _out._data, input._data.shape)
@@ -394,7 +396,7 @@ def op_var(
     if not isinstance(input, Tensor):
         input = OP_var.convert("input", input)
     if dim is not None:
-        dim = OP_var.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_var.convert("dim", dim)
     if unbiased is not None and _type(unbiased) is not bool:
         unbiased = OP_var.convert("unbiased", unbiased)
     if _type(keepdim) is not bool:
@@ -491,7 +493,7 @@ def op_std(
     if not isinstance(input, Tensor):
         input = OP_std.convert("input", input)
     if dim is not None:
-        dim = OP_std.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_std.convert("dim", dim)
     if unbiased is not None and _type(unbiased) is not bool:
         unbiased = OP_std.convert("unbiased", unbiased)
     if _type(keepdim) is not bool:
@@ -587,7 +589,7 @@ def op_var_mean(
     if not isinstance(input, Tensor):
         input = OP_var_mean.convert("input", input)
     if dim is not None:
-        dim = OP_var_mean.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_var_mean.convert("dim", dim)
     if unbiased is not None and _type(unbiased) is not bool:
         unbiased = OP_var_mean.convert("unbiased", unbiased)
     if _type(keepdim) is not bool:
@@ -682,7 +684,7 @@ def op_std_mean(
     if not isinstance(input, Tensor):
         input = OP_std_mean.convert("input", input)
     if dim is not None:
-        dim = OP_std_mean.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_std_mean.convert("dim", dim)
     if unbiased is not None and _type(unbiased) is not bool:
         unbiased = OP_std_mean.convert("unbiased", unbiased)
     if _type(keepdim) is not bool:

@@ -119,10 +119,10 @@ def op__blend(
         and (_dtype := first._data.dtype) in OP__blend.dtypes
         and isinstance(second, Tensor) and second._data.dtype is _dtype
     ):
-        _dtype, first, second = OP__blend.promote(first, second)
-    _shape = first._data.shape
-    if (_other := second._data.shape) != _shape and _other:
-        _shape = OP__blend.broadcast(first, second) if _shape else _other
+        _dtype, first, second = OP__blend.promote_pair(first, second)
+    _shape = _first = first._data.shape
+    if (_second := second._data.shape) != _first and _second:
+        _shape = OP__blend.broadcast(_first, _second) if _first else _second
     _dtype = first._data.dtype
     if first._gate.key or second._gate.key or OP__blend.detour:
         return _dispatch(OP__blend, (first, first_share, second, second_share), _shape, _dtype)

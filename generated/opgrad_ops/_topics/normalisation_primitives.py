@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -25,7 +27,6 @@ from opgrad_runtime.support import (
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -101,7 +102,11 @@ def op__layer_norm(
     weight = OP__layer_norm.follow("weight", weight, _dtype)
     bias = OP__layer_norm.follow("bias", bias, _dtype)
     try:
-        _shape = shape__layer_norm(input, weight, bias, eps, centre)
+        _shape = shape__layer_norm(
+            input._data.shape,
+            None if weight is None else weight._data.shape,
+            None if bias is None else bias._data.shape
+        )
     except Exception as _error:
         raise OP__layer_norm.blame(_error) from _error.__cause__
     if (
@@ -134,7 +139,8 @@ def op__layer_norm(
     _bias_edge = None if bias is None else bias._node
     if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__layer_norm
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__layer_norm
         _node.edges = (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, None if weight is None else weight._data, eps, centre)
@@ -146,25 +152,22 @@ def kernel__layer_norm(xp, input, weight, bias, eps, centre):
     return normalisation.layer_norm(xp, input, weight, bias, eps, centre)
 
 
-def shape__layer_norm(input, weight, bias, eps, centre):
+@_cached
+def shape__layer_norm(input, weight, bias):
     # ops/normalisation_primitives/ops.yaml:31: (..., n), (n), (n) -> (..., n)
-    _leading, _lengths = OP__layer_norm.pattern.match(
-        input._data.shape,
-        None if weight is None else weight._data.shape,
-        None if bias is None else bias._data.shape
-    )
+    _leading, _lengths = OP__layer_norm.pattern.match(input, weight, bias)
     return (*_leading, _lengths["n"])
 
 
 def batch__layer_norm(_level, _op, _args, _shape):
     (input, weight, bias, eps, centre) = _args
     batch_size = _level.size
-    input_batched = _level.owns(input)
-    [input] = _level.below([input])
-    weight_batched = _level.owns(weight)
-    [weight] = _level.below([weight])
-    bias_batched = _level.owns(bias)
-    [bias] = _level.below([bias])
+    input_batched = input._gate.level is _level
+    input = input._inner if input_batched else input
+    weight_batched = weight is not None and weight._gate.level is _level
+    weight = weight._inner if weight_batched else weight
+    bias_batched = bias is not None and bias._gate.level is _level
+    bias = bias._inner if bias_batched else bias
     # ops/normalisation_primitives/ops.yaml:35: batch
     if not (weight_batched or bias_batched):
         return op__layer_norm(input, weight, bias, eps, centre)
@@ -374,9 +377,13 @@ def shape__batch_norm(input, weight, bias, eps):
 def batch__batch_norm(_level, _op, _args, _shape):
     (input, weight, bias, eps) = _args
     batch_size = _level.size
-    input = _level.stacked(input)
-    weight = _level.stacked(weight)
-    bias = _level.stacked(bias)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    weight = (
+        weight._inner
+        if weight is not None and weight._gate.level is _level
+        else _level.stacked(weight)
+    )
+    bias = bias._inner if bias is not None and bias._gate.level is _level else _level.stacked(bias)
     # ops/normalisation_primitives/ops.yaml:65: batch
     joined = topic_convolution.helper_into_channels(input)
     output, *statistics = op__batch_norm(
@@ -621,7 +628,8 @@ def op__channel_affine(
     _shift_edge = None if shift is None else shift._node
     if (_input_edge or _centre_edge or _scale_edge or _shift_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__channel_affine
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__channel_affine
         _node.edges = (_input_edge, _centre_edge, _scale_edge, _shift_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, centre._data, scale._data)
@@ -641,10 +649,12 @@ def shape__channel_affine(input, centre, scale, shift):
 def batch__channel_affine(_level, _op, _args, _shape):
     (input, centre, scale, shift) = _args
     batch_size = _level.size
-    input = _level.stacked(input)
-    centre = _level.stacked(centre)
-    scale = _level.stacked(scale)
-    shift = _level.stacked(shift)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    centre = centre._inner if centre._gate.level is _level else _level.stacked(centre)
+    scale = scale._inner if scale._gate.level is _level else _level.stacked(scale)
+    shift = (
+        shift._inner if shift is not None and shift._gate.level is _level else _level.stacked(shift)
+    )
     # ops/normalisation_primitives/ops.yaml:90: batch
     joined = topic_convolution.helper_into_channels(input)
     result = op__channel_affine(

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import range as _range, type as _type
+from builtins import next as _next, range as _range, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +23,7 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -32,7 +33,6 @@ from opgrad_runtime.support import (
     real_of as _real_of,
     reduced_shape as _reduced_shape,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -105,7 +105,7 @@ def array_helper_norm_slope(input, result, dim, ord):
 
 @_named("_vector_norm", "opgrad_ops")
 def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord: float) -> Tensor:
-    dim = OP__vector_norm.convert("dim", dim)
+    dim = (dim,) if _type(dim) is int else OP__vector_norm.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP__vector_norm.convert("keepdim", keepdim)
     if _type(ord) is not float:
@@ -143,7 +143,8 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__vector_norm
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__vector_norm
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, ord, _out._data, input._data.shape)
@@ -250,7 +251,7 @@ def op_linalg_vector_norm(
     if _type(ord) is not int and _type(ord) is not float:
         ord = OP_linalg_vector_norm.convert("ord", ord)
     if dim is not None:
-        dim = OP_linalg_vector_norm.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_linalg_vector_norm.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_linalg_vector_norm.convert("keepdim", keepdim)
     if dtype is not None and _type(dtype) is not DType:
@@ -419,7 +420,7 @@ def op_linalg_norm(
     if not isinstance(input, Tensor):
         input = OP_linalg_norm.convert("input", input)
     if dim is not None:
-        dim = OP_linalg_norm.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_linalg_norm.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_linalg_norm.convert("keepdim", keepdim)
     if dtype is not None and _type(dtype) is not DType:
@@ -492,7 +493,7 @@ def op_norm(
     if not isinstance(input, Tensor):
         input = OP_norm.convert("input", input)
     if dim is not None:
-        dim = OP_norm.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_norm.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_norm.convert("keepdim", keepdim)
     if dtype is not None and _type(dtype) is not DType:
@@ -657,7 +658,7 @@ def op_nn_functional_normalize(
     if _type(p) is not float:
         p = OP_nn_functional_normalize.convert("p", p)
     if dim is not None:
-        dim = OP_nn_functional_normalize.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_nn_functional_normalize.convert("dim", dim)
     if _type(eps) is not float:
         eps = OP_nn_functional_normalize.convert("eps", eps)
     if out is not None:

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT32,
+    FLOAT64,
     Kernel,
     LIMITS,
     LITERALS,
@@ -21,15 +23,16 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
+    as_scalars as _as_scalars,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
+    summed_to as _summed_to,
     wrap_payload as _wrap_payload,
 )
 
@@ -117,14 +120,15 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
         and (_dtype := input._data.dtype) in OP__squared_error.dtypes
         and isinstance(target, Tensor) and target._data.dtype is _dtype
     ):
-        _dtype, input, target = OP__squared_error.promote(input, target)
-    _shape = input._data.shape
-    if (_other := target._data.shape) != _shape and _other:
-        _shape = OP__squared_error.broadcast(input, target) if _shape else _other
+        _dtype, input, target = OP__squared_error.promote_pair(input, target)
+    _shape = _first = input._data.shape
+    if (_second := target._data.shape) != _first and _second:
+        _shape = OP__squared_error.broadcast(_first, _second) if _first else _second
     if input._gate.key or target._gate.key or OP__squared_error.detour:
         return _dispatch(OP__squared_error, (input, target), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel__squared_error, np, input._data, target._data)
         else:
             result = _quiet().run(
@@ -148,7 +152,12 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__squared_error
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__squared_error.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__squared_error
+        )
         _node.edges = (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data)
@@ -193,6 +202,29 @@ def array_backward__squared_error(grad, _edges, _saved):
     return (_input_grad, _target_grad)
 
 
+def quick_backward__squared_error(grad, _node, _pending):
+    input, target = _node.saved
+    _input_edge, _target_edge = _node.edges
+    if not _node.shape:
+        grad, input, target = _as_scalars(grad, input, target)
+    # ops/pointwise_losses/derivatives.yaml:3: let
+    slope = 2 * (input - target)
+    if _input_edge:
+        # ops/pointwise_losses/derivatives.yaml:4: slope
+        _sent = grad * slope
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _target_edge:
+        # ops/pointwise_losses/derivatives.yaml:5: -slope
+        _sent = -(grad * slope)
+        if _target_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _target_edge.shape)
+        _earlier = _pending[_target_edge]
+        _pending[_target_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__squared_error(input, target, result, input_t, target_t):
     # ops/pointwise_losses/derivatives.yaml:3: let
     slope = 2 * (input - target)
@@ -202,11 +234,13 @@ def tangent__squared_error(input, target, result, input_t, target_t):
         _total = input_t * slope
     # ops/pointwise_losses/derivatives.yaml:5: -slope
     if target_t is not None:
-        _total = _plus(_total, -(target_t * slope))
+        _term = -(target_t * slope)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent__squared_error(input, target, result, input_t, target_t):
+def array_dual__squared_error(input, input_t, target, target_t):
+    result = kernel__squared_error(np, input, target)
     # ops/pointwise_losses/derivatives.yaml:3: let
     slope = 2 * (input - target)
     _total = None
@@ -215,8 +249,9 @@ def array_tangent__squared_error(input, target, result, input_t, target_t):
         _total = input_t * slope
     # ops/pointwise_losses/derivatives.yaml:5: -slope
     if target_t is not None:
-        _total = _plus(_total, -(target_t * slope))
-    return _total
+        _term = -(target_t * slope)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP__squared_error = Program(
@@ -243,10 +278,11 @@ DERIVATIVE__squared_error = Derivative(
     holds_values=True,
     backward=backward__squared_error,
     on_arrays=array_backward__squared_error,
+    quick=quick_backward__squared_error,
     loop=BACKWARD_LOOP__squared_error,
     tangent=tangent__squared_error,
     tangent_origins=("ops/pointwise_losses/derivatives.yaml:3",),
-    array_tangent=array_tangent__squared_error,
+    array_dual=array_dual__squared_error,
 )
 OP__squared_error = Operator(
     "opgrad",
@@ -279,14 +315,14 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
         and (_dtype := input._data.dtype) in OP__huber.dtypes
         and isinstance(target, Tensor) and target._data.dtype is _dtype
     ):
-        _dtype, input, target = OP__huber.promote(input, target)
-    _shape = input._data.shape
-    if (_other := target._data.shape) != _shape and _other:
-        _shape = OP__huber.broadcast(input, target) if _shape else _other
+        _dtype, input, target = OP__huber.promote_pair(input, target)
+    _shape = _first = input._data.shape
+    if (_second := target._data.shape) != _first and _second:
+        _shape = OP__huber.broadcast(_first, _second) if _first else _second
     if input._gate.key or target._gate.key or OP__huber.detour:
         return _dispatch(OP__huber, (input, target, delta), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
             result = _quiet().run(kernel__huber, np, input._data, target._data, delta)
         else:
             result = _quiet().run(
@@ -306,7 +342,8 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__huber
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__huber
         _node.edges = (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data, delta)
@@ -345,7 +382,8 @@ def tangent__huber(input, target, delta, result, input_t, target_t):
         _total = input_t * slope
     # ops/pointwise_losses/derivatives.yaml:12: -slope
     if target_t is not None:
-        _total = _plus(_total, -(target_t * slope))
+        _term = -(target_t * slope)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -406,10 +444,10 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__log_loss.dtypes
         and isinstance(target, Tensor) and target._data.dtype is _dtype
     ):
-        _dtype, input, target = OP__log_loss.promote(input, target)
-    _shape = input._data.shape
-    if (_other := target._data.shape) != _shape and _other:
-        _shape = OP__log_loss.broadcast(input, target) if _shape else _other
+        _dtype, input, target = OP__log_loss.promote_pair(input, target)
+    _shape = _first = input._data.shape
+    if (_second := target._data.shape) != _first and _second:
+        _shape = OP__log_loss.broadcast(_first, _second) if _first else _second
     if input._gate.key or target._gate.key or OP__log_loss.detour:
         return _dispatch(OP__log_loss, (input, target), _shape, _dtype)
     try:
@@ -428,7 +466,8 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__log_loss
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__log_loss
         _node.edges = (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data if _input_edge else None)
@@ -491,14 +530,14 @@ def tangent__log_loss(input, target, result, input_t, target_t):
     # ops/pointwise_losses/derivatives.yaml:21: clamp(floored_log(1 - input), -100) -
     #   clamp(floored_log(input), -100)
     if target_t is not None:
-        _total = _plus(
-            _total,
+        _term = (
             target_t
             * (
                 topic_arithmetic.op_clamp(helper_floored_log(1 - input), -100)
                 - topic_arithmetic.op_clamp(helper_floored_log(input), -100)
             )
         )
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -553,14 +592,15 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
         and (_dtype := input._data.dtype) in OP__logistic_loss.dtypes
         and isinstance(target, Tensor) and target._data.dtype is _dtype
     ):
-        _dtype, input, target = OP__logistic_loss.promote(input, target)
-    _shape = input._data.shape
-    if (_other := target._data.shape) != _shape and _other:
-        _shape = OP__logistic_loss.broadcast(input, target) if _shape else _other
+        _dtype, input, target = OP__logistic_loss.promote_pair(input, target)
+    _shape = _first = input._data.shape
+    if (_second := target._data.shape) != _first and _second:
+        _shape = OP__logistic_loss.broadcast(_first, _second) if _first else _second
     if input._gate.key or target._gate.key or OP__logistic_loss.detour:
         return _dispatch(OP__logistic_loss, (input, target), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel__logistic_loss, np, input._data, target._data)
         else:
             result = _quiet().run(
@@ -584,7 +624,12 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
     _target_edge = target._node
     if (_input_edge or _target_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__logistic_loss
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__logistic_loss.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__logistic_loss
+        )
         _node.edges = (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data if _input_edge else None)
@@ -645,6 +690,34 @@ def array_backward__logistic_loss(grad, _edges, _saved):
     return (_input_grad, _target_grad)
 
 
+def quick_backward__logistic_loss(grad, _node, _pending):
+    input, target = _node.saved
+    _input_edge, _target_edge = _node.edges
+    if not _node.shape:
+        grad, input, target = _as_scalars(grad, input, target)
+    if _input_edge:
+        # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
+        #   sigmoid(-input)
+        _sent = (
+            grad
+            * (
+                (LITERALS[grad.dtype, 1] - target) * (1 / (1 + np.exp(-input)))
+                - target * (1 / (1 + np.exp(--input)))
+            )
+        )
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _target_edge:
+        # ops/pointwise_losses/derivatives.yaml:27: -input
+        _sent = -(grad * input)
+        if _target_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _target_edge.shape)
+        _earlier = _pending[_target_edge]
+        _pending[_target_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__logistic_loss(input, target, result, input_t, target_t):
     _total = None
     # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
@@ -659,11 +732,13 @@ def tangent__logistic_loss(input, target, result, input_t, target_t):
         )
     # ops/pointwise_losses/derivatives.yaml:27: -input
     if target_t is not None:
-        _total = _plus(_total, -(target_t * input))
+        _term = -(target_t * input)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent__logistic_loss(input, target, result, input_t, target_t):
+def array_dual__logistic_loss(input, input_t, target, target_t):
+    result = kernel__logistic_loss(np, input, target)
     _total = None
     # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
     #   sigmoid(-input)
@@ -677,8 +752,9 @@ def array_tangent__logistic_loss(input, target, result, input_t, target_t):
         )
     # ops/pointwise_losses/derivatives.yaml:27: -input
     if target_t is not None:
-        _total = _plus(_total, -(target_t * input))
-    return _total
+        _term = -(target_t * input)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP__logistic_loss = Program(
@@ -705,10 +781,11 @@ DERIVATIVE__logistic_loss = Derivative(
     holds_values=True,
     backward=backward__logistic_loss,
     on_arrays=array_backward__logistic_loss,
+    quick=quick_backward__logistic_loss,
     loop=BACKWARD_LOOP__logistic_loss,
     tangent=tangent__logistic_loss,
     tangent_origins=("ops/pointwise_losses/derivatives.yaml:26",),
-    array_tangent=array_tangent__logistic_loss,
+    array_dual=array_dual__logistic_loss,
 )
 OP__logistic_loss = Operator(
     "opgrad",
@@ -743,6 +820,7 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP__kept_nonnegative.detour:
         return _dispatch(OP__kept_nonnegative, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
         result = _quiet().run(kernel__kept_nonnegative, np, input._data)
     except Exception as _error:
@@ -758,7 +836,12 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__kept_nonnegative
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__kept_nonnegative.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__kept_nonnegative
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -784,14 +867,23 @@ def array_backward__kept_nonnegative(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward__kept_nonnegative(grad, _node, _pending):
+    _input_edge, = _node.edges
+    # ops/pointwise_losses/derivatives.yaml:30: 1
+    _sent = grad
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__kept_nonnegative(input, result, input_t):
     # ops/pointwise_losses/derivatives.yaml:30: 1
     return input_t
 
 
-def array_tangent__kept_nonnegative(input, result, input_t):
+def array_dual__kept_nonnegative(input, input_t):
+    result = kernel__kept_nonnegative(np, input)
     # ops/pointwise_losses/derivatives.yaml:30: 1
-    return input_t
+    return result, input_t
 
 
 DERIVATIVE__kept_nonnegative = Derivative(
@@ -799,9 +891,10 @@ DERIVATIVE__kept_nonnegative = Derivative(
     {"input": "ops/pointwise_losses/derivatives.yaml:30"},
     backward=backward__kept_nonnegative,
     on_arrays=array_backward__kept_nonnegative,
+    quick=quick_backward__kept_nonnegative,
     tangent=tangent__kept_nonnegative,
     tangent_origins=("ops/pointwise_losses/derivatives.yaml:30",),
-    array_tangent=array_tangent__kept_nonnegative,
+    array_dual=array_dual__kept_nonnegative,
 )
 OP__kept_nonnegative = Operator(
     "opgrad",

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,14 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -51,14 +50,14 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
         and (_dtype := x._data.dtype) in OP__polynomial.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP__polynomial.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP__polynomial.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP__polynomial.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = OP__polynomial.broadcast(_first, _second) if _first else _second
     if x._gate.key or n._gate.key or OP__polynomial.detour:
         return _dispatch(OP__polynomial, (x, n, kind, order), _shape, _dtype)
     try:
-        if 16 * (x._data.size + n._data.size) < LIMITS.large:
+        if x._data.size + n._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel__polynomial, np, x._data, n._data, kind, order)
         else:
             result = _quiet().run(large_kernel__polynomial, np, x._data, n._data, kind, order)
@@ -76,7 +75,8 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
     _n_edge = n._node
     if (_x_edge or _n_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__polynomial
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__polynomial
         _node.edges = (_x_edge, _n_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (x._data if _x_edge else None, n._data if _x_edge else None, kind, order)
@@ -125,19 +125,22 @@ def tangent__polynomial(x, n, kind, order, result, x_t, n_t):
         _total = x_t * op__polynomial(x, n, kind, order + 1)
     # ops/polynomials/derivatives.yaml:4: 0
     if n_t is not None:
-        _total = _plus(_total, topic_factories.op_zeros_like(n_t))
+        _term = topic_factories.op_zeros_like(n_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent__polynomial(x, n, kind, order, result, x_t, n_t):
+def array_dual__polynomial(x, x_t, n, n_t, kind, _kind_t, order, _order_t):
+    result = kernel__polynomial(np, x, n, kind, order)
     _total = None
     # ops/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
     if x_t is not None:
         _total = x_t * kernel__polynomial(np, x, n, kind, order + 1)
     # ops/polynomials/derivatives.yaml:4: 0
     if n_t is not None:
-        _total = _plus(_total, np.zeros_like(n_t, None))
-    return _total
+        _term = np.zeros_like(n_t, None)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 DERIVATIVE__polynomial = Derivative(
@@ -150,7 +153,7 @@ DERIVATIVE__polynomial = Derivative(
     on_arrays=array_backward__polynomial,
     tangent=tangent__polynomial,
     tangent_origins=("ops/polynomials/derivatives.yaml:3",),
-    array_tangent=array_tangent__polynomial,
+    array_dual=array_dual__polynomial,
 )
 OP__polynomial = Operator(
     "opgrad",
@@ -189,10 +192,10 @@ def op_special_chebyshev_polynomial_t(
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_t.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_chebyshev_polynomial_t.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_chebyshev_polynomial_t.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_chebyshev_polynomial_t.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = OP_special_chebyshev_polynomial_t.broadcast(_first, _second) if _first else _second
     if OP_special_chebyshev_polynomial_t.detour:
         return _dispatch(OP_special_chebyshev_polynomial_t, (x, n), _shape, None)
     try:
@@ -243,10 +246,10 @@ def op_special_chebyshev_polynomial_u(
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_u.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_chebyshev_polynomial_u.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_chebyshev_polynomial_u.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_chebyshev_polynomial_u.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = OP_special_chebyshev_polynomial_u.broadcast(_first, _second) if _first else _second
     if OP_special_chebyshev_polynomial_u.detour:
         return _dispatch(OP_special_chebyshev_polynomial_u, (x, n), _shape, None)
     try:
@@ -297,10 +300,10 @@ def op_special_chebyshev_polynomial_v(
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_v.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_chebyshev_polynomial_v.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_chebyshev_polynomial_v.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_chebyshev_polynomial_v.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = OP_special_chebyshev_polynomial_v.broadcast(_first, _second) if _first else _second
     if OP_special_chebyshev_polynomial_v.detour:
         return _dispatch(OP_special_chebyshev_polynomial_v, (x, n), _shape, None)
     try:
@@ -351,10 +354,10 @@ def op_special_chebyshev_polynomial_w(
         and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_w.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_chebyshev_polynomial_w.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_chebyshev_polynomial_w.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_chebyshev_polynomial_w.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = OP_special_chebyshev_polynomial_w.broadcast(_first, _second) if _first else _second
     if OP_special_chebyshev_polynomial_w.detour:
         return _dispatch(OP_special_chebyshev_polynomial_w, (x, n), _shape, None)
     try:
@@ -407,10 +410,14 @@ def op_special_shifted_chebyshev_polynomial_t(
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_t.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_t.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_shifted_chebyshev_polynomial_t.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_t.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = (
+            OP_special_shifted_chebyshev_polynomial_t.broadcast(_first, _second)
+            if _first
+            else _second
+        )
     if OP_special_shifted_chebyshev_polynomial_t.detour:
         return _dispatch(OP_special_shifted_chebyshev_polynomial_t, (x, n), _shape, None)
     try:
@@ -463,10 +470,14 @@ def op_special_shifted_chebyshev_polynomial_u(
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_u.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_u.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_shifted_chebyshev_polynomial_u.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_u.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = (
+            OP_special_shifted_chebyshev_polynomial_u.broadcast(_first, _second)
+            if _first
+            else _second
+        )
     if OP_special_shifted_chebyshev_polynomial_u.detour:
         return _dispatch(OP_special_shifted_chebyshev_polynomial_u, (x, n), _shape, None)
     try:
@@ -519,10 +530,14 @@ def op_special_shifted_chebyshev_polynomial_v(
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_v.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_v.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_shifted_chebyshev_polynomial_v.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_v.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = (
+            OP_special_shifted_chebyshev_polynomial_v.broadcast(_first, _second)
+            if _first
+            else _second
+        )
     if OP_special_shifted_chebyshev_polynomial_v.detour:
         return _dispatch(OP_special_shifted_chebyshev_polynomial_v, (x, n), _shape, None)
     try:
@@ -575,10 +590,14 @@ def op_special_shifted_chebyshev_polynomial_w(
         and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_w.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_w.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_shifted_chebyshev_polynomial_w.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_w.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = (
+            OP_special_shifted_chebyshev_polynomial_w.broadcast(_first, _second)
+            if _first
+            else _second
+        )
     if OP_special_shifted_chebyshev_polynomial_w.detour:
         return _dispatch(OP_special_shifted_chebyshev_polynomial_w, (x, n), _shape, None)
     try:
@@ -629,10 +648,10 @@ def op_special_hermite_polynomial_h(
         and (_dtype := x._data.dtype) in OP_special_hermite_polynomial_h.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_hermite_polynomial_h.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_hermite_polynomial_h.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_hermite_polynomial_h.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = OP_special_hermite_polynomial_h.broadcast(_first, _second) if _first else _second
     if OP_special_hermite_polynomial_h.detour:
         return _dispatch(OP_special_hermite_polynomial_h, (x, n), _shape, None)
     try:
@@ -683,10 +702,10 @@ def op_special_hermite_polynomial_he(
         and (_dtype := x._data.dtype) in OP_special_hermite_polynomial_he.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_hermite_polynomial_he.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_hermite_polynomial_he.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_hermite_polynomial_he.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = OP_special_hermite_polynomial_he.broadcast(_first, _second) if _first else _second
     if OP_special_hermite_polynomial_he.detour:
         return _dispatch(OP_special_hermite_polynomial_he, (x, n), _shape, None)
     try:
@@ -737,10 +756,10 @@ def op_special_laguerre_polynomial_l(
         and (_dtype := x._data.dtype) in OP_special_laguerre_polynomial_l.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_laguerre_polynomial_l.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_laguerre_polynomial_l.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_laguerre_polynomial_l.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = OP_special_laguerre_polynomial_l.broadcast(_first, _second) if _first else _second
     if OP_special_laguerre_polynomial_l.detour:
         return _dispatch(OP_special_laguerre_polynomial_l, (x, n), _shape, None)
     try:
@@ -791,10 +810,10 @@ def op_special_legendre_polynomial_p(
         and (_dtype := x._data.dtype) in OP_special_legendre_polynomial_p.dtypes
         and isinstance(n, Tensor) and n._data.dtype is _dtype
     ):
-        _dtype, x, n = OP_special_legendre_polynomial_p.promote(x, n)
-    _shape = x._data.shape
-    if (_other := n._data.shape) != _shape and _other:
-        _shape = OP_special_legendre_polynomial_p.broadcast(x, n) if _shape else _other
+        _dtype, x, n = OP_special_legendre_polynomial_p.promote_pair(x, n)
+    _shape = _first = x._data.shape
+    if (_second := n._data.shape) != _first and _second:
+        _shape = OP_special_legendre_polynomial_p.broadcast(_first, _second) if _first else _second
     if OP_special_legendre_polynomial_p.detour:
         return _dispatch(OP_special_legendre_polynomial_p, (x, n), _shape, None)
     try:

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -13,29 +13,34 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT32,
+    FLOAT64,
     Kernel,
     LIMITS,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NUMPY,
     Node,
     Operator,
     Program,
     Tensor,
+    as_scalars as _as_scalars,
+    asarray as _asarray,
     batching as _batching,
+    clock as _clock,
     conjugate as _conjugate,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     overloaded as _overloaded,
-    plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
     state as _state,
-    tick as _tick,
+    summed_to as _summed_to,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -75,15 +80,16 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_reciprocal.detour:
         return _dispatch(OP_reciprocal, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.reciprocal, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.reciprocal, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.reciprocal, input._data)
         else:
             result = _quiet().run(OP_reciprocal.run_large, kernel_reciprocal, _shape, input._data)
     except Exception as _error:
         raise OP_reciprocal.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_reciprocal.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -91,7 +97,12 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_reciprocal
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_reciprocal.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_reciprocal
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -132,14 +143,26 @@ def array_backward_reciprocal(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_reciprocal(grad, _node, _pending):
+    result, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, result = _as_scalars(grad, result)
+    # ops/powers/derivatives.yaml:3: -(result * result)
+    _sent = -(grad * (result * result))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_reciprocal(input, result, input_t):
     # ops/powers/derivatives.yaml:3: -(result * result)
     return -(input_t * (result * result))
 
 
-def array_tangent_reciprocal(input, result, input_t):
+def array_dual_reciprocal(input, input_t):
+    result = NUMPY.reciprocal(input)
     # ops/powers/derivatives.yaml:3: -(result * result)
-    return -(input_t * (result * result))
+    return result, -(input_t * (result * result))
 
 
 LOOP_reciprocal = Program({"input": "real"}, ("result",), "result = 1 / input")
@@ -156,10 +179,11 @@ DERIVATIVE_reciprocal = Derivative(
     holds_values=True,
     backward=backward_reciprocal,
     on_arrays=array_backward_reciprocal,
+    quick=quick_backward_reciprocal,
     loop=BACKWARD_LOOP_reciprocal,
     tangent=tangent_reciprocal,
     tangent_origins=("ops/powers/derivatives.yaml:3",),
-    array_tangent=array_tangent_reciprocal,
+    array_dual=array_dual_reciprocal,
 )
 OP_reciprocal = Operator(
     "opgrad",
@@ -252,8 +276,9 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_rsqrt.detour:
         return _dispatch(OP_rsqrt, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_rsqrt, np, input._data)
         else:
             result = _quiet().run(OP_rsqrt.run_large, kernel_rsqrt, _shape, input._data)
@@ -270,7 +295,12 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_rsqrt
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_rsqrt.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_rsqrt
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -308,14 +338,26 @@ def array_backward_rsqrt(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_rsqrt(grad, _node, _pending):
+    result, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, result = _as_scalars(grad, result)
+    # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
+    _sent = grad * (-0.5 * result * result * result)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_rsqrt(input, result, input_t):
     # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
     return input_t * (-0.5 * result * result * result)
 
 
-def array_tangent_rsqrt(input, result, input_t):
+def array_dual_rsqrt(input, input_t):
+    result = kernel_rsqrt(np, input)
     # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
-    return input_t * (-0.5 * result * result * result)
+    return result, input_t * (-0.5 * result * result * result)
 
 
 LOOP_rsqrt = Program({"input": "real"}, ("result",), "result = 1 / sqrt(input)")
@@ -332,10 +374,11 @@ DERIVATIVE_rsqrt = Derivative(
     holds_values=True,
     backward=backward_rsqrt,
     on_arrays=array_backward_rsqrt,
+    quick=quick_backward_rsqrt,
     loop=BACKWARD_LOOP_rsqrt,
     tangent=tangent_rsqrt,
     tangent_origins=("ops/powers/derivatives.yaml:7",),
-    array_tangent=array_tangent_rsqrt,
+    array_dual=array_dual_rsqrt,
 )
 OP_rsqrt = Operator(
     "opgrad",
@@ -503,14 +546,14 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_exp2.detour:
         return _dispatch(OP_exp2, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.exp2, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.exp2, input._data))
+        elif input._data.size < LIMITS.large:
+            result = _quiet().run(NUMPY.exp2, input._data)
         else:
             result = _quiet().run(OP_exp2.run_large, kernel_exp2, _shape, input._data)
     except Exception as _error:
         raise OP_exp2.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_exp2.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -518,7 +561,8 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_exp2
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_exp2
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -561,9 +605,10 @@ def tangent_exp2(input, result, input_t):
     return input_t * (result * math.log(2))
 
 
-def array_tangent_exp2(input, result, input_t):
+def array_dual_exp2(input, input_t):
+    result = NUMPY.exp2(input)
     # ops/powers/derivatives.yaml:11: result * math.log(2)
-    return input_t * (result * math.log(2))
+    return result, input_t * (result * math.log(2))
 
 
 LOOP_exp2 = Program({"input": "real"}, ("result",), "result = exp2(input)")
@@ -583,7 +628,7 @@ DERIVATIVE_exp2 = Derivative(
     loop=BACKWARD_LOOP_exp2,
     tangent=tangent_exp2,
     tangent_origins=("ops/powers/derivatives.yaml:11",),
-    array_tangent=array_tangent_exp2,
+    array_dual=array_dual_exp2,
 )
 OP_exp2 = Operator(
     "opgrad",
@@ -621,15 +666,16 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_expm1.detour:
         return _dispatch(OP_expm1, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.expm1, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.expm1, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.expm1, input._data)
         else:
             result = _quiet().run(OP_expm1.run_large, kernel_expm1, _shape, input._data)
     except Exception as _error:
         raise OP_expm1.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_expm1.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -637,7 +683,12 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_expm1
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_expm1.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_expm1
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -680,14 +731,26 @@ def array_backward_expm1(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_expm1(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/powers/derivatives.yaml:16: exp(input)
+    _sent = grad * np.exp(input)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_expm1(input, result, input_t):
     # ops/powers/derivatives.yaml:16: exp(input)
     return input_t * topic_elementary.op_exp(input)
 
 
-def array_tangent_expm1(input, result, input_t):
+def array_dual_expm1(input, input_t):
+    result = NUMPY.expm1(input)
     # ops/powers/derivatives.yaml:16: exp(input)
-    return input_t * np.exp(input)
+    return result, input_t * np.exp(input)
 
 
 LOOP_expm1 = Program({"input": "real"}, ("result",), "result = expm1(input)")
@@ -704,10 +767,11 @@ DERIVATIVE_expm1 = Derivative(
     holds_values=True,
     backward=backward_expm1,
     on_arrays=array_backward_expm1,
+    quick=quick_backward_expm1,
     loop=BACKWARD_LOOP_expm1,
     tangent=tangent_expm1,
     tangent_origins=("ops/powers/derivatives.yaml:16",),
-    array_tangent=array_tangent_expm1,
+    array_dual=array_dual_expm1,
 )
 OP_expm1 = Operator(
     "opgrad",
@@ -747,14 +811,14 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_log2.detour:
         return _dispatch(OP_log2, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.log2, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.log2, input._data))
+        elif input._data.size < LIMITS.large:
+            result = _quiet().run(NUMPY.log2, input._data)
         else:
             result = _quiet().run(OP_log2.run_large, kernel_log2, _shape, input._data)
     except Exception as _error:
         raise OP_log2.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_log2.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -762,7 +826,8 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_log2
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_log2
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -805,9 +870,10 @@ def tangent_log2(input, result, input_t):
     return input_t / (input * math.log(2))
 
 
-def array_tangent_log2(input, result, input_t):
+def array_dual_log2(input, input_t):
+    result = NUMPY.log2(input)
     # ops/powers/derivatives.yaml:20: 1 / (input * math.log(2))
-    return input_t / (input * math.log(2))
+    return result, input_t / (input * math.log(2))
 
 
 LOOP_log2 = Program({"input": "real"}, ("result",), "result = log2(input)")
@@ -827,7 +893,7 @@ DERIVATIVE_log2 = Derivative(
     loop=BACKWARD_LOOP_log2,
     tangent=tangent_log2,
     tangent_origins=("ops/powers/derivatives.yaml:20",),
-    array_tangent=array_tangent_log2,
+    array_dual=array_dual_log2,
 )
 OP_log2 = Operator(
     "opgrad",
@@ -866,14 +932,14 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_log10.detour:
         return _dispatch(OP_log10, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.log10, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.log10, input._data))
+        elif input._data.size < LIMITS.large:
+            result = _quiet().run(NUMPY.log10, input._data)
         else:
             result = _quiet().run(OP_log10.run_large, kernel_log10, _shape, input._data)
     except Exception as _error:
         raise OP_log10.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_log10.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -881,7 +947,8 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_log10
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_log10
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -924,9 +991,10 @@ def tangent_log10(input, result, input_t):
     return input_t / (input * math.log(10))
 
 
-def array_tangent_log10(input, result, input_t):
+def array_dual_log10(input, input_t):
+    result = NUMPY.log10(input)
     # ops/powers/derivatives.yaml:24: 1 / (input * math.log(10))
-    return input_t / (input * math.log(10))
+    return result, input_t / (input * math.log(10))
 
 
 LOOP_log10 = Program({"input": "real"}, ("result",), "result = log10(input)")
@@ -946,7 +1014,7 @@ DERIVATIVE_log10 = Derivative(
     loop=BACKWARD_LOOP_log10,
     tangent=tangent_log10,
     tangent_origins=("ops/powers/derivatives.yaml:24",),
-    array_tangent=array_tangent_log10,
+    array_dual=array_dual_log10,
 )
 OP_log10 = Operator(
     "opgrad",
@@ -984,15 +1052,16 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_log1p.detour:
         return _dispatch(OP_log1p, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.log1p, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.log1p, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.log1p, input._data)
         else:
             result = _quiet().run(OP_log1p.run_large, kernel_log1p, _shape, input._data)
     except Exception as _error:
         raise OP_log1p.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_log1p.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -1000,7 +1069,12 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_log1p
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_log1p.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_log1p
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -1043,14 +1117,26 @@ def array_backward_log1p(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_log1p(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/powers/derivatives.yaml:28: 1 / (1 + input)
+    _sent = grad / (LITERALS[grad.dtype, 1] + input)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_log1p(input, result, input_t):
     # ops/powers/derivatives.yaml:28: 1 / (1 + input)
     return input_t / (1 + input)
 
 
-def array_tangent_log1p(input, result, input_t):
+def array_dual_log1p(input, input_t):
+    result = NUMPY.log1p(input)
     # ops/powers/derivatives.yaml:28: 1 / (1 + input)
-    return input_t / (LITERALS[result.dtype, 1] + input)
+    return result, input_t / (LITERALS[result.dtype, 1] + input)
 
 
 LOOP_log1p = Program({"input": "real"}, ("result",), "result = log1p(input)")
@@ -1067,10 +1153,11 @@ DERIVATIVE_log1p = Derivative(
     holds_values=True,
     backward=backward_log1p,
     on_arrays=array_backward_log1p,
+    quick=quick_backward_log1p,
     loop=BACKWARD_LOOP_log1p,
     tangent=tangent_log1p,
     tangent_origins=("ops/powers/derivatives.yaml:28",),
-    array_tangent=array_tangent_log1p,
+    array_dual=array_dual_log1p,
 )
 OP_log1p = Operator(
     "opgrad",
@@ -1109,8 +1196,9 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_special_expit.detour:
         return _dispatch(OP_special_expit, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_special_expit, np, input._data)
         else:
             result = _quiet().run(
@@ -1129,7 +1217,12 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_special_expit
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_special_expit.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_special_expit
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data)
@@ -1164,14 +1257,26 @@ def array_backward_special_expit(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_special_expit(grad, _node, _pending):
+    input, result = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input, result = _as_scalars(grad, input, result)
+    # ops/powers/derivatives.yaml:32: result * special.expit(-input)
+    _sent = grad * (result * (1 / (1 + np.exp(--input))))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_special_expit(input, result, input_t):
     # ops/powers/derivatives.yaml:32: result * special.expit(-input)
     return input_t * (result * op_special_expit(-input))
 
 
-def array_tangent_special_expit(input, result, input_t):
+def array_dual_special_expit(input, input_t):
+    result = kernel_special_expit(np, input)
     # ops/powers/derivatives.yaml:32: result * special.expit(-input)
-    return input_t * (result * (1 / (1 + np.exp(--input))))
+    return result, input_t * (result * (1 / (1 + np.exp(--input))))
 
 
 LOOP_special_expit = Program({"input": "real"}, ("result",), "result = 1 / (1 + exp(-input))")
@@ -1188,10 +1293,11 @@ DERIVATIVE_special_expit = Derivative(
     holds_values=True,
     backward=backward_special_expit,
     on_arrays=array_backward_special_expit,
+    quick=quick_backward_special_expit,
     loop=BACKWARD_LOOP_special_expit,
     tangent=tangent_special_expit,
     tangent_origins=("ops/powers/derivatives.yaml:32",),
-    array_tangent=array_tangent_special_expit,
+    array_dual=array_dual_special_expit,
 )
 OP_special_expit = Operator(
     "opgrad",
@@ -1249,7 +1355,8 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_logit
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_logit
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, eps)
@@ -1391,8 +1498,9 @@ def op__logit(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP__logit.detour:
         return _dispatch(OP__logit, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel__logit, np, input._data)
         else:
             result = _quiet().run(OP__logit.run_large, kernel__logit, _shape, input._data)
@@ -1409,7 +1517,12 @@ def op__logit(input: Tensor | complex) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__logit
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__logit.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__logit
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -1448,14 +1561,30 @@ def array_backward__logit(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward__logit(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
+    _sent = (
+        grad
+        / np.where((input < 0) | (input > 1), math.nan, input * (LITERALS[grad.dtype, 1] - input))
+    )
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__logit(input, result, input_t):
     # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
     return input_t / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
 
 
-def array_tangent__logit(input, result, input_t):
+def array_dual__logit(input, input_t):
+    result = kernel__logit(np, input)
     # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
     return (
+        result,
         input_t
         / np.where((input < 0) | (input > 1), math.nan, input * (LITERALS[result.dtype, 1] - input))
     )
@@ -1480,10 +1609,11 @@ DERIVATIVE__logit = Derivative(
     holds_values=True,
     backward=backward__logit,
     on_arrays=array_backward__logit,
+    quick=quick_backward__logit,
     loop=BACKWARD_LOOP__logit,
     tangent=tangent__logit,
     tangent_origins=("ops/powers/derivatives.yaml:36",),
-    array_tangent=array_tangent__logit,
+    array_dual=array_dual__logit,
 )
 OP__logit = Operator(
     "opgrad",
@@ -1517,10 +1647,10 @@ def op_logaddexp(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         and (_dtype := input._data.dtype) in OP_logaddexp.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_logaddexp.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_logaddexp.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_logaddexp.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_logaddexp.broadcast(_first, _second) if _first else _second
     if OP_logaddexp.detour:
         return _dispatch(OP_logaddexp, (input, other), _shape, None)
     try:
@@ -1572,14 +1702,14 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__logaddexp.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP__logaddexp.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP__logaddexp.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP__logaddexp.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP__logaddexp.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP__logaddexp.detour:
         return _dispatch(OP__logaddexp, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
             result = _quiet().run(kernel__logaddexp, np, input._data, other._data)
         else:
             result = _quiet().run(
@@ -1599,7 +1729,8 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__logaddexp
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__logaddexp
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -1654,19 +1785,22 @@ def tangent__logaddexp(input, other, result, input_t, other_t):
         _total = input_t * op_special_expit(helper_log_odds(input, other))
     # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
     if other_t is not None:
-        _total = _plus(_total, other_t * op_special_expit(helper_log_odds(other, input)))
+        _term = other_t * op_special_expit(helper_log_odds(other, input))
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent__logaddexp(input, other, result, input_t, other_t):
+def array_dual__logaddexp(input, input_t, other, other_t):
+    result = kernel__logaddexp(np, input, other)
     _total = None
     # ops/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
     if input_t is not None:
         _total = input_t * (1 / (1 + np.exp(-array_helper_log_odds(input, other))))
     # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
     if other_t is not None:
-        _total = _plus(_total, other_t * (1 / (1 + np.exp(-array_helper_log_odds(other, input)))))
-    return _total
+        _term = other_t * (1 / (1 + np.exp(-array_helper_log_odds(other, input))))
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP__logaddexp = Program(
@@ -1691,7 +1825,7 @@ DERIVATIVE__logaddexp = Derivative(
     loop=BACKWARD_LOOP__logaddexp,
     tangent=tangent__logaddexp,
     tangent_origins=("ops/powers/derivatives.yaml:40",),
-    array_tangent=array_tangent__logaddexp,
+    array_dual=array_dual__logaddexp,
 )
 OP__logaddexp = Operator(
     "opgrad",
@@ -1725,23 +1859,23 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
         and (_dtype := input._data.dtype) in OP_logaddexp2.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_logaddexp2.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_logaddexp2.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_logaddexp2.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_logaddexp2.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_logaddexp2.detour:
         return _dispatch(OP_logaddexp2, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.logaddexp2, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.logaddexp2, input._data, other._data))
+        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(NUMPY.logaddexp2, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_logaddexp2.run_large, kernel_logaddexp2, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_logaddexp2.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_logaddexp2.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -1750,7 +1884,8 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_logaddexp2
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_logaddexp2
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -1814,24 +1949,22 @@ def tangent_logaddexp2(input, other, result, input_t, other_t):
         _total = input_t * op_special_expit(helper_log_odds(input, other) * math.log(2))
     # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     if other_t is not None:
-        _total = _plus(
-            _total, other_t * op_special_expit(helper_log_odds(other, input) * math.log(2))
-        )
+        _term = other_t * op_special_expit(helper_log_odds(other, input) * math.log(2))
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_logaddexp2(input, other, result, input_t, other_t):
+def array_dual_logaddexp2(input, input_t, other, other_t):
+    result = NUMPY.logaddexp2(input, other)
     _total = None
     # ops/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
     if input_t is not None:
         _total = input_t * (1 / (1 + np.exp(-(array_helper_log_odds(input, other) * math.log(2)))))
     # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     if other_t is not None:
-        _total = _plus(
-            _total,
-            other_t * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2)))))
-        )
-    return _total
+        _term = other_t * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2)))))
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_logaddexp2 = Program(
@@ -1856,7 +1989,7 @@ DERIVATIVE_logaddexp2 = Derivative(
     loop=BACKWARD_LOOP_logaddexp2,
     tangent=tangent_logaddexp2,
     tangent_origins=("ops/powers/derivatives.yaml:45",),
-    array_tangent=array_tangent_logaddexp2,
+    array_dual=array_dual_logaddexp2,
 )
 OP_logaddexp2 = Operator(
     "opgrad",
@@ -1891,14 +2024,15 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         and (_dtype := input._data.dtype) in OP_xlogy.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_xlogy.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_xlogy.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_xlogy.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_xlogy.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_xlogy.detour:
         return _dispatch(OP_xlogy, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_xlogy, np, input._data, other._data)
         else:
             result = _quiet().run(
@@ -1918,7 +2052,12 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_xlogy
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_xlogy.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_xlogy
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -1966,6 +2105,29 @@ def array_backward_xlogy(grad, _edges, _saved):
     return (_input_grad, _other_grad)
 
 
+def quick_backward_xlogy(grad, _node, _pending):
+    input, other = _node.saved
+    _input_edge, _other_edge = _node.edges
+    if not _node.shape:
+        grad, input, other = _as_scalars(grad, input, other)
+    # ops/powers/derivatives.yaml:51: let
+    argument = np.where((input == 0) & (other <= 0), 1, other)
+    if _input_edge:
+        # ops/powers/derivatives.yaml:52: log(argument)
+        _sent = grad * np.log(argument)
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _other_edge:
+        # ops/powers/derivatives.yaml:53: input / argument
+        _sent = grad * (input / argument)
+        if _other_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _other_edge.shape)
+        _earlier = _pending[_other_edge]
+        _pending[_other_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_xlogy(input, other, result, input_t, other_t):
     # ops/powers/derivatives.yaml:51: let
     argument = topic_logic.op_where((input == 0) & (other <= 0), 1, other)
@@ -1975,11 +2137,13 @@ def tangent_xlogy(input, other, result, input_t, other_t):
         _total = input_t * topic_elementary.op_log(argument)
     # ops/powers/derivatives.yaml:53: input / argument
     if other_t is not None:
-        _total = _plus(_total, other_t * (input / argument))
+        _term = other_t * (input / argument)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_xlogy(input, other, result, input_t, other_t):
+def array_dual_xlogy(input, input_t, other, other_t):
+    result = kernel_xlogy(np, input, other)
     # ops/powers/derivatives.yaml:51: let
     argument = np.where((input == 0) & (other <= 0), 1, other)
     _total = None
@@ -1988,8 +2152,9 @@ def array_tangent_xlogy(input, other, result, input_t, other_t):
         _total = input_t * np.log(argument)
     # ops/powers/derivatives.yaml:53: input / argument
     if other_t is not None:
-        _total = _plus(_total, other_t * (input / argument))
-    return _total
+        _term = other_t * (input / argument)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_xlogy = Program(
@@ -2012,10 +2177,11 @@ DERIVATIVE_xlogy = Derivative(
     holds_values=True,
     backward=backward_xlogy,
     on_arrays=array_backward_xlogy,
+    quick=quick_backward_xlogy,
     loop=BACKWARD_LOOP_xlogy,
     tangent=tangent_xlogy,
     tangent_origins=("ops/powers/derivatives.yaml:51",),
-    array_tangent=array_tangent_xlogy,
+    array_dual=array_dual_xlogy,
 )
 OP_xlogy = Operator(
     "opgrad",
@@ -2055,14 +2221,15 @@ def op_special_xlog1py(
         and (_dtype := input._data.dtype) in OP_special_xlog1py.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_special_xlog1py.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_special_xlog1py.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_special_xlog1py.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_special_xlog1py.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_special_xlog1py.detour:
         return _dispatch(OP_special_xlog1py, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_special_xlog1py, np, input._data, other._data)
         else:
             result = _quiet().run(
@@ -2086,7 +2253,12 @@ def op_special_xlog1py(
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_special_xlog1py
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_special_xlog1py.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_special_xlog1py
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -2131,6 +2303,29 @@ def array_backward_special_xlog1py(grad, _edges, _saved):
     return (_input_grad, _other_grad)
 
 
+def quick_backward_special_xlog1py(grad, _node, _pending):
+    input, other = _node.saved
+    _input_edge, _other_edge = _node.edges
+    if not _node.shape:
+        grad, input, other = _as_scalars(grad, input, other)
+    # ops/powers/derivatives.yaml:57: let
+    argument = np.where((input == 0) & (other <= -1), 0, other)
+    if _input_edge:
+        # ops/powers/derivatives.yaml:58: log1p(argument)
+        _sent = grad * np.log1p(argument)
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _other_edge:
+        # ops/powers/derivatives.yaml:59: input / (1 + argument)
+        _sent = grad * (input / (1 + argument))
+        if _other_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _other_edge.shape)
+        _earlier = _pending[_other_edge]
+        _pending[_other_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_special_xlog1py(input, other, result, input_t, other_t):
     # ops/powers/derivatives.yaml:57: let
     argument = topic_logic.op_where((input == 0) & (other <= -1), 0, other)
@@ -2140,11 +2335,13 @@ def tangent_special_xlog1py(input, other, result, input_t, other_t):
         _total = input_t * op_log1p(argument)
     # ops/powers/derivatives.yaml:59: input / (1 + argument)
     if other_t is not None:
-        _total = _plus(_total, other_t * (input / (1 + argument)))
+        _term = other_t * (input / (1 + argument))
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_special_xlog1py(input, other, result, input_t, other_t):
+def array_dual_special_xlog1py(input, input_t, other, other_t):
+    result = kernel_special_xlog1py(np, input, other)
     # ops/powers/derivatives.yaml:57: let
     argument = np.where((input == 0) & (other <= -1), 0, other)
     _total = None
@@ -2153,8 +2350,9 @@ def array_tangent_special_xlog1py(input, other, result, input_t, other_t):
         _total = input_t * np.log1p(argument)
     # ops/powers/derivatives.yaml:59: input / (1 + argument)
     if other_t is not None:
-        _total = _plus(_total, other_t * (input / (1 + argument)))
-    return _total
+        _term = other_t * (input / (1 + argument))
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_special_xlog1py = Program(
@@ -2177,10 +2375,11 @@ DERIVATIVE_special_xlog1py = Derivative(
     holds_values=True,
     backward=backward_special_xlog1py,
     on_arrays=array_backward_special_xlog1py,
+    quick=quick_backward_special_xlog1py,
     loop=BACKWARD_LOOP_special_xlog1py,
     tangent=tangent_special_xlog1py,
     tangent_origins=("ops/powers/derivatives.yaml:57",),
-    array_tangent=array_tangent_special_xlog1py,
+    array_dual=array_dual_special_xlog1py,
 )
 OP_special_xlog1py = Operator(
     "opgrad",
@@ -2218,8 +2417,9 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_special_entr.detour:
         return _dispatch(OP_special_entr, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_special_entr, np, input._data)
         else:
             result = _quiet().run(
@@ -2238,7 +2438,12 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_special_entr
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_special_entr.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_special_entr
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -2273,14 +2478,26 @@ def array_backward_special_entr(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_special_entr(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/powers/derivatives.yaml:63: -(1 + log(input))
+    _sent = -(grad * (1 + np.log(input)))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_special_entr(input, result, input_t):
     # ops/powers/derivatives.yaml:63: -(1 + log(input))
     return -(input_t * (1 + topic_elementary.op_log(input)))
 
 
-def array_tangent_special_entr(input, result, input_t):
+def array_dual_special_entr(input, input_t):
+    result = kernel_special_entr(np, input)
     # ops/powers/derivatives.yaml:63: -(1 + log(input))
-    return -(input_t * (1 + np.log(input)))
+    return result, -(input_t * (1 + np.log(input)))
 
 
 LOOP_special_entr = Program(
@@ -2301,10 +2518,11 @@ DERIVATIVE_special_entr = Derivative(
     holds_values=True,
     backward=backward_special_entr,
     on_arrays=array_backward_special_entr,
+    quick=quick_backward_special_entr,
     loop=BACKWARD_LOOP_special_entr,
     tangent=tangent_special_entr,
     tangent_origins=("ops/powers/derivatives.yaml:63",),
-    array_tangent=array_tangent_special_entr,
+    array_dual=array_dual_special_entr,
 )
 OP_special_entr = Operator(
     "opgrad",

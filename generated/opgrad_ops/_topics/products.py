@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -15,19 +15,23 @@ from opgrad_runtime.support import (
     Kernel,
     LIMITS,
     LazyModule,
+    NUMPY,
     Node,
+    OPERANDS,
     Operator,
     Pattern,
     Tensor,
+    asarray as _asarray,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
+    operator as _operator,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -37,10 +41,11 @@ topic_matrix_products = LazyModule(globals(), "topic_matrix_products", ".matrix_
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+policy = LazyModule(globals(), "policy", "opgrad_runtime.compiled.policy")
 products = LazyModule(globals(), "products", "opgrad_runtime.kernels.products")
 
 
-# ops/products/ops.yaml:4, _matmul
+# ops/products/ops.yaml:6, _matmul
 
 
 @_named("_matmul", "opgrad_ops")
@@ -52,20 +57,20 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
     ):
         _dtype, input, other = OP__matmul.promote(input, other)
     try:
-        _shape = shape__matmul(input, other)
+        _shape = shape__matmul(input._data.shape, other._data.shape)
     except Exception as _error:
         raise OP__matmul.blame(_error) from _error.__cause__
     if input._gate.key or other._gate.key or OP__matmul.detour:
         return _dispatch(OP__matmul, (input, other), _shape, _dtype)
     try:
-        if 16 * (input._data.size + other._data.size) < LIMITS.large:
-            result = _quiet().run(np.matmul, input._data, other._data)
+        if input._data.size + other._data.size < LIMITS.large_operands:
+            result = _quiet().run(NUMPY.matmul, input._data, other._data)
         else:
             result = _quiet().run(large_kernel__matmul, np, input._data, other._data)
     except Exception as _error:
         raise OP__matmul.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
-        result = np.asarray(result)
+        result = _asarray(result)
     if result.dtype is not _dtype:
         result = OP__matmul.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -74,7 +79,8 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__matmul
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__matmul
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
@@ -82,28 +88,33 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__matmul(xp, input, other):
-    # ops/products/ops.yaml:9: kernel
+    # ops/products/ops.yaml:11: kernel
     return xp.matmul(input, other)
 
 
 def on_arrays__matmul(xp, input, other):
-    # ops/products/ops.yaml:11: on_arrays
-    return input @ other if input.size + other.size < 4096 else products.matmul(xp, input, other)
+    # ops/products/ops.yaml:14: on_arrays
+    return (
+        input @ other
+        if input.size + other.size < policy.limits.large_operands
+        else products.matmul(xp, input, other)
+    )
 
 
 def large_kernel__matmul(xp, input, other):
-    # ops/products/ops.yaml:10: large
+    # ops/products/ops.yaml:12: large
     return products.matmul(xp, input, other)
 
 
 def sparse__matmul(input, other):
-    # ops/products/ops.yaml:8: sparse
+    # ops/products/ops.yaml:10: sparse
     return topic_sparse.helper_sparse_matmul(input, other)
 
 
+@_cached
 def shape__matmul(input, other):
-    # ops/products/ops.yaml:5: (..., m, k), (..., k, n) -> (..., m, n)
-    _leading, _lengths = OP__matmul.pattern.match(input._data.shape, other._data.shape)
+    # ops/products/ops.yaml:7: (..., m, k), (..., k, n) -> (..., m, n)
+    _leading, _lengths = OP__matmul.pattern.match(input, other)
     return (*_leading, _lengths["m"], _lengths["n"])
 
 
@@ -126,13 +137,9 @@ def array_backward__matmul(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:3: _matmul(grad, other.mH)
-    _input_grad = (
-        on_arrays__matmul(np, grad, other.swapaxes(-2, -1).conjugate()) if _input_edge else None
-    )
+    _input_grad = on_arrays__matmul(np, grad, other.mT.conjugate()) if _input_edge else None
     # ops/products/derivatives.yaml:4: _matmul(input.mH, grad)
-    _other_grad = (
-        on_arrays__matmul(np, input.swapaxes(-2, -1).conjugate(), grad) if _other_edge else None
-    )
+    _other_grad = on_arrays__matmul(np, input.mT.conjugate(), grad) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -142,7 +149,8 @@ def tangent__matmul(input, other, result, input_t, other_t):
     if input_t is not None:
         _total = op__matmul(input_t, other)
     if other_t is not None:
-        _total = _plus(_total, op__matmul(input, other_t))
+        _term = op__matmul(input, other_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -161,7 +169,7 @@ DERIVATIVE__matmul = Derivative(
 OP__matmul = Operator(
     "opgrad",
     "_matmul(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:4",
+    "ops/products/ops.yaml:6",
     op__matmul,
     derivative=DERIVATIVE__matmul,
     batch=_batching.leading,
@@ -171,15 +179,15 @@ OP__matmul = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__matmul, "ops/products/ops.yaml:9", on_payloads=True),
-        "CUDA": Kernel(kernel__matmul, "ops/products/ops.yaml:9", on_payloads=True),
-        "SparseCPU": Kernel(sparse__matmul, "ops/products/ops.yaml:8", is_composite=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:4"),
+        "CPU": Kernel(kernel__matmul, "ops/products/ops.yaml:11", on_payloads=True),
+        "CUDA": Kernel(kernel__matmul, "ops/products/ops.yaml:11", on_payloads=True),
+        "SparseCPU": Kernel(sparse__matmul, "ops/products/ops.yaml:10", is_composite=True),
+        "Meta": Kernel(None, "ops/products/ops.yaml:6"),
     },
 )
 
 
-# ops/products/ops.yaml:15, _mm
+# ops/products/ops.yaml:19, _mm
 
 
 @_named("_mm", "opgrad_ops")
@@ -191,14 +199,14 @@ def op__mm(input: Tensor, other: Tensor) -> Tensor:
     ):
         _dtype, input, other = OP__mm.promote(input, other)
     try:
-        _shape = shape__mm(input, other)
+        _shape = shape__mm(input._data.shape, other._data.shape)
     except Exception as _error:
         raise OP__mm.blame(_error) from _error.__cause__
     if input._gate.key or other._gate.key or OP__mm.detour:
         return _dispatch(OP__mm, (input, other), _shape, _dtype)
     try:
-        if 16 * (input._data.size + other._data.size) < LIMITS.large:
-            result = _quiet().run(kernel__mm, np, input._data, other._data)
+        if input._data.size + other._data.size < LIMITS.large_operands:
+            result = _quiet().run(_ndarray.dot, input._data, other._data)
         else:
             result = _quiet().run(large_kernel__mm, np, input._data, other._data)
     except Exception as _error:
@@ -215,7 +223,8 @@ def op__mm(input: Tensor, other: Tensor) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__mm
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__mm
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
@@ -223,38 +232,43 @@ def op__mm(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__mm(xp, input, other):
-    # ops/products/ops.yaml:20: kernel
+    # ops/products/ops.yaml:24: kernel
     return input.dot(other)
 
 
 def on_arrays__mm(xp, input, other):
-    # ops/products/ops.yaml:22: on_arrays
-    return input.dot(other) if input.size + other.size < 4096 else products.matmul(xp, input, other)
+    # ops/products/ops.yaml:27: on_arrays
+    return (
+        input.dot(other)
+        if input.size + other.size < policy.limits.large_operands
+        else products.matmul(xp, input, other)
+    )
 
 
 def large_kernel__mm(xp, input, other):
-    # ops/products/ops.yaml:21: large
+    # ops/products/ops.yaml:25: large
     return products.matmul(xp, input, other)
 
 
 def sparse__mm(input, other):
-    # ops/products/ops.yaml:19: sparse
+    # ops/products/ops.yaml:23: sparse
     return topic_sparse.helper_sparse_matmul(input, other)
 
 
+@_cached
 def shape__mm(input, other):
-    # ops/products/ops.yaml:16: (m, k), (k, n) -> (m, n)
-    _leading, _lengths = OP__mm.pattern.match(input._data.shape, other._data.shape)
+    # ops/products/ops.yaml:20: (m, k), (k, n) -> (m, n)
+    _leading, _lengths = OP__mm.pattern.match(input, other)
     return (_lengths["m"], _lengths["n"])
 
 
 def batch__mm(_level, _op, _args, _shape):
     (input, other) = _args
-    input_batched = _level.owns(input)
-    [input] = _level.below([input])
-    other_batched = _level.owns(other)
-    [other] = _level.below([other])
-    # ops/products/ops.yaml:23: batch
+    input_batched = input._gate.level is _level
+    input = input._inner if input_batched else input
+    other_batched = other._gate.level is _level
+    other = other._inner if other_batched else other
+    # ops/products/ops.yaml:29: batch
     return (
         op_matmul(input, other)
         if input_batched and (not other_batched)
@@ -281,13 +295,9 @@ def array_backward__mm(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:9: _mm(grad, other.mH)
-    _input_grad = (
-        on_arrays__mm(np, grad, other.swapaxes(-2, -1).conjugate()) if _input_edge else None
-    )
+    _input_grad = on_arrays__mm(np, grad, other.mT.conjugate()) if _input_edge else None
     # ops/products/derivatives.yaml:10: _mm(input.mH, grad)
-    _other_grad = (
-        on_arrays__mm(np, input.swapaxes(-2, -1).conjugate(), grad) if _other_edge else None
-    )
+    _other_grad = on_arrays__mm(np, input.mT.conjugate(), grad) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -297,7 +307,8 @@ def tangent__mm(input, other, result, input_t, other_t):
     if input_t is not None:
         _total = op__mm(input_t, other)
     if other_t is not None:
-        _total = _plus(_total, op__mm(input, other_t))
+        _term = op__mm(input, other_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -316,7 +327,7 @@ DERIVATIVE__mm = Derivative(
 OP__mm = Operator(
     "opgrad",
     "_mm(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:15",
+    "ops/products/ops.yaml:19",
     op__mm,
     derivative=DERIVATIVE__mm,
     batch=batch__mm,
@@ -326,15 +337,15 @@ OP__mm = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__mm, "ops/products/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel__mm, "ops/products/ops.yaml:20", on_payloads=True),
-        "SparseCPU": Kernel(sparse__mm, "ops/products/ops.yaml:19", is_composite=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:15"),
+        "CPU": Kernel(kernel__mm, "ops/products/ops.yaml:24", on_payloads=True),
+        "CUDA": Kernel(kernel__mm, "ops/products/ops.yaml:24", on_payloads=True),
+        "SparseCPU": Kernel(sparse__mm, "ops/products/ops.yaml:23", is_composite=True),
+        "Meta": Kernel(None, "ops/products/ops.yaml:19"),
     },
 )
 
 
-# ops/products/ops.yaml:25, _vecmat
+# ops/products/ops.yaml:31, _vecmat
 
 
 @_named("_vecmat", "opgrad_ops")
@@ -346,13 +357,13 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
     ):
         _dtype, input, other = OP__vecmat.promote(input, other)
     try:
-        _shape = shape__vecmat(input, other)
+        _shape = shape__vecmat(input._data.shape, other._data.shape)
     except Exception as _error:
         raise OP__vecmat.blame(_error) from _error.__cause__
     if input._gate.key or other._gate.key or OP__vecmat.detour:
         return _dispatch(OP__vecmat, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__vecmat, np, input._data, other._data)
+        result = _quiet().run(_operator.matmul, input._data, other._data)
     except Exception as _error:
         raise OP__vecmat.blame(_error) from _error.__cause__
     if (
@@ -367,7 +378,8 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__vecmat
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__vecmat
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
@@ -375,28 +387,29 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__vecmat(xp, input, other):
-    # ops/products/ops.yaml:30: kernel
+    # ops/products/ops.yaml:36: kernel
     return input @ other
 
 
 def sparse__vecmat(input, other):
-    # ops/products/ops.yaml:29: sparse
+    # ops/products/ops.yaml:35: sparse
     return topic_sparse.helper_sparse_matmul(input[None], other)[0]
 
 
+@_cached
 def shape__vecmat(input, other):
-    # ops/products/ops.yaml:26: (k), (k, n) -> (n)
-    _leading, _lengths = OP__vecmat.pattern.match(input._data.shape, other._data.shape)
+    # ops/products/ops.yaml:32: (k), (k, n) -> (n)
+    _leading, _lengths = OP__vecmat.pattern.match(input, other)
     return (_lengths["n"],)
 
 
 def batch__vecmat(_level, _op, _args, _shape):
     (input, other) = _args
-    input_batched = _level.owns(input)
-    [input] = _level.below([input])
-    other_batched = _level.owns(other)
-    [other] = _level.below([other])
-    # ops/products/ops.yaml:33: batch
+    input_batched = input._gate.level is _level
+    input = input._inner if input_batched else input
+    other_batched = other._gate.level is _level
+    other = other._inner if other_batched else other
+    # ops/products/ops.yaml:39: batch
     if input_batched and (not other_batched):
         return op__mm(input, other)
     return op__matmul(input[..., None, :], other)[:, 0]
@@ -421,7 +434,7 @@ def array_backward__vecmat(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:15: _vecmat(grad, other.mH)
-    _input_grad = grad @ other.swapaxes(-2, -1).conjugate() if _input_edge else None
+    _input_grad = grad @ other.mT.conjugate() if _input_edge else None
     # ops/products/derivatives.yaml:16: _outer(conj(input), grad)
     _other_grad = input.conjugate()[:, None] * grad if _other_edge else None
     return (_input_grad, _other_grad)
@@ -433,7 +446,8 @@ def tangent__vecmat(input, other, result, input_t, other_t):
     if input_t is not None:
         _total = op__vecmat(input_t, other)
     if other_t is not None:
-        _total = _plus(_total, op__vecmat(input, other_t))
+        _term = op__vecmat(input, other_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -452,7 +466,7 @@ DERIVATIVE__vecmat = Derivative(
 OP__vecmat = Operator(
     "opgrad",
     "_vecmat(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:25",
+    "ops/products/ops.yaml:31",
     op__vecmat,
     derivative=DERIVATIVE__vecmat,
     batch=batch__vecmat,
@@ -462,15 +476,15 @@ OP__vecmat = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__vecmat, "ops/products/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(kernel__vecmat, "ops/products/ops.yaml:30", on_payloads=True),
-        "SparseCPU": Kernel(sparse__vecmat, "ops/products/ops.yaml:29", is_composite=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:25"),
+        "CPU": Kernel(kernel__vecmat, "ops/products/ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(kernel__vecmat, "ops/products/ops.yaml:36", on_payloads=True),
+        "SparseCPU": Kernel(sparse__vecmat, "ops/products/ops.yaml:35", is_composite=True),
+        "Meta": Kernel(None, "ops/products/ops.yaml:31"),
     },
 )
 
 
-# ops/products/ops.yaml:37, _matvec
+# ops/products/ops.yaml:43, _matvec
 
 
 @_named("_matvec", "opgrad_ops")
@@ -482,13 +496,13 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
     ):
         _dtype, input, other = OP__matvec.promote(input, other)
     try:
-        _shape = shape__matvec(input, other)
+        _shape = shape__matvec(input._data.shape, other._data.shape)
     except Exception as _error:
         raise OP__matvec.blame(_error) from _error.__cause__
     if input._gate.key or other._gate.key or OP__matvec.detour:
         return _dispatch(OP__matvec, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__matvec, np, input._data, other._data)
+        result = _quiet().run(_operator.matmul, input._data, other._data)
     except Exception as _error:
         raise OP__matvec.blame(_error) from _error.__cause__
     if (
@@ -503,7 +517,8 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__matvec
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__matvec
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
@@ -511,28 +526,29 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__matvec(xp, input, other):
-    # ops/products/ops.yaml:42: kernel
+    # ops/products/ops.yaml:48: kernel
     return input @ other
 
 
 def sparse__matvec(input, other):
-    # ops/products/ops.yaml:41: sparse
+    # ops/products/ops.yaml:47: sparse
     return topic_sparse.helper_sparse_matmul(input, other[:, None])[:, 0]
 
 
+@_cached
 def shape__matvec(input, other):
-    # ops/products/ops.yaml:38: (m, k), (k) -> (m)
-    _leading, _lengths = OP__matvec.pattern.match(input._data.shape, other._data.shape)
+    # ops/products/ops.yaml:44: (m, k), (k) -> (m)
+    _leading, _lengths = OP__matvec.pattern.match(input, other)
     return (_lengths["m"],)
 
 
 def batch__matvec(_level, _op, _args, _shape):
     (input, other) = _args
-    input_batched = _level.owns(input)
-    [input] = _level.below([input])
-    other_batched = _level.owns(other)
-    [other] = _level.below([other])
-    # ops/products/ops.yaml:45: batch
+    input_batched = input._gate.level is _level
+    input = input._inner if input_batched else input
+    other_batched = other._gate.level is _level
+    other = other._inner if other_batched else other
+    # ops/products/ops.yaml:51: batch
     if other_batched and (not input_batched):
         return op__mm(other, topic_views.op_transpose(input, 0, 1))
     return op__matmul(input, other[..., None])[..., 0]
@@ -569,7 +585,8 @@ def tangent__matvec(input, other, result, input_t, other_t):
     if input_t is not None:
         _total = op__matvec(input_t, other)
     if other_t is not None:
-        _total = _plus(_total, op__matvec(input, other_t))
+        _term = op__matvec(input, other_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -588,7 +605,7 @@ DERIVATIVE__matvec = Derivative(
 OP__matvec = Operator(
     "opgrad",
     "_matvec(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:37",
+    "ops/products/ops.yaml:43",
     op__matvec,
     derivative=DERIVATIVE__matvec,
     batch=batch__matvec,
@@ -598,15 +615,15 @@ OP__matvec = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__matvec, "ops/products/ops.yaml:42", on_payloads=True),
-        "CUDA": Kernel(kernel__matvec, "ops/products/ops.yaml:42", on_payloads=True),
-        "SparseCPU": Kernel(sparse__matvec, "ops/products/ops.yaml:41", is_composite=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:37"),
+        "CPU": Kernel(kernel__matvec, "ops/products/ops.yaml:48", on_payloads=True),
+        "CUDA": Kernel(kernel__matvec, "ops/products/ops.yaml:48", on_payloads=True),
+        "SparseCPU": Kernel(sparse__matvec, "ops/products/ops.yaml:47", is_composite=True),
+        "Meta": Kernel(None, "ops/products/ops.yaml:43"),
     },
 )
 
 
-# ops/products/ops.yaml:49, _outer
+# ops/products/ops.yaml:55, _outer
 
 
 @_named("_outer", "opgrad_ops")
@@ -618,7 +635,7 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
     ):
         _dtype, input, other = OP__outer.promote(input, other)
     try:
-        _shape = shape__outer(input, other)
+        _shape = shape__outer(input._data.shape, other._data.shape)
     except Exception as _error:
         raise OP__outer.blame(_error) from _error.__cause__
     if input._gate.key or other._gate.key or OP__outer.detour:
@@ -639,7 +656,8 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__outer
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__outer
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
@@ -647,21 +665,22 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__outer(xp, input, other):
-    # ops/products/ops.yaml:52: kernel
+    # ops/products/ops.yaml:58: kernel
     return input[:, None] * other
 
 
+@_cached
 def shape__outer(input, other):
-    # ops/products/ops.yaml:50: (m), (n) -> (m, n)
-    _leading, _lengths = OP__outer.pattern.match(input._data.shape, other._data.shape)
+    # ops/products/ops.yaml:56: (m), (n) -> (m, n)
+    _leading, _lengths = OP__outer.pattern.match(input, other)
     return (_lengths["m"], _lengths["n"])
 
 
 def batch__outer(_level, _op, _args, _shape):
     (input, other) = _args
-    input = _level.stacked(input)
-    other = _level.stacked(other)
-    # ops/products/ops.yaml:54: batch
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    other = other._inner if other._gate.level is _level else _level.stacked(other)
+    # ops/products/ops.yaml:60: batch
     return (
         topic_views.op__slice(input, (..., None))
         * topic_views.op__slice(other, shapes.key_along(1, None))
@@ -705,7 +724,8 @@ def tangent__outer(input, other, result, input_t, other_t):
     if input_t is not None:
         _total = op__outer(input_t, other)
     if other_t is not None:
-        _total = _plus(_total, op__outer(input, other_t))
+        _term = op__outer(input, other_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -724,7 +744,7 @@ DERIVATIVE__outer = Derivative(
 OP__outer = Operator(
     "opgrad",
     "_outer(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:49",
+    "ops/products/ops.yaml:55",
     op__outer,
     derivative=DERIVATIVE__outer,
     batch=batch__outer,
@@ -733,14 +753,14 @@ OP__outer = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__outer, "ops/products/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel__outer, "ops/products/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:49"),
+        "CPU": Kernel(kernel__outer, "ops/products/ops.yaml:58", on_payloads=True),
+        "CUDA": Kernel(kernel__outer, "ops/products/ops.yaml:58", on_payloads=True),
+        "Meta": Kernel(None, "ops/products/ops.yaml:55"),
     },
 )
 
 
-# ops/products/ops.yaml:56, matmul
+# ops/products/ops.yaml:62, matmul
 
 
 @_named("matmul", "opgrad_ops")
@@ -760,17 +780,32 @@ def op_matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
         raise OP_matmul.blame(_error) from _error.__cause__
 
 
+def operator_matmul(input, other):
+    if not isinstance(other, OPERANDS):
+        return NotImplemented
+    if not isinstance(other, Tensor):
+        other = OP_matmul.convert("other", other)
+    if OP_matmul.detour:
+        return _dispatch(OP_matmul, (input, other), None, None)
+    try:
+        return composite_matmul(input, other)
+    except Exception as _error:
+        raise OP_matmul.blame(_error) from _error.__cause__
+
+
 def on_arrays_matmul(xp, input, other):
-    # ops/products/ops.yaml:80: on_arrays
+    # ops/products/ops.yaml:86: on_arrays
     return (
         input @ other
-        if input.size + other.size < 4096 or input.ndim < 2 or other.ndim < 2
+        if input.size + other.size < policy.limits.large_operands
+        or input.ndim < 2
+        or other.ndim < 2
         else products.matmul(xp, input, other)
     )
 
 
 def composite_matmul(input, other):
-    # ops/products/ops.yaml:62: composite
+    # ops/products/ops.yaml:68: composite
     left, right = (input._data.ndim, other._data.ndim)
     if left == right == 2:
         return op__mm(input, other)
@@ -797,9 +832,9 @@ def composite_matmul(input, other):
 OP_matmul = Operator(
     "opgrad",
     "matmul(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:56",
+    "ops/products/ops.yaml:62",
     op_matmul,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:62"),
+        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:68"),
     },
 )

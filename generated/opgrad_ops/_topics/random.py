@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,9 +17,12 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     Device,
+    FLOAT32,
+    FLOAT64,
     Generator,
     INT64,
     Kernel,
+    LIMITS,
     LazyModule,
     NAMED,
     Node,
@@ -27,6 +30,8 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     default_float as _default_float,
     dispatch as _dispatch,
     named as _named,
@@ -35,7 +40,6 @@ from opgrad_runtime.support import (
     overloaded as _overloaded,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -443,10 +447,10 @@ def op_binomial(
         and (_dtype := count._data.dtype) in OP_binomial.dtypes
         and isinstance(prob, Tensor) and prob._data.dtype is _dtype
     ):
-        _dtype, count, prob = OP_binomial.promote(count, prob)
-    _shape = count._data.shape
-    if (_other := prob._data.shape) != _shape and _other:
-        _shape = OP_binomial.broadcast(count, prob) if _shape else _other
+        _dtype, count, prob = OP_binomial.promote_pair(count, prob)
+    _shape = _first = count._data.shape
+    if (_second := prob._data.shape) != _first and _second:
+        _shape = OP_binomial.broadcast(_first, _second) if _first else _second
     return _dispatch(OP_binomial, (count, prob, generator), _shape, _dtype)
 
 
@@ -1075,10 +1079,10 @@ def op_normal(
         and (_dtype := mean._data.dtype) in OP_normal.dtypes
         and isinstance(std, Tensor) and std._data.dtype is _dtype
     ):
-        _dtype, mean, std = OP_normal.promote(mean, std)
-    _shape = mean._data.shape
-    if (_other := std._data.shape) != _shape and _other:
-        _shape = OP_normal.broadcast(mean, std) if _shape else _other
+        _dtype, mean, std = OP_normal.promote_pair(mean, std)
+    _shape = _first = mean._data.shape
+    if (_second := std._data.shape) != _first and _second:
+        _shape = OP_normal.broadcast(_first, _second) if _first else _second
     if OP_normal.detour:
         return _dispatch(OP_normal, (mean, std, generator), _shape, None)
     try:
@@ -1124,6 +1128,7 @@ def op__spread(std: Tensor | complex) -> Tensor:
     _shape = std._data.shape
     if std._gate.key or OP__spread.detour:
         return _dispatch(OP__spread, (std,), _shape, _dtype)
+    _is_small = std._data.size < LIMITS.large
     try:
         result = _quiet().run(kernel__spread, np, std._data)
     except Exception as _error:
@@ -1139,7 +1144,12 @@ def op__spread(std: Tensor | complex) -> Tensor:
     _std_edge = std._node
     if _std_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__spread
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__spread.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__spread
+        )
         _node.edges = (_std_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -1164,14 +1174,23 @@ def array_backward__spread(grad, _edges, _saved):
     return (_std_grad,)
 
 
+def quick_backward__spread(grad, _node, _pending):
+    _std_edge, = _node.edges
+    # ops/random/derivatives.yaml:12: 1
+    _sent = grad
+    _earlier = _pending[_std_edge]
+    _pending[_std_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__spread(std, result, std_t):
     # ops/random/derivatives.yaml:12: 1
     return std_t
 
 
-def array_tangent__spread(std, result, std_t):
+def array_dual__spread(std, std_t):
+    result = kernel__spread(np, std)
     # ops/random/derivatives.yaml:12: 1
-    return std_t
+    return result, std_t
 
 
 DERIVATIVE__spread = Derivative(
@@ -1179,9 +1198,10 @@ DERIVATIVE__spread = Derivative(
     {"std": "ops/random/derivatives.yaml:12"},
     backward=backward__spread,
     on_arrays=array_backward__spread,
+    quick=quick_backward__spread,
     tangent=tangent__spread,
     tangent_origins=("ops/random/derivatives.yaml:12",),
-    array_tangent=array_tangent__spread,
+    array_dual=array_dual__spread,
 )
 OP__spread = Operator(
     "opgrad",
@@ -1335,10 +1355,10 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
         and (_dtype := draws._data.dtype) in OP__successes.dtypes
         and isinstance(chances, Tensor) and chances._data.dtype is _dtype
     ):
-        _dtype, draws, chances = OP__successes.promote(draws, chances)
-    _shape = draws._data.shape
-    if (_other := chances._data.shape) != _shape and _other:
-        _shape = OP__successes.broadcast(draws, chances) if _shape else _other
+        _dtype, draws, chances = OP__successes.promote_pair(draws, chances)
+    _shape = _first = draws._data.shape
+    if (_second := chances._data.shape) != _first and _second:
+        _shape = OP__successes.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
     if draws._gate.key or chances._gate.key or OP__successes.detour:
         return _dispatch(OP__successes, (draws, chances), _shape, _dtype)
@@ -1477,7 +1497,7 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
     ):
         _dtype, weights = OP__categories.promote(weights)
     try:
-        _shape = shape__categories(weights, uniforms)
+        _shape = shape__categories(weights._data.shape, uniforms._data.shape)
     except Exception as _error:
         raise OP__categories.blame(_error) from _error.__cause__
     _dtype = INT64
@@ -1505,9 +1525,10 @@ def kernel__categories(xp, weights, uniforms):
     return sampling.categories(xp, weights, uniforms)
 
 
+@_cached
 def shape__categories(weights, uniforms):
     # ops/random/ops.yaml:227: (..., n), (..., k) -> (..., k)
-    _leading, _lengths = OP__categories.pattern.match(weights._data.shape, uniforms._data.shape)
+    _leading, _lengths = OP__categories.pattern.match(weights, uniforms)
     return (*_leading, _lengths["k"])
 
 
@@ -1543,7 +1564,7 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
     ):
         _dtype, weights = OP__earliest.promote(weights)
     try:
-        _shape = shape__earliest(weights, waits, count)
+        _shape = shape__earliest(weights._data.shape, waits._data.shape, count)
     except Exception as _error:
         raise OP__earliest.blame(_error) from _error.__cause__
     _dtype = INT64
@@ -1571,9 +1592,10 @@ def kernel__earliest(xp, weights, waits, count):
     return sampling.earliest(xp, weights, waits, count)
 
 
+@_cached
 def shape__earliest(weights, waits, count):
     # ops/random/ops.yaml:232: (..., n), (..., n) -> (..., count)
-    _leading, _lengths = OP__earliest.pattern.match(weights._data.shape, waits._data.shape)
+    _leading, _lengths = OP__earliest.pattern.match(weights, waits)
     return (*_leading, count)
 
 

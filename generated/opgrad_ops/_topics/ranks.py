@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -29,7 +31,6 @@ from opgrad_runtime.support import (
     overloaded as _overloaded,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -158,7 +159,7 @@ def shape__ensure(holds, message):
 
 def batch__ensure(_level, _op, _args, _shape):
     (holds, message) = _args
-    holds = _level.stacked(holds)
+    holds = holds._inner if holds._gate.level is _level else _level.stacked(holds)
     # ops/ranks/ops.yaml:70: batch
     return op__ensure(holds, message)
 
@@ -480,7 +481,7 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
     ):
         _dtype, input = OP__median.promote(input)
     try:
-        _shape = shape__median(input, skip_nan)
+        _shape = shape__median(input._data.shape)
     except Exception as _error:
         raise OP__median.blame(_error) from _error.__cause__
     if input._gate.key or OP__median.detour:
@@ -500,7 +501,8 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__median
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__median
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data, input.dtype)
@@ -512,9 +514,10 @@ def kernel__median(xp, input, skip_nan):
     return ordering.median(xp, input, skip_nan)
 
 
-def shape__median(input, skip_nan):
+@_cached
+def shape__median(input):
     # ops/ranks/ops.yaml:91: (..., n) -> (...)
-    _leading, _lengths = OP__median.pattern.match(input._data.shape)
+    _leading, _lengths = OP__median.pattern.match(input)
     return (*_leading,)
 
 

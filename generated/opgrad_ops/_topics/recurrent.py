@@ -12,6 +12,7 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
+    cached as _cached,
     dispatch as _dispatch,
     named as _named,
 )
@@ -65,7 +66,9 @@ def op__lstm(
     if not inputs._data.shape[-1] == 4 * cell._data.shape[-1]:
         raise OP__lstm.refusal("an LSTM needs four gates for each hidden feature")
     try:
-        _shape = shape__lstm(inputs, hidden, cell, weight)
+        _shape = shape__lstm(
+            inputs._data.shape, hidden._data.shape, cell._data.shape, weight._data.shape
+        )
     except Exception as _error:
         raise OP__lstm.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
@@ -77,12 +80,11 @@ def kernel__lstm(xp, inputs, hidden, cell, weight):
     return recurrent.lstm(xp, inputs, hidden, cell, weight)
 
 
+@_cached
 def shape__lstm(inputs, hidden, cell, weight):
     # ops/recurrent/ops.yaml:17: (t, b, g), (b, h), (b, h), (g, h) -> (t, b, h), (t, b, h), (t, b,
     #   g)
-    _leading, _lengths = OP__lstm.pattern.match(
-        inputs._data.shape, hidden._data.shape, cell._data.shape, weight._data.shape
-    )
+    _leading, _lengths = OP__lstm.pattern.match(inputs, hidden, cell, weight)
     return (
         (_lengths["t"], _lengths["b"], _lengths["h"]),
         (_lengths["t"], _lengths["b"], _lengths["h"]),
@@ -92,10 +94,10 @@ def shape__lstm(inputs, hidden, cell, weight):
 
 def batch__lstm(_level, _op, _args, _shape):
     (inputs, hidden, cell, weight) = _args
-    inputs = _level.stacked(inputs)
-    hidden = _level.stacked(hidden)
-    cell = _level.stacked(cell)
-    weight = _level.stacked(weight)
+    inputs = inputs._inner if inputs._gate.level is _level else _level.stacked(inputs)
+    hidden = hidden._inner if hidden._gate.level is _level else _level.stacked(hidden)
+    cell = cell._inner if cell._gate.level is _level else _level.stacked(cell)
+    weight = weight._inner if weight._gate.level is _level else _level.stacked(weight)
     # ops/recurrent/ops.yaml:22: batch
     steps, state = ([], (hidden, cell))
     for projected in topic_joining.op_unbind(inputs, 1):

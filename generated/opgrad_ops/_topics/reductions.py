@@ -4,8 +4,7 @@
 
 from __future__ import annotations
 
-import math
-from builtins import range as _range, type as _type
+from builtins import next as _next, range as _range, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +22,7 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -30,7 +30,6 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     reduced_shape as _reduced_shape,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -41,6 +40,7 @@ topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 blocks = LazyModule(globals(), "blocks", "opgrad_runtime.compiled.blocks")
 sums = LazyModule(globals(), "sums", "opgrad_runtime.compiled.sums")
+layout = LazyModule(globals(), "layout", "opgrad_runtime.kernels.layout")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 
 
@@ -58,7 +58,7 @@ def array_helper_share_of_extreme(input, result, dim):
     return hits / on_arrays_sum(np, hits, dim, True, DTYPES[input.dtype])
 
 
-# ops/reductions/ops.yaml:10, _keep
+# ops/reductions/ops.yaml:11, _keep
 
 
 @_named("_keep", "opgrad_ops")
@@ -67,7 +67,7 @@ def op__keep(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -> Te
     if not isinstance(input, Tensor):
         input = OP__keep.convert("input", input)
     size = OP__keep.convert("size", size)
-    dim = OP__keep.convert("dim", dim)
+    dim = (dim,) if _type(dim) is int else OP__keep.convert("dim", dim)
     if OP__keep.detour:
         return _dispatch(OP__keep, (input, size, dim), None, None)
     try:
@@ -77,27 +77,66 @@ def op__keep(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -> Te
 
 
 def on_arrays__keep(xp, input, size, dim):
-    # ops/reductions/ops.yaml:13: on_arrays
+    # ops/reductions/ops.yaml:14: on_arrays
     return input.reshape(patterns.reduced_shape(size, dim, True))
 
 
 def composite__keep(input, size, dim):
-    # ops/reductions/ops.yaml:12: composite
+    # ops/reductions/ops.yaml:13: composite
     return topic_views.op_reshape(input, patterns.reduced_shape(size, dim, True))
 
 
 OP__keep = Operator(
     "opgrad",
     "_keep(Tensor input, int[] size, int[1] dim) -> Tensor",
-    "ops/reductions/ops.yaml:10",
+    "ops/reductions/ops.yaml:11",
     op__keep,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__keep, "ops/reductions/ops.yaml:12"),
+        "CompositeImplicitAutograd": Kernel(composite__keep, "ops/reductions/ops.yaml:13"),
     },
 )
 
 
-# ops/reductions/ops.yaml:15, sum
+# ops/reductions/ops.yaml:16, _unreduce
+
+
+@_named("_unreduce", "opgrad_ops")
+def op__unreduce(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -> Tensor:
+    """The same, repeated along those dimensions."""
+    if not isinstance(input, Tensor):
+        input = OP__unreduce.convert("input", input)
+    size = OP__unreduce.convert("size", size)
+    dim = (dim,) if _type(dim) is int else OP__unreduce.convert("dim", dim)
+    if OP__unreduce.detour:
+        return _dispatch(OP__unreduce, (input, size, dim), None, None)
+    try:
+        return composite__unreduce(input, size, dim)
+    except Exception as _error:
+        raise OP__unreduce.blame(_error) from _error.__cause__
+
+
+def on_arrays__unreduce(xp, input, size, dim):
+    # ops/reductions/ops.yaml:19: on_arrays
+    return layout.spread(input, size, dim)
+
+
+def composite__unreduce(input, size, dim):
+    # ops/reductions/ops.yaml:18: composite
+    return op__keep(input, size, dim).expand(size)
+
+
+OP__unreduce = Operator(
+    "opgrad",
+    "_unreduce(Tensor input, int[] size, int[1] dim) -> Tensor",
+    "ops/reductions/ops.yaml:16",
+    op__unreduce,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite__unreduce, "ops/reductions/ops.yaml:18"),
+    },
+)
+
+
+# ops/reductions/ops.yaml:21, sum
 
 
 @_named("sum", "opgrad_ops")
@@ -117,7 +156,7 @@ def op_sum(
     if keepdims is not None:
         keepdim = keepdims
     if dim is not None:
-        dim = OP_sum.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_sum.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_sum.convert("keepdim", keepdim)
     if dtype is not None and _type(dtype) is not DType:
@@ -152,7 +191,8 @@ def op_sum(
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_sum
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_sum
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, input._data.shape)
@@ -160,17 +200,17 @@ def op_sum(
 
 
 def kernel_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:22: kernel
+    # ops/reductions/ops.yaml:28: kernel
     return sums.total(xp, input, dim, keepdim)
 
 
 def on_arrays_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:23: on_arrays
+    # ops/reductions/ops.yaml:29: on_arrays
     return sums.along(input, dim, keepdim, dtype)
 
 
 def sparse_sum(input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:21: sparse
+    # ops/reductions/ops.yaml:27: sparse
     return topic_sparse.helper_sparse_sum(input, dim, keepdim)
 
 
@@ -180,17 +220,15 @@ def save_sum(_edges, input, dim, keepdim, dtype, result):
 
 def backward_sum(grad, _edges, _saved):
     dim, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:3: _keep(grad, input.shape, dim).expand(input.shape)
-    _input_grad = op__keep(grad, _input_shape, dim).expand(_input_shape)
+    # ops/reductions/derivatives.yaml:3: _unreduce(grad, input.shape, dim)
+    _input_grad = op__unreduce(grad, _input_shape, dim)
     return (_input_grad,)
 
 
 def array_backward_sum(grad, _edges, _saved):
     dim, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:3: _keep(grad, input.shape, dim).expand(input.shape)
-    _input_grad = topic_views.on_arrays_Tensor_expand(
-        np, on_arrays__keep(np, grad, _input_shape, dim), _input_shape
-    )
+    # ops/reductions/derivatives.yaml:3: _unreduce(grad, input.shape, dim)
+    _input_grad = on_arrays__unreduce(np, grad, _input_shape, dim)
     return (_input_grad,)
 
 
@@ -213,7 +251,7 @@ DERIVATIVE_sum = Derivative(
 OP_sum = Operator(
     "opgrad",
     "sum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:15",
+    "ops/reductions/ops.yaml:21",
     op_sum,
     call=lambda input, dim, keepdim, dtype: op_sum(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -225,15 +263,15 @@ OP_sum = Operator(
     complex=True,
     role="sum",
     kernels={
-        "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:22", on_payloads=True),
-        "CUDA": Kernel(kernel_sum, "ops/reductions/ops.yaml:22", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sum, "ops/reductions/ops.yaml:21", is_composite=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:15"),
+        "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel_sum, "ops/reductions/ops.yaml:28", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sum, "ops/reductions/ops.yaml:27", is_composite=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:21"),
     },
 )
 
 
-# ops/reductions/ops.yaml:28, mean
+# ops/reductions/ops.yaml:34, mean
 
 
 @_named("mean", "opgrad_ops")
@@ -253,7 +291,7 @@ def op_mean(
     if keepdims is not None:
         keepdim = keepdims
     if dim is not None:
-        dim = OP_mean.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_mean.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_mean.convert("keepdim", keepdim)
     if dtype is not None and _type(dtype) is not DType:
@@ -287,7 +325,8 @@ def op_mean(
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_mean
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_mean
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, input._data.shape)
@@ -295,8 +334,8 @@ def op_mean(
 
 
 def kernel_mean(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:33: kernel
-    return sums.total(xp, input, dim, keepdim) / math.prod([input.shape[each] for each in dim])
+    # ops/reductions/ops.yaml:39: kernel
+    return sums.total(xp, input, dim, keepdim) / shapes.count(input.shape, dim)
 
 
 def save_mean(_edges, input, dim, keepdim, dtype, result):
@@ -305,23 +344,17 @@ def save_mean(_edges, input, dim, keepdim, dtype, result):
 
 def backward_mean(grad, _edges, _saved):
     dim, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:8: (_keep(grad, input.shape, dim) / shapes.count(input.shape,
-    #   dim)).expand(input.shape)
-    _input_grad = (
-        op__keep(grad, _input_shape, dim) / shapes.count(_input_shape, dim)
-    ).expand(_input_shape)
+    # ops/reductions/derivatives.yaml:8: _unreduce(grad / shapes.count(input.shape, dim),
+    #   input.shape, dim)
+    _input_grad = op__unreduce(grad / shapes.count(_input_shape, dim), _input_shape, dim)
     return (_input_grad,)
 
 
 def array_backward_mean(grad, _edges, _saved):
     dim, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:8: (_keep(grad, input.shape, dim) / shapes.count(input.shape,
-    #   dim)).expand(input.shape)
-    _input_grad = topic_views.on_arrays_Tensor_expand(
-        np,
-        on_arrays__keep(np, grad, _input_shape, dim) / shapes.count(_input_shape, dim),
-        _input_shape
-    )
+    # ops/reductions/derivatives.yaml:8: _unreduce(grad / shapes.count(input.shape, dim),
+    #   input.shape, dim)
+    _input_grad = on_arrays__unreduce(np, grad / shapes.count(_input_shape, dim), _input_shape, dim)
     return (_input_grad,)
 
 
@@ -344,7 +377,7 @@ DERIVATIVE_mean = Derivative(
 OP_mean = Operator(
     "opgrad",
     "mean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:28",
+    "ops/reductions/ops.yaml:34",
     op_mean,
     call=lambda input, dim, keepdim, dtype: op_mean(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -355,14 +388,13 @@ OP_mean = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel_mean, "ops/reductions/ops.yaml:33", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:28"),
+        "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:39", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:34"),
     },
 )
 
 
-# ops/reductions/ops.yaml:37, Tensor.sum_to_size
+# ops/reductions/ops.yaml:43, Tensor.sum_to_size
 
 
 @_named("Tensor.sum_to_size", "opgrad_ops")
@@ -380,12 +412,12 @@ def op_Tensor_sum_to_size(input: Tensor, size: int | Sequence[int], *_more: int)
 
 
 def on_arrays_Tensor_sum_to_size(xp, input, size):
-    # ops/reductions/ops.yaml:43: on_arrays
+    # ops/reductions/ops.yaml:49: on_arrays
     return sums.total(xp, input, tuple(shapes.stretched(size, input.shape))).reshape(size)
 
 
 def composite_Tensor_sum_to_size(input, size):
-    # ops/reductions/ops.yaml:41: composite
+    # ops/reductions/ops.yaml:47: composite
     dims = shapes.stretched(size, input._data.shape)
     return topic_views.op_reshape(op_sum(input, dims), size) if dims else input
 
@@ -393,17 +425,17 @@ def composite_Tensor_sum_to_size(input, size):
 OP_Tensor_sum_to_size = Operator(
     "opgrad",
     "Tensor.sum_to_size(Tensor input, int[] size) -> Tensor",
-    "ops/reductions/ops.yaml:37",
+    "ops/reductions/ops.yaml:43",
     op_Tensor_sum_to_size,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:41"
+            composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:47"
         ),
     },
 )
 
 
-# ops/reductions/ops.yaml:50, amax
+# ops/reductions/ops.yaml:56, amax
 
 
 @_named("amax", "opgrad_ops")
@@ -421,7 +453,7 @@ def op_amax(
         dim = axis
     if keepdims is not None:
         keepdim = keepdims
-    dim = OP_amax.convert("dim", dim)
+    dim = (dim,) if _type(dim) is int else OP_amax.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_amax.convert("keepdim", keepdim)
     if out is not None:
@@ -432,7 +464,7 @@ def op_amax(
     ):
         _dtype, input = OP_amax.promote(input)
     dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
-    # ops/reductions/ops.yaml:54: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:60: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amax.refusal(
             "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
@@ -443,7 +475,7 @@ def op_amax(
     if input._gate.key or OP_amax.detour:
         return _dispatch(OP_amax, (input, dim, keepdim), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel_amax, np, input._data, dim, keepdim)
         else:
             result = _quiet().run(large_kernel_amax, np, input._data, dim, keepdim)
@@ -460,7 +492,8 @@ def op_amax(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_amax
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_amax
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data, input._data.shape)
@@ -468,12 +501,12 @@ def op_amax(
 
 
 def kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:56: kernel
+    # ops/reductions/ops.yaml:62: kernel
     return input.max(dim, None, keepdim)
 
 
 def large_kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:57: large
+    # ops/reductions/ops.yaml:63: large
     return blocks.reduce(np.maximum, input, dim, keepdim)
 
 
@@ -521,7 +554,7 @@ DERIVATIVE_amax = Derivative(
 OP_amax = Operator(
     "opgrad",
     "amax(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:50",
+    "ops/reductions/ops.yaml:56",
     op_amax,
     family="reduction",
     derivative=DERIVATIVE_amax,
@@ -530,14 +563,14 @@ OP_amax = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:56", on_payloads=True),
-        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:56", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:50"),
+        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:62", on_payloads=True),
+        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:62", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:56"),
     },
 )
 
 
-# ops/reductions/ops.yaml:62, amin
+# ops/reductions/ops.yaml:68, amin
 
 
 @_named("amin", "opgrad_ops")
@@ -555,7 +588,7 @@ def op_amin(
         dim = axis
     if keepdims is not None:
         keepdim = keepdims
-    dim = OP_amin.convert("dim", dim)
+    dim = (dim,) if _type(dim) is int else OP_amin.convert("dim", dim)
     if _type(keepdim) is not bool:
         keepdim = OP_amin.convert("keepdim", keepdim)
     if out is not None:
@@ -566,7 +599,7 @@ def op_amin(
     ):
         _dtype, input = OP_amin.promote(input)
     dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
-    # ops/reductions/ops.yaml:54: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:60: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amin.refusal(
             "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
@@ -577,7 +610,7 @@ def op_amin(
     if input._gate.key or OP_amin.detour:
         return _dispatch(OP_amin, (input, dim, keepdim), _shape, _dtype)
     try:
-        if 16 * (input._data.size) < LIMITS.large:
+        if input._data.size < LIMITS.large_operands:
             result = _quiet().run(kernel_amin, np, input._data, dim, keepdim)
         else:
             result = _quiet().run(large_kernel_amin, np, input._data, dim, keepdim)
@@ -594,7 +627,8 @@ def op_amin(
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_amin
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_amin
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data, input._data.shape)
@@ -602,12 +636,12 @@ def op_amin(
 
 
 def kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:66: kernel
+    # ops/reductions/ops.yaml:72: kernel
     return input.min(dim, None, keepdim)
 
 
 def large_kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:67: large
+    # ops/reductions/ops.yaml:73: large
     return blocks.reduce(np.minimum, input, dim, keepdim)
 
 
@@ -655,7 +689,7 @@ DERIVATIVE_amin = Derivative(
 OP_amin = Operator(
     "opgrad",
     "amin(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:62",
+    "ops/reductions/ops.yaml:68",
     op_amin,
     family="reduction",
     derivative=DERIVATIVE_amin,
@@ -664,8 +698,8 @@ OP_amin = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:66", on_payloads=True),
-        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:66", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:62"),
+        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:72", on_payloads=True),
+        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:72", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:68"),
     },
 )

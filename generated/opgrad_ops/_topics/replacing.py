@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import builtins
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -27,7 +28,6 @@ from opgrad_runtime.support import (
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
 )
@@ -99,7 +99,8 @@ def op__with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor:
     _src_edge = src._node
     if (_input_edge or _src_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__with_slice
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__with_slice
         _node.edges = (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (key, src._data.shape)
@@ -120,8 +121,8 @@ def shape__with_slice(input, src, key):
 
 def batch__with_slice(_level, _op, _args, _shape):
     (input, src, key) = _args
-    input = _level.stacked(input)
-    src = _level.stacked(src)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    src = src._inner if src._gate.level is _level else _level.stacked(src)
     # ops/replacing/ops.yaml:24: batch
     return op__with_slice(input, src, (builtins.slice(None), *key))
 

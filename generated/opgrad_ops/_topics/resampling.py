@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,13 +21,13 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -73,7 +73,8 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__resample
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__resample
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (maps,)
@@ -92,7 +93,7 @@ def shape__resample(input, maps):
 
 def batch__resample(_level, _op, _args, _shape):
     (input, maps) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/resampling/ops.yaml:14: batch
     return op__resample(input, maps)
 
@@ -173,7 +174,8 @@ def op__extend_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__extend_borders
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__extend_borders
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (pad, mode)
@@ -192,7 +194,7 @@ def shape__extend_borders(input, pad, mode):
 
 def batch__extend_borders(_level, _op, _args, _shape):
     (input, pad, mode) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/resampling/ops.yaml:20: batch
     return op__extend_borders(input, pad, mode)
 
@@ -283,7 +285,8 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__fold_borders
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__fold_borders
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (pad, mode)
@@ -302,7 +305,7 @@ def shape__fold_borders(input, pad, mode):
 
 def batch__fold_borders(_level, _op, _args, _shape):
     (input, pad, mode) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/resampling/ops.yaml:27: batch
     return op__fold_borders(input, pad, mode)
 

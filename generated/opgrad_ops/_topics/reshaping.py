@@ -465,7 +465,7 @@ def op_unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tenso
     """For positions in a flattened tensor of `shape`, the position along each dimension."""
     if not isinstance(indices, Tensor):
         indices = OP_unravel_index.convert("indices", indices)
-    shape = OP_unravel_index.convert("shape", shape)
+    shape = (shape,) if _type(shape) is int else OP_unravel_index.convert("shape", shape)
     # ops/reshaping/ops.yaml:117: indices.dtype in (uint8, int8, int16, int32, int64)
     if not indices.dtype in (
         NAMED["uint8"], NAMED["int8"], NAMED["int16"], NAMED["int32"], NAMED["int64"]

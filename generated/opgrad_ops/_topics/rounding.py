@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -13,24 +13,28 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT32,
+    FLOAT64,
     Kernel,
     LIMITS,
     LazyModule,
+    NUMPY,
     Node,
+    OPERANDS,
     Operator,
     Program,
     Tensor,
+    asarray as _asarray,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -76,7 +80,8 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_sign
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_sign
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -118,9 +123,10 @@ def tangent_sign(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
-def array_tangent_sign(input, result, input_t):
+def array_dual_sign(input, input_t):
+    result = kernel_sign(np, input)
     # ops/rounding/derivatives.yaml:3: 0
-    return np.zeros_like(input_t, None)
+    return result, np.zeros_like(input_t, None)
 
 
 LOOP_sign = Program({"input": "real"}, ("result",), "result = sign(input)")
@@ -133,7 +139,7 @@ DERIVATIVE_sign = Derivative(
     loop=BACKWARD_LOOP_sign,
     tangent=tangent_sign,
     tangent_origins=("ops/rounding/derivatives.yaml:3",),
-    array_tangent=array_tangent_sign,
+    array_dual=array_dual_sign,
 )
 OP_sign = Operator(
     "opgrad",
@@ -189,7 +195,8 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_floor
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_floor
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -231,9 +238,10 @@ def tangent_floor(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
-def array_tangent_floor(input, result, input_t):
+def array_dual_floor(input, input_t):
+    result = kernel_floor(np, input)
     # ops/rounding/derivatives.yaml:6: 0
-    return np.zeros_like(input_t, None)
+    return result, np.zeros_like(input_t, None)
 
 
 LOOP_floor = Program({"input": "real"}, ("result",), "result = floor(input)")
@@ -246,7 +254,7 @@ DERIVATIVE_floor = Derivative(
     loop=BACKWARD_LOOP_floor,
     tangent=tangent_floor,
     tangent_origins=("ops/rounding/derivatives.yaml:6",),
-    array_tangent=array_tangent_floor,
+    array_dual=array_dual_floor,
 )
 OP_floor = Operator(
     "opgrad",
@@ -303,7 +311,8 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_ceil
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_ceil
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -345,9 +354,10 @@ def tangent_ceil(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
-def array_tangent_ceil(input, result, input_t):
+def array_dual_ceil(input, input_t):
+    result = kernel_ceil(np, input)
     # ops/rounding/derivatives.yaml:9: 0
-    return np.zeros_like(input_t, None)
+    return result, np.zeros_like(input_t, None)
 
 
 LOOP_ceil = Program({"input": "real"}, ("result",), "result = ceil(input)")
@@ -360,7 +370,7 @@ DERIVATIVE_ceil = Derivative(
     loop=BACKWARD_LOOP_ceil,
     tangent=tangent_ceil,
     tangent_origins=("ops/rounding/derivatives.yaml:9",),
-    array_tangent=array_tangent_ceil,
+    array_dual=array_dual_ceil,
 )
 OP_ceil = Operator(
     "opgrad",
@@ -417,7 +427,8 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_trunc
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_trunc
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -459,9 +470,10 @@ def tangent_trunc(input, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
-def array_tangent_trunc(input, result, input_t):
+def array_dual_trunc(input, input_t):
+    result = kernel_trunc(np, input)
     # ops/rounding/derivatives.yaml:12: 0
-    return np.zeros_like(input_t, None)
+    return result, np.zeros_like(input_t, None)
 
 
 LOOP_trunc = Program({"input": "real"}, ("result",), "result = trunc(input)")
@@ -474,7 +486,7 @@ DERIVATIVE_trunc = Derivative(
     loop=BACKWARD_LOOP_trunc,
     tangent=tangent_trunc,
     tangent_origins=("ops/rounding/derivatives.yaml:12",),
-    array_tangent=array_tangent_trunc,
+    array_dual=array_dual_trunc,
 )
 OP_trunc = Operator(
     "opgrad",
@@ -530,7 +542,8 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_round
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_round
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -572,9 +585,10 @@ def tangent_round(input, decimals, result, input_t):
     return topic_factories.op_zeros_like(input_t)
 
 
-def array_tangent_round(input, decimals, result, input_t):
+def array_dual_round(input, input_t, decimals, _decimals_t):
+    result = kernel_round(np, input, decimals)
     # ops/rounding/derivatives.yaml:15: 0
-    return np.zeros_like(input_t, None)
+    return result, np.zeros_like(input_t, None)
 
 
 BACKWARD_LOOP_round = Program({}, ("_input_grad",), "_input_grad = 0")
@@ -586,7 +600,7 @@ DERIVATIVE_round = Derivative(
     loop=BACKWARD_LOOP_round,
     tangent=tangent_round,
     tangent_origins=("ops/rounding/derivatives.yaml:15",),
-    array_tangent=array_tangent_round,
+    array_dual=array_dual_round,
 )
 OP_round = Operator(
     "opgrad",
@@ -625,8 +639,9 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_frac.detour:
         return _dispatch(OP_frac, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_frac, np, input._data)
         else:
             result = _quiet().run(OP_frac.run_large, kernel_frac, _shape, input._data)
@@ -643,7 +658,12 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_frac
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_frac.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_frac
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -678,14 +698,23 @@ def array_backward_frac(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_frac(grad, _node, _pending):
+    _input_edge, = _node.edges
+    # ops/rounding/derivatives.yaml:24: 1
+    _sent = grad
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_frac(input, result, input_t):
     # ops/rounding/derivatives.yaml:24: 1
     return input_t
 
 
-def array_tangent_frac(input, result, input_t):
+def array_dual_frac(input, input_t):
+    result = kernel_frac(np, input)
     # ops/rounding/derivatives.yaml:24: 1
-    return input_t
+    return result, input_t
 
 
 LOOP_frac = Program({"input": "real"}, ("result",), "result = input - trunc(input)")
@@ -694,9 +723,10 @@ DERIVATIVE_frac = Derivative(
     {"input": "ops/rounding/derivatives.yaml:24"},
     backward=backward_frac,
     on_arrays=array_backward_frac,
+    quick=quick_backward_frac,
     tangent=tangent_frac,
     tangent_origins=("ops/rounding/derivatives.yaml:24",),
-    array_tangent=array_tangent_frac,
+    array_dual=array_dual_frac,
 )
 OP_frac = Operator(
     "opgrad",
@@ -739,15 +769,15 @@ def op_div(
         and (_dtype := input._data.dtype) in OP_div.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_div.promote(input, other)
+        _dtype, input, other = OP_div.promote_pair(input, other)
     # ops/rounding/ops.yaml:69: rounding_mode in (None, "trunc", "floor")
     if not rounding_mode in (None, "trunc", "floor"):
         raise OP_div.refusal(
             "rounding_mode must be None, 'trunc' or 'floor', got {}".format(repr(rounding_mode))
         )
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_div.broadcast(input, other) if _shape else _other
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_div.broadcast(_first, _second) if _first else _second
     if OP_div.detour:
         return _dispatch(OP_div, (input, other, rounding_mode), _shape, None)
     try:
@@ -802,10 +832,10 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
         and (_dtype := input._data.dtype) in OP__trunc_divide.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP__trunc_divide.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP__trunc_divide.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP__trunc_divide.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP__trunc_divide.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP__trunc_divide.detour:
         return _dispatch(OP__trunc_divide, (input, other), _shape, _dtype)
     try:
@@ -824,7 +854,8 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__trunc_divide
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__trunc_divide
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -871,19 +902,22 @@ def tangent__trunc_divide(input, other, result, input_t, other_t):
         _total = topic_factories.op_zeros_like(input_t)
     # ops/rounding/derivatives.yaml:18: 0
     if other_t is not None:
-        _total = _plus(_total, topic_factories.op_zeros_like(other_t))
+        _term = topic_factories.op_zeros_like(other_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent__trunc_divide(input, other, result, input_t, other_t):
+def array_dual__trunc_divide(input, input_t, other, other_t):
+    result = kernel__trunc_divide(np, input, other)
     _total = None
     # ops/rounding/derivatives.yaml:18: 0
     if input_t is not None:
         _total = np.zeros_like(input_t, None)
     # ops/rounding/derivatives.yaml:18: 0
     if other_t is not None:
-        _total = _plus(_total, np.zeros_like(other_t, None))
-    return _total
+        _term = np.zeros_like(other_t, None)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 BACKWARD_LOOP__trunc_divide = Program(
@@ -900,7 +934,7 @@ DERIVATIVE__trunc_divide = Derivative(
     loop=BACKWARD_LOOP__trunc_divide,
     tangent=tangent__trunc_divide,
     tangent_origins=("ops/rounding/derivatives.yaml:18",),
-    array_tangent=array_tangent__trunc_divide,
+    array_dual=array_dual__trunc_divide,
 )
 OP__trunc_divide = Operator(
     "opgrad",
@@ -935,14 +969,14 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
         and (_dtype := input._data.dtype) in OP_floor_divide.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_floor_divide.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_floor_divide.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_floor_divide.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_floor_divide.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_floor_divide.detour:
         return _dispatch(OP_floor_divide, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
             result = _quiet().run(kernel_floor_divide, np, input._data, other._data)
         else:
             result = _quiet().run(
@@ -962,7 +996,50 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_floor_divide
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_floor_divide
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = ()
+    return _out
+
+
+def operator_floor_divide(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_floor_divide.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_floor_divide.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_floor_divide.broadcast(_first, _second) if _first else _second
+    if input._gate.key or other._gate.key or OP_floor_divide.detour:
+        return _dispatch(OP_floor_divide, (input, other), _shape, _dtype)
+    try:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(kernel_floor_divide, np, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_floor_divide.run_large, kernel_floor_divide, _shape, input._data, other._data
+            )
+    except Exception as _error:
+        raise OP_floor_divide.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge or _other_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_floor_divide
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -1015,19 +1092,22 @@ def tangent_floor_divide(input, other, result, input_t, other_t):
         _total = topic_factories.op_zeros_like(input_t)
     # ops/rounding/derivatives.yaml:21: 0
     if other_t is not None:
-        _total = _plus(_total, topic_factories.op_zeros_like(other_t))
+        _term = topic_factories.op_zeros_like(other_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_floor_divide(input, other, result, input_t, other_t):
+def array_dual_floor_divide(input, input_t, other, other_t):
+    result = kernel_floor_divide(np, input, other)
     _total = None
     # ops/rounding/derivatives.yaml:21: 0
     if input_t is not None:
         _total = np.zeros_like(input_t, None)
     # ops/rounding/derivatives.yaml:21: 0
     if other_t is not None:
-        _total = _plus(_total, np.zeros_like(other_t, None))
-    return _total
+        _term = np.zeros_like(other_t, None)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_floor_divide = Program(
@@ -1054,7 +1134,7 @@ DERIVATIVE_floor_divide = Derivative(
     loop=BACKWARD_LOOP_floor_divide,
     tangent=tangent_floor_divide,
     tangent_origins=("ops/rounding/derivatives.yaml:21",),
-    array_tangent=array_tangent_floor_divide,
+    array_dual=array_dual_floor_divide,
 )
 OP_floor_divide = Operator(
     "opgrad",
@@ -1090,14 +1170,14 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         and (_dtype := input._data.dtype) in OP_remainder.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_remainder.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_remainder.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_remainder.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_remainder.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_remainder.detour:
         return _dispatch(OP_remainder, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
             result = _quiet().run(kernel_remainder, np, input._data, other._data)
         else:
             result = _quiet().run(
@@ -1117,7 +1197,50 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_remainder
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_remainder
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None)
+    return _out
+
+
+def operator_remainder(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_remainder.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_remainder.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_remainder.broadcast(_first, _second) if _first else _second
+    if input._gate.key or other._gate.key or OP_remainder.detour:
+        return _dispatch(OP_remainder, (input, other), _shape, _dtype)
+    try:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(kernel_remainder, np, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_remainder.run_large, kernel_remainder, _shape, input._data, other._data
+            )
+    except Exception as _error:
+        raise OP_remainder.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge or _other_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_remainder
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None)
@@ -1157,7 +1280,8 @@ def tangent_remainder(input, other, result, input_t, other_t):
         _total = input_t
     # ops/rounding/derivatives.yaml:29: -floor_divide(input, other)
     if other_t is not None:
-        _total = _plus(_total, -(other_t * op_floor_divide(input, other)))
+        _term = -(other_t * op_floor_divide(input, other))
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -1223,14 +1347,14 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         and (_dtype := input._data.dtype) in OP_fmod.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_fmod.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_fmod.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_fmod.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_fmod.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_fmod.detour:
         return _dispatch(OP_fmod, (input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
             result = _quiet().run(kernel_fmod, np, input._data, other._data)
         else:
             result = _quiet().run(OP_fmod.run_large, kernel_fmod, _shape, input._data, other._data)
@@ -1248,7 +1372,8 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_fmod
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_fmod
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None)
@@ -1290,7 +1415,8 @@ def tangent_fmod(input, other, result, input_t, other_t):
         _total = input_t
     # ops/rounding/derivatives.yaml:35: -floor((input - fmod(input, other)) / other + 0.5)
     if other_t is not None:
-        _total = _plus(_total, -(other_t * op_floor((input - op_fmod(input, other)) / other + 0.5)))
+        _term = -(other_t * op_floor((input - op_fmod(input, other)) / other + 0.5))
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -1346,18 +1472,19 @@ def op_gcd(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
         and (_dtype := input._data.dtype) in OP_gcd.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_gcd.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_gcd.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_gcd.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_gcd.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_gcd.detour:
         return _dispatch(OP_gcd, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(np.gcd, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.gcd, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.gcd, input._data, other._data)
     except Exception as _error:
         raise OP_gcd.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_gcd.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -1408,18 +1535,19 @@ def op_lcm(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
         and (_dtype := input._data.dtype) in OP_lcm.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_lcm.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_lcm.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_lcm.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_lcm.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_lcm.detour:
         return _dispatch(OP_lcm, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(np.lcm, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.lcm, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.lcm, input._data, other._data)
     except Exception as _error:
         raise OP_lcm.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_lcm.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -1475,18 +1603,46 @@ def op_bitwise_left_shift(
         and (_dtype := input._data.dtype) in OP_bitwise_left_shift.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_bitwise_left_shift.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_bitwise_left_shift.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_bitwise_left_shift.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_bitwise_left_shift.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_bitwise_left_shift.detour:
         return _dispatch(OP_bitwise_left_shift, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(np.left_shift, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.left_shift, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.left_shift, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_left_shift.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_bitwise_left_shift.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    return _out
+
+
+def operator_bitwise_left_shift(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_bitwise_left_shift.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_bitwise_left_shift.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_bitwise_left_shift.broadcast(_first, _second) if _first else _second
+    if input._gate.key or other._gate.key or OP_bitwise_left_shift.detour:
+        return _dispatch(OP_bitwise_left_shift, (input, other), _shape, _dtype)
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.left_shift, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.left_shift, input._data, other._data)
+    except Exception as _error:
+        raise OP_bitwise_left_shift.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
         result = OP_bitwise_left_shift.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -1542,18 +1698,46 @@ def op_bitwise_right_shift(
         and (_dtype := input._data.dtype) in OP_bitwise_right_shift.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_bitwise_right_shift.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_bitwise_right_shift.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_bitwise_right_shift.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_bitwise_right_shift.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_bitwise_right_shift.detour:
         return _dispatch(OP_bitwise_right_shift, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(np.right_shift, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.right_shift, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.right_shift, input._data, other._data)
     except Exception as _error:
         raise OP_bitwise_right_shift.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_bitwise_right_shift.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    return _out
+
+
+def operator_bitwise_right_shift(input, other):
+    if not (
+        (_dtype := input._data.dtype) in OP_bitwise_right_shift.dtypes
+        and isinstance(other, Tensor) and other._data.dtype is _dtype
+    ):
+        if not isinstance(other, OPERANDS):
+            return NotImplemented
+        _dtype, input, other = OP_bitwise_right_shift.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_bitwise_right_shift.broadcast(_first, _second) if _first else _second
+    if input._gate.key or other._gate.key or OP_bitwise_right_shift.detour:
+        return _dispatch(OP_bitwise_right_shift, (input, other), _shape, _dtype)
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.right_shift, input._data, other._data))
+        else:
+            result = _quiet().run(NUMPY.right_shift, input._data, other._data)
+    except Exception as _error:
+        raise OP_bitwise_right_shift.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
         result = OP_bitwise_right_shift.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -29,7 +30,6 @@ from opgrad_runtime.support import (
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -98,7 +98,8 @@ def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any =
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_cumsum
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_cumsum
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
@@ -210,7 +211,8 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__cumsum_from_end
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__cumsum_from_end
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
@@ -317,7 +319,8 @@ def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any 
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_cumprod
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_cumprod
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data)
@@ -441,7 +444,8 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
     _terms_edge = terms._node
     if (_factors_edge or _terms_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__recurrence
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__recurrence
         _node.edges = (_factors_edge, _terms_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (factors._data, dim, reverse, _out._data if _factors_edge else None)
@@ -582,7 +586,8 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_logcumsumexp
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_logcumsumexp
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data)

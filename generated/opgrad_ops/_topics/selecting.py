@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +21,7 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -30,7 +31,6 @@ from opgrad_runtime.support import (
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -111,7 +111,8 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__index_select
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__index_select
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, input._data.shape)
@@ -130,9 +131,9 @@ def shape__index_select(input, dim, index, name):
 
 def batch__index_select(_level, _op, _args, _shape):
     (input, dim, index, name) = _args
-    input = _level.stacked(input)
-    index_batched = _level.owns(index)
-    [index] = _level.below([index])
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    index_batched = index._gate.level is _level
+    index = index._inner if index_batched else index
     # ops/selecting/ops.yaml:34: batch
     if not index_batched:
         return op__index_select(input, dim + 1, index, name)
@@ -231,7 +232,8 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__index_total
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__index_total
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data)
@@ -251,9 +253,9 @@ def shape__index_total(input, dim, index, size):
 def batch__index_total(_level, _op, _args, _shape):
     (input, dim, index, size) = _args
     batch_size = _level.size
-    input = _level.stacked(input)
-    index_batched = _level.owns(index)
-    [index] = _level.below([index])
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    index_batched = index._gate.level is _level
+    index = index._inner if index_batched else index
     # ops/selecting/ops.yaml:48: batch
     if not index_batched:
         return op__index_total(input, dim + 1, index, (batch_size, *size))
@@ -355,7 +357,8 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
     _source_edge = source._node
     if (_input_edge or _source_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__index_add
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__index_add
         _node.edges = (_input_edge, _source_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data if _source_edge else None)
@@ -374,10 +377,10 @@ def shape__index_add(input, dim, index, source):
 
 def batch__index_add(_level, _op, _args, _shape):
     (input, dim, index, source) = _args
-    input = _level.stacked(input)
-    index_batched = _level.owns(index)
-    [index] = _level.below([index])
-    source = _level.stacked(source)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    index_batched = index._gate.level is _level
+    index = index._inner if index_batched else index
+    source = source._inner if source._gate.level is _level else _level.stacked(source)
     # ops/selecting/ops.yaml:59: batch
     if not index_batched:
         return op__index_add(input, dim + 1, index, source)
@@ -634,7 +637,7 @@ def shape__in_range(index, length, name, wraps):
 
 def batch__in_range(_level, _op, _args, _shape):
     (index, length, name, wraps) = _args
-    index = _level.stacked(index)
+    index = index._inner if index._gate.level is _level else _level.stacked(index)
     # ops/selecting/ops.yaml:104: batch
     return op__in_range(index, length, name, wraps)
 

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,13 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -75,7 +75,8 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_softmax
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_softmax
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, _out._data)
@@ -187,7 +188,8 @@ def op_log_softmax(
     _input_edge = input._node
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_log_softmax
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_log_softmax
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, _out._data)

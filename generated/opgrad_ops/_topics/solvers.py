@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,13 +24,14 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -83,7 +84,7 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
     ):
         _dtype, A, B = OP__solve.promote(A, B)
     try:
-        _shape = shape__solve(A, B)
+        _shape = shape__solve(A._data.shape, B._data.shape)
     except Exception as _error:
         raise OP__solve.blame(_error) from _error.__cause__
     if A._gate.key or B._gate.key or OP__solve.detour:
@@ -104,7 +105,8 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
     _B_edge = B._node
     if (_A_edge or _B_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__solve
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__solve
         _node.edges = (_A_edge, _B_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, _out._data if _A_edge else None)
@@ -116,9 +118,10 @@ def kernel__solve(xp, A, B):
     return solvers.solve(xp, A, B)
 
 
+@_cached
 def shape__solve(A, B):
     # ops/solvers/ops.yaml:18: (..., n, n), (..., n, k) -> (..., n, k)
-    _leading, _lengths = OP__solve.pattern.match(A._data.shape, B._data.shape)
+    _leading, _lengths = OP__solve.pattern.match(A, B)
     return (*_leading, _lengths["n"], _lengths["k"])
 
 
@@ -191,7 +194,7 @@ def op__factor_and_solve(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     ):
         _dtype, A, B = OP__factor_and_solve.promote(A, B)
     try:
-        _shape = shape__factor_and_solve(A, B)
+        _shape = shape__factor_and_solve(A._data.shape, B._data.shape)
     except Exception as _error:
         raise OP__factor_and_solve.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, NAMED["int32"].dtype)
@@ -203,9 +206,10 @@ def kernel__factor_and_solve(xp, A, B):
     return solvers.factor_and_solve(A, B)
 
 
+@_cached
 def shape__factor_and_solve(A, B):
     # ops/solvers/ops.yaml:23: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
-    _leading, _lengths = OP__factor_and_solve.pattern.match(A._data.shape, B._data.shape)
+    _leading, _lengths = OP__factor_and_solve.pattern.match(A, B)
     return (
         (*_leading, _lengths["n"], _lengths["k"]),
         (*_leading, _lengths["n"], _lengths["n"]),
@@ -285,7 +289,9 @@ def op__solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Te
     if pivots._data.dtype is not INT64:
         OP__solve_transposed.require("pivots", pivots, "index")
     try:
-        _shape = shape__solve_transposed(A, B, LU, pivots)
+        _shape = shape__solve_transposed(
+            A._data.shape, B._data.shape, LU._data.shape, pivots._data.shape
+        )
     except Exception as _error:
         raise OP__solve_transposed.blame(_error) from _error.__cause__
     if (
@@ -326,11 +332,10 @@ def composite__solve_transposed(A, B, LU, pivots):
     return op__solve(A.mT, B)
 
 
+@_cached
 def shape__solve_transposed(A, B, LU, pivots):
     # ops/solvers/ops.yaml:28: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
-    _leading, _lengths = OP__solve_transposed.pattern.match(
-        A._data.shape, B._data.shape, LU._data.shape, pivots._data.shape
-    )
+    _leading, _lengths = OP__solve_transposed.pattern.match(A, B, LU, pivots)
     return (*_leading, _lengths["n"], _lengths["k"])
 
 
@@ -417,7 +422,7 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
     ):
         _dtype, A = OP__inverse.promote(A)
     try:
-        _shape = shape__inverse(A, strict)
+        _shape = shape__inverse(A._data.shape)
     except Exception as _error:
         raise OP__inverse.blame(_error) from _error.__cause__
     if A._gate.key or OP__inverse.detour:
@@ -437,7 +442,8 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
     _A_edge = A._node
     if _A_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__inverse
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__inverse
         _node.edges = (_A_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -449,9 +455,10 @@ def kernel__inverse(xp, A, strict):
     return solvers.inverse(xp, A, strict)
 
 
-def shape__inverse(A, strict):
+@_cached
+def shape__inverse(A):
     # ops/solvers/ops.yaml:53: (..., n, n) -> (..., n, n)
-    _leading, _lengths = OP__inverse.pattern.match(A._data.shape)
+    _leading, _lengths = OP__inverse.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
 
@@ -470,9 +477,7 @@ def array_backward__inverse(grad, _edges, _saved):
     result, = _saved
     # ops/solvers/derivatives.yaml:21: -_matmul(result.mH, _matmul(grad, result.mH))
     _A_grad = -topic_products.on_arrays__matmul(
-        np,
-        result.swapaxes(-2, -1).conjugate(),
-        topic_products.on_arrays__matmul(np, grad, result.swapaxes(-2, -1).conjugate())
+        np, result.mT.conjugate(), topic_products.on_arrays__matmul(np, grad, result.mT.conjugate())
     )
     return (_A_grad,)
 
@@ -564,7 +569,7 @@ def op__vanishing_pivot(A: Tensor, singular: Tensor) -> Tensor:
     if singular._data.dtype is not BOOL:
         OP__vanishing_pivot.require("singular", singular, "bool")
     try:
-        _shape = shape__vanishing_pivot(A, singular)
+        _shape = shape__vanishing_pivot(A._data.shape, singular._data.shape)
     except Exception as _error:
         raise OP__vanishing_pivot.blame(_error) from _error.__cause__
     _dtype = NAMED["int32"].dtype
@@ -592,9 +597,10 @@ def kernel__vanishing_pivot(xp, A, singular):
     return solvers.vanishing_pivot(xp, A, singular)
 
 
+@_cached
 def shape__vanishing_pivot(A, singular):
     # ops/solvers/ops.yaml:68: (..., n, n), (...) -> (...)
-    _leading, _lengths = OP__vanishing_pivot.pattern.match(A._data.shape, singular._data.shape)
+    _leading, _lengths = OP__vanishing_pivot.pattern.match(A, singular)
     return (*_leading,)
 
 
@@ -784,7 +790,7 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
     ):
         _dtype, A, B = OP__solve_triangular.promote(A, B)
     try:
-        _shape = shape__solve_triangular(A, B, upper, unit)
+        _shape = shape__solve_triangular(A._data.shape, B._data.shape)
     except Exception as _error:
         raise OP__solve_triangular.blame(_error) from _error.__cause__
     if A._gate.key or B._gate.key or OP__solve_triangular.detour:
@@ -809,7 +815,8 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
     _B_edge = B._node
     if (_A_edge or _B_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__solve_triangular
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__solve_triangular
         _node.edges = (_A_edge, _B_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, upper, unit, _out._data if _A_edge else None)
@@ -821,9 +828,10 @@ def kernel__solve_triangular(xp, A, B, upper, unit):
     return solvers.solve_triangular(xp, A, B, upper, unit)
 
 
-def shape__solve_triangular(A, B, upper, unit):
+@_cached
+def shape__solve_triangular(A, B):
     # ops/solvers/ops.yaml:116: (..., n, n), (..., n, k) -> (..., n, k)
-    _leading, _lengths = OP__solve_triangular.pattern.match(A._data.shape, B._data.shape)
+    _leading, _lengths = OP__solve_triangular.pattern.match(A, B)
     return (*_leading, _lengths["n"], _lengths["k"])
 
 

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import builtins
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,14 +23,14 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -231,7 +231,8 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
     _values_edge = values._node
     if _values_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__sparse_from
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__sparse_from
         _node.edges = (_values_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (indices._data,)
@@ -250,8 +251,8 @@ def shape__sparse_from(indices, values, size, trusted):
 
 def batch__sparse_from(_level, _op, _args, _shape):
     (indices, values, size, trusted) = _args
-    indices = _level.stacked(indices)
-    values = _level.stacked(values)
+    indices = indices._inner if indices._gate.level is _level else _level.stacked(indices)
+    values = values._inner if values._gate.level is _level else _level.stacked(values)
     # ops/sparse/ops.yaml:94: batch
     return helper_refuse_batch()
 
@@ -472,7 +473,8 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__to_sparse
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__to_sparse
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -491,7 +493,7 @@ def shape__to_sparse(input, sparse_dim):
 
 def batch__to_sparse(_level, _op, _args, _shape):
     (input, sparse_dim) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/sparse/ops.yaml:94: batch
     return helper_refuse_batch()
 
@@ -732,7 +734,9 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
     if indices._data.dtype is not INT64:
         OP__sparse_product.require("indices", indices, "index")
     try:
-        _shape = shape__sparse_product(indices, values, dense, rows)
+        _shape = shape__sparse_product(
+            indices._data.shape, values._data.shape, dense._data.shape, rows
+        )
     except Exception as _error:
         raise OP__sparse_product.blame(_error) from _error.__cause__
     if indices._gate.key or values._gate.key or dense._gate.key or OP__sparse_product.detour:
@@ -757,7 +761,8 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
     _dense_edge = dense._node
     if (_values_edge or _dense_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__sparse_product
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__sparse_product
         _node.edges = (_values_edge, _dense_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
@@ -774,11 +779,10 @@ def kernel__sparse_product(xp, indices, values, dense, rows):
     return coo.product(indices, values, dense, rows)
 
 
+@_cached
 def shape__sparse_product(indices, values, dense, rows):
     # ops/sparse/ops.yaml:150: (2, e), (e), (k, n) -> (rows, n)
-    _leading, _lengths = OP__sparse_product.pattern.match(
-        indices._data.shape, values._data.shape, dense._data.shape
-    )
+    _leading, _lengths = OP__sparse_product.pattern.match(indices, values, dense)
     return (rows, _lengths["n"])
 
 
@@ -819,7 +823,8 @@ def tangent__sparse_product(indices, values, dense, rows, result, values_t, dens
     if values_t is not None:
         _total = op__sparse_product(indices, values_t, dense, rows)
     if dense_t is not None:
-        _total = _plus(_total, op__sparse_product(indices, values, dense_t, rows))
+        _term = op__sparse_product(indices, values, dense_t, rows)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -867,7 +872,7 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
     if indices._data.dtype is not INT64:
         OP__sampled_product.require("indices", indices, "index")
     try:
-        _shape = shape__sampled_product(indices, left, right)
+        _shape = shape__sampled_product(indices._data.shape, left._data.shape, right._data.shape)
     except Exception as _error:
         raise OP__sampled_product.blame(_error) from _error.__cause__
     if indices._gate.key or left._gate.key or right._gate.key or OP__sampled_product.detour:
@@ -890,7 +895,8 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
     _right_edge = right._node
     if (_left_edge or _right_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__sampled_product
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__sampled_product
         _node.edges = (_left_edge, _right_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
@@ -908,11 +914,10 @@ def kernel__sampled_product(xp, indices, left, right):
     return coo.sampled_product(indices, left, right)
 
 
+@_cached
 def shape__sampled_product(indices, left, right):
     # ops/sparse/ops.yaml:157: (2, e), (m, n), (k, n) -> (e)
-    _leading, _lengths = OP__sampled_product.pattern.match(
-        indices._data.shape, left._data.shape, right._data.shape
-    )
+    _leading, _lengths = OP__sampled_product.pattern.match(indices, left, right)
     return (_lengths["e"],)
 
 
@@ -954,7 +959,8 @@ def tangent__sampled_product(indices, left, right, result, left_t, right_t):
     if left_t is not None:
         _total = op__sampled_product(indices, left_t, right)
     if right_t is not None:
-        _total = _plus(_total, op__sampled_product(indices, left, right_t))
+        _term = op__sampled_product(indices, left, right_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -1477,7 +1483,7 @@ def op_sparse_sum(
     if not isinstance(input, Tensor):
         input = OP_sparse_sum.convert("input", input)
     if dim is not None:
-        dim = OP_sparse_sum.convert("dim", dim)
+        dim = (dim,) if _type(dim) is int else OP_sparse_sum.convert("dim", dim)
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP_sparse_sum.convert("dtype", dtype)
     if OP_sparse_sum.detour:

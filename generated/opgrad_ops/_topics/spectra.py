@@ -21,6 +21,7 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
     complex_of as _complex_of,
     dispatch as _dispatch,
     named as _named,
@@ -102,7 +103,7 @@ def helper_skew_part(matrix):
 
 def array_helper_skew_part(matrix):
     # ops/spectra/derivatives.yaml:10: skew_part
-    return (matrix - matrix.swapaxes(-2, -1).conjugate()) / 2
+    return (matrix - matrix.mT.conjugate()) / 2
 
 
 def helper_touched(grad):
@@ -122,7 +123,7 @@ def helper_paired(columns):
 
 def array_helper_paired(columns):
     # ops/spectra/derivatives.yaml:14: paired
-    return columns | columns.swapaxes(-2, -1)
+    return columns | columns.mT
 
 
 def helper_denoised(divisor, values, matters):
@@ -246,7 +247,7 @@ def op__anchors(vectors: Tensor) -> Tensor:
     ):
         _dtype, vectors = OP__anchors.promote(vectors)
     try:
-        _shape = shape__anchors(vectors)
+        _shape = shape__anchors(vectors._data.shape)
     except Exception as _error:
         raise OP__anchors.blame(_error) from _error.__cause__
     _dtype = BOOL
@@ -272,9 +273,10 @@ def kernel__anchors(xp, vectors):
     return spectra.anchors(xp, vectors)
 
 
+@_cached
 def shape__anchors(vectors):
     # ops/spectra/ops.yaml:24: (..., m, n) -> (..., m, n)
-    _leading, _lengths = OP__anchors.pattern.match(vectors._data.shape)
+    _leading, _lengths = OP__anchors.pattern.match(vectors)
     return (*_leading, _lengths["m"], _lengths["n"])
 
 
@@ -310,7 +312,7 @@ def op__eigh(A: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
     ):
         _dtype, A = OP__eigh.promote(A)
     try:
-        _shape = shape__eigh(A, upper)
+        _shape = shape__eigh(A._data.shape)
     except Exception as _error:
         raise OP__eigh.blame(_error) from _error.__cause__
     _dtype = (_real_of(_dtype), _dtype)
@@ -322,9 +324,10 @@ def kernel__eigh(xp, A, upper):
     return spectra.decompose(xp, "eigh", (xp.triu if upper else xp.tril)(A), UPLO="LU"[upper])
 
 
-def shape__eigh(A, upper):
+@_cached
+def shape__eigh(A):
     # ops/spectra/ops.yaml:30: (..., n, n) -> (..., n), (..., n, n)
-    _leading, _lengths = OP__eigh.pattern.match(A._data.shape)
+    _leading, _lengths = OP__eigh.pattern.match(A)
     return (*_leading, _lengths["n"]), (*_leading, _lengths["n"], _lengths["n"])
 
 
@@ -444,7 +447,7 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
     if not UPLO in ("L", "U", "l", "u"):
         raise OP_linalg_eigvalsh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
     try:
-        _shape = shape_linalg_eigvalsh(A, UPLO)
+        _shape = shape_linalg_eigvalsh(A._data.shape)
     except Exception as _error:
         raise OP_linalg_eigvalsh.blame(_error) from _error.__cause__
     _dtype = _real_of(_dtype)
@@ -477,9 +480,10 @@ def composite_linalg_eigvalsh(A, UPLO):
     return op__eigh(A, UPLO in "Uu")[0]
 
 
-def shape_linalg_eigvalsh(A, UPLO):
+@_cached
+def shape_linalg_eigvalsh(A):
     # ops/spectra/ops.yaml:51: (..., n, n) -> (..., n)
-    _leading, _lengths = OP_linalg_eigvalsh.pattern.match(A._data.shape)
+    _leading, _lengths = OP_linalg_eigvalsh.pattern.match(A)
     return (*_leading, _lengths["n"])
 
 
@@ -515,7 +519,7 @@ def op__eig(A: Tensor) -> tuple[Tensor, Tensor]:
     ):
         _dtype, A = OP__eig.promote(A)
     try:
-        _shape = shape__eig(A)
+        _shape = shape__eig(A._data.shape)
     except Exception as _error:
         raise OP__eig.blame(_error) from _error.__cause__
     _dtype = (_complex_of(_dtype), _complex_of(_dtype))
@@ -527,9 +531,10 @@ def kernel__eig(xp, A):
     return spectra.decompose(xp, "eig", A)
 
 
+@_cached
 def shape__eig(A):
     # ops/spectra/ops.yaml:62: (..., n, n) -> (..., n), (..., n, n)
-    _leading, _lengths = OP__eig.pattern.match(A._data.shape)
+    _leading, _lengths = OP__eig.pattern.match(A)
     return (*_leading, _lengths["n"]), (*_leading, _lengths["n"], _lengths["n"])
 
 
@@ -649,7 +654,7 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
     ):
         _dtype, A = OP_linalg_eigvals.promote(A)
     try:
-        _shape = shape_linalg_eigvals(A)
+        _shape = shape_linalg_eigvals(A._data.shape)
     except Exception as _error:
         raise OP_linalg_eigvals.blame(_error) from _error.__cause__
     _dtype = _complex_of(_dtype)
@@ -680,9 +685,10 @@ def composite_linalg_eigvals(A):
     return op__eig(A)[0]
 
 
+@_cached
 def shape_linalg_eigvals(A):
     # ops/spectra/ops.yaml:82: (..., n, n) -> (..., n)
-    _leading, _lengths = OP_linalg_eigvals.pattern.match(A._data.shape)
+    _leading, _lengths = OP_linalg_eigvals.pattern.match(A)
     return (*_leading, _lengths["n"])
 
 
@@ -720,7 +726,7 @@ def op__svd(A: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor, Tensor, Tens
     ):
         _dtype, A = OP__svd.promote(A)
     try:
-        _shape = shape__svd(A, full)
+        _shape = shape__svd(A._data.shape, full)
     except Exception as _error:
         raise OP__svd.blame(_error) from _error.__cause__
     _dtype = (_dtype, _real_of(_dtype), _dtype, _dtype, _dtype)
@@ -732,10 +738,11 @@ def kernel__svd(xp, A, full):
     return spectra.svd(xp, A, full)
 
 
+@_cached
 def shape__svd(A, full):
     # ops/spectra/ops.yaml:93: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n)), (..., min(m,
     #   n), n), (..., m, max(m - n, 0) * full), (..., max(n - m, 0) * full, n)
-    _leading, _lengths = OP__svd.pattern.match(A._data.shape)
+    _leading, _lengths = OP__svd.pattern.match(A)
     return (
         (*_leading, _lengths["m"], min(_lengths["m"], _lengths["n"])),
         (*_leading, min(_lengths["m"], _lengths["n"])),
@@ -941,7 +948,7 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
     ):
         _dtype, A = OP_linalg_svdvals.promote(A)
     try:
-        _shape = shape_linalg_svdvals(A, driver)
+        _shape = shape_linalg_svdvals(A._data.shape)
     except Exception as _error:
         raise OP_linalg_svdvals.blame(_error) from _error.__cause__
     _dtype = _real_of(_dtype)
@@ -974,9 +981,10 @@ def composite_linalg_svdvals(A, driver):
     return op__svd(A, False)[1]
 
 
-def shape_linalg_svdvals(A, driver):
+@_cached
+def shape_linalg_svdvals(A):
     # ops/spectra/ops.yaml:130: (..., m, n) -> (..., min(m, n))
-    _leading, _lengths = OP_linalg_svdvals.pattern.match(A._data.shape)
+    _leading, _lengths = OP_linalg_svdvals.pattern.match(A)
     return (*_leading, min(_lengths["m"], _lengths["n"]))
 
 

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import builtins
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +20,8 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    asarray as _asarray,
+    clock as _clock,
     dispatch as _dispatch,
     is_view_of as _is_view_of,
     link_view as _link_view,
@@ -29,7 +31,6 @@ from opgrad_runtime.support import (
     overloaded as _overloaded,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -630,7 +631,7 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
     except Exception as _error:
         raise OP__windows.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
-        result = np.asarray(result)
+        result = _asarray(result)
     if result.dtype is not _dtype:
         result = OP__windows.conform(result, None, _dtype, (input, dim, size, step))
     _out = _new(Tensor)
@@ -638,11 +639,12 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__windows
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__windows
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dim, step, input._data.shape)
-    if _is_view_of(result, input._data):
+    if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP__windows, (dim, size, step))
     return _out
 
@@ -654,7 +656,7 @@ def kernel__windows(xp, input, dim, size, step):
 
 def batch__windows(_level, _op, _args, _shape):
     (input, dim, size, step) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/splitting/ops.yaml:153: batch
     return op__windows(input, dim + 1, size, step)
 
@@ -747,7 +749,8 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__sum_windows
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__sum_windows
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, step, input._data.shape)
@@ -767,7 +770,7 @@ def shape__sum_windows(input, size, dim, step):
 def batch__sum_windows(_level, _op, _args, _shape):
     (input, size, dim, step) = _args
     batch_size = _level.size
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/splitting/ops.yaml:160: batch
     return op__sum_windows(input, (batch_size, *size), dim + 1, step)
 

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import builtins
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,17 +15,18 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LazyModule,
+    NUMPY,
     Node,
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -120,8 +121,8 @@ def op_roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int
     """The elements moved on by `shifts` along `dims`, wrapping round. Without `dims`, as if flat."""
     if not isinstance(input, Tensor):
         input = OP_roll.convert("input", input)
-    shifts = OP_roll.convert("shifts", shifts)
-    dims = OP_roll.convert("dims", dims)
+    shifts = (shifts,) if _type(shifts) is int else OP_roll.convert("shifts", shifts)
+    dims = (dims,) if _type(dims) is int else OP_roll.convert("dims", dims)
     # ops/tiling/ops.yaml:32: len(shifts) == (len(dims) or 1)
     if not len(shifts) == (len(dims) or 1):
         raise OP_roll.refusal("the shifts {} do not match the dimensions {}".format(shifts, dims))
@@ -180,7 +181,7 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
     if input._gate.key or OP__roll.detour:
         return _dispatch(OP__roll, (input, shift, dim), _shape, _dtype)
     try:
-        result = _quiet().run(np.roll, input._data, shift, dim)
+        result = _quiet().run(NUMPY.roll, input._data, shift, dim)
     except Exception as _error:
         raise OP__roll.blame(_error) from _error.__cause__
     if (
@@ -194,7 +195,8 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__roll
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__roll
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (shift, dim)
@@ -297,7 +299,8 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_constant_pad_nd
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_constant_pad_nd
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (pad,)
@@ -316,7 +319,7 @@ def shape_constant_pad_nd(input, pad, value):
 
 def batch_constant_pad_nd(_level, _op, _args, _shape):
     (input, pad, value) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/tiling/ops.yaml:58: batch
     return op_constant_pad_nd(input, pad, value)
 

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import builtins
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ from opgrad_runtime.support import (
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     default_float as _default_float,
     dispatch as _dispatch,
     named as _named,
@@ -30,7 +32,6 @@ from opgrad_runtime.support import (
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -58,7 +59,7 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     ):
         _dtype, input = OP_tril.promote(input)
     try:
-        _shape = shape_tril(input, diagonal)
+        _shape = shape_tril(input._data.shape)
     except Exception as _error:
         raise OP_tril.blame(_error) from _error.__cause__
     if input._gate.key or OP_tril.detour:
@@ -78,7 +79,8 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_tril
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_tril
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (diagonal,)
@@ -96,9 +98,10 @@ def kernel_tril(xp, input, diagonal):
     return triangles.triangle(xp, input, diagonal, True)
 
 
-def shape_tril(input, diagonal):
+@_cached
+def shape_tril(input):
     # ops/triangles/ops.yaml:5: (..., m, n) -> (..., m, n)
-    _leading, _lengths = OP_tril.pattern.match(input._data.shape)
+    _leading, _lengths = OP_tril.pattern.match(input)
     return (*_leading, _lengths["m"], _lengths["n"])
 
 
@@ -171,7 +174,7 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     ):
         _dtype, input = OP_triu.promote(input)
     try:
-        _shape = shape_triu(input, diagonal)
+        _shape = shape_triu(input._data.shape)
     except Exception as _error:
         raise OP_triu.blame(_error) from _error.__cause__
     if input._gate.key or OP_triu.detour:
@@ -191,7 +194,8 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_triu
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_triu
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (diagonal,)
@@ -209,9 +213,10 @@ def kernel_triu(xp, input, diagonal):
     return triangles.triangle(xp, input, diagonal, False)
 
 
-def shape_triu(input, diagonal):
+@_cached
+def shape_triu(input):
     # ops/triangles/ops.yaml:5: (..., m, n) -> (..., m, n)
-    _leading, _lengths = OP_triu.pattern.match(input._data.shape)
+    _leading, _lengths = OP_triu.pattern.match(input)
     return (*_leading, _lengths["m"], _lengths["n"])
 
 

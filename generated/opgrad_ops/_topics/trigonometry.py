@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -13,26 +13,31 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT32,
+    FLOAT64,
     Kernel,
     LIMITS,
     LITERALS,
     LazyModule,
+    NUMPY,
     Node,
     Operator,
     Program,
     Tensor,
+    as_scalars as _as_scalars,
+    asarray as _asarray,
     batching as _batching,
+    clock as _clock,
     conjugate as _conjugate,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
     state as _state,
-    tick as _tick,
+    summed_to as _summed_to,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -60,15 +65,16 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_tan.detour:
         return _dispatch(OP_tan, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.tan, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.tan, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.tan, input._data)
         else:
             result = _quiet().run(OP_tan.run_large, kernel_tan, _shape, input._data)
     except Exception as _error:
         raise OP_tan.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_tan.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -76,7 +82,12 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_tan
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_tan.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_tan
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
@@ -119,14 +130,26 @@ def array_backward_tan(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_tan(grad, _node, _pending):
+    result, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, result = _as_scalars(grad, result)
+    # ops/trigonometry/derivatives.yaml:3: 1 + result * result
+    _sent = grad * (LITERALS[grad.dtype, 1] + result * result)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_tan(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:3: 1 + result * result
     return input_t * (1 + result * result)
 
 
-def array_tangent_tan(input, result, input_t):
+def array_dual_tan(input, input_t):
+    result = NUMPY.tan(input)
     # ops/trigonometry/derivatives.yaml:3: 1 + result * result
-    return input_t * (LITERALS[result.dtype, 1] + result * result)
+    return result, input_t * (LITERALS[result.dtype, 1] + result * result)
 
 
 LOOP_tan = Program({"input": "real"}, ("result",), "result = tan(input)")
@@ -143,10 +166,11 @@ DERIVATIVE_tan = Derivative(
     holds_values=True,
     backward=backward_tan,
     on_arrays=array_backward_tan,
+    quick=quick_backward_tan,
     loop=BACKWARD_LOOP_tan,
     tangent=tangent_tan,
     tangent_origins=("ops/trigonometry/derivatives.yaml:3",),
-    array_tangent=array_tangent_tan,
+    array_dual=array_dual_tan,
 )
 OP_tan = Operator(
     "opgrad",
@@ -185,15 +209,16 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_asin.detour:
         return _dispatch(OP_asin, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.arcsin, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.arcsin, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.arcsin, input._data)
         else:
             result = _quiet().run(OP_asin.run_large, kernel_asin, _shape, input._data)
     except Exception as _error:
         raise OP_asin.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_asin.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -201,7 +226,12 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_asin
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_asin.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_asin
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -247,14 +277,27 @@ def array_backward_asin(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_asin(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
+    _sent = grad / np.sqrt((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_asin(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
     return input_t / topic_elementary.op_sqrt((1 - input) * (1 + input))
 
 
-def array_tangent_asin(input, result, input_t):
+def array_dual_asin(input, input_t):
+    result = NUMPY.arcsin(input)
     # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
     return (
+        result,
         input_t / np.sqrt((LITERALS[result.dtype, 1] - input) * (LITERALS[result.dtype, 1] + input))
     )
 
@@ -273,10 +316,11 @@ DERIVATIVE_asin = Derivative(
     holds_values=True,
     backward=backward_asin,
     on_arrays=array_backward_asin,
+    quick=quick_backward_asin,
     loop=BACKWARD_LOOP_asin,
     tangent=tangent_asin,
     tangent_origins=("ops/trigonometry/derivatives.yaml:8",),
-    array_tangent=array_tangent_asin,
+    array_dual=array_dual_asin,
 )
 OP_asin = Operator(
     "opgrad",
@@ -315,15 +359,16 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_acos.detour:
         return _dispatch(OP_acos, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.arccos, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.arccos, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.arccos, input._data)
         else:
             result = _quiet().run(OP_acos.run_large, kernel_acos, _shape, input._data)
     except Exception as _error:
         raise OP_acos.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_acos.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -331,7 +376,12 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_acos
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_acos.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_acos
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -372,15 +422,31 @@ def array_backward_acos(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_acos(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
+    _sent = -(grad / np.sqrt((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input)))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_acos(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
     return -(input_t / topic_elementary.op_sqrt((1 - input) * (1 + input)))
 
 
-def array_tangent_acos(input, result, input_t):
+def array_dual_acos(input, input_t):
+    result = NUMPY.arccos(input)
     # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
-    return -(
-        input_t / np.sqrt((LITERALS[result.dtype, 1] - input) * (LITERALS[result.dtype, 1] + input))
+    return (
+        result,
+        -(
+            input_t
+            / np.sqrt((LITERALS[result.dtype, 1] - input) * (LITERALS[result.dtype, 1] + input))
+        )
     )
 
 
@@ -398,10 +464,11 @@ DERIVATIVE_acos = Derivative(
     holds_values=True,
     backward=backward_acos,
     on_arrays=array_backward_acos,
+    quick=quick_backward_acos,
     loop=BACKWARD_LOOP_acos,
     tangent=tangent_acos,
     tangent_origins=("ops/trigonometry/derivatives.yaml:12",),
-    array_tangent=array_tangent_acos,
+    array_dual=array_dual_acos,
 )
 OP_acos = Operator(
     "opgrad",
@@ -439,15 +506,16 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_atan.detour:
         return _dispatch(OP_atan, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.arctan, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.arctan, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.arctan, input._data)
         else:
             result = _quiet().run(OP_atan.run_large, kernel_atan, _shape, input._data)
     except Exception as _error:
         raise OP_atan.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_atan.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -455,7 +523,12 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_atan
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_atan.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_atan
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -498,14 +571,26 @@ def array_backward_atan(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_atan(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
+    _sent = grad / (LITERALS[grad.dtype, 1] + input * input)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_atan(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
     return input_t / (1 + input * input)
 
 
-def array_tangent_atan(input, result, input_t):
+def array_dual_atan(input, input_t):
+    result = NUMPY.arctan(input)
     # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
-    return input_t / (LITERALS[result.dtype, 1] + input * input)
+    return result, input_t / (LITERALS[result.dtype, 1] + input * input)
 
 
 LOOP_atan = Program({"input": "real"}, ("result",), "result = arctan(input)")
@@ -522,10 +607,11 @@ DERIVATIVE_atan = Derivative(
     holds_values=True,
     backward=backward_atan,
     on_arrays=array_backward_atan,
+    quick=quick_backward_atan,
     loop=BACKWARD_LOOP_atan,
     tangent=tangent_atan,
     tangent_origins=("ops/trigonometry/derivatives.yaml:16",),
-    array_tangent=array_tangent_atan,
+    array_dual=array_dual_atan,
 )
 OP_atan = Operator(
     "opgrad",
@@ -564,15 +650,16 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_sinh.detour:
         return _dispatch(OP_sinh, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.sinh, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.sinh, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.sinh, input._data)
         else:
             result = _quiet().run(OP_sinh.run_large, kernel_sinh, _shape, input._data)
     except Exception as _error:
         raise OP_sinh.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_sinh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -580,7 +667,12 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_sinh
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_sinh.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_sinh
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -623,14 +715,26 @@ def array_backward_sinh(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_sinh(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/trigonometry/derivatives.yaml:20: cosh(input)
+    _sent = grad * np.cosh(input)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_sinh(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:20: cosh(input)
     return input_t * op_cosh(input)
 
 
-def array_tangent_sinh(input, result, input_t):
+def array_dual_sinh(input, input_t):
+    result = NUMPY.sinh(input)
     # ops/trigonometry/derivatives.yaml:20: cosh(input)
-    return input_t * np.cosh(input)
+    return result, input_t * np.cosh(input)
 
 
 LOOP_sinh = Program({"input": "real"}, ("result",), "result = sinh(input)")
@@ -647,10 +751,11 @@ DERIVATIVE_sinh = Derivative(
     holds_values=True,
     backward=backward_sinh,
     on_arrays=array_backward_sinh,
+    quick=quick_backward_sinh,
     loop=BACKWARD_LOOP_sinh,
     tangent=tangent_sinh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:20",),
-    array_tangent=array_tangent_sinh,
+    array_dual=array_dual_sinh,
 )
 OP_sinh = Operator(
     "opgrad",
@@ -689,15 +794,16 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_cosh.detour:
         return _dispatch(OP_cosh, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.cosh, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.cosh, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.cosh, input._data)
         else:
             result = _quiet().run(OP_cosh.run_large, kernel_cosh, _shape, input._data)
     except Exception as _error:
         raise OP_cosh.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_cosh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -705,7 +811,12 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_cosh
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_cosh.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_cosh
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -743,14 +854,26 @@ def array_backward_cosh(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_cosh(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/trigonometry/derivatives.yaml:24: sinh(input)
+    _sent = grad * np.sinh(input)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_cosh(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:24: sinh(input)
     return input_t * op_sinh(input)
 
 
-def array_tangent_cosh(input, result, input_t):
+def array_dual_cosh(input, input_t):
+    result = NUMPY.cosh(input)
     # ops/trigonometry/derivatives.yaml:24: sinh(input)
-    return input_t * np.sinh(input)
+    return result, input_t * np.sinh(input)
 
 
 LOOP_cosh = Program({"input": "real"}, ("result",), "result = cosh(input)")
@@ -767,10 +890,11 @@ DERIVATIVE_cosh = Derivative(
     holds_values=True,
     backward=backward_cosh,
     on_arrays=array_backward_cosh,
+    quick=quick_backward_cosh,
     loop=BACKWARD_LOOP_cosh,
     tangent=tangent_cosh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:24",),
-    array_tangent=array_tangent_cosh,
+    array_dual=array_dual_cosh,
 )
 OP_cosh = Operator(
     "opgrad",
@@ -808,15 +932,16 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_asinh.detour:
         return _dispatch(OP_asinh, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.arcsinh, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.arcsinh, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.arcsinh, input._data)
         else:
             result = _quiet().run(OP_asinh.run_large, kernel_asinh, _shape, input._data)
     except Exception as _error:
         raise OP_asinh.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_asinh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -824,7 +949,12 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_asinh
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_asinh.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_asinh
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, input.dtype)
@@ -883,6 +1013,25 @@ def array_backward_asinh(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_asinh(grad, _node, _pending):
+    input, _input_dtype = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex
+    #   else hypot(input, 1))
+    _sent = (
+        grad
+        / (
+            np.sqrt(LITERALS[grad.dtype, 1] + input * input)
+            if _input_dtype.is_complex
+            else np.hypot(input, 1)
+        )
+    )
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_asinh(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex
     #   else hypot(input, 1))
@@ -910,6 +1059,7 @@ DERIVATIVE_asinh = Derivative(
     holds_values=True,
     backward=backward_asinh,
     on_arrays=array_backward_asinh,
+    quick=quick_backward_asinh,
     loop=BACKWARD_LOOP_asinh,
     tangent=tangent_asinh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:28",),
@@ -951,15 +1101,16 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_acosh.detour:
         return _dispatch(OP_acosh, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.arccosh, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.arccosh, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.arccosh, input._data)
         else:
             result = _quiet().run(OP_acosh.run_large, kernel_acosh, _shape, input._data)
     except Exception as _error:
         raise OP_acosh.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_acosh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -967,7 +1118,12 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_acosh
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_acosh.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_acosh
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -1012,14 +1168,29 @@ def array_backward_acosh(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_acosh(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
+    _sent = (
+        grad / (np.sqrt(input - LITERALS[grad.dtype, 1]) * np.sqrt(input + LITERALS[grad.dtype, 1]))
+    )
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_acosh(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
     return input_t / (topic_elementary.op_sqrt(input - 1) * topic_elementary.op_sqrt(input + 1))
 
 
-def array_tangent_acosh(input, result, input_t):
+def array_dual_acosh(input, input_t):
+    result = NUMPY.arccosh(input)
     # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
     return (
+        result,
         input_t
         / (np.sqrt(input - LITERALS[result.dtype, 1]) * np.sqrt(input + LITERALS[result.dtype, 1]))
     )
@@ -1039,10 +1210,11 @@ DERIVATIVE_acosh = Derivative(
     holds_values=True,
     backward=backward_acosh,
     on_arrays=array_backward_acosh,
+    quick=quick_backward_acosh,
     loop=BACKWARD_LOOP_acosh,
     tangent=tangent_acosh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:32",),
-    array_tangent=array_tangent_acosh,
+    array_dual=array_dual_acosh,
 )
 OP_acosh = Operator(
     "opgrad",
@@ -1080,15 +1252,16 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._gate.key or OP_atanh.detour:
         return _dispatch(OP_atanh, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
-            result = _quiet().run(np.arctanh, input._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.arctanh, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.arctanh, input._data)
         else:
             result = _quiet().run(OP_atanh.run_large, kernel_atanh, _shape, input._data)
     except Exception as _error:
         raise OP_atanh.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_atanh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
@@ -1096,7 +1269,12 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_atanh
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_atanh.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_atanh
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
@@ -1141,14 +1319,29 @@ def array_backward_atanh(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_atanh(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:
+        grad, input = _as_scalars(grad, input)
+    # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
+    _sent = grad / ((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input))
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_atanh(input, result, input_t):
     # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
     return input_t / ((1 - input) * (1 + input))
 
 
-def array_tangent_atanh(input, result, input_t):
+def array_dual_atanh(input, input_t):
+    result = NUMPY.arctanh(input)
     # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
-    return input_t / ((LITERALS[result.dtype, 1] - input) * (LITERALS[result.dtype, 1] + input))
+    return (
+        result,
+        input_t / ((LITERALS[result.dtype, 1] - input) * (LITERALS[result.dtype, 1] + input))
+    )
 
 
 LOOP_atanh = Program({"input": "real"}, ("result",), "result = arctanh(input)")
@@ -1165,10 +1358,11 @@ DERIVATIVE_atanh = Derivative(
     holds_values=True,
     backward=backward_atanh,
     on_arrays=array_backward_atanh,
+    quick=quick_backward_atanh,
     loop=BACKWARD_LOOP_atanh,
     tangent=tangent_atanh,
     tangent_origins=("ops/trigonometry/derivatives.yaml:36",),
-    array_tangent=array_tangent_atanh,
+    array_dual=array_dual_atanh,
 )
 OP_atanh = Operator(
     "opgrad",
@@ -1204,23 +1398,24 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         and (_dtype := input._data.dtype) in OP_atan2.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_atan2.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_atan2.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_atan2.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_atan2.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_atan2.detour:
         return _dispatch(OP_atan2, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.arctan2, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.arctan2, input._data, other._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.arctan2, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_atan2.run_large, kernel_atan2, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_atan2.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_atan2.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -1229,7 +1424,12 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_atan2
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_atan2.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_atan2
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
@@ -1277,6 +1477,29 @@ def array_backward_atan2(grad, _edges, _saved):
     return (_input_grad, _other_grad)
 
 
+def quick_backward_atan2(grad, _node, _pending):
+    input, other = _node.saved
+    _input_edge, _other_edge = _node.edges
+    if not _node.shape:
+        grad, input, other = _as_scalars(grad, input, other)
+    # ops/trigonometry/derivatives.yaml:41: let
+    radius = np.hypot(input, np.where((input == 0) & (other == 0), 1, other))
+    if _input_edge:
+        # ops/trigonometry/derivatives.yaml:42: other / radius / radius
+        _sent = grad * (other / radius / radius)
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _other_edge:
+        # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
+        _sent = -(grad * (input / radius / radius))
+        if _other_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _other_edge.shape)
+        _earlier = _pending[_other_edge]
+        _pending[_other_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_atan2(input, other, result, input_t, other_t):
     # ops/trigonometry/derivatives.yaml:41: let
     radius = op_hypot(input, topic_logic.op_where((input == 0) & (other == 0), 1, other))
@@ -1286,11 +1509,13 @@ def tangent_atan2(input, other, result, input_t, other_t):
         _total = input_t * (other / radius / radius)
     # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
     if other_t is not None:
-        _total = _plus(_total, -(other_t * (input / radius / radius)))
+        _term = -(other_t * (input / radius / radius))
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_atan2(input, other, result, input_t, other_t):
+def array_dual_atan2(input, input_t, other, other_t):
+    result = NUMPY.arctan2(input, other)
     # ops/trigonometry/derivatives.yaml:41: let
     radius = np.hypot(input, np.where((input == 0) & (other == 0), 1, other))
     _total = None
@@ -1299,8 +1524,9 @@ def array_tangent_atan2(input, other, result, input_t, other_t):
         _total = input_t * (other / radius / radius)
     # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
     if other_t is not None:
-        _total = _plus(_total, -(other_t * (input / radius / radius)))
-    return _total
+        _term = -(other_t * (input / radius / radius))
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_atan2 = Program(
@@ -1326,10 +1552,11 @@ DERIVATIVE_atan2 = Derivative(
     holds_values=True,
     backward=backward_atan2,
     on_arrays=array_backward_atan2,
+    quick=quick_backward_atan2,
     loop=BACKWARD_LOOP_atan2,
     tangent=tangent_atan2,
     tangent_origins=("ops/trigonometry/derivatives.yaml:41",),
-    array_tangent=array_tangent_atan2,
+    array_dual=array_dual_atan2,
 )
 OP_atan2 = Operator(
     "opgrad",
@@ -1364,23 +1591,24 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         and (_dtype := input._data.dtype) in OP_hypot.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
     ):
-        _dtype, input, other = OP_hypot.promote(input, other)
-    _shape = input._data.shape
-    if (_other := other._data.shape) != _shape and _other:
-        _shape = OP_hypot.broadcast(input, other) if _shape else _other
+        _dtype, input, other = OP_hypot.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP_hypot.broadcast(_first, _second) if _first else _second
     if input._gate.key or other._gate.key or OP_hypot.detour:
         return _dispatch(OP_hypot, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if math.prod(_shape) < LIMITS.large:
-            result = _quiet().run(np.hypot, input._data, other._data)
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.hypot, input._data, other._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.hypot, input._data, other._data)
         else:
             result = _quiet().run(
                 OP_hypot.run_large, kernel_hypot, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_hypot.blame(_error) from _error.__cause__
-    if _type(result) is not _ndarray:
-        result = np.asarray(result)
     if result.dtype is not _dtype:
         result = OP_hypot.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
@@ -1389,7 +1617,12 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_hypot
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE_hypot.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_hypot
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
@@ -1440,6 +1673,29 @@ def array_backward_hypot(grad, _edges, _saved):
     return (_input_grad, _other_grad)
 
 
+def quick_backward_hypot(grad, _node, _pending):
+    input, other, result = _node.saved
+    _input_edge, _other_edge = _node.edges
+    if not _node.shape:
+        grad, input, other, result = _as_scalars(grad, input, other, result)
+    # ops/trigonometry/derivatives.yaml:47: let
+    radius = np.where(result == 0, 1, result)
+    if _input_edge:
+        # ops/trigonometry/derivatives.yaml:48: input / radius
+        _sent = grad * (input / radius)
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _other_edge:
+        # ops/trigonometry/derivatives.yaml:49: other / radius
+        _sent = grad * (other / radius)
+        if _other_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _other_edge.shape)
+        _earlier = _pending[_other_edge]
+        _pending[_other_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_hypot(input, other, result, input_t, other_t):
     # ops/trigonometry/derivatives.yaml:47: let
     radius = topic_logic.op_where(result == 0, 1, result)
@@ -1449,11 +1705,13 @@ def tangent_hypot(input, other, result, input_t, other_t):
         _total = input_t * (input / radius)
     # ops/trigonometry/derivatives.yaml:49: other / radius
     if other_t is not None:
-        _total = _plus(_total, other_t * (other / radius))
+        _term = other_t * (other / radius)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
-def array_tangent_hypot(input, other, result, input_t, other_t):
+def array_dual_hypot(input, input_t, other, other_t):
+    result = NUMPY.hypot(input, other)
     # ops/trigonometry/derivatives.yaml:47: let
     radius = np.where(result == 0, 1, result)
     _total = None
@@ -1462,8 +1720,9 @@ def array_tangent_hypot(input, other, result, input_t, other_t):
         _total = input_t * (input / radius)
     # ops/trigonometry/derivatives.yaml:49: other / radius
     if other_t is not None:
-        _total = _plus(_total, other_t * (other / radius))
-    return _total
+        _term = other_t * (other / radius)
+        _total = _term if _total is None else _total + _term
+    return result, _total
 
 
 LOOP_hypot = Program(
@@ -1489,10 +1748,11 @@ DERIVATIVE_hypot = Derivative(
     holds_values=True,
     backward=backward_hypot,
     on_arrays=array_backward_hypot,
+    quick=quick_backward_hypot,
     loop=BACKWARD_LOOP_hypot,
     tangent=tangent_hypot,
     tangent_origins=("ops/trigonometry/derivatives.yaml:47",),
-    array_tangent=array_tangent_hypot,
+    array_dual=array_dual_hypot,
 )
 OP_hypot = Operator(
     "opgrad",
@@ -1731,7 +1991,8 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__sine_ratio
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__sine_ratio
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, order)
@@ -1766,9 +2027,10 @@ def tangent__sine_ratio(input, order, result, input_t):
     return input_t * op__sine_ratio(input, order + 1)
 
 
-def array_tangent__sine_ratio(input, order, result, input_t):
+def array_dual__sine_ratio(input, input_t, order, _order_t):
+    result = kernel__sine_ratio(np, input, order)
     # ops/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
-    return input_t * kernel__sine_ratio(np, input, order + 1)
+    return result, input_t * kernel__sine_ratio(np, input, order + 1)
 
 
 DERIVATIVE__sine_ratio = Derivative(
@@ -1781,7 +2043,7 @@ DERIVATIVE__sine_ratio = Derivative(
     on_arrays=array_backward__sine_ratio,
     tangent=tangent__sine_ratio,
     tangent_origins=("ops/trigonometry/derivatives.yaml:53",),
-    array_tangent=array_tangent__sine_ratio,
+    array_dual=array_dual__sine_ratio,
 )
 OP__sine_ratio = Operator(
     "opgrad",

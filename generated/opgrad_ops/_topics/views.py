@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,7 +22,9 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    asarray as _asarray,
     become_view as _become_view,
+    clock as _clock,
     complex_of as _complex_of,
     dispatch as _dispatch,
     is_view_of as _is_view_of,
@@ -30,11 +32,11 @@ from opgrad_runtime.support import (
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    operator as _operator,
     overloaded as _overloaded,
     quiet as _quiet,
     real_of as _real_of,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -58,11 +60,11 @@ def op__alias(input: Tensor) -> Tensor:
     if input._gate.key or OP__alias.detour:
         return _dispatch(OP__alias, (input,), None, _dtype)
     try:
-        result = kernel__alias(np, input._data)
+        result = _ndarray.view(input._data)
     except Exception as _error:
         raise OP__alias.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
-        result = np.asarray(result)
+        result = _asarray(result)
     if result.dtype is not _dtype:
         result = OP__alias.conform(result, None, _dtype, (input,))
     _out = _new(Tensor)
@@ -70,11 +72,12 @@ def op__alias(input: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__alias
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__alias
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
-    if _is_view_of(result, input._data):
+    if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP__alias, ())
     return _out
 
@@ -91,7 +94,7 @@ def sparse__alias(input):
 
 def batch__alias(_level, _op, _args, _shape):
     (input,) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:11: batch
     return op__alias(input)
 
@@ -151,11 +154,11 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
     if input._gate.key or OP__slice.detour:
         return _dispatch(OP__slice, (input, key), None, _dtype)
     try:
-        result = kernel__slice(np, input._data, key)
+        result = _operator.getitem(input._data, key)
     except Exception as _error:
         raise OP__slice.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
-        result = np.asarray(result)
+        result = _asarray(result)
     if result.dtype is not _dtype:
         result = OP__slice.conform(result, None, _dtype, (input, key))
     _out = _new(Tensor)
@@ -163,11 +166,12 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__slice
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__slice
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (key, input._data.shape)
-    if _is_view_of(result, input._data):
+    if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP__slice, (key,))
     return _out
 
@@ -179,7 +183,7 @@ def kernel__slice(xp, input, key):
 
 def batch__slice(_level, _op, _args, _shape):
     (input, key) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:19: batch
     return op__slice(input, (builtins.slice(None), *key))
 
@@ -275,7 +279,8 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__unslice
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__unslice
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (key,)
@@ -297,7 +302,7 @@ def shape__unslice(input, size, key):
 def batch__unslice(_level, _op, _args, _shape):
     (input, size, key) = _args
     batch_size = _level.size
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:30: batch
     return op__unslice(input, (batch_size, *size), (builtins.slice(None), *key))
 
@@ -371,7 +376,7 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
     except Exception as _error:
         raise OP_reshape.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
-        result = np.asarray(result)
+        result = _asarray(result)
     if result.dtype is not _dtype:
         result = OP_reshape.conform(result, None, _dtype, (input, shape))
     _out = _new(Tensor)
@@ -379,11 +384,12 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_reshape
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_reshape
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (input._data.shape,)
-    if _is_view_of(result, input._data):
+    if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_reshape, (shape,))
     return _out
 
@@ -401,7 +407,7 @@ def on_arrays_reshape(xp, input, shape):
 def batch_reshape(_level, _op, _args, _shape):
     (input, shape) = _args
     batch_size = _level.size
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:40: batch
     return op_reshape(input, (batch_size, *shapes.resolved(shape, input._data.shape[1:])))
 
@@ -556,7 +562,7 @@ def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
     except Exception as _error:
         raise OP__reinterpret.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__reinterpret.conform(result, _shape, _dtype, (input, dtype)))
-    if _is_view_of(result, input._data):
+    if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP__reinterpret, (dtype,))
     return _out
 
@@ -574,7 +580,7 @@ def shape__reinterpret(input, dtype):
 
 def batch__reinterpret(_level, _op, _args, _shape):
     (input, dtype) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:73: batch
     return op__reinterpret(input, dtype)
 
@@ -612,7 +618,7 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
     except Exception as _error:
         raise OP_Tensor_expand.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
-        result = np.asarray(result)
+        result = _asarray(result)
     if result.dtype is not _dtype:
         result = OP_Tensor_expand.conform(result, None, _dtype, (input, size))
     _out = _new(Tensor)
@@ -620,11 +626,12 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_Tensor_expand
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_Tensor_expand
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (input._data.shape,)
-    if _is_view_of(result, input._data):
+    if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_Tensor_expand, (size,))
     return _out
 
@@ -647,7 +654,7 @@ def sparse_Tensor_expand(input, size):
 def batch_Tensor_expand(_level, _op, _args, _shape):
     (input, size) = _args
     batch_size = _level.size
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:85: batch
     padding = (1,) * (len(size) + 1 - input._data.ndim)
     target = shapes.expanded(input._data.shape[1:], size)
@@ -723,11 +730,11 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     if input._gate.key or OP_permute.detour:
         return _dispatch(OP_permute, (input, dims), None, _dtype)
     try:
-        result = kernel_permute(np, input._data, dims)
+        result = _ndarray.transpose(input._data, dims)
     except Exception as _error:
         raise OP_permute.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
-        result = np.asarray(result)
+        result = _asarray(result)
     if result.dtype is not _dtype:
         result = OP_permute.conform(result, None, _dtype, (input, dims))
     _out = _new(Tensor)
@@ -735,11 +742,12 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_permute
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_permute
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dims,)
-    if _is_view_of(result, input._data):
+    if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_permute, (dims,))
     return _out
 
@@ -756,7 +764,7 @@ def sparse_permute(input, dims):
 
 def batch_permute(_level, _op, _args, _shape):
     (input, dims) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:103: batch
     return op_permute(input, (0, *[dim + 1 for dim in dims]))
 
@@ -836,7 +844,7 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     except Exception as _error:
         raise OP_transpose.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
-        result = np.asarray(result)
+        result = _asarray(result)
     if result.dtype is not _dtype:
         result = OP_transpose.conform(result, None, _dtype, (input, dim0, dim1))
     _out = _new(Tensor)
@@ -844,11 +852,12 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_transpose
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_transpose
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dim0, dim1)
-    if _is_view_of(result, input._data):
+    if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_transpose, (dim0, dim1))
     return _out
 
@@ -876,7 +885,7 @@ def sparse_transpose(input, dim0, dim1):
 
 def batch_transpose(_level, _op, _args, _shape):
     (input, dim0, dim1) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:117: batch
     return op_transpose(input, dim0 + 1, dim1 + 1) if input._data.ndim > 1 else op__alias(input)
 
@@ -1037,7 +1046,7 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
 
 def on_arrays_Tensor_mT(xp, input):
     # ops/views/ops.yaml:148: on_arrays
-    return input.swapaxes(-2, -1)
+    return input.mT
 
 
 def composite_Tensor_mT(input):
@@ -1077,7 +1086,7 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
 
 def on_arrays_Tensor_mH(xp, input):
     # ops/views/ops.yaml:158: on_arrays
-    return input.swapaxes(-2, -1).conjugate()
+    return input.mT.conjugate()
 
 
 def composite_Tensor_mH(input):
@@ -1108,8 +1117,12 @@ def op_movedim(
     """A view with the `source` dimensions at `destination`, and the others in their order."""
     if not isinstance(input, Tensor):
         input = OP_movedim.convert("input", input)
-    source = OP_movedim.convert("source", source)
-    destination = OP_movedim.convert("destination", destination)
+    source = (source,) if _type(source) is int else OP_movedim.convert("source", source)
+    destination = (
+        (destination,)
+        if _type(destination) is int
+        else OP_movedim.convert("destination", destination)
+    )
     source = OP_movedim.wrap_dim("source", source, input._data.ndim)
     destination = OP_movedim.wrap_dim("destination", destination, input._data.ndim)
     # ops/views/ops.yaml:169: len(source) == len(destination)
@@ -1465,7 +1478,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
     except Exception as _error:
         raise OP_diagonal.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
-        result = np.asarray(result)
+        result = _asarray(result)
     if result.dtype is not _dtype:
         result = OP_diagonal.conform(result, None, _dtype, (input, offset, dim1, dim2))
     _out = _new(Tensor)
@@ -1473,11 +1486,12 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_diagonal
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_diagonal
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (offset, dim1, dim2, input._data.shape)
-    if _is_view_of(result, input._data):
+    if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_diagonal, (offset, dim1, dim2))
     return _out
 
@@ -1494,7 +1508,7 @@ def on_arrays_diagonal(xp, input, offset, dim1, dim2):
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:261: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
@@ -1590,7 +1604,8 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__undiagonal
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__undiagonal
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (offset, dim1, dim2)
@@ -1612,7 +1627,7 @@ def shape__undiagonal(input, size, offset, dim1, dim2):
 def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:275: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
@@ -1689,7 +1704,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
     except Exception as _error:
         raise OP_view_as_real.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
-        result = np.asarray(result)
+        result = _asarray(result)
     if result.dtype is not _dtype:
         result = OP_view_as_real.conform(result, None, _dtype, (input,))
     _out = _new(Tensor)
@@ -1697,11 +1712,12 @@ def op_view_as_real(input: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_view_as_real
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_view_as_real
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
-    if _is_view_of(result, input._data):
+    if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_view_as_real, ())
     return _out
 
@@ -1713,7 +1729,7 @@ def kernel_view_as_real(xp, input):
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:286: batch
     return op_view_as_real(input)
 
@@ -1778,7 +1794,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
     except Exception as _error:
         raise OP_view_as_complex.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
-        result = np.asarray(result)
+        result = _asarray(result)
     if result.dtype is not _dtype:
         result = OP_view_as_complex.conform(result, None, _dtype, (input,))
     _out = _new(Tensor)
@@ -1786,11 +1802,12 @@ def op_view_as_complex(input: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_view_as_complex
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_view_as_complex
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
-    if _is_view_of(result, input._data):
+    if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_view_as_complex, ())
     return _out
 
@@ -1802,7 +1819,7 @@ def kernel_view_as_complex(xp, input):
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
-    input = _level.stacked(input)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
     # ops/views/ops.yaml:299: batch
     return op_view_as_complex(input)
 

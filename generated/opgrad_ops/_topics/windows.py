@@ -183,14 +183,14 @@ def op__plus_cosine(
         and (_dtype := total._data.dtype) in OP__plus_cosine.dtypes
         and isinstance(offsets, Tensor) and offsets._data.dtype is _dtype
     ):
-        _dtype, total, offsets = OP__plus_cosine.promote(total, offsets)
-    _shape = total._data.shape
-    if (_other := offsets._data.shape) != _shape and _other:
-        _shape = OP__plus_cosine.broadcast(total, offsets) if _shape else _other
+        _dtype, total, offsets = OP__plus_cosine.promote_pair(total, offsets)
+    _shape = _first = total._data.shape
+    if (_second := offsets._data.shape) != _first and _second:
+        _shape = OP__plus_cosine.broadcast(_first, _second) if _first else _second
     if total._gate.key or offsets._gate.key or OP__plus_cosine.detour:
         return _dispatch(OP__plus_cosine, (total, offsets, reach, k, weight), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if (total._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
             result = _quiet().run(
                 kernel__plus_cosine, np, total._data, offsets._data, reach, k, weight
             )

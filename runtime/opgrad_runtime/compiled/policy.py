@@ -23,12 +23,17 @@ _SWITCH = {"auto": _LARGE, "always": 1, "never": _NEVER}
 class Limits:
     """Generated code compares sizes with `large`, so one store moves every operator."""
 
-    __slots__ = ("large",)
+    __slots__ = ("large", "large_operands")
 
     def __init__(self, setting: str) -> None:
         if setting not in _SWITCH:
             raise ValueError(f"OPGRAD_COMPILED must be auto, always or never, not {setting!r}")
-        self.large = _SWITCH[setting]
+        self.set(_SWITCH[setting])
+
+    def set(self, large: int) -> None:
+        self.large = large
+        # For a declaration's `large`. A product does much more work than it has elements.
+        self.large_operands = -(-large // 16)
 
 
 limits = Limits(os.environ.get("OPGRAD_COMPILED") or "auto")
@@ -62,11 +67,12 @@ def worthwhile(size: int, *arrays: Any) -> bool:
 
 @contextlib.contextmanager
 def _large_from(size: int) -> Iterator[None]:
-    previous, limits.large = limits.large, size
+    previous = limits.large
+    limits.set(size)
     try:
         yield
     finally:
-        limits.large = previous
+        limits.set(previous)
 
 
 def forced() -> contextlib.AbstractContextManager[None]:

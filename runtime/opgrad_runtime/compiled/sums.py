@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,63 +14,75 @@ from opgrad_runtime.backends import Shape
 from opgrad_runtime.compiled import blocks, sum_loops
 from opgrad_runtime.compiled.policy import FLOATS, limits
 from opgrad_runtime.dtypes import FLOAT16, FLOAT32
-from opgrad_runtime.patterns import reduced_shape
+from opgrad_runtime.patterns import reduced_shape, stretched_dims
 
 Array: TypeAlias = np.ndarray[Any, Any]
 _DRIFTS = 1024  # terms, from which adding float32s one after another loses digits
-_MANY_ROWS, _SHORT_ROW = 32, 32
+_FEW, _SHORT_ROW = 4096, 32
 
 
 def total(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool = False) -> Any:
     """The sum over dimensions counted from the front. That of float16 is float32."""
     size, dtype = array.size, array.dtype
-    if size >= limits.large and (found := sum_loops.total(array, dims, keepdim)) is not None:
-        return found
+    if size >= limits.large:
+        if (found := sum_loops.total(array, dims, keepdim)) is not None:
+            return found
+    elif xp is np and (product := _as_product(array.shape, dims, keepdim, dtype)):
+        return product(array)
     if xp is not np or dtype not in FLOATS:
         return array.sum(dims, FLOAT32 if dtype is FLOAT16 else dtype, None, keepdim)
     if size > _DRIFTS and dtype is FLOAT32 and _drifts(array, dims):
         return array.sum(dims, np.float64, None, keepdim).astype(dtype)
     if size >= limits.large and not array.flags.c_contiguous:
         return blocks.reduce(np.add, array, dims, keepdim)
-    plan = _as_product(array.shape, dims, keepdim, dtype) if size >= _MANY_ROWS else None
-    if plan is None or not array.flags.c_contiguous:
-        return np.add.reduce(array, dims, None, None, keepdim)  # type: ignore[call-overload]
-    ones, is_leading, matrix, shape = plan
-    rows = array.reshape(matrix)
-    return (ones.dot(rows) if is_leading else rows.dot(ones)).reshape(shape)
+    return np.add.reduce(array, dims, None, None, keepdim)  # type: ignore[call-overload]
 
 
-@functools.lru_cache(maxsize=256)
-def _as_product(shape: Shape, dims: tuple[int, ...], keepdim: bool, dtype: Any) -> Any:
-    """NumPy starts a loop for each row, so many short rows are quicker as a product with ones."""
-    rank, count = len(shape), len(dims)
+def summed_to(array: Any, shape: Shape) -> Any:
+    """The sum of a CPU array over the dimensions along which `shape` broadcasts to it."""
+    dims = stretched_dims(shape, array.ndim)
+    if len(dims) + len(shape) == array.ndim:
+        return total(np, array, dims)
+    return total(np, array, dims).reshape(shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _as_product(
+    shape: Shape, dims: tuple[int, ...], keepdim: bool, dtype: Any
+) -> Callable[[Array], Any] | None:
+    """A small sum as a product with ones. NumPy is slow to start a sum, and each row of one."""
+    rank, count, size = len(shape), len(dims), math.prod(shape)
     is_leading = sorted(dims) == list(range(count))
-    if not 0 < count < rank or not (is_leading or sorted(dims) == list(range(rank - count, rank))):
+    if not (is_leading or sorted(dims) == list(range(rank - count, rank))):
         return None
     cut = count if is_leading else rank - count
     matrix = math.prod(shape[:cut]), math.prod(shape[cut:])
-    if matrix[0] < _MANY_ROWS or matrix[1] > _SHORT_ROW or matrix[not is_leading] > _DRIFTS:
+    terms, result = matrix[not is_leading], reduced_shape(shape, dims, keepdim)
+    is_quicker = size <= _FEW or matrix[1] <= _SHORT_ROW
+    if not (is_quicker and size and 1 < terms <= _DRIFTS and dtype in FLOATS):
         return None
-    return (
-        np.ones(matrix[not is_leading], dtype),
-        is_leading,
-        matrix,
-        reduced_shape(shape, dims, keepdim),
-    )
+    ones = np.ones(terms, dtype)
+    if count == 1 and rank <= 2 and is_leading:
+        return (ones[None] if keepdim else ones).dot
+    if count == 1 and rank == 2:
+        return operator.methodcaller("dot", ones[:, None] if keepdim else ones)
+
+    def reshaped(array: Array) -> Array:
+        rows = array.reshape(matrix)
+        found: Array = ones.dot(rows) if is_leading else rows.dot(ones)
+        found.resize(result, refcheck=False)  # unlike `reshape`, it makes no view
+        return found
+
+    return reshaped
 
 
 def along(array: Any, dim: Any, keepdim: Any, dtype: Any) -> Any:
     """`total` for a formula on arrays, whose `dim` is as it was written."""
-    if (
-        dtype is None
-        and type(array) is np.ndarray
-        and type(dim) is tuple
-        and min(dim, default=-1) >= 0
-        and array.ndim
-        and array.dtype in FLOATS
-    ):
-        return total(np, array, dim, keepdim)
-    axes = dim if isinstance(dim, int | None) else tuple(dim) or None
+    dims = (dim,) if type(dim) is int else dim
+    is_usual = dtype is None and type(array) is np.ndarray and type(dims) is tuple
+    if is_usual and dims and min(dims) >= 0 and array.ndim and array.dtype in FLOATS:
+        return total(np, array, dims, keepdim)
+    axes = None if dims is None else tuple(dims) or None
     return np.add.reduce(array, axes, dtype, keepdims=keepdim)
 
 

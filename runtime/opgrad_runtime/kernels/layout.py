@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from opgrad_runtime.backends import Shape
 from opgrad_runtime.compiled import copies
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.kernels import shapes
+from opgrad_runtime.patterns import reduced_shape
+
+_FEW = 2048
 
 
 def _writable_like(view: Any, source: Any) -> Any:
@@ -34,9 +38,19 @@ def expand(xp: Any, array: Any, size: Shape) -> Any:
     target = shapes.expanded(array.shape, size)
     if xp is not np or not array.flags.c_contiguous or not array.size:
         return _writable_like(xp.broadcast_to(array, target), array)
-    # Several times quicker than `broadcast_to`, and the gradient of every sum comes this way.
+    # Several times quicker than `broadcast_to`.
     strides = [0 if n == 1 else step for n, step in zip(array.shape, array.strides, strict=True)]
     return np.ndarray(target, array.dtype, array, 0, [0] * (len(target) - array.ndim) + strides)
+
+
+def spread(array: Any, shape: Shape, dims: tuple[int, ...]) -> Any:
+    """A reduction of an array of `shape`, repeated along `dims`. It is not for writing to."""
+    kept = np.asarray(array).reshape(reduced_shape(shape, dims, True))
+    if math.prod(shape) > _FEW:
+        return expand(np, kept, shape)
+    for dim in dims:  # NumPy is slow over the short rows of a view that repeats
+        kept = kept.repeat(shape[dim], dim)
+    return kept
 
 
 def diagonal(xp: Any, array: Any, offset: int, dim1: int, dim2: int) -> Any:

@@ -13,6 +13,9 @@ from opgrad_runtime.compiled import sum_loops, sums
 from opgrad_runtime.kernels import gathering, scanning_loops
 from opgrad_runtime.patterns import reduced_shape
 
+_SHORT_ROW = 12
+_maximum = np.maximum.reduce
+
 
 def widened(array: Any) -> Any:
     """float16 as float32, in which sums of many terms neither stall nor overflow."""
@@ -26,16 +29,39 @@ def extreme(xp: Any, array: Any, dim: int, keepdim: bool, largest: bool) -> tupl
     return (values, indices) if keepdim else (values.squeeze(dim), indices.squeeze(dim))
 
 
+def peak(array: Any, dims: tuple[int, ...]) -> Any:
+    """The largest elements over `dims`, which stay at length 1."""
+    if type(array) is not np.ndarray:
+        return array.max(dims, None, True)
+    if dims == (array.ndim - 1,) and array.shape[-1] <= _SHORT_ROW <= array.size // _SHORT_ROW:
+        return _maximum(array.T.copy(), 0, None, None, True).T  # NumPy is slow to start each row
+    return _maximum(array, dims, None, None, True)
+
+
 def logsumexp(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
     array = widened(array)
     if not array.size:
         return xp.log(array.sum(dims, None, None, keepdim))
-    top = array.real.max(dims, None, True)
-    top[~xp.isfinite(top)] = 0
+    is_real = array.dtype.kind == "f"
+    top = peak(array if is_real else array.real, dims)
+    if not is_real:
+        top[~xp.isfinite(top)] = 0
     terms = array - top
-    result = xp.log(sums.total(xp, xp.exp(terms, terms), dims, True))
-    result += top
-    return result if keepdim else result.squeeze(dims)
+    logs = xp.log(sums.total(xp, xp.exp(terms, terms), dims, keepdim))
+    top = top if keepdim else top.squeeze(dims)
+    # An infinite peak gives NaN here, and is itself the result.
+    return xp.fmax(logs + top, top) if is_real else logs + top
+
+
+def logsumexp_backward(xp: Any, grad: Any, array: Any, result: Any, dims: tuple[int, ...]) -> Any:
+    kept = reduced_shape(array.shape, dims, True)
+    level = widened(result)
+    is_empty = level == -math.inf
+    has_empty = xp is not np or np.count_nonzero(is_empty)
+    weights = array - (xp.where(is_empty, 0, level) if has_empty else level).reshape(kept)
+    total = sums.total(xp, xp.exp(weights, weights), dims, level.shape == kept)
+    weights *= (grad.conjugate() / (total + is_empty if has_empty else total)).reshape(kept)
+    return weights.conjugate()
 
 
 def sum_of_numbers(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:

@@ -20,7 +20,8 @@ def checked(size: Shape) -> Shape:
     return size
 
 
-def count(shape: Shape, dims: Sequence[int]) -> int:
+@functools.lru_cache(maxsize=1024)
+def count(shape: Shape, dims: tuple[int, ...]) -> int:
     """The number of elements that a reduction over `dims` takes in."""
     return math.prod([shape[dim] for dim in dims]) if shape else 1
 

@@ -6,8 +6,9 @@ import warnings
 from typing import Any
 
 from opgrad_runtime import compiled
+from opgrad_runtime.compiled.sums import total
 from opgrad_runtime.kernels import softmax_loops
-from opgrad_runtime.kernels.reducing import widened
+from opgrad_runtime.kernels.reducing import peak, widened
 
 
 def implicit_dim(rank: int) -> int:
@@ -17,7 +18,7 @@ def implicit_dim(rank: int) -> int:
 
 def _below_peak(input: Any, dim: int) -> Any:
     input = widened(input)
-    return input - input.max(dim, None, True) if input.size else input.copy()
+    return input - peak(input, (dim,)) if input.size else input.copy()
 
 
 def softmax(xp: Any, input: Any, dim: int) -> Any:
@@ -25,7 +26,7 @@ def softmax(xp: Any, input: Any, dim: int) -> Any:
         return softmax_loops.softmax(input, dim, False)
     result = _below_peak(input, dim)
     xp.exp(result, result)
-    result /= result.sum(dim, None, None, True)
+    result /= total(xp, result, (dim,), True)
     return result
 
 
@@ -33,7 +34,7 @@ def log_softmax(xp: Any, input: Any, dim: int) -> Any:
     if compiled.worthwhile(input.size, input):
         return softmax_loops.softmax(input, dim, True)
     result = _below_peak(input, dim)
-    result -= xp.log(xp.exp(result).sum(dim, None, None, True))
+    result -= xp.log(total(xp, xp.exp(result), (dim,), True))
     return result
 
 
@@ -46,8 +47,8 @@ def attention_weights(xp: Any, scores: Any, bias: Any, scale: float) -> Any:
         return result
     if bias is not None:
         result += bias
-    peak = result.max(-1, None, True)
-    result -= xp.where(peak == -xp.inf, 0, peak)
+    top = peak(result, (result.ndim - 1,))
+    result -= xp.where(top == -xp.inf, 0, top)
     xp.exp(result, result)
     result /= xp.maximum(result.sum(-1, None, None, True), 1)  # the peak alone adds 1
     return result
@@ -57,7 +58,7 @@ def softmax_backward(xp: Any, grad: Any, output: Any, dim: int, scale: float) ->
     if compiled.worthwhile(output.size, grad, output):
         return softmax_loops.softmax_backward(grad, output, dim, scale, False)
     grad = widened(grad)
-    result = grad - (grad * output).sum(dim, None, None, True)
+    result = grad - total(xp, grad * output, (dim,), True)
     result *= output
     if scale != 1:
         result *= scale
@@ -68,5 +69,5 @@ def log_softmax_backward(xp: Any, grad: Any, output: Any, dim: int) -> Any:
     if compiled.worthwhile(output.size, grad, output):
         return softmax_loops.softmax_backward(grad, output, dim, 1, True)
     result = xp.exp(widened(output))
-    result *= widened(grad).sum(dim, None, None, True)
+    result *= total(xp, grad, (dim,), True)
     return xp.subtract(grad, result, result)

@@ -30,6 +30,7 @@ def _sample(shape: Shape, dtype: ArrayDType) -> Spec:
 
 class BatchLevel(Level):
     name = "vmap"
+    shortcut = shortcuts.batched
 
     def __init__(self, size: int, randomness: str = "error") -> None:
         super().__init__()
@@ -62,10 +63,6 @@ class BatchLevel(Level):
         return roles.expand(value, (self.size, *value._data.shape))
 
     def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
-        if op.bare_kernel and not op.detour:
-            result = shortcuts.batched(self, op, args, shape, dtype)
-            if result is not None:
-                return result
         if op.random and self in state.observers:
             return self._draw(op, args, shape, dtype)
         try:

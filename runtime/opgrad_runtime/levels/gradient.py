@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from opgrad_runtime.engine import BackwardPass, unshared
+from opgrad_runtime.delivery import unshared
+from opgrad_runtime.engine import BackwardPass
 from opgrad_runtime.graph import Node, make_leaf
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.state import Recording, state
@@ -90,14 +91,14 @@ class GradLevel(Level):
         retain_graph: bool,
     ) -> list[Tensor | None]:
         """Gradients on the level below, which differentiates them in turn."""
-        pairs = [(r, current(c)) for r, c in zip(roots, cotangents, strict=True) if r is not None]
-        found = BackwardPass(_LevelTape(self, False), retain_graph).run(
-            [root for root, _ in pairs],
-            [cotangent for _, cotangent in pairs],
-            {leaf for leaf in leaves if leaf is not None},
-            prune=False,  # this graph has no other leaves
-        )
-        return unshared([None if leaf is None else found.get(leaf) for leaf in leaves], cotangents)
+        starts, seeds = [], []
+        for position, root in enumerate(roots):
+            if root is not None:
+                starts.append(root)
+                seeds.append(current(cotangents[position]))
+        targets = set(filter(None, leaves))
+        found: Any = BackwardPass(_LevelTape(self, False), retain_graph, targets).run(starts, seeds)
+        return unshared([*map(found.get, leaves)], cotangents)
 
 
 class _LevelTape(Tape):

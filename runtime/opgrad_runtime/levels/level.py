@@ -21,6 +21,8 @@ class Level:
 
     name = ""
     size = 0  # of the batch, for a level that has one
+    # Like `apply`, for an operator with a `bare_kernel` and any tensors. It may give None.
+    shortcut: Any = None
 
     def __init__(self) -> None:
         self.gate = Gate(WRAPPED, self)

@@ -1,7 +1,7 @@
 """Small pointwise calls on bare arrays, for the commonest stacks of levels over plain tensors.
 
-Each returns None where it does not apply, and the level's general rule then serves the call. That
-includes any error, which the general rule reports with its line.
+Each checks all that it relies on, and returns None where it does not apply. The general rules then
+serve the call. That includes any error, which they report with its line.
 """
 
 from __future__ import annotations
@@ -22,78 +22,79 @@ if TYPE_CHECKING:
     from opgrad_runtime.levels.level import Level
     from opgrad_runtime.operators import Operator
 
-_ndarray = np.ndarray
+_ndarray, _array = np.ndarray, np.array
 _PADDING = [(slice(None), *(None,) * missing) for missing in range(65)]
-
-
-def _plain(result: Any, dtype: Any, source: Any) -> Tensor:
-    if type(result) is not _ndarray or result.dtype is not dtype or result is source:
-        result = np.array(result, dtype)
-    tensor = new(Tensor)
-    tensor._data, tensor._gate, tensor._node = result, CPU.gate, None
-    return tensor
 
 
 def batched(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Shape, dtype: Any) -> Any:
     """`vmap` over plain tensors."""
     if level.size * math.prod(shape) >= limits.large:
         return None
-    arrays = [np]
+    arrays = []
     for arg in args:
         if isinstance(arg, Tensor):
             missing = 0
-            if arg._gate.level is level:
+            if arg._gate.level is level and arg._gate.key == WRAPPED:
                 arg, missing = arg._inner, len(shape) - arg._data.ndim
             if arg._gate.key or arg._node is not None:
                 return None
             arg = arg._data[_PADDING[missing]] if missing else arg._data
         arrays.append(arg)
     try:
-        result = quiet().run(op.bare_kernel, *arrays)
+        result = quiet().run(op.bare_kernel, np, *arrays)
     except Exception:
         return None
-    return level.wrap(_plain(result, dtype, arrays[1]))
+    if result.dtype is not dtype or result is arrays[0]:
+        result = _array(result, dtype)
+    inner = new(Tensor)
+    inner._data, inner._gate, inner._node = result, CPU.gate, None
+    return level.wrap(inner)
 
 
 def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype: Any) -> Any:
     """Forward mode over plain primals, whose tangents are plain or, as in `jacfwd`, batched."""
-    arrays = []
+    if op.bare_dual is None or dtype.kind != "f":
+        return None
+    pairs: list[Any] = []
+    batch = None
     for arg in args:
+        tangent = None
         if isinstance(arg, Tensor):
-            if arg._gate.level is level:
-                arg = arg._inner
+            if arg._gate.level is level and arg._gate.key == WRAPPED:
+                arg, tangent = arg._inner, arg._tangent
             if arg._gate.key or arg._node is not None:
                 return None
             arg = arg._data
-        arrays.append(arg)
-    derivative: Any = op.derivative
-    tangents, batch, wanted = [], None, None
-    for position in derivative.positions:
-        arg = args[position]
-        tangent = arg._tangent if arg is not None and arg._gate.level is level else None
         if tangent is not None:
-            missing, gate, wanted = 0, tangent._gate, wanted or shape
+            missing, gate = 0, tangent._gate
             if gate.key:
-                if gate.key != WRAPPED or not gate.level.size or batch not in (None, gate.level):
+                if (
+                    gate.key != WRAPPED
+                    or not gate.level.size
+                    or (batch and batch is not gate.level)
+                ):
                     return None
-                batch, missing = gate.level, len(shape) - tangent._data.ndim
-                tangent, wanted = tangent._inner, (batch.size, *shape)
+                batch, tangent, missing = gate.level, tangent._inner, len(shape) - arg.ndim
             if tangent._gate.key or tangent._node is not None:
                 return None
             tangent = tangent._data[_PADDING[missing]] if missing else tangent._data
-        tangents.append(tangent)
-    if wanted is None or math.prod(wanted) >= limits.large or (batch and batch.finished):
+        pairs += arg, tangent
+    wanted = shape if batch is None else (batch.size, *shape)
+    if math.prod(wanted) >= limits.large or (batch and batch.finished):
         return None
-    run: Any = quiet().run
     try:
-        primal = _plain(run(op.bare_kernel, np, *arrays), dtype, arrays[0])
-        change: Any = run(derivative.array_tangent, *arrays, primal._data, *tangents)
+        result, change = quiet().run(op.bare_dual, *pairs)
     except Exception:
         return None
+    if change is None:
+        return None
+    if type(result) is not _ndarray or result.dtype is not dtype or result is pairs[0]:
+        result = _array(result, dtype)
     if type(change) is not _ndarray or change.shape != wanted or change.dtype is not dtype:
         change = np.full(wanted, change, dtype)
-    dual, tangent = new(Tensor), new(Tensor)
+    dual, primal, tangent = new(Tensor), new(Tensor), new(Tensor)
+    primal._data, primal._gate, primal._node = result, CPU.gate, None
     tangent._data, tangent._gate, tangent._node = change, CPU.gate, None
-    dual._data, dual._gate, dual._node, dual._inner = primal._data, level.gate, None, primal
-    dual._tangent = tangent if batch is None else batch.wrap(tangent)
+    dual._data, dual._gate, dual._node = result, level.gate, None
+    dual._inner, dual._tangent = primal, tangent if batch is None else batch.wrap(tangent)
     return dual

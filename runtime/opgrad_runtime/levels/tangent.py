@@ -25,6 +25,7 @@ class TangentLevel(Level):
     """Tangents are replaced and never written, so several tensors may share one."""
 
     name = "forward mode"
+    shortcut = shortcuts.pushed
 
     def __init__(self) -> None:
         super().__init__()
@@ -69,16 +70,6 @@ class TangentLevel(Level):
 
     def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
         derivative = op.derivative
-        if (
-            op.bare_kernel
-            and derivative
-            and derivative.array_tangent
-            and not op.detour
-            and dtype.kind == "f"
-        ):
-            dual = shortcuts.pushed(self, op, args, shape, dtype)
-            if dual is not None:
-                return dual
         primals = self.below(args)
         result = op.call(*primals)
         if derivative is None:

@@ -1,0 +1,56 @@
+"""Handing gradients to their owners, none of whom may share memory with another."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.compiled import copies
+from opgrad_runtime.compiled.policy import limits
+from opgrad_runtime.graph import Bundle
+from opgrad_runtime.memory import note_write, owner
+from opgrad_runtime.roles import roles
+from opgrad_runtime.tensor import Tensor, bottom, wrap
+
+_DEPOSITING = threading.RLock()  # passes on several threads may share a leaf
+_WRAPPED = (Tensor, Bundle)
+
+
+def as_tensor(grad: Any) -> Any:
+    return grad if isinstance(grad, _WRAPPED) else wrap(grad)
+
+
+def copy_of(grad: Any) -> Any:
+    if type(grad) is not np.ndarray:
+        return np.array(grad)
+    return grad.copy() if grad.size < limits.large else copies.copy(grad)
+
+
+def deposit(leaf: Tensor, grad: Any, owned: bool = False) -> None:
+    """Add to `leaf.grad`."""
+    with _DEPOSITING:
+        earlier = leaf._grad
+        if isinstance(grad, Tensor):
+            leaf._grad = roles.clone(grad) if earlier is None else roles.add(earlier, grad)
+        elif earlier is None:
+            leaf._grad = wrap(grad if owned else copy_of(grad))
+        elif earlier._gate.key or earlier._node is not None or 0 in earlier._data.strides:
+            leaf._grad = roles.add(earlier, wrap(grad))
+        else:
+            earlier._data += grad
+            note_write(earlier._data)
+
+
+def unshared(grads: list[Tensor | None], seeds: Sequence[Tensor | None]) -> list[Tensor | None]:
+    """`grads`, copied where a write to one would change another, or one of `seeds`."""
+    taken = set()
+    for position, each in enumerate((*seeds, *grads), -len(seeds)):
+        if each is not None:
+            block = id(owner((bottom(each) if each._gate.key else each)._data))
+            if position >= 0 and block in taken:
+                grads[position] = roles.clone(each)
+            taken.add(block)
+    return grads
