@@ -243,6 +243,12 @@ def _log_softmax_backward(change: Tensor, output: Tensor, dim: builtins.int) -> 
 def _logaddexp(input: Tensor | builtins.complex, other: Tensor | builtins.complex) -> Tensor: ...
 def _logistic_loss(input: Tensor | builtins.complex, target: Tensor | builtins.complex) -> Tensor: ...
 def _logit(input: Tensor | builtins.complex) -> Tensor: ...
+def _logsumexp_backward(
+    change: Tensor,
+    input: Tensor,
+    output: Tensor,
+    dim: Sequence[builtins.int],
+) -> Tensor: ...
 def _lstm(
     inputs: Tensor,
     hidden: Tensor,
@@ -422,6 +428,8 @@ def _uniform(
     generator: Generator | None,
 ) -> Tensor: ...
 def _unpick(input: Tensor, positions: Tensor, length: builtins.int) -> Tensor: ...
+def _unreduce(input: Tensor, size: Sequence[builtins.int], dim: builtins.int | Sequence[builtins.int]) -> Tensor:
+    """The same, repeated along those dimensions."""
 def _unscatter(input: Tensor, dim: builtins.int, index: Tensor) -> _methods.rest_taken:
     """The transpose of `_scatter`. Of values written to one place, only the last is taken back."""
 def _unslice(input: Tensor, size: Sequence[builtins.int], key: Any) -> Tensor:

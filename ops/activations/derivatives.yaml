@@ -41,7 +41,8 @@ nn.functional.softshrink:
 # result + alpha would round to 0 far below zero.
 nn.functional.elu:
   partials:
-    input: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
+    let: below = exp(clamp_max(input, 0))
+    input: below if alpha == 1 else where(input > 0, 1, alpha * below)
 
 _elu_keeping_result:
   partials:

@@ -117,7 +117,9 @@ ops:
     doc: Each element if it is positive, and else alpha * (exp(input) - 1).
     module: ELU
     <<: *in_place
-    kernel: xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0))
+    kernel: &elu |
+      below = xp.expm1(xp.minimum(input, 0))
+      return xp.maximum(input, below) if alpha == 1 else xp.maximum(input, 0) + alpha * below
     # With a negative alpha, the result does not tell which side of zero the input was on.
     in_place: >-
       _elu_keeping_result(input, alpha) if alpha >= 0
@@ -127,7 +129,7 @@ ops:
 
   - op: _elu_keeping_result(Tensor input, float alpha) -> Tensor
     <<: *plain
-    kernel: xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0))
+    kernel: *elu
 
   - op: nn.functional.celu(Tensor input, float alpha=1.0) -> Tensor
     doc: Each element if it is positive, and else alpha * (exp(input / alpha) - 1).

@@ -33,7 +33,7 @@ ops:
     role: stack
     variants: [out]
     dims: {dim: "tensors[0].ndim + 1 if tensors else 1"}
-    shape: shapes.stacked([each._data.shape for each in tensors], dim)
+    shape: shapes.stacked(tensors, dim)
     kernel:
       CPU: xp.stack(tensors, dim) if dim or tensors[0].ndim > 1 else xp.array(tensors)
       CUDA: xp.stack(tensors, dim)

@@ -65,9 +65,9 @@ ops:
     aliases: [linalg.matmul]
     operators: [__matmul__, __rmatmul__]
     composite: |
-      left, right = input.ndim, other.ndim
-      if left == right == 2:
+      if input.ndim == 2 and other.ndim == 2:
           return _mm(input, other)
+      left, right = input.ndim, other.ndim
       if left == 1 and right in (1, 2):
           return dot(input, other) if right == 1 else _vecmat(input, other)
       if left == 2 and other.shape == input.shape[1:] and not input.is_sparse:

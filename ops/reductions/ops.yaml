@@ -2,6 +2,7 @@ imports:
   - opgrad_runtime.compiled.blocks as blocks
   - opgrad_runtime.compiled.sums as sums
   - opgrad_runtime.kernels.layout as layout
+  - opgrad_runtime.kernels.reducing as reducing
   - opgrad_runtime.patterns as patterns
 
 templates:
@@ -36,7 +37,7 @@ ops:
     <<: *reduction
     dtype: inexact
     complex: true
-    kernel: sums.total(xp, input, dim, keepdim) / shapes.count(input.shape, dim)
+    kernel: reducing.mean(xp, input, dim, keepdim)
     invalid: ["t(3), 1", "index(5, 3)"]
     reference: np.mean(input, dim, keepdims=keepdim)
 

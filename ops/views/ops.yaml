@@ -26,7 +26,12 @@ ops:
       whole = xp.zeros(size, input.dtype)
       whole[key] = input
       return whole
-    on_arrays: kernel
+    on_arrays: |
+      if input.size == math.prod(size):  # steps are positive, so the order is the same
+          return input.reshape(size)
+      whole = xp.zeros(size, input.dtype)
+      whole[key] = input
+      return whole
     batch: _unslice(input, (batch_size, *size), (builtins.slice(None), *key))
 
   - op: reshape(Tensor input, int[] shape) -> Tensor

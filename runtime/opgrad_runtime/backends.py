@@ -72,8 +72,8 @@ class Gate:
 
     __slots__ = ("born", "key", "level")
 
-    def __init__(self, key: int, level: Level | None = None) -> None:
-        self.key, self.level, self.born = key, level, tick()
+    def __init__(self, key: int, level: Level | None = None, born: int = 0) -> None:
+        self.key, self.level, self.born = key, level, born or tick()
 
 
 class Backend:

@@ -16,7 +16,9 @@ def origin_of(error: BaseException) -> str | None:
     found = None
     for frame, line in list(traceback.walk_tb(error.__traceback__))[1:]:
         code = frame.f_code
-        if found and code.co_name.startswith(("op_", "in_place_")):  # another operator's business
+        if found and code.co_name.startswith(
+            ("op_", "operator_", "in_place_")
+        ):  # another operator's business
             break
         above = (
             linecache.getline(code.co_filename, n) for n in range(line, code.co_firstlineno, -1)

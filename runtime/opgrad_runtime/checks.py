@@ -32,7 +32,8 @@ if TYPE_CHECKING:
     from opgrad_runtime.operators import Kernel
 
 _ARRAY_LIKE = (np.generic, np.ndarray, *arguments.NUMBERS)
-_ONLY_INT, _ONLY_TENSOR = frozenset([int]), frozenset([Tensor])
+_asarray = np.asarray
+_ONLY_INT = frozenset([int])
 
 
 class Checks:
@@ -75,6 +76,10 @@ class Checks:
         return result_type(self.function.__name__, tuple(names))._make  # type: ignore[no-any-return]
 
     @cached_property
+    def _tensor_lists(self) -> frozenset[str]:
+        return frozenset(each.name for each in self.schema.tensors if each.is_list)
+
+    @cached_property
     def wrap_dim(self) -> Callable[..., Any]:
         return lru_cache(maxsize=256)(self._wrap_dim)
 
@@ -95,11 +100,14 @@ class Checks:
     # Before the kernel
 
     def convert(self, name: str, value: Any, more: tuple[Any, ...] | None = None) -> Any:
-        parameter = self.schema.by_name[name]
-        if type(value) is list and parameter.kind == "Tensor" and parameter.is_list and not more:
-            if _ONLY_TENSOR.issuperset(map(type, value)):
+        if type(value) is list and name in self._tensor_lists and not more:
+            for item in value:
+                if not isinstance(item, Tensor):
+                    break
+            else:
                 return value.copy()
-        elif parameter.kind == "int" and parameter.is_list and not more:
+        parameter = self.schema.by_name[name]
+        if parameter.kind == "int" and parameter.is_list and not more:
             if type(value) is int and (parameter.length == 1 or more is not None):
                 return (value,) * (parameter.length or 1)
             if type(value) is tuple and _ONLY_INT.issuperset(map(type, value)):
@@ -237,6 +245,8 @@ class Checks:
     ) -> Any:
         """A kernel's result as a payload of the declared shape and dtype, on memory of its own."""
         if type(result) not in PAYLOADS:
+            if shape == () and type(result) is dtype.type:
+                return _asarray(result)
             if not isinstance(result, _ARRAY_LIKE):
                 raise self._kernel_fault(f"{type(result).__name__}, not an array")
             result = np.asarray(result)

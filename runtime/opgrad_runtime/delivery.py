@@ -16,7 +16,7 @@ from opgrad_runtime.roles import roles
 from opgrad_runtime.tensor import Tensor, bottom, wrap
 
 _DEPOSITING = threading.RLock()  # passes on several threads may share a leaf
-_WRAPPED = (Tensor, Bundle)
+_WRAPPED, _ndarray = (Tensor, Bundle), np.ndarray
 
 
 def as_tensor(grad: Any) -> Any:
@@ -24,7 +24,7 @@ def as_tensor(grad: Any) -> Any:
 
 
 def copy_of(grad: Any) -> Any:
-    if type(grad) is not np.ndarray:
+    if type(grad) is not _ndarray:
         return np.array(grad)
     return grad.copy() if grad.size < limits.large else copies.copy(grad)
 

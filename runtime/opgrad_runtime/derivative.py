@@ -300,11 +300,6 @@ def _payload(value: Any) -> Any:
 # What generated formulas call
 
 
-def as_scalars(*arrays: Any) -> list[Any]:
-    """0-d arrays as NumPy's scalars, whose arithmetic is ten times quicker."""
-    return [each[()] if type(each) is np.ndarray else each for each in arrays]
-
-
 def conjugate(value: Any) -> Any:
     if isinstance(value, Tensor):
         return roles.conjugate(value) if value._data.dtype.kind == "c" else value

@@ -11,7 +11,7 @@ import numpy as np
 from opgrad_runtime.compiled import buffers, pointwise
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.delivery import as_tensor, copy_of, deposit
-from opgrad_runtime.graph import Bundle, Edges, Node, behind
+from opgrad_runtime.graph import LEAF, Bundle, Edges, Node, behind
 from opgrad_runtime.memory import writes
 from opgrad_runtime.roles import roles
 from opgrad_runtime.tape import Tape, check_saved
@@ -54,6 +54,8 @@ class BackwardPass:
                         raise rule.blame(error) from error.__cause__
                 if release and rule.holds_values:
                     node.saved = None
+            elif rule is LEAF and self.targets is not None:
+                self.found[node] = as_tensor(grad)
             else:
                 self._visit(node, grad)
                 horizon = self._horizon()
@@ -93,9 +95,13 @@ class BackwardPass:
 
     def _step_on_arrays(self, node: Node, grad: Any, edges: Edges) -> None:
         rule, pending = node.rule, self.pending
-        if rule.add_into is not None and (total := self._buffer(edges[0])) is not None:
-            rule.add_into(total, grad, node.saved)
-            return
+        if rule.add_into is not None:
+            total = pending[edges[0]]
+            if type(total) is not _ndarray or edges[0] not in self.owned:
+                total = self._buffer(edges[0], grad)
+            if total is not None:
+                rule.add_into(total, grad, node.saved)
+                return
         try:
             grads = rule.on_arrays(grad, edges, node.saved)  # type: ignore[misc]
         except Exception as error:
@@ -159,16 +165,16 @@ class BackwardPass:
             self.pending[node] = earlier + grad if is_small else pointwise.add(earlier, grad)
             self.owned.add(node)
 
-    def _buffer(self, node: Any) -> Any:
-        """The pending gradient of `node` as an array to add into, or None if it is a tensor."""
+    def _buffer(self, node: Any, grad: Any) -> Any:
+        """The pending gradient of `node` as an array of its own to add into, if that gains."""
         total = self.pending[node]
-        if type(total) is _ndarray and node in self.owned:
-            return total
         if type(total) is Tensor:
             return None
         if total is None:
-            is_small = math.prod(node.shape) < limits.large
-            total = (np.zeros if is_small else buffers.zeros)(node.shape, node.dtype)
+            size = math.prod(node.shape)
+            if grad.size >= size:
+                return None
+            total = (np.zeros if size < limits.large else buffers.zeros)(node.shape, node.dtype)
         else:
             total = copy_of(total)
         self.pending[node] = total

@@ -110,7 +110,7 @@ def behind(
             for edge in node.edges:
                 if edge not in seen:
                     seen[edge] = None
-                    nodes.append(edge)  # type: ignore[arg-type]
+                    nodes.append(edge)
         elif targets is not None and node not in targets:
             is_whole = False
     nodes.sort(key=_order)

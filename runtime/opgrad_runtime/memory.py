@@ -24,13 +24,13 @@ class _Writes:
     latest = 0  # lets the engine skip the check for nodes newer than every write
 
 
-writes = _Writes()
+writes, _ndarray = _Writes(), np.ndarray
 _VERSIONS: dict[int, _Version] = {}
 
 
 def owner(payload: Any) -> Any:
     """The array that `payload` is a view of, or else `payload`."""
-    if type(payload) is np.ndarray and payload.base is None:
+    if type(payload) is _ndarray and payload.base is None:
         return payload
     found = payload
     while (payload := getattr(payload, "base", None)) is not None:

@@ -16,7 +16,6 @@ from opgrad_runtime.compiled.sums import summed_to
 from opgrad_runtime.derivative import (
     Derivative,
     NoDerivative,
-    as_scalars,
     conjugate,
     not_implemented,
     or_zeros,
@@ -36,6 +35,7 @@ from opgrad_runtime.dtypes import (
 from opgrad_runtime.generators import Generator
 from opgrad_runtime.graph import Node
 from opgrad_runtime.lazy import LazyModule
+from opgrad_runtime.lists import all_of_dtype, any_gated, holds
 from opgrad_runtime.memory import is_view_of
 from opgrad_runtime.operators import Kernel, Operator, named
 from opgrad_runtime.patterns import Pattern, reduced_shape
@@ -77,7 +77,8 @@ __all__ = [
     "Pattern",
     "Program",
     "Tensor",
-    "as_scalars",
+    "all_of_dtype",
+    "any_gated",
     "asarray",
     "batching",
     "become_view",
@@ -87,6 +88,7 @@ __all__ = [
     "conjugate",
     "default_float",
     "dispatch",
+    "holds",
     "is_view_of",
     "link_view",
     "named",

@@ -410,8 +410,8 @@ def base_of(tensor: Tensor) -> Tensor:
 def siblings(base: Tensor) -> Gate:
     gate = base._siblings
     if gate is None:
-        gate = base._siblings = Gate(base._gate.key, base._gate.level)
-        gate.born = base._gate.born
+        own = base._gate
+        gate = base._siblings = Gate(own.key, own.level, own.born)
     return gate
 
 

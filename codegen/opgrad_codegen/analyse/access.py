@@ -30,6 +30,8 @@ def any_has(value: Parameter, path: str) -> str:
     if not value.is_list:
         return f"({name} is not None and {name}.{path})" if value.optional else f"{name}.{path}"
     items = f"{name} or ()" if value.optional else name
+    if path == "_gate.key":
+        return f"_any_gated({items})"
     present = " if _item is not None" if value.holes else ""
     return f"_any([_item.{path} for _item in {items}{present}])"
 

@@ -27,14 +27,14 @@ def array_code(declaration: Declaration) -> Text | None:
     return None if needs_arrays else kernel
 
 
-def inlined(code: Text, values: dict[str, ast.expr]) -> ast.expr | None:
-    """The code with its arguments put in, if that repeats no work and needs no other module."""
+def inlined(code: Text, values: dict[str, ast.expr], modules: Collection[str]) -> ast.expr | None:
+    """The code with its arguments put in, if that repeats no work and needs only `modules`."""
     tree = syntax.sole_expression(code)
     if tree is None or syntax.names_bound([tree]):
         return None
     uses = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
     costly = [name for name, v in values.items() if not isinstance(v, ast.Name | ast.Constant)]
-    if not set(uses) <= {*values, "xp"} or any(uses.count(name) > 1 for name in costly):
+    if not set(uses) <= {*values, *modules, "xp"} or any(uses.count(name) > 1 for name in costly):
         return None
     return syntax.substitute(tree, {**values, "xp": parsed("np")})
 

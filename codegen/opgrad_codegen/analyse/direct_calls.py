@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from opgrad_codegen.analyse import syntax
+from opgrad_codegen.analyse.translate import Context
 from opgrad_codegen.model import Declaration
 
 _OPERATORS = {ast.MatMult: "matmul", ast.Pow: "pow"}
@@ -20,13 +21,19 @@ _ON_SCALARS = {"add": "add", "subtract": "sub", "multiply": "mul", "divide": "tr
 class DirectCall:
     function: str
     arguments: Sequence[str]
-    is_ufunc: bool = False  # and given every tensor
-    on_scalars: str | None = None
+    takes_xp: bool  # before its arguments
+    is_ufunc: bool  # and given every tensor
+    on_scalars: str | None
+
+    def parts(self, value_of: Callable[[str], str] = str) -> list[str]:
+        """The function, and then what it is given."""
+        return [self.function, *["np"] * self.takes_xp, *map(value_of, self.arguments)]
 
 
-def direct_call(declaration: Declaration) -> DirectCall | None:
+def direct_call(context: Context, declaration: Declaration) -> DirectCall | None:
     schema, code = declaration.schema, declaration.cpu_kernel
     arrays = [each.name for each in schema.tensors if not (each.optional or each.is_list)]
+    is_builtin, takes_xp = not context.table.uses, False
     match code and syntax.sole_expression(code):
         case ast.Call(ast.Attribute(ast.Name("xp"), name), operands, []) if name in vars(np):
             function = f"NUMPY.{name}"
@@ -34,6 +41,11 @@ def direct_call(declaration: Declaration) -> DirectCall | None:
             if not hasattr(np.ndarray, name):
                 return None
             function, operands, name = f"_ndarray.{name}", [array, *rest], ""
+        case ast.Call(ast.Attribute(ast.Name(module), name), [ast.Name("xp"), *operands], []) if (
+            is_builtin
+            and module not in schema.by_name  # a user's error must cite the kernel's line
+        ):
+            function, name, takes_xp = f"{module}.{name}", "", True
         case ast.Subscript(array, key):
             function, operands, name = "_operator.getitem", [array, key], ""
         case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
@@ -47,4 +59,4 @@ def direct_call(declaration: Declaration) -> DirectCall | None:
     is_ufunc = isinstance(ufunc, np.ufunc) and ufunc.nin == len(names)
     covers = {each.name for each in schema.tensors} <= set(names)
     on_scalars = f"_operator.{_ON_SCALARS[name]}" if name in _ON_SCALARS else None
-    return DirectCall(function, names, is_ufunc and covers, on_scalars)
+    return DirectCall(function, names, takes_xp, is_ufunc and covers, on_scalars)

@@ -37,7 +37,7 @@ class FastPath:
     calls: Sequence[tuple[str, str]]  # each with its condition; the last has none
     gives_array: bool  # and never one of NumPy's scalars
     trusted: bool  # whether the result is sure to have its shape, and memory of its own or a view
-    fits: str | None  # else, a test that its memory is its own, if that takes no call
+    fits: str | None  # else, a test that its memory is its own, if its shape is declared
     recording: Recording | None
     view_arguments: str | None
     size_test: str | None  # what sets `_is_small`, if that is needed twice
@@ -65,7 +65,7 @@ def plan_fast_path(
     detours = _detours(declaration, stem, is_fused)
     if is_chained:  # for other dtypes, the dispatcher runs the composite itself
         detours.insert(0, "_dtype not in LOOP_DTYPES")
-    direct, is_view = direct_call(declaration), declaration.family == "view"
+    direct, is_view = direct_call(context, declaration), declaration.family == "view"
     is_builtin_view = is_view and not shape.lines and not context.table.uses
     # A ufunc's result is new and has the broadcast shape.
     is_ufunc = direct is not None and direct.is_ufunc
@@ -91,12 +91,15 @@ def plan_fast_path(
     )
 
 
-def _is_fresh(declaration: Declaration) -> str | None:
-    tensors = declaration.schema.tensors
-    if any(each.is_list for each in tensors):
-        return None
-    others = [f"({payload_of(t)})" if t.optional else payload_of(t) for t in tensors]
-    return " and ".join(["result.base is None", *(f"result is not {each}" for each in others)])
+def _is_fresh(declaration: Declaration) -> str:
+    tests = ["result.base is None"]
+    for each in declaration.schema.tensors:
+        if each.is_list:
+            tests.append(f"not _holds({each.name}, result)")
+        else:
+            test = f"result is not {each.name}._data"
+            tests.append(f"({each.name} is None or {test})" if each.optional else test)
+    return " and ".join(tests)
 
 
 def _detours(declaration: Declaration, stem: str, is_fused: bool) -> list[str]:
@@ -118,8 +121,7 @@ def _kernel_call(
     if shape.has_leading and not (direct and direct.is_ufunc):  # ufuncs broadcast by themselves
         arguments = ["np", f"*OP_{stem}.payloads(np, {tuple_of(list(schema.by_name))})"]
     elif direct is not None:
-        function = direct.function
-        arguments = [payload_of(schema.by_name[name]) for name in direct.arguments]
+        function, *arguments = direct.parts(lambda name: payload_of(schema.by_name[name]))
     if declaration.family == "view":  # it does no arithmetic
         return f"{function}({', '.join(arguments)})"
     return f"_quiet().run({', '.join([function, *arguments])})"

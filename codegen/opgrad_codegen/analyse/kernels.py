@@ -102,6 +102,18 @@ def plan_kernels(
     return KernelPlan(functions, {key: str(each) for key, each in found.items()}, is_implicit)
 
 
+def first_case(context: Context, declaration: Declaration) -> list[str]:
+    """The opening `if` of a built-in composite, if all that it does is to return one result."""
+    code = declaration.composite
+    if code is None or context.table.uses or len(declaration.schema.results) > 1:
+        return []
+    match syntax.function_body(code):
+        case [ast.If(_, [ast.Return()], []) as opening, *_]:
+            inside = context.with_arguments(declaration)
+            return syntax.lines_of(inside.on_tensors([opening], code.origin))
+    return []
+
+
 def _default_keys(context: Context, declaration: Declaration) -> list[str]:
     """Those that the kernel without a key serves."""
     portable = _is_portable(context, declaration.kernels[""])

@@ -36,6 +36,7 @@ class OperatorPlan:
     arguments: str  # all of them, as a tuple
     shape: str
     composite_call: str | None
+    first_case: Sequence[str]  # of the composite, which then takes no call
     fast_path: FastPath | None  # without this and a composite, every call is dispatched
     in_place: InPlace | None
     functions: Sequence[Function]
@@ -118,6 +119,7 @@ def plan_operator(
         arguments=tuple_of(list(schema.by_name)),
         shape="_shape" if shape.lines else "None",
         composite_call=f"composite_{stem}({names})" if served.is_implicit and not path else None,
+        first_case=kernels.first_case(context, declaration) if served.is_implicit else (),
         fast_path=path,
         in_place=_in_place(context, declaration, derivative, served.is_implicit or fused),
         functions=[each for each in functions if each is not None],

@@ -157,7 +157,7 @@ def _first_dtype(each: Parameter) -> str:
 
 def _has_common_dtype(each: Parameter) -> str:
     if each.is_list:
-        return f"_all([_item._data.dtype is _dtype for _item in {each.name}])"
+        return f"_all_of_dtype({each.name}, _dtype)"
     same = f"isinstance({each.name}, Tensor) and {each.name}._data.dtype is _dtype"
     return f"({each.name} is None or ({same}))" if each.optional else same
 

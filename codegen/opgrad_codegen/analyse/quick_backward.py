@@ -110,12 +110,9 @@ def quick_backward(
     edges = targets([edge_of(each) for each, _, _ in formulas])
     lines = [f"{targets(saved)} = _node.saved"] if saved else []
     lines += [f"{edges} = _node.edges"]
-    arrays = ["grad", *(name for name in saved if kinds.known.get(name) is _Kind.ARRAY)]
-    if len(arrays) > 1:
-        lines += [
-            "if not _node.shape:",
-            f"    {targets(arrays)} = _as_scalars({', '.join(arrays)})",
-        ]
+    if arrays := [name for name in saved if kinds.known.get(name) is _Kind.ARRAY]:
+        lines += ["if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays"]
+        lines += [f"    {name} = None if {name} is None else {name}[()]" for name in arrays]
     lines += shared
     for each, code, tree in formulas:
         step = _sending(each, code, tree, may_stretch=len(declaration.schema.tensors) > 1)

@@ -27,7 +27,7 @@ _EXACT_TYPES = {
     "Device": "Device",
 }
 # Generated code gives everyday words an underscore, which leaves them free for arguments.
-HIDDEN_BUILTINS = ("all", "any", "complex", "len", "next", "range", "type")
+HIDDEN_BUILTINS = ("any", "complex", "len", "next", "range", "type")
 RUNTIME_NAMES = {f"_{name}" if name.islower() else name: name for name in support.__all__}
 _RESERVED = {
     *RUNTIME_NAMES,

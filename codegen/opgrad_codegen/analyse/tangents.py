@@ -66,10 +66,9 @@ class TangentPlanner:
         except NoArrayForm:
             return None
         names, result = list(self.declaration.schema.by_name), self.results[0].name
-        direct = direct_call(self.declaration)
-        call = f"kernel_{self.stem}(np, {', '.join(names)})"
-        if direct is not None:
-            call = f"{direct.function}({', '.join(direct.arguments)})"
+        direct = direct_call(self.context, self.declaration)
+        function, *arguments = direct.parts() if direct else [f"kernel_{self.stem}", "np", *names]
+        call = f"{function}({', '.join(arguments)})"
         returned = f"return {result}, {lines[-1].removeprefix('return ')}"
         pairs = [each for name in names for each in (name, self.tangents.get(name, f"_{name}_t"))]
         lines = [f"{result} = {call}", *lines[:-1], returned]

@@ -377,7 +377,8 @@ class _OnArrays(_OnTensors):
             else parsed(syntax.literal(each.default))
             for each in declaration.schema.arguments
         }
-        if (inline := inlined(code, values)) is not None:
+        modules = self.modules - self.locals if symbol.topic is self.context.topic else ()
+        if (inline := inlined(code, values, modules)) is not None:
             return inline
         prefix = "kernel" if code is declaration.cpu_kernel else "on_arrays"
         identifier = f"{prefix}_{symbol.table.stem(declaration)}"

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
+from opgrad.optim._packs import Pack
 from opgrad.optim.optimizer import Optimizer, _Params
 from opgrad_runtime import compiled
 from opgrad_runtime.compiled.policy import limits
@@ -14,6 +16,7 @@ from opgrad_runtime.dtypes import FLOAT32, real_of
 from opgrad_runtime.memory import note_write
 from opgrad_runtime.state import Recording, quiet
 from opgrad_runtime.tensor import Tensor, backend, current, describe, wrap
+from opgrad_runtime.tracing import untraceable
 
 _IGNORED = ("foreach", "fused", "capturable")  # PyTorch's choices between implementations
 
@@ -24,6 +27,8 @@ class Elementwise(Optimizer):
     _kernel: Callable[..., None]
     _loop: Any = None
     _accepts_sparse = False
+    # By the position of a group. One is made with the state, so loaded state has none.
+    _packs: Mapping[int, Pack | None] = MappingProxyType({})
 
     def __init__(self, params: _Params, defaults: dict[str, Any], hints: dict[str, Any]) -> None:
         if hints.pop("differentiable", False):
@@ -63,15 +68,17 @@ class Elementwise(Optimizer):
             with Recording(True):
                 loss = closure()
         # Everything is checked before anything is written.
-        work = [(group, self._gather(group)) for group in self.param_groups]
-        for group, entries in work:
-            quiet().run(self._step_group, group, entries)
+        for position, entries in enumerate([*map(self._gather, self.param_groups)]):
+            if entries:
+                quiet().run(self._step_group, position, entries)
         return loss
 
-    def _gather(self, group: dict[str, Any]) -> list[Any]:
-        entries, needed = [], self._needed(group)
+    def _gather(self, group: dict[str, Any]) -> dict[int, Any]:
+        """For each parameter to step, by the id of its state: `xp`, both arrays and the state."""
+        untraceable("it uses `grad`")
+        entries, needed = {}, self._needed(group)
         for param in group["params"]:
-            grad = param.grad
+            grad = param.grad if param._gate.key else param._grad
             if grad is None:
                 continue
             xp = np
@@ -80,14 +87,13 @@ class Elementwise(Optimizer):
                 if xp is None:  # a meta tensor has no elements to update
                     continue
             data, slope, state = param._data, grad._data, self.state[param]
-            if slope.shape != data.shape or slope.dtype != data.dtype:
+            shape, dtype = data.shape, data.dtype
+            if slope.shape != shape or slope.dtype != dtype:
                 raise RuntimeError(f"{describe(grad)} cannot be the grad of {describe(param)}")
-            entries.append((xp, data, slope, state))
+            entries[id(state)] = xp, data, slope, state
             for name in needed:
                 held = state.get(name)
-                if held is not None and (
-                    held._data.shape != data.shape or held._data.dtype != data.dtype
-                ):
+                if held is not None and (held._data.shape != shape or held._data.dtype != dtype):
                     raise RuntimeError(
                         f"{name} is {describe(held)}, but its parameter is now {describe(param)}"
                     )
@@ -101,37 +107,56 @@ class Elementwise(Optimizer):
             raise RuntimeError(f"{name} cannot step with this sparse tensor; use to_dense()")
         return backend(param).xp, grad.to_dense() if grad.is_sparse else grad
 
-    def _step_group(self, group: dict[str, Any], entries: list[Any]) -> None:
-        needed, maximize, kernel = self._needed(group), group["maximize"], self._kernel
+    def _step_group(self, position: int, entries: dict[int, Any]) -> None:
+        group = self.param_groups[position]
+        needed = self._needed(group)
+        names = [name for name in needed if name is not None]
+        steps = {key: self._count(group, entry[3]) for key, entry in entries.items()}
+        if names and position not in self._packs:
+            fresh = [each for each in entries.values() if each[3].keys().isdisjoint(names)]
+            members, starts = Pack.candidates(fresh), {n: self._start(group, n) for n in names}
+            self._packs = {**self._packs, position: Pack(members, starts) if members else None}
+        jobs, pack = [], self._packs.get(position)
+        if pack is not None and pack.names == names and pack.fill(entries):
+            keys = [id(member.state) for member in pack.members]
+            if len({steps[key] for key in keys}) == 1:
+                data, slope, *held = pack.arrays
+                buffers = [None if name is None else held[names.index(name)] for name in needed]
+                self._apply(group, [(steps[keys[0]], np, data, slope, buffers)])
+                pack.empty()
+                for key in keys:
+                    del entries[key]
+        for key, (xp, data, slope, state) in entries.items():
+            for name in names:
+                if state.get(name) is None:
+                    state[name] = wrap(xp.zeros_like(data))
+                    _reals(state[name]._data)[...] = self._start(group, name)
+            buffers = [None if name is None else state[name]._data for name in needed]
+            jobs.append((steps[key], xp, data, slope, buffers))
+        self._apply(group, jobs)
+
+    def _apply(self, group: dict[str, Any], jobs: list[Any]) -> None:
         prepared = None
-        for xp, data, slope, state in entries:
-            step = self._count(group, state)
+        for step, xp, data, slope, buffers in jobs:
             if prepared != (step, data.dtype, xp):
                 prepared = step, data.dtype, xp
-                k = numbers = tuple(map(float, self._coefficients(group, step)))
+                numbers = tuple(map(float, self._coefficients(group, step)))
+                k: tuple[Any, ...] = numbers
                 if xp is np:  # NumPy converts a Python number afresh for every call
-                    dtype = np.promote_types(real_of(data.dtype), FLOAT32)
-                    k = tuple([np.array(number, dtype) for number in numbers])  # type: ignore[misc]
-            note_write(data)
-            arrays = [data, -slope if maximize else slope]
-            for name in needed:
-                if name is None:
-                    arrays.append(None)
-                    continue
-                held = state.get(name)
-                if held is None:
-                    held = state[name] = wrap(xp.zeros_like(data))
-                    _reals(held._data)[...] = self._start(group, name)
-                note_write(held._data)
-                arrays.append(held._data)
+                    table = np.array(numbers, np.promote_types(real_of(data.dtype), FLOAT32))
+                    k = tuple([table[at, ...] for at in range(len(numbers))])
+            for written in (data, *buffers):
+                if written is not None:
+                    note_write(written)
+            arrays = [data, -slope if group["maximize"] else slope, *buffers]
             if not data.ndim or data.dtype.kind == "c":
                 arrays = [None if each is None else _reals(each) for each in arrays]
             if data.size >= limits.large and type(self)._loop is not None and _fusable(arrays):
                 flat = [None if each is None else each.reshape(-1) for each in arrays]
                 size, typed = arrays[0].size, tuple(map(arrays[0].dtype.type, numbers))
-                compiled.split(type(self)._loop, size, typed, *flat, work=size * len(needed))
+                compiled.split(type(self)._loop, size, typed, *flat, work=size * len(buffers))
             else:
-                kernel(xp, k, *arrays)
+                self._kernel(xp, k, *arrays)
 
 
 def _reals(array: Any) -> Any:

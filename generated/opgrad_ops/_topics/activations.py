@@ -24,7 +24,6 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    as_scalars as _as_scalars,
     batching as _batching,
     clock as _clock,
     conjugate as _conjugate,
@@ -144,8 +143,8 @@ def array_backward_nn_functional_relu(grad, _edges, _saved):
 def quick_backward_nn_functional_relu(grad, _node, _pending):
     result, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, result = _as_scalars(grad, result)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        result = None if result is None else result[()]
     # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
     _sent = np.where(result <= 0, 0, grad)
     _earlier = _pending[_input_edge]
@@ -485,8 +484,9 @@ def array_backward__prelu(grad, _edges, _saved):
 def quick_backward__prelu(grad, _node, _pending):
     input, slope = _node.saved
     _input_edge, _slope_edge = _node.edges
-    if not _node.shape:
-        grad, input, slope = _as_scalars(grad, input, slope)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        slope = None if slope is None else slope[()]
     if _input_edge:
         # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
         _sent = grad * np.where(input > 0, 1, slope)
@@ -683,8 +683,8 @@ def array_backward_nn_functional_threshold(grad, _edges, _saved):
 def quick_backward_nn_functional_threshold(grad, _node, _pending):
     input, threshold = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
     _sent = np.where(input <= threshold, 0, grad)
     _earlier = _pending[_input_edge]
@@ -866,8 +866,8 @@ def array_backward_nn_functional_hardtanh(grad, _edges, _saved):
 def quick_backward_nn_functional_hardtanh(grad, _node, _pending):
     input, min_val, max_val = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
     _sent = np.where((input <= min_val) | (input >= max_val), 0, grad)
     _earlier = _pending[_input_edge]
@@ -1072,8 +1072,8 @@ def array_backward_nn_functional_hardsigmoid(grad, _edges, _saved):
 def quick_backward_nn_functional_hardsigmoid(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
     _sent = np.where(np.absolute(input) < 3, grad / 6, 0)
     _earlier = _pending[_input_edge]
@@ -1235,8 +1235,8 @@ def array_backward_nn_functional_hardswish(grad, _edges, _saved):
 def quick_backward_nn_functional_hardswish(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
     #   0.5))
     _sent = np.where(
@@ -1402,8 +1402,8 @@ def array_backward_hardshrink(grad, _edges, _saved):
 def quick_backward_hardshrink(grad, _node, _pending):
     input, lambd = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
     _sent = np.where(np.absolute(input) <= lambd, 0, grad)
     _earlier = _pending[_input_edge]
@@ -1555,8 +1555,8 @@ def array_backward_nn_functional_softshrink(grad, _edges, _saved):
 def quick_backward_nn_functional_softshrink(grad, _node, _pending):
     input, lambd = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
     _sent = np.where(np.absolute(input) <= lambd, 0, grad)
     _earlier = _pending[_input_edge]
@@ -1679,7 +1679,7 @@ def op_nn_functional_elu(
 @_named("nn.functional.elu_", "opgrad_ops")
 def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`elu`, in place on `input`, which it returns."""
-    # ops/activations/ops.yaml:123: in_place
+    # ops/activations/ops.yaml:125: in_place
     return _update(
         "elu_",
         input,
@@ -1690,8 +1690,9 @@ def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
 
 
 def kernel_nn_functional_elu(xp, input, alpha):
-    # ops/activations/ops.yaml:120: kernel
-    return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0))
+    # ops/activations/ops.yaml:121: kernel
+    below = xp.expm1(xp.minimum(input, 0))
+    return xp.maximum(input, below) if alpha == 1 else xp.maximum(input, 0) + alpha * below
 
 
 def save_nn_functional_elu(_edges, input, alpha, result):
@@ -1700,12 +1701,12 @@ def save_nn_functional_elu(_edges, input, alpha, result):
 
 def backward_nn_functional_elu(grad, _edges, _saved):
     input, alpha = _saved
-    # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
+    # ops/activations/derivatives.yaml:44: let
+    below = topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0))
+    # ops/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
+    #   below)
     _input_grad = (
-        grad
-        * topic_logic.op_where(
-            input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0))
-        )
+        grad * below if alpha == 1 else grad * topic_logic.op_where(input > 0, 1, alpha * below)
     )
     return (_input_grad,)
 
@@ -1717,51 +1718,66 @@ def array_backward_nn_functional_elu(grad, _edges, _saved):
     ):
         return _grads
     input, alpha = _saved
-    # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
-    _input_grad = grad * np.where(input > 0, 1, alpha * np.exp(np.minimum(input, 0)))
+    # ops/activations/derivatives.yaml:44: let
+    below = np.exp(np.minimum(input, 0))
+    # ops/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
+    #   below)
+    _input_grad = grad * below if alpha == 1 else grad * np.where(input > 0, 1, alpha * below)
     return (_input_grad,)
 
 
 def quick_backward_nn_functional_elu(grad, _node, _pending):
     input, alpha = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
-    # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
-    _sent = grad * np.where(input > 0, 1, alpha * np.exp(np.minimum(input, 0)))
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+    # ops/activations/derivatives.yaml:44: let
+    below = np.exp(np.minimum(input, 0))
+    # ops/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
+    #   below)
+    _sent = grad * below if alpha == 1 else grad * np.where(input > 0, 1, alpha * below)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_elu(input, alpha, result, input_t):
-    # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
+    # ops/activations/derivatives.yaml:44: let
+    below = topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0))
+    # ops/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
+    #   below)
     return (
-        input_t
-        * topic_logic.op_where(
-            input > 0, 1, alpha * topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0))
-        )
+        input_t * below
+        if alpha == 1
+        else input_t * topic_logic.op_where(input > 0, 1, alpha * below)
     )
 
 
 def array_dual_nn_functional_elu(input, input_t, alpha, _alpha_t):
     result = kernel_nn_functional_elu(np, input, alpha)
-    # ops/activations/derivatives.yaml:44: where(input > 0, 1, alpha * exp(clamp_max(input, 0)))
-    return result, input_t * np.where(input > 0, 1, alpha * np.exp(np.minimum(input, 0)))
+    # ops/activations/derivatives.yaml:44: let
+    below = np.exp(np.minimum(input, 0))
+    # ops/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
+    #   below)
+    return (
+        result, input_t * below if alpha == 1 else input_t * np.where(input > 0, 1, alpha * below)
+    )
 
 
 LOOP_nn_functional_elu = Program(
     {"input": "real", "alpha": "number"},
     ("result",),
-    "result = maximum(input, 0) + alpha * expm1(minimum(input, 0))",
+    "v1 = expm1(minimum(input, 0))",
+    "result = maximum(input, v1) if alpha == 1 else maximum(input, 0) + alpha * v1",
 )
 BACKWARD_LOOP_nn_functional_elu = Program(
     {"grad": "real", "input": "real", "alpha": "number"},
     ("_input_grad",),
-    "_input_grad = grad * where(input > 0, 1, alpha * exp(minimum(input, 0)))",
+    "v1 = exp(minimum(input, 0))",
+    "_input_grad = grad * v1 if alpha == 1 else grad * where(input > 0, 1, alpha * v1)",
 )
 DERIVATIVE_nn_functional_elu = Derivative(
     "ops/activations/derivatives.yaml:42",
-    {"input": "ops/activations/derivatives.yaml:44"},
+    {"input": "ops/activations/derivatives.yaml:45"},
     saved=("input", "alpha"),
     save=save_nn_functional_elu,
     holds_values=True,
@@ -1785,14 +1801,14 @@ OP_nn_functional_elu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:120", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:120", on_payloads=True),
+        "CPU": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:121", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:121", on_payloads=True),
         "Meta": Kernel(None, "ops/activations/ops.yaml:116"),
     },
 )
 
 
-# ops/activations/ops.yaml:128, _elu_keeping_result
+# ops/activations/ops.yaml:130, _elu_keeping_result
 
 
 @_named("_elu_keeping_result", "opgrad_ops")
@@ -1845,8 +1861,9 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
 
 
 def kernel__elu_keeping_result(xp, input, alpha):
-    # ops/activations/ops.yaml:130: kernel
-    return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0))
+    # ops/activations/ops.yaml:121: kernel
+    below = xp.expm1(xp.minimum(input, 0))
+    return xp.maximum(input, below) if alpha == 1 else xp.maximum(input, 0) + alpha * below
 
 
 def save__elu_keeping_result(_edges, input, alpha, result):
@@ -1855,7 +1872,7 @@ def save__elu_keeping_result(_edges, input, alpha, result):
 
 def backward__elu_keeping_result(grad, _edges, _saved):
     alpha, result = _saved
-    # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
+    # ops/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
     _input_grad = grad * topic_logic.op_where(result > 0, 1, result + alpha)
     return (_input_grad,)
 
@@ -1867,7 +1884,7 @@ def array_backward__elu_keeping_result(grad, _edges, _saved):
     ):
         return _grads
     alpha, result = _saved
-    # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
+    # ops/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
     _input_grad = grad * np.where(result > 0, 1, result + alpha)
     return (_input_grad,)
 
@@ -1875,29 +1892,30 @@ def array_backward__elu_keeping_result(grad, _edges, _saved):
 def quick_backward__elu_keeping_result(grad, _node, _pending):
     alpha, result = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, result = _as_scalars(grad, result)
-    # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        result = None if result is None else result[()]
+    # ops/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
     _sent = grad * np.where(result > 0, 1, result + alpha)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent__elu_keeping_result(input, alpha, result, input_t):
-    # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
+    # ops/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
     return input_t * topic_logic.op_where(result > 0, 1, result + alpha)
 
 
 def array_dual__elu_keeping_result(input, input_t, alpha, _alpha_t):
     result = kernel__elu_keeping_result(np, input, alpha)
-    # ops/activations/derivatives.yaml:48: where(result > 0, 1, result + alpha)
+    # ops/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
     return result, input_t * np.where(result > 0, 1, result + alpha)
 
 
 LOOP__elu_keeping_result = Program(
     {"input": "real", "alpha": "number"},
     ("result",),
-    "result = maximum(input, 0) + alpha * expm1(minimum(input, 0))",
+    "v1 = expm1(minimum(input, 0))",
+    "result = maximum(input, v1) if alpha == 1 else maximum(input, 0) + alpha * v1",
 )
 BACKWARD_LOOP__elu_keeping_result = Program(
     {"grad": "real", "alpha": "number", "result": "real"},
@@ -1905,8 +1923,8 @@ BACKWARD_LOOP__elu_keeping_result = Program(
     "_input_grad = grad * where(result > 0, 1, result + alpha)",
 )
 DERIVATIVE__elu_keeping_result = Derivative(
-    "ops/activations/derivatives.yaml:46",
-    {"input": "ops/activations/derivatives.yaml:48"},
+    "ops/activations/derivatives.yaml:47",
+    {"input": "ops/activations/derivatives.yaml:49"},
     saved=("alpha", "result"),
     save=save__elu_keeping_result,
     holds_values=True,
@@ -1915,13 +1933,13 @@ DERIVATIVE__elu_keeping_result = Derivative(
     quick=quick_backward__elu_keeping_result,
     loop=BACKWARD_LOOP__elu_keeping_result,
     tangent=tangent__elu_keeping_result,
-    tangent_origins=("ops/activations/derivatives.yaml:48",),
+    tangent_origins=("ops/activations/derivatives.yaml:49",),
     array_dual=array_dual__elu_keeping_result,
 )
 OP__elu_keeping_result = Operator(
     "opgrad",
     "_elu_keeping_result(Tensor input, float alpha) -> Tensor",
-    "ops/activations/ops.yaml:128",
+    "ops/activations/ops.yaml:130",
     op__elu_keeping_result,
     family="pointwise",
     derivative=DERIVATIVE__elu_keeping_result,
@@ -1930,16 +1948,16 @@ OP__elu_keeping_result = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:130", on_payloads=True),
+        "CPU": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:121", on_payloads=True),
         "CUDA": Kernel(
-            kernel__elu_keeping_result, "ops/activations/ops.yaml:130", on_payloads=True
+            kernel__elu_keeping_result, "ops/activations/ops.yaml:121", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:128"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:130"),
     },
 )
 
 
-# ops/activations/ops.yaml:132, nn.functional.celu
+# ops/activations/ops.yaml:134, nn.functional.celu
 
 
 @_named("nn.functional.celu", "opgrad_ops")
@@ -1958,7 +1976,7 @@ def op_nn_functional_celu(
         and (_dtype := input._data.dtype) in OP_nn_functional_celu.dtypes
     ):
         _dtype, input = OP_nn_functional_celu.promote(input)
-    # ops/activations/ops.yaml:138: alpha != 0
+    # ops/activations/ops.yaml:140: alpha != 0
     if not alpha != 0:
         raise OP_nn_functional_celu.refusal("alpha must not be 0")
     _shape = input._data.shape
@@ -2008,7 +2026,7 @@ def in_place_nn_functional_celu(input: Tensor, alpha: float = 1.0) -> Tensor:
 
 
 def kernel_nn_functional_celu(xp, input, alpha):
-    # ops/activations/ops.yaml:139: kernel
+    # ops/activations/ops.yaml:141: kernel
     return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0) / alpha)
 
 
@@ -2018,7 +2036,7 @@ def save_nn_functional_celu(_edges, input, alpha, result):
 
 def backward_nn_functional_celu(grad, _edges, _saved):
     input, alpha = _saved
-    # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    # ops/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     _input_grad = (
         grad
         * topic_logic.op_where(
@@ -2035,7 +2053,7 @@ def array_backward_nn_functional_celu(grad, _edges, _saved):
     ):
         return _grads
     input, alpha = _saved
-    # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    # ops/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     _input_grad = grad * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
     return (_input_grad,)
 
@@ -2043,16 +2061,16 @@ def array_backward_nn_functional_celu(grad, _edges, _saved):
 def quick_backward_nn_functional_celu(grad, _node, _pending):
     input, alpha = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
-    # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+    # ops/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     _sent = grad * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_celu(input, alpha, result, input_t):
-    # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    # ops/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     return (
         input_t
         * topic_logic.op_where(
@@ -2063,7 +2081,7 @@ def tangent_nn_functional_celu(input, alpha, result, input_t):
 
 def array_dual_nn_functional_celu(input, input_t, alpha, _alpha_t):
     result = kernel_nn_functional_celu(np, input, alpha)
-    # ops/activations/derivatives.yaml:52: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    # ops/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     return result, input_t * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
 
 
@@ -2078,8 +2096,8 @@ BACKWARD_LOOP_nn_functional_celu = Program(
     "_input_grad = grad * where(input > 0, 1, exp(minimum(input, 0) / alpha))",
 )
 DERIVATIVE_nn_functional_celu = Derivative(
-    "ops/activations/derivatives.yaml:50",
-    {"input": "ops/activations/derivatives.yaml:52"},
+    "ops/activations/derivatives.yaml:51",
+    {"input": "ops/activations/derivatives.yaml:53"},
     saved=("input", "alpha"),
     save=save_nn_functional_celu,
     holds_values=True,
@@ -2088,13 +2106,13 @@ DERIVATIVE_nn_functional_celu = Derivative(
     quick=quick_backward_nn_functional_celu,
     loop=BACKWARD_LOOP_nn_functional_celu,
     tangent=tangent_nn_functional_celu,
-    tangent_origins=("ops/activations/derivatives.yaml:52",),
+    tangent_origins=("ops/activations/derivatives.yaml:53",),
     array_dual=array_dual_nn_functional_celu,
 )
 OP_nn_functional_celu = Operator(
     "opgrad",
     "nn.functional.celu(Tensor input, float alpha=1.0) -> Tensor",
-    "ops/activations/ops.yaml:132",
+    "ops/activations/ops.yaml:134",
     op_nn_functional_celu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_celu,
@@ -2103,14 +2121,14 @@ OP_nn_functional_celu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:139", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:139", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:132"),
+        "CPU": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:141", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:141", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:134"),
     },
 )
 
 
-# ops/activations/ops.yaml:144, nn.functional.selu
+# ops/activations/ops.yaml:146, nn.functional.selu
 
 
 @_named("nn.functional.selu", "opgrad_ops")
@@ -2166,7 +2184,7 @@ def in_place_nn_functional_selu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_selu(xp, input):
-    # ops/activations/ops.yaml:150: kernel
+    # ops/activations/ops.yaml:152: kernel
     return (
         1.0507009873554805 * xp.maximum(input, 0)
         + 1.7580993408473766 * xp.expm1(xp.minimum(input, 0))
@@ -2179,7 +2197,7 @@ def save_nn_functional_selu(_edges, input, result):
 
 def backward_nn_functional_selu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
+    # ops/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
     #   exp(clamp_max(input, 0)))
     _input_grad = (
         grad
@@ -2199,7 +2217,7 @@ def array_backward_nn_functional_selu(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
+    # ops/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
     #   exp(clamp_max(input, 0)))
     _input_grad = (
         grad
@@ -2211,9 +2229,9 @@ def array_backward_nn_functional_selu(grad, _edges, _saved):
 def quick_backward_nn_functional_selu(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
-    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+    # ops/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
     #   exp(clamp_max(input, 0)))
     _sent = (
         grad
@@ -2224,7 +2242,7 @@ def quick_backward_nn_functional_selu(grad, _node, _pending):
 
 
 def tangent_nn_functional_selu(input, result, input_t):
-    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
+    # ops/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
     #   exp(clamp_max(input, 0)))
     return (
         input_t
@@ -2238,7 +2256,7 @@ def tangent_nn_functional_selu(input, result, input_t):
 
 def array_dual_nn_functional_selu(input, input_t):
     result = kernel_nn_functional_selu(np, input)
-    # ops/activations/derivatives.yaml:56: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
+    # ops/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
     #   exp(clamp_max(input, 0)))
     return (
         result,
@@ -2258,8 +2276,8 @@ BACKWARD_LOOP_nn_functional_selu = Program(
     "_input_grad = grad * where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(minimum(input, 0)))",
 )
 DERIVATIVE_nn_functional_selu = Derivative(
-    "ops/activations/derivatives.yaml:54",
-    {"input": "ops/activations/derivatives.yaml:56"},
+    "ops/activations/derivatives.yaml:55",
+    {"input": "ops/activations/derivatives.yaml:57"},
     saved=("input",),
     save=save_nn_functional_selu,
     holds_values=True,
@@ -2268,13 +2286,13 @@ DERIVATIVE_nn_functional_selu = Derivative(
     quick=quick_backward_nn_functional_selu,
     loop=BACKWARD_LOOP_nn_functional_selu,
     tangent=tangent_nn_functional_selu,
-    tangent_origins=("ops/activations/derivatives.yaml:56",),
+    tangent_origins=("ops/activations/derivatives.yaml:57",),
     array_dual=array_dual_nn_functional_selu,
 )
 OP_nn_functional_selu = Operator(
     "opgrad",
     "nn.functional.selu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:144",
+    "ops/activations/ops.yaml:146",
     op_nn_functional_selu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_selu,
@@ -2283,14 +2301,14 @@ OP_nn_functional_selu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:150", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:150", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:144"),
+        "CPU": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:152", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:152", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:146"),
     },
 )
 
 
-# ops/activations/ops.yaml:153, nn.functional.gelu
+# ops/activations/ops.yaml:155, nn.functional.gelu
 
 
 @_named("nn.functional.gelu", "opgrad_ops")
@@ -2303,7 +2321,7 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
         and (_dtype := input._data.dtype) in OP_nn_functional_gelu.dtypes
     ):
         _dtype, input = OP_nn_functional_gelu.promote(input)
-    # ops/activations/ops.yaml:158: approximate in ("none", "tanh")
+    # ops/activations/ops.yaml:160: approximate in ("none", "tanh")
     if not approximate in ("none", "tanh"):
         raise OP_nn_functional_gelu.refusal(
             "approximate must be 'none' or 'tanh', got {}".format(repr(approximate))
@@ -2318,27 +2336,27 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
 
 
 def composite_nn_functional_gelu(input, approximate):
-    # ops/activations/ops.yaml:159: composite
+    # ops/activations/ops.yaml:161: composite
     return op__gelu(input) if approximate == "none" else op__tanh_gelu(input)
 
 
 OP_nn_functional_gelu = Operator(
     "opgrad",
     'nn.functional.gelu(Tensor input, str approximate="none") -> Tensor',
-    "ops/activations/ops.yaml:153",
+    "ops/activations/ops.yaml:155",
     op_nn_functional_gelu,
     family="pointwise",
     promoted=("input",),
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_gelu, "ops/activations/ops.yaml:159"
+            composite_nn_functional_gelu, "ops/activations/ops.yaml:161"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:166, _gelu
+# ops/activations/ops.yaml:168, _gelu
 
 
 @_named("_gelu", "opgrad_ops")
@@ -2378,7 +2396,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
 
 
 def kernel__gelu(xp, input):
-    # ops/activations/ops.yaml:168: kernel
+    # ops/activations/ops.yaml:170: kernel
     return input * scipy.special.ndtr(input)
 
 
@@ -2388,9 +2406,9 @@ def save__gelu(_edges, input, result):
 
 def backward__gelu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:60: let
+    # ops/activations/derivatives.yaml:61: let
     z = input * -0.7071067811865476
-    # ops/activations/derivatives.yaml:61: 0.5 * erfc(z) + input * exp(-(z * z)) *
+    # ops/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     _input_grad = (
         grad
@@ -2406,9 +2424,9 @@ def array_backward__gelu(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE__gelu.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:60: let
+    # ops/activations/derivatives.yaml:61: let
     z = input * -0.7071067811865476
-    # ops/activations/derivatives.yaml:61: 0.5 * erfc(z) + input * exp(-(z * z)) *
+    # ops/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     _input_grad = (
         grad
@@ -2421,9 +2439,9 @@ def array_backward__gelu(grad, _edges, _saved):
 
 
 def tangent__gelu(input, result, input_t):
-    # ops/activations/derivatives.yaml:60: let
+    # ops/activations/derivatives.yaml:61: let
     z = input * -0.7071067811865476
-    # ops/activations/derivatives.yaml:61: 0.5 * erfc(z) + input * exp(-(z * z)) *
+    # ops/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     return (
         input_t
@@ -2436,9 +2454,9 @@ def tangent__gelu(input, result, input_t):
 
 def array_dual__gelu(input, input_t):
     result = kernel__gelu(np, input)
-    # ops/activations/derivatives.yaml:60: let
+    # ops/activations/derivatives.yaml:61: let
     z = input * -0.7071067811865476
-    # ops/activations/derivatives.yaml:61: 0.5 * erfc(z) + input * exp(-(z * z)) *
+    # ops/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     return (
         result,
@@ -2462,8 +2480,8 @@ BACKWARD_LOOP__gelu = Program(
     "_input_grad = grad * (0.5 * erfc(v1) + input * exp(-(v1 * v1)) * 0.3989422804014327)",
 )
 DERIVATIVE__gelu = Derivative(
-    "ops/activations/derivatives.yaml:58",
-    {"input": "ops/activations/derivatives.yaml:61"},
+    "ops/activations/derivatives.yaml:59",
+    {"input": "ops/activations/derivatives.yaml:62"},
     saved=("input",),
     save=save__gelu,
     holds_values=True,
@@ -2471,13 +2489,13 @@ DERIVATIVE__gelu = Derivative(
     on_arrays=array_backward__gelu,
     loop=BACKWARD_LOOP__gelu,
     tangent=tangent__gelu,
-    tangent_origins=("ops/activations/derivatives.yaml:60",),
+    tangent_origins=("ops/activations/derivatives.yaml:61",),
     array_dual=array_dual__gelu,
 )
 OP__gelu = Operator(
     "opgrad",
     "_gelu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:166",
+    "ops/activations/ops.yaml:168",
     op__gelu,
     family="pointwise",
     derivative=DERIVATIVE__gelu,
@@ -2486,13 +2504,13 @@ OP__gelu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__gelu, "ops/activations/ops.yaml:168", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:166"),
+        "CPU": Kernel(kernel__gelu, "ops/activations/ops.yaml:170", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:168"),
     },
 )
 
 
-# ops/activations/ops.yaml:171, _tanh_gelu
+# ops/activations/ops.yaml:173, _tanh_gelu
 
 
 @_named("_tanh_gelu", "opgrad_ops")
@@ -2537,7 +2555,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
 
 
 def kernel__tanh_gelu(xp, input):
-    # ops/activations/ops.yaml:173: kernel
+    # ops/activations/ops.yaml:175: kernel
     return input / (1 + xp.exp(-1.5957691216057308 * input * (1 + 0.044715 * input * input)))
 
 
@@ -2547,11 +2565,11 @@ def save__tanh_gelu(_edges, input, result):
 
 def backward__tanh_gelu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:67: let
+    # ops/activations/derivatives.yaml:68: let
     x = topic_mixing.op_clamp_max(topic_mixing.op_clamp_min(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:70: special.expit(inner) * (1 + x * inner_slope *
+    # ops/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     _input_grad = (
         grad
@@ -2570,11 +2588,11 @@ def array_backward__tanh_gelu(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:67: let
+    # ops/activations/derivatives.yaml:68: let
     x = np.minimum(np.maximum(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:70: special.expit(inner) * (1 + x * inner_slope *
+    # ops/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     _input_grad = (
         grad * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
@@ -2585,13 +2603,13 @@ def array_backward__tanh_gelu(grad, _edges, _saved):
 def quick_backward__tanh_gelu(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
-    # ops/activations/derivatives.yaml:67: let
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+    # ops/activations/derivatives.yaml:68: let
     x = np.minimum(np.maximum(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:70: special.expit(inner) * (1 + x * inner_slope *
+    # ops/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     _sent = grad * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
     _earlier = _pending[_input_edge]
@@ -2599,11 +2617,11 @@ def quick_backward__tanh_gelu(grad, _node, _pending):
 
 
 def tangent__tanh_gelu(input, result, input_t):
-    # ops/activations/derivatives.yaml:67: let
+    # ops/activations/derivatives.yaml:68: let
     x = topic_mixing.op_clamp_max(topic_mixing.op_clamp_min(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:70: special.expit(inner) * (1 + x * inner_slope *
+    # ops/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     return (
         input_t
@@ -2616,11 +2634,11 @@ def tangent__tanh_gelu(input, result, input_t):
 
 def array_dual__tanh_gelu(input, input_t):
     result = kernel__tanh_gelu(np, input)
-    # ops/activations/derivatives.yaml:67: let
+    # ops/activations/derivatives.yaml:68: let
     x = np.minimum(np.maximum(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:70: special.expit(inner) * (1 + x * inner_slope *
+    # ops/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     return (
         result,
@@ -2641,8 +2659,8 @@ BACKWARD_LOOP__tanh_gelu = Program(
     "_input_grad = grad * (1 / (1 + exp(v2)) * (1 + v1 * (1.5957691216057308 * (1 + 0.134145 * v1 * v1)) * (1 / (1 + exp(-v2)))))",
 )
 DERIVATIVE__tanh_gelu = Derivative(
-    "ops/activations/derivatives.yaml:64",
-    {"input": "ops/activations/derivatives.yaml:70"},
+    "ops/activations/derivatives.yaml:65",
+    {"input": "ops/activations/derivatives.yaml:71"},
     saved=("input",),
     save=save__tanh_gelu,
     holds_values=True,
@@ -2651,13 +2669,13 @@ DERIVATIVE__tanh_gelu = Derivative(
     quick=quick_backward__tanh_gelu,
     loop=BACKWARD_LOOP__tanh_gelu,
     tangent=tangent__tanh_gelu,
-    tangent_origins=("ops/activations/derivatives.yaml:66",),
+    tangent_origins=("ops/activations/derivatives.yaml:67",),
     array_dual=array_dual__tanh_gelu,
 )
 OP__tanh_gelu = Operator(
     "opgrad",
     "_tanh_gelu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:171",
+    "ops/activations/ops.yaml:173",
     op__tanh_gelu,
     family="pointwise",
     derivative=DERIVATIVE__tanh_gelu,
@@ -2666,14 +2684,14 @@ OP__tanh_gelu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:173", on_payloads=True),
-        "CUDA": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:173", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:171"),
+        "CPU": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:175", on_payloads=True),
+        "CUDA": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:175", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:173"),
     },
 )
 
 
-# ops/activations/ops.yaml:175, nn.functional.silu
+# ops/activations/ops.yaml:177, nn.functional.silu
 
 
 @_named("nn.functional.silu", "opgrad_ops")
@@ -2729,7 +2747,7 @@ def in_place_nn_functional_silu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_silu(xp, input):
-    # ops/activations/ops.yaml:180: kernel
+    # ops/activations/ops.yaml:182: kernel
     return input / (1 + xp.exp(-input))
 
 
@@ -2739,7 +2757,7 @@ def save_nn_functional_silu(_edges, input, result):
 
 def backward_nn_functional_silu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
+    # ops/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
     #   special.expit(-input))
     _input_grad = (
         grad
@@ -2758,7 +2776,7 @@ def array_backward_nn_functional_silu(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
+    # ops/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
     #   special.expit(-input))
     _input_grad = (
         grad * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input))))).conjugate()
@@ -2769,9 +2787,9 @@ def array_backward_nn_functional_silu(grad, _edges, _saved):
 def quick_backward_nn_functional_silu(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
-    # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+    # ops/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
     #   special.expit(-input))
     _sent = grad * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input)))))
     _earlier = _pending[_input_edge]
@@ -2779,7 +2797,7 @@ def quick_backward_nn_functional_silu(grad, _node, _pending):
 
 
 def tangent_nn_functional_silu(input, result, input_t):
-    # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
+    # ops/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
     #   special.expit(-input))
     return (
         input_t
@@ -2792,7 +2810,7 @@ def tangent_nn_functional_silu(input, result, input_t):
 
 def array_dual_nn_functional_silu(input, input_t):
     result = kernel_nn_functional_silu(np, input)
-    # ops/activations/derivatives.yaml:74: special.expit(input) * (1 + input *
+    # ops/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
     #   special.expit(-input))
     return result, input_t * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input)))))
 
@@ -2809,8 +2827,8 @@ BACKWARD_LOOP_nn_functional_silu = Program(
     "_input_grad = grad * (1 / (1 + exp(v1)) * (1 + input * (1 / (1 + exp(-v1)))))",
 )
 DERIVATIVE_nn_functional_silu = Derivative(
-    "ops/activations/derivatives.yaml:72",
-    {"input": "ops/activations/derivatives.yaml:74"},
+    "ops/activations/derivatives.yaml:73",
+    {"input": "ops/activations/derivatives.yaml:75"},
     saved=("input",),
     save=save_nn_functional_silu,
     holds_values=True,
@@ -2819,13 +2837,13 @@ DERIVATIVE_nn_functional_silu = Derivative(
     quick=quick_backward_nn_functional_silu,
     loop=BACKWARD_LOOP_nn_functional_silu,
     tangent=tangent_nn_functional_silu,
-    tangent_origins=("ops/activations/derivatives.yaml:74",),
+    tangent_origins=("ops/activations/derivatives.yaml:75",),
     array_dual=array_dual_nn_functional_silu,
 )
 OP_nn_functional_silu = Operator(
     "opgrad",
     "nn.functional.silu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:175",
+    "ops/activations/ops.yaml:177",
     op_nn_functional_silu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_silu,
@@ -2835,14 +2853,14 @@ OP_nn_functional_silu = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:180", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:180", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:175"),
+        "CPU": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:182", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:182", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:177"),
     },
 )
 
 
-# ops/activations/ops.yaml:183, nn.functional.mish
+# ops/activations/ops.yaml:185, nn.functional.mish
 
 
 @_named("nn.functional.mish", "opgrad_ops")
@@ -2893,7 +2911,7 @@ def in_place_nn_functional_mish(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_mish(xp, input):
-    # ops/activations/ops.yaml:187: kernel
+    # ops/activations/ops.yaml:189: kernel
     return input * xp.tanh(xp.log1p(xp.exp(input)))
 
 
@@ -2903,10 +2921,10 @@ def save_nn_functional_mish(_edges, input, result):
 
 def backward_nn_functional_mish(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:80: let
+    # ops/activations/derivatives.yaml:81: let
     p, q = (topic_powers.op_special_expit(input), topic_powers.op_special_expit(-input))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:82: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     _input_grad = grad * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
     return (_input_grad,)
 
@@ -2918,10 +2936,10 @@ def array_backward_nn_functional_mish(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:80: let
+    # ops/activations/derivatives.yaml:81: let
     p, q = (1 / (1 + np.exp(-input)), 1 / (1 + np.exp(--input)))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:82: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     _input_grad = (
         grad * (p * (1 + q + LITERALS[grad.dtype, 4] * (input * q) * q / divisor) / divisor)
     )
@@ -2929,19 +2947,19 @@ def array_backward_nn_functional_mish(grad, _edges, _saved):
 
 
 def tangent_nn_functional_mish(input, result, input_t):
-    # ops/activations/derivatives.yaml:80: let
+    # ops/activations/derivatives.yaml:81: let
     p, q = (topic_powers.op_special_expit(input), topic_powers.op_special_expit(-input))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:82: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     return input_t * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
 
 
 def array_dual_nn_functional_mish(input, input_t):
     result = kernel_nn_functional_mish(np, input)
-    # ops/activations/derivatives.yaml:80: let
+    # ops/activations/derivatives.yaml:81: let
     p, q = (1 / (1 + np.exp(-input)), 1 / (1 + np.exp(--input)))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:82: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     return (
         result,
         input_t * (p * (1 + q + LITERALS[result.dtype, 4] * (input * q) * q / divisor) / divisor)
@@ -2962,8 +2980,8 @@ BACKWARD_LOOP_nn_functional_mish = Program(
     "_input_grad = grad * (1 / (1 + exp(v1)) * (1 + v2 + 4 * (input * v2) * v2 / v3) / v3)",
 )
 DERIVATIVE_nn_functional_mish = Derivative(
-    "ops/activations/derivatives.yaml:77",
-    {"input": "ops/activations/derivatives.yaml:82"},
+    "ops/activations/derivatives.yaml:78",
+    {"input": "ops/activations/derivatives.yaml:83"},
     saved=("input",),
     save=save_nn_functional_mish,
     holds_values=True,
@@ -2971,13 +2989,13 @@ DERIVATIVE_nn_functional_mish = Derivative(
     on_arrays=array_backward_nn_functional_mish,
     loop=BACKWARD_LOOP_nn_functional_mish,
     tangent=tangent_nn_functional_mish,
-    tangent_origins=("ops/activations/derivatives.yaml:79",),
+    tangent_origins=("ops/activations/derivatives.yaml:80",),
     array_dual=array_dual_nn_functional_mish,
 )
 OP_nn_functional_mish = Operator(
     "opgrad",
     "nn.functional.mish(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:183",
+    "ops/activations/ops.yaml:185",
     op_nn_functional_mish,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_mish,
@@ -2986,14 +3004,14 @@ OP_nn_functional_mish = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:187", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:187", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:183"),
+        "CPU": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:189", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:189", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:185"),
     },
 )
 
 
-# ops/activations/ops.yaml:190, nn.functional.softplus
+# ops/activations/ops.yaml:192, nn.functional.softplus
 
 
 @_named("nn.functional.softplus", "opgrad_ops")
@@ -3056,7 +3074,7 @@ def op_nn_functional_softplus(
 
 
 def kernel_nn_functional_softplus(xp, input, beta, threshold):
-    # ops/activations/ops.yaml:195: kernel
+    # ops/activations/ops.yaml:197: kernel
     return xp.where(
         input * beta > threshold,
         input,
@@ -3070,7 +3088,7 @@ def save_nn_functional_softplus(_edges, input, beta, threshold, result):
 
 def backward_nn_functional_softplus(grad, _edges, _saved):
     input, beta, threshold = _saved
-    # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
+    # ops/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input *
     #   beta))
     _input_grad = (
         grad
@@ -3088,7 +3106,7 @@ def array_backward_nn_functional_softplus(grad, _edges, _saved):
     ):
         return _grads
     input, beta, threshold = _saved
-    # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
+    # ops/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input *
     #   beta))
     _input_grad = grad * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
     return (_input_grad,)
@@ -3097,9 +3115,9 @@ def array_backward_nn_functional_softplus(grad, _edges, _saved):
 def quick_backward_nn_functional_softplus(grad, _node, _pending):
     input, beta, threshold = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
-    # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+    # ops/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input *
     #   beta))
     _sent = grad * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
     _earlier = _pending[_input_edge]
@@ -3107,7 +3125,7 @@ def quick_backward_nn_functional_softplus(grad, _node, _pending):
 
 
 def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
-    # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
+    # ops/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input *
     #   beta))
     return (
         input_t
@@ -3119,7 +3137,7 @@ def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
 
 def array_dual_nn_functional_softplus(input, input_t, beta, _beta_t, threshold, _threshold_t):
     result = kernel_nn_functional_softplus(np, input, beta, threshold)
-    # ops/activations/derivatives.yaml:86: where(input * beta > threshold, 1, special.expit(input *
+    # ops/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input *
     #   beta))
     return (
         result, input_t * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
@@ -3139,8 +3157,8 @@ BACKWARD_LOOP_nn_functional_softplus = Program(
     "_input_grad = grad * where(v1 > threshold, 1, 1 / (1 + exp(-v1)))",
 )
 DERIVATIVE_nn_functional_softplus = Derivative(
-    "ops/activations/derivatives.yaml:84",
-    {"input": "ops/activations/derivatives.yaml:86"},
+    "ops/activations/derivatives.yaml:85",
+    {"input": "ops/activations/derivatives.yaml:87"},
     saved=("input", "beta", "threshold"),
     save=save_nn_functional_softplus,
     holds_values=True,
@@ -3149,13 +3167,13 @@ DERIVATIVE_nn_functional_softplus = Derivative(
     quick=quick_backward_nn_functional_softplus,
     loop=BACKWARD_LOOP_nn_functional_softplus,
     tangent=tangent_nn_functional_softplus,
-    tangent_origins=("ops/activations/derivatives.yaml:86",),
+    tangent_origins=("ops/activations/derivatives.yaml:87",),
     array_dual=array_dual_nn_functional_softplus,
 )
 OP_nn_functional_softplus = Operator(
     "opgrad",
     "nn.functional.softplus(Tensor input, float beta=1.0, float threshold=20.0) -> Tensor",
-    "ops/activations/ops.yaml:190",
+    "ops/activations/ops.yaml:192",
     op_nn_functional_softplus,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softplus,
@@ -3165,17 +3183,17 @@ OP_nn_functional_softplus = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_softplus, "ops/activations/ops.yaml:195", on_payloads=True
+            kernel_nn_functional_softplus, "ops/activations/ops.yaml:197", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_softplus, "ops/activations/ops.yaml:195", on_payloads=True
+            kernel_nn_functional_softplus, "ops/activations/ops.yaml:197", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:190"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:192"),
     },
 )
 
 
-# ops/activations/ops.yaml:200, nn.functional.logsigmoid
+# ops/activations/ops.yaml:202, nn.functional.logsigmoid
 
 
 @_named("nn.functional.logsigmoid", "opgrad_ops")
@@ -3228,7 +3246,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
 
 
 def kernel_nn_functional_logsigmoid(xp, input):
-    # ops/activations/ops.yaml:205: kernel
+    # ops/activations/ops.yaml:207: kernel
     return xp.minimum(input, 0) - xp.log1p(xp.exp(-xp.absolute(input)))
 
 
@@ -3238,7 +3256,7 @@ def save_nn_functional_logsigmoid(_edges, input, result):
 
 def backward_nn_functional_logsigmoid(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:90: special.expit(-input)
+    # ops/activations/derivatives.yaml:91: special.expit(-input)
     _input_grad = grad * topic_powers.op_special_expit(-input)
     return (_input_grad,)
 
@@ -3250,7 +3268,7 @@ def array_backward_nn_functional_logsigmoid(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:90: special.expit(-input)
+    # ops/activations/derivatives.yaml:91: special.expit(-input)
     _input_grad = grad * (1 / (1 + np.exp(--input)))
     return (_input_grad,)
 
@@ -3258,22 +3276,22 @@ def array_backward_nn_functional_logsigmoid(grad, _edges, _saved):
 def quick_backward_nn_functional_logsigmoid(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
-    # ops/activations/derivatives.yaml:90: special.expit(-input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+    # ops/activations/derivatives.yaml:91: special.expit(-input)
     _sent = grad * (1 / (1 + np.exp(--input)))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_logsigmoid(input, result, input_t):
-    # ops/activations/derivatives.yaml:90: special.expit(-input)
+    # ops/activations/derivatives.yaml:91: special.expit(-input)
     return input_t * topic_powers.op_special_expit(-input)
 
 
 def array_dual_nn_functional_logsigmoid(input, input_t):
     result = kernel_nn_functional_logsigmoid(np, input)
-    # ops/activations/derivatives.yaml:90: special.expit(-input)
+    # ops/activations/derivatives.yaml:91: special.expit(-input)
     return result, input_t * (1 / (1 + np.exp(--input)))
 
 
@@ -3288,8 +3306,8 @@ BACKWARD_LOOP_nn_functional_logsigmoid = Program(
     "_input_grad = grad * (1 / (1 + exp(--input)))",
 )
 DERIVATIVE_nn_functional_logsigmoid = Derivative(
-    "ops/activations/derivatives.yaml:88",
-    {"input": "ops/activations/derivatives.yaml:90"},
+    "ops/activations/derivatives.yaml:89",
+    {"input": "ops/activations/derivatives.yaml:91"},
     saved=("input",),
     save=save_nn_functional_logsigmoid,
     holds_values=True,
@@ -3298,13 +3316,13 @@ DERIVATIVE_nn_functional_logsigmoid = Derivative(
     quick=quick_backward_nn_functional_logsigmoid,
     loop=BACKWARD_LOOP_nn_functional_logsigmoid,
     tangent=tangent_nn_functional_logsigmoid,
-    tangent_origins=("ops/activations/derivatives.yaml:90",),
+    tangent_origins=("ops/activations/derivatives.yaml:91",),
     array_dual=array_dual_nn_functional_logsigmoid,
 )
 OP_nn_functional_logsigmoid = Operator(
     "opgrad",
     "nn.functional.logsigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:200",
+    "ops/activations/ops.yaml:202",
     op_nn_functional_logsigmoid,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_logsigmoid,
@@ -3314,17 +3332,17 @@ OP_nn_functional_logsigmoid = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:205", on_payloads=True
+            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:207", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:205", on_payloads=True
+            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:207", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:200"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:202"),
     },
 )
 
 
-# ops/activations/ops.yaml:208, nn.functional.softsign
+# ops/activations/ops.yaml:210, nn.functional.softsign
 
 
 @_named("nn.functional.softsign", "opgrad_ops")
@@ -3345,7 +3363,7 @@ def op_nn_functional_softsign(input: Tensor | complex) -> Tensor:
 
 
 def composite_nn_functional_softsign(input):
-    # ops/activations/ops.yaml:214: composite
+    # ops/activations/ops.yaml:216: composite
     return (
         input / (1 + topic_arithmetic.op_abs(input)) if input.is_complex() else op__softsign(input)
     )
@@ -3354,7 +3372,7 @@ def composite_nn_functional_softsign(input):
 OP_nn_functional_softsign = Operator(
     "opgrad",
     "nn.functional.softsign(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:208",
+    "ops/activations/ops.yaml:210",
     op_nn_functional_softsign,
     family="pointwise",
     promoted=("input",),
@@ -3362,13 +3380,13 @@ OP_nn_functional_softsign = Operator(
     complex=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_softsign, "ops/activations/ops.yaml:214"
+            composite_nn_functional_softsign, "ops/activations/ops.yaml:216"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:217, _softsign
+# ops/activations/ops.yaml:219, _softsign
 
 
 @_named("_softsign", "opgrad_ops")
@@ -3413,7 +3431,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
 
 
 def kernel__softsign(xp, input):
-    # ops/activations/ops.yaml:219: kernel
+    # ops/activations/ops.yaml:221: kernel
     return input / (1 + xp.absolute(input))
 
 
@@ -3423,9 +3441,9 @@ def save__softsign(_edges, input, result):
 
 def backward__softsign(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:94: let
+    # ops/activations/derivatives.yaml:95: let
     shrink = 1 / (1 + topic_arithmetic.op_abs(input))
-    # ops/activations/derivatives.yaml:95: shrink * shrink
+    # ops/activations/derivatives.yaml:96: shrink * shrink
     _input_grad = grad * (shrink * shrink)
     return (_input_grad,)
 
@@ -3437,9 +3455,9 @@ def array_backward__softsign(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:94: let
+    # ops/activations/derivatives.yaml:95: let
     shrink = 1 / (1 + np.absolute(input))
-    # ops/activations/derivatives.yaml:95: shrink * shrink
+    # ops/activations/derivatives.yaml:96: shrink * shrink
     _input_grad = grad * (shrink * shrink)
     return (_input_grad,)
 
@@ -3447,28 +3465,28 @@ def array_backward__softsign(grad, _edges, _saved):
 def quick_backward__softsign(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
-    # ops/activations/derivatives.yaml:94: let
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+    # ops/activations/derivatives.yaml:95: let
     shrink = 1 / (1 + np.absolute(input))
-    # ops/activations/derivatives.yaml:95: shrink * shrink
+    # ops/activations/derivatives.yaml:96: shrink * shrink
     _sent = grad * (shrink * shrink)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent__softsign(input, result, input_t):
-    # ops/activations/derivatives.yaml:94: let
+    # ops/activations/derivatives.yaml:95: let
     shrink = 1 / (1 + topic_arithmetic.op_abs(input))
-    # ops/activations/derivatives.yaml:95: shrink * shrink
+    # ops/activations/derivatives.yaml:96: shrink * shrink
     return input_t * (shrink * shrink)
 
 
 def array_dual__softsign(input, input_t):
     result = kernel__softsign(np, input)
-    # ops/activations/derivatives.yaml:94: let
+    # ops/activations/derivatives.yaml:95: let
     shrink = 1 / (1 + np.absolute(input))
-    # ops/activations/derivatives.yaml:95: shrink * shrink
+    # ops/activations/derivatives.yaml:96: shrink * shrink
     return result, input_t * (shrink * shrink)
 
 
@@ -3480,8 +3498,8 @@ BACKWARD_LOOP__softsign = Program(
     "_input_grad = grad * (v1 * v1)",
 )
 DERIVATIVE__softsign = Derivative(
-    "ops/activations/derivatives.yaml:92",
-    {"input": "ops/activations/derivatives.yaml:95"},
+    "ops/activations/derivatives.yaml:93",
+    {"input": "ops/activations/derivatives.yaml:96"},
     saved=("input",),
     save=save__softsign,
     holds_values=True,
@@ -3490,13 +3508,13 @@ DERIVATIVE__softsign = Derivative(
     quick=quick_backward__softsign,
     loop=BACKWARD_LOOP__softsign,
     tangent=tangent__softsign,
-    tangent_origins=("ops/activations/derivatives.yaml:94",),
+    tangent_origins=("ops/activations/derivatives.yaml:95",),
     array_dual=array_dual__softsign,
 )
 OP__softsign = Operator(
     "opgrad",
     "_softsign(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:217",
+    "ops/activations/ops.yaml:219",
     op__softsign,
     family="pointwise",
     derivative=DERIVATIVE__softsign,
@@ -3505,14 +3523,14 @@ OP__softsign = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__softsign, "ops/activations/ops.yaml:219", on_payloads=True),
-        "CUDA": Kernel(kernel__softsign, "ops/activations/ops.yaml:219", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:217"),
+        "CPU": Kernel(kernel__softsign, "ops/activations/ops.yaml:221", on_payloads=True),
+        "CUDA": Kernel(kernel__softsign, "ops/activations/ops.yaml:221", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:219"),
     },
 )
 
 
-# ops/activations/ops.yaml:221, nn.functional.tanhshrink
+# ops/activations/ops.yaml:223, nn.functional.tanhshrink
 
 
 @_named("nn.functional.tanhshrink", "opgrad_ops")
@@ -3563,7 +3581,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
 
 
 def kernel_nn_functional_tanhshrink(xp, input):
-    # ops/activations/ops.yaml:227: kernel
+    # ops/activations/ops.yaml:229: kernel
     return input - xp.tanh(input)
 
 
@@ -3573,9 +3591,9 @@ def save_nn_functional_tanhshrink(_edges, input, result):
 
 def backward_nn_functional_tanhshrink(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:99: let
+    # ops/activations/derivatives.yaml:100: let
     bounded = topic_elementary.op_tanh(input)
-    # ops/activations/derivatives.yaml:100: bounded * bounded
+    # ops/activations/derivatives.yaml:101: bounded * bounded
     _input_grad = grad * _conjugate(bounded * bounded)
     return (_input_grad,)
 
@@ -3587,9 +3605,9 @@ def array_backward_nn_functional_tanhshrink(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:99: let
+    # ops/activations/derivatives.yaml:100: let
     bounded = np.tanh(input)
-    # ops/activations/derivatives.yaml:100: bounded * bounded
+    # ops/activations/derivatives.yaml:101: bounded * bounded
     _input_grad = grad * (bounded * bounded).conjugate()
     return (_input_grad,)
 
@@ -3597,28 +3615,28 @@ def array_backward_nn_functional_tanhshrink(grad, _edges, _saved):
 def quick_backward_nn_functional_tanhshrink(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
-    # ops/activations/derivatives.yaml:99: let
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+    # ops/activations/derivatives.yaml:100: let
     bounded = np.tanh(input)
-    # ops/activations/derivatives.yaml:100: bounded * bounded
+    # ops/activations/derivatives.yaml:101: bounded * bounded
     _sent = grad * (bounded * bounded)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_tanhshrink(input, result, input_t):
-    # ops/activations/derivatives.yaml:99: let
+    # ops/activations/derivatives.yaml:100: let
     bounded = topic_elementary.op_tanh(input)
-    # ops/activations/derivatives.yaml:100: bounded * bounded
+    # ops/activations/derivatives.yaml:101: bounded * bounded
     return input_t * (bounded * bounded)
 
 
 def array_dual_nn_functional_tanhshrink(input, input_t):
     result = kernel_nn_functional_tanhshrink(np, input)
-    # ops/activations/derivatives.yaml:99: let
+    # ops/activations/derivatives.yaml:100: let
     bounded = np.tanh(input)
-    # ops/activations/derivatives.yaml:100: bounded * bounded
+    # ops/activations/derivatives.yaml:101: bounded * bounded
     return result, input_t * (bounded * bounded)
 
 
@@ -3634,8 +3652,8 @@ BACKWARD_LOOP_nn_functional_tanhshrink = Program(
     "_input_grad = grad * (v1 * v1)",
 )
 DERIVATIVE_nn_functional_tanhshrink = Derivative(
-    "ops/activations/derivatives.yaml:97",
-    {"input": "ops/activations/derivatives.yaml:100"},
+    "ops/activations/derivatives.yaml:98",
+    {"input": "ops/activations/derivatives.yaml:101"},
     saved=("input",),
     save=save_nn_functional_tanhshrink,
     holds_values=True,
@@ -3644,13 +3662,13 @@ DERIVATIVE_nn_functional_tanhshrink = Derivative(
     quick=quick_backward_nn_functional_tanhshrink,
     loop=BACKWARD_LOOP_nn_functional_tanhshrink,
     tangent=tangent_nn_functional_tanhshrink,
-    tangent_origins=("ops/activations/derivatives.yaml:99",),
+    tangent_origins=("ops/activations/derivatives.yaml:100",),
     array_dual=array_dual_nn_functional_tanhshrink,
 )
 OP_nn_functional_tanhshrink = Operator(
     "opgrad",
     "nn.functional.tanhshrink(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:221",
+    "ops/activations/ops.yaml:223",
     op_nn_functional_tanhshrink,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_tanhshrink,
@@ -3661,17 +3679,17 @@ OP_nn_functional_tanhshrink = Operator(
     complex=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:227", on_payloads=True
+            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:229", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:227", on_payloads=True
+            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:229", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:221"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:223"),
     },
 )
 
 
-# ops/activations/ops.yaml:231, nn.functional.sigmoid
+# ops/activations/ops.yaml:233, nn.functional.sigmoid
 
 
 @_named("nn.functional.sigmoid", "opgrad_ops")
@@ -3688,24 +3706,24 @@ def op_nn_functional_sigmoid(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_sigmoid(input):
-    # ops/activations/ops.yaml:233: composite
+    # ops/activations/ops.yaml:235: composite
     return topic_elementary.op_sigmoid(input)
 
 
 OP_nn_functional_sigmoid = Operator(
     "opgrad",
     "nn.functional.sigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:231",
+    "ops/activations/ops.yaml:233",
     op_nn_functional_sigmoid,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_sigmoid, "ops/activations/ops.yaml:233"
+            composite_nn_functional_sigmoid, "ops/activations/ops.yaml:235"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:237, nn.functional.tanh
+# ops/activations/ops.yaml:239, nn.functional.tanh
 
 
 @_named("nn.functional.tanh", "opgrad_ops")
@@ -3722,24 +3740,24 @@ def op_nn_functional_tanh(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_tanh(input):
-    # ops/activations/ops.yaml:239: composite
+    # ops/activations/ops.yaml:241: composite
     return topic_elementary.op_tanh(input)
 
 
 OP_nn_functional_tanh = Operator(
     "opgrad",
     "nn.functional.tanh(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:237",
+    "ops/activations/ops.yaml:239",
     op_nn_functional_tanh,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_tanh, "ops/activations/ops.yaml:239"
+            composite_nn_functional_tanh, "ops/activations/ops.yaml:241"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:243, _gated
+# ops/activations/ops.yaml:245, _gated
 
 
 @_named("_gated", "opgrad_ops")
@@ -3785,12 +3803,12 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
 
 
 def composite__gated(value, gate):
-    # ops/activations/ops.yaml:245: composite
+    # ops/activations/ops.yaml:247: composite
     return value * topic_elementary.op_sigmoid(gate)
 
 
 def kernel__gated(xp, value, gate):
-    # ops/activations/ops.yaml:245: composite, on arrays
+    # ops/activations/ops.yaml:247: composite, on arrays
     return value * (1 / (1 + np.exp(-gate)))
 
 
@@ -3802,11 +3820,11 @@ def save__gated(_edges, value, gate, result):
 def backward__gated(grad, _edges, _saved):
     value, gate = _saved
     _value_edge, _gate_edge = _edges
-    # ops/activations/ops.yaml:245: let
+    # ops/activations/ops.yaml:247: let
     vv1 = topic_elementary.op_sigmoid(gate)
-    # ops/activations/ops.yaml:245: grad * vv1
+    # ops/activations/ops.yaml:247: grad * vv1
     _value_grad = grad * vv1 if _value_edge else None
-    # ops/activations/ops.yaml:245: grad * value * (vv1 * (1 - vv1))
+    # ops/activations/ops.yaml:247: grad * value * (vv1 * (1 - vv1))
     _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge else None
     return (_value_grad, _gate_grad)
 
@@ -3816,11 +3834,11 @@ def array_backward__gated(grad, _edges, _saved):
         return _grads
     value, gate = _saved
     _value_edge, _gate_edge = _edges
-    # ops/activations/ops.yaml:245: let
+    # ops/activations/ops.yaml:247: let
     vv1 = 1 / (1 + np.exp(-gate))
-    # ops/activations/ops.yaml:245: grad * vv1
+    # ops/activations/ops.yaml:247: grad * vv1
     _value_grad = grad * vv1 if _value_edge else None
-    # ops/activations/ops.yaml:245: grad * value * (vv1 * (1 - vv1))
+    # ops/activations/ops.yaml:247: grad * value * (vv1 * (1 - vv1))
     _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge else None
     return (_value_grad, _gate_grad)
 
@@ -3838,8 +3856,8 @@ BACKWARD_LOOP__gated = Program(
     "_gate_grad = grad * value * (vv1 * (1 - vv1))",
 )
 DERIVATIVE__gated = Derivative(
-    "ops/activations/ops.yaml:245",
-    {"value": "ops/activations/ops.yaml:245", "gate": "ops/activations/ops.yaml:245"},
+    "ops/activations/ops.yaml:247",
+    {"value": "ops/activations/ops.yaml:247", "gate": "ops/activations/ops.yaml:247"},
     saved=("value", "gate"),
     save=save__gated,
     holds_values=True,
@@ -3850,7 +3868,7 @@ DERIVATIVE__gated = Derivative(
 OP__gated = Operator(
     "opgrad",
     "_gated(Tensor value, Tensor gate) -> Tensor",
-    "ops/activations/ops.yaml:243",
+    "ops/activations/ops.yaml:245",
     op__gated,
     family="pointwise",
     chained=DERIVATIVE__gated,
@@ -3858,12 +3876,12 @@ OP__gated = Operator(
     promoted=("value", "gate"),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__gated, "ops/activations/ops.yaml:245"),
+        "CompositeImplicitAutograd": Kernel(composite__gated, "ops/activations/ops.yaml:247"),
     },
 )
 
 
-# ops/activations/ops.yaml:247, nn.functional.glu
+# ops/activations/ops.yaml:249, nn.functional.glu
 
 
 @_named("nn.functional.glu", "opgrad_ops")
@@ -3880,7 +3898,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
         _dtype, input = OP_nn_functional_glu.promote(input)
     if not 0 <= dim < input._data.ndim:
         dim = OP_nn_functional_glu.wrap_dim("dim", dim, input._data.ndim)
-    # ops/activations/ops.yaml:253: input.ndim and input.shape[dim] % 2 == 0
+    # ops/activations/ops.yaml:255: input.ndim and input.shape[dim] % 2 == 0
     if not (input._data.ndim and input._data.shape[dim] % 2 == 0):
         raise OP_nn_functional_glu.refusal(
             "dimension {} of shape {} cannot be halved".format(dim, tuple(input.shape))
@@ -3894,7 +3912,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
 
 
 def composite_nn_functional_glu(input, dim):
-    # ops/activations/ops.yaml:256: composite
+    # ops/activations/ops.yaml:258: composite
     half = input._data.shape[dim] // 2
     return op__gated(
         topic_views.overloads_narrow(input, dim, 0, half),
@@ -3905,13 +3923,13 @@ def composite_nn_functional_glu(input, dim):
 OP_nn_functional_glu = Operator(
     "opgrad",
     "nn.functional.glu(Tensor input, int dim=-1) -> Tensor",
-    "ops/activations/ops.yaml:247",
+    "ops/activations/ops.yaml:249",
     op_nn_functional_glu,
     promoted=("input",),
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_glu, "ops/activations/ops.yaml:256"
+            composite_nn_functional_glu, "ops/activations/ops.yaml:258"
         ),
     },
 )

@@ -291,7 +291,7 @@ def op__count(mask: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> T
     if mask._gate.key or OP__count.detour:
         return _dispatch(OP__count, (mask, dim, keepdim), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__count, np, mask._data, dim, keepdim)
+        result = _quiet().run(reducing.count_true, np, mask._data, dim, keepdim)
     except Exception as _error:
         raise OP__count.blame(_error) from _error.__cause__
     if (
@@ -410,7 +410,7 @@ def op_prod(
     if input._gate.key or OP_prod.detour:
         return _dispatch(OP_prod, (input, dim, keepdim, dtype), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_prod, np, input._data, dim, keepdim, dtype)
+        result = _quiet().run(reducing.product, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_prod.blame(_error) from _error.__cause__
     if (
@@ -470,7 +470,7 @@ def array_backward_prod(grad, _edges, _saved):
     last = range(_input_ndim - len(dim), _input_ndim)
     moved = np.moveaxis(input, dim, last)
     merged = moved.reshape((*moved.shape[:-len(dim)], shapes.count(_input_shape, dim)))
-    others = np.moveaxis(kernel__product_of_others(np, merged).reshape(moved.shape), last, dim)
+    others = np.moveaxis(reducing.product_of_others(np, merged).reshape(moved.shape), last, dim)
     # ops/aggregates/derivatives.yaml:9: _keep(grad, input.shape, dim) * conj(others)
     _input_grad = topic_reductions.on_arrays__keep(np, grad, _input_shape, dim) * others.conjugate()
     return (_input_grad,)
@@ -641,7 +641,7 @@ def op_logsumexp(
     if input._gate.key or OP_logsumexp.detour:
         return _dispatch(OP_logsumexp, (input, dim, keepdim), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_logsumexp, np, input._data, dim, keepdim)
+        result = _quiet().run(reducing.logsumexp, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_logsumexp.blame(_error) from _error.__cause__
     if (
@@ -682,7 +682,7 @@ def backward_logsumexp(grad, _edges, _saved):
 def array_backward_logsumexp(grad, _edges, _saved):
     input, dim, result = _saved
     # ops/aggregates/derivatives.yaml:19: _logsumexp_backward(grad, input, result, dim)
-    _input_grad = kernel__logsumexp_backward(np, grad, input, result, dim)
+    _input_grad = reducing.logsumexp_backward(np, grad, input, result, dim)
     return (_input_grad,)
 
 
@@ -758,7 +758,7 @@ def op__logsumexp_backward(
         return _dispatch(OP__logsumexp_backward, (change, input, output, dim), _shape, _dtype)
     try:
         result = _quiet().run(
-            kernel__logsumexp_backward, np, change._data, input._data, output._data, dim
+            reducing.logsumexp_backward, np, change._data, input._data, output._data, dim
         )
     except Exception as _error:
         raise OP__logsumexp_backward.blame(_error) from _error.__cause__
@@ -838,7 +838,7 @@ def op__sum_of_numbers(input: Tensor, dim: int | Sequence[int] | None, keepdim: 
     if input._gate.key or (_state.recording and (input._node)) or OP__sum_of_numbers.detour:
         return _dispatch(OP__sum_of_numbers, (input, dim, keepdim), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__sum_of_numbers, np, input._data, dim, keepdim)
+        result = _quiet().run(reducing.sum_of_numbers, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP__sum_of_numbers.blame(_error) from _error.__cause__
     if (
@@ -919,6 +919,8 @@ def op_nansum(
     if OP_nansum.detour:
         return _dispatch(OP_nansum, (input, dim, keepdim, dtype), None, None)
     try:
+        if dtype is None and input.is_floating_point():
+            return op__sum_of_numbers(input, dim, keepdim)
         return composite_nansum(input, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_nansum.blame(_error) from _error.__cause__

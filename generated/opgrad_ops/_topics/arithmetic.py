@@ -26,7 +26,6 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    as_scalars as _as_scalars,
     asarray as _asarray,
     batching as _batching,
     clock as _clock,
@@ -784,8 +783,9 @@ def array_backward_mul(grad, _edges, _saved):
 def quick_backward_mul(grad, _node, _pending):
     input, other = _node.saved
     _input_edge, _other_edge = _node.edges
-    if not _node.shape:
-        grad, input, other = _as_scalars(grad, input, other)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        other = None if other is None else other[()]
     if _input_edge:
         # ops/arithmetic/derivatives.yaml:8: other
         _sent = grad * other
@@ -1014,8 +1014,9 @@ def array_backward_true_divide(grad, _edges, _saved):
 def quick_backward_true_divide(grad, _node, _pending):
     input, other = _node.saved
     _input_edge, _other_edge = _node.edges
-    if not _node.shape:
-        grad, input, other = _as_scalars(grad, input, other)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        other = None if other is None else other[()]
     if _input_edge:
         # ops/arithmetic/derivatives.yaml:12: 1 / other
         _sent = grad / other
@@ -2450,9 +2451,9 @@ def op_clamp(
         raise OP_clamp.blame(_error) from _error.__cause__
     if (
         _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not input._data and result is not (
-            None if min is None else min._data
-        ) and result is not (None if max is None else max._data)
+        and result.base is None and result is not input._data and (
+            min is None or result is not min._data
+        ) and (max is None or result is not max._data)
     ):
         _out = _new(Tensor)
         _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -2602,8 +2603,10 @@ def array_backward_clamp(grad, _edges, _saved):
 def quick_backward_clamp(grad, _node, _pending):
     input, min, max, _max_shape, _min_shape = _node.saved
     _input_edge, _min_edge, _max_edge = _node.edges
-    if not _node.shape:
-        grad, input, min, max = _as_scalars(grad, input, min, max)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        min = None if min is None else min[()]
+        max = None if max is None else max[()]
     if _input_edge:
         # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if
         #   max is None else (input >= min) & (input <= max) | (input == max), 1, 0)

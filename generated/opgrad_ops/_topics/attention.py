@@ -90,8 +90,8 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
         raise OP__attention_weights.blame(_error) from _error.__cause__
     if (
         _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not scores._data and result is not (
-            None if bias is None else bias._data
+        and result.base is None and result is not scores._data and (
+            bias is None or result is not bias._data
         )
     ):
         _out = _new(Tensor)

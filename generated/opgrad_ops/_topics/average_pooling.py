@@ -119,7 +119,7 @@ def op__truncated_averages(
         )
     try:
         result = _quiet().run(
-            kernel__truncated_averages, np, input._data, window, include_padding, divisor
+            pooling.truncated_averages, np, input._data, window, include_padding, divisor
         )
     except Exception as _error:
         raise OP__truncated_averages.blame(_error) from _error.__cause__

@@ -136,6 +136,8 @@ def op_diff(
     if OP_diff.detour:
         return _dispatch(OP_diff, (input, n, dim, prepend, append), None, None)
     try:
+        if not n:
+            return topic_core.op_clone(input)
         return composite_diff(input, n, dim, prepend, append)
     except Exception as _error:
         raise OP_diff.blame(_error) from _error.__cause__

@@ -157,7 +157,7 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
     if input._gate.key or target._gate.key or OP__pick_class.detour:
         return _dispatch(OP__pick_class, (input, target, ignore_index), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__pick_class, np, input._data, target._data, ignore_index)
+        result = _quiet().run(class_losses.pick, np, input._data, target._data, ignore_index)
     except Exception as _error:
         raise OP__pick_class.blame(_error) from _error.__cause__
     if (
@@ -216,7 +216,7 @@ def backward__pick_class(grad, _edges, _saved):
 def array_backward__pick_class(grad, _edges, _saved):
     target, ignore_index, _input_shape = _saved
     # ops/class_losses/derivatives.yaml:3: _place_class(grad, target, input.shape[1], ignore_index)
-    _input_grad = kernel__place_class(np, grad, target, _input_shape[1], ignore_index)
+    _input_grad = class_losses.place(np, grad, target, _input_shape[1], ignore_index)
     return (_input_grad,)
 
 
@@ -281,7 +281,7 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
         return _dispatch(OP__place_class, (input, target, classes, ignore_index), _shape, _dtype)
     try:
         result = _quiet().run(
-            kernel__place_class, np, input._data, target._data, classes, ignore_index
+            class_losses.place, np, input._data, target._data, classes, ignore_index
         )
     except Exception as _error:
         raise OP__place_class.blame(_error) from _error.__cause__
@@ -341,7 +341,7 @@ def backward__place_class(grad, _edges, _saved):
 def array_backward__place_class(grad, _edges, _saved):
     target, ignore_index = _saved
     # ops/class_losses/derivatives.yaml:8: _pick_class(grad, target, ignore_index)
-    _input_grad = kernel__pick_class(np, grad, target, ignore_index)
+    _input_grad = class_losses.pick(np, grad, target, ignore_index)
     return (_input_grad,)
 
 
@@ -406,7 +406,7 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
         return _dispatch(OP__cross_entropy, (input, target, ignore_index, average), _shape, _dtype)
     try:
         result = _quiet().run(
-            kernel__cross_entropy, np, input._data, target._data, ignore_index, average
+            class_losses.cross_entropy, np, input._data, target._data, ignore_index, average
         )
     except Exception as _error:
         raise OP__cross_entropy.blame(_error) from _error.__cause__
@@ -475,7 +475,9 @@ def array_backward__cross_entropy(grad, _edges, _saved):
     input, target, ignore_index, average = _saved
     # ops/class_losses/derivatives.yaml:19: _cross_entropy_backward(grad, input, target,
     #   ignore_index, average)
-    _input_grad = kernel__cross_entropy_backward(np, grad, input, target, ignore_index, average)
+    _input_grad = class_losses.cross_entropy_backward(
+        np, grad, input, target, ignore_index, average
+    )
     return (_input_grad,)
 
 
@@ -567,7 +569,7 @@ def op__cross_entropy_backward(
         )
     try:
         result = _quiet().run(
-            kernel__cross_entropy_backward,
+            class_losses.cross_entropy_backward,
             np,
             change._data,
             input._data,

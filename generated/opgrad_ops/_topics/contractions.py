@@ -323,7 +323,7 @@ def op__cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
     if input._gate.key or other._gate.key or OP__cross.detour:
         return _dispatch(OP__cross, (input, other, dim), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__cross, np, input._data, other._data, dim)
+        result = _quiet().run(cross_products.cross, np, input._data, other._data, dim)
     except Exception as _error:
         raise OP__cross.blame(_error) from _error.__cause__
     if (
@@ -372,9 +372,9 @@ def array_backward__cross(grad, _edges, _saved):
     input, other, dim = _saved
     _input_edge, _other_edge = _edges
     # ops/contractions/derivatives.yaml:3: _cross(conj(other), grad, dim)
-    _input_grad = kernel__cross(np, other.conjugate(), grad, dim) if _input_edge else None
+    _input_grad = cross_products.cross(np, other.conjugate(), grad, dim) if _input_edge else None
     # ops/contractions/derivatives.yaml:4: _cross(grad, conj(input), dim)
-    _other_grad = kernel__cross(np, grad, input.conjugate(), dim) if _other_edge else None
+    _other_grad = cross_products.cross(np, grad, input.conjugate(), dim) if _other_edge else None
     return (_input_grad, _other_grad)
 
 

@@ -160,7 +160,7 @@ def op__convolve(
         return _dispatch(OP__convolve, (input, weight, bias, window, groups), _shape, _dtype)
     try:
         result = _quiet().run(
-            kernel__convolve,
+            convolving.convolve,
             np,
             input._data,
             weight._data,
@@ -172,8 +172,8 @@ def op__convolve(
         raise OP__convolve.blame(_error) from _error.__cause__
     if (
         _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not input._data and result is not weight._data and result is not (
-            None if bias is None else bias._data
+        and result.base is None and result is not input._data and result is not weight._data and (
+            bias is None or result is not bias._data
         )
     ):
         _out = _new(Tensor)
@@ -264,13 +264,13 @@ def array_backward__convolve(grad, _edges, _saved):
     _input_edge, _weight_edge, _bias_edge = _edges
     # ops/convolution/derivatives.yaml:7: _deconvolve(grad, conj(weight), None, window, groups)
     _input_grad = (
-        kernel__deconvolve(np, grad, weight.conjugate(), None, window, groups)
+        convolving.transpose(np, grad, weight.conjugate(), None, window, groups)
         if _input_edge
         else None
     )
     # ops/convolution/derivatives.yaml:8: _correlate(conj(input), grad, window, groups)
     _weight_grad = (
-        kernel__correlate(np, input.conjugate(), grad, window, groups) if _weight_edge else None
+        convolving.correlate(np, input.conjugate(), grad, window, groups) if _weight_edge else None
     )
     # ops/convolution/derivatives.yaml:9: sum(grad, (0, *range(2, grad.ndim)))
     _bias_grad = (
@@ -364,7 +364,7 @@ def op__deconvolve(
         return _dispatch(OP__deconvolve, (input, weight, bias, window, groups), _shape, _dtype)
     try:
         result = _quiet().run(
-            kernel__deconvolve,
+            convolving.transpose,
             np,
             input._data,
             weight._data,
@@ -376,8 +376,8 @@ def op__deconvolve(
         raise OP__deconvolve.blame(_error) from _error.__cause__
     if (
         _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not input._data and result is not weight._data and result is not (
-            None if bias is None else bias._data
+        and result.base is None and result is not input._data and result is not weight._data and (
+            bias is None or result is not bias._data
         )
     ):
         _out = _new(Tensor)
@@ -468,13 +468,13 @@ def array_backward__deconvolve(grad, _edges, _saved):
     _input_edge, _weight_edge, _bias_edge = _edges
     # ops/convolution/derivatives.yaml:19: _convolve(grad, conj(weight), None, window, groups)
     _input_grad = (
-        kernel__convolve(np, grad, weight.conjugate(), None, window, groups)
+        convolving.convolve(np, grad, weight.conjugate(), None, window, groups)
         if _input_edge
         else None
     )
     # ops/convolution/derivatives.yaml:20: _correlate(grad, conj(input), window, groups)
     _weight_grad = (
-        kernel__correlate(np, grad, input.conjugate(), window, groups) if _weight_edge else None
+        convolving.correlate(np, grad, input.conjugate(), window, groups) if _weight_edge else None
     )
     # ops/convolution/derivatives.yaml:21: sum(grad, (0, *range(2, grad.ndim)))
     _bias_grad = (
@@ -555,7 +555,7 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
     if input._gate.key or output._gate.key or OP__correlate.detour:
         return _dispatch(OP__correlate, (input, output, window, groups), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__correlate, np, input._data, output._data, window, groups)
+        result = _quiet().run(convolving.correlate, np, input._data, output._data, window, groups)
     except Exception as _error:
         raise OP__correlate.blame(_error) from _error.__cause__
     if (
@@ -637,13 +637,13 @@ def array_backward__correlate(grad, _edges, _saved):
     _input_edge, _output_edge = _edges
     # ops/convolution/derivatives.yaml:31: _deconvolve(conj(output), grad, None, window, groups)
     _input_grad = (
-        kernel__deconvolve(np, output.conjugate(), grad, None, window, groups)
+        convolving.transpose(np, output.conjugate(), grad, None, window, groups)
         if _input_edge
         else None
     )
     # ops/convolution/derivatives.yaml:32: _convolve(conj(input), grad, None, window, groups)
     _output_grad = (
-        kernel__convolve(np, input.conjugate(), grad, None, window, groups)
+        convolving.convolve(np, input.conjugate(), grad, None, window, groups)
         if _output_edge
         else None
     )
@@ -1172,7 +1172,7 @@ def backward__patches(grad, _edges, _saved):
 def array_backward__patches(grad, _edges, _saved):
     window, = _saved
     # ops/convolution/derivatives.yaml:37: _overlap_add(grad, window)
-    _input_grad = kernel__overlap_add(np, grad, window)
+    _input_grad = sliding.overlap_add(np, grad, window)
     return (_input_grad,)
 
 
@@ -1227,7 +1227,7 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
     if input._gate.key or OP__overlap_add.detour:
         return _dispatch(OP__overlap_add, (input, window), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__overlap_add, np, input._data, window)
+        result = _quiet().run(sliding.overlap_add, np, input._data, window)
     except Exception as _error:
         raise OP__overlap_add.blame(_error) from _error.__cause__
     if (
@@ -1280,7 +1280,7 @@ def backward__overlap_add(grad, _edges, _saved):
 def array_backward__overlap_add(grad, _edges, _saved):
     window, = _saved
     # ops/convolution/derivatives.yaml:42: _patches(grad, window)
-    _input_grad = kernel__patches(np, grad, window)
+    _input_grad = sliding.patches(np, grad, window).copy()
     return (_input_grad,)
 
 

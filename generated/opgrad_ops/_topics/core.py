@@ -220,7 +220,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
         return _dispatch(OP__row_major, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
-        result = _quiet().run(kernel__row_major, np, input._data)
+        result = _quiet().run(copies.row_major, np, input._data)
     except Exception as _error:
         raise OP__row_major.blame(_error) from _error.__cause__
     if (
@@ -277,7 +277,7 @@ def tangent__row_major(input, result, input_t):
 
 
 def array_dual__row_major(input, input_t):
-    result = kernel__row_major(np, input)
+    result = copies.row_major(np, input)
     # derivatives.yaml:5: 1
     return result, input_t
 
@@ -481,7 +481,7 @@ def backward__transfer(grad, _edges, _saved):
 def array_backward__transfer(grad, _edges, _saved):
     _input_device, = _saved
     # derivatives.yaml:14: _transfer(grad, input.device)
-    _input_grad = kernel__transfer(np, grad, _input_device)
+    _input_grad = backends.DEVICES[_input_device.type].receive(grad)
     return (_input_grad,)
 
 

@@ -418,7 +418,7 @@ def op__alignment_states(
         )
     try:
         result = _quiet().run(
-            kernel__alignment_states, np, targets._data, lengths, blank, classes, concatenated
+            loss_kernels.alignment_states, np, targets._data, lengths, blank, classes, concatenated
         )
     except Exception as _error:
         raise OP__alignment_states.blame(_error) from _error.__cause__

@@ -175,7 +175,7 @@ def array_backward_cdist(grad, _edges, _saved):
     x1, x2, p, result = _saved
     _x1_edge, _x2_edge = _edges
     # ops/distances/derivatives.yaml:3: let
-    first, second = kernel__cdist_backward(np, grad, x1, x2, result, p)
+    first, second = distances.cdist_backward(np, grad, x1, x2, result, p)
     # ops/distances/derivatives.yaml:4: first
     _x1_grad = first if _x1_edge else None
     # ops/distances/derivatives.yaml:5: second
@@ -475,7 +475,7 @@ def backward__above_diagonal(grad, _edges, _saved):
 def array_backward__above_diagonal(grad, _edges, _saved):
     _input_shape, = _saved
     # ops/distances/derivatives.yaml:13: _place_above_diagonal(grad, input.shape[-1])
-    _input_grad = kernel__place_above_diagonal(np, grad, _input_shape[-1])
+    _input_grad = distances.place_above_diagonal(np, grad, _input_shape[-1])
     return (_input_grad,)
 
 
@@ -578,7 +578,7 @@ def backward__place_above_diagonal(grad, _edges, _saved):
 
 def array_backward__place_above_diagonal(grad, _edges, _saved):
     # ops/distances/derivatives.yaml:18: _above_diagonal(grad)
-    _input_grad = kernel__above_diagonal(np, grad)
+    _input_grad = distances.above_diagonal(np, grad)
     return (_input_grad,)
 
 

@@ -805,6 +805,8 @@ def op_nn_functional_rrelu(
     if OP_nn_functional_rrelu.detour:
         return _dispatch(OP_nn_functional_rrelu, (input, lower, upper, training), None, None)
     try:
+        if not training:
+            return topic_activations.op_nn_functional_leaky_relu(input, (lower + upper) / 2)
         return composite_nn_functional_rrelu(input, lower, upper, training)
     except Exception as _error:
         raise OP_nn_functional_rrelu.blame(_error) from _error.__cause__

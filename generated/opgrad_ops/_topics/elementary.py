@@ -23,7 +23,6 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    as_scalars as _as_scalars,
     asarray as _asarray,
     batching as _batching,
     clock as _clock,
@@ -122,8 +121,8 @@ def array_backward_exp(grad, _edges, _saved):
 def quick_backward_exp(grad, _node, _pending):
     result, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, result = _as_scalars(grad, result)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        result = None if result is None else result[()]
     # ops/elementary/derivatives.yaml:3: result
     _sent = grad * result
     _earlier = _pending[_input_edge]
@@ -260,8 +259,8 @@ def array_backward_log(grad, _edges, _saved):
 def quick_backward_log(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/elementary/derivatives.yaml:7: 1 / input
     _sent = grad / input
     _earlier = _pending[_input_edge]
@@ -403,8 +402,8 @@ def array_backward_sqrt(grad, _edges, _saved):
 def quick_backward_sqrt(grad, _node, _pending):
     result, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, result = _as_scalars(grad, result)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        result = None if result is None else result[()]
     # ops/elementary/derivatives.yaml:11: 0.5 / result
     _sent = grad * (LITERALS[grad.dtype, 0.5] / result)
     _earlier = _pending[_input_edge]
@@ -547,8 +546,8 @@ def array_backward_sin(grad, _edges, _saved):
 def quick_backward_sin(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/elementary/derivatives.yaml:15: cos(input)
     _sent = grad * np.cos(input)
     _earlier = _pending[_input_edge]
@@ -686,8 +685,8 @@ def array_backward_cos(grad, _edges, _saved):
 def quick_backward_cos(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/elementary/derivatives.yaml:19: -sin(input)
     _sent = -(grad * np.sin(input))
     _earlier = _pending[_input_edge]
@@ -829,8 +828,8 @@ def array_backward_tanh(grad, _edges, _saved):
 def quick_backward_tanh(grad, _node, _pending):
     result, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, result = _as_scalars(grad, result)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        result = None if result is None else result[()]
     # ops/elementary/derivatives.yaml:23: 1 - result * result
     _sent = grad * (LITERALS[grad.dtype, 1] - result * result)
     _earlier = _pending[_input_edge]
@@ -970,8 +969,8 @@ def array_backward_sigmoid(grad, _edges, _saved):
 def quick_backward_sigmoid(grad, _node, _pending):
     result, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, result = _as_scalars(grad, result)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        result = None if result is None else result[()]
     # ops/elementary/derivatives.yaml:27: result * (1 - result)
     _sent = grad * (result * (LITERALS[grad.dtype, 1] - result))
     _earlier = _pending[_input_edge]

@@ -24,7 +24,6 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    as_scalars as _as_scalars,
     batching as _batching,
     clock as _clock,
     conjugate as _conjugate,
@@ -174,8 +173,8 @@ def array_backward__scale_derivative(grad, _edges, _saved):
 def quick_backward__scale_derivative(grad, _node, _pending):
     scale, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, scale = _as_scalars(grad, scale)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        scale = None if scale is None else scale[()]
     # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
     _sent = np.where(scale == 0, 0, grad * scale)
     if _input_edge.shape != _node.shape:
@@ -259,7 +258,7 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
     if input._gate.key or picks._gate.key or groups._gate.key or OP__sum_rows.detour:
         return _dispatch(OP__sum_rows, (input, picks, groups, count), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__sum_rows, np, input._data, picks._data, groups._data, count)
+        result = _quiet().run(gathering.sum_rows, np, input._data, picks._data, groups._data, count)
     except Exception as _error:
         raise OP__sum_rows.blame(_error) from _error.__cause__
     if (
@@ -331,7 +330,7 @@ def backward__sum_rows(grad, _edges, _saved):
 def array_backward__sum_rows(grad, _edges, _saved):
     picks, groups, _input_shape = _saved
     # ops/embedding/derivatives.yaml:8: _sum_rows(grad, groups, picks, input.shape[0])
-    _input_grad = kernel__sum_rows(np, grad, groups, picks, _input_shape[0])
+    _input_grad = gathering.sum_rows(np, grad, groups, picks, _input_shape[0])
     return (_input_grad,)
 
 

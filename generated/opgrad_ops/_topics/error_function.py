@@ -878,7 +878,7 @@ def backward_special_log_ndtr(grad, _edges, _saved):
 def array_backward_special_log_ndtr(grad, _edges, _saved):
     input, = _saved
     # ops/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
-    _input_grad = grad * kernel__log_ndtr_slope(np, input)
+    _input_grad = grad * (math.sqrt(2 / math.pi) / special_loops.erfcx(input * -math.sqrt(0.5)))
     return (_input_grad,)
 
 
@@ -890,7 +890,7 @@ def tangent_special_log_ndtr(input, result, input_t):
 def array_dual_special_log_ndtr(input, input_t):
     result = kernel_special_log_ndtr(np, input)
     # ops/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
-    return result, input_t * kernel__log_ndtr_slope(np, input)
+    return result, input_t * (math.sqrt(2 / math.pi) / special_loops.erfcx(input * -math.sqrt(0.5)))
 
 
 DERIVATIVE_special_log_ndtr = Derivative(

@@ -619,6 +619,13 @@ def op_ldexp(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     if OP_ldexp.detour:
         return _dispatch(OP_ldexp, (input, other), None, None)
     try:
+        if input.is_complex() or other.is_floating_point() or other.is_complex():
+            return (
+                input
+                * topic_powers.op_exp2(
+                    other + topic_factories.op_zeros_like(topic_views.op_real(input))
+                )
+            )
         return composite_ldexp(input, other)
     except Exception as _error:
         raise OP_ldexp.blame(_error) from _error.__cause__
@@ -866,6 +873,12 @@ def op_nan_to_num(
     if OP_nan_to_num.detour:
         return _dispatch(OP_nan_to_num, (input, nan, posinf, neginf), _shape, None)
     try:
+        if input.is_complex():
+            return topic_views.op_view_as_complex(
+                op__finite(
+                    topic_views.op_view_as_real(input), nan or 0.0, posinf, neginf
+                ).contiguous()
+            )
         return composite_nan_to_num(input, nan, posinf, neginf)
     except Exception as _error:
         raise OP_nan_to_num.blame(_error) from _error.__cause__

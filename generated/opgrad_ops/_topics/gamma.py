@@ -54,7 +54,7 @@ def helper_gamma_density(a, x):
 
 def array_helper_gamma_density(a, x):
     # ops/gamma/derivatives.yaml:13: gamma_density
-    return np.exp(topic_powers.kernel_xlogy(np, a - 1, x) - x - kernel_lgamma(np, a))
+    return np.exp(topic_powers.kernel_xlogy(np, a - 1, x) - x - gamma_functions.lgamma(a))
 
 
 def helper_zeta_slope(s, q):
@@ -151,7 +151,7 @@ def backward_lgamma(grad, _edges, _saved):
 def array_backward_lgamma(grad, _edges, _saved):
     input, = _saved
     # ops/gamma/derivatives.yaml:3: digamma(input)
-    _input_grad = grad * kernel_digamma(np, input)
+    _input_grad = grad * scipy.special.digamma(input)
     return (_input_grad,)
 
 
@@ -163,7 +163,7 @@ def tangent_lgamma(input, result, input_t):
 def array_dual_lgamma(input, input_t):
     result = kernel_lgamma(np, input)
     # ops/gamma/derivatives.yaml:3: digamma(input)
-    return result, input_t * kernel_digamma(np, input)
+    return result, input_t * scipy.special.digamma(input)
 
 
 DERIVATIVE_lgamma = Derivative(
@@ -580,7 +580,7 @@ def array_backward_igamma(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/gamma/derivatives.yaml:17: _gamma_tail_moment(input, other, 1)
-    _input_grad = grad * kernel__gamma_tail_moment(np, input, other, 1) if _input_edge else None
+    _input_grad = grad * gamma_functions.tail_moment(input, other, 1) if _input_edge else None
     # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
     _other_grad = grad * array_helper_gamma_density(input, other) if _other_edge else None
     return (_input_grad, _other_grad)
@@ -603,7 +603,7 @@ def array_dual_igamma(input, input_t, other, other_t):
     _total = None
     # ops/gamma/derivatives.yaml:17: _gamma_tail_moment(input, other, 1)
     if input_t is not None:
-        _total = input_t * kernel__gamma_tail_moment(np, input, other, 1)
+        _total = input_t * gamma_functions.tail_moment(input, other, 1)
     # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
     if other_t is not None:
         _term = other_t * array_helper_gamma_density(input, other)
@@ -721,7 +721,7 @@ def array_backward_igammac(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/gamma/derivatives.yaml:22: -_gamma_tail_moment(input, other, 1)
-    _input_grad = -(grad * kernel__gamma_tail_moment(np, input, other, 1)) if _input_edge else None
+    _input_grad = -(grad * gamma_functions.tail_moment(input, other, 1)) if _input_edge else None
     # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
     _other_grad = -(grad * array_helper_gamma_density(input, other)) if _other_edge else None
     return (_input_grad, _other_grad)
@@ -744,7 +744,7 @@ def array_dual_igammac(input, input_t, other, other_t):
     _total = None
     # ops/gamma/derivatives.yaml:22: -_gamma_tail_moment(input, other, 1)
     if input_t is not None:
-        _total = -(input_t * kernel__gamma_tail_moment(np, input, other, 1))
+        _total = -(input_t * gamma_functions.tail_moment(input, other, 1))
     # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
     if other_t is not None:
         _term = -(other_t * array_helper_gamma_density(input, other))

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import builtins
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +22,7 @@ from opgrad_runtime.support import (
     Operator,
     Tensor,
     batching as _batching,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -31,7 +32,6 @@ from opgrad_runtime.support import (
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -172,7 +172,7 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     if input._gate.key or index._gate.key or OP__gather.detour:
         return _dispatch(OP__gather, (input, dim, index), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__gather, np, input._data, dim, index._data)
+        result = _quiet().run(gathering.gather, np, input._data, dim, index._data)
     except Exception as _error:
         raise OP__gather.blame(_error) from _error.__cause__
     if (
@@ -186,7 +186,8 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__gather
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__gather
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, input._data.shape)
@@ -217,7 +218,9 @@ def backward__gather(grad, _edges, _saved):
 def array_backward__gather(grad, _edges, _saved):
     dim, index, _input_shape = _saved
     # ops/gathering/derivatives.yaml:3: _scatter_sum(grad, dim, index, input.shape)
-    _input_grad = kernel__scatter_sum(np, grad, dim, index, _input_shape)
+    _input_grad = gathering.scatter(
+        np, gathering.zeros(np, _input_shape, grad.dtype), dim, index, grad, "add"
+    )
     return (_input_grad,)
 
 
@@ -299,7 +302,8 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__scatter_sum
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__scatter_sum
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data)
@@ -319,8 +323,8 @@ def shape__scatter_sum(input, dim, index, size):
 def batch__scatter_sum(_level, _op, _args, _shape):
     (input, dim, index, size) = _args
     batch_size = _level.size
-    input = _level.stacked(input)
-    index = _level.stacked(index)
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    index = index._inner if index._gate.level is _level else _level.stacked(index)
     # ops/gathering/ops.yaml:64: batch
     return op__scatter_sum(input, dim + 1, index, (batch_size, *size))
 
@@ -339,7 +343,7 @@ def backward__scatter_sum(grad, _edges, _saved):
 def array_backward__scatter_sum(grad, _edges, _saved):
     dim, index = _saved
     # ops/gathering/derivatives.yaml:8: _gather(grad, dim, index)
-    _input_grad = kernel__gather(np, grad, dim, index)
+    _input_grad = gathering.gather(np, grad, dim, index)
     return (_input_grad,)
 
 
@@ -421,7 +425,8 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
     _src_edge = src._node
     if (_input_edge or _src_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__scatter
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__scatter
         _node.edges = (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, accumulate)
@@ -455,12 +460,12 @@ def array_backward__scatter(grad, _edges, _saved):
     dim, index, accumulate = _saved
     _input_edge, _src_edge = _edges
     # ops/gathering/derivatives.yaml:13: let
-    rest, taken = (grad, None) if accumulate else kernel__unscatter(np, grad, dim, index)
+    rest, taken = (grad, None) if accumulate else gathering.unscatter(np, grad, dim, index)
     # ops/gathering/derivatives.yaml:14: rest
     _input_grad = rest if _input_edge else None
     # ops/gathering/derivatives.yaml:15: _gather(grad, dim, index) if accumulate else taken
     _src_grad = (
-        (kernel__gather(np, grad, dim, index) if accumulate else taken) if _src_edge else None
+        (gathering.gather(np, grad, dim, index) if accumulate else taken) if _src_edge else None
     )
     return (_input_grad, _src_grad)
 
@@ -546,7 +551,8 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
     _src_edge = src._node
     if (_input_edge or _src_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__scatter_product
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__scatter_product
         _node.edges = (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _src_edge else None, dim, index._data, src._data)
@@ -687,7 +693,8 @@ def op__scatter_extreme(
     _src_edge = src._node
     if (_input_edge or _src_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__scatter_extreme
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__scatter_extreme
         _node.edges = (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, index._data, src._data, include_self, _out._data)
@@ -887,6 +894,10 @@ def op_gather(
     if OP_gather.detour:
         return _dispatch(OP_gather, (input, dim, index, sparse_grad), None, None)
     try:
+        if not index.numel():
+            return topic_views.op_reshape(
+                topic_views.op_reshape(input, input.numel())[:0], index._data.shape
+            ).clone()
         return composite_gather(input, dim, index, sparse_grad)
     except Exception as _error:
         raise OP_gather.blame(_error) from _error.__cause__
@@ -960,6 +971,8 @@ def op_take_along_dim(
     if OP_take_along_dim.detour:
         return _dispatch(OP_take_along_dim, (input, indices, dim), None, None)
     try:
+        if dim is None:
+            return topic_indexing.op_take(input, topic_views.op_flatten(indices))
         return composite_take_along_dim(input, indices, dim)
     except Exception as _error:
         raise OP_take_along_dim.blame(_error) from _error.__cause__

@@ -136,7 +136,7 @@ def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, 
         return _dispatch(OP__step_positions, (starts, places, length, pitch, end), _shape, _dtype)
     try:
         result = _quiet().run(
-            kernel__step_positions, np, starts._data, places._data, length, pitch, end
+            picking.step_positions, np, starts._data, places._data, length, pitch, end
         )
     except Exception as _error:
         raise OP__step_positions.blame(_error) from _error.__cause__

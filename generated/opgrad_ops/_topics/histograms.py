@@ -97,7 +97,7 @@ def op__bincount(input: Tensor, minlength: int) -> Tensor:
     if input._gate.key or OP__bincount.detour:
         return _dispatch(OP__bincount, (input, minlength), None, _dtype)
     try:
-        result = _quiet().run(kernel__bincount, np, input._data, minlength)
+        result = _quiet().run(binning.count_values, np, input._data, minlength)
     except Exception as _error:
         raise OP__bincount.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__bincount.conform(result, None, _dtype, (input, minlength)))
@@ -218,7 +218,7 @@ def op_histc(
     if input._gate.key or OP_histc.detour:
         return _dispatch(OP_histc, (input, bins, min, max), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_histc, np, input._data, bins, min, max)
+        result = _quiet().run(binning.count_evenly, np, input._data, bins, min, max)
     except Exception as _error:
         raise OP_histc.blame(_error) from _error.__cause__
     if (
@@ -284,7 +284,7 @@ def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> 
     if input._gate.key or OP__even_edges.detour:
         return _dispatch(OP__even_edges, (input, bins, limits), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__even_edges, np, input._data, bins, limits)
+        result = _quiet().run(binning.even_edges, np, input._data, bins, limits)
     except Exception as _error:
         raise OP__even_edges.blame(_error) from _error.__cause__
     if (

@@ -6,13 +6,14 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import any as _any, next as _next, type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.support import (
+    CPU,
     Derivative,
     INT64,
     Kernel,
@@ -22,9 +23,13 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    any_gated as _any_gated,
     clock as _clock,
     dispatch as _dispatch,
+    holds as _holds,
     named as _named,
+    ndarray as _ndarray,
+    new as _new,
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
@@ -114,6 +119,8 @@ def op_Tensor___getitem__(input: Tensor, key: Any) -> Tensor:
     if OP_Tensor___getitem__.detour:
         return _dispatch(OP_Tensor___getitem__, (input, key), None, None)
     try:
+        if type(key) is int:
+            return topic_views.op__slice(input, (key, ...))
         return composite_Tensor___getitem__(input, key)
     except Exception as _error:
         raise OP_Tensor___getitem__.blame(_error) from _error.__cause__
@@ -294,15 +301,22 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
         _shape = shape__index(input, indices, name)
     except Exception as _error:
         raise OP__index.blame(_error) from _error.__cause__
-    if input._gate.key or _any([_item._gate.key for _item in indices]) or OP__index.detour:
+    if input._gate.key or _any_gated(indices) or OP__index.detour:
         return _dispatch(OP__index, (input, indices, name), _shape, _dtype)
     try:
         result = _quiet().run(
-            kernel__index, np, input._data, [_item._data for _item in indices], name
+            indexing.pick, np, input._data, [_item._data for _item in indices], name
         )
     except Exception as _error:
         raise OP__index.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__index.conform(result, _shape, _dtype, (input, indices, name)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and not _holds(indices, result)
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__index.conform(result, _shape, _dtype, (input, indices, name)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -351,7 +365,9 @@ def backward__index(grad, _edges, _saved):
 def array_backward__index(grad, _edges, _saved):
     indices, _input_shape = _saved
     # ops/indexing/derivatives.yaml:3: _index_sum(grad, indices, input.shape)
-    _input_grad = kernel__index_sum(np, grad, indices, _input_shape)
+    _input_grad = indexing.put(
+        np, gathering.zeros(np, _input_shape, grad.dtype), indices, grad, True, "index"
+    )
     return (_input_grad,)
 
 
@@ -415,12 +431,7 @@ def op__index_put(
         _shape = shape__index_put(input, indices, values, accumulate, name)
     except Exception as _error:
         raise OP__index_put.blame(_error) from _error.__cause__
-    if (
-        input._gate.key
-        or _any([_item._gate.key for _item in indices])
-        or values._gate.key
-        or OP__index_put.detour
-    ):
+    if input._gate.key or _any_gated(indices) or values._gate.key or OP__index_put.detour:
         return _dispatch(OP__index_put, (input, indices, values, accumulate, name), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -434,9 +445,20 @@ def op__index_put(
         )
     except Exception as _error:
         raise OP__index_put.blame(_error) from _error.__cause__
-    _out = _wrap_payload(
-        OP__index_put.conform(result, _shape, _dtype, (input, indices, values, accumulate, name))
-    )
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and not _holds(
+            indices, result
+        ) and result is not values._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__index_put.conform(
+                result, _shape, _dtype, (input, indices, values, accumulate, name)
+            )
+        )
     _input_edge = input._node
     _values_edge = values._node
     if (_input_edge or _values_edge) and _state.recording:
@@ -488,12 +510,12 @@ def array_backward__index_put(grad, _edges, _saved):
     indices, accumulate = _saved
     _input_edge, _values_edge = _edges
     # ops/indexing/derivatives.yaml:13: let
-    rest, taken = (grad, None) if accumulate else kernel__index_unput(np, grad, indices)
+    rest, taken = (grad, None) if accumulate else indexing.unput(np, grad, indices)
     # ops/indexing/derivatives.yaml:14: rest
     _input_grad = rest if _input_edge else None
     # ops/indexing/derivatives.yaml:15: _index(grad, indices) if accumulate else taken
     _values_grad = (
-        (kernel__index(np, grad, indices, "index") if accumulate else taken)
+        (indexing.pick(np, grad, indices, "index") if accumulate else taken)
         if _values_edge
         else None
     )
@@ -636,7 +658,7 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
         _shape = shape__index_sum(input, indices, size)
     except Exception as _error:
         raise OP__index_sum.blame(_error) from _error.__cause__
-    if input._gate.key or _any([_item._gate.key for _item in indices]) or OP__index_sum.detour:
+    if input._gate.key or _any_gated(indices) or OP__index_sum.detour:
         return _dispatch(OP__index_sum, (input, indices, size), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -644,7 +666,14 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
         )
     except Exception as _error:
         raise OP__index_sum.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__index_sum.conform(result, _shape, _dtype, (input, indices, size)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and not _holds(indices, result)
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__index_sum.conform(result, _shape, _dtype, (input, indices, size)))
     _input_edge = input._node
     if _input_edge and _state.recording:
         _out._node = _node = Node()
@@ -689,7 +718,7 @@ def backward__index_sum(grad, _edges, _saved):
 def array_backward__index_sum(grad, _edges, _saved):
     indices, = _saved
     # ops/indexing/derivatives.yaml:8: _index(grad, indices)
-    _input_grad = kernel__index(np, grad, indices, "index")
+    _input_grad = indexing.pick(np, grad, indices, "index")
     return (_input_grad,)
 
 

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from builtins import all as _all, any as _any, next as _next, type as _type
+from builtins import any as _any, next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,9 +18,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    all_of_dtype as _all_of_dtype,
+    any_gated as _any_gated,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    holds as _holds,
     named as _named,
     ndarray as _ndarray,
     new as _new,
@@ -52,7 +55,7 @@ def op_cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None, axis: An
     if not (
         tensors
         and (_dtype := tensors[0]._data.dtype) in OP_cat.dtypes
-        and _all([_item._data.dtype is _dtype for _item in tensors])
+        and _all_of_dtype(tensors, _dtype)
     ):
         _dtype, tensors = OP_cat.promote(tensors)
     # ops/joining/ops.yaml:11: len(tensors) > 0
@@ -100,7 +103,7 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     if not (
         tensors
         and (_dtype := tensors[0]._data.dtype) in OP__cat.dtypes
-        and _all([_item._data.dtype is _dtype for _item in tensors])
+        and _all_of_dtype(tensors, _dtype)
     ):
         _dtype, tensors = OP__cat.promote(tensors)
     if not 0 <= dim < tensors[0].ndim:
@@ -109,13 +112,20 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
         _shape = shape__cat(tensors, dim)
     except Exception as _error:
         raise OP__cat.blame(_error) from _error.__cause__
-    if _any([_item._gate.key for _item in tensors]) or OP__cat.detour:
+    if _any_gated(tensors) or OP__cat.detour:
         return _dispatch(OP__cat, (tensors, dim), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__cat, np, [_item._data for _item in tensors], dim)
+        result = _quiet().run(copies.joined, np, [_item._data for _item in tensors], dim)
     except Exception as _error:
         raise OP__cat.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP__cat.conform(result, _shape, _dtype, (tensors, dim)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and not _holds(tensors, result)
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__cat.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
     if _any(_tensors_edge) and _state.recording:
         _out._node = _node = Node()
@@ -215,7 +225,7 @@ def op_stack(
     if not (
         tensors
         and (_dtype := tensors[0]._data.dtype) in OP_stack.dtypes
-        and _all([_item._data.dtype is _dtype for _item in tensors])
+        and _all_of_dtype(tensors, _dtype)
     ):
         _dtype, tensors = OP_stack.promote(tensors)
     if not 0 <= dim < (tensors[0].ndim + 1 if tensors else 1):
@@ -224,13 +234,20 @@ def op_stack(
         _shape = shape_stack(tensors, dim)
     except Exception as _error:
         raise OP_stack.blame(_error) from _error.__cause__
-    if _any([_item._gate.key for _item in tensors]) or OP_stack.detour:
+    if _any_gated(tensors) or OP_stack.detour:
         return _dispatch(OP_stack, (tensors, dim), _shape, _dtype)
     try:
         result = _quiet().run(kernel_stack, np, [_item._data for _item in tensors], dim)
     except Exception as _error:
         raise OP_stack.blame(_error) from _error.__cause__
-    _out = _wrap_payload(OP_stack.conform(result, _shape, _dtype, (tensors, dim)))
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and not _holds(tensors, result)
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP_stack.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
     if _any(_tensors_edge) and _state.recording:
         _out._node = _node = Node()
@@ -253,8 +270,8 @@ def CUDA_kernel_stack(xp, tensors, dim):
 
 
 def shape_stack(tensors, dim):
-    # ops/joining/ops.yaml:36: shapes.stacked([each._data.shape for each in tensors], dim)
-    return shapes.stacked([each._data.shape for each in tensors], dim)
+    # ops/joining/ops.yaml:36: shapes.stacked(tensors, dim)
+    return shapes.stacked(tensors, dim)
 
 
 def save_stack(_edges, tensors, dim, result):
@@ -383,7 +400,7 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     if input._gate.key or OP_flip.detour:
         return _dispatch(OP_flip, (input, dims), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_flip, np, input._data, dims)
+        result = _quiet().run(copies.flipped, np, input._data, dims)
     except Exception as _error:
         raise OP_flip.blame(_error) from _error.__cause__
     if (

@@ -251,6 +251,12 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
     if OP_linalg_matrix_power.detour:
         return _dispatch(OP_linalg_matrix_power, (A, n), None, None)
     try:
+        if n == 0:
+            return topic_logic.op_where(
+                topic_factories.op_ones((), dtype=NAMED["bool"], device=A.device),
+                topic_solvers.helper_identity_like(A, *A._data.shape[-2:]),
+                A
+            )
         return composite_linalg_matrix_power(A, n)
     except Exception as _error:
         raise OP_linalg_matrix_power.blame(_error) from _error.__cause__

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,20 +19,21 @@ from opgrad_runtime.support import (
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NUMPY,
     Node,
     Operator,
     Pattern,
     Program,
     Tensor,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
-    plus as _plus,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     update as _update,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -46,13 +47,14 @@ topic_products = LazyModule(globals(), "topic_products", ".products")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+policy = LazyModule(globals(), "policy", "opgrad_runtime.compiled.policy")
 contractions = LazyModule(globals(), "contractions", "opgrad_runtime.kernels.contractions")
 products = LazyModule(globals(), "products", "opgrad_runtime.kernels.products")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 
 
 def helper_blended(input, product, beta, alpha):
-    # ops/matrix_products/ops.yaml:12: blended
+    # ops/matrix_products/ops.yaml:13: blended
     if not patterns.broadcasts_to(input.shape, product.shape):
         raise RuntimeError(f'the shape {tuple(input.shape)} does not broadcast to {tuple(product.shape)}')
     exact = not (product.is_floating_point() or product.is_complex())
@@ -68,7 +70,7 @@ def helper_blended(input, product, beta, alpha):
     return term + (input if kept == 1 else input * kept)
 
 
-# ops/matrix_products/ops.yaml:23, mm
+# ops/matrix_products/ops.yaml:24, mm
 
 
 @_named("mm", "opgrad_ops")
@@ -80,7 +82,7 @@ def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
         mat2 = OP_mm.convert("mat2", mat2)
     if out is not None:
         return _write_out(OP_mm.name, out, op_mm(input, mat2))
-    # ops/matrix_products/ops.yaml:27: input.ndim == mat2.ndim == 2
+    # ops/matrix_products/ops.yaml:28: input.ndim == mat2.ndim == 2
     if not input._data.ndim == mat2._data.ndim == 2:
         raise OP_mm.refusal(
             "expected two matrices, got shapes {} and {}".format(
@@ -96,27 +98,31 @@ def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def on_arrays_mm(xp, input, mat2):
-    # ops/matrix_products/ops.yaml:29: on_arrays
-    return input.dot(mat2) if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
+    # ops/matrix_products/ops.yaml:31: on_arrays
+    return (
+        input.dot(mat2)
+        if input.size + mat2.size < policy.limits.large_operands
+        else products.matmul(xp, input, mat2)
+    )
 
 
 def composite_mm(input, mat2):
-    # ops/matrix_products/ops.yaml:28: composite
+    # ops/matrix_products/ops.yaml:29: composite
     return topic_products.op__mm(input, mat2)
 
 
 OP_mm = Operator(
     "opgrad",
     "mm(Tensor input, Tensor mat2) -> Tensor",
-    "ops/matrix_products/ops.yaml:23",
+    "ops/matrix_products/ops.yaml:24",
     op_mm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mm, "ops/matrix_products/ops.yaml:28"),
+        "CompositeImplicitAutograd": Kernel(composite_mm, "ops/matrix_products/ops.yaml:29"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:34, bmm
+# ops/matrix_products/ops.yaml:37, bmm
 
 
 @_named("bmm", "opgrad_ops")
@@ -128,7 +134,7 @@ def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
         mat2 = OP_bmm.convert("mat2", mat2)
     if out is not None:
         return _write_out(OP_bmm.name, out, op_bmm(input, mat2))
-    # ops/matrix_products/ops.yaml:38: input.ndim == mat2.ndim == 3 and input.shape[0] ==
+    # ops/matrix_products/ops.yaml:41: input.ndim == mat2.ndim == 3 and input.shape[0] ==
     #   mat2.shape[0]
     if not (
         input._data.ndim == mat2._data.ndim == 3 and input._data.shape[0] == mat2._data.shape[0]
@@ -147,27 +153,31 @@ def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def on_arrays_bmm(xp, input, mat2):
-    # ops/matrix_products/ops.yaml:41: on_arrays
-    return input @ mat2 if input.size + mat2.size < 4096 else products.matmul(xp, input, mat2)
+    # ops/matrix_products/ops.yaml:45: on_arrays
+    return (
+        input @ mat2
+        if input.size + mat2.size < policy.limits.large_operands
+        else products.matmul(xp, input, mat2)
+    )
 
 
 def composite_bmm(input, mat2):
-    # ops/matrix_products/ops.yaml:40: composite
+    # ops/matrix_products/ops.yaml:43: composite
     return topic_products.op__matmul(input, mat2)
 
 
 OP_bmm = Operator(
     "opgrad",
     "bmm(Tensor input, Tensor mat2) -> Tensor",
-    "ops/matrix_products/ops.yaml:34",
+    "ops/matrix_products/ops.yaml:37",
     op_bmm,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bmm, "ops/matrix_products/ops.yaml:40"),
+        "CompositeImplicitAutograd": Kernel(composite_bmm, "ops/matrix_products/ops.yaml:43"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:46, mv
+# ops/matrix_products/ops.yaml:51, mv
 
 
 @_named("mv", "opgrad_ops")
@@ -179,7 +189,7 @@ def op_mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor:
         vec = OP_mv.convert("vec", vec)
     if out is not None:
         return _write_out(OP_mv.name, out, op_mv(input, vec))
-    # ops/matrix_products/ops.yaml:50: input.ndim == 2 and vec.shape == input.shape[1:]
+    # ops/matrix_products/ops.yaml:55: input.ndim == 2 and vec.shape == input.shape[1:]
     if not (input._data.ndim == 2 and vec._data.shape == input._data.shape[1:]):
         raise OP_mv.refusal(
             "expected shapes (m, n) and (n,), got {} and {}".format(
@@ -195,22 +205,22 @@ def op_mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_mv(input, vec):
-    # ops/matrix_products/ops.yaml:52: composite
+    # ops/matrix_products/ops.yaml:57: composite
     return topic_products.op_matmul(input, vec)
 
 
 OP_mv = Operator(
     "opgrad",
     "mv(Tensor input, Tensor vec) -> Tensor",
-    "ops/matrix_products/ops.yaml:46",
+    "ops/matrix_products/ops.yaml:51",
     op_mv,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mv, "ops/matrix_products/ops.yaml:52"),
+        "CompositeImplicitAutograd": Kernel(composite_mv, "ops/matrix_products/ops.yaml:57"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:57, dot
+# ops/matrix_products/ops.yaml:62, dot
 
 
 @_named("dot", "opgrad_ops")
@@ -225,13 +235,13 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     ):
         _dtype, input, tensor = OP_dot.promote(input, tensor)
     try:
-        _shape = shape_dot(input, tensor)
+        _shape = shape_dot(input._data.shape, tensor._data.shape)
     except Exception as _error:
         raise OP_dot.blame(_error) from _error.__cause__
     if input._gate.key or tensor._gate.key or OP_dot.detour:
         return _dispatch(OP_dot, (input, tensor), _shape, _dtype)
     try:
-        result = _quiet().run(np.dot, input._data, tensor._data)
+        result = _quiet().run(NUMPY.dot, input._data, tensor._data)
     except Exception as _error:
         raise OP_dot.blame(_error) from _error.__cause__
     if (
@@ -246,7 +256,8 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     _tensor_edge = tensor._node
     if (_input_edge or _tensor_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE_dot
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE_dot
         _node.edges = (_input_edge, _tensor_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _tensor_edge else None, tensor._data if _input_edge else None)
@@ -254,23 +265,24 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
 
 
 def kernel_dot(xp, input, tensor):
-    # ops/matrix_products/ops.yaml:62: kernel
+    # ops/matrix_products/ops.yaml:67: kernel
     return xp.dot(input, tensor)
 
 
+@_cached
 def shape_dot(input, tensor):
-    # ops/matrix_products/ops.yaml:61: (n), (n) -> ()
-    _leading, _lengths = OP_dot.pattern.match(input._data.shape, tensor._data.shape)
+    # ops/matrix_products/ops.yaml:66: (n), (n) -> ()
+    _leading, _lengths = OP_dot.pattern.match(input, tensor)
     return ()
 
 
 def batch_dot(_level, _op, _args, _shape):
     (input, tensor) = _args
-    input_batched = _level.owns(input)
-    [input] = _level.below([input])
-    tensor_batched = _level.owns(tensor)
-    [tensor] = _level.below([tensor])
-    # ops/matrix_products/ops.yaml:64: batch
+    input_batched = input._gate.level is _level
+    input = input._inner if input_batched else input
+    tensor_batched = tensor._gate.level is _level
+    tensor = tensor._inner if tensor_batched else tensor
+    # ops/matrix_products/ops.yaml:69: batch
     if input_batched and tensor_batched:
         return topic_products.op__matmul(input[:, None], tensor[..., None])[:, 0, 0]
     return (
@@ -311,7 +323,8 @@ def tangent_dot(input, tensor, result, input_t, tensor_t):
     if input_t is not None:
         _total = op_dot(input_t, tensor)
     if tensor_t is not None:
-        _total = _plus(_total, op_dot(input, tensor_t))
+        _term = op_dot(input, tensor_t)
+        _total = _term if _total is None else _total + _term
     return _total
 
 
@@ -333,7 +346,7 @@ DERIVATIVE_dot = Derivative(
 OP_dot = Operator(
     "opgrad",
     "dot(Tensor input, Tensor tensor) -> Tensor",
-    "ops/matrix_products/ops.yaml:57",
+    "ops/matrix_products/ops.yaml:62",
     op_dot,
     derivative=DERIVATIVE_dot,
     batch=batch_dot,
@@ -343,14 +356,14 @@ OP_dot = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:62", on_payloads=True),
-        "CUDA": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:62", on_payloads=True),
-        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:57"),
+        "CPU": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:67", on_payloads=True),
+        "CUDA": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:67", on_payloads=True),
+        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:62"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:71, vdot
+# ops/matrix_products/ops.yaml:76, vdot
 
 
 @_named("vdot", "opgrad_ops")
@@ -371,22 +384,22 @@ def op_vdot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_vdot(input, other):
-    # ops/matrix_products/ops.yaml:74: composite
+    # ops/matrix_products/ops.yaml:79: composite
     return op_dot(topic_arithmetic.op_conj(input), other)
 
 
 OP_vdot = Operator(
     "opgrad",
     "vdot(Tensor input, Tensor other) -> Tensor",
-    "ops/matrix_products/ops.yaml:71",
+    "ops/matrix_products/ops.yaml:76",
     op_vdot,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_vdot, "ops/matrix_products/ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(composite_vdot, "ops/matrix_products/ops.yaml:79"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:79, outer
+# ops/matrix_products/ops.yaml:84, outer
 
 
 @_named("outer", "opgrad_ops")
@@ -398,7 +411,7 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
         vec2 = OP_outer.convert("vec2", vec2)
     if out is not None:
         return _write_out(OP_outer.name, out, op_outer(input, vec2))
-    # ops/matrix_products/ops.yaml:84: input.ndim == vec2.ndim == 1
+    # ops/matrix_products/ops.yaml:89: input.ndim == vec2.ndim == 1
     if not input._data.ndim == vec2._data.ndim == 1:
         raise OP_outer.refusal(
             "expected two vectors, got shapes {} and {}".format(
@@ -414,22 +427,22 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_outer(input, vec2):
-    # ops/matrix_products/ops.yaml:85: composite
+    # ops/matrix_products/ops.yaml:90: composite
     return input[:, None] * vec2
 
 
 OP_outer = Operator(
     "opgrad",
     "outer(Tensor input, Tensor vec2) -> Tensor",
-    "ops/matrix_products/ops.yaml:79",
+    "ops/matrix_products/ops.yaml:84",
     op_outer,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_outer, "ops/matrix_products/ops.yaml:85"),
+        "CompositeImplicitAutograd": Kernel(composite_outer, "ops/matrix_products/ops.yaml:90"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:90, addmm
+# ops/matrix_products/ops.yaml:95, addmm
 
 
 @_named("addmm", "opgrad_ops")
@@ -480,26 +493,26 @@ def in_place_addmm(
 
 
 def composite_addmm(input, mat1, mat2, beta, alpha):
-    # ops/matrix_products/ops.yaml:93: composite
+    # ops/matrix_products/ops.yaml:98: composite
     return helper_blended(input, op_mm(mat1, mat2), beta, alpha)
 
 
 OP_addmm = Operator(
     "opgrad",
     "addmm(Tensor input, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:90",
+    "ops/matrix_products/ops.yaml:95",
     op_addmm,
     call=lambda input, mat1, mat2, beta, alpha: op_addmm(input, mat1, mat2, beta=beta, alpha=alpha),
     promoted=("input", "mat1", "mat2"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addmm, "ops/matrix_products/ops.yaml:93"),
+        "CompositeImplicitAutograd": Kernel(composite_addmm, "ops/matrix_products/ops.yaml:98"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:98, addmv
+# ops/matrix_products/ops.yaml:103, addmv
 
 
 @_named("addmv", "opgrad_ops")
@@ -550,26 +563,26 @@ def in_place_addmv(
 
 
 def composite_addmv(input, mat, vec, beta, alpha):
-    # ops/matrix_products/ops.yaml:101: composite
+    # ops/matrix_products/ops.yaml:106: composite
     return helper_blended(input, op_mv(mat, vec), beta, alpha)
 
 
 OP_addmv = Operator(
     "opgrad",
     "addmv(Tensor input, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:98",
+    "ops/matrix_products/ops.yaml:103",
     op_addmv,
     call=lambda input, mat, vec, beta, alpha: op_addmv(input, mat, vec, beta=beta, alpha=alpha),
     promoted=("input", "mat", "vec"),
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addmv, "ops/matrix_products/ops.yaml:101"),
+        "CompositeImplicitAutograd": Kernel(composite_addmv, "ops/matrix_products/ops.yaml:106"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:105, _add_product
+# ops/matrix_products/ops.yaml:110, _add_product
 
 
 @_named("_add_product", "opgrad_ops")
@@ -590,7 +603,7 @@ def op__add_product(
         (left._data.ndim and left._data.shape != _shape)
         or (right._data.ndim and right._data.shape != _shape)
     ):
-        _shape = OP__add_product.broadcast(input, left, right)
+        _shape = OP__add_product.broadcast(input._data.shape, left._data.shape, right._data.shape)
     if (
         _dtype not in LOOP_DTYPES
         or input._gate.key
@@ -626,7 +639,8 @@ def op__add_product(
     _right_edge = right._node
     if (_input_edge or _left_edge or _right_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__add_product
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__add_product
         _node.edges = (_input_edge, _left_edge, _right_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (left._data if _right_edge else None, right._data if _left_edge else None)
@@ -634,12 +648,12 @@ def op__add_product(
 
 
 def composite__add_product(input, left, right):
-    # ops/matrix_products/ops.yaml:107: composite
+    # ops/matrix_products/ops.yaml:112: composite
     return input + left * right
 
 
 def kernel__add_product(xp, input, left, right):
-    # ops/matrix_products/ops.yaml:107: composite, on arrays
+    # ops/matrix_products/ops.yaml:112: composite, on arrays
     return input + left * right
 
 
@@ -651,11 +665,11 @@ def save__add_product(_edges, input, left, right, result):
 def backward__add_product(grad, _edges, _saved):
     left, right = _saved
     _input_edge, _left_edge, _right_edge = _edges
-    # ops/matrix_products/ops.yaml:107: grad
+    # ops/matrix_products/ops.yaml:112: grad
     _input_grad = grad if _input_edge else None
-    # ops/matrix_products/ops.yaml:107: grad * right
+    # ops/matrix_products/ops.yaml:112: grad * right
     _left_grad = grad * right if _left_edge else None
-    # ops/matrix_products/ops.yaml:107: grad * left
+    # ops/matrix_products/ops.yaml:112: grad * left
     _right_grad = grad * left if _right_edge else None
     return (_input_grad, _left_grad, _right_grad)
 
@@ -668,11 +682,11 @@ def array_backward__add_product(grad, _edges, _saved):
         return _grads
     left, right = _saved
     _input_edge, _left_edge, _right_edge = _edges
-    # ops/matrix_products/ops.yaml:107: grad
+    # ops/matrix_products/ops.yaml:112: grad
     _input_grad = grad if _input_edge else None
-    # ops/matrix_products/ops.yaml:107: grad * right
+    # ops/matrix_products/ops.yaml:112: grad * right
     _left_grad = grad * right if _left_edge else None
-    # ops/matrix_products/ops.yaml:107: grad * left
+    # ops/matrix_products/ops.yaml:112: grad * left
     _right_grad = grad * left if _right_edge else None
     return (_input_grad, _left_grad, _right_grad)
 
@@ -690,11 +704,11 @@ BACKWARD_LOOP__add_product = Program(
     "_right_grad = grad * left",
 )
 DERIVATIVE__add_product = Derivative(
-    "ops/matrix_products/ops.yaml:107",
+    "ops/matrix_products/ops.yaml:112",
     {
-        "input": "ops/matrix_products/ops.yaml:107",
-        "left": "ops/matrix_products/ops.yaml:107",
-        "right": "ops/matrix_products/ops.yaml:107"
+        "input": "ops/matrix_products/ops.yaml:112",
+        "left": "ops/matrix_products/ops.yaml:112",
+        "right": "ops/matrix_products/ops.yaml:112"
     },
     saved=("left", "right"),
     save=save__add_product,
@@ -706,7 +720,7 @@ DERIVATIVE__add_product = Derivative(
 OP__add_product = Operator(
     "opgrad",
     "_add_product(Tensor input, Tensor left, Tensor right) -> Tensor",
-    "ops/matrix_products/ops.yaml:105",
+    "ops/matrix_products/ops.yaml:110",
     op__add_product,
     family="pointwise",
     chained=DERIVATIVE__add_product,
@@ -715,13 +729,13 @@ OP__add_product = Operator(
     dtype="promote",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite__add_product, "ops/matrix_products/ops.yaml:107"
+            composite__add_product, "ops/matrix_products/ops.yaml:112"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:109, addr
+# ops/matrix_products/ops.yaml:114, addr
 
 
 @_named("addr", "opgrad_ops")
@@ -748,11 +762,11 @@ def op_addr(
         and isinstance(vec2, Tensor) and vec2._data.dtype is _dtype
     ):
         _dtype, input, vec1, vec2 = OP_addr.promote(input, vec1, vec2)
-    # ops/matrix_products/ops.yaml:114: input.dtype is bool_ or bool not in (type(beta),
+    # ops/matrix_products/ops.yaml:119: input.dtype is bool_ or bool not in (type(beta),
     #   type(alpha))
     if not (input.dtype is NAMED["bool"] or bool not in (type(beta), type(alpha))):
         raise OP_addr.refusal("a bool beta or alpha needs bool tensors")
-    # ops/matrix_products/ops.yaml:116: input.is_complex() or input.is_floating_point() or
+    # ops/matrix_products/ops.yaml:121: input.is_complex() or input.is_floating_point() or
     #   isinstance(beta + alpha, int)
     if not (input.is_complex() or input.is_floating_point() or isinstance(beta + alpha, int)):
         raise OP_addr.refusal("beta and alpha must be whole for {}".format(input.dtype))
@@ -780,7 +794,7 @@ def in_place_addr(
 
 
 def composite_addr(input, vec1, vec2, beta, alpha):
-    # ops/matrix_products/ops.yaml:119: composite
+    # ops/matrix_products/ops.yaml:124: composite
     size = (*vec1._data.shape, *vec2._data.shape)
     if (
         beta == alpha == 1
@@ -795,19 +809,19 @@ def composite_addr(input, vec1, vec2, beta, alpha):
 OP_addr = Operator(
     "opgrad",
     "addr(Tensor input, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:109",
+    "ops/matrix_products/ops.yaml:114",
     op_addr,
     call=lambda input, vec1, vec2, beta, alpha: op_addr(input, vec1, vec2, beta=beta, alpha=alpha),
     promoted=("input", "vec1", "vec2"),
     dtype="promote",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addr, "ops/matrix_products/ops.yaml:119"),
+        "CompositeImplicitAutograd": Kernel(composite_addr, "ops/matrix_products/ops.yaml:124"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:126, baddbmm
+# ops/matrix_products/ops.yaml:131, baddbmm
 
 
 @_named("baddbmm", "opgrad_ops")
@@ -862,14 +876,14 @@ def in_place_baddbmm(
 
 
 def composite_baddbmm(input, batch1, batch2, beta, alpha):
-    # ops/matrix_products/ops.yaml:129: composite
+    # ops/matrix_products/ops.yaml:134: composite
     return helper_blended(input, op_bmm(batch1, batch2), beta, alpha)
 
 
 OP_baddbmm = Operator(
     "opgrad",
     "baddbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:126",
+    "ops/matrix_products/ops.yaml:131",
     op_baddbmm,
     call=lambda input,
     batch1,
@@ -880,12 +894,12 @@ OP_baddbmm = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_baddbmm, "ops/matrix_products/ops.yaml:129"),
+        "CompositeImplicitAutograd": Kernel(composite_baddbmm, "ops/matrix_products/ops.yaml:134"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:133, addbmm
+# ops/matrix_products/ops.yaml:138, addbmm
 
 
 @_named("addbmm", "opgrad_ops")
@@ -914,7 +928,7 @@ def op_addbmm(
         and isinstance(batch2, Tensor) and batch2._data.dtype is _dtype
     ):
         _dtype, input, batch1, batch2 = OP_addbmm.promote(input, batch1, batch2)
-    # ops/matrix_products/ops.yaml:137: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] ==
+    # ops/matrix_products/ops.yaml:142: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] ==
     #   batch2.shape[:2]
     if not (
         batch1._data.ndim == batch2._data.ndim == 3
@@ -951,7 +965,7 @@ def in_place_addbmm(
 
 
 def composite_addbmm(input, batch1, batch2, beta, alpha):
-    # ops/matrix_products/ops.yaml:139: composite
+    # ops/matrix_products/ops.yaml:144: composite
     return helper_blended(
         input,
         topic_views.op_flatten(topic_views.op_transpose(batch1, 0, 1), 1)
@@ -964,7 +978,7 @@ def composite_addbmm(input, batch1, batch2, beta, alpha):
 OP_addbmm = Operator(
     "opgrad",
     "addbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:133",
+    "ops/matrix_products/ops.yaml:138",
     op_addbmm,
     call=lambda input,
     batch1,
@@ -975,12 +989,12 @@ OP_addbmm = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addbmm, "ops/matrix_products/ops.yaml:139"),
+        "CompositeImplicitAutograd": Kernel(composite_addbmm, "ops/matrix_products/ops.yaml:144"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:144, linalg.multi_dot
+# ops/matrix_products/ops.yaml:149, linalg.multi_dot
 
 
 @_named("linalg.multi_dot", "opgrad_ops")
@@ -998,7 +1012,7 @@ def op_linalg_multi_dot(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor
 
 
 def composite_linalg_multi_dot(tensors):
-    # ops/matrix_products/ops.yaml:148: composite
+    # ops/matrix_products/ops.yaml:153: composite
     factors = list(tensors)
     for at in contractions.chain_order(tuple([each.shape for each in tensors])):
         factors[at:at + 2] = [topic_products.op_matmul(factors[at], factors[at + 1])]
@@ -1008,17 +1022,17 @@ def composite_linalg_multi_dot(tensors):
 OP_linalg_multi_dot = Operator(
     "opgrad",
     "linalg.multi_dot(Tensor[] tensors) -> Tensor",
-    "ops/matrix_products/ops.yaml:144",
+    "ops/matrix_products/ops.yaml:149",
     op_linalg_multi_dot,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:148"
+            composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:153"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:156, nn.functional.linear
+# ops/matrix_products/ops.yaml:161, nn.functional.linear
 
 
 @_named("nn.functional.linear", "opgrad_ops")
@@ -1039,7 +1053,7 @@ def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None =
 
 
 def composite_nn_functional_linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:159: composite
+    # ops/matrix_products/ops.yaml:164: composite
     if weight._data.ndim == 2 and (bias is None or bias._data.shape == weight._data.shape[:1]):
         if input._data.ndim == 2:
             return op__linear(input, weight, bias)
@@ -1056,17 +1070,17 @@ def composite_nn_functional_linear(input, weight, bias):
 OP_nn_functional_linear = Operator(
     "opgrad",
     "nn.functional.linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:156",
+    "ops/matrix_products/ops.yaml:161",
     op_nn_functional_linear,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_linear, "ops/matrix_products/ops.yaml:159"
+            composite_nn_functional_linear, "ops/matrix_products/ops.yaml:164"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:176, _linear
+# ops/matrix_products/ops.yaml:181, _linear
 
 
 @_named("_linear", "opgrad_ops")
@@ -1079,7 +1093,9 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     ):
         _dtype, input, weight, bias = OP__linear.promote(input, weight, bias)
     try:
-        _shape = shape__linear(input, weight, bias)
+        _shape = shape__linear(
+            input._data.shape, weight._data.shape, None if bias is None else bias._data.shape
+        )
     except Exception as _error:
         raise OP__linear.blame(_error) from _error.__cause__
     if (
@@ -1090,7 +1106,7 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     ):
         return _dispatch(OP__linear, (input, weight, bias), _shape, _dtype)
     try:
-        if 16 * (input._data.size + weight._data.size) < LIMITS.large:
+        if input._data.size + weight._data.size < LIMITS.large_operands:
             result = _quiet().run(
                 kernel__linear, np, input._data, weight._data, None if bias is None else bias._data
             )
@@ -1106,8 +1122,8 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         raise OP__linear.blame(_error) from _error.__cause__
     if (
         _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not input._data and result is not weight._data and result is not (
-            None if bias is None else bias._data
+        and result.base is None and result is not input._data and result is not weight._data and (
+            bias is None or result is not bias._data
         )
     ):
         _out = _new(Tensor)
@@ -1119,7 +1135,8 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     _bias_edge = None if bias is None else bias._node
     if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__linear
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__linear
         _node.edges = (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _weight_edge else None, weight._data if _input_edge else None)
@@ -1127,7 +1144,7 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:182: kernel
+    # ops/matrix_products/ops.yaml:187: kernel
     product = input.dot(weight.T)
     if bias is not None:
         product += bias
@@ -1135,32 +1152,31 @@ def kernel__linear(xp, input, weight, bias):
 
 
 def large_kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:186: large
+    # ops/matrix_products/ops.yaml:191: large
     return products.matmul(xp, input, weight.T, bias)
 
 
 def sparse__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:180: sparse
+    # ops/matrix_products/ops.yaml:185: sparse
     return op_mm(input, weight.mT) if bias is None else op_mm(input, weight.mT) + bias
 
 
+@_cached
 def shape__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:177: (rows, features), (outputs, features), (outputs) -> (rows,
+    # ops/matrix_products/ops.yaml:182: (rows, features), (outputs, features), (outputs) -> (rows,
     #   outputs)
-    _leading, _lengths = OP__linear.pattern.match(
-        input._data.shape, weight._data.shape, None if bias is None else bias._data.shape
-    )
+    _leading, _lengths = OP__linear.pattern.match(input, weight, bias)
     return (_lengths["rows"], _lengths["outputs"])
 
 
 def batch__linear(_level, _op, _args, _shape):
     (input, weight, bias) = _args
-    input = _level.stacked(input)
-    weight_batched = _level.owns(weight)
-    [weight] = _level.below([weight])
-    bias_batched = _level.owns(bias)
-    [bias] = _level.below([bias])
-    # ops/matrix_products/ops.yaml:188: batch
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    weight_batched = weight._gate.level is _level
+    weight = weight._inner if weight_batched else weight
+    bias_batched = bias is not None and bias._gate.level is _level
+    bias = bias._inner if bias_batched else bias
+    # ops/matrix_products/ops.yaml:193: batch
     if not weight_batched and (not bias_batched):
         return op_nn_functional_linear(input, weight, bias)
     product = topic_products.op_matmul(input, weight.mT)
@@ -1226,7 +1242,7 @@ DERIVATIVE__linear = Derivative(
 OP__linear = Operator(
     "opgrad",
     "_linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor",
-    "ops/matrix_products/ops.yaml:176",
+    "ops/matrix_products/ops.yaml:181",
     op__linear,
     derivative=DERIVATIVE__linear,
     batch=batch__linear,
@@ -1239,15 +1255,15 @@ OP__linear = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:182", on_payloads=True),
-        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:182", on_payloads=True),
-        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:180", is_composite=True),
-        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:176"),
+        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:187", on_payloads=True),
+        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:187", on_payloads=True),
+        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:185", is_composite=True),
+        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:181"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:193, nn.functional.bilinear
+# ops/matrix_products/ops.yaml:198, nn.functional.bilinear
 
 
 @_named("nn.functional.bilinear", "opgrad_ops")
@@ -1266,14 +1282,14 @@ def op_nn_functional_bilinear(
         weight = OP_nn_functional_bilinear.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_bilinear.convert("bias", bias)
-    # ops/matrix_products/ops.yaml:196: input1.shape[:-1] == input2.shape[:-1]
+    # ops/matrix_products/ops.yaml:201: input1.shape[:-1] == input2.shape[:-1]
     if not input1._data.shape[:-1] == input2._data.shape[:-1]:
         raise OP_nn_functional_bilinear.refusal(
             "the inputs' shapes {} and {} differ before the last dimension".format(
                 tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:198: weight.ndim == 3 and weight.shape[1:] ==
+    # ops/matrix_products/ops.yaml:203: weight.ndim == 3 and weight.shape[1:] ==
     #   (*input1.shape[-1:], *input2.shape[-1:])
     if not (
         weight._data.ndim == 3
@@ -1284,7 +1300,7 @@ def op_nn_functional_bilinear(
                 tuple(weight.shape), tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:200: bias is None or bias.shape == weight.shape[:1]
+    # ops/matrix_products/ops.yaml:205: bias is None or bias.shape == weight.shape[:1]
     if not (bias is None or bias._data.shape == weight._data.shape[:1]):
         raise OP_nn_functional_bilinear.refusal("the bias must have one element per output")
     if OP_nn_functional_bilinear.detour:
@@ -1296,7 +1312,7 @@ def op_nn_functional_bilinear(
 
 
 def composite_nn_functional_bilinear(input1, input2, weight, bias):
-    # ops/matrix_products/ops.yaml:202: composite
+    # ops/matrix_products/ops.yaml:207: composite
     product = topic_contractions.op_einsum("...i,kij,...j->...k", input1, weight, input2)
     return product if bias is None else product + bias
 
@@ -1304,11 +1320,11 @@ def composite_nn_functional_bilinear(input1, input2, weight, bias):
 OP_nn_functional_bilinear = Operator(
     "opgrad",
     "nn.functional.bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:193",
+    "ops/matrix_products/ops.yaml:198",
     op_nn_functional_bilinear,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:202"
+            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:207"
         ),
     },
 )

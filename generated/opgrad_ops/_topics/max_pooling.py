@@ -274,7 +274,7 @@ def backward__pick(grad, _edges, _saved):
 def array_backward__pick(grad, _edges, _saved):
     positions, _input_shape = _saved
     # ops/max_pooling/derivatives.yaml:15: _unpick(grad, positions, input.shape[-1])
-    _input_grad = kernel__unpick(np, grad, positions, _input_shape[-1])
+    _input_grad = picking.unpick(np, grad, positions, _input_shape[-1])
     return (_input_grad,)
 
 
@@ -385,7 +385,7 @@ def backward__unpick(grad, _edges, _saved):
 def array_backward__unpick(grad, _edges, _saved):
     positions, = _saved
     # ops/max_pooling/derivatives.yaml:20: _pick(grad, positions)
-    _input_grad = kernel__pick(np, grad, positions)
+    _input_grad = picking.pick(np, grad, positions)
     return (_input_grad,)
 
 

@@ -24,7 +24,6 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    as_scalars as _as_scalars,
     asarray as _asarray,
     batching as _batching,
     clock as _clock,
@@ -407,8 +406,10 @@ def array_backward_lerp(grad, _edges, _saved):
 def quick_backward_lerp(grad, _node, _pending):
     input, end, weight = _node.saved
     _input_edge, _end_edge, _weight_edge = _node.edges
-    if not _node.shape:
-        grad, input, end, weight = _as_scalars(grad, input, end, weight)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        end = None if end is None else end[()]
+        weight = None if weight is None else weight[()]
     if _input_edge:
         # ops/mixing/derivatives.yaml:3: 1 - weight
         _sent = grad * (LITERALS[grad.dtype, 1] - weight)
@@ -611,8 +612,9 @@ def array_backward_clamp_min(grad, _edges, _saved):
 def quick_backward_clamp_min(grad, _node, _pending):
     input, min = _node.saved
     _input_edge, _min_edge = _node.edges
-    if not _node.shape:
-        grad, input, min = _as_scalars(grad, input, min)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        min = None if min is None else min[()]
     if _input_edge:
         # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
         _sent = np.where(input >= min, grad, 0)
@@ -793,8 +795,9 @@ def array_backward_clamp_max(grad, _edges, _saved):
 def quick_backward_clamp_max(grad, _node, _pending):
     input, max = _node.saved
     _input_edge, _max_edge = _node.edges
-    if not _node.shape:
-        grad, input, max = _as_scalars(grad, input, max)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        max = None if max is None else max[()]
     if _input_edge:
         # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
         _sent = np.where(input <= max, grad, 0)

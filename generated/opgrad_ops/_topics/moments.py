@@ -126,7 +126,7 @@ def op__var(
     if input._gate.key or OP__var.detour:
         return _dispatch(OP__var, (input, dim, keepdim, correction), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__var, np, input._data, dim, keepdim, correction)
+        result = _quiet().run(reducing.variance, np, input._data, dim, keepdim, correction)
     except Exception as _error:
         raise OP__var.blame(_error) from _error.__cause__
     if (
@@ -172,7 +172,9 @@ def backward__var(grad, _edges, _saved):
 def array_backward__var(grad, _edges, _saved):
     input, dim, correction, _input_shape = _saved
     # ops/moments/derivatives.yaml:4: let
-    centred = input - on_arrays__centre(np, input, dim)
+    centred = (
+        input - reducing.widened(input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
+    )
     freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
     # ops/moments/derivatives.yaml:6: (_keep(grad, input.shape, dim) * 2 / freedom) * centred
     _input_grad = (
@@ -308,7 +310,9 @@ def backward__std(grad, _edges, _saved):
 def array_backward__std(grad, _edges, _saved):
     input, dim, correction, result, _input_shape = _saved
     # ops/moments/derivatives.yaml:4: let
-    centred = input - on_arrays__centre(np, input, dim)
+    centred = (
+        input - reducing.widened(input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
+    )
     freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
     # ops/moments/derivatives.yaml:15: _keep(over_nonzero(grad, result) / freedom, input.shape, dim)
     #   * centred

@@ -210,6 +210,8 @@ def op_nn_functional_batch_norm(
             None
         )
     try:
+        if input._data.shape == (0,):
+            return topic_core.op_clone(input)
         return composite_nn_functional_batch_norm(
             input, running_mean, running_var, weight, bias, training, momentum, eps
         )
@@ -562,6 +564,8 @@ def op_nn_functional_local_response_norm(
             OP_nn_functional_local_response_norm, (input, size, alpha, beta, k), None, None
         )
     try:
+        if not input.numel():
+            return topic_core.op_clone(input)
         return composite_nn_functional_local_response_norm(input, size, alpha, beta, k)
     except Exception as _error:
         raise OP_nn_functional_local_response_norm.blame(_error) from _error.__cause__

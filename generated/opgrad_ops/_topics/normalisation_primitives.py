@@ -124,9 +124,9 @@ def op__layer_norm(
         raise OP__layer_norm.blame(_error) from _error.__cause__
     if (
         _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not input._data and result is not (
-            None if weight is None else weight._data
-        ) and result is not (None if bias is None else bias._data)
+        and result.base is None and result is not input._data and (
+            weight is None or result is not weight._data
+        ) and (bias is None or result is not bias._data)
     ):
         _out = _new(Tensor)
         _out._data, _out._gate, _out._node = result, CPU.gate, None
@@ -201,7 +201,9 @@ def array_backward__layer_norm(grad, _edges, _saved):
     input, weight, eps, centre = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
     # ops/normalisation_primitives/derivatives.yaml:5: let
-    by_input, by_weight, by_bias = kernel__layer_norm_backward(np, grad, input, weight, eps, centre)
+    by_input, by_weight, by_bias = normalisation.layer_norm_backward(
+        np, grad, input, weight, eps, centre
+    )
     # ops/normalisation_primitives/derivatives.yaml:6: by_input
     _input_grad = by_input if _input_edge else None
     # ops/normalisation_primitives/derivatives.yaml:7: by_weight
@@ -420,7 +422,9 @@ def array_backward__batch_norm(grad_output, _edges, _saved):
     input, weight, eps = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
     # ops/normalisation_primitives/derivatives.yaml:19: let
-    by_input, by_weight, by_bias = kernel__batch_norm_backward(np, grad_output, input, weight, eps)
+    by_input, by_weight, by_bias = normalisation.batch_norm_backward(
+        np, grad_output, input, weight, eps
+    )
     # ops/normalisation_primitives/derivatives.yaml:20: by_input
     _input_grad = by_input if _input_edge else None
     # ops/normalisation_primitives/derivatives.yaml:21: by_weight
@@ -601,7 +605,7 @@ def op__channel_affine(
         return _dispatch(OP__channel_affine, (input, centre, scale, shift), _shape, _dtype)
     try:
         result = _quiet().run(
-            kernel__channel_affine,
+            normalisation.channel_affine,
             np,
             input._data,
             centre._data,
@@ -612,8 +616,8 @@ def op__channel_affine(
         raise OP__channel_affine.blame(_error) from _error.__cause__
     if (
         _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not input._data and result is not centre._data and result is not scale._data and result is not (
-            None if shift is None else shift._data
+        and result.base is None and result is not input._data and result is not centre._data and result is not scale._data and (
+            shift is None or result is not shift._data
         )
     ):
         _out = _new(Tensor)
@@ -690,7 +694,9 @@ def array_backward__channel_affine(grad, _edges, _saved):
     input, centre, scale = _saved
     _input_edge, _centre_edge, _scale_edge, _shift_edge = _edges
     # ops/normalisation_primitives/derivatives.yaml:33: let
-    by_input, by_scale, by_shift = kernel__channel_affine_backward(np, grad, input, centre, scale)
+    by_input, by_scale, by_shift = normalisation.channel_affine_backward(
+        np, grad, input, centre, scale
+    )
     # ops/normalisation_primitives/derivatives.yaml:34: by_input
     _input_grad = by_input if _input_edge else None
     # ops/normalisation_primitives/derivatives.yaml:35: -(by_shift * scale)

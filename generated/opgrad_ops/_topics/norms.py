@@ -127,7 +127,7 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
     if input._gate.key or OP__vector_norm.detour:
         return _dispatch(OP__vector_norm, (input, dim, keepdim, ord), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__vector_norm, np, input._data, dim, keepdim, ord)
+        result = _quiet().run(norms.vector_norm, np, input._data, ord, dim, keepdim)
     except Exception as _error:
         raise OP__vector_norm.blame(_error) from _error.__cause__
     if (
@@ -442,6 +442,8 @@ def op_linalg_norm(
     if OP_linalg_norm.detour:
         return _dispatch(OP_linalg_norm, (input, ord, dim, keepdim, dtype), None, None)
     try:
+        if isinstance(ord, str) or (ord is not None and len(dim or input._data.shape) == 2):
+            return op_linalg_matrix_norm(input, ord, dim or (0, 1), keepdim, dtype=dtype)
         return composite_linalg_norm(input, ord, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_linalg_norm.blame(_error) from _error.__cause__
@@ -509,6 +511,8 @@ def op_norm(
     if OP_norm.detour:
         return _dispatch(OP_norm, (input, p, dim, keepdim, dtype), None, None)
     try:
+        if p == "nuc":
+            return op_linalg_matrix_norm(input, p, dim or (0, 1), keepdim, dtype=dtype)
         return composite_norm(input, p, dim, keepdim, dtype)
     except Exception as _error:
         raise OP_norm.blame(_error) from _error.__cause__

@@ -23,7 +23,6 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    as_scalars as _as_scalars,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -205,8 +204,9 @@ def array_backward__squared_error(grad, _edges, _saved):
 def quick_backward__squared_error(grad, _node, _pending):
     input, target = _node.saved
     _input_edge, _target_edge = _node.edges
-    if not _node.shape:
-        grad, input, target = _as_scalars(grad, input, target)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        target = None if target is None else target[()]
     # ops/pointwise_losses/derivatives.yaml:3: let
     slope = 2 * (input - target)
     if _input_edge:
@@ -693,8 +693,9 @@ def array_backward__logistic_loss(grad, _edges, _saved):
 def quick_backward__logistic_loss(grad, _node, _pending):
     input, target = _node.saved
     _input_edge, _target_edge = _node.edges
-    if not _node.shape:
-        grad, input, target = _as_scalars(grad, input, target)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        target = None if target is None else target[()]
     if _input_edge:
         # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
         #   sigmoid(-input)
@@ -1138,6 +1139,8 @@ def op_nn_functional_smooth_l1_loss(
             None
         )
     try:
+        if not beta:
+            return op_nn_functional_l1_loss(input, target, size_average, reduce, reduction)
         return composite_nn_functional_smooth_l1_loss(
             input, target, size_average, reduce, reduction, beta
         )

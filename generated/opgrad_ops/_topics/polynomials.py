@@ -112,7 +112,7 @@ def array_backward__polynomial(grad, _edges, _saved):
     x, n, kind, order = _saved
     _x_edge, _n_edge = _edges
     # ops/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
-    _x_grad = grad * kernel__polynomial(np, x, n, kind, order + 1) if _x_edge else None
+    _x_grad = grad * polynomials.derivative(x, n, kind, order + 1) if _x_edge else None
     # ops/polynomials/derivatives.yaml:4: 0
     _n_grad = np.zeros_like(grad, None) if _n_edge else None
     return (_x_grad, _n_grad)
@@ -135,7 +135,7 @@ def array_dual__polynomial(x, x_t, n, n_t, kind, _kind_t, order, _order_t):
     _total = None
     # ops/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
     if x_t is not None:
-        _total = x_t * kernel__polynomial(np, x, n, kind, order + 1)
+        _total = x_t * polynomials.derivative(x, n, kind, order + 1)
     # ops/polynomials/derivatives.yaml:4: 0
     if n_t is not None:
         _term = np.zeros_like(n_t, None)

@@ -26,7 +26,6 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    as_scalars as _as_scalars,
     asarray as _asarray,
     batching as _batching,
     clock as _clock,
@@ -146,8 +145,8 @@ def array_backward_reciprocal(grad, _edges, _saved):
 def quick_backward_reciprocal(grad, _node, _pending):
     result, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, result = _as_scalars(grad, result)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        result = None if result is None else result[()]
     # ops/powers/derivatives.yaml:3: -(result * result)
     _sent = -(grad * (result * result))
     _earlier = _pending[_input_edge]
@@ -341,8 +340,8 @@ def array_backward_rsqrt(grad, _edges, _saved):
 def quick_backward_rsqrt(grad, _node, _pending):
     result, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, result = _as_scalars(grad, result)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        result = None if result is None else result[()]
     # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
     _sent = grad * (-0.5 * result * result * result)
     _earlier = _pending[_input_edge]
@@ -734,8 +733,8 @@ def array_backward_expm1(grad, _edges, _saved):
 def quick_backward_expm1(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/powers/derivatives.yaml:16: exp(input)
     _sent = grad * np.exp(input)
     _earlier = _pending[_input_edge]
@@ -1120,8 +1119,8 @@ def array_backward_log1p(grad, _edges, _saved):
 def quick_backward_log1p(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/powers/derivatives.yaml:28: 1 / (1 + input)
     _sent = grad / (LITERALS[grad.dtype, 1] + input)
     _earlier = _pending[_input_edge]
@@ -1260,8 +1259,9 @@ def array_backward_special_expit(grad, _edges, _saved):
 def quick_backward_special_expit(grad, _node, _pending):
     input, result = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input, result = _as_scalars(grad, input, result)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        result = None if result is None else result[()]
     # ops/powers/derivatives.yaml:32: result * special.expit(-input)
     _sent = grad * (result * (1 / (1 + np.exp(--input))))
     _earlier = _pending[_input_edge]
@@ -1564,8 +1564,8 @@ def array_backward__logit(grad, _edges, _saved):
 def quick_backward__logit(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
     _sent = (
         grad
@@ -1654,6 +1654,8 @@ def op_logaddexp(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     if OP_logaddexp.detour:
         return _dispatch(OP_logaddexp, (input, other), _shape, None)
     try:
+        if not input.is_complex():
+            return op__logaddexp(input, other)
         return composite_logaddexp(input, other)
     except Exception as _error:
         raise OP_logaddexp.blame(_error) from _error.__cause__
@@ -2108,8 +2110,9 @@ def array_backward_xlogy(grad, _edges, _saved):
 def quick_backward_xlogy(grad, _node, _pending):
     input, other = _node.saved
     _input_edge, _other_edge = _node.edges
-    if not _node.shape:
-        grad, input, other = _as_scalars(grad, input, other)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        other = None if other is None else other[()]
     # ops/powers/derivatives.yaml:51: let
     argument = np.where((input == 0) & (other <= 0), 1, other)
     if _input_edge:
@@ -2306,8 +2309,9 @@ def array_backward_special_xlog1py(grad, _edges, _saved):
 def quick_backward_special_xlog1py(grad, _node, _pending):
     input, other = _node.saved
     _input_edge, _other_edge = _node.edges
-    if not _node.shape:
-        grad, input, other = _as_scalars(grad, input, other)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        other = None if other is None else other[()]
     # ops/powers/derivatives.yaml:57: let
     argument = np.where((input == 0) & (other <= -1), 0, other)
     if _input_edge:
@@ -2481,8 +2485,8 @@ def array_backward_special_entr(grad, _edges, _saved):
 def quick_backward_special_entr(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/powers/derivatives.yaml:63: -(1 + log(input))
     _sent = -(grad * (1 + np.log(input)))
     _earlier = _pending[_input_edge]

@@ -775,6 +775,8 @@ def op_matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     if OP_matmul.detour:
         return _dispatch(OP_matmul, (input, other), None, None)
     try:
+        if input._data.ndim == 2 and other._data.ndim == 2:
+            return op__mm(input, other)
         return composite_matmul(input, other)
     except Exception as _error:
         raise OP_matmul.blame(_error) from _error.__cause__
@@ -788,6 +790,8 @@ def operator_matmul(input, other):
     if OP_matmul.detour:
         return _dispatch(OP_matmul, (input, other), None, None)
     try:
+        if input._data.ndim == 2 and other._data.ndim == 2:
+            return op__mm(input, other)
         return composite_matmul(input, other)
     except Exception as _error:
         raise OP_matmul.blame(_error) from _error.__cause__
@@ -806,9 +810,9 @@ def on_arrays_matmul(xp, input, other):
 
 def composite_matmul(input, other):
     # ops/products/ops.yaml:68: composite
-    left, right = (input._data.ndim, other._data.ndim)
-    if left == right == 2:
+    if input._data.ndim == 2 and other._data.ndim == 2:
         return op__mm(input, other)
+    left, right = (input._data.ndim, other._data.ndim)
     if left == 1 and right in (1, 2):
         return (
             topic_matrix_products.op_dot(input, other) if right == 1 else op__vecmat(input, other)

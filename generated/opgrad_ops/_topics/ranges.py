@@ -409,6 +409,8 @@ def op__range_end(end: Tensor, dtype: DType) -> Tensor:
     if OP__range_end.detour:
         return _dispatch(OP__range_end, (end, dtype), None, None)
     try:
+        if dtype.is_complex:
+            return end.to(NAMED["complex128"])
         return composite__range_end(end, dtype)
     except Exception as _error:
         raise OP__range_end.blame(_error) from _error.__cause__

@@ -209,7 +209,7 @@ def op__top_at(input: Tensor, k: int, dim: int, largest: bool) -> Tensor:
     if input._gate.key or OP__top_at.detour:
         return _dispatch(OP__top_at, (input, k, dim, largest), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__top_at, np, input._data, k, dim, largest)
+        result = _quiet().run(ordering.top_at, np, input._data, k, dim, largest)
     except Exception as _error:
         raise OP__top_at.blame(_error) from _error.__cause__
     if (
@@ -282,7 +282,7 @@ def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
     if input._gate.key or OP__kth_at.detour:
         return _dispatch(OP__kth_at, (input, rank, dim), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__kth_at, np, input._data, rank, dim)
+        result = _quiet().run(ordering.kth_at, np, input._data, rank, dim)
     except Exception as _error:
         raise OP__kth_at.blame(_error) from _error.__cause__
     if (
@@ -355,7 +355,7 @@ def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
     if input._gate.key or OP__median_at.detour:
         return _dispatch(OP__median_at, (input, dim, skip_nan), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__median_at, np, input._data, dim, skip_nan)
+        result = _quiet().run(ordering.median_at, np, input._data, dim, skip_nan)
     except Exception as _error:
         raise OP__median_at.blame(_error) from _error.__cause__
     if (
@@ -426,7 +426,7 @@ def op__mode_at(input: Tensor, dim: int) -> Tensor:
     if input._gate.key or OP__mode_at.detour:
         return _dispatch(OP__mode_at, (input, dim), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__mode_at, np, input._data, dim)
+        result = _quiet().run(ordering.mode_at, np, input._data, dim)
     except Exception as _error:
         raise OP__mode_at.blame(_error) from _error.__cause__
     if (

@@ -41,6 +41,7 @@ shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 blocks = LazyModule(globals(), "blocks", "opgrad_runtime.compiled.blocks")
 sums = LazyModule(globals(), "sums", "opgrad_runtime.compiled.sums")
 layout = LazyModule(globals(), "layout", "opgrad_runtime.kernels.layout")
+reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 
 
@@ -53,12 +54,12 @@ def helper_share_of_extreme(input, result, dim):
 
 def array_helper_share_of_extreme(input, result, dim):
     # ops/reductions/derivatives.yaml:12: share_of_extreme
-    extreme = on_arrays__keep(np, result, input.shape, dim)
+    extreme = result.reshape(patterns.reduced_shape(input.shape, dim, True))
     hits = (input == extreme) | np.isnan(input)
-    return hits / on_arrays_sum(np, hits, dim, True, DTYPES[input.dtype])
+    return hits / sums.along(hits, dim, True, DTYPES[input.dtype])
 
 
-# ops/reductions/ops.yaml:11, _keep
+# ops/reductions/ops.yaml:12, _keep
 
 
 @_named("_keep", "opgrad_ops")
@@ -77,27 +78,27 @@ def op__keep(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -> Te
 
 
 def on_arrays__keep(xp, input, size, dim):
-    # ops/reductions/ops.yaml:14: on_arrays
+    # ops/reductions/ops.yaml:15: on_arrays
     return input.reshape(patterns.reduced_shape(size, dim, True))
 
 
 def composite__keep(input, size, dim):
-    # ops/reductions/ops.yaml:13: composite
+    # ops/reductions/ops.yaml:14: composite
     return topic_views.op_reshape(input, patterns.reduced_shape(size, dim, True))
 
 
 OP__keep = Operator(
     "opgrad",
     "_keep(Tensor input, int[] size, int[1] dim) -> Tensor",
-    "ops/reductions/ops.yaml:11",
+    "ops/reductions/ops.yaml:12",
     op__keep,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__keep, "ops/reductions/ops.yaml:13"),
+        "CompositeImplicitAutograd": Kernel(composite__keep, "ops/reductions/ops.yaml:14"),
     },
 )
 
 
-# ops/reductions/ops.yaml:16, _unreduce
+# ops/reductions/ops.yaml:17, _unreduce
 
 
 @_named("_unreduce", "opgrad_ops")
@@ -116,27 +117,27 @@ def op__unreduce(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -
 
 
 def on_arrays__unreduce(xp, input, size, dim):
-    # ops/reductions/ops.yaml:19: on_arrays
+    # ops/reductions/ops.yaml:20: on_arrays
     return layout.spread(input, size, dim)
 
 
 def composite__unreduce(input, size, dim):
-    # ops/reductions/ops.yaml:18: composite
+    # ops/reductions/ops.yaml:19: composite
     return op__keep(input, size, dim).expand(size)
 
 
 OP__unreduce = Operator(
     "opgrad",
     "_unreduce(Tensor input, int[] size, int[1] dim) -> Tensor",
-    "ops/reductions/ops.yaml:16",
+    "ops/reductions/ops.yaml:17",
     op__unreduce,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__unreduce, "ops/reductions/ops.yaml:18"),
+        "CompositeImplicitAutograd": Kernel(composite__unreduce, "ops/reductions/ops.yaml:19"),
     },
 )
 
 
-# ops/reductions/ops.yaml:21, sum
+# ops/reductions/ops.yaml:22, sum
 
 
 @_named("sum", "opgrad_ops")
@@ -177,7 +178,7 @@ def op_sum(
     if input._gate.key or OP_sum.detour:
         return _dispatch(OP_sum, (input, dim, keepdim, dtype), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_sum, np, input._data, dim, keepdim, dtype)
+        result = _quiet().run(sums.total, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_sum.blame(_error) from _error.__cause__
     if (
@@ -200,17 +201,17 @@ def op_sum(
 
 
 def kernel_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:28: kernel
+    # ops/reductions/ops.yaml:29: kernel
     return sums.total(xp, input, dim, keepdim)
 
 
 def on_arrays_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:29: on_arrays
+    # ops/reductions/ops.yaml:30: on_arrays
     return sums.along(input, dim, keepdim, dtype)
 
 
 def sparse_sum(input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:27: sparse
+    # ops/reductions/ops.yaml:28: sparse
     return topic_sparse.helper_sparse_sum(input, dim, keepdim)
 
 
@@ -228,7 +229,7 @@ def backward_sum(grad, _edges, _saved):
 def array_backward_sum(grad, _edges, _saved):
     dim, _input_shape = _saved
     # ops/reductions/derivatives.yaml:3: _unreduce(grad, input.shape, dim)
-    _input_grad = on_arrays__unreduce(np, grad, _input_shape, dim)
+    _input_grad = layout.spread(grad, _input_shape, dim)
     return (_input_grad,)
 
 
@@ -251,7 +252,7 @@ DERIVATIVE_sum = Derivative(
 OP_sum = Operator(
     "opgrad",
     "sum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:21",
+    "ops/reductions/ops.yaml:22",
     op_sum,
     call=lambda input, dim, keepdim, dtype: op_sum(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -263,15 +264,15 @@ OP_sum = Operator(
     complex=True,
     role="sum",
     kernels={
-        "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel_sum, "ops/reductions/ops.yaml:28", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sum, "ops/reductions/ops.yaml:27", is_composite=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:21"),
+        "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(kernel_sum, "ops/reductions/ops.yaml:29", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sum, "ops/reductions/ops.yaml:28", is_composite=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:22"),
     },
 )
 
 
-# ops/reductions/ops.yaml:34, mean
+# ops/reductions/ops.yaml:35, mean
 
 
 @_named("mean", "opgrad_ops")
@@ -311,7 +312,7 @@ def op_mean(
     if input._gate.key or OP_mean.detour:
         return _dispatch(OP_mean, (input, dim, keepdim, dtype), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_mean, np, input._data, dim, keepdim, dtype)
+        result = _quiet().run(reducing.mean, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_mean.blame(_error) from _error.__cause__
     if (
@@ -334,8 +335,8 @@ def op_mean(
 
 
 def kernel_mean(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:39: kernel
-    return sums.total(xp, input, dim, keepdim) / shapes.count(input.shape, dim)
+    # ops/reductions/ops.yaml:40: kernel
+    return reducing.mean(xp, input, dim, keepdim)
 
 
 def save_mean(_edges, input, dim, keepdim, dtype, result):
@@ -354,7 +355,7 @@ def array_backward_mean(grad, _edges, _saved):
     dim, _input_shape = _saved
     # ops/reductions/derivatives.yaml:8: _unreduce(grad / shapes.count(input.shape, dim),
     #   input.shape, dim)
-    _input_grad = on_arrays__unreduce(np, grad / shapes.count(_input_shape, dim), _input_shape, dim)
+    _input_grad = layout.spread(grad / shapes.count(_input_shape, dim), _input_shape, dim)
     return (_input_grad,)
 
 
@@ -377,7 +378,7 @@ DERIVATIVE_mean = Derivative(
 OP_mean = Operator(
     "opgrad",
     "mean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:34",
+    "ops/reductions/ops.yaml:35",
     op_mean,
     call=lambda input, dim, keepdim, dtype: op_mean(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -388,13 +389,14 @@ OP_mean = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:39", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:34"),
+        "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:40", on_payloads=True),
+        "CUDA": Kernel(kernel_mean, "ops/reductions/ops.yaml:40", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:35"),
     },
 )
 
 
-# ops/reductions/ops.yaml:43, Tensor.sum_to_size
+# ops/reductions/ops.yaml:44, Tensor.sum_to_size
 
 
 @_named("Tensor.sum_to_size", "opgrad_ops")
@@ -412,12 +414,12 @@ def op_Tensor_sum_to_size(input: Tensor, size: int | Sequence[int], *_more: int)
 
 
 def on_arrays_Tensor_sum_to_size(xp, input, size):
-    # ops/reductions/ops.yaml:49: on_arrays
+    # ops/reductions/ops.yaml:50: on_arrays
     return sums.total(xp, input, tuple(shapes.stretched(size, input.shape))).reshape(size)
 
 
 def composite_Tensor_sum_to_size(input, size):
-    # ops/reductions/ops.yaml:47: composite
+    # ops/reductions/ops.yaml:48: composite
     dims = shapes.stretched(size, input._data.shape)
     return topic_views.op_reshape(op_sum(input, dims), size) if dims else input
 
@@ -425,17 +427,17 @@ def composite_Tensor_sum_to_size(input, size):
 OP_Tensor_sum_to_size = Operator(
     "opgrad",
     "Tensor.sum_to_size(Tensor input, int[] size) -> Tensor",
-    "ops/reductions/ops.yaml:43",
+    "ops/reductions/ops.yaml:44",
     op_Tensor_sum_to_size,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:47"
+            composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:48"
         ),
     },
 )
 
 
-# ops/reductions/ops.yaml:56, amax
+# ops/reductions/ops.yaml:57, amax
 
 
 @_named("amax", "opgrad_ops")
@@ -464,7 +466,7 @@ def op_amax(
     ):
         _dtype, input = OP_amax.promote(input)
     dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
-    # ops/reductions/ops.yaml:60: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:61: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amax.refusal(
             "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
@@ -501,12 +503,12 @@ def op_amax(
 
 
 def kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:62: kernel
+    # ops/reductions/ops.yaml:63: kernel
     return input.max(dim, None, keepdim)
 
 
 def large_kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:63: large
+    # ops/reductions/ops.yaml:64: large
     return blocks.reduce(np.maximum, input, dim, keepdim)
 
 
@@ -527,7 +529,7 @@ def array_backward_amax(grad, _edges, _saved):
     # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input,
     #   result, dim)
     _input_grad = (
-        on_arrays__keep(np, grad, _input_shape, dim)
+        grad.reshape(patterns.reduced_shape(_input_shape, dim, True))
         * array_helper_share_of_extreme(input, result, dim)
     )
     return (_input_grad,)
@@ -554,7 +556,7 @@ DERIVATIVE_amax = Derivative(
 OP_amax = Operator(
     "opgrad",
     "amax(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:56",
+    "ops/reductions/ops.yaml:57",
     op_amax,
     family="reduction",
     derivative=DERIVATIVE_amax,
@@ -563,14 +565,14 @@ OP_amax = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:62", on_payloads=True),
-        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:62", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:56"),
+        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:63", on_payloads=True),
+        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:63", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:57"),
     },
 )
 
 
-# ops/reductions/ops.yaml:68, amin
+# ops/reductions/ops.yaml:69, amin
 
 
 @_named("amin", "opgrad_ops")
@@ -599,7 +601,7 @@ def op_amin(
     ):
         _dtype, input = OP_amin.promote(input)
     dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
-    # ops/reductions/ops.yaml:60: shapes.count(input.shape, dim) > 0
+    # ops/reductions/ops.yaml:61: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amin.refusal(
             "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
@@ -636,12 +638,12 @@ def op_amin(
 
 
 def kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:72: kernel
+    # ops/reductions/ops.yaml:73: kernel
     return input.min(dim, None, keepdim)
 
 
 def large_kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:73: large
+    # ops/reductions/ops.yaml:74: large
     return blocks.reduce(np.minimum, input, dim, keepdim)
 
 
@@ -662,7 +664,7 @@ def array_backward_amin(grad, _edges, _saved):
     # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input,
     #   result, dim)
     _input_grad = (
-        on_arrays__keep(np, grad, _input_shape, dim)
+        grad.reshape(patterns.reduced_shape(_input_shape, dim, True))
         * array_helper_share_of_extreme(input, result, dim)
     )
     return (_input_grad,)
@@ -689,7 +691,7 @@ DERIVATIVE_amin = Derivative(
 OP_amin = Operator(
     "opgrad",
     "amin(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:68",
+    "ops/reductions/ops.yaml:69",
     op_amin,
     family="reduction",
     derivative=DERIVATIVE_amin,
@@ -698,8 +700,8 @@ OP_amin = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:72", on_payloads=True),
-        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:72", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:68"),
+        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:73", on_payloads=True),
+        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:73", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:69"),
     },
 )

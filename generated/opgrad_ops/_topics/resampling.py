@@ -59,7 +59,7 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
     if input._gate.key or OP__resample.detour:
         return _dispatch(OP__resample, (input, maps), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__resample, np, input._data, maps)
+        result = _quiet().run(resampling.resample, np, input._data, maps)
     except Exception as _error:
         raise OP__resample.blame(_error) from _error.__cause__
     if (
@@ -160,7 +160,7 @@ def op__extend_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     if input._gate.key or OP__extend_borders.detour:
         return _dispatch(OP__extend_borders, (input, pad, mode), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__extend_borders, np, input._data, pad, mode)
+        result = _quiet().run(borders.extend, np, input._data, pad, mode)
     except Exception as _error:
         raise OP__extend_borders.blame(_error) from _error.__cause__
     if (
@@ -213,7 +213,7 @@ def backward__extend_borders(grad, _edges, _saved):
 def array_backward__extend_borders(grad, _edges, _saved):
     pad, mode = _saved
     # ops/resampling/derivatives.yaml:8: _fold_borders(grad, pad, mode)
-    _input_grad = kernel__fold_borders(np, grad, pad, mode)
+    _input_grad = borders.fold(np, grad, pad, mode)
     return (_input_grad,)
 
 
@@ -271,7 +271,7 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     if input._gate.key or OP__fold_borders.detour:
         return _dispatch(OP__fold_borders, (input, pad, mode), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__fold_borders, np, input._data, pad, mode)
+        result = _quiet().run(borders.fold, np, input._data, pad, mode)
     except Exception as _error:
         raise OP__fold_borders.blame(_error) from _error.__cause__
     if (
@@ -385,6 +385,8 @@ def op_nn_functional_pad(
     if OP_nn_functional_pad.detour:
         return _dispatch(OP_nn_functional_pad, (input, pad, mode, value), None, None)
     try:
+        if mode == "constant":
+            return topic_tiling.op_constant_pad_nd(input, pad, 0 if value is None else value)
         return composite_nn_functional_pad(input, pad, mode, value)
     except Exception as _error:
         raise OP_nn_functional_pad.blame(_error) from _error.__cause__

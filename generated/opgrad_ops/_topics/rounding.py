@@ -528,7 +528,7 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
     if input._gate.key or OP_round.detour:
         return _dispatch(OP_round, (input, decimals), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_round, np, input._data, decimals)
+        result = _quiet().run(division.rounded, np, input._data, decimals)
     except Exception as _error:
         raise OP_round.blame(_error) from _error.__cause__
     if (
@@ -586,7 +586,7 @@ def tangent_round(input, decimals, result, input_t):
 
 
 def array_dual_round(input, input_t, decimals, _decimals_t):
-    result = kernel_round(np, input, decimals)
+    result = division.rounded(np, input, decimals)
     # ops/rounding/derivatives.yaml:15: 0
     return result, np.zeros_like(input_t, None)
 
@@ -781,6 +781,8 @@ def op_div(
     if OP_div.detour:
         return _dispatch(OP_div, (input, other, rounding_mode), _shape, None)
     try:
+        if rounding_mode is None:
+            return topic_arithmetic.op_true_divide(input, other)
         return composite_div(input, other, rounding_mode)
     except Exception as _error:
         raise OP_div.blame(_error) from _error.__cause__
@@ -839,7 +841,7 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
     if input._gate.key or other._gate.key or OP__trunc_divide.detour:
         return _dispatch(OP__trunc_divide, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__trunc_divide, np, input._data, other._data)
+        result = _quiet().run(division.truncated, np, input._data, other._data)
     except Exception as _error:
         raise OP__trunc_divide.blame(_error) from _error.__cause__
     if (
@@ -908,7 +910,7 @@ def tangent__trunc_divide(input, other, result, input_t, other_t):
 
 
 def array_dual__trunc_divide(input, input_t, other, other_t):
-    result = kernel__trunc_divide(np, input, other)
+    result = division.truncated(np, input, other)
     _total = None
     # ops/rounding/derivatives.yaml:18: 0
     if input_t is not None:

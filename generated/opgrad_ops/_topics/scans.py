@@ -136,7 +136,7 @@ def backward_cumsum(grad, _edges, _saved):
 def array_backward_cumsum(grad, _edges, _saved):
     dim, = _saved
     # ops/scans/derivatives.yaml:3: _cumsum_from_end(grad, dim)
-    _input_grad = kernel__cumsum_from_end(np, grad, dim)
+    _input_grad = scanning.accumulate(np, grad, dim, "add", True)
     return (_input_grad,)
 
 
@@ -359,7 +359,7 @@ def array_backward_cumprod(grad, _edges, _saved):
     #   grad, dim, True)
     _input_grad = (
         array_helper_stepped(result, dim, 1, 1).conjugate()
-        * kernel__recurrence(np, input.conjugate(), grad, dim, True)
+        * scanning.recurrence(np, input.conjugate(), grad, dim, True)
     )
     return (_input_grad,)
 
@@ -427,7 +427,7 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
     if factors._gate.key or terms._gate.key or OP__recurrence.detour:
         return _dispatch(OP__recurrence, (factors, terms, dim, reverse), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__recurrence, np, factors._data, terms._data, dim, reverse)
+        result = _quiet().run(scanning.recurrence, np, factors._data, terms._data, dim, reverse)
     except Exception as _error:
         raise OP__recurrence.blame(_error) from _error.__cause__
     if (
@@ -487,7 +487,7 @@ def array_backward__recurrence(grad, _edges, _saved):
     factors, dim, reverse, result = _saved
     _factors_edge, _terms_edge = _edges
     # ops/scans/derivatives.yaml:23: let
-    adjoint = kernel__recurrence(np, factors.conjugate(), grad, dim, not reverse)
+    adjoint = scanning.recurrence(np, factors.conjugate(), grad, dim, not reverse)
     # ops/scans/derivatives.yaml:25: stepped(adjoint, dim, 1, 0) * conj(result) if reverse else
     #   adjoint * conj(stepped(result, dim, 1, 0))
     _factors_grad = (
@@ -572,7 +572,7 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_logcumsumexp.detour:
         return _dispatch(OP_logcumsumexp, (input, dim), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_logcumsumexp, np, input._data, dim)
+        result = _quiet().run(scanning.logcumsumexp, np, input._data, dim)
     except Exception as _error:
         raise OP_logcumsumexp.blame(_error) from _error.__cause__
     if (
@@ -635,7 +635,7 @@ def array_backward_logcumsumexp(grad, _edges, _saved):
     #   True)
     _input_grad = (
         (new / total).conjugate()
-        * kernel__recurrence(np, (old / total).conjugate(), grad, dim, True)
+        * scanning.recurrence(np, (old / total).conjugate(), grad, dim, True)
     )
     return (_input_grad,)
 

@@ -79,7 +79,7 @@ def op__search(rows: Tensor, values: Tensor, right: bool) -> Tensor:
     if rows._gate.key or values._gate.key or OP__search.detour:
         return _dispatch(OP__search, (rows, values, right), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__search, np, rows._data, values._data, right)
+        result = _quiet().run(searching.search, np, rows._data, values._data, right)
     except Exception as _error:
         raise OP__search.blame(_error) from _error.__cause__
     if (
@@ -106,9 +106,9 @@ def shape__search(rows, values, right):
 def batch__search(_level, _op, _args, _shape):
     (rows, values, right) = _args
     batch_size = _level.size
-    rows_batched = _level.owns(rows)
-    [rows] = _level.below([rows])
-    values = _level.stacked(values)
+    rows_batched = rows._gate.level is _level
+    rows = rows._inner if rows_batched else rows
+    values = values._inner if values._gate.level is _level else _level.stacked(values)
     # ops/searching/ops.yaml:28: batch
     if not rows_batched and rows._data.ndim == 1:
         return op__search(rows, values, right)
@@ -500,9 +500,9 @@ def shape_isin(elements, test_elements, assume_unique, invert):
 
 def batch_isin(_level, _op, _args, _shape):
     (elements, test_elements, assume_unique, invert) = _args
-    elements = _level.stacked(elements)
-    test_elements_batched = _level.owns(test_elements)
-    [test_elements] = _level.below([test_elements])
+    elements = elements._inner if elements._gate.level is _level else _level.stacked(elements)
+    test_elements_batched = test_elements._gate.level is _level
+    test_elements = test_elements._inner if test_elements_batched else test_elements
     # ops/searching/ops.yaml:101: batch
     return (
         NotImplemented

@@ -95,7 +95,7 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
     if input._gate.key or index._gate.key or OP__index_select.detour:
         return _dispatch(OP__index_select, (input, dim, index, name), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__index_select, np, input._data, dim, index._data, name)
+        result = _quiet().run(gathering.select_slices, np, input._data, dim, index._data, name)
     except Exception as _error:
         raise OP__index_select.blame(_error) from _error.__cause__
     if (
@@ -155,7 +155,9 @@ def backward__index_select(grad, _edges, _saved):
 def array_backward__index_select(grad, _edges, _saved):
     dim, index, _input_shape = _saved
     # ops/selecting/derivatives.yaml:3: _index_total(grad, dim, index, input.shape)
-    _input_grad = kernel__index_total(np, grad, dim, index, _input_shape)
+    _input_grad = gathering.add_slices(
+        np, gathering.zeros(np, _input_shape, grad.dtype), dim, index, grad
+    )
     return (_input_grad,)
 
 
@@ -278,7 +280,7 @@ def backward__index_total(grad, _edges, _saved):
 def array_backward__index_total(grad, _edges, _saved):
     dim, index = _saved
     # ops/selecting/derivatives.yaml:8: _index_select(grad, dim, index)
-    _input_grad = kernel__index_select(np, grad, dim, index, "index")
+    _input_grad = gathering.select_slices(np, grad, dim, index, "index")
     return (_input_grad,)
 
 
@@ -410,7 +412,7 @@ def array_backward__index_add(grad, _edges, _saved):
     # ops/selecting/derivatives.yaml:13: grad
     _input_grad = grad if _input_edge else None
     # ops/selecting/derivatives.yaml:14: _index_select(grad, dim, index)
-    _source_grad = kernel__index_select(np, grad, dim, index, "index") if _source_edge else None
+    _source_grad = gathering.select_slices(np, grad, dim, index, "index") if _source_edge else None
     return (_input_grad, _source_grad)
 
 
@@ -954,7 +956,7 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
     if repeats._gate.key or OP__repeated_positions.detour:
         return _dispatch(OP__repeated_positions, (repeats, total), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__repeated_positions, np, repeats._data, total)
+        result = _quiet().run(gathering.repeated_positions, np, repeats._data, total)
     except Exception as _error:
         raise OP__repeated_positions.blame(_error) from _error.__cause__
     if (

@@ -5,27 +5,31 @@
 from __future__ import annotations
 
 import builtins
-from builtins import type as _type
+from builtins import next as _next, type as _type
 
 import numpy as np
 
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT32,
+    FLOAT64,
     Kernel,
+    LIMITS,
     LazyModule,
     Node,
     Operator,
     Pattern,
     Tensor,
     batching as _batching,
+    cached as _cached,
+    clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     quiet as _quiet,
     state as _state,
-    tick as _tick,
     wrap_payload as _wrap_payload,
 )
 
@@ -201,7 +205,7 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
     ):
         _dtype, frames = OP__join_frames.promote(frames)
     try:
-        _shape = shape__join_frames(frames, hop)
+        _shape = shape__join_frames(frames._data.shape, hop)
     except Exception as _error:
         raise OP__join_frames.blame(_error) from _error.__cause__
     if frames._gate.key or OP__join_frames.detour:
@@ -221,7 +225,8 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
     _frames_edge = frames._node
     if _frames_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__join_frames
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__join_frames
         _node.edges = (_frames_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (hop, frames._data.shape)
@@ -234,9 +239,10 @@ def kernel__join_frames(xp, frames, hop):
     return tiling.sum_windows(xp, frames, (*batch, width + hop * (count - 1)), len(batch), hop)
 
 
+@_cached
 def shape__join_frames(frames, hop):
     # ops/short_time_fourier/ops.yaml:62: (..., count, width) -> (..., width + hop * (count - 1))
-    _leading, _lengths = OP__join_frames.pattern.match(frames._data.shape)
+    _leading, _lengths = OP__join_frames.pattern.match(frames)
     return (*_leading, _lengths["width"] + hop * (_lengths["count"] - 1))
 
 
@@ -299,6 +305,7 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
     _shape = envelope._data.shape
     if envelope._gate.key or OP__covering.detour:
         return _dispatch(OP__covering, (envelope,), _shape, _dtype)
+    _is_small = envelope._data.size < LIMITS.large
     try:
         result = _quiet().run(kernel__covering, np, envelope._data)
     except Exception as _error:
@@ -314,7 +321,12 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
     _envelope_edge = envelope._node
     if _envelope_edge and _state.recording:
         _out._node = _node = Node()
-        _node.order, _node.rule = _tick(), DERIVATIVE__covering
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__covering.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__covering
+        )
         _node.edges = (_envelope_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -340,14 +352,23 @@ def array_backward__covering(grad, _edges, _saved):
     return (_envelope_grad,)
 
 
+def quick_backward__covering(grad, _node, _pending):
+    _envelope_edge, = _node.edges
+    # ops/short_time_fourier/derivatives.yaml:7: 1
+    _sent = grad
+    _earlier = _pending[_envelope_edge]
+    _pending[_envelope_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__covering(envelope, result, envelope_t):
     # ops/short_time_fourier/derivatives.yaml:7: 1
     return envelope_t
 
 
-def array_tangent__covering(envelope, result, envelope_t):
+def array_dual__covering(envelope, envelope_t):
+    result = kernel__covering(np, envelope)
     # ops/short_time_fourier/derivatives.yaml:7: 1
-    return envelope_t
+    return result, envelope_t
 
 
 DERIVATIVE__covering = Derivative(
@@ -355,9 +376,10 @@ DERIVATIVE__covering = Derivative(
     {"envelope": "ops/short_time_fourier/derivatives.yaml:7"},
     backward=backward__covering,
     on_arrays=array_backward__covering,
+    quick=quick_backward__covering,
     tangent=tangent__covering,
     tangent_origins=("ops/short_time_fourier/derivatives.yaml:7",),
-    array_tangent=array_tangent__covering,
+    array_dual=array_dual__covering,
 )
 OP__covering = Operator(
     "opgrad",

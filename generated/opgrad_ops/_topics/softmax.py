@@ -61,7 +61,7 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
     if input._gate.key or OP_softmax.detour:
         return _dispatch(OP_softmax, (input, dim, dtype), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_softmax, np, input._data, dim, dtype)
+        result = _quiet().run(softmaxes.softmax, np, input._data, dim)
     except Exception as _error:
         raise OP_softmax.blame(_error) from _error.__cause__
     if (
@@ -102,7 +102,7 @@ def backward_softmax(grad, _edges, _saved):
 def array_backward_softmax(grad, _edges, _saved):
     dim, result = _saved
     # ops/softmax/derivatives.yaml:4: _softmax_backward(grad, result, dim, 1.0)
-    _input_grad = kernel__softmax_backward(np, grad, result, dim, 1.0)
+    _input_grad = softmaxes.softmax_backward(np, grad, result, dim, 1.0)
     return (_input_grad,)
 
 
@@ -174,7 +174,7 @@ def op_log_softmax(
     if input._gate.key or OP_log_softmax.detour:
         return _dispatch(OP_log_softmax, (input, dim, dtype), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_log_softmax, np, input._data, dim, dtype)
+        result = _quiet().run(softmaxes.log_softmax, np, input._data, dim)
     except Exception as _error:
         raise OP_log_softmax.blame(_error) from _error.__cause__
     if (
@@ -215,7 +215,7 @@ def backward_log_softmax(grad, _edges, _saved):
 def array_backward_log_softmax(grad, _edges, _saved):
     dim, result = _saved
     # ops/softmax/derivatives.yaml:9: _log_softmax_backward(grad, result, dim)
-    _input_grad = kernel__log_softmax_backward(np, grad, result, dim)
+    _input_grad = softmaxes.log_softmax_backward(np, grad, result, dim)
     return (_input_grad,)
 
 
@@ -285,7 +285,9 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
     ):
         return _dispatch(OP__softmax_backward, (change, output, dim, scale), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__softmax_backward, np, change._data, output._data, dim, scale)
+        result = _quiet().run(
+            softmaxes.softmax_backward, np, change._data, output._data, dim, scale
+        )
     except Exception as _error:
         raise OP__softmax_backward.blame(_error) from _error.__cause__
     if (
@@ -358,7 +360,7 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
     ):
         return _dispatch(OP__log_softmax_backward, (change, output, dim), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__log_softmax_backward, np, change._data, output._data, dim)
+        result = _quiet().run(softmaxes.log_softmax_backward, np, change._data, output._data, dim)
     except Exception as _error:
         raise OP__log_softmax_backward.blame(_error) from _error.__cause__
     if (

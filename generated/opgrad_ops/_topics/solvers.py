@@ -382,6 +382,8 @@ def op_linalg_solve(A: Tensor, B: Tensor, *, left: bool = True, out: Any = None)
     if OP_linalg_solve.detour:
         return _dispatch(OP_linalg_solve, (A, B, left), None, None)
     try:
+        if B._data.ndim != 1 and B._data.shape != A._data.shape[:-1]:
+            return helper_solution(A, B) if left else helper_solution(A.mT, B.mT).mT
         return composite_linalg_solve(A, B, left)
     except Exception as _error:
         raise OP_linalg_solve.blame(_error) from _error.__cause__
@@ -930,6 +932,8 @@ def op_linalg_solve_triangular(
     if OP_linalg_solve_triangular.detour:
         return _dispatch(OP_linalg_solve_triangular, (A, B, upper, left, unitriangular), None, None)
     try:
+        if left:
+            return op__solve_triangular(A, B, upper, unitriangular)
         return composite_linalg_solve_triangular(A, B, upper, left, unitriangular)
     except Exception as _error:
         raise OP_linalg_solve_triangular.blame(_error) from _error.__cause__

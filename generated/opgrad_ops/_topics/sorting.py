@@ -70,7 +70,7 @@ def op_argsort(
     if input._gate.key or OP_argsort.detour:
         return _dispatch(OP_argsort, (input, dim, descending, stable), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_argsort, np, input._data, dim, descending, stable)
+        result = _quiet().run(ordering.argsort, np, input._data, dim, descending)
     except Exception as _error:
         raise OP_argsort.blame(_error) from _error.__cause__
     if (

@@ -627,7 +627,7 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
     if input._gate.key or OP__windows.detour:
         return _dispatch(OP__windows, (input, dim, size, step), None, _dtype)
     try:
-        result = kernel__windows(np, input._data, dim, size, step)
+        result = tiling.windows(np, input._data, dim, size, step)
     except Exception as _error:
         raise OP__windows.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -675,7 +675,7 @@ def backward__windows(grad, _edges, _saved):
 def array_backward__windows(grad, _edges, _saved):
     dim, step, _input_shape = _saved
     # ops/splitting/derivatives.yaml:3: _sum_windows(grad, input.shape, dim, step)
-    _input_grad = kernel__sum_windows(np, grad, _input_shape, dim, step)
+    _input_grad = tiling.sum_windows(np, grad, _input_shape, dim, step)
     return (_input_grad,)
 
 
@@ -733,7 +733,7 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
     if input._gate.key or OP__sum_windows.detour:
         return _dispatch(OP__sum_windows, (input, size, dim, step), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__sum_windows, np, input._data, size, dim, step)
+        result = _quiet().run(tiling.sum_windows, np, input._data, size, dim, step)
     except Exception as _error:
         raise OP__sum_windows.blame(_error) from _error.__cause__
     if (
@@ -789,7 +789,7 @@ def backward__sum_windows(grad, _edges, _saved):
 def array_backward__sum_windows(grad, _edges, _saved):
     dim, step, _input_shape = _saved
     # ops/splitting/derivatives.yaml:8: _windows(grad, dim, input.shape[-1], step)
-    _input_grad = kernel__windows(np, grad, dim, _input_shape[-1], step)
+    _input_grad = tiling.windows(np, grad, dim, _input_shape[-1], step)
     return (_input_grad,)
 
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import all as _all, type as _type
+from builtins import type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +21,7 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Tensor,
+    all_of_dtype as _all_of_dtype,
     default_float as _default_float,
     dispatch as _dispatch,
     named as _named,
@@ -450,7 +451,7 @@ def op_meshgrid(
     if not (
         tensors
         and (_dtype := tensors[0]._data.dtype) in OP_meshgrid.dtypes
-        and _all([_item._data.dtype is _dtype for _item in tensors])
+        and _all_of_dtype(tensors, _dtype)
     ):
         _dtype, tensors = OP_meshgrid.promote(tensors)
     # ops/stacking/ops.yaml:101: len(tensors) > 0 and builtins.all(each.ndim <= 1 for each in
@@ -563,7 +564,7 @@ def op__combinations(
             OP__combinations, (count, r, with_replacement, dtype, device), _shape, _dtype
         )
     try:
-        result = _quiet().run(kernel__combinations, np, count, r, with_replacement, dtype, device)
+        result = _quiet().run(tiling.combinations, np, count, r, with_replacement)
     except Exception as _error:
         raise OP__combinations.blame(_error) from _error.__cause__
     if (
@@ -628,6 +629,8 @@ def op_combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -
     if OP_combinations.detour:
         return _dispatch(OP_combinations, (input, r, with_replacement), None, None)
     try:
+        if not r:
+            return topic_core.op_clone(input[:0])
         return composite_combinations(input, r, with_replacement)
     except Exception as _error:
         raise OP_combinations.blame(_error) from _error.__cause__

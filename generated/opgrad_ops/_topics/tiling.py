@@ -132,6 +132,11 @@ def op_roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int
     if OP_roll.detour:
         return _dispatch(OP_roll, (input, shifts, dims), None, None)
     try:
+        if not dims:
+            return topic_views.op_reshape(
+                op__roll(topic_views.op_reshape(input, input.numel()), shifts[0], 0),
+                input._data.shape
+            )
         return composite_roll(input, shifts, dims)
     except Exception as _error:
         raise OP_roll.blame(_error) from _error.__cause__
@@ -283,7 +288,7 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
     if input._gate.key or OP_constant_pad_nd.detour:
         return _dispatch(OP_constant_pad_nd, (input, pad, value), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_constant_pad_nd, np, input._data, pad, value)
+        result = _quiet().run(tiling.pad_constant, np, input._data, pad, value)
     except Exception as _error:
         raise OP_constant_pad_nd.blame(_error) from _error.__cause__
     if (
@@ -338,7 +343,7 @@ def backward_constant_pad_nd(grad, _edges, _saved):
 def array_backward_constant_pad_nd(grad, _edges, _saved):
     pad, = _saved
     # ops/tiling/derivatives.yaml:8: constant_pad_nd(grad, tiling.negated(pad))
-    _input_grad = kernel_constant_pad_nd(np, grad, tiling.negated(pad), 0)
+    _input_grad = tiling.pad_constant(np, grad, tiling.negated(pad), 0)
     return (_input_grad,)
 
 

@@ -119,7 +119,7 @@ def backward_tril(grad, _edges, _saved):
 def array_backward_tril(grad, _edges, _saved):
     diagonal, = _saved
     # ops/triangles/derivatives.yaml:3: tril(grad, diagonal)
-    _input_grad = kernel_tril(np, grad, diagonal)
+    _input_grad = triangles.triangle(np, grad, diagonal, True)
     return (_input_grad,)
 
 
@@ -234,7 +234,7 @@ def backward_triu(grad, _edges, _saved):
 def array_backward_triu(grad, _edges, _saved):
     diagonal, = _saved
     # ops/triangles/derivatives.yaml:8: triu(grad, diagonal)
-    _input_grad = kernel_triu(np, grad, diagonal)
+    _input_grad = triangles.triangle(np, grad, diagonal, False)
     return (_input_grad,)
 
 
@@ -479,7 +479,7 @@ def op__triangle_indices(
             OP__triangle_indices, (row, col, offset, lower, dtype, device), _shape, _dtype
         )
     try:
-        result = _quiet().run(kernel__triangle_indices, np, row, col, offset, lower, dtype, device)
+        result = _quiet().run(triangles.indices, np, row, col, offset, lower)
     except Exception as _error:
         raise OP__triangle_indices.blame(_error) from _error.__cause__
     if (

@@ -24,7 +24,6 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
-    as_scalars as _as_scalars,
     asarray as _asarray,
     batching as _batching,
     clock as _clock,
@@ -133,8 +132,8 @@ def array_backward_tan(grad, _edges, _saved):
 def quick_backward_tan(grad, _node, _pending):
     result, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, result = _as_scalars(grad, result)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        result = None if result is None else result[()]
     # ops/trigonometry/derivatives.yaml:3: 1 + result * result
     _sent = grad * (LITERALS[grad.dtype, 1] + result * result)
     _earlier = _pending[_input_edge]
@@ -280,8 +279,8 @@ def array_backward_asin(grad, _edges, _saved):
 def quick_backward_asin(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
     _sent = grad / np.sqrt((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input))
     _earlier = _pending[_input_edge]
@@ -425,8 +424,8 @@ def array_backward_acos(grad, _edges, _saved):
 def quick_backward_acos(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
     _sent = -(grad / np.sqrt((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input)))
     _earlier = _pending[_input_edge]
@@ -574,8 +573,8 @@ def array_backward_atan(grad, _edges, _saved):
 def quick_backward_atan(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
     _sent = grad / (LITERALS[grad.dtype, 1] + input * input)
     _earlier = _pending[_input_edge]
@@ -718,8 +717,8 @@ def array_backward_sinh(grad, _edges, _saved):
 def quick_backward_sinh(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/trigonometry/derivatives.yaml:20: cosh(input)
     _sent = grad * np.cosh(input)
     _earlier = _pending[_input_edge]
@@ -857,8 +856,8 @@ def array_backward_cosh(grad, _edges, _saved):
 def quick_backward_cosh(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/trigonometry/derivatives.yaml:24: sinh(input)
     _sent = grad * np.sinh(input)
     _earlier = _pending[_input_edge]
@@ -1016,8 +1015,8 @@ def array_backward_asinh(grad, _edges, _saved):
 def quick_backward_asinh(grad, _node, _pending):
     input, _input_dtype = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex
     #   else hypot(input, 1))
     _sent = (
@@ -1171,8 +1170,8 @@ def array_backward_acosh(grad, _edges, _saved):
 def quick_backward_acosh(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
     _sent = (
         grad / (np.sqrt(input - LITERALS[grad.dtype, 1]) * np.sqrt(input + LITERALS[grad.dtype, 1]))
@@ -1322,8 +1321,8 @@ def array_backward_atanh(grad, _edges, _saved):
 def quick_backward_atanh(grad, _node, _pending):
     input, = _node.saved
     _input_edge, = _node.edges
-    if not _node.shape:
-        grad, input = _as_scalars(grad, input)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
     # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
     _sent = grad / ((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input))
     _earlier = _pending[_input_edge]
@@ -1480,8 +1479,9 @@ def array_backward_atan2(grad, _edges, _saved):
 def quick_backward_atan2(grad, _node, _pending):
     input, other = _node.saved
     _input_edge, _other_edge = _node.edges
-    if not _node.shape:
-        grad, input, other = _as_scalars(grad, input, other)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        other = None if other is None else other[()]
     # ops/trigonometry/derivatives.yaml:41: let
     radius = np.hypot(input, np.where((input == 0) & (other == 0), 1, other))
     if _input_edge:
@@ -1676,8 +1676,10 @@ def array_backward_hypot(grad, _edges, _saved):
 def quick_backward_hypot(grad, _node, _pending):
     input, other, result = _node.saved
     _input_edge, _other_edge = _node.edges
-    if not _node.shape:
-        grad, input, other, result = _as_scalars(grad, input, other, result)
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+        other = None if other is None else other[()]
+        result = None if result is None else result[()]
     # ops/trigonometry/derivatives.yaml:47: let
     radius = np.where(result == 0, 1, result)
     if _input_edge:
@@ -1977,7 +1979,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
     if input._gate.key or OP__sine_ratio.detour:
         return _dispatch(OP__sine_ratio, (input, order), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__sine_ratio, np, input._data, order)
+        result = _quiet().run(cardinal_sine.derivative, np, input._data, order)
     except Exception as _error:
         raise OP__sine_ratio.blame(_error) from _error.__cause__
     if (
@@ -2018,7 +2020,7 @@ def backward__sine_ratio(grad, _edges, _saved):
 def array_backward__sine_ratio(grad, _edges, _saved):
     input, order = _saved
     # ops/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
-    _input_grad = grad * kernel__sine_ratio(np, input, order + 1).conjugate()
+    _input_grad = grad * cardinal_sine.derivative(np, input, order + 1).conjugate()
     return (_input_grad,)
 
 
@@ -2028,9 +2030,9 @@ def tangent__sine_ratio(input, order, result, input_t):
 
 
 def array_dual__sine_ratio(input, input_t, order, _order_t):
-    result = kernel__sine_ratio(np, input, order)
+    result = cardinal_sine.derivative(np, input, order)
     # ops/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
-    return result, input_t * kernel__sine_ratio(np, input, order + 1)
+    return result, input_t * cardinal_sine.derivative(np, input, order + 1)
 
 
 DERIVATIVE__sine_ratio = Derivative(

@@ -202,7 +202,7 @@ def backward__slice(grad, _edges, _saved):
 def array_backward__slice(grad, _edges, _saved):
     key, _input_shape = _saved
     # ops/views/derivatives.yaml:7: _unslice(grad, input.shape, key)
-    _input_grad = kernel__unslice(np, grad, _input_shape, key)
+    _input_grad = on_arrays__unslice(np, grad, _input_shape, key)
     return (_input_grad,)
 
 
@@ -294,6 +294,15 @@ def kernel__unslice(xp, input, size, key):
     return whole
 
 
+def on_arrays__unslice(xp, input, size, key):
+    # ops/views/ops.yaml:30: on_arrays
+    if input.size == math.prod(size):
+        return input.reshape(size)
+    whole = xp.zeros(size, input.dtype)
+    whole[key] = input
+    return whole
+
+
 def shape__unslice(input, size, key):
     # ops/views/ops.yaml:24: size
     return size
@@ -303,7 +312,7 @@ def batch__unslice(_level, _op, _args, _shape):
     (input, size, key) = _args
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:30: batch
+    # ops/views/ops.yaml:35: batch
     return op__unslice(input, (batch_size, *size), (builtins.slice(None), *key))
 
 
@@ -359,7 +368,7 @@ OP__unslice = Operator(
 )
 
 
-# ops/views/ops.yaml:32, reshape
+# ops/views/ops.yaml:37, reshape
 
 
 @_named("reshape", "opgrad_ops")
@@ -372,7 +381,7 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
     if input._gate.key or OP_reshape.detour:
         return _dispatch(OP_reshape, (input, shape), None, _dtype)
     try:
-        result = kernel_reshape(np, input._data, shape)
+        result = layout.reshape(np, input._data, shape)
     except Exception as _error:
         raise OP_reshape.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -395,12 +404,12 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
 
 
 def kernel_reshape(xp, input, shape):
-    # ops/views/ops.yaml:38: kernel
+    # ops/views/ops.yaml:43: kernel
     return layout.reshape(xp, input, shape)
 
 
 def on_arrays_reshape(xp, input, shape):
-    # ops/views/ops.yaml:39: on_arrays
+    # ops/views/ops.yaml:44: on_arrays
     return input.reshape(shape)
 
 
@@ -408,7 +417,7 @@ def batch_reshape(_level, _op, _args, _shape):
     (input, shape) = _args
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:40: batch
+    # ops/views/ops.yaml:45: batch
     return op_reshape(input, (batch_size, *shapes.resolved(shape, input._data.shape[1:])))
 
 
@@ -449,21 +458,21 @@ DERIVATIVE_reshape = Derivative(
 OP_reshape = Operator(
     "opgrad",
     "reshape(Tensor input, int[] shape) -> Tensor",
-    "ops/views/ops.yaml:32",
+    "ops/views/ops.yaml:37",
     op_reshape,
     family="view",
     derivative=DERIVATIVE_reshape,
     batch=batch_reshape,
     role="reshape",
     kernels={
-        "CPU": Kernel(kernel_reshape, "ops/views/ops.yaml:38", on_payloads=True),
-        "CUDA": Kernel(kernel_reshape, "ops/views/ops.yaml:38", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:32"),
+        "CPU": Kernel(kernel_reshape, "ops/views/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel_reshape, "ops/views/ops.yaml:43", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:37"),
     },
 )
 
 
-# ops/views/ops.yaml:45, Tensor.view
+# ops/views/ops.yaml:50, Tensor.view
 
 
 @_named("Tensor.view", "opgrad_ops")
@@ -481,12 +490,12 @@ def op_Tensor_view(input: Tensor, size: int | Sequence[int], *_more: int) -> Ten
 
 
 def on_arrays_Tensor_view(xp, input, size):
-    # ops/views/ops.yaml:53: on_arrays
+    # ops/views/ops.yaml:58: on_arrays
     return input.reshape(size)
 
 
 def composite_Tensor_view(input, size):
-    # ops/views/ops.yaml:49: composite
+    # ops/views/ops.yaml:54: composite
     viewed = op_reshape(input, size)
     if not views.shares_memory(viewed, input):
         raise RuntimeError(f'the strides do not allow a view of shape {size}; use reshape')
@@ -496,15 +505,15 @@ def composite_Tensor_view(input, size):
 OP_Tensor_view = Operator(
     "opgrad",
     "Tensor.view(Tensor input, int[] size) -> Tensor",
-    "ops/views/ops.yaml:45",
+    "ops/views/ops.yaml:50",
     op_Tensor_view,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/views/ops.yaml:49"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/views/ops.yaml:54"),
     },
 )
 
 
-# ops/views/ops.yaml:58, Tensor.view.dtype
+# ops/views/ops.yaml:63, Tensor.view.dtype
 
 
 @_named("Tensor.view", "opgrad_ops")
@@ -523,22 +532,22 @@ def op_Tensor_view_dtype(input: Tensor, dtype: DType) -> Tensor:
 
 
 def composite_Tensor_view_dtype(input, dtype):
-    # ops/views/ops.yaml:63: composite
+    # ops/views/ops.yaml:68: composite
     return op__reinterpret(input.detach(), dtype).detach()
 
 
 OP_Tensor_view_dtype = Operator(
     "opgrad",
     "Tensor.view.dtype(Tensor input, ScalarType dtype) -> Tensor",
-    "ops/views/ops.yaml:58",
+    "ops/views/ops.yaml:63",
     op_Tensor_view_dtype,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_view_dtype, "ops/views/ops.yaml:63"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_view_dtype, "ops/views/ops.yaml:68"),
     },
 )
 
 
-# ops/views/ops.yaml:68, _reinterpret
+# ops/views/ops.yaml:73, _reinterpret
 
 
 @_named("_reinterpret", "opgrad_ops")
@@ -568,12 +577,12 @@ def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
 
 
 def kernel__reinterpret(xp, input, dtype):
-    # ops/views/ops.yaml:72: kernel
+    # ops/views/ops.yaml:77: kernel
     return input.view(dtype.dtype)
 
 
 def shape__reinterpret(input, dtype):
-    # ops/views/ops.yaml:71: layout.reinterpreted(input._data.shape, input._data.dtype.itemsize,
+    # ops/views/ops.yaml:76: layout.reinterpreted(input._data.shape, input._data.dtype.itemsize,
     #   dtype.dtype.itemsize)
     return layout.reinterpreted(input._data.shape, input._data.dtype.itemsize, dtype.dtype.itemsize)
 
@@ -581,27 +590,27 @@ def shape__reinterpret(input, dtype):
 def batch__reinterpret(_level, _op, _args, _shape):
     (input, dtype) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:73: batch
+    # ops/views/ops.yaml:78: batch
     return op__reinterpret(input, dtype)
 
 
 OP__reinterpret = Operator(
     "opgrad",
     "_reinterpret(Tensor input, ScalarType dtype) -> Tensor",
-    "ops/views/ops.yaml:68",
+    "ops/views/ops.yaml:73",
     op__reinterpret,
     family="view",
     batch=batch__reinterpret,
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__reinterpret, "ops/views/ops.yaml:72", on_payloads=True),
-        "CUDA": Kernel(kernel__reinterpret, "ops/views/ops.yaml:72", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:68"),
+        "CPU": Kernel(kernel__reinterpret, "ops/views/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel__reinterpret, "ops/views/ops.yaml:77", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:73"),
     },
 )
 
 
-# ops/views/ops.yaml:75, Tensor.expand
+# ops/views/ops.yaml:80, Tensor.expand
 
 
 @_named("Tensor.expand", "opgrad_ops")
@@ -614,7 +623,7 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
     if input._gate.key or OP_Tensor_expand.detour:
         return _dispatch(OP_Tensor_expand, (input, size), None, _dtype)
     try:
-        result = kernel_Tensor_expand(np, input._data, size)
+        result = layout.expand(np, input._data, size)
     except Exception as _error:
         raise OP_Tensor_expand.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -637,17 +646,17 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
 
 
 def kernel_Tensor_expand(xp, input, size):
-    # ops/views/ops.yaml:82: kernel
+    # ops/views/ops.yaml:87: kernel
     return layout.expand(xp, input, size)
 
 
 def on_arrays_Tensor_expand(xp, input, size):
-    # ops/views/ops.yaml:83: on_arrays
+    # ops/views/ops.yaml:88: on_arrays
     return layout.expand(xp, xp.asarray(input), tuple(size))
 
 
 def sparse_Tensor_expand(input, size):
-    # ops/views/ops.yaml:81: sparse
+    # ops/views/ops.yaml:86: sparse
     return topic_sparse.helper_sparse_expand(input, size)
 
 
@@ -655,7 +664,7 @@ def batch_Tensor_expand(_level, _op, _args, _shape):
     (input, size) = _args
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:85: batch
+    # ops/views/ops.yaml:90: batch
     padding = (1,) * (len(size) + 1 - input._data.ndim)
     target = shapes.expanded(input._data.shape[1:], size)
     return input.reshape(batch_size, *padding, *input._data.shape[1:]).expand(batch_size, *target)
@@ -698,22 +707,22 @@ DERIVATIVE_Tensor_expand = Derivative(
 OP_Tensor_expand = Operator(
     "opgrad",
     "Tensor.expand(Tensor input, int[] size) -> Tensor",
-    "ops/views/ops.yaml:75",
+    "ops/views/ops.yaml:80",
     op_Tensor_expand,
     family="view",
     derivative=DERIVATIVE_Tensor_expand,
     batch=batch_Tensor_expand,
     role="expand",
     kernels={
-        "CPU": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:82", on_payloads=True),
-        "CUDA": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:82", on_payloads=True),
-        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/views/ops.yaml:81", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:75"),
+        "CPU": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:87", on_payloads=True),
+        "CUDA": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:87", on_payloads=True),
+        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/views/ops.yaml:86", is_composite=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:80"),
     },
 )
 
 
-# ops/views/ops.yaml:92, permute
+# ops/views/ops.yaml:97, permute
 
 
 @_named("permute", "opgrad_ops")
@@ -724,7 +733,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     dims = OP_permute.convert("dims", dims, _more)
     _dtype = input._data.dtype
     dims = OP_permute.wrap_dim("dims", dims, input._data.ndim)
-    # ops/views/ops.yaml:99: len(dims) == input.ndim
+    # ops/views/ops.yaml:104: len(dims) == input.ndim
     if not len(dims) == input._data.ndim:
         raise OP_permute.refusal("{} is not an order of {} dimensions".format(dims, input.ndim))
     if input._gate.key or OP_permute.detour:
@@ -753,19 +762,19 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_permute(xp, input, dims):
-    # ops/views/ops.yaml:101: kernel
+    # ops/views/ops.yaml:106: kernel
     return input.transpose(dims)
 
 
 def sparse_permute(input, dims):
-    # ops/views/ops.yaml:100: sparse
+    # ops/views/ops.yaml:105: sparse
     return topic_sparse.helper_sparse_permute(input, dims)
 
 
 def batch_permute(_level, _op, _args, _shape):
     (input, dims) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:103: batch
+    # ops/views/ops.yaml:108: batch
     return op_permute(input, (0, *[dim + 1 for dim in dims]))
 
 
@@ -806,21 +815,21 @@ DERIVATIVE_permute = Derivative(
 OP_permute = Operator(
     "opgrad",
     "permute(Tensor input, int[] dims) -> Tensor",
-    "ops/views/ops.yaml:92",
+    "ops/views/ops.yaml:97",
     op_permute,
     family="view",
     derivative=DERIVATIVE_permute,
     batch=batch_permute,
     kernels={
-        "CPU": Kernel(kernel_permute, "ops/views/ops.yaml:101", on_payloads=True),
-        "CUDA": Kernel(kernel_permute, "ops/views/ops.yaml:101", on_payloads=True),
-        "SparseCPU": Kernel(sparse_permute, "ops/views/ops.yaml:100", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:92"),
+        "CPU": Kernel(kernel_permute, "ops/views/ops.yaml:106", on_payloads=True),
+        "CUDA": Kernel(kernel_permute, "ops/views/ops.yaml:106", on_payloads=True),
+        "SparseCPU": Kernel(sparse_permute, "ops/views/ops.yaml:105", is_composite=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:97"),
     },
 )
 
 
-# ops/views/ops.yaml:108, transpose
+# ops/views/ops.yaml:113, transpose
 
 
 @_named("transpose", "opgrad_ops")
@@ -869,24 +878,24 @@ def in_place_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 
 def kernel_transpose(xp, input, dim0, dim1):
-    # ops/views/ops.yaml:115: kernel
+    # ops/views/ops.yaml:120: kernel
     return input.swapaxes(dim0, dim1) if input.ndim else input.view()
 
 
 def on_arrays_transpose(xp, input, dim0, dim1):
-    # ops/views/ops.yaml:116: on_arrays
+    # ops/views/ops.yaml:121: on_arrays
     return input.swapaxes(dim0, dim1) if input.ndim else input
 
 
 def sparse_transpose(input, dim0, dim1):
-    # ops/views/ops.yaml:114: sparse
+    # ops/views/ops.yaml:119: sparse
     return topic_sparse.helper_sparse_transpose(input, dim0, dim1)
 
 
 def batch_transpose(_level, _op, _args, _shape):
     (input, dim0, dim1) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:117: batch
+    # ops/views/ops.yaml:122: batch
     return op_transpose(input, dim0 + 1, dim1 + 1) if input._data.ndim > 1 else op__alias(input)
 
 
@@ -927,21 +936,21 @@ DERIVATIVE_transpose = Derivative(
 OP_transpose = Operator(
     "opgrad",
     "transpose(Tensor input, int dim0, int dim1) -> Tensor",
-    "ops/views/ops.yaml:108",
+    "ops/views/ops.yaml:113",
     op_transpose,
     family="view",
     derivative=DERIVATIVE_transpose,
     batch=batch_transpose,
     kernels={
-        "CPU": Kernel(kernel_transpose, "ops/views/ops.yaml:115", on_payloads=True),
-        "CUDA": Kernel(kernel_transpose, "ops/views/ops.yaml:115", on_payloads=True),
-        "SparseCPU": Kernel(sparse_transpose, "ops/views/ops.yaml:114", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:108"),
+        "CPU": Kernel(kernel_transpose, "ops/views/ops.yaml:120", on_payloads=True),
+        "CUDA": Kernel(kernel_transpose, "ops/views/ops.yaml:120", on_payloads=True),
+        "SparseCPU": Kernel(sparse_transpose, "ops/views/ops.yaml:119", is_composite=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:113"),
     },
 )
 
 
-# ops/views/ops.yaml:122, t
+# ops/views/ops.yaml:127, t
 
 
 @_named("t", "opgrad_ops")
@@ -949,7 +958,7 @@ def op_t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a scalar stays as it is."""
     if not isinstance(input, Tensor):
         input = OP_t.convert("input", input)
-    # ops/views/ops.yaml:127: input.ndim <= 2
+    # ops/views/ops.yaml:132: input.ndim <= 2
     if not input._data.ndim <= 2:
         raise OP_t.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
     if OP_t.detour:
@@ -967,28 +976,28 @@ def in_place_t(input: Tensor) -> Tensor:
 
 
 def on_arrays_t(xp, input):
-    # ops/views/ops.yaml:129: on_arrays
+    # ops/views/ops.yaml:134: on_arrays
     return input.T
 
 
 def composite_t(input):
-    # ops/views/ops.yaml:128: composite
+    # ops/views/ops.yaml:133: composite
     return op_transpose(input, 0, -1)
 
 
 OP_t = Operator(
     "opgrad",
     "t(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:122",
+    "ops/views/ops.yaml:127",
     op_t,
     family="view",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_t, "ops/views/ops.yaml:128"),
+        "CompositeImplicitAutograd": Kernel(composite_t, "ops/views/ops.yaml:133"),
     },
 )
 
 
-# ops/views/ops.yaml:134, Tensor.T
+# ops/views/ops.yaml:139, Tensor.T
 
 
 @_named("Tensor.T", "opgrad_ops")
@@ -1005,27 +1014,27 @@ def op_Tensor_T(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_T(xp, input):
-    # ops/views/ops.yaml:138: on_arrays
+    # ops/views/ops.yaml:143: on_arrays
     return input.T
 
 
 def composite_Tensor_T(input):
-    # ops/views/ops.yaml:137: composite
+    # ops/views/ops.yaml:142: composite
     return op_permute(input, range(input._data.ndim)[::-1])
 
 
 OP_Tensor_T = Operator(
     "opgrad",
     "Tensor.T(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:134",
+    "ops/views/ops.yaml:139",
     op_Tensor_T,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/views/ops.yaml:137"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/views/ops.yaml:142"),
     },
 )
 
 
-# ops/views/ops.yaml:142, Tensor.mT
+# ops/views/ops.yaml:147, Tensor.mT
 
 
 @_named("Tensor.mT", "opgrad_ops")
@@ -1033,7 +1042,7 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
     """A view with the last two dimensions swapped."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_mT.convert("input", input)
-    # ops/views/ops.yaml:146: input.ndim != 1
+    # ops/views/ops.yaml:151: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mT.refusal("a vector has no matrix transpose")
     if OP_Tensor_mT.detour:
@@ -1045,27 +1054,27 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mT(xp, input):
-    # ops/views/ops.yaml:148: on_arrays
+    # ops/views/ops.yaml:153: on_arrays
     return input.mT
 
 
 def composite_Tensor_mT(input):
-    # ops/views/ops.yaml:147: composite
+    # ops/views/ops.yaml:152: composite
     return op_transpose(input, -2, -1) if input._data.ndim else input
 
 
 OP_Tensor_mT = Operator(
     "opgrad",
     "Tensor.mT(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:142",
+    "ops/views/ops.yaml:147",
     op_Tensor_mT,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/views/ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/views/ops.yaml:152"),
     },
 )
 
 
-# ops/views/ops.yaml:153, Tensor.mH
+# ops/views/ops.yaml:158, Tensor.mH
 
 
 @_named("Tensor.mH", "opgrad_ops")
@@ -1073,7 +1082,7 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
     """The conjugate transpose over the last two dimensions."""
     if not isinstance(input, Tensor):
         input = OP_Tensor_mH.convert("input", input)
-    # ops/views/ops.yaml:146: input.ndim != 1
+    # ops/views/ops.yaml:151: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mH.refusal("a vector has no matrix transpose")
     if OP_Tensor_mH.detour:
@@ -1085,27 +1094,27 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mH(xp, input):
-    # ops/views/ops.yaml:158: on_arrays
+    # ops/views/ops.yaml:163: on_arrays
     return input.mT.conjugate()
 
 
 def composite_Tensor_mH(input):
-    # ops/views/ops.yaml:157: composite
+    # ops/views/ops.yaml:162: composite
     return topic_arithmetic.op_conj(input.mT)
 
 
 OP_Tensor_mH = Operator(
     "opgrad",
     "Tensor.mH(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:153",
+    "ops/views/ops.yaml:158",
     op_Tensor_mH,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/views/ops.yaml:157"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/views/ops.yaml:162"),
     },
 )
 
 
-# ops/views/ops.yaml:163, movedim
+# ops/views/ops.yaml:168, movedim
 
 
 @_named("movedim", "opgrad_ops")
@@ -1125,7 +1134,7 @@ def op_movedim(
     )
     source = OP_movedim.wrap_dim("source", source, input._data.ndim)
     destination = OP_movedim.wrap_dim("destination", destination, input._data.ndim)
-    # ops/views/ops.yaml:169: len(source) == len(destination)
+    # ops/views/ops.yaml:174: len(source) == len(destination)
     if not len(source) == len(destination):
         raise OP_movedim.refusal("{} and {} differ in length".format(source, destination))
     if OP_movedim.detour:
@@ -1137,27 +1146,27 @@ def op_movedim(
 
 
 def on_arrays_movedim(xp, input, source, destination):
-    # ops/views/ops.yaml:171: on_arrays
+    # ops/views/ops.yaml:176: on_arrays
     return xp.moveaxis(input, source, destination)
 
 
 def composite_movedim(input, source, destination):
-    # ops/views/ops.yaml:170: composite
+    # ops/views/ops.yaml:175: composite
     return op_permute(input, shapes.moved(input._data.ndim, source, destination))
 
 
 OP_movedim = Operator(
     "opgrad",
     "movedim(Tensor input, int[1] source, int[1] destination) -> Tensor",
-    "ops/views/ops.yaml:163",
+    "ops/views/ops.yaml:168",
     op_movedim,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/views/ops.yaml:170"),
+        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/views/ops.yaml:175"),
     },
 )
 
 
-# ops/views/ops.yaml:176, unsqueeze
+# ops/views/ops.yaml:181, unsqueeze
 
 
 @_named("unsqueeze", "opgrad_ops")
@@ -1184,28 +1193,28 @@ def in_place_unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 
 def on_arrays_unsqueeze(xp, input, dim):
-    # ops/views/ops.yaml:182: on_arrays
+    # ops/views/ops.yaml:187: on_arrays
     return input[shapes.key_along(dim % (input.ndim + 1), None)]
 
 
 def composite_unsqueeze(input, dim):
-    # ops/views/ops.yaml:181: composite
+    # ops/views/ops.yaml:186: composite
     return op__slice(input, shapes.key_along(dim, None))
 
 
 OP_unsqueeze = Operator(
     "opgrad",
     "unsqueeze(Tensor input, int dim) -> Tensor",
-    "ops/views/ops.yaml:176",
+    "ops/views/ops.yaml:181",
     op_unsqueeze,
     family="view",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/views/ops.yaml:181"),
+        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/views/ops.yaml:186"),
     },
 )
 
 
-# ops/views/ops.yaml:187, squeeze
+# ops/views/ops.yaml:192, squeeze
 
 
 @_named("squeeze", "opgrad_ops")
@@ -1239,7 +1248,7 @@ def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_mo
 
 
 def composite_squeeze(input, dim):
-    # ops/views/ops.yaml:194: composite
+    # ops/views/ops.yaml:199: composite
     return op_reshape(
         input,
         [
@@ -1253,16 +1262,16 @@ def composite_squeeze(input, dim):
 OP_squeeze = Operator(
     "opgrad",
     "squeeze(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/views/ops.yaml:187",
+    "ops/views/ops.yaml:192",
     op_squeeze,
     family="view",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/views/ops.yaml:194"),
+        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/views/ops.yaml:199"),
     },
 )
 
 
-# ops/views/ops.yaml:199, select
+# ops/views/ops.yaml:204, select
 
 
 @_named("select", "opgrad_ops")
@@ -1276,7 +1285,7 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
         index = OP_select.convert("index", index)
     if not 0 <= dim < input._data.ndim:
         dim = OP_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/views/ops.yaml:204: input.ndim > 0
+    # ops/views/ops.yaml:209: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_select.refusal("a 0-d tensor has no dimension to select from", IndexError)
     if OP_select.detour:
@@ -1288,22 +1297,22 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
 
 
 def composite_select(input, dim, index):
-    # ops/views/ops.yaml:205: composite
+    # ops/views/ops.yaml:210: composite
     return op__slice(input, shapes.key_along(dim, index))
 
 
 OP_select = Operator(
     "opgrad",
     "select(Tensor input, int dim, int index) -> Tensor",
-    "ops/views/ops.yaml:199",
+    "ops/views/ops.yaml:204",
     op_select,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_select, "ops/views/ops.yaml:205"),
+        "CompositeImplicitAutograd": Kernel(composite_select, "ops/views/ops.yaml:210"),
     },
 )
 
 
-# ops/views/ops.yaml:210, narrow
+# ops/views/ops.yaml:215, narrow
 
 
 @_named("narrow", "opgrad_ops")
@@ -1319,15 +1328,15 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
         length = OP_narrow.convert("length", length)
     if not 0 <= dim < input._data.ndim:
         dim = OP_narrow.wrap_dim("dim", dim, input._data.ndim)
-    # ops/views/ops.yaml:215: input.ndim > 0
+    # ops/views/ops.yaml:220: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_narrow.refusal("a 0-d tensor has no dimension to narrow")
-    # ops/views/ops.yaml:216: -input.shape[dim] <= start <= input.shape[dim]
+    # ops/views/ops.yaml:221: -input.shape[dim] <= start <= input.shape[dim]
     if not -input._data.shape[dim] <= start <= input._data.shape[dim]:
         raise OP_narrow.refusal(
             "start {} is outside a length of {}".format(start, input.shape[dim]), IndexError
         )
-    # ops/views/ops.yaml:218: 0 <= length <= (-start if start < 0 else input.shape[dim] - start)
+    # ops/views/ops.yaml:223: 0 <= length <= (-start if start < 0 else input.shape[dim] - start)
     if not 0 <= length <= (-start if start < 0 else input._data.shape[dim] - start):
         raise OP_narrow.refusal(
             "{} positions from {} do not fit a length of {}".format(length, start, input.shape[dim])
@@ -1341,7 +1350,7 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 
 
 def composite_narrow(input, dim, start, length):
-    # ops/views/ops.yaml:221: composite
+    # ops/views/ops.yaml:226: composite
     first = start + input._data.shape[dim] if start < 0 else start
     return op__slice(input, shapes.key_along(dim, builtins.slice(first, first + length)))
 
@@ -1349,15 +1358,15 @@ def composite_narrow(input, dim, start, length):
 OP_narrow = Operator(
     "opgrad",
     "narrow(Tensor input, int dim, int start, int length) -> Tensor",
-    "ops/views/ops.yaml:210",
+    "ops/views/ops.yaml:215",
     op_narrow,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/views/ops.yaml:221"),
+        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/views/ops.yaml:226"),
     },
 )
 
 
-# ops/views/ops.yaml:227, narrow.Tensor
+# ops/views/ops.yaml:232, narrow.Tensor
 
 
 @_named("narrow", "opgrad_ops")
@@ -1371,7 +1380,7 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
         start = OP_narrow_Tensor.convert("start", start)
     if _type(length) is not int:
         length = OP_narrow_Tensor.convert("length", length)
-    # ops/views/ops.yaml:231: start.ndim == 0 and start.dtype in (int8, int16, int32, int64, uint8)
+    # ops/views/ops.yaml:236: start.ndim == 0 and start.dtype in (int8, int16, int32, int64, uint8)
     if not (
         start._data.ndim == 0
         and start.dtype in (
@@ -1388,22 +1397,22 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
 
 
 def composite_narrow_Tensor(input, dim, start, length):
-    # ops/views/ops.yaml:233: composite
+    # ops/views/ops.yaml:238: composite
     return overloads_narrow(input, dim, start.item(), length)
 
 
 OP_narrow_Tensor = Operator(
     "opgrad",
     "narrow.Tensor(Tensor input, int dim, Tensor start, int length) -> Tensor",
-    "ops/views/ops.yaml:227",
+    "ops/views/ops.yaml:232",
     op_narrow_Tensor,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_narrow_Tensor, "ops/views/ops.yaml:233"),
+        "CompositeImplicitAutograd": Kernel(composite_narrow_Tensor, "ops/views/ops.yaml:238"),
     },
 )
 
 
-# ops/views/ops.yaml:238, flatten
+# ops/views/ops.yaml:243, flatten
 
 
 @_named("flatten", "opgrad_ops")
@@ -1419,7 +1428,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
     if not 0 <= end_dim < input._data.ndim:
         end_dim = OP_flatten.wrap_dim("end_dim", end_dim, input._data.ndim)
-    # ops/views/ops.yaml:244: start_dim <= end_dim
+    # ops/views/ops.yaml:249: start_dim <= end_dim
     if not start_dim <= end_dim:
         raise OP_flatten.refusal("start_dim {} comes after end_dim {}".format(start_dim, end_dim))
     if OP_flatten.detour:
@@ -1431,7 +1440,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def composite_flatten(input, start_dim, end_dim):
-    # ops/views/ops.yaml:246: composite
+    # ops/views/ops.yaml:251: composite
     size = input._data.shape
     return op_reshape(
         input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:])
@@ -1441,15 +1450,15 @@ def composite_flatten(input, start_dim, end_dim):
 OP_flatten = Operator(
     "opgrad",
     "flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor",
-    "ops/views/ops.yaml:238",
+    "ops/views/ops.yaml:243",
     op_flatten,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:246"),
+        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:251"),
     },
 )
 
 
-# ops/views/ops.yaml:252, diagonal
+# ops/views/ops.yaml:257, diagonal
 
 
 @_named("diagonal", "opgrad_ops")
@@ -1468,13 +1477,13 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
         dim2 = OP_diagonal.wrap_dim("dim2", dim2, input._data.ndim)
-    # ops/views/ops.yaml:258: dim1 != dim2
+    # ops/views/ops.yaml:263: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._gate.key or OP_diagonal.detour:
         return _dispatch(OP_diagonal, (input, offset, dim1, dim2), None, _dtype)
     try:
-        result = kernel_diagonal(np, input._data, offset, dim1, dim2)
+        result = layout.diagonal(np, input._data, offset, dim1, dim2)
     except Exception as _error:
         raise OP_diagonal.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -1497,19 +1506,19 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
 
 
 def kernel_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:259: kernel
+    # ops/views/ops.yaml:264: kernel
     return layout.diagonal(xp, input, offset, dim1, dim2)
 
 
 def on_arrays_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:260: on_arrays
+    # ops/views/ops.yaml:265: on_arrays
     return input.diagonal(offset, dim1, dim2)
 
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:261: batch
+    # ops/views/ops.yaml:266: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
 
@@ -1550,20 +1559,20 @@ DERIVATIVE_diagonal = Derivative(
 OP_diagonal = Operator(
     "opgrad",
     "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/views/ops.yaml:252",
+    "ops/views/ops.yaml:257",
     op_diagonal,
     family="view",
     derivative=DERIVATIVE_diagonal,
     batch=batch_diagonal,
     kernels={
-        "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:259", on_payloads=True),
-        "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:259", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:252"),
+        "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:264", on_payloads=True),
+        "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:264", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:257"),
     },
 )
 
 
-# ops/views/ops.yaml:266, _undiagonal
+# ops/views/ops.yaml:271, _undiagonal
 
 
 @_named("_undiagonal", "opgrad_ops")
@@ -1613,14 +1622,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
 
 
 def kernel__undiagonal(xp, input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:271: kernel
+    # ops/views/ops.yaml:276: kernel
     whole = xp.zeros(size, input.dtype)
     layout.diagonal(xp, whole, offset, dim1, dim2)[...] = input
     return whole
 
 
 def shape__undiagonal(input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:269: size
+    # ops/views/ops.yaml:274: size
     return size
 
 
@@ -1628,7 +1637,7 @@ def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:275: batch
+    # ops/views/ops.yaml:280: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
 
@@ -1669,7 +1678,7 @@ DERIVATIVE__undiagonal = Derivative(
 OP__undiagonal = Operator(
     "opgrad",
     "_undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor",
-    "ops/views/ops.yaml:266",
+    "ops/views/ops.yaml:271",
     op__undiagonal,
     derivative=DERIVATIVE__undiagonal,
     batch=batch__undiagonal,
@@ -1677,14 +1686,14 @@ OP__undiagonal = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__undiagonal, "ops/views/ops.yaml:271", on_payloads=True),
-        "CUDA": Kernel(kernel__undiagonal, "ops/views/ops.yaml:271", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:266"),
+        "CPU": Kernel(kernel__undiagonal, "ops/views/ops.yaml:276", on_payloads=True),
+        "CUDA": Kernel(kernel__undiagonal, "ops/views/ops.yaml:276", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:271"),
     },
 )
 
 
-# ops/views/ops.yaml:277, view_as_real
+# ops/views/ops.yaml:282, view_as_real
 
 
 @_named("view_as_real", "opgrad_ops")
@@ -1693,7 +1702,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
     if not isinstance(input, Tensor):
         input = OP_view_as_real.convert("input", input)
     _dtype = input._data.dtype
-    # ops/views/ops.yaml:284: input.is_complex()
+    # ops/views/ops.yaml:289: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = _real_of(_dtype)
@@ -1723,14 +1732,14 @@ def op_view_as_real(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_real(xp, input):
-    # ops/views/ops.yaml:285: kernel
+    # ops/views/ops.yaml:290: kernel
     return input[..., None].view(input.real.dtype)
 
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:286: batch
+    # ops/views/ops.yaml:291: batch
     return op_view_as_real(input)
 
 
@@ -1756,21 +1765,21 @@ DERIVATIVE_view_as_real = Derivative(
 OP_view_as_real = Operator(
     "opgrad",
     "view_as_real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:277",
+    "ops/views/ops.yaml:282",
     op_view_as_real,
     family="view",
     derivative=DERIVATIVE_view_as_real,
     batch=batch_view_as_real,
     role="pairs_from_complex",
     kernels={
-        "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:285", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_real, "ops/views/ops.yaml:285", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:277"),
+        "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:290", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_real, "ops/views/ops.yaml:290", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:282"),
     },
 )
 
 
-# ops/views/ops.yaml:291, view_as_complex
+# ops/views/ops.yaml:296, view_as_complex
 
 
 @_named("view_as_complex", "opgrad_ops")
@@ -1781,7 +1790,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
         and (_dtype := input._data.dtype) in OP_view_as_complex.dtypes
     ):
         _dtype, input = OP_view_as_complex.promote(input)
-    # ops/views/ops.yaml:297: input.shape[-1:] == (2,)
+    # ops/views/ops.yaml:302: input.shape[-1:] == (2,)
     if not input._data.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal(
             "the last dimension must have length 2, got shape {}".format(tuple(input.shape))
@@ -1790,7 +1799,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
     if input._gate.key or OP_view_as_complex.detour:
         return _dispatch(OP_view_as_complex, (input,), None, _dtype)
     try:
-        result = kernel_view_as_complex(np, input._data)
+        result = layout.pairs_as_complex(np, input._data)
     except Exception as _error:
         raise OP_view_as_complex.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -1813,14 +1822,14 @@ def op_view_as_complex(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_complex(xp, input):
-    # ops/views/ops.yaml:298: kernel
+    # ops/views/ops.yaml:303: kernel
     return layout.pairs_as_complex(xp, input)
 
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:299: batch
+    # ops/views/ops.yaml:304: batch
     return op_view_as_complex(input)
 
 
@@ -1846,7 +1855,7 @@ DERIVATIVE_view_as_complex = Derivative(
 OP_view_as_complex = Operator(
     "opgrad",
     "view_as_complex(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:291",
+    "ops/views/ops.yaml:296",
     op_view_as_complex,
     family="view",
     derivative=DERIVATIVE_view_as_complex,
@@ -1856,14 +1865,14 @@ OP_view_as_complex = Operator(
     refuse=("float16",),
     role="complex_from_pairs",
     kernels={
-        "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:298", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:298", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:291"),
+        "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:303", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:303", on_payloads=True),
+        "Meta": Kernel(None, "ops/views/ops.yaml:296"),
     },
 )
 
 
-# ops/views/ops.yaml:304, real
+# ops/views/ops.yaml:309, real
 
 
 @_named("real", "opgrad_ops")
@@ -1880,27 +1889,27 @@ def op_real(input: Tensor) -> Tensor:
 
 
 def on_arrays_real(xp, input):
-    # ops/views/ops.yaml:308: on_arrays
+    # ops/views/ops.yaml:313: on_arrays
     return input.real
 
 
 def composite_real(input):
-    # ops/views/ops.yaml:307: composite
+    # ops/views/ops.yaml:312: composite
     return op__slice(op_view_as_real(input), (..., 0)) if input.is_complex() else input
 
 
 OP_real = Operator(
     "opgrad",
     "real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:304",
+    "ops/views/ops.yaml:309",
     op_real,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:307"),
+        "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:312"),
     },
 )
 
 
-# ops/views/ops.yaml:312, imag
+# ops/views/ops.yaml:317, imag
 
 
 @_named("imag", "opgrad_ops")
@@ -1917,22 +1926,22 @@ def op_imag(input: Tensor) -> Tensor:
 
 
 def on_arrays_imag(xp, input):
-    # ops/views/ops.yaml:316: on_arrays
+    # ops/views/ops.yaml:321: on_arrays
     return input.imag
 
 
 def composite_imag(input):
-    # ops/views/ops.yaml:315: composite
+    # ops/views/ops.yaml:320: composite
     return op__slice(op_view_as_real(input), (..., 1))
 
 
 OP_imag = Operator(
     "opgrad",
     "imag(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:312",
+    "ops/views/ops.yaml:317",
     op_imag,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:315"),
+        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:320"),
     },
 )
 

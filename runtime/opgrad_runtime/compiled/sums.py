@@ -40,10 +40,18 @@ def total(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool = False) -> 
 
 def summed_to(array: Any, shape: Shape) -> Any:
     """The sum of a CPU array over the dimensions along which `shape` broadcasts to it."""
-    dims = stretched_dims(shape, array.ndim)
-    if len(dims) + len(shape) == array.ndim:
-        return total(np, array, dims)
-    return total(np, array, dims).reshape(shape)
+    if array.size < limits.large and (product := _product_to(array.shape, shape, array.dtype)):
+        return product(array)
+    return total(np, array, stretched_dims(shape, array.ndim)).reshape(shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _product_to(shape: Shape, target: Shape, dtype: Any) -> Callable[[Array], Any] | None:
+    dims = stretched_dims(target, len(shape))
+    for keepdim in (False, True):
+        if reduced_shape(shape, dims, keepdim) == target:
+            return _as_product(shape, dims, keepdim, dtype)
+    return None
 
 
 @functools.lru_cache(maxsize=1024)

@@ -4,20 +4,28 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from opgrad_runtime import compiled
+from opgrad_runtime.compiled.sums import total
 from opgrad_runtime.kernels import bounds, softmax_loops
-from opgrad_runtime.kernels.softmax import log_softmax, softmax
+from opgrad_runtime.kernels.softmax import below_peak, softmax
+
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def _checked_classes(xp: Any, target: Any, classes: int, ignore_index: int) -> tuple[Any, Any]:
     """The targets with 0 in place of ignored ones, and a mask of those, or None without any."""
+    # Negative numbers are huge when read as unsigned, so one comparison checks both ends.
+    unsigned = _UNSIGNED[target.itemsize]
+    if not 0 <= ignore_index < classes and not xp.count_nonzero(target.view(unsigned) >= classes):
+        return target, None
     ignored = target == ignore_index
     if xp.count_nonzero(ignored):
         target = xp.where(ignored, 0, target)
     else:
         ignored = None
-    # Negative numbers are huge when read as unsigned, so one comparison checks both ends.
-    if xp.count_nonzero(target.view(f"u{target.itemsize}") >= classes):
+    if xp.count_nonzero(target.view(unsigned) >= classes):
         bounds.check(xp, target.astype(xp.int64), classes, "target")
     return target, ignored
 
@@ -52,10 +60,11 @@ def cross_entropy(xp: Any, input: Any, target: Any, ignore_index: int, average: 
     if compiled.worthwhile(input.size, input):
         losses = softmax_loops.cross_entropy(input, target)
     else:
-        losses = 0 - log_softmax(xp, input, 1)[_places(xp, target)]
+        shifted = below_peak(input, 1)
+        losses = xp.log(total(xp, xp.exp(shifted), (1,))) - shifted[_places(xp, target)]
     if ignored is not None:
         losses[ignored] = 0
-    return losses.sum() / _counted(xp, target, ignored) if average else losses
+    return total(xp, losses, (0,)) / _counted(xp, target, ignored) if average else losses
 
 
 def cross_entropy_backward(

@@ -10,16 +10,17 @@ import numpy as np
 
 from opgrad_runtime import compiled
 from opgrad_runtime.compiled import sum_loops, sums
-from opgrad_runtime.kernels import gathering, scanning_loops
+from opgrad_runtime.dtypes import FLOAT16
+from opgrad_runtime.kernels import gathering, scanning_loops, shapes
 from opgrad_runtime.patterns import reduced_shape
 
 _SHORT_ROW = 12
-_maximum = np.maximum.reduce
+_maximum: Any = np.maximum.reduce
 
 
 def widened(array: Any) -> Any:
     """float16 as float32, in which sums of many terms neither stall nor overflow."""
-    return array.astype("float32") if array.dtype.char == "e" else array
+    return array.astype("float32") if array.dtype is FLOAT16 else array
 
 
 def extreme(xp: Any, array: Any, dim: int, keepdim: bool, largest: bool) -> tuple[Any, Any]:
@@ -27,6 +28,10 @@ def extreme(xp: Any, array: Any, dim: int, keepdim: bool, largest: bool) -> tupl
     indices = (array.argmax if largest else array.argmin)(dim, keepdims=True)
     values = gathering.pick(xp, array, dim, indices)
     return (values, indices) if keepdim else (values.squeeze(dim), indices.squeeze(dim))
+
+
+def mean(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
+    return sums.total(xp, array, dims, keepdim) / shapes.count(array.shape, dims)
 
 
 def peak(array: Any, dims: tuple[int, ...]) -> Any:

@@ -111,13 +111,16 @@ def pieces(shapes: Sequence[Shape], dim: int) -> list[tuple[Any, ...]]:
     return [key_along(dim, slice(*span)) for span in itertools.pairwise(ends)]
 
 
-def stacked(shapes: list[Shape], dim: int) -> Shape:
-    if not shapes:
+def stacked(tensors: Sequence[Any], dim: int) -> Shape:
+    if not tensors:
         raise RuntimeError("there are no tensors to stack")
-    first = shapes[0]
-    if shapes.count(first) != len(shapes):
-        raise RuntimeError(f"the tensors must have one shape, got {sorted(set(shapes))}")
-    return (*first[:dim], len(shapes), *first[dim:])
+    first: Shape = tensors[0]._data.shape
+    for each in tensors:
+        if each._data.shape != first:
+            raise RuntimeError(
+                f"the tensors must have one shape, got {first} and {each._data.shape}"
+            )
+    return (*first[:dim], len(tensors), *first[dim:]) if dim else (len(tensors), *first)
 
 
 def picked(shape: Shape, indices: Sequence[Shape]) -> Shape:

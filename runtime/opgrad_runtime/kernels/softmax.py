@@ -16,7 +16,7 @@ def implicit_dim(rank: int) -> int:
     return 0 if rank in (0, 1, 3) else 1
 
 
-def _below_peak(input: Any, dim: int) -> Any:
+def below_peak(input: Any, dim: int) -> Any:
     input = widened(input)
     return input - peak(input, (dim,)) if input.size else input.copy()
 
@@ -24,7 +24,7 @@ def _below_peak(input: Any, dim: int) -> Any:
 def softmax(xp: Any, input: Any, dim: int) -> Any:
     if compiled.worthwhile(input.size, input):
         return softmax_loops.softmax(input, dim, False)
-    result = _below_peak(input, dim)
+    result = below_peak(input, dim)
     xp.exp(result, result)
     result /= total(xp, result, (dim,), True)
     return result
@@ -33,7 +33,7 @@ def softmax(xp: Any, input: Any, dim: int) -> Any:
 def log_softmax(xp: Any, input: Any, dim: int) -> Any:
     if compiled.worthwhile(input.size, input):
         return softmax_loops.softmax(input, dim, True)
-    result = _below_peak(input, dim)
+    result = below_peak(input, dim)
     result -= xp.log(total(xp, xp.exp(result), (dim,), True))
     return result
 

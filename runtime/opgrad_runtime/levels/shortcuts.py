@@ -56,7 +56,7 @@ def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype:
     if op.bare_dual is None or dtype.kind != "f":
         return None
     pairs: list[Any] = []
-    batch = None
+    batch: Any = None
     for arg in args:
         tangent = None
         if isinstance(arg, Tensor):
@@ -66,7 +66,8 @@ def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype:
                 return None
             arg = arg._data
         if tangent is not None:
-            missing, gate = 0, tangent._gate
+            missing = 0
+            gate: Any = tangent._gate
             if gate.key:
                 if (
                     gate.key != WRAPPED
