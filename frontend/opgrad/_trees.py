@@ -15,8 +15,6 @@ Structure: TypeAlias = "tuple[Callable[..., Any], tuple[Any, ...] | None, list[S
 
 def _open(tree: Any) -> tuple[Callable[..., Any], tuple[Any, ...] | None, Iterable[Any]] | None:
     kind = type(tree)
-    if kind is Tensor:
-        return None
     if kind is tuple or kind is list:
         return kind, None, tree
     if kind is dict or kind is OrderedDict:
@@ -35,11 +33,14 @@ def flatten(tree: Any) -> tuple[list[Any], Structure]:
 
 
 def _flatten(tree: Any, leaves: list[Any]) -> Structure:
-    opened = _open(tree)
+    opened = None if type(tree) is Tensor else _open(tree)
     if opened is None:
         leaves.append(tree)
         return None
-    return opened[0], opened[1], [_flatten(child, leaves) for child in opened[2]]
+    children = []
+    for child in opened[2]:
+        children.append(_flatten(child, leaves))
+    return opened[0], opened[1], children
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
@@ -50,7 +51,9 @@ def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
     build, keys, children = structure
-    values = [_unflatten(child, leaves) for child in children]
+    values = []
+    for child in children:
+        values.append(next(leaves) if child is None else _unflatten(child, leaves))
     return build(values if keys is None else zip(keys, values, strict=True))
 
 
@@ -68,9 +71,11 @@ def flatten_like(structure: Structure, tree: Any, *, prefix: bool = False) -> li
 
     With `prefix`, a leaf of `tree` may stand for a whole container, and is repeated.
     """
-    opened = _open(tree)
+    opened = None if tree is None or type(tree) is int else _open(tree)
+    if opened is None and structure is None:
+        return [tree]
     if opened is None:
-        return [tree] * leaf_count(structure) if prefix or structure is None else None
+        return [tree] * leaf_count(structure) if prefix else None
     if structure is None or len(tree) != len(structure[2]):
         return None
     _, keys, children = structure

@@ -143,7 +143,10 @@ ops:
   - op: conj(Tensor input) -> Tensor
     doc: The complex conjugate, as a copy. A real tensor is returned as it is.
     variants: [method]
-    composite: _conjugate(input) if input.is_complex() else input
+    composite: |
+      if not input.is_complex():
+          return input
+      return _conjugate(input)
     on_arrays: input.conjugate()
     samples: ["t(3, 4)", "t()"]
     reference: input.real - 1j * input.imag

@@ -35,7 +35,11 @@ ops:
     dims: {dim: "tensors[0].ndim + 1 if tensors else 1"}
     shape: shapes.stacked(tensors, dim)
     kernel:
-      CPU: xp.stack(tensors, dim) if dim or tensors[0].ndim > 1 else xp.array(tensors)
+      CPU: |
+        if not dim and tensors[0].ndim <= 1:
+            return xp.array(tensors)
+        key = shapes.key_along(dim, None)
+        return xp.concatenate([each[key] for each in tensors], dim)
       CUDA: xp.stack(tensors, dim)
     batch: along
     samples: ["[t(2, 3), t(2, 3)]", "[t(4), t(4), t(4)], -1", "[t(), t()]"]

@@ -50,7 +50,7 @@ def leading(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Any) ->
 
 def along(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Any) -> Any:
     """For an operator that treats alike all dimensions but its `dims`: those move up by one."""
-    inner = [level.stacked(arg) for arg in args]
+    inner = [*map(level.stacked, args)]
     for name in op.dims:
         position = op.schema.positions[name]
         dim = inner[position]

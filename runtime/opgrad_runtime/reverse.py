@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from opgrad_runtime.backends import CPU
 from opgrad_runtime.delivery import deposit, unshared
 from opgrad_runtime.dtypes import DTYPES
 from opgrad_runtime.engine import BackwardPass
@@ -14,7 +15,7 @@ from opgrad_runtime.graph import Node
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording, state
 from opgrad_runtime.tape import Tape
-from opgrad_runtime.tensor import Tensor, describe, layers, taped, wrap
+from opgrad_runtime.tensor import Tensor, backend, describe, layers, taped, wrap
 from opgrad_runtime.tracing import untraceable
 
 _Item = TypeVar("_Item")
@@ -159,7 +160,7 @@ def seed_for(output: Tensor, given: Tensor | None) -> Tensor:
             raise RuntimeError(
                 f"only a real scalar has an implicit gradient; give one for {describe(output)}"
             )
-        if output._gate.key:
+        if output._gate.key and (backend(output) is not CPU or state.tracer is not None):
             return roles.full(data.shape, 1, output.dtype, output.device)
         return wrap(np.array(1, data.dtype, ndmin=data.ndim))
     if not isinstance(given, Tensor):

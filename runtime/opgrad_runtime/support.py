@@ -34,6 +34,7 @@ from opgrad_runtime.dtypes import (
 )
 from opgrad_runtime.generators import Generator
 from opgrad_runtime.graph import Node
+from opgrad_runtime.kernels.layout import crossed
 from opgrad_runtime.lazy import LazyModule
 from opgrad_runtime.lists import all_of_dtype, any_gated, holds
 from opgrad_runtime.memory import is_view_of
@@ -86,6 +87,7 @@ __all__ = [
     "clock",
     "complex_of",
     "conjugate",
+    "crossed",
     "default_float",
     "dispatch",
     "holds",

@@ -145,7 +145,7 @@ class Tensor(Conveniences):
         return self.dtype.is_floating_point
 
     def is_complex(self) -> builtins.bool:
-        return self.dtype.is_complex
+        return self._data.dtype.kind == "c"  # type: ignore[no-any-return]
 
     def is_contiguous(self, memory_format: Any = None) -> builtins.bool:
         """Whether the rows lie one after another in memory."""

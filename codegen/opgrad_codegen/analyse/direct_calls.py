@@ -25,6 +25,10 @@ class DirectCall:
     is_ufunc: bool  # and given every tensor
     on_scalars: str | None
 
+    @property
+    def is_product(self) -> bool:
+        return self.function in ("_ndarray.dot", "NUMPY.dot", "_operator.matmul")
+
     def parts(self, value_of: Callable[[str], str] = str) -> list[str]:
         """The function, and then what it is given."""
         return [self.function, *["np"] * self.takes_xp, *map(value_of, self.arguments)]

@@ -66,28 +66,36 @@ def plan_fast_path(
     if is_chained:  # for other dtypes, the dispatcher runs the composite itself
         detours.insert(0, "_dtype not in LOOP_DTYPES")
     direct, is_view = direct_call(context, declaration), declaration.family == "view"
-    is_builtin_view = is_view and not shape.lines and not context.table.uses
-    # A ufunc's result is new and has the broadcast shape.
+    is_builtin = not context.table.uses
     is_ufunc = direct is not None and direct.is_ufunc
-    broadcasts = declaration.family == "pointwise" or shape.has_leading
+    # A ufunc's result is new and has the broadcast shape. So is that of a built-in product.
+    is_fresh = is_ufunc and (declaration.family == "pointwise" or shape.has_leading)
+    is_fresh |= is_builtin and direct is not None and direct.is_product
     is_pointwise_ufunc = is_ufunc and declaration.family == "pointwise" and not declaration.shape
-    is_quick = derivative is not None and derivative.backward.has_quick_form  # type: ignore[union-attr]
-    is_small = _smallness(declaration)
+    backward = derivative and derivative.backward
+    size_test = _smallness(declaration) if backward and backward.has_quick_form else None
     calls = [("", _kernel_call(declaration, stem, shape, direct))]
     if has_loop or declaration.large:
-        condition = "_is_small" if is_quick else is_small
-        calls = [(condition, calls[0][1]), ("", _large_call(declaration, stem))]
+        is_small = "_is_small" if size_test else _smallness(declaration)
+        calls = [(is_small, calls[0][1]), ("", _large_call(declaration, stem))]
     if direct is not None and is_pointwise_ufunc:
+        if size_test and has_loop and is_builtin and len(schema.tensors) == 2:
+            crossed = ", ".join(direct.parts(lambda name: f"{name}._data"))
+            one_fills = "_is_small and (_shape is _first or _shape == _first or _shape == _second)"
+            calls[:1] = [
+                (one_fills, calls[0][1]),
+                ("_is_small", f"_quiet().run(_crossed, {crossed}, _shape, _dtype)"),
+            ]
         calls.insert(0, ("not _shape", _call_on_scalars(declaration, direct)))
     return FastPath(
         detour=" or ".join(detours),
         calls=calls,
         gives_array=is_pointwise_ufunc,
-        trusted=is_builtin_view or (is_ufunc and broadcasts),
+        trusted=(is_builtin and is_view and not shape.lines) or is_fresh,
         fits=_is_fresh(declaration) if shape.lines and not is_view else None,
         recording=None if derivative is None else _recording(declaration, stem, derivative),
         view_arguments=tuple_of(list(schema.by_name)[1:]) if is_view else None,
-        size_test=is_small if is_quick else None,
+        size_test=size_test,
     )
 
 

@@ -30,6 +30,7 @@ from opgrad_runtime.support import (
     batching as _batching,
     clock as _clock,
     conjugate as _conjugate,
+    crossed as _crossed,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -119,8 +120,10 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.add, input._data, other._data)
+        elif _is_small:
+            result = _quiet().run(_crossed, NUMPY.add, input._data, other._data, _shape, _dtype)
         else:
             result = _quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
     except Exception as _error:
@@ -162,8 +165,10 @@ def operator__add(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.add, input._data, other._data)
+        elif _is_small:
+            result = _quiet().run(_crossed, NUMPY.add, input._data, other._data, _shape, _dtype)
         else:
             result = _quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
     except Exception as _error:
@@ -389,8 +394,12 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.subtract, input._data, other._data)
+        elif _is_small:
+            result = _quiet().run(
+                _crossed, NUMPY.subtract, input._data, other._data, _shape, _dtype
+            )
         else:
             result = _quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
     except Exception as _error:
@@ -432,8 +441,12 @@ def operator__sub(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.subtract, input._data, other._data)
+        elif _is_small:
+            result = _quiet().run(
+                _crossed, NUMPY.subtract, input._data, other._data, _shape, _dtype
+            )
         else:
             result = _quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
     except Exception as _error:
@@ -668,8 +681,12 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.multiply, input._data, other._data)
+        elif _is_small:
+            result = _quiet().run(
+                _crossed, NUMPY.multiply, input._data, other._data, _shape, _dtype
+            )
         else:
             result = _quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
     except Exception as _error:
@@ -711,8 +728,12 @@ def operator_mul(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.multiply, input._data, other._data)
+        elif _is_small:
+            result = _quiet().run(
+                _crossed, NUMPY.multiply, input._data, other._data, _shape, _dtype
+            )
         else:
             result = _quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
     except Exception as _error:
@@ -892,8 +913,10 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.truediv, input._data[()], other._data[()]))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.divide, input._data, other._data)
+        elif _is_small:
+            result = _quiet().run(_crossed, NUMPY.divide, input._data, other._data, _shape, _dtype)
         else:
             result = _quiet().run(
                 OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data
@@ -937,8 +960,10 @@ def operator_true_divide(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.truediv, input._data[()], other._data[()]))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.divide, input._data, other._data)
+        elif _is_small:
+            result = _quiet().run(_crossed, NUMPY.divide, input._data, other._data, _shape, _dtype)
         else:
             result = _quiet().run(
                 OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data
@@ -2062,19 +2087,23 @@ def op_conj(input: Tensor) -> Tensor:
     if OP_conj.detour:
         return _dispatch(OP_conj, (input,), None, None)
     try:
+        if not input.is_complex():
+            return input
         return composite_conj(input)
     except Exception as _error:
         raise OP_conj.blame(_error) from _error.__cause__
 
 
 def on_arrays_conj(xp, input):
-    # ops/arithmetic/ops.yaml:147: on_arrays
+    # ops/arithmetic/ops.yaml:150: on_arrays
     return input.conjugate()
 
 
 def composite_conj(input):
-    # ops/arithmetic/ops.yaml:146: composite
-    return op__conjugate(input) if input.is_complex() else input
+    # ops/arithmetic/ops.yaml:147: composite
+    if not input.is_complex():
+        return input
+    return op__conjugate(input)
 
 
 OP_conj = Operator(
@@ -2083,12 +2112,12 @@ OP_conj = Operator(
     "ops/arithmetic/ops.yaml:143",
     op_conj,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:146"),
+        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:147"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:151, conj_physical
+# ops/arithmetic/ops.yaml:154, conj_physical
 
 
 @_named("conj_physical", "opgrad_ops")
@@ -2113,22 +2142,22 @@ def in_place_conj_physical(input: Tensor) -> Tensor:
 
 
 def composite_conj_physical(input):
-    # ops/arithmetic/ops.yaml:154: composite
+    # ops/arithmetic/ops.yaml:157: composite
     return op_conj(input)
 
 
 OP_conj_physical = Operator(
     "opgrad",
     "conj_physical(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:151",
+    "ops/arithmetic/ops.yaml:154",
     op_conj_physical,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_conj_physical, "ops/arithmetic/ops.yaml:154"),
+        "CompositeImplicitAutograd": Kernel(composite_conj_physical, "ops/arithmetic/ops.yaml:157"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:158, maximum
+# ops/arithmetic/ops.yaml:161, maximum
 
 
 @_named("maximum", "opgrad_ops")
@@ -2175,7 +2204,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_maximum(xp, input, other):
-    # ops/arithmetic/ops.yaml:163: kernel
+    # ops/arithmetic/ops.yaml:166: kernel
     return xp.maximum(input, other)
 
 
@@ -2243,7 +2272,7 @@ DERIVATIVE_maximum = Derivative(
 OP_maximum = Operator(
     "opgrad",
     "maximum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:158",
+    "ops/arithmetic/ops.yaml:161",
     op_maximum,
     family="pointwise",
     derivative=DERIVATIVE_maximum,
@@ -2253,14 +2282,14 @@ OP_maximum = Operator(
     dtype="promote",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:163", on_payloads=True),
-        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:163", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:158"),
+        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:166", on_payloads=True),
+        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:166", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:161"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:168, minimum
+# ops/arithmetic/ops.yaml:171, minimum
 
 
 @_named("minimum", "opgrad_ops")
@@ -2307,7 +2336,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_minimum(xp, input, other):
-    # ops/arithmetic/ops.yaml:173: kernel
+    # ops/arithmetic/ops.yaml:176: kernel
     return xp.minimum(input, other)
 
 
@@ -2375,7 +2404,7 @@ DERIVATIVE_minimum = Derivative(
 OP_minimum = Operator(
     "opgrad",
     "minimum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:168",
+    "ops/arithmetic/ops.yaml:171",
     op_minimum,
     family="pointwise",
     derivative=DERIVATIVE_minimum,
@@ -2385,14 +2414,14 @@ OP_minimum = Operator(
     dtype="promote",
     numbers="none",
     kernels={
-        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:173", on_payloads=True),
-        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:173", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:168"),
+        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:176", on_payloads=True),
+        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:176", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:171"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:178, clamp
+# ops/arithmetic/ops.yaml:181, clamp
 
 
 @_named("clamp", "opgrad_ops")
@@ -2413,7 +2442,7 @@ def op_clamp(
         and (max is None or (isinstance(max, Tensor) and max._data.dtype is _dtype))
     ):
         _dtype, input, min, max = OP_clamp.promote(input, min, max)
-    # ops/arithmetic/ops.yaml:184: min is not None or max is not None
+    # ops/arithmetic/ops.yaml:187: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(
@@ -2493,7 +2522,7 @@ def in_place_clamp(
 
 
 def kernel_clamp(xp, input, min, max):
-    # ops/arithmetic/ops.yaml:186: kernel
+    # ops/arithmetic/ops.yaml:189: kernel
     raised = input if min is None else xp.maximum(input, min)
     return raised if max is None else xp.minimum(raised, max)
 
@@ -2753,7 +2782,7 @@ DERIVATIVE_clamp = Derivative(
 OP_clamp = Operator(
     "opgrad",
     "clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor",
-    "ops/arithmetic/ops.yaml:178",
+    "ops/arithmetic/ops.yaml:181",
     op_clamp,
     family="pointwise",
     derivative=DERIVATIVE_clamp,
@@ -2762,9 +2791,9 @@ OP_clamp = Operator(
     promoted=("input", "min", "max"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:186", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:186", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:178"),
+        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:189", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:189", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:181"),
     },
 )
 

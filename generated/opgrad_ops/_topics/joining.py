@@ -260,12 +260,15 @@ def op_stack(
 
 
 def kernel_stack(xp, tensors, dim):
-    # ops/joining/ops.yaml:38: CPU kernel
-    return xp.stack(tensors, dim) if dim or tensors[0].ndim > 1 else xp.array(tensors)
+    # ops/joining/ops.yaml:39: CPU kernel
+    if not dim and tensors[0].ndim <= 1:
+        return xp.array(tensors)
+    key = shapes.key_along(dim, None)
+    return xp.concatenate([each[key] for each in tensors], dim)
 
 
 def CUDA_kernel_stack(xp, tensors, dim):
-    # ops/joining/ops.yaml:39: CUDA kernel
+    # ops/joining/ops.yaml:43: CUDA kernel
     return xp.stack(tensors, dim)
 
 
@@ -322,14 +325,14 @@ OP_stack = Operator(
     complex=True,
     role="stack",
     kernels={
-        "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:38", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_stack, "ops/joining/ops.yaml:39", on_payloads=True),
+        "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:39", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_stack, "ops/joining/ops.yaml:43", on_payloads=True),
         "Meta": Kernel(None, "ops/joining/ops.yaml:30"),
     },
 )
 
 
-# ops/joining/ops.yaml:45, unbind
+# ops/joining/ops.yaml:49, unbind
 
 
 @_named("unbind", "opgrad_ops")
@@ -343,7 +346,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
         dim = OP_unbind.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_unbind.wrap_dim("dim", dim, input._data.ndim)
-    # ops/joining/ops.yaml:50: input.ndim > 0
+    # ops/joining/ops.yaml:54: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_unbind.refusal("a 0-d tensor has no dimension to unbind", IndexError)
     if OP_unbind.detour:
@@ -355,12 +358,12 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
 
 
 def on_arrays_unbind(xp, input, dim):
-    # ops/joining/ops.yaml:52: on_arrays
+    # ops/joining/ops.yaml:56: on_arrays
     return xp.unstack(input, axis=dim) if dim else [input[at] for at in range(len(input))]
 
 
 def composite_unbind(input, dim):
-    # ops/joining/ops.yaml:51: composite
+    # ops/joining/ops.yaml:55: composite
     return tuple(
         [
             topic_views.op__slice(input, shapes.key_along(dim, at))
@@ -372,15 +375,15 @@ def composite_unbind(input, dim):
 OP_unbind = Operator(
     "opgrad",
     "unbind(Tensor input, int dim=0) -> Tensor[]",
-    "ops/joining/ops.yaml:45",
+    "ops/joining/ops.yaml:49",
     op_unbind,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:51"),
+        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:55"),
     },
 )
 
 
-# ops/joining/ops.yaml:57, flip
+# ops/joining/ops.yaml:61, flip
 
 
 @_named("flip", "opgrad_ops")
@@ -423,19 +426,19 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_flip(xp, input, dims):
-    # ops/joining/ops.yaml:64: kernel
+    # ops/joining/ops.yaml:68: kernel
     return copies.flipped(xp, input, dims)
 
 
 def shape_flip(input, dims):
-    # ops/joining/ops.yaml:63: input.shape
+    # ops/joining/ops.yaml:67: input.shape
     return input.shape
 
 
 def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/joining/ops.yaml:65: batch
+    # ops/joining/ops.yaml:69: batch
     return op_flip(input, [dim + 1 for dim in dims if input._data.ndim > 1])
 
 
@@ -468,7 +471,7 @@ DERIVATIVE_flip = Derivative(
 OP_flip = Operator(
     "opgrad",
     "flip(Tensor input, int[] dims) -> Tensor",
-    "ops/joining/ops.yaml:57",
+    "ops/joining/ops.yaml:61",
     op_flip,
     derivative=DERIVATIVE_flip,
     batch=batch_flip,
@@ -476,8 +479,8 @@ OP_flip = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:64", on_payloads=True),
-        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:64", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:57"),
+        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:68", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:61"),
     },
 )

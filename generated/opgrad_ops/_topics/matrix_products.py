@@ -25,6 +25,7 @@ from opgrad_runtime.support import (
     Pattern,
     Program,
     Tensor,
+    asarray as _asarray,
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
@@ -244,14 +245,12 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
         result = _quiet().run(NUMPY.dot, input._data, tensor._data)
     except Exception as _error:
         raise OP_dot.blame(_error) from _error.__cause__
-    if (
-        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not input._data and result is not tensor._data
-    ):
-        _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
-    else:
-        _out = _wrap_payload(OP_dot.conform(result, _shape, _dtype, (input, tensor)))
+    if _type(result) is not _ndarray:
+        result = _asarray(result)
+    if result.dtype is not _dtype:
+        result = OP_dot.conform(result, _shape, _dtype, (input, tensor))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _tensor_edge = tensor._node
     if (_input_edge or _tensor_edge) and _state.recording:

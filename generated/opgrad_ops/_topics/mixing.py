@@ -28,6 +28,7 @@ from opgrad_runtime.support import (
     batching as _batching,
     clock as _clock,
     conjugate as _conjugate,
+    crossed as _crossed,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -541,8 +542,10 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.maximum, input._data, min._data))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.maximum, input._data, min._data)
+        elif _is_small:
+            result = _quiet().run(_crossed, NUMPY.maximum, input._data, min._data, _shape, _dtype)
         else:
             result = _quiet().run(
                 OP_clamp_min.run_large, kernel_clamp_min, _shape, input._data, min._data
@@ -724,8 +727,10 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.minimum, input._data, max._data))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.minimum, input._data, max._data)
+        elif _is_small:
+            result = _quiet().run(_crossed, NUMPY.minimum, input._data, max._data, _shape, _dtype)
         else:
             result = _quiet().run(
                 OP_clamp_max.run_large, kernel_clamp_max, _shape, input._data, max._data

@@ -211,14 +211,12 @@ def op__mm(input: Tensor, other: Tensor) -> Tensor:
             result = _quiet().run(large_kernel__mm, np, input._data, other._data)
     except Exception as _error:
         raise OP__mm.blame(_error) from _error.__cause__
-    if (
-        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not input._data and result is not other._data
-    ):
-        _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
-    else:
-        _out = _wrap_payload(OP__mm.conform(result, _shape, _dtype, (input, other)))
+    if _type(result) is not _ndarray:
+        result = _asarray(result)
+    if result.dtype is not _dtype:
+        result = OP__mm.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
@@ -366,14 +364,12 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
         result = _quiet().run(_operator.matmul, input._data, other._data)
     except Exception as _error:
         raise OP__vecmat.blame(_error) from _error.__cause__
-    if (
-        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not input._data and result is not other._data
-    ):
-        _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
-    else:
-        _out = _wrap_payload(OP__vecmat.conform(result, _shape, _dtype, (input, other)))
+    if _type(result) is not _ndarray:
+        result = _asarray(result)
+    if result.dtype is not _dtype:
+        result = OP__vecmat.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:
@@ -505,14 +501,12 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
         result = _quiet().run(_operator.matmul, input._data, other._data)
     except Exception as _error:
         raise OP__matvec.blame(_error) from _error.__cause__
-    if (
-        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not input._data and result is not other._data
-    ):
-        _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
-    else:
-        _out = _wrap_payload(OP__matvec.conform(result, _shape, _dtype, (input, other)))
+    if _type(result) is not _ndarray:
+        result = _asarray(result)
+    if result.dtype is not _dtype:
+        result = OP__matvec.conform(result, _shape, _dtype, (input, other))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge or _other_edge) and _state.recording:

@@ -28,6 +28,7 @@ from opgrad_runtime.support import (
     batching as _batching,
     clock as _clock,
     conjugate as _conjugate,
+    crossed as _crossed,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
@@ -1407,8 +1408,10 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.arctan2, input._data, other._data))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.arctan2, input._data, other._data)
+        elif _is_small:
+            result = _quiet().run(_crossed, NUMPY.arctan2, input._data, other._data, _shape, _dtype)
         else:
             result = _quiet().run(
                 OP_atan2.run_large, kernel_atan2, _shape, input._data, other._data
@@ -1601,8 +1604,10 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.hypot, input._data, other._data))
-        elif _is_small:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.hypot, input._data, other._data)
+        elif _is_small:
+            result = _quiet().run(_crossed, NUMPY.hypot, input._data, other._data, _shape, _dtype)
         else:
             result = _quiet().run(
                 OP_hypot.run_large, kernel_hypot, _shape, input._data, other._data

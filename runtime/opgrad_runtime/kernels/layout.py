@@ -13,7 +13,7 @@ from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.kernels import shapes
 from opgrad_runtime.patterns import reduced_shape
 
-_FEW = 2048
+_FEW, _SHORT_ROW = 2048, 8
 
 
 def _writable_like(view: Any, source: Any) -> Any:
@@ -51,6 +51,14 @@ def spread(array: Any, shape: Shape, dims: tuple[int, ...]) -> Any:
     for dim in dims:  # NumPy is slow over the short rows of a view that repeats
         kept = kept.repeat(shape[dim], dim)
     return kept
+
+
+def crossed(ufunc: Any, first: Any, second: Any, shape: Shape, dtype: Any) -> Any:
+    """A ufunc of two small arrays that both stretch, as in the differences between points."""
+    if shape[-1] < _SHORT_ROW and 4 * shape[-1] <= shape[0]:
+        # NumPy is slow to start each row, so the long dimension goes innermost.
+        return ufunc(first, second, out=np.empty(shape, dtype), order="F")
+    return ufunc(first, second)
 
 
 def diagonal(xp: Any, array: Any, offset: int, dim1: int, dim2: int) -> Any:

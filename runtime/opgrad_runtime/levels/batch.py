@@ -55,7 +55,7 @@ class BatchLevel(Level):
     def stacked(self, value: Any) -> Any:
         """The tensor below, or a lower tensor repeated to look like one. Lists go item by item."""
         if type(value) is list:
-            return [self.stacked(item) for item in value]
+            return [*map(self.stacked, value)]
         if not isinstance(value, Tensor):
             return value
         if self.owns(value):
@@ -72,7 +72,7 @@ class BatchLevel(Level):
         if result is NotImplemented:
             result = batching.loop(self, op, args, shape, dtype)
         if isinstance(result, Tensor):
-            return self._checked(op, result, shape)
+            return self.wrap(result) if shape is None else self._checked(op, result, shape)
         shapes = shape or [None] * len(result)
         return op.pack([self._checked(op, *pair) for pair in zip(result, shapes, strict=True)])
 

@@ -64,8 +64,8 @@ class TangentLevel(Level):
 
     def tangent_of(self, arg: Any) -> Any:
         if type(arg) is list:
-            tangents = [self.tangent_of(item) for item in arg]
-            return tangents if any(each is not None for each in tangents) else None
+            tangents = [*map(self.tangent_of, arg)]
+            return tangents if tensors_in(tangents) else None
         return arg._tangent if arg is not None and arg._gate.level is self else None
 
     def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
