@@ -90,13 +90,20 @@ def slow_operators(results: Results) -> str:
             counts.append([direction, len(ratios), verdict(mean), wins, len(ratios) - wins, slow])
     header = ["Direction", "Operators", "Geometric mean", "Faster", "Slower", "Over 5x slower"]
     parts = [table(header, counts)]
-    if slow_rows := [
-        [f"`{name}`", direction, own, theirs, verdict(theirs / own)]
-        for name, direction, own, theirs in rows
-        if sweep.is_slow(own, theirs)
-    ]:
-        header = ["Operator", "Direction", "opgrad, ms", "PyTorch, ms", "opgrad is"]
-        parts.append(table(header, slow_rows))
+    computing, copying = [], []
+    for name, direction, own, theirs in rows:
+        if sweep.is_slow(own, theirs):
+            cells = [own, theirs, verdict(theirs / own)]
+            if (copied := sweep.copying(results, name, direction)) is None:
+                computing.append([f"`{name}`", direction, *cells])
+            else:
+                copying.append([f"`{name}`", *cells, copied, verdict(copied / own)])
+    header = ["opgrad, ms", "PyTorch, ms", "opgrad is"]
+    if computing:
+        parts.append(table(["Operator", "Direction", *header], computing))
+    if copying:
+        header = ["Backward of", *header, "PyTorch and a copy, ms", "opgrad is then"]
+        parts.append(table(header, copying))
     if failed := [f"- `{name}`: {r['error']}" for name, r in results.items() if "error" in r]:
         parts.append("\n".join(["Not compared in full:\n", *failed]))
     return "\n\n".join(parts)

@@ -4,7 +4,8 @@
     python benchmarks/sweep.py 'F.*pool*' cumsum     # name patterns; F. is nn.functional
 
 A call comes from large_calls.yaml, or else from the operator's family or shape pattern.
-Each library runs all calls in a process of its own, one library after the other.
+Each library runs all calls in a process of its own, one library after the other. Calls that
+look slow get further rounds, in which each library keeps its best time.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ import numpy as np
 import yaml
 from workloads import Tensor
 
-SLOW = 5
+SLOW, SUSPECT = 5, 3  # times PyTorch's time
 TIMING_SECONDS = 0.02
 NOTICEABLE_MS = 0.1  # below this a call does no work on elements, and only overhead is compared
 
@@ -174,8 +175,18 @@ def _time_call(lib: Any, call: Call, scale: float, found: dict[str, Any]) -> Non
         def backward() -> Any:
             return lib.autograd.grad(outputs, leaves, seeds, retain_graph=True, allow_unused=True)
 
-        backward()
+        shared = [_shares_memory(each, seeds) for each in backward()]
         found["backward"] = _milliseconds(backward)
+        if any(shared):
+            found["copied"] = _milliseconds(
+                lambda: [each.clone() for each in itertools.compress(backward(), shared)]
+            )
+
+
+def _shares_memory(grad: Tensor | None, seeds: Sequence[Tensor]) -> bool:
+    if grad is None or grad.is_sparse:
+        return False
+    return any(np.may_share_memory(grad.resolve_conj().numpy(), seed.numpy()) for seed in seeds)
 
 
 def time_calls(lib_name: str, calls: Sequence[Call], scale: float) -> list[dict[str, Any]]:
@@ -205,7 +216,27 @@ def compare(call: Call, ours: dict[str, Any], theirs: dict[str, Any]) -> dict[st
     for direction in ("forward", "backward"):
         if direction in ours and direction in theirs:
             result[direction] = [ours[direction], theirs[direction]]
+    if "backward" in result and "copied" in theirs:
+        result["copied"] = theirs["copied"]
     return result
+
+
+def measure(calls: Sequence[Call], scale: float, rounds: int) -> dict[str, Any]:
+    """A shared machine's speed swings from minute to minute, hence the further rounds."""
+    best: dict[str, list[dict[str, Any]]] = {call.name: [{}, {}] for call in calls}
+    results = {}
+    for _ in range(rounds):
+        for side, lib in enumerate(("opgrad", "torch")):
+            for call, found in zip(
+                calls, common.in_fresh_process(time_calls, lib, calls, scale), strict=True
+            ):
+                kept = best[call.name][side]
+                times = found.keys() & kept.keys() & {"forward", "backward", "copied"}
+                kept.update(found, **{key: min(found[key], kept[key]) for key in times})
+        results.update({call.name: compare(call, *best[call.name]) for call in calls})
+        suspects = {name for name, _, own, theirs in timings(results) if own > SUSPECT * theirs}
+        calls = [call for call in calls if call.name in suspects]
+    return results
 
 
 def timings(results: dict[str, Any]) -> list[tuple[str, str, float, float]]:
@@ -223,25 +254,29 @@ def is_slow(own: float, theirs: float) -> bool:
     return own > SLOW * theirs and own > NOTICEABLE_MS
 
 
+def copying(results: dict[str, Any], name: str, direction: str) -> float | None:
+    """PyTorch's time with a copy, where its gradient is the cotangent's own memory."""
+    return results[name].get("copied") if direction == "backward" else None
+
+
 def main() -> None:
     parser = common.parser_for(__doc__, "patterns of operators' names")
     parser.add_argument("--all", action="store_true", help="print every timing")
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     calls, lacking = plan(options.names)
     if not calls and not lacking:
         parser.error(f"no swept operator matches {' '.join(options.names)}")
-    sides = [
-        common.in_fresh_process(time_calls, lib, calls, options.scale)
-        for lib in ("opgrad", "torch")
-    ]
-    results = {call.name: compare(call, *both) for call, *both in zip(calls, *sides, strict=True)}
+    results = measure(calls, options.scale, options.rounds)
     results.update({name: {"error": "no large call is written for it"} for name in lacking})
     common.save(options.json, results)
     rows = timings(results)
     print(f"{'':49}{'opgrad':>13} {'torch':>13}  slower")
     for name, direction, own, theirs in rows:
         if options.all or options.names or is_slow(own, theirs):
-            print(f"{name:40}{direction:9}{own:10.3f} ms {theirs:10.3f} ms {own / theirs:7.2f}x")
+            line = f"{name:40}{direction:9}{own:10.3f} ms {theirs:10.3f} ms {own / theirs:7.2f}x"
+            copied = copying(results, name, direction)
+            print(line if copied is None else f"{line}, {own / copied:.2f}x with a copy")
     failed = {name: result["error"] for name, result in results.items() if "error" in result}
     for name, error in failed.items():
         print(f"{name:40}{error}")
