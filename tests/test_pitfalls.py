@@ -5,6 +5,7 @@ import threading
 import weakref
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opgrad
@@ -328,3 +329,13 @@ def test_no_grad_affects_only_the_thread_that_entered_it():
         assert not (x * x).requires_grad
     results[0].backward()
     check(x.grad, [6.0, -2.0])
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "true_divide"])
+@pytest.mark.parametrize("shapes", [((40, 1, 2), (3, 2)), ((9, 1), (2,)), ((2, 1), (1, 30))])
+def test_operands_that_both_stretch_give_a_row_major_result(rng, name, shapes):
+    first, second = (rng.uniform(1, 2, shape).astype("float32") for shape in shapes)
+    result = getattr(opgrad, name)(opgrad.from_numpy(first), opgrad.from_numpy(second))
+    expected = getattr(np, {"sub": "subtract", "mul": "multiply"}.get(name, name))(first, second)
+    assert_array_equal(result.numpy(), expected, strict=True)
+    assert result.is_contiguous()

@@ -1,9 +1,17 @@
-_weighted_picks:
+_blend_picks:
   backward:
-    let: places = positions[..., None, :, :]
-    planes: >-
-      _unpick(flatten(grad[..., None, :] * weights[..., None, :, :], -2), flatten(places, -2),
-      planes.shape[-1])
-    weights: >-
-      stack([sum(grad * _pick(planes, places[..., k, :]), -2) for k in range(positions.shape[-2])], -2)
+    planes: _unblend(grad, positions, weights, planes.shape[-1])
+    weights: _unweigh(planes, positions, grad)
+  forward: multilinear
+
+_unblend:
+  backward:
+    values: _blend_picks(grad, positions, weights)
+    weights: _unweigh(grad, positions, values)
+  forward: multilinear
+
+_unweigh:
+  backward:
+    planes: _unblend(values, positions, grad, planes.shape[-1])
+    values: _blend_picks(planes, positions, grad)
   forward: multilinear

@@ -1,4 +1,4 @@
-imports: [opgrad_runtime.kernels.picking as picking]
+imports: [opgrad_runtime.kernels.blending as blending]
 
 helpers:
   # On the border itself the derivative is 0, as it is beyond.
@@ -43,15 +43,25 @@ ops:
     doc: The flat position of every combination of a start and a place in one more dimension.
     dtype: {inputs: keep, starts: index, result: int64}
     shape: (n, k, p), (n, t, p) -> (n, k * t, p)
-    kernel: picking.step_positions(xp, starts, places, length, pitch, end)
+    kernel: blending.step_positions(xp, starts, places, length, pitch, end)
     batch: |
       found = _step_positions(flatten(starts, 0, 1), flatten(places, 0, 1), length, pitch, end)
       return reshape(found, (*starts.shape[:2], *found.shape[1:]))
 
-  - op: _weighted_picks(Tensor planes, Tensor positions, Tensor weights) -> Tensor
+  - op: _blend_picks(Tensor planes, Tensor positions, Tensor weights) -> Tensor
     dtype: {inputs: same, positions: index}
     shape: (..., c, n), (..., k, p), (..., k, p) -> (..., c, p)
-    kernel: picking.blend(xp, planes, positions, weights)
+    kernel: blending.blend(xp, planes, positions, weights)
+
+  - op: _unblend(Tensor values, Tensor positions, Tensor weights, int length) -> Tensor
+    dtype: {inputs: same, positions: index}
+    shape: (..., c, p), (..., k, p), (..., k, p) -> (..., c, length)
+    kernel: blending.unblend(xp, values, positions, weights, length)
+
+  - op: _unweigh(Tensor planes, Tensor positions, Tensor values) -> Tensor
+    dtype: {inputs: same, positions: index}
+    shape: (..., c, n), (..., k, p), (..., c, p) -> (..., k, p)
+    kernel: blending.unweigh(xp, planes, positions, values)
 
   - op: >-
       nn.functional.grid_sample(Tensor input, Tensor grid, str mode="bilinear",
@@ -88,7 +98,7 @@ ops:
       if weights is None:
           result = _pick(planes, positions)
       else:
-          result = _weighted_picks(planes.to(weights.dtype), positions, weights).to(input.dtype)
+          result = _blend_picks(planes.to(weights.dtype), positions, weights).to(input.dtype)
       return reshape(result, (*input.shape[:2], *grid.shape[1:-1]))
     domain: {grid: [-1.5, 1.5]}
     samples:

@@ -23,20 +23,17 @@ helpers:
     if offsets is None:
         offsets = rand((*planes, rank), dtype=input.dtype, device=input.device)
     offsets = reshape(offsets.detach(), (*planes, rank, 1))
-    places = zeros((*planes, 1, 1), dtype=int64, device=input.device)
+    corners, taps = zeros((*planes, 1), dtype=int64, device=input.device), (0,)
     for axis, (length, width, count) in enumerate(zip(source, kernel, size)):
         # In two dimensions, the width's offset comes first.
         offset, last = offsets[..., 1 - axis if rank == 2 else axis, :], length - width
         outputs, step = arange(count, device=input.device), last / builtins.max(count - 1, 1)
         starts = ((outputs + offset) * step).long() - (offset * step).long()
         starts = where(outputs == count - 1, last, clamp(starts, 0, last))
-        taps = starts[..., None] + arange(width, device=input.device)
-        places = places[..., :, None, :, None] * length + taps[..., None, :, None, :]
-        places = flatten(flatten(places, -2), -3, -2)
+        corners = flatten(corners[..., None] * length + starts[..., None, :], -2)
+        taps = tuple([tap * length + further for tap in taps for further in range(width)])
     flat = flatten(input, -rank)
-    windows = reshape(_pick(flat.detach(), flatten(places, -2)), places.shape)
-    _, best = _window_maxima(windows, pooling.adaptive_candidates(places.shape[-1:], (1,)))
-    chosen = _pick(places, best)[..., 0]
+    chosen = _best_taps(flat.detach(), corners, taps)
     values = reshape(_pick(flat, chosen), (*planes, *size))
     return (values, reshape(chosen, values.shape)) if return_indices else values
 
@@ -62,6 +59,11 @@ ops:
     batch: _window_maxima(input, tables)
 
   # Gathering and its transpose, for positions that may be shared between channels.
+  - op: _best_taps(Tensor input, Tensor corners, int[] taps) -> Tensor
+    dtype: {inputs: keep, corners: index, result: int64}
+    shape: (..., n), (..., p) -> (..., p)
+    kernel: picking.best_taps(xp, input, corners, taps)
+
   - op: _pick(Tensor input, Tensor positions) -> Tensor
     dtype: {inputs: keep, positions: index}
     shape: (..., n), (..., p) -> (..., p)

@@ -55,7 +55,7 @@ ops:
   - op: _outer(Tensor input, Tensor other) -> Tensor
     shape: (m), (n) -> (m, n)
     complex: true
-    kernel: input[:, None] * other
+    kernel: products.outer(xp, input, other)
     on_arrays: kernel
     batch: _slice(input, (..., None)) * _slice(other, shapes.key_along(1, None))
 

@@ -81,8 +81,8 @@ class Derivative(Rule):
         return tuple(self.op.schema.positions[name] for name in self.inputs)
 
     @cached_property
-    def _off_fast_path(self) -> Derivative:
-        """This rule for nodes whose saved values may not be CPU arrays."""
+    def off_fast_path(self) -> Derivative:
+        """This rule on tensors alone, as for nodes whose saved values may not be CPU arrays."""
         return self.variant(on_arrays=None)
 
     def blame(self, error: Exception) -> Exception:
@@ -101,7 +101,7 @@ class Derivative(Rule):
 
     def record(self, edges: Edges, saved: Any, results: Sequence[Tensor]) -> None:
         """Give the differentiable ones among `results` their nodes."""
-        rule = anomaly.watched(self._off_fast_path) if anomaly.mode.enabled else self._off_fast_path
+        rule = anomaly.watched(self.off_fast_path) if anomaly.mode.enabled else self.off_fast_path
         if len(self.results) == 1:
             result = results[self.results[0]]
             if result._data.dtype.kind in "fc":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -162,7 +163,9 @@ class BackwardPass:
             self.pending[node] += grad
         else:
             is_small = grad.size < limits.large
-            self.pending[node] = earlier + grad if is_small else pointwise.add(earlier, grad)
+            self.pending[node] = (
+                earlier + grad if is_small else pointwise.arithmetic(operator.add, earlier, grad)
+            )
             self.owned.add(node)
 
     def _buffer(self, node: Any, grad: Any) -> Any:

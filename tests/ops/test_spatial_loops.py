@@ -121,4 +121,29 @@ def test_grid_positions(rng, mode):
     grid[0, 0, :3, 0] = np.nan, np.inf, -1e30
     arrays = [rng.normal(size=(2, 3, 6, 7))]
     grid = opgrad.from_numpy(grid)
-    assert_twins_agree(lambda x: F.grid_sample(x, grid, mode), arrays, ["picking.step_positions"])
+    assert_twins_agree(lambda x: F.grid_sample(x, grid, mode), arrays, ["blending.step_positions"])
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_grid_blends_and_both_their_transposes(rng, mode):
+    arrays = [rng.normal(size=(2, 3, 6, 7)), rng.uniform(-1.5, 1.5, (2, 4, 5, 2))]
+    loops = ["blending.blend", "blending.unblend", "blending.unweigh"]
+    assert_twins_agree(lambda x, grid: F.grid_sample(x, grid, mode), arrays, loops)
+
+
+def test_fractional_windows_with_ties_and_nan(rng):
+    array = rng.integers(0, 3, (2, 3, 9, 11)).astype(float)
+    array[0, 0, ::2, 1::3] = np.nan
+    offsets = opgrad.from_numpy(rng.uniform(size=(2, 3, 2)))
+
+    def pooled(x):
+        return F.fractional_max_pool2d(x, (2, 3), (5, 6), None, True, offsets)
+
+    assert_twins_agree(pooled, [array], ["picking.best_taps"])
+
+
+@pytest.mark.parametrize("dim", [0, 1, (0, 2), None])
+@pytest.mark.parametrize("name", ["var", "std", "amax"])
+def test_reductions_whose_large_gradients_run_on_operators(rng, name, dim):
+    array, dim = rng.normal(size=(9, 10, 11)) + 100, (0, 1, 2) if dim is None else dim
+    assert_twins_agree(lambda x: getattr(x, name)(dim), [array], ["mul"])

@@ -179,6 +179,10 @@ def _recording(declaration: Declaration, stem: str, derivative: DerivativePlan) 
         usual = ["_is_small", "(_dtype is FLOAT32 or _dtype is FLOAT64)"]
         usual += [f"_type({name}) is not _complex" for name in scalars]
         rule = f"{rule}.small if {' and '.join(usual)} else {rule}"
+    elif declaration.family == "reduction" and any(each.is_tensor for each in backward.saved):
+        # Operators share large work out among the threads, which array code does not.
+        is_small = f"{schema.tensors[0].name}._data.size < LIMITS.large"
+        rule = f"{rule} if {is_small} else {rule}.off_fast_path"
     return Recording(
         rule=rule,
         reads=[f"{edge_of(each)} = {attribute_of(each, '_node')}" for each in inputs],

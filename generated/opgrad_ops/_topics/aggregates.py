@@ -18,6 +18,7 @@ from opgrad_runtime.support import (
     Derivative,
     INT64,
     Kernel,
+    LIMITS,
     LazyModule,
     NAMED,
     Node,
@@ -425,7 +426,9 @@ def op_prod(
     if _input_edge and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_prod
+        _node.rule = (
+            DERIVATIVE_prod if input._data.size < LIMITS.large else DERIVATIVE_prod.off_fast_path
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, input.ndim, input._data.shape)
@@ -656,7 +659,11 @@ def op_logsumexp(
     if _input_edge and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_logsumexp
+        _node.rule = (
+            DERIVATIVE_logsumexp
+            if input._data.size < LIMITS.large
+            else DERIVATIVE_logsumexp.off_fast_path
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data)

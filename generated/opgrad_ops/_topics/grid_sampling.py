@@ -39,11 +39,10 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_max_pooling = LazyModule(globals(), "topic_max_pooling", ".max_pooling")
-topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-picking = LazyModule(globals(), "picking", "opgrad_runtime.kernels.picking")
+blending = LazyModule(globals(), "blending", "opgrad_runtime.kernels.blending")
 
 
 def helper_held_inside(place, length):
@@ -136,7 +135,7 @@ def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, 
         return _dispatch(OP__step_positions, (starts, places, length, pitch, end), _shape, _dtype)
     try:
         result = _quiet().run(
-            picking.step_positions, np, starts._data, places._data, length, pitch, end
+            blending.step_positions, np, starts._data, places._data, length, pitch, end
         )
     except Exception as _error:
         raise OP__step_positions.blame(_error) from _error.__cause__
@@ -155,7 +154,7 @@ def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, 
 
 def kernel__step_positions(xp, starts, places, length, pitch, end):
     # ops/grid_sampling/ops.yaml:46: kernel
-    return picking.step_positions(xp, starts, places, length, pitch, end)
+    return blending.step_positions(xp, starts, places, length, pitch, end)
 
 
 @_cached
@@ -196,37 +195,33 @@ OP__step_positions = Operator(
 )
 
 
-# ops/grid_sampling/ops.yaml:51, _weighted_picks
+# ops/grid_sampling/ops.yaml:51, _blend_picks
 
 
-@_named("_weighted_picks", "opgrad_ops")
-def op__weighted_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tensor:
+@_named("_blend_picks", "opgrad_ops")
+def op__blend_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tensor:
     if not isinstance(positions, Tensor):
-        positions = OP__weighted_picks.convert("positions", positions)
+        positions = OP__blend_picks.convert("positions", positions)
     if not (
         isinstance(planes, Tensor)
-        and (_dtype := planes._data.dtype) in OP__weighted_picks.dtypes
+        and (_dtype := planes._data.dtype) in OP__blend_picks.dtypes
         and isinstance(weights, Tensor) and weights._data.dtype is _dtype
     ):
-        _dtype, planes, weights = OP__weighted_picks.promote(planes, weights)
+        _dtype, planes, weights = OP__blend_picks.promote(planes, weights)
     if positions._data.dtype is not INT64:
-        OP__weighted_picks.require("positions", positions, "index")
+        OP__blend_picks.require("positions", positions, "index")
     try:
-        _shape = shape__weighted_picks(
-            planes._data.shape, positions._data.shape, weights._data.shape
-        )
+        _shape = shape__blend_picks(planes._data.shape, positions._data.shape, weights._data.shape)
     except Exception as _error:
-        raise OP__weighted_picks.blame(_error) from _error.__cause__
-    if planes._gate.key or positions._gate.key or weights._gate.key or OP__weighted_picks.detour:
-        return _dispatch(OP__weighted_picks, (planes, positions, weights), _shape, _dtype)
+        raise OP__blend_picks.blame(_error) from _error.__cause__
+    if planes._gate.key or positions._gate.key or weights._gate.key or OP__blend_picks.detour:
+        return _dispatch(OP__blend_picks, (planes, positions, weights), _shape, _dtype)
     try:
         result = _quiet().run(
-            kernel__weighted_picks,
-            np,
-            *OP__weighted_picks.payloads(np, (planes, positions, weights))
+            kernel__blend_picks, np, *OP__blend_picks.payloads(np, (planes, positions, weights))
         )
     except Exception as _error:
-        raise OP__weighted_picks.blame(_error) from _error.__cause__
+        raise OP__blend_picks.blame(_error) from _error.__cause__
     if (
         _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
         and result.base is None and result is not planes._data and result is not positions._data and result is not weights._data
@@ -235,114 +230,90 @@ def op__weighted_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Te
         _out._data, _out._gate, _out._node = result, CPU.gate, None
     else:
         _out = _wrap_payload(
-            OP__weighted_picks.conform(result, _shape, _dtype, (planes, positions, weights))
+            OP__blend_picks.conform(result, _shape, _dtype, (planes, positions, weights))
         )
     _planes_edge = planes._node
     _weights_edge = weights._node
     if (_planes_edge or _weights_edge) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE__weighted_picks
+        _node.rule = DERIVATIVE__blend_picks
         _node.edges = (_planes_edge, _weights_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             planes._data if _weights_edge else None,
             positions._data,
             weights._data if _planes_edge else None,
-            planes._data.shape,
-            positions._data.shape
+            planes._data.shape
         )
     return _out
 
 
-def kernel__weighted_picks(xp, planes, positions, weights):
+def kernel__blend_picks(xp, planes, positions, weights):
     # ops/grid_sampling/ops.yaml:54: kernel
-    return picking.blend(xp, planes, positions, weights)
+    return blending.blend(xp, planes, positions, weights)
 
 
 @_cached
-def shape__weighted_picks(planes, positions, weights):
+def shape__blend_picks(planes, positions, weights):
     # ops/grid_sampling/ops.yaml:53: (..., c, n), (..., k, p), (..., k, p) -> (..., c, p)
-    _leading, _lengths = OP__weighted_picks.pattern.match(planes, positions, weights)
+    _leading, _lengths = OP__blend_picks.pattern.match(planes, positions, weights)
     return (*_leading, _lengths["c"], _lengths["p"])
 
 
-def save__weighted_picks(_edges, planes, positions, weights, result):
+def save__blend_picks(_edges, planes, positions, weights, result):
     _planes_edge, _weights_edge = _edges
     return (
         planes if _weights_edge else None,
         positions,
         weights if _planes_edge else None,
-        planes._data.shape,
-        positions._data.shape
+        planes._data.shape
     )
 
 
-def backward__weighted_picks(grad, _edges, _saved):
-    planes, positions, weights, _planes_shape, _positions_shape = _saved
+def backward__blend_picks(grad, _edges, _saved):
+    planes, positions, weights, _planes_shape = _saved
     _planes_edge, _weights_edge = _edges
-    # ops/grid_sampling/derivatives.yaml:3: let
-    places = positions[..., None, :, :]
-    # ops/grid_sampling/derivatives.yaml:5: _unpick(flatten(grad[..., None, :] * weights[..., None,
-    #   :, :], -2), flatten(places, -2), planes.shape[-1])
+    # ops/grid_sampling/derivatives.yaml:3: _unblend(grad, positions, weights, planes.shape[-1])
     _planes_grad = (
-        topic_max_pooling.op__unpick(
-            topic_views.op_flatten(grad[..., None, :] * weights[..., None, :, :], -2),
-            topic_views.op_flatten(places, -2),
-            _planes_shape[-1]
-        )
-        if _planes_edge
-        else None
+        op__unblend(grad, positions, weights, _planes_shape[-1]) if _planes_edge else None
     )
-    # ops/grid_sampling/derivatives.yaml:8: stack([sum(grad * _pick(planes, places[..., k, :]), -2)
-    #   for k in range(positions.shape[-2])], -2)
-    _weights_grad = (
-        topic_joining.op_stack(
-            [
-                topic_reductions.op_sum(
-                    grad * topic_max_pooling.op__pick(planes, places[..., k, :]), -2
-                )
-                for k in range(_positions_shape[-2])
-            ],
-            -2
-        )
-        if _weights_edge
-        else None
-    )
+    # ops/grid_sampling/derivatives.yaml:4: _unweigh(planes, positions, grad)
+    _weights_grad = op__unweigh(planes, positions, grad) if _weights_edge else None
     return (_planes_grad, _weights_grad)
 
 
-def tangent__weighted_picks(planes, positions, weights, result, planes_t, weights_t):
-    # ops/grid_sampling/derivatives.yaml:9: multilinear
+def tangent__blend_picks(planes, positions, weights, result, planes_t, weights_t):
+    # ops/grid_sampling/derivatives.yaml:5: multilinear
     _total = None
     if planes_t is not None:
-        _total = op__weighted_picks(planes_t, positions, weights)
+        _total = op__blend_picks(planes_t, positions, weights)
     if weights_t is not None:
-        _term = op__weighted_picks(planes, positions, weights_t)
+        _term = op__blend_picks(planes, positions, weights_t)
         _total = _term if _total is None else _total + _term
     return _total
 
 
-DERIVATIVE__weighted_picks = Derivative(
+DERIVATIVE__blend_picks = Derivative(
     "ops/grid_sampling/derivatives.yaml:1",
     {
-        "planes": "ops/grid_sampling/derivatives.yaml:5",
-        "weights": "ops/grid_sampling/derivatives.yaml:8"
+        "planes": "ops/grid_sampling/derivatives.yaml:3",
+        "weights": "ops/grid_sampling/derivatives.yaml:4"
     },
-    saved=("planes", "positions", "weights", "_planes_shape", "_positions_shape"),
-    save=save__weighted_picks,
+    saved=("planes", "positions", "weights", "_planes_shape"),
+    save=save__blend_picks,
     holds_values=True,
-    backward=backward__weighted_picks,
+    backward=backward__blend_picks,
     linearity="multilinear",
-    tangent=tangent__weighted_picks,
-    tangent_origins=("ops/grid_sampling/derivatives.yaml:9",),
+    tangent=tangent__blend_picks,
+    tangent_origins=("ops/grid_sampling/derivatives.yaml:5",),
 )
-OP__weighted_picks = Operator(
+OP__blend_picks = Operator(
     "opgrad",
-    "_weighted_picks(Tensor planes, Tensor positions, Tensor weights) -> Tensor",
+    "_blend_picks(Tensor planes, Tensor positions, Tensor weights) -> Tensor",
     "ops/grid_sampling/ops.yaml:51",
-    op__weighted_picks,
-    derivative=DERIVATIVE__weighted_picks,
+    op__blend_picks,
+    derivative=DERIVATIVE__blend_picks,
     batch=_batching.leading,
     pattern=Pattern(
         {"planes": ("...", "c", "n"), "positions": ("...", "k", "p"), "weights": ("...", "k", "p")},
@@ -351,14 +322,276 @@ OP__weighted_picks = Operator(
     promoted=("planes", "weights"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel__weighted_picks, "ops/grid_sampling/ops.yaml:54", on_payloads=True),
-        "CUDA": Kernel(kernel__weighted_picks, "ops/grid_sampling/ops.yaml:54", on_payloads=True),
+        "CPU": Kernel(kernel__blend_picks, "ops/grid_sampling/ops.yaml:54", on_payloads=True),
+        "CUDA": Kernel(kernel__blend_picks, "ops/grid_sampling/ops.yaml:54", on_payloads=True),
         "Meta": Kernel(None, "ops/grid_sampling/ops.yaml:51"),
     },
 )
 
 
-# ops/grid_sampling/ops.yaml:57, nn.functional.grid_sample
+# ops/grid_sampling/ops.yaml:56, _unblend
+
+
+@_named("_unblend", "opgrad_ops")
+def op__unblend(values: Tensor, positions: Tensor, weights: Tensor, length: int) -> Tensor:
+    if not isinstance(positions, Tensor):
+        positions = OP__unblend.convert("positions", positions)
+    if _type(length) is not int:
+        length = OP__unblend.convert("length", length)
+    if not (
+        isinstance(values, Tensor)
+        and (_dtype := values._data.dtype) in OP__unblend.dtypes
+        and isinstance(weights, Tensor) and weights._data.dtype is _dtype
+    ):
+        _dtype, values, weights = OP__unblend.promote(values, weights)
+    if positions._data.dtype is not INT64:
+        OP__unblend.require("positions", positions, "index")
+    try:
+        _shape = shape__unblend(
+            values._data.shape, positions._data.shape, weights._data.shape, length
+        )
+    except Exception as _error:
+        raise OP__unblend.blame(_error) from _error.__cause__
+    if values._gate.key or positions._gate.key or weights._gate.key or OP__unblend.detour:
+        return _dispatch(OP__unblend, (values, positions, weights, length), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__unblend, np, *OP__unblend.payloads(np, (values, positions, weights, length))
+        )
+    except Exception as _error:
+        raise OP__unblend.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not values._data and result is not positions._data and result is not weights._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__unblend.conform(result, _shape, _dtype, (values, positions, weights, length))
+        )
+    _values_edge = values._node
+    _weights_edge = weights._node
+    if (_values_edge or _weights_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__unblend
+        _node.edges = (_values_edge, _weights_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (
+            values._data if _weights_edge else None,
+            positions._data,
+            weights._data if _values_edge else None
+        )
+    return _out
+
+
+def kernel__unblend(xp, values, positions, weights, length):
+    # ops/grid_sampling/ops.yaml:59: kernel
+    return blending.unblend(xp, values, positions, weights, length)
+
+
+@_cached
+def shape__unblend(values, positions, weights, length):
+    # ops/grid_sampling/ops.yaml:58: (..., c, p), (..., k, p), (..., k, p) -> (..., c, length)
+    _leading, _lengths = OP__unblend.pattern.match(values, positions, weights)
+    return (*_leading, _lengths["c"], length)
+
+
+def save__unblend(_edges, values, positions, weights, length, result):
+    _values_edge, _weights_edge = _edges
+    return (values if _weights_edge else None, positions, weights if _values_edge else None)
+
+
+def backward__unblend(grad, _edges, _saved):
+    values, positions, weights = _saved
+    _values_edge, _weights_edge = _edges
+    # ops/grid_sampling/derivatives.yaml:9: _blend_picks(grad, positions, weights)
+    _values_grad = op__blend_picks(grad, positions, weights) if _values_edge else None
+    # ops/grid_sampling/derivatives.yaml:10: _unweigh(grad, positions, values)
+    _weights_grad = op__unweigh(grad, positions, values) if _weights_edge else None
+    return (_values_grad, _weights_grad)
+
+
+def tangent__unblend(values, positions, weights, length, result, values_t, weights_t):
+    # ops/grid_sampling/derivatives.yaml:11: multilinear
+    _total = None
+    if values_t is not None:
+        _total = op__unblend(values_t, positions, weights, length)
+    if weights_t is not None:
+        _term = op__unblend(values, positions, weights_t, length)
+        _total = _term if _total is None else _total + _term
+    return _total
+
+
+DERIVATIVE__unblend = Derivative(
+    "ops/grid_sampling/derivatives.yaml:7",
+    {
+        "values": "ops/grid_sampling/derivatives.yaml:9",
+        "weights": "ops/grid_sampling/derivatives.yaml:10"
+    },
+    saved=("values", "positions", "weights"),
+    save=save__unblend,
+    holds_values=True,
+    backward=backward__unblend,
+    linearity="multilinear",
+    tangent=tangent__unblend,
+    tangent_origins=("ops/grid_sampling/derivatives.yaml:11",),
+)
+OP__unblend = Operator(
+    "opgrad",
+    "_unblend(Tensor values, Tensor positions, Tensor weights, int length) -> Tensor",
+    "ops/grid_sampling/ops.yaml:56",
+    op__unblend,
+    derivative=DERIVATIVE__unblend,
+    batch=_batching.leading,
+    pattern=Pattern(
+        {"values": ("...", "c", "p"), "positions": ("...", "k", "p"), "weights": ("...", "k", "p")},
+        (2,)
+    ),
+    promoted=("values", "weights"),
+    dtype="same",
+    kernels={
+        "CPU": Kernel(kernel__unblend, "ops/grid_sampling/ops.yaml:59", on_payloads=True),
+        "CUDA": Kernel(kernel__unblend, "ops/grid_sampling/ops.yaml:59", on_payloads=True),
+        "Meta": Kernel(None, "ops/grid_sampling/ops.yaml:56"),
+    },
+)
+
+
+# ops/grid_sampling/ops.yaml:61, _unweigh
+
+
+@_named("_unweigh", "opgrad_ops")
+def op__unweigh(planes: Tensor, positions: Tensor, values: Tensor) -> Tensor:
+    if not isinstance(positions, Tensor):
+        positions = OP__unweigh.convert("positions", positions)
+    if not (
+        isinstance(planes, Tensor)
+        and (_dtype := planes._data.dtype) in OP__unweigh.dtypes
+        and isinstance(values, Tensor) and values._data.dtype is _dtype
+    ):
+        _dtype, planes, values = OP__unweigh.promote(planes, values)
+    if positions._data.dtype is not INT64:
+        OP__unweigh.require("positions", positions, "index")
+    try:
+        _shape = shape__unweigh(planes._data.shape, positions._data.shape, values._data.shape)
+    except Exception as _error:
+        raise OP__unweigh.blame(_error) from _error.__cause__
+    if planes._gate.key or positions._gate.key or values._gate.key or OP__unweigh.detour:
+        return _dispatch(OP__unweigh, (planes, positions, values), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__unweigh, np, *OP__unweigh.payloads(np, (planes, positions, values))
+        )
+    except Exception as _error:
+        raise OP__unweigh.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not planes._data and result is not positions._data and result is not values._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__unweigh.conform(result, _shape, _dtype, (planes, positions, values))
+        )
+    _planes_edge = planes._node
+    _values_edge = values._node
+    if (_planes_edge or _values_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__unweigh
+        _node.edges = (_planes_edge, _values_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (
+            planes._data if _values_edge else None,
+            positions._data,
+            values._data if _planes_edge else None,
+            planes._data.shape
+        )
+    return _out
+
+
+def kernel__unweigh(xp, planes, positions, values):
+    # ops/grid_sampling/ops.yaml:64: kernel
+    return blending.unweigh(xp, planes, positions, values)
+
+
+@_cached
+def shape__unweigh(planes, positions, values):
+    # ops/grid_sampling/ops.yaml:63: (..., c, n), (..., k, p), (..., c, p) -> (..., k, p)
+    _leading, _lengths = OP__unweigh.pattern.match(planes, positions, values)
+    return (*_leading, _lengths["k"], _lengths["p"])
+
+
+def save__unweigh(_edges, planes, positions, values, result):
+    _planes_edge, _values_edge = _edges
+    return (
+        planes if _values_edge else None,
+        positions,
+        values if _planes_edge else None,
+        planes._data.shape
+    )
+
+
+def backward__unweigh(grad, _edges, _saved):
+    planes, positions, values, _planes_shape = _saved
+    _planes_edge, _values_edge = _edges
+    # ops/grid_sampling/derivatives.yaml:15: _unblend(values, positions, grad, planes.shape[-1])
+    _planes_grad = op__unblend(values, positions, grad, _planes_shape[-1]) if _planes_edge else None
+    # ops/grid_sampling/derivatives.yaml:16: _blend_picks(planes, positions, grad)
+    _values_grad = op__blend_picks(planes, positions, grad) if _values_edge else None
+    return (_planes_grad, _values_grad)
+
+
+def tangent__unweigh(planes, positions, values, result, planes_t, values_t):
+    # ops/grid_sampling/derivatives.yaml:17: multilinear
+    _total = None
+    if planes_t is not None:
+        _total = op__unweigh(planes_t, positions, values)
+    if values_t is not None:
+        _term = op__unweigh(planes, positions, values_t)
+        _total = _term if _total is None else _total + _term
+    return _total
+
+
+DERIVATIVE__unweigh = Derivative(
+    "ops/grid_sampling/derivatives.yaml:13",
+    {
+        "planes": "ops/grid_sampling/derivatives.yaml:15",
+        "values": "ops/grid_sampling/derivatives.yaml:16"
+    },
+    saved=("planes", "positions", "values", "_planes_shape"),
+    save=save__unweigh,
+    holds_values=True,
+    backward=backward__unweigh,
+    linearity="multilinear",
+    tangent=tangent__unweigh,
+    tangent_origins=("ops/grid_sampling/derivatives.yaml:17",),
+)
+OP__unweigh = Operator(
+    "opgrad",
+    "_unweigh(Tensor planes, Tensor positions, Tensor values) -> Tensor",
+    "ops/grid_sampling/ops.yaml:61",
+    op__unweigh,
+    derivative=DERIVATIVE__unweigh,
+    batch=_batching.leading,
+    pattern=Pattern(
+        {"planes": ("...", "c", "n"), "positions": ("...", "k", "p"), "values": ("...", "c", "p")},
+        (2,)
+    ),
+    promoted=("planes", "values"),
+    dtype="same",
+    kernels={
+        "CPU": Kernel(kernel__unweigh, "ops/grid_sampling/ops.yaml:64", on_payloads=True),
+        "CUDA": Kernel(kernel__unweigh, "ops/grid_sampling/ops.yaml:64", on_payloads=True),
+        "Meta": Kernel(None, "ops/grid_sampling/ops.yaml:61"),
+    },
+)
+
+
+# ops/grid_sampling/ops.yaml:67, nn.functional.grid_sample
 
 
 @_named("nn.functional.grid_sample", "opgrad_ops")
@@ -382,25 +615,25 @@ def op_nn_functional_grid_sample(
         and isinstance(grid, Tensor) and grid._data.dtype is _dtype
     ):
         _dtype, input, grid = OP_nn_functional_grid_sample.promote(input, grid)
-    # ops/grid_sampling/ops.yaml:66: mode in ("bilinear", "nearest", "bicubic")
+    # ops/grid_sampling/ops.yaml:76: mode in ("bilinear", "nearest", "bicubic")
     if not mode in ("bilinear", "nearest", "bicubic"):
         raise OP_nn_functional_grid_sample.refusal(
             "`mode` must be 'bilinear', 'nearest' or 'bicubic', got {}".format(mode), ValueError
         )
-    # ops/grid_sampling/ops.yaml:68: padding_mode in ("zeros", "border", "reflection")
+    # ops/grid_sampling/ops.yaml:78: padding_mode in ("zeros", "border", "reflection")
     if not padding_mode in ("zeros", "border", "reflection"):
         raise OP_nn_functional_grid_sample.refusal(
             "`padding_mode` must be 'zeros', 'border' or 'reflection', got {}".format(padding_mode),
             ValueError
         )
-    # ops/grid_sampling/ops.yaml:70: input.ndim in (4, 5) and 0 not in input.shape[2:]
+    # ops/grid_sampling/ops.yaml:80: input.ndim in (4, 5) and 0 not in input.shape[2:]
     if not (input._data.ndim in (4, 5) and 0 not in input._data.shape[2:]):
         raise OP_nn_functional_grid_sample.refusal(
             "expected 4 or 5 dimensions, none empty after the channels, got shape {}".format(
                 tuple(input.shape)
             )
         )
-    # ops/grid_sampling/ops.yaml:72: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) ==
+    # ops/grid_sampling/ops.yaml:82: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) ==
     #   (len(input), input.ndim - 2)
     if not (
         grid._data.ndim == input._data.ndim
@@ -425,7 +658,7 @@ def op_nn_functional_grid_sample(
 
 
 def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_corners):
-    # ops/grid_sampling/ops.yaml:75: composite
+    # ops/grid_sampling/ops.yaml:85: composite
     size, samples = (input._data.shape[2:], len(input))
     points = topic_views.op_reshape(
         grid, (samples, 1, math.prod(grid._data.shape[1:-1]), len(size))
@@ -455,26 +688,26 @@ def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_c
     if weights is None:
         result = topic_max_pooling.op__pick(planes, positions)
     else:
-        result = op__weighted_picks(planes.to(weights.dtype), positions, weights).to(input.dtype)
+        result = op__blend_picks(planes.to(weights.dtype), positions, weights).to(input.dtype)
     return topic_views.op_reshape(result, (*input._data.shape[:2], *grid._data.shape[1:-1]))
 
 
 OP_nn_functional_grid_sample = Operator(
     "opgrad",
     'nn.functional.grid_sample(Tensor input, Tensor grid, str mode="bilinear", str padding_mode="zeros", bool? align_corners=None) -> Tensor',
-    "ops/grid_sampling/ops.yaml:57",
+    "ops/grid_sampling/ops.yaml:67",
     op_nn_functional_grid_sample,
     promoted=("input", "grid"),
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:75"
+            composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:85"
         ),
     },
 )
 
 
-# ops/grid_sampling/ops.yaml:101, nn.functional.affine_grid
+# ops/grid_sampling/ops.yaml:111, nn.functional.affine_grid
 
 
 @_named("nn.functional.affine_grid", "opgrad_ops")
@@ -489,22 +722,22 @@ def op_nn_functional_affine_grid(
     size = OP_nn_functional_affine_grid.convert("size", size)
     if align_corners is not None and _type(align_corners) is not bool:
         align_corners = OP_nn_functional_affine_grid.convert("align_corners", align_corners)
-    # ops/grid_sampling/ops.yaml:106: theta.is_floating_point()
+    # ops/grid_sampling/ops.yaml:116: theta.is_floating_point()
     if not theta.is_floating_point():
         raise OP_nn_functional_affine_grid.refusal(
             "`theta` must be floating, got {}".format(theta.dtype), ValueError
         )
-    # ops/grid_sampling/ops.yaml:107: len(size) in (4, 5)
+    # ops/grid_sampling/ops.yaml:117: len(size) in (4, 5)
     if not len(size) in (4, 5):
         raise OP_nn_functional_affine_grid.refusal(
             "`size` must have 4 or 5 lengths, got {}".format(size), NotImplementedError
         )
-    # ops/grid_sampling/ops.yaml:108: builtins.min(size) > 0
+    # ops/grid_sampling/ops.yaml:118: builtins.min(size) > 0
     if not builtins.min(size) > 0:
         raise OP_nn_functional_affine_grid.refusal(
             "`size` must be positive, got {}".format(size), ValueError
         )
-    # ops/grid_sampling/ops.yaml:109: theta.shape == (size[0], len(size) - 2, len(size) - 1)
+    # ops/grid_sampling/ops.yaml:119: theta.shape == (size[0], len(size) - 2, len(size) - 1)
     if not theta._data.shape == (size[0], len(size) - 2, len(size) - 1):
         raise OP_nn_functional_affine_grid.refusal(
             "a `theta` of shape {} does not suit a size of {}".format(tuple(theta.shape), size),
@@ -519,7 +752,7 @@ def op_nn_functional_affine_grid(
 
 
 def composite_nn_functional_affine_grid(theta, size, align_corners):
-    # ops/grid_sampling/ops.yaml:112: composite
+    # ops/grid_sampling/ops.yaml:122: composite
     rank = len(size) - 2
     maps = topic_views.op_reshape(theta, (size[0], *(1,) * rank, rank, rank + 1))
     points = maps[..., rank]
@@ -537,11 +770,11 @@ def composite_nn_functional_affine_grid(theta, size, align_corners):
 OP_nn_functional_affine_grid = Operator(
     "opgrad",
     "nn.functional.affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor",
-    "ops/grid_sampling/ops.yaml:101",
+    "ops/grid_sampling/ops.yaml:111",
     op_nn_functional_affine_grid,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:112"
+            composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:122"
         ),
     },
 )

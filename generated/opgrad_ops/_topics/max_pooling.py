@@ -70,7 +70,9 @@ def helper_fractional_max_pooled(rank, input, kernel, size, ratio, return_indice
     if offsets is None:
         offsets = topic_random.op_rand((*planes, rank), dtype=input.dtype, device=input.device)
     offsets = topic_views.op_reshape(offsets.detach(), (*planes, rank, 1))
-    places = topic_factories.op_zeros((*planes, 1, 1), dtype=NAMED["int64"], device=input.device)
+    corners, taps = (
+        topic_factories.op_zeros((*planes, 1), dtype=NAMED["int64"], device=input.device), (0,)
+    )
     for axis, (length, width, count) in enumerate(zip(source, kernel, size)):
         offset, last = (offsets[..., 1 - axis if rank == 2 else axis, :], length - width)
         outputs, step = (
@@ -80,21 +82,16 @@ def helper_fractional_max_pooled(rank, input, kernel, size, ratio, return_indice
         starts = topic_logic.op_where(
             outputs == count - 1, last, topic_arithmetic.op_clamp(starts, 0, last)
         )
-        taps = starts[..., None] + topic_factories.op_arange(width, device=input.device)
-        places = places[..., :, None, :, None] * length + taps[..., None, :, None, :]
-        places = topic_views.op_flatten(topic_views.op_flatten(places, -2), -3, -2)
+        corners = topic_views.op_flatten(corners[..., None] * length + starts[..., None, :], -2)
+        taps = tuple([tap * length + further for tap in taps for further in range(width)])
     flat = topic_views.op_flatten(input, -rank)
-    windows = topic_views.op_reshape(
-        op__pick(flat.detach(), topic_views.op_flatten(places, -2)), places.shape
-    )
-    _, best = op__window_maxima(windows, pooling.adaptive_candidates(places.shape[-1:], (1,)))
-    chosen = op__pick(places, best)[..., 0]
+    chosen = op__best_taps(flat.detach(), corners, taps)
     values = topic_views.op_reshape(op__pick(flat, chosen), (*planes, *size))
     return (values, topic_views.op_reshape(chosen, values.shape)) if return_indices else values
 
 
 def helper_unpooled(rank, input, indices, kernel, stride, padding, size):
-    # ops/max_pooling/ops.yaml:43: unpooled
+    # ops/max_pooling/ops.yaml:40: unpooled
     size = pooling.unpooled_size(rank, input.shape, kernel, stride, padding, size)
     if indices.shape != input.shape or indices.dtype is not NAMED["int64"]:
         raise RuntimeError(f'the indices must be int64 of shape {tuple(input.shape)}, got {indices.dtype} of shape {tuple(indices.shape)}')
@@ -116,7 +113,7 @@ def helper_in_rows(array, rank):
     return topic_views.op_reshape(array, (*array.shape[:-rank], math.prod(array.shape[-rank:])))
 
 
-# ops/max_pooling/ops.yaml:58, _window_maxima
+# ops/max_pooling/ops.yaml:55, _window_maxima
 
 
 @_named("_window_maxima", "opgrad_ops")
@@ -135,19 +132,19 @@ def op__window_maxima(input: Tensor, tables: Any) -> tuple[Tensor, Tensor]:
 
 
 def kernel__window_maxima(xp, input, tables):
-    # ops/max_pooling/ops.yaml:61: kernel
+    # ops/max_pooling/ops.yaml:58: kernel
     return pooling.maxima(xp, input, tables)
 
 
 def shape__window_maxima(input, tables):
-    # ops/max_pooling/ops.yaml:60: (pooling.shape_after(input.shape, tables),) * 2
+    # ops/max_pooling/ops.yaml:57: (pooling.shape_after(input.shape, tables),) * 2
     return (pooling.shape_after(input.shape, tables),) * 2
 
 
 def batch__window_maxima(_level, _op, _args, _shape):
     (input, tables) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/max_pooling/ops.yaml:62: batch
+    # ops/max_pooling/ops.yaml:59: batch
     return op__window_maxima(input, tables)
 
 
@@ -191,21 +188,88 @@ DERIVATIVE__window_maxima = Derivative(
 OP__window_maxima = Operator(
     "opgrad",
     "_window_maxima(Tensor input, Any tables) -> (Tensor values, Tensor indices)",
-    "ops/max_pooling/ops.yaml:58",
+    "ops/max_pooling/ops.yaml:55",
     op__window_maxima,
     derivative=DERIVATIVE__window_maxima,
     batch=batch__window_maxima,
     promoted=("input",),
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:58"),
+        "CPU": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:58", on_payloads=True),
+        "CUDA": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:58", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:55"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:65, _pick
+# ops/max_pooling/ops.yaml:62, _best_taps
+
+
+@_named("_best_taps", "opgrad_ops")
+def op__best_taps(input: Tensor, corners: Tensor, taps: Sequence[int]) -> Tensor:
+    if not isinstance(corners, Tensor):
+        corners = OP__best_taps.convert("corners", corners)
+    taps = OP__best_taps.convert("taps", taps)
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__best_taps.dtypes
+    ):
+        _dtype, input = OP__best_taps.promote(input)
+    if corners._data.dtype is not INT64:
+        OP__best_taps.require("corners", corners, "index")
+    try:
+        _shape = shape__best_taps(input._data.shape, corners._data.shape)
+    except Exception as _error:
+        raise OP__best_taps.blame(_error) from _error.__cause__
+    _dtype = INT64
+    if input._gate.key or corners._gate.key or OP__best_taps.detour:
+        return _dispatch(OP__best_taps, (input, corners, taps), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__best_taps, np, *OP__best_taps.payloads(np, (input, corners, taps))
+        )
+    except Exception as _error:
+        raise OP__best_taps.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not corners._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__best_taps.conform(result, _shape, _dtype, (input, corners, taps)))
+    return _out
+
+
+def kernel__best_taps(xp, input, corners, taps):
+    # ops/max_pooling/ops.yaml:65: kernel
+    return picking.best_taps(xp, input, corners, taps)
+
+
+@_cached
+def shape__best_taps(input, corners):
+    # ops/max_pooling/ops.yaml:64: (..., n), (..., p) -> (..., p)
+    _leading, _lengths = OP__best_taps.pattern.match(input, corners)
+    return (*_leading, _lengths["p"])
+
+
+OP__best_taps = Operator(
+    "opgrad",
+    "_best_taps(Tensor input, Tensor corners, int[] taps) -> Tensor",
+    "ops/max_pooling/ops.yaml:62",
+    op__best_taps,
+    batch=_batching.leading,
+    pattern=Pattern({"input": ("...", "n"), "corners": ("...", "p")}, (1,)),
+    promoted=("input",),
+    kernels={
+        "CPU": Kernel(kernel__best_taps, "ops/max_pooling/ops.yaml:65", on_payloads=True),
+        "CUDA": Kernel(kernel__best_taps, "ops/max_pooling/ops.yaml:65", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:62"),
+    },
+)
+
+
+# ops/max_pooling/ops.yaml:67, _pick
 
 
 @_named("_pick", "opgrad_ops")
@@ -249,13 +313,13 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
 
 
 def kernel__pick(xp, input, positions):
-    # ops/max_pooling/ops.yaml:68: kernel
+    # ops/max_pooling/ops.yaml:70: kernel
     return picking.pick(xp, input, positions)
 
 
 @_cached
 def shape__pick(input, positions):
-    # ops/max_pooling/ops.yaml:67: (..., n), (..., p) -> (..., p)
+    # ops/max_pooling/ops.yaml:69: (..., n), (..., p) -> (..., p)
     _leading, _lengths = OP__pick.pattern.match(input, positions)
     return (*_leading, _lengths["p"])
 
@@ -298,21 +362,21 @@ DERIVATIVE__pick = Derivative(
 OP__pick = Operator(
     "opgrad",
     "_pick(Tensor input, Tensor positions) -> Tensor",
-    "ops/max_pooling/ops.yaml:65",
+    "ops/max_pooling/ops.yaml:67",
     op__pick,
     derivative=DERIVATIVE__pick,
     batch=_batching.leading,
     pattern=Pattern({"input": ("...", "n"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:68", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:65"),
+        "CPU": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:70", on_payloads=True),
+        "CUDA": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:70", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:67"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:71, _unpick
+# ops/max_pooling/ops.yaml:73, _unpick
 
 
 @_named("_unpick", "opgrad_ops")
@@ -360,13 +424,13 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
 
 
 def kernel__unpick(xp, input, positions, length):
-    # ops/max_pooling/ops.yaml:74: kernel
+    # ops/max_pooling/ops.yaml:76: kernel
     return picking.unpick(xp, input, positions, length)
 
 
 @_cached
 def shape__unpick(input, positions, length):
-    # ops/max_pooling/ops.yaml:73: (..., p), (..., p) -> (..., length)
+    # ops/max_pooling/ops.yaml:75: (..., p), (..., p) -> (..., length)
     _leading, _lengths = OP__unpick.pattern.match(input, positions)
     return (*_leading, length)
 
@@ -409,21 +473,21 @@ DERIVATIVE__unpick = Derivative(
 OP__unpick = Operator(
     "opgrad",
     "_unpick(Tensor input, Tensor positions, int length) -> Tensor",
-    "ops/max_pooling/ops.yaml:71",
+    "ops/max_pooling/ops.yaml:73",
     op__unpick,
     derivative=DERIVATIVE__unpick,
     batch=_batching.leading,
     pattern=Pattern({"input": ("...", "p"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:74", on_payloads=True),
-        "CUDA": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:74", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:71"),
+        "CPU": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:76", on_payloads=True),
+        "CUDA": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:76", on_payloads=True),
+        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:73"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:78, nn.functional.max_pool1d
+# ops/max_pooling/ops.yaml:80, nn.functional.max_pool1d
 
 
 @_named("nn.functional.max_pool1d", "opgrad_ops")
@@ -488,7 +552,7 @@ def composite_nn_functional_max_pool1d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:86: composite
+    # ops/max_pooling/ops.yaml:88: composite
     return helper_max_pooled(
         1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -497,17 +561,17 @@ def composite_nn_functional_max_pool1d(
 OP_nn_functional_max_pool1d = Operator(
     "opgrad",
     "nn.functional.max_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[1] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:78",
+    "ops/max_pooling/ops.yaml:80",
     op_nn_functional_max_pool1d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:86"
+            composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:88"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:91, nn.functional.max_pool2d
+# ops/max_pooling/ops.yaml:93, nn.functional.max_pool2d
 
 
 @_named("nn.functional.max_pool2d", "opgrad_ops")
@@ -556,7 +620,7 @@ def composite_nn_functional_max_pool2d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:99: composite
+    # ops/max_pooling/ops.yaml:101: composite
     return helper_max_pooled(
         2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -565,17 +629,17 @@ def composite_nn_functional_max_pool2d(
 OP_nn_functional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.max_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:91",
+    "ops/max_pooling/ops.yaml:93",
     op_nn_functional_max_pool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:99"
+            composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:101"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:104, nn.functional.max_pool3d
+# ops/max_pooling/ops.yaml:106, nn.functional.max_pool3d
 
 
 @_named("nn.functional.max_pool3d", "opgrad_ops")
@@ -624,7 +688,7 @@ def composite_nn_functional_max_pool3d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:112: composite
+    # ops/max_pooling/ops.yaml:114: composite
     return helper_max_pooled(
         3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -633,17 +697,17 @@ def composite_nn_functional_max_pool3d(
 OP_nn_functional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.max_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:104",
+    "ops/max_pooling/ops.yaml:106",
     op_nn_functional_max_pool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:112"
+            composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:114"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:120, nn.functional.adaptive_max_pool1d
+# ops/max_pooling/ops.yaml:122, nn.functional.adaptive_max_pool1d
 
 
 @_named("nn.functional.adaptive_max_pool1d", "opgrad_ops")
@@ -670,24 +734,24 @@ def op_nn_functional_adaptive_max_pool1d(
 
 
 def composite_nn_functional_adaptive_max_pool1d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:126: composite
+    # ops/max_pooling/ops.yaml:128: composite
     return helper_adaptive_max_pooled(1, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool1d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool1d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:120",
+    "ops/max_pooling/ops.yaml:122",
     op_nn_functional_adaptive_max_pool1d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:126"
+            composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:128"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:131, nn.functional.adaptive_max_pool2d
+# ops/max_pooling/ops.yaml:133, nn.functional.adaptive_max_pool2d
 
 
 @_named("nn.functional.adaptive_max_pool2d", "opgrad_ops")
@@ -714,24 +778,24 @@ def op_nn_functional_adaptive_max_pool2d(
 
 
 def composite_nn_functional_adaptive_max_pool2d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:137: composite
+    # ops/max_pooling/ops.yaml:139: composite
     return helper_adaptive_max_pooled(2, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool2d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool2d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:131",
+    "ops/max_pooling/ops.yaml:133",
     op_nn_functional_adaptive_max_pool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:137"
+            composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:139"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:142, nn.functional.adaptive_max_pool3d
+# ops/max_pooling/ops.yaml:144, nn.functional.adaptive_max_pool3d
 
 
 @_named("nn.functional.adaptive_max_pool3d", "opgrad_ops")
@@ -758,24 +822,24 @@ def op_nn_functional_adaptive_max_pool3d(
 
 
 def composite_nn_functional_adaptive_max_pool3d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:148: composite
+    # ops/max_pooling/ops.yaml:150: composite
     return helper_adaptive_max_pooled(3, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool3d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool3d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:142",
+    "ops/max_pooling/ops.yaml:144",
     op_nn_functional_adaptive_max_pool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:148"
+            composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:150"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:153, nn.functional.fractional_max_pool2d
+# ops/max_pooling/ops.yaml:155, nn.functional.fractional_max_pool2d
 
 
 @_named("nn.functional.fractional_max_pool2d", "opgrad_ops")
@@ -826,7 +890,7 @@ def composite_nn_functional_fractional_max_pool2d(
     return_indices,
     random_samples,
 ):
-    # ops/max_pooling/ops.yaml:163: composite
+    # ops/max_pooling/ops.yaml:165: composite
     return helper_fractional_max_pooled(
         2, input, kernel_size, output_size, output_ratio, return_indices, random_samples
     )
@@ -835,17 +899,17 @@ def composite_nn_functional_fractional_max_pool2d(
 OP_nn_functional_fractional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool2d(Tensor input, int[2] kernel_size, int[2]? output_size=None, float[2]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:153",
+    "ops/max_pooling/ops.yaml:155",
     op_nn_functional_fractional_max_pool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:163"
+            composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:165"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:170, nn.functional.fractional_max_pool3d
+# ops/max_pooling/ops.yaml:172, nn.functional.fractional_max_pool3d
 
 
 @_named("nn.functional.fractional_max_pool3d", "opgrad_ops")
@@ -896,7 +960,7 @@ def composite_nn_functional_fractional_max_pool3d(
     return_indices,
     random_samples,
 ):
-    # ops/max_pooling/ops.yaml:180: composite
+    # ops/max_pooling/ops.yaml:182: composite
     return helper_fractional_max_pooled(
         3, input, kernel_size, output_size, output_ratio, return_indices, random_samples
     )
@@ -905,17 +969,17 @@ def composite_nn_functional_fractional_max_pool3d(
 OP_nn_functional_fractional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool3d(Tensor input, int[3] kernel_size, int[3]? output_size=None, float[3]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:170",
+    "ops/max_pooling/ops.yaml:172",
     op_nn_functional_fractional_max_pool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:180"
+            composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:182"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:187, nn.functional.max_unpool1d
+# ops/max_pooling/ops.yaml:189, nn.functional.max_unpool1d
 
 
 @_named("nn.functional.max_unpool1d", "opgrad_ops")
@@ -966,24 +1030,24 @@ def op_nn_functional_max_unpool1d(
 
 
 def composite_nn_functional_max_unpool1d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:192: composite
+    # ops/max_pooling/ops.yaml:194: composite
     return helper_unpooled(1, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool1d = Operator(
     "opgrad",
     "nn.functional.max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:187",
+    "ops/max_pooling/ops.yaml:189",
     op_nn_functional_max_unpool1d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:192"
+            composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:194"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:197, nn.functional.max_unpool2d
+# ops/max_pooling/ops.yaml:199, nn.functional.max_unpool2d
 
 
 @_named("nn.functional.max_unpool2d", "opgrad_ops")
@@ -1022,24 +1086,24 @@ def op_nn_functional_max_unpool2d(
 
 
 def composite_nn_functional_max_unpool2d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:202: composite
+    # ops/max_pooling/ops.yaml:204: composite
     return helper_unpooled(2, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool2d = Operator(
     "opgrad",
     "nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:197",
+    "ops/max_pooling/ops.yaml:199",
     op_nn_functional_max_unpool2d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:202"
+            composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:204"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:207, nn.functional.max_unpool3d
+# ops/max_pooling/ops.yaml:209, nn.functional.max_unpool3d
 
 
 @_named("nn.functional.max_unpool3d", "opgrad_ops")
@@ -1078,18 +1142,18 @@ def op_nn_functional_max_unpool3d(
 
 
 def composite_nn_functional_max_unpool3d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:212: composite
+    # ops/max_pooling/ops.yaml:214: composite
     return helper_unpooled(3, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool3d = Operator(
     "opgrad",
     "nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:207",
+    "ops/max_pooling/ops.yaml:209",
     op_nn_functional_max_unpool3d,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:212"
+            composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:214"
         ),
     },
 )

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     NAMED,
     Node,
@@ -143,7 +144,9 @@ def op__var(
     if _input_edge and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE__var
+        _node.rule = (
+            DERIVATIVE__var if input._data.size < LIMITS.large else DERIVATIVE__var.off_fast_path
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, correction, input._data.shape)
@@ -275,7 +278,9 @@ def op__std(
     if _input_edge and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE__std
+        _node.rule = (
+            DERIVATIVE__std if input._data.size < LIMITS.large else DERIVATIVE__std.off_fast_path
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, correction, _out._data, input._data.shape)

@@ -17,6 +17,7 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     Kernel,
+    LIMITS,
     LazyModule,
     NAMED,
     Node,
@@ -144,7 +145,11 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
     if _input_edge and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE__vector_norm
+        _node.rule = (
+            DERIVATIVE__vector_norm
+            if input._data.size < LIMITS.large
+            else DERIVATIVE__vector_norm.off_fast_path
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, ord, _out._data, input._data.shape)

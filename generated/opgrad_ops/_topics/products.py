@@ -432,7 +432,7 @@ def array_backward__vecmat(grad, _edges, _saved):
     # ops/products/derivatives.yaml:15: _vecmat(grad, other.mH)
     _input_grad = grad @ other.mT.conjugate() if _input_edge else None
     # ops/products/derivatives.yaml:16: _outer(conj(input), grad)
-    _other_grad = input.conjugate()[:, None] * grad if _other_edge else None
+    _other_grad = products.outer(np, input.conjugate(), grad) if _other_edge else None
     return (_input_grad, _other_grad)
 
 
@@ -567,7 +567,7 @@ def array_backward__matvec(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:21: _outer(grad, conj(other))
-    _input_grad = grad[:, None] * other.conjugate() if _input_edge else None
+    _input_grad = products.outer(np, grad, other.conjugate()) if _input_edge else None
     # ops/products/derivatives.yaml:22: _vecmat(grad, conj(input))
     _other_grad = grad @ input.conjugate() if _other_edge else None
     return (_input_grad, _other_grad)
@@ -635,7 +635,7 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
     if input._gate.key or other._gate.key or OP__outer.detour:
         return _dispatch(OP__outer, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__outer, np, input._data, other._data)
+        result = _quiet().run(products.outer, np, input._data, other._data)
     except Exception as _error:
         raise OP__outer.blame(_error) from _error.__cause__
     if (
@@ -660,7 +660,7 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
 
 def kernel__outer(xp, input, other):
     # ops/products/ops.yaml:58: kernel
-    return input[:, None] * other
+    return products.outer(xp, input, other)
 
 
 @_cached

@@ -495,7 +495,9 @@ def op_amax(
     if _input_edge and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_amax
+        _node.rule = (
+            DERIVATIVE_amax if input._data.size < LIMITS.large else DERIVATIVE_amax.off_fast_path
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data, input._data.shape)
@@ -630,7 +632,9 @@ def op_amin(
     if _input_edge and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_amin
+        _node.rule = (
+            DERIVATIVE_amin if input._data.size < LIMITS.large else DERIVATIVE_amin.off_fast_path
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data, input._data.shape)

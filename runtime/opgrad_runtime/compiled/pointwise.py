@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,10 +14,14 @@ from opgrad_runtime.compiled import emitter
 from opgrad_runtime.compiled.policy import FLOATS, available, limits, runs
 from opgrad_runtime.compiled.threads import split
 from opgrad_runtime.compiled.walks import Walk
+from opgrad_runtime.patterns import broadcast_shapes
 from opgrad_runtime.programs import MASK, REAL, Program, Straight
 
 _BOOL = np.dtype(bool)
-_SUM = Program({"a": REAL, "b": REAL}, ("result",), "result = a + b")
+_ARITHMETIC = {
+    function: Program({"a": REAL, "b": REAL}, ("result",), f"result = a {sign} b")
+    for function, sign in ((operator.add, "+"), (operator.sub, "-"), (operator.mul, "*"))
+}
 _BLOCK = 64  # elements; threads take whole blocks, so that their vectors stay aligned
 _SLOW_STEP = 8  # the cost of an elementary function, in additions
 _ENOUGH = 3  # NumPy makes fewer passes than this over a mid-sized array before a loop has started
@@ -78,10 +83,13 @@ def execute(
     return outputs
 
 
-def add(first: Any, second: Any) -> Any:
-    """The sum of two large arrays of one shape."""
-    found = run("add", _SUM, {"a": first, "b": second}, _SUM.results, first.shape)
-    return first + second if found is None else found[0]
+def arithmetic(function: Any, first: Any, second: Any) -> Any:
+    """`operator.add`, `sub` or `mul` of two arrays of any size and device, which broadcast."""
+    found, shape = None, broadcast_shapes(first.shape, second.shape)
+    if math.prod(shape) >= limits.large:
+        values = {"a": first, "b": second}
+        found = run(function.__name__, _ARITHMETIC[function], values, ("result",), shape)
+    return function(first, second) if found is None else found[0]
 
 
 def _run_part(

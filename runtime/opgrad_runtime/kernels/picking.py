@@ -9,7 +9,6 @@ import numpy as np
 from opgrad_runtime import compiled
 from opgrad_runtime.compiled.copies import contiguous
 from opgrad_runtime.kernels import gathering
-from opgrad_runtime.patterns import broadcast_shapes
 
 
 def pick(xp: Any, input: Any, positions: Any) -> Any:
@@ -69,67 +68,33 @@ def _unpick(start: int, stop: int, rows: Any, positions: Any, out: Any, repeats:
     return True
 
 
-def step_positions(xp: Any, starts: Any, places: Any, length: int, pitch: int, end: int) -> Any:
-    """Each row of `starts` moved on by each row of `places`, which are whole floats, times `pitch`.
-
-    A place outside `length` leads to `end`, and nothing leads further.
-    """
-    shape = (len(starts), starts.shape[1] * places.shape[1], places.shape[2])
-    if compiled.worthwhile(starts.size * places.shape[1], places):
-        out = compiled.empty(shape, np.int64)
-        job = contiguous(starts), contiguous(places), length, pitch, end, out
-        compiled.split(_step_positions, shape[0] * shape[1], *job, work=out.size)
+def best_taps(xp: Any, rows: Any, corners: Any, taps: tuple[int, ...]) -> Any:
+    """Of each corner plus each tap, all in range, the first maximum or else the last NaN."""
+    if compiled.worthwhile(corners.size * len(taps), rows):
+        out = compiled.empty(corners.shape, np.int64)
+        arrays = [contiguous(each).reshape(-1, each.shape[-1]) for each in (rows, corners, out)]
+        job = *arrays, np.array(taps, np.int64)
+        compiled.split(_best_taps, len(arrays[0]), *job, work=corners.size * len(taps))
         return out
-    inside = (places >= 0) & (places < length)
-    steps = xp.where(inside, places.astype(xp.int64) * pitch, end)
-    return xp.minimum(starts[:, :, None] + steps[:, None], end).reshape(shape)
+    best = corners + taps[0]
+    top = pick(xp, rows, best)
+    for tap in taps[1:]:
+        places = corners + tap
+        values = pick(xp, rows, places)
+        wins = (values > top) | (values != values)
+        best, top = xp.where(wins, places, best), xp.where(wins, values, top)
+    return best
 
 
 @compiled.loop
-def _step_positions(
-    start: int, stop: int, starts: Any, places: Any, length: int, pitch: int, end: int, out: Any
-) -> None:
-    taps, limit = places.shape[1], places.dtype.type(length)
-    for line in range(start, stop):
-        sample, row = divmod(line, out.shape[1])
-        firsts, steps, moved = (
-            starts[sample, row // taps],
-            places[sample, row % taps],
-            out[sample, row],
-        )
-        for at in range(len(moved)):
-            inside = (steps[at] >= 0) & (steps[at] < limit)
-            moved[at] = min(firsts[at] + (np.int64(steps[at]) * pitch if inside else end), end)
-
-
-def blend(xp: Any, planes: Any, positions: Any, weights: Any) -> Any:
-    """result[c, p] = the sum of planes[c, positions[k, p]] * weights[k, p], positions in range."""
-    batch = broadcast_shapes(planes.shape[:-2], positions.shape[:-2], weights.shape[:-2])
-    planes, positions, weights = (
-        xp.broadcast_to(each, (*batch, *each.shape[-2:])) for each in (planes, positions, weights)
-    )
-    channels, taps = planes.shape[-2], positions.shape[-2]
-    if not compiled.worthwhile(channels * positions.size, planes, weights):
-        return sum(
-            pick(xp, planes, positions[..., k, None, :]) * weights[..., k, None, :]
-            for k in range(taps)
-        )
-    out = compiled.empty((*batch, channels, positions.shape[-1]), planes.dtype)
-    arrays = [
-        contiguous(each).reshape(-1, *each.shape[-2:]) for each in (planes, positions, weights, out)
-    ]
-    compiled.split(_blend, len(arrays[0]) * channels, *arrays, work=out.size * taps)
-    return out
-
-
-@compiled.loop
-def _blend(start: int, stop: int, planes: Any, positions: Any, weights: Any, out: Any) -> None:
-    channels = planes.shape[1]
-    for line in range(start, stop):
-        sample = line // channels
-        plane, totals = planes[sample, line % channels], out[sample, line % channels]
-        totals[:] = 0
-        for tap in range(positions.shape[1]):
-            places, shares = positions[sample, tap], weights[sample, tap]
-            for at in range(len(totals)):
-                totals[at] += plane[np.uint64(places[at])] * shares[at]
+def _best_taps(start: int, stop: int, rows: Any, corners: Any, out: Any, taps: Any) -> None:
+    for row in range(start, stop):
+        source, firsts, chosen = rows[row], corners[row], out[row]
+        for i in range(len(firsts)):
+            best = firsts[i] + taps[0]
+            top = source[np.uint64(best)]
+            for tap in range(1, len(taps)):
+                value = source[np.uint64(firsts[i] + taps[tap])]
+                wins = (value > top) | (value != value)
+                best, top = firsts[i] + taps[tap] if wins else best, value if wins else top
+            chosen[i] = best

@@ -6,11 +6,17 @@ take the cores from every other compiled loop.
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 from opgrad_runtime import compiled
+from opgrad_runtime.compiled import pointwise
 
 _MULTIPLIES_PER_ELEMENT = 8  # a vectorised product does this many in the time of a simple pass
+
+
+def outer(xp: Any, left: Any, right: Any) -> Any:
+    return pointwise.arithmetic(operator.mul, left[:, None], right)
 
 
 def matmul(xp: Any, left: Any, right: Any, bias: Any = None) -> Any:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime import compiled
-from opgrad_runtime.compiled import sum_loops, sums
+from opgrad_runtime.compiled import pointwise, sum_loops, sums
 from opgrad_runtime.dtypes import FLOAT16
 from opgrad_runtime.kernels import gathering, scanning_loops, shapes
 from opgrad_runtime.patterns import reduced_shape
@@ -89,15 +90,15 @@ def degrees_of_freedom(shape: Sequence[int], dims: Sequence[int], correction: fl
 
 def variance(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool, correction: float) -> Any:
     array = widened(array)
-    count = math.prod([array.shape[dim] for dim in dims])
-    squares = array - array.sum(dims, None, None, True) / count
-    # The deviations' own sum is the rounding error of the mean, which this takes out again.
-    squares -= squares.sum(dims, None, None, True) / count
-    if array.dtype.kind == "c":
-        squares = squares.real**2 + squares.imag**2
-    else:
-        squares *= squares
-    return squares.sum(dims, None, None, keepdim) / max(count - correction, 0)
+    centred = pointwise.arithmetic(operator.sub, array, mean(xp, array, dims, True))
+    # The deviations' own mean is the rounding error of the first, which this takes out again.
+    centred = pointwise.arithmetic(operator.sub, centred, mean(xp, centred, dims, True))
+    total = sum_loops.total(centred, dims, keepdim, sum_loops.square)
+    if total is None:
+        is_complex = array.dtype.kind == "c"
+        squares = centred.real**2 + centred.imag**2 if is_complex else centred * centred
+        total = sums.total(xp, squares, dims, keepdim)
+    return total / degrees_of_freedom(array.shape, dims, correction)
 
 
 def product(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
