@@ -50,6 +50,9 @@ PARTIALS = [
     "y if by > 1 else 0",
     "x.shape[0] * y if x.ndim else y",
     "zeros_like(y)",
+    "y if x.ndim else 1",
+    "1 if x.shape == y.shape else 2",
+    "1 if x.dtype == float32 else 2",
 ]
 
 

@@ -37,7 +37,7 @@ class DirectCall:
 def direct_call(context: Context, declaration: Declaration) -> DirectCall | None:
     schema, code = declaration.schema, declaration.cpu_kernel
     arrays = [each.name for each in schema.tensors if not (each.optional or each.is_list)]
-    is_builtin, takes_xp = not context.table.uses, False
+    takes_xp = False
     match code and syntax.sole_expression(code):
         case ast.Call(ast.Attribute(ast.Name("xp"), name), operands, []) if name in vars(np):
             function = f"NUMPY.{name}"
@@ -46,8 +46,7 @@ def direct_call(context: Context, declaration: Declaration) -> DirectCall | None
                 return None
             function, operands, name = f"_ndarray.{name}", [array, *rest], ""
         case ast.Call(ast.Attribute(ast.Name(module), name), [ast.Name("xp"), *operands], []) if (
-            is_builtin
-            and module not in schema.by_name  # a user's error must cite the kernel's line
+            module not in schema.by_name
         ):
             function, name, takes_xp = f"{module}.{name}", "", True
         case ast.Subscript(array, key):
@@ -61,6 +60,8 @@ def direct_call(context: Context, declaration: Declaration) -> DirectCall | None
         return None
     ufunc = vars(np).get(name)
     is_ufunc = isinstance(ufunc, np.ufunc) and ufunc.nin == len(names)
+    if context.table.uses and not is_ufunc:
+        return None  # a user's error must cite the kernel's line
     covers = {each.name for each in schema.tensors} <= set(names)
     on_scalars = f"_operator.{_ON_SCALARS[name]}" if name in _ON_SCALARS else None
     return DirectCall(function, names, takes_xp, is_ufunc and covers, on_scalars)

@@ -101,8 +101,11 @@ def quick_backward(
     rule, kinds = declaration.dtype, _Kinds(declaration)
     if rule.results or rule.inputs == "keep" or declaration.shape is not None:
         return None
+    if any(each not in declaration.promoted for each, _, _ in formulas):
+        return None  # its gradient may need a cast
+    guards = {edge_of(each) for each, _, _ in formulas}
     for statement in ast.parse("\n".join(shared)).body:
-        is_guarded = isinstance(statement, ast.If) and "_edge" in ast.unparse(statement.test)
+        is_guarded = isinstance(statement, ast.If) and guards & syntax.names_read([statement.test])
         for each in statement.body if is_guarded else [statement]:  # type: ignore[attr-defined]
             kinds.bind(each)
     if any(kinds.of(tree) is not _Kind.ARRAY for _, _, tree in formulas):
