@@ -53,7 +53,8 @@ ops:
     check:
       input.ndim > 0: {IndexError: a 0-d tensor has no dimension to unbind}
     composite: tuple([_slice(input, shapes.key_along(dim, at)) for at in range(input.shape[dim])])
-    on_arrays: "xp.unstack(input, axis=dim) if dim else [input[at] for at in range(len(input))]"
+    on_arrays: >-
+      xp.unstack(input, axis=dim) if dim else tuple([input[at] for at in range(len(input))])
     samples: ["t(3, 4)", "t(2, 3, 4), -2"]
     invalid: ["t()", "t(3), 1"]
     reference: list(np.moveaxis(input, dim, 0))

@@ -86,7 +86,10 @@ def test_interior_inputs_and_retained_gradients():
 def test_a_sparse_gradient_meets_quick_steps(sparse_first):
     weight = leaf([[1.0], [2.0]])
     table = weight * 2
-    terms = [lambda: table * 3, lambda: functional.embedding(opgrad.tensor([1]), table, sparse=True)]
+    terms = [
+        lambda: table * 3,
+        lambda: functional.embedding(opgrad.tensor([1]), table, sparse=True),
+    ]
     sum(term().sum() for term in terms[:: -1 if sparse_first else 1]).backward()
     assert weight.grad.to_dense().tolist() == [[6], [8]]
 
@@ -127,7 +130,9 @@ def test_threads_share_a_leaf():
 @pytest.mark.parametrize("name", ["float16", "float32", "float64", "complex64", "int8", "bool"])
 def test_0d_arithmetic_is_that_of_vectors(name):
     with np.errstate(all="ignore"):
-        values = opgrad.tensor(np.array([0, 1, 127, -128] if "o" not in name else EDGES).astype(name))
+        values = opgrad.tensor(
+            np.array([0, 1, 127, -128] if "o" not in name else EDGES).astype(name)
+        )
     operators = [opgrad.add, opgrad.mul, opgrad.div] + [opgrad.sub] * (name != "bool")
     for operator, first, second in itertools.product(operators, values, values):
         found, expected = operator(first, second).numpy(), operator(first[None], second).numpy()
@@ -171,7 +176,9 @@ def test_unpickled_float16_is_summed_in_float32():
 @pytest.mark.parametrize("ignore_index", [-100, 1, 3])
 def test_cross_entropy_ignores_and_checks_targets(ignore_index, rng):
     x = opgrad.tensor(rng.normal(size=(3, 3)))
-    found = functional.cross_entropy(x, opgrad.tensor([0, ignore_index, 2]), ignore_index=ignore_index)
+    found = functional.cross_entropy(
+        x, opgrad.tensor([0, ignore_index, 2]), ignore_index=ignore_index
+    )
     assert_allclose(found.item(), -x.log_softmax(1).diagonal()[::2].mean().item())
     with pytest.raises(IndexError):
         functional.cross_entropy(x, opgrad.tensor([0, -1, 2]), ignore_index=ignore_index)

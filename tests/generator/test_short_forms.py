@@ -190,7 +190,16 @@ def test_a_cached_shape_follows_its_options(load, option, length, values):
 )
 def test_words_of_the_short_cuts_can_name_arguments(load, name):
     ops = f"- op: f(Tensor {name}, Tensor x) -> Tensor\n  family: pointwise\n"
-    mine = load(f"{ops}  kernel: xp.multiply({name}, x)", f"f:\n  partials: {{{name}: x, x: {name}}}")
+    mine = load(
+        f"{ops}  kernel: xp.multiply({name}, x)", f"f:\n  partials: {{{name}: x, x: {name}}}"
+    )
     for first, x in [(leaf(2.0), leaf(3.0)), (leaf([2.0]), leaf([3.0, 4.0]))]:
         assert mine.f(first, x).tolist() == (first * x).tolist()
         both_passes_agree(mine.f(first, x), [first, x])
+
+
+def test_unbind_gives_a_tuple_on_arrays_too(load):
+    ops = "- op: f(Tensor x) -> Tensor\n  shape: x.shape\n  kernel: x * 1"
+    mine = load(ops, "f:\n  backward:\n    x: (unbind(grad) + (grad,))[-1]")
+    x = leaf([1.0, 2.0])
+    both_passes_agree(mine.f(x), [x])

@@ -358,8 +358,8 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
 
 
 def on_arrays_unbind(xp, input, dim):
-    # ops/joining/ops.yaml:56: on_arrays
-    return xp.unstack(input, axis=dim) if dim else [input[at] for at in range(len(input))]
+    # ops/joining/ops.yaml:57: on_arrays
+    return xp.unstack(input, axis=dim) if dim else tuple([input[at] for at in range(len(input))])
 
 
 def composite_unbind(input, dim):
@@ -383,7 +383,7 @@ OP_unbind = Operator(
 )
 
 
-# ops/joining/ops.yaml:61, flip
+# ops/joining/ops.yaml:62, flip
 
 
 @_named("flip", "opgrad_ops")
@@ -426,19 +426,19 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_flip(xp, input, dims):
-    # ops/joining/ops.yaml:68: kernel
+    # ops/joining/ops.yaml:69: kernel
     return copies.flipped(xp, input, dims)
 
 
 def shape_flip(input, dims):
-    # ops/joining/ops.yaml:67: input.shape
+    # ops/joining/ops.yaml:68: input.shape
     return input.shape
 
 
 def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/joining/ops.yaml:69: batch
+    # ops/joining/ops.yaml:70: batch
     return op_flip(input, [dim + 1 for dim in dims if input._data.ndim > 1])
 
 
@@ -471,7 +471,7 @@ DERIVATIVE_flip = Derivative(
 OP_flip = Operator(
     "opgrad",
     "flip(Tensor input, int[] dims) -> Tensor",
-    "ops/joining/ops.yaml:61",
+    "ops/joining/ops.yaml:62",
     op_flip,
     derivative=DERIVATIVE_flip,
     batch=batch_flip,
@@ -479,8 +479,8 @@ OP_flip = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:68", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:61"),
+        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:69", on_payloads=True),
+        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:69", on_payloads=True),
+        "Meta": Kernel(None, "ops/joining/ops.yaml:62"),
     },
 )
