@@ -81,6 +81,30 @@ def test_thread_counts_and_fork():
         opgrad.set_num_threads(0)
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_child_forked_while_another_thread_compiles_can_compile():
+    program = """
+        import os, signal, threading, time, opgrad
+        from numba.core.compiler_lock import global_compiler_lock
+        x, compiling = opgrad.ones(300, 300), threading.Event()
+        x.sum()
+
+        def compile_slowly():
+            with global_compiler_lock:
+                compiling.set()
+                time.sleep(0.3)
+
+        threading.Thread(target=compile_slowly).start()
+        compiling.wait()
+        if not os.fork():
+            signal.alarm(60)
+            print(x.tril().sum().item(), flush=True)
+            os._exit(0)
+        print(os.wait()[1])
+    """
+    assert python(program) == ["45150.0", "0"]
+
+
 def test_memory_is_recycled_only_when_no_view_remains():
     first = compiled.empty((300, 400), np.float32)
     address, view = first.ctypes.data, first[3:].T

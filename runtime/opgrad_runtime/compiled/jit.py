@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import types as python_types
 from typing import Any
 
@@ -9,6 +10,7 @@ import numba
 from llvmlite import ir
 from numba.core import compiler, lowering, serialize, typed_passes, types
 from numba.core.caching import NullCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import register_pass
 from numba.core.runtime import rtsys
 from numba.extending import lower_builtin, type_callable
@@ -16,6 +18,14 @@ from numba.extending import lower_builtin, type_callable
 from opgrad_runtime.compiled import cache, lanes_ir, scalar  # noqa: F401  # lanes_ir registers
 from opgrad_runtime.compiled.loops import Loop
 from opgrad_runtime.compiled.values import Value
+
+# A child forked while another thread compiles would wait for that thread for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def dispatcher(loop: Loop) -> Any:
