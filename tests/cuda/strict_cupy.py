@@ -268,9 +268,10 @@ class ufunc:
         if self._plain.__name__ in REAL_ONLY and any(np.iscomplexobj(_operand(a)) for a in args):
             raise Undefined(f"CuPy's {self._plain.__name__} takes no complex numbers")
         outputs = args[count:] or ((out,) if out is not None else ())
+        given = {"out": tuple(map(_operand, outputs))} if outputs else {}
         with np.errstate(all="ignore"):
             result = self._plain(
-                *map(_operand, (*args[:count], *outputs)), dtype=dtype, casting=casting, order="C"
+                *map(_operand, args[:count]), **given, dtype=dtype, casting=casting, order="C"
             )
         return outputs[0] if outputs else _wrapped(result)
 
