@@ -59,6 +59,23 @@ OPERATORS: dict[type[ast.AST], tuple[Any, str | None]] = {
     ast.Is: (operator.is_, None),
     ast.IsNot: (operator.is_not, None),
 }
+# The functions that Python and C spell alike.
+OPERATOR_FORMS = {
+    "add": "{0} + {1}",
+    "subtract": "{0} - {1}",
+    "multiply": "{0} * {1}",
+    "divide": "{0} / {1}",
+    "negative": "-{0}",
+    "less": "{0} < {1}",
+    "less_equal": "{0} <= {1}",
+    "greater": "{0} > {1}",
+    "greater_equal": "{0} >= {1}",
+    "equal": "{0} == {1}",
+    "not_equal": "{0} != {1}",
+    "isnan": "{0} != {0}",
+    "logical_and": "{0} & {1}",
+    "logical_or": "{0} | {1}",
+}
 MODULES = {"math": math, "builtins": builtins}
 _MOST_REMEMBERED = 64
 

@@ -10,15 +10,11 @@ import numpy as np
 
 from opgrad_runtime.compiled import scalar
 from opgrad_runtime.compiled.loops import Loop
-from opgrad_runtime.programs import FUNCTIONS, MASK, Straight
+from opgrad_runtime.programs import FUNCTIONS, MASK, OPERATOR_FORMS, Straight
 
 # Only what vectorises is here. For any other function NumPy's own loop is faster.
 FORMS = {
-    "add": "{0} + {1}",
-    "subtract": "{0} - {1}",
-    "multiply": "{0} * {1}",
-    "divide": "{0} / {1}",
-    "negative": "-{0}",
+    **OPERATOR_FORMS,
     "absolute": "abs({0})",
     "sign": "where({0} > zero, real(1), where({0} < zero, real(-1), abs({0})))",
     "maximum": "where(({0} > {1}) | ({0} != {0}), {0}, {1})",
@@ -33,18 +29,9 @@ FORMS = {
         for name in scalar.__all__
         if name in FUNCTIONS
     },
-    "less": "{0} < {1}",
-    "less_equal": "{0} <= {1}",
-    "greater": "{0} > {1}",
-    "greater_equal": "{0} >= {1}",
-    "equal": "{0} == {1}",
-    "not_equal": "{0} != {1}",
-    "isnan": "{0} != {0}",
     "isinf": "abs({0}) == real(math.inf)",
     "isfinite": "abs({0}) < real(math.inf)",
     "signbit": "math.copysign(real(1), {0}) < zero",
-    "logical_and": "{0} & {1}",
-    "logical_or": "{0} | {1}",
     "logical_xor": "{0} ^ {1}",
     "logical_not": "not {0}",
     "where": "where({0}, {1}, {2})",

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opgrad_runtime.compiled.policy import FLOATS, runs
-from opgrad_runtime.programs import MASK, Program, Straight
+from opgrad_runtime.programs import MASK, OPERATOR_FORMS, Program, Straight
 
 _BOOL = np.dtype(bool)
 C_TYPES = {"float32": "float", "float64": "double"}
@@ -20,6 +20,7 @@ _SAME_NAME = """sqrt cbrt floor ceil trunc rint exp exp2 expm1 log log2 log10 lo
     cosh tanh erf erfc"""
 # `Real` is the dtype (CuPy's headers take `real`), and `{f}` the suffix of C's functions for it.
 FORMS = {
+    **OPERATOR_FORMS,
     **{name: f"{name}{{f}}({{0}})" for name in _SAME_NAME.split()},
     **{f"arc{name}": f"a{name}{{f}}({{0}})" for name in ("sin", "cos", "tan")},
     **{f"arc{name}": f"a{name}{{f}}({{0}})" for name in ("sinh", "cosh", "tanh")},
@@ -29,26 +30,12 @@ FORMS = {
     "power": "pow{f}({0}, {1})",
     "absolute": "fabs{f}({0})",
     "sigmoid": "Real(1) / (Real(1) + exp{f}(-{0}))",
-    "add": "{0} + {1}",
-    "subtract": "{0} - {1}",
-    "multiply": "{0} * {1}",
-    "divide": "{0} / {1}",
-    "negative": "-{0}",
     "sign": "choose({0} > Real(0), Real(1), choose({0} < Real(0), Real(-1), fabs{f}({0})))",
     "maximum": "choose(({0} > {1}) | ({0} != {0}), {0}, {1})",
     "minimum": "choose(({0} < {1}) | ({0} != {0}), {0}, {1})",
-    "less": "{0} < {1}",
-    "less_equal": "{0} <= {1}",
-    "greater": "{0} > {1}",
-    "greater_equal": "{0} >= {1}",
-    "equal": "{0} == {1}",
-    "not_equal": "{0} != {1}",
-    "isnan": "{0} != {0}",
     "isinf": "({0} == {0}) & ({0} - {0} != Real(0))",
     "isfinite": "{0} - {0} == Real(0)",
     "signbit": "copysign{f}(Real(1), {0}) < Real(0)",
-    "logical_and": "{0} & {1}",
-    "logical_or": "{0} | {1}",
     "logical_xor": "{0} != {1}",
     "logical_not": "{0} == false",
     "where": "choose({0}, {1}, {2})",

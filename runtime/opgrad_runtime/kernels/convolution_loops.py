@@ -94,36 +94,51 @@ def _cover(runs: Any, count: int, lanes: int, starts: Any) -> int:
     return vectors
 
 
-@compiled.loop
-def _fetch(
-    scratch: Any, pitch: int, planes: Any, first: int, rows: int, runs: Any, step: int
-) -> None:
-    flat = planes.reshape(planes.size)
-    for row in range(rows):
-        for run in range(len(runs)):
-            place, element = row * pitch + runs[run, 0], (first + row) * planes.shape[2]
-            element += runs[run, 1]
-            if step == 1:
-                tiles.copy(scratch, place, flat, element, runs[run, 2])
-            else:
-                for i in range(runs[run, 2]):
-                    scratch[np.uint64(place + i)] = flat[np.uint64(element + i * step)]
+@compiled.inline
+def _move(target: Any, to: int, to_step: int, source: Any, at: int, step: int, count: int) -> None:
+    if to_step == step == 1:
+        tiles.copy(target, to, source, at, count)
+    else:
+        for i in range(count):
+            target[np.uint64(to + i * to_step)] = source[np.uint64(at + i * step)]
+
+
+def _transfer(inward: bool) -> Any:
+    """The function that copies runs from the planes into scratch, or else back."""
+
+    def transfer(
+        scratch: Any, pitch: int, planes: Any, first: int, rows: int, runs: Any, step: int
+    ) -> None:
+        flat = planes.reshape(planes.size)
+        for row in range(rows):
+            for run in range(len(runs)):
+                place, element = row * pitch + runs[run, 0], (first + row) * planes.shape[2]
+                element += runs[run, 1]
+                if inward:
+                    _move(scratch, place, 1, flat, element, step, runs[run, 2])
+                else:
+                    _move(flat, element, step, scratch, place, 1, runs[run, 2])
+
+    return transfer
+
+
+_fetch, _deliver = compiled.loop(_transfer(True)), compiled.inline(_transfer(False))
 
 
 @compiled.inline
-def _deliver(
-    scratch: Any, pitch: int, planes: Any, first: int, rows: int, runs: Any, step: int
+def _begin_strip(scratch: Any, source: Any, reading: Any, strips: Any, low: int, reads: Any) -> Any:
+    """Clear the scratch, and list the runs that a strip reads from the cell `low` on."""
+    for i in range(len(scratch)):
+        scratch[i] = 0
+    return _clip(reading, source, low, low + strips.length + strips.halo, strips.pitch, reads)
+
+
+@compiled.inline
+def _fetch_group(
+    scratch: Any, source: Any, reading: Any, strips: Any, group: int, reads: Any
 ) -> None:
-    flat = planes.reshape(planes.size)
-    for row in range(rows):
-        for run in range(len(runs)):
-            place, element = row * pitch + runs[run, 0], (first + row) * planes.shape[2]
-            element += runs[run, 1]
-            if step == 1:
-                tiles.copy(flat, element, scratch, place, runs[run, 2])
-            else:
-                for i in range(runs[run, 2]):
-                    flat[np.uint64(element + i * step)] = scratch[np.uint64(place + i)]
+    pitch, channels = (len(reading.bounds) - 1) * strips.pitch, strips.channels
+    _fetch(scratch, pitch, source, group * channels, channels, reads, reading.step)
 
 
 @compiled.loop(name="convolution.filter")
@@ -145,15 +160,9 @@ def _filter_tasks(
             vectors = _cover(writes, written, strips.lanes, starts)
             for spare in range(columns if vectors else 0):  # the last tile repeats a vector
                 starts[vectors + spare] = starts[vectors - 1]
-            low -= strips.behind
-            read = _clip(reading, source, low, low + strips.length + strips.halo, pitch, reads)
-            for i in range(len(scratch)):
-                scratch[i] = 0
+            read = _begin_strip(scratch, source, reading, strips, low - strips.behind, reads)
         if task == start or block == 0:
-            first = group * strips.channels
-            _fetch(
-                scratch, grids * pitch, source, first, strips.channels, reads[:read], reading.step
-            )
+            _fetch_group(scratch, source, reading, strips, group, reads[:read])
         factors, initial = weights[group, block], bias[group, block]
         for at in range(0, vectors, columns):
             tiles.weighted_sums(
@@ -180,16 +189,11 @@ def _correlate_tasks(
             low = strip * strips.length
             found = _clip(placed, output, low, low + strips.length, pitch, places)
             vectors = _cover(places, found, strips.lanes, starts)
-            read = _clip(reading, source, low, low + strips.length + strips.halo, pitch, reads)
-            for i in range(len(scratch)):
-                scratch[i] = 0
+            read = _begin_strip(scratch, source, reading, strips, low, reads)
             for i in range(len(factors)):
                 factors[i] = 0
         if task == start or block == 0:
-            first = group * strips.channels
-            _fetch(
-                scratch, grids * pitch, source, first, strips.channels, reads[:read], reading.step
-            )
+            _fetch_group(scratch, source, reading, strips, group, reads[:read])
         first, count = group * outputs + block * rows, min(rows, outputs - block * rows)
         _fetch(factors, pitch, output, first, count, places[:found], placed.step)
         total, width = totals[group, block], len(offsets)
