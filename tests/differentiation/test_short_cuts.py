@@ -85,13 +85,17 @@ def test_interior_inputs_and_retained_gradients():
 @pytest.mark.parametrize("sparse_first", [False, True])
 def test_a_sparse_gradient_meets_quick_steps(sparse_first):
     weight = leaf([[1.0], [2.0]])
-    table = weight * 2
+    table = (weight * 2).relu()
     terms = [
         lambda: table * 3,
         lambda: functional.embedding(opgrad.tensor([1]), table, sparse=True),
     ]
     sum(term().sum() for term in terms[:: -1 if sparse_first else 1]).backward()
     assert weight.grad.to_dense().tolist() == [[6], [8]]
+    [alone] = grad(
+        functional.embedding(opgrad.tensor([1]), weight.relu(), sparse=True).sum(), weight
+    )
+    assert alone.to_dense().tolist() == [[0], [1]]
 
 
 def test_checkpoint_and_anomaly_mode_replace_quick_steps():
@@ -204,3 +208,20 @@ def test_a_tensor_that_left_vmap_is_refused():
     for call in (lambda: escaped[0] * 2, lambda: opgrad.ones(3) * escaped[0]):
         with pytest.raises(RuntimeError, match="vmap"):
             call()
+
+
+def test_an_overridden_kernel_is_seen_by_every_short_cut():
+    x = opgrad.tensor([2.0, 3.0])
+    with opgrad.library.Library("opgrad", "IMPL") as library:
+        library.impl("mul", lambda first, second: first + second, "CPU")
+        assert (x[0] * x[1]).item() == 5
+        assert (x * x).tolist() == vmap(lambda each: each * each)(x).tolist() == [4, 6]
+        assert jvp(lambda each: each * each, (x,), (x,))[0].tolist() == [4, 6]
+
+
+def test_a_gradient_of_a_subclass_meets_quick_steps():
+    x, seed = leaf([1.0, 2.0]), opgrad.nn.Parameter(opgrad.ones(2).double())
+    middle = x * 2
+    middle.register_hook(lambda _: seed)
+    (middle + x * 3).backward(seed)
+    assert type(x.grad) is opgrad.Tensor and x.grad.tolist() == [5, 5]
