@@ -84,18 +84,14 @@ def test_interior_inputs_and_retained_gradients():
 
 @pytest.mark.parametrize("sparse_first", [False, True])
 def test_a_sparse_gradient_meets_quick_steps(sparse_first):
-    weight = leaf([[1.0], [2.0]])
-    table = (weight * 2).relu()
-    terms = [
-        lambda: table * 3,
-        lambda: functional.embedding(opgrad.tensor([1]), table, sparse=True),
-    ]
-    sum(term().sum() for term in terms[:: -1 if sparse_first else 1]).backward()
-    assert weight.grad.to_dense().tolist() == [[6], [8]]
-    [alone] = grad(
-        functional.embedding(opgrad.tensor([1]), weight.relu(), sparse=True).sum(), weight
-    )
-    assert alone.to_dense().tolist() == [[0], [1]]
+    x = leaf([1.0, 2.0])
+    middle = x * 2
+    terms = [middle + 1, middle + 2]
+    terms[sparse_first].register_hook(lambda each: each.to_sparse())
+    [alone] = grad(terms[sparse_first].sum(), x, retain_graph=True)
+    assert alone.is_sparse and alone.to_dense().tolist() == [2, 2]
+    sum(terms).sum().backward()
+    assert x.grad.tolist() == [4, 4]
 
 
 def test_checkpoint_and_anomaly_mode_replace_quick_steps():
