@@ -130,3 +130,14 @@ def test_a_class_exactly_on_the_margin_is_not_pushed(loss, target):
     value = loss(x, opgrad.tensor(target))
     check(value, 0.5 / 3)
     check(opgrad.autograd.grad(value, x)[0], [-1 / 3, 0, 1 / 3])
+
+
+def test_large_attention_in_half_precision_has_the_gradient_of_single(rng):
+    arrays = rng.normal(size=(4, 2, 256, 8)).astype("float16")
+
+    def gradient(dtype):
+        query, key, value, seed = (opgrad.from_numpy(each).to(dtype) for each in arrays)
+        result = F.scaled_dot_product_attention(query.requires_grad_(), key, value)
+        return opgrad.autograd.grad(result, query, seed)[0].float().numpy()
+
+    assert_allclose(gradient(opgrad.float16), gradient(opgrad.float32), atol=2e-3)

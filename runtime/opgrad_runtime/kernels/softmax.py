@@ -58,7 +58,7 @@ def softmax_backward(xp: Any, grad: Any, output: Any, dim: int, scale: float) ->
     if compiled.worthwhile(output.size, grad, output):
         return softmax_loops.softmax_backward(grad, output, dim, scale, False)
     grad = widened(grad)
-    result = grad - total(xp, grad * output, (dim,), True)
+    result = grad - total(xp, grad * output, (dim % output.ndim,), True)
     result *= output
     if scale != 1:
         result *= scale
