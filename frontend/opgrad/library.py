@@ -13,10 +13,11 @@ from opgrad_codegen.diagnostics import DeclarationError
 from opgrad_runtime.backends import BACKENDS, PAYLOADS, Backend
 from opgrad_runtime.deferred import load_topics
 from opgrad_runtime.dispatcher import dispatch
+from opgrad_runtime.layering import backend, bottom
 from opgrad_runtime.operators import BUILTIN_LIBRARY, OPERATORS, Kernel, Operator, named
 from opgrad_runtime.schema import REQUIRED, Schema, did_you_mean, parse_schema
 from opgrad_runtime.table import IMPLICIT, DispatchTable, dispatch_keys
-from opgrad_runtime.tensor import Tensor, backend, bottom, wrap
+from opgrad_runtime.tensor import Tensor, wrap
 
 __all__ = [
     "DeclarationError",

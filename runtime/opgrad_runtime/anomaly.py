@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from opgrad_runtime.backends import Spec
 from opgrad_runtime.graph import Edges, Node, Rule
-from opgrad_runtime.tensor import Tensor, bottom, elements
+from opgrad_runtime.layering import bottom, elements
+from opgrad_runtime.tensor import Tensor
 
 if TYPE_CHECKING:
     from opgrad_runtime.tape import Tape

@@ -14,9 +14,10 @@ import numpy as np
 from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import DTYPES, NAMED, DType
 from opgrad_runtime.generators import Generator
+from opgrad_runtime.layering import layers
 from opgrad_runtime.schema import Parameter
 from opgrad_runtime.state import state
-from opgrad_runtime.tensor import Tensor, layers, wrap
+from opgrad_runtime.tensor import Tensor, wrap
 
 if TYPE_CHECKING:
     from opgrad_runtime.operators import Operator

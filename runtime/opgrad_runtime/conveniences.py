@@ -59,7 +59,7 @@ class Conveniences(TensorMethods):
     @property
     def retains_grad(self: Any) -> builtins.bool:
         """Whether `retain_grad` was called on this tensor, which is not a leaf."""
-        from opgrad_runtime.tensor import taped
+        from opgrad_runtime.layering import taped
 
         return taped(self)._retainer is not None
 

@@ -11,17 +11,9 @@ from opgrad_runtime.backends import DEVICES, Spec
 from opgrad_runtime.exchange import address
 from opgrad_runtime.graph import make_leaf
 from opgrad_runtime.kernels.sparse import Coo
+from opgrad_runtime.layering import adopt, current, elements, outdate_views, redefine
 from opgrad_runtime.memory import owner
-from opgrad_runtime.tensor import (
-    Tensor,
-    adopt,
-    current,
-    describe,
-    elements,
-    outdate_views,
-    redefine,
-    wrap,
-)
+from opgrad_runtime.tensor import Tensor, describe, wrap
 from opgrad_runtime.tracing import untraceable
 
 _Kind = TypeVar("_Kind")

@@ -10,9 +10,10 @@ import numpy as np
 from opgrad_runtime.arguments import NUMBERS, as_dtype, from_numpy
 from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import DTYPES, ArrayDType, DType, promote_tiers
+from opgrad_runtime.layering import elements
 from opgrad_runtime.promotion import number_type
 from opgrad_runtime.state import default_float, quiet, state
-from opgrad_runtime.tensor import Tensor, elements, wrap
+from opgrad_runtime.tensor import Tensor, wrap
 
 
 def tensor(

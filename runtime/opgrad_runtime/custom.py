@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from opgrad_runtime import anomaly
 from opgrad_runtime.graph import Edges, Node, Rule, make_shared, result_node
+from opgrad_runtime.layering import current
 from opgrad_runtime.state import Recording, state
-from opgrad_runtime.tensor import Tensor, current, wrap
+from opgrad_runtime.tensor import Tensor, wrap
 
 if TYPE_CHECKING:
     from opgrad_runtime.levels.batch import BatchLevel

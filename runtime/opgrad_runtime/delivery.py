@@ -11,9 +11,10 @@ import numpy as np
 from opgrad_runtime.compiled import copies
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.graph import Bundle
+from opgrad_runtime.layering import bottom
 from opgrad_runtime.memory import note_write, owner
 from opgrad_runtime.roles import roles
-from opgrad_runtime.tensor import Tensor, bottom, wrap
+from opgrad_runtime.tensor import Tensor, wrap
 
 _DEPOSITING = threading.RLock()  # passes on several threads may share a leaf
 _WRAPPED, _ndarray = (Tensor, Bundle), np.ndarray

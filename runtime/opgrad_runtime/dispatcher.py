@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.backends import CPU, CUDA, DEVICES, META, STALE, WRAPPED, Backend, Device, Spec
+from opgrad_runtime.layering import backend, current
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.operators import Kernel, Operator
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording, quiet, state
 from opgrad_runtime.table import AMBIGUOUS, IMPLICIT, MISSING, NO_DERIVATIVE
-from opgrad_runtime.tensor import Tensor, backend, current, tensors_in, wrap
+from opgrad_runtime.tensor import Tensor, tensors_in, wrap
 from opgrad_runtime.views import link_view, shares_memory
 
 

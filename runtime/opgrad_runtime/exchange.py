@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.backends import Spec
+from opgrad_runtime.layering import backend, base_of, bottom, elements, layers
 from opgrad_runtime.memory import owner
 from opgrad_runtime.state import state
-from opgrad_runtime.tensor import Tensor, backend, base_of, bottom, elements, layers
+from opgrad_runtime.tensor import Tensor
 from opgrad_runtime.tracing import untraceable
 
 

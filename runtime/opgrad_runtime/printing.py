@@ -11,8 +11,9 @@ import numpy as np
 
 from opgrad_runtime.backends import backend_of
 from opgrad_runtime.dtypes import BOOL, INT64, complex_of
+from opgrad_runtime.layering import current, layers
 from opgrad_runtime.state import quiet, settings
-from opgrad_runtime.tensor import Tensor, current, layers
+from opgrad_runtime.tensor import Tensor
 
 _Writer = Callable[[Any], str]
 

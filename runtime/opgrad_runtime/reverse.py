@@ -12,10 +12,11 @@ from opgrad_runtime.delivery import deposit, unshared
 from opgrad_runtime.dtypes import DTYPES
 from opgrad_runtime.engine import BackwardPass
 from opgrad_runtime.graph import Node
+from opgrad_runtime.layering import backend, layers, taped
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording, state
 from opgrad_runtime.tape import Tape
-from opgrad_runtime.tensor import Tensor, backend, describe, layers, taped, wrap
+from opgrad_runtime.tensor import Tensor, describe, wrap
 from opgrad_runtime.tracing import untraceable
 
 _Item = TypeVar("_Item")

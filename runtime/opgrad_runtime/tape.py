@@ -6,8 +6,9 @@ from typing import Any
 
 from opgrad_runtime.backends import PAYLOADS
 from opgrad_runtime.graph import Node
+from opgrad_runtime.layering import bottom, layers
 from opgrad_runtime.memory import written_since
-from opgrad_runtime.tensor import Tensor, bottom, layers, wrap
+from opgrad_runtime.tensor import Tensor, wrap
 
 
 class Tape:

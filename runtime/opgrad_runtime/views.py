@@ -8,21 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from opgrad_runtime.backends import Spec
+from opgrad_runtime.layering import adopt, base_of, bottom, current, redefine, replay, siblings
 from opgrad_runtime.memory import owner
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import state
-from opgrad_runtime.tensor import (
-    Tensor,
-    adopt,
-    base_of,
-    bottom,
-    current,
-    new,
-    redefine,
-    replay,
-    siblings,
-    wrap,
-)
+from opgrad_runtime.tensor import Tensor, new, wrap
 from opgrad_runtime.tracing import Tracing
 
 if TYPE_CHECKING:

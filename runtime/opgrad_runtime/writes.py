@@ -11,11 +11,7 @@ from opgrad_runtime.backends import CPU, CUDA, META, Spec
 from opgrad_runtime.compiled import copies
 from opgrad_runtime.dtypes import can_cast
 from opgrad_runtime.graph import Edges, Node, Rule, make_node
-from opgrad_runtime.memory import note_write
-from opgrad_runtime.roles import roles
-from opgrad_runtime.state import Recording, quiet, state
-from opgrad_runtime.tensor import (
-    Tensor,
+from opgrad_runtime.layering import (
     adopt,
     backend,
     base_of,
@@ -24,9 +20,11 @@ from opgrad_runtime.tensor import (
     layers,
     outdate_views,
     set_history,
-    tensors_in,
-    zeros_like,
 )
+from opgrad_runtime.memory import note_write
+from opgrad_runtime.roles import roles
+from opgrad_runtime.state import Recording, quiet, state
+from opgrad_runtime.tensor import Tensor, tensors_in, zeros_like
 from opgrad_runtime.views import as_pairs, positions_in_base
 
 if TYPE_CHECKING:

@@ -12,9 +12,10 @@ from opgrad._compile.recorder import Block, Recorder
 from opgrad._trees import flatten, unflatten
 from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import DType
+from opgrad_runtime.layering import base_of, current
 from opgrad_runtime.memory import owner
 from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import Size, Tensor, base_of, current
+from opgrad_runtime.tensor import Size, Tensor
 from opgrad_runtime.writes import assign
 
 _LASTING = (*SIMPLE, Size, DType, Device)  # outputs that one call can share with the next

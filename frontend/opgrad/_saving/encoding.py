@@ -16,9 +16,10 @@ from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import DTYPES, DType, real_of
 from opgrad_runtime.exchange import address
 from opgrad_runtime.generators import Generator
+from opgrad_runtime.layering import current, elements
 from opgrad_runtime.memory import owner
 from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.tensor import Size, Tensor, current, elements
+from opgrad_runtime.tensor import Size, Tensor
 
 VERSION = 1
 VERSION_KEY, CONTENTS_KEY = "opgrad.version", "opgrad.contents"

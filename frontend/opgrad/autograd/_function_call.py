@@ -18,12 +18,13 @@ from opgrad.autograd._layout import Layout
 from opgrad.autograd._transposition import transposed
 from opgrad_ops import zeros
 from opgrad_runtime.custom import CustomCall
+from opgrad_runtime.layering import bottom, layers
 from opgrad_runtime.levels.batch import BatchLevel
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.memory import note_write, written_since
 from opgrad_runtime.patterns import broadcasts_to
 from opgrad_runtime.state import tick
-from opgrad_runtime.tensor import Tensor, bottom, layers
+from opgrad_runtime.tensor import Tensor
 from opgrad_runtime.views import shares_memory
 from opgrad_runtime.writes import assign
 

@@ -17,9 +17,10 @@ from opgrad.autograd._grad import grad
 from opgrad.func import vmap
 from opgrad_ops import stack
 from opgrad_runtime.creation import tensor
+from opgrad_runtime.layering import elements
 from opgrad_runtime.levels.tangent import TangentLevel
 from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import Tensor, describe, elements, zeros_like
+from opgrad_runtime.tensor import Tensor, describe, zeros_like
 
 _Array: TypeAlias = np.ndarray[Any, Any]
 _Blocks: TypeAlias = list[list[_Array]]  # by output, then by input

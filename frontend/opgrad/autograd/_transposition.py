@@ -8,9 +8,10 @@ import numpy as np
 
 from opgrad_runtime.creation import tensor
 from opgrad_runtime.custom import CustomCall
+from opgrad_runtime.layering import bottom, elements
 from opgrad_runtime.levels.gradient import GradLevel
 from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import Tensor, bottom, elements
+from opgrad_runtime.tensor import Tensor
 
 _Pairs = Sequence[tuple[Tensor, Tensor]]
 

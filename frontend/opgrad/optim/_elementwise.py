@@ -13,9 +13,10 @@ from opgrad.optim.optimizer import Optimizer, _Params
 from opgrad_runtime import compiled
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.dtypes import FLOAT32, real_of
+from opgrad_runtime.layering import backend, current
 from opgrad_runtime.memory import note_write
 from opgrad_runtime.state import Recording, quiet
-from opgrad_runtime.tensor import Tensor, backend, current, describe, wrap
+from opgrad_runtime.tensor import Tensor, describe, wrap
 from opgrad_runtime.tracing import untraceable
 
 _IGNORED = ("foreach", "fused", "capturable")  # PyTorch's choices between implementations

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from opgrad_runtime.graph import Node
-from opgrad_runtime.tensor import Tensor, taped
+from opgrad_runtime.layering import taped
+from opgrad_runtime.tensor import Tensor
 
 
 class Drawing(str):

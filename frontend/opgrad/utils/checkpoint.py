@@ -11,10 +11,11 @@ import numpy as np
 from opgrad._trees import extract_tensors
 from opgrad_runtime.generators import default_generator
 from opgrad_runtime.graph import Edges, Node
+from opgrad_runtime.layering import current
 from opgrad_runtime.memory import written_since
 from opgrad_runtime.state import Recording, observed_by, state, tick
 from opgrad_runtime.tape import Tape, overwritten
-from opgrad_runtime.tensor import Tensor, current
+from opgrad_runtime.tensor import Tensor
 
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
 __dir__ = __all__.copy

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, Self
 from opgrad_runtime import batching
 from opgrad_runtime.backends import Shape, Spec, start_epoch
 from opgrad_runtime.dtypes import ArrayDType
+from opgrad_runtime.layering import bottom, layers
 from opgrad_runtime.levels import shortcuts
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording, observed_by, state
-from opgrad_runtime.tensor import Tensor, bottom, layers, new, tensors_in
+from opgrad_runtime.tensor import Tensor, new, tensors_in
 from opgrad_runtime.views import twin
 from opgrad_runtime.writes import assign
 

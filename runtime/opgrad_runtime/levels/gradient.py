@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 from opgrad_runtime.delivery import unshared
 from opgrad_runtime.engine import BackwardPass
 from opgrad_runtime.graph import Node, make_leaf
+from opgrad_runtime.layering import current, set_history
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.state import Recording, state
 from opgrad_runtime.tape import Tape
-from opgrad_runtime.tensor import Tensor, current, set_history
+from opgrad_runtime.tensor import Tensor
 from opgrad_runtime.writes import assign
 
 if TYPE_CHECKING:

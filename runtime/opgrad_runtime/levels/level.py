@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from opgrad_runtime.backends import WRAPPED, Gate
+from opgrad_runtime.layering import adopt, base_of, current, outdate_views
 from opgrad_runtime.tape import Tape
-from opgrad_runtime.tensor import Tensor, adopt, base_of, current, new, outdate_views
+from opgrad_runtime.tensor import Tensor, new
 from opgrad_runtime.views import twin
 
 if TYPE_CHECKING:

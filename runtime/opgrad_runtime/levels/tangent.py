@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 from opgrad_runtime.backends import WRAPPED
 from opgrad_runtime.derivative import Derivative, run_formula
 from opgrad_runtime.graph import Node
+from opgrad_runtime.layering import current
 from opgrad_runtime.levels import shortcuts
 from opgrad_runtime.levels.gradient import GradLevel
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.roles import roles
 from opgrad_runtime.tape import Tape
-from opgrad_runtime.tensor import Tensor, current, describe, tensors_in, zeros_like
+from opgrad_runtime.tensor import Tensor, describe, tensors_in, zeros_like
 from opgrad_runtime.writes import assign
 
 if TYPE_CHECKING:

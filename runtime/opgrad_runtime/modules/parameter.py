@@ -9,8 +9,9 @@ from typing import Any, Self, cast
 import numpy as np
 
 from opgrad_runtime import copying
+from opgrad_runtime.layering import adopt
 from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import Tensor, adopt, new, wrap
+from opgrad_runtime.tensor import Tensor, new, wrap
 
 
 class Parameter(Tensor):

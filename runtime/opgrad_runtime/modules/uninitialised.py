@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Self, TypeGuard
 
 from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import DType
+from opgrad_runtime.layering import adopt
 from opgrad_runtime.modules.parameter import Buffer, Parameter
-from opgrad_runtime.tensor import Tensor, adopt, new, wrap
+from opgrad_runtime.tensor import Tensor, new, wrap
 from opgrad_runtime.tracing import untraceable
 
 
