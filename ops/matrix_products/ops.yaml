@@ -161,13 +161,12 @@ ops:
   - op: nn.functional.linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor
     doc: input @ weight.T + bias, for an input whose last dimension holds the features.
     composite: |
-      if weight.ndim == 2 and (bias is None or bias.shape == weight.shape[:1]):
-          if input.ndim == 2:
-              return _linear(input, weight, bias)
-          if input.ndim:
-              *leading, features = input.shape
-              rows = reshape(input, (math.prod(leading), features))
-              return reshape(_linear(rows, weight, bias), (*leading, weight.shape[0]))
+      if input.ndim == weight.ndim == 2 and (bias is None or bias.shape == weight.shape[:1]):
+          return _linear(input, weight, bias)
+      if input.ndim and weight.ndim == 2 and (bias is None or bias.shape == weight.shape[:1]):
+          *leading, features = input.shape
+          rows = reshape(input, (math.prod(leading), features))
+          return reshape(_linear(rows, weight, bias), (*leading, weight.shape[0]))
       product = matmul(input, t(weight))
       return product if bias is None else blended(bias, product, 1, 1)
     samples:

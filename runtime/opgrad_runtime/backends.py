@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
 Shape: TypeAlias = tuple[int, ...]
 
-# The bits of a gate's key. A key of 0 means dense, on the CPU, in no transform and up to date.
-FOREIGN, WRAPPED, STALE = 1, 2, 4
+# The bits of a gate's key. With none, a tensor is dense, on the CPU, in no transform and up to
+# date. Python tests False quicker than 0.
+PLAIN, FOREIGN, WRAPPED, STALE = False, 1, 2, 4
 SHARED_AUTOGRAD_KEY = "AutogradOther"
 
 
@@ -90,7 +91,7 @@ class Backend:
     ) -> None:
         self.name, self.xp = name, xp
         self.autograd_key = f"Autograd{name}" if own_autograd_key else SHARED_AUTOGRAD_KEY
-        self.gate = Gate(0 if payload is np.ndarray else FOREIGN)
+        self.gate = Gate(PLAIN if payload is np.ndarray else FOREIGN)
         BACKENDS[name] = self
         DEVICES.setdefault(device, self)
         self.device = Device(device)

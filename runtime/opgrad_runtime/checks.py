@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 
 _ARRAY_LIKE = (np.generic, np.ndarray, *arguments.NUMBERS)
 _asarray = np.asarray
-_ONLY_INT = frozenset([int])
 
 
 class Checks:
@@ -80,6 +79,11 @@ class Checks:
         return frozenset(each.name for each in self.schema.tensors if each.is_list)
 
     @cached_property
+    def _int_lists(self) -> frozenset[str]:
+        lists = [each for each in self.schema.arguments if each.is_list]
+        return frozenset(each.name for each in lists if each.kind == "int")
+
+    @cached_property
     def wrap_dim(self) -> Callable[..., Any]:
         return lru_cache(maxsize=256)(self._wrap_dim)
 
@@ -100,18 +104,19 @@ class Checks:
     # Before the kernel
 
     def convert(self, name: str, value: Any, more: tuple[Any, ...] | None = None) -> Any:
-        if type(value) is list and name in self._tensor_lists and not more:
+        if type(value) is tuple and name in self._int_lists and not more:
+            for item in value:
+                if type(item) is not int:
+                    break
+            else:
+                return value
+        elif type(value) is list and name in self._tensor_lists and not more:
             for item in value:
                 if not isinstance(item, Tensor):
                     break
             else:
                 return value.copy()
         parameter = self.schema.by_name[name]
-        if parameter.kind == "int" and parameter.is_list and not more:
-            if type(value) is int and (parameter.length == 1 or more is not None):
-                return (value,) * (parameter.length or 1)
-            if type(value) is tuple and _ONLY_INT.issuperset(map(type, value)):
-                return value
         try:
             return arguments.convert(spoken(self.name), parameter, value, more)
         except TypeError as error:

@@ -44,7 +44,11 @@ def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
             is_alone = count <= 2 and gate.key == WRAPPED and (last is gate or not last.key)
             is_dense = type(args[0]._data) in _DENSE and type(args[count - 1]._data) in _DENSE
             if is_alone and is_dense and op.is_ordinary:
-                return level.apply(op, args, shape, dtype)
+                return (
+                    _in_level(level, op, args, shape, dtype)
+                    if op.is_view
+                    else level.apply(op, args, shape, dtype)
+                )
     tensors = args[:count] if count else tensors_in(args)
     top: Level | None = None
     own_autograd = op.has_own_autograd
@@ -68,17 +72,21 @@ def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
         if kernel is not None:
             return _run_autograd_kernel(op, kernel, args)
     if top is not None:
-        result = top.apply(op, args, shape, dtype)
-        if op.is_view:
-            # It shares memory if the tensor below it does.
-            below, source = result._inner._view, args[0]._inner
-            if below is not None and below[0] is (source._view[0] if source._view else source):
-                link_view(result, args[0], op, args[1:])
-        return result
+        return _in_level(top, op, args, shape, dtype)
     owner = _backend_for(op, tensors, args)
     if state.tracer is not None:
         return state.tracer.call(op, args, shape, partial(_run, op, owner, shape, dtype))
     return _run(op, owner, shape, dtype, args)
+
+
+def _in_level(level: Level, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+    result = level.apply(op, args, shape, dtype)
+    if op.is_view:
+        # It shares memory if the tensor below it does.
+        below, source = result._inner._view, args[0]._inner
+        if below is not None and below[0] is (source._view[0] if source._view else source):
+            link_view(result, args[0], op, args[1:])
+    return result
 
 
 def _run(op: Operator, owner: Backend, shape: Any, dtype: Any, args: Sequence[Any]) -> Any:

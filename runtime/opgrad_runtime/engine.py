@@ -42,24 +42,27 @@ class BackwardPass:
         take, pending, release = self.pending.pop, self.pending, self.release
         horizon = self._horizon()
         for node in nodes:
-            grad, rule = take(node), node.rule
+            grad = take(node)
+            rule = node.rule
             if grad is None:
                 continue
-            if rule.is_routine and node.order < horizon and node.saved is not None:
-                if rule.quick is None:
-                    self._step_on_arrays(node, grad, node.edges)
-                else:
-                    try:
-                        rule.quick(grad, node, pending)
-                    except Exception as error:
-                        raise rule.blame(error) from error.__cause__
-                if release and rule.holds_values:
-                    node.saved = None
+            if rule.quick is not None and node.order < horizon:
+                try:
+                    rule.quick(grad, node, pending)
+                except Exception as error:
+                    check_saved(node)
+                    raise rule.blame(error) from error.__cause__
+            elif rule.is_routine and node.order < horizon and node.saved is not None:
+                self._step_on_arrays(node, grad, node.edges)
             elif rule is LEAF and self.targets is not None:
                 self.found[node] = as_tensor(grad)
+                continue
             else:
                 self._visit(node, grad)
                 horizon = self._horizon()
+                continue
+            if rule.holds_values and release:
+                node.saved = None
         return self.found
 
     def _horizon(self) -> float:

@@ -41,7 +41,7 @@ class Rule:
     def variant(self, **changes: Any) -> Self:
         """A copy with other fields. The engine takes no short cut for it, unless they say so."""
         made = copy.copy(self)
-        for name, value in {"is_routine": False, **changes}.items():
+        for name, value in {"is_routine": False, "quick": None, **changes}.items():
             setattr(made, name, value)
         return made
 

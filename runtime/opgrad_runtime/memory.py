@@ -30,8 +30,10 @@ _VERSIONS: dict[int, _Version] = {}
 
 def owner(payload: Any) -> Any:
     """The array that `payload` is a view of, or else `payload`."""
-    if type(payload) is _ndarray and payload.base is None:
-        return payload
+    if type(payload) is _ndarray:
+        base = payload.base
+        if base is None or (type(base) is _ndarray and base.base is None):
+            return payload if base is None else base
     found = payload
     while (payload := getattr(payload, "base", None)) is not None:
         if type(payload) is type(found):

@@ -39,7 +39,8 @@ class Kernel:
 class Operator(Checks):
     """One signature with its kernels and rules."""
 
-    diversions = 0  # the part of `detour` that all operators share, even those not yet loaded
+    # The part of `detour` that all operators share, even those not yet loaded.
+    diversions: int = False  # which Python tests quicker than 0
 
     def __init__(
         self,
@@ -99,7 +100,7 @@ class Operator(Checks):
         self.bare_dual: Any = derivative and derivative.array_dual
         if self.builtin and loop is not None and CPU.name in self.kernels and not (random or fused):
             self.bare_kernel = self.kernels[CPU.name].function
-        self.is_ordinary = not (self.has_own_autograd or self.is_view or random)
+        self.is_ordinary = not (self.has_own_autograd or random)
         OPERATORS[self.qualified_name] = self
         if derivative is not None:
             derivative.attach(self)

@@ -43,7 +43,8 @@ def edge_of(value: Parameter) -> str:
 
 def any_needs_gradient(inputs: Sequence[Parameter]) -> str:
     return " or ".join(
-        f"_any({edge_of(each)})" if each.is_list else edge_of(each) for each in inputs
+        f"_any({edge_of(each)})" if each.is_list else f"{edge_of(each)} is not None"
+        for each in inputs
     )
 
 

@@ -119,7 +119,9 @@ def quick_backward(
     lines += shared
     for each, code, tree in formulas:
         step = _sending(each, code, tree, may_stretch=len(declaration.schema.tensors) > 1)
-        lines += [f"if {edge_of(each)}:", *indented(step)] if len(formulas) > 1 else step
+        lines += (
+            [f"if {edge_of(each)} is not None:", *indented(step)] if len(formulas) > 1 else step
+        )
     return Function(f"quick_backward_{stem}", ["grad", "_node", "_pending"], lines)
 
 

@@ -87,7 +87,7 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
     else:
         _out = _wrap_payload(OP_nn_functional_relu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -251,7 +251,7 @@ def op_nn_functional_leaky_relu(
             OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_nn_functional_leaky_relu
@@ -435,7 +435,7 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
         _out = _wrap_payload(OP__prelu.conform(result, _shape, _dtype, (input, slope)))
     _input_edge = input._node
     _slope_edge = slope._node
-    if (_input_edge or _slope_edge) and _state.recording:
+    if (_input_edge is not None or _slope_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -445,7 +445,7 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
         )
         _node.edges = (_input_edge, _slope_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, slope._data if _input_edge else None)
+        _node.saved = (input._data, slope._data if _input_edge is not None else None)
     return _out
 
 
@@ -456,16 +456,20 @@ def kernel__prelu(xp, input, slope):
 
 def save__prelu(_edges, input, slope, result):
     _input_edge, _slope_edge = _edges
-    return (input, slope if _input_edge else None)
+    return (input, slope if _input_edge is not None else None)
 
 
 def backward__prelu(grad, _edges, _saved):
     input, slope = _saved
     _input_edge, _slope_edge = _edges
     # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
-    _input_grad = grad * topic_logic.op_where(input > 0, 1, slope) if _input_edge else None
+    _input_grad = (
+        grad * topic_logic.op_where(input > 0, 1, slope) if _input_edge is not None else None
+    )
     # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
-    _slope_grad = topic_logic.op_where(input > 0, 0, grad * input) if _slope_edge else None
+    _slope_grad = (
+        topic_logic.op_where(input > 0, 0, grad * input) if _slope_edge is not None else None
+    )
     return (_input_grad, _slope_grad)
 
 
@@ -475,9 +479,9 @@ def array_backward__prelu(grad, _edges, _saved):
     input, slope = _saved
     _input_edge, _slope_edge = _edges
     # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
-    _input_grad = grad * np.where(input > 0, 1, slope) if _input_edge else None
+    _input_grad = grad * np.where(input > 0, 1, slope) if _input_edge is not None else None
     # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
-    _slope_grad = np.where(input > 0, 0, grad * input) if _slope_edge else None
+    _slope_grad = np.where(input > 0, 0, grad * input) if _slope_edge is not None else None
     return (_input_grad, _slope_grad)
 
 
@@ -487,14 +491,14 @@ def quick_backward__prelu(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         slope = None if slope is None else slope[()]
-    if _input_edge:
+    if _input_edge is not None:
         # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
         _sent = grad * np.where(input > 0, 1, slope)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _slope_edge:
+    if _slope_edge is not None:
         # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
         _sent = np.where(input > 0, 0, grad * input)
         if _slope_edge.shape != _node.shape:
@@ -627,7 +631,7 @@ def op_nn_functional_threshold(
             OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -806,7 +810,7 @@ def op_nn_functional_hardtanh(
             OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1021,7 +1025,7 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
     else:
         _out = _wrap_payload(OP_nn_functional_hardsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1176,7 +1180,7 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
     else:
         _out = _wrap_payload(OP_nn_functional_hardswish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1357,7 +1361,7 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
     else:
         _out = _wrap_payload(OP_hardshrink.conform(result, _shape, _dtype, (input, lambd)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1510,7 +1514,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
             OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1662,7 +1666,7 @@ def op_nn_functional_elu(
     else:
         _out = _wrap_payload(OP_nn_functional_elu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1846,7 +1850,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
     else:
         _out = _wrap_payload(OP__elu_keeping_result.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -2005,7 +2009,7 @@ def op_nn_functional_celu(
     else:
         _out = _wrap_payload(OP_nn_functional_celu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -2163,7 +2167,7 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
     else:
         _out = _wrap_payload(OP_nn_functional_selu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -2385,7 +2389,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
     else:
         _out = _wrap_payload(OP__gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gelu
@@ -2540,7 +2544,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
     else:
         _out = _wrap_payload(OP__tanh_gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -2726,7 +2730,7 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
     else:
         _out = _wrap_payload(OP_nn_functional_silu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -2894,7 +2898,7 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
     else:
         _out = _wrap_payload(OP_nn_functional_mish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_nn_functional_mish
@@ -3059,7 +3063,7 @@ def op_nn_functional_softplus(
             OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -3231,7 +3235,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
     else:
         _out = _wrap_payload(OP_nn_functional_logsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -3416,7 +3420,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
     else:
         _out = _wrap_payload(OP__softsign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -3566,7 +3570,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
     else:
         _out = _wrap_payload(OP_nn_functional_tanhshrink.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -3792,13 +3796,13 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
         _out = _wrap_payload(OP__gated.conform(result, _shape, _dtype, (value, gate)))
     _value_edge = value._node
     _gate_edge = gate._node
-    if (_value_edge or _gate_edge) and _state.recording:
+    if (_value_edge is not None or _gate_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gated
         _node.edges = (_value_edge, _gate_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (value._data if _gate_edge else None, gate._data)
+        _node.saved = (value._data if _gate_edge is not None else None, gate._data)
     return _out
 
 
@@ -3814,7 +3818,7 @@ def kernel__gated(xp, value, gate):
 
 def save__gated(_edges, value, gate, result):
     _value_edge, _gate_edge = _edges
-    return (value if _gate_edge else None, gate)
+    return (value if _gate_edge is not None else None, gate)
 
 
 def backward__gated(grad, _edges, _saved):
@@ -3823,9 +3827,9 @@ def backward__gated(grad, _edges, _saved):
     # ops/activations/ops.yaml:247: let
     vv1 = topic_elementary.op_sigmoid(gate)
     # ops/activations/ops.yaml:247: grad * vv1
-    _value_grad = grad * vv1 if _value_edge else None
+    _value_grad = grad * vv1 if _value_edge is not None else None
     # ops/activations/ops.yaml:247: grad * value * (vv1 * (1 - vv1))
-    _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge else None
+    _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge is not None else None
     return (_value_grad, _gate_grad)
 
 
@@ -3837,9 +3841,9 @@ def array_backward__gated(grad, _edges, _saved):
     # ops/activations/ops.yaml:247: let
     vv1 = 1 / (1 + np.exp(-gate))
     # ops/activations/ops.yaml:247: grad * vv1
-    _value_grad = grad * vv1 if _value_edge else None
+    _value_grad = grad * vv1 if _value_edge is not None else None
     # ops/activations/ops.yaml:247: grad * value * (vv1 * (1 - vv1))
-    _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge else None
+    _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge is not None else None
     return (_value_grad, _gate_grad)
 
 

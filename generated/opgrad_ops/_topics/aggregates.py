@@ -423,7 +423,7 @@ def op_prod(
     else:
         _out = _wrap_payload(OP_prod.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
-    if _input_edge and _state.recording and _dtype.kind in "fc":
+    if _input_edge is not None and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -656,7 +656,7 @@ def op_logsumexp(
     else:
         _out = _wrap_payload(OP_logsumexp.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (

@@ -134,7 +134,7 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -179,7 +179,7 @@ def operator__add(input, other):
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -212,31 +212,31 @@ def sparse__add(input, other):
 def backward__add(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:2: 1
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:2: 1
-    _other_grad = grad if _other_edge else None
+    _other_grad = grad if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def array_backward__add(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:2: 1
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:2: 1
-    _other_grad = grad if _other_edge else None
+    _other_grad = grad if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def quick_backward__add(grad, _node, _pending):
     _input_edge, _other_edge = _node.edges
-    if _input_edge:
+    if _input_edge is not None:
         # ops/arithmetic/derivatives.yaml:2: 1
         _sent = grad
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _other_edge:
+    if _other_edge is not None:
         # ops/arithmetic/derivatives.yaml:2: 1
         _sent = grad
         if _other_edge.shape != _node.shape:
@@ -410,7 +410,7 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -457,7 +457,7 @@ def operator__sub(input, other):
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -490,9 +490,9 @@ def sparse__sub(input, other):
 def backward__sub(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:5: 1
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:5: -1
-    _other_grad = -grad if _other_edge else None
+    _other_grad = -grad if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -501,22 +501,22 @@ def array_backward__sub(grad, _edges, _saved):
         return _grads
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:5: 1
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:5: -1
-    _other_grad = -grad if _other_edge else None
+    _other_grad = -grad if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def quick_backward__sub(grad, _node, _pending):
     _input_edge, _other_edge = _node.edges
-    if _input_edge:
+    if _input_edge is not None:
         # ops/arithmetic/derivatives.yaml:5: 1
         _sent = grad
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _other_edge:
+    if _other_edge is not None:
         # ops/arithmetic/derivatives.yaml:5: -1
         _sent = -grad
         if _other_edge.shape != _node.shape:
@@ -697,7 +697,7 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -707,7 +707,10 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
         )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+        _node.saved = (
+            input._data if _other_edge is not None else None,
+            other._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -744,7 +747,7 @@ def operator_mul(input, other):
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -754,7 +757,10 @@ def operator_mul(input, other):
         )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+        _node.saved = (
+            input._data if _other_edge is not None else None,
+            other._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -776,16 +782,16 @@ def sparse_mul(input, other):
 
 def save_mul(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _other_edge else None, other if _input_edge else None)
+    return (input if _other_edge is not None else None, other if _input_edge is not None else None)
 
 
 def backward_mul(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:8: other
-    _input_grad = grad * _conjugate(other) if _input_edge else None
+    _input_grad = grad * _conjugate(other) if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:8: input
-    _other_grad = grad * _conjugate(input) if _other_edge else None
+    _other_grad = grad * _conjugate(input) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -795,9 +801,9 @@ def array_backward_mul(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:8: other
-    _input_grad = grad * other.conjugate() if _input_edge else None
+    _input_grad = grad * other.conjugate() if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:8: input
-    _other_grad = grad * input.conjugate() if _other_edge else None
+    _other_grad = grad * input.conjugate() if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -807,14 +813,14 @@ def quick_backward_mul(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
-    if _input_edge:
+    if _input_edge is not None:
         # ops/arithmetic/derivatives.yaml:8: other
         _sent = grad * other
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _other_edge:
+    if _other_edge is not None:
         # ops/arithmetic/derivatives.yaml:8: input
         _sent = grad * input
         if _other_edge.shape != _node.shape:
@@ -929,7 +935,7 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -939,7 +945,7 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
         )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data)
+        _node.saved = (input._data if _other_edge is not None else None, other._data)
     return _out
 
 
@@ -976,7 +982,7 @@ def operator_true_divide(input, other):
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -986,7 +992,7 @@ def operator_true_divide(input, other):
         )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data)
+        _node.saved = (input._data if _other_edge is not None else None, other._data)
     return _out
 
 
@@ -1008,16 +1014,16 @@ def sparse_true_divide(input, other):
 
 def save_true_divide(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _other_edge else None, other)
+    return (input if _other_edge is not None else None, other)
 
 
 def backward_true_divide(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:12: 1 / other
-    _input_grad = grad / _conjugate(other) if _input_edge else None
+    _input_grad = grad / _conjugate(other) if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
-    _other_grad = -(grad * _conjugate(input / other / other)) if _other_edge else None
+    _other_grad = -(grad * _conjugate(input / other / other)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1030,9 +1036,9 @@ def array_backward_true_divide(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:12: 1 / other
-    _input_grad = grad / other.conjugate() if _input_edge else None
+    _input_grad = grad / other.conjugate() if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
-    _other_grad = -(grad * (input / other / other).conjugate()) if _other_edge else None
+    _other_grad = -(grad * (input / other / other).conjugate()) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1042,14 +1048,14 @@ def quick_backward_true_divide(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
-    if _input_edge:
+    if _input_edge is not None:
         # ops/arithmetic/derivatives.yaml:12: 1 / other
         _sent = grad / other
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _other_edge:
+    if _other_edge is not None:
         # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
         _sent = -(grad * (input / other / other))
         if _other_edge.shape != _node.shape:
@@ -1160,7 +1166,7 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1365,13 +1371,15 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
         _out = _wrap_payload(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
     _exponent_edge = exponent._node
-    if (_input_edge or _exponent_edge) and _state.recording:
+    if (_input_edge is not None or _exponent_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__pow
         _node.edges = (_input_edge, _exponent_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, exponent._data, _out._data if _exponent_edge else None)
+        _node.saved = (
+            input._data, exponent._data, _out._data if _exponent_edge is not None else None
+        )
     return _out
 
 
@@ -1384,7 +1392,7 @@ def kernel__pow(xp, input, exponent):
 
 def save__pow(_edges, input, exponent, result):
     _input_edge, _exponent_edge = _edges
-    return (input, exponent, result if _exponent_edge else None)
+    return (input, exponent, result if _exponent_edge is not None else None)
 
 
 def backward__pow(grad, _edges, _saved):
@@ -1398,7 +1406,7 @@ def backward__pow(grad, _edges, _saved):
             exponent
             * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1)
         )
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
@@ -1411,7 +1419,7 @@ def backward__pow(grad, _edges, _saved):
                 topic_logic.op_where((input == 0) & (topic_views.op_real(exponent) >= 0), 1, input)
             )
         )
-        if _exponent_edge
+        if _exponent_edge is not None
         else None
     )
     return (_input_grad, _exponent_grad)
@@ -1432,7 +1440,7 @@ def array_backward__pow(grad, _edges, _saved):
                 (exponent == 0) & (input == 0), 0, exponent - LITERALS[grad.dtype, 1]
             )
         ).conjugate()
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
@@ -1440,7 +1448,7 @@ def array_backward__pow(grad, _edges, _saved):
     _exponent_grad = (
         grad
         * (result * np.log(np.where((input == 0) & (exponent.real >= 0), 1, input))).conjugate()
-        if _exponent_edge
+        if _exponent_edge is not None
         else None
     )
     return (_input_grad, _exponent_grad)
@@ -1587,7 +1595,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
     else:
         _out = _wrap_payload(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__pow_by_number
@@ -1749,7 +1757,7 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_abs
@@ -1873,7 +1881,7 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_sgn.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_sgn
@@ -2007,7 +2015,7 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__conjugate
@@ -2193,7 +2201,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_maximum
@@ -2216,9 +2224,9 @@ def backward_maximum(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:60: larger_share(grad, input, other)
-    _input_grad = helper_larger_share(grad, input, other) if _input_edge else None
+    _input_grad = helper_larger_share(grad, input, other) if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:61: larger_share(grad, other, input)
-    _other_grad = helper_larger_share(grad, other, input) if _other_edge else None
+    _other_grad = helper_larger_share(grad, other, input) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -2228,9 +2236,9 @@ def array_backward_maximum(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:60: larger_share(grad, input, other)
-    _input_grad = array_helper_larger_share(grad, input, other) if _input_edge else None
+    _input_grad = array_helper_larger_share(grad, input, other) if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:61: larger_share(grad, other, input)
-    _other_grad = array_helper_larger_share(grad, other, input) if _other_edge else None
+    _other_grad = array_helper_larger_share(grad, other, input) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -2325,7 +2333,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_minimum
@@ -2348,9 +2356,9 @@ def backward_minimum(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:66: larger_share(grad, other, input)
-    _input_grad = helper_larger_share(grad, other, input) if _input_edge else None
+    _input_grad = helper_larger_share(grad, other, input) if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:67: larger_share(grad, input, other)
-    _other_grad = helper_larger_share(grad, input, other) if _other_edge else None
+    _other_grad = helper_larger_share(grad, input, other) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -2360,9 +2368,9 @@ def array_backward_minimum(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/arithmetic/derivatives.yaml:66: larger_share(grad, other, input)
-    _input_grad = array_helper_larger_share(grad, other, input) if _input_edge else None
+    _input_grad = array_helper_larger_share(grad, other, input) if _input_edge is not None else None
     # ops/arithmetic/derivatives.yaml:67: larger_share(grad, input, other)
-    _other_grad = array_helper_larger_share(grad, input, other) if _other_edge else None
+    _other_grad = array_helper_larger_share(grad, input, other) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -2491,7 +2499,10 @@ def op_clamp(
     _input_edge = input._node
     _min_edge = None if min is None else min._node
     _max_edge = None if max is None else max._node
-    if (_input_edge or _min_edge or _max_edge) and _state.recording:
+    if (
+        (_input_edge is not None or _min_edge is not None or _max_edge is not None)
+        and _state.recording
+    ):
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -2554,7 +2565,7 @@ def backward_clamp(grad, _edges, _saved):
                 0
             )
         )
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
@@ -2565,7 +2576,7 @@ def backward_clamp(grad, _edges, _saved):
                 input < min if _max_shape is None else (input < min) & (min < max), grad, 0
             )
         )
-        if _min_edge
+        if _min_edge is not None
         else None
     )
     # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
@@ -2578,7 +2589,7 @@ def backward_clamp(grad, _edges, _saved):
                 0
             )
         )
-        if _max_edge
+        if _max_edge is not None
         else None
     )
     return (_input_grad, _min_grad, _max_grad)
@@ -2603,14 +2614,14 @@ def array_backward_clamp(grad, _edges, _saved):
                 0
             )
         )
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
     #   (min < max), 1, 0)
     _min_grad = (
         (np.where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0))
-        if _min_edge
+        if _min_edge is not None
         else None
     )
     # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
@@ -2623,7 +2634,7 @@ def array_backward_clamp(grad, _edges, _saved):
                 0
             )
         )
-        if _max_edge
+        if _max_edge is not None
         else None
     )
     return (_input_grad, _min_grad, _max_grad)
@@ -2636,7 +2647,7 @@ def quick_backward_clamp(grad, _node, _pending):
         input = None if input is None else input[()]
         min = None if min is None else min[()]
         max = None if max is None else max[()]
-    if _input_edge:
+    if _input_edge is not None:
         # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if
         #   max is None else (input >= min) & (input <= max) | (input == max), 1, 0)
         _sent = np.where(
@@ -2652,7 +2663,7 @@ def quick_backward_clamp(grad, _node, _pending):
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _min_edge:
+    if _min_edge is not None:
         # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min)
         #   & (min < max), 1, 0)
         _sent = np.where(
@@ -2662,7 +2673,7 @@ def quick_backward_clamp(grad, _node, _pending):
             _sent = _summed_to(_sent, _min_edge.shape)
         _earlier = _pending[_min_edge]
         _pending[_min_edge] = _sent if _earlier is None else _earlier + _sent
-    if _max_edge:
+    if _max_edge is not None:
         # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max)
         #   | ((input < max) & (min >= max)), 1, 0)
         _sent = np.where(

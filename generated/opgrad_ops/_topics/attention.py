@@ -102,7 +102,7 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
         )
     _scores_edge = scores._node
     _bias_edge = None if bias is None else bias._node
-    if (_scores_edge or _bias_edge) and _state.recording:
+    if (_scores_edge is not None or _bias_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__attention_weights
@@ -133,10 +133,16 @@ def backward__attention_weights(grad, _edges, _saved):
     _scores_edge, _bias_edge = _edges
     # ops/attention/derivatives.yaml:4: _softmax_backward(grad, result, -1, scale)
     _scores_grad = (
-        topic_softmax.op__softmax_backward(grad, result, -1, scale) if _scores_edge else None
+        topic_softmax.op__softmax_backward(grad, result, -1, scale)
+        if _scores_edge is not None
+        else None
     )
     # ops/attention/derivatives.yaml:5: _softmax_backward(grad, result, -1, 1.0)
-    _bias_grad = topic_softmax.op__softmax_backward(grad, result, -1, 1.0) if _bias_edge else None
+    _bias_grad = (
+        topic_softmax.op__softmax_backward(grad, result, -1, 1.0)
+        if _bias_edge is not None
+        else None
+    )
     return (_scores_grad, _bias_grad)
 
 
@@ -146,12 +152,14 @@ def array_backward__attention_weights(grad, _edges, _saved):
     # ops/attention/derivatives.yaml:4: _softmax_backward(grad, result, -1, scale)
     _scores_grad = (
         topic_softmax.kernel__softmax_backward(np, grad, result, -1, scale)
-        if _scores_edge
+        if _scores_edge is not None
         else None
     )
     # ops/attention/derivatives.yaml:5: _softmax_backward(grad, result, -1, 1.0)
     _bias_grad = (
-        topic_softmax.kernel__softmax_backward(np, grad, result, -1, 1.0) if _bias_edge else None
+        topic_softmax.kernel__softmax_backward(np, grad, result, -1, 1.0)
+        if _bias_edge is not None
+        else None
     )
     return (_scores_grad, _bias_grad)
 

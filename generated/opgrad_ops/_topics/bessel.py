@@ -84,7 +84,7 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
     else:
         _out = _wrap_payload(OP__bessel.conform(result, _shape, _dtype, (input, kind, order)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__bessel
@@ -697,7 +697,7 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_special_airy_ai.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_special_airy_ai
@@ -804,7 +804,7 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
     else:
         _out = _wrap_payload(OP__airy_slope.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__airy_slope

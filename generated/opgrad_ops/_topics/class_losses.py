@@ -171,7 +171,7 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
             OP__pick_class.conform(result, _shape, _dtype, (input, target, ignore_index))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__pick_class
@@ -296,7 +296,7 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
             OP__place_class.conform(result, _shape, _dtype, (input, target, classes, ignore_index))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__place_class
@@ -423,7 +423,7 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
             )
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cross_entropy

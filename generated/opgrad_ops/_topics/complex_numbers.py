@@ -77,7 +77,7 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
         _out = _wrap_payload(OP_complex.conform(result, _shape, _dtype, (real, imag)))
     _real_edge = real._node
     _imag_edge = imag._node
-    if (_real_edge or _imag_edge) and _state.recording:
+    if (_real_edge is not None or _imag_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_complex
@@ -102,18 +102,18 @@ def on_arrays_complex(xp, real, imag):
 def backward_complex(grad, _edges, _saved):
     _real_edge, _imag_edge = _edges
     # ops/complex_numbers/derivatives.yaml:3: grad.real
-    _real_grad = grad.real if _real_edge else None
+    _real_grad = grad.real if _real_edge is not None else None
     # ops/complex_numbers/derivatives.yaml:4: grad.imag
-    _imag_grad = grad.imag if _imag_edge else None
+    _imag_grad = grad.imag if _imag_edge is not None else None
     return (_real_grad, _imag_grad)
 
 
 def array_backward_complex(grad, _edges, _saved):
     _real_edge, _imag_edge = _edges
     # ops/complex_numbers/derivatives.yaml:3: grad.real
-    _real_grad = grad.real if _real_edge else None
+    _real_grad = grad.real if _real_edge is not None else None
     # ops/complex_numbers/derivatives.yaml:4: grad.imag
-    _imag_grad = grad.imag if _imag_edge else None
+    _imag_grad = grad.imag if _imag_edge is not None else None
     return (_real_grad, _imag_grad)
 
 
@@ -235,7 +235,7 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_angle.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_angle

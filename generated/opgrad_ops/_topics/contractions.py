@@ -336,14 +336,16 @@ def op__cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
         _out = _wrap_payload(OP__cross.conform(result, _shape, _dtype, (input, other, dim)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cross
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
-            input._data if _other_edge else None, other._data if _input_edge else None, dim
+            input._data if _other_edge is not None else None,
+            other._data if _input_edge is not None else None,
+            dim
         )
     return _out
 
@@ -355,16 +357,22 @@ def kernel__cross(xp, input, other, dim):
 
 def save__cross(_edges, input, other, dim, result):
     _input_edge, _other_edge = _edges
-    return (input if _other_edge else None, other if _input_edge else None, dim)
+    return (
+        input if _other_edge is not None else None, other if _input_edge is not None else None, dim
+    )
 
 
 def backward__cross(grad, _edges, _saved):
     input, other, dim = _saved
     _input_edge, _other_edge = _edges
     # ops/contractions/derivatives.yaml:3: _cross(conj(other), grad, dim)
-    _input_grad = op__cross(topic_arithmetic.op_conj(other), grad, dim) if _input_edge else None
+    _input_grad = (
+        op__cross(topic_arithmetic.op_conj(other), grad, dim) if _input_edge is not None else None
+    )
     # ops/contractions/derivatives.yaml:4: _cross(grad, conj(input), dim)
-    _other_grad = op__cross(grad, topic_arithmetic.op_conj(input), dim) if _other_edge else None
+    _other_grad = (
+        op__cross(grad, topic_arithmetic.op_conj(input), dim) if _other_edge is not None else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -372,9 +380,13 @@ def array_backward__cross(grad, _edges, _saved):
     input, other, dim = _saved
     _input_edge, _other_edge = _edges
     # ops/contractions/derivatives.yaml:3: _cross(conj(other), grad, dim)
-    _input_grad = cross_products.cross(np, other.conjugate(), grad, dim) if _input_edge else None
+    _input_grad = (
+        cross_products.cross(np, other.conjugate(), grad, dim) if _input_edge is not None else None
+    )
     # ops/contractions/derivatives.yaml:4: _cross(grad, conj(input), dim)
-    _other_grad = cross_products.cross(np, grad, input.conjugate(), dim) if _other_edge else None
+    _other_grad = (
+        cross_products.cross(np, grad, input.conjugate(), dim) if _other_edge is not None else None
+    )
     return (_input_grad, _other_grad)
 
 

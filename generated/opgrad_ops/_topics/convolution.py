@@ -185,15 +185,18 @@ def op__convolve(
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
-    if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
+    if (
+        (_input_edge is not None or _weight_edge is not None or _bias_edge is not None)
+        and _state.recording
+    ):
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__convolve
         _node.edges = (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
-            input._data if _weight_edge else None,
-            weight._data if _input_edge else None,
+            input._data if _weight_edge is not None else None,
+            weight._data if _input_edge is not None else None,
             window,
             groups
         )
@@ -236,7 +239,12 @@ def batch__convolve(_level, _op, _args, _shape):
 
 def save__convolve(_edges, input, weight, bias, window, groups, result):
     _input_edge, _weight_edge, _bias_edge = _edges
-    return (input if _weight_edge else None, weight if _input_edge else None, window, groups)
+    return (
+        input if _weight_edge is not None else None,
+        weight if _input_edge is not None else None,
+        window,
+        groups
+    )
 
 
 def backward__convolve(grad, _edges, _saved):
@@ -245,17 +253,19 @@ def backward__convolve(grad, _edges, _saved):
     # ops/convolution/derivatives.yaml:7: _deconvolve(grad, conj(weight), None, window, groups)
     _input_grad = (
         op__deconvolve(grad, topic_arithmetic.op_conj(weight), None, window, groups)
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/convolution/derivatives.yaml:8: _correlate(conj(input), grad, window, groups)
     _weight_grad = (
         op__correlate(topic_arithmetic.op_conj(input), grad, window, groups)
-        if _weight_edge
+        if _weight_edge is not None
         else None
     )
     # ops/convolution/derivatives.yaml:9: sum(grad, (0, *range(2, grad.ndim)))
-    _bias_grad = topic_reductions.op_sum(grad, (0, *range(2, grad.ndim))) if _bias_edge else None
+    _bias_grad = (
+        topic_reductions.op_sum(grad, (0, *range(2, grad.ndim))) if _bias_edge is not None else None
+    )
     return (_input_grad, _weight_grad, _bias_grad)
 
 
@@ -265,17 +275,19 @@ def array_backward__convolve(grad, _edges, _saved):
     # ops/convolution/derivatives.yaml:7: _deconvolve(grad, conj(weight), None, window, groups)
     _input_grad = (
         convolving.transpose(np, grad, weight.conjugate(), None, window, groups)
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/convolution/derivatives.yaml:8: _correlate(conj(input), grad, window, groups)
     _weight_grad = (
-        convolving.correlate(np, input.conjugate(), grad, window, groups) if _weight_edge else None
+        convolving.correlate(np, input.conjugate(), grad, window, groups)
+        if _weight_edge is not None
+        else None
     )
     # ops/convolution/derivatives.yaml:9: sum(grad, (0, *range(2, grad.ndim)))
     _bias_grad = (
         topic_reductions.on_arrays_sum(np, grad, (0, *range(2, grad.ndim)), False, None)
-        if _bias_edge
+        if _bias_edge is not None
         else None
     )
     return (_input_grad, _weight_grad, _bias_grad)
@@ -389,15 +401,18 @@ def op__deconvolve(
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
-    if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
+    if (
+        (_input_edge is not None or _weight_edge is not None or _bias_edge is not None)
+        and _state.recording
+    ):
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__deconvolve
         _node.edges = (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
-            input._data if _weight_edge else None,
-            weight._data if _input_edge else None,
+            input._data if _weight_edge is not None else None,
+            weight._data if _input_edge is not None else None,
             window,
             groups
         )
@@ -440,7 +455,12 @@ def batch__deconvolve(_level, _op, _args, _shape):
 
 def save__deconvolve(_edges, input, weight, bias, window, groups, result):
     _input_edge, _weight_edge, _bias_edge = _edges
-    return (input if _weight_edge else None, weight if _input_edge else None, window, groups)
+    return (
+        input if _weight_edge is not None else None,
+        weight if _input_edge is not None else None,
+        window,
+        groups
+    )
 
 
 def backward__deconvolve(grad, _edges, _saved):
@@ -449,17 +469,19 @@ def backward__deconvolve(grad, _edges, _saved):
     # ops/convolution/derivatives.yaml:19: _convolve(grad, conj(weight), None, window, groups)
     _input_grad = (
         op__convolve(grad, topic_arithmetic.op_conj(weight), None, window, groups)
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/convolution/derivatives.yaml:20: _correlate(grad, conj(input), window, groups)
     _weight_grad = (
         op__correlate(grad, topic_arithmetic.op_conj(input), window, groups)
-        if _weight_edge
+        if _weight_edge is not None
         else None
     )
     # ops/convolution/derivatives.yaml:21: sum(grad, (0, *range(2, grad.ndim)))
-    _bias_grad = topic_reductions.op_sum(grad, (0, *range(2, grad.ndim))) if _bias_edge else None
+    _bias_grad = (
+        topic_reductions.op_sum(grad, (0, *range(2, grad.ndim))) if _bias_edge is not None else None
+    )
     return (_input_grad, _weight_grad, _bias_grad)
 
 
@@ -469,17 +491,19 @@ def array_backward__deconvolve(grad, _edges, _saved):
     # ops/convolution/derivatives.yaml:19: _convolve(grad, conj(weight), None, window, groups)
     _input_grad = (
         convolving.convolve(np, grad, weight.conjugate(), None, window, groups)
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/convolution/derivatives.yaml:20: _correlate(grad, conj(input), window, groups)
     _weight_grad = (
-        convolving.correlate(np, grad, input.conjugate(), window, groups) if _weight_edge else None
+        convolving.correlate(np, grad, input.conjugate(), window, groups)
+        if _weight_edge is not None
+        else None
     )
     # ops/convolution/derivatives.yaml:21: sum(grad, (0, *range(2, grad.ndim)))
     _bias_grad = (
         topic_reductions.on_arrays_sum(np, grad, (0, *range(2, grad.ndim)), False, None)
-        if _bias_edge
+        if _bias_edge is not None
         else None
     )
     return (_input_grad, _weight_grad, _bias_grad)
@@ -570,15 +594,15 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
         )
     _input_edge = input._node
     _output_edge = output._node
-    if (_input_edge or _output_edge) and _state.recording:
+    if (_input_edge is not None or _output_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__correlate
         _node.edges = (_input_edge, _output_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
-            input._data if _output_edge else None,
-            output._data if _input_edge else None,
+            input._data if _output_edge is not None else None,
+            output._data if _input_edge is not None else None,
             window,
             groups
         )
@@ -611,7 +635,12 @@ def batch__correlate(_level, _op, _args, _shape):
 
 def save__correlate(_edges, input, output, window, groups, result):
     _input_edge, _output_edge = _edges
-    return (input if _output_edge else None, output if _input_edge else None, window, groups)
+    return (
+        input if _output_edge is not None else None,
+        output if _input_edge is not None else None,
+        window,
+        groups
+    )
 
 
 def backward__correlate(grad, _edges, _saved):
@@ -620,13 +649,13 @@ def backward__correlate(grad, _edges, _saved):
     # ops/convolution/derivatives.yaml:31: _deconvolve(conj(output), grad, None, window, groups)
     _input_grad = (
         op__deconvolve(topic_arithmetic.op_conj(output), grad, None, window, groups)
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/convolution/derivatives.yaml:32: _convolve(conj(input), grad, None, window, groups)
     _output_grad = (
         op__convolve(topic_arithmetic.op_conj(input), grad, None, window, groups)
-        if _output_edge
+        if _output_edge is not None
         else None
     )
     return (_input_grad, _output_grad)
@@ -638,13 +667,13 @@ def array_backward__correlate(grad, _edges, _saved):
     # ops/convolution/derivatives.yaml:31: _deconvolve(conj(output), grad, None, window, groups)
     _input_grad = (
         convolving.transpose(np, output.conjugate(), grad, None, window, groups)
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/convolution/derivatives.yaml:32: _convolve(conj(input), grad, None, window, groups)
     _output_grad = (
         convolving.convolve(np, input.conjugate(), grad, None, window, groups)
-        if _output_edge
+        if _output_edge is not None
         else None
     )
     return (_input_grad, _output_grad)
@@ -1130,7 +1159,7 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
     else:
         _out = _wrap_payload(OP__patches.conform(result, _shape, _dtype, (input, window)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__patches
@@ -1239,7 +1268,7 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
     else:
         _out = _wrap_payload(OP__overlap_add.conform(result, _shape, _dtype, (input, window)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__overlap_add

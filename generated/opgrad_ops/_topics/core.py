@@ -77,7 +77,7 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_clone.conform(result, _shape, _dtype, (input, memory_format)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -232,7 +232,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
     else:
         _out = _wrap_payload(OP__row_major.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -343,7 +343,7 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
     else:
         _out = _wrap_payload(OP__cast.conform(result, _shape, _dtype, (input, dtype)))
     _input_edge = input._node
-    if _input_edge and _state.recording and _dtype.kind in "fc":
+    if _input_edge is not None and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cast
@@ -442,7 +442,7 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
     else:
         _out = _wrap_payload(OP__transfer.conform(result, _shape, _dtype, (input, device)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__transfer

@@ -135,7 +135,7 @@ def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tenso
             OP__alignment_totals.conform(result, _shape, _dtype, (emissions, skip, never))
         )
     _emissions_edge = emissions._node
-    if _emissions_edge and _state.recording:
+    if _emissions_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__alignment_totals
@@ -240,13 +240,13 @@ def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
         )
     _shares_edge = shares._node
     _terms_edge = terms._node
-    if (_shares_edge or _terms_edge) and _state.recording:
+    if (_shares_edge is not None or _terms_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__alignment_flow
         _node.edges = (_shares_edge, _terms_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (shares._data, reverse, _out._data if _shares_edge else None)
+        _node.saved = (shares._data, reverse, _out._data if _shares_edge is not None else None)
     return _out
 
 
@@ -264,7 +264,7 @@ def shape__alignment_flow(shares, terms):
 
 def save__alignment_flow(_edges, shares, terms, reverse, result):
     _shares_edge, _terms_edge = _edges
-    return (shares, reverse, result if _shares_edge else None)
+    return (shares, reverse, result if _shares_edge is not None else None)
 
 
 def backward__alignment_flow(grad, _edges, _saved):
@@ -280,11 +280,11 @@ def backward__alignment_flow(grad, _edges, _saved):
             if reverse
             else adjoint[..., None, :] * helper_predecessors(result)
         )
-        if _shares_edge
+        if _shares_edge is not None
         else None
     )
     # ops/ctc/derivatives.yaml:22: adjoint
-    _terms_grad = adjoint if _terms_edge else None
+    _terms_grad = adjoint if _terms_edge is not None else None
     return (_shares_grad, _terms_grad)
 
 

@@ -94,7 +94,7 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_linalg_det.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
-    if _A_edge and _state.recording:
+    if _A_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_linalg_det
@@ -224,7 +224,7 @@ def op__cofactors(A: Tensor) -> Tensor:
     else:
         _out = _wrap_payload(OP__cofactors.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
-    if _A_edge and _state.recording:
+    if _A_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cofactors
@@ -326,13 +326,13 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
         _out = _wrap_payload(OP__cofactor_change.conform(result, _shape, _dtype, (A, change)))
     _A_edge = A._node
     _change_edge = change._node
-    if (_A_edge or _change_edge) and _state.recording:
+    if (_A_edge is not None or _change_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cofactor_change
         _node.edges = (_A_edge, _change_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (A._data, change._data if _A_edge else None)
+        _node.saved = (A._data, change._data if _A_edge is not None else None)
     return _out
 
 
@@ -350,7 +350,7 @@ def shape__cofactor_change(A, change):
 
 def save__cofactor_change(_edges, A, change, result):
     _A_edge, _change_edge = _edges
-    return (A, change if _A_edge else None)
+    return (A, change if _A_edge is not None else None)
 
 
 def backward__cofactor_change(grad, _edges, _saved):
@@ -361,13 +361,13 @@ def backward__cofactor_change(grad, _edges, _saved):
         topic_arithmetic.op_conj(
             helper_cofactor_curvature(A, change, topic_arithmetic.op_conj(grad))
         )
-        if _A_edge
+        if _A_edge is not None
         else None
     )
     # ops/determinants/derivatives.yaml:22: conj(_cofactor_change(A, conj(grad)))
     _change_grad = (
         topic_arithmetic.op_conj(op__cofactor_change(A, topic_arithmetic.op_conj(grad)))
-        if _change_edge
+        if _change_edge is not None
         else None
     )
     return (_A_grad, _change_grad)

@@ -128,7 +128,7 @@ def op_cdist(
         _out = _wrap_payload(OP_cdist.conform(result, _shape, _dtype, (x1, x2, p, compute_mode)))
     _x1_edge = x1._node
     _x2_edge = x2._node
-    if (_x1_edge or _x2_edge) and _state.recording:
+    if (_x1_edge is not None or _x2_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_cdist
@@ -165,9 +165,9 @@ def backward_cdist(grad, _edges, _saved):
     # ops/distances/derivatives.yaml:3: let
     first, second = op__cdist_backward(grad, x1, x2, result, p)
     # ops/distances/derivatives.yaml:4: first
-    _x1_grad = first if _x1_edge else None
+    _x1_grad = first if _x1_edge is not None else None
     # ops/distances/derivatives.yaml:5: second
-    _x2_grad = second if _x2_edge else None
+    _x2_grad = second if _x2_edge is not None else None
     return (_x1_grad, _x2_grad)
 
 
@@ -177,9 +177,9 @@ def array_backward_cdist(grad, _edges, _saved):
     # ops/distances/derivatives.yaml:3: let
     first, second = distances.cdist_backward(np, grad, x1, x2, result, p)
     # ops/distances/derivatives.yaml:4: first
-    _x1_grad = first if _x1_edge else None
+    _x1_grad = first if _x1_edge is not None else None
     # ops/distances/derivatives.yaml:5: second
-    _x2_grad = second if _x2_edge else None
+    _x2_grad = second if _x2_edge is not None else None
     return (_x1_grad, _x2_grad)
 
 
@@ -439,7 +439,7 @@ def op__above_diagonal(input: Tensor) -> Tensor:
     else:
         _out = _wrap_payload(OP__above_diagonal.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__above_diagonal
@@ -548,7 +548,7 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
             OP__place_above_diagonal.conform(result, _shape, _dtype, (input, size))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__place_above_diagonal

@@ -135,7 +135,7 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
             OP_distributed_functional_broadcast.conform(result, _shape, _dtype, (tensor, src))
         )
     _tensor_edge = tensor._node
-    if _tensor_edge and _state.recording:
+    if _tensor_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_distributed_functional_broadcast
@@ -329,7 +329,7 @@ def op__all_gather(tensor: Tensor, call: str) -> Tensor:
     else:
         _out = _wrap_payload(OP__all_gather.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node
-    if _tensor_edge and _state.recording:
+    if _tensor_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__all_gather
@@ -431,7 +431,7 @@ def op__all_sum(tensor: Tensor, call: str) -> Tensor:
     else:
         _out = _wrap_payload(OP__all_sum.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node
-    if _tensor_edge and _state.recording:
+    if _tensor_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__all_sum
@@ -533,7 +533,7 @@ def op__sum_to(tensor: Tensor, dst: int) -> Tensor:
     else:
         _out = _wrap_payload(OP__sum_to.conform(result, _shape, _dtype, (tensor, dst)))
     _tensor_edge = tensor._node
-    if _tensor_edge and _state.recording:
+    if _tensor_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sum_to
@@ -635,7 +635,7 @@ def op__sum_scatter(tensor: Tensor, call: str) -> Tensor:
     else:
         _out = _wrap_payload(OP__sum_scatter.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node
-    if _tensor_edge and _state.recording:
+    if _tensor_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sum_scatter

@@ -120,7 +120,7 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
     else:
         _out = _wrap_payload(OP__keep_scaled.conform(result, _shape, _dtype, (input, keep, scale)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__keep_scaled

@@ -73,7 +73,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -211,7 +211,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -349,7 +349,7 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -493,7 +493,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -637,7 +637,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -775,7 +775,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -921,7 +921,7 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_sigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (

@@ -128,7 +128,7 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
     else:
         _out = _wrap_payload(OP__scale_derivative.conform(result, _shape, _dtype, (input, scale)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -272,7 +272,7 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
             OP__sum_rows.conform(result, _shape, _dtype, (input, picks, groups, count))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sum_rows

@@ -133,7 +133,7 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
     else:
         _out = _wrap_payload(OP__cholesky.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
-    if _A_edge and _state.recording:
+    if _A_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cholesky
@@ -504,7 +504,7 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     else:
         _out = _wrap_payload(OP__swap_rows.conform(result, _shape, _dtype, (input, pivots, undo)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__swap_rows
@@ -841,7 +841,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
     else:
         _out = _wrap_payload(OP__undefined.conform(result, _shape, _dtype, (input, rows, columns)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__undefined
@@ -947,7 +947,7 @@ def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
             OP__complement.conform(result, _shape, _dtype, (basis, rest, determined))
         )
     _basis_edge = basis._node
-    if _basis_edge and _state.recording:
+    if _basis_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__complement

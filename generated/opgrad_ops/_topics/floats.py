@@ -357,13 +357,16 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_copysign
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _input_edge else None, other._data if _input_edge else None)
+        _node.saved = (
+            input._data if _input_edge is not None else None,
+            other._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -380,7 +383,7 @@ def kernel_copysign(xp, input, other):
 
 def save_copysign(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _input_edge else None, other if _input_edge else None)
+    return (input if _input_edge is not None else None, other if _input_edge is not None else None)
 
 
 def backward_copysign(grad, _edges, _saved):
@@ -390,11 +393,11 @@ def backward_copysign(grad, _edges, _saved):
     _input_grad = (
         grad
         * (topic_rounding.op_sign(input) * op_copysign(topic_factories.op_ones_like(other), other))
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/floats/derivatives.yaml:5: 0
-    _other_grad = topic_factories.op_zeros_like(grad) if _other_edge else None
+    _other_grad = topic_factories.op_zeros_like(grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -494,7 +497,7 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_nextafter
@@ -518,9 +521,9 @@ def kernel_nextafter(xp, input, other):
 def backward_nextafter(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
     # ops/floats/derivatives.yaml:8: 1
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/floats/derivatives.yaml:8: 0
-    _other_grad = topic_factories.op_zeros_like(grad) if _other_edge else None
+    _other_grad = topic_factories.op_zeros_like(grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -532,9 +535,9 @@ def array_backward_nextafter(grad, _edges, _saved):
         return _grads
     _input_edge, _other_edge = _edges
     # ops/floats/derivatives.yaml:8: 1
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/floats/derivatives.yaml:8: 0
-    _other_grad = np.zeros_like(grad, None) if _other_edge else None
+    _other_grad = np.zeros_like(grad, None) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -693,7 +696,7 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__ldexp
@@ -961,7 +964,7 @@ def op__finite(
             OP__finite.conform(result, _shape, _dtype, (input, nan, posinf, neginf))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__finite

@@ -125,7 +125,7 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
     else:
         _out = _wrap_payload(OP__fft.conform(result, _shape, _dtype, (input, dims, norm, inverse)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__fft
@@ -228,7 +228,7 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
     else:
         _out = _wrap_payload(OP__rfft.conform(result, _shape, _dtype, (input, dims, norm)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__rfft
@@ -334,7 +334,7 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
     else:
         _out = _wrap_payload(OP__irfft.conform(result, _shape, _dtype, (input, dims, norm, length)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__irfft

@@ -106,7 +106,7 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_lgamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_lgamma
@@ -225,7 +225,7 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_digamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_digamma
@@ -332,7 +332,7 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_polygamma.conform(result, _shape, _dtype, (n, input)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_polygamma
@@ -536,7 +536,7 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
         _out = _wrap_payload(OP_igamma.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_igamma
@@ -570,9 +570,9 @@ def backward_igamma(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/gamma/derivatives.yaml:17: _gamma_tail_moment(input, other, 1)
-    _input_grad = grad * op__gamma_tail_moment(input, other, 1) if _input_edge else None
+    _input_grad = grad * op__gamma_tail_moment(input, other, 1) if _input_edge is not None else None
     # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
-    _other_grad = grad * helper_gamma_density(input, other) if _other_edge else None
+    _other_grad = grad * helper_gamma_density(input, other) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -580,9 +580,13 @@ def array_backward_igamma(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/gamma/derivatives.yaml:17: _gamma_tail_moment(input, other, 1)
-    _input_grad = grad * gamma_functions.tail_moment(input, other, 1) if _input_edge else None
+    _input_grad = (
+        grad * gamma_functions.tail_moment(input, other, 1) if _input_edge is not None else None
+    )
     # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
-    _other_grad = grad * array_helper_gamma_density(input, other) if _other_edge else None
+    _other_grad = (
+        grad * array_helper_gamma_density(input, other) if _other_edge is not None else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -677,7 +681,7 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         _out = _wrap_payload(OP_igammac.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_igammac
@@ -711,9 +715,11 @@ def backward_igammac(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/gamma/derivatives.yaml:22: -_gamma_tail_moment(input, other, 1)
-    _input_grad = -(grad * op__gamma_tail_moment(input, other, 1)) if _input_edge else None
+    _input_grad = (
+        -(grad * op__gamma_tail_moment(input, other, 1)) if _input_edge is not None else None
+    )
     # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
-    _other_grad = -(grad * helper_gamma_density(input, other)) if _other_edge else None
+    _other_grad = -(grad * helper_gamma_density(input, other)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -721,9 +727,13 @@ def array_backward_igammac(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/gamma/derivatives.yaml:22: -_gamma_tail_moment(input, other, 1)
-    _input_grad = -(grad * gamma_functions.tail_moment(input, other, 1)) if _input_edge else None
+    _input_grad = (
+        -(grad * gamma_functions.tail_moment(input, other, 1)) if _input_edge is not None else None
+    )
     # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
-    _other_grad = -(grad * array_helper_gamma_density(input, other)) if _other_edge else None
+    _other_grad = (
+        -(grad * array_helper_gamma_density(input, other)) if _other_edge is not None else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -814,7 +824,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
         _out = _wrap_payload(OP__gamma_tail_moment.conform(result, _shape, _dtype, (a, x, power)))
     _a_edge = a._node
     _x_edge = x._node
-    if (_a_edge or _x_edge) and _state.recording:
+    if (_a_edge is not None or _x_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gamma_tail_moment
@@ -850,13 +860,13 @@ def backward__gamma_tail_moment(grad, _edges, _saved):
                 )
             )
         )
-        if _a_edge
+        if _a_edge is not None
         else None
     )
     # ops/gamma/derivatives.yaml:30: (log(x) - digamma(a)) ** power * gamma_density(a, x)
     _x_grad = (
         grad * ((topic_elementary.op_log(x) - op_digamma(a)) ** power * helper_gamma_density(a, x))
-        if _x_edge
+        if _x_edge is not None
         else None
     )
     return (_a_grad, _x_grad)
@@ -948,7 +958,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
         _out = _wrap_payload(OP_special_zeta.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_special_zeta
@@ -973,11 +983,13 @@ def backward_special_zeta(grad, _edges, _saved):
     # ops/gamma/derivatives.yaml:50: zeta_slope(where(input > 1, input, nan), other)
     _input_grad = (
         grad * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/gamma/derivatives.yaml:51: -input * special.zeta(input + 1, other)
-    _other_grad = grad * (-input * op_special_zeta(input + 1, other)) if _other_edge else None
+    _other_grad = (
+        grad * (-input * op_special_zeta(input + 1, other)) if _other_edge is not None else None
+    )
     return (_input_grad, _other_grad)
 
 

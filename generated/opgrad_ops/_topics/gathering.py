@@ -184,7 +184,7 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     else:
         _out = _wrap_payload(OP__gather.conform(result, _shape, _dtype, (input, dim, index)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gather
@@ -300,7 +300,7 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
             OP__scatter_sum.conform(result, _shape, _dtype, (input, dim, index, size))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__scatter_sum
@@ -423,7 +423,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
         )
     _input_edge = input._node
     _src_edge = src._node
-    if (_input_edge or _src_edge) and _state.recording:
+    if (_input_edge is not None or _src_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__scatter
@@ -450,9 +450,11 @@ def backward__scatter(grad, _edges, _saved):
     # ops/gathering/derivatives.yaml:13: let
     rest, taken = (grad, None) if accumulate else op__unscatter(grad, dim, index)
     # ops/gathering/derivatives.yaml:14: rest
-    _input_grad = rest if _input_edge else None
+    _input_grad = rest if _input_edge is not None else None
     # ops/gathering/derivatives.yaml:15: _gather(grad, dim, index) if accumulate else taken
-    _src_grad = (op__gather(grad, dim, index) if accumulate else taken) if _src_edge else None
+    _src_grad = (
+        (op__gather(grad, dim, index) if accumulate else taken) if _src_edge is not None else None
+    )
     return (_input_grad, _src_grad)
 
 
@@ -462,10 +464,12 @@ def array_backward__scatter(grad, _edges, _saved):
     # ops/gathering/derivatives.yaml:13: let
     rest, taken = (grad, None) if accumulate else gathering.unscatter(np, grad, dim, index)
     # ops/gathering/derivatives.yaml:14: rest
-    _input_grad = rest if _input_edge else None
+    _input_grad = rest if _input_edge is not None else None
     # ops/gathering/derivatives.yaml:15: _gather(grad, dim, index) if accumulate else taken
     _src_grad = (
-        (gathering.gather(np, grad, dim, index) if accumulate else taken) if _src_edge else None
+        (gathering.gather(np, grad, dim, index) if accumulate else taken)
+        if _src_edge is not None
+        else None
     )
     return (_input_grad, _src_grad)
 
@@ -549,13 +553,13 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
         )
     _input_edge = input._node
     _src_edge = src._node
-    if (_input_edge or _src_edge) and _state.recording:
+    if (_input_edge is not None or _src_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__scatter_product
         _node.edges = (_input_edge, _src_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _src_edge else None, dim, index._data, src._data)
+        _node.saved = (input._data if _src_edge is not None else None, dim, index._data, src._data)
     return _out
 
 
@@ -566,7 +570,7 @@ def kernel__scatter_product(xp, input, dim, index, src):
 
 def save__scatter_product(_edges, input, dim, index, src, result):
     _input_edge, _src_edge = _edges
-    return (input if _src_edge else None, dim, index, src)
+    return (input if _src_edge is not None else None, dim, index, src)
 
 
 def backward__scatter_product(grad, _edges, _saved):
@@ -575,7 +579,7 @@ def backward__scatter_product(grad, _edges, _saved):
     # ops/gathering/derivatives.yaml:35: _scatter_product(grad, dim, index, conj(src))
     _input_grad = (
         op__scatter_product(grad, dim, index, topic_arithmetic.op_conj(src))
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/gathering/derivatives.yaml:36: _gather(grad * conj(input), dim, index) *
@@ -583,7 +587,7 @@ def backward__scatter_product(grad, _edges, _saved):
     _src_grad = (
         op__gather(grad * topic_arithmetic.op_conj(input), dim, index)
         * topic_arithmetic.op_conj(helper_fellow_factors(src, dim, index))
-        if _src_edge
+        if _src_edge is not None
         else None
     )
     return (_input_grad, _src_grad)
@@ -691,7 +695,7 @@ def op__scatter_extreme(
         )
     _input_edge = input._node
     _src_edge = src._node
-    if (_input_edge or _src_edge) and _state.recording:
+    if (_input_edge is not None or _src_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__scatter_extreme
@@ -720,9 +724,13 @@ def backward__scatter_extreme(grad, _edges, _saved):
     own, hits, ties = helper_winners(input, dim, index, src, include_self, result)
     share = grad / ties
     # ops/gathering/derivatives.yaml:55: where(own, share, 0)
-    _input_grad = topic_logic.op_where(own, share, 0) if _input_edge else None
+    _input_grad = topic_logic.op_where(own, share, 0) if _input_edge is not None else None
     # ops/gathering/derivatives.yaml:56: where(hits, _gather(share, dim, index), 0)
-    _src_grad = topic_logic.op_where(hits, op__gather(share, dim, index), 0) if _src_edge else None
+    _src_grad = (
+        topic_logic.op_where(hits, op__gather(share, dim, index), 0)
+        if _src_edge is not None
+        else None
+    )
     return (_input_grad, _src_grad)
 
 

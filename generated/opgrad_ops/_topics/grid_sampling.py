@@ -234,16 +234,16 @@ def op__blend_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tenso
         )
     _planes_edge = planes._node
     _weights_edge = weights._node
-    if (_planes_edge or _weights_edge) and _state.recording:
+    if (_planes_edge is not None or _weights_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__blend_picks
         _node.edges = (_planes_edge, _weights_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
-            planes._data if _weights_edge else None,
+            planes._data if _weights_edge is not None else None,
             positions._data,
-            weights._data if _planes_edge else None,
+            weights._data if _planes_edge is not None else None,
             planes._data.shape
         )
     return _out
@@ -264,9 +264,9 @@ def shape__blend_picks(planes, positions, weights):
 def save__blend_picks(_edges, planes, positions, weights, result):
     _planes_edge, _weights_edge = _edges
     return (
-        planes if _weights_edge else None,
+        planes if _weights_edge is not None else None,
         positions,
-        weights if _planes_edge else None,
+        weights if _planes_edge is not None else None,
         planes._data.shape
     )
 
@@ -276,10 +276,12 @@ def backward__blend_picks(grad, _edges, _saved):
     _planes_edge, _weights_edge = _edges
     # ops/grid_sampling/derivatives.yaml:3: _unblend(grad, positions, weights, planes.shape[-1])
     _planes_grad = (
-        op__unblend(grad, positions, weights, _planes_shape[-1]) if _planes_edge else None
+        op__unblend(grad, positions, weights, _planes_shape[-1])
+        if _planes_edge is not None
+        else None
     )
     # ops/grid_sampling/derivatives.yaml:4: _unweigh(planes, positions, grad)
-    _weights_grad = op__unweigh(planes, positions, grad) if _weights_edge else None
+    _weights_grad = op__unweigh(planes, positions, grad) if _weights_edge is not None else None
     return (_planes_grad, _weights_grad)
 
 
@@ -372,16 +374,16 @@ def op__unblend(values: Tensor, positions: Tensor, weights: Tensor, length: int)
         )
     _values_edge = values._node
     _weights_edge = weights._node
-    if (_values_edge or _weights_edge) and _state.recording:
+    if (_values_edge is not None or _weights_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__unblend
         _node.edges = (_values_edge, _weights_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
-            values._data if _weights_edge else None,
+            values._data if _weights_edge is not None else None,
             positions._data,
-            weights._data if _values_edge else None
+            weights._data if _values_edge is not None else None
         )
     return _out
 
@@ -400,16 +402,20 @@ def shape__unblend(values, positions, weights, length):
 
 def save__unblend(_edges, values, positions, weights, length, result):
     _values_edge, _weights_edge = _edges
-    return (values if _weights_edge else None, positions, weights if _values_edge else None)
+    return (
+        values if _weights_edge is not None else None,
+        positions,
+        weights if _values_edge is not None else None
+    )
 
 
 def backward__unblend(grad, _edges, _saved):
     values, positions, weights = _saved
     _values_edge, _weights_edge = _edges
     # ops/grid_sampling/derivatives.yaml:9: _blend_picks(grad, positions, weights)
-    _values_grad = op__blend_picks(grad, positions, weights) if _values_edge else None
+    _values_grad = op__blend_picks(grad, positions, weights) if _values_edge is not None else None
     # ops/grid_sampling/derivatives.yaml:10: _unweigh(grad, positions, values)
-    _weights_grad = op__unweigh(grad, positions, values) if _weights_edge else None
+    _weights_grad = op__unweigh(grad, positions, values) if _weights_edge is not None else None
     return (_values_grad, _weights_grad)
 
 
@@ -498,16 +504,16 @@ def op__unweigh(planes: Tensor, positions: Tensor, values: Tensor) -> Tensor:
         )
     _planes_edge = planes._node
     _values_edge = values._node
-    if (_planes_edge or _values_edge) and _state.recording:
+    if (_planes_edge is not None or _values_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__unweigh
         _node.edges = (_planes_edge, _values_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
-            planes._data if _values_edge else None,
+            planes._data if _values_edge is not None else None,
             positions._data,
-            values._data if _planes_edge else None,
+            values._data if _planes_edge is not None else None,
             planes._data.shape
         )
     return _out
@@ -528,9 +534,9 @@ def shape__unweigh(planes, positions, values):
 def save__unweigh(_edges, planes, positions, values, result):
     _planes_edge, _values_edge = _edges
     return (
-        planes if _values_edge else None,
+        planes if _values_edge is not None else None,
         positions,
-        values if _planes_edge else None,
+        values if _planes_edge is not None else None,
         planes._data.shape
     )
 
@@ -539,9 +545,13 @@ def backward__unweigh(grad, _edges, _saved):
     planes, positions, values, _planes_shape = _saved
     _planes_edge, _values_edge = _edges
     # ops/grid_sampling/derivatives.yaml:15: _unblend(values, positions, grad, planes.shape[-1])
-    _planes_grad = op__unblend(values, positions, grad, _planes_shape[-1]) if _planes_edge else None
+    _planes_grad = (
+        op__unblend(values, positions, grad, _planes_shape[-1])
+        if _planes_edge is not None
+        else None
+    )
     # ops/grid_sampling/derivatives.yaml:16: _blend_picks(planes, positions, grad)
-    _values_grad = op__blend_picks(planes, positions, grad) if _values_edge else None
+    _values_grad = op__blend_picks(planes, positions, grad) if _values_edge is not None else None
     return (_planes_grad, _values_grad)
 
 

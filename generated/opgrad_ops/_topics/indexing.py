@@ -318,7 +318,7 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
     else:
         _out = _wrap_payload(OP__index.conform(result, _shape, _dtype, (input, indices, name)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index
@@ -461,7 +461,7 @@ def op__index_put(
         )
     _input_edge = input._node
     _values_edge = values._node
-    if (_input_edge or _values_edge) and _state.recording:
+    if (_input_edge is not None or _values_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index_put
@@ -500,9 +500,11 @@ def backward__index_put(grad, _edges, _saved):
     # ops/indexing/derivatives.yaml:13: let
     rest, taken = (grad, None) if accumulate else op__index_unput(grad, indices)
     # ops/indexing/derivatives.yaml:14: rest
-    _input_grad = rest if _input_edge else None
+    _input_grad = rest if _input_edge is not None else None
     # ops/indexing/derivatives.yaml:15: _index(grad, indices) if accumulate else taken
-    _values_grad = (op__index(grad, indices) if accumulate else taken) if _values_edge else None
+    _values_grad = (
+        (op__index(grad, indices) if accumulate else taken) if _values_edge is not None else None
+    )
     return (_input_grad, _values_grad)
 
 
@@ -512,11 +514,11 @@ def array_backward__index_put(grad, _edges, _saved):
     # ops/indexing/derivatives.yaml:13: let
     rest, taken = (grad, None) if accumulate else indexing.unput(np, grad, indices)
     # ops/indexing/derivatives.yaml:14: rest
-    _input_grad = rest if _input_edge else None
+    _input_grad = rest if _input_edge is not None else None
     # ops/indexing/derivatives.yaml:15: _index(grad, indices) if accumulate else taken
     _values_grad = (
         (indexing.pick(np, grad, indices, "index") if accumulate else taken)
-        if _values_edge
+        if _values_edge is not None
         else None
     )
     return (_input_grad, _values_grad)
@@ -675,7 +677,7 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
     else:
         _out = _wrap_payload(OP__index_sum.conform(result, _shape, _dtype, (input, indices, size)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index_sum

@@ -415,7 +415,7 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     else:
         _out = _wrap_payload(OP_flip.conform(result, _shape, _dtype, (input, dims)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_flip

@@ -1484,7 +1484,7 @@ def op_where(
         _out = _wrap_payload(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_where
@@ -1507,9 +1507,9 @@ def backward_where(grad, _edges, _saved):
     condition, = _saved
     _input_edge, _other_edge = _edges
     # ops/logic/derivatives.yaml:3: where(condition, grad, 0)
-    _input_grad = op_where(condition, grad, 0) if _input_edge else None
+    _input_grad = op_where(condition, grad, 0) if _input_edge is not None else None
     # ops/logic/derivatives.yaml:4: where(condition, 0, grad)
-    _other_grad = op_where(condition, 0, grad) if _other_edge else None
+    _other_grad = op_where(condition, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1519,9 +1519,9 @@ def array_backward_where(grad, _edges, _saved):
     condition, = _saved
     _input_edge, _other_edge = _edges
     # ops/logic/derivatives.yaml:3: where(condition, grad, 0)
-    _input_grad = np.where(condition, grad, 0) if _input_edge else None
+    _input_grad = np.where(condition, grad, 0) if _input_edge is not None else None
     # ops/logic/derivatives.yaml:4: where(condition, 0, grad)
-    _other_grad = np.where(condition, 0, grad) if _other_edge else None
+    _other_grad = np.where(condition, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 

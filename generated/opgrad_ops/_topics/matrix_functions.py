@@ -124,7 +124,7 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
     else:
         _out = _wrap_payload(OP_linalg_matrix_exp.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
-    if _A_edge and _state.recording:
+    if _A_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_linalg_matrix_exp

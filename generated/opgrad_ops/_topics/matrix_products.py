@@ -253,13 +253,16 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _tensor_edge = tensor._node
-    if (_input_edge or _tensor_edge) and _state.recording:
+    if (_input_edge is not None or _tensor_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_dot
         _node.edges = (_input_edge, _tensor_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _tensor_edge else None, tensor._data if _input_edge else None)
+        _node.saved = (
+            input._data if _tensor_edge is not None else None,
+            tensor._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -293,16 +296,18 @@ def batch_dot(_level, _op, _args, _shape):
 
 def save_dot(_edges, input, tensor, result):
     _input_edge, _tensor_edge = _edges
-    return (input if _tensor_edge else None, tensor if _input_edge else None)
+    return (
+        input if _tensor_edge is not None else None, tensor if _input_edge is not None else None
+    )
 
 
 def backward_dot(grad, _edges, _saved):
     input, tensor = _saved
     _input_edge, _tensor_edge = _edges
     # ops/matrix_products/derivatives.yaml:3: grad * conj(tensor)
-    _input_grad = grad * topic_arithmetic.op_conj(tensor) if _input_edge else None
+    _input_grad = grad * topic_arithmetic.op_conj(tensor) if _input_edge is not None else None
     # ops/matrix_products/derivatives.yaml:4: grad * conj(input)
-    _tensor_grad = grad * topic_arithmetic.op_conj(input) if _tensor_edge else None
+    _tensor_grad = grad * topic_arithmetic.op_conj(input) if _tensor_edge is not None else None
     return (_input_grad, _tensor_grad)
 
 
@@ -310,9 +315,9 @@ def array_backward_dot(grad, _edges, _saved):
     input, tensor = _saved
     _input_edge, _tensor_edge = _edges
     # ops/matrix_products/derivatives.yaml:3: grad * conj(tensor)
-    _input_grad = grad * tensor.conjugate() if _input_edge else None
+    _input_grad = grad * tensor.conjugate() if _input_edge is not None else None
     # ops/matrix_products/derivatives.yaml:4: grad * conj(input)
-    _tensor_grad = grad * input.conjugate() if _tensor_edge else None
+    _tensor_grad = grad * input.conjugate() if _tensor_edge is not None else None
     return (_input_grad, _tensor_grad)
 
 
@@ -636,13 +641,19 @@ def op__add_product(
     _input_edge = input._node
     _left_edge = left._node
     _right_edge = right._node
-    if (_input_edge or _left_edge or _right_edge) and _state.recording:
+    if (
+        (_input_edge is not None or _left_edge is not None or _right_edge is not None)
+        and _state.recording
+    ):
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__add_product
         _node.edges = (_input_edge, _left_edge, _right_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (left._data if _right_edge else None, right._data if _left_edge else None)
+        _node.saved = (
+            left._data if _right_edge is not None else None,
+            right._data if _left_edge is not None else None
+        )
     return _out
 
 
@@ -658,18 +669,18 @@ def kernel__add_product(xp, input, left, right):
 
 def save__add_product(_edges, input, left, right, result):
     _input_edge, _left_edge, _right_edge = _edges
-    return (left if _right_edge else None, right if _left_edge else None)
+    return (left if _right_edge is not None else None, right if _left_edge is not None else None)
 
 
 def backward__add_product(grad, _edges, _saved):
     left, right = _saved
     _input_edge, _left_edge, _right_edge = _edges
     # ops/matrix_products/ops.yaml:112: grad
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/matrix_products/ops.yaml:112: grad * right
-    _left_grad = grad * right if _left_edge else None
+    _left_grad = grad * right if _left_edge is not None else None
     # ops/matrix_products/ops.yaml:112: grad * left
-    _right_grad = grad * left if _right_edge else None
+    _right_grad = grad * left if _right_edge is not None else None
     return (_input_grad, _left_grad, _right_grad)
 
 
@@ -682,11 +693,11 @@ def array_backward__add_product(grad, _edges, _saved):
     left, right = _saved
     _input_edge, _left_edge, _right_edge = _edges
     # ops/matrix_products/ops.yaml:112: grad
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/matrix_products/ops.yaml:112: grad * right
-    _left_grad = grad * right if _left_edge else None
+    _left_grad = grad * right if _left_edge is not None else None
     # ops/matrix_products/ops.yaml:112: grad * left
-    _right_grad = grad * left if _right_edge else None
+    _right_grad = grad * left if _right_edge is not None else None
     return (_input_grad, _left_grad, _right_grad)
 
 
@@ -1046,6 +1057,11 @@ def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None =
     if OP_nn_functional_linear.detour:
         return _dispatch(OP_nn_functional_linear, (input, weight, bias), None, None)
     try:
+        if (
+            input._data.ndim == weight._data.ndim == 2
+            and (bias is None or bias._data.shape == weight._data.shape[:1])
+        ):
+            return op__linear(input, weight, bias)
         return composite_nn_functional_linear(input, weight, bias)
     except Exception as _error:
         raise OP_nn_functional_linear.blame(_error) from _error.__cause__
@@ -1053,15 +1069,21 @@ def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None =
 
 def composite_nn_functional_linear(input, weight, bias):
     # ops/matrix_products/ops.yaml:164: composite
-    if weight._data.ndim == 2 and (bias is None or bias._data.shape == weight._data.shape[:1]):
-        if input._data.ndim == 2:
-            return op__linear(input, weight, bias)
-        if input._data.ndim:
-            *leading, features = input._data.shape
-            rows = topic_views.op_reshape(input, (math.prod(leading), features))
-            return topic_views.op_reshape(
-                op__linear(rows, weight, bias), (*leading, weight._data.shape[0])
-            )
+    if (
+        input._data.ndim == weight._data.ndim == 2
+        and (bias is None or bias._data.shape == weight._data.shape[:1])
+    ):
+        return op__linear(input, weight, bias)
+    if (
+        input._data.ndim
+        and weight._data.ndim == 2
+        and (bias is None or bias._data.shape == weight._data.shape[:1])
+    ):
+        *leading, features = input._data.shape
+        rows = topic_views.op_reshape(input, (math.prod(leading), features))
+        return topic_views.op_reshape(
+            op__linear(rows, weight, bias), (*leading, weight._data.shape[0])
+        )
     product = topic_products.op_matmul(input, topic_views.op_t(weight))
     return product if bias is None else helper_blended(bias, product, 1, 1)
 
@@ -1079,7 +1101,7 @@ OP_nn_functional_linear = Operator(
 )
 
 
-# ops/matrix_products/ops.yaml:181, _linear
+# ops/matrix_products/ops.yaml:180, _linear
 
 
 @_named("_linear", "opgrad_ops")
@@ -1132,18 +1154,24 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     _input_edge = input._node
     _weight_edge = weight._node
     _bias_edge = None if bias is None else bias._node
-    if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
+    if (
+        (_input_edge is not None or _weight_edge is not None or _bias_edge is not None)
+        and _state.recording
+    ):
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__linear
         _node.edges = (_input_edge, _weight_edge, _bias_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _weight_edge else None, weight._data if _input_edge else None)
+        _node.saved = (
+            input._data if _weight_edge is not None else None,
+            weight._data if _input_edge is not None else None
+        )
     return _out
 
 
 def kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:187: kernel
+    # ops/matrix_products/ops.yaml:186: kernel
     product = input.dot(weight.T)
     if bias is not None:
         product += bias
@@ -1151,18 +1179,18 @@ def kernel__linear(xp, input, weight, bias):
 
 
 def large_kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:191: large
+    # ops/matrix_products/ops.yaml:190: large
     return products.matmul(xp, input, weight.T, bias)
 
 
 def sparse__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:185: sparse
+    # ops/matrix_products/ops.yaml:184: sparse
     return op_mm(input, weight.mT) if bias is None else op_mm(input, weight.mT) + bias
 
 
 @_cached
 def shape__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:182: (rows, features), (outputs, features), (outputs) -> (rows,
+    # ops/matrix_products/ops.yaml:181: (rows, features), (outputs, features), (outputs) -> (rows,
     #   outputs)
     _leading, _lengths = OP__linear.pattern.match(input, weight, bias)
     return (_lengths["rows"], _lengths["outputs"])
@@ -1175,7 +1203,7 @@ def batch__linear(_level, _op, _args, _shape):
     weight = weight._inner if weight_batched else weight
     bias_batched = bias is not None and bias._gate.level is _level
     bias = bias._inner if bias_batched else bias
-    # ops/matrix_products/ops.yaml:193: batch
+    # ops/matrix_products/ops.yaml:192: batch
     if not weight_batched and (not bias_batched):
         return op_nn_functional_linear(input, weight, bias)
     product = topic_products.op_matmul(input, weight.mT)
@@ -1184,18 +1212,22 @@ def batch__linear(_level, _op, _args, _shape):
 
 def save__linear(_edges, input, weight, bias, result):
     _input_edge, _weight_edge, _bias_edge = _edges
-    return (input if _weight_edge else None, weight if _input_edge else None)
+    return (
+        input if _weight_edge is not None else None, weight if _input_edge is not None else None
+    )
 
 
 def backward__linear(grad, _edges, _saved):
     input, weight = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
     # ops/matrix_products/derivatives.yaml:9: mm(grad, conj(weight))
-    _input_grad = op_mm(grad, topic_arithmetic.op_conj(weight)) if _input_edge else None
+    _input_grad = op_mm(grad, topic_arithmetic.op_conj(weight)) if _input_edge is not None else None
     # ops/matrix_products/derivatives.yaml:10: mm(grad.T, conj(input))
-    _weight_grad = op_mm(grad.T, topic_arithmetic.op_conj(input)) if _weight_edge else None
+    _weight_grad = (
+        op_mm(grad.T, topic_arithmetic.op_conj(input)) if _weight_edge is not None else None
+    )
     # ops/matrix_products/derivatives.yaml:11: sum(grad, 0)
-    _bias_grad = topic_reductions.op_sum(grad, 0) if _bias_edge else None
+    _bias_grad = topic_reductions.op_sum(grad, 0) if _bias_edge is not None else None
     return (_input_grad, _weight_grad, _bias_grad)
 
 
@@ -1203,11 +1235,13 @@ def array_backward__linear(grad, _edges, _saved):
     input, weight = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
     # ops/matrix_products/derivatives.yaml:9: mm(grad, conj(weight))
-    _input_grad = on_arrays_mm(np, grad, weight.conjugate()) if _input_edge else None
+    _input_grad = on_arrays_mm(np, grad, weight.conjugate()) if _input_edge is not None else None
     # ops/matrix_products/derivatives.yaml:10: mm(grad.T, conj(input))
-    _weight_grad = on_arrays_mm(np, grad.T, input.conjugate()) if _weight_edge else None
+    _weight_grad = on_arrays_mm(np, grad.T, input.conjugate()) if _weight_edge is not None else None
     # ops/matrix_products/derivatives.yaml:11: sum(grad, 0)
-    _bias_grad = topic_reductions.on_arrays_sum(np, grad, 0, False, None) if _bias_edge else None
+    _bias_grad = (
+        topic_reductions.on_arrays_sum(np, grad, 0, False, None) if _bias_edge is not None else None
+    )
     return (_input_grad, _weight_grad, _bias_grad)
 
 
@@ -1241,7 +1275,7 @@ DERIVATIVE__linear = Derivative(
 OP__linear = Operator(
     "opgrad",
     "_linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor",
-    "ops/matrix_products/ops.yaml:181",
+    "ops/matrix_products/ops.yaml:180",
     op__linear,
     derivative=DERIVATIVE__linear,
     batch=batch__linear,
@@ -1254,15 +1288,15 @@ OP__linear = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:187", on_payloads=True),
-        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:187", on_payloads=True),
-        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:185", is_composite=True),
-        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:181"),
+        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:186", on_payloads=True),
+        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:186", on_payloads=True),
+        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:184", is_composite=True),
+        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:180"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:198, nn.functional.bilinear
+# ops/matrix_products/ops.yaml:197, nn.functional.bilinear
 
 
 @_named("nn.functional.bilinear", "opgrad_ops")
@@ -1281,14 +1315,14 @@ def op_nn_functional_bilinear(
         weight = OP_nn_functional_bilinear.convert("weight", weight)
     if bias is not None and not isinstance(bias, Tensor):
         bias = OP_nn_functional_bilinear.convert("bias", bias)
-    # ops/matrix_products/ops.yaml:201: input1.shape[:-1] == input2.shape[:-1]
+    # ops/matrix_products/ops.yaml:200: input1.shape[:-1] == input2.shape[:-1]
     if not input1._data.shape[:-1] == input2._data.shape[:-1]:
         raise OP_nn_functional_bilinear.refusal(
             "the inputs' shapes {} and {} differ before the last dimension".format(
                 tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:203: weight.ndim == 3 and weight.shape[1:] ==
+    # ops/matrix_products/ops.yaml:202: weight.ndim == 3 and weight.shape[1:] ==
     #   (*input1.shape[-1:], *input2.shape[-1:])
     if not (
         weight._data.ndim == 3
@@ -1299,7 +1333,7 @@ def op_nn_functional_bilinear(
                 tuple(weight.shape), tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:205: bias is None or bias.shape == weight.shape[:1]
+    # ops/matrix_products/ops.yaml:204: bias is None or bias.shape == weight.shape[:1]
     if not (bias is None or bias._data.shape == weight._data.shape[:1]):
         raise OP_nn_functional_bilinear.refusal("the bias must have one element per output")
     if OP_nn_functional_bilinear.detour:
@@ -1311,7 +1345,7 @@ def op_nn_functional_bilinear(
 
 
 def composite_nn_functional_bilinear(input1, input2, weight, bias):
-    # ops/matrix_products/ops.yaml:207: composite
+    # ops/matrix_products/ops.yaml:206: composite
     product = topic_contractions.op_einsum("...i,kij,...j->...k", input1, weight, input2)
     return product if bias is None else product + bias
 
@@ -1319,11 +1353,11 @@ def composite_nn_functional_bilinear(input1, input2, weight, bias):
 OP_nn_functional_bilinear = Operator(
     "opgrad",
     "nn.functional.bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:198",
+    "ops/matrix_products/ops.yaml:197",
     op_nn_functional_bilinear,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:207"
+            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:206"
         ),
     },
 )

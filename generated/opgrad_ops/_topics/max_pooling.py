@@ -302,7 +302,7 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
     else:
         _out = _wrap_payload(OP__pick.conform(result, _shape, _dtype, (input, positions)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__pick
@@ -413,7 +413,7 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
     else:
         _out = _wrap_payload(OP__unpick.conform(result, _shape, _dtype, (input, positions, length)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__unpick

@@ -337,7 +337,10 @@ def op_lerp(
     _input_edge = input._node
     _end_edge = end._node
     _weight_edge = weight._node
-    if (_input_edge or _end_edge or _weight_edge) and _state.recording:
+    if (
+        (_input_edge is not None or _end_edge is not None or _weight_edge is not None)
+        and _state.recording
+    ):
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -348,9 +351,9 @@ def op_lerp(
         _node.edges = (_input_edge, _end_edge, _weight_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
-            input._data if _weight_edge else None,
-            end._data if _weight_edge else None,
-            weight._data if _input_edge or _end_edge else None
+            input._data if _weight_edge is not None else None,
+            end._data if _weight_edge is not None else None,
+            weight._data if _input_edge is not None or _end_edge is not None else None
         )
     return _out
 
@@ -372,9 +375,9 @@ def kernel_lerp(xp, input, end, weight):
 def save_lerp(_edges, input, end, weight, result):
     _input_edge, _end_edge, _weight_edge = _edges
     return (
-        input if _weight_edge else None,
-        end if _weight_edge else None,
-        weight if _input_edge or _end_edge else None
+        input if _weight_edge is not None else None,
+        end if _weight_edge is not None else None,
+        weight if _input_edge is not None or _end_edge is not None else None
     )
 
 
@@ -382,11 +385,11 @@ def backward_lerp(grad, _edges, _saved):
     input, end, weight = _saved
     _input_edge, _end_edge, _weight_edge = _edges
     # ops/mixing/derivatives.yaml:3: 1 - weight
-    _input_grad = grad * _conjugate(1 - weight) if _input_edge else None
+    _input_grad = grad * _conjugate(1 - weight) if _input_edge is not None else None
     # ops/mixing/derivatives.yaml:4: weight
-    _end_grad = grad * _conjugate(weight) if _end_edge else None
+    _end_grad = grad * _conjugate(weight) if _end_edge is not None else None
     # ops/mixing/derivatives.yaml:5: end - input
-    _weight_grad = grad * _conjugate(end - input) if _weight_edge else None
+    _weight_grad = grad * _conjugate(end - input) if _weight_edge is not None else None
     return (_input_grad, _end_grad, _weight_grad)
 
 
@@ -396,11 +399,13 @@ def array_backward_lerp(grad, _edges, _saved):
     input, end, weight = _saved
     _input_edge, _end_edge, _weight_edge = _edges
     # ops/mixing/derivatives.yaml:3: 1 - weight
-    _input_grad = grad * (LITERALS[grad.dtype, 1] - weight).conjugate() if _input_edge else None
+    _input_grad = (
+        grad * (LITERALS[grad.dtype, 1] - weight).conjugate() if _input_edge is not None else None
+    )
     # ops/mixing/derivatives.yaml:4: weight
-    _end_grad = grad * weight.conjugate() if _end_edge else None
+    _end_grad = grad * weight.conjugate() if _end_edge is not None else None
     # ops/mixing/derivatives.yaml:5: end - input
-    _weight_grad = grad * (end - input).conjugate() if _weight_edge else None
+    _weight_grad = grad * (end - input).conjugate() if _weight_edge is not None else None
     return (_input_grad, _end_grad, _weight_grad)
 
 
@@ -411,21 +416,21 @@ def quick_backward_lerp(grad, _node, _pending):
         input = None if input is None else input[()]
         end = None if end is None else end[()]
         weight = None if weight is None else weight[()]
-    if _input_edge:
+    if _input_edge is not None:
         # ops/mixing/derivatives.yaml:3: 1 - weight
         _sent = grad * (LITERALS[grad.dtype, 1] - weight)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _end_edge:
+    if _end_edge is not None:
         # ops/mixing/derivatives.yaml:4: weight
         _sent = grad * weight
         if _end_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _end_edge.shape)
         _earlier = _pending[_end_edge]
         _pending[_end_edge] = _sent if _earlier is None else _earlier + _sent
-    if _weight_edge:
+    if _weight_edge is not None:
         # ops/mixing/derivatives.yaml:5: end - input
         _sent = grad * (end - input)
         if _weight_edge.shape != _node.shape:
@@ -558,7 +563,7 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _min_edge = min._node
-    if (_input_edge or _min_edge) and _state.recording:
+    if (_input_edge is not None or _min_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -591,9 +596,9 @@ def backward_clamp_min(grad, _edges, _saved):
     input, min = _saved
     _input_edge, _min_edge = _edges
     # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
-    _input_grad = topic_logic.op_where(input >= min, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.op_where(input >= min, grad, 0) if _input_edge is not None else None
     # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
-    _min_grad = topic_logic.op_where(input < min, grad, 0) if _min_edge else None
+    _min_grad = topic_logic.op_where(input < min, grad, 0) if _min_edge is not None else None
     return (_input_grad, _min_grad)
 
 
@@ -606,9 +611,9 @@ def array_backward_clamp_min(grad, _edges, _saved):
     input, min = _saved
     _input_edge, _min_edge = _edges
     # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
-    _input_grad = np.where(input >= min, grad, 0) if _input_edge else None
+    _input_grad = np.where(input >= min, grad, 0) if _input_edge is not None else None
     # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
-    _min_grad = np.where(input < min, grad, 0) if _min_edge else None
+    _min_grad = np.where(input < min, grad, 0) if _min_edge is not None else None
     return (_input_grad, _min_grad)
 
 
@@ -618,14 +623,14 @@ def quick_backward_clamp_min(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         min = None if min is None else min[()]
-    if _input_edge:
+    if _input_edge is not None:
         # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
         _sent = np.where(input >= min, grad, 0)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _min_edge:
+    if _min_edge is not None:
         # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
         _sent = np.where(input < min, grad, 0)
         if _min_edge.shape != _node.shape:
@@ -743,7 +748,7 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _max_edge = max._node
-    if (_input_edge or _max_edge) and _state.recording:
+    if (_input_edge is not None or _max_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -776,9 +781,9 @@ def backward_clamp_max(grad, _edges, _saved):
     input, max = _saved
     _input_edge, _max_edge = _edges
     # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
-    _input_grad = topic_logic.op_where(input <= max, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.op_where(input <= max, grad, 0) if _input_edge is not None else None
     # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
-    _max_grad = topic_logic.op_where(input > max, grad, 0) if _max_edge else None
+    _max_grad = topic_logic.op_where(input > max, grad, 0) if _max_edge is not None else None
     return (_input_grad, _max_grad)
 
 
@@ -791,9 +796,9 @@ def array_backward_clamp_max(grad, _edges, _saved):
     input, max = _saved
     _input_edge, _max_edge = _edges
     # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
-    _input_grad = np.where(input <= max, grad, 0) if _input_edge else None
+    _input_grad = np.where(input <= max, grad, 0) if _input_edge is not None else None
     # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
-    _max_grad = np.where(input > max, grad, 0) if _max_edge else None
+    _max_grad = np.where(input > max, grad, 0) if _max_edge is not None else None
     return (_input_grad, _max_grad)
 
 
@@ -803,14 +808,14 @@ def quick_backward_clamp_max(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         max = None if max is None else max[()]
-    if _input_edge:
+    if _input_edge is not None:
         # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
         _sent = np.where(input <= max, grad, 0)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _max_edge:
+    if _max_edge is not None:
         # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
         _sent = np.where(input > max, grad, 0)
         if _max_edge.shape != _node.shape:
@@ -923,7 +928,7 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_fmax
@@ -948,9 +953,9 @@ def backward_fmax(grad, _edges, _saved):
     # ops/mixing/derivatives.yaml:21: let
     first_wins = (input >= other) | topic_logic.op_isnan(other)
     # ops/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
-    _input_grad = topic_logic.op_where(first_wins, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.op_where(first_wins, grad, 0) if _input_edge is not None else None
     # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
-    _other_grad = topic_logic.op_where(first_wins, 0, grad) if _other_edge else None
+    _other_grad = topic_logic.op_where(first_wins, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -962,9 +967,9 @@ def array_backward_fmax(grad, _edges, _saved):
     # ops/mixing/derivatives.yaml:21: let
     first_wins = (input >= other) | np.isnan(other)
     # ops/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
-    _input_grad = np.where(first_wins, grad, 0) if _input_edge else None
+    _input_grad = np.where(first_wins, grad, 0) if _input_edge is not None else None
     # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
-    _other_grad = np.where(first_wins, 0, grad) if _other_edge else None
+    _other_grad = np.where(first_wins, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1072,7 +1077,7 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_fmin
@@ -1097,9 +1102,9 @@ def backward_fmin(grad, _edges, _saved):
     # ops/mixing/derivatives.yaml:27: let
     first_wins = (input <= other) | topic_logic.op_isnan(other)
     # ops/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
-    _input_grad = topic_logic.op_where(first_wins, grad, 0) if _input_edge else None
+    _input_grad = topic_logic.op_where(first_wins, grad, 0) if _input_edge is not None else None
     # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
-    _other_grad = topic_logic.op_where(first_wins, 0, grad) if _other_edge else None
+    _other_grad = topic_logic.op_where(first_wins, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1111,9 +1116,9 @@ def array_backward_fmin(grad, _edges, _saved):
     # ops/mixing/derivatives.yaml:27: let
     first_wins = (input <= other) | np.isnan(other)
     # ops/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
-    _input_grad = np.where(first_wins, grad, 0) if _input_edge else None
+    _input_grad = np.where(first_wins, grad, 0) if _input_edge is not None else None
     # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
-    _other_grad = np.where(first_wins, 0, grad) if _other_edge else None
+    _other_grad = np.where(first_wins, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1225,13 +1230,13 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
         _out = _wrap_payload(OP_heaviside.conform(result, _shape, _dtype, (input, values)))
     _input_edge = input._node
     _values_edge = values._node
-    if (_input_edge or _values_edge) and _state.recording:
+    if (_input_edge is not None or _values_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_heaviside
         _node.edges = (_input_edge, _values_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _values_edge else None,)
+        _node.saved = (input._data if _values_edge is not None else None,)
     return _out
 
 
@@ -1248,16 +1253,16 @@ def kernel_heaviside(xp, input, values):
 
 def save_heaviside(_edges, input, values, result):
     _input_edge, _values_edge = _edges
-    return (input if _values_edge else None,)
+    return (input if _values_edge is not None else None,)
 
 
 def backward_heaviside(grad, _edges, _saved):
     input, = _saved
     _input_edge, _values_edge = _edges
     # ops/mixing/derivatives.yaml:34: 0
-    _input_grad = topic_factories.op_zeros_like(grad) if _input_edge else None
+    _input_grad = topic_factories.op_zeros_like(grad) if _input_edge is not None else None
     # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
-    _values_grad = topic_logic.op_where(input == 0, grad, 0) if _values_edge else None
+    _values_grad = topic_logic.op_where(input == 0, grad, 0) if _values_edge is not None else None
     return (_input_grad, _values_grad)
 
 
@@ -1270,9 +1275,9 @@ def array_backward_heaviside(grad, _edges, _saved):
     input, = _saved
     _input_edge, _values_edge = _edges
     # ops/mixing/derivatives.yaml:34: 0
-    _input_grad = np.zeros_like(grad, None) if _input_edge else None
+    _input_grad = np.zeros_like(grad, None) if _input_edge is not None else None
     # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
-    _values_grad = np.where(input == 0, grad, 0) if _values_edge else None
+    _values_grad = np.where(input == 0, grad, 0) if _values_edge is not None else None
     return (_input_grad, _values_grad)
 
 

@@ -141,7 +141,7 @@ def op__var(
             OP__var.conform(result, _shape, _dtype, (input, dim, keepdim, correction))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -275,7 +275,7 @@ def op__std(
             OP__std.conform(result, _shape, _dtype, (input, dim, keepdim, correction))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (

@@ -137,7 +137,10 @@ def op__layer_norm(
     _input_edge = input._node
     _weight_edge = None if weight is None else weight._node
     _bias_edge = None if bias is None else bias._node
-    if (_input_edge or _weight_edge or _bias_edge) and _state.recording:
+    if (
+        (_input_edge is not None or _weight_edge is not None or _bias_edge is not None)
+        and _state.recording
+    ):
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__layer_norm
@@ -189,11 +192,11 @@ def backward__layer_norm(grad, _edges, _saved):
     # ops/normalisation_primitives/derivatives.yaml:5: let
     by_input, by_weight, by_bias = op__layer_norm_backward(grad, input, weight, eps, centre)
     # ops/normalisation_primitives/derivatives.yaml:6: by_input
-    _input_grad = by_input if _input_edge else None
+    _input_grad = by_input if _input_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:7: by_weight
-    _weight_grad = by_weight if _weight_edge else None
+    _weight_grad = by_weight if _weight_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:8: by_bias
-    _bias_grad = by_bias if _bias_edge else None
+    _bias_grad = by_bias if _bias_edge is not None else None
     return (_input_grad, _weight_grad, _bias_grad)
 
 
@@ -205,11 +208,11 @@ def array_backward__layer_norm(grad, _edges, _saved):
         np, grad, input, weight, eps, centre
     )
     # ops/normalisation_primitives/derivatives.yaml:6: by_input
-    _input_grad = by_input if _input_edge else None
+    _input_grad = by_input if _input_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:7: by_weight
-    _weight_grad = by_weight if _weight_edge else None
+    _weight_grad = by_weight if _weight_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:8: by_bias
-    _bias_grad = by_bias if _bias_edge else None
+    _bias_grad = by_bias if _bias_edge is not None else None
     return (_input_grad, _weight_grad, _bias_grad)
 
 
@@ -410,11 +413,11 @@ def backward__batch_norm(grad_output, _edges, _saved):
     # ops/normalisation_primitives/derivatives.yaml:19: let
     by_input, by_weight, by_bias = op__batch_norm_backward(grad_output, input, weight, eps)
     # ops/normalisation_primitives/derivatives.yaml:20: by_input
-    _input_grad = by_input if _input_edge else None
+    _input_grad = by_input if _input_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:21: by_weight
-    _weight_grad = by_weight if _weight_edge else None
+    _weight_grad = by_weight if _weight_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:22: by_bias
-    _bias_grad = by_bias if _bias_edge else None
+    _bias_grad = by_bias if _bias_edge is not None else None
     return (_input_grad, _weight_grad, _bias_grad)
 
 
@@ -426,11 +429,11 @@ def array_backward__batch_norm(grad_output, _edges, _saved):
         np, grad_output, input, weight, eps
     )
     # ops/normalisation_primitives/derivatives.yaml:20: by_input
-    _input_grad = by_input if _input_edge else None
+    _input_grad = by_input if _input_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:21: by_weight
-    _weight_grad = by_weight if _weight_edge else None
+    _weight_grad = by_weight if _weight_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:22: by_bias
-    _bias_grad = by_bias if _bias_edge else None
+    _bias_grad = by_bias if _bias_edge is not None else None
     return (_input_grad, _weight_grad, _bias_grad)
 
 
@@ -630,7 +633,15 @@ def op__channel_affine(
     _centre_edge = centre._node
     _scale_edge = scale._node
     _shift_edge = None if shift is None else shift._node
-    if (_input_edge or _centre_edge or _scale_edge or _shift_edge) and _state.recording:
+    if (
+        (
+            _input_edge is not None
+            or _centre_edge is not None
+            or _scale_edge is not None
+            or _shift_edge is not None
+        )
+        and _state.recording
+    ):
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__channel_affine
@@ -680,13 +691,13 @@ def backward__channel_affine(grad, _edges, _saved):
     # ops/normalisation_primitives/derivatives.yaml:33: let
     by_input, by_scale, by_shift = op__channel_affine_backward(grad, input, centre, scale)
     # ops/normalisation_primitives/derivatives.yaml:34: by_input
-    _input_grad = by_input if _input_edge else None
+    _input_grad = by_input if _input_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:35: -(by_shift * scale)
-    _centre_grad = -(by_shift * scale) if _centre_edge else None
+    _centre_grad = -(by_shift * scale) if _centre_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:36: by_scale
-    _scale_grad = by_scale if _scale_edge else None
+    _scale_grad = by_scale if _scale_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:37: by_shift
-    _shift_grad = by_shift if _shift_edge else None
+    _shift_grad = by_shift if _shift_edge is not None else None
     return (_input_grad, _centre_grad, _scale_grad, _shift_grad)
 
 
@@ -698,13 +709,13 @@ def array_backward__channel_affine(grad, _edges, _saved):
         np, grad, input, centre, scale
     )
     # ops/normalisation_primitives/derivatives.yaml:34: by_input
-    _input_grad = by_input if _input_edge else None
+    _input_grad = by_input if _input_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:35: -(by_shift * scale)
-    _centre_grad = -(by_shift * scale) if _centre_edge else None
+    _centre_grad = -(by_shift * scale) if _centre_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:36: by_scale
-    _scale_grad = by_scale if _scale_edge else None
+    _scale_grad = by_scale if _scale_edge is not None else None
     # ops/normalisation_primitives/derivatives.yaml:37: by_shift
-    _shift_grad = by_shift if _shift_edge else None
+    _shift_grad = by_shift if _shift_edge is not None else None
     return (_input_grad, _centre_grad, _scale_grad, _shift_grad)
 
 

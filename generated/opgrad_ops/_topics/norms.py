@@ -142,7 +142,7 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
             OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (

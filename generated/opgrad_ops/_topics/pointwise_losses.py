@@ -149,7 +149,7 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
         _out = _wrap_payload(OP__squared_error.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
-    if (_input_edge or _target_edge) and _state.recording:
+    if (_input_edge is not None or _target_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -178,9 +178,9 @@ def backward__squared_error(grad, _edges, _saved):
     # ops/pointwise_losses/derivatives.yaml:3: let
     slope = 2 * (input - target)
     # ops/pointwise_losses/derivatives.yaml:4: slope
-    _input_grad = grad * slope if _input_edge else None
+    _input_grad = grad * slope if _input_edge is not None else None
     # ops/pointwise_losses/derivatives.yaml:5: -slope
-    _target_grad = -(grad * slope) if _target_edge else None
+    _target_grad = -(grad * slope) if _target_edge is not None else None
     return (_input_grad, _target_grad)
 
 
@@ -195,9 +195,9 @@ def array_backward__squared_error(grad, _edges, _saved):
     # ops/pointwise_losses/derivatives.yaml:3: let
     slope = 2 * (input - target)
     # ops/pointwise_losses/derivatives.yaml:4: slope
-    _input_grad = grad * slope if _input_edge else None
+    _input_grad = grad * slope if _input_edge is not None else None
     # ops/pointwise_losses/derivatives.yaml:5: -slope
-    _target_grad = -(grad * slope) if _target_edge else None
+    _target_grad = -(grad * slope) if _target_edge is not None else None
     return (_input_grad, _target_grad)
 
 
@@ -209,14 +209,14 @@ def quick_backward__squared_error(grad, _node, _pending):
         target = None if target is None else target[()]
     # ops/pointwise_losses/derivatives.yaml:3: let
     slope = 2 * (input - target)
-    if _input_edge:
+    if _input_edge is not None:
         # ops/pointwise_losses/derivatives.yaml:4: slope
         _sent = grad * slope
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _target_edge:
+    if _target_edge is not None:
         # ops/pointwise_losses/derivatives.yaml:5: -slope
         _sent = -(grad * slope)
         if _target_edge.shape != _node.shape:
@@ -340,7 +340,7 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
         _out = _wrap_payload(OP__huber.conform(result, _shape, _dtype, (input, target, delta)))
     _input_edge = input._node
     _target_edge = target._node
-    if (_input_edge or _target_edge) and _state.recording:
+    if (_input_edge is not None or _target_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__huber
@@ -367,9 +367,9 @@ def backward__huber(grad, _edges, _saved):
     # ops/pointwise_losses/derivatives.yaml:10: let
     slope = topic_arithmetic.op_clamp(input - target, -delta, delta)
     # ops/pointwise_losses/derivatives.yaml:11: slope
-    _input_grad = grad * slope if _input_edge else None
+    _input_grad = grad * slope if _input_edge is not None else None
     # ops/pointwise_losses/derivatives.yaml:12: -slope
-    _target_grad = -(grad * slope) if _target_edge else None
+    _target_grad = -(grad * slope) if _target_edge is not None else None
     return (_input_grad, _target_grad)
 
 
@@ -464,13 +464,13 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
         _out = _wrap_payload(OP__log_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
-    if (_input_edge or _target_edge) and _state.recording:
+    if (_input_edge is not None or _target_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__log_loss
         _node.edges = (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, target._data if _input_edge else None)
+        _node.saved = (input._data, target._data if _input_edge is not None else None)
     return _out
 
 
@@ -484,7 +484,7 @@ def kernel__log_loss(xp, input, target):
 
 def save__log_loss(_edges, input, target, result):
     _input_edge, _target_edge = _edges
-    return (input, target if _input_edge else None)
+    return (input, target if _input_edge is not None else None)
 
 
 def backward__log_loss(grad, _edges, _saved):
@@ -498,7 +498,7 @@ def backward__log_loss(grad, _edges, _saved):
             (1 - target) / helper_nonzero_probability(1 - input)
             - target / helper_nonzero_probability(input)
         )
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/pointwise_losses/derivatives.yaml:21: clamp(floored_log(1 - input), -100) -
@@ -509,7 +509,7 @@ def backward__log_loss(grad, _edges, _saved):
             topic_arithmetic.op_clamp(helper_floored_log(1 - input), -100)
             - topic_arithmetic.op_clamp(helper_floored_log(input), -100)
         )
-        if _target_edge
+        if _target_edge is not None
         else None
     )
     return (_input_grad, _target_grad)
@@ -622,7 +622,7 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
         _out = _wrap_payload(OP__logistic_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
     _target_edge = target._node
-    if (_input_edge or _target_edge) and _state.recording:
+    if (_input_edge is not None or _target_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -632,7 +632,7 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
         )
         _node.edges = (_input_edge, _target_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, target._data if _input_edge else None)
+        _node.saved = (input._data, target._data if _input_edge is not None else None)
     return _out
 
 
@@ -644,7 +644,7 @@ def kernel__logistic_loss(xp, input, target):
 
 def save__logistic_loss(_edges, input, target, result):
     _input_edge, _target_edge = _edges
-    return (input, target if _input_edge else None)
+    return (input, target if _input_edge is not None else None)
 
 
 def backward__logistic_loss(grad, _edges, _saved):
@@ -658,11 +658,11 @@ def backward__logistic_loss(grad, _edges, _saved):
             (1 - target) * topic_elementary.op_sigmoid(input)
             - target * topic_elementary.op_sigmoid(-input)
         )
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/pointwise_losses/derivatives.yaml:27: -input
-    _target_grad = -(grad * input) if _target_edge else None
+    _target_grad = -(grad * input) if _target_edge is not None else None
     return (_input_grad, _target_grad)
 
 
@@ -682,11 +682,11 @@ def array_backward__logistic_loss(grad, _edges, _saved):
             (LITERALS[grad.dtype, 1] - target) * (1 / (1 + np.exp(-input)))
             - target * (1 / (1 + np.exp(--input)))
         )
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/pointwise_losses/derivatives.yaml:27: -input
-    _target_grad = -(grad * input) if _target_edge else None
+    _target_grad = -(grad * input) if _target_edge is not None else None
     return (_input_grad, _target_grad)
 
 
@@ -696,7 +696,7 @@ def quick_backward__logistic_loss(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         target = None if target is None else target[()]
-    if _input_edge:
+    if _input_edge is not None:
         # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
         #   sigmoid(-input)
         _sent = (
@@ -710,7 +710,7 @@ def quick_backward__logistic_loss(grad, _node, _pending):
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _target_edge:
+    if _target_edge is not None:
         # ops/pointwise_losses/derivatives.yaml:27: -input
         _sent = -(grad * input)
         if _target_edge.shape != _node.shape:
@@ -835,7 +835,7 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
     else:
         _out = _wrap_payload(OP__kept_nonnegative.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (

@@ -73,13 +73,18 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
         _out = _wrap_payload(OP__polynomial.conform(result, _shape, _dtype, (x, n, kind, order)))
     _x_edge = x._node
     _n_edge = n._node
-    if (_x_edge or _n_edge) and _state.recording:
+    if (_x_edge is not None or _n_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__polynomial
         _node.edges = (_x_edge, _n_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (x._data if _x_edge else None, n._data if _x_edge else None, kind, order)
+        _node.saved = (
+            x._data if _x_edge is not None else None,
+            n._data if _x_edge is not None else None,
+            kind,
+            order
+        )
     return _out
 
 
@@ -95,16 +100,16 @@ def large_kernel__polynomial(xp, x, n, kind, order):
 
 def save__polynomial(_edges, x, n, kind, order, result):
     _x_edge, _n_edge = _edges
-    return (x if _x_edge else None, n if _x_edge else None, kind, order)
+    return (x if _x_edge is not None else None, n if _x_edge is not None else None, kind, order)
 
 
 def backward__polynomial(grad, _edges, _saved):
     x, n, kind, order = _saved
     _x_edge, _n_edge = _edges
     # ops/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
-    _x_grad = grad * op__polynomial(x, n, kind, order + 1) if _x_edge else None
+    _x_grad = grad * op__polynomial(x, n, kind, order + 1) if _x_edge is not None else None
     # ops/polynomials/derivatives.yaml:4: 0
-    _n_grad = topic_factories.op_zeros_like(grad) if _n_edge else None
+    _n_grad = topic_factories.op_zeros_like(grad) if _n_edge is not None else None
     return (_x_grad, _n_grad)
 
 
@@ -112,9 +117,9 @@ def array_backward__polynomial(grad, _edges, _saved):
     x, n, kind, order = _saved
     _x_edge, _n_edge = _edges
     # ops/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
-    _x_grad = grad * polynomials.derivative(x, n, kind, order + 1) if _x_edge else None
+    _x_grad = grad * polynomials.derivative(x, n, kind, order + 1) if _x_edge is not None else None
     # ops/polynomials/derivatives.yaml:4: 0
-    _n_grad = np.zeros_like(grad, None) if _n_edge else None
+    _n_grad = np.zeros_like(grad, None) if _n_edge is not None else None
     return (_x_grad, _n_grad)
 
 

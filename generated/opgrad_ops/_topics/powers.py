@@ -94,7 +94,7 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -292,7 +292,7 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_rsqrt.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -558,7 +558,7 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_exp2
@@ -680,7 +680,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -823,7 +823,7 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_log2
@@ -944,7 +944,7 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_log10
@@ -1066,7 +1066,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1214,7 +1214,7 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_special_expit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1353,7 +1353,7 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
     else:
         _out = _wrap_payload(OP_logit.conform(result, _shape, _dtype, (input, eps)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_logit
@@ -1515,7 +1515,7 @@ def op__logit(input: Tensor | complex) -> Tensor:
     else:
         _out = _wrap_payload(OP__logit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1729,7 +1729,7 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         _out = _wrap_payload(OP__logaddexp.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__logaddexp
@@ -1755,9 +1755,13 @@ def backward__logaddexp(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
-    _input_grad = grad * op_special_expit(helper_log_odds(input, other)) if _input_edge else None
+    _input_grad = (
+        grad * op_special_expit(helper_log_odds(input, other)) if _input_edge is not None else None
+    )
     # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
-    _other_grad = grad * op_special_expit(helper_log_odds(other, input)) if _other_edge else None
+    _other_grad = (
+        grad * op_special_expit(helper_log_odds(other, input)) if _other_edge is not None else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -1771,11 +1775,15 @@ def array_backward__logaddexp(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
     # ops/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
     _input_grad = (
-        grad * (1 / (1 + np.exp(-array_helper_log_odds(input, other)))) if _input_edge else None
+        grad * (1 / (1 + np.exp(-array_helper_log_odds(input, other))))
+        if _input_edge is not None
+        else None
     )
     # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
     _other_grad = (
-        grad * (1 / (1 + np.exp(-array_helper_log_odds(other, input)))) if _other_edge else None
+        grad * (1 / (1 + np.exp(-array_helper_log_odds(other, input))))
+        if _other_edge is not None
+        else None
     )
     return (_input_grad, _other_grad)
 
@@ -1884,7 +1892,7 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_logaddexp2
@@ -1909,13 +1917,13 @@ def backward_logaddexp2(grad, _edges, _saved):
     # ops/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
     _input_grad = (
         grad * op_special_expit(helper_log_odds(input, other) * math.log(2))
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     _other_grad = (
         grad * op_special_expit(helper_log_odds(other, input) * math.log(2))
-        if _other_edge
+        if _other_edge is not None
         else None
     )
     return (_input_grad, _other_grad)
@@ -1932,13 +1940,13 @@ def array_backward_logaddexp2(grad, _edges, _saved):
     # ops/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
     _input_grad = (
         grad * (1 / (1 + np.exp(-(array_helper_log_odds(input, other) * math.log(2)))))
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     _other_grad = (
         grad * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2)))))
-        if _other_edge
+        if _other_edge is not None
         else None
     )
     return (_input_grad, _other_grad)
@@ -2052,7 +2060,7 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         _out = _wrap_payload(OP_xlogy.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -2087,9 +2095,9 @@ def backward_xlogy(grad, _edges, _saved):
     # ops/powers/derivatives.yaml:51: let
     argument = topic_logic.op_where((input == 0) & (other <= 0), 1, other)
     # ops/powers/derivatives.yaml:52: log(argument)
-    _input_grad = grad * topic_elementary.op_log(argument) if _input_edge else None
+    _input_grad = grad * topic_elementary.op_log(argument) if _input_edge is not None else None
     # ops/powers/derivatives.yaml:53: input / argument
-    _other_grad = grad * (input / argument) if _other_edge else None
+    _other_grad = grad * (input / argument) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -2101,9 +2109,9 @@ def array_backward_xlogy(grad, _edges, _saved):
     # ops/powers/derivatives.yaml:51: let
     argument = np.where((input == 0) & (other <= 0), 1, other)
     # ops/powers/derivatives.yaml:52: log(argument)
-    _input_grad = grad * np.log(argument) if _input_edge else None
+    _input_grad = grad * np.log(argument) if _input_edge is not None else None
     # ops/powers/derivatives.yaml:53: input / argument
-    _other_grad = grad * (input / argument) if _other_edge else None
+    _other_grad = grad * (input / argument) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -2115,14 +2123,14 @@ def quick_backward_xlogy(grad, _node, _pending):
         other = None if other is None else other[()]
     # ops/powers/derivatives.yaml:51: let
     argument = np.where((input == 0) & (other <= 0), 1, other)
-    if _input_edge:
+    if _input_edge is not None:
         # ops/powers/derivatives.yaml:52: log(argument)
         _sent = grad * np.log(argument)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _other_edge:
+    if _other_edge is not None:
         # ops/powers/derivatives.yaml:53: input / argument
         _sent = grad * (input / argument)
         if _other_edge.shape != _node.shape:
@@ -2254,7 +2262,7 @@ def op_special_xlog1py(
         _out = _wrap_payload(OP_special_xlog1py.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -2283,9 +2291,9 @@ def backward_special_xlog1py(grad, _edges, _saved):
     # ops/powers/derivatives.yaml:57: let
     argument = topic_logic.op_where((input == 0) & (other <= -1), 0, other)
     # ops/powers/derivatives.yaml:58: log1p(argument)
-    _input_grad = grad * op_log1p(argument) if _input_edge else None
+    _input_grad = grad * op_log1p(argument) if _input_edge is not None else None
     # ops/powers/derivatives.yaml:59: input / (1 + argument)
-    _other_grad = grad * (input / (1 + argument)) if _other_edge else None
+    _other_grad = grad * (input / (1 + argument)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -2300,9 +2308,9 @@ def array_backward_special_xlog1py(grad, _edges, _saved):
     # ops/powers/derivatives.yaml:57: let
     argument = np.where((input == 0) & (other <= -1), 0, other)
     # ops/powers/derivatives.yaml:58: log1p(argument)
-    _input_grad = grad * np.log1p(argument) if _input_edge else None
+    _input_grad = grad * np.log1p(argument) if _input_edge is not None else None
     # ops/powers/derivatives.yaml:59: input / (1 + argument)
-    _other_grad = grad * (input / (1 + argument)) if _other_edge else None
+    _other_grad = grad * (input / (1 + argument)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -2314,14 +2322,14 @@ def quick_backward_special_xlog1py(grad, _node, _pending):
         other = None if other is None else other[()]
     # ops/powers/derivatives.yaml:57: let
     argument = np.where((input == 0) & (other <= -1), 0, other)
-    if _input_edge:
+    if _input_edge is not None:
         # ops/powers/derivatives.yaml:58: log1p(argument)
         _sent = grad * np.log1p(argument)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _other_edge:
+    if _other_edge is not None:
         # ops/powers/derivatives.yaml:59: input / (1 + argument)
         _sent = grad * (input / (1 + argument))
         if _other_edge.shape != _node.shape:
@@ -2440,7 +2448,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_special_entr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (

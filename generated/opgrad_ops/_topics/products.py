@@ -77,13 +77,16 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__matmul
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+        _node.saved = (
+            input._data if _other_edge is not None else None,
+            other._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -120,16 +123,16 @@ def shape__matmul(input, other):
 
 def save__matmul(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _other_edge else None, other if _input_edge else None)
+    return (input if _other_edge is not None else None, other if _input_edge is not None else None)
 
 
 def backward__matmul(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:3: _matmul(grad, other.mH)
-    _input_grad = op__matmul(grad, other.mH) if _input_edge else None
+    _input_grad = op__matmul(grad, other.mH) if _input_edge is not None else None
     # ops/products/derivatives.yaml:4: _matmul(input.mH, grad)
-    _other_grad = op__matmul(input.mH, grad) if _other_edge else None
+    _other_grad = op__matmul(input.mH, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -137,9 +140,13 @@ def array_backward__matmul(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:3: _matmul(grad, other.mH)
-    _input_grad = on_arrays__matmul(np, grad, other.mT.conjugate()) if _input_edge else None
+    _input_grad = (
+        on_arrays__matmul(np, grad, other.mT.conjugate()) if _input_edge is not None else None
+    )
     # ops/products/derivatives.yaml:4: _matmul(input.mH, grad)
-    _other_grad = on_arrays__matmul(np, input.mT.conjugate(), grad) if _other_edge else None
+    _other_grad = (
+        on_arrays__matmul(np, input.mT.conjugate(), grad) if _other_edge is not None else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -219,13 +226,16 @@ def op__mm(input: Tensor, other: Tensor) -> Tensor:
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__mm
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+        _node.saved = (
+            input._data if _other_edge is not None else None,
+            other._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -276,16 +286,16 @@ def batch__mm(_level, _op, _args, _shape):
 
 def save__mm(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _other_edge else None, other if _input_edge else None)
+    return (input if _other_edge is not None else None, other if _input_edge is not None else None)
 
 
 def backward__mm(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:9: _mm(grad, other.mH)
-    _input_grad = op__mm(grad, other.mH) if _input_edge else None
+    _input_grad = op__mm(grad, other.mH) if _input_edge is not None else None
     # ops/products/derivatives.yaml:10: _mm(input.mH, grad)
-    _other_grad = op__mm(input.mH, grad) if _other_edge else None
+    _other_grad = op__mm(input.mH, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -293,9 +303,9 @@ def array_backward__mm(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:9: _mm(grad, other.mH)
-    _input_grad = on_arrays__mm(np, grad, other.mT.conjugate()) if _input_edge else None
+    _input_grad = on_arrays__mm(np, grad, other.mT.conjugate()) if _input_edge is not None else None
     # ops/products/derivatives.yaml:10: _mm(input.mH, grad)
-    _other_grad = on_arrays__mm(np, input.mT.conjugate(), grad) if _other_edge else None
+    _other_grad = on_arrays__mm(np, input.mT.conjugate(), grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -372,13 +382,16 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__vecmat
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+        _node.saved = (
+            input._data if _other_edge is not None else None,
+            other._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -413,16 +426,18 @@ def batch__vecmat(_level, _op, _args, _shape):
 
 def save__vecmat(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _other_edge else None, other if _input_edge else None)
+    return (input if _other_edge is not None else None, other if _input_edge is not None else None)
 
 
 def backward__vecmat(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:15: _vecmat(grad, other.mH)
-    _input_grad = op__vecmat(grad, other.mH) if _input_edge else None
+    _input_grad = op__vecmat(grad, other.mH) if _input_edge is not None else None
     # ops/products/derivatives.yaml:16: _outer(conj(input), grad)
-    _other_grad = op__outer(topic_arithmetic.op_conj(input), grad) if _other_edge else None
+    _other_grad = (
+        op__outer(topic_arithmetic.op_conj(input), grad) if _other_edge is not None else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -430,9 +445,9 @@ def array_backward__vecmat(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:15: _vecmat(grad, other.mH)
-    _input_grad = grad @ other.mT.conjugate() if _input_edge else None
+    _input_grad = grad @ other.mT.conjugate() if _input_edge is not None else None
     # ops/products/derivatives.yaml:16: _outer(conj(input), grad)
-    _other_grad = products.outer(np, input.conjugate(), grad) if _other_edge else None
+    _other_grad = products.outer(np, input.conjugate(), grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -509,13 +524,16 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__matvec
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+        _node.saved = (
+            input._data if _other_edge is not None else None,
+            other._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -550,16 +568,20 @@ def batch__matvec(_level, _op, _args, _shape):
 
 def save__matvec(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _other_edge else None, other if _input_edge else None)
+    return (input if _other_edge is not None else None, other if _input_edge is not None else None)
 
 
 def backward__matvec(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:21: _outer(grad, conj(other))
-    _input_grad = op__outer(grad, topic_arithmetic.op_conj(other)) if _input_edge else None
+    _input_grad = (
+        op__outer(grad, topic_arithmetic.op_conj(other)) if _input_edge is not None else None
+    )
     # ops/products/derivatives.yaml:22: _vecmat(grad, conj(input))
-    _other_grad = op__vecmat(grad, topic_arithmetic.op_conj(input)) if _other_edge else None
+    _other_grad = (
+        op__vecmat(grad, topic_arithmetic.op_conj(input)) if _other_edge is not None else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -567,9 +589,9 @@ def array_backward__matvec(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:21: _outer(grad, conj(other))
-    _input_grad = products.outer(np, grad, other.conjugate()) if _input_edge else None
+    _input_grad = products.outer(np, grad, other.conjugate()) if _input_edge is not None else None
     # ops/products/derivatives.yaml:22: _vecmat(grad, conj(input))
-    _other_grad = grad @ input.conjugate() if _other_edge else None
+    _other_grad = grad @ input.conjugate() if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -648,13 +670,16 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
         _out = _wrap_payload(OP__outer.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__outer
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data if _input_edge else None)
+        _node.saved = (
+            input._data if _other_edge is not None else None,
+            other._data if _input_edge is not None else None
+        )
     return _out
 
 
@@ -683,7 +708,7 @@ def batch__outer(_level, _op, _args, _shape):
 
 def save__outer(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _other_edge else None, other if _input_edge else None)
+    return (input if _other_edge is not None else None, other if _input_edge is not None else None)
 
 
 def backward__outer(grad, _edges, _saved):
@@ -692,11 +717,13 @@ def backward__outer(grad, _edges, _saved):
     # ops/products/derivatives.yaml:27: _vecmat(conj(other), transpose(grad, 0, 1))
     _input_grad = (
         op__vecmat(topic_arithmetic.op_conj(other), topic_views.op_transpose(grad, 0, 1))
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/products/derivatives.yaml:28: _vecmat(conj(input), grad)
-    _other_grad = op__vecmat(topic_arithmetic.op_conj(input), grad) if _other_edge else None
+    _other_grad = (
+        op__vecmat(topic_arithmetic.op_conj(input), grad) if _other_edge is not None else None
+    )
     return (_input_grad, _other_grad)
 
 
@@ -705,10 +732,12 @@ def array_backward__outer(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:27: _vecmat(conj(other), transpose(grad, 0, 1))
     _input_grad = (
-        (other.conjugate() @ (grad.swapaxes(0, 1) if grad.ndim else grad)) if _input_edge else None
+        (other.conjugate() @ (grad.swapaxes(0, 1) if grad.ndim else grad))
+        if _input_edge is not None
+        else None
     )
     # ops/products/derivatives.yaml:28: _vecmat(conj(input), grad)
-    _other_grad = input.conjugate() @ grad if _other_edge else None
+    _other_grad = input.conjugate() @ grad if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 

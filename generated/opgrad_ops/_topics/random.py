@@ -1142,7 +1142,7 @@ def op__spread(std: Tensor | complex) -> Tensor:
     else:
         _out = _wrap_payload(OP__spread.conform(result, _shape, _dtype, (std,)))
     _std_edge = std._node
-    if _std_edge and _state.recording:
+    if _std_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (

@@ -499,7 +499,7 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
     else:
         _out = _wrap_payload(OP__median.conform(result, _shape, _dtype, (input, skip_nan)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__median

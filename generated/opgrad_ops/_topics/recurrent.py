@@ -124,17 +124,17 @@ def backward__lstm(_grads, _edges, _saved):
         grad_hiddens, grad_cells, inputs, earlier, cell, weight, cells, gates
     )
     # ops/recurrent/derivatives.yaml:8: by_inputs
-    _inputs_grad = by_inputs if _inputs_edge else None
+    _inputs_grad = by_inputs if _inputs_edge is not None else None
     # ops/recurrent/derivatives.yaml:9: by_hidden
-    _hidden_grad = by_hidden if _hidden_edge else None
+    _hidden_grad = by_hidden if _hidden_edge is not None else None
     # ops/recurrent/derivatives.yaml:10: by_cell
-    _cell_grad = by_cell if _cell_edge else None
+    _cell_grad = by_cell if _cell_edge is not None else None
     # ops/recurrent/derivatives.yaml:11: _mm(flatten(by_inputs, 0, 1).mT, flatten(earlier, 0, 1))
     _weight_grad = (
         topic_products.op__mm(
             topic_views.op_flatten(by_inputs, 0, 1).mT, topic_views.op_flatten(earlier, 0, 1)
         )
-        if _weight_edge
+        if _weight_edge is not None
         else None
     )
     return (_inputs_grad, _hidden_grad, _cell_grad, _weight_grad)

@@ -190,7 +190,7 @@ def op_sum(
     else:
         _out = _wrap_payload(OP_sum.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
-    if _input_edge and _state.recording and _dtype.kind in "fc":
+    if _input_edge is not None and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_sum
@@ -324,7 +324,7 @@ def op_mean(
     else:
         _out = _wrap_payload(OP_mean.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
-    if _input_edge and _state.recording and _dtype.kind in "fc":
+    if _input_edge is not None and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_mean
@@ -492,7 +492,7 @@ def op_amax(
     else:
         _out = _wrap_payload(OP_amax.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -629,7 +629,7 @@ def op_amin(
     else:
         _out = _wrap_payload(OP_amin.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (

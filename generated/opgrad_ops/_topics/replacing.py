@@ -97,7 +97,7 @@ def op__with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor:
         _out = _wrap_payload(OP__with_slice.conform(result, _shape, _dtype, (input, src, key)))
     _input_edge = input._node
     _src_edge = src._node
-    if (_input_edge or _src_edge) and _state.recording:
+    if (_input_edge is not None or _src_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__with_slice
@@ -142,11 +142,11 @@ def backward__with_slice(grad, _edges, _saved):
             topic_factories.op_zeros((), dtype=grad.dtype, device=grad.device).expand(_src_shape),
             key
         )
-        if _input_edge
+        if _input_edge is not None
         else None
     )
     # ops/replacing/derivatives.yaml:4: _slice(grad, key)
-    _src_grad = topic_views.op__slice(grad, key) if _src_edge else None
+    _src_grad = topic_views.op__slice(grad, key) if _src_edge is not None else None
     return (_input_grad, _src_grad)
 
 

@@ -71,7 +71,7 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
     else:
         _out = _wrap_payload(OP__resample.conform(result, _shape, _dtype, (input, maps)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__resample
@@ -172,7 +172,7 @@ def op__extend_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     else:
         _out = _wrap_payload(OP__extend_borders.conform(result, _shape, _dtype, (input, pad, mode)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__extend_borders
@@ -283,7 +283,7 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     else:
         _out = _wrap_payload(OP__fold_borders.conform(result, _shape, _dtype, (input, pad, mode)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__fold_borders

@@ -78,7 +78,7 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_sign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_sign
@@ -193,7 +193,7 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_floor.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_floor
@@ -309,7 +309,7 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_ceil.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_ceil
@@ -425,7 +425,7 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_trunc.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_trunc
@@ -540,7 +540,7 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
     else:
         _out = _wrap_payload(OP_round.conform(result, _shape, _dtype, (input, decimals)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_round
@@ -656,7 +656,7 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_frac.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -854,7 +854,7 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
         _out = _wrap_payload(OP__trunc_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__trunc_divide
@@ -877,9 +877,9 @@ def sparse__trunc_divide(input, other):
 def backward__trunc_divide(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
     # ops/rounding/derivatives.yaml:18: 0
-    _input_grad = topic_factories.op_zeros_like(grad) if _input_edge else None
+    _input_grad = topic_factories.op_zeros_like(grad) if _input_edge is not None else None
     # ops/rounding/derivatives.yaml:18: 0
-    _other_grad = topic_factories.op_zeros_like(grad) if _other_edge else None
+    _other_grad = topic_factories.op_zeros_like(grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -891,9 +891,9 @@ def array_backward__trunc_divide(grad, _edges, _saved):
         return _grads
     _input_edge, _other_edge = _edges
     # ops/rounding/derivatives.yaml:18: 0
-    _input_grad = np.zeros_like(grad, None) if _input_edge else None
+    _input_grad = np.zeros_like(grad, None) if _input_edge is not None else None
     # ops/rounding/derivatives.yaml:18: 0
-    _other_grad = np.zeros_like(grad, None) if _other_edge else None
+    _other_grad = np.zeros_like(grad, None) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -996,7 +996,7 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
         _out = _wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_floor_divide
@@ -1038,7 +1038,7 @@ def operator_floor_divide(input, other):
         _out = _wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_floor_divide
@@ -1067,9 +1067,9 @@ def sparse_floor_divide(input, other):
 def backward_floor_divide(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
     # ops/rounding/derivatives.yaml:21: 0
-    _input_grad = topic_factories.op_zeros_like(grad) if _input_edge else None
+    _input_grad = topic_factories.op_zeros_like(grad) if _input_edge is not None else None
     # ops/rounding/derivatives.yaml:21: 0
-    _other_grad = topic_factories.op_zeros_like(grad) if _other_edge else None
+    _other_grad = topic_factories.op_zeros_like(grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1081,9 +1081,9 @@ def array_backward_floor_divide(grad, _edges, _saved):
         return _grads
     _input_edge, _other_edge = _edges
     # ops/rounding/derivatives.yaml:21: 0
-    _input_grad = np.zeros_like(grad, None) if _input_edge else None
+    _input_grad = np.zeros_like(grad, None) if _input_edge is not None else None
     # ops/rounding/derivatives.yaml:21: 0
-    _other_grad = np.zeros_like(grad, None) if _other_edge else None
+    _other_grad = np.zeros_like(grad, None) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1197,13 +1197,16 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         _out = _wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_remainder
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None)
+        _node.saved = (
+            input._data if _other_edge is not None else None,
+            other._data if _other_edge is not None else None
+        )
     return _out
 
 
@@ -1239,13 +1242,16 @@ def operator_remainder(input, other):
         _out = _wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_remainder
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None)
+        _node.saved = (
+            input._data if _other_edge is not None else None,
+            other._data if _other_edge is not None else None
+        )
     return _out
 
 
@@ -1262,16 +1268,16 @@ def kernel_remainder(xp, input, other):
 
 def save_remainder(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _other_edge else None, other if _other_edge else None)
+    return (input if _other_edge is not None else None, other if _other_edge is not None else None)
 
 
 def backward_remainder(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/rounding/derivatives.yaml:28: 1
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/rounding/derivatives.yaml:29: -floor_divide(input, other)
-    _other_grad = -(grad * op_floor_divide(input, other)) if _other_edge else None
+    _other_grad = -(grad * op_floor_divide(input, other)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1372,13 +1378,16 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         _out = _wrap_payload(OP_fmod.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_fmod
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data if _other_edge else None, other._data if _other_edge else None)
+        _node.saved = (
+            input._data if _other_edge is not None else None,
+            other._data if _other_edge is not None else None
+        )
     return _out
 
 
@@ -1395,17 +1404,19 @@ def kernel_fmod(xp, input, other):
 
 def save_fmod(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _other_edge else None, other if _other_edge else None)
+    return (input if _other_edge is not None else None, other if _other_edge is not None else None)
 
 
 def backward_fmod(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/rounding/derivatives.yaml:34: 1
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/rounding/derivatives.yaml:35: -floor((input - fmod(input, other)) / other + 0.5)
     _other_grad = (
-        -(grad * op_floor((input - op_fmod(input, other)) / other + 0.5)) if _other_edge else None
+        -(grad * op_floor((input - op_fmod(input, other)) / other + 0.5))
+        if _other_edge is not None
+        else None
     )
     return (_input_grad, _other_grad)
 

@@ -96,7 +96,7 @@ def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any =
     else:
         _out = _wrap_payload(OP_cumsum.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
-    if _input_edge and _state.recording and _dtype.kind in "fc":
+    if _input_edge is not None and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_cumsum
@@ -209,7 +209,7 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
     else:
         _out = _wrap_payload(OP__cumsum_from_end.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cumsum_from_end
@@ -317,7 +317,7 @@ def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any 
     else:
         _out = _wrap_payload(OP_cumprod.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
-    if _input_edge and _state.recording and _dtype.kind in "fc":
+    if _input_edge is not None and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_cumprod
@@ -442,13 +442,15 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
         )
     _factors_edge = factors._node
     _terms_edge = terms._node
-    if (_factors_edge or _terms_edge) and _state.recording:
+    if (_factors_edge is not None or _terms_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__recurrence
         _node.edges = (_factors_edge, _terms_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (factors._data, dim, reverse, _out._data if _factors_edge else None)
+        _node.saved = (
+            factors._data, dim, reverse, _out._data if _factors_edge is not None else None
+        )
     return _out
 
 
@@ -459,7 +461,7 @@ def kernel__recurrence(xp, factors, terms, dim, reverse):
 
 def save__recurrence(_edges, factors, terms, dim, reverse, result):
     _factors_edge, _terms_edge = _edges
-    return (factors, dim, reverse, result if _factors_edge else None)
+    return (factors, dim, reverse, result if _factors_edge is not None else None)
 
 
 def backward__recurrence(grad, _edges, _saved):
@@ -475,11 +477,11 @@ def backward__recurrence(grad, _edges, _saved):
             if reverse
             else adjoint * topic_arithmetic.op_conj(helper_stepped(result, dim, 1, 0))
         )
-        if _factors_edge
+        if _factors_edge is not None
         else None
     )
     # ops/scans/derivatives.yaml:27: adjoint
-    _terms_grad = adjoint if _terms_edge else None
+    _terms_grad = adjoint if _terms_edge is not None else None
     return (_factors_grad, _terms_grad)
 
 
@@ -496,11 +498,11 @@ def array_backward__recurrence(grad, _edges, _saved):
             if reverse
             else adjoint * array_helper_stepped(result, dim, 1, 0).conjugate()
         )
-        if _factors_edge
+        if _factors_edge is not None
         else None
     )
     # ops/scans/derivatives.yaml:27: adjoint
-    _terms_grad = adjoint if _terms_edge else None
+    _terms_grad = adjoint if _terms_edge is not None else None
     return (_factors_grad, _terms_grad)
 
 
@@ -584,7 +586,7 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_logcumsumexp.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_logcumsumexp

@@ -109,7 +109,7 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
             OP__index_select.conform(result, _shape, _dtype, (input, dim, index, name))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index_select
@@ -232,7 +232,7 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
             OP__index_total.conform(result, _shape, _dtype, (input, dim, index, size))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index_total
@@ -357,13 +357,13 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
         )
     _input_edge = input._node
     _source_edge = source._node
-    if (_input_edge or _source_edge) and _state.recording:
+    if (_input_edge is not None or _source_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index_add
         _node.edges = (_input_edge, _source_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, index._data if _source_edge else None)
+        _node.saved = (dim, index._data if _source_edge is not None else None)
     return _out
 
 
@@ -393,16 +393,16 @@ def batch__index_add(_level, _op, _args, _shape):
 
 def save__index_add(_edges, input, dim, index, source, result):
     _input_edge, _source_edge = _edges
-    return (dim, index if _source_edge else None)
+    return (dim, index if _source_edge is not None else None)
 
 
 def backward__index_add(grad, _edges, _saved):
     dim, index = _saved
     _input_edge, _source_edge = _edges
     # ops/selecting/derivatives.yaml:13: grad
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/selecting/derivatives.yaml:14: _index_select(grad, dim, index)
-    _source_grad = op__index_select(grad, dim, index) if _source_edge else None
+    _source_grad = op__index_select(grad, dim, index) if _source_edge is not None else None
     return (_input_grad, _source_grad)
 
 
@@ -410,9 +410,11 @@ def array_backward__index_add(grad, _edges, _saved):
     dim, index = _saved
     _input_edge, _source_edge = _edges
     # ops/selecting/derivatives.yaml:13: grad
-    _input_grad = grad if _input_edge else None
+    _input_grad = grad if _input_edge is not None else None
     # ops/selecting/derivatives.yaml:14: _index_select(grad, dim, index)
-    _source_grad = gathering.select_slices(np, grad, dim, index, "index") if _source_edge else None
+    _source_grad = (
+        gathering.select_slices(np, grad, dim, index, "index") if _source_edge is not None else None
+    )
     return (_input_grad, _source_grad)
 
 

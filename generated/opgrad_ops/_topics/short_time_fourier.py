@@ -223,7 +223,7 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
     else:
         _out = _wrap_payload(OP__join_frames.conform(result, _shape, _dtype, (frames, hop)))
     _frames_edge = frames._node
-    if _frames_edge and _state.recording:
+    if _frames_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__join_frames
@@ -319,7 +319,7 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
     else:
         _out = _wrap_payload(OP__covering.conform(result, _shape, _dtype, (envelope,)))
     _envelope_edge = envelope._node
-    if _envelope_edge and _state.recording:
+    if _envelope_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (

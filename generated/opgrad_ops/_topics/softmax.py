@@ -73,7 +73,7 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
     else:
         _out = _wrap_payload(OP_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
-    if _input_edge and _state.recording and _dtype.kind in "fc":
+    if _input_edge is not None and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_softmax
@@ -186,7 +186,7 @@ def op_log_softmax(
     else:
         _out = _wrap_payload(OP_log_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
-    if _input_edge and _state.recording and _dtype.kind in "fc":
+    if _input_edge is not None and _state.recording and _dtype.kind in "fc":
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_log_softmax

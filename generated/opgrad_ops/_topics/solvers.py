@@ -103,13 +103,13 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
         _out = _wrap_payload(OP__solve.conform(result, _shape, _dtype, (A, B)))
     _A_edge = A._node
     _B_edge = B._node
-    if (_A_edge or _B_edge) and _state.recording:
+    if (_A_edge is not None or _B_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__solve
         _node.edges = (_A_edge, _B_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (A._data, _out._data if _A_edge else None)
+        _node.saved = (A._data, _out._data if _A_edge is not None else None)
     return _out
 
 
@@ -127,7 +127,7 @@ def shape__solve(A, B):
 
 def save__solve(_edges, A, B, result):
     _A_edge, _B_edge = _edges
-    return (A, result if _A_edge else None)
+    return (A, result if _A_edge is not None else None)
 
 
 def backward__solve(grad, _edges, _saved):
@@ -136,9 +136,9 @@ def backward__solve(grad, _edges, _saved):
     # ops/solvers/derivatives.yaml:3: let
     pulled = op__solve(A.mH, grad)
     # ops/solvers/derivatives.yaml:4: _matmul(-pulled, result.mH)
-    _A_grad = topic_products.op__matmul(-pulled, result.mH) if _A_edge else None
+    _A_grad = topic_products.op__matmul(-pulled, result.mH) if _A_edge is not None else None
     # ops/solvers/derivatives.yaml:5: pulled
-    _B_grad = pulled if _B_edge else None
+    _B_grad = pulled if _B_edge is not None else None
     return (_A_grad, _B_grad)
 
 
@@ -219,7 +219,7 @@ def shape__factor_and_solve(A, B):
 
 def save__factor_and_solve(_edges, A, B, X, LU, pivots):
     _A_edge, _B_edge = _edges
-    return (A, X if _A_edge else None, LU, pivots)
+    return (A, X if _A_edge is not None else None, LU, pivots)
 
 
 def backward__factor_and_solve(grad_X, _edges, _saved):
@@ -228,9 +228,9 @@ def backward__factor_and_solve(grad_X, _edges, _saved):
     # ops/solvers/derivatives.yaml:11: let
     pulled = op__solve_transposed(A, grad_X, LU, pivots)
     # ops/solvers/derivatives.yaml:12: _matmul(-pulled, X.mT)
-    _A_grad = topic_products.op__matmul(-pulled, X.mT) if _A_edge else None
+    _A_grad = topic_products.op__matmul(-pulled, X.mT) if _A_edge is not None else None
     # ops/solvers/derivatives.yaml:13: pulled
-    _B_grad = pulled if _B_edge else None
+    _B_grad = pulled if _B_edge is not None else None
     return (_A_grad, _B_grad)
 
 
@@ -442,7 +442,7 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
     else:
         _out = _wrap_payload(OP__inverse.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
-    if _A_edge and _state.recording:
+    if _A_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__inverse
@@ -815,13 +815,13 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
         )
     _A_edge = A._node
     _B_edge = B._node
-    if (_A_edge or _B_edge) and _state.recording:
+    if (_A_edge is not None or _B_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__solve_triangular
         _node.edges = (_A_edge, _B_edge)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (A._data, upper, unit, _out._data if _A_edge else None)
+        _node.saved = (A._data, upper, unit, _out._data if _A_edge is not None else None)
     return _out
 
 
@@ -839,7 +839,7 @@ def shape__solve_triangular(A, B):
 
 def save__solve_triangular(_edges, A, B, upper, unit, result):
     _A_edge, _B_edge = _edges
-    return (A, upper, unit, result if _A_edge else None)
+    return (A, upper, unit, result if _A_edge is not None else None)
 
 
 def backward__solve_triangular(grad, _edges, _saved):
@@ -850,11 +850,11 @@ def backward__solve_triangular(grad, _edges, _saved):
     # ops/solvers/derivatives.yaml:27: triangle(_matmul(-pulled, result.mH), upper, unit)
     _A_grad = (
         helper_triangle(topic_products.op__matmul(-pulled, result.mH), upper, unit)
-        if _A_edge
+        if _A_edge is not None
         else None
     )
     # ops/solvers/derivatives.yaml:28: pulled
-    _B_grad = pulled if _B_edge else None
+    _B_grad = pulled if _B_edge is not None else None
     return (_A_grad, _B_grad)
 
 

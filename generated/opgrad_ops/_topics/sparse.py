@@ -229,7 +229,7 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
             OP__sparse_from.conform(result, _shape, _dtype, (indices, values, size, trusted))
         )
     _values_edge = values._node
-    if _values_edge and _state.recording:
+    if _values_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sparse_from
@@ -471,7 +471,7 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
     else:
         _out = _wrap_payload(OP__to_sparse.conform(result, _shape, _dtype, (input, sparse_dim)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__to_sparse
@@ -759,7 +759,7 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
         )
     _values_edge = values._node
     _dense_edge = dense._node
-    if (_values_edge or _dense_edge) and _state.recording:
+    if (_values_edge is not None or _dense_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sparse_product
@@ -767,8 +767,8 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             indices._data,
-            values._data if _dense_edge else None,
-            dense._data if _values_edge else None,
+            values._data if _dense_edge is not None else None,
+            dense._data if _values_edge is not None else None,
             dense._data.shape
         )
     return _out
@@ -789,7 +789,10 @@ def shape__sparse_product(indices, values, dense, rows):
 def save__sparse_product(_edges, indices, values, dense, rows, result):
     _values_edge, _dense_edge = _edges
     return (
-        indices, values if _dense_edge else None, dense if _values_edge else None, dense._data.shape
+        indices,
+        values if _dense_edge is not None else None,
+        dense if _values_edge is not None else None,
+        dense._data.shape
     )
 
 
@@ -799,7 +802,7 @@ def backward__sparse_product(grad, _edges, _saved):
     # ops/sparse/derivatives.yaml:30: _sampled_product(indices, grad, conj(dense))
     _values_grad = (
         op__sampled_product(indices, grad, topic_arithmetic.op_conj(dense))
-        if _values_edge
+        if _values_edge is not None
         else None
     )
     # ops/sparse/derivatives.yaml:31: _sparse_product(flip(indices, 0), conj(values), grad,
@@ -811,7 +814,7 @@ def backward__sparse_product(grad, _edges, _saved):
             grad,
             _dense_shape[0]
         )
-        if _dense_edge
+        if _dense_edge is not None
         else None
     )
     return (_values_grad, _dense_grad)
@@ -893,7 +896,7 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
         )
     _left_edge = left._node
     _right_edge = right._node
-    if (_left_edge or _right_edge) and _state.recording:
+    if (_left_edge is not None or _right_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sampled_product
@@ -901,8 +904,8 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             indices._data,
-            left._data if _right_edge else None,
-            right._data if _left_edge else None,
+            left._data if _right_edge is not None else None,
+            right._data if _left_edge is not None else None,
             left._data.shape,
             right._data.shape
         )
@@ -925,8 +928,8 @@ def save__sampled_product(_edges, indices, left, right, result):
     _left_edge, _right_edge = _edges
     return (
         indices,
-        left if _right_edge else None,
-        right if _left_edge else None,
+        left if _right_edge is not None else None,
+        right if _left_edge is not None else None,
         left._data.shape,
         right._data.shape
     )
@@ -938,7 +941,7 @@ def backward__sampled_product(grad, _edges, _saved):
     # ops/sparse/derivatives.yaml:36: _sparse_product(indices, grad, conj(right), left.shape[0])
     _left_grad = (
         op__sparse_product(indices, grad, topic_arithmetic.op_conj(right), _left_shape[0])
-        if _left_edge
+        if _left_edge is not None
         else None
     )
     # ops/sparse/derivatives.yaml:37: _sparse_product(flip(indices, 0), grad, conj(left),
@@ -947,7 +950,7 @@ def backward__sampled_product(grad, _edges, _saved):
         op__sparse_product(
             topic_joining.op_flip(indices, 0), grad, topic_arithmetic.op_conj(left), _right_shape[0]
         )
-        if _right_edge
+        if _right_edge is not None
         else None
     )
     return (_left_grad, _right_grad)

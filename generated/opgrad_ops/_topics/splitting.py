@@ -637,7 +637,7 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__windows
@@ -747,7 +747,7 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
             OP__sum_windows.conform(result, _shape, _dtype, (input, size, dim, step))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sum_windows

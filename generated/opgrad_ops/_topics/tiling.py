@@ -198,7 +198,7 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
     else:
         _out = _wrap_payload(OP__roll.conform(result, _shape, _dtype, (input, shift, dim)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__roll
@@ -302,7 +302,7 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
             OP_constant_pad_nd.conform(result, _shape, _dtype, (input, pad, value))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_constant_pad_nd

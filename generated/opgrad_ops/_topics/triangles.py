@@ -77,7 +77,7 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_tril.conform(result, _shape, _dtype, (input, diagonal)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_tril
@@ -192,7 +192,7 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     else:
         _out = _wrap_payload(OP_triu.conform(result, _shape, _dtype, (input, diagonal)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_triu

@@ -80,7 +80,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -224,7 +224,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -374,7 +374,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -521,7 +521,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -665,7 +665,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -809,7 +809,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -947,7 +947,7 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1116,7 +1116,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1267,7 +1267,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1424,7 +1424,7 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1459,9 +1459,9 @@ def backward_atan2(grad, _edges, _saved):
     # ops/trigonometry/derivatives.yaml:41: let
     radius = op_hypot(input, topic_logic.op_where((input == 0) & (other == 0), 1, other))
     # ops/trigonometry/derivatives.yaml:42: other / radius / radius
-    _input_grad = grad * (other / radius / radius) if _input_edge else None
+    _input_grad = grad * (other / radius / radius) if _input_edge is not None else None
     # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
-    _other_grad = -(grad * (input / radius / radius)) if _other_edge else None
+    _other_grad = -(grad * (input / radius / radius)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1473,9 +1473,9 @@ def array_backward_atan2(grad, _edges, _saved):
     # ops/trigonometry/derivatives.yaml:41: let
     radius = np.hypot(input, np.where((input == 0) & (other == 0), 1, other))
     # ops/trigonometry/derivatives.yaml:42: other / radius / radius
-    _input_grad = grad * (other / radius / radius) if _input_edge else None
+    _input_grad = grad * (other / radius / radius) if _input_edge is not None else None
     # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
-    _other_grad = -(grad * (input / radius / radius)) if _other_edge else None
+    _other_grad = -(grad * (input / radius / radius)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1487,14 +1487,14 @@ def quick_backward_atan2(grad, _node, _pending):
         other = None if other is None else other[()]
     # ops/trigonometry/derivatives.yaml:41: let
     radius = np.hypot(input, np.where((input == 0) & (other == 0), 1, other))
-    if _input_edge:
+    if _input_edge is not None:
         # ops/trigonometry/derivatives.yaml:42: other / radius / radius
         _sent = grad * (other / radius / radius)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _other_edge:
+    if _other_edge is not None:
         # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
         _sent = -(grad * (input / radius / radius))
         if _other_edge.shape != _node.shape:
@@ -1620,7 +1620,7 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
     _other_edge = other._node
-    if (_input_edge or _other_edge) and _state.recording:
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = (
@@ -1631,7 +1631,9 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
-            input._data if _input_edge else None, other._data if _other_edge else None, _out._data
+            input._data if _input_edge is not None else None,
+            other._data if _other_edge is not None else None,
+            _out._data
         )
     return _out
 
@@ -1649,7 +1651,11 @@ def kernel_hypot(xp, input, other):
 
 def save_hypot(_edges, input, other, result):
     _input_edge, _other_edge = _edges
-    return (input if _input_edge else None, other if _other_edge else None, result)
+    return (
+        input if _input_edge is not None else None,
+        other if _other_edge is not None else None,
+        result
+    )
 
 
 def backward_hypot(grad, _edges, _saved):
@@ -1658,9 +1664,9 @@ def backward_hypot(grad, _edges, _saved):
     # ops/trigonometry/derivatives.yaml:47: let
     radius = topic_logic.op_where(result == 0, 1, result)
     # ops/trigonometry/derivatives.yaml:48: input / radius
-    _input_grad = grad * (input / radius) if _input_edge else None
+    _input_grad = grad * (input / radius) if _input_edge is not None else None
     # ops/trigonometry/derivatives.yaml:49: other / radius
-    _other_grad = grad * (other / radius) if _other_edge else None
+    _other_grad = grad * (other / radius) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1672,9 +1678,9 @@ def array_backward_hypot(grad, _edges, _saved):
     # ops/trigonometry/derivatives.yaml:47: let
     radius = np.where(result == 0, 1, result)
     # ops/trigonometry/derivatives.yaml:48: input / radius
-    _input_grad = grad * (input / radius) if _input_edge else None
+    _input_grad = grad * (input / radius) if _input_edge is not None else None
     # ops/trigonometry/derivatives.yaml:49: other / radius
-    _other_grad = grad * (other / radius) if _other_edge else None
+    _other_grad = grad * (other / radius) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -1687,14 +1693,14 @@ def quick_backward_hypot(grad, _node, _pending):
         result = None if result is None else result[()]
     # ops/trigonometry/derivatives.yaml:47: let
     radius = np.where(result == 0, 1, result)
-    if _input_edge:
+    if _input_edge is not None:
         # ops/trigonometry/derivatives.yaml:48: input / radius
         _sent = grad * (input / radius)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
-    if _other_edge:
+    if _other_edge is not None:
         # ops/trigonometry/derivatives.yaml:49: other / radius
         _sent = grad * (other / radius)
         if _other_edge.shape != _node.shape:
@@ -1996,7 +2002,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
     else:
         _out = _wrap_payload(OP__sine_ratio.conform(result, _shape, _dtype, (input, order)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sine_ratio

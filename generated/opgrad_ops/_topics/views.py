@@ -70,7 +70,7 @@ def op__alias(input: Tensor) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__alias
@@ -164,7 +164,7 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__slice
@@ -277,7 +277,7 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
     else:
         _out = _wrap_payload(OP__unslice.conform(result, _shape, _dtype, (input, size, key)))
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__unslice
@@ -391,7 +391,7 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_reshape
@@ -633,7 +633,7 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_Tensor_expand
@@ -749,7 +749,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_permute
@@ -859,7 +859,7 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_transpose
@@ -1493,7 +1493,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_diagonal
@@ -1611,7 +1611,7 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
             OP__undiagonal.conform(result, _shape, _dtype, (input, size, offset, dim1, dim2))
         )
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__undiagonal
@@ -1719,7 +1719,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_view_as_real
@@ -1809,7 +1809,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
     _out = _new(Tensor)
     _out._data, _out._gate, _out._node = result, CPU.gate, None
     _input_edge = input._node
-    if _input_edge and _state.recording:
+    if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_view_as_complex

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opgrad_runtime.backends import CPU, WRAPPED, Shape
-from opgrad_runtime.compiled.policy import limits
+from opgrad_runtime.compiled.policy import FLOATS, limits
 from opgrad_runtime.state import quiet
 from opgrad_runtime.tensor import Tensor, new
 
@@ -22,13 +22,13 @@ if TYPE_CHECKING:
     from opgrad_runtime.levels.level import Level
     from opgrad_runtime.operators import Operator
 
-_ndarray, _array = np.ndarray, np.array
+_ndarray, _array, _prod = np.ndarray, np.array, math.prod
 _PADDING = [(slice(None), *(None,) * missing) for missing in range(65)]
 
 
 def batched(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Shape, dtype: Any) -> Any:
     """`vmap` over plain tensors."""
-    if level.size * math.prod(shape) >= limits.large:
+    if level.size * _prod(shape) >= limits.large:
         return None
     arrays = []
     for arg in args:
@@ -53,49 +53,50 @@ def batched(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Shape, 
 
 def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype: Any) -> Any:
     """Forward mode over plain primals, whose tangents are plain or, as in `jacfwd`, batched."""
-    if op.bare_dual is None or dtype.kind != "f":
-        return None
-    pairs: list[Any] = []
+    own, pairs = level.gate, []
     batch: Any = None
     for arg in args:
-        tangent = None
+        change = None
         if isinstance(arg, Tensor):
-            if arg._gate.level is level and arg._gate.key == WRAPPED:
-                arg, tangent = arg._inner, arg._tangent
+            gate: Any = arg._gate
+            if gate is own or (gate.key == WRAPPED and gate.level is level):
+                change = arg._tangent
+                arg = arg._inner
+                if change is not None:
+                    gate, missing = change._gate, 0
+                    if gate.key:
+                        if gate.key != WRAPPED or not (batch is None or batch is gate.level):
+                            return None
+                        batch, missing = gate.level, len(shape) - change._data.ndim
+                        change = change._inner
+                    if change._gate.key or change._node is not None:
+                        return None
+                    change = change._data[_PADDING[missing]] if missing else change._data
             if arg._gate.key or arg._node is not None:
                 return None
             arg = arg._data
-        if tangent is not None:
-            missing = 0
-            gate: Any = tangent._gate
-            if gate.key:
-                if (
-                    gate.key != WRAPPED
-                    or not gate.level.size
-                    or (batch and batch is not gate.level)
-                ):
-                    return None
-                batch, tangent, missing = gate.level, tangent._inner, len(shape) - arg.ndim
-            if tangent._gate.key or tangent._node is not None:
-                return None
-            tangent = tangent._data[_PADDING[missing]] if missing else tangent._data
-        pairs += arg, tangent
-    wanted = shape if batch is None else (batch.size, *shape)
-    if math.prod(wanted) >= limits.large or (batch and batch.finished):
+        pairs.append(arg)
+        pairs.append(change)
+    if batch is not None:
+        if not batch.size or batch.finished:
+            return None
+        shape = (batch.size, *shape)
+    if op.bare_dual is None or dtype not in FLOATS or _prod(shape) >= limits.large:
         return None
     try:
         result, change = quiet().run(op.bare_dual, *pairs)
     except Exception:
         return None
-    if change is None:
-        return None
+    if type(change) is not _ndarray or change.dtype is not dtype or change.shape != shape:
+        if change is None:
+            return None
+        change = np.full(shape, change, dtype)
     if type(result) is not _ndarray or result.dtype is not dtype or result is pairs[0]:
         result = _array(result, dtype)
-    if type(change) is not _ndarray or change.shape != wanted or change.dtype is not dtype:
-        change = np.full(wanted, change, dtype)
     dual, primal, tangent = new(Tensor), new(Tensor), new(Tensor)
-    primal._data, primal._gate, primal._node = result, CPU.gate, None
-    tangent._data, tangent._gate, tangent._node = change, CPU.gate, None
-    dual._data, dual._gate, dual._node = result, level.gate, None
-    dual._inner, dual._tangent = primal, tangent if batch is None else batch.wrap(tangent)
+    dual._data = primal._data = result
+    dual._node = primal._node = tangent._node = None
+    primal._gate = tangent._gate = CPU.gate
+    tangent._data, dual._gate, dual._inner = change, own, primal
+    dual._tangent = tangent if batch is None else batch.wrap(tangent)
     return dual
