@@ -47,11 +47,13 @@ def deposit(leaf: Tensor, grad: Any, owned: bool = False) -> None:
 
 def unshared(grads: list[Tensor | None], seeds: Sequence[Tensor | None]) -> list[Tensor | None]:
     """`grads`, copied where a write to one would change another, or one of `seeds`."""
-    taken = set()
-    for position, each in enumerate((*seeds, *grads), -len(seeds)):
+    taken, position = set(), -len(seeds)
+    for each in (*seeds, *grads):
         if each is not None:
-            block = id(owner((bottom(each) if each._gate.key else each)._data))
-            if position >= 0 and block in taken:
+            data = bottom(each)._data if each._gate.key else each._data
+            block = id(data if type(data) is _ndarray and data.base is None else owner(data))
+            if block in taken and position >= 0:
                 grads[position] = roles.clone(each)
             taken.add(block)
+        position += 1
     return grads

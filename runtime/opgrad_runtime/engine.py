@@ -15,8 +15,9 @@ from opgrad_runtime.delivery import as_tensor, copy_of, deposit
 from opgrad_runtime.graph import LEAF, Bundle, Edges, Node, behind
 from opgrad_runtime.memory import writes
 from opgrad_runtime.roles import roles
+from opgrad_runtime.state import ERROR_STATE, IGNORE_ERRORS
 from opgrad_runtime.tape import Tape, check_saved
-from opgrad_runtime.tensor import Tensor, describe
+from opgrad_runtime.tensor import Tensor, describe, wrap
 
 _ndarray = np.ndarray
 
@@ -31,7 +32,6 @@ class BackwardPass:
         self.found: dict[Node, Tensor] = {}
         self.owned: set[Node] = set()  # whose pending gradient nothing else refers to
 
-    @np.errstate(all="ignore")
     def run(self, roots: Sequence[Node], grads: Sequence[Tensor]) -> dict[Node, Tensor]:
         """Return the gradients that reach the targets or, given none, add to the leaves' `grad`."""
         nodes, self.pending, self.useful = behind(roots, self.targets)
@@ -39,6 +39,14 @@ class BackwardPass:
         self.is_plain = self.tape.bare and self.useful is None
         for position, root in enumerate(roots):
             self.send(root, self.unwrap(grads[position]))
+        token = ERROR_STATE.set(IGNORE_ERRORS)
+        try:
+            self._visit_all(nodes)
+        finally:
+            ERROR_STATE.reset(token)
+        return self.found
+
+    def _visit_all(self, nodes: list[Node]) -> None:
         take, pending, release = self.pending.pop, self.pending, self.release
         horizon = self._horizon()
         for node in nodes:
@@ -55,7 +63,7 @@ class BackwardPass:
             elif rule.is_routine and node.order < horizon and node.saved is not None:
                 self._step_on_arrays(node, grad, node.edges)
             elif rule is LEAF and self.targets is not None:
-                self.found[node] = as_tensor(grad)
+                self.found[node] = grad if type(grad) is Tensor else wrap(grad)
                 continue
             else:
                 self._visit(node, grad)
@@ -63,7 +71,6 @@ class BackwardPass:
                 continue
             if rule.holds_values and release:
                 node.saved = None
-        return self.found
 
     def _horizon(self) -> float:
         """Routine nodes newer than this need no checks: nothing was written since they saved."""

@@ -166,7 +166,10 @@ def seed_for(output: Tensor, given: Tensor | None) -> Tensor:
         return wrap(np.array(1, data.dtype, ndmin=data.ndim))
     if not isinstance(given, Tensor):
         raise TypeError(f"an output's gradient must be a tensor, not {type(given).__name__}")
-    same_device = not (given._gate.key or output._gate.key) or given.device == output.device
+    is_plain = not (given._gate.key or output._gate.key)
+    if is_plain and given._data.dtype is data.dtype and given._data.shape == data.shape:
+        return given
+    same_device = is_plain or given.device == output.device
     same_kind = (given._data.dtype.kind == "c") == (data.dtype.kind == "c")
     if not (given._data.shape == data.shape and same_kind and same_device):
         raise RuntimeError(f"{describe(given)} cannot be the gradient of {describe(output)}")

@@ -62,12 +62,15 @@ def logsumexp(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
 def logsumexp_backward(xp: Any, grad: Any, array: Any, result: Any, dims: tuple[int, ...]) -> Any:
     kept = reduced_shape(array.shape, dims, True)
     level = widened(result)
-    is_empty = level == -math.inf
-    has_empty = xp is not np or np.count_nonzero(is_empty)
-    weights = array - (xp.where(is_empty, 0, level) if has_empty else level).reshape(kept)
-    total = sums.total(xp, xp.exp(weights, weights), dims, level.shape == kept)
-    weights *= (grad.conjugate() / (total + is_empty if has_empty else total)).reshape(kept)
-    return weights.conjugate()
+    is_usual = xp is np and level.dtype.kind == "f" and level.size
+    if is_usual and level.item(level.argmin()) > -math.inf:
+        weights = array - level.reshape(kept)
+        total = sums.total(xp, xp.exp(weights, weights), dims, level.shape == kept)
+        weights *= (grad / total).reshape(kept)
+        return weights
+    is_empty = (level == -math.inf).reshape(kept)
+    weights = xp.exp(array - xp.where(is_empty, 0, level.reshape(kept)))
+    return grad.reshape(kept) * (weights / (sums.total(xp, weights, dims, True) + is_empty)).conj()
 
 
 def sum_of_numbers(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:

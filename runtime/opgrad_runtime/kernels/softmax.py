@@ -18,7 +18,14 @@ def implicit_dim(rank: int) -> int:
 
 def below_peak(input: Any, dim: int) -> Any:
     input = widened(input)
-    return input - peak(input, (dim,)) if input.size else input.copy()
+    if not input.size:
+        return input.copy()
+    return input - (input[input.argmax(), ...] if input.ndim == 1 else peak(input, (dim,)))
+
+
+def _total(xp: Any, array: Any, dim: int) -> Any:
+    """The sums along `dim`, ready to broadcast. For a vector, a scalar does that quicker."""
+    return total(xp, array, (dim % array.ndim,), array.ndim > 1)
 
 
 def softmax(xp: Any, input: Any, dim: int) -> Any:
@@ -26,7 +33,7 @@ def softmax(xp: Any, input: Any, dim: int) -> Any:
         return softmax_loops.softmax(input, dim, False)
     result = below_peak(input, dim)
     xp.exp(result, result)
-    result /= total(xp, result, (dim,), True)
+    result /= _total(xp, result, dim)
     return result
 
 
@@ -34,7 +41,7 @@ def log_softmax(xp: Any, input: Any, dim: int) -> Any:
     if compiled.worthwhile(input.size, input):
         return softmax_loops.softmax(input, dim, True)
     result = below_peak(input, dim)
-    result -= xp.log(total(xp, xp.exp(result), (dim,), True))
+    result -= xp.log(_total(xp, xp.exp(result), dim))
     return result
 
 
@@ -58,7 +65,7 @@ def softmax_backward(xp: Any, grad: Any, output: Any, dim: int, scale: float) ->
     if compiled.worthwhile(output.size, grad, output):
         return softmax_loops.softmax_backward(grad, output, dim, scale, False)
     grad = widened(grad)
-    result = grad - total(xp, grad * output, (dim % output.ndim,), True)
+    result = grad - _total(xp, grad * output, dim)
     result *= output
     if scale != 1:
         result *= scale
@@ -69,5 +76,5 @@ def log_softmax_backward(xp: Any, grad: Any, output: Any, dim: int) -> Any:
     if compiled.worthwhile(output.size, grad, output):
         return softmax_loops.softmax_backward(grad, output, dim, 1, True)
     result = xp.exp(widened(output))
-    result *= total(xp, grad, (dim,), True)
+    result *= _total(xp, grad, dim)
     return xp.subtract(grad, result, result)
