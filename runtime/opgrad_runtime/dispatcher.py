@@ -79,7 +79,7 @@ def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
     return _run(op, owner, shape, dtype, args)
 
 
-def _in_level(level: Level, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+def _in_level(level: Level, op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
     result = level.apply(op, args, shape, dtype)
     if op.is_view:
         # It shares memory if the tensor below it does.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -23,9 +23,9 @@ _Item = TypeVar("_Item")
 _TAPES = Tape(create_graph=False), Tape(create_graph=True)
 
 
-def listed(values: Tensor | Sequence[_Item]) -> list[_Item | Tensor]:
-    if isinstance(values, Tensor):
-        return [values]
+def listed(values: Tensor | Iterable[_Item]) -> list[_Item | Tensor]:
+    if isinstance(values, Tensor) or not hasattr(values, "__iter__"):
+        return [values]  # type: ignore[list-item]  # anything else is refused later, by name
     return [*values.values()] if isinstance(values, dict) else [*values]
 
 

@@ -35,7 +35,7 @@ def grad(
             outputs, inputs.values(), grad_outputs, *options, is_grads_batched, materialize_grads
         )
         return dict(zip(inputs, found, strict=True))
-    sources = [inputs] if isinstance(inputs, Tensor) else list(inputs)
+    sources = listed(inputs)
     if not sources:
         raise RuntimeError("grad: inputs is empty")
     if materialize_grads and allow_unused is False:

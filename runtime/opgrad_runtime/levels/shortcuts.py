@@ -56,7 +56,7 @@ def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype:
     own, pairs = level.gate, []
     batch: Any = None
     for arg in args:
-        change = None
+        change: Any = None
         if isinstance(arg, Tensor):
             gate: Any = arg._gate
             if gate is own or (gate.key == WRAPPED and gate.level is level):
