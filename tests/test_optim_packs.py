@@ -159,7 +159,7 @@ def test_together_is_as_one_by_one(name, event, frozen, seed, monkeypatch):
 def test_only_small_parameters_are_packed(seed):
     run = Run("Adam", seed)
     run.step()
-    assert [member.data.shape for member in run.optimizer._packs[0].members] == [
+    assert [param.shape for param, *_ in run.optimizer._packs[0].members] == [
         (3, 2),
         (),
         (4,),

@@ -27,6 +27,7 @@ from opgrad_runtime.layering import (
     taped,
 )
 from opgrad_runtime.layouts import CHANNELS_LAST_RANKS
+from opgrad_runtime.lazy import LazyModule
 from opgrad_runtime.memory import version_of
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import state
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from opgrad_runtime.views import View
 
 new = object.__new__
+reverse: Any = LazyModule(globals(), "reverse", "opgrad_runtime.reverse")  # it imports this module
 
 
 class Size(tuple[int, ...]):
@@ -328,9 +330,7 @@ class Tensor(Conveniences):
         inputs: Tensor | Sequence[Tensor] | None = None,
     ) -> None:
         """Add this tensor's gradient to the `grad` of every leaf behind it, or of `inputs`."""
-        from opgrad_runtime.reverse import backward
-
-        backward([self], [gradient], retain_graph, create_graph, inputs)
+        reverse.backward([self], [gradient], retain_graph, create_graph, inputs)
 
 
 # CPython reserves room in every instance for the attributes that the first ones get. Any other

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad.optim._packs import Pack
+from opgrad.optim._packs import Entry, Pack
 from opgrad.optim.optimizer import Optimizer, _Params
 from opgrad_runtime import compiled
 from opgrad_runtime.compiled.policy import limits
@@ -68,17 +68,22 @@ class Elementwise(Optimizer):
         if closure is not None:
             with Recording(True):
                 loss = closure()
-        # Everything is checked before anything is written.
-        for position, entries in enumerate([*map(self._gather, self.param_groups)]):
-            if entries:
-                quiet().run(self._step_group, position, entries)
+        untraceable("it uses `grad`")
+        work: list[tuple[Any, ...]] = []  # everything is checked before anything is written
+        for position, group in enumerate(self.param_groups):
+            params, needed, pack = group["params"], self._needed(group), self._packs.get(position)
+            if pack is not None and pack.applies(params, self.state, needed):
+                work.append((self._step_pack, group, pack))
+                params = pack.others
+            if params and (entries := self._gather(params, needed)):
+                work.append((self._step_entries, position, entries))
+        for call in work:
+            quiet().run(*call)
         return loss
 
-    def _gather(self, group: dict[str, Any]) -> dict[int, Any]:
-        """For each parameter to step, by the id of its state: `xp`, both arrays and the state."""
-        untraceable("it uses `grad`")
-        entries, needed = {}, self._needed(group)
-        for param in group["params"]:
+    def _gather(self, params: list[Tensor], needed: tuple[Any, ...]) -> list[Entry]:
+        entries = []
+        for param in params:
             grad = param.grad if param._gate.key else param._grad
             if grad is None:
                 continue
@@ -91,7 +96,7 @@ class Elementwise(Optimizer):
             shape, dtype = data.shape, data.dtype
             if slope.shape != shape or slope.dtype != dtype:
                 raise RuntimeError(f"{describe(grad)} cannot be the grad of {describe(param)}")
-            entries[id(state)] = xp, data, slope, state
+            entries.append(Entry(param, xp, data, slope, state))
             for name in needed:
                 held = state.get(name)
                 if held is not None and (held._data.shape != shape or held._data.dtype != dtype):
@@ -108,32 +113,28 @@ class Elementwise(Optimizer):
             raise RuntimeError(f"{name} cannot step with this sparse tensor; use to_dense()")
         return backend(param).xp, grad.to_dense() if grad.is_sparse else grad
 
-    def _step_group(self, position: int, entries: dict[int, Any]) -> None:
+    def _step_pack(self, group: dict[str, Any], pack: Pack) -> None:
+        pack.fill()
+        self._apply(group, pack.jobs([self._count(group, state) for state in pack.states]))
+        pack.empty()
+
+    def _step_entries(self, position: int, entries: list[Entry]) -> None:
         group = self.param_groups[position]
         needed = self._needed(group)
-        names = [name for name in needed if name is not None]
-        steps = {key: self._count(group, entry[3]) for key, entry in entries.items()}
-        if names and position not in self._packs:
-            fresh = [each for each in entries.values() if each[3].keys().isdisjoint(names)]
-            members, starts = Pack.candidates(fresh), {n: self._start(group, n) for n in names}
-            self._packs = {**self._packs, position: Pack(members, starts) if members else None}
-        jobs, pack = [], self._packs.get(position)
-        if pack is not None and pack.names == names and pack.fill(entries):
-            keys = [id(member.state) for member in pack.members]
-            if len({steps[key] for key in keys}) == 1:
-                data, slope, *held = pack.arrays
-                buffers = [None if name is None else held[names.index(name)] for name in needed]
-                self._apply(group, [(steps[keys[0]], np, data, slope, buffers)])
-                pack.empty()
-                for key in keys:
-                    del entries[key]
-        for key, (xp, data, slope, state) in entries.items():
-            for name in names:
+        steps = [self._count(group, each.state) for each in entries]
+        starts = {name: self._start(group, name) for name in needed if name is not None}
+        if starts and position not in self._packs:
+            members = Pack.candidates([e for e in entries if e.state.keys().isdisjoint(starts)])
+            pack = Pack(group["params"], members, needed, starts) if members else None
+            self._packs = {**self._packs, position: pack}
+        jobs = []
+        for step, (_, xp, data, slope, state) in zip(steps, entries, strict=True):
+            for name, start in starts.items():
                 if state.get(name) is None:
                     state[name] = wrap(xp.zeros_like(data))
-                    _reals(state[name]._data)[...] = self._start(group, name)
+                    _reals(state[name]._data)[...] = start
             buffers = [None if name is None else state[name]._data for name in needed]
-            jobs.append((steps[key], xp, data, slope, buffers))
+            jobs.append((step, xp, data, slope, buffers))
         self._apply(group, jobs)
 
     def _apply(self, group: dict[str, Any], jobs: list[Any]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,59 +11,97 @@ import numpy as np
 
 from opgrad_runtime.compiled.policy import FLOATS
 from opgrad_runtime.memory import note_write, owner
-from opgrad_runtime.tensor import wrap
+from opgrad_runtime.tensor import Tensor, wrap
 
 _SMALL = 4096  # elements; above that, copying a parameter in and out costs more than the calls
 
 
-class _Member(NamedTuple):
+class Entry(NamedTuple):
+    """A parameter to step."""
+
+    param: Tensor
+    xp: Any
     data: Any
+    slope: Any
     state: dict[str, Any]
-    views: list[Any]  # its part of each of the pack's arrays
 
 
 class Pack:
     """The state's tensors are views of it, so a member can always be stepped alone instead."""
 
-    def __init__(self, entries: Sequence[Any], starts: Mapping[str, float]) -> None:
-        """Give each parameter of `entries` its state, by name, filled with the start values."""
-        self.names = list(starts)
-        sizes = [data.size for _, data, _, _ in entries]
-        dtype = entries[0][1].dtype
-        # The parameters, their gradients, and then the state.
-        self.arrays = [np.full(sum(sizes), value, dtype) for value in (0, 0, *starts.values())]
-        self.members = []
-        for (_, data, _, state), end in zip(entries, itertools.accumulate(sizes), strict=True):
-            views = [each[end - data.size : end].reshape(data.shape) for each in self.arrays]
-            state.update(zip(self.names, map(wrap, views[2:]), strict=True))
-            self.members.append(_Member(data, state, views))
+    def __init__(
+        self,
+        params: Sequence[Tensor],
+        members: Sequence[Entry],
+        needed: tuple[str | None, ...],
+        starts: Mapping[str, float],
+    ) -> None:
+        """Give `members`, which are among a group's `params`, their state at its start values."""
+        self.params, self.needed = list(params), needed
+        packed = {id(each.param) for each in members}
+        self.others = [param for param in params if id(param) not in packed]
+        self.states = [each.state for each in members]
+        sizes, dtype = [each.data.size for each in members], members[0].data.dtype
+        self.data, self.slope = np.empty(sum(sizes), dtype), np.empty(sum(sizes), dtype)
+        held = {name: np.full(sum(sizes), start, dtype) for name, start in starts.items()}
+        self.buffers = [None if name is None else held[name] for name in needed]
+        # Each member with its owner, its parts of `data` and `slope`, and of the state by name.
+        self.members: list[Any] = []
+        for (param, _, data, _, state), end in zip(
+            members, itertools.accumulate(sizes), strict=True
+        ):
+            flats = self.data, self.slope, *held.values()
+            inside, slope, *parts = [a[end - data.size : end].reshape(data.shape) for a in flats]
+            named = list(zip(held, parts, strict=True))
+            state.update({name: wrap(part) for name, part in named})
+            self.members.append((param, data, owner(data), state, inside, slope, named))
 
     @staticmethod
-    def candidates(entries: Sequence[Any]) -> list[Any]:
+    def candidates(entries: Sequence[Entry]) -> list[Entry]:
         """Those of one dtype that are worth packing, if they are several and share no memory."""
-        small = [each for each in entries if each[0] is np and 0 < each[1].size <= _SMALL]
-        chosen = [each for each in small if each[1].dtype == small[0][1].dtype in FLOATS]
-        blocks = {id(owner(each[1])) for each in entries}
+        small = [each for each in entries if each.xp is np and 0 < each.data.size <= _SMALL]
+        chosen = [each for each in small if each.data.dtype == small[0].data.dtype in FLOATS]
+        blocks = {id(owner(each.data)) for each in entries}
         return chosen if len(chosen) > 1 and len(blocks) == len(entries) else []
 
-    def fill(self, entries: Mapping[int, Any]) -> bool:
-        """Copy the members in, given entries by their state's id. False if one has changed."""
-        for data, state, views in self.members:
-            entry = entries.get(id(state))
-            if entry is None or entry[1] is not data:
+    def applies(self, params: Sequence[Tensor], states: Mapping[Tensor, Any], needed: Any) -> bool:
+        """Whether everything is as it was packed, and each member has a gradient that fits."""
+        if len(params) != len(self.params) or not all(map(operator.is_, params, self.params)):
+            return False
+        dtype = self.data.dtype
+        for param, data, _, state, _, _, named in self.members:
+            grad = param._grad
+            if grad is None or grad._gate.key or param._gate.key or param._data is not data:
                 return False
-            for position, name in enumerate(self.names, 2):
-                if getattr(state.get(name), "_data", None) is not views[position]:
+            if grad._data.shape != data.shape or grad._data.dtype is not dtype:
+                return False
+            for name, part in named:
+                if getattr(state.get(name), "_data", None) is not part:
                     return False
-            views[0][...] = data
-            views[1][...] = entry[2]
-        return True
+            if states.get(param) is not state:
+                return False
+        return bool(needed == self.needed)
+
+    def fill(self) -> None:
+        """Copy the members and their gradients in."""
+        for param, data, _, _, inside, slope, _ in self.members:
+            inside[...] = data
+            slope[...] = param._grad._data
+
+    def jobs(self, steps: Sequence[Any]) -> list[Any]:
+        """One for all the members, if they are at the same step."""
+        if steps.count(steps[0]) == len(steps):
+            return [(steps[0], np, self.data, self.slope, self.buffers)]
+        return [
+            (step, np, inside, slope, [*map(dict(named).get, self.needed)])
+            for step, (*_, inside, slope, named) in zip(steps, self.members, strict=True)
+        ]
 
     def empty(self) -> None:
         """Copy the stepped parameters back."""
-        for data, _, views in self.members:
-            note_write(data)
-            data[...] = views[0]
+        for _, data, block, _, inside, _, _ in self.members:
+            note_write(block)
+            data[...] = inside
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()  # a copy's views would be arrays of their own

@@ -42,6 +42,11 @@ def _places(xp: Any, target: Any) -> tuple[Any, ...]:
     return first, target, *others
 
 
+def _flat_places(xp: Any, matrix: Any, target: Any) -> Any:
+    """The same for a matrix, counted along its rows, which `take` reads sooner."""
+    return xp.arange(0, matrix.size, matrix.shape[1] or 1) + target
+
+
 def pick(xp: Any, input: Any, target: Any, ignore_index: int) -> Any:
     target, ignored = _checked_classes(xp, target, input.shape[1], ignore_index)
     picked = input[_places(xp, target)]
@@ -61,7 +66,8 @@ def cross_entropy(xp: Any, input: Any, target: Any, ignore_index: int, average: 
         losses = softmax_loops.cross_entropy(input, target)
     else:
         shifted = below_peak(input, 1)
-        losses = xp.log(total(xp, xp.exp(shifted), (1,))) - shifted[_places(xp, target)]
+        losses = xp.log(total(xp, xp.exp(shifted), (1,)))
+        losses -= shifted.take(_flat_places(xp, input, target))
     if ignored is not None:
         losses[ignored] = 0
     return total(xp, losses, (0,)) / _counted(xp, target, ignored) if average else losses
@@ -76,7 +82,8 @@ def cross_entropy_backward(
         result = softmax_loops.cross_entropy_backward(factors, input, target)
     else:
         result = softmax(xp, input, 1)
-        result[_places(xp, target)] -= 1
+        places = _flat_places(xp, input, target)
+        result.put(places, result.take(places) - 1)
         result *= factors if average else factors[:, None]
     if ignored is not None:
         result[ignored] = 0

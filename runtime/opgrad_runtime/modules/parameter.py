@@ -12,6 +12,7 @@ from opgrad_runtime import copying
 from opgrad_runtime.layering import adopt
 from opgrad_runtime.state import Recording
 from opgrad_runtime.tensor import Tensor, new, wrap
+from opgrad_runtime.tracing import untraceable
 
 
 class Parameter(Tensor):
@@ -60,8 +61,11 @@ class Buffer(Tensor):
 
 
 def zero_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+    untraceable("it sets `grad`")
     for parameter in parameters:
-        if set_to_none:
+        if set_to_none and not parameter._gate.key:
+            parameter._grad = None
+        elif set_to_none:
             parameter.grad = None
         elif (grad := parameter.grad) is not None:
             if grad.requires_grad:
