@@ -1,6 +1,7 @@
 """The engine's unchecked steps, and the transforms', give way whenever a check is due."""
 
 import itertools
+import operator
 import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,8 @@ from opgrad.autograd import grad
 from opgrad.func import jvp, vmap
 from opgrad.nn import functional
 from opgrad.utils.checkpoint import checkpoint
+from opgrad_runtime.deferred import load_topics
+from opgrad_runtime.operators import OPERATORS
 
 WRITTEN = "modified by an inplace operation"
 EDGES = [0.0, -0.0, 1.5, -2.0, 1e30, np.inf, -np.inf, np.nan]
@@ -134,8 +137,8 @@ def test_0d_arithmetic_is_that_of_vectors(name):
             np.array([0, 1, 127, -128] if "o" not in name else EDGES).astype(name)
         )
     operators = [opgrad.add, opgrad.mul, opgrad.div] + [opgrad.sub] * (name != "bool")
-    for operator, first, second in itertools.product(operators, values, values):
-        found, expected = operator(first, second).numpy(), operator(first[None], second).numpy()
+    for function, first, second in itertools.product(operators, values, values):
+        found, expected = function(first, second).numpy(), function(first[None], second).numpy()
         assert_array_equal(found, expected.reshape(()), strict=True)
 
 
@@ -221,3 +224,36 @@ def test_a_gradient_of_a_subclass_meets_quick_steps():
     middle.register_hook(lambda _: seed)
     (middle + x * 3).backward(seed)
     assert type(x.grad) is opgrad.Tensor and x.grad.tolist() == [5, 5]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(), (2, 3)])
+def test_results_of_quick_steps_give_what_leaves_give(shape, dtype, rng):
+    load_topics()
+    quick = [op for op in OPERATORS.values() if op.builtin and hasattr(op.derivative, "small")]
+    calls = [
+        (op.function, op.leading_tensors)
+        for op in quick
+        if op.leading_tensors == len(op.schema.arguments)
+    ]
+    calls += [(each, 2) for each in (operator.add, operator.sub, operator.mul, operator.truediv)]
+    assert len(calls) > 30
+    for function, count in calls:
+        arrays = rng.uniform(0.2, 0.8, (count, *shape)).astype(dtype)
+        leaves = [opgrad.tensor(each, requires_grad=True) for each in arrays]
+        results = function(*leaves), function(*[each * 1 for each in leaves])
+        found = [
+            [result, *grad(result.sum(), leaves, materialize_grads=True)] for result in results
+        ]
+        for direct, inherited in zip(*found, strict=True):
+            assert_array_equal(inherited.detach().numpy(), direct.detach().numpy(), strict=True)
+        with opgrad.no_grad():
+            assert not function(*[results[1]] * count).requires_grad
+
+
+@pytest.mark.parametrize("other", [np.ones((2, 1), "float32"), np.ones(3, "float64")])
+def test_results_of_quick_steps_still_broadcast_and_promote(other):
+    x, y = opgrad.ones(3, requires_grad=True), opgrad.tensor(other, requires_grad=True)
+    result = (x * 2) * (y * 3)
+    assert_array_equal(result.detach().numpy(), 6 * np.ones(3, "float32") * other, strict=True)
+    assert [each.sum().item() for each in grad(result.sum(), (x, y))] == [6 * result.numel()] * 2

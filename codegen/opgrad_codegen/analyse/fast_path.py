@@ -10,10 +10,9 @@ from opgrad_codegen.analyse.access import (
     any_needs_gradient,
     attribute_of,
     edge_of,
-    payload_of,
 )
 from opgrad_codegen.analyse.derivatives import DerivativePlan
-from opgrad_codegen.analyse.direct_calls import DirectCall, direct_call
+from opgrad_codegen.analyse.kernel_calls import KernelCalls
 from opgrad_codegen.analyse.shapes import ShapePlan
 from opgrad_codegen.analyse.syntax import tuple_of
 from opgrad_codegen.analyse.translate import Context
@@ -32,6 +31,17 @@ class Recording:
 
 
 @dataclass(frozen=True)
+class Inherited:
+    """The call on small real results of one shape. Their nodes say so sooner than arrays can."""
+
+    tests: Sequence[str]  # the first only says that the first argument is a tensor
+    like: str  # the node whose shape and dtype the result has
+    on_scalars: str
+    on_arrays: str
+    saved: str
+
+
+@dataclass(frozen=True)
 class FastPath:
     detour: str  # when the call must be dispatched after all
     calls: Sequence[tuple[str, str]]  # each with its condition; the last has none
@@ -40,6 +50,7 @@ class FastPath:
     fits: str | None  # else, a test that its memory is its own, if its shape is declared
     recording: Recording | None
     view_arguments: str | None
+    inherited: Inherited | None
     size_test: str | None  # what sets `_is_small`, if that is needed twice
 
 
@@ -65,38 +76,45 @@ def plan_fast_path(
     detours = _detours(declaration, stem, is_fused)
     if is_chained:  # for other dtypes, the dispatcher runs the composite itself
         detours.insert(0, "_dtype not in LOOP_DTYPES")
-    direct, is_view = direct_call(context, declaration), declaration.family == "view"
-    is_builtin = not context.table.uses
-    is_ufunc = direct is not None and direct.is_ufunc
-    # A ufunc's result is new and has the broadcast shape. So is that of a built-in product.
-    is_fresh = is_ufunc and (declaration.family == "pointwise" or shape.has_leading)
-    is_fresh |= is_builtin and direct is not None and direct.is_product
-    is_pointwise_ufunc = is_ufunc and declaration.family == "pointwise" and not declaration.shape
-    backward = derivative and derivative.backward
-    size_test = _smallness(declaration) if backward and backward.has_quick_form else None
-    calls = [("", _kernel_call(declaration, stem, shape, direct))]
-    if has_loop or declaration.large:
-        is_small = "_is_small" if size_test else _smallness(declaration)
-        calls = [(is_small, calls[0][1]), ("", _large_call(declaration, stem))]
-    if direct is not None and is_pointwise_ufunc:
-        if size_test and has_loop and is_builtin and len(schema.tensors) == 2:
-            crossed = ", ".join(direct.parts(lambda name: f"{name}._data"))
-            one_fills = "_is_small and (_shape is _first or _shape == _first or _shape == _second)"
-            calls[:1] = [
-                (one_fills, calls[0][1]),
-                ("_is_small", f"_quiet().run(_crossed, {crossed}, _shape, _dtype)"),
-            ]
-        calls.insert(0, ("not _shape", _call_on_scalars(declaration, direct)))
+    calls, is_view = KernelCalls(context, declaration, shape), declaration.family == "view"
+    backward = derivative.backward if derivative else None
+    is_quick = backward is not None and backward.has_quick_form
     return FastPath(
         detour=" or ".join(detours),
-        calls=calls,
-        gives_array=is_pointwise_ufunc,
-        trusted=(is_builtin and is_view and not shape.lines) or is_fresh,
+        calls=calls.branches(has_loop, knows_size=is_quick),
+        gives_array=calls.is_pointwise_ufunc,
+        trusted=calls.gives_fresh or (calls.is_builtin and is_view and not shape.lines),
         fits=_is_fresh(declaration) if shape.lines and not is_view else None,
         recording=None if derivative is None else _recording(declaration, stem, derivative),
         view_arguments=tuple_of(list(schema.by_name)[1:]) if is_view else None,
-        size_test=size_test,
+        inherited=_inherited(calls, derivative) if derivative and is_quick else None,
+        size_test=calls.smallness() if is_quick else None,
     )
+
+
+def _inherited(calls: KernelCalls, derivative: DerivativePlan) -> Inherited | None:
+    """For a built-in ufunc of tensors alone, with nothing to do before it but promotion."""
+    declaration, tensors = calls.declaration, calls.schema.arguments
+    has_options = declaration.checks or declaration.variants & {"inplace_argument", "requires_grad"}
+    if has_options or not (calls.is_builtin and calls.is_pointwise_ufunc):
+        return None
+    if derivative.backward is None or len(derivative.inputs) != len(tensors):
+        return None
+    if not all(each.is_tensor for each in derivative.backward.saved):
+        return None
+    first, *others = tensors
+    like = edge_of(first)
+    tests = [f"isinstance({first.name}, Tensor)"]
+    tests += [f"({like} := {first.name}._node) is not None", f"{like}.rule.quick is not None"]
+    for each in others:
+        edge = edge_of(each)
+        tests += [f"isinstance({each.name}, Tensor)", f"({edge} := {each.name}._node) is not None"]
+        tests += [f"{edge}.shape == {like}.shape", f"{edge}.dtype is {like}.dtype"]
+    detours = " or ".join(_detours(declaration, calls.stem, is_fused=False))
+    tests += [f"not ({detours})", "_state.recording"]
+    names = [each.name for each in derivative.backward.saved]
+    saved = [f"{name if name in calls.schema.by_name else '_out'}._data" for name in names]
+    return Inherited(tests, like, calls.on_scalars(), calls.plain(), tuple_of(saved))
 
 
 def _is_fresh(declaration: Declaration) -> str:
@@ -119,48 +137,6 @@ def _detours(declaration: Declaration, stem: str, is_fused: bool) -> list[str]:
         nodes = " or ".join(any_has(each, "_node") for each in schema.tensors)
         detours.append(f"(_state.recording and ({nodes}))")
     return [*detours, f"OP_{stem}.detour"]
-
-
-def _kernel_call(
-    declaration: Declaration, stem: str, shape: ShapePlan, direct: DirectCall | None
-) -> str:
-    schema = declaration.schema
-    function, arguments = f"kernel_{stem}", ["np", *map(payload_of, schema.arguments)]
-    if shape.has_leading and not (direct and direct.is_ufunc):  # ufuncs broadcast by themselves
-        arguments = ["np", f"*OP_{stem}.payloads(np, {tuple_of(list(schema.by_name))})"]
-    elif direct is not None:
-        function, *arguments = direct.parts(lambda name: payload_of(schema.by_name[name]))
-    if declaration.family == "view":  # it does no arithmetic
-        return f"{function}({', '.join(arguments)})"
-    return f"_quiet().run({', '.join([function, *arguments])})"
-
-
-def _call_on_scalars(declaration: Declaration, direct: DirectCall) -> str:
-    """For a 0-d result, where NumPy gives a scalar. Its scalars' own arithmetic is quicker."""
-    values = [declaration.schema.by_name[name] for name in direct.arguments]
-    function, arguments = direct.function, [payload_of(each) for each in values]
-    if direct.on_scalars and all(each.is_tensor and not each.optional for each in values):
-        function, arguments = direct.on_scalars, [f"{each}[()]" for each in arguments]
-    return f"_asarray(_quiet().run({', '.join([function, *arguments])}))"
-
-
-def _smallness(declaration: Declaration) -> str:
-    tensors = declaration.schema.tensors
-    sizes = [f"{each.name}._data.size" for each in tensors if not each.optional]
-    if declaration.large is not None:
-        return f"{' + '.join(sizes) or 0} < LIMITS.large_operands"
-    if len(tensors) == len(sizes) == 1 and declaration.shape is None:
-        return f"{sizes[0]} < LIMITS.large"
-    if len(tensors) == len(sizes) == 2 and declaration.shape is None:
-        return f"({sizes[0]} if _shape is _first else math.prod(_shape)) < LIMITS.large"
-    return "math.prod(_shape) < LIMITS.large"
-
-
-def _large_call(declaration: Declaration, stem: str) -> str:
-    payloads = ", ".join(map(payload_of, declaration.schema.arguments))
-    if declaration.large is not None:
-        return f"_quiet().run(large_kernel_{stem}, np, {payloads})"
-    return f"_quiet().run(OP_{stem}.run_large, kernel_{stem}, _shape, {payloads})"
 
 
 def _recording(declaration: Declaration, stem: str, derivative: DerivativePlan) -> Recording:

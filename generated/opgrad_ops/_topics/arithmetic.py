@@ -149,6 +149,27 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
 
 
 def operator__add(input, other):
+    if (
+        (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and isinstance(other, Tensor)
+        and (_other_edge := other._node) is not None
+        and _other_edge.shape == _input_edge.shape
+        and _other_edge.dtype is _input_edge.dtype
+        and not (input._gate.key or other._gate.key or OP__add.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.add, input._data, other._data)
+        else:
+            _out._data = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE__add.small
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = ()
+        return _out
     if not (
         (_dtype := input._data.dtype) in OP__add.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
@@ -425,6 +446,27 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
 
 
 def operator__sub(input, other):
+    if (
+        (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and isinstance(other, Tensor)
+        and (_other_edge := other._node) is not None
+        and _other_edge.shape == _input_edge.shape
+        and _other_edge.dtype is _input_edge.dtype
+        and not (input._gate.key or other._gate.key or OP__sub.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.subtract, input._data, other._data)
+        else:
+            _out._data = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE__sub.small
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = ()
+        return _out
     if not (
         (_dtype := input._data.dtype) in OP__sub.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
@@ -715,6 +757,27 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
 
 
 def operator_mul(input, other):
+    if (
+        (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and isinstance(other, Tensor)
+        and (_other_edge := other._node) is not None
+        and _other_edge.shape == _input_edge.shape
+        and _other_edge.dtype is _input_edge.dtype
+        and not (input._gate.key or other._gate.key or OP_mul.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.multiply, input._data, other._data)
+        else:
+            _out._data = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_mul.small
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data, other._data)
+        return _out
     if not (
         (_dtype := input._data.dtype) in OP_mul.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
@@ -950,6 +1013,27 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
 
 
 def operator_true_divide(input, other):
+    if (
+        (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and isinstance(other, Tensor)
+        and (_other_edge := other._node) is not None
+        and _other_edge.shape == _input_edge.shape
+        and _other_edge.dtype is _input_edge.dtype
+        and not (input._gate.key or other._gate.key or OP_true_divide.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.divide, input._data, other._data)
+        else:
+            _out._data = _asarray(_quiet().run(_operator.truediv, input._data[()], other._data[()]))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_true_divide.small
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data, other._data)
+        return _out
     if not (
         (_dtype := input._data.dtype) in OP_true_divide.dtypes
         and isinstance(other, Tensor) and other._data.dtype is _dtype
@@ -1141,6 +1225,25 @@ OP_true_divide = Operator(
 @_named("neg", "opgrad_ops")
 def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The negative of each element."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_neg.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.negative, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.negative, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_neg.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = ()
+        return _out
     if out is not None:
         return _write_out(OP_neg.name, out, op_neg(input))
     if not (

@@ -48,6 +48,25 @@ topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 @_named("exp", "opgrad_ops")
 def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """e to the power of each element."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_exp.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.exp, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.exp, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_exp.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (_out._data,)
+        return _out
     if out is not None:
         return _write_out(OP_exp.name, out, op_exp(input))
     if not (
@@ -186,6 +205,25 @@ OP_exp = Operator(
 @_named("log", "opgrad_ops")
 def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The natural logarithm."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_log.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.log, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.log, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_log.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_log.name, out, op_log(input))
     if not (
@@ -324,6 +362,25 @@ OP_log = Operator(
 @_named("sqrt", "opgrad_ops")
 def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The square root."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_sqrt.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.sqrt, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.sqrt, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_sqrt.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (_out._data,)
+        return _out
     if out is not None:
         return _write_out(OP_sqrt.name, out, op_sqrt(input))
     if not (
@@ -468,6 +525,25 @@ OP_sqrt = Operator(
 @_named("sin", "opgrad_ops")
 def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The sine of an angle in radians."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_sin.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.sin, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.sin, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_sin.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_sin.name, out, op_sin(input))
     if not (
@@ -612,6 +688,25 @@ OP_sin = Operator(
 @_named("cos", "opgrad_ops")
 def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The cosine of an angle in radians."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_cos.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.cos, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.cos, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_cos.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_cos.name, out, op_cos(input))
     if not (
@@ -750,6 +845,25 @@ OP_cos = Operator(
 @_named("tanh", "opgrad_ops")
 def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The hyperbolic tangent."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_tanh.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.tanh, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.tanh, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_tanh.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (_out._data,)
+        return _out
     if out is not None:
         return _write_out(OP_tanh.name, out, op_tanh(input))
     if not (

@@ -530,6 +530,29 @@ OP_lerp = Operator(
 @_named("clamp_min", "opgrad_ops")
 def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = None) -> Tensor:
     """Each element raised to `min` if it is below."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and isinstance(min, Tensor)
+        and (_min_edge := min._node) is not None
+        and _min_edge.shape == _input_edge.shape
+        and _min_edge.dtype is _input_edge.dtype
+        and not (input._gate.key or min._gate.key or OP_clamp_min.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.maximum, input._data, min._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.maximum, input._data, min._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_min.small
+        _node.edges = (_input_edge, _min_edge)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data, min._data)
+        return _out
     if out is not None:
         return _write_out(OP_clamp_min.name, out, op_clamp_min(input, min))
     if not (
@@ -715,6 +738,29 @@ OP_clamp_min = Operator(
 @_named("clamp_max", "opgrad_ops")
 def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = None) -> Tensor:
     """Each element lowered to `max` if it is above."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and isinstance(max, Tensor)
+        and (_max_edge := max._node) is not None
+        and _max_edge.shape == _input_edge.shape
+        and _max_edge.dtype is _input_edge.dtype
+        and not (input._gate.key or max._gate.key or OP_clamp_max.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.minimum, input._data, max._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.minimum, input._data, max._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_max.small
+        _node.edges = (_input_edge, _max_edge)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data, max._data)
+        return _out
     if out is not None:
         return _write_out(OP_clamp_max.name, out, op_clamp_max(input, max))
     if not (

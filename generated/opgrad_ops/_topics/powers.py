@@ -69,6 +69,25 @@ def array_helper_log_odds(first, second):
 @_named("reciprocal", "opgrad_ops")
 def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """1 / input."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_reciprocal.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.reciprocal, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.reciprocal, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_reciprocal.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (_out._data,)
+        return _out
     if out is not None:
         return _write_out(OP_reciprocal.name, out, op_reciprocal(input))
     if not (
@@ -655,6 +674,25 @@ OP_exp2 = Operator(
 @_named("expm1", "opgrad_ops")
 def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(input) - 1, accurate near zero."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_expm1.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.expm1, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.expm1, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_expm1.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_expm1.name, out, op_expm1(input))
     if not (
@@ -1041,6 +1079,25 @@ OP_log10 = Operator(
 @_named("log1p", "opgrad_ops")
 def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """log(1 + input), accurate near zero."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_log1p.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.log1p, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.log1p, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_log1p.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_log1p.name, out, op_log1p(input))
     if not (

@@ -55,6 +55,25 @@ cardinal_sine = LazyModule(globals(), "cardinal_sine", "opgrad_runtime.kernels.c
 @_named("tan", "opgrad_ops")
 def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The tangent of an angle in radians."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_tan.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.tan, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.tan, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_tan.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (_out._data,)
+        return _out
     if out is not None:
         return _write_out(OP_tan.name, out, op_tan(input))
     if not (
@@ -199,6 +218,25 @@ OP_tan = Operator(
 @_named("asin", "opgrad_ops")
 def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse sine."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_asin.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.arcsin, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.arcsin, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_asin.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_asin.name, out, op_asin(input))
     if not (
@@ -349,6 +387,25 @@ OP_asin = Operator(
 @_named("acos", "opgrad_ops")
 def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse cosine."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_acos.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.arccos, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.arccos, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_acos.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_acos.name, out, op_acos(input))
     if not (
@@ -496,6 +553,25 @@ OP_acos = Operator(
 @_named("atan", "opgrad_ops")
 def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse tangent."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_atan.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.arctan, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.arctan, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_atan.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_atan.name, out, op_atan(input))
     if not (
@@ -640,6 +716,25 @@ OP_atan = Operator(
 @_named("sinh", "opgrad_ops")
 def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The hyperbolic sine."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_sinh.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.sinh, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.sinh, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_sinh.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_sinh.name, out, op_sinh(input))
     if not (
@@ -784,6 +879,25 @@ OP_sinh = Operator(
 @_named("cosh", "opgrad_ops")
 def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The hyperbolic cosine."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_cosh.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.cosh, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.cosh, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_cosh.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_cosh.name, out, op_cosh(input))
     if not (
@@ -1091,6 +1205,25 @@ OP_asinh = Operator(
 @_named("acosh", "opgrad_ops")
 def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse hyperbolic cosine."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_acosh.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.arccosh, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.arccosh, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_acosh.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_acosh.name, out, op_acosh(input))
     if not (
@@ -1242,6 +1375,25 @@ OP_acosh = Operator(
 @_named("atanh", "opgrad_ops")
 def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse hyperbolic tangent."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP_atanh.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.arctanh, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.arctanh, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_atanh.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data,)
+        return _out
     if out is not None:
         return _write_out(OP_atanh.name, out, op_atanh(input))
     if not (
@@ -1391,6 +1543,29 @@ OP_atanh = Operator(
 @_named("atan2", "opgrad_ops")
 def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The angle of the point whose y is `input` and whose x is `other`, between -pi and pi."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and isinstance(other, Tensor)
+        and (_other_edge := other._node) is not None
+        and _other_edge.shape == _input_edge.shape
+        and _other_edge.dtype is _input_edge.dtype
+        and not (input._gate.key or other._gate.key or OP_atan2.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.arctan2, input._data, other._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.arctan2, input._data, other._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_atan2.small
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data, other._data)
+        return _out
     if out is not None:
         return _write_out(OP_atan2.name, out, op_atan2(input, other))
     if not (
@@ -1587,6 +1762,29 @@ OP_atan2 = Operator(
 @_named("hypot", "opgrad_ops")
 def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """sqrt(input ** 2 + other ** 2), without overflow."""
+    if (
+        out is None
+        and isinstance(input, Tensor)
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and isinstance(other, Tensor)
+        and (_other_edge := other._node) is not None
+        and _other_edge.shape == _input_edge.shape
+        and _other_edge.dtype is _input_edge.dtype
+        and not (input._gate.key or other._gate.key or OP_hypot.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.hypot, input._data, other._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.hypot, input._data, other._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_hypot.small
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (input._data, other._data, _out._data)
+        return _out
     if out is not None:
         return _write_out(OP_hypot.name, out, op_hypot(input, other))
     if not (
