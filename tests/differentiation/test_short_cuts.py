@@ -201,6 +201,22 @@ def test_the_transforms_refresh_a_stale_view():
     assert vmap(_reads_a_stale_view)(x[None]).tolist() == [[18, 36]]
 
 
+@pytest.mark.parametrize("shape", [(), (3,), (1, 3)])
+@pytest.mark.parametrize("outer", ["grad", "jvp", "vmap"])
+def test_a_tangent_of_an_outer_level_broadcasts(outer, shape):
+    ones, matrix = opgrad.ones(shape), opgrad.arange(6.0).reshape(2, 3)
+
+    def pushed(tangent):
+        return jvp(lambda x: x * matrix, (ones,), (tangent,))[1].sum()
+
+    found = {
+        "grad": lambda: opgrad.func.grad(pushed)(ones).sum(),
+        "jvp": lambda: jvp(pushed, (ones,), (ones,))[1],
+        "vmap": lambda: vmap(pushed)(opgrad.stack([ones, ones]))[1],
+    }[outer]()
+    assert found.item() == 15
+
+
 def test_a_tensor_that_left_vmap_is_refused():
     escaped = []
     vmap(lambda x: escaped.append(x) or x)(opgrad.ones(2, 3))

@@ -65,7 +65,9 @@ def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype:
                 if change is not None:
                     gate, missing = change._gate, 0
                     if gate.key:
-                        if gate.key != WRAPPED or not (batch is None or batch is gate.level):
+                        if gate.key != WRAPPED or not gate.level.size:  # only batches have one
+                            return None
+                        if not (batch is None or batch is gate.level):
                             return None
                         batch, missing = gate.level, len(shape) - change._data.ndim
                         change = change._inner
@@ -78,7 +80,7 @@ def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype:
         pairs.append(arg)
         pairs.append(change)
     if batch is not None:
-        if not batch.size or batch.finished:
+        if batch.finished:
             return None
         shape = (batch.size, *shape)
     if op.bare_dual is None or dtype not in FLOATS or _prod(shape) >= limits.large:
