@@ -56,9 +56,9 @@ METHODS = _table("""
     conj() conjugate() copy(order) cumprod(axis dtype out) cumsum(axis dtype out)
     diagonal(offset axis1 axis2) dot(@b out) fill(value) flatten(order) max(axis out keepdims)
     mean(axis dtype out keepdims) min(axis out keepdims) nonzero() prod(axis dtype out keepdims)
-    ravel(order) repeat(repeats axis) reshape(...) round(decimals out) squeeze(axis)
-    sum(axis dtype out keepdims) swapaxes(axis1 axis2) take(indices axis out) transpose(...)
-    var(axis dtype out ddof keepdims) view(dtype)
+    put(indices values) ravel(order) repeat(repeats axis) reshape(...) round(decimals out)
+    squeeze(axis) sum(axis dtype out keepdims) swapaxes(axis1 axis2) take(indices axis out)
+    transpose(...) var(axis dtype out ddof keepdims) view(dtype)
 """)
 LINALG = _table("""
     cholesky(@a) det(@a) eig(@a) eigh(@a UPLO) eigvals(@a) eigvalsh(@a UPLO) inv(@a)
