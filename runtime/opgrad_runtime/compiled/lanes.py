@@ -1,4 +1,4 @@
-"""Vectors of 64 bytes, for loops that must keep a tile of sums in registers.
+"""The CPU's vectors, for loops that keep a tile of sums in registers. Importing this loads Numba.
 
 They take `+`, `-`, `*` and `abs`. These functions cannot be called from Python; `lanes_ir` writes
 their instructions.
@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from typing import Any
 
-BYTES = 64
+from opgrad_runtime.compiled.vectors import VECTOR_BYTES
+
+BYTES = VECTOR_BYTES
 
 
 def load(matrix: Any, row: int, column: int) -> Any:

@@ -1,4 +1,4 @@
-"""Teaches Numba the vectors of `lanes`. LLVM splits them where registers are narrower."""
+"""Teaches Numba the vectors of `lanes`."""
 
 from __future__ import annotations
 

@@ -28,7 +28,7 @@ def tile(rows: int, columns: int) -> Tile:
 def copy(_typing: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
     """`target[to : to + count] = source[start : start + count]`, quick for short runs."""
 
-    def write(emit: Emitter, target: Any, to: Any, source: Any, start: Any, count: Any) -> None:
+    def masked(emit: Emitter, target: Any, to: Any, source: Any, start: Any, count: Any) -> None:
         builder = emit.builder
         ramp = ir.VectorType(LANE, emit.lanes)(list(range(emit.lanes)))
         with cgutils.for_range_slice(builder, INDEX(0), count, INDEX(emit.lanes)) as (done, _):
@@ -43,7 +43,35 @@ def copy(_typing: Any, target: Any, to: Any, source: Any, start: Any, count: Any
             )
             call(builder, f"masked.store.{suffix}", ir.VoidType(), vector, destination, *options)
 
-    return emitted(write, target, to, source, start, count)
+    def overlapping(
+        emit: Emitter, target: Any, to: Any, source: Any, start: Any, count: Any
+    ) -> None:
+        """The last piece ends where the run does. Narrower masked stores are slow on AMD's CPUs."""
+        builder, done = emit.builder, emit.builder.append_basic_block()
+        target, source = emit.at(target, to), emit.at(source, start)
+        for halvings in range(emit.lanes.bit_length()):
+            length = emit.lanes >> halvings
+            with builder.if_then(builder.icmp_signed(">=", count, INDEX(length))):
+                last = builder.sub(count, INDEX(length))
+                with cgutils.for_range_slice(builder, INDEX(0), count, INDEX(length)) as (step, _):
+                    place = call(builder, "smin.i64", INDEX, step, last)
+                    emit.move(emit.at(target, place), emit.at(source, place), length)
+                builder.branch(done)
+        builder.branch(done)
+        builder.position_at_end(done)
+
+    return emitted(masked if VECTOR_BYTES == 64 else overlapping, target, to, source, start, count)
+
+
+@intrinsic
+def copy_column(_typing: Any, like: Any, target: Any, source: Any, shape: Any) -> Any:
+    """Copy as many elements between addresses as a tile has rows."""
+    rows = len(shape[0])
+
+    def write(emit: Emitter, like: Any, target: Any, source: Any, _: Any) -> None:
+        emit.move(*(emit.builder.inttoptr(each, like.type) for each in (target, source)), rows)
+
+    return emitted(write, like, target, source, shape)
 
 
 @intrinsic

@@ -73,6 +73,11 @@ class Emitter:
     def store(self, vector: Any, pointer: Any, *offsets: Any) -> None:
         self.builder.store(vector, self.address(pointer, *offsets), align=self.itemsize)
 
+    def move(self, target: Any, source: Any, count: int) -> None:
+        piece = ir.VectorType(self.type.element, count).as_pointer()
+        target, source = (self.builder.bitcast(each, piece) for each in (target, source))
+        self.builder.store(self.builder.load(source, align=self.itemsize), target, self.itemsize)
+
     def splat(self, scalar: Any) -> Any:
         return splat(self.builder, scalar, self.lanes)
 

@@ -1,4 +1,4 @@
-"""Compiled loops for cdist, on stacks of C-contiguous matrices.
+"""Compiled loops for cdist, on stacks of C-contiguous matrices. Importing this loads Numba.
 
 They work on the differences themselves, which keeps near points accurate. The second set's points
 are copied into panels, one point a column, so that each lane of a vector serves one pair. A task

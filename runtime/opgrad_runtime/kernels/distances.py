@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime import compiled
-from opgrad_runtime.kernels import distance_loops
 from opgrad_runtime.kernels.reducing import widened
 
 # How many differences to hold at a time: what fits a CPU's cache, or keeps a GPU busy.
@@ -120,6 +119,8 @@ def cdist(xp: Any, x1: Any, x2: Any, p: float) -> Any:
     leading = x1.shape[:-2]
     x1, x2 = stacked(xp, leading, x1, x2)
     if compiled.worthwhile(x1.size * x2.shape[1], x1, x2):
+        from opgrad_runtime.kernels import distance_loops
+
         result = distance_loops.cdist(x1, x2, p)
     elif _products_pay(xp, x1, x2, p):
         result = _by_products(xp, x1, x2)
@@ -137,6 +138,8 @@ def cdist_backward(
     leading = grad.shape[:-2]
     grad, x1, x2, distances = stacked(xp, leading, grad, x1, x2, distances)
     if p and compiled.worthwhile(x1.size * x2.shape[1], grad, x1, x2):
+        from opgrad_runtime.kernels import distance_loops
+
         first, second = distance_loops.cdist_backward(grad, x1, x2, distances, p)
     elif _products_pay(xp, x1, x2, p):
         first, second = _gradients_by_products(xp, grad, x1, x2, distances)

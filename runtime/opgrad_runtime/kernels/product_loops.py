@@ -14,9 +14,11 @@ from opgrad_runtime.compiled.primitives import pointer
 from opgrad_runtime.patterns import broadcast_shapes
 
 IS_WIDE = tiles.VECTOR_BYTES == 64
+PAYS = tiles.VECTOR_BYTES >= 32  # on narrower vectors it has not been timed against BLAS
 _BYTES = tiles.VECTOR_BYTES
 # A block of the right operand is packed to stay in the second-level cache.
 _DEPTH, _BLOCK_BYTES = 256, 2048
+_STRIPS = 8  # tiles' rows of a transposed left operand are gathered together, in whole cache lines
 _TILES = {4: tiles.tile(6, 4), 2: tiles.tile(12, 2)} if IS_WIDE else {2: tiles.tile(6, 2)}
 
 
@@ -74,7 +76,8 @@ def _products(
     rows, depth, columns, size = plan[0], plan[1], plan[2], packed.itemsize
     left_row, left_step, right_step, right_column = plan[3], plan[4], plan[5], plan[6]
     height, width, shares = len(shape[0]), len(shape[1]) * _BYTES // size, plan[10]
-    strip, edge = np.zeros(height * _DEPTH, packed.dtype), np.zeros((height, width), packed.dtype)
+    strips = np.empty(_STRIPS * height * _DEPTH, packed.dtype)
+    edge = np.zeros((height, width), packed.dtype)
     for task in range(first, last):
         matrix, share = task // shares, task % shares
         top, bottom, begin, end = 0, rows, 0, columns
@@ -96,8 +99,12 @@ def _products(
                     at = left + (row * left_row + done * left_step) * size
                     by_row, by_step = left_row, left_step
                     if tall < height or left_step != 1:
-                        _gather(strip, at, left_row, left_step, tall, count, shape)
-                        at, by_row, by_step = np.int64(strip.ctypes.data), 1, height
+                        strip = (row - top) // height % _STRIPS if left_step != 1 else 0
+                        if strip == 0:
+                            ahead = min(_STRIPS * height, bottom - row)
+                            _gather(strips, at, left_row, left_step, ahead, count, shape)
+                        at = np.int64(strips.ctypes.data) + strip * count * height * size
+                        by_row, by_step = 1, height
                     for column in range(block, block_end, width):
                         panel = np.int64(packed.ctypes.data) + (column - block) * count * size
                         target = out + (row * columns + column) * size
@@ -128,19 +135,21 @@ def _share(length: int, unit: int, share: int, shares: int) -> tuple[int, int]:
 
 @compiled.inline
 def _gather(
-    strip: Any, at: int, by_row: int, by_step: int, tall: int, count: int, shape: Any
+    strips: Any, at: int, by_row: int, by_step: int, rows: int, count: int, shape: Any
 ) -> None:
-    """A tile's rows of the left operand, side by side. Rows beyond `tall` repeat the last."""
-    source, target = pointer(at, strip.dtype.type), pointer(strip.ctypes.data, strip.dtype.type)
-    height = len(shape[0])
-    if tall == height and by_row == 1:
+    """Rows of the left operand, those of each tile side by side. The last row fills its tile."""
+    height, size, to = len(shape[0]), strips.itemsize, np.int64(strips.ctypes.data)
+    whole = rows // height * height if by_row == 1 else 0
+    for k in range(count):
+        for first in range(0, whole, height):
+            place, origin = first * count + k * height, k * by_step + first
+            tiles.copy_column(strips, to + place * size, at + origin * size, shape)
+    source, target = pointer(at, strips.dtype.type), pointer(to, strips.dtype.type)
+    for first in range(whole, rows, height):
         for k in range(count):
             for i in range(height):
-                target[k * height + i] = source[k * by_step + i]
-    else:
-        for k in range(count):
-            for i in range(height):
-                target[k * height + i] = source[k * by_step + min(i, tall - 1) * by_row]
+                origin = k * by_step + min(first + i, rows - 1) * by_row
+                target[first * count + k * height + i] = source[origin]
 
 
 @compiled.loop

@@ -1,7 +1,7 @@
 """Large matrix products.
 
-With 512-bit vectors they run on our own threads. BLAS's spin for a long while after each call, and
-take the cores from every other compiled loop.
+With AVX they run on our own threads. BLAS's spin for a long while after each call, and take the
+cores from every other compiled loop.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ def matmul(xp: Any, left: Any, right: Any, bias: Any = None) -> Any:
     if is_matrices and left.dtype == right.dtype and compiled.worthwhile(work, left, right, bias):
         from opgrad_runtime.kernels import product_loops
 
-        if left.shape[-1] == right.shape[-2] and product_loops.IS_WIDE:
+        if left.shape[-1] == right.shape[-2] and product_loops.PAYS:
             return product_loops.matmul(left, right, bias, work)
     is_outer = left.shape[-1] == right.shape[-2] == 1  # for which NumPy's matmul has no fast loop
     product = left * right if is_outer else xp.matmul(left, right)
