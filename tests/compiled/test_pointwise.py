@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opgrad
 from opgrad_runtime import compiled
-from opgrad_runtime.compiled import emitter, pointwise
+from opgrad_runtime.compiled import emitter, pointwise, scalar
 from opgrad_runtime.programs import FUNCTIONS, MASK, REAL, Program
 
 EDGES = [0.0, -0.0, 0.5, 1.0, -1.0, 2.5, -3.0, 40.0, np.inf, -np.inf, np.nan]
@@ -69,10 +69,10 @@ def test_every_function_vectorises_without_widening(forced, tmp_path, monkeypatc
         return loop.native.inspect_asm(loop.native.signatures[0])
 
     wide_multiply = rf"vmulps.*{'z' if features.get('avx512f') else 'y'}mm"
-    narrow = listing([name for name in emitter.FORMS if name not in ("sin", "cos", "power")])
+    narrow = listing([name for name in emitter.FORMS if name not in (*scalar.PERIODIC, "power")])
     assert re.search(wide_multiply, narrow)
     assert not re.search(r"cvt[sp]s2[sp]d", narrow)
-    assert re.search(wide_multiply, listing(["sin", "cos"]))
+    assert re.search(wide_multiply, listing(scalar.PERIODIC))
     assert re.search(wide_multiply, listing(["power"]))
 
 
@@ -117,14 +117,15 @@ def test_what_a_loop_cannot_do_is_left_to_numpy(forced):
     assert run("a * k", (4,), a=a, k=2) is not None
     assert run("a * k", (4,), a=a, k=2j) is None
     assert run("a * (1 / k)", (4,), a=a, k=0) is None
-    assert run("arctan(a)", (4,), a=a) is None
+    assert run("cbrt(a)", (4,), a=a) is None
     assert run("a + b", (4,), a=a, b=np.ones(4)) is None
     assert run("a + a", (4,), a=np.ones(4, np.float16)) is None
 
 
-def test_angles_too_large_for_the_vectorised_sine(forced):
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_angles_too_large_for_the_vectorised_functions(name, forced):
     a = np.array([0.5, 1e9, -1e30], np.float32)
-    assert_allclose(run("sin(a)", a.shape, a=a), np.sin(a.astype(np.float64)), rtol=1e-6)
+    assert_allclose(run(f"{name}(a)", a.shape, a=a), getattr(np, name)(a.astype(float)), rtol=1e-6)
 
 
 def test_the_sign_of_a_zero_argument_is_not_remembered(forced):

@@ -25,9 +25,19 @@ FUNCTIONS = {
     "erf": (2.5, scipy.special.erf, mpmath.erf),
     "tanh": (3.5, np.tanh, mpmath.tanh),
     "sigmoid": (3.5, scipy.special.expit, lambda x: 1 / (1 + mpmath.exp(-x))),
+    "arctan": (2.5, np.arctan, mpmath.atan),
+    "arcsin": (3, np.arcsin, mpmath.asin),
+    "arccos": (3, np.arccos, mpmath.acos),
+    "arcsinh": (2.5, np.arcsinh, mpmath.asinh),
+    "arccosh": (3, np.arccosh, mpmath.acosh),
+    "arctanh": (2.5, np.arctanh, mpmath.atanh),
     "erfc": (6, scipy.special.erfc, mpmath.erfc),
 }
-ANGULAR = {"sin": (2.5, np.sin, mpmath.sin), "cos": (2.5, np.cos, mpmath.cos)}
+ANGULAR = {
+    "sin": (2.5, np.sin, mpmath.sin),
+    "cos": (2.5, np.cos, mpmath.cos),
+    "tan": (4, np.tan, mpmath.tan),
+}
 
 
 def apply(name, x):
@@ -60,7 +70,8 @@ def test_float32_error(name, rng):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_float64_error(name, rng):
     bound, reference, precise = FUNCTIONS[name]
-    spread = rng.choice([-1, 1], 400) * 10 ** rng.uniform(-320, 300 if "log" in name else 2, 400)
+    decades = 300 if name.startswith(("log", "arc")) else 2
+    spread = rng.choice([-1, 1], 400) * 10 ** rng.uniform(-320, decades, 400)
     x = np.concatenate([spread, *(rng.uniform(-n, n, 400) for n in (1, 4, 28, 750))])
     with np.errstate(all="ignore"):
         x = x[np.isfinite(reference(x))]

@@ -54,6 +54,18 @@ def test_nearly_as_numpy(name, dtype, rng):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_angle_of_a_point(dtype, rng):
+    nearby = rng.normal(size=(2, 20_000))
+    y, x = np.concatenate([operands(rng, dtype, any_quotient=True), nearby], 1, dtype=dtype)
+    with np.errstate(all="ignore"):
+        found, exact = fused("atan2", y, x), np.arctan2(y.astype(np.longdouble), x)
+        assert not (abs(found - exact) > 2.5 * np.spacing(abs(found))).any()
+    known = ~np.isnan(exact)
+    np.testing.assert_array_equal(~np.isnan(found), known)
+    np.testing.assert_array_equal(np.signbit(found[known]), np.signbit(exact[known]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_powers_are_within_an_ulp(dtype, rng):
     mpmath, info = pytest.importorskip("mpmath"), np.finfo(dtype)
     anywhere = 2 ** rng.uniform(info.minexp - 20, info.maxexp - 1, 1000)

@@ -39,7 +39,11 @@ FORMS = {
 
 
 # Slower, but right for angles and quotients of any size.
-ANY_ANGLE_FORMS = FORMS | {"sin": "np.sin({0})", "cos": "np.cos({0})", "fmod": "np.fmod({0}, {1})"}
+ANY_ANGLE_FORMS = {
+    **FORMS,
+    **{name: f"np.{name}({{0}})" for name in scalar.PERIODIC},
+    "fmod": "np.fmod({0}, {1})",
+}
 
 
 def source(code: Straight, moving: tuple[bool, ...], any_angle: bool = False) -> str:
@@ -100,7 +104,7 @@ def _steps(code: Straight, forms: dict[str, str]) -> list[str]:
     for x, y in [step[1:] for step in code.steps if step[0] == "fmod"]:
         is_huge = f"abs({x}) > abs({y}) * real(scalar.LARGEST_QUOTIENT)"
         lines.append(f"is_void |= ({is_huge}) & ({y} != zero)")
-    angles = dict.fromkeys(step[1] for step in code.steps if step[0] in ("sin", "cos"))
+    angles = dict.fromkeys(step[1] for step in code.steps if step[0] in scalar.PERIODIC)
     return lines + [f"is_void |= abs({angle}) > real(scalar.LARGEST_ANGLE)" for angle in angles]
 
 

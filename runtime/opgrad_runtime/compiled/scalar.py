@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from opgrad_runtime.compiled.coefficients import (
+    ATAN,
     COSINE,
     ERF,
     ERFC,
@@ -28,11 +29,13 @@ from opgrad_runtime.compiled.coefficients import (
 )
 
 __all__ = [
-    "cos", "cosh", "erf", "erfc", "exp", "exp2", "expm1", "fmod", "gaussian", "hypot", "log",
-    "log1p", "log2", "log10", "nextafter", "power", "sigmoid", "sin", "sinh", "tanh",
+    "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "cos", "cosh", "erf",
+    "erfc", "exp", "exp2", "expm1", "fmod", "gaussian", "hypot", "log", "log1p", "log2", "log10",
+    "nextafter", "power", "sigmoid", "sin", "sinh", "tan", "tanh",
 ]  # fmt: skip
 
-LARGEST_ANGLE = 2.0**26  # beyond it, `sin` and `cos` give NaN
+PERIODIC = "sin", "cos", "tan"
+LARGEST_ANGLE = 2.0**26  # beyond it, they give NaN
 LARGEST_QUOTIENT = 2.0**21  # for `fmod`
 
 
@@ -117,6 +120,28 @@ def tanh(x: Any) -> Any:
     return (grown / (grown + 2)).with_sign_of(x)
 
 
+def arcsinh(x: Any) -> Any:
+    size = abs(x)
+    excess = size + size * size / (1 + (1 + size * size).sqrt())
+    return _log1p_or_of_twice(excess, size).with_sign_of(x)
+
+
+def arccosh(x: Any) -> Any:
+    above = x - 1
+    return _log1p_or_of_twice(above + (above * (x + 1)).sqrt(), x).replaced(x < 1, math.nan)
+
+
+def arctanh(x: Any) -> Any:
+    return (0.5 * log1p(2 * abs(x) / (1 - abs(x)))).with_sign_of(x)
+
+
+def _log1p_or_of_twice(excess: Any, size: Any) -> Any:
+    """log1p(excess), or log(2 size) where that is the same and `excess` may have overflowed."""
+    is_huge = size > 2.0**60
+    found = log1p(excess.replaced(is_huge, size))
+    return found.replaced(is_huge, found + math.log(2))
+
+
 def sigmoid(x: Any) -> Any:
     small = exp(-abs(x))
     return small.replaced(x > 0, 1) / (1 + small)
@@ -176,18 +201,57 @@ def cos(x: Any) -> Any:
     return _sine(x, 1)
 
 
+def tan(x: Any) -> Any:
+    sine, cosine, quadrant = _in_quadrant(x)
+    is_even = (quadrant & 1).equals(0)
+    ratio = (-cosine).replaced(is_even, sine) / sine.replaced(is_even, cosine)
+    return ratio.replaced(abs(x) < 1e-20, x).replaced(abs(x) > LARGEST_ANGLE, math.nan)
+
+
+def arcsin(x: Any) -> Any:
+    return _acute_angle(abs(x), x.fused(-x, x.like(1)).sqrt()).with_sign_of(x)
+
+
+def arccos(x: Any) -> Any:
+    return arctan2(x.fused(-x, x.like(1)).sqrt(), x)
+
+
+def arctan(x: Any) -> Any:
+    return _acute_angle(abs(x), x.like(1)).with_sign_of(x)
+
+
+def arctan2(y: Any, x: Any) -> Any:
+    angle = _acute_angle(abs(y), abs(x))
+    return angle.replaced(x.bits() < 0, math.pi - angle).with_sign_of(y)
+
+
+def _acute_angle(rise: Any, run: Any) -> Any:
+    is_steep = rise > run
+    slope = rise.replaced(is_steep, run) / run.replaced(is_steep, rise)
+    slope = slope.replaced(rise.equals(run), run.replaced(run > 0, 1))  # as for 0 / 0
+    angle = slope * (slope * slope) * _polynomial(slope * slope, ATAN) + slope
+    return angle.replaced(is_steep, math.pi / 2 - angle)
+
+
 def _sine(x: Any, right_angles: int) -> Any:
     """The sine of x plus so many right angles."""
+    sine, cosine, quadrant = _in_quadrant(x)
+    quadrant += right_angles
+    size = cosine.replaced((quadrant & 1).equals(0), sine)
+    return size.replaced((quadrant & 2) > 0, -size).replaced(abs(x) > LARGEST_ANGLE, math.nan)
+
+
+def _in_quadrant(x: Any) -> tuple[Any, Any, Any]:
+    """For x = n pi / 2 + r: the sine and cosine of the small r, and n in an integer's low bits."""
     rest, shift = x.as_wide_as(64), 1.5 * 2.0**52
     shifted = rest * (2 / math.pi) + shift
     for part in RIGHT_ANGLE:
         rest = rest - (shifted - shift) * part
-    rest, quadrant = rest.as_wide_as(x.width), shifted.bits().as_wide_as(x.width) + right_angles
+    rest = rest.as_wide_as(x.width)
     square = rest * rest
     sine = rest * square * _polynomial(square, (SINE[:4], SINE)) + rest
     cosine = square * _polynomial(square, (COSINE[:5], COSINE)) + 1
-    size = cosine.replaced((quadrant & 1).equals(0), sine)
-    return size.replaced((quadrant & 2) > 0, -size).replaced(abs(x) > LARGEST_ANGLE, math.nan)
+    return sine, cosine, shifted.bits().as_wide_as(x.width)
 
 
 def _at_most(x: Any, limit: float) -> Any:

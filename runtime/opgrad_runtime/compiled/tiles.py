@@ -69,7 +69,8 @@ def copy_column(_typing: Any, like: Any, target: Any, source: Any, shape: Any) -
     rows = len(shape[0])
 
     def write(emit: Emitter, like: Any, target: Any, source: Any, _: Any) -> None:
-        emit.move(*(emit.builder.inttoptr(each, like.type) for each in (target, source)), rows)
+        target, source = (emit.builder.inttoptr(each, like.type) for each in (target, source))
+        emit.move(target, source, rows)
 
     return emitted(write, like, target, source, shape)
 
