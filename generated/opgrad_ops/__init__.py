@@ -112,6 +112,7 @@ _PLACES = {
     "_margin_violations": "margin_losses.op__margin_violations",
     "_matmul": "products.op__matmul",
     "_matvec": "products.op__matvec",
+    "_mean_nll": "class_losses.op__mean_nll",
     "_median": "ranks.op__median",
     "_median_at": "ranks.op__median_at",
     "_mm": "products.op__mm",

@@ -8,6 +8,12 @@ _place_class:
     input: _pick_class(grad, target, ignore_index)
   forward: linear
 
+_mean_nll:
+  backward:
+    let: share = -grad / sum(target != ignore_index)
+    input: _place_class(share.expand(target.shape), target, input.shape[1], ignore_index)
+  forward: linear
+
 # An ignored row has the derivative 0, even if its logits are not finite.
 cross_entropy_slopes(input, target, ignore_index): |
   counts = (target != ignore_index)[:, None]

@@ -73,6 +73,16 @@ ops:
       placed = _place_class(samples_joined(input), samples_joined(target), classes, ignore_index)
       return reshape(placed, (*target.shape[:2], *placed.shape[1:]))
 
+  - op: _mean_nll(Tensor input, Tensor target, int ignore_index) -> Tensor
+    doc: Minus the mean of `_pick_class` over the targets that count.
+    shape: ()
+    dtype: {inputs: inexact, target: index}
+    kernel: class_losses.mean_nll(xp, input, target, ignore_index)
+    batch: |
+      picked = _pick_class(samples_joined(input), samples_joined(target), ignore_index)
+      counts = sum(flatten(target != ignore_index, 1), 1)
+      return sum(flatten(reshape(0 - picked, target.shape), 1), 1) / counts
+
   - op: _cross_entropy(Tensor input, Tensor target, int ignore_index, bool average) -> Tensor
     doc: The loss of each row of a matrix of logits, or the mean over the rows that count.
     shape: () if average else target.shape
@@ -107,6 +117,8 @@ ops:
       how = chosen_reduction(reduction, size_average, reduce)
       class_count(input, weight)
       rows, classes = with_class_indices(input, target)
+      if weight is None and how == "mean":
+          return _mean_nll(rows, classes, ignore_index)
       losses = 0 - _pick_class(rows, classes, ignore_index)
       weights = None if weight is None else target_weights(classes, weight, ignore_index)
       losses = losses if weights is None else losses * weights

@@ -40,9 +40,7 @@ ops:
     dims: dims
     shape: input.shape
     batch: along
-    kernel: |
-      routine = fourier.routines(xp).ifftn if inverse else fourier.routines(xp).fftn
-      return routine(input, None, dims, norm)
+    kernel: fourier.complete(xp, input, dims, norm, inverse)
 
   - op: _rfft(Tensor input, int[] dims, str norm) -> Tensor
     dtype: {inputs: inexact, result: complex}
@@ -51,7 +49,7 @@ ops:
       len(dims) > 0: a real transform needs at least one dimension
     shape: fourier.with_lengths(input.shape, dims[-1:], [input.shape[dims[-1]] // 2 + 1])
     batch: along
-    kernel: fourier.routines(xp).rfftn(input, None, dims, norm)
+    kernel: fourier.transform(xp, "rfftn", input, None, dims, norm)
 
   - op: _irfft(Tensor input, int[] dims, str norm, int length) -> Tensor
     dtype: {inputs: inexact, result: real}
@@ -61,7 +59,7 @@ ops:
     batch: along
     kernel: |
       lengths = [*[input.shape[dim] for dim in dims[:-1]], length]
-      return fourier.routines(xp).irfftn(input, lengths, dims, norm)
+      return fourier.transform(xp, "irfftn", input, lengths, dims, norm)
 
   - op: fft.fft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor
     doc: >-

@@ -139,7 +139,7 @@ ops:
         a window of {size} does not fit dimension {dimension} of shape {input.shape}
       step > 0: "`step` must be positive, got {step}"
     composite: _windows(input, dimension, size, step) if input.ndim else input[None][:size]
-    samples: ["t(7), 0, 3, 2", "t(2, 6, 2), 1, 5, 1", "t(7, 2), 0, 2, 3"]
+    samples: ["t(7), 0, 3, 2", "t(2, 6, 2), 1, 5, 1", "t(7, 2), 0, 2, 3", "t(27), 0, 10, 8"]
     invalid: ["t(3), 0, 4, 1", "t(3), 0, 1, 0"]
     reference: |
       starts = range(0, input.shape[dimension] - size + 1, step)

@@ -67,6 +67,26 @@ def test_a_seed_gives_the_same_permutation_and_later_draws(length, seed, forced)
     assert ("randperm" in forced) == (length > 1)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("beyond", [(0, 0), (1, 0), (0, 1)])
+def test_ldexp_at_the_ends_of_the_exponents(beyond, dtype, rng, forced):
+    info = np.finfo(dtype)
+    exponent = np.arange(info.minexp - beyond[0], info.maxexp + beyond[1])
+    x = opgrad.tensor(rng.normal(size=len(exponent)).astype(dtype))
+    assert_array_equal(*both(lambda: opgrad.ldexp(x, opgrad.tensor(exponent))), strict=True)
+
+
+@pytest.mark.parametrize("norm", ["backward", "forward", "ortho"])
+@pytest.mark.parametrize("name", ["fft", "ifft"])
+def test_the_whole_spectrum_of_a_real_signal(name, norm, rng, forced):
+    signal = rng.normal(size=(1, 2, 7, 8))
+    for dim in range(4):
+        found = getattr(opgrad.fft, name)(opgrad.tensor(signal), dim=dim, norm=norm).numpy()
+        assert_allclose(
+            found, getattr(np.fft, name)(signal, None, dim, norm), 0, 1e-13, strict=True
+        )
+
+
 def test_ldexp_with_exponents_beyond_int32(forced):
     x = opgrad.tensor([5e-324, 1e308, 3.0, 3.0, 0.0], dtype=opgrad.float64)
     exponent = opgrad.tensor([2097, -2097, 2**40, -(2**40), 2**40])

@@ -82,6 +82,22 @@ def test_thread_counts_and_fork():
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_forked_child_can_use_scipys_threads():
+    program = """
+        import os, signal, opgrad
+        opgrad.set_num_threads(2)
+        x = opgrad.ones(512, 512)
+        opgrad.fft.rfft(x)
+        if not os.fork():
+            signal.alarm(60)
+            print(opgrad.fft.rfft(x).real.sum().item(), flush=True)
+            os._exit(0)
+        print(os.wait()[1])
+    """
+    assert python(program) == ["262144.0", "0"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 def test_a_child_forked_while_another_thread_compiles_can_compile():
     program = """
         import os, signal, threading, time, opgrad

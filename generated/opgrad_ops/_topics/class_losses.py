@@ -122,7 +122,7 @@ def helper_samples_joined(input):
 
 
 def helper_cross_entropy_slopes(input, target, ignore_index):
-    # ops/class_losses/derivatives.yaml:12: cross_entropy_slopes
+    # ops/class_losses/derivatives.yaml:18: cross_entropy_slopes
     counts = (target != ignore_index)[:, None]
     chosen = target[:, None] == topic_factories.op_arange(input.shape[1], device=input.device)
     return topic_logic.op_where(
@@ -379,7 +379,148 @@ OP__place_class = Operator(
 )
 
 
-# ops/class_losses/ops.yaml:76, _cross_entropy
+# ops/class_losses/ops.yaml:76, _mean_nll
+
+
+@_named("_mean_nll", "opgrad_ops")
+def op__mean_nll(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
+    """Minus the mean of `_pick_class` over the targets that count."""
+    if not isinstance(target, Tensor):
+        target = OP__mean_nll.convert("target", target)
+    if _type(ignore_index) is not int:
+        ignore_index = OP__mean_nll.convert("ignore_index", ignore_index)
+    if not (
+        isinstance(input, Tensor)
+        and (_dtype := input._data.dtype) in OP__mean_nll.dtypes
+    ):
+        _dtype, input = OP__mean_nll.promote(input)
+    if target._data.dtype is not INT64:
+        OP__mean_nll.require("target", target, "index")
+    try:
+        _shape = shape__mean_nll(input, target, ignore_index)
+    except Exception as _error:
+        raise OP__mean_nll.blame(_error) from _error.__cause__
+    if input._gate.key or target._gate.key or OP__mean_nll.detour:
+        return _dispatch(OP__mean_nll, (input, target, ignore_index), _shape, _dtype)
+    try:
+        result = _quiet().run(class_losses.mean_nll, np, input._data, target._data, ignore_index)
+    except Exception as _error:
+        raise OP__mean_nll.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not target._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__mean_nll.conform(result, _shape, _dtype, (input, target, ignore_index))
+        )
+    _input_edge = input._node
+    if _input_edge is not None and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__mean_nll
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (target._data, ignore_index, input._data.shape, target._data.shape)
+    return _out
+
+
+def kernel__mean_nll(xp, input, target, ignore_index):
+    # ops/class_losses/ops.yaml:80: kernel
+    return class_losses.mean_nll(xp, input, target, ignore_index)
+
+
+def shape__mean_nll(input, target, ignore_index):
+    # ops/class_losses/ops.yaml:78: ()
+    return ()
+
+
+def batch__mean_nll(_level, _op, _args, _shape):
+    (input, target, ignore_index) = _args
+    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    target = target._inner if target._gate.level is _level else _level.stacked(target)
+    # ops/class_losses/ops.yaml:82: batch
+    picked = op__pick_class(
+        helper_samples_joined(input), helper_samples_joined(target), ignore_index
+    )
+    counts = topic_reductions.op_sum(topic_views.op_flatten(target != ignore_index, 1), 1)
+    return (
+        topic_reductions.op_sum(
+            topic_views.op_flatten(topic_views.op_reshape(0 - picked, target._data.shape), 1), 1
+        )
+        / counts
+    )
+
+
+def save__mean_nll(_edges, input, target, ignore_index, result):
+    return (target, ignore_index, input._data.shape, target._data.shape)
+
+
+def backward__mean_nll(grad, _edges, _saved):
+    target, ignore_index, _input_shape, _target_shape = _saved
+    # ops/class_losses/derivatives.yaml:13: let
+    share = -grad / topic_reductions.op_sum(target != ignore_index)
+    # ops/class_losses/derivatives.yaml:14: _place_class(share.expand(target.shape), target,
+    #   input.shape[1], ignore_index)
+    _input_grad = op__place_class(
+        share.expand(_target_shape), target, _input_shape[1], ignore_index
+    )
+    return (_input_grad,)
+
+
+def array_backward__mean_nll(grad, _edges, _saved):
+    target, ignore_index, _input_shape, _target_shape = _saved
+    # ops/class_losses/derivatives.yaml:13: let
+    share = -grad / topic_reductions.on_arrays_sum(np, target != ignore_index, None, False, None)
+    # ops/class_losses/derivatives.yaml:14: _place_class(share.expand(target.shape), target,
+    #   input.shape[1], ignore_index)
+    _input_grad = class_losses.place(
+        np,
+        topic_views.on_arrays_Tensor_expand(np, share, _target_shape),
+        target,
+        _input_shape[1],
+        ignore_index
+    )
+    return (_input_grad,)
+
+
+def tangent__mean_nll(input, target, ignore_index, result, input_t):
+    # ops/class_losses/derivatives.yaml:15: linear
+    return op__mean_nll(input_t, target, ignore_index)
+
+
+DERIVATIVE__mean_nll = Derivative(
+    "ops/class_losses/derivatives.yaml:11",
+    {"input": "ops/class_losses/derivatives.yaml:14"},
+    saved=("target", "ignore_index", "_input_shape", "_target_shape"),
+    save=save__mean_nll,
+    holds_values=True,
+    backward=backward__mean_nll,
+    on_arrays=array_backward__mean_nll,
+    linearity="linear",
+    tangent=tangent__mean_nll,
+    tangent_origins=("ops/class_losses/derivatives.yaml:15",),
+)
+OP__mean_nll = Operator(
+    "opgrad",
+    "_mean_nll(Tensor input, Tensor target, int ignore_index) -> Tensor",
+    "ops/class_losses/ops.yaml:76",
+    op__mean_nll,
+    derivative=DERIVATIVE__mean_nll,
+    batch=batch__mean_nll,
+    promoted=("input",),
+    dtype="inexact",
+    kernels={
+        "CPU": Kernel(kernel__mean_nll, "ops/class_losses/ops.yaml:80", on_payloads=True),
+        "CUDA": Kernel(kernel__mean_nll, "ops/class_losses/ops.yaml:80", on_payloads=True),
+        "Meta": Kernel(None, "ops/class_losses/ops.yaml:76"),
+    },
+)
+
+
+# ops/class_losses/ops.yaml:86, _cross_entropy
 
 
 @_named("_cross_entropy", "opgrad_ops")
@@ -434,12 +575,12 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
 
 
 def kernel__cross_entropy(xp, input, target, ignore_index, average):
-    # ops/class_losses/ops.yaml:80: kernel
+    # ops/class_losses/ops.yaml:90: kernel
     return class_losses.cross_entropy(xp, input, target, ignore_index, average)
 
 
 def shape__cross_entropy(input, target, ignore_index, average):
-    # ops/class_losses/ops.yaml:78: () if average else target.shape
+    # ops/class_losses/ops.yaml:88: () if average else target.shape
     return () if average else target.shape
 
 
@@ -447,7 +588,7 @@ def batch__cross_entropy(_level, _op, _args, _shape):
     (input, target, ignore_index, average) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     target = target._inner if target._gate.level is _level else _level.stacked(target)
-    # ops/class_losses/ops.yaml:82: batch
+    # ops/class_losses/ops.yaml:92: batch
     losses = op__cross_entropy(
         helper_samples_joined(input), helper_samples_joined(target), ignore_index, False
     )
@@ -465,7 +606,7 @@ def save__cross_entropy(_edges, input, target, ignore_index, average, result):
 
 def backward__cross_entropy(grad, _edges, _saved):
     input, target, ignore_index, average = _saved
-    # ops/class_losses/derivatives.yaml:19: _cross_entropy_backward(grad, input, target,
+    # ops/class_losses/derivatives.yaml:25: _cross_entropy_backward(grad, input, target,
     #   ignore_index, average)
     _input_grad = op__cross_entropy_backward(grad, input, target, ignore_index, average)
     return (_input_grad,)
@@ -473,7 +614,7 @@ def backward__cross_entropy(grad, _edges, _saved):
 
 def array_backward__cross_entropy(grad, _edges, _saved):
     input, target, ignore_index, average = _saved
-    # ops/class_losses/derivatives.yaml:19: _cross_entropy_backward(grad, input, target,
+    # ops/class_losses/derivatives.yaml:25: _cross_entropy_backward(grad, input, target,
     #   ignore_index, average)
     _input_grad = class_losses.cross_entropy_backward(
         np, grad, input, target, ignore_index, average
@@ -482,11 +623,11 @@ def array_backward__cross_entropy(grad, _edges, _saved):
 
 
 def tangent__cross_entropy(input, target, ignore_index, average, result, input_t):
-    # ops/class_losses/derivatives.yaml:21: let
+    # ops/class_losses/derivatives.yaml:27: let
     changes = topic_reductions.op_sum(
         input_t * helper_cross_entropy_slopes(input, target, ignore_index), 1
     )
-    # ops/class_losses/derivatives.yaml:22: sum(changes) / clamp(sum(target != ignore_index), 1) if
+    # ops/class_losses/derivatives.yaml:28: sum(changes) / clamp(sum(target != ignore_index), 1) if
     #   average else changes
     _result_t = (
         topic_reductions.op_sum(changes)
@@ -498,34 +639,34 @@ def tangent__cross_entropy(input, target, ignore_index, average, result, input_t
 
 
 DERIVATIVE__cross_entropy = Derivative(
-    "ops/class_losses/derivatives.yaml:17",
-    {"input": "ops/class_losses/derivatives.yaml:19"},
+    "ops/class_losses/derivatives.yaml:23",
+    {"input": "ops/class_losses/derivatives.yaml:25"},
     saved=("input", "target", "ignore_index", "average"),
     save=save__cross_entropy,
     holds_values=True,
     backward=backward__cross_entropy,
     on_arrays=array_backward__cross_entropy,
     tangent=tangent__cross_entropy,
-    tangent_origins=("ops/class_losses/derivatives.yaml:22",),
+    tangent_origins=("ops/class_losses/derivatives.yaml:28",),
 )
 OP__cross_entropy = Operator(
     "opgrad",
     "_cross_entropy(Tensor input, Tensor target, int ignore_index, bool average) -> Tensor",
-    "ops/class_losses/ops.yaml:76",
+    "ops/class_losses/ops.yaml:86",
     op__cross_entropy,
     derivative=DERIVATIVE__cross_entropy,
     batch=batch__cross_entropy,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__cross_entropy, "ops/class_losses/ops.yaml:80", on_payloads=True),
-        "CUDA": Kernel(kernel__cross_entropy, "ops/class_losses/ops.yaml:80", on_payloads=True),
-        "Meta": Kernel(None, "ops/class_losses/ops.yaml:76"),
+        "CPU": Kernel(kernel__cross_entropy, "ops/class_losses/ops.yaml:90", on_payloads=True),
+        "CUDA": Kernel(kernel__cross_entropy, "ops/class_losses/ops.yaml:90", on_payloads=True),
+        "Meta": Kernel(None, "ops/class_losses/ops.yaml:86"),
     },
 )
 
 
-# ops/class_losses/ops.yaml:87, _cross_entropy_backward
+# ops/class_losses/ops.yaml:97, _cross_entropy_backward
 
 
 @_named("_cross_entropy_backward", "opgrad_ops")
@@ -595,12 +736,12 @@ def op__cross_entropy_backward(
 
 
 def kernel__cross_entropy_backward(xp, change, input, target, ignore_index, average):
-    # ops/class_losses/ops.yaml:91: kernel
+    # ops/class_losses/ops.yaml:101: kernel
     return class_losses.cross_entropy_backward(xp, change, input, target, ignore_index, average)
 
 
 def composite__cross_entropy_backward(change, input, target, ignore_index, average):
-    # ops/class_losses/ops.yaml:94: composite
+    # ops/class_losses/ops.yaml:104: composite
     scale = (
         change / topic_arithmetic.op_clamp(topic_reductions.op_sum(target != ignore_index), 1)
         if average
@@ -610,34 +751,34 @@ def composite__cross_entropy_backward(change, input, target, ignore_index, avera
 
 
 def shape__cross_entropy_backward(change, input, target, ignore_index, average):
-    # ops/class_losses/ops.yaml:89: input.shape
+    # ops/class_losses/ops.yaml:99: input.shape
     return input.shape
 
 
 OP__cross_entropy_backward = Operator(
     "opgrad",
     "_cross_entropy_backward(Tensor change, Tensor input, Tensor target, int ignore_index, bool average) -> Tensor",
-    "ops/class_losses/ops.yaml:87",
+    "ops/class_losses/ops.yaml:97",
     op__cross_entropy_backward,
     fused=True,
     promoted=("change", "input"),
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel__cross_entropy_backward, "ops/class_losses/ops.yaml:91", on_payloads=True
+            kernel__cross_entropy_backward, "ops/class_losses/ops.yaml:101", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__cross_entropy_backward, "ops/class_losses/ops.yaml:91", on_payloads=True
+            kernel__cross_entropy_backward, "ops/class_losses/ops.yaml:101", on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__cross_entropy_backward, "ops/class_losses/ops.yaml:94"
+            composite__cross_entropy_backward, "ops/class_losses/ops.yaml:104"
         ),
-        "Meta": Kernel(None, "ops/class_losses/ops.yaml:87"),
+        "Meta": Kernel(None, "ops/class_losses/ops.yaml:97"),
     },
 )
 
 
-# ops/class_losses/ops.yaml:98, nn.functional.nll_loss
+# ops/class_losses/ops.yaml:108, nn.functional.nll_loss
 
 
 @_named("nn.functional.nll_loss", "opgrad_ops")
@@ -691,10 +832,12 @@ def composite_nn_functional_nll_loss(
     reduce,
     reduction,
 ):
-    # ops/class_losses/ops.yaml:107: composite
+    # ops/class_losses/ops.yaml:117: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
     helper_class_count(input, weight)
     rows, classes = helper_with_class_indices(input, target)
+    if weight is None and how == "mean":
+        return op__mean_nll(rows, classes, ignore_index)
     losses = 0 - op__pick_class(rows, classes, ignore_index)
     weights = None if weight is None else helper_target_weights(classes, weight, ignore_index)
     losses = losses if weights is None else losses * weights
@@ -706,19 +849,19 @@ def composite_nn_functional_nll_loss(
 OP_nn_functional_nll_loss = Operator(
     "opgrad",
     'nn.functional.nll_loss(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/class_losses/ops.yaml:98",
+    "ops/class_losses/ops.yaml:108",
     op_nn_functional_nll_loss,
     promoted=("input",),
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_nll_loss, "ops/class_losses/ops.yaml:107"
+            composite_nn_functional_nll_loss, "ops/class_losses/ops.yaml:117"
         ),
     },
 )
 
 
-# ops/class_losses/ops.yaml:135, nn.functional.cross_entropy
+# ops/class_losses/ops.yaml:147, nn.functional.cross_entropy
 
 
 @_named("nn.functional.cross_entropy", "opgrad_ops")
@@ -749,7 +892,7 @@ def op_nn_functional_cross_entropy(
         reduction = OP_nn_functional_cross_entropy.convert("reduction", reduction)
     if _type(label_smoothing) is not float:
         label_smoothing = OP_nn_functional_cross_entropy.convert("label_smoothing", label_smoothing)
-    # ops/class_losses/ops.yaml:144: 0 <= label_smoothing <= 1
+    # ops/class_losses/ops.yaml:156: 0 <= label_smoothing <= 1
     if not 0 <= label_smoothing <= 1:
         raise OP_nn_functional_cross_entropy.refusal(
             "label_smoothing must be between 0 and 1, got {}".format(label_smoothing)
@@ -779,7 +922,7 @@ def composite_nn_functional_cross_entropy(
     reduction,
     label_smoothing,
 ):
-    # ops/class_losses/ops.yaml:146: composite
+    # ops/class_losses/ops.yaml:158: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
     plain = weight is None and (not label_smoothing) and (input._data.ndim == 2)
     if plain and target.dtype is NAMED["int64"] and (target.shape == input._data.shape[:1]):
@@ -816,11 +959,11 @@ def composite_nn_functional_cross_entropy(
 OP_nn_functional_cross_entropy = Operator(
     "opgrad",
     'nn.functional.cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean", float label_smoothing=0.0) -> Tensor',
-    "ops/class_losses/ops.yaml:135",
+    "ops/class_losses/ops.yaml:147",
     op_nn_functional_cross_entropy,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_cross_entropy, "ops/class_losses/ops.yaml:146"
+            composite_nn_functional_cross_entropy, "ops/class_losses/ops.yaml:158"
         ),
     },
 )

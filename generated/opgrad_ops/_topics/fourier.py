@@ -113,7 +113,7 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
     if input._gate.key or OP__fft.detour:
         return _dispatch(OP__fft, (input, dims, norm, inverse), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__fft, np, input._data, dims, norm, inverse)
+        result = _quiet().run(fourier.complete, np, input._data, dims, norm, inverse)
     except Exception as _error:
         raise OP__fft.blame(_error) from _error.__cause__
     if (
@@ -136,9 +136,8 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
 
 
 def kernel__fft(xp, input, dims, norm, inverse):
-    # ops/fourier/ops.yaml:44: kernel
-    routine = fourier.routines(xp).ifftn if inverse else fourier.routines(xp).fftn
-    return routine(input, None, dims, norm)
+    # ops/fourier/ops.yaml:43: kernel
+    return fourier.complete(xp, input, dims, norm, inverse)
 
 
 def shape__fft(input, dims, norm, inverse):
@@ -184,14 +183,14 @@ OP__fft = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__fft, "ops/fourier/ops.yaml:44", on_payloads=True),
-        "CUDA": Kernel(kernel__fft, "ops/fourier/ops.yaml:44", on_payloads=True),
+        "CPU": Kernel(kernel__fft, "ops/fourier/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel__fft, "ops/fourier/ops.yaml:43", on_payloads=True),
         "Meta": Kernel(None, "ops/fourier/ops.yaml:37"),
     },
 )
 
 
-# ops/fourier/ops.yaml:47, _rfft
+# ops/fourier/ops.yaml:45, _rfft
 
 
 @_named("_rfft", "opgrad_ops")
@@ -205,7 +204,7 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
     ):
         _dtype, input = OP__rfft.promote(input)
     dims = OP__rfft.wrap_dim("dims", dims, input._data.ndim)
-    # ops/fourier/ops.yaml:51: len(dims) > 0
+    # ops/fourier/ops.yaml:49: len(dims) > 0
     if not len(dims) > 0:
         raise OP__rfft.refusal("a real transform needs at least one dimension")
     try:
@@ -239,12 +238,12 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
 
 
 def kernel__rfft(xp, input, dims, norm):
-    # ops/fourier/ops.yaml:54: kernel
-    return fourier.routines(xp).rfftn(input, None, dims, norm)
+    # ops/fourier/ops.yaml:52: kernel
+    return fourier.transform(xp, "rfftn", input, None, dims, norm)
 
 
 def shape__rfft(input, dims, norm):
-    # ops/fourier/ops.yaml:52: fourier.with_lengths(input.shape, dims[-1:], [input.shape[dims[-1]]
+    # ops/fourier/ops.yaml:50: fourier.with_lengths(input.shape, dims[-1:], [input.shape[dims[-1]]
     #   // 2 + 1])
     return fourier.with_lengths(input.shape, dims[-1:], [input.shape[dims[-1]] // 2 + 1])
 
@@ -283,7 +282,7 @@ DERIVATIVE__rfft = Derivative(
 OP__rfft = Operator(
     "opgrad",
     "_rfft(Tensor input, int[] dims, str norm) -> Tensor",
-    "ops/fourier/ops.yaml:47",
+    "ops/fourier/ops.yaml:45",
     op__rfft,
     derivative=DERIVATIVE__rfft,
     batch=_batching.along,
@@ -291,14 +290,14 @@ OP__rfft = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__rfft, "ops/fourier/ops.yaml:54", on_payloads=True),
-        "CUDA": Kernel(kernel__rfft, "ops/fourier/ops.yaml:54", on_payloads=True),
-        "Meta": Kernel(None, "ops/fourier/ops.yaml:47"),
+        "CPU": Kernel(kernel__rfft, "ops/fourier/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel__rfft, "ops/fourier/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/fourier/ops.yaml:45"),
     },
 )
 
 
-# ops/fourier/ops.yaml:56, _irfft
+# ops/fourier/ops.yaml:54, _irfft
 
 
 @_named("_irfft", "opgrad_ops")
@@ -345,13 +344,13 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
 
 
 def kernel__irfft(xp, input, dims, norm, length):
-    # ops/fourier/ops.yaml:63: kernel
+    # ops/fourier/ops.yaml:61: kernel
     lengths = [*[input.shape[dim] for dim in dims[:-1]], length]
-    return fourier.routines(xp).irfftn(input, lengths, dims, norm)
+    return fourier.transform(xp, "irfftn", input, lengths, dims, norm)
 
 
 def shape__irfft(input, dims, norm, length):
-    # ops/fourier/ops.yaml:60: fourier.with_lengths(input.shape, dims[-1:], [length])
+    # ops/fourier/ops.yaml:58: fourier.with_lengths(input.shape, dims[-1:], [length])
     return fourier.with_lengths(input.shape, dims[-1:], [length])
 
 
@@ -386,7 +385,7 @@ DERIVATIVE__irfft = Derivative(
 OP__irfft = Operator(
     "opgrad",
     "_irfft(Tensor input, int[] dims, str norm, int length) -> Tensor",
-    "ops/fourier/ops.yaml:56",
+    "ops/fourier/ops.yaml:54",
     op__irfft,
     derivative=DERIVATIVE__irfft,
     batch=_batching.along,
@@ -395,14 +394,14 @@ OP__irfft = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__irfft, "ops/fourier/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel__irfft, "ops/fourier/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/fourier/ops.yaml:56"),
+        "CPU": Kernel(kernel__irfft, "ops/fourier/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel__irfft, "ops/fourier/ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(None, "ops/fourier/ops.yaml:54"),
     },
 )
 
 
-# ops/fourier/ops.yaml:66, fft.fft
+# ops/fourier/ops.yaml:64, fft.fft
 
 
 @_named("fft.fft", "opgrad_ops")
@@ -433,7 +432,7 @@ def op_fft_fft(
         _dtype, input = OP_fft_fft.promote(input)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_fft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:75: n is None or n > 0
+    # ops/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_fft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_fft.detour:
@@ -445,26 +444,26 @@ def op_fft_fft(
 
 
 def composite_fft_fft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:76: composite
+    # ops/fourier/ops.yaml:74: composite
     return helper_complex_transform(input, (n,), (dim,), norm, False)
 
 
 OP_fft_fft = Operator(
     "opgrad",
     "fft.fft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:66",
+    "ops/fourier/ops.yaml:64",
     op_fft_fft,
     promoted=("input",),
     dtype="float",
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_fft, "ops/fourier/ops.yaml:76"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_fft, "ops/fourier/ops.yaml:74"),
     },
 )
 
 
-# ops/fourier/ops.yaml:81, fft.fft2
+# ops/fourier/ops.yaml:79, fft.fft2
 
 
 @_named("fft.fft2", "opgrad_ops")
@@ -499,22 +498,22 @@ def op_fft_fft2(
 
 
 def composite_fft_fft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:84: composite
+    # ops/fourier/ops.yaml:82: composite
     return op_fft_fftn(input, s, dim, norm)
 
 
 OP_fft_fft2 = Operator(
     "opgrad",
     "fft.fft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:81",
+    "ops/fourier/ops.yaml:79",
     op_fft_fft2,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_fft2, "ops/fourier/ops.yaml:84"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_fft2, "ops/fourier/ops.yaml:82"),
     },
 )
 
 
-# ops/fourier/ops.yaml:89, fft.fftn
+# ops/fourier/ops.yaml:87, fft.fftn
 
 
 @_named("fft.fftn", "opgrad_ops")
@@ -554,26 +553,26 @@ def op_fft_fftn(
 
 
 def composite_fft_fftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:93: composite
+    # ops/fourier/ops.yaml:91: composite
     return helper_complex_transform(input, s, dim, norm, False)
 
 
 OP_fft_fftn = Operator(
     "opgrad",
     "fft.fftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:89",
+    "ops/fourier/ops.yaml:87",
     op_fft_fftn,
     promoted=("input",),
     dtype="float",
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_fftn, "ops/fourier/ops.yaml:93"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_fftn, "ops/fourier/ops.yaml:91"),
     },
 )
 
 
-# ops/fourier/ops.yaml:98, fft.ifft
+# ops/fourier/ops.yaml:96, fft.ifft
 
 
 @_named("fft.ifft", "opgrad_ops")
@@ -604,7 +603,7 @@ def op_fft_ifft(
         _dtype, input = OP_fft_ifft.promote(input)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_ifft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:75: n is None or n > 0
+    # ops/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_ifft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_ifft.detour:
@@ -616,26 +615,26 @@ def op_fft_ifft(
 
 
 def composite_fft_ifft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:105: composite
+    # ops/fourier/ops.yaml:103: composite
     return helper_complex_transform(input, (n,), (dim,), norm, True)
 
 
 OP_fft_ifft = Operator(
     "opgrad",
     "fft.ifft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:98",
+    "ops/fourier/ops.yaml:96",
     op_fft_ifft,
     promoted=("input",),
     dtype="float",
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ifft, "ops/fourier/ops.yaml:105"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_ifft, "ops/fourier/ops.yaml:103"),
     },
 )
 
 
-# ops/fourier/ops.yaml:110, fft.ifft2
+# ops/fourier/ops.yaml:108, fft.ifft2
 
 
 @_named("fft.ifft2", "opgrad_ops")
@@ -670,22 +669,22 @@ def op_fft_ifft2(
 
 
 def composite_fft_ifft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:113: composite
+    # ops/fourier/ops.yaml:111: composite
     return op_fft_ifftn(input, s, dim, norm)
 
 
 OP_fft_ifft2 = Operator(
     "opgrad",
     "fft.ifft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:110",
+    "ops/fourier/ops.yaml:108",
     op_fft_ifft2,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ifft2, "ops/fourier/ops.yaml:113"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_ifft2, "ops/fourier/ops.yaml:111"),
     },
 )
 
 
-# ops/fourier/ops.yaml:118, fft.ifftn
+# ops/fourier/ops.yaml:116, fft.ifftn
 
 
 @_named("fft.ifftn", "opgrad_ops")
@@ -725,26 +724,26 @@ def op_fft_ifftn(
 
 
 def composite_fft_ifftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:122: composite
+    # ops/fourier/ops.yaml:120: composite
     return helper_complex_transform(input, s, dim, norm, True)
 
 
 OP_fft_ifftn = Operator(
     "opgrad",
     "fft.ifftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:118",
+    "ops/fourier/ops.yaml:116",
     op_fft_ifftn,
     promoted=("input",),
     dtype="float",
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ifftn, "ops/fourier/ops.yaml:122"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_ifftn, "ops/fourier/ops.yaml:120"),
     },
 )
 
 
-# ops/fourier/ops.yaml:127, fft.rfft
+# ops/fourier/ops.yaml:125, fft.rfft
 
 
 @_named("fft.rfft", "opgrad_ops")
@@ -775,7 +774,7 @@ def op_fft_rfft(
         _dtype, input = OP_fft_rfft.promote(input)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_rfft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:75: n is None or n > 0
+    # ops/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_rfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_rfft.detour:
@@ -787,25 +786,25 @@ def op_fft_rfft(
 
 
 def composite_fft_rfft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:134: composite
+    # ops/fourier/ops.yaml:132: composite
     return helper_half_spectrum(input, (n,), (dim,), norm)
 
 
 OP_fft_rfft = Operator(
     "opgrad",
     "fft.rfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:127",
+    "ops/fourier/ops.yaml:125",
     op_fft_rfft,
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_rfft, "ops/fourier/ops.yaml:134"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_rfft, "ops/fourier/ops.yaml:132"),
     },
 )
 
 
-# ops/fourier/ops.yaml:139, fft.rfft2
+# ops/fourier/ops.yaml:137, fft.rfft2
 
 
 @_named("fft.rfft2", "opgrad_ops")
@@ -840,22 +839,22 @@ def op_fft_rfft2(
 
 
 def composite_fft_rfft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:142: composite
+    # ops/fourier/ops.yaml:140: composite
     return op_fft_rfftn(input, s, dim, norm)
 
 
 OP_fft_rfft2 = Operator(
     "opgrad",
     "fft.rfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:139",
+    "ops/fourier/ops.yaml:137",
     op_fft_rfft2,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_rfft2, "ops/fourier/ops.yaml:142"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_rfft2, "ops/fourier/ops.yaml:140"),
     },
 )
 
 
-# ops/fourier/ops.yaml:147, fft.rfftn
+# ops/fourier/ops.yaml:145, fft.rfftn
 
 
 @_named("fft.rfftn", "opgrad_ops")
@@ -895,25 +894,25 @@ def op_fft_rfftn(
 
 
 def composite_fft_rfftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:151: composite
+    # ops/fourier/ops.yaml:149: composite
     return helper_half_spectrum(input, s, dim, norm)
 
 
 OP_fft_rfftn = Operator(
     "opgrad",
     "fft.rfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:147",
+    "ops/fourier/ops.yaml:145",
     op_fft_rfftn,
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_rfftn, "ops/fourier/ops.yaml:151"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_rfftn, "ops/fourier/ops.yaml:149"),
     },
 )
 
 
-# ops/fourier/ops.yaml:156, fft.irfft
+# ops/fourier/ops.yaml:154, fft.irfft
 
 
 @_named("fft.irfft", "opgrad_ops")
@@ -944,7 +943,7 @@ def op_fft_irfft(
         _dtype, input = OP_fft_irfft.promote(input)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_irfft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:75: n is None or n > 0
+    # ops/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_irfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_irfft.detour:
@@ -956,26 +955,26 @@ def op_fft_irfft(
 
 
 def composite_fft_irfft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:164: composite
+    # ops/fourier/ops.yaml:162: composite
     return helper_real_signal(input, (n,), (dim,), norm)
 
 
 OP_fft_irfft = Operator(
     "opgrad",
     "fft.irfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:156",
+    "ops/fourier/ops.yaml:154",
     op_fft_irfft,
     promoted=("input",),
     dtype="float",
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_irfft, "ops/fourier/ops.yaml:164"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_irfft, "ops/fourier/ops.yaml:162"),
     },
 )
 
 
-# ops/fourier/ops.yaml:169, fft.irfft2
+# ops/fourier/ops.yaml:167, fft.irfft2
 
 
 @_named("fft.irfft2", "opgrad_ops")
@@ -1010,22 +1009,22 @@ def op_fft_irfft2(
 
 
 def composite_fft_irfft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:172: composite
+    # ops/fourier/ops.yaml:170: composite
     return op_fft_irfftn(input, s, dim, norm)
 
 
 OP_fft_irfft2 = Operator(
     "opgrad",
     "fft.irfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:169",
+    "ops/fourier/ops.yaml:167",
     op_fft_irfft2,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_irfft2, "ops/fourier/ops.yaml:172"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_irfft2, "ops/fourier/ops.yaml:170"),
     },
 )
 
 
-# ops/fourier/ops.yaml:177, fft.irfftn
+# ops/fourier/ops.yaml:175, fft.irfftn
 
 
 @_named("fft.irfftn", "opgrad_ops")
@@ -1065,26 +1064,26 @@ def op_fft_irfftn(
 
 
 def composite_fft_irfftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:181: composite
+    # ops/fourier/ops.yaml:179: composite
     return helper_real_signal(input, s, dim, norm)
 
 
 OP_fft_irfftn = Operator(
     "opgrad",
     "fft.irfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:177",
+    "ops/fourier/ops.yaml:175",
     op_fft_irfftn,
     promoted=("input",),
     dtype="float",
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_irfftn, "ops/fourier/ops.yaml:181"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_irfftn, "ops/fourier/ops.yaml:179"),
     },
 )
 
 
-# ops/fourier/ops.yaml:186, fft.hfft
+# ops/fourier/ops.yaml:184, fft.hfft
 
 
 @_named("fft.hfft", "opgrad_ops")
@@ -1115,7 +1114,7 @@ def op_fft_hfft(
         _dtype, input = OP_fft_hfft.promote(input)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_hfft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:75: n is None or n > 0
+    # ops/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_hfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_hfft.detour:
@@ -1127,26 +1126,26 @@ def op_fft_hfft(
 
 
 def composite_fft_hfft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:194: composite
+    # ops/fourier/ops.yaml:192: composite
     return helper_real_signal(topic_arithmetic.op_conj(input), (n,), (dim,), fourier.opposite(norm))
 
 
 OP_fft_hfft = Operator(
     "opgrad",
     "fft.hfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:186",
+    "ops/fourier/ops.yaml:184",
     op_fft_hfft,
     promoted=("input",),
     dtype="float",
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_hfft, "ops/fourier/ops.yaml:194"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_hfft, "ops/fourier/ops.yaml:192"),
     },
 )
 
 
-# ops/fourier/ops.yaml:199, fft.hfft2
+# ops/fourier/ops.yaml:197, fft.hfft2
 
 
 @_named("fft.hfft2", "opgrad_ops")
@@ -1181,22 +1180,22 @@ def op_fft_hfft2(
 
 
 def composite_fft_hfft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:202: composite
+    # ops/fourier/ops.yaml:200: composite
     return op_fft_hfftn(input, s, dim, norm)
 
 
 OP_fft_hfft2 = Operator(
     "opgrad",
     "fft.hfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:199",
+    "ops/fourier/ops.yaml:197",
     op_fft_hfft2,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_hfft2, "ops/fourier/ops.yaml:202"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_hfft2, "ops/fourier/ops.yaml:200"),
     },
 )
 
 
-# ops/fourier/ops.yaml:207, fft.hfftn
+# ops/fourier/ops.yaml:205, fft.hfftn
 
 
 @_named("fft.hfftn", "opgrad_ops")
@@ -1236,26 +1235,26 @@ def op_fft_hfftn(
 
 
 def composite_fft_hfftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:211: composite
+    # ops/fourier/ops.yaml:209: composite
     return helper_real_signal(topic_arithmetic.op_conj(input), s, dim, fourier.opposite(norm))
 
 
 OP_fft_hfftn = Operator(
     "opgrad",
     "fft.hfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:207",
+    "ops/fourier/ops.yaml:205",
     op_fft_hfftn,
     promoted=("input",),
     dtype="float",
     complex=True,
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_hfftn, "ops/fourier/ops.yaml:211"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_hfftn, "ops/fourier/ops.yaml:209"),
     },
 )
 
 
-# ops/fourier/ops.yaml:216, fft.ihfft
+# ops/fourier/ops.yaml:214, fft.ihfft
 
 
 @_named("fft.ihfft", "opgrad_ops")
@@ -1286,7 +1285,7 @@ def op_fft_ihfft(
         _dtype, input = OP_fft_ihfft.promote(input)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_ihfft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:75: n is None or n > 0
+    # ops/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_ihfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_ihfft.detour:
@@ -1298,7 +1297,7 @@ def op_fft_ihfft(
 
 
 def composite_fft_ihfft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:223: composite
+    # ops/fourier/ops.yaml:221: composite
     return topic_arithmetic.op_conj(
         helper_half_spectrum(input, (n,), (dim,), fourier.opposite(norm))
     )
@@ -1307,18 +1306,18 @@ def composite_fft_ihfft(input, n, dim, norm):
 OP_fft_ihfft = Operator(
     "opgrad",
     "fft.ihfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:216",
+    "ops/fourier/ops.yaml:214",
     op_fft_ihfft,
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ihfft, "ops/fourier/ops.yaml:223"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_ihfft, "ops/fourier/ops.yaml:221"),
     },
 )
 
 
-# ops/fourier/ops.yaml:228, fft.ihfft2
+# ops/fourier/ops.yaml:226, fft.ihfft2
 
 
 @_named("fft.ihfft2", "opgrad_ops")
@@ -1353,22 +1352,22 @@ def op_fft_ihfft2(
 
 
 def composite_fft_ihfft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:231: composite
+    # ops/fourier/ops.yaml:229: composite
     return op_fft_ihfftn(input, s, dim, norm)
 
 
 OP_fft_ihfft2 = Operator(
     "opgrad",
     "fft.ihfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:228",
+    "ops/fourier/ops.yaml:226",
     op_fft_ihfft2,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ihfft2, "ops/fourier/ops.yaml:231"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_ihfft2, "ops/fourier/ops.yaml:229"),
     },
 )
 
 
-# ops/fourier/ops.yaml:236, fft.ihfftn
+# ops/fourier/ops.yaml:234, fft.ihfftn
 
 
 @_named("fft.ihfftn", "opgrad_ops")
@@ -1408,25 +1407,25 @@ def op_fft_ihfftn(
 
 
 def composite_fft_ihfftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:240: composite
+    # ops/fourier/ops.yaml:238: composite
     return topic_arithmetic.op_conj(helper_half_spectrum(input, s, dim, fourier.opposite(norm)))
 
 
 OP_fft_ihfftn = Operator(
     "opgrad",
     "fft.ihfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:236",
+    "ops/fourier/ops.yaml:234",
     op_fft_ihfftn,
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ihfftn, "ops/fourier/ops.yaml:240"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_ihfftn, "ops/fourier/ops.yaml:238"),
     },
 )
 
 
-# ops/fourier/ops.yaml:245, fft.fftshift
+# ops/fourier/ops.yaml:243, fft.fftshift
 
 
 @_named("fft.fftshift", "opgrad_ops")
@@ -1454,7 +1453,7 @@ def op_fft_fftshift(
 
 
 def composite_fft_fftshift(input, dim):
-    # ops/fourier/ops.yaml:249: composite
+    # ops/fourier/ops.yaml:247: composite
     dims = tuple(range(input._data.ndim)) if dim is None else dim
     return (
         topic_tiling.op_roll(input, [input._data.shape[each] // 2 for each in dims], dims)
@@ -1466,15 +1465,15 @@ def composite_fft_fftshift(input, dim):
 OP_fft_fftshift = Operator(
     "opgrad",
     "fft.fftshift(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/fourier/ops.yaml:245",
+    "ops/fourier/ops.yaml:243",
     op_fft_fftshift,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_fftshift, "ops/fourier/ops.yaml:249"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_fftshift, "ops/fourier/ops.yaml:247"),
     },
 )
 
 
-# ops/fourier/ops.yaml:254, fft.ifftshift
+# ops/fourier/ops.yaml:252, fft.ifftshift
 
 
 @_named("fft.ifftshift", "opgrad_ops")
@@ -1502,7 +1501,7 @@ def op_fft_ifftshift(
 
 
 def composite_fft_ifftshift(input, dim):
-    # ops/fourier/ops.yaml:258: composite
+    # ops/fourier/ops.yaml:256: composite
     dims = tuple(range(input._data.ndim)) if dim is None else dim
     return (
         topic_tiling.op_roll(input, [-(input._data.shape[each] // 2) for each in dims], dims)
@@ -1514,15 +1513,15 @@ def composite_fft_ifftshift(input, dim):
 OP_fft_ifftshift = Operator(
     "opgrad",
     "fft.ifftshift(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/fourier/ops.yaml:254",
+    "ops/fourier/ops.yaml:252",
     op_fft_ifftshift,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ifftshift, "ops/fourier/ops.yaml:258"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_ifftshift, "ops/fourier/ops.yaml:256"),
     },
 )
 
 
-# ops/fourier/ops.yaml:263, fft.fftfreq
+# ops/fourier/ops.yaml:261, fft.fftfreq
 
 
 @_named("fft.fftfreq", "opgrad_ops")
@@ -1551,10 +1550,10 @@ def op_fft_fftfreq(
         )
     if requires_grad:
         return op_fft_fftfreq(n, d, dtype=dtype, device=device).requires_grad_()
-    # ops/fourier/ops.yaml:267: n >= 0
+    # ops/fourier/ops.yaml:265: n >= 0
     if not n >= 0:
         raise OP_fft_fftfreq.refusal("the number of samples must be at least 0, got {}".format(n))
-    # ops/fourier/ops.yaml:268: dtype is None or dtype.is_floating_point or dtype.is_complex
+    # ops/fourier/ops.yaml:266: dtype is None or dtype.is_floating_point or dtype.is_complex
     if not (dtype is None or dtype.is_floating_point or dtype.is_complex):
         raise OP_fft_fftfreq.refusal("frequencies do not fit {}".format(dtype))
     if OP_fft_fftfreq.detour:
@@ -1566,7 +1565,7 @@ def op_fft_fftfreq(
 
 
 def composite_fft_fftfreq(n, d, dtype, device):
-    # ops/fourier/ops.yaml:269: composite
+    # ops/fourier/ops.yaml:267: composite
     return (
         op_fft_ifftshift(
             topic_factories.op_arange(float(-(n // 2)), n - n // 2, dtype=dtype, device=device)
@@ -1578,16 +1577,16 @@ def composite_fft_fftfreq(n, d, dtype, device):
 OP_fft_fftfreq = Operator(
     "opgrad",
     "fft.fftfreq(int n, float d=1.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/fourier/ops.yaml:263",
+    "ops/fourier/ops.yaml:261",
     op_fft_fftfreq,
     call=lambda n, d, dtype, device: op_fft_fftfreq(n, d, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_fftfreq, "ops/fourier/ops.yaml:269"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_fftfreq, "ops/fourier/ops.yaml:267"),
     },
 )
 
 
-# ops/fourier/ops.yaml:274, fft.rfftfreq
+# ops/fourier/ops.yaml:272, fft.rfftfreq
 
 
 @_named("fft.rfftfreq", "opgrad_ops")
@@ -1616,10 +1615,10 @@ def op_fft_rfftfreq(
         )
     if requires_grad:
         return op_fft_rfftfreq(n, d, dtype=dtype, device=device).requires_grad_()
-    # ops/fourier/ops.yaml:267: n >= 0
+    # ops/fourier/ops.yaml:265: n >= 0
     if not n >= 0:
         raise OP_fft_rfftfreq.refusal("the number of samples must be at least 0, got {}".format(n))
-    # ops/fourier/ops.yaml:268: dtype is None or dtype.is_floating_point or dtype.is_complex
+    # ops/fourier/ops.yaml:266: dtype is None or dtype.is_floating_point or dtype.is_complex
     if not (dtype is None or dtype.is_floating_point or dtype.is_complex):
         raise OP_fft_rfftfreq.refusal("frequencies do not fit {}".format(dtype))
     if OP_fft_rfftfreq.detour:
@@ -1631,17 +1630,17 @@ def op_fft_rfftfreq(
 
 
 def composite_fft_rfftfreq(n, d, dtype, device):
-    # ops/fourier/ops.yaml:278: composite
+    # ops/fourier/ops.yaml:276: composite
     return topic_factories.op_arange(0.0, n // 2 + 1, dtype=dtype, device=device) / (n * d)
 
 
 OP_fft_rfftfreq = Operator(
     "opgrad",
     "fft.rfftfreq(int n, float d=1.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/fourier/ops.yaml:274",
+    "ops/fourier/ops.yaml:272",
     op_fft_rfftfreq,
     call=lambda n, d, dtype, device: op_fft_rfftfreq(n, d, dtype=dtype, device=device),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_rfftfreq, "ops/fourier/ops.yaml:278"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_rfftfreq, "ops/fourier/ops.yaml:276"),
     },
 )

@@ -55,9 +55,18 @@ def pick(xp: Any, input: Any, target: Any, ignore_index: int) -> Any:
 
 def place(xp: Any, input: Any, target: Any, classes: int, ignore_index: int) -> Any:
     target, ignored = _checked_classes(xp, target, classes, ignore_index)
-    result = xp.zeros((len(target), classes, *target.shape[1:]), input.dtype)
+    zeros = compiled.zeros if xp is np else xp.zeros
+    result = zeros((len(target), classes, *target.shape[1:]), input.dtype)
     result[_places(xp, target)] = input if ignored is None else xp.where(ignored, 0, input)
     return result
+
+
+def mean_nll(xp: Any, input: Any, target: Any, ignore_index: int) -> Any:
+    target, ignored = _checked_classes(xp, target, input.shape[1], ignore_index)
+    picked = input[_places(xp, target)].ravel()
+    if ignored is not None:
+        picked[ignored.ravel()] = 0
+    return (0 - total(xp, picked, (0,))) / _counted(xp, target, ignored)
 
 
 def cross_entropy(xp: Any, input: Any, target: Any, ignore_index: int, average: bool) -> Any:

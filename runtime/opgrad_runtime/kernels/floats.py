@@ -26,5 +26,13 @@ def finite(x: Any, nan: float, high: float | None, low: float | None) -> Any:
 
 
 def times_power_of_two(x: Any, exponent: Any) -> Any:
-    """NumPy vectorises `ldexp` only for int32 exponents, and no float needs more."""
-    return blocks.apply(lambda x, n: np.ldexp(x, n.clip(-4096, 4096).astype(np.int32)), x, exponent)
+    return blocks.apply(_scaled, x, exponent)
+
+
+def _scaled(x: Any, exponent: Any) -> Any:
+    """NumPy vectorises `ldexp` only with AVX-512. A power that is a float is quickly made."""
+    info = np.finfo(x.dtype)
+    if exponent.size and info.minexp <= exponent.min() and exponent.max() < info.maxexp:
+        biased = exponent.astype(f"i{x.itemsize}") + (info.maxexp - 1)
+        return x * (biased << info.nmant).view(x.dtype)
+    return np.ldexp(x, exponent.clip(-4096, 4096).astype(np.int32))

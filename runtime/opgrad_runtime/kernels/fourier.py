@@ -7,18 +7,37 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime import compiled
 from opgrad_runtime.backends import Shape
+from opgrad_runtime.compiled.policy import limits
 
 _OPPOSITE = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
 
 
-def routines(xp: Any) -> Any:
-    """SciPy's transforms on the CPU, which unlike NumPy's vectorise across a batch."""
+def transform(xp: Any, name: str, array: Any, lengths: Any, dims: Shape, norm: str) -> Any:
+    """SciPy's routine on the CPU, which unlike NumPy's vectorises across a batch."""
     if xp is not np:
-        return xp.fft
+        return getattr(xp.fft, name)(array, lengths, dims, norm)
     import scipy.fft
 
-    return scipy.fft
+    workers = compiled.get_num_threads() if array.size >= limits.large else 1
+    return getattr(scipy.fft, name)(array, lengths, dims, norm, workers=workers)
+
+
+def complete(xp: Any, array: Any, dims: Shape, norm: str, inverse: bool) -> Any:
+    """The transform with both halves of the spectrum."""
+    if xp is not np or array.dtype.kind == "c" or len(dims) != 1 or array.size < limits.large:
+        return transform(xp, "ifftn" if inverse else "fftn", array, None, dims, norm)
+    # SciPy mirrors a real signal's half element by element, which takes longer than finding it.
+    half = transform(np, "rfftn", array, None, dims, opposite(norm) if inverse else norm)
+    whole = compiled.empty(array.shape, half.dtype)
+    half, lines = half.swapaxes(dims[0], -1), whole.swapaxes(dims[0], -1)
+    known = half.shape[-1]
+    low, high = lines[..., :known], lines[..., known:]
+    low[...], high[...] = half, half[..., high.shape[-1] : 0 : -1]
+    mirrored = (low if inverse else high).imag
+    np.subtract(0, mirrored, out=mirrored)
+    return whole
 
 
 def normalisation(norm: str | None) -> str:

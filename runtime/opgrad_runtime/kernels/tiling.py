@@ -11,6 +11,8 @@ import numpy as np
 from opgrad_runtime.backends import Shape
 from opgrad_runtime.kernels.shapes import key_along
 
+_SHORTEST_RUN = 8  # NumPy adds shorter runs of elements sooner one place at a time
+
 
 def _margins(rank: int, pad: Sequence[int]) -> list[tuple[int, int]]:
     """(before, after) for each dimension. `pad` starts from the last one."""
@@ -61,8 +63,9 @@ def sum_windows(xp: Any, pieces: Any, shape: Shape, dim: int, step: int) -> Any:
             piece = xp.moveaxis(pieces[key_along(dim, at)], -1, dim)
             total[key_along(dim, slice(at * step, at * step + size))] += piece
         return total
-    for start in range(0, size, step):
-        width = min(step, size - start)
+    widest = step if step >= _SHORTEST_RUN else 1
+    for start in range(0, size, widest):
+        width = min(widest, size - start)
         rest = total[key_along(dim, slice(start, start + (count - 1) * step + width))]
         windows(xp, rest, dim, width, step)[...] += pieces[..., start : start + width]
     return total
