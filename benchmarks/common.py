@@ -68,6 +68,8 @@ def machine() -> str:
     processor = platform.machine()
     with contextlib.suppress(OSError, StopIteration), open("/proc/cpuinfo") as lines:
         processor = next(line for line in lines if "model name" in line).split(":")[1].strip()
+        flags = next(line for line in lines if line.startswith("flags")).split()
+        processor += " with AVX-512" if "avx512f" in flags else " with AVX2" * ("avx2" in flags)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     versions = [f"Python {platform.python_version()}"]
     for package in _PACKAGES:
