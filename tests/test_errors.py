@@ -76,8 +76,9 @@ def test_a_number_beyond_float16_rounds_only_the_result(function, slope, shape):
     h = opgrad.full(shape, 0.75, dtype=opgrad.float16, requires_grad=True)
     expected = opgrad.full(shape, 0.75 * slope, dtype=opgrad.float16)
     (gradient,) = opgrad.autograd.grad(function(h), h, h.detach())
+    (recorded,) = opgrad.autograd.grad(function(h), h, h.detach(), create_graph=True)
     tangent = jvp(function, (h.detach(),), (h.detach(),))[1]
-    for got in (function(h), gradient, tangent, vmap(function)(h[None])[0]):
+    for got in (function(h), gradient, recorded, tangent, vmap(function)(h[None])[0]):
         assert (got.dtype, got.tolist()) == (opgrad.float16, expected.tolist())
 
 

@@ -58,6 +58,7 @@ class Declaration:
     random: bool = False
     effects: bool = False
     variadic: bool = False
+    widen: bool = False
     role: Text | None = None
     numbers: str | None = None  # which tensors a caller may give as numbers, if not all
     shape: Text | None = None

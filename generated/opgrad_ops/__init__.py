@@ -130,6 +130,7 @@ _PLACES = {
     "_place_class": "class_losses.op__place_class",
     "_plus_cosine": "windows.op__plus_cosine",
     "_polynomial": "polynomials.op__polynomial",
+    "_pooled_rows": "embedding.op__pooled_rows",
     "_pow": "arithmetic.op__pow",
     "_pow_by_number": "arithmetic.op__pow_by_number",
     "_prelu": "activations.op__prelu",

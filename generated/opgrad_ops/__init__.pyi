@@ -311,6 +311,17 @@ def _plus_cosine(
     weight: builtins.float,
 ) -> Tensor: ...
 def _polynomial(x: Tensor | builtins.complex, n: Tensor | builtins.complex, kind: str, order: builtins.int) -> Tensor: ...
+def _pooled_rows(
+    weight: Tensor,
+    index: Tensor,
+    bags: Tensor,
+    shares: Tensor | None,
+    count: builtins.int,
+    length: builtins.int | None,
+    mode: str,
+    scale_grad_by_freq: builtins.bool,
+) -> Tensor:
+    """Row `index[i]` goes into bag `bags[i]`. `length` is given if every bag has the same."""
 def _pow(input: Tensor | builtins.complex, exponent: Tensor | builtins.complex) -> Tensor: ...
 def _pow_by_number(input: Tensor | builtins.complex, exponent: builtins.complex) -> Tensor: ...
 def _prelu(input: Tensor | builtins.complex, slope: Tensor | builtins.complex) -> Tensor: ...

@@ -118,9 +118,8 @@ ops:
     dtype: inexact
     complex: true
     variants: [method, out]
-    composite: |
-      wide = input.float() if input.dtype is float16 else input
-      return (_sum_of_numbers(wide, dim, keepdim) / _count(wide == wide, dim, keepdim)).to(input.dtype)
+    widen: true
+    composite: _sum_of_numbers(input, dim, keepdim) / _count(input == input, dim, keepdim)
     samples: *with_gaps
     invalid: ["index(3, 4)"]
     reference: np.nanmean(input, dim, keepdims=keepdim)

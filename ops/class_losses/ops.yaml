@@ -113,6 +113,7 @@ ops:
       `weight` weights the classes, also in the mean. Targets equal to `ignore_index` do not count.
     module: NLLLoss
     dtype: {inputs: inexact, target: any, weight: follow}
+    widen: true
     composite: |
       how = chosen_reduction(reduction, size_average, reduce)
       class_count(input, weight)
@@ -154,6 +155,7 @@ ops:
     module: CrossEntropyLoss
     check:
       0 <= label_smoothing <= 1: label_smoothing must be between 0 and 1, got {label_smoothing}
+    widen: true
     composite: |
       how = chosen_reduction(reduction, size_average, reduce)
       plain = weight is None and not label_smoothing and input.ndim == 2

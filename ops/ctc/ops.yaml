@@ -68,10 +68,10 @@ ops:
       log_probs.ndim in (2, 3): log_probs must be (T, N, C) or (T, C), got {log_probs.shape}
       targets.ndim in (1, 2): the targets must have 1 or 2 dimensions, got {targets.shape}
       0 <= blank < log_probs.shape[-1]: the blank {blank} is not among the {log_probs.shape[-1]} classes
+    widen: true
     composite: |
       how, device = chosen_reduction(reduction), log_probs.device
       frames = log_probs if log_probs.ndim == 3 else log_probs[:, None]
-      frames = frames.float() if frames.dtype is float16 else frames
       steps, batch, classes = frames.shape
       durations = listed_lengths("input_lengths", input_lengths, batch)
       lengths = listed_lengths("target_lengths", target_lengths, batch)
@@ -97,7 +97,7 @@ ops:
       skip = where(states != two_back, zeros((), dtype=frames.dtype, device=device), never)
       table = with_start(_alignment_totals(_pick(scores, states[:, None]), skip, never), never)
       losses = 0 - log_of_sum([table[samples, ends, 2 * sizes + last] for last in (1, 2)])
-      losses = where(losses > -never / 2, 0 if zero_infinity else inf, losses).to(log_probs.dtype)
+      losses = where(losses > -never / 2, 0 if zero_infinity else inf, losses)
       if how == "mean":
           return mean(losses / clamp(sizes, 1))
       return losses if how == "none" and log_probs.ndim == 3 else sum(losses)

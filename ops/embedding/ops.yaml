@@ -41,6 +41,7 @@ ops:
     dtype: {inputs: keep, picks: index, groups: index}
     complex: true
     shape: (count, input.shape[1])
+    widen: true
     kernel: gathering.sum_rows(xp, input, picks, groups, count)
     on_arrays: kernel
     batch: |
@@ -97,6 +98,29 @@ ops:
     reference: weight[input]
 
   - op: >-
+      _pooled_rows(Tensor weight, Tensor index, Tensor bags, Tensor? shares, int count, int? length,
+      str mode, bool scale_grad_by_freq) -> Tensor
+    doc: Row `index[i]` goes into bag `bags[i]`. `length` is given if every bag has the same.
+    widen: true
+    composite: |
+      if mode == "max" or scale_grad_by_freq or shares is not None:
+          rows = nn.functional.embedding(index, weight, scale_grad_by_freq=scale_grad_by_freq)
+          if shares is not None:
+              rows = rows * reshape(shares, (len(index), 1))
+          size = (count + 1, weight.shape[1])
+          if mode == "max":
+              places = spread_along(bags, 0, rows.shape)
+              return scattered(weight.new_zeros(size), 0, places, rows, "amax", False)[:count]
+          totals = _index_total(rows, 0, bags, size)[:count]
+      else:
+          totals = _sum_rows(weight, index, bags, count + 1)[:count]
+      if mode == "sum":
+          return totals
+      if length is not None:
+          return totals / builtins.max(length, 1)
+      return totals / clamp(_index_total(ones_like(bags), 0, bags, (count + 1,))[:count, None], 1)
+
+  - op: >-
       nn.functional.embedding_bag(Tensor input, Tensor weight, Tensor? offsets=None,
       float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, str mode="mean",
       bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False,
@@ -121,26 +145,11 @@ ops:
           bags = masked_fill(bags, index == padding, count)
       if max_norm is not None:
           limit_norms(weight, index, max_norm, norm_type)
-      if mode == "max" or scale_grad_by_freq or per_sample_weights is not None:
-          rows = nn.functional.embedding(index, weight, scale_grad_by_freq=scale_grad_by_freq)
-          if per_sample_weights is not None:
-              if per_sample_weights.shape != input.shape or per_sample_weights.dtype is not weight.dtype:
-                  raise ValueError(
-                      f"`per_sample_weights` must be {weight.dtype} of shape {tuple(input.shape)}"
-                  )
-              rows = rows * reshape(per_sample_weights, (len(index), 1))
-          size = (count + 1, weight.shape[1])
-          if mode == "max":
-              places = spread_along(bags, 0, rows.shape)
-              return scattered(weight.new_zeros(size), 0, places, rows, "amax", False)[:count]
-          totals = _index_total(rows, 0, bags, size)[:count]
-      else:
-          totals = _sum_rows(weight, index, bags, count + 1)[:count]
-      if mode == "sum":
-          return totals
-      if offsets is None and padding is None:
-          return totals / builtins.max(input.shape[1], 1)
-      return totals / clamp(_index_total(ones_like(bags), 0, bags, (count + 1,))[:count, None], 1)
+      shares = per_sample_weights
+      if shares is not None and (shares.shape != input.shape or shares.dtype is not weight.dtype):
+          raise ValueError(f"`per_sample_weights` must be {weight.dtype} of shape {tuple(input.shape)}")
+      length = input.shape[1] if offsets is None and padding is None else None
+      return _pooled_rows(weight, index, bags, shares, count, length, mode, scale_grad_by_freq)
     samples:
       - index(4, 2, 3), t(4, 2)
       - index(4, 5), t(4, 2), tensor([0, 2, 2]), mode="max"

@@ -59,12 +59,14 @@ ops:
     dtype: {inputs: keep, index: index}
     complex: true
     shape: size
+    widen: true
     kernel: gathering.scatter(xp, gathering.zeros(xp, size, input.dtype), dim, index, input, "add")
     on_arrays: kernel
     batch: _scatter_sum(input, dim + 1, index, (batch_size, *size))
 
   - op: _scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor
     <<: *indexed
+    widen: true
     kernel: gathering.scatter(xp, copies.row_major(xp, input), dim, index, src, "add" if accumulate else "assign")
     on_arrays: kernel
 
@@ -188,6 +190,7 @@ ops:
     check:
       reduce in ("sum", "prod", "mean", "amax", "amin"):
         "`reduce` must be sum, prod, mean, amax or amin, got {reduce}"
+    widen: true
     composite: scattered(input, dim, index, src, reduce, include_self)
     samples:
       - t(4), 0, index(3, 6), t(6), "sum", include_self=False

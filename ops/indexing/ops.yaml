@@ -152,6 +152,7 @@ ops:
     dtype: {inputs: same, indices: index}
     complex: true
     shape: input.shape
+    widen: true
     kernel: indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
     batch: _index_put(input, with_sample_index(indices), values, accumulate, name)
 
@@ -169,6 +170,7 @@ ops:
     dtype: {inputs: keep, indices: index}
     complex: true
     shape: size
+    widen: true
     kernel: indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True, "index")
     on_arrays: kernel
     batch: _index_sum(input, with_sample_index(indices), (batch_size, *size))

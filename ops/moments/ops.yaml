@@ -25,10 +25,12 @@ ops:
 
   - op: _var(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor
     <<: *spread
+    widen: true
     kernel: reducing.variance(xp, input, dim, keepdim, correction)
 
   - op: _std(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor
     <<: *spread
+    widen: true
     kernel: xp.sqrt(reducing.variance(xp, input, dim, keepdim, correction))
 
   - op: >-
@@ -101,6 +103,7 @@ ops:
       input.dtype is not bool_: bool input is not supported
       fweights is None or fweights.dtype in (uint8, int8, int16, int32, int64): "`fweights` must be integers"
       aweights is None or aweights.is_floating_point(): "`aweights` must be floating"
+    widen: true
     composite: |
       rows, weights = atleast_2d(input), None
       for each in (fweights, aweights):
@@ -129,6 +132,7 @@ ops:
   - op: corrcoef(Tensor input) -> Tensor
     doc: The correlations between the rows of a matrix whose columns are observations.
     variants: [method]
+    widen: true
     composite: |
       covariance = cov(input)
       if not covariance.ndim:

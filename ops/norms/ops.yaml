@@ -162,6 +162,7 @@ ops:
     aliases: [cosine_similarity]
     check:
       eps >= 0: "`eps` must be at least 0, got {eps}"
+    widen: true
     composite: |
       size = patterns.broadcast_shapes(x1.shape, x2.shape)
       first, second = [nn.functional.normalize(each.expand(size), 2, dim, eps) for each in (x1, x2)]

@@ -204,6 +204,7 @@ ops:
       holds log-probabilities, as does `target` with `log_target`. A probability of 0 adds nothing.
       The reduction "batchmean" gives the divergence per sample.
     module: KLDivLoss
+    widen: true
     composite: |
       if log_target:
           losses = exp(target) * where(target == -inf, 0, target - input)

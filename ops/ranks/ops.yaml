@@ -89,6 +89,7 @@ ops:
 
   - op: _median(Tensor input, bool skip_nan) -> Tensor
     shape: (..., n) -> (...)
+    widen: true
     kernel: ordering.median(xp, input, skip_nan)
 
   - op: >-

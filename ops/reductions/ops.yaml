@@ -60,6 +60,7 @@ ops:
     check: &not_empty
       shapes.count(input.shape, dim) > 0:
         IndexError: dimensions {dim} of shape {input.shape} hold no elements
+    widen: true
     kernel: input.max(dim, None, keepdim)
     large: blocks.reduce(np.maximum, input, dim, keepdim)
     samples: ["tensor([[1.0, 3.0, 3.0], [1.0, 1.0, 2.0]]), 1"]
@@ -70,6 +71,7 @@ ops:
     doc: The smallest element over the given dimensions, or over all.
     <<: *reduction
     check: *not_empty
+    widen: true
     kernel: input.min(dim, None, keepdim)
     large: blocks.reduce(np.minimum, input, dim, keepdim)
     samples: ["tensor([[1.0, 3.0, 3.0], [1.0, 1.0, 2.0]]), 1"]

@@ -22,6 +22,7 @@ ops:
   - op: _fold_borders(Tensor input, int[] pad, str mode) -> Tensor
     complex: true
     shape: tiling.padded_shape(input.shape, tiling.negated(pad))
+    widen: true
     kernel: borders.fold(xp, input, pad, mode)
     on_arrays: kernel
     batch: _fold_borders(input, pad, mode)

@@ -48,6 +48,7 @@ ops:
     <<: *running
     dtype: inexact
     variants: [method, out]
+    widen: true
     kernel: scanning.logcumsumexp(xp, input, dim)
     process: exp(result)  # a complex logarithm has many values
     reference: np.log(np.cumsum(np.exp(input), dim))

@@ -42,6 +42,7 @@ ops:
     dtype: {inputs: keep, index: index}
     complex: true
     shape: size
+    widen: true
     kernel: gathering.add_slices(xp, gathering.zeros(xp, size, input.dtype), dim, index, input)
     on_arrays: kernel
     batch: |
@@ -54,6 +55,7 @@ ops:
     dtype: {inputs: same, index: index}
     complex: true
     shape: input._data.shape
+    widen: true
     kernel: gathering.add_slices(xp, copies.row_major(xp, input), dim, index, source)
     batch: |
       if not index_batched:
@@ -149,6 +151,7 @@ ops:
     variants: [method, in_place, out]
     check:
       reduce in ("prod", "mean", "amax", "amin"): "`reduce` must be prod, mean, amax or amin, got {reduce}"
+    widen: true
     composite: |
       target, index, slices = matched_slices(input, dim, index, source)
       places = spread_along(_in_range(index, target.shape[dim]), dim, slices.shape)

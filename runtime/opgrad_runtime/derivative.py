@@ -13,10 +13,11 @@ from opgrad_runtime.backends import CUDA, FOREIGN, PAYLOADS, Shape
 from opgrad_runtime.blame import blame
 from opgrad_runtime.compiled import casts, pointwise, sums
 from opgrad_runtime.compiled.policy import limits
-from opgrad_runtime.dtypes import COMPLEX128, DTYPES, FLOAT32, FLOAT64, ArrayDType
+from opgrad_runtime.dtypes import COMPLEX128, DTYPES, FLOAT16, FLOAT32, FLOAT64, ArrayDType
 from opgrad_runtime.graph import Edges, Node, Rule, make_node, make_shared, result_node
 from opgrad_runtime.patterns import broadcasts_to, stretched_dims
 from opgrad_runtime.programs import Program
+from opgrad_runtime.promotion import constant, is_wide_number
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import state
 from opgrad_runtime.tensor import Tensor, wrap, zeros_like
@@ -155,6 +156,8 @@ class Derivative(Rule):
             if type(value) is list:
                 pairs = zip(value, history or [None] * len(value), strict=True)
                 values[slot] = [None if v is None else tape.restore(v, h) for v, h in pairs]
+            elif node.dtype is FLOAT16 and history is None and is_wide_number(value):
+                values[slot] = constant(value.item(), FLOAT32)
             elif value is not None:
                 values[slot] = tape.restore(value, history)
         return values

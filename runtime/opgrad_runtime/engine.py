@@ -12,6 +12,7 @@ import numpy as np
 from opgrad_runtime.compiled import buffers, pointwise
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.delivery import as_tensor, copy_of, deposit
+from opgrad_runtime.dtypes import FLOAT16, FLOAT32
 from opgrad_runtime.graph import LEAF, Bundle, Edges, Node, behind
 from opgrad_runtime.memory import writes
 from opgrad_runtime.roles import roles
@@ -37,10 +38,10 @@ class BackwardPass:
         nodes, self.pending, self.useful = behind(roots, self.targets)
         # Whether every gradient is an array, and wanted, and only the leaves' are kept.
         self.is_plain = self.tape.bare and self.useful is None
-        for position, root in enumerate(roots):
-            self.send(root, self.unwrap(grads[position]))
         token = ERROR_STATE.set(IGNORE_ERRORS)
         try:
+            for position, root in enumerate(roots):
+                self.send(root, self.unwrap(grads[position]))
             self._visit_all(nodes)
         finally:
             ERROR_STATE.reset(token)
@@ -58,7 +59,7 @@ class BackwardPass:
                 try:
                     rule.quick(grad, node, pending)
                 except Exception as error:
-                    check_saved(node)
+                    check_saved(node)  # a step fails at once on values that were released
                     raise rule.blame(error) from error.__cause__
             elif rule.is_routine and node.order < horizon and node.saved is not None:
                 self._step_on_arrays(node, grad, node.edges)
@@ -113,6 +114,8 @@ class BackwardPass:
             if total is not None:
                 rule.add_into(total, grad, node.saved)
                 return
+        if node.dtype is FLOAT16:  # or else NumPy takes a count above 65,504 as infinite
+            grad = grad.astype(FLOAT32)
         try:
             grads = rule.on_arrays(grad, edges, node.saved)  # type: ignore[misc]
         except Exception as error:

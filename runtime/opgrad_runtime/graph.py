@@ -34,7 +34,7 @@ class Rule:
     consumes = False
     # (grad, node, pending): `on_arrays` for small real arrays, which adds to `pending` itself.
     quick: Callable[..., None] | None = None
-    # Whether the engine may go straight to `quick`, `add_into` or `on_arrays`.
+    # Whether the engine may go straight to `add_into` or `on_arrays`.
     is_routine = False
     hooks: dict[int, Hook] | None = None
 

@@ -106,6 +106,12 @@ def operand(value: Any, dtype: ArrayDType) -> Any:
     return cast(value, dtypes.FLOAT32 if is_wide else dtype)
 
 
+def is_wide_number(saved: Any) -> bool:
+    """Whether an array that a float16 call saved is such a number."""
+    is_constant = type(saved) is np.ndarray and not saved.ndim and not saved.flags.writeable
+    return is_constant and saved.dtype is dtypes.FLOAT32
+
+
 def numbers_beside_halves(values: list[Any]) -> list[Any]:
     """Undo `operand`, for the calls that composites, formulas and levels pass its result to."""
     tensors = [each for each in values if isinstance(each, Tensor)]

@@ -24,8 +24,8 @@ _TAPES = Tape(create_graph=False), Tape(create_graph=True)
 
 
 def listed(values: Tensor | Iterable[_Item]) -> list[_Item | Tensor]:
-    if isinstance(values, Tensor) or not hasattr(values, "__iter__"):
-        return [values]  # type: ignore[list-item]  # anything else is refused later, by name
+    if isinstance(values, Tensor) or not np.iterable(values):
+        return [values]  # anything else is refused later, by name
     return [*values.values()] if isinstance(values, dict) else [*values]
 
 

@@ -48,7 +48,7 @@ _QUIET = contextvars.Context()
 _QUIET.run(np.seterr, all="ignore")
 quiet = _QUIET.copy
 # The same setting, for code whose callbacks must see the caller's other context variables.
-ERROR_STATE, IGNORE_ERRORS = next(iter(_QUIET.items()))
+[(ERROR_STATE, IGNORE_ERRORS)] = _QUIET.items()
 
 
 def default_float() -> ArrayDType:

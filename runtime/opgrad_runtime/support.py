@@ -24,6 +24,7 @@ from opgrad_runtime.dispatcher import dispatch
 from opgrad_runtime.dtypes import (
     BOOL,
     DTYPES,
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     INT64,
@@ -46,6 +47,7 @@ from opgrad_runtime.state import clock, default_float, quiet, state
 from opgrad_runtime.tensor import Tensor, new
 from opgrad_runtime.tensor import wrap as wrap_payload
 from opgrad_runtime.views import become_view, link_view
+from opgrad_runtime.widening import all_half, widened
 from opgrad_runtime.writes import preserved, update, write_out
 
 cached = lru_cache(maxsize=256)
@@ -57,6 +59,7 @@ __all__ = [
     "BOOL",
     "CPU",
     "DTYPES",
+    "FLOAT16",
     "FLOAT32",
     "FLOAT64",
     "INT64",
@@ -78,6 +81,7 @@ __all__ = [
     "Pattern",
     "Program",
     "Tensor",
+    "all_half",
     "all_of_dtype",
     "any_gated",
     "asarray",
@@ -108,6 +112,7 @@ __all__ = [
     "state",
     "summed_to",
     "update",
+    "widened",
     "wrap_payload",
     "write_out",
 ]

@@ -38,7 +38,7 @@ def check_saved(node: Node) -> None:
         )
     else:
         return
-    raise node.rule.locate(RuntimeError(f"{node.rule.name} {problem}"))
+    raise node.rule.locate(RuntimeError(f"{node.rule.name} {problem}")) from None
 
 
 def overwritten(node: Node) -> Any:

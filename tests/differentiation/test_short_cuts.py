@@ -3,6 +3,7 @@
 import itertools
 import operator
 import pickle
+import traceback
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -61,6 +62,21 @@ def test_saved_values_are_released():
     assert array() is None
     with pytest.raises(RuntimeError, match="retain_graph=True"):
         loss.backward()
+
+
+def test_a_quick_step_that_was_released_shows_no_inner_error():
+    result = leaf(1.0).sin()
+    result.backward()
+    with pytest.raises(RuntimeError, match="retain_graph=True") as caught:
+        result.backward()
+    assert "TypeError" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_seeds_of_one_output_add_up_quietly():
+    x = leaf([1.0])
+    with np.errstate(all="raise"):
+        opgrad.autograd.backward([x * 2] * 2, [opgrad.full_like(x, 1e308)] * 2)
+    assert x.grad.item() == np.inf
 
 
 def test_a_hook_belongs_to_one_node_and_may_raise():

@@ -60,7 +60,19 @@ class Prelude:
                 f"if not {first}._data.ndim:",
                 f"    return {self.operator}.on_one_element({arguments})",
             ]
-        return lines
+        return lines + (self._widening() if declaration.widen else [])
+
+    def _widening(self) -> list[str]:
+        declaration = self.declaration
+        first = next(iter(declaration.promoted), None)
+        if first is None or first.optional or first.is_list or declaration.family == "view":
+            cause = "`widen` is for an operator that computes from a first, plain `Tensor`"
+            raise Mistake(declaration.origin, cause)
+        arguments = syntax.tuple_of(list(declaration.schema.by_name))
+        return [
+            f"if {_first_dtype(first)} is FLOAT16 and _all_half({arguments}):",
+            f"    return _widened({self.operator}, {arguments})",
+        ]
 
     def _variants(self) -> list[str]:
         declaration, lines = self.declaration, []

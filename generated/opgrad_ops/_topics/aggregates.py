@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     CPU,
     DType,
     Derivative,
+    FLOAT16,
     INT64,
     Kernel,
     LIMITS,
@@ -25,6 +26,7 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
+    all_half as _all_half,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -35,6 +37,7 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     reduced_shape as _reduced_shape,
     state as _state,
+    widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -985,6 +988,8 @@ def op_nanmean(
         and dtype is None
     ):
         _dtype, input = OP_nanmean.promote(input, requested=dtype)
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim, dtype)):
+        return _widened(OP_nanmean, (input, dim, keepdim, dtype))
     if OP_nanmean.detour:
         return _dispatch(OP_nanmean, (input, dim, keepdim, dtype), None, None)
     try:
@@ -995,10 +1000,7 @@ def op_nanmean(
 
 def composite_nanmean(input, dim, keepdim, dtype):
     # ops/aggregates/ops.yaml:122: composite
-    wide = input.float() if input.dtype is NAMED["float16"] else input
-    return (
-        op__sum_of_numbers(wide, dim, keepdim) / op__count(wide == wide, dim, keepdim)
-    ).to(input.dtype)
+    return op__sum_of_numbers(input, dim, keepdim) / op__count(input == input, dim, keepdim)
 
 
 OP_nanmean = Operator(
@@ -1016,7 +1018,7 @@ OP_nanmean = Operator(
 )
 
 
-# ops/aggregates/ops.yaml:128, equal
+# ops/aggregates/ops.yaml:127, equal
 
 
 @_named("equal", "opgrad_ops")
@@ -1035,22 +1037,22 @@ def op_equal(input: Tensor, other: Tensor) -> bool:
 
 
 def composite_equal(input, other):
-    # ops/aggregates/ops.yaml:131: composite
+    # ops/aggregates/ops.yaml:130: composite
     return input._data.shape == other._data.shape and bool(op_all(input == other))
 
 
 OP_equal = Operator(
     "opgrad",
     "equal(Tensor input, Tensor other) -> bool",
-    "ops/aggregates/ops.yaml:128",
+    "ops/aggregates/ops.yaml:127",
     op_equal,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_equal, "ops/aggregates/ops.yaml:131"),
+        "CompositeImplicitAutograd": Kernel(composite_equal, "ops/aggregates/ops.yaml:130"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:136, allclose
+# ops/aggregates/ops.yaml:135, allclose
 
 
 @_named("allclose", "opgrad_ops")
@@ -1081,16 +1083,16 @@ def op_allclose(
 
 
 def composite_allclose(input, other, rtol, atol, equal_nan):
-    # ops/aggregates/ops.yaml:140: composite
+    # ops/aggregates/ops.yaml:139: composite
     return bool(op_all(topic_floats.op_isclose(input, other, rtol, atol, equal_nan)))
 
 
 OP_allclose = Operator(
     "opgrad",
     "allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool",
-    "ops/aggregates/ops.yaml:136",
+    "ops/aggregates/ops.yaml:135",
     op_allclose,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_allclose, "ops/aggregates/ops.yaml:140"),
+        "CompositeImplicitAutograd": Kernel(composite_allclose, "ops/aggregates/ops.yaml:139"),
     },
 )

@@ -11,6 +11,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT16,
     INT64,
     Kernel,
     LazyModule,
@@ -18,6 +19,7 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    all_half as _all_half,
     clock as _clock,
     dispatch as _dispatch,
     named as _named,
@@ -25,6 +27,7 @@ from opgrad_runtime.support import (
     new as _new,
     quiet as _quiet,
     state as _state,
+    widened as _widened,
     wrap_payload as _wrap_payload,
 )
 
@@ -808,6 +811,14 @@ def op_nn_functional_nll_loss(
     ):
         _dtype, input = OP_nn_functional_nll_loss.promote(input)
     weight = OP_nn_functional_nll_loss.follow("weight", weight, _dtype)
+    if (
+        input._data.dtype is FLOAT16
+        and _all_half((input, target, weight, size_average, ignore_index, reduce, reduction))
+    ):
+        return _widened(
+            OP_nn_functional_nll_loss,
+            (input, target, weight, size_average, ignore_index, reduce, reduction)
+        )
     if OP_nn_functional_nll_loss.detour:
         return _dispatch(
             OP_nn_functional_nll_loss,
@@ -832,7 +843,7 @@ def composite_nn_functional_nll_loss(
     reduce,
     reduction,
 ):
-    # ops/class_losses/ops.yaml:117: composite
+    # ops/class_losses/ops.yaml:118: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
     helper_class_count(input, weight)
     rows, classes = helper_with_class_indices(input, target)
@@ -855,13 +866,13 @@ OP_nn_functional_nll_loss = Operator(
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_nll_loss, "ops/class_losses/ops.yaml:117"
+            composite_nn_functional_nll_loss, "ops/class_losses/ops.yaml:118"
         ),
     },
 )
 
 
-# ops/class_losses/ops.yaml:147, nn.functional.cross_entropy
+# ops/class_losses/ops.yaml:148, nn.functional.cross_entropy
 
 
 @_named("nn.functional.cross_entropy", "opgrad_ops")
@@ -892,10 +903,20 @@ def op_nn_functional_cross_entropy(
         reduction = OP_nn_functional_cross_entropy.convert("reduction", reduction)
     if _type(label_smoothing) is not float:
         label_smoothing = OP_nn_functional_cross_entropy.convert("label_smoothing", label_smoothing)
-    # ops/class_losses/ops.yaml:156: 0 <= label_smoothing <= 1
+    # ops/class_losses/ops.yaml:157: 0 <= label_smoothing <= 1
     if not 0 <= label_smoothing <= 1:
         raise OP_nn_functional_cross_entropy.refusal(
             "label_smoothing must be between 0 and 1, got {}".format(label_smoothing)
+        )
+    if (
+        input._data.dtype is FLOAT16
+        and _all_half(
+            (input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing)
+        )
+    ):
+        return _widened(
+            OP_nn_functional_cross_entropy,
+            (input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing)
         )
     if OP_nn_functional_cross_entropy.detour:
         return _dispatch(
@@ -922,7 +943,7 @@ def composite_nn_functional_cross_entropy(
     reduction,
     label_smoothing,
 ):
-    # ops/class_losses/ops.yaml:158: composite
+    # ops/class_losses/ops.yaml:160: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
     plain = weight is None and (not label_smoothing) and (input._data.ndim == 2)
     if plain and target.dtype is NAMED["int64"] and (target.shape == input._data.shape[:1]):
@@ -959,11 +980,11 @@ def composite_nn_functional_cross_entropy(
 OP_nn_functional_cross_entropy = Operator(
     "opgrad",
     'nn.functional.cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean", float label_smoothing=0.0) -> Tensor',
-    "ops/class_losses/ops.yaml:147",
+    "ops/class_losses/ops.yaml:148",
     op_nn_functional_cross_entropy,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_cross_entropy, "ops/class_losses/ops.yaml:158"
+            composite_nn_functional_cross_entropy, "ops/class_losses/ops.yaml:160"
         ),
     },
 )

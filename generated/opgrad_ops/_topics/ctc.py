@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     Device,
+    FLOAT16,
     INT64,
     Kernel,
     LazyModule,
@@ -24,6 +25,7 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
+    all_half as _all_half,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -35,6 +37,7 @@ from opgrad_runtime.support import (
     or_zeros as _or_zeros,
     quiet as _quiet,
     state as _state,
+    widened as _widened,
     wrap_payload as _wrap_payload,
 )
 
@@ -517,6 +520,16 @@ def op_nn_functional_ctc_loss(
         raise OP_nn_functional_ctc_loss.refusal(
             "the blank {} is not among the {} classes".format(blank, log_probs.shape[-1])
         )
+    if (
+        log_probs._data.dtype is FLOAT16
+        and _all_half(
+            (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity)
+        )
+    ):
+        return _widened(
+            OP_nn_functional_ctc_loss,
+            (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity)
+        )
     if OP_nn_functional_ctc_loss.detour:
         return _dispatch(
             OP_nn_functional_ctc_loss,
@@ -541,10 +554,9 @@ def composite_nn_functional_ctc_loss(
     reduction,
     zero_infinity,
 ):
-    # ops/ctc/ops.yaml:72: composite
+    # ops/ctc/ops.yaml:73: composite
     how, device = (topic_class_losses.helper_chosen_reduction(reduction), log_probs.device)
     frames = log_probs if log_probs._data.ndim == 3 else log_probs[:, None]
-    frames = frames.float() if frames.dtype is NAMED["float16"] else frames
     steps, batch, classes = frames.shape
     durations = helper_listed_lengths("input_lengths", input_lengths, batch)
     lengths = helper_listed_lengths("target_lengths", target_lengths, batch)
@@ -576,9 +588,7 @@ def composite_nn_functional_ctc_loss(
         never
     )
     losses = 0 - helper_log_of_sum([table[samples, ends, 2 * sizes + last] for last in (1, 2)])
-    losses = topic_logic.op_where(
-        losses > -never / 2, 0 if zero_infinity else math.inf, losses
-    ).to(log_probs.dtype)
+    losses = topic_logic.op_where(losses > -never / 2, 0 if zero_infinity else math.inf, losses)
     if how == "mean":
         return topic_reductions.op_mean(losses / topic_arithmetic.op_clamp(sizes, 1))
     return (
@@ -595,7 +605,7 @@ OP_nn_functional_ctc_loss = Operator(
     dtype="inexact",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_ctc_loss, "ops/ctc/ops.yaml:72"
+            composite_nn_functional_ctc_loss, "ops/ctc/ops.yaml:73"
         ),
     },
 )

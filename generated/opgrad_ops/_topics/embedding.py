@@ -13,6 +13,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     INT64,
@@ -24,6 +25,7 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
+    all_half as _all_half,
     batching as _batching,
     clock as _clock,
     conjugate as _conjugate,
@@ -34,6 +36,7 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     state as _state,
     summed_to as _summed_to,
+    widened as _widened,
     wrap_payload as _wrap_payload,
 )
 
@@ -251,6 +254,8 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
         OP__sum_rows.require("picks", picks, "index")
     if groups._data.dtype is not INT64:
         OP__sum_rows.require("groups", groups, "index")
+    if input._data.dtype is FLOAT16 and _all_half((input, picks, groups, count)):
+        return _widened(OP__sum_rows, (input, picks, groups, count))
     try:
         _shape = shape__sum_rows(input, picks, groups, count)
     except Exception as _error:
@@ -283,7 +288,7 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
 
 
 def kernel__sum_rows(xp, input, picks, groups, count):
-    # ops/embedding/ops.yaml:44: kernel
+    # ops/embedding/ops.yaml:45: kernel
     return gathering.sum_rows(xp, input, picks, groups, count)
 
 
@@ -299,7 +304,7 @@ def batch__sum_rows(_level, _op, _args, _shape):
     input = input._inner if input_batched else input
     picks = picks._inner if picks._gate.level is _level else _level.stacked(picks)
     groups = groups._inner if groups._gate.level is _level else _level.stacked(groups)
-    # ops/embedding/ops.yaml:47: batch
+    # ops/embedding/ops.yaml:48: batch
     first = topic_views.op_unsqueeze(topic_factories.op_arange(batch_size, device=input.device), 1)
     length, width = input._data.shape[-2:]
     picks = (
@@ -359,14 +364,14 @@ OP__sum_rows = Operator(
     derivative=DERIVATIVE__sum_rows,
     batch=batch__sum_rows,
     kernels={
-        "CPU": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:44", on_payloads=True),
-        "CUDA": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:44", on_payloads=True),
+        "CPU": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:45", on_payloads=True),
+        "CUDA": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:45", on_payloads=True),
         "Meta": Kernel(None, "ops/embedding/ops.yaml:39"),
     },
 )
 
 
-# ops/embedding/ops.yaml:54, nn.functional.one_hot
+# ops/embedding/ops.yaml:55, nn.functional.one_hot
 
 
 @_named("nn.functional.one_hot", "opgrad_ops")
@@ -376,12 +381,12 @@ def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         tensor = OP_nn_functional_one_hot.convert("tensor", tensor)
     if _type(num_classes) is not int:
         num_classes = OP_nn_functional_one_hot.convert("num_classes", num_classes)
-    # ops/embedding/ops.yaml:59: tensor.dtype is int64
+    # ops/embedding/ops.yaml:60: tensor.dtype is int64
     if not tensor.dtype is NAMED["int64"]:
         raise OP_nn_functional_one_hot.refusal(
             "the classes must be int64, got {}".format(tensor.dtype)
         )
-    # ops/embedding/ops.yaml:60: num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)
+    # ops/embedding/ops.yaml:61: num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)
     if not (num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)):
         raise OP_nn_functional_one_hot.refusal(
             "`num_classes` must be positive, or -1 with some classes to count from, got {}".format(
@@ -397,7 +402,7 @@ def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 
 
 def composite_nn_functional_one_hot(tensor, num_classes):
-    # ops/embedding/ops.yaml:63: composite
+    # ops/embedding/ops.yaml:64: composite
     count = (
         num_classes
         if num_classes > 0
@@ -412,17 +417,17 @@ def composite_nn_functional_one_hot(tensor, num_classes):
 OP_nn_functional_one_hot = Operator(
     "opgrad",
     "nn.functional.one_hot(Tensor tensor, int num_classes=-1) -> Tensor",
-    "ops/embedding/ops.yaml:54",
+    "ops/embedding/ops.yaml:55",
     op_nn_functional_one_hot,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_one_hot, "ops/embedding/ops.yaml:63"
+            composite_nn_functional_one_hot, "ops/embedding/ops.yaml:64"
         ),
     },
 )
 
 
-# ops/embedding/ops.yaml:71, nn.functional.embedding
+# ops/embedding/ops.yaml:72, nn.functional.embedding
 
 
 @_named("nn.functional.embedding", "opgrad_ops")
@@ -478,7 +483,7 @@ def composite_nn_functional_embedding(
     scale_grad_by_freq,
     sparse,
 ):
-    # ops/embedding/ops.yaml:81: composite
+    # ops/embedding/ops.yaml:82: composite
     padding, index = (helper_padding_row(weight, padding_idx), topic_views.op_flatten(input))
     if max_norm is not None:
         helper_limit_norms(weight, index, max_norm, norm_type)
@@ -501,17 +506,111 @@ def composite_nn_functional_embedding(
 OP_nn_functional_embedding = Operator(
     "opgrad",
     "nn.functional.embedding(Tensor input, Tensor weight, int? padding_idx=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor",
-    "ops/embedding/ops.yaml:71",
+    "ops/embedding/ops.yaml:72",
     op_nn_functional_embedding,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_embedding, "ops/embedding/ops.yaml:81"
+            composite_nn_functional_embedding, "ops/embedding/ops.yaml:82"
         ),
     },
 )
 
 
-# ops/embedding/ops.yaml:100, nn.functional.embedding_bag
+# ops/embedding/ops.yaml:101, _pooled_rows
+
+
+@_named("_pooled_rows", "opgrad_ops")
+def op__pooled_rows(
+    weight: Tensor,
+    index: Tensor,
+    bags: Tensor,
+    shares: Tensor | None,
+    count: int,
+    length: int | None,
+    mode: str,
+    scale_grad_by_freq: bool,
+) -> Tensor:
+    """Row `index[i]` goes into bag `bags[i]`. `length` is given if every bag has the same."""
+    if not isinstance(weight, Tensor):
+        weight = OP__pooled_rows.convert("weight", weight)
+    if not isinstance(index, Tensor):
+        index = OP__pooled_rows.convert("index", index)
+    if not isinstance(bags, Tensor):
+        bags = OP__pooled_rows.convert("bags", bags)
+    if shares is not None and not isinstance(shares, Tensor):
+        shares = OP__pooled_rows.convert("shares", shares)
+    if _type(count) is not int:
+        count = OP__pooled_rows.convert("count", count)
+    if length is not None and _type(length) is not int:
+        length = OP__pooled_rows.convert("length", length)
+    if _type(mode) is not str:
+        mode = OP__pooled_rows.convert("mode", mode)
+    if _type(scale_grad_by_freq) is not bool:
+        scale_grad_by_freq = OP__pooled_rows.convert("scale_grad_by_freq", scale_grad_by_freq)
+    if (
+        weight._data.dtype is FLOAT16
+        and _all_half((weight, index, bags, shares, count, length, mode, scale_grad_by_freq))
+    ):
+        return _widened(
+            OP__pooled_rows, (weight, index, bags, shares, count, length, mode, scale_grad_by_freq)
+        )
+    if OP__pooled_rows.detour:
+        return _dispatch(
+            OP__pooled_rows,
+            (weight, index, bags, shares, count, length, mode, scale_grad_by_freq),
+            None,
+            None
+        )
+    try:
+        return composite__pooled_rows(
+            weight, index, bags, shares, count, length, mode, scale_grad_by_freq
+        )
+    except Exception as _error:
+        raise OP__pooled_rows.blame(_error) from _error.__cause__
+
+
+def composite__pooled_rows(weight, index, bags, shares, count, length, mode, scale_grad_by_freq):
+    # ops/embedding/ops.yaml:106: composite
+    if mode == "max" or scale_grad_by_freq or shares is not None:
+        rows = op_nn_functional_embedding(index, weight, scale_grad_by_freq=scale_grad_by_freq)
+        if shares is not None:
+            rows = rows * topic_views.op_reshape(shares, (len(index), 1))
+        size = (count + 1, weight._data.shape[1])
+        if mode == "max":
+            places = topic_selecting.helper_spread_along(bags, 0, rows.shape)
+            return topic_gathering.helper_scattered(
+                weight.new_zeros(size), 0, places, rows, "amax", False
+            )[:count]
+        totals = topic_selecting.op__index_total(rows, 0, bags, size)[:count]
+    else:
+        totals = op__sum_rows(weight, index, bags, count + 1)[:count]
+    if mode == "sum":
+        return totals
+    if length is not None:
+        return totals / builtins.max(length, 1)
+    return (
+        totals
+        / topic_arithmetic.op_clamp(
+            topic_selecting.op__index_total(
+                topic_factories.op_ones_like(bags), 0, bags, (count + 1,)
+            )[:count, None],
+            1
+        )
+    )
+
+
+OP__pooled_rows = Operator(
+    "opgrad",
+    "_pooled_rows(Tensor weight, Tensor index, Tensor bags, Tensor? shares, int count, int? length, str mode, bool scale_grad_by_freq) -> Tensor",
+    "ops/embedding/ops.yaml:101",
+    op__pooled_rows,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite__pooled_rows, "ops/embedding/ops.yaml:106"),
+    },
+)
+
+
+# ops/embedding/ops.yaml:124, nn.functional.embedding_bag
 
 
 @_named("nn.functional.embedding_bag", "opgrad_ops")
@@ -557,15 +656,15 @@ def op_nn_functional_embedding_bag(
         )
     if padding_idx is not None and _type(padding_idx) is not int:
         padding_idx = OP_nn_functional_embedding_bag.convert("padding_idx", padding_idx)
-    # ops/embedding/ops.yaml:109: mode in ("sum", "mean", "max")
+    # ops/embedding/ops.yaml:133: mode in ("sum", "mean", "max")
     if not mode in ("sum", "mean", "max"):
         raise OP_nn_functional_embedding_bag.refusal(
             "`mode` must be sum, mean or max, got {}".format(mode), ValueError
         )
-    # ops/embedding/ops.yaml:110: offsets is None or offsets.numel() >= include_last_offset
+    # ops/embedding/ops.yaml:134: offsets is None or offsets.numel() >= include_last_offset
     if not (offsets is None or offsets.numel() >= include_last_offset):
         raise OP_nn_functional_embedding_bag.refusal("there is no last offset")
-    # ops/embedding/ops.yaml:111: per_sample_weights is None or mode == "sum"
+    # ops/embedding/ops.yaml:135: per_sample_weights is None or mode == "sum"
     if not (per_sample_weights is None or mode == "sum"):
         raise OP_nn_functional_embedding_bag.refusal(
             "`per_sample_weights` needs the mode sum, got {}".format(mode), NotImplementedError
@@ -620,7 +719,7 @@ def composite_nn_functional_embedding_bag(
     include_last_offset,
     padding_idx,
 ):
-    # ops/embedding/ops.yaml:114: composite
+    # ops/embedding/ops.yaml:138: composite
     if weight.dtype is NAMED["int64"] and input.is_floating_point():
         input, weight = (weight, input)
     if not weight.is_floating_point():
@@ -631,47 +730,21 @@ def composite_nn_functional_embedding_bag(
         bags = topic_logic.op_masked_fill(bags, index == padding, count)
     if max_norm is not None:
         helper_limit_norms(weight, index, max_norm, norm_type)
-    if mode == "max" or scale_grad_by_freq or per_sample_weights is not None:
-        rows = op_nn_functional_embedding(index, weight, scale_grad_by_freq=scale_grad_by_freq)
-        if per_sample_weights is not None:
-            if (
-                per_sample_weights._data.shape != input.shape
-                or per_sample_weights.dtype is not weight.dtype
-            ):
-                raise ValueError(f'`per_sample_weights` must be {weight.dtype} of shape {tuple(input.shape)}')
-            rows = rows * topic_views.op_reshape(per_sample_weights, (len(index), 1))
-        size = (count + 1, weight.shape[1])
-        if mode == "max":
-            places = topic_selecting.helper_spread_along(bags, 0, rows.shape)
-            return topic_gathering.helper_scattered(
-                weight.new_zeros(size), 0, places, rows, "amax", False
-            )[:count]
-        totals = topic_selecting.op__index_total(rows, 0, bags, size)[:count]
-    else:
-        totals = op__sum_rows(weight, index, bags, count + 1)[:count]
-    if mode == "sum":
-        return totals
-    if offsets is None and padding is None:
-        return totals / builtins.max(input.shape[1], 1)
-    return (
-        totals
-        / topic_arithmetic.op_clamp(
-            topic_selecting.op__index_total(
-                topic_factories.op_ones_like(bags), 0, bags, (count + 1,)
-            )[:count, None],
-            1
-        )
-    )
+    shares = per_sample_weights
+    if shares is not None and (shares.shape != input.shape or shares.dtype is not weight.dtype):
+        raise ValueError(f'`per_sample_weights` must be {weight.dtype} of shape {tuple(input.shape)}')
+    length = input.shape[1] if offsets is None and padding is None else None
+    return op__pooled_rows(weight, index, bags, shares, count, length, mode, scale_grad_by_freq)
 
 
 OP_nn_functional_embedding_bag = Operator(
     "opgrad",
     'nn.functional.embedding_bag(Tensor input, Tensor weight, Tensor? offsets=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, str mode="mean", bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor',
-    "ops/embedding/ops.yaml:100",
+    "ops/embedding/ops.yaml:124",
     op_nn_functional_embedding_bag,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_embedding_bag, "ops/embedding/ops.yaml:114"
+            composite_nn_functional_embedding_bag, "ops/embedding/ops.yaml:138"
         ),
     },
 )

@@ -14,6 +14,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT16,
     INT64,
     Kernel,
     LazyModule,
@@ -21,6 +22,7 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -33,6 +35,7 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     state as _state,
     update as _update,
+    widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -279,6 +282,8 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         OP__scatter_sum.require("index", index, "index")
     if not 0 <= dim < input._data.ndim:
         dim = OP__scatter_sum.wrap_dim("dim", dim, input._data.ndim)
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, index, size)):
+        return _widened(OP__scatter_sum, (input, dim, index, size))
     try:
         _shape = shape__scatter_sum(input, dim, index, size)
     except Exception as _error:
@@ -311,7 +316,7 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__scatter_sum(xp, input, dim, index, size):
-    # ops/gathering/ops.yaml:62: kernel
+    # ops/gathering/ops.yaml:63: kernel
     return gathering.scatter(xp, gathering.zeros(xp, size, input.dtype), dim, index, input, "add")
 
 
@@ -325,7 +330,7 @@ def batch__scatter_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     index = index._inner if index._gate.level is _level else _level.stacked(index)
-    # ops/gathering/ops.yaml:64: batch
+    # ops/gathering/ops.yaml:65: batch
     return op__scatter_sum(input, dim + 1, index, (batch_size, *size))
 
 
@@ -372,14 +377,14 @@ OP__scatter_sum = Operator(
     derivative=DERIVATIVE__scatter_sum,
     batch=batch__scatter_sum,
     kernels={
-        "CPU": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:62", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:62", on_payloads=True),
+        "CPU": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:63", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:63", on_payloads=True),
         "Meta": Kernel(None, "ops/gathering/ops.yaml:56"),
     },
 )
 
 
-# ops/gathering/ops.yaml:66, _scatter
+# ops/gathering/ops.yaml:67, _scatter
 
 
 @_named("_scatter", "opgrad_ops")
@@ -402,6 +407,8 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
         dim = OP__scatter.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
         return OP__scatter.on_one_element((input, dim, index, src, accumulate))
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, index, src, accumulate)):
+        return _widened(OP__scatter, (input, dim, index, src, accumulate))
     _shape = input._data.shape
     if input._gate.key or index._gate.key or src._gate.key or OP__scatter.detour:
         return _dispatch(OP__scatter, (input, dim, index, src, accumulate), _shape, _dtype)
@@ -434,7 +441,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
 
 
 def kernel__scatter(xp, input, dim, index, src, accumulate):
-    # ops/gathering/ops.yaml:68: kernel
+    # ops/gathering/ops.yaml:70: kernel
     return gathering.scatter(
         xp, copies.row_major(xp, input), dim, index, src, "add" if accumulate else "assign"
     )
@@ -496,7 +503,7 @@ DERIVATIVE__scatter = Derivative(
 OP__scatter = Operator(
     "opgrad",
     "_scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor",
-    "ops/gathering/ops.yaml:66",
+    "ops/gathering/ops.yaml:67",
     op__scatter,
     family="along",
     derivative=DERIVATIVE__scatter,
@@ -506,14 +513,14 @@ OP__scatter = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scatter, "ops/gathering/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter, "ops/gathering/ops.yaml:68", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:66"),
+        "CPU": Kernel(kernel__scatter, "ops/gathering/ops.yaml:70", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter, "ops/gathering/ops.yaml:70", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:67"),
     },
 )
 
 
-# ops/gathering/ops.yaml:71, _scatter_product
+# ops/gathering/ops.yaml:73, _scatter_product
 
 
 @_named("_scatter_product", "opgrad_ops")
@@ -564,7 +571,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
 
 
 def kernel__scatter_product(xp, input, dim, index, src):
-    # ops/gathering/ops.yaml:73: kernel
+    # ops/gathering/ops.yaml:75: kernel
     return gathering.scatter(xp, copies.row_major(xp, input), dim, index, src, "multiply")
 
 
@@ -621,7 +628,7 @@ DERIVATIVE__scatter_product = Derivative(
 OP__scatter_product = Operator(
     "opgrad",
     "_scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/gathering/ops.yaml:71",
+    "ops/gathering/ops.yaml:73",
     op__scatter_product,
     family="along",
     derivative=DERIVATIVE__scatter_product,
@@ -631,14 +638,14 @@ OP__scatter_product = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:73", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:73", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:71"),
+        "CPU": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:75", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:75", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:73"),
     },
 )
 
 
-# ops/gathering/ops.yaml:76, _scatter_extreme
+# ops/gathering/ops.yaml:78, _scatter_extreme
 
 
 @_named("_scatter_extreme", "opgrad_ops")
@@ -706,7 +713,7 @@ def op__scatter_extreme(
 
 
 def kernel__scatter_extreme(xp, input, dim, index, src, how, include_self):
-    # ops/gathering/ops.yaml:81: kernel
+    # ops/gathering/ops.yaml:83: kernel
     start = copies.row_major(xp, input)
     if not include_self:
         gathering.scatter(xp, start, dim, index, src, "assign")
@@ -767,7 +774,7 @@ DERIVATIVE__scatter_extreme = Derivative(
 OP__scatter_extreme = Operator(
     "opgrad",
     "_scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self) -> Tensor",
-    "ops/gathering/ops.yaml:76",
+    "ops/gathering/ops.yaml:78",
     op__scatter_extreme,
     family="along",
     derivative=DERIVATIVE__scatter_extreme,
@@ -776,14 +783,14 @@ OP__scatter_extreme = Operator(
     promoted=("input", "src"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:81", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:81", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:76"),
+        "CPU": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:83", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:83", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:78"),
     },
 )
 
 
-# ops/gathering/ops.yaml:86, _unscatter
+# ops/gathering/ops.yaml:88, _unscatter
 
 
 @_named("_unscatter", "opgrad_ops")
@@ -813,12 +820,12 @@ def op__unscatter(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, Tenso
 
 
 def kernel__unscatter(xp, input, dim, index):
-    # ops/gathering/ops.yaml:90: kernel
+    # ops/gathering/ops.yaml:92: kernel
     return gathering.unscatter(xp, input, dim, index)
 
 
 def shape__unscatter(input, dim, index):
-    # ops/gathering/ops.yaml:89: (input.shape, index.shape)
+    # ops/gathering/ops.yaml:91: (input.shape, index.shape)
     return (input.shape, index.shape)
 
 
@@ -855,7 +862,7 @@ DERIVATIVE__unscatter = Derivative(
 OP__unscatter = Operator(
     "opgrad",
     "_unscatter(Tensor input, int dim, Tensor index) -> (Tensor rest, Tensor taken)",
-    "ops/gathering/ops.yaml:86",
+    "ops/gathering/ops.yaml:88",
     op__unscatter,
     family="along",
     derivative=DERIVATIVE__unscatter,
@@ -865,14 +872,14 @@ OP__unscatter = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__unscatter, "ops/gathering/ops.yaml:90", on_payloads=True),
-        "CUDA": Kernel(kernel__unscatter, "ops/gathering/ops.yaml:90", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:86"),
+        "CPU": Kernel(kernel__unscatter, "ops/gathering/ops.yaml:92", on_payloads=True),
+        "CUDA": Kernel(kernel__unscatter, "ops/gathering/ops.yaml:92", on_payloads=True),
+        "Meta": Kernel(None, "ops/gathering/ops.yaml:88"),
     },
 )
 
 
-# ops/gathering/ops.yaml:93, gather
+# ops/gathering/ops.yaml:95, gather
 
 
 @_named("gather", "opgrad_ops")
@@ -912,12 +919,12 @@ def op_gather(
 
 
 def on_arrays_gather(xp, input, dim, index, sparse_grad):
-    # ops/gathering/ops.yaml:106: on_arrays
+    # ops/gathering/ops.yaml:108: on_arrays
     return gathering.gather(xp, input, dim, index)
 
 
 def composite_gather(input, dim, index, sparse_grad):
-    # ops/gathering/ops.yaml:100: composite
+    # ops/gathering/ops.yaml:102: composite
     if not index.numel():
         return topic_views.op_reshape(
             topic_views.op_reshape(input, input.numel())[:0], index._data.shape
@@ -931,19 +938,19 @@ def composite_gather(input, dim, index, sparse_grad):
 OP_gather = Operator(
     "opgrad",
     "gather(Tensor input, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
-    "ops/gathering/ops.yaml:93",
+    "ops/gathering/ops.yaml:95",
     op_gather,
     call=lambda input,
     dim,
     index,
     sparse_grad: op_gather(input, dim, index, sparse_grad=sparse_grad),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_gather, "ops/gathering/ops.yaml:100"),
+        "CompositeImplicitAutograd": Kernel(composite_gather, "ops/gathering/ops.yaml:102"),
     },
 )
 
 
-# ops/gathering/ops.yaml:114, take_along_dim
+# ops/gathering/ops.yaml:116, take_along_dim
 
 
 @_named("take_along_dim", "opgrad_ops")
@@ -968,10 +975,10 @@ def op_take_along_dim(
         return _write_out(OP_take_along_dim.name, out, op_take_along_dim(input, indices, dim))
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_take_along_dim.wrap_dim("dim", dim, input._data.ndim)
-    # ops/gathering/ops.yaml:119: indices.dtype is int64
+    # ops/gathering/ops.yaml:121: indices.dtype is int64
     if not indices.dtype is NAMED["int64"]:
         raise OP_take_along_dim.refusal("the indices must be int64, got {}".format(indices.dtype))
-    # ops/gathering/ops.yaml:120: dim is None or input.ndim == indices.ndim
+    # ops/gathering/ops.yaml:122: dim is None or input.ndim == indices.ndim
     if not (dim is None or input._data.ndim == indices._data.ndim):
         raise OP_take_along_dim.refusal(
             "the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim)
@@ -987,7 +994,7 @@ def op_take_along_dim(
 
 
 def composite_take_along_dim(input, indices, dim):
-    # ops/gathering/ops.yaml:123: composite
+    # ops/gathering/ops.yaml:125: composite
     if dim is None:
         return topic_indexing.op_take(input, topic_views.op_flatten(indices))
     source, indices = (helper_as_vector(input), helper_as_vector(indices))
@@ -1004,15 +1011,15 @@ def composite_take_along_dim(input, indices, dim):
 OP_take_along_dim = Operator(
     "opgrad",
     "take_along_dim(Tensor input, Tensor indices, int? dim=None) -> Tensor",
-    "ops/gathering/ops.yaml:114",
+    "ops/gathering/ops.yaml:116",
     op_take_along_dim,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take_along_dim, "ops/gathering/ops.yaml:123"),
+        "CompositeImplicitAutograd": Kernel(composite_take_along_dim, "ops/gathering/ops.yaml:125"),
     },
 )
 
 
-# ops/gathering/ops.yaml:136, scatter
+# ops/gathering/ops.yaml:138, scatter
 
 
 @_named("scatter", "opgrad_ops")
@@ -1064,23 +1071,23 @@ def in_place_scatter(
 
 
 def composite_scatter(input, dim, index, src, reduce):
-    # ops/gathering/ops.yaml:142: composite
+    # ops/gathering/ops.yaml:144: composite
     return helper_scattered(input, dim, index, src, helper_reduction_named(reduce))
 
 
 OP_scatter = Operator(
     "opgrad",
     "scatter(Tensor input, int dim, Tensor index, Tensor src, *, str? reduce=None) -> Tensor",
-    "ops/gathering/ops.yaml:136",
+    "ops/gathering/ops.yaml:138",
     op_scatter,
     call=lambda input, dim, index, src, reduce: op_scatter(input, dim, index, src, reduce=reduce),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter, "ops/gathering/ops.yaml:142"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter, "ops/gathering/ops.yaml:144"),
     },
 )
 
 
-# ops/gathering/ops.yaml:156, scatter.value
+# ops/gathering/ops.yaml:158, scatter.value
 
 
 @_named("scatter", "opgrad_ops")
@@ -1136,7 +1143,7 @@ def in_place_scatter_value(
 
 
 def composite_scatter_value(input, dim, index, value, reduce):
-    # ops/gathering/ops.yaml:161: composite
+    # ops/gathering/ops.yaml:163: composite
     return helper_scattered(
         input,
         dim,
@@ -1149,7 +1156,7 @@ def composite_scatter_value(input, dim, index, value, reduce):
 OP_scatter_value = Operator(
     "opgrad",
     "scatter.value(Tensor input, int dim, Tensor index, Scalar value, *, str? reduce=None) -> Tensor",
-    "ops/gathering/ops.yaml:156",
+    "ops/gathering/ops.yaml:158",
     op_scatter_value,
     call=lambda input,
     dim,
@@ -1157,12 +1164,12 @@ OP_scatter_value = Operator(
     value,
     reduce: op_scatter_value(input, dim, index, value, reduce=reduce),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_value, "ops/gathering/ops.yaml:161"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_value, "ops/gathering/ops.yaml:163"),
     },
 )
 
 
-# ops/gathering/ops.yaml:165, scatter_add
+# ops/gathering/ops.yaml:167, scatter_add
 
 
 @_named("scatter_add", "opgrad_ops")
@@ -1198,27 +1205,27 @@ def op_scatter_add(
 @_named("scatter_add_", "opgrad_ops")
 def in_place_scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """`scatter_add`, in place on `input`, which it returns."""
-    # ops/gathering/ops.yaml:170: in_place
+    # ops/gathering/ops.yaml:172: in_place
     return _update("scatter_add_", input, op_scatter_add(input, dim, index, src))
 
 
 def composite_scatter_add(input, dim, index, src):
-    # ops/gathering/ops.yaml:169: composite
+    # ops/gathering/ops.yaml:171: composite
     return helper_scattered(input, dim, index, src, "sum")
 
 
 OP_scatter_add = Operator(
     "opgrad",
     "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/gathering/ops.yaml:165",
+    "ops/gathering/ops.yaml:167",
     op_scatter_add,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_add, "ops/gathering/ops.yaml:169"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_add, "ops/gathering/ops.yaml:171"),
     },
 )
 
 
-# ops/gathering/ops.yaml:181, scatter_reduce
+# ops/gathering/ops.yaml:183, scatter_reduce
 
 
 @_named("scatter_reduce", "opgrad_ops")
@@ -1253,11 +1260,13 @@ def op_scatter_reduce(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/gathering/ops.yaml:189: reduce in ("sum", "prod", "mean", "amax", "amin")
+    # ops/gathering/ops.yaml:191: reduce in ("sum", "prod", "mean", "amax", "amin")
     if not reduce in ("sum", "prod", "mean", "amax", "amin"):
         raise OP_scatter_reduce.refusal(
             "`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce)
         )
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, index, src, reduce, include_self)):
+        return _widened(OP_scatter_reduce, (input, dim, index, src, reduce, include_self))
     if OP_scatter_reduce.detour:
         return _dispatch(
             OP_scatter_reduce, (input, dim, index, src, reduce, include_self), None, None
@@ -1289,14 +1298,14 @@ def in_place_scatter_reduce(
 
 
 def composite_scatter_reduce(input, dim, index, src, reduce, include_self):
-    # ops/gathering/ops.yaml:191: composite
+    # ops/gathering/ops.yaml:194: composite
     return helper_scattered(input, dim, index, src, reduce, include_self)
 
 
 OP_scatter_reduce = Operator(
     "opgrad",
     "scatter_reduce(Tensor input, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/gathering/ops.yaml:181",
+    "ops/gathering/ops.yaml:183",
     op_scatter_reduce,
     call=lambda input,
     dim,
@@ -1305,7 +1314,7 @@ OP_scatter_reduce = Operator(
     reduce,
     include_self: op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_reduce, "ops/gathering/ops.yaml:191"),
+        "CompositeImplicitAutograd": Kernel(composite_scatter_reduce, "ops/gathering/ops.yaml:194"),
     },
 )
 

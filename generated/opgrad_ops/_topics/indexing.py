@@ -15,6 +15,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT16,
     INT64,
     Kernel,
     LazyModule,
@@ -23,6 +24,7 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    all_half as _all_half,
     any_gated as _any_gated,
     clock as _clock,
     dispatch as _dispatch,
@@ -34,6 +36,7 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     state as _state,
     update as _update,
+    widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -427,6 +430,8 @@ def op__index_put(
     ):
         _dtype, input, values = OP__index_put.promote(input, values)
     OP__index_put.require("indices", indices, "index")
+    if input._data.dtype is FLOAT16 and _all_half((input, indices, values, accumulate, name)):
+        return _widened(OP__index_put, (input, indices, values, accumulate, name))
     try:
         _shape = shape__index_put(input, indices, values, accumulate, name)
     except Exception as _error:
@@ -472,7 +477,7 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate, name):
-    # ops/indexing/ops.yaml:155: kernel
+    # ops/indexing/ops.yaml:156: kernel
     return indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
 
 
@@ -486,7 +491,7 @@ def batch__index_put(_level, _op, _args, _shape):
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
     values = values._inner if values._gate.level is _level else _level.stacked(values)
-    # ops/indexing/ops.yaml:156: batch
+    # ops/indexing/ops.yaml:157: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate, name)
 
 
@@ -554,14 +559,14 @@ OP__index_put = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:155", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:155", on_payloads=True),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:156", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:156", on_payloads=True),
         "Meta": Kernel(None, "ops/indexing/ops.yaml:149"),
     },
 )
 
 
-# ops/indexing/ops.yaml:158, _index_unput
+# ops/indexing/ops.yaml:159, _index_unput
 
 
 @_named("_index_unput", "opgrad_ops")
@@ -581,12 +586,12 @@ def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, T
 
 
 def kernel__index_unput(xp, input, indices):
-    # ops/indexing/ops.yaml:163: kernel
+    # ops/indexing/ops.yaml:164: kernel
     return indexing.unput(xp, input, indices)
 
 
 def shape__index_unput(input, indices):
-    # ops/indexing/ops.yaml:162: (input.shape, shapes.picked(input.shape, [each.shape for each in
+    # ops/indexing/ops.yaml:163: (input.shape, shapes.picked(input.shape, [each.shape for each in
     #   indices]))
     return (input.shape, shapes.picked(input.shape, [each.shape for each in indices]))
 
@@ -595,7 +600,7 @@ def batch__index_unput(_level, _op, _args, _shape):
     (input, indices) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:165: batch
+    # ops/indexing/ops.yaml:166: batch
     return op__index_unput(input, helper_with_sample_index(indices))
 
 
@@ -632,19 +637,19 @@ DERIVATIVE__index_unput = Derivative(
 OP__index_unput = Operator(
     "opgrad",
     "_index_unput(Tensor input, Tensor[] indices) -> (Tensor rest, Tensor taken)",
-    "ops/indexing/ops.yaml:158",
+    "ops/indexing/ops.yaml:159",
     op__index_unput,
     derivative=DERIVATIVE__index_unput,
     batch=batch__index_unput,
     kernels={
-        "CPU": Kernel(kernel__index_unput, "ops/indexing/ops.yaml:163", on_payloads=True),
-        "CUDA": Kernel(kernel__index_unput, "ops/indexing/ops.yaml:163", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:158"),
+        "CPU": Kernel(kernel__index_unput, "ops/indexing/ops.yaml:164", on_payloads=True),
+        "CUDA": Kernel(kernel__index_unput, "ops/indexing/ops.yaml:164", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:159"),
     },
 )
 
 
-# ops/indexing/ops.yaml:167, _index_sum
+# ops/indexing/ops.yaml:168, _index_sum
 
 
 @_named("_index_sum", "opgrad_ops")
@@ -656,6 +661,8 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
     size = OP__index_sum.convert("size", size)
     _dtype = input._data.dtype
     OP__index_sum.require("indices", indices, "index")
+    if input._data.dtype is FLOAT16 and _all_half((input, indices, size)):
+        return _widened(OP__index_sum, (input, indices, size))
     try:
         _shape = shape__index_sum(input, indices, size)
     except Exception as _error:
@@ -688,12 +695,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/ops.yaml:172: kernel
+    # ops/indexing/ops.yaml:174: kernel
     return indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True, "index")
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/ops.yaml:171: size
+    # ops/indexing/ops.yaml:172: size
     return size
 
 
@@ -702,7 +709,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:174: batch
+    # ops/indexing/ops.yaml:176: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -744,19 +751,19 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/ops.yaml:167",
+    "ops/indexing/ops.yaml:168",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     batch=batch__index_sum,
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:172", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:172", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:167"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:174", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:174", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/ops.yaml:168"),
     },
 )
 
 
-# ops/indexing/ops.yaml:176, _nonzero
+# ops/indexing/ops.yaml:178, _nonzero
 
 
 @_named("_nonzero", "opgrad_ops")
@@ -778,26 +785,26 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/ops.yaml:180: kernel
+    # ops/indexing/ops.yaml:182: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/ops.yaml:176",
+    "ops/indexing/ops.yaml:178",
     op__nonzero,
     promoted=("input",),
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:180", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:180", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:182", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:182", on_payloads=True),
     },
 )
 
 
-# ops/indexing/ops.yaml:182, take
+# ops/indexing/ops.yaml:184, take
 
 
 @_named("take", "opgrad_ops")
@@ -809,7 +816,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
         index = OP_take.convert("index", index)
     if out is not None:
         return _write_out(OP_take.name, out, op_take(input, index))
-    # ops/indexing/ops.yaml:187: index.dtype is int64
+    # ops/indexing/ops.yaml:189: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -821,23 +828,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/ops.yaml:188: composite
+    # ops/indexing/ops.yaml:190: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/ops.yaml:182",
+    "ops/indexing/ops.yaml:184",
     op_take,
     role="take",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:188"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:190"),
     },
 )
 
 
-# ops/indexing/ops.yaml:193, put
+# ops/indexing/ops.yaml:195, put
 
 
 @_named("put", "opgrad_ops")
@@ -851,10 +858,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
         source = OP_put.convert("source", source)
     if _type(accumulate) is not bool:
         accumulate = OP_put.convert("accumulate", accumulate)
-    # ops/indexing/ops.yaml:199: index.dtype is int64
+    # ops/indexing/ops.yaml:201: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/ops.yaml:200: index.numel() == source.numel()
+    # ops/indexing/ops.yaml:202: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal(
             "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
@@ -870,12 +877,12 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
 @_named("put_", "opgrad_ops")
 def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """`put`, in place on `input`, which it returns."""
-    # ops/indexing/ops.yaml:197: in_place
+    # ops/indexing/ops.yaml:199: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/ops.yaml:203: composite
+    # ops/indexing/ops.yaml:205: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(
         flat,
@@ -889,10 +896,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/ops.yaml:193",
+    "ops/indexing/ops.yaml:195",
     op_put,
     role="put",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:203"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:205"),
     },
 )

@@ -14,6 +14,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT16,
     Kernel,
     LIMITS,
     LazyModule,
@@ -21,6 +22,7 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -32,6 +34,7 @@ from opgrad_runtime.support import (
     real_of as _real_of,
     reduced_shape as _reduced_shape,
     state as _state,
+    widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -122,6 +125,8 @@ def op__var(
     dim = OP__var.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP__var.on_one_element((input, dim, keepdim, correction))
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim, correction)):
+        return _widened(OP__var, (input, dim, keepdim, correction))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _dtype = _real_of(_dtype)
     if input._gate.key or OP__var.detour:
@@ -154,7 +159,7 @@ def op__var(
 
 
 def kernel__var(xp, input, dim, keepdim, correction):
-    # ops/moments/ops.yaml:28: kernel
+    # ops/moments/ops.yaml:29: kernel
     return reducing.variance(xp, input, dim, keepdim, correction)
 
 
@@ -225,14 +230,14 @@ OP__var = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__var, "ops/moments/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel__var, "ops/moments/ops.yaml:28", on_payloads=True),
+        "CPU": Kernel(kernel__var, "ops/moments/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(kernel__var, "ops/moments/ops.yaml:29", on_payloads=True),
         "Meta": Kernel(None, "ops/moments/ops.yaml:26"),
     },
 )
 
 
-# ops/moments/ops.yaml:30, _std
+# ops/moments/ops.yaml:31, _std
 
 
 @_named("_std", "opgrad_ops")
@@ -256,6 +261,8 @@ def op__std(
     dim = OP__std.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP__std.on_one_element((input, dim, keepdim, correction))
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim, correction)):
+        return _widened(OP__std, (input, dim, keepdim, correction))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _dtype = _real_of(_dtype)
     if input._gate.key or OP__std.detour:
@@ -288,7 +295,7 @@ def op__std(
 
 
 def kernel__std(xp, input, dim, keepdim, correction):
-    # ops/moments/ops.yaml:32: kernel
+    # ops/moments/ops.yaml:34: kernel
     return xp.sqrt(reducing.variance(xp, input, dim, keepdim, correction))
 
 
@@ -365,7 +372,7 @@ DERIVATIVE__std = Derivative(
 OP__std = Operator(
     "opgrad",
     "_std(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor",
-    "ops/moments/ops.yaml:30",
+    "ops/moments/ops.yaml:31",
     op__std,
     family="reduction",
     derivative=DERIVATIVE__std,
@@ -375,14 +382,14 @@ OP__std = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__std, "ops/moments/ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(kernel__std, "ops/moments/ops.yaml:32", on_payloads=True),
-        "Meta": Kernel(None, "ops/moments/ops.yaml:30"),
+        "CPU": Kernel(kernel__std, "ops/moments/ops.yaml:34", on_payloads=True),
+        "CUDA": Kernel(kernel__std, "ops/moments/ops.yaml:34", on_payloads=True),
+        "Meta": Kernel(None, "ops/moments/ops.yaml:31"),
     },
 )
 
 
-# ops/moments/ops.yaml:35, var
+# ops/moments/ops.yaml:37, var
 
 
 @_named("var", "opgrad_ops")
@@ -425,14 +432,14 @@ def op_var(
 
 
 def composite_var(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:42: composite
+    # ops/moments/ops.yaml:44: composite
     return op__var(input, dim, keepdim, helper_correction_from(unbiased, correction))
 
 
 OP_var = Operator(
     "opgrad",
     "var(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor",
-    "ops/moments/ops.yaml:35",
+    "ops/moments/ops.yaml:37",
     op_var,
     call=lambda input,
     dim,
@@ -440,12 +447,12 @@ OP_var = Operator(
     keepdim,
     correction: op_var(input, dim, unbiased, keepdim, correction=correction),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var, "ops/moments/ops.yaml:42"),
+        "CompositeImplicitAutograd": Kernel(composite_var, "ops/moments/ops.yaml:44"),
     },
 )
 
 
-# ops/moments/ops.yaml:45, var.all
+# ops/moments/ops.yaml:47, var.all
 
 
 @_named("var", "opgrad_ops")
@@ -464,22 +471,22 @@ def op_var_all(input: Tensor, unbiased: bool) -> Tensor:
 
 
 def composite_var_all(input, unbiased):
-    # ops/moments/ops.yaml:49: composite
+    # ops/moments/ops.yaml:51: composite
     return op_var(input, None, unbiased)
 
 
 OP_var_all = Operator(
     "opgrad",
     "var.all(Tensor input, bool unbiased) -> Tensor",
-    "ops/moments/ops.yaml:45",
+    "ops/moments/ops.yaml:47",
     op_var_all,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var_all, "ops/moments/ops.yaml:49"),
+        "CompositeImplicitAutograd": Kernel(composite_var_all, "ops/moments/ops.yaml:51"),
     },
 )
 
 
-# ops/moments/ops.yaml:53, std
+# ops/moments/ops.yaml:55, std
 
 
 @_named("std", "opgrad_ops")
@@ -522,14 +529,14 @@ def op_std(
 
 
 def composite_std(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:58: composite
+    # ops/moments/ops.yaml:60: composite
     return op__std(input, dim, keepdim, helper_correction_from(unbiased, correction))
 
 
 OP_std = Operator(
     "opgrad",
     "std(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor",
-    "ops/moments/ops.yaml:53",
+    "ops/moments/ops.yaml:55",
     op_std,
     call=lambda input,
     dim,
@@ -537,12 +544,12 @@ OP_std = Operator(
     keepdim,
     correction: op_std(input, dim, unbiased, keepdim, correction=correction),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std, "ops/moments/ops.yaml:58"),
+        "CompositeImplicitAutograd": Kernel(composite_std, "ops/moments/ops.yaml:60"),
     },
 )
 
 
-# ops/moments/ops.yaml:61, std.all
+# ops/moments/ops.yaml:63, std.all
 
 
 @_named("std", "opgrad_ops")
@@ -561,22 +568,22 @@ def op_std_all(input: Tensor, unbiased: bool) -> Tensor:
 
 
 def composite_std_all(input, unbiased):
-    # ops/moments/ops.yaml:65: composite
+    # ops/moments/ops.yaml:67: composite
     return op_std(input, None, unbiased)
 
 
 OP_std_all = Operator(
     "opgrad",
     "std.all(Tensor input, bool unbiased) -> Tensor",
-    "ops/moments/ops.yaml:61",
+    "ops/moments/ops.yaml:63",
     op_std_all,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std_all, "ops/moments/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(composite_std_all, "ops/moments/ops.yaml:67"),
     },
 )
 
 
-# ops/moments/ops.yaml:69, var_mean
+# ops/moments/ops.yaml:71, var_mean
 
 
 @_named("var_mean", "opgrad_ops")
@@ -614,7 +621,7 @@ def op_var_mean(
 
 
 def composite_var_mean(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:73: composite
+    # ops/moments/ops.yaml:75: composite
     return (
         op_var(input, dim, unbiased, keepdim, correction=correction),
         topic_reductions.op_mean(input, dim, keepdim)
@@ -624,7 +631,7 @@ def composite_var_mean(input, dim, unbiased, keepdim, correction):
 OP_var_mean = Operator(
     "opgrad",
     "var_mean(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:69",
+    "ops/moments/ops.yaml:71",
     op_var_mean,
     call=lambda input,
     dim,
@@ -632,12 +639,12 @@ OP_var_mean = Operator(
     keepdim,
     correction: op_var_mean(input, dim, unbiased, keepdim, correction=correction),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var_mean, "ops/moments/ops.yaml:73"),
+        "CompositeImplicitAutograd": Kernel(composite_var_mean, "ops/moments/ops.yaml:75"),
     },
 )
 
 
-# ops/moments/ops.yaml:75, var_mean.all
+# ops/moments/ops.yaml:77, var_mean.all
 
 
 @_named("var_mean", "opgrad_ops")
@@ -656,22 +663,22 @@ def op_var_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
 
 
 def composite_var_mean_all(input, unbiased):
-    # ops/moments/ops.yaml:78: composite
+    # ops/moments/ops.yaml:80: composite
     return op_var_mean(input, None, unbiased)
 
 
 OP_var_mean_all = Operator(
     "opgrad",
     "var_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:75",
+    "ops/moments/ops.yaml:77",
     op_var_mean_all,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var_mean_all, "ops/moments/ops.yaml:78"),
+        "CompositeImplicitAutograd": Kernel(composite_var_mean_all, "ops/moments/ops.yaml:80"),
     },
 )
 
 
-# ops/moments/ops.yaml:82, std_mean
+# ops/moments/ops.yaml:84, std_mean
 
 
 @_named("std_mean", "opgrad_ops")
@@ -709,7 +716,7 @@ def op_std_mean(
 
 
 def composite_std_mean(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:86: composite
+    # ops/moments/ops.yaml:88: composite
     return (
         op_std(input, dim, unbiased, keepdim, correction=correction),
         topic_reductions.op_mean(input, dim, keepdim)
@@ -719,7 +726,7 @@ def composite_std_mean(input, dim, unbiased, keepdim, correction):
 OP_std_mean = Operator(
     "opgrad",
     "std_mean(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:82",
+    "ops/moments/ops.yaml:84",
     op_std_mean,
     call=lambda input,
     dim,
@@ -727,12 +734,12 @@ OP_std_mean = Operator(
     keepdim,
     correction: op_std_mean(input, dim, unbiased, keepdim, correction=correction),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std_mean, "ops/moments/ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(composite_std_mean, "ops/moments/ops.yaml:88"),
     },
 )
 
 
-# ops/moments/ops.yaml:88, std_mean.all
+# ops/moments/ops.yaml:90, std_mean.all
 
 
 @_named("std_mean", "opgrad_ops")
@@ -751,22 +758,22 @@ def op_std_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
 
 
 def composite_std_mean_all(input, unbiased):
-    # ops/moments/ops.yaml:91: composite
+    # ops/moments/ops.yaml:93: composite
     return op_std_mean(input, None, unbiased)
 
 
 OP_std_mean_all = Operator(
     "opgrad",
     "std_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:88",
+    "ops/moments/ops.yaml:90",
     op_std_mean_all,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std_mean_all, "ops/moments/ops.yaml:91"),
+        "CompositeImplicitAutograd": Kernel(composite_std_mean_all, "ops/moments/ops.yaml:93"),
     },
 )
 
 
-# ops/moments/ops.yaml:94, cov
+# ops/moments/ops.yaml:96, cov
 
 
 @_named("cov", "opgrad_ops")
@@ -786,13 +793,13 @@ def op_cov(
         fweights = OP_cov.convert("fweights", fweights)
     if aweights is not None and not isinstance(aweights, Tensor):
         aweights = OP_cov.convert("aweights", aweights)
-    # ops/moments/ops.yaml:100: input.ndim <= 2
+    # ops/moments/ops.yaml:102: input.ndim <= 2
     if not input._data.ndim <= 2:
         raise OP_cov.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
-    # ops/moments/ops.yaml:101: input.dtype is not bool_
+    # ops/moments/ops.yaml:103: input.dtype is not bool_
     if not input.dtype is not NAMED["bool"]:
         raise OP_cov.refusal("bool input is not supported")
-    # ops/moments/ops.yaml:102: fweights is None or fweights.dtype in (uint8, int8, int16, int32,
+    # ops/moments/ops.yaml:104: fweights is None or fweights.dtype in (uint8, int8, int16, int32,
     #   int64)
     if not (
         fweights is None
@@ -801,9 +808,11 @@ def op_cov(
         )
     ):
         raise OP_cov.refusal("`fweights` must be integers")
-    # ops/moments/ops.yaml:103: aweights is None or aweights.is_floating_point()
+    # ops/moments/ops.yaml:105: aweights is None or aweights.is_floating_point()
     if not (aweights is None or aweights.is_floating_point()):
         raise OP_cov.refusal("`aweights` must be floating")
+    if input._data.dtype is FLOAT16 and _all_half((input, correction, fweights, aweights)):
+        return _widened(OP_cov, (input, correction, fweights, aweights))
     if OP_cov.detour:
         return _dispatch(OP_cov, (input, correction, fweights, aweights), None, None)
     try:
@@ -813,7 +822,7 @@ def op_cov(
 
 
 def composite_cov(input, correction, fweights, aweights):
-    # ops/moments/ops.yaml:105: composite
+    # ops/moments/ops.yaml:108: composite
     rows, weights = (topic_stacking.overloads_atleast_2d(input), None)
     for each in (fweights, aweights):
         if each is not None:
@@ -842,19 +851,19 @@ def composite_cov(input, correction, fweights, aweights):
 OP_cov = Operator(
     "opgrad",
     "cov(Tensor input, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor",
-    "ops/moments/ops.yaml:94",
+    "ops/moments/ops.yaml:96",
     op_cov,
     call=lambda input,
     correction,
     fweights,
     aweights: op_cov(input, correction=correction, fweights=fweights, aweights=aweights),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cov, "ops/moments/ops.yaml:105"),
+        "CompositeImplicitAutograd": Kernel(composite_cov, "ops/moments/ops.yaml:108"),
     },
 )
 
 
-# ops/moments/ops.yaml:129, corrcoef
+# ops/moments/ops.yaml:132, corrcoef
 
 
 @_named("corrcoef", "opgrad_ops")
@@ -862,6 +871,8 @@ def op_corrcoef(input: Tensor) -> Tensor:
     """The correlations between the rows of a matrix whose columns are observations."""
     if not isinstance(input, Tensor):
         input = OP_corrcoef.convert("input", input)
+    if input._data.dtype is FLOAT16 and _all_half((input,)):
+        return _widened(OP_corrcoef, (input,))
     if OP_corrcoef.detour:
         return _dispatch(OP_corrcoef, (input,), None, None)
     try:
@@ -871,7 +882,7 @@ def op_corrcoef(input: Tensor) -> Tensor:
 
 
 def composite_corrcoef(input):
-    # ops/moments/ops.yaml:133: composite
+    # ops/moments/ops.yaml:137: composite
     covariance = op_cov(input)
     if not covariance.ndim:
         return covariance / covariance
@@ -885,10 +896,10 @@ def composite_corrcoef(input):
 OP_corrcoef = Operator(
     "opgrad",
     "corrcoef(Tensor input) -> Tensor",
-    "ops/moments/ops.yaml:129",
+    "ops/moments/ops.yaml:132",
     op_corrcoef,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_corrcoef, "ops/moments/ops.yaml:133"),
+        "CompositeImplicitAutograd": Kernel(composite_corrcoef, "ops/moments/ops.yaml:137"),
     },
 )
 

@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     CPU,
     DType,
     Derivative,
+    FLOAT16,
     Kernel,
     LIMITS,
     LazyModule,
@@ -23,6 +24,7 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -35,6 +37,7 @@ from opgrad_runtime.support import (
     reduced_shape as _reduced_shape,
     state as _state,
     update as _update,
+    widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -730,6 +733,8 @@ def op_nn_functional_cosine_similarity(
         raise OP_nn_functional_cosine_similarity.refusal(
             "`eps` must be at least 0, got {}".format(eps)
         )
+    if x1._data.dtype is FLOAT16 and _all_half((x1, x2, dim, eps)):
+        return _widened(OP_nn_functional_cosine_similarity, (x1, x2, dim, eps))
     if OP_nn_functional_cosine_similarity.detour:
         return _dispatch(OP_nn_functional_cosine_similarity, (x1, x2, dim, eps), None, None)
     try:
@@ -739,7 +744,7 @@ def op_nn_functional_cosine_similarity(
 
 
 def composite_nn_functional_cosine_similarity(x1, x2, dim, eps):
-    # ops/norms/ops.yaml:166: composite
+    # ops/norms/ops.yaml:167: composite
     size = patterns.broadcast_shapes(x1._data.shape, x2._data.shape)
     first, second = [
         op_nn_functional_normalize(each.expand(size), 2, dim, eps) for each in (x1, x2)
@@ -756,13 +761,13 @@ OP_nn_functional_cosine_similarity = Operator(
     dtype="promote",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_cosine_similarity, "ops/norms/ops.yaml:166"
+            composite_nn_functional_cosine_similarity, "ops/norms/ops.yaml:167"
         ),
     },
 )
 
 
-# ops/norms/ops.yaml:173, nn.functional.pairwise_distance
+# ops/norms/ops.yaml:174, nn.functional.pairwise_distance
 
 
 @_named("nn.functional.pairwise_distance", "opgrad_ops")
@@ -797,18 +802,18 @@ def op_nn_functional_pairwise_distance(
 
 
 def composite_nn_functional_pairwise_distance(x1, x2, p, eps, keepdim):
-    # ops/norms/ops.yaml:178: composite
+    # ops/norms/ops.yaml:179: composite
     return op_linalg_vector_norm(x1 - x2 + eps, p, -1, keepdim)
 
 
 OP_nn_functional_pairwise_distance = Operator(
     "opgrad",
     "nn.functional.pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-6, bool keepdim=False) -> Tensor",
-    "ops/norms/ops.yaml:173",
+    "ops/norms/ops.yaml:174",
     op_nn_functional_pairwise_distance,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pairwise_distance, "ops/norms/ops.yaml:178"
+            composite_nn_functional_pairwise_distance, "ops/norms/ops.yaml:179"
         ),
     },
 )

@@ -13,6 +13,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     Kernel,
@@ -23,6 +24,7 @@ from opgrad_runtime.support import (
     Operator,
     Program,
     Tensor,
+    all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -32,6 +34,7 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     state as _state,
     summed_to as _summed_to,
+    widened as _widened,
     wrap_payload as _wrap_payload,
 )
 
@@ -1489,6 +1492,13 @@ def op_nn_functional_kl_div(
         reduction = OP_nn_functional_kl_div.convert("reduction", reduction)
     if _type(log_target) is not bool:
         log_target = OP_nn_functional_kl_div.convert("log_target", log_target)
+    if (
+        input._data.dtype is FLOAT16
+        and _all_half((input, target, size_average, reduce, reduction, log_target))
+    ):
+        return _widened(
+            OP_nn_functional_kl_div, (input, target, size_average, reduce, reduction, log_target)
+        )
     if OP_nn_functional_kl_div.detour:
         return _dispatch(
             OP_nn_functional_kl_div,
@@ -1505,7 +1515,7 @@ def op_nn_functional_kl_div(
 
 
 def composite_nn_functional_kl_div(input, target, size_average, reduce, reduction, log_target):
-    # ops/pointwise_losses/ops.yaml:208: composite
+    # ops/pointwise_losses/ops.yaml:209: composite
     if log_target:
         losses = (
             topic_elementary.op_exp(target)
@@ -1536,13 +1546,13 @@ OP_nn_functional_kl_div = Operator(
     op_nn_functional_kl_div,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_kl_div, "ops/pointwise_losses/ops.yaml:208"
+            composite_nn_functional_kl_div, "ops/pointwise_losses/ops.yaml:209"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:226, nn.functional.poisson_nll_loss
+# ops/pointwise_losses/ops.yaml:227, nn.functional.poisson_nll_loss
 
 
 @_named("nn.functional.poisson_nll_loss", "opgrad_ops")
@@ -1600,7 +1610,7 @@ def composite_nn_functional_poisson_nll_loss(
     reduce,
     reduction,
 ):
-    # ops/pointwise_losses/ops.yaml:235: composite
+    # ops/pointwise_losses/ops.yaml:236: composite
     losses = (
         topic_elementary.op_exp(input) - target * input
         if log_input
@@ -1620,19 +1630,19 @@ def composite_nn_functional_poisson_nll_loss(
 OP_nn_functional_poisson_nll_loss = Operator(
     "opgrad",
     'nn.functional.poisson_nll_loss(Tensor input, Tensor target, bool log_input=True, bool full=False, bool? size_average=None, float eps=1e-08, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:226",
+    "ops/pointwise_losses/ops.yaml:227",
     op_nn_functional_poisson_nll_loss,
     promoted=("input", "target"),
     dtype="float",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_poisson_nll_loss, "ops/pointwise_losses/ops.yaml:235"
+            composite_nn_functional_poisson_nll_loss, "ops/pointwise_losses/ops.yaml:236"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:250, nn.functional.gaussian_nll_loss
+# ops/pointwise_losses/ops.yaml:251, nn.functional.gaussian_nll_loss
 
 
 @_named("nn.functional.gaussian_nll_loss", "opgrad_ops")
@@ -1669,7 +1679,7 @@ def op_nn_functional_gaussian_nll_loss(
 
 
 def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, reduction):
-    # ops/pointwise_losses/ops.yaml:259: composite
+    # ops/pointwise_losses/ops.yaml:260: composite
     if not isinstance(var, Tensor):
         if not hasattr(var, "real"):
             raise TypeError(f'`var` must be Tensor or a number, got {var!r}')
@@ -1693,11 +1703,11 @@ def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, red
 OP_nn_functional_gaussian_nll_loss = Operator(
     "opgrad",
     'nn.functional.gaussian_nll_loss(Tensor input, Tensor target, Any var, bool full=False, float eps=1e-06, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:250",
+    "ops/pointwise_losses/ops.yaml:251",
     op_nn_functional_gaussian_nll_loss,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_gaussian_nll_loss, "ops/pointwise_losses/ops.yaml:259"
+            composite_nn_functional_gaussian_nll_loss, "ops/pointwise_losses/ops.yaml:260"
         ),
     },
 )

@@ -13,6 +13,7 @@ from opgrad_runtime.support import (
     BOOL,
     CPU,
     Derivative,
+    FLOAT16,
     INT64,
     Kernel,
     LazyModule,
@@ -21,6 +22,7 @@ from opgrad_runtime.support import (
     Operator,
     Pattern,
     Tensor,
+    all_half as _all_half,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -31,6 +33,7 @@ from opgrad_runtime.support import (
     overloaded as _overloaded,
     quiet as _quiet,
     state as _state,
+    widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -480,6 +483,8 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
         and (_dtype := input._data.dtype) in OP__median.dtypes
     ):
         _dtype, input = OP__median.promote(input)
+    if input._data.dtype is FLOAT16 and _all_half((input, skip_nan)):
+        return _widened(OP__median, (input, skip_nan))
     try:
         _shape = shape__median(input._data.shape)
     except Exception as _error:
@@ -510,7 +515,7 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
 
 
 def kernel__median(xp, input, skip_nan):
-    # ops/ranks/ops.yaml:92: kernel
+    # ops/ranks/ops.yaml:93: kernel
     return ordering.median(xp, input, skip_nan)
 
 
@@ -579,14 +584,14 @@ OP__median = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__median, "ops/ranks/ops.yaml:92", on_payloads=True),
-        "CUDA": Kernel(kernel__median, "ops/ranks/ops.yaml:92", on_payloads=True),
+        "CPU": Kernel(kernel__median, "ops/ranks/ops.yaml:93", on_payloads=True),
+        "CUDA": Kernel(kernel__median, "ops/ranks/ops.yaml:93", on_payloads=True),
         "Meta": Kernel(None, "ops/ranks/ops.yaml:90"),
     },
 )
 
 
-# ops/ranks/ops.yaml:95, topk
+# ops/ranks/ops.yaml:96, topk
 
 
 @_named("topk", "opgrad_ops")
@@ -617,7 +622,7 @@ def op_topk(
         return _write_out(OP_topk.name, out, op_topk(input, k, dim, largest, sorted))
     if not 0 <= dim < input._data.ndim:
         dim = OP_topk.wrap_dim("dim", dim, input._data.ndim)
-    # ops/ranks/ops.yaml:100: 0 <= k <= (input.shape[dim] if input.ndim else 1)
+    # ops/ranks/ops.yaml:101: 0 <= k <= (input.shape[dim] if input.ndim else 1)
     if not 0 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
         raise OP_topk.refusal(
             "dimension {} of shape {} does not have {} elements".format(dim, tuple(input.shape), k)
@@ -631,7 +636,7 @@ def op_topk(
 
 
 def composite_topk(input, k, dim, largest, sorted):
-    # ops/ranks/ops.yaml:102: composite
+    # ops/ranks/ops.yaml:103: composite
     return helper_read_at(
         input, dim, op__top_at(input, k if input._data.ndim else 1, dim, largest), True
     )
@@ -640,15 +645,15 @@ def composite_topk(input, k, dim, largest, sorted):
 OP_topk = Operator(
     "opgrad",
     "topk(Tensor input, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)",
-    "ops/ranks/ops.yaml:95",
+    "ops/ranks/ops.yaml:96",
     op_topk,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_topk, "ops/ranks/ops.yaml:102"),
+        "CompositeImplicitAutograd": Kernel(composite_topk, "ops/ranks/ops.yaml:103"),
     },
 )
 
 
-# ops/ranks/ops.yaml:109, kthvalue
+# ops/ranks/ops.yaml:110, kthvalue
 
 
 @_named("kthvalue", "opgrad_ops")
@@ -679,7 +684,7 @@ def op_kthvalue(
         return _write_out(OP_kthvalue.name, out, op_kthvalue(input, k, dim, keepdim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_kthvalue.wrap_dim("dim", dim, input._data.ndim)
-    # ops/ranks/ops.yaml:113: 1 <= k <= (input.shape[dim] if input.ndim else 1)
+    # ops/ranks/ops.yaml:114: 1 <= k <= (input.shape[dim] if input.ndim else 1)
     if not 1 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
         raise OP_kthvalue.refusal(
             "dimension {} of shape {} has no element number {}".format(dim, tuple(input.shape), k)
@@ -693,22 +698,22 @@ def op_kthvalue(
 
 
 def composite_kthvalue(input, k, dim, keepdim):
-    # ops/ranks/ops.yaml:115: composite
+    # ops/ranks/ops.yaml:116: composite
     return helper_read_at(input, dim, op__kth_at(input, k - 1, dim), keepdim)
 
 
 OP_kthvalue = Operator(
     "opgrad",
     "kthvalue(Tensor input, int k, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/ranks/ops.yaml:109",
+    "ops/ranks/ops.yaml:110",
     op_kthvalue,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_kthvalue, "ops/ranks/ops.yaml:115"),
+        "CompositeImplicitAutograd": Kernel(composite_kthvalue, "ops/ranks/ops.yaml:116"),
     },
 )
 
 
-# ops/ranks/ops.yaml:120, mode
+# ops/ranks/ops.yaml:121, mode
 
 
 @_named("mode", "opgrad_ops")
@@ -745,22 +750,22 @@ def op_mode(
 
 
 def composite_mode(input, dim, keepdim):
-    # ops/ranks/ops.yaml:123: composite
+    # ops/ranks/ops.yaml:124: composite
     return helper_read_at(input, dim, op__mode_at(input, dim), keepdim)
 
 
 OP_mode = Operator(
     "opgrad",
     "mode(Tensor input, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/ranks/ops.yaml:120",
+    "ops/ranks/ops.yaml:121",
     op_mode,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mode, "ops/ranks/ops.yaml:123"),
+        "CompositeImplicitAutograd": Kernel(composite_mode, "ops/ranks/ops.yaml:124"),
     },
 )
 
 
-# ops/ranks/ops.yaml:127, median
+# ops/ranks/ops.yaml:128, median
 
 
 @_named("median", "opgrad_ops")
@@ -777,22 +782,22 @@ def op_median(input: Tensor) -> Tensor:
 
 
 def composite_median(input):
-    # ops/ranks/ops.yaml:130: composite
+    # ops/ranks/ops.yaml:131: composite
     return op__median(topic_views.op_flatten(input), False)
 
 
 OP_median = Operator(
     "opgrad",
     "median(Tensor input) -> Tensor",
-    "ops/ranks/ops.yaml:127",
+    "ops/ranks/ops.yaml:128",
     op_median,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_median, "ops/ranks/ops.yaml:130"),
+        "CompositeImplicitAutograd": Kernel(composite_median, "ops/ranks/ops.yaml:131"),
     },
 )
 
 
-# ops/ranks/ops.yaml:134, median.dim
+# ops/ranks/ops.yaml:135, median.dim
 
 
 @_named("median", "opgrad_ops")
@@ -826,22 +831,22 @@ def op_median_dim(
 
 
 def composite_median_dim(input, dim, keepdim):
-    # ops/ranks/ops.yaml:137: composite
+    # ops/ranks/ops.yaml:138: composite
     return helper_read_at(input, dim, op__median_at(input, dim, False), keepdim)
 
 
 OP_median_dim = Operator(
     "opgrad",
     "median.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/ranks/ops.yaml:134",
+    "ops/ranks/ops.yaml:135",
     op_median_dim,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_median_dim, "ops/ranks/ops.yaml:137"),
+        "CompositeImplicitAutograd": Kernel(composite_median_dim, "ops/ranks/ops.yaml:138"),
     },
 )
 
 
-# ops/ranks/ops.yaml:144, nanmedian
+# ops/ranks/ops.yaml:145, nanmedian
 
 
 @_named("nanmedian", "opgrad_ops")
@@ -858,22 +863,22 @@ def op_nanmedian(input: Tensor) -> Tensor:
 
 
 def composite_nanmedian(input):
-    # ops/ranks/ops.yaml:147: composite
+    # ops/ranks/ops.yaml:148: composite
     return op__median(topic_views.op_flatten(input), True)
 
 
 OP_nanmedian = Operator(
     "opgrad",
     "nanmedian(Tensor input) -> Tensor",
-    "ops/ranks/ops.yaml:144",
+    "ops/ranks/ops.yaml:145",
     op_nanmedian,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanmedian, "ops/ranks/ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(composite_nanmedian, "ops/ranks/ops.yaml:148"),
     },
 )
 
 
-# ops/ranks/ops.yaml:151, nanmedian.dim
+# ops/ranks/ops.yaml:152, nanmedian.dim
 
 
 @_named("nanmedian", "opgrad_ops")
@@ -907,22 +912,22 @@ def op_nanmedian_dim(
 
 
 def composite_nanmedian_dim(input, dim, keepdim):
-    # ops/ranks/ops.yaml:154: composite
+    # ops/ranks/ops.yaml:155: composite
     return helper_read_at(input, dim, op__median_at(input, dim, True), keepdim)
 
 
 OP_nanmedian_dim = Operator(
     "opgrad",
     "nanmedian.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/ranks/ops.yaml:151",
+    "ops/ranks/ops.yaml:152",
     op_nanmedian_dim,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanmedian_dim, "ops/ranks/ops.yaml:154"),
+        "CompositeImplicitAutograd": Kernel(composite_nanmedian_dim, "ops/ranks/ops.yaml:155"),
     },
 )
 
 
-# ops/ranks/ops.yaml:159, quantile
+# ops/ranks/ops.yaml:160, quantile
 
 
 @_named("quantile", "opgrad_ops")
@@ -967,14 +972,14 @@ def op_quantile(
 
 
 def composite_quantile(input, q, dim, keepdim, interpolation):
-    # ops/ranks/ops.yaml:166: composite
+    # ops/ranks/ops.yaml:167: composite
     return helper_quantiles_of(input, q, dim, keepdim, interpolation, False)
 
 
 OP_quantile = Operator(
     "opgrad",
     'quantile(Tensor input, Tensor q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/ranks/ops.yaml:159",
+    "ops/ranks/ops.yaml:160",
     op_quantile,
     call=lambda input,
     q,
@@ -982,12 +987,12 @@ OP_quantile = Operator(
     keepdim,
     interpolation: op_quantile(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_quantile, "ops/ranks/ops.yaml:166"),
+        "CompositeImplicitAutograd": Kernel(composite_quantile, "ops/ranks/ops.yaml:167"),
     },
 )
 
 
-# ops/ranks/ops.yaml:171, quantile.scalar
+# ops/ranks/ops.yaml:172, quantile.scalar
 
 
 @_named("quantile", "opgrad_ops")
@@ -1034,14 +1039,14 @@ def op_quantile_scalar(
 
 
 def composite_quantile_scalar(input, q, dim, keepdim, interpolation):
-    # ops/ranks/ops.yaml:175: composite
+    # ops/ranks/ops.yaml:176: composite
     return helper_quantiles_of(input, input.new_full((), q), dim, keepdim, interpolation, False)
 
 
 OP_quantile_scalar = Operator(
     "opgrad",
     'quantile.scalar(Tensor input, float q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/ranks/ops.yaml:171",
+    "ops/ranks/ops.yaml:172",
     op_quantile_scalar,
     call=lambda input,
     q,
@@ -1049,12 +1054,12 @@ OP_quantile_scalar = Operator(
     keepdim,
     interpolation: op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_quantile_scalar, "ops/ranks/ops.yaml:175"),
+        "CompositeImplicitAutograd": Kernel(composite_quantile_scalar, "ops/ranks/ops.yaml:176"),
     },
 )
 
 
-# ops/ranks/ops.yaml:183, nanquantile
+# ops/ranks/ops.yaml:184, nanquantile
 
 
 @_named("nanquantile", "opgrad_ops")
@@ -1101,14 +1106,14 @@ def op_nanquantile(
 
 
 def composite_nanquantile(input, q, dim, keepdim, interpolation):
-    # ops/ranks/ops.yaml:189: composite
+    # ops/ranks/ops.yaml:190: composite
     return helper_quantiles_of(input, q, dim, keepdim, interpolation, True)
 
 
 OP_nanquantile = Operator(
     "opgrad",
     'nanquantile(Tensor input, Tensor q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/ranks/ops.yaml:183",
+    "ops/ranks/ops.yaml:184",
     op_nanquantile,
     call=lambda input,
     q,
@@ -1116,12 +1121,12 @@ OP_nanquantile = Operator(
     keepdim,
     interpolation: op_nanquantile(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanquantile, "ops/ranks/ops.yaml:189"),
+        "CompositeImplicitAutograd": Kernel(composite_nanquantile, "ops/ranks/ops.yaml:190"),
     },
 )
 
 
-# ops/ranks/ops.yaml:194, nanquantile.scalar
+# ops/ranks/ops.yaml:195, nanquantile.scalar
 
 
 @_named("nanquantile", "opgrad_ops")
@@ -1168,14 +1173,14 @@ def op_nanquantile_scalar(
 
 
 def composite_nanquantile_scalar(input, q, dim, keepdim, interpolation):
-    # ops/ranks/ops.yaml:198: composite
+    # ops/ranks/ops.yaml:199: composite
     return helper_quantiles_of(input, input.new_full((), q), dim, keepdim, interpolation, True)
 
 
 OP_nanquantile_scalar = Operator(
     "opgrad",
     'nanquantile.scalar(Tensor input, float q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/ranks/ops.yaml:194",
+    "ops/ranks/ops.yaml:195",
     op_nanquantile_scalar,
     call=lambda input,
     q,
@@ -1183,7 +1188,7 @@ OP_nanquantile_scalar = Operator(
     keepdim,
     interpolation: op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanquantile_scalar, "ops/ranks/ops.yaml:198"),
+        "CompositeImplicitAutograd": Kernel(composite_nanquantile_scalar, "ops/ranks/ops.yaml:199"),
     },
 )
 

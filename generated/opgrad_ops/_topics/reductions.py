@@ -15,12 +15,14 @@ from opgrad_runtime.support import (
     DTYPES,
     DType,
     Derivative,
+    FLOAT16,
     Kernel,
     LIMITS,
     LazyModule,
     Node,
     Operator,
     Tensor,
+    all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -30,6 +32,7 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     reduced_shape as _reduced_shape,
     state as _state,
+    widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -473,6 +476,8 @@ def op_amax(
         )
     if not input._data.ndim:
         return OP_amax.on_one_element((input, dim, keepdim))
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim)):
+        return _widened(OP_amax, (input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     if input._gate.key or OP_amax.detour:
         return _dispatch(OP_amax, (input, dim, keepdim), _shape, _dtype)
@@ -505,12 +510,12 @@ def op_amax(
 
 
 def kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:63: kernel
+    # ops/reductions/ops.yaml:64: kernel
     return input.max(dim, None, keepdim)
 
 
 def large_kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:64: large
+    # ops/reductions/ops.yaml:65: large
     return blocks.reduce(np.maximum, input, dim, keepdim)
 
 
@@ -567,14 +572,14 @@ OP_amax = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:63", on_payloads=True),
+        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:64", on_payloads=True),
+        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:64", on_payloads=True),
         "Meta": Kernel(None, "ops/reductions/ops.yaml:57"),
     },
 )
 
 
-# ops/reductions/ops.yaml:69, amin
+# ops/reductions/ops.yaml:70, amin
 
 
 @_named("amin", "opgrad_ops")
@@ -610,6 +615,8 @@ def op_amin(
         )
     if not input._data.ndim:
         return OP_amin.on_one_element((input, dim, keepdim))
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim)):
+        return _widened(OP_amin, (input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     if input._gate.key or OP_amin.detour:
         return _dispatch(OP_amin, (input, dim, keepdim), _shape, _dtype)
@@ -642,12 +649,12 @@ def op_amin(
 
 
 def kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:73: kernel
+    # ops/reductions/ops.yaml:75: kernel
     return input.min(dim, None, keepdim)
 
 
 def large_kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:74: large
+    # ops/reductions/ops.yaml:76: large
     return blocks.reduce(np.minimum, input, dim, keepdim)
 
 
@@ -695,7 +702,7 @@ DERIVATIVE_amin = Derivative(
 OP_amin = Operator(
     "opgrad",
     "amin(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:69",
+    "ops/reductions/ops.yaml:70",
     op_amin,
     family="reduction",
     derivative=DERIVATIVE_amin,
@@ -704,8 +711,8 @@ OP_amin = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:73", on_payloads=True),
-        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:73", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:69"),
+        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:75", on_payloads=True),
+        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:75", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/ops.yaml:70"),
     },
 )

@@ -15,12 +15,14 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT16,
     Kernel,
     LazyModule,
     NAMED,
     Node,
     Operator,
     Tensor,
+    all_half as _all_half,
     clock as _clock,
     dispatch as _dispatch,
     named as _named,
@@ -28,6 +30,7 @@ from opgrad_runtime.support import (
     new as _new,
     quiet as _quiet,
     state as _state,
+    widened as _widened,
     wrap_payload as _wrap_payload,
 )
 
@@ -264,6 +267,8 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
         and (_dtype := input._data.dtype) in OP__fold_borders.dtypes
     ):
         _dtype, input = OP__fold_borders.promote(input)
+    if input._data.dtype is FLOAT16 and _all_half((input, pad, mode)):
+        return _widened(OP__fold_borders, (input, pad, mode))
     try:
         _shape = shape__fold_borders(input, pad, mode)
     except Exception as _error:
@@ -294,7 +299,7 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
 
 
 def kernel__fold_borders(xp, input, pad, mode):
-    # ops/resampling/ops.yaml:25: kernel
+    # ops/resampling/ops.yaml:26: kernel
     return borders.fold(xp, input, pad, mode)
 
 
@@ -306,7 +311,7 @@ def shape__fold_borders(input, pad, mode):
 def batch__fold_borders(_level, _op, _args, _shape):
     (input, pad, mode) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/resampling/ops.yaml:27: batch
+    # ops/resampling/ops.yaml:28: batch
     return op__fold_borders(input, pad, mode)
 
 
@@ -347,14 +352,14 @@ OP__fold_borders = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__fold_borders, "ops/resampling/ops.yaml:25", on_payloads=True),
-        "CUDA": Kernel(kernel__fold_borders, "ops/resampling/ops.yaml:25", on_payloads=True),
+        "CPU": Kernel(kernel__fold_borders, "ops/resampling/ops.yaml:26", on_payloads=True),
+        "CUDA": Kernel(kernel__fold_borders, "ops/resampling/ops.yaml:26", on_payloads=True),
         "Meta": Kernel(None, "ops/resampling/ops.yaml:22"),
     },
 )
 
 
-# ops/resampling/ops.yaml:29, nn.functional.pad
+# ops/resampling/ops.yaml:30, nn.functional.pad
 
 
 @_named("nn.functional.pad", "opgrad_ops")
@@ -372,14 +377,14 @@ def op_nn_functional_pad(
         mode = OP_nn_functional_pad.convert("mode", mode)
     if value is not None and _type(value) is not int and _type(value) is not float:
         value = OP_nn_functional_pad.convert("value", value)
-    # ops/resampling/ops.yaml:51: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
+    # ops/resampling/ops.yaml:52: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
     if not (len(pad) % 2 == 0 and len(pad) <= 2 * input._data.ndim):
         raise OP_nn_functional_pad.refusal(
             "expected a pair of amounts for each of at most {} dimensions, got {}".format(
                 input.ndim, pad
             )
         )
-    # ops/resampling/ops.yaml:53: mode == "constant" or not value
+    # ops/resampling/ops.yaml:54: mode == "constant" or not value
     if not (mode == "constant" or not value):
         raise OP_nn_functional_pad.refusal("mode {} takes no value".format(mode))
     if OP_nn_functional_pad.detour:
@@ -393,7 +398,7 @@ def op_nn_functional_pad(
 
 
 def composite_nn_functional_pad(input, pad, mode, value):
-    # ops/resampling/ops.yaml:55: composite
+    # ops/resampling/ops.yaml:56: composite
     if mode == "constant":
         return topic_tiling.op_constant_pad_nd(input, pad, 0 if value is None else value)
     borders.check(input._data.shape, pad, mode)
@@ -408,17 +413,17 @@ def composite_nn_functional_pad(input, pad, mode, value):
 OP_nn_functional_pad = Operator(
     "opgrad",
     'nn.functional.pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor',
-    "ops/resampling/ops.yaml:29",
+    "ops/resampling/ops.yaml:30",
     op_nn_functional_pad,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pad, "ops/resampling/ops.yaml:55"
+            composite_nn_functional_pad, "ops/resampling/ops.yaml:56"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:78, nn.functional.interpolate
+# ops/resampling/ops.yaml:79, nn.functional.interpolate
 
 
 @_named("nn.functional.interpolate", "opgrad_ops")
@@ -468,7 +473,7 @@ def composite_nn_functional_interpolate(
     recompute_scale_factor,
     antialias,
 ):
-    # ops/resampling/ops.yaml:92: composite
+    # ops/resampling/ops.yaml:93: composite
     picks = mode.startswith("nearest")
     if not (input.is_floating_point() or input.dtype is NAMED["uint8"]):
         raise NotImplementedError(f'expected a floating or uint8 tensor, got {input.dtype}')
@@ -493,17 +498,17 @@ def composite_nn_functional_interpolate(
 OP_nn_functional_interpolate = Operator(
     "opgrad",
     'nn.functional.interpolate(Tensor input, Any size=None, Any scale_factor=None, str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor',
-    "ops/resampling/ops.yaml:78",
+    "ops/resampling/ops.yaml:79",
     op_nn_functional_interpolate,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_interpolate, "ops/resampling/ops.yaml:92"
+            composite_nn_functional_interpolate, "ops/resampling/ops.yaml:93"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:118, nn.functional.pixel_shuffle
+# ops/resampling/ops.yaml:119, nn.functional.pixel_shuffle
 
 
 @_named("nn.functional.pixel_shuffle", "opgrad_ops")
@@ -513,12 +518,12 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
         input = OP_nn_functional_pixel_shuffle.convert("input", input)
     if _type(upscale_factor) is not int:
         upscale_factor = OP_nn_functional_pixel_shuffle.convert("upscale_factor", upscale_factor)
-    # ops/resampling/ops.yaml:123: input.ndim >= 3
+    # ops/resampling/ops.yaml:124: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_pixel_shuffle.refusal(
             "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/resampling/ops.yaml:124: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
+    # ops/resampling/ops.yaml:125: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
     if not (upscale_factor > 0 and input._data.shape[-3] % upscale_factor ** 2 == 0):
         raise OP_nn_functional_pixel_shuffle.refusal(
             "{} channels cannot form blocks with a side of {}".format(
@@ -534,7 +539,7 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
 
 
 def composite_nn_functional_pixel_shuffle(input, upscale_factor):
-    # ops/resampling/ops.yaml:127: composite
+    # ops/resampling/ops.yaml:128: composite
     *batch, channels, height, width = input._data.shape
     side = upscale_factor
     blocks = topic_views.op_reshape(
@@ -549,17 +554,17 @@ def composite_nn_functional_pixel_shuffle(input, upscale_factor):
 OP_nn_functional_pixel_shuffle = Operator(
     "opgrad",
     "nn.functional.pixel_shuffle(Tensor input, int upscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:118",
+    "ops/resampling/ops.yaml:119",
     op_nn_functional_pixel_shuffle,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:127"
+            composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:128"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:139, nn.functional.pixel_unshuffle
+# ops/resampling/ops.yaml:140, nn.functional.pixel_unshuffle
 
 
 @_named("nn.functional.pixel_unshuffle", "opgrad_ops")
@@ -571,12 +576,12 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
         downscale_factor = OP_nn_functional_pixel_unshuffle.convert(
             "downscale_factor", downscale_factor
         )
-    # ops/resampling/ops.yaml:144: input.ndim >= 3
+    # ops/resampling/ops.yaml:145: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_pixel_unshuffle.refusal(
             "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/resampling/ops.yaml:145: downscale_factor > 0 and math.gcd(*input.shape[-2:]) %
+    # ops/resampling/ops.yaml:146: downscale_factor > 0 and math.gcd(*input.shape[-2:]) %
     #   downscale_factor == 0
     if not (downscale_factor > 0 and math.gcd(*input._data.shape[-2:]) % downscale_factor == 0):
         raise OP_nn_functional_pixel_unshuffle.refusal(
@@ -593,7 +598,7 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
 
 
 def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
-    # ops/resampling/ops.yaml:148: composite
+    # ops/resampling/ops.yaml:149: composite
     *batch, channels, height, width = input._data.shape
     side = downscale_factor
     pixels = topic_views.op_reshape(
@@ -608,17 +613,17 @@ def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
 OP_nn_functional_pixel_unshuffle = Operator(
     "opgrad",
     "nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:139",
+    "ops/resampling/ops.yaml:140",
     op_nn_functional_pixel_unshuffle,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:148"
+            composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:149"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:160, nn.functional.channel_shuffle
+# ops/resampling/ops.yaml:161, nn.functional.channel_shuffle
 
 
 @_named("nn.functional.channel_shuffle", "opgrad_ops")
@@ -628,12 +633,12 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
         input = OP_nn_functional_channel_shuffle.convert("input", input)
     if _type(groups) is not int:
         groups = OP_nn_functional_channel_shuffle.convert("groups", groups)
-    # ops/resampling/ops.yaml:165: input.ndim >= 3
+    # ops/resampling/ops.yaml:166: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_channel_shuffle.refusal(
             "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/resampling/ops.yaml:166: groups > 0 and input.shape[1] % groups == 0
+    # ops/resampling/ops.yaml:167: groups > 0 and input.shape[1] % groups == 0
     if not (groups > 0 and input._data.shape[1] % groups == 0):
         raise OP_nn_functional_channel_shuffle.refusal(
             "{} channels cannot be split into {} groups".format(input.shape[1], groups)
@@ -647,7 +652,7 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
 
 
 def composite_nn_functional_channel_shuffle(input, groups):
-    # ops/resampling/ops.yaml:169: composite
+    # ops/resampling/ops.yaml:170: composite
     split = topic_views.op_reshape(
         input,
         (input._data.shape[0], groups, input._data.shape[1] // groups, *input._data.shape[2:])
@@ -660,11 +665,11 @@ def composite_nn_functional_channel_shuffle(input, groups):
 OP_nn_functional_channel_shuffle = Operator(
     "opgrad",
     "nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor",
-    "ops/resampling/ops.yaml:160",
+    "ops/resampling/ops.yaml:161",
     op_nn_functional_channel_shuffle,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:169"
+            composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:170"
         ),
     },
 )

@@ -14,12 +14,14 @@ from opgrad_runtime.support import (
     CPU,
     DType,
     Derivative,
+    FLOAT16,
     INT64,
     Kernel,
     LazyModule,
     Node,
     Operator,
     Tensor,
+    all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -31,6 +33,7 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     state as _state,
     update as _update,
+    widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -570,6 +573,8 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
         dim = OP_logcumsumexp.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
         return OP_logcumsumexp.on_one_element((input, dim))
+    if input._data.dtype is FLOAT16 and _all_half((input, dim)):
+        return _widened(OP_logcumsumexp, (input, dim))
     _shape = input._data.shape
     if input._gate.key or OP_logcumsumexp.detour:
         return _dispatch(OP_logcumsumexp, (input, dim), _shape, _dtype)
@@ -597,7 +602,7 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
 
 
 def kernel_logcumsumexp(xp, input, dim):
-    # ops/scans/ops.yaml:51: kernel
+    # ops/scans/ops.yaml:52: kernel
     return scanning.logcumsumexp(xp, input, dim)
 
 
@@ -680,14 +685,14 @@ OP_logcumsumexp = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel_logcumsumexp, "ops/scans/ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(kernel_logcumsumexp, "ops/scans/ops.yaml:51", on_payloads=True),
+        "CPU": Kernel(kernel_logcumsumexp, "ops/scans/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel_logcumsumexp, "ops/scans/ops.yaml:52", on_payloads=True),
         "Meta": Kernel(None, "ops/scans/ops.yaml:46"),
     },
 )
 
 
-# ops/scans/ops.yaml:55, _running_extreme
+# ops/scans/ops.yaml:56, _running_extreme
 
 
 @_named("_running_extreme", "opgrad_ops")
@@ -714,12 +719,12 @@ def op__running_extreme(input: Tensor, dim: int, largest: bool) -> tuple[Tensor,
 
 
 def kernel__running_extreme(xp, input, dim, largest):
-    # ops/scans/ops.yaml:59: kernel
+    # ops/scans/ops.yaml:60: kernel
     return scanning.running_extreme(xp, input, dim, largest)
 
 
 def shape__running_extreme(input, dim, largest):
-    # ops/scans/ops.yaml:58: (input.shape, input.shape)
+    # ops/scans/ops.yaml:59: (input.shape, input.shape)
     return (input.shape, input.shape)
 
 
@@ -771,7 +776,7 @@ DERIVATIVE__running_extreme = Derivative(
 OP__running_extreme = Operator(
     "opgrad",
     "_running_extreme(Tensor input, int dim, bool largest) -> (Tensor values, Tensor indices)",
-    "ops/scans/ops.yaml:55",
+    "ops/scans/ops.yaml:56",
     op__running_extreme,
     family="along",
     derivative=DERIVATIVE__running_extreme,
@@ -780,14 +785,14 @@ OP__running_extreme = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__running_extreme, "ops/scans/ops.yaml:59", on_payloads=True),
-        "CUDA": Kernel(kernel__running_extreme, "ops/scans/ops.yaml:59", on_payloads=True),
-        "Meta": Kernel(None, "ops/scans/ops.yaml:55"),
+        "CPU": Kernel(kernel__running_extreme, "ops/scans/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel__running_extreme, "ops/scans/ops.yaml:60", on_payloads=True),
+        "Meta": Kernel(None, "ops/scans/ops.yaml:56"),
     },
 )
 
 
-# ops/scans/ops.yaml:61, cummax
+# ops/scans/ops.yaml:62, cummax
 
 
 @_named("cummax", "opgrad_ops")
@@ -808,22 +813,22 @@ def op_cummax(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tens
 
 
 def composite_cummax(input, dim):
-    # ops/scans/ops.yaml:64: composite
+    # ops/scans/ops.yaml:65: composite
     return op__running_extreme(input, dim, True)
 
 
 OP_cummax = Operator(
     "opgrad",
     "cummax(Tensor input, int dim) -> (Tensor values, Tensor indices)",
-    "ops/scans/ops.yaml:61",
+    "ops/scans/ops.yaml:62",
     op_cummax,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cummax, "ops/scans/ops.yaml:64"),
+        "CompositeImplicitAutograd": Kernel(composite_cummax, "ops/scans/ops.yaml:65"),
     },
 )
 
 
-# ops/scans/ops.yaml:66, cummin
+# ops/scans/ops.yaml:67, cummin
 
 
 @_named("cummin", "opgrad_ops")
@@ -844,16 +849,16 @@ def op_cummin(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tens
 
 
 def composite_cummin(input, dim):
-    # ops/scans/ops.yaml:69: composite
+    # ops/scans/ops.yaml:70: composite
     return op__running_extreme(input, dim, False)
 
 
 OP_cummin = Operator(
     "opgrad",
     "cummin(Tensor input, int dim) -> (Tensor values, Tensor indices)",
-    "ops/scans/ops.yaml:66",
+    "ops/scans/ops.yaml:67",
     op_cummin,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cummin, "ops/scans/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(composite_cummin, "ops/scans/ops.yaml:70"),
     },
 )

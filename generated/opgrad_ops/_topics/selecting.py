@@ -14,6 +14,7 @@ from opgrad_runtime.support import (
     BOOL,
     CPU,
     Derivative,
+    FLOAT16,
     INT64,
     Kernel,
     LazyModule,
@@ -21,6 +22,7 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Tensor,
+    all_half as _all_half,
     clock as _clock,
     dispatch as _dispatch,
     named as _named,
@@ -32,6 +34,7 @@ from opgrad_runtime.support import (
     quiet as _quiet,
     state as _state,
     update as _update,
+    widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -211,6 +214,8 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         OP__index_total.require("index", index, "index")
     if not 0 <= dim < input._data.ndim:
         dim = OP__index_total.wrap_dim("dim", dim, input._data.ndim)
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, index, size)):
+        return _widened(OP__index_total, (input, dim, index, size))
     try:
         _shape = shape__index_total(input, dim, index, size)
     except Exception as _error:
@@ -243,7 +248,7 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__index_total(xp, input, dim, index, size):
-    # ops/selecting/ops.yaml:45: kernel
+    # ops/selecting/ops.yaml:46: kernel
     return gathering.add_slices(xp, gathering.zeros(xp, size, input.dtype), dim, index, input)
 
 
@@ -258,7 +263,7 @@ def batch__index_total(_level, _op, _args, _shape):
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     index_batched = index._gate.level is _level
     index = index._inner if index_batched else index
-    # ops/selecting/ops.yaml:48: batch
+    # ops/selecting/ops.yaml:49: batch
     if not index_batched:
         return op__index_total(input, dim + 1, index, (batch_size, *size))
     return topic_gathering.op__scatter_sum(
@@ -309,14 +314,14 @@ OP__index_total = Operator(
     derivative=DERIVATIVE__index_total,
     batch=batch__index_total,
     kernels={
-        "CPU": Kernel(kernel__index_total, "ops/selecting/ops.yaml:45", on_payloads=True),
-        "CUDA": Kernel(kernel__index_total, "ops/selecting/ops.yaml:45", on_payloads=True),
+        "CPU": Kernel(kernel__index_total, "ops/selecting/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel__index_total, "ops/selecting/ops.yaml:46", on_payloads=True),
         "Meta": Kernel(None, "ops/selecting/ops.yaml:39"),
     },
 )
 
 
-# ops/selecting/ops.yaml:52, _index_add
+# ops/selecting/ops.yaml:53, _index_add
 
 
 @_named("_index_add", "opgrad_ops")
@@ -335,6 +340,8 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
         OP__index_add.require("index", index, "index")
     if not 0 <= dim < input._data.ndim:
         dim = OP__index_add.wrap_dim("dim", dim, input._data.ndim)
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, index, source)):
+        return _widened(OP__index_add, (input, dim, index, source))
     try:
         _shape = shape__index_add(input, dim, index, source)
     except Exception as _error:
@@ -368,12 +375,12 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
 
 
 def kernel__index_add(xp, input, dim, index, source):
-    # ops/selecting/ops.yaml:57: kernel
+    # ops/selecting/ops.yaml:59: kernel
     return gathering.add_slices(xp, copies.row_major(xp, input), dim, index, source)
 
 
 def shape__index_add(input, dim, index, source):
-    # ops/selecting/ops.yaml:56: input._data.shape
+    # ops/selecting/ops.yaml:57: input._data.shape
     return input._data.shape
 
 
@@ -383,7 +390,7 @@ def batch__index_add(_level, _op, _args, _shape):
     index_batched = index._gate.level is _level
     index = index._inner if index_batched else index
     source = source._inner if source._gate.level is _level else _level.stacked(source)
-    # ops/selecting/ops.yaml:59: batch
+    # ops/selecting/ops.yaml:61: batch
     if not index_batched:
         return op__index_add(input, dim + 1, index, source)
     return topic_gathering.op__scatter(
@@ -440,7 +447,7 @@ DERIVATIVE__index_add = Derivative(
 OP__index_add = Operator(
     "opgrad",
     "_index_add(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/selecting/ops.yaml:52",
+    "ops/selecting/ops.yaml:53",
     op__index_add,
     derivative=DERIVATIVE__index_add,
     batch=batch__index_add,
@@ -448,14 +455,14 @@ OP__index_add = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__index_add, "ops/selecting/ops.yaml:57", on_payloads=True),
-        "CUDA": Kernel(kernel__index_add, "ops/selecting/ops.yaml:57", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:52"),
+        "CPU": Kernel(kernel__index_add, "ops/selecting/ops.yaml:59", on_payloads=True),
+        "CUDA": Kernel(kernel__index_add, "ops/selecting/ops.yaml:59", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:53"),
     },
 )
 
 
-# ops/selecting/ops.yaml:63, index_select
+# ops/selecting/ops.yaml:65, index_select
 
 
 @_named("index_select", "opgrad_ops")
@@ -471,12 +478,12 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
         return _write_out(OP_index_select.name, out, op_index_select(input, dim, index))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:68: index.ndim <= 1
+    # ops/selecting/ops.yaml:70: index.ndim <= 1
     if not index._data.ndim <= 1:
         raise OP_index_select.refusal(
             "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
         )
-    # ops/selecting/ops.yaml:69: input.ndim or index.numel() == 1
+    # ops/selecting/ops.yaml:71: input.ndim or index.numel() == 1
     if not (input._data.ndim or index.numel() == 1):
         raise OP_index_select.refusal("a 0-d tensor takes one index, got {}".format(index.numel()))
     if OP_index_select.detour:
@@ -488,12 +495,12 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
 
 
 def on_arrays_index_select(xp, input, dim, index):
-    # ops/selecting/ops.yaml:73: on_arrays
+    # ops/selecting/ops.yaml:75: on_arrays
     return gathering.select_slices(xp, input, dim, index.reshape(-1))
 
 
 def composite_index_select(input, dim, index):
-    # ops/selecting/ops.yaml:71: composite
+    # ops/selecting/ops.yaml:73: composite
     picked = op__index_select(
         topic_gathering.helper_as_vector(input), dim, topic_gathering.helper_as_vector(index)
     )
@@ -503,15 +510,15 @@ def composite_index_select(input, dim, index):
 OP_index_select = Operator(
     "opgrad",
     "index_select(Tensor input, int dim, Tensor index) -> Tensor",
-    "ops/selecting/ops.yaml:63",
+    "ops/selecting/ops.yaml:65",
     op_index_select,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_select, "ops/selecting/ops.yaml:71"),
+        "CompositeImplicitAutograd": Kernel(composite_index_select, "ops/selecting/ops.yaml:73"),
     },
 )
 
 
-# ops/selecting/ops.yaml:78, index_add
+# ops/selecting/ops.yaml:80, index_add
 
 
 @_named("index_add", "opgrad_ops")
@@ -559,12 +566,12 @@ def in_place_index_add(
     alpha: complex = 1,
 ) -> Tensor:
     """`index_add`, in place on `input`, which it returns."""
-    # ops/selecting/ops.yaml:82: in_place
+    # ops/selecting/ops.yaml:84: in_place
     return _update("index_add_", input, op_index_add(input, dim, index, source, alpha=alpha))
 
 
 def composite_index_add(input, dim, index, source, alpha):
-    # ops/selecting/ops.yaml:84: composite
+    # ops/selecting/ops.yaml:86: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     scaled = slices if alpha == 1 else slices * slices.new_full((), alpha)
     result = op__index_add(target, dim, index, scaled)
@@ -574,7 +581,7 @@ def composite_index_add(input, dim, index, source, alpha):
 OP_index_add = Operator(
     "opgrad",
     "index_add(Tensor input, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor",
-    "ops/selecting/ops.yaml:78",
+    "ops/selecting/ops.yaml:80",
     op_index_add,
     call=lambda input,
     dim,
@@ -582,12 +589,12 @@ OP_index_add = Operator(
     source,
     alpha: op_index_add(input, dim, index, source, alpha=alpha),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_add, "ops/selecting/ops.yaml:84"),
+        "CompositeImplicitAutograd": Kernel(composite_index_add, "ops/selecting/ops.yaml:86"),
     },
 )
 
 
-# ops/selecting/ops.yaml:95, _in_range
+# ops/selecting/ops.yaml:97, _in_range
 
 
 @_named("_in_range", "opgrad_ops")
@@ -629,41 +636,41 @@ def op__in_range(index: Tensor, length: int, name: str = "index", wraps: bool = 
 
 
 def kernel__in_range(xp, index, length, name, wraps):
-    # ops/selecting/ops.yaml:102: kernel
+    # ops/selecting/ops.yaml:104: kernel
     from_end = bounds.check(xp, index, length, name, wraps)
     return xp.where(index < 0, index + length, index) if from_end else index
 
 
 def shape__in_range(index, length, name, wraps):
-    # ops/selecting/ops.yaml:100: index.shape
+    # ops/selecting/ops.yaml:102: index.shape
     return index.shape
 
 
 def batch__in_range(_level, _op, _args, _shape):
     (index, length, name, wraps) = _args
     index = index._inner if index._gate.level is _level else _level.stacked(index)
-    # ops/selecting/ops.yaml:104: batch
+    # ops/selecting/ops.yaml:106: batch
     return op__in_range(index, length, name, wraps)
 
 
 OP__in_range = Operator(
     "opgrad",
     '_in_range(Tensor index, int length, str name="index", bool wraps=False) -> Tensor',
-    "ops/selecting/ops.yaml:95",
+    "ops/selecting/ops.yaml:97",
     op__in_range,
     batch=batch__in_range,
     promoted=("index",),
     dtype="integral",
     refuse=("bool", "uint8", "int8", "int16"),
     kernels={
-        "CPU": Kernel(kernel__in_range, "ops/selecting/ops.yaml:102", on_payloads=True),
-        "CUDA": Kernel(kernel__in_range, "ops/selecting/ops.yaml:102", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:95"),
+        "CPU": Kernel(kernel__in_range, "ops/selecting/ops.yaml:104", on_payloads=True),
+        "CUDA": Kernel(kernel__in_range, "ops/selecting/ops.yaml:104", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:97"),
     },
 )
 
 
-# ops/selecting/ops.yaml:106, index_copy
+# ops/selecting/ops.yaml:108, index_copy
 
 
 @_named("index_copy", "opgrad_ops")
@@ -699,12 +706,12 @@ def op_index_copy(
 @_named("index_copy_", "opgrad_ops")
 def in_place_index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """`index_copy`, in place on `input`, which it returns."""
-    # ops/selecting/ops.yaml:110: in_place
+    # ops/selecting/ops.yaml:112: in_place
     return _update("index_copy_", input, op_index_copy(input, dim, index, source))
 
 
 def composite_index_copy(input, dim, index, source):
-    # ops/selecting/ops.yaml:112: composite
+    # ops/selecting/ops.yaml:114: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     positions = [op__in_range(index, target.shape[dim])]
     result = topic_indexing.op__index_put(
@@ -719,15 +726,15 @@ def composite_index_copy(input, dim, index, source):
 OP_index_copy = Operator(
     "opgrad",
     "index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/selecting/ops.yaml:106",
+    "ops/selecting/ops.yaml:108",
     op_index_copy,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_copy, "ops/selecting/ops.yaml:112"),
+        "CompositeImplicitAutograd": Kernel(composite_index_copy, "ops/selecting/ops.yaml:114"),
     },
 )
 
 
-# ops/selecting/ops.yaml:123, index_fill
+# ops/selecting/ops.yaml:125, index_fill
 
 
 @_named("index_fill", "opgrad_ops")
@@ -745,7 +752,7 @@ def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | comple
     value = OP_index_fill.follow("value", value, _dtype)
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_fill.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:130: index.ndim <= 1
+    # ops/selecting/ops.yaml:132: index.ndim <= 1
     if not index._data.ndim <= 1:
         raise OP_index_fill.refusal(
             "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
@@ -767,7 +774,7 @@ def in_place_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | 
 
 
 def composite_index_fill(input, dim, index, value):
-    # ops/selecting/ops.yaml:132: composite
+    # ops/selecting/ops.yaml:134: composite
     untouched = input.new_zeros(
         topic_gathering.helper_as_vector(input).shape[dim], dtype=NAMED["bool"]
     )
@@ -786,15 +793,15 @@ def composite_index_fill(input, dim, index, value):
 OP_index_fill = Operator(
     "opgrad",
     "index_fill(Tensor input, int dim, Tensor index, Tensor value) -> Tensor",
-    "ops/selecting/ops.yaml:123",
+    "ops/selecting/ops.yaml:125",
     op_index_fill,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_fill, "ops/selecting/ops.yaml:132"),
+        "CompositeImplicitAutograd": Kernel(composite_index_fill, "ops/selecting/ops.yaml:134"),
     },
 )
 
 
-# ops/selecting/ops.yaml:143, index_reduce
+# ops/selecting/ops.yaml:145, index_reduce
 
 
 @_named("index_reduce", "opgrad_ops")
@@ -829,11 +836,16 @@ def op_index_reduce(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:151: reduce in ("prod", "mean", "amax", "amin")
+    # ops/selecting/ops.yaml:153: reduce in ("prod", "mean", "amax", "amin")
     if not reduce in ("prod", "mean", "amax", "amin"):
         raise OP_index_reduce.refusal(
             "`reduce` must be prod, mean, amax or amin, got {}".format(reduce)
         )
+    if (
+        input._data.dtype is FLOAT16
+        and _all_half((input, dim, index, source, reduce, include_self))
+    ):
+        return _widened(OP_index_reduce, (input, dim, index, source, reduce, include_self))
     if OP_index_reduce.detour:
         return _dispatch(
             OP_index_reduce, (input, dim, index, source, reduce, include_self), None, None
@@ -865,7 +877,7 @@ def in_place_index_reduce(
 
 
 def composite_index_reduce(input, dim, index, source, reduce, include_self):
-    # ops/selecting/ops.yaml:153: composite
+    # ops/selecting/ops.yaml:156: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     places = helper_spread_along(op__in_range(index, target.shape[dim]), dim, slices.shape)
     return topic_views.op_reshape(
@@ -877,7 +889,7 @@ def composite_index_reduce(input, dim, index, source, reduce, include_self):
 OP_index_reduce = Operator(
     "opgrad",
     "index_reduce(Tensor input, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/selecting/ops.yaml:143",
+    "ops/selecting/ops.yaml:145",
     op_index_reduce,
     call=lambda input,
     dim,
@@ -886,12 +898,12 @@ OP_index_reduce = Operator(
     reduce,
     include_self: op_index_reduce(input, dim, index, source, reduce, include_self=include_self),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_reduce, "ops/selecting/ops.yaml:153"),
+        "CompositeImplicitAutograd": Kernel(composite_index_reduce, "ops/selecting/ops.yaml:156"),
     },
 )
 
 
-# ops/selecting/ops.yaml:166, masked_select
+# ops/selecting/ops.yaml:169, masked_select
 
 
 @_named("masked_select", "opgrad_ops")
@@ -914,7 +926,7 @@ def op_masked_select(input: Tensor, mask: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_masked_select(input, mask):
-    # ops/selecting/ops.yaml:172: composite
+    # ops/selecting/ops.yaml:175: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
     return op__index_select(
         topic_views.op_flatten(input),
@@ -926,15 +938,15 @@ def composite_masked_select(input, mask):
 OP_masked_select = Operator(
     "opgrad",
     "masked_select(Tensor input, Tensor mask) -> Tensor",
-    "ops/selecting/ops.yaml:166",
+    "ops/selecting/ops.yaml:169",
     op_masked_select,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_select, "ops/selecting/ops.yaml:172"),
+        "CompositeImplicitAutograd": Kernel(composite_masked_select, "ops/selecting/ops.yaml:175"),
     },
 )
 
 
-# ops/selecting/ops.yaml:178, _repeated_positions
+# ops/selecting/ops.yaml:181, _repeated_positions
 
 
 @_named("_repeated_positions", "opgrad_ops")
@@ -946,7 +958,7 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
         and (_dtype := repeats._data.dtype) in OP__repeated_positions.dtypes
     ):
         _dtype, repeats = OP__repeated_positions.promote(repeats)
-    # ops/selecting/ops.yaml:181: repeats.ndim == 1
+    # ops/selecting/ops.yaml:184: repeats.ndim == 1
     if not repeats._data.ndim == 1:
         raise OP__repeated_positions.refusal(
             "the repeats must be a vector, got shape {}".format(tuple(repeats.shape))
@@ -975,32 +987,32 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
 
 
 def kernel__repeated_positions(xp, repeats, total):
-    # ops/selecting/ops.yaml:183: kernel
+    # ops/selecting/ops.yaml:186: kernel
     return gathering.repeated_positions(xp, repeats, total)
 
 
 def shape__repeated_positions(repeats, total):
-    # ops/selecting/ops.yaml:182: None if total is None else (total,)
+    # ops/selecting/ops.yaml:185: None if total is None else (total,)
     return None if total is None else (total,)
 
 
 OP__repeated_positions = Operator(
     "opgrad",
     "_repeated_positions(Tensor repeats, int? total) -> Tensor",
-    "ops/selecting/ops.yaml:178",
+    "ops/selecting/ops.yaml:181",
     op__repeated_positions,
     promoted=("repeats",),
     dtype="integral",
     refuse=("bool", "uint8", "int8", "int16"),
     kernels={
-        "CPU": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:183", on_payloads=True),
-        "CUDA": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:183", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:178"),
+        "CPU": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:186", on_payloads=True),
+        "CUDA": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:186", on_payloads=True),
+        "Meta": Kernel(None, "ops/selecting/ops.yaml:181"),
     },
 )
 
 
-# ops/selecting/ops.yaml:185, repeat_interleave
+# ops/selecting/ops.yaml:188, repeat_interleave
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1025,7 +1037,7 @@ def op_repeat_interleave(
         output_size = OP_repeat_interleave.convert("output_size", output_size)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_repeat_interleave.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:190: repeats >= 0
+    # ops/selecting/ops.yaml:193: repeats >= 0
     if not repeats >= 0:
         raise OP_repeat_interleave.refusal("`repeats` cannot be negative, got {}".format(repeats))
     if OP_repeat_interleave.detour:
@@ -1037,7 +1049,7 @@ def op_repeat_interleave(
 
 
 def composite_repeat_interleave(input, repeats, dim, output_size):
-    # ops/selecting/ops.yaml:192: composite
+    # ops/selecting/ops.yaml:195: composite
     items, along = (
         (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
     )
@@ -1054,7 +1066,7 @@ def composite_repeat_interleave(input, repeats, dim, output_size):
 OP_repeat_interleave = Operator(
     "opgrad",
     "repeat_interleave(Tensor input, int repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:185",
+    "ops/selecting/ops.yaml:188",
     op_repeat_interleave,
     call=lambda input,
     repeats,
@@ -1062,13 +1074,13 @@ OP_repeat_interleave = Operator(
     output_size: op_repeat_interleave(input, repeats, dim, output_size=output_size),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave, "ops/selecting/ops.yaml:192"
+            composite_repeat_interleave, "ops/selecting/ops.yaml:195"
         ),
     },
 )
 
 
-# ops/selecting/ops.yaml:204, repeat_interleave.each
+# ops/selecting/ops.yaml:207, repeat_interleave.each
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1102,7 +1114,7 @@ def op_repeat_interleave_each(
 
 
 def composite_repeat_interleave_each(input, repeats, dim, output_size):
-    # ops/selecting/ops.yaml:210: composite
+    # ops/selecting/ops.yaml:213: composite
     items, along = (
         (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
     )
@@ -1116,7 +1128,7 @@ def composite_repeat_interleave_each(input, repeats, dim, output_size):
 OP_repeat_interleave_each = Operator(
     "opgrad",
     "repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:204",
+    "ops/selecting/ops.yaml:207",
     op_repeat_interleave_each,
     call=lambda input,
     repeats,
@@ -1124,13 +1136,13 @@ OP_repeat_interleave_each = Operator(
     output_size: op_repeat_interleave_each(input, repeats, dim, output_size=output_size),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave_each, "ops/selecting/ops.yaml:210"
+            composite_repeat_interleave_each, "ops/selecting/ops.yaml:213"
         ),
     },
 )
 
 
-# ops/selecting/ops.yaml:220, repeat_interleave.positions
+# ops/selecting/ops.yaml:223, repeat_interleave.positions
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1149,20 +1161,20 @@ def op_repeat_interleave_positions(repeats: Tensor, *, output_size: int | None =
 
 
 def composite_repeat_interleave_positions(repeats, output_size):
-    # ops/selecting/ops.yaml:222: composite
+    # ops/selecting/ops.yaml:225: composite
     return op__repeated_positions(repeats, output_size)
 
 
 OP_repeat_interleave_positions = Operator(
     "opgrad",
     "repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:220",
+    "ops/selecting/ops.yaml:223",
     op_repeat_interleave_positions,
     call=lambda repeats,
     output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave_positions, "ops/selecting/ops.yaml:222"
+            composite_repeat_interleave_positions, "ops/selecting/ops.yaml:225"
         ),
     },
 )

@@ -57,7 +57,7 @@ def sum_windows(xp: Any, pieces: Any, shape: Shape, dim: int, step: int) -> Any:
     """The transpose of `windows`."""
     total = xp.zeros(shape, pieces.dtype)
     count, size = pieces.shape[dim], pieces.shape[-1]
-    # Each pass adds a set of elements that do not overlap: whichever takes fewer passes.
+    # Each pass adds a set of elements that do not overlap: a window, or a part of every window.
     if count * step < size:
         for at in range(count):
             piece = xp.moveaxis(pieces[key_along(dim, at)], -1, dim)
