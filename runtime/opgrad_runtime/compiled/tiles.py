@@ -7,6 +7,7 @@ pair of tuples whose lengths are its rows and columns.
 # mypy: disable-error-code="untyped-decorator"
 from __future__ import annotations
 
+import itertools
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -173,6 +174,8 @@ def product(
             builder.inttoptr(a, like.type) for a in (out, start, left, right)
         )
         lines = [emit.at(left, emit.times(row_step, row)) for row in range(rows)]
+        for row, span in itertools.product(range(rows), spans):
+            emit.prefetch(out, emit.times(pitch, row), span)
         # `start` is added last: a long product then sums block by block, and keeps its digits.
         sums = [[emit.register(emit.type(None)) for _ in spans] for _ in range(rows)]
         with cgutils.for_range(builder, depth) as step:

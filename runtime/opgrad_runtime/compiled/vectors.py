@@ -73,6 +73,11 @@ class Emitter:
     def store(self, vector: Any, pointer: Any, *offsets: Any) -> None:
         self.builder.store(vector, self.address(pointer, *offsets), align=self.itemsize)
 
+    def prefetch(self, pointer: Any, *offsets: Any) -> None:
+        """Start to fetch a cache line that will be written."""
+        options = LANE(1), LANE(3), LANE(1)
+        call(self.builder, "prefetch.p0", ir.VoidType(), self.at(pointer, *offsets), *options)
+
     def move(self, target: Any, source: Any, count: int) -> None:
         piece = ir.VectorType(self.type.element, count).as_pointer()
         target, source = (self.builder.bitcast(each, piece) for each in (target, source))

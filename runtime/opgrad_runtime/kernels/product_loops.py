@@ -18,7 +18,9 @@ PAYS = tiles.VECTOR_BYTES >= 32  # on narrower vectors it has not been timed aga
 _BYTES = tiles.VECTOR_BYTES
 # A block of the right operand is packed to stay in the second-level cache.
 _DEPTH, _BLOCK_BYTES = 256, 2048
+_PITCH = _DEPTH + 16  # of a tile's copied rows, which then fall in different sets of the cache
 _STRIPS = 8  # tiles' rows of a transposed left operand are gathered together, in whole cache lines
+_BAND = 8  # rows of the right operand are read along together, as many as the CPU reads ahead in
 _TILES = {4: tiles.tile(6, 4), 2: tiles.tile(12, 2)} if IS_WIDE else {2: tiles.tile(6, 2)}
 
 
@@ -97,14 +99,14 @@ def _products(
                 for row in range(top, bottom, height):
                     tall = min(height, bottom - row)
                     at = left + (row * left_row + done * left_step) * size
-                    by_row, by_step = left_row, left_step
-                    if tall < height or left_step != 1:
-                        strip = (row - top) // height % _STRIPS if left_step != 1 else 0
-                        if strip == 0:
-                            ahead = min(_STRIPS * height, bottom - row)
-                            _gather(strips, at, left_row, left_step, ahead, count, shape)
-                        at = np.int64(strips.ctypes.data) + strip * count * height * size
-                        by_row, by_step = 1, height
+                    is_by_rows = tall == height and left_step == 1
+                    strip = (row - top) // height % _STRIPS if left_step != 1 else 0
+                    if is_by_rows:
+                        _copy_rows(strips, at, left_row, count, height)
+                    elif strip == 0:
+                        ahead = min(_STRIPS * height, bottom - row)
+                        _gather(strips, at, left_row, left_step, ahead, count, shape)
+                    at = np.int64(strips.ctypes.data) + strip * count * height * size
                     for column in range(block, block_end, width):
                         panel = np.int64(packed.ctypes.data) + (column - block) * count * size
                         target = out + (row * columns + column) * size
@@ -118,10 +120,8 @@ def _products(
                         for i in range(tall if done and not is_whole else 0):
                             for j in range(wide):
                                 edge[i, j] = sums[i * columns + j]
-                        tiles.product(
-                            packed, to, pitch, initial, pitch if done else 0,
-                            at, by_row, by_step, panel, count, shape,
-                        )  # fmt: skip
+                        tile = to, pitch, initial, pitch if done else 0, at, panel, count
+                        _multiply(packed, tile, is_by_rows, shape)
                         for i in range(0 if is_whole else tall):
                             for j in range(wide):
                                 sums[i * columns + j] = edge[i, j]
@@ -131,6 +131,26 @@ def _products(
 def _share(length: int, unit: int, share: int, shares: int) -> tuple[int, int]:
     units = -(-length // unit)
     return units * share // shares * unit, min(length, units * (share + 1) // shares * unit)
+
+
+@compiled.inline
+def _multiply(like: Any, tile: Any, is_by_rows: bool, shape: Any) -> None:
+    """With constant steps in the left operand, the inner loop works out no addresses."""
+    to, pitch, start, step, left, right, count = tile
+    if is_by_rows:
+        tiles.product(like, to, pitch, start, step, left, _PITCH, 1, right, count, shape)
+    else:
+        tiles.product(like, to, pitch, start, step, left, 1, len(shape[0]), right, count, shape)
+
+
+@compiled.inline
+def _copy_rows(strip: Any, at: int, by_row: int, count: int, height: int) -> None:
+    to, lanes = np.int64(strip.ctypes.data), _BYTES // strip.itemsize
+    tiles.copy_vectors(strip, to, _PITCH, at, by_row, height, count // lanes)
+    source, target = pointer(at, strip.dtype.type), pointer(to, strip.dtype.type)
+    for k in range(count // lanes * lanes, count):
+        for i in range(height):
+            target[i * _PITCH + k] = source[i * by_row + k]
 
 
 @compiled.inline
@@ -159,7 +179,13 @@ def _pack(
     """Panels of `width` columns, each with its `count` rows in a run. Padding is zero."""
     size = packed.itemsize
     lanes = _BYTES // size
-    for first in range(0, columns, width):
+    whole = columns // width * width if by_column == 1 else 0
+    for k in range(0, count, _BAND):
+        for first in range(0, whole, width):
+            to = np.int64(packed.ctypes.data) + (first * count + k * width) * size
+            origin, rows = at + (k * by_step + first) * size, min(_BAND, count - k)
+            tiles.copy_vectors(packed, to, width, origin, by_step, rows, width // lanes)
+    for first in range(whole, columns, width):
         to, origin = (
             np.int64(packed.ctypes.data) + first * count * size,
             at + first * by_column * size,
