@@ -164,14 +164,16 @@ def generation(scale: float) -> Rows:
         shutil.rmtree(folder / "generated", ignore_errors=True)
         return seconds_of(lambda: _python("-m", "opgrad_cli", "gen", str(folder)))
 
+    def typical(folder: Path) -> dict[str, float]:
+        return {"s": statistics.median(whole_process(folder) for _ in range(3))}
+
     with tempfile.TemporaryDirectory() as scratch:
         small, builtin = _write_library(Path(scratch, "small"), 4), Path(scratch, "builtin")
-        seconds = statistics.median(whole_process(small) for _ in range(3))
-        yield "4 operators, whole process", {"s": seconds}
+        yield "4 operators, whole process", typical(small)
         shutil.copytree(ROOT / "ops", builtin / "ops")
         for name in ("ops.yaml", "derivatives.yaml"):
             shutil.copy(ROOT / name, builtin)
-        yield "The built-in library, whole process", {"s": whole_process(builtin)}
+        yield "The built-in library, whole process", typical(builtin)
         for count in (round(100 * scale), round(1000 * scale)):
             folder = _write_library(Path(scratch, str(count)), count)
             seconds = in_fresh_process(_generation_seconds, folder)

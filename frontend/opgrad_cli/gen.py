@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from pathlib import Path
 
@@ -9,7 +10,11 @@ from opgrad_codegen.generate import generate
 
 
 def run(folder: Path, check: bool) -> int:
-    package, stale = generate(folder, write=not check)
+    gc.disable()  # nearly all that it makes lives to the end, so collecting only takes time
+    try:
+        package, stale = generate(folder, write=not check)
+    finally:
+        gc.enable()
     if stale and check:
         print(f"{package} is stale; run `opgrad gen`", file=sys.stderr)
         return 1

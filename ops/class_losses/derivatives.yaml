@@ -10,7 +10,7 @@ _place_class:
 
 _mean_nll:
   backward:
-    let: share = -grad / sum(target != ignore_index)
+    let: share = -grad / sum(target != ignore_index, dtype=grad.dtype)
     input: _place_class(share.expand(target.shape), target, input.shape[1], ignore_index)
   forward: linear
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.compiled import buffers, pointwise
+from opgrad_runtime.compiled import buffers, casts, pointwise
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.delivery import as_tensor, copy_of, deposit
 from opgrad_runtime.dtypes import FLOAT16, FLOAT32
@@ -115,7 +115,7 @@ class BackwardPass:
                 rule.add_into(total, grad, node.saved)
                 return
         if node.dtype is FLOAT16:  # or else NumPy takes a count above 65,504 as infinite
-            grad = grad.astype(FLOAT32)
+            grad = casts.converted(grad, FLOAT32)
         try:
             grads = rule.on_arrays(grad, edges, node.saved)  # type: ignore[misc]
         except Exception as error:

@@ -64,20 +64,32 @@ def parsed(source: str) -> ast.expr:
     return ast.parse(source, mode="eval").body
 
 
+def _nodes(trees: Iterable[ast.AST]) -> list[ast.AST]:
+    """As `ast.walk`, at a third of the cost, and without names' contexts."""
+    found = list(trees)
+    for node in found:
+        if type(node) is not ast.Name:
+            for value in vars(node).values():
+                if type(value) is list:
+                    found += [item for item in value if isinstance(item, ast.AST)]
+                elif isinstance(value, ast.AST):
+                    found.append(value)
+    return found
+
+
 def names_read(trees: Iterable[ast.AST]) -> set[str]:
-    return {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    return {node.id for node in _nodes(trees) if isinstance(node, ast.Name)}
 
 
 def names_bound(trees: Iterable[ast.AST]) -> set[str]:
     found = set()
-    for tree in trees:
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-                found.add(node.id)
-            elif isinstance(node, ast.arg):
-                found.add(node.arg)
-            elif isinstance(node, ast.FunctionDef):
-                found.add(node.name)
+    for node in _nodes(trees):
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            found.add(node.id)
+        elif isinstance(node, ast.arg):
+            found.add(node.arg)
+        elif isinstance(node, ast.FunctionDef):
+            found.add(node.name)
     return found
 
 
@@ -91,7 +103,7 @@ def identity_tested(node: ast.AST) -> str | None:
 
 def tested_for_none(trees: Iterable[ast.AST]) -> set[str]:
     """The names for which a formula itself handles an absent gradient or tangent."""
-    return {name for tree in trees for name in map(identity_tested, ast.walk(tree)) if name}
+    return {name for name in map(identity_tested, _nodes(trees)) if name}
 
 
 def dotted(node: ast.expr) -> list[str] | None:
@@ -116,12 +128,13 @@ class Rewriter:
         if not node._fields:
             return node
         made = type(node).__new__(type(node))
-        for name, value in vars(node).items():
+        made.__dict__ = fields = vars(node).copy()
+        for name in node._fields:
+            value = fields.get(name)
             if isinstance(value, ast.AST):
-                value = self.visit(value)
+                fields[name] = self.visit(value)
             elif isinstance(value, list):
-                value = [self.visit(item) if isinstance(item, ast.AST) else item for item in value]
-            setattr(made, name, value)
+                fields[name] = [self.visit(e) if isinstance(e, ast.AST) else e for e in value]
         return made
 
 

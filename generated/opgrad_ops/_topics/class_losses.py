@@ -10,6 +10,7 @@ import numpy as np
 
 from opgrad_runtime.support import (
     CPU,
+    DTYPES,
     Derivative,
     FLOAT16,
     INT64,
@@ -464,7 +465,7 @@ def save__mean_nll(_edges, input, target, ignore_index, result):
 def backward__mean_nll(grad, _edges, _saved):
     target, ignore_index, _input_shape, _target_shape = _saved
     # ops/class_losses/derivatives.yaml:13: let
-    share = -grad / topic_reductions.op_sum(target != ignore_index)
+    share = -grad / topic_reductions.op_sum(target != ignore_index, dtype=grad.dtype)
     # ops/class_losses/derivatives.yaml:14: _place_class(share.expand(target.shape), target,
     #   input.shape[1], ignore_index)
     _input_grad = op__place_class(
@@ -476,7 +477,12 @@ def backward__mean_nll(grad, _edges, _saved):
 def array_backward__mean_nll(grad, _edges, _saved):
     target, ignore_index, _input_shape, _target_shape = _saved
     # ops/class_losses/derivatives.yaml:13: let
-    share = -grad / topic_reductions.on_arrays_sum(np, target != ignore_index, None, False, None)
+    share = (
+        -grad
+        / topic_reductions.on_arrays_sum(
+            np, target != ignore_index, None, False, DTYPES[grad.dtype]
+        )
+    )
     # ops/class_losses/derivatives.yaml:14: _place_class(share.expand(target.shape), target,
     #   input.shape[1], ignore_index)
     _input_grad = class_losses.place(

@@ -85,9 +85,11 @@ def joined(xp: Any, arrays: Sequence[Any], dim: int) -> Any:
     shape = list(arrays[0].shape)
     shape[dim] = sum([array.shape[dim] for array in arrays])
     axes = [axis for axis in range(dim % len(shape)) if shape[axis] > 1]
-    if not axes or not any(array.flags.c_contiguous for array in arrays):
+    if not any(array.flags.c_contiguous for array in arrays):
         return np.concatenate(arrays, dim)
     out = empty(tuple(shape), arrays[0].dtype)
+    if not axes:
+        return np.concatenate(arrays, dim, out)
 
     def join_part(start: int, stop: int) -> None:
         key = (slice(None),) * axes[0] + (slice(start, stop),)

@@ -8,7 +8,7 @@ import numpy as np
 
 from opgrad_runtime import compiled
 from opgrad_runtime.compiled.sums import total
-from opgrad_runtime.kernels import bounds, softmax_loops
+from opgrad_runtime.kernels import bounds, gathering, softmax_loops
 from opgrad_runtime.kernels.softmax import below_peak, softmax
 
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
@@ -55,8 +55,7 @@ def pick(xp: Any, input: Any, target: Any, ignore_index: int) -> Any:
 
 def place(xp: Any, input: Any, target: Any, classes: int, ignore_index: int) -> Any:
     target, ignored = _checked_classes(xp, target, classes, ignore_index)
-    zeros = compiled.zeros if xp is np else xp.zeros
-    result = zeros((len(target), classes, *target.shape[1:]), input.dtype)
+    result = gathering.zeros(xp, (len(target), classes, *target.shape[1:]), input.dtype)
     result[_places(xp, target)] = input if ignored is None else xp.where(ignored, 0, input)
     return result
 
