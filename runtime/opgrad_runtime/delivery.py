@@ -30,6 +30,19 @@ def copy_of(grad: Any) -> Any:
     return grad.copy() if grad.size < limits.large else copies.copy(grad)
 
 
+def is_new(grad: Any, sources: Sequence[Any], grads: Sequence[Any]) -> bool:
+    """Whether one of a step's `grads` is a large array that shares memory with nothing else."""
+    if type(grad) is not _ndarray or grad.size < limits.large or owner(grad) is not grad:
+        return False
+    return grad.flags.c_contiguous and grad.flags.writeable and _uses(grad, (sources, grads)) == 1
+
+
+def _uses(block: Any, value: Any) -> int:
+    if type(value) in (tuple, list):
+        return sum([_uses(block, item) for item in value])
+    return type(value) is _ndarray and owner(value) is block
+
+
 def deposit(leaf: Tensor, grad: Any, owned: bool = False) -> None:
     """Add to `leaf.grad`."""
     with _DEPOSITING:

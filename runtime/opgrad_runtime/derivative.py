@@ -72,7 +72,7 @@ class Derivative(Rule):
         self.tangent, self.tangent_origins = tangent, tangent_origins
 
     def attach(self, op: Operator) -> None:
-        self.op = op
+        self.op, self.keeps_no_results = op, op.builtin
         self.name = f"{op.name.rpartition('.')[2].title().replace('_', '')}Backward"
         if self._quick is not None:  # what the fast path records for small real results
             self.small = self.variant(quick=self._quick, is_routine=True)

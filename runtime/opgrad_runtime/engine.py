@@ -11,7 +11,7 @@ import numpy as np
 
 from opgrad_runtime.compiled import buffers, casts, pointwise
 from opgrad_runtime.compiled.policy import limits
-from opgrad_runtime.delivery import as_tensor, copy_of, deposit
+from opgrad_runtime.delivery import as_tensor, copy_of, deposit, is_new
 from opgrad_runtime.dtypes import FLOAT16, FLOAT32
 from opgrad_runtime.graph import LEAF, Bundle, Edges, Node, behind
 from opgrad_runtime.memory import writes
@@ -120,6 +120,8 @@ class BackwardPass:
             grads = rule.on_arrays(grad, edges, node.saved)  # type: ignore[misc]
         except Exception as error:
             raise rule.blame(error) from error.__cause__
+        if grad.size >= limits.large and self.targets is None:
+            self._claim(node, grad, grads)
         position = -1
         for grad in grads:
             position += 1  # quicker than `zip`
@@ -138,6 +140,16 @@ class BackwardPass:
                 pending[edge] += grad
             else:
                 self.send(edge, grad)
+
+    def _claim(self, node: Node, incoming: Any, grads: Sequence[Any]) -> None:
+        """Let a leaf keep a large gradient that this step made, in place of a copy."""
+        if not node.rule.keeps_no_results:
+            return
+        for edge, grad in zip(node.edges, grads, strict=False):
+            if edge is None or edge.rule is not LEAF or self.pending[edge] is not None:
+                continue
+            if node.edges.count(edge) == 1 and is_new(grad, (incoming, node.saved), grads):
+                self.owned.add(edge)
 
     def _step_on_tensors(self, node: Node, grad: Any, edges: Edges) -> None:
         rule = node.rule

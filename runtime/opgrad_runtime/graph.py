@@ -36,6 +36,8 @@ class Rule:
     quick: Callable[..., None] | None = None
     # Whether the engine may go straight to `add_into` or `on_arrays`.
     is_routine = False
+    # Whether `on_arrays` is known to keep no array that it makes, as a user's cache might.
+    keeps_no_results = False
     hooks: dict[int, Hook] | None = None
 
     def variant(self, **changes: Any) -> Self:

@@ -131,6 +131,36 @@ def test_gradients_that_pass_through_share_no_memory(shape):
     assert [each.max() for each in arrays] == [2, 1, 2, 1, 1]
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b, c: a @ b,
+        lambda a, b, c: a + b,
+        lambda a, b, c: (a + a) * c,
+        lambda a, b, c: a - a,
+        lambda a, b, c: opgrad.addcmul(a, a, b),
+        lambda a, b, c: a * b + a @ a,
+        lambda a, b, c: a * 1 + b * c[0],
+        lambda a, b, c: (a + b).sin(),
+        lambda a, b, c: opgrad.where(c > 0, a, b),
+    ],
+)
+def test_large_gradients_that_leaves_keep_share_no_memory(function, rng):
+    a, b, c, seed = (opgrad.tensor(each) for each in rng.normal(size=(4, 256, 256)))
+    leaves = [a.requires_grad_(), b.requires_grad_()]
+    before, result = seed.clone(), function(a, b, c)
+    once = grad(result, leaves, seed, retain_graph=True, materialize_grads=True)
+    for passes in (1, 2):
+        result.backward(seed, retain_graph=True)
+        grads = [(each.grad, due) for each, due in zip(leaves, once, strict=True)]
+        grads = [pair for pair in grads if pair[0] is not None]
+        for found, due in grads:
+            assert_allclose(found.numpy(), passes * due.numpy(), atol=1e-10)
+        arrays = [each.detach().numpy() for each in (a, b, c, seed, result, *dict(grads))]
+        assert not any(np.may_share_memory(*pair) for pair in itertools.combinations(arrays, 2))
+    assert opgrad.equal(seed, before)
+
+
 def test_a_stale_view_can_be_the_output():
     x = leaf([1.0, 2.0])
     base = x * 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,16 @@ _PITCH = _DEPTH + 16  # of a tile's copied rows, which then fall in different se
 _STRIPS = 8  # tiles' rows of a transposed left operand are gathered together, in whole cache lines
 _BAND = 8  # rows of the right operand are read along together, as many as the CPU reads ahead in
 _TILES = {4: tiles.tile(6, 4), 2: tiles.tile(12, 2)} if IS_WIDE else {2: tiles.tile(6, 2)}
+
+
+class _Scratch(threading.local):
+    """Each thread packs into a block of its own, which stays in its core's cache."""
+
+    def __init__(self) -> None:
+        self.block = compiled.empty(_DEPTH * _BLOCK_BYTES, np.uint8)
+
+
+_scratch = _Scratch()
 
 
 def matmul(left: Any, right: Any, bias: Any, work: int) -> Any:
@@ -66,9 +77,7 @@ def _offsets(batch: Shape, own: Shape, strides: Shape) -> Any:
 
 def _part(first: int, last: int, *args: Any) -> None:
     """The last argument keeps the plan's addresses valid, even if the caller is interrupted."""
-    dtype = args[3].dtype
-    packed = compiled.empty(_DEPTH * _BLOCK_BYTES // dtype.itemsize, dtype)
-    _products(first, last, *args[:-1], packed)
+    _products(first, last, *args[:-1], _scratch.block.view(args[3].dtype))
 
 
 @compiled.loop(name="matmul")
@@ -78,7 +87,7 @@ def _products(
     rows, depth, columns, size = plan[0], plan[1], plan[2], packed.itemsize
     left_row, left_step, right_step, right_column = plan[3], plan[4], plan[5], plan[6]
     height, width, shares = len(shape[0]), len(shape[1]) * _BYTES // size, plan[10]
-    strips = np.empty(_STRIPS * height * _DEPTH, packed.dtype)
+    strips = np.zeros(_STRIPS * height * _DEPTH, packed.dtype)
     edge = np.zeros((height, width), packed.dtype)
     for task in range(first, last):
         matrix, share = task // shares, task % shares
@@ -99,10 +108,11 @@ def _products(
                 for row in range(top, bottom, height):
                     tall = min(height, bottom - row)
                     at = left + (row * left_row + done * left_step) * size
-                    is_by_rows = tall == height and left_step == 1
-                    strip = (row - top) // height % _STRIPS if left_step != 1 else 0
-                    if is_by_rows:
-                        _copy_rows(strips, at, left_row, count, height)
+                    strip = 0 if left_step == 1 else (row - top) // height % _STRIPS
+                    if left_step == 1:
+                        _copy(
+                            packed, np.int64(strips.ctypes.data), _PITCH, at, left_row, tall, count
+                        )
                     elif strip == 0:
                         ahead = min(_STRIPS * height, bottom - row)
                         _gather(strips, at, left_row, left_step, ahead, count, shape)
@@ -116,15 +126,12 @@ def _products(
                         pitch = columns if is_whole else width
                         # The depth's first block starts from the bias, the rest from the sums.
                         initial = to if done else np.int64(start.ctypes.data) + column * size
-                        sums = pointer(target, packed.dtype.type)
-                        for i in range(tall if done and not is_whole else 0):
-                            for j in range(wide):
-                                edge[i, j] = sums[i * columns + j]
+                        if done and not is_whole:
+                            _copy(packed, to, width, target, columns, tall, wide)
                         tile = to, pitch, initial, pitch if done else 0, at, panel, count
-                        _multiply(packed, tile, is_by_rows, shape)
-                        for i in range(0 if is_whole else tall):
-                            for j in range(wide):
-                                sums[i * columns + j] = edge[i, j]
+                        _multiply(packed, tile, left_step == 1, shape)
+                        if not is_whole:
+                            _copy(packed, target, columns, to, width, tall, wide)
 
 
 @compiled.inline
@@ -144,13 +151,13 @@ def _multiply(like: Any, tile: Any, is_by_rows: bool, shape: Any) -> None:
 
 
 @compiled.inline
-def _copy_rows(strip: Any, at: int, by_row: int, count: int, height: int) -> None:
-    to, lanes = np.int64(strip.ctypes.data), _BYTES // strip.itemsize
-    tiles.copy_vectors(strip, to, _PITCH, at, by_row, height, count // lanes)
-    source, target = pointer(at, strip.dtype.type), pointer(to, strip.dtype.type)
-    for k in range(count // lanes * lanes, count):
-        for i in range(height):
-            target[i * _PITCH + k] = source[i * by_row + k]
+def _copy(like: Any, to: int, pitch: int, at: int, step: int, rows: int, columns: int) -> None:
+    lanes = _BYTES // like.itemsize
+    tiles.copy_vectors(like, to, pitch, at, step, rows, columns // lanes)
+    source, target = pointer(at, like.dtype.type), pointer(to, like.dtype.type)
+    for j in range(columns // lanes * lanes, columns):
+        for i in range(rows):
+            target[i * pitch + j] = source[i * step + j]
 
 
 @compiled.inline
