@@ -33,6 +33,7 @@ _PLACES = {
     "_bincount": "histograms.op__bincount",
     "_blend": "normalisation.op__blend",
     "_blend_picks": "grid_sampling.op__blend_picks",
+    "_block_diag": "stacking.op__block_diag",
     "_cast": "core.op__cast",
     "_cat": "joining.op__cat",
     "_categories": "random.op__categories",

@@ -73,20 +73,20 @@ ops:
     composite: cat([each if each.ndim > 1 else reshape(each, (each.numel(), 1)) for each in tensors], 1)
     reference: np.column_stack(tensors)
 
+  - op: _block_diag(Tensor[] blocks) -> Tensor
+    doc: Over the last two dimensions. The blocks have the same leading ones.
+    complex: true
+    shape: tiling.diagonal_extent([each.shape for each in blocks])
+    kernel: tiling.block_diagonal(xp, blocks)
+    batch: _block_diag(blocks)
+
   - op: block_diag(Tensor[] tensors=[]) -> Tensor
     doc: A matrix with the given ones along its diagonal and zeros elsewhere. A vector is a row.
     variadic: true
     check:
       builtins.all(each.ndim <= 2 for each in tensors): each block can have at most 2 dimensions
-    composite: |
-      blocks = atleast_2d(tensors)
-      left, right, bands = 0, builtins.sum(block.shape[1] for block in blocks), []
-      for block in blocks:
-          right -= block.shape[1]
-          bands.append(constant_pad_nd(block, (left, right)))
-          left += block.shape[1]
-      return _cat(bands, 0) if bands else zeros(1, 0)
-    samples: ["[t(2, 3), t(2), t()]"]
+    composite: _block_diag(list(atleast_2d(tensors))) if tensors else zeros(1, 0)
+    samples: ["[t(2, 3), t(2), t()]", "[t(2, 2)]", "[t(0, 2), t(2, 1)]"]
     invalid: ["[t(2, 2, 2)]"]
     reference: scipy.linalg.block_diag(*tensors)
 

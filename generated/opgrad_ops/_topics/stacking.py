@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from builtins import type as _type
+from builtins import any as _any, next as _next, type as _type
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,20 +15,27 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     DType,
+    Derivative,
     Device,
     Kernel,
     LazyModule,
     NAMED,
+    Node,
     Operator,
     Tensor,
     all_of_dtype as _all_of_dtype,
+    any_gated as _any_gated,
+    clock as _clock,
     default_float as _default_float,
     dispatch as _dispatch,
+    holds as _holds,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    or_zeros as _or_zeros,
     overloaded as _overloaded,
     quiet as _quiet,
+    state as _state,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -38,7 +45,6 @@ topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
-topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 
@@ -395,14 +401,128 @@ OP_column_stack = Operator(
 )
 
 
-# ops/stacking/ops.yaml:76, block_diag
+# ops/stacking/ops.yaml:76, _block_diag
+
+
+@_named("_block_diag", "opgrad_ops")
+def op__block_diag(blocks: Sequence[Tensor]) -> Tensor:
+    """Over the last two dimensions. The blocks have the same leading ones."""
+    blocks = OP__block_diag.convert("blocks", blocks)
+    if not (
+        blocks
+        and (_dtype := blocks[0]._data.dtype) in OP__block_diag.dtypes
+        and _all_of_dtype(blocks, _dtype)
+    ):
+        _dtype, blocks = OP__block_diag.promote(blocks)
+    try:
+        _shape = shape__block_diag(blocks)
+    except Exception as _error:
+        raise OP__block_diag.blame(_error) from _error.__cause__
+    if _any_gated(blocks) or OP__block_diag.detour:
+        return _dispatch(OP__block_diag, (blocks,), _shape, _dtype)
+    try:
+        result = _quiet().run(tiling.block_diagonal, np, [_item._data for _item in blocks])
+    except Exception as _error:
+        raise OP__block_diag.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and not _holds(blocks, result)
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__block_diag.conform(result, _shape, _dtype, (blocks,)))
+    _blocks_edge = [_item._node for _item in blocks]
+    if _any(_blocks_edge) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__block_diag
+        _node.edges = (*_blocks_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = ([_item._data.shape for _item in blocks],)
+    return _out
+
+
+def kernel__block_diag(xp, blocks):
+    # ops/stacking/ops.yaml:80: kernel
+    return tiling.block_diagonal(xp, blocks)
+
+
+def shape__block_diag(blocks):
+    # ops/stacking/ops.yaml:79: tiling.diagonal_extent([each.shape for each in blocks])
+    return tiling.diagonal_extent([each.shape for each in blocks])
+
+
+def batch__block_diag(_level, _op, _args, _shape):
+    (blocks,) = _args
+    blocks = _level.stacked(blocks)
+    # ops/stacking/ops.yaml:81: batch
+    return op__block_diag(blocks)
+
+
+def save__block_diag(_edges, blocks, result):
+    return ([_item._data.shape for _item in blocks],)
+
+
+def backward__block_diag(grad, _edges, _saved):
+    _blocks_shape, = _saved
+    # ops/stacking/derivatives.yaml:3: [_slice(grad, key) for key in
+    #   tiling.diagonal_keys(blocks.shape)]
+    _blocks_grad = [topic_views.op__slice(grad, key) for key in tiling.diagonal_keys(_blocks_shape)]
+    return (*_blocks_grad,)
+
+
+def array_backward__block_diag(grad, _edges, _saved):
+    _blocks_shape, = _saved
+    # ops/stacking/derivatives.yaml:3: [_slice(grad, key) for key in
+    #   tiling.diagonal_keys(blocks.shape)]
+    _blocks_grad = [grad[key] for key in tiling.diagonal_keys(_blocks_shape)]
+    return (*_blocks_grad,)
+
+
+def tangent__block_diag(blocks, result, blocks_t):
+    # ops/stacking/derivatives.yaml:4: linear
+    blocks_t = _or_zeros(blocks_t, blocks)
+    return op__block_diag(blocks_t)
+
+
+DERIVATIVE__block_diag = Derivative(
+    "ops/stacking/derivatives.yaml:1",
+    {"blocks": "ops/stacking/derivatives.yaml:3"},
+    saved=("_blocks_shape",),
+    save=save__block_diag,
+    backward=backward__block_diag,
+    on_arrays=array_backward__block_diag,
+    linearity="linear",
+    tangent=tangent__block_diag,
+    tangent_origins=("ops/stacking/derivatives.yaml:4",),
+)
+OP__block_diag = Operator(
+    "opgrad",
+    "_block_diag(Tensor[] blocks) -> Tensor",
+    "ops/stacking/ops.yaml:76",
+    op__block_diag,
+    derivative=DERIVATIVE__block_diag,
+    batch=batch__block_diag,
+    promoted=("blocks",),
+    dtype="promote",
+    complex=True,
+    kernels={
+        "CPU": Kernel(kernel__block_diag, "ops/stacking/ops.yaml:80", on_payloads=True),
+        "CUDA": Kernel(kernel__block_diag, "ops/stacking/ops.yaml:80", on_payloads=True),
+        "Meta": Kernel(None, "ops/stacking/ops.yaml:76"),
+    },
+)
+
+
+# ops/stacking/ops.yaml:83, block_diag
 
 
 @_named("block_diag", "opgrad_ops")
 def op_block_diag(tensors: Tensor | Sequence[Tensor] = (), *_more: Tensor) -> Tensor:
     """A matrix with the given ones along its diagonal and zeros elsewhere. A vector is a row."""
     tensors = OP_block_diag.convert("tensors", tensors, _more)
-    # ops/stacking/ops.yaml:80: builtins.all(each.ndim <= 2 for each in tensors)
+    # ops/stacking/ops.yaml:87: builtins.all(each.ndim <= 2 for each in tensors)
     if not builtins.all((each.ndim <= 2 for each in tensors)):
         raise OP_block_diag.refusal("each block can have at most 2 dimensions")
     if OP_block_diag.detour:
@@ -414,23 +534,21 @@ def op_block_diag(tensors: Tensor | Sequence[Tensor] = (), *_more: Tensor) -> Te
 
 
 def composite_block_diag(tensors):
-    # ops/stacking/ops.yaml:82: composite
-    blocks = overloads_atleast_2d(tensors)
-    left, right, bands = (0, builtins.sum((block.shape[1] for block in blocks)), [])
-    for block in blocks:
-        right -= block.shape[1]
-        bands.append(topic_tiling.op_constant_pad_nd(block, (left, right)))
-        left += block.shape[1]
-    return topic_joining.op__cat(bands, 0) if bands else topic_factories.op_zeros(1, 0)
+    # ops/stacking/ops.yaml:88: composite
+    return (
+        op__block_diag(list(overloads_atleast_2d(tensors)))
+        if tensors
+        else topic_factories.op_zeros(1, 0)
+    )
 
 
 OP_block_diag = Operator(
     "opgrad",
     "block_diag(Tensor[] tensors=[]) -> Tensor",
-    "ops/stacking/ops.yaml:76",
+    "ops/stacking/ops.yaml:83",
     op_block_diag,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_block_diag, "ops/stacking/ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(composite_block_diag, "ops/stacking/ops.yaml:88"),
     },
 )
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.backends import Shape
+from opgrad_runtime.kernels import gathering
 from opgrad_runtime.kernels.shapes import key_along
 
 _SHORTEST_RUN = 8  # NumPy adds shorter runs of elements sooner one place at a time
@@ -38,6 +39,27 @@ def pad_constant(xp: Any, array: Any, pad: Sequence[int], value: Any) -> Any:
         kept.append(slice(start, stop))
         placed.append(slice(start + before, stop + before))
     result[tuple(placed)] = array[tuple(kept)]
+    return result
+
+
+def diagonal_extent(shapes: Sequence[Shape]) -> Shape:
+    return (*shapes[0][:-2], *(sum([shape[dim] for shape in shapes]) for dim in (-2, -1)))
+
+
+def diagonal_keys(shapes: Sequence[Shape]) -> list[tuple[Any, ...]]:
+    """The basic index of each block of a block diagonal matrix."""
+    ends = (itertools.accumulate([shape[dim] for shape in shapes], initial=0) for dim in (-2, -1))
+    corners = itertools.pairwise(zip(*ends, strict=True))
+    return [
+        (..., slice(top, bottom), slice(left, right)) for (top, left), (bottom, right) in corners
+    ]
+
+
+def block_diagonal(xp: Any, blocks: Sequence[Any]) -> Any:
+    shapes = [block.shape for block in blocks]
+    result = gathering.zeros(xp, diagonal_extent(shapes), blocks[0].dtype)
+    for key, block in zip(diagonal_keys(shapes), blocks, strict=True):
+        result[key] = block
     return result
 
 
