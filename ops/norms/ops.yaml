@@ -151,6 +151,7 @@ ops:
   - op: nn.functional.normalize(Tensor input, float p=2.0, int[1]? dim=1, float eps=1e-12) -> Tensor
     doc: The input divided by its norm along `dim`, or by `eps` if that is larger.
     variants: [out]
+    widen: true
     composite: input / clamp(linalg.vector_norm(input, p, dim, True), eps)
     samples: ["t(3, 4)", "t(3, 4), 3, 0"]
     reference: input / np.linalg.norm(input, p, dim, True)

@@ -15,6 +15,7 @@ ops:
     <<: [*along, *samples]
     variants: [method, out]
     aliases: [special.softmax]
+    widen: true
     kernel: softmaxes.softmax(xp, input, dim)
     reference: np.exp(input) / np.exp(input).sum(dim if input.ndim else None, keepdims=True)
 
@@ -23,6 +24,7 @@ ops:
     <<: [*along, *samples]
     variants: [method, out]
     aliases: [special.log_softmax]
+    widen: true
     kernel: softmaxes.log_softmax(xp, input, dim)
     reference: input - np.log(np.exp(input).sum(dim if input.ndim else None, keepdims=True))
 

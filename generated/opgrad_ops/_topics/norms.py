@@ -677,6 +677,8 @@ def op_nn_functional_normalize(
         return _write_out(
             OP_nn_functional_normalize.name, out, op_nn_functional_normalize(input, p, dim, eps)
         )
+    if input._data.dtype is FLOAT16 and _all_half((input, p, dim, eps)):
+        return _widened(OP_nn_functional_normalize, (input, p, dim, eps))
     if OP_nn_functional_normalize.detour:
         return _dispatch(OP_nn_functional_normalize, (input, p, dim, eps), None, None)
     try:
@@ -686,7 +688,7 @@ def op_nn_functional_normalize(
 
 
 def composite_nn_functional_normalize(input, p, dim, eps):
-    # ops/norms/ops.yaml:154: composite
+    # ops/norms/ops.yaml:155: composite
     return input / topic_arithmetic.op_clamp(op_linalg_vector_norm(input, p, dim, True), eps)
 
 
@@ -697,13 +699,13 @@ OP_nn_functional_normalize = Operator(
     op_nn_functional_normalize,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_normalize, "ops/norms/ops.yaml:154"
+            composite_nn_functional_normalize, "ops/norms/ops.yaml:155"
         ),
     },
 )
 
 
-# ops/norms/ops.yaml:158, nn.functional.cosine_similarity
+# ops/norms/ops.yaml:159, nn.functional.cosine_similarity
 
 
 @_named("nn.functional.cosine_similarity", "opgrad_ops")
@@ -728,7 +730,7 @@ def op_nn_functional_cosine_similarity(
         and isinstance(x2, Tensor) and x2._data.dtype is _dtype
     ):
         _dtype, x1, x2 = OP_nn_functional_cosine_similarity.promote(x1, x2)
-    # ops/norms/ops.yaml:164: eps >= 0
+    # ops/norms/ops.yaml:165: eps >= 0
     if not eps >= 0:
         raise OP_nn_functional_cosine_similarity.refusal(
             "`eps` must be at least 0, got {}".format(eps)
@@ -744,7 +746,7 @@ def op_nn_functional_cosine_similarity(
 
 
 def composite_nn_functional_cosine_similarity(x1, x2, dim, eps):
-    # ops/norms/ops.yaml:167: composite
+    # ops/norms/ops.yaml:168: composite
     size = patterns.broadcast_shapes(x1._data.shape, x2._data.shape)
     first, second = [
         op_nn_functional_normalize(each.expand(size), 2, dim, eps) for each in (x1, x2)
@@ -755,19 +757,19 @@ def composite_nn_functional_cosine_similarity(x1, x2, dim, eps):
 OP_nn_functional_cosine_similarity = Operator(
     "opgrad",
     "nn.functional.cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-8) -> Tensor",
-    "ops/norms/ops.yaml:158",
+    "ops/norms/ops.yaml:159",
     op_nn_functional_cosine_similarity,
     promoted=("x1", "x2"),
     dtype="promote",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_cosine_similarity, "ops/norms/ops.yaml:167"
+            composite_nn_functional_cosine_similarity, "ops/norms/ops.yaml:168"
         ),
     },
 )
 
 
-# ops/norms/ops.yaml:174, nn.functional.pairwise_distance
+# ops/norms/ops.yaml:175, nn.functional.pairwise_distance
 
 
 @_named("nn.functional.pairwise_distance", "opgrad_ops")
@@ -802,18 +804,18 @@ def op_nn_functional_pairwise_distance(
 
 
 def composite_nn_functional_pairwise_distance(x1, x2, p, eps, keepdim):
-    # ops/norms/ops.yaml:179: composite
+    # ops/norms/ops.yaml:180: composite
     return op_linalg_vector_norm(x1 - x2 + eps, p, -1, keepdim)
 
 
 OP_nn_functional_pairwise_distance = Operator(
     "opgrad",
     "nn.functional.pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-6, bool keepdim=False) -> Tensor",
-    "ops/norms/ops.yaml:174",
+    "ops/norms/ops.yaml:175",
     op_nn_functional_pairwise_distance,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pairwise_distance, "ops/norms/ops.yaml:179"
+            composite_nn_functional_pairwise_distance, "ops/norms/ops.yaml:180"
         ),
     },
 )

@@ -13,11 +13,13 @@ from opgrad_runtime.support import (
     CPU,
     DType,
     Derivative,
+    FLOAT16,
     Kernel,
     LazyModule,
     Node,
     Operator,
     Tensor,
+    all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -26,6 +28,7 @@ from opgrad_runtime.support import (
     new as _new,
     quiet as _quiet,
     state as _state,
+    widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
 )
@@ -57,6 +60,8 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
         dim = OP_softmax.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
         return OP_softmax.on_one_element((input, dim, dtype))
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, dtype)):
+        return _widened(OP_softmax, (input, dim, dtype))
     _shape = input._data.shape
     if input._gate.key or OP_softmax.detour:
         return _dispatch(OP_softmax, (input, dim, dtype), _shape, _dtype)
@@ -84,7 +89,7 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
 
 
 def kernel_softmax(xp, input, dim, dtype):
-    # ops/softmax/ops.yaml:18: kernel
+    # ops/softmax/ops.yaml:19: kernel
     return softmaxes.softmax(xp, input, dim)
 
 
@@ -135,14 +140,14 @@ OP_softmax = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_softmax, "ops/softmax/ops.yaml:18", on_payloads=True),
-        "CUDA": Kernel(kernel_softmax, "ops/softmax/ops.yaml:18", on_payloads=True),
+        "CPU": Kernel(kernel_softmax, "ops/softmax/ops.yaml:19", on_payloads=True),
+        "CUDA": Kernel(kernel_softmax, "ops/softmax/ops.yaml:19", on_payloads=True),
         "Meta": Kernel(None, "ops/softmax/ops.yaml:13"),
     },
 )
 
 
-# ops/softmax/ops.yaml:21, log_softmax
+# ops/softmax/ops.yaml:22, log_softmax
 
 
 @_named("log_softmax", "opgrad_ops")
@@ -170,6 +175,8 @@ def op_log_softmax(
         dim = OP_log_softmax.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
         return OP_log_softmax.on_one_element((input, dim, dtype))
+    if input._data.dtype is FLOAT16 and _all_half((input, dim, dtype)):
+        return _widened(OP_log_softmax, (input, dim, dtype))
     _shape = input._data.shape
     if input._gate.key or OP_log_softmax.detour:
         return _dispatch(OP_log_softmax, (input, dim, dtype), _shape, _dtype)
@@ -197,7 +204,7 @@ def op_log_softmax(
 
 
 def kernel_log_softmax(xp, input, dim, dtype):
-    # ops/softmax/ops.yaml:26: kernel
+    # ops/softmax/ops.yaml:28: kernel
     return softmaxes.log_softmax(xp, input, dim)
 
 
@@ -241,7 +248,7 @@ DERIVATIVE_log_softmax = Derivative(
 OP_log_softmax = Operator(
     "opgrad",
     "log_softmax(Tensor input, int dim, ScalarType? dtype=None) -> Tensor",
-    "ops/softmax/ops.yaml:21",
+    "ops/softmax/ops.yaml:22",
     op_log_softmax,
     family="along",
     derivative=DERIVATIVE_log_softmax,
@@ -250,14 +257,14 @@ OP_log_softmax = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel_log_softmax, "ops/softmax/ops.yaml:26", on_payloads=True),
-        "CUDA": Kernel(kernel_log_softmax, "ops/softmax/ops.yaml:26", on_payloads=True),
-        "Meta": Kernel(None, "ops/softmax/ops.yaml:21"),
+        "CPU": Kernel(kernel_log_softmax, "ops/softmax/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel_log_softmax, "ops/softmax/ops.yaml:28", on_payloads=True),
+        "Meta": Kernel(None, "ops/softmax/ops.yaml:22"),
     },
 )
 
 
-# ops/softmax/ops.yaml:29, _softmax_backward
+# ops/softmax/ops.yaml:31, _softmax_backward
 
 
 @_named("_softmax_backward", "opgrad_ops")
@@ -304,12 +311,12 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
 
 
 def kernel__softmax_backward(xp, change, output, dim, scale):
-    # ops/softmax/ops.yaml:31: kernel
+    # ops/softmax/ops.yaml:33: kernel
     return softmaxes.softmax_backward(xp, change, output, dim, scale)
 
 
 def composite__softmax_backward(change, output, dim, scale):
-    # ops/softmax/ops.yaml:34: composite
+    # ops/softmax/ops.yaml:36: composite
     result = output * (change - topic_reductions.op_sum(change * output, dim, True))
     return result if scale == 1 else result * scale
 
@@ -317,7 +324,7 @@ def composite__softmax_backward(change, output, dim, scale):
 OP__softmax_backward = Operator(
     "opgrad",
     "_softmax_backward(Tensor change, Tensor output, int dim, float scale) -> Tensor",
-    "ops/softmax/ops.yaml:29",
+    "ops/softmax/ops.yaml:31",
     op__softmax_backward,
     family="along",
     fused=True,
@@ -326,15 +333,15 @@ OP__softmax_backward = Operator(
     promoted=("change", "output"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__softmax_backward, "ops/softmax/ops.yaml:31", on_payloads=True),
-        "CUDA": Kernel(kernel__softmax_backward, "ops/softmax/ops.yaml:31", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__softmax_backward, "ops/softmax/ops.yaml:34"),
-        "Meta": Kernel(None, "ops/softmax/ops.yaml:29"),
+        "CPU": Kernel(kernel__softmax_backward, "ops/softmax/ops.yaml:33", on_payloads=True),
+        "CUDA": Kernel(kernel__softmax_backward, "ops/softmax/ops.yaml:33", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(composite__softmax_backward, "ops/softmax/ops.yaml:36"),
+        "Meta": Kernel(None, "ops/softmax/ops.yaml:31"),
     },
 )
 
 
-# ops/softmax/ops.yaml:37, _log_softmax_backward
+# ops/softmax/ops.yaml:39, _log_softmax_backward
 
 
 @_named("_log_softmax_backward", "opgrad_ops")
@@ -377,19 +384,19 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
 
 
 def kernel__log_softmax_backward(xp, change, output, dim):
-    # ops/softmax/ops.yaml:39: kernel
+    # ops/softmax/ops.yaml:41: kernel
     return softmaxes.log_softmax_backward(xp, change, output, dim)
 
 
 def composite__log_softmax_backward(change, output, dim):
-    # ops/softmax/ops.yaml:41: composite
+    # ops/softmax/ops.yaml:43: composite
     return change - topic_elementary.op_exp(output) * topic_reductions.op_sum(change, dim, True)
 
 
 OP__log_softmax_backward = Operator(
     "opgrad",
     "_log_softmax_backward(Tensor change, Tensor output, int dim) -> Tensor",
-    "ops/softmax/ops.yaml:37",
+    "ops/softmax/ops.yaml:39",
     op__log_softmax_backward,
     family="along",
     fused=True,
@@ -398,17 +405,17 @@ OP__log_softmax_backward = Operator(
     promoted=("change", "output"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__log_softmax_backward, "ops/softmax/ops.yaml:39", on_payloads=True),
-        "CUDA": Kernel(kernel__log_softmax_backward, "ops/softmax/ops.yaml:39", on_payloads=True),
+        "CPU": Kernel(kernel__log_softmax_backward, "ops/softmax/ops.yaml:41", on_payloads=True),
+        "CUDA": Kernel(kernel__log_softmax_backward, "ops/softmax/ops.yaml:41", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite__log_softmax_backward, "ops/softmax/ops.yaml:41"
+            composite__log_softmax_backward, "ops/softmax/ops.yaml:43"
         ),
-        "Meta": Kernel(None, "ops/softmax/ops.yaml:37"),
+        "Meta": Kernel(None, "ops/softmax/ops.yaml:39"),
     },
 )
 
 
-# ops/softmax/ops.yaml:44, nn.functional.softmax
+# ops/softmax/ops.yaml:46, nn.functional.softmax
 
 
 @_named("nn.functional.softmax", "opgrad_ops")
@@ -440,7 +447,7 @@ def op_nn_functional_softmax(
 
 
 def composite_nn_functional_softmax(input, dim, _stacklevel, dtype):
-    # ops/softmax/ops.yaml:51: composite
+    # ops/softmax/ops.yaml:53: composite
     return op_softmax(
         input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype
     )
@@ -449,17 +456,17 @@ def composite_nn_functional_softmax(input, dim, _stacklevel, dtype):
 OP_nn_functional_softmax = Operator(
     "opgrad",
     "nn.functional.softmax(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
-    "ops/softmax/ops.yaml:44",
+    "ops/softmax/ops.yaml:46",
     op_nn_functional_softmax,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_softmax, "ops/softmax/ops.yaml:51"
+            composite_nn_functional_softmax, "ops/softmax/ops.yaml:53"
         ),
     },
 )
 
 
-# ops/softmax/ops.yaml:55, nn.functional.log_softmax
+# ops/softmax/ops.yaml:57, nn.functional.log_softmax
 
 
 @_named("nn.functional.log_softmax", "opgrad_ops")
@@ -491,7 +498,7 @@ def op_nn_functional_log_softmax(
 
 
 def composite_nn_functional_log_softmax(input, dim, _stacklevel, dtype):
-    # ops/softmax/ops.yaml:60: composite
+    # ops/softmax/ops.yaml:62: composite
     return op_log_softmax(
         input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype
     )
@@ -500,17 +507,17 @@ def composite_nn_functional_log_softmax(input, dim, _stacklevel, dtype):
 OP_nn_functional_log_softmax = Operator(
     "opgrad",
     "nn.functional.log_softmax(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
-    "ops/softmax/ops.yaml:55",
+    "ops/softmax/ops.yaml:57",
     op_nn_functional_log_softmax,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_log_softmax, "ops/softmax/ops.yaml:60"
+            composite_nn_functional_log_softmax, "ops/softmax/ops.yaml:62"
         ),
     },
 )
 
 
-# ops/softmax/ops.yaml:64, nn.functional.softmin
+# ops/softmax/ops.yaml:66, nn.functional.softmin
 
 
 @_named("nn.functional.softmin", "opgrad_ops")
@@ -542,18 +549,18 @@ def op_nn_functional_softmin(
 
 
 def composite_nn_functional_softmin(input, dim, _stacklevel, dtype):
-    # ops/softmax/ops.yaml:69: composite
+    # ops/softmax/ops.yaml:71: composite
     return op_nn_functional_softmax(-(input if dtype is None else input.to(dtype)), dim)
 
 
 OP_nn_functional_softmin = Operator(
     "opgrad",
     "nn.functional.softmin(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
-    "ops/softmax/ops.yaml:64",
+    "ops/softmax/ops.yaml:66",
     op_nn_functional_softmin,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_softmin, "ops/softmax/ops.yaml:69"
+            composite_nn_functional_softmin, "ops/softmax/ops.yaml:71"
         ),
     },
 )
