@@ -65,7 +65,7 @@ def parsed(source: str) -> ast.expr:
 
 
 def _nodes(trees: Iterable[ast.AST]) -> list[ast.AST]:
-    """As `ast.walk`, at a third of the cost, and without names' contexts."""
+    """As `ast.walk`, but without its nested generators or names' contexts."""
     found = list(trees)
     for node in found:
         if type(node) is not ast.Name:
