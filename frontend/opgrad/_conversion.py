@@ -10,6 +10,7 @@ from opgrad_runtime.arguments import from_numpy
 from opgrad_runtime.backends import CUDA, Device
 from opgrad_runtime.creation import tensor
 from opgrad_runtime.dtypes import DType
+from opgrad_runtime.exchange import as_writable
 from opgrad_runtime.tensor import Tensor, wrap
 
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
@@ -40,10 +41,19 @@ def from_dlpack(ext_tensor: Any) -> Tensor:
     if ext_tensor.__dlpack_device__()[0] == _DLPACK_CUDA:
         made = wrap(CUDA.load().from_dlpack(ext_tensor))
     else:
-        is_array = isinstance(ext_tensor, np.ndarray)
-        made = from_numpy(ext_tensor if is_array else np.from_dlpack(ext_tensor))
+        made = from_numpy(_host_array(ext_tensor))
     made._aliased = True
     return made
+
+
+def _host_array(source: Any) -> np.ndarray[Any, Any]:
+    if isinstance(source, np.ndarray):
+        return source
+    try:
+        capsule = source.__dlpack__()
+    except BufferError:  # read-only memory fits only the newer kind of capsule, which has a flag
+        return np.from_dlpack(source)
+    return as_writable(np.from_dlpack(_Capsule(capsule)))
 
 
 def asarray(
@@ -55,7 +65,8 @@ def asarray(
     requires_grad: bool | None = None,
 ) -> Tensor:
     """`obj` as a tensor, with its history, and its memory unless a copy is needed or asked for."""
-    if isinstance(obj, Tensor) or hasattr(obj, "__dlpack__"):
+    is_swapped = isinstance(obj, np.ndarray) and not obj.dtype.isnative
+    if hasattr(obj, "__dlpack__") and not is_swapped:
         source = obj if isinstance(obj, Tensor) else from_dlpack(obj)
         made = source.to(device, dtype, copy=bool(copy))
     else:

@@ -6,18 +6,20 @@ import functools
 import inspect
 import numbers
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
 from opgrad_runtime.backends import Device
-from opgrad_runtime.dtypes import DTYPES, NAMED, DType
+from opgrad_runtime.captures import items_in
+from opgrad_runtime.dtypes import DTYPES, NAMED, ArrayDType, DType
 from opgrad_runtime.generators import Generator
 from opgrad_runtime.layering import layers
+from opgrad_runtime.roles import roles
 from opgrad_runtime.schema import Parameter
 from opgrad_runtime.state import state
-from opgrad_runtime.tensor import Tensor, wrap
+from opgrad_runtime.tensor import Tensor, tensors_in, wrap
 
 if TYPE_CHECKING:
     from opgrad_runtime.operators import Operator
@@ -31,7 +33,7 @@ _PYTHON_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "comple
 def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:
     """A tensor on the same memory as `array`."""
     if not isinstance(array, np.ndarray) or isinstance(array, np.ma.MaskedArray):
-        raise TypeError(f"from_numpy: expected a plain NumPy array, got {type(array).__name__}")
+        raise TypeError(f"from_numpy: expected a plain NumPy array, got {type_name(array)}")
     if array.dtype not in DTYPES:
         raise TypeError(f"from_numpy: tensors cannot hold {array.dtype}; convert it with astype")
     tensor = wrap(array.view(DTYPES[array.dtype].dtype, np.ndarray))
@@ -40,8 +42,39 @@ def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:
     return tensor
 
 
-def _tensor(value: Any) -> Tensor:
-    return value if isinstance(value, Tensor) else from_numpy(value)
+def from_operand(array: Any, may_be_saved: bool) -> Tensor:
+    """An array that stands for a tensor. Backward must not see what is later written to it."""
+    if isinstance(array, np.ndarray) and not array.dtype.isnative:
+        return from_numpy(array.astype(array.dtype.newbyteorder("=")))
+    tensor = from_numpy(array)
+    return roles.clone(tensor) if may_be_saved and state.recording else tensor
+
+
+def any_recorded(values: Sequence[Any]) -> bool:
+    """Whether a call on `values` may record a node."""
+    return any(each._node is not None or each._gate.key for each in tensors_in(values))
+
+
+def widened_for(dtype: ArrayDType, values: Sequence[Any]) -> ArrayDType:
+    """`dtype`, or as in NumPy a wider one, if a NumPy number among `values` would overflow it."""
+    for value in values:
+        if isinstance(value, np.ndarray | np.generic) and not value.ndim:
+            if dtype.kind in "ui" and value.dtype.kind in "ui":
+                overflows = not np.iinfo(dtype).min <= int(value) <= np.iinfo(dtype).max
+            elif dtype.kind == "f" and value.dtype.kind in "uif" and type(value) is np.ndarray:
+                overflows = float(np.finfo(dtype).max) < abs(float(value)) < np.inf
+            else:
+                continue
+            dtype = DTYPES[np.promote_types(dtype, value.dtype)].dtype if overflows else dtype
+    return dtype
+
+
+def _tensor(value: Any, may_be_saved: bool = True) -> Tensor:
+    return value if isinstance(value, Tensor) else from_operand(value, may_be_saved)
+
+
+def _unsaved_tensor(value: Any) -> Tensor:
+    return _tensor(value, may_be_saved=False)
 
 
 def _number(value: Any) -> Any:
@@ -96,12 +129,14 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 
 
 def convert(
-    name: str, parameter: Parameter, value: Any, more: tuple[Any, ...] | None = None
+    name: str, parameter: Parameter, value: Any, more: tuple[Any, ...] | None, may_be_saved: bool
 ) -> Any:
     """`value` in its canonical form. `more` holds the further items of a variadic list."""
     if value is None and parameter.optional:
         return None
-    one = _CONVERTERS[parameter.kind]
+    one = (
+        _unsaved_tensor if parameter.is_tensor and not may_be_saved else _CONVERTERS[parameter.kind]
+    )
     try:
         if not parameter.is_list:
             return one(value)
@@ -120,11 +155,28 @@ def convert(
         raise wrong_type(name, parameter, value, str(error)) from None
 
 
+def type_name(value: Any) -> str:
+    """Another library's tensor goes by its full name, which tells it from ours."""
+    kind = type(value)
+    if is_foreign_array(value):
+        return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+    return kind.__name__
+
+
+def is_foreign_array(value: Any) -> bool:
+    return hasattr(type(value), "__dlpack__") and not isinstance(value, Tensor | np.ndarray)
+
+
+def conversion_hint(values: Iterable[Any]) -> str:
+    is_foreign = any(map(is_foreign_array, items_in(list(values))))
+    return "; convert other libraries' arrays with opgrad.from_dlpack" * is_foreign
+
+
 def wrong_type(name: str, parameter: Parameter, value: Any, reason: str = "") -> TypeError:
-    given = type(value).__name__
+    given = type_name(value)
     if isinstance(value, tuple | list):
-        given += f" of {', '.join(sorted({type(item).__name__ for item in value}))}"
-    why = f": {reason}" if "derivative" in reason else ""
+        given += f" of {', '.join(sorted(set(map(type_name, value))))}"
+    why = f": {reason}" if "derivative" in reason else conversion_hint([value])
     return TypeError(f"{name}: `{parameter.name}` must be {parameter.type}, got {given}{why}")
 
 
@@ -211,10 +263,11 @@ def overloaded(
                     for each, value in given
                 ):
                     return function
-        types = [type(value).__name__ for value in args]
-        types += [f"{key}={type(value).__name__}" for key, value in kwargs.items()]
+        types = [type_name(value) for value in args]
+        types += [f"{key}={type_name(value)}" for key, value in kwargs.items()]
         forms = "".join(f"\n  {op.schema.text}" for op, _ in choices)
-        raise TypeError(f"{name}: no signature takes ({', '.join(types)}); there are:{forms}")
+        hint = conversion_hint((*args, *kwargs.values()))
+        raise TypeError(f"{name}: no signature takes ({', '.join(types)}){hint}; there are:{forms}")
 
     def call(*args: Any, **kwargs: Any) -> Any:
         key = (*map(type, args), *kwargs, *map(type, kwargs.values()))

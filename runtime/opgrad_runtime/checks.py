@@ -29,6 +29,7 @@ from opgrad_runtime.state import quiet
 from opgrad_runtime.tensor import Tensor, tensors_in
 
 if TYPE_CHECKING:
+    from opgrad_runtime.derivative import Derivative
     from opgrad_runtime.operators import Kernel
 
 _ARRAY_LIKE = (np.generic, np.ndarray, *arguments.NUMBERS)
@@ -51,6 +52,7 @@ class Checks:
     dtype_rule: str
     dtypes: frozenset[ArrayDType]
     kernels: dict[str, Kernel]
+    derivative: Derivative | None
     call: Callable[..., Any]
     function: Callable[..., Any]
     signature: str
@@ -84,6 +86,24 @@ class Checks:
         return frozenset(each.name for each in lists if each.kind == "int")
 
     @cached_property
+    def _may_save(self) -> bool:
+        """Whether backward may read an array that was passed beside another tensor."""
+        tensors, derivative = self.schema.tensors, self.derivative
+        is_alone = len(tensors) == 1 and not tensors[0].is_list and not self.untyped
+        return not is_alone and (derivative is None or derivative.holds_values)
+
+    @cached_property
+    def _has_other_inputs(self) -> bool:
+        """Whether a tensor outside promotion may be differentiated."""
+        names = [each.name for each in self.schema.tensors]
+        return not set(self.derivative.inputs if self.derivative else names) <= set(self.promoted)
+
+    @cached_property
+    def untyped(self) -> tuple[int, ...]:
+        """The positions of the `Any` arguments."""
+        return tuple(i for i, each in enumerate(self.schema.arguments) if each.kind == "Any")
+
+    @cached_property
     def wrap_dim(self) -> Callable[..., Any]:
         return lru_cache(maxsize=256)(self._wrap_dim)
 
@@ -103,7 +123,10 @@ class Checks:
 
     # Before the kernel
 
-    def convert(self, name: str, value: Any, more: tuple[Any, ...] | None = None) -> Any:
+    def convert(
+        self, name: str, value: Any, more: tuple[Any, ...] | None = None, recorded: bool = True
+    ) -> Any:
+        """`recorded` is false if the caller knows that this call records no node."""
         if type(value) is tuple and name in self._int_lists and not more:
             for item in value:
                 if type(item) is not int:
@@ -118,7 +141,9 @@ class Checks:
                 return value.copy()
         parameter = self.schema.by_name[name]
         try:
-            return arguments.convert(spoken(self.name), parameter, value, more)
+            return arguments.convert(
+                spoken(self.name), parameter, value, more, recorded and self._may_save
+            )
         except TypeError as error:
             raise self._own(error) from None
         except RuntimeError as error:
@@ -141,10 +166,12 @@ class Checks:
     def promote(self, *values: Any, requested: DType | None = None) -> tuple[Any, ...]:
         """The dtype to compute in, followed by the promoted arguments cast to it."""
         numbers_too = self.family == "pointwise"
+        has_arrays = any(isinstance(value, np.ndarray) for value in values)
+        recorded = not has_arrays or self._has_other_inputs or arguments.any_recorded(values)
         given = [
             value
             if isinstance(value, Tensor) or (numbers_too and isinstance(value, arguments.NUMBERS))
-            else self.convert(name, value)
+            else self.convert(name, value, None, recorded)
             for name, value in zip(self.promoted, values, strict=True)
         ]
         if numbers_too:
@@ -153,6 +180,8 @@ class Checks:
             dtype = self._common_dtype(given, requested)
             if self.dtype_rule == "keep":
                 return dtype, *given
+            if has_arrays and requested is None:
+                dtype = arguments.widened_for(dtype, values)
             return dtype, *[promotion.operand(value, dtype) for value in given]
         except RuntimeError as error:
             raise self.blame(error) from None

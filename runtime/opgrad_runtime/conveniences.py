@@ -157,7 +157,7 @@ class Conveniences(TensorMethods):
         return exchange.as_array(self, dtype, copy)
 
     def __dlpack__(self: Any, **options: Any) -> Any:
-        return exchange.shared_payload(self, "DLPack").__dlpack__(**options)
+        return exchange.to_capsule(self, options)
 
     def __dlpack_device__(self: Any) -> Any:
         return exchange.dense_payload(self).__dlpack_device__()

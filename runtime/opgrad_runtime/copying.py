@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from opgrad_runtime.backends import DEVICES, Spec
+from opgrad_runtime.dtypes import with_own_dtype
 from opgrad_runtime.exchange import address
 from opgrad_runtime.graph import make_leaf
 from opgrad_runtime.kernels.sparse import Coo
@@ -115,11 +116,12 @@ def rebuild(
     """Pickles name this function and its arguments, so both must stay as they are."""
     payload: Any
     if "indices" in parts:
-        payload = Coo(parts["indices"], parts["values"], shape, parts["coalesced"])
+        indices, values = with_own_dtype(parts["indices"]), with_own_dtype(parts["values"])
+        payload = Coo(indices, values, shape, parts["coalesced"])
     elif not parts:
         payload = Spec(shape, np.dtype(dtype))
     elif device == "cpu":
-        payload = np.require(parts["elements"], np.dtype(dtype), "W")
+        payload = with_own_dtype(np.require(parts["elements"], np.dtype(dtype), "W"))
     else:
         payload = DEVICES[device].receive(parts["elements"])
     return of_class(cls, wrap(payload)).requires_grad_(requires_grad)

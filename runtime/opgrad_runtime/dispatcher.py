@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.backends import CPU, CUDA, DEVICES, META, STALE, WRAPPED, Backend, Device, Spec
+from opgrad_runtime.captures import Watch, check_reached, is_opaque, items_in
 from opgrad_runtime.layering import backend, current
 from opgrad_runtime.levels.level import Level
-from opgrad_runtime.operators import Kernel, Operator
+from opgrad_runtime.operators import Kernel, Operator, divert_all
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import Recording, quiet, state
 from opgrad_runtime.table import AMBIGUOUS, IMPLICIT, MISSING, NO_DERIVATIVE
@@ -50,6 +51,8 @@ def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
                     else level.apply(op, args, shape, dtype)
                 )
     tensors = args[:count] if count else tensors_in(args)
+    if op.detour:
+        check_reached(tensors)
     top: Level | None = None
     own_autograd = op.has_own_autograd
     for tensor in tensors:
@@ -90,12 +93,38 @@ def _in_level(level: Level, op: Operator, args: Any, shape: Any, dtype: Any) -> 
 
 
 def _run(op: Operator, owner: Backend, shape: Any, dtype: Any, args: Sequence[Any]) -> Any:
-    result = run_backend(op, owner, args, shape, dtype)
+    is_watched = op.untyped and not op.builtin and any(is_opaque(args[i]) for i in op.untyped)
+    result = (_run_watched if is_watched else run_backend)(op, owner, args, shape, dtype)
     if op.derivative is not None and state.recording:
         op.derivative.record_on_tape(args, result)
     if op.is_view and shares_memory(result, args[0]):
         link_view(result, args[0], op, tuple(args[1:]))
     return result
+
+
+def _run_watched(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+    """Run a kernel with every call inside it dispatched, to see which tensors it reaches."""
+    opaque = {op.schema.arguments[i].name: args[i] for i in op.untyped if is_opaque(args[i])}
+    watch = Watch(opaque)
+    try:
+        for item in items_in(opaque):
+            if isinstance(item, Tensor):
+                watch.check(item)
+    except RuntimeError as error:
+        raise op.blame(error) from None
+    declared = [arg if i in op.untyped else _constant(arg) for i, arg in enumerate(args)]
+    divert_all(1)
+    try:
+        with watch:
+            return run_backend(op, owner, declared, shape, dtype)
+    finally:
+        divert_all(-1)
+
+
+def _constant(arg: Any) -> Any:
+    if type(arg) is list:
+        return [_constant(item) for item in arg]
+    return wrap(arg._data) if isinstance(arg, Tensor) and arg._node is not None else arg
 
 
 def _backend_for(op: Operator, tensors: list[Tensor], args: Sequence[Any]) -> Backend:

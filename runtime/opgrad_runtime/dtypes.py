@@ -52,6 +52,12 @@ def named(name: str) -> DType:
     return NAMED[name]
 
 
+def with_own_dtype(array: Any) -> Any:
+    """`array` with our object for its dtype. NumPy makes equal ones, which would fail `is`."""
+    dtype = DTYPES[array.dtype].dtype
+    return array if array.dtype is dtype else array.view(dtype)
+
+
 def real_of(dtype: ArrayDType) -> ArrayDType:
     if dtype.kind != "c":
         return dtype

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import math
+import weakref
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.backends import Spec
+from opgrad_runtime.captures import check_reached
+from opgrad_runtime.escapes import has_derivatives
 from opgrad_runtime.layering import backend, base_of, bottom, elements, layers
 from opgrad_runtime.memory import owner
-from opgrad_runtime.state import state
 from opgrad_runtime.tensor import Tensor
 from opgrad_runtime.tracing import untraceable
 
-
-def has_derivatives(tensor: Tensor) -> bool:
-    """Whether computing with the bare elements would lose a gradient or a tangent."""
-    if state.recording and tensor.requires_grad:
-        return True
-    return any(layer._tangent is not None for layer in layers(tensor))
+# The blocks of memory that went out through DLPack, by the address of the tensor that was sent.
+_exported: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 def dense_payload(tensor: Tensor) -> Any:
@@ -30,6 +28,7 @@ def dense_payload(tensor: Tensor) -> Any:
 
 def shared_payload(tensor: Tensor, receiver: str) -> Any:
     """The array that holds `tensor`, for code that knows nothing of derivatives."""
+    check_reached((tensor,))
     if has_derivatives(tensor):
         raise BufferError(f"{receiver} would lose this tensor's derivatives; detach() first")
     if backend(tensor).xp is None or any(type(each._data) is Spec for each in layers(tensor)):
@@ -39,7 +38,29 @@ def shared_payload(tensor: Tensor, receiver: str) -> Any:
     return bottom(tensor)._data
 
 
+def to_capsule(tensor: Tensor, options: dict[str, Any]) -> Any:
+    payload = shared_payload(tensor, "DLPack")
+    if type(payload) is np.ndarray and payload.size:
+        _exported[address(payload)] = owner(payload)
+    return payload.__dlpack__(**options)
+
+
+class _Received:
+    """Memory from DLPack. Its `base` leads back to the tensor that sent it, if one did."""
+
+    def __init__(self, array: np.ndarray[Any, Any]) -> None:
+        start = address(array)
+        self.array, self.base = array, _exported.get(start)
+        self.__array_interface__ = {**array.__array_interface__, "data": (start, False)}
+
+
+def as_writable(received: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """An array from DLPack, without the read-only flag that NumPy gives it for lack of knowing."""
+    return np.asarray(_Received(received)) if received.size else received.copy()
+
+
 def as_array(tensor: Tensor, dtype: Any, copy: bool | None) -> np.ndarray[Any, Any]:
+    check_reached((tensor,))
     if has_derivatives(tensor):
         raise RuntimeError(
             "turning this tensor into a NumPy array would lose its derivatives; "

@@ -10,6 +10,7 @@ from numpy import asarray, ndarray
 from opgrad_runtime import batching
 from opgrad_runtime.arguments import OPERANDS, overloaded, refusing_numbers
 from opgrad_runtime.backends import CPU, Device
+from opgrad_runtime.captures import is_opaque
 from opgrad_runtime.compiled.policy import FLOATS as LOOP_DTYPES
 from opgrad_runtime.compiled.policy import limits as LIMITS
 from opgrad_runtime.compiled.sums import summed_to
@@ -95,6 +96,7 @@ __all__ = [
     "default_float",
     "dispatch",
     "holds",
+    "is_opaque",
     "is_view_of",
     "link_view",
     "named",

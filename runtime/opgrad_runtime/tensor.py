@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import math
+import sys
 import weakref
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self, overload
@@ -11,8 +12,10 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 
 from opgrad_runtime.backends import CPU, CUDA, PAYLOADS, SPARSE_CPU, Device, Gate
+from opgrad_runtime.captures import check_reached
 from opgrad_runtime.conveniences import Conveniences
 from opgrad_runtime.dtypes import DTYPES, DType
+from opgrad_runtime.escapes import check_number, has_derivatives
 from opgrad_runtime.graph import Hook, Node, RemovableHandle, add_hook, make_leaf
 from opgrad_runtime.layering import (
     backend,
@@ -185,8 +188,8 @@ class Tensor(Conveniences):
     def numpy(self, *, force: builtins.bool = False) -> np.ndarray[Any, Any]:
         """An array on the same memory. With `force`, detach and copy to the host as needed."""
         if not force:
-            recorded = state.recording and self.requires_grad
-            if recorded or any(layer._tangent is not None for layer in layers(self)):
+            check_reached((self,))
+            if has_derivatives(self):
                 raise RuntimeError("numpy() would lose this tensor's derivatives; detach() first")
             if backend(self) is not CPU:
                 raise TypeError(f"numpy() needs a dense CPU tensor, not {backend(self).name}")
@@ -211,10 +214,10 @@ class Tensor(Conveniences):
         return int(self.item())
 
     def __float__(self) -> builtins.float:
-        return float(self.item())
+        return float(_as_number(self))
 
     def __complex__(self) -> complex:
-        return complex(self.item())
+        return complex(_as_number(self))
 
     def __index__(self) -> builtins.int:
         if self._data.dtype.kind not in "bui" or self._data.size != 1:
@@ -338,6 +341,16 @@ class Tensor(Conveniences):
 _first = new(Tensor)
 _first._view = _first._siblings = _first._tangent = None
 del _first
+
+
+def _as_number(tensor: Tensor) -> Any:
+    """`item()` for `__float__` and `__complex__`, which C code calls without being asked to."""
+    number = Tensor.item(tensor)
+    if tensor._node is not None or tensor._gate.key:
+        check_reached((tensor,))
+        if has_derivatives(tensor):
+            check_number(tensor, sys._getframe(2))
+    return number
 
 
 def wrap(payload: Any, node: Node | None = None) -> Tensor:

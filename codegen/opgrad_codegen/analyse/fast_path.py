@@ -77,6 +77,8 @@ def plan_fast_path(
     if is_chained:  # for other dtypes, the dispatcher runs the composite itself
         detours.insert(0, "_dtype not in LOOP_DTYPES")
     calls, is_view = KernelCalls(context, declaration, shape), declaration.family == "view"
+    if not calls.is_builtin:  # the dispatcher watches what a kernel reaches through these
+        detours += [f"_is_opaque({each.name})" for each in schema.arguments if each.kind == "Any"]
     backward = derivative.backward if derivative else None
     is_quick = backward is not None and backward.has_quick_form
     return FastPath(

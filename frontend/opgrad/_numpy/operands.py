@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 import opgrad
 from opgrad_runtime import promotion
-from opgrad_runtime.exchange import has_derivatives
+from opgrad_runtime.arguments import any_recorded, from_operand, widened_for
+from opgrad_runtime.captures import check_reached, items_in
+from opgrad_runtime.escapes import has_derivatives
 from opgrad_runtime.tensor import Tensor
 
 
-def as_tensor(value: Any) -> Tensor:
+def as_tensor(value: Any, may_be_saved: bool = True) -> Tensor:
     """Anything that NumPy takes for an array. Tensors inside lists keep their derivatives."""
     if isinstance(value, Tensor):
         return value
     if isinstance(value, list | tuple) and _holds_tensors(value):
         return opgrad.stack(promoted(*value))
-    return opgrad.from_numpy(np.asanyarray(value))
+    return from_operand(np.asanyarray(value), may_be_saved)
 
 
 def _holds_tensors(value: Any) -> bool:
@@ -27,16 +29,26 @@ def _holds_tensors(value: Any) -> bool:
     return any(map(_holds_tensors, value)) if nested else isinstance(value, Tensor)
 
 
-def as_operand(value: Any) -> Any:
-    """A tensor or a Python number, which does not widen the tensor that it meets."""
+def as_operands(values: Sequence[Any]) -> list[Any]:
+    """Tensors, and Python numbers, which widen the tensors that they meet only to fit."""
+    may_be_saved = any_recorded([*items_in(values)])
+    operands = [_as_operand(value, may_be_saved) for value in values]
+    if any(isinstance(value, np.ndarray | np.generic) and not value.ndim for value in values):
+        dtype = promotion.result_type(operands)
+        if (wider := widened_for(dtype, values)) is not dtype:
+            return [promotion.cast(operand, wider) for operand in operands]
+    return operands
+
+
+def _as_operand(value: Any, may_be_saved: bool) -> Any:
     if isinstance(value, np.generic):
         return value.item()
-    return value if isinstance(value, int | float | complex) else as_tensor(value)
+    return value if isinstance(value, int | float | complex) else as_tensor(value, may_be_saved)
 
 
 def promoted(*values: Any) -> list[Tensor]:
     """Tensors of one dtype."""
-    operands = [as_operand(value) for value in values]
+    operands = as_operands(values)
     dtype = promotion.result_type(operands)
     for value in operands:
         if dtype.kind in "ui" and not promotion.holds(dtype, value):
@@ -54,6 +66,8 @@ def on_arrays(
             return type(value)(map(bare, value))
         if not isinstance(value, Tensor):
             return value
+        if not constant:
+            check_reached((value,))
         if has_derivatives(value) and not constant:
             raise TypeError(
                 f"{name} has no differentiable counterpart for these arguments, and would lose "

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 import opgrad
-from opgrad._numpy.operands import as_operand, on_arrays, promoted
+from opgrad._numpy.operands import as_operands, on_arrays, promoted
+from opgrad_runtime import promotion
 from opgrad_runtime.tensor import Tensor
 from opgrad_runtime.writes import write_out
 
@@ -30,6 +31,7 @@ _OPERATORS: dict[Any, Callable[..., Any]] = {
     np.greater: operator.gt,
     np.greater_equal: operator.ge,
 }
+_KEEP_INTEGERS = {np.add, np.subtract, np.multiply, np.floor_divide, np.remainder, np.power}
 _SAME_NAME = """absolute arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_or
     bitwise_xor ceil copysign cos cosh deg2rad exp exp2 expm1 float_power floor fmax fmin fmod gcd
     hypot isfinite isinf isnan lcm log log10 log1p log2 logaddexp logaddexp2 logical_and logical_not
@@ -74,14 +76,20 @@ def call(ufunc: Any, method: str, inputs: tuple[Any, ...], options: dict[str, An
         if method == "at" and isinstance(inputs[0], Tensor):  # it ignores the read-only flag
             raise TypeError(f"{ufunc.__name__}.at cannot write to a tensor; see index_put_")
         return on_arrays(ufunc.__name__, getattr(ufunc, method), inputs, options)
-    operands = [as_operand(value) for value in inputs]
+    operands = as_operands(inputs)
     numbers_only = not any(isinstance(operand, Tensor) for operand in operands)
-    if method == "outer" or ufunc not in _OPERATORS or numbers_only:
+    if method == "outer" or ufunc not in _OPERATORS or numbers_only or _may_wrap(ufunc, operands):
         operands = promoted(*operands)
     if method == "outer":
         operands[0] = operands[0][(..., *[None] * operands[1].ndim)]
     result = function(*operands)
     return write_out(ufunc.__name__, outs[0], result) if outs else result
+
+
+def _may_wrap(ufunc: Any, operands: list[Any]) -> bool:
+    """Whether the operator would wrap an integer that does not fit, which NumPy refuses."""
+    has_integer = ufunc in _KEEP_INTEGERS and any(type(each) is int for each in operands)
+    return has_integer and promotion.result_type(operands).kind in "ui"
 
 
 def _special(ufunc: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 import opgrad
 from opgrad_runtime.dtypes import NAMED, DType
+from opgrad_runtime.escapes import as_transform
 from opgrad_runtime.state import Recording
 from opgrad_runtime.tensor import Tensor
 
@@ -47,7 +48,7 @@ class _Evaluator:
 
     def _evaluate(self, point: Any, args: tuple[Any, ...]) -> _Evaluation:
         x = opgrad.tensor(point, dtype=self._dtype, requires_grad=True)
-        with Recording(True):
+        with Recording(True), as_transform("for_scipy"):
             value = self._function(x, *args)
         if not isinstance(value, Tensor) or not value.is_floating_point():
             raise TypeError(f"for_scipy: the function must return a real tensor, got {value!r}")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.arguments import from_numpy
+from opgrad_runtime.arguments import conversion_hint, from_operand, type_name
 from opgrad_runtime.creation import tensor
 from opgrad_runtime.tensor import Tensor
 
@@ -63,12 +63,12 @@ def _canonical(item: Any) -> Any:
     if isinstance(item, bool | np.bool_ | list | tuple | range | np.ndarray):
         array = np.asarray(item)
         item = (
-            from_numpy(array)
+            from_operand(array, may_be_saved=True)
             if array is item
             else tensor(array if array.size else array.astype(int))
         )
     if not isinstance(item, Tensor):
-        raise IndexError(f"a {type(item).__name__} cannot be an index")
+        raise IndexError(f"a {type_name(item)} cannot be an index{conversion_hint([item])}")
     dtype = item._data.dtype
     if dtype.kind not in "bui":
         raise IndexError(f"an index must hold integers or booleans, not {dtype}")
