@@ -113,6 +113,10 @@ class Backend:
             raise NotImplementedError(f"a {self.name} tensor has no dense elements to read")
         return np.asarray(payload)
 
+    def assign(self, target: Any, source: Any) -> None:
+        """Copy one payload's elements into another, which it may overlap."""
+        target[...] = source
+
 
 class CudaBackend(Backend):
     """Its `xp` is None until the first use, which loads CuPy."""
@@ -144,6 +148,9 @@ class CudaBackend(Backend):
     def to_host(self, payload: Any) -> np.ndarray[Any, Any]:
         return np.asarray(payload.get())
 
+    def assign(self, target: Any, source: Any) -> None:
+        self.load().assign(target, source)
+
 
 def _working_cupy() -> Any:
     try:
@@ -153,8 +160,9 @@ def _working_cupy() -> Any:
             f"the device cuda needs CuPy, which does not load ({error}); "
             "install opgrad's extra `cuda12` or `cuda13`, whichever matches the driver"
         ) from error
-    if int(cupy.__version__.partition(".")[0]) < 14:  # earlier ones promote as NumPy 1 did
-        raise RuntimeError(f"the device cuda needs CuPy 14 or later, not {cupy.__version__}")
+    # `Arrays` covers where 14.3 departs from NumPy. Earlier versions depart in more places.
+    if tuple(map(int, cupy.__version__.split(".")[:2])) < (14, 3):
+        raise RuntimeError(f"the device cuda needs CuPy 14.3 or later, not {cupy.__version__}")
     try:
         cause = None if cupy.cuda.runtime.getDeviceCount() else "the driver lists none"
     except Exception as error:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.arguments import NUMBERS, as_dtype, from_numpy
-from opgrad_runtime.backends import Device
+from opgrad_runtime.backends import CUDA, Device
 from opgrad_runtime.captures import check_reached
 from opgrad_runtime.dtypes import DTYPES, ArrayDType, DType, promote_tiers, with_own_dtype
 from opgrad_runtime.escapes import check_copy, has_derivatives
@@ -35,6 +35,8 @@ def tensor(
         if has_derivatives(data) and (dtype is None or dtype.dtype.kind in "fc"):
             check_copy(data)
         made = data.detach().to(device, dtype, copy=True)
+    elif hasattr(data, "__cuda_array_interface__"):
+        made = _from_gpu(data).to(device, dtype, copy=True)
     else:
         found: set[ArrayDType] = set()
         carriers: list[Tensor] = []
@@ -69,7 +71,20 @@ def as_tensor(
     dtype = _checked(dtype)
     if isinstance(data, np.ndarray) and data.dtype.isnative:
         data = from_numpy(data)
+    elif not isinstance(data, Tensor) and hasattr(data, "__cuda_array_interface__"):
+        data = _from_gpu(data)
     return data.to(device, dtype) if isinstance(data, Tensor) else tensor(data, dtype, device)
+
+
+def _from_gpu(data: Any) -> Tensor:
+    """A tensor on the same memory as a GPU array, such as CuPy's."""
+    array = CUDA.load().asarray(data)
+    if array.dtype not in DTYPES:
+        raise TypeError(f"tensor: cannot make a tensor from {type(data).__name__} of {array.dtype}")
+    made = wrap(array.view(DTYPES[array.dtype].dtype))
+    if state.tracer is not None:
+        state.tracer.made(made, shares_memory=True)
+    return made
 
 
 def _checked(dtype: DType | type | None) -> DType | None:

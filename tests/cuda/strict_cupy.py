@@ -40,6 +40,7 @@ FUNCTIONS = _table("""
     full_like(@a fill_value dtype order) indices(dimensions dtype) isclose(a b rtol atol equal_nan)
     isin(@element @test_elements assume_unique invert) lexsort(@keys)
     linspace(start stop num endpoint retstep dtype) max(@a axis out keepdims)
+    may_share_memory(@a @b)
     min(@a axis out keepdims) moveaxis(@a source destination) nan_to_num(@x copy nan posinf neginf)
     nonzero(@a) ones(shape dtype order) ones_like(@a dtype order) pad(@array pad_width mode)
     prod(@a axis dtype out keepdims) put_along_axis(@arr @indices values axis)
@@ -76,6 +77,7 @@ UFUNCS = """abs absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctan
     positive power reciprocal remainder right_shift rint sign signbit sin sinh sqrt square subtract
     tan tanh true_divide trunc""".split()  # noqa: SIM905
 REAL_ONLY = ["logical_and", "logical_not", "logical_or", "logical_xor"]  # unlike NumPy's
+OTHER_FORMULA = {"floor_divide": "f", "remainder": "f", "fmod": "iu"}  # for these kinds of dtype
 SPECIAL = ["digamma", "erfcx", "erfinv", "gamma", "gammaln", "log_ndtr", "ndtri"]
 FROM_NUMPY = """bool_ complex64 complex128 dtype finfo float16 float32 float64 iinfo inf int8 int16
     int32 int64 intp nan newaxis pi promote_types uint8""".split()  # noqa: SIM905
@@ -113,6 +115,10 @@ class ndarray:
     def data(self):
         return types.SimpleNamespace(ptr=self._host.ctypes.data)
 
+    @property
+    def __cuda_array_interface__(self):
+        return self._host.__array_interface__
+
     def get(self):
         record.downloads += self.size > 1
         return self._host.copy("C")
@@ -142,8 +148,10 @@ class ndarray:
     def __setitem__(self, key, value):
         key, is_basic = _key(key)
         if is_basic:
+            _refuse_overlapping_memcpy(self._host[key], _operand(value))
             self._host[key] = _operand(value)
             return
+        _refuse_overlapping_scatter(self._host, _operand(value))
         with _wrapping_indices():
             places = np.arange(self.size).reshape(self.shape)[key]
         values = np.empty(np.shape(places), self.dtype)
@@ -166,6 +174,36 @@ def _wrapping_indices():
         if "out of bounds" in str(error):
             raise Undefined(f"CuPy wraps an index around: {error}") from None
         raise
+
+
+def _refuse_overlapping_memcpy(target, source):
+    """Other overlapping operands of an assignment or a ufunc are copied first."""
+    if (
+        np.may_share_memory(target, source)
+        and target.ctypes.data != source.ctypes.data
+        and (target.dtype, target.size) == (source.dtype, source.size)
+        and any(target.flags[order] and source.flags[order] for order in "CF")
+    ):
+        raise Undefined("CuPy would give overlapping memory to memcpy")
+
+
+def _refuse_overlapping_scatter(target, values):
+    if np.may_share_memory(target, values):
+        raise Undefined("CuPy's scatter would read values that it has overwritten")
+
+
+def _refuse_unless_hermitian(name, array, lengths=None, axes=None, norm=None):
+    """NumPy drops the part of a half spectrum that no real signal has. cuFFT is undefined on it."""
+    if name == "irfft":
+        lengths, axes = [lengths], [-1 if axes is None else axes]
+    axes = axes or range(-len(lengths or array.shape), 0)
+    length = (lengths and lengths[-1]) or 2 * (array.shape[axes[-1]] - 1)
+    for place in {0, 0 if length % 2 else length // 2} & set(range(array.shape[axes[-1]])):
+        mirrored = plane = array.take([place], axes[-1])
+        for axis in axes[:-1]:
+            mirrored = np.roll(np.flip(mirrored, axis), 1, axis)
+        if (abs(plane - mirrored.conj()) > 0).any():
+            raise Undefined("cuFFT's real inverse needs Hermitian input")
 
 
 def _key(key):
@@ -242,6 +280,12 @@ def _checked(name, parameters, function, is_method=False):
             raise Undefined("CuPy's only sort is the stable one")
         seen = []
         args, values = _unwrapped((args, list(options.values())), seen)
+        if name == "copyto":
+            _refuse_overlapping_memcpy(*args[:2])
+        if name == "argpartition" and np.isnan(args[0]).any():
+            raise Undefined("CuPy's argpartition does not order NaN")
+        if name.startswith("irfft"):
+            _refuse_unless_hermitian(name, *args, *values)
         try:
             with np.errstate(all="ignore"):
                 result = function(*args, **dict(zip(options, values, strict=True)))
@@ -267,6 +311,10 @@ class ufunc:
         count = self._plain.nin
         if self._plain.__name__ in REAL_ONLY and any(np.iscomplexobj(_operand(a)) for a in args):
             raise Undefined(f"CuPy's {self._plain.__name__} takes no complex numbers")
+        if kinds := OTHER_FORMULA.get(self._plain.__name__):
+            dtype_used = np.result_type(*map(_operand, args[:count]))
+            if dtype_used.kind in kinds:
+                raise Undefined(f"CuPy's {self._plain.__name__} is inexact for {dtype_used}")
         outputs = args[count:] or ((out,) if out is not None else ())
         given = {"out": tuple(map(_operand, outputs))} if outputs else {}
         with np.errstate(all="ignore"):
@@ -283,6 +331,7 @@ class ufunc:
         self._only_for("at", np.add)
         if target.dtype.name not in _ATOMIC:
             raise Undefined(f"CuPy has no atomic addition of {target.dtype}")
+        _refuse_overlapping_scatter(target._host, _operand(values))
         with _wrapping_indices():
             self._plain.at(target._host, _key(indices)[0], _operand(values))
 
@@ -439,7 +488,7 @@ def modules():
     )
     cupy = _module(
         "cupy",
-        __version__="14.0.0",
+        __version__="14.3.0",
         ndarray=ndarray,
         array=array,
         asarray=asarray,

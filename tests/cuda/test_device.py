@@ -27,7 +27,7 @@ def no_driver():
         ("cupy", "needs CuPy.*cuda12"),
         ("driver", "needs a GPU.*InsufficientDriver"),
         ("gpu", "needs a GPU"),
-        ("version", "14 or later"),
+        ("version", "14.3 or later"),
     ],
 )
 def test_what_is_missing_is_named(monkeypatch, lacking, message):
@@ -36,7 +36,7 @@ def test_what_is_missing_is_named(monkeypatch, lacking, message):
     if lacking == "cupy":
         monkeypatch.setitem(sys.modules, "cupy", None)
     elif lacking == "version":
-        monkeypatch.setattr(cupy, "__version__", "13.6.0")
+        monkeypatch.setattr(cupy, "__version__", "14.2.0")
     else:
         count = no_driver if lacking == "driver" else lambda: 0
         monkeypatch.setattr(cupy.cuda.runtime, "getDeviceCount", count)
@@ -214,7 +214,7 @@ def test_the_last_of_repeated_writes_stays():
 
 def test_the_stand_in_is_strict():
     cupy, host = sys.modules["cupy"], np.ones(2)
-    there = cupy.asarray(host)
+    there, three = cupy.asarray(host), cupy.ones(3)
     assert type(there.sum()) is type(there[0]) is cupy.ndarray
     for misuse in (
         lambda: there + host,
@@ -222,6 +222,15 @@ def test_the_stand_in_is_strict():
         lambda: cupy.sum(host),
         lambda: there.max(initial=0),
         lambda: there[cupy.asarray([2])],
+        lambda: three[1:].__setitem__(..., three[:-1]),
+        lambda: cupy.copyto(three[1:], three[:-1]),
+        lambda: three.__setitem__(cupy.asarray([1, 2]), three[:2]),
+        lambda: there // 0.1,
+        lambda: there % 0.1,
+        lambda: cupy.fmod(cupy.arange(2), 3),
+        lambda: cupy.argpartition(there * math.nan, 1),
+        lambda: cupy.fft.irfft(there * 1j),
+        lambda: cupy.fft.irfftn(cupy.arange(6.0).reshape(3, 2)),
         lambda: cupy.maximum.accumulate(there),
         lambda: cupy.linalg.inv(cupy.zeros((2, 2))),
     ):

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from opgrad_runtime.backends import backend_of
 from opgrad_runtime.compiled.buffers import empty
 from opgrad_runtime.compiled.loops import loop
 from opgrad_runtime.compiled.policy import limits, worthwhile
@@ -127,9 +128,10 @@ def _reverse_rows(start: int, stop: int, rows: Array, picks: Array, out: Array) 
 
 def assign(target: Any, source: Any) -> None:
     """As `target[...] = source`, for arrays of any one backend."""
-    if (
-        type(target) is not np.ndarray
-        or target.size < limits.large
+    if type(target) is not np.ndarray:
+        backend_of(target).assign(target, source)
+    elif (
+        target.size < limits.large
         or not (target.ndim and target.flags.c_contiguous and target.shape == source.shape)
         or np.may_share_memory(target, source)
     ):

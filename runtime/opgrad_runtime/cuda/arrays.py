@@ -20,6 +20,7 @@ class Arrays(ModuleType):
         super().__init__("cupy")
         self._cupy = cupy
         self.linalg = _RaisingLinalg(cupy, cupyx)
+        self.fft = _Transforms(cupy)
         self.lib = SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=_as_strided))
         for name in _COMBINING:
             setattr(self, name, _Combining(cupy, name))
@@ -45,6 +46,48 @@ class Arrays(ModuleType):
         """In CuPy's own assignment, the values for a repeated index race."""
         _combine_at(self._cupy, None, target, indices, self._cupy.asarray(values))
 
+    def assign(self, target: Any, source: Any) -> None:
+        """As `target[...] = source`, where the two may overlap."""
+        target[...] = _apart_from(self._cupy, target, source)
+
+    def copyto(self, dst: Any, src: Any, *args: Any, **options: Any) -> None:
+        self._cupy.copyto(dst, _apart_from(self._cupy, dst, src), *args, **options)
+
+    def argpartition(self, a: Any, kth: Any, axis: int | None = -1) -> Any:
+        """CuPy's selection does not order NaN. Its sort does."""
+        cupy = self._cupy
+        return cupy.argsort(a, axis) if a.dtype.kind == "f" else cupy.argpartition(a, kth, axis)
+
+    def floor_divide(self, dividend: Any, divisor: Any, out: Any = None) -> Any:
+        """CuPy floors the rounded quotient, so that 1.0 // 0.1 is 10 and not 9."""
+        return self._divide("floor_divide", "f", _floor_divide, dividend, divisor, out)
+
+    def remainder(self, dividend: Any, divisor: Any, out: Any = None) -> Any:
+        """CuPy subtracts a rounded product, which for a large quotient leaves no right digit."""
+        return self._divide("remainder", "f", _remainder, dividend, divisor, out)
+
+    mod = remainder
+
+    def fmod(self, dividend: Any, divisor: Any, out: Any = None) -> Any:
+        """CuPy takes integers through float64."""
+        return self._divide("fmod", "iu", _integer_fmod, dividend, divisor, out)
+
+    def _divide(
+        self, name: str, kinds: str, exact: Callable[..., Any], dividend: Any, by: Any, out: Any
+    ) -> Any:
+        """`exact` for dtypes of these `kinds`, and CuPy's function `name` for the others."""
+        cupy = self._cupy
+        dtype = cupy.result_type(dividend, by)
+        if dtype.kind not in kinds:
+            return getattr(cupy, name)(dividend, by, out=out)
+        wide = "float32" if dtype == "float16" else dtype
+        operands = [cupy.asarray(each, dtype).astype(wide, copy=False) for each in (dividend, by)]
+        result = exact(cupy, *operands).astype(dtype, copy=False)
+        if out is None:
+            return result
+        cupy.copyto(out, result)
+        return out
+
     def repeat(self, array: Any, repeats: Any, axis: int | None = None) -> Any:
         """The counts may be on the device."""
         cupy = self._cupy
@@ -54,6 +97,35 @@ class Arrays(ModuleType):
         ends = cupy.broadcast_to(repeats, (length,)).cumsum()
         places = cupy.arange(int(ends[-1]) if length else 0)
         return array.take(cupy.searchsorted(ends, places, "right"), axis)
+
+
+def _apart_from(cupy: Any, target: Any, source: Any) -> Any:
+    """`source`, copied if it overlaps `target`: CuPy would pass both to a memcpy or a scatter."""
+    overlaps = isinstance(source, cupy.ndarray) and cupy.may_share_memory(target, source)
+    return source.copy() if overlaps else source
+
+
+def _overshoots(rest: Any, divisor: Any) -> Any:
+    """Where the truncated quotient, which leaves `rest`, is one above the floored one."""
+    return (rest != 0) & ((rest < 0) != (divisor < 0))
+
+
+def _remainder(xp: Any, dividend: Any, divisor: Any) -> Any:
+    rest = xp.fmod(dividend, divisor)  # exact
+    return xp.copysign(xp.where(_overshoots(rest, divisor), rest + divisor, rest), divisor)
+
+
+def _floor_divide(xp: Any, dividend: Any, divisor: Any) -> Any:
+    rest, ratio = xp.fmod(dividend, divisor), dividend / divisor
+    nearly_whole = (dividend - rest) / divisor - _overshoots(rest, divisor)
+    whole = xp.floor(nearly_whole)
+    whole += nearly_whole - whole > 0.5
+    return xp.where(divisor == 0, ratio, xp.copysign(whole, ratio))
+
+
+def _integer_fmod(xp: Any, dividend: Any, divisor: Any) -> Any:
+    rest = xp.remainder(dividend, divisor)
+    return xp.where((rest != 0) & ((dividend < 0) != (divisor < 0)), rest - divisor, rest)
 
 
 def _taking_complex(logical: Callable[..., Any]) -> Callable[..., Any]:
@@ -69,6 +141,39 @@ def _as_strided(array: Any, shape: Sequence[int], strides: Sequence[int]) -> Any
     view = array.view()
     view._set_shape_and_strides(tuple(shape), tuple(strides), True, True)
     return view
+
+
+class _Transforms:
+    """cuFFT's real inverse is undefined unless its input is Hermitian. NumPy's ignores the rest."""
+
+    def __init__(self, cupy: Any) -> None:
+        self._cupy = cupy
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cupy.fft, name)
+
+    def irfft(self, a: Any, n: int | None = None, axis: int = -1, norm: str | None = None) -> Any:
+        if a.dtype.kind == "c":
+            a = a.copy()
+            imaginary = a.imag.swapaxes(0, axis)
+            length = 2 * (len(imaginary) - 1) if n is None else n
+            imaginary[:1] = 0
+            if length % 2 == 0:
+                imaginary[length // 2 : length // 2 + 1] = 0
+        return self._cupy.fft.irfft(a, n, axis, norm)
+
+    def irfftn(self, a: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:
+        *others, last = range(-(a.ndim if s is None else len(s)), 0) if axes is None else axes
+        if others:
+            a = self._cupy.fft.ifftn(a, None if s is None else tuple(s[:-1]), tuple(others), norm)
+        return self.irfft(a, None if s is None else s[-1], last, norm)
+
+    def irfft2(self, a: Any, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Any:
+        return self.irfftn(a, s, axes, norm)
+
+    def hfft(self, a: Any, n: int | None = None, axis: int = -1, norm: str | None = None) -> Any:
+        opposite = {None: "forward", "backward": "forward", "forward": "backward"}
+        return self.irfft(a.conj(), n, axis, opposite.get(norm, norm))
 
 
 class _RaisingLinalg:
@@ -113,7 +218,7 @@ class _Combining:
 
     def at(self, target: Any, indices: Any, values: Any) -> None:
         cupy = self._cupy
-        values = cupy.asarray(values, target.dtype)
+        values = _apart_from(cupy, target, cupy.asarray(values, target.dtype))
         if not target.size or not values.size:
             return
         if self._name == "add" and target.dtype.name in _ATOMIC:
